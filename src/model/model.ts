@@ -1,0 +1,82 @@
+import type { Json, JsonObject } from '../../machines/json.js';
+
+/** How a model's choice of action arrives: JSON in its text, native tool calls, or JSON held to a schema. */
+export type Protocol = 'text' | 'tools' | 'schema';
+
+export type ToolCall = {
+  readonly id: string;
+  readonly name: string;
+  /** Always valid JSON. */
+  readonly arguments: string;
+};
+
+export type Message =
+  | { readonly role: 'system' | 'user'; readonly content: string }
+  | {
+      readonly role: 'assistant';
+      readonly content: string;
+      readonly calls?: readonly ToolCall[];
+      /** The `echo` that this same model ended the reply with. */
+      readonly echo?: Json;
+    }
+  | { readonly role: 'tool'; readonly callId: string; readonly content: string };
+
+export interface ToolSpec {
+  readonly name: string;
+  readonly description: string;
+  readonly parameters: JsonObject;
+}
+
+export type Purpose =
+  | {
+      readonly kind: 'turn';
+      readonly loop: string;
+      readonly iteration: number;
+      /** For models that follow rules in code. An adapter must not send them anywhere. */
+      readonly vars: JsonObject;
+      /** The actions that this turn accepts. */
+      readonly actions: readonly string[];
+    }
+  | { readonly kind: 'forge'; readonly name: string };
+
+export interface ModelRequest {
+  readonly messages: readonly Message[];
+  /** Under the `tools` protocol. A forge call has one tool, which the model must call. */
+  readonly tools?: readonly ToolSpec[];
+  /** Under the `schema` protocol: a JSON Schema with an object at its root. */
+  readonly schema?: JsonObject;
+  readonly purpose: Purpose;
+  /** The nonce in this prompt's markers. */
+  readonly nonce: string;
+  readonly signal: AbortSignal;
+}
+
+export type ModelDelta =
+  | { readonly type: 'text'; readonly text: string }
+  /** A model's private thinking. It is never searched for an action. */
+  | { readonly type: 'reasoning'; readonly text: string }
+  /** Opens the next tool call, once its whole name is known. Calls count from 0. */
+  | { readonly type: 'call'; readonly name: string; readonly id?: string }
+  | { readonly type: 'arguments'; readonly call: number; readonly text: string };
+
+export interface ModelEnd {
+  /** `length` means that the reply was cut off. */
+  readonly finish: 'stop' | 'length';
+  /** Tokens as the server counted them; `input` includes `cached`. The engine estimates them when this is missing. */
+  readonly usage?: { readonly input: number; readonly output: number; readonly cached?: number };
+  /** What the server wants back with this reply in later requests, such as reasoning or thought signatures. */
+  readonly echo?: Json;
+}
+
+export interface Model {
+  readonly name: string;
+  /** `text` unless set. */
+  readonly protocol?: Protocol;
+  /** The size of the context window; 128,000 unless set. */
+  readonly contextTokens?: number;
+  /**
+   * Makes one request. It never retries: it rejects with a `ModelError`, and the chart does the rest.
+   * Any other error counts as `fatal`. When `onDelta` throws, it closes the request and rejects with that error.
+   */
+  generate(request: ModelRequest, onDelta: (delta: ModelDelta) => void): Promise<ModelEnd>;
+}
