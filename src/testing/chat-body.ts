@@ -1,0 +1,57 @@
+import type { JsonObject } from '../../machines/json.js';
+import type { Message, ModelRequest, Protocol, ToolSpec } from '../model/model.js';
+
+export interface ChatMessage {
+  readonly role: Message['role'];
+  readonly content: string | null;
+  readonly tool_call_id?: string;
+  readonly tool_calls?: readonly {
+    readonly id: string;
+    readonly function: { readonly name: string; readonly arguments: string };
+  }[];
+  readonly [key: string]: unknown;
+}
+
+/** The body of a chat completion request. */
+export interface ChatBody {
+  readonly model: string;
+  readonly messages: readonly ChatMessage[];
+  readonly tools?: readonly { readonly function: ToolSpec }[];
+  readonly response_format?: { readonly json_schema?: { readonly schema: JsonObject; readonly strict?: boolean } };
+  readonly [key: string]: unknown;
+}
+
+export function protocolOf(body: ChatBody): Protocol {
+  if (body.tools) return 'tools';
+  return body.response_format?.json_schema ? 'schema' : 'text';
+}
+
+/** Reads a request back from the wire, which carries neither a loop's name nor its vars. */
+export function modelRequestOf(body: ChatBody, iteration: number, signal: AbortSignal): ModelRequest {
+  const messages = body.messages.map(messageOf);
+  const tools = body.tools?.map((tool) => tool.function);
+  // Earlier runs of a thread leave their own markers in the history, so the last one counts.
+  const markers = messages
+    .filter(({ role }) => role === 'user')
+    .flatMap(({ content }) => [...content.matchAll(/<\|(USER_QUERY|FORGE)_END_([A-Za-z0-9]+)\|>/g)]);
+  const [, section, nonce = ''] = markers.at(-1) ?? [];
+  const name = section === 'USER_QUERY' ? undefined : /^Task: (\S+)/.exec(messages[0]?.content ?? '')?.[1];
+  return {
+    messages,
+    tools,
+    schema: body.response_format?.json_schema?.schema,
+    purpose: name
+      ? { kind: 'forge', name }
+      : { kind: 'turn', loop: '', iteration, vars: {}, actions: tools?.map((tool) => tool.name) ?? [] },
+    nonce,
+    signal,
+  };
+}
+
+function messageOf({ role, content, tool_call_id: callId = '', tool_calls: calls }: ChatMessage): Message {
+  const text = content ?? '';
+  if (role === 'tool') return { role, callId, content: text };
+  if (role === 'assistant')
+    return { role, content: text, calls: calls?.map((call) => ({ id: call.id, ...call.function })) };
+  return { role, content: text };
+}

@@ -1,0 +1,65 @@
+import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../model/model.js';
+import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
+import { chunksOf, type Reply, renderForge, renderTurn, type Turn } from './turn.js';
+
+export interface ScriptedModelOptions extends ScriptOptions {
+  readonly name?: string;
+  readonly protocol?: Protocol;
+  readonly contextTokens?: number;
+  /** Characters in each delta; 16 unless set. */
+  readonly chunkSize?: number;
+}
+
+export interface ScriptedModel extends Model, Transcript {
+  /** Every request, forge calls included. */
+  readonly requests: readonly ModelRequest[];
+}
+
+/** A model that says what it is told to, and fails on a call that it didn't expect. */
+export function scriptedModel(turns: Turns = [], options: ScriptedModelOptions = {}): ScriptedModel {
+  const { name = 'scripted', protocol = 'text', contextTokens, chunkSize = 16 } = options;
+  const script = new Script<Turn>(turns, options);
+  return {
+    name,
+    protocol,
+    contextTokens,
+    requests: script.requests,
+    get prompts(): readonly string[] {
+      return script.prompts;
+    },
+    forgePrompts: (forge) => script.forgePrompts(forge),
+    assertDone: () => script.assertDone(),
+    async generate(request, onDelta): Promise<ModelEnd> {
+      const { signal } = request;
+      signal.throwIfAborted();
+      const pending = script.answer(request, {
+        turn: (turn) => renderTurn(turn, protocol, request),
+        forge: (forge, fields) => renderForge(forge, fields, protocol, request),
+      });
+      const reply = await unlessAborted(pending, signal);
+      for (const delta of deltasOf(reply, chunkSize)) {
+        signal.throwIfAborted();
+        onDelta(delta);
+      }
+      signal.throwIfAborted();
+      return { finish: reply.finish };
+    },
+  };
+}
+
+function* deltasOf({ text, calls }: Reply, chunkSize: number): Iterable<ModelDelta> {
+  for (const chunk of chunksOf(text, chunkSize)) yield { type: 'text', text: chunk };
+  for (const [index, call] of calls.entries()) {
+    yield { type: 'call', name: call.name };
+    for (const chunk of chunksOf(call.arguments, chunkSize)) yield { type: 'arguments', call: index, text: chunk };
+  }
+}
+
+function unlessAborted<T>(pending: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    pending.finally(() => signal.removeEventListener('abort', abort)).then(resolve, reject);
+  });
+}

@@ -1,0 +1,97 @@
+import type { JsonObject } from '../../machines/json.js';
+import type { ModelEnd, ModelRequest, Protocol } from '../model/model.js';
+import { blocksAsParams } from './block-params.js';
+
+export interface ActionTurn {
+  readonly action: string;
+  readonly params?: JsonObject;
+  readonly thought?: string;
+  /** Tagged blocks, by tag. Under `tools` and `schema`, each becomes the param that it fills. */
+  readonly blocks?: Readonly<Record<string, string>>;
+}
+
+/** One reply, said once for all three protocols. A list of actions is several tool calls. */
+export type Turn =
+  | ActionTurn
+  | readonly ActionTurn[]
+  | { readonly answer: string }
+  | { readonly text: string; readonly finish?: ModelEnd['finish'] }
+  | string;
+
+/** A turn as a model would write it. */
+export interface Reply {
+  readonly text: string;
+  readonly calls: readonly { readonly name: string; readonly arguments: string }[];
+  readonly finish: ModelEnd['finish'];
+}
+
+type Prompt = Pick<ModelRequest, 'messages' | 'tools' | 'schema' | 'nonce'>;
+
+export function renderTurn(turn: Turn, protocol: Protocol, prompt: Prompt): Reply {
+  if (typeof turn === 'string') return renderTurn({ text: turn }, protocol, prompt);
+  if ('text' in turn) return textReply(turn.text.replaceAll('{{nonce}}', prompt.nonce), turn.finish);
+  if ('answer' in turn) {
+    return protocol === 'tools'
+      ? textReply(turn.answer)
+      : renderTurn(answerAction(turn.answer, protocol, prompt), protocol, prompt);
+  }
+  const actions = 'action' in turn ? [turn] : turn;
+  if (!Array.isArray(actions)) {
+    throw new Error(`A scripted turn needs "action", "answer" or "text", and this has none: ${JSON.stringify(turn)}`);
+  }
+  if (protocol === 'tools') return toolCalls(actions, prompt);
+  const [only] = actions;
+  if (!only || actions.length > 1) {
+    throw new Error(
+      `A scripted turn has ${actions.length} actions, but "${protocol}" takes one. Use protocol "tools".`,
+    );
+  }
+  return protocol === 'schema' ? schemaReply(only, prompt) : jsonWithBlocks(only, prompt.nonce);
+}
+
+export function renderForge(name: string, reply: JsonObject | string, protocol: Protocol, prompt: Prompt): Reply {
+  if (typeof reply === 'string') return renderTurn(reply, protocol, prompt);
+  return renderTurn({ action: name, params: reply }, protocol === 'tools' ? 'tools' : 'text', prompt);
+}
+
+/** Cuts text as a stream would. */
+export function chunksOf(text: string, size: number): string[] {
+  if (!(size >= 1)) throw new RangeError(`A chunk size must be at least 1, not ${size}.`);
+  const chunks: string[] = [];
+  for (let at = 0; at < text.length; at += size) chunks.push(text.slice(at, at + size));
+  return chunks;
+}
+
+function textReply(text: string, finish: ModelEnd['finish'] = 'stop'): Reply {
+  return { text, calls: [], finish };
+}
+
+function answerAction(answer: string, protocol: Protocol, { messages }: Prompt): ActionTurn {
+  const takesBlock = protocol === 'schema' || messages.some(({ content }) => content.includes('FINAL_ANSWER'));
+  return takesBlock
+    ? { action: 'directly_answer', blocks: { FINAL_ANSWER: answer } }
+    : { action: 'directly_answer', params: { answer_payload: answer } };
+}
+
+function jsonWithBlocks({ action, params, thought, blocks = {} }: ActionTurn, nonce: string): Reply {
+  const json = JSON.stringify({ '@action': action, human_readable_thought: thought, ...params });
+  const tagged = Object.entries(blocks).map(([tag, text]) => `<|${tag}_${nonce}|>\n${text}\n<|${tag}_END_${nonce}|>`);
+  return textReply([json, ...tagged].join('\n'));
+}
+
+function schemaReply(turn: ActionTurn, prompt: Prompt): Reply {
+  const call = { '@action': turn.action, human_readable_thought: turn.thought, ...allParams(turn, prompt) };
+  return textReply(JSON.stringify({ call }));
+}
+
+function toolCalls(actions: readonly ActionTurn[], prompt: Prompt): Reply {
+  return {
+    text: actions.flatMap(({ thought }) => thought ?? []).join('\n'),
+    calls: actions.map((turn) => ({ name: turn.action, arguments: JSON.stringify(allParams(turn, prompt)) })),
+    finish: 'stop',
+  };
+}
+
+function allParams({ action, params = {}, blocks }: ActionTurn, prompt: Prompt): JsonObject {
+  return blocks ? blocksAsParams(action, params, blocks, prompt) : params;
+}

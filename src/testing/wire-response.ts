@@ -1,0 +1,94 @@
+import type { ServerResponse } from 'node:http';
+import { setImmediate } from 'node:timers/promises';
+import type { Json } from '../../machines/json.js';
+import { ModelError } from '../model/model-error.js';
+import { chunksOf, type Reply } from './turn.js';
+
+/** An HTTP response, spelled out. `{{nonce}}` is filled in. */
+export interface WireResponse {
+  /** 200 unless set. */
+  readonly status?: number;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** A plain body: text as it stands, anything else as JSON. */
+  readonly body?: Json;
+  /** An event stream: an object is one `data:` event, and a string is sent as it stands. */
+  readonly events?: readonly Json[];
+  /** What follows the last byte; `close` unless set. */
+  readonly end?: 'close' | 'reset' | 'hang';
+}
+
+export function isWireResponse(value: unknown): value is WireResponse {
+  return typeof value === 'object' && value !== null && ['events', 'body', 'status', 'end'].some((key) => key in value);
+}
+
+interface Framing {
+  readonly chunkSize: number;
+  /** Sets this response's call ids apart from earlier ones. */
+  readonly serial: number;
+  /** Without it, no usage is reported. */
+  readonly promptLength: number | undefined;
+}
+
+/** A reply as OpenAI streams it. Usage counts four characters as a token. */
+export function replyResponse({ text, calls, finish }: Reply, framing: Framing): WireResponse {
+  const { chunkSize, serial, promptLength } = framing;
+  const head = { id: `chatcmpl-${serial}`, object: 'chat.completion.chunk' };
+  const event = (delta: Json, reason: string | null = null): Json => ({
+    ...head,
+    choices: [{ index: 0, delta, finish_reason: reason }],
+  });
+  const callEvents = calls.flatMap(({ name, arguments: json }, index) =>
+    [
+      { index, id: `call_${serial}_${index}`, type: 'function', function: { name, arguments: '' } },
+      ...chunksOf(json, chunkSize).map((chunk) => ({ index, function: { arguments: chunk } })),
+    ].map((call) => event({ tool_calls: [call] })),
+  );
+  const input = Math.ceil((promptLength ?? 0) / 4);
+  const output = Math.ceil(calls.reduce((length, call) => length + call.arguments.length, text.length) / 4);
+  const usage = { prompt_tokens: input, completion_tokens: output, total_tokens: input + output };
+  return {
+    events: [
+      event({ role: 'assistant', content: '' }),
+      ...chunksOf(text, chunkSize).map((content) => event({ content })),
+      ...callEvents,
+      event({}, calls.length > 0 ? 'tool_calls' : finish),
+      ...(promptLength === undefined ? [] : [{ ...head, choices: [], usage }]),
+      'data: [DONE]\n\n',
+    ],
+  };
+}
+
+const errorCodes = { transient: 'overloaded', overflow: 'context_length_exceeded', refused: 'content_filter' };
+
+/** The response that an adapter reads back as an error of the same kind. */
+export function errorResponse(error: unknown): WireResponse {
+  const { kind, retryAfterMs } = error instanceof ModelError ? error : new ModelError('fatal', '');
+  const message = error instanceof Error ? error.message : String(error);
+  return {
+    status: kind === 'transient' ? 503 : 400,
+    headers: retryAfterMs === undefined ? {} : { 'retry-after-ms': String(retryAfterMs) },
+    body: { error: { message, code: kind === 'fatal' ? null : errorCodes[kind] } },
+  };
+}
+
+export async function sendResponse(
+  response: ServerResponse,
+  { status = 200, headers, body = '', events, end = 'close' }: WireResponse,
+  { nonce, packetBytes = Number.POSITIVE_INFINITY }: { nonce: string; packetBytes?: number },
+): Promise<void> {
+  const text = events
+    ? events.map((event) => (typeof event === 'string' ? event : `data: ${JSON.stringify(event)}\n\n`)).join('')
+    : typeof body === 'string'
+      ? body
+      : JSON.stringify(body);
+  response.setHeader('content-type', events ? 'text/event-stream' : 'application/json');
+  response.writeHead(status, headers).flushHeaders();
+  const bytes = Buffer.from(text.replaceAll('{{nonce}}', nonce));
+  for (let at = 0; at < bytes.length && !response.destroyed; at += packetBytes) {
+    response.write(bytes.subarray(at, at + packetBytes));
+    // A turn of the event loop makes each packet a read of its own.
+    await setImmediate();
+  }
+  if (end === 'close') response.end();
+  if (end === 'reset') response.socket?.resetAndDestroy();
+}
