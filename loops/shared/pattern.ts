@@ -1,0 +1,57 @@
+import { RE2JS } from 're2js';
+
+export interface Pattern {
+  /** Where the first match starts, or -1. */
+  indexIn(text: string): number;
+}
+
+export interface PatternOptions {
+  readonly ignoreCase?: boolean;
+  /** Take the source as plain text. */
+  readonly literal?: boolean;
+}
+
+// Matching costs at most the text's length times the program's size, so both factors need a bound.
+const MAX_SOURCE_LENGTH = 1000;
+const MAX_PROGRAM_SIZE = 1200;
+
+/** Compiles an untrusted regular expression with RE2, which never backtracks. Its errors are written for a model. */
+export function compilePattern(source: string, { ignoreCase = false, literal = false }: PatternOptions = {}): Pattern {
+  if (source.length > MAX_SOURCE_LENGTH) {
+    throw new Error(`The pattern is longer than ${MAX_SOURCE_LENGTH} characters. Use a shorter one.`);
+  }
+  const compiled = compile(literal ? RE2JS.quote(source) : source, ignoreCase ? RE2JS.CASE_INSENSITIVE : 0);
+  if (compiled.programSize() > MAX_PROGRAM_SIZE) {
+    throw new Error('The pattern is too complex. Use smaller repeat counts, or fewer alternatives.');
+  }
+  return {
+    indexIn(text: string): number {
+      // `test` runs on a DFA, and is much faster than finding a position.
+      if (!compiled.test(text)) return -1;
+      const matcher = compiled.matcher(text);
+      return matcher.find() ? matcher.start() : -1;
+    },
+  };
+}
+
+/** What is wrong with a pattern, if anything: the shape that an action's `verify` returns. */
+export function patternProblem(source: string, options?: PatternOptions): string | undefined {
+  try {
+    compilePattern(source, options);
+    return undefined;
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+function compile(source: string, flags: number): RE2JS {
+  try {
+    return RE2JS.compile(source, flags);
+  } catch (cause) {
+    throw new Error(
+      `The pattern is not valid (${(cause as Error).message}). Use RE2 syntax, which has no lookaround or ` +
+        'backreferences, and put a backslash before punctuation that stands for itself.',
+      { cause },
+    );
+  }
+}
