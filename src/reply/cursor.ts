@@ -1,0 +1,98 @@
+/** A reader that pauses (yields) whenever it has used up the text so far, and so never sees where chunks end. */
+export type Reading<T> = Generator<void, T, void>;
+
+/** A position in text that is still arriving. Every pattern given to it must be sticky and able to match here. */
+export class Cursor {
+  /** Called whenever the reader pauses: the time to report what it has read. */
+  onPause: (() => void) | undefined;
+  private text = '';
+  private at = 0;
+  private ended = false;
+  private markAt: number | undefined;
+  /** Marked text from earlier chunks. It is joined to `text` only on a rewind, which keeps reading linear. */
+  private marked = '';
+
+  append(chunk: string): void {
+    if (this.markAt !== undefined) {
+      this.marked += this.text.slice(this.markAt, this.at);
+      this.markAt = 0;
+    }
+    this.text = this.text.slice(this.at) + chunk;
+    this.at = 0;
+  }
+
+  end(): void {
+    this.ended = true;
+  }
+
+  skip(count = 1): void {
+    this.at += count;
+  }
+
+  /** Consumes a run of characters, and returns the one after it, unconsumed: '' at the end of the text. */
+  *readWhile(run: RegExp, sink?: (text: string) => void): Reading<string> {
+    for (;;) {
+      const from = this.at;
+      this.at = this.matchEnd(run);
+      if (this.at > from) sink?.(this.text.slice(from, this.at));
+      if (this.at < this.text.length || this.ended) return this.text.charAt(this.at);
+      yield;
+    }
+  }
+
+  /** The match here, unconsumed, once more text can't lengthen it. The pattern must match a bounded length. */
+  *peek(token: RegExp): Reading<string> {
+    while (this.matchEnd(token) === this.text.length && !this.ended) yield;
+    return this.text.slice(this.at, this.matchEnd(token));
+  }
+
+  mark(): void {
+    this.markAt = this.at;
+    this.marked = '';
+  }
+
+  unmark(): void {
+    this.markAt = undefined;
+    this.marked = '';
+  }
+
+  /** Goes back to the mark, if there is one. */
+  rewind(): void {
+    this.at = this.markAt ?? this.at;
+    if (this.marked) {
+      this.text = this.marked + this.text.slice(this.at);
+      this.at = 0;
+    }
+    this.unmark();
+  }
+
+  private matchEnd(pattern: RegExp): number {
+    pattern.lastIndex = this.at;
+    return pattern.test(this.text) ? pattern.lastIndex : this.at;
+  }
+}
+
+export interface StreamingParser<T> {
+  push(text: string): void;
+  end(): T;
+}
+
+/** Runs a reader over pushed text. Text pushed after the reader has returned is ignored. */
+export function drive<T>(read: (cursor: Cursor) => Reading<T>): StreamingParser<T> {
+  const cursor = new Cursor();
+  const reading = read(cursor);
+  let step = reading.next();
+  return {
+    push(text: string): void {
+      if (step.done) return;
+      cursor.append(text);
+      step = reading.next();
+      cursor.onPause?.();
+    },
+    end(): T {
+      cursor.end();
+      while (!step.done) step = reading.next();
+      return step.value;
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import type { Cursor, Reading } from './cursor.js';
+
+export interface BlockOpener {
+  readonly kind: 'block';
+  readonly tag: string;
+  readonly nonce: string;
+}
+
+export type Marker = { readonly text: string } & (BlockOpener | { readonly kind: 'think' | 'thinkEnd' | 'text' });
+
+/** Text up to where a marker could start. */
+export const UNMARKED = /[^<[◁]*/y;
+
+const CANDIDATE = /[<[◁](?:[\w|/:{}$.-]{1,160}[>\]▷]?)?/y;
+const THINK = /^(?:<(?:\w+:)?(?:think|thinking|thought|reasoning)>|◁think▷)$/i;
+// Each `<|channel|>` of the harmony format starts a new message, and only the last is the reply.
+const THINK_END = /^(?:<\/(?:\w+:)?(?:think|thinking|thought|reasoning)>|◁\/think▷|<\|?channel\|>)$/i;
+const BLOCK = /^<\|([\w.-]+)_([^_|]+)\|>$/;
+/** Tells a tag from a chat control token, such as `<|im_end|>` or `<|END_OF_TURN_TOKEN|>`, where the nonce can't. */
+const TAG = /^(?!(?:START|END)(?:_|$))[A-Z][A-Z\d_]*$/;
+
+/** Consumes the marker that starts here or, if none does, one character. */
+export function* readMarker(cursor: Cursor, nonce: string): Reading<Marker> {
+  const marker = classify(yield* cursor.peek(CANDIDATE), nonce);
+  cursor.skip(marker.text.length);
+  return marker;
+}
+
+function classify(text: string, ownNonce: string): Marker {
+  if (text.length < 7) return { kind: 'text', text: text.charAt(0) };
+  // In any other case, these two are ordinary prose.
+  if (text === '[THINK]' || THINK.test(text)) return { kind: 'think', text };
+  if (text === '[/THINK]' || THINK_END.test(text)) return { kind: 'thinkEnd', text };
+  const [, tag, nonce] = BLOCK.exec(text) ?? [];
+  if (!tag || !nonce) return { kind: 'text', text: text.charAt(0) };
+  const opens = !tag.endsWith('_END') && (nonce === ownNonce || TAG.test(tag));
+  return opens ? { kind: 'block', text, tag, nonce } : { kind: 'text', text };
+}
+
+/** Skips to the end of a thinking section, and tells whether it had one. */
+export function* skipThinking(cursor: Cursor, nonce: string): Reading<boolean> {
+  while (yield* cursor.readWhile(UNMARKED)) {
+    if ((yield* readMarker(cursor, nonce)).kind === 'thinkEnd') return true;
+  }
+  return false;
+}

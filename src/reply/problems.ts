@@ -1,0 +1,17 @@
+/** What the model is told of a refused reply. None of these quotes the reply, which is untrusted text. */
+export const problems = {
+  noAction: 'Your reply has no JSON object with an "@action" name. Reply with one: {"@action": "<name>", ...params}.',
+  onlyThinking: 'Your reply ended while you were still thinking. Think less, then write the JSON object.',
+  cutOff: 'The JSON ended before it was complete. Write it again in full, and close every string and bracket.',
+  syntax:
+    'The JSON is not valid. Put commas between values and text in double quotes, and write a quote inside a string as \\".',
+  backslash: 'A string in the JSON has backslashes that can be read in two ways. Write each literal backslash as \\\\.',
+  tooDeep: 'The JSON is nested too deeply. Write it with fewer levels.',
+  twoActions: 'The JSON object has two different "@action" names. Choose one.',
+  notAnObject: 'The arguments must be exactly one JSON object, with nothing before or after it.',
+  openBlock: (tag: string, nonce: string): string =>
+    `A block was opened and never closed. Write it in full, between <|${tag}_${nonce}|> and <|${tag}_END_${nonce}|>.`,
+  wrongNonce: (tag: string, nonce: string): string =>
+    `Your blocks have the wrong markers. Copy them exactly, as in <|${tag}_${nonce}|> and <|${tag}_END_${nonce}|>.`,
+  twoBlocks: (tag: string): string => `Your reply opens the ${tag} block more than once. Write it once.`,
+} as const;

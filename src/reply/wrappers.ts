@@ -1,0 +1,18 @@
+export const ACTION_KEY = '@action';
+
+/** The `schema` protocol's key around the whole action. */
+export const CALL_KEY = 'call';
+
+/** Keys under which models nest the params that they were asked to write flat. */
+export const PARAMS_KEYS: readonly string[] = [
+  'params',
+  'parameters',
+  'arguments',
+  'args',
+  'input',
+  'inputs',
+  'action_input',
+  'tool_input',
+  'payload',
+  'properties',
+];
