@@ -1,7 +1,7 @@
 /** A reader that pauses (yields) whenever it has used up the text so far, and so never sees where chunks end. */
 export type Reading<T> = Generator<void, T, void>;
 
-/** A position in text that is still arriving. Every pattern given to it must be sticky and able to match here. */
+/** A position in text that is still arriving. Every pattern given to it must be sticky. */
 export class Cursor {
   /** Called whenever the reader pauses: the time to report what it has read. */
   onPause: (() => void) | undefined;
@@ -44,6 +44,11 @@ export class Cursor {
   *peek(token: RegExp): Reading<string> {
     while (this.matchEnd(token) === this.text.length && !this.ended) yield;
     return this.text.slice(this.at, this.matchEnd(token));
+  }
+
+  /** Whether the whole text ends after this many more characters. */
+  endsAfter(count: number): boolean {
+    return this.ended && this.at + count === this.text.length;
   }
 
   mark(): void {

@@ -6,7 +6,10 @@ export interface BlockOpener {
   readonly nonce: string;
 }
 
-export type Marker = { readonly text: string } & (BlockOpener | { readonly kind: 'think' | 'thinkEnd' | 'text' });
+export type Marker = { readonly text: string } & (
+  | BlockOpener
+  | { readonly kind: 'think' | 'thinkEnd' | 'cutOff' | 'text' }
+);
 
 /** Text up to where a marker could start. */
 export const UNMARKED = /[^<[◁]*/y;
@@ -16,12 +19,15 @@ const THINK = /^(?:<(?:\w+:)?(?:think|thinking|thought|reasoning)>|◁think▷)$
 // Each `<|channel|>` of the harmony format starts a new message, and only the last is the reply.
 const THINK_END = /^(?:<\/(?:\w+:)?(?:think|thinking|thought|reasoning)>|◁\/think▷|<\|?channel\|>)$/i;
 const BLOCK = /^<\|([\w.-]+)_([^_|]+)\|>$/;
+const HALF_MARKER = /^<\|(?:[A-Z][\w.-]*\|?)?$/;
 /** Tells a tag from a chat control token, such as `<|im_end|>` or `<|END_OF_TURN_TOKEN|>`, where the nonce can't. */
 const TAG = /^(?!(?:START|END)(?:_|$))[A-Z][A-Z\d_]*$/;
 
 /** Consumes the marker that starts here or, if none does, one character. */
 export function* readMarker(cursor: Cursor, nonce: string): Reading<Marker> {
-  const marker = classify(yield* cursor.peek(CANDIDATE), nonce);
+  const text = yield* cursor.peek(CANDIDATE);
+  const isCutOff = cursor.endsAfter(text.length) && HALF_MARKER.test(text);
+  const marker: Marker = isCutOff ? { kind: 'cutOff', text } : classify(text, nonce);
   cursor.skip(marker.text.length);
   return marker;
 }

@@ -3,6 +3,7 @@ export const problems = {
   noAction: 'Your reply has no JSON object with an "@action" name. Reply with one: {"@action": "<name>", ...params}.',
   onlyThinking: 'Your reply ended while you were still thinking. Think less, then write the JSON object.',
   cutOff: 'The JSON ended before it was complete. Write it again in full, and close every string and bracket.',
+  halfMarker: 'Your reply ended in the middle of a block marker. Write it again in full.',
   syntax:
     'The JSON is not valid. Put commas between values and text in double quotes, and write a quote inside a string as \\".',
   backslash: 'A string in the JSON has backslashes that can be read in two ways. Write each literal backslash as \\\\.',

@@ -55,6 +55,8 @@ export class ReplyReader {
       // The chat template wrote the opener, so all of the text so far was thinking.
       this.draft = new Draft();
       this.retract();
+    } else if (marker.kind === 'cutOff') {
+      this.draft.refuse(problems.halfMarker);
     } else {
       this.draft.addProse(marker.text);
     }
