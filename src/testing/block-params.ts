@@ -1,5 +1,6 @@
-import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
+import type { Json, JsonObject } from '../../machines/json.js';
 import type { ModelRequest } from '../model/model.js';
+import { listIn, objectIn } from '../openai/loose-json.js';
 
 type Offer = Pick<ModelRequest, 'tools' | 'schema'>;
 
@@ -51,12 +52,4 @@ function schemaOf(action: string, { tools, schema }: Offer): JsonObject {
 function takes(schema: Json | undefined, type: string): boolean {
   const { type: types, anyOf } = objectIn(schema);
   return types === type || listIn(types).includes(type) || listIn(anyOf).some((branch) => takes(branch, type));
-}
-
-function objectIn(value: Json | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
-}
-
-function listIn(value: Json | undefined): readonly Json[] {
-  return Array.isArray(value) ? value : [];
 }

@@ -1,0 +1,2 @@
+export type { ChatClient } from './connection.js';
+export { type OpenAIModelOptions, openaiModel } from './openai-model.js';
