@@ -1,7 +1,8 @@
 import { RE2JS } from 're2js';
 
 export interface Pattern {
-  /** Where the first match starts, or -1. */
+  test(text: string): boolean;
+  /** Where the first match starts, or -1. For a text that matches, it is much slower than `test`. */
   indexIn(text: string): number;
 }
 
@@ -25,8 +26,8 @@ export function compilePattern(source: string, { ignoreCase = false, literal = f
     throw new Error('The pattern is too complex. Use smaller repeat counts, or fewer alternatives.');
   }
   return {
+    test: (text) => compiled.test(text),
     indexIn(text: string): number {
-      // `test` runs on a DFA, and is much faster than finding a position.
       if (!compiled.test(text)) return -1;
       const matcher = compiled.matcher(text);
       return matcher.find() ? matcher.start() : -1;

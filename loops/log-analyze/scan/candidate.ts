@@ -1,0 +1,55 @@
+import type { Entry } from './entry.js';
+import type { Occurrences } from './occurrences.js';
+
+export const SEVERITIES = ['high', 'medium', 'low'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+export type AttackType = 'sql_injection' | 'xss' | 'command_injection' | 'path_traversal' | 'probe';
+export type CandidateType =
+  | AttackType
+  | 'brute_force'
+  | 'login_after_failures'
+  | 'security_warning'
+  | 'fatal'
+  | 'error_burst'
+  | 'error'
+  | 'repeated_warning';
+
+/** Something that the scan's rules noticed, for a model to confirm or dismiss. */
+export type Candidate = {
+  readonly id: string;
+  readonly type: CandidateType;
+  readonly severity: Severity;
+  readonly count: number;
+  /** Word for word from `line`. */
+  readonly evidence: string;
+  readonly line: number;
+  /** The first few lines that it covers. */
+  readonly lines: readonly number[];
+  readonly source?: string;
+  readonly detail: string;
+};
+
+export type Lead = Omit<Candidate, 'id'>;
+
+export interface Detector {
+  see(entry: Entry, shape: string): void;
+  /** A bounded number: whatever doesn't get a lead of its own is summed up in one. */
+  leads(): Lead[];
+}
+
+export function leadFrom(
+  { count, evidence, line, lines }: Occurrences,
+  rest: Pick<Lead, 'type' | 'severity' | 'detail'> & Partial<Lead>,
+): Lead {
+  const { source, ...lead } = { count, evidence, line, lines, ...rest };
+  return source ? { ...lead, source } : lead;
+}
+
+export function bySeverity(a: { readonly severity: Severity }, b: { readonly severity: Severity }): number {
+  return SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
+}
+
+export function totalOf(items: readonly { readonly count: number }[]): number {
+  return items.reduce((sum, { count }) => sum + count, 0);
+}

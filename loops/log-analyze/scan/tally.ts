@@ -1,0 +1,41 @@
+const CAPACITY = 4000;
+
+/** A slice keeps its whole parent string alive, so text that outlives its chunk of the log is copied. */
+export function detached(text: string): string {
+  return ` ${text}`.slice(1);
+}
+
+/** Counted things by key, in bounded memory: when it is full, the rarer half is forgotten. */
+export class Tally<Item extends { readonly count: number }> {
+  /** False once anything was forgotten. Counts are then lower bounds. */
+  exact = true;
+  #items = new Map<string, Item>();
+
+  get size(): number {
+    return this.#items.size;
+  }
+
+  find(key: string): Item | undefined {
+    return this.#items.get(key);
+  }
+
+  findOrAdd(key: string, create: () => Item): Item {
+    let item = this.#items.get(key);
+    if (!item) {
+      if (this.#items.size >= CAPACITY) this.#forgetRarest();
+      item = create();
+      this.#items.set(detached(key), item);
+    }
+    return item;
+  }
+
+  /** The most frequent first, and among equals the earliest. */
+  ranked(): [key: string, item: Item][] {
+    return [...this.#items].sort(([, a], [, b]) => b.count - a.count);
+  }
+
+  #forgetRarest(): void {
+    this.exact = false;
+    this.#items = new Map(this.ranked().slice(0, CAPACITY / 2));
+  }
+}
