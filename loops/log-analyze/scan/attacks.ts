@@ -76,7 +76,7 @@ class Attack {
     for (let at = 0; at < text.length; at += EXCERPT_LENGTH / 3) {
       const part = excerpt(text, at);
       const plain = decoded(part);
-      const found = anywhere?.exec(plain) ?? inRequest.exec(plain);
+      const found = anywhere?.exec(plain) ?? inRequest.exec(plain.split(' HTTP/', 1)[0] ?? '');
       // Not a part that ends just as the payload begins.
       if (found && (found.index < (plain.length * 2) / 3 || text.endsWith(part))) return part;
     }
