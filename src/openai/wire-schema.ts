@@ -9,6 +9,7 @@ type Draft = Record<string, Json | undefined>;
 const longestRepeat = 1000;
 /** The patterns that llama.cpp turns into a sound grammar: anchored, with no escape, wildcard, negation or lookaround. */
 const plainPattern = /^\^(?:[\w @:/-]|\[[\w @:/.+-]+\]|[+*?]|\{\d{1,3}(?:,\d{0,3})?\})+\$$/;
+const rootName = 'schema_root';
 const strictFormats = ['date-time', 'time', 'date', 'duration', 'email', 'hostname', 'ipv4', 'ipv6', 'uuid'];
 const strictKeywords = new Set(
   `type description enum anyOf properties required additionalProperties items minItems maxItems minLength maxLength
@@ -17,6 +18,19 @@ const strictKeywords = new Set(
 
 /** The schema in terms that every server takes. A constraint that some reject moves into the description. */
 export function portableSchema(schema: JsonObject): JsonObject {
+  // llama.cpp follows no reference to the root, so a recursive root gets a copy among the definitions.
+  let recursive = false;
+  const convert = (node: JsonObject): JsonObject => {
+    if (node.$ref !== '#') return mapChildren(simplify(node), convert);
+    recursive = true;
+    return { ...node, $ref: `#/$defs/${rootName}` };
+  };
+  const portable = convert(schema);
+  const { $defs, definitions, ...root } = portable;
+  return recursive ? { ...portable, $defs: { ...objectIn($defs), [rootName]: root } } : portable;
+}
+
+function simplify(schema: JsonObject): JsonObject {
   const { $schema, $id, oneOf, const: constant, ...rest } = mergeAllOf(schema);
   const node: Draft = { ...rest };
   if (oneOf) node.anyOf ??= oneOf;
@@ -27,7 +41,7 @@ export function portableSchema(schema: JsonObject): JsonObject {
   for (const bound of ['minLength', 'maxLength', 'minItems', 'maxItems']) {
     if (Number(node[bound]) > longestRepeat) describe(node, bound);
   }
-  return mapChildren(distribute(node), portableSchema);
+  return distribute(node);
 }
 
 /** The form that OpenAI's strict mode needs, or null when it has none: strict mode knows no records, tuples or "any". */
