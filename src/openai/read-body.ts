@@ -6,6 +6,8 @@ import type { Reply } from './reply.js';
 
 /** The most characters of one event, or of a body that isn't a stream. */
 const longestEvent = 16 * 1024 * 1024;
+/** The most characters of a response. The engine limits a reply too, but sees only what becomes a delta. */
+const longestBody = 256 * 1024 * 1024;
 /** How long a server may keep the body open after `[DONE]` before its connection is given up. */
 const drainMs = 250;
 const streaming = { stream: true };
@@ -57,13 +59,14 @@ async function drain(reader: Reader, cancel: () => void): Promise<void> {
 class Events {
   done = false;
   readonly #reply: Reply;
+  #length = 0;
   /** The body so far, until it proves to be an event stream. */
   #plain: string | undefined = '';
   readonly #parser = createParser({
     maxBufferSize: longestEvent,
     onEvent: (event) => this.#take(event),
     onError: ({ type, field, value = '' }) => {
-      if (type === 'max-buffer-size-exceeded') throw tooLarge();
+      if (type === 'max-buffer-size-exceeded') throw tooLarge('An event', longestEvent);
       // Older llama.cpp servers report a failure in a field of their own.
       if (field === 'error' && !this.done) throw reportedFailure(parse(value) ?? value, { kind: 'transient' });
     },
@@ -74,10 +77,12 @@ class Events {
   }
 
   feed(text: string): void {
+    this.#length += text.length;
+    if (this.#length > longestBody) throw tooLarge('The response', longestBody);
     this.#parser.feed(text);
     if (this.#plain === undefined) return;
     this.#plain += text;
-    if (this.#plain.length > longestEvent) throw tooLarge();
+    if (this.#plain.length > longestEvent) throw tooLarge('The response', longestEvent);
   }
 
   close(): void {
@@ -114,8 +119,8 @@ class Events {
   }
 }
 
-function tooLarge(): Failure {
-  return new Failure(`The server sent more than ${longestEvent} characters in one piece.`, { kind: 'fatal' });
+function tooLarge(what: string, limit: number): Failure {
+  return new Failure(`${what} is longer than ${limit} characters.`, { kind: 'fatal' });
 }
 
 function parse(text: string): Json | undefined {

@@ -1,6 +1,7 @@
 import { getEventListeners, once } from 'node:events';
 import { createServer } from 'node:http';
 import { openaiModel } from 'loopchart/openai';
+import OpenAI from 'openai';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { ask, requestWith } from '../testing/ask.js';
 import { chunk, done, say, serve, stop } from './serve.js';
@@ -84,7 +85,14 @@ it.each([
 
 it('refuses an event of unbounded size', async () => {
   const { model } = await serve([{ events: [`data: ${'x'.repeat(17 * 2 ** 20)}`], end: 'hang' }]);
-  await expect(ask(model)).rejects.toMatchObject({ kind: 'fatal', message: expect.stringContaining('in one piece') });
+  await expect(ask(model)).rejects.toMatchObject({ kind: 'fatal', message: expect.stringContaining('is longer than') });
+});
+
+it('refuses a response without end, even one that yields no delta', async () => {
+  const padding = new TextEncoder().encode(`data: ${'x'.repeat(2 ** 20)}\n\n`);
+  const fetch = async () => new Response(new ReadableStream({ pull: (controller) => controller.enqueue(padding) }));
+  const client = new OpenAI({ baseURL: 'http://127.0.0.1/v1', apiKey: 'none', fetch });
+  await expect(ask(openaiModel({ model: 'm', client }))).rejects.toThrow('The response is longer than 268435456');
 });
 
 describe('deadlines', () => {
