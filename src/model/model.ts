@@ -1,31 +1,7 @@
 import type { Json, JsonObject } from '../../machines/json.js';
+import type { Message, Protocol, ToolCall, ToolSpec } from '../../machines/prompt.js';
 
-/** How a model's choice of action arrives: JSON in its text, native tool calls, or JSON held to a schema. */
-export type Protocol = 'text' | 'tools' | 'schema';
-
-export type ToolCall = {
-  readonly id: string;
-  readonly name: string;
-  /** Always valid JSON. */
-  readonly arguments: string;
-};
-
-export type Message =
-  | { readonly role: 'system' | 'user'; readonly content: string }
-  | {
-      readonly role: 'assistant';
-      readonly content: string;
-      readonly calls?: readonly ToolCall[];
-      /** The `echo` that this same model ended the reply with. */
-      readonly echo?: Json;
-    }
-  | { readonly role: 'tool'; readonly callId: string; readonly content: string };
-
-export interface ToolSpec {
-  readonly name: string;
-  readonly description: string;
-  readonly parameters: JsonObject;
-}
+export type { Message, Protocol, ToolCall, ToolSpec };
 
 export type Purpose =
   | {

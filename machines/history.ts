@@ -1,0 +1,53 @@
+// The history is data that no protocol owns, so that any model of a fallback list can go on from it.
+import type { Json, JsonObject } from './json.js';
+
+export type TimelineEntry = { readonly name: string; readonly data: Json; readonly iteration: number };
+
+export type Call = { readonly id: string; readonly action: string; readonly args: JsonObject };
+
+/** Something the model is told after a turn. `call` says which of the turn's calls it answers. */
+export type Note =
+  | { readonly kind: 'feedback'; readonly call: number; readonly value: Json }
+  | { readonly kind: 'timeline'; readonly call: number; readonly name: string; readonly data: Json }
+  | { readonly kind: 'loaded'; readonly actions: readonly string[] }
+  | { readonly kind: 'steer'; readonly text: string }
+  | { readonly kind: 'summary'; readonly text: string; readonly timeline: string };
+
+export type Turn = {
+  readonly iteration: number;
+  readonly thought: string;
+  readonly calls: readonly Call[];
+  readonly notes: readonly Note[];
+  readonly echo?: { readonly model: string; readonly data: Json };
+};
+
+/** The first entry has no calls: it holds what the model is told before its first turn, and later the summary. */
+export type History = readonly Turn[];
+
+export const emptyTurn: Turn = { iteration: 0, thought: '', calls: [], notes: [] };
+
+export function lastTurn(history: History): Turn {
+  return history.at(-1) ?? emptyTurn;
+}
+
+export function changeLastTurn(history: History, change: Partial<Turn>): History {
+  return [...history.slice(0, -1), { ...lastTurn(history), ...change }];
+}
+
+export function addNotes(history: History, notes: readonly Note[]): History {
+  return notes.length === 0 ? history : changeLastTurn(history, { notes: [...lastTurn(history).notes, ...notes] });
+}
+
+export function feedbackOf(turn: Turn, call?: number): Json[] {
+  return turn.notes.flatMap((note) => (note.kind === 'feedback' && (call ?? note.call) === note.call ? [note.value] : []));
+}
+
+/** Puts a summary in the place of the first `turns` turns. What the user said and what was loaded stay whole. */
+export function summarize(history: History, turns: number, summary: Note): History {
+  const [opening = emptyTurn, ...rest] = history;
+  const lasting = rest
+    .slice(0, turns)
+    .flatMap((turn) => turn.notes.filter((note) => note.kind === 'steer' || note.kind === 'loaded'));
+  const notes = [...opening.notes.filter((note) => note.kind !== 'summary'), ...lasting, summary];
+  return [{ ...opening, notes }, ...rest.slice(turns)];
+}

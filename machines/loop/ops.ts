@@ -1,0 +1,68 @@
+// What an op does to the context.
+import { addNotes, changeLastTurn, lastTurn, type Note } from '../history.js';
+import type { JsonObject } from '../json.js';
+import { failed, type Outcome } from '../outcome.js';
+import type { LoopContext } from './context.js';
+import type { Changes, OpEvent, Update } from './events.js';
+
+export function applyOp(context: LoopContext, op: OpEvent): Update {
+  const update: Update = { ...applyChanges(context, op), wait: null, children: [] };
+  switch (op.type) {
+    case 'op.Continue':
+      return update;
+    case 'op.Spawn':
+      return { ...update, children: op.children.map((seed) => ({ seed })), spawned: context.spawned + op.children.length };
+    case 'op.Wait':
+      return { ...update, wait: op.wait };
+    default: {
+      // The rest of the reply's calls never happen, and the history holds no call without its result.
+      const history = update.history ?? context.history;
+      const calls = lastTurn(history).calls.slice(0, context.call + 1);
+      return { ...update, history: changeLastTurn(history, { calls }), outcome: endWith(context.outcome, op) };
+    }
+  }
+}
+
+/** A later `op.Exit` may change the answer, but it never turns a failure into a success. */
+function endWith(earlier: Outcome | null, op: Extract<OpEvent, { type: 'op.Exit' | 'op.Fail' }>): Outcome {
+  const outcome: Outcome = {
+    status: 'completed',
+    reason: 'exit',
+    ...earlier,
+    ...(op.answer !== undefined && { answer: op.answer }),
+    ...(op.output !== undefined && { output: op.output }),
+    ...(op.note !== undefined && { note: op.note }),
+  };
+  return op.type === 'op.Fail' ? failed(outcome, 'fail', earlier?.error ?? op.error) : outcome;
+}
+
+export function applyChanges(context: LoopContext, changes: Changes): Update {
+  const { call, iteration, guards } = context;
+  const { feedback, timeline = [], only, without, reflect, verify } = changes;
+  const load = changes.load?.filter((name) => !context.loaded.includes(name)) ?? [];
+
+  const notes: Note[] = feedback === undefined ? [] : [{ kind: 'feedback', call, value: feedback }];
+  for (const entry of timeline) notes.push({ kind: 'timeline', call, ...entry });
+  if (load.length > 0) notes.push({ kind: 'loaded', actions: load });
+
+  return {
+    history: addNotes(context.history, notes),
+    ...((changes.vars || changes.unset) && { vars: patchVars(context.vars, changes) }),
+    ...(timeline.length > 0 && { timeline: [...context.timeline, ...timeline.map((entry) => ({ ...entry, iteration }))] }),
+    ...(load.length > 0 && { loaded: [...context.loaded, ...load] }),
+    ...((only || without) && { nextTurn: { ...context.nextTurn, ...(only && { only }), ...(without && { without }) } }),
+    ...((reflect || verify) && {
+      guards: {
+        ...guards,
+        reflection: reflect ?? guards.reflection,
+        verification: verify ? { ...guards.verification, asked: true } : guards.verification,
+      },
+    }),
+  };
+}
+
+function patchVars(vars: JsonObject, changes: Changes): JsonObject {
+  const patched = { ...vars, ...changes.vars };
+  for (const key of changes.unset ?? []) delete patched[key];
+  return Object.freeze(patched);
+}

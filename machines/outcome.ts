@@ -1,0 +1,57 @@
+import type { Json, JsonObject } from './json.js';
+
+export type Status = 'completed' | 'failed' | 'cancelled';
+
+export type Reason =
+  | 'exit'
+  | 'fail'
+  | 'max_iterations'
+  | 'budget'
+  | 'spin'
+  | 'bad_replies'
+  | 'model_error'
+  | 'refused'
+  | 'cancelled'
+  | 'hook_error'
+  // With these two the run has not ended: this process let go of it, and it can be resumed.
+  | 'store_error'
+  | 'detached';
+
+export type Failure = { readonly name: string; readonly message: string };
+
+/** Tokens. `input` includes `cached`. `estimated` is set once any call's server reported no count. */
+export type Usage = {
+  readonly input: number;
+  readonly output: number;
+  readonly cached: number;
+  readonly estimated?: true;
+};
+
+export type Outcome<Output = Json> = {
+  readonly status: Status;
+  readonly reason: Reason;
+  readonly answer?: string;
+  readonly output?: Output;
+  readonly note?: string;
+  readonly error?: Failure;
+};
+
+export type RunResult<Vars = JsonObject, Output = Json> = Outcome<Output> & {
+  readonly runId: string;
+  readonly loop: string;
+  readonly vars: Vars;
+  readonly iterations: number;
+  readonly usage: Usage;
+};
+
+export const noUsage: Usage = { input: 0, output: 0, cached: 0 };
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  const sum = { input: a.input + b.input, output: a.output + b.output, cached: a.cached + b.cached };
+  return a.estimated || b.estimated ? { ...sum, estimated: true } : sum;
+}
+
+/** A failure that keeps whatever answer the run already had. */
+export function failed(earlier: Outcome | null, reason: Reason, error: Failure): Outcome {
+  return { ...earlier, status: 'failed', reason, error };
+}

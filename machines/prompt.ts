@@ -1,0 +1,69 @@
+import type { Json, JsonObject } from './json.js';
+
+/** How a model's choice of action arrives: JSON in its text, native tool calls, or JSON held to a schema. */
+export type Protocol = 'text' | 'tools' | 'schema';
+
+export type ToolCall = {
+  readonly id: string;
+  readonly name: string;
+  /** In a request, always valid JSON. */
+  readonly arguments: string;
+};
+
+export type Message =
+  | { readonly role: 'system' | 'user'; readonly content: string }
+  | {
+      readonly role: 'assistant';
+      readonly content: string;
+      readonly calls?: readonly ToolCall[];
+      /** The `echo` that this same model ended the reply with. */
+      readonly echo?: Json;
+    }
+  | { readonly role: 'tool'; readonly callId: string; readonly content: string };
+
+export type ToolSpec = { readonly name: string; readonly description: string; readonly parameters: JsonObject };
+
+/** Characters in each part of a prompt. `tail` is what changes each turn; it ends the last message. */
+export type Sections = {
+  readonly system: number;
+  readonly tools: number;
+  readonly input: number;
+  readonly history: number;
+  readonly tail: number;
+};
+
+/** Exactly what a turn sends. */
+export type Prompt = {
+  readonly model: string;
+  readonly protocol: Protocol;
+  readonly messages: readonly Message[];
+  readonly tools?: readonly ToolSpec[];
+  readonly schema?: JsonObject;
+  readonly sections: Sections;
+  /** Estimated from the text alone. */
+  readonly tokens: number;
+};
+
+/** Exactly what came back. */
+export type RawReply = {
+  readonly text: string;
+  readonly reasoning?: string;
+  readonly calls?: readonly ToolCall[];
+  readonly finish?: 'stop' | 'length';
+};
+
+export type ParsedCall = {
+  readonly id: string;
+  readonly action: string;
+  readonly fields: JsonObject;
+};
+
+export type Reply = {
+  readonly raw: RawReply;
+  /** Empty when the reply couldn't be read. */
+  readonly calls: readonly ParsedCall[];
+  readonly thought: string;
+  readonly echo?: Json;
+  /** To discard if the reply is rejected. */
+  readonly streams: readonly { readonly streamId: string; readonly nodeId: string }[];
+};

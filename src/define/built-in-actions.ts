@@ -1,0 +1,75 @@
+import { isJsonObject, type JsonObject } from '../../machines/json.js';
+import { ANSWER_NODE } from '../events/run-event.js';
+import { holding } from '../schema/compose.js';
+import type { Shape } from '../schema/schema.js';
+import { type Action, createAction, defineAction } from './action.js';
+import { op } from './op.js';
+
+export const ANSWER_ACTION = 'directly_answer';
+
+const tags = { FINAL_ANSWER: { param: 'answer_payload', nodeId: ANSWER_NODE, contentType: 'text/markdown' } };
+
+const directlyAnswer = defineAction<{ answer_payload: string }>({
+  name: ANSWER_ACTION,
+  description: 'Give the final answer to the user. This ends the task.',
+  params: {
+    type: 'object',
+    properties: { answer_payload: { type: 'string', description: 'The whole answer, in Markdown.' } },
+    required: ['answer_payload'],
+  },
+  tags,
+  idempotent: true,
+  verify: ({ params }) => (params.answer_payload.trim() ? undefined : 'The answer is empty. Write it in full.'),
+  handle: ({ params }) => op.Exit({ answer: params.answer_payload }),
+});
+
+const finish = defineAction({
+  name: 'finish',
+  description: 'End the task when the work is done and the user needs no answer.',
+  idempotent: true,
+  handle: () => op.Exit(),
+});
+
+/** A loop with an `output` schema can end only by filling it, so it has no `finish`. */
+export function builtInActions(output: Shape | undefined): Action[] {
+  if (!output) return [directlyAnswer, finish];
+  const message = { answer_payload: { type: 'string', description: 'What to tell the user, in Markdown.' } };
+  const answer = createAction(
+    {
+      name: ANSWER_ACTION,
+      description: 'Give the final result in "output". This ends the task.',
+      tags,
+      idempotent: true,
+      handle: ({ params }) => {
+        const { output, answer_payload } = params as { output: unknown; answer_payload?: unknown };
+        return op.Exit({ output, answer: typeof answer_payload === 'string' ? answer_payload : undefined });
+      },
+    },
+    { shape: holding('output', output, message), arrange: gatherOutput },
+  );
+  return [answer];
+}
+
+/** Models also put the result's fields beside the action's name, or in place of the answer. */
+function gatherOutput(fields: JsonObject): JsonObject {
+  const { answer_payload, ...rest } = fields;
+  if ('output' in fields || isJsonObject(rest.params) || isJsonObject(rest.arguments)) return fields;
+  return Object.keys(rest).length > 0 ? { answer_payload, output: rest } : { output: answer_payload };
+}
+
+/** Lets the model have its progress checked. List it in a loop's `actions`. */
+export const requestVerification: Action = /* @__PURE__ */ defineAction({
+  name: 'request_verification',
+  description: 'Have a reviewer check whether the goal is met, and say what is missing.',
+  idempotent: true,
+  handle: () => op.Continue({ verify: true, feedback: 'A review was requested.' }),
+});
+
+/** Lets the model ask the user. List it in a loop's `actions`. */
+export const askForClarification: Action = /* @__PURE__ */ defineAction<{ question: string }>({
+  name: 'ask_for_clarification',
+  description: "Ask the user a question and wait for the reply. Use it only when you can't go on without the answer.",
+  params: { type: 'object', properties: { question: { type: 'string', minLength: 1 } }, required: ['question'] },
+  idempotent: true,
+  handle: ({ params }) => op.Wait({ question: params.question }),
+});

@@ -1,0 +1,137 @@
+// What hooks, handlers and templates are given.
+import type { Perception } from '../../machines/guards/state.js';
+import type { TimelineEntry } from '../../machines/history.js';
+import type { Json, JsonObject } from '../../machines/json.js';
+import type { Exchange } from '../../machines/loop/context.js';
+import type { Outcome, RunResult } from '../../machines/outcome.js';
+import type { Schema } from '../schema/schema.js';
+
+export type Awaitable<T> = T | Promise<T>;
+
+/** Text, or text by language tag. */
+export type Localized = string | Readonly<Record<string, string>>;
+
+/** A loop, whatever its types. */
+export interface AnyLoop<Vars = object, Deps = unknown, Options = object, Output = unknown> {
+  readonly name: string;
+  readonly title?: Localized;
+  readonly description?: Localized;
+  readonly usage?: string;
+  readonly hidden: boolean;
+  /** For inference only: no value has it. */
+  readonly '~types'?: { vars: Vars; deps: Deps; options: Options; output: Output };
+}
+
+export interface Attachment {
+  readonly name: string;
+  /** Gives the bytes from the start, each time it is called. */
+  open(): ReadableStream<Uint8Array>;
+  /** A file's absolute path, by which a resumed run finds it again. */
+  readonly ref?: string;
+}
+
+export type StreamTarget = string | { readonly nodeId: string; readonly contentType?: string };
+
+export type Tier = 'speed' | 'quality';
+
+export interface ForgeRequest<Value> {
+  readonly name: string;
+  readonly prompt: string;
+  readonly output: Schema<Value>;
+  /** `quality` unless set. */
+  readonly tier?: Tier;
+  /** Untrusted material, kept apart from the prompt. */
+  readonly data?: unknown;
+  readonly stream?: Readonly<Record<string, StreamTarget>>;
+  /** `false` leaves out the timeline and recalled memory. */
+  readonly timeline?: boolean;
+  readonly maxAttempts?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** One structured model call. It gives the checked value, or throws. */
+export type Forge = <Value = JsonObject>(request: ForgeRequest<Value>) => Promise<Value>;
+
+export interface Artifact {
+  readonly name: string;
+  readonly content: string;
+  readonly contentType?: string;
+}
+
+export interface Emitter {
+  thought(text: string): void;
+  status(text: string): void;
+  /** Gives the stream's id, once it has ended. */
+  stream(nodeId: string, text: string | AsyncIterable<string>, options?: { contentType?: string }): Promise<string>;
+  /** Gives the path, if the runtime saves artifacts. */
+  artifact(artifact: Artifact): Promise<string | undefined>;
+  /** Source material for a stream: by default the latest, and in `finalize` the answer's. */
+  reference(reference: { title: string; content: string; streamId?: string }): void;
+}
+
+export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
+  readonly input: string;
+  /** Frozen. An op's `vars` changes them. */
+  readonly vars: Readonly<Vars>;
+  readonly options: Readonly<Options>;
+  readonly deps: Deps;
+  readonly attachments: readonly Attachment[];
+  /** 0 in `init`, 1 in the first turn. */
+  readonly iteration: number;
+  readonly maxIterations: number;
+  readonly timeline: readonly TimelineEntry[];
+  /** The latest action that was handled. */
+  readonly last: { readonly name: string; readonly params: JsonObject; readonly feedback?: Json } | undefined;
+  /** This loop's last result in the thread. */
+  readonly previous: RunResult<Vars> | undefined;
+  /** The thread's earlier messages and their answers. */
+  readonly conversation: readonly Exchange[];
+  readonly perception: Perception | undefined;
+  /** True when the runtime has no model, so that `forge` throws. */
+  readonly offline: boolean;
+  readonly signal: AbortSignal;
+  readonly runId: string;
+  /** The same after a resume: an idempotency key. */
+  readonly stepId: string;
+  readonly emit: Emitter;
+  readonly forge: Forge;
+}
+
+export interface ActionCtx<Params = JsonObject, Vars = object, Deps = unknown, Options = object> extends LoopCtx<Vars, Deps, Options> {
+  readonly params: Params;
+}
+
+export interface Joined {
+  /** In the order of `op.Spawn`. */
+  readonly children: readonly RunResult[];
+  /** The first result of this loop. Throws if it wasn't spawned. */
+  child<Vars = JsonObject, Output = Json>(loop: AnyLoop<Vars, unknown, unknown, Output> | string): RunResult<Vars, Output>;
+}
+
+export interface JoinCtx<Vars = object, Deps = unknown, Options = object> extends LoopCtx<Vars, Deps, Options>, Joined {}
+
+export interface PostIterationCtx<Vars = object, Deps = unknown, Options = object, Output = unknown> extends LoopCtx<Vars, Deps, Options> {
+  /** Set when the action ended the loop. */
+  readonly outcome: Outcome<Output> | undefined;
+}
+
+export interface FinalizeCtx<Vars = object, Deps = unknown, Options = object, Output = unknown> extends LoopCtx<Vars, Deps, Options> {
+  readonly outcome: Outcome<Output>;
+  /** Children that ended without being joined. */
+  readonly children: readonly RunResult[];
+  /** Runs `callback` after every `finalize` hook. */
+  defer(callback: (outcome: Outcome<Output>) => unknown): void;
+}
+
+export interface TemplateScope<Vars = object, Options = object> {
+  readonly input: string;
+  readonly vars: Readonly<Vars>;
+  readonly options: Readonly<Options>;
+  readonly iteration: number;
+  readonly maxIterations: number;
+  /** The latest step's feedback, or `''`. */
+  readonly feedback: Json;
+  readonly timeline: readonly TimelineEntry[];
+  /** Their names. */
+  readonly attachments: readonly string[];
+}

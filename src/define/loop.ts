@@ -1,0 +1,194 @@
+import type { JsonObject } from '../../machines/json.js';
+import type { Settings } from '../../machines/loop/context.js';
+import { own } from '../json/own.js';
+import type { Model } from '../model/model.js';
+import { type Schema, type Shape, shapeOf } from '../schema/schema.js';
+import { type Renderer, rendererOf, type Template } from '../template/template.js';
+import { type Action, type ActionConfig, type ActionSpec, actionSpecOf, createAction } from './action.js';
+import { builtInActions } from './built-in-actions.js';
+import { byName, checkConfig, DefinitionError, either, is, oneOf, type Rules } from './checks.js';
+import type { AnyLoop, Awaitable, FinalizeCtx, JoinCtx, Localized, LoopCtx, PostIterationCtx, TemplateScope, Tier } from './context.js';
+import { type ContinueOp, type ExitOp, type FailOp, type Op, op } from './op.js';
+import { type SettingsConfig, settingsOf, settingsRules } from './settings.js';
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a hook with nothing to say needs no return statement
+type Hook<Ctx, Result> = (ctx: Ctx) => Awaitable<Result | undefined | void>;
+
+export type InitHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<LoopCtx<Vars, Deps, Options>, Op<Vars, Output>>;
+export type JoinHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<JoinCtx<Vars, Deps, Options>, Op<Vars, Output>>;
+export type PostIterationHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
+  PostIterationCtx<Vars, Deps, Options, Output>,
+  ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars>
+>;
+export type FinalizeHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
+  FinalizeCtx<Vars, Deps, Options, Output>,
+  ContinueOp<Vars> | ExitOp<Vars, Output>
+>;
+
+type OneOrMore<T> = T | readonly T[];
+
+interface Behaviour<Vars, Deps, Options, Output> {
+  /** Rendered once, after `init`. */
+  readonly instruction: Template<TemplateScope<Vars, Options>>;
+  readonly examples?: Template<TemplateScope<Vars, Options>>;
+  /** Rendered every turn, at the end of the prompt. */
+  readonly reactive?: Template<TemplateScope<Vars, Options>>;
+  readonly actions?: readonly Action<Vars, Deps, Options, Output>[];
+  readonly init?: InitHook<Vars, Deps, Options, Output>;
+  readonly join?: JoinHook<Vars, Deps, Options, Output>;
+  readonly postIteration?: OneOrMore<PostIterationHook<Vars, Deps, Options, Output>>;
+  readonly finalize?: OneOrMore<FinalizeHook<Vars, Deps, Options, Output>>;
+}
+
+export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Output = unknown>
+  extends SettingsConfig,
+    Behaviour<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, NoInfer<Output>> {
+  readonly name: string;
+  readonly title?: Localized;
+  readonly description?: Localized;
+  /** When to route a task here, with examples. */
+  readonly usage?: string;
+  readonly hidden?: boolean;
+  readonly vars?: Vars;
+  /** A schema of settings, which the CLI turns into flags. */
+  readonly options?: Schema<Options>;
+  /** A schema that `directly_answer` must fill. */
+  readonly output?: Schema<Output>;
+  readonly children?: readonly AnyLoop[];
+  /** The tier that takes this loop's turns, in place of the runtime's `model`. */
+  readonly tier?: Tier;
+  /** A rule-based model that takes the turns when the runtime has no model. */
+  readonly offlineModel?: Model;
+}
+
+export interface Loop<Vars = object, Deps = unknown, Options = object, Output = unknown> extends AnyLoop<Vars, Deps, Options, Output> {
+  /** What the loop was defined with. */
+  readonly config: LoopConfig<Vars, Deps, Options, Output>;
+  /** The JSON Schema of its `options`. */
+  readonly optionsSchema: JsonObject | undefined;
+  /** A changed copy. */
+  with(changes: Partial<LoopConfig<Vars, Deps, Options, Output>>): Loop<Vars, Deps, Options, Output>;
+  /** An action by which a parent's model hands this loop a task. */
+  asAction(changes?: Partial<Pick<ActionConfig<{ input: string }>, 'name' | 'description' | 'approval' | 'onDemand'>>): Action;
+}
+
+/** A loop as the engine uses it. */
+export interface LoopSpec {
+  readonly name: string;
+  readonly config: LoopConfig;
+  readonly settings: Settings;
+  readonly vars: JsonObject;
+  readonly options: Shape | undefined;
+  readonly instruction: Renderer<TemplateScope>;
+  readonly examples: Renderer<TemplateScope>;
+  readonly reactive: Renderer<TemplateScope>;
+  readonly actions: ReadonlyMap<string, ActionSpec>;
+  /** The actions that are offered without being loaded. */
+  readonly standing: readonly ActionSpec[];
+  readonly children: ReadonlyMap<string, LoopSpec>;
+  readonly postIteration: readonly PostIterationHook[];
+  readonly finalize: readonly FinalizeHook[];
+}
+
+const rules: Rules<LoopConfig> = {
+  name: is.name,
+  title: either(is.text, is.object),
+  description: either(is.text, is.object),
+  usage: is.text,
+  hidden: is.flag,
+  instruction: is.anything,
+  examples: is.anything,
+  reactive: is.anything,
+  vars: is.object,
+  options: is.anything,
+  output: is.anything,
+  actions: is.list,
+  children: is.list,
+  tier: oneOf('speed', 'quality'),
+  offlineModel: is.object,
+  init: is.function,
+  join: is.function,
+  postIteration: is.functions,
+  finalize: is.functions,
+  ...settingsRules,
+};
+
+const specs = new WeakMap<object, LoopSpec>();
+
+export function defineLoop<Vars extends object = object, Deps = unknown, Options = object, Output = unknown>(
+  config: LoopConfig<Vars, Deps, Options, Output>,
+): Loop<Vars, Deps, Options, Output> {
+  const spec = compile(config as unknown as LoopConfig);
+  const { name, title, description, usage, hidden = false } = config;
+  const loop: Loop<Vars, Deps, Options, Output> = Object.freeze({
+    name,
+    title,
+    description,
+    usage,
+    hidden,
+    config,
+    optionsSchema: spec.options?.json,
+    with: (changes) => defineLoop({ ...config, ...changes }),
+    asAction: (changes) => delegation(loop as AnyLoop, changes),
+  } satisfies Loop<Vars, Deps, Options, Output>);
+  specs.set(loop, spec);
+  return loop;
+}
+
+export function isLoop(value: unknown): value is Loop {
+  return specs.has(value as object);
+}
+
+export function loopSpecOf(loop: AnyLoop<unknown, unknown, unknown>): LoopSpec {
+  const spec = specs.get(loop);
+  if (!spec) throw new DefinitionError('This is not a loop. Pass what defineLoop returned.');
+  return spec;
+}
+
+/** The text in this language, else in English, else in the first language given. */
+export function localize(text: Localized | undefined, language = 'en'): string {
+  if (typeof text !== 'object') return text ?? '';
+  return text[language] ?? text[language.replace(/[-_].*/, '')] ?? text.en ?? Object.values(text)[0] ?? '';
+}
+
+function compile(config: LoopConfig): LoopSpec {
+  const owner = `Loop "${config.name}"`;
+  checkConfig(owner, config, rules, ['name', 'instruction']);
+  const actions = byName((config.actions ?? []).map((action) => actionSpecOf(action, owner)), owner, 'action');
+  for (const action of builtInActions(config.output && shapeOf(config.output, `${owner}'s output`))) {
+    if (!actions.has(action.name)) actions.set(action.name, actionSpecOf(action, owner));
+  }
+  const children = new Set([...(config.children ?? []), ...[...actions.values()].flatMap((action) => action.child ?? [])]);
+  return {
+    name: config.name,
+    config,
+    settings: settingsOf(config, owner),
+    vars: own(config.vars ?? {}, 'vars'),
+    options: config.options && shapeOf(config.options, `${owner}'s options`),
+    instruction: rendererOf(config.instruction, `${owner}'s instruction`),
+    examples: rendererOf(config.examples ?? '', `${owner}'s examples`),
+    reactive: rendererOf(config.reactive ?? '', `${owner}'s reactive`),
+    actions,
+    standing: [...actions.values()].filter((action) => !action.onDemand),
+    children: byName([...children].map(loopSpecOf), owner, 'child'),
+    postIteration: [config.postIteration ?? []].flat(),
+    finalize: [config.finalize ?? []].flat(),
+  };
+}
+
+const delegationParams: Schema = {
+  type: 'object',
+  properties: { input: { type: 'string', description: 'The task, with all that is needed to do it.' } },
+  required: ['input'],
+};
+
+function delegation(child: AnyLoop, changes: object = {}): Action {
+  const config: ActionConfig<unknown> = {
+    name: child.name,
+    description: [localize(child.description), child.usage].filter(Boolean).join(' ') || `Hand a task to ${child.name}.`,
+    params: delegationParams,
+    idempotent: true,
+    handle: ({ params }) => op.Spawn({ loop: child, input: (params as { input: string }).input }),
+  };
+  return createAction({ ...config, ...changes }, { child });
+}

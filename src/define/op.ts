@@ -1,0 +1,97 @@
+import type { ReflectionLevel } from '../../machines/guards/state.js';
+import type { Json } from '../../machines/json.js';
+import type { Failure } from '../../machines/outcome.js';
+import { failureOf } from '../json/failure.js';
+import type { AnyLoop } from './context.js';
+
+type AnyVars = Record<string, unknown>;
+
+/** What every op can carry. */
+export interface Extras<Vars> {
+  /** A shallow patch, applied with the op. */
+  readonly vars?: Partial<Vars>;
+  /** `{ name: data }` entries for the run's lasting record. */
+  readonly timeline?: Readonly<Record<string, unknown>> | readonly Readonly<Record<string, unknown>>[];
+  /** What the model is told of this step: text or JSON. */
+  readonly feedback?: unknown;
+}
+
+export interface ContinueExtras<Vars> extends Extras<Vars> {
+  /** The only actions that the next turn accepts. */
+  readonly only?: readonly string[];
+  /** Actions that the next turn refuses. */
+  readonly without?: readonly string[];
+  /** On-demand actions to offer from now on. */
+  readonly load?: readonly string[];
+  readonly reflect?: ReflectionLevel;
+  /** Has the goal verified before the next turn. */
+  readonly verify?: boolean;
+}
+
+export interface ExitExtras<Vars, Output> extends Extras<Vars> {
+  readonly answer?: string;
+  readonly output?: Output;
+  /** Why the loop ends. */
+  readonly note?: string;
+}
+
+export interface ChildRequest {
+  /** One of the loop's `children`, or its name. A loop may also name itself, or a loop above it. */
+  readonly loop: AnyLoop | string;
+  readonly input: string;
+  readonly vars?: object;
+  readonly options?: object;
+}
+
+export interface WaitRequest {
+  readonly question?: string;
+  /** Describes a background job. Whoever runs it answers the wait. */
+  readonly job?: Json;
+  readonly timeoutMs?: number;
+}
+
+export type ContinueOp<Vars = AnyVars> = { readonly type: 'op.Continue' } & ContinueExtras<Vars>;
+export type ExitOp<Vars = AnyVars, Output = unknown> = { readonly type: 'op.Exit' } & ExitExtras<Vars, Output>;
+export type FailOp<Vars = AnyVars> = { readonly type: 'op.Fail'; readonly error: Failure } & ExitExtras<Vars, never>;
+export type SpawnOp<Vars = AnyVars> = { readonly type: 'op.Spawn'; readonly children: readonly ChildRequest[] } & Extras<Vars>;
+export type WaitOp<Vars = AnyVars> = { readonly type: 'op.Wait' } & WaitRequest & Extras<Vars>;
+
+export type Op<Vars = AnyVars, Output = unknown> = ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars> | SpawnOp<Vars> | WaitOp<Vars>;
+
+/** Ops are plain values. Each takes its types from where it is returned, so a misspelt var is a type error. */
+export const op = {
+  /** Goes on to the next turn. */
+  Continue: <Vars = AnyVars>(extras?: ContinueExtras<NoInfer<Vars>>): ContinueOp<Vars> => ({ type: 'op.Continue', ...objectOnly(extras, 'Continue({ feedback })') }),
+
+  /** Ends well. */
+  Exit: <Vars = AnyVars, Output = unknown>(extras?: ExitExtras<NoInfer<Vars>, NoInfer<Output>>): ExitOp<Vars, Output> => ({
+    type: 'op.Exit',
+    ...objectOnly(extras, 'Exit({ answer })'),
+  }),
+
+  /** Ends badly. */
+  Fail: <Vars = AnyVars>(error: unknown, extras?: ExitExtras<NoInfer<Vars>, never>): FailOp<Vars> => ({
+    type: 'op.Fail',
+    error: failureOf(error),
+    ...extras,
+  }),
+
+  /** Starts children side by side; `join` gets their results. */
+  Spawn: <Vars = AnyVars>(children: ChildRequest | readonly ChildRequest[], extras?: Extras<NoInfer<Vars>>): SpawnOp<Vars> => ({
+    type: 'op.Spawn',
+    children: [children].flat(),
+    ...extras,
+  }),
+
+  /** Parks the loop until someone responds, or the time is up. */
+  Wait: <Vars = AnyVars>(request: WaitRequest & Extras<NoInfer<Vars>>, extras?: Extras<NoInfer<Vars>>): WaitOp<Vars> => ({
+    type: 'op.Wait',
+    ...objectOnly(request, 'Wait({ question })'),
+    ...extras,
+  }),
+};
+
+function objectOnly<T>(extras: T, usage: string): T {
+  if (extras !== undefined && typeof extras !== 'object') throw new TypeError(`This op takes an object, as in op.${usage}.`);
+  return extras;
+}

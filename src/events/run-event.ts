@@ -1,0 +1,105 @@
+import type { Fault } from '../../machines/attempts.js';
+import type { Perception, ReflectionLevel } from '../../machines/guards/state.js';
+import type { Json, JsonObject } from '../../machines/json.js';
+import type { Wait } from '../../machines/loop/context.js';
+import type { OpEvent, Phase } from '../../machines/loop/events.js';
+import type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../../machines/outcome.js';
+import type { Message, Sections } from '../../machines/prompt.js';
+
+export const THOUGHT_NODE = 're-act-loop-thought';
+export const ANSWER_NODE = 're-act-loop-answer-payload';
+
+export type StreamRef = { readonly streamId: string; readonly nodeId: string };
+
+/** Set on a guard's event when its judge failed, and the run went on without a verdict. */
+type Skippable = { readonly skipped?: true; readonly error?: Failure };
+
+export type EventBody =
+  | { readonly type: 'run.start'; readonly input: string; readonly thread?: string; readonly resumed?: true }
+  /** `cause` is the type of the chart's event that led here. */
+  | { readonly type: 'state'; readonly state: Phase; readonly cause: string }
+  | { readonly type: 'prompt'; readonly sections: Sections; readonly tokens: number }
+  | ({ readonly type: 'stream.start'; readonly contentType?: string } & StreamRef)
+  | ({ readonly type: 'stream.delta'; readonly text: string } & StreamRef)
+  | ({ readonly type: 'stream.end' } & StreamRef)
+  | ({ readonly type: 'stream.discard' } & StreamRef)
+  | { readonly type: 'action'; readonly name: string; readonly params: Json; readonly thought?: string; readonly callId: string }
+  /** The handler threw, timed out, or was cut off by a crash. */
+  | { readonly type: 'action.failed'; readonly name: string; readonly error: Failure }
+  | {
+      readonly type: 'op';
+      readonly op: OpEvent['type'];
+      /** The patch. */
+      readonly vars?: JsonObject;
+      readonly unset?: readonly string[];
+      readonly feedback?: Json;
+      readonly note?: string;
+      readonly error?: Failure;
+    }
+  | {
+      readonly type: 'retry';
+      readonly attempt: number;
+      readonly kind: Fault['kind'];
+      readonly reason: string;
+      readonly delayMs: number;
+      readonly forge?: string;
+    }
+  | { readonly type: 'timeline'; readonly name: string; readonly data: Json }
+  | { readonly type: 'status'; readonly text: string }
+  | { readonly type: 'warning'; readonly message: string }
+  | { readonly type: 'steer'; readonly text: string }
+  | { readonly type: 'artifact'; readonly name: string; readonly content: string; readonly contentType?: string; readonly path?: string }
+  | { readonly type: 'reference'; readonly title: string; readonly content: string; readonly streamId?: string }
+  | ({ readonly type: 'compaction'; readonly turns: number; readonly summary: string } & Skippable)
+  | ({
+      readonly type: 'spin';
+      /** `repeat` and `cycle` are proven; `judged` is a model's opinion. */
+      readonly kind: 'repeat' | 'cycle' | 'judged';
+      readonly spinning: boolean;
+      readonly warnings: number;
+      readonly reason?: string;
+      readonly stopped?: true;
+    } & Skippable)
+  | ({ readonly type: 'verification'; readonly onExit: boolean; readonly met?: boolean; readonly reason?: string; readonly nextSteps?: string } & Skippable)
+  | ({ readonly type: 'reflection'; readonly level: ReflectionLevel; readonly advice?: string } & Skippable)
+  | ({ readonly type: 'perception'; readonly changed: boolean } & Partial<Perception> & Skippable)
+  | { readonly type: 'child.start'; readonly childId: string; readonly childLoop: string; readonly input: string }
+  | { readonly type: 'child.end'; readonly childId: string; readonly childLoop: string; readonly status: Status; readonly reason: Reason }
+  | ({ readonly type: 'wait' } & Wait)
+  | { readonly type: 'wait.end'; readonly waitId: string; readonly kind: Wait['kind']; readonly how: 'answered' | 'approved' | 'denied' | 'timeout' | 'cancelled' }
+  /** A request to a model has ended. `forge` names a forge call; without it, this was a turn. */
+  | {
+      readonly type: 'model.call';
+      readonly model: string;
+      readonly forge?: string;
+      readonly ms: number;
+      readonly firstTokenMs?: number;
+      readonly usage?: Usage;
+      readonly finish?: 'stop' | 'length';
+      readonly error?: Failure;
+    }
+  /** One attempt of a forge call, in full. */
+  | { readonly type: 'forge'; readonly name: string; readonly messages: readonly Message[]; readonly reply: string; readonly problem?: string }
+  /** One call's tokens. */
+  | ({ readonly type: 'usage'; readonly model: string; readonly forge?: string } & Usage)
+  | ({ readonly type: 'result' } & RunResult)
+  | ({ readonly type: 'run.end' } & Pick<Outcome, 'status' | 'reason'>);
+
+export interface Envelope {
+  /** Counts up through the whole tree of runs. */
+  readonly seq: number;
+  /** Milliseconds since 1970. */
+  readonly at: number;
+  readonly runId: string;
+  readonly loop: string;
+  readonly iteration: number;
+  /** 0 for the root, 1 for its children. */
+  readonly depth: number;
+  readonly parentId?: string;
+}
+
+export type RunEvent = EventBody & Envelope;
+
+export type RunEventOf<Type extends RunEvent['type']> = Extract<RunEvent, { type: Type }>;
+
+export type Emit = (event: EventBody) => void;

@@ -1,0 +1,64 @@
+import filters from 'nunjucks/src/filters.js';
+import nunjucksRuntime from 'nunjucks/src/runtime.js';
+import tests from 'nunjucks/src/tests.js';
+import { failureOf } from '../json/failure.js';
+
+/** What nunjucks' compiler makes of a template. */
+export type Precompiled = { root(...args: never[]): void };
+
+type Root = (env: object, context: object, frame: object, runtime: object, done: (error: unknown, text?: string) => void) => void;
+
+function asText(value: unknown): string {
+  if (value === undefined || value === null) return '';
+  return typeof value === 'object' && !(value instanceof nunjucksRuntime.SafeString) ? JSON.stringify(value) : String(value);
+}
+
+function named<T>(table: Record<string, T | undefined>, kind: string, name: string): T {
+  const found = Object.hasOwn(table, name) ? table[name] : undefined;
+  if (!found) throw new Error(`there is no ${kind} named "${name}"`);
+  return found;
+}
+
+export const environment = {
+  opts: { autoescape: false },
+  getFilter: (name: string): unknown => named(filters, 'filter', name),
+  getTest: (name: string): unknown => named(tests, 'test', name),
+  getTemplate(): never {
+    throw new Error('include, import and extends are not supported; compose templates with render()');
+  },
+};
+
+const runtime = {
+  ...nunjucksRuntime,
+  suppressValue: asText,
+  ensureDefined(value: unknown, line: number, column: number): unknown {
+    if (value === undefined) throw new Error(`the value at line ${line + 1}, column ${column + 1} is undefined`);
+    return value;
+  },
+  handleError: (error: unknown): unknown => error,
+};
+
+/** Stricter than nunjucks: a name that isn't in the scope throws even in an `if`, and objects print as JSON. */
+export function renderPrecompiled(template: Precompiled, scope: object): string {
+  const names: Record<string, unknown> = { ...scope };
+  const context = {
+    env: environment,
+    lookup(name: string): unknown {
+      if (Object.hasOwn(names, name)) return names[name];
+      throw new Error(`"${name}" is not defined; the names here are ${Object.keys(names).join(', ')}`);
+    },
+    setVariable(name: string, value: unknown): void {
+      names[name] = value;
+    },
+    addExport(): void {},
+  };
+  const frame = Object.assign(new nunjucksRuntime.Frame(), { topLevel: true });
+  let failure: unknown;
+  let output = '';
+  (template.root as Root)(environment, context, frame, runtime, (error, text) => {
+    failure ??= error;
+    output = text ?? '';
+  });
+  if (failure) throw new Error(`A template failed: ${failureOf(failure).message}.`, { cause: failure });
+  return output;
+}

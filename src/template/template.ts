@@ -1,0 +1,34 @@
+import { platform } from '#platform';
+import { failureOf } from '../json/failure.js';
+import { environment, type Precompiled, renderPrecompiled } from './precompiled.js';
+
+/** Nunjucks source, a precompiled template, or a function. */
+export type Template<Scope> = string | Precompiled | ((scope: Scope) => string);
+
+export type Renderer<Scope> = (scope: Scope) => string;
+
+/** Throws now if the template is broken. `owner` names it in errors. */
+export function rendererOf<Scope extends object>(template: Template<Scope>, owner: string): Renderer<Scope> {
+  if (typeof template === 'function') return (scope) => template(scope) ?? '';
+  if (typeof template === 'string' && !/\{[{%#]/.test(template)) return () => template;
+  const compiled = typeof template === 'string' ? compile(template, owner) : template;
+  if (typeof compiled?.root !== 'function') throw new TypeError(`${owner} must be a string, a precompiled template or a function.`);
+  return (scope) => renderPrecompiled(compiled, scope);
+}
+
+function compile(source: string, owner: string): Precompiled {
+  try {
+    const compiled = platform.compileTemplate(source);
+    // nunjucks looks a filter up only when it runs.
+    for (const [, name = ''] of String(compiled.root).matchAll(/env\.getFilter\("(\w+)"\)/g)) environment.getFilter(name);
+    return compiled;
+  } catch (cause) {
+    const fix = 'Fix it, or put text that only looks like a template inside {% raw %} … {% endraw %}.';
+    throw new SyntaxError(`${owner} is not a usable template: ${failureOf(cause).message}. ${fix}`, { cause });
+  }
+}
+
+/** Renders a template, without the blank lines around it. The scope's values are data: they are never rendered in turn. */
+export function render<Scope extends object>(template: Template<Scope>, scope: Scope): string {
+  return rendererOf(template, 'The template')(scope).trim();
+}
