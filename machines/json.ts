@@ -4,6 +4,12 @@ export interface JsonObject {
   readonly [key: string]: Json | undefined;
 }
 
+/** `null` for a value that could become anything. */
+export function kindOf(value: Json | undefined): string | null {
+  if (value === null || value === undefined) return null;
+  return Array.isArray(value) ? 'list' : typeof value;
+}
+
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

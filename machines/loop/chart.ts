@@ -96,6 +96,7 @@ export const loopChart = loopSetup.createMachine({
       invoke: work('delegating'),
       on: {
         'children.ready': { actions: 'spawnChildren' },
+        'children.none': to('join'),
         'child.ended': [
           { guard: 'isLastChild', target: '#join', actions: ['apply', 'releaseChild'] },
           { ...again('delegating'), actions: ['apply', 'releaseChild'] },

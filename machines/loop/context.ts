@@ -24,10 +24,12 @@ export type RunFacts = {
   readonly input: string;
   readonly nonce: string;
   readonly settings: Settings;
-  /** The vars that the definition declared, to tell later whether it still fits. */
-  readonly declaredVars: readonly string[];
+  /** The kind of each var that the definition declared, to tell later whether it still fits. */
+  readonly declaredVars: Readonly<Record<string, string | null>>;
   readonly thread?: string;
   readonly memoryScope?: string;
+  /** The caller's own notes on the run. */
+  readonly meta?: JsonObject;
   /** Why the run may not start. */
   readonly refusal?: Failure;
 };
@@ -45,6 +47,9 @@ export type Background = {
   readonly memories?: readonly string[];
   readonly attachments?: readonly AttachmentRecord[];
 };
+
+/** The loop's templates that are rendered once. */
+export type Opening = { readonly instruction: string; readonly examples: string; readonly query?: string };
 
 /** What holds for one turn alone. */
 export type Directions = {
@@ -87,7 +92,7 @@ export type LoopContext = Seed & {
   readonly iteration: number;
   readonly meter: Meter;
   readonly background: Background;
-  readonly opening: { readonly instruction: string; readonly examples: string } | null;
+  readonly opening: Opening | null;
   readonly timeline: readonly TimelineEntry[];
   readonly history: History;
   /** The on-demand actions that have been loaded. */

@@ -99,6 +99,7 @@ type LifeEvent =
   | { readonly type: 'init.done' }
   | { readonly type: 'children.ready'; readonly seeds: readonly Seed[] }
   | { readonly type: 'child.ended'; readonly result: RunResult }
+  | { readonly type: 'children.none' }
   | { readonly type: 'children.stopped' }
   | { readonly type: 'stage.crashed'; readonly error: Failure }
   | { readonly type: 'budget.expired' }

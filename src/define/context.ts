@@ -4,6 +4,7 @@ import type { TimelineEntry } from '../../machines/history.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Exchange } from '../../machines/loop/context.js';
 import type { Outcome, RunResult } from '../../machines/outcome.js';
+import type { EventBody } from '../events/run-event.js';
 import type { Schema } from '../schema/schema.js';
 
 export type Awaitable<T> = T | Promise<T>;
@@ -47,6 +48,8 @@ export interface ForgeRequest<Value> {
   readonly timeline?: boolean;
   readonly maxAttempts?: number;
   readonly signal?: AbortSignal;
+  /** Is given this call's events, such as its streams and usage. In a run they are in `events$` too. */
+  readonly onEvent?: (event: EventBody) => void;
 }
 
 /** One structured model call. It gives the checked value, or throws. */

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../machines/json.js';
+import { type JsonObject, kindOf } from '../../machines/json.js';
 import type { Settings } from '../../machines/loop/context.js';
 import { own } from '../json/own.js';
 import type { Model } from '../model/model.js';
@@ -31,6 +31,8 @@ interface Behaviour<Vars, Deps, Options, Output> {
   /** Rendered once, after `init`. */
   readonly instruction: Template<TemplateScope<Vars, Options>>;
   readonly examples?: Template<TemplateScope<Vars, Options>>;
+  /** What the model is shown in place of the input, as when the input is a whole document. Rendered once. */
+  readonly query?: Template<TemplateScope<Vars, Options>>;
   /** Rendered every turn, at the end of the prompt. */
   readonly reactive?: Template<TemplateScope<Vars, Options>>;
   readonly actions?: readonly Action<Vars, Deps, Options, Output>[];
@@ -78,9 +80,11 @@ export interface LoopSpec {
   readonly config: LoopConfig;
   readonly settings: Settings;
   readonly vars: JsonObject;
+  readonly varKinds: Readonly<Record<string, string | null>>;
   readonly options: Shape | undefined;
   readonly instruction: Renderer<TemplateScope>;
   readonly examples: Renderer<TemplateScope>;
+  readonly query: Renderer<TemplateScope> | undefined;
   readonly reactive: Renderer<TemplateScope>;
   readonly actions: ReadonlyMap<string, ActionSpec>;
   /** The actions that are offered without being loaded. */
@@ -98,6 +102,7 @@ const rules: Rules<LoopConfig> = {
   hidden: is.flag,
   instruction: is.anything,
   examples: is.anything,
+  query: is.anything,
   reactive: is.anything,
   vars: is.object,
   options: is.anything,
@@ -159,14 +164,17 @@ function compile(config: LoopConfig): LoopSpec {
     if (!actions.has(action.name)) actions.set(action.name, actionSpecOf(action, owner));
   }
   const children = new Set([...(config.children ?? []), ...[...actions.values()].flatMap((action) => action.child ?? [])]);
+  const vars = own<JsonObject>(config.vars ?? {}, 'vars');
   return {
     name: config.name,
     config,
     settings: settingsOf(config, owner),
-    vars: own(config.vars ?? {}, 'vars'),
+    vars,
+    varKinds: Object.fromEntries(Object.entries(vars).map(([key, value]) => [key, kindOf(value)])),
     options: config.options && shapeOf(config.options, `${owner}'s options`),
     instruction: rendererOf(config.instruction, `${owner}'s instruction`),
     examples: rendererOf(config.examples ?? '', `${owner}'s examples`),
+    query: config.query ? rendererOf(config.query, `${owner}'s query`) : undefined,
     reactive: rendererOf(config.reactive ?? '', `${owner}'s reactive`),
     actions,
     standing: [...actions.values()].filter((action) => !action.onDemand),

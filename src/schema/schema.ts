@@ -64,7 +64,15 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
 function jsonSchemaOf(schema: StandardSchemaV1, owner: string): Record<string, unknown> {
   const standard: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
   // What JSON Schema can't express is left out of the prompt, and is still checked here.
-  if (standard.vendor === 'valibot') return { ...toJsonSchema(schema as never, { typeMode: 'input', errorMode: 'ignore' }) };
+  if (standard.vendor === 'valibot') {
+    const json = toJsonSchema(schema as never, {
+      typeMode: 'input',
+      errorMode: 'ignore',
+      // Otherwise a loose object would look like one whose unknown keys are dropped.
+      overrideSchema: ({ valibotSchema, jsonSchema }) => (valibotSchema.type === 'loose_object' ? { ...jsonSchema, additionalProperties: true } : undefined),
+    });
+    return { ...json };
+  }
   if (standard.jsonSchema) return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any' } });
   throw new TypeError(`${owner} can't give its JSON Schema. Use valibot, zod 4.2 or later, or a raw JSON Schema.`);
 }

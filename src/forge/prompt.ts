@@ -1,0 +1,35 @@
+import type { Attempts } from '../../machines/attempts.js';
+import type { JsonObject } from '../../machines/json.js';
+import * as templates from '../../prompts/engine.generated.js';
+import type { ForgeRequest } from '../define/context.js';
+import { toShownJson } from '../json/own.js';
+import type { ModelRequest, Protocol } from '../model/model.js';
+import { describeParams } from '../prompt/actions.js';
+import { defuse, paragraphs, section, textOf } from '../prompt/text.js';
+import { labelled } from '../schema/compose.js';
+import { render } from '../template/template.js';
+
+export interface ForgeBrief extends Pick<ForgeRequest<unknown>, 'name' | 'prompt' | 'data'> {
+  readonly schema: JsonObject;
+  readonly nonce: string;
+  readonly timeline: string;
+  readonly memory: string;
+}
+
+export function forgePrompt(brief: ForgeBrief, protocol: Protocol, { faults }: Attempts): Pick<ModelRequest, 'messages' | 'tools' | 'schema'> {
+  const { name, prompt, data, schema, nonce, timeline, memory } = brief;
+  const problem = faults.findLast((fault) => fault.kind === 'bad_reply')?.message;
+  const system = defuse(render(templates.forgeSystem, { name, protocol, ...describeParams(schema) }));
+  const user = paragraphs(
+    memory && section('MEMORY', nonce, memory),
+    timeline && section('TIMELINE', nonce, timeline),
+    data !== undefined && section('DATA', nonce, textOf(toShownJson(data))),
+    section('FORGE', nonce, prompt),
+    problem && `Your reply was rejected: ${defuse(problem)}`,
+  );
+  return {
+    messages: [{ role: 'system', content: system }, { role: 'user', content: user }],
+    ...(protocol === 'tools' && { tools: [{ name, description: 'Give the result of the task.', parameters: schema }] }),
+    ...(protocol === 'schema' && { schema: labelled(name, schema) }),
+  };
+}

@@ -1,0 +1,27 @@
+import type { Model } from './model.js';
+
+/** One model, or a fallback order. */
+export type Models = Model | readonly Model[];
+
+export interface ModelOptions {
+  /** Takes the turns, and is each tier's default. */
+  readonly model?: Models;
+  readonly models?: { readonly speed?: Models; readonly quality?: Models };
+}
+
+export type Tiers = Readonly<Record<'main' | 'speed' | 'quality', readonly Model[]>>;
+
+export const NO_MODEL = 'No model is set. Pass one, as in createRuntime({ model: openaiModel({ model: "…" }) }).';
+
+export function tiersOf({ model, models: { speed, quality } = {} }: ModelOptions): Tiers {
+  const main = model ?? quality ?? speed;
+  return { main: listOf(main), speed: listOf(speed ?? main), quality: listOf(quality ?? main) };
+}
+
+function listOf(models: Models = []): readonly Model[] {
+  const list = [models].flat();
+  if (list.some((model) => typeof model?.generate !== 'function')) {
+    throw new TypeError('A model is an object with a generate method, such as openaiModel({ model: "…" }) gives.');
+  }
+  return list;
+}

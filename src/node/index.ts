@@ -1,0 +1,1 @@
+export { fileAttachment, openAttachment, type SpooledAttachment, spoolAttachment } from './file-attachment.js';

@@ -1,0 +1,66 @@
+// How actions are shown to a model, under each protocol.
+import { isJsonObject, type JsonObject } from '../../machines/json.js';
+import type { Protocol, ToolSpec } from '../../machines/prompt.js';
+import * as templates from '../../prompts/engine.generated.js';
+import { type ActionSpec, THOUGHT_FIELD } from '../define/action.js';
+import { labelled, nest, withDefs } from '../schema/compose.js';
+import { propertiesOf, requiredOf } from '../schema/schema.js';
+import { render } from '../template/template.js';
+import { defuse } from './text.js';
+import { estimateTokens, type Size } from './tokens.js';
+
+type Param = { name: string; type: string; required: boolean; description: string };
+
+/** A list, because small models answer a JSON Schema by repeating it. */
+export function describeParams(schema: JsonObject): { params: Param[]; definitions: string } {
+  const params = Object.entries(propertiesOf(schema)).map(([name, { description = '', ...type }]) => ({
+    name,
+    type: describeType(type),
+    required: requiredOf(schema).includes(name),
+    description: String(description),
+  }));
+  const definitions = schema.$defs ?? schema.definitions;
+  return { params, definitions: definitions ? JSON.stringify(definitions) : '' };
+}
+
+function describeType({ type, enum: values, items, ...rest }: JsonObject): string {
+  if (Object.keys(rest).length > 0) return JSON.stringify({ type, enum: values, items, ...rest });
+  if (Array.isArray(values)) return values.map((value) => JSON.stringify(value)).join(' or ');
+  if (isJsonObject(items)) return `list of ${describeType(items)}`;
+  return [type ?? 'any JSON'].flat().join(' or ');
+}
+
+/** Under `tools`, only what the tools' own descriptions don't say. */
+export function describeActions(actions: readonly ActionSpec[], protocol: Protocol): string {
+  const exampleOf = ({ name, example }: ActionSpec): string => {
+    if (typeof example !== 'object') return example ?? '';
+    return JSON.stringify(protocol === 'tools' ? example : { '@action': name, ...example });
+  };
+  const views = actions.map((action) => ({ ...action, ...describeParams(action.shape.json), example: exampleOf(action) }));
+  return defuse(render(templates.actions, { actions: views, described: protocol !== 'tools' }));
+}
+
+/** With the real nonce, since models copy a placeholder as it stands. */
+export function describeBlocks(actions: readonly ActionSpec[], nonce: string): string {
+  const blocks = actions.flatMap(({ name, tags = {} }) => Object.entries(tags).map(([tag, { param }]) => ({ action: name, tag, param })));
+  return render(templates.blocks, { blocks, nonce });
+}
+
+export type Offer = { readonly tools?: readonly ToolSpec[]; readonly schema?: JsonObject; readonly size: Size };
+
+export const nothingOffered: Offer = { size: { chars: 0, tokens: 0 } };
+
+export function toolsOf(actions: readonly ActionSpec[]): Offer {
+  const tools = actions.map(({ name, description, shape }) => ({ name, description: defuse(description), parameters: shape.json }));
+  const text = JSON.stringify(tools);
+  return { tools, size: { chars: text.length, tokens: estimateTokens(text) } };
+}
+
+/** The choice sits under `call`: OpenAI wants an object at the root, and llama.cpp can't mix `properties` with `anyOf`. */
+export function choiceSchemaOf(actions: readonly ActionSpec[]): Offer {
+  const thought = { [THOUGHT_FIELD]: { type: 'string' } };
+  const nested = actions.map(({ name, shape }) => ({ name, ...nest(shape.json, name) }));
+  const call = { anyOf: nested.map(({ name, schema }) => labelled(name, schema, thought)) };
+  const $defs = Object.assign({}, ...nested.map((action) => action.$defs));
+  return { ...nothingOffered, schema: withDefs({ type: 'object', properties: { call }, required: ['call'] }, $defs) };
+}

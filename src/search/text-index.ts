@@ -1,0 +1,47 @@
+import MiniSearch from 'minisearch';
+
+export interface TextIndex {
+  /** Adds a document, or replaces the one with this id. A title counts for more than the text. */
+  set(id: string, text: string, title?: string): void;
+  delete(id: string): void;
+  /** The best first. */
+  search(query: string, limit: number): { id: string; score: number }[];
+}
+
+const MAX_QUERY_TERMS = 200;
+const UNSPACED = '\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}';
+const TERM = new RegExp(`([${UNSPACED}]+)|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+`, 'gu');
+const STOP_WORDS = new Set('a an and are as at be by do does for from how i in is it me my of on or that the this to was what which with you'.split(' '));
+
+/** Words, with camelCase and snake_case taken apart. Scripts without spaces give each pair of characters. */
+export function termsOf(text: string): string[] {
+  const spaced = text.normalize('NFKC').replace(/(\p{Ll})(\p{Lu})/gu, '$1 $2').toLowerCase();
+  return [...spaced.matchAll(TERM)].flatMap(([word, unspaced]) => {
+    if (!unspaced) return STOP_WORDS.has(word) ? [] : word;
+    const characters = [...unspaced];
+    return characters.length === 1 ? unspaced : characters.slice(1).map((second, index) => characters[index] + second);
+  });
+}
+
+/** Full-text search in memory, ranked by BM25. */
+export function createTextIndex(): TextIndex {
+  const index = new MiniSearch({ fields: ['title', 'text'], tokenize: termsOf, autoVacuum: true });
+  return {
+    set(id, text, title = '') {
+      if (index.has(id)) index.discard(id);
+      index.add({ id, title, text });
+    },
+    delete(id) {
+      if (index.has(id)) index.discard(id);
+    },
+    search(query, limit) {
+      const found = index.search(query, {
+        tokenize: (text) => [...new Set(termsOf(text))].slice(0, MAX_QUERY_TERMS),
+        boost: { title: 3 },
+        prefix: (term) => term.length >= 4,
+        fuzzy: (term) => (term.length >= 5 ? 0.2 : false),
+      });
+      return found.slice(0, limit).map(({ id, score }) => ({ id, score }));
+    },
+  };
+}

@@ -1,0 +1,243 @@
+// Runs the chart for one root run and its descendants. It knows nothing of definitions, models or stores.
+import type { InspectionEvent } from 'xstate';
+import { type LoopContext, resultOf, type Seed, startingContext } from '../../machines/loop/context.js';
+import type { LoopEvent, Phase, Stage } from '../../machines/loop/events.js';
+import type { StageInput } from '../../machines/loop/setup.js';
+import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../machines/outcome.js';
+import { failureOf } from '../json/failure.js';
+import { createLoopActor, type Driver, type LoopActor } from './actor.js';
+import { announce } from './announce.js';
+import { Audience } from './audience.js';
+import { LiveRun } from './live-run.js';
+import type { Perform, WaitResponse } from './perform.js';
+import { type Host, Visit } from './visit.js';
+import { type OpenWait, Waits } from './waits.js';
+import type { Checkpoint } from './watcher.js';
+
+export type Waiting = { readonly status: 'waiting'; readonly waits: readonly OpenWait[] };
+
+export interface SessionOptions {
+  readonly root: Seed;
+  /** To go on with stored runs: the last checkpoint of the root and of each child that it hasn't joined. */
+  readonly checkpoints?: readonly Checkpoint[];
+  readonly perform: Perform;
+  /** The first event's `seq`. */
+  readonly seq?: number;
+  readonly inspect?: (event: InspectionEvent) => void;
+}
+
+export class Session implements Driver, Host {
+  readonly actor: LoopActor;
+  readonly audience: Audience;
+  readonly perform: Perform;
+  readonly waits = new Waits();
+  readonly result: Promise<RunResult>;
+  readonly #root: LiveRun;
+  readonly #runs = new Map<string, LiveRun>();
+  readonly #stored: Map<string, Checkpoint>;
+  #resolve!: (result: RunResult) => void;
+  #onParked: ((waiting: Waiting) => void)[] = [];
+  /** Resolves once the watchers have let go; set while the whole tree only waits. */
+  #parked: Promise<Waiting> | undefined;
+  #over = false;
+
+  constructor({ root, checkpoints = [], perform, seq = 0, inspect }: SessionOptions) {
+    this.perform = perform;
+    this.audience = new Audience(seq);
+    this.#stored = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
+    for (const { context } of checkpoints) this.#noteWait(context);
+    this.#root = this.#add(root, undefined);
+    this.actor = createLoopActor(this.#root.context, this, inspect);
+    this.result = new Promise((resolve) => {
+      this.#resolve = resolve;
+    });
+    this.actor.subscribe({
+      error: (thrown) => this.abandon('hook_error', failureOf(thrown)),
+      complete: () => this.actor.getSnapshot().status === 'stopped' && this.detach(),
+    });
+  }
+
+  /** The result, or the open waits as soon as there is nothing else to do. */
+  get settled(): Promise<RunResult | Waiting> {
+    const parked = this.#parked && !this.#over ? this.#parked : new Promise<Waiting>((resolve) => this.#onParked.push(resolve));
+    return Promise.race([this.result, parked]);
+  }
+
+  get isParked(): boolean {
+    return this.#parked !== undefined;
+  }
+
+  start(): void {
+    if (!this.#over) this.actor.start();
+  }
+
+  cancel(): void {
+    this.#send({ type: 'cancel' });
+  }
+
+  /** False once the run is ending, and has no next turn. */
+  steer(text: string): boolean {
+    const listens = !this.#over && this.#root.context.outcome === null;
+    if (listens) this.#send({ type: 'steer', text });
+    return listens;
+  }
+
+  respond(waitId: string, response: WaitResponse): void {
+    this.waits.respond(waitId, response);
+    this.wake();
+  }
+
+  detach(): void {
+    this.abandon('detached', { name: 'DetachedError', message: 'This process let go of the run before it ended.' });
+  }
+
+  /** Stops at once, with no `finalize`, since the run itself isn't over. */
+  abandon(reason: Reason, error: Failure): void {
+    if (this.#over) return;
+    this.#over = true;
+    for (const run of this.#runs.values()) run.stopClock();
+    this.actor.stop();
+    const result = resultOf({ ...this.#root.context, meter: this.#root.meter() }, failed(null, reason, error));
+    void this.#close(this.#root, result);
+  }
+
+  enter(stage: Stage, input: StageInput, sendBack: (event: LoopEvent) => void): () => void {
+    const run = this.#runs.get(input.context.run.id) as LiveRun;
+    if (stage === 'start') this.#announceStart(run);
+    if (stage === 'start' && run.restoredAt) {
+      // At once, so that a cancel finds the run in its real state.
+      sendBack({ type: 'run.restored', phase: run.restoredAt });
+      return () => {};
+    }
+    this.wake();
+    // The clock doesn't run while the run queues for its thread.
+    if (stage !== 'start') run.startClock();
+    const held = this.#arrive(run, stage, input);
+    const visit = new Visit(this, run, input.cause, sendBack);
+    void this.#whenCommitted(held, () => visit.work(stage).catch((thrown) => visit.finish({ type: 'stage.crashed', error: failureOf(thrown) })));
+    return () => visit.leave();
+  }
+
+  steered(context: LoopContext, text: string): void {
+    const run = this.#runs.get(context.run.id) as LiveRun;
+    this.wake();
+    run.context = context;
+    run.emit({ type: 'steer', text });
+    void this.#whenCommitted(this.audience.checkpoint({ phase: run.phase ?? 'start', context, cause: 'steer' }), () => this.#parkIfIdle());
+    for (const child of run.children) if (child.context.outcome === null) child.actor?.send({ type: 'steer', text });
+  }
+
+  hurry(context: LoopContext): void {
+    this.#runs.get(context.run.id)?.controller?.abort();
+  }
+
+  end(input: StageInput): void {
+    const run = this.#runs.get(input.context.run.id) as LiveRun;
+    const outcome = input.context.outcome as Outcome;
+    run.stopClock();
+    void this.#whenCommitted(this.#arrive(run, outcome.status, input), () => {
+      const result = resultOf(run.context);
+      if (run.context.steers.length > 0 && !run.parent) run.emit({ type: 'warning', message: 'The run ended before the model saw the last message from steer().' });
+      run.streams.deliver(outcome);
+      this.#over ||= !run.parent;
+      return this.#close(run, result);
+    });
+  }
+
+  wasStarted(seed: Seed): boolean {
+    return this.#stored.has(seed.run.id);
+  }
+
+  admit(parent: LiveRun, seed: Seed): Seed {
+    return this.#add(seed, parent).context;
+  }
+
+  rest(run: LiveRun): void {
+    run.idle = true;
+    this.#parkIfIdle();
+  }
+
+  wake(): void {
+    if (!this.#parked) return;
+    this.#parked = undefined;
+    for (const run of this.#runs.values()) run.startClock();
+  }
+
+  #send(event: LoopEvent): void {
+    if (this.#over) return;
+    this.actor.start();
+    if (this.actor.getSnapshot().status === 'active') this.actor.send(event);
+  }
+
+  #add(seed: Seed, parent: LiveRun | undefined): LiveRun {
+    const stored = this.#stored.get(seed.run.id);
+    this.#stored.delete(seed.run.id);
+    const context = stored?.context ?? startingContext(seed);
+    const run: LiveRun = new LiveRun(context, stored?.phase, parent, () => this.actor, (event) => {
+      if (this.#runs.has(seed.run.id)) this.audience.publish(event, run.context);
+    });
+    this.#runs.set(seed.run.id, run);
+    return run;
+  }
+
+  #announceStart({ context: { run: facts }, parent, restoredAt, emit }: LiveRun): void {
+    const { id, loop, input, thread } = facts;
+    parent?.emit({ type: 'child.start', childId: id, childLoop: loop, input });
+    emit({ type: 'run.start', input, thread, resumed: restoredAt ? true : undefined });
+  }
+
+  #noteWait({ wait, run }: LoopContext): void {
+    if (wait) this.waits.add({ ...wait, runId: run.id, loop: run.loop });
+  }
+
+  #arrive(run: LiveRun, phase: Phase, { context, cause }: StageInput): Promise<unknown> | undefined {
+    announce(cause, run.context, context, run.emit);
+    if (phase === 'prompt') run.streams.withdrawAnswer();
+    const moved = phase !== run.phase;
+    run.context = context;
+    run.phase = phase;
+    this.#noteWait(context);
+    if (moved) run.emit({ type: 'state', state: phase, cause: cause.type });
+    return this.#over ? undefined : this.audience.checkpoint({ phase, context, cause: cause.type });
+  }
+
+  /** Nothing happens that the store hasn't recorded. Always later, so that no work runs inside a transition. */
+  async #whenCommitted(held: Promise<unknown> | undefined, work: () => unknown): Promise<void> {
+    try {
+      await held;
+    } catch (thrown) {
+      return this.abandon('store_error', failureOf(thrown));
+    }
+    if (!this.#over) void work();
+  }
+
+  #parkIfIdle(): void {
+    if (this.#parked || this.waits.hasAnswers) return;
+    for (const run of this.#runs.values()) if (!run.idle) return;
+    const waiting: Waiting = { status: 'waiting', waits: this.waits.open };
+    if (waiting.waits.length === 0) return;
+    for (const run of this.#runs.values()) run.stopClock();
+    const parked: Promise<Waiting> = new Promise((resolve) => {
+      this.#onParked.push(resolve);
+      void this.#whenCommitted(this.audience.parked(), () => {
+        if (this.#parked === parked) for (const tell of this.#onParked.splice(0)) tell(waiting);
+      });
+    });
+    this.#parked = parked;
+  }
+
+  async #close(run: LiveRun, result: RunResult): Promise<void> {
+    run.emit({ type: 'result', ...result });
+    run.emit({ type: 'run.end', status: result.status, reason: result.reason });
+    const { parent } = run;
+    if (!parent) {
+      this.#runs.clear();
+      await this.audience.end();
+      return this.#resolve(result);
+    }
+    this.#runs.delete(result.runId);
+    parent.children.delete(run);
+    parent.spend(result.usage);
+    if (!this.#over) parent.actor?.send({ type: 'child.ended', result, meter: parent.meter() });
+  }
+}

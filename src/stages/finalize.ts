@@ -1,0 +1,119 @@
+import { type LoopContext, resultOf } from '../../machines/loop/context.js';
+import type { LoopEvent, OpEvent } from '../../machines/loop/events.js';
+import type { Outcome, Reason } from '../../machines/outcome.js';
+import * as templates from '../../prompts/engine.generated.js';
+import { consult, fields } from '../guards/consult.js';
+import { failureOf } from '../json/failure.js';
+import { withoutUndefined } from '../json/own.js';
+import { stepsDigest, timelineDigest, workDigest } from '../prompt/digest.js';
+import { clip } from '../prompt/text.js';
+import { render } from '../template/template.js';
+import { acceptOp } from '../worker/accept-op.js';
+import { deadline, unlessAborted } from '../worker/deadline.js';
+import { HookChain } from '../worker/hook-chain.js';
+import { hookContext } from '../worker/hook-context.js';
+import type { Scene } from '../worker/scene.js';
+import { endedChildren } from './join.js';
+
+/** Long enough for a slow model to write a report. */
+const DEADLINE_MS = 600_000;
+const DEADLINE_AFTER_CANCEL_MS = 10_000;
+const MAX_REMEMBERED_CHARS = 2_000;
+const DIGEST_TOKENS = 600;
+
+/** The endings that only mean "not finished", which an answer from `finalize` can forgive. */
+const LIMITS: readonly Reason[] = ['max_iterations', 'budget', 'spin'];
+
+const runSummary = fields<{ summary: string }>({ summary: 'string' });
+
+/** Nothing that is thrown here stops the rest, or changes the status or the answer. */
+export async function finalize(scene: Scene): Promise<LoopEvent> {
+  const stopped = scene.context.outcome as Outcome;
+  const { signal, clear } = finalDeadline(scene.io.signal, stopped.status === 'cancelled');
+  const chain = new HookChain(scene.context);
+  const deferred: ((outcome: Outcome<unknown>) => unknown)[] = [];
+  let outcome = stopped;
+
+  const now = (): Scene => ({ ...scene, context: chain.context, io: { ...scene.io, signal } });
+  async function attempt(work: () => unknown): Promise<void> {
+    try {
+      await unlessAborted(work, signal);
+    } catch (thrown) {
+      const error = failureOf(thrown);
+      scene.io.emit({ type: 'warning', message: `finalize: ${error.message}` });
+      // The cause of a failure matters more than what went wrong afterwards, so both are told.
+      const earlier = outcome.error;
+      outcome = { ...outcome, error: earlier ? { ...earlier, message: `${earlier.message} Then, in finalize: ${error.message}` } : error };
+    }
+  }
+
+  for (const hook of scene.loop.finalize) {
+    await attempt(async () => {
+      const returned = await hook({ ...hookContext(now()), outcome, children: endedChildren(scene.context), defer: (callback) => void deferred.push(callback) });
+      if (returned === undefined || signal.aborted) return;
+      const op = await acceptOp(returned, '"finalize"', now(), ['op.Continue', 'op.Exit']);
+      chain.add(op);
+      if (op.type === 'op.Exit') outcome = concluded(outcome, op, stopped);
+    });
+  }
+  if (outcome.answer === undefined && LIMITS.includes(outcome.reason)) {
+    const answer = await incompleteAnswer(now(), stopped);
+    outcome = { ...outcome, answer };
+  }
+  if (scene.workshop.memory) await attempt(() => remember(now(), outcome));
+  for (const callback of deferred) await attempt(() => callback(outcome));
+  const { thread } = scene.workshop;
+  if (thread) await attempt(() => thread.record(chain.context, resultOf(chain.context, outcome)));
+  clear();
+  return { type: 'finalize.done', ...chain.changes, outcome };
+}
+
+/** A fresh signal, so that work can be saved after a cancel. A cancel shortens the time that is left. */
+function finalDeadline(cancel: AbortSignal, cancelled: boolean): { signal: AbortSignal; clear(): void } {
+  const controller = new AbortController();
+  const clears: (() => void)[] = [];
+  const endAfter = (ms: number): void => {
+    const { signal, clear } = deadline(ms, 'finalize');
+    signal.addEventListener('abort', () => controller.abort(signal.reason));
+    clears.push(clear);
+  };
+  const hurry = (): void => endAfter(DEADLINE_AFTER_CANCEL_MS);
+  endAfter(cancelled || cancel.aborted ? DEADLINE_AFTER_CANCEL_MS : DEADLINE_MS);
+  cancel.addEventListener('abort', hurry);
+  clears.push(() => cancel.removeEventListener('abort', hurry));
+  return {
+    signal: controller.signal,
+    clear() {
+      for (const clear of clears) clear();
+    },
+  };
+}
+
+function concluded(outcome: Outcome, { answer, output, note }: Extract<OpEvent, { type: 'op.Exit' }>, stopped: Outcome): Outcome {
+  const answered = { ...outcome, ...withoutUndefined({ answer, output, note }) };
+  if (!LIMITS.includes(outcome.reason)) return answered;
+  return withoutUndefined({ ...answered, status: 'completed', error: outcome.error === stopped.error ? undefined : outcome.error });
+}
+
+async function incompleteAnswer(scene: Scene, { reason, error }: Outcome): Promise<string> {
+  const { context } = scene;
+  const summary = reason === 'budget' ? '' : await summarize(scene, context);
+  return render(templates.incomplete, {
+    why: error?.message ?? '',
+    summary,
+    timeline: timelineDigest(context.timeline, DIGEST_TOKENS),
+    steps: stepsDigest(context.history, DIGEST_TOKENS),
+  });
+}
+
+async function summarize(scene: Scene, context: LoopContext): Promise<string> {
+  const prompt = render(templates.summarizeRun, {});
+  const { value } = await consult(scene, { name: 'summarize_run', tier: 'quality', prompt, data: (maxTokens) => workDigest(context, maxTokens), output: runSummary });
+  return value?.summary.trim() ?? '';
+}
+
+async function remember({ workshop, context: { run }, io }: Scene, { status, answer }: Outcome): Promise<void> {
+  if (run.parentId || !run.memoryScope || status !== 'completed') return;
+  const text = `User: ${clip(run.input, MAX_REMEMBERED_CHARS)}${answer ? `\nAnswer: ${clip(answer, MAX_REMEMBERED_CHARS)}` : ''}`;
+  await workshop.memory?.remember({ scope: run.memoryScope, id: run.id, text, signal: io.signal });
+}

@@ -1,0 +1,29 @@
+import type { LoopEvent } from '../../machines/loop/events.js';
+import type { Failure } from '../../machines/outcome.js';
+import * as templates from '../../prompts/engine.generated.js';
+import { consult, fields } from '../guards/consult.js';
+import { clip } from '../prompt/text.js';
+import { render } from '../template/template.js';
+import { acceptOp } from '../worker/accept-op.js';
+import { hookContext } from '../worker/hook-context.js';
+import type { Scene } from '../worker/scene.js';
+
+const explanation = fields<{ explanation: string }>({ explanation: 'string' });
+
+export async function init(scene: Scene): Promise<LoopEvent> {
+  const returned = await scene.loop.config.init?.(hookContext(scene));
+  if (returned === undefined) return { type: 'init.done' };
+  const op = await acceptOp(returned, '"init"', scene);
+  return op.type === 'op.Fail' && op.answer === undefined ? { ...op, answer: await explain(op.error, scene) } : op;
+}
+
+async function explain(error: Failure, scene: Scene): Promise<string> {
+  const { value } = await consult(scene, {
+    name: 'explain_failure',
+    tier: 'speed',
+    prompt: render(templates.explainFailure, {}),
+    data: () => ({ request: clip(scene.context.run.input, 2_000), error: clip(error.message, 2_000) }),
+    output: explanation,
+  });
+  return value?.explanation.trim() || error.message;
+}

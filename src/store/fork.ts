@@ -1,0 +1,50 @@
+import type { JsonObject } from '../../machines/json.js';
+import type { LoopContext, RunFacts } from '../../machines/loop/context.js';
+import { own } from '../json/own.js';
+import type { Checkpoint } from '../session/watcher.js';
+import { checkpointsOf, standingOf } from './steps.js';
+import type { StoredRun } from './store.js';
+
+export interface ForkPoint<Vars = JsonObject> {
+  /** The turn to take again, from 1. */
+  readonly turn: number;
+  /** The child whose turn that is; the root unless set. */
+  readonly runId?: string;
+  /** A patch on that run's vars. */
+  readonly vars?: Partial<Vars>;
+  /** Stands in for the model's reply in that turn. Text is read as under the `text` protocol. */
+  readonly reply?: string | { readonly action: string; readonly params?: JsonObject };
+}
+
+/** The tree as it stood when that turn began, edited, and under a new root id. */
+export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
+  const { turn, runId = summary.id, vars, reply } = point;
+  const index = [...checkpointsOf(steps)].findIndex(({ phase, context }) => phase === 'prompt' && context.run.id === runId && context.iteration === turn);
+  if (index < 0) throw new RangeError(`The run "${runId}" has no turn ${turn}.`);
+
+  const rename = (old: string): string => id + old.slice(summary.id.length);
+  // A fork is an experiment, so it leaves the original's thread and memory alone.
+  const renamed = ({ thread: _thread, memoryScope: _scope, ...run }: RunFacts): RunFacts => ({
+    ...run,
+    id: rename(run.id),
+    ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, forkOf: { runId, turn } } }),
+  });
+  const edited = (context: LoopContext): Partial<LoopContext> => ({
+    vars: own({ ...context.vars, ...vars }, 'vars'),
+    thisTurn: {
+      ...context.thisTurn,
+      ...(reply !== undefined && { reply: typeof reply === 'string' ? reply : JSON.stringify({ '@action': reply.action, ...reply.params }) }),
+    },
+  });
+
+  return standingOf(steps.slice(0, index + 1)).map(({ context, ...checkpoint }) => ({
+    ...checkpoint,
+    context: {
+      ...context,
+      run: renamed(context.run),
+      wait: context.wait && { ...context.wait, waitId: rename(context.wait.waitId) },
+      children: context.children.map((child) => ('seed' in child ? { seed: { ...child.seed, run: renamed(child.seed.run) } } : child)),
+      ...(context.run.id === runId && edited(context)),
+    },
+  }));
+}

@@ -1,0 +1,92 @@
+import type { RunEvent, RunEventOf } from '../events/run-event.js';
+import { withoutUndefined } from '../json/own.js';
+import type { Checkpoint } from '../session/watcher.js';
+import { diff } from './delta.js';
+import { isEnded } from './steps.js';
+import type { RunSummary, Step } from './store.js';
+
+const SUMMARY_INPUT_CHARS = 200;
+
+export type Recorded = { readonly step: Step; readonly summary: RunSummary };
+
+/** Turns a session's checkpoints and events into steps. */
+export class Recorder {
+  readonly #last = new Map<string, Checkpoint>();
+  /** The delta that each open stream's text is gathered in, until the next step. */
+  readonly #gathering = new Map<string, { text: string; seq: number }>();
+  #events: RunEvent[] = [];
+  #root: Checkpoint | undefined;
+  readonly #startedAt: number;
+
+  /** For a run that goes on: the checkpoints that its stored steps end in, and when it started. */
+  constructor(standing: readonly Checkpoint[] = [], startedAt: number = Date.now()) {
+    for (const checkpoint of standing) this.#last.set(checkpoint.context.run.id, checkpoint);
+    this.#root = standing[0];
+    this.#startedAt = startedAt;
+  }
+
+  get hasEnded(): boolean {
+    return this.#root !== undefined && isEnded(this.#root.phase);
+  }
+
+  event(event: RunEvent): void {
+    if (event.type === 'stream.delta') {
+      this.#gather(event);
+    } else if (event.type === 'op') {
+      // The patch is in the delta. Here, a growing list would be written whole at every step.
+      const { vars: _vars, ...rest } = event;
+      this.#events.push(rest);
+    } else {
+      this.#events.push(event);
+    }
+  }
+
+  checkpoint(checkpoint: Checkpoint): Recorded {
+    const { phase, cause, context } = checkpoint;
+    const runId = context.run.id;
+    const delta = diff(this.#last.get(runId)?.context, context);
+    if (isEnded(phase)) this.#last.delete(runId);
+    else this.#last.set(runId, checkpoint);
+    if (!context.run.parentId) this.#root = checkpoint;
+    return this.#record({ runId, cause, phase, delta }, 'running');
+  }
+
+  /** The events that came after the last checkpoint, for when the tree has ended or only waits. */
+  flush(): Recorded | undefined {
+    return this.#root && this.#record({ runId: this.#root.context.run.id, cause: 'flush', phase: this.#root.phase, delta: [] }, 'waiting');
+  }
+
+  #gather(event: RunEventOf<'stream.delta'>): void {
+    const gathering = this.#gathering.get(event.streamId);
+    if (gathering) {
+      gathering.text += event.text;
+      // The next `seq` is found from the stored ones.
+      if (gathering === this.#events.at(-1)) gathering.seq = event.seq;
+      return;
+    }
+    const copy = { ...event };
+    this.#gathering.set(event.streamId, copy);
+    this.#events.push(copy);
+  }
+
+  #record(moved: Omit<Step, 'at' | 'events'>, unended: 'running' | 'waiting'): Recorded {
+    const { phase, context } = this.#root as Checkpoint;
+    const { id, loop, input, thread, meta } = context.run;
+    const step = { ...moved, at: Date.now(), events: this.#events };
+    this.#events = [];
+    this.#gathering.clear();
+    const summary = withoutUndefined({
+      id,
+      loop,
+      input: input.slice(0, SUMMARY_INPUT_CHARS),
+      status: isEnded(phase) ? phase : unended,
+      reason: isEnded(phase) ? context.outcome?.reason : undefined,
+      iterations: context.iteration,
+      startedAt: this.#startedAt,
+      updatedAt: step.at,
+      thread,
+      meta,
+    });
+    return { step, summary };
+  }
+}
