@@ -39,7 +39,9 @@ export function addNotes(history: History, notes: readonly Note[]): History {
 }
 
 export function feedbackOf(turn: Turn, call?: number): Json[] {
-  return turn.notes.flatMap((note) => (note.kind === 'feedback' && (call ?? note.call) === note.call ? [note.value] : []));
+  return turn.notes.flatMap((note) =>
+    note.kind === 'feedback' && (call ?? note.call) === note.call ? [note.value] : [],
+  );
 }
 
 /** Puts a summary in the place of the first `turns` turns. What the user said and what was loaded stay whole. */

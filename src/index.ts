@@ -5,7 +5,14 @@ export { loopChart } from '../machines/loop/chart.js';
 export type { Exchange, LoopContext, Wait } from '../machines/loop/context.js';
 export type { Phase } from '../machines/loop/events.js';
 export type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../machines/outcome.js';
-export { type Action, type ActionConfig, defineAction, defineTool, type Tag, type ToolConfig } from './define/action.js';
+export {
+  type Action,
+  type ActionConfig,
+  defineAction,
+  defineTool,
+  type Tag,
+  type ToolConfig,
+} from './define/action.js';
 export { askForClarification, requestVerification } from './define/built-in-actions.js';
 export { DefinitionError } from './define/checks.js';
 export type {
@@ -36,12 +43,31 @@ export {
   localize,
   type PostIterationHook,
 } from './define/loop.js';
-export { type ChildRequest, type ContinueOp, type ExitOp, type FailOp, type Op, op, type SpawnOp, type WaitOp } from './define/op.js';
+export {
+  type ChildRequest,
+  type ContinueOp,
+  type ExitOp,
+  type FailOp,
+  type Op,
+  op,
+  type SpawnOp,
+  type WaitOp,
+} from './define/op.js';
 export { type LoopSetup, setupLoop } from './define/setup-loop.js';
 export { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from './events/run-event.js';
 export type { Memory } from './memory/memory.js';
 export { simpleMemory } from './memory/simple-memory.js';
-export type { Message, Model, ModelDelta, ModelEnd, ModelRequest, Protocol, Purpose, ToolCall, ToolSpec } from './model/model.js';
+export type {
+  Message,
+  Model,
+  ModelDelta,
+  ModelEnd,
+  ModelRequest,
+  Protocol,
+  Purpose,
+  ToolCall,
+  ToolSpec,
+} from './model/model.js';
 export { ModelError, type ModelErrorKind } from './model/model-error.js';
 export { clip } from './prompt/text.js';
 export { type LoopLogic, type LoopLogicEmitted, type LoopLogicEvent, loopLogic } from './runtime/loop-logic.js';
@@ -56,7 +82,15 @@ export { type OpenWait, RespondError } from './session/waits.js';
 export type { Checkpoint, Watcher } from './session/watcher.js';
 export { MismatchError } from './store/fit.js';
 export { memoryStore } from './store/memory-store.js';
-export { type Lease, type RunSummary, type Step, type Store, type StoredRun, StoreError, type Thread } from './store/store.js';
+export {
+  type Lease,
+  type RunSummary,
+  type Step,
+  type Store,
+  type StoredRun,
+  StoreError,
+  type Thread,
+} from './store/store.js';
 export type { Precompiled } from './template/precompiled.js';
 export { render, type Template } from './template/template.js';
 export type { ArtifactSink } from './worker/scene.js';

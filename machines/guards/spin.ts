@@ -18,7 +18,15 @@ export type SpinWatch = {
   readonly doublings: number;
 };
 
-export const noSpin: SpinWatch = { recent: [], period: 0, warnings: 0, warnedAt: 0, action: '', streak: 0, doublings: 0 };
+export const noSpin: SpinWatch = {
+  recent: [],
+  period: 0,
+  warnings: 0,
+  warnedAt: 0,
+  action: '',
+  streak: 0,
+  doublings: 0,
+};
 
 const PERIODS = [1, 2, 3, 4];
 

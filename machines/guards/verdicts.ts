@@ -35,13 +35,21 @@ export function noteVerification(context: LoopContext, { advice, missed }: Event
   const update = advise(context, { verification: { at: context.iteration, asked: false, sentBack } }, advice);
   if (!sendsBack) return update;
   const value = 'Not delivered: this does not meet the goal yet.';
-  return { ...update, outcome: null, history: addNotes(context.history, [{ kind: 'feedback', call: context.call - 1, value }]) };
+  return {
+    ...update,
+    outcome: null,
+    history: addNotes(context.history, [{ kind: 'feedback', call: context.call - 1, value }]),
+  };
 }
 
 export function notePerception(context: LoopContext, event: EventOf<'perception.done'>): Update {
   const { latest, doublings } = context.guards.perception;
   return advise(context, {
-    perception: { at: context.iteration, doublings: event.changed ? 0 : doublings + 1, latest: event.perception ?? latest },
+    perception: {
+      at: context.iteration,
+      doublings: event.changed ? 0 : doublings + 1,
+      latest: event.perception ?? latest,
+    },
   });
 }
 

@@ -52,7 +52,13 @@ export const loopChart = loopSetup.createMachine({
     init: {
       id: 'init',
       invoke: work('init'),
-      on: { 'init.done': to('guards'), ...ops, 'op.Continue': to('guards'), 'op.Exit': to('finalize'), 'op.Fail': to('finalize') },
+      on: {
+        'init.done': to('guards'),
+        ...ops,
+        'op.Continue': to('guards'),
+        'op.Exit': to('finalize'),
+        'op.Fail': to('finalize'),
+      },
     },
     prompt: {
       id: 'prompt',

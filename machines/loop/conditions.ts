@@ -15,7 +15,8 @@ function isAtLimit({ context }: Moment): boolean {
 
 export const conditions = {
   stoppedAt: ({ event }: Moment, phase: Phase): boolean => event.type === 'run.restored' && event.phase === phase,
-  endedAs: ({ event }: Moment, status: Phase): boolean => event.type === 'finalize.done' && event.outcome.status === status,
+  endedAs: ({ event }: Moment, status: Phase): boolean =>
+    event.type === 'finalize.done' && event.outcome.status === status,
   isBeforeFirstTurn: ({ context }: Moment): boolean => context.iteration === 0,
   needsApproval: ({ event }: Moment): boolean => isAction(event) && event.approval !== undefined,
   hasOutcome: ({ context }: Moment): boolean => context.outcome !== null,
@@ -26,14 +27,16 @@ export const conditions = {
   isAtLimit,
 
   mayRetry: ({ context, event }: Moment): boolean =>
-    'fault' in event && mayRetry(addFault(context.attempts, event.fault, event.models), context.run.settings.maxAttempts),
+    'fault' in event &&
+    mayRetry(addFault(context.attempts, event.fault, event.models), context.run.settings.maxAttempts),
 
   looksLikeSpin: ({ context: { run, guards, iteration } }: Moment): boolean => {
     const { spin } = run.settings;
     return spin && (isRepeating(guards.spin, iteration, spin) || isSuspect(guards.spin, spin));
   },
 
-  wantsReflection: ({ context }: Moment): boolean => context.run.settings.reflection && context.guards.reflection !== null,
+  wantsReflection: ({ context }: Moment): boolean =>
+    context.run.settings.reflection && context.guards.reflection !== null,
 
   isVerificationDue: ({ context: { run, guards, iteration } }: Moment): boolean => {
     const { verification } = run.settings;
@@ -44,7 +47,7 @@ export const conditions = {
   mustVerifyExit: (moment: Moment): boolean => {
     const { run, guards, iteration, outcome } = moment.context;
     const { verification } = run.settings;
-    if (!verification || !verification.onExit || outcome?.status !== 'completed') return false;
+    if (verification === false || !verification.onExit || outcome?.status !== 'completed') return false;
     return guards.verification.at < iteration && guards.verification.sentBack < MAX_SENT_BACK && !isAtLimit(moment);
   },
 

@@ -11,7 +11,11 @@ export function applyOp(context: LoopContext, op: OpEvent): Update {
     case 'op.Continue':
       return update;
     case 'op.Spawn':
-      return { ...update, children: op.children.map((seed) => ({ seed })), spawned: context.spawned + op.children.length };
+      return {
+        ...update,
+        children: op.children.map((seed) => ({ seed })),
+        spawned: context.spawned + op.children.length,
+      };
     case 'op.Wait':
       return { ...update, wait: op.wait };
     default: {
@@ -48,7 +52,9 @@ export function applyChanges(context: LoopContext, changes: Changes): Update {
   return {
     history: addNotes(context.history, notes),
     ...((changes.vars || changes.unset) && { vars: patchVars(context.vars, changes) }),
-    ...(timeline.length > 0 && { timeline: [...context.timeline, ...timeline.map((entry) => ({ ...entry, iteration }))] }),
+    ...(timeline.length > 0 && {
+      timeline: [...context.timeline, ...timeline.map((entry) => ({ ...entry, iteration }))],
+    }),
     ...(load.length > 0 && { loaded: [...context.loaded, ...load] }),
     ...((only || without) && { nextTurn: { ...context.nextTurn, ...(only && { only }), ...(without && { without }) } }),
     ...((reflect || verify) && {

@@ -1,6 +1,13 @@
 // What each event does to the context. Where it leads is for the chart to say.
 import { whyGivenUp } from '../attempts.js';
-import { clearSpin, limitReached, notePerception, noteReflection, noteVerification, warnOfSpin } from '../guards/verdicts.js';
+import {
+  clearSpin,
+  limitReached,
+  notePerception,
+  noteReflection,
+  noteVerification,
+  warnOfSpin,
+} from '../guards/verdicts.js';
 import { summarize } from '../history.js';
 import { failed } from '../outcome.js';
 import type { LoopContext } from './context.js';
@@ -55,7 +62,11 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
       return applyChanges(context, { feedback: event.feedback, reflect: 'critical' });
     case 'child.ended': {
       const { result } = event;
-      return { children: context.children.map((child) => ('seed' in child && child.seed.run.id === result.runId ? { result } : child)) };
+      return {
+        children: context.children.map((child) =>
+          'seed' in child && child.seed.run.id === result.runId ? { result } : child,
+        ),
+      };
     }
     case 'limit.reached':
       return { outcome: limitReached(context) };
@@ -72,7 +83,10 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'perception.done':
       return notePerception(context, event);
     case 'stage.crashed':
-      return { wait: null, outcome: failed(outcome, event.error.name === 'BudgetError' ? 'budget' : 'hook_error', event.error) };
+      return {
+        wait: null,
+        outcome: failed(outcome, event.error.name === 'BudgetError' ? 'budget' : 'hook_error', event.error),
+      };
     case 'budget.expired':
       return { wait: null, outcome: outcome ?? limitReached(context, 'ms') };
     case 'cancel':

@@ -1,5 +1,13 @@
 // The names that the loop's chart uses. src/session provides the actors, and the actions that reach outside.
-import { type AnyActorLogic, assign, type CallbackActorLogic, enqueueActions, type EventObject, fromCallback, setup } from 'xstate';
+import {
+  type AnyActorLogic,
+  assign,
+  type CallbackActorLogic,
+  type EventObject,
+  enqueueActions,
+  fromCallback,
+  setup,
+} from 'xstate';
 import type { RunResult } from '../outcome.js';
 import { conditions } from './conditions.js';
 import type { LoopContext, Seed } from './context.js';
@@ -41,6 +49,8 @@ export const loopSetup = setup({
   },
 });
 
-export function work<S extends Stage>(stage: S): { id: S; src: S; input: (moment: { context: LoopContext; event: LoopEvent }) => StageInput } {
+export function work<S extends Stage>(
+  stage: S,
+): { id: S; src: S; input: (moment: { context: LoopContext; event: LoopEvent }) => StageInput } {
   return { id: stage, src: stage, input: ({ context, event }) => ({ context, cause: event }) };
 }

@@ -19,7 +19,13 @@ export function beginTurn(context: LoopContext): Update {
 
 export function takeSteers({ history, steers }: LoopContext): Update {
   if (steers.length === 0) return {};
-  return { history: addNotes(history, steers.map((text) => ({ kind: 'steer', text }))), steers: [] };
+  return {
+    history: addNotes(
+      history,
+      steers.map((text) => ({ kind: 'steer', text })),
+    ),
+    steers: [],
+  };
 }
 
 export function noteFault(context: LoopContext, event: EventOf<'llm.failed' | 'reply.rejected'>): Update {

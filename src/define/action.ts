@@ -42,10 +42,18 @@ export interface ActionConfig<Params = JsonObject, Vars = object, Deps = unknown
   readonly join?: (ctx: ActionCtx<Params, Vars, Deps, Options> & Joined) => Awaitable<Op<Vars, Output>>;
 }
 
-export interface ToolConfig<Params = JsonObject, Vars = object, Deps = unknown, Options = object> extends CommonConfig<Params, Vars, Deps, Options> {
+export interface ToolConfig<Params = JsonObject, Vars = object, Deps = unknown, Options = object>
+  extends CommonConfig<Params, Vars, Deps, Options> {
   /** What it returns is the feedback. */
   readonly execute: (params: Params, ctx: ActionCtx<Params, Vars, Deps, Options>) => unknown;
 }
+
+export type ActionChanges = Partial<
+  Pick<
+    ActionConfig,
+    'name' | 'description' | 'approval' | 'idempotent' | 'repeatable' | 'onDemand' | 'timeoutMs' | 'example'
+  >
+>;
 
 /** Fits any loop that has at least these vars, deps and options. */
 export interface Action<Vars = object, Deps = unknown, Options = object, Output = unknown> {
@@ -56,7 +64,7 @@ export interface Action<Vars = object, Deps = unknown, Options = object, Output 
   /** The params' JSON Schema. */
   readonly schema: JsonObject;
   /** A changed copy. */
-  with(changes: Partial<ActionConfig<JsonObject, Vars, Deps, Options, Output>>): Action<Vars, Deps, Options, Output>;
+  with(changes: ActionChanges): this;
 }
 
 export type AnyAction = Action<never, never, never, never>;
@@ -112,18 +120,28 @@ export function defineTool<Params = JsonObject, Vars = object, Deps = unknown, O
   });
 }
 
-export function createAction(config: ActionConfig<unknown>, inner: Partial<Pick<ActionSpec, 'shape' | 'child' | 'arrange'>> = {}): Action {
+export function createAction(
+  config: ActionConfig<unknown>,
+  inner: Partial<Pick<ActionSpec, 'shape' | 'child' | 'arrange'>> = {},
+): Action {
   const owner = `Action "${config.name}"`;
   checkConfig(owner, config, rules, ['name', 'description', 'handle']);
   const shape = inner.shape ?? shapeOf(config.params ?? noParams, `${owner}'s params`);
-  if (!describesObject(shape.json)) throw new DefinitionError(`${owner}: "params" must describe an object, as v.object({ … }) does.`);
+  if (!describesObject(shape.json))
+    throw new DefinitionError(`${owner}: "params" must describe an object, as v.object({ … }) does.`);
 
   const tags = Object.entries(config.tags ?? {});
   const badTag = tags.find(([tag]) => !/^[A-Z][A-Z0-9_]*$/.test(tag) || tag.endsWith('_END'));
-  if (badTag) throw new DefinitionError(`${owner}: write the tag "${badTag[0]}" in capitals, digits and _, and not ending in _END.`);
+  if (badTag)
+    throw new DefinitionError(
+      `${owner}: write the tag "${badTag[0]}" in capitals, digits and _, and not ending in _END.`,
+    );
   const params = Object.keys(propertiesOf(shape.json));
-  const stray = [...Object.keys(config.stream ?? {}), ...tags.map(([, tag]) => tag.param)].find((param) => !params.includes(param));
-  if (stray !== undefined) throw new DefinitionError(`${owner} streams or tags "${stray}", which is not a param. Add it to "params".`);
+  const stray = [...Object.keys(config.stream ?? {}), ...tags.map(([, tag]) => tag.param)].find(
+    (param) => !params.includes(param),
+  );
+  if (stray !== undefined)
+    throw new DefinitionError(`${owner} streams or tags "${stray}", which is not a param. Add it to "params".`);
 
   const targets = targetsOf(config.stream);
   for (const [, { param, nodeId, contentType }] of tags) if (nodeId) targets.set(param, { nodeId, contentType });
@@ -139,11 +157,16 @@ export function createAction(config: ActionConfig<unknown>, inner: Partial<Pick<
 }
 
 export function targetsOf(stream: Readonly<Record<string, StreamTarget>> = {}): Map<string, Target> {
-  return new Map(Object.entries(stream).map(([field, target]) => [field, typeof target === 'string' ? { nodeId: target } : target]));
+  return new Map(
+    Object.entries(stream).map(([field, target]) => [field, typeof target === 'string' ? { nodeId: target } : target]),
+  );
 }
 
 export function actionSpecOf(action: AnyAction, owner: string): ActionSpec {
   const spec = specs.get(action);
-  if (!spec) throw new DefinitionError(`${owner} lists something that is not an action. Use defineAction, defineTool or loop.asAction().`);
+  if (!spec)
+    throw new DefinitionError(
+      `${owner} lists something that is not an action. Use defineAction, defineTool or loop.asAction().`,
+    );
   return spec;
 }

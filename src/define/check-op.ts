@@ -7,7 +7,14 @@ const ending = { ...extras, answer: is.text, output: is.anything, note: is.text 
 const delay: Rule = [(value) => Number.isFinite(value) && (value as number) >= 0, 'milliseconds'];
 
 const rules: Readonly<Record<Op['type'], Record<string, Rule>>> = {
-  'op.Continue': { ...extras, only: is.names, without: is.names, load: is.names, reflect: oneOf('standard', 'deep', 'critical'), verify: is.flag },
+  'op.Continue': {
+    ...extras,
+    only: is.names,
+    without: is.names,
+    load: is.names,
+    reflect: oneOf('standard', 'deep', 'critical'),
+    verify: is.flag,
+  },
   'op.Exit': ending,
   'op.Fail': { ...ending, error: is.anything },
   'op.Spawn': { ...extras, children: is.list },
@@ -19,7 +26,15 @@ const everyOp = Object.keys(rules) as Op['type'][];
 /** Throws unless `value` is a well-formed op of an allowed type, whose vars JSON can hold. */
 export function checkOp(value: unknown, source: string, allowed: readonly Op['type'][] = everyOp): Op {
   const op = Object(value) as Op;
-  if (!allowed.includes(op.type)) throw new TypeError(`${source} must give ${allowed.join(', ')}, but gave ${op.type ?? 'no op'}.`);
+  if (!allowed.includes(op.type))
+    throw new TypeError(`${source} must give ${allowed.join(', ')}, but gave ${op.type ?? 'no op'}.`);
   checkConfig(`The ${op.type} of ${source}`, op, rules[op.type], op.type === 'op.Spawn' ? ['children'] : []);
-  return op.vars ? { ...op, vars: Object.fromEntries(Object.entries(op.vars).map(([key, item]) => [key, item === undefined ? item : own(item, `vars.${key}`)])) } : op;
+  return op.vars
+    ? {
+        ...op,
+        vars: Object.fromEntries(
+          Object.entries(op.vars).map(([key, item]) => [key, item === undefined ? item : own(item, `vars.${key}`)]),
+        ),
+      }
+    : op;
 }

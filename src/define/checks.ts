@@ -20,7 +20,10 @@ export const is = {
   text: [(value) => typeof value === 'string', 'a string'],
   flag: [(value) => typeof value === 'boolean', 'true or false'],
   count: [(value) => Number.isInteger(value) && (value as number) > 0, 'a whole number above 0'],
-  duration: [(value) => typeof value === 'number' && value > 0 && value <= MAX_TIMER_MS, 'milliseconds, above 0 and up to 24 days'],
+  duration: [
+    (value) => typeof value === 'number' && value > 0 && value <= MAX_TIMER_MS,
+    'milliseconds, above 0 and up to 24 days',
+  ],
   function: [isFunction, 'a function'],
   functions: [(value) => [value].flat().every(isFunction), 'a function or a list of them'],
   list: [Array.isArray, 'a list'],
@@ -36,21 +39,35 @@ export function oneOf(...values: readonly unknown[]): Rule {
   return [(value) => values.includes(value), values.map((value) => JSON.stringify(value)).join(' or ')];
 }
 
-export function checkConfig(owner: string, config: object, rules: Readonly<Record<string, Rule>>, required: readonly string[] = []): void {
+export function checkConfig(
+  owner: string,
+  config: object,
+  rules: Readonly<Record<string, Rule>>,
+  required: readonly string[] = [],
+): void {
   const given = config as Record<string, unknown>;
   for (const key of Object.keys(given)) {
     const rule = Object.hasOwn(rules, key) ? rules[key] : undefined;
-    if (!rule) throw new DefinitionError(`${owner} has the unknown option "${key}". Use one of: ${Object.keys(rules).join(', ')}.`);
-    if (given[key] !== undefined && !rule[0](given[key])) throw new DefinitionError(`${owner}: "${key}" must be ${rule[1]}.`);
+    if (!rule)
+      throw new DefinitionError(
+        `${owner} has the unknown option "${key}". Use one of: ${Object.keys(rules).join(', ')}.`,
+      );
+    if (given[key] !== undefined && !rule[0](given[key]))
+      throw new DefinitionError(`${owner}: "${key}" must be ${rule[1]}.`);
   }
   const missing = required.find((key) => given[key] === undefined);
   if (missing) throw new DefinitionError(`${owner} needs "${missing}".`);
 }
 
-export function byName<T extends { readonly name: string }>(items: readonly T[], owner: string, kind: string): Map<string, T> {
+export function byName<T extends { readonly name: string }>(
+  items: readonly T[],
+  owner: string,
+  kind: string,
+): Map<string, T> {
   const named = new Map<string, T>();
   for (const item of items) {
-    if (named.has(item.name)) throw new DefinitionError(`${owner} has a duplicate ${kind}, "${item.name}". Rename or remove one.`);
+    if (named.has(item.name))
+      throw new DefinitionError(`${owner} has a duplicate ${kind}, "${item.name}". Rename or remove one.`);
     named.set(item.name, item);
   }
   return named;

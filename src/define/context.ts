@@ -100,7 +100,8 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   readonly forge: Forge;
 }
 
-export interface ActionCtx<Params = JsonObject, Vars = object, Deps = unknown, Options = object> extends LoopCtx<Vars, Deps, Options> {
+export interface ActionCtx<Params = JsonObject, Vars = object, Deps = unknown, Options = object>
+  extends LoopCtx<Vars, Deps, Options> {
   readonly params: Params;
 }
 
@@ -108,17 +109,23 @@ export interface Joined {
   /** In the order of `op.Spawn`. */
   readonly children: readonly RunResult[];
   /** The first result of this loop. Throws if it wasn't spawned. */
-  child<Vars = JsonObject, Output = Json>(loop: AnyLoop<Vars, unknown, unknown, Output> | string): RunResult<Vars, Output>;
+  child<Vars = JsonObject, Output = Json>(
+    loop: AnyLoop<Vars, unknown, unknown, Output> | string,
+  ): RunResult<Vars, Output>;
 }
 
-export interface JoinCtx<Vars = object, Deps = unknown, Options = object> extends LoopCtx<Vars, Deps, Options>, Joined {}
+export interface JoinCtx<Vars = object, Deps = unknown, Options = object>
+  extends LoopCtx<Vars, Deps, Options>,
+    Joined {}
 
-export interface PostIterationCtx<Vars = object, Deps = unknown, Options = object, Output = unknown> extends LoopCtx<Vars, Deps, Options> {
+export interface PostIterationCtx<Vars = object, Deps = unknown, Options = object, Output = unknown>
+  extends LoopCtx<Vars, Deps, Options> {
   /** Set when the action ended the loop. */
   readonly outcome: Outcome<Output> | undefined;
 }
 
-export interface FinalizeCtx<Vars = object, Deps = unknown, Options = object, Output = unknown> extends LoopCtx<Vars, Deps, Options> {
+export interface FinalizeCtx<Vars = object, Deps = unknown, Options = object, Output = unknown>
+  extends LoopCtx<Vars, Deps, Options> {
   readonly outcome: Outcome<Output>;
   /** Children that ended without being joined. */
   readonly children: readonly RunResult[];

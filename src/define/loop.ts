@@ -4,18 +4,41 @@ import { own } from '../json/own.js';
 import type { Model } from '../model/model.js';
 import { type Schema, type Shape, shapeOf } from '../schema/schema.js';
 import { type Renderer, rendererOf, type Template } from '../template/template.js';
-import { type Action, type ActionConfig, type ActionSpec, actionSpecOf, createAction } from './action.js';
+import {
+  type Action,
+  type ActionChanges,
+  type ActionConfig,
+  type ActionSpec,
+  actionSpecOf,
+  createAction,
+} from './action.js';
 import { builtInActions } from './built-in-actions.js';
 import { byName, checkConfig, DefinitionError, either, is, oneOf, type Rules } from './checks.js';
-import type { AnyLoop, Awaitable, FinalizeCtx, JoinCtx, Localized, LoopCtx, PostIterationCtx, TemplateScope, Tier } from './context.js';
+import type {
+  AnyLoop,
+  Awaitable,
+  FinalizeCtx,
+  JoinCtx,
+  Localized,
+  LoopCtx,
+  PostIterationCtx,
+  TemplateScope,
+  Tier,
+} from './context.js';
 import { type ContinueOp, type ExitOp, type FailOp, type Op, op } from './op.js';
 import { type SettingsConfig, settingsOf, settingsRules } from './settings.js';
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook with nothing to say needs no return statement
 type Hook<Ctx, Result> = (ctx: Ctx) => Awaitable<Result | undefined | void>;
 
-export type InitHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<LoopCtx<Vars, Deps, Options>, Op<Vars, Output>>;
-export type JoinHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<JoinCtx<Vars, Deps, Options>, Op<Vars, Output>>;
+export type InitHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
+  LoopCtx<Vars, Deps, Options>,
+  Op<Vars, Output>
+>;
+export type JoinHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
+  JoinCtx<Vars, Deps, Options>,
+  Op<Vars, Output>
+>;
 export type PostIterationHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
   PostIterationCtx<Vars, Deps, Options, Output>,
   ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars>
@@ -63,7 +86,8 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
   readonly offlineModel?: Model;
 }
 
-export interface Loop<Vars = object, Deps = unknown, Options = object, Output = unknown> extends AnyLoop<Vars, Deps, Options, Output> {
+export interface Loop<Vars = object, Deps = unknown, Options = object, Output = unknown>
+  extends AnyLoop<Vars, Deps, Options, Output> {
   /** What the loop was defined with. */
   readonly config: LoopConfig<Vars, Deps, Options, Output>;
   /** The JSON Schema of its `options`. */
@@ -71,7 +95,7 @@ export interface Loop<Vars = object, Deps = unknown, Options = object, Output = 
   /** A changed copy. */
   with(changes: Partial<LoopConfig<Vars, Deps, Options, Output>>): Loop<Vars, Deps, Options, Output>;
   /** An action by which a parent's model hands this loop a task. */
-  asAction(changes?: Partial<Pick<ActionConfig<{ input: string }>, 'name' | 'description' | 'approval' | 'onDemand'>>): Action;
+  asAction(changes?: ActionChanges): Action;
 }
 
 /** A loop as the engine uses it. */
@@ -159,11 +183,18 @@ export function localize(text: Localized | undefined, language = 'en'): string {
 function compile(config: LoopConfig): LoopSpec {
   const owner = `Loop "${config.name}"`;
   checkConfig(owner, config, rules, ['name', 'instruction']);
-  const actions = byName((config.actions ?? []).map((action) => actionSpecOf(action, owner)), owner, 'action');
+  const actions = byName(
+    (config.actions ?? []).map((action) => actionSpecOf(action, owner)),
+    owner,
+    'action',
+  );
   for (const action of builtInActions(config.output && shapeOf(config.output, `${owner}'s output`))) {
     if (!actions.has(action.name)) actions.set(action.name, actionSpecOf(action, owner));
   }
-  const children = new Set([...(config.children ?? []), ...[...actions.values()].flatMap((action) => action.child ?? [])]);
+  const children = new Set([
+    ...(config.children ?? []),
+    ...[...actions.values()].flatMap((action) => action.child ?? []),
+  ]);
   const vars = own<JsonObject>(config.vars ?? {}, 'vars');
   return {
     name: config.name,
@@ -193,7 +224,8 @@ const delegationParams: Schema = {
 function delegation(child: AnyLoop, changes: object = {}): Action {
   const config: ActionConfig<unknown> = {
     name: child.name,
-    description: [localize(child.description), child.usage].filter(Boolean).join(' ') || `Hand a task to ${child.name}.`,
+    description:
+      [localize(child.description), child.usage].filter(Boolean).join(' ') || `Hand a task to ${child.name}.`,
     params: delegationParams,
     idempotent: true,
     handle: ({ params }) => op.Spawn({ loop: child, input: (params as { input: string }).input }),

@@ -53,18 +53,27 @@ export interface WaitRequest {
 export type ContinueOp<Vars = AnyVars> = { readonly type: 'op.Continue' } & ContinueExtras<Vars>;
 export type ExitOp<Vars = AnyVars, Output = unknown> = { readonly type: 'op.Exit' } & ExitExtras<Vars, Output>;
 export type FailOp<Vars = AnyVars> = { readonly type: 'op.Fail'; readonly error: Failure } & ExitExtras<Vars, never>;
-export type SpawnOp<Vars = AnyVars> = { readonly type: 'op.Spawn'; readonly children: readonly ChildRequest[] } & Extras<Vars>;
+export type SpawnOp<Vars = AnyVars> = {
+  readonly type: 'op.Spawn';
+  readonly children: readonly ChildRequest[];
+} & Extras<Vars>;
 export type WaitOp<Vars = AnyVars> = { readonly type: 'op.Wait' } & WaitRequest & Extras<Vars>;
 
-export type Op<Vars = AnyVars, Output = unknown> = ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars> | SpawnOp<Vars> | WaitOp<Vars>;
+export type Op<Vars = AnyVars, Output = unknown> =
+  ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars> | SpawnOp<Vars> | WaitOp<Vars>;
 
 /** Ops are plain values. Each takes its types from where it is returned, so a misspelt var is a type error. */
 export const op = {
   /** Goes on to the next turn. */
-  Continue: <Vars = AnyVars>(extras?: ContinueExtras<NoInfer<Vars>>): ContinueOp<Vars> => ({ type: 'op.Continue', ...objectOnly(extras, 'Continue({ feedback })') }),
+  Continue: <Vars = AnyVars>(extras?: ContinueExtras<NoInfer<Vars>>): ContinueOp<Vars> => ({
+    type: 'op.Continue',
+    ...objectOnly(extras, 'Continue({ feedback })'),
+  }),
 
   /** Ends well. */
-  Exit: <Vars = AnyVars, Output = unknown>(extras?: ExitExtras<NoInfer<Vars>, NoInfer<Output>>): ExitOp<Vars, Output> => ({
+  Exit: <Vars = AnyVars, Output = unknown>(
+    extras?: ExitExtras<NoInfer<Vars>, NoInfer<Output>>,
+  ): ExitOp<Vars, Output> => ({
     type: 'op.Exit',
     ...objectOnly(extras, 'Exit({ answer })'),
   }),
@@ -77,14 +86,20 @@ export const op = {
   }),
 
   /** Starts children side by side; `join` gets their results. */
-  Spawn: <Vars = AnyVars>(children: ChildRequest | readonly ChildRequest[], extras?: Extras<NoInfer<Vars>>): SpawnOp<Vars> => ({
+  Spawn: <Vars = AnyVars>(
+    children: ChildRequest | readonly ChildRequest[],
+    extras?: Extras<NoInfer<Vars>>,
+  ): SpawnOp<Vars> => ({
     type: 'op.Spawn',
     children: [children].flat(),
     ...extras,
   }),
 
   /** Parks the loop until someone responds, or the time is up. */
-  Wait: <Vars = AnyVars>(request: WaitRequest & Extras<NoInfer<Vars>>, extras?: Extras<NoInfer<Vars>>): WaitOp<Vars> => ({
+  Wait: <Vars = AnyVars>(
+    request: WaitRequest & Extras<NoInfer<Vars>>,
+    extras?: Extras<NoInfer<Vars>>,
+  ): WaitOp<Vars> => ({
     type: 'op.Wait',
     ...objectOnly(request, 'Wait({ question })'),
     ...extras,
@@ -92,6 +107,7 @@ export const op = {
 };
 
 function objectOnly<T>(extras: T, usage: string): T {
-  if (extras !== undefined && typeof extras !== 'object') throw new TypeError(`This op takes an object, as in op.${usage}.`);
+  if (extras !== undefined && typeof extras !== 'object')
+    throw new TypeError(`This op takes an object, as in op.${usage}.`);
   return extras;
 }

@@ -20,7 +20,10 @@ export interface SettingsConfig {
 }
 
 const guard = either(is.object, is.flag);
-const atLeast = (least: number): Rule => [(value) => Number.isInteger(value) && (value as number) >= least, `a whole number from ${least}`];
+const atLeast = (least: number): Rule => [
+  (value) => Number.isInteger(value) && (value as number) >= least,
+  `a whole number from ${least}`,
+];
 
 export const settingsRules: Rules<SettingsConfig> = {
   maxIterations: is.count,
@@ -50,7 +53,8 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
     maxDepth,
     budget: section('budget', {}, { tokens: is.count, ms: is.duration }),
     spin: spin && section('spin', { threshold: 3, maxWarnings: 3 }, { threshold: atLeast(2), maxWarnings: is.count }),
-    verification: verification && section('verification', { every: 10, onExit: false }, { every: is.count, onExit: is.flag }),
+    verification:
+      verification && section('verification', { every: 10, onExit: false }, { every: is.count, onExit: is.flag }),
     reflection: reflection !== false,
     perception: perception && section('perception', { every: 3 }, { every: is.count }),
   };

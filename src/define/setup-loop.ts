@@ -10,7 +10,9 @@ export interface LoopTypes {
 }
 
 export interface LoopSetup<Vars, Deps, Options, Output> {
-  defineAction<Params = JsonObject>(config: ActionConfig<Params, Vars, Deps, Options, Output>): Action<Vars, Deps, Options, Output>;
+  defineAction<Params = JsonObject>(
+    config: ActionConfig<Params, Vars, Deps, Options, Output>,
+  ): Action<Vars, Deps, Options, Output>;
   defineTool<Params = JsonObject>(config: ToolConfig<Params, Vars, Deps, Options>): Action<Vars, Deps, Options>;
   defineLoop(config: LoopConfig<Vars, Deps, Options, Output>): Loop<Vars, Deps, Options, Output>;
 }

@@ -23,7 +23,13 @@ export type EventBody =
   | ({ readonly type: 'stream.delta'; readonly text: string } & StreamRef)
   | ({ readonly type: 'stream.end' } & StreamRef)
   | ({ readonly type: 'stream.discard' } & StreamRef)
-  | { readonly type: 'action'; readonly name: string; readonly params: Json; readonly thought?: string; readonly callId: string }
+  | {
+      readonly type: 'action';
+      readonly name: string;
+      readonly params: Json;
+      readonly thought?: string;
+      readonly callId: string;
+    }
   /** The handler threw, timed out, or was cut off by a crash. */
   | { readonly type: 'action.failed'; readonly name: string; readonly error: Failure }
   | {
@@ -48,7 +54,13 @@ export type EventBody =
   | { readonly type: 'status'; readonly text: string }
   | { readonly type: 'warning'; readonly message: string }
   | { readonly type: 'steer'; readonly text: string }
-  | { readonly type: 'artifact'; readonly name: string; readonly content: string; readonly contentType?: string; readonly path?: string }
+  | {
+      readonly type: 'artifact';
+      readonly name: string;
+      readonly content: string;
+      readonly contentType?: string;
+      readonly path?: string;
+    }
   | { readonly type: 'reference'; readonly title: string; readonly content: string; readonly streamId?: string }
   | ({ readonly type: 'compaction'; readonly turns: number; readonly summary: string } & Skippable)
   | ({
@@ -60,13 +72,30 @@ export type EventBody =
       readonly reason?: string;
       readonly stopped?: true;
     } & Skippable)
-  | ({ readonly type: 'verification'; readonly onExit: boolean; readonly met?: boolean; readonly reason?: string; readonly nextSteps?: string } & Skippable)
+  | ({
+      readonly type: 'verification';
+      readonly onExit: boolean;
+      readonly met?: boolean;
+      readonly reason?: string;
+      readonly nextSteps?: string;
+    } & Skippable)
   | ({ readonly type: 'reflection'; readonly level: ReflectionLevel; readonly advice?: string } & Skippable)
   | ({ readonly type: 'perception'; readonly changed: boolean } & Partial<Perception> & Skippable)
   | { readonly type: 'child.start'; readonly childId: string; readonly childLoop: string; readonly input: string }
-  | { readonly type: 'child.end'; readonly childId: string; readonly childLoop: string; readonly status: Status; readonly reason: Reason }
+  | {
+      readonly type: 'child.end';
+      readonly childId: string;
+      readonly childLoop: string;
+      readonly status: Status;
+      readonly reason: Reason;
+    }
   | ({ readonly type: 'wait' } & Wait)
-  | { readonly type: 'wait.end'; readonly waitId: string; readonly kind: Wait['kind']; readonly how: 'answered' | 'approved' | 'denied' | 'timeout' | 'cancelled' }
+  | {
+      readonly type: 'wait.end';
+      readonly waitId: string;
+      readonly kind: Wait['kind'];
+      readonly how: 'answered' | 'approved' | 'denied' | 'timeout' | 'cancelled';
+    }
   /** A request to a model has ended. `forge` names a forge call; without it, this was a turn. */
   | {
       readonly type: 'model.call';
@@ -79,7 +108,13 @@ export type EventBody =
       readonly error?: Failure;
     }
   /** One attempt of a forge call, in full. */
-  | { readonly type: 'forge'; readonly name: string; readonly messages: readonly Message[]; readonly reply: string; readonly problem?: string }
+  | {
+      readonly type: 'forge';
+      readonly name: string;
+      readonly messages: readonly Message[];
+      readonly reply: string;
+      readonly problem?: string;
+    }
   /** One call's tokens. */
   | ({ readonly type: 'usage'; readonly model: string; readonly forge?: string } & Usage)
   | ({ readonly type: 'result' } & RunResult)

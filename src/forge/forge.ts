@@ -70,15 +70,29 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
     const prompt = forgePrompt(brief, model.protocol ?? 'text', attempts);
     const promptTokens = sizeOf(prompt.messages).tokens;
     if (promptTokens > contextTokensOf(model)) {
-      return { kind: 'fatal', message: `The prompt of "${name}" (about ${promptTokens} tokens) doesn't fit the context of ${model.name}.` };
+      return {
+        kind: 'fatal',
+        message: `The prompt of "${name}" (about ${promptTokens} tokens) doesn't fit the context of ${model.name}.`,
+      };
     }
     const expected = { actions, nonce, streamsThoughts: false, callId: String };
-    const question = { model, request: { ...prompt, purpose: { kind: 'forge', name }, nonce, signal } as const, promptTokens, expected };
+    const question = {
+      model,
+      request: { ...prompt, purpose: { kind: 'forge', name }, nonce, signal } as const,
+      promptTokens,
+      expected,
+    };
     const { reply, fault } = await askModel(question, { emit, spend: setting.spend });
     signal.throwIfAborted();
 
     const checked: Checked = fault ? { ok: false, problem: fault.message } : await check(reply, name, shape);
-    emit({ type: 'forge', name, messages: prompt.messages, reply: writtenOut(reply.raw), problem: checked.ok ? undefined : checked.problem });
+    emit({
+      type: 'forge',
+      name,
+      messages: prompt.messages,
+      reply: writtenOut(reply.raw),
+      problem: checked.ok ? undefined : checked.problem,
+    });
     if (checked.ok) {
       value = unwrap(checked.value);
       return null;
@@ -103,10 +117,21 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
   return value as Value;
 }
 
-function briefOf(request: ForgeRequest<unknown>, shape: Shape, setting: ForgeSetting, model: Model | undefined): ForgeBrief {
+function briefOf(
+  request: ForgeRequest<unknown>,
+  shape: Shape,
+  setting: ForgeSetting,
+  model: Model | undefined,
+): ForgeBrief {
   const { timeline, memories } = request.timeline === false ? { timeline: [], memories: [] } : setting;
   const room = Math.min(MAX_TIMELINE_TOKENS, contextTokensOf(model) / 8);
-  return { ...request, schema: shape.json, nonce: setting.nonce, timeline: timelineDigest(timeline, room), memory: memories.join('\n\n') };
+  return {
+    ...request,
+    schema: shape.json,
+    nonce: setting.nonce,
+    timeline: timelineDigest(timeline, room),
+    memory: memories.join('\n\n'),
+  };
 }
 
 async function check({ calls: [call] }: Reply, name: string, shape: Shape): Promise<Checked> {

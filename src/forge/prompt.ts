@@ -16,7 +16,11 @@ export interface ForgeBrief extends Pick<ForgeRequest<unknown>, 'name' | 'prompt
   readonly memory: string;
 }
 
-export function forgePrompt(brief: ForgeBrief, protocol: Protocol, { faults }: Attempts): Pick<ModelRequest, 'messages' | 'tools' | 'schema'> {
+export function forgePrompt(
+  brief: ForgeBrief,
+  protocol: Protocol,
+  { faults }: Attempts,
+): Pick<ModelRequest, 'messages' | 'tools' | 'schema'> {
   const { name, prompt, data, schema, nonce, timeline, memory } = brief;
   const problem = faults.findLast((fault) => fault.kind === 'bad_reply')?.message;
   const system = defuse(render(templates.forgeSystem, { name, protocol, ...describeParams(schema) }));
@@ -28,7 +32,10 @@ export function forgePrompt(brief: ForgeBrief, protocol: Protocol, { faults }: A
     problem && `Your reply was rejected: ${defuse(problem)}`,
   );
   return {
-    messages: [{ role: 'system', content: system }, { role: 'user', content: user }],
+    messages: [
+      { role: 'system', content: system },
+      { role: 'user', content: user },
+    ],
     ...(protocol === 'tools' && { tools: [{ name, description: 'Give the result of the task.', parameters: schema }] }),
     ...(protocol === 'schema' && { schema: labelled(name, schema) }),
   };

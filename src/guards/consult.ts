@@ -17,14 +17,22 @@ export interface Consultation<Value> extends Pick<ForgeRequest<Value>, 'name' | 
   readonly maxDataTokens?: number;
 }
 
-export type Opinion<Value> = { readonly value?: Value; readonly skipped?: { readonly skipped: true; readonly error: Failure } };
+export type Opinion<Value> = {
+  readonly value?: Value;
+  readonly skipped?: { readonly skipped: true; readonly error: Failure };
+};
 
 /** One of the engine's own forge calls. The run can do without it, so each model gets one attempt and nothing is thrown. */
-export async function consult<Value>(scene: Scene, { data, maxDataTokens = MAX_DATA_TOKENS, ...request }: Consultation<Value>): Promise<Opinion<Value>> {
+export async function consult<Value>(
+  scene: Scene,
+  { data, maxDataTokens = MAX_DATA_TOKENS, ...request }: Consultation<Value>,
+): Promise<Opinion<Value>> {
   const models = scene.workshop.tiers[request.tier];
   try {
     const room = Math.min(maxDataTokens, ...models.map((model) => contextTokensOf(model) / 2));
-    return { value: await forgeOf(scene)<Value>({ ...request, data: data(room), maxAttempts: Math.max(1, models.length) }) };
+    return {
+      value: await forgeOf(scene)<Value>({ ...request, data: data(room), maxAttempts: Math.max(1, models.length) }),
+    };
   } catch (thrown) {
     return { skipped: { skipped: true, error: failureOf(thrown) } };
   }
@@ -42,7 +50,9 @@ export function fields<Value>(shape: { [Key in keyof Value]-?: `${keyof typeof t
   const entries: [string, string][] = Object.entries(shape);
   return {
     type: 'object',
-    properties: Object.fromEntries(entries.map(([key, type]) => [key, types[type.replace('?', '') as keyof typeof types]])),
+    properties: Object.fromEntries(
+      entries.map(([key, type]) => [key, types[type.replace('?', '') as keyof typeof types]]),
+    ),
     required: entries.flatMap(([key, type]) => (type.endsWith('?') ? [] : key)),
   };
 }

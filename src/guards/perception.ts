@@ -21,7 +21,10 @@ export async function perception(scene: Scene): Promise<LoopEvent> {
     tier: 'speed',
     prompt: render(templates.perception, {}),
     data: (maxTokens) =>
-      paragraphs(workDigest(context, maxTokens / 2, context.history.slice(-TURNS_SEEN)), latest !== null && `Earlier topics: ${latest.topics.join(', ')}`),
+      paragraphs(
+        workDigest(context, maxTokens / 2, context.history.slice(-TURNS_SEEN)),
+        latest !== null && `Earlier topics: ${latest.topics.join(', ')}`,
+      ),
     output,
   });
   const perceived = value && bounded(value);
@@ -31,10 +34,19 @@ export async function perception(scene: Scene): Promise<LoopEvent> {
 }
 
 function bounded({ topics, keywords, summary, confidence }: Perception): Perception {
-  const terms = (list: readonly string[]): string[] => list.slice(0, MAX_TERMS).map((term) => clip(term, MAX_TERM_CHARS));
-  return { topics: terms(topics), keywords: terms(keywords), summary: clip(summary, MAX_ADVICE_CHARS), confidence: Math.min(1, Math.max(0, confidence)) };
+  const terms = (list: readonly string[]): string[] =>
+    list.slice(0, MAX_TERMS).map((term) => clip(term, MAX_TERM_CHARS));
+  return {
+    topics: terms(topics),
+    keywords: terms(keywords),
+    summary: clip(summary, MAX_ADVICE_CHARS),
+    confidence: Math.min(1, Math.max(0, confidence)),
+  };
 }
 
 function topicsOf({ topics }: Perception): string {
-  return topics.map((topic) => topic.trim().toLowerCase()).sort().join('\n');
+  return topics
+    .map((topic) => topic.trim().toLowerCase())
+    .sort()
+    .join('\n');
 }

@@ -9,7 +9,11 @@ import { consult, fields, MAX_ADVICE_CHARS } from './consult.js';
 
 const JUDGED_TURNS = 8;
 
-const verdict = fields<{ reason?: string; is_spinning: boolean; advice?: string }>({ reason: 'string?', is_spinning: 'boolean', advice: 'string?' });
+const verdict = fields<{ reason?: string; is_spinning: boolean; advice?: string }>({
+  reason: 'string?',
+  is_spinning: 'boolean',
+  advice: 'string?',
+});
 
 export async function spin(scene: Scene): Promise<LoopEvent> {
   const { context, io } = scene;
@@ -21,7 +25,10 @@ export async function spin(scene: Scene): Promise<LoopEvent> {
   io.emit({ type: 'spin', kind: period === 1 ? 'repeat' : 'cycle', spinning: true, warnings, stopped });
   if (!stopped) return { type: 'spin.warned', advice: render(templates.spinWarning, { period, advice: '' }) };
   const what = period === 1 ? `"${action}"` : `the same ${period} steps`;
-  return { type: 'spin.confirmed', error: { name: 'SpinError', message: `The model kept repeating ${what} with the same result.` } };
+  return {
+    type: 'spin.confirmed',
+    error: { name: 'SpinError', message: `The model kept repeating ${what} with the same result.` },
+  };
 }
 
 /** The same action with other params or results may well be progress, so a model is asked. */
@@ -35,7 +42,14 @@ async function judge(scene: Scene): Promise<LoopEvent> {
     data: (maxTokens) => workDigest(context, maxTokens / 2, context.history.slice(-JUDGED_TURNS)),
     output: verdict,
   });
-  io.emit({ type: 'spin', kind: 'judged', spinning: value?.is_spinning ?? false, warnings, reason: value?.reason, ...skipped });
+  io.emit({
+    type: 'spin',
+    kind: 'judged',
+    spinning: value?.is_spinning ?? false,
+    warnings,
+    reason: value?.reason,
+    ...skipped,
+  });
   if (!value?.is_spinning) return { type: 'spin.cleared' };
   const advice = clip(value.advice || value.reason || 'Try another way.', MAX_ADVICE_CHARS);
   return { type: 'spin.warned', advice: render(templates.spinWarning, { period: 0, advice }) };

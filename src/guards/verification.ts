@@ -7,7 +7,11 @@ import { render } from '../template/template.js';
 import type { Scene } from '../worker/scene.js';
 import { consult, fields, MAX_ADVICE_CHARS } from './consult.js';
 
-const verdict = fields<{ reason?: string; met: boolean; next_steps?: string }>({ reason: 'string?', met: 'boolean', next_steps: 'string?' });
+const verdict = fields<{ reason?: string; met: boolean; next_steps?: string }>({
+  reason: 'string?',
+  met: 'boolean',
+  next_steps: 'string?',
+});
 
 export async function verification(scene: Scene): Promise<LoopEvent> {
   const { context, io } = scene;
@@ -18,10 +22,21 @@ export async function verification(scene: Scene): Promise<LoopEvent> {
     name: 'verify_goal',
     tier: 'quality',
     prompt: render(templates.verificationJudge, { onExit }),
-    data: (maxTokens) => paragraphs(workDigest(context, maxTokens * 0.6), onExit && `The answer:\n${clipToTokens(answer, maxTokens * 0.4)}`),
+    data: (maxTokens) =>
+      paragraphs(
+        workDigest(context, maxTokens * 0.6),
+        onExit && `The answer:\n${clipToTokens(answer, maxTokens * 0.4)}`,
+      ),
     output: verdict,
   });
-  io.emit({ type: 'verification', onExit, met: value?.met, reason: value?.reason, nextSteps: value?.next_steps, ...skipped });
+  io.emit({
+    type: 'verification',
+    onExit,
+    met: value?.met,
+    reason: value?.reason,
+    nextSteps: value?.next_steps,
+    ...skipped,
+  });
   if (!value) return { type: 'verification.done' };
   const { met, reason = '', next_steps = '' } = value;
   const scope = { onExit, met, reason: clip(reason, MAX_ADVICE_CHARS), nextSteps: clip(next_steps, MAX_ADVICE_CHARS) };

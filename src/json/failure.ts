@@ -3,7 +3,10 @@ import type { Failure } from '../../machines/outcome.js';
 /** Whatever was thrown, as JSON. */
 export function failureOf(thrown: unknown): Failure {
   const { name, message } = Object(thrown) as { name?: unknown; message?: unknown };
-  return { name: typeof name === 'string' ? name : 'Error', message: typeof message === 'string' ? message : describe(thrown) };
+  return {
+    name: typeof name === 'string' ? name : 'Error',
+    message: typeof message === 'string' ? message : describe(thrown),
+  };
 }
 
 function describe(thrown: unknown): string {

@@ -14,7 +14,8 @@ export function own<T = Json>(value: unknown, name: string): T {
 function copy(value: unknown, path: (string | number)[], open: Set<object>): Json {
   if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
   if (typeof value === 'number' && Number.isFinite(value)) return value;
-  if (typeof value !== 'object') throw refusal(path, typeof value === 'number' || value === undefined ? String(value) : `a ${typeof value}`);
+  if (typeof value !== 'object')
+    throw refusal(path, typeof value === 'number' || value === undefined ? String(value) : `a ${typeof value}`);
   if (owned.has(value)) return value as Json;
   if (open.has(value)) throw refusal(path, 'a cycle');
   const prototype: unknown = Object.getPrototypeOf(value);
@@ -31,14 +32,18 @@ function copy(value: unknown, path: (string | number)[], open: Set<object>): Jso
   open.add(value);
   const copied = Array.isArray(value)
     ? Array.from(value, child)
-    : Object.fromEntries(Object.entries(value).flatMap(([key, item]) => (item === undefined ? [] : [[key, child(item, key)]])));
+    : Object.fromEntries(
+        Object.entries(value).flatMap(([key, item]) => (item === undefined ? [] : [[key, child(item, key)]])),
+      );
   open.delete(value);
   owned.add(Object.freeze(copied));
   return copied;
 }
 
 function refusal(path: readonly (string | number)[], what: string): TypeError {
-  return new TypeError(`${path.join('.')} is ${what}, which JSON can't hold. Keep plain data there, and live things in deps.`);
+  return new TypeError(
+    `${path.join('.')} is ${what}, which JSON can't hold. Keep plain data there, and live things in deps.`,
+  );
 }
 
 /** For what is only shown to a model, where a Date, a Map or a BigInt can be written out without harm. */

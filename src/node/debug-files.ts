@@ -35,7 +35,9 @@ export function debugFiles(folder: string = DEFAULT_FOLDER): Watcher {
     const dir = join(folder, safeName(runId));
     writing = writing.then(async () => {
       await mkdir(dir, { recursive: true, mode: 0o700 });
-      await appendFile(join(dir, `${String(iteration).padStart(3, '0')}-${file}.md`), `${blocks.join('\n\n')}\n\n`, { mode: 0o600 });
+      await appendFile(join(dir, `${String(iteration).padStart(3, '0')}-${file}.md`), `${blocks.join('\n\n')}\n\n`, {
+        mode: 0o600,
+      });
     });
     writing.catch(() => {});
   }
@@ -45,15 +47,41 @@ export function debugFiles(folder: string = DEFAULT_FOLDER): Watcher {
       if (phase === 'llm' && prompt && cause !== 'steer') {
         const format = prompt.tools ?? prompt.schema;
         const title = `# Turn ${iteration}, attempt ${attempts.faults.length + 1}`;
-        write(run.id, iteration, 'prompt', title, ...prompt.messages.map(messageBlock), format ? `## Format\n\n${jsonBlock(format)}` : '');
+        write(
+          run.id,
+          iteration,
+          'prompt',
+          title,
+          ...prompt.messages.map(messageBlock),
+          format ? `## Format\n\n${jsonBlock(format)}` : '',
+        );
       }
-      if (reply && (cause === 'llm.replied' || cause === 'llm.failed')) write(run.id, iteration, 'action', '## Reply', fenced(writtenOut(reply.raw)));
+      if (reply && (cause === 'llm.replied' || cause === 'llm.failed'))
+        write(run.id, iteration, 'action', '## Reply', fenced(writtenOut(reply.raw)));
     },
     event(event) {
-      const { type, seq: _seq, at: _at, runId, loop: _loop, iteration, depth: _depth, parentId: _parentId, ...details } = event;
+      const {
+        type,
+        seq: _seq,
+        at: _at,
+        runId,
+        loop: _loop,
+        iteration,
+        depth: _depth,
+        parentId: _parentId,
+        ...details
+      } = event;
       const file = FILES[type];
       if (file) write(runId, iteration, file, `## ${type}`, jsonBlock(details));
-      if (event.type === 'forge') write(runId, iteration, `forge-${event.name}`, ...event.messages.map(messageBlock), '## Reply', fenced(event.reply));
+      if (event.type === 'forge')
+        write(
+          runId,
+          iteration,
+          `forge-${event.name}`,
+          ...event.messages.map(messageBlock),
+          '## Reply',
+          fenced(event.reply),
+        );
     },
     parked: () => writing,
     end: () => writing,

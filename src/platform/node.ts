@@ -13,7 +13,9 @@ export const platform: Platform = {
     // Loaded on first use: most programs have only precompiled templates.
     const compiler = createRequire(import.meta.url)('nunjucks/src/compiler.js') as Compiler;
     const options = { throwOnUndefined: true, trimBlocks: true, lstripBlocks: true };
-    return new Function(compiler.compile(source.replaceAll('\r\n', '\n'), [], [], 'template', options))() as Precompiled;
+    return new Function(
+      compiler.compile(source.replaceAll('\r\n', '\n'), [], [], 'template', options),
+    )() as Precompiled;
   },
   async sha256(bytes) {
     const hash = createHash('sha256');

@@ -36,13 +36,19 @@ export function describeActions(actions: readonly ActionSpec[], protocol: Protoc
     if (typeof example !== 'object') return example ?? '';
     return JSON.stringify(protocol === 'tools' ? example : { '@action': name, ...example });
   };
-  const views = actions.map((action) => ({ ...action, ...describeParams(action.shape.json), example: exampleOf(action) }));
+  const views = actions.map((action) => ({
+    ...action,
+    ...describeParams(action.shape.json),
+    example: exampleOf(action),
+  }));
   return defuse(render(templates.actions, { actions: views, described: protocol !== 'tools' }));
 }
 
 /** With the real nonce, since models copy a placeholder as it stands. */
 export function describeBlocks(actions: readonly ActionSpec[], nonce: string): string {
-  const blocks = actions.flatMap(({ name, tags = {} }) => Object.entries(tags).map(([tag, { param }]) => ({ action: name, tag, param })));
+  const blocks = actions.flatMap(({ name, tags = {} }) =>
+    Object.entries(tags).map(([tag, { param }]) => ({ action: name, tag, param })),
+  );
   return render(templates.blocks, { blocks, nonce });
 }
 
@@ -51,7 +57,11 @@ export type Offer = { readonly tools?: readonly ToolSpec[]; readonly schema?: Js
 export const nothingOffered: Offer = { size: { chars: 0, tokens: 0 } };
 
 export function toolsOf(actions: readonly ActionSpec[]): Offer {
-  const tools = actions.map(({ name, description, shape }) => ({ name, description: defuse(description), parameters: shape.json }));
+  const tools = actions.map(({ name, description, shape }) => ({
+    name,
+    description: defuse(description),
+    parameters: shape.json,
+  }));
   const text = JSON.stringify(tools);
   return { tools, size: { chars: text.length, tokens: estimateTokens(text) } };
 }

@@ -66,9 +66,19 @@ export function buildPrompt(context: LoopContext & { opening: Opening }, audienc
     tokens += part.tokens;
   }
   // Roles alternate, so the tail joins a last user message.
-  if (tail) messages.push({ role: 'user', content: paragraphs(messages.at(-1)?.role === 'user' && messages.pop()?.content, tail) });
+  if (tail)
+    messages.push({
+      role: 'user',
+      content: paragraphs(messages.at(-1)?.role === 'user' && messages.pop()?.content, tail),
+    });
 
-  const sections = { system: system.chars, tools: offer.size.chars, input: opening.chars, history: chars, tail: tail.length };
+  const sections = {
+    system: system.chars,
+    tools: offer.size.chars,
+    input: opening.chars,
+    history: chars,
+    tail: tail.length,
+  };
   const { size: _size, ...format } = offer;
   return { model, protocol, messages, ...format, sections, tokens };
 }
@@ -77,7 +87,12 @@ export function buildPrompt(context: LoopContext & { opening: Opening }, audienc
 function systemPart({ instruction, examples }: Opening, { loop, protocol }: Audience): Part {
   return systems(loop, `${protocol}\0${instruction}\0${examples}`, () => {
     const actions = describeActions(loop.standing, protocol);
-    const content = render(templates.system, { instruction: defuse(instruction), examples: defuse(examples), protocol, actions });
+    const content = render(templates.system, {
+      instruction: defuse(instruction),
+      examples: defuse(examples),
+      protocol,
+      actions,
+    });
     return partOf([{ role: 'system', content }]);
   });
 }
@@ -85,7 +100,8 @@ function systemPart({ instruction, examples }: Opening, { loop, protocol }: Audi
 function openingPart(context: LoopContext & { opening: Opening }, audience: Audience): Part {
   const [turn] = context.history;
   const entry = openings(context.opening, audience.protocol, () => ({ turn }));
-  if (!entry.part || entry.turn !== turn) Object.assign(entry, { turn, part: partOf([openingMessage(context, audience)]) });
+  if (!entry.part || entry.turn !== turn)
+    Object.assign(entry, { turn, part: partOf([openingMessage(context, audience)]) });
   return entry.part as Part;
 }
 

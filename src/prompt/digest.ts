@@ -8,7 +8,11 @@ const MIN_LINE_CHARS = 160;
 const CHARS_PER_DIGEST_TOKEN = 3;
 
 /** Each item gets an equal share, and those that still don't fit are counted. */
-function digestOf<Item>(items: readonly Item[], maxTokens: number, lineOf: (item: Item, maxChars: number) => string): string {
+function digestOf<Item>(
+  items: readonly Item[],
+  maxTokens: number,
+  lineOf: (item: Item, maxChars: number) => string,
+): string {
   const share = Math.max(MIN_LINE_CHARS, Math.floor((maxTokens * CHARS_PER_DIGEST_TOKEN) / items.length));
   const lines: string[] = [];
   let left = maxTokens;

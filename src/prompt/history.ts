@@ -38,15 +38,24 @@ export function openingMessage({ run, opening, background, history }: LoopContex
 
 export function turnMessages(turn: Turn, audience: Audience): Message[] {
   const echo = turn.echo?.model === audience.model && { echo: turn.echo.data };
-  const results = turn.calls.map((_, call) => resultOf(turn.notes.filter((note) => 'call' in note && note.call === call)) || 'Done.');
+  const results = turn.calls.map(
+    (_, call) => resultOf(turn.notes.filter((note) => 'call' in note && note.call === call)) || 'Done.',
+  );
   const remarks = remarksOf(turn.notes, audience);
 
   if (audience.protocol !== 'tools') {
     const reply = turn.calls.map((call) => writeCall(call, turn.thought, audience)).join('\n');
     const told = paragraphs(...results.map((result) => section('RESULT', audience.nonce, result)), ...remarks);
-    return [{ role: 'assistant', content: reply, ...echo }, { role: 'user', content: told }];
+    return [
+      { role: 'assistant', content: reply, ...echo },
+      { role: 'user', content: told },
+    ];
   }
-  const calls = turn.calls.map(({ id, action, args }) => ({ id, name: action, arguments: defuse(JSON.stringify(args)) }));
+  const calls = turn.calls.map(({ id, action, args }) => ({
+    id,
+    name: action,
+    arguments: defuse(JSON.stringify(args)),
+  }));
   return [
     { role: 'assistant', content: defuse(turn.thought), calls, ...echo },
     ...calls.map(({ id }, index): Message => ({ role: 'tool', callId: id, content: defuse(results[index] ?? '') })),

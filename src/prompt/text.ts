@@ -2,7 +2,8 @@
 import type { Json } from '../../machines/json.js';
 
 /** The start of one of our markers or of a control token such as `<|im_end|>`, and the control tokens of other shapes. */
-const SPECIAL = /<(?=[|｜][^\s>]|\/?(?:s|start_of_turn|end_of_turn|bos|eos|tool_call|tool_response)>|<\/?SYS>>)|\[(?=\/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])/g;
+const SPECIAL =
+  /<(?=[|｜][^\s>]|\/?(?:s|start_of_turn|end_of_turn|bos|eos|tool_call|tool_response)>|<\/?SYS>>)|\[(?=\/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])/g;
 
 /** Text that can neither close its section nor form a marker or a control token. */
 export function defuse(text: string): string {

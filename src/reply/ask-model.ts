@@ -27,7 +27,10 @@ export interface Question {
 
 export type Answered = { readonly reply: Reply; readonly fault?: Fault; readonly usage?: Usage };
 
-export async function askModel({ model, request, promptTokens, expected }: Question, accounts: Accounts): Promise<Answered> {
+export async function askModel(
+  { model, request, promptTokens, expected }: Question,
+  accounts: Accounts,
+): Promise<Answered> {
   const incoming = new IncomingReply(expected, accounts.emit);
   const watch = watchForRunaway();
   const started = Date.now();
@@ -38,7 +41,15 @@ export async function askModel({ model, request, promptTokens, expected }: Quest
     // A request that failed before its first token costs nothing.
     const usage = end || firstTokenMs !== undefined ? usageOf(end, raw, promptTokens) : undefined;
     const error = end ? undefined : failureOf(thrown);
-    accounts.emit({ type: 'model.call', ...called, ms: Date.now() - started, firstTokenMs, usage, finish: end?.finish, error });
+    accounts.emit({
+      type: 'model.call',
+      ...called,
+      ms: Date.now() - started,
+      firstTokenMs,
+      usage,
+      finish: end?.finish,
+      error,
+    });
     if (usage) {
       accounts.spend(usage);
       accounts.emit({ type: 'usage', ...called, ...usage });
@@ -64,7 +75,12 @@ export async function askModel({ model, request, promptTokens, expected }: Quest
 
 function usageOf(end: ModelEnd | undefined, raw: RawReply, promptTokens: number): Usage {
   if (end?.usage) return { input: end.usage.input, output: end.usage.output, cached: end.usage.cached ?? 0 };
-  return { input: promptTokens, output: estimateTokens((raw.reasoning ?? '') + writtenOut(raw)), cached: 0, estimated: true };
+  return {
+    input: promptTokens,
+    output: estimateTokens((raw.reasoning ?? '') + writtenOut(raw)),
+    cached: 0,
+    estimated: true,
+  };
 }
 
 export function writtenOut({ text, calls = [] }: RawReply): string {

@@ -9,7 +9,10 @@ import { ReplyStreams, type Streamed } from './reply-streams.js';
 
 /** What the reader has to know of the actions that may come. */
 export interface Expected {
-  readonly actions: ReadonlyMap<string, { readonly targets: ReadonlyMap<string, Target>; readonly tags?: Readonly<Record<string, Tag>> }>;
+  readonly actions: ReadonlyMap<
+    string,
+    { readonly targets: ReadonlyMap<string, Target>; readonly tags?: Readonly<Record<string, Tag>> }
+  >;
   readonly nonce: string;
   readonly streamsThoughts: boolean;
   /** Set when text is a thought and not JSON: what text with no call after it means. */
@@ -17,7 +20,8 @@ export interface Expected {
   callId(index: number): string;
 }
 
-export type Reading = { readonly calls: readonly Omit<ParsedCall, 'id'>[]; readonly thought: string } | { readonly problem: string };
+export type Reading =
+  { readonly calls: readonly Omit<ParsedCall, 'id'>[]; readonly thought: string } | { readonly problem: string };
 
 type NativeCall = { id: string; name: string; arguments: string; parser: ReturnType<typeof createArgumentsParser> };
 
@@ -67,12 +71,21 @@ export class IncomingReply {
   }
 
   end({ finish, echo }: ModelEnd): { reply: Reply; problem?: string } {
-    const reading = finish === 'length' ? { problem: 'The reply was cut off at the length limit. Write less.' } : this.#read();
+    const reading =
+      finish === 'length' ? { problem: 'The reply was cut off at the length limit. Write less.' } : this.#read();
     if ('problem' in reading) return { reply: this.reject(finish), problem: reading.problem };
 
     const { thought } = reading;
-    const calls = reading.calls.map((call, index) => ({ id: this.#calls[index]?.id ?? this.#expected.callId(index), ...call }));
-    const thoughts = this.#thoughts ? [{ slot: REASONING, text: this.#reasoning }, { slot: THOUGHT, text: thought }] : [];
+    const calls = reading.calls.map((call, index) => ({
+      id: this.#calls[index]?.id ?? this.#expected.callId(index),
+      ...call,
+    }));
+    const thoughts = this.#thoughts
+      ? [
+          { slot: REASONING, text: this.#reasoning },
+          { slot: THOUGHT, text: thought },
+        ]
+      : [];
     const streams = this.#streams.settle([
       ...thoughts.map((entry) => ({ ...entry, target: thoughtTarget })),
       ...calls.flatMap((call, index) => this.#streamedFields(call, index)),
@@ -96,7 +109,9 @@ export class IncomingReply {
     if (!parsed.ok) return parsed;
     const { [THOUGHT_FIELD]: thought, ...fields } = parsed.fields;
     const tags = Object.entries(this.#expected.actions.get(parsed.action)?.tags ?? {});
-    const filled = tags.flatMap(([tag, { param }]) => (parsed.blocks[tag] === undefined ? [] : [[param, parsed.blocks[tag]]]));
+    const filled = tags.flatMap(([tag, { param }]) =>
+      parsed.blocks[tag] === undefined ? [] : [[param, parsed.blocks[tag]]],
+    );
     const call = { action: parsed.action, fields: { ...fields, ...Object.fromEntries(filled) } };
     return { calls: [call], thought: typeof thought === 'string' ? thought : '' };
   }

@@ -33,13 +33,15 @@ export class ReplyStreams {
 
   /** Makes what was streamed equal what the reply turned out to hold. */
   settle(wanted: readonly Streamed[]): StreamRef[] {
-    const kept = wanted.filter(({ text }) => text).map((entry) => {
-      const stream = this.#streams.get(entry.slot);
-      if (stream?.text !== entry.text || stream.nodeId !== entry.target.nodeId) return { entry };
-      this.#streams.delete(entry.slot);
-      stream.end();
-      return { entry, stream };
-    });
+    const kept = wanted
+      .filter(({ text }) => text)
+      .map((entry) => {
+        const stream = this.#streams.get(entry.slot);
+        if (stream?.text !== entry.text || stream.nodeId !== entry.target.nodeId) return { entry };
+        this.#streams.delete(entry.slot);
+        stream.end();
+        return { entry, stream };
+      });
     this.discard();
     return kept.map(({ entry, stream }) => {
       const { streamId, nodeId } = stream ?? streamWhole(this.#emit, entry.target, entry.text);

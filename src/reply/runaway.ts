@@ -16,7 +16,8 @@ export function watchForRunaway(): (text: string) => void {
   let since = Date.now();
   return (text) => {
     total += text.length;
-    if (total > MAX_REPLY_CHARS) throw new RunawayError(`The reply was longer than ${MAX_REPLY_CHARS} characters. Write less.`);
+    if (total > MAX_REPLY_CHARS)
+      throw new RunawayError(`The reply was longer than ${MAX_REPLY_CHARS} characters. Write less.`);
     window += text;
     if (window.length < WINDOW_CHARS) return;
     if (window.includes(window.slice(0, -MAX_PERIOD_CHARS), 1)) {

@@ -37,7 +37,9 @@ export interface Launched {
 }
 
 export function artifactSinkOf(artifacts: RuntimeOptions['artifacts']): ArtifactSink | undefined {
-  return typeof artifacts === 'string' ? ({ runId, name, content }) => platform.saveArtifact(artifacts, runId, name, content) : artifacts;
+  return typeof artifacts === 'string'
+    ? ({ runId, name, content }) => platform.saveArtifact(artifacts, runId, name, content)
+    : artifacts;
 }
 
 export class Launcher {
@@ -66,13 +68,22 @@ export class Launcher {
       memory,
       thread,
     };
-    const session = new Session({ root, checkpoints, seq, perform: createWorker(workshop), inspect: inspectorOf(inspect) });
+    const session = new Session({
+      root,
+      checkpoints,
+      seq,
+      perform: createWorker(workshop),
+      inspect: inspectorOf(inspect),
+    });
     const run = new SessionRun(session);
 
     const { watchers } = session.audience;
     if (journal) watchers.push(journal);
     if (thread) watchers.push(thread);
-    for (const watcher of [platform.debugWatcher(debug), ...watch.map((make) => contain(() => make({ run, loop, options: live })))]) {
+    for (const watcher of [
+      platform.debugWatcher(debug),
+      ...watch.map((make) => contain(() => make({ run, loop, options: live }))),
+    ]) {
       if (watcher) watchers.push(containWatcher(watcher));
     }
     const { signal } = live;

@@ -17,13 +17,28 @@ export type LoopLogicEvent =
   | { readonly type: 'respond'; readonly waitId: string; readonly response: WaitResponse };
 
 /** The run's events, and a refused `respond`, which an event can't throw. */
-export type LoopLogicEmitted = RunEvent | { readonly type: 'respond.refused'; readonly waitId: string; readonly message: string };
+export type LoopLogicEmitted =
+  RunEvent | { readonly type: 'respond.refused'; readonly waitId: string; readonly message: string };
 
-type Progress<Vars> = { readonly state: Phase; readonly vars: Vars; readonly iteration: number; readonly waits: readonly OpenWait[] };
+type Progress<Vars> = {
+  readonly state: Phase;
+  readonly vars: Vars;
+  readonly iteration: number;
+  readonly waits: readonly OpenWait[];
+};
 
-export type LoopLogicSnapshot<Vars, Output> = Snapshot<RunResult<Vars, Output>> & { readonly input: string; readonly context: Progress<Vars> };
+export type LoopLogicSnapshot<Vars, Output> = Snapshot<RunResult<Vars, Output>> & {
+  readonly input: string;
+  readonly context: Progress<Vars>;
+};
 
-export type LoopLogic<Vars, Output> = ActorLogic<LoopLogicSnapshot<Vars, Output>, LoopLogicEvent, string, AnyActorRef['system'], LoopLogicEmitted>;
+export type LoopLogic<Vars, Output> = ActorLogic<
+  LoopLogicSnapshot<Vars, Output>,
+  LoopLogicEvent,
+  string,
+  AnyActorRef['system'],
+  LoopLogicEmitted
+>;
 
 type Received<Vars, Output> =
   | LoopLogicEvent
@@ -42,7 +57,13 @@ export function loopLogic<Vars, Deps, Options, Output>(
   const vars = { ...loopSpecOf(loop).vars, ...runOptions?.vars } as Vars;
 
   return {
-    getInitialSnapshot: (_, input) => ({ status: 'active', output: undefined, error: undefined, input, context: { state: 'start', vars, iteration: 0, waits: [] } }),
+    getInitialSnapshot: (_, input) => ({
+      status: 'active',
+      output: undefined,
+      error: undefined,
+      input,
+      context: { state: 'start', vars, iteration: 0, waits: [] },
+    }),
     getPersistedSnapshot: (snapshot) => snapshot,
 
     start({ input, status }, { self, emit }) {
@@ -50,7 +71,8 @@ export function loopLogic<Vars, Deps, Options, Output>(
       const run = runtime.run(loop, input, runOptions);
       runs.set(self, run);
       // React's StrictMode stops an actor and starts it again, and the first run must then go unheard.
-      const tell = (event: Received<Vars, Output>): void => void (runs.get(self) === run && (self as AnyActorRef).send(event));
+      const tell = (event: Received<Vars, Output>): void =>
+        void (runs.get(self) === run && (self as AnyActorRef).send(event));
       let state: Phase = 'start';
       run.events$.subscribe((event) => {
         if (runs.get(self) !== run) return;

@@ -8,7 +8,14 @@ import type { ForkPoint } from '../store/fork.js';
 import type { StoredRun } from '../store/store.js';
 import { randomId, seedOf } from '../worker/seed.js';
 import { Launcher } from './launch.js';
-import { type LiveOptions, liveRules, type RunOptions, type RuntimeOptions, runRules, runtimeRules } from './options.js';
+import {
+  type LiveOptions,
+  liveRules,
+  type RunOptions,
+  type RuntimeOptions,
+  runRules,
+  runtimeRules,
+} from './options.js';
 import type { Run } from './run.js';
 import { StoredRuns } from './stored-runs.js';
 
@@ -28,7 +35,11 @@ export interface Runtime {
     options?: RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
   ): Run<Vars, Output>;
   /** Goes on with a stored run. For one that has ended, it gives the stored result. */
-  resume<Vars, Deps, Output>(loop: AnyLoop<Vars, Deps, unknown, Output>, id: string, options?: LiveOptions<NoInfer<Deps>>): Promise<Run<Vars, Output>>;
+  resume<Vars, Deps, Output>(
+    loop: AnyLoop<Vars, Deps, unknown, Output>,
+    id: string,
+    options?: LiveOptions<NoInfer<Deps>>,
+  ): Promise<Run<Vars, Output>>;
   /** Answers a stored run's wait, from any process. `loop` is the root's. */
   respond<Vars, Deps, Output>(
     loop: AnyLoop<Vars, Deps, unknown, Output>,
@@ -46,11 +57,21 @@ export interface Runtime {
   readonly forge: Forge;
 }
 
-const forkRules = { ...liveRules, id: runRules.id, turn: is.count, runId: is.text, vars: is.object, reply: is.anything };
+const forkRules = {
+  ...liveRules,
+  id: runRules.id,
+  turn: is.count,
+  runId: is.text,
+  vars: is.object,
+  reply: is.anything,
+};
 
 export function createRuntime(options: RuntimeOptions = {}): Runtime {
   checkConfig('createRuntime', options, runtimeRules);
-  checkConfig('The "models" of createRuntime', options.models ?? {}, { speed: runtimeRules.model, quality: runtimeRules.model });
+  checkConfig('The "models" of createRuntime', options.models ?? {}, {
+    speed: runtimeRules.model,
+    quality: runtimeRules.model,
+  });
   const launcher = new Launcher(options);
   const runs = new StoredRuns(options.store, launcher);
 
@@ -66,7 +87,13 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       checkConfig('runtime.resume', live, liveRules);
       return runs.resume(loop, id, live);
     },
-    async respond(loop: AnyLoop, runId: string, waitId: string, response: WaitResponse, live: LiveOptions = {}): Promise<Run> {
+    async respond(
+      loop: AnyLoop,
+      runId: string,
+      waitId: string,
+      response: WaitResponse,
+      live: LiveOptions = {},
+    ): Promise<Run> {
       checkConfig('runtime.respond', live, liveRules);
       return runs.respond(loop, runId, waitId, response, live);
     },

@@ -72,7 +72,13 @@ export class StoredRuns {
     });
   }
 
-  async fork(loop: AnyLoop, source: string | StoredRun, point: ForkPoint<object>, id: string, live: LiveOptions): Promise<Run> {
+  async fork(
+    loop: AnyLoop,
+    source: string | StoredRun,
+    point: ForkPoint<object>,
+    id: string,
+    live: LiveOptions,
+  ): Promise<Run> {
     const stored = typeof source === 'string' ? await this.#read(source) : source;
     return this.launch(await fitted(loop, forkAt(stored, point, id), live)).run;
   }
@@ -88,7 +94,12 @@ export class StoredRuns {
     return here.run;
   }
 
-  async #open(loop: AnyLoop, id: string, live: LiveOptions, check?: (standing: readonly Checkpoint[]) => void): Promise<Run> {
+  async #open(
+    loop: AnyLoop,
+    id: string,
+    live: LiveOptions,
+    check?: (standing: readonly Checkpoint[]) => void,
+  ): Promise<Run> {
     const store = this.#needStore();
     const lease = await claimRun(store, id);
     try {
@@ -99,7 +110,11 @@ export class StoredRuns {
       check?.(standing);
       const seq = nextSeqOf(stored.steps);
       if (!isEnded(stored.summary.status)) {
-        return this.launch({ ...(await fitted(loop, standing, live)), seq, journal: new Journal(store, { stored, standing, lease }) }).run;
+        return this.launch({
+          ...(await fitted(loop, standing, live)),
+          seq,
+          journal: new Journal(store, { stored, standing, lease }),
+        }).run;
       }
       await lease.release();
       return this.#launcher.launch({ loop, root: context, checkpoints: standing, live, seq, ended: true }).run;
@@ -129,7 +144,9 @@ export class StoredRuns {
 
   #inTurn(id: string, open: () => Promise<Run>): Promise<Run> {
     const opened = (this.#opening.get(id) ?? Promise.resolve()).then(open);
-    const done: Promise<unknown> = opened.catch(() => {}).then(() => this.#opening.get(id) === done && this.#opening.delete(id));
+    const done: Promise<unknown> = opened
+      .catch(() => {})
+      .then(() => this.#opening.get(id) === done && this.#opening.delete(id));
     this.#opening.set(id, done);
     return opened;
   }

@@ -55,7 +55,8 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
     async check(value) {
       const result = await schema['~standard'].validate(value);
       if (!result.issues) return { ok: true, value: result.value };
-      const keyOf = (part: PropertyKey | StandardSchemaV1.PathSegment): string => String(typeof part === 'object' ? part.key : part);
+      const keyOf = (part: PropertyKey | StandardSchemaV1.PathSegment): string =>
+        String(typeof part === 'object' ? part.key : part);
       return refused(result.issues.map(({ path = [], message }) => [path.map(keyOf).join('.'), message]));
     },
   };
@@ -69,11 +70,13 @@ function jsonSchemaOf(schema: StandardSchemaV1, owner: string): Record<string, u
       typeMode: 'input',
       errorMode: 'ignore',
       // Otherwise a loose object would look like one whose unknown keys are dropped.
-      overrideSchema: ({ valibotSchema, jsonSchema }) => (valibotSchema.type === 'loose_object' ? { ...jsonSchema, additionalProperties: true } : undefined),
+      overrideSchema: ({ valibotSchema, jsonSchema }) =>
+        valibotSchema.type === 'loose_object' ? { ...jsonSchema, additionalProperties: true } : undefined,
     });
     return { ...json };
   }
-  if (standard.jsonSchema) return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any' } });
+  if (standard.jsonSchema)
+    return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any' } });
   throw new TypeError(`${owner} can't give its JSON Schema. Use valibot, zod 4.2 or later, or a raw JSON Schema.`);
 }
 
@@ -91,7 +94,9 @@ function rawShape(schema: JsonSchema, owner: string): Shape {
       const { valid, errors } = validator.validate(value);
       if (valid) return { ok: true, value };
       const causes = errors.filter(({ keyword }) => !['properties', 'items', '$ref'].includes(keyword));
-      return refused(causes.map(({ instanceLocation, error }) => [instanceLocation.slice(2).replaceAll('/', '.'), error]));
+      return refused(
+        causes.map(({ instanceLocation, error }) => [instanceLocation.slice(2).replaceAll('/', '.'), error]),
+      );
     },
   };
 }

@@ -11,11 +11,18 @@ export interface TextIndex {
 const MAX_QUERY_TERMS = 200;
 const UNSPACED = '\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}';
 const TERM = new RegExp(`([${UNSPACED}]+)|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+`, 'gu');
-const STOP_WORDS = new Set('a an and are as at be by do does for from how i in is it me my of on or that the this to was what which with you'.split(' '));
+const STOP_WORDS = new Set(
+  'a an and are as at be by do does for from how i in is it me my of on or that the this to was what which with you'.split(
+    ' ',
+  ),
+);
 
 /** Words, with camelCase and snake_case taken apart. Scripts without spaces give each pair of characters. */
 export function termsOf(text: string): string[] {
-  const spaced = text.normalize('NFKC').replace(/(\p{Ll})(\p{Lu})/gu, '$1 $2').toLowerCase();
+  const spaced = text
+    .normalize('NFKC')
+    .replace(/(\p{Ll})(\p{Lu})/gu, '$1 $2')
+    .toLowerCase();
   return [...spaced.matchAll(TERM)].flatMap(([word, unspaced]) => {
     if (!unspaced) return STOP_WORDS.has(word) ? [] : word;
     const characters = [...unspaced];

@@ -21,9 +21,12 @@ const drivers = new WeakMap<AnyActorRef['system'], Driver>();
 const driverOf = (system: AnyActorRef['system']): Driver => drivers.get(system) as Driver;
 
 const machine: typeof loopChart = loopChart.provide({
-  actors: stageActors((stage) => fromCallback(({ input, sendBack, system }) => driverOf(system).enter(stage, input, sendBack))),
+  actors: stageActors((stage) =>
+    fromCallback(({ input, sendBack, system }) => driverOf(system).enter(stage, input, sendBack)),
+  ),
   actions: {
-    passOnSteer: ({ context, event, system }) => event.type === 'steer' && driverOf(system).steered(context, event.text),
+    passOnSteer: ({ context, event, system }) =>
+      event.type === 'steer' && driverOf(system).steered(context, event.text),
     hurry: ({ context, system }) => driverOf(system).hurry(context),
     end: ({ context, event, system }) => driverOf(system).end({ context, cause: event }),
   },

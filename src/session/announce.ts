@@ -9,13 +9,24 @@ export function announce(cause: LoopEvent, before: LoopContext, after: LoopConte
   if (isAction(cause)) {
     const { calls, thought } = lastTurn(after.history);
     const call = calls[after.call];
-    if (call) emit({ type: 'action', name: call.action, params: cause.action.params ?? call.args, thought: thought || undefined, callId: call.id });
+    if (call)
+      emit({
+        type: 'action',
+        name: call.action,
+        params: cause.action.params ?? call.args,
+        thought: thought || undefined,
+        callId: call.id,
+      });
   } else if (isOp(cause)) {
     const { type, vars, unset, feedback } = cause;
     const note = 'note' in cause ? cause.note : undefined;
     emit({ type: 'op', op: type, vars, unset, feedback, note, error: 'error' in cause ? cause.error : undefined });
   } else if (cause.type === 'handler.failed') {
-    emit({ type: 'action.failed', name: lastTurn(before.history).calls[before.call]?.action ?? '', error: cause.error });
+    emit({
+      type: 'action.failed',
+      name: lastTurn(before.history).calls[before.call]?.action ?? '',
+      error: cause.error,
+    });
   } else if (cause.type === 'child.ended') {
     const { runId, loop, status, reason } = cause.result;
     emit({ type: 'child.end', childId: runId, childLoop: loop, status, reason });

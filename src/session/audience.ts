@@ -22,7 +22,15 @@ export class Audience {
   }
 
   publish(body: EventBody, { run, iteration }: LoopContext): void {
-    const event: Record<string, unknown> = { type: body.type, seq: this.#seq++, at: Date.now(), runId: run.id, loop: run.loop, iteration, depth: run.ancestors.length };
+    const event: Record<string, unknown> = {
+      type: body.type,
+      seq: this.#seq++,
+      at: Date.now(),
+      runId: run.id,
+      loop: run.loop,
+      iteration,
+      depth: run.ancestors.length,
+    };
     if (run.parentId) event.parentId = run.parentId;
     for (const key in body) {
       const value = body[key as keyof EventBody];

@@ -24,7 +24,13 @@ export class LiveRun {
   #timer: ReturnType<typeof setTimeout> | undefined;
   readonly #rootActor: () => AnyActorRef;
 
-  constructor(context: LoopContext, restoredAt: Phase | undefined, parent: LiveRun | undefined, rootActor: () => AnyActorRef, publish: Emit) {
+  constructor(
+    context: LoopContext,
+    restoredAt: Phase | undefined,
+    parent: LiveRun | undefined,
+    rootActor: () => AnyActorRef,
+    publish: Emit,
+  ) {
     this.context = context;
     this.restoredAt = restoredAt === 'start' ? undefined : restoredAt;
     this.parent = parent;
@@ -57,7 +63,10 @@ export class LiveRun {
     const { ms } = this.context.run.settings.budget;
     if (ms === undefined || this.#workingSince !== undefined) return;
     this.#workingSince = Date.now();
-    this.#timer = setTimeout(() => this.actor?.send({ type: 'budget.expired', meter: this.meter() }), Math.max(0, ms - this.#workedMs));
+    this.#timer = setTimeout(
+      () => this.actor?.send({ type: 'budget.expired', meter: this.meter() }),
+      Math.max(0, ms - this.#workedMs),
+    );
   }
 
   stopClock(): void {

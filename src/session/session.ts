@@ -59,7 +59,8 @@ export class Session implements Driver, Host {
 
   /** The result, or the open waits as soon as there is nothing else to do. */
   get settled(): Promise<RunResult | Waiting> {
-    const parked = this.#parked && !this.#over ? this.#parked : new Promise<Waiting>((resolve) => this.#onParked.push(resolve));
+    const parked =
+      this.#parked && !this.#over ? this.#parked : new Promise<Waiting>((resolve) => this.#onParked.push(resolve));
     return Promise.race([this.result, parked]);
   }
 
@@ -114,7 +115,9 @@ export class Session implements Driver, Host {
     if (stage !== 'start') run.startClock();
     const held = this.#arrive(run, stage, input);
     const visit = new Visit(this, run, input.cause, sendBack);
-    void this.#whenCommitted(held, () => visit.work(stage).catch((thrown) => visit.finish({ type: 'stage.crashed', error: failureOf(thrown) })));
+    void this.#whenCommitted(held, () =>
+      visit.work(stage).catch((thrown) => visit.finish({ type: 'stage.crashed', error: failureOf(thrown) })),
+    );
     return () => visit.leave();
   }
 
@@ -123,7 +126,9 @@ export class Session implements Driver, Host {
     this.wake();
     run.context = context;
     run.emit({ type: 'steer', text });
-    void this.#whenCommitted(this.audience.checkpoint({ phase: run.phase ?? 'start', context, cause: 'steer' }), () => this.#parkIfIdle());
+    void this.#whenCommitted(this.audience.checkpoint({ phase: run.phase ?? 'start', context, cause: 'steer' }), () =>
+      this.#parkIfIdle(),
+    );
     for (const child of run.children) if (child.context.outcome === null) child.actor?.send({ type: 'steer', text });
   }
 
@@ -137,7 +142,8 @@ export class Session implements Driver, Host {
     run.stopClock();
     void this.#whenCommitted(this.#arrive(run, outcome.status, input), () => {
       const result = resultOf(run.context);
-      if (run.context.steers.length > 0 && !run.parent) run.emit({ type: 'warning', message: 'The run ended before the model saw the last message from steer().' });
+      if (run.context.steers.length > 0 && !run.parent)
+        run.emit({ type: 'warning', message: 'The run ended before the model saw the last message from steer().' });
       run.streams.deliver(outcome);
       this.#over ||= !run.parent;
       return this.#close(run, result);
@@ -173,9 +179,15 @@ export class Session implements Driver, Host {
     const stored = this.#stored.get(seed.run.id);
     this.#stored.delete(seed.run.id);
     const context = stored?.context ?? startingContext(seed);
-    const run: LiveRun = new LiveRun(context, stored?.phase, parent, () => this.actor, (event) => {
-      if (this.#runs.has(seed.run.id)) this.audience.publish(event, run.context);
-    });
+    const run: LiveRun = new LiveRun(
+      context,
+      stored?.phase,
+      parent,
+      () => this.actor,
+      (event) => {
+        if (this.#runs.has(seed.run.id)) this.audience.publish(event, run.context);
+      },
+    );
     this.#runs.set(seed.run.id, run);
     return run;
   }

@@ -28,7 +28,8 @@ export class StreamLedger {
 
   /** For a stage that was interrupted, or that left a stream behind. */
   endOpen(): void {
-    for (const { streamId, nodeId, open } of this.#streams) if (open) this.pass({ type: 'stream.end', streamId, nodeId }, false);
+    for (const { streamId, nodeId, open } of this.#streams)
+      if (open) this.pass({ type: 'stream.end', streamId, nodeId }, false);
   }
 
   /** The run goes on, so what it streamed as its answer was not the answer. */
@@ -41,7 +42,8 @@ export class StreamLedger {
     // What a user has read before cancelling stays on the screen.
     if (!isShown && (answer !== undefined || status !== 'cancelled')) {
       this.withdrawAnswer();
-      if (answer) streamWhole((event) => this.pass(event, false), { nodeId: ANSWER_NODE, contentType: 'text/markdown' }, answer);
+      if (answer)
+        streamWhole((event) => this.pass(event, false), { nodeId: ANSWER_NODE, contentType: 'text/markdown' }, answer);
     }
     const streamId = this.#streams.at(-1)?.streamId ?? this.#latest;
     for (const reference of this.#forAnswer) this.#emit({ ...reference, streamId });

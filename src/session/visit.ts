@@ -51,7 +51,8 @@ export class Visit implements StageIO {
 
   /** Work that outlives an interruption is no longer heard, nor is a stream that outlives its stage. */
   readonly emit: Emit = (event) => {
-    if (this.#state === 'working' || (this.#state === 'done' && !event.type.startsWith('stream.'))) this.#run.emit(event);
+    if (this.#state === 'working' || (this.#state === 'done' && !event.type.startsWith('stream.')))
+      this.#run.emit(event);
   };
 
   async work(stage: Stage): Promise<void> {
@@ -137,16 +138,20 @@ export class Visit implements StageIO {
     this.#spawn(this.#unspawned().filter((seed) => this.#host.wasStarted(seed)));
     if (this.#run.children.size === 0) return { type: 'children.stopped' };
     const type = this.#context.outcome?.reason === 'budget' ? 'budget.expired' : 'cancel';
-    for (const child of this.#run.children) if (child.actor?.getSnapshot().status === 'active') child.actor.send({ type });
+    for (const child of this.#run.children)
+      if (child.actor?.getSnapshot().status === 'active') child.actor.send({ type });
     return undefined;
   }
 
   #unspawned(): Seed[] {
     const live = new Set([...this.#run.children].map((child) => child.context.run.id));
-    return this.#context.children.flatMap((child) => ('seed' in child && !live.has(child.seed.run.id) ? child.seed : []));
+    return this.#context.children.flatMap((child) =>
+      'seed' in child && !live.has(child.seed.run.id) ? child.seed : [],
+    );
   }
 
   #spawn(seeds: readonly Seed[]): void {
-    if (seeds.length > 0) this.#sendBack({ type: 'children.ready', seeds: seeds.map((seed) => this.#host.admit(this.#run, seed)) });
+    if (seeds.length > 0)
+      this.#sendBack({ type: 'children.ready', seeds: seeds.map((seed) => this.#host.admit(this.#run, seed)) });
   }
 }

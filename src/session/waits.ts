@@ -18,12 +18,20 @@ export function noSuchWait(waitId: string): RespondError {
 export function checkResponse(wait: Wait, response: WaitResponse): WaitResponse {
   const given = Object(response) as Record<string, unknown>;
   const keys = Object.keys(given);
-  if (wait.deadline !== undefined && Date.now() > wait.deadline) throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`);
+  if (wait.deadline !== undefined && Date.now() > wait.deadline)
+    throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`);
   if (wait.kind === 'approval') {
     const { approved, reason = '' } = given;
     // Nothing else may ride along: an approval covers exactly the params that were shown.
-    if (typeof approved === 'boolean' && typeof reason === 'string' && keys.every((key) => key === 'approved' || key === 'reason')) return { approved, reason };
-    throw new RespondError(`The wait "${wait.waitId}" is an approval. Answer it with { approved, reason? } and nothing else.`);
+    if (
+      typeof approved === 'boolean' &&
+      typeof reason === 'string' &&
+      keys.every((key) => key === 'approved' || key === 'reason')
+    )
+      return { approved, reason };
+    throw new RespondError(
+      `The wait "${wait.waitId}" is an approval. Answer it with { approved, reason? } and nothing else.`,
+    );
   }
   if (keys.length === 1 && typeof given.text === 'string') return { text: given.text };
   if (keys.includes('type')) return checkOp(response, 'The response');
@@ -75,7 +83,10 @@ export class Waits {
       };
       // A deadline may lie further off than one timer reaches.
       const arm = (left: number): void => {
-        timer = left > MAX_TIMER_MS ? setTimeout(() => arm(left - MAX_TIMER_MS), MAX_TIMER_MS) : setTimeout(finish, Math.max(0, left));
+        timer =
+          left > MAX_TIMER_MS
+            ? setTimeout(() => arm(left - MAX_TIMER_MS), MAX_TIMER_MS)
+            : setTimeout(finish, Math.max(0, left));
       };
       // Whoever answers gets the rest of its tick to subscribe.
       entry.wake = () => {

@@ -30,19 +30,26 @@ export async function compact(scene: Scene): Promise<LoopEvent> {
     maxDataTokens: windowOf(scene) * 0.6,
     output,
   });
-  const plainDigest = (): string => paragraphs(clipToTokens(summaryOf(context) ?? '', room / 2), stepsDigest(leaving, room / 2));
+  const plainDigest = (): string =>
+    paragraphs(clipToTokens(summaryOf(context) ?? '', room / 2), stepsDigest(leaving, room / 2));
   const text = clipToTokens(value?.summary.trim() || plainDigest(), room);
   io.emit({ type: 'compaction', turns, summary: text, ...skipped });
 
   const until = leaving.at(-1)?.iteration ?? 0;
   const timeline = context.timeline.filter(({ iteration }) => iteration > 0 && iteration <= until);
-  return { type: 'history.compacted', turns, summary: { kind: 'summary', text, timeline: timelineDigest(timeline, room) } };
+  return {
+    type: 'history.compacted',
+    turns,
+    summary: { kind: 'summary', text, timeline: timelineDigest(timeline, room) },
+  };
 }
 
 /** At least one, and the last only when it is alone. */
 function turnsToSummarize(scene: Scene): number {
   const { context, loop } = scene;
-  const sizes = historyParts(context, audienceOf(loop, context, turnModelOf(scene) as Model)).map((part) => part.tokens);
+  const sizes = historyParts(context, audienceOf(loop, context, turnModelOf(scene) as Model)).map(
+    (part) => part.tokens,
+  );
   const total = sizes.reduce((sum, tokens) => sum + tokens, 0);
   let left = Math.min(total, promptLimitOf(windowOf(scene))) * KEPT_SHARE;
   const newestThatGoes = sizes.findLastIndex((tokens) => {

@@ -43,13 +43,21 @@ export async function finalize(scene: Scene): Promise<LoopEvent> {
       scene.io.emit({ type: 'warning', message: `finalize: ${error.message}` });
       // The cause of a failure matters more than what went wrong afterwards, so both are told.
       const earlier = outcome.error;
-      outcome = { ...outcome, error: earlier ? { ...earlier, message: `${earlier.message} Then, in finalize: ${error.message}` } : error };
+      outcome = {
+        ...outcome,
+        error: earlier ? { ...earlier, message: `${earlier.message} Then, in finalize: ${error.message}` } : error,
+      };
     }
   }
 
   for (const hook of scene.loop.finalize) {
     await attempt(async () => {
-      const returned = await hook({ ...hookContext(now()), outcome, children: endedChildren(scene.context), defer: (callback) => void deferred.push(callback) });
+      const returned = await hook({
+        ...hookContext(now()),
+        outcome,
+        children: endedChildren(scene.context),
+        defer: (callback) => void deferred.push(callback),
+      });
       if (returned === undefined || signal.aborted) return;
       const op = await acceptOp(returned, '"finalize"', now(), ['op.Continue', 'op.Exit']);
       chain.add(op);
@@ -89,10 +97,18 @@ function finalDeadline(cancel: AbortSignal, cancelled: boolean): { signal: Abort
   };
 }
 
-function concluded(outcome: Outcome, { answer, output, note }: Extract<OpEvent, { type: 'op.Exit' }>, stopped: Outcome): Outcome {
+function concluded(
+  outcome: Outcome,
+  { answer, output, note }: Extract<OpEvent, { type: 'op.Exit' }>,
+  stopped: Outcome,
+): Outcome {
   const answered = { ...outcome, ...withoutUndefined({ answer, output, note }) };
   if (!LIMITS.includes(outcome.reason)) return answered;
-  return withoutUndefined({ ...answered, status: 'completed', error: outcome.error === stopped.error ? undefined : outcome.error });
+  return withoutUndefined({
+    ...answered,
+    status: 'completed',
+    error: outcome.error === stopped.error ? undefined : outcome.error,
+  });
 }
 
 async function incompleteAnswer(scene: Scene, { reason, error }: Outcome): Promise<string> {
@@ -108,7 +124,13 @@ async function incompleteAnswer(scene: Scene, { reason, error }: Outcome): Promi
 
 async function summarize(scene: Scene, context: LoopContext): Promise<string> {
   const prompt = render(templates.summarizeRun, {});
-  const { value } = await consult(scene, { name: 'summarize_run', tier: 'quality', prompt, data: (maxTokens) => workDigest(context, maxTokens), output: runSummary });
+  const { value } = await consult(scene, {
+    name: 'summarize_run',
+    tier: 'quality',
+    prompt,
+    data: (maxTokens) => workDigest(context, maxTokens),
+    output: runSummary,
+  });
   return value?.summary.trim() ?? '';
 }
 

@@ -28,7 +28,11 @@ export async function handle(scene: Scene): Promise<LoopEvent> {
   } catch (thrown) {
     const error = failureOf(thrown);
     if (timeout?.signal.aborted && !action.idempotent) return unknownOutcome(error);
-    return { type: 'handler.failed', error, feedback: await boundFeedback(`The action failed: ${error.message}`, scene) };
+    return {
+      type: 'handler.failed',
+      error,
+      feedback: await boundFeedback(`The action failed: ${error.message}`, scene),
+    };
   } finally {
     timeout?.clear();
   }

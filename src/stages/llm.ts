@@ -23,7 +23,12 @@ export async function llm(scene: Scene): Promise<LoopEvent> {
   // A resumed run may have other models than the one that its prompt was made for.
   if (!model || (model.protocol ?? 'text') !== protocol) {
     const fault = { kind: 'transient', message: 'The model has changed.', retryAfterMs: 0 } as const;
-    return { type: 'llm.failed', fault, models: models.length, reply: { raw: { text: '' }, calls: [], thought: '', streams: [] } };
+    return {
+      type: 'llm.failed',
+      fault,
+      models: models.length,
+      reply: { raw: { text: '' }, calls: [], thought: '', streams: [] },
+    };
   }
 
   const expected: Expected = {

@@ -10,7 +10,11 @@ export async function postIteration(scene: Scene): Promise<LoopEvent> {
   for (const hook of scene.loop.postIteration) {
     const { context } = chain;
     const now = { ...scene, context };
-    const returned = await hook({ ...hookContext(now), last: lastAction(context, 1), outcome: context.outcome ?? undefined });
+    const returned = await hook({
+      ...hookContext(now),
+      last: lastAction(context, 1),
+      outcome: context.outcome ?? undefined,
+    });
     scene.io.signal.throwIfAborted();
     if (returned === undefined) continue;
     const op = await acceptOp(returned, '"postIteration"', now, ['op.Continue', 'op.Exit', 'op.Fail']);
@@ -22,5 +26,7 @@ export async function postIteration(scene: Scene): Promise<LoopEvent> {
   const { outcome } = chain.context;
   if (!outcome || ops.every((op) => op.type === 'op.Continue')) return { type: 'op.Continue', ...chain.changes };
   const { status: _status, reason: _reason, error, ...ending } = outcome;
-  return error ? { type: 'op.Fail', error, ...ending, ...chain.changes } : { type: 'op.Exit', ...ending, ...chain.changes };
+  return error
+    ? { type: 'op.Fail', error, ...ending, ...chain.changes }
+    : { type: 'op.Exit', ...ending, ...chain.changes };
 }

@@ -24,7 +24,8 @@ export async function prompt(scene: Scene): Promise<LoopEvent> {
   // The last turn is summarised only when nothing else helps, since the model hasn't seen its result yet.
   const limit = turns > 1 ? promptLimitOf(window) : window * 0.95;
   if (built.tokens > limit && turns > 0) return { type: 'prompt.overflowed', opening };
-  if (built.tokens > window) return { type: 'prompt.failed', error: { name: 'ContextOverflowError', message: whyTooLong(built, scene) } };
+  if (built.tokens > window)
+    return { type: 'prompt.failed', error: { name: 'ContextOverflowError', message: whyTooLong(built, scene) } };
 
   io.emit({ type: 'prompt', sections: built.sections, tokens: built.tokens });
   return { type: 'prompt.ready', prompt: built, opening };

@@ -27,7 +27,8 @@ async function checkOptions({ loop, context: { options } }: Scene): Promise<Json
   const known = Object.keys(propertiesOf(schema));
   const isClosed = !loop.options || (schema.properties !== undefined && !schema.additionalProperties);
   const stray = isClosed ? Object.keys(options).find((key) => !known.includes(key)) : undefined;
-  if (stray !== undefined) throw new TypeError(`"${loop.name}" has no option "${stray}". Its options: ${known.join(', ') || 'none'}.`);
+  if (stray !== undefined)
+    throw new TypeError(`"${loop.name}" has no option "${stray}". Its options: ${known.join(', ') || 'none'}.`);
   const checked = await loop.options?.check(structuredClone(options));
   if (checked && !checked.ok) throw new TypeError(`The options of "${loop.name}" are not valid: ${checked.problem}`);
   return checked ? own(checked.value, 'options') : options;
@@ -46,11 +47,18 @@ async function backgroundOf(scene: Scene): Promise<Background> {
 }
 
 export async function recordOf(attachment: Attachment): Promise<AttachmentRecord> {
-  return withoutUndefined({ name: attachment.name, ref: attachment.ref, sha256: await platform.sha256(attachment.open()) });
+  return withoutUndefined({
+    name: attachment.name,
+    ref: attachment.ref,
+    sha256: await platform.sha256(attachment.open()),
+  });
 }
 
 function recentExchanges(exchanges: readonly Exchange[], maxTokens: number): Exchange[] {
-  const clipped = exchanges.map(({ input, answer }) => ({ input: clipToTokens(input, maxTokens / 3), answer: clipToTokens(answer, maxTokens / 2) }));
+  const clipped = exchanges.map(({ input, answer }) => ({
+    input: clipToTokens(input, maxTokens / 3),
+    answer: clipToTokens(answer, maxTokens / 2),
+  }));
   return takeWithin(clipped.reverse(), maxTokens, ({ input, answer }) => input + answer).reverse();
 }
 
@@ -63,7 +71,11 @@ async function recall(scene: Scene): Promise<string[] | undefined> {
     if (!scope) throw new Error('the run has no "memoryScope"');
     const maxTokens = Math.min(MAX_MEMORY_TOKENS, windowOf(scene) / 10);
     const found = await workshop.memory.recall({ scope, query: input, signal: io.signal });
-    return takeWithin(found.map((text) => clipToTokens(text, maxTokens / 2)), maxTokens, (text) => text);
+    return takeWithin(
+      found.map((text) => clipToTokens(text, maxTokens / 2)),
+      maxTokens,
+      (text) => text,
+    );
   } catch (thrown) {
     if (!parentId) io.emit({ type: 'warning', message: `Memory is not used: ${failureOf(thrown).message}` });
     return undefined;

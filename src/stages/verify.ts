@@ -26,7 +26,9 @@ export async function verify(scene: Scene): Promise<LoopEvent> {
   const { id, action, args } = turn.calls[context.call] as Call;
   const checked = await checkCall(scene, { id, action, fields: args });
   const verdict = 'problem' in checked ? checked : await admit(scene, checked);
-  return 'problem' in verdict ? { type: 'call.rejected', feedback: `Not done: ${clip(verdict.problem, MAX_PROBLEM_CHARS)}` } : verdict;
+  return 'problem' in verdict
+    ? { type: 'call.rejected', feedback: `Not done: ${clip(verdict.problem, MAX_PROBLEM_CHARS)}` }
+    : verdict;
 }
 
 async function verifyReply(scene: Scene, reply: Reply): Promise<LoopEvent> {
@@ -56,11 +58,16 @@ async function verifyReply(scene: Scene, reply: Reply): Promise<LoopEvent> {
   return { ...verdict, turn };
 }
 
-async function checkCall({ loop, context }: Scene, { id, action: name, fields }: ParsedCall): Promise<Checked | Problem> {
+async function checkCall(
+  { loop, context }: Scene,
+  { id, action: name, fields }: ParsedCall,
+): Promise<Checked | Problem> {
   const offered = offeredActions(loop, context);
   const action = offered.find((candidate) => candidate.name === name);
   if (!action) {
-    const why = loop.actions.has(name) ? `"${name}" is not available this turn.` : `There is no action "${clip(name, 80)}".`;
+    const why = loop.actions.has(name)
+      ? `"${name}" is not available this turn.`
+      : `There is no action "${clip(name, 80)}".`;
     return { problem: `${why} Use one of: ${offered.map((candidate) => candidate.name).join(', ')}.` };
   }
   try {
@@ -89,7 +96,12 @@ async function admit(scene: Scene, { action, params }: Checked): Promise<ActionE
     type: `action.${name}`,
     action: { ...(stored !== undefined && { params: stored }), ...(repeatable && { repeatable }) },
     ...(needsApproval && {
-      approval: { waitId: stepIdOf(scene.context), kind: 'approval', action: name, params: stored ?? toShownJson(params) },
+      approval: {
+        waitId: stepIdOf(scene.context),
+        kind: 'approval',
+        action: name,
+        params: stored ?? toShownJson(params),
+      },
     }),
   };
 }

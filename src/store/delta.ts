@@ -30,7 +30,12 @@ function compare(before: Json | undefined, after: Json | undefined, path: Path, 
       const old = Object.hasOwn(before, key) ? before[key] : undefined;
       if (old !== after[key]) compare(old, after[key], [...path, key], changes);
     }
-  } else if (typeof before === 'string' && typeof after === 'string' && before.length >= MIN_APPENDED_TO && after.startsWith(before)) {
+  } else if (
+    typeof before === 'string' &&
+    typeof after === 'string' &&
+    before.length >= MIN_APPENDED_TO &&
+    after.startsWith(before)
+  ) {
     changes.push(['append', path, after.slice(before.length)]);
   } else {
     changes.push(['set', path, after]);
@@ -41,7 +46,7 @@ function compare(before: Json | undefined, after: Json | undefined, path: Path, 
 function keepsOrder(oldKeys: readonly string[], after: object): boolean {
   const keys = Object.keys(after);
   let next = 0;
-  return oldKeys.every((key) => key === keys[next] ? ++next : !Object.hasOwn(after, key));
+  return oldKeys.every((key) => (key === keys[next] ? ++next : !Object.hasOwn(after, key)));
 }
 
 function compareLists(before: readonly Json[], after: readonly Json[], path: Path, changes: Change[]): void {
@@ -85,6 +90,7 @@ function changed(value: Json | undefined, change: Change): Json | undefined {
   if (change[0] === 'set') return change[2];
   if (change[0] === 'delete') return undefined;
   if (change[0] === 'append' && typeof value === 'string') return value + change[2];
-  if (change[0] === 'splice' && Array.isArray(value)) return [...value.slice(0, change[2]), ...change[4], ...value.slice(change[2] + change[3])];
+  if (change[0] === 'splice' && Array.isArray(value))
+    return [...value.slice(0, change[2]), ...change[4], ...value.slice(change[2] + change[3])];
   throw new TypeError(`A change "${change[0]}" doesn't fit the value at ${change[1].join('.')}.`);
 }

@@ -15,7 +15,8 @@ export class MismatchError extends Error {
 }
 
 export function checkSameLoop(root: LoopSpec, { run }: LoopContext): void {
-  if (root.name !== run.loop) throw new MismatchError(`The run "${run.id}" belongs to the loop "${run.loop}", not to "${root.name}".`);
+  if (root.name !== run.loop)
+    throw new MismatchError(`The run "${run.id}" belongs to the loop "${run.loop}", not to "${root.name}".`);
 }
 
 /** The checkpoint, with any var that the loop has gained at its default. Throws if it no longer fits. */
@@ -23,17 +24,29 @@ export async function fitCheckpoint(root: LoopSpec, checkpoint: Checkpoint): Pro
   const { context } = checkpoint;
   const lineage = lineageOf(root, context);
   const loop = lineage.at(-1) as LoopSpec;
-  const differences = [...childDifferences(lineage, context), ...(await actionDifferences(loop, context)), ...varDifferences(loop, context)];
+  const differences = [
+    ...childDifferences(lineage, context),
+    ...(await actionDifferences(loop, context)),
+    ...varDifferences(loop, context),
+  ];
   if (differences.length > 0) {
-    throw new MismatchError(`The loop "${loop.name}" no longer fits the run "${context.run.id}": ${differences.join('; ')}. Resume it with the earlier definition.`);
+    throw new MismatchError(
+      `The loop "${loop.name}" no longer fits the run "${context.run.id}": ${differences.join('; ')}. Resume it with the earlier definition.`,
+    );
   }
-  const gained = Object.entries(loop.vars).filter(([key]) => !(key in context.run.declaredVars) && !(key in context.vars));
-  return { ...checkpoint, context: { ...context, vars: own({ ...context.vars, ...Object.fromEntries(gained) }, 'vars') } };
+  const gained = Object.entries(loop.vars).filter(
+    ([key]) => !(key in context.run.declaredVars) && !(key in context.vars),
+  );
+  return {
+    ...checkpoint,
+    context: { ...context, vars: own({ ...context.vars, ...Object.fromEntries(gained) }, 'vars') },
+  };
 }
 
 function childDifferences(lineage: readonly LoopSpec[], { children }: LoopContext): string[] {
   const names = new Set(children.flatMap((child) => ('seed' in child ? child.seed.run.loop : [])));
-  const has = (name: string): boolean => lineage.at(-1)?.children.has(name) || lineage.some((loop) => loop.name === name);
+  const has = (name: string): boolean =>
+    lineage.at(-1)?.children.has(name) || lineage.some((loop) => loop.name === name);
   return [...names].filter((name) => !has(name)).map((name) => `it has no child "${name}"`);
 }
 
@@ -44,7 +57,8 @@ async function actionDifferences(loop: LoopSpec, { history, call, loaded, iterat
   const pending = turn.iteration === iteration ? turn.calls.slice(call) : [];
   for (const { action, args } of pending) {
     const checked = await loop.actions.get(action)?.shape.check(args);
-    if (checked && !checked.ok) differences.push(`"${action}" no longer takes the params that were chosen (${checked.problem})`);
+    if (checked && !checked.ok)
+      differences.push(`"${action}" no longer takes the params that were chosen (${checked.problem})`);
   }
   return differences;
 }
@@ -53,19 +67,25 @@ function varDifferences(loop: LoopSpec, { vars, run }: LoopContext): string[] {
   return Object.entries(run.declaredVars).flatMap(([key, was]) => {
     if (!(key in loop.vars)) return `it has no var "${key}"`;
     const now = loop.varKinds[key];
-    return was && now && was !== now && kindOf(vars[key]) === was ? `the var "${key}" was a ${was}, and is now a ${now}` : [];
+    return was && now && was !== now && kindOf(vars[key]) === was
+      ? `the var "${key}" was a ${was}, and is now a ${now}`
+      : [];
   });
 }
 
 /** The attachments that the run started with: those given again, else the files at the stored paths. */
-export async function reattach(records: readonly AttachmentRecord[], given: readonly Attachment[] | undefined): Promise<Attachment[]> {
+export async function reattach(
+  records: readonly AttachmentRecord[],
+  given: readonly Attachment[] | undefined,
+): Promise<Attachment[]> {
   const unused = [...(given ?? [])];
   const attachments: Attachment[] = [];
   for (const { name, ref, sha256 } of records) {
     const index = unused.findIndex((attachment) => attachment.name === name);
     const attachment = index >= 0 ? unused.splice(index, 1)[0] : ref && platform.reopen(ref);
     if (!attachment) throw new MismatchError(`The run needs its attachment "${name}". Give it again in "attachments".`);
-    if ((await recordOf(attachment)).sha256 !== sha256) throw new MismatchError(`The attachment "${name}" has changed since the run started.`);
+    if ((await recordOf(attachment)).sha256 !== sha256)
+      throw new MismatchError(`The attachment "${name}" has changed since the run started.`);
     attachments.push({ name, ref: attachment.ref, open: () => attachment.open() });
   }
   return attachments;

@@ -19,7 +19,9 @@ export interface ForkPoint<Vars = JsonObject> {
 /** The tree as it stood when that turn began, edited, and under a new root id. */
 export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
   const { turn, runId = summary.id, vars, reply } = point;
-  const index = [...checkpointsOf(steps)].findIndex(({ phase, context }) => phase === 'prompt' && context.run.id === runId && context.iteration === turn);
+  const index = [...checkpointsOf(steps)].findIndex(
+    ({ phase, context }) => phase === 'prompt' && context.run.id === runId && context.iteration === turn,
+  );
   if (index < 0) throw new RangeError(`The run "${runId}" has no turn ${turn}.`);
 
   const rename = (old: string): string => id + old.slice(summary.id.length);
@@ -33,7 +35,9 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
     vars: own({ ...context.vars, ...vars }, 'vars'),
     thisTurn: {
       ...context.thisTurn,
-      ...(reply !== undefined && { reply: typeof reply === 'string' ? reply : JSON.stringify({ '@action': reply.action, ...reply.params }) }),
+      ...(reply !== undefined && {
+        reply: typeof reply === 'string' ? reply : JSON.stringify({ '@action': reply.action, ...reply.params }),
+      }),
     },
   });
 
@@ -43,7 +47,9 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
       ...context,
       run: renamed(context.run),
       wait: context.wait && { ...context.wait, waitId: rename(context.wait.waitId) },
-      children: context.children.map((child) => ('seed' in child ? { seed: { ...child.seed, run: renamed(child.seed.run) } } : child)),
+      children: context.children.map((child) =>
+        'seed' in child ? { seed: { ...child.seed, run: renamed(child.seed.run) } } : child,
+      ),
       ...(context.run.id === runId && edited(context)),
     },
   }));

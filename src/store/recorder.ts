@@ -53,7 +53,10 @@ export class Recorder {
 
   /** The events that came after the last checkpoint, for when the tree has ended or only waits. */
   flush(): Recorded | undefined {
-    return this.#root && this.#record({ runId: this.#root.context.run.id, cause: 'flush', phase: this.#root.phase, delta: [] }, 'waiting');
+    return (
+      this.#root &&
+      this.#record({ runId: this.#root.context.run.id, cause: 'flush', phase: this.#root.phase, delta: [] }, 'waiting')
+    );
   }
 
   #gather(event: RunEventOf<'stream.delta'>): void {

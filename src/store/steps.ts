@@ -33,5 +33,7 @@ export function standingOf(steps: Iterable<Step>): Checkpoint[] {
 }
 
 export function nextSeqOf(steps: readonly Step[]): number {
-  return Math.max(-1, ...(steps.findLast((step) => step.events.length > 0)?.events.map((event) => event.seq) ?? [])) + 1;
+  return (
+    Math.max(-1, ...(steps.findLast((step) => step.events.length > 0)?.events.map((event) => event.seq) ?? [])) + 1
+  );
 }

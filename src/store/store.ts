@@ -74,7 +74,9 @@ export class StoreError extends Error {
 /** What `append` throws when `index` isn't the next. */
 export function outOfTurn(id: string, index: number): StoreError {
   return new StoreError(
-    index === 0 ? `A run "${id}" is already stored. Resume it, or give the new run another id.` : `The run "${id}" has been continued or removed elsewhere.`,
+    index === 0
+      ? `A run "${id}" is already stored. Resume it, or give the new run another id.`
+      : `The run "${id}" has been continued or removed elsewhere.`,
   );
 }
 

@@ -58,7 +58,9 @@ export class ThreadTurn implements Watcher, ThreadAccess {
 
   async record(context: LoopContext, result: RunResult): Promise<void> {
     if (!this.#place?.lease) return;
-    const written = this.#writes.then(async () => this.#store.writeThread(this.#id, withResult(await this.#load(), context, result)));
+    const written = this.#writes.then(async () =>
+      this.#store.writeThread(this.#id, withResult(await this.#load(), context, result)),
+    );
     this.#writes = written.catch(() => {});
     await written;
   }
@@ -100,7 +102,15 @@ export function withResult({ exchanges, results }: Thread, { run, history }: Loo
   const latest = [...results.filter(({ loop }) => loop !== run.loop), result];
   if (run.parentId) return { exchanges, results: latest };
   const steers = history.flatMap((turn) => turn.notes.flatMap((note) => (note.kind === 'steer' ? note.text : [])));
-  const answer = result.answer ?? (result.output === undefined ? `(No answer: the run ${result.status}.)` : textOf(result.output));
-  const exchange = { runId: run.id, input: clip([run.input, ...steers].join('\n'), MAX_MESSAGE_CHARS), answer: clip(answer, MAX_MESSAGE_CHARS) };
-  return { exchanges: [...exchanges.filter(({ runId }) => runId !== run.id), exchange].slice(-MAX_EXCHANGES), results: latest };
+  const answer =
+    result.answer ?? (result.output === undefined ? `(No answer: the run ${result.status}.)` : textOf(result.output));
+  const exchange = {
+    runId: run.id,
+    input: clip([run.input, ...steers].join('\n'), MAX_MESSAGE_CHARS),
+    answer: clip(answer, MAX_MESSAGE_CHARS),
+  };
+  return {
+    exchanges: [...exchanges.filter(({ runId }) => runId !== run.id), exchange].slice(-MAX_EXCHANGES),
+    results: latest,
+  };
 }

@@ -6,11 +6,19 @@ import { failureOf } from '../json/failure.js';
 /** What nunjucks' compiler makes of a template. */
 export type Precompiled = { root(...args: never[]): void };
 
-type Root = (env: object, context: object, frame: object, runtime: object, done: (error: unknown, text?: string) => void) => void;
+type Root = (
+  env: object,
+  context: object,
+  frame: object,
+  runtime: object,
+  done: (error: unknown, text?: string) => void,
+) => void;
 
 function asText(value: unknown): string {
   if (value === undefined || value === null) return '';
-  return typeof value === 'object' && !(value instanceof nunjucksRuntime.SafeString) ? JSON.stringify(value) : String(value);
+  return typeof value === 'object' && !(value instanceof nunjucksRuntime.SafeString)
+    ? JSON.stringify(value)
+    : String(value);
 }
 
 function named<T>(table: Record<string, T | undefined>, kind: string, name: string): T {

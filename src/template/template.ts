@@ -12,7 +12,8 @@ export function rendererOf<Scope extends object>(template: Template<Scope>, owne
   if (typeof template === 'function') return (scope) => template(scope) ?? '';
   if (typeof template === 'string' && !/\{[{%#]/.test(template)) return () => template;
   const compiled = typeof template === 'string' ? compile(template, owner) : template;
-  if (typeof compiled?.root !== 'function') throw new TypeError(`${owner} must be a string, a precompiled template or a function.`);
+  if (typeof compiled?.root !== 'function')
+    throw new TypeError(`${owner} must be a string, a precompiled template or a function.`);
   return (scope) => renderPrecompiled(compiled, scope);
 }
 
@@ -20,7 +21,8 @@ function compile(source: string, owner: string): Precompiled {
   try {
     const compiled = platform.compileTemplate(source);
     // nunjucks looks a filter up only when it runs.
-    for (const [, name = ''] of String(compiled.root).matchAll(/env\.getFilter\("(\w+)"\)/g)) environment.getFilter(name);
+    for (const [, name = ''] of String(compiled.root).matchAll(/env\.getFilter\("(\w+)"\)/g))
+      environment.getFilter(name);
     return compiled;
   } catch (cause) {
     const fix = 'Fix it, or put text that only looks like a template inside {% raw %} … {% endraw %}.';

@@ -18,7 +18,12 @@ import { seedOf } from './seed.js';
 const FEEDBACK_SHARE = 1 / 8;
 
 /** `source` names who returned the op, in errors. */
-export async function acceptOp(returned: unknown, source: string, scene: Scene, allowed?: readonly Op['type'][]): Promise<OpEvent> {
+export async function acceptOp(
+  returned: unknown,
+  source: string,
+  scene: Scene,
+  allowed?: readonly Op['type'][],
+): Promise<OpEvent> {
   const op = checkOp(returned, source, allowed);
   const changes = await changesOf(op, source, scene);
   switch (op.type) {
@@ -53,12 +58,17 @@ async function changesOf(op: ContinueExtras<object>, source: string, scene: Scen
 }
 
 /** Naming an on-demand action in `only` loads it. */
-function loadsOf({ only, without, load }: ContinueExtras<object>, source: string, { loop, context }: Scene): string[] | undefined {
+function loadsOf(
+  { only, without, load }: ContinueExtras<object>,
+  source: string,
+  { loop, context }: Scene,
+): string[] | undefined {
   if (!only && !without && !load) return undefined;
   const stray = [...(only ?? []), ...(without ?? []), ...(load ?? [])].find((name) => !loop.actions.has(name));
   if (stray !== undefined) throw new Error(`${source} names the action "${stray}", which "${loop.name}" doesn't have.`);
   const offered = only ?? [...knownActions(loop, context).map((action) => action.name), ...(load ?? [])];
-  if (offered.every((name) => without?.includes(name))) throw new Error(`${source} leaves no action for the next turn.`);
+  if (offered.every((name) => without?.includes(name)))
+    throw new Error(`${source} leaves no action for the next turn.`);
   return [...new Set([...(load ?? []), ...(only ?? [])])].filter((name) => loop.actions.get(name)?.onDemand);
 }
 
@@ -70,7 +80,12 @@ export async function boundFeedback<Value extends Json>(feedback: Value, scene: 
   const { iteration, step } = scene.context;
   await emitterOf(scene)
     .artifact({ name: `result-${iteration}-${step}.txt`, content: whole, contentType: 'text/plain' })
-    .catch((thrown) => scene.io.emit({ type: 'warning', message: `An oversized result could not be saved: ${failureOf(thrown).message}` }));
+    .catch((thrown) =>
+      scene.io.emit({
+        type: 'warning',
+        message: `An oversized result could not be saved: ${failureOf(thrown).message}`,
+      }),
+    );
   return `${cut}\n[This result was too long, and was cut. The whole is kept as an artifact. Ask for less at a time.]`;
 }
 
@@ -82,11 +97,21 @@ function childSeed({ loop, input, vars, options }: ChildRequest, index: number, 
   const child = loopNamed(typeof loop === 'string' ? loop : loop.name, lineage);
   // A stored run finds its children again by name, so the name has to lead to this very definition.
   if (typeof loop !== 'string' && loopSpecOf(loop) !== child && !lineage.includes(child)) {
-    throw new Error(`op.Spawn was given another definition of "${loop.name}" than the one in "children". List that one, under a name of its own.`);
+    throw new Error(
+      `op.Spawn was given another definition of "${loop.name}" than the one in "children". List that one, under a name of its own.`,
+    );
   }
   const { run, spawned } = context;
   const { thread, memoryScope } = run;
-  return seedOf(child, { id: `${run.id}.${spawned + index + 1}`, input, vars, options, parent: run, thread, memoryScope });
+  return seedOf(child, {
+    id: `${run.id}.${spawned + index + 1}`,
+    input,
+    vars,
+    options,
+    parent: run,
+    thread,
+    memoryScope,
+  });
 }
 
 function waitOf({ question, job, timeoutMs }: WaitRequest, { context }: Scene): Wait {

@@ -18,6 +18,9 @@ export interface Deadline {
 /** Unlike `AbortSignal.timeout`, this keeps the process alive until it fires, and can be cleared. */
 export function deadline(ms: number, what: string): Deadline {
   const controller = new AbortController();
-  const timer = setTimeout(() => controller.abort(new DOMException(`${what} timed out after ${ms} ms.`, 'TimeoutError')), ms);
+  const timer = setTimeout(
+    () => controller.abort(new DOMException(`${what} timed out after ${ms} ms.`, 'TimeoutError')),
+    ms,
+  );
   return { signal: controller.signal, clear: () => clearTimeout(timer) };
 }

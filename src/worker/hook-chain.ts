@@ -17,14 +17,21 @@ export class HookChain {
     const { children, call, history } = this.context;
     this.context = { ...this.context, ...applyOp(this.context, op), children, call, history };
     const earlier = this.changes;
-    const both = <T>(a: readonly T[] | undefined, b: readonly T[] | undefined): readonly T[] | undefined => (a && b ? [...a, ...b] : (a ?? b));
+    const both = <T>(a: readonly T[] | undefined, b: readonly T[] | undefined): readonly T[] | undefined =>
+      a && b ? [...a, ...b] : (a ?? b);
     const feedback = [earlier.feedback, op.feedback].filter((value) => value !== undefined);
     this.changes = withoutUndefined({
       vars: (earlier.vars ?? op.vars) && { ...earlier.vars, ...op.vars },
-      unset: both(earlier.unset?.filter((key) => op.vars?.[key] === undefined), op.unset),
+      unset: both(
+        earlier.unset?.filter((key) => op.vars?.[key] === undefined),
+        op.unset,
+      ),
       timeline: both(earlier.timeline, op.timeline),
       load: both(earlier.load, op.load),
-      feedback: feedback.length > 1 ? feedback.map((value) => (typeof value === 'string' ? value : JSON.stringify(value))).join('\n') : feedback[0],
+      feedback:
+        feedback.length > 1
+          ? feedback.map((value) => (typeof value === 'string' ? value : JSON.stringify(value))).join('\n')
+          : feedback[0],
       only: op.only ?? earlier.only,
       without: both(earlier.without, op.without),
       reflect: op.reflect ?? earlier.reflect,

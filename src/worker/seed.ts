@@ -30,7 +30,10 @@ export function seedOf(loop: LoopSpec, { vars, options, parent, ...facts }: Seed
   });
   try {
     if (typeof run.input !== 'string') throw new TypeError(`The input of "${loop.name}" must be a string.`);
-    if (maxDepth < 0) throw new RangeError(`"${loop.name}" would start at depth ${run.ancestors.length}, past the limit. Raise "maxDepth" if that is meant.`);
+    if (maxDepth < 0)
+      throw new RangeError(
+        `"${loop.name}" would start at depth ${run.ancestors.length}, past the limit. Raise "maxDepth" if that is meant.`,
+      );
     return {
       run,
       vars: vars ? own<JsonObject>({ ...loop.vars, ...withoutUndefined(vars) }, 'vars') : loop.vars,

@@ -1,4 +1,5 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
+import type { LoopSpec } from '../define/loop.js';
 import { perception } from '../guards/perception.js';
 import { reflection } from '../guards/reflection.js';
 import { spin } from '../guards/spin.js';
@@ -16,7 +17,6 @@ import { prompt } from '../stages/prompt.js';
 import { start } from '../stages/start.js';
 import { verify } from '../stages/verify.js';
 import { waiting } from '../stages/waiting.js';
-import type { LoopSpec } from '../define/loop.js';
 import { lineageOf, type Scene, type Workshop } from './scene.js';
 
 const stages: Record<WorkerStage, (scene: Scene) => Promise<LoopEvent>> = {
