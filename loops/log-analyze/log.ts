@@ -1,22 +1,17 @@
-import type { ByteSource } from '../shared/bytes.js';
+import type { Attachment, LoopCtx } from 'loopchart';
 import { type Line, readLines, textAttachment } from '../shared/text.js';
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with ESC
 const COLOUR = /\x1b\[[\d;]{0,40}m/g;
 export const EXCERPT_LENGTH = 300;
 
-export interface Run {
-  readonly input: string;
-  readonly attachments: readonly ByteSource[];
-}
-
 /** The first attachment, else the input itself. */
-export function logOf(run: Run): ByteSource {
-  return run.attachments[0] ?? textAttachment('the input', run.input);
+export function logOf({ attachments, input }: LoopCtx): Attachment {
+  return attachments[0] ?? textAttachment('the input', input);
 }
 
 /** The log's lines as a terminal shows them. */
-export async function* logLines(log: ByteSource, signal?: AbortSignal): AsyncGenerator<Line[]> {
+export async function* logLines(log: Attachment, signal?: AbortSignal): AsyncGenerator<Line[]> {
   for await (const batch of readLines(log, { signal })) {
     yield batch.map((line) => (line.text.includes('\x1b') ? { ...line, text: withoutColours(line.text) } : line));
   }

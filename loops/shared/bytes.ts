@@ -1,8 +1,4 @@
-/** All that reading needs of an attachment. */
-export interface ByteSource {
-  readonly name: string;
-  open(): ReadableStream<Uint8Array>;
-}
+import type { Attachment } from 'loopchart';
 
 type Chunks = AsyncGenerator<Uint8Array, void>;
 
@@ -10,7 +6,7 @@ const CHUNK_BYTES = 65_536;
 const MAX_BUSY_MS = 50;
 
 /** The source's content in small chunks, unzipped if it is gzip. A cancel ends the read with the signal's reason. */
-export async function* readBytes(source: ByteSource, signal?: AbortSignal): Chunks {
+export async function* readBytes(source: Attachment, signal?: AbortSignal): Chunks {
   const stored = chunksOf(source.open(), signal);
   try {
     const head = await peek(stored, 2);

@@ -1,5 +1,6 @@
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
-import { type ByteSource, peek, readBytes } from './bytes.js';
+import type { Attachment } from 'loopchart';
+import { peek, readBytes } from './bytes.js';
 
 export interface Line {
   /** Counts from 1, as `grep -n` does. */
@@ -20,14 +21,14 @@ const HEAD_BYTES = 8192;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that text doesn't hold
 const BINARY_CHARACTER = /[\x00\x02-\x06\x0e-\x1a]/g;
 
-/** Text in memory, in the shape of an attachment. */
-export function textAttachment(name: string, text: string): ByteSource {
+/** Text in memory, as an attachment. */
+export function textAttachment(name: string, text: string): Attachment {
   return { name, open: () => new Blob([text]).stream() };
 }
 
 /** The whole text, or its first `maxLength` characters; the rest is never read. */
 export async function readText(
-  source: ByteSource,
+  source: Attachment,
   { maxLength, signal }: ReadOptions & { readonly maxLength: number },
 ): Promise<{ text: string; truncated: boolean }> {
   let text = '';
@@ -42,7 +43,7 @@ export async function readText(
  * The lines, in batches, since a promise for each line would cost more than most work done on it.
  * A line longer than `MAX_PIECE_LENGTH` comes as several pieces with one number. Leaving the loop closes the source.
  */
-export async function* readLines(source: ByteSource, { signal }: ReadOptions = {}): AsyncGenerator<Line[]> {
+export async function* readLines(source: Attachment, { signal }: ReadOptions = {}): AsyncGenerator<Line[]> {
   let lineBreak: RegExp | undefined;
   let batch: Line[] = [];
   let open = '';
@@ -77,7 +78,7 @@ export async function* readLines(source: ByteSource, { signal }: ReadOptions = {
   if (open !== '') yield [{ number, text: open.replace(/\r$/, ''), offset }];
 }
 
-async function* decode(source: ByteSource, signal: AbortSignal | undefined): AsyncGenerator<string> {
+async function* decode(source: Attachment, signal: AbortSignal | undefined): AsyncGenerator<string> {
   const bytes = readBytes(source, signal);
   try {
     const head = await peek(bytes, HEAD_BYTES);

@@ -5,12 +5,7 @@ import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-
-interface Attachment {
-  readonly name: string;
-  readonly ref?: string;
-  open(): ReadableStream<Uint8Array>;
-}
+import type { Attachment } from '../define/context.js';
 
 export interface SpooledAttachment extends Attachment {
   /** Frees the temporary file now. The end of the process does so too. */

@@ -1,4 +1,4 @@
-import type { ByteSource } from '../../shared/bytes.js';
+import type { Attachment } from 'loopchart';
 import { logLines } from '../log.js';
 import { Attacks } from './attacks.js';
 import { bySeverity, type Candidate, type Detector } from './candidate.js';
@@ -31,7 +31,7 @@ export type Digest = {
 const TOP_SOURCES = 5;
 const TOP_PATTERNS = 15;
 
-export async function scanLog(log: ByteSource, signal?: AbortSignal): Promise<Digest> {
+export async function scanLog(log: Attachment, signal?: AbortSignal): Promise<Digest> {
   const reader = new EntryReader();
   const [attacks, logins] = [new Attacks(), new Logins()];
   const detectors: readonly Detector[] = [logins, attacks, new Faults()];

@@ -1,3 +1,5 @@
+import { createRuntime } from 'loopchart';
+import { logAnalyze } from '../../../loops/log-analyze/index.js';
 import { scanLog } from '../../../loops/log-analyze/scan/scan.js';
 import { textAttachment } from '../../../loops/shared/text.js';
 
@@ -19,3 +21,17 @@ export const failedLogin = (ip, at = 0) => sshd(`Failed password for root from $
 export const app = (message, at = 0) => `2025-03-14 ${clock(at)},123 ${message}`;
 
 export const scan = (lines) => scanLog(textAttachment('test.log', lines.join('\n')));
+
+/** Runs the loop on a log, given as lines or bytes, or else on the input alone. */
+export async function analyze(log, { input = '', loop = logAnalyze, others = [], ...runtime } = {}) {
+  const open = () => new Blob([Array.isArray(log) ? log.join('\n') : log]).stream();
+  const run = createRuntime(runtime).run(loop, input, {
+    attachments: log ? [{ name: 'test.log', open }, ...others] : [],
+  });
+  const events = [];
+  run.events$.subscribe((event) => events.push(event));
+  const result = await run.result;
+  const streamed = (node) =>
+    events.flatMap((event) => (event.type === 'stream.delta' && event.nodeId === node ? event.text : [])).join('');
+  return { ...result, streamed, eventsOf: (type) => events.filter((event) => event.type === type) };
+}

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { marked } from 'marked';
 import { describe, expect, it } from 'vitest';
 import { codeBlock, codeCell, codeSpan, inertMarkdown, inertText } from '../../../loops/shared/markdown.js';
+import { liveParts } from './live-parts.js';
 
 const fragments = [
   ...[
@@ -57,14 +58,6 @@ const fragments = [
 ];
 const hostile = fc.array(fc.constantFrom(...fragments), { maxLength: 16, size: 'max' }).map((parts) => parts.join(''));
 
-function liveParts(markdown) {
-  const live = [...markdown].filter((character) => '\x1b\x9b\u202e\r'.includes(character));
-  marked.walkTokens(marked.lexer(markdown), (token) => {
-    if (['link', 'image', 'html', 'def'].includes(token.type)) live.push(token.raw);
-  });
-  return live;
-}
-
 describe('untrusted text in Markdown', () => {
   it('is live when nothing is done to it', () => {
     expect(liveParts('<b> [a](b) ![a](b) www.a.example \x1b')).toHaveLength(5);
@@ -79,7 +72,7 @@ describe('untrusted text in Markdown', () => {
     ['codeBlock', codeBlock],
   ])('is never live after %s', (_, write) => {
     fc.assert(
-      fc.property(hostile, (text) => expect(liveParts(write(text))).toEqual([]) && true),
+      fc.property(hostile, (text) => void expect(liveParts(write(text))).toEqual([])),
       { seed: 1, numRuns: 5000 },
     );
   });

@@ -1,0 +1,32 @@
+import { codeSpan, inertText } from '../shared/markdown.js';
+import { kindOf } from './kinds.js';
+import { openCandidates, type Review } from './review.js';
+import { bySeverity, SEVERITIES } from './scan/candidate.js';
+import { counted, sentences } from './wording.js';
+
+/** The opening of a report, from the findings alone. */
+export function plainSummary(review: Review, { finished }: { readonly finished: boolean }): string {
+  const findings = review.anomalies.toSorted(bySeverity);
+  const open = openCandidates(review).length;
+  const bySeverityCount = SEVERITIES.flatMap((severity) => {
+    const { length } = findings.filter((finding) => finding.severity === severity);
+    return length > 0 ? `${length} ${severity}` : [];
+  });
+  const serious = findings.filter(({ severity }) => severity !== 'low');
+  const steps = [...new Set((serious.length > 0 ? serious : findings).map(({ type }) => type))].map((type) => {
+    const { title, advice = 'See the finding below.' } = kindOf(type);
+    return `- **${inertText(title)}:** ${advice}`;
+  });
+  const lines = counted(review.digest?.lines ?? 0, 'line');
+
+  const verdict = sentences(
+    findings.length > 0 && `**${counted(findings.length, 'finding')}** in ${lines}: ${bySeverityCount.join(', ')}.`,
+    findings.length === 0 &&
+      (finished && open === 0
+        ? `No attacks, password guessing or errors stand out in ${lines}.`
+        : 'The analysis stopped before it recorded a finding, so it says nothing about the health of this log.'),
+    open > 0 && `${counted(open, 'candidate')} from the scan ${open === 1 ? 'was' : 'were'} not reviewed.`,
+  );
+  const parts = [`# Log analysis of ${codeSpan(review.digest?.name ?? 'the log')}`, verdict];
+  return [...parts, ...(steps.length > 0 ? ['## What to do', steps.join('\n')] : [])].join('\n\n');
+}

@@ -1,0 +1,90 @@
+// Memory and time of log_analyze on large logs, each in a process of its own: `npm run build && node test/bench/scan.mjs`.
+// It fails if a run needs more than 300 MB, or if a byte of the large log costs twice as much as one of the small.
+import { execFileSync } from 'node:child_process';
+import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { fileURLToPath } from 'node:url';
+import { createGzip } from 'node:zlib';
+import { createRuntime } from 'loopchart';
+import { logAnalyze } from 'loopchart/loops';
+import { fileAttachment } from 'loopchart/node';
+
+const [SMALL_MB, LARGE_MB] = [25, 200];
+const MAX_MEMORY_MB = 300;
+const MAX_COST_RATIO = 2;
+const PLANTED = '\n203.0.113.9 - - [15/Mar/2025:00:00:00 +0000] "GET /?q=%3Cscript%3Ealert(1) HTTP/1.1" 200 1\n';
+
+const clock = (n) => new Date(n * 30).toISOString().slice(11, 19);
+const address = (n) => `10.${(n >> 16) & 255}.${(n >> 8) & 255}.${n & 255}`;
+const word = (n) => n.toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[digit]);
+const HOSTILE = ['a', ' ', '1.', "'", '<a ', '%25', '\\', '/*', 'a:', '"', 'from ', 'union select ', '?a='];
+
+const access = (n) =>
+  `${address(n % 500)} - - [14/Mar/2025:${clock(n)} +0000] "GET /products/${n % 977}?page=${n % 7} HTTP/1.1" ${n % 211 ? 200 : 500} 5120 "-" "Mozilla/5.0 (X11; Linux x86_64)"\n`;
+const distinct = (n) =>
+  [
+    `2025-03-14 ${clock(n)} ERROR job ${word(n)} lost its link to ${address(n)}\n`,
+    `Mar 14 ${clock(n)} host sshd[1]: Failed password for ${word(n)} from ${address(n)} port 22 ssh2\n`,
+    `${address(n)} - - [14/Mar/2025:${clock(n)} +0000] "GET /${word(n)}?f=../../etc/passwd HTTP/1.1" 404 1\n`,
+  ][n % 3];
+
+/** `part` makes the nth piece of a log. */
+const LOGS = {
+  'access log': { part: access },
+  'access log, gzipped': { part: access, gzip: true },
+  'every line and source distinct': { part: distinct },
+  'one line': { part: (n) => `${word(n)} ` },
+  'hostile lines, 8 times longer in the large log': {
+    part: (n, megabytes) => `ERROR GET /?a=${''.padEnd(megabytes * 80, HOSTILE[n % HOSTILE.length])}\n`,
+  },
+};
+
+async function write(path, { part, gzip }, megabytes) {
+  function* chunks() {
+    for (let n = 0, size = 0; size < megabytes * 1e6; ) {
+      let chunk = '';
+      while (chunk.length < 1e5) chunk += part(n++, megabytes);
+      size += chunk.length;
+      yield chunk;
+    }
+    yield PLANTED;
+  }
+  await pipeline(chunks(), ...(gzip ? [createGzip({ level: 1 })] : []), createWriteStream(path));
+}
+
+async function analyze(path) {
+  const before = process.cpuUsage();
+  const { status, vars } = await createRuntime({}).run(logAnalyze, '', { attachments: [fileAttachment(path)] }).result;
+  if (status !== 'completed' || !vars.anomalies.some(({ type }) => type === 'xss')) {
+    throw new Error('The attack on the last line was not reported.');
+  }
+  const { user, system } = process.cpuUsage(before);
+  return { seconds: (user + system) / 1e6, memory: (process.resourceUsage().maxRSS * 1024) / 1e6 };
+}
+
+async function measure(folder, log, megabytes) {
+  const path = join(folder, 'bench.log');
+  await write(path, log, megabytes);
+  return JSON.parse(execFileSync(process.execPath, [fileURLToPath(import.meta.url), '--analyze', path]));
+}
+
+if (process.argv[2] === '--analyze') {
+  console.log(JSON.stringify(await analyze(process.argv[3])));
+} else {
+  const folder = mkdtempSync(join(tmpdir(), 'loopchart-scan-'));
+  console.log(`| Log | Peak memory at ${LARGE_MB} MB | CPU time | Cost of a byte, ${LARGE_MB} MB ÷ ${SMALL_MB} MB |`);
+  console.log('|---|--:|--:|--:|');
+  try {
+    for (const [name, log] of Object.entries(LOGS).filter(([name]) => name.includes(process.argv[2] ?? ''))) {
+      const small = await measure(folder, log, SMALL_MB);
+      const large = await measure(folder, log, LARGE_MB);
+      const ratio = large.seconds / LARGE_MB / (small.seconds / SMALL_MB);
+      console.log(`| ${name} | ${large.memory.toFixed(0)} MB | ${large.seconds.toFixed(0)} s | ${ratio.toFixed(2)} |`);
+      if (large.memory > MAX_MEMORY_MB || ratio > MAX_COST_RATIO) process.exitCode = 1;
+    }
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
