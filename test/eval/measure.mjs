@@ -1,0 +1,77 @@
+import { Validator } from '@cfworker/json-schema';
+import { createRuntime } from 'loopchart';
+
+/** Runs one case, and counts what happened. */
+export async function measure(model, loop, { input, passes, ...runOptions }) {
+  const counts = { requests: 0, retries: 0, badFirst: 0, replies: 0, cutOff: 0, held: 0, matched: 0 };
+  const watched = {
+    ...model,
+    async generate(request, onDelta) {
+      let text = '';
+      counts.requests += 1;
+      const end = await model.generate(request, (delta) => {
+        if (delta.type === 'text') text += delta.text;
+        onDelta(delta);
+      });
+      counts.replies += 1;
+      if (end.finish === 'length') counts.cutOff += 1;
+      else if (request.schema) {
+        counts.held += 1;
+        if (matches(text, request.schema)) counts.matched += 1;
+      }
+      return end;
+    },
+  };
+  const run = createRuntime({ model: watched }).run(loop, input, runOptions);
+  run.events$.subscribe((event) => {
+    if (event.type !== 'retry') return;
+    counts.retries += 1;
+    if (event.attempt === 1) counts.badFirst += 1;
+  });
+  const result = await run.result;
+  const { status, reason, error, iterations, usage } = result;
+  const ending = `${status}, ${reason}${error ? `: ${JSON.stringify(error.message)}` : ''}`;
+  return { ...counts, ...usage, turns: iterations, reason, ending, passed: status === 'completed' && passes(result) };
+}
+
+/** The reply as the model wrote it, with none of the parser's mending. In strict mode, null stands for "left out". */
+function matches(text, schema) {
+  try {
+    const forms = [JSON.parse(text), JSON.parse(text, (_, value) => value ?? undefined)];
+    const validator = new Validator(structuredClone(schema), '2020-12');
+    return forms.some((form) => validator.validate(form).valid);
+  } catch (error) {
+    if (error instanceof SyntaxError) return false;
+    throw error;
+  }
+}
+
+/** A Markdown table with a row for each protocol and task. */
+export function table(rows) {
+  const heads = [
+    'Protocol',
+    'Task',
+    'Passed',
+    'Valid first replies',
+    'Cut off',
+    'Match the schema',
+    'Turns',
+    'Tokens in',
+    'Cached',
+    'Tokens out',
+  ];
+  const lines = rows.map(({ protocol, task, runs }) => {
+    const sum = (key) => runs.reduce((total, run) => total + Number(run[key]), 0);
+    const questions = sum('requests') - sum('retries');
+    return [
+      protocol,
+      task,
+      `${sum('passed')}/${runs.length}`,
+      `${questions - sum('badFirst')}/${questions}`,
+      `${sum('cutOff')}/${sum('replies')}`,
+      protocol === 'schema' ? `${sum('matched')}/${sum('held')}` : '',
+      ...['turns', 'input', 'cached', 'output'].map((key) => sum(key).toLocaleString('en')),
+    ];
+  });
+  return [heads, heads.map(() => '---'), ...lines].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
