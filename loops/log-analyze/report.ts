@@ -1,7 +1,7 @@
 import type { LoopCtx } from 'loopchart';
 import { codeBlock, codeCell, codeSpan, inertMarkdown, inertText } from '../shared/markdown.js';
 import { kindOf } from './kinds.js';
-import { type Anomaly, candidatesOf, openCandidates, type Review } from './review.js';
+import { type Anomaly, candidatesOf, openCandidates, type Review, sourceOf } from './review.js';
 import { bySeverity } from './scan/candidate.js';
 import type { Digest } from './scan/scan.js';
 import { counted, figure, sentences } from './wording.js';
@@ -14,7 +14,12 @@ export function report(summary: string, ctx: LoopCtx<Review>): string {
   return [
     summary.trim(),
     ...notices(ctx),
-    ...section('Findings', vars.anomalies.toSorted(bySeverity).flatMap(finding)),
+    ...section(
+      'Findings',
+      vars.anomalies
+        .toSorted(bySeverity)
+        .flatMap((anomaly, index) => finding(anomaly, index + 1, sourceOf(anomaly, vars))),
+    ),
     ...section('Candidates not reviewed', unreviewed(vars)),
     ...section('Candidates dismissed', dismissed(vars)),
     ...section('The log', vars.digest ? overview(vars.digest) : []),
@@ -33,9 +38,13 @@ function notices({ offline, attachments }: LoopCtx<Review>): string[] {
   ].filter((notice) => notice !== false);
 }
 
-function finding({ type, severity, evidence, line, count, explanation }: Anomaly, index: number): string[] {
+function finding(
+  { type, severity, evidence, line, count, explanation }: Anomaly,
+  position: number,
+  source: string | undefined,
+): string[] {
   return [
-    `### ${index + 1}. ${inertText(kindOf(type).title)} (${severity})`,
+    `### ${position}. ${inertText(kindOf(type).title)}${source ? ` from ${inertText(source)}` : ''} (${severity})`,
     inertMarkdown(explanation),
     `Line ${line}${count > 1 ? `, one of ${figure(count)} occurrences` : ''}:`,
     codeBlock(evidence),

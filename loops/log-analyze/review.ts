@@ -25,6 +25,11 @@ export function candidatesOf({ digest }: Review): readonly Candidate[] {
   return digest?.candidates ?? [];
 }
 
+/** The address behind a finding, where the scan knows it. */
+export function sourceOf({ candidate }: Anomaly, review: Review): string | undefined {
+  return candidatesOf(review).find(({ id }) => id === candidate)?.source;
+}
+
 /** The candidates that were neither recorded nor dismissed. */
 export function openCandidates(review: Review): Candidate[] {
   const reviewed = new Set([...review.anomalies, ...review.dismissed].map(({ candidate }) => candidate));

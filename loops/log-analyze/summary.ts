@@ -1,6 +1,6 @@
 import { codeSpan, inertText } from '../shared/markdown.js';
 import { kindOf } from './kinds.js';
-import { openCandidates, type Review } from './review.js';
+import { openCandidates, type Review, sourceOf } from './review.js';
 import { bySeverity, SEVERITIES } from './scan/candidate.js';
 import { counted, sentences } from './wording.js';
 
@@ -15,7 +15,9 @@ export function plainSummary(review: Review, { finished }: { readonly finished: 
   const serious = findings.filter(({ severity }) => severity !== 'low');
   const steps = [...new Set((serious.length > 0 ? serious : findings).map(({ type }) => type))].map((type) => {
     const { title, advice = 'See the finding below.' } = kindOf(type);
-    return `- **${inertText(title)}:** ${advice}`;
+    const sources = new Set(findings.flatMap((finding) => (finding.type === type && sourceOf(finding, review)) || []));
+    const from = sources.size > 0 ? ` from ${[...sources].map(inertText).join(', ')}` : '';
+    return `- **${inertText(title)}**${from}. ${advice}`;
   });
   const lines = counted(review.digest?.lines ?? 0, 'line');
 

@@ -45,7 +45,8 @@ export class EntryReader {
 
   read({ number: line, text }: Line): Entry {
     const json = jsonFields(text, this.#times);
-    const body = json?.message ?? text;
+    // A log copied from a web page has no-break spaces.
+    const body = (json?.message ?? text).replaceAll('\u00a0', ' ');
     const stamp = this.#times.find(body);
     this.#time = json?.time ?? stamp?.time ?? this.#time;
     const http = httpIn(body);
@@ -57,7 +58,7 @@ export class EntryReader {
     const level = status && (!stated || (stated === 'info' && status >= 500)) ? levelOfStatus(status) : stated;
     const said = stamp && stamp.start < 40 ? body.slice(stamp.end).replace(/^[\d.,:+Z-]*\]?\s*/, '') : body;
     const message = kind === 'access' ? `${request?.split('?', 1)[0]} → ${status ?? 'no status'}` : said;
-    const source = json?.source ?? (kind === 'frame' ? undefined : sourceIn(body, http.isAccess));
+    const source = json?.source ?? (kind === 'frame' ? undefined : sourceIn(body, http));
     return { line, text, message, time: this.#time, level, source, request, status, kind };
   }
 
@@ -69,7 +70,9 @@ export class EntryReader {
   }
 }
 
-function httpIn(text: string): { request?: string; status?: number; isAccess: boolean } {
+type Http = { readonly request?: string; readonly status?: number; readonly isAccess: boolean };
+
+function httpIn(text: string): Http {
   const access = ACCESS.exec(text);
   if (access) {
     const rest = text.slice(access[0].length);
@@ -90,9 +93,11 @@ function httpIn(text: string): { request?: string; status?: number; isAccess: bo
   };
 }
 
-function sourceIn(text: string, isAccess: boolean): string | undefined {
-  if (isAccess) return ANY_ADDRESS.exec(text.slice(0, text.indexOf('[')))?.[0] ?? /^\w[\w.:-]{0,79}/.exec(text)?.[0];
-  // The last one, since a client chooses the user name that comes before its address.
+function sourceIn(line: string, { request, isAccess }: Http): string | undefined {
+  if (isAccess) return ANY_ADDRESS.exec(line.slice(0, line.indexOf('[')))?.[0] ?? /^\w[\w.:-]{0,79}/.exec(line)?.[0];
+  // A client chooses what stands in its query, and the user name that comes before its address.
+  const query = request && QUERY.exec(request)?.[0];
+  const text = query ? line.replace(query, '') : line;
   let source: string | undefined;
   for (let match = NAMED_ADDRESS.exec(text); match; match = NAMED_ADDRESS.exec(text)) source = match[1];
   return source ?? ANY_ADDRESS.exec(text)?.[0];

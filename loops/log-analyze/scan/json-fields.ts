@@ -1,4 +1,4 @@
-import { type Level, levelNamed } from './level.js';
+import { type Level, levelNamed, levelOfPriority } from './level.js';
 import { epochTime, type Time, type TimeReader } from './time.js';
 
 export interface JsonFields {
@@ -17,7 +17,8 @@ const KEYS = {
   message: 'msg message log event m mt textpayload shortmessage',
   error: 'err error exception',
   time: 'time timestamp ts t date datetime asctime timelocal timeiso8601 realtimetimestamp',
-  level: 'level lvl severity levelname loglevel severitytext l priority',
+  level: 'level lvl loglevel l',
+  severity: 'severity severitytext levelname',
   source: 'ip clientip remoteip srcip sourceip ipaddress remoteaddr remoteaddress clientaddr client src',
   method: 'method httpmethod requestmethod',
   target: 'url uri path request requesturi requesturl requestpath',
@@ -34,7 +35,7 @@ const FIELD_OF = new Map(
 export function jsonFields(text: string, times: TimeReader): JsonFields | undefined {
   const record = parsed(text);
   if (!record) return undefined;
-  const { message, error, time, level, source, method, target, query, status } = collect(record);
+  const { message, error, time, level, severity, source, method, target, query, status } = collect(record);
   const url = query && /^\??[\w[\]-]{1,40}=/.test(query) ? `${target ?? ''}?${query}` : target;
   // A path on its own may well be a file's.
   const isRequest = url !== undefined && (method ?? status ?? source ?? url.match(/[?=]| HTTP\//)) !== null;
@@ -42,11 +43,21 @@ export function jsonFields(text: string, times: TimeReader): JsonFields | undefi
     message: [message?.trimEnd(), error].filter(Boolean).join(': ') || text,
     isBare: message === undefined && error === undefined,
     time: time === undefined ? undefined : (times.find(time)?.time ?? epochTime(Number(time))),
-    level: levelNamed(level ?? '') ?? levelNamed(/^[a-z]/i.test(status ?? '') ? (status ?? '') : ''),
+    level:
+      levelNamed(level ?? '') ??
+      levelNamed(severity ?? '') ??
+      journalLevel(record) ??
+      (status === 'error' ? status : undefined),
     source: /^\d{1,3}(?:\.\d{1,3}){3}|^[\da-f]{0,4}:[\da-f:.]{2,40}$/i.exec(source ?? '')?.[0],
     request: isRequest ? [method, url].filter(Boolean).join(' ') : undefined,
     status: /^[1-5]\d\d$/.test(status ?? '') ? Number(status) : undefined,
   };
+}
+
+function journalLevel(record: object): Level | undefined {
+  return 'PRIORITY' in record && typeof record.PRIORITY === 'string'
+    ? levelOfPriority(Number(record.PRIORITY))
+    : undefined;
 }
 
 function parsed(text: string): object | undefined {

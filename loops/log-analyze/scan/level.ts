@@ -17,10 +17,14 @@ const WORD = new RegExp(String.raw`\b(?:${Object.values(NAMES).join('|')})\b`, '
 const PREFIX = /^(?:<(\d{1,3})>|([FEWI])\d{4} \d\d:)/;
 const SEARCHED_LENGTH = 160;
 
-/** A level's name, a syslog severity (0 to 7), or a pino or Bunyan number (10 to 60). */
+/** A level's name, or a pino or Bunyan number (10 to 60). */
 export function levelNamed(name: string): Level | undefined {
   if (!/^\d{1,2}$/.test(name)) return BY_NAME.get(name.toLowerCase());
-  return BY_SYSLOG_SEVERITY[Number(name)] ?? BY_TENS[Math.floor(Number(name) / 10)];
+  return Number(name) < 10 ? undefined : BY_TENS[Math.floor(Number(name) / 10)];
+}
+
+export function levelOfPriority(priority: number): Level | undefined {
+  return BY_SYSLOG_SEVERITY[priority % 8];
 }
 
 export function levelOfStatus(status: number): Level {
@@ -32,7 +36,7 @@ export function levelOfStatus(status: number): Level {
 export function levelIn(line: string): Level | undefined {
   const head = line.slice(0, SEARCHED_LENGTH);
   const [, priority, letter] = PREFIX.exec(head) ?? [];
-  if (priority) return BY_SYSLOG_SEVERITY[Number(priority) % 8];
+  if (priority) return levelOfPriority(Number(priority));
   if (letter) return BY_LETTER[letter];
   WORD.lastIndex = 0;
   for (let match = WORD.exec(head); match; match = WORD.exec(head)) {
@@ -46,7 +50,11 @@ export function levelIn(line: string): Level | undefined {
 function isLabel(word: string, before: string, after: string): boolean {
   if (/(?:level|lvl|severity)"?[=:] ?"?$/i.test(before)) return true;
   // "error=nil" and "Fatal: 0" report that nothing went wrong.
-  if (/^(?:=|: ?(?:0|none|null|nil|<nil>|false)(?![\w.:]))/i.test(after) || /\b(?:0|no) $/i.test(before)) return false;
+  if (
+    /^(?:=|: ?(?:0|none|null|nil|<nil>|false)(?![\w.:]))/i.test(after) ||
+    /\b(?:0|no|for|to|of|is|as|the) $/i.test(before)
+  )
+    return false;
   if (/[[<:|] ?$/.test(before) && /^ {0,3}[\]>|]/.test(after)) return true;
   if (word === word.toUpperCase() && !/[/=_-]$/.test(before) && /^(?:[\s:\]|,!]|$)/.test(after)) return true;
   if (/^alert$/i.test(word)) return false;

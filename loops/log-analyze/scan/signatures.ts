@@ -92,5 +92,5 @@ export function decoded(text: string): string {
           quoted ?? String.fromCharCode(Number.parseInt(wide ?? byte ?? hex ?? unicode, 16)),
       );
   }
-  return plain.replace(/[+\t]|\/\*[^*]{0,40}\*\//g, ' ').replace(/ {2,}/g, ' ');
+  return plain.replace(/[+\t\u00a0]|\/\*[^*]{0,40}\*\//g, ' ').replace(/ {2,}/g, ' ');
 }

@@ -16,6 +16,12 @@ describe('formats', () => {
     ['access', access('/a', { ip: '192.0.2.1', status: 502 }), '14/Mar/2025:10:00:00'],
     ['syslog', 'Mar  4 10:00:00 host app[1]: error: lost 192.0.2.1', 'Mar  4 10:00:00'],
     ['RFC 5424', '<11>1 2025-03-14T10:00:00Z host app - - - lost 192.0.2.1', '2025-03-14T10:00:00'],
+    [
+      'journald',
+      '{"__REALTIME_TIMESTAMP":"1741946400000000","PRIORITY":"3","MESSAGE":"lost 192.0.2.1"}',
+      '2025-03-14T10:00:00Z',
+    ],
+    ['no-break spaces', app('ERROR lost 192.0.2.1').replaceAll(' ', '\u00a0'), '2025-03-14 10:00:00'],
     ['logfmt', 'ts=2025-03-14T10:00:00Z level=error msg="lost" ip=192.0.2.1', '2025-03-14T10:00:00'],
     ['colours', '2025-03-14 10:00:00 \x1b[31mERROR\x1b[0m lost 192.0.2.1', '2025-03-14 10:00:00'],
     [

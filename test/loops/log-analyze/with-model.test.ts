@@ -48,7 +48,7 @@ describe.each(['text', 'tools', 'schema'])('log_analyze under %s', (protocol) =>
     expect(prompts[2]).toContain('103:   while loading prices');
     expect(result.vars.anomalies).toEqual([{ ...record().params, line: 101, count: 1, candidate: 'C1' }]);
     expect(result.streamed('log-analyze-finding')).toBe('A tautology.');
-    expect(result.answer).toMatch(/^# Report.*SQL injection \(high\).*dismissed.*Normal at start/s);
+    expect(result.answer).toMatch(/^# Report.*SQL injection from 198.51.100.7 \(high\).*dismissed.*Normal at start/s);
     expect(result.answer).not.toMatch(/not reviewed|No LLM/);
     expect(result.streamed('re-act-loop-answer-payload')).toBe(result.answer);
     expect(result.eventsOf('artifact')).toMatchObject([{ content: result.answer }]);
