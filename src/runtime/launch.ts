@@ -88,11 +88,12 @@ export class Launcher {
     }
     const { signal } = live;
     if (signal) {
+      if (signal.aborted) run.cancel();
       signal.addEventListener('abort', run.cancel);
       watchers.push({ end: () => signal.removeEventListener('abort', run.cancel) });
     }
     // After this tick, so that the caller can subscribe first.
-    setTimeout(() => (signal?.aborted ? session.cancel() : session.start()));
+    setTimeout(() => session.start());
     return { run, session, journal, workshop };
   }
 }

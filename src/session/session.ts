@@ -39,6 +39,8 @@ export class Session implements Driver, Host {
   #onParked: ((waiting: Waiting) => void)[] = [];
   /** Resolves once the watchers have let go; set while the whole tree only waits. */
   #parked: Promise<Waiting> | undefined;
+  /** Cancels and steers that came before the start. */
+  #early: LoopEvent[] | undefined = [];
   #over = false;
 
   constructor({ root, checkpoints = [], perform, seq = 0, inspect }: SessionOptions) {
@@ -69,7 +71,10 @@ export class Session implements Driver, Host {
   }
 
   start(): void {
+    const early = this.#early ?? [];
+    this.#early = undefined;
     if (!this.#over) this.actor.start();
+    for (const event of early) this.#send(event);
   }
 
   cancel(): void {
@@ -170,9 +175,8 @@ export class Session implements Driver, Host {
   }
 
   #send(event: LoopEvent): void {
-    if (this.#over) return;
-    this.actor.start();
-    if (this.actor.getSnapshot().status === 'active') this.actor.send(event);
+    if (this.#early) this.#early.push(event);
+    else if (!this.#over && this.actor.getSnapshot().status === 'active') this.actor.send(event);
   }
 
   #add(seed: Seed, parent: LiveRun | undefined): LiveRun {

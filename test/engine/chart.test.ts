@@ -1,0 +1,159 @@
+import fc from 'fast-check';
+import { loopChart, ModelError, op } from 'loopchart';
+import { describe, expect, test } from 'vitest';
+import { transition } from 'xstate';
+import { getStateNodes } from 'xstate/graph';
+import { action, loopWith, note, noting, play, start } from './harness.js';
+
+describe("the chart's graph", () => {
+  const states = getStateNodes(loopChart).filter((node) => node.type !== 'compound');
+  const ends = states.filter((node) => node.type === 'final');
+  const leafOf = (node) => (node.type === 'compound' ? leafOf(node.initial.target[0]) : node);
+
+  /** A state's own transitions and those that it inherits, whatever their guards say. A resume continues a path, and starts none. */
+  function successorsOf(state) {
+    const byEvent = new Map();
+    for (let node = state; node && state.type !== 'final'; node = node.parent) {
+      for (const [event, transitions] of node.transitions) {
+        const earlier = byEvent.get(event) ?? [];
+        if (earlier.every(({ guard }) => guard)) byEvent.set(event, [...earlier, ...transitions]);
+      }
+    }
+    byEvent.delete('run.restored');
+    return [...byEvent.values(), state.always ?? []].flat().flatMap(({ target = [] }) => target.map(leafOf));
+  }
+
+  function reachedFrom(starts, avoiding) {
+    const reached = new Set(starts);
+    for (const state of reached)
+      if (state.key !== avoiding) for (const successor of successorsOf(state)) reached.add(successor);
+    return [...reached];
+  }
+  const keysOf = (nodes) => [...new Set(nodes.map(({ key }) => key))].sort();
+  const finalize = states.find(({ key }) => key === 'finalize');
+
+  test('every state is reached, and leads to an end', () => {
+    expect(states.length).toBeGreaterThan(20);
+    expect(keysOf(reachedFrom([leafOf(loopChart.root)]))).toEqual(keysOf(states));
+    for (const state of states)
+      expect(
+        reachedFrom([state]).some(({ type }) => type === 'final'),
+        state.key,
+      ).toBe(true);
+  });
+
+  test('every path to an end passes finalize exactly once', () => {
+    expect(reachedFrom([leafOf(loopChart.root)], 'finalize').filter(({ type }) => type === 'final')).toEqual([]);
+    expect(keysOf(reachedFrom(successorsOf(finalize)))).toEqual(keysOf(ends));
+  });
+
+  test('every state accepts cancellation', async () => {
+    const { context } = (await play(loopWith(), [{ answer: 'ok' }])).run.actor.getSnapshot();
+    // `choosing` is left at once, so no event finds the chart there.
+    for (const state of states.filter((node) => node.type !== 'final' && !node.always)) {
+      const value = state.path.reduceRight((inner, key) => ({ [key]: inner }));
+      const snapshot = loopChart.resolveState({ value, context: { ...context, outcome: null } });
+      expect(snapshot.can({ type: 'cancel' }), state.key).toBe(true);
+      const [after] = transition(loopChart, snapshot, { type: 'cancel' });
+      expect(after.value, state.key).toBe(state.key === 'stopping' ? 'stopping' : 'finalize');
+      if (state !== finalize) expect(after.context.outcome.status, state.key).toBe('cancelled');
+    }
+  });
+});
+
+test('any script of replies, throws, answers and cancels ends in one result, through finalize', async () => {
+  const turn = fc.constantFrom(
+    noting('a'),
+    noting('b'),
+    { answer: 'ok' },
+    ...['boom', 'ask', 'pay', 'quit', 'mute', 'fan', 'nope'].map((name) => ({ action: name })),
+    'prose',
+    { text: '{"@action":"directly_answer","answer_payload":"cut', finish: 'length' },
+    new ModelError('transient', 'busy', { retryAfterMs: 0 }),
+    new ModelError('overflow', 'too long'),
+    new ModelError('refused', 'no'),
+    new Error('a bug in the model'),
+  );
+  const meddling = fc.array(
+    fc.record({ at: fc.nat(150), what: fc.constantFrom('cancel', 'steer', 'steer'), later: fc.boolean() }),
+    { maxLength: 3 },
+  );
+  const throwers = fc.subarray(['init', 'postIteration', 'finalize', 'join'], { maxLength: 1 });
+  const visited = new Set();
+
+  const property = fc.asyncProperty(
+    fc.array(turn, { minLength: 4, maxLength: 25, size: 'max' }),
+    meddling,
+    throwers,
+    fc.constantFrom('text', 'tools', 'schema'),
+    async (turns, meddles, throwing, protocol) => {
+      const finalized = [];
+      const hook =
+        (name) =>
+        ({ runId, iteration }) => {
+          if (name === 'finalize') finalized.push(runId);
+          if (throwing.includes(name) && (runId.length + iteration) % 2) throw new Error(name);
+        };
+      const loop = loopWith({
+        ...Object.fromEntries(['init', 'postIteration', 'finalize', 'join'].map((name) => [name, hook(name)])),
+        maxIterations: 5,
+        maxDepth: 2,
+        concurrency: 2,
+        spin: { threshold: 2, maxWarnings: 2 },
+        verification: { every: 3, onExit: true },
+        reflection: true,
+        perception: { every: 2 },
+        actions: [
+          note,
+          action('boom', () => Promise.reject('a string')),
+          action('ask', () => op.Wait({ question: '?' })),
+          action('pay', () => op.Continue(), { approval: true }),
+          action('quit', () => op.Fail('no')),
+          action('mute', () => undefined),
+          action('fan', () => op.Spawn(['x', 'y', 'z'].map((input) => ({ loop: 'notes', input })))),
+        ],
+      });
+      const { run, events } = start(loop, turns, {
+        script: { protocol, forge: { verify_goal: { met: false } } },
+        run: { id: 'r' },
+      });
+      run.events$.subscribe((event) => {
+        if (event.type === 'wait' && run.waits.some(({ waitId }) => waitId === event.waitId))
+          run.respond(event.waitId, event.kind === 'approval' ? { approved: event.seq % 2 === 0 } : { text: 'yes' });
+        for (const { what, later } of meddles.filter(({ at }) => at === event.seq)) {
+          if (later) queueMicrotask(() => run[what]('text'));
+          else run[what]('text');
+        }
+      });
+      const result = await run.result;
+
+      const idsOf = (type) =>
+        events
+          .of(type)
+          .map(({ runId }) => runId)
+          .sort();
+      expect(['result', 'run.end'].map(idsOf)).toEqual([idsOf('run.start'), idsOf('run.start')]);
+      expect(finalized.sort()).toEqual(idsOf('run.start'));
+      expect(events.at(-2)).toMatchObject(result);
+      expect(events.map(({ seq }) => seq)).toEqual(events.map((_, index) => index));
+      expect(
+        events
+          .of('stream.end')
+          .map(({ streamId }) => streamId)
+          .sort(),
+      ).toEqual(
+        events
+          .of('stream.start')
+          .map(({ streamId }) => streamId)
+          .sort(),
+      );
+      expect([events.of('wait.end').length >= events.of('wait').length, run.waits]).toEqual([true, []]);
+      expect(run.actor.getSnapshot().status).toBe('done');
+      for (const { state } of events.of('state')) visited.add(state);
+    },
+  );
+  await fc.assert(property, { seed: 20_261_231, numRuns: 600 });
+
+  const working = getStateNodes(loopChart).filter((node) => node.type !== 'compound' && !node.always);
+  expect([...visited].sort()).toEqual(working.map(({ key }) => key).sort());
+}, 120_000);
