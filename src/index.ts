@@ -80,6 +80,7 @@ export type { WaitResponse } from './session/perform.js';
 export type { Waiting } from './session/session.js';
 export { type OpenWait, RespondError } from './session/waits.js';
 export type { Checkpoint, Watcher } from './session/watcher.js';
+export { exportRun, parseRun } from './store/export.js';
 export { MismatchError } from './store/fit.js';
 export { memoryStore } from './store/memory-store.js';
 export {

@@ -1,10 +1,20 @@
-import { outOfTurn, type RunSummary, type Step, type Store, type Thread } from './store.js';
+import {
+  beingRun,
+  type Lease,
+  outOfTurn,
+  type RunSummary,
+  runKey,
+  type Step,
+  type Store,
+  type Thread,
+} from './store.js';
+import { withoutRun } from './thread.js';
 
 /** A store that lasts as long as the process. Past `maxThreads`, it forgets the thread that was written longest ago. */
 export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThreads?: number } = {}): Store {
   const runs = new Map<string, { summary: RunSummary; steps: Step[] }>();
   const threads = new Map<string, Thread>();
-  const claimed = new Set<string>();
+  const claimed = new Map<string, Lease>();
   return {
     append(index, step, summary) {
       const steps = runs.get(summary.id)?.steps ?? [];
@@ -17,11 +27,22 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
       return run && { summary: run.summary, steps: [...run.steps] };
     },
     list: () => [...runs.values()].map((run) => run.summary).reverse(),
-    remove: (id) => runs.delete(id),
+    remove(id) {
+      if (claimed.has(runKey(id))) throw beingRun(id);
+      const threadId = runs.get(id)?.summary.thread;
+      if (threadId !== undefined) {
+        const thread = threads.get(threadId);
+        const rest = thread && withoutRun(thread, id);
+        if (rest) threads.set(threadId, rest);
+        else threads.delete(threadId);
+      }
+      return runs.delete(id);
+    },
     claim(key) {
       if (claimed.has(key)) return undefined;
-      claimed.add(key);
-      return { release: () => void claimed.delete(key) };
+      const lease: Lease = { release: () => void (claimed.get(key) === lease && claimed.delete(key)) };
+      claimed.set(key, lease);
+      return lease;
     },
     readThread: (id) => threads.get(id),
     writeThread(id, thread) {

@@ -59,7 +59,7 @@ export interface Store {
   read(id: string): Awaitable<StoredRun | undefined>;
   /** The latest first. */
   list(): Awaitable<RunSummary[]>;
-  /** False if there was no such run. */
+  /** Also takes the run out of its thread. False if there was no such run; throws while `run:<id>` is claimed. */
   remove(id: string): Awaitable<boolean>;
   /** Sole ownership of `key`, or nothing while a living owner has it. */
   claim(key: string): Awaitable<Lease | undefined>;
@@ -80,8 +80,23 @@ export function outOfTurn(id: string, index: number): StoreError {
   );
 }
 
+export function beingRun(id: string): StoreError {
+  return new StoreError(`The run "${id}" is already running: a living process owns it.`);
+}
+
+export function newerFormat(what: string, version: number): StoreError {
+  return new StoreError(
+    `${what} is of format version ${version}, which is newer than the ${FORMAT_VERSION} that this release reads. Upgrade loopchart.`,
+  );
+}
+
+/** What the owner of a run claims. */
+export function runKey(id: string): string {
+  return `run:${id}`;
+}
+
 export async function claimRun(store: Store, id: string): Promise<Lease> {
-  const lease = await store.claim(`run:${id}`);
-  if (!lease) throw new StoreError(`The run "${id}" is already running: a living process owns it.`);
+  const lease = await store.claim(runKey(id));
+  if (!lease) throw beingRun(id);
   return lease;
 }

@@ -114,3 +114,12 @@ export function withResult({ exchanges, results }: Thread, { run, history }: Loo
     results: latest,
   };
 }
+
+/** The thread without what this run and its descendants left there, or nothing if that was all. */
+export function withoutRun({ exchanges, results }: Thread, id: string): Thread | undefined {
+  const others = exchanges.filter(({ runId }) => runId !== id);
+  const isOfTree = (runId: string): boolean =>
+    runId.startsWith(id) && /^(\.\d+)*$/.test(runId.slice(id.length)) && !others.some((other) => other.runId === runId);
+  const rest = { exchanges: others, results: results.filter(({ runId }) => !isOfTree(runId)) };
+  return rest.exchanges.length + rest.results.length > 0 ? rest : undefined;
+}

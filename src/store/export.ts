@@ -1,0 +1,97 @@
+// A stored run as one JSON file.
+import * as v from 'valibot';
+import { STAGES } from '../../machines/loop/events.js';
+import { failureOf } from '../json/failure.js';
+import { checkpointsOf } from './steps.js';
+import { FORMAT_VERSION, newerFormat, type StoredRun, StoreError } from './store.js';
+
+const FORMAT = 'loopchart-run';
+const STATUSES = ['completed', 'failed', 'cancelled'] as const;
+
+/** Each step has a line to itself, so that two exports can be compared. */
+export function exportRun({ summary, steps }: StoredRun): string {
+  const head = `"format":"${FORMAT}","version":${FORMAT_VERSION},"summary":${JSON.stringify(summary)}`;
+  return `{${head},"steps":[\n${steps.map((step) => JSON.stringify(step)).join(',\n')}\n]}\n`;
+}
+
+/** Reads what `exportRun` wrote. Throws a `StoreError` that says what is wrong with anything else. */
+export function parseRun(text: string): StoredRun {
+  const file = parseJson(text);
+  if (file.format !== FORMAT || typeof file.version !== 'number')
+    throw new StoreError(`This is not an exported run: it lacks "format": "${FORMAT}" and a "version".`);
+  if (file.version > FORMAT_VERSION) throw newerFormat('The exported run', file.version);
+  const { run, context } = shapes();
+  check(run, file, '');
+  const { summary, steps } = file as unknown as StoredRun;
+  if (steps[0]?.runId !== summary.id) throw damaged(`it doesn't start with a step of the run "${summary.id}"`);
+  let index = 0;
+  try {
+    for (const checkpoint of checkpointsOf(steps)) check(context, checkpoint.context, `steps.${index++}'s context.`);
+  } catch (thrown) {
+    throw thrown instanceof StoreError ? thrown : damaged(`steps.${index}: ${failureOf(thrown).message}`);
+  }
+  return { summary, steps };
+}
+
+function parseJson(text: string): Record<string, unknown> {
+  try {
+    return Object(JSON.parse(text.replace(/^\uFEFF/, '')));
+  } catch (thrown) {
+    throw new StoreError(`This is not an exported run, or it is cut off: ${failureOf(thrown).message}`);
+  }
+}
+
+function damaged(what: string): StoreError {
+  return new StoreError(`The exported run is damaged: ${what}`);
+}
+
+function check(schema: v.GenericSchema, value: unknown, place: string): void {
+  const [issue] = v.safeParse(schema, value, { abortEarly: true }).issues ?? [];
+  if (issue) throw damaged(`${place}${v.getDotPath(issue) ?? ''}: ${issue.message}`);
+}
+
+function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
+  const [text, number, object] = [v.string(), v.number(), v.object({})];
+  const list = v.custom(Array.isArray, 'Expected a list');
+  const path = v.array(v.union([text, number]));
+  const change = v.union(
+    [
+      v.strictTuple([v.literal('set'), path, v.nonOptional(v.unknown())]),
+      v.strictTuple([v.literal('delete'), path]),
+      v.strictTuple([v.literal('append'), path, text]),
+      v.strictTuple([v.literal('splice'), path, number, number, list]),
+    ],
+    'Expected a change',
+  );
+  const step = v.object({
+    runId: text,
+    at: number,
+    cause: text,
+    phase: v.picklist([...STAGES, ...STATUSES]),
+    delta: v.array(change),
+    events: v.array(v.object({ type: text, seq: number, at: number, runId: text, loop: text, iteration: number })),
+  });
+  const summary = v.object({
+    id: text,
+    loop: text,
+    input: text,
+    status: v.picklist([...STATUSES, 'running', 'waiting']),
+    iterations: number,
+    startedAt: number,
+    updatedAt: number,
+  });
+  return {
+    run: v.object({ summary, steps: v.array(step) }),
+    context: v.object({
+      run: v.object({ id: text, loop: text, input: text, nonce: text, ancestors: list, settings: object }),
+      vars: object,
+      step: number,
+      iteration: number,
+      meter: v.object({ usage: object }),
+      background: object,
+      timeline: list,
+      history: list,
+      children: list,
+    }),
+  };
+}
