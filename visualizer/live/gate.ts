@@ -1,0 +1,75 @@
+import { isEnded } from '../../src/store/steps.js';
+import type { Checkpoint } from '../../src/session/watcher.js';
+
+/** Holds a tree of runs as they enter states: this is pause, step and breakpoints. */
+export class Gate {
+  readonly #breakpoints: ReadonlySet<string>;
+  readonly #holds = new Map<string, () => void>();
+  #mode: 'running' | 'paused' | 'removed' = 'running';
+  #heldSince: number | undefined;
+  #heldMs = 0;
+
+  constructor(breakpoints: ReadonlySet<string>) {
+    this.#breakpoints = breakpoints;
+  }
+
+  get paused(): boolean {
+    return this.#mode === 'paused';
+  }
+
+  get held(): string[] {
+    return [...this.#holds.keys()];
+  }
+
+  /** Gives a promise if the run has to wait before it does this state's work. */
+  enter({ phase, cause, context }: Checkpoint): Promise<void> | undefined {
+    if (cause === 'steer') return undefined;
+    // A spent budget moves a run on even while it is held.
+    this.#release(context.run.id);
+    if (this.#breakpoints.has(phase) || this.#breakpoints.has(cause)) this.pause();
+    if (!this.paused || isEnded(phase)) return undefined;
+    this.#heldSince ??= Date.now();
+    return new Promise((resolve) => this.#holds.set(context.run.id, resolve));
+  }
+
+  pause(): void {
+    if (this.#mode === 'running') this.#mode = 'paused';
+  }
+
+  /** Each run that is held does one state's work. */
+  step(): void {
+    this.pause();
+    this.#releaseAll();
+  }
+
+  resume(): void {
+    if (this.#mode === 'paused') this.#mode = 'running';
+    this.#releaseAll();
+  }
+
+  /** Nothing is held from now on. */
+  remove(): void {
+    this.#mode = 'removed';
+    this.#releaseAll();
+  }
+
+  /** The time that runs have been held since this was last asked. */
+  takeHeldMs(): number {
+    const now = Date.now();
+    const heldMs = this.#heldMs + now - (this.#heldSince ?? now);
+    this.#heldMs = 0;
+    this.#heldSince &&= now;
+    return heldMs;
+  }
+
+  #releaseAll(): void {
+    for (const runId of this.held) this.#release(runId);
+  }
+
+  #release(runId: string): void {
+    this.#holds.get(runId)?.();
+    if (!this.#holds.delete(runId) || this.#holds.size > 0) return;
+    this.#heldMs = this.takeHeldMs();
+    this.#heldSince = undefined;
+  }
+}

@@ -1,0 +1,47 @@
+import type { AnyLoop, Awaitable } from '../../src/define/context.js';
+import type { LiveOptions } from '../../src/runtime/options.js';
+import type { WaitResponse } from '../../src/session/perform.js';
+import type { ForkPoint } from '../../src/store/fork.js';
+import type { StoredRun } from '../../src/store/store.js';
+import type { Runs } from '../live/runs.js';
+import type { Command, CommandResult } from '../protocol.js';
+
+/** What this process started a run with. */
+export interface RunOrigin extends Omit<LiveOptions, 'signal'> {
+  readonly loop: AnyLoop;
+}
+
+/** What takes a runtime and a loop's definition, which a store doesn't hold. */
+export interface Callbacks {
+  /** Starts a fork on a runtime that has this visualizer's `watch`. `origin` is given if this process ran the run. */
+  readonly fork?: (stored: StoredRun, point: ForkPoint, origin?: RunOrigin) => Awaitable<{ readonly id: string }>;
+  /** Answers a wait of a stored run that this process isn't running. */
+  readonly respond?: (stored: StoredRun, waitId: string, response: WaitResponse) => Awaitable<unknown>;
+}
+
+export async function obey(command: Command, runs: Runs, { fork, respond }: Callbacks): Promise<CommandResult> {
+  if (command.type === 'break') {
+    runs.breakpoints[command.enabled ? 'add' : 'delete'](command.on);
+    return {};
+  }
+  const recording = runs.recording(command.id);
+  if (command.type === 'fork') {
+    if (!fork) throw new Error('This visualizer has no runtime to fork on. Use visualize(), or give it "fork".');
+    const { loop, options } = recording?.watched ?? {};
+    const origin = loop && { loop, deps: options?.deps, attachments: options?.attachments };
+    const { id } = await fork(await runs.read(command.id), command.point as ForkPoint, origin);
+    return { id };
+  }
+  if (!recording || recording.ended) {
+    if (command.type !== 'respond' || !respond) throw new Error(`This process isn't running "${command.id}".`);
+    await respond(await runs.read(command.id), command.waitId, command.response);
+    return {};
+  }
+
+  const { run } = recording.watched;
+  if (command.type === 'respond') run.respond(command.waitId, command.response);
+  else if (command.type === 'cancel') run.cancel();
+  else if (command.type !== 'steer') recording.gate[command.type]();
+  else if (!run.steer(command.text)) throw new Error('The run is already ending, so it has no next turn to steer.');
+  return {};
+}

@@ -1,0 +1,59 @@
+import { STAGES } from '../machines/loop/events.js';
+import { checkConfig, is, type Rules } from '../src/define/checks.js';
+import type { WatchedRun } from '../src/runtime/options.js';
+import type { Watcher } from '../src/session/watcher.js';
+import type { Store } from '../src/store/store.js';
+import { Runs } from './live/runs.js';
+import { openBrowser } from './open-browser.js';
+import type { Callbacks } from './server/commands.js';
+import { serve } from './server/server.js';
+
+export interface VisualizerOptions extends Callbacks {
+  /** Its runs are listed beside those that are watched. */
+  readonly store?: Store;
+  /** A free one unless set. */
+  readonly port?: number;
+  /** Opens the page in the default browser. */
+  readonly open?: boolean;
+  /** The breakpoints to start with: states, such as `llm`, and actions, such as `action.note`. */
+  readonly breakOn?: readonly string[];
+}
+
+export interface Visualizer {
+  /** Whoever has it can read and control the runs. */
+  readonly url: string;
+  /** For `createRuntime({ watch: [visualizer.watch] })`. */
+  readonly watch: (watched: WatchedRun) => Watcher | undefined;
+  /** Stops the server, which until then keeps the process alive. Paused runs go on. */
+  close(): Promise<void>;
+}
+
+const isBreakpoint = (name: unknown): boolean => /^action\../.test(String(name)) || STAGES.some((s) => s === name);
+
+const rules: Rules<VisualizerOptions> = {
+  store: is.object,
+  port: [(port) => Number.isInteger(port) && Number(port) >= 0 && Number(port) < 2 ** 16, 'a whole number up to 65535'],
+  open: is.flag,
+  breakOn: [
+    (names) => Array.isArray(names) && names.every(isBreakpoint),
+    `a list of actions, as "action.<name>", and states (${STAGES.join(', ')})`,
+  ],
+  fork: is.function,
+  respond: is.function,
+};
+
+export async function startVisualizer(options: VisualizerOptions = {}): Promise<Visualizer> {
+  checkConfig('startVisualizer', options, rules);
+  const { store, port = 0, open = false, breakOn = [], ...callbacks } = options;
+  const runs = new Runs(store, breakOn);
+  const server = await serve(runs, callbacks, port);
+  if (open) openBrowser(server.url);
+  return {
+    url: server.url,
+    watch: runs.watch,
+    close() {
+      runs.close();
+      return server.close();
+    },
+  };
+}
