@@ -54,7 +54,8 @@ export function drawChart({ states, arrows, interrupts }: Graph = chartGraph()):
   for (const { arrow, from, to, rare } of planned) {
     // Opposite arrows are one line with two heads.
     const opposite = routed.find((other) => other.from === arrow.to && other.to === arrow.from);
-    const points = from === to ? selfLoopOf(from) : (opposite?.points.toReversed() ?? router.route({ from, to }, !rare));
+    const points =
+      from === to ? selfLoopOf(from) : (opposite?.points.toReversed() ?? router.route({ from, to }, !rare));
     routed.push({ ...arrow, points, labelAt: labelPlaceOf(points), rare });
   }
   const boxes = [...drawn.values()];

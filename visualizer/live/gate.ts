@@ -1,5 +1,5 @@
-import { isEnded } from '../../src/store/steps.js';
 import type { Checkpoint } from '../../src/session/watcher.js';
+import { isEnded } from '../../src/store/steps.js';
 
 /** Holds a tree of runs as they enter states: this is pause, step and breakpoints. */
 export class Gate {
