@@ -1,0 +1,42 @@
+import { type Action, defineLoop, type JsonObject, type Loop, op } from 'loopchart';
+import { instruction } from '../../prompts/default.generated.js';
+import { type Capabilities, Catalogue } from '../capabilities/catalogue.js';
+import { unionOfOptions } from '../capabilities/child-options.js';
+import { equip, extensible } from '../capabilities/with-capabilities.js';
+import { domainLoops } from '../domain-loops.js';
+import { intentOver } from '../intent/index.js';
+import { ensureAnswer } from './finalize.js';
+import { readAttachmentAction } from './read-attachment.js';
+import { type DefaultVars, followIntent, passOn } from './route.js';
+
+export type { DefaultVars };
+
+/** Hands a task to the loop whose `usage` fits it, or else works on it with the tools and skills that match. */
+export function defaultLoop<Deps = unknown>({
+  loops = domainLoops,
+  ...rest
+}: Capabilities<Action<object, Deps>> = {}): Loop<DefaultVars, Deps, JsonObject> {
+  return extensible({ loops, ...rest }, (given) => defaultOver<Deps>(new Catalogue(given)));
+}
+
+function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonObject> {
+  const intent = intentOver(catalogue);
+  const router = defineLoop<DefaultVars, Deps, JsonObject>({
+    name: 'default',
+    title: { en: 'Any task', zh: '通用任务' },
+    description: {
+      en: 'Hands a task to the loop that fits it, or else works on it with tools and skills.',
+      zh: '把任务交给合适的循环；若没有，则用工具和技能自行处理。',
+    },
+    instruction,
+    options: unionOfOptions(catalogue.ofKind('loop').map(({ loop }) => loop)),
+    vars: { analysis: '', loop: null, capabilities: [] },
+    children: [intent],
+    actions: [readAttachmentAction],
+    init: ({ input, options }) => op.Spawn({ loop: intent, input, vars: { settings: Object.keys(options) } }),
+    join: (ctx) =>
+      ctx.vars.loop ? passOn(ctx.child(ctx.vars.loop)) : followIntent(catalogue, ctx.child(intent).vars, ctx),
+    finalize: ensureAnswer,
+  });
+  return equip(router, catalogue);
+}

@@ -1,0 +1,38 @@
+import { clip, type LoopCtx, type Op, op, type RunResult, render } from 'loopchart';
+import { attachments } from '../../prompts/default.generated.js';
+import type { Catalogue } from '../capabilities/catalogue.js';
+import { optionsFor } from '../capabilities/child-options.js';
+import { loadCapabilities } from '../capabilities/load.js';
+import type { SkillVars } from '../capabilities/skills.js';
+import type { Route } from '../intent/vars.js';
+import { readAttachmentAction } from './read-attachment.js';
+
+export type DefaultVars = Route & SkillVars;
+
+/** A failed `intent` chooses no loop, so the task stays here. */
+export async function followIntent(
+  catalogue: Catalogue,
+  { analysis, loop, capabilities }: Route,
+  ctx: LoopCtx<DefaultVars>,
+): Promise<Op<DefaultVars>> {
+  const vars = { analysis, loop, capabilities };
+  const [domain] = catalogue.ofKind('loop', loop ? [loop] : []);
+  if (domain) {
+    ctx.emit.status(`Handing the task to ${domain.name}`);
+    return op.Spawn({ loop: domain.loop, input: ctx.input, options: optionsFor(domain.loop, ctx.options) }, { vars });
+  }
+
+  const loaded = await loadCapabilities(catalogue, capabilities, ctx);
+  const names = ctx.attachments.map(({ name }) => clip(name, 200));
+  return op.Continue({
+    vars: { ...loaded.vars, ...vars },
+    load: [...(loaded.load ?? []), ...(names.length > 0 ? [readAttachmentAction.name] : [])],
+    feedback: [loaded.feedback, render(attachments, { names })].filter(Boolean).join('\n') || undefined,
+  });
+}
+
+/** The domain loop's ending is this loop's, with no further turn. */
+export function passOn({ loop, status, answer, output, note, error }: RunResult): Op<DefaultVars> {
+  if (status === 'completed') return op.Exit({ answer, output, note });
+  return op.Fail(error ?? `"${loop}" was ${status}.`, { answer, note });
+}

@@ -1,0 +1,8 @@
+import type { AnyLoop } from 'loopchart';
+import { logAnalyze } from './log-analyze/index.js';
+
+/** The loops that `default` routes to, by their `usage`. */
+// biome-ignore format: a loop to a line
+export const domainLoops: readonly AnyLoop[] = [
+  logAnalyze,
+];

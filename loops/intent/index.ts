@@ -1,0 +1,45 @@
+import { defineLoop, type Loop, type LoopCtx, type Op, op } from 'loopchart';
+import { type AnyTool, type Capabilities, Catalogue } from '../capabilities/catalogue.js';
+import { domainLoops } from '../domain-loops.js';
+import { askSpeedTier } from './ask.js';
+import { matchByText, routeByText } from './full-text.js';
+import type { IntentVars } from './vars.js';
+
+export type { IntentVars };
+
+/** Reads a request, and leaves in its vars the loop and the capabilities that fit it. It takes no turns. */
+export function intentLoop({ loops = domainLoops, ...rest }: Capabilities<AnyTool> = {}): Loop<IntentVars> {
+  return intentOver(new Catalogue({ loops, ...rest }));
+}
+
+export function intentOver(catalogue: Catalogue): Loop<IntentVars> {
+  return defineLoop<IntentVars>({
+    name: 'intent',
+    title: { en: 'Intent', zh: '意图识别' },
+    description: {
+      en: 'Finds the loop, tools and skills that fit a request.',
+      zh: '为请求找出合适的循环、工具和技能。',
+    },
+    hidden: true,
+    tier: 'speed',
+    instruction: '',
+    vars: { analysis: '', loop: null, capabilities: [], settings: [] },
+    init: (ctx) => decide(catalogue, ctx),
+  });
+}
+
+export const intent: Loop<IntentVars> = /* @__PURE__ */ intentLoop();
+
+async function decide(catalogue: Catalogue, ctx: LoopCtx<IntentVars>): Promise<Op<IntentVars>> {
+  if (catalogue.all.length === 0) return op.Exit({ answer: 'There is nothing to choose from.' });
+  try {
+    const vars = ctx.offline ? routeByText(catalogue, ctx) : await askSpeedTier(catalogue, ctx);
+    return op.Exit({ vars, answer: vars.loop ? `This is a task for \`${vars.loop}\`.` : 'No loop fits this task.' });
+  } catch (error) {
+    // With an answer of its own, a failed `init` spends no call on an explanation.
+    return op.Fail(error, {
+      answer: 'The request could not be analysed.',
+      vars: { capabilities: matchByText(catalogue, ctx) },
+    });
+  }
+}
