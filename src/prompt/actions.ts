@@ -59,11 +59,12 @@ export const nothingOffered: Offer = { size: { chars: 0, tokens: 0 } };
 export function toolsOf(actions: readonly ActionSpec[]): Offer {
   const tools = actions.map(({ name, description, shape }) => ({
     name,
-    description: defuse(description),
+    description,
     parameters: shape.json,
   }));
-  const text = JSON.stringify(tools);
-  return { tools, size: { chars: text.length, tokens: estimateTokens(text) } };
+  // Descriptions at any depth may come from someone else's server.
+  const text = defuse(JSON.stringify(tools));
+  return { tools: JSON.parse(text) as ToolSpec[], size: { chars: text.length, tokens: estimateTokens(text) } };
 }
 
 /** The choice sits under `call`: OpenAI wants an object at the root, and llama.cpp can't mix `properties` with `anyOf`. */

@@ -147,7 +147,7 @@ export class Session implements Driver, Host {
     run.stopClock();
     void this.#whenCommitted(this.#arrive(run, outcome.status, input), () => {
       const result = resultOf(run.context);
-      if (run.context.steers.length > 0 && !run.parent)
+      if (run.context.steers.length > 0 && !run.parent && run.context.spawned === 0)
         run.emit({ type: 'warning', message: 'The run ended before the model saw the last message from steer().' });
       run.streams.deliver(outcome);
       this.#over ||= !run.parent;
