@@ -1,10 +1,11 @@
 import OpenAI, { type APIError } from 'openai';
 import { longestTimerMs } from './deadline.js';
-import type { Failure } from './failure.js';
+import { Failure, failureOf } from './failure.js';
 
 interface SendOptions {
   signal: AbortSignal;
   maxRetries: number;
+  headers: Record<string, string> | undefined;
   fetchOptions: { redirect: 'error' | 'manual'; window: null };
 }
 
@@ -27,6 +28,7 @@ export interface ConnectionOptions {
 }
 
 export interface Connection {
+  /** Rejects with a `Failure`, or with the signal's reason. */
   send(body: object, signal: AbortSignal): Promise<Response>;
   /** A failure as one short line, with no key in it. */
   explain(model: string, failure: Failure): string;
@@ -34,6 +36,7 @@ export interface Connection {
 
 const openaiURL = 'https://api.openai.com/v1';
 const longestMessage = 600;
+const hungUp = /other side closed|ECONNRESET|EPIPE/;
 
 // A redirect could carry a key to another host. With these settings, fetch also skips copying the request's body.
 // Cloudflare Workers accept only `manual`.
@@ -43,9 +46,27 @@ const fetchOptions: SendOptions['fetchOptions'] = { redirect: isWorker ? 'manual
 export function connect(options: ConnectionOptions): Connection {
   const { client, hasKey } = options.client ? { client: options.client, hasKey: true } : createClient(options);
   const { host } = new URL(client.baseURL);
+  let headers: SendOptions['headers'];
+  let answeredLast = true;
   return {
-    send: (body, signal) =>
-      client.chat.completions.create(body as never, { signal, maxRetries: 0, fetchOptions }).asResponse(),
+    async send(body, signal): Promise<Response> {
+      const mayBeStale = answeredLast;
+      try {
+        const sent = client.chat.completions.create(body as never, { signal, maxRetries: 0, headers, fetchOptions });
+        const response = await sent.asResponse();
+        answeredLast = true;
+        // llama.cpp promises to keep a connection open, then closes it after each stream, under the next request.
+        if (response.headers.get('server') === 'llama.cpp') headers = { connection: 'close' };
+        return response;
+      } catch (error) {
+        signal.throwIfAborted();
+        const failure = failureOf(error);
+        answeredLast = failure.facts.status !== undefined;
+        // A kept connection that the server has dropped is no outage, so the first such failure needs no wait.
+        if (!mayBeStale || answeredLast || !hungUp.test(failure.message)) throw failure;
+        throw new Failure(failure.message, { kind: 'transient', retryAfterMs: 0 });
+      }
+    },
     explain(model, { message, facts: { status } }): string {
       const line = withoutKey(message, hasKey ? client.apiKey : null).replace(/[\s\p{Cc}]+/gu, ' ');
       const short = line.length > longestMessage ? `${line.slice(0, longestMessage)}…` : line.trim();

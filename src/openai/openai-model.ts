@@ -3,7 +3,7 @@ import type { Model, ModelEnd, Protocol } from '../model/model.js';
 import { ModelError } from '../model/model-error.js';
 import { type ConnectionOptions, connect } from './connection.js';
 import { Deadline, longestTimerMs } from './deadline.js';
-import { classify, Failure, failureOf } from './failure.js';
+import { classify, Failure } from './failure.js';
 import { readBody } from './read-body.js';
 import { Reply } from './reply.js';
 import { RequestBodies } from './request-bodies.js';
@@ -54,10 +54,7 @@ export function openaiModel(options: OpenAIModelOptions): Model {
       const { revision } = bodies;
       const deadline = new Deadline(request.signal, limits);
       try {
-        const response = await connection.send(bodies.build(request), deadline.signal).catch((error) => {
-          deadline.signal.throwIfAborted();
-          throw failureOf(error);
-        });
+        const response = await connection.send(bodies.build(request), deadline.signal);
         const reply = new Reply(request.tools, onDelta);
         await readBody(response, reply, deadline);
         request.signal.throwIfAborted();

@@ -1,4 +1,7 @@
-import { describe, expect, it } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { openaiModel } from 'loopchart/openai';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { ask, forge } from '../testing/ask.js';
 import { chunk, done, say, serve, tools } from './serve.js';
 
@@ -60,6 +63,17 @@ it('names a refused connection', async () => {
     kind: 'transient',
     message: expect.stringContaining('ECONNREFUSED'),
   });
+});
+
+it('asks again at once when a kept connection has been dropped, but waits when that goes on', async () => {
+  const answers = [true, false, false, true, false];
+  const server = createServer((request, response) => (answers.shift() ? response.end(done) : request.socket.destroy()));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  const model = openaiModel({ model: 'm', baseURL: `http://127.0.0.1:${server.address().port}` });
+  const outcomes = [];
+  while (answers.length > 0) outcomes.push(await ask(model).catch((error) => error));
+  expect(outcomes.map(({ finish, retryAfterMs }) => finish ?? retryAfterMs)).toEqual(['stop', 0, undefined, 'stop', 0]);
 });
 
 it('reads Retry-After in all its forms', async () => {

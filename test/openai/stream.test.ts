@@ -170,6 +170,13 @@ describe('resources', () => {
     await server.requests[0].closed;
   });
 
+  it('keeps no connection to llama.cpp, which would drop it', async () => {
+    const { model, server } = await serve(() => ({ headers: { server: 'llama.cpp' }, events: [say('a'), done] }));
+    await ask(model);
+    await ask(model);
+    expect(server.requests.map(({ headers }) => headers.connection)).toEqual(['keep-alive', 'close']);
+  });
+
   it('reuses connections, and leaves no listener', async () => {
     const { model, server } = await serve(() => (server.requests.length % 5 ? 'a' : { status: 503 }));
     const { signal } = new AbortController();
