@@ -1,0 +1,2 @@
+export type { McpConfig, McpServerConfig } from './config.js';
+export { connectMcpServer, connectMcpServers, type McpConnection, type McpOptions, mcpActions } from './connect.js';

@@ -1,0 +1,28 @@
+import { createHash } from 'node:crypto';
+
+const MAX_CHARS = 64;
+const HASH_CHARS = 8;
+
+/** A tool under one of these names would replace the engine's own action. */
+const RESERVED = [
+  'directly_answer',
+  'finish',
+  'ask_for_clarification',
+  'request_verification',
+  'search_capabilities',
+  'load_capability',
+  'read_skill_resource',
+  'read_attachment',
+];
+
+/** Valid, unique action names for these paths of server and tool. Their order changes none, so stored runs still resume. */
+export function actionNames(paths: readonly (readonly string[])[]): string[] {
+  const plain = paths.map((path) => path.join('__').replace(/[^\w-]/g, '_'));
+  const uses = new Map<string, number>();
+  for (const name of [...RESERVED, '', ...plain]) uses.set(name, (uses.get(name) ?? 0) + 1);
+  return plain.map((name, index) => {
+    if (name.length <= MAX_CHARS && uses.get(name) === 1) return name;
+    const hash = createHash('sha256').update(JSON.stringify(paths[index])).digest('hex');
+    return `${name.slice(0, MAX_CHARS - HASH_CHARS - 1)}_${hash.slice(0, HASH_CHARS)}`;
+  });
+}

@@ -1,0 +1,87 @@
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import type { Server } from './config.js';
+
+const GOODBYE_MS = 2_000;
+/** The SDK closes a server's input, then sends SIGTERM, then SIGKILL, two seconds apart. */
+const EXIT_MS = 5_000;
+const KEPT_STDERR_CHARS = 2_000;
+
+export interface Channel {
+  readonly transport: Transport;
+  /** The end of what the server's process wrote to stderr. */
+  stderr(): string;
+  /** Resolves once the server's process has ended, or its session has. */
+  close(): Promise<void>;
+}
+
+/** Servers that were never closed end with this process. */
+const running = new Set<{ readonly pid: number | null }>();
+
+function killRunning(): void {
+  for (const { pid } of running) {
+    try {
+      if (pid) process.kill(pid, 'SIGKILL');
+    } catch {
+      // It has ended already.
+    }
+  }
+}
+
+export function openChannel(server: Server): Promise<Channel> {
+  return server.url ? overHttp(server.url, server) : overStdio(server);
+}
+
+async function overStdio({ command = '', args, env, cwd }: Server): Promise<Channel> {
+  const { StdioClientTransport } = await import('@modelcontextprotocol/sdk/client/stdio.js');
+  const transport = new StdioClientTransport({ command, args, env, cwd, stderr: 'pipe' });
+  let stderr = '';
+  // Read all the time: a server whose pipe is full would hang.
+  transport.stderr?.on('data', (chunk: Buffer) => {
+    stderr = (stderr + chunk.toString()).slice(-KEPT_STDERR_CHARS);
+  });
+
+  if (running.size === 0) process.on('exit', killRunning);
+  running.add(transport);
+  const forget = (): void => {
+    running.delete(transport);
+    if (running.size === 0) process.off('exit', killRunning);
+  };
+  const exited = new Promise<void>((resolve) => {
+    transport.onclose = resolve;
+  }).then(forget);
+
+  return {
+    transport,
+    stderr: () => stderr.trim(),
+    async close() {
+      // After a failed handshake the SDK is closing already, and this call returns at once.
+      await Promise.all([transport.close(), within(EXIT_MS, exited)]);
+      forget();
+    },
+  };
+}
+
+async function overHttp(url: string, { headers }: Server): Promise<Channel> {
+  const { StreamableHTTPClientTransport } = await import('@modelcontextprotocol/sdk/client/streamableHttp.js');
+  const transport = new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } });
+  return {
+    transport,
+    stderr: () => '',
+    async close() {
+      await within(GOODBYE_MS, transport.terminateSession());
+      await transport.close();
+    },
+  };
+}
+
+/** Waits for the work to end, well or badly, but no longer than this. */
+function within(ms: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      clearTimeout(timer);
+      resolve();
+    };
+    const timer = setTimeout(done, ms);
+    work.then(done, done);
+  });
+}
