@@ -1,0 +1,30 @@
+import type { ForkOptions } from 'loopchart';
+import { UsageError } from '../exit.js';
+import type { ContinueFlags } from '../flags.js';
+import { Archive } from '../runs/archive.js';
+import { follow } from '../runs/follow.js';
+import { recall } from '../runs/recall.js';
+import { readSource } from '../runs/stored.js';
+
+interface ForkFlags extends ContinueFlags {
+  readonly turn: number;
+  readonly child?: string;
+  readonly vars?: unknown;
+  readonly reply?: string;
+}
+
+export async function fork(source: string, flags: ForkFlags): Promise<void> {
+  const { turn, child, vars, reply } = flags;
+  if (vars !== undefined && (typeof vars !== 'object' || vars === null || Array.isArray(vars)))
+    throw new UsageError(`--vars takes a JSON object, such as '{"count": 0}'.`);
+  const archive = new Archive(flags.store);
+  const { stored, imported } = await readSource(source, archive);
+  const recipe = recall(stored, flags, { imported });
+  const point: ForkOptions = { turn, runId: child && `${stored.summary.id}.${child}`, vars, reply };
+  await follow({
+    recipe,
+    archive,
+    flags,
+    start: ({ runtime, loop }, signal) => runtime.fork(loop, stored, { ...point, signal }),
+  });
+}

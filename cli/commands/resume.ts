@@ -1,0 +1,23 @@
+import type { ContinueFlags } from '../flags.js';
+import { Archive } from '../runs/archive.js';
+import { follow } from '../runs/follow.js';
+import { recall } from '../runs/recall.js';
+import { asArguments, chosen } from '../runs/recipe.js';
+import { reportResult } from '../runs/report.js';
+import { storedResult } from '../runs/stored.js';
+
+export async function resume(prefix: string, flags: ContinueFlags): Promise<void> {
+  const archive = new Archive(flags.store);
+  const stored = await archive.read(prefix);
+  const result = storedResult(stored);
+  if (result) return reportResult(result, flags, ['it had already ended']);
+  const recipe = recall(stored, flags);
+  const unrecorded = asArguments(chosen(flags));
+  await follow({
+    recipe,
+    archive,
+    flags,
+    unrecorded,
+    start: ({ runtime, loop }, signal) => runtime.resume(loop, stored.summary.id, { signal }),
+  });
+}

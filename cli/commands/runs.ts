@@ -1,0 +1,31 @@
+import type { JsonFlag, StoreFlags } from '../flags.js';
+import { Archive } from '../runs/archive.js';
+import { TONES } from '../terminal/outcome.js';
+import { print, printJson } from '../terminal/output.js';
+import { screen } from '../terminal/screen.js';
+import { painterFor } from '../terminal/style.js';
+import { table } from '../terminal/table.js';
+import { localTime, oneLine } from '../terminal/text.js';
+
+const INPUT_CHARS = 50;
+
+export async function runs({ store, json, thread }: StoreFlags & JsonFlag & { thread?: string }): Promise<void> {
+  const archive = new Archive(store);
+  const listed = (await archive.list()).filter((summary) => thread === undefined || summary.thread === thread);
+  const summaries = await Promise.all(
+    listed.map(async (summary) => ({ ...summary, status: await archive.standingOf(summary) })),
+  );
+  if (json) return printJson(summaries);
+  if (summaries.length === 0)
+    return screen.line(oneLine(`There are no ${thread ? 'such ' : ''}runs in ${archive.path}.`));
+  const paint = painterFor(process.stdout);
+  const rows = summaries.map(({ id, loop, status, iterations, startedAt, input }) => [
+    oneLine(id),
+    oneLine(loop),
+    paint(TONES[status], oneLine(status)),
+    oneLine(String(iterations)),
+    localTime(startedAt),
+    oneLine(input, INPUT_CHARS),
+  ]);
+  print(table([['ID', 'LOOP', 'STATUS', 'TURNS', 'STARTED', 'INPUT'].map((name) => paint('dim', name)), ...rows]));
+}

@@ -1,0 +1,64 @@
+import type { StoredRun } from 'loopchart';
+import { standingOf } from '../../src/store/steps.js';
+import type { JsonFlag, StoreFlags } from '../flags.js';
+import { Archive } from '../runs/archive.js';
+import { recipeOf } from '../runs/recipe.js';
+import { describeWaits } from '../runs/report.js';
+import { openWaits, readSource, storedResult } from '../runs/stored.js';
+import { Narrator } from '../terminal/narrator.js';
+import { answerOf, duration, endingOf, TONES } from '../terminal/outcome.js';
+import { print, printJson } from '../terminal/output.js';
+import { painterFor } from '../terminal/style.js';
+import { table } from '../terminal/table.js';
+import { localTime, oneLine, shellCommand } from '../terminal/text.js';
+
+const MAX_INPUT_CHARS = 1_000;
+
+export async function show(source: string, { store, json }: StoreFlags & JsonFlag): Promise<void> {
+  const archive = new Archive(store);
+  const { stored, imported } = await readSource(source, archive);
+  const { summary, steps } = stored;
+  const status = imported ? summary.status : await archive.standingOf(summary);
+  const result = storedResult(stored);
+  const waits = openWaits(stored);
+  const context = standingOf(steps)[0]?.context;
+  const input = context?.run.input ?? summary.input;
+  if (json) return printJson({ ...summary, input, vars: context?.vars, ...result, status, waits });
+
+  const paint = painterFor(process.stdout);
+  const narrator = new Narrator(paint, () => process.stdout.columns || 120);
+  const facts = Object.entries(factsOf(stored, input)).flatMap(([name, value]) =>
+    value ? [[paint('dim', name), oneLine(value)]] : [],
+  );
+  const again = ['--store', archive.path];
+  const sections = [
+    table([[paint('dim', 'Status'), paint(TONES[status], oneLine(status))], ...facts]),
+    steps.flatMap(({ events }) => events.flatMap((event) => narrator.tell(event))).join('\n'),
+    result && answerOf(result)?.trimEnd(),
+    result && endingOf(result, paint, [duration(summary.updatedAt - summary.startedAt)]),
+    !imported && describeWaits(summary.id, waits, again, paint),
+    status === 'interrupted' &&
+      `To go on: ${paint('cyan', shellCommand(['loopchart', 'resume', summary.id, ...again]))}`,
+  ];
+  print(sections.filter(Boolean).join('\n\n'));
+}
+
+function factsOf({ summary, steps }: StoredRun, input: string): Record<string, string | undefined> {
+  const { loop, model, speedModel, qualityModel, baseUrl, environmentUrl, mcp, skills } = recipeOf(summary).recipe;
+  const { options = {}, background } = standingOf(steps)[0]?.context ?? {};
+  const { runId, turn } = Object(summary.meta?.forkOf);
+  return {
+    Run: summary.id,
+    Loop: loop === summary.loop ? loop : `${summary.loop} (${loop})`,
+    Started: localTime(summary.startedAt),
+    'Fork of': runId && `${runId}, at turn ${turn}`,
+    Thread: summary.thread,
+    Model: [...new Set([model, qualityModel, speedModel])].filter(Boolean).join(', '),
+    Server: baseUrl ?? environmentUrl,
+    Tools: mcp,
+    Skills: skills,
+    Options: Object.keys(options).length > 0 ? JSON.stringify(options) : undefined,
+    Files: background?.attachments?.map(({ name }) => name).join(', '),
+    Input: oneLine(input, MAX_INPUT_CHARS),
+  };
+}

@@ -1,0 +1,19 @@
+import type { BuildFlags, StoreFlags, ViewFlags } from '../flags.js';
+import { aborted, interruption } from '../interruption.js';
+import { Archive } from '../runs/archive.js';
+import { chosen } from '../runs/recipe.js';
+import { startViewer } from '../runs/viewer.js';
+import { print } from '../terminal/output.js';
+import { screen } from '../terminal/screen.js';
+import { oneLine } from '../terminal/text.js';
+
+export async function view(flags: StoreFlags & ViewFlags & BuildFlags): Promise<void> {
+  // The store is made if need be, so that runs started later show up.
+  const archive = new Archive(flags.store);
+  const viewer = await startViewer(archive, flags, chosen(flags));
+  const signal = interruption();
+  print(viewer.url);
+  screen.line(screen.paint('dim', oneLine(`Showing the runs in ${archive.path}. Press Ctrl-C to stop.`)));
+  await aborted(signal);
+  await viewer.close();
+}

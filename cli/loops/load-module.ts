@@ -1,0 +1,55 @@
+import { existsSync, statSync } from 'node:fs';
+import module from 'node:module';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { isLoop, type Loop } from 'loopchart';
+import { UsageError } from '../exit.js';
+import { locate, resolve } from './own-copy.js';
+
+const ENTRIES = ['index.mjs', 'index.js', 'index.mts', 'index.ts'];
+
+/** The loop in a module or a folder. `path#name` picks one export of several. */
+export async function loadLoop(target: string): Promise<Loop> {
+  const [, path = target, name] = (!existsSync(target) && /^(.+)#([\w$]+)$/.exec(target)) || [];
+  const exported = await load(entryOf(path));
+  const loops = Object.entries(exported).filter((entry): entry is [string, Loop] => isLoop(entry[1]));
+  const named = loops.find(([key]) => key === (name ?? 'default'));
+  const [only, ...others] = new Set(loops.map(([, loop]) => loop));
+  if (named) return named[1];
+  if (!only) throw new UsageError(`${path} exports no loop. Add: export default defineLoop({ … })`);
+  if (!name && others.length === 0) return only;
+  const choices = loops.map(([key]) => `${path}#${key}`).join(', ');
+  throw new UsageError(`${path} exports ${name ? `no loop "${name}"` : 'several loops'}. Name one: ${choices}`);
+}
+
+function entryOf(path: string): string {
+  if (!existsSync(path)) throw new UsageError(`Cannot load ${path}: no such file.`);
+  if (!statSync(path).isDirectory()) return path;
+  const entry = ENTRIES.map((name) => join(path, name)).find((file) => existsSync(file));
+  if (!entry) throw new UsageError(`The folder ${path} has none of ${ENTRIES.join(', ')}.`);
+  return entry;
+}
+
+async function load(file: string): Promise<Record<string, unknown>> {
+  const url = pathToFileURL(file).href;
+  if (locate('loopchart', url) !== locate('loopchart') || !locate('valibot', url)) lendOwnCopy();
+  try {
+    return await import(url);
+  } catch (cause) {
+    const { code, message = String(cause) } = Object(cause) as NodeJS.ErrnoException;
+    const reason =
+      code === 'ERR_UNKNOWN_FILE_EXTENSION' && /\.m?ts$/.test(file)
+        ? `Node ${process.versions.node} can't run TypeScript. Use Node 22.18 or later, or install tsx and set NODE_OPTIONS='--import tsx'.`
+        : cause instanceof SyntaxError
+          ? `${message} ("node --check" on the file shows where.)`
+          : message;
+    throw new UsageError(`Cannot load ${file}: ${reason}`, { cause });
+  }
+}
+
+function lendOwnCopy(): void {
+  // Node 20 has only `register`, which later versions deprecate.
+  const { registerHooks } = module as { registerHooks?: (hooks: object) => void };
+  if (registerHooks) registerHooks({ resolve });
+  else module.register('./own-copy.js', import.meta.url);
+}

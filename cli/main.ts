@@ -1,0 +1,18 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander';
+import { EXIT, UsageError } from './exit.js';
+import { program } from './program.js';
+import { exit, guardOutput, printError } from './terminal/output.js';
+
+function fail(thrown: unknown): Promise<never> {
+  // Commander has already printed its own errors, its help and the version.
+  if (thrown instanceof CommanderError) return exit(thrown.exitCode === 0 ? EXIT.ok : EXIT.usage);
+  printError(thrown);
+  return exit(thrown instanceof UsageError ? EXIT.usage : EXIT.failed);
+}
+
+guardOutput();
+process.on('uncaughtException', fail);
+await program()
+  .parseAsync()
+  .then(() => exit(Number(process.exitCode ?? EXIT.ok)), fail);

@@ -1,0 +1,107 @@
+// Every command and its flags. A command's code is loaded only when it runs.
+import { createRequire } from 'node:module';
+import { type Command, Option } from 'commander';
+import { RUN_SUMMARY, run, runCommand } from './commands/run.js';
+import * as flags from './flags.js';
+
+const ID = 'the id of a run, or a unique start of it';
+const SOURCE = `${ID}, or an exported .json file`;
+
+const EXAMPLES = `
+Examples:
+  loopchart run log_analyze --file app.log
+  loopchart run default "what went wrong?" --file app.log --model NAME
+  loopchart run ./my-loop "some text" --model NAME --base-url http://127.0.0.1:8080/v1
+
+Exit codes: 0 completed, 1 failed, 2 bad usage, 3 waiting for an answer, 130 cancelled`;
+
+const building = (): Option[] => [flags.loopFlag(), ...flags.modelFlags(), ...flags.capabilityFlags()];
+const continuing = (): Option[] => [
+  flags.jsonFlag("the run's result"),
+  flags.storeFlag(),
+  ...building(),
+  ...flags.viewFlags(),
+];
+
+export function program(): Command {
+  const { version } = createRequire(import.meta.url)('loopchart/package.json') as { version: string };
+  const root = flags
+    .commandNamed('loopchart')
+    .description('Runs LLM agent loops, and shows, resumes and replays their runs.')
+    .version(version)
+    .enablePositionalOptions()
+    .addHelpText('after', EXAMPLES);
+  const command = (name: string, summary: string, options: readonly Option[] = []): Command =>
+    flags.withFlags(root.command(name).description(summary), options);
+
+  root.commandsGroup('Loops:');
+  // `run` reads its own line, help included, since its flags depend on the loop.
+  const runner = command('run [loop] [text...]', RUN_SUMMARY).helpOption(false).allowUnknownOption();
+  runner.action(() => run(root.args.slice(1)));
+  runner.helpInformation = (): string => runCommand().helpInformation();
+  command('list', 'list the shipped loops', [flags.jsonFlag('the loops')]).action(async (options) =>
+    (await import('./commands/list.js')).list(options),
+  );
+  command('new', 'start a loop: a folder with an action, prompts and a test')
+    .argument('<name>', "the loop's name, which is also its folder")
+    .action(async (name) => (await import('./commands/new.js')).newLoop(name));
+
+  root.commandsGroup('Runs:');
+  command('runs', 'list the recorded runs, the latest first', [
+    flags.jsonFlag('the runs'),
+    flags.storeFlag(),
+    new Option('--thread <name>', 'only the runs of this conversation'),
+  ]).action(async (options) => (await import('./commands/runs.js')).runs(options));
+  command('show', "show a run's steps, and its answer or what it waits for", [
+    flags.jsonFlag('the run'),
+    flags.storeFlag(),
+  ])
+    .argument('<id>', SOURCE)
+    .action(async (id, options) => (await import('./commands/show.js')).show(id, options));
+  command('resume', 'go on with a run that was interrupted, or that waits', continuing())
+    .argument('<id>', ID)
+    .action(async (id, options) => (await import('./commands/resume.js')).resume(id, options));
+  command('respond', "answer a run's question or approval, and go on with it", [
+    new Option('--approve', 'let the action run').conflicts('deny'),
+    new Option('--deny', 'refuse the action'),
+    new Option('--reason <text>', 'what to tell the model of a denial'),
+    new Option('--text <text>', 'the answer to a question, or the result of a job'),
+    ...continuing(),
+  ])
+    .argument('<id>', ID)
+    .argument('[wait...]', "the wait's id, needed if several are open; other words are the answer's text")
+    .action(async (id, words, options) => (await import('./commands/respond.js')).respond(id, words, options));
+  command('rm', 'remove runs, with their artifacts', [flags.storeFlag()])
+    .argument('<id...>', ID)
+    .action(async (ids, options) => (await import('./commands/rm.js')).rm(ids, options));
+
+  root.commandsGroup('Debugging:');
+  command('export', 'write a run as one JSON file', [
+    new Option('-o, --output <file>', 'a new file to write, in place of standard output').argParser(flags.filled),
+    flags.storeFlag(),
+  ])
+    .argument('<id>', ID)
+    .action(async (id, options) => (await import('./commands/export.js')).exportCommand(id, options));
+  command('fork', 'start a new run from a past turn of another', [
+    new Option('--turn <n>', 'the turn to take again, from 1').argParser(flags.wholeNumber(1)).makeOptionMandatory(),
+    new Option('--vars <json>', 'a patch on the vars').argParser(flags.json),
+    new Option('--reply <text>', `the model's reply in that turn, such as '{"@action": "finish"}'`),
+    new Option('--child <n>', "the child whose turn it is: 2 is the second, and 2.1 is that one's first"),
+    ...continuing(),
+  ])
+    .argument('<id>', SOURCE)
+    .action(async (id, options) => (await import('./commands/fork.js')).fork(id, options));
+  command('view', 'open the recorded runs in the visualizer', [
+    flags.storeFlag(),
+    ...flags.serverFlags(),
+    ...building(),
+  ]).action(async (options) => (await import('./commands/view.js')).view(options));
+  command('chart', "print the engine's statechart", [
+    new Option('--format <name>', "Mermaid, or JSON for Stately's editor")
+      .choices(['mermaid', 'json'])
+      .default('mermaid'),
+    new Option('--json', 'the same as --format json').implies({ format: 'json' }),
+  ]).action(async (options) => (await import('./commands/chart.js')).chart(options));
+
+  return root.commandsGroup('Help:').helpCommand(true);
+}

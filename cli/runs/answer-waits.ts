@@ -1,0 +1,56 @@
+import { type OpenWait, op, type Run, type WaitResponse } from 'loopchart';
+import type { Person } from '../terminal/ask.js';
+import { screen } from '../terminal/screen.js';
+import { oneLine } from '../terminal/text.js';
+
+export interface Answerers {
+  readonly person: Person | undefined;
+  /** Whether an answer can come some other way: from a later command, or from the visualizer. */
+  readonly later: boolean;
+}
+
+/**
+ * Puts a run's waits to the person, one at a time. `onLeft` is called when nobody here is going to answer the one
+ * that is open.
+ */
+export function answerWaits(run: Run, { person, later }: Answerers, signal: AbortSignal, onLeft: () => void): void {
+  const asking = new Map<string, AbortController>();
+  let queue = Promise.resolve();
+  let present = person;
+  const open = (waitId: string): OpenWait | undefined => run.waits.find((wait) => wait.waitId === waitId);
+
+  async function answer(waitId: string, ended: AbortSignal): Promise<void> {
+    const wait = open(waitId);
+    if (!wait || ended.aborted) return;
+    const given = wait.kind === 'job' && !wait.question ? undefined : await present?.ask(wait, ended);
+    if (ended.aborted || !open(waitId)) return;
+    if (!given && wait.kind !== 'job') present = undefined;
+    const response = given ?? (later ? undefined : refusal(wait));
+    if (response) run.respond(waitId, response);
+    else if (later) onLeft();
+  }
+
+  run.events$.subscribe((event) => {
+    if (event.type === 'wait.end') asking.get(event.waitId)?.abort();
+    if (event.type === 'wait.end') asking.delete(event.waitId);
+    if (event.type !== 'wait') return;
+    const controller = new AbortController();
+    asking.set(event.waitId, controller);
+    queue = queue
+      .then(() => answer(event.waitId, AbortSignal.any([controller.signal, signal])))
+      .catch((thrown: Error) => screen.line(oneLine(thrown.message)));
+  });
+}
+
+/** A wait with a deadline ends by itself, unless it is an approval, which is better denied at once. */
+function refusal(wait: OpenWait): WaitResponse | undefined {
+  const why = 'nobody is at a terminal, and --no-store leaves no run to answer later';
+  if (wait.kind === 'approval') {
+    screen.line(`    ${screen.paint('yellow', '!')} ${oneLine(wait.action)} needs approval, but ${why}.`);
+    return { approved: false, reason: 'Nobody is there to approve it.' };
+  }
+  if (wait.deadline !== undefined) return undefined;
+  return wait.kind === 'question'
+    ? op.Fail(`The loop asked "${wait.question}", but ${why}.`)
+    : op.Fail('The loop waits for a job, but --no-store leaves no run to answer later.');
+}

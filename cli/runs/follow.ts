@@ -1,0 +1,81 @@
+// Takes a run from its start to its last line of output. `run`, `resume`, `respond` and `fork` all come through here.
+import type { Run, RunResult } from 'loopchart';
+import type { ContinueFlags } from '../flags.js';
+import { aborted, interruption } from '../interruption.js';
+import { Person } from '../terminal/ask.js';
+import { duration } from '../terminal/outcome.js';
+import { showProgress } from '../terminal/progress.js';
+import { screen } from '../terminal/screen.js';
+import { shellCommand } from '../terminal/text.js';
+import { answerWaits } from './answer-waits.js';
+import type { Archive } from './archive.js';
+import type { Recipe } from './recipe.js';
+import { reportResult, reportWaiting } from './report.js';
+import { type Setup, setUp } from './setup.js';
+
+export interface Job {
+  readonly recipe: Recipe;
+  readonly archive: Archive | undefined;
+  readonly flags: ContinueFlags;
+  /** Flags that aren't in the run's record, and so must be in the command that answers it. */
+  readonly unrecorded?: readonly string[];
+  start(setup: Setup, signal: AbortSignal): Promise<Run<object, unknown>>;
+}
+
+export async function follow(job: Job): Promise<void> {
+  const { recipe, archive, flags } = job;
+  const viewer = flags.view ? await (await import('./viewer.js')).startViewer(archive, flags) : undefined;
+  const setup = await setUp(recipe, archive, viewer && [viewer.watch]);
+  try {
+    const signal = interruption();
+    const run = (await job.start(setup, signal)) as Run;
+    viewer?.adopt(run, setup);
+    setup.announce(run.id);
+    if (viewer) screen.line(`Visualizer: ${screen.paint('cyan', viewer.url)}`);
+    const startedAt = performance.now();
+    const result = await attend(run, job, signal);
+    await conclude(run, result, job, [
+      duration(performance.now() - startedAt),
+      ...(setup.hasModel ? [] : ['no LLM was used']),
+    ]);
+    if (viewer && !signal.aborted) {
+      screen.line(screen.paint('dim', 'The visualizer is still open. Press Ctrl-C to close it.'));
+      await aborted(signal);
+    }
+  } finally {
+    await viewer?.close();
+    await setup.close();
+  }
+}
+
+/** The result, or nothing once the run can only wait and nobody here will answer. */
+async function attend(run: Run, { archive, flags }: Job, signal: AbortSignal): Promise<RunResult | undefined> {
+  const stop = showProgress(run);
+  const onInterrupt = (): void =>
+    screen.line(screen.paint('yellow', 'Cancelling. Press Ctrl-C again to quit at once.'));
+  signal.addEventListener('abort', onInterrupt);
+  const result = await new Promise<RunResult | undefined>((resolve) => {
+    const later = archive !== undefined || flags.view === true;
+    answerWaits(run, { person: Person.find(), later }, signal, async () => {
+      if (!flags.view && (await run.settled).status === 'waiting' && !signal.aborted) resolve(undefined);
+    });
+    void run.result.then(resolve);
+  });
+  signal.removeEventListener('abort', onInterrupt);
+  stop();
+  return result;
+}
+
+async function conclude(run: Run, result: RunResult | undefined, job: Job, facts: readonly string[]): Promise<void> {
+  const { archive, flags, unrecorded = [] } = job;
+  const again = archive ? ['--store', archive.path, ...unrecorded] : [];
+  if (result) {
+    reportResult(result, flags, facts);
+    if (result.reason === 'store_error')
+      screen.line(`  To go on: ${shellCommand(['loopchart', 'resume', run.id, ...again])}`);
+  } else {
+    reportWaiting(run.id, run.waits, flags, again);
+    run.detach();
+    await run.result;
+  }
+}

@@ -1,0 +1,91 @@
+// A run's text and attachments, from the command line and standard input.
+import { once } from 'node:events';
+import { createWriteStream, fstatSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { text as readText } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { isatty } from 'node:tty';
+import type { Attachment } from 'loopchart';
+import { fileAttachment, openAttachment } from 'loopchart/node';
+import { UsageError } from '../exit.js';
+import { screen } from '../terminal/screen.js';
+
+/** How long a pipe may stay silent before a run that has its text starts without it. */
+const PATIENCE_MS = 1_000;
+const MAX_PIPED_TEXT_BYTES = 65_536;
+const QUESTION = /^[^\n{[][^\n]{0,500}$/;
+
+export interface Input {
+  readonly text: string;
+  readonly attachments: readonly Attachment[];
+}
+
+const note = (text: string): void => screen.line(screen.paint('dim', text));
+const isStdin = (path: string): boolean => path === '-' || path === '/dev/stdin';
+
+/** Shipped loops read attachments, and mask or digest them first. A user's own loop may only look at its text. */
+export async function readInput(text: string, files: readonly string[], isShipped: boolean): Promise<Input> {
+  const readers = [text, ...files].filter(isStdin).length;
+  if (readers > 1) throw new UsageError('Standard input can be read only once, but "-" is given twice.');
+  if (readers > 0 && isatty(0)) note('Reading standard input. Ctrl-D ends it.');
+  const attachments: Attachment[] = [];
+  for (const file of files) attachments.push(await open(file));
+  if (isStdin(text)) return { text: (await readText(process.stdin)).trim(), attachments };
+  if (files.length > 0 || !(await isPiped(text === ''))) return { text, attachments };
+
+  const piped = await open('-');
+  const content = await shortTextOf(piped);
+  if (content === '') return { text, attachments };
+  if (text !== '') return { text, attachments: [piped] };
+  if (content === undefined && !isShipped)
+    note('Standard input is attached as a file. To make it the text, give "-" as the text.');
+  return { text: content !== undefined && (!isShipped || QUESTION.test(content)) ? content : '', attachments: [piped] };
+}
+
+function open(path: string): Promise<Attachment> {
+  return openAttachment(path).catch((cause: Error) => Promise.reject(new UsageError(cause.message, { cause })));
+}
+
+async function isPiped(isNeeded: boolean): Promise<boolean> {
+  const stats = fstatSync(0);
+  if (stats.isFile()) return true;
+  if (!stats.isFIFO() && !stats.isSocket()) return false;
+  const readable = once(process.stdin, 'readable').then(() => process.stdin.readableLength > 0);
+  const silence = new Promise<'silent'>((resolve) => setTimeout(resolve, PATIENCE_MS, 'silent').unref());
+  const first = await Promise.race([readable, silence]);
+  if (first !== 'silent') return first;
+  note(
+    isNeeded
+      ? 'Waiting for standard input.'
+      : 'Standard input is silent, and is left out. To wait for it, use --file -',
+  );
+  return isNeeded && readable;
+}
+
+async function shortTextOf(attachment: Attachment): Promise<string | undefined> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of bytesOf(attachment)) {
+    chunks.push(chunk);
+    if (chunks.reduce((sum, { length }) => sum + length, 0) > MAX_PIPED_TEXT_BYTES) return undefined;
+  }
+  const text = new TextDecoder().decode(Buffer.concat(chunks));
+  return /[\0\ufffd]/.test(text) ? undefined : text.trim();
+}
+
+function bytesOf(attachment: Attachment): AsyncIterable<Uint8Array> {
+  return attachment.open() as unknown as AsyncIterable<Uint8Array>;
+}
+
+/** A pipe can't be read again, so a run that may be resumed gets a copy in `folder`. */
+export function lasting(attachments: readonly Attachment[], folder: string): Promise<Attachment[]> {
+  return Promise.all(
+    attachments.map(async (attachment, index) => {
+      if (attachment.ref) return attachment;
+      const path = join(folder, String(index + 1));
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+      await pipeline(bytesOf(attachment), createWriteStream(path, { mode: 0o600 }));
+      return { ...fileAttachment(path), name: attachment.name };
+    }),
+  );
+}

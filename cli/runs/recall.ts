@@ -1,0 +1,68 @@
+import { existsSync } from 'node:fs';
+import type { StoredRun } from 'loopchart';
+import { standingOf } from '../../src/store/steps.js';
+import { UsageError } from '../exit.js';
+import type { BuildFlags } from '../flags.js';
+import { isPath } from '../loops/find-loop.js';
+import { shellCommand, visibleJson } from '../terminal/text.js';
+import { environment, namesModel } from './models.js';
+import { asArguments, chosen, type Recipe, recipeOf } from './recipe.js';
+import { isSealed } from './seal.js';
+
+/** What to go on with a stored run from: the flags, then its recipe, as far as that can be trusted. */
+export function recall(stored: StoredRun, flags: BuildFlags, { imported = false } = {}): Recipe {
+  const { recipe, seal } = recipeOf(stored.summary);
+  const given = chosen(flags);
+  // The seal covers the recipe, and not a file's steps.
+  if (imported || !isSealed(recipe, seal)) return confirmed(stored, recipe, given);
+  if (!given.loop && isPath(recipe.loop) && !existsSync(recipe.loop.replace(/#[\w$]+$/, '')))
+    throw new UsageError(`The run's loop is no longer at ${recipe.loop}. Say where it is with --loop.`);
+  // Without the key, the next call would fail, and end the run for good.
+  if (recipe.hadKey && !environment('OPENAI_API_KEY') && !namesModel(given) && !given.baseUrl) {
+    throw new UsageError(
+      `The run ${stored.summary.id} used OPENAI_API_KEY, which is not set now. Set it, or name another --model.`,
+    );
+  }
+  return { ...recipe, ...given, ...(given.baseUrl && { hadKey: undefined }) };
+}
+
+/** A replay calls no model and no tool, so all that matters is which code it starts. */
+export function recallForReplay(stored: StoredRun, flags: BuildFlags): Recipe {
+  const { recipe, seal } = recipeOf(stored.summary);
+  const { loop, mcp, skills, maxIterations } = recipe;
+  const given = chosen(flags);
+  if (isSealed(recipe, seal)) return { ...recipe, ...given };
+  const needed = { loop: isPath(loop) ? loop : undefined, mcp, skills };
+  if (lacks(given, needed)) throw untrusted(stored, needed);
+  return { loop, maxIterations, ...given };
+}
+
+function confirmed(stored: StoredRun, recipe: Recipe, given: BuildFlags): Recipe {
+  const { loop, mcp, skills, model, speedModel, qualityModel, protocol, contextTokens, maxIterations, inputs } = recipe;
+  const hasModel = namesModel(given) || environment('LOOPCHART_MODEL') !== undefined;
+  const models = hasModel ? {} : { model, speedModel, qualityModel, baseUrl: recipe.baseUrl ?? recipe.environmentUrl };
+  const needed = { loop, mcp, skills, ...models };
+  if (lacks(given, needed)) throw untrusted(stored, needed, liveParts(stored));
+  return { loop, protocol, contextTokens, maxIterations, inputs, ...given };
+}
+
+function lacks(given: BuildFlags, needed: BuildFlags): boolean {
+  return Object.entries(needed).some(([key, value]) => value !== undefined && !(key in given));
+}
+
+/** Options can name a command or a folder, and attachments are read again. */
+function liveParts({ steps }: StoredRun): string {
+  const context = standingOf(steps)[0]?.context;
+  const files = context?.background.attachments?.map(({ ref, name }) => ref ?? name) ?? [];
+  const parts = [
+    ...(Object.keys(context?.options ?? {}).length > 0 ? [`the options ${visibleJson(context?.options, 0)}`] : []),
+    ...(files.length > 0 ? [`the files ${visibleJson(files, 0)}`] : []),
+  ];
+  return parts.length > 0 ? ` It has ${parts.join(' and ')}.` : '';
+}
+
+function untrusted({ summary }: StoredRun, needed: BuildFlags, more = ''): UsageError {
+  return new UsageError(
+    `The run ${summary.id} comes from a file, another user or another program, so it can't choose the code to run or the server to call.${more} If you trust it, add: ${shellCommand(asArguments(needed))}`,
+  );
+}

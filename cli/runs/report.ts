@@ -1,0 +1,62 @@
+// The last things that a run prints.
+import type { OpenWait, RunResult } from 'loopchart';
+import { EXIT } from '../exit.js';
+import type { JsonFlag } from '../flags.js';
+import { describeWait } from '../terminal/ask.js';
+import { answerOf, endingOf } from '../terminal/outcome.js';
+import { print, printJson } from '../terminal/output.js';
+import { screen } from '../terminal/screen.js';
+import type { Paint } from '../terminal/style.js';
+import { shellCommand } from '../terminal/text.js';
+import { inCliTerms } from '../wording.js';
+
+export function reportResult(result: RunResult, { json }: JsonFlag, facts: readonly string[]): void {
+  const { status, error, answer } = result;
+  const shown = answerOf(result);
+  if (json) {
+    printJson({
+      ...result,
+      answer: answer && inCliTerms(answer),
+      error: error && { ...error, message: inCliTerms(error.message) },
+    });
+  } else if (shown !== undefined) {
+    if (process.stdout.isTTY) screen.line('');
+    print(shown);
+  }
+  if (process.stdout.isTTY && (json || shown !== undefined)) screen.line('');
+  screen.line(endingOf(result, screen.paint, facts));
+  process.exitCode = { completed: EXIT.ok, failed: EXIT.failed, cancelled: EXIT.cancelled }[status];
+}
+
+/** `again` are the flags that the answering command needs. */
+export function reportWaiting(
+  runId: string,
+  waits: readonly OpenWait[],
+  { json }: JsonFlag,
+  again: readonly string[],
+): void {
+  screen.line(
+    `\n${describeWaits(runId, waits, again, screen.paint)}\n\n${screen.paint('yellow', '… Waiting for an answer')}`,
+  );
+  if (json) printJson({ status: 'waiting', runId, waits });
+  process.exitCode = EXIT.waiting;
+}
+
+export function describeWaits(
+  runId: string,
+  waits: readonly OpenWait[],
+  again: readonly string[],
+  paint: Paint,
+): string {
+  return waits
+    .map((wait) => {
+      const command = (...answer: string[]): string =>
+        `    ${paint('cyan', shellCommand(['loopchart', 'respond', runId, wait.waitId, ...again, ...answer]))}`;
+      const ways =
+        wait.kind === 'approval'
+          ? ['  To approve:', command('--approve'), '  To deny:', command('--deny')]
+          : ['  To answer:', command('--text', 'YOUR ANSWER')];
+      return [describeWait(wait, paint), ...ways].join('\n');
+    })
+    .join('\n\n');
+}

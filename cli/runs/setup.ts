@@ -1,0 +1,48 @@
+import { createRuntime, type JsonObject, type Runtime, type RuntimeOptions } from 'loopchart';
+import { type Built, buildLoop } from '../loops/build-loop.js';
+import { isPath } from '../loops/find-loop.js';
+import { screen } from '../terminal/screen.js';
+import { oneLine } from '../terminal/text.js';
+import type { Archive } from './archive.js';
+import { modelsOf, withEnvironment } from './models.js';
+import { metaOf, type Recipe } from './recipe.js';
+import { seal } from './seal.js';
+
+/** A recipe, made ready to run. */
+export interface Setup extends Built {
+  readonly recipe: Recipe;
+  readonly runtime: Runtime;
+  readonly hasModel: boolean;
+  /** For a new run or a fork, to record what it was built from. */
+  meta(): JsonObject | undefined;
+  /** Says what is about to run, and where its prompts go. */
+  announce(runId: string): void;
+}
+
+export async function setUp(
+  given: Recipe,
+  archive: Archive | undefined,
+  watch: RuntimeOptions['watch'],
+): Promise<Setup> {
+  const recipe = withEnvironment(given);
+  const models = await modelsOf(recipe);
+  const store = await archive?.open();
+  const built = await buildLoop(recipe);
+  const facts = [
+    isPath(recipe.loop) && recipe.loop,
+    models.label ?? 'no LLM',
+    recipe.mcp && `tools from ${recipe.mcp}`,
+    recipe.skills && `skills from ${recipe.skills}`,
+  ];
+  return {
+    ...built,
+    recipe,
+    runtime: createRuntime({ ...models.options, store, artifacts: archive?.artifacts, watch }),
+    hasModel: models.label !== undefined,
+    meta: () => archive && metaOf(recipe, seal(recipe)),
+    announce(runId): void {
+      const line = oneLine(`· ${[...facts, archive && `run ${runId}`].filter(Boolean).join(' · ')}`);
+      screen.line(`${screen.paint('bold', built.loop.name)} ${screen.paint('dim', line)}`);
+    },
+  };
+}

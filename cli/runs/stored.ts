@@ -1,0 +1,31 @@
+// What the commands read from a stored run.
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { type OpenWait, parseRun, type RunResult, type StoredRun } from 'loopchart';
+import { resultOf } from '../../machines/loop/context.js';
+import { isEnded, standingOf } from '../../src/store/steps.js';
+import { UsageError } from '../exit.js';
+import type { Archive } from './archive.js';
+
+export interface Source {
+  readonly stored: StoredRun;
+  readonly imported: boolean;
+}
+
+/** An id, or the path of a file that `export` wrote. */
+export async function readSource(source: string, archive: Archive): Promise<Source> {
+  if (!/[/\\]|\.json$/i.test(source)) return { stored: await archive.read(source), imported: false };
+  if (!existsSync(source)) throw new UsageError(`Cannot read ${source}: no such file.`);
+  return { stored: parseRun(await readFile(source, 'utf8')), imported: true };
+}
+
+export function storedResult({ steps }: StoredRun): RunResult | undefined {
+  const [root] = standingOf(steps);
+  return root && isEnded(root.phase) ? resultOf(root.context) : undefined;
+}
+
+export function openWaits({ steps }: StoredRun): OpenWait[] {
+  return standingOf(steps).flatMap(({ phase, context: { wait, run } }) =>
+    wait && (phase === 'waiting' || phase === 'approval') ? { ...wait, runId: run.id, loop: run.loop } : [],
+  );
+}

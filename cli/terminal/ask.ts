@@ -1,0 +1,96 @@
+import { openSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isatty, ReadStream } from 'node:tty';
+import type { OpenWait, WaitResponse } from 'loopchart';
+import { screen } from './screen.js';
+import type { Paint } from './style.js';
+import { indented, inert, localTime, oneLine, visibleJson } from './text.js';
+
+const DRAIN_MS = 30;
+
+/** What is being asked, in full: an approval covers exactly these params. */
+export function describeWait(wait: OpenWait, paint: Paint): string {
+  const heading = (text: string): string => `${paint('yellow', '?')} ${paint('bold', oneLine(`${wait.loop} ${text}`))}`;
+  const until = wait.deadline === undefined ? '' : ` (until ${localTime(wait.deadline)})`;
+  // The bar keeps a model's text from passing for our own lines.
+  const quote = (text: string): string => indented(text, `  ${paint('dim', '│')} `);
+  switch (wait.kind) {
+    case 'approval':
+      return `${heading(`wants to run ${wait.action} with${until}:`)}\n${quote(visibleJson(wait.params))}`;
+    case 'question':
+      return `${heading(`asks${until}:`)}\n${quote(inert(wait.question))}`;
+    case 'job':
+      return `${heading(`waits for a job${until}:`)}\n${quote(inert(`${wait.question ?? ''}\n${visibleJson(wait.job)}`.trim()))}`;
+  }
+}
+
+/** The person at the terminal. */
+export class Person {
+  readonly #keys: ReadStream;
+  #wasAsked = false;
+
+  private constructor(keys: ReadStream) {
+    this.#keys = keys;
+  }
+
+  static find(): Person | undefined {
+    if (!process.stderr.isTTY) return undefined;
+    if (isatty(0)) return new Person(process.stdin as ReadStream);
+    try {
+      // Standard input holds data, and data must never answer a question.
+      return new Person(new ReadStream(openSync('/dev/tty', 'r')));
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Gives nothing if the signal aborts, or if the person presses Ctrl-D. */
+  ask(wait: OpenWait, signal: AbortSignal): Promise<WaitResponse | undefined> {
+    return screen.hold(async () => {
+      if (this.#wasAsked) await this.#drain();
+      this.#wasAsked = true;
+      process.stderr.write(`\n${describeWait(wait, screen.paint)}\n`);
+      const response = await (wait.kind === 'approval' ? this.#approval(signal) : this.#answer(signal));
+      process.stderr.write('\n');
+      return response;
+    });
+  }
+
+  async #approval(signal: AbortSignal): Promise<WaitResponse | undefined> {
+    const text = await this.#read('  Approve? [y/N, or say why not] ', signal);
+    if (text === undefined) return undefined;
+    return /^(y|yes)$/i.test(text) ? { approved: true } : { approved: false, reason: text.replace(/^(n|no)$/i, '') };
+  }
+
+  async #answer(signal: AbortSignal): Promise<WaitResponse | undefined> {
+    const text = await this.#read('  Your answer: ', signal);
+    if (text === '') return this.#answer(signal);
+    return text === undefined ? undefined : { text };
+  }
+
+  #read(prompt: string, signal: AbortSignal): Promise<string | undefined> {
+    return new Promise((resolve) => {
+      const lines = createInterface({ input: this.#keys, output: process.stderr, prompt, signal });
+      let text: string | undefined;
+      // In raw mode the terminal sends no signal of its own.
+      lines.on('SIGINT', () => process.emit('SIGINT'));
+      lines.once('line', (line) => {
+        text = line.trim();
+        lines.close();
+      });
+      lines.once('close', () => {
+        if (text === undefined) process.stderr.write('\n');
+        resolve(text);
+      });
+      lines.prompt();
+    });
+  }
+
+  /** Keys that were meant for the last question must not answer this one. */
+  async #drain(): Promise<void> {
+    this.#keys.setRawMode(true).resume();
+    await sleep(DRAIN_MS);
+    this.#keys.pause().setRawMode(false);
+  }
+}

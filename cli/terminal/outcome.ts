@@ -1,0 +1,42 @@
+import type { RunResult, RunSummary } from 'loopchart';
+import { inCliTerms } from '../wording.js';
+import type { Paint, Tone } from './style.js';
+import { counted, inert, oneLine, visibleJson } from './text.js';
+
+export type Standing = RunSummary['status'] | 'interrupted';
+
+export const TONES: Readonly<Record<Standing, Tone>> = {
+  completed: 'green',
+  failed: 'red',
+  cancelled: 'yellow',
+  waiting: 'yellow',
+  interrupted: 'yellow',
+  running: 'cyan',
+};
+
+/** What goes to standard output: the answer, else the typed output. */
+export function answerOf({ answer, output }: RunResult): string | undefined {
+  if (answer) return inert(inCliTerms(answer));
+  return output === undefined ? undefined : visibleJson(output);
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.round(ms / 1_000);
+  return ms < 59_500 ? `${(ms / 1_000).toFixed(1)}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+}
+
+/** How a run ended and what it cost, then why. */
+export function endingOf(result: RunResult, paint: Paint, facts: readonly string[]): string {
+  const { status, reason, iterations, usage, error, note, answer } = result;
+  const word = { completed: '✓ Completed', failed: '✗ Failed', cancelled: '■ Cancelled' }[status];
+  const head = ['exit', 'fail', 'cancelled'].includes(reason) ? word : `${word} (${oneLine(reason)})`;
+  const tokens = `${usage.estimated ? 'about ' : ''}${counted(usage.input, 'token')} in, ${usage.output.toLocaleString('en')} out`;
+  const costs = [
+    iterations > 0 && counted(iterations, 'turn'),
+    usage.input + usage.output > 0 && tokens,
+    ...facts,
+  ].filter(Boolean);
+  const why = error?.message ?? (answer ? undefined : note);
+  const line = `${paint(TONES[status], head)} ${paint('dim', oneLine(`· ${costs.join(' · ')}`))}`;
+  return why && status !== 'cancelled' ? `${line}\n  ${oneLine(inCliTerms(why))}` : line;
+}

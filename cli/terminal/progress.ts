@@ -1,0 +1,54 @@
+import type { Run, RunEvent } from 'loopchart';
+import { Narrator } from './narrator.js';
+import { screen } from './screen.js';
+import { oneLine } from './text.js';
+
+const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const FRAME_MS = 100;
+const TAIL_CHARS = 300;
+
+const DOING: Readonly<Record<string, string>> = {
+  init: 'Starting',
+  llm: 'Thinking',
+  retry: 'Waiting to try again',
+  waiting: 'Waiting',
+  approval: 'Waiting for approval',
+  spin: 'Checking for progress',
+  verification: 'Checking the goal',
+  reflection: 'Reflecting',
+  finalize: 'Finishing',
+};
+
+/** Shows a run on standard error as it goes. Gives the function that stops. */
+export function showProgress(run: Run): () => void {
+  const narrator = new Narrator(screen.paint, () => screen.columns);
+  let doing = 'Starting';
+  let since = Date.now();
+  let tail = '';
+  let frame = 0;
+
+  const note = (event: RunEvent): void => {
+    for (const line of narrator.tell(event)) screen.line(line);
+    if (event.type === 'stream.delta') tail = (tail + event.text).slice(-TAIL_CHARS);
+    if (event.type === 'stream.start') tail = '';
+    const next = event.type === 'action' ? oneLine(event.name) : event.type === 'state' && DOING[event.state];
+    if (next) [doing, since, tail] = [next, event.at, ''];
+  };
+  const draw = (): void => {
+    const seconds = Math.floor((Date.now() - since) / 1_000);
+    const head = seconds > 0 ? `${doing} ${seconds}s` : doing;
+    const words = oneLine(tail).slice(-Math.max(1, screen.columns - head.length - 8));
+    screen.status(
+      `  ${screen.paint('cyan', FRAMES.charAt(frame++ % FRAMES.length))} ${head}  ${screen.paint('dim', words)}`,
+    );
+  };
+
+  const subscription = run.events$.subscribe(note);
+  // The timer also keeps the process alive while a handler waits only for its signal.
+  const timer = setInterval(screen.isLive ? draw : () => {}, FRAME_MS);
+  return () => {
+    subscription.unsubscribe();
+    clearInterval(timer);
+    screen.status(undefined);
+  };
+}

@@ -1,0 +1,53 @@
+// Text from models, logs and stores passes through here on its way to a terminal.
+
+/** Controls, and the marks that reorder what is shown. Tabs and line ends are harmless. */
+const ACTIVE = /(?!\t|\r?\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+
+function escaped(character: string): string {
+  return character
+    .split('')
+    .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+    .join('');
+}
+
+/** The text, with all that a terminal would obey spelt out instead. */
+export function inert(text: string): string {
+  return text.replace(ACTIVE, escaped);
+}
+
+/** One inert line of at most `max` characters. */
+export function oneLine(text: string, max: number = Number.POSITIVE_INFINITY): string {
+  const line = inert(text.replace(/\s+/g, ' ').trim());
+  return line.length > max ? `${line.slice(0, max - 1).replace(/\p{Cs}$/u, '')}…` : line;
+}
+
+/** JSON that parses to exactly this value, and hides nothing from its reader. */
+export function visibleJson(value: unknown, indent = 2): string {
+  return JSON.stringify(value, null, indent).replace(UNSEEN, escaped);
+}
+
+export function indented(text: string, margin = '  '): string {
+  return text.replace(/^(?=.)/gm, margin);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** A command line that a shell reads back as exactly these words. */
+export function shellCommand(words: readonly string[]): string {
+  return words.map(quoted).join(' ');
+}
+
+function quoted(word: string): string {
+  if (/^[\w./:@+][\w./:@+,#=-]*$|^--[\w-]+$/.test(word)) return word;
+  if (!word.includes('\n') && word.search(UNSEEN) < 0) return `'${word.replaceAll("'", `'\\''`)}'`;
+  // Every byte is spelt out, so a shell without $'…' still sees one harmless word.
+  return `$'${Buffer.from(word).toString('hex').replace(/../g, '\\x$&')}'`;
+}
+
+/** As in 2031-05-17 09:30:00, which is how Swedish writes it. */
+export function localTime(ms: number): string {
+  return new Date(ms).toLocaleString('sv');
+}
