@@ -64,7 +64,8 @@ async function readSkill(folder: string, file: string): Promise<Skill> {
   const text = await readInside(folder, file, MAX_SKILL_BYTES);
   const [head, yaml = ''] = FRONT_MATTER.exec(text) ?? [];
   if (!head) throw new Error('it must start with front matter between two --- lines.');
-  const { name = basename(folder), description } = fieldsOf(yaml);
+  // Text pasted from a web page has no-break spaces, which YAML doesn't take for spaces.
+  const { name = basename(folder), description } = fieldsOf(yaml.replaceAll('\u00a0', ' '));
   if (typeof name !== 'string' || !/^.{1,100}$/.test(name.trim()))
     throw new Error('its "name" must be one line of up to 100 characters.');
   if (typeof description !== 'string' || !description.trim())

@@ -103,6 +103,14 @@ describe('a server of our own', () => {
     expect(process.listenerCount('exit')).toBe(listeners);
   });
 
+  test('that was never closed is ended when this process exits', async () => {
+    const earlier = process.listeners('exit');
+    const { config, isAlive } = server('stubborn');
+    onTestFinished((await connectMcpServer(config)).close);
+    for (const listener of process.listeners('exit')) if (!earlier.includes(listener)) listener(0);
+    await vi.waitFor(() => expect(isAlive()).toBe(false), 20_000);
+  });
+
   test('that never answers is given up, and ended with the others', async () => {
     const [good, mute] = [server('plain'), server('mute')];
     const connecting = connectMcpServers(
@@ -117,7 +125,7 @@ describe('a server of our own', () => {
     const { config, isAlive } = server('mute');
     const controller = new AbortController();
     const connecting = connectMcpServer(config, { signal: controller.signal });
-    await vi.waitFor(isAlive, 20_000);
+    await vi.waitFor(() => expect(isAlive()).toBe(true), 20_000);
     controller.abort(new Error('Stop.'));
     await expect(connecting).rejects.toThrow('Stop.');
     expect(isAlive()).toBe(false);

@@ -23,6 +23,7 @@ test.each([
   ['CR', TEXT.replaceAll('\n', '\r')],
   ['UTF-16', Buffer.from(`\ufeff${TEXT}`, 'utf16le')],
   ['a blank line first, and spaces after the dashes', `\n${TEXT.replace('---', '---  ')}`],
+  ['no-break spaces', TEXT.replaceAll(': ', ':\u00a0')],
   ['no name', TEXT.replace('name: notes\n', '')],
 ])('a skill saved with %s', async (_, content) => {
   expect(await loadSkills(folderOf({ 'notes/SKILL.md': content }))).toMatchObject([NOTES]);
