@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
 import { UsageError } from '../exit.js';
 import * as shared from '../flags.js';
-import { anchored, findLoop, isPath } from '../loops/find-loop.js';
+import { anchored, findLoop } from '../loops/find-loop.js';
 import { oneLine } from '../terminal/text.js';
 
 interface RunFlags extends Omit<shared.ContinueFlags, 'store'> {
@@ -51,10 +51,16 @@ export async function run(argv: readonly string[]): Promise<void> {
   const checkedOptions = (await import('../loops/option-flags.js')).addOptionFlags(command, loop);
   command.usage(`${oneLine(target)} [text] [options]`).description(oneLine(localize(loop.description)) || RUN_SUMMARY);
   command.parse(argv, { from: 'user' });
-  await start(target, command.args.slice(1).join(' '), await checkedOptions(), command.opts());
+  await start(target, loop.name, command.args.slice(1).join(' '), await checkedOptions(), command.opts());
 }
 
-async function start(target: string, words: string, options: object, { store, ...flags }: RunFlags): Promise<void> {
+async function start(
+  target: string,
+  loopName: string,
+  words: string,
+  options: object,
+  { store, ...flags }: RunFlags,
+): Promise<void> {
   const { file: files = [], thread, maxIterations } = flags;
   if (thread && store === false)
     throw new UsageError('A thread is kept in the store, so --thread and --no-store exclude each other.');
@@ -65,7 +71,7 @@ async function start(target: string, words: string, options: object, { store, ..
     import('../runs/recipe.js'),
     import('../../src/worker/seed.js'),
   ]);
-  const input = await readInput(words, files, !isPath(target));
+  const input = await readInput(words, files, loopName);
   const archive = store === false ? undefined : new Archive(store);
   const id = randomId(ID_LENGTH);
   const inputs = input.attachments.some(({ ref }) => !ref) ? id : undefined;

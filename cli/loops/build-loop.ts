@@ -1,18 +1,43 @@
+import { readFile } from 'node:fs/promises';
 import type { Loop } from 'loopchart';
+import type { McpConfig } from 'loopchart/mcp';
+import { UsageError } from '../exit.js';
 import { enterFolder, type Recipe } from '../runs/recipe.js';
 import { findLoop } from './find-loop.js';
 
 export interface Built {
   readonly loop: Loop;
+  /** Stops the servers of its tools. */
   close(): Promise<void>;
 }
 
-/** The recipe's loop, with its skills. */
+/** The recipe's loop, with its tools and skills. */
 export async function buildLoop(recipe: Recipe): Promise<Built> {
-  const { skills: skillsDir, maxIterations } = recipe;
+  const { mcp, skills: skillsDir, maxIterations } = recipe;
   enterFolder(recipe);
   let loop = await findLoop(recipe.loop);
   const skills = skillsDir ? await (await import('loopchart/node')).loadSkills(skillsDir) : undefined;
-  if (skills) loop = (await import('loopchart/loops')).withCapabilities(loop, { skills });
-  return { loop: maxIterations ? loop.with({ maxIterations }) : loop, close: async () => {} };
+  const servers = mcp ? await (await import('loopchart/mcp')).connectMcpServers(await mcpConfig(mcp)) : undefined;
+  const close = async (): Promise<void> => servers?.close();
+  try {
+    if (skills || servers)
+      loop = (await import('loopchart/loops')).withCapabilities(loop, { tools: servers?.actions, skills });
+    return { loop: maxIterations ? loop.with({ maxIterations }) : loop, close };
+  } catch (thrown) {
+    await close();
+    throw thrown;
+  }
+}
+
+async function mcpConfig(path: string): Promise<McpConfig> {
+  const bytes = await readFile(path).catch(({ code, message }: NodeJS.ErrnoException) => {
+    throw new UsageError(`Cannot read ${path}: ${code === 'ENOENT' ? 'no such file' : message}.`);
+  });
+  try {
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch (thrown) {
+    // The parser's message may quote the file, and such files hold tokens.
+    const place = / at position \d+/.exec((thrown as Error).message)?.[0] ?? '';
+    throw new UsageError(`${path} is not valid JSON${place}.`);
+  }
 }

@@ -20,7 +20,7 @@ export class Archive {
 
   constructor(path: string = DEFAULT_FOLDER) {
     this.path = resolve(path);
-    const isFile = statSync(this.path, { throwIfNoEntry: false })?.isFile() ?? /\.(db|sqlite3?)$/i.test(path);
+    const isFile = existsSync(this.path) ? statSync(this.path).isFile() : /\.(db|sqlite3?)$/i.test(path);
     this.#file = isFile ? this.path : join(this.path, 'runs.db');
     const isUsual = basename(this.#file) === 'runs.db';
     this.#folder = isUsual ? dirname(this.#file) : `${this.#file}.files`;

@@ -24,8 +24,7 @@ export interface Input {
 const note = (text: string): void => screen.line(screen.paint('dim', text));
 const isStdin = (path: string): boolean => path === '-' || path === '/dev/stdin';
 
-/** Shipped loops read attachments, and mask or digest them first. A user's own loop may only look at its text. */
-export async function readInput(text: string, files: readonly string[], isShipped: boolean): Promise<Input> {
+export async function readInput(text: string, files: readonly string[], loopName: string): Promise<Input> {
   const readers = [text, ...files].filter(isStdin).length;
   if (readers > 1) throw new UsageError('Standard input can be read only once, but "-" is given twice.');
   if (readers > 0 && isatty(0)) note('Reading standard input. Ctrl-D ends it.');
@@ -38,6 +37,8 @@ export async function readInput(text: string, files: readonly string[], isShippe
   const content = await shortTextOf(piped);
   if (content === '') return { text, attachments };
   if (text !== '') return { text, attachments: [piped] };
+  // Shipped loops mask or digest an attachment before a model sees it. A user's own loop may look only at its text.
+  const isShipped = (await import('loopchart/loops')).shippedLoops.some(({ name }) => name === loopName);
   if (content === undefined && !isShipped)
     note('Standard input is attached as a file. To make it the text, give "-" as the text.');
   return { text: content !== undefined && (!isShipped || QUESTION.test(content)) ? content : '', attachments: [piped] };
