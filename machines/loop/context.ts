@@ -26,6 +26,8 @@ export type RunFacts = {
   readonly settings: Settings;
   /** The kind of each var that the definition declared, to tell later whether it still fits. */
   readonly declaredVars: Readonly<Record<string, string | null>>;
+  /** The vars that the caller or the parent set, so that a replay can tell them from defaults. */
+  readonly givenVars?: readonly string[];
   readonly thread?: string;
   readonly memoryScope?: string;
   /** The caller's own notes on the run. */

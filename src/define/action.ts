@@ -23,8 +23,10 @@ interface CommonConfig<Params, Vars, Deps, Options> {
   /** Params to stream as they arrive. */
   readonly stream?: Readonly<Record<string, StreamTarget>>;
   readonly tags?: Readonly<Record<string, Tag>>;
-  /** Whether a person must approve the call first. */
-  readonly approval?: boolean | ((params: Params, ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<boolean>);
+  /** Whether a person must approve the call first. An object means yes, and is shown beside the params. */
+  readonly approval?:
+    | boolean
+    | ((params: Params, ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<boolean | JsonObject>);
   /** Safe to run again after a crash. */
   readonly idempotent?: boolean;
   /** Polling: repeating it is never a spin. */

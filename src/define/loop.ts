@@ -45,7 +45,7 @@ export type PostIterationHook<Vars = object, Deps = unknown, Options = object, O
 >;
 export type FinalizeHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
   FinalizeCtx<Vars, Deps, Options, Output>,
-  ContinueOp<Vars> | ExitOp<Vars, Output>
+  ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars>
 >;
 
 type OneOrMore<T> = T | readonly T[];

@@ -21,6 +21,18 @@ export function containWatcher(watcher: Watcher): Watcher {
   return {
     event: watcher.event && ((event) => contain(() => watcher.event?.(event))),
     checkpoint: watcher.checkpoint && ((checkpoint) => contain(() => watcher.checkpoint?.(checkpoint))),
+    around:
+      watcher.around &&
+      (<Result>(runId: string, work: () => Promise<Result>): Promise<Result> => {
+        // The work's own promise is given back, so a wrapper can neither skip it, repeat it nor change its result.
+        let working: Promise<Result> | undefined;
+        const once = (): Promise<Result> => {
+          working ??= work();
+          return working;
+        };
+        contain(() => void watcher.around?.(runId, once).catch(() => {}));
+        return once();
+      }),
     parked: () => contain(() => watcher.parked?.()),
     end: () => contain(() => watcher.end?.()),
   };

@@ -51,6 +51,13 @@ export class Audience {
     return held;
   }
 
+  around<Result>(runId: string, work: () => Promise<Result>): Promise<Result> {
+    return this.watchers.reduce(
+      (inner, watcher) => (watcher.around ? () => watcher.around?.(runId, inner) ?? inner() : inner),
+      work,
+    )();
+  }
+
   parked(): Promise<unknown> {
     return Promise.all(this.watchers.map((watcher) => watcher.parked?.()));
   }

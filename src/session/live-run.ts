@@ -53,6 +53,12 @@ export class LiveRun {
 
   readonly isOverBudget = (): boolean => this.#spent() !== undefined;
 
+  /** Under the tightest token budget, this run's or an ancestor's. */
+  tokensLeft(): number {
+    const { tokens = Number.POSITIVE_INFINITY } = this.context.run.settings.budget;
+    return Math.min(tokens - this.#tokensWithChildren(), this.parent?.tokensLeft() ?? Number.POSITIVE_INFINITY);
+  }
+
   meter(): Meter {
     const spent = this.#spent();
     const timed = this.context.run.settings.budget.ms !== undefined;

@@ -44,7 +44,7 @@ export class Session implements Driver, Host {
   #over = false;
 
   constructor({ root, checkpoints = [], perform, seq = 0, inspect }: SessionOptions) {
-    this.perform = perform;
+    this.perform = (stage, context, io) => this.audience.around(context.run.id, () => perform(stage, context, io));
     this.audience = new Audience(seq);
     this.#stored = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
     for (const { context } of checkpoints) this.#noteWait(context);
@@ -66,8 +66,25 @@ export class Session implements Driver, Host {
     return Promise.race([this.result, parked]);
   }
 
+  get isOver(): boolean {
+    return this.#over;
+  }
+
   get isParked(): boolean {
     return this.#parked !== undefined;
+  }
+
+  /** Where each live run stands, the root first, with what it has spent by now. */
+  get standing(): Checkpoint[] {
+    return [...this.#runs.values()].map((run) => ({
+      phase: run.phase ?? run.restoredAt ?? 'start',
+      context: { ...run.context, meter: run.meter() },
+      cause: 'run.restored',
+    }));
+  }
+
+  tokensLeft(runId: string): number {
+    return (this.#runs.get(runId) as LiveRun).tokensLeft();
   }
 
   start(): void {

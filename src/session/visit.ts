@@ -12,6 +12,7 @@ import type { Waits } from './waits.js';
 export interface Host {
   readonly perform: Perform;
   readonly waits: Waits;
+  readonly isOver: boolean;
   wasStarted(seed: Seed): boolean;
   /** Makes room for a child, and gives what to spawn it from: its stored context, if it has one. */
   admit(parent: LiveRun, seed: Seed): Seed;
@@ -121,7 +122,8 @@ export class Visit implements StageIO {
     const wait = this.#openWait;
     this.#openWait = undefined;
     if (this.#context.wait) this.#host.waits.delete(this.#context.wait.waitId);
-    if (wait) this.#run.emit({ type: 'wait.end', waitId: wait.waitId, kind: wait.kind, how });
+    // When the session only lets go, the wait stays open in the store.
+    if (wait && !this.#host.isOver) this.#run.emit({ type: 'wait.end', waitId: wait.waitId, kind: wait.kind, how });
   }
 
   /** The chart enters `delegating` again whenever a child ends, so each visit fills the places that are free. */

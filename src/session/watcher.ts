@@ -15,6 +15,8 @@ export interface Watcher {
   event?(event: RunEvent): void;
   /** A run has entered a state. That state's work waits for the promise, if one is returned. */
   checkpoint?(checkpoint: Checkpoint): void | Promise<void>;
+  /** Wraps a stage's work, to give it an async context. It must call `work` once, at once, and give back its promise. */
+  around?<Result>(runId: string, work: () => Promise<Result>): Promise<Result>;
   /** Every run in the tree is waiting. */
   parked?(): void | Promise<void>;
   /** The last call. The result is given out once this is done. */

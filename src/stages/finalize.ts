@@ -1,6 +1,6 @@
 import { type LoopContext, resultOf } from '../../machines/loop/context.js';
 import type { LoopEvent, OpEvent } from '../../machines/loop/events.js';
-import type { Outcome, Reason } from '../../machines/outcome.js';
+import { failed, type Outcome, type Reason } from '../../machines/outcome.js';
 import * as templates from '../../prompts/engine.generated.js';
 import { consult, fields } from '../guards/consult.js';
 import { failureOf } from '../json/failure.js';
@@ -59,9 +59,9 @@ export async function finalize(scene: Scene): Promise<LoopEvent> {
         defer: (callback) => void deferred.push(callback),
       });
       if (returned === undefined || signal.aborted) return;
-      const op = await acceptOp(returned, '"finalize"', now(), ['op.Continue', 'op.Exit']);
+      const op = await acceptOp(returned, '"finalize"', now(), ['op.Continue', 'op.Exit', 'op.Fail']);
       chain.add(op);
-      if (op.type === 'op.Exit') outcome = concluded(outcome, op, stopped);
+      if (op.type === 'op.Exit' || op.type === 'op.Fail') outcome = concluded(outcome, op, stopped);
     });
   }
   if (outcome.answer === undefined && LIMITS.includes(outcome.reason)) {
@@ -97,12 +97,10 @@ function finalDeadline(cancel: AbortSignal, cancelled: boolean): { signal: Abort
   };
 }
 
-function concluded(
-  outcome: Outcome,
-  { answer, output, note }: Extract<OpEvent, { type: 'op.Exit' }>,
-  stopped: Outcome,
-): Outcome {
+function concluded(outcome: Outcome, op: Extract<OpEvent, { type: 'op.Exit' | 'op.Fail' }>, stopped: Outcome): Outcome {
+  const { answer, output, note } = op;
   const answered = { ...outcome, ...withoutUndefined({ answer, output, note }) };
+  if (op.type === 'op.Fail') return outcome.status === 'completed' ? failed(answered, 'fail', op.error) : answered;
   if (!LIMITS.includes(outcome.reason)) return answered;
   return withoutUndefined({
     ...answered,

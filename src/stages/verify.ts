@@ -100,7 +100,11 @@ async function admit(scene: Scene, { action, params }: Checked): Promise<ActionE
         waitId: stepIdOf(scene.context),
         kind: 'approval',
         action: name,
-        params: stored ?? toShownJson(params),
+        // What the rule adds can never hide a param.
+        params: {
+          ...(typeof needsApproval === 'object' && own<JsonObject>(needsApproval, 'approval')),
+          ...((stored ?? toShownJson(params)) as JsonObject),
+        },
       },
     }),
   };

@@ -27,6 +27,7 @@ export function seedOf(loop: LoopSpec, { vars, options, parent, ...facts }: Seed
     nonce: randomId(8),
     settings: parent ? { ...loop.settings, maxDepth } : loop.settings,
     declaredVars: loop.varKinds,
+    givenVars: vars && Object.keys(withoutUndefined(vars)),
   });
   try {
     if (typeof run.input !== 'string') throw new TypeError(`The input of "${loop.name}" must be a string.`);

@@ -155,6 +155,14 @@ describe('waits', () => {
     expect(events.of('wait.end').map(({ how }) => how)).toEqual(['denied', 'approved']);
   });
 
+  test('an approval rule can show more than the params, and letting go leaves the wait open', async () => {
+    const approval = () => ({ account: 'main', text: 'hidden' });
+    const { run, events } = start(loopWith({ actions: [note.with({ approval })] }), [noting('shown')]);
+    expect((await run.settled).waits[0].params).toEqual({ account: 'main', text: 'shown' });
+    run.detach();
+    expect([(await run.result).reason, events.of('wait.end')]).toEqual(['detached', []]);
+  });
+
   test('several at once, at any depth, are answered through the root', async () => {
     const leaf = loopWith({ name: 'leaf', init: ({ input }) => op.Wait({ question: input }) });
     const { run } = start(spawning(spawning(leaf, ['one?', 'two?'], { name: 'middle' }), ['']), []);

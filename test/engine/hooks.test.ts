@@ -167,6 +167,20 @@ describe('finalize', () => {
     expect(result.answer).toContain('incomplete');
   });
 
+  test('its op.Fail gives an answer and forgives nothing', async () => {
+    const loop = loopWith({ maxIterations: 1, finalize: () => op.Fail('not saved', { answer: 'Partial.' }) });
+    expect((await play(loop, [noting('a')])).result).toMatchObject({
+      status: 'failed',
+      reason: 'max_iterations',
+      answer: 'Partial.',
+    });
+    expect((await play(loop, [{ answer: 'ok' }])).result).toMatchObject({
+      status: 'failed',
+      reason: 'fail',
+      error: { message: 'not saved' },
+    });
+  });
+
   test('a changed answer replaces the streamed one, and references tie to it', async () => {
     const finalize = ({ emit }) => {
       emit.reference({ title: 'source', content: 'text' });
@@ -235,7 +249,13 @@ describe('observers', () => {
       if (event.type === '@xstate.event') types.push(event.event.type);
       throw new Error('a broken inspector');
     };
-    const watch = [() => ({ event: throwing('a broken watcher'), checkpoint: async () => throwing('again')() })];
+    const watch = [
+      () => ({
+        event: throwing('a broken watcher'),
+        checkpoint: async () => throwing('again')(),
+        around: throwing('and again'),
+      }),
+    ];
     const { result } = await play(loopWith(), [noting('a'), { answer: 'ok' }], { runtime: { inspect, watch } });
     expect(result.status).toBe('completed');
     expect(types.filter((type) => /^(op|action)\./.test(type))).toEqual([
