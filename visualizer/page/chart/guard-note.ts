@@ -1,0 +1,33 @@
+import type { LoopContext } from '../../../machines/loop/context.js';
+import { count, plural } from '../format.js';
+
+export const OFF = 'off';
+
+/** How a guard stands, in a few words. Other states have no note. */
+export function guardNote(state: string, { run, guards, iteration, meter }: LoopContext): string | undefined {
+  const { spin, verification, reflection, perception, maxIterations, budget } = run.settings;
+  const dueAfter = (turn: number): string => (turn > iteration ? `in ${plural(turn - iteration, 'turn')}` : 'due');
+  switch (state) {
+    case 'spin':
+      return spin ? `${guards.spin.warnings}/${spin.maxWarnings} warnings` : OFF;
+    case 'reflection':
+      return reflection ? (guards.reflection ?? 'on a failure') : OFF;
+    case 'verification':
+      if (guards.verification.asked) return 'asked for';
+      return verification ? dueAfter(guards.verification.at + verification.every) : OFF;
+    case 'perception':
+      return perception ? dueAfter(guards.perception.at + perception.every * 2 ** guards.perception.doublings) : OFF;
+    case 'limits': {
+      const tokens = meter.usage.input + meter.usage.output;
+      const shares: [number, string][] = [
+        [iteration / maxIterations, `${count(iteration)}/${count(maxIterations)} turns`],
+        [tokens / (budget.tokens ?? Number.POSITIVE_INFINITY), `${count(tokens)}/${count(budget.tokens ?? 0)} tokens`],
+      ];
+      const timeShare = (meter.elapsedMs ?? 0) / (budget.ms ?? Number.POSITIVE_INFINITY);
+      shares.push([timeShare, `${Math.round(timeShare * 100)}% of time`]);
+      return shares.reduce((nearest, share) => (share[0] > nearest[0] ? share : nearest))[1];
+    }
+    default:
+      return undefined;
+  }
+}

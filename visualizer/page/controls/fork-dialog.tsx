@@ -1,0 +1,105 @@
+import { type FormEvent, type ReactNode, useCallback, useState } from 'react';
+import { isJsonObject, type JsonObject } from '../../../machines/json.js';
+import { failureOf } from '../../../src/json/failure.js';
+import { Icon } from '../parts/icon.js';
+import { attemptsOf } from '../replay/attempts.js';
+import { contextAt, type Frame, type Turn } from '../replay/replay.js';
+import { sendCommand } from '../server.js';
+
+type Props = { id: string; turn: Turn; close(): void; show(id: string): void };
+
+export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
+  const [original] = useState(() => contextAt(turn.frames.find(({ step }) => step.phase === 'prompt') as Frame).vars);
+  const [vars, setVars] = useState(() => JSON.stringify(original, null, 2));
+  const [reply, setReply] = useState(() => editableReplyOf(turn));
+  const [replaces, setReplaces] = useState(false);
+  const [error, setError] = useState<string>();
+  const [sending, setSending] = useState(false);
+  const showModal = useCallback((dialog: HTMLDialogElement | null) => dialog?.showModal(), []);
+
+  async function fork(event: FormEvent): Promise<void> {
+    event.preventDefault();
+    setSending(true);
+    try {
+      const point = { turn: turn.number, runId: turn.actor.id, vars: varsOf(vars, original), ...(replaces && { reply }) };
+      const result = await sendCommand({ type: 'fork', id, point });
+      if (result.id === undefined) throw new Error(result.error);
+      show(result.id);
+      close();
+    } catch (thrown) {
+      setError(failureOf(thrown).message);
+      setSending(false);
+    }
+  }
+
+  return (
+    <dialog ref={showModal} aria-label="Fork" onClose={close}>
+      <form onSubmit={fork}>
+        <h1>
+          <Icon name="fork" />
+          Fork {turn.actor.loop} at turn {turn.number}
+        </h1>
+        <p>
+          A new run takes this turn again, and this one stays as it is. From there on, actions and model calls really
+          happen.
+        </p>
+        <div className="editors">
+          <div>
+            <label htmlFor="fork-vars">Vars</label>
+            <textarea id="fork-vars" spellCheck={false} value={vars} onChange={({ target }) => setVars(target.value)} />
+          </div>
+          <div>
+            <label>
+              <input type="checkbox" checked={replaces} onChange={({ target }) => setReplaces(target.checked)} />
+              Use this reply, and don't ask the model
+            </label>
+            <textarea
+              aria-label="Reply"
+              spellCheck={false}
+              data-unused={!replaces || undefined}
+              value={reply}
+              onChange={({ target }) => {
+                setReply(target.value);
+                setReplaces(true);
+              }}
+            />
+          </div>
+        </div>
+        {error && (
+          <p className="callout" data-tone="fault" role="alert">
+            {error}
+          </p>
+        )}
+        <footer>
+          <button type="button" onClick={close}>
+            Close
+          </button>
+          <button type="submit" className="primary" disabled={sending}>
+            Start the fork
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  );
+}
+
+/** A fork's reply is read under the `text` protocol, whichever the model speaks. */
+function editableReplyOf(turn: Turn): string {
+  const { reply, prompt } = attemptsOf(turn).at(-1) ?? {};
+  const [call] = reply?.calls ?? [];
+  if (!call || prompt?.protocol === 'text') return reply?.raw.text ?? '';
+  return JSON.stringify({ '@action': call.action, ...call.fields }, null, 2);
+}
+
+function varsOf(text: string, original: JsonObject): JsonObject {
+  let vars: JsonObject;
+  try {
+    vars = JSON.parse(text);
+  } catch (thrown) {
+    throw new SyntaxError(`The vars are not valid JSON: ${failureOf(thrown).message}`);
+  }
+  if (!isJsonObject(vars)) throw new TypeError('The vars must be a JSON object.');
+  const removed = Object.keys(original).find((key) => !Object.hasOwn(vars, key));
+  if (removed !== undefined) throw new TypeError(`A fork can change the var "${removed}", but can't remove it.`);
+  return vars;
+}

@@ -1,0 +1,127 @@
+import { type ReactNode, useRef } from 'react';
+import type { JsonObject } from '../../../machines/json.js';
+import type { StoredRun } from '../../../src/store/store.js';
+import type { Control } from '../../protocol.js';
+import type { Choice } from '../choice.js';
+import { Icon, IconButton, Logo } from '../parts/icon.js';
+import { saveAsHtml, saveAsJson } from '../save.js';
+import { toneOf } from '../tone.js';
+import type { Send } from '../view.js';
+import { Breakpoints } from './breakpoints.js';
+import { useKeys } from './keys.js';
+import { Menu } from './menu.js';
+import { useTheme } from './theme.js';
+
+const KEYS = [
+  ['← →', 'One step back or on'],
+  ['Shift ← →', 'One turn back or on'],
+  ['Home, End', 'The first step, the latest'],
+  ['1 to 6', 'Choose a tab'],
+  ['P', 'Pause or resume the run'],
+  ['S', 'Let it do one state'],
+  ['F', 'Fork from this turn'],
+  ['?', 'These keys'],
+];
+
+type Props = { choice: Choice; send: Send; open(file: File | undefined): void };
+
+export function Header({ choice, send, open }: Props): ReactNode {
+  const { server, summary, replay, isFile } = choice;
+  const picker = useRef<HTMLInputElement>(null);
+  const toggleTheme = useTheme();
+  useKeys({ '?': () => document.getElementById('keys')?.togglePopover() });
+
+  const control = server.link === 'open' ? server.control : null;
+  const status = control?.held.length ? 'paused' : summary?.status;
+  const reason = summary?.status === 'failed' && summary.reason;
+  const forkOf = summary?.meta?.forkOf as JsonObject | undefined;
+
+  function save(write: (run: StoredRun) => void): void {
+    if (summary && replay) write({ summary, steps: replay.steps });
+    document.getElementById('save')?.hidePopover();
+  }
+
+  return (
+    <header className="top">
+      <span className="brand">
+        <Logo />
+        loopchart
+      </span>
+      <div className="subject">
+        {summary && status && (
+          <>
+            <span className="pill" id="status" data-tone={toneOf(status)}>
+              {status}
+              {reason && `: ${reason}`}
+            </span>
+            <h1>{summary.loop}</h1>
+            {isFile && <span className="tag">from a file</span>}
+            {forkOf && <span className="tag">forked at turn {String(forkOf.turn)}</span>}
+            <span className="input" title={summary.input}>
+              {summary.input}
+            </span>
+          </>
+        )}
+      </div>
+      {control && summary && <RunControls id={summary.id} control={control} send={send} />}
+      {server.breakpoints && !isFile && (
+        <Breakpoints breakpoints={server.breakpoints} actionNames={replay?.actionNames ?? []} send={send} />
+      )}
+      <span className="tools">
+        {replay && (
+          <Menu id="save" label="Save" face={<Icon name="save" />} quiet>
+            <button type="button" className="option" onClick={() => save(saveAsHtml)}>
+              <b>Save as HTML</b> one page that opens anywhere
+            </button>
+            <button type="button" className="option" onClick={() => save(saveAsJson)}>
+              <b>Export as JSON</b> to open, fork or replay
+            </button>
+            <p className="faint">Both hold every prompt, reply and var.</p>
+          </Menu>
+        )}
+        <IconButton name="open" label="Open an exported run" onClick={() => picker.current?.click()} />
+        <IconButton name="theme" label="Switch between light and dark" onClick={toggleTheme} />
+        <Menu id="keys" label="Keys" face={<Icon name="keys" />} quiet>
+          <h2>Keys</h2>
+          {KEYS.map(([keys, meaning]) => (
+            <p key={keys} className="key">
+              {meaning} <kbd>{keys}</kbd>
+            </p>
+          ))}
+        </Menu>
+      </span>
+      <input
+        ref={picker}
+        type="file"
+        accept=".json,application/json"
+        hidden
+        onChange={({ target }) => {
+          open(target.files?.[0]);
+          target.value = '';
+        }}
+      />
+    </header>
+  );
+}
+
+function RunControls({ id, control: { paused }, send }: { id: string; control: Control; send: Send }): ReactNode {
+  const toggle = (): unknown => send({ type: paused ? 'resume' : 'pause', id });
+  const step = (): unknown => send({ type: 'step', id });
+  useKeys({ p: toggle, s: step });
+  return (
+    <span className="run-controls">
+      <button type="button" className={paused ? 'primary' : undefined} title="Key: P" onClick={toggle}>
+        <Icon name={paused ? 'play' : 'pause'} />
+        {paused ? 'Resume' : 'Pause'}
+      </button>
+      <button type="button" title="Do one state's work, then pause. Key: S" onClick={step}>
+        <Icon name="step" />
+        Step
+      </button>
+      <button type="button" onClick={() => send({ type: 'cancel', id })}>
+        <Icon name="stop" />
+        Cancel
+      </button>
+    </span>
+  );
+}

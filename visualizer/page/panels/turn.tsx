@@ -1,0 +1,119 @@
+// All of one turn: what was sent, what came back, what was done, and what came of it.
+import type { ReactNode } from 'react';
+import type { RunEvent } from '../../../src/events/run-event.js';
+import { count, duration, turnName } from '../format.js';
+import { Fold } from '../parts/fold.js';
+import { Icon } from '../parts/icon.js';
+import { Text } from '../parts/text.js';
+import { type Attempt, attemptsOf } from '../replay/attempts.js';
+import { contextAt, type Frame } from '../replay/replay.js';
+import { partOf } from '../replay/sections.js';
+import { usageOf } from '../time/waterfall.js';
+import type { View } from '../view.js';
+import { EventLine } from './event-line.js';
+import { Growth, SizeBar, useRequest } from './prompt.js';
+import { VarChanges } from './vars.js';
+
+const REPLY_CHARS = 1_200;
+
+const GROUPS: readonly [string, readonly RunEvent['type'][]][] = [
+  ['Action', ['action', 'wait', 'wait.end', 'op', 'action.failed', 'timeline', 'artifact', 'steer', 'warning']],
+  ['Guards', ['spin', 'verification', 'reflection', 'perception', 'compaction']],
+  ['Forge calls', ['forge']],
+  ['Result', ['result']],
+];
+
+type Props = { view: View; fork?: () => void; showPrompt(): void };
+
+export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNode {
+  const { turn } = frame;
+  const attempts = attemptsOf(turn);
+  const request = useRequest(attempts[0]?.frame);
+  const usage = usageOf(turn);
+  const [first, last] = [turn.frames[0], turn.frames.at(-1)] as [Frame, Frame];
+  const [action, ...groups] = GROUPS.map(([title, types]) => {
+    const events = turn.events.filter(({ type }) => types.includes(type));
+    return (
+      events.length > 0 && (
+        <section key={title}>
+          <h3>{title === 'Action' && turn.number === 0 ? 'Init' : title}</h3>
+          {events.map((event) => (
+            <EventLine key={event.seq} event={event} open={event.type === 'action'} />
+          ))}
+        </section>
+      )
+    );
+  });
+
+  return (
+    <div className="turn scroll">
+      <header>
+        <h2>{turnName(turn.number)}</h2>
+        <span className="faint" title={usage.estimated && 'The server gave no count, so this is an estimate.'}>
+          {usage.input > 0 && `${usage.estimated ? '≈ ' : ''}${count(usage.input)} in · ${count(usage.output)} out`}
+          {usage.cached > 0 && ` · ${count(usage.cached)} cached`}
+        </span>
+        <span className="spacer" />
+        {fork && (
+          <button type="button" title="Key: F" onClick={fork}>
+            <Icon name="fork" />
+            Fork
+          </button>
+        )}
+      </header>
+      {request && (
+        <button type="button" className="prompt-summary" title="Read the prompt" onClick={showPrompt}>
+          <SizeBar sections={request.sections} />
+          <span className="sizes">
+            {request.sections.map((section) => (
+              <span key={section.name}>
+                <i className="dot" data-section={section.name} />
+                {section.name} <b>{count(section.chars)}</b>
+                {section.changed && <Growth section={section} />}
+              </span>
+            ))}
+          </span>
+        </button>
+      )}
+      {attempts.length > 0 && (
+        <section>
+          <h3>{attempts.length > 1 ? 'Replies' : 'Reply'}</h3>
+          {attempts.map((attempt, index) => (
+            <Reply key={attempt.frame.index} attempt={attempt} number={index + 1} />
+          ))}
+        </section>
+      )}
+      {action}
+      <section>
+        <h3>Change in vars</h3>
+        <VarChanges before={contextAt(first).vars} after={contextAt(last.next ?? last).vars} />
+      </section>
+      {groups}
+    </div>
+  );
+}
+
+function Reply({ attempt: { frame, reply, fault, accepted }, number }: { attempt: Attempt; number: number }): ReactNode {
+  const { text = '', calls, reasoning, finish } = reply?.raw ?? {};
+  const raw = partOf({ role: 'assistant', content: text, calls }).text;
+  const verdict = fault ? (fault.kind === 'bad_reply' ? 'rejected' : `failed: ${fault.kind}`) : accepted ? 'accepted' : '';
+  const call = frame.next?.events.findLast((event) => event.type === 'model.call' && event.runId === frame.step.runId);
+  return (
+    <div className="attempt" data-tone={fault ? 'fault' : accepted ? 'action' : 'plain'}>
+      <div className="line">
+        <b>Attempt {number}</b>
+        <span className="pill">{verdict || (reply ? 'not checked' : 'no reply yet')}</span>
+        {finish === 'length' && <span className="tag">cut off</span>}
+        <span className="spacer" />
+        {call?.type === 'model.call' && (
+          <span className="faint" title={call.firstTokenMs === undefined ? '' : `First token after ${duration(call.firstTokenMs)}`}>
+            {call.model} · {duration(call.ms)}
+          </span>
+        )}
+      </div>
+      {reasoning && <Fold title="Reasoning">{() => <Text text={reasoning} />}</Fold>}
+      {raw && <Text text={raw} limit={REPLY_CHARS} />}
+      {fault && <p className="why">{fault.message}</p>}
+    </div>
+  );
+}

@@ -1,0 +1,138 @@
+// A run's steps, indexed as they arrive, so that any moment of it can be shown at once.
+import type { LoopContext } from '../../../machines/loop/context.js';
+import type { Phase } from '../../../machines/loop/events.js';
+import type { RunEvent } from '../../../src/events/run-event.js';
+import { patch } from '../../../src/store/delta.js';
+import { isEnded } from '../../../src/store/steps.js';
+import type { WatchedStep } from '../../protocol.js';
+import { Story } from './story.js';
+
+/** A context is kept this often. The others are made from it when asked for. */
+const FRAMES_PER_KEPT_CONTEXT = 32;
+/** On the clock, a wait for a person takes no longer than this, or it would squeeze all work out of sight. */
+const MAX_IDLE_MS = 500;
+const IDLE_PHASES: readonly Phase[] = ['approval', 'waiting', 'delegating'];
+
+/** One run of the tree. */
+export type Actor = {
+  readonly id: string;
+  readonly loop: string;
+  readonly input: string;
+  readonly depth: number;
+  readonly children: Actor[];
+  readonly frames: Frame[];
+  readonly turns: Map<number, Turn>;
+  readonly moves: Map<string, Move>;
+  latest: LoopContext;
+};
+
+/** One way into a state, with the frames that took it. */
+export type Move = { readonly from?: Phase; readonly to: Phase; readonly cause: string; readonly frames: Frame[] };
+
+/** Turn 0 is what comes before the first prompt. */
+export type Turn = {
+  readonly index: number;
+  readonly actor: Actor;
+  readonly number: number;
+  readonly frames: Frame[];
+  readonly events: RunEvent[];
+};
+
+/** A place on the scrubber: one actor has entered a state. */
+export type Frame = {
+  readonly index: number;
+  readonly step: WatchedStep;
+  readonly turn: Turn;
+  /** Milliseconds of work since the start. */
+  readonly clock: number;
+  readonly events: RunEvent[];
+  /** The whole tree's, so far. */
+  tokens: number;
+  /** The same actor's. */
+  readonly previous?: Frame;
+  next?: Frame;
+  readonly kept?: LoopContext;
+};
+
+export class Replay {
+  readonly steps: WatchedStep[] = [];
+  readonly frames: Frame[] = [];
+  readonly turns: Turn[] = [];
+  readonly actors = new Map<string, Actor>();
+  readonly actionNames = new Set<string>();
+  readonly story = new Story();
+  /** What has happened since the last step. */
+  pending: readonly RunEvent[] = [];
+  readonly #busy = new Set<Actor>();
+  #clock = 0;
+
+  append(steps: readonly WatchedStep[]): this {
+    for (const step of steps) {
+      const gap = Math.max(0, step.at - (this.steps.at(-1)?.at ?? step.at) - (step.pausedMs ?? 0));
+      if (step.cause !== 'run.restored') this.#clock += this.#busy.size > 0 ? gap : Math.min(gap, MAX_IDLE_MS);
+      this.steps.push(step);
+      const frame = step.cause === 'flush' ? this.frames.at(-1) : this.#addFrame(step);
+      if (frame) for (const event of step.events) this.#addEvent(event, frame);
+    }
+    this.pending = [];
+    return this;
+  }
+
+  #addFrame(step: WatchedStep): Frame {
+    const context = patch(this.actors.get(step.runId)?.latest, step.delta) as LoopContext;
+    const actor = this.actors.get(step.runId) ?? this.#addActor(context);
+    const turn = actor.turns.get(context.iteration) ?? this.#addTurn(actor, context.iteration);
+    const previous = actor.frames.at(-1);
+    const frame: Frame = {
+      index: this.frames.length,
+      step,
+      turn,
+      clock: this.#clock,
+      events: [],
+      tokens: this.frames.at(-1)?.tokens ?? 0,
+      previous,
+      kept: actor.frames.length % FRAMES_PER_KEPT_CONTEXT === 0 ? context : undefined,
+    };
+    if (previous) previous.next = frame;
+    actor.latest = context;
+    for (const { frames } of [this, actor, turn]) frames.push(frame);
+    this.#busy[isEnded(step.phase) || IDLE_PHASES.includes(step.phase) ? 'delete' : 'add'](actor);
+
+    if (step.cause !== 'steer') {
+      const key = `${previous?.step.phase} ${step.phase} ${step.cause}`;
+      const move = actor.moves.get(key) ?? { from: previous?.step.phase, to: step.phase, cause: step.cause, frames: [] };
+      actor.moves.set(key, move);
+      move.frames.push(frame);
+    }
+    return frame;
+  }
+
+  #addActor(latest: LoopContext): Actor {
+    const { id, loop, input, ancestors, parentId = '' } = latest.run;
+    const empty = { children: [], frames: [], turns: new Map(), moves: new Map() };
+    const actor: Actor = { id, loop, input, depth: ancestors.length, latest, ...empty };
+    this.actors.get(parentId)?.children.push(actor);
+    this.actors.set(id, actor);
+    return actor;
+  }
+
+  #addTurn(actor: Actor, number: number): Turn {
+    const turn: Turn = { index: this.turns.length, actor, number, frames: [], events: [] };
+    actor.turns.set(number, turn);
+    this.turns.push(turn);
+    return turn;
+  }
+
+  #addEvent(event: RunEvent, frame: Frame): void {
+    frame.events.push(event);
+    this.actors.get(event.runId)?.turns.get(event.iteration)?.events.push(event);
+    this.story.add(event, frame.index);
+    if (event.type === 'usage') frame.tokens += event.input + event.output;
+    if (event.type === 'action') this.actionNames.add(event.name);
+  }
+}
+
+export function contextAt(frame: Frame): LoopContext {
+  if (!frame.next) return frame.turn.actor.latest;
+  return frame.kept ?? (patch(contextAt(frame.previous as Frame), frame.step.delta) as LoopContext);
+}

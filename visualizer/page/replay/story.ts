@@ -1,0 +1,51 @@
+// The events that a person would read, and the text of each stream as it stood at any frame.
+import type { RunEvent } from '../../../src/events/run-event.js';
+
+/** `index` is that of the frame by which it had happened. */
+export type Entry = { readonly index: number; readonly event: RunEvent };
+
+export type StreamState = { readonly text: string; readonly open: boolean; readonly discarded: boolean };
+
+const UNTOLD: readonly RunEvent['type'][] = [
+  'state',
+  'prompt',
+  'usage',
+  'model.call',
+  'timeline',
+  'child.start',
+  'child.end',
+  'run.end',
+  'stream.delta',
+  'stream.end',
+  'stream.discard',
+];
+
+export function isTold(event: RunEvent): boolean {
+  if (event.type === 'op') return event.feedback !== undefined || event.error !== undefined;
+  return !UNTOLD.includes(event.type);
+}
+
+export class Story {
+  readonly entries: Entry[] = [];
+  /** Artifacts and references. */
+  readonly files: Entry[] = [];
+  readonly #streams = new Map<string, Entry[]>();
+
+  add(event: RunEvent, index: number): void {
+    const entry = { index, event };
+    if (isTold(event)) this.entries.push(entry);
+    if (event.type === 'artifact' || event.type === 'reference') this.files.push(entry);
+    if (event.type === 'stream.start') this.#streams.set(event.streamId, []);
+    else if ('nodeId' in event) this.#streams.get(event.streamId)?.push(entry);
+  }
+
+  streamAt(streamId: string, cursor: number, pending: readonly RunEvent[]): StreamState {
+    const past = (this.#streams.get(streamId) ?? []).filter(({ index }) => index <= cursor).map(({ event }) => event);
+    const events = [...past, ...pending.filter((event) => 'nodeId' in event && event.streamId === streamId)];
+    return {
+      text: events.map((event) => (event.type === 'stream.delta' ? event.text : '')).join(''),
+      open: !events.some(({ type }) => type === 'stream.end'),
+      discarded: events.some(({ type }) => type === 'stream.discard'),
+    };
+  }
+}

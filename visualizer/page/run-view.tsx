@@ -1,0 +1,72 @@
+import { type ReactNode, useMemo, useState } from 'react';
+import type { RunSummary } from '../../src/store/store.js';
+import { boot } from './boot.js';
+import { Chart } from './chart/chart.js';
+import type { Choice } from './choice.js';
+import { ActorTree } from './controls/actor-tree.js';
+import { Dock } from './controls/dock.js';
+import { ForkDialog } from './controls/fork-dialog.js';
+import { useKeys } from './controls/keys.js';
+import { Panels } from './panels/panels.js';
+import { contextAt, type Frame, type Replay, type Turn } from './replay/replay.js';
+import { lastUpTo } from './replay/up-to.js';
+import { Scrubber } from './time/scrubber.js';
+import { Waterfall } from './time/waterfall.js';
+import type { Send, View } from './view.js';
+
+type Props = { choice: Choice; replay: Replay; summary: RunSummary; send: Send; runList: ReactNode };
+
+export function RunView({ choice, replay, summary, send, runList }: Props): ReactNode {
+  const { server, isFile } = choice;
+  /** Unset, the scrubber stays at the end. */
+  const [place, setPlace] = useState<number>();
+  /** Unset, the page shows whichever actor moved last. */
+  const [pinnedId, setPinnedId] = useState<string>();
+  const [forking, setForking] = useState<Turn>();
+
+  const last = replay.frames.length - 1;
+  const cursor = Math.min(place ?? last, last);
+  const pinned = pinnedId === undefined ? undefined : replay.actors.get(pinnedId);
+  const frame = (pinned && lastUpTo(pinned.frames, cursor)) ?? (replay.frames[cursor] as Frame);
+  const context = useMemo(() => contextAt(frame), [frame]);
+  const control = server.link === 'open' ? (server.control ?? undefined) : undefined;
+
+  const view: View = {
+    id: summary.id,
+    replay,
+    cursor,
+    frame,
+    context,
+    pending: cursor === last ? replay.pending : [],
+    control,
+    isLive: control !== undefined && place === undefined,
+    seek(index) {
+      // Whoever looks back is reading this run, so a newer one doesn't take its place.
+      if (!isFile && place === undefined && index < last) choice.choose(summary.id);
+      setPlace(index >= last ? undefined : Math.max(0, index));
+    },
+    send,
+  };
+  const mayFork = boot.can.fork && !isFile && frame.turn.frames.some(({ step }) => step.phase === 'prompt');
+  const fork = mayFork ? () => setForking(frame.turn) : undefined;
+  useKeys({ f: fork });
+
+  return (
+    <div className="workspace">
+      <nav className="sidebar">
+        <ActorTree view={view} pinned={pinned} pin={setPinnedId} />
+        {runList}
+      </nav>
+      <main className="stage">
+        <Chart view={view} breakpoints={isFile ? undefined : server.breakpoints} />
+        <Scrubber view={view} />
+        <Waterfall view={view} unpin={() => setPinnedId(undefined)} />
+      </main>
+      <aside className="inspector">
+        <Panels view={view} pinned={pinned} fork={fork} />
+        {!isFile && <Dock view={view} status={summary.status} />}
+      </aside>
+      {forking && <ForkDialog id={summary.id} turn={forking} close={() => setForking(undefined)} show={choice.choose} />}
+    </div>
+  );
+}

@@ -1,0 +1,69 @@
+// The page's line to the server.
+import { useEffect, useState } from 'react';
+import { failureOf } from '../../src/json/failure.js';
+import type { Command, CommandResult, Update } from '../protocol.js';
+import { boot } from './boot.js';
+import { Replay } from './replay/replay.js';
+
+const RECONNECT_MS = 1_000;
+
+/** `refused` means that something answers at the address, but not to this token. */
+export type Link = 'connecting' | 'open' | 'lost' | 'refused';
+
+export type ServerState = Omit<Update, 'steps' | 'pending'> & {
+  readonly link: Link;
+  /** The run that `replay`, `control` and `problem` are of. */
+  readonly runId?: string;
+  readonly replay?: Replay;
+};
+
+function urlOf(path: string, query: Record<string, string> = {}): string {
+  return `${path}?${new URLSearchParams({ token: new URLSearchParams(location.search).get('token') ?? '', ...query })}`;
+}
+
+export async function sendCommand(command: Command): Promise<CommandResult> {
+  const response = await fetch(urlOf('commands'), { method: 'POST', body: JSON.stringify(command) }).catch(() => {});
+  if (!response) return { error: 'The visualizer cannot be reached.' };
+  if (response.headers.get('content-type') !== 'application/json') return { error: await response.text() };
+  return response.json();
+}
+
+export function useServer(runId: string | undefined): ServerState {
+  const [state, setState] = useState<ServerState>({ link: boot.run ? 'open' : 'connecting' });
+  useEffect(() => {
+    if (boot.run) return;
+    let source: EventSource;
+    let retry: ReturnType<typeof setTimeout>;
+    let replay: Replay | undefined;
+
+    function receive({ steps, pending, ...parts }: Update): void {
+      try {
+        if (steps) replay = (steps.from > 0 && replay ? replay : new Replay()).append(steps.items);
+      } catch (thrown) {
+        replay = undefined;
+        parts.problem = `Its steps can't be read: ${failureOf(thrown).message}`;
+      }
+      if (pending && replay) replay.pending = [...replay.pending, ...pending];
+      const current = { link: 'open', runId, replay } as const;
+      setState((old) => ({ ...old, ...(old.runId !== runId && { control: null }), ...parts, ...current }));
+    }
+
+    function connect(): void {
+      source = new EventSource(urlOf('events', runId === undefined ? {} : { run: runId }));
+      source.onmessage = ({ data }) => receive(JSON.parse(data));
+      source.onerror = () => {
+        const link = source.readyState === EventSource.CLOSED ? 'refused' : 'lost';
+        source.close();
+        setState((old) => ({ ...old, link }));
+        retry = setTimeout(connect, RECONNECT_MS);
+      };
+    }
+
+    connect();
+    return () => {
+      clearTimeout(retry);
+      source.close();
+    };
+  }, [runId]);
+  return state.runId === runId ? state : { ...state, replay: undefined, control: null, problem: null };
+}

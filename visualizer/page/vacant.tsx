@@ -1,0 +1,41 @@
+import type { ReactNode } from 'react';
+import type { Choice } from './choice.js';
+import { Logo } from './parts/icon.js';
+
+const EXAMPLE = `import { visualize } from 'loopchart/visualizer';
+
+const runtime = await visualize({ model });
+runtime.run(loop, 'some text');`;
+
+/** What the page says while it has no run to show. */
+export function Vacant({ choice, runList }: { choice: Choice; runList: ReactNode }): ReactNode {
+  const { server, id } = choice;
+  const problem = id === undefined ? server.stored?.error : server.problem;
+  return (
+    <div className="workspace vacant">
+      <nav className="sidebar">{runList}</nav>
+      <main className="notice">
+        {problem ? (
+          <div role="alert">
+            <h1>{id === undefined ? "The store can't be read" : "This run can't be shown"}</h1>
+            <p className="callout" data-tone="fault">
+              {problem}
+            </p>
+          </div>
+        ) : id !== undefined || !server.stored ? (
+          <p className="loading">Loading…</p>
+        ) : (
+          <div>
+            <Logo />
+            <h1>No runs yet</h1>
+            <p>A run shows up here as soon as it starts. Start one from the command line:</p>
+            <pre>loopchart run log_analyze --file app.log --view</pre>
+            <p>or from your own program:</p>
+            <pre>{EXAMPLE}</pre>
+            <p>You can also drop an exported run on this page.</p>
+          </div>
+        )}
+      </main>
+    </div>
+  );
+}
