@@ -66,7 +66,9 @@ export function RunView({ choice, replay, summary, send, runList }: Props): Reac
         <Panels view={view} pinned={pinned} fork={fork} />
         {!isFile && <Dock view={view} status={summary.status} />}
       </aside>
-      {forking && <ForkDialog id={summary.id} turn={forking} close={() => setForking(undefined)} show={choice.choose} />}
+      {forking && (
+        <ForkDialog id={summary.id} turn={forking} close={() => setForking(undefined)} show={choice.choose} />
+      )}
     </div>
   );
 }

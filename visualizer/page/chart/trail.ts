@@ -30,12 +30,15 @@ export function trailOf({ arrows }: Drawing, actor: Actor, cursor: number): Trai
 
 /** One arrow, or two when the event led to a state that was left at once. */
 function wayOf(arrows: readonly DrawnArrow[], from: string | undefined, to: string, cause: string): DrawnArrow[] {
-  const matches = (event: string): boolean => event === cause || (event.endsWith('*') && cause.startsWith(event.slice(0, -1)));
+  const matches = (event: string): boolean =>
+    event === cause || (event.endsWith('*') && cause.startsWith(event.slice(0, -1)));
   const firsts = arrows.filter((arrow) => arrow.from === from && arrow.triggers.some(({ event }) => matches(event)));
   const direct = firsts.find((arrow) => arrow.to === to);
   if (direct) return [direct];
   for (const first of firsts) {
-    const second = arrows.find((arrow) => arrow.from === first.to && arrow.to === to && arrow.triggers[0]?.event === '');
+    const second = arrows.find(
+      (arrow) => arrow.from === first.to && arrow.to === to && arrow.triggers[0]?.event === '',
+    );
     if (second) return [first, second];
   }
   return [];

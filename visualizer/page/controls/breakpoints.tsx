@@ -7,7 +7,13 @@ type Props = { breakpoints: readonly string[]; actionNames: Iterable<string>; se
 
 export function Breakpoints({ breakpoints, actionNames, send }: Props): ReactNode {
   const [typed, setTyped] = useState('');
-  const offered = new Set([...[...actionNames].map((name) => `action.${name}`), 'init', 'llm', 'retry', ...breakpoints]);
+  const offered = new Set([
+    ...[...actionNames].map((name) => `action.${name}`),
+    'init',
+    'llm',
+    'retry',
+    ...breakpoints,
+  ]);
   const face = (
     <>
       <span className="break-mark" data-set={breakpoints.length > 0 || undefined}>
@@ -30,6 +36,7 @@ export function Breakpoints({ breakpoints, actionNames, send }: Props): ReactNod
         </label>
       ))}
       <form
+        className="line"
         onSubmit={(event) => {
           event.preventDefault();
           void send({ type: 'break', on: `action.${typed.trim().replace(/^action\./, '')}`, enabled: true });

@@ -21,7 +21,12 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
     event.preventDefault();
     setSending(true);
     try {
-      const point = { turn: turn.number, runId: turn.actor.id, vars: varsOf(vars, original), ...(replaces && { reply }) };
+      const point = {
+        turn: turn.number,
+        runId: turn.actor.id,
+        vars: varsOf(vars, original),
+        ...(replaces && { reply }),
+      };
       const result = await sendCommand({ type: 'fork', id, point });
       if (result.id === undefined) throw new Error(result.error);
       show(result.id);

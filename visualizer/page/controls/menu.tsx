@@ -14,7 +14,13 @@ export function Menu({ label, face, id, quiet, children }: Props): ReactNode {
 
   return (
     <>
-      <button type="button" className={quiet ? 'quiet' : undefined} aria-label={label} title={label} popoverTarget={menuId}>
+      <button
+        type="button"
+        className={quiet ? 'quiet' : undefined}
+        aria-label={label}
+        title={label}
+        popoverTarget={menuId}
+      >
         {face}
       </button>
       <div id={menuId} className="menu" popover="auto" onBeforeToggle={({ currentTarget }) => place(currentTarget)}>

@@ -45,7 +45,7 @@ export const EventLine = memo(function EventLine({ event, open }: { event: RunEv
         ) : (
           <div className="line">{line}</div>
         )}
-        {said && <Text text={said} limit={SAID_CHARS} />}
+        {said && <Text text={said} limit={SAID_CHARS} prose />}
       </div>
     </div>
   );
@@ -71,7 +71,13 @@ function tellingOf(event: RunEvent): Telling | undefined {
       return { icon: 'alert', tone: 'fault', title: `${event.name} failed`, said: event.error.message };
     case 'op': {
       const tone = event.error ? 'fault' : 'action';
-      return { icon: 'child', tone, title: event.op, said: event.error?.message ?? event.note, ...valued(event.feedback) };
+      return {
+        icon: 'child',
+        tone,
+        title: event.op,
+        said: event.error?.message ?? event.note,
+        ...valued(event.feedback),
+      };
     }
     case 'retry': {
       const title = event.kind === 'bad_reply' ? 'Reply rejected' : 'Request failed';
@@ -86,7 +92,8 @@ function tellingOf(event: RunEvent): Telling | undefined {
       return { icon: 'alert', tone: 'wait', title: 'Warning', said: event.message };
     case 'artifact':
     case 'reference': {
-      const [icon, title] = event.type === 'artifact' ? (['file', event.name] as const) : (['link', event.title] as const);
+      const [icon, title] =
+        event.type === 'artifact' ? (['file', event.name] as const) : (['link', event.title] as const);
       const gist = `${event.type}, ${count(event.content.length)} characters`;
       return { icon, tone: 'prompt', title, gist, more: () => <FileContent file={event} /> };
     }
@@ -110,7 +117,12 @@ function tellingOf(event: RunEvent): Telling | undefined {
     case 'perception':
     case 'compaction':
       return event.skipped
-        ? { icon: 'shield', tone: 'plain', title: `The ${event.type} call failed, and the run went on`, said: event.error?.message }
+        ? {
+            icon: 'shield',
+            tone: 'plain',
+            title: `The ${event.type} call failed, and the run went on`,
+            said: event.error?.message,
+          }
         : { icon: 'shield', tone: 'guard', ...verdictOf(event) };
     default:
       return undefined;
@@ -127,7 +139,6 @@ const WAIT_ENDS = {
 
 function forgeTelling({ name, messages, reply, problem }: RunEventOf<'forge'>): Omit<Telling, 'icon' | 'tone'> {
   const parts = [...messages.map(partOf), { role: 'reply', text: reply }];
-  // biome-ignore lint/suspicious/noArrayIndexKey: the list never changes
   const more = (): ReactNode => parts.map((part, index) => <MessagePart key={index} part={part} />);
   return { title: name, gist: problem ? 'forge call, failed' : 'forge call', more };
 }

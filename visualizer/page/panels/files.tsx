@@ -17,7 +17,11 @@ export function FilesPanel({ view: { replay, cursor } }: { view: View }): ReactN
   const { files } = replay.story;
   const shown = files.slice(0, countUpTo(files, cursor)).map(({ event }) => event as RunFile);
   if (shown.length === 0)
-    return <p className="none">{files.length > 0 ? 'No artifact or reference yet at this step.' : 'This run has no artifact or reference.'}</p>;
+    return (
+      <p className="none">
+        {files.length > 0 ? 'No artifact or reference yet at this step.' : 'This run has no artifact or reference.'}
+      </p>
+    );
   const latestArtifact = shown.findLast(({ type }) => type === 'artifact');
   return (
     <div className="scroll">

@@ -39,7 +39,9 @@ export function PromptPanel({ view: { frame, cursor, seek } }: { view: View }): 
   if (!request) {
     return (
       <p className="none">
-        {turn.number === 0 ? `${turn.actor.loop} sends no prompt before its first turn.` : 'This turn has sent no prompt.'}
+        {turn.number === 0
+          ? `${turn.actor.loop} sends no prompt before its first turn.`
+          : 'This turn has sent no prompt.'}
       </p>
     );
   }
@@ -51,20 +53,35 @@ export function PromptPanel({ view: { frame, cursor, seek } }: { view: View }): 
         <h2>{turnName(turn.number)}</h2>
         {requests.length > 1 &&
           requests.map((other, index) => (
-            <button type="button" key={other.index} className="tag" aria-pressed={other === asking} onClick={() => seek(other.index)}>
+            <button
+              type="button"
+              key={other.index}
+              className="tag"
+              aria-pressed={other === asking}
+              onClick={() => seek(other.index)}
+            >
               attempt {index + 1}
             </button>
           ))}
         <span className="spacer" />
-        <CopyButton label="Copy the request as JSON" text={() => JSON.stringify({ messages, tools, schema }, null, 2)} />
+        <CopyButton
+          label="Copy the request as JSON"
+          text={() => JSON.stringify({ messages, tools, schema }, null, 2)}
+        />
       </header>
       <p className="faint">
         About {count(prompt.tokens)} tokens for {prompt.model} ({prompt.protocol} protocol). Sizes are in characters.
-        {earlier && ` Changes are since ${earlier.turn === turn ? 'the attempt before' : `turn ${earlier.turn.number}`}.`}
+        {earlier &&
+          ` Changes are since ${earlier.turn === turn ? 'the attempt before' : `turn ${earlier.turn.number}`}.`}
       </p>
       <SizeBar sections={sections} />
       {sections.map((section) => (
-        <Fold key={section.name} className="section" title={<SectionTitle section={section} />} open={section.changed || !earlier}>
+        <Fold
+          key={section.name}
+          className="section"
+          title={<SectionTitle section={section} />}
+          open={section.changed || !earlier}
+        >
           {() => <Parts section={section} />}
         </Fold>
       ))}
@@ -76,7 +93,12 @@ export function SizeBar({ sections }: { sections: readonly Section[] }): ReactNo
   return (
     <span className="size-bar">
       {sections.map(({ name, chars }) => (
-        <i key={name} data-section={name} style={{ flexGrow: chars }} title={`${name}: ${plural(chars, 'character')}`} />
+        <i
+          key={name}
+          data-section={name}
+          style={{ flexGrow: chars }}
+          title={`${name}: ${plural(chars, 'character')}`}
+        />
       ))}
     </span>
   );
@@ -124,7 +146,9 @@ function Parts({ section: { name, parts, before } }: { section: Section }): Reac
       )}
       {dropped > 0 && <p className="faint">{plural(dropped, 'earlier message')} changed or gone.</p>}
       <Paged items={parts.slice(same)} size={SHOWN_PARTS}>
-        {(part, index) => <MessagePart key={index} part={part} before={before && (before.parts[same + index]?.text ?? '')} />}
+        {(part, index) => (
+          <MessagePart key={index} part={part} before={before && (before.parts[same + index]?.text ?? '')} />
+        )}
       </Paged>
     </>
   );

@@ -93,10 +93,22 @@ export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNo
   );
 }
 
-function Reply({ attempt: { frame, reply, fault, accepted }, number }: { attempt: Attempt; number: number }): ReactNode {
+function Reply({
+  attempt: { frame, reply, fault, accepted },
+  number,
+}: {
+  attempt: Attempt;
+  number: number;
+}): ReactNode {
   const { text = '', calls, reasoning, finish } = reply?.raw ?? {};
   const raw = partOf({ role: 'assistant', content: text, calls }).text;
-  const verdict = fault ? (fault.kind === 'bad_reply' ? 'rejected' : `failed: ${fault.kind}`) : accepted ? 'accepted' : '';
+  const verdict = fault
+    ? fault.kind === 'bad_reply'
+      ? 'rejected'
+      : `failed: ${fault.kind}`
+    : accepted
+      ? 'accepted'
+      : '';
   const call = frame.next?.events.findLast((event) => event.type === 'model.call' && event.runId === frame.step.runId);
   return (
     <div className="attempt" data-tone={fault ? 'fault' : accepted ? 'action' : 'plain'}>
@@ -106,7 +118,10 @@ function Reply({ attempt: { frame, reply, fault, accepted }, number }: { attempt
         {finish === 'length' && <span className="tag">cut off</span>}
         <span className="spacer" />
         {call?.type === 'model.call' && (
-          <span className="faint" title={call.firstTokenMs === undefined ? '' : `First token after ${duration(call.firstTokenMs)}`}>
+          <span
+            className="faint"
+            title={call.firstTokenMs === undefined ? '' : `First token after ${duration(call.firstTokenMs)}`}
+          >
             {call.model} · {duration(call.ms)}
           </span>
         )}

@@ -23,7 +23,11 @@ export function VarsPanel({ view: { frame, context } }: { view: View }): ReactNo
         <span className="spacer" />
         <CopyButton label="Copy the vars as JSON" text={() => JSON.stringify(vars, null, 2)} />
       </header>
-      {Object.keys(vars).length > 0 ? <JsonTree value={vars} changed={changed} /> : <p className="faint">It has none.</p>}
+      {Object.keys(vars).length > 0 ? (
+        <JsonTree value={vars} changed={changed} />
+      ) : (
+        <p className="faint">It has none.</p>
+      )}
       <section>
         <h3>Also in its context</h3>
         <JsonTree value={{ options, timeline, settings: context.run.settings }} open={0} />

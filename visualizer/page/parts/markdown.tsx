@@ -17,9 +17,8 @@ const marked = new Marked({
 });
 
 const ALLOWED = {
-  ALLOWED_TAGS: 'a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul'.split(
-    ' ',
-  ),
+  ALLOWED_TAGS:
+    'a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul'.split(' '),
   ALLOWED_ATTR: ['href', 'align', 'start'],
   ADD_URI_SAFE_ATTR: ['align', 'start'],
   ALLOWED_URI_REGEXP: /^https?:\/\//i,
@@ -28,7 +27,7 @@ const ALLOWED = {
 
 function fragmentOf(text: string): DocumentFragment | string {
   try {
-    const fragment = DOMPurify.sanitize(marked.parse(text, { async: false }), ALLOWED);
+    const fragment = DOMPurify.sanitize(marked.parse(text, { async: false }), ALLOWED) as DocumentFragment;
     for (const link of fragment.querySelectorAll('a'))
       Object.assign(link, { target: '_blank', rel: 'noopener noreferrer', title: link.href });
     return fragment;

@@ -5,11 +5,19 @@ import { IconButton } from './icon.js';
 const SHOWN_CHARS = 20_000;
 
 /** Text exactly as it is. A long one is shown in part until the rest is asked for. */
-export function Text({ text, limit = SHOWN_CHARS }: { text: string; limit?: number }): ReactNode {
+export function Text({
+  text,
+  limit = SHOWN_CHARS,
+  prose,
+}: {
+  text: string;
+  limit?: number;
+  prose?: boolean;
+}): ReactNode {
   const [whole, setWhole] = useState(false);
   const isCut = !whole && text.length > limit * 1.2;
   return (
-    <pre className="text">
+    <pre className={prose ? 'text said' : 'text'}>
       {isCut ? `${text.slice(0, limit)}… ` : text}
       {isCut && (
         <button type="button" className="more" onClick={() => setWhole(true)}>

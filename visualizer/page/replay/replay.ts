@@ -100,7 +100,12 @@ export class Replay {
 
     if (step.cause !== 'steer') {
       const key = `${previous?.step.phase} ${step.phase} ${step.cause}`;
-      const move = actor.moves.get(key) ?? { from: previous?.step.phase, to: step.phase, cause: step.cause, frames: [] };
+      const move = actor.moves.get(key) ?? {
+        from: previous?.step.phase,
+        to: step.phase,
+        cause: step.cause,
+        frames: [],
+      };
       actor.moves.set(key, move);
       move.frames.push(frame);
     }

@@ -22,7 +22,7 @@ export function sectionsOf(prompt: Prompt, earlier?: Prompt): Section[] {
   const [now, then] = [partsOf(prompt), earlier && partsOf(earlier)];
   return SECTION_NAMES.map((name) => {
     const section = { name, chars: prompt.sections[name], parts: now[name], changed: false };
-    if (!then) return section;
+    if (!earlier || !then) return section;
     const differs = now[name].findIndex(({ text }, index) => text !== then[name][index]?.text);
     const same = differs < 0 ? now[name].length : differs;
     const before = { chars: earlier.sections[name], parts: then[name], same };

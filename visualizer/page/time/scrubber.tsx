@@ -28,9 +28,21 @@ export function Scrubber({ view }: { view: View }): ReactNode {
     <section className="scrubber" aria-label="Scrubber">
       <IconButton name="first" label="First step" keys="Home" disabled={cursor === 0} onClick={() => seek(0)} />
       <IconButton name="back" label="Step before" keys="←" disabled={cursor === 0} onClick={() => seek(cursor - 1)} />
-      <IconButton name="forward" label="Step after" keys="→" disabled={cursor === last} onClick={() => seek(cursor + 1)} />
+      <IconButton
+        name="forward"
+        label="Step after"
+        keys="→"
+        disabled={cursor === last}
+        onClick={() => seek(cursor + 1)}
+      />
       {control ? (
-        <button type="button" className="live" aria-pressed={isLive} title="Follow the run (End)" onClick={() => seek(last)}>
+        <button
+          type="button"
+          className="live"
+          aria-pressed={isLive}
+          title="Follow the run (End)"
+          onClick={() => seek(last)}
+        >
           Live
         </button>
       ) : (
@@ -71,7 +83,6 @@ const Ticks = memo(function Ticks({ frames, length }: { frames: readonly Frame[]
   return (
     <div className="ticks">
       {ticks.map((tone, place) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: a tick is only its place
         <i key={place} data-tone={tone} />
       ))}
     </div>

@@ -69,7 +69,10 @@ export function Waterfall({ view, unpin }: { view: View; unpin(): void }): React
             >
               <span className="label" style={{ paddingLeft: Math.min(turn.actor.depth, 4) * 10 }}>
                 <span className="number">{turn.number || '▸'}</span>
-                <span title={`${turn.actor.loop}, ${turnName(turn.number)}`} data-start={turn.number === 0 || undefined}>
+                <span
+                  title={`${turn.actor.loop}, ${turnName(turn.number)}`}
+                  data-start={turn.number === 0 || undefined}
+                >
                   {labelOf(turn)}
                 </span>
               </span>
