@@ -70,6 +70,8 @@ export type {
 } from './model/model.js';
 export { ModelError, type ModelErrorKind } from './model/model-error.js';
 export { clip } from './prompt/text.js';
+export { type ReplayOptions, replay } from './replay/replay.js';
+export type { Difference, NotRerun, ReplayReport } from './replay/report.js';
 export { type LoopLogic, type LoopLogicEmitted, type LoopLogicEvent, loopLogic } from './runtime/loop-logic.js';
 export type { LiveOptions, RunOptions, RuntimeOptions, WatchedRun } from './runtime/options.js';
 export type { Run } from './runtime/run.js';

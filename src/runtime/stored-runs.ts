@@ -1,10 +1,12 @@
 // Going on with stored runs: resume, respond and fork.
+import type { LoopContext, Seed } from '../../machines/loop/context.js';
 import type { AnyLoop } from '../define/context.js';
 import { loopSpecOf } from '../define/loop.js';
 import type { WaitResponse } from '../session/perform.js';
 import { checkResponse, noSuchWait } from '../session/waits.js';
 import type { Checkpoint } from '../session/watcher.js';
-import { checkSameLoop, fitCheckpoint, reattach } from '../store/fit.js';
+import { reattach, unreadRecordOf } from '../store/attachments.js';
+import { checkSameLoop, fitCheckpoint } from '../store/fit.js';
 import { type ForkPoint, forkAt } from '../store/fork.js';
 import { Journal } from '../store/journal.js';
 import { isEnded, nextSeqOf, standingOf } from '../store/steps.js';
@@ -31,7 +33,11 @@ export class StoredRuns {
 
   launch(launch: Launch): Launched {
     if (!this.#store) return this.#launcher.launch(launch);
-    const launched = this.#launcher.launch({ journal: new Journal(this.#store), ...launch });
+    const launched = this.#launcher.launch({
+      journal: new Journal(this.#store),
+      ...launch,
+      root: namingAttachments(launch),
+    });
     const { id } = launched.run;
     if (!this.#live.has(id)) this.#live.set(id, launched);
     launched.session.audience.watchers.push({
@@ -60,6 +66,7 @@ export class StoredRuns {
     const id = await this.#rootIdOf(runId);
     return this.#inTurn(id, async () => {
       const here = this.#live.get(id);
+      if (here) checkSameLoop(loopSpecOf(loop), here.run.actor.getSnapshot().context);
       if (here && (await here.journal?.reclaim(id))) return this.#respondHere(here, waitId, response, live);
       if (here) await letGo(here);
       const run = await this.#open(loop, id, live, (standing) => {
@@ -80,10 +87,27 @@ export class StoredRuns {
     live: LiveOptions,
   ): Promise<Run> {
     const stored = typeof source === 'string' ? await this.#read(source) : source;
-    return this.launch(await fitted(loop, forkAt(stored, point, id), live)).run;
+    const launch = await fitted(loop, forkAt(stored, point, id), live);
+    if (!this.#store) return this.launch(launch).run;
+    // The whole tree is stored first. A child with no step would start again from its seed after a crash.
+    const journal = new Journal(this.#store);
+    try {
+      await Promise.all(
+        launch.checkpoints.map((checkpoint) => journal.checkpoint({ ...checkpoint, cause: 'run.restored' })),
+      );
+    } catch (thrown) {
+      await journal.end().catch(() => {});
+      throw thrown;
+    }
+    return this.launch({ ...launch, journal }).run;
   }
 
-  async #respondHere(here: Launched, waitId: string, response: WaitResponse, { deps }: LiveOptions): Promise<Run> {
+  async #respondHere(
+    here: Launched,
+    waitId: string,
+    response: WaitResponse,
+    { deps, signal }: LiveOptions,
+  ): Promise<Run> {
     try {
       here.run.respond(waitId, response);
     } catch (thrown) {
@@ -91,6 +115,9 @@ export class StoredRuns {
       throw thrown;
     }
     if (deps !== undefined) here.workshop.deps = deps;
+    if (signal?.aborted) here.run.cancel();
+    signal?.addEventListener('abort', here.run.cancel);
+    void here.run.result.then(() => signal?.removeEventListener('abort', here.run.cancel));
     return here.run;
   }
 
@@ -152,16 +179,28 @@ export class StoredRuns {
   }
 }
 
+/** So that a run that dies before it has read its attachments isn't resumed without them. */
+function namingAttachments({ root, checkpoints, live: { attachments = [] } }: Launch): Seed & Partial<LoopContext> {
+  if (checkpoints || attachments.length === 0) return root;
+  return { ...root, background: { attachments: attachments.map(unreadRecordOf) } };
+}
+
 async function letGo({ run }: Launched): Promise<void> {
   run.detach();
   await run.result;
 }
 
-async function fitted(loop: AnyLoop, standing: readonly Checkpoint[], live: LiveOptions): Promise<Launch> {
+async function fitted(
+  loop: AnyLoop,
+  standing: readonly Checkpoint[],
+  live: LiveOptions,
+): Promise<Launch & { checkpoints: Checkpoint[] }> {
   const spec = loopSpecOf(loop);
   const { context: root } = standing[0] as Checkpoint;
   checkSameLoop(spec, root);
-  const checkpoints = await Promise.all(standing.map((checkpoint) => fitCheckpoint(spec, checkpoint)));
+  // Parents first, since a parent can say which child is gone.
+  const checkpoints: Checkpoint[] = [];
+  for (const checkpoint of standing) checkpoints.push(await fitCheckpoint(spec, checkpoint));
   const records = root.background.attachments;
   const attachments = records ? await reattach(records, live.attachments) : live.attachments;
   return { loop, root, checkpoints, live: { ...live, attachments } };

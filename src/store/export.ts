@@ -59,6 +59,7 @@ function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
       v.strictTuple([v.literal('set'), path, v.nonOptional(v.unknown())]),
       v.strictTuple([v.literal('delete'), path]),
       v.strictTuple([v.literal('append'), path, text]),
+      v.strictTuple([v.literal('edit'), path, text, number, number, text]),
       v.strictTuple([v.literal('splice'), path, number, number, list]),
     ],
     'Expected a change',

@@ -1,20 +1,17 @@
 // Whether today's definition can go on with a stored run.
-import { platform } from '#platform';
 import { lastTurn } from '../../machines/history.js';
 import { kindOf } from '../../machines/json.js';
-import type { AttachmentRecord, LoopContext } from '../../machines/loop/context.js';
-import type { Attachment } from '../define/context.js';
+import type { LoopContext, Seed } from '../../machines/loop/context.js';
 import type { LoopSpec } from '../define/loop.js';
 import { own } from '../json/own.js';
 import type { Checkpoint } from '../session/watcher.js';
-import { recordOf } from '../stages/start.js';
 import { lineageOf } from '../worker/scene.js';
 
 export class MismatchError extends Error {
   override readonly name = 'MismatchError';
 }
 
-export function checkSameLoop(root: LoopSpec, { run }: LoopContext): void {
+export function checkSameLoop(root: LoopSpec, { run }: Seed): void {
   if (root.name !== run.loop)
     throw new MismatchError(`The run "${run.id}" belongs to the loop "${run.loop}", not to "${root.name}".`);
 }
@@ -24,23 +21,29 @@ export async function fitCheckpoint(root: LoopSpec, checkpoint: Checkpoint): Pro
   const { context } = checkpoint;
   const lineage = lineageOf(root, context);
   const loop = lineage.at(-1) as LoopSpec;
-  const differences = [
+  refuse(loop, context, [
     ...childDifferences(lineage, context),
     ...(await actionDifferences(loop, context)),
     ...varDifferences(loop, context),
-  ];
-  if (differences.length > 0) {
-    throw new MismatchError(
-      `The loop "${loop.name}" no longer fits the run "${context.run.id}": ${differences.join('; ')}. Resume it with the earlier definition.`,
-    );
-  }
-  const gained = Object.entries(loop.vars).filter(
-    ([key]) => !(key in context.run.declaredVars) && !(key in context.vars),
+  ]);
+  // A child that hasn't started is only a seed in its parent.
+  const children = context.children.map((child) =>
+    'seed' in child ? { seed: fitVars(lineageOf(root, child.seed).at(-1) as LoopSpec, child.seed) } : child,
   );
-  return {
-    ...checkpoint,
-    context: { ...context, vars: own({ ...context.vars, ...Object.fromEntries(gained) }, 'vars') },
-  };
+  return { ...checkpoint, context: { ...fitVars(loop, context), children } };
+}
+
+function fitVars<Start extends Seed>(loop: LoopSpec, seed: Start): Start {
+  refuse(loop, seed, varDifferences(loop, seed));
+  const gained = Object.entries(loop.vars).filter(([key]) => !(key in seed.run.declaredVars) && !(key in seed.vars));
+  return { ...seed, vars: own({ ...seed.vars, ...Object.fromEntries(gained) }, 'vars') };
+}
+
+function refuse(loop: LoopSpec, { run }: Seed, differences: readonly string[]): void {
+  if (differences.length === 0) return;
+  throw new MismatchError(
+    `The loop "${loop.name}" no longer fits the run "${run.id}": ${differences.join('; ')}. Resume it with the earlier definition.`,
+  );
 }
 
 function childDifferences(lineage: readonly LoopSpec[], { children }: LoopContext): string[] {
@@ -63,7 +66,7 @@ async function actionDifferences(loop: LoopSpec, { history, call, loaded, iterat
   return differences;
 }
 
-function varDifferences(loop: LoopSpec, { vars, run }: LoopContext): string[] {
+function varDifferences(loop: LoopSpec, { vars, run }: Seed): string[] {
   return Object.entries(run.declaredVars).flatMap(([key, was]) => {
     if (!(key in loop.vars)) return `it has no var "${key}"`;
     const now = loop.varKinds[key];
@@ -71,22 +74,4 @@ function varDifferences(loop: LoopSpec, { vars, run }: LoopContext): string[] {
       ? `the var "${key}" was a ${was}, and is now a ${now}`
       : [];
   });
-}
-
-/** The attachments that the run started with: those given again, else the files at the stored paths. */
-export async function reattach(
-  records: readonly AttachmentRecord[],
-  given: readonly Attachment[] | undefined,
-): Promise<Attachment[]> {
-  const unused = [...(given ?? [])];
-  const attachments: Attachment[] = [];
-  for (const { name, ref, sha256 } of records) {
-    const index = unused.findIndex((attachment) => attachment.name === name);
-    const attachment = index >= 0 ? unused.splice(index, 1)[0] : ref && platform.reopen(ref);
-    if (!attachment) throw new MismatchError(`The run needs its attachment "${name}". Give it again in "attachments".`);
-    if ((await recordOf(attachment)).sha256 !== sha256)
-      throw new MismatchError(`The attachment "${name}" has changed since the run started.`);
-    attachments.push({ name, ref: attachment.ref, open: () => attachment.open() });
-  }
-  return attachments;
 }

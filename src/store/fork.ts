@@ -3,7 +3,7 @@ import type { LoopContext, RunFacts } from '../../machines/loop/context.js';
 import { own } from '../json/own.js';
 import type { Checkpoint } from '../session/watcher.js';
 import { checkpointsOf, standingOf } from './steps.js';
-import type { StoredRun } from './store.js';
+import type { Step, StoredRun } from './store.js';
 
 export interface ForkPoint<Vars = JsonObject> {
   /** The turn to take again, from 1. */
@@ -19,10 +19,10 @@ export interface ForkPoint<Vars = JsonObject> {
 /** The tree as it stood when that turn began, edited, and under a new root id. */
 export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
   const { turn, runId = summary.id, vars, reply } = point;
-  const index = [...checkpointsOf(steps)].findIndex(
-    ({ phase, context }) => phase === 'prompt' && context.run.id === runId && context.iteration === turn,
-  );
-  if (index < 0) throw new RangeError(`The run "${runId}" has no turn ${turn}.`);
+  if (reply !== undefined && typeof reply !== 'string' && typeof reply?.action !== 'string')
+    throw new TypeError('The "reply" of a fork is a text, or { action, params }.');
+  const past = stepsUntil(steps, runId, turn);
+  const laterBy = Date.now() - (past.at(-1) as Step).at;
 
   const rename = (old: string): string => id + old.slice(summary.id.length);
   // A fork is an experiment, so it leaves the original's thread and memory alone.
@@ -41,16 +41,30 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
     },
   });
 
-  return standingOf(steps.slice(0, index + 1)).map(({ context, ...checkpoint }) => ({
+  return standingOf(past).map(({ context, ...checkpoint }) => ({
     ...checkpoint,
     context: {
       ...context,
       run: renamed(context.run),
-      wait: context.wait && { ...context.wait, waitId: rename(context.wait.waitId) },
+      wait: context.wait && {
+        ...context.wait,
+        waitId: rename(context.wait.waitId),
+        // A sibling's wait has as much time left as it had then.
+        ...(context.wait.deadline !== undefined && { deadline: context.wait.deadline + laterBy }),
+      },
       children: context.children.map((child) =>
         'seed' in child ? { seed: { ...child.seed, run: renamed(child.seed.run) } } : child,
       ),
       ...(context.run.id === runId && edited(context)),
     },
   }));
+}
+
+function stepsUntil(steps: readonly Step[], runId: string, turn: number): Step[] {
+  let count = 0;
+  for (const { phase, context } of checkpointsOf(steps)) {
+    count++;
+    if (phase === 'prompt' && context.run.id === runId && context.iteration === turn) return steps.slice(0, count);
+  }
+  throw new RangeError(`The run "${runId}" has no turn ${turn}.`);
 }

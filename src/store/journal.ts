@@ -1,24 +1,33 @@
+import type { Phase } from '../../machines/loop/events.js';
 import type { RunEvent } from '../events/run-event.js';
 import type { Checkpoint, Watcher } from '../session/watcher.js';
 import { type Recorded, Recorder } from './recorder.js';
-import { claimRun, type Lease, type Store, type StoredRun } from './store.js';
+import { claimRun, type Lease, outOfTurn, type Store, type StoredRun } from './store.js';
 
 export type Opened = { readonly stored: StoredRun; readonly standing: readonly Checkpoint[]; readonly lease: Lease };
+
+const IDLE_PHASES: readonly Phase[] = ['waiting', 'approval', 'delegating'];
 
 /** Commits each step before the next begins. It owns the run, except while the run only waits. */
 export class Journal implements Watcher {
   readonly #store: Store;
   readonly #recorder: Recorder;
+  /** Tells this run from a later one of the same id. */
+  readonly #startedAt: number;
   #index: number;
   #lease: Lease | undefined;
+  /** A waiting run that is only looked at gets no new step, so whoever else has it parked can still answer it. */
+  #isOnlyLookedAt: boolean;
   /** Once this rejects, it stays rejected, so nothing is stored after a step that wasn't. */
   #queue: Promise<void> = Promise.resolve();
 
   constructor(store: Store, opened?: Opened) {
     this.#store = store;
-    this.#recorder = new Recorder(opened?.standing, opened?.stored.summary.startedAt);
+    this.#startedAt = opened?.stored.summary.startedAt ?? Date.now();
+    this.#recorder = new Recorder(opened?.standing, this.#startedAt);
     this.#index = opened?.stored.steps.length ?? 0;
     this.#lease = opened?.lease;
+    this.#isOnlyLookedAt = opened?.stored.summary.status === 'waiting';
   }
 
   event(event: RunEvent): void {
@@ -26,11 +35,12 @@ export class Journal implements Watcher {
   }
 
   checkpoint(checkpoint: Checkpoint): Promise<void> {
-    return this.#append(this.#recorder.checkpoint(checkpoint));
+    this.#isOnlyLookedAt &&= checkpoint.cause === 'run.restored' && IDLE_PHASES.includes(checkpoint.phase);
+    return this.#append(this.#isOnlyLookedAt ? undefined : this.#recorder.checkpoint(checkpoint));
   }
 
   parked(): Promise<void> {
-    void this.#append(this.#recorder.flush());
+    if (!this.#isOnlyLookedAt) void this.#append(this.#recorder.flush());
     return this.release();
   }
 
@@ -49,24 +59,35 @@ export class Journal implements Watcher {
   /** Takes a parked run back. False if another process has gone on with it; throws if one is at it now. */
   async reclaim(id: string): Promise<boolean> {
     let outcome = Promise.resolve(false);
-    const retake = async (): Promise<boolean> => {
-      if (this.#lease) return true;
-      this.#lease = await claimRun(this.#store, id);
-      return (await this.#store.read(id))?.steps.length === this.#index;
-    };
     // Being refused is no fault of the journal, so it stays out of the queue's own result.
     await this.#then(async () => {
-      outcome = retake();
+      outcome = this.#own(id);
       await outcome.catch(() => {});
     });
     return outcome;
   }
 
+  /** False, with the run let go again, unless it is stored as this journal left it. */
+  async #own(id: string): Promise<boolean> {
+    if (this.#lease) return true;
+    this.#lease = await claimRun(this.#store, id);
+    let isAsLeft = false;
+    try {
+      const stored = this.#index > 0 ? await this.#store.read(id) : undefined;
+      isAsLeft =
+        this.#index === 0 || (stored?.steps.length === this.#index && stored.summary.startedAt === this.#startedAt);
+      return isAsLeft;
+    } finally {
+      if (!isAsLeft) await this.#release();
+    }
+  }
+
   #append(recorded: Recorded | undefined): Promise<void> {
     return this.#then(async () => {
       if (!recorded) return;
-      this.#lease ??= await claimRun(this.#store, recorded.summary.id);
-      await this.#store.append(this.#index, recorded.step, recorded.summary);
+      const { step, summary } = recorded;
+      if (!this.#lease && !(await this.#own(summary.id))) throw outOfTurn(summary.id, this.#index);
+      await this.#store.append(this.#index, step, summary);
       this.#index++;
     });
   }

@@ -33,7 +33,6 @@ export function standingOf(steps: Iterable<Step>): Checkpoint[] {
 }
 
 export function nextSeqOf(steps: readonly Step[]): number {
-  return (
-    Math.max(-1, ...(steps.findLast((step) => step.events.length > 0)?.events.map((event) => event.seq) ?? [])) + 1
-  );
+  const events = steps.findLast((step) => step.events.length > 0)?.events ?? [];
+  return events.reduce((next, { seq }) => Math.max(next, seq + 1), 0);
 }
