@@ -1,0 +1,62 @@
+// What must hold of a run, however often it was killed. It reads the steps by itself, with none of the store's code.
+import { isDeepStrictEqual } from 'node:util';
+import { ITEMS } from './workload.mjs';
+
+/** The step that each run has reached. A wait's id names the step before the one that waits. */
+function reachedIn(steps) {
+  const reached = new Map();
+  for (const { runId, delta } of steps)
+    for (const [, path, value] of delta) if (path.length === 1 && path[0] === 'step') reached.set(runId, value);
+  return reached;
+}
+
+/** `lives` has, for each process in turn, its diary and the steps that were stored once it was gone. Gives the faults. */
+export function check(lives) {
+  const faults = [];
+  let before = [];
+  for (const { diary, steps } of lives) {
+    if (!isDeepStrictEqual(steps.slice(0, before.length), before)) faults.push('lost: stored steps changed');
+    const reached = reachedIn(before);
+    for (const { kind, index, stepId } of diary) {
+      if (kind === 'committed' && index >= steps.length) faults.push(`lost: step ${index} was committed, and is gone`);
+      if (!stepId) continue;
+      const [runId, step] = stepId.split(':');
+      if (Number(step) + (kind === 'asked' ? 1 : 0) < (reached.get(runId) ?? 0))
+        faults.push(`twice: ${stepId} (${kind}) had finished`);
+    }
+    before = steps;
+  }
+  return [...faults, ...checkEnd(lives.flatMap(({ diary }) => diary), before)];
+}
+
+function checkEnd(diary, steps) {
+  const { result } = diary.findLast(({ kind }) => kind === 'result') ?? {};
+  if (result?.status !== 'completed' || result.error) return [`result: ${JSON.stringify(result)}`];
+  const faults = [];
+  const cutOff = cutOffItems(steps);
+  if (!isDeepStrictEqual(result.vars.done, ITEMS.filter((item) => !cutOff.includes(item))))
+    faults.push(`result: it lists ${result.vars.done}`);
+  for (const item of ITEMS) {
+    const effects = diary.filter((entry) => entry.item === item);
+    if (effects.length === 0 && !cutOff.includes(item)) faults.push(`lost: ${item} never happened`);
+    if (effects.filter(({ kind }) => kind === 'once').length > 1) faults.push(`twice: ${item} happened again`);
+    if (new Set(effects.map(({ stepId }) => stepId)).size > 1) faults.push(`twice: ${item} has two step ids`);
+  }
+  for (const item of cutOff) if (/page|sum/.test(item)) faults.push(`lost: ${item} is idempotent, and was given up`);
+  const granted = steps.filter(({ cause }) => cause === 'approval.granted').map(({ runId }) => runId);
+  if (granted.toSorted().join() !== 'root,root.1,root.2,root.3') faults.push(`approvals: granted for ${granted}`);
+  return faults;
+}
+
+/** The items whose handler was cut off, so that the model was told that the outcome is unknown. */
+export function cutOffItems(steps) {
+  const inputs = new Map();
+  const items = new Map();
+  return steps
+    .flatMap(({ events }) => events)
+    .flatMap(({ type, runId, input, params, error }) => {
+      if (type === 'run.start') inputs.set(runId, input);
+      if (type === 'action') items.set(runId, `${inputs.get(runId)}/${params.item}`);
+      return type === 'action.failed' && error.name === 'InterruptedError' ? items.get(runId) : [];
+    });
+}

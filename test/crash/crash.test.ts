@@ -1,0 +1,51 @@
+import { execFile } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { check } from './check.mjs';
+import { ITEMS } from './workload.mjs';
+
+const TIMEOUT_MS = 300_000;
+
+/** In a process of its own, where `loopchart` is the built package. */
+const crash = (...args) =>
+  new Promise((resolve, reject) =>
+    execFile(process.execPath, [fileURLToPath(new URL('run.mjs', import.meta.url)), ...args], (error, stdout) =>
+      stdout ? resolve(JSON.parse(stdout)) : reject(error),
+    ),
+  );
+
+test('30 kills lose no step and repeat no side effect', { timeout: TIMEOUT_MS }, async () => {
+  const { faults, kills, states } = await crash('30');
+  expect(faults).toEqual([]);
+  expect(kills).toBe(30);
+  expect(Object.keys(states).length).toBeGreaterThanOrEqual(7);
+  expect(new Set(Object.keys(states).map((state) => state.split(' ')[0]))).toEqual(new Set(['parent', 'child']));
+});
+
+test('a store that commits late is caught', { timeout: TIMEOUT_MS }, async () => {
+  const { faults } = await crash('6', '20260101', 'lazy');
+  expect(faults.join()).toContain('was committed, and is gone');
+});
+
+const granted = ['root', 'root.1', 'root.2', 'root.3'].map((runId) => ({
+  runId,
+  cause: 'approval.granted',
+  delta: [['set', ['step'], 50]],
+  events: [],
+}));
+const effects = ITEMS.map((item, step) => ({ kind: 'once', item, stepId: `root:${step}` }));
+const result = (done = ITEMS) => ({ kind: 'result', result: { status: 'completed', vars: { done } } });
+const sound = { diary: [...effects, result()], steps: granted };
+
+test.each([
+  ['nothing', [sound], /^$/],
+  ['a side effect twice', [{ ...sound, diary: [effects[0], ...sound.diary] }], /happened again/],
+  ['a side effect left out', [{ ...sound, diary: sound.diary.slice(1) }], /never happened/],
+  ['a finished hook run again', [sound, { diary: [{ kind: 'hook', stepId: 'root:49' }], steps: granted }], /had finished/],
+  ['a wait asked again', [sound, { diary: [{ kind: 'asked', stepId: 'root:48' }], steps: granted }], /had finished/],
+  ['a step that changed', [sound, { diary: [], steps: granted.toReversed() }], /steps changed/],
+  ['an approval used twice', [{ ...sound, steps: [...granted, granted[0]] }], /approvals/],
+  ['lost vars', [{ ...sound, diary: [...effects, result(ITEMS.slice(1))] }], /result/],
+])('the checks find %s', (_, lives, fault) => {
+  expect(check(lives).join()).toMatch(fault);
+});
