@@ -26,7 +26,13 @@ export function check(lives) {
     }
     before = steps;
   }
-  return [...faults, ...checkEnd(lives.flatMap(({ diary }) => diary), before)];
+  return [
+    ...faults,
+    ...checkEnd(
+      lives.flatMap(({ diary }) => diary),
+      before,
+    ),
+  ];
 }
 
 function checkEnd(diary, steps) {
@@ -34,7 +40,12 @@ function checkEnd(diary, steps) {
   if (result?.status !== 'completed' || result.error) return [`result: ${JSON.stringify(result)}`];
   const faults = [];
   const cutOff = cutOffItems(steps);
-  if (!isDeepStrictEqual(result.vars.done, ITEMS.filter((item) => !cutOff.includes(item))))
+  if (
+    !isDeepStrictEqual(
+      result.vars.done,
+      ITEMS.filter((item) => !cutOff.includes(item)),
+    )
+  )
     faults.push(`result: it lists ${result.vars.done}`);
   for (const item of ITEMS) {
     const effects = diary.filter((entry) => entry.item === item);

@@ -41,7 +41,11 @@ test.each([
   ['nothing', [sound], /^$/],
   ['a side effect twice', [{ ...sound, diary: [effects[0], ...sound.diary] }], /happened again/],
   ['a side effect left out', [{ ...sound, diary: sound.diary.slice(1) }], /never happened/],
-  ['a finished hook run again', [sound, { diary: [{ kind: 'hook', stepId: 'root:49' }], steps: granted }], /had finished/],
+  [
+    'a finished hook run again',
+    [sound, { diary: [{ kind: 'hook', stepId: 'root:49' }], steps: granted }],
+    /had finished/,
+  ],
   ['a wait asked again', [sound, { diary: [{ kind: 'asked', stepId: 'root:48' }], steps: granted }], /had finished/],
   ['a step that changed', [sound, { diary: [], steps: granted.toReversed() }], /steps changed/],
   ['an approval used twice', [{ ...sound, steps: [...granted, granted[0]] }], /approvals/],

@@ -32,7 +32,9 @@ let settled = await run.settled;
 while (settled.status === 'waiting') {
   const [{ runId, waitId, kind }] = settled.waits;
   note({ kind: 'asked', stepId: waitId });
-  run = await runtime.respond(parent, runId, waitId, kind === 'approval' ? { approved: true } : { text: 'Yes.' }, { deps });
+  run = await runtime.respond(parent, runId, waitId, kind === 'approval' ? { approved: true } : { text: 'Yes.' }, {
+    deps,
+  });
   settled = await run.settled;
 }
 note({ kind: 'result', result: settled });

@@ -57,7 +57,12 @@ export const parent = defineLoop({
         return op.Continue({ vars: { done: [...ctx.vars.done, ...ctx.children.flatMap(({ vars }) => vars.done)] } });
       },
     }),
-    defineAction({ name: 'ask', description: 'Asks.', idempotent: true, handle: () => op.Wait({ question: 'Go on?' }) }),
+    defineAction({
+      name: 'ask',
+      description: 'Asks.',
+      idempotent: true,
+      handle: () => op.Wait({ question: 'Go on?' }),
+    }),
   ],
 });
 

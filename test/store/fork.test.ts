@@ -1,0 +1,84 @@
+import { createRuntime, exportRun, memoryStore, parseRun, replay } from 'loopchart';
+import { scriptedModel } from 'loopchart/testing';
+import { expect, test } from 'vitest';
+import { loopWith, noting, play } from '../engine/harness.js';
+import { attend, office, officeModel } from './office.js';
+
+const loop = loopWith({ reactive: 'Facts: {{ vars.facts }}' });
+
+async function original() {
+  const store = memoryStore();
+  await play(loop, [noting('a'), noting('b'), { answer: 'Old.' }], {
+    runtime: { store },
+    run: { id: 'r', thread: 't' },
+  });
+  return store;
+}
+
+test('a fork goes on live with changed vars, and leaves the original and its thread alone', async () => {
+  const store = await original();
+  const before = structuredClone([store.read('r'), store.readThread('t')]);
+  const model = scriptedModel([noting('c'), { answer: 'New.' }]);
+  const run = await createRuntime({ model, store }).fork(loop, 'r', { id: 'f', turn: 2, vars: { facts: ['x'] } });
+  expect(await run.result).toMatchObject({ runId: 'f', answer: 'New.', iterations: 3, vars: { facts: ['x', 'c'] } });
+  expect(model.prompts[0]).toMatch(/Recorded a\.[\s\S]*Facts: \["x"\]/);
+  expect([store.read('r'), store.readThread('t')]).toEqual(before);
+  expect(store.read('f').summary.meta).toEqual({ forkOf: { runId: 'r', turn: 2 } });
+  expect((await replay(loop, store.read('f'), { rerun: true })).difference).toBeUndefined();
+});
+
+test.each([
+  ['text', noting('edited')],
+  ['tools', noting('edited')],
+  ['schema', '{"@action": "note", "text": "edited"}'],
+])("under %s, a changed reply stands in for the model's, from an export and with no store", async (protocol, reply) => {
+  const source = parseRun(exportRun((await original()).read('r')));
+  const model = scriptedModel([{ answer: 'New.' }], { protocol });
+  const run = await createRuntime({ model }).fork(loop, source, { turn: 2, reply });
+  expect((await run.result).vars.facts).toEqual(['a', 'edited']);
+  expect(model.requests).toHaveLength(1);
+});
+
+test("a changed reply that is wrong is rejected like a model's", async () => {
+  const model = scriptedModel([{ answer: 'New.' }]);
+  const store = await original();
+  const run = await createRuntime({ model, store }).fork(loop, 'r', { turn: 1, reply: { action: 'no' } });
+  expect((await run.result).answer).toBe('New.');
+  expect(model.prompts[0]).toContain('There is no action "no"');
+  expect((await replay(loop, store.read(run.id))).difference).toBeUndefined();
+});
+
+test.each([false, true])(
+  "a fork at a child's turn goes on to the parent's end (after a crash: %s)",
+  async (crashes) => {
+    const runtime = createRuntime({ model: officeModel(), store: memoryStore() });
+    await attend(runtime.run(office, '', { id: 'r' }));
+    const did = [];
+    let run = await runtime.fork(office, 'r', {
+      id: 'f',
+      runId: 'r.3',
+      turn: 2,
+      vars: { facts: ['forked'] },
+      deps: { did },
+    });
+    if (crashes) {
+      run.detach();
+      await run.result;
+      run = await runtime.resume(office, 'f', { deps: { did } });
+    }
+    const { vars } = await attend(run);
+    expect(vars.facts.slice(0, 6)).toEqual(['read', 'paid', 'read', 'paid', 'forked', 'paid']);
+    expect(did.filter((entry) => /^r|\.\d:\d+ note/.test(entry))).toEqual([]);
+  },
+);
+
+test('a wrong turn, reply or id is refused, and nothing is stored', async () => {
+  const store = await original();
+  const runtime = createRuntime({ model: scriptedModel(), store });
+  await expect(runtime.fork(loop, 'r', { turn: 9 })).rejects.toThrow('no turn 9');
+  await expect(runtime.fork(loop, 'r', { turn: 1, reply: 5 })).rejects.toThrow('"reply"');
+  await expect(runtime.fork(loop, 'r', { turn: 1, vars: { facts: new Map() } })).rejects.toThrow('vars.facts');
+  await expect(runtime.fork(loop, 'r', { turn: 1, id: 'r' })).rejects.toThrow('already stored');
+  expect(store.list()).toHaveLength(1);
+  expect(store.remove('r')).toBe(true);
+});

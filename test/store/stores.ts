@@ -1,0 +1,70 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { memoryStore } from 'loopchart';
+import { sqliteStore } from 'loopchart/sqlite';
+import { onTestFinished } from 'vitest';
+
+export function scratch() {
+  const folder = mkdtempSync(join(tmpdir(), 'loopchart-store-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export function open(path = join(scratch(), 'runs.db')) {
+  const store = sqliteStore(path);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+/** Each gives two handles on one new store, as two processes would have. */
+export const kinds = [
+  ['memoryStore', () => Array(2).fill(memoryStore())],
+  [
+    'sqliteStore',
+    () => {
+      const path = join(scratch(), 'runs.db');
+      return [open(path), open(path)];
+    },
+  ],
+];
+
+export const bytesIn = (folder) => Buffer.concat(readdirSync(folder).map((name) => readFileSync(join(folder, name))));
+
+export const stepOf = (runId, text = '') => ({
+  runId,
+  at: 1,
+  cause: 'test',
+  phase: 'prompt',
+  delta: [['set', [], { text }]],
+  events: [],
+});
+
+export const summaryOf = (id, more = {}) => ({
+  id,
+  loop: 'notes',
+  input: '',
+  status: 'running',
+  iterations: 0,
+  startedAt: 1,
+  updatedAt: 1,
+  ...more,
+});
+
+/** A store that also keeps what it was given, so that a crash after any step can be staged. */
+export function taped() {
+  const store = memoryStore();
+  const tape = [];
+  const append = (...entry) => {
+    store.append(...entry);
+    tape.push(JSON.stringify(entry));
+  };
+  function cutAt(count) {
+    const cut = memoryStore();
+    for (const entry of tape.slice(0, count)) cut.append(...JSON.parse(entry));
+    return cut;
+  }
+  /** The store as a crash would leave it, just after the first step that passes `test`. */
+  const cutAfter = (test) => cutAt(tape.findIndex((entry) => test(JSON.parse(entry)[1])) + 1 || Number.NaN);
+  return { store: { ...store, append }, cutAt, cutAfter };
+}
