@@ -64,6 +64,7 @@ const forkRules = {
   runId: is.text,
   vars: is.object,
   reply: is.anything,
+  meta: is.object,
 };
 
 export function createRuntime(options: RuntimeOptions = {}): Runtime {

@@ -2,7 +2,7 @@ import { mkdirSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Database from 'libsql';
 import { StoreError } from '../store/store.js';
-import { codeOf, explain } from './errors.js';
+import { codeOf, explain, foreign } from './errors.js';
 
 const BUSY_TIMEOUT_MS = 15_000;
 const RETRY_EVERY_MS = 5;
@@ -30,7 +30,10 @@ export class Connection {
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     createPrivately(path);
-    if (!statSync(path).isFile()) throw new StoreError(`The store ${path} must be a file, such as ${path}/runs.db.`);
+    const stats = statSync(path);
+    // SQLite takes a file of one byte for an empty one.
+    if (stats.size === 1) throw foreign(path);
+    if (!stats.isFile()) throw new StoreError(`The store ${path} must be a file, such as ${path}/runs.db.`);
     this.path = realpathSync(path);
     this.#database = new Database(this.path);
     this.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);

@@ -110,11 +110,21 @@ function remove(file: Connection, leases: Leases, id: string): boolean {
   file.run('DELETE FROM runs WHERE key = ?', row.key);
   if (row.thread === null) return true;
   const threadId = Buffer.from(row.thread).toString();
-  const thread = readThread(file, threadId);
-  const rest = thread && withoutRun(thread, id);
+  const rest = threadWithout(file, threadId, id);
   if (rest) writeThread(file, threadId, rest);
   else file.run('DELETE FROM threads WHERE id = ?', threadId);
   return true;
+}
+
+/** A thread that can't be read can't be cleared of one run either, so it goes whole. */
+function threadWithout(file: Connection, threadId: string, id: string): Thread | undefined {
+  try {
+    const thread = readThread(file, threadId);
+    return thread && withoutRun(thread, id);
+  } catch (thrown) {
+    if (thrown instanceof StoreError) return undefined;
+    throw thrown;
+  }
 }
 
 function readThread(file: Connection, id: string): Thread | undefined {

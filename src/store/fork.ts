@@ -14,11 +14,14 @@ export interface ForkPoint<Vars = JsonObject> {
   readonly vars?: Partial<Vars>;
   /** Stands in for the model's reply in that turn. Text is read as under the `text` protocol. */
   readonly reply?: string | { readonly action: string; readonly params?: JsonObject };
+  /** A patch on the original's `meta`. */
+  readonly meta?: JsonObject;
 }
 
 /** The tree as it stood when that turn began, edited, and under a new root id. */
 export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
   const { turn, runId = summary.id, vars, reply } = point;
+  const meta = own<JsonObject>({ ...point.meta, forkOf: { runId, turn } }, 'meta');
   if (reply !== undefined && typeof reply !== 'string' && typeof reply?.action !== 'string')
     throw new TypeError('The "reply" of a fork is a text, or { action, params }.');
   const past = stepsUntil(steps, runId, turn);
@@ -29,7 +32,7 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
   const renamed = ({ thread: _thread, memoryScope: _scope, ...run }: RunFacts): RunFacts => ({
     ...run,
     id: rename(run.id),
-    ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, forkOf: { runId, turn } } }),
+    ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, ...meta } }),
   });
   const edited = (context: LoopContext): Partial<LoopContext> => ({
     vars: own({ ...context.vars, ...vars }, 'vars'),

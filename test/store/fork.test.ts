@@ -19,11 +19,16 @@ test('a fork goes on live with changed vars, and leaves the original and its thr
   const store = await original();
   const before = structuredClone([store.read('r'), store.readThread('t')]);
   const model = scriptedModel([noting('c'), { answer: 'New.' }]);
-  const run = await createRuntime({ model, store }).fork(loop, 'r', { id: 'f', turn: 2, vars: { facts: ['x'] } });
+  const run = await createRuntime({ model, store }).fork(loop, 'r', {
+    id: 'f',
+    turn: 2,
+    vars: { facts: ['x'] },
+    meta: { why: 'a try' },
+  });
   expect(await run.result).toMatchObject({ runId: 'f', answer: 'New.', iterations: 3, vars: { facts: ['x', 'c'] } });
   expect(model.prompts[0]).toMatch(/Recorded a\.[\s\S]*Facts: \["x"\]/);
   expect([store.read('r'), store.readThread('t')]).toEqual(before);
-  expect(store.read('f').summary.meta).toEqual({ forkOf: { runId: 'r', turn: 2 } });
+  expect(store.read('f').summary.meta).toEqual({ why: 'a try', forkOf: { runId: 'r', turn: 2 } });
   expect((await replay(loop, store.read('f'), { rerun: true })).difference).toBeUndefined();
 });
 

@@ -31,7 +31,6 @@ test.each([
   ['has the default guards', { spin: true, verification: true, reflection: true }],
 ])('a loop that %s stores at most 12 times as much in 200 turns as in 20', async (_, config) => {
   const [short, long] = [await sizeOf(config, 20), await sizeOf(config, 200)];
-  console.log(short, long);
   expect(long.json / short.json).toBeLessThanOrEqual(12);
   expect(long.file / short.file).toBeLessThanOrEqual(12);
   expect(long.file).toBeLessThan(700_000);

@@ -1,0 +1,145 @@
+import { randomBytes } from 'node:crypto';
+import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import Database from 'libsql';
+import { StoreError } from 'loopchart';
+import { sqliteStore } from 'loopchart/sqlite';
+import { describe, expect, test } from 'vitest';
+import { pack } from '../../src/sqlite/packing.js';
+import { openFile } from '../../src/sqlite/schema.js';
+import { bytesIn, open, scratch, stepOf, summaryOf } from './stores.js';
+
+const FIXTURE = new URL('../fixtures/store/v1.db', import.meta.url);
+
+function copy(sql = '') {
+  const path = join(scratch(), 'runs.db');
+  copyFileSync(FIXTURE, path);
+  const database = new Database(path);
+  database.exec(sql);
+  database.close();
+  return path;
+}
+
+test.skipIf(process.platform === 'win32')('its folder and every file are for the owner alone', () => {
+  const folder = join(scratch(), 'new');
+  const store = open(join(folder, 'runs.db'));
+  store.claim('k');
+  store.append(0, stepOf('r'), summaryOf('r'));
+  const modeOf = (path) => statSync(path).mode & 0o777;
+  expect(modeOf(folder)).toBe(0o700);
+  expect(readdirSync(folder).map((name) => modeOf(join(folder, name)))).toEqual([0o600, 0o600, 0o600, 0o600]);
+});
+
+test('closing leaves one whole file, gives up its runs, and may be done twice', () => {
+  const path = join(scratch(), 'runs ?#%.db');
+  const store = sqliteStore(path);
+  const lease = store.claim('k');
+  store.append(0, stepOf('r'), summaryOf('r'));
+  store.close();
+  store.close();
+  lease.release();
+  expect(() => store.list()).toThrow('is closed');
+  expect(readdirSync(dirname(path))).toEqual(['runs ?#%.db']);
+  expect(open(path).claim('k')).toBeDefined();
+  expect(open(path).list()).toHaveLength(1);
+});
+
+test("a removed run's bytes are in no file, and the file shrinks", () => {
+  const folder = scratch();
+  const store = open(join(folder, 'runs.db'));
+  open(join(folder, 'runs.db')).append(0, stepOf('kept'), summaryOf('kept'));
+  const [small, large] = [20, 200_000].map((size) => stepOf('r', randomBytes(size).toString('hex')));
+  for (const [index, step] of [small, large].entries()) store.append(index, step, summaryOf('r', { input: 'SECRET' }));
+  const found = () => ['SECRET', pack(small)].map((part) => bytesIn(folder).includes(part));
+  expect(found()).toEqual([true, true]);
+  store.remove('r');
+  expect(found()).toEqual([false, false]);
+  expect(bytesIn(folder).length).toBeLessThan(60_000);
+  expect(store.read('kept').steps).toHaveLength(1);
+});
+
+test('a full disk is called that, and the write leaves no trace', () => {
+  const file = openFile(join(scratch(), 'runs.db'));
+  file.exec('PRAGMA max_page_count = 20');
+  const insert = (id, size) => file.run('INSERT INTO threads VALUES (?, ?)', id, randomBytes(size));
+  file.write(() => insert('kept', 1), { synced: false });
+  expect(() => file.write(() => insert('a', 1) + insert('b', 100_000), { synced: false })).toThrow('is full');
+  file.write(() => insert('later', 1), { synced: false });
+  expect(file.rows('SELECT id FROM threads ORDER BY id')).toEqual([{ id: 'kept' }, { id: 'later' }]);
+  file.close();
+});
+
+describe('a file is refused and left as it is', () => {
+  function holding(bytes) {
+    const path = join(scratch(), 'runs.db');
+    writeFileSync(path, bytes);
+    return path;
+  }
+
+  test.each([
+    ['when newer', () => copy('PRAGMA user_version = 2'), 'Upgrade loopchart'],
+    [
+      "when another program's",
+      () => copy('PRAGMA application_id = 0; PRAGMA user_version = 0'),
+      'not a loopchart store',
+    ],
+    ['when it is text', () => holding('My notes.\n'.repeat(500)), 'not a loopchart store'],
+    ['when it is one byte', () => holding('x'), 'not a loopchart store'],
+    ['when cut off', () => holding(readFileSync(FIXTURE).subarray(0, 9_000)), 'damaged'],
+  ])('%s', (_, make, message) => {
+    const path = make();
+    const before = bytesIn(dirname(path));
+    expect(() => sqliteStore(path)).toThrow(StoreError);
+    expect(() => sqliteStore(path)).toThrow(message);
+    expect(bytesIn(dirname(path)).equals(before)).toBe(true);
+  });
+
+  test('when the path is none of a file', () => {
+    expect(() => sqliteStore(scratch())).toThrow('must be a file');
+    expect(() => sqliteStore(join(holding(''), 'below.db'))).toThrow(StoreError);
+    for (const path of [undefined, '', ':memory:']) expect(() => sqliteStore(path)).toThrow('memoryStore');
+  });
+});
+
+test.each([
+  ["UPDATE steps SET step = x'00ff' WHERE key = (1 << 32) + 3", 'step 3 of the run "ended"'],
+  ['DELETE FROM steps WHERE key = (1 << 32) + 3', 'has 14 of its 15 steps'],
+  ["UPDATE runs SET summary = replace(summary, 'completed', 'cancelled')", 'summary of the run "ended"'],
+  ["UPDATE runs SET summary = CAST(x'ff' AS TEXT) WHERE id = 'ended'", 'summary of the run "ended"'],
+])('a damaged row is named, spares the other runs, and can be removed: %s', (sql, message) => {
+  const store = open(copy(sql));
+  expect(() => store.read('ended')).toThrow(message);
+  expect(store.read('parked').steps).toHaveLength(19);
+  expect(store.remove('ended')).toBe(true);
+  expect(store.list()).toHaveLength(1);
+});
+
+test('a damaged thread is named, and goes when a run of it is removed', () => {
+  const store = open(copy("UPDATE threads SET thread = x'00'"));
+  expect(() => store.readThread('customer')).toThrow('the thread "customer"');
+  store.remove('ended');
+  expect(store.readThread('customer')).toBeUndefined();
+});
+
+test('a flipped byte gives a StoreError, or the same steps: never other steps', () => {
+  const bytes = readFileSync(FIXTURE);
+  const whole = open(copy()).read('parked');
+  const folder = scratch();
+  let refused = 0;
+  for (let at = 0; at < bytes.length; at += 97) {
+    const path = join(folder, `${at}.db`);
+    writeFileSync(path, bytes.with(at, bytes[at] ^ 0xff));
+    let store;
+    let read = whole;
+    try {
+      store = sqliteStore(path);
+      read = store.read('parked');
+    } catch (thrown) {
+      expect(thrown, `byte ${at}`).toBeInstanceOf(StoreError);
+      refused++;
+    }
+    store?.close();
+    expect(read, `byte ${at}`).toEqual(whole);
+  }
+  expect(refused).toBeGreaterThan(20);
+});
