@@ -9,6 +9,9 @@ import { type Connection, createPrivately } from './connection.js';
 import { codeOf } from './errors.js';
 
 const OWNER_ID = /^[0-9a-f-]{36}$/;
+const EXCLUSIVE = 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE';
+/** Two who ask at once don't take each other for the owner. */
+const SHARED = 'PRAGMA schema_version';
 
 type Owner = { readonly id: string; readonly lock: Database.Database };
 
@@ -26,6 +29,8 @@ export class Leases {
   }
 
   claim(key: string): Lease | undefined {
+    // A read first, so that the refusal is prompt even if the owner was stopped in the middle of a write.
+    if (this.#connection.read(() => this.isTaken(key))) return undefined;
     try {
       if (!this.#connection.write(() => this.#take(key), { synced: false })) return undefined;
       const lease: Lease = { release: () => this.#release(key, lease) };
@@ -36,7 +41,7 @@ export class Leases {
     }
   }
 
-  /** Call it inside a write, so that the answer stays true. */
+  /** Inside a write, a "no" stays true until that write ends. */
   isTaken(key: string): boolean {
     if (this.#held.has(key)) return true;
     const [row] = this.#connection.rows<{ owner: ArrayBuffer }>(
@@ -78,7 +83,7 @@ export class Leases {
   #enlist(): Owner {
     const id = randomUUID();
     createPrivately(this.#prefix + id);
-    return { id, lock: lock(this.#prefix + id) };
+    return { id, lock: lock(this.#prefix + id, EXCLUSIVE) };
   }
 
   #retireIfIdle(): void {
@@ -100,7 +105,7 @@ export class Leases {
     const path = this.#prefix + owner;
     if (!OWNER_ID.test(owner) || !existsSync(path)) return false;
     try {
-      lock(path).close();
+      lock(path, SHARED).close();
     } catch (thrown) {
       if (codeOf(thrown) === 'SQLITE_BUSY') return true;
       if (existsSync(path)) throw thrown;
@@ -111,10 +116,10 @@ export class Leases {
 }
 
 /** Node has no file locks, but SQLite has them on every system. */
-function lock(path: string): Database.Database {
+function lock(path: string, how: string): Database.Database {
   const database = new Database(path);
   try {
-    database.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
+    database.exec(how);
     return database;
   } catch (thrown) {
     database.close();

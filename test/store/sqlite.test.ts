@@ -58,6 +58,14 @@ test("a removed run's bytes are in no file, and the file shrinks", () => {
   expect(store.read('kept').steps).toHaveLength(1);
 });
 
+test('a second owner is refused at once, also in the middle of a write', () => {
+  const path = join(scratch(), 'runs.db');
+  open(path).claim('k');
+  const writer = openFile(path);
+  expect(writer.write(() => open(path).claim('k'), { synced: false })).toBeUndefined();
+  writer.close();
+});
+
 test('a full disk is called that, and the write leaves no trace', () => {
   const file = openFile(join(scratch(), 'runs.db'));
   file.exec('PRAGMA max_page_count = 20');
