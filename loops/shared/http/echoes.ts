@@ -1,0 +1,101 @@
+// Finds known secrets wherever they turn up again, in one pass however many there are.
+import { fromBase64, toBase64 } from '@exodus/bytes/base64.js';
+import { layersOf } from './layers.js';
+import { looksSecret } from './secret-names.js';
+import type { Span } from './secret-values.js';
+
+const PREFIX = 4;
+/** A shorter value counts only as a word of its own, and only if it is surely a secret. */
+const DISTINCTIVE = 8;
+const FILTER_SIZE = 1 << 20;
+const ORDINARY = /^(?:true|false|null|none|undefined|password|token|include|same-origin|required|string|deleted)$/i;
+
+export class Echoes {
+  readonly #forms = new Set<string>();
+  readonly #lengths = new Map<string, Set<number>>();
+  /** Rules out most places by a hash of their first characters, without making a string. */
+  readonly #filter = new Uint8Array(FILTER_SIZE);
+
+  constructor(forms: readonly string[] = []) {
+    for (const form of forms) this.#index(form);
+  }
+
+  get forms(): string[] {
+    return [...this.#forms];
+  }
+
+  add(secret: string, sure: boolean): void {
+    if (this.#forms.has(secret)) return;
+    for (const form of formsOf(secret)) {
+      if (form.length >= (sure ? PREFIX : DISTINCTIVE) && !ORDINARY.test(form)) this.#index(form);
+    }
+  }
+
+  *in(text: string): Generator<Span> {
+    if (this.#forms.size === 0) return;
+    for (let start = this.#candidate(text, 0); start >= 0; start = this.#candidate(text, start + 1)) {
+      let end = start;
+      for (const length of this.#lengths.get(text.slice(start, start + PREFIX)) ?? []) {
+        if (start + length <= end || !this.#forms.has(text.slice(start, start + length))) continue;
+        const neighbours = text.charAt(start - 1) + text.charAt(start + length);
+        if (length >= DISTINCTIVE || !/[a-z\d]/i.test(neighbours)) end = Math.min(text.length, start + length);
+      }
+      if (end === start) continue;
+      yield { start, end };
+      // Far enough back to see a secret that overlaps this one, but not so far that "aaaa…" takes quadratic time.
+      start = Math.max(start, end - 64);
+    }
+  }
+
+  #candidate(text: string, from: number): number {
+    for (let at = from; at + PREFIX <= text.length; at++) if (this.#filter[hashAt(text, at)]) return at;
+    return -1;
+  }
+
+  #index(form: string): void {
+    const prefix = form.slice(0, PREFIX);
+    this.#forms.add(form);
+    this.#lengths.set(prefix, (this.#lengths.get(prefix) ?? new Set<number>()).add(form.length));
+    this.#filter[hashAt(form, 0)] = 1;
+  }
+}
+
+function hashAt(text: string, at: number): number {
+  const mixed =
+    text.charCodeAt(at) * 29_791 +
+    text.charCodeAt(at + 1) * 961 +
+    text.charCodeAt(at + 2) * 31 +
+    text.charCodeAt(at + 3);
+  return mixed & (FILTER_SIZE - 1);
+}
+
+/** Escapes need no forms of their own, since text is searched with them undone too. */
+function formsOf(secret: string): string[] {
+  const plain = [secret, secret.replaceAll('+', ' '), ...basicPassword(secret)].flatMap((form) =>
+    Array.from(layersOf(form), ({ text }) => text),
+  );
+  return [...new Set(plain)].flatMap((form) => [
+    form,
+    form.replaceAll(' ', '+'),
+    // A signed cookie holds the session's id as one of its parts.
+    ...form.split(/[^\w+/-]+/).filter((part) => part.length >= 16 && looksSecret(part) && !part.startsWith('eyJ')),
+    ...(form.length >= DISTINCTIVE && !ORDINARY.test(form) ? inBase64(form) : []),
+  ]);
+}
+
+function basicPassword(secret: string): string[] {
+  try {
+    return /^[ -9;-~]*:([^\p{Cc}\ufffd]+)$/u.exec(new TextDecoder().decode(fromBase64(secret)))?.slice(1) ?? [];
+  } catch {
+    return [];
+  }
+}
+
+/** The characters that stand for the secret in longer Base64, at each of the three places where it can start. */
+function inBase64(secret: string): string[] {
+  return [0, 1, 2].flatMap((shift) => {
+    const bytes = new TextEncoder().encode(' '.repeat(shift) + secret);
+    const form = toBase64(bytes).slice(Math.ceil((shift * 4) / 3), Math.floor((bytes.length * 4) / 3));
+    return [form, form.replaceAll('+', '-').replaceAll('/', '_')];
+  });
+}

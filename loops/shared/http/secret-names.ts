@@ -1,0 +1,31 @@
+// Which names of headers, fields and parameters hold a credential.
+
+/** Every secret name has one of these in it, so a scan needs to look only here. */
+export const NAME_HINT =
+  /pass|pw|secret|token|key|cred|cookie|auth|sess|sid|sig|[cx]srf|jwt|bearer|otp|pin|cv[cv]|ssn|code|ticket|saml|assertion|hmac|card|nonce/gi;
+
+const ANYWHERE =
+  /passw|passphrase|passcode|secret|token|credential|cookie|authori[sz]ation|[cx]srf|jwt|signature|sess(?:ion)?(?:id|key)|(?:api|access|private|auth|app)key|saml(?:response|request)|codeverifier|cardn(?:umber|o$)|creditcard|(?:auth|mfa|2fa|otp|sms|verification|recovery|backup|security|reset|device|access|pin)codes?$/;
+const LAST_WORD =
+  /(?:^| )(?:pass|pwd?|auth|oauth|authentication|creds|sess|session|sid|sig|bearer|t?otp|pin|cv[cv]|ssn|assertion|hmac|wpnonce)(?: ?\d| value| hash| confirm(?:ation)?)?$| keys?$/;
+/** Facts about a credential, which are what one debugs with. */
+const HARMLESS =
+  /^access control |(?:^| )(?:sort|primary|foreign|cache|partition|public|idempotency|websocket) key$|^(?:max|total|prompt|completion|input|output) tokens$| (?:type|ur[il]|endpoint|count|length|method|algorithm|policy|enabled|required|expired|expiry|expires(?: in| at)?|ttl|error|status)$/;
+/** A credential in a query or a form, and mostly something else in JSON. */
+const AMBIGUOUS = /^(?:key|code|ticket)$/;
+
+export function secrecyOf(name: string): 'secret' | 'ambiguous' | undefined {
+  const words = name
+    .replace(/([a-z\d])([A-Z])/g, '$1 $2')
+    .toLowerCase()
+    .replace(/[^a-z\d]+/g, ' ')
+    .trim();
+  if (HARMLESS.test(words)) return undefined;
+  if (ANYWHERE.test(words.replaceAll(' ', '')) || LAST_WORD.test(words)) return 'secret';
+  return AMBIGUOUS.test(words) ? 'ambiguous' : undefined;
+}
+
+/** A one-time code, or something that looks drawn at random. */
+export function looksSecret(value: string): boolean {
+  return /^\d{6}$/.test(value) || (/^\S{12,}$/.test(value) && /\d/.test(value) && /[a-z]/.test(value));
+}

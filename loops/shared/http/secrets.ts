@@ -1,0 +1,91 @@
+import { Echoes } from './echoes.js';
+import { layersOf } from './layers.js';
+import { namedSecrets } from './named-secrets.js';
+import type { Finding, Span } from './secret-values.js';
+import { shapedSecrets } from './shaped-secrets.js';
+
+export const MASK = /\[masked(?:-(\d+))?\]/g;
+const ONLY_A_MASK = /^\[masked(?:-\d+)?\]$/;
+
+/** What a `Secrets` knows, as JSON. It holds the credentials themselves. */
+export interface SavedSecrets {
+  /** What `[masked-1]`, `[masked-2]` and so on stand for. */
+  readonly numbered: readonly string[];
+  readonly forms: readonly string[];
+}
+
+/** Masks credentials in HTTP traffic. Let it `learn` all of the traffic first: a secret may be echoed before it is named. */
+export class Secrets {
+  readonly #echoes: Echoes;
+  readonly #numbers: Map<string, number>;
+
+  constructor({ numbered, forms }: SavedSecrets = { numbered: [], forms: [] }) {
+    this.#echoes = new Echoes(forms);
+    this.#numbers = new Map(numbered.map((secret, index) => [secret, index + 1]));
+  }
+
+  learn(...texts: readonly string[]): this {
+    for (const whole of texts) {
+      for (const { text } of layersOf(whole)) {
+        for (const { start, end, sure } of findingsIn(text)) this.#echoes.add(text.slice(start, end), sure);
+      }
+    }
+    return this;
+  }
+
+  /** Equal secrets get equal numbers, so that a reader can tell a reused token from a new one. */
+  mask(text: string): string {
+    return this.#replace(text, (secret) => {
+      if (!this.#numbers.has(secret)) this.#numbers.set(secret, this.#numbers.size + 1);
+      return `[masked-${this.#numbers.get(secret)}]`;
+    });
+  }
+
+  /** Like `mask`, but gives out no new numbers. */
+  maskInPassing(text: string): string {
+    return this.#replace(text, (secret) =>
+      this.#numbers.has(secret) ? `[masked-${this.#numbers.get(secret)}]` : '[masked]',
+    );
+  }
+
+  save(): SavedSecrets {
+    return { numbered: [...this.#numbers.keys()], forms: this.#echoes.forms };
+  }
+
+  #replace(whole: string, label: (secret: string) => string): string {
+    const spans: Span[] = [];
+    for (const { text, origin } of layersOf(whole)) {
+      for (const { start, end } of [...findingsIn(text), ...this.#echoes.in(text)]) {
+        spans.push({ start: origin(start), end: origin(end) });
+      }
+    }
+    let masked = '';
+    let done = 0;
+    for (const { start, end } of merged(spans)) {
+      masked += whole.slice(done, start) + label(whole.slice(start, end));
+      done = end;
+    }
+    return masked + whole.slice(done);
+  }
+}
+
+/** One text on its own, with its credentials masked. */
+export function maskCredentials(text: string): string {
+  return new Secrets().learn(text).maskInPassing(text);
+}
+
+function findingsIn(text: string): Finding[] {
+  return [...namedSecrets(text), ...shapedSecrets(text)].filter(
+    ({ start, end }) => end > start && !ONLY_A_MASK.test(text.slice(start, end)),
+  );
+}
+
+function merged(spans: Span[]): Span[] {
+  const result: { start: number; end: number }[] = [];
+  for (const { start, end } of spans.sort((a, b) => a.start - b.start)) {
+    const last = result.at(-1);
+    if (last && start <= last.end) last.end = Math.max(last.end, end);
+    else result.push({ start, end });
+  }
+  return result;
+}
