@@ -82,6 +82,18 @@ export function program(): Command {
   ])
     .argument('<id>', ID)
     .action(async (id, options) => (await import('./commands/export.js')).exportCommand(id, options));
+  command('replay', "check a run against today's code, with no model", [
+    new Option(
+      '--rerun [name...]',
+      'also run these actions and hooks again, side effects and all; every one if none is named',
+    ),
+    flags.jsonFlag('the report'),
+    flags.storeFlag(),
+    flags.loopFlag(),
+    ...flags.capabilityFlags(),
+  ])
+    .argument('<id>', SOURCE)
+    .action(async (id, options) => (await import('./commands/replay.js')).replayCommand(id, options));
   command('fork', 'start a new run from a past turn of another', [
     new Option('--turn <n>', 'the turn to take again, from 1').argParser(flags.wholeNumber(1)).makeOptionMandatory(),
     new Option('--vars <json>', 'a patch on the vars').argParser(flags.json),

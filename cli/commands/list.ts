@@ -1,3 +1,4 @@
+import { Help } from 'commander';
 import { localize } from 'loopchart';
 import { shippedLoops } from 'loopchart/loops';
 import type { JsonFlag } from '../flags.js';
@@ -23,6 +24,14 @@ export function list({ json }: JsonFlag): void {
     return;
   }
   const paint = painterFor(process.stdout);
-  print(table(loops.map(({ name, description }) => [paint('cyan', name), description])));
+  const room =
+    (process.stdout.columns || Number.POSITIVE_INFINITY) - Math.max(...loops.map(({ name }) => name.length)) - 2;
+  const rows = loops.flatMap(({ name, description }) =>
+    new Help()
+      .boxWrap(description, room)
+      .split('\n')
+      .map((line, index) => [index === 0 ? paint('cyan', name) : '', line]),
+  );
+  print(table(rows));
   if (process.stdout.isTTY) screen.line(screen.paint('dim', "\nloopchart run <name> --help shows a loop's options."));
 }

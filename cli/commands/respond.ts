@@ -39,6 +39,10 @@ export async function respond(
     throw new UsageError(
       `The run ${id} has several waits. Name one after its id: ${waits.map((one) => one.waitId).join(', ')}`,
     );
+  if (wait.deadline !== undefined && Date.now() > wait.deadline)
+    throw new UsageError(
+      `The deadline of the wait ${wait.waitId} has passed. "loopchart resume" goes on without an answer.`,
+    );
   const response = responseTo(wait, answer);
   const recipe = recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));

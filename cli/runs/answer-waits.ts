@@ -13,7 +13,12 @@ export interface Answerers {
  * Puts a run's waits to the person, one at a time. `onLeft` is called when nobody here is going to answer the one
  * that is open.
  */
-export function answerWaits(run: Run, { person, later }: Answerers, signal: AbortSignal, onLeft: () => void): void {
+export function answerWaits(
+  run: Run,
+  { person, later }: Answerers,
+  signal: AbortSignal,
+  onLeft: (wait: OpenWait) => void,
+): void {
   const asking = new Map<string, AbortController>();
   let queue = Promise.resolve();
   let present = person;
@@ -27,7 +32,7 @@ export function answerWaits(run: Run, { person, later }: Answerers, signal: Abor
     if (!given && wait.kind !== 'job') present = undefined;
     const response = given ?? (later ? undefined : refusal(wait));
     if (response) run.respond(waitId, response);
-    else if (later) onLeft();
+    else if (later) onLeft(wait);
   }
 
   run.events$.subscribe((event) => {

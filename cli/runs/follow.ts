@@ -2,7 +2,7 @@
 import type { Run, RunResult } from 'loopchart';
 import type { ContinueFlags } from '../flags.js';
 import { aborted, interruption } from '../interruption.js';
-import { Person } from '../terminal/ask.js';
+import { describeWait, Person } from '../terminal/ask.js';
 import { duration } from '../terminal/outcome.js';
 import { showProgress } from '../terminal/progress.js';
 import { screen } from '../terminal/screen.js';
@@ -56,8 +56,9 @@ async function attend(run: Run, { archive, flags }: Job, signal: AbortSignal): P
   signal.addEventListener('abort', onInterrupt);
   const result = await new Promise<RunResult | undefined>((resolve) => {
     const later = archive !== undefined || flags.view === true;
-    answerWaits(run, { person: Person.find(), later }, signal, async () => {
-      if (!flags.view && (await run.settled).status === 'waiting' && !signal.aborted) resolve(undefined);
+    answerWaits(run, { person: Person.find(), later }, signal, async (wait) => {
+      if (flags.view) screen.line(`\n${describeWait(wait, screen.paint)}\n  Answer it in the visualizer.\n`);
+      else if ((await run.settled).status === 'waiting' && !signal.aborted) resolve(undefined);
     });
     void run.result.then(resolve);
   });

@@ -26,14 +26,14 @@ export function recall(stored: StoredRun, flags: BuildFlags, { imported = false 
   return { ...recipe, ...given, ...(given.baseUrl && { hadKey: undefined }) };
 }
 
-/** A replay calls no model and no tool, so all that matters is which code it starts. */
-export function recallForReplay(stored: StoredRun, flags: BuildFlags): Recipe {
+/** A replay calls no model, so what matters is which code it starts, and whether steps are run again. */
+export function recallForReplay(stored: StoredRun, flags: BuildFlags, { imported = false, reruns = false }): Recipe {
   const { recipe, seal } = recipeOf(stored.summary);
   const { loop, mcp, skills, maxIterations } = recipe;
   const given = chosen(flags);
-  if (isSealed(recipe, seal)) return { ...recipe, ...given };
-  const needed = { loop: isPath(loop) ? loop : undefined, mcp, skills };
-  if (lacks(given, needed)) throw untrusted(stored, needed);
+  if (isSealed(recipe, seal) && !(imported && reruns)) return { ...recipe, ...given };
+  const needed = { loop: reruns || isPath(loop) ? loop : undefined, mcp, skills };
+  if (lacks(given, needed)) throw untrusted(stored, needed, reruns ? liveParts(stored) : '');
   return { loop, maxIterations, ...given };
 }
 

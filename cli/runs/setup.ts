@@ -1,8 +1,6 @@
 import { createRuntime, type JsonObject, type Runtime, type RuntimeOptions } from 'loopchart';
+import { announce } from '../loops/announce.js';
 import { type Built, buildLoop } from '../loops/build-loop.js';
-import { isPath } from '../loops/find-loop.js';
-import { screen } from '../terminal/screen.js';
-import { oneLine } from '../terminal/text.js';
 import type { Archive } from './archive.js';
 import { modelsOf, withEnvironment } from './models.js';
 import { metaOf, type Recipe } from './recipe.js';
@@ -15,7 +13,6 @@ export interface Setup extends Built {
   readonly hasModel: boolean;
   /** For a new run or a fork, to record what it was built from. */
   meta(): JsonObject | undefined;
-  /** Says what is about to run, and where its prompts go. */
   announce(runId: string): void;
 }
 
@@ -28,21 +25,12 @@ export async function setUp(
   const models = await modelsOf(recipe);
   const store = await archive?.open();
   const built = await buildLoop(recipe);
-  const facts = [
-    isPath(recipe.loop) && recipe.loop,
-    models.label ?? 'no LLM',
-    recipe.mcp && `tools from ${recipe.mcp}`,
-    recipe.skills && `skills from ${recipe.skills}`,
-  ];
   return {
     ...built,
     recipe,
     runtime: createRuntime({ ...models.options, store, artifacts: archive?.artifacts, watch }),
     hasModel: models.label !== undefined,
     meta: () => archive && metaOf(recipe, seal(recipe)),
-    announce(runId): void {
-      const line = oneLine(`· ${[...facts, archive && `run ${runId}`].filter(Boolean).join(' · ')}`);
-      screen.line(`${screen.paint('bold', built.loop.name)} ${screen.paint('dim', line)}`);
-    },
+    announce: (runId) => announce(built.loop.name, recipe, models.label ?? 'no LLM', archive && `run ${runId}`),
   };
 }

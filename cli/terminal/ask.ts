@@ -5,7 +5,7 @@ import { isatty, ReadStream } from 'node:tty';
 import type { OpenWait, WaitResponse } from 'loopchart';
 import { screen } from './screen.js';
 import type { Paint } from './style.js';
-import { indented, inert, localTime, oneLine, visibleJson } from './text.js';
+import { indented, inert, localTime, oneLine, visibleFields, visibleJson } from './text.js';
 
 const DRAIN_MS = 30;
 
@@ -17,7 +17,7 @@ export function describeWait(wait: OpenWait, paint: Paint): string {
   const quote = (text: string): string => indented(text, `  ${paint('dim', '│')} `);
   switch (wait.kind) {
     case 'approval':
-      return `${heading(`wants to run ${wait.action} with${until}:`)}\n${quote(visibleJson(wait.params))}`;
+      return `${heading(`wants to run ${wait.action} with${until}:`)}\n${quote(visibleFields(wait.params))}`;
     case 'question':
       return `${heading(`asks${until}:`)}\n${quote(inert(wait.question))}`;
     case 'job':

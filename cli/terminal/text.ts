@@ -27,8 +27,21 @@ export function visibleJson(value: unknown, indent = 2): string {
   return JSON.stringify(value, null, indent).replace(UNSEEN, escaped);
 }
 
-export function indented(text: string, margin = '  '): string {
-  return text.replace(/^(?=.)/gm, margin);
+/** As `visibleJson`, but a field of several lines, such as code, is laid out below the rest as it would be in a file. */
+export function visibleFields(value: unknown): string {
+  const fields = value !== null && typeof value === 'object' && !Array.isArray(value) ? Object.entries(value) : [];
+  const long = fields.filter(([, field]) => typeof field === 'string' && field.includes('\n'));
+  if (long.length === 0) return visibleJson(value);
+  const rest = fields.filter((field) => !long.includes(field));
+  const blocks = long.map(([key, text]) => {
+    const lines = String(text).replace(UNSEEN, (character) => (character === '\t' ? character : escaped(character)));
+    return `${visibleJson(key)}:\n${indented(lines, '  ┆ ')}`;
+  });
+  return [...(rest.length > 0 ? [visibleJson(Object.fromEntries(rest))] : []), ...blocks].join('\n');
+}
+
+export function indented(text: string, margin: string): string {
+  return margin + text.replaceAll('\n', `\n${margin}`);
 }
 
 export function counted(count: number, noun: string): string {

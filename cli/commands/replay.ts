@@ -1,0 +1,30 @@
+import { replay } from 'loopchart';
+import { EXIT } from '../exit.js';
+import type { BuildFlags, JsonFlag, StoreFlags } from '../flags.js';
+import { announce } from '../loops/announce.js';
+import { buildLoop } from '../loops/build-loop.js';
+import { Archive } from '../runs/archive.js';
+import { recallForReplay } from '../runs/recall.js';
+import { readSource } from '../runs/stored.js';
+import { print, printJson } from '../terminal/output.js';
+import { inert } from '../terminal/text.js';
+
+interface ReplayFlags extends BuildFlags, StoreFlags, JsonFlag {
+  readonly rerun?: true | string[];
+}
+
+export async function replayCommand(source: string, flags: ReplayFlags): Promise<void> {
+  const { rerun, json, store } = flags;
+  const { stored, imported } = await readSource(source, new Archive(store));
+  const recipe = recallForReplay(stored, flags, { imported, reruns: rerun !== undefined });
+  const { loop, close } = await buildLoop(recipe);
+  try {
+    announce(loop.name, recipe, 'no LLM', `replay of ${stored.summary.id}`);
+    const report = await replay(loop, stored, { rerun });
+    if (json) printJson(report);
+    else print(inert(report.text));
+    process.exitCode = report.ok ? EXIT.ok : EXIT.failed;
+  } finally {
+    await close();
+  }
+}
