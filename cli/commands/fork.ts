@@ -25,6 +25,6 @@ export async function fork(source: string, flags: ForkFlags): Promise<void> {
     recipe,
     archive,
     flags,
-    start: ({ runtime, loop }, signal) => runtime.fork(loop, stored, { ...point, signal }),
+    start: ({ runtime, loop, meta }, signal) => runtime.fork(loop, stored, { ...point, signal, meta: meta() }),
   });
 }

@@ -1,7 +1,6 @@
 // The visualizer, with the means to fork and answer the runs that it shows.
 import type { Run, StoredRun } from 'loopchart';
 import { startVisualizer, type Visualizer } from 'loopchart/visualizer';
-import { UsageError } from '../exit.js';
 import type { BuildFlags, ViewFlags } from '../flags.js';
 import type { Archive } from './archive.js';
 import { recall } from './recall.js';
@@ -60,13 +59,11 @@ export async function startViewer(
     port,
     open,
     fork: (stored, point, origin) =>
-      launch(stored, ({ runtime, loop }) => runtime.fork(loop, stored, { ...point, attachments: origin?.attachments })),
+      launch(stored, ({ runtime, loop, meta }) =>
+        runtime.fork(loop, stored, { ...point, attachments: origin?.attachments, meta: meta() }),
+      ),
     respond: (stored, waitId, response) =>
       launch(stored, ({ runtime, loop }) => runtime.respond(loop, stored.summary.id, waitId, response)),
-  }).catch((thrown: NodeJS.ErrnoException) => {
-    throw thrown.code === 'EADDRINUSE'
-      ? new UsageError(`Port ${port} is in use. Name another with --port, or leave it out.`)
-      : thrown;
   });
 
   return {

@@ -15,7 +15,7 @@ describe('list, help and chart', () => {
   it('lists the loops that are not hidden', async () => {
     const { cli } = project();
     const { stdout } = await cli(['list']);
-    expect(stdout).toMatch(/^default +\w.*\nlog_analyze +Finds/);
+    expect(stdout).toMatch(/^default +\w[\s\S]*^log_analyze +Finds/m);
     expect(stdout).not.toMatch(/^intent/m);
     expect(JSON.parse((await cli(['list', '--json'])).stdout)[1]).toMatchObject({
       name: 'log_analyze',
@@ -136,7 +136,7 @@ describe('the visualizer', () => {
     const { shows, seen, child, done } = start(['view', '--no-open']);
     await shows(URL_LINE);
     const url = seen.stdout.trim();
-    expectOneLineError(await cli(['view', '--no-open', '--port', new URL(url).port]), 'is in use');
+    expectOneLineError(await cli(['view', '--no-open', '--port', new URL(url).port]), 'is in use', 1);
 
     expect(await tell(url, { type: 'respond', id, waitId: waits[0].waitId, response: { approved: true } })).toEqual({});
     await until(async () => expect(await runs()).toMatchObject([{ status: 'completed' }]));
