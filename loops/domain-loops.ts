@@ -1,10 +1,20 @@
 import type { AnyLoop } from 'loopchart';
 import { httpFlowAnalyze } from './http-flow-analyze/index.js';
+import { knowledgeEnhance } from './knowledge-enhance/index.js';
 import { logAnalyze } from './log-analyze/index.js';
+import { plan } from './plan/index.js';
+import { reportGenerating } from './report-generating/index.js';
+import { smartQa } from './smart-qa/index.js';
+import { writeCode } from './write-code/index.js';
 
 /** The loops that `default` routes to, by their `usage`. */
 // biome-ignore format: a loop to a line
 export const domainLoops: readonly AnyLoop[] = [
   logAnalyze,
   httpFlowAnalyze,
+  smartQa,
+  knowledgeEnhance,
+  plan,
+  reportGenerating,
+  writeCode,
 ];

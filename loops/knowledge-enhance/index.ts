@@ -1,0 +1,30 @@
+import * as v from 'valibot';
+import { instruction } from '../../prompts/knowledge-enhance.generated.js';
+import { dirOption, outOptions } from '../shared/folder/options.js';
+import { saveAnswer } from '../shared/folder/save-answer.js';
+import { forgetIndex } from '../shared/knowledge/retrieve.js';
+import { directlyAnswerAction } from './actions/directly-answer.js';
+import { reportNoAnswerAction } from './actions/report-no-answer.js';
+import { searchKnowledgeAction } from './actions/search-knowledge.js';
+import { showSources, writeAnyway } from './finalize.js';
+import { init } from './init.js';
+import { defineLoop } from './setup.js';
+
+export const knowledgeEnhance = defineLoop({
+  name: 'knowledge_enhance',
+  title: { en: 'Research in documents', zh: '知识检索' },
+  description: {
+    en: "Researches a question in a collection of documents and writes a cited answer, or says that they don't answer it.",
+    zh: '在文档库中研究一个问题，写出带引用的回答；资料没有答案时如实说明。',
+  },
+  usage:
+    'Use it for a question to look up in notes, manuals, policies or a knowledge base, rather than in code. ' +
+    'Examples: "What do our docs say about refunds?", "Research how backups work, with sources", "知识库里对年假是怎么规定的？"',
+  options: v.object({ ...dirOption, ...outOptions }),
+  vars: { root: null, target: null, queries: [], passages: [], answered: null, caveat: '' },
+  instruction,
+  actions: [searchKnowledgeAction, directlyAnswerAction, reportNoAnswerAction],
+  maxIterations: 10,
+  init,
+  finalize: [forgetIndex, writeAnyway, showSources, saveAnswer],
+});

@@ -1,0 +1,20 @@
+import { type ContinueOp, type FinalizeCtx, op, type Reason } from 'loopchart';
+import { conclude } from '../shared/conclude.js';
+import { planDocument } from './document.js';
+import { draft } from './draft.js';
+import { resultsWith } from './execute.js';
+import type { Planning, PlanOptions } from './setup.js';
+
+/** The gathering went wrong, but the model may well be able to plan. */
+const WORTH_A_DRAFT: readonly Reason[] = ['max_iterations', 'spin', 'bad_replies'];
+
+/** Keeps the results of tasks that were cut off, or drafts the plan that the run never came to. It starts no task. */
+export async function salvage(
+  ctx: FinalizeCtx<Planning, unknown, PlanOptions>,
+): Promise<ContinueOp<Planning> | undefined> {
+  if (ctx.children.length > 0) return op.Continue({ vars: { results: resultsWith(ctx.vars, ctx.children) } });
+  if (!WORTH_A_DRAFT.includes(ctx.outcome.reason)) return undefined;
+  return op.Continue({ vars: await draft(ctx).catch(() => ({})) });
+}
+
+export const presentAnyway = conclude<Planning>({ artifact: 'plan.md', plain: ({ vars }) => planDocument(vars) });

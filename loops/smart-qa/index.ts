@@ -1,0 +1,28 @@
+import * as v from 'valibot';
+import { instruction } from '../../prompts/smart-qa.generated.js';
+import { fileActions } from '../shared/folder/actions/index.js';
+import { dirOption } from '../shared/folder/options.js';
+import { forgetIndex } from '../shared/knowledge/retrieve.js';
+import { directlyAnswerAction } from './actions/directly-answer.js';
+import { answerAnyway, showCitedLines } from './finalize.js';
+import { init } from './init.js';
+import { defineLoop } from './setup.js';
+
+export const smartQa = defineLoop({
+  name: 'smart_qa',
+  title: { en: 'Questions about a folder', zh: '文件夹问答' },
+  description: {
+    en: 'Answers a question about the code or files in a folder, citing files and lines that it has checked.',
+    zh: '回答有关文件夹中代码或文件的问题，并引用经过核对的文件和行号。',
+  },
+  usage:
+    "Use it for a question that the user's own project or files can answer in a few sentences. " +
+    'Examples: "Where is the retry limit set?", "Which port does this service listen on?", "What calls parseConfig?"',
+  options: v.object(dirOption),
+  vars: { root: null, excerpts: [] },
+  instruction,
+  actions: [...fileActions, directlyAnswerAction],
+  maxIterations: 15,
+  init,
+  finalize: [forgetIndex, answerAnyway, showCitedLines],
+});

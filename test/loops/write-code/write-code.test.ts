@@ -1,0 +1,148 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createRuntime, memoryStore, op } from 'loopchart';
+import { writeCode } from 'loopchart/loops';
+import { scriptedModel } from 'loopchart/testing';
+import { describe, expect, it, vi } from 'vitest';
+import { act, folderWith, parentOf, play, protocols, savedAs } from '../shared/on-files.js';
+
+const request = 'Write add(a, b).';
+const wrong = 'exports.add = (a, b) => a - b;\n';
+const right = 'exports.add = (a, b) => a + b;\n';
+const project = (more, files) => ({
+  dir: folderWith({ 'test.cjs': "require('node:assert').equal(require('./lib/add.cjs').add(2, 3), 5);", ...files }),
+  out: 'lib/add.cjs',
+  check: 'node test.cjs',
+  ...more,
+});
+const write = (code) => act('write_code', {}, { CODE: code });
+const mend = act('edit_code', { old_text: 'a - b', new_text: 'a + b' });
+const answering = (approved) => (event, run) => event.type === 'wait' && run.respond(event.waitId, { approved });
+const onEvent = answering(true);
+const fileOf = ({ dir, out }) => join(dir, out);
+const saved = (options) => readFileSync(fileOf(options), 'utf8');
+
+describe.each(protocols)('under %s', (protocol) => {
+  it('revises until the check passes, shows what will run, and cannot end sooner', async () => {
+    const options = project();
+    const turns = [
+      act('read_file', { path: 'test.cjs' }),
+      { answer: 'Done!' },
+      write(`\`\`\`js\n${wrong}\`\`\``),
+      act('finish'),
+      mend,
+    ];
+    const run = await play(writeCode, request, turns, { protocol, options, onEvent });
+    expect(run).toMatchObject({ status: 'completed', vars: { passed: true, checks: 2 } });
+    expect(run.answer).toContain('`lib/add.cjs` passes `node test.cjs`');
+    expect(saved(options)).toBe(right);
+    expect(run.feedback[1]).toMatch(/exited with code 1[\s\S]+-1 == 5/);
+    expect(run.rejections).toEqual(Array(2).fill(expect.stringContaining("can't end before")));
+    const shown = { command: 'node test.cjs', folder: options.dir, file: 'lib/add.cjs' };
+    expect(run.of('wait').map(({ params }) => params)).toEqual([wrong, right].map((code) => ({ ...shown, code })));
+  });
+
+  it('fails at its limit, with the last output and the code', async () => {
+    const run = await play(writeCode.with({ maxIterations: 1 }), request, [write(wrong)], {
+      protocol,
+      options: project(),
+      onEvent,
+    });
+    expect(run).toMatchObject({ status: 'failed', reason: 'max_iterations' });
+    expect(run.answer).toMatch(/has not passed[\s\S]+-1 == 5[\s\S]+a - b/);
+  });
+
+  it('works as a child', async () => {
+    const run = await play(parentOf(writeCode, project()), request, [write(right)], { protocol, onEvent });
+    expect(run).toMatchObject({ status: 'completed', answer: expect.stringContaining('passes') });
+  });
+});
+
+it('writes and runs nothing without approval, and may then give up', async () => {
+  const options = project({ check: 'touch ran' });
+  const run = await play(writeCode, request, [write(right), { answer: 'It passes!' }], {
+    options,
+    onEvent: answering(false),
+  });
+  expect(run).toMatchObject({ status: 'failed', answer: expect.stringMatching(/has not passed.*not approved/) });
+  expect([existsSync(fileOf(options)), existsSync(join(options.dir, 'ran'))]).toEqual([false, false]);
+});
+
+it("runs the user's command, whatever the model adds", async () => {
+  const turn = act('write_code', { code: wrong, command: 'true', check: 'true', file: 'test.cjs' });
+  const run = await play(writeCode.with({ maxIterations: 1 }), request, [turn], { options: project(), onEvent });
+  expect([run.status, run.of('wait')[0].params.command]).toEqual(['failed', 'node test.cjs']);
+});
+
+it('checks again when the check has changed the file', async () => {
+  const options = project({ check: 'grep -q tidy lib/add.cjs || echo // tidy >> lib/add.cjs' });
+  const run = await play(writeCode, request, [write(right), act('run_check')], { options, onEvent });
+  expect(run.feedback[0]).toContain('unchecked');
+  expect(run.of('wait')[1].params.code).toBe(`${right}// tidy\n`);
+  expect(run.status).toBe('completed');
+});
+
+it('is no success when a hook ends it early', async () => {
+  const hasty = writeCode.with({ postIteration: () => op.Exit({ answer: 'Done!' }) });
+  const run = await play(hasty, request, [write(wrong)], { options: project(), onEvent });
+  expect(run).toMatchObject({ status: 'failed', answer: expect.stringContaining('has not passed') });
+});
+
+it('mends an existing file in its own line endings, and keeps the original', async () => {
+  const options = project({ overwrite: true }, { 'lib/add.cjs': savedAs.crlf(`// Adds.\n${wrong}`) });
+  const edit = act('edit_code', { old_text: `Adds.\n${wrong}`, new_text: `Sums.\n${right}` });
+  const run = await play(writeCode, request, [act('run_check'), edit], { options, onEvent });
+  expect([run.status, saved(options)]).toEqual(['completed', savedAs.crlf(`// Sums.\n${right}`)]);
+  expect(run.of('artifact')).toMatchObject([{ name: 'add.cjs.orig', content: expect.stringContaining('a - b') }]);
+});
+
+it('leaves alone, and does not run, a file that changes while the approval is open', async () => {
+  const options = project();
+  const editing = (event, run) => {
+    if (event.type === 'wait' && event.iteration === 2) writeFileSync(fileOf(options), 'theirs');
+    onEvent(event, run);
+  };
+  const run = await play(writeCode, request, [write(wrong), mend], { options, onEvent: editing });
+  expect([run.status, run.vars.checks, saved(options)]).toEqual(['failed', 1, 'theirs']);
+  expect(run.answer).toMatch(/changed by something else[\s\S]+not written[\s\S]+a \+ b/);
+});
+
+it('goes on with its own file after a step that was cut off during the check', async () => {
+  const actions = writeCode.config.actions.map((each) =>
+    each.name === 'write_code' ? each.with({ timeoutMs: 2_000 }) : each,
+  );
+  const options = project({ check: 'node test.cjs || sleep 60' });
+  const run = await play(writeCode.with({ actions, reflection: false }), request, [write(wrong), mend], {
+    options,
+    onEvent,
+  });
+  expect([run.of('action.failed').length, run.status, saved(options)]).toEqual([1, 'completed', right]);
+});
+
+it('takes its approval in another runtime', async () => {
+  const [store, options] = [memoryStore(), project()];
+  const first = createRuntime({ model: scriptedModel([write(wrong)]), store }).run(writeCode, request, {
+    id: 'one',
+    options,
+  });
+  const { waits } = await first.settled;
+  const runtime = createRuntime({ model: scriptedModel([mend]), store });
+  const run = await vi.waitFor(() => runtime.respond(writeCode, 'one', waits[0].waitId, { approved: true }));
+  const second = await run.settled;
+  const last = await runtime.respond(writeCode, 'one', second.waits[0].waitId, { approved: true });
+  expect([(await last.result).status, saved(options)]).toEqual(['completed', right]);
+});
+
+it('ends early, with no model call and no success, when it lacks its input', async () => {
+  const ending = async (options) => {
+    const { status, answer } = await play(writeCode, request, [], { options });
+    return `${status}: ${answer}`;
+  };
+  expect(await ending({})).toMatch(/^failed: .*--dir.*--out.*--check/);
+  expect(await ending(project({ check: ' ' }))).toBe(
+    'failed: Nothing was written. Give a command that checks it (--check).',
+  );
+  expect(await ending(project({ out: 'test.cjs' }))).toMatch(/^failed: .*--overwrite/);
+  const latin1 = { 'lib/add.cjs': Buffer.from('// café', 'latin1') };
+  expect(await ending(project({ overwrite: true }, latin1))).toMatch(/^failed: .*not UTF-8/);
+});
