@@ -9,8 +9,8 @@ const output = v.object({
 export interface Conclusion<Context extends FinalizeCtx> {
   /** The file name that the answer is saved under. */
   readonly artifact: string;
-  /** The request for a model to write the answer. The reply is `{ answer }`. */
-  forge(ctx: Context): { readonly name: string; readonly prompt: string; readonly data?: unknown };
+  /** The request for a model to write the answer. The reply is `{ answer }`. Without it, `plain` is the answer. */
+  forge?(ctx: Context): { readonly name: string; readonly prompt: string; readonly data?: unknown };
   /** False sets the model's text aside, in favour of `plain`. */
   accept?(written: string, ctx: Context): boolean;
   /** The answer from vars alone, as inert Markdown. */
@@ -53,7 +53,7 @@ async function written<Context extends FinalizeCtx>(
   ctx: Context,
   conclusion: Conclusion<Context>,
 ): Promise<string | undefined> {
-  if (ctx.offline || NO_MORE_CALLS.includes(ctx.outcome.reason)) return undefined;
+  if (!conclusion.forge || ctx.offline || NO_MORE_CALLS.includes(ctx.outcome.reason)) return undefined;
   const request = conclusion.forge(ctx);
   try {
     const { answer } = await ctx.forge({ ...request, output, tier: 'quality' });

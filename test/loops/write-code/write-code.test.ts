@@ -39,7 +39,10 @@ describe.each(protocols)('under %s', (protocol) => {
     expect(run.feedback[1]).toMatch(/exited with code 1[\s\S]+-1 == 5/);
     expect(run.rejections).toEqual(Array(2).fill(expect.stringContaining("can't end before")));
     const shown = { command: 'node test.cjs', folder: options.dir, file: 'lib/add.cjs' };
-    expect(run.of('wait').map(({ params }) => params)).toEqual([wrong, right].map((code) => ({ ...shown, code })));
+    expect(run.of('wait').map(({ params }) => params)).toEqual([
+      { ...shown, code: expect.stringContaining(wrong) },
+      { ...shown, ...mend.params, code: right },
+    ]);
   });
 
   it('fails at its limit, with the last output and the code', async () => {
