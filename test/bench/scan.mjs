@@ -7,9 +7,9 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { createGzip } from 'node:zlib';
-import { createRuntime } from 'loopchart';
-import { logAnalyze } from 'loopchart/loops';
-import { fileAttachment } from 'loopchart/node';
+import { createRuntime } from '../../dist/src/index.js';
+import { logAnalyze } from '../../dist/loops/index.js';
+import { fileAttachment } from '../../dist/src/node/index.js';
 
 const [SMALL_MB, LARGE_MB] = [25, 200];
 const MAX_MEMORY_MB = 300;

@@ -1,0 +1,73 @@
+// One engine in one process. It does what its parent asks, checks that the work was done, and reports the cost.
+import assert from 'node:assert/strict';
+import { getActiveResourcesInfo } from 'node:process';
+import { answer, longText } from './work.mjs';
+
+const [engine, baseURL, database] = process.argv.slice(2);
+const { create } = await import(`./engines/${engine}.mjs`);
+
+const seen = { calls: 0, chars: 0, saved: '' };
+const handlers = {
+  add({ a, b }) {
+    seen.calls++;
+    return String(a + b);
+  },
+  save({ text }) {
+    seen.calls++;
+    seen.saved = text;
+    return 'Saved.';
+  },
+};
+const onText = (text) => {
+  seen.chars += text.length;
+};
+
+const runners = new Map();
+let inFlight;
+
+async function play(model, runs, together = false) {
+  if (!runners.has(model)) runners.set(model, create({ baseURL, model, handlers, onText, database }));
+  const run = async () => assert.equal(await runners.get(model)(), answer);
+  const [kind, size] = model.split('-');
+  const steps = { steps: Number(size), field: 2, hold: 1 }[kind];
+  Object.assign(seen, { calls: 0, chars: 0, saved: '' });
+  if (together) await Promise.all(Array.from({ length: runs }, run));
+  else for (let index = 0; index < runs; index++) await run();
+  assert.equal(seen.calls, runs * (steps - 1));
+  assert(seen.chars >= runs * steps * answer.length, 'the text was not streamed');
+}
+
+async function settledHeap() {
+  for (let round = 0; round < 3; round++) {
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    globalThis.gc();
+  }
+  return process.memoryUsage().heapUsed;
+}
+
+const commands = {
+  /** Milliseconds of CPU, on all of the process's threads. */
+  async cpu({ model, runs }) {
+    const before = process.cpuUsage();
+    await play(model, runs);
+    const { user, system } = process.cpuUsage(before);
+    if (model.startsWith('field')) assert.equal(seen.saved, longText(Number(model.split('-')[1])));
+    return (user + system) / 1_000;
+  },
+  heap: settledHeap,
+  begin({ model, runs }) {
+    inFlight = play(model, runs, true);
+  },
+  finish: () => inFlight,
+  async resources() {
+    const listeners = process.eventNames().reduce((sum, name) => sum + process.listenerCount(name), 0);
+    return { heap: await settledHeap(), listeners, handles: getActiveResourcesInfo().length };
+  },
+  async close() {
+    for (const runner of runners.values()) await runner.close?.();
+  },
+};
+
+process.on('message', async ({ command, ...args }) => process.send({ value: await commands[command](args) }));
+process.on('disconnect', () => process.exit());
+process.send({});

@@ -1,0 +1,7 @@
+import { sqliteStore } from '../../../dist/src/sqlite/index.js';
+import * as loopchart from './loopchart.mjs';
+
+export function create(setting) {
+  const store = sqliteStore(setting.database);
+  return Object.assign(loopchart.create({ ...setting, store }), { close: () => store.close() });
+}

@@ -1,0 +1,24 @@
+import * as v from 'valibot';
+import { createRuntime, defineLoop, defineTool } from '../../../dist/src/index.js';
+import { openaiModel } from '../../../dist/src/openai/index.js';
+import { descriptions, input, instruction } from '../work.mjs';
+
+export function create({ baseURL, model, handlers, onText, protocol = 'tools', store }) {
+  const tool = (name, fields, stream) => defineTool({ name, description: descriptions[name], params: v.object(fields), stream, execute: handlers[name] });
+  const loop = defineLoop({
+    name: 'bench',
+    instruction,
+    actions: [tool('add', { a: v.number(), b: v.number() }), tool('save', { text: v.string() }, { text: 'saved' })],
+    maxIterations: 1_000,
+    spin: false,
+    verification: false,
+    reflection: false,
+  });
+  const runtime = createRuntime({ model: openaiModel({ model, baseURL, apiKey: 'none', protocol }), store });
+  return async () => {
+    const run = runtime.run(loop, input);
+    run.events$.subscribe((event) => event.type === 'stream.delta' && onText(event.text));
+    const { answer, error } = await run.result;
+    return error?.message ?? answer;
+  };
+}
