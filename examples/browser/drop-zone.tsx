@@ -1,0 +1,47 @@
+import { type DragEvent, type ReactElement, useRef, useState } from 'react';
+import sample from '../sample.log';
+
+export function DropZone({ onFile }: { onFile: (file: File) => void }): ReactElement {
+  const [isOver, setOver] = useState(false);
+  const picker = useRef<HTMLInputElement>(null);
+
+  function take(files: FileList | null): void {
+    if (files?.[0]) onFile(files[0]);
+  }
+
+  function onDrag(event: DragEvent): void {
+    event.preventDefault();
+    setOver(event.type === 'dragover');
+    if (event.type === 'drop') take(event.dataTransfer.files);
+  }
+
+  return (
+    <section
+      aria-label="Log file"
+      className={isOver ? 'drop over' : 'drop'}
+      onDragOver={onDrag}
+      onDragLeave={onDrag}
+      onDrop={onDrag}
+    >
+      <strong>Drop a log file here</strong>
+      <div>
+        <button type="button" className="primary" onClick={() => picker.current?.click()}>
+          Choose a file
+        </button>
+        <button type="button" onClick={() => onFile(new File([sample], 'sample.log'))}>
+          Try a sample
+        </button>
+      </div>
+      <input
+        ref={picker}
+        type="file"
+        hidden
+        onChange={({ target }) => {
+          take(target.files);
+          // Or the same file couldn't be chosen twice.
+          target.value = '';
+        }}
+      />
+    </section>
+  );
+}
