@@ -22,14 +22,15 @@ export function forgePrompt(
   { faults }: Attempts,
 ): Pick<ModelRequest, 'messages' | 'tools' | 'schema'> {
   const { name, prompt, data, schema, nonce, timeline, memory } = brief;
-  const problem = faults.findLast((fault) => fault.kind === 'bad_reply')?.message;
-  const system = defuse(render(templates.forgeSystem, { name, protocol, ...describeParams(schema) }));
+  const problem = faults.findLast((fault) => fault.kind === 'bad_reply')?.message ?? '';
+  const scope = { name, protocol, problem, ...describeParams(schema) };
+  const system = defuse(render(templates.forgeSystem, scope));
   const user = paragraphs(
     memory && section('MEMORY', nonce, memory),
     timeline && section('TIMELINE', nonce, timeline),
     data !== undefined && section('DATA', nonce, textOf(toShownJson(data))),
     section('FORGE', nonce, prompt),
-    problem && `Your reply was rejected: ${defuse(problem)}`,
+    defuse(render(templates.forgeTail, scope)),
   );
   return {
     messages: [

@@ -1,5 +1,5 @@
 // How actions are shown to a model, under each protocol.
-import { isJsonObject, type JsonObject } from '../../machines/json.js';
+import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
 import type { Protocol, ToolSpec } from '../../machines/prompt.js';
 import * as templates from '../../prompts/engine.generated.js';
 import { type ActionSpec, THOUGHT_FIELD } from '../define/action.js';
@@ -8,6 +8,8 @@ import { propertiesOf, requiredOf } from '../schema/schema.js';
 import { render } from '../template/template.js';
 import { defuse } from './text.js';
 import { estimateTokens, type Size } from './tokens.js';
+
+const MAX_THOUGHT_CHARS = 300;
 
 type Param = { name: string; type: string; required: boolean; description: string };
 
@@ -23,11 +25,26 @@ export function describeParams(schema: JsonObject): { params: Param[]; definitio
   return { params, definitions: definitions ? JSON.stringify(definitions) : '' };
 }
 
-function describeType({ type, enum: values, items, ...rest }: JsonObject): string {
-  if (Object.keys(rest).length > 0) return JSON.stringify({ type, enum: values, items, ...rest });
-  if (Array.isArray(values)) return values.map((value) => JSON.stringify(value)).join(' or ');
-  if (isJsonObject(items)) return `list of ${describeType(items)}`;
-  return [type ?? 'any JSON'].flat().join(' or ');
+/** Common constraints in words. One that goes without saying is left out; any other keeps the schema as JSON. */
+const CONSTRAINTS = new Map<string, (value: Json | undefined) => string | false>([
+  ['minimum', (value) => value !== Number.MIN_SAFE_INTEGER && `at least ${value}`],
+  ['maximum', (value) => value !== Number.MAX_SAFE_INTEGER && `at most ${value}`],
+  ['minLength', (value) => Number(value) > 1 && `at least ${value} characters`],
+  ['maxLength', (value) => `at most ${value} characters`],
+  ['minItems', (value) => (value === 1 ? 'not empty' : `at least ${value} items`)],
+  ['maxItems', (value) => `at most ${value} items`],
+  ['default', (value) => `${JSON.stringify(value)} by default`],
+]);
+
+function describeType(schema: JsonObject, isItem = false): string {
+  const { type, enum: values, items, ...rest } = schema;
+  if (Object.keys(rest).some((keyword) => !CONSTRAINTS.has(keyword))) return JSON.stringify(schema);
+  const constraints = Object.entries(rest).flatMap(([keyword, value]) => CONSTRAINTS.get(keyword)?.(value) || []);
+  let kind = [type ?? 'any JSON'].flat().join(' or ');
+  if (Array.isArray(values)) kind = values.map((value) => JSON.stringify(value)).join(' or ');
+  else if (isJsonObject(items)) kind = `list of ${describeType(items, true)}`;
+  if (isItem && constraints.length > 0) return `${kind} (each ${constraints.join(', ')})`;
+  return [kind, ...constraints].join(', ');
 }
 
 /** Under `tools`, only what the tools' own descriptions don't say. */
@@ -69,7 +86,8 @@ export function toolsOf(actions: readonly ActionSpec[]): Offer {
 
 /** The choice sits under `call`: OpenAI wants an object at the root, and llama.cpp can't mix `properties` with `anyOf`. */
 export function choiceSchemaOf(actions: readonly ActionSpec[]): Offer {
-  const thought = { [THOUGHT_FIELD]: { type: 'string' } };
+  // A small model can repeat itself in a thought without end; the bound makes the server close the string.
+  const thought = { [THOUGHT_FIELD]: { type: 'string', maxLength: MAX_THOUGHT_CHARS } };
   const nested = actions.map(({ name, shape }) => ({ name, ...nest(shape.json, name) }));
   const call = { anyOf: nested.map(({ name, schema }) => labelled(name, schema, thought)) };
   const $defs = Object.assign({}, ...nested.map((action) => action.$defs));

@@ -29,6 +29,7 @@ export class Draft {
   private call: Call | undefined;
   private callText: string | undefined;
   private problem: string | undefined;
+  private isBlockProblem = false;
   private readonly blocks = new Map<string, string>();
   private readonly foreignBlocks: { tag: string; text: string | undefined }[] = [];
   /** A different action has followed: the model is making up the next turns. */
@@ -52,6 +53,11 @@ export class Draft {
 
   refuse(problem: string): void {
     this.problem ??= problem;
+  }
+
+  refuseBlock(problem: string): void {
+    this.isBlockProblem ||= this.problem === undefined;
+    this.refuse(problem);
   }
 
   readonly addProse = (text: string): void => {
@@ -85,7 +91,7 @@ export class Draft {
 
   addBlock(tag: string, text: string): void {
     if (this.wantsBlock(tag)) this.blocks.set(tag, text);
-    else if (!this.hasRunOn && this.blocks.get(tag) !== text) this.refuse(problems.twoBlocks(tag));
+    else if (!this.hasRunOn && this.blocks.get(tag) !== text) this.refuseBlock(problems.twoBlocks(tag));
   }
 
   /** `text` is undefined for a block that was never closed. */
@@ -96,11 +102,13 @@ export class Draft {
   result(nonce: string): ParsedReply {
     this.endProse();
     const [foreign, another] = this.hasBlocks ? [] : this.foreignBlocks;
-    if (foreign && another) this.refuse(problems.wrongNonce(foreign.tag, nonce));
+    if (foreign && another) this.refuseBlock(problems.wrongNonce(foreign.tag, nonce));
     else if (foreign?.text !== undefined) this.blocks.set(foreign.tag, foreign.text);
-    else if (foreign) this.refuse(problems.openBlock(foreign.tag, nonce));
+    else if (foreign) this.refuseBlock(problems.openBlock(foreign.tag, nonce));
     if (!this.call && STRANDED_ACTION.test(this.prose)) this.refuse(problems.syntax);
 
+    // A model that only copied the prompt's sections would be led further astray by advice on writing blocks.
+    if (!this.call && this.isBlockProblem) return { ok: false, problem: problems.noAction };
     if (this.problem || !this.call) return { ok: false, problem: this.problem ?? problems.noAction };
     return { ok: true, ...this.call, blocks: Object.fromEntries(this.blocks) };
   }

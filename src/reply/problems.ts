@@ -1,6 +1,6 @@
 /** What the model is told of a refused reply. None of these quotes the reply, which is untrusted text. */
 export const problems = {
-  noAction: 'Your reply has no JSON object with an "@action" name. Reply with one: {"@action": "<name>", ...params}.',
+  noAction: 'Your reply has no JSON object with an "@action" key. Start your reply with that object.',
   onlyThinking: 'Your reply ended while you were still thinking. Think less, then write the JSON object.',
   cutOff: 'The JSON ended before it was complete. Write it again in full, and close every string and bracket.',
   halfMarker: 'Your reply ended in the middle of a block marker. Write it again in full.',

@@ -102,7 +102,8 @@ export class ReplyReader {
     } else if (ending.kind === 'displaced') yield* this.block(ending.by);
     else if (!isOwn) draft.addForeignBlock(tag, ending.kind === 'closed' ? ending.text : undefined);
     else if (ending.kind === 'closed') draft.addBlock(tag, ending.text);
-    else if (isWanted) draft.refuse(ending.kind === 'open' ? problems.openBlock(tag, nonce) : problems.twoBlocks(tag));
+    else if (isWanted)
+      draft.refuseBlock(ending.kind === 'open' ? problems.openBlock(tag, nonce) : problems.twoBlocks(tag));
   }
 
   private readonly reportField = (action: string | undefined, key: string, text: string): void => {
