@@ -5,6 +5,7 @@ import * as v from 'valibot';
 export const loop = defineLoop({
   name: 'extract',
   instruction: 'Extract the fields.',
+  maxAttempts: 2,
   async init({ input, forge }) {
     const output = await forge({
       name: 'extract_person',

@@ -1,7 +1,8 @@
 // Each log is ordinary traffic with one planted finding, which the model must record.
 import { logAnalyze } from 'loopchart/loops';
 
-export const loop = logAnalyze;
+// Two turns are enough, and the limits keep a weak model's runs short.
+export const loop = logAnalyze.with({ maxIterations: 3, maxAttempts: 2 });
 
 const twoDigits = (number) => String(number).padStart(2, '0');
 const request = (minute, source, path) =>

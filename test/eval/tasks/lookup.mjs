@@ -14,8 +14,8 @@ const cities = new Map([
 export const loop = defineLoop({
   name: 'lookup',
   instruction: "Find the order's parcel, then track that parcel, then tell the user which city it is in.",
-  maxIterations: 6,
-  maxAttempts: 3,
+  maxIterations: 5,
+  maxAttempts: 2,
   actions: [
     defineTool({
       name: 'find_order',
