@@ -17,6 +17,7 @@ const EXPOSABLE = [
 
 const HIDDEN_ERROR: Failure = { name: 'Error', message: 'Something went wrong on the server.' };
 const HIDDEN_ANSWER = 'The run stopped before it had an answer.';
+const QUOTE_LETTERS = 16;
 
 export interface Expose<Vars = JsonObject> {
   /** The root's vars to send, at the start and as they change. No event carries any other. */
@@ -27,7 +28,7 @@ export interface Expose<Vars = JsonObject> {
   readonly streams?: readonly string[];
   /** Sends the result's `output`. */
   readonly output?: boolean;
-  /** Sends errors as they are, and the answers that the engine writes for a run that failed. */
+  /** Sends errors as they are, and the answers of failed runs that may tell of them. */
   readonly errors?: boolean;
 }
 
@@ -146,10 +147,19 @@ export class Exposure {
   }
 }
 
-/** The engine answers for a run that met a limit with a digest of its steps, and for a failed `init` with the error. */
-function tellsInternals({ status, reason }: Outcome, iterations: number): boolean {
+/**
+ * The engine answers for a run that met a limit with a digest of its steps, and for a failed `init` by explaining the
+ * error. A loop's own answer to a failure may quote the error, escaped for Markdown and cut short.
+ */
+function tellsInternals({ status, reason, answer = '', error }: Outcome, iterations: number): boolean {
   if (status !== 'failed') return false;
-  return ['max_iterations', 'budget', 'spin'].includes(reason) || (reason === 'fail' && iterations === 0);
+  if (['max_iterations', 'budget', 'spin'].includes(reason) || (reason === 'fail' && iterations === 0)) return true;
+  const opening = lettersOf(error?.message ?? '').slice(0, QUOTE_LETTERS);
+  return opening !== '' && lettersOf(answer).includes(opening);
+}
+
+function lettersOf(text: string): string {
+  return text.replace(/&#?\w+;|[^\p{L}\p{N}]/gu, '');
 }
 
 function envelopeOf({ seq, at, runId, loop, iteration, depth, parentId }: Envelope): Envelope {

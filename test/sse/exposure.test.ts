@@ -1,4 +1,5 @@
 import { ANSWER_NODE, defineLoop, op, serveRun, THOUGHT_NODE } from 'loopchart';
+import { defaultLoop, logAnalyze } from 'loopchart/loops';
 import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import { action, loopWith, next, noGuards, noting, shown, start } from '../engine/harness.js';
@@ -106,6 +107,21 @@ test.each([
   expect(frames.at(-2)).toMatchObject({ status: 'failed', error: { name: 'Error' } });
   expect(shown(frames, ANSWER_NODE).join('')).toBe(frames.at(-2).answer ?? '');
   expect(await textOf(trusted)).toContain('SECRET');
+});
+
+test.each([logAnalyze, defaultLoop])("the outage that $name quotes in its answer isn't sent", async (loop) => {
+  const outage = () => new Error('connect <db_1> & *SECRET* refused');
+  const input = '2026-01-01 10:00:00 FATAL The disk is full, and nothing can be written.';
+  const { run, served } = serve(loop.with({ maxAttempts: 1 }), outage, { input });
+  expect((await run.result).answer).toContain('SECRET');
+  expect(await textOf(served)).not.toContain('SECRET');
+});
+
+test("a loop's own words for a failure are sent", async () => {
+  const fail = action('fail', () => op.Fail('SECRET cause', { answer: 'Please call us.' }));
+  const text = await textOf(serve(loopWith({ actions: [fail] }), [{ action: 'fail' }]).served);
+  expect(text).not.toContain('SECRET');
+  expect(shown(framesOf(text), ANSWER_NODE)).toEqual(['Please call us.']);
 });
 
 test("finalize's own answer to a limit is sent, and the output only when asked for", async () => {
