@@ -31,7 +31,7 @@ const SEATING = [
   ['', 'completed', 'failed', 'cancelled'],
 ];
 const COLUMNS = Math.max(...SEATING.map((row) => row.length));
-const GROUP_PADDING = 8;
+const GROUP_PADDING = 7;
 
 export function drawChart({ states, arrows, interrupts }: Graph = chartGraph()): Drawing {
   const cells = seat(states);

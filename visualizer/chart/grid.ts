@@ -10,7 +10,7 @@ const PITCH = { x: 136, y: 66 };
 const MARGIN = { x: 22, y: 22 };
 
 /** From a cell's centre: three lanes through its state, then three in the gap after it. */
-const LANES = { x: [-26, 0, 26, 61, 68, 75], y: [-10, 0, 10, 27, 33, 39] };
+const LANES = { x: [-26, 0, 26, 63, 68, 73], y: [-9, 0, 9, 29, 33, 37] };
 
 export function boxOf({ column, row }: Cell): Box {
   return { x: MARGIN.x + column * PITCH.x, y: MARGIN.y + row * PITCH.y, ...STATE };

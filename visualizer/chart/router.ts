@@ -1,7 +1,7 @@
 // Finds each arrow's way along the lanes: short, with few bends, and clear of the arrows laid before it.
 import { type Box, centreOf, type Point } from './grid.js';
 
-const COST = { bend: 26, offCentre: 9, crossing: 14, overlap: 400 };
+const COST = { bend: 26, offCentre: 24, crossing: 14, overlap: 400 };
 const HEADINGS = [
   [1, 0],
   [0, 1],

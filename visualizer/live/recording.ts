@@ -58,10 +58,9 @@ export class Recording implements Watcher {
     this.#add(last && this.summary && !this.#recorder.hasEnded ? { ...last, summary: this.summary } : last);
   }
 
-  /** Puts what a resumed run did before its event number `seq` in front of what it has done here. */
-  prepend({ summary, steps }: StoredRun, seq: number): void {
-    const firstOwn = steps.findIndex(({ events }) => events.some((event) => event.seq >= seq));
-    this.steps = [...(firstOwn < 0 ? steps : steps.slice(0, firstOwn)), ...this.steps];
+  /** Puts what a resumed run did earlier in front of what it has done here. */
+  prepend({ summary, steps }: StoredRun): void {
+    this.steps = [...steps, ...this.steps];
     this.#startedAt = summary.startedAt;
     this.summary &&= { ...this.summary, startedAt: summary.startedAt };
     this.#changed();

@@ -1,6 +1,7 @@
 import { failureOf } from '../../src/json/failure.js';
 import type { WatchedRun } from '../../src/runtime/options.js';
 import type { Watcher } from '../../src/session/watcher.js';
+import { isEnded } from '../../src/store/steps.js';
 import type { RunSummary, Store, StoredRun } from '../../src/store/store.js';
 import type { Update } from '../protocol.js';
 import { Recording } from './recording.js';
@@ -34,10 +35,10 @@ export class Runs {
     if (this.#closed) return undefined;
     const { id } = watched.run;
     const recording = new Recording(watched, this.breakpoints, this.changed);
-    this.#recordings.delete(id);
+    this.#forget(id);
     this.#recordings.set(id, recording);
     const ended = [...this.#recordings].filter(([, other]) => other.ended);
-    for (const [oldId] of ended.slice(0, -MAX_ENDED_RECORDINGS)) this.#recordings.delete(oldId);
+    for (const [oldId] of ended.slice(0, -MAX_ENDED_RECORDINGS)) this.#forget(oldId);
 
     watched.run.events$.subscribe(({ type, depth, seq }) => {
       if (type === 'run.start' && depth === 0 && seq > 0) void this.#addPast(recording, seq);
@@ -51,7 +52,13 @@ export class Runs {
 
   async stored(): Promise<NonNullable<Update['stored']>> {
     try {
-      return { runs: (await this.#store?.list()) ?? [] };
+      const runs = (await this.#store?.list()) ?? [];
+      for (const { id, updatedAt } of runs) {
+        // Another process has gone on with a run that waited here, or that this one let go of.
+        const { summary, ended } = this.#recordings.get(id) ?? {};
+        if (summary && (ended || summary.status === 'waiting') && updatedAt > summary.updatedAt) this.#forget(id);
+      }
+      return { runs };
     } catch (thrown) {
       return { runs: [], error: failureOf(thrown).message };
     }
@@ -70,10 +77,22 @@ export class Runs {
     for (const { gate } of this.#recordings.values()) gate.remove();
   }
 
+  #forget(id: string): void {
+    this.#recordings.get(id)?.gate.remove();
+    this.#recordings.delete(id);
+  }
+
+  /** A resumed run is shown with what it did before its event number `seq`. */
   async #addPast(recording: Recording, seq: number): Promise<void> {
+    const { id } = recording.watched.run;
     try {
-      const stored = await this.#store?.read(recording.watched.run.id);
-      if (stored) recording.prepend(stored, seq);
+      const stored = await this.#store?.read(id);
+      if (!stored) return;
+      const { summary, steps } = stored;
+      const firstNew = steps.findIndex(({ events }) => events.some((event) => event.seq >= seq));
+      // To resume a run that has ended only gives its result again.
+      if (firstNew < 0 && isEnded(summary.status)) this.#forget(id);
+      else recording.prepend({ summary, steps: firstNew < 0 ? steps : steps.slice(0, firstNew) });
     } catch (thrown) {
       console.error('loopchart: the visualizer shows this run only from where it was resumed.', thrown);
     }

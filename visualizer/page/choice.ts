@@ -42,7 +42,8 @@ export function useChoice(): Choice {
 
   // Until a run is chosen, the page moves on to the newest whenever the one that it shows has stopped.
   const newest = runs[0]?.id;
-  if (latest !== newest && !server.control && (latest === undefined || server.replay)) setLatest(newest);
+  if (latest !== newest && !server.control && (latest === undefined || server.replay || server.problem))
+    setLatest(newest);
 
   useEffect(() => {
     const follow = (): void => setChosen(idInUrl());

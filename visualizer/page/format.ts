@@ -26,9 +26,13 @@ export function turnName(number: number): string {
   return number === 0 ? 'Start' : `Turn ${number}`;
 }
 
-/** JSON in which a character that can't be seen, or that reorders others, is written as its escape. */
-export function visibleJson(value: unknown, indent?: number): string {
-  return (JSON.stringify(value, null, indent) ?? '').replace(/[\p{Cf}\u007f-\u009f\u2028\u2029]/gu, (hidden) =>
+/** A character that can't be seen, or that reorders others, is written as its escape. */
+export function visibleText(text: string): string {
+  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (hidden) =>
     hidden.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
   );
+}
+
+export function visibleJson(value: unknown): string {
+  return visibleText(JSON.stringify(value) ?? '');
 }

@@ -35,7 +35,7 @@ export function Chart({ view, breakpoints }: { view: View; breakpoints?: readonl
     <section className="chart" aria-label="Statechart" data-tone={toneOf(frame.step.phase)}>
       <header>
         <h2>{actor.loop}</h2>
-        <span className="faint">{turnName(number)}</span>
+        {number > 0 && <span className="faint">{turnName(number)}</span>}
         {isHeld && (
           <span className="pill" data-tone="wait">
             paused before {frame.step.phase}

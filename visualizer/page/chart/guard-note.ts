@@ -6,7 +6,7 @@ export const OFF = 'off';
 /** How a guard stands, in a few words. Other states have no note. */
 export function guardNote(state: string, { run, guards, iteration, meter }: LoopContext): string | undefined {
   const { spin, verification, reflection, perception, maxIterations, budget } = run.settings;
-  const dueAfter = (turn: number): string => (turn > iteration ? `in ${plural(turn - iteration, 'turn')}` : 'due');
+  const dueAfter = (turn: number): string => (turn > iteration ? `in ${plural(turn - iteration, 'turn')}` : 'due now');
   switch (state) {
     case 'spin':
       return spin ? `${guards.spin.warnings}/${spin.maxWarnings} warnings` : OFF;

@@ -53,7 +53,7 @@ export function State({ state, active, visits, note, breaks, toggleBreak, point 
         </text>
       )}
       {visits > 0 && !final && (
-        <g className="visits" transform={`translate(${width + 4 - badgeWidth} -7)`}>
+        <g className="visits" transform={`translate(${width - 3 - badgeWidth} -9)`}>
           <rect width={badgeWidth} height={15} rx={7.5} />
           <text x={badgeWidth / 2} y={11}>
             {badge}

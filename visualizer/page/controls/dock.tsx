@@ -3,9 +3,9 @@ import { type FormEvent, type ReactNode, useState } from 'react';
 import type { OpenWait } from '../../../src/session/waits.js';
 import type { RunSummary } from '../../../src/store/store.js';
 import { boot } from '../boot.js';
-import { visibleJson } from '../format.js';
 import { Icon } from '../parts/icon.js';
 import type { View } from '../view.js';
+import { Params } from './params.js';
 
 export function Dock({ view, status }: { view: View; status: RunSummary['status'] }): ReactNode {
   const { control, replay } = view;
@@ -51,7 +51,7 @@ function WaitCard({ view: { id, control, send }, wait }: { view: View; wait: Ope
         )}
       </h3>
       {!isApproval && wait.question && <p>{wait.question}</p>}
-      {wait.kind !== 'question' && <pre className="text">{visibleJson(isApproval ? wait.params : wait.job, 2)}</pre>}
+      {wait.kind !== 'question' && <Params value={isApproval ? wait.params : wait.job} />}
       {control || boot.can.respond ? (
         <div className="line">
           <input

@@ -88,12 +88,13 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
   );
 }
 
-/** A fork's reply is read under the `text` protocol, whichever the model speaks. */
+/** A fork's reply is read under the `text` protocol, whichever the model speaks. A block's text is a param here. */
 function editableReplyOf(turn: Turn): string {
-  const { reply, prompt } = attemptsOf(turn).at(-1) ?? {};
+  const { reply } = attemptsOf(turn).at(-1) ?? {};
   const [call] = reply?.calls ?? [];
-  if (!call || prompt?.protocol === 'text') return reply?.raw.text ?? '';
-  return JSON.stringify({ '@action': call.action, ...call.fields }, null, 2);
+  if (!reply || !call) return reply?.raw.text ?? '';
+  const thought = reply.thought || undefined;
+  return JSON.stringify({ '@action': call.action, human_readable_thought: thought, ...call.fields }, null, 2);
 }
 
 function varsOf(text: string, original: JsonObject): JsonObject {

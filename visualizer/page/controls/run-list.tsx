@@ -56,7 +56,8 @@ export function RunList({ choice: { runs, id, isFile, server, choose } }: { choi
               </span>
               <span className="input">{run.input}</span>
               <span className="faint">
-                {run.status} · {plural(run.iterations, 'turn')}
+                {run.status}
+                {run.iterations > 0 && ` · ${plural(run.iterations, 'turn')}`}
               </span>
             </button>
           )}

@@ -106,7 +106,8 @@ function tellingOf(event: RunEvent): Telling | undefined {
     case 'wait.end':
       return { icon: 'person', tone: 'wait', title: WAIT_ENDS[event.how] };
     case 'result': {
-      const gist = `${event.reason}, ${plural(event.iterations, 'turn')}, ${count(event.usage.input + event.usage.output)} tokens`;
+      const turns = event.iterations > 0 ? `${plural(event.iterations, 'turn')}, ` : '';
+      const gist = `${event.reason}, ${turns}${count(event.usage.input + event.usage.output)} tokens`;
       const more = event.output === undefined ? undefined : valued(event.output).more;
       const icon = event.status === 'completed' ? 'check' : 'stop';
       return { icon, tone: toneOf(event.status), title: event.status, gist, said: event.error?.message, more };

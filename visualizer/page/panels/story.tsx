@@ -13,6 +13,9 @@ import { EventLine } from './event-line.js';
 
 const SHOWN_ENTRIES = 60;
 const NEAR_END_PX = 40;
+const ABOVE_ANSWER_PX = 90;
+/** A parent often passes its child's answer on, so a long one is folded. */
+const CHILD_ANSWER_CHARS = 400;
 
 export function StoryPanel({ view, pinned }: { view: View; pinned?: Actor }): ReactNode {
   const { replay, cursor, pending, isLive } = view;
@@ -30,7 +33,7 @@ export function StoryPanel({ view, pinned }: { view: View; pinned?: Actor }): Re
   const reading = useRef({ atEnd: true, cursor });
   useLayoutEffect(() => {
     const scrubbed = !isLive && reading.current.cursor !== cursor;
-    if (reading.current.atEnd || scrubbed) scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
+    if (scroller.current && (reading.current.atEnd || scrubbed)) scrollToEnd(scroller.current);
     reading.current.cursor = cursor;
   });
 
@@ -61,6 +64,12 @@ export function StoryPanel({ view, pinned }: { view: View; pinned?: Actor }): Re
   );
 }
 
+/** A finished answer is read from its first line. */
+function scrollToEnd(story: HTMLElement): void {
+  const answer = story.querySelector<HTMLElement>('[data-kind="answer"][data-root]:not([data-open])');
+  story.scrollTo({ top: answer ? answer.offsetTop - story.offsetTop - ABOVE_ANSWER_PX : story.scrollHeight });
+}
+
 function Heading({ view: { replay, seek }, event }: { view: View; event: RunEvent }): ReactNode {
   const last = replay.actors.get(event.runId)?.turns.get(event.iteration)?.frames.at(-1);
   return (
@@ -79,6 +88,21 @@ function Stream({ view, start }: { view: View; start: RunEventOf<'stream.start'>
   if (discarded) {
     return (
       <Fold className="discarded" title={`Discarded ${kind === 'other' ? nodeId : kind}`}>
+        {body}
+      </Fold>
+    );
+  }
+  if (kind === 'answer' && depth > 0 && !open && text.length > CHILD_ANSWER_CHARS) {
+    return (
+      <Fold
+        className="stream"
+        title={
+          <>
+            <b>Answer</b>
+            <span className="gist">{text.slice(0, CHILD_ANSWER_CHARS)}</span>
+          </>
+        }
+      >
         {body}
       </Fold>
     );

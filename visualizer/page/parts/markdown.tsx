@@ -7,9 +7,22 @@ import { Text } from './text.js';
 /** Past this, a parse for every delta would stall the page. */
 const MAX_MARKDOWN_CHARS = 100_000;
 
+/** The search for the end of emphasis is quadratic in stray `*` and `_`. Past this many characters, they stay as text. */
+const MAX_EMPHASIS_SEARCH = 2_000_000;
+
+let searched = 0;
+
 const marked = new Marked({
-  // With no tokens for HTML, it is text like any other.
-  tokenizer: { html: () => undefined, tag: () => undefined },
+  tokenizer: {
+    // With no tokens for HTML, it is text like any other.
+    html: () => undefined,
+    tag: () => undefined,
+    emStrong(rest) {
+      if (/^[*_]/.test(rest)) searched += rest.length;
+      // `false` leaves it to the usual tokenizer.
+      return searched > MAX_EMPHASIS_SEARCH ? undefined : false;
+    },
+  },
   walkTokens(token) {
     if (token.type === 'image') Object.assign(token, { type: 'codespan', text: token.raw });
   },
@@ -26,6 +39,7 @@ const ALLOWED = {
 };
 
 function fragmentOf(text: string): DocumentFragment | string {
+  searched = 0;
   try {
     const fragment = DOMPurify.sanitize(marked.parse(text, { async: false }), ALLOWED) as DocumentFragment;
     for (const link of fragment.querySelectorAll('a'))

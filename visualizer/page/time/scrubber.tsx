@@ -7,6 +7,7 @@ import { TONES, type Tone, toneOf } from '../tone.js';
 import type { View } from '../view.js';
 
 const MAX_TICKS = 160;
+const MAX_TICK_WIDTH = 18;
 
 export function Scrubber({ view }: { view: View }): ReactNode {
   const { replay, cursor, seek, isLive, control } = view;
@@ -48,7 +49,7 @@ export function Scrubber({ view }: { view: View }): ReactNode {
       ) : (
         <IconButton name="last" label="Last step" keys="End" disabled={cursor === last} onClick={() => seek(last)} />
       )}
-      <div className="track">
+      <div className="track" style={{ maxWidth: frames.length * MAX_TICK_WIDTH }}>
         <Ticks frames={frames} length={frames.length} />
         <div className="future" style={{ left: `${((cursor + 0.5) / frames.length) * 100}%` }} />
         <input

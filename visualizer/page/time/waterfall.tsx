@@ -3,12 +3,15 @@ import type { ReactNode } from 'react';
 import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 import { isEnded } from '../../../src/store/steps.js';
 import { count, duration, turnName } from '../format.js';
+import { Icon } from '../parts/icon.js';
 import { useRows } from '../parts/rows.js';
 import type { Frame, Turn } from '../replay/replay.js';
 import { type Tone, toneOf } from '../tone.js';
 import type { View } from '../view.js';
 
 const ROW_HEIGHT = 24;
+const MIN_SPAN_MS = 20;
+const GIST_CHARS = 60;
 
 const LEGEND: readonly [Tone, string][] = [
   ['model', 'model'],
@@ -26,7 +29,8 @@ export function usageOf({ events }: Turn): Usage {
 export function Waterfall({ view, unpin }: { view: View; unpin(): void }): ReactNode {
   const { replay, frame, cursor, seek } = view;
   const { ref, from, to } = useRows(ROW_HEIGHT, frame.turn.index);
-  const now = replay.frames.at(-1)?.clock ?? 0;
+  const { frames, pending } = replay;
+  const now = (frames.at(-1)?.clock ?? 0) + (pending.at(-1)?.at ?? 0) - (pending[0]?.at ?? 0);
   const endOf = ({ next, step, clock }: Frame): number => next?.clock ?? (isEnded(step.phase) ? clock : now);
 
   const rows = replay.turns.slice(from, to).map((turn) => {
@@ -35,7 +39,9 @@ export function Waterfall({ view, unpin }: { view: View; unpin(): void }): React
   });
   // Both scales fit the rows in sight, so that a long run is as legible as a short one.
   const start = rows[0]?.first.clock ?? 0;
-  const span = Math.max(1, ...rows.map(({ last }) => endOf(last) - start));
+  // A parent's bar lasts as long as all its children, so it may run off the edge.
+  const fitted = to < replay.turns.length ? rows.filter(({ turn }) => !turn.frames.some(delegates)) : rows;
+  const span = Math.max(MIN_SPAN_MS, ...[...fitted, ...rows.slice(-1)].map(({ last }) => endOf(last) - start));
   const mostTokens = Math.max(1, ...rows.map(({ usage }) => usage.input + usage.output));
   const share = (part: number, whole: number): string => `${(part / whole) * 100}%`;
 
@@ -67,13 +73,13 @@ export function Waterfall({ view, unpin }: { view: View; unpin(): void }): React
                 seek(Number((target as HTMLElement).dataset.frame ?? last.index));
               }}
             >
-              <span className="label" style={{ paddingLeft: Math.min(turn.actor.depth, 4) * 10 }}>
-                <span className="number">{turn.number || '▸'}</span>
+              <span className="label" style={{ paddingLeft: Math.min(turn.actor.depth, 4) * 8 }}>
+                <span className="number">{turn.number || (turn.actor.depth > 0 && <Icon name="child" />)}</span>
                 <span
                   title={`${turn.actor.loop}, ${turnName(turn.number)}`}
                   data-start={turn.number === 0 || undefined}
                 >
-                  {labelOf(turn)}
+                  {labelOf(turn)} <span className="faint">{gistOf(turn)}</span>
                 </span>
               </span>
               <span className="spans">
@@ -107,6 +113,16 @@ export function Waterfall({ view, unpin }: { view: View; unpin(): void }): React
 function labelOf({ number, actor, events }: Turn): string {
   if (number === 0) return actor.loop;
   return events.flatMap((event) => (event.type === 'action' ? event.name : [])).join(', ') || '…';
+}
+
+function gistOf({ events }: Turn): string {
+  const params = events.find((event) => event.type === 'action')?.params;
+  const values = Object.values(params ?? {}).filter((value) => typeof value !== 'object');
+  return values.join(', ').slice(0, GIST_CHARS);
+}
+
+function delegates({ step }: Frame): boolean {
+  return step.phase === 'delegating';
 }
 
 function wasRejected({ step, next }: Frame): boolean {
