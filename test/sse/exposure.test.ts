@@ -109,7 +109,7 @@ test.each([
   expect(await textOf(trusted)).toContain('SECRET');
 });
 
-test.each([logAnalyze, defaultLoop])("the outage that $name quotes in its answer isn't sent", async (loop) => {
+test.each([logAnalyze, defaultLoop()])("the outage that $name quotes in its answer isn't sent", async (loop) => {
   const outage = () => new Error('connect <db_1> & *SECRET* refused');
   const input = '2026-01-01 10:00:00 FATAL The disk is full, and nothing can be written.';
   const { run, served } = serve(loop.with({ maxAttempts: 1 }), outage, { input });
