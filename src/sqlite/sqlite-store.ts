@@ -87,7 +87,8 @@ function append(file: Connection, index: number, step: Buffer, summary: RunSumma
 }
 
 function read(file: Connection, id: string): StoredRun | undefined {
-  const [row] = file.rows<RunRow>(`${RUNS} WHERE id = ?`, id);
+  // A damaged index must not hide a run, so a miss is checked against the table.
+  const [row] = file.rows<RunRow>(`${RUNS} WHERE id = ?1 UNION ALL ${RUNS} NOT INDEXED WHERE id = ?1 LIMIT 1`, id);
   if (!row) return undefined;
   const summary = summaryOf(file, row);
   const steps = file

@@ -26,11 +26,14 @@ function compare(before: Json | undefined, after: Json | undefined, path: Path, 
   if (Array.isArray(before) && Array.isArray(after)) return compareLists(before, after, path, mayRealign);
   if (typeof before === 'string' && typeof after === 'string') return [compareTexts(before, after, path)];
   if (!isJsonObject(before) || !isJsonObject(after) || !keepsOrder(before, after)) return [['set', path, after]];
-  const keys = [...Object.keys(before).filter((key) => !Object.hasOwn(after, key)), ...Object.keys(after)];
-  return keys.flatMap((key) => {
-    const [old, now] = [fieldOf(before, key), fieldOf(after, key)];
-    return old === now ? [] : compare(old, now, [...path, key], mayRealign);
-  });
+  const changes: Change[] = [];
+  for (const key in before) if (!Object.hasOwn(after, key)) changes.push(['delete', [...path, key]]);
+  for (const key in after) {
+    const old = fieldOf(before, key);
+    if (old !== after[key])
+      for (const change of compare(old, after[key], [...path, key], mayRealign)) changes.push(change);
+  }
+  return changes;
 }
 
 export function fieldOf(object: JsonObject, key: string): Json | undefined {
@@ -45,7 +48,12 @@ function keysOf(object: JsonObject): string[] {
 function keepsOrder(before: JsonObject, after: JsonObject): boolean {
   const keys = keysOf(after);
   let next = 0;
-  return keysOf(before).every((key) => (key === keys[next] ? ++next : fieldOf(after, key) === undefined));
+  for (const key in before) {
+    if (before[key] === undefined) continue;
+    if (key === keys[next]) next++;
+    else if (fieldOf(after, key) !== undefined) return false;
+  }
+  return true;
 }
 
 function isSame(a: Json | undefined, b: Json | undefined): boolean {

@@ -129,6 +129,15 @@ test('a damaged thread is named, and goes when a run of it is removed', () => {
   expect(store.readThread('customer')).toBeUndefined();
 });
 
+test("a damaged index doesn't hide a run", () => {
+  const path = copy();
+  const bytes = readFileSync(path);
+  const index = 3 * 1024;
+  bytes.write('pArked', bytes.indexOf('parked', index));
+  writeFileSync(path, bytes);
+  expect(open(path).read('parked').steps).toHaveLength(19);
+});
+
 test('a flipped byte gives a StoreError, or the same steps: never other steps', () => {
   const bytes = readFileSync(FIXTURE);
   const whole = open(copy()).read('parked');
