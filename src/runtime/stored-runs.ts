@@ -1,12 +1,10 @@
 // Going on with stored runs: resume, respond and fork.
-import type { LoopContext, Seed } from '../../machines/loop/context.js';
 import type { AnyLoop } from '../define/context.js';
 import { loopSpecOf } from '../define/loop.js';
 import type { WaitResponse } from '../session/perform.js';
 import { checkResponse, noSuchWait } from '../session/waits.js';
 import type { Checkpoint } from '../session/watcher.js';
-import { reattach, unreadRecordOf } from '../store/attachments.js';
-import { checkSameLoop, fitCheckpoint } from '../store/fit.js';
+import { checkSameLoop } from '../store/fit.js';
 import { type ForkPoint, forkAt } from '../store/fork.js';
 import { Journal } from '../store/journal.js';
 import { isEnded, nextSeqOf, standingOf } from '../store/steps.js';
@@ -14,6 +12,7 @@ import { claimRun, type Store, type StoredRun, StoreError } from '../store/store
 import type { Launch, Launched, Launcher } from './launch.js';
 import type { LiveOptions } from './options.js';
 import type { Run } from './run.js';
+import { fitted, namingAttachments } from './stored-launch.js';
 
 /** Parked runs past this many are let go. They are in the store, so they can still be answered. */
 const MAX_PARKED = 1_000;
@@ -179,29 +178,7 @@ export class StoredRuns {
   }
 }
 
-/** So that a run that dies before it has read its attachments isn't resumed without them. */
-function namingAttachments({ root, checkpoints, live: { attachments = [] } }: Launch): Seed & Partial<LoopContext> {
-  if (checkpoints || attachments.length === 0) return root;
-  return { ...root, background: { attachments: attachments.map(unreadRecordOf) } };
-}
-
 async function letGo({ run }: Launched): Promise<void> {
   run.detach();
   await run.result;
-}
-
-async function fitted(
-  loop: AnyLoop,
-  standing: readonly Checkpoint[],
-  live: LiveOptions,
-): Promise<Launch & { checkpoints: Checkpoint[] }> {
-  const spec = loopSpecOf(loop);
-  const { context: root } = standing[0] as Checkpoint;
-  checkSameLoop(spec, root);
-  // Parents first, since a parent can say which child is gone.
-  const checkpoints: Checkpoint[] = [];
-  for (const checkpoint of standing) checkpoints.push(await fitCheckpoint(spec, checkpoint));
-  const records = root.background.attachments;
-  const attachments = records ? await reattach(records, live.attachments) : live.attachments;
-  return { loop, root, checkpoints, live: { ...live, attachments } };
 }
