@@ -31,6 +31,8 @@ export type Outcome<Output = Json> = {
   readonly status: Status;
   readonly reason: Reason;
   readonly answer?: string;
+  /** The engine wrote the answer from the run's internals, such as an error or the steps' params. */
+  readonly diagnostic?: true;
   readonly output?: Output;
   readonly note?: string;
   readonly error?: Failure;
@@ -49,6 +51,18 @@ export const noUsage: Usage = { input: 0, output: 0, cached: 0 };
 export function addUsage(a: Usage, b: Usage): Usage {
   const sum = { input: a.input + b.input, output: a.output + b.output, cached: a.cached + b.cached };
   return a.estimated || b.estimated ? { ...sum, estimated: true } : sum;
+}
+
+export type Ending = Pick<Outcome, 'answer' | 'diagnostic' | 'output' | 'note'>;
+
+/** What the ending leaves out stays as it was. */
+export function withEnding(outcome: Outcome, { answer, diagnostic, output, note }: Ending): Outcome {
+  const { diagnostic: _earlier, ...undiagnosed } = outcome;
+  return {
+    ...(answer === undefined ? outcome : { ...undiagnosed, answer, ...(diagnostic && { diagnostic }) }),
+    ...(output !== undefined && { output }),
+    ...(note !== undefined && { note }),
+  };
 }
 
 /** A failure that keeps whatever answer the run already had. */

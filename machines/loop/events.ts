@@ -2,7 +2,7 @@ import type { Fault } from '../attempts.js';
 import type { Perception, ReflectionLevel } from '../guards/state.js';
 import type { Note, Turn } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
-import type { Failure, Outcome, RunResult } from '../outcome.js';
+import type { Ending, Failure, Outcome, RunResult } from '../outcome.js';
 import type { Prompt, Reply } from '../prompt.js';
 import type { Background, LoopContext, Meter, Seed, Wait, Window } from './context.js';
 
@@ -47,8 +47,6 @@ export type Changes = {
   readonly reflect?: ReflectionLevel;
   readonly verify?: boolean;
 };
-
-export type Ending = Pick<Outcome, 'answer' | 'output' | 'note'>;
 
 /** An op as the chart gets it: checked, and all JSON. */
 export type OpEvent = Changes &

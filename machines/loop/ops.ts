@@ -1,7 +1,7 @@
 // What an op does to the context.
 import { addNotes, changeLastTurn, lastTurn, type Note } from '../history.js';
 import type { JsonObject } from '../json.js';
-import { failed, type Outcome } from '../outcome.js';
+import { failed, type Outcome, withEnding } from '../outcome.js';
 import type { LoopContext } from './context.js';
 import type { Changes, OpEvent, Update } from './events.js';
 
@@ -29,14 +29,7 @@ export function applyOp(context: LoopContext, op: OpEvent): Update {
 
 /** A later `op.Exit` may change the answer, but it never turns a failure into a success. */
 function endWith(earlier: Outcome | null, op: Extract<OpEvent, { type: 'op.Exit' | 'op.Fail' }>): Outcome {
-  const outcome: Outcome = {
-    status: 'completed',
-    reason: 'exit',
-    ...earlier,
-    ...(op.answer !== undefined && { answer: op.answer }),
-    ...(op.output !== undefined && { output: op.output }),
-    ...(op.note !== undefined && { note: op.note }),
-  };
+  const outcome = withEnding(earlier ?? { status: 'completed', reason: 'exit' }, op);
   return op.type === 'op.Fail' ? failed(outcome, 'fail', earlier?.error ?? op.error) : outcome;
 }
 

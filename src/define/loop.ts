@@ -80,6 +80,8 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
   /** A schema that `directly_answer` must fill. */
   readonly output?: Schema<Output>;
   readonly children?: readonly AnyLoop[];
+  /** Takes secrets out of the input wherever the engine passes it on: to a model, the thread or memory. */
+  readonly redact?: (input: string) => string;
   /** The tier that takes this loop's turns, in place of the runtime's `model`. */
   readonly tier?: Tier;
   /** A rule-based model that takes the turns when the runtime has no model. */
@@ -110,6 +112,7 @@ export interface LoopSpec {
   readonly examples: Renderer<TemplateScope>;
   readonly query: Renderer<TemplateScope> | undefined;
   readonly reactive: Renderer<TemplateScope>;
+  readonly redact: (input: string) => string;
   readonly actions: ReadonlyMap<string, ActionSpec>;
   /** The actions that are offered without being loaded. */
   readonly standing: readonly ActionSpec[];
@@ -127,6 +130,7 @@ const rules: Rules<LoopConfig> = {
   instruction: is.anything,
   examples: is.anything,
   query: is.anything,
+  redact: is.function,
   reactive: is.anything,
   vars: is.object,
   options: is.anything,
@@ -207,6 +211,7 @@ function compile(config: LoopConfig): LoopSpec {
     examples: rendererOf(config.examples ?? '', `${owner}'s examples`),
     query: config.query ? rendererOf(config.query, `${owner}'s query`) : undefined,
     reactive: rendererOf(config.reactive ?? '', `${owner}'s reactive`),
+    redact: config.redact ?? ((input) => input),
     actions,
     standing: [...actions.values()].filter((action) => !action.onDemand),
     children: byName([...children].map(loopSpecOf), owner, 'child'),

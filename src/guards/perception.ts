@@ -22,7 +22,7 @@ export async function perception(scene: Scene): Promise<LoopEvent> {
     prompt: render(templates.perception, {}),
     data: (maxTokens) =>
       paragraphs(
-        workDigest(context, maxTokens / 2, context.history.slice(-TURNS_SEEN)),
+        workDigest(scene, maxTokens / 2, context.history.slice(-TURNS_SEEN)),
         latest !== null && `Earlier topics: ${latest.topics.join(', ')}`,
       ),
     output,

@@ -17,7 +17,7 @@ export async function reflection(scene: Scene): Promise<LoopEvent> {
     name: 'reflect',
     tier: level === 'standard' ? 'speed' : 'quality',
     prompt: render(templates.reflection, { level }),
-    data: (maxTokens) => workDigest(context, maxTokens, context.history.slice(-TURNS_SEEN[level])),
+    data: (maxTokens) => workDigest(scene, maxTokens, context.history.slice(-TURNS_SEEN[level])),
     output,
   });
   io.emit({ type: 'reflection', level, advice: value?.advice, ...skipped });

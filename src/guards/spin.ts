@@ -39,7 +39,7 @@ async function judge(scene: Scene): Promise<LoopEvent> {
     name: 'judge_spin',
     tier: 'speed',
     prompt: render(templates.spinJudge, { action }),
-    data: (maxTokens) => workDigest(context, maxTokens / 2, context.history.slice(-JUDGED_TURNS)),
+    data: (maxTokens) => workDigest(scene, maxTokens / 2, context.history.slice(-JUDGED_TURNS)),
     output: verdict,
   });
   io.emit({

@@ -23,10 +23,7 @@ export async function verification(scene: Scene): Promise<LoopEvent> {
     tier: 'quality',
     prompt: render(templates.verificationJudge, { onExit }),
     data: (maxTokens) =>
-      paragraphs(
-        workDigest(context, maxTokens * 0.6),
-        onExit && `The answer:\n${clipToTokens(answer, maxTokens * 0.4)}`,
-      ),
+      paragraphs(workDigest(scene, maxTokens * 0.6), onExit && `The answer:\n${clipToTokens(answer, maxTokens * 0.4)}`),
     output: verdict,
   });
   io.emit({

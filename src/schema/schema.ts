@@ -1,8 +1,8 @@
 import { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { toJsonSchema } from '@valibot/to-json-schema';
 import type { Json, JsonObject } from '../../machines/json.js';
 import { own } from '../json/own.js';
+import { valibotJsonSchema } from './valibot.js';
 
 export type JsonSchema = { readonly [keyword: string]: unknown; readonly '~standard'?: never };
 
@@ -64,17 +64,7 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
 
 function jsonSchemaOf(schema: StandardSchemaV1, owner: string): Record<string, unknown> {
   const standard: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
-  // What JSON Schema can't express is left out of the prompt, and is still checked here.
-  if (standard.vendor === 'valibot') {
-    const json = toJsonSchema(schema as never, {
-      typeMode: 'input',
-      errorMode: 'ignore',
-      // Otherwise a loose object would look like one whose unknown keys are dropped.
-      overrideSchema: ({ valibotSchema, jsonSchema }) =>
-        valibotSchema.type === 'loose_object' ? { ...jsonSchema, additionalProperties: true } : undefined,
-    });
-    return { ...json };
-  }
+  if (standard.vendor === 'valibot') return valibotJsonSchema(schema as never);
   if (standard.jsonSchema)
     return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any' } });
   throw new TypeError(`${owner} can't give its JSON Schema. Use valibot, zod 4.2 or later, or a raw JSON Schema.`);

@@ -245,7 +245,7 @@ export class Session implements Driver, Host {
   }
 
   #parkIfIdle(): void {
-    if (this.#parked || this.waits.hasAnswers) return;
+    if (this.#parked || this.waits.anyIsOver) return;
     for (const run of this.#runs.values()) if (!run.idle) return;
     const waiting: Waiting = { status: 'waiting', waits: this.waits.open };
     if (waiting.waits.length === 0) return;

@@ -18,8 +18,7 @@ export function noSuchWait(waitId: string): RespondError {
 export function checkResponse(wait: Wait, response: WaitResponse): WaitResponse {
   const given = Object(response) as Record<string, unknown>;
   const keys = Object.keys(given);
-  if (wait.deadline !== undefined && Date.now() > wait.deadline)
-    throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`);
+  if (isPastDeadline(wait)) throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`);
   if (wait.kind === 'approval') {
     const { approved, reason = '' } = given;
     // Nothing else may ride along: an approval covers exactly the params that were shown.
@@ -38,16 +37,27 @@ export function checkResponse(wait: Wait, response: WaitResponse): WaitResponse 
   throw new RespondError(`The wait "${wait.waitId}" is a ${wait.kind}. Answer it with { text } or an op.`);
 }
 
+type Entry = { wait: OpenWait; response?: WaitResponse; wake?: () => void };
+
+function isOver({ wait, response }: Entry): boolean {
+  return response !== undefined || isPastDeadline(wait);
+}
+
+function isPastDeadline({ deadline }: Wait): boolean {
+  return deadline !== undefined && Date.now() > deadline;
+}
+
 /** A session's open waits. Each takes one answer, which may come before its run is ready for it. */
 export class Waits {
-  readonly #entries = new Map<string, { wait: OpenWait; response?: WaitResponse; wake?: () => void }>();
+  readonly #entries = new Map<string, Entry>();
 
   get open(): OpenWait[] {
-    return [...this.#entries.values()].flatMap(({ wait, response }) => (response ? [] : wait));
+    return [...this.#entries.values()].flatMap((entry) => (isOver(entry) ? [] : entry.wait));
   }
 
-  get hasAnswers(): boolean {
-    return [...this.#entries.values()].some(({ response }) => response);
+  /** Some run is about to go on. */
+  get anyIsOver(): boolean {
+    return [...this.#entries.values()].some(isOver);
   }
 
   add(wait: OpenWait): void {

@@ -26,7 +26,7 @@ export async function compact(scene: Scene): Promise<LoopEvent> {
     name: 'summarize_history',
     tier: 'speed',
     prompt: render(templates.summarizeHistory, { words: Math.round(room / 2) }),
-    data: (maxTokens) => workDigest(context, maxTokens, leaving),
+    data: (maxTokens) => workDigest(scene, maxTokens, leaving),
     maxDataTokens: windowOf(scene) * 0.6,
     output,
   });

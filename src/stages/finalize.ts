@@ -1,6 +1,6 @@
-import { type LoopContext, resultOf } from '../../machines/loop/context.js';
+import { resultOf } from '../../machines/loop/context.js';
 import type { LoopEvent, OpEvent } from '../../machines/loop/events.js';
-import { failed, type Outcome, type Reason } from '../../machines/outcome.js';
+import { type Ending, failed, type Outcome, type Reason, withEnding } from '../../machines/outcome.js';
 import * as templates from '../../prompts/engine.generated.js';
 import { consult, fields } from '../guards/consult.js';
 import { failureOf } from '../json/failure.js';
@@ -65,13 +65,19 @@ export async function finalize(scene: Scene): Promise<LoopEvent> {
     });
   }
   if (outcome.answer === undefined && LIMITS.includes(outcome.reason)) {
-    const answer = await incompleteAnswer(now(), stopped);
-    outcome = { ...outcome, answer };
+    outcome = withEnding(outcome, await incompleteAnswer(now(), stopped));
   }
   if (scene.workshop.memory) await attempt(() => remember(now(), outcome));
   for (const callback of deferred) await attempt(() => callback(outcome));
   const { thread } = scene.workshop;
-  if (thread) await attempt(() => thread.record(chain.context, resultOf(chain.context, outcome)));
+  const { run } = scene.context;
+  if (thread)
+    await attempt(() =>
+      thread.record(
+        { ...chain.context, run: { ...run, input: scene.loop.redact(run.input) } },
+        resultOf(chain.context, outcome),
+      ),
+    );
   clear();
   return { type: 'finalize.done', ...chain.changes, outcome };
 }
@@ -98,8 +104,7 @@ function finalDeadline(cancel: AbortSignal, cancelled: boolean): { signal: Abort
 }
 
 function concluded(outcome: Outcome, op: Extract<OpEvent, { type: 'op.Exit' | 'op.Fail' }>, stopped: Outcome): Outcome {
-  const { answer, output, note } = op;
-  const answered = { ...outcome, ...withoutUndefined({ answer, output, note }) };
+  const answered = withEnding(outcome, op);
   if (op.type === 'op.Fail') return outcome.status === 'completed' ? failed(answered, 'fail', op.error) : answered;
   if (!LIMITS.includes(outcome.reason)) return answered;
   return withoutUndefined({
@@ -109,31 +114,32 @@ function concluded(outcome: Outcome, op: Extract<OpEvent, { type: 'op.Exit' | 'o
   });
 }
 
-async function incompleteAnswer(scene: Scene, { reason, error }: Outcome): Promise<string> {
+async function incompleteAnswer(scene: Scene, { reason, error }: Outcome): Promise<Ending> {
   const { context } = scene;
-  const summary = reason === 'budget' ? '' : await summarize(scene, context);
-  return render(templates.incomplete, {
+  const summary = reason === 'budget' ? '' : await summarize(scene);
+  const answer = render(templates.incomplete, {
     why: error?.message ?? '',
     summary,
     timeline: timelineDigest(context.timeline, DIGEST_TOKENS),
     steps: stepsDigest(context.history, DIGEST_TOKENS),
   });
+  return summary ? { answer } : { answer, diagnostic: true };
 }
 
-async function summarize(scene: Scene, context: LoopContext): Promise<string> {
+async function summarize(scene: Scene): Promise<string> {
   const prompt = render(templates.summarizeRun, {});
   const { value } = await consult(scene, {
     name: 'summarize_run',
     tier: 'quality',
     prompt,
-    data: (maxTokens) => workDigest(context, maxTokens),
+    data: (maxTokens) => workDigest(scene, maxTokens),
     output: runSummary,
   });
   return value?.summary.trim() ?? '';
 }
 
-async function remember({ workshop, context: { run }, io }: Scene, { status, answer }: Outcome): Promise<void> {
+async function remember({ workshop, loop, context: { run }, io }: Scene, { status, answer }: Outcome): Promise<void> {
   if (run.parentId || !run.memoryScope || status !== 'completed') return;
-  const text = `User: ${clip(run.input, MAX_REMEMBERED_CHARS)}${answer ? `\nAnswer: ${clip(answer, MAX_REMEMBERED_CHARS)}` : ''}`;
+  const text = `User: ${clip(loop.redact(run.input), MAX_REMEMBERED_CHARS)}${answer ? `\nAnswer: ${clip(answer, MAX_REMEMBERED_CHARS)}` : ''}`;
   await workshop.memory?.remember({ scope: run.memoryScope, id: run.id, text, signal: io.signal });
 }

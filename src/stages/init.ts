@@ -14,7 +14,9 @@ export async function init(scene: Scene): Promise<LoopEvent> {
   const returned = await scene.loop.config.init?.(hookContext(scene));
   if (returned === undefined) return { type: 'init.done' };
   const op = await acceptOp(returned, '"init"', scene);
-  return op.type === 'op.Fail' && op.answer === undefined ? { ...op, answer: await explain(op.error, scene) } : op;
+  return op.type === 'op.Fail' && op.answer === undefined
+    ? { ...op, answer: await explain(op.error, scene), diagnostic: true }
+    : op;
 }
 
 async function explain(error: Failure, scene: Scene): Promise<string> {
@@ -22,7 +24,10 @@ async function explain(error: Failure, scene: Scene): Promise<string> {
     name: 'explain_failure',
     tier: 'speed',
     prompt: render(templates.explainFailure, {}),
-    data: () => ({ request: clip(scene.context.run.input, 2_000), error: clip(error.message, 2_000) }),
+    data: () => ({
+      request: clip(scene.loop.redact(scene.context.run.input), 2_000),
+      error: clip(error.message, 2_000),
+    }),
     output: explanation,
   });
   return value?.explanation.trim() || error.message;

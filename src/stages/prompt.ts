@@ -37,10 +37,11 @@ export function promptLimitOf(window: number): number {
 }
 
 function openingOf(loop: LoopSpec, scope: TemplateScope): Opening {
+  const query = loop.query?.(scope).trim() ?? loop.redact(scope.input);
   return {
     instruction: loop.instruction(scope).trim(),
     examples: loop.examples(scope).trim(),
-    ...(loop.query && { query: loop.query(scope).trim() }),
+    ...(query !== scope.input && { query }),
   };
 }
 

@@ -70,7 +70,7 @@ async function recall(scene: Scene): Promise<string[] | undefined> {
   try {
     if (!scope) throw new Error('the run has no "memoryScope"');
     const maxTokens = Math.min(MAX_MEMORY_TOKENS, windowOf(scene) / 10);
-    const found = await workshop.memory.recall({ scope, query: input, signal: io.signal });
+    const found = await workshop.memory.recall({ scope, query: scene.loop.redact(input), signal: io.signal });
     return takeWithin(
       found.map((text) => clipToTokens(text, maxTokens / 2)),
       maxTokens,

@@ -1,7 +1,8 @@
 // Checks what a hook, a handler or a person returned, and makes the chart's event of it.
 import type { Json, JsonObject } from '../../machines/json.js';
 import { type Seed, stepIdOf, type Wait } from '../../machines/loop/context.js';
-import type { Changes, Ending, OpEvent } from '../../machines/loop/events.js';
+import type { Changes, OpEvent } from '../../machines/loop/events.js';
+import type { Ending } from '../../machines/outcome.js';
 import { checkOp } from '../define/check-op.js';
 import { loopSpecOf } from '../define/loop.js';
 import type { ChildRequest, ContinueExtras, ExitExtras, Op, WaitRequest } from '../define/op.js';

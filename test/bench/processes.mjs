@@ -8,18 +8,25 @@ const env = {
   LANGCHAIN_TRACING_V2: 'false',
   OPENAI_AGENTS_DISABLE_TRACING: '1',
   MASTRA_TELEMETRY_DISABLED: '1',
-  PI_TELEMETRY: '0',
   OTEL_SDK_DISABLED: 'true',
 };
 
 export async function startServer() {
   const server = fork(new URL('server.mjs', import.meta.url), { env });
   const [{ baseURL }] = await once(server, 'message');
-  return { baseURL, whenFull: () => once(server, 'message'), release: () => server.send('release'), stop: () => server.kill() };
+  return {
+    baseURL,
+    whenFull: () => once(server, 'message'),
+    release: () => server.send('release'),
+    stop: () => server.kill(),
+  };
 }
 
 export async function startContestant(engine, { baseURL }, database = '') {
-  const child = fork(new URL('contestant.mjs', import.meta.url), [engine, baseURL, database], { env, execArgv: ['--expose-gc', ...process.execArgv] });
+  const child = fork(new URL('contestant.mjs', import.meta.url), [engine, baseURL, database], {
+    env,
+    execArgv: ['--expose-gc', ...process.execArgv],
+  });
   const died = once(child, 'exit').then(() => Promise.reject(new Error(`${engine} failed.`)));
   const reply = async () => (await Promise.race([once(child, 'message'), died]))[0].value;
   await reply();

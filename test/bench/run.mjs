@@ -5,9 +5,13 @@ import { bundleSizes } from './bundles.mjs';
 import { startServer } from './processes.mjs';
 import { cpuPerField, cpuPerStep, GIVE_UP_MS, heapPerRun, stored } from './scenarios.mjs';
 
-if (Number.parseInt(process.versions.node, 10) < 24) throw new Error('The benchmark needs Node 24 or later, as its peers do.');
+if (Number.parseInt(process.versions.node, 10) < 24)
+  throw new Error('The benchmark needs Node 24 or later, as its peers do.');
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { processes: { type: 'string', default: '3' }, engines: { type: 'string' } } });
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { processes: { type: 'string', default: '3' }, engines: { type: 'string' } },
+});
 const chosen = (engines) => engines.filter((engine) => values.engines?.split(',').includes(engine) ?? true);
 const plain = chosen(['loopchart', 'loopchart-text', 'floor', 'pi', 'ai', 'langgraph', 'openai-agents', 'mastra']);
 const durable = chosen(['loopchart-sqlite', 'langgraph-sqlite']);
@@ -15,14 +19,54 @@ const server = await startServer();
 
 /** A target is the most that the first engine may cost, as a share of another's cost. */
 const scenarios = {
-  step: { title: 'CPU a step, ms', engines: plain, targets: { pi: 0.7, ai: 0.4, langgraph: 0.4 }, measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 5, rounds: 5 }) },
-  long: { title: 'CPU a step in a 200-step run, ms', engines: plain, targets: { pi: 0.7 }, measure: (engines) => cpuPerStep(engines, server, { steps: 200, runs: 1, warmUps: 3, rounds: 3 }) },
-  heap: { title: 'Heap a run with 1,000 waiting, KB', engines: plain, targets: { pi: 0.9 }, measure: (engines) => heapPerRun(engines, server) },
-  field: { title: 'CPU for a 200 KB field, ms', engines: plain, targets: { pi: 0.7 }, measure: (engines) => cpuPerField(engines, server, { chars: 200_000, rounds: 3 }) },
-  field4: { title: 'CPU for an 800 KB field, ms', engines: plain.filter((engine) => engine.startsWith('loopchart')), measure: (engines) => cpuPerField(engines, server, { chars: 800_000, rounds: 3 }) },
-  sqlite: { title: 'CPU a step with SQLite, ms', engines: durable, targets: { 'langgraph-sqlite': 0.3 }, measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 5, rounds: 5 }) },
-  stored: { title: 'Stored after 200 steps, KB', engines: durable, once: true, targets: { 'langgraph-sqlite': 0.02 }, measure: (engines) => stored(engines, server) },
-  bundle: { title: 'Browser bundle, gzipped, KB', engines: plain.filter((engine) => engine !== 'loopchart-text'), once: true, measure: bundleSizes },
+  step: {
+    title: 'CPU a step, ms',
+    engines: plain,
+    targets: { pi: 0.7, ai: 0.4, langgraph: 0.4 },
+    measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 5, rounds: 5 }),
+  },
+  long: {
+    title: 'CPU a step in a 200-step run, ms',
+    engines: plain,
+    targets: { pi: 0.7 },
+    measure: (engines) => cpuPerStep(engines, server, { steps: 200, runs: 1, warmUps: 3, rounds: 3 }),
+  },
+  heap: {
+    title: 'Heap a run with 1,000 waiting, KB',
+    engines: plain,
+    targets: { pi: 0.9 },
+    measure: (engines) => heapPerRun(engines, server),
+  },
+  field: {
+    title: 'CPU for a 200 KB field, ms',
+    engines: plain,
+    targets: { pi: 0.7 },
+    measure: (engines) => cpuPerField(engines, server, { chars: 200_000, rounds: 3 }),
+  },
+  field4: {
+    title: 'CPU for an 800 KB field, ms',
+    engines: plain.filter((engine) => engine.startsWith('loopchart')),
+    measure: (engines) => cpuPerField(engines, server, { chars: 800_000, rounds: 3 }),
+  },
+  sqlite: {
+    title: 'CPU a step with SQLite, ms',
+    engines: durable,
+    targets: { 'langgraph-sqlite': 0.3 },
+    measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 5, rounds: 5 }),
+  },
+  stored: {
+    title: 'Stored after 200 steps, KB',
+    engines: durable,
+    once: true,
+    targets: { 'langgraph-sqlite': 0.02 },
+    measure: (engines) => stored(engines, server),
+  },
+  bundle: {
+    title: 'Browser bundle, gzipped, KB',
+    engines: plain.filter((engine) => engine !== 'loopchart-text'),
+    once: true,
+    measure: bundleSizes,
+  },
 };
 
 function median(samples) {
@@ -36,7 +80,9 @@ function report({ title, targets = {} }, pooled) {
   console.log(`\n${title}`);
   for (const [engine, samples] of Object.entries(pooled)) {
     const value = median(samples);
-    const target = targets[engine] ? `  target ${targets[engine]}: ${ours / value <= targets[engine] ? 'met' : 'MISSED'}` : '';
+    const target = targets[engine]
+      ? `  target ${targets[engine]}: ${ours / value <= targets[engine] ? 'met' : 'MISSED'}`
+      : '';
     const spread = `(${figure(Math.min(...samples))} to ${figure(Math.max(...samples))}, n=${samples.length})`;
     const line = `${figure(value).padStart(7)}  ${spread.padEnd(26)} first/this ${(ours / value).toPrecision(2)}${target}`;
     const missing = samples.length === 0 ? 'does not bundle for a browser' : `over ${GIVE_UP_MS / 1_000} s`;

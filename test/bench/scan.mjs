@@ -7,8 +7,8 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { createGzip } from 'node:zlib';
-import { createRuntime } from '../../dist/src/index.js';
 import { logAnalyze } from '../../dist/loops/index.js';
+import { createRuntime } from '../../dist/src/index.js';
 import { fileAttachment } from '../../dist/src/node/index.js';
 
 const [SMALL_MB, LARGE_MB] = [25, 200];

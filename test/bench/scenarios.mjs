@@ -57,7 +57,10 @@ export function cpuPerField(engines, server, { chars, rounds }) {
     for (const { ask } of contestants) await ask('cpu', { model: 'field-4000', runs: 10 });
     for (let round = 0; round < rounds; round++) {
       for (const { engine, ask, stop } of contestants.filter(({ engine }) => !samples[engine].includes(Infinity))) {
-        const ms = await Promise.race([ask('cpu', { model: `field-${chars}`, runs: 1 }), setTimeout(GIVE_UP_MS, Infinity, { ref: false })]);
+        const ms = await Promise.race([
+          ask('cpu', { model: `field-${chars}`, runs: 1 }),
+          setTimeout(GIVE_UP_MS, Infinity, { ref: false }),
+        ]);
         samples[engine].push(ms);
         if (ms === Infinity) stop();
       }

@@ -27,15 +27,22 @@ function* withTools(call) {
   for (const content of thought.slice(1)) yield event({ content });
   if (call) {
     const text = JSON.stringify(call.args);
-    yield event({ tool_calls: [{ index: 0, id: `call_${call.step}`, type: 'function', function: { name: call.name, arguments: '' } }] });
-    for (const part of call.name === 'save' ? pieces(text, 4) : inParts(text, 7)) yield event({ tool_calls: [{ index: 0, function: { arguments: part } }] });
+    yield event({
+      tool_calls: [
+        { index: 0, id: `call_${call.step}`, type: 'function', function: { name: call.name, arguments: '' } },
+      ],
+    });
+    for (const part of call.name === 'save' ? pieces(text, 4) : inParts(text, 7))
+      yield event({ tool_calls: [{ index: 0, function: { arguments: part } }] });
   }
   yield event({}, call ? 'tool_calls' : 'stop');
 }
 
 /** The same choice under loopchart's default protocol, in as many chunks. */
 function* asText(call) {
-  const reply = call ? { '@action': call.name, human_readable_thought: answer, ...call.args } : { '@action': 'directly_answer', answer_payload: answer };
+  const reply = call
+    ? { '@action': call.name, human_readable_thought: answer, ...call.args }
+    : { '@action': 'directly_answer', answer_payload: answer };
   const text = JSON.stringify(reply);
   for (const content of call?.name === 'save' ? pieces(text, 4) : inParts(text, 28)) yield event({ content });
   yield event({}, 'stop');
@@ -58,4 +65,6 @@ process.on('message', () => {
   held = [];
 });
 process.on('disconnect', () => process.exit());
-server.listen({ port: 0, host: '127.0.0.1', backlog: 2_048 }, () => process.send({ baseURL: `http://127.0.0.1:${server.address().port}/v1` }));
+server.listen({ port: 0, host: '127.0.0.1', backlog: 2_048 }, () =>
+  process.send({ baseURL: `http://127.0.0.1:${server.address().port}/v1` }),
+);

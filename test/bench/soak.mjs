@@ -21,6 +21,8 @@ console.table(readings);
 // The first batches still compile code.
 const [warm, last] = [readings[2], readings.at(-1)];
 const growth = (last.heap - warm.heap) / (last.runs - warm.runs);
-console.log(`Heap: ${(last.heap / warm.heap).toFixed(3)} times what it was after ${warm.runs} runs, ${growth.toFixed(0)} bytes a run.`);
+console.log(
+  `Heap: ${(last.heap / warm.heap).toFixed(3)} times what it was after ${warm.runs} runs, ${growth.toFixed(0)} bytes a run.`,
+);
 assert(growth < MAX_BYTES_A_RUN, 'the heap grows');
 assert(last.listeners <= warm.listeners && last.handles <= warm.handles, 'listeners or handles pile up');

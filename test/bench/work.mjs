@@ -4,7 +4,8 @@ export const input = 'Add the numbers.';
 export const descriptions = { add: 'Add two numbers.', save: 'Save a text.' };
 
 /** With a call's 8 chunks, a finish reason and the usage, a step is 30 chunks. */
-export const thought = 'I will add these two numbers first, and then look at the result to see what is left to do.'.match(/\S+\s*/g);
+export const thought =
+  'I will add these two numbers first, and then look at the result to see what is left to do.'.match(/\S+\s*/g);
 export const answer = thought.join('');
 
 /** Text that doesn't repeat, as a model's wouldn't. */

@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { askForClarification, createRuntime, loopLogic, op } from 'loopchart';
+import { askForClarification, createRuntime, loopLogic, op, simpleMemory } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 import { describe, expect, test, vi } from 'vitest';
@@ -269,6 +269,17 @@ describe('threads', () => {
     const runs = [1, 2, 3].map(() => runtime.run(spawning(child, ['']), '', { thread: 't' }));
     runs[1].cancel();
     expect((await runs[2].result).output[0].vars.n).toBe(2);
+  });
+
+  test('what a loop redacts reaches no model, in that run or a later one', async () => {
+    const model = scriptedModel(() => ({ answer: 'ok' }));
+    const runtime = createRuntime({ model, memory: simpleMemory() });
+    const options = { thread: 't', memoryScope: 'u' };
+    const redact = (input) => input.replace('hunter2', '***');
+    await runtime.run(loopWith({ redact, verification: { onExit: true } }), 'password hunter2', options).result;
+    await runtime.run(loopWith({ name: 'other' }), 'which password?', options).result;
+    expect(model.prompts[1].split('password ***')).toHaveLength(3);
+    expect(JSON.stringify(model.requests.map(({ messages }) => messages))).not.toContain('hunter2');
   });
 
   test('a long conversation stays within the context', async () => {

@@ -165,6 +165,7 @@ describe('finalize', () => {
       answer: expect.stringContaining(part),
     });
     expect(result.answer).toContain('incomplete');
+    expect(result.diagnostic).toBe(forge.summarize_run ? undefined : true);
   });
 
   test('its op.Fail gives an answer and forgives nothing', async () => {
@@ -320,6 +321,14 @@ describe('a bad definition throws, and names the fix', () => {
     [() => action('a', handle, { params: { text: v.string() } }), /v.object/],
     [() => action('a', handle, { stream: { body: 'node' } }), /"body", which is not a param/],
   ])('%#', (define, message) => expect(define).toThrow(message));
+
+  test("a param's description survives a transformation", () => {
+    const params = v.object({ text: v.pipe(v.string(), v.transform(Number), v.description('A number.')) });
+    expect(action('a', handle, { params }).schema.properties.text).toEqual({
+      type: 'string',
+      description: 'A number.',
+    });
+  });
 
   test('a template refuses a name that it was not given, even in an `if`', () => {
     expect(() => render('{% if varz %}x{% endif %}', { vars: 1 })).toThrow(/"varz" is not defined/);

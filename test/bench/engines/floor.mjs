@@ -2,13 +2,26 @@
 import OpenAI from 'openai';
 import { descriptions, input, instruction } from '../work.mjs';
 
-const tool = (name, properties) => ({ type: 'function', function: { name, description: descriptions[name], parameters: { type: 'object', properties, required: Object.keys(properties) } } });
-const tools = [tool('add', { a: { type: 'number' }, b: { type: 'number' } }), tool('save', { text: { type: 'string' } })];
+const tool = (name, properties) => ({
+  type: 'function',
+  function: {
+    name,
+    description: descriptions[name],
+    parameters: { type: 'object', properties, required: Object.keys(properties) },
+  },
+});
+const tools = [
+  tool('add', { a: { type: 'number' }, b: { type: 'number' } }),
+  tool('save', { text: { type: 'string' } }),
+];
 
 export function create({ baseURL, model, handlers, onText }) {
   const client = new OpenAI({ baseURL, apiKey: 'none', maxRetries: 0 });
   return async () => {
-    const messages = [{ role: 'system', content: instruction }, { role: 'user', content: input }];
+    const messages = [
+      { role: 'system', content: instruction },
+      { role: 'user', content: input },
+    ];
     while (true) {
       let content = '';
       let call;
@@ -21,7 +34,10 @@ export function create({ baseURL, model, handlers, onText }) {
       }
       if (!call) return content;
       const result = handlers[call.function.name](JSON.parse(call.function.arguments));
-      messages.push({ role: 'assistant', content, tool_calls: [call] }, { role: 'tool', tool_call_id: call.id, content: result });
+      messages.push(
+        { role: 'assistant', content, tool_calls: [call] },
+        { role: 'tool', tool_call_id: call.id, content: result },
+      );
     }
   };
 }

@@ -6,10 +6,16 @@ import { zodParams } from './zod-params.mjs';
 
 export function create({ baseURL, model, handlers, onText, checkpointer }) {
   const llm = new ChatOpenAI({ model, apiKey: 'none', configuration: { baseURL }, maxRetries: 0 });
-  const tools = zodParams.map(([name, schema]) => tool(handlers[name], { name, description: descriptions[name], schema }));
+  const tools = zodParams.map(([name, schema]) =>
+    tool(handlers[name], { name, description: descriptions[name], schema }),
+  );
   const agent = createReactAgent({ llm, tools, prompt: instruction, checkpointer });
   return async () => {
-    const options = { streamMode: ['messages', 'values'], recursionLimit: 2_000, configurable: { thread_id: crypto.randomUUID() } };
+    const options = {
+      streamMode: ['messages', 'values'],
+      recursionLimit: 2_000,
+      configurable: { thread_id: crypto.randomUUID() },
+    };
     let state;
     for await (const [mode, value] of await agent.stream({ messages: [{ role: 'user', content: input }] }, options)) {
       if (mode === 'values') state = value;

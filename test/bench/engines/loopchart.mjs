@@ -4,7 +4,8 @@ import { openaiModel } from '../../../dist/src/openai/index.js';
 import { descriptions, input, instruction } from '../work.mjs';
 
 export function create({ baseURL, model, handlers, onText, protocol = 'tools', store }) {
-  const tool = (name, fields, stream) => defineTool({ name, description: descriptions[name], params: v.object(fields), stream, execute: handlers[name] });
+  const tool = (name, fields, stream) =>
+    defineTool({ name, description: descriptions[name], params: v.object(fields), stream, execute: handlers[name] });
   const loop = defineLoop({
     name: 'bench',
     instruction,

@@ -6,7 +6,12 @@ import { zodParams } from './zod-params.mjs';
 
 export function create({ baseURL, model: id, handlers, onText }) {
   const model = createOpenAICompatible({ name: 'bench', baseURL, apiKey: 'none' })(id);
-  const tools = Object.fromEntries(zodParams.map(([name, inputSchema]) => [name, createTool({ id: name, description: descriptions[name], inputSchema, execute: handlers[name] })]));
+  const tools = Object.fromEntries(
+    zodParams.map(([name, inputSchema]) => [
+      name,
+      createTool({ id: name, description: descriptions[name], inputSchema, execute: handlers[name] }),
+    ]),
+  );
   const agent = new Agent({ id: 'bench', name: 'bench', instructions: instruction, model, tools });
   return async () => {
     const result = await agent.stream(input, { maxSteps: 1_000 });

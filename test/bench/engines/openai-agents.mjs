@@ -7,7 +7,9 @@ setTracingDisabled(true);
 
 export function create({ baseURL, model: id, handlers, onText }) {
   const model = new OpenAIChatCompletionsModel(new OpenAI({ baseURL, apiKey: 'none', maxRetries: 0 }), id);
-  const tools = zodParams.map(([name, parameters]) => tool({ name, description: descriptions[name], parameters, execute: handlers[name] }));
+  const tools = zodParams.map(([name, parameters]) =>
+    tool({ name, description: descriptions[name], parameters, execute: handlers[name] }),
+  );
   const agent = new Agent({ name: 'bench', instructions: instruction, model, tools });
   const runner = new Runner({ tracingDisabled: true });
   return async () => {

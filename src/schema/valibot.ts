@@ -1,0 +1,26 @@
+import { type JsonSchema, type OverrideSchemaContext, toJsonSchema } from '@valibot/to-json-schema';
+import { type GenericSchema, getDescription } from 'valibot';
+
+type Field = GenericSchema & { readonly wrapped?: Field };
+
+/** What JSON Schema can't express is left out of the prompt. The schema itself still checks it. */
+export function valibotJsonSchema(schema: GenericSchema): Record<string, unknown> {
+  return { ...toJsonSchema(schema, { typeMode: 'input', errorMode: 'ignore', overrideSchema: completeObject }) };
+}
+
+function completeObject({ valibotSchema, jsonSchema }: OverrideSchemaContext): JsonSchema | undefined {
+  if (!('entries' in valibotSchema)) return undefined;
+  const fields = valibotSchema.entries as Record<string, Field>;
+  // The converter stops at a pipe's first transformation, and so misses a description that follows it.
+  const properties = Object.entries(jsonSchema.properties ?? {}).map(([key, property]) => {
+    const description = descriptionOf(fields[key]);
+    return [key, description ? { ...Object(property), description } : property];
+  });
+  // Otherwise a loose object would look like one whose unknown keys are dropped.
+  const extras = valibotSchema.type === 'loose_object' && { additionalProperties: true };
+  return { ...jsonSchema, properties: Object.fromEntries(properties), ...extras };
+}
+
+function descriptionOf(field: Field | undefined): string | undefined {
+  return field && (getDescription(field) ?? descriptionOf(field.wrapped));
+}
