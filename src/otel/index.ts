@@ -1,0 +1,1 @@
+export { type TraceOptions, traceEvents, traceRuns } from './trace.js';
