@@ -1,0 +1,27 @@
+// Temporal takes 2 MB in a payload, and keeps each one in a history. So a large value travels in pages.
+
+/** At three bytes a character, a page still fits a payload. */
+export const PAGE_CHARS = 500_000;
+
+/** Where a large value's pages are: with one execution of the workflow. */
+export type Claim = { readonly execution: string; readonly ticket: string; readonly pages: number };
+
+export type Parcel<Value> = { readonly value: Value } | Claim;
+
+export function pageOf(text: string, index: number): string {
+  return text.slice(index * PAGE_CHARS, (index + 1) * PAGE_CHARS);
+}
+
+export function pageCountOf(text: string): number {
+  return Math.ceil(text.length / PAGE_CHARS);
+}
+
+export async function unpack<Value>(
+  parcel: Parcel<Value>,
+  read: (claim: Claim, index: number) => Promise<string>,
+): Promise<Value> {
+  if ('value' in parcel) return parcel.value;
+  let text = '';
+  for (let index = 0; index < parcel.pages; index++) text += await read(parcel, index);
+  return JSON.parse(text) as Value;
+}
