@@ -7,7 +7,7 @@ export type Call = { readonly id: string; readonly action: string; readonly args
 
 /** Something the model is told after a turn. `call` says which of the turn's calls it answers. */
 export type Note =
-  | { readonly kind: 'feedback'; readonly call: number; readonly value: Json }
+  | { readonly kind: 'feedback'; readonly call: number; readonly value: Json; readonly denied?: true }
   | { readonly kind: 'timeline'; readonly call: number; readonly name: string; readonly data: Json }
   | { readonly kind: 'loaded'; readonly actions: readonly string[] }
   | { readonly kind: 'steer'; readonly text: string }

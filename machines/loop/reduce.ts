@@ -8,7 +8,7 @@ import {
   noteVerification,
   warnOfSpin,
 } from '../guards/verdicts.js';
-import { summarize } from '../history.js';
+import { addNotes, summarize } from '../history.js';
 import { failed } from '../outcome.js';
 import type { LoopContext } from './context.js';
 import { isAction, isOp, type LoopEvent, type Update } from './events.js';
@@ -56,6 +56,11 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'approval.granted':
       return { wait: null };
     case 'approval.denied':
+      return {
+        history: addNotes(context.history, [
+          { kind: 'feedback', call: context.call, value: event.feedback, denied: true },
+        ]),
+      };
     case 'call.rejected':
       return applyChanges(context, { feedback: event.feedback });
     case 'handler.failed':

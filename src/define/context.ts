@@ -83,8 +83,10 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   readonly iteration: number;
   readonly maxIterations: number;
   readonly timeline: readonly TimelineEntry[];
-  /** The latest action that was handled. */
-  readonly last: { readonly name: string; readonly params: JsonObject; readonly feedback?: Json } | undefined;
+  /** The latest action. `denied` means that a person refused it, so that it wasn't handled. */
+  readonly last:
+    | { readonly name: string; readonly params: JsonObject; readonly feedback?: Json; readonly denied?: true }
+    | undefined;
   /** This loop's last result in the thread. */
   readonly previous: RunResult<Vars> | undefined;
   /** The thread's earlier messages and their answers. */

@@ -97,5 +97,7 @@ export function lastAction({ history, call, iteration }: LoopContext, offset = 0
   const turn = done > 0 ? current : history.at(-2);
   const index = done > 0 ? done - 1 : (turn?.calls.length ?? 0) - 1;
   const last = turn?.calls[index];
-  return turn && last && { name: last.action, params: last.args, feedback: feedbackOf(turn, index).at(-1) };
+  if (!turn || !last) return undefined;
+  const denied = turn.notes.some((note) => note.kind === 'feedback' && note.call === index && note.denied);
+  return { name: last.action, params: last.args, feedback: feedbackOf(turn, index).at(-1), ...(denied && { denied }) };
 }

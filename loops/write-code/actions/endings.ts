@@ -8,7 +8,7 @@ const common = {
   description: 'Give up. This is allowed only when the user has just denied an action.',
   idempotent: true,
   verify: ({ last }: Context): string | undefined =>
-    String(last?.feedback).startsWith('The user denied')
+    last?.denied
       ? undefined
       : "You can't end before the check passes. Write the file with write_code, or mend it with edit_code.",
   handle: () => op.Fail<object>('Running the check was not approved.'),
