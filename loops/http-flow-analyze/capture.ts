@@ -11,6 +11,9 @@ export interface Capture {
   readonly question: string;
 }
 
+/** A shorter script may be settings or JSONP, and so is read as data. */
+const MAX_CONFIG_SCRIPT = 2_000;
+
 /** A resumed run reads the file again, and gets the same numbers and masks. */
 const captures = new WeakMap<Attachment, Map<string, Capture>>();
 
@@ -38,7 +41,10 @@ async function load(file: Attachment, { input, signal }: LoopCtx): Promise<Captu
   const raw: RawFlow[] = [];
   for await (const entry of paced(await readEntries(file, signal), signal)) {
     const flow = flowOf(entry);
-    secrets.learn(...Object.values(flow.texts), ...flow.copies);
+    const { responseBody, ...rest } = flow.texts;
+    secrets.learn(...Object.values(rest), ...flow.copies);
+    if (/script|css/.test(rest.type) && responseBody.length > MAX_CONFIG_SCRIPT) secrets.learnFromCode(responseBody);
+    else secrets.learn(responseBody);
     raw.push(flow);
   }
   const flows: Flow[] = [];

@@ -1,6 +1,6 @@
 // Finds known secrets wherever they turn up again, in one pass however many there are.
 import { fromBase64, toBase64 } from '@exodus/bytes/base64.js';
-import { layersOf } from './layers.js';
+import { layersOf, percentDecoded } from './layers.js';
 import { looksSecret } from './secret-names.js';
 import type { Span } from './secret-values.js';
 
@@ -9,6 +9,11 @@ const PREFIX = 4;
 const DISTINCTIVE = 8;
 const FILTER_SIZE = 1 << 20;
 const ORDINARY = /^(?:true|false|null|none|undefined|password|token|include|same-origin|required|string|deleted)$/i;
+
+/** A short word, a path or a host name: in a cookie such as `last=/checkout`, it is no reason to mask every URL. */
+const PLAIN = /^(?:[A-Z]?[a-z]{1,9}|(?:https?:\/)?\/[a-z/._-]*|[a-z.-]+\.[a-z]{2,4})$/;
+/** Nothing longer is a password or a token that comes back in another encoding. */
+const MAX_ENCODED = 16_384;
 
 export class Echoes {
   readonly #forms = new Set<string>();
@@ -25,9 +30,11 @@ export class Echoes {
   }
 
   add(secret: string, sure: boolean): void {
-    if (this.#forms.has(secret)) return;
-    for (const form of formsOf(secret)) {
-      if (form.length >= (sure ? PREFIX : DISTINCTIVE) && !ORDINARY.test(form)) this.#index(form);
+    const shortest = sure ? PREFIX : DISTINCTIVE;
+    if (secret.length < shortest || this.#forms.has(secret)) return;
+    if (!sure && PLAIN.test(percentDecoded(secret))) return;
+    for (const form of secret.length > MAX_ENCODED ? [secret] : formsOf(secret)) {
+      if (form.length >= shortest && !ORDINARY.test(form)) this.#index(form);
     }
   }
 
@@ -84,6 +91,7 @@ function formsOf(secret: string): string[] {
 }
 
 function basicPassword(secret: string): string[] {
+  if (!/^[A-Za-z\d+/]+={0,2}$/.test(secret)) return [];
   try {
     return /^[ -9;-~]*:([^\p{Cc}\ufffd]+)$/u.exec(new TextDecoder().decode(fromBase64(secret)))?.slice(1) ?? [];
   } catch {

@@ -26,7 +26,9 @@ const SYNTAXES: readonly Syntax[] = [
   // A part of a multipart body.
   {
     before: /; ?name="?$/i,
-    after: follows(String.raw`"?(?:;.*)?\r?\n(?:[\w-]+:.*\r?\n){0,5}\r?\n([^]*?)(?=\r?\n--(?!---(?:BEGIN|END))|$)`),
+    after: follows(
+      String.raw`"?(?:;.{0,500})?\r?\n(?:[\w-]+:.{0,500}\r?\n){0,5}\r?\n([^]*?)(?=\r?\n--(?!---(?:BEGIN|END))|$)`,
+    ),
     isParameter: true,
   },
   // <input name="csrf" value="…">, and {"name": "password", "value": "…"}
@@ -46,7 +48,11 @@ const SYNTAXES: readonly Syntax[] = [
   { after: follows(String.raw`["']\s{0,20}:\s{0,20}(-?\d[\d.]*)`) },
   { before: /;$/, after: follows(String.raw`(?<=sessionid)=([^\s&;?#"'<>]+)`) },
   // A query, a form or a cookie. Inside a string, a quote ends it too.
-  { before: /[\n&?]$/, after: follows(String.raw`=(?!=)((?:[^\s&"'<>]|['<>](?=[^\s&"<>,;)]))+)`), isParameter: true },
+  {
+    before: /[\n&?]$/,
+    after: follows(String.raw`=(?!=)([^\s&"'<>]+(?:['<>](?=[^\s&"<>,;)])[^\s&"'<>]*)*)`),
+    isParameter: true,
+  },
   { after: follows(String.raw`=(?!=)([^\s&;"'<>]+)`), isParameter: true },
   // Prose.
   { after: follows(String.raw`(?<=cookie|authorization): *([^\s"'{[][^\n"']*)`) },

@@ -27,5 +27,5 @@ export function secrecyOf(name: string): 'secret' | 'ambiguous' | undefined {
 
 /** A one-time code, or something that looks drawn at random. */
 export function looksSecret(value: string): boolean {
-  return /^\d{6}$/.test(value) || (/^\S{12,}$/.test(value) && /\d/.test(value) && /[a-z]/.test(value));
+  return /^\d{6}$/.test(value) || (value.length >= 12 && !/\s/.test(value) && /\d/.test(value) && /[a-z]/.test(value));
 }

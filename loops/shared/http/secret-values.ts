@@ -22,12 +22,12 @@ export function secretsInValue(name: string, value: string, at: number, sure = t
 
 function cookieValues(header: string, at: number, hasAttributes: boolean): Finding[] {
   // Some browsers join several Set-Cookie headers with commas.
-  const pieces = header.matchAll(hasAttributes ? /[^;,\s](?:[^;,]|,(?! ?[\w.-]{1,100}=))*/g : /[^;\s][^;]*/g);
+  const pieces = header.matchAll(hasAttributes ? /[^;,\s][^;,]*(?:,(?! ?[\w.-]{1,100}=)[^;,]*)*/g : /[^;\s][^;]*/g);
   return [...pieces].flatMap(({ 0: piece, index }, position) => {
     const pair = piece.trimEnd();
     if (hasAttributes && position > 0 && COOKIE_ATTRIBUTE.test(pair)) return [];
     // A cookie may have no name, and then its `=` is Base64's padding.
-    const name = /^[^=]{16,}==?$/.test(pair) ? '' : pair.slice(0, pair.indexOf('=') + 1);
+    const name = /^[^=]{16,4096}==?$/.test(pair) ? '' : pair.slice(0, pair.indexOf('=') + 1);
     const quote = /^".*"$/.test(pair.slice(name.length)) ? 1 : 0;
     const start = at + index;
     return { start: start + name.length + quote, end: start + pair.length - quote, sure: SESSION_COOKIE.test(name) };

@@ -1,6 +1,7 @@
 import { Echoes } from './echoes.js';
 import { layersOf } from './layers.js';
 import { namedSecrets } from './named-secrets.js';
+import { looksSecret } from './secret-names.js';
 import type { Finding, Span } from './secret-values.js';
 import { shapedSecrets } from './shaped-secrets.js';
 
@@ -25,12 +26,13 @@ export class Secrets {
   }
 
   learn(...texts: readonly string[]): this {
-    for (const whole of texts) {
-      for (const { text } of layersOf(whole)) {
-        for (const { start, end, sure } of findingsIn(text)) this.#echoes.add(text.slice(start, end), sure);
-      }
-    }
+    for (const text of texts) this.#learn(text, () => true);
     return this;
+  }
+
+  /** For a script, where `token: "error"` is code, and no reason to mask that word everywhere. */
+  learnFromCode(text: string): void {
+    this.#learn(text, (value) => looksSecret(value) && !/[(){}]/.test(value));
   }
 
   /** Equal secrets get equal numbers, so that a reader can tell a reused token from a new one. */
@@ -50,6 +52,15 @@ export class Secrets {
 
   save(): SavedSecrets {
     return { numbered: [...this.#numbers.keys()], forms: this.#echoes.forms };
+  }
+
+  #learn(whole: string, accepts: (value: string) => boolean): void {
+    for (const { text } of layersOf(whole)) {
+      for (const { start, end, sure } of findingsIn(text)) {
+        const value = text.slice(start, end);
+        if (accepts(value)) this.#echoes.add(value, sure);
+      }
+    }
   }
 
   #replace(whole: string, label: (secret: string) => string): string {

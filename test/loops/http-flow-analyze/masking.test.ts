@@ -85,6 +85,18 @@ describe('masking', () => {
     for (const lead of ['', 'a', 'ab']) expect(secrets.mask(base64(`${lead}${S}!`))).toContain('[masked-');
   });
 
+  it("doesn't chase a script's words, or a path in a cookie", () => {
+    const secrets = new Secrets().learn('Cookie: last=%2Fcheckout; site=shop.example.com');
+    secrets.learnFromCode('t={token:"error",apiKey:"k3y0f7h35cr1p7"}');
+    expect(secrets.mask('error at shop.example.com/checkout k3y0f7h35cr1p7')).toBe(
+      'error at shop.example.com/checkout [masked-1]',
+    );
+  });
+
+  it.each(['{"token":"', 'Set-Cookie: a=', 'token='])('takes megabytes after %j', (lead) => {
+    expect(maskCredentials(lead + 'ab1'.repeat(3e6))).toBe(`${lead}[masked]`);
+  });
+
   it("numbers equal values alike, and doesn't chase a cookie's ordinary word", () => {
     const text = 'Cookie: theme=dark; sid=k7Qp\nCookie: sid=m2Xr\n\ndark k7Qp';
     expect(new Secrets().learn(text).mask(text)).toBe(
