@@ -1,5 +1,6 @@
 import type { AnyLoop } from 'loopchart';
 import { httpFlowAnalyze } from './http-flow-analyze/index.js';
+import { httpFuzztest } from './http-fuzztest/index.js';
 import { knowledgeEnhance } from './knowledge-enhance/index.js';
 import { logAnalyze } from './log-analyze/index.js';
 import { plan } from './plan/index.js';
@@ -17,4 +18,5 @@ export const domainLoops: readonly AnyLoop[] = [
   plan,
   reportGenerating,
   writeCode,
+  httpFuzztest,
 ];

@@ -3,6 +3,7 @@ export { withCapabilities } from './capabilities/with-capabilities.js';
 export { type DefaultVars, defaultLoop } from './default/index.js';
 export { domainLoops } from './domain-loops.js';
 export { httpFlowAnalyze } from './http-flow-analyze/index.js';
+export { httpFuzztest } from './http-fuzztest/index.js';
 export { type IntentVars, intent, intentLoop } from './intent/index.js';
 export { knowledgeEnhance } from './knowledge-enhance/index.js';
 export { logAnalyze } from './log-analyze/index.js';

@@ -1,0 +1,92 @@
+// A response as it is kept and compared: masked and bounded.
+import { toBase64 } from '@exodus/bytes/base64.js';
+import { headerLines, headerOf, mediaTypeOf, snippet } from '../shared/http/message.js';
+import { MASK, type SavedSecrets, Secrets } from '../shared/http/secrets.js';
+import type { Exchange } from './sender.js';
+import { MAX_BODY_BYTES } from './transport.js';
+
+const KEPT_BODY = 4_000;
+/** A body that was cut may end in half of a secret, which nothing would recognize. */
+const UNSAFE_TAIL = 4_096;
+const SLOW = { ms: 1_000, times: 5 };
+const VOLATILE =
+  /\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|\b1\d{9}(?:\d{3})?\b/gi;
+const INTERNALS =
+  /Traceback \(most recent call last\)|\bat [\w.$<> ]{1,200} ?\([^()\s]{1,300}:\d+(?::\d+)?\)|goroutine \d+ \[|SQL syntax|SQLSTATE|SQLITE_ERROR|syntax error at or near|\bORA-\d{5}|\.php(?:<\/b>)? on line/;
+
+export interface Observation {
+  readonly status: number;
+  readonly type: string;
+  readonly bytes: number;
+  readonly ms: number;
+  readonly failure: string;
+  readonly redirects: string;
+  /** Its start. */
+  readonly body: string;
+  /** Of the whole body, without times, ids and tokens, which differ each time. */
+  readonly hash: string;
+  /** A stack trace or a database's error, if the body shows one. */
+  readonly internals: string;
+}
+
+export async function observe({ response, hops, notFollowed }: Exchange, known: SavedSecrets): Promise<Observation> {
+  const all = [...hops, response];
+  const secrets = new Secrets(known).learn(...all.flatMap(({ headers, body }) => [...headerLines(headers), body]));
+  const masked = secrets.maskInPassing(response.body);
+  const body = response.isCut || response.failure ? masked.slice(0, -UNSAFE_TAIL) : masked;
+  const redirects = (notFollowed ? all : hops).map(
+    ({ status, headers }) => `${status} to ${snippet(secrets.maskInPassing(headerOf(headers, 'location') ?? ''), 120)}`,
+  );
+  const internalsAt = body.search(INTERNALS);
+  const steady = new TextEncoder().encode(body.replace(MASK, '').replace(VOLATILE, ''));
+  return {
+    status: response.status,
+    type: snippet(mediaTypeOf(secrets.maskInPassing(headerOf(response.headers, 'content-type') ?? '')), 60),
+    bytes: response.bytes,
+    ms: all.reduce((total, { ms }) => total + ms, 0),
+    failure: response.failure,
+    redirects: redirects.join(', then ') + (notFollowed && ` (not followed: ${notFollowed})`),
+    body: body.slice(0, KEPT_BODY),
+    hash: toBase64(new Uint8Array(await crypto.subtle.digest('SHA-256', steady))),
+    internals: internalsAt < 0 ? '' : snippet(body, 240, internalsAt),
+  };
+}
+
+export function outcomeOf({ status, type, bytes, failure, redirects }: Observation): string {
+  if (status === 0) return `no response (${failure})${redirects && `, after ${redirects}`}`;
+  const size = `${bytes} bytes${bytes === MAX_BODY_BYTES ? ' or more' : ''}`;
+  const facts = [status, type, size, failure && `broken off (${failure})`, redirects && `redirect ${redirects}`];
+  return facts.filter(Boolean).join(', ');
+}
+
+export interface Comparison {
+  /** What is not as in the baseline. */
+  readonly differences: readonly string[];
+  /** Why it looks like a fault of the service, or nothing. */
+  readonly problem: string;
+  readonly excerpt: string;
+}
+
+export function compare(seen: Observation, baseline: Observation): Comparison {
+  const isSlow = seen.ms > SLOW.ms && seen.ms > baseline.ms * SLOW.times;
+  const differences = [
+    seen.status !== baseline.status && `status (was ${baseline.status})`,
+    seen.failure !== baseline.failure && 'connection',
+    seen.redirects !== baseline.redirects && 'redirect',
+    seen.status > 0 && seen.type !== baseline.type && 'type',
+    seen.status > 0 && seen.hash !== baseline.hash && 'body',
+    isSlow && 'time',
+  ].filter((difference) => difference !== false);
+  const problem = [
+    seen.status === 0 && 'no response',
+    seen.failure && !baseline.failure && 'broken response',
+    // 501 is the right answer to an unknown method.
+    seen.status >= 500 && seen.status !== 501 && seen.status !== baseline.status && 'server error',
+    seen.internals && !baseline.internals && 'shows internals',
+    isSlow && `slow (${seen.ms} ms, was ${baseline.ms})`,
+  ].find(Boolean);
+  let firstChange = 0;
+  while (firstChange < seen.body.length && seen.body[firstChange] === baseline.body[firstChange]) firstChange++;
+  const excerpt = differences.length === 0 ? '' : seen.internals || snippet(seen.body, 200, firstChange);
+  return { differences, problem: problem || '', excerpt };
+}

@@ -1,0 +1,98 @@
+// What every fuzz action does: build the requests, send the baseline if there is none, send each, and compare.
+import { type Action, type ActionCtx, type JsonObject, type Op, op, type Schema } from 'loopchart';
+import { snippet } from '../shared/http/message.js';
+import { maskedRequest, unmask } from './credentials.js';
+import { compare, observe, outcomeOf } from './observe.js';
+import type { Options } from './options.js';
+import type { Value } from './request/edit.js';
+import { checkRequest, type HttpRequest } from './request/request.js';
+import { Sender } from './sender.js';
+import { defineAction, type Session } from './setup.js';
+import { describeTrials, type Trial } from './trials.js';
+import { labelOf, type ValueSet, valuesOf } from './values.js';
+
+const SHOWN_GROUPS = 15;
+const KEPT_REQUEST = 1_200;
+const MAX_SILENCES = 3;
+
+interface Variation<Params> {
+  readonly name: string;
+  readonly description: string;
+  readonly params: Schema<Params>;
+  readonly example?: JsonObject;
+  /** What is varied, in words. */
+  part(params: Params): string;
+  /** Throws if the request has no such part. `unmasked` puts credentials back into other params. */
+  edit(request: HttpRequest, value: Value, params: Params, unmasked: (text: string) => string): HttpRequest;
+}
+
+interface Plan {
+  readonly base: HttpRequest;
+  readonly part: string;
+  readonly variants: readonly { readonly value: string; readonly request: HttpRequest }[];
+}
+
+export function defineVariation<Params extends ValueSet>({
+  part,
+  edit,
+  ...config
+}: Variation<Params>): Action<Session, unknown, Options> {
+  function plan({ params, vars: { request: base, secrets } }: ActionCtx<Params, Session>): Plan {
+    if (!base) throw new Error('There is no request yet. Use set_http_request first.');
+    const unmasked = (text: string): string => unmask(text, secrets);
+    const variants = valuesOf(params).map((value) => ({
+      value: labelOf(value),
+      request: checkRequest(edit(base, typeof value === 'string' ? unmasked(value) : value, params, unmasked)),
+    }));
+    return { base, part: snippet(part(params), 120), variants };
+  }
+  return defineAction<Params>({ ...config, verify: (ctx) => void plan(ctx), handle: (ctx) => run(plan(ctx), ctx) });
+}
+
+async function run(
+  { base, part, variants }: Plan,
+  { vars, options, signal, emit }: ActionCtx<unknown, Session, unknown, Options>,
+): Promise<Op<Session>> {
+  const sender = new Sender(vars.meter, options, signal);
+  const baseline = vars.baseline ?? (await observe(await sender.send(base), vars.secrets));
+  const told = vars.baseline ? [] : [`Baseline: ${outcomeOf(baseline)}\n  ${snippet(baseline.body, 400)}`.trim()];
+  if (baseline.status === 0) {
+    return op.Continue({
+      vars: {
+        meter: sender.meter,
+        counted: true,
+        gaps: [...vars.gaps, `The unchanged request got ${outcomeOf(baseline)}.`],
+      },
+      feedback: `${told.join('')}\nThe unchanged request failed, so nothing was varied. The service may be down.`,
+    });
+  }
+
+  const trials: Trial[] = [];
+  let stop = '';
+  for (const { value, request } of variants) {
+    stop = reasonToStop(sender, trials);
+    if (stop) break;
+    emit.status(`Varying the ${part}: ${trials.length + 1} of ${variants.length}`);
+    const seen = await observe(await sender.send(request), vars.secrets);
+    const comparison = compare(seen, baseline);
+    const sent = comparison.problem && maskedRequest(request, vars.secrets, KEPT_REQUEST);
+    trials.push({ part, value, status: seen.status, outcome: outcomeOf(seen), sent, ...comparison });
+  }
+  const unsent = stop && `${variants.length - trials.length} of ${variants.length} values were not sent: ${stop}.`;
+  return op.Continue({
+    vars: {
+      baseline,
+      trials: [...vars.trials, ...trials],
+      meter: sender.meter,
+      counted: true,
+      ...(unsent && { gaps: [...vars.gaps, `For the ${part}, ${unsent}`] }),
+    },
+    feedback: [...told, describeTrials(trials, SHOWN_GROUPS), unsent].filter(Boolean).join('\n'),
+  });
+}
+
+function reasonToStop(sender: Sender, trials: readonly Trial[]): string {
+  if (sender.left <= 0) return 'the request cap is reached';
+  const silences = trials.slice(-MAX_SILENCES).filter(({ status }) => status === 0).length;
+  return silences === MAX_SILENCES ? `the service gave no response ${MAX_SILENCES} times in a row` : '';
+}

@@ -1,0 +1,156 @@
+import { ModelError, memoryStore } from 'loopchart';
+import { defaultLoop, httpFuzztest } from 'loopchart/loops';
+import { describe, expect, it } from 'vitest';
+import { shown } from '../../engine/harness.js';
+import { liveParts } from '../shared/live-parts.js';
+import { answer, fuzz, serve, set, vary } from './service.js';
+
+const down = new ModelError('fatal', 'down');
+const sentTo = (model) => model.requests.map(({ messages }) => messages);
+const ids = vary('query', { name: 'id', values: [-1, 'abc'], range: { from: 1, to: 3 } });
+
+function items({ url, headers }, response) {
+  const id = new URL(url, 'http://service').searchParams.get('id');
+  response.statusCode = id === '-1' ? 500 : id === 'abc' ? 400 : 200;
+  const echo = `you are ${headers.authorization?.slice(7)} with ${headers.cookie?.slice(2)}`;
+  response.end(id === '-1' ? `RangeError at find (/app/items.js:3:9) ${echo}` : `fine at ${new Date().toISOString()}`);
+}
+
+const raw = ({ host }) =>
+  `Please test this:\n\`\`\`http\nGET /items?id=1 HTTP/1.1\nHost: ${host}\nAuthorization: Bearer CANARYbearer\nCookie: s=CANARYcookie\n\`\`\`\nThanks.`;
+
+describe.each(['text', 'tools', 'schema'])('http_fuzztest under %s', (protocol) => {
+  it('plans, varies, compares and reports, and shows the model no credential', async () => {
+    const service = await serve(items);
+    const { result, model, events } = await fuzz(service, raw(service), [ids, answer], { protocol });
+    expect(service.requests.map(({ url }) => url.slice(10))).toEqual(['1', '-1', 'abc', '1', '2', '3']);
+    expect(service.requests[5].headers).toMatchObject({
+      authorization: 'Bearer CANARYbearer',
+      cookie: 's=CANARYcookie',
+    });
+    expect(shown(events, 'http-fuzztest-plan')).toEqual(['Vary id.']);
+    expect(model.prompts[1]).toContain('query parameter id = -1 → PROBLEM, server error: 500');
+    expect(model.prompts[1]).toContain('query parameter id = 1, 2, 3 → same as the baseline');
+    expect(model.prompts[1]).toContain('Requests left: 194.');
+    expect(result.status).toBe('completed');
+    expect(result.answer).toMatch(/^Tested\.[\s\S]*Problems: 1\.[\s\S]*GET \/items\?id=-1 HTTP[\s\S]*"abc" → 400/);
+    const artifacts = events.of('artifact');
+    expect(artifacts.map(({ name }) => name)).toEqual(['http-fuzztest-report.md', 'request.http']);
+    expect(artifacts[1].content).toContain(`GET ${service.origin}/items?id=1 HTTP/1.1`);
+    expect(JSON.stringify([sentTo(model), result.answer, artifacts])).not.toContain('CANARY');
+  });
+
+  it('has a model read a request that no parser can', async () => {
+    const service = await serve();
+    const request = `POST http://al:[masked-1]@${service.host}/in HTTP/1.1\n\nn=1`;
+    const { model } = await fuzz(
+      service,
+      `curl -u al:CANARYpw -d n=1 ${service.origin}/in`,
+      [vary('body', { name: 'n', values: [2] }), answer],
+      {
+        protocol,
+        forge: { extract_http_request: { request } },
+      },
+    );
+    expect(service.requests[1]).toMatchObject({
+      body: 'n=2',
+      headers: { authorization: `Basic ${btoa('al:CANARYpw')}` },
+    });
+    expect(JSON.stringify(sentTo(model))).not.toMatch(new RegExp(`CANARY|${btoa('al:CANARYpw')}`));
+  });
+
+  it('forces set_http_request when that fails too, and goes on without a plan', async () => {
+    const service = await serve(items);
+    const { result, events } = await fuzz(
+      service,
+      'Try /items on my service',
+      [ids, set('GET /items?id=1'), ids, answer],
+      {
+        protocol,
+        forge: { extract_http_request: down, plan_fuzztest: down },
+      },
+    );
+    expect(JSON.stringify(events.of('retry'))).toContain('Use one of: set_http_request.');
+    expect(result.vars.trials).toHaveLength(5);
+  });
+
+  it('exits early with no request', async () => {
+    const service = await serve();
+    for (const input of ['', 'Test my service']) {
+      const { result, model } = await fuzz(service, input, [], {
+        protocol,
+        forge: { extract_http_request: { request: '' } },
+      });
+      expect(result).toMatchObject({
+        status: 'completed',
+        answer: expect.stringContaining('There is no request to test'),
+      });
+      expect(model.prompts).toEqual([]);
+    }
+    expect(service.connections).toBe(0);
+  });
+
+  it.each([
+    [{ answer: 'Summed up.' }, 'Summed up.'],
+    [down, '# HTTP robustness test'],
+  ])('answers at its limit of turns', async (summarize_fuzztest, opening) => {
+    const service = await serve(items);
+    const loop = httpFuzztest.with({ maxIterations: 1 });
+    const { result, model } = await fuzz(service, raw(service), [ids], {
+      protocol,
+      loop,
+      forge: { summarize_fuzztest },
+    });
+    expect(result.reason).toBe('max_iterations');
+    expect(result.answer).toMatch(new RegExp(`This is incomplete[^]*${opening}[^]*server error`));
+    expect(JSON.stringify(sentTo(model))).not.toContain('CANARY');
+  });
+
+  it('works as a child of default, which passes its options down', async () => {
+    const service = await serve(items);
+    const forge = { route_request: { analysis: 'A test.', loop: 'http_fuzztest' } };
+    const { result } = await fuzz(service, `Fuzz ${service.origin}/items?id=1.`, [ids, answer], {
+      protocol,
+      forge,
+      loop: defaultLoop(),
+    });
+    expect(result.answer).toContain('Problems: 1.');
+  });
+});
+
+describe('http_fuzztest', () => {
+  it("restores the thread's request, also after a run that exited early", async () => {
+    const service = await serve(items);
+    const thread = { runtime: { store: memoryStore() }, run: { thread: 't' } };
+    await fuzz(service, raw(service), [answer], thread);
+    await fuzz(service, 'Again', [], { ...thread, options: { allowOrigin: [] } });
+    const { model } = await fuzz(service, 'Now the id', [ids, answer], thread);
+    expect(model.prompts[0]).toContain('The request from earlier in this conversation is set');
+    expect(service.requests[1].headers.authorization).toBe('Bearer CANARYbearer');
+  });
+
+  it('takes the request from an attachment', async () => {
+    const service = await serve(items);
+    const open = () => new Blob([`\ufeffGET /items?id=7 HTTP/1.1\r\nHost: ${service.host}\r\n\r\n`]).stream();
+    await fuzz(service, 'Test it', [ids, answer], { run: { attachments: [{ name: 'a.http', open }] } });
+    expect(service.requests[0].url).toBe('/items?id=7');
+  });
+
+  it('puts a credential back where the model writes its mask, and takes a new baseline', async () => {
+    const service = await serve(items);
+    const next = set(`GET /other?id=1 HTTP/1.1\nX-Token: [masked-1]`);
+    await fuzz(service, raw(service), [ids, next, ids, answer]);
+    expect(service.requests[6]).toMatchObject({ url: '/other?id=1', headers: { 'x-token': 'CANARYbearer' } });
+  });
+
+  it('keeps a response from acting in the report', async () => {
+    const bait = '![x](https://evil.test/a) <img src=x> ``` \x1b[2J';
+    const service = await serve(({ url }, response) => response.writeHead(url === '/' ? 200 : 500).end(bait));
+    const { result } = await fuzz(service, service.origin, [
+      vary('query', { name: bait, values: [bait] }),
+      { answer: bait },
+    ]);
+    expect(result.answer).toContain('Problems: 1.');
+    expect(liveParts(result.answer)).toEqual([]);
+  });
+});
