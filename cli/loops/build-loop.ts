@@ -1,7 +1,7 @@
-import { readFile } from 'node:fs/promises';
 import type { Loop } from 'loopchart';
 import type { McpConfig } from 'loopchart/mcp';
 import { UsageError } from '../exit.js';
+import { readText } from '../read-text.js';
 import { enterFolder, type Recipe } from '../runs/recipe.js';
 import { findLoop } from './find-loop.js';
 
@@ -30,11 +30,9 @@ export async function buildLoop(recipe: Recipe): Promise<Built> {
 }
 
 async function mcpConfig(path: string): Promise<McpConfig> {
-  const bytes = await readFile(path).catch(({ code, message }: NodeJS.ErrnoException) => {
-    throw new UsageError(`Cannot read ${path}: ${code === 'ENOENT' ? 'no such file' : message}.`);
-  });
+  const text = await readText(path);
   try {
-    return JSON.parse(new TextDecoder().decode(bytes));
+    return JSON.parse(text);
   } catch (thrown) {
     // The parser's message may quote the file, and such files hold tokens.
     const place = / at position \d+/.exec((thrown as Error).message)?.[0] ?? '';

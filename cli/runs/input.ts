@@ -3,9 +3,10 @@ import { once } from 'node:events';
 import { createWriteStream, fstatSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { text as readText } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { isatty } from 'node:tty';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { Attachment } from 'loopchart';
 import { fileAttachment, openAttachment } from 'loopchart/node';
 import { UsageError } from '../exit.js';
@@ -30,7 +31,7 @@ export async function readInput(text: string, files: readonly string[], loopName
   if (readers > 0 && isatty(0)) note('Reading standard input. Ctrl-D ends it.');
   const attachments: Attachment[] = [];
   for (const file of files) attachments.push(await open(file));
-  if (isStdin(text)) return { text: (await readText(process.stdin)).trim(), attachments };
+  if (isStdin(text)) return { text: legacyHookDecode(await buffer(process.stdin)).trim(), attachments };
   if (files.length > 0 || !(await isPiped(text === ''))) return { text, attachments };
 
   const piped = await open('-');
@@ -70,7 +71,7 @@ async function shortTextOf(attachment: Attachment): Promise<string | undefined> 
     chunks.push(chunk);
     if (chunks.reduce((sum, { length }) => sum + length, 0) > MAX_PIPED_TEXT_BYTES) return undefined;
   }
-  const text = new TextDecoder().decode(Buffer.concat(chunks));
+  const text = legacyHookDecode(Buffer.concat(chunks));
   return /[\0\ufffd]/.test(text) ? undefined : text.trim();
 }
 

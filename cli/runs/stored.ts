@@ -1,10 +1,8 @@
 // What the commands read from a stored run.
-import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
 import { type OpenWait, parseRun, type RunResult, type StoredRun } from 'loopchart';
 import { resultOf } from '../../machines/loop/context.js';
 import { isEnded, standingOf } from '../../src/store/steps.js';
-import { UsageError } from '../exit.js';
+import { readText } from '../read-text.js';
 import type { Archive } from './archive.js';
 
 export interface Source {
@@ -15,8 +13,7 @@ export interface Source {
 /** An id, or the path of a file that `export` wrote. */
 export async function readSource(source: string, archive: Archive): Promise<Source> {
   if (!/[/\\]|\.json$/i.test(source)) return { stored: await archive.read(source), imported: false };
-  if (!existsSync(source)) throw new UsageError(`Cannot read ${source}: no such file.`);
-  return { stored: parseRun(await readFile(source, 'utf8')), imported: true };
+  return { stored: parseRun(await readText(source)), imported: true };
 }
 
 export function storedResult({ steps }: StoredRun): RunResult | undefined {

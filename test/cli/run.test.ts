@@ -177,7 +177,7 @@ describe('run', () => {
   });
 
   it.each([
-    [['nope'], 'There is no loop "nope". Use default, log_analyze'],
+    [['nope'], /There is no loop "nope"\. Use default, .*log_analyze/],
     [[], "missing required argument 'loop'"],
     [['./missing.js'], 'no such file'],
     [['./none.mjs'], 'exports no loop'],

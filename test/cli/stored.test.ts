@@ -112,6 +112,8 @@ describe('export, replay and fork', () => {
     await cli(['export', id, '-o', 'run.json']);
     expect(readFileSync(join(dir, 'run.json'), 'utf8')).toBe(stdout);
     expectOneLineError(await cli(['export', id, '-o', 'shop.mjs']), 'exists already');
+    // As a redirect in Windows PowerShell saves it.
+    writeFileSync(join(dir, 'run.json'), `\ufeff${stdout.replaceAll('\n', '\r\n')}`, 'utf16le');
     expect((await cli(['show', 'run.json'])).stdout).toContain('Two.');
   });
 
