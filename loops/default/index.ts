@@ -5,6 +5,7 @@ import { unionOfOptions } from '../capabilities/child-options.js';
 import { equip, extensible } from '../capabilities/with-capabilities.js';
 import { domainLoops } from '../domain-loops.js';
 import { intentOver } from '../intent/index.js';
+import { maskCredentials } from '../shared/http/secrets.js';
 import { ensureAnswer } from './finalize.js';
 import { readAttachmentAction } from './read-attachment.js';
 import { type DefaultVars, followIntent, passOn } from './route.js';
@@ -29,6 +30,9 @@ function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonOb
       zh: '把任务交给合适的循环；若没有，则用工具和技能自行处理。',
     },
     instruction,
+    // A task that stays here may need a credential that it quotes. The thread and memory don't keep it.
+    query: ({ input }) => input,
+    redact: maskCredentials,
     options: unionOfOptions(catalogue.ofKind('loop').map(({ loop }) => loop)),
     vars: { analysis: '', loop: null, capabilities: [] },
     children: [intent],

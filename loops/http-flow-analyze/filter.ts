@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { type Flow, hasFailed } from './flow.js';
 
 export const PAGE = 20;
+const STATUSES = /^(?:(?:\d[\dx]{2}|0|failed)(?:,|$))*$/;
 
 const optionalText = (description: string): v.GenericSchema<string | undefined> =>
   v.optional(v.pipe(v.string(), v.trim(), v.description(description)));
@@ -13,7 +14,7 @@ export const filterParams = {
     v.pipe(
       v.union([v.string(), v.number()]),
       v.transform((status) => String(status).toLowerCase().replaceAll(' ', '')),
-      v.regex(/^(?:(?:\d[\dx]{2}|0|failed)(?:,|$))*$/, 'Write statuses like "404", "4xx,5xx" or "failed".'),
+      v.check((status) => STATUSES.test(status), 'Write statuses like "404", "4xx,5xx" or "failed".'),
       v.description('Such as "404", "4xx,5xx" or "failed".'),
     ),
   ),

@@ -12,7 +12,7 @@ export function hasFailed({ status }: Flow): boolean {
 }
 
 export function lineOf(flow: Flow): string {
-  const facts = [statusOf(flow), snippet(flow.type, 40), `${flow.bytes} bytes`, `${flow.ms} ms`];
+  const facts = [statusOf(flow), snippet(flow.type, 40), `${flow.bytes} bytes`, flow.ms > 0 && `${flow.ms} ms`];
   return `#${flow.id} ${snippet(`${flow.method} ${flow.url}`, 160)} → ${facts.filter(Boolean).join(', ')}`;
 }
 

@@ -1,5 +1,6 @@
 import { instruction, progress, query } from '../../prompts/http-fuzztest.generated.js';
 import { answerWith } from '../shared/http/answer.js';
+import { maskCredentials } from '../shared/http/secrets.js';
 import { fuzzActions } from './actions/index.js';
 import { setHttpRequestAction } from './actions/set-http-request.js';
 import { finalize } from './finalize.js';
@@ -32,6 +33,7 @@ export const httpFuzztest = defineLoop({
   },
   instruction,
   query,
+  redact: maskCredentials,
   reactive: progress,
   actions: [
     ...fuzzActions,

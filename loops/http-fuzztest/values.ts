@@ -5,7 +5,12 @@ import type { Value } from './request/edit.js';
 export const MAX_VALUES = 100;
 const MAX_LENGTH = 1_000_000;
 
-const whole = v.pipe(v.number(), v.safeInteger());
+// Not `safeInteger`, whose bounds would be spelt out in the prompt for every action.
+const whole = v.pipe(
+  v.number(),
+  v.integer(),
+  v.check((number) => Number.isSafeInteger(number), 'Give a number this large as a string, in "values".'),
+);
 
 export const valueParams = {
   values: v.optional(v.array(v.union([v.string(), v.number(), v.boolean(), v.null()])), []),

@@ -67,12 +67,12 @@ async function run(
     });
   }
 
+  emit.status(`Varying the ${part}`);
   const trials: Trial[] = [];
   let stop = '';
   for (const { value, request } of variants) {
     stop = reasonToStop(sender, trials);
     if (stop) break;
-    emit.status(`Varying the ${part}: ${trials.length + 1} of ${variants.length}`);
     const seen = await observe(await sender.send(request), vars.secrets);
     const comparison = compare(seen, baseline);
     const sent = comparison.problem && maskedRequest(request, vars.secrets, KEPT_REQUEST);

@@ -4,6 +4,7 @@ import { route } from '../../prompts/intent.generated.js';
 import { type Catalogue, namesOf } from '../capabilities/catalogue.js';
 import { firstChunkOf, listOf } from '../capabilities/listing.js';
 import { MAX_MATCHES } from '../capabilities/search.js';
+import { maskCredentials } from '../shared/http/secrets.js';
 import { readText } from '../shared/text.js';
 import { queryOf } from './full-text.js';
 import type { IntentVars, Route } from './vars.js';
@@ -12,6 +13,8 @@ const LISTED_CHARS = { loop: 8_000, skill: 3_000, tool: 4_000 };
 const SHOWN_ATTACHMENTS = 5;
 const SHOWN_EXCHANGES = 3;
 const EXCERPT_CHARS = 300;
+/** More than is shown, so that a cut doesn't part a credential from its name. */
+const MASKED_CHARS = 50_000;
 
 const verdict = v.object({
   analysis: v.pipe(v.string(), v.description('What the user wants, in one sentence.')),
@@ -22,7 +25,7 @@ const verdict = v.object({
 /** One call, of bounded size whatever the request and the catalogue hold. */
 export async function askSpeedTier(catalogue: Catalogue, ctx: LoopCtx<IntentVars>): Promise<Route> {
   const exchanges = ctx.conversation.slice(-SHOWN_EXCHANGES).map(({ input, answer }) => ({
-    user: clip(input, EXCERPT_CHARS),
+    user: excerpt(input, EXCERPT_CHARS),
     answer: clip(answer, EXCERPT_CHARS),
   }));
   // A follow-up such as "and the other one?" has no words of its own to search by.
@@ -45,7 +48,7 @@ export async function askSpeedTier(catalogue: Catalogue, ctx: LoopCtx<IntentVars
       attachments: await Promise.all(
         ctx.attachments.slice(0, SHOWN_ATTACHMENTS).map((file) => glance(file, ctx.signal)),
       ),
-      request: clip(ctx.input, 2_000),
+      request: excerpt(ctx.input, 2_000),
     },
     output: verdict,
     timeline: false,
@@ -58,10 +61,16 @@ export async function askSpeedTier(catalogue: Catalogue, ctx: LoopCtx<IntentVars
   };
 }
 
+/** Routing needs no credentials. */
+function excerpt(text: string, maxChars: number): string {
+  return clip(maskCredentials(clip(text, MASKED_CHARS)), maxChars);
+}
+
 async function glance(file: Attachment, signal: AbortSignal): Promise<{ name: string; start: string }> {
   const name = clip(file.name, 200);
   try {
-    return { name, start: (await readText(file, { maxLength: EXCERPT_CHARS, signal })).text };
+    const { text } = await readText(file, { maxLength: MASKED_CHARS, signal });
+    return { name, start: maskCredentials(text).slice(0, EXCERPT_CHARS) };
   } catch {
     // The loop that needs the file will say what is wrong with it.
     return { name, start: '(not readable as text)' };

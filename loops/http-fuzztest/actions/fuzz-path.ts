@@ -10,7 +10,7 @@ export const fuzzPathAction = defineVariation({
     template: v.optional(
       v.pipe(
         v.string(),
-        v.includes('{}', 'Put {} in the template, where each value goes.'),
+        v.check((template) => template.includes('{}'), 'Put {} in the template, where each value goes.'),
         v.description('A path with {} where each value goes, like /users/{}. Without it, each value is a whole path.'),
       ),
       '{}',

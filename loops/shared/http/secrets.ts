@@ -19,6 +19,8 @@ export interface SavedSecrets {
 export class Secrets {
   readonly #echoes: Echoes;
   readonly #numbers: Map<string, number>;
+  /** By text that was learnt from, so that masking it needs no second search. */
+  readonly #found = new Map<string, readonly Span[]>();
 
   constructor({ numbered, forms }: SavedSecrets = { numbered: [], forms: [] }) {
     this.#echoes = new Echoes(forms);
@@ -55,20 +57,15 @@ export class Secrets {
   }
 
   #learn(whole: string, accepts: (value: string) => boolean): void {
-    for (const { text } of layersOf(whole)) {
-      for (const { start, end, sure } of findingsIn(text)) {
-        const value = text.slice(start, end);
-        if (accepts(value)) this.#echoes.add(value, sure);
-      }
-    }
+    const found = [...secretsIn(whole)];
+    for (const { value, sure } of found) if (accepts(value)) this.#echoes.add(value, sure);
+    this.#found.set(whole, found);
   }
 
   #replace(whole: string, label: (secret: string) => string): string {
-    const spans: Span[] = [];
+    const spans: Span[] = [...(this.#found.get(whole) ?? secretsIn(whole))];
     for (const { text, origin } of layersOf(whole)) {
-      for (const { start, end } of [...findingsIn(text), ...this.#echoes.in(text)]) {
-        spans.push({ start: origin(start), end: origin(end) });
-      }
+      for (const { start, end } of this.#echoes.in(text)) spans.push({ start: origin(start), end: origin(end) });
     }
     let masked = '';
     let done = 0;
@@ -85,10 +82,14 @@ export function maskCredentials(text: string): string {
   return new Secrets().learn(text).maskInPassing(text);
 }
 
-function findingsIn(text: string): Finding[] {
-  return [...namedSecrets(text), ...shapedSecrets(text)].filter(
-    ({ start, end }) => end > start && !ONLY_A_MASK.test(text.slice(start, end)),
-  );
+/** Each with its place in `whole`, and its value in the layer where it was found. */
+function* secretsIn(whole: string): Generator<Finding & { readonly value: string }> {
+  for (const { text, origin } of layersOf(whole)) {
+    for (const { start, end, sure } of [...namedSecrets(text), ...shapedSecrets(text)]) {
+      const value = text.slice(start, end);
+      if (value && !ONLY_A_MASK.test(value)) yield { start: origin(start), end: origin(end), sure, value };
+    }
+  }
 }
 
 function merged(spans: Span[]): Span[] {

@@ -188,7 +188,9 @@ describe('http_flow_analyze', () => {
 
   it('is reached from default', async () => {
     const forge = { route_request: { analysis: 'A HAR file.', loop: 'http_flow_analyze' } };
-    const { result } = await analyze(shop, [read(3), answer], { loop: defaultLoop(), forge });
+    const { result, model } = await analyze(shop.slice(1), [read(2), answer], { loop: defaultLoop(), forge });
+    expect(model.forgePrompts('route_request')[0]).toContain('api_key=[masked]');
+    expect(JSON.stringify(model.requests)).not.toContain('CANARY');
     expect(result.answer).toContain('## Flows examined');
   });
 });

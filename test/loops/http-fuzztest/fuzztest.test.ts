@@ -129,6 +129,20 @@ describe('http_fuzztest', () => {
     expect(service.requests[1].headers.authorization).toBe('Bearer CANARYbearer');
   });
 
+  it.each([
+    ['itself', httpFuzztest],
+    ['default', defaultLoop()],
+  ])("keeps credentials out of routing and the thread's next run, through %s", async (_name, loop) => {
+    const service = await serve(items);
+    const forge = { route_request: { analysis: 'A test.', loop: 'http_fuzztest' } };
+    const thread = { loop, forge, runtime: { store: memoryStore() }, run: { thread: 't' } };
+    const first = await fuzz(service, raw(service), [answer], thread);
+    const second = await fuzz(service, 'Now the id', [ids, answer], thread);
+    expect(service.requests[1].headers.authorization).toBe('Bearer CANARYbearer');
+    expect(second.model.prompts[0]).toContain('Please test this');
+    expect(JSON.stringify([sentTo(first.model), sentTo(second.model)])).not.toContain('CANARY');
+  });
+
   it('takes the request from an attachment', async () => {
     const service = await serve(items);
     const open = () => new Blob([`\ufeffGET /items?id=7 HTTP/1.1\r\nHost: ${service.host}\r\n\r\n`]).stream();
