@@ -32,7 +32,7 @@ export async function followIntent(
 }
 
 /** The domain loop's ending is this loop's, with no further turn. */
-export function passOn({ loop, status, answer, output, note, error }: RunResult): Op<DefaultVars> {
+export function passOn({ loop, status, answer, output, note, error, diagnostic }: RunResult): Op<DefaultVars> {
   if (status === 'completed') return op.Exit({ answer, output, note });
-  return op.Fail(error ?? `"${loop}" was ${status}.`, { answer, note });
+  return op.Fail(error ?? `"${loop}" was ${status}.`, { answer, note, diagnostic });
 }

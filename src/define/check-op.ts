@@ -16,7 +16,7 @@ const rules: Readonly<Record<Op['type'], Record<string, Rule>>> = {
     verify: is.flag,
   },
   'op.Exit': ending,
-  'op.Fail': { ...ending, error: is.anything },
+  'op.Fail': { ...ending, error: is.anything, diagnostic: is.flag },
   'op.Spawn': { ...extras, children: is.list },
   'op.Wait': { ...extras, question: is.text, job: is.anything, timeoutMs: delay },
 };

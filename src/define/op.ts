@@ -52,7 +52,11 @@ export interface WaitRequest {
 
 export type ContinueOp<Vars = AnyVars> = { readonly type: 'op.Continue' } & ContinueExtras<Vars>;
 export type ExitOp<Vars = AnyVars, Output = unknown> = { readonly type: 'op.Exit' } & ExitExtras<Vars, Output>;
-export type FailOp<Vars = AnyVars> = { readonly type: 'op.Fail'; readonly error: Failure } & ExitExtras<Vars, never>;
+export type FailExtras<Vars> = ExitExtras<Vars, never> & {
+  /** The answer tells of internals, so `serveRun` keeps it from browsers. */
+  readonly diagnostic?: boolean;
+};
+export type FailOp<Vars = AnyVars> = { readonly type: 'op.Fail'; readonly error: Failure } & FailExtras<Vars>;
 export type SpawnOp<Vars = AnyVars> = {
   readonly type: 'op.Spawn';
   readonly children: readonly ChildRequest[];
@@ -79,7 +83,7 @@ export const op = {
   }),
 
   /** Ends badly. */
-  Fail: <Vars = AnyVars>(error: unknown, extras?: ExitExtras<NoInfer<Vars>, never>): FailOp<Vars> => ({
+  Fail: <Vars = AnyVars>(error: unknown, extras?: FailExtras<NoInfer<Vars>>): FailOp<Vars> => ({
     type: 'op.Fail',
     error: failureOf(error),
     ...extras,

@@ -65,7 +65,7 @@ export class Exposure {
     const inFull = this.#events.has('result');
     return {
       ...{ runId, loop, status, reason, iterations },
-      answer: answer !== undefined && this.#hidesAnswer(result, iterations) ? HIDDEN_ANSWER : answer,
+      answer: answer !== undefined && this.#hidesAnswer(result) ? HIDDEN_ANSWER : answer,
       vars: this.#vars(depth === 0 ? vars : {}),
       error: error && this.#error(error),
       ...((inFull || this.#expose.output) && { output }),
@@ -111,7 +111,7 @@ export class Exposure {
     if (event.type !== 'stream.delta' || !this.#hasFailed) return event;
     // Once a run has ended, its answer comes as one delta.
     const { outcome } = this.#run.actor.getSnapshot().context;
-    return outcome && this.#hidesAnswer(outcome, event.iteration) ? { ...event, text: HIDDEN_ANSWER } : event;
+    return outcome && this.#hidesAnswer(outcome) ? { ...event, text: HIDDEN_ANSWER } : event;
   }
 
   #op(event: RunEventOf<'op'>): RemoteEvent | undefined {
@@ -142,18 +142,16 @@ export class Exposure {
     return this.#expose.errors ? error : HIDDEN_ERROR;
   }
 
-  #hidesAnswer(outcome: Outcome, iterations: number): boolean {
-    return !this.#expose.errors && tellsInternals(outcome, iterations);
+  #hidesAnswer(outcome: Outcome): boolean {
+    return !this.#expose.errors && tellsInternals(outcome);
   }
 }
 
-/**
- * The engine answers for a run that met a limit with a digest of its steps, and for a failed `init` by explaining the
- * error. A loop's own answer to a failure may quote the error, escaped for Markdown and cut short.
- */
-function tellsInternals({ status, reason, answer = '', error }: Outcome, iterations: number): boolean {
-  if (status !== 'failed') return false;
-  if (['max_iterations', 'budget', 'spin'].includes(reason) || (reason === 'fail' && iterations === 0)) return true;
+/** A loop's own answer to a failure may quote the error too, escaped for Markdown and cut short. */
+function tellsInternals({ status, reason, diagnostic, answer = '', error }: Outcome): boolean {
+  if (diagnostic) return true;
+  // A limit's error is in the engine's own words.
+  if (status !== 'failed' || ['max_iterations', 'budget', 'spin'].includes(reason)) return false;
   const opening = lettersOf(error?.message ?? '').slice(0, QUOTE_LETTERS);
   return opening !== '' && lettersOf(answer).includes(opening);
 }

@@ -90,8 +90,18 @@ export async function boundFeedback<Value extends Json>(feedback: Value, scene: 
   return `${cut}\n[This result was too long, and was cut. The whole is kept as an artifact. Ask for less at a time.]`;
 }
 
-function endingOf({ answer, output, note }: ExitExtras<object, unknown>): Ending {
-  return withoutUndefined({ answer, note, output: output === undefined ? undefined : own(output, 'output') });
+function endingOf({
+  answer,
+  output,
+  note,
+  diagnostic,
+}: ExitExtras<object, unknown> & { diagnostic?: boolean }): Ending {
+  return withoutUndefined({
+    answer,
+    note,
+    diagnostic: diagnostic || undefined,
+    output: output === undefined ? undefined : own(output, 'output'),
+  });
 }
 
 function childSeed({ loop, input, vars, options }: ChildRequest, index: number, { context, lineage }: Scene): Seed {

@@ -117,6 +117,24 @@ test.each([logAnalyze, defaultLoop()])("the outage that $name quotes in its answ
   expect(await textOf(served)).not.toContain('SECRET');
 });
 
+test("a child's explanation of its failure isn't sent when the default loop passes it on", async () => {
+  const broken = loopWith({ name: 'broken', usage: 'Always.', init: () => op.Fail('No database.') });
+  const parent = defaultLoop({ loops: [broken] }).with({
+    init: () => op.Spawn({ loop: 'broken', input: '' }, { vars: { loop: 'broken' } }),
+  });
+  const { run, served } = serve(parent, [], {
+    script: { forge: { explain_failure: { explanation: 'SECRET is down.' } } },
+  });
+  expect((await run.result).answer).toBe('SECRET is down.');
+  expect(await textOf(served)).not.toContain('SECRET');
+});
+
+test("a model's summary of a run that met its limit is sent", async () => {
+  const script = { forge: { summarize_run: { summary: 'One fact so far.' } } };
+  const { served } = serve(loopWith({ maxIterations: 1 }), [noting('a')], { script });
+  expect(framesOf(await textOf(served)).at(-2).answer).toContain('One fact so far.');
+});
+
 test("a loop's own words for a failure are sent", async () => {
   const fail = action('fail', () => op.Fail('SECRET cause', { answer: 'Please call us.' }));
   const text = await textOf(serve(loopWith({ actions: [fail] }), [{ action: 'fail' }]).served);
