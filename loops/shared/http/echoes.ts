@@ -40,7 +40,8 @@ export class Echoes {
 
   *in(text: string): Generator<Span> {
     if (this.#forms.size === 0) return;
-    for (let start = this.#candidate(text, 0); start >= 0; start = this.#candidate(text, start + 1)) {
+    const filter = this.#filter;
+    for (let start = candidate(filter, text, 0); start >= 0; start = candidate(filter, text, start + 1)) {
       let end = start;
       for (const length of this.#lengths.get(text.slice(start, start + PREFIX)) ?? []) {
         if (start + length <= end || !this.#forms.has(text.slice(start, start + length))) continue;
@@ -54,26 +55,26 @@ export class Echoes {
     }
   }
 
-  #candidate(text: string, from: number): number {
-    for (let at = from; at + PREFIX <= text.length; at++) if (this.#filter[hashAt(text, at)]) return at;
-    return -1;
-  }
-
   #index(form: string): void {
     const prefix = form.slice(0, PREFIX);
     this.#forms.add(form);
     this.#lengths.set(prefix, (this.#lengths.get(prefix) ?? new Set<number>()).add(form.length));
-    this.#filter[hashAt(form, 0)] = 1;
+    this.#filter[prefix.split('').reduce((hash, unit) => roll(hash, unit.charCodeAt(0)), 0)] = 1;
   }
 }
 
-function hashAt(text: string, at: number): number {
-  const mixed =
-    text.charCodeAt(at) * 29_791 +
-    text.charCodeAt(at + 1) * 961 +
-    text.charCodeAt(at + 2) * 31 +
-    text.charCodeAt(at + 3);
-  return mixed & (FILTER_SIZE - 1);
+function candidate(filter: Uint8Array, text: string, from: number): number {
+  let hash = 0;
+  for (let at = from, { length } = text; at < length; at++) {
+    hash = roll(hash, text.charCodeAt(at));
+    if (filter[hash] === 1 && at + 1 - PREFIX >= from) return at + 1 - PREFIX;
+  }
+  return -1;
+}
+
+/** Each character moves 5 bits up, so after `PREFIX` more it has left the filter's 20. */
+function roll(hash: number, code: number): number {
+  return ((hash << 5) ^ code) & (FILTER_SIZE - 1);
 }
 
 /** Escapes need no forms of their own, since text is searched with them undone too. */
