@@ -3,7 +3,13 @@ import * as v from 'valibot';
 const MAX_TASKS = 20;
 
 /** Models number their tasks as often as they name them. */
-const id = v.pipe(v.union([v.string(), v.number()]), v.transform(String), v.trim(), v.nonEmpty(), v.maxLength(60));
+const id = v.pipe(
+  v.union([v.string(), v.number()]),
+  v.transform<string | number, string>(String),
+  v.trim(),
+  v.nonEmpty(),
+  v.maxLength(60),
+);
 
 const task = v.object({
   id,

@@ -36,7 +36,11 @@ const text = v.pipe(
     }),
   ),
 );
-const scalar = v.pipe(v.union([v.string(), v.number(), v.boolean()], 'must be a string'), v.transform(String), text);
+const scalar = v.pipe(
+  v.union([v.string(), v.number(), v.boolean()], 'must be a string'),
+  v.transform<string | number | boolean, string>(String),
+  text,
+);
 const header = v.pipe(text, v.regex(/^[\t\x20-\x7e]*$/, 'must be one line of ASCII'));
 
 function isPlainHttpUrl(url: string): boolean {

@@ -75,7 +75,7 @@ async function execute(start: Start, cancelRequested: Promise<never>): Promise<P
   commands.open(session, verdicts);
 
   const mayHandOver = (): boolean =>
-    relay.isDue && activities.busy === 0 && !session.waits.hasAnswers && relay.isStill(session.standing);
+    relay.isDue && activities.busy === 0 && !session.waits.anyIsOver && relay.isStill(session.standing);
   await condition(() => result !== undefined || mayHandOver());
   if (result) return shelf.pack(result);
   const handover = shelf.pack<Handover>({ checkpoints: session.standing, verdicts: commands.latest });
