@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { chartAsMermaid } from 'loopchart/visualizer';
 import { expect, test } from 'vitest';
 import { compile, needsTemporal, pages, root, samples } from './samples.js';
 
@@ -36,4 +37,10 @@ test('every link leads to a file, and to a heading that it has', () => {
 test("the README's table lists every page", () => {
   const [readme, ...docs] = pages;
   expect(docs.map(({ path }) => path).filter((path) => !readme.text.includes(`(${path})`))).toEqual([]);
+});
+
+test('the diagram is the real chart', () => {
+  expect(pages.find(({ path }) => path === 'docs/architecture.md').text).toContain(
+    `\`\`\`mermaid\n${chartAsMermaid()}\`\`\``,
+  );
 });
