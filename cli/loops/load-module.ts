@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { isLoop, type Loop } from 'loopchart';
 import { UsageError } from '../exit.js';
-import { locate, resolve } from './own-copy.js';
+import { initialize, resolve } from './own-copy.js';
 
 const ENTRIES = ['index.mjs', 'index.js', 'index.mts', 'index.ts'];
 
@@ -32,7 +32,11 @@ function entryOf(path: string): string {
 
 async function load(file: string): Promise<Record<string, unknown>> {
   const url = pathToFileURL(file).href;
-  if (locate('loopchart', url) !== locate('loopchart') || !locate('valibot', url)) lendOwnCopy();
+  const packages = [
+    ...(locate('loopchart', url) === locate('loopchart', import.meta.url) ? [] : ['loopchart']),
+    ...(locate('valibot', url) ? [] : ['valibot']),
+  ];
+  if (packages.length > 0) lend(packages);
   try {
     return await import(url);
   } catch (cause) {
@@ -47,9 +51,21 @@ async function load(file: string): Promise<Record<string, unknown>> {
   }
 }
 
-function lendOwnCopy(): void {
+function locate(name: string, from: string): string | undefined {
+  try {
+    return module.createRequire(from).resolve(name);
+  } catch {
+    return undefined;
+  }
+}
+
+function lend(packages: readonly string[]): void {
   // Node 20 has only `register`, which later versions deprecate.
   const { registerHooks } = module as { registerHooks?: (hooks: object) => void };
-  if (registerHooks) registerHooks({ resolve });
-  else module.register('./own-copy.js', import.meta.url);
+  if (registerHooks) {
+    initialize(packages);
+    registerHooks({ resolve });
+  } else {
+    module.register('./own-copy.js', import.meta.url, { data: packages });
+  }
 }
