@@ -46,10 +46,15 @@ export type StageTask = {
 /** What a stage throws is part of its report, since Temporal would retry an activity that threw. */
 export type StageReport = { readonly events: readonly EventBody[]; readonly usage: Usage } & (
   | { readonly event: LoopEvent }
-  /** The event, as its changes from `{ prompt }` with the last turn's prompt. */
+  /** The event, as its changes from `lastPromptEvent`. */
   | { readonly changes: readonly Change[] }
   | { readonly failure: Failure }
 );
+
+/** A prompt is mostly the last one, so a history holds only the difference. The keys are in the event's own order. */
+export function lastPromptEvent({ prompt, opening }: LoopContext): JsonObject {
+  return { type: 'prompt.ready', prompt, opening };
+}
 
 export type Command = { readonly id: string } & (
   | { readonly type: 'respond'; readonly waitId: string; readonly response: SentResponse }

@@ -5,7 +5,7 @@ import type { EventBody } from '../events/run-event.js';
 import { failureOf } from '../json/failure.js';
 import type { Perform, StageIO } from '../session/perform.js';
 import { diff } from '../store/delta.js';
-import type { StageReport, StageTask } from './protocol.js';
+import { lastPromptEvent, type StageReport, type StageTask } from './protocol.js';
 import { responseOf } from './response.js';
 
 export async function reportOf(
@@ -31,7 +31,7 @@ export async function reportOf(
     return { events, usage, failure: failureOf(thrown) };
   }
   return event.type === 'prompt.ready'
-    ? { events, usage, changes: diff({ prompt: context.prompt }, event) }
+    ? { events, usage, changes: diff(lastPromptEvent(context), event) }
     : { events, usage, event };
 }
 

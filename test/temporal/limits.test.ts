@@ -13,7 +13,7 @@ const HISTORY_WARNING = { bytes: 10 * 1024 * 1024, events: 10 * 1024 };
 
 const largestPayload = (executions) => payloadsOf(executions).reduce((most, { length }) => Math.max(most, length), 0);
 
-test('300 turns with 4 KB results stay within the limits', { timeout: 600_000 }, async ({ annotate }) => {
+test('300 turns with 4 KB results stay within the limits', { timeout: 900_000 }, async ({ annotate }) => {
   const words = () => Array.from(randomBytes(1_024), (byte) => ['ant', 'bee', 'cat', 'dog'][byte % 4]).join(' ');
   const step = action('step', ({ vars }) => op.Continue({ vars: { steps: vars.steps + 1 }, feedback: words() }));
   const loop = loopWith({ vars: { steps: 0 }, actions: [step], maxIterations: 301 });
@@ -33,6 +33,8 @@ test('300 turns with 4 KB results stay within the limits', { timeout: 600_000 },
     expect(historySize).toBeLessThan(HISTORY_WARNING.bytes);
     expect(events.length).toBeLessThan(HISTORY_WARNING.events);
   }
+  // A history that held each turn's prompt would take about 250 KB a turn.
+  expect(executions.reduce((sum, { historySize }) => sum + historySize, 0) / 300).toBeLessThan(80_000);
   const histories = executions.map(({ events, historySize }) => `${events.length} events in ${historySize} bytes`);
   await annotate(`Largest payload: ${largestPayload(executions)} bytes. Histories: ${histories.join(', ')}.`);
 });

@@ -6,7 +6,7 @@ import { errorOf, failureOf } from '../../json/failure.js';
 import type { StageIO, WorkerStage } from '../../session/perform.js';
 import { patch } from '../../store/delta.js';
 import type { Parcel } from '../parcel.js';
-import { ACTIVITY, type Limits, type RootRun, type StageReport, type StageTask } from '../protocol.js';
+import { ACTIVITY, type Limits, lastPromptEvent, type RootRun, type StageReport, type StageTask } from '../protocol.js';
 import { sentResponseOf } from '../response.js';
 import type { Shelf } from './shelf.js';
 
@@ -53,7 +53,7 @@ export class StageActivities {
     io.spend(report.usage);
     for (const event of report.events) io.emit(event);
     if ('failure' in report) throw errorOf(report.failure);
-    return 'event' in report ? report.event : (patch({ prompt: context.prompt }, report.changes) as LoopEvent);
+    return 'event' in report ? report.event : (patch(lastPromptEvent(context), report.changes) as LoopEvent);
   }
 
   /** A cancel only hurries `finalize`. Temporal drops a cancelled activity that no worker has, so that one is sent again. */
