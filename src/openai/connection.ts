@@ -45,18 +45,21 @@ const fetchOptions: SendOptions['fetchOptions'] = { redirect: isWorker ? 'manual
 
 export function connect(options: ConnectionOptions): Connection {
   const { client, hasKey } = options.client ? { client: options.client, hasKey: true } : createClient(options);
-  const { host } = new URL(client.baseURL);
-  let headers: SendOptions['headers'];
+  const { host, protocol } = new URL(client.baseURL);
+  // llama.cpp promises to keep a connection open, then closes it after each stream, under the next request.
+  // Its name comes only with the first response, so that one isn't kept either where a new connection is cheap.
+  let keeps: 'always' | 'never' | 'after the first' = protocol === 'https:' ? 'always' : 'after the first';
   let answeredLast = true;
   return {
     async send(body, signal): Promise<Response> {
       const mayBeStale = answeredLast;
+      const headers = keeps === 'always' ? undefined : { connection: 'close' };
+      if (keeps === 'after the first') keeps = 'always';
       try {
         const sent = client.chat.completions.create(body as never, { signal, maxRetries: 0, headers, fetchOptions });
         const response = await sent.asResponse();
         answeredLast = true;
-        // llama.cpp promises to keep a connection open, then closes it after each stream, under the next request.
-        if (response.headers.get('server') === 'llama.cpp') headers = { connection: 'close' };
+        if (response.headers.get('server') === 'llama.cpp') keeps = 'never';
         return response;
       } catch (error) {
         signal.throwIfAborted();

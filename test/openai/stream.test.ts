@@ -174,7 +174,7 @@ describe('resources', () => {
     const { model, server } = await serve(() => ({ headers: { server: 'llama.cpp' }, events: [say('a'), done] }));
     await ask(model);
     await ask(model);
-    expect(server.requests.map(({ headers }) => headers.connection)).toEqual(['keep-alive', 'close']);
+    expect(server.requests.map(({ headers }) => headers.connection)).toEqual(['close', 'close']);
   });
 
   it('reuses connections, and leaves no listener', async () => {
