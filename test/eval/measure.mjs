@@ -3,30 +3,51 @@ import { createRuntime } from 'loopchart';
 
 /** Runs one case, and counts what happened. */
 export async function measure(model, loop, { input, passes, ...runOptions }) {
-  const counts = { requests: 0, retries: 0, badFirst: 0, replies: 0, cutOff: 0, held: 0, matched: 0 };
+  const counts = { firsts: 0, badFirsts: 0, replies: 0, cutOff: 0, held: 0, matched: 0 };
+  // A task asks one question at a time, so a verdict is about the latest reply.
+  let isRetry = false;
+  let latestIsFirst = false;
   const watched = {
     ...model,
     async generate(request, onDelta) {
       let text = '';
-      counts.requests += 1;
-      const end = await model.generate(request, (delta) => {
-        if (delta.type === 'text') text += delta.text;
-        onDelta(delta);
-      });
-      counts.replies += 1;
-      if (end.finish === 'length') counts.cutOff += 1;
-      else if (request.schema) {
-        counts.held += 1;
-        if (matches(text, request.schema)) counts.matched += 1;
-      }
+      let stopped = false;
+      const count = (finish) => {
+        latestIsFirst = !isRetry;
+        isRetry = false;
+        counts.replies += 1;
+        if (latestIsFirst) counts.firsts += 1;
+        if (finish === 'length') counts.cutOff += 1;
+        else if (request.schema) {
+          counts.held += 1;
+          if (matches(text, request.schema)) counts.matched += 1;
+        }
+      };
+      latestIsFirst = false;
+      const end = await model
+        .generate(request, (delta) => {
+          if (delta.type === 'text') text += delta.text;
+          stopped = true;
+          onDelta(delta);
+          stopped = false;
+        })
+        .catch((error) => {
+          // The engine cuts off a runaway reply by throwing from onDelta.
+          if (stopped) count('length');
+          throw error;
+        });
+      count(end.finish);
       return end;
     },
   };
   const run = createRuntime({ model: watched }).run(loop, input, runOptions);
   run.events$.subscribe((event) => {
-    if (event.type !== 'retry') return;
-    counts.retries += 1;
-    if (event.attempt === 1) counts.badFirst += 1;
+    const isRetried = event.type === 'retry' && event.kind === 'bad_reply';
+    isRetry ||= isRetried;
+    // A guard's forge call is rejected with no retry.
+    if (!isRetried && !(event.type === 'forge' && event.problem)) return;
+    if (latestIsFirst) counts.badFirsts += 1;
+    latestIsFirst = false;
   });
   const result = await run.result;
   const { status, reason, error, iterations, usage } = result;
@@ -62,12 +83,11 @@ export function table(rows) {
   ];
   const lines = rows.map(({ protocol, task, runs }) => {
     const sum = (key) => runs.reduce((total, run) => total + Number(run[key]), 0);
-    const questions = sum('requests') - sum('retries');
     return [
       protocol,
       task,
       `${sum('passed')}/${runs.length}`,
-      `${questions - sum('badFirst')}/${questions}`,
+      `${sum('firsts') - sum('badFirsts')}/${sum('firsts')}`,
       `${sum('cutOff')}/${sum('replies')}`,
       protocol === 'schema' ? `${sum('matched')}/${sum('held')}` : '',
       ...['turns', 'input', 'cached', 'output'].map((key) => sum(key).toLocaleString('en')),

@@ -1,3 +1,4 @@
+import { ModelError } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { expect, it } from 'vitest';
 import { measure, table } from './measure.mjs';
@@ -40,4 +41,15 @@ it('counts first replies, cut-off ones, and those that match the schema with no 
   expect(table([{ protocol: 'schema', task: 'lookup', runs }])).toContain(
     '| schema | lookup | 1/1 | 2/3 | 1/4 | 2/3 | 3 |',
   );
+});
+
+it("counts a guard's rejected reply, and doesn't blame the model for its connection", async () => {
+  const turns = [
+    new ModelError('transient', 'dropped', { retryAfterMs: 0 }),
+    ...Array(3).fill(steps[0]),
+    { answer: '?' },
+  ];
+  const model = scriptedModel(turns, { forge: { reflect: ['No JSON.'] } });
+  expect(await measure(model, lookup.loop, lookup.cases[0])).toMatchObject({ firsts: 5, badFirsts: 1 });
+  model.assertDone();
 });
