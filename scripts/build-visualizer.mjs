@@ -14,7 +14,7 @@ const { outputFiles, metafile } = await build({
   outdir,
   bundle: true,
   minify: true,
-  target: ['chrome123', 'firefox121', 'safari17.5'],
+  target: ['chrome123', 'firefox125', 'safari17.5'],
   legalComments: 'none',
   metafile: true,
   write: false,

@@ -7,6 +7,7 @@ type Review = NonNullable<typeof logAnalyze.config.vars>;
 type Candidate = NonNullable<Review['digest']>['candidates'][number];
 
 const ATTACKER = '203.0.113.45';
+const FINDINGS_BEFORE_BLOCKING = 3;
 
 const REPORT = `The server was **broken into**, and its shop was down for a minute.
 
@@ -45,8 +46,8 @@ function turnOf(review: Review, { messages }: ModelRequest): Turn {
     const thought = `The scan flags failed logins from \`${ATTACKER}\`. First: did any of them **succeed**?`;
     return { thought, action: 'search_log', params: { pattern: `Accepted .* ${ATTACKER}` } };
   }
-  if (review.anomalies.some(({ evidence }) => evidence.includes(ATTACKER)) && !hasUsed('block_address')) {
-    const thought = 'That address holds a working password, so it should be shut out **now**. A person has to agree.';
+  if (review.anomalies.length >= FINDINGS_BEFORE_BLOCKING && !hasUsed('block_address')) {
+    const thought = `\`${ATTACKER}\` holds a working password, so it should be shut out **now**. A person has to agree.`;
     return { thought, action: 'block_address', params: { address: ATTACKER, hours: 24 } };
   }
   if (!candidate) return { answer: REPORT };

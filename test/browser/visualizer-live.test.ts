@@ -18,16 +18,15 @@ describe('the visualizer, on a live run', () => {
     await sees('.actor').toBe('defaultdelegating\nintentcompleted\nlog_analyzeapproval');
     await sees(ACTIVE).toBe('approval');
     await sees('.event-label').toBe('action.block_address');
-    await sees('[data-state=llm] .visits').toBe('4');
-    await sees('[data-state=limits] .note').toBe('3/15 turns');
+    await sees('[data-state=llm] .visits').toBe('6');
+    await sees('[data-state=limits] .note').toBe('5/15 turns');
     await sees('.stream strong').toContain('succeed');
-    const smallest = await page.locator('[data-state=llm] .body').boundingBox();
-    expect(smallest.width).toBeGreaterThan(90);
+    // Names are 13 px at full size, so this keeps them legible on a laptop.
+    expect(await page.locator('.chart > svg').evaluate((chart) => chart.getScreenCTM().a)).toBeGreaterThan(0.9);
 
     await page.keyboard.press('ArrowLeft');
     await sees(ACTIVE).toBe('verify');
-    await page.keyboard.press('Shift+ArrowLeft');
-    await page.keyboard.press('Shift+ArrowLeft');
+    for (let turn = 5; turn >= 2; turn--) await page.keyboard.press('Shift+ArrowLeft');
     await sees('.chart header').toContain('Turn 2');
     await sees('[data-state=llm] .visits').toBe('1');
     await sees(PANEL).not.toContain('extract_anomalies');

@@ -69,7 +69,8 @@ describe('an inspector of @statelyai/inspect', () => {
       serialize(event) {
         const bare = 'event' in event ? { ...event, event: { type: event.event.type } } : event;
         if (!('snapshot' in bare)) return bare;
-        return { ...bare, snapshot: { status: bare.snapshot?.status, value: bare.snapshot?.value } };
+        const { status, value } = Object(bare.snapshot);
+        return { ...bare, snapshot: { status, value } };
       },
     });
     expect(JSON.stringify(sent)).not.toContain('private');

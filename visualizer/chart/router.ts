@@ -1,7 +1,7 @@
 // Finds each arrow's way along the lanes: short, with few bends, and clear of the arrows laid before it.
 import { type Box, centreOf, type Point } from './grid.js';
 
-const COST = { bend: 26, offCentre: 24, crossing: 14, overlap: 400 };
+const COST = { bend: 40, offCentre: 24, crossing: 14, overlap: 400 };
 const HEADINGS = [
   [1, 0],
   [0, 1],
@@ -91,7 +91,7 @@ export class Router {
       else if (other.heading % 2 === next.heading % 2) price += COST.overlap;
       else if (!related) price += COST.crossing;
     }
-    return Math.ceil(shared ? price * 0.7 : price) + (box ? this.#portCost(next, box) : 0);
+    return Math.ceil(shared ? price * 0.9 : price) + (box ? this.#portCost(next, box) : 0);
   }
 
   #portCost(walk: Walk, box: Box): number {

@@ -11,6 +11,7 @@ import { type Trail, trailOf } from './trail.js';
 
 const LAYERS: readonly Emphasis[] = ['rest', 'taken', 'asked', 'last'];
 const LABEL_CHAR_WIDTH = 6.7;
+const LABEL_GAP = 8;
 const MAX_LABEL_CHARS = 40;
 
 const { drawing } = boot;
@@ -87,9 +88,12 @@ function EventLabel({ last: { cause, to, arrows } }: { last: NonNullable<Trail['
   const [x, y] = arrows.at(-1)?.labelAt ?? [state.x + state.width / 2, state.y - 15];
   const text = cause.length > MAX_LABEL_CHARS ? `${cause.slice(0, MAX_LABEL_CHARS)}…` : cause;
   const width = text.length * LABEL_CHAR_WIDTH + 14;
-  const left = Math.max(2, Math.min(drawing.width - width - 2, x - width / 2));
+  // On an upright arrow, it would hide the arrow.
+  const isUpright = x === arrows.at(-1)?.points.at(-1)?.[0];
+  const beside = x > width + LABEL_GAP ? x - width - LABEL_GAP : x + LABEL_GAP;
+  const left = Math.max(2, Math.min(drawing.width - width - 2, isUpright ? beside : x - width / 2));
   return (
-    <g className="event-label" transform={`translate(${left} ${y - 9})`}>
+    <g className="event-label" transform={`translate(${left} ${y - 11})`}>
       <rect width={width} height={18} rx={5} />
       <text x={width / 2} y={12.8}>
         {text}

@@ -20,6 +20,7 @@ const LEGEND: readonly [Tone, string][] = [
   ['guard', 'guard'],
   ['wait', 'wait'],
   ['fault', 'rejected'],
+  ['prompt', 'engine'],
 ];
 
 export function usageOf({ events }: Turn): Usage {
