@@ -5,6 +5,8 @@ import { loopSetup, work } from './setup.js';
 
 const to = (state: Phase | 'guards') => ({ target: `#${state}`, actions: 'apply' }) as const;
 const again = (state: Phase) => ({ ...to(state), reenter: true }) as const;
+/** For the ways to more work that don't pass `guards`. */
+const withinBudget = (state: Phase) => [{ guard: 'isOverBudget', ...to('limits') }, to(state)] as const;
 const afterCall = { target: '#guards', actions: 'closeCall' } as const;
 
 /** Wherever an op comes from (`init`, a handler, `join`, a person), it leads to the same place. */
@@ -63,9 +65,9 @@ export const loopChart = loopSetup.createMachine({
     prompt: {
       id: 'prompt',
       invoke: work('prompt'),
-      on: { 'prompt.ready': to('llm'), 'prompt.overflowed': to('compact'), 'prompt.failed': to('finalize') },
+      on: { 'prompt.ready': to('llm'), 'prompt.overflowed': to('compact'), 'prompt.failed': retryOrGiveUp },
     },
-    compact: { id: 'compact', invoke: work('compact'), on: { 'history.compacted': to('prompt') } },
+    compact: { id: 'compact', invoke: work('compact'), on: { 'history.compacted': withinBudget('prompt') } },
     llm: { id: 'llm', invoke: work('llm'), on: { 'llm.replied': to('verify'), 'llm.failed': retryOrGiveUp } },
     verify: {
       id: 'verify',
@@ -79,7 +81,7 @@ export const loopChart = loopSetup.createMachine({
     retry: {
       id: 'retry',
       invoke: work('retry'),
-      on: { 'retry.due': [{ guard: 'isOverBudget', ...to('limits') }, to('prompt')] },
+      on: { 'retry.due': withinBudget('prompt') },
     },
     approval: {
       id: 'approval',
@@ -109,7 +111,7 @@ export const loopChart = loopSetup.createMachine({
         ],
       },
     },
-    join: { id: 'join', invoke: work('join'), on: ops },
+    join: { id: 'join', invoke: work('join'), on: { ...ops, 'op.Spawn': withinBudget('delegating') } },
     waiting: { id: 'waiting', invoke: work('waiting'), on: ops },
     postIteration: {
       id: 'postIteration',

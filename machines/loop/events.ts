@@ -69,7 +69,7 @@ export type ActionEvent = {
 type TurnEvent =
   | { readonly type: 'prompt.ready'; readonly prompt: Prompt; readonly opening: LoopContext['opening'] }
   | { readonly type: 'prompt.overflowed'; readonly opening: LoopContext['opening'] }
-  | { readonly type: 'prompt.failed'; readonly error: Failure }
+  | { readonly type: 'prompt.failed'; readonly fault: Fault; readonly models: number }
   | { readonly type: 'history.compacted'; readonly turns: number; readonly summary: Note }
   | { readonly type: 'llm.replied'; readonly reply: Reply; readonly window: Window }
   | { readonly type: 'llm.failed'; readonly fault: Fault; readonly models: number; readonly reply: Reply }

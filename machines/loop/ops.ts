@@ -2,7 +2,7 @@
 import { addNotes, changeLastTurn, lastTurn, type Note } from '../history.js';
 import type { JsonObject } from '../json.js';
 import { failed, type Outcome, withEnding } from '../outcome.js';
-import type { LoopContext } from './context.js';
+import type { Directions, LoopContext } from './context.js';
 import type { Changes, OpEvent, Update } from './events.js';
 
 export function applyOp(context: LoopContext, op: OpEvent): Update {
@@ -49,7 +49,7 @@ export function applyChanges(context: LoopContext, changes: Changes): Update {
       timeline: [...context.timeline, ...timeline.map((entry) => ({ ...entry, iteration }))],
     }),
     ...(load.length > 0 && { loaded: [...context.loaded, ...load] }),
-    ...((only || without) && { nextTurn: { ...context.nextTurn, ...(only && { only }), ...(without && { without }) } }),
+    ...((only || without) && { nextTurn: narrow(context.nextTurn, changes) }),
     ...((reflect || verify) && {
       guards: {
         ...guards,
@@ -58,6 +58,13 @@ export function applyChanges(context: LoopContext, changes: Changes): Update {
       },
     }),
   };
+}
+
+/** Several ops may speak of one turn. What each refuses adds up, and where they disagree the later wins. */
+export function narrow({ only, without, ...rest }: Directions, later: Pick<Changes, 'only' | 'without'>): Directions {
+  const allowed = later.only ?? (only?.every((name) => later.without?.includes(name)) ? undefined : only);
+  const refused = new Set([...(without ?? []).filter((name) => !later.only?.includes(name)), ...(later.without ?? [])]);
+  return { ...rest, ...(allowed && { only: allowed }), ...(refused.size > 0 && { without: [...refused] }) };
 }
 
 function patchVars(vars: JsonObject, changes: Changes): JsonObject {

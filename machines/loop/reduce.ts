@@ -42,12 +42,11 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
       return { prompt: event.prompt, opening: event.opening, reply: null };
     case 'prompt.overflowed':
       return { opening: event.opening };
-    case 'prompt.failed':
-      return { outcome: failed(null, 'model_error', event.error) };
     case 'history.compacted':
       return { history: summarize(context.history, event.turns, event.summary) };
     case 'llm.replied':
       return { reply: event.reply, window: event.window };
+    case 'prompt.failed':
     case 'llm.failed':
     case 'reply.rejected':
       return noteFault(context, event);

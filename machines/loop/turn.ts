@@ -1,9 +1,12 @@
 // What the events of a turn do to the context.
-import { addFault, resetAttempts } from '../attempts.js';
+import { addFault, type Fault, resetAttempts } from '../attempts.js';
 import { noSpin, watchTurn } from '../guards/spin.js';
 import { addNotes, lastTurn } from '../history.js';
-import type { LoopContext } from './context.js';
+import type { LoopContext, Window } from './context.js';
 import type { ActionEvent, EventOf, Update } from './events.js';
+
+/** A refusal of a shorter prompt is no reason to cut every later result to a few words. */
+const MIN_WINDOW_TOKENS = 2_048;
 
 export function beginTurn(context: LoopContext): Update {
   return {
@@ -28,17 +31,24 @@ export function takeSteers({ history, steers }: LoopContext): Update {
   };
 }
 
-export function noteFault(context: LoopContext, event: EventOf<'llm.failed' | 'reply.rejected'>): Update {
-  const { window, prompt } = context;
+export function noteFault(
+  context: LoopContext,
+  event: EventOf<'prompt.failed' | 'llm.failed' | 'reply.rejected'>,
+): Update {
   const { reply: _forked, ...thisTurn } = context.thisTurn;
-  // The server's window is smaller than this prompt, so the next one is built to be clearly shorter.
-  const tooLong = event.fault.kind === 'overflow' ? prompt : null;
   return {
     thisTurn,
     attempts: addFault(context.attempts, event.fault, event.models),
     reply: event.type === 'llm.failed' ? event.reply : context.reply,
-    window: tooLong ? { ...window, tokens: Math.floor(tooLong.tokens * window.scale * 0.8) } : window,
+    window: windowAfter(event.fault, context),
   };
+}
+
+function windowAfter({ kind }: Fault, { window, prompt }: LoopContext): Window {
+  // What a dropped model showed of its window says nothing of the next one's.
+  if (kind === 'fatal') return { scale: 1 };
+  if (kind !== 'overflow' || !prompt) return window;
+  return { ...window, tokens: Math.max(MIN_WINDOW_TOKENS, Math.floor(prompt.tokens * window.scale)) };
 }
 
 export function acceptAction({ history }: LoopContext, { turn, action, approval }: ActionEvent): Update {

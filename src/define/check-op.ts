@@ -21,6 +21,8 @@ const rules: Readonly<Record<Op['type'], Record<string, Rule>>> = {
   'op.Wait': { ...extras, question: is.text, job: is.anything, timeoutMs: delay },
 };
 
+const childRules = { loop: either(is.text, is.object), input: is.anything, vars: is.object, options: is.object };
+
 const everyOp = Object.keys(rules) as Op['type'][];
 
 /** Throws unless `value` is a well-formed op of an allowed type, whose vars JSON can hold. */
@@ -29,6 +31,8 @@ export function checkOp(value: unknown, source: string, allowed: readonly Op['ty
   if (!allowed.includes(op.type))
     throw new TypeError(`${source} must give ${allowed.join(', ')}, but gave ${op.type ?? 'no op'}.`);
   checkConfig(`The ${op.type} of ${source}`, op, rules[op.type], op.type === 'op.Spawn' ? ['children'] : []);
+  if (op.type === 'op.Spawn')
+    for (const child of op.children) checkConfig(`A child of ${source}`, Object(child), childRules, ['loop']);
   return op.vars
     ? {
         ...op,

@@ -52,7 +52,8 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
   checkConfig(`The forge call "${name}"`, request, rules, ['name', 'prompt', 'output']);
   const models = setting.tiers[tier];
   if (models.length === 0) throw errorOf({ name: 'ModelError', message: NO_MODEL });
-  const signal = request.signal ? AbortSignal.any([request.signal, setting.signal]) : setting.signal;
+  // Always a signal of its own: calls side by side would put more listeners on the hook's than Node likes.
+  const signal = AbortSignal.any([setting.signal, request.signal ?? []].flat());
   const { shape, unwrap } = asObjectShape(shapeOf(request.output, `The output of the forge call "${name}"`));
   const brief = briefOf(request, shape, setting, models[0]);
   const actions = new Map([[name, { targets: targetsOf(request.stream) }]]);

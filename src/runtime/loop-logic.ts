@@ -93,8 +93,10 @@ export function loopLogic<Vars, Deps, Options, Output>(
       switch (event.type) {
         case 'loop.progress':
           return { ...snapshot, context: event.progress };
-        case 'loop.done':
-          return { ...snapshot, status: 'done', output: event.result };
+        case 'loop.done': {
+          const { result } = event;
+          return { ...snapshot, status: 'done', output: result, context: { ...snapshot.context, vars: result.vars } };
+        }
         case 'xstate.stop':
           // XState runs nothing when it stops an actor. A cancel lets `finalize` run.
           runs.delete(self);

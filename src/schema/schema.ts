@@ -1,6 +1,7 @@
 import { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { Json, JsonObject } from '../../machines/json.js';
+import { failureOf } from '../json/failure.js';
 import { own } from '../json/own.js';
 import { valibotJsonSchema } from './valibot.js';
 
@@ -53,7 +54,13 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
   return {
     json: JSON.parse(JSON.stringify(json)) as JsonObject,
     async check(value) {
-      const result = await schema['~standard'].validate(value);
+      let result: StandardSchemaV1.Result<unknown>;
+      try {
+        // A transform may change its input in place, or throw on what a model wrote.
+        result = await schema['~standard'].validate(structuredClone(value));
+      } catch (thrown) {
+        return refused([['', failureOf(thrown).message]]);
+      }
       if (!result.issues) return { ok: true, value: result.value };
       const keyOf = (part: PropertyKey | StandardSchemaV1.PathSegment): string =>
         String(typeof part === 'object' ? part.key : part);

@@ -36,8 +36,9 @@ export class Audience {
       const value = body[key as keyof EventBody];
       if (value !== undefined) event[key] = value;
     }
+    const isNested = this.#queue.push(event as unknown as RunEvent) > 1;
     for (const watcher of this.watchers) watcher.event?.(event as unknown as RunEvent);
-    if (this.#queue.push(event as unknown as RunEvent) > 1) return;
+    if (isNested) return;
     for (const next of this.#queue) this.#subject.next(next);
     this.#queue.length = 0;
   }

@@ -9,12 +9,13 @@ import { createLoopActor, type Driver, type LoopActor } from './actor.js';
 import { announce } from './announce.js';
 import { Audience } from './audience.js';
 import { LiveRun } from './live-run.js';
+import { Parking, type Waiting } from './parking.js';
 import type { Perform, WaitResponse } from './perform.js';
 import { type Host, Visit } from './visit.js';
-import { type OpenWait, Waits } from './waits.js';
+import { Waits } from './waits.js';
 import type { Checkpoint } from './watcher.js';
 
-export type Waiting = { readonly status: 'waiting'; readonly waits: readonly OpenWait[] };
+export type { Waiting };
 
 export interface SessionOptions {
   readonly root: Seed;
@@ -34,11 +35,9 @@ export class Session implements Driver, Host {
   readonly result: Promise<RunResult>;
   readonly #root: LiveRun;
   readonly #runs = new Map<string, LiveRun>();
+  readonly parking = new Parking(this.#runs, this.waits, (then) => this.#whenCommitted(this.audience.parked(), then));
   readonly #stored: Map<string, Checkpoint>;
   #resolve!: (result: RunResult) => void;
-  #onParked: ((waiting: Waiting) => void)[] = [];
-  /** Resolves once the watchers have let go; set while the whole tree only waits. */
-  #parked: Promise<Waiting> | undefined;
   /** Cancels and steers that came before the start. */
   #early: LoopEvent[] | undefined = [];
   #over = false;
@@ -61,9 +60,7 @@ export class Session implements Driver, Host {
 
   /** The result, or the open waits as soon as there is nothing else to do. */
   get settled(): Promise<RunResult | Waiting> {
-    const parked =
-      this.#parked && !this.#over ? this.#parked : new Promise<Waiting>((resolve) => this.#onParked.push(resolve));
-    return Promise.race([this.result, parked]);
+    return this.#over ? this.result : Promise.race([this.result, this.parking.next()]);
   }
 
   get isOver(): boolean {
@@ -71,7 +68,7 @@ export class Session implements Driver, Host {
   }
 
   get isParked(): boolean {
-    return this.#parked !== undefined;
+    return this.parking.isParked;
   }
 
   /** Where each live run stands, the root first, with what it has spent by now. */
@@ -107,7 +104,7 @@ export class Session implements Driver, Host {
 
   respond(waitId: string, response: WaitResponse): void {
     this.waits.respond(waitId, response);
-    this.wake();
+    this.parking.wake();
   }
 
   detach(): void {
@@ -126,13 +123,12 @@ export class Session implements Driver, Host {
 
   enter(stage: Stage, input: StageInput, sendBack: (event: LoopEvent) => void): () => void {
     const run = this.#runs.get(input.context.run.id) as LiveRun;
+    const { restoredAt } = run;
+    // Before anyone hears of the run, so that a cancel or a steer finds it in its real state.
+    if (stage === 'start' && restoredAt) sendBack({ type: 'run.restored', phase: restoredAt });
     if (stage === 'start') this.#announceStart(run);
-    if (stage === 'start' && run.restoredAt) {
-      // At once, so that a cancel finds the run in its real state.
-      sendBack({ type: 'run.restored', phase: run.restoredAt });
-      return () => {};
-    }
-    this.wake();
+    if (stage === 'start' && restoredAt) return () => {};
+    this.parking.wake();
     // The clock doesn't run while the run queues for its thread.
     if (stage !== 'start') run.startClock();
     const held = this.#arrive(run, stage, input);
@@ -145,11 +141,11 @@ export class Session implements Driver, Host {
 
   steered(context: LoopContext, text: string): void {
     const run = this.#runs.get(context.run.id) as LiveRun;
-    this.wake();
+    this.parking.wake();
     run.context = context;
     run.emit({ type: 'steer', text });
     void this.#whenCommitted(this.audience.checkpoint({ phase: run.phase ?? 'start', context, cause: 'steer' }), () =>
-      this.#parkIfIdle(),
+      this.parking.parkIfIdle(),
     );
     for (const child of run.children) if (child.context.outcome === null) child.actor?.send({ type: 'steer', text });
   }
@@ -178,17 +174,6 @@ export class Session implements Driver, Host {
 
   admit(parent: LiveRun, seed: Seed): Seed {
     return this.#add(seed, parent).context;
-  }
-
-  rest(run: LiveRun): void {
-    run.idle = true;
-    this.#parkIfIdle();
-  }
-
-  wake(): void {
-    if (!this.#parked) return;
-    this.#parked = undefined;
-    for (const run of this.#runs.values()) run.startClock();
   }
 
   #send(event: LoopEvent): void {
@@ -244,21 +229,6 @@ export class Session implements Driver, Host {
     if (!this.#over) void work();
   }
 
-  #parkIfIdle(): void {
-    if (this.#parked || this.waits.anyIsOver) return;
-    for (const run of this.#runs.values()) if (!run.idle) return;
-    const waiting: Waiting = { status: 'waiting', waits: this.waits.open };
-    if (waiting.waits.length === 0) return;
-    for (const run of this.#runs.values()) run.stopClock();
-    const parked: Promise<Waiting> = new Promise((resolve) => {
-      this.#onParked.push(resolve);
-      void this.#whenCommitted(this.audience.parked(), () => {
-        if (this.#parked === parked) for (const tell of this.#onParked.splice(0)) tell(waiting);
-      });
-    });
-    this.#parked = parked;
-  }
-
   async #close(run: LiveRun, result: RunResult): Promise<void> {
     run.emit({ type: 'result', ...result });
     run.emit({ type: 'run.end', status: result.status, reason: result.reason });
@@ -266,7 +236,8 @@ export class Session implements Driver, Host {
     if (!parent) {
       this.#runs.clear();
       await this.audience.end();
-      return this.#resolve(result);
+      // The run's vars are frozen, and the caller gets a copy that is its own.
+      return this.#resolve(JSON.parse(JSON.stringify(result)) as RunResult);
     }
     this.#runs.delete(result.runId);
     parent.children.delete(run);

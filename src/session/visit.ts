@@ -5,6 +5,7 @@ import type { Usage } from '../../machines/outcome.js';
 import type { Emit } from '../events/run-event.js';
 import { backOff } from '../model/back-off.js';
 import type { LiveRun } from './live-run.js';
+import type { Parking } from './parking.js';
 import type { Perform, StageIO, WaitResponse } from './perform.js';
 import type { Waits } from './waits.js';
 
@@ -12,12 +13,11 @@ import type { Waits } from './waits.js';
 export interface Host {
   readonly perform: Perform;
   readonly waits: Waits;
+  readonly parking: Parking;
   readonly isOver: boolean;
   wasStarted(seed: Seed): boolean;
   /** Makes room for a child, and gives what to spawn it from: its stored context, if it has one. */
   admit(parent: LiveRun, seed: Seed): Seed;
-  rest(run: LiveRun): void;
-  wake(): void;
 }
 
 export class Visit implements StageIO {
@@ -32,6 +32,7 @@ export class Visit implements StageIO {
   readonly #sendBack: (event: LoopEvent) => void;
   #state: 'working' | 'done' | 'interrupted' = 'working';
   #openWait: Wait | undefined;
+  #timedOut = false;
 
   constructor(host: Host, run: LiveRun, cause: LoopEvent, sendBack: (event: LoopEvent) => void) {
     this.#host = host;
@@ -74,6 +75,8 @@ export class Visit implements StageIO {
   /** The chart has left the state: by this visit's own event, or else by an interruption. */
   leave(): void {
     this.#run.idle = false;
+    // Nobody waits for the job any more.
+    if (this.#timedOut) this.#controller.abort();
     if (this.#state === 'done') return;
     this.#state = 'interrupted';
     this.#run.streams.endOpen();
@@ -107,12 +110,13 @@ export class Visit implements StageIO {
     this.#openWait = wait;
     const answer = waits.until(wait, this.signal);
     if (!waits.isAnswered(wait.waitId)) this.emit({ type: 'wait', ...wait });
-    if (this.#state === 'working') this.#host.rest(this.#run);
+    if (this.#state === 'working') this.#host.parking.rest(this.#run);
     const response = await answer;
     if (this.#state !== 'working') return;
     this.#run.idle = false;
-    this.#host.wake();
+    this.#host.parking.wake();
     this.response = response;
+    this.#timedOut = !response;
     if (!response) this.#closeWait('timeout');
     else if ('approved' in response) this.#closeWait(response.approved ? 'approved' : 'denied');
     else this.#closeWait('answered');
@@ -131,7 +135,7 @@ export class Visit implements StageIO {
     const run = this.#run;
     if (this.#context.children.length === 0) return { type: 'children.none' };
     this.#spawn(this.#unspawned().slice(0, this.#context.run.settings.concurrency - run.children.size));
-    if (this.#state === 'working') this.#host.rest(run);
+    if (this.#state === 'working') this.#host.parking.rest(run);
     return undefined;
   }
 

@@ -78,6 +78,8 @@ export async function finalize(scene: Scene): Promise<LoopEvent> {
         resultOf(chain.context, outcome),
       ),
     );
+  // While the deadline still holds.
+  await Promise.all(scene.emitting);
   clear();
   return { type: 'finalize.done', ...chain.changes, outcome };
 }

@@ -2,6 +2,7 @@ import { platform } from '#platform';
 import type { JsonObject } from '../../machines/json.js';
 import type { AttachmentRecord, Background, Exchange } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
+import type { RunResult } from '../../machines/outcome.js';
 import type { Attachment } from '../define/context.js';
 import { failureOf } from '../json/failure.js';
 import { own, withoutUndefined } from '../json/own.js';
@@ -29,7 +30,7 @@ async function checkOptions({ loop, context: { options } }: Scene): Promise<Json
   const stray = isClosed ? Object.keys(options).find((key) => !known.includes(key)) : undefined;
   if (stray !== undefined)
     throw new TypeError(`"${loop.name}" has no option "${stray}". Its options: ${known.join(', ') || 'none'}.`);
-  const checked = await loop.options?.check(structuredClone(options));
+  const checked = await loop.options?.check(options);
   if (checked && !checked.ok) throw new TypeError(`The options of "${loop.name}" are not valid: ${checked.problem}`);
   return checked ? own(checked.value, 'options') : options;
 }
@@ -37,10 +38,11 @@ async function checkOptions({ loop, context: { options } }: Scene): Promise<Json
 async function backgroundOf(scene: Scene): Promise<Background> {
   const { workshop, context } = scene;
   const thread = await workshop.thread?.read();
+  const previous = thread?.results.find((result) => result.loop === context.run.loop);
   const keepsHashes = workshop.durable && !context.run.parentId && workshop.attachments.length > 0;
   return withoutUndefined({
     conversation: thread && recentExchanges(thread.exchanges, windowOf(scene) / 5),
-    previous: thread?.results.find((result) => result.loop === context.run.loop),
+    previous: previous && own<RunResult>(previous, 'previous'),
     memories: await recall(scene),
     attachments: keepsHashes ? await Promise.all(workshop.attachments.map(recordOf)) : undefined,
   });

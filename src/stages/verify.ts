@@ -76,7 +76,7 @@ async function checkCall(
     if (checked.ok) return { call: { id, action: name, args }, action, params: checked.value };
     return { problem: `The parameters of "${name}" are not valid: ${checked.problem}` };
   } catch (thrown) {
-    // A schema's transform may throw on what the model wrote.
+    // Such as 1e999, which reads as a number that JSON can't hold.
     return { problem: `The parameters of "${name}" are not valid: ${failureOf(thrown).message}` };
   }
 }
@@ -86,7 +86,8 @@ async function admit(scene: Scene, { action, params }: Checked): Promise<ActionE
   const stored = asJson(params);
   const ctx = verifier || typeof approval === 'function' ? { ...hookContext(scene), params } : undefined;
   try {
-    const problem = ctx && (await verifier?.(ctx));
+    const problem: unknown = ctx && (await verifier?.(ctx));
+    if (problem instanceof Error) throw problem;
     if (typeof problem === 'string' && problem) return { problem };
   } catch (thrown) {
     return { problem: failureOf(thrown).message };

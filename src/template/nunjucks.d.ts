@@ -11,3 +11,6 @@ declare module 'nunjucks/src/tests.js' {
   const tests: Record<string, ((...args: unknown[]) => unknown) | undefined>;
   export default tests;
 }
+declare module 'nunjucks/src/globals.js' {
+  export default function globals(): Record<string, unknown>;
+}

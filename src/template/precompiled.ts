@@ -1,4 +1,5 @@
 import filters from 'nunjucks/src/filters.js';
+import globals from 'nunjucks/src/globals.js';
 import nunjucksRuntime from 'nunjucks/src/runtime.js';
 import tests from 'nunjucks/src/tests.js';
 import { failureOf } from '../json/failure.js';
@@ -36,6 +37,8 @@ export const environment = {
   },
 };
 
+const builtIns = globals();
+
 const runtime = {
   ...nunjucksRuntime,
   suppressValue: asText,
@@ -47,12 +50,13 @@ const runtime = {
 };
 
 /** Stricter than nunjucks: a name that isn't in the scope throws even in an `if`, and objects print as JSON. */
-export function renderPrecompiled(template: Precompiled, scope: object): string {
+export function renderPrecompiled(template: Precompiled, scope: object, owner: string): string {
   const names: Record<string, unknown> = { ...scope };
   const context = {
     env: environment,
     lookup(name: string): unknown {
       if (Object.hasOwn(names, name)) return names[name];
+      if (Object.hasOwn(builtIns, name)) return builtIns[name];
       throw new Error(`"${name}" is not defined; the names here are ${Object.keys(names).join(', ')}`);
     },
     setVariable(name: string, value: unknown): void {
@@ -67,6 +71,6 @@ export function renderPrecompiled(template: Precompiled, scope: object): string 
     failure ??= error;
     output = text ?? '';
   });
-  if (failure) throw new Error(`A template failed: ${failureOf(failure).message}.`, { cause: failure });
+  if (failure) throw new Error(`${owner} failed: ${failureOf(failure).message}.`, { cause: failure });
   return output;
 }

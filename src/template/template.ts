@@ -9,12 +9,18 @@ export type Renderer<Scope> = (scope: Scope) => string;
 
 /** Throws now if the template is broken. `owner` names it in errors. */
 export function rendererOf<Scope extends object>(template: Template<Scope>, owner: string): Renderer<Scope> {
-  if (typeof template === 'function') return (scope) => template(scope) ?? '';
+  if (typeof template === 'function') {
+    return (scope) => {
+      const text = template(scope) ?? '';
+      if (typeof text !== 'string') throw new TypeError(`${owner} must return a string, and can't be async.`);
+      return text;
+    };
+  }
   if (typeof template === 'string' && !/\{[{%#]/.test(template)) return () => template;
   const compiled = typeof template === 'string' ? compile(template, owner) : template;
   if (typeof compiled?.root !== 'function')
     throw new TypeError(`${owner} must be a string, a precompiled template or a function.`);
-  return (scope) => renderPrecompiled(compiled, scope);
+  return (scope) => renderPrecompiled(compiled, scope, owner);
 }
 
 function compile(source: string, owner: string): Precompiled {

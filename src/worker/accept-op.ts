@@ -2,6 +2,7 @@
 import type { Json, JsonObject } from '../../machines/json.js';
 import { type Seed, stepIdOf, type Wait } from '../../machines/loop/context.js';
 import type { Changes, OpEvent } from '../../machines/loop/events.js';
+import { narrow } from '../../machines/loop/ops.js';
 import type { Ending } from '../../machines/outcome.js';
 import { checkOp } from '../define/check-op.js';
 import { loopSpecOf } from '../define/loop.js';
@@ -11,7 +12,7 @@ import { own, toShownJson, withoutUndefined } from '../json/own.js';
 import { knownActions } from '../prompt/offered.js';
 import { textOf } from '../prompt/text.js';
 import { clipToTokens } from '../prompt/tokens.js';
-import { emitterOf } from './hook-context.js';
+import { emitterOf } from './emitter.js';
 import { loopNamed, type Scene, windowOf } from './scene.js';
 import { seedOf } from './seed.js';
 
@@ -67,8 +68,9 @@ function loadsOf(
   if (!only && !without && !load) return undefined;
   const stray = [...(only ?? []), ...(without ?? []), ...(load ?? [])].find((name) => !loop.actions.has(name));
   if (stray !== undefined) throw new Error(`${source} names the action "${stray}", which "${loop.name}" doesn't have.`);
-  const offered = only ?? [...knownActions(loop, context).map((action) => action.name), ...(load ?? [])];
-  if (offered.every((name) => without?.includes(name)))
+  const next = narrow(context.nextTurn, { only, without });
+  const offered = next.only ?? [...knownActions(loop, context).map((action) => action.name), ...(load ?? [])];
+  if (offered.every((name) => next.without?.includes(name)))
     throw new Error(`${source} leaves no action for the next turn.`);
   return [...new Set([...(load ?? []), ...(only ?? [])])].filter((name) => loop.actions.get(name)?.onDemand);
 }
@@ -81,12 +83,8 @@ export async function boundFeedback<Value extends Json>(feedback: Value, scene: 
   const { iteration, step } = scene.context;
   await emitterOf(scene)
     .artifact({ name: `result-${iteration}-${step}.txt`, content: whole, contentType: 'text/plain' })
-    .catch((thrown) =>
-      scene.io.emit({
-        type: 'warning',
-        message: `An oversized result could not be saved: ${failureOf(thrown).message}`,
-      }),
-    );
+    // The emitter has warned of it, and the event holds the content.
+    .catch(() => {});
   return `${cut}\n[This result was too long, and was cut. The whole is kept as an artifact. Ask for less at a time.]`;
 }
 

@@ -12,7 +12,7 @@ export function callAtWork({ context, loop }: Scene): { call: Call; action: Acti
 /** Exactly the params that were verified and approved; a copy, which the handler may change. */
 export async function paramsOf({ context }: Scene, call: Call, action: ActionSpec): Promise<unknown> {
   if (context.action?.params !== undefined) return structuredClone(context.action.params);
-  const checked = await action.shape.check(structuredClone(call.args));
+  const checked = await action.shape.check(call.args);
   if (!checked.ok) throw new Error(`The params of "${action.name}" are no longer valid: ${checked.problem}`);
   return checked.value;
 }

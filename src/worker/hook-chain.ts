@@ -1,7 +1,8 @@
 import type { LoopContext } from '../../machines/loop/context.js';
 import type { Changes, OpEvent } from '../../machines/loop/events.js';
-import { applyOp } from '../../machines/loop/ops.js';
+import { applyOp, narrow } from '../../machines/loop/ops.js';
 import { withoutUndefined } from '../json/own.js';
+import { textOf } from '../prompt/text.js';
 
 /** The hooks of a list are one step of the chart. Each sees what those before it changed. */
 export class HookChain {
@@ -28,12 +29,8 @@ export class HookChain {
       ),
       timeline: both(earlier.timeline, op.timeline),
       load: both(earlier.load, op.load),
-      feedback:
-        feedback.length > 1
-          ? feedback.map((value) => (typeof value === 'string' ? value : JSON.stringify(value))).join('\n')
-          : feedback[0],
-      only: op.only ?? earlier.only,
-      without: both(earlier.without, op.without),
+      feedback: feedback.length > 1 ? feedback.map(textOf).join('\n') : feedback[0],
+      ...narrow({ only: earlier.only, without: earlier.without }, op),
       reflect: op.reflect ?? earlier.reflect,
       verify: op.verify ?? earlier.verify,
     });

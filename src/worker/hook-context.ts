@@ -1,11 +1,10 @@
 import { feedbackOf, lastTurn } from '../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../machines/loop/context.js';
 import type { RunResult } from '../../machines/outcome.js';
-import type { Emitter, Forge, LoopCtx, TemplateScope } from '../define/context.js';
-import { THOUGHT_NODE } from '../events/run-event.js';
-import { openStream, streamWhole } from '../events/text-stream.js';
+import type { Forge, LoopCtx, TemplateScope } from '../define/context.js';
 import { forge } from '../forge/forge.js';
 import { own } from '../json/own.js';
+import { emitterOf } from './emitter.js';
 import type { Scene } from './scene.js';
 
 export function hookContext(scene: Scene, signal: AbortSignal = scene.io.signal): LoopCtx {
@@ -28,7 +27,7 @@ export function hookContext(scene: Scene, signal: AbortSignal = scene.io.signal)
     signal,
     runId: run.id,
     stepId: stepIdOf(context),
-    emit: emitterOf(scene),
+    emit: emitterOf(scene, signal),
     forge: forgeOf(scene, signal),
   };
 }
@@ -60,34 +59,6 @@ export function forgeOf({ context, workshop, io }: Scene, signal: AbortSignal = 
       memories: background.memories ?? [],
       signal,
     });
-}
-
-export function emitterOf({ context, workshop, io: { emit } }: Scene): Emitter {
-  return {
-    thought: (text) => void streamWhole(emit, { nodeId: THOUGHT_NODE, contentType: 'text/markdown' }, text),
-    status: (text) => emit({ type: 'status', text }),
-    reference: ({ title, content, streamId }) => emit({ type: 'reference', title, content, streamId }),
-    async stream(nodeId, text, { contentType } = {}) {
-      if (typeof text === 'string') return streamWhole(emit, { nodeId, contentType }, text).streamId;
-      const stream = openStream(emit, { nodeId, contentType });
-      try {
-        for await (const chunk of text) stream.write(chunk);
-      } finally {
-        stream.end();
-      }
-      return stream.streamId;
-    },
-    async artifact({ name, content, contentType }) {
-      let path: string | undefined;
-      try {
-        if (workshop.artifacts) path = await workshop.artifacts({ name, content, contentType, runId: context.run.id });
-        return path;
-      } finally {
-        // The event holds the content, so it isn't lost when saving fails.
-        emit({ type: 'artifact', name, content, contentType, path });
-      }
-    },
-  };
 }
 
 /** The call before the one at work; or, with `offset` 1, the one at work. */

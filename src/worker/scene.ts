@@ -39,6 +39,8 @@ export interface Scene {
   readonly lineage: readonly LoopSpec[];
   readonly workshop: Workshop;
   readonly io: StageIO;
+  /** Streams and artifacts that this stage has begun. They never reject. */
+  readonly emitting: Promise<unknown>[];
 }
 
 /** The loop that `name` means to the last loop of `lineage`: its child, itself, or a loop above it. */

@@ -38,10 +38,22 @@ const stages: Record<WorkerStage, (scene: Scene) => Promise<LoopEvent>> = {
   finalize,
 };
 
+/** With models and handlers that never wait, nothing else would let a timer, a request or Ctrl-C through. */
+const STAGES_BETWEEN_PAUSES = 256;
+
 /** Does any stage of any run in the tree under `workshop.root`, from that run's context alone. */
 export function createWorker(workshop: Workshop): Perform {
-  return (stage, context, io) => {
+  let performed = 0;
+  return async (stage, context, io) => {
+    if (stage !== 'finalize' && ++performed % STAGES_BETWEEN_PAUSES === 0) {
+      await new Promise((resolve) => setTimeout(resolve));
+      io.signal.throwIfAborted();
+    }
     const lineage = lineageOf(workshop.root, context);
-    return stages[stage]({ context, loop: lineage.at(-1) as LoopSpec, lineage, workshop, io });
+    const scene: Scene = { context, loop: lineage.at(-1) as LoopSpec, lineage, workshop, io, emitting: [] };
+    const event = await stages[stage](scene);
+    // A job that was just started may stream for as long as it runs, which mustn't keep its wait from opening.
+    if (scene.emitting.length > 0 && event.type !== 'op.Wait') await Promise.all(scene.emitting);
+    return event;
   };
 }

@@ -75,6 +75,8 @@ export function gate() {
   return { open, opened };
 }
 
+export const tick = () => new Promise((resolve) => setTimeout(resolve, 5));
+
 export const never = () => new Promise(() => {});
 
 export const next = (run, test) =>
