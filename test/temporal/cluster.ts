@@ -11,7 +11,9 @@ Runtime.install({
   logger: new DefaultLogger('ERROR'),
   telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
 });
-export const client = new Client({ connection: await Connection.connect({ address }) });
+// For fetching whole histories.
+const channelArgs = { 'grpc.max_receive_message_length': 64 * 1024 * 1024 };
+export const client = new Client({ connection: await Connection.connect({ address, channelArgs }) });
 const connection = await NativeConnection.connect({ address });
 afterAll(() => Promise.all([client.connection.close(), connection.close()]));
 

@@ -20,9 +20,9 @@ test('300 turns with 4 KB results stay within the limits', { timeout: 900_000 },
   const model = scriptedModel(stepsThenAnswer(300), { forge: { summarize_history: { summary: 'So far, so good.' } } });
   const run = await (await serve({ loops: [loop], model })).start(loop);
 
+  const events = await allEvents(run);
   expect(await run.result).toMatchObject({ status: 'completed', iterations: 301, vars: { steps: 300 } });
   expect(model.requests.filter(({ purpose }) => purpose.kind === 'turn')).toHaveLength(301);
-  const events = await allEvents(run);
   expect(events.map(({ seq }) => seq)).toEqual([...events.keys()]);
   expect(events.filter(({ type }) => type === 'action')).toHaveLength(301);
 
