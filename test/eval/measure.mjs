@@ -58,13 +58,17 @@ export async function measure(model, loop, { input, passes, ...runOptions }) {
 /** The reply as the model wrote it, with none of the parser's mending. In strict mode, null stands for "left out". */
 function matches(text, schema) {
   try {
-    const forms = [JSON.parse(text), JSON.parse(text, (_, value) => value ?? undefined)];
+    const forms = [JSON.parse(text), JSON.parse(text, withoutNullFields)];
     const validator = new Validator(structuredClone(schema), '2020-12');
     return forms.some((form) => validator.validate(form).valid);
   } catch (error) {
     if (error instanceof SyntaxError) return false;
     throw error;
   }
+}
+
+function withoutNullFields(_, value) {
+  return Array.isArray(this) ? value : (value ?? undefined);
 }
 
 /** A Markdown table with a row for each protocol and task. */

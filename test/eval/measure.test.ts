@@ -1,5 +1,6 @@
-import { ModelError } from 'loopchart';
+import { defineAction, defineLoop, ModelError, op } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
+import * as v from 'valibot';
 import { expect, it } from 'vitest';
 import { measure, table } from './measure.mjs';
 import * as extract from './tasks/extract.mjs';
@@ -52,4 +53,13 @@ it("counts a guard's rejected reply, and doesn't blame the model for its connect
   const model = scriptedModel(turns, { forge: { reflect: ['No JSON.'] } });
   expect(await measure(model, lookup.loop, lookup.cases[0])).toMatchObject({ firsts: 5, badFirsts: 1 });
   model.assertDone();
+});
+
+it('takes a null in a list for a value, and a null field for one left out', async () => {
+  const params = v.object({ cells: v.array(v.nullable(v.string())), note: v.optional(v.string()) });
+  const actions = [defineAction({ name: 'put', description: 'Puts.', params, handle: () => op.Exit() })];
+  const turn = { action: 'put', thought: 'Next.', params: { cells: [null], note: null } };
+  const loop = defineLoop({ name: 'cells', instruction: 'Put them.', actions });
+  const run = await measure(scriptedModel([turn], { protocol: 'schema' }), loop, { input: 'Go.', passes: () => true });
+  expect(run).toMatchObject({ held: 1, matched: 1 });
 });
