@@ -166,7 +166,8 @@ export const loopChart = loopSetup.createMachine({
           { guard: { type: 'endedAs', params: 'cancelled' }, ...to('cancelled') },
           to('failed'),
         ],
-        'stage.crashed': to('failed'),
+        // From the stage that a cancel has just overtaken.
+        'stage.crashed': {},
         cancel: { actions: 'hurry' },
         'budget.expired': {},
       },

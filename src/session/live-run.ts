@@ -65,6 +65,12 @@ export class LiveRun {
     return { usage: this.#usage, ...(timed && { elapsedMs: this.#elapsedMs() }), ...(spent && { spent }) };
   }
 
+  stopChildren(): void {
+    const type = this.context.outcome?.reason === 'budget' ? 'budget.expired' : 'cancel';
+    for (const { actor, context } of this.children)
+      if (context.outcome?.status !== 'cancelled' && actor?.getSnapshot().status === 'active') actor.send({ type });
+  }
+
   startClock(): void {
     const { ms } = this.context.run.settings.budget;
     if (ms === undefined || this.#workingSince !== undefined) return;

@@ -133,9 +133,9 @@ export class Session implements Driver, Host {
     if (stage !== 'start') run.startClock();
     const held = this.#arrive(run, stage, input);
     const visit = new Visit(this, run, input.cause, sendBack);
-    void this.#whenCommitted(held, () =>
-      visit.work(stage).catch((thrown) => visit.finish({ type: 'stage.crashed', error: failureOf(thrown) })),
-    );
+    void this.#whenCommitted(held, () => visit.work(stage));
+    // Without waiting for the store, so that no handler at any depth starts after a cancel.
+    if (stage === 'stopping') run.stopChildren();
     return () => visit.leave();
   }
 

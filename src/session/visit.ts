@@ -1,8 +1,9 @@
 // One stay of one run in one state.
 import type { LoopContext, Seed, Wait } from '../../machines/loop/context.js';
 import type { LoopEvent, Stage } from '../../machines/loop/events.js';
-import type { Usage } from '../../machines/outcome.js';
+import { failed, type Usage } from '../../machines/outcome.js';
 import type { Emit } from '../events/run-event.js';
+import { failureOf } from '../json/failure.js';
 import { backOff } from '../model/back-off.js';
 import type { LiveRun } from './live-run.js';
 import type { Parking } from './parking.js';
@@ -59,11 +60,20 @@ export class Visit implements StageIO {
 
   async work(stage: Stage): Promise<void> {
     if (this.#state !== 'working') return;
-    const event = await this.#eventOf(stage);
-    if (event) this.finish(event);
+    let event: LoopEvent | undefined;
+    try {
+      event = await this.#eventOf(stage);
+    } catch (thrown) {
+      const error = failureOf(thrown);
+      event =
+        stage === 'finalize'
+          ? { type: 'finalize.done', outcome: failed(this.#context.outcome, 'hook_error', error) }
+          : { type: 'stage.crashed', error };
+    }
+    if (event) this.#finish(event);
   }
 
-  finish(event: LoopEvent): void {
+  #finish(event: LoopEvent): void {
     if (this.#state !== 'working') return;
     this.#run.streams.endOpen();
     // A subscriber may have cancelled the run on seeing a stream end.
@@ -143,9 +153,7 @@ export class Visit implements StageIO {
   #stopChildren(): LoopEvent | undefined {
     this.#spawn(this.#unspawned().filter((seed) => this.#host.wasStarted(seed)));
     if (this.#run.children.size === 0) return { type: 'children.stopped' };
-    const type = this.#context.outcome?.reason === 'budget' ? 'budget.expired' : 'cancel';
-    for (const child of this.#run.children)
-      if (child.actor?.getSnapshot().status === 'active') child.actor.send({ type });
+    this.#run.stopChildren();
     return undefined;
   }
 

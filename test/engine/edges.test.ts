@@ -67,6 +67,27 @@ test('a cancel on hearing that an ended run is shown again changes nothing', asy
   expect([(await again.result).status, finalized]).toEqual(['completed', 1]);
 });
 
+test('a cancel reaches the deepest child at once, even with a store to write to', async () => {
+  let handled = false;
+  const wipe = action('wipe', () => {
+    handled = true;
+    return op.Exit();
+  });
+  const over = (child, name) => loopWith({ name, children: [child], init: () => op.Spawn({ loop: child, input: '' }) });
+  const loop = over(over(loopWith({ actions: [wipe] }), 'middle'), 'top');
+  const { run } = start(loop, [{ action: 'wipe' }], { runtime: { store: memoryStore() } });
+  run.events$.subscribe(({ type }) => type === 'action' && run.cancel());
+  expect([(await run.result).status, handled]).toEqual(['cancelled', false]);
+});
+
+test("an inspector that cancels on seeing a hook's error doesn't skip finalize", async () => {
+  let finalized = 0;
+  const loop = loopWith({ init: () => Promise.reject(new Error('boom')), finalize: () => void finalized++ });
+  const inspect = ({ type, event }) => type === '@xstate.event' && event.type === 'stage.crashed' && run.cancel();
+  const { run } = start(loop, [], { runtime: { inspect } });
+  expect([(await run.result).status, finalized]).toEqual(['cancelled', 1]);
+});
+
 test('events keep their order when a watcher causes one', async () => {
   const watch = ({ run }) => ({ event: ({ type }) => type === 'prompt' && run.steer('Hurry.') });
   const run = createRuntime({ model: scriptedModel([ok]), watch: [watch] }).run(loopWith(), '');
