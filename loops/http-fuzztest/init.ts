@@ -84,7 +84,7 @@ async function quickPlan({ forge, emit, options, signal }: Ctx, task: string, re
     return plan.trim();
   } catch (error) {
     signal.throwIfAborted();
-    emit.status(`Going on without a plan: ${(error as Error).message}`);
+    emit.warning(`Going on without a plan: ${(error as Error).message}`);
     return '';
   }
 }

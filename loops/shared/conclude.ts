@@ -35,9 +35,8 @@ export function conclude<Vars extends object, Deps = unknown, Options extends ob
     const answer = ctx.outcome.answer ?? (await compose(ctx, conclusion));
     try {
       await ctx.emit.artifact({ name: conclusion.artifact, content: answer, contentType: 'text/markdown' });
-    } catch (error) {
-      // A full disk must not cost the answer too.
-      ctx.emit.status(`Could not save ${conclusion.artifact}: ${messageOf(error)}`);
+    } catch {
+      // A full disk must not cost the answer too. The engine has warned of it.
     }
     return ctx.outcome.answer === undefined ? op.Exit({ answer }) : undefined;
   };
@@ -59,7 +58,7 @@ async function written<Context extends FinalizeCtx>(
     const { answer } = await ctx.forge({ ...request, output, tier: 'quality' });
     return conclusion.accept?.(answer, ctx) === false ? undefined : inertMarkdown(answer);
   } catch (error) {
-    ctx.emit.status(`The model could not write the answer, so it is built from the run's notes: ${messageOf(error)}`);
+    ctx.emit.warning(`The model could not write the answer, so it is built from the run's notes: ${messageOf(error)}`);
     return undefined;
   }
 }

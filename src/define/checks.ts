@@ -26,7 +26,7 @@ export const is = {
   ],
   function: [isFunction, 'a function'],
   functions: [(value) => [value].flat().every(isFunction), 'a function or a list of them'],
-  list: [Array.isArray, 'a list'],
+  list: [(value): boolean => Array.isArray(value), 'a list'],
   names: [(value) => Array.isArray(value) && value.every((name) => typeof name === 'string'), 'a list of names'],
   object: [isObject, 'an object'],
 } satisfies Record<string, Rule>;

@@ -64,6 +64,8 @@ export interface Artifact {
 export interface Emitter {
   thought(text: string): void;
   status(text: string): void;
+  /** For whoever runs the loop. Unlike a status, it isn't sent to browsers by default, so it may hold an error. */
+  warning(message: string): void;
   /** Gives the stream's id, once it has ended. */
   stream(nodeId: string, text: string | AsyncIterable<string>, options?: { contentType?: string }): Promise<string>;
   /** Gives the path, if the runtime saves artifacts. */

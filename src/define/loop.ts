@@ -2,7 +2,7 @@ import { type JsonObject, kindOf } from '../../machines/json.js';
 import type { Settings } from '../../machines/loop/context.js';
 import { own } from '../json/own.js';
 import type { Model } from '../model/model.js';
-import { type Schema, type Shape, shapeOf } from '../schema/schema.js';
+import { propertiesOf, type Schema, type Shape, shapeOf } from '../schema/schema.js';
 import { type Renderer, rendererOf, type Template } from '../template/template.js';
 import {
   type Action,
@@ -96,7 +96,7 @@ export interface Loop<Vars = object, Deps = unknown, Options = object, Output = 
   readonly optionsSchema: JsonObject | undefined;
   /** A changed copy. */
   with(changes: Partial<LoopConfig<Vars, Deps, Options, Output>>): Loop<Vars, Deps, Options, Output>;
-  /** An action by which a parent's model hands this loop a task. */
+  /** An action by which a parent's model hands this loop a task, with those of the parent's options that it declares. */
   asAction(changes?: ActionChanges): Action;
 }
 
@@ -227,13 +227,19 @@ const delegationParams: Schema = {
 };
 
 function delegation(child: AnyLoop, changes: object = {}): Action {
+  const declared = propertiesOf(loopSpecOf(child).options?.json ?? {});
   const config: ActionConfig<unknown> = {
     name: child.name,
     description:
       [localize(child.description), child.usage].filter(Boolean).join(' ') || `Hand a task to ${child.name}.`,
     params: delegationParams,
     idempotent: true,
-    handle: ({ params }) => op.Spawn({ loop: child, input: (params as { input: string }).input }),
+    handle: ({ params, options }) =>
+      op.Spawn({
+        loop: child,
+        input: (params as { input: string }).input,
+        options: Object.fromEntries(Object.entries(options).filter(([key]) => Object.hasOwn(declared, key))),
+      }),
   };
   return createAction({ ...config, ...changes }, { child });
 }

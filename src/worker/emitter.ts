@@ -8,11 +8,10 @@ import type { Scene } from './scene.js';
 /** `ctx.emit`. A hook needn't await it: the stage does, and a failure is a warning rather than an unhandled rejection. */
 export function emitterOf({ context, workshop, io, emitting }: Scene, signal: AbortSignal = io.signal): Emitter {
   const { emit } = io;
+  const warning = (message: string): void => emit({ type: 'warning', message });
 
   function tracked<Result>(work: Promise<Result>, failure: string): Promise<Result> {
-    const warned = work.catch((thrown) =>
-      emit({ type: 'warning', message: `${failure}: ${failureOf(thrown).message}` }),
-    );
+    const warned = work.catch((thrown) => warning(`${failure}: ${failureOf(thrown).message}`));
     // A signal of its own, since Node warns of more than ten listeners on one.
     emitting.push(unlessAborted<unknown>(() => warned, AbortSignal.any([signal])).catch(() => {}));
     return work;
@@ -44,6 +43,7 @@ export function emitterOf({ context, workshop, io, emitting }: Scene, signal: Ab
   return {
     thought: (text) => void streamWhole(emit, { nodeId: THOUGHT_NODE, contentType: 'text/markdown' }, text),
     status: (text) => emit({ type: 'status', text }),
+    warning,
     reference: ({ title, content, streamId }) => emit({ type: 'reference', title, content, streamId }),
     stream: (nodeId, text, { contentType } = {}) =>
       typeof text === 'string'

@@ -14,6 +14,22 @@ test('a join that spawns again and again is stopped by the budget', async () => 
   expect((await play(loop, [ok])).result.reason).toBe('budget');
 });
 
+test("`asAction` passes on the parent's options that the child declares", async () => {
+  const child = loopWith({
+    name: 'child',
+    options: v.object({ dir: v.string(), depth: v.optional(v.number(), 2) }),
+    init: ({ options }) => op.Exit({ output: options }),
+  });
+  const loop = loopWith({
+    options: v.object({ dir: v.string(), tone: v.string() }),
+    actions: [child.asAction()],
+    join: ({ children }) => op.Exit({ output: children[0].output }),
+  });
+  const run = { options: { dir: 'src', tone: 'dry' } };
+  const { result } = await play(loop, [{ action: 'child', params: { input: 'Go.' } }], { run });
+  expect(result.output).toEqual({ dir: 'src', depth: 2 });
+});
+
 test('a run that never waits still lets a timer cancel it', async () => {
   const model = {
     name: 'instant',

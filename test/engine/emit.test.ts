@@ -33,6 +33,11 @@ describe.each(['init', 'finalize'])('what `%s` emits and does not await', (hook)
   });
 });
 
+test('a hook can warn', async () => {
+  const { events } = await play(loopWith({ init: ({ emit }) => emit.warning('No plan.') }), [ok]);
+  expect(events.of('warning')).toMatchObject([{ message: 'No plan.' }]);
+});
+
 test("a job's endless stream doesn't hold up its wait, and stops at the wait's deadline", async () => {
   let streaming;
   async function* endless() {
