@@ -11,8 +11,9 @@ import type { Attachment } from 'loopchart';
 import { fileAttachment, openAttachment } from 'loopchart/node';
 import { UsageError } from '../exit.js';
 import { screen } from '../terminal/screen.js';
+import { hasProducer } from './producer.js';
 
-/** How long a pipe may stay silent before a run that has its text starts without it. */
+/** How long a pipe with no command behind it may stay silent before a run that has its text starts without it. */
 const PATIENCE_MS = 1_000;
 const MAX_PIPED_TEXT_BYTES = 65_536;
 const QUESTION = /^[^\n{[][^\n]{0,500}$/;
@@ -53,16 +54,18 @@ async function isPiped(isNeeded: boolean): Promise<boolean> {
   const stats = fstatSync(0);
   if (stats.isFile()) return true;
   if (!stats.isFIFO() && !stats.isSocket()) return false;
+  // A shell joins commands with a FIFO. A socket is what a program gives its child, whether or not it means to write.
+  const isAwaited = isNeeded || (stats.isFIFO() && hasProducer());
   const readable = once(process.stdin, 'readable').then(() => process.stdin.readableLength > 0);
   const silence = new Promise<'silent'>((resolve) => setTimeout(resolve, PATIENCE_MS, 'silent').unref());
   const first = await Promise.race([readable, silence]);
   if (first !== 'silent') return first;
   note(
-    isNeeded
+    isAwaited
       ? 'Waiting for standard input.'
       : 'Standard input is silent, and is left out. To wait for it, use --file -',
   );
-  return isNeeded && readable;
+  return isAwaited && readable;
 }
 
 async function shortTextOf(attachment: Attachment): Promise<string | undefined> {

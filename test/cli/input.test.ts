@@ -70,6 +70,21 @@ describe('input', () => {
     expect(await echo(['-f', sampleLog], null)).toMatchObject({ files: ['sample.log'] });
   });
 
+  it('waits for a slow command before it in a pipeline, even when it has a text', async () => {
+    // The producer says nothing until the command has given up on a prompt start.
+    const { stdout } = await project().shell(
+      '(until grep -qs "tandard input" notes; do sleep 0.1; done; echo late) | loopchart run ./echo.mjs why 2> notes',
+    );
+    expect(JSON.parse(stdout)).toMatchObject({ input: 'why', files: ['stdin'] });
+  });
+
+  it.runIf(process.platform === 'linux')('does not wait on a FIFO that a parent only holds open', async () => {
+    const parent = 'import subprocess as s, sys; child = s.Popen(sys.argv[1:], stdin=s.PIPE); child.wait()';
+    const { stdout, stderr } = await project().shell(`python3 -c '${parent}' loopchart run ./echo.mjs why`);
+    expect(JSON.parse(stdout)).toMatchObject({ input: 'why', files: [] });
+    expect(stderr).toContain('is left out');
+  });
+
   it('waits for a slow pipe when it has nothing else', async () => {
     const { shows, child, done } = project().start(['run', './echo.mjs'], { stdin: null });
     await shows('Waiting for standard input');
