@@ -1,4 +1,4 @@
-import { clip, type LoopCtx } from 'loopchart';
+import { clip, isLoop, type LoopCtx } from 'loopchart';
 import { type Catalogue, namesOf } from '../capabilities/catalogue.js';
 import type { Route } from './vars.js';
 
@@ -19,18 +19,23 @@ export function matchByText(catalogue: Catalogue, ctx: LoopCtx): string[] {
   return namesOf(matches.slice(0, MAX_GUESSES));
 }
 
-/** The best match among the loops. One word in common is chance, unless a file comes with it. */
+/** The best match among the loops. One word in common is chance, unless there is a file and a loop with rules to read it. */
 export function routeByText(catalogue: Catalogue, ctx: LoopCtx): Route {
   const query = queryOf(ctx);
-  const best = catalogue.search(query).find(({ kind }) => kind === 'loop');
   const words = new Set(
     Array.from(new Intl.Segmenter('en', { granularity: 'word' }).segment(query.toLowerCase()), (part) => part.segment),
   );
-  const shared = best ? [...words].filter((word) => catalogue.search(word).includes(best)) : [];
-  const fits = best !== undefined && (shared.length > 1 || ctx.attachments.length > 0);
+  const hits = [...words].flatMap((word) => namesOf(catalogue.search(word)));
+  const best = catalogue
+    .ofKind('loop', namesOf(catalogue.search(query)))
+    .find(
+      ({ name, loop }) =>
+        hits.filter((hit) => hit === name).length > 1 ||
+        (ctx.attachments.length > 0 && isLoop(loop) && loop.config.offlineModel !== undefined),
+    );
   return {
     analysis: 'No model is set, so the request was matched by its words.',
-    loop: fits ? best.name : null,
+    loop: best?.name ?? null,
     capabilities: matchByText(catalogue, ctx),
   };
 }

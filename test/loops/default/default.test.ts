@@ -179,6 +179,15 @@ describe('with no model', () => {
     expect(result.answer).toBe(events.of('result').find(({ loop }) => loop === 'log_analyze').answer);
   });
 
+  test.each([
+    ['why?', 'app.log', ['intent', 'log_analyze']],
+    ['any errors?', 'stdin', ['intent', 'log_analyze']],
+    ['why?', 'stdin', ['intent']],
+    ['check this', 'people.csv', ['intent']],
+  ])('one shared word leads only to a loop that needs no model: "%s" with %s', async (input, name, loops) => {
+    expect(spawned((await run(input, [{ ...log, name }])).events)).toEqual(loops);
+  });
+
   test.each(['hello', 'Is two plus two five wrong?'])('"%s" says that a model is needed', async (input) => {
     const { result } = await run(input, []);
     expect(result).toMatchObject({ status: 'failed', reason: 'model_error' });
