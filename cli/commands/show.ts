@@ -35,7 +35,7 @@ export async function show(source: string, { store, json }: StoreFlags & JsonFla
     table([[paint('dim', 'Status'), paint(TONES[status], oneLine(status))], ...facts]),
     steps.flatMap(({ events }) => events.flatMap((event) => narrator.tell(event))).join('\n'),
     result && answerOf(result)?.trimEnd(),
-    result && endingOf(result, paint, [duration(summary.updatedAt - summary.startedAt)]),
+    result && endingOf(result, paint, [duration(summary.updatedAt - summary.startedAt)], answerOf(result)),
     !imported && describeWaits(summary.id, waits, again, paint),
     status === 'interrupted' &&
       `To go on: ${paint('cyan', shellCommand(['loopchart', 'resume', summary.id, ...again]))}`,

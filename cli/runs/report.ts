@@ -24,7 +24,8 @@ export function reportResult(result: RunResult, { json }: JsonFlag, facts: reado
     print(shown);
   }
   if (process.stdout.isTTY && (json || shown !== undefined)) screen.line('');
-  screen.line(endingOf(result, screen.paint, facts));
+  const isOneScreen = !json && process.stdout.isTTY && process.stderr.isTTY;
+  screen.line(endingOf(result, screen.paint, facts, isOneScreen ? shown : undefined));
   process.exitCode = { completed: EXIT.ok, failed: EXIT.failed, cancelled: EXIT.cancelled }[status];
 }
 

@@ -25,8 +25,8 @@ export function duration(ms: number): string {
   return ms < 59_500 ? `${(ms / 1_000).toFixed(1)}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
 }
 
-/** How a run ended and what it cost, then why. */
-export function endingOf(result: RunResult, paint: Paint, facts: readonly string[]): string {
+/** How a run ended and what it cost, then why, unless the text `above` it has said so. */
+export function endingOf(result: RunResult, paint: Paint, facts: readonly string[], above = ''): string {
   const { status, reason, iterations, usage, error, note, answer } = result;
   const word = { completed: '✓ Completed', failed: '✗ Failed', cancelled: '■ Cancelled' }[status];
   const head = ['exit', 'fail', 'cancelled'].includes(reason) ? word : `${word} (${oneLine(reason)})`;
@@ -36,7 +36,7 @@ export function endingOf(result: RunResult, paint: Paint, facts: readonly string
     usage.input + usage.output > 0 && tokens,
     ...facts,
   ].filter(Boolean);
-  const why = error?.message ?? (answer ? undefined : note);
+  const why = inCliTerms(error?.message ?? (answer ? undefined : note) ?? '');
   const line = `${paint(TONES[status], head)} ${paint('dim', oneLine(`· ${costs.join(' · ')}`))}`;
-  return why && status !== 'cancelled' ? `${line}\n  ${oneLine(inCliTerms(why))}` : line;
+  return status === 'cancelled' || above.includes(why) ? line : `${line}\n  ${oneLine(why)}`;
 }

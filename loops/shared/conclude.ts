@@ -63,7 +63,7 @@ async function written<Context extends FinalizeCtx>(
   }
 }
 
-function whyStopped({ outcome: { reason, error }, iteration }: FinalizeCtx): string {
+function whyStopped({ outcome: { reason, error }, iteration, offline }: FinalizeCtx): string {
   const cause = error ? ` (${inertText(error.message.slice(0, 300))})` : '';
   switch (reason) {
     case 'max_iterations':
@@ -77,7 +77,7 @@ function whyStopped({ outcome: { reason, error }, iteration }: FinalizeCtx): str
     case 'model_error':
     case 'refused':
     case 'bad_replies':
-      return `the model gave no usable reply${cause}.`;
+      return offline ? `the run failed${cause}.` : `the model gave no usable reply${cause}.`;
     default:
       return `the run failed${cause}.`;
   }

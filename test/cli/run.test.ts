@@ -200,3 +200,11 @@ describe('run', () => {
     expect(existsSync(join(dir, '.loopchart'))).toBe(false);
   });
 });
+
+it("says a failure's cause once on a terminal, and on standard error when the answer goes elsewhere", async () => {
+  const { terminal, cli } = project();
+  const { stdout } = await terminal('loopchart run write_code --no-store').done;
+  expect(stdout).toContain('Failed');
+  expect(stdout.match(/Nothing was written/g)).toHaveLength(1);
+  expect((await cli(['run', 'write_code', '--no-store'])).stderr).toContain('Nothing was written');
+});

@@ -49,6 +49,11 @@ describe('conclude', () => {
     expect(result).toMatchObject({ status, calls, answer: expect.stringMatching(answer), artifacts: [result.answer] });
   });
 
+  it("doesn't blame a model that was never set", async () => {
+    const { answer } = await createRuntime({}).run(loop, 'Go.').result;
+    expect(answer).toContain('the run failed (No model is set');
+  });
+
   it('leaves an early exit alone', async () => {
     const result = await finish([], { changes: { init: () => op.Exit({ answer: 'No input.' }) } });
     expect(result).toMatchObject({ answer: 'No input.', calls: 0, artifacts: [] });
