@@ -76,7 +76,7 @@ function describeOffer(catalogue: Catalogue): string {
   return render(offer, { list: listOf(listed), unlisted: catalogue.all.length - listed.length });
 }
 
-/** Unlike `loop.asAction()`, it passes options on, and keeps the result from a `join` that was written for other children. */
+/** Like `loop.asAction()`, but with a `join` of its own: the host's was written for other children. */
 function handOver(loop: AnyLoop, description: string): Action {
   return defineAction({
     name: loop.name,

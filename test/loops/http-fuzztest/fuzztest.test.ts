@@ -1,5 +1,6 @@
-import { ModelError, memoryStore } from 'loopchart';
+import { defineLoop, ModelError, memoryStore } from 'loopchart';
 import { defaultLoop, httpFuzztest } from 'loopchart/loops';
+import * as v from 'valibot';
 import { describe, expect, it } from 'vitest';
 import { shown } from '../../engine/harness.js';
 import { liveParts } from '../shared/live-parts.js';
@@ -167,4 +168,19 @@ describe('http_fuzztest', () => {
     expect(result.answer).toContain('Problems: 1.');
     expect(liveParts(result.answer)).toEqual([]);
   });
+});
+
+it("as a parent's action, gets those of the parent's options that it declares", async () => {
+  const service = await serve(items);
+  const loop = defineLoop({
+    name: 'tester',
+    instruction: 'Delegate.',
+    options: v.object({ allowOrigin: v.array(v.string()), rate: v.number(), team: v.string() }),
+    actions: [httpFuzztest.asAction()],
+  });
+  const delegate = { action: 'http_fuzztest', params: { input: `${service.origin}/items?id=1` } };
+  const loops = { http_fuzztest: [vary('query', { name: 'id', values: [-1] }), answer] };
+  const { result } = await fuzz(service, 'Test it.', [delegate, answer], { loop, loops, options: { team: 'shop' } });
+  expect(result.status).toBe('completed');
+  expect(service.requests.map(({ url }) => url)).toEqual(['/items?id=1', '/items?id=-1']);
 });
