@@ -5,7 +5,7 @@ import * as v from 'valibot';
 import { bodyText, type Header, headerLines, headerOf, mediaTypeOf } from '../shared/http/message.js';
 import { readText } from '../shared/text.js';
 
-export const MAX_HAR_CHARACTERS = 200_000_000;
+const MAX_HAR_CHARACTERS = 200_000_000;
 
 // Browsers and proxies leave out, or set to null, nearly every field that the format requires.
 const text = v.fallback(v.pipe(v.union([v.string(), v.number()]), v.transform(String)), '');

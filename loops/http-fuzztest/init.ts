@@ -12,7 +12,7 @@ import { canSend } from './transport.js';
 
 type Ctx = LoopCtx<Session, unknown, Options>;
 
-export const PLAN_NODE = 'http-fuzztest-plan';
+const PLAN_NODE = 'http-fuzztest-plan';
 
 /** Sends nothing: a hook that a crash cuts off runs again, and its requests would go uncounted. */
 export async function init(ctx: Ctx): Promise<Op<Session>> {

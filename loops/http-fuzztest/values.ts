@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import type { Value } from './request/edit.js';
 
-export const MAX_VALUES = 100;
+const MAX_VALUES = 100;
 const MAX_LENGTH = 1_000_000;
 
 // Not `safeInteger`, whose bounds would be spelt out in the prompt for every action.

@@ -8,7 +8,7 @@ const FENCE = /^([ \t]*)(`{3,}(?!.*`)|~{3,})[ \t]*([\w+#-]*)/;
 const TABLE_RULE = /^[\s>|:]*-[\s|:-]*$/;
 
 /** Spells out the characters that would steer a terminal or reorder text, such as `\x1b`. */
-export function showControls(text: string): string {
+function showControls(text: string): string {
   return text.replaceAll('\r\n', '\n').replace(INVISIBLE, (character) => {
     const code = character.charCodeAt(0);
     return code < 0x100 ? `\\x${code.toString(16).padStart(2, '0')}` : `\\u${code.toString(16).padStart(4, '0')}`;

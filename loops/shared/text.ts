@@ -16,7 +16,7 @@ export interface ReadOptions {
 
 export const MAX_PIECE_LENGTH = 16_384;
 /** Pieces of a long line overlap, so that any phrase up to this long is whole in one of them. */
-export const PIECE_OVERLAP = 512;
+const PIECE_OVERLAP = 512;
 const HEAD_BYTES = 8192;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the characters that text doesn't hold
 const BINARY_CHARACTER = /[\x00\x02-\x06\x0e-\x1a]/g;

@@ -1,5 +1,5 @@
 import OpenAI, { type APIError } from 'openai';
-import { longestTimerMs } from './deadline.js';
+import { MAX_TIMER_MS } from '../define/checks.js';
 import { Failure, failureOf } from './failure.js';
 
 interface SendOptions {
@@ -126,7 +126,7 @@ function createClient(options: ConnectionOptions): { client: ChatClient; hasKey:
       ...Object.fromEntries(withheld.map((name) => [name, null])),
       ...(key && { authorization: `Bearer ${key}` }),
     },
-    timeout: longestTimerMs,
+    timeout: MAX_TIMER_MS,
   });
   return { client, hasKey: Boolean(key) };
 }

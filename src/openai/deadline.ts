@@ -1,8 +1,5 @@
 import { Failure } from './failure.js';
 
-/** Past this, `setTimeout` fires at once. */
-export const longestTimerMs = 2 ** 31 - 1;
-
 /** How long to wait, after a finish reason, for the usage and `[DONE]`. */
 const trailerMs = 2000;
 

@@ -1,8 +1,9 @@
 import type { JsonObject } from '../../machines/json.js';
+import { MAX_TIMER_MS } from '../define/checks.js';
 import type { Model, ModelEnd, Protocol } from '../model/model.js';
 import { ModelError } from '../model/model-error.js';
 import { type ConnectionOptions, connect } from './connection.js';
-import { Deadline, longestTimerMs } from './deadline.js';
+import { Deadline } from './deadline.js';
 import { classify, Failure } from './failure.js';
 import { readBody } from './read-body.js';
 import { Reply } from './reply.js';
@@ -39,8 +40,8 @@ export function openaiModel(options: OpenAIModelOptions): Model {
   check(options);
   const { model, protocol = 'text', contextTokens, params = {} } = options;
   const limits = {
-    firstTokenMs: Math.min(options.firstTokenTimeoutMs ?? options.idleTimeoutMs ?? 300_000, longestTimerMs),
-    idleMs: Math.min(options.idleTimeoutMs ?? 120_000, longestTimerMs),
+    firstTokenMs: Math.min(options.firstTokenTimeoutMs ?? options.idleTimeoutMs ?? 300_000, MAX_TIMER_MS),
+    idleMs: Math.min(options.idleTimeoutMs ?? 120_000, MAX_TIMER_MS),
   };
   const connection = connect(options);
   const bodies = new RequestBodies(model, params);

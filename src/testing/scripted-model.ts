@@ -1,4 +1,5 @@
 import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../model/model.js';
+import { unlessAborted } from '../worker/deadline.js';
 import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
 import { chunksOf, type Reply, renderForge, renderTurn, type Turn } from './turn.js';
 
@@ -36,7 +37,7 @@ export function scriptedModel(turns: Turns = [], options: ScriptedModelOptions =
         turn: (turn) => renderTurn(turn, protocol, request),
         forge: (forge, fields) => renderForge(forge, fields, protocol, request),
       });
-      const reply = await unlessAborted(pending, signal);
+      const reply = await unlessAborted(() => pending, signal);
       for (const delta of deltasOf(reply, chunkSize)) {
         signal.throwIfAborted();
         onDelta(delta);
@@ -53,13 +54,4 @@ function* deltasOf({ text, calls }: Reply, chunkSize: number): Iterable<ModelDel
     yield { type: 'call', name: call.name };
     for (const chunk of chunksOf(call.arguments, chunkSize)) yield { type: 'arguments', call: index, text: chunk };
   }
-}
-
-function unlessAborted<T>(pending: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    pending.finally(() => signal.removeEventListener('abort', abort)).then(resolve, reject);
-  });
 }

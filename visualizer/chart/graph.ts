@@ -41,7 +41,7 @@ export function chartGraph(): Graph {
   };
 }
 
-export function guardNameOf({ guard }: AnyTransitionDefinition): string | undefined {
+function guardNameOf({ guard }: AnyTransitionDefinition): string | undefined {
   if (guard === undefined || typeof guard === 'string') return guard;
   return 'type' in guard ? [guard.type, guard.params].filter(Boolean).join(' ') : guard.name;
 }

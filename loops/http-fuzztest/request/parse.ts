@@ -37,7 +37,7 @@ export function parseRawRequest(text: string, origins: readonly string[]): HttpR
 }
 
 /** The request for a URL in the text, unless the text says more about the request than that. */
-export function parseUrl(text: string, origins: readonly string[]): HttpRequest | undefined {
+function parseUrl(text: string, origins: readonly string[]): HttpRequest | undefined {
   if (MORE_THAN_A_URL.test(text.replace(URL_IN_PROSE, ''))) return undefined;
   const found = [...text.matchAll(URL_IN_PROSE)].flatMap(([, method = 'GET', written = '']) => {
     const url = written.replace(written.includes('(') ? /[.,;:!?']{1,5}$/ : /[.,;:!?')]{1,5}$/, '');

@@ -29,7 +29,7 @@ export interface Files {
   tryRead(path: string): Promise<TextFile | undefined>;
 }
 
-export const MAX_FILE_LENGTH = 4_000_000;
+const MAX_FILE_LENGTH = 4_000_000;
 
 export type FileAccess = Pick<LoopCtx<Pick<FolderVars, 'root'>>, 'vars' | 'attachments' | 'signal'>;
 

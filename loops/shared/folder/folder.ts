@@ -20,7 +20,7 @@ export interface Folder {
   file(path: string): Promise<Attachment>;
 }
 
-export const MAX_WALKED_ENTRIES = 50_000;
+const MAX_WALKED_ENTRIES = 50_000;
 
 export function openFolder(root: string, signal: AbortSignal, maxEntries = MAX_WALKED_ENTRIES): Folder {
   const { opendir, stat } = node('fs/promises');

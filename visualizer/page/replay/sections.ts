@@ -3,7 +3,7 @@ import type { Message, Prompt, Sections } from '../../../machines/prompt.js';
 
 export type SectionName = keyof Sections;
 
-export const SECTION_NAMES: readonly SectionName[] = ['system', 'tools', 'input', 'history', 'tail'];
+const SECTION_NAMES: readonly SectionName[] = ['system', 'tools', 'input', 'history', 'tail'];
 
 export type Part = { readonly role: string; readonly text: string };
 
