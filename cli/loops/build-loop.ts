@@ -1,4 +1,5 @@
 import type { Loop } from 'loopchart';
+import type { Skill } from 'loopchart/loops';
 import type { McpConfig } from 'loopchart/mcp';
 import { UsageError } from '../exit.js';
 import { readText } from '../read-text.js';
@@ -16,7 +17,7 @@ export async function buildLoop(recipe: Recipe): Promise<Built> {
   const { mcp, skills: skillsDir, maxIterations } = recipe;
   enterFolder(recipe);
   let loop = await findLoop(recipe.loop);
-  const skills = skillsDir ? await (await import('loopchart/node')).loadSkills(skillsDir) : undefined;
+  const skills = skillsDir ? await skillsIn(skillsDir) : undefined;
   const servers = mcp ? await (await import('loopchart/mcp')).connectMcpServers(await mcpConfig(mcp)) : undefined;
   const close = async (): Promise<void> => servers?.close();
   try {
@@ -27,6 +28,11 @@ export async function buildLoop(recipe: Recipe): Promise<Built> {
     await close();
     throw thrown;
   }
+}
+
+async function skillsIn(dir: string): Promise<Skill[]> {
+  const { loadSkills } = await import('loopchart/node');
+  return loadSkills(dir).catch((cause: Error) => Promise.reject(new UsageError(cause.message, { cause })));
 }
 
 async function mcpConfig(path: string): Promise<McpConfig> {

@@ -89,6 +89,11 @@ export class Narrator {
         return notice('green', '+', event.path ? `Saved ${event.path}` : `${event.name} (not saved)`);
       case 'wait.end':
         return event.how === 'cancelled' ? [] : aside(`The ${event.kind} ${WAIT_ENDS[event.how]}.`);
+      case 'result':
+        // The root's cause comes with its ending. A parent may go on, and never mention its child's.
+        return event.depth > 0 && event.status === 'failed' && event.error
+          ? notice('red', '✗', event.error.message)
+          : [];
       case 'child.start': {
         const name = this.#name(event);
         const task = oneLine(event.input, Math.max(MIN_ROOM, room - name.length - 4));

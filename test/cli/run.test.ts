@@ -208,3 +208,16 @@ it("says a failure's cause once on a terminal, and on standard error when the an
   expect(stdout.match(/Nothing was written/g)).toHaveLength(1);
   expect((await cli(['run', 'write_code', '--no-store'])).stderr).toContain('Nothing was written');
 });
+
+it('says why a child failed, though its parent goes on', async () => {
+  const server = await serve([{ answer: 'Hi.' }], {
+    forge: { route_request: { status: 404, body: 'No such model.' } },
+  });
+  const { stderr, code } = await project().cli(['run', 'default', 'hello', ...server.flags]);
+  expect(stderr).toMatch(/│ +✗ .*\n +╰ intent failed/);
+  expect(code).toBe(0);
+});
+
+it('takes a missing folder of skills as bad usage', async () => {
+  expectOneLineError(await project().cli(['run', 'default', 'hello', '--skills', 'gone']), "gone can't be read");
+});
