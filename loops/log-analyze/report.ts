@@ -1,10 +1,10 @@
 import type { LoopCtx } from 'loopchart';
 import { codeBlock, codeCell, codeSpan, inertMarkdown, inertText } from '../shared/markdown.js';
+import { counted, figure, sentences } from '../shared/wording.js';
 import { kindOf } from './kinds.js';
 import { type Anomaly, candidatesOf, openCandidates, type Review, sourceOf } from './review.js';
 import { bySeverity } from './scan/candidate.js';
 import type { Digest } from './scan/scan.js';
-import { counted, figure, sentences } from './wording.js';
 
 const SHOWN_PATTERNS = 8;
 

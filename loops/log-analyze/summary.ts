@@ -1,8 +1,8 @@
 import { codeSpan, inertText } from '../shared/markdown.js';
+import { counted, sentences } from '../shared/wording.js';
 import { kindOf } from './kinds.js';
 import { openCandidates, type Review, sourceOf } from './review.js';
 import { bySeverity, SEVERITIES } from './scan/candidate.js';
-import { counted, sentences } from './wording.js';
 
 /** The opening of a report, from the findings alone. */
 export function plainSummary(review: Review, { finished }: { readonly finished: boolean }): string {

@@ -1,6 +1,7 @@
 import { type FinalizeCtx, type FinalizeHook, type Outcome, op } from 'loopchart';
 import * as v from 'valibot';
 import { inertMarkdown, inertText } from './markdown.js';
+import { counted } from './wording.js';
 
 const output = v.object({
   answer: v.pipe(v.string(), v.trim(), v.nonEmpty(), v.description('The whole answer, in Markdown.')),
@@ -67,7 +68,7 @@ function whyStopped({ outcome: { reason, error }, iteration, offline }: Finalize
   const cause = error ? ` (${inertText(error.message.slice(0, 300))})` : '';
   switch (reason) {
     case 'max_iterations':
-      return `the run reached its limit of ${iteration} ${iteration === 1 ? 'turn' : 'turns'}.`;
+      return `the run reached its limit of ${counted(iteration, 'turn')}.`;
     case 'budget':
       return 'the run used up its budget.';
     case 'spin':

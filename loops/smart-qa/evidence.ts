@@ -2,6 +2,7 @@ import type { LoopCtx } from 'loopchart';
 import { type Excerpt, placeOf } from '../shared/folder/excerpts.js';
 import { type FolderVars, filesOf, type TextFile } from '../shared/folder/files.js';
 import { pageOf } from '../shared/folder/page.js';
+import { counted } from '../shared/wording.js';
 import { citationsIn, pathsNamedIn } from './citations.js';
 
 export interface Evidence {
@@ -31,7 +32,7 @@ export async function evidenceFor(answer: string, ctx: LoopCtx<FolderVars>): Pro
     for (const { line, endLine } of citations.filter((citation) => citation.source === source)) {
       const place = { source: file.path, line, endLine };
       if (line < 1 || endLine < line || endLine > file.lines.length)
-        problems.add(`${placeOf(place)} does not exist: the file has ${file.lines.length} lines.`);
+        problems.add(`${placeOf(place)} does not exist: the file has ${counted(file.lines.length, 'line')}.`);
       else cited.set(placeOf(place), { ...place, text: quote(file, line, endLine) });
     }
     // What a cited file itself says, such as db.prod:5432, is a quotation and not a citation.

@@ -1,10 +1,10 @@
 import { op } from 'loopchart';
 import * as v from 'valibot';
 import { compilePattern, patternProblem } from '../../shared/pattern.js';
+import { counted } from '../../shared/wording.js';
 import { logOf } from '../log.js';
 import { searchLog } from '../search.js';
 import { defineAction } from '../setup.js';
-import { counted } from '../wording.js';
 
 const SHOWN = 20;
 

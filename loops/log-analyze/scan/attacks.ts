@@ -1,5 +1,5 @@
+import { counted, figure, sentences } from '../../shared/wording.js';
 import { EXCERPT_LENGTH, excerpt } from '../log.js';
-import { counted, figure, sentences } from '../wording.js';
 import { type Detector, type Lead, leadFrom, type Severity, totalOf } from './candidate.js';
 import type { Entry } from './entry.js';
 import { Occurrences } from './occurrences.js';

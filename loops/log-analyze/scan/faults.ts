@@ -1,6 +1,6 @@
 import { codeSpan } from '../../shared/markdown.js';
+import { counted, sentences } from '../../shared/wording.js';
 import { excerpt } from '../log.js';
-import { counted, sentences } from '../wording.js';
 import { bySeverity, type Detector, type Lead, leadFrom, totalOf } from './candidate.js';
 import type { Entry } from './entry.js';
 import { loginSignOf } from './login-signs.js';

@@ -1,4 +1,4 @@
-import { counted, figure, sentences } from '../wording.js';
+import { counted, figure, sentences } from '../../shared/wording.js';
 import { bySeverity, type Detector, type Lead, leadFrom, totalOf } from './candidate.js';
 import type { Entry } from './entry.js';
 import { loginSignOf, repeatsIn } from './login-signs.js';

@@ -118,7 +118,7 @@ describe('the folder', () => {
       'binary',
       'is a folder',
       'does not exist',
-      'has 1 lines',
+      'has 1 line',
     ];
     expect([...told]).toEqual(expected.map((text) => expect.stringContaining(text)));
   });

@@ -61,7 +61,7 @@ it.each([
   ['`src/server.ts`, line 9', 'has 3 lines'],
   ['line 9 of src/server.ts.', 'has 3 lines'],
   ['见my notes/说明.md：9。', 'has 2 lines'],
-  ['Makefile:5', 'has 1 lines'],
+  ['Makefile:5', 'has 1 line.'],
   ['.env:1', 'is not a file that you can read'],
   ['../project/../x.ts:1', 'is not a file that you can read'],
 ])('refuses the citation %s', async (answer, why) => {

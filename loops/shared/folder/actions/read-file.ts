@@ -1,5 +1,6 @@
 import { op } from 'loopchart';
 import * as v from 'valibot';
+import { counted } from '../../wording.js';
 import { keep, numbered, placeOf } from '../excerpts.js';
 import { filesOf } from '../files.js';
 import { pageOf } from '../page.js';
@@ -21,7 +22,9 @@ export const readFileAction = defineAction({
     orTell(async () => {
       const { path, lines, truncated } = await filesOf(ctx).read(ctx.params.path);
       const line = ctx.params.from || 1;
-      const size = truncated ? `is too large to read past line ${lines.length}` : `has ${lines.length} lines`;
+      const size = truncated
+        ? `is too large to read past line ${lines.length}`
+        : `has ${counted(lines.length, 'line')}`;
       const page = pageOf(lines, line, MAX_LINES, MAX_LENGTH);
       if (page.length === 0) return op.Continue({ feedback: `${path} ${size}.` });
 
