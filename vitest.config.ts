@@ -17,6 +17,8 @@ export default defineConfig({
     include: ['test/**/*.test.{ts,tsx}'],
     // These have their own commands and dependencies.
     exclude: ['**/node_modules/**', 'test/browser/**', 'test/temporal/**', 'test/install/**'],
+    // Many tests wait on a process or a timer, so no core is held back.
+    maxWorkers: '100%',
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },
