@@ -1,4 +1,4 @@
-import type { Json } from '../../machines/json.js';
+import type { Json, JsonObject } from '../../machines/json.js';
 
 /** Frozen values that we made. They are taken as they are, so a step pays only for what it changed. */
 const owned = new WeakSet<object>();
@@ -8,7 +8,7 @@ const owned = new WeakSet<object>();
  * Later changes to the original can't reach the run.
  */
 export function own<T = Json>(value: unknown, name: string): T {
-  return copy(value, [name], new Set()) as T;
+  return (typeof value === 'object' && owned.has(value as object) ? value : copy(value, [name], new Set())) as T;
 }
 
 function copy(value: unknown, path: (string | number)[], open: Set<object>): Json {
@@ -30,14 +30,34 @@ function copy(value: unknown, path: (string | number)[], open: Set<object>): Jso
     return copied;
   };
   open.add(value);
-  const copied = Array.isArray(value)
-    ? Array.from(value, child)
-    : Object.fromEntries(
-        Object.entries(value).flatMap(([key, item]) => (item === undefined ? [] : [[key, child(item, key)]])),
-      );
+  const copied = Array.isArray(value) ? Array.from(value, child) : mapFields(value, child);
   open.delete(value);
   owned.add(Object.freeze(copied));
   return copied;
+}
+
+/** A copy that its receiver may change. */
+export function thaw<T extends Json>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value;
+  return (Array.isArray(value) ? value.map(thaw) : mapFields(value, (item) => thaw(item as Json))) as T;
+}
+
+/** Leaves out undefined fields. A key named `__proto__` stays data. */
+function mapFields(object: object, map: (item: unknown, key: string) => Json): JsonObject {
+  const mapped: Record<string, Json> = {};
+  for (const key of Object.keys(object)) {
+    const item = object[key as keyof object];
+    if (item === undefined) continue;
+    if (key === '__proto__')
+      Object.defineProperty(mapped, key, {
+        value: map(item, key),
+        enumerable: true,
+        writable: true,
+        configurable: true,
+      });
+    else mapped[key] = map(item, key);
+  }
+  return mapped;
 }
 
 function refusal(path: readonly (string | number)[], what: string): TypeError {

@@ -124,5 +124,6 @@ function tailOf(loop: LoopSpec, context: LoopContext, reactive: string): string 
     isLastTurn: iteration === run.settings.maxIterations,
     problems: [...new Set(problems)].slice(-SHOWN_PROBLEMS),
   };
-  return defuse(render(templates.tail, scope));
+  const isEmpty = Object.values(scope).every((part) => (Array.isArray(part) ? part.length === 0 : !part));
+  return isEmpty ? '' : defuse(render(templates.tail, scope));
 }

@@ -3,12 +3,16 @@ import { decodeJson, MAX_DEPTH } from './json-reader.js';
 import { ANYTHING, admits, createExpand, type Expand, listOf, propertiesOf } from './schema-branches.js';
 import { PARAMS_KEYS } from './wrappers.js';
 
+/** A schema is worked out once, for all the replies that it fits. */
+const expanders = new WeakMap<JsonObject, Expand>();
+
 /**
  * Lossless fitting before validation: unwraps wrapped params, decodes strings that hold the wanted number, boolean,
  * array or object, and drops unknown keys and the nulls of optional fields. What doesn't fit is left for the validator.
  */
 export function fitToSchema(fields: JsonObject, schema: JsonObject): JsonObject {
-  const expand = createExpand(schema);
+  const expand = expanders.get(schema) ?? createExpand(schema);
+  expanders.set(schema, expand);
   const branches = expand([schema]);
   return fitObject(unwrap(fields, branches), branches, expand, 0);
 }

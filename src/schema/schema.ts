@@ -2,7 +2,7 @@ import { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { Json, JsonObject } from '../../machines/json.js';
 import { failureOf } from '../json/failure.js';
-import { own } from '../json/own.js';
+import { own, thaw } from '../json/own.js';
 import { valibotJsonSchema } from './valibot.js';
 
 export type JsonSchema = { readonly [keyword: string]: unknown; readonly '~standard'?: never };
@@ -57,7 +57,7 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
       let result: StandardSchemaV1.Result<unknown>;
       try {
         // A transform may change its input in place, or throw on what a model wrote.
-        result = await schema['~standard'].validate(structuredClone(value));
+        result = await schema['~standard'].validate(thaw(value));
       } catch (thrown) {
         return refused([['', failureOf(thrown).message]]);
       }
@@ -87,7 +87,7 @@ function rawShape(schema: JsonSchema, owner: string): Shape {
     json,
     check(value) {
       // The validator writes on its schema, so it gets a copy.
-      validator ??= new Validator(JSON.parse(JSON.stringify(json)), '2020-12', false);
+      validator ??= new Validator(thaw(json), '2020-12', false);
       const { valid, errors } = validator.validate(value);
       if (valid) return { ok: true, value };
       const causes = errors.filter(({ keyword }) => !['properties', 'items', '$ref'].includes(keyword));

@@ -31,5 +31,6 @@ export function announce(cause: LoopEvent, before: LoopContext, after: LoopConte
     const { runId, loop, status, reason } = cause.result;
     emit({ type: 'child.end', childId: runId, childLoop: loop, status, reason });
   }
+  if (after.timeline === before.timeline) return;
   for (const { name, data } of after.timeline.slice(before.timeline.length)) emit({ type: 'timeline', name, data });
 }

@@ -5,6 +5,7 @@ import type { LoopEvent, Phase, Stage } from '../../machines/loop/events.js';
 import type { StageInput } from '../../machines/loop/setup.js';
 import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../machines/outcome.js';
 import { failureOf } from '../json/failure.js';
+import { thaw } from '../json/own.js';
 import { createLoopActor, type Driver, type LoopActor } from './actor.js';
 import { announce } from './announce.js';
 import { Audience } from './audience.js';
@@ -237,7 +238,7 @@ export class Session implements Driver, Host {
       this.#runs.clear();
       await this.audience.end();
       // The run's vars are frozen, and the caller gets a copy that is its own.
-      return this.#resolve(JSON.parse(JSON.stringify(result)) as RunResult);
+      return this.#resolve(thaw(result));
     }
     this.#runs.delete(result.runId);
     parent.children.delete(run);

@@ -1,5 +1,6 @@
 import { type Call, lastTurn } from '../../machines/history.js';
 import type { ActionSpec } from '../define/action.js';
+import { thaw } from '../json/own.js';
 import type { Scene } from './scene.js';
 
 /** The call that the run is handling. There is none before the first turn. */
@@ -11,7 +12,7 @@ export function callAtWork({ context, loop }: Scene): { call: Call; action: Acti
 
 /** Exactly the params that were verified and approved; a copy, which the handler may change. */
 export async function paramsOf({ context }: Scene, call: Call, action: ActionSpec): Promise<unknown> {
-  if (context.action?.params !== undefined) return structuredClone(context.action.params);
+  if (context.action?.params !== undefined) return thaw(context.action.params);
   const checked = await action.shape.check(call.args);
   if (!checked.ok) throw new Error(`The params of "${action.name}" are no longer valid: ${checked.problem}`);
   return checked.value;

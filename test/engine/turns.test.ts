@@ -225,6 +225,12 @@ describe('actions', () => {
     expect(model.prompts[1].includes('outcome unknown')).toBe(unknown);
   });
 
+  test('a key named __proto__ stays data in vars', async () => {
+    const odd = JSON.parse('{"__proto__":{"admin":true}}');
+    const { result } = await play(loopWith({ init: () => op.Exit({ vars: { odd } }) }), []);
+    expect([JSON.stringify(result.vars.odd), result.vars.odd.admin]).toEqual([JSON.stringify(odd), undefined]);
+  });
+
   const cycle = {};
   cycle.self = cycle;
   test.each([[new Map()], [new Date()], [() => {}], [cycle], [Number.NaN], [[undefined]]])(
