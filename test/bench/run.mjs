@@ -23,13 +23,13 @@ const scenarios = {
     title: 'CPU a step, ms',
     engines: plain,
     targets: { pi: 0.7, ai: 0.4, langgraph: 0.4 },
-    measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 5, rounds: 5 }),
+    measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
   },
   long: {
     title: 'CPU a step in a 200-step run, ms',
     engines: plain,
     targets: { pi: 0.7 },
-    measure: (engines) => cpuPerStep(engines, server, { steps: 200, runs: 1, warmUps: 3, rounds: 3 }),
+    measure: (engines) => cpuPerStep(engines, server, { steps: 200, runs: 1, warmUps: 5, rounds: 3 }),
   },
   heap: {
     title: 'Heap a run with 1,000 waiting, KB',
@@ -52,7 +52,7 @@ const scenarios = {
     title: 'CPU a step with SQLite, ms',
     engines: durable,
     targets: { 'langgraph-sqlite': 0.3 },
-    measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 5, rounds: 5 }),
+    measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
   },
   stored: {
     title: 'Stored after 200 steps, KB',
