@@ -17,6 +17,10 @@ export async function startServer() {
   return {
     baseURL,
     whenFull: () => once(server, 'message'),
+    async sockets() {
+      server.send('count');
+      return (await once(server, 'message'))[0].sockets;
+    },
     release: () => server.send('release'),
     stop: () => server.kill(),
   };
@@ -25,7 +29,7 @@ export async function startServer() {
 export async function startContestant(engine, { baseURL }, database = '') {
   const child = fork(new URL('contestant.mjs', import.meta.url), [engine, baseURL, database], {
     env,
-    execArgv: ['--expose-gc', ...process.execArgv],
+    execArgv: ['--expose-gc'],
   });
   const died = once(child, 'exit').then(() => Promise.reject(new Error(`${engine} failed.`)));
   const reply = async () => (await Promise.race([once(child, 'message'), died]))[0].value;

@@ -60,7 +60,8 @@ const server = createServer({ keepAliveTimeout: 600_000 }, async (request, respo
   if (held.push(reply) === Number(body.model.split('-')[1])) process.send({ held: held.length });
 });
 
-process.on('message', () => {
+process.on('message', (message) => {
+  if (message === 'count') return server.getConnections((_, sockets) => process.send({ sockets }));
   for (const reply of held) reply();
   held = [];
 });

@@ -12,7 +12,7 @@ const { ask, stop } = await startContestant('loopchart', server);
 const readings = [];
 for (let batch = 1; batch <= BATCHES; batch++) {
   await ask('cpu', { model: 'steps-2', runs: RUNS });
-  readings.push({ runs: batch * RUNS, ...(await ask('resources')) });
+  readings.push({ runs: batch * RUNS, ...(await ask('resources')), sockets: await server.sockets() });
 }
 stop();
 server.stop();
@@ -25,4 +25,5 @@ console.log(
   `Heap: ${(last.heap / warm.heap).toFixed(3)} times what it was after ${warm.runs} runs, ${growth.toFixed(0)} bytes a run.`,
 );
 assert(growth < MAX_BYTES_A_RUN, 'the heap grows');
+assert(last.sockets <= Math.max(...readings.slice(0, 3).map(({ sockets }) => sockets)), 'sockets pile up');
 assert(last.listeners <= warm.listeners && last.handles <= warm.handles, 'listeners or handles pile up');

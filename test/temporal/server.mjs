@@ -17,14 +17,16 @@ async function freePort() {
   return port;
 }
 
-/** Temporal's dev server, on loopback, with its default limits. */
-export async function startServer(flags = []) {
+/** Temporal's dev server, on loopback, with its default size limits. */
+export async function startServer() {
   const command = ['temporal', cached].find((path) => spawnSync(path, ['--version'], { env }).status === 0);
   if (!command) throw new Error("These tests need Temporal's CLI. Put it on PATH, or run .ci/temporal to fetch it.");
   const port = await freePort();
   const local = ['--headless', '--ip', '127.0.0.1', '--port', String(port), '--log-level', 'never'];
   const quiet = ['--dynamic-config-value', 'frontend.enableServerVersionCheck=false'];
-  const server = spawn(command, ['server', 'start-dev', ...local, ...quiet, ...flags], {
+  // By default the server hands out tasks 20 times a second, which is most of a turn's time.
+  const brisk = ['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'];
+  const server = spawn(command, ['server', 'start-dev', ...local, ...quiet, ...brisk], {
     env,
     stdio: ['ignore', 'ignore', 'inherit'],
   });

@@ -15,7 +15,12 @@ export function create({ baseURL, model, handlers, onText, protocol = 'tools', s
     verification: false,
     reflection: false,
   });
-  const runtime = createRuntime({ model: openaiModel({ model, baseURL, apiKey: 'none', protocol }), store });
+  // Room for the longest field, since no peer summarises its history.
+  const contextTokens = 1_000_000;
+  const runtime = createRuntime({
+    model: openaiModel({ model, baseURL, apiKey: 'none', protocol, contextTokens }),
+    store,
+  });
   return async () => {
     const run = runtime.run(loop, input);
     run.events$.subscribe((event) => event.type === 'stream.delta' && onText(event.text));
