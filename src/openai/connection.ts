@@ -45,21 +45,20 @@ const fetchOptions: SendOptions['fetchOptions'] = { redirect: isWorker ? 'manual
 
 export function connect(options: ConnectionOptions): Connection {
   const { client, hasKey } = options.client ? { client: options.client, hasKey: true } : createClient(options);
-  const { host, protocol } = new URL(client.baseURL);
+  const { host } = new URL(client.baseURL);
   // llama.cpp promises to keep a connection open, then closes it after each stream, under the next request.
-  // Its name comes only with the first response, so that one isn't kept either where a new connection is cheap.
-  let keeps: 'always' | 'never' | 'after the first' = protocol === 'https:' ? 'always' : 'after the first';
+  // Only it is asked to close: on Node 24, one closed connection makes fetch reconnect for each request that follows at once.
+  let keepsConnections = true;
   let answeredLast = true;
   return {
     async send(body, signal): Promise<Response> {
       const mayBeStale = answeredLast;
-      const headers = keeps === 'always' ? undefined : { connection: 'close' };
-      if (keeps === 'after the first') keeps = 'always';
+      const headers = keepsConnections ? undefined : { connection: 'close' };
       try {
         const sent = client.chat.completions.create(body as never, { signal, maxRetries: 0, headers, fetchOptions });
         const response = await sent.asResponse();
         answeredLast = true;
-        if (response.headers.get('server') === 'llama.cpp') keeps = 'never';
+        if (response.headers.get('server') === 'llama.cpp') keepsConnections = false;
         return response;
       } catch (error) {
         signal.throwIfAborted();

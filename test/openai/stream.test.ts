@@ -170,11 +170,10 @@ describe('resources', () => {
     await server.requests[0].closed;
   });
 
-  it('keeps no connection to llama.cpp, which would drop it', async () => {
+  it('keeps no connection to a server that has said it is llama.cpp, which would drop it', async () => {
     const { model, server } = await serve(() => ({ headers: { server: 'llama.cpp' }, events: [say('a'), done] }));
-    await ask(model);
-    await ask(model);
-    expect(server.requests.map(({ headers }) => headers.connection)).toEqual(['close', 'close']);
+    for (let count = 0; count < 3; count++) await ask(model);
+    expect(server.requests.map(({ headers }) => headers.connection)).toEqual(['keep-alive', 'close', 'close']);
   });
 
   it('reuses connections, and leaves no listener', async () => {
