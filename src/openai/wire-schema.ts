@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
-import { listIn, objectIn } from './loose-json.js';
+import { listIn, objectIn } from '../json/loose-json.js';
 
 // Replies are always validated against the original schema, so these forms may allow more than it does.
 

@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
+import { listIn } from '../json/loose-json.js';
 import { decodeJson, MAX_DEPTH } from './json-reader.js';
-import { ANYTHING, admits, createExpand, type Expand, listOf, propertiesOf } from './schema-branches.js';
+import { ANYTHING, admits, createExpand, type Expand, propertiesOf } from './schema-branches.js';
 import { PARAMS_KEYS } from './wrappers.js';
 
 /** A schema is worked out once, for all the replies that it fits. */
@@ -18,7 +19,7 @@ export function fitToSchema(fields: JsonObject, schema: JsonObject): JsonObject 
 }
 
 const declares = (branch: JsonObject, key: string): boolean =>
-  Object.hasOwn(propertiesOf(branch), key) || listOf(branch.required).includes(key);
+  Object.hasOwn(propertiesOf(branch), key) || listIn(branch.required).includes(key);
 
 const allowsExtras = (branch: JsonObject): boolean => Boolean(branch.additionalProperties || branch.patternProperties);
 
@@ -65,7 +66,7 @@ function significantDigits(number: string): string | undefined {
 
 function itemSchema(branch: JsonObject, index: number): Json | undefined {
   if (Array.isArray(branch.items)) return branch.items[index] ?? branch.additionalItems;
-  return listOf(branch.prefixItems)[index] ?? branch.items;
+  return listIn(branch.prefixItems)[index] ?? branch.items;
 }
 
 function fitObject(value: JsonObject, possible: readonly JsonObject[], expand: Expand, depth: number): JsonObject {
@@ -75,7 +76,7 @@ function fitObject(value: JsonObject, possible: readonly JsonObject[], expand: E
     const schemas = branches.flatMap((branch) => fieldSchema(branch, key, depth) ?? []);
     if (field === undefined || schemas.length === 0) continue;
     const wanted = expand(schemas);
-    const isOptional = branches.some((branch) => !listOf(branch.required).includes(key));
+    const isOptional = branches.some((branch) => !listIn(branch.required).includes(key));
     if (field === null && isOptional && !wanted.some((branch) => admits(branch, null))) continue;
     entries.push([key, fit(field, wanted, expand, depth + 1)]);
   }
@@ -100,7 +101,7 @@ function likeliest(
 ): readonly JsonObject[] {
   if (branches.length < 2) return branches;
   const scores = branches.map((branch) => {
-    let faults = listOf(branch.required).filter((key) => !Object.hasOwn(value, String(key))).length;
+    let faults = listIn(branch.required).filter((key) => !Object.hasOwn(value, String(key))).length;
     let dropped = 0;
     let changed = 0;
     for (const [key, field = null] of Object.entries(value)) {
@@ -108,7 +109,7 @@ function likeliest(
       const wanted = expand([schema]);
       if (schema === undefined) dropped++;
       else if (wanted.some((option) => admits(option, field))) continue;
-      else if (field === null ? listOf(branch.required).includes(key) : decoded(field, wanted) === field) faults++;
+      else if (field === null ? listIn(branch.required).includes(key) : decoded(field, wanted) === field) faults++;
       else changed++;
     }
     return { branch, rank: [faults, dropped, changed] };

@@ -1,11 +1,10 @@
 import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
+import { listIn } from '../json/loose-json.js';
 
 /** Gives the plain alternatives of some schemas: no `$ref`, `allOf`, `anyOf` or `oneOf` is left at their top. */
 export type Expand = (schemas: readonly (Json | undefined)[]) => JsonObject[];
 
 export const ANYTHING: JsonObject = { additionalProperties: true };
-
-export const listOf = (value: Json | undefined): readonly Json[] => (Array.isArray(value) ? value : []);
 
 export const propertiesOf = (schema: JsonObject): JsonObject =>
   isJsonObject(schema.properties) ? schema.properties : {};
@@ -22,7 +21,7 @@ export function createExpand(root: JsonObject): Expand {
     known.set(schema, []);
     const { $ref, allOf, anyOf, oneOf, ...own } = schema;
     const choices = [anyOf, oneOf].filter(Array.isArray);
-    const parts = typeof $ref === 'string' ? [resolve($ref, root), ...listOf(allOf)] : listOf(allOf);
+    const parts = typeof $ref === 'string' ? [resolve($ref, root), ...listIn(allOf)] : listIn(allOf);
     const branches = [...choices.map(expand), ...parts.map(branchesOf)].reduce(
       (merged, next) => merged.flatMap((left) => next.map((right) => merge(left, right))),
       [own],
@@ -53,7 +52,7 @@ function merge(left: JsonObject, right: JsonObject): JsonObject {
     ...left,
     ...right,
     properties: { ...inherited, ...Object.fromEntries(added) },
-    required: [...listOf(left.required), ...listOf(right.required)],
+    required: [...listIn(left.required), ...listIn(right.required)],
   };
 }
 
@@ -66,5 +65,5 @@ export function admits(branch: JsonObject, value: Json | undefined): boolean {
   const listed = branch.const === undefined ? branch.enum : [branch.const];
   const mayEqual = (option: Json): boolean =>
     type === 'array' || type === 'object' ? typeof option === 'object' : option === value;
-  return listed === undefined || listOf(listed).some(mayEqual);
+  return listed === undefined || listIn(listed).some(mayEqual);
 }

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../machines/json.js';
+import { listIn, objectIn } from '../json/loose-json.js';
 import type { ModelRequest } from '../model/model.js';
-import { listIn, objectIn } from '../openai/loose-json.js';
 
 type Offer = Pick<ModelRequest, 'tools' | 'schema'>;
 
