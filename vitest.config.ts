@@ -7,8 +7,9 @@ const root = fileURLToPath(new URL('.', import.meta.url));
 export const alias = [
   { find: /^loopchart$/, replacement: `${root}src/index.ts` },
   { find: /^loopchart\/(loops|visualizer)$/, replacement: `${root}$1/index.ts` },
-  { find: /^loopchart\/(.+)$/, replacement: `${root}src/$1/index.ts` },
-  { find: /^#platform$/, replacement: `${root}src/platform/node.ts` },
+  { find: /^loopchart\/testing$/, replacement: `${root}src/testing/index.ts` },
+  { find: /^loopchart\/(.+)$/, replacement: `${root}src/adapters/$1/index.ts` },
+  { find: /^#platform$/, replacement: `${root}src/adapters/node/platform.ts` },
 ];
 
 export default defineConfig({

@@ -7,9 +7,19 @@ const isPublicEntry = (target) => /^package:loopchart(\/|$)/.test(target);
 const under = (target, ...folders) => folders.some((folder) => target.startsWith(`${folder}/`));
 const isOutside = (target) => isPackage(target) && !isPublicEntry(target);
 
+/** The rooms of src/, from the top down. Each may import those below it. */
+const ROOMS = ['testing', 'adapters', 'serve', 'run', 'states', 'store', 'model', 'define'];
+
+const roomsFrom = (room) => ROOMS.slice(ROOMS.indexOf(room)).map((below) => `src/${below}`);
+
 const mayImport = {
   machines: (target) => under(target, 'machines') || target === 'package:xstate',
-  src: (target) => under(target, 'src', 'machines', 'prompts') || isOutside(target),
+  ...Object.fromEntries(
+    ROOMS.map((room) => [
+      `src/${room}`,
+      (target) => under(target, ...roomsFrom(room), 'machines', 'prompts') || isOutside(target),
+    ]),
+  ),
   loops: (target) =>
     under(target, 'loops', 'prompts') ||
     (isPackage(target) && !/^package:(#|xstate|loopchart\/(visualizer|loops))/.test(target)),
@@ -36,6 +46,10 @@ const faults = Object.entries(mayImport)
           .map((target) => `${file} may not import ${target.replace('package:', '')}`),
       ),
   );
+
+for (const entry of readdirSync('src'))
+  if (entry !== 'index.ts' && !ROOMS.includes(entry))
+    faults.push(`src/${entry} belongs in one of: ${ROOMS.join(', ')}`);
 
 if (faults.length > 0) {
   console.error(faults.join('\n'));

@@ -32,6 +32,7 @@ export type {
   TemplateScope,
   Tier,
 } from './define/context.js';
+export { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from './define/events.js';
 export {
   defineLoop,
   type FinalizeHook,
@@ -43,20 +44,6 @@ export {
   localize,
   type PostIterationHook,
 } from './define/loop.js';
-export {
-  type ChildRequest,
-  type ContinueOp,
-  type ExitOp,
-  type FailOp,
-  type Op,
-  op,
-  type SpawnOp,
-  type WaitOp,
-} from './define/op.js';
-export { type LoopSetup, setupLoop } from './define/setup-loop.js';
-export { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from './events/run-event.js';
-export type { Memory } from './memory/memory.js';
-export { simpleMemory } from './memory/simple-memory.js';
 export type {
   Message,
   Model,
@@ -67,30 +54,47 @@ export type {
   Purpose,
   ToolCall,
   ToolSpec,
-} from './model/model.js';
+} from './define/model.js';
+export {
+  type ChildRequest,
+  type ContinueOp,
+  type ExitOp,
+  type FailOp,
+  type Op,
+  op,
+  type SpawnOp,
+  type WaitOp,
+} from './define/op.js';
+export type { JsonSchema, Schema } from './define/schema/schema.js';
+export { type LoopSetup, setupLoop } from './define/setup-loop.js';
+export type { Precompiled } from './define/template/precompiled.js';
+export { render, type Template } from './define/template/template.js';
 export { ModelError, type ModelErrorKind } from './model/model-error.js';
-export { clip } from './prompt/text.js';
-export { type ReplayOptions, replay } from './replay/replay.js';
-export type { Difference, NotRerun, ReplayReport } from './replay/report.js';
-export { type LoopLogic, type LoopLogicEmitted, type LoopLogicEvent, loopLogic } from './runtime/loop-logic.js';
-export type { LiveOptions, RunOptions, RuntimeOptions, WatchedRun } from './runtime/options.js';
-export type { Run } from './runtime/run.js';
-export { createRuntime, type ForkOptions, type Runtime } from './runtime/runtime.js';
-export type { JsonSchema, Schema } from './schema/schema.js';
-export { createTextIndex, type TextIndex } from './search/text-index.js';
-export type { WaitResponse } from './session/perform.js';
-export type { Waiting } from './session/session.js';
-export { type OpenWait, RespondError } from './session/waits.js';
-export type { Checkpoint, Watcher } from './session/watcher.js';
-export { type ConnectOptions, connectRun, type RemoteRun } from './sse/connect-run.js';
-export type { Expose } from './sse/exposure.js';
-export type { Command, RemoteEvent, Reply } from './sse/protocol.js';
-export { RemoteError } from './sse/receive.js';
-export { type HandleOptions, type ServedRun, type ServeOptions, serveRun } from './sse/serve-run.js';
-export type { RunView, ViewedResult, ViewedStream } from './sse/view.js';
+export { clip } from './model/prompt/text.js';
+export { type LoopLogic, type LoopLogicEmitted, type LoopLogicEvent, loopLogic } from './run/loop-logic.js';
+export type { LiveOptions, RunOptions, RuntimeOptions, WatchedRun } from './run/options.js';
+export { type ReplayOptions, replay } from './run/replay/replay.js';
+export type { Difference, NotRerun, ReplayReport } from './run/replay/report.js';
+export { MismatchError } from './run/resume/compatible.js';
+export type { Run } from './run/run.js';
+export { createRuntime, type ForkOptions, type Runtime } from './run/runtime.js';
+export type { Waiting } from './run/session/session.js';
+export { type OpenWait, RespondError } from './run/session/waits.js';
+export type { Watcher } from './run/watcher.js';
+export { type ConnectOptions, connectRun, type RemoteRun } from './serve/connect-run.js';
+export type { Expose } from './serve/exposure.js';
+export type { Command, RemoteEvent, Reply } from './serve/protocol.js';
+export { RemoteError } from './serve/receive.js';
+export { type HandleOptions, type ServedRun, type ServeOptions, serveRun } from './serve/serve-run.js';
+export type { RunView, ViewedResult, ViewedStream } from './serve/view.js';
+export type { ArtifactSink } from './states/work/env.js';
+export type { WaitResponse } from './states/work/perform.js';
 export { exportRun, parseRun } from './store/export.js';
-export { MismatchError } from './store/fit.js';
+export type { Memory } from './store/memory/memory.js';
+export { simpleMemory } from './store/memory/simple-memory.js';
+export { createTextIndex, type TextIndex } from './store/memory/text-index.js';
 export { memoryStore } from './store/memory-store.js';
+export type { Checkpoint } from './store/steps.js';
 export {
   type Lease,
   type RunSummary,
@@ -100,6 +104,3 @@ export {
   StoreError,
   type Thread,
 } from './store/store.js';
-export type { Precompiled } from './template/precompiled.js';
-export { render, type Template } from './template/template.js';
-export type { ArtifactSink } from './worker/scene.js';

@@ -1,4 +1,4 @@
-export type { ForkPoint } from '../src/store/fork.js';
+export type { ForkPoint } from '../src/run/resume/fork.js';
 export { chartAsJson } from './chart/json.js';
 export { chartAsMermaid } from './chart/mermaid.js';
 export type { RunOrigin } from './server/commands.js';

@@ -1,7 +1,7 @@
 // What the server and the page say to each other.
 import * as v from 'valibot';
-import type { RunEvent } from '../src/events/run-event.js';
-import type { OpenWait } from '../src/session/waits.js';
+import type { RunEvent } from '../src/define/events.js';
+import type { OpenWait } from '../src/run/session/waits.js';
 import type { RunSummary, Step } from '../src/store/store.js';
 
 /** `pausedMs` is how much of the time since the step before was spent held by the debugger. */

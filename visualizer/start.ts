@@ -1,7 +1,7 @@
 import { STAGES } from '../machines/loop/events.js';
 import { checkConfig, is, type Rules } from '../src/define/checks.js';
-import type { WatchedRun } from '../src/runtime/options.js';
-import type { Watcher } from '../src/session/watcher.js';
+import type { WatchedRun } from '../src/run/options.js';
+import type { Watcher } from '../src/run/watcher.js';
 import type { Store } from '../src/store/store.js';
 import { Runs } from './live/runs.js';
 import { openBrowser } from './open-browser.js';

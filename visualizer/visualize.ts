@@ -1,6 +1,6 @@
 import type { AnyLoop } from '../src/define/context.js';
-import type { RuntimeOptions } from '../src/runtime/options.js';
-import { createRuntime, type Runtime } from '../src/runtime/runtime.js';
+import type { RuntimeOptions } from '../src/run/options.js';
+import { createRuntime, type Runtime } from '../src/run/runtime.js';
 import type { StoredRun } from '../src/store/store.js';
 import { startVisualizer, type Visualizer, type VisualizerOptions } from './start.js';
 

@@ -69,7 +69,7 @@ async function start(
     import('../runs/follow.js'),
     import('../runs/input.js'),
     import('../runs/recipe.js'),
-    import('../../src/worker/seed.js'),
+    import('../../src/states/work/run-start.js'),
   ]);
   const input = await readInput(words, files, loopName);
   const archive = store === false ? undefined : new Archive(store);

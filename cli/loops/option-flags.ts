@@ -1,7 +1,7 @@
 // A loop's `options` schema, as flags.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { JsonObject, Loop } from 'loopchart';
-import { propertiesOf, requiredOf, shapeOf } from '../../src/schema/schema.js';
+import { propertiesOf, requiredOf, shapeOf } from '../../src/define/schema/schema.js';
 import { UsageError } from '../exit.js';
 import { json } from '../flags.js';
 import { oneLine } from '../terminal/text.js';

@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { chmod, readdir, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { RunSummary, Store, StoredRun } from 'loopchart';
-import { makePrivateFolder, safeName } from '../../src/node/save-artifact.js';
+import { makePrivateFolder, safeName } from '../../src/adapters/node/save-artifact.js';
 import { UsageError } from '../exit.js';
 import type { Standing } from '../terminal/outcome.js';
 import { recipeOf } from './recipe.js';

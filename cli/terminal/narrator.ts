@@ -1,4 +1,4 @@
-import { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from '../../src/events/run-event.js';
+import { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from '../../src/define/events.js';
 import { NO_MODEL } from '../../src/model/tiers.js';
 import { inCliTerms } from '../wording.js';
 import type { Paint, Tone } from './style.js';

@@ -1,8 +1,8 @@
 import type { JsonObject } from '../../machines/json.js';
-import { describesObject, propertiesOf, type Schema, type Shape, shapeOf } from '../schema/schema.js';
 import { checkConfig, DefinitionError, either, is, type Rules } from './checks.js';
 import type { ActionCtx, AnyLoop, Awaitable, Joined, StreamTarget } from './context.js';
 import { type Op, op } from './op.js';
+import { describesObject, propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
 
 export const THOUGHT_FIELD = 'human_readable_thought';
 

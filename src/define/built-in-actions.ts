@@ -1,9 +1,9 @@
 import { isJsonObject, type JsonObject } from '../../machines/json.js';
-import { ANSWER_NODE } from '../events/run-event.js';
-import { holding } from '../schema/compose.js';
-import type { Shape } from '../schema/schema.js';
 import { type Action, createAction, defineAction } from './action.js';
+import { ANSWER_NODE } from './events.js';
 import { op } from './op.js';
+import { holding } from './schema/compose.js';
+import type { Shape } from './schema/schema.js';
 
 export const ANSWER_ACTION = 'directly_answer';
 

@@ -1,5 +1,5 @@
-import { own } from '../json/own.js';
 import { checkConfig, either, is, oneOf, type Rule } from './checks.js';
+import { own } from './json/copy.js';
 import type { Op } from './op.js';
 
 const extras = { type: is.text, vars: is.object, timeline: either(is.object, is.list), feedback: is.anything };

@@ -4,8 +4,8 @@ import type { TimelineEntry } from '../../machines/history.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Exchange } from '../../machines/loop/context.js';
 import type { Outcome, RunResult } from '../../machines/outcome.js';
-import type { EventBody } from '../events/run-event.js';
-import type { Schema } from '../schema/schema.js';
+import type { EventBody } from './events.js';
+import type { Schema } from './schema/schema.js';
 
 export type Awaitable<T> = T | Promise<T>;
 

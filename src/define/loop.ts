@@ -1,9 +1,5 @@
 import { type JsonObject, kindOf } from '../../machines/json.js';
 import type { Settings } from '../../machines/loop/context.js';
-import { own } from '../json/own.js';
-import type { Model } from '../model/model.js';
-import { propertiesOf, type Schema, type Shape, shapeOf } from '../schema/schema.js';
-import { type Renderer, rendererOf, type Template } from '../template/template.js';
 import {
   type Action,
   type ActionChanges,
@@ -25,8 +21,12 @@ import type {
   TemplateScope,
   Tier,
 } from './context.js';
+import { own } from './json/copy.js';
+import type { Model } from './model.js';
 import { type ContinueOp, type ExitOp, type FailOp, type Op, op } from './op.js';
+import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
 import { type SettingsConfig, settingsOf, settingsRules } from './settings.js';
+import { type Renderer, rendererOf, type Template } from './template/template.js';
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook with nothing to say needs no return statement
 type Hook<Ctx, Result> = (ctx: Ctx) => Awaitable<Result | undefined | void>;

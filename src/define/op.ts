@@ -1,8 +1,8 @@
 import type { ReflectionLevel } from '../../machines/guards/state.js';
 import type { Json } from '../../machines/json.js';
 import type { Failure } from '../../machines/outcome.js';
-import { failureOf } from '../json/failure.js';
 import type { AnyLoop } from './context.js';
+import { failureOf } from './json/failure.js';
 
 type AnyVars = Record<string, unknown>;
 

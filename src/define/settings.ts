@@ -1,6 +1,6 @@
 import type { Settings } from '../../machines/loop/context.js';
-import { withoutUndefined } from '../json/own.js';
 import { checkConfig, either, is, type Rule, type Rules } from './checks.js';
+import { withoutUndefined } from './json/copy.js';
 
 export interface SettingsConfig {
   /** 100 unless set. */

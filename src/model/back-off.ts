@@ -1,5 +1,5 @@
 import { type Attempts, retryDelayMs } from '../../machines/attempts.js';
-import type { Emit } from '../events/run-event.js';
+import type { Emit } from '../define/events.js';
 
 /** The work of a `retry` state: it says why, and waits. An abort ends the wait early. */
 export async function backOff(attempts: Attempts, emit: Emit, signal: AbortSignal, forge?: string): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Model } from './model.js';
+import type { Model } from '../define/model.js';
 
 /** One model, or a fallback order. */
 export type Models = Model | readonly Model[];

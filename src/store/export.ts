@@ -1,7 +1,7 @@
 // A stored run as one JSON file.
 import * as v from 'valibot';
 import { STAGES } from '../../machines/loop/events.js';
-import { failureOf } from '../json/failure.js';
+import { failureOf } from '../define/json/failure.js';
 import { checkpointsOf } from './steps.js';
 import { FORMAT_VERSION, newerFormat, type StoredRun, StoreError } from './store.js';
 

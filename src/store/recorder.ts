@@ -1,7 +1,7 @@
-import type { RunEvent, RunEventOf } from '../events/run-event.js';
-import { withoutUndefined } from '../json/own.js';
-import type { Checkpoint } from '../session/watcher.js';
+import type { RunEvent, RunEventOf } from '../define/events.js';
+import { withoutUndefined } from '../define/json/copy.js';
 import { diff } from './delta.js';
+import type { Checkpoint } from './steps.js';
 import { isEnded } from './steps.js';
 import type { RunSummary, Step } from './store.js';
 

@@ -2,9 +2,16 @@
 import type { LoopContext } from '../../machines/loop/context.js';
 import type { Phase } from '../../machines/loop/events.js';
 import type { Status } from '../../machines/outcome.js';
-import type { Checkpoint } from '../session/watcher.js';
 import { patch } from './delta.js';
 import type { Step } from './store.js';
+
+/** All that it takes to go on with one run: the state that it has entered, and its context. */
+export type Checkpoint = {
+  readonly phase: Phase;
+  readonly context: LoopContext;
+  /** The type of the chart's event that led here. */
+  readonly cause: string;
+};
 
 export function isEnded(phase: Phase | 'running' | 'waiting'): phase is Status {
   return phase === 'completed' || phase === 'failed' || phase === 'cancelled';

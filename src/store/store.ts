@@ -3,7 +3,7 @@ import type { Exchange } from '../../machines/loop/context.js';
 import type { Phase } from '../../machines/loop/events.js';
 import type { Reason, RunResult, Status } from '../../machines/outcome.js';
 import type { Awaitable } from '../define/context.js';
-import type { RunEvent } from '../events/run-event.js';
+import type { RunEvent } from '../define/events.js';
 import type { Change } from './delta.js';
 
 /** The version of the shapes in this file, and of the context that the deltas build. */

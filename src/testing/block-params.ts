@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../machines/json.js';
-import { listIn, objectIn } from '../json/loose-json.js';
-import type { ModelRequest } from '../model/model.js';
+import { listIn, objectIn } from '../define/json/loose-json.js';
+import type { ModelRequest } from '../define/model.js';
 
 type Offer = Pick<ModelRequest, 'tools' | 'schema'>;
 

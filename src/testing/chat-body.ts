@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../machines/json.js';
-import type { Message, ModelRequest, Protocol, ToolSpec } from '../model/model.js';
+import type { Message, ModelRequest, Protocol, ToolSpec } from '../define/model.js';
 
 export interface ChatMessage {
   readonly role: Message['role'];

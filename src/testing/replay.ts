@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { AnyLoop } from '../define/context.js';
-import { type ReplayOptions, replay } from '../replay/replay.js';
-import type { ReplayReport } from '../replay/report.js';
+import { type ReplayOptions, replay } from '../run/replay/replay.js';
+import type { ReplayReport } from '../run/replay/report.js';
 import { parseRun } from '../store/export.js';
 import type { StoredRun } from '../store/store.js';
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../machines/json.js';
-import type { ModelRequest } from '../model/model.js';
+import type { ModelRequest } from '../define/model.js';
 import { ModelError } from '../model/model-error.js';
 import type { Turn } from './turn.js';
 

@@ -1,5 +1,5 @@
-import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../model/model.js';
-import { unlessAborted } from '../worker/deadline.js';
+import { unlessAborted } from '../define/abort.js';
+import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../define/model.js';
 import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
 import { chunksOf, type Reply, renderForge, renderTurn, type Turn } from './turn.js';
 

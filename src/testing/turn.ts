@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../machines/json.js';
-import type { ModelEnd, ModelRequest, Protocol } from '../model/model.js';
+import type { ModelEnd, ModelRequest, Protocol } from '../define/model.js';
 import { blocksAsParams } from './block-params.js';
 
 export interface ActionTurn {

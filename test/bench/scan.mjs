@@ -9,7 +9,7 @@ import { fileURLToPath } from 'node:url';
 import { createGzip } from 'node:zlib';
 import { logAnalyze } from '../../dist/loops/index.js';
 import { createRuntime } from '../../dist/src/index.js';
-import { fileAttachment } from '../../dist/src/node/index.js';
+import { fileAttachment } from '../../dist/src/adapters/node/index.js';
 
 const [SMALL_MB, LARGE_MB] = [25, 200];
 const MAX_MEMORY_MB = 300;

@@ -2,7 +2,7 @@ import { build } from 'esbuild';
 import { op } from 'loopchart';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { action, loopWith, note, noting } from '../engine/harness.js';
-import { listen, serve } from '../sse/wire.js';
+import { listen, serve } from '../serve/wire.js';
 import { launchChromium } from './launch.js';
 
 const ANSWER = 'Paid <b>in full</b>. '.repeat(50).trim();

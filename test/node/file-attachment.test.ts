@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { fileAttachment, openAttachment, spoolAttachment } from '../../src/node/file-attachment.js';
+import { fileAttachment, openAttachment, spoolAttachment } from '../../src/adapters/node/file-attachment.js';
 
 const content = 'a line of text\n'.repeat(20_000);
 const textOf = (attachment) => new Response(attachment.open()).text();

@@ -1,9 +1,9 @@
 import { createRuntime, op, serveRun } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { describe, expect, test, vi } from 'vitest';
-import { LoopStore } from '../../src/react/loop-store.js';
+import { LoopStore } from '../../src/adapters/react/loop-store.js';
 import { action, gate, loopWith, note, noting } from '../engine/harness.js';
-import { connect } from '../sse/wire.js';
+import { connect } from '../serve/wire.js';
 
 const loop = loopWith({
   vars: { facts: ['start'], closed: false },

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Validator } from '@cfworker/json-schema';
 import { expect, test } from 'vitest';
-import { fitToSchema } from '../../src/reply/fit.js';
+import { fitToSchema } from '../../src/model/reply/coerce.js';
 import { NONCE, parse } from './parse.js';
 
 const string = { type: 'string' };

@@ -1,4 +1,4 @@
-import { createReplyParser } from '../../src/reply/parser.js';
+import { createReplyParser } from '../../src/model/reply/parser.js';
 
 export const NONCE = 'k3Xa9';
 export const open = (tag = 'FINAL_ANSWER', nonce = NONCE) => `<|${tag}_${nonce}|>`;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { MAX_DEPTH } from '../../src/reply/json-reader.js';
-import { createArgumentsParser } from '../../src/reply/parser.js';
-import { problems } from '../../src/reply/problems.js';
+import { MAX_DEPTH } from '../../src/model/reply/json-reader.js';
+import { createArgumentsParser } from '../../src/model/reply/parser.js';
+import { problems } from '../../src/model/reply/problems.js';
 import { block, chunks, close, NONCE, open, parse } from './parse.js';
 
 const NOTE = '{"@action":"note","text":"disk full"}';

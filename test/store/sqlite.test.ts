@@ -5,8 +5,8 @@ import Database from 'libsql';
 import { StoreError } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
 import { describe, expect, test } from 'vitest';
-import { pack } from '../../src/sqlite/packing.js';
-import { openFile } from '../../src/sqlite/schema.js';
+import { pack } from '../../src/adapters/sqlite/packing.js';
+import { openFile } from '../../src/adapters/sqlite/schema.js';
 import { bytesIn, open, scratch, stepOf, summaryOf } from './stores.js';
 
 const FIXTURE = new URL('../fixtures/store/v1.db', import.meta.url);

@@ -1,4 +1,4 @@
-import type { Model, ModelDelta, ModelRequest } from '../../src/model/model.js';
+import type { Model, ModelDelta, ModelRequest } from '../../src/define/model.js';
 
 export const turn = (loop = 'notes', iteration = 1) =>
   ({ kind: 'turn', loop, iteration, vars: {}, actions: [] }) as const;

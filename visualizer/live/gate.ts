@@ -1,4 +1,4 @@
-import type { Checkpoint } from '../../src/session/watcher.js';
+import type { Checkpoint } from '../../src/store/steps.js';
 import { isEnded } from '../../src/store/steps.js';
 
 /** Holds a tree of runs as they enter states: this is pause, step and breakpoints. */

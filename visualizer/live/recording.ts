@@ -1,7 +1,8 @@
-import type { RunEvent } from '../../src/events/run-event.js';
-import type { WatchedRun } from '../../src/runtime/options.js';
-import type { Checkpoint, Watcher } from '../../src/session/watcher.js';
+import type { RunEvent } from '../../src/define/events.js';
+import type { WatchedRun } from '../../src/run/options.js';
+import type { Watcher } from '../../src/run/watcher.js';
 import { type Recorded, Recorder } from '../../src/store/recorder.js';
+import type { Checkpoint } from '../../src/store/steps.js';
 import type { RunSummary, StoredRun } from '../../src/store/store.js';
 import type { Control, WatchedStep } from '../protocol.js';
 import { Gate } from './gate.js';

@@ -1,6 +1,6 @@
-import { failureOf } from '../../src/json/failure.js';
-import type { WatchedRun } from '../../src/runtime/options.js';
-import type { Watcher } from '../../src/session/watcher.js';
+import { failureOf } from '../../src/define/json/failure.js';
+import type { WatchedRun } from '../../src/run/options.js';
+import type { Watcher } from '../../src/run/watcher.js';
 import { isEnded } from '../../src/store/steps.js';
 import type { RunSummary, Store, StoredRun } from '../../src/store/store.js';
 import type { Update } from '../protocol.js';

@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useState } from 'react';
-import { failureOf } from '../../src/json/failure.js';
+import { failureOf } from '../../src/define/json/failure.js';
 import type { Command, CommandResult } from '../protocol.js';
 import { useChoice } from './choice.js';
 import { Header } from './controls/header.js';

@@ -1,6 +1,6 @@
 // The page's line to the server.
 import { useEffect, useState } from 'react';
-import { failureOf } from '../../src/json/failure.js';
+import { failureOf } from '../../src/define/json/failure.js';
 import type { Command, CommandResult, Update } from '../protocol.js';
 import { boot } from './boot.js';
 import { Replay } from './replay/replay.js';

@@ -1,6 +1,6 @@
 // The moment of a run that is being looked at. Every part of the page draws from this.
 import type { LoopContext } from '../../machines/loop/context.js';
-import type { RunEvent } from '../../src/events/run-event.js';
+import type { RunEvent } from '../../src/define/events.js';
 import type { Command, CommandResult, Control } from '../protocol.js';
 import type { Frame, Replay } from './replay/replay.js';
 

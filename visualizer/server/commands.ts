@@ -1,7 +1,7 @@
 import type { AnyLoop, Awaitable } from '../../src/define/context.js';
-import type { LiveOptions } from '../../src/runtime/options.js';
-import type { WaitResponse } from '../../src/session/perform.js';
-import type { ForkPoint } from '../../src/store/fork.js';
+import type { LiveOptions } from '../../src/run/options.js';
+import type { ForkPoint } from '../../src/run/resume/fork.js';
+import type { WaitResponse } from '../../src/states/work/perform.js';
 import type { StoredRun } from '../../src/store/store.js';
 import type { Runs } from '../live/runs.js';
 import type { Command, CommandResult } from '../protocol.js';

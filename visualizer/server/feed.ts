@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import type { RunEvent } from '../../src/events/run-event.js';
-import { failureOf } from '../../src/json/failure.js';
+import type { RunEvent } from '../../src/define/events.js';
+import { failureOf } from '../../src/define/json/failure.js';
 import type { Runs } from '../live/runs.js';
 import type { Update, WatchedStep } from '../protocol.js';
 

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
-import { failureOf } from '../../src/json/failure.js';
+import { failureOf } from '../../src/define/json/failure.js';
 import type { Runs } from '../live/runs.js';
 import { type CommandResult, commandSchema } from '../protocol.js';
 import { refusalOf } from './admission.js';

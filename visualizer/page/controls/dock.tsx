@@ -1,6 +1,6 @@
 // Where a person speaks to the run: approvals, questions and steering.
 import { type FormEvent, type ReactNode, useState } from 'react';
-import type { OpenWait } from '../../../src/session/waits.js';
+import type { OpenWait } from '../../../src/run/session/waits.js';
 import type { RunSummary } from '../../../src/store/store.js';
 import { boot } from '../boot.js';
 import { Icon } from '../parts/icon.js';

@@ -1,6 +1,6 @@
 import { type FormEvent, type ReactNode, useCallback, useState } from 'react';
 import { isJsonObject, type JsonObject } from '../../../machines/json.js';
-import { failureOf } from '../../../src/json/failure.js';
+import { failureOf } from '../../../src/define/json/failure.js';
 import { Icon } from '../parts/icon.js';
 import { attemptsOf } from '../replay/attempts.js';
 import { contextAt, type Frame, type Turn } from '../replay/replay.js';

@@ -1,6 +1,6 @@
 // One event, in words.
 import { memo, type ReactNode } from 'react';
-import type { RunEvent, RunEventOf } from '../../../src/events/run-event.js';
+import type { RunEvent, RunEventOf } from '../../../src/define/events.js';
 import { count, duration, plural, visibleJson } from '../format.js';
 import { Fold } from '../parts/fold.js';
 import { Icon, type IconName } from '../parts/icon.js';

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { RunEventOf } from '../../../src/events/run-event.js';
+import type { RunEventOf } from '../../../src/define/events.js';
 import { count, turnName } from '../format.js';
 import { Fold, Paged } from '../parts/fold.js';
 import { Icon, IconButton } from '../parts/icon.js';

@@ -1,6 +1,6 @@
 // The run as a person would read it, up to the scrubber.
 import { Fragment, type ReactNode, useLayoutEffect, useRef, useState } from 'react';
-import { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from '../../../src/events/run-event.js';
+import { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from '../../../src/define/events.js';
 import { turnName } from '../format.js';
 import { Fold } from '../parts/fold.js';
 import { Markdown } from '../parts/markdown.js';

@@ -1,6 +1,6 @@
 // All of one turn: what was sent, what came back, what was done, and what came of it.
 import type { ReactNode } from 'react';
-import type { RunEvent } from '../../../src/events/run-event.js';
+import type { RunEvent } from '../../../src/define/events.js';
 import { count, duration, turnName } from '../format.js';
 import { Fold } from '../parts/fold.js';
 import { Icon } from '../parts/icon.js';

@@ -1,5 +1,5 @@
 import { Component, type ReactNode } from 'react';
-import { failureOf } from '../../../src/json/failure.js';
+import { failureOf } from '../../../src/define/json/failure.js';
 
 type State = { readonly message?: string };
 

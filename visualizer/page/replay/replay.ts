@@ -1,7 +1,7 @@
 // A run's steps, indexed as they arrive, so that any moment of it can be shown at once.
 import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Phase } from '../../../machines/loop/events.js';
-import type { RunEvent } from '../../../src/events/run-event.js';
+import type { RunEvent } from '../../../src/define/events.js';
 import { patch } from '../../../src/store/delta.js';
 import { isEnded } from '../../../src/store/steps.js';
 import type { WatchedStep } from '../../protocol.js';

@@ -1,5 +1,5 @@
 // The events that a person would read, and the text of each stream as it stood at any frame.
-import type { RunEvent } from '../../../src/events/run-event.js';
+import type { RunEvent } from '../../../src/define/events.js';
 
 /** `index` is that of the frame by which it had happened. */
 export type Entry = { readonly index: number; readonly event: RunEvent };

@@ -1,0 +1,37 @@
+import type { Tool } from '@modelcontextprotocol/sdk/types.js';
+import { type Action, defineTool } from '../../define/action.js';
+import { clip } from '../../model/prompt/text.js';
+import type { Link } from './link.js';
+import { actionNames } from './names.js';
+import { describeResult } from './result.js';
+
+const CALL_TIMEOUT_MS = 300_000;
+const MAX_DESCRIPTION_CHARS = 4_000;
+
+export interface Toolset {
+  readonly link: Link;
+  readonly tools: readonly Tool[];
+  readonly prefix?: string;
+  readonly autoApprove?: boolean | readonly string[];
+  readonly timeoutMs?: number;
+}
+
+/** A server's hints (read-only, idempotent) are its own word, so they neither waive approval nor allow a rerun. */
+export function actionsOf(toolsets: readonly Toolset[]): Action[] {
+  const all = toolsets.flatMap((toolset) => toolset.tools.map((tool) => ({ ...toolset, tool })));
+  const names = actionNames(all.map(({ prefix, tool }) => (prefix ? [prefix, tool.name] : [tool.name])));
+  return all.map(({ link, tool, autoApprove, timeoutMs = CALL_TIMEOUT_MS }, index) =>
+    defineTool({
+      name: names[index] as string,
+      description: clip(tool.description || tool.title || tool.name, MAX_DESCRIPTION_CHARS),
+      params: tool.inputSchema,
+      approval: !(autoApprove === true || (Array.isArray(autoApprove) && autoApprove.includes(tool.name))),
+      timeoutMs,
+      async execute(_params, ctx) {
+        const result = await link.call(tool.name, ctx);
+        if (result.isError) throw new Error(describeResult(result));
+        return describeResult(result);
+      },
+    }),
+  );
+}

@@ -1,0 +1,107 @@
+import type { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
+import { MAX_TIMER_MS } from '../../define/checks.js';
+import type { ActionCtx } from '../../define/context.js';
+import { failureOf } from '../../define/json/failure.js';
+
+const MAX_PAGES = 1_000;
+const CONNECTION_CLOSED = -32_000;
+
+/** The server answered, if only with an error. */
+function isAnswer(thrown: unknown, client: Client): boolean {
+  const { name, code } = Object(thrown) as { name?: unknown; code?: unknown };
+  return name === 'McpError' && (code !== CONNECTION_CLOSED || client.transport !== undefined);
+}
+
+/** The message, with the cause that `fetch failed` hides. */
+export function reasonOf(thrown: unknown): string {
+  const { cause } = Object(thrown) as { cause?: unknown };
+  return [thrown, cause ?? []]
+    .flat()
+    .map((error) => failureOf(error).message)
+    .join(': ');
+}
+
+/** The requests that we make of a connected client. */
+export class Link {
+  readonly #client: Client;
+  readonly #label: string;
+  readonly #pending = new Set<AbortController>();
+  #probing = false;
+
+  constructor(client: Client, label: string) {
+    this.#client = client;
+    this.#label = label;
+  }
+
+  async listTools(signal: AbortSignal): Promise<Tool[]> {
+    if (!this.#client.getServerCapabilities()?.tools) return [];
+    const tools = new Map<string, Tool>();
+    const cursors = new Set<string | undefined>();
+    let cursor: string | undefined;
+    // A cursor that comes round again has nothing new behind it.
+    while (!cursors.has(cursor)) {
+      if (cursors.size === MAX_PAGES) throw new Error(`its list of tools goes on past ${MAX_PAGES} pages`);
+      cursors.add(cursor);
+      const page = await this.request(signal, (options) => this.#client.listTools({ cursor }, options));
+      for (const tool of page.tools) tools.set(tool.name, tool);
+      cursor = page.nextCursor || undefined;
+    }
+    return [...tools.values()].filter((tool) => tool.execution?.taskSupport !== 'required');
+  }
+
+  async call(name: string, { params, signal, emit }: ActionCtx): Promise<CallToolResult> {
+    if (!this.#client.transport) throw new Error(`${this.#label} is no longer connected, so the call was not made.`);
+    const onprogress = ({ message }: { message?: string }): void => void (message && emit.status(message));
+    try {
+      return (await this.request(signal, (options) =>
+        this.#client.callTool({ name, arguments: params }, undefined, { ...options, onprogress }),
+      )) as CallToolResult;
+    } catch (cause) {
+      signal.throwIfAborted();
+      if (isAnswer(cause, this.#client)) throw cause;
+      throw new Error(
+        `${this.#label} gave no usable answer (${reasonOf(cause)}). The outcome is unknown: check before you repeat the call.`,
+        { cause },
+      );
+    }
+  }
+
+  /**
+   * The signal is the only deadline. The SDK gets one of its own, since it never takes its listener off, and would
+   * cancel a request that has long been answered.
+   */
+  async request<Result>(
+    signal: AbortSignal,
+    send: (options: { signal: AbortSignal; timeout: number }) => Promise<Result>,
+  ): Promise<Result> {
+    signal.throwIfAborted();
+    const controller = new AbortController();
+    const abort = (): void => controller.abort(signal.reason);
+    signal.addEventListener('abort', abort);
+    this.#pending.add(controller);
+    try {
+      return await send({ signal: controller.signal, timeout: MAX_TIMER_MS });
+    } catch (thrown) {
+      throw controller.signal.aborted ? controller.signal.reason : thrown;
+    } finally {
+      signal.removeEventListener('abort', abort);
+      this.#pending.delete(controller);
+    }
+  }
+
+  /** When an HTTP stream breaks, the SDK leaves its request waiting. This ends the wait if the server is gone. */
+  async probe(): Promise<void> {
+    if (this.#probing || this.#pending.size === 0) return;
+    this.#probing = true;
+    const waiting = [...this.#pending];
+    try {
+      await this.#client.ping();
+    } catch (thrown) {
+      if (!isAnswer(thrown, this.#client))
+        for (const request of waiting) if (this.#pending.has(request)) request.abort(thrown);
+    } finally {
+      this.#probing = false;
+    }
+  }
+}

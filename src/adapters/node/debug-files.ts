@@ -1,0 +1,104 @@
+import { appendFile, mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Message } from '../../../machines/prompt.js';
+import type { RunEvent } from '../../define/events.js';
+import { writtenOut } from '../../model/ask-model.js';
+import type { Watcher } from '../../run/watcher.js';
+import { makePrivateFolder, safeName } from './save-artifact.js';
+
+const DEFAULT_FOLDER = join('.loopchart', 'debug');
+
+/** The file that each kind of event goes to, after the turn's number. */
+const FILES: Partial<Record<RunEvent['type'], string>> = {
+  action: 'action',
+  'action.failed': 'action',
+  op: 'action',
+  retry: 'action',
+  timeline: 'action',
+  wait: 'action',
+  'wait.end': 'action',
+  spin: 'spin',
+  verification: 'verification',
+  reflection: 'reflection',
+  perception: 'perception',
+  compaction: 'compaction',
+  result: 'result',
+};
+
+/** Writes a folder a run, with each turn's prompt and action record, and each guard's verdict, as Markdown. */
+export function debugFiles(folder: string = DEFAULT_FOLDER): Watcher {
+  let writing = makePrivateFolder(folder);
+  // It is awaited at the end. Until then, a failure must not count as unhandled.
+  writing.catch(() => {});
+
+  function write(runId: string, iteration: number, file: string, ...blocks: string[]): void {
+    const dir = join(folder, safeName(runId));
+    writing = writing.then(async () => {
+      await mkdir(dir, { recursive: true, mode: 0o700 });
+      await appendFile(join(dir, `${String(iteration).padStart(3, '0')}-${file}.md`), `${blocks.join('\n\n')}\n\n`, {
+        mode: 0o600,
+      });
+    });
+    writing.catch(() => {});
+  }
+
+  return {
+    checkpoint({ phase, cause, context: { run, iteration, prompt, reply, attempts } }) {
+      if (phase === 'llm' && prompt && cause !== 'steer') {
+        const format = prompt.tools ?? prompt.schema;
+        const title = `# Turn ${iteration}, attempt ${attempts.faults.length + 1}`;
+        write(
+          run.id,
+          iteration,
+          'prompt',
+          title,
+          ...prompt.messages.map(messageBlock),
+          format ? `## Format\n\n${jsonBlock(format)}` : '',
+        );
+      }
+      if (reply && (cause === 'llm.replied' || cause === 'llm.failed'))
+        write(run.id, iteration, 'action', '## Reply', fenced(writtenOut(reply.raw)));
+    },
+    event(event) {
+      const {
+        type,
+        seq: _seq,
+        at: _at,
+        runId,
+        loop: _loop,
+        iteration,
+        depth: _depth,
+        parentId: _parentId,
+        ...details
+      } = event;
+      const file = FILES[type];
+      if (file) write(runId, iteration, file, `## ${type}`, jsonBlock(details));
+      if (event.type === 'forge')
+        write(
+          runId,
+          iteration,
+          `forge-${event.name}`,
+          ...event.messages.map(messageBlock),
+          '## Reply',
+          fenced(event.reply),
+        );
+    },
+    parked: () => writing,
+    end: () => writing,
+  };
+}
+
+function messageBlock(message: Message): string {
+  return `## ${message.role}\n\n${fenced(writtenOut({ text: message.content, calls: 'calls' in message ? message.calls : [] }))}`;
+}
+
+function jsonBlock(value: unknown): string {
+  return fenced(JSON.stringify(value, null, 2), 'json');
+}
+
+/** With a fence longer than any in the text, so that the text stays text. */
+function fenced(text: string, language = 'text'): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = '`'.repeat(longest + 1);
+  return `${fence}${language}\n${text}\n${fence}`;
+}

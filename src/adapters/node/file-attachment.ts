@@ -1,0 +1,107 @@
+import { randomUUID } from 'node:crypto';
+import { accessSync, constants, createReadStream, statSync } from 'node:fs';
+import { type FileHandle, open, unlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, join, resolve } from 'node:path';
+import { Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import type { Attachment } from '../../define/context.js';
+
+export interface SpooledAttachment extends Attachment {
+  /** Frees the temporary file now. The end of the process does so too. */
+  close(): Promise<void>;
+}
+
+const CHUNK_BYTES = 65_536;
+
+/** A file as an attachment. It throws at once if the file can't be read. */
+export function fileAttachment(path: string): Attachment {
+  if (!isRegularFile(path)) {
+    throw new Error(`${path} is a pipe or a device, which can be read only once. Use openAttachment for it.`);
+  }
+  const ref = resolve(path);
+  return {
+    name: basename(ref),
+    ref,
+    open: () =>
+      streamOf(
+        () => open(ref).catch((cause) => Promise.reject(unreadable(path, cause))),
+        (file) => file.close(),
+      ),
+  };
+}
+
+/** What a command line names: a file, a pipe such as `<(journalctl)`, or `-` for standard input. */
+export async function openAttachment(path: string, options: { signal?: AbortSignal } = {}): Promise<Attachment> {
+  if (path === '-' || path === '/dev/stdin') return spoolAttachment('stdin', process.stdin, options);
+  return isRegularFile(path) ? fileAttachment(path) : spoolAttachment(basename(path), createReadStream(path), options);
+}
+
+/** Copies a stream that can be read only once to a temporary file, so that a loop can open it many times. */
+export async function spoolAttachment(
+  name: string,
+  source: NodeJS.ReadableStream | AsyncIterable<Uint8Array | string>,
+  { signal }: { signal?: AbortSignal } = {},
+): Promise<SpooledAttachment> {
+  const path = join(tmpdir(), `loopchart-${randomUUID()}`);
+  const file = await open(path, 'wx+', 0o600);
+  try {
+    // An open file lives on without its name, and so not even a kill leaves the data behind.
+    await unlink(path);
+    const copy = new Writable({ write: (chunk, _, done) => void file.appendFile(chunk).then(() => done(), done) });
+    await pipeline(source, copy, { signal });
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+  const spool = { file };
+  abandoned.register(spool, file);
+  return { name, open: () => streamOf(async () => spool.file), close: () => file.close() };
+}
+
+// Node treats the collection of an open handle as an error, so one whose attachment is gone is closed here.
+const abandoned = new FinalizationRegistry<FileHandle>((file) => void file.close().catch(() => {}));
+
+/** Reads only on demand, and by position, so that several streams can share one handle. */
+function streamOf(
+  acquire: () => Promise<FileHandle>,
+  release?: (file: FileHandle) => Promise<void>,
+): ReadableStream<Uint8Array> {
+  let opening: Promise<FileHandle> | undefined;
+  let position = 0;
+  const finish = async (): Promise<void> => opening?.then(release, () => {}).then(() => {});
+  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+    try {
+      opening ??= acquire();
+      const { buffer, bytesRead } = await (await opening).read(new Uint8Array(CHUNK_BYTES), 0, CHUNK_BYTES, position);
+      position += bytesRead;
+      if (bytesRead > 0) return controller.enqueue(buffer.subarray(0, bytesRead));
+    } catch (error) {
+      await finish();
+      throw error;
+    }
+    await finish();
+    controller.close();
+  };
+  return new ReadableStream({ pull, cancel: finish }, { highWaterMark: 0 });
+}
+
+function isRegularFile(path: string): boolean {
+  try {
+    accessSync(path, constants.R_OK);
+  } catch (cause) {
+    throw unreadable(path, cause as NodeJS.ErrnoException);
+  }
+  const stats = statSync(path);
+  if (stats.isDirectory()) throw new Error(`${path} is a folder. Name a file in it.`);
+  return stats.isFile();
+}
+
+function unreadable(path: string, cause: NodeJS.ErrnoException): Error {
+  const reasons: Record<string, string> = {
+    ENOENT: 'no such file',
+    ENOTDIR: 'no such file',
+    EACCES: 'permission denied',
+  };
+  return new Error(`Cannot read ${path}: ${reasons[cause.code ?? ''] ?? cause.message}.`, { cause });
+}

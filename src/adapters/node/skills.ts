@@ -1,0 +1,132 @@
+import { readdir, readFile, realpath, stat } from 'node:fs/promises';
+import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
+import { parse } from 'yaml';
+import { failureOf } from '../../define/json/failure.js';
+
+/** Instructions for one kind of task, which a model loads when it meets such a task. */
+export interface Skill {
+  readonly name: string;
+  /** What it is for. Until the skill is loaded, the model sees nothing else. */
+  readonly description: string;
+  readonly instructions: string;
+  /** The paths that `readResource` takes. */
+  readonly resources?: readonly string[];
+  readResource?(path: string): Promise<string>;
+}
+
+const SKILL_FILE = /^skill\.md$/i;
+const FRONT_MATTER = /^\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/;
+const MAX_SKILL_BYTES = 256 * 1024;
+const MAX_RESOURCE_BYTES = 4 * 1024 * 1024;
+const MAX_SKILL_DEPTH = 4;
+const MAX_RESOURCE_DEPTH = 8;
+const MAX_LISTED_RESOURCES = 1_000;
+
+/** The skills under a folder: each folder with a `SKILL.md`, which may be `dir` itself. */
+export async function loadSkills(dir: string): Promise<Skill[]> {
+  const files = new Map<string, string>();
+  try {
+    await findSkillFiles(resolve(dir), MAX_SKILL_DEPTH, files);
+  } catch (cause) {
+    throw new Error(`The skills in ${dir} can't be read: ${failureOf(cause).message}`, { cause });
+  }
+  if (files.size === 0) throw new Error(`${dir} has no skills. A skill is a folder with a SKILL.md.`);
+
+  const skills: Skill[] = [];
+  const owners = new Map<string, string>();
+  for (const [folder, file] of files) {
+    const path = join(folder, file);
+    const skill = await readSkill(folder, file).catch((cause) => {
+      throw new Error(`${path} is not a usable skill: ${failureOf(cause).message}`, { cause });
+    });
+    const owner = owners.get(skill.name);
+    if (owner) throw new Error(`${owner} and ${path} are both named "${skill.name}". Rename one.`);
+    owners.set(skill.name, path);
+    skills.push(skill);
+  }
+  return skills;
+}
+
+/** Skills are often installed as links, so links to folders are followed, and `found` is keyed by the real folder. */
+async function findSkillFiles(folder: string, depth: number, found: Map<string, string>): Promise<void> {
+  const names = await visibleNames(folder);
+  const file = names.find((name) => SKILL_FILE.test(name));
+  if (file) found.set(await realpath(folder), file);
+  if (file || depth === 0) return;
+  for (const name of names) {
+    const entry = await stat(join(folder, name)).catch(() => undefined);
+    if (entry?.isDirectory()) await findSkillFiles(join(folder, name), depth - 1, found);
+  }
+}
+
+async function readSkill(folder: string, file: string): Promise<Skill> {
+  const text = await readInside(folder, file, MAX_SKILL_BYTES);
+  const [head, yaml = ''] = FRONT_MATTER.exec(text) ?? [];
+  if (!head) throw new Error('it must start with front matter between two --- lines.');
+  // Text pasted from a web page has no-break spaces, which YAML doesn't take for spaces.
+  const { name = basename(folder), description } = fieldsOf(yaml.replaceAll('\u00a0', ' '));
+  if (typeof name !== 'string' || !/^.{1,100}$/.test(name.trim()))
+    throw new Error('its "name" must be one line of up to 100 characters.');
+  if (typeof description !== 'string' || !description.trim())
+    throw new Error('its front matter needs a "description" that says when to use it.');
+
+  const resources: string[] = [];
+  await listFiles(folder, '', resources);
+  return {
+    name: name.trim(),
+    description: description.trim(),
+    instructions: text.slice(head.length).trim(),
+    resources: resources.filter((path) => path !== file),
+    readResource: (path) => readInside(folder, path, MAX_RESOURCE_BYTES),
+  };
+}
+
+function fieldsOf(yaml: string): Record<string, unknown> {
+  try {
+    // The failsafe schema keeps `name: 2024` a string. The line break makes errors count lines as the file does.
+    return Object(parse(`\n${yaml}`, { schema: 'failsafe', logLevel: 'error' }));
+  } catch (cause) {
+    throw new Error(`its front matter is not YAML (put a value with ": " in quotes). ${failureOf(cause).message}`);
+  }
+}
+
+async function listFiles(folder: string, prefix: string, found: string[]): Promise<void> {
+  for (const name of await visibleNames(join(folder, prefix))) {
+    if (found.length >= MAX_LISTED_RESOURCES) return;
+    const path = prefix + name;
+    const real = await locate(folder, path);
+    const entry = real === undefined ? undefined : await stat(real);
+    if (entry?.isFile()) found.push(path);
+    // A link to a folder leads to files that are listed anyway, or in a circle.
+    const isRealFolder = entry?.isDirectory() && real === join(folder, path);
+    if (isRealFolder && path.split('/').length <= MAX_RESOURCE_DEPTH) await listFiles(folder, `${path}/`, found);
+  }
+}
+
+const isVisible = (name: string): boolean => !name.startsWith('.') && name !== 'node_modules' && name !== '__MACOSX';
+
+async function visibleNames(folder: string): Promise<string[]> {
+  return (await readdir(folder)).filter(isVisible).sort();
+}
+
+/** The real path, if it lies in the folder and isn't hidden, as `.env` is. */
+async function locate(folder: string, path: string): Promise<string | undefined> {
+  const real = await realpath(resolve(folder, path)).catch(() => undefined);
+  if (real === undefined) return undefined;
+  const inner = relative(folder, real);
+  // `..` starts with a dot too.
+  return !isAbsolute(inner) && inner.split(sep).every(isVisible) ? real : undefined;
+}
+
+async function readInside(folder: string, path: string, maxBytes: number): Promise<string> {
+  const real = await locate(folder, path);
+  const entry = real === undefined ? undefined : await stat(real);
+  // One message for what is missing and what is outside, so that it tells nothing of the rest of the disk.
+  if (real === undefined || !entry?.isFile()) throw new Error(`"${path}" is not a file inside the skill's folder.`);
+  if (entry.size > maxBytes) throw new Error(`"${path}" is larger than the limit of ${maxBytes / 1024} KB.`);
+  const bytes = await readFile(real);
+  const text = new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8').decode(bytes);
+  if (text.includes('\0')) throw new Error(`"${path}" is not text (UTF-8, or UTF-16 with a BOM).`);
+  return text.replace(/\r\n?/g, '\n');
+}

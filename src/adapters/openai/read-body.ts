@@ -1,0 +1,132 @@
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { isJsonObject, type Json } from '../../../machines/json.js';
+import type { Deadline } from './deadline.js';
+import { connectionFailure, Failure, reportedFailure } from './failure.js';
+import type { Reply } from './reply.js';
+
+/** The most characters of one event, or of a body that isn't a stream. */
+const longestEvent = 16 * 1024 * 1024;
+/** The most characters of a response. The engine limits a reply too, but sees only what becomes a delta. */
+const longestBody = 256 * 1024 * 1024;
+/** How long a server may keep the body open after `[DONE]` before its connection is given up. */
+const drainMs = 250;
+const streaming = { stream: true };
+
+type Reader = ReadableStreamDefaultReader<Uint8Array>;
+
+/** Feeds a response to `reply`, and resolves only if the reply is whole. */
+export async function readBody(response: Response, reply: Reply, deadline: Deadline): Promise<void> {
+  if (!response.body) throw new Failure('The response was empty.', { kind: 'transient' });
+  const reader = response.body.getReader();
+  const cancel = (): void => void reader.cancel().catch(() => {});
+  const decoder = new TextDecoder();
+  const events = new Events(reply);
+  deadline.signal.addEventListener('abort', cancel);
+  try {
+    while (!events.done) {
+      let bytes: Uint8Array | undefined;
+      try {
+        bytes = (await reader.read()).value;
+      } catch (error) {
+        if (!reply.finished && !deadline.signal.aborted) throw connectionFailure(error);
+      }
+      if (!bytes) break;
+      const { progress } = reply;
+      events.feed(decoder.decode(bytes, streaming));
+      if (reply.progress !== progress) deadline.progressed(reply.finished);
+    }
+    if (events.done) return;
+    if (!reply.finished) deadline.signal.throwIfAborted();
+    events.close();
+  } finally {
+    deadline.signal.removeEventListener('abort', cancel);
+    if (events.done) void drain(reader, cancel);
+    else cancel();
+  }
+}
+
+/** Reading to the end, rather than cancelling, lets the next request reuse the connection. */
+async function drain(reader: Reader, cancel: () => void): Promise<void> {
+  const timer = setTimeout(cancel, drainMs);
+  try {
+    while (!(await reader.read()).done);
+  } catch {
+    // The reply is already whole.
+  }
+  clearTimeout(timer);
+}
+
+class Events {
+  done = false;
+  readonly #reply: Reply;
+  #length = 0;
+  /** The body so far, until it proves to be an event stream. */
+  #plain: string | undefined = '';
+  readonly #parser = createParser({
+    maxBufferSize: longestEvent,
+    onEvent: (event) => this.#take(event),
+    onError: ({ type, field, value = '' }) => {
+      if (type === 'max-buffer-size-exceeded') throw tooLarge('An event', longestEvent);
+      // Older llama.cpp servers report a failure in a field of their own.
+      if (field === 'error' && !this.done) throw reportedFailure(parse(value) ?? value, { kind: 'transient' });
+    },
+  });
+
+  constructor(reply: Reply) {
+    this.#reply = reply;
+  }
+
+  feed(text: string): void {
+    this.#length += text.length;
+    if (this.#length > longestBody) throw tooLarge('The response', longestBody);
+    this.#parser.feed(text);
+    if (this.#plain === undefined) return;
+    this.#plain += text;
+    if (this.#plain.length > longestEvent) throw tooLarge('The response', longestEvent);
+  }
+
+  close(): void {
+    // The last event may lack its blank line.
+    this.#parser.feed('\n\n');
+    if (this.done || this.#reply.finished) return;
+    const plain = this.#plain?.replace(/^(:|(event|id|retry):).*/gm, '').trim();
+    // A stream that broke inside its first field name is not another kind of body.
+    if (!plain || 'data'.startsWith(plain)) {
+      throw new Failure('The connection closed before the reply ended.', { kind: 'transient' });
+    }
+    const body = parse(plain);
+    if (isJsonObject(body) && Array.isArray(body.choices)) {
+      this.#reply.take(body);
+      return;
+    }
+    const { message, facts } = reportedFailure(body ?? plain, { kind: 'fatal' });
+    // A web page may hold any words at all.
+    const known = body === undefined ? { kind: facts.kind } : facts;
+    throw new Failure(`The answer was not a chat completion (is the base URL right?): ${message}`, known);
+  }
+
+  #take({ event, data }: EventSourceMessage): void {
+    if (this.done) return;
+    this.#plain = undefined;
+    if (event === 'error') throw reportedFailure(parse(data) ?? data, { kind: 'transient' });
+    const text = data.trim();
+    if (text === '[DONE]') this.done = true;
+    // Anything else that isn't an object is a keep-alive.
+    if (!text.startsWith('{')) return;
+    const chunk = parse(text);
+    if (isJsonObject(chunk)) this.#reply.take(chunk);
+    else throw new Failure('An event in the stream was cut off or was not JSON.', { kind: 'transient' });
+  }
+}
+
+function tooLarge(what: string, limit: number): Failure {
+  return new Failure(`${what} is longer than ${limit} characters.`, { kind: 'fatal' });
+}
+
+function parse(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,116 @@
+import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import type { ModelDelta, ModelEnd, ToolSpec } from '../../define/model.js';
+import { EchoRecorder } from './echo.js';
+import { Failure, reportedFailure } from './failure.js';
+import { ToolCalls } from './tool-calls.js';
+
+const cutOff = /length|max_tokens|context_window/i;
+const declined = /filter|safety|refus|sensitive|recitation|prohibited|blocklist|guardrail/i;
+const broken = /error|abort|cancel|insufficient|malformed|timeout/i;
+
+/** Turns a completion's chunks into deltas. A server may leave out any field, or give it another type. */
+export class Reply {
+  /** Grows when a chunk carries more than a keep-alive. */
+  progress = 0;
+  /** Whether a finish reason has followed the latest token. */
+  finished = false;
+  readonly #onDelta: (delta: ModelDelta) => void;
+  readonly #calls: ToolCalls;
+  readonly #echo: EchoRecorder | undefined;
+  #finish: ModelEnd['finish'] = 'stop';
+  #usage: ModelEnd['usage'];
+  #refusal = '';
+
+  constructor(tools: readonly ToolSpec[] | undefined, onDelta: (delta: ModelDelta) => void) {
+    this.#onDelta = onDelta;
+    this.#calls = new ToolCalls(tools ?? [], onDelta);
+    this.#echo = tools && new EchoRecorder();
+  }
+
+  take(chunk: JsonObject): void {
+    if (chunk.error || chunk.object === 'error') throw reportedFailure(chunk, { kind: 'transient' });
+    const choice = Array.isArray(chunk.choices) ? chunk.choices[0] : undefined;
+    this.#count(chunk.usage);
+    if (isJsonObject(chunk.x_groq)) this.#count(chunk.x_groq.usage);
+    if (!isJsonObject(choice)) return;
+    if (choice.error) throw reportedFailure(choice.error, { kind: 'transient' });
+    this.#count(choice.usage);
+    // A server that doesn't stream sends the whole message; some that do repeat it at the end.
+    const delta = choice.delta ?? (this.progress === 0 ? choice.message : undefined);
+    if (isJsonObject(delta)) this.#read(delta);
+    if (isText(choice.finish_reason)) this.#finishWith(choice.finish_reason);
+  }
+
+  end(): ModelEnd {
+    if (this.#refusal) throw new Failure(`The model refused: ${this.#refusal}`, { kind: 'refused' });
+    const signatures = this.#calls.end();
+    return { finish: this.#finish, usage: this.#usage, echo: this.#echo?.end(signatures) };
+  }
+
+  #read(delta: JsonObject): void {
+    const { content, refusal, tool_calls: calls } = delta;
+    this.#echo?.take(delta);
+    this.#emit('reasoning', delta.reasoning_content || delta.reasoning);
+    this.#content('text', content);
+    if (isText(refusal)) {
+      this.#refusal = (this.#refusal + refusal).slice(0, 1000);
+      if (this.#refusal.length === 1000) this.end();
+      this.#advance();
+    }
+    if (Array.isArray(delta.reasoning_details) && delta.reasoning_details.length > 0) this.#advance();
+    if (Array.isArray(calls) && this.#calls.take(calls)) this.#advance();
+  }
+
+  #content(type: 'text' | 'reasoning', content: Json | undefined): void {
+    if (Array.isArray(content)) for (const part of content) this.#content(type, part);
+    else if (!isJsonObject(content)) this.#emit(type, content);
+    else if (content.type === 'thinking' || content.type === 'reasoning') {
+      this.#content('reasoning', content.thinking ?? content.text);
+    } else if (content.type === 'refusal') this.#read({ refusal: content.refusal });
+    else this.#emit(type, content.text);
+  }
+
+  #emit(type: 'text' | 'reasoning', text: Json | undefined): void {
+    if (!isText(text)) return;
+    this.#advance();
+    this.#onDelta({ type, text });
+  }
+
+  #advance(): void {
+    this.progress += 1;
+    this.finished = false;
+  }
+
+  #finishWith(reason: string): void {
+    if (declined.test(reason)) {
+      throw new Failure(`The reply was refused (${reason}). ${this.#refusal}`, { kind: 'refused' });
+    }
+    if (broken.test(reason)) throw new Failure(`The server gave up on the reply (${reason}).`, { kind: 'transient' });
+    if (cutOff.test(reason)) this.#finish = 'length';
+    if (!this.finished) this.progress += 1;
+    this.finished = true;
+  }
+
+  /** Counts are running totals, so the last one stands. */
+  #count(usage: Json | undefined): void {
+    if (!isJsonObject(usage)) return;
+    const input = tokens(usage.prompt_tokens) || (this.#usage?.input ?? 0);
+    if (input === 0) return;
+    const details = isJsonObject(usage.prompt_tokens_details) ? usage.prompt_tokens_details : usage;
+    const cached = tokens(details.cached_tokens ?? usage.prompt_cache_hit_tokens);
+    this.#usage = {
+      input,
+      // Some servers count reasoning in the total only.
+      output: Math.max(tokens(usage.completion_tokens), tokens(usage.total_tokens) - input, this.#usage?.output ?? 0),
+      cached: cached || (this.#usage?.cached ?? 0),
+    };
+  }
+}
+
+function isText(value: Json | undefined): value is string {
+  return typeof value === 'string' && value !== '';
+}
+
+function tokens(value: Json | undefined): number {
+  return typeof value === 'number' && value > 0 ? value : 0;
+}

@@ -1,0 +1,142 @@
+import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import { listIn, objectIn } from '../../define/json/loose-json.js';
+
+// Replies are always validated against the original schema, so these forms may allow more than it does.
+
+type Draft = Record<string, Json | undefined>;
+
+/** llama.cpp unrolls a length into its grammar, and refuses a long one. */
+const longestRepeat = 1000;
+/** The patterns that llama.cpp turns into a sound grammar: anchored, with no escape, wildcard, negation or lookaround. */
+const plainPattern = /^\^(?:[\w @:/-]|\[[\w @:/.+-]+\]|[+*?]|\{\d{1,3}(?:,\d{0,3})?\})+\$$/;
+const rootName = 'schema_root';
+const strictFormats = ['date-time', 'time', 'date', 'duration', 'email', 'hostname', 'ipv4', 'ipv6', 'uuid'];
+const strictKeywords = new Set(
+  `type description enum anyOf properties required additionalProperties items minItems maxItems minLength maxLength
+  pattern format minimum maximum exclusiveMinimum exclusiveMaximum multipleOf $ref $defs definitions`.split(/\s+/),
+);
+
+/** The schema in terms that every server takes. A constraint that some reject moves into the description. */
+export function portableSchema(schema: JsonObject): JsonObject {
+  // llama.cpp follows no reference to the root, so a recursive root gets a copy among the definitions.
+  let recursive = false;
+  const convert = (node: JsonObject): JsonObject => {
+    if (node.$ref !== '#') return mapChildren(simplify(node), convert);
+    recursive = true;
+    return { ...node, $ref: `#/$defs/${rootName}` };
+  };
+  const portable = convert(schema);
+  const { $defs, definitions, ...root } = portable;
+  return recursive ? { ...portable, $defs: { ...objectIn($defs), [rootName]: root } } : portable;
+}
+
+function simplify(schema: JsonObject): JsonObject {
+  const { $schema, $id, oneOf, const: constant, ...rest } = mergeAllOf(schema);
+  const node: Draft = { ...rest };
+  if (oneOf) node.anyOf ??= oneOf;
+  if (constant !== undefined) node.enum = [constant];
+  if (Array.isArray(node.enum)) node.type ??= typeOf(node.enum);
+  if (node.type === undefined) delete node.type;
+  if (typeof node.pattern === 'string' && !plainPattern.test(node.pattern)) describe(node, 'pattern');
+  for (const bound of ['minLength', 'maxLength', 'minItems', 'maxItems']) {
+    if (Number(node[bound]) > longestRepeat) describe(node, bound);
+  }
+  return distribute(node);
+}
+
+/** The form that OpenAI's strict mode needs, or null when it has none: strict mode knows no records, tuples or "any". */
+export function strictSchema(schema: JsonObject): JsonObject | null {
+  let expressible = true;
+  const close = (given: JsonObject): JsonObject => {
+    if (isOpen(given)) expressible = false;
+    if (given.$ref) return { $ref: given.$ref };
+    const node: Draft = Object.fromEntries(Object.entries(given).filter(([keyword]) => strictKeywords.has(keyword)));
+    if (node.format && !strictFormats.includes(String(node.format))) describe(node, 'format');
+    const closed = mapChildren(node, close);
+    if (!hasType(closed, 'object')) return closed;
+    const required = listIn(closed.required);
+    const fields = Object.entries(objectIn(closed.properties)).map(([name, field]): [string, JsonObject] => [
+      name,
+      required.includes(name) ? objectIn(field) : nullable(objectIn(field)),
+    ]);
+    const properties = Object.fromEntries(fields);
+    return { ...closed, properties, required: Object.keys(properties), additionalProperties: false };
+  };
+  const strict = close(portableSchema(schema));
+  return expressible && strict.type === 'object' ? strict : null;
+}
+
+function isOpen(node: JsonObject): boolean {
+  const { type, anyOf, $ref, properties, additionalProperties: others } = node;
+  if (node.allOf || node.patternProperties || node.prefixItems || !(type || anyOf || $ref)) return true;
+  if (hasType(node, 'array') && !isJsonObject(node.items)) return true;
+  if (!hasType(node, 'object') || others === false) return false;
+  return Boolean(others) || Object.keys(objectIn(properties)).length === 0;
+}
+
+function nullable(node: JsonObject): JsonObject {
+  const { description, ...rest } = node;
+  const branches = Object.keys(rest).length === 1 && rest.anyOf ? listIn(rest.anyOf) : [rest];
+  if (branches.some((branch) => hasType(objectIn(branch), 'null'))) return node;
+  return { anyOf: [...branches, { type: 'null' }], ...(description && { description }) };
+}
+
+/** llama.cpp can't mix `properties` with `anyOf`, so each branch gets its own copy of them. */
+function distribute(node: JsonObject): JsonObject {
+  if (!node.anyOf || !node.properties) return node;
+  const { anyOf, description, $defs, definitions, ...shared } = node;
+  const branches = listIn(anyOf).map(objectIn);
+  if (branches.some((branch) => branch.$ref)) return node;
+  return {
+    anyOf: branches.map((branch) => mergeObjects(shared, branch)),
+    ...(description && { description }),
+    ...($defs && { $defs }),
+    ...(definitions && { definitions }),
+  };
+}
+
+function mergeAllOf(schema: JsonObject): JsonObject {
+  const { allOf, ...rest } = schema;
+  const parts = listIn(allOf).map((part) => mergeAllOf(objectIn(part)));
+  const mergeable = parts.length === 1 || (parts.length > 1 && parts.every((part) => part.properties));
+  return mergeable ? parts.reduce(mergeObjects, rest) : schema;
+}
+
+function mergeObjects(first: JsonObject, second: JsonObject): JsonObject {
+  if (!first.properties && !second.properties) return { ...first, ...second };
+  return {
+    type: 'object',
+    ...first,
+    ...second,
+    properties: { ...objectIn(first.properties), ...objectIn(second.properties) },
+    required: [...new Set([...listIn(first.required), ...listIn(second.required)])],
+  };
+}
+
+function mapChildren(node: JsonObject, convert: (child: JsonObject) => JsonObject): JsonObject {
+  const one = (child: Json | undefined): Json => (child === false ? child : convert(objectIn(child)));
+  const result: Draft = { ...node };
+  for (const [keyword, value] of Object.entries(node)) {
+    if (['properties', '$defs', 'definitions'].includes(keyword)) {
+      result[keyword] = Object.fromEntries(Object.entries(objectIn(value)).map(([name, child]) => [name, one(child)]));
+    } else if (['anyOf', 'allOf', 'items', 'prefixItems', 'additionalProperties'].includes(keyword)) {
+      result[keyword] = Array.isArray(value) ? value.map(one) : isJsonObject(value) ? convert(value) : value;
+    }
+  }
+  return result;
+}
+
+function describe(node: Draft, keyword: string): void {
+  node.description = `${node.description ?? ''} (${keyword}: ${node[keyword]})`.trim();
+  delete node[keyword];
+}
+
+function typeOf(values: readonly Json[]): Json | undefined {
+  const types = [...new Set(values.map((value) => (value === null ? 'null' : typeof value)))];
+  if (types.includes('object')) return undefined;
+  return types.length === 1 ? types[0] : types;
+}
+
+function hasType({ type }: JsonObject, name: string): boolean {
+  return type === name || listIn(type).includes(name);
+}

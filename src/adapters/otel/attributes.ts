@@ -1,0 +1,43 @@
+// What spans say, in the words of OpenTelemetry's GenAI conventions.
+import type { Attributes } from '@opentelemetry/api';
+import type { Json } from '../../../machines/json.js';
+import type { Usage } from '../../../machines/outcome.js';
+import type { Message, RawReply, ToolCall } from '../../../machines/prompt.js';
+import type { RunEventOf } from '../../define/events.js';
+
+export function usageAttributes(usage: Usage | undefined): Attributes {
+  return {
+    'gen_ai.usage.input_tokens': usage?.input,
+    'gen_ai.usage.output_tokens': usage?.output,
+    'gen_ai.usage.cache_read.input_tokens': usage?.cached,
+    'loopchart.usage.estimated': usage?.estimated,
+  };
+}
+
+export function callAttributes({ model, forge, finish, firstTokenMs, usage }: RunEventOf<'model.call'>): Attributes {
+  return {
+    'gen_ai.request.model': model,
+    'gen_ai.response.finish_reasons': finish && [finish],
+    'gen_ai.response.time_to_first_chunk': firstTokenMs === undefined ? undefined : firstTokenMs / 1000,
+    'loopchart.forge.name': forge,
+    ...usageAttributes(usage),
+  };
+}
+
+export function inputMessages(messages: readonly Message[]): Attributes {
+  const partsOf = (message: Message): Json[] =>
+    message.role === 'tool'
+      ? [{ type: 'tool_call_response', id: message.callId, response: message.content }]
+      : saidParts(message.content, message.role === 'assistant' ? message.calls : undefined);
+  const written = messages.map((message) => ({ role: message.role, parts: partsOf(message) }));
+  return { 'gen_ai.input.messages': JSON.stringify(written) };
+}
+
+export function outputMessages({ text, calls, finish = 'stop' }: RawReply): Attributes {
+  const written = [{ role: 'assistant', parts: saidParts(text, calls), finish_reason: finish }];
+  return { 'gen_ai.output.messages': JSON.stringify(written) };
+}
+
+function saidParts(content: string, calls: readonly ToolCall[] = []): Json[] {
+  return [...(content ? [{ type: 'text', content }] : []), ...calls.map((call) => ({ type: 'tool_call', ...call }))];
+}

@@ -1,0 +1,156 @@
+import type { Attributes, Context } from '@opentelemetry/api';
+import { lastTurn } from '../../../machines/history.js';
+import type { Json } from '../../../machines/json.js';
+import type { LoopContext } from '../../../machines/loop/context.js';
+import type { Phase } from '../../../machines/loop/events.js';
+import type { Failure } from '../../../machines/outcome.js';
+import type { RunEvent, RunEventOf } from '../../define/events.js';
+import { inputMessages, outputMessages, usageAttributes } from './attributes.js';
+import { ModelSpans, type Tracing } from './model-spans.js';
+import { Slot } from './slot.js';
+
+/** An action lasts until its children are joined and its wait is over. */
+const IN_ACTION: readonly Phase[] = ['handle', 'delegating', 'join', 'waiting', 'stopping'];
+const AFTER_TURNS: readonly Phase[] = ['finalize', 'completed', 'failed', 'cancelled'];
+const INTERRUPTIONS: Readonly<Record<string, string>> = {
+  cancel: 'cancelled',
+  'budget.expired': 'budget',
+  'stage.crashed': 'hook_error',
+};
+
+type Chosen = { readonly name: string; readonly callId: string; readonly params: Json };
+
+/** The spans of one run: the run, its turn at work, and that turn's action and model calls. */
+export class RunSpans {
+  readonly #tracing: Tracing;
+  readonly #common: Attributes;
+  readonly #run: Slot;
+  readonly #models: ModelSpans;
+  #turn: Slot | undefined;
+  #action: Slot | undefined;
+  #iteration = 0;
+  #chosen: Chosen | undefined;
+
+  constructor(tracing: Tracing, start: RunEventOf<'run.start'>, parent: Slot | Context) {
+    this.#tracing = tracing;
+    this.#common = {
+      'gen_ai.agent.name': start.loop,
+      'gen_ai.conversation.id': start.thread,
+      'loopchart.run.id': start.runId,
+    };
+    this.#models = new ModelSpans(tracing, this.#common);
+    this.#run = this.#slot(`invoke_agent ${start.loop}`, parent, {
+      'gen_ai.operation.name': 'invoke_agent',
+      'loopchart.run.resumed': start.resumed,
+      ...this.#content(() => inputMessages([{ role: 'user', content: start.input }])),
+    });
+    this.#run.open(start.at);
+  }
+
+  get innermost(): Slot {
+    return this.#models.active ?? this.#action ?? this.#turn ?? this.#run;
+  }
+
+  event(event: RunEvent): void {
+    // Letting go of a run that only waits is no new work.
+    const letsGo = ('how' in event && event.how === 'cancelled') || ('reason' in event && event.reason === 'detached');
+    if (letsGo && !this.#run.span) return;
+    this.innermost.open(event.at);
+    switch (event.type) {
+      case 'action':
+        this.#chosen = event;
+        break;
+      case 'action.failed':
+        this.#fail(this.#action, event.error.name, event.error);
+        break;
+      case 'op':
+        if (event.error) this.#fail(this.#action, event.error.name, event.error);
+        this.#action?.span?.setAttributes({
+          'loopchart.op': event.op,
+          ...this.#content(() => ({ 'gen_ai.tool.call.result': JSON.stringify(event.feedback) })),
+        });
+        break;
+      case 'model.call':
+        this.#models.called(event, this.innermost);
+        break;
+      case 'forge':
+        this.#models.forged(event);
+        break;
+      case 'retry':
+      case 'spin':
+      case 'wait':
+      case 'wait.end':
+        this.innermost.span?.addEvent(`loopchart.${event.type}`, { 'loopchart.kind': event.kind }, new Date(event.at));
+        break;
+      case 'result':
+        this.#end(event);
+    }
+  }
+
+  enter({ state, cause, iteration, at }: RunEventOf<'state'>, context?: LoopContext): void {
+    const interruption = INTERRUPTIONS[cause];
+    this.#models.close(at, interruption ?? cause, context);
+    if (interruption) this.#action?.fail(interruption);
+    if (!IN_ACTION.includes(state)) {
+      this.#action?.close(at);
+      this.#action = undefined;
+    }
+    if (iteration !== this.#iteration || AFTER_TURNS.includes(state)) {
+      this.#turn?.close(at);
+      this.#turn = undefined;
+    }
+    this.#iteration = iteration;
+    if (iteration > 0 && state !== 'start' && !AFTER_TURNS.includes(state))
+      this.#turn ??= this.#slot('turn', this.#run, { 'loopchart.iteration': iteration });
+    if (this.#turn && IN_ACTION.includes(state)) this.#action ??= this.#actionSlot(this.#turn, context);
+    this.innermost.open(at);
+    if (state === 'llm') this.#models.beginTurn(this.innermost, at, context);
+  }
+
+  /** Ends every span that is open. If the run goes on, it gets new ones. */
+  close(at: number, status: string): void {
+    this.#run.span?.setAttribute('loopchart.run.status', status);
+    this.#models.close(at, status);
+    for (const slot of [this.#action, this.#turn, this.#run]) slot?.close(at);
+  }
+
+  #end({ at, status, reason, error, answer, iterations, usage }: RunEventOf<'result'>): void {
+    this.#run.span?.setAttributes({
+      'loopchart.run.reason': reason,
+      'loopchart.run.iterations': iterations,
+      ...usageAttributes(usage),
+      ...(answer !== undefined && this.#content(() => outputMessages({ text: answer }))),
+    });
+    if (status === 'failed' && reason !== 'detached') this.#fail(this.#run, reason, error);
+    this.close(at, reason === 'detached' ? reason : status);
+  }
+
+  #actionSlot(turn: Slot, context: LoopContext | undefined): Slot | undefined {
+    // A resumed run chose its action in another process.
+    const call = context && lastTurn(context.history).calls[context.call];
+    const chosen = this.#chosen ?? (call && { name: call.action, callId: call.id, params: call.args });
+    return (
+      chosen &&
+      this.#slot(`execute_tool ${chosen.name}`, turn, {
+        'gen_ai.operation.name': 'execute_tool',
+        'gen_ai.tool.name': chosen.name,
+        'gen_ai.tool.call.id': chosen.callId,
+        'gen_ai.tool.type': 'function',
+        ...this.#content(() => ({ 'gen_ai.tool.call.arguments': JSON.stringify(chosen.params) })),
+      })
+    );
+  }
+
+  #slot(name: string, parent: Slot | Context, attributes: Attributes): Slot {
+    return new Slot({ tracer: this.#tracing.tracer, name, parent, attributes: { ...this.#common, ...attributes } });
+  }
+
+  /** An error's message may quote a prompt or params, so it is content too. */
+  #fail(slot: Slot | undefined, type: string, error: Failure | undefined): void {
+    slot?.fail(type, this.#tracing.captureContent ? error?.message : undefined);
+  }
+
+  #content(attributes: () => Attributes): Attributes {
+    return this.#tracing.captureContent ? attributes() : {};
+  }
+}

@@ -1,0 +1,67 @@
+import { useEffect, useInsertionEffect, useMemo, useRef, useState, useSyncExternalStore } from 'react';
+import type { Json, JsonObject } from '../../../machines/json.js';
+import type { Reply } from '../../serve/protocol.js';
+import type { AnyRun } from './following.js';
+import { idle, type LoopState } from './loop-state.js';
+import { LoopStore, type StoreOptions } from './loop-store.js';
+
+export interface UseLoopOptions<Args extends unknown[] = []> extends StoreOptions {
+  /** Starts a run on mount, and another whenever one of these values changes. */
+  readonly startOn?: [] extends Args ? readonly unknown[] : never;
+}
+
+/** They keep their identity between renders, and never reject: a refusal gives false, and is told in `error`. */
+export interface LoopControls<Args extends unknown[] = []> {
+  /** Starts a run in place of the current one. */
+  start(...args: Args): void;
+  cancel(): Promise<boolean>;
+  steer(text: string): Promise<boolean>;
+  respond(waitId: string, reply: Reply): Promise<boolean>;
+  /** Lets go of the current run as an unmount would, and is `idle` again. */
+  reset(): void;
+}
+
+export type UseLoop<Vars = JsonObject, Output = Json, Args extends unknown[] = []> = LoopState<Vars, Output> &
+  LoopControls<Args>;
+
+/** Follows the run that `open` gives: one of `runtime.run`, or a remote one of `connectRun`. */
+export function useLoop<Vars, Output, Args extends unknown[]>(
+  open: (...args: Args) => AnyRun<Vars, Output> | Promise<AnyRun<Vars, Output>>,
+  options: UseLoopOptions<NoInfer<Args>> = {},
+): UseLoop<Vars, Output, Args> {
+  const [store] = useState(() => new LoopStore());
+  const latestOpen = useRef(open);
+  // Before any other effect, a child's too, can call `start`.
+  useInsertionEffect(() => {
+    latestOpen.current = open;
+    store.options = options;
+  });
+
+  const controls = useMemo(
+    (): LoopControls<Args> => ({
+      start: (...args) => store.start(() => latestOpen.current(...args) as AnyRun | Promise<AnyRun>),
+      cancel: () => store.control((run) => run.cancel()),
+      steer: (text) => store.control((run) => run.steer(text)),
+      respond: (waitId, reply) => store.control((run) => run.respond(waitId, reply)),
+      reset: () => store.reset(),
+    }),
+    [store],
+  );
+
+  useEffect(() => store.mount(), [store]);
+  const { startOn } = options;
+  const startedOn = useRef<readonly unknown[]>(undefined);
+  // Not React's own list of dependencies, which can't come and go.
+  useEffect(() => {
+    if (startOn && (store.wasUnmounted || !isSame(startOn, startedOn.current)))
+      controls.start(...([] as unknown[] as Args));
+    startedOn.current = startOn;
+  });
+
+  const state = useSyncExternalStore(store.subscribe, store.getState, () => idle) as LoopState<Vars, Output>;
+  return useMemo(() => ({ ...state, ...controls }), [state, controls]);
+}
+
+function isSame(list: readonly unknown[], other: readonly unknown[] | undefined): boolean {
+  return list.length === other?.length && list.every((item, index) => Object.is(item, other[index]));
+}

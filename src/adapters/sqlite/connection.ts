@@ -1,0 +1,118 @@
+import { mkdirSync, realpathSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import Database from 'libsql';
+import { StoreError } from '../../store/store.js';
+import { codeOf, explain, foreign } from './errors.js';
+
+const BUSY_TIMEOUT_MS = 15_000;
+const RETRY_EVERY_MS = 5;
+
+type Value = string | number | Buffer | null;
+
+/** SQLite would make the file readable by all. Its journals take the file's mode. */
+export function createPrivately(path: string): void {
+  try {
+    // Never opens a file that exists: closing it would drop this process's locks on it.
+    writeFileSync(path, '', { flag: 'wx', mode: 0o600 });
+  } catch (thrown) {
+    if (codeOf(thrown) !== 'EEXIST') throw thrown;
+  }
+}
+
+/** One SQLite file: statements, transactions, and errors that say what happened. */
+export class Connection {
+  /** With links resolved, so that every process finds the same files beside it. */
+  readonly path: string;
+  readonly #database: Database.Database;
+  readonly #statements = new Map<string, Database.Statement<[Value[]]>>();
+  #synced = true;
+
+  constructor(path: string) {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    createPrivately(path);
+    const stats = statSync(path);
+    // SQLite takes a file of one byte for an empty one.
+    if (stats.size === 1) throw foreign(path);
+    if (!stats.isFile()) throw new StoreError(`The store ${path} must be a file, such as ${path}/runs.db.`);
+    this.path = realpathSync(path);
+    this.#database = new Database(this.path);
+    this.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
+  }
+
+  get isOpen(): boolean {
+    return this.#database.open;
+  }
+
+  exec(sql: string): void {
+    this.#database.exec(sql);
+  }
+
+  /** Gives how many rows changed. */
+  run(sql: string, ...values: Value[]): number {
+    return this.#prepared(sql).run(values).changes;
+  }
+
+  rows<Row>(sql: string, ...values: Value[]): Row[] {
+    return this.#prepared(sql).all(values) as Row[];
+  }
+
+  /** `work` sees one state of the file, whatever others write meanwhile. */
+  read<Result>(work: () => Result): Result {
+    return this.#transact('BEGIN', work);
+  }
+
+  /** Any commit outlives the process. A `synced` one, with all before it, outlives a power cut too. */
+  write<Result>(work: () => Result, { synced }: { synced: boolean }): Result {
+    const setting = synced === this.#synced ? '' : `PRAGMA synchronous = ${synced ? 'FULL' : 'NORMAL'};`;
+    this.#synced = synced;
+    return this.#transact(`${setting}BEGIN IMMEDIATE`, work);
+  }
+
+  /** SQLite doesn't wait by itself for the lock that this takes. */
+  useWriteAheadLog(): void {
+    const deadline = Date.now() + BUSY_TIMEOUT_MS;
+    for (;;) {
+      try {
+        this.exec('PRAGMA journal_mode = WAL');
+        return;
+      } catch (thrown) {
+        if (codeOf(thrown) !== 'SQLITE_BUSY' || Date.now() > deadline) throw thrown;
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY_EVERY_MS);
+      }
+    }
+  }
+
+  /** libsql keeps a closed file open until its statements are collected, so the last user folds the log in here. */
+  foldLog(): void {
+    try {
+      this.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = DELETE');
+    } catch {
+      // Others still use the log, or there is no room to fold it. It stays, and is as good.
+    }
+  }
+
+  close(): void {
+    this.#statements.clear();
+    this.#database.close();
+  }
+
+  #transact<Result>(begin: string, work: () => Result): Result {
+    if (!this.isOpen) throw new StoreError(`The store ${this.path} is closed.`);
+    try {
+      this.exec(begin);
+      const result = work();
+      this.exec('COMMIT');
+      return result;
+    } catch (thrown) {
+      // After some errors SQLite has rolled back by itself.
+      if (this.#database.inTransaction) this.exec('ROLLBACK');
+      throw explain(this.path, thrown);
+    }
+  }
+
+  #prepared(sql: string): Database.Statement<[Value[]]> {
+    const statement = this.#statements.get(sql) ?? this.#database.prepare<[Value[]]>(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+}

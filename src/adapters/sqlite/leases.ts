@@ -1,0 +1,128 @@
+// Who owns a run. An owner holds a lock on a file of its own, and the system drops that lock when, and only when, the
+// process dies. So no heartbeat is needed, and pids, which are reused and differ between containers, play no part.
+import { randomUUID } from 'node:crypto';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import Database from 'libsql';
+import type { Lease } from '../../store/store.js';
+import { type Connection, createPrivately } from './connection.js';
+import { codeOf } from './errors.js';
+
+const OWNER_ID = /^[0-9a-f-]{36}$/;
+const EXCLUSIVE = 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE';
+/** Two who ask at once don't take each other for the owner. */
+const SHARED = 'PRAGMA schema_version';
+
+type Owner = { readonly id: string; readonly lock: Database.Database };
+
+export class Leases {
+  readonly #connection: Connection;
+  readonly #prefix: string;
+  readonly #held = new Map<string, Lease>();
+  /** Set while any lease is held. */
+  #owner: Owner | undefined;
+  #swept = false;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    this.#prefix = `${connection.path}-owner-`;
+  }
+
+  claim(key: string): Lease | undefined {
+    // A read first, so that the refusal is prompt even if the owner was stopped in the middle of a write.
+    if (this.#connection.read(() => this.isTaken(key))) return undefined;
+    try {
+      if (!this.#connection.write(() => this.#take(key), { synced: false })) return undefined;
+      const lease: Lease = { release: () => this.#release(key, lease) };
+      this.#held.set(key, lease);
+      return lease;
+    } finally {
+      this.#retireIfIdle();
+    }
+  }
+
+  /** Inside a write, a "no" stays true until that write ends. */
+  isTaken(key: string): boolean {
+    if (this.#held.has(key)) return true;
+    const [row] = this.#connection.rows<{ owner: ArrayBuffer }>(
+      'SELECT CAST(owner AS BLOB) AS owner FROM leases WHERE key = ?',
+      key,
+    );
+    const owner = row && Buffer.from(row.owner).toString();
+    return owner !== undefined && owner !== this.#owner?.id && this.#lives(owner);
+  }
+
+  /** Call it inside a write. */
+  forget(key: string): void {
+    this.#connection.run('DELETE FROM leases WHERE key = ?', key);
+  }
+
+  close(): void {
+    for (const [key, lease] of this.#held) this.#release(key, lease);
+  }
+
+  #take(key: string): boolean {
+    if (this.isTaken(key)) return false;
+    if (!this.#swept) this.#sweep();
+    this.#owner ??= this.#enlist();
+    this.#connection.run('INSERT OR REPLACE INTO leases VALUES (?, ?)', key, this.#owner.id);
+    return true;
+  }
+
+  #release(key: string, lease: Lease): void {
+    if (this.#held.get(key) !== lease) return;
+    this.#held.delete(key);
+    try {
+      this.#connection.write(() => this.forget(key), { synced: false });
+    } catch {
+      // As on a full disk. The row binds nobody once its owner has retired.
+    }
+    this.#retireIfIdle();
+  }
+
+  #enlist(): Owner {
+    const id = randomUUID();
+    createPrivately(this.#prefix + id);
+    return { id, lock: lock(this.#prefix + id, EXCLUSIVE) };
+  }
+
+  #retireIfIdle(): void {
+    if (this.#held.size > 0 || !this.#owner) return;
+    this.#owner.lock.close();
+    rmSync(this.#prefix + this.#owner.id, { force: true });
+    this.#owner = undefined;
+  }
+
+  /** Clears away the files of owners that died. */
+  #sweep(): void {
+    const start = basename(this.#prefix);
+    for (const name of readdirSync(dirname(this.#prefix)))
+      if (name.startsWith(start)) this.#lives(name.slice(start.length));
+    this.#swept = true;
+  }
+
+  #lives(owner: string): boolean {
+    const path = this.#prefix + owner;
+    if (!OWNER_ID.test(owner) || !existsSync(path)) return false;
+    try {
+      lock(path, SHARED).close();
+    } catch (thrown) {
+      if (codeOf(thrown) === 'SQLITE_BUSY') return true;
+      if (existsSync(path)) throw thrown;
+    }
+    rmSync(path, { force: true });
+    return false;
+  }
+}
+
+/** Node has no file locks, but SQLite has them on every system. */
+function lock(path: string, how: string): Database.Database {
+  const database = new Database(path);
+  try {
+    database.exec(how);
+    return database;
+  } catch (thrown) {
+    database.close();
+    throw thrown;
+  }
+}

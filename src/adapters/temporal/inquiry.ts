@@ -1,0 +1,60 @@
+// Asking a workflow how its run is going. Only a worker can answer, and nothing tells a client when to ask again.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { TemporalClient } from './connection.js';
+import { type Parcel, unpack } from './payload.js';
+import { QUERY } from './protocol.js';
+
+const FIRST_PAUSE_MS = 25;
+const LONGEST_PAUSE_MS = 2_000;
+/** gRPC's codes for a deadline, a busy workflow, a task queue without workers, and a server that is away. */
+const PASSING: readonly unknown[] = [4, 8, 9, 14];
+const UNBROKEN = ['RUNNING', 'CONTINUED_AS_NEW', 'COMPLETED'];
+
+export function isNotFound(thrown: unknown): boolean {
+  return (thrown as Error).name === 'WorkflowNotFoundError';
+}
+
+export class Inquiry {
+  readonly #client: TemporalClient;
+  readonly #id: string;
+  readonly #signal: AbortSignal | undefined;
+  #pauseMs = FIRST_PAUSE_MS;
+
+  constructor(client: TemporalClient, id: string, signal?: AbortSignal) {
+    this.#client = client;
+    this.#id = id;
+    this.#signal = signal;
+  }
+
+  /** Waits for a worker, as the run does. Without `execution` it asks the latest. */
+  async ask<Answer>(query: string, args: unknown[], execution?: string): Promise<Answer> {
+    for (;;) {
+      this.#signal?.throwIfAborted();
+      try {
+        return await this.#client.workflow.getHandle(this.#id, execution).query<Answer, unknown[]>(query, ...args);
+      } catch (thrown) {
+        if (!PASSING.includes((Object((thrown as Error).cause) as { code?: unknown }).code)) throw thrown;
+        await this.pause();
+      }
+    }
+  }
+
+  unpack<Value>(parcel: Parcel<Value>): Promise<Value> {
+    return unpack(parcel, ({ ticket, execution }, index) => this.ask(QUERY.page, [ticket, index], execution));
+  }
+
+  /** Each is longer than the last. It throws if the workflow was terminated, since no news will come. */
+  async pause(): Promise<void> {
+    if (this.#pauseMs === LONGEST_PAUSE_MS) {
+      const handle = this.#client.workflow.getHandle(this.#id);
+      const described = await handle.describe().catch(() => undefined);
+      if (described && !UNBROKEN.includes(described.status.name)) await handle.result();
+    }
+    await sleep(this.#pauseMs, undefined, { signal: this.#signal });
+    this.#pauseMs = Math.min(LONGEST_PAUSE_MS, Math.ceil(this.#pauseMs * 1.5));
+  }
+
+  quicken(): void {
+    this.#pauseMs = FIRST_PAUSE_MS * 4;
+  }
+}

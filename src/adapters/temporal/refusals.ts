@@ -1,0 +1,39 @@
+import { checkConfig, DefinitionError, type Rule } from '../../define/checks.js';
+
+/** What to do in place of each option of a run or a runtime that Temporal runs don't have there. */
+const INSTEAD: Readonly<Record<string, string>> = {
+  deps: 'Give it to loopWorker, since it may not enter a history.',
+  attachments: 'Give them to loopWorker, since they may not enter a history.',
+  model: 'Give it to loopWorker.',
+  models: 'Give them to loopWorker.',
+  memory: 'Give it to loopWorker.',
+  artifacts: 'Give it to loopWorker.',
+  thread: 'Runs on Temporal have no threads. Put the earlier conversation in the input or the vars.',
+  signal: 'Call run.cancel().',
+  store: 'Temporal is the store.',
+  watch: 'Follow run.events$.',
+  inspect: 'Follow run.events$.',
+  debug: 'Follow run.events$.',
+};
+
+export function checkOptions(
+  owner: string,
+  options: object,
+  rules: Readonly<Record<string, Rule>>,
+  required?: readonly string[],
+): void {
+  const refused = Object.keys(options).find((key) => Object.hasOwn(INSTEAD, key) && !Object.hasOwn(rules, key));
+  if (refused) throw new DefinitionError(`${owner} takes no "${refused}". ${INSTEAD[refused]}`);
+  checkConfig(owner, options, rules, required);
+}
+
+/** Under Temporal's 2 MB, with room for a codec. */
+const MAX_SENT_BYTES = 1_500_000;
+
+export function checkSize(what: string, value: unknown): void {
+  const bytes = Buffer.byteLength(JSON.stringify(value));
+  if (bytes > MAX_SENT_BYTES)
+    throw new RangeError(
+      `${what}: ${(bytes / 1e6).toFixed(1)} MB, where a client may send ${MAX_SENT_BYTES / 1e6} MB. Send a reference, and have the worker's "attachments" or "deps" read it.`,
+    );
+}

@@ -1,0 +1,34 @@
+// An answer to a wait may be an op, which JSON would change without a word.
+import type { JsonObject } from '../../../machines/json.js';
+import { checkOp } from '../../define/check-op.js';
+import { own, toShownJson } from '../../define/json/copy.js';
+import { failureOf } from '../../define/json/failure.js';
+import type { WaitResponse } from '../../states/work/perform.js';
+
+/** `unset` lists the vars that the op sets to `undefined`. */
+export type SentResponse = { readonly body: JsonObject; readonly unset?: readonly string[] };
+
+export function sentResponseOf(response: WaitResponse): SentResponse {
+  if (!('type' in Object(response))) return { body: own({ ...response }, 'response') };
+  const op = checkOp(response, 'The response');
+  const body = {
+    ...op,
+    ...(op.feedback !== undefined && { feedback: toShownJson(op.feedback) }),
+    ...(op.timeline && { timeline: toShownJson(op.timeline) }),
+    ...(op.type === 'op.Fail' && { error: failureOf(op.error) }),
+    ...(op.type === 'op.Spawn' && {
+      children: op.children.map(({ loop, ...child }) => ({
+        ...child,
+        loop: typeof loop === 'string' ? loop : loop.name,
+      })),
+    }),
+  };
+  const unset = Object.entries(op.vars ?? {}).flatMap(([key, value]) => (value === undefined ? key : []));
+  return { body: own(body, 'response'), unset };
+}
+
+export function responseOf({ body, unset = [] }: SentResponse): WaitResponse {
+  if (unset.length === 0) return body as WaitResponse;
+  const vars = { ...(body.vars as JsonObject), ...Object.fromEntries(unset.map((key) => [key, undefined])) };
+  return { ...(body as object), vars } as WaitResponse;
+}

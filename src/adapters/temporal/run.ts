@@ -1,0 +1,106 @@
+import { defer, finalize, from, type Observable } from 'rxjs';
+import type { Json, JsonObject } from '../../../machines/json.js';
+import type { RunResult } from '../../../machines/outcome.js';
+import type { RunEvent } from '../../define/events.js';
+import type { Waiting } from '../../run/session/session.js';
+import { noSuchWait, type OpenWait, RespondError } from '../../run/session/waits.js';
+import type { WaitResponse } from '../../states/work/perform.js';
+import type { TemporalClient } from './connection.js';
+import { eventsOf } from './follow.js';
+import { Inquiry, isNotFound } from './inquiry.js';
+import type { Parcel } from './payload.js';
+import { type Command, type Progress, QUERY, SIGNAL, type Verdict } from './protocol.js';
+import { checkSize } from './refusals.js';
+import { sentResponseOf } from './response.js';
+
+export interface TemporalRun<Vars = JsonObject, Output = Json> {
+  readonly id: string;
+  readonly loop: string;
+  /** Rejects only when Temporal can't give it, as for a workflow that was terminated. */
+  readonly result: Promise<RunResult<Vars, Output>>;
+  /** The result, or the open waits as soon as the run can only wait. Read it again after answering one. */
+  readonly settled: Promise<RunResult<Vars, Output> | Waiting>;
+  /** Each subscriber gets every event from the run's start. A stage's events come together, when it ends. */
+  readonly events$: Observable<RunEvent>;
+  /** The events from this `seq` on, for a follower that reconnects. */
+  eventsFrom(seq: number): Observable<RunEvent>;
+  waits(): Promise<readonly OpenWait[]>;
+  cancel(): Promise<void>;
+  /** False if the run is already ending. */
+  steer(text: string): Promise<boolean>;
+  /** Rejects if the wait is unknown or already answered, or if the response is of the wrong kind. */
+  respond(waitId: string, response: WaitResponse): Promise<void>;
+}
+
+export class WorkflowRun implements TemporalRun {
+  readonly id: string;
+  readonly loop: string;
+  readonly events$ = this.eventsFrom(0);
+  readonly #client: TemporalClient;
+
+  constructor(client: TemporalClient, id: string, loop: string) {
+    this.#client = client;
+    this.id = id;
+    this.loop = loop;
+  }
+
+  get result(): Promise<RunResult> {
+    const parcel = this.#client.workflow.getHandle(this.id).result() as Promise<Parcel<RunResult>>;
+    return parcel.then((result) => this.#inquire().unpack(result));
+  }
+
+  get settled(): Promise<RunResult | Waiting> {
+    return this.#progress(['waiting', 'ended']).then<RunResult | Waiting>(({ status, waits }) =>
+      status === 'waiting' ? { status, waits } : this.result,
+    );
+  }
+
+  eventsFrom(seq: number): Observable<RunEvent> {
+    if (!Number.isInteger(seq) || seq < 0) throw new RangeError(`A seq is a whole number from 0, not ${seq}.`);
+    return defer(() => {
+      const stop = new AbortController();
+      return from(eventsOf(this.#inquire(stop.signal), seq)).pipe(finalize(() => stop.abort()));
+    });
+  }
+
+  async waits(): Promise<readonly OpenWait[]> {
+    return (await this.#progress(['running', 'waiting', 'ended'])).waits;
+  }
+
+  // Bound, as those of a run in a process are.
+  readonly cancel = async (): Promise<void> => void (await this.#client.workflow.getHandle(this.id).cancel());
+
+  readonly steer = async (text: string): Promise<boolean> =>
+    (await this.#send({ id: crypto.randomUUID(), type: 'steer', text: String(text) })).taken;
+
+  readonly respond = async (waitId: string, response: WaitResponse): Promise<void> => {
+    const command = { id: crypto.randomUUID(), type: 'respond', waitId, response: sentResponseOf(response) } as const;
+    const { taken, why } = await this.#send(command);
+    if (!taken) throw why === undefined ? noSuchWait(waitId) : new RespondError(why);
+  };
+
+  async #send(command: Command): Promise<Verdict> {
+    checkSize('The message', command);
+    try {
+      await this.#client.workflow.getHandle(this.id).signal(SIGNAL.command, command);
+    } catch (thrown) {
+      if (isNotFound(thrown)) return { taken: false };
+      throw thrown;
+    }
+    for (const inquiry = this.#inquire(); ; await inquiry.pause()) {
+      const verdict = await inquiry.ask<Verdict | null>(QUERY.verdict, [command.id]);
+      if (verdict) return verdict;
+    }
+  }
+
+  async #progress(awaited: readonly Progress['status'][]): Promise<Progress> {
+    for (const inquiry = this.#inquire(); ; await inquiry.pause()) {
+      const progress = await inquiry.ask<Progress>(QUERY.progress, [null]);
+      if (awaited.includes(progress.status)) return progress;
+    }
+  }
+
+  #inquire(signal?: AbortSignal): Inquiry {
+    return new Inquiry(this.#client, this.id, signal);
+  }
+}

@@ -1,0 +1,73 @@
+import { fileURLToPath } from 'node:url';
+import { byName, is, type Rules } from '../../define/checks.js';
+import type { AnyLoop, Attachment, Awaitable } from '../../define/context.js';
+import { loopSpecOf } from '../../define/loop.js';
+import { tiersOf } from '../../model/tiers.js';
+import { artifactSinkOf } from '../../run/launch.js';
+import { type RuntimeOptions, runtimeRules } from '../../run/options.js';
+import { createWorker } from '../../states/worker.js';
+import { createActivities, HEARTBEAT_MS } from './activities.js';
+import type { RootRun } from './protocol.js';
+import { checkOptions } from './refusals.js';
+
+const SHUTDOWN_GRACE_MS = 20_000;
+
+type SomeLoop = AnyLoop<unknown, unknown, unknown>;
+
+/** The deps that serve all of these loops. */
+type DepsOf<Loops> = (Loops extends AnyLoop<unknown, infer Deps, unknown> ? (deps: Deps) => void : never) extends (
+  deps: infer All,
+) => void
+  ? All
+  : never;
+
+export interface LoopWorkerOptions<Loops extends SomeLoop = SomeLoop>
+  extends Pick<RuntimeOptions, 'model' | 'models' | 'artifacts' | 'memory'> {
+  /** The loops that clients may start. Their children are found through them. */
+  readonly loops: readonly Loops[];
+  /** Called before every stage of a run and of its children. */
+  readonly deps?: (run: RootRun) => Awaitable<NoInfer<DepsOf<Loops>>>;
+  /** Called before every stage, as `deps` is. */
+  readonly attachments?: (run: RootRun) => Awaitable<readonly Attachment[]>;
+}
+
+/** Options for `Worker.create` of `@temporalio/worker`. */
+export interface LoopWorker {
+  readonly workflowsPath: string;
+  readonly activities: object;
+  readonly maxHeartbeatThrottleInterval: number;
+  readonly shutdownGraceTime: number;
+}
+
+const { model, models, artifacts, memory } = runtimeRules;
+const rules: Rules<LoopWorkerOptions> = {
+  loops: is.list,
+  model,
+  models,
+  artifacts,
+  memory,
+  deps: is.function,
+  attachments: is.function,
+};
+
+export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Loops>): LoopWorker {
+  checkOptions('loopWorker', options, rules, ['loops']);
+  checkOptions('The "models" of loopWorker', options.models ?? {}, { speed: model, quality: model });
+  const loops = byName(options.loops.map(loopSpecOf), 'loopWorker', 'loop');
+  const shared = { tiers: tiersOf(options), artifacts: artifactSinkOf(options.artifacts), memory: options.memory };
+
+  const activities = createActivities(async (run) => {
+    const root = loops.get(run.loop);
+    if (!root) return () => Promise.reject(new Error(`This worker has no loop "${run.loop}". Add it to "loops".`));
+    const [deps, attachments = []] = await Promise.all([options.deps?.(run), options.attachments?.(run)]);
+    return createWorker({ ...shared, root, deps, attachments, durable: false });
+  });
+  return {
+    workflowsPath: fileURLToPath(new URL('./workflow/index.js', import.meta.url)),
+    activities,
+    // By default the SDK sends so few heartbeats that a cancel would take most of the timeout to arrive.
+    maxHeartbeatThrottleInterval: HEARTBEAT_MS,
+    // By default a shutdown aborts every handler at once, which leaves their outcomes unknown.
+    shutdownGraceTime: SHUTDOWN_GRACE_MS,
+  };
+}

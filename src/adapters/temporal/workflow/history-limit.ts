@@ -1,0 +1,52 @@
+// When and where a run may pass to a new execution.
+import { workflowInfo } from '@temporalio/workflow';
+import type { Phase } from '../../../../machines/loop/events.js';
+import type { Watcher } from '../../../run/watcher.js';
+import type { Checkpoint } from '../../../store/steps.js';
+
+/** No stream is open in these, and no answer to a wait has been taken and not yet applied. */
+const HELD_IN: readonly Phase[] = ['init', 'prompt', 'join'];
+/** Nothing is at work in these until a wait is answered or a child ends. */
+const RESTS_IN: readonly Phase[] = ['approval', 'waiting', 'delegating'];
+
+/** Once the history is long, it holds each run before its next turn, for good: the next execution goes on from there. */
+export class Relay implements Watcher {
+  readonly #maxLength: number;
+  readonly #hasAdvanced: () => boolean;
+  readonly #startingSize = workflowInfo().historySize;
+  readonly #held = new Set<string>();
+  #off = false;
+
+  constructor(maxLength: number, hasAdvanced: () => boolean) {
+    this.#maxLength = maxLength;
+    this.#hasAdvanced = hasAdvanced;
+  }
+
+  /** A new execution doesn't inherit a request to cancel, so a cancelled run ends in this one. */
+  switchOff(): void {
+    this.#off = true;
+  }
+
+  get isDue(): boolean {
+    if (this.#off || !this.#hasAdvanced()) return false;
+    const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
+    // A large handover alone earns the suggestion, and another would gain nothing.
+    const isSuggested = continueAsNewSuggested && historySize >= 2 * this.#startingSize;
+    return this.#held.size > 0 || isSuggested || historyLength >= this.#maxLength;
+  }
+
+  checkpoint({ phase, cause, context: { run } }: Checkpoint): Promise<void> | undefined {
+    if (cause === 'steer') return undefined;
+    this.#held.delete(run.id);
+    if (cause === 'run.restored' || !HELD_IN.includes(phase) || !this.isDue) return undefined;
+    this.#held.add(run.id);
+    return new Promise(() => {});
+  }
+
+  isStill(standing: readonly Checkpoint[]): boolean {
+    return (
+      standing.length > 0 &&
+      standing.every(({ phase, context }) => this.#held.has(context.run.id) || RESTS_IN.includes(phase))
+    );
+  }
+}

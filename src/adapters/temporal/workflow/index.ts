@@ -1,0 +1,87 @@
+// The workflow: a session whose stages are activities. This module runs in Temporal's sandbox.
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  defineQuery,
+  scheduleActivity,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Seed } from '../../../../machines/loop/context.js';
+import type { RunResult } from '../../../../machines/outcome.js';
+import { Session } from '../../../run/session/session.js';
+import type { Checkpoint } from '../../../store/steps.js';
+import { type Claim, type Parcel, unpack } from '../payload.js';
+import { ACTIVITY, type Handover, type Progress, QUERY, type Start } from '../protocol.js';
+import { Commands } from './commands.js';
+import { EventLog } from './event-log.js';
+import { Relay } from './history-limit.js';
+import { Shelf } from './large-payloads.js';
+import { StageActivities } from './stage-activities.js';
+import { makeClearingHarmless } from './timers.js';
+
+const PAGE_TIMEOUT_MS = 60_000;
+
+export function loopchartRun(start: Start): Promise<Parcel<RunResult>> {
+  makeClearingHarmless();
+  // To cancel the workflow is to send the chart its `cancel` event, after which `finalize` still has work to do.
+  const { cancelRequested } = CancellationScope.current();
+  return CancellationScope.nonCancellable(() => execute(start, cancelRequested));
+}
+
+async function execute(start: Start, cancelRequested: Promise<never>): Promise<Parcel<RunResult>> {
+  const { limits } = start;
+  const shelf = new Shelf();
+  const commands = new Commands();
+  const log = new EventLog(shelf, 'seed' in start ? 0 : start.seq);
+  let live: Session | undefined;
+  let result: RunResult | undefined;
+  setHandler(
+    defineQuery<Progress, [number | null]>(QUERY.progress),
+    (since): Progress => ({
+      first: log.first,
+      next: log.next,
+      previous: 'seed' in start ? undefined : start.previous,
+      events: since === null ? [] : log.since(since),
+      waits: (since === null && live?.waits.open) || [],
+      status: result ? 'ended' : !live ? 'restoring' : live.isParked ? 'waiting' : 'running',
+    }),
+  );
+
+  const { checkpoints, verdicts }: Handover =
+    'seed' in start ? { checkpoints: [], verdicts: [] } : await unpack(start.handover, fetchPage);
+  const root: Seed = 'seed' in start ? start.seed : (checkpoints[0] as Checkpoint).context;
+  const activities = new StageActivities(shelf, limits, { id: root.run.id, loop: root.run.loop, meta: root.run.meta });
+  const session: Session = new Session({
+    root,
+    checkpoints,
+    perform: (stage, context, io) => activities.perform(stage, context, io, session.tokensLeft(context.run.id)),
+  });
+  const relay = new Relay(limits.historyLength, () => log.next > log.first || commands.count > 0);
+  log.takeOver(checkpoints);
+  session.audience.watchers.push({ event: (event) => log.add(event) }, relay);
+  void session.result.then((ended) => {
+    result = ended;
+  });
+  session.start();
+  live = session;
+  cancelRequested.catch(() => {
+    relay.switchOff();
+    session.cancel();
+  });
+  // Steering has to reach the children, which come back a moment after their parent.
+  await condition(() => session.standing.length >= checkpoints.length || log.next > log.first);
+  commands.open(session, verdicts);
+
+  const mayHandOver = (): boolean =>
+    relay.isDue && activities.busy === 0 && !session.waits.anyIsOver && relay.isStill(session.standing);
+  await condition(() => result !== undefined || mayHandOver());
+  if (result) return shelf.pack(result);
+  const handover = shelf.pack<Handover>({ checkpoints: session.standing, verdicts: commands.latest });
+  return continueAsNew({ limits, handover, previous: workflowInfo().runId, seq: log.next } satisfies Start);
+}
+
+function fetchPage(claim: Claim, index: number): Promise<string> {
+  return scheduleActivity(ACTIVITY.page, [claim, index], { startToCloseTimeout: PAGE_TIMEOUT_MS });
+}

@@ -1,0 +1,43 @@
+import { defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import { type Claim, PAGE_CHARS, type Parcel, pageCountOf, pageOf } from '../payload.js';
+import { QUERY, SIGNAL } from '../protocol.js';
+
+/** Holds large values for others to read by query, which adds nothing to the history. Activities bring theirs by signal. */
+export class Shelf {
+  readonly #texts = new Map<string, string>();
+  readonly #brought = new Map<string, string[]>();
+  #tickets = 0;
+
+  constructor() {
+    setHandler(defineQuery<string, [string, number]>(QUERY.page), (ticket, index) => {
+      const text = this.#texts.get(ticket);
+      if (text === undefined) throw new Error('The run no longer needs this work.');
+      return pageOf(text, index);
+    });
+    setHandler(defineSignal<[string, number, string]>(SIGNAL.page), (ticket, index, page) => {
+      const pages = this.#brought.get(ticket) ?? [];
+      pages[index] = page;
+      this.#brought.set(ticket, pages);
+    });
+  }
+
+  pack<Value>(value: Value, maxInlineChars = PAGE_CHARS): Parcel<Value> {
+    const text = JSON.stringify(value);
+    if (text.length <= maxInlineChars) return { value };
+    const ticket = String(this.#tickets++);
+    this.#texts.set(ticket, text);
+    return { execution: workflowInfo().runId, ticket, pages: pageCountOf(text) };
+  }
+
+  discard(parcel: Parcel<unknown>): void {
+    if ('ticket' in parcel) this.#texts.delete(parcel.ticket);
+  }
+
+  /** An activity's signals are in the history before its result is. */
+  take<Value>(parcel: { readonly value: Value } | Claim): Value {
+    if ('value' in parcel) return parcel.value;
+    const pages = this.#brought.get(parcel.ticket) ?? [];
+    this.#brought.delete(parcel.ticket);
+    return JSON.parse(pages.join('')) as Value;
+  }
+}

@@ -1,0 +1,106 @@
+// A session's `perform`, as an activity.
+import { CancellationScope, scheduleActivity } from '@temporalio/workflow';
+import type { LoopContext } from '../../../../machines/loop/context.js';
+import type { LoopEvent } from '../../../../machines/loop/events.js';
+import { errorOf, failureOf } from '../../../define/json/failure.js';
+import type { StageIO, WorkerStage } from '../../../states/work/perform.js';
+import { patch } from '../../../store/delta.js';
+import type { Parcel } from '../payload.js';
+import { ACTIVITY, type Limits, lastPromptEvent, type RootRun, type StageReport, type StageTask } from '../protocol.js';
+import { sentResponseOf } from '../response.js';
+import type { Shelf } from './large-payloads.js';
+
+/** A larger task is fetched by query, so that a history doesn't hold the growing prompt once for every turn. */
+const MAX_INLINE_CHARS = 24_000;
+/** These are for lost workers. The chart retries a failed model call itself. */
+const MAX_ATTEMPTS = 6;
+/** Temporal needs a limit. Heartbeats find a lost worker, and the loop's own timeouts find a slow stage. */
+const MAX_STAGE_MS = 365 * 24 * 3_600_000;
+
+/** These read no further back than the turn before the one at work. */
+const SHORT_SIGHTED: readonly WorkerStage[] = [
+  'llm',
+  'verify',
+  'approval',
+  'handle',
+  'join',
+  'waiting',
+  'postIteration',
+];
+
+export class StageActivities {
+  /** How many are at work. */
+  busy = 0;
+  readonly #shelf: Shelf;
+  readonly #limits: Limits;
+  readonly #root: RootRun;
+
+  constructor(shelf: Shelf, limits: Limits, root: RootRun) {
+    this.#shelf = shelf;
+    this.#limits = limits;
+    this.#root = root;
+  }
+
+  async perform(stage: WorkerStage, context: LoopContext, io: StageIO, tokensLeft: number): Promise<LoopEvent> {
+    const task: StageTask = {
+      stage,
+      root: this.#root,
+      context: neededBy(stage, context),
+      response: io.response && sentResponseOf(io.response),
+      tokensLeft: io.isOverBudget() ? 0 : Number.isFinite(tokensLeft) ? tokensLeft : undefined,
+    };
+    const report = await (stage === 'finalize' ? this.#finalize(task, io.signal) : this.#call(task, io.signal));
+    io.spend(report.usage);
+    for (const event of report.events) io.emit(event);
+    if ('failure' in report) throw errorOf(report.failure);
+    return 'event' in report ? report.event : (patch(lastPromptEvent(context), report.changes) as LoopEvent);
+  }
+
+  /** A cancel only hurries `finalize`. Temporal drops a cancelled activity that no worker has, so that one is sent again. */
+  async #finalize(task: StageTask, signal: AbortSignal): Promise<StageReport> {
+    try {
+      if (!signal.aborted) return await this.#call(task, signal);
+    } catch (thrown) {
+      if (!signal.aborted) throw thrown;
+    }
+    return this.#call({ ...task, hurry: true });
+  }
+
+  async #call(task: StageTask, signal?: AbortSignal): Promise<StageReport> {
+    const parcel = this.#shelf.pack(task, MAX_INLINE_CHARS);
+    const options = {
+      summary: `${task.context.run.loop}: ${task.stage}`,
+      startToCloseTimeout: MAX_STAGE_MS,
+      heartbeatTimeout: this.#limits.heartbeatTimeoutMs,
+      retry: { maximumAttempts: MAX_ATTEMPTS },
+      cancellationType: task.stage === 'finalize' ? 'WAIT_CANCELLATION_COMPLETED' : 'TRY_CANCEL',
+    } as const;
+    const scope = new CancellationScope();
+    const cancel = (): void => scope.cancel();
+    signal?.addEventListener('abort', cancel);
+    this.busy++;
+    try {
+      const call = (): Promise<Parcel<StageReport>> => scheduleActivity(ACTIVITY.stage, [parcel], options);
+      return this.#shelf.take(await scope.run(call));
+    } catch (thrown) {
+      const { message } = failureOf((thrown as Error).cause ?? thrown);
+      throw new Error(`No worker could finish the stage "${task.stage}": ${message}`);
+    } finally {
+      this.busy--;
+      signal?.removeEventListener('abort', cancel);
+      this.#shelf.discard(parcel);
+    }
+  }
+}
+
+/** The history and the prompt are most of a context. `prompt` gets the last one, to send back only what differs. */
+function neededBy(stage: WorkerStage, context: LoopContext): LoopContext {
+  const { history, prompt, reply } = context;
+  const { tools: _tools, schema: _schema, ...outline } = prompt ?? {};
+  return {
+    ...context,
+    history: SHORT_SIGHTED.includes(stage) ? history.slice(-2) : history,
+    prompt: stage === 'prompt' || stage === 'llm' ? prompt : prompt && ({ ...outline, messages: [] } as typeof prompt),
+    reply: stage === 'verify' ? reply : null,
+  };
+}

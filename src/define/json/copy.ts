@@ -1,0 +1,86 @@
+import type { Json, JsonObject } from '../../../machines/json.js';
+
+/** Frozen values that we made. They are taken as they are, so a step pays only for what it changed. */
+const owned = new WeakSet<object>();
+
+/**
+ * A deep-frozen copy of a value that JSON can hold exactly; anything else throws, with its path.
+ * Later changes to the original can't reach the run.
+ */
+export function own<T = Json>(value: unknown, name: string): T {
+  return (typeof value === 'object' && owned.has(value as object) ? value : copy(value, [name], new Set())) as T;
+}
+
+function copy(value: unknown, path: (string | number)[], open: Set<object>): Json {
+  if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
+  if (typeof value === 'number' && Number.isFinite(value)) return value;
+  if (typeof value !== 'object')
+    throw refusal(path, typeof value === 'number' || value === undefined ? String(value) : `a ${typeof value}`);
+  if (owned.has(value)) return value as Json;
+  if (open.has(value)) throw refusal(path, 'a cycle');
+  const prototype: unknown = Object.getPrototypeOf(value);
+  // A plain object may come from another realm, so its prototype is known by having none itself.
+  const isPlain = Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
+  if (!isPlain) throw refusal(path, `a ${value.constructor.name}`);
+
+  const child = (item: unknown, key: string | number): Json => {
+    path.push(key);
+    const copied = copy(item, path, open);
+    path.pop();
+    return copied;
+  };
+  open.add(value);
+  const copied = Array.isArray(value) ? Array.from(value, child) : mapFields(value, child);
+  open.delete(value);
+  owned.add(Object.freeze(copied));
+  return copied;
+}
+
+/** A copy that its receiver may change. */
+export function thaw<T extends Json>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value;
+  return (Array.isArray(value) ? value.map(thaw) : mapFields(value, (item) => thaw(item as Json))) as T;
+}
+
+/** Leaves out undefined fields. A key named `__proto__` stays data. */
+function mapFields(object: object, map: (item: unknown, key: string) => Json): JsonObject {
+  const mapped: Record<string, Json> = {};
+  for (const key of Object.keys(object)) {
+    const item = object[key as keyof object];
+    if (item === undefined) continue;
+    if (key === '__proto__')
+      Object.defineProperty(mapped, key, {
+        value: map(item, key),
+        enumerable: true,
+        writable: true,
+        configurable: true,
+      });
+    else mapped[key] = map(item, key);
+  }
+  return mapped;
+}
+
+function refusal(path: readonly (string | number)[], what: string): TypeError {
+  return new TypeError(
+    `${path.join('.')} is ${what}, which JSON can't hold. Keep plain data there, and live things in deps.`,
+  );
+}
+
+/** For what is only shown to a model, where a Date, a Map or a BigInt can be written out without harm. */
+export function toShownJson(value: unknown): Json {
+  if (typeof value === 'string') return value;
+  const text = JSON.stringify(value, (_, item: unknown) => {
+    if (typeof item === 'bigint') return item.toString();
+    if (item instanceof Error) return { name: item.name, message: item.message };
+    if (item instanceof Map) return Object.fromEntries(item);
+    return item instanceof Set ? [...item] : item;
+  });
+  return JSON.parse(text ?? 'null') as Json;
+}
+
+/** So that an object equals itself after a trip through JSON. */
+export function withoutUndefined<T extends object>(object: T): T {
+  const defined = {} as T;
+  for (const key in object) if (object[key] !== undefined) defined[key] = object[key];
+  return defined;
+}

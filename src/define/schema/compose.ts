@@ -1,0 +1,60 @@
+// Builds one JSON Schema out of others.
+import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import { describesObject, propertiesOf, requiredOf, type Shape } from './schema.js';
+
+export type Nested = { readonly schema: JsonObject; readonly $defs: JsonObject };
+
+/** A `$ref` starts from the root, so a schema that moves inside another hands over its definitions, under a prefix. */
+export function nest(root: JsonObject, prefix: string): Nested {
+  let refersToRoot = false;
+  const relink = (node: Json | undefined): Json | undefined => {
+    if (Array.isArray(node)) return node.map(relink) as Json;
+    if (!isJsonObject(node)) return node;
+    const relinked = Object.fromEntries(Object.entries(node).map(([key, value]) => [key, relink(value)]));
+    if (typeof node.$ref !== 'string' || !node.$ref.startsWith('#')) return relinked;
+    const named = /^#\/(?:\$defs|definitions)\/(.*)/.exec(node.$ref);
+    refersToRoot ||= !named;
+    return { ...relinked, $ref: named ? `#/$defs/${prefix}_${named[1]}` : `#/$defs/${prefix}${node.$ref.slice(1)}` };
+  };
+  const { $defs, definitions, ...schema } = relink(root) as JsonObject;
+  const named = Object.entries({ ...(definitions as JsonObject), ...($defs as JsonObject) });
+  const moved = Object.fromEntries(named.map(([name, definition]) => [`${prefix}_${name}`, definition]));
+  return { schema, $defs: refersToRoot ? { ...moved, [prefix]: schema } : moved };
+}
+
+export function withDefs(schema: JsonObject, $defs: JsonObject): JsonObject {
+  return Object.keys($defs).length > 0 ? { ...schema, $defs } : schema;
+}
+
+/** An object schema whose first fields are `"@action": name` and `extra`. */
+export function labelled(name: string, schema: JsonObject, extra: JsonObject = {}): JsonObject {
+  return {
+    ...schema,
+    type: 'object',
+    properties: { '@action': { type: 'string', enum: [name] }, ...extra, ...propertiesOf(schema) },
+    required: ['@action', ...Object.keys(extra), ...requiredOf(schema)],
+  };
+}
+
+/** A shape that holds another under `key`. Its value is the object, with that key checked. */
+export function holding(key: string, inner: Shape, others: JsonObject = {}): Shape {
+  const { schema, $defs } = nest(inner.json, key);
+  return {
+    json: withDefs({ type: 'object', properties: { [key]: schema, ...others }, required: [key] }, $defs),
+    async check(value) {
+      const fields = value as JsonObject;
+      if (fields[key] === undefined) return { ok: false, problem: `"${key}" is missing.` };
+      const checked = await inner.check(fields[key]);
+      return checked.ok
+        ? { ok: true, value: { ...fields, [key]: checked.value } }
+        : { ok: false, problem: `in "${key}", ${checked.problem}` };
+    },
+  };
+}
+
+/** A reply is always an object, so any other value travels under `value`. */
+export function asObjectShape(shape: Shape): { shape: Shape; unwrap(checked: unknown): unknown } {
+  return describesObject(shape.json)
+    ? { shape, unwrap: (checked) => checked }
+    : { shape: holding('value', shape), unwrap: (checked) => (checked as { value: unknown }).value };
+}

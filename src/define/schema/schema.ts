@@ -1,0 +1,106 @@
+import { Validator } from '@cfworker/json-schema';
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { Json, JsonObject } from '../../../machines/json.js';
+import { own, thaw } from '../json/copy.js';
+import { failureOf } from '../json/failure.js';
+import { valibotJsonSchema } from './valibot.js';
+
+export type JsonSchema = { readonly [keyword: string]: unknown; readonly '~standard'?: never };
+
+/** A valibot schema, any Standard Schema that can give its JSON Schema (such as zod's), or a raw JSON Schema. */
+export type Schema<Value = unknown> = StandardSchemaV1<unknown, Value> | JsonSchema;
+
+export type Checked = { readonly ok: true; readonly value: unknown } | { readonly ok: false; readonly problem: string };
+
+/** A schema of any kind, ready to show to a model and to check what comes back. */
+export interface Shape {
+  readonly json: JsonObject;
+  check(value: Json): Checked | Promise<Checked>;
+}
+
+const MAX_PROBLEMS = 8;
+const MAX_PROBLEM_CHARS = 300;
+
+const shapes = new WeakMap<Schema, Shape>();
+
+/** `owner` names the schema in errors. */
+export function shapeOf(schema: Schema, owner: string): Shape {
+  let shape = shapes.get(schema);
+  if (!shape) {
+    shape = isStandard(schema) ? standardShape(schema, owner) : rawShape(schema, owner);
+    shapes.set(schema, shape);
+  }
+  return shape;
+}
+
+export function describesObject({ type, properties }: JsonObject): boolean {
+  return type === 'object' || (type === undefined && properties !== undefined);
+}
+
+export function propertiesOf(schema: JsonObject): Readonly<Record<string, JsonObject>> {
+  return (schema.properties ?? {}) as Record<string, JsonObject>;
+}
+
+export function requiredOf(schema: JsonObject): readonly string[] {
+  return (schema.required ?? []) as string[];
+}
+
+function isStandard(schema: Schema): schema is StandardSchemaV1 {
+  return Object(schema)['~standard'] !== undefined;
+}
+
+function standardShape(schema: StandardSchemaV1, owner: string): Shape {
+  const { $schema: _dialect, ...json } = jsonSchemaOf(schema, owner);
+  return {
+    json: JSON.parse(JSON.stringify(json)) as JsonObject,
+    async check(value) {
+      let result: StandardSchemaV1.Result<unknown>;
+      try {
+        // A transform may change its input in place, or throw on what a model wrote.
+        result = await schema['~standard'].validate(thaw(value));
+      } catch (thrown) {
+        return refused([['', failureOf(thrown).message]]);
+      }
+      if (!result.issues) return { ok: true, value: result.value };
+      const keyOf = (part: PropertyKey | StandardSchemaV1.PathSegment): string =>
+        String(typeof part === 'object' ? part.key : part);
+      return refused(result.issues.map(({ path = [], message }) => [path.map(keyOf).join('.'), message]));
+    },
+  };
+}
+
+function jsonSchemaOf(schema: StandardSchemaV1, owner: string): Record<string, unknown> {
+  const standard: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
+  if (standard.vendor === 'valibot') return valibotJsonSchema(schema as never);
+  if (standard.jsonSchema)
+    return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any' } });
+  throw new TypeError(`${owner} can't give its JSON Schema. Use valibot, zod 4.2 or later, or a raw JSON Schema.`);
+}
+
+function rawShape(schema: JsonSchema, owner: string): Shape {
+  if (typeof schema !== 'object' || Object.values(schema ?? {}).some((field) => Object(field)['~standard'])) {
+    throw new TypeError(`${owner} is not a schema. Wrap its fields, as in v.object({ … }).`);
+  }
+  const { $schema: _dialect, ...json } = own<JsonObject>(schema, owner);
+  let validator: Validator | undefined;
+  return {
+    json,
+    check(value) {
+      // The validator writes on its schema, so it gets a copy.
+      validator ??= new Validator(thaw(json), '2020-12', false);
+      const { valid, errors } = validator.validate(value);
+      if (valid) return { ok: true, value };
+      const causes = errors.filter(({ keyword }) => !['properties', 'items', '$ref'].includes(keyword));
+      return refused(
+        causes.map(({ instanceLocation, error }) => [instanceLocation.slice(2).replaceAll('/', '.'), error]),
+      );
+    },
+  };
+}
+
+function refused(problems: readonly (readonly [path: string, message: string])[]): Checked {
+  const lines = problems
+    .slice(0, MAX_PROBLEMS)
+    .map(([path, message]) => `${path && `${path}: `}${message}`.slice(0, MAX_PROBLEM_CHARS));
+  return { ok: false, problem: lines.join('; ') };
+}

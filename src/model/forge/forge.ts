@@ -1,0 +1,141 @@
+// LiteForge: one structured model call.
+import { createActor, fromPromise, waitFor } from 'xstate';
+import { type Attempts, type Fault, whyGivenUp } from '../../../machines/attempts.js';
+import { forgeChart } from '../../../machines/forge.js';
+import type { TimelineEntry } from '../../../machines/history.js';
+import type { Reply } from '../../../machines/prompt.js';
+import { targetsOf } from '../../define/action.js';
+import { checkConfig, is, oneOf, type Rules } from '../../define/checks.js';
+import type { ForgeRequest } from '../../define/context.js';
+import type { Emit } from '../../define/events.js';
+import { errorOf } from '../../define/json/failure.js';
+import type { Model } from '../../define/model.js';
+import { asObjectShape } from '../../define/schema/compose.js';
+import { type Checked, type Shape, shapeOf } from '../../define/schema/schema.js';
+import { type Accounts, askModel, writtenOut } from '../ask-model.js';
+import { backOff } from '../back-off.js';
+import { timelineDigest } from '../prompt/digest.js';
+import { contextTokensOf, sizeOf } from '../prompt/tokens.js';
+import { fitToSchema } from '../reply/coerce.js';
+import { NO_MODEL, type Tiers } from '../tiers.js';
+import { type ForgeBrief, forgePrompt } from './prompt.js';
+
+const MAX_TIMELINE_TOKENS = 2_000;
+
+export interface ForgeSetting extends Accounts {
+  readonly tiers: Tiers;
+  readonly nonce: string;
+  readonly maxAttempts: number;
+  readonly timeline: readonly TimelineEntry[];
+  readonly memories: readonly string[];
+  readonly signal: AbortSignal;
+  isOverBudget(): boolean;
+}
+
+const rules: Rules<ForgeRequest<unknown>> = {
+  name: is.name,
+  prompt: is.text,
+  output: is.anything,
+  tier: oneOf('speed', 'quality'),
+  data: is.anything,
+  stream: is.object,
+  timeline: is.flag,
+  maxAttempts: is.count,
+  signal: is.object,
+  onEvent: is.function,
+};
+
+const overBudget = { name: 'BudgetError', message: 'The budget is spent.' };
+
+export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeSetting): Promise<Value> {
+  const { name, tier = 'quality', maxAttempts = setting.maxAttempts } = request;
+  checkConfig(`The forge call "${name}"`, request, rules, ['name', 'prompt', 'output']);
+  const models = setting.tiers[tier];
+  if (models.length === 0) throw errorOf({ name: 'ModelError', message: NO_MODEL });
+  // Always a signal of its own: calls side by side would put more listeners on the hook's than Node likes.
+  const signal = AbortSignal.any([setting.signal, request.signal ?? []].flat());
+  const { shape, unwrap } = asObjectShape(shapeOf(request.output, `The output of the forge call "${name}"`));
+  const brief = briefOf(request, shape, setting, models[0]);
+  const actions = new Map([[name, { targets: targetsOf(request.stream) }]]);
+  const emit: Emit = (event) => {
+    setting.emit(event);
+    request.onEvent?.(event);
+  };
+  let value: unknown;
+
+  async function attempt(attempts: Attempts): Promise<Fault | null> {
+    signal.throwIfAborted();
+    if (setting.isOverBudget()) throw errorOf(overBudget);
+    const model = models[attempts.model] as Model;
+    const { nonce } = brief;
+    const prompt = forgePrompt(brief, model.protocol ?? 'text', attempts);
+    const promptTokens = sizeOf(prompt.messages).tokens;
+    if (promptTokens > contextTokensOf(model)) {
+      return {
+        kind: 'fatal',
+        message: `The prompt of "${name}" (about ${promptTokens} tokens) doesn't fit the context of ${model.name}.`,
+      };
+    }
+    const expected = { actions, nonce, streamsThoughts: false, callId: String };
+    const question = {
+      model,
+      request: { ...prompt, purpose: { kind: 'forge', name }, nonce, signal } as const,
+      promptTokens,
+      expected,
+    };
+    const { reply, fault } = await askModel(question, { emit, spend: setting.spend });
+    signal.throwIfAborted();
+
+    const checked: Checked = fault ? { ok: false, problem: fault.message } : await check(reply, name, shape);
+    emit({
+      type: 'forge',
+      name,
+      messages: prompt.messages,
+      reply: writtenOut(reply.raw),
+      problem: checked.ok ? undefined : checked.problem,
+    });
+    if (checked.ok) {
+      value = unwrap(checked.value);
+      return null;
+    }
+    for (const stream of reply.streams) emit({ type: 'stream.discard', ...stream });
+    // A forge call has no history to shorten.
+    if (fault?.kind === 'overflow') return { ...fault, kind: 'fatal' };
+    return fault ?? { kind: 'bad_reply', message: checked.problem };
+  }
+
+  const chart = forgeChart.provide({
+    actors: {
+      llm: fromPromise(({ input }) => attempt(input)),
+      retry: fromPromise(({ input }) => backOff(input, emit, signal, name)),
+    },
+  });
+  const actor = createActor(chart, { input: { models: models.length, maxAttempts } });
+  // The chart may fail after an abort has ended the wait, and XState reports an error that nobody listens for.
+  actor.subscribe({ error: () => {} });
+  const ended = await waitFor(actor.start(), ({ status }) => status === 'done', { signal });
+  if (ended.matches('failed')) throw errorOf(whyGivenUp(ended.context.attempts).error);
+  return value as Value;
+}
+
+function briefOf(
+  request: ForgeRequest<unknown>,
+  shape: Shape,
+  setting: ForgeSetting,
+  model: Model | undefined,
+): ForgeBrief {
+  const { timeline, memories } = request.timeline === false ? { timeline: [], memories: [] } : setting;
+  const room = Math.min(MAX_TIMELINE_TOKENS, contextTokensOf(model) / 8);
+  return {
+    ...request,
+    schema: shape.json,
+    nonce: setting.nonce,
+    timeline: timelineDigest(timeline, room),
+    memory: memories.join('\n\n'),
+  };
+}
+
+async function check({ calls: [call] }: Reply, name: string, shape: Shape): Promise<Checked> {
+  if (call?.action !== name) return { ok: false, problem: `"@action" must be "${name}".` };
+  return shape.check(fitToSchema(call.fields, shape.json));
+}

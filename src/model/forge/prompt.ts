@@ -1,0 +1,43 @@
+import type { Attempts } from '../../../machines/attempts.js';
+import type { JsonObject } from '../../../machines/json.js';
+import * as templates from '../../../prompts/engine.generated.js';
+import type { ForgeRequest } from '../../define/context.js';
+import { toShownJson } from '../../define/json/copy.js';
+import type { ModelRequest, Protocol } from '../../define/model.js';
+import { labelled } from '../../define/schema/compose.js';
+import { render } from '../../define/template/template.js';
+import { describeParams } from '../prompt/actions.js';
+import { defuse, paragraphs, section, textOf } from '../prompt/text.js';
+
+export interface ForgeBrief extends Pick<ForgeRequest<unknown>, 'name' | 'prompt' | 'data'> {
+  readonly schema: JsonObject;
+  readonly nonce: string;
+  readonly timeline: string;
+  readonly memory: string;
+}
+
+export function forgePrompt(
+  brief: ForgeBrief,
+  protocol: Protocol,
+  { faults }: Attempts,
+): Pick<ModelRequest, 'messages' | 'tools' | 'schema'> {
+  const { name, prompt, data, schema, nonce, timeline, memory } = brief;
+  const problem = faults.findLast((fault) => fault.kind === 'bad_reply')?.message ?? '';
+  const scope = { name, protocol, problem, ...describeParams(schema) };
+  const system = defuse(render(templates.forgeSystem, scope));
+  const user = paragraphs(
+    memory && section('MEMORY', nonce, memory),
+    timeline && section('TIMELINE', nonce, timeline),
+    data !== undefined && section('DATA', nonce, textOf(toShownJson(data))),
+    section('FORGE', nonce, prompt),
+    defuse(render(templates.forgeTail, scope)),
+  );
+  return {
+    messages: [
+      { role: 'system', content: system },
+      { role: 'user', content: user },
+    ],
+    ...(protocol === 'tools' && { tools: [{ name, description: 'Give the result of the task.', parameters: schema }] }),
+    ...(protocol === 'schema' && { schema: labelled(name, schema) }),
+  };
+}

@@ -1,0 +1,95 @@
+// How actions are shown to a model, under each protocol.
+import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import type { Protocol, ToolSpec } from '../../../machines/prompt.js';
+import * as templates from '../../../prompts/engine.generated.js';
+import { type ActionSpec, THOUGHT_FIELD } from '../../define/action.js';
+import { labelled, nest, withDefs } from '../../define/schema/compose.js';
+import { propertiesOf, requiredOf } from '../../define/schema/schema.js';
+import { render } from '../../define/template/template.js';
+import { defuse } from './text.js';
+import { estimateTokens, type Size } from './tokens.js';
+
+const MAX_THOUGHT_CHARS = 300;
+
+type Param = { name: string; type: string; required: boolean; description: string };
+
+/** A list, because small models answer a JSON Schema by repeating it. */
+export function describeParams(schema: JsonObject): { params: Param[]; definitions: string } {
+  const params = Object.entries(propertiesOf(schema)).map(([name, { description = '', ...type }]) => ({
+    name,
+    type: describeType(type),
+    required: requiredOf(schema).includes(name),
+    description: String(description),
+  }));
+  const definitions = schema.$defs ?? schema.definitions;
+  return { params, definitions: definitions ? JSON.stringify(definitions) : '' };
+}
+
+/** Common constraints in words. One that goes without saying is left out; any other keeps the schema as JSON. */
+const CONSTRAINTS = new Map<string, (value: Json | undefined) => string | false>([
+  ['minimum', (value) => value !== Number.MIN_SAFE_INTEGER && `at least ${value}`],
+  ['maximum', (value) => value !== Number.MAX_SAFE_INTEGER && `at most ${value}`],
+  ['minLength', (value) => Number(value) > 1 && `at least ${value} characters`],
+  ['maxLength', (value) => `at most ${value} characters`],
+  ['minItems', (value) => (value === 1 ? 'not empty' : `at least ${value} items`)],
+  ['maxItems', (value) => `at most ${value} items`],
+  ['default', (value) => `${JSON.stringify(value)} by default`],
+]);
+
+function describeType(schema: JsonObject, isItem = false): string {
+  const { type, enum: values, items, ...rest } = schema;
+  if (Object.keys(rest).some((keyword) => !CONSTRAINTS.has(keyword))) return JSON.stringify(schema);
+  const constraints = Object.entries(rest).flatMap(([keyword, value]) => CONSTRAINTS.get(keyword)?.(value) || []);
+  let kind = [type ?? 'any JSON'].flat().join(' or ');
+  if (Array.isArray(values)) kind = values.map((value) => JSON.stringify(value)).join(' or ');
+  else if (isJsonObject(items)) kind = `list of ${describeType(items, true)}`;
+  if (isItem && constraints.length > 0) return `${kind} (each ${constraints.join(', ')})`;
+  return [kind, ...constraints].join(', ');
+}
+
+/** Under `tools`, only what the tools' own descriptions don't say. */
+export function describeActions(actions: readonly ActionSpec[], protocol: Protocol): string {
+  const exampleOf = ({ name, example }: ActionSpec): string => {
+    if (typeof example !== 'object') return example ?? '';
+    return JSON.stringify(protocol === 'tools' ? example : { '@action': name, ...example });
+  };
+  const views = actions.map((action) => ({
+    ...action,
+    ...describeParams(action.shape.json),
+    example: exampleOf(action),
+  }));
+  return defuse(render(templates.actions, { actions: views, described: protocol !== 'tools' }));
+}
+
+/** With the real nonce, since models copy a placeholder as it stands. */
+export function describeBlocks(actions: readonly ActionSpec[], nonce: string): string {
+  const blocks = actions.flatMap(({ name, tags = {} }) =>
+    Object.entries(tags).map(([tag, { param }]) => ({ action: name, tag, param })),
+  );
+  return render(templates.blocks, { blocks, nonce });
+}
+
+export type Offer = { readonly tools?: readonly ToolSpec[]; readonly schema?: JsonObject; readonly size: Size };
+
+export const nothingOffered: Offer = { size: { chars: 0, tokens: 0 } };
+
+export function toolsOf(actions: readonly ActionSpec[]): Offer {
+  const tools = actions.map(({ name, description, shape }) => ({
+    name,
+    description,
+    parameters: shape.json,
+  }));
+  // Descriptions at any depth may come from someone else's server.
+  const text = defuse(JSON.stringify(tools));
+  return { tools: JSON.parse(text) as ToolSpec[], size: { chars: text.length, tokens: estimateTokens(text) } };
+}
+
+/** The choice sits under `call`: OpenAI wants an object at the root, and llama.cpp can't mix `properties` with `anyOf`. */
+export function choiceSchemaOf(actions: readonly ActionSpec[]): Offer {
+  // A small model can repeat itself in a thought without end; the bound makes the server close the string.
+  const thought = { [THOUGHT_FIELD]: { type: 'string', maxLength: MAX_THOUGHT_CHARS } };
+  const nested = actions.map(({ name, shape }) => ({ name, ...nest(shape.json, name) }));
+  const call = { anyOf: nested.map(({ name, schema }) => labelled(name, schema, thought)) };
+  const $defs = Object.assign({}, ...nested.map((action) => action.$defs));
+  return { ...nothingOffered, schema: withDefs({ type: 'object', properties: { call }, required: ['call'] }, $defs) };
+}

@@ -1,0 +1,129 @@
+// A turn's prompt, stable part first: system, input, history, and last what changes each turn.
+import type { Turn } from '../../../machines/history.js';
+import type { LoopContext, Opening } from '../../../machines/loop/context.js';
+import type { Message, Prompt } from '../../../machines/prompt.js';
+import * as templates from '../../../prompts/engine.generated.js';
+import type { ActionSpec } from '../../define/action.js';
+import type { LoopSpec } from '../../define/loop.js';
+import type { Model } from '../../define/model.js';
+import { render } from '../../define/template/template.js';
+import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
+import { type Audience, openingMessage, turnMessages } from './history.js';
+import { knownActions, offeredActions } from './offered.js';
+import { defuse, paragraphs } from './text.js';
+import { estimateTokens, type Size, sizeOf } from './tokens.js';
+
+const SHOWN_PROBLEMS = 2;
+
+type Part = Size & { readonly messages: readonly Message[] };
+
+/** Keeps the last value made for each source, so that a step renders only what is new. */
+function cache<Source extends object, Value>(): (source: Source, variant: string, make: () => Value) => Value {
+  const made = new WeakMap<Source, { variant: string; value: Value }>();
+  return (source, variant, make) => {
+    let entry = made.get(source);
+    if (entry?.variant !== variant) {
+      entry = { variant, value: make() };
+      made.set(source, entry);
+    }
+    return entry.value;
+  };
+}
+
+const systems = cache<LoopSpec, Part>();
+const openings = cache<Opening, { turn: Turn | undefined; part?: Part }>();
+const turns = cache<Turn, Part>();
+const offers = cache<readonly ActionSpec[], Offer>();
+
+function partOf(messages: readonly Message[]): Part {
+  return { messages, ...sizeOf(messages) };
+}
+
+export function audienceOf(loop: LoopSpec, { run }: LoopContext, model: Model): Audience {
+  return { loop, model: model.name, protocol: model.protocol ?? 'text', nonce: run.nonce };
+}
+
+/** The history's turns, without the opening. */
+export function historyParts({ history }: LoopContext, audience: Audience): Part[] {
+  const variant = `${audience.protocol} ${audience.model}`;
+  return history.slice(1).map((turn) => turns(turn, variant, () => partOf(turnMessages(turn, audience))));
+}
+
+export function buildPrompt(context: LoopContext & { opening: Opening }, audience: Audience, reactive: string): Prompt {
+  const { loop, protocol, model } = audience;
+  const system = systemPart(context.opening, audience);
+  const opening = openingPart(context, audience);
+  const history = historyParts(context, audience);
+  const offer = offerOf(context, audience);
+  const tail = tailOf(loop, context, reactive);
+
+  const messages = [...system.messages, ...opening.messages];
+  let chars = 0;
+  let tokens = system.tokens + offer.size.tokens + opening.tokens + estimateTokens(tail);
+  for (const part of history) {
+    messages.push(...part.messages);
+    chars += part.chars;
+    tokens += part.tokens;
+  }
+  // Roles alternate, so the tail joins a last user message.
+  if (tail)
+    messages.push({
+      role: 'user',
+      content: paragraphs(messages.at(-1)?.role === 'user' && messages.pop()?.content, tail),
+    });
+
+  const sections = {
+    system: system.chars,
+    tools: offer.size.chars,
+    input: opening.chars,
+    history: chars,
+    tail: tail.length,
+  };
+  const { size: _size, ...format } = offer;
+  return { model, protocol, messages, ...format, sections, tokens };
+}
+
+/** Runs of one loop share the message when their instructions are the same. */
+function systemPart({ instruction, examples }: Opening, { loop, protocol }: Audience): Part {
+  return systems(loop, `${protocol}\0${instruction}\0${examples}`, () => {
+    const actions = describeActions(loop.standing, protocol);
+    const content = render(templates.system, {
+      instruction: defuse(instruction),
+      examples: defuse(examples),
+      protocol,
+      actions,
+    });
+    return partOf([{ role: 'system', content }]);
+  });
+}
+
+function openingPart(context: LoopContext & { opening: Opening }, audience: Audience): Part {
+  const [turn] = context.history;
+  const entry = openings(context.opening, audience.protocol, () => ({ turn }));
+  if (!entry.part || entry.turn !== turn)
+    Object.assign(entry, { turn, part: partOf([openingMessage(context, audience)]) });
+  return entry.part as Part;
+}
+
+/** Tools are part of the cached prefix, so `only` and `without` leave them alone. A schema is not, and can enforce both. */
+function offerOf(context: LoopContext, { loop, protocol }: Audience): Offer {
+  if (protocol === 'text') return nothingOffered;
+  const actions = protocol === 'tools' ? knownActions(loop, context) : offeredActions(loop, context);
+  return offers(actions, protocol, () => (protocol === 'tools' ? toolsOf(actions) : choiceSchemaOf(actions)));
+}
+
+function tailOf(loop: LoopSpec, context: LoopContext, reactive: string): string {
+  const { thisTurn, attempts, guards, iteration, run } = context;
+  const problems = attempts.faults.filter((fault) => fault.kind === 'bad_reply').map((fault) => fault.message);
+  const scope = {
+    reactive,
+    perception: guards.perception.latest,
+    advice: thisTurn.advice ?? [],
+    only: thisTurn.only ? offeredActions(loop, context).map((action) => action.name) : [],
+    without: thisTurn.without ?? [],
+    isLastTurn: iteration === run.settings.maxIterations,
+    problems: [...new Set(problems)].slice(-SHOWN_PROBLEMS),
+  };
+  const isEmpty = Object.values(scope).every((part) => (Array.isArray(part) ? part.length === 0 : !part));
+  return isEmpty ? '' : defuse(render(templates.tail, scope));
+}

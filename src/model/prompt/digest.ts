@@ -1,0 +1,62 @@
+// Bounded accounts of a run, for judges and summaries. The newest lines win.
+import { feedbackOf, type TimelineEntry, type Turn } from '../../../machines/history.js';
+import type { LoopContext } from '../../../machines/loop/context.js';
+import type { LoopSpec } from '../../define/loop.js';
+import { clip, paragraphs, textOf } from './text.js';
+import { clipToTokens, estimateTokens } from './tokens.js';
+
+const MIN_LINE_CHARS = 160;
+const CHARS_PER_DIGEST_TOKEN = 3;
+
+/** Each item gets an equal share, and those that still don't fit are counted. */
+function digestOf<Item>(
+  items: readonly Item[],
+  maxTokens: number,
+  lineOf: (item: Item, maxChars: number) => string,
+): string {
+  const share = Math.max(MIN_LINE_CHARS, Math.floor((maxTokens * CHARS_PER_DIGEST_TOKEN) / items.length));
+  const lines: string[] = [];
+  let left = maxTokens;
+  for (const item of items.toReversed()) {
+    const line = clipToTokens(lineOf(item, share), maxTokens);
+    left -= estimateTokens(line);
+    if (left < 0 && lines.length > 0) break;
+    lines.push(line);
+  }
+  if (lines.length < items.length) lines.push(`- (${items.length - lines.length} earlier ones left out)`);
+  return lines.reverse().join('\n');
+}
+
+export function timelineDigest(timeline: readonly TimelineEntry[], maxTokens: number): string {
+  return digestOf(timeline, maxTokens, ({ name, data }, maxChars) => `- ${name}: ${clip(textOf(data), maxChars)}`);
+}
+
+export function stepsDigest(turns: readonly Turn[], maxTokens: number): string {
+  const steps = turns.flatMap((turn) => turn.calls.map((call, index) => ({ turn, call, index })));
+  return digestOf(steps, maxTokens, ({ turn, call, index }, maxChars) => {
+    const args = clip(JSON.stringify(call.args), maxChars / 3);
+    const result = clip(feedbackOf(turn, index).map(textOf).join(' '), maxChars - args.length);
+    return `- turn ${turn.iteration}: ${call.action} ${args}${result && ` → ${result}`}`;
+  });
+}
+
+export function summaryOf({ history }: LoopContext): string | undefined {
+  return history[0]?.notes.find((note) => note.kind === 'summary')?.text;
+}
+
+/** The goal, and the work on it in `turns`. */
+export function workDigest(
+  { context, loop }: { context: LoopContext; loop: LoopSpec },
+  maxTokens: number,
+  turns: readonly Turn[] = context.history,
+): string {
+  const { run, opening, history } = context;
+  const steers = history.flatMap((turn) => turn.notes.flatMap((note) => (note.kind === 'steer' ? note.text : [])));
+  const summary = summaryOf(context);
+  return paragraphs(
+    opening !== null && `The agent's instruction:\n${clipToTokens(opening.instruction, maxTokens / 10)}`,
+    `The goal:\n${clipToTokens([opening?.query ?? loop.redact(run.input), ...steers].join('\n'), maxTokens / 6)}`,
+    summary && `Earlier work:\n${clipToTokens(summary, maxTokens / 4)}`,
+    `Steps:\n${stepsDigest(turns, maxTokens / 2)}`,
+  );
+}

@@ -1,0 +1,97 @@
+// A turn of the history, as messages.
+import type { Call, Note, Turn } from '../../../machines/history.js';
+import type { LoopContext } from '../../../machines/loop/context.js';
+import type { Message, Protocol } from '../../../machines/prompt.js';
+import * as templates from '../../../prompts/engine.generated.js';
+import { THOUGHT_FIELD } from '../../define/action.js';
+import type { LoopSpec } from '../../define/loop.js';
+import { render } from '../../define/template/template.js';
+import { describeActions, describeBlocks } from './actions.js';
+import { clip, defuse, paragraphs, section, textOf } from './text.js';
+
+const MAX_TIMELINE_ENTRY_CHARS = 4_000;
+
+export interface Audience {
+  readonly loop: LoopSpec;
+  readonly model: string;
+  readonly protocol: Protocol;
+  readonly nonce: string;
+}
+
+/** The first user message: what the run starts from, the input, and what `init` and summaries have added. */
+export function openingMessage({ run, opening, background, history }: LoopContext, audience: Audience): Message {
+  const { nonce, protocol, loop } = audience;
+  const { conversation = [], memories = [] } = background;
+  const earlier = conversation.map(({ input, answer }) => `User: ${input}\nYou: ${answer}`).join('\n\n');
+  const notes = history[0]?.notes ?? [];
+  const result = resultOf(notes);
+  const content = paragraphs(
+    memories.length > 0 && section('MEMORY', nonce, memories.join('\n\n')),
+    earlier && section('EARLIER_CONVERSATION', nonce, earlier),
+    section('USER_QUERY', nonce, opening?.query ?? run.input),
+    protocol === 'text' && describeBlocks(loop.standing, nonce),
+    result && section('RESULT', nonce, result),
+    ...remarksOf(notes, audience),
+  );
+  return { role: 'user', content };
+}
+
+export function turnMessages(turn: Turn, audience: Audience): Message[] {
+  const echo = turn.echo?.model === audience.model && { echo: turn.echo.data };
+  const results = turn.calls.map(
+    (_, call) => resultOf(turn.notes.filter((note) => 'call' in note && note.call === call)) || 'Done.',
+  );
+  const remarks = remarksOf(turn.notes, audience);
+
+  if (audience.protocol !== 'tools') {
+    const reply = turn.calls.map((call) => writeCall(call, turn.thought, audience)).join('\n');
+    const told = paragraphs(...results.map((result) => section('RESULT', audience.nonce, result)), ...remarks);
+    return [
+      { role: 'assistant', content: reply, ...echo },
+      { role: 'user', content: told },
+    ];
+  }
+  const calls = turn.calls.map(({ id, action, args }) => ({
+    id,
+    name: action,
+    arguments: defuse(JSON.stringify(args)),
+  }));
+  return [
+    { role: 'assistant', content: defuse(turn.thought), calls, ...echo },
+    ...calls.map(({ id }, index): Message => ({ role: 'tool', callId: id, content: defuse(results[index] ?? '') })),
+    ...(remarks.length > 0 ? [{ role: 'user', content: paragraphs(...remarks) } as const] : []),
+  ];
+}
+
+/** The call as the model should have written it, so that the history teaches the format and never a mistake. */
+function writeCall({ action, args }: Call, thought: string, { loop, protocol, nonce }: Audience): string {
+  const fields: Record<string, unknown> = { '@action': action, ...(thought && { [THOUGHT_FIELD]: thought }), ...args };
+  if (protocol === 'schema') return defuse(JSON.stringify({ call: fields }));
+  let blocks = '';
+  for (const [tag, { param }] of Object.entries(loop.actions.get(action)?.tags ?? {})) {
+    if (typeof fields[param] !== 'string') continue;
+    blocks += `\n${section(tag, nonce, fields[param])}`;
+    delete fields[param];
+  }
+  return defuse(JSON.stringify(fields)) + blocks;
+}
+
+function resultOf(notes: readonly Note[]): string {
+  const lines = notes.flatMap((note) => {
+    if (note.kind === 'feedback') return textOf(note.value);
+    return note.kind === 'timeline' ? `[${note.name}] ${clip(textOf(note.data), MAX_TIMELINE_ENTRY_CHARS)}` : [];
+  });
+  return lines.join('\n');
+}
+
+/** The notes that answer no call. */
+function remarksOf(notes: readonly Note[], { loop, protocol, nonce }: Audience): string[] {
+  return notes.flatMap((note) => {
+    if (note.kind === 'steer') return `The user adds:\n${section('USER_MESSAGE', nonce, note.text)}`;
+    if (note.kind === 'summary') return section('SUMMARY', nonce, render(templates.summary, note));
+    if (note.kind !== 'loaded') return [];
+    const actions = note.actions.flatMap((name) => loop.actions.get(name) ?? []);
+    const blocks = protocol === 'text' && describeBlocks(actions, nonce);
+    return paragraphs(`You can now also use: ${note.actions.join(', ')}.`, describeActions(actions, protocol), blocks);
+  });
+}

@@ -1,0 +1,31 @@
+// How outside text goes into a prompt.
+import type { Json } from '../../../machines/json.js';
+
+/** The start of one of our markers or of a control token such as `<|im_end|>`, and the control tokens of other shapes. */
+const SPECIAL =
+  /<(?=[|｜][^\s>]|\/?(?:s|start_of_turn|end_of_turn|bos|eos|tool_call|tool_response)>|<\/?SYS>>)|\[(?=\/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])/g;
+
+/** Text that can neither close its section nor form a marker or a control token. */
+export function defuse(text: string): string {
+  return text.replace(SPECIAL, '$& ');
+}
+
+export function section(tag: string, nonce: string, text: string): string {
+  return `<|${tag}_${nonce}|>\n${defuse(text)}\n<|${tag}_END_${nonce}|>`;
+}
+
+export function paragraphs(...parts: readonly (string | undefined | false)[]): string {
+  return parts.filter(Boolean).join('\n\n');
+}
+
+export function textOf(value: Json): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+/** Keeps the start and a little of the end, where errors and totals tend to be. */
+export function clip(text: string, maxChars: number): string {
+  if (text.length <= maxChars) return text;
+  const head = text.slice(0, Math.ceil(maxChars * 0.8)).replace(/[\ud800-\udbff]$/, '');
+  const tail = text.slice(text.length - Math.floor(maxChars * 0.2)).replace(/^[\udc00-\udfff]/, '');
+  return `${head} [… ${text.length - head.length - tail.length} characters cut …] ${tail}`;
+}

@@ -1,0 +1,56 @@
+import type { Cursor, Reading } from './cursor.js';
+import { type BlockOpener, readMarker, UNMARKED } from './markers.js';
+import { Spool } from './text-buffer.js';
+
+export type BlockEnding =
+  | { readonly kind: 'closed'; readonly text: string }
+  /** The text ended first. */
+  | { readonly kind: 'open' }
+  /** Its opener came again, so it's unclear where the content starts. */
+  | { readonly kind: 'reopened' }
+  /** The opener was only spoken of. The cursor is back just after it. */
+  | { readonly kind: 'mentioned' }
+  /** It has another nonce, and a block with the right one starts inside it. */
+  | { readonly kind: 'displaced'; readonly by: BlockOpener };
+
+const LINE_BREAK = /\r?\n?/y;
+
+/** Reads a block from just after its opening marker. */
+export function* readBlock(
+  cursor: Cursor,
+  opener: BlockOpener,
+  nonce: string,
+  onText?: (text: string) => void,
+): Reading<BlockEnding> {
+  const closer = `<|${opener.tag}_END_${opener.nonce}|>`;
+  const spool = new Spool(onText);
+  cursor.mark();
+  const firstBreak = yield* cursor.peek(LINE_BREAK);
+  cursor.skip(firstBreak.length);
+  cursor.onPause = (): void => spool.flush(spool.trailingBreak());
+
+  let thinkingEnded = false;
+  // Only the first opener inside can cause a rewind, so no text is read again more than once.
+  let mayBeMention = true;
+  try {
+    while (yield* cursor.readWhile(UNMARKED, spool.add)) {
+      const marker = yield* readMarker(cursor, nonce);
+      if (marker.text === closer) return { kind: 'closed', text: spool.close(spool.trailingBreak()) };
+      if (marker.kind === 'thinkEnd') thinkingEnded = true;
+      if (marker.kind === 'block' && marker.nonce === nonce) {
+        if (mayBeMention && (thinkingEnded || (!firstBreak && spool.trailingBreak() > 0))) {
+          cursor.rewind();
+          return { kind: 'mentioned' };
+        }
+        if (opener.nonce !== nonce) return { kind: 'displaced', by: marker };
+        if (marker.tag === opener.tag) return { kind: 'reopened' };
+        mayBeMention = false;
+      }
+      spool.add(marker.text);
+    }
+    return { kind: 'open' };
+  } finally {
+    cursor.onPause = undefined;
+    cursor.unmark();
+  }
+}

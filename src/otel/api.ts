@@ -1,7 +1,0 @@
-import { importPeer } from '../platform/optional-peer.js';
-
-export const otel: typeof import('@opentelemetry/api') = await importPeer(
-  () => import('@opentelemetry/api'),
-  'loopchart/otel',
-  '@opentelemetry/api',
-);

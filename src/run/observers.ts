@@ -1,0 +1,46 @@
+// Those who only look at a run can't harm it: what they throw is reported, and that is all.
+import type { InspectionEvent } from 'xstate';
+import type { RuntimeOptions } from './options.js';
+import type { Watcher } from './watcher.js';
+
+function report(thrown: unknown): void {
+  console.error('loopchart: an inspector or watcher failed, and the run went on.', thrown);
+}
+
+export function contain<Result>(observe: () => Result): Result | undefined {
+  try {
+    const result = observe();
+    return (result instanceof Promise ? result.catch(report) : result) as Result;
+  } catch (thrown) {
+    report(thrown);
+    return undefined;
+  }
+}
+
+export function containWatcher(watcher: Watcher): Watcher {
+  return {
+    event: watcher.event && ((event) => contain(() => watcher.event?.(event))),
+    checkpoint: watcher.checkpoint && ((checkpoint) => contain(() => watcher.checkpoint?.(checkpoint))),
+    around:
+      watcher.around &&
+      (<Result>(runId: string, work: () => Promise<Result>): Promise<Result> => {
+        // The work's own promise is given back, so a wrapper can neither skip it, repeat it nor change its result.
+        let working: Promise<Result> | undefined;
+        const once = (): Promise<Result> => {
+          working ??= work();
+          return working;
+        };
+        contain(() => void watcher.around?.(runId, once).catch(() => {}));
+        return once();
+      }),
+    parked: () => contain(() => watcher.parked?.()),
+    end: () => contain(() => watcher.end?.()),
+  };
+}
+
+export function inspectorOf(option: RuntimeOptions['inspect']): ((event: InspectionEvent) => void) | undefined {
+  const inspect = option && 'inspect' in option ? option.inspect : option;
+  return (
+    inspect && ((event) => contain(() => (typeof inspect === 'function' ? inspect(event) : inspect.next?.(event))))
+  );
+}

@@ -1,0 +1,77 @@
+import type { InspectionEvent, Observer } from 'xstate';
+import type { JsonObject } from '../../machines/json.js';
+import { either, is, type Rule, type Rules } from '../define/checks.js';
+import type { AnyLoop, Attachment } from '../define/context.js';
+import type { ModelOptions } from '../model/tiers.js';
+import type { ArtifactSink } from '../states/work/env.js';
+import type { Memory } from '../store/memory/memory.js';
+import type { Store } from '../store/store.js';
+import type { Run } from './run.js';
+import type { Watcher } from './watcher.js';
+
+type Inspect = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
+
+/** What a watcher is told of a run before it starts. */
+export interface WatchedRun {
+  readonly run: Run;
+  readonly loop: AnyLoop;
+  readonly options: LiveOptions;
+}
+
+export interface RuntimeOptions extends ModelOptions {
+  readonly store?: Store;
+  /** An XState inspection observer, or an inspector of `@statelyai/inspect`. */
+  readonly inspect?: Inspect | { readonly inspect: Inspect };
+  /** A folder to save artifacts in, or a function that keeps them. They are always in the events too. */
+  readonly artifacts?: string | ArtifactSink;
+  readonly memory?: Memory;
+  /** Writes each turn as Markdown, under `.loopchart/debug` or the folder named. `LOOPCHART_DEBUG=1` does the same. */
+  readonly debug?: boolean | string;
+  /** Each is called for every root run. What a watcher throws is reported, and doesn't disturb the run. */
+  readonly watch?: readonly ((watched: WatchedRun) => Watcher | undefined)[];
+}
+
+/** What is never stored, and so is given again to go on with a run. */
+export interface LiveOptions<Deps = unknown> {
+  readonly deps?: Deps;
+  readonly attachments?: readonly Attachment[];
+  /** Cancels the run. */
+  readonly signal?: AbortSignal;
+}
+
+export interface RunOptions<Vars = object, Deps = unknown, Options = object> extends LiveOptions<Deps> {
+  readonly id?: string;
+  readonly vars?: Partial<Vars>;
+  readonly options?: Partial<Options>;
+  /** Runs with the same thread are one conversation, and go one at a time. */
+  readonly thread?: string;
+  /** Whose memory this run reads and adds to, such as a user's id. Without it, memory is not used. */
+  readonly memoryScope?: string;
+  /** Your own notes on the run. They are stored and listed with it, and never shown to a model. */
+  readonly meta?: JsonObject;
+}
+
+const identifier: Rule = [(value) => typeof value === 'string' && value !== '', 'a string that is not empty'];
+
+export const runtimeRules: Rules<RuntimeOptions> = {
+  model: either(is.object, is.list),
+  models: is.object,
+  store: is.object,
+  inspect: either(is.object, is.function),
+  artifacts: either(is.text, is.function),
+  memory: is.object,
+  debug: either(is.flag, is.text),
+  watch: is.functions,
+};
+
+export const liveRules: Rules<LiveOptions> = { deps: is.anything, attachments: is.list, signal: is.object };
+
+export const runRules: Rules<RunOptions> = {
+  ...liveRules,
+  id: identifier,
+  vars: is.object,
+  options: is.object,
+  thread: identifier,
+  memoryScope: identifier,
+  meta: is.object,
+};

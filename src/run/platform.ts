@@ -1,0 +1,14 @@
+import type { Attachment } from '../define/context.js';
+import type { Precompiled } from '../define/template/precompiled.js';
+import type { Watcher } from './watcher.js';
+
+/** What the core does differently under Node and in a browser. `#platform` picks one. */
+export interface Platform {
+  compileTemplate(source: string): Precompiled;
+  sha256(bytes: ReadableStream<Uint8Array>): Promise<string>;
+  /** The attachment that a stored `ref` stands for. */
+  reopen(ref: string): Attachment | undefined;
+  /** Gives the file's path. */
+  saveArtifact(folder: string, runId: string, name: string, content: string): Promise<string>;
+  debugWatcher(setting: boolean | string | undefined): Watcher | undefined;
+}

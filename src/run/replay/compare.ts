@@ -1,0 +1,90 @@
+// The first thing in which two checkpoints differ, in a user's words.
+import { feedbackOf, lastTurn } from '../../../machines/history.js';
+import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import type { LoopContext } from '../../../machines/loop/context.js';
+import type { LoopSpec } from '../../define/loop.js';
+import { textOf } from '../../model/prompt/text.js';
+import { fieldOf } from '../../store/delta.js';
+import type { Checkpoint } from '../../store/steps.js';
+
+export type Mismatch = { readonly what: string; readonly recorded: Json | undefined; readonly now: Json | undefined };
+
+/** Whether the run would start today as it did then. */
+export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }: Checkpoint): Mismatch | undefined {
+  // A child's depth comes from its parent, and a fork starts with the vars of its turn.
+  const settings = run.parentId ? { ...loop.settings, maxDepth: run.settings.maxDepth } : loop.settings;
+  const given = Object.fromEntries((run.givenVars ?? []).map((key) => [key, vars[key]]));
+  const defaults = phase === 'start' && !run.refusal ? { ...loop.vars, ...given } : vars;
+  return firstMismatch(run.settings, settings, 'the settings') ?? firstMismatch(vars, defaults, 'the default vars');
+}
+
+export function compareCheckpoints(recorded: Checkpoint, now: Checkpoint): Mismatch | undefined {
+  if (recorded.cause !== now.cause) return { what: 'the outcome', recorded: outcomeOf(recorded), now: outcomeOf(now) };
+  const parts = partsOf(now.context);
+  const mismatch = Object.entries(partsOf(recorded.context))
+    .map(([name, part]) => firstMismatch(part, parts[name], name))
+    .find(Boolean);
+  if (mismatch || recorded.phase === now.phase) return mismatch;
+  return { what: 'the next state', recorded: recorded.phase, now: now.phase };
+}
+
+function outcomeOf({ cause, context }: Checkpoint): string {
+  const { attempts, outcome, history } = context;
+  const reasons: Record<string, Json | undefined> = {
+    'llm.failed': attempts.faults.at(-1)?.message,
+    'reply.rejected': attempts.faults.at(-1)?.message,
+    'call.rejected': feedbackOf(lastTurn(history)).at(-1),
+    'handler.failed': feedbackOf(lastTurn(history)).at(-1),
+  };
+  const reason = reasons[cause] ?? outcome?.error?.message;
+  return reason === undefined ? cause : `${cause}: ${textOf(reason)}`;
+}
+
+/** What today's code decides, causes before their effects. Clocks, nonces and stream ids are left out. */
+function partsOf(context: LoopContext): JsonObject {
+  const { opening, prompt, reply, wait, history } = context;
+  return {
+    'the options': context.options,
+    'the instruction': opening?.instruction,
+    'the examples': opening?.examples,
+    'the query': opening?.query,
+    'the prompt': prompt && { messages: prompt.messages, tools: prompt.tools, schema: prompt.schema },
+    'the parsed reply': reply && { calls: reply.calls, thought: reply.thought },
+    'the reason for rejecting the reply': context.attempts.faults.at(-1)?.message,
+    'the action': context.action,
+    'the vars': context.vars,
+    'the result': context.outcome,
+    'the timeline': context.timeline,
+    'the feedback': feedbackOf(lastTurn(history)),
+    'the wait': wait && { ...wait, deadline: wait.deadline !== undefined },
+    'the children': context.children.map((child) =>
+      'seed' in child
+        ? { loop: child.seed.run.loop, input: child.seed.run.input, vars: child.seed.vars, options: child.seed.options }
+        : null,
+    ),
+    'the directions for this turn': context.thisTurn,
+    'the directions for the next turn': context.nextTurn,
+    'the loaded actions': context.loaded,
+    'the history': history,
+    'the guards': context.guards,
+  };
+}
+
+function firstMismatch(
+  recorded: Json | undefined,
+  now: Json | undefined,
+  name: string,
+  path = '',
+): Mismatch | undefined {
+  if (recorded === now) return undefined;
+  const areLists = Array.isArray(recorded) && Array.isArray(now);
+  if (!areLists && !(isJsonObject(recorded) && isJsonObject(now)))
+    return { what: path ? `${name}, at ${path}` : name, recorded, now };
+  const [a, b] = [recorded as JsonObject, now as JsonObject];
+  for (const key of new Set([...Object.keys(a), ...Object.keys(b)])) {
+    const inner = areLists ? `${path}[${key}]` : path ? `${path}.${key}` : key;
+    const mismatch = firstMismatch(fieldOf(a, key), fieldOf(b, key), name, inner);
+    if (mismatch) return mismatch;
+  }
+  return undefined;
+}

@@ -1,0 +1,101 @@
+import type { Message, Prompt, RawReply, Reply } from '../../../machines/prompt.js';
+import type { RunEvent, RunEventOf } from '../../define/events.js';
+import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../../define/model.js';
+import { ModelError } from '../../model/model-error.js';
+import type { Mismatch } from './compare.js';
+
+/** The engine sizes this one's data to the model's window, which isn't recorded. */
+const SIZED_TO_WINDOW = 'summarize_run';
+
+type Attempt = RunEventOf<'forge'>;
+
+/** Says again what the models said in one stage, and notes a forge call that isn't the recorded one. */
+export class RecordedModel implements Model {
+  readonly name: string;
+  readonly protocol: Protocol;
+  /** What was summarised or cut to fit the window is taken from the recording. */
+  readonly contextTokens = Number.MAX_SAFE_INTEGER;
+  readonly #reply: Reply | null;
+  readonly #events: readonly RunEvent[];
+  readonly #attempts: Attempt[];
+  readonly #used = new Set<Attempt>();
+  #mismatch: Mismatch | undefined;
+
+  constructor(prompt: Prompt | null, reply: Reply | null, events: readonly RunEvent[]) {
+    this.name = prompt?.model ?? 'recorded';
+    this.protocol = prompt?.protocol ?? 'text';
+    this.#reply = reply;
+    this.#events = events;
+    this.#attempts = events.filter((event) => event.type === 'forge');
+  }
+
+  get hasForgeReplies(): boolean {
+    return this.#unused() !== undefined;
+  }
+
+  /** Ask once the stage is done. */
+  get mismatch(): Mismatch | undefined {
+    const unused = this.#unused();
+    return this.#mismatch ?? (unused && { what: `the forge call "${unused.name}"`, recorded: 'made', now: 'not made' });
+  }
+
+  async generate(request: ModelRequest, onDelta: (delta: ModelDelta) => void): Promise<ModelEnd> {
+    const { purpose } = request;
+    const { raw, echo } =
+      purpose.kind === 'forge' ? { raw: this.#forge(purpose.name, request), echo: undefined } : (this.#reply as Reply);
+    if (raw.reasoning) onDelta({ type: 'reasoning', text: raw.reasoning });
+    if (raw.text) onDelta({ type: 'text', text: raw.text });
+    for (const [call, { id, name, arguments: text }] of (raw.calls ?? []).entries()) {
+      onDelta({ type: 'call', id, name });
+      onDelta({ type: 'arguments', call, text });
+    }
+    return { finish: raw.finish ?? 'stop', echo };
+  }
+
+  #unused(): Attempt | undefined {
+    return this.#attempts.find((attempt) => !attempt.problem && !this.#used.has(attempt));
+  }
+
+  /** Calls made side by side end in any order, so each is found by what it asked. */
+  #forge(name: string, { messages, nonce }: ModelRequest): RawReply {
+    const task = taskOf(messages, nonce);
+    const named = this.#attempts.filter((attempt) => attempt.name === name);
+    const alike = named.filter((attempt) => name === SIZED_TO_WINDOW || taskOf(attempt.messages, nonce) === task);
+    const accepted = alike.find((attempt) => !attempt.problem && !this.#used.has(attempt));
+    if (accepted) this.#used.add(accepted);
+    const attempt = accepted ?? alike.at(-1);
+    if (attempt && (accepted || attempt.problem)) {
+      if (this.#wasOutage(attempt)) throw new ModelError('fatal', attempt.problem ?? '');
+      return rawOf(attempt);
+    }
+    const other = attempt ? undefined : (named.find((candidate) => !this.#used.has(candidate)) ?? named[0]);
+    if (name !== SIZED_TO_WINDOW) {
+      this.#mismatch ??= other
+        ? { what: `the prompt of the forge call "${name}"`, recorded: taskOf(other.messages, nonce), now: task }
+        : {
+            what: `the forge call "${name}"`,
+            recorded: attempt ? 'its reply was accepted' : 'not made',
+            now: attempt ? 'made again, or its reply is rejected' : 'made',
+          };
+    }
+    throw new ModelError('fatal', `The recording has no reply for the forge call "${name}".`);
+  }
+
+  #wasOutage({ problem }: Attempt): boolean {
+    return this.#events.some((event) => event.type === 'model.call' && event.error && event.error.message === problem);
+  }
+}
+
+/** The data and the prompt: what the caller wrote, which is the same under every protocol and window. */
+function taskOf(messages: readonly Message[], nonce: string): string {
+  const text = messages.at(-1)?.content ?? '';
+  const data = text.indexOf(`<|DATA_${nonce}|>`);
+  return text.slice(data >= 0 ? data : text.indexOf(`<|FORGE_${nonce}|>`), text.indexOf(`<|FORGE_END_${nonce}|>`));
+}
+
+/** A tool call is recorded as `name(arguments)`, after any text. */
+function rawOf({ name, reply }: Attempt): RawReply {
+  const start = `\n${reply}`.indexOf(`\n${name}(`);
+  if (start < 0 || !reply.endsWith(')')) return { text: reply };
+  return { text: '', calls: [{ id: name, name, arguments: reply.slice(start + name.length + 1, -1) }] };
+}

@@ -1,0 +1,149 @@
+import { lastTurn } from '../../../machines/history.js';
+import type { LoopContext } from '../../../machines/loop/context.js';
+import { checkConfig, either, is, type Rules } from '../../define/checks.js';
+import type { AnyLoop, Attachment } from '../../define/context.js';
+import { failureOf } from '../../define/json/failure.js';
+import { type LoopSpec, loopSpecOf } from '../../define/loop.js';
+import { lineageOf } from '../../states/work/env.js';
+import type { Checkpoint } from '../../store/steps.js';
+import { standingOf } from '../../store/steps.js';
+import type { StoredRun } from '../../store/store.js';
+import { reattach } from '../resume/attachments.js';
+import { checkSameLoop } from '../resume/compatible.js';
+import { compareStarts, type Mismatch } from './compare.js';
+import { type Move, movesOf } from './moves.js';
+import { redo, type Studio } from './redo.js';
+import { type NotRerun, type ReplayReport, reportOf } from './report.js';
+
+export interface ReplayOptions<Deps = unknown> {
+  /** For verifiers, approval rules and whatever is re-run. */
+  readonly deps?: Deps;
+  readonly attachments?: readonly Attachment[];
+  /** The actions and hooks to run again, side effects and all; `true` for every one. */
+  readonly rerun?: boolean | readonly string[];
+}
+
+const rules: Rules<ReplayOptions> = { deps: is.anything, attachments: is.list, rerun: either(is.flag, is.list) };
+
+const HOOKS = ['init', 'join', 'postIteration', 'finalize'];
+/** The other stages hold none of a loop's code: they are a person's answer, or the engine's own judges. */
+const STAGES_REDONE = ['start', 'prompt', 'llm', 'verify', 'handle', ...HOOKS];
+/** These came from outside, or from the size of the model's window. */
+const CAUSES_TAKEN = ['run.restored', 'xstate.init', 'cancel', 'budget.expired', 'prompt.overflowed', 'prompt.failed'];
+
+/** Takes a stored run through today's code, with no model, and reports the first step that differs. */
+export async function replay<Deps>(
+  loop: AnyLoop<unknown, Deps, unknown>,
+  stored: StoredRun,
+  options: ReplayOptions<NoInfer<Deps>> = {},
+): Promise<ReplayReport> {
+  checkConfig('replay', options, rules);
+  if (!Array.isArray(stored?.steps) || stored.steps.length === 0)
+    throw new TypeError('replay needs a stored run, as store.read(id) or parseRun(text) gives.');
+  const { deps, rerun = false } = options;
+  const root = loopSpecOf(loop);
+  const { context } = standingOf(stored.steps)[0] as Checkpoint;
+  checkSameLoop(root, context);
+  if (typeof rerun !== 'boolean') checkNames(root, rerun);
+  const attachments = await attachmentsOf(context, options.attachments);
+  const studio: Studio = { root, deps, attachments, wasOffline: wasOffline(root, stored) };
+
+  const notRerun = new Map<string, NotRerun>();
+  let steps = 0;
+  async function check(move: Move): Promise<Mismatch | undefined> {
+    const { from, to } = move;
+    if (!from) return checkStart(root, to);
+    if (!isRedone(from, to)) return undefined;
+    const spec = lineageOf(root, from.context).at(-1) as LoopSpec;
+    const name = effectOf(spec, from);
+    if (name !== undefined && rerun !== true && !(rerun || []).includes(name)) {
+      const key = `${spec.name} ${name}`;
+      notRerun.set(key, { loop: spec.name, name, times: (notRerun.get(key)?.times ?? 0) + 1 });
+      return undefined;
+    }
+    const mismatch = await redo(from, move, studio);
+    if (!mismatch) steps++;
+    return mismatch;
+  }
+
+  for (const move of movesOf(stored.steps)) {
+    const mismatch = await check(move);
+    if (!mismatch) continue;
+    const { phase, context: at } = move.from ?? move.to;
+    const place = { runId: at.run.id, loop: at.run.loop, turn: at.iteration, stage: phase };
+    return reportOf(context.run.id, steps, [...notRerun.values()], { ...place, ...mismatch });
+  }
+  return reportOf(context.run.id, steps, [...notRerun.values()]);
+}
+
+function checkStart(root: LoopSpec, first: Checkpoint): Mismatch | undefined {
+  let loop: LoopSpec;
+  try {
+    loop = lineageOf(root, first.context).at(-1) as LoopSpec;
+  } catch (thrown) {
+    return { what: 'the child loop', recorded: first.context.run.loop, now: failureOf(thrown).message };
+  }
+  return compareStarts(loop, first);
+}
+
+function isRedone(from: Checkpoint, to: Checkpoint): boolean {
+  // A request that failed left no whole reply to read again.
+  if (from.phase === 'llm' && !to.context.reply?.raw.finish) return false;
+  return STAGES_REDONE.includes(from.phase) && !CAUSES_TAKEN.includes(to.cause);
+}
+
+/** The name of the action or the hook that this stage would run, unless it is the engine's own and so has no effect. */
+function effectOf({ actions, config, ...loop }: LoopSpec, { phase, context }: Checkpoint): string | undefined {
+  const action = actions.get(lastTurn(context.history).calls[context.call]?.action ?? '');
+  switch (phase) {
+    case 'handle':
+      return !action?.child && config.actions?.some(({ name }) => name === action?.name) ? action?.name : undefined;
+    case 'join':
+      return action?.join ? action.name : config.join && phase;
+    case 'init':
+      return config.init && phase;
+    case 'postIteration':
+    case 'finalize':
+      return loop[phase].length > 0 ? phase : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function treeOf(root: LoopSpec): LoopSpec[] {
+  const loops = new Set([root]);
+  for (const loop of loops) for (const child of loop.children.values()) loops.add(child);
+  return [...loops];
+}
+
+function checkNames(root: LoopSpec, rerun: readonly string[]): void {
+  const known = new Set([...treeOf(root).flatMap((loop) => [...loop.actions.keys()]), ...HOOKS]);
+  const stray = rerun.find((name) => !known.has(name));
+  if (stray !== undefined)
+    throw new TypeError(`"rerun" names "${stray}", which is no action or hook. Use any of: ${[...known].join(', ')}.`);
+}
+
+function wasOffline(root: LoopSpec, { steps }: StoredRun): boolean {
+  const names = treeOf(root).flatMap(({ config }) => config.offlineModel?.name ?? []);
+  return (
+    names.length > 0 &&
+    steps.every(({ events }) => events.every((event) => event.type !== 'model.call' || names.includes(event.model)))
+  );
+}
+
+/** Prompts need only the names, so a file that is gone is an error only for code that opens it. */
+async function attachmentsOf(
+  { background: { attachments: records } }: LoopContext,
+  given: readonly Attachment[] | undefined,
+): Promise<readonly Attachment[]> {
+  if (!records) return given ?? [];
+  try {
+    return await reattach(records, given);
+  } catch (thrown) {
+    if (given) throw thrown;
+    const open = (): never => {
+      throw thrown;
+    };
+    return records.map(({ name, ref }) => ({ name, ref, open }));
+  }
+}

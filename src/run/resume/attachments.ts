@@ -1,0 +1,45 @@
+// A store keeps an attachment's name, path and hash, never its bytes.
+import { platform } from '#platform';
+import type { AttachmentRecord } from '../../../machines/loop/context.js';
+import type { Attachment } from '../../define/context.js';
+import { withoutUndefined } from '../../define/json/copy.js';
+import { failureOf } from '../../define/json/failure.js';
+import { recordOf } from '../../states/start.js';
+import { MismatchError } from './compatible.js';
+
+/** What is known of an attachment before the run's first stage has read it. */
+export function unreadRecordOf({ name, ref }: Attachment): AttachmentRecord {
+  return withoutUndefined({ name, ref, sha256: '' });
+}
+
+/** The attachments that the run started with: those given again, else the files at the stored paths. */
+export async function reattach(
+  records: readonly AttachmentRecord[],
+  given: readonly Attachment[] | undefined,
+): Promise<Attachment[]> {
+  const unused = [...(given ?? [])];
+  const attachments: Attachment[] = [];
+  for (const record of records) {
+    const index = unused.findIndex(({ name }) => name === record.name);
+    const { attachment, sha256 } = await read(record, index >= 0 ? unused.splice(index, 1)[0] : undefined);
+    if (record.sha256 !== '' && sha256 !== record.sha256)
+      throw new MismatchError(`The attachment "${record.name}" has changed since the run started.`);
+    attachments.push({ name: record.name, ref: attachment.ref, open: () => attachment.open() });
+  }
+  return attachments;
+}
+
+async function read(
+  { name, ref }: AttachmentRecord,
+  given: Attachment | undefined,
+): Promise<{ attachment: Attachment; sha256: string }> {
+  try {
+    const attachment = given ?? (ref && platform.reopen(ref));
+    if (!attachment) throw new Error('it is not a file');
+    return { attachment, sha256: (await recordOf(attachment)).sha256 };
+  } catch (thrown) {
+    throw new MismatchError(
+      `The run needs its attachment "${name}", which can't be opened (${failureOf(thrown).message}). Give it again in "attachments".`,
+    );
+  }
+}

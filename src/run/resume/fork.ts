@@ -1,0 +1,73 @@
+import type { JsonObject } from '../../../machines/json.js';
+import type { LoopContext, RunFacts } from '../../../machines/loop/context.js';
+import { own } from '../../define/json/copy.js';
+import type { Checkpoint } from '../../store/steps.js';
+import { checkpointsOf, standingOf } from '../../store/steps.js';
+import type { Step, StoredRun } from '../../store/store.js';
+
+export interface ForkPoint<Vars = JsonObject> {
+  /** The turn to take again, from 1. */
+  readonly turn: number;
+  /** The child whose turn that is; the root unless set. */
+  readonly runId?: string;
+  /** A patch on that run's vars. */
+  readonly vars?: Partial<Vars>;
+  /** Stands in for the model's reply in that turn. Text is read as under the `text` protocol. */
+  readonly reply?: string | { readonly action: string; readonly params?: JsonObject };
+  /** A patch on the original's `meta`. */
+  readonly meta?: JsonObject;
+}
+
+/** The tree as it stood when that turn began, edited, and under a new root id. */
+export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
+  const { turn, runId = summary.id, vars, reply } = point;
+  const meta = own<JsonObject>({ ...point.meta, forkOf: { runId, turn } }, 'meta');
+  if (reply !== undefined && typeof reply !== 'string' && typeof reply?.action !== 'string')
+    throw new TypeError('The "reply" of a fork is a text, or { action, params }.');
+  const past = stepsUntil(steps, runId, turn);
+  const laterBy = Date.now() - (past.at(-1) as Step).at;
+
+  const rename = (old: string): string => id + old.slice(summary.id.length);
+  // A fork is an experiment, so it leaves the original's thread and memory alone.
+  const renamed = ({ thread: _thread, memoryScope: _scope, ...run }: RunFacts): RunFacts => ({
+    ...run,
+    id: rename(run.id),
+    ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, ...meta } }),
+  });
+  const edited = (context: LoopContext): Partial<LoopContext> => ({
+    vars: own({ ...context.vars, ...vars }, 'vars'),
+    thisTurn: {
+      ...context.thisTurn,
+      ...(reply !== undefined && {
+        reply: typeof reply === 'string' ? reply : JSON.stringify({ '@action': reply.action, ...reply.params }),
+      }),
+    },
+  });
+
+  return standingOf(past).map(({ context, ...checkpoint }) => ({
+    ...checkpoint,
+    context: {
+      ...context,
+      run: renamed(context.run),
+      wait: context.wait && {
+        ...context.wait,
+        waitId: rename(context.wait.waitId),
+        // A sibling's wait has as much time left as it had then.
+        ...(context.wait.deadline !== undefined && { deadline: context.wait.deadline + laterBy }),
+      },
+      children: context.children.map((child) =>
+        'seed' in child ? { seed: { ...child.seed, run: renamed(child.seed.run) } } : child,
+      ),
+      ...(context.run.id === runId && edited(context)),
+    },
+  }));
+}
+
+function stepsUntil(steps: readonly Step[], runId: string, turn: number): Step[] {
+  let count = 0;
+  for (const { phase, context } of checkpointsOf(steps)) {
+    count++;
+    if (phase === 'prompt' && context.run.id === runId && context.iteration === turn) return steps.slice(0, count);
+  }
+  throw new RangeError(`The run "${runId}" has no turn ${turn}.`);
+}

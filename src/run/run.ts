@@ -1,0 +1,67 @@
+import type { Observable } from 'rxjs';
+import type { Json, JsonObject } from '../../machines/json.js';
+import type { RunResult } from '../../machines/outcome.js';
+import type { RunEvent } from '../define/events.js';
+import type { WaitResponse } from '../states/work/perform.js';
+import type { LoopActor } from './session/actor.js';
+import type { Session, Waiting } from './session/session.js';
+import type { OpenWait } from './session/waits.js';
+
+export interface Run<Vars = JsonObject, Output = Json> {
+  readonly id: string;
+  readonly loop: string;
+  /** Never rejects. */
+  readonly result: Promise<RunResult<Vars, Output>>;
+  /** The result, or the open waits as soon as the run can only wait. Read it again after answering one. */
+  readonly settled: Promise<RunResult<Vars, Output> | Waiting>;
+  /** This run's events and its descendants'. It doesn't replay: subscribe in the tick that made the run. */
+  readonly events$: Observable<RunEvent>;
+  readonly actor: LoopActor;
+  readonly waits: readonly OpenWait[];
+  cancel(): void;
+  /** Adds a user message to the next turn, also of the children at work. False if the run is already ending. */
+  steer(text: string): boolean;
+  /** Throws if the wait is unknown or already answered, or if the response is of the wrong kind. */
+  respond(waitId: string, response: WaitResponse): void;
+  /** Lets go of the run without ending it, as a crash would. A stored run can be resumed. */
+  detach(): void;
+}
+
+export class SessionRun implements Run {
+  readonly id: string;
+  readonly loop: string;
+  readonly #session: Session;
+
+  constructor(session: Session) {
+    const { run } = session.actor.getSnapshot().context;
+    this.id = run.id;
+    this.loop = run.loop;
+    this.#session = session;
+  }
+
+  get result(): Run['result'] {
+    return this.#session.result;
+  }
+
+  get settled(): Run['settled'] {
+    return this.#session.settled;
+  }
+
+  get events$(): Run['events$'] {
+    return this.#session.audience.events$;
+  }
+
+  get actor(): LoopActor {
+    return this.#session.actor;
+  }
+
+  get waits(): readonly OpenWait[] {
+    return this.#session.waits.open;
+  }
+
+  // Bound, so that they can be handed to a button or a signal as they are.
+  readonly cancel = (): void => this.#session.cancel();
+  readonly steer = (text: string): boolean => this.#session.steer(String(text));
+  readonly respond = (waitId: string, response: WaitResponse): void => this.#session.respond(waitId, response);
+  readonly detach = (): void => this.#session.detach();
+}

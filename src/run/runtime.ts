@@ -1,0 +1,123 @@
+import { checkConfig, is } from '../define/checks.js';
+import type { AnyLoop, Forge } from '../define/context.js';
+import { own } from '../define/json/copy.js';
+import { loopSpecOf } from '../define/loop.js';
+import { forge } from '../model/forge/forge.js';
+import type { WaitResponse } from '../states/work/perform.js';
+import { randomId, seedOf } from '../states/work/run-start.js';
+import type { StoredRun } from '../store/store.js';
+import { Launcher } from './launch.js';
+import {
+  type LiveOptions,
+  liveRules,
+  type RunOptions,
+  type RuntimeOptions,
+  runRules,
+  runtimeRules,
+} from './options.js';
+import type { ForkPoint } from './resume/fork.js';
+import { StoredRuns } from './resume/stored-runs.js';
+import type { Run } from './run.js';
+
+const ID_LENGTH = 14;
+const FORGE_ATTEMPTS = 5;
+
+export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Vars>, LiveOptions<Deps> {
+  /** The new run's id. */
+  readonly id?: string;
+}
+
+export interface Runtime {
+  /** Gives the run at once, and starts it after the current tick. */
+  run<Vars, Deps, Options, Output>(
+    loop: AnyLoop<Vars, Deps, Options, Output>,
+    input?: string,
+    options?: RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
+  ): Run<Vars, Output>;
+  /** Goes on with a stored run. For one that has ended, it gives the stored result. */
+  resume<Vars, Deps, Output>(
+    loop: AnyLoop<Vars, Deps, unknown, Output>,
+    id: string,
+    options?: LiveOptions<NoInfer<Deps>>,
+  ): Promise<Run<Vars, Output>>;
+  /** Answers a stored run's wait, from any process. `loop` is the root's. */
+  respond<Vars, Deps, Output>(
+    loop: AnyLoop<Vars, Deps, unknown, Output>,
+    runId: string,
+    waitId: string,
+    response: WaitResponse,
+    options?: LiveOptions<NoInfer<Deps>>,
+  ): Promise<Run<Vars, Output>>;
+  /** Starts a new run from a past turn of another, which stays as it is. */
+  fork<Vars, Deps, Output>(
+    loop: AnyLoop<Vars, Deps, unknown, Output>,
+    source: string | StoredRun,
+    options: ForkOptions<NoInfer<Vars>, NoInfer<Deps>>,
+  ): Promise<Run<Vars, Output>>;
+  readonly forge: Forge;
+}
+
+const forkRules = {
+  ...liveRules,
+  id: runRules.id,
+  turn: is.count,
+  runId: is.text,
+  vars: is.object,
+  reply: is.anything,
+  meta: is.object,
+};
+
+export function createRuntime(options: RuntimeOptions = {}): Runtime {
+  checkConfig('createRuntime', options, runtimeRules);
+  checkConfig('The "models" of createRuntime', options.models ?? {}, {
+    speed: runtimeRules.model,
+    quality: runtimeRules.model,
+  });
+  const launcher = new Launcher(options);
+  const runs = new StoredRuns(options.store, launcher);
+
+  // The engine handles every loop alike. A run's own types come from the interface.
+  const untyped = {
+    run(loop: AnyLoop, input = '', runOptions: RunOptions = {}): Run {
+      checkConfig('runtime.run', runOptions, runRules);
+      const { id = randomId(ID_LENGTH), deps, attachments, signal, meta, ...rest } = runOptions;
+      const root = seedOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && own(meta, 'meta') });
+      return runs.launch({ loop, root, live: { deps, attachments, signal } }).run;
+    },
+    async resume(loop: AnyLoop, id: string, live: LiveOptions = {}): Promise<Run> {
+      checkConfig('runtime.resume', live, liveRules);
+      return runs.resume(loop, id, live);
+    },
+    async respond(
+      loop: AnyLoop,
+      runId: string,
+      waitId: string,
+      response: WaitResponse,
+      live: LiveOptions = {},
+    ): Promise<Run> {
+      checkConfig('runtime.respond', live, liveRules);
+      return runs.respond(loop, runId, waitId, response, live);
+    },
+    async fork(loop: AnyLoop, source: string | StoredRun, forkOptions: ForkOptions): Promise<Run> {
+      checkConfig('runtime.fork', forkOptions, forkRules, ['turn']);
+      const { id = randomId(ID_LENGTH), deps, attachments, signal, ...point } = forkOptions;
+      return runs.fork(loop, source, point, id, { deps, attachments, signal });
+    },
+  };
+
+  return {
+    ...(untyped as unknown as Omit<Runtime, 'forge'>),
+    forge: (request) =>
+      forge(request, {
+        tiers: launcher.tiers,
+        nonce: randomId(8),
+        maxAttempts: FORGE_ATTEMPTS,
+        timeline: [],
+        memories: [],
+        signal: new AbortController().signal,
+        emit: () => {},
+        spend: () => {},
+        isOverBudget: () => false,
+      }),
+  };
+}

@@ -1,0 +1,72 @@
+import type { Observable } from 'rxjs';
+// The package's index would load every operator.
+import { Subject } from 'rxjs/internal/Subject';
+import type { LoopContext } from '../../../machines/loop/context.js';
+import type { EventBody, RunEvent } from '../../define/events.js';
+import type { Checkpoint } from '../../store/steps.js';
+import type { Watcher } from '../watcher.js';
+
+/** Everyone who follows a session: its watchers, and the subscribers of `events$`. */
+export class Audience {
+  readonly watchers: Watcher[] = [];
+  readonly #subject = new Subject<RunEvent>();
+  /** Events that a listener caused while it was being given another. They wait, so that all see one order. */
+  readonly #queue: RunEvent[] = [];
+  #seq: number;
+
+  constructor(seq: number) {
+    this.#seq = seq;
+  }
+
+  get events$(): Observable<RunEvent> {
+    return this.#subject.asObservable();
+  }
+
+  publish(body: EventBody, { run, iteration }: LoopContext): void {
+    const event: Record<string, unknown> = {
+      type: body.type,
+      seq: this.#seq++,
+      at: Date.now(),
+      runId: run.id,
+      loop: run.loop,
+      iteration,
+      depth: run.ancestors.length,
+    };
+    if (run.parentId) event.parentId = run.parentId;
+    for (const key in body) {
+      const value = body[key as keyof EventBody];
+      if (value !== undefined) event[key] = value;
+    }
+    const isNested = this.#queue.push(event as unknown as RunEvent) > 1;
+    for (const watcher of this.watchers) watcher.event?.(event as unknown as RunEvent);
+    if (isNested) return;
+    for (const next of this.#queue) this.#subject.next(next);
+    this.#queue.length = 0;
+  }
+
+  checkpoint(checkpoint: Checkpoint): Promise<unknown> | undefined {
+    let held: Promise<unknown> | undefined;
+    for (const watcher of this.watchers) {
+      const hold = watcher.checkpoint?.(checkpoint);
+      if (hold) held = held ? Promise.all([held, hold]) : hold;
+    }
+    return held;
+  }
+
+  around<Result>(runId: string, work: () => Promise<Result>): Promise<Result> {
+    return this.watchers.reduce(
+      (inner, watcher) => (watcher.around ? () => watcher.around?.(runId, inner) ?? inner() : inner),
+      work,
+    )();
+  }
+
+  parked(): Promise<unknown> {
+    return Promise.all(this.watchers.map((watcher) => watcher.parked?.()));
+  }
+
+  /** The run's end is already committed, so a watcher that fails here changes nothing. */
+  async end(): Promise<void> {
+    await Promise.allSettled(this.watchers.splice(0).map((watcher) => watcher.end?.()));
+    this.#subject.complete();
+  }
+}

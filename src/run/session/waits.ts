@@ -1,0 +1,111 @@
+import type { Wait } from '../../../machines/loop/context.js';
+import { checkOp } from '../../define/check-op.js';
+import { MAX_TIMER_MS } from '../../define/checks.js';
+import type { WaitResponse } from '../../states/work/perform.js';
+
+/** An open wait, and the run that it belongs to. */
+export type OpenWait = Wait & { readonly runId: string; readonly loop: string };
+
+export class RespondError extends Error {
+  override readonly name = 'RespondError';
+}
+
+export function noSuchWait(waitId: string): RespondError {
+  return new RespondError(`No wait "${waitId}" is open: it is unknown, or has been answered already.`);
+}
+
+/** Throws unless this response may answer this wait now. */
+export function checkResponse(wait: Wait, response: WaitResponse): WaitResponse {
+  const given = Object(response) as Record<string, unknown>;
+  const keys = Object.keys(given);
+  if (isPastDeadline(wait)) throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`);
+  if (wait.kind === 'approval') {
+    const { approved, reason = '' } = given;
+    // Nothing else may ride along: an approval covers exactly the params that were shown.
+    if (
+      typeof approved === 'boolean' &&
+      typeof reason === 'string' &&
+      keys.every((key) => key === 'approved' || key === 'reason')
+    )
+      return { approved, reason };
+    throw new RespondError(
+      `The wait "${wait.waitId}" is an approval. Answer it with { approved, reason? } and nothing else.`,
+    );
+  }
+  if (keys.length === 1 && typeof given.text === 'string') return { text: given.text };
+  if (keys.includes('type')) return checkOp(response, 'The response');
+  throw new RespondError(`The wait "${wait.waitId}" is a ${wait.kind}. Answer it with { text } or an op.`);
+}
+
+type Entry = { wait: OpenWait; response?: WaitResponse; wake?: () => void };
+
+function isOver({ wait, response }: Entry): boolean {
+  return response !== undefined || isPastDeadline(wait);
+}
+
+function isPastDeadline({ deadline }: Wait): boolean {
+  return deadline !== undefined && Date.now() > deadline;
+}
+
+/** A session's open waits. Each takes one answer, which may come before its run is ready for it. */
+export class Waits {
+  readonly #entries = new Map<string, Entry>();
+
+  get open(): OpenWait[] {
+    return [...this.#entries.values()].flatMap((entry) => (isOver(entry) ? [] : entry.wait));
+  }
+
+  /** Some run is about to go on. */
+  get anyIsOver(): boolean {
+    return [...this.#entries.values()].some(isOver);
+  }
+
+  add(wait: OpenWait): void {
+    if (!this.#entries.has(wait.waitId)) this.#entries.set(wait.waitId, { wait });
+  }
+
+  delete(waitId: string): void {
+    this.#entries.delete(waitId);
+  }
+
+  isAnswered(waitId: string): boolean {
+    return this.#entries.get(waitId)?.response !== undefined;
+  }
+
+  respond(waitId: string, response: WaitResponse): void {
+    const entry = this.#entries.get(waitId);
+    if (!entry || entry.response) throw noSuchWait(waitId);
+    entry.response = checkResponse(entry.wait, response);
+    entry.wake?.();
+  }
+
+  /** Gives the response, or nothing at the deadline or on an abort. */
+  until({ waitId, deadline }: Wait, signal: AbortSignal): Promise<WaitResponse | undefined> {
+    const entry = this.#entries.get(waitId);
+    if (!entry || signal.aborted) return Promise.resolve(undefined);
+    return new Promise((resolve) => {
+      let timer: ReturnType<typeof setTimeout> | undefined;
+      const finish = (): void => {
+        clearTimeout(timer);
+        signal.removeEventListener('abort', finish);
+        this.#entries.delete(waitId);
+        resolve(entry.response);
+      };
+      // A deadline may lie further off than one timer reaches.
+      const arm = (left: number): void => {
+        timer =
+          left > MAX_TIMER_MS
+            ? setTimeout(() => arm(left - MAX_TIMER_MS), MAX_TIMER_MS)
+            : setTimeout(finish, Math.max(0, left));
+      };
+      // Whoever answers gets the rest of its tick to subscribe.
+      entry.wake = () => {
+        clearTimeout(timer);
+        arm(0);
+      };
+      signal.addEventListener('abort', finish);
+      if (entry.response) arm(0);
+      else if (deadline !== undefined) arm(deadline - Date.now());
+    });
+  }
+}

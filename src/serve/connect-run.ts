@@ -1,0 +1,96 @@
+import type { Observable } from 'rxjs';
+import { Subject } from 'rxjs/internal/Subject';
+import type { Json, JsonObject } from '../../machines/json.js';
+import { failureOf } from '../define/json/failure.js';
+import type { Command, RemoteEvent, Reply } from './protocol.js';
+import { RemoteError, receive, refusalOf } from './receive.js';
+import { emptyView, type ViewedResult } from './view.js';
+import { ViewBuilder } from './view-builder.js';
+
+const MAX_RETRIES = 30;
+
+export interface ConnectOptions {
+  /** Sent with every request. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Makes the requests: to renew a token, say, or to send cookies to another origin. */
+  readonly fetch?: (url: string | URL, init: RequestInit) => Promise<Response>;
+  /** How many times in a row to try a server that is out of reach. */
+  readonly maxRetries?: number;
+}
+
+export interface RemoteRun<Vars = JsonObject, Output = Json> {
+  /** Completes after the root's `run.end`, and fails if the run is out of reach. It doesn't replay: subscribe at once. */
+  readonly events$: Observable<RemoteEvent>;
+  /** True when a connection opens, false when it drops. */
+  readonly connected$: Observable<boolean>;
+  /** Never rejects. If this client loses the run, or lets go of it, the `reason` is `detached`. */
+  readonly result: Promise<ViewedResult<Vars, Output>>;
+  cancel(): Promise<void>;
+  /** False if the run is already ending. */
+  steer(text: string): Promise<boolean>;
+  /** Rejects with a `RemoteError` if the server refuses the reply. */
+  respond(waitId: string, reply: Reply): Promise<void>;
+  /** Stops listening. The run goes on. */
+  detach(): void;
+}
+
+/** Follows the run that `serveRun` offers at this URL. `Vars` are the exposed ones. */
+export function connectRun<Vars = JsonObject, Output = Json>(
+  url: string | URL,
+  { headers, fetch: send = (...request) => fetch(...request), maxRetries = MAX_RETRIES }: ConnectOptions = {},
+): RemoteRun<Vars, Output> {
+  const events = new Subject<RemoteEvent>();
+  const connected = new Subject<boolean>();
+  const listening = new AbortController();
+  const builder = new ViewBuilder(emptyView);
+  let root = { runId: '', loop: '' };
+
+  const request = (init: RequestInit): Promise<Response> =>
+    send(url, { ...init, headers: { ...headers, ...init.headers } });
+
+  function onEvent(event: RemoteEvent): void {
+    builder.apply(event);
+    if (event.depth === 0) root = { runId: event.runId, loop: event.loop };
+    events.next(event);
+    const isLast = event.type === 'snapshot' ? event.view.result : event.type === 'run.end' && event.depth === 0;
+    if (isLast) listening.abort();
+  }
+
+  async function follow(): Promise<ViewedResult> {
+    let failure: unknown = new RemoteError('This client let go of the run before it ended.');
+    try {
+      const onConnection = (isOpen: boolean): void => connected.next(isOpen);
+      await receive({ request, onEvent, onConnection, maxRetries, signal: listening.signal });
+      events.complete();
+    } catch (thrown) {
+      failure = thrown;
+      events.error(thrown);
+    }
+    connected.complete();
+    const { result, vars = {}, iteration: iterations } = builder.view;
+    return result ?? { ...root, status: 'failed', reason: 'detached', error: failureOf(failure), vars, iterations };
+  }
+
+  async function command(body: Command): Promise<void> {
+    const response = await request({
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify(body),
+    });
+    if (!response.ok) throw await refusalOf(response);
+  }
+
+  return {
+    events$: events.asObservable(),
+    connected$: connected.asObservable(),
+    result: follow() as Promise<ViewedResult<Vars, Output>>,
+    cancel: () => command({ type: 'cancel' }),
+    steer: (text) =>
+      command({ type: 'steer', text }).then(
+        () => true,
+        (thrown: unknown) => (thrown instanceof RemoteError && thrown.status === 409 ? false : Promise.reject(thrown)),
+      ),
+    respond: (waitId, response) => command({ type: 'respond', waitId, response }),
+    detach: () => listening.abort(),
+  };
+}

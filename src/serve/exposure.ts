@@ -1,0 +1,165 @@
+// Decides what of a run a browser may see.
+import type { JsonObject } from '../../machines/json.js';
+import type { Wait } from '../../machines/loop/context.js';
+import type { Failure, Outcome } from '../../machines/outcome.js';
+import { checkConfig, DefinitionError, is, type Rules } from '../define/checks.js';
+import { ANSWER_NODE, type Envelope, type RunEvent, type RunEventOf } from '../define/events.js';
+import type { Run } from '../run/run.js';
+import type { RemoteEvent } from './protocol.js';
+import { type RunView, type ViewedResult, viewOf } from './view.js';
+
+/** Every event but the streams', which go by node, and `forge`, whose prompts hold whatever vars were put in them. */
+const EXPOSABLE = [
+  ...['run.start', 'state', 'prompt', 'action', 'action.failed', 'op', 'retry', 'timeline', 'status', 'warning'],
+  ...['steer', 'artifact', 'reference', 'compaction', 'spin', 'verification', 'reflection', 'perception'],
+  ...['child.start', 'child.end', 'wait', 'wait.end', 'model.call', 'usage', 'result', 'run.end'],
+] as const satisfies readonly RunEvent['type'][];
+
+const HIDDEN_ERROR: Failure = { name: 'Error', message: 'Something went wrong on the server.' };
+const HIDDEN_ANSWER = 'The run stopped before it had an answer.';
+const QUOTE_LETTERS = 16;
+
+export interface Expose<Vars = JsonObject> {
+  /** The root's vars to send, at the start and as they change. No event carries any other. */
+  readonly vars?: readonly (keyof Vars & string)[];
+  /** The events to send in full, children's too. */
+  readonly events?: readonly (typeof EXPOSABLE)[number][];
+  /** The nodes whose streams to send, children's too. */
+  readonly streams?: readonly string[];
+  /** Sends the result's `output`. */
+  readonly output?: boolean;
+  /** Sends errors as they are, and the answers of failed runs that may tell of them. */
+  readonly errors?: boolean;
+}
+
+const rules: Rules<Expose> = { vars: is.names, events: is.names, streams: is.names, output: is.flag, errors: is.flag };
+
+export class Exposure {
+  readonly #run: Run;
+  readonly #expose: Expose;
+  readonly #events: ReadonlySet<string>;
+  readonly #startingVars: JsonObject;
+  #hasFailed = false;
+
+  constructor(run: Run, expose: Expose) {
+    checkConfig('The "expose" of serveRun', expose, rules);
+    const unknown = expose.events?.find((type) => !EXPOSABLE.includes(type));
+    if (unknown !== undefined)
+      throw new DefinitionError(
+        `serveRun can't expose the event "${unknown}". Name a stream's node in "streams", or use one of: ${EXPOSABLE.join(', ')}.`,
+      );
+    this.#run = run;
+    this.#expose = expose;
+    this.#events = new Set(expose.events);
+    this.#startingVars = this.#vars(run.actor.getSnapshot().context.vars);
+  }
+
+  /** The run as it stands. */
+  view(): RunView {
+    const view = viewOf(this.#run);
+    return { ...view, vars: this.#vars(view.vars), waits: view.waits.map((wait) => this.#wait(wait)) };
+  }
+
+  result(result: ViewedResult, depth = 0): ViewedResult {
+    const { runId, loop, status, reason, iterations, answer, output, note, usage, error, vars } = result;
+    const inFull = this.#events.has('result');
+    return {
+      ...{ runId, loop, status, reason, iterations },
+      answer: answer !== undefined && this.#hidesAnswer(result) ? HIDDEN_ANSWER : answer,
+      vars: this.#vars(depth === 0 ? vars : {}),
+      error: error && this.#error(error),
+      ...((inFull || this.#expose.output) && { output }),
+      ...(inFull && { note, usage }),
+    };
+  }
+
+  /** To be given every event, in order. */
+  event(event: RunEvent): RemoteEvent | undefined {
+    const isRoot = event.depth === 0;
+    const named = this.#events.has(event.type);
+    if (isRoot && event.type === 'state') this.#hasFailed = event.state === 'failed';
+    if ('nodeId' in event) return this.#stream(event);
+    switch (event.type) {
+      case 'status':
+      case 'wait.end':
+        return event;
+      case 'wait':
+        return this.#wait(event);
+      case 'op':
+        return this.#op(event);
+      case 'run.start': {
+        if (!isRoot) return named ? event : undefined;
+        const start = named ? event : { type: event.type, ...envelopeOf(event), resumed: event.resumed };
+        return { ...start, vars: this.#startingVars };
+      }
+      case 'result':
+        return isRoot || named
+          ? { type: event.type, ...envelopeOf(event), ...this.result(event, event.depth) }
+          : undefined;
+      case 'run.end':
+        return isRoot || named ? event : undefined;
+      case 'artifact':
+        return named ? { ...event, path: undefined } : undefined;
+      default:
+        return named ? this.#withSafeError(event) : undefined;
+    }
+  }
+
+  #stream(event: Extract<RunEvent, { nodeId: string }>): RemoteEvent | undefined {
+    const isAnswer = event.nodeId === ANSWER_NODE;
+    if (!(isAnswer && event.depth === 0)) return this.#expose.streams?.includes(event.nodeId) ? event : undefined;
+    if (event.type !== 'stream.delta' || !this.#hasFailed) return event;
+    // Once a run has ended, its answer comes as one delta.
+    const { outcome } = this.#run.actor.getSnapshot().context;
+    return outcome && this.#hidesAnswer(outcome) ? { ...event, text: HIDDEN_ANSWER } : event;
+  }
+
+  #op(event: RunEventOf<'op'>): RemoteEvent | undefined {
+    const isRoot = event.depth === 0;
+    const vars = this.#vars(isRoot ? event.vars : {});
+    const unset = event.unset?.filter((name) => isRoot && this.#expose.vars?.includes(name)) ?? [];
+    const patch = {
+      vars: Object.keys(vars).length > 0 ? vars : undefined,
+      unset: unset.length > 0 ? unset : undefined,
+    };
+    if (this.#events.has('op')) return this.#withSafeError({ ...event, ...patch });
+    return patch.vars || patch.unset ? { type: 'op', ...envelopeOf(event), op: event.op, ...patch } : undefined;
+  }
+
+  #wait<Given extends Wait>(wait: Given): Given {
+    return wait.kind === 'job' && !this.#events.has('wait') ? { ...wait, job: null } : wait;
+  }
+
+  #vars(vars: JsonObject = {}): JsonObject {
+    return Object.fromEntries(Object.entries(vars).filter(([name]) => this.#expose.vars?.includes(name)));
+  }
+
+  #withSafeError(event: RunEvent): RunEvent {
+    return 'error' in event && event.error ? { ...event, error: this.#error(event.error) } : event;
+  }
+
+  #error(error: Failure): Failure {
+    return this.#expose.errors ? error : HIDDEN_ERROR;
+  }
+
+  #hidesAnswer(outcome: Outcome): boolean {
+    return !this.#expose.errors && tellsInternals(outcome);
+  }
+}
+
+/** A loop's own answer to a failure may quote the error too, escaped for Markdown and cut short. */
+function tellsInternals({ status, reason, diagnostic, answer = '', error }: Outcome): boolean {
+  if (diagnostic) return true;
+  // A limit's error is in the engine's own words.
+  if (status !== 'failed' || ['max_iterations', 'budget', 'spin'].includes(reason)) return false;
+  const opening = lettersOf(error?.message ?? '').slice(0, QUOTE_LETTERS);
+  return opening !== '' && lettersOf(answer).includes(opening);
+}
+
+function lettersOf(text: string): string {
+  return text.replace(/&#?\w+;|[^\p{L}\p{N}]/gu, '');
+}
+
+function envelopeOf({ seq, at, runId, loop, iteration, depth, parentId }: Envelope): Envelope {
+  return { seq, at, runId, loop, iteration, depth, parentId };
+}

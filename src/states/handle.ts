@@ -1,0 +1,45 @@
+import type { LoopEvent } from '../../machines/loop/events.js';
+import type { Failure } from '../../machines/outcome.js';
+import { deadline, unlessAborted } from '../define/abort.js';
+import { failureOf } from '../define/json/failure.js';
+import { acceptOp, boundFeedback } from './work/accept-op.js';
+import { callAtWork, paramsOf } from './work/call-at-work.js';
+import type { Scene } from './work/env.js';
+import { hookContext } from './work/hook-context.js';
+
+export async function handle(scene: Scene): Promise<LoopEvent> {
+  const { io } = scene;
+  const atWork = callAtWork(scene);
+  if (!atWork) throw new Error(`Loop "${scene.loop.name}" no longer has the action that was chosen.`);
+  const { call, action } = atWork;
+  if (io.resumed && !action.idempotent) {
+    return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a crash.` });
+  }
+
+  const params = await paramsOf(scene, call, action);
+  // The run may have been cancelled since this stage began.
+  io.signal.throwIfAborted();
+  const timeout = action.timeoutMs === undefined ? undefined : deadline(action.timeoutMs, `"${action.name}"`);
+  const signal = timeout ? AbortSignal.any([io.signal, timeout.signal]) : io.signal;
+  const run = (): unknown => action.handle({ ...hookContext(scene, signal), params });
+  let returned: unknown;
+  try {
+    returned = await (timeout ? unlessAborted(run, signal) : run());
+  } catch (thrown) {
+    const error = failureOf(thrown);
+    if (timeout?.signal.aborted && !action.idempotent) return unknownOutcome(error);
+    return {
+      type: 'handler.failed',
+      error,
+      feedback: await boundFeedback(`The action failed: ${error.message}`, scene),
+    };
+  } finally {
+    timeout?.clear();
+  }
+  return acceptOp(returned, `The handler of "${action.name}"`, scene);
+}
+
+function unknownOutcome(error: Failure): LoopEvent {
+  const feedback = `${error.message} Its outcome is unknown: it may have taken effect. With the outcome unknown, check before you repeat it.`;
+  return { type: 'handler.failed', error, feedback };
+}

@@ -1,0 +1,34 @@
+import type { LoopEvent } from '../../machines/loop/events.js';
+import type { Failure } from '../../machines/outcome.js';
+import * as templates from '../../prompts/engine.generated.js';
+import { render } from '../define/template/template.js';
+import { clip } from '../model/prompt/text.js';
+import { acceptOp } from './work/accept-op.js';
+import type { Scene } from './work/env.js';
+import { hookContext } from './work/hook-context.js';
+import { consult, fields } from './work/judge.js';
+
+const explanation = fields<{ explanation: string }>({ explanation: 'string' });
+
+export async function init(scene: Scene): Promise<LoopEvent> {
+  const returned = await scene.loop.config.init?.(hookContext(scene));
+  if (returned === undefined) return { type: 'init.done' };
+  const op = await acceptOp(returned, '"init"', scene);
+  return op.type === 'op.Fail' && op.answer === undefined
+    ? { ...op, answer: await explain(op.error, scene), diagnostic: true }
+    : op;
+}
+
+async function explain(error: Failure, scene: Scene): Promise<string> {
+  const { value } = await consult(scene, {
+    name: 'explain_failure',
+    tier: 'speed',
+    prompt: render(templates.explainFailure, {}),
+    data: () => ({
+      request: clip(scene.loop.redact(scene.context.run.input), 2_000),
+      error: clip(error.message, 2_000),
+    }),
+    output: explanation,
+  });
+  return value?.explanation.trim() || error.message;
+}

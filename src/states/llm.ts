@@ -1,0 +1,70 @@
+import type { Window } from '../../machines/loop/context.js';
+import type { LoopEvent } from '../../machines/loop/events.js';
+import type { Usage } from '../../machines/outcome.js';
+import type { Prompt } from '../../machines/prompt.js';
+import type { Model } from '../define/model.js';
+import { askModel } from '../model/ask-model.js';
+import { offeredActions } from '../model/prompt/offered.js';
+import type { Expected } from '../model/reply/incoming-reply.js';
+import { readPlainText } from '../model/reply/plain-text.js';
+import { type Scene, turnModelsOf } from './work/env.js';
+
+/** Below this, a chat template's own tokens blur the comparison of the server's count with ours. */
+const MIN_COMPARED_TOKENS = 1_000;
+const MAX_SCALE = 3;
+
+export async function llm(scene: Scene): Promise<LoopEvent> {
+  const { context, loop, io } = scene;
+  const { run, iteration, vars, step, thisTurn } = context;
+  const prompt = context.prompt as Prompt;
+  const models = turnModelsOf(scene);
+  const model = thisTurn.reply === undefined ? models[context.attempts.model] : saying(thisTurn.reply);
+  const protocol = thisTurn.reply === undefined ? prompt.protocol : 'text';
+  // A resumed run may have other models than the one that its prompt was made for.
+  if (!model || (model.protocol ?? 'text') !== protocol) {
+    const fault = { kind: 'transient', message: 'The model has changed.', retryAfterMs: 0 } as const;
+    return {
+      type: 'llm.failed',
+      fault,
+      models: models.length,
+      reply: { raw: { text: '' }, calls: [], thought: '', streams: [] },
+    };
+  }
+
+  const expected: Expected = {
+    actions: loop.actions,
+    nonce: run.nonce,
+    streamsThoughts: true,
+    plainText: protocol === 'tools' ? (text) => readPlainText(text, loop.actions) : undefined,
+    // Nine letters and digits, which is all that Mistral accepts.
+    callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,
+  };
+  const actions = offeredActions(loop, context).map((action) => action.name);
+  const { messages, tools, schema } = prompt;
+  const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions } as const;
+  const request = { messages, tools, schema, purpose, nonce: run.nonce, signal: io.signal };
+  const { reply, fault, usage } = await askModel({ model, request, promptTokens: prompt.tokens, expected }, io);
+  if (fault) return { type: 'llm.failed', fault, models: models.length, reply };
+  return { type: 'llm.replied', reply, window: learnWindow(scene, prompt, usage) };
+}
+
+function saying(text: string): Model {
+  return {
+    name: 'edited',
+    async generate({ nonce }, onDelta) {
+      onDelta({ type: 'text', text: text.replaceAll('{{nonce}}', nonce) });
+      return { finish: 'stop', usage: { input: 0, output: 0 } };
+    },
+  };
+}
+
+function learnWindow({ context: { window }, io }: Scene, { tokens, model }: Prompt, usage: Usage | undefined): Window {
+  if (!usage?.input || usage.estimated || tokens < MIN_COMPARED_TOKENS) return window;
+  if (usage.input < tokens / 2 && !window.cutByServer) {
+    const message = `${model} counted ${usage.input} tokens in a prompt of about ${tokens}, so the server seems to have cut it. Give the server a larger context, or set "contextTokens" to what it has.`;
+    io.emit({ type: 'warning', message });
+    return { ...window, cutByServer: true };
+  }
+  const scale = Math.min(MAX_SCALE, Math.max(1, Math.round((usage.input / tokens) * 10) / 10));
+  return scale === window.scale ? window : { ...window, scale };
+}

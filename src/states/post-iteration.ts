@@ -1,0 +1,32 @@
+import type { LoopEvent, OpEvent } from '../../machines/loop/events.js';
+import { acceptOp } from './work/accept-op.js';
+import type { Scene } from './work/env.js';
+import { HookChain } from './work/hook-chain.js';
+import { hookContext, lastAction } from './work/hook-context.js';
+
+export async function postIteration(scene: Scene): Promise<LoopEvent> {
+  const chain = new HookChain(scene.context);
+  const ops: OpEvent[] = [];
+  for (const hook of scene.loop.postIteration) {
+    const { context } = chain;
+    const now = { ...scene, context };
+    const returned = await hook({
+      ...hookContext(now),
+      last: lastAction(context, 1),
+      outcome: context.outcome ?? undefined,
+    });
+    scene.io.signal.throwIfAborted();
+    if (returned === undefined) continue;
+    const op = await acceptOp(returned, '"postIteration"', now, ['op.Continue', 'op.Exit', 'op.Fail']);
+    ops.push(op);
+    chain.add(op);
+  }
+  if (ops.length === 0) return { type: 'iteration.done' };
+
+  const { outcome } = chain.context;
+  if (!outcome || ops.every((op) => op.type === 'op.Continue')) return { type: 'op.Continue', ...chain.changes };
+  const { status: _status, reason: _reason, error, ...ending } = outcome;
+  return error
+    ? { type: 'op.Fail', error, ...ending, ...chain.changes }
+    : { type: 'op.Exit', ...ending, ...chain.changes };
+}

@@ -1,0 +1,93 @@
+import { platform } from '#platform';
+import type { JsonObject } from '../../machines/json.js';
+import type { AttachmentRecord, Background, Exchange } from '../../machines/loop/context.js';
+import type { LoopEvent } from '../../machines/loop/events.js';
+import type { RunResult } from '../../machines/outcome.js';
+import type { Attachment } from '../define/context.js';
+import { own, withoutUndefined } from '../define/json/copy.js';
+import { failureOf } from '../define/json/failure.js';
+import { propertiesOf } from '../define/schema/schema.js';
+import { clipToTokens, estimateTokens } from '../model/prompt/tokens.js';
+import { type Scene, windowOf } from './work/env.js';
+
+const MAX_MEMORY_TOKENS = 1_000;
+
+/** Checks the options, and gathers what the run starts from. */
+export async function start(scene: Scene): Promise<LoopEvent> {
+  const { refusal } = scene.context.run;
+  if (refusal) return { type: 'op.Fail', error: refusal };
+  try {
+    return { type: 'run.started', options: await checkOptions(scene), background: await backgroundOf(scene) };
+  } catch (thrown) {
+    return { type: 'op.Fail', error: failureOf(thrown) };
+  }
+}
+
+async function checkOptions({ loop, context: { options } }: Scene): Promise<JsonObject> {
+  const schema = loop.options?.json ?? {};
+  const known = Object.keys(propertiesOf(schema));
+  const isClosed = !loop.options || (schema.properties !== undefined && !schema.additionalProperties);
+  const stray = isClosed ? Object.keys(options).find((key) => !known.includes(key)) : undefined;
+  if (stray !== undefined)
+    throw new TypeError(`"${loop.name}" has no option "${stray}". Its options: ${known.join(', ') || 'none'}.`);
+  const checked = await loop.options?.check(options);
+  if (checked && !checked.ok) throw new TypeError(`The options of "${loop.name}" are not valid: ${checked.problem}`);
+  return checked ? own(checked.value, 'options') : options;
+}
+
+async function backgroundOf(scene: Scene): Promise<Background> {
+  const { workshop, context } = scene;
+  const thread = await workshop.thread?.read();
+  const previous = thread?.results.find((result) => result.loop === context.run.loop);
+  const keepsHashes = workshop.durable && !context.run.parentId && workshop.attachments.length > 0;
+  return withoutUndefined({
+    conversation: thread && recentExchanges(thread.exchanges, windowOf(scene) / 5),
+    previous: previous && own<RunResult>(previous, 'previous'),
+    memories: await recall(scene),
+    attachments: keepsHashes ? await Promise.all(workshop.attachments.map(recordOf)) : undefined,
+  });
+}
+
+export async function recordOf(attachment: Attachment): Promise<AttachmentRecord> {
+  return withoutUndefined({
+    name: attachment.name,
+    ref: attachment.ref,
+    sha256: await platform.sha256(attachment.open()),
+  });
+}
+
+function recentExchanges(exchanges: readonly Exchange[], maxTokens: number): Exchange[] {
+  const clipped = exchanges.map(({ input, answer }) => ({
+    input: clipToTokens(input, maxTokens / 3),
+    answer: clipToTokens(answer, maxTokens / 2),
+  }));
+  return takeWithin(clipped.reverse(), maxTokens, ({ input, answer }) => input + answer).reverse();
+}
+
+/** Memory is a help, so the run goes on without it. */
+async function recall(scene: Scene): Promise<string[] | undefined> {
+  const { workshop, context, io } = scene;
+  const { memoryScope: scope, input, parentId } = context.run;
+  if (!workshop.memory) return undefined;
+  try {
+    if (!scope) throw new Error('the run has no "memoryScope"');
+    const maxTokens = Math.min(MAX_MEMORY_TOKENS, windowOf(scene) / 10);
+    const found = await workshop.memory.recall({ scope, query: scene.loop.redact(input), signal: io.signal });
+    return takeWithin(
+      found.map((text) => clipToTokens(text, maxTokens / 2)),
+      maxTokens,
+      (text) => text,
+    );
+  } catch (thrown) {
+    if (!parentId) io.emit({ type: 'warning', message: `Memory is not used: ${failureOf(thrown).message}` });
+    return undefined;
+  }
+}
+
+function takeWithin<Item>(items: readonly Item[], maxTokens: number, textOf: (item: Item) => string): Item[] {
+  let left = maxTokens;
+  return items.filter((item) => {
+    left -= estimateTokens(textOf(item));
+    return left >= 0;
+  });
+}

@@ -1,0 +1,120 @@
+import { type Call, lastTurn, type Turn } from '../../machines/history.js';
+import type { Json, JsonObject } from '../../machines/json.js';
+import { stepIdOf } from '../../machines/loop/context.js';
+import type { ActionEvent, LoopEvent } from '../../machines/loop/events.js';
+import type { ParsedCall, Prompt, Reply } from '../../machines/prompt.js';
+import type { ActionSpec } from '../define/action.js';
+import { own, toShownJson } from '../define/json/copy.js';
+import { failureOf } from '../define/json/failure.js';
+import { offeredActions } from '../model/prompt/offered.js';
+import { clip } from '../model/prompt/text.js';
+import { fitToSchema } from '../model/reply/coerce.js';
+import { type Scene, turnModelsOf } from './work/env.js';
+import { hookContext } from './work/hook-context.js';
+
+const MAX_PROBLEM_CHARS = 4_000;
+
+type Problem = { readonly problem: string };
+type Checked = { readonly call: Call; readonly action: ActionSpec; readonly params: unknown };
+
+/** A reply's calls are checked together. Each later one meets its verifier when its time comes, with the vars of that time. */
+export async function verify(scene: Scene): Promise<LoopEvent> {
+  const { context } = scene;
+  const turn = lastTurn(context.history);
+  if (turn.iteration !== context.iteration) return verifyReply(scene, context.reply as Reply);
+
+  const { id, action, args } = turn.calls[context.call] as Call;
+  const checked = await checkCall(scene, { id, action, fields: args });
+  const verdict = 'problem' in checked ? checked : await admit(scene, checked);
+  return 'problem' in verdict
+    ? { type: 'call.rejected', feedback: `Not done: ${clip(verdict.problem, MAX_PROBLEM_CHARS)}` }
+    : verdict;
+}
+
+async function verifyReply(scene: Scene, reply: Reply): Promise<LoopEvent> {
+  const { context, io } = scene;
+  function reject({ problem }: Problem): LoopEvent {
+    for (const stream of reply.streams) io.emit({ type: 'stream.discard', ...stream });
+    const fault = { kind: 'bad_reply', message: clip(problem, MAX_PROBLEM_CHARS) } as const;
+    return { type: 'reply.rejected', fault, models: turnModelsOf(scene).length };
+  }
+
+  const calls: Checked[] = [];
+  for (const call of reply.calls) {
+    const checked = await checkCall(scene, call);
+    if ('problem' in checked) return reject(checked);
+    calls.push(checked);
+  }
+  const verdict = await admit(scene, calls[0] as Checked);
+  if ('problem' in verdict) return reject(verdict);
+
+  const turn: Turn = {
+    iteration: context.iteration,
+    thought: reply.thought,
+    calls: calls.map(({ call }) => call),
+    notes: [],
+    ...(reply.echo !== undefined && { echo: { model: (context.prompt as Prompt).model, data: reply.echo } }),
+  };
+  return { ...verdict, turn };
+}
+
+async function checkCall(
+  { loop, context }: Scene,
+  { id, action: name, fields }: ParsedCall,
+): Promise<Checked | Problem> {
+  const offered = offeredActions(loop, context);
+  const action = offered.find((candidate) => candidate.name === name);
+  if (!action) {
+    const why = loop.actions.has(name)
+      ? `"${name}" is not available this turn.`
+      : `There is no action "${clip(name, 80)}".`;
+    return { problem: `${why} Use one of: ${offered.map((candidate) => candidate.name).join(', ')}.` };
+  }
+  try {
+    const args = own<JsonObject>(fitToSchema(action.arrange?.(fields) ?? fields, action.shape.json), 'params');
+    const checked = await action.shape.check(args);
+    if (checked.ok) return { call: { id, action: name, args }, action, params: checked.value };
+    return { problem: `The parameters of "${name}" are not valid: ${checked.problem}` };
+  } catch (thrown) {
+    // Such as 1e999, which reads as a number that JSON can't hold.
+    return { problem: `The parameters of "${name}" are not valid: ${failureOf(thrown).message}` };
+  }
+}
+
+async function admit(scene: Scene, { action, params }: Checked): Promise<ActionEvent | Problem> {
+  const { name, verify: verifier, approval = false, repeatable } = action;
+  const stored = asJson(params);
+  const ctx = verifier || typeof approval === 'function' ? { ...hookContext(scene), params } : undefined;
+  try {
+    const problem: unknown = ctx && (await verifier?.(ctx));
+    if (problem instanceof Error) throw problem;
+    if (typeof problem === 'string' && problem) return { problem };
+  } catch (thrown) {
+    return { problem: failureOf(thrown).message };
+  }
+  const needsApproval = typeof approval === 'function' ? ctx && (await approval(params, ctx)) : approval;
+  return {
+    type: `action.${name}`,
+    action: { ...(stored !== undefined && { params: stored }), ...(repeatable && { repeatable }) },
+    ...(needsApproval && {
+      approval: {
+        waitId: stepIdOf(scene.context),
+        kind: 'approval',
+        action: name,
+        // What the rule adds can never hide a param.
+        params: {
+          ...(typeof needsApproval === 'object' && own<JsonObject>(needsApproval, 'approval')),
+          ...((stored ?? toShownJson(params)) as JsonObject),
+        },
+      },
+    }),
+  };
+}
+
+function asJson(params: unknown): Json | undefined {
+  try {
+    return own(params, 'params');
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,16 @@
+import type { LoopEvent } from '../../machines/loop/events.js';
+import { op } from '../define/op.js';
+import { acceptOp } from './work/accept-op.js';
+import type { Scene } from './work/env.js';
+
+/** Runs once the wait is over. With no response, its deadline has passed. */
+export function waiting(scene: Scene): Promise<LoopEvent> {
+  const { response } = scene.io;
+  if (!response)
+    return acceptOp(
+      op.Continue({ feedback: 'The wait timed out: no answer came before the deadline.' }),
+      'The deadline',
+      scene,
+    );
+  return acceptOp('text' in response ? op.Continue({ feedback: response.text }) : response, 'The response', scene);
+}

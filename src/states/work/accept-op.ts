@@ -1,0 +1,130 @@
+// Checks what a hook, a handler or a person returned, and makes the chart's event of it.
+import type { Json, JsonObject } from '../../../machines/json.js';
+import { type Seed, stepIdOf, type Wait } from '../../../machines/loop/context.js';
+import type { Changes, OpEvent } from '../../../machines/loop/events.js';
+import { narrow } from '../../../machines/loop/ops.js';
+import type { Ending } from '../../../machines/outcome.js';
+import { checkOp } from '../../define/check-op.js';
+import { own, toShownJson, withoutUndefined } from '../../define/json/copy.js';
+import { failureOf } from '../../define/json/failure.js';
+import { loopSpecOf } from '../../define/loop.js';
+import type { ChildRequest, ContinueExtras, ExitExtras, Op, WaitRequest } from '../../define/op.js';
+import { knownActions } from '../../model/prompt/offered.js';
+import { textOf } from '../../model/prompt/text.js';
+import { clipToTokens } from '../../model/prompt/tokens.js';
+import { emitterOf } from './emitter.js';
+import { loopNamed, type Scene, windowOf } from './env.js';
+import { seedOf } from './run-start.js';
+
+/** One result may take this share of the context window. */
+const FEEDBACK_SHARE = 1 / 8;
+
+/** `source` names who returned the op, in errors. */
+export async function acceptOp(
+  returned: unknown,
+  source: string,
+  scene: Scene,
+  allowed?: readonly Op['type'][],
+): Promise<OpEvent> {
+  const op = checkOp(returned, source, allowed);
+  const changes = await changesOf(op, source, scene);
+  switch (op.type) {
+    case 'op.Continue':
+      return { type: op.type, ...changes };
+    case 'op.Exit':
+      return { type: op.type, ...changes, ...endingOf(op) };
+    case 'op.Fail':
+      return { type: op.type, ...changes, ...endingOf(op), error: failureOf(op.error) };
+    case 'op.Spawn':
+      return { type: op.type, ...changes, children: op.children.map((child, index) => childSeed(child, index, scene)) };
+    case 'op.Wait':
+      return { type: op.type, ...changes, wait: waitOf(op, scene) };
+  }
+}
+
+async function changesOf(op: ContinueExtras<object>, source: string, scene: Scene): Promise<Changes> {
+  const { vars, timeline, feedback, only, without, reflect, verify } = op;
+  const unset = Object.entries(vars ?? {}).flatMap(([key, value]) => (value === undefined ? key : []));
+  const entries = [timeline ?? []].flat().flatMap((entry) => Object.entries(entry));
+  return withoutUndefined({
+    vars: vars && own<JsonObject>(vars, 'vars'),
+    unset: unset.length > 0 ? unset : undefined,
+    timeline: timeline && entries.map(([name, data]) => ({ name, data: own(toShownJson(data), name) })),
+    only: only && [...only],
+    without: without && [...without],
+    load: loadsOf(op, source, scene),
+    reflect,
+    verify,
+    feedback: feedback === undefined ? undefined : await boundFeedback(toShownJson(feedback), scene),
+  });
+}
+
+/** Naming an on-demand action in `only` loads it. */
+function loadsOf(
+  { only, without, load }: ContinueExtras<object>,
+  source: string,
+  { loop, context }: Scene,
+): string[] | undefined {
+  if (!only && !without && !load) return undefined;
+  const stray = [...(only ?? []), ...(without ?? []), ...(load ?? [])].find((name) => !loop.actions.has(name));
+  if (stray !== undefined) throw new Error(`${source} names the action "${stray}", which "${loop.name}" doesn't have.`);
+  const next = narrow(context.nextTurn, { only, without });
+  const offered = next.only ?? [...knownActions(loop, context).map((action) => action.name), ...(load ?? [])];
+  if (offered.every((name) => next.without?.includes(name)))
+    throw new Error(`${source} leaves no action for the next turn.`);
+  return [...new Set([...(load ?? []), ...(only ?? [])])].filter((name) => loop.actions.get(name)?.onDemand);
+}
+
+/** An oversized result is cut for the model, and kept whole as an artifact. */
+export async function boundFeedback<Value extends Json>(feedback: Value, scene: Scene): Promise<Value | string> {
+  const whole = textOf(feedback);
+  const cut = clipToTokens(whole, windowOf(scene) * FEEDBACK_SHARE);
+  if (cut === whole) return feedback;
+  const { iteration, step } = scene.context;
+  await emitterOf(scene)
+    .artifact({ name: `result-${iteration}-${step}.txt`, content: whole, contentType: 'text/plain' })
+    // The emitter has warned of it, and the event holds the content.
+    .catch(() => {});
+  return `${cut}\n[This result was too long, and was cut. The whole is kept as an artifact. Ask for less at a time.]`;
+}
+
+function endingOf({
+  answer,
+  output,
+  note,
+  diagnostic,
+}: ExitExtras<object, unknown> & { diagnostic?: boolean }): Ending {
+  return withoutUndefined({
+    answer,
+    note,
+    diagnostic: diagnostic || undefined,
+    output: output === undefined ? undefined : own(output, 'output'),
+  });
+}
+
+function childSeed({ loop, input, vars, options }: ChildRequest, index: number, { context, lineage }: Scene): Seed {
+  const child = loopNamed(typeof loop === 'string' ? loop : loop.name, lineage);
+  // A stored run finds its children again by name, so the name has to lead to this very definition.
+  if (typeof loop !== 'string' && loopSpecOf(loop) !== child && !lineage.includes(child)) {
+    throw new Error(
+      `op.Spawn was given another definition of "${loop.name}" than the one in "children". List that one, under a name of its own.`,
+    );
+  }
+  const { run, spawned } = context;
+  const { thread, memoryScope } = run;
+  return seedOf(child, {
+    id: `${run.id}.${spawned + index + 1}`,
+    input,
+    vars,
+    options,
+    parent: run,
+    thread,
+    memoryScope,
+  });
+}
+
+function waitOf({ question, job, timeoutMs }: WaitRequest, { context }: Scene): Wait {
+  const common = { waitId: stepIdOf(context), ...(timeoutMs !== undefined && { deadline: Date.now() + timeoutMs }) };
+  if (job === undefined) return { ...common, kind: 'question', question: question ?? '' };
+  return { ...common, kind: 'job', job: own(job, 'job'), ...(question !== undefined && { question }) };
+}

@@ -1,0 +1,75 @@
+// What a stage has to work with. Stages run where the definitions, models and deps are; the chart may run elsewhere.
+import type { LoopContext } from '../../../machines/loop/context.js';
+import type { RunResult } from '../../../machines/outcome.js';
+import type { Artifact, Attachment, Awaitable } from '../../define/context.js';
+import type { LoopSpec } from '../../define/loop.js';
+import type { Model } from '../../define/model.js';
+import { contextTokensOf } from '../../model/prompt/tokens.js';
+import type { Tiers } from '../../model/tiers.js';
+import type { Memory } from '../../store/memory/memory.js';
+import type { Thread } from '../../store/store.js';
+import type { StageIO } from './perform.js';
+
+/** Keeps an artifact, and may say where. */
+export type ArtifactSink = (artifact: Artifact & { readonly runId: string }) => Awaitable<string | undefined>;
+
+export interface ThreadAccess {
+  read(): Promise<Thread>;
+  record(context: LoopContext, result: RunResult): Promise<void>;
+}
+
+/** The live things that a tree of runs shares. None of them enters the chart. */
+export interface Workshop {
+  readonly root: LoopSpec;
+  readonly tiers: Tiers;
+  /** Replaced when a later request answers a wait, and brings its own. */
+  deps: unknown;
+  readonly attachments: readonly Attachment[];
+  /** Whether to note attachments' hashes, so that a resumed run can tell if they changed. */
+  readonly durable: boolean;
+  readonly artifacts?: ArtifactSink;
+  readonly memory?: Memory;
+  readonly thread?: ThreadAccess;
+}
+
+export interface Scene {
+  readonly context: LoopContext;
+  readonly loop: LoopSpec;
+  /** The loops from the root down to this one. */
+  readonly lineage: readonly LoopSpec[];
+  readonly workshop: Workshop;
+  readonly io: StageIO;
+  /** Streams and artifacts that this stage has begun. They never reject. */
+  readonly emitting: Promise<unknown>[];
+}
+
+/** The loop that `name` means to the last loop of `lineage`: its child, itself, or a loop above it. */
+export function loopNamed(name: string, lineage: readonly LoopSpec[]): LoopSpec {
+  const parent = lineage.at(-1);
+  const loop = parent?.children.get(name) ?? lineage.findLast((above) => above.name === name);
+  if (!loop) throw new Error(`Loop "${parent?.name}" has no child "${name}". Add it to "children".`);
+  return loop;
+}
+
+export function lineageOf(root: LoopSpec, { run }: Pick<LoopContext, 'run'>): LoopSpec[] {
+  const lineage = [root];
+  for (const name of [...run.ancestors, run.loop].slice(1)) lineage.push(loopNamed(name, lineage));
+  return lineage;
+}
+
+/** The fallback order for this loop's turns. */
+export function turnModelsOf({ loop, workshop }: Scene): readonly Model[] {
+  const { tier = 'main', offlineModel } = loop.config;
+  const models = workshop.tiers[tier];
+  return models.length === 0 && offlineModel ? [offlineModel] : models;
+}
+
+export function turnModelOf(scene: Scene): Model | undefined {
+  return turnModelsOf(scene)[scene.context.attempts.model];
+}
+
+/** The context window, in the tokens that we estimate. */
+export function windowOf(scene: Scene): number {
+  const { tokens = Number.POSITIVE_INFINITY, scale } = scene.context.window;
+  return Math.min(contextTokensOf(turnModelOf(scene)), tokens) / scale;
+}

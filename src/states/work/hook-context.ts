@@ -1,0 +1,74 @@
+import { feedbackOf, lastTurn } from '../../../machines/history.js';
+import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
+import type { RunResult } from '../../../machines/outcome.js';
+import type { Forge, LoopCtx, TemplateScope } from '../../define/context.js';
+import { own } from '../../define/json/copy.js';
+import { forge } from '../../model/forge/forge.js';
+import { emitterOf } from './emitter.js';
+import type { Scene } from './env.js';
+
+export function hookContext(scene: Scene, signal: AbortSignal = scene.io.signal): LoopCtx {
+  const { context, workshop } = scene;
+  const { run, background } = context;
+  return {
+    input: run.input,
+    vars: own(context.vars, 'vars'),
+    options: own(context.options, 'options'),
+    deps: workshop.deps,
+    attachments: workshop.attachments,
+    iteration: context.iteration,
+    maxIterations: run.settings.maxIterations,
+    timeline: Object.freeze(context.timeline),
+    last: lastAction(context),
+    previous: background.previous && own<RunResult>(background.previous, 'previous'),
+    conversation: background.conversation ?? [],
+    perception: context.guards.perception.latest ?? undefined,
+    offline: workshop.tiers.main.length === 0,
+    signal,
+    runId: run.id,
+    stepId: stepIdOf(context),
+    emit: emitterOf(scene, signal),
+    forge: forgeOf(scene, signal),
+  };
+}
+
+export function templateScope({ context, workshop }: Scene): TemplateScope {
+  return {
+    input: context.run.input,
+    vars: own(context.vars, 'vars'),
+    options: own(context.options, 'options'),
+    iteration: context.iteration,
+    maxIterations: context.run.settings.maxIterations,
+    feedback: feedbackOf(lastTurn(context.history)).at(-1) ?? '',
+    timeline: Object.freeze(context.timeline),
+    attachments: workshop.attachments.map((attachment) => attachment.name),
+  };
+}
+
+export function forgeOf({ context, workshop, io }: Scene, signal: AbortSignal = io.signal): Forge {
+  const { run, timeline, background } = context;
+  return (request) =>
+    forge(request, {
+      emit: io.emit,
+      spend: io.spend,
+      isOverBudget: io.isOverBudget,
+      tiers: workshop.tiers,
+      nonce: run.nonce,
+      maxAttempts: run.settings.maxAttempts,
+      timeline,
+      memories: background.memories ?? [],
+      signal,
+    });
+}
+
+/** The call before the one at work; or, with `offset` 1, the one at work. */
+export function lastAction({ history, call, iteration }: LoopContext, offset = 0): LoopCtx['last'] {
+  const current = lastTurn(history);
+  const done = current.iteration === iteration ? Math.min(call + offset, current.calls.length) : current.calls.length;
+  const turn = done > 0 ? current : history.at(-2);
+  const index = done > 0 ? done - 1 : (turn?.calls.length ?? 0) - 1;
+  const last = turn?.calls[index];
+  if (!turn || !last) return undefined;
+  const denied = turn.notes.some((note) => note.kind === 'feedback' && note.call === index && note.denied);
+  return { name: last.action, params: last.args, feedback: feedbackOf(turn, index).at(-1), ...(denied && { denied }) };
+}

@@ -1,0 +1,58 @@
+import type { JsonObject } from '../../../machines/json.js';
+import type { Failure } from '../../../machines/outcome.js';
+import type { ForgeRequest, Tier } from '../../define/context.js';
+import { failureOf } from '../../define/json/failure.js';
+import type { Schema } from '../../define/schema/schema.js';
+import { contextTokensOf } from '../../model/prompt/tokens.js';
+import type { Scene } from './env.js';
+import { forgeOf } from './hook-context.js';
+
+const MAX_DATA_TOKENS = 4_000;
+/** What a judge says goes into the next prompt. */
+export const MAX_ADVICE_CHARS = 1_500;
+
+export interface Consultation<Value> extends Pick<ForgeRequest<Value>, 'name' | 'prompt' | 'output'> {
+  readonly tier: Tier;
+  readonly data: (maxTokens: number) => unknown;
+  readonly maxDataTokens?: number;
+}
+
+export type Opinion<Value> = {
+  readonly value?: Value;
+  readonly skipped?: { readonly skipped: true; readonly error: Failure };
+};
+
+/** One of the engine's own forge calls. The run can do without it, so each model gets one attempt and nothing is thrown. */
+export async function consult<Value>(
+  scene: Scene,
+  { data, maxDataTokens = MAX_DATA_TOKENS, ...request }: Consultation<Value>,
+): Promise<Opinion<Value>> {
+  const models = scene.workshop.tiers[request.tier];
+  try {
+    const room = Math.min(maxDataTokens, ...models.map((model) => contextTokensOf(model) / 2));
+    return {
+      value: await forgeOf(scene)<Value>({ ...request, data: data(room), maxAttempts: Math.max(1, models.length) }),
+    };
+  } catch (thrown) {
+    return { skipped: { skipped: true, error: failureOf(thrown) } };
+  }
+}
+
+const types = {
+  string: { type: 'string' },
+  boolean: { type: 'boolean' },
+  number: { type: 'number' },
+  strings: { type: 'array', items: { type: 'string' } },
+} satisfies Record<string, JsonObject>;
+
+/** The schema of a flat verdict. A type that ends in `?` is optional. */
+export function fields<Value>(shape: { [Key in keyof Value]-?: `${keyof typeof types}${'' | '?'}` }): Schema<Value> {
+  const entries: [string, string][] = Object.entries(shape);
+  return {
+    type: 'object',
+    properties: Object.fromEntries(
+      entries.map(([key, type]) => [key, types[type.replace('?', '') as keyof typeof types]]),
+    ),
+    required: entries.flatMap(([key, type]) => (type.endsWith('?') ? [] : key)),
+  };
+}

@@ -1,0 +1,46 @@
+import type { JsonObject } from '../../../machines/json.js';
+import type { RunFacts, Seed } from '../../../machines/loop/context.js';
+import { own, withoutUndefined } from '../../define/json/copy.js';
+import { failureOf } from '../../define/json/failure.js';
+import type { LoopSpec } from '../../define/loop.js';
+
+const LETTERS = 'abcdefghijklmnopqrstuvwxyz0123456789';
+
+export function randomId(length: number): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(length)), (byte) => LETTERS[byte % LETTERS.length]).join('');
+}
+
+export interface SeedRequest extends Pick<RunFacts, 'id' | 'input' | 'thread' | 'memoryScope' | 'meta'> {
+  readonly vars?: object;
+  readonly options?: object;
+  readonly parent?: RunFacts;
+}
+
+/** All that a run starts from. A run that may not start still gets a seed, so that it ends like any other. */
+export function seedOf(loop: LoopSpec, { vars, options, parent, ...facts }: SeedRequest): Seed {
+  const maxDepth = Math.min(loop.settings.maxDepth, parent ? parent.settings.maxDepth - 1 : Number.POSITIVE_INFINITY);
+  const run: RunFacts = withoutUndefined({
+    ...facts,
+    loop: loop.name,
+    ancestors: parent ? [...parent.ancestors, parent.loop] : [],
+    parentId: parent?.id,
+    nonce: randomId(8),
+    settings: parent ? { ...loop.settings, maxDepth } : loop.settings,
+    declaredVars: loop.varKinds,
+    givenVars: vars && Object.keys(withoutUndefined(vars)),
+  });
+  try {
+    if (typeof run.input !== 'string') throw new TypeError(`The input of "${loop.name}" must be a string.`);
+    if (maxDepth < 0)
+      throw new RangeError(
+        `"${loop.name}" would start at depth ${run.ancestors.length}, past the limit. Raise "maxDepth" if that is meant.`,
+      );
+    return {
+      run,
+      vars: vars ? own<JsonObject>({ ...loop.vars, ...withoutUndefined(vars) }, 'vars') : loop.vars,
+      options: own<JsonObject>(options ?? {}, 'options'),
+    };
+  } catch (thrown) {
+    return { run: { ...run, input: String(run.input), refusal: failureOf(thrown) }, vars: loop.vars, options: {} };
+  }
+}

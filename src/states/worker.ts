@@ -1,0 +1,59 @@
+import type { LoopEvent } from '../../machines/loop/events.js';
+import type { LoopSpec } from '../define/loop.js';
+import { approval } from './approval.js';
+import { compact } from './compact.js';
+import { finalize } from './finalize.js';
+import { perception } from './guards/perception.js';
+import { reflection } from './guards/reflection.js';
+import { spin } from './guards/spin.js';
+import { verification } from './guards/verification.js';
+import { handle } from './handle.js';
+import { init } from './init.js';
+import { join } from './join.js';
+import { llm } from './llm.js';
+import { postIteration } from './post-iteration.js';
+import { prompt } from './prompt.js';
+import { start } from './start.js';
+import { verify } from './verify.js';
+import { waiting } from './waiting.js';
+import { lineageOf, type Scene, type Workshop } from './work/env.js';
+import type { Perform, WorkerStage } from './work/perform.js';
+
+const stages: Record<WorkerStage, (scene: Scene) => Promise<LoopEvent>> = {
+  start,
+  init,
+  prompt,
+  compact,
+  llm,
+  verify,
+  approval,
+  handle,
+  join,
+  waiting,
+  postIteration,
+  spin,
+  reflection,
+  verification,
+  perception,
+  finalize,
+};
+
+/** With models and handlers that never wait, nothing else would let a timer, a request or Ctrl-C through. */
+const STAGES_BETWEEN_PAUSES = 256;
+
+/** Does any stage of any run in the tree under `workshop.root`, from that run's context alone. */
+export function createWorker(workshop: Workshop): Perform {
+  let performed = 0;
+  return async (stage, context, io) => {
+    if (stage !== 'finalize' && ++performed % STAGES_BETWEEN_PAUSES === 0) {
+      await new Promise((resolve) => setTimeout(resolve));
+      io.signal.throwIfAborted();
+    }
+    const lineage = lineageOf(workshop.root, context);
+    const scene: Scene = { context, loop: lineage.at(-1) as LoopSpec, lineage, workshop, io, emitting: [] };
+    const event = await stages[stage](scene);
+    // A job that was just started may stream for as long as it runs, which mustn't keep its wait from opening.
+    if (scene.emitting.length > 0 && event.type !== 'op.Wait') await Promise.all(scene.emitting);
+    return event;
+  };
+}
