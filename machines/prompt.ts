@@ -58,7 +58,7 @@ export type ParsedCall = {
   readonly fields: JsonObject;
 };
 
-export type Reply = {
+export type ModelReply = {
   readonly raw: RawReply;
   /** Empty when the reply couldn't be read. */
   readonly calls: readonly ParsedCall[];

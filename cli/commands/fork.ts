@@ -19,10 +19,10 @@ export async function fork(source: string, flags: ForkFlags): Promise<void> {
     throw new UsageError(`--vars takes a JSON object, such as '{"count": 0}'.`);
   const archive = new Archive(flags.store);
   const { stored, imported } = await readSource(source, archive);
-  const recipe = recall(stored, flags, { imported });
+  const config = recall(stored, flags, { imported });
   const point: ForkOptions = { turn, runId: child && `${stored.summary.id}.${child}`, vars, reply };
   await follow({
-    recipe,
+    config,
     archive,
     flags,
     start: ({ runtime, loop, meta }, signal) => runtime.fork(loop, stored, { ...point, signal, meta: meta() }),

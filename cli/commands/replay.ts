@@ -16,10 +16,10 @@ interface ReplayFlags extends BuildFlags, StoreFlags, JsonFlag {
 export async function replayCommand(source: string, flags: ReplayFlags): Promise<void> {
   const { rerun, json, store } = flags;
   const { stored, imported } = await readSource(source, new Archive(store));
-  const recipe = recallForReplay(stored, flags, { imported, reruns: rerun !== undefined });
-  const { loop, close } = await buildLoop(recipe);
+  const config = recallForReplay(stored, flags, { imported, reruns: rerun !== undefined });
+  const { loop, close } = await buildLoop(config);
   try {
-    announce(loop.name, recipe, 'no LLM', `replay of ${stored.summary.id}`);
+    announce(loop.name, config, 'no LLM', `replay of ${stored.summary.id}`);
     const report = await replay(loop, stored, { rerun });
     if (json) printJson(report);
     else print(inert(report.text));

@@ -2,9 +2,9 @@ import type { OpenWait, StoredRun, WaitResponse } from 'loopchart';
 import { UsageError } from '../exit.js';
 import type { ContinueFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
+import { asArguments, chosen } from '../runs/build-config.js';
 import { follow } from '../runs/follow.js';
 import { recall } from '../runs/recall.js';
-import { asArguments, chosen } from '../runs/recipe.js';
 import { openWaits } from '../runs/stored.js';
 import { describeWait } from '../terminal/ask.js';
 import { screen } from '../terminal/screen.js';
@@ -44,11 +44,11 @@ export async function respond(
       `The deadline of the wait ${wait.waitId} has passed. "loopchart resume" goes on without an answer.`,
     );
   const response = responseTo(wait, answer);
-  const recipe = recall(stored, flags);
+  const config = recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));
   if (!waitId) screen.line(describeWait(wait, screen.paint));
   await follow({
-    recipe,
+    config,
     archive,
     flags,
     unrecorded,

@@ -1,8 +1,8 @@
 import type { ContinueFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
+import { asArguments, chosen } from '../runs/build-config.js';
 import { follow } from '../runs/follow.js';
 import { recall } from '../runs/recall.js';
-import { asArguments, chosen } from '../runs/recipe.js';
 import { reportResult } from '../runs/report.js';
 import { storedResult } from '../runs/stored.js';
 
@@ -11,10 +11,10 @@ export async function resume(prefix: string, flags: ContinueFlags): Promise<void
   const stored = await archive.read(prefix);
   const result = storedResult(stored);
   if (result) return reportResult(result, flags, ['it had already ended']);
-  const recipe = recall(stored, flags);
+  const config = recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));
   await follow({
-    recipe,
+    config,
     archive,
     flags,
     unrecorded,

@@ -68,7 +68,7 @@ async function start(
     import('../runs/archive.js'),
     import('../runs/follow.js'),
     import('../runs/input.js'),
-    import('../runs/recipe.js'),
+    import('../runs/build-config.js'),
     import('../../src/states/work/run-start.js'),
   ]);
   const input = await readInput(words, files, loopName);
@@ -76,7 +76,7 @@ async function start(
   const id = randomId(ID_LENGTH);
   const inputs = input.attachments.some(({ ref }) => !ref) ? id : undefined;
   await follow({
-    recipe: { ...chosen(flags), loop: anchored(target), cwd: process.cwd(), maxIterations, inputs },
+    config: { ...chosen(flags), loop: anchored(target), cwd: process.cwd(), maxIterations, inputs },
     archive,
     flags,
     async start({ runtime, loop, meta }, signal) {

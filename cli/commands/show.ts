@@ -2,7 +2,7 @@ import type { StoredRun } from 'loopchart';
 import { standingOf } from '../../src/store/steps.js';
 import type { JsonFlag, StoreFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
-import { recipeOf } from '../runs/recipe.js';
+import { buildConfigOf } from '../runs/build-config.js';
 import { describeWaits } from '../runs/report.js';
 import { openWaits, readSource, storedResult } from '../runs/stored.js';
 import { Narrator } from '../terminal/narrator.js';
@@ -44,7 +44,7 @@ export async function show(source: string, { store, json }: StoreFlags & JsonFla
 }
 
 function factsOf({ summary, steps }: StoredRun, input: string): Record<string, string | undefined> {
-  const { loop, model, speedModel, qualityModel, baseUrl, environmentUrl, mcp, skills } = recipeOf(summary).recipe;
+  const { loop, model, speedModel, qualityModel, baseUrl, environmentUrl, mcp, skills } = buildConfigOf(summary).config;
   const { options = {}, background } = standingOf(steps)[0]?.context ?? {};
   const { runId, turn } = Object(summary.meta?.forkOf);
   return {

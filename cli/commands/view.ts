@@ -1,7 +1,7 @@
 import type { BuildFlags, StoreFlags, ViewFlags } from '../flags.js';
 import { aborted, interruption } from '../interruption.js';
 import { Archive } from '../runs/archive.js';
-import { chosen } from '../runs/recipe.js';
+import { chosen } from '../runs/build-config.js';
 import { startViewer } from '../runs/viewer.js';
 import { print } from '../terminal/output.js';
 import { screen } from '../terminal/screen.js';

@@ -3,7 +3,7 @@ import type { Skill } from 'loopchart/loops';
 import type { McpConfig } from 'loopchart/mcp';
 import { UsageError } from '../exit.js';
 import { readText } from '../read-text.js';
-import { enterFolder, type Recipe } from '../runs/recipe.js';
+import { type BuildConfig, enterFolder } from '../runs/build-config.js';
 import { findLoop } from './find-loop.js';
 
 export interface Built {
@@ -12,11 +12,11 @@ export interface Built {
   close(): Promise<void>;
 }
 
-/** The recipe's loop, with its tools and skills. */
-export async function buildLoop(recipe: Recipe): Promise<Built> {
-  const { mcp, skills: skillsDir, maxIterations } = recipe;
-  enterFolder(recipe);
-  let loop = await findLoop(recipe.loop);
+/** The config's loop, with its tools and skills. */
+export async function buildLoop(config: BuildConfig): Promise<Built> {
+  const { mcp, skills: skillsDir, maxIterations } = config;
+  enterFolder(config);
+  let loop = await findLoop(config.loop);
   const skills = skillsDir ? await skillsIn(skillsDir) : undefined;
   const servers = mcp ? await (await import('loopchart/mcp')).connectMcpServers(await mcpConfig(mcp)) : undefined;
   const close = async (): Promise<void> => servers?.close();

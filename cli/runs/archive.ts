@@ -5,7 +5,7 @@ import type { RunSummary, Store, StoredRun } from 'loopchart';
 import { makePrivateFolder, safeName } from '../../src/adapters/node/save-artifact.js';
 import { UsageError } from '../exit.js';
 import type { Standing } from '../terminal/outcome.js';
-import { recipeOf } from './recipe.js';
+import { buildConfigOf } from './build-config.js';
 
 const DEFAULT_FOLDER = '.loopchart';
 const MAX_NAMED = 5;
@@ -91,7 +91,7 @@ export class Archive {
 
   /** Removes a run with its files, but keeps piped input that a fork still needs. */
   async remove(id: string): Promise<void> {
-    const inputsOf = (summary: RunSummary): string | undefined => recipeOf(summary).recipe.inputs;
+    const inputsOf = (summary: RunSummary): string | undefined => buildConfigOf(summary).config.inputs;
     const all = await this.list().catch(() => []);
     const [inputs] = all.filter((summary) => summary.id === id).map(inputsOf);
     await (await this.open()).remove(id);

@@ -9,12 +9,12 @@ import { screen } from '../terminal/screen.js';
 import { shellCommand } from '../terminal/text.js';
 import { answerWaits } from './answer-waits.js';
 import type { Archive } from './archive.js';
-import type { Recipe } from './recipe.js';
+import type { BuildConfig } from './build-config.js';
 import { reportResult, reportWaiting } from './report.js';
 import { type Setup, setUp } from './setup.js';
 
 export interface Job {
-  readonly recipe: Recipe;
+  readonly config: BuildConfig;
   readonly archive: Archive | undefined;
   readonly flags: ContinueFlags;
   /** Flags that aren't in the run's record, and so must be in the command that answers it. */
@@ -23,9 +23,9 @@ export interface Job {
 }
 
 export async function follow(job: Job): Promise<void> {
-  const { recipe, archive, flags } = job;
+  const { config, archive, flags } = job;
   const viewer = flags.view ? await (await import('./viewer.js')).startViewer(archive, flags) : undefined;
-  const setup = await setUp(recipe, archive, viewer && [viewer.watch]);
+  const setup = await setUp(config, archive, viewer && [viewer.watch]);
   try {
     const signal = interruption();
     const run = (await job.start(setup, signal)) as Run;

@@ -1,7 +1,7 @@
 import type { Model, RuntimeOptions } from 'loopchart';
 import { UsageError } from '../exit.js';
 import type { ModelFlags } from '../flags.js';
-import type { Recipe } from './recipe.js';
+import type { BuildConfig } from './build-config.js';
 
 export interface Models {
   readonly options: Pick<RuntimeOptions, 'model' | 'models'>;
@@ -18,25 +18,25 @@ export function namesModel({ model, speedModel, qualityModel }: ModelFlags): boo
 }
 
 /** Fills what the flags leave open from the environment, except for the key itself. */
-export function withEnvironment(recipe: Recipe): Recipe {
-  const named = { ...recipe, model: recipe.model ?? environment('LOOPCHART_MODEL') };
+export function withEnvironment(config: BuildConfig): BuildConfig {
+  const named = { ...config, model: config.model ?? environment('LOOPCHART_MODEL') };
   if (!namesModel(named)) return { ...named, baseUrl: undefined };
   const url = environment('OPENAI_BASE_URL');
   // A key that was set for some other server doesn't go to a recorded one that never had any.
-  const isKeyless = recipe.hadKey === false && Boolean(recipe.baseUrl ?? (url ? undefined : recipe.environmentUrl));
+  const isKeyless = config.hadKey === false && Boolean(config.baseUrl ?? (url ? undefined : config.environmentUrl));
   return {
     ...named,
-    environmentUrl: recipe.baseUrl ? undefined : (url ?? recipe.environmentUrl),
+    environmentUrl: config.baseUrl ? undefined : (url ?? config.environmentUrl),
     hadKey: !isKeyless && environment('OPENAI_API_KEY') !== undefined,
   };
 }
 
-export async function modelsOf(recipe: Recipe): Promise<Models> {
-  if (!namesModel(recipe)) return { options: {} };
-  const { model, speedModel, qualityModel, protocol, contextTokens } = recipe;
+export async function modelsOf(config: BuildConfig): Promise<Models> {
+  if (!namesModel(config)) return { options: {} };
+  const { model, speedModel, qualityModel, protocol, contextTokens } = config;
   const { openaiModel } = await import('loopchart/openai');
-  const baseURL = recipe.baseUrl ?? recipe.environmentUrl;
-  const apiKey = recipe.hadKey ? environment('OPENAI_API_KEY') : '';
+  const baseURL = config.baseUrl ?? config.environmentUrl;
+  const apiKey = config.hadKey ? environment('OPENAI_API_KEY') : '';
   const connect = (name: string | undefined): Model | undefined => {
     try {
       return name === undefined ? undefined : openaiModel({ model: name, baseURL, apiKey, protocol, contextTokens });

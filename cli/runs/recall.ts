@@ -5,42 +5,46 @@ import { UsageError } from '../exit.js';
 import type { BuildFlags } from '../flags.js';
 import { isPath } from '../loops/find-loop.js';
 import { shellCommand, visibleJson } from '../terminal/text.js';
+import { asArguments, type BuildConfig, buildConfigOf, chosen } from './build-config.js';
 import { environment, namesModel } from './models.js';
-import { asArguments, chosen, type Recipe, recipeOf } from './recipe.js';
-import { isSealed } from './seal.js';
+import { isSigned } from './signature.js';
 
-/** What to go on with a stored run from: the flags, then its recipe, as far as that can be trusted. */
-export function recall(stored: StoredRun, flags: BuildFlags, { imported = false } = {}): Recipe {
-  const { recipe, seal } = recipeOf(stored.summary);
+/** What to go on with a stored run from: the flags, then its config, as far as that can be trusted. */
+export function recall(stored: StoredRun, flags: BuildFlags, { imported = false } = {}): BuildConfig {
+  const { config, signature } = buildConfigOf(stored.summary);
   const given = chosen(flags);
-  // The seal covers the recipe, and not a file's steps.
-  if (imported || !isSealed(recipe, seal)) return confirmed(stored, recipe, given);
-  if (!given.loop && isPath(recipe.loop) && !existsSync(recipe.loop.replace(/#[\w$]+$/, '')))
-    throw new UsageError(`The run's loop is no longer at ${recipe.loop}. Say where it is with --loop.`);
+  // The signature covers the config, and not a file's steps.
+  if (imported || !isSigned(config, signature)) return confirmed(stored, config, given);
+  if (!given.loop && isPath(config.loop) && !existsSync(config.loop.replace(/#[\w$]+$/, '')))
+    throw new UsageError(`The run's loop is no longer at ${config.loop}. Say where it is with --loop.`);
   // Without the key, the next call would fail, and end the run for good.
-  if (recipe.hadKey && !environment('OPENAI_API_KEY') && !namesModel(given) && !given.baseUrl) {
+  if (config.hadKey && !environment('OPENAI_API_KEY') && !namesModel(given) && !given.baseUrl) {
     throw new UsageError(
       `The run ${stored.summary.id} used OPENAI_API_KEY, which is not set now. Set it, or name another --model.`,
     );
   }
-  return { ...recipe, ...given, ...(given.baseUrl && { hadKey: undefined }) };
+  return { ...config, ...given, ...(given.baseUrl && { hadKey: undefined }) };
 }
 
 /** A replay calls no model, so what matters is which code it starts, and whether steps are run again. */
-export function recallForReplay(stored: StoredRun, flags: BuildFlags, { imported = false, reruns = false }): Recipe {
-  const { recipe, seal } = recipeOf(stored.summary);
-  const { loop, mcp, skills, maxIterations } = recipe;
+export function recallForReplay(
+  stored: StoredRun,
+  flags: BuildFlags,
+  { imported = false, reruns = false },
+): BuildConfig {
+  const { config, signature } = buildConfigOf(stored.summary);
+  const { loop, mcp, skills, maxIterations } = config;
   const given = chosen(flags);
-  if (isSealed(recipe, seal) && !(imported && reruns)) return { ...recipe, ...given };
+  if (isSigned(config, signature) && !(imported && reruns)) return { ...config, ...given };
   const needed = { loop: reruns || isPath(loop) ? loop : undefined, mcp, skills };
   if (lacks(given, needed)) throw untrusted(stored, needed, reruns ? liveParts(stored) : '');
   return { loop, maxIterations, ...given };
 }
 
-function confirmed(stored: StoredRun, recipe: Recipe, given: BuildFlags): Recipe {
-  const { loop, mcp, skills, model, speedModel, qualityModel, protocol, contextTokens, maxIterations, inputs } = recipe;
+function confirmed(stored: StoredRun, config: BuildConfig, given: BuildFlags): BuildConfig {
+  const { loop, mcp, skills, model, speedModel, qualityModel, protocol, contextTokens, maxIterations, inputs } = config;
   const hasModel = namesModel(given) || environment('LOOPCHART_MODEL') !== undefined;
-  const models = hasModel ? {} : { model, speedModel, qualityModel, baseUrl: recipe.baseUrl ?? recipe.environmentUrl };
+  const models = hasModel ? {} : { model, speedModel, qualityModel, baseUrl: config.baseUrl ?? config.environmentUrl };
   const needed = { loop, mcp, skills, ...models };
   if (lacks(given, needed)) throw untrusted(stored, needed, liveParts(stored));
   return { loop, protocol, contextTokens, maxIterations, inputs, ...given };

@@ -2,13 +2,13 @@ import { createRuntime, type JsonObject, type Runtime, type RuntimeOptions } fro
 import { announce } from '../loops/announce.js';
 import { type Built, buildLoop } from '../loops/build-loop.js';
 import type { Archive } from './archive.js';
+import { type BuildConfig, metaOf } from './build-config.js';
 import { modelsOf, withEnvironment } from './models.js';
-import { metaOf, type Recipe } from './recipe.js';
-import { seal } from './seal.js';
+import { sign } from './signature.js';
 
-/** A recipe, made ready to run. */
+/** A config, made ready to run. */
 export interface Setup extends Built {
-  readonly recipe: Recipe;
+  readonly config: BuildConfig;
   readonly runtime: Runtime;
   readonly hasModel: boolean;
   /** For a new run or a fork, to record what it was built from. */
@@ -17,20 +17,20 @@ export interface Setup extends Built {
 }
 
 export async function setUp(
-  given: Recipe,
+  given: BuildConfig,
   archive: Archive | undefined,
   watch: RuntimeOptions['watch'],
 ): Promise<Setup> {
-  const recipe = withEnvironment(given);
-  const models = await modelsOf(recipe);
+  const config = withEnvironment(given);
+  const models = await modelsOf(config);
   const store = await archive?.open();
-  const built = await buildLoop(recipe);
+  const built = await buildLoop(config);
   return {
     ...built,
-    recipe,
+    config,
     runtime: createRuntime({ ...models.options, store, artifacts: archive?.artifacts, watch }),
     hasModel: models.label !== undefined,
-    meta: () => archive && metaOf(recipe, seal(recipe)),
-    announce: (runId) => announce(built.loop.name, recipe, models.label ?? 'no LLM', archive && `run ${runId}`),
+    meta: () => archive && metaOf(config, sign(config)),
+    announce: (runId) => announce(built.loop.name, config, models.label ?? 'no LLM', archive && `run ${runId}`),
   };
 }

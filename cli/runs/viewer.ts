@@ -3,8 +3,8 @@ import type { Run, StoredRun } from 'loopchart';
 import { startVisualizer, type Visualizer } from 'loopchart/visualizer';
 import type { BuildFlags, ViewFlags } from '../flags.js';
 import type { Archive } from './archive.js';
+import { type BuildConfig, enterFolder } from './build-config.js';
 import { recall } from './recall.js';
-import { enterFolder, type Recipe } from './recipe.js';
 import { type Setup, setUp } from './setup.js';
 
 export interface Viewer extends Visualizer {
@@ -28,12 +28,12 @@ export async function startViewer(
     void run.result.then(() => live.delete(run));
   }
 
-  function enter(recipe: Recipe): void {
-    if (live.size > 0 && recipe.cwd && recipe.cwd !== process.cwd())
+  function enter(config: BuildConfig): void {
+    if (live.size > 0 && config.cwd && config.cwd !== process.cwd())
       throw new Error(
-        `That run belongs in ${recipe.cwd}, and one from another folder is still going. Let it end first.`,
+        `That run belongs in ${config.cwd}, and one from another folder is still going. Let it end first.`,
       );
-    enterFolder(recipe);
+    enterFolder(config);
   }
 
   async function launch(
@@ -41,10 +41,10 @@ export async function startViewer(
     start: (setup: Setup) => Promise<Run<object, unknown>>,
   ): Promise<{ id: string }> {
     let setup = setups.get(stored.summary.id);
-    const recipe = setup?.recipe ?? recall(stored, overrides);
-    enter(recipe);
+    const config = setup?.config ?? recall(stored, overrides);
+    enter(config);
     if (!setup) {
-      setup = await setUp(recipe, archive, [visualizer.watch]);
+      setup = await setUp(config, archive, [visualizer.watch]);
       owned.push(setup);
       setups.set(stored.summary.id, setup);
     }

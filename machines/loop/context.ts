@@ -3,7 +3,7 @@ import { type GuardSettings, type GuardState, restingGuards } from '../guards/st
 import { emptyTurn, type History, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
 import { type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
-import type { Prompt, Reply } from '../prompt.js';
+import type { ModelReply, Prompt } from '../prompt.js';
 
 export type Settings = GuardSettings & {
   readonly maxIterations: number;
@@ -36,7 +36,7 @@ export type RunFacts = {
   readonly refusal?: Failure;
 };
 
-export type Seed = { readonly run: RunFacts; readonly vars: JsonObject; readonly options: JsonObject };
+export type RunStart = { readonly run: RunFacts; readonly vars: JsonObject; readonly options: JsonObject };
 
 export type Exchange = { readonly input: string; readonly answer: string };
 
@@ -86,9 +86,9 @@ export type Window = {
   readonly cutByServer?: true;
 };
 
-export type Child = { readonly seed: Seed } | { readonly result: RunResult };
+export type Child = { readonly seed: RunStart } | { readonly result: RunResult };
 
-export type LoopContext = Seed & {
+export type LoopContext = RunStart & {
   /** Counts the stages done, so it names the current one in the same way after a resume. */
   readonly step: number;
   readonly iteration: number;
@@ -106,7 +106,7 @@ export type LoopContext = Seed & {
   readonly attempts: Attempts;
   readonly window: Window;
   readonly prompt: Prompt | null;
-  readonly reply: Reply | null;
+  readonly reply: ModelReply | null;
   /** How many of the last turn's calls are done with; so also the index of the call at work. */
   readonly call: number;
   /** The call at work, once verified. Its `params` are left out when the schema made more of them than JSON holds. */
@@ -119,7 +119,7 @@ export type LoopContext = Seed & {
   readonly outcome: Outcome | null;
 };
 
-export function startingContext(seed: Seed): LoopContext {
+export function startingContext(seed: RunStart): LoopContext {
   return {
     step: 0,
     iteration: 0,

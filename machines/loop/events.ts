@@ -3,8 +3,8 @@ import type { Perception, ReflectionLevel } from '../guards/state.js';
 import type { Note, Turn } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
 import type { Ending, Failure, Outcome, RunResult } from '../outcome.js';
-import type { Prompt, Reply } from '../prompt.js';
-import type { Background, LoopContext, Meter, Seed, Wait, Window } from './context.js';
+import type { ModelReply, Prompt } from '../prompt.js';
+import type { Background, LoopContext, Meter, RunStart, Wait, Window } from './context.js';
 
 /** The states that do work. Stored runs hold these names, so they stay even if a state is renamed. */
 export const STAGES = [
@@ -54,7 +54,7 @@ export type OpEvent = Changes &
     | { readonly type: 'op.Continue' }
     | ({ readonly type: 'op.Exit' } & Ending)
     | ({ readonly type: 'op.Fail'; readonly error: Failure } & Ending)
-    | { readonly type: 'op.Spawn'; readonly children: readonly Seed[] }
+    | { readonly type: 'op.Spawn'; readonly children: readonly RunStart[] }
     | { readonly type: 'op.Wait'; readonly wait: Wait }
   );
 
@@ -71,8 +71,8 @@ type TurnEvent =
   | { readonly type: 'prompt.overflowed'; readonly opening: LoopContext['opening'] }
   | { readonly type: 'prompt.failed'; readonly fault: Fault; readonly models: number }
   | { readonly type: 'history.compacted'; readonly turns: number; readonly summary: Note }
-  | { readonly type: 'llm.replied'; readonly reply: Reply; readonly window: Window }
-  | { readonly type: 'llm.failed'; readonly fault: Fault; readonly models: number; readonly reply: Reply }
+  | { readonly type: 'llm.replied'; readonly reply: ModelReply; readonly window: Window }
+  | { readonly type: 'llm.failed'; readonly fault: Fault; readonly models: number; readonly reply: ModelReply }
   | { readonly type: 'reply.rejected'; readonly fault: Fault; readonly models: number }
   | { readonly type: 'retry.due' }
   | ActionEvent
@@ -95,7 +95,7 @@ type LifeEvent =
   | { readonly type: 'run.started'; readonly options: JsonObject; readonly background: Background }
   | { readonly type: 'run.restored'; readonly phase: Phase }
   | { readonly type: 'init.done' }
-  | { readonly type: 'children.ready'; readonly seeds: readonly Seed[] }
+  | { readonly type: 'children.ready'; readonly seeds: readonly RunStart[] }
   | { readonly type: 'child.ended'; readonly result: RunResult }
   | { readonly type: 'children.none' }
   | { readonly type: 'children.stopped' }

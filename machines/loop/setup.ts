@@ -10,7 +10,7 @@ import {
 } from 'xstate';
 import type { RunResult } from '../outcome.js';
 import { conditions } from './conditions.js';
-import type { LoopContext, Seed } from './context.js';
+import type { LoopContext, RunStart } from './context.js';
 import { type LoopEvent, STAGES, type Stage } from './events.js';
 import { giveUp, reduce, reduceAndCloseCall } from './reduce.js';
 import { beginTurn } from './turn.js';
@@ -28,7 +28,7 @@ const idle: StageActor = fromCallback(() => {});
 const provided = (): void => {};
 
 export const loopSetup = setup({
-  types: {} as { context: LoopContext; events: LoopEvent; input: Seed; output: RunResult },
+  types: {} as { context: LoopContext; events: LoopEvent; input: RunStart; output: RunResult },
   actors: { ...stageActors(() => idle), loop: idle as AnyActorLogic },
   guards: conditions,
   actions: {

@@ -1,5 +1,5 @@
 import { checkConfig, either, is, oneOf, type Rule } from './checks.js';
-import { own } from './json/copy.js';
+import { frozenCopy } from './json/copy.js';
 import type { Op } from './op.js';
 
 const extras = { type: is.text, vars: is.object, timeline: either(is.object, is.list), feedback: is.anything };
@@ -37,7 +37,10 @@ export function checkOp(value: unknown, source: string, allowed: readonly Op['ty
     ? {
         ...op,
         vars: Object.fromEntries(
-          Object.entries(op.vars).map(([key, item]) => [key, item === undefined ? item : own(item, `vars.${key}`)]),
+          Object.entries(op.vars).map(([key, item]) => [
+            key,
+            item === undefined ? item : frozenCopy(item, `vars.${key}`),
+          ]),
         ),
       }
     : op;

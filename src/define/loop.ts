@@ -21,7 +21,7 @@ import type {
   TemplateScope,
   Tier,
 } from './context.js';
-import { own } from './json/copy.js';
+import { frozenCopy } from './json/copy.js';
 import type { Model } from './model.js';
 import { type ContinueOp, type ExitOp, type FailOp, type Op, op } from './op.js';
 import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
@@ -199,7 +199,7 @@ function compile(config: LoopConfig): LoopSpec {
     ...(config.children ?? []),
     ...[...actions.values()].flatMap((action) => action.child ?? []),
   ]);
-  const vars = own<JsonObject>(config.vars ?? {}, 'vars');
+  const vars = frozenCopy<JsonObject>(config.vars ?? {}, 'vars');
   return {
     name: config.name,
     config,

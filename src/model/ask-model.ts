@@ -1,7 +1,7 @@
 // One request to a model, for a turn or a forge call: it is read, timed, counted, and its failure classified.
 import type { Fault } from '../../machines/attempts.js';
 import type { Usage } from '../../machines/outcome.js';
-import type { RawReply, Reply } from '../../machines/prompt.js';
+import type { ModelReply, RawReply } from '../../machines/prompt.js';
 import type { Emit } from '../define/events.js';
 import { failureOf } from '../define/json/failure.js';
 import type { Model, ModelEnd, ModelRequest } from '../define/model.js';
@@ -25,7 +25,7 @@ export interface Question {
   readonly expected: Expected;
 }
 
-export type Answered = { readonly reply: Reply; readonly fault?: Fault; readonly usage?: Usage };
+export type Answered = { readonly reply: ModelReply; readonly fault?: Fault; readonly usage?: Usage };
 
 export async function askModel(
   { model, request, promptTokens, expected }: Question,

@@ -1,10 +1,10 @@
 // Puts a session, a worker and the watchers together for one root run.
 import { platform } from '#platform';
-import type { Seed } from '../../machines/loop/context.js';
+import type { RunStart } from '../../machines/loop/context.js';
 import type { AnyLoop } from '../define/context.js';
 import { loopSpecOf } from '../define/loop.js';
 import { type Tiers, tiersOf } from '../model/tiers.js';
-import type { ArtifactSink, Workshop } from '../states/work/env.js';
+import type { ArtifactSink, Resources } from '../states/work/env.js';
 import { createWorker } from '../states/worker.js';
 import { memoryStore } from '../store/memory-store.js';
 import type { Checkpoint } from '../store/steps.js';
@@ -20,7 +20,7 @@ const MAX_THREADS_IN_MEMORY = 1_000;
 
 export interface Launch {
   readonly loop: AnyLoop;
-  readonly root: Seed;
+  readonly root: RunStart;
   readonly live: LiveOptions;
   readonly journal?: Journal;
   readonly checkpoints?: readonly Checkpoint[];
@@ -33,7 +33,7 @@ export interface Launched {
   readonly run: Run;
   readonly session: Session;
   readonly journal: Journal | undefined;
-  readonly workshop: Workshop;
+  readonly resources: Resources;
 }
 
 export function artifactSinkOf(artifacts: RuntimeOptions['artifacts']): ArtifactSink | undefined {
@@ -58,7 +58,7 @@ export class Launcher {
     const threadId = ended ? undefined : root.run.thread;
     // A stored run that waits is owned by no process, so it can't hold its thread either.
     const thread = threadId === undefined ? undefined : new ThreadTurn(this.#threads, threadId, store !== undefined);
-    const workshop: Workshop = {
+    const resources: Resources = {
       root: loopSpecOf(loop),
       tiers: this.tiers,
       deps: live.deps,
@@ -72,12 +72,12 @@ export class Launcher {
       root,
       checkpoints,
       seq,
-      perform: createWorker(workshop),
+      perform: createWorker(resources),
       inspect: inspectorOf(inspect),
     });
     const run = new SessionRun(session);
 
-    const { watchers } = session.audience;
+    const { watchers } = session.publisher;
     if (journal) watchers.push(journal);
     if (thread) watchers.push(thread);
     for (const watcher of [
@@ -94,6 +94,6 @@ export class Launcher {
     }
     // After this tick, so that the caller can subscribe first.
     setTimeout(() => session.start());
-    return { run, session, journal, workshop };
+    return { run, session, journal, resources };
   }
 }

@@ -48,7 +48,7 @@ export class SessionRun implements Run {
   }
 
   get events$(): Run['events$'] {
-    return this.#session.audience.events$;
+    return this.#session.publisher.events$;
   }
 
   get actor(): LoopActor {

@@ -1,10 +1,10 @@
 import { checkConfig, is } from '../define/checks.js';
 import type { AnyLoop, Forge } from '../define/context.js';
-import { own } from '../define/json/copy.js';
+import { frozenCopy } from '../define/json/copy.js';
 import { loopSpecOf } from '../define/loop.js';
 import { forge } from '../model/forge/forge.js';
 import type { WaitResponse } from '../states/work/perform.js';
-import { randomId, seedOf } from '../states/work/run-start.js';
+import { randomId, runStartOf } from '../states/work/run-start.js';
 import type { StoredRun } from '../store/store.js';
 import { Launcher } from './launch.js';
 import {
@@ -81,7 +81,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     run(loop: AnyLoop, input = '', runOptions: RunOptions = {}): Run {
       checkConfig('runtime.run', runOptions, runRules);
       const { id = randomId(ID_LENGTH), deps, attachments, signal, meta, ...rest } = runOptions;
-      const root = seedOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && own(meta, 'meta') });
+      const root = runStartOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
       return runs.launch({ loop, root, live: { deps, attachments, signal } }).run;
     },
     async resume(loop: AnyLoop, id: string, live: LiveOptions = {}): Promise<Run> {

@@ -2,13 +2,13 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import * as templates from '../../prompts/engine.generated.js';
 import type { Model } from '../define/model.js';
 import { render } from '../define/template/template.js';
-import { audienceOf, historyParts } from '../model/prompt/build.js';
+import { historyParts, promptTargetOf } from '../model/prompt/build.js';
 import { stepsDigest, summaryOf, timelineDigest, workDigest } from '../model/prompt/digest.js';
 import { paragraphs } from '../model/prompt/text.js';
 import { clipToTokens } from '../model/prompt/tokens.js';
 import { promptLimitOf } from './prompt.js';
-import { type Scene, turnModelOf, windowOf } from './work/env.js';
-import { consult, fields } from './work/judge.js';
+import { type StageEnv, turnModelOf, windowOf } from './work/env.js';
+import { askJudge, fields } from './work/judge.js';
 
 /** Each summary breaks the provider's prefix cache, so it takes most of the history at once. */
 const KEPT_SHARE = 0.3;
@@ -16,18 +16,18 @@ const MAX_SUMMARY_TOKENS = 2_000;
 
 const output = fields<{ summary: string }>({ summary: 'string' });
 
-export async function compact(scene: Scene): Promise<LoopEvent> {
-  const { context, io } = scene;
-  const turns = turnsToSummarize(scene);
+export async function compact(env: StageEnv): Promise<LoopEvent> {
+  const { context, io } = env;
+  const turns = turnsToSummarize(env);
   const leaving = context.history.slice(1, turns + 1);
-  const room = Math.min(MAX_SUMMARY_TOKENS, windowOf(scene) / 12);
+  const room = Math.min(MAX_SUMMARY_TOKENS, windowOf(env) / 12);
 
-  const { value, skipped } = await consult(scene, {
+  const { value, skipped } = await askJudge(env, {
     name: 'summarize_history',
     tier: 'speed',
     prompt: render(templates.summarizeHistory, { words: Math.round(room / 2) }),
-    data: (maxTokens) => workDigest(scene, maxTokens, leaving),
-    maxDataTokens: windowOf(scene) * 0.6,
+    data: (maxTokens) => workDigest(env, maxTokens, leaving),
+    maxDataTokens: windowOf(env) * 0.6,
     output,
   });
   const plainDigest = (): string =>
@@ -45,13 +45,13 @@ export async function compact(scene: Scene): Promise<LoopEvent> {
 }
 
 /** At least one, and the last only when it is alone. */
-function turnsToSummarize(scene: Scene): number {
-  const { context, loop } = scene;
-  const sizes = historyParts(context, audienceOf(loop, context, turnModelOf(scene) as Model)).map(
+function turnsToSummarize(env: StageEnv): number {
+  const { context, loop } = env;
+  const sizes = historyParts(context, promptTargetOf(loop, context, turnModelOf(env) as Model)).map(
     (part) => part.tokens,
   );
   const total = sizes.reduce((sum, tokens) => sum + tokens, 0);
-  let left = Math.min(total, promptLimitOf(windowOf(scene))) * KEPT_SHARE;
+  let left = Math.min(total, promptLimitOf(windowOf(env))) * KEPT_SHARE;
   const newestThatGoes = sizes.findLastIndex((tokens) => {
     left -= tokens;
     return left < 0;

@@ -10,10 +10,10 @@ import { stepsDigest, timelineDigest, workDigest } from '../model/prompt/digest.
 import { clip } from '../model/prompt/text.js';
 import { endedChildren } from './join.js';
 import { acceptOp } from './work/accept-op.js';
-import type { Scene } from './work/env.js';
+import type { StageEnv } from './work/env.js';
 import { HookChain } from './work/hook-chain.js';
 import { hookContext } from './work/hook-context.js';
-import { consult, fields } from './work/judge.js';
+import { askJudge, fields } from './work/judge.js';
 
 /** Long enough for a slow model to write a report. */
 const DEADLINE_MS = 600_000;
@@ -27,20 +27,20 @@ const LIMITS: readonly Reason[] = ['max_iterations', 'budget', 'spin'];
 const runSummary = fields<{ summary: string }>({ summary: 'string' });
 
 /** Nothing that is thrown here stops the rest, or changes the status or the answer. */
-export async function finalize(scene: Scene): Promise<LoopEvent> {
-  const stopped = scene.context.outcome as Outcome;
-  const { signal, clear } = finalDeadline(scene.io.signal, stopped.status === 'cancelled');
-  const chain = new HookChain(scene.context);
+export async function finalize(env: StageEnv): Promise<LoopEvent> {
+  const stopped = env.context.outcome as Outcome;
+  const { signal, clear } = finalDeadline(env.io.signal, stopped.status === 'cancelled');
+  const chain = new HookChain(env.context);
   const deferred: ((outcome: Outcome<unknown>) => unknown)[] = [];
   let outcome = stopped;
 
-  const now = (): Scene => ({ ...scene, context: chain.context, io: { ...scene.io, signal } });
+  const now = (): StageEnv => ({ ...env, context: chain.context, io: { ...env.io, signal } });
   async function attempt(work: () => unknown): Promise<void> {
     try {
       await unlessAborted(work, signal);
     } catch (thrown) {
       const error = failureOf(thrown);
-      scene.io.emit({ type: 'warning', message: `finalize: ${error.message}` });
+      env.io.emit({ type: 'warning', message: `finalize: ${error.message}` });
       // The cause of a failure matters more than what went wrong afterwards, so both are told.
       const earlier = outcome.error;
       outcome = {
@@ -50,12 +50,12 @@ export async function finalize(scene: Scene): Promise<LoopEvent> {
     }
   }
 
-  for (const hook of scene.loop.finalize) {
+  for (const hook of env.loop.finalize) {
     await attempt(async () => {
       const returned = await hook({
         ...hookContext(now()),
         outcome,
-        children: endedChildren(scene.context),
+        children: endedChildren(env.context),
         defer: (callback) => void deferred.push(callback),
       });
       if (returned === undefined || signal.aborted) return;
@@ -67,19 +67,19 @@ export async function finalize(scene: Scene): Promise<LoopEvent> {
   if (outcome.answer === undefined && LIMITS.includes(outcome.reason)) {
     outcome = withEnding(outcome, await incompleteAnswer(now(), stopped));
   }
-  if (scene.workshop.memory) await attempt(() => remember(now(), outcome));
+  if (env.resources.memory) await attempt(() => remember(now(), outcome));
   for (const callback of deferred) await attempt(() => callback(outcome));
-  const { thread } = scene.workshop;
-  const { run } = scene.context;
+  const { thread } = env.resources;
+  const { run } = env.context;
   if (thread)
     await attempt(() =>
       thread.record(
-        { ...chain.context, run: { ...run, input: scene.loop.redact(run.input) } },
+        { ...chain.context, run: { ...run, input: env.loop.redact(run.input) } },
         resultOf(chain.context, outcome),
       ),
     );
   // While the deadline still holds.
-  await Promise.all(scene.emitting);
+  await Promise.all(env.emitting);
   clear();
   return { type: 'finalize.done', ...chain.changes, outcome };
 }
@@ -116,9 +116,9 @@ function concluded(outcome: Outcome, op: Extract<OpEvent, { type: 'op.Exit' | 'o
   });
 }
 
-async function incompleteAnswer(scene: Scene, { reason, error }: Outcome): Promise<Ending> {
-  const { context } = scene;
-  const summary = reason === 'budget' ? '' : await summarize(scene);
+async function incompleteAnswer(env: StageEnv, { reason, error }: Outcome): Promise<Ending> {
+  const { context } = env;
+  const summary = reason === 'budget' ? '' : await summarize(env);
   const answer = render(templates.incomplete, {
     why: error?.message ?? '',
     summary,
@@ -128,20 +128,23 @@ async function incompleteAnswer(scene: Scene, { reason, error }: Outcome): Promi
   return summary ? { answer } : { answer, diagnostic: true };
 }
 
-async function summarize(scene: Scene): Promise<string> {
+async function summarize(env: StageEnv): Promise<string> {
   const prompt = render(templates.summarizeRun, {});
-  const { value } = await consult(scene, {
+  const { value } = await askJudge(env, {
     name: 'summarize_run',
     tier: 'quality',
     prompt,
-    data: (maxTokens) => workDigest(scene, maxTokens),
+    data: (maxTokens) => workDigest(env, maxTokens),
     output: runSummary,
   });
   return value?.summary.trim() ?? '';
 }
 
-async function remember({ workshop, loop, context: { run }, io }: Scene, { status, answer }: Outcome): Promise<void> {
+async function remember(
+  { resources, loop, context: { run }, io }: StageEnv,
+  { status, answer }: Outcome,
+): Promise<void> {
   if (run.parentId || !run.memoryScope || status !== 'completed') return;
   const text = `User: ${clip(loop.redact(run.input), MAX_REMEMBERED_CHARS)}${answer ? `\nAnswer: ${clip(answer, MAX_REMEMBERED_CHARS)}` : ''}`;
-  await workshop.memory?.remember({ scope: run.memoryScope, id: run.id, text, signal: io.signal });
+  await resources.memory?.remember({ scope: run.memoryScope, id: run.id, text, signal: io.signal });
 }

@@ -4,24 +4,24 @@ import { deadline, unlessAborted } from '../define/abort.js';
 import { failureOf } from '../define/json/failure.js';
 import { acceptOp, boundFeedback } from './work/accept-op.js';
 import { callAtWork, paramsOf } from './work/call-at-work.js';
-import type { Scene } from './work/env.js';
+import type { StageEnv } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
 
-export async function handle(scene: Scene): Promise<LoopEvent> {
-  const { io } = scene;
-  const atWork = callAtWork(scene);
-  if (!atWork) throw new Error(`Loop "${scene.loop.name}" no longer has the action that was chosen.`);
+export async function handle(env: StageEnv): Promise<LoopEvent> {
+  const { io } = env;
+  const atWork = callAtWork(env);
+  if (!atWork) throw new Error(`Loop "${env.loop.name}" no longer has the action that was chosen.`);
   const { call, action } = atWork;
   if (io.resumed && !action.idempotent) {
     return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a crash.` });
   }
 
-  const params = await paramsOf(scene, call, action);
+  const params = await paramsOf(env, call, action);
   // The run may have been cancelled since this stage began.
   io.signal.throwIfAborted();
   const timeout = action.timeoutMs === undefined ? undefined : deadline(action.timeoutMs, `"${action.name}"`);
   const signal = timeout ? AbortSignal.any([io.signal, timeout.signal]) : io.signal;
-  const run = (): unknown => action.handle({ ...hookContext(scene, signal), params });
+  const run = (): unknown => action.handle({ ...hookContext(env, signal), params });
   let returned: unknown;
   try {
     returned = await (timeout ? unlessAborted(run, signal) : run());
@@ -31,12 +31,12 @@ export async function handle(scene: Scene): Promise<LoopEvent> {
     return {
       type: 'handler.failed',
       error,
-      feedback: await boundFeedback(`The action failed: ${error.message}`, scene),
+      feedback: await boundFeedback(`The action failed: ${error.message}`, env),
     };
   } finally {
     timeout?.clear();
   }
-  return acceptOp(returned, `The handler of "${action.name}"`, scene);
+  return acceptOp(returned, `The handler of "${action.name}"`, env);
 }
 
 function unknownOutcome(error: Failure): LoopEvent {

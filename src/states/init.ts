@@ -4,28 +4,28 @@ import * as templates from '../../prompts/engine.generated.js';
 import { render } from '../define/template/template.js';
 import { clip } from '../model/prompt/text.js';
 import { acceptOp } from './work/accept-op.js';
-import type { Scene } from './work/env.js';
+import type { StageEnv } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
-import { consult, fields } from './work/judge.js';
+import { askJudge, fields } from './work/judge.js';
 
 const explanation = fields<{ explanation: string }>({ explanation: 'string' });
 
-export async function init(scene: Scene): Promise<LoopEvent> {
-  const returned = await scene.loop.config.init?.(hookContext(scene));
+export async function init(env: StageEnv): Promise<LoopEvent> {
+  const returned = await env.loop.config.init?.(hookContext(env));
   if (returned === undefined) return { type: 'init.done' };
-  const op = await acceptOp(returned, '"init"', scene);
+  const op = await acceptOp(returned, '"init"', env);
   return op.type === 'op.Fail' && op.answer === undefined
-    ? { ...op, answer: await explain(op.error, scene), diagnostic: true }
+    ? { ...op, answer: await explain(op.error, env), diagnostic: true }
     : op;
 }
 
-async function explain(error: Failure, scene: Scene): Promise<string> {
-  const { value } = await consult(scene, {
+async function explain(error: Failure, env: StageEnv): Promise<string> {
+  const { value } = await askJudge(env, {
     name: 'explain_failure',
     tier: 'speed',
     prompt: render(templates.explainFailure, {}),
     data: () => ({
-      request: clip(scene.loop.redact(scene.context.run.input), 2_000),
+      request: clip(env.loop.redact(env.context.run.input), 2_000),
       error: clip(error.message, 2_000),
     }),
     output: explanation,

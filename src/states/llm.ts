@@ -7,17 +7,17 @@ import { askModel } from '../model/ask-model.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
 import { readPlainText } from '../model/reply/plain-text.js';
-import { type Scene, turnModelsOf } from './work/env.js';
+import { type StageEnv, turnModelsOf } from './work/env.js';
 
 /** Below this, a chat template's own tokens blur the comparison of the server's count with ours. */
 const MIN_COMPARED_TOKENS = 1_000;
 const MAX_SCALE = 3;
 
-export async function llm(scene: Scene): Promise<LoopEvent> {
-  const { context, loop, io } = scene;
+export async function llm(env: StageEnv): Promise<LoopEvent> {
+  const { context, loop, io } = env;
   const { run, iteration, vars, step, thisTurn } = context;
   const prompt = context.prompt as Prompt;
-  const models = turnModelsOf(scene);
+  const models = turnModelsOf(env);
   const model = thisTurn.reply === undefined ? models[context.attempts.model] : saying(thisTurn.reply);
   const protocol = thisTurn.reply === undefined ? prompt.protocol : 'text';
   // A resumed run may have other models than the one that its prompt was made for.
@@ -45,7 +45,7 @@ export async function llm(scene: Scene): Promise<LoopEvent> {
   const request = { messages, tools, schema, purpose, nonce: run.nonce, signal: io.signal };
   const { reply, fault, usage } = await askModel({ model, request, promptTokens: prompt.tokens, expected }, io);
   if (fault) return { type: 'llm.failed', fault, models: models.length, reply };
-  return { type: 'llm.replied', reply, window: learnWindow(scene, prompt, usage) };
+  return { type: 'llm.replied', reply, window: learnWindow(env, prompt, usage) };
 }
 
 function saying(text: string): Model {
@@ -58,7 +58,11 @@ function saying(text: string): Model {
   };
 }
 
-function learnWindow({ context: { window }, io }: Scene, { tokens, model }: Prompt, usage: Usage | undefined): Window {
+function learnWindow(
+  { context: { window }, io }: StageEnv,
+  { tokens, model }: Prompt,
+  usage: Usage | undefined,
+): Window {
   if (!usage?.input || usage.estimated || tokens < MIN_COMPARED_TOKENS) return window;
   if (usage.input < tokens / 2 && !window.cutByServer) {
     const message = `${model} counted ${usage.input} tokens in a prompt of about ${tokens}, so the server seems to have cut it. Give the server a larger context, or set "contextTokens" to what it has.`;

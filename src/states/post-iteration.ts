@@ -1,21 +1,21 @@
 import type { LoopEvent, OpEvent } from '../../machines/loop/events.js';
 import { acceptOp } from './work/accept-op.js';
-import type { Scene } from './work/env.js';
+import type { StageEnv } from './work/env.js';
 import { HookChain } from './work/hook-chain.js';
 import { hookContext, lastAction } from './work/hook-context.js';
 
-export async function postIteration(scene: Scene): Promise<LoopEvent> {
-  const chain = new HookChain(scene.context);
+export async function postIteration(env: StageEnv): Promise<LoopEvent> {
+  const chain = new HookChain(env.context);
   const ops: OpEvent[] = [];
-  for (const hook of scene.loop.postIteration) {
+  for (const hook of env.loop.postIteration) {
     const { context } = chain;
-    const now = { ...scene, context };
+    const now = { ...env, context };
     const returned = await hook({
       ...hookContext(now),
       last: lastAction(context, 1),
       outcome: context.outcome ?? undefined,
     });
-    scene.io.signal.throwIfAborted();
+    env.io.signal.throwIfAborted();
     if (returned === undefined) continue;
     const op = await acceptOp(returned, '"postIteration"', now, ['op.Continue', 'op.Exit', 'op.Fail']);
     ops.push(op);

@@ -3,25 +3,25 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Prompt } from '../../machines/prompt.js';
 import type { TemplateScope } from '../define/context.js';
 import type { LoopSpec } from '../define/loop.js';
-import { audienceOf, buildPrompt, historyParts } from '../model/prompt/build.js';
+import { buildPrompt, historyParts, promptTargetOf } from '../model/prompt/build.js';
 import { contextTokensOf } from '../model/prompt/tokens.js';
 import { NO_MODEL } from '../model/tiers.js';
-import { type Scene, turnModelOf, turnModelsOf, windowOf } from './work/env.js';
+import { type StageEnv, turnModelOf, turnModelsOf, windowOf } from './work/env.js';
 import { templateScope } from './work/hook-context.js';
 
 const MAX_REPLY_RESERVE = 16_000;
 
-export async function prompt(scene: Scene): Promise<LoopEvent> {
-  const { context, loop, io } = scene;
-  const model = turnModelOf(scene);
-  if (!model) return dropModel(NO_MODEL, scene);
+export async function prompt(env: StageEnv): Promise<LoopEvent> {
+  const { context, loop, io } = env;
+  const model = turnModelOf(env);
+  if (!model) return dropModel(NO_MODEL, env);
 
-  const scope = templateScope(scene);
+  const scope = templateScope(env);
   const opening = context.opening ?? openingOf(loop, scope);
-  const audience = audienceOf(loop, context, model);
-  const built = buildPrompt({ ...context, opening }, audience, loop.reactive(scope).trim());
+  const target = promptTargetOf(loop, context, model);
+  const built = buildPrompt({ ...context, opening }, target, loop.reactive(scope).trim());
 
-  const window = windowOf(scene);
+  const window = windowOf(env);
   const turns = context.history.length - 1;
   // The last turn is summarised only when nothing else helps, since the model hasn't seen its result yet.
   const limit = turns > 1 ? promptLimitOf(window) : window * 0.95;
@@ -29,22 +29,22 @@ export async function prompt(scene: Scene): Promise<LoopEvent> {
   const refused = fault?.kind === 'overflow' ? (context.prompt as Prompt).tokens : Number.POSITIVE_INFINITY;
   if (built.tokens > limit || built.tokens >= refused) {
     const capacity = Math.floor(contextTokensOf(model) / context.window.scale);
-    const fixed = historyParts(context, audience).reduce((tokens, part) => tokens - part.tokens, built.tokens);
-    const hasOtherModel = turnModelsOf(scene).length - context.attempts.dropped.length > 1;
+    const fixed = historyParts(context, target).reduce((tokens, part) => tokens - part.tokens, built.tokens);
+    const hasOtherModel = turnModelsOf(env).length - context.attempts.dropped.length > 1;
     // The history isn't given up for a model that couldn't take the prompt even then.
     if (fixed > capacity && (turns === 0 || hasOtherModel))
-      return dropModel(whyTooLong(built, `${capacity} tokens`), scene);
+      return dropModel(whyTooLong(built, `${capacity} tokens`), env);
     if (turns > 0) return { type: 'prompt.overflowed', opening };
     // A window learnt from a refusal is a guess, so only the very prompt that was refused is hopeless.
-    if (fault && built.tokens === refused) return dropModel(whyTooLong(built, fault.message), scene);
+    if (fault && built.tokens === refused) return dropModel(whyTooLong(built, fault.message), env);
   }
 
   io.emit({ type: 'prompt', sections: built.sections, tokens: built.tokens });
   return { type: 'prompt.ready', prompt: built, opening };
 }
 
-function dropModel(message: string, scene: Scene): LoopEvent {
-  return { type: 'prompt.failed', fault: { kind: 'fatal', message }, models: turnModelsOf(scene).length };
+function dropModel(message: string, env: StageEnv): LoopEvent {
+  return { type: 'prompt.failed', fault: { kind: 'fatal', message }, models: turnModelsOf(env).length };
 }
 
 /** What is left of the window once there is room for the reply. */

@@ -4,26 +4,26 @@ import type { AttachmentRecord, Background, Exchange } from '../../machines/loop
 import type { LoopEvent } from '../../machines/loop/events.js';
 import type { RunResult } from '../../machines/outcome.js';
 import type { Attachment } from '../define/context.js';
-import { own, withoutUndefined } from '../define/json/copy.js';
+import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { propertiesOf } from '../define/schema/schema.js';
 import { clipToTokens, estimateTokens } from '../model/prompt/tokens.js';
-import { type Scene, windowOf } from './work/env.js';
+import { type StageEnv, windowOf } from './work/env.js';
 
 const MAX_MEMORY_TOKENS = 1_000;
 
 /** Checks the options, and gathers what the run starts from. */
-export async function start(scene: Scene): Promise<LoopEvent> {
-  const { refusal } = scene.context.run;
+export async function start(env: StageEnv): Promise<LoopEvent> {
+  const { refusal } = env.context.run;
   if (refusal) return { type: 'op.Fail', error: refusal };
   try {
-    return { type: 'run.started', options: await checkOptions(scene), background: await backgroundOf(scene) };
+    return { type: 'run.started', options: await checkOptions(env), background: await backgroundOf(env) };
   } catch (thrown) {
     return { type: 'op.Fail', error: failureOf(thrown) };
   }
 }
 
-async function checkOptions({ loop, context: { options } }: Scene): Promise<JsonObject> {
+async function checkOptions({ loop, context: { options } }: StageEnv): Promise<JsonObject> {
   const schema = loop.options?.json ?? {};
   const known = Object.keys(propertiesOf(schema));
   const isClosed = !loop.options || (schema.properties !== undefined && !schema.additionalProperties);
@@ -32,19 +32,19 @@ async function checkOptions({ loop, context: { options } }: Scene): Promise<Json
     throw new TypeError(`"${loop.name}" has no option "${stray}". Its options: ${known.join(', ') || 'none'}.`);
   const checked = await loop.options?.check(options);
   if (checked && !checked.ok) throw new TypeError(`The options of "${loop.name}" are not valid: ${checked.problem}`);
-  return checked ? own(checked.value, 'options') : options;
+  return checked ? frozenCopy(checked.value, 'options') : options;
 }
 
-async function backgroundOf(scene: Scene): Promise<Background> {
-  const { workshop, context } = scene;
-  const thread = await workshop.thread?.read();
+async function backgroundOf(env: StageEnv): Promise<Background> {
+  const { resources, context } = env;
+  const thread = await resources.thread?.read();
   const previous = thread?.results.find((result) => result.loop === context.run.loop);
-  const keepsHashes = workshop.durable && !context.run.parentId && workshop.attachments.length > 0;
+  const keepsHashes = resources.durable && !context.run.parentId && resources.attachments.length > 0;
   return withoutUndefined({
-    conversation: thread && recentExchanges(thread.exchanges, windowOf(scene) / 5),
-    previous: previous && own<RunResult>(previous, 'previous'),
-    memories: await recall(scene),
-    attachments: keepsHashes ? await Promise.all(workshop.attachments.map(recordOf)) : undefined,
+    conversation: thread && recentExchanges(thread.exchanges, windowOf(env) / 5),
+    previous: previous && frozenCopy<RunResult>(previous, 'previous'),
+    memories: await recall(env),
+    attachments: keepsHashes ? await Promise.all(resources.attachments.map(recordOf)) : undefined,
   });
 }
 
@@ -65,14 +65,14 @@ function recentExchanges(exchanges: readonly Exchange[], maxTokens: number): Exc
 }
 
 /** Memory is a help, so the run goes on without it. */
-async function recall(scene: Scene): Promise<string[] | undefined> {
-  const { workshop, context, io } = scene;
+async function recall(env: StageEnv): Promise<string[] | undefined> {
+  const { resources, context, io } = env;
   const { memoryScope: scope, input, parentId } = context.run;
-  if (!workshop.memory) return undefined;
+  if (!resources.memory) return undefined;
   try {
     if (!scope) throw new Error('the run has no "memoryScope"');
-    const maxTokens = Math.min(MAX_MEMORY_TOKENS, windowOf(scene) / 10);
-    const found = await workshop.memory.recall({ scope, query: scene.loop.redact(input), signal: io.signal });
+    const maxTokens = Math.min(MAX_MEMORY_TOKENS, windowOf(env) / 10);
+    const found = await resources.memory.recall({ scope, query: env.loop.redact(input), signal: io.signal });
     return takeWithin(
       found.map((text) => clipToTokens(text, maxTokens / 2)),
       maxTokens,

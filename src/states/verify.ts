@@ -2,14 +2,14 @@ import { type Call, lastTurn, type Turn } from '../../machines/history.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import { stepIdOf } from '../../machines/loop/context.js';
 import type { ActionEvent, LoopEvent } from '../../machines/loop/events.js';
-import type { ParsedCall, Prompt, Reply } from '../../machines/prompt.js';
+import type { ModelReply, ParsedCall, Prompt } from '../../machines/prompt.js';
 import type { ActionSpec } from '../define/action.js';
-import { own, toShownJson } from '../define/json/copy.js';
+import { frozenCopy, toShownJson } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import { clip } from '../model/prompt/text.js';
-import { fitToSchema } from '../model/reply/coerce.js';
-import { type Scene, turnModelsOf } from './work/env.js';
+import { coerceToSchema } from '../model/reply/coerce.js';
+import { type StageEnv, turnModelsOf } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
 
 const MAX_PROBLEM_CHARS = 4_000;
@@ -18,34 +18,34 @@ type Problem = { readonly problem: string };
 type Checked = { readonly call: Call; readonly action: ActionSpec; readonly params: unknown };
 
 /** A reply's calls are checked together. Each later one meets its verifier when its time comes, with the vars of that time. */
-export async function verify(scene: Scene): Promise<LoopEvent> {
-  const { context } = scene;
+export async function verify(env: StageEnv): Promise<LoopEvent> {
+  const { context } = env;
   const turn = lastTurn(context.history);
-  if (turn.iteration !== context.iteration) return verifyReply(scene, context.reply as Reply);
+  if (turn.iteration !== context.iteration) return verifyReply(env, context.reply as ModelReply);
 
   const { id, action, args } = turn.calls[context.call] as Call;
-  const checked = await checkCall(scene, { id, action, fields: args });
-  const verdict = 'problem' in checked ? checked : await admit(scene, checked);
+  const checked = await checkCall(env, { id, action, fields: args });
+  const verdict = 'problem' in checked ? checked : await admit(env, checked);
   return 'problem' in verdict
     ? { type: 'call.rejected', feedback: `Not done: ${clip(verdict.problem, MAX_PROBLEM_CHARS)}` }
     : verdict;
 }
 
-async function verifyReply(scene: Scene, reply: Reply): Promise<LoopEvent> {
-  const { context, io } = scene;
+async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent> {
+  const { context, io } = env;
   function reject({ problem }: Problem): LoopEvent {
     for (const stream of reply.streams) io.emit({ type: 'stream.discard', ...stream });
     const fault = { kind: 'bad_reply', message: clip(problem, MAX_PROBLEM_CHARS) } as const;
-    return { type: 'reply.rejected', fault, models: turnModelsOf(scene).length };
+    return { type: 'reply.rejected', fault, models: turnModelsOf(env).length };
   }
 
   const calls: Checked[] = [];
   for (const call of reply.calls) {
-    const checked = await checkCall(scene, call);
+    const checked = await checkCall(env, call);
     if ('problem' in checked) return reject(checked);
     calls.push(checked);
   }
-  const verdict = await admit(scene, calls[0] as Checked);
+  const verdict = await admit(env, calls[0] as Checked);
   if ('problem' in verdict) return reject(verdict);
 
   const turn: Turn = {
@@ -59,7 +59,7 @@ async function verifyReply(scene: Scene, reply: Reply): Promise<LoopEvent> {
 }
 
 async function checkCall(
-  { loop, context }: Scene,
+  { loop, context }: StageEnv,
   { id, action: name, fields }: ParsedCall,
 ): Promise<Checked | Problem> {
   const offered = offeredActions(loop, context);
@@ -71,7 +71,10 @@ async function checkCall(
     return { problem: `${why} Use one of: ${offered.map((candidate) => candidate.name).join(', ')}.` };
   }
   try {
-    const args = own<JsonObject>(fitToSchema(action.arrange?.(fields) ?? fields, action.shape.json), 'params');
+    const args = frozenCopy<JsonObject>(
+      coerceToSchema(action.arrange?.(fields) ?? fields, action.shape.json),
+      'params',
+    );
     const checked = await action.shape.check(args);
     if (checked.ok) return { call: { id, action: name, args }, action, params: checked.value };
     return { problem: `The parameters of "${name}" are not valid: ${checked.problem}` };
@@ -81,10 +84,10 @@ async function checkCall(
   }
 }
 
-async function admit(scene: Scene, { action, params }: Checked): Promise<ActionEvent | Problem> {
+async function admit(env: StageEnv, { action, params }: Checked): Promise<ActionEvent | Problem> {
   const { name, verify: verifier, approval = false, repeatable } = action;
   const stored = asJson(params);
-  const ctx = verifier || typeof approval === 'function' ? { ...hookContext(scene), params } : undefined;
+  const ctx = verifier || typeof approval === 'function' ? { ...hookContext(env), params } : undefined;
   try {
     const problem: unknown = ctx && (await verifier?.(ctx));
     if (problem instanceof Error) throw problem;
@@ -98,12 +101,12 @@ async function admit(scene: Scene, { action, params }: Checked): Promise<ActionE
     action: { ...(stored !== undefined && { params: stored }), ...(repeatable && { repeatable }) },
     ...(needsApproval && {
       approval: {
-        waitId: stepIdOf(scene.context),
+        waitId: stepIdOf(env.context),
         kind: 'approval',
         action: name,
         // What the rule adds can never hide a param.
         params: {
-          ...(typeof needsApproval === 'object' && own<JsonObject>(needsApproval, 'approval')),
+          ...(typeof needsApproval === 'object' && frozenCopy<JsonObject>(needsApproval, 'approval')),
           ...((stored ?? toShownJson(params)) as JsonObject),
         },
       },
@@ -113,7 +116,7 @@ async function admit(scene: Scene, { action, params }: Checked): Promise<ActionE
 
 function asJson(params: unknown): Json | undefined {
   try {
-    return own(params, 'params');
+    return frozenCopy(params, 'params');
   } catch {
     return undefined;
   }

@@ -1,16 +1,16 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
 import { op } from '../define/op.js';
 import { acceptOp } from './work/accept-op.js';
-import type { Scene } from './work/env.js';
+import type { StageEnv } from './work/env.js';
 
 /** Runs once the wait is over. With no response, its deadline has passed. */
-export function waiting(scene: Scene): Promise<LoopEvent> {
-  const { response } = scene.io;
+export function waiting(env: StageEnv): Promise<LoopEvent> {
+  const { response } = env.io;
   if (!response)
     return acceptOp(
       op.Continue({ feedback: 'The wait timed out: no answer came before the deadline.' }),
       'The deadline',
-      scene,
+      env,
     );
-  return acceptOp('text' in response ? op.Continue({ feedback: response.text }) : response, 'The response', scene);
+  return acceptOp('text' in response ? op.Continue({ feedback: response.text }) : response, 'The response', env);
 }

@@ -16,10 +16,10 @@ import { prompt } from './prompt.js';
 import { start } from './start.js';
 import { verify } from './verify.js';
 import { waiting } from './waiting.js';
-import { lineageOf, type Scene, type Workshop } from './work/env.js';
+import { lineageOf, type Resources, type StageEnv } from './work/env.js';
 import type { Perform, WorkerStage } from './work/perform.js';
 
-const stages: Record<WorkerStage, (scene: Scene) => Promise<LoopEvent>> = {
+const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   start,
   init,
   prompt,
@@ -41,19 +41,19 @@ const stages: Record<WorkerStage, (scene: Scene) => Promise<LoopEvent>> = {
 /** With models and handlers that never wait, nothing else would let a timer, a request or Ctrl-C through. */
 const STAGES_BETWEEN_PAUSES = 256;
 
-/** Does any stage of any run in the tree under `workshop.root`, from that run's context alone. */
-export function createWorker(workshop: Workshop): Perform {
+/** Does any stage of any run in the tree under `resources.root`, from that run's context alone. */
+export function createWorker(resources: Resources): Perform {
   let performed = 0;
   return async (stage, context, io) => {
     if (stage !== 'finalize' && ++performed % STAGES_BETWEEN_PAUSES === 0) {
       await new Promise((resolve) => setTimeout(resolve));
       io.signal.throwIfAborted();
     }
-    const lineage = lineageOf(workshop.root, context);
-    const scene: Scene = { context, loop: lineage.at(-1) as LoopSpec, lineage, workshop, io, emitting: [] };
-    const event = await stages[stage](scene);
+    const lineage = lineageOf(resources.root, context);
+    const env: StageEnv = { context, loop: lineage.at(-1) as LoopSpec, lineage, resources, io, emitting: [] };
+    const event = await stages[stage](env);
     // A job that was just started may stream for as long as it runs, which mustn't keep its wait from opening.
-    if (scene.emitting.length > 0 && event.type !== 'op.Wait') await Promise.all(scene.emitting);
+    if (env.emitting.length > 0 && event.type !== 'op.Wait') await Promise.all(env.emitting);
     return event;
   };
 }

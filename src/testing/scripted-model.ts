@@ -1,7 +1,7 @@
 import { unlessAborted } from '../define/abort.js';
 import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../define/model.js';
 import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
-import { chunksOf, type Reply, renderForge, renderTurn, type Turn } from './turn.js';
+import { chunksOf, renderForge, renderTurn, type ScriptedReply, type Turn } from './turn.js';
 
 export interface ScriptedModelOptions extends ScriptOptions {
   readonly name?: string;
@@ -48,7 +48,7 @@ export function scriptedModel(turns: Turns = [], options: ScriptedModelOptions =
   };
 }
 
-function* deltasOf({ text, calls }: Reply, chunkSize: number): Iterable<ModelDelta> {
+function* deltasOf({ text, calls }: ScriptedReply, chunkSize: number): Iterable<ModelDelta> {
   for (const chunk of chunksOf(text, chunkSize)) yield { type: 'text', text: chunk };
   for (const [index, call] of calls.entries()) {
     yield { type: 'call', name: call.name };

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { type ChatBody, modelRequestOf, protocolOf } from './chat-body.js';
 import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
-import { type Reply, renderForge, renderTurn, type Turn } from './turn.js';
+import { renderForge, renderTurn, type ScriptedReply, type Turn } from './turn.js';
 import { errorResponse, isWireResponse, replyResponse, sendResponse, type WireResponse } from './wire-response.js';
 
 export interface TestServerOptions extends Pick<ScriptOptions, 'forge'> {
@@ -57,7 +57,7 @@ export async function startTestServer(
     if (request.purpose.kind === 'turn') turnCount += 1;
     const protocol = protocolOf(body);
     const promptLength = body.stream_options ? JSON.stringify([body.messages, body.tools]).length : undefined;
-    const framed = (reply: Reply): WireResponse => replyResponse(reply, { chunkSize, serial, promptLength });
+    const framed = (reply: ScriptedReply): WireResponse => replyResponse(reply, { chunkSize, serial, promptLength });
     const wire = await script
       .answer(request, {
         turn: (turn) => (isWireResponse(turn) ? turn : framed(renderTurn(turn, protocol, request))),

@@ -19,7 +19,7 @@ export type Turn =
   | string;
 
 /** A turn as a model would write it. */
-export interface Reply {
+export interface ScriptedReply {
   readonly text: string;
   readonly calls: readonly { readonly name: string; readonly arguments: string }[];
   readonly finish: ModelEnd['finish'];
@@ -27,7 +27,7 @@ export interface Reply {
 
 type Prompt = Pick<ModelRequest, 'messages' | 'tools' | 'schema' | 'nonce'>;
 
-export function renderTurn(turn: Turn, protocol: Protocol, prompt: Prompt): Reply {
+export function renderTurn(turn: Turn, protocol: Protocol, prompt: Prompt): ScriptedReply {
   if (typeof turn === 'string') return renderTurn({ text: turn }, protocol, prompt);
   if ('text' in turn) return textReply(turn.text.replaceAll('{{nonce}}', prompt.nonce), turn.finish);
   if ('answer' in turn) {
@@ -49,7 +49,12 @@ export function renderTurn(turn: Turn, protocol: Protocol, prompt: Prompt): Repl
   return protocol === 'schema' ? schemaReply(only, prompt) : jsonWithBlocks(only, prompt.nonce);
 }
 
-export function renderForge(name: string, reply: JsonObject | string, protocol: Protocol, prompt: Prompt): Reply {
+export function renderForge(
+  name: string,
+  reply: JsonObject | string,
+  protocol: Protocol,
+  prompt: Prompt,
+): ScriptedReply {
   if (typeof reply === 'string') return renderTurn(reply, protocol, prompt);
   return renderTurn({ action: name, params: reply }, protocol === 'tools' ? 'tools' : 'text', prompt);
 }
@@ -62,7 +67,7 @@ export function chunksOf(text: string, size: number): string[] {
   return chunks;
 }
 
-function textReply(text: string, finish: ModelEnd['finish'] = 'stop'): Reply {
+function textReply(text: string, finish: ModelEnd['finish'] = 'stop'): ScriptedReply {
   return { text, calls: [], finish };
 }
 
@@ -73,18 +78,18 @@ function answerAction(answer: string, protocol: Protocol, { messages }: Prompt):
     : { action: 'directly_answer', params: { answer_payload: answer } };
 }
 
-function jsonWithBlocks({ action, params, thought, blocks = {} }: ActionTurn, nonce: string): Reply {
+function jsonWithBlocks({ action, params, thought, blocks = {} }: ActionTurn, nonce: string): ScriptedReply {
   const json = JSON.stringify({ '@action': action, human_readable_thought: thought, ...params });
   const tagged = Object.entries(blocks).map(([tag, text]) => `<|${tag}_${nonce}|>\n${text}\n<|${tag}_END_${nonce}|>`);
   return textReply([json, ...tagged].join('\n'));
 }
 
-function schemaReply(turn: ActionTurn, prompt: Prompt): Reply {
+function schemaReply(turn: ActionTurn, prompt: Prompt): ScriptedReply {
   const call = { '@action': turn.action, human_readable_thought: turn.thought, ...allParams(turn, prompt) };
   return textReply(JSON.stringify({ call }));
 }
 
-function toolCalls(actions: readonly ActionTurn[], prompt: Prompt): Reply {
+function toolCalls(actions: readonly ActionTurn[], prompt: Prompt): ScriptedReply {
   return {
     text: actions.flatMap(({ thought }) => thought ?? []).join('\n'),
     calls: actions.map((turn) => ({ name: turn.action, arguments: JSON.stringify(allParams(turn, prompt)) })),

@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import type { Json } from '../../machines/json.js';
 import { ModelError } from '../model/model-error.js';
-import { chunksOf, type Reply } from './turn.js';
+import { chunksOf, type ScriptedReply } from './turn.js';
 
 /** An HTTP response, spelled out. `{{nonce}}` is filled in. */
 export interface WireResponse {
@@ -30,7 +30,7 @@ interface Framing {
 }
 
 /** A reply as OpenAI streams it. Usage counts four characters as a token. */
-export function replyResponse({ text, calls, finish }: Reply, framing: Framing): WireResponse {
+export function replyResponse({ text, calls, finish }: ScriptedReply, framing: Framing): WireResponse {
   const { chunkSize, serial, promptLength } = framing;
   const head = { id: `chatcmpl-${serial}`, object: 'chat.completion.chunk' };
   const event = (delta: Json, reason: string | null = null): Json => ({

@@ -8,8 +8,8 @@ import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { createGzip } from 'node:zlib';
 import { logAnalyze } from '../../dist/loops/index.js';
-import { createRuntime } from '../../dist/src/index.js';
 import { fileAttachment } from '../../dist/src/adapters/node/index.js';
+import { createRuntime } from '../../dist/src/index.js';
 
 const [SMALL_MB, LARGE_MB] = [25, 200];
 const MAX_MEMORY_MB = 300;

@@ -2,12 +2,12 @@ import { toJsonSchema } from '@valibot/to-json-schema';
 import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
-import { fitToSchema } from '../../src/model/reply/coerce.js';
+import { coerceToSchema } from '../../src/model/reply/coerce.js';
 
 const object = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
 const [string, number, integer, boolean] = ['string', 'number', 'integer', 'boolean'].map((type) => ({ type }));
 const note = object({ text: string, count: integer }, { required: ['text'] });
-const fitOne = (value, schema) => fitToSchema({ value }, object({ value: schema }, { required: ['value'] })).value;
+const fitOne = (value, schema) => coerceToSchema({ value }, object({ value: schema }, { required: ['value'] })).value;
 
 test.each([
   ['5', integer, 5],
@@ -45,15 +45,15 @@ test.each([
 ])('leaves %j alone for %j', (value, schema) => expect(fitOne(value, schema)).toEqual(value));
 
 test.each(['params', 'arguments', 'parameters', 'args', 'input', 'action_input'])('unwraps %s', (key) => {
-  expect(fitToSchema({ [key]: { text: 'a', count: '1' } }, note)).toEqual({ text: 'a', count: 1 });
-  expect(fitToSchema({ [key]: '{"text":"a"}', count: 1 }, note)).toEqual({ text: 'a', count: 1 });
+  expect(coerceToSchema({ [key]: { text: 'a', count: '1' } }, note)).toEqual({ text: 'a', count: 1 });
+  expect(coerceToSchema({ [key]: '{"text":"a"}', count: 1 }, note)).toEqual({ text: 'a', count: 1 });
   const own = { [key]: { text: 'a' } };
-  expect(fitToSchema(own, object({ [key]: note, text: string }))).toEqual(own);
-  expect(fitToSchema(own, { type: 'object', additionalProperties: true })).toEqual(own);
+  expect(coerceToSchema(own, object({ [key]: note, text: string }))).toEqual(own);
+  expect(coerceToSchema(own, { type: 'object', additionalProperties: true })).toEqual(own);
 });
 
 test('drops every key of an action with no params', () => {
-  expect(fitToSchema({ reason: 'x', params: {} }, { type: 'object' })).toEqual({});
+  expect(coerceToSchema({ reason: 'x', params: {} }, { type: 'object' })).toEqual({});
 });
 
 test('follows the branch that a discriminator names', () => {
@@ -66,7 +66,7 @@ test('follows the branch that a discriminator names', () => {
     { kind: 'id', value: '1', label: null },
     { kind: 'size', value: '1', label: 'x' },
   ];
-  expect(fitToSchema({ all }, schema).all).toEqual([
+  expect(coerceToSchema({ all }, schema).all).toEqual([
     { kind: 'id', value: '1' },
     { kind: 'size', value: 1 },
   ]);
@@ -74,20 +74,20 @@ test('follows the branch that a discriminator names', () => {
 
 test('keeps the extra keys of loose objects and records', () => {
   const fields = { a: 1, extra: 2 };
-  expect(fitToSchema(fields, z.toJSONSchema(z.looseObject({ a: z.number() })))).toEqual(fields);
-  expect(fitToSchema(fields, toJsonSchema(v.record(v.string(), v.number())))).toEqual(fields);
-  expect(fitToSchema(fields, toJsonSchema(v.objectWithRest({ a: v.number() }, v.unknown())))).toEqual(fields);
+  expect(coerceToSchema(fields, z.toJSONSchema(z.looseObject({ a: z.number() })))).toEqual(fields);
+  expect(coerceToSchema(fields, toJsonSchema(v.record(v.string(), v.number())))).toEqual(fields);
+  expect(coerceToSchema(fields, toJsonSchema(v.objectWithRest({ a: v.number() }, v.unknown())))).toEqual(fields);
 });
 
 test('follows recursive references, through a union at every level', () => {
   const node = (name) => object({ n: integer, next: { $ref: '#/$defs/a~1b' }, [name]: string });
   const schema = { $ref: '#/$defs/a~1b', $defs: { 'a/b': { oneOf: [node('x'), node('y'), { $ref: '#' }] } } };
   const chain = (n) => Array.from({ length: 100 }).reduce((next) => ({ n, next }), { n });
-  expect(fitToSchema(chain('1'), schema)).toEqual(chain(1));
+  expect(coerceToSchema(chain('1'), schema)).toEqual(chain(1));
 });
 
 test('keeps __proto__ as data, and knows no inherited key', () => {
   const fields = JSON.parse('{"__proto__":{"text":"a"},"constructor":1}');
-  expect(JSON.stringify(fitToSchema(fields, { additionalProperties: true }))).toBe(JSON.stringify(fields));
-  expect(Object.keys(fitToSchema(fields, note))).toEqual([]);
+  expect(JSON.stringify(coerceToSchema(fields, { additionalProperties: true }))).toBe(JSON.stringify(fields));
+  expect(Object.keys(coerceToSchema(fields, note))).toEqual([]);
 });

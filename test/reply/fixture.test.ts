@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Validator } from '@cfworker/json-schema';
 import { expect, test } from 'vitest';
-import { fitToSchema } from '../../src/model/reply/coerce.js';
+import { coerceToSchema } from '../../src/model/reply/coerce.js';
 import { NONCE, parse } from './parse.js';
 
 const string = { type: 'string' };
@@ -23,7 +23,7 @@ const schemas = {
 function outcome(result) {
   const schema = result.ok && schemas[result.action];
   if (!schema) return 'retry';
-  const params = fitToSchema(result.fields, schema);
+  const params = coerceToSchema(result.fields, schema);
   if (result.blocks.FINAL_ANSWER !== undefined) params.answer_payload = result.blocks.FINAL_ANSWER;
   if (!new Validator(schema).validate(params).valid) return 'retry';
   return result.action === 'directly_answer' ? { answer: params.answer_payload } : { action: result.action, params };

@@ -54,9 +54,9 @@ export async function spoolAttachment(
     await file.close();
     throw error;
   }
-  const spool = { file };
-  abandoned.register(spool, file);
-  return { name, open: () => streamOf(async () => spool.file), close: () => file.close() };
+  const buffer = { file };
+  abandoned.register(buffer, file);
+  return { name, open: () => streamOf(async () => buffer.file), close: () => file.close() };
 }
 
 // Node treats the collection of an open handle as an error, so one whose attachment is gone is closed here.

@@ -2,11 +2,11 @@ import type { JsonObject } from '../../../machines/json.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import type { Model, ModelEnd, Protocol } from '../../define/model.js';
 import { ModelError } from '../../model/model-error.js';
+import { ChunkReader } from './chunk-reader.js';
 import { type ConnectionOptions, connect } from './connection.js';
 import { Deadline } from './deadline.js';
 import { classify, Failure } from './failure.js';
 import { readBody } from './read-body.js';
-import { Reply } from './reply.js';
 import { RequestBodies } from './request-bodies.js';
 
 export interface OpenAIModelOptions extends ConnectionOptions {
@@ -56,7 +56,7 @@ export function openaiModel(options: OpenAIModelOptions): Model {
       const deadline = new Deadline(request.signal, limits);
       try {
         const response = await connection.send(bodies.build(request), deadline.signal);
-        const reply = new Reply(request.tools, onDelta);
+        const reply = new ChunkReader(request.tools, onDelta);
         await readBody(response, reply, deadline);
         request.signal.throwIfAborted();
         return reply.end();

@@ -1,8 +1,8 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { isJsonObject, type Json } from '../../../machines/json.js';
+import type { ChunkReader } from './chunk-reader.js';
 import type { Deadline } from './deadline.js';
 import { connectionFailure, Failure, reportedFailure } from './failure.js';
-import type { Reply } from './reply.js';
 
 /** The most characters of one event, or of a body that isn't a stream. */
 const longestEvent = 16 * 1024 * 1024;
@@ -15,7 +15,7 @@ const streaming = { stream: true };
 type Reader = ReadableStreamDefaultReader<Uint8Array>;
 
 /** Feeds a response to `reply`, and resolves only if the reply is whole. */
-export async function readBody(response: Response, reply: Reply, deadline: Deadline): Promise<void> {
+export async function readBody(response: Response, reply: ChunkReader, deadline: Deadline): Promise<void> {
   if (!response.body) throw new Failure('The response was empty.', { kind: 'transient' });
   const reader = response.body.getReader();
   const cancel = (): void => void reader.cancel().catch(() => {});
@@ -58,7 +58,7 @@ async function drain(reader: Reader, cancel: () => void): Promise<void> {
 
 class Events {
   done = false;
-  readonly #reply: Reply;
+  readonly #reply: ChunkReader;
   #length = 0;
   /** The body so far, until it proves to be an event stream. */
   #plain: string | undefined = '';
@@ -72,7 +72,7 @@ class Events {
     },
   });
 
-  constructor(reply: Reply) {
+  constructor(reply: ChunkReader) {
     this.#reply = reply;
   }
 

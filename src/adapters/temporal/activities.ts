@@ -3,7 +3,7 @@ import { isOp } from '../../../machines/loop/events.js';
 import type { Perform } from '../../states/work/perform.js';
 import { importPeer } from '../optional-peer.js';
 import { Inquiry } from './inquiry.js';
-import { type Claim, PAGE_CHARS, type Parcel, pageCountOf, pageOf, unpack } from './payload.js';
+import { type Claim, PAGE_CHARS, type Payload, pageCountOf, pageOf, unpack } from './payload.js';
 import { ACTIVITY, QUERY, type RootRun, SIGNAL, type StageReport, type StageTask } from './protocol.js';
 import { reportOf } from './report.js';
 
@@ -21,11 +21,11 @@ const MAX_REPORT_BYTES = 10_000_000;
 export type Activities = Readonly<Record<string, (...args: never[]) => Promise<unknown>>>;
 
 export function createActivities(performFor: (root: RootRun) => Promise<Perform>): Activities {
-  async function stage(parcel: Parcel<StageTask>): Promise<Parcel<StageReport>> {
+  async function stage(payload: Payload<StageTask>): Promise<Payload<StageReport>> {
     const activity = sdk.Context.current();
     const heart = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
     try {
-      const task = await unpack(parcel, page);
+      const task = await unpack(payload, page);
       const signal = task.stage === 'finalize' ? hurryOf(activity, task) : activity.cancellationSignal;
       // An earlier attempt may have been cut off anywhere, so a handler that isn't idempotent doesn't run again.
       const report = await reportOf(await performFor(task.root), task, { signal, resumed: activity.info.attempt > 1 });
@@ -62,7 +62,7 @@ async function send(
   report: StageReport,
   { stage }: StageTask,
   { client, info }: Context,
-): Promise<Parcel<StageReport>> {
+): Promise<Payload<StageReport>> {
   const text = JSON.stringify(report);
   if (text.length <= PAGE_CHARS) return { value: report };
   const bytes = Buffer.byteLength(text);

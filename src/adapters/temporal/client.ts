@@ -1,10 +1,10 @@
 import { is, type Rule, type Rules } from '../../define/checks.js';
 import type { AnyLoop } from '../../define/context.js';
-import { own } from '../../define/json/copy.js';
+import { frozenCopy } from '../../define/json/copy.js';
 import { loopSpecOf } from '../../define/loop.js';
 import { type RunOptions, runRules } from '../../run/options.js';
 import { MismatchError } from '../../run/resume/compatible.js';
-import { randomId, seedOf } from '../../states/work/run-start.js';
+import { randomId, runStartOf } from '../../states/work/run-start.js';
 import { HEARTBEAT_MS } from './activities.js';
 import type { TemporalClient } from './connection.js';
 import { type Start, WORKFLOW } from './protocol.js';
@@ -61,7 +61,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
     async start(loop: AnyLoop, input = '', runOptions: TemporalRunOptions = {}): Promise<TemporalRun> {
       checkOptions('A run on Temporal', runOptions, startRules);
       const { id = randomId(ID_LENGTH), meta, ...rest } = runOptions;
-      const seed = seedOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && own(meta, 'meta') });
+      const seed = runStartOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
       checkSize('The input, vars and options', seed);
       await client.workflow.start(WORKFLOW, {
         workflowId: id,

@@ -21,7 +21,7 @@ export async function* eventsOf(inquiry: Inquiry, seq: number): AsyncGenerator<R
       continue;
     }
     const { first, previous, events, status } = progress;
-    for (const parcel of events) yield await inquiry.unpack(parcel);
+    for (const payload of events) yield await inquiry.unpack(payload);
     next += events.length;
     if (events.length > 0) inquiry.quicken();
     if (next < first && previous) earlier.push({ execution: previous, until: first });

@@ -1,7 +1,7 @@
 // Asking a workflow how its run is going. Only a worker can answer, and nothing tells a client when to ask again.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TemporalClient } from './connection.js';
-import { type Parcel, unpack } from './payload.js';
+import { type Payload, unpack } from './payload.js';
 import { QUERY } from './protocol.js';
 
 const FIRST_PAUSE_MS = 25;
@@ -39,8 +39,8 @@ export class Inquiry {
     }
   }
 
-  unpack<Value>(parcel: Parcel<Value>): Promise<Value> {
-    return unpack(parcel, ({ ticket, execution }, index) => this.ask(QUERY.page, [ticket, index], execution));
+  unpack<Value>(payload: Payload<Value>): Promise<Value> {
+    return unpack(payload, ({ ticket, execution }, index) => this.ask(QUERY.page, [ticket, index], execution));
   }
 
   /** Each is longer than the last. It throws if the workflow was terminated, since no news will come. */

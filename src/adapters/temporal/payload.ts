@@ -6,7 +6,7 @@ export const PAGE_CHARS = 500_000;
 /** Where a large value's pages are: with one execution of the workflow. */
 export type Claim = { readonly execution: string; readonly ticket: string; readonly pages: number };
 
-export type Parcel<Value> = { readonly value: Value } | Claim;
+export type Payload<Value> = { readonly value: Value } | Claim;
 
 export function pageOf(text: string, index: number): string {
   return text.slice(index * PAGE_CHARS, (index + 1) * PAGE_CHARS);
@@ -17,11 +17,11 @@ export function pageCountOf(text: string): number {
 }
 
 export async function unpack<Value>(
-  parcel: Parcel<Value>,
+  payload: Payload<Value>,
   read: (claim: Claim, index: number) => Promise<string>,
 ): Promise<Value> {
-  if ('value' in parcel) return parcel.value;
+  if ('value' in payload) return payload.value;
   let text = '';
-  for (let index = 0; index < parcel.pages; index++) text += await read(parcel, index);
+  for (let index = 0; index < payload.pages; index++) text += await read(payload, index);
   return JSON.parse(text) as Value;
 }

@@ -1,6 +1,6 @@
 // What the client, the workflow and the activities say to each other. Temporal's histories hold these names.
 import type { JsonObject } from '../../../machines/json.js';
-import type { LoopContext, Seed } from '../../../machines/loop/context.js';
+import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
 import type { Failure, Usage } from '../../../machines/outcome.js';
 import type { EventBody, RunEvent } from '../../define/events.js';
@@ -8,7 +8,7 @@ import type { OpenWait } from '../../run/session/waits.js';
 import type { WorkerStage } from '../../states/work/perform.js';
 import type { Change } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
-import type { Parcel } from './payload.js';
+import type { Payload } from './payload.js';
 import type { SentResponse } from './response.js';
 
 export const WORKFLOW = 'loopchartRun';
@@ -20,8 +20,8 @@ export type Limits = { readonly heartbeatTimeoutMs: number; readonly historyLeng
 
 /** An execution starts a run, or takes it over from the one before. */
 export type Start = { readonly limits: Limits } & (
-  | { readonly seed: Seed }
-  | { readonly handover: Parcel<Handover>; readonly previous: string; readonly seq: number }
+  | { readonly seed: RunStart }
+  | { readonly handover: Payload<Handover>; readonly previous: string; readonly seq: number }
 );
 
 export type Handover = {
@@ -70,7 +70,7 @@ export type Progress = {
   readonly first: number;
   readonly next: number;
   readonly previous?: string;
-  readonly events: readonly Parcel<RunEvent>[];
+  readonly events: readonly Payload<RunEvent>[];
   readonly waits: readonly OpenWait[];
   readonly status: 'restoring' | 'running' | 'waiting' | 'ended';
 };

@@ -1,7 +1,7 @@
 // An answer to a wait may be an op, which JSON would change without a word.
 import type { JsonObject } from '../../../machines/json.js';
 import { checkOp } from '../../define/check-op.js';
-import { own, toShownJson } from '../../define/json/copy.js';
+import { frozenCopy, toShownJson } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 
@@ -9,7 +9,7 @@ import type { WaitResponse } from '../../states/work/perform.js';
 export type SentResponse = { readonly body: JsonObject; readonly unset?: readonly string[] };
 
 export function sentResponseOf(response: WaitResponse): SentResponse {
-  if (!('type' in Object(response))) return { body: own({ ...response }, 'response') };
+  if (!('type' in Object(response))) return { body: frozenCopy({ ...response }, 'response') };
   const op = checkOp(response, 'The response');
   const body = {
     ...op,
@@ -24,7 +24,7 @@ export function sentResponseOf(response: WaitResponse): SentResponse {
     }),
   };
   const unset = Object.entries(op.vars ?? {}).flatMap(([key, value]) => (value === undefined ? key : []));
-  return { body: own(body, 'response'), unset };
+  return { body: frozenCopy(body, 'response'), unset };
 }
 
 export function responseOf({ body, unset = [] }: SentResponse): WaitResponse {

@@ -8,7 +8,7 @@ import type { WaitResponse } from '../../states/work/perform.js';
 import type { TemporalClient } from './connection.js';
 import { eventsOf } from './follow.js';
 import { Inquiry, isNotFound } from './inquiry.js';
-import type { Parcel } from './payload.js';
+import type { Payload } from './payload.js';
 import { type Command, type Progress, QUERY, SIGNAL, type Verdict } from './protocol.js';
 import { checkSize } from './refusals.js';
 import { sentResponseOf } from './response.js';
@@ -45,8 +45,8 @@ export class WorkflowRun implements TemporalRun {
   }
 
   get result(): Promise<RunResult> {
-    const parcel = this.#client.workflow.getHandle(this.id).result() as Promise<Parcel<RunResult>>;
-    return parcel.then((result) => this.#inquire().unpack(result));
+    const payload = this.#client.workflow.getHandle(this.id).result() as Promise<Payload<RunResult>>;
+    return payload.then((result) => this.#inquire().unpack(result));
   }
 
   get settled(): Promise<RunResult | Waiting> {

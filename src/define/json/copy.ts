@@ -7,7 +7,7 @@ const owned = new WeakSet<object>();
  * A deep-frozen copy of a value that JSON can hold exactly; anything else throws, with its path.
  * Later changes to the original can't reach the run.
  */
-export function own<T = Json>(value: unknown, name: string): T {
+export function frozenCopy<T = Json>(value: unknown, name: string): T {
   return (typeof value === 'object' && owned.has(value as object) ? value : copy(value, [name], new Set())) as T;
 }
 
@@ -37,9 +37,9 @@ function copy(value: unknown, path: (string | number)[], open: Set<object>): Jso
 }
 
 /** A copy that its receiver may change. */
-export function thaw<T extends Json>(value: T): T {
+export function mutableCopy<T extends Json>(value: T): T {
   if (typeof value !== 'object' || value === null) return value;
-  return (Array.isArray(value) ? value.map(thaw) : mapFields(value, (item) => thaw(item as Json))) as T;
+  return (Array.isArray(value) ? value.map(mutableCopy) : mapFields(value, (item) => mutableCopy(item as Json))) as T;
 }
 
 /** Leaves out undefined fields. A key named `__proto__` stays data. */

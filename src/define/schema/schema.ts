@@ -1,7 +1,7 @@
 import { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { Json, JsonObject } from '../../../machines/json.js';
-import { own, thaw } from '../json/copy.js';
+import { frozenCopy, mutableCopy } from '../json/copy.js';
 import { failureOf } from '../json/failure.js';
 import { valibotJsonSchema } from './valibot.js';
 
@@ -57,7 +57,7 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
       let result: StandardSchemaV1.Result<unknown>;
       try {
         // A transform may change its input in place, or throw on what a model wrote.
-        result = await schema['~standard'].validate(thaw(value));
+        result = await schema['~standard'].validate(mutableCopy(value));
       } catch (thrown) {
         return refused([['', failureOf(thrown).message]]);
       }
@@ -81,13 +81,13 @@ function rawShape(schema: JsonSchema, owner: string): Shape {
   if (typeof schema !== 'object' || Object.values(schema ?? {}).some((field) => Object(field)['~standard'])) {
     throw new TypeError(`${owner} is not a schema. Wrap its fields, as in v.object({ … }).`);
   }
-  const { $schema: _dialect, ...json } = own<JsonObject>(schema, owner);
+  const { $schema: _dialect, ...json } = frozenCopy<JsonObject>(schema, owner);
   let validator: Validator | undefined;
   return {
     json,
     check(value) {
       // The validator writes on its schema, so it gets a copy.
-      validator ??= new Validator(thaw(json), '2020-12', false);
+      validator ??= new Validator(mutableCopy(json), '2020-12', false);
       const { valid, errors } = validator.validate(value);
       if (valid) return { ok: true, value };
       const causes = errors.filter(({ keyword }) => !['properties', 'items', '$ref'].includes(keyword));

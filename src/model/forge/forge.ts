@@ -3,7 +3,7 @@ import { createActor, fromPromise, waitFor } from 'xstate';
 import { type Attempts, type Fault, whyGivenUp } from '../../../machines/attempts.js';
 import { forgeChart } from '../../../machines/forge.js';
 import type { TimelineEntry } from '../../../machines/history.js';
-import type { Reply } from '../../../machines/prompt.js';
+import type { ModelReply } from '../../../machines/prompt.js';
 import { targetsOf } from '../../define/action.js';
 import { checkConfig, is, oneOf, type Rules } from '../../define/checks.js';
 import type { ForgeRequest } from '../../define/context.js';
@@ -16,7 +16,7 @@ import { type Accounts, askModel, writtenOut } from '../ask-model.js';
 import { backOff } from '../back-off.js';
 import { timelineDigest } from '../prompt/digest.js';
 import { contextTokensOf, sizeOf } from '../prompt/tokens.js';
-import { fitToSchema } from '../reply/coerce.js';
+import { coerceToSchema } from '../reply/coerce.js';
 import { NO_MODEL, type Tiers } from '../tiers.js';
 import { type ForgeBrief, forgePrompt } from './prompt.js';
 
@@ -135,7 +135,7 @@ function briefOf(
   };
 }
 
-async function check({ calls: [call] }: Reply, name: string, shape: Shape): Promise<Checked> {
+async function check({ calls: [call] }: ModelReply, name: string, shape: Shape): Promise<Checked> {
   if (call?.action !== name) return { ok: false, problem: `"@action" must be "${name}".` };
-  return shape.check(fitToSchema(call.fields, shape.json));
+  return shape.check(coerceToSchema(call.fields, shape.json));
 }

@@ -8,7 +8,7 @@ import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
 import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
-import { type Audience, openingMessage, turnMessages } from './history.js';
+import { openingMessage, type PromptTarget, turnMessages } from './history.js';
 import { knownActions, offeredActions } from './offered.js';
 import { defuse, paragraphs } from './text.js';
 import { estimateTokens, type Size, sizeOf } from './tokens.js';
@@ -39,22 +39,26 @@ function partOf(messages: readonly Message[]): Part {
   return { messages, ...sizeOf(messages) };
 }
 
-export function audienceOf(loop: LoopSpec, { run }: LoopContext, model: Model): Audience {
+export function promptTargetOf(loop: LoopSpec, { run }: LoopContext, model: Model): PromptTarget {
   return { loop, model: model.name, protocol: model.protocol ?? 'text', nonce: run.nonce };
 }
 
 /** The history's turns, without the opening. */
-export function historyParts({ history }: LoopContext, audience: Audience): Part[] {
-  const variant = `${audience.protocol} ${audience.model}`;
-  return history.slice(1).map((turn) => turns(turn, variant, () => partOf(turnMessages(turn, audience))));
+export function historyParts({ history }: LoopContext, target: PromptTarget): Part[] {
+  const variant = `${target.protocol} ${target.model}`;
+  return history.slice(1).map((turn) => turns(turn, variant, () => partOf(turnMessages(turn, target))));
 }
 
-export function buildPrompt(context: LoopContext & { opening: Opening }, audience: Audience, reactive: string): Prompt {
-  const { loop, protocol, model } = audience;
-  const system = systemPart(context.opening, audience);
-  const opening = openingPart(context, audience);
-  const history = historyParts(context, audience);
-  const offer = offerOf(context, audience);
+export function buildPrompt(
+  context: LoopContext & { opening: Opening },
+  target: PromptTarget,
+  reactive: string,
+): Prompt {
+  const { loop, protocol, model } = target;
+  const system = systemPart(context.opening, target);
+  const opening = openingPart(context, target);
+  const history = historyParts(context, target);
+  const offer = offerOf(context, target);
   const tail = tailOf(loop, context, reactive);
 
   const messages = [...system.messages, ...opening.messages];
@@ -84,7 +88,7 @@ export function buildPrompt(context: LoopContext & { opening: Opening }, audienc
 }
 
 /** Runs of one loop share the message when their instructions are the same. */
-function systemPart({ instruction, examples }: Opening, { loop, protocol }: Audience): Part {
+function systemPart({ instruction, examples }: Opening, { loop, protocol }: PromptTarget): Part {
   return systems(loop, `${protocol}\0${instruction}\0${examples}`, () => {
     const actions = describeActions(loop.standing, protocol);
     const content = render(templates.system, {
@@ -97,16 +101,16 @@ function systemPart({ instruction, examples }: Opening, { loop, protocol }: Audi
   });
 }
 
-function openingPart(context: LoopContext & { opening: Opening }, audience: Audience): Part {
+function openingPart(context: LoopContext & { opening: Opening }, target: PromptTarget): Part {
   const [turn] = context.history;
-  const entry = openings(context.opening, audience.protocol, () => ({ turn }));
+  const entry = openings(context.opening, target.protocol, () => ({ turn }));
   if (!entry.part || entry.turn !== turn)
-    Object.assign(entry, { turn, part: partOf([openingMessage(context, audience)]) });
+    Object.assign(entry, { turn, part: partOf([openingMessage(context, target)]) });
   return entry.part as Part;
 }
 
 /** Tools are part of the cached prefix, so `only` and `without` leave them alone. A schema is not, and can enforce both. */
-function offerOf(context: LoopContext, { loop, protocol }: Audience): Offer {
+function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer {
   if (protocol === 'text') return nothingOffered;
   const actions = protocol === 'tools' ? knownActions(loop, context) : offeredActions(loop, context);
   return offers(actions, protocol, () => (protocol === 'tools' ? toolsOf(actions) : choiceSchemaOf(actions)));

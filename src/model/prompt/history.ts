@@ -11,7 +11,7 @@ import { clip, defuse, paragraphs, section, textOf } from './text.js';
 
 const MAX_TIMELINE_ENTRY_CHARS = 4_000;
 
-export interface Audience {
+export interface PromptTarget {
   readonly loop: LoopSpec;
   readonly model: string;
   readonly protocol: Protocol;
@@ -19,8 +19,8 @@ export interface Audience {
 }
 
 /** The first user message: what the run starts from, the input, and what `init` and summaries have added. */
-export function openingMessage({ run, opening, background, history }: LoopContext, audience: Audience): Message {
-  const { nonce, protocol, loop } = audience;
+export function openingMessage({ run, opening, background, history }: LoopContext, target: PromptTarget): Message {
+  const { nonce, protocol, loop } = target;
   const { conversation = [], memories = [] } = background;
   const earlier = conversation.map(({ input, answer }) => `User: ${input}\nYou: ${answer}`).join('\n\n');
   const notes = history[0]?.notes ?? [];
@@ -31,21 +31,21 @@ export function openingMessage({ run, opening, background, history }: LoopContex
     section('USER_QUERY', nonce, opening?.query ?? run.input),
     protocol === 'text' && describeBlocks(loop.standing, nonce),
     result && section('RESULT', nonce, result),
-    ...remarksOf(notes, audience),
+    ...remarksOf(notes, target),
   );
   return { role: 'user', content };
 }
 
-export function turnMessages(turn: Turn, audience: Audience): Message[] {
-  const echo = turn.echo?.model === audience.model && { echo: turn.echo.data };
+export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
+  const echo = turn.echo?.model === target.model && { echo: turn.echo.data };
   const results = turn.calls.map(
     (_, call) => resultOf(turn.notes.filter((note) => 'call' in note && note.call === call)) || 'Done.',
   );
-  const remarks = remarksOf(turn.notes, audience);
+  const remarks = remarksOf(turn.notes, target);
 
-  if (audience.protocol !== 'tools') {
-    const reply = turn.calls.map((call) => writeCall(call, turn.thought, audience)).join('\n');
-    const told = paragraphs(...results.map((result) => section('RESULT', audience.nonce, result)), ...remarks);
+  if (target.protocol !== 'tools') {
+    const reply = turn.calls.map((call) => writeCall(call, turn.thought, target)).join('\n');
+    const told = paragraphs(...results.map((result) => section('RESULT', target.nonce, result)), ...remarks);
     return [
       { role: 'assistant', content: reply, ...echo },
       { role: 'user', content: told },
@@ -64,7 +64,7 @@ export function turnMessages(turn: Turn, audience: Audience): Message[] {
 }
 
 /** The call as the model should have written it, so that the history teaches the format and never a mistake. */
-function writeCall({ action, args }: Call, thought: string, { loop, protocol, nonce }: Audience): string {
+function writeCall({ action, args }: Call, thought: string, { loop, protocol, nonce }: PromptTarget): string {
   const fields: Record<string, unknown> = { '@action': action, ...(thought && { [THOUGHT_FIELD]: thought }), ...args };
   if (protocol === 'schema') return defuse(JSON.stringify({ call: fields }));
   let blocks = '';
@@ -85,7 +85,7 @@ function resultOf(notes: readonly Note[]): string {
 }
 
 /** The notes that answer no call. */
-function remarksOf(notes: readonly Note[], { loop, protocol, nonce }: Audience): string[] {
+function remarksOf(notes: readonly Note[], { loop, protocol, nonce }: PromptTarget): string[] {
   return notes.flatMap((note) => {
     if (note.kind === 'steer') return `The user adds:\n${section('USER_MESSAGE', nonce, note.text)}`;
     if (note.kind === 'summary') return section('SUMMARY', nonce, render(templates.summary, note));

@@ -1,6 +1,6 @@
 import type { Cursor, Reading } from './cursor.js';
 import { type BlockOpener, readMarker, UNMARKED } from './markers.js';
-import { Spool } from './text-buffer.js';
+import { TextBuffer } from './text-buffer.js';
 
 export type BlockEnding =
   | { readonly kind: 'closed'; readonly text: string }
@@ -23,22 +23,22 @@ export function* readBlock(
   onText?: (text: string) => void,
 ): Reading<BlockEnding> {
   const closer = `<|${opener.tag}_END_${opener.nonce}|>`;
-  const spool = new Spool(onText);
+  const buffer = new TextBuffer(onText);
   cursor.mark();
   const firstBreak = yield* cursor.peek(LINE_BREAK);
   cursor.skip(firstBreak.length);
-  cursor.onPause = (): void => spool.flush(spool.trailingBreak());
+  cursor.onPause = (): void => buffer.flush(buffer.trailingBreak());
 
   let thinkingEnded = false;
   // Only the first opener inside can cause a rewind, so no text is read again more than once.
   let mayBeMention = true;
   try {
-    while (yield* cursor.readWhile(UNMARKED, spool.add)) {
+    while (yield* cursor.readWhile(UNMARKED, buffer.add)) {
       const marker = yield* readMarker(cursor, nonce);
-      if (marker.text === closer) return { kind: 'closed', text: spool.close(spool.trailingBreak()) };
+      if (marker.text === closer) return { kind: 'closed', text: buffer.close(buffer.trailingBreak()) };
       if (marker.kind === 'thinkEnd') thinkingEnded = true;
       if (marker.kind === 'block' && marker.nonce === nonce) {
-        if (mayBeMention && (thinkingEnded || (!firstBreak && spool.trailingBreak() > 0))) {
+        if (mayBeMention && (thinkingEnded || (!firstBreak && buffer.trailingBreak() > 0))) {
           cursor.rewind();
           return { kind: 'mentioned' };
         }
@@ -46,7 +46,7 @@ export function* readBlock(
         if (marker.tag === opener.tag) return { kind: 'reopened' };
         mayBeMention = false;
       }
-      spool.add(marker.text);
+      buffer.add(marker.text);
     }
     return { kind: 'open' };
   } finally {

@@ -11,11 +11,11 @@ const expanders = new WeakMap<JsonObject, Expand>();
  * Lossless fitting before validation: unwraps wrapped params, decodes strings that hold the wanted number, boolean,
  * array or object, and drops unknown keys and the nulls of optional fields. What doesn't fit is left for the validator.
  */
-export function fitToSchema(fields: JsonObject, schema: JsonObject): JsonObject {
+export function coerceToSchema(fields: JsonObject, schema: JsonObject): JsonObject {
   const expand = expanders.get(schema) ?? createExpand(schema);
   expanders.set(schema, expand);
   const branches = expand([schema]);
-  return fitObject(unwrap(fields, branches), branches, expand, 0);
+  return coerceObject(unwrap(fields, branches), branches, expand, 0);
 }
 
 const declares = (branch: JsonObject, key: string): boolean =>
@@ -40,14 +40,14 @@ function unwrap(fields: JsonObject, branches: readonly JsonObject[]): JsonObject
   return fields;
 }
 
-function fit(given: Json, branches: readonly JsonObject[], expand: Expand, depth: number): Json {
+function coerce(given: Json, branches: readonly JsonObject[], expand: Expand, depth: number): Json {
   const value = decoded(given, branches);
   if (typeof value !== 'object' || value === null || depth >= MAX_DEPTH) return value;
   const possible = branches.filter((branch) => admits(branch, value));
   if (possible.length === 0) return value;
-  if (isJsonObject(value)) return fitObject(value, possible, expand, depth);
+  if (isJsonObject(value)) return coerceObject(value, possible, expand, depth);
   return value.map((item, index) =>
-    fit(item, expand(possible.map((branch) => itemSchema(branch, index))), expand, depth + 1),
+    coerce(item, expand(possible.map((branch) => itemSchema(branch, index))), expand, depth + 1),
   );
 }
 
@@ -69,7 +69,7 @@ function itemSchema(branch: JsonObject, index: number): Json | undefined {
   return listIn(branch.prefixItems)[index] ?? branch.items;
 }
 
-function fitObject(value: JsonObject, possible: readonly JsonObject[], expand: Expand, depth: number): JsonObject {
+function coerceObject(value: JsonObject, possible: readonly JsonObject[], expand: Expand, depth: number): JsonObject {
   const branches = likeliest(value, possible, expand, depth);
   const entries: [string, Json][] = [];
   for (const [key, field] of Object.entries(value)) {
@@ -78,7 +78,7 @@ function fitObject(value: JsonObject, possible: readonly JsonObject[], expand: E
     const wanted = expand(schemas);
     const isOptional = branches.some((branch) => !listIn(branch.required).includes(key));
     if (field === null && isOptional && !wanted.some((branch) => admits(branch, null))) continue;
-    entries.push([key, fit(field, wanted, expand, depth + 1)]);
+    entries.push([key, coerce(field, wanted, expand, depth + 1)]);
   }
   return Object.fromEntries(entries);
 }

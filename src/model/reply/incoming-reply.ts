@@ -1,6 +1,6 @@
 // Turns a model's deltas into calls, under any protocol, and streams their fields on the way.
 import type { JsonObject } from '../../../machines/json.js';
-import type { ParsedCall, RawReply, Reply } from '../../../machines/prompt.js';
+import type { ModelReply, ParsedCall, RawReply } from '../../../machines/prompt.js';
 import { type Tag, type Target, THOUGHT_FIELD } from '../../define/action.js';
 import { type Emit, THOUGHT_NODE } from '../../define/events.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
@@ -65,12 +65,12 @@ export class IncomingReply {
   }
 
   /** Nothing of a failed reply stays on show. */
-  reject(finish?: ModelEnd['finish']): Reply {
+  reject(finish?: ModelEnd['finish']): ModelReply {
     this.#streams.discard();
     return { raw: this.raw(finish), calls: [], thought: '', streams: [] };
   }
 
-  end({ finish, echo }: ModelEnd): { reply: Reply; problem?: string } {
+  end({ finish, echo }: ModelEnd): { reply: ModelReply; problem?: string } {
     const reading =
       finish === 'length' ? { problem: 'The reply was cut off at the length limit. Write less.' } : this.#read();
     if ('problem' in reading) return { reply: this.reject(finish), problem: reading.problem };

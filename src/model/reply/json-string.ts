@@ -1,5 +1,5 @@
 import type { Cursor, Reading } from './cursor.js';
-import { Spool } from './text-buffer.js';
+import { TextBuffer } from './text-buffer.js';
 
 export interface JsonString {
   readonly text: string;
@@ -32,33 +32,33 @@ export function* readString(
   run: RegExp,
   onText?: (text: string) => void,
 ): Reading<JsonString> {
-  const spool = new Spool(onText);
+  const buffer = new TextBuffer(onText);
   let hasStrayBackslash = false;
   let hasLookalike = false;
   cursor.skip();
   // If the quote was only prose, the real object may start inside this string.
   cursor.mark();
-  cursor.onPause = onText && ((): void => spool.flush());
+  cursor.onPause = onText && ((): void => buffer.flush());
 
-  let next = yield* cursor.readWhile(run, spool.add);
+  let next = yield* cursor.readWhile(run, buffer.add);
   while (next === '\\') {
     const sequence = yield* cursor.peek(ESCAPE);
     cursor.skip(sequence.length);
     const isPythonByte = quote === "'" && sequence[1] === 'x' && sequence.length === 4;
     const lookalike = isPythonByte ? fromHex(sequence) : LOOKALIKES[sequence];
-    if (sequence[1] === quote || sequence[1] === '"') spool.add(sequence.slice(1));
-    else if (sequence.length === 6) spool.add(fromHex(sequence));
+    if (sequence[1] === quote || sequence[1] === '"') buffer.add(sequence.slice(1));
+    else if (sequence.length === 6) buffer.add(fromHex(sequence));
     else {
-      spool.add(lookalike ?? sequence);
+      buffer.add(lookalike ?? sequence);
       if (lookalike) hasLookalike = true;
       else hasStrayBackslash = true;
     }
-    next = yield* cursor.readWhile(run, spool.add);
+    next = yield* cursor.readWhile(run, buffer.add);
   }
 
   cursor.onPause = undefined;
   const closed = next === quote;
   if (closed) cursor.skip();
-  else spool.flush();
-  return { text: closed ? spool.close() : spool.abandon(), closed, hasStrayBackslash, hasLookalike };
+  else buffer.flush();
+  return { text: closed ? buffer.close() : buffer.abandon(), closed, hasStrayBackslash, hasLookalike };
 }

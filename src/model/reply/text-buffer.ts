@@ -1,5 +1,5 @@
 /** Collects a text, and passes it on in pieces that never end in half a surrogate pair. */
-export class Spool {
+export class TextBuffer {
   private sent = '';
   private unsent = '';
   private readonly send: ((text: string) => void) | undefined;

@@ -1,4 +1,4 @@
-import type { Message, Prompt, RawReply, Reply } from '../../../machines/prompt.js';
+import type { Message, ModelReply, Prompt, RawReply } from '../../../machines/prompt.js';
 import type { RunEvent, RunEventOf } from '../../define/events.js';
 import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../../define/model.js';
 import { ModelError } from '../../model/model-error.js';
@@ -15,13 +15,13 @@ export class RecordedModel implements Model {
   readonly protocol: Protocol;
   /** What was summarised or cut to fit the window is taken from the recording. */
   readonly contextTokens = Number.MAX_SAFE_INTEGER;
-  readonly #reply: Reply | null;
+  readonly #reply: ModelReply | null;
   readonly #events: readonly RunEvent[];
   readonly #attempts: Attempt[];
   readonly #used = new Set<Attempt>();
   #mismatch: Mismatch | undefined;
 
-  constructor(prompt: Prompt | null, reply: Reply | null, events: readonly RunEvent[]) {
+  constructor(prompt: Prompt | null, reply: ModelReply | null, events: readonly RunEvent[]) {
     this.name = prompt?.model ?? 'recorded';
     this.protocol = prompt?.protocol ?? 'text';
     this.#reply = reply;
@@ -42,7 +42,9 @@ export class RecordedModel implements Model {
   async generate(request: ModelRequest, onDelta: (delta: ModelDelta) => void): Promise<ModelEnd> {
     const { purpose } = request;
     const { raw, echo } =
-      purpose.kind === 'forge' ? { raw: this.#forge(purpose.name, request), echo: undefined } : (this.#reply as Reply);
+      purpose.kind === 'forge'
+        ? { raw: this.#forge(purpose.name, request), echo: undefined }
+        : (this.#reply as ModelReply);
     if (raw.reasoning) onDelta({ type: 'reasoning', text: raw.reasoning });
     if (raw.text) onDelta({ type: 'text', text: raw.text });
     for (const [call, { id, name, arguments: text }] of (raw.calls ?? []).entries()) {

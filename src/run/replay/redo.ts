@@ -5,7 +5,7 @@ import { loopChart } from '../../../machines/loop/chart.js';
 import type { LoopEvent, Phase } from '../../../machines/loop/events.js';
 import { failureOf } from '../../define/json/failure.js';
 import { textOf } from '../../model/prompt/text.js';
-import type { Workshop } from '../../states/work/env.js';
+import type { Resources } from '../../states/work/env.js';
 import type { StageIO, WorkerStage } from '../../states/work/perform.js';
 import { createWorker } from '../../states/worker.js';
 import type { Checkpoint } from '../../store/steps.js';
@@ -14,12 +14,12 @@ import type { Move } from './moves.js';
 import { RecordedModel } from './recorded-model.js';
 
 /** It has no thread, memory or place for artifacts, so nothing is written. */
-export type Studio = Pick<Workshop, 'root' | 'deps' | 'attachments'> & { readonly wasOffline: boolean };
+export type ReplayResources = Pick<Resources, 'root' | 'deps' | 'attachments'> & { readonly wasOffline: boolean };
 
 export async function redo(
   from: Checkpoint,
   move: Move,
-  { wasOffline, ...studio }: Studio,
+  { wasOffline, ...resources }: ReplayResources,
 ): Promise<Mismatch | undefined> {
   const { to, events } = move;
   const stage = from.phase as WorkerStage;
@@ -27,7 +27,11 @@ export async function redo(
   const takesTurn = stage === 'prompt' || stage === 'llm';
   // The context says which model of the fallback order to ask.
   const models = wasOffline && !takesTurn ? [] : Array(Math.max(0, from.context.attempts.model) + 1).fill(model);
-  const perform = createWorker({ ...studio, tiers: { main: models, speed: models, quality: models }, durable: false });
+  const perform = createWorker({
+    ...resources,
+    tiers: { main: models, speed: models, quality: models },
+    durable: false,
+  });
 
   const controller = new AbortController();
   const io: StageIO = {

@@ -12,7 +12,7 @@ import { reattach } from '../resume/attachments.js';
 import { checkSameLoop } from '../resume/compatible.js';
 import { compareStarts, type Mismatch } from './compare.js';
 import { type Move, movesOf } from './moves.js';
-import { redo, type Studio } from './redo.js';
+import { type ReplayResources, redo } from './redo.js';
 import { type NotRerun, type ReplayReport, reportOf } from './report.js';
 
 export interface ReplayOptions<Deps = unknown> {
@@ -46,7 +46,7 @@ export async function replay<Deps>(
   checkSameLoop(root, context);
   if (typeof rerun !== 'boolean') checkNames(root, rerun);
   const attachments = await attachmentsOf(context, options.attachments);
-  const studio: Studio = { root, deps, attachments, wasOffline: wasOffline(root, stored) };
+  const resources: ReplayResources = { root, deps, attachments, wasOffline: wasOffline(root, stored) };
 
   const notRerun = new Map<string, NotRerun>();
   let steps = 0;
@@ -61,7 +61,7 @@ export async function replay<Deps>(
       notRerun.set(key, { loop: spec.name, name, times: (notRerun.get(key)?.times ?? 0) + 1 });
       return undefined;
     }
-    const mismatch = await redo(from, move, studio);
+    const mismatch = await redo(from, move, resources);
     if (!mismatch) steps++;
     return mismatch;
   }

@@ -1,8 +1,8 @@
 // Whether today's definition can go on with a stored run.
 import { lastTurn } from '../../../machines/history.js';
 import { kindOf } from '../../../machines/json.js';
-import type { LoopContext, Seed } from '../../../machines/loop/context.js';
-import { own } from '../../define/json/copy.js';
+import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
+import { frozenCopy } from '../../define/json/copy.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { lineageOf } from '../../states/work/env.js';
 import type { Checkpoint } from '../../store/steps.js';
@@ -11,13 +11,13 @@ export class MismatchError extends Error {
   override readonly name = 'MismatchError';
 }
 
-export function checkSameLoop(root: LoopSpec, { run }: Seed): void {
+export function checkSameLoop(root: LoopSpec, { run }: RunStart): void {
   if (root.name !== run.loop)
     throw new MismatchError(`The run "${run.id}" belongs to the loop "${run.loop}", not to "${root.name}".`);
 }
 
 /** The checkpoint, with any var that the loop has gained at its default. Throws if it no longer fits. */
-export async function fitCheckpoint(root: LoopSpec, checkpoint: Checkpoint): Promise<Checkpoint> {
+export async function reconcileCheckpoint(root: LoopSpec, checkpoint: Checkpoint): Promise<Checkpoint> {
   const { context } = checkpoint;
   const lineage = lineageOf(root, context);
   const loop = lineage.at(-1) as LoopSpec;
@@ -28,18 +28,18 @@ export async function fitCheckpoint(root: LoopSpec, checkpoint: Checkpoint): Pro
   ]);
   // A child that hasn't started is only a seed in its parent.
   const children = context.children.map((child) =>
-    'seed' in child ? { seed: fitVars(lineageOf(root, child.seed).at(-1) as LoopSpec, child.seed) } : child,
+    'seed' in child ? { seed: reconcileVars(lineageOf(root, child.seed).at(-1) as LoopSpec, child.seed) } : child,
   );
-  return { ...checkpoint, context: { ...fitVars(loop, context), children } };
+  return { ...checkpoint, context: { ...reconcileVars(loop, context), children } };
 }
 
-function fitVars<Start extends Seed>(loop: LoopSpec, seed: Start): Start {
+function reconcileVars<Start extends RunStart>(loop: LoopSpec, seed: Start): Start {
   refuse(loop, seed, varDifferences(loop, seed));
   const gained = Object.entries(loop.vars).filter(([key]) => !(key in seed.run.declaredVars) && !(key in seed.vars));
-  return { ...seed, vars: own({ ...seed.vars, ...Object.fromEntries(gained) }, 'vars') };
+  return { ...seed, vars: frozenCopy({ ...seed.vars, ...Object.fromEntries(gained) }, 'vars') };
 }
 
-function refuse(loop: LoopSpec, { run }: Seed, differences: readonly string[]): void {
+function refuse(loop: LoopSpec, { run }: RunStart, differences: readonly string[]): void {
   if (differences.length === 0) return;
   throw new MismatchError(
     `The loop "${loop.name}" no longer fits the run "${run.id}": ${differences.join('; ')}. Resume it with the earlier definition.`,
@@ -66,7 +66,7 @@ async function actionDifferences(loop: LoopSpec, { history, call, loaded, iterat
   return differences;
 }
 
-function varDifferences(loop: LoopSpec, { vars, run }: Seed): string[] {
+function varDifferences(loop: LoopSpec, { vars, run }: RunStart): string[] {
   return Object.entries(run.declaredVars).flatMap(([key, was]) => {
     if (!(key in loop.vars)) return `it has no var "${key}"`;
     const now = loop.varKinds[key];

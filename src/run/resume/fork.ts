@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { LoopContext, RunFacts } from '../../../machines/loop/context.js';
-import { own } from '../../define/json/copy.js';
+import { frozenCopy } from '../../define/json/copy.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { checkpointsOf, standingOf } from '../../store/steps.js';
 import type { Step, StoredRun } from '../../store/store.js';
@@ -21,7 +21,7 @@ export interface ForkPoint<Vars = JsonObject> {
 /** The tree as it stood when that turn began, edited, and under a new root id. */
 export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
   const { turn, runId = summary.id, vars, reply } = point;
-  const meta = own<JsonObject>({ ...point.meta, forkOf: { runId, turn } }, 'meta');
+  const meta = frozenCopy<JsonObject>({ ...point.meta, forkOf: { runId, turn } }, 'meta');
   if (reply !== undefined && typeof reply !== 'string' && typeof reply?.action !== 'string')
     throw new TypeError('The "reply" of a fork is a text, or { action, params }.');
   const past = stepsUntil(steps, runId, turn);
@@ -35,7 +35,7 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
     ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, ...meta } }),
   });
   const edited = (context: LoopContext): Partial<LoopContext> => ({
-    vars: own({ ...context.vars, ...vars }, 'vars'),
+    vars: frozenCopy({ ...context.vars, ...vars }, 'vars'),
     thisTurn: {
       ...context.thisTurn,
       ...(reply !== undefined && {

@@ -1,14 +1,14 @@
-import type { LoopContext, Seed } from '../../../machines/loop/context.js';
+import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { AnyLoop } from '../../define/context.js';
 import { loopSpecOf } from '../../define/loop.js';
 import type { Checkpoint } from '../../store/steps.js';
 import type { Launch } from '../launch.js';
 import type { LiveOptions } from '../options.js';
 import { reattach, unreadRecordOf } from './attachments.js';
-import { checkSameLoop, fitCheckpoint } from './compatible.js';
+import { checkSameLoop, reconcileCheckpoint } from './compatible.js';
 
 /** A launch that goes on from these checkpoints with today's definition. Throws if that no longer fits. */
-export async function fitted(
+export async function launchFrom(
   loop: AnyLoop,
   standing: readonly Checkpoint[],
   live: LiveOptions,
@@ -18,7 +18,7 @@ export async function fitted(
   checkSameLoop(spec, root);
   // Parents first, since a parent can say which child is gone.
   const checkpoints: Checkpoint[] = [];
-  for (const checkpoint of standing) checkpoints.push(await fitCheckpoint(spec, checkpoint));
+  for (const checkpoint of standing) checkpoints.push(await reconcileCheckpoint(spec, checkpoint));
   const records = root.background.attachments;
   const attachments = records ? await reattach(records, live.attachments) : live.attachments;
   return { loop, root, checkpoints, live: { ...live, attachments } };
@@ -29,7 +29,7 @@ export function namingAttachments({
   root,
   checkpoints,
   live: { attachments = [] },
-}: Launch): Seed & Partial<LoopContext> {
+}: Launch): RunStart & Partial<LoopContext> {
   if (checkpoints || attachments.length === 0) return root;
   return { ...root, background: { attachments: attachments.map(unreadRecordOf) } };
 }

@@ -12,7 +12,7 @@ import type { Run } from '../run.js';
 import { checkResponse, noSuchWait } from '../session/waits.js';
 import { checkSameLoop } from './compatible.js';
 import { type ForkPoint, forkAt } from './fork.js';
-import { fitted, namingAttachments } from './stored-launch.js';
+import { launchFrom, namingAttachments } from './stored-launch.js';
 
 /** Parked runs past this many are let go. They are in the store, so they can still be answered. */
 const MAX_PARKED = 1_000;
@@ -39,7 +39,7 @@ export class StoredRuns {
     });
     const { id } = launched.run;
     if (!this.#live.has(id)) this.#live.set(id, launched);
-    launched.session.audience.watchers.push({
+    launched.session.publisher.watchers.push({
       checkpoint: () => void this.#parked.delete(launched),
       parked: () => {
         const [oldest] = this.#parked.add(launched);
@@ -86,7 +86,7 @@ export class StoredRuns {
     live: LiveOptions,
   ): Promise<Run> {
     const stored = typeof source === 'string' ? await this.#read(source) : source;
-    const launch = await fitted(loop, forkAt(stored, point, id), live);
+    const launch = await launchFrom(loop, forkAt(stored, point, id), live);
     if (!this.#store) return this.launch(launch).run;
     // The whole tree is stored first. A child with no step would start again from its seed after a crash.
     const journal = new Journal(this.#store);
@@ -113,7 +113,7 @@ export class StoredRuns {
       if (here.session.isParked) await here.journal?.release();
       throw thrown;
     }
-    if (deps !== undefined) here.workshop.deps = deps;
+    if (deps !== undefined) here.resources.deps = deps;
     if (signal?.aborted) here.run.cancel();
     signal?.addEventListener('abort', here.run.cancel);
     void here.run.result.then(() => signal?.removeEventListener('abort', here.run.cancel));
@@ -137,7 +137,7 @@ export class StoredRuns {
       const seq = nextSeqOf(stored.steps);
       if (!isEnded(stored.summary.status)) {
         return this.launch({
-          ...(await fitted(loop, standing, live)),
+          ...(await launchFrom(loop, standing, live)),
           seq,
           journal: new Journal(store, { stored, standing, lease }),
         }).run;

@@ -1,7 +1,7 @@
 // The loop's chart with its actors provided. One machine serves every run; an actor's system leads to its session.
 import { type Actor, type AnyActorRef, createActor, fromCallback, type InspectionEvent } from 'xstate';
 import { loopChart } from '../../../machines/loop/chart.js';
-import type { LoopContext, Seed } from '../../../machines/loop/context.js';
+import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { LoopEvent, Stage } from '../../../machines/loop/events.js';
 import { type StageInput, stageActors } from '../../../machines/loop/setup.js';
 
@@ -34,7 +34,7 @@ const machine: typeof loopChart = loopChart.provide({
 // A child is an actor of the same machine, which `provide` can't name before it exists.
 machine.implementations.actors.loop = machine;
 
-export function createLoopActor(seed: Seed, driver: Driver, inspect?: (event: InspectionEvent) => void): LoopActor {
+export function createLoopActor(seed: RunStart, driver: Driver, inspect?: (event: InspectionEvent) => void): LoopActor {
   const actor = createActor(machine, { id: seed.run.id, input: seed, inspect });
   drivers.set(actor.system, driver);
   return actor;

@@ -7,7 +7,7 @@ import type { Checkpoint } from '../../store/steps.js';
 import type { Watcher } from '../watcher.js';
 
 /** Everyone who follows a session: its watchers, and the subscribers of `events$`. */
-export class Audience {
+export class Publisher {
   readonly watchers: Watcher[] = [];
   readonly #subject = new Subject<RunEvent>();
   /** Events that a listener caused while it was being given another. They wait, so that all see one order. */

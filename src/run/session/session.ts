@@ -1,10 +1,10 @@
 // Runs the chart for one root run and its descendants. It knows nothing of definitions, models or stores.
 import type { InspectionEvent } from 'xstate';
-import { type LoopContext, resultOf, type Seed, startingContext } from '../../../machines/loop/context.js';
+import { type LoopContext, type RunStart, resultOf, startingContext } from '../../../machines/loop/context.js';
 import type { LoopEvent, Phase, Stage } from '../../../machines/loop/events.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
 import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../../machines/outcome.js';
-import { thaw } from '../../define/json/copy.js';
+import { mutableCopy } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { Perform, WaitResponse } from '../../states/work/perform.js';
 import type { Checkpoint } from '../../store/steps.js';
@@ -12,14 +12,14 @@ import { createLoopActor, type Driver, type LoopActor } from './actor.js';
 import { announce } from './announce.js';
 import { LiveRun } from './live-run.js';
 import { Parking, type Waiting } from './parking.js';
-import { Audience } from './publisher.js';
-import { type Host, Visit } from './state-work.js';
+import { Publisher } from './publisher.js';
+import { type Host, StateWork } from './state-work.js';
 import { Waits } from './waits.js';
 
 export type { Waiting };
 
 export interface SessionOptions {
-  readonly root: Seed;
+  readonly root: RunStart;
   /** To go on with stored runs: the last checkpoint of the root and of each child that it hasn't joined. */
   readonly checkpoints?: readonly Checkpoint[];
   readonly perform: Perform;
@@ -30,13 +30,13 @@ export interface SessionOptions {
 
 export class Session implements Driver, Host {
   readonly actor: LoopActor;
-  readonly audience: Audience;
+  readonly publisher: Publisher;
   readonly perform: Perform;
   readonly waits = new Waits();
   readonly result: Promise<RunResult>;
   readonly #root: LiveRun;
   readonly #runs = new Map<string, LiveRun>();
-  readonly parking = new Parking(this.#runs, this.waits, (then) => this.#whenCommitted(this.audience.parked(), then));
+  readonly parking = new Parking(this.#runs, this.waits, (then) => this.#whenCommitted(this.publisher.parked(), then));
   readonly #stored: Map<string, Checkpoint>;
   #resolve!: (result: RunResult) => void;
   /** Cancels and steers that came before the start. */
@@ -44,8 +44,8 @@ export class Session implements Driver, Host {
   #over = false;
 
   constructor({ root, checkpoints = [], perform, seq = 0, inspect }: SessionOptions) {
-    this.perform = (stage, context, io) => this.audience.around(context.run.id, () => perform(stage, context, io));
-    this.audience = new Audience(seq);
+    this.perform = (stage, context, io) => this.publisher.around(context.run.id, () => perform(stage, context, io));
+    this.publisher = new Publisher(seq);
     this.#stored = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
     for (const { context } of checkpoints) this.#noteWait(context);
     this.#root = this.#add(root, undefined);
@@ -133,7 +133,7 @@ export class Session implements Driver, Host {
     // The clock doesn't run while the run queues for its thread.
     if (stage !== 'start') run.startClock();
     const held = this.#arrive(run, stage, input);
-    const visit = new Visit(this, run, input.cause, sendBack);
+    const visit = new StateWork(this, run, input.cause, sendBack);
     void this.#whenCommitted(held, () => visit.work(stage));
     // Without waiting for the store, so that no handler at any depth starts after a cancel.
     if (stage === 'stopping') run.stopChildren();
@@ -145,7 +145,7 @@ export class Session implements Driver, Host {
     this.parking.wake();
     run.context = context;
     run.emit({ type: 'steer', text });
-    void this.#whenCommitted(this.audience.checkpoint({ phase: run.phase ?? 'start', context, cause: 'steer' }), () =>
+    void this.#whenCommitted(this.publisher.checkpoint({ phase: run.phase ?? 'start', context, cause: 'steer' }), () =>
       this.parking.parkIfIdle(),
     );
     for (const child of run.children) if (child.context.outcome === null) child.actor?.send({ type: 'steer', text });
@@ -169,11 +169,11 @@ export class Session implements Driver, Host {
     });
   }
 
-  wasStarted(seed: Seed): boolean {
+  wasStarted(seed: RunStart): boolean {
     return this.#stored.has(seed.run.id);
   }
 
-  admit(parent: LiveRun, seed: Seed): Seed {
+  admit(parent: LiveRun, seed: RunStart): RunStart {
     return this.#add(seed, parent).context;
   }
 
@@ -182,7 +182,7 @@ export class Session implements Driver, Host {
     else if (!this.#over && this.actor.getSnapshot().status === 'active') this.actor.send(event);
   }
 
-  #add(seed: Seed, parent: LiveRun | undefined): LiveRun {
+  #add(seed: RunStart, parent: LiveRun | undefined): LiveRun {
     const stored = this.#stored.get(seed.run.id);
     this.#stored.delete(seed.run.id);
     const context = stored?.context ?? startingContext(seed);
@@ -192,7 +192,7 @@ export class Session implements Driver, Host {
       parent,
       () => this.actor,
       (event) => {
-        if (this.#runs.has(seed.run.id)) this.audience.publish(event, run.context);
+        if (this.#runs.has(seed.run.id)) this.publisher.publish(event, run.context);
       },
     );
     this.#runs.set(seed.run.id, run);
@@ -217,7 +217,7 @@ export class Session implements Driver, Host {
     run.phase = phase;
     this.#noteWait(context);
     if (moved) run.emit({ type: 'state', state: phase, cause: cause.type });
-    return this.#over ? undefined : this.audience.checkpoint({ phase, context, cause: cause.type });
+    return this.#over ? undefined : this.publisher.checkpoint({ phase, context, cause: cause.type });
   }
 
   /** Nothing happens that the store hasn't recorded. Always later, so that no work runs inside a transition. */
@@ -236,9 +236,9 @@ export class Session implements Driver, Host {
     const { parent } = run;
     if (!parent) {
       this.#runs.clear();
-      await this.audience.end();
+      await this.publisher.end();
       // The run's vars are frozen, and the caller gets a copy that is its own.
-      return this.#resolve(thaw(result));
+      return this.#resolve(mutableCopy(result));
     }
     this.#runs.delete(result.runId);
     parent.children.delete(run);

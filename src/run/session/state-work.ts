@@ -1,5 +1,5 @@
 // One stay of one run in one state.
-import type { LoopContext, Seed, Wait } from '../../../machines/loop/context.js';
+import type { LoopContext, RunStart, Wait } from '../../../machines/loop/context.js';
 import type { LoopEvent, Stage } from '../../../machines/loop/events.js';
 import { failed, type Usage } from '../../../machines/outcome.js';
 import type { Emit } from '../../define/events.js';
@@ -16,12 +16,12 @@ export interface Host {
   readonly waits: Waits;
   readonly parking: Parking;
   readonly isOver: boolean;
-  wasStarted(seed: Seed): boolean;
+  wasStarted(seed: RunStart): boolean;
   /** Makes room for a child, and gives what to spawn it from: its stored context, if it has one. */
-  admit(parent: LiveRun, seed: Seed): Seed;
+  admit(parent: LiveRun, seed: RunStart): RunStart;
 }
 
-export class Visit implements StageIO {
+export class StateWork implements StageIO {
   readonly resumed: boolean;
   readonly spend: (usage: Usage) => void;
   readonly isOverBudget: () => boolean;
@@ -157,14 +157,14 @@ export class Visit implements StageIO {
     return undefined;
   }
 
-  #unspawned(): Seed[] {
+  #unspawned(): RunStart[] {
     const live = new Set([...this.#run.children].map((child) => child.context.run.id));
     return this.#context.children.flatMap((child) =>
       'seed' in child && !live.has(child.seed.run.id) ? child.seed : [],
     );
   }
 
-  #spawn(seeds: readonly Seed[]): void {
+  #spawn(seeds: readonly RunStart[]): void {
     if (seeds.length > 0)
       this.#sendBack({ type: 'children.ready', seeds: seeds.map((seed) => this.#host.admit(this.#run, seed)) });
   }

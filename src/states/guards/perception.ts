@@ -4,8 +4,8 @@ import * as templates from '../../../prompts/engine.generated.js';
 import { render } from '../../define/template/template.js';
 import { workDigest } from '../../model/prompt/digest.js';
 import { clip, paragraphs } from '../../model/prompt/text.js';
-import type { Scene } from '../work/env.js';
-import { consult, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import type { StageEnv } from '../work/env.js';
+import { askJudge, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 const TURNS_SEEN = 6;
 const MAX_TERMS = 12;
@@ -13,16 +13,16 @@ const MAX_TERM_CHARS = 80;
 
 const output = fields<Perception>({ topics: 'strings', keywords: 'strings', summary: 'string', confidence: 'number' });
 
-export async function perception(scene: Scene): Promise<LoopEvent> {
-  const { context, io } = scene;
+export async function perception(env: StageEnv): Promise<LoopEvent> {
+  const { context, io } = env;
   const { latest } = context.guards.perception;
-  const { value, skipped } = await consult(scene, {
+  const { value, skipped } = await askJudge(env, {
     name: 'perceive',
     tier: 'speed',
     prompt: render(templates.perception, {}),
     data: (maxTokens) =>
       paragraphs(
-        workDigest(scene, maxTokens / 2, context.history.slice(-TURNS_SEEN)),
+        workDigest(env, maxTokens / 2, context.history.slice(-TURNS_SEEN)),
         latest !== null && `Earlier topics: ${latest.topics.join(', ')}`,
       ),
     output,

@@ -4,8 +4,8 @@ import * as templates from '../../../prompts/engine.generated.js';
 import { render } from '../../define/template/template.js';
 import { workDigest } from '../../model/prompt/digest.js';
 import { clip } from '../../model/prompt/text.js';
-import type { Scene } from '../work/env.js';
-import { consult, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import type { StageEnv } from '../work/env.js';
+import { askJudge, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 const JUDGED_TURNS = 8;
 
@@ -15,10 +15,10 @@ const verdict = fields<{ reason?: string; is_spinning: boolean; advice?: string 
   advice: 'string?',
 });
 
-export async function spin(scene: Scene): Promise<LoopEvent> {
-  const { context, io } = scene;
+export async function spin(env: StageEnv): Promise<LoopEvent> {
+  const { context, io } = env;
   const { period, action } = context.guards.spin;
-  if (period === 0) return judge(scene);
+  if (period === 0) return judge(env);
 
   const warnings = context.guards.spin.warnings + 1;
   const stopped = warnings >= (context.run.settings.spin as SpinSettings).maxWarnings || undefined;
@@ -32,14 +32,14 @@ export async function spin(scene: Scene): Promise<LoopEvent> {
 }
 
 /** The same action with other params or results may well be progress, so a model is asked. */
-async function judge(scene: Scene): Promise<LoopEvent> {
-  const { context, io } = scene;
+async function judge(env: StageEnv): Promise<LoopEvent> {
+  const { context, io } = env;
   const { action, warnings } = context.guards.spin;
-  const { value, skipped } = await consult(scene, {
+  const { value, skipped } = await askJudge(env, {
     name: 'judge_spin',
     tier: 'speed',
     prompt: render(templates.spinJudge, { action }),
-    data: (maxTokens) => workDigest(scene, maxTokens / 2, context.history.slice(-JUDGED_TURNS)),
+    data: (maxTokens) => workDigest(env, maxTokens / 2, context.history.slice(-JUDGED_TURNS)),
     output: verdict,
   });
   io.emit({

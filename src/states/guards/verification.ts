@@ -4,8 +4,8 @@ import { render } from '../../define/template/template.js';
 import { workDigest } from '../../model/prompt/digest.js';
 import { clip, paragraphs, textOf } from '../../model/prompt/text.js';
 import { clipToTokens } from '../../model/prompt/tokens.js';
-import type { Scene } from '../work/env.js';
-import { consult, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import type { StageEnv } from '../work/env.js';
+import { askJudge, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 const verdict = fields<{ reason?: string; met: boolean; next_steps?: string }>({
   reason: 'string?',
@@ -13,17 +13,17 @@ const verdict = fields<{ reason?: string; met: boolean; next_steps?: string }>({
   next_steps: 'string?',
 });
 
-export async function verification(scene: Scene): Promise<LoopEvent> {
-  const { context, io } = scene;
+export async function verification(env: StageEnv): Promise<LoopEvent> {
+  const { context, io } = env;
   const { outcome } = context;
   const onExit = outcome !== null;
   const answer = paragraphs(outcome?.answer, outcome?.output !== undefined && textOf(outcome.output)) || '(none)';
-  const { value, skipped } = await consult(scene, {
+  const { value, skipped } = await askJudge(env, {
     name: 'verify_goal',
     tier: 'quality',
     prompt: render(templates.verificationJudge, { onExit }),
     data: (maxTokens) =>
-      paragraphs(workDigest(scene, maxTokens * 0.6), onExit && `The answer:\n${clipToTokens(answer, maxTokens * 0.4)}`),
+      paragraphs(workDigest(env, maxTokens * 0.6), onExit && `The answer:\n${clipToTokens(answer, maxTokens * 0.4)}`),
     output: verdict,
   });
   io.emit({

@@ -1,11 +1,11 @@
 // Checks what a hook, a handler or a person returned, and makes the chart's event of it.
 import type { Json, JsonObject } from '../../../machines/json.js';
-import { type Seed, stepIdOf, type Wait } from '../../../machines/loop/context.js';
+import { type RunStart, stepIdOf, type Wait } from '../../../machines/loop/context.js';
 import type { Changes, OpEvent } from '../../../machines/loop/events.js';
 import { narrow } from '../../../machines/loop/ops.js';
 import type { Ending } from '../../../machines/outcome.js';
 import { checkOp } from '../../define/check-op.js';
-import { own, toShownJson, withoutUndefined } from '../../define/json/copy.js';
+import { frozenCopy, toShownJson, withoutUndefined } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
 import { loopSpecOf } from '../../define/loop.js';
 import type { ChildRequest, ContinueExtras, ExitExtras, Op, WaitRequest } from '../../define/op.js';
@@ -13,8 +13,8 @@ import { knownActions } from '../../model/prompt/offered.js';
 import { textOf } from '../../model/prompt/text.js';
 import { clipToTokens } from '../../model/prompt/tokens.js';
 import { emitterOf } from './emitter.js';
-import { loopNamed, type Scene, windowOf } from './env.js';
-import { seedOf } from './run-start.js';
+import { loopNamed, type StageEnv, windowOf } from './env.js';
+import { runStartOf } from './run-start.js';
 
 /** One result may take this share of the context window. */
 const FEEDBACK_SHARE = 1 / 8;
@@ -23,11 +23,11 @@ const FEEDBACK_SHARE = 1 / 8;
 export async function acceptOp(
   returned: unknown,
   source: string,
-  scene: Scene,
+  env: StageEnv,
   allowed?: readonly Op['type'][],
 ): Promise<OpEvent> {
   const op = checkOp(returned, source, allowed);
-  const changes = await changesOf(op, source, scene);
+  const changes = await changesOf(op, source, env);
   switch (op.type) {
     case 'op.Continue':
       return { type: op.type, ...changes };
@@ -36,26 +36,26 @@ export async function acceptOp(
     case 'op.Fail':
       return { type: op.type, ...changes, ...endingOf(op), error: failureOf(op.error) };
     case 'op.Spawn':
-      return { type: op.type, ...changes, children: op.children.map((child, index) => childSeed(child, index, scene)) };
+      return { type: op.type, ...changes, children: op.children.map((child, index) => childStart(child, index, env)) };
     case 'op.Wait':
-      return { type: op.type, ...changes, wait: waitOf(op, scene) };
+      return { type: op.type, ...changes, wait: waitOf(op, env) };
   }
 }
 
-async function changesOf(op: ContinueExtras<object>, source: string, scene: Scene): Promise<Changes> {
+async function changesOf(op: ContinueExtras<object>, source: string, env: StageEnv): Promise<Changes> {
   const { vars, timeline, feedback, only, without, reflect, verify } = op;
   const unset = Object.entries(vars ?? {}).flatMap(([key, value]) => (value === undefined ? key : []));
   const entries = [timeline ?? []].flat().flatMap((entry) => Object.entries(entry));
   return withoutUndefined({
-    vars: vars && own<JsonObject>(vars, 'vars'),
+    vars: vars && frozenCopy<JsonObject>(vars, 'vars'),
     unset: unset.length > 0 ? unset : undefined,
-    timeline: timeline && entries.map(([name, data]) => ({ name, data: own(toShownJson(data), name) })),
+    timeline: timeline && entries.map(([name, data]) => ({ name, data: frozenCopy(toShownJson(data), name) })),
     only: only && [...only],
     without: without && [...without],
-    load: loadsOf(op, source, scene),
+    load: loadsOf(op, source, env),
     reflect,
     verify,
-    feedback: feedback === undefined ? undefined : await boundFeedback(toShownJson(feedback), scene),
+    feedback: feedback === undefined ? undefined : await boundFeedback(toShownJson(feedback), env),
   });
 }
 
@@ -63,7 +63,7 @@ async function changesOf(op: ContinueExtras<object>, source: string, scene: Scen
 function loadsOf(
   { only, without, load }: ContinueExtras<object>,
   source: string,
-  { loop, context }: Scene,
+  { loop, context }: StageEnv,
 ): string[] | undefined {
   if (!only && !without && !load) return undefined;
   const stray = [...(only ?? []), ...(without ?? []), ...(load ?? [])].find((name) => !loop.actions.has(name));
@@ -76,12 +76,12 @@ function loadsOf(
 }
 
 /** An oversized result is cut for the model, and kept whole as an artifact. */
-export async function boundFeedback<Value extends Json>(feedback: Value, scene: Scene): Promise<Value | string> {
+export async function boundFeedback<Value extends Json>(feedback: Value, env: StageEnv): Promise<Value | string> {
   const whole = textOf(feedback);
-  const cut = clipToTokens(whole, windowOf(scene) * FEEDBACK_SHARE);
+  const cut = clipToTokens(whole, windowOf(env) * FEEDBACK_SHARE);
   if (cut === whole) return feedback;
-  const { iteration, step } = scene.context;
-  await emitterOf(scene)
+  const { iteration, step } = env.context;
+  await emitterOf(env)
     .artifact({ name: `result-${iteration}-${step}.txt`, content: whole, contentType: 'text/plain' })
     // The emitter has warned of it, and the event holds the content.
     .catch(() => {});
@@ -98,11 +98,15 @@ function endingOf({
     answer,
     note,
     diagnostic: diagnostic || undefined,
-    output: output === undefined ? undefined : own(output, 'output'),
+    output: output === undefined ? undefined : frozenCopy(output, 'output'),
   });
 }
 
-function childSeed({ loop, input, vars, options }: ChildRequest, index: number, { context, lineage }: Scene): Seed {
+function childStart(
+  { loop, input, vars, options }: ChildRequest,
+  index: number,
+  { context, lineage }: StageEnv,
+): RunStart {
   const child = loopNamed(typeof loop === 'string' ? loop : loop.name, lineage);
   // A stored run finds its children again by name, so the name has to lead to this very definition.
   if (typeof loop !== 'string' && loopSpecOf(loop) !== child && !lineage.includes(child)) {
@@ -112,7 +116,7 @@ function childSeed({ loop, input, vars, options }: ChildRequest, index: number, 
   }
   const { run, spawned } = context;
   const { thread, memoryScope } = run;
-  return seedOf(child, {
+  return runStartOf(child, {
     id: `${run.id}.${spawned + index + 1}`,
     input,
     vars,
@@ -123,8 +127,8 @@ function childSeed({ loop, input, vars, options }: ChildRequest, index: number, 
   });
 }
 
-function waitOf({ question, job, timeoutMs }: WaitRequest, { context }: Scene): Wait {
+function waitOf({ question, job, timeoutMs }: WaitRequest, { context }: StageEnv): Wait {
   const common = { waitId: stepIdOf(context), ...(timeoutMs !== undefined && { deadline: Date.now() + timeoutMs }) };
   if (job === undefined) return { ...common, kind: 'question', question: question ?? '' };
-  return { ...common, kind: 'job', job: own(job, 'job'), ...(question !== undefined && { question }) };
+  return { ...common, kind: 'job', job: frozenCopy(job, 'job'), ...(question !== undefined && { question }) };
 }

@@ -3,10 +3,10 @@ import type { Artifact, Emitter } from '../../define/context.js';
 import { THOUGHT_NODE } from '../../define/events.js';
 import { failureOf } from '../../define/json/failure.js';
 import { openStream, streamWhole, type TextStream } from '../../define/text-stream.js';
-import type { Scene } from './env.js';
+import type { StageEnv } from './env.js';
 
 /** `ctx.emit`. A hook needn't await it: the stage does, and a failure is a warning rather than an unhandled rejection. */
-export function emitterOf({ context, workshop, io, emitting }: Scene, signal: AbortSignal = io.signal): Emitter {
+export function emitterOf({ context, resources, io, emitting }: StageEnv, signal: AbortSignal = io.signal): Emitter {
   const { emit } = io;
   const warning = (message: string): void => emit({ type: 'warning', message });
 
@@ -32,7 +32,7 @@ export function emitterOf({ context, workshop, io, emitting }: Scene, signal: Ab
   async function save({ name, content, contentType }: Artifact): Promise<string | undefined> {
     let path: string | undefined;
     try {
-      if (workshop.artifacts) path = await workshop.artifacts({ name, content, contentType, runId: context.run.id });
+      if (resources.artifacts) path = await resources.artifacts({ name, content, contentType, runId: context.run.id });
       return path;
     } finally {
       // The event holds the content, so it isn't lost when saving fails.

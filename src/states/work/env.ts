@@ -19,7 +19,7 @@ export interface ThreadAccess {
 }
 
 /** The live things that a tree of runs shares. None of them enters the chart. */
-export interface Workshop {
+export interface Resources {
   readonly root: LoopSpec;
   readonly tiers: Tiers;
   /** Replaced when a later request answers a wait, and brings its own. */
@@ -32,12 +32,12 @@ export interface Workshop {
   readonly thread?: ThreadAccess;
 }
 
-export interface Scene {
+export interface StageEnv {
   readonly context: LoopContext;
   readonly loop: LoopSpec;
   /** The loops from the root down to this one. */
   readonly lineage: readonly LoopSpec[];
-  readonly workshop: Workshop;
+  readonly resources: Resources;
   readonly io: StageIO;
   /** Streams and artifacts that this stage has begun. They never reject. */
   readonly emitting: Promise<unknown>[];
@@ -58,18 +58,18 @@ export function lineageOf(root: LoopSpec, { run }: Pick<LoopContext, 'run'>): Lo
 }
 
 /** The fallback order for this loop's turns. */
-export function turnModelsOf({ loop, workshop }: Scene): readonly Model[] {
+export function turnModelsOf({ loop, resources }: StageEnv): readonly Model[] {
   const { tier = 'main', offlineModel } = loop.config;
-  const models = workshop.tiers[tier];
+  const models = resources.tiers[tier];
   return models.length === 0 && offlineModel ? [offlineModel] : models;
 }
 
-export function turnModelOf(scene: Scene): Model | undefined {
-  return turnModelsOf(scene)[scene.context.attempts.model];
+export function turnModelOf(env: StageEnv): Model | undefined {
+  return turnModelsOf(env)[env.context.attempts.model];
 }
 
 /** The context window, in the tokens that we estimate. */
-export function windowOf(scene: Scene): number {
-  const { tokens = Number.POSITIVE_INFINITY, scale } = scene.context.window;
-  return Math.min(contextTokensOf(turnModelOf(scene)), tokens) / scale;
+export function windowOf(env: StageEnv): number {
+  const { tokens = Number.POSITIVE_INFINITY, scale } = env.context.window;
+  return Math.min(contextTokensOf(turnModelOf(env)), tokens) / scale;
 }

@@ -2,57 +2,57 @@ import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { Forge, LoopCtx, TemplateScope } from '../../define/context.js';
-import { own } from '../../define/json/copy.js';
+import { frozenCopy } from '../../define/json/copy.js';
 import { forge } from '../../model/forge/forge.js';
 import { emitterOf } from './emitter.js';
-import type { Scene } from './env.js';
+import type { StageEnv } from './env.js';
 
-export function hookContext(scene: Scene, signal: AbortSignal = scene.io.signal): LoopCtx {
-  const { context, workshop } = scene;
+export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal): LoopCtx {
+  const { context, resources } = env;
   const { run, background } = context;
   return {
     input: run.input,
-    vars: own(context.vars, 'vars'),
-    options: own(context.options, 'options'),
-    deps: workshop.deps,
-    attachments: workshop.attachments,
+    vars: frozenCopy(context.vars, 'vars'),
+    options: frozenCopy(context.options, 'options'),
+    deps: resources.deps,
+    attachments: resources.attachments,
     iteration: context.iteration,
     maxIterations: run.settings.maxIterations,
     timeline: Object.freeze(context.timeline),
     last: lastAction(context),
-    previous: background.previous && own<RunResult>(background.previous, 'previous'),
+    previous: background.previous && frozenCopy<RunResult>(background.previous, 'previous'),
     conversation: background.conversation ?? [],
     perception: context.guards.perception.latest ?? undefined,
-    offline: workshop.tiers.main.length === 0,
+    offline: resources.tiers.main.length === 0,
     signal,
     runId: run.id,
     stepId: stepIdOf(context),
-    emit: emitterOf(scene, signal),
-    forge: forgeOf(scene, signal),
+    emit: emitterOf(env, signal),
+    forge: forgeOf(env, signal),
   };
 }
 
-export function templateScope({ context, workshop }: Scene): TemplateScope {
+export function templateScope({ context, resources }: StageEnv): TemplateScope {
   return {
     input: context.run.input,
-    vars: own(context.vars, 'vars'),
-    options: own(context.options, 'options'),
+    vars: frozenCopy(context.vars, 'vars'),
+    options: frozenCopy(context.options, 'options'),
     iteration: context.iteration,
     maxIterations: context.run.settings.maxIterations,
     feedback: feedbackOf(lastTurn(context.history)).at(-1) ?? '',
     timeline: Object.freeze(context.timeline),
-    attachments: workshop.attachments.map((attachment) => attachment.name),
+    attachments: resources.attachments.map((attachment) => attachment.name),
   };
 }
 
-export function forgeOf({ context, workshop, io }: Scene, signal: AbortSignal = io.signal): Forge {
+export function forgeOf({ context, resources, io }: StageEnv, signal: AbortSignal = io.signal): Forge {
   const { run, timeline, background } = context;
   return (request) =>
     forge(request, {
       emit: io.emit,
       spend: io.spend,
       isOverBudget: io.isOverBudget,
-      tiers: workshop.tiers,
+      tiers: resources.tiers,
       nonce: run.nonce,
       maxAttempts: run.settings.maxAttempts,
       timeline,

@@ -4,14 +4,14 @@ import type { ForgeRequest, Tier } from '../../define/context.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { Schema } from '../../define/schema/schema.js';
 import { contextTokensOf } from '../../model/prompt/tokens.js';
-import type { Scene } from './env.js';
+import type { StageEnv } from './env.js';
 import { forgeOf } from './hook-context.js';
 
 const MAX_DATA_TOKENS = 4_000;
 /** What a judge says goes into the next prompt. */
 export const MAX_ADVICE_CHARS = 1_500;
 
-export interface Consultation<Value> extends Pick<ForgeRequest<Value>, 'name' | 'prompt' | 'output'> {
+export interface JudgeRequest<Value> extends Pick<ForgeRequest<Value>, 'name' | 'prompt' | 'output'> {
   readonly tier: Tier;
   readonly data: (maxTokens: number) => unknown;
   readonly maxDataTokens?: number;
@@ -23,15 +23,15 @@ export type Opinion<Value> = {
 };
 
 /** One of the engine's own forge calls. The run can do without it, so each model gets one attempt and nothing is thrown. */
-export async function consult<Value>(
-  scene: Scene,
-  { data, maxDataTokens = MAX_DATA_TOKENS, ...request }: Consultation<Value>,
+export async function askJudge<Value>(
+  env: StageEnv,
+  { data, maxDataTokens = MAX_DATA_TOKENS, ...request }: JudgeRequest<Value>,
 ): Promise<Opinion<Value>> {
-  const models = scene.workshop.tiers[request.tier];
+  const models = env.resources.tiers[request.tier];
   try {
     const room = Math.min(maxDataTokens, ...models.map((model) => contextTokensOf(model) / 2));
     return {
-      value: await forgeOf(scene)<Value>({ ...request, data: data(room), maxAttempts: Math.max(1, models.length) }),
+      value: await forgeOf(env)<Value>({ ...request, data: data(room), maxAttempts: Math.max(1, models.length) }),
     };
   } catch (thrown) {
     return { skipped: { skipped: true, error: failureOf(thrown) } };

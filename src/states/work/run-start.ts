@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../machines/json.js';
-import type { RunFacts, Seed } from '../../../machines/loop/context.js';
-import { own, withoutUndefined } from '../../define/json/copy.js';
+import type { RunFacts, RunStart } from '../../../machines/loop/context.js';
+import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { LoopSpec } from '../../define/loop.js';
 
@@ -10,14 +10,14 @@ export function randomId(length: number): string {
   return Array.from(crypto.getRandomValues(new Uint8Array(length)), (byte) => LETTERS[byte % LETTERS.length]).join('');
 }
 
-export interface SeedRequest extends Pick<RunFacts, 'id' | 'input' | 'thread' | 'memoryScope' | 'meta'> {
+export interface RunStartRequest extends Pick<RunFacts, 'id' | 'input' | 'thread' | 'memoryScope' | 'meta'> {
   readonly vars?: object;
   readonly options?: object;
   readonly parent?: RunFacts;
 }
 
 /** All that a run starts from. A run that may not start still gets a seed, so that it ends like any other. */
-export function seedOf(loop: LoopSpec, { vars, options, parent, ...facts }: SeedRequest): Seed {
+export function runStartOf(loop: LoopSpec, { vars, options, parent, ...facts }: RunStartRequest): RunStart {
   const maxDepth = Math.min(loop.settings.maxDepth, parent ? parent.settings.maxDepth - 1 : Number.POSITIVE_INFINITY);
   const run: RunFacts = withoutUndefined({
     ...facts,
@@ -37,8 +37,8 @@ export function seedOf(loop: LoopSpec, { vars, options, parent, ...facts }: Seed
       );
     return {
       run,
-      vars: vars ? own<JsonObject>({ ...loop.vars, ...withoutUndefined(vars) }, 'vars') : loop.vars,
-      options: own<JsonObject>(options ?? {}, 'options'),
+      vars: vars ? frozenCopy<JsonObject>({ ...loop.vars, ...withoutUndefined(vars) }, 'vars') : loop.vars,
+      options: frozenCopy<JsonObject>(options ?? {}, 'options'),
     };
   } catch (thrown) {
     return { run: { ...run, input: String(run.input), refusal: failureOf(thrown) }, vars: loop.vars, options: {} };

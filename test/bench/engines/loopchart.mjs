@@ -1,6 +1,6 @@
 import * as v from 'valibot';
-import { createRuntime, defineLoop, defineTool } from '../../../dist/src/index.js';
 import { openaiModel } from '../../../dist/src/adapters/openai/index.js';
+import { createRuntime, defineLoop, defineTool } from '../../../dist/src/index.js';
 import { descriptions, input, instruction } from '../work.mjs';
 
 export function create({ baseURL, model, handlers, onText, protocol = 'tools', store }) {

@@ -1,12 +1,12 @@
 import type { Fault } from '../../../machines/attempts.js';
-import type { Prompt, Reply } from '../../../machines/prompt.js';
+import type { ModelReply, Prompt } from '../../../machines/prompt.js';
 import { contextAt, type Frame, type Turn } from './replay.js';
 
 /** One request of a turn. It has no reply while it is under way, or if it was cut off. */
 export type Attempt = {
   readonly frame: Frame;
   readonly prompt: Prompt;
-  readonly reply?: Reply;
+  readonly reply?: ModelReply;
   readonly fault?: Fault;
   readonly accepted: boolean;
 };

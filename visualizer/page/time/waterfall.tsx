@@ -41,8 +41,8 @@ export function Waterfall({ view, unpin }: { view: View; unpin(): void }): React
   // Both scales fit the rows in sight, so that a long run is as legible as a short one.
   const start = rows[0]?.first.clock ?? 0;
   // A parent's bar lasts as long as all its children, so it may run off the edge.
-  const fitted = to < replay.turns.length ? rows.filter(({ turn }) => !turn.frames.some(delegates)) : rows;
-  const span = Math.max(MIN_SPAN_MS, ...[...fitted, ...rows.slice(-1)].map(({ last }) => endOf(last) - start));
+  const launchFrom = to < replay.turns.length ? rows.filter(({ turn }) => !turn.frames.some(delegates)) : rows;
+  const span = Math.max(MIN_SPAN_MS, ...[...launchFrom, ...rows.slice(-1)].map(({ last }) => endOf(last) - start));
   const mostTokens = Math.max(1, ...rows.map(({ usage }) => usage.input + usage.output));
   const share = (part: number, whole: number): string => `${(part / whole) * 100}%`;
 

@@ -1,18 +1,18 @@
 import type { RunEvent } from '../../../define/events.js';
 import type { Checkpoint } from '../../../store/steps.js';
-import { PAGE_CHARS, type Parcel } from '../payload.js';
-import type { Shelf } from './large-payloads.js';
+import { PAGE_CHARS, type Payload } from '../payload.js';
+import type { LargePayloads } from './large-payloads.js';
 
 /** One execution's events, numbered on from the last one's. A replay makes them again, so they take no history. */
 export class EventLog {
   readonly first: number;
-  readonly #shelf: Shelf;
-  readonly #events: Parcel<RunEvent>[] = [];
+  readonly #payloads: LargePayloads;
+  readonly #events: Payload<RunEvent>[] = [];
   /** The runs and waits that an earlier execution has announced. */
   readonly #known = new Set<string>();
 
-  constructor(shelf: Shelf, first: number) {
-    this.#shelf = shelf;
+  constructor(payloads: LargePayloads, first: number) {
+    this.#payloads = payloads;
     this.first = first;
   }
 
@@ -29,16 +29,16 @@ export class EventLog {
   }
 
   add(event: RunEvent): void {
-    if (!this.#isRepeated(event)) this.#events.push(this.#shelf.pack({ ...event, seq: this.next }));
+    if (!this.#isRepeated(event)) this.#events.push(this.#payloads.pack({ ...event, seq: this.next }));
   }
 
   /** As many as fit a page. */
-  since(seq: number): Parcel<RunEvent>[] {
+  since(seq: number): Payload<RunEvent>[] {
     if (seq < this.first) return [];
     const events = this.#events.slice(seq - this.first);
     let room = PAGE_CHARS;
-    const tooMany = events.findIndex((parcel) => {
-      room -= JSON.stringify(parcel).length;
+    const tooMany = events.findIndex((payload) => {
+      room -= JSON.stringify(payload).length;
       return room < 0;
     });
     return tooMany < 0 ? events : events.slice(0, Math.max(1, tooMany));

@@ -10,7 +10,7 @@ const HELD_IN: readonly Phase[] = ['init', 'prompt', 'join'];
 const RESTS_IN: readonly Phase[] = ['approval', 'waiting', 'delegating'];
 
 /** Once the history is long, it holds each run before its next turn, for good: the next execution goes on from there. */
-export class Relay implements Watcher {
+export class HistoryLimit implements Watcher {
   readonly #maxLength: number;
   readonly #hasAdvanced: () => boolean;
   readonly #startingSize = workflowInfo().historySize;

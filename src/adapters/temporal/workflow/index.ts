@@ -8,33 +8,33 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Seed } from '../../../../machines/loop/context.js';
+import type { RunStart } from '../../../../machines/loop/context.js';
 import type { RunResult } from '../../../../machines/outcome.js';
 import { Session } from '../../../run/session/session.js';
 import type { Checkpoint } from '../../../store/steps.js';
-import { type Claim, type Parcel, unpack } from '../payload.js';
+import { type Claim, type Payload, unpack } from '../payload.js';
 import { ACTIVITY, type Handover, type Progress, QUERY, type Start } from '../protocol.js';
 import { Commands } from './commands.js';
 import { EventLog } from './event-log.js';
-import { Relay } from './history-limit.js';
-import { Shelf } from './large-payloads.js';
+import { HistoryLimit } from './history-limit.js';
+import { LargePayloads } from './large-payloads.js';
 import { StageActivities } from './stage-activities.js';
 import { makeClearingHarmless } from './timers.js';
 
 const PAGE_TIMEOUT_MS = 60_000;
 
-export function loopchartRun(start: Start): Promise<Parcel<RunResult>> {
+export function loopchartRun(start: Start): Promise<Payload<RunResult>> {
   makeClearingHarmless();
   // To cancel the workflow is to send the chart its `cancel` event, after which `finalize` still has work to do.
   const { cancelRequested } = CancellationScope.current();
   return CancellationScope.nonCancellable(() => execute(start, cancelRequested));
 }
 
-async function execute(start: Start, cancelRequested: Promise<never>): Promise<Parcel<RunResult>> {
+async function execute(start: Start, cancelRequested: Promise<never>): Promise<Payload<RunResult>> {
   const { limits } = start;
-  const shelf = new Shelf();
+  const payloads = new LargePayloads();
   const commands = new Commands();
-  const log = new EventLog(shelf, 'seed' in start ? 0 : start.seq);
+  const log = new EventLog(payloads, 'seed' in start ? 0 : start.seq);
   let live: Session | undefined;
   let result: RunResult | undefined;
   setHandler(
@@ -51,23 +51,27 @@ async function execute(start: Start, cancelRequested: Promise<never>): Promise<P
 
   const { checkpoints, verdicts }: Handover =
     'seed' in start ? { checkpoints: [], verdicts: [] } : await unpack(start.handover, fetchPage);
-  const root: Seed = 'seed' in start ? start.seed : (checkpoints[0] as Checkpoint).context;
-  const activities = new StageActivities(shelf, limits, { id: root.run.id, loop: root.run.loop, meta: root.run.meta });
+  const root: RunStart = 'seed' in start ? start.seed : (checkpoints[0] as Checkpoint).context;
+  const activities = new StageActivities(payloads, limits, {
+    id: root.run.id,
+    loop: root.run.loop,
+    meta: root.run.meta,
+  });
   const session: Session = new Session({
     root,
     checkpoints,
     perform: (stage, context, io) => activities.perform(stage, context, io, session.tokensLeft(context.run.id)),
   });
-  const relay = new Relay(limits.historyLength, () => log.next > log.first || commands.count > 0);
+  const historyLimit = new HistoryLimit(limits.historyLength, () => log.next > log.first || commands.count > 0);
   log.takeOver(checkpoints);
-  session.audience.watchers.push({ event: (event) => log.add(event) }, relay);
+  session.publisher.watchers.push({ event: (event) => log.add(event) }, historyLimit);
   void session.result.then((ended) => {
     result = ended;
   });
   session.start();
   live = session;
   cancelRequested.catch(() => {
-    relay.switchOff();
+    historyLimit.switchOff();
     session.cancel();
   });
   // Steering has to reach the children, which come back a moment after their parent.
@@ -75,10 +79,10 @@ async function execute(start: Start, cancelRequested: Promise<never>): Promise<P
   commands.open(session, verdicts);
 
   const mayHandOver = (): boolean =>
-    relay.isDue && activities.busy === 0 && !session.waits.anyIsOver && relay.isStill(session.standing);
+    historyLimit.isDue && activities.busy === 0 && !session.waits.anyIsOver && historyLimit.isStill(session.standing);
   await condition(() => result !== undefined || mayHandOver());
-  if (result) return shelf.pack(result);
-  const handover = shelf.pack<Handover>({ checkpoints: session.standing, verdicts: commands.latest });
+  if (result) return payloads.pack(result);
+  const handover = payloads.pack<Handover>({ checkpoints: session.standing, verdicts: commands.latest });
   return continueAsNew({ limits, handover, previous: workflowInfo().runId, seq: log.next } satisfies Start);
 }
 

@@ -1,9 +1,9 @@
 import { defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import { type Claim, PAGE_CHARS, type Parcel, pageCountOf, pageOf } from '../payload.js';
+import { type Claim, PAGE_CHARS, type Payload, pageCountOf, pageOf } from '../payload.js';
 import { QUERY, SIGNAL } from '../protocol.js';
 
 /** Holds large values for others to read by query, which adds nothing to the history. Activities bring theirs by signal. */
-export class Shelf {
+export class LargePayloads {
   readonly #texts = new Map<string, string>();
   readonly #brought = new Map<string, string[]>();
   #tickets = 0;
@@ -21,7 +21,7 @@ export class Shelf {
     });
   }
 
-  pack<Value>(value: Value, maxInlineChars = PAGE_CHARS): Parcel<Value> {
+  pack<Value>(value: Value, maxInlineChars = PAGE_CHARS): Payload<Value> {
     const text = JSON.stringify(value);
     if (text.length <= maxInlineChars) return { value };
     const ticket = String(this.#tickets++);
@@ -29,15 +29,15 @@ export class Shelf {
     return { execution: workflowInfo().runId, ticket, pages: pageCountOf(text) };
   }
 
-  discard(parcel: Parcel<unknown>): void {
-    if ('ticket' in parcel) this.#texts.delete(parcel.ticket);
+  discard(payload: Payload<unknown>): void {
+    if ('ticket' in payload) this.#texts.delete(payload.ticket);
   }
 
   /** An activity's signals are in the history before its result is. */
-  take<Value>(parcel: { readonly value: Value } | Claim): Value {
-    if ('value' in parcel) return parcel.value;
-    const pages = this.#brought.get(parcel.ticket) ?? [];
-    this.#brought.delete(parcel.ticket);
+  take<Value>(payload: { readonly value: Value } | Claim): Value {
+    if ('value' in payload) return payload.value;
+    const pages = this.#brought.get(payload.ticket) ?? [];
+    this.#brought.delete(payload.ticket);
     return JSON.parse(pages.join('')) as Value;
   }
 }

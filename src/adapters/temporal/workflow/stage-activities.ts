@@ -5,10 +5,10 @@ import type { LoopEvent } from '../../../../machines/loop/events.js';
 import { errorOf, failureOf } from '../../../define/json/failure.js';
 import type { StageIO, WorkerStage } from '../../../states/work/perform.js';
 import { patch } from '../../../store/delta.js';
-import type { Parcel } from '../payload.js';
+import type { Payload } from '../payload.js';
 import { ACTIVITY, type Limits, lastPromptEvent, type RootRun, type StageReport, type StageTask } from '../protocol.js';
 import { sentResponseOf } from '../response.js';
-import type { Shelf } from './large-payloads.js';
+import type { LargePayloads } from './large-payloads.js';
 
 /** A larger task is fetched by query, so that a history doesn't hold the growing prompt once for every turn. */
 const MAX_INLINE_CHARS = 24_000;
@@ -31,12 +31,12 @@ const SHORT_SIGHTED: readonly WorkerStage[] = [
 export class StageActivities {
   /** How many are at work. */
   busy = 0;
-  readonly #shelf: Shelf;
+  readonly #payloads: LargePayloads;
   readonly #limits: Limits;
   readonly #root: RootRun;
 
-  constructor(shelf: Shelf, limits: Limits, root: RootRun) {
-    this.#shelf = shelf;
+  constructor(payloads: LargePayloads, limits: Limits, root: RootRun) {
+    this.#payloads = payloads;
     this.#limits = limits;
     this.#root = root;
   }
@@ -67,7 +67,7 @@ export class StageActivities {
   }
 
   async #call(task: StageTask, signal?: AbortSignal): Promise<StageReport> {
-    const parcel = this.#shelf.pack(task, MAX_INLINE_CHARS);
+    const payload = this.#payloads.pack(task, MAX_INLINE_CHARS);
     const options = {
       summary: `${task.context.run.loop}: ${task.stage}`,
       startToCloseTimeout: MAX_STAGE_MS,
@@ -80,15 +80,15 @@ export class StageActivities {
     signal?.addEventListener('abort', cancel);
     this.busy++;
     try {
-      const call = (): Promise<Parcel<StageReport>> => scheduleActivity(ACTIVITY.stage, [parcel], options);
-      return this.#shelf.take(await scope.run(call));
+      const call = (): Promise<Payload<StageReport>> => scheduleActivity(ACTIVITY.stage, [payload], options);
+      return this.#payloads.take(await scope.run(call));
     } catch (thrown) {
       const { message } = failureOf((thrown as Error).cause ?? thrown);
       throw new Error(`No worker could finish the stage "${task.stage}": ${message}`);
     } finally {
       this.busy--;
       signal?.removeEventListener('abort', cancel);
-      this.#shelf.discard(parcel);
+      this.#payloads.discard(payload);
     }
   }
 }

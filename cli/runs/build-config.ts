@@ -6,6 +6,9 @@ import * as v from 'valibot';
 import { type BuildFlags, PROTOCOLS } from '../flags.js';
 import { anchored } from '../loops/find-loop.js';
 
+/** Stored runs hold the signature under this name. */
+const SIGNATURE_KEY = 'seal';
+
 const text = v.optional(v.string());
 const count = v.optional(v.number());
 
@@ -29,7 +32,7 @@ const schema = v.object({
   inputs: text,
 });
 
-export type Recipe = v.InferOutput<typeof schema>;
+export type BuildConfig = v.InferOutput<typeof schema>;
 
 const FLAGS = {
   loop: '--loop',
@@ -58,23 +61,23 @@ export function asArguments(flags: BuildFlags): string[] {
 }
 
 /** Always in the schema's order, whatever a store did to it. */
-export function serialized(recipe: Recipe): string {
-  return JSON.stringify(v.parse(schema, recipe));
+export function serialized(config: BuildConfig): string {
+  return JSON.stringify(v.parse(schema, config));
 }
 
-export function metaOf(recipe: Recipe, seal: string | undefined): JsonObject {
-  return { cli: { ...JSON.parse(serialized(recipe)), ...(seal && { seal }) } };
+export function metaOf(config: BuildConfig, signature: string | undefined): JsonObject {
+  return { cli: { ...JSON.parse(serialized(config)), ...(signature && { [SIGNATURE_KEY]: signature }) } };
 }
 
-/** A run that a program recorded has no recipe, but it does have a loop's name. */
-export function recipeOf({ meta, loop }: RunSummary): { recipe: Recipe; seal: unknown } {
+/** A run that a program recorded has no config, but it does have a loop's name. */
+export function buildConfigOf({ meta, loop }: RunSummary): { config: BuildConfig; signature: unknown } {
   const parsed = v.safeParse(schema, meta?.cli);
   return parsed.success
-    ? { recipe: parsed.output, seal: Object(meta?.cli).seal }
-    : { recipe: { loop }, seal: undefined };
+    ? { config: parsed.output, signature: Object(meta?.cli)[SIGNATURE_KEY] }
+    : { config: { loop }, signature: undefined };
 }
 
 /** Relative paths in a run's options, its tools' commands and its code all mean the folder that it started in. */
-export function enterFolder({ cwd }: Recipe): void {
+export function enterFolder({ cwd }: BuildConfig): void {
   if (cwd && existsSync(cwd)) process.chdir(cwd);
 }

@@ -9,7 +9,7 @@ const declined = /filter|safety|refus|sensitive|recitation|prohibited|blocklist|
 const broken = /error|abort|cancel|insufficient|malformed|timeout/i;
 
 /** Turns a completion's chunks into deltas. A server may leave out any field, or give it another type. */
-export class Reply {
+export class ChunkReader {
   /** Grows when a chunk carries more than a keep-alive. */
   progress = 0;
   /** Whether a finish reason has followed the latest token. */

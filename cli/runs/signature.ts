@@ -1,10 +1,10 @@
-// A store can arrive with a cloned repository, and an exported run by mail. A recipe names code to run and a server to
+// A store can arrive with a cloned repository, and an exported run by mail. A config names code to run and a server to
 // send a key to, so it is obeyed only if this user wrote it: it is signed with a secret that stays in their home.
 import { createHmac, randomBytes } from 'node:crypto';
 import { linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { type Recipe, serialized } from './recipe.js';
+import { type BuildConfig, serialized } from './build-config.js';
 
 const SECRET_BYTES = 32;
 
@@ -13,20 +13,20 @@ function secretPath(): string {
 }
 
 /** Nothing where the home folder can't be written. Such a run can still be continued, with flags. */
-export function seal(recipe: Recipe): string | undefined {
-  return signature(recipe) ?? (makeSecret() ? signature(recipe) : undefined);
+export function sign(config: BuildConfig): string | undefined {
+  return signature(config) ?? (makeSecret() ? signature(config) : undefined);
 }
 
-export function isSealed(recipe: Recipe, given: unknown): boolean {
-  return given !== undefined && given === signature(recipe);
+export function isSigned(config: BuildConfig, given: unknown): boolean {
+  return given !== undefined && given === signature(config);
 }
 
-function signature(recipe: Recipe): string | undefined {
+function signature(config: BuildConfig): string | undefined {
   try {
     const secret = readFileSync(secretPath());
     return secret.length < SECRET_BYTES
       ? undefined
-      : createHmac('sha256', secret).update(serialized(recipe)).digest('hex');
+      : createHmac('sha256', secret).update(serialized(config)).digest('hex');
   } catch {
     return undefined;
   }
