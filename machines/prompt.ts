@@ -64,6 +64,8 @@ export type ModelReply = {
   readonly calls: readonly ParsedCall[];
   readonly thought: string;
   readonly echo?: Json;
+  /** What the model is told of a part of its reply that was passed over. */
+  readonly notice?: string;
   /** To discard if the reply is rejected. */
   readonly streams: readonly { readonly streamId: string; readonly nodeId: string }[];
 };

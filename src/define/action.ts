@@ -29,6 +29,8 @@ interface CommonConfig<Params, Vars, Deps, Options> {
     | ((params: Params, ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<boolean | JsonObject>);
   /** Safe to run again after a crash. */
   readonly idempotent?: boolean;
+  /** May run at the same time as its neighbours of this kind in one reply. They all see the same vars. */
+  readonly parallel?: boolean;
   /** Polling: repeating it is never a spin. */
   readonly repeatable?: boolean;
   /** Kept out of the prompt until an op loads it. */
@@ -53,7 +55,15 @@ export interface ToolConfig<Params = JsonObject, Vars = object, Deps = unknown, 
 export type ActionChanges = Partial<
   Pick<
     ActionConfig,
-    'name' | 'description' | 'approval' | 'idempotent' | 'repeatable' | 'onDemand' | 'timeoutMs' | 'example'
+    | 'name'
+    | 'description'
+    | 'approval'
+    | 'idempotent'
+    | 'parallel'
+    | 'repeatable'
+    | 'onDemand'
+    | 'timeoutMs'
+    | 'example'
   >
 >;
 
@@ -95,6 +105,7 @@ const rules: Rules<ActionConfig> = {
   tags: is.object,
   approval: either(is.flag, is.function),
   idempotent: is.flag,
+  parallel: is.flag,
   repeatable: is.flag,
   onDemand: is.flag,
   timeoutMs: is.duration,
