@@ -5,6 +5,7 @@ import type { Wait } from '../../machines/loop/context.js';
 import type { OpEvent, Phase } from '../../machines/loop/events.js';
 import type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../../machines/outcome.js';
 import type { Message, Sections } from '../../machines/prompt.js';
+import type { ResponseFacts, ServerAddress } from './model.js';
 
 export const THOUGHT_NODE = 're-act-loop-thought';
 export const ANSWER_NODE = 're-act-loop-answer-payload';
@@ -105,6 +106,8 @@ export type EventBody =
       readonly firstTokenMs?: number;
       readonly usage?: Usage;
       readonly finish?: 'stop' | 'length';
+      readonly response?: ResponseFacts;
+      readonly server?: ServerAddress;
       readonly error?: Failure;
     }
   /** One attempt of a forge call, in full. */

@@ -35,6 +35,12 @@ export type ModelDelta =
   | { readonly type: 'call'; readonly name: string; readonly id?: string }
   | { readonly type: 'arguments'; readonly call: number; readonly text: string };
 
+/** What the server called its response, and the model that it says gave it, such as a dated version. */
+export type ResponseFacts = { readonly id?: string; readonly model?: string };
+
+/** The host name or IP address that was asked, and its port. */
+export type ServerAddress = { readonly address: string; readonly port: number };
+
 export interface ModelEnd {
   /** `length` means that the reply was cut off. */
   readonly finish: 'stop' | 'length';
@@ -42,6 +48,8 @@ export interface ModelEnd {
   readonly usage?: { readonly input: number; readonly output: number; readonly cached?: number };
   /** What the server wants back with this reply in later requests, such as reasoning or thought signatures. */
   readonly echo?: Json;
+  readonly response?: ResponseFacts;
+  readonly server?: ServerAddress;
 }
 
 export interface Model {
@@ -50,6 +58,8 @@ export interface Model {
   readonly protocol?: Protocol;
   /** The size of the context window; 128,000 unless set. */
   readonly contextTokens?: number;
+  /** Where its requests go, if that is known beforehand. A request that failed is reported with this. */
+  readonly server?: ServerAddress;
   /**
    * Makes one request. It never retries: it rejects with a `ModelError`, and the chart does the rest.
    * Any other error counts as `fatal`. When `onDelta` throws, it closes the request and rejects with that error.

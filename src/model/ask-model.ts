@@ -48,6 +48,8 @@ export async function askModel(
       firstTokenMs,
       usage,
       finish: end?.finish,
+      response: end?.response,
+      server: end?.server ?? model.server,
       error,
     });
     if (usage) {

@@ -1,9 +1,10 @@
 import { inspect } from 'node:util';
+import { createRuntime, defineLoop } from 'loopchart';
 import { openaiModel } from 'loopchart/openai';
 import { AzureOpenAI } from 'openai';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { ask, turn } from '../testing/ask.js';
-import { serve } from './serve.js';
+import { done, say, serve, stop } from './serve.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -85,4 +86,21 @@ describe('a key', () => {
     await expect(ask(model)).rejects.toMatchObject({ kind: 'fatal', message: expect.stringContaining('redirect') });
     expect(other.server.requests).toEqual([]);
   });
+});
+
+it('reports who answered, and where a failed request went', async () => {
+  const named = { id: 'chatcmpl-7', model: 'm-2026-01-01', ...say('{"@action":"finish"}') };
+  const { model, server } = await serve([
+    { status: 503, headers: { 'retry-after-ms': '1' } },
+    { events: [{ id: '', model: '', choices: [] }, named, stop, done] },
+  ]);
+  const run = createRuntime({ model }).run(defineLoop({ name: 'plain', instruction: 'Go.' }), 'hi');
+  const calls = [];
+  run.events$.subscribe((event) => event.type === 'model.call' && calls.push(event));
+  await run.result;
+  const asked = { address: '127.0.0.1', port: Number(new URL(server.baseURL).port) };
+  expect(calls).toMatchObject([
+    { server: asked, error: { name: 'ModelError' } },
+    { server: asked, response: { id: 'chatcmpl-7', model: 'm-2026-01-01' } },
+  ]);
 });

@@ -1,5 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import type { ModelDelta, ModelEnd, ToolSpec } from '../../define/model.js';
+import { responseFacts } from '../provider/facts.js';
 import { EchoRecorder } from './echo.js';
 import { Failure, reportedFailure } from './failure.js';
 import { ToolCalls } from './tool-calls.js';
@@ -19,6 +20,7 @@ export class ChunkReader {
   readonly #echo: EchoRecorder | undefined;
   #finish: ModelEnd['finish'] = 'stop';
   #usage: ModelEnd['usage'];
+  #response: ModelEnd['response'];
   #refusal = '';
 
   constructor(tools: readonly ToolSpec[] | undefined, onDelta: (delta: ModelDelta) => void) {
@@ -30,6 +32,7 @@ export class ChunkReader {
   take(chunk: JsonObject): void {
     if (chunk.error || chunk.object === 'error') throw reportedFailure(chunk, { kind: 'transient' });
     const choice = Array.isArray(chunk.choices) ? chunk.choices[0] : undefined;
+    this.#response ??= responseFacts(chunk.id, chunk.model);
     this.#count(chunk.usage);
     if (isJsonObject(chunk.x_groq)) this.#count(chunk.x_groq.usage);
     if (!isJsonObject(choice)) return;
@@ -44,7 +47,7 @@ export class ChunkReader {
   end(): ModelEnd {
     if (this.#refusal) throw new Failure(`The model refused: ${this.#refusal}`, { kind: 'refused' });
     const signatures = this.#calls.end();
-    return { finish: this.#finish, usage: this.#usage, echo: this.#echo?.end(signatures) };
+    return { finish: this.#finish, usage: this.#usage, echo: this.#echo?.end(signatures), response: this.#response };
   }
 
   #read(delta: JsonObject): void {

@@ -1,5 +1,7 @@
 import OpenAI, { type APIError } from 'openai';
 import { MAX_TIMER_MS } from '../../define/checks.js';
+import type { ServerAddress } from '../../define/model.js';
+import { serverAddress } from '../provider/facts.js';
 import { Failure, failureOf } from './failure.js';
 
 interface SendOptions {
@@ -28,6 +30,7 @@ export interface ConnectionOptions {
 }
 
 export interface Connection {
+  readonly server: ServerAddress;
   /** Rejects with a `Failure`, or with the signal's reason. */
   send(body: object, signal: AbortSignal): Promise<Response>;
   /** A failure as one short line, with no key in it. */
@@ -51,6 +54,7 @@ export function connect(options: ConnectionOptions): Connection {
   let keepsConnections = true;
   let answeredLast = true;
   return {
+    server: serverAddress(client.baseURL),
     async send(body, signal): Promise<Response> {
       const mayBeStale = answeredLast;
       const headers = keepsConnections ? undefined : { connection: 'close' };

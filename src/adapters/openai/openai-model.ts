@@ -50,6 +50,7 @@ export function openaiModel(options: OpenAIModelOptions): Model {
     name: model,
     protocol,
     contextTokens,
+    server: connection.server,
     async generate(request, onDelta): Promise<ModelEnd> {
       request.signal.throwIfAborted();
       const { revision } = bodies;
@@ -59,7 +60,7 @@ export function openaiModel(options: OpenAIModelOptions): Model {
         const reply = new ChunkReader(request.tools, onDelta);
         await readBody(response, reply, deadline);
         request.signal.throwIfAborted();
-        return reply.end();
+        return { ...reply.end(), server: connection.server };
       } catch (error) {
         request.signal.throwIfAborted();
         if (!(error instanceof Failure)) throw error;

@@ -1,0 +1,16 @@
+import type { ResponseFacts, ServerAddress } from '../../define/model.js';
+
+const longestName = 200;
+
+export function serverAddress(url: string): ServerAddress {
+  const { hostname, port, protocol } = new URL(url);
+  return { address: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (protocol === 'http:' ? 80 : 443)) };
+}
+
+/** Nothing unless one of them is a text: Azure's first chunk has both empty. */
+export function responseFacts(id: unknown, model: unknown): ResponseFacts | undefined {
+  const known = Object.entries({ id, model }).flatMap(([key, value]) =>
+    typeof value === 'string' && value !== '' ? [[key, value.slice(0, longestName)]] : [],
+  );
+  return known.length > 0 ? Object.fromEntries(known) : undefined;
+}
