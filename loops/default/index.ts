@@ -1,11 +1,10 @@
-import { type Action, defineLoop, type JsonObject, type Loop, op } from 'loopchart';
+import { type Action, defineLoop, type JsonObject, type Loop, maskSecrets, op } from 'loopchart';
 import { instruction } from '../../prompts/default.generated.js';
 import { type Capabilities, Catalogue } from '../capabilities/catalogue.js';
 import { unionOfOptions } from '../capabilities/child-options.js';
 import { equip, extensible } from '../capabilities/with-capabilities.js';
 import { domainLoops } from '../domain-loops.js';
 import { intentOver } from '../intent/index.js';
-import { maskCredentials } from '../shared/http/secrets.js';
 import { ensureAnswer } from './finalize.js';
 import { readAttachmentAction } from './read-attachment.js';
 import { type DefaultVars, followIntent, passOn } from './route.js';
@@ -32,7 +31,7 @@ function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonOb
     instruction,
     // A task that stays here may need a credential that it quotes. The thread and memory don't keep it.
     query: ({ input }) => input,
-    redact: maskCredentials,
+    redact: maskSecrets,
     options: unionOfOptions(catalogue.ofKind('loop').map(({ loop }) => loop)),
     vars: { analysis: '', loop: null, capabilities: [] },
     children: [intent],

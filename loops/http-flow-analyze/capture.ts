@@ -1,6 +1,6 @@
 // The only way to the HAR file: all that leaves here is masked, so no filter or match can probe a secret.
 import type { Attachment, LoopCtx } from 'loopchart';
-import { Secrets } from '../shared/http/secrets.js';
+import { Secrets } from 'loopchart';
 import type { Flow } from './flow.js';
 import { flowOf, type RawFlow, readEntries, type Texts } from './har.js';
 import { paced } from './paced.js';
@@ -42,9 +42,9 @@ async function load(file: Attachment, { input, signal }: LoopCtx): Promise<Captu
   for await (const entry of paced(await readEntries(file, signal), signal)) {
     const flow = flowOf(entry);
     const { responseBody, ...rest } = flow.texts;
-    secrets.learn(...Object.values(rest), ...flow.copies);
-    if (/script|css/.test(rest.type) && responseBody.length > MAX_CONFIG_SCRIPT) secrets.learnFromCode(responseBody);
-    else secrets.learn(responseBody);
+    for (const text of [...Object.values(rest), ...flow.copies]) secrets.learn(text);
+    const isCode = /script|css/.test(rest.type) && responseBody.length > MAX_CONFIG_SCRIPT;
+    secrets.learn(responseBody, isCode ? { file: 'script.js' } : undefined);
     raw.push(flow);
   }
   const flows: Flow[] = [];

@@ -1,6 +1,6 @@
+import { maskSecrets } from 'loopchart';
 import { instruction, progress, query } from '../../prompts/http-flow-analyze.generated.js';
 import { answerWith } from '../shared/http/answer.js';
-import { maskCredentials } from '../shared/http/secrets.js';
 import { filterFlowsAction } from './actions/filter-flows.js';
 import { matchFlowsAction } from './actions/match-flows.js';
 import { readFlowAction } from './actions/read-flow.js';
@@ -24,7 +24,7 @@ export const httpFlowAnalyze = defineLoop({
   vars: { question: '', overview: null, findings: [], evidence: [] },
   instruction,
   query,
-  redact: maskCredentials,
+  redact: maskSecrets,
   reactive: progress,
   actions: [
     filterFlowsAction,

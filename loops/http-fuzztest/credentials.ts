@@ -1,6 +1,5 @@
 // The model sees `[masked-1]` where the request has a credential, and writes the same to mean it.
-import { clip } from 'loopchart';
-import { MASK, type SavedSecrets, Secrets } from '../shared/http/secrets.js';
+import { clip, MASK, type SavedSecrets, Secrets } from 'loopchart';
 import { type HttpRequest, wireText } from './request/request.js';
 import type { Session } from './setup.js';
 

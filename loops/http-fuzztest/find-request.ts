@@ -1,7 +1,6 @@
-import { clip, type LoopCtx, render } from 'loopchart';
+import { clip, type LoopCtx, render, type SavedSecrets, Secrets } from 'loopchart';
 import * as v from 'valibot';
 import { extractRequest } from '../../prompts/http-fuzztest.generated.js';
-import { type SavedSecrets, Secrets } from '../shared/http/secrets.js';
 import { readText } from '../shared/text.js';
 import { unmask } from './credentials.js';
 import { parseRawRequest, parseRequest } from './request/parse.js';

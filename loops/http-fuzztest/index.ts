@@ -1,6 +1,6 @@
+import { maskSecrets } from 'loopchart';
 import { instruction, progress, query } from '../../prompts/http-fuzztest.generated.js';
 import { answerWith } from '../shared/http/answer.js';
-import { maskCredentials } from '../shared/http/secrets.js';
 import { fuzzActions } from './actions/index.js';
 import { setHttpRequestAction } from './actions/set-http-request.js';
 import { finalize } from './finalize.js';
@@ -33,7 +33,7 @@ export const httpFuzztest = defineLoop({
   },
   instruction,
   query,
-  redact: maskCredentials,
+  redact: maskSecrets,
   reactive: progress,
   actions: [
     ...fuzzActions,

@@ -1,7 +1,6 @@
-import { type LoopCtx, type Op, op, render } from 'loopchart';
+import { type LoopCtx, maskSecrets, type Op, op, render, Secrets } from 'loopchart';
 import * as v from 'valibot';
 import { opening, planTests } from '../../prompts/http-fuzztest.generated.js';
-import { maskCredentials, Secrets } from '../shared/http/secrets.js';
 import { codeSpan, inertText } from '../shared/markdown.js';
 import { setHttpRequestAction } from './actions/set-http-request.js';
 import { adopt, maskedRequest } from './credentials.js';
@@ -58,7 +57,7 @@ function obstacleIn({ allowOrigin }: Options): string | undefined {
   if (allowOrigin.length === 0) return `Name the service to test, which must be your own, as in ${example}.`;
   const bad = allowOrigin.find((text) => !asOrigin(text));
   if (bad !== undefined) {
-    return `${codeSpan(maskCredentials(bad))} is not an origin. Give a scheme, a host and perhaps a port, as in ${example}.`;
+    return `${codeSpan(maskSecrets(bad))} is not an origin. Give a scheme, a host and perhaps a port, as in ${example}.`;
   }
   return canSend() ? undefined : 'This loop needs Node.js: a browser does not send a request as it is written.';
 }

@@ -1,7 +1,7 @@
 // A response as it is kept and compared: masked and bounded.
 import { toBase64 } from '@exodus/bytes/base64.js';
+import { MASK, type SavedSecrets, Secrets } from 'loopchart';
 import { headerLines, headerOf, mediaTypeOf, snippet } from '../shared/http/message.js';
-import { MASK, type SavedSecrets, Secrets } from '../shared/http/secrets.js';
 import type { Exchange } from './sender.js';
 import { MAX_BODY_BYTES } from './transport.js';
 
@@ -31,7 +31,8 @@ export interface Observation {
 
 export async function observe({ response, hops, notFollowed }: Exchange, known: SavedSecrets): Promise<Observation> {
   const all = [...hops, response];
-  const secrets = new Secrets(known).learn(...all.flatMap(({ headers, body }) => [...headerLines(headers), body]));
+  const secrets = new Secrets(known);
+  for (const { headers, body } of all) secrets.learn(headerLines(headers).join('\n')).learn(body);
   const masked = secrets.maskInPassing(response.body);
   const body = response.isCut || response.failure ? masked.slice(0, -UNSAFE_TAIL) : masked;
   const redirects = (notFollowed ? all : hops).map(

@@ -1,6 +1,6 @@
 // The one way to the network. Each request, a redirect too, passes the allowed origins, the cap and the rate here.
+import { maskSecrets } from 'loopchart';
 import { headerOf } from '../shared/http/message.js';
-import { secrecyOf } from '../shared/http/secret-names.js';
 import { allowedOrigins, type Options } from './options.js';
 import { asTarget, checkRequest, type HttpRequest, withHeader } from './request/request.js';
 import { type HttpResponse, transmit } from './transport.js';
@@ -78,7 +78,8 @@ function redirected(request: HttpRequest, status: number, url: URL): HttpRequest
     next = withHeader({ ...next, method: 'GET', body: '' }, 'Content-Type', undefined);
   }
   if (url.origin === request.origin) return next;
-  return withHeader({ ...next, headers: next.headers.filter(([name]) => !secrecyOf(name)) }, 'Host', url.host);
+  const headers = next.headers.filter(([name, value]) => maskSecrets(`${name}: ${value}`) === `${name}: ${value}`);
+  return withHeader({ ...next, headers }, 'Host', url.host);
 }
 
 function pause(ms: number, signal: AbortSignal): Promise<void> {

@@ -1,5 +1,4 @@
-import { setupLoop } from 'loopchart';
-import type { SavedSecrets } from '../shared/http/secrets.js';
+import { type SavedSecrets, setupLoop } from 'loopchart';
 import type { Observation } from './observe.js';
 import type { Options } from './options.js';
 import type { HttpRequest } from './request/request.js';

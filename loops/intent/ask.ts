@@ -1,10 +1,9 @@
-import { type Attachment, clip, type LoopCtx, render } from 'loopchart';
+import { type Attachment, clip, type LoopCtx, maskSecrets, render } from 'loopchart';
 import * as v from 'valibot';
 import { route } from '../../prompts/intent.generated.js';
 import { type Catalogue, namesOf } from '../capabilities/catalogue.js';
 import { firstChunkOf, listOf } from '../capabilities/listing.js';
 import { MAX_MATCHES } from '../capabilities/search.js';
-import { maskCredentials } from '../shared/http/secrets.js';
 import { readText } from '../shared/text.js';
 import { queryOf } from './full-text.js';
 import type { IntentVars, Route } from './vars.js';
@@ -63,14 +62,14 @@ export async function askSpeedTier(catalogue: Catalogue, ctx: LoopCtx<IntentVars
 
 /** Routing needs no credentials. */
 function excerpt(text: string, maxChars: number): string {
-  return clip(maskCredentials(clip(text, MASKED_CHARS)), maxChars);
+  return clip(maskSecrets(clip(text, MASKED_CHARS)), maxChars);
 }
 
 async function glance(file: Attachment, signal: AbortSignal): Promise<{ name: string; start: string }> {
   const name = clip(file.name, 200);
   try {
     const { text } = await readText(file, { maxLength: MASKED_CHARS, signal });
-    return { name, start: maskCredentials(text).slice(0, EXCERPT_CHARS) };
+    return { name, start: maskSecrets(text).slice(0, EXCERPT_CHARS) };
   } catch {
     // The loop that needs the file will say what is wrong with it.
     return { name, start: '(not readable as text)' };

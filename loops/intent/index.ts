@@ -1,7 +1,6 @@
-import { defineLoop, type Loop, type LoopCtx, type Op, op } from 'loopchart';
+import { defineLoop, type Loop, type LoopCtx, maskSecrets, type Op, op } from 'loopchart';
 import { type AnyTool, type Capabilities, Catalogue } from '../capabilities/catalogue.js';
 import { domainLoops } from '../domain-loops.js';
-import { maskCredentials } from '../shared/http/secrets.js';
 import { askSpeedTier } from './ask.js';
 import { matchByText, routeByText } from './full-text.js';
 import type { IntentVars } from './vars.js';
@@ -24,7 +23,7 @@ export function intentOver(catalogue: Catalogue): Loop<IntentVars> {
     hidden: true,
     tier: 'speed',
     instruction: '',
-    redact: maskCredentials,
+    redact: maskSecrets,
     vars: { analysis: '', loop: null, capabilities: [], settings: [] },
     init: (ctx) => decide(catalogue, ctx),
   });

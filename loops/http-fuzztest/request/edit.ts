@@ -1,9 +1,8 @@
 // Each edit changes one part of a request, and leaves the rest as it was, byte for byte.
-import { percentDecoded } from '../../shared/http/layers.js';
 import { headerOf, mediaTypeOf } from '../../shared/http/message.js';
 import { withJsonField } from './json-field.js';
 import { isJson } from './parse.js';
-import { asTarget, type HttpRequest, percentEncoded, withHeader } from './request.js';
+import { asTarget, type HttpRequest, percentDecoded, percentEncoded, withHeader } from './request.js';
 
 /** `undefined` leaves the part out. */
 export type Value = string | number | boolean | null | undefined;

@@ -1,8 +1,7 @@
 // Finds a request in text, as people paste it: among prose, in a code fence, with any line ends.
 import { toBase64 } from '@exodus/bytes/base64.js';
-import { percentDecoded } from '../../shared/http/layers.js';
 import { type Header, headerOf, mediaTypeOf } from '../../shared/http/message.js';
-import { asTarget, checkRequest, FRAMING_HEADER, type HttpRequest, withHeader } from './request.js';
+import { asTarget, checkRequest, FRAMING_HEADER, type HttpRequest, percentDecoded, withHeader } from './request.js';
 
 const METHOD = 'GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS';
 const REQUEST_LINE = new RegExp(

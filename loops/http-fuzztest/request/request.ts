@@ -50,6 +50,11 @@ export function asTarget(text: string): string {
   return text.replace(/[^!-~]+/g, percentEncoded);
 }
 
+/** A stray `%` stands for itself. */
+export function percentDecoded(text: string): string {
+  return new URLSearchParams(`=${text.replace(/[+&]/g, encodeURIComponent)}`).get('') ?? text;
+}
+
 export function percentEncoded(text: string): string {
   // Half of a surrogate pair has no encoding.
   return encodeURIComponent(text.replace(/\p{Cs}/gu, '\ufffd'));

@@ -1,6 +1,6 @@
 // Credentials that a name gives away, in any text: headers, queries, forms, JSON, multipart, HTML, XML and scripts.
-import { looksSecret, NAME_HINT, secrecyOf } from './secret-names.js';
-import { type Finding, secretsInValue } from './secret-values.js';
+import { looksSecret, NAME_HINT, secrecyOf } from './names.js';
+import { type Finding, secretsInValue } from './values.js';
 
 const MAX_NAME = 64;
 const NAME_START = /[\w.$[\]-]*$/;
@@ -17,6 +17,8 @@ interface Syntax {
   readonly after: RegExp;
   readonly sure?: false;
   readonly isParameter?: true;
+  /** The value has no quotes, so it may be code. */
+  readonly isBare?: true;
 }
 
 const follows = (source: string): RegExp => new RegExp(source, 'dyi');
@@ -41,23 +43,53 @@ const SYNTAXES: readonly Syntax[] = [
     after: follows(String.raw`(?:\s[^<>]{0,200})?>\s*(?:<!\[CDATA\[([^]*?)(?:\]\]>|$)|([^<]*))`),
   },
   // A header: on a line of its own, or as an argument of curl.
-  { before: /\n[ \t>]*$/, after: follows(String.raw`:[ \t]*([^\s"'{[].*)`) },
+  { before: /\n[ \t<>]*$/, after: follows(String.raw`:[ \t]*(?!=|\w+ = ["'])([^\s"'{[].*)`), isBare: true },
+  // A browser's pane of headers or fields, copied by hand: the value is on the next line, or after a tab.
+  {
+    before: /\n[ \t]*$/,
+    after: follows(
+      String.raw`:?(?: *\r?\n(?:\r?\n)?\t?|\t)(?:(?<=cookie:?\s+)([^\s=]+=.*)|((?:Bearer|Basic|Digest|Token|Negotiate|NTLM|OAuth|DPoP|ApiKey|AWS4\S+) .+)|(?![-=#*\x60]{3})([^\s{}[\]]{3,}[^\s:,;{}[\]()])[ \t]*(?=\r?\n|$))`,
+    ),
+    sure: false,
+    isBare: true,
+  },
   { before: /'$/, after: follows(String.raw`: *([^'\n]+)'`) },
   { before: /"$/, after: follows(String.raw`: *([^"\n]+)"`) },
-  { after: follows(String.raw`["']?\s{0,20}(?::|=>?)\s{0,20}(?:${QUOTED})`) },
+  {
+    after: follows(
+      String.raw`["']?\]?\s{0,20}(?:(?::\s?&?\w+\s|\s\w+\s|:)?=>?|:)\s{0,20}[bru@]?(?:${QUOTED}|\x60([^\x60\s$]+)\x60)`,
+    ),
+  },
+  // A setting's fallback: `process.env.API_KEY ?? '…'`, `getenv("API_KEY", "…")`.
+  {
+    before: /(?:env|environ\.get|getProperty)\(["']$/i,
+    after: follows(`["'], (?:${QUOTED})`),
+  },
+  { after: follows(String.raw` (?:\?\?|\|\|) (?:${QUOTED})`) },
   { after: follows(String.raw`["']\s{0,20}:\s{0,20}(-?\d[\d.]*)`) },
   { before: /;$/, after: follows(String.raw`(?<=sessionid)=([^\s&;?#"'<>]+)`) },
   // A query, a form or a cookie. Inside a string, a quote ends it too.
   {
-    before: /[\n&?]$/,
+    before: /[&?]$/,
     after: follows(String.raw`=(?!=)([^\s&"'<>]+(?:['<>](?=[^\s&"<>,;)])[^\s&"'<>]*)*)`),
     isParameter: true,
   },
-  { after: follows(String.raw`=(?!=)([^\s&;"'<>]+)`), isParameter: true },
+  {
+    before: /\n$/,
+    after: follows(String.raw`=(?!=)([^\s&"'<>]+(?:(?<![([])['<>](?=[^\s&"<>,;)])[^\s&"'<>]*)*)`),
+    isParameter: true,
+    isBare: true,
+  },
+  { after: follows(String.raw`=(?!=)([^\s&;"'<>]+)`), isParameter: true, isBare: true },
   // Prose.
-  { after: follows(String.raw`(?<=cookie|authorization): *([^\s"'{[][^\n"']*)`) },
-  { after: follows(String.raw`(?::| =) +([^\s"'{[][^\s"']*)`), sure: false },
-  { after: follows(String.raw` (?:is )?["'\x60]?(?=[^\s"'\x60]{0,200}\d)([^\s"'\x60<>,;]{6,})`), sure: false },
+  { after: follows(String.raw`(?<=cookie|authorization): *([^\s"'{[][^\n"']*)`), isBare: true },
+  { after: follows(String.raw`(?::| =) +([^\s"'{[][^\s"']*)`), sure: false, isBare: true },
+  {
+    before: /[^/]$/,
+    after: follows(String.raw` (?:is )?["'\x60]?(?=[^\s"'\x60]{0,200}\d)([^\s"'\x60<>,;]{6,})`),
+    sure: false,
+    isBare: true,
+  },
 ];
 const OPENS_CONTAINER = /["']\s{0,20}:\s{0,20}(?=[[{])/y;
 
@@ -75,12 +107,16 @@ export function* namedSecrets(text: string): Generator<Finding> {
 
     const container = secrecy === 'secret' && matchAt(OPENS_CONTAINER, text, end);
     if (container) {
-      if (end >= containerEnd) containerEnd = yield* leavesOf(text, end + container[0].length);
+      if (end >= containerEnd) containerEnd = yield* leavesOf(text, end + container[0].length, name);
       continue;
     }
-    const field = fieldAt(text, start, end);
+    const lead = (start < 24 ? '\n' : '') + text.slice(Math.max(0, start - 24), start);
+    const field = fieldAt(text, lead, start, end);
     if (!field || (secrecy === 'ambiguous' && !field.syntax.isParameter && !looksSecret(field.value))) continue;
-    yield* secretsInValue(name, field.value, field.at, field.syntax.sure ?? secrecy === 'secret');
+    const { isBare, sure = secrecy === 'secret' } = field.syntax;
+    const isInString = /[;"']$|(?:\/\/|#) /.test(lead) || /^(?:Bearer|Basic) /.test(field.value);
+    for (const found of secretsInValue(name, field.value, field.at, sure))
+      yield { ...found, field: { name, lead, isBare, isInString } };
     // Names inside a long value would each be read to its end again.
     if (field.value.length > 1_000) hints.lastIndex = Math.max(end, field.at + field.value.length);
   }
@@ -88,10 +124,10 @@ export function* namedSecrets(text: string): Generator<Finding> {
 
 function fieldAt(
   text: string,
+  lead: string,
   start: number,
   end: number,
-): { syntax: Pick<Syntax, 'sure' | 'isParameter'>; value: string; at: number } | undefined {
-  const lead = (start < 24 ? '\n' : '') + text.slice(Math.max(0, start - 24), start);
+): { syntax: Omit<Syntax, 'after'>; value: string; at: number } | undefined {
   for (const syntax of SYNTAXES) {
     const match = syntax.before?.test(lead) !== false && matchAt(syntax.after, text, end);
     if (match) return { syntax, ...captured(match, 0) };
@@ -102,7 +138,7 @@ function fieldAt(
 }
 
 /** Every string and number in the JSON object or array at `from`. Returns where it ends. */
-function* leavesOf(text: string, from: number): Generator<Finding, number> {
+function* leavesOf(text: string, from: number, name: string): Generator<Finding, number> {
   const tokens = new RegExp(JSON_TOKEN);
   tokens.lastIndex = from;
   let depth = 0;
@@ -114,7 +150,7 @@ function* leavesOf(text: string, from: number): Generator<Finding, number> {
       if (depth === 0) return tokens.lastIndex;
     } else if (!colon) {
       const start = token.index + (string === undefined ? 0 : 1);
-      yield { start, end: start + value.length, sure: false };
+      yield { start, end: start + value.length, sure: false, field: { name: `${name} item`, lead: '' } };
     }
   }
   return text.length;

@@ -4,11 +4,22 @@ export interface Layer {
   readonly text: string;
   /** Where a place in this layer is in the original. */
   origin(index: number): number;
+  /** Takes a shell's escapes out of a part of the original, if this layer is without them. */
+  unquoted?(part: string): string;
 }
 
 const MAX_DEPTH = 3;
 const ESCAPE =
   /%[0-7][\da-f]|%[c-f][\da-f](?:%[89ab][\da-f]){1,3}|\\(?:u[\da-f]{4}|x[\da-f]{2}|["'\\/nrt])|&(?:quot|amp|apos|lt|gt|#\d{1,5}|#x[\da-f]{1,4});/gi;
+/** Browsers copy a request as a command for cmd or PowerShell. Their escapes count only in such a command. */
+const SHELLS = [
+  { command: /\bcurl(?:\.exe)?\s/, sign: /\^["\r\n]/, escapes: /\^[^\r\n]/g },
+  {
+    command: /\bInvoke-(?:WebRequest|RestMethod)\b/i,
+    sign: /`["$]|\$\(\[char\]/,
+    escapes: /`["$`]|\$\(\[char\]\d{1,5}\)/g,
+  },
+];
 const NAMED: Readonly<Record<string, string>> = {
   n: '\n',
   r: '\r',
@@ -20,21 +31,31 @@ const NAMED: Readonly<Record<string, string>> = {
   gt: '>',
 };
 
-/** The text as it stands, then with one level of escapes after another undone. */
+/** The text as it stands, or as a shell would pass it on, then with one level of escapes after another undone. */
 export function* layersOf(text: string): Generator<Layer> {
   let layer: Layer | undefined = { text, origin: (index) => index };
+  let isUnquoted = false;
   for (let depth = 0; layer; depth++) {
+    const unquoted: Layer | undefined = isUnquoted ? undefined : withoutShellEscapes(layer);
+    isUnquoted ||= unquoted !== undefined;
+    layer = unquoted ?? layer;
     yield layer;
-    layer = depth < MAX_DEPTH ? peel(layer) : undefined;
+    layer = depth < MAX_DEPTH ? peel(layer, ESCAPE, decodeEscape) : undefined;
   }
 }
 
-function peel(outer: Layer): Layer | undefined {
+function withoutShellEscapes(outer: Layer): Layer | undefined {
+  const shell = SHELLS.find(({ command, sign }) => sign.test(outer.text) && command.test(outer.text));
+  const layer = shell && peel(outer, shell.escapes, decodeShell);
+  return layer && { ...layer, unquoted: (part) => part.replace(shell.escapes, decodeShell) };
+}
+
+function peel(outer: Layer, escapes: RegExp, decode: (sequence: string) => string): Layer | undefined {
   // From `ends[n]` on, the decoded text is `shifts[n]` characters ahead of the outer one.
   const ends = [0];
   const shifts = [0];
   let shift = 0;
-  const text = outer.text.replace(ESCAPE, (sequence: string, at: number) => {
+  const text = outer.text.replace(escapes, (sequence: string, at: number) => {
     const character = decode(sequence);
     shift += sequence.length - character.length;
     ends.push(at + sequence.length - shift);
@@ -54,7 +75,11 @@ function peel(outer: Layer): Layer | undefined {
   return { text, origin };
 }
 
-function decode(sequence: string): string {
+function decodeShell(sequence: string): string {
+  return sequence.length === 2 ? sequence.charAt(1) : String.fromCharCode(Number(sequence.replace(/\D/g, '')));
+}
+
+function decodeEscape(sequence: string): string {
   if (sequence.startsWith('%')) return percentDecoded(sequence);
   const body = sequence.slice(1).replace(';', '');
   if (/^#\d/.test(body)) return String.fromCharCode(Number(body.slice(1)));

@@ -1,25 +1,30 @@
 // Credentials that their own shape, or their place in a URL or a command, gives away.
-import { type Finding, type Span, secretsInValue } from './secret-values.js';
+import { type Finding, SESSION_COOKIE, type Span, secretsInValue } from './values.js';
 
 /** The last group that matches is the secret; with no group, the whole match is. */
 const SHAPES: readonly RegExp[] = [
   // A JWT, or any other JSON in Base64.
   /(?<![\w+-])eyJ[\w+-]{12,}(?:\.[\w+-]+){0,4}={0,2}/dg,
-  /\b(?:[sr]k[-_](?:live|test|proj|ant)[-_][\w-]{10,}|sk-\w{20,}|gh[opsur]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,})/dg,
+  /\b(?:[sr]k[-_](?:live|test|proj|ant)[-_][\w-]{10,}|sk-(?:[a-z]{2,8}-){0,2}\w{20}[\w-]*|(?:whsec|npm|hf|gsk|shpat|dop_v1)_[A-Za-z\d]{24,}|SG\.[\w-]{16,}\.[\w-]{16,}|GOCSPX-[\w-]{20,}|pypi-Ag[\w-]{30,}|gh[opsur]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,})/dg,
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*([\w+/=\s]+)/dg,
   /\b[Bb]earer[ +]((?=[a-z]{0,20}[A-Z\d_.~+/=-][\w-])[\w.~+/=-]{8,})/dg,
   /\bBasic ((?=[A-Za-z][a-z]{0,20}[A-Z\d])[A-Za-z\d+/]{8,}={0,2})/dg,
-  /:\/\/(?:[^\s/:?#"'<>]{0,200}:([^\s/?#"<>]{1,500})|([^\s/:?#"'<>]{1,500}))@/dg,
+  /:\/\/(?:[^\s/:?#"'<>]{0,200}:([^\s/?#"<>]{1,500})|([\w%.~+=-]{1,500}))@/dg,
   /\/(?:[a-z-]{0,20}(?:reset|token|verify|invite|confirm|activate|magic|session|password|webhook)[a-z_-]{0,20})\/((?=[\w.~-]{0,100}\d)[\w.~-]{16,})/dgi,
   /hooks\.slack\.com\/services\/([\w/]+)|\/bot(\d+:[\w-]{20,})/dg,
-  /\s(?:-u ?|--user[ =])(?:'[^\s:']{0,200}:([^'\n]+)|"[^\s:"]{0,200}:([^"\n]+)|[^\s:]{0,200}:(\S+))/dg,
+  /\s(?:-u ?|--user[ =])(?:'[^\s:']{0,200}:([^'\n]+)|"[^\s:"]{0,200}:([^"\n]+)|(?!\d+:\d+\s)[^\s:]{0,200}:(\S+))/dg,
 ];
-const CURL_COOKIES = /\s(?:-b|--cookie)[ =]\$?(?:'([^'\n]+)|"([^"\n]+)|(\S+=\S+))/dg;
+const POWERSHELL_COOKIE =
+  /\bNet\.Cookie(?:\]::new)?\(\s*["']([^"'\n]{0,200})["'],\s*["'](.{0,8192}?)["'](?:,\s*["']|\))/dgi;
+const CURL_COOKIES =
+  /\s(?:-b|--cookie)[ =]\$?(?:'(?=[^'\n]*=)([^'\n]+)|"(?=[^"\n]*=)((?:[^"\\\n]|\\.){1,16384})|(\S+=\S+))/dg;
 
 export function* shapedSecrets(text: string): Generator<Finding> {
   for (const shape of SHAPES) {
     for (const match of text.matchAll(shape)) yield { ...spanOf(match), sure: true };
   }
+  for (const match of text.matchAll(POWERSHELL_COOKIE))
+    yield { ...spanOf(match), sure: SESSION_COOKIE.test(match[1] as string) };
   for (const match of text.matchAll(CURL_COOKIES)) {
     const { start, end } = spanOf(match);
     yield* secretsInValue('cookie', text.slice(start, end), start);

@@ -1,41 +1,49 @@
 // Finds known secrets wherever they turn up again, in one pass however many there are.
-import { fromBase64, toBase64 } from '@exodus/bytes/base64.js';
 import { layersOf, percentDecoded } from './layers.js';
-import { looksSecret } from './secret-names.js';
-import type { Span } from './secret-values.js';
+import { looksSecret } from './names.js';
+import type { Span } from './values.js';
 
 const PREFIX = 4;
 /** A shorter value counts only as a word of its own, and only if it is surely a secret. */
 const DISTINCTIVE = 8;
 const FILTER_SIZE = 1 << 20;
+/** A few secrets, as in one line of a log, aren't worth a megabyte. */
+const SMALL_FILTER = { size: 1 << 10, forms: 32 };
 const ORDINARY = /^(?:true|false|null|none|undefined|password|token|include|same-origin|required|string|deleted)$/i;
 
 /** A short word, a path or a host name: in a cookie such as `last=/checkout`, it is no reason to mask every URL. */
 const PLAIN = /^(?:[A-Z]?[a-z]{1,9}|(?:https?:\/)?\/[a-z/._-]*|[a-z.-]+\.[a-z]{2,4})$/;
 /** Nothing longer is a password or a token that comes back in another encoding. */
 const MAX_ENCODED = 16_384;
+/** A secret's Base64 forms take eight times its room. Past this many characters, later secrets go without. */
+const MAX_ENCODED_IN_ALL = 4_000_000;
 
 export class Echoes {
   readonly #forms = new Set<string>();
   readonly #lengths = new Map<string, Set<number>>();
   /** Rules out most places by a hash of their first characters, without making a string. */
-  readonly #filter = new Uint8Array(FILTER_SIZE);
+  #filter = new Uint8Array(SMALL_FILTER.size);
+  readonly #secrets = new Set<string>();
+  #characters = 0;
 
-  constructor(forms: readonly string[] = []) {
-    for (const form of forms) this.#index(form);
+  get secrets(): string[] {
+    return [...this.#secrets];
   }
 
-  get forms(): string[] {
-    return [...this.#forms];
+  get size(): number {
+    return this.#secrets.size;
   }
 
-  add(secret: string, sure: boolean): void {
+  add(found: string, sure: boolean): void {
     const shortest = sure ? PREFIX : DISTINCTIVE;
-    if (secret.length < shortest || this.#forms.has(secret)) return;
-    if (!sure && PLAIN.test(percentDecoded(secret))) return;
-    for (const form of secret.length > MAX_ENCODED ? [secret] : formsOf(secret)) {
-      if (form.length >= shortest && !ORDINARY.test(form)) this.#index(form);
-    }
+    if (found.length < shortest || this.#secrets.has(found) || ORDINARY.test(found)) return;
+    if (!sure && PLAIN.test(percentDecoded(found))) return;
+    // A slice would keep all of its text in memory.
+    const secret = structuredClone(found);
+    this.#secrets.add(secret);
+    this.#characters += secret.length;
+    const forms = secret.length > MAX_ENCODED ? [secret] : formsOf(secret, this.#characters < MAX_ENCODED_IN_ALL);
+    for (const form of forms) if (form.length >= shortest && !ORDINARY.test(form)) this.#index(form);
   }
 
   *in(text: string): Generator<Span> {
@@ -59,7 +67,12 @@ export class Echoes {
     const prefix = form.slice(0, PREFIX);
     this.#forms.add(form);
     this.#lengths.set(prefix, (this.#lengths.get(prefix) ?? new Set<number>()).add(form.length));
-    this.#filter[prefix.split('').reduce((hash, unit) => roll(hash, unit.charCodeAt(0)), 0)] = 1;
+    const isOutgrown = this.#filter.length < FILTER_SIZE && this.#forms.size > SMALL_FILTER.forms;
+    if (isOutgrown) this.#filter = new Uint8Array(FILTER_SIZE);
+    for (const each of isOutgrown ? this.#lengths.keys() : [prefix]) {
+      const hash = each.split('').reduce((sum, unit) => roll(sum, unit.charCodeAt(0)), 0);
+      this.#filter[hash & (this.#filter.length - 1)] = 1;
+    }
   }
 }
 
@@ -67,7 +80,7 @@ function candidate(filter: Uint8Array, text: string, from: number): number {
   let hash = 0;
   for (let at = from, { length } = text; at < length; at++) {
     hash = roll(hash, text.charCodeAt(at));
-    if (filter[hash] === 1 && at + 1 - PREFIX >= from) return at + 1 - PREFIX;
+    if (filter[hash & (filter.length - 1)] === 1 && at + 1 - PREFIX >= from) return at + 1 - PREFIX;
   }
   return -1;
 }
@@ -78,7 +91,7 @@ function roll(hash: number, code: number): number {
 }
 
 /** Escapes need no forms of their own, since text is searched with them undone too. */
-function formsOf(secret: string): string[] {
+function formsOf(secret: string, withBase64: boolean): string[] {
   const plain = [secret, secret.replaceAll('+', ' '), ...basicPassword(secret)].flatMap((form) =>
     Array.from(layersOf(form), ({ text }) => text),
   );
@@ -87,14 +100,18 @@ function formsOf(secret: string): string[] {
     form.replaceAll(' ', '+'),
     // A signed cookie holds the session's id as one of its parts.
     ...form.split(/[^\w+/-]+/).filter((part) => part.length >= 16 && looksSecret(part) && !part.startsWith('eyJ')),
-    ...(form.length >= DISTINCTIVE && !ORDINARY.test(form) ? inBase64(form) : []),
+    ...(withBase64 && form.length >= DISTINCTIVE && !ORDINARY.test(form) ? inBase64(form) : []),
   ]);
 }
 
 function basicPassword(secret: string): string[] {
-  if (!/^[A-Za-z\d+/]+={0,2}$/.test(secret)) return [];
+  if (secret.length % 4 !== 0 || !/^[A-Za-z\d+/]+={0,2}$/.test(secret)) return [];
   try {
-    return /^[ -9;-~]*:([^\p{Cc}\ufffd]+)$/u.exec(new TextDecoder().decode(fromBase64(secret)))?.slice(1) ?? [];
+    return (
+      /^[ -9;-~]*:([^\p{Cc}\ufffd]+)$/u
+        .exec(new TextDecoder().decode(Uint8Array.from(atob(secret), (byte) => byte.charCodeAt(0))))
+        ?.slice(1) ?? []
+    );
   } catch {
     return [];
   }
@@ -104,7 +121,10 @@ function basicPassword(secret: string): string[] {
 function inBase64(secret: string): string[] {
   return [0, 1, 2].flatMap((shift) => {
     const bytes = new TextEncoder().encode(' '.repeat(shift) + secret);
-    const form = toBase64(bytes).slice(Math.ceil((shift * 4) / 3), Math.floor((bytes.length * 4) / 3));
+    const form = btoa(String.fromCharCode(...bytes)).slice(
+      Math.ceil((shift * 4) / 3),
+      Math.floor((bytes.length * 4) / 3),
+    );
     return [form, form.replaceAll('+', '-').replaceAll('/', '_')];
   });
 }

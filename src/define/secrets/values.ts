@@ -5,14 +5,26 @@ export interface Span {
   readonly end: number;
 }
 
+/** The name that gave a secret away, and how it stood. */
+export interface Field {
+  readonly name: string;
+  /** The text just before the name. */
+  readonly lead: string;
+  /** The value has no quotes, and isn't in a URL, so it may be code. */
+  readonly isBare?: boolean;
+  /** As in a connection string, or a comment. */
+  readonly isInString?: boolean;
+}
+
 export interface Finding extends Span {
+  readonly field?: Field;
   /** False for what is often an ordinary word, such as the value of a cookie named `theme`. */
   readonly sure: boolean;
 }
 
 const SCHEME = /^(?:Bearer|Basic|Digest|Token|Negotiate|NTLM|OAuth|DPoP|ApiKey|AWS4-HMAC-SHA256)(?: +|$)/i;
 const COOKIE_ATTRIBUTE = /^(?:(?:expires|max-age|domain|path|samesite|priority)=|(?:secure|httponly|partitioned)$)/i;
-const SESSION_COOKIE = /sess|sid|auth|token|login|[cx]srf|jwt|key|pass|secret/i;
+export const SESSION_COOKIE = /sess|sid|auth|token|login|[cx]srf|jwt|key|pass|secret/i;
 
 export function secretsInValue(name: string, value: string, at: number, sure = true): Finding[] {
   if (/cookies?2?$/i.test(name)) return cookieValues(value, at, /set.?cookie/i.test(name));

@@ -1,6 +1,7 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the samples are code
 import fc from 'fast-check';
+import { maskSecrets, Secrets } from 'loopchart';
 import { describe, expect, it } from 'vitest';
-import { maskCredentials, Secrets } from '../../../loops/shared/http/secrets.js';
 
 const S = 'zebraquartz';
 const base64 = (text) => Buffer.from(text).toString('base64');
@@ -38,6 +39,18 @@ describe('masking', () => {
     '<wsse:Password Type="text">@</wsse:Password>',
     "window.config = { apiKey: '@' };",
     `curl -H 'X-Auth: @' -H "Cookie: a=@" -u me:@ -b 'c=@' -d 'password=@' http://a.test`,
+    'curl ^"http://a.test/^" ^\n  -H ^"Authorization: Bearer @^" ^\n  -b ^"a=@; b=@^" ^\n  -H ^"cookie: c=@^"',
+    'curl ^"http://a.test/?a=1^&token=@^" --data-raw ^"^{^\\^"user^\\^":^\\^"al^\\^",^\\^"password^\\^":^\\^"@^\\^"^}^"',
+    'curl.exe "http://a.test/" ^\r\n  --data-raw "user=al^&password=@"',
+    '$session.Cookies.Add((New-Object System.Net.Cookie("cart", "@", "/", "a.test")))',
+    'Invoke-WebRequest -Headers @example{\n"x-api-key"="@"\n} `\n-Body "{`"user`":`"al`",`"password`":`"@`"}"',
+    ':authority\na.test\ncookie\na=@; b=@\naccept\n*/*\nauthorization\nBearer @\nx-api-key\n@',
+    'Accept:\r\n*/*\r\nCookie:\r\na=@; b=@\r\nSet-Cookie:\r\n\r\nc=@; Path=/\r\nHost:\r\na.test',
+    'Cookie\n\ta=@\nAuthorization\tBasic @',
+    'username\nal\npassword\n@',
+    '> GET / HTTP/2\n> cookie: a=@\n> \n< set-cookie: b=@; Path=/',
+    'my password: @',
+    'DB_PASSWORD=@',
   ])('hides the secret, and nothing else, in %j', (template) => {
     const fill = (value) => template.replace(/@(?!example)/g, value);
     // Nothing is learnt first, so each place must be found by itself.
@@ -51,12 +64,64 @@ describe('masking', () => {
     '{"author":"Al","shipping":"fast","max_tokens":100,"message":"The token is expired"}',
     'https://example.test/items?id=7&keyword=shoes&sort_key=name',
     'Content-Type: text/html; charset=utf-8',
-  ])('leaves %j alone', (text) => expect(maskCredentials(text)).toBe(text));
+    '"GET /download?file=../etc/passwd HTTP/1.1" 403',
+    'token = readToken()',
+    'const token = await readToken(path);',
+    'let password = input;',
+    'token=read_token()',
+    'password = request.form["password"]',
+    "api_key = os.environ.get('API_KEY')",
+    'const apiKey = process.env.API_KEY;',
+    'function logIn(user: string, password: string) {}',
+    'interface Login {\n  password: string;\n  token: token,\n}',
+    'connect(password=password, token=self.token)',
+    'headers: { Authorization: `Bearer ${token}` }',
+    'curl -H "Authorization: Bearer $TOKEN" http://a.test',
+    'secrets:\n  - name: db',
+    'Password\n\nChoose a long one.',
+    'git checkout -b "fix the login"',
+  ])('leaves %j alone', (text) => expect(maskSecrets(text)).toBe(text));
+
+  it.each([
+    ['a.ts', "const API_KEY = '@';", 'k3y0f7h35cr1p7'],
+    ['a.ts', 'const dbPassword: string = "@";', 'hunter2'],
+    ['a.ts', "const key = process.env.API_KEY ?? '@';", 'k3y0f7h35cr1p7'],
+    ['a.ts', "fetch(url, { headers: { Authorization: 'Bearer @' } });", 'k3y0f7h35cr1p7'],
+    ['a.js', 'const stripe = new Stripe("@");', `sk_live_${'a1B2'.repeat(6)}`],
+    ['a.py', 'SECRET_KEY = "@"', 'django-insecure-9#x!k(2v@q'],
+    ['a.py', 'config["password"] = "@"', 'hunter2'],
+    ['a.py', 'url = "postgres://app:@@example.test/db"', 'hunter2'],
+    ['a.go', 'apiToken := "@"', 'k3y0f7h35cr1p7'],
+    ['a.cs', 'var c = "Server=db;Password=@;";', 'hunter2'],
+    ['a.yml', 'db:\n  image: postgres\n  password: @\n  port: 5432', 'postgres'],
+    ['a.sh', 'export GITHUB_TOKEN=@', 'k3y0f7h35cr1p7'],
+    ['a.json', '{"apiKey": "@"}', 'k3y0f7h35cr1p7'],
+  ])('hides a clear secret in %s: %j', (file, template, secret) => {
+    const fill = (value) => template.replace('@', () => value);
+    expect(maskSecrets(fill(secret), { file })).toBe(fill('[masked]'));
+  });
+
+  it.each([
+    ['a.ts', "const token = 'identifier'; const tokenType = 'bearer'; let key = 'user-profile-v2';"],
+    ['a.ts', 'let secret: Uint8Array = base64Secret;\n  token: token2,\npassword = hashed'],
+    ['a.ts', "const labels = { password: 'Enter your password', PASSWORD: 'password', secret: 'JWT_SECRET' };"],
+    ['a.ts', "fetch(url, { credentials: 'include' }); const MAX_TOKENS = 4096;"],
+    ['a.py', 'url = f"postgres://{user}:{password}@db/app"'],
+    ['a.yml', 'password: ${{ secrets.DB }}\ntoken: <your token>\nsecretName: tls'],
+    ['a.md', 'Token: a word or a part of one.\nPassword: at least 12 characters.\nUse `https://user:password@host`.'],
+    ['a.json', '{"tokens": ["let", "x"], "js-tokens": "^4.0.0", "jsonwebtoken": "9.0.2"}'],
+  ])('leaves %s alone: %j', (file, text) => expect(maskSecrets(text, { file })).toBe(text));
+
+  it("knows a secret without the shell's escapes", () => {
+    const secrets = new Secrets();
+    secrets.mask('curl ^"http://a.test^" -b ^"a=x^%^3Dy^&z^"');
+    expect(secrets.save().numbered).toEqual(['x%3Dy&z']);
+  });
 
   it('finds a secret by its shape', () => {
     const jwt = `${base64('{"alg":"HS256"}')}.${base64('{"sub":"1"} ')}.c2lnbmF0dXJl`;
-    for (const secret of [jwt, `ghp_${'a1'.repeat(18)}`]) expect(maskCredentials(`a ${secret} b`)).toBe('a [masked] b');
-    expect(maskCredentials('/reset-password/0123456789abcdef01?x=1')).toBe('/reset-password/[masked]?x=1');
+    for (const secret of [jwt, `ghp_${'a1'.repeat(18)}`]) expect(maskSecrets(`a ${secret} b`)).toBe('a [masked] b');
+    expect(maskSecrets('/reset-password/0123456789abcdef01?x=1')).toBe('/reset-password/[masked]?x=1');
   });
 
   it('hides a known secret however it is echoed', () => {
@@ -87,14 +152,14 @@ describe('masking', () => {
 
   it("doesn't chase a script's words, or a path in a cookie", () => {
     const secrets = new Secrets().learn('Cookie: last=%2Fcheckout; site=shop.example.com');
-    secrets.learnFromCode('t={token:"error",apiKey:"k3y0f7h35cr1p7"}');
+    secrets.learn('t={token:"error",apiKey:"k3y0f7h35cr1p7"}', { file: 'app.js' });
     expect(secrets.mask('error at shop.example.com/checkout k3y0f7h35cr1p7')).toBe(
       'error at shop.example.com/checkout [masked-1]',
     );
   });
 
   it.each(['{"token":"', 'Set-Cookie: a=', 'token='])('takes megabytes after %j', (lead) => {
-    expect(maskCredentials(lead + 'ab1'.repeat(3e6))).toBe(`${lead}[masked]`);
+    expect(maskSecrets(lead + 'ab1'.repeat(3e6))).toBe(`${lead}[masked]`);
   });
 
   it("numbers equal values alike, and doesn't chase a cookie's ordinary word", () => {
