@@ -8,7 +8,7 @@ import type { Model, ModelEnd, ModelRequest } from '../define/model.js';
 import { ModelError } from './model-error.js';
 import { estimateTokens } from './prompt/tokens.js';
 import { type Expected, IncomingReply } from './reply/incoming-reply.js';
-import { RunawayError, watchForRunaway } from './reply/runaway.js';
+import { RunawayError } from './reply/runaway.js';
 
 /** A server that asks for a longer wait is, for this run, down. */
 const MAX_RETRY_AFTER_MS = 300_000;
@@ -32,12 +32,11 @@ export async function askModel(
   accounts: Accounts,
 ): Promise<Answered> {
   const incoming = new IncomingReply(expected, accounts.emit);
-  const watch = watchForRunaway();
   const started = Date.now();
-  let firstTokenMs: number | undefined;
 
   function report(raw: RawReply, end?: ModelEnd, thrown?: unknown): Usage | undefined {
     const called = { model: model.name, forge: request.purpose.kind === 'forge' ? request.purpose.name : undefined };
+    const firstTokenMs = incoming.firstDeltaAt === undefined ? undefined : incoming.firstDeltaAt - started;
     // A request that failed before its first token costs nothing.
     const usage = end || firstTokenMs !== undefined ? usageOf(end, raw, promptTokens) : undefined;
     const error = end ? undefined : failureOf(thrown);
@@ -61,11 +60,7 @@ export async function askModel(
 
   let end: ModelEnd;
   try {
-    end = await model.generate(request, (delta) => {
-      firstTokenMs ??= Date.now() - started;
-      watch(delta.type === 'call' ? `${delta.name}()` : delta.text);
-      incoming.push(delta);
-    });
+    end = await model.generate(request, incoming.push);
   } catch (thrown) {
     const reply = incoming.reject();
     return { reply, fault: faultOf(thrown), usage: report(reply.raw, undefined, thrown) };

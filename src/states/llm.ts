@@ -6,7 +6,6 @@ import type { Model } from '../define/model.js';
 import { askModel } from '../model/ask-model.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
-import { readPlainText } from '../model/reply/plain-text.js';
 import { type StageEnv, turnModelsOf } from './work/env.js';
 
 /** Below this, a chat template's own tokens blur the comparison of the server's count with ours. */
@@ -35,7 +34,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     actions: loop.actions,
     nonce: run.nonce,
     streamsThoughts: true,
-    plainText: protocol === 'tools' ? (text) => readPlainText(text, loop.actions) : undefined,
+    plainText: protocol === 'tools',
     // Nine letters and digits, which is all that Mistral accepts.
     callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,
   };

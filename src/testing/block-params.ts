@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from '../../machines/json.js';
-import { listIn, objectIn } from '../define/json/loose-json.js';
+import { objectIn } from '../define/json/loose-json.js';
 import type { ModelRequest } from '../define/model.js';
+import { admits, expanderOf, hasType, propertiesOf, requiredOf } from '../define/schema/walk.js';
 
 type Offer = Pick<ModelRequest, 'tools' | 'schema'>;
 
@@ -15,19 +16,17 @@ export function blocksAsParams(
   offer: Offer,
 ): JsonObject {
   const schema = schemaOf(action, offer);
-  const properties = objectIn(schema.properties);
+  const properties = propertiesOf(schema);
+  const takes = (name: string, type: string): boolean =>
+    expanderOf(schema)([properties[name]]).some((branch) => hasType(branch, type));
   const filled: Record<string, Json | undefined> = { ...params };
   for (const [tag, text] of Object.entries(blocks)) {
     const free = Object.keys(properties).filter(
-      (name) =>
-        !(name in filled) &&
-        name !== '@action' &&
-        name !== 'human_readable_thought' &&
-        takes(properties[name], 'string'),
+      (name) => !(name in filled) && name !== '@action' && name !== 'human_readable_thought' && takes(name, 'string'),
     );
     const exact = free.filter((name) => name.toUpperCase() === tag);
     const alike = free.filter((name) => name.split('_').some((word) => tag.split('_').includes(word.toUpperCase())));
-    const required = free.filter((name) => listIn(schema.required).includes(name) && !takes(properties[name], 'null'));
+    const required = free.filter((name) => requiredOf(schema).includes(name) && !takes(name, 'null'));
     const param = [exact, alike, required, free].find((names) => names.length === 1)?.[0];
     // An action that isn't on offer is the engine's to reject.
     if (param === undefined && schema.properties !== undefined) {
@@ -40,16 +39,7 @@ export function blocksAsParams(
 
 function schemaOf(action: string, { tools, schema }: Offer): JsonObject {
   if (tools) return tools.find(({ name }) => name === action)?.parameters ?? {};
-  const call = objectIn(objectIn(schema?.properties).call);
-  const branches = [call, ...listIn(call.anyOf).map(objectIn)];
-  const isAction = (branch: JsonObject): boolean => {
-    const name = objectIn(objectIn(branch.properties)['@action']);
-    return name.const === action || listIn(name.enum).includes(action);
-  };
-  return branches.find(isAction) ?? {};
-}
-
-function takes(schema: Json | undefined, type: string): boolean {
-  const { type: types, anyOf } = objectIn(schema);
-  return types === type || listIn(types).includes(type) || listIn(anyOf).some((branch) => takes(branch, type));
+  const { call, calls } = propertiesOf(objectIn(schema));
+  const branches = expanderOf(objectIn(schema))([call ?? calls?.items ?? false]);
+  return branches.find((branch) => admits(objectIn(propertiesOf(branch)['@action']), action)) ?? {};
 }

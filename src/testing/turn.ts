@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { ModelEnd, ModelRequest, Protocol } from '../define/model.js';
+import { propertiesOf } from '../define/schema/walk.js';
 import { blocksAsParams } from './block-params.js';
 
 export interface ActionTurn {
@@ -10,7 +11,7 @@ export interface ActionTurn {
   readonly blocks?: Readonly<Record<string, string>>;
 }
 
-/** One reply, said once for all three protocols. A list of actions is several tool calls. */
+/** One reply, said once for all three protocols. A list of actions is several calls in one reply. */
 export type Turn =
   | ActionTurn
   | readonly ActionTurn[]
@@ -40,13 +41,7 @@ export function renderTurn(turn: Turn, protocol: Protocol, prompt: Prompt): Scri
     throw new Error(`A scripted turn needs "action", "answer" or "text", and this has none: ${JSON.stringify(turn)}`);
   }
   if (protocol === 'tools') return toolCalls(actions, prompt);
-  const [only] = actions;
-  if (!only || actions.length > 1) {
-    throw new Error(
-      `A scripted turn has ${actions.length} actions, but "${protocol}" takes one. Use protocol "tools".`,
-    );
-  }
-  return protocol === 'schema' ? schemaReply(only, prompt) : jsonWithBlocks(only, prompt.nonce);
+  return protocol === 'schema' ? schemaReply(actions, prompt) : jsonWithBlocks(actions, prompt.nonce);
 }
 
 export function renderForge(
@@ -78,15 +73,22 @@ function answerAction(answer: string, protocol: Protocol, { messages }: Prompt):
     : { action: 'directly_answer', params: { answer_payload: answer } };
 }
 
-function jsonWithBlocks({ action, params, thought, blocks = {} }: ActionTurn, nonce: string): ScriptedReply {
-  const json = JSON.stringify({ '@action': action, human_readable_thought: thought, ...params });
-  const tagged = Object.entries(blocks).map(([tag, text]) => `<|${tag}_${nonce}|>\n${text}\n<|${tag}_END_${nonce}|>`);
-  return textReply([json, ...tagged].join('\n'));
+function objectOf({ action, thought }: ActionTurn, params: JsonObject | undefined): JsonObject {
+  return { '@action': action, human_readable_thought: thought, ...params };
 }
 
-function schemaReply(turn: ActionTurn, prompt: Prompt): ScriptedReply {
-  const call = { '@action': turn.action, human_readable_thought: turn.thought, ...allParams(turn, prompt) };
-  return textReply(JSON.stringify({ call }));
+function jsonWithBlocks(actions: readonly ActionTurn[], nonce: string): ScriptedReply {
+  const objects = actions.map((turn) => objectOf(turn, turn.params));
+  const tagged = actions
+    .flatMap(({ blocks = {} }) => Object.entries(blocks))
+    .map(([tag, text]) => `<|${tag}_${nonce}|>\n${text}\n<|${tag}_END_${nonce}|>`);
+  return textReply([JSON.stringify(objects.length === 1 ? objects[0] : objects), ...tagged].join('\n'));
+}
+
+function schemaReply(actions: readonly ActionTurn[], prompt: Prompt): ScriptedReply {
+  const calls = actions.map((turn) => objectOf(turn, allParams(turn, prompt)));
+  const isList = calls.length !== 1 || 'calls' in propertiesOf(prompt.schema ?? {});
+  return textReply(JSON.stringify(isList ? { calls } : { call: calls[0] }));
 }
 
 function toolCalls(actions: readonly ActionTurn[], prompt: Prompt): ScriptedReply {

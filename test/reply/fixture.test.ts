@@ -1,41 +1,36 @@
 import { readFileSync } from 'node:fs';
-import { Validator } from '@cfworker/json-schema';
+import { ANSWER_NODE, op } from 'loopchart';
 import { expect, test } from 'vitest';
-import { coerceToSchema } from '../../src/model/reply/coerce.js';
-import { NONCE, parse } from './parse.js';
-
-const string = { type: 'string' };
-const schemas = {
-  ping: { type: 'object', properties: {} },
-  note: {
-    type: 'object',
-    properties: {
-      text: string,
-      count: { type: 'integer' },
-      done: { type: 'boolean' },
-      tags: { type: 'array', items: string },
-    },
-    required: ['text'],
-  },
-  directly_answer: { type: 'object', properties: { answer_payload: string }, required: ['answer_payload'] },
-};
-
-function outcome(result) {
-  const schema = result.ok && schemas[result.action];
-  if (!schema) return 'retry';
-  const params = coerceToSchema(result.fields, schema);
-  if (result.blocks.FINAL_ANSWER !== undefined) params.answer_payload = result.blocks.FINAL_ANSWER;
-  if (!new Validator(schema).validate(params).valid) return 'retry';
-  return result.action === 'directly_answer' ? { answer: params.answer_payload } : { action: result.action, params };
-}
+import { action, loopWith, note, play, shown } from '../engine/harness.js';
 
 const cases = readFileSync(new URL('../fixtures/replies.jsonl', import.meta.url), 'utf8')
   .trim()
   .split('\n')
-  .map((line) => JSON.parse(line.replaceAll('{{nonce}}', NONCE)));
+  .map((line) => JSON.parse(line));
 
-test.each(cases)('$id', ({ reply, expect: expected, orRetry }) => {
-  for (const size of [1, 2, 3, 7, Infinity]) {
-    expect(orRetry ? [expected, 'retry'] : [expected]).toContainEqual(outcome(parse(reply, [size]).result));
+async function outcomeOf({ reply, finish }, chunkSize) {
+  const handled = [];
+  const recording = (name, params) =>
+    action(
+      name,
+      (ctx) => {
+        handled.push({ action: name, params: ctx.params });
+        return op.Exit();
+      },
+      { params },
+    );
+  const loop = loopWith({ actions: [recording('note', note.schema), recording('ping')] });
+  const turns = [{ text: reply, finish }, { answer: 'second' }];
+  const { model, result, events } = await play(loop, turns, { script: { chunkSize } });
+  expect(shown(events, ANSWER_NODE).join('')).toBe(result.answer ?? '');
+  if (handled.length > 0) return handled[0];
+  return model.requests.length > 1 ? 'retry' : { answer: result.answer };
+}
+
+test.each(cases)('$id', async (example) => {
+  for (const size of [1, 2, 3, 7, 1e6]) {
+    expect(example.orRetry ? [example.expect, 'retry'] : [example.expect]).toContainEqual(
+      await outcomeOf(example, size),
+    );
   }
 });

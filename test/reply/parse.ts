@@ -16,23 +16,30 @@ export function* chunks(text, sizes) {
 }
 
 /** The result, what stands of the streams after any resets, and every piece as it came. */
-export function parse(text, sizes = [Infinity]) {
+export function feed(parser, text, sizes = [Infinity]) {
+  const heard = [...chunks(text, sizes)].flatMap((chunk) => parser.push(chunk));
+  const { result, pieces: last } = parser.end();
   const streamed = new Map();
   const pieces = [];
   let resets = 0;
-  const hear = (name, piece, action) => {
-    streamed.set(name, (streamed.get(name) ?? '') + piece);
-    pieces.push({ name, piece, action });
-  };
-  const parser = createReplyParser(NONCE, {
-    field: (action, key, piece) => hear(key, piece, action),
-    block: (tag, piece) => hear(`<${tag}>`, piece, undefined),
-    reset: () => {
+  for (const piece of heard.concat(last)) {
+    if (piece === 'reset') {
+      if (streamed.size > 0) resets++;
       streamed.clear();
-      resets++;
-    },
-  });
-  for (const chunk of chunks(text, sizes)) parser.push(chunk);
-  const result = parser.end();
+      continue;
+    }
+    const { place, text: added } = piece;
+    const name = place.tag ? `<${place.tag}>` : (place.key ?? place);
+    streamed.set(name, (streamed.get(name) ?? '') + added);
+    pieces.push({ name, piece: added, action: place.action });
+  }
   return { result, streamed: Object.fromEntries(streamed), pieces, resets };
+}
+
+/** For a reply of one call: its result is that call, with its blocks by tag. */
+export function parse(text, sizes) {
+  const { result, ...heard } = feed(createReplyParser(NONCE), text, sizes);
+  if (!result.ok || result.calls.length > 1) return { result, ...heard };
+  const blocks = Object.fromEntries(result.blocks.map(({ tag, text: content }) => [tag, content]));
+  return { result: { ok: true, ...result.calls[0], blocks }, ...heard };
 }

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { MAX_DEPTH } from '../../src/model/reply/json-reader.js';
 import { createArgumentsParser } from '../../src/model/reply/parser.js';
 import { problems } from '../../src/model/reply/problems.js';
-import { block, chunks, close, NONCE, open, parse } from './parse.js';
+import { block, close, feed, NONCE, open, parse } from './parse.js';
 
 const NOTE = '{"@action":"note","text":"disk full"}';
 const PING = '{"@action":"ping"}';
@@ -46,7 +46,8 @@ describe('finds the action', () => {
     `<|python_tag|>${NOTE}<|eot_id|>`,
     `<|START_RESPONSE|>${NOTE}<|END_RESPONSE|><|END_OF_TURN_TOKEN|>`,
     `[${NOTE}]`,
-    `[\n${NOTE},\n${PING}\n]`,
+    `{"calls":[${NOTE}]}`,
+    `Seen: [{"level":"warn"}] and [{ so ${NOTE}`,
     `{${NOTE}}`,
     `{"call":${NOTE}}`,
     `${NOTE}\nObservation: {"ok":"yes"}\n{"@action":"fini`,
@@ -67,6 +68,8 @@ describe('reads values', () => {
     [`"a": "http://x /* y */ ${open()} </think>"`, { a: `http://x /* y */ ${open()} </think>` }],
     [`"a": "one\r\ntwo"`, { a: 'one\r\ntwo' }],
     [`"call": ${PING}`, { call: { '@action': 'ping' } }],
+    [raw`"a": "x = $a\ne = $b\n\tif (to) \fChapter"`, { a: 'x = $a\ne = $b\n\tif (to) \fChapter' }],
+    ['"a": [6.02e23, 9007199254740992, 0.12345678901234567890]', { a: [6.02e23, 2 ** 53, 0.12345678901234568] }],
     [`"a": 1, "a": 2`, { a: 2 }],
   ])('%s', (rest, fields) => expectResult(note(rest), { ok: true, action: 'note', fields, blocks: {} }));
 
@@ -125,6 +128,16 @@ describe('refuses', () => {
     [note(raw`"text":"C:\Work\new"`), problems.backslash],
     [note(raw`"text":"\\server\share"`), problems.backslash],
     [note(raw`"from":"C:\temp","to":"C:\Work"`), problems.backslash],
+    [note(raw`"text":"$a \times b$"`), problems.backslash],
+    [note(raw`"text":"$x \neq y$"`), problems.backslash],
+    [note(raw`"text":"\rho and \nabla"`), problems.backslash],
+    [note(raw`"pattern":"\bword\b"`), problems.backslash],
+    [note('"ids":[-12345678901234567890]'), problems.tooManyDigits],
+    [note('"id":9.007199254740993e15'), problems.tooManyDigits],
+    [`[${NOTE},${PING}`, problems.cutOff],
+    [`[${NOTE} ${PING}]`, problems.syntax],
+    [`[${NOTE},{"text":"x"}]`, problems.itemWithoutAction],
+    [`[${Array(101).fill(PING)}]`, problems.tooManyCalls],
     [note('"@action":"ping"'), problems.twoActions],
     [note(`"a":${'['.repeat(MAX_DEPTH)}${']'.repeat(MAX_DEPTH)}`), problems.tooDeep],
     [`${ANSWER}${open()}\nA`, unclosed],
@@ -163,23 +176,31 @@ describe('streams', () => {
 });
 
 describe('hostile input', () => {
-  test.each(['{', '[', '<|', '<think>', '</think>', '"', `{'`, '{"a":', `{"a":"{'a':'`, '{ /* ', '{@a:', `${open()}x`])(
-    'refuses 1 MB of %s',
-    (unit) => {
-      const text = unit.repeat(1_000_000 / unit.length);
-      for (const size of [64, Infinity]) expect(parse(`${text}\n${open('B')}`, [size]).result.ok).toBe(false);
-    },
-  );
+  test.each([
+    '{',
+    '[',
+    '[{',
+    '[{"a":',
+    '<|',
+    '<think>',
+    '</think>',
+    '"',
+    `{'`,
+    '{"a":',
+    `{"a":"{'a':'`,
+    '{ /* ',
+    '{@a:',
+    `${open()}x`,
+  ])('refuses 1 MB of %s', (unit) => {
+    const text = unit.repeat(1_000_000 / unit.length);
+    for (const size of [64, Infinity]) expect(parse(`${text}\n${open('B')}`, [size]).result.ok).toBe(false);
+  });
 });
 
 describe('tool arguments', () => {
   function read(text, size) {
-    const streamed = {};
-    const parser = createArgumentsParser((key, piece) => {
-      streamed[key] = (streamed[key] ?? '') + piece;
-    });
-    for (const chunk of chunks(text, [size])) parser.push(chunk);
-    return { ...parser.end(), streamed };
+    const { result, streamed } = feed(createArgumentsParser('note'), text, [size]);
+    return { ...result, streamed };
   }
 
   test.each([
@@ -189,9 +210,12 @@ describe('tool arguments', () => {
     ['""', {}],
     ['{"text":"a😀"} ', { text: 'a😀' }],
     [`{text: 'a',}`, { text: 'a' }],
-    [JSON.stringify('{"text":"a\\nb"}'), { text: 'a\nb' }],
   ])('reads %j', (text, fields) => {
     for (const size of [1, Infinity]) expect(read(text, size)).toEqual({ ok: true, fields, streamed: fields });
+  });
+
+  test('reads an object inside a string', () => {
+    expect(read(JSON.stringify('{"text":"a\\nb"}'), 1)).toMatchObject({ ok: true, fields: { text: 'a\nb' } });
   });
 
   test.each([

@@ -68,7 +68,6 @@ describe('a turn', () => {
   });
 
   it.each([
-    ['text', [write, write], /takes one/],
     ['text', { acton: 'write' }, /needs "action"/],
     ['tools', { action: 'write', blocks: { FILE: 'x' } }, /which param of "write" the block FILE/],
   ] as const)('that %s cannot carry is refused', async (protocol, bad, message) => {

@@ -1,22 +1,21 @@
 // Builds one JSON Schema out of others.
-import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import { describesObject, propertiesOf, requiredOf, type Shape } from './schema.js';
+import type { JsonObject } from '../../../machines/json.js';
+import { describesObject, type Shape } from './schema.js';
+import { mapChildren, propertiesOf, requiredOf } from './walk.js';
 
 export type Nested = { readonly schema: JsonObject; readonly $defs: JsonObject };
 
 /** A `$ref` starts from the root, so a schema that moves inside another hands over its definitions, under a prefix. */
 export function nest(root: JsonObject, prefix: string): Nested {
   let refersToRoot = false;
-  const relink = (node: Json | undefined): Json | undefined => {
-    if (Array.isArray(node)) return node.map(relink) as Json;
-    if (!isJsonObject(node)) return node;
-    const relinked = Object.fromEntries(Object.entries(node).map(([key, value]) => [key, relink(value)]));
+  const relink = (node: JsonObject): JsonObject => {
+    const relinked = mapChildren(node, relink);
     if (typeof node.$ref !== 'string' || !node.$ref.startsWith('#')) return relinked;
     const named = /^#\/(?:\$defs|definitions)\/(.*)/.exec(node.$ref);
     refersToRoot ||= !named;
     return { ...relinked, $ref: named ? `#/$defs/${prefix}_${named[1]}` : `#/$defs/${prefix}${node.$ref.slice(1)}` };
   };
-  const { $defs, definitions, ...schema } = relink(root) as JsonObject;
+  const { $defs, definitions, ...schema } = relink(root);
   const named = Object.entries({ ...(definitions as JsonObject), ...($defs as JsonObject) });
   const moved = Object.fromEntries(named.map(([name, definition]) => [`${prefix}_${name}`, definition]));
   return { schema, $defs: refersToRoot ? { ...moved, [prefix]: schema } : moved };

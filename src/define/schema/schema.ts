@@ -5,6 +5,8 @@ import { frozenCopy, mutableCopy } from '../json/copy.js';
 import { failureOf } from '../json/failure.js';
 import { valibotJsonSchema } from './valibot.js';
 
+export { propertiesOf, requiredOf } from './walk.js';
+
 export type JsonSchema = { readonly [keyword: string]: unknown; readonly '~standard'?: never };
 
 /** A valibot schema, any Standard Schema that can give its JSON Schema (such as zod's), or a raw JSON Schema. */
@@ -35,14 +37,6 @@ export function shapeOf(schema: Schema, owner: string): Shape {
 
 export function describesObject({ type, properties }: JsonObject): boolean {
   return type === 'object' || (type === undefined && properties !== undefined);
-}
-
-export function propertiesOf(schema: JsonObject): Readonly<Record<string, JsonObject>> {
-  return (schema.properties ?? {}) as Record<string, JsonObject>;
-}
-
-export function requiredOf(schema: JsonObject): readonly string[] {
-  return (schema.required ?? []) as string[];
 }
 
 function isStandard(schema: Schema): schema is StandardSchemaV1 {

@@ -4,12 +4,14 @@ import type { Protocol, ToolSpec } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { type ActionSpec, THOUGHT_FIELD } from '../../define/action.js';
 import { labelled, nest, withDefs } from '../../define/schema/compose.js';
-import { propertiesOf, requiredOf } from '../../define/schema/schema.js';
+import { propertiesOf, requiredOf } from '../../define/schema/walk.js';
 import { render } from '../../define/template/template.js';
+import { CALL_KEY, CALLS_KEY } from '../reply/wrappers.js';
 import { defuse } from './text.js';
 import { estimateTokens, type Size } from './tokens.js';
 
 const MAX_THOUGHT_CHARS = 300;
+const MAX_LISTED_CALLS = 16;
 
 type Param = { name: string; type: string; required: boolean; description: string };
 
@@ -84,12 +86,16 @@ export function toolsOf(actions: readonly ActionSpec[]): Offer {
   return { tools: JSON.parse(text) as ToolSpec[], size: { chars: text.length, tokens: estimateTokens(text) } };
 }
 
-/** The choice sits under `call`: OpenAI wants an object at the root, and llama.cpp can't mix `properties` with `anyOf`. */
-export function choiceSchemaOf(actions: readonly ActionSpec[]): Offer {
+/** The choice sits under a key: OpenAI wants an object at the root, and llama.cpp can't mix `properties` with `anyOf`. */
+export function choiceSchemaOf(actions: readonly ActionSpec[], asList: boolean): Offer {
   // A small model can repeat itself in a thought without end; the bound makes the server close the string.
   const thought = { [THOUGHT_FIELD]: { type: 'string', maxLength: MAX_THOUGHT_CHARS } };
   const nested = actions.map(({ name, shape }) => ({ name, ...nest(shape.json, name) }));
   const call = { anyOf: nested.map(({ name, schema }) => labelled(name, schema, thought)) };
   const $defs = Object.assign({}, ...nested.map((action) => action.$defs));
-  return { ...nothingOffered, schema: withDefs({ type: 'object', properties: { call }, required: ['call'] }, $defs) };
+  const properties = asList
+    ? { [CALLS_KEY]: { type: 'array', items: call, minItems: 1, maxItems: MAX_LISTED_CALLS } }
+    : { [CALL_KEY]: call };
+  const schema = withDefs({ type: 'object', properties, required: Object.keys(properties) }, $defs);
+  return { ...nothingOffered, schema };
 }

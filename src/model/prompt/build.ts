@@ -9,7 +9,7 @@ import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
 import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
 import { openingMessage, type PromptTarget, turnMessages } from './history.js';
-import { knownActions, offeredActions } from './offered.js';
+import { knownActions, offeredActions, offersLists } from './offered.js';
 import { defuse, paragraphs } from './text.js';
 import { estimateTokens, type Size, sizeOf } from './tokens.js';
 
@@ -96,6 +96,7 @@ function systemPart({ instruction, examples }: Opening, { loop, protocol }: Prom
       examples: defuse(examples),
       protocol,
       actions,
+      lists: offersLists(loop),
     });
     return partOf([{ role: 'system', content }]);
   });
@@ -113,7 +114,9 @@ function openingPart(context: LoopContext & { opening: Opening }, target: Prompt
 function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer {
   if (protocol === 'text') return nothingOffered;
   const actions = protocol === 'tools' ? knownActions(loop, context) : offeredActions(loop, context);
-  return offers(actions, protocol, () => (protocol === 'tools' ? toolsOf(actions) : choiceSchemaOf(actions)));
+  return offers(actions, protocol, () =>
+    protocol === 'tools' ? toolsOf(actions) : choiceSchemaOf(actions, offersLists(loop)),
+  );
 }
 
 function tailOf(loop: LoopSpec, context: LoopContext, reactive: string): string {

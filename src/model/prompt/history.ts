@@ -1,12 +1,14 @@
 // A turn of the history, as messages.
-import type { Call, Note, Turn } from '../../../machines/history.js';
+import type { Note, Turn } from '../../../machines/history.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Message, Protocol } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { THOUGHT_FIELD } from '../../define/action.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { render } from '../../define/template/template.js';
+import { ACTION_KEY, CALL_KEY, CALLS_KEY } from '../reply/wrappers.js';
 import { describeActions, describeBlocks } from './actions.js';
+import { offersLists } from './offered.js';
 import { clip, defuse, paragraphs, section, textOf } from './text.js';
 
 const MAX_TIMELINE_ENTRY_CHARS = 4_000;
@@ -44,7 +46,7 @@ export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
   const remarks = remarksOf(turn.notes, target);
 
   if (target.protocol !== 'tools') {
-    const reply = turn.calls.map((call) => writeCall(call, turn.thought, target)).join('\n');
+    const reply = writeCalls(turn, target);
     const told = paragraphs(...results.map((result) => section('RESULT', target.nonce, result)), ...remarks);
     return [
       { role: 'assistant', content: reply, ...echo },
@@ -63,17 +65,22 @@ export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
   ];
 }
 
-/** The call as the model should have written it, so that the history teaches the format and never a mistake. */
-function writeCall({ action, args }: Call, thought: string, { loop, protocol, nonce }: PromptTarget): string {
-  const fields: Record<string, unknown> = { '@action': action, ...(thought && { [THOUGHT_FIELD]: thought }), ...args };
-  if (protocol === 'schema') return defuse(JSON.stringify({ call: fields }));
+/** The calls as the model should have written them, so that the history teaches the format and never a mistake. */
+function writeCalls({ calls, thought }: Turn, { loop, protocol, nonce }: PromptTarget): string {
   let blocks = '';
-  for (const [tag, { param }] of Object.entries(loop.actions.get(action)?.tags ?? {})) {
-    if (typeof fields[param] !== 'string') continue;
-    blocks += `\n${section(tag, nonce, fields[param])}`;
-    delete fields[param];
-  }
-  return defuse(JSON.stringify(fields)) + blocks;
+  const objects = calls.map(({ action, args }, index) => {
+    const reason = index === 0 && thought && { [THOUGHT_FIELD]: thought };
+    const fields: Record<string, unknown> = { [ACTION_KEY]: action, ...reason, ...args };
+    for (const [tag, { param }] of Object.entries(loop.actions.get(action)?.tags ?? {})) {
+      if (protocol === 'schema' || typeof fields[param] !== 'string') continue;
+      blocks += `\n${section(tag, nonce, fields[param])}`;
+      delete fields[param];
+    }
+    return fields;
+  });
+  const isList = objects.length > 1 || (protocol === 'schema' && offersLists(loop));
+  const value = isList ? objects : objects[0];
+  return defuse(JSON.stringify(protocol === 'schema' ? { [isList ? CALLS_KEY : CALL_KEY]: value } : value)) + blocks;
 }
 
 function resultOf(notes: readonly Note[]): string {

@@ -16,14 +16,9 @@ export type BlockEnding =
 const LINE_BREAK = /\r?\n?/y;
 
 /** Reads a block from just after its opening marker. */
-export function* readBlock(
-  cursor: Cursor,
-  opener: BlockOpener,
-  nonce: string,
-  onText?: (text: string) => void,
-): Reading<BlockEnding> {
+export function* readBlock(cursor: Cursor, opener: BlockOpener, nonce: string, isShown: boolean): Reading<BlockEnding> {
   const closer = `<|${opener.tag}_END_${opener.nonce}|>`;
-  const buffer = new TextBuffer(onText);
+  const buffer = new TextBuffer(cursor.pieces, isShown ? { tag: opener.tag } : undefined);
   cursor.mark();
   const firstBreak = yield* cursor.peek(LINE_BREAK);
   cursor.skip(firstBreak.length);

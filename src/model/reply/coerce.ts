@@ -1,25 +1,21 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import { listIn } from '../../define/json/loose-json.js';
-import { decodeJson, MAX_DEPTH } from './json-reader.js';
-import { ANYTHING, admits, createExpand, type Expand, propertiesOf } from './schema-branches.js';
+import { ANYTHING, admits, type Expand, expanderOf, propertiesOf, requiredOf } from '../../define/schema/walk.js';
+import { decodeJson, losesDigits, MAX_DEPTH } from './json-reader.js';
 import { PARAMS_KEYS } from './wrappers.js';
 
-/** A schema is worked out once, for all the replies that it fits. */
-const expanders = new WeakMap<JsonObject, Expand>();
-
 /**
- * Lossless fitting before validation: unwraps wrapped params, decodes strings that hold the wanted number, boolean,
- * array or object, and drops unknown keys and the nulls of optional fields. What doesn't fit is left for the validator.
+ * Lossless changes before validation: unwraps wrapped params, decodes strings that hold the wanted number, boolean,
+ * array or object, respells keys, and drops unknown keys and the nulls of optional fields. The rest is the validator's.
  */
 export function coerceToSchema(fields: JsonObject, schema: JsonObject): JsonObject {
-  const expand = expanders.get(schema) ?? createExpand(schema);
-  expanders.set(schema, expand);
+  const expand = expanderOf(schema);
   const branches = expand([schema]);
   return coerceObject(unwrap(fields, branches), branches, expand, 0);
 }
 
 const declares = (branch: JsonObject, key: string): boolean =>
-  Object.hasOwn(propertiesOf(branch), key) || listIn(branch.required).includes(key);
+  Object.hasOwn(propertiesOf(branch), key) || requiredOf(branch).includes(key);
 
 const allowsExtras = (branch: JsonObject): boolean => Boolean(branch.additionalProperties || branch.patternProperties);
 
@@ -56,12 +52,8 @@ function decoded(value: Json, branches: readonly JsonObject[]): Json {
   if (typeof value !== 'string' || branches.some((branch) => admits(branch, value))) return value;
   const held = decodeJson(value);
   if (held === undefined || typeof held === 'string') return value;
-  if (typeof held === 'number' && significantDigits(value) !== significantDigits(String(held))) return value;
+  if (typeof held === 'number' && losesDigits(value)) return value;
   return branches.some((branch) => admits(branch, held)) ? held : value;
-}
-
-function significantDigits(number: string): string | undefined {
-  return /[1-9](?:.*[1-9])?/.exec(number.replace(/[eE].*|\./g, ''))?.[0];
 }
 
 function itemSchema(branch: JsonObject, index: number): Json | undefined {
@@ -69,14 +61,32 @@ function itemSchema(branch: JsonObject, index: number): Json | undefined {
   return listIn(branch.prefixItems)[index] ?? branch.items;
 }
 
-function coerceObject(value: JsonObject, possible: readonly JsonObject[], expand: Expand, depth: number): JsonObject {
+const lettersOf = (key: string): string => key.toLowerCase().replace(/[^\p{L}\d]/gu, '');
+
+/** An unknown key would be dropped, so one that is a missing key in another case, or with markup around it, becomes that key. */
+function respelled(value: JsonObject, branches: readonly JsonObject[], depth: number): JsonObject {
+  const isKnown = (key: string): boolean => branches.some((branch) => fieldSchema(branch, key, depth) !== undefined);
+  if (Object.keys(value).every(isKnown)) return value;
+  const declared = branches.flatMap((branch) => Object.keys(propertiesOf(branch)));
+  const missing = [...new Set(declared)].filter((key) => (value[key] ?? null) === null);
+  const renamed = Object.entries(value).flatMap(([key, field]) => {
+    if (isKnown(key)) return [];
+    const words = key.split(/[<>="]/).map(lettersOf);
+    const meant = missing.filter((name) => words.includes(lettersOf(name)));
+    return meant.length === 1 ? [[meant[0], field]] : [];
+  });
+  return { ...value, ...Object.fromEntries(renamed) };
+}
+
+function coerceObject(given: JsonObject, possible: readonly JsonObject[], expand: Expand, depth: number): JsonObject {
+  const value = respelled(given, possible, depth);
   const branches = likeliest(value, possible, expand, depth);
   const entries: [string, Json][] = [];
   for (const [key, field] of Object.entries(value)) {
     const schemas = branches.flatMap((branch) => fieldSchema(branch, key, depth) ?? []);
     if (field === undefined || schemas.length === 0) continue;
     const wanted = expand(schemas);
-    const isOptional = branches.some((branch) => !listIn(branch.required).includes(key));
+    const isOptional = branches.some((branch) => !requiredOf(branch).includes(key));
     if (field === null && isOptional && !wanted.some((branch) => admits(branch, null))) continue;
     entries.push([key, coerce(field, wanted, expand, depth + 1)]);
   }
@@ -101,7 +111,7 @@ function likeliest(
 ): readonly JsonObject[] {
   if (branches.length < 2) return branches;
   const scores = branches.map((branch) => {
-    let faults = listIn(branch.required).filter((key) => !Object.hasOwn(value, String(key))).length;
+    let faults = requiredOf(branch).filter((key) => !Object.hasOwn(value, key)).length;
     let dropped = 0;
     let changed = 0;
     for (const [key, field = null] of Object.entries(value)) {
@@ -109,7 +119,7 @@ function likeliest(
       const wanted = expand([schema]);
       if (schema === undefined) dropped++;
       else if (wanted.some((option) => admits(option, field))) continue;
-      else if (field === null ? listIn(branch.required).includes(key) : decoded(field, wanted) === field) faults++;
+      else if (field === null ? requiredOf(branch).includes(key) : decoded(field, wanted) === field) faults++;
       else changed++;
     }
     return { branch, rank: [faults, dropped, changed] };

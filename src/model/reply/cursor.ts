@@ -1,8 +1,12 @@
+import type { Piece } from './text-buffer.js';
+
 /** A reader that pauses (yields) whenever it has used up the text so far, and so never sees where chunks end. */
 export type Reading<T> = Generator<void, T, void>;
 
 /** A position in text that is still arriving. Every pattern given to it must be sticky. */
 export class Cursor {
+  /** What the reader has to show. `drive` hands it out, so no listener is called from inside the reader. */
+  readonly pieces: Piece[] = [];
   /** Called whenever the reader pauses: the time to report what it has read. */
   onPause: (() => void) | undefined;
   private text = '';
@@ -78,8 +82,8 @@ export class Cursor {
 }
 
 export interface StreamingParser<T> {
-  push(text: string): void;
-  end(): T;
+  push(text: string): Piece[];
+  end(): { result: T; pieces: Piece[] };
 }
 
 /** Runs a reader over pushed text. Text pushed after the reader has returned is ignored. */
@@ -88,16 +92,17 @@ export function drive<T>(read: (cursor: Cursor) => Reading<T>): StreamingParser<
   const reading = read(cursor);
   let step = reading.next();
   return {
-    push(text: string): void {
-      if (step.done) return;
+    push(text: string): Piece[] {
+      if (step.done) return [];
       cursor.append(text);
       step = reading.next();
       cursor.onPause?.();
+      return cursor.pieces.splice(0);
     },
-    end(): T {
+    end(): { result: T; pieces: Piece[] } {
       cursor.end();
       while (!step.done) step = reading.next();
-      return step.value;
+      return { result: step.value, pieces: cursor.pieces.splice(0) };
     },
   };
 }

@@ -1,22 +1,29 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import { problems } from './problems.js';
-import { ACTION_KEY, CALL_KEY } from './wrappers.js';
+import { ACTION_KEY, CALL_KEY, CALLS_KEY, MAX_CALLS } from './wrappers.js';
+
+export type WrittenCall = { readonly action: string; readonly fields: JsonObject };
+
+export type Block = { readonly tag: string; readonly text: string };
 
 export type ParsedReply =
-  | { ok: true; action: string; fields: JsonObject; blocks: Readonly<Record<string, string>> }
-  | { ok: false; problem: string };
-
-interface Call {
-  readonly action: string;
-  readonly fields: JsonObject;
-}
+  | {
+      readonly ok: true;
+      readonly calls: readonly WrittenCall[];
+      readonly blocks: readonly Block[];
+      /** An action object came after the reply's, if only a repeat. */
+      readonly hasLooseObject: boolean;
+      /** The actions of such objects that are no repeat. */
+      readonly passedOver: readonly string[];
+    }
+  | { readonly ok: false; readonly problem: string };
 
 /** The rest of an action object, left over as prose by a fault earlier in that object. */
 const STRANDED_ACTION = /[,"'\d\]}]\s*["']@action["']\s*:\s*["']/;
 /** The rest of an object that an unescaped `"}`, or one brace too many, closed early. */
 const STRANDED_END = /["']\s*}|^[\s\]}]*,\s*["'][^"'\n]+["']\s*:|["']\s*,\s*["'][@\w]+["']\s*:/;
 
-function callIn(value: Json | undefined): Call | undefined {
+function callIn(value: Json | undefined): WrittenCall | undefined {
   if (!isJsonObject(value)) return undefined;
   const { [CALL_KEY]: wrapped, ...beside } = value;
   const isWrapped = !(ACTION_KEY in value) && isJsonObject(wrapped);
@@ -24,31 +31,45 @@ function callIn(value: Json | undefined): Call | undefined {
   return typeof action === 'string' ? { action, fields } : undefined;
 }
 
+/** The items of a list, bare or under its key. Any other value is its only item. */
+function itemsOf(value: Json): readonly Json[] {
+  if (!isJsonObject(value) || ACTION_KEY in value) return Array.isArray(value) ? value : [value];
+  const wrapped = value[CALLS_KEY] ?? value[CALL_KEY];
+  if (Array.isArray(wrapped)) return wrapped;
+  return [value[CALLS_KEY] ?? value];
+}
+
 /** What has been found since the thinking ended, and the rules for which of it is the reply. */
 export class Draft {
-  private call: Call | undefined;
-  private callText: string | undefined;
+  private calls: readonly WrittenCall[] | undefined;
+  private callsText: string | undefined;
   private problem: string | undefined;
   private isBlockProblem = false;
-  private readonly blocks = new Map<string, string>();
+  private readonly blocks = new Map<string, string[]>();
   private readonly foreignBlocks: { tag: string; text: string | undefined }[] = [];
-  /** A different action has followed: the model is making up the next turns. */
-  private hasRunOn = false;
+  private readonly passedOver = new Set<string>();
+  private hasLooseObject = false;
   private hasBrokenObject = false;
   private prose = '';
   private isJustAfterCall = false;
 
   /** No object has yet been taken for the reply, well formed or not. */
   get isOpen(): boolean {
-    return !this.call && !this.problem;
+    return !this.calls && !this.problem;
   }
 
   get hasBlocks(): boolean {
     return this.blocks.size > 0;
   }
 
+  /** A different action has followed: the model is making up the next turns. */
+  private get hasRunOn(): boolean {
+    return this.passedOver.size > 0;
+  }
+
+  /** Each call may have one block of a tag. */
   wantsBlock(tag: string): boolean {
-    return !this.hasRunOn && !this.blocks.has(tag);
+    return !this.hasRunOn && (this.blocks.get(tag)?.length ?? 0) < (this.calls?.length ?? 1);
   }
 
   refuse(problem: string): void {
@@ -70,28 +91,35 @@ export class Draft {
     this.isJustAfterCall = false;
   }
 
-  addBrokenObject(isAction: boolean): void {
+  addBrokenObject(action: string | undefined): void {
     this.hasBrokenObject = true;
-    this.hasRunOn ||= isAction;
+    if (action === undefined) return;
+    this.hasLooseObject = true;
+    this.passedOver.add(action);
   }
 
-  addObject(value: Json): void {
-    const call = callIn(value);
-    if (!call) return;
-    if (this.call) {
-      this.callText ??= JSON.stringify(this.call);
-      this.hasRunOn ||= JSON.stringify(call) !== this.callText;
+  addValue(value: Json): void {
+    const items = itemsOf(value);
+    const calls = items.flatMap((item) => callIn(item) ?? []);
+    if (calls.length === 0) return;
+    if (this.calls) {
+      this.hasLooseObject = true;
+      this.callsText ??= JSON.stringify(this.calls);
+      if (JSON.stringify(calls) !== this.callsText) for (const { action } of calls) this.passedOver.add(action);
       return;
     }
     if (STRANDED_ACTION.test(this.prose)) this.refuse(problems.syntax);
-    this.call = call;
+    if (calls.length < items.length) this.refuse(problems.itemWithoutAction);
+    if (calls.length > MAX_CALLS) this.refuse(problems.tooManyCalls);
+    this.calls = calls;
     this.prose = '';
     this.isJustAfterCall = true;
   }
 
   addBlock(tag: string, text: string): void {
-    if (this.wantsBlock(tag)) this.blocks.set(tag, text);
-    else if (!this.hasRunOn && this.blocks.get(tag) !== text) this.refuseBlock(problems.twoBlocks(tag));
+    const texts = this.blocks.get(tag) ?? [];
+    if (this.wantsBlock(tag)) this.blocks.set(tag, [...texts, text]);
+    else if (!this.hasRunOn && !texts.includes(text)) this.refuseBlock(problems.twoBlocks(tag));
   }
 
   /** `text` is undefined for a block that was never closed. */
@@ -103,13 +131,15 @@ export class Draft {
     this.endProse();
     const [foreign, another] = this.hasBlocks ? [] : this.foreignBlocks;
     if (foreign && another) this.refuseBlock(problems.wrongNonce(foreign.tag, nonce));
-    else if (foreign?.text !== undefined) this.blocks.set(foreign.tag, foreign.text);
+    else if (foreign?.text !== undefined) this.blocks.set(foreign.tag, [foreign.text]);
     else if (foreign) this.refuseBlock(problems.openBlock(foreign.tag, nonce));
-    if (!this.call && STRANDED_ACTION.test(this.prose)) this.refuse(problems.syntax);
+    if (!this.calls && STRANDED_ACTION.test(this.prose)) this.refuse(problems.syntax);
 
     // A model that only copied the prompt's sections would be led further astray by advice on writing blocks.
-    if (!this.call && this.isBlockProblem) return { ok: false, problem: problems.noAction };
-    if (this.problem || !this.call) return { ok: false, problem: this.problem ?? problems.noAction };
-    return { ok: true, ...this.call, blocks: Object.fromEntries(this.blocks) };
+    if (!this.calls && this.isBlockProblem) return { ok: false, problem: problems.noAction };
+    if (this.problem || !this.calls) return { ok: false, problem: this.problem ?? problems.noAction };
+    const blocks = [...this.blocks].flatMap(([tag, texts]) => texts.map((text) => ({ tag, text })));
+    const { calls, hasLooseObject } = this;
+    return { ok: true, calls, blocks, hasLooseObject, passedOver: [...this.passedOver] };
   }
 }

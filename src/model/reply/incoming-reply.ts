@@ -1,160 +1,177 @@
 // Turns a model's deltas into calls, under any protocol, and streams their fields on the way.
-import type { JsonObject } from '../../../machines/json.js';
-import type { ModelReply, ParsedCall, RawReply } from '../../../machines/prompt.js';
-import { type Tag, type Target, THOUGHT_FIELD } from '../../define/action.js';
+import type { ModelReply, RawReply } from '../../../machines/prompt.js';
+import { type Target, THOUGHT_FIELD } from '../../define/action.js';
+import { ANSWER_ACTION } from '../../define/built-in-actions.js';
 import { type Emit, THOUGHT_NODE } from '../../define/events.js';
+import { objectIn } from '../../define/json/loose-json.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
-import { createArgumentsParser, createReplyParser } from './parser.js';
-import { ReplyStreams, type Streamed } from './reply-streams.js';
+import {
+  answerParamOf,
+  type ExpectedActions,
+  type Meaning,
+  meaningOfJson,
+  meaningOfPlainText,
+  unmarked,
+} from './calls.js';
+import type { StreamingParser } from './cursor.js';
+import type { ParsedReply, WrittenCall } from './draft.js';
+import { createArgumentsParser, createReplyParser, type ParsedArguments } from './parser.js';
+import { createPlainTextParser } from './plain-text.js';
+import { problems } from './problems.js';
+import { ReplyStreams, type Source, type Streamed } from './reply-streams.js';
+import { watchForRunaway } from './runaway.js';
+import type { Place } from './text-buffer.js';
+import { PARAMS_KEYS } from './wrappers.js';
 
-/** What the reader has to know of the actions that may come. */
 export interface Expected {
-  readonly actions: ReadonlyMap<
-    string,
-    { readonly targets: ReadonlyMap<string, Target>; readonly tags?: Readonly<Record<string, Tag>> }
-  >;
+  readonly actions: ExpectedActions;
   readonly nonce: string;
   readonly streamsThoughts: boolean;
-  /** Set when text is a thought and not JSON: what text with no call after it means. */
-  readonly plainText?: (text: string) => Reading;
+  /** Text is not JSON: it is the answer or, if a call follows, a thought. */
+  readonly plainText?: boolean;
   callId(index: number): string;
 }
 
-export type Reading =
-  { readonly calls: readonly Omit<ParsedCall, 'id'>[]; readonly thought: string } | { readonly problem: string };
+type NativeCall = { id: string; name: string; arguments: string; parser: StreamingParser<ParsedArguments> };
+type Shown = { readonly source: Source; readonly place: Place | 'thought'; readonly text: string } | 'reset';
 
-type NativeCall = { id: string; name: string; arguments: string; parser: ReturnType<typeof createArgumentsParser> };
-
-const REASONING = 'reasoning';
-const THOUGHT = 'thought';
 const thoughtTarget: Target = { nodeId: THOUGHT_NODE, contentType: 'text/markdown' };
 
 export class IncomingReply {
+  /** When the first delta came, by `Date.now()`. */
+  firstDeltaAt: number | undefined;
   readonly #expected: Expected;
   readonly #streams: ReplyStreams;
-  readonly #thoughts: Target | undefined;
+  readonly #parser: StreamingParser<ParsedReply | string>;
+  readonly #plainTarget: Target | undefined;
+  readonly #watch = watchForRunaway();
   readonly #calls: NativeCall[] = [];
-  #parser: ReturnType<typeof createReplyParser> | undefined;
-  #text = '';
-  #reasoning = '';
+  readonly #written = { text: '' };
+  readonly #reasoning = { text: '' };
+  /** The action whose field came last. */
+  #chosen = '';
 
   constructor(expected: Expected, emit: Emit) {
+    const { actions, nonce, plainText } = expected;
     this.#expected = expected;
     this.#streams = new ReplyStreams(emit);
-    this.#thoughts = expected.streamsThoughts ? thoughtTarget : undefined;
+    this.#parser = plainText ? createPlainTextParser(nonce) : createReplyParser(nonce);
+    if (plainText) this.#plainTarget = actions.get(ANSWER_ACTION)?.targets.get(answerParamOf(actions) ?? '');
   }
 
-  push(delta: ModelDelta): void {
-    if (delta.type === 'text') {
-      this.#text += delta.text;
-      if (this.#expected.plainText) this.#streams.write(THOUGHT, this.#thoughts, delta.text);
-      else this.#textParser().push(delta.text);
-    } else if (delta.type === 'reasoning') {
-      this.#reasoning += delta.text;
-      this.#streams.write(REASONING, this.#thoughts, delta.text);
-    } else if (delta.type === 'call') {
-      const index = this.#calls.length;
-      const parser = createArgumentsParser((key, text) => this.#writeField(index, delta.name, key, text));
-      this.#calls.push({ id: delta.id || this.#expected.callId(index), name: delta.name, arguments: '', parser });
-    } else {
-      const call = this.#calls[delta.call];
-      if (!call) throw new Error(`The model gave arguments for call ${delta.call}, which it never opened.`);
-      call.arguments += delta.text;
-      call.parser.push(delta.text);
-    }
-  }
+  /** A model's `onDelta`. It throws once the reply has run away. */
+  readonly push = (delta: ModelDelta): void => {
+    this.firstDeltaAt ??= Date.now();
+    this.#watch(delta.type === 'call' ? `${delta.name}()` : delta.text);
+    this.#show(this.#take(delta));
+  };
 
   /** Nothing of a failed reply stays on show. */
   reject(finish?: ModelEnd['finish']): ModelReply {
     this.#streams.discard();
-    return { raw: this.raw(finish), calls: [], thought: '', streams: [] };
+    return { raw: this.#raw(finish), calls: [], thought: '', streams: [] };
   }
 
   end({ finish, echo }: ModelEnd): { reply: ModelReply; problem?: string } {
-    const reading =
-      finish === 'length' ? { problem: 'The reply was cut off at the length limit. Write less.' } : this.#read();
-    if ('problem' in reading) return { reply: this.reject(finish), problem: reading.problem };
+    const { actions, nonce, callId, streamsThoughts } = this.#expected;
+    const meaning = finish === 'length' ? { problem: problems.tooLong } : unmarked(this.#meaning(), actions, nonce);
+    if ('problem' in meaning) return { reply: this.reject(finish), problem: meaning.problem };
 
-    const { thought } = reading;
-    const calls = reading.calls.map((call, index) => ({
-      id: this.#calls[index]?.id ?? this.#expected.callId(index),
-      ...call,
-    }));
-    const thoughts = this.#thoughts
-      ? [
-          { slot: REASONING, text: this.#reasoning },
-          { slot: THOUGHT, text: thought },
-        ]
-      : [];
+    const { thoughts, notice } = meaning;
+    const calls = meaning.calls.map((call, index) => ({ id: this.#calls[index]?.id ?? callId(index), ...call }));
+    const shownThoughts = streamsThoughts ? [this.#reasoning.text, ...thoughts] : [];
     const streams = this.#streams.settle([
-      ...thoughts.map((entry) => ({ ...entry, target: thoughtTarget })),
-      ...calls.flatMap((call, index) => this.#streamedFields(call, index)),
+      ...shownThoughts.map((text) => ({ target: thoughtTarget, text })),
+      ...calls.flatMap((call) => this.#streamedFields(call)),
     ]);
-    return { reply: { raw: this.raw(finish), calls, thought, streams, ...(echo !== undefined && { echo }) } };
+    const extras = { ...(echo !== undefined && { echo }), ...(notice && { notice }) };
+    return { reply: { raw: this.#raw(finish), calls, thought: thoughts.join('\n'), streams, ...extras } };
   }
 
-  raw(finish?: ModelEnd['finish']): RawReply {
+  /** Keeps a delta, and gives what it adds to the show. */
+  #take(delta: ModelDelta): readonly Shown[] {
+    const { plainText, callId } = this.#expected;
+    if (delta.type === 'call') {
+      const { name, id } = delta;
+      const parser = createArgumentsParser(name);
+      const count = this.#calls.push({ id: id || callId(this.#calls.length), name, arguments: '', parser });
+      // What looked like the answer was a thought.
+      return plainText && count === 1 ? ['reset', { source: this.#written, place: 'thought', ...this.#written }] : [];
+    }
+    const { text } = delta;
+    if (delta.type === 'arguments') {
+      const call = this.#calls[delta.call];
+      if (!call) throw new Error(`The model gave arguments for call ${delta.call}, which it never opened.`);
+      call.arguments += text;
+      return call.parser.push(text);
+    }
+    const source = delta.type === 'text' ? this.#written : this.#reasoning;
+    source.text += text;
+    const isThought = delta.type === 'reasoning' || (plainText && this.#calls.length > 0);
+    return isThought ? [{ source, place: 'thought', text }] : this.#parser.push(text);
+  }
+
+  #show(pieces: readonly Shown[]): void {
+    for (const piece of pieces) {
+      if (piece === 'reset') this.#streams.discard(this.#reasoning);
+      else if (piece.text) {
+        const target = this.#targetOf(piece.place);
+        if (target) this.#streams.of(piece.source, target).write(piece.text);
+      }
+    }
+  }
+
+  #targetOf(place: Place | 'thought'): Target | undefined {
+    const { actions, streamsThoughts } = this.#expected;
+    const thoughts = streamsThoughts ? thoughtTarget : undefined;
+    if (place === 'thought') return thoughts;
+    if (place === 'plain') return this.#plainTarget ?? thoughts;
+    if ('key' in place) {
+      this.#chosen = place.action ?? '';
+      return place.key === THOUGHT_FIELD ? thoughts : actions.get(this.#chosen)?.targets.get(place.key);
+    }
+    // A block may come before its action is known.
+    const owner = [actions.get(this.#chosen), ...actions.values()].find((action) => action?.tags?.[place.tag]);
+    return owner?.targets.get(owner.tags?.[place.tag]?.param ?? '');
+  }
+
+  #meaning(): Meaning {
+    const { actions, plainText } = this.#expected;
+    if (this.#calls.length === 0) {
+      const parsed = this.#finish(this.#parser);
+      return typeof parsed === 'string'
+        ? meaningOfPlainText(parsed, this.#written.text, actions)
+        : meaningOfJson(parsed, actions);
+    }
+    const calls: WrittenCall[] = [];
+    for (const { name, parser } of this.#calls) {
+      const parsed = this.#finish(parser);
+      if (!parsed.ok) return { problem: `In the call of "${name}": ${parsed.problem}` };
+      calls.push({ action: name, fields: parsed.fields });
+    }
+    return { calls, thoughts: plainText ? [this.#written.text] : [] };
+  }
+
+  #finish<Result>(parser: StreamingParser<Result>): Result {
+    const { result, pieces } = parser.end();
+    this.#show(pieces);
+    return result;
+  }
+
+  #raw(finish?: ModelEnd['finish']): RawReply {
     return {
-      text: this.#text,
-      ...(this.#reasoning && { reasoning: this.#reasoning }),
+      text: this.#written.text,
+      ...(this.#reasoning.text && { reasoning: this.#reasoning.text }),
       ...(this.#calls.length > 0 && { calls: this.#calls.map(({ parser: _parser, ...call }) => call) }),
       ...(finish && { finish }),
     };
   }
 
-  #read(): Reading {
-    if (this.#calls.length > 0) return this.#readCalls();
-    if (this.#expected.plainText) return this.#expected.plainText(this.#text);
-    const parsed = this.#textParser().end();
-    if (!parsed.ok) return parsed;
-    const { [THOUGHT_FIELD]: thought, ...fields } = parsed.fields;
-    const tags = Object.entries(this.#expected.actions.get(parsed.action)?.tags ?? {});
-    const filled = tags.flatMap(([tag, { param }]) =>
-      parsed.blocks[tag] === undefined ? [] : [[param, parsed.blocks[tag]]],
-    );
-    const call = { action: parsed.action, fields: { ...fields, ...Object.fromEntries(filled) } };
-    return { calls: [call], thought: typeof thought === 'string' ? thought : '' };
-  }
-
-  #readCalls(): Reading {
-    const calls: { action: string; fields: JsonObject }[] = [];
-    for (const { name, parser } of this.#calls) {
-      const parsed = parser.end();
-      if (!parsed.ok) return { problem: `In the call of "${name}": ${parsed.problem}` };
-      calls.push({ action: name, fields: parsed.fields });
-    }
-    return { calls, thought: this.#expected.plainText ? this.#text : '' };
-  }
-
-  #textParser(): ReturnType<typeof createReplyParser> {
-    let chosen: string | undefined;
-    this.#parser ??= createReplyParser(this.#expected.nonce, {
-      field: (action, key, text) => {
-        chosen = action;
-        if (key === THOUGHT_FIELD) this.#streams.write(THOUGHT, this.#thoughts, text);
-        else if (action !== undefined) this.#writeField(0, action, key, text);
-      },
-      block: (tag, text) => {
-        // A block may come before the action is known.
-        const { actions } = this.#expected;
-        const owner = [actions.get(chosen ?? ''), ...actions.values()].find((action) => action?.tags?.[tag]);
-        const param = owner?.tags?.[tag]?.param;
-        if (param) this.#streams.write(`0:${param}`, owner.targets.get(param), text);
-      },
-      reset: () => this.#streams.discard(REASONING),
-    });
-    return this.#parser;
-  }
-
-  #writeField(call: number, action: string, key: string, text: string): void {
-    const target = this.#expected.actions.get(action)?.targets.get(key);
-    if (target) this.#streams.write(`${call}:${key}`, target, text);
-  }
-
-  #streamedFields({ action, fields }: ParsedCall, call: number): Streamed[] {
+  #streamedFields({ action, fields }: WrittenCall): Streamed[] {
+    const holders = [fields, ...PARAMS_KEYS.map((key) => objectIn(fields[key]))];
     return [...(this.#expected.actions.get(action)?.targets ?? [])].flatMap(([key, target]) => {
-      const text = fields[key] ?? (fields.params as JsonObject | undefined)?.[key];
-      return typeof text === 'string' ? { slot: `${call}:${key}`, target, text } : [];
+      const text = holders.map((holder) => holder[key]).find((value) => typeof value === 'string');
+      return text === undefined ? [] : { target, text };
     });
   }
 }

@@ -2,9 +2,10 @@ import type { Json, JsonObject } from '../../../machines/json.js';
 import { type Cursor, drive, type Reading } from './cursor.js';
 import { readString } from './json-string.js';
 import { problems } from './problems.js';
-import { ACTION_KEY, CALL_KEY, PARAMS_KEYS } from './wrappers.js';
+import type { Place } from './text-buffer.js';
+import { ACTION_KEY, CALL_KEY, CALLS_KEY, PARAMS_KEYS } from './wrappers.js';
 
-/** Bounds our own recursion, and that of every validator and serialiser that gets the value later. */
+/** Bounds our recursion, and that of every validator and serialiser that gets the value later. */
 export const MAX_DEPTH = 200;
 const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 export const SPACE = /\s*/y;
@@ -19,6 +20,16 @@ const VALUE_RUN = { '"': /[^"\\]*/y, "'": /[^'\\]*/y };
 const KEY_RUN = { '"': /[^"\\\n]*/y, "'": /[^'\\\n{]*/y };
 /** What `C:\new` and `\bword` decode to. */
 const MISREAD_BACKSLASH = /\b[A-Za-z]:[\n\r\t]|[\b\f]/;
+/** What a regular expression's `\b`, and LaTeX commands such as `\frac` and `\times`, decode to. */
+const MISREAD_COMMAND = new RegExp(
+  [
+    String.raw`[\b][A-Za-z]|\w[\b]|\f[a-z]{2}`,
+    String.raw`\t(?:imes|heta|riangle|herefore)(?![a-z])|\t(?:ext[a-z]{0,2}|ilde|frac|ag)\{|\n(?:abla|otin)(?![a-z])`,
+    String.raw`\r(?:ho|ight(?:arrow)?|angle|floor|ceil)(?![a-z])`,
+    // These also start ordinary lines, so they count only inside a formula.
+    String.raw`\$[^$\n]{0,80}(?:\t(?:au|anh?|op?)|\n(?:eq?|eg|u|i|ot|mid|leq|geq))(?![a-z])[^$\n]{0,80}\$(?![\w{(])`,
+  ].join('|'),
+);
 const LITERALS = new Map<string, Json>([
   ['true', true],
   ['True', true],
@@ -28,44 +39,54 @@ const LITERALS = new Map<string, Json>([
   ['None', null],
 ]);
 
-export type FieldListener = (action: string | undefined, key: string, text: string) => void;
+export interface JsonReaderOptions {
+  /** Where a string field of an action is shown, if anywhere. */
+  readonly placeOf?: (action: string | undefined, key: string) => Place | undefined;
+  /** The value stands in other text, which may only look like JSON. */
+  readonly inProse?: boolean;
+}
 
-/** Which object this is. The strings of all but `data` are streamed. */
+/** Which value this is. The strings of all objects but `data` are streamed, and the items of a `call` are calls. */
 type Role = 'root' | 'call' | 'params' | 'data';
 
 /** Reads one value: JSON, and those departures from it that have only one meaning. */
 export class JsonReader {
-  /** The action's name, once it has been read. */
+  /** The latest action's name, once one has been read. */
   action: string | undefined;
   /** Why the value can't be used. It may be set even though a value was read. */
   problem: string | undefined;
   /** The string that the text ended in. */
   unfinished = '';
+  /** The name of the action that is being read. */
+  private current: string | undefined;
   private hasStrayBackslash = false;
   private hasMisreadBackslash = false;
   private readonly cursor: Cursor;
-  private readonly onField: FieldListener | undefined;
+  private readonly placeOf: JsonReaderOptions['placeOf'];
   private readonly inProse: boolean;
 
-  constructor(cursor: Cursor, onField?: FieldListener, inProse = false) {
+  constructor(cursor: Cursor, { placeOf, inProse = false }: JsonReaderOptions = {}) {
     this.cursor = cursor;
-    this.onField = onField;
+    this.placeOf = placeOf;
     this.inProse = inProse;
   }
 
   /** On a fault, returns undefined and leaves the cursor's mark at the last token. */
-  *value(role: Role = 'root', depth = 0, onText?: (text: string) => void): Reading<Json | undefined> {
+  *value(role: Role = 'root', depth = 0, place?: Place): Reading<Json | undefined> {
     const next = yield* this.next();
-    if (next === '"' || next === "'") return yield* this.string(next, VALUE_RUN[next], onText);
+    if (next === '"' || next === "'") return yield* this.string(next, VALUE_RUN[next], place);
     if (next === '{' || next === '[') {
       if (depth >= MAX_DEPTH) return this.fail(problems.tooDeep);
       this.cursor.skip();
-      return yield* next === '{' ? this.object(role, depth) : this.array(depth);
+      return yield* next === '{' ? this.object(role, depth) : this.array(role === 'call' ? role : 'data', depth);
     }
     const word = yield* this.word();
     if (word === undefined) return undefined;
     if (LITERALS.has(word)) return LITERALS.get(word);
-    return NUMBER.test(word) && Number.isFinite(Number(word)) ? Number(word) : this.fail(problems.syntax);
+    const number = Number(word);
+    if (!NUMBER.test(word) || !Number.isFinite(number)) return this.fail(problems.syntax);
+    if (Math.abs(number) > Number.MAX_SAFE_INTEGER && losesDigits(word)) this.problem = problems.tooManyDigits;
+    return number;
   }
 
   private *object(role: Role, depth: number): Reading<JsonObject | undefined> {
@@ -80,13 +101,13 @@ export class JsonReader {
       if (next !== ':') return this.unexpected(next);
       this.cursor.skip();
 
-      const isStreamed = role !== 'data' && key !== ACTION_KEY && this.onField;
-      const onText = isStreamed ? (text: string): void => this.onField?.(this.action, key, text) : undefined;
-      const value = yield* this.value(this.roleOf(key, role), depth + 1, onText);
+      const place = role === 'data' || key === ACTION_KEY ? undefined : this.placeOf?.(this.current, key);
+      const value = yield* this.value(this.roleOf(key, role), depth + 1, place);
       if (value === undefined) return undefined;
       if (key === ACTION_KEY && typeof value === 'string' && (role === 'root' || role === 'call')) {
         if (entries.has(key) && entries.get(key) !== value) this.problem = problems.twoActions;
         this.action = value;
+        this.current = value;
       }
       entries.set(key, value);
 
@@ -101,10 +122,12 @@ export class JsonReader {
     return Object.fromEntries(entries);
   }
 
-  private *array(depth: number): Reading<Json[] | undefined> {
+  /** Reads from just after the opening bracket. */
+  *array(role: Role, depth: number): Reading<Json[] | undefined> {
     const items: Json[] = [];
     while ((yield* this.next()) !== ']') {
-      const item = yield* this.value('data', depth + 1);
+      if (role === 'call') this.current = undefined;
+      const item = yield* this.value(role, depth + 1);
       if (item === undefined) return undefined;
       items.push(item);
       const next = yield* this.next();
@@ -115,8 +138,8 @@ export class JsonReader {
     return items;
   }
 
-  private *string(quote: string, run: RegExp, onText?: (text: string) => void): Reading<string | undefined> {
-    const { text, closed, hasStrayBackslash, hasLookalike } = yield* readString(this.cursor, quote, run, onText);
+  private *string(quote: string, run: RegExp, place?: Place): Reading<string | undefined> {
+    const { text, closed, hasStrayBackslash, hasLookalike } = yield* readString(this.cursor, quote, run, place);
     if (!closed) {
       this.unfinished = text;
       return this.unexpected(yield* this.cursor.readWhile(run));
@@ -125,6 +148,7 @@ export class JsonReader {
     this.hasStrayBackslash ||= hasStrayBackslash;
     this.hasMisreadBackslash ||= hasLookalike && (hasStrayBackslash || MISREAD_BACKSLASH.test(text));
     if (this.hasStrayBackslash && this.hasMisreadBackslash) this.problem = problems.backslash;
+    if (hasLookalike && MISREAD_COMMAND.test(text)) this.problem = problems.backslash;
     return text;
   }
 
@@ -134,7 +158,7 @@ export class JsonReader {
     const next = yield* this.cursor.readWhile(WORD, (text) => {
       word += text;
     });
-    // Only a number or literal on its own can end the text.
+    // Only a number or literal by itself can end the text.
     return word && (next || !this.inProse) ? word : this.unexpected(next);
   }
 
@@ -156,7 +180,8 @@ export class JsonReader {
   }
 
   private roleOf(key: string, parent: Role): Role {
-    if (parent === 'root' && key === CALL_KEY && this.action === undefined && this.inProse) return 'call';
+    if (parent === 'root' && (key === CALL_KEY || key === CALLS_KEY) && this.action === undefined && this.inProse)
+      return 'call';
     return (parent === 'root' || parent === 'call') && PARAMS_KEYS.includes(key) ? 'params' : 'data';
   }
 
@@ -179,12 +204,19 @@ function* skipBlockComment(cursor: Cursor): Reading<void> {
 }
 
 /** The one value that `text` holds, or undefined if it holds anything else. */
-export function decodeJson(text: string, onField?: FieldListener): Json | undefined {
+export function decodeJson(text: string): Json | undefined {
   const parser = drive(function* (cursor): Reading<Json | undefined> {
-    const reader = new JsonReader(cursor, onField);
+    const reader = new JsonReader(cursor);
     const value = yield* reader.value();
     return reader.problem || (yield* cursor.readWhile(SPACE)) ? undefined : value;
   });
   parser.push(text);
-  return parser.end();
+  return parser.end().result;
+}
+
+/** Whether a number reads back as another, as 9007199254740993 does. */
+export function losesDigits(number: string): boolean {
+  const significant = (text: string): string | undefined =>
+    /[1-9](?:.*[1-9])?/.exec(text.replace(/[eE].*|\./g, ''))?.[0];
+  return significant(number) !== significant(String(Number(number)));
 }

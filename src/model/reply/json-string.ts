@@ -1,5 +1,5 @@
 import type { Cursor, Reading } from './cursor.js';
-import { TextBuffer } from './text-buffer.js';
+import { type Place, TextBuffer } from './text-buffer.js';
 
 export interface JsonString {
   readonly text: string;
@@ -26,19 +26,14 @@ const LOOKALIKES: Readonly<Record<string, string>> = {
 const fromHex = (sequence: string): string => String.fromCharCode(Number.parseInt(sequence.slice(2), 16));
 
 /** Reads a string from its opening quote. `run` matches the characters that stand for themselves. */
-export function* readString(
-  cursor: Cursor,
-  quote: string,
-  run: RegExp,
-  onText?: (text: string) => void,
-): Reading<JsonString> {
-  const buffer = new TextBuffer(onText);
+export function* readString(cursor: Cursor, quote: string, run: RegExp, place?: Place): Reading<JsonString> {
+  const buffer = new TextBuffer(cursor.pieces, place);
   let hasStrayBackslash = false;
   let hasLookalike = false;
   cursor.skip();
   // If the quote was only prose, the real object may start inside this string.
   cursor.mark();
-  cursor.onPause = onText && ((): void => buffer.flush());
+  cursor.onPause = place && ((): void => buffer.flush());
 
   let next = yield* cursor.readWhile(run, buffer.add);
   while (next === '\\') {

@@ -32,14 +32,14 @@ export function* readMarker(cursor: Cursor, nonce: string): Reading<Marker> {
   return marker;
 }
 
-function classify(text: string, ownNonce: string): Marker {
+function classify(text: string, runNonce: string): Marker {
   if (text.length < 7) return { kind: 'text', text: text.charAt(0) };
   // In any other case, these two are ordinary prose.
   if (text === '[THINK]' || THINK.test(text)) return { kind: 'think', text };
   if (text === '[/THINK]' || THINK_END.test(text)) return { kind: 'thinkEnd', text };
   const [, tag, nonce] = BLOCK.exec(text) ?? [];
   if (!tag || !nonce) return { kind: 'text', text: text.charAt(0) };
-  const opens = !tag.endsWith('_END') && (nonce === ownNonce || TAG.test(tag));
+  const opens = !tag.endsWith('_END') && (nonce === runNonce || TAG.test(tag));
   return opens ? { kind: 'block', text, tag, nonce } : { kind: 'text', text };
 }
 

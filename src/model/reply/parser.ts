@@ -1,28 +1,26 @@
 import { isJsonObject, type JsonObject } from '../../../machines/json.js';
 import { drive, type Reading, type StreamingParser } from './cursor.js';
 import type { ParsedReply } from './draft.js';
-import { decodeJson, type FieldListener, JsonReader, SPACE } from './json-reader.js';
+import { decodeJson, JsonReader, SPACE } from './json-reader.js';
 import { problems } from './problems.js';
-import { type ReplyListener, ReplyReader } from './reply-reader.js';
+import { ReplyReader } from './reply-reader.js';
 
-export type { ParsedReply, ReplyListener };
 export type ParsedArguments = { ok: true; fields: JsonObject } | { ok: false; problem: string };
 
-/** Finds the action object and the tagged blocks in a model's text. docs/replies.md has the rules. */
-export function createReplyParser(nonce: string, listener: ReplyListener): StreamingParser<ParsedReply> {
-  return drive((cursor) => new ReplyReader(cursor, nonce, listener).read());
+/** Finds the action objects and the tagged blocks in a model's text. docs/replies.md has the rules. */
+export function createReplyParser(nonce: string): StreamingParser<ParsedReply> {
+  return drive((cursor) => new ReplyReader(cursor, nonce).read());
 }
 
 /** Reads a native tool call's arguments. Empty or null ones are `{}`; a string that holds an object is that object. */
-export function createArgumentsParser(onField: (key: string, text: string) => void): StreamingParser<ParsedArguments> {
-  const report: FieldListener = (_action, key, text) => onField(key, text);
+export function createArgumentsParser(action: string): StreamingParser<ParsedArguments> {
   return drive(function* (cursor): Reading<ParsedArguments> {
     if (!(yield* cursor.readWhile(SPACE))) return { ok: true, fields: {} };
-    const reader = new JsonReader(cursor, report);
+    const reader = new JsonReader(cursor, { placeOf: (_written, key) => ({ action, key }) });
     const value = yield* reader.value();
     if (reader.problem) return { ok: false, problem: reader.problem };
     if (yield* cursor.readWhile(SPACE)) return { ok: false, problem: problems.notAnObject };
-    const fields = typeof value === 'string' ? decodeJson(value.trim() || '{}', report) : (value ?? {});
+    const fields = typeof value === 'string' ? decodeJson(value.trim() || '{}') : (value ?? {});
     return isJsonObject(fields) ? { ok: true, fields } : { ok: false, problem: problems.notAnObject };
   });
 }

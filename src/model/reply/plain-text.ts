@@ -1,24 +1,81 @@
-import type { ActionSpec } from '../../define/action.js';
-import { ANSWER_ACTION } from '../../define/built-in-actions.js';
-import { propertiesOf } from '../../define/schema/schema.js';
-import type { Reading } from './incoming-reply.js';
+// Under the `tools` protocol, text with no call after it is the answer.
+import { type Cursor, drive, type Reading, type StreamingParser } from './cursor.js';
+import { readMarker, skipThinking } from './markers.js';
+import { TextBuffer } from './text-buffer.js';
 
-const THINKING = /^\s*<(think|thinking)>[\s\S]*?(?:<\/\1>|$)|^(?:(?!<think>)[\s\S])*?\n<\/think>\n/;
-const CALL_MARKUP = /^(?:<tool_call>|<function[=_]|\[TOOL_CALLS\]|<\|python_tag\|>)|<\/tool_call>$/;
-const CALL_JSON = /^(?:```\w*\s*)?\[?\s*\{\s*"(?:name|@action)"\s*:\s*"([^"]+)"/;
+const TEXT = /[^<[◁`]*/y;
+const TICKS = /`*/y;
+const NEXT_CHARACTER = /./sy;
+/** The rest of the head of a message in the harmony format, after `<|channel|>`. */
+const CHANNEL_HEAD = /[^\n>]{0,200}>?/y;
+/** What comes before a tag that a sentence speaks of. */
+const MID_SENTENCE = /(?:[\p{L}\d,:] |["'“(*])$/u;
 
-/** Under the `tools` protocol, text with no call after it is the answer, unless it is a call that the server didn't parse. */
-export function readPlainText(reply: string, actions: ReadonlyMap<string, ActionSpec>): Reading {
-  const text = (reply.includes('think') ? reply.replace(THINKING, '') : reply).trim();
-  if (!text) return { problem: 'The reply was empty. Call a tool.' };
-  if (CALL_MARKUP.test(text) || actions.has(CALL_JSON.exec(text)?.[1] ?? '')) {
-    return { problem: 'You wrote a tool call as text, where it does nothing. Make a real tool call.' };
-  }
-  const param = answerParamOf(actions.get(ANSWER_ACTION));
-  return { calls: [{ action: ANSWER_ACTION, fields: param ? { [param]: text } : {} }], thought: '' };
+/** Gives the text without its thinking and the space around it. */
+export function createPlainTextParser(nonce: string): StreamingParser<string> {
+  return drive(function* (cursor): Reading<string> {
+    for (;;) {
+      const text = yield* readPassage(cursor, nonce);
+      if (text !== undefined) return text;
+      cursor.pieces.push('reset');
+    }
+  });
 }
 
-function answerParamOf(action: ActionSpec | undefined): string | undefined {
-  const strings = Object.entries(propertiesOf(action?.shape.json ?? {})).filter(([, { type }]) => type === 'string');
-  return Object.values(action?.tags ?? {})[0]?.param ?? strings[0]?.[0];
+/** Reads to the end of the text. Gives undefined as soon as what it has read proves to be thinking. */
+function* readPassage(cursor: Cursor, nonce: string): Reading<string | undefined> {
+  const buffer = new TextBuffer(cursor.pieces, 'plain');
+  /** The last two characters. Empty until the text starts. */
+  let last = '';
+  /** Held back until more text follows. */
+  let space = '';
+  /** How many backticks opened the code that we are in. */
+  let codeTicks = 0;
+  let hasNamedOpener = false;
+  const add = (run: string): void => {
+    const text = last ? run : run.trimStart();
+    const content = text.trimEnd();
+    if (content) buffer.add(space + content);
+    space = (content ? '' : space) + text.slice(content.length);
+    last = (last + text.slice(-2)).slice(-2);
+  };
+  cursor.onPause = (): void => buffer.flush();
+
+  for (let next = yield* cursor.readWhile(TEXT, add); next; next = yield* cursor.readWhile(TEXT, add)) {
+    if (next === '`') {
+      let ticks = 0;
+      yield* cursor.readWhile(TICKS, (run) => {
+        ticks += run.length;
+        add(run);
+      });
+      codeTicks = codeTicks === ticks ? 0 : codeTicks || ticks;
+      continue;
+    }
+    const { kind, text } = yield* readMarker(cursor, nonce);
+    const isSpokenOf = codeTicks > 0 || MID_SENTENCE.test(last);
+    if (kind === 'think' && !last) {
+      yield* skipThinking(cursor, nonce);
+    } else if (kind === 'thinkEnd' && text.includes('channel') && !isSpokenOf) {
+      return yield* readChannels(cursor, nonce);
+    } else if (kind === 'thinkEnd' && !hasNamedOpener && codeTicks === 0) {
+      // The chat template wrote the opener.
+      if (!isSpokenOf || (yield* cursor.peek(NEXT_CHARACTER)) === '\n') return undefined;
+      add(text);
+    } else {
+      hasNamedOpener ||= kind === 'think';
+      add(text);
+    }
+  }
+  return buffer.close();
+}
+
+/** Only the `final` channel is for the user. */
+function* readChannels(cursor: Cursor, nonce: string): Reading<string | undefined> {
+  do {
+    const head = yield* cursor.peek(CHANNEL_HEAD);
+    cursor.skip(head.length);
+    if (head.startsWith('final')) return undefined;
+  } while (yield* skipThinking(cursor, nonce));
+  cursor.pieces.push('reset');
+  return '';
 }

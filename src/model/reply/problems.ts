@@ -1,4 +1,6 @@
-/** What the model is told of a refused reply. None of these quotes the reply, which is untrusted text. */
+import { MAX_CALLS } from './wrappers.js';
+
+/** What the model is told of a faulty reply. None of these quotes the reply, which is untrusted text. */
 export const problems = {
   noAction: 'Your reply has no JSON object with an "@action" key. Start your reply with that object.',
   onlyThinking: 'Your reply ended while you were still thinking. Think less, then write the JSON object.',
@@ -9,10 +11,23 @@ export const problems = {
   backslash: 'A string in the JSON has backslashes that can be read in two ways. Write each literal backslash as \\\\.',
   tooDeep: 'The JSON is nested too deeply. Write it with fewer levels.',
   twoActions: 'The JSON object has two different "@action" names. Choose one.',
+  tooManyDigits:
+    'A number has too many digits to be kept exactly. Write it as a string, in quotes, if the parameter takes one.',
+  tooLong: 'The reply was cut off at the length limit. Write less.',
+  empty: 'The reply was empty. Call a tool.',
+  writtenCall: 'You wrote a tool call as text, where it does nothing. Make a real tool call.',
+  copiedMarker: 'Your reply has a marker from the prompt in its text. Write the text alone, with no markers.',
+  itemWithoutAction: 'An item of the list has no "@action" key. Each item must be one action.',
+  tooManyCalls: `The list has more than ${MAX_CALLS} actions. Take fewer in one turn.`,
+  afterEnding: 'You ended the task and then wrote another action. Do the work first, and end in a later turn.',
+  looseObject: 'Only the first JSON value of your reply was run. The actions after it were not.',
   notAnObject: 'The arguments must be exactly one JSON object, with nothing before or after it.',
   openBlock: (tag: string, nonce: string): string =>
     `A block was opened and never closed. Write it in full, between <|${tag}_${nonce}|> and <|${tag}_END_${nonce}|>.`,
   wrongNonce: (tag: string, nonce: string): string =>
     `Your blocks have the wrong markers. Copy them exactly, as in <|${tag}_${nonce}|> and <|${tag}_END_${nonce}|>.`,
+  blockForEach: (tag: string): string => `Write one ${tag} block for each action that takes it, in their order.`,
+  twoValues: (param: string): string =>
+    `You gave "${param}" in the JSON and in a block, and they differ. Give it once.`,
   twoBlocks: (tag: string): string => `Your reply opens the ${tag} block more than once. Write it once.`,
 } as const;

@@ -1,46 +1,33 @@
 import { readBlock } from './block.js';
 import type { Cursor, Reading } from './cursor.js';
 import { Draft, type ParsedReply } from './draft.js';
-import { JsonReader } from './json-reader.js';
+import { JsonReader, SPACE } from './json-reader.js';
 import { type BlockOpener, readMarker, skipThinking } from './markers.js';
 import { problems } from './problems.js';
-
-export interface ReplyListener {
-  /**
-   * New decoded text of a string field of the candidate action object (top level, or directly inside a params or call
-   * wrapper). `action` is undefined while "@action" hasn't been read yet.
-   */
-  field(action: string | undefined, key: string, text: string): void;
-  /** New text of a tagged block with the right nonce. */
-  block(tag: string, text: string): void;
-  /** Everything reported so far turned out not to be the reply. */
-  reset(): void;
-}
+import type { Place } from './text-buffer.js';
 
 const PROSE = /[^{<[◁]*/y;
 const HIDDEN_MARKER = /<\||\/think/i;
 
-/** Walks a reply's prose, and hands each object, block and thinking section in it to its reader. */
+/** Walks a reply's prose, and hands each object, list, block and thinking section in it to its reader. */
 export class ReplyReader {
   private draft = new Draft();
-  private hasReported = false;
+  private mayHaveShown = false;
   /** Text after a mentioned marker is being read again. No foreign block may send us back a second time. */
   private isRereading = false;
   private readonly cursor: Cursor;
   private readonly nonce: string;
-  private readonly listener: ReplyListener;
 
-  constructor(cursor: Cursor, nonce: string, listener: ReplyListener) {
+  constructor(cursor: Cursor, nonce: string) {
     this.cursor = cursor;
     this.nonce = nonce;
-    this.listener = listener;
   }
 
   *read(): Reading<ParsedReply> {
     for (;;) {
       const next = yield* this.cursor.readWhile(PROSE, this.draft.addProse);
       if (!next) return this.draft.result(this.nonce);
-      yield* next === '{' ? this.object() : this.marker();
+      yield* next === '{' ? this.json('object') : this.marker();
     }
   }
 
@@ -59,15 +46,17 @@ export class ReplyReader {
       this.draft.refuse(problems.halfMarker);
     } else {
       this.draft.addProse(marker.text);
+      if (marker.text === '[' && (yield* this.cursor.readWhile(SPACE, this.draft.addProse)) === '{')
+        yield* this.json('list');
     }
   }
 
-  private *object(): Reading<void> {
+  private *json(kind: 'object' | 'list'): Reading<void> {
     const { cursor, draft } = this;
     const isCandidate = draft.isOpen;
     draft.endProse();
-    const reader = new JsonReader(cursor, isCandidate ? this.reportField : undefined, true);
-    const value = yield* reader.value();
+    const reader = new JsonReader(cursor, { placeOf: isCandidate ? this.placeOf : undefined, inProse: true });
+    const value = yield* kind === 'list' ? reader.array('call', 0) : reader.value();
     const { action, problem } = reader;
 
     // A faulty action is refused, not passed over: the next object may be quoted in it, or be a made-up next turn.
@@ -75,11 +64,9 @@ export class ReplyReader {
     if (problem && isFatal && isCandidate) draft.refuse(problem);
     if (problem === problems.cutOff && HIDDEN_MARKER.test(reader.unfinished)) draft.refuse(problem);
 
-    if (value !== undefined) draft.addObject(value);
-    else if (problem !== problems.cutOff) {
-      draft.addBrokenObject(action !== undefined);
-      cursor.rewind();
-    }
+    if (value !== undefined) draft.addValue(value);
+    else draft.addBrokenObject(action);
+    if (value === undefined && problem !== problems.cutOff) cursor.rewind();
     cursor.unmark();
     if (draft.isOpen && !draft.hasBlocks) this.retract();
   }
@@ -87,34 +74,31 @@ export class ReplyReader {
   private *block(opener: BlockOpener): Reading<void> {
     const { draft, nonce } = this;
     const { tag } = opener;
-    const isOwn = opener.nonce === nonce;
-    const isWanted = isOwn && draft.wantsBlock(tag);
-    const report = (text: string): void => {
-      this.hasReported = true;
-      this.listener.block(tag, text);
-    };
+    const hasNonce = opener.nonce === nonce;
+    const isWanted = hasNonce && draft.wantsBlock(tag);
+    this.mayHaveShown ||= isWanted;
     draft.endProse();
-    const ending = yield* readBlock(this.cursor, opener, nonce, isWanted ? report : undefined);
+    const ending = yield* readBlock(this.cursor, opener, nonce, isWanted);
     this.isRereading = ending.kind === 'mentioned';
 
     if (ending.kind === 'mentioned') {
       if (isWanted) this.retract();
     } else if (ending.kind === 'displaced') yield* this.block(ending.by);
-    else if (!isOwn) draft.addForeignBlock(tag, ending.kind === 'closed' ? ending.text : undefined);
+    else if (!hasNonce) draft.addForeignBlock(tag, ending.kind === 'closed' ? ending.text : undefined);
     else if (ending.kind === 'closed') draft.addBlock(tag, ending.text);
     else if (isWanted)
       draft.refuseBlock(ending.kind === 'open' ? problems.openBlock(tag, nonce) : problems.twoBlocks(tag));
   }
 
-  private readonly reportField = (action: string | undefined, key: string, text: string): void => {
+  private readonly placeOf = (action: string | undefined, key: string): Place | undefined => {
     // If this object proved to have no action, the reset would take a good block with it.
-    if (action === undefined && this.draft.hasBlocks) return;
-    this.hasReported = true;
-    this.listener.field(action, key, text);
+    if (action === undefined && this.draft.hasBlocks) return undefined;
+    this.mayHaveShown = true;
+    return { action, key };
   };
 
   private retract(): void {
-    if (this.hasReported) this.listener.reset();
-    this.hasReported = false;
+    if (this.mayHaveShown) this.cursor.pieces.push('reset');
+    this.mayHaveShown = false;
   }
 }

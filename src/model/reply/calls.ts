@@ -1,0 +1,121 @@
+// From what was parsed to the calls that it means: blocks go into their params, and what has two readings is refused.
+import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import { type Tag, type Target, THOUGHT_FIELD } from '../../define/action.js';
+import { ANSWER_ACTION } from '../../define/built-in-actions.js';
+import type { Shape } from '../../define/schema/schema.js';
+import { propertiesOf } from '../../define/schema/walk.js';
+import type { Block, ParsedReply, WrittenCall } from './draft.js';
+import { problems } from './problems.js';
+import { holdsWrittenCall } from './written-call.js';
+
+/** What the reader has to know of an action that may come. */
+export interface ExpectedAction {
+  readonly targets: ReadonlyMap<string, Target>;
+  readonly tags?: Readonly<Record<string, Tag>>;
+  readonly shape?: Shape;
+}
+
+export type ExpectedActions = ReadonlyMap<string, ExpectedAction>;
+
+export type Problem = { readonly problem: string };
+export type Meaning =
+  { readonly calls: readonly WrittenCall[]; readonly thoughts: readonly string[]; readonly notice?: string } | Problem;
+
+const FINISH_ACTION = 'finish';
+const CONTROL_TOKEN_AT_END = /\s?<\|(?:return|end|im_end|eot_id|endoftext)\|>$/;
+
+export function meaningOfJson(parsed: ParsedReply, actions: ExpectedActions): Meaning {
+  if (!parsed.ok) return parsed;
+  const filled = withBlocks(parsed.calls, parsed.blocks, actions);
+  if ('problem' in filled) return filled;
+  const thoughts = filled.flatMap(({ fields: { [THOUGHT_FIELD]: thought } }) =>
+    typeof thought === 'string' && thought ? thought : [],
+  );
+  const calls = filled.map(({ action, fields: { [THOUGHT_FIELD]: _thought, ...fields } }) => ({ action, fields }));
+  // After an ending there is no turn in which to tell the model that the rest never ran.
+  const order = [...calls.map(({ action }) => action), ...parsed.passedOver.filter((action) => actions.has(action))];
+  const ending = calls.findIndex(({ action }) => action === ANSWER_ACTION || action === FINISH_ACTION);
+  if (ending >= 0 && order.slice(ending + 1).some((action) => action !== FINISH_ACTION))
+    return { problem: problems.afterEnding };
+  return { calls, thoughts, ...(parsed.hasLooseObject && { notice: problems.looseObject }) };
+}
+
+/** `raw` is the reply as it came, and `text` what is left of it for a reader. */
+export function meaningOfPlainText(text: string, raw: string, actions: ExpectedActions): Meaning {
+  if (holdsWrittenCall(text || raw, (name) => actions.has(name))) return { problem: problems.writtenCall };
+  if (!text) return { problem: problems.empty };
+  const param = answerParamOf(actions);
+  const fields = param ? { [param]: text.replace(CONTROL_TOKEN_AT_END, '') } : {};
+  return { calls: [{ action: ANSWER_ACTION, fields }], thoughts: [] };
+}
+
+export function answerParamOf(actions: ExpectedActions): string | undefined {
+  const { tags = {}, shape } = actions.get(ANSWER_ACTION) ?? {};
+  const strings = Object.entries(propertiesOf(shape?.json ?? {})).filter(([, { type }]) => type === 'string');
+  return Object.values(tags)[0]?.param ?? strings[0]?.[0];
+}
+
+/** The blocks of a tag go, in order, to the calls that take it, or else to those of them that left its param empty. */
+function withBlocks(
+  written: readonly WrittenCall[],
+  blocks: readonly Block[],
+  actions: ExpectedActions,
+): WrittenCall[] | Problem {
+  const calls = [...written];
+  for (const tag of new Set(blocks.map((block) => block.tag))) {
+    const texts = blocks.filter((block) => block.tag === tag).map(({ text }) => text);
+    const takers = calls.flatMap(({ action, fields }, index) => {
+      const param = actions.get(action)?.tags?.[tag]?.param;
+      if (!param) return [];
+      const value = fields[param];
+      return {
+        action,
+        fields,
+        index,
+        param,
+        given: typeof value === 'string' ? withoutMarkers(value, tag).trim() : '',
+      };
+    });
+    const filled = takers.length === texts.length ? takers : takers.filter(({ given }) => !given);
+    if (takers.length > 0 && filled.length !== texts.length) return { problem: problems.blockForEach(tag) };
+    for (const [place, { action, fields, index, param, given }] of filled.entries()) {
+      const text = texts[place] ?? '';
+      if (given && !text.trim()) continue;
+      if (given && given !== text.trim() && !pointsToBlock(given, tag)) return { problem: problems.twoValues(param) };
+      calls[index] = { action, fields: { ...fields, [param]: text } };
+    }
+  }
+  return calls;
+}
+
+function pointsToBlock(value: string, tag: string): boolean {
+  const pointer = /^\W*(?:(?:see|as|in|the|answer|is|follows|below|block|next|tagged)\W*)*$/i;
+  return value.length < 80 && pointer.test(value.replace(tag, ''));
+}
+
+/** A param's text without the markers of its block around it. */
+function withoutMarkers(text: string, tag: string): string {
+  if (!text.includes(`<|${tag}_`)) return text;
+  const opener = new RegExp(String.raw`^\s*<\|${tag}_\w+\|>\r?\n?`);
+  const closer = new RegExp(String.raw`\r?\n?<\|${tag}_END_\w+\|>\s*$`);
+  return text.replace(opener, '').replace(closer, '');
+}
+
+/** The prompt's markers never reach a handler: they are taken off a tagged param's ends, and refused anywhere else. */
+export function unmarked(meaning: Meaning, actions: ExpectedActions, nonce: string): Meaning {
+  if ('problem' in meaning) return meaning;
+  const calls = meaning.calls.map(({ action, fields }) => {
+    const bare = Object.entries(actions.get(action)?.tags ?? {}).flatMap(([tag, { param }]) => {
+      const value = fields[param];
+      return typeof value === 'string' ? [[param, withoutMarkers(value, tag)]] : [];
+    });
+    return { action, fields: { ...fields, ...Object.fromEntries(bare) } as JsonObject };
+  });
+  const isMarked = calls.some(({ fields }) => holdsText(fields, `_${nonce}|>`));
+  return isMarked ? { problem: problems.copiedMarker } : { ...meaning, calls };
+}
+
+function holdsText(value: Json | undefined, text: string): boolean {
+  if (typeof value === 'string') return value.includes(text);
+  return (isJsonObject(value) || Array.isArray(value)) && Object.values(value).some((item) => holdsText(item, text));
+}
