@@ -20,7 +20,3 @@ export function interruption(): AbortSignal {
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   return controller.signal;
 }
-
-export function aborted(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener('abort', () => resolve())));
-}

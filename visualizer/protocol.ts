@@ -1,5 +1,7 @@
 // What the server and the page say to each other.
+
 import * as v from 'valibot';
+import { isJsonObject } from '../machines/json.js';
 import type { RunEvent } from '../src/define/events.js';
 import type { OpenWait } from '../src/run/session/waits.js';
 import type { RunSummary, Step } from '../src/store/store.js';
@@ -51,7 +53,7 @@ export const commandSchema = v.variant('type', [
     point: v.strictObject({
       turn: v.pipe(v.number(), v.integer(), v.minValue(1)),
       runId: v.optional(v.string()),
-      vars: v.optional(v.custom<object>((vars) => Object(vars) === vars && !Array.isArray(vars))),
+      vars: v.optional(v.custom<object>(isJsonObject)),
       reply: v.optional(v.string()),
     }),
   }),

@@ -1,4 +1,5 @@
 import type { ForkOptions } from 'loopchart';
+import { isJsonObject } from '../../machines/json.js';
 import { UsageError } from '../exit.js';
 import type { ContinueFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
@@ -15,7 +16,7 @@ interface ForkFlags extends ContinueFlags {
 
 export async function fork(source: string, flags: ForkFlags): Promise<void> {
   const { turn, child, vars, reply } = flags;
-  if (vars !== undefined && (typeof vars !== 'object' || vars === null || Array.isArray(vars)))
+  if (vars !== undefined && !isJsonObject(vars))
     throw new UsageError(`--vars takes a JSON object, such as '{"count": 0}'.`);
   const archive = new Archive(flags.store);
   const { stored, imported } = await readSource(source, archive);

@@ -1,5 +1,6 @@
+import { aborted } from '../../src/define/abort.js';
 import type { BuildFlags, StoreFlags, ViewFlags } from '../flags.js';
-import { aborted, interruption } from '../interruption.js';
+import { interruption } from '../interruption.js';
 import { Archive } from '../runs/archive.js';
 import { chosen } from '../runs/build-config.js';
 import { startViewer } from '../runs/viewer.js';

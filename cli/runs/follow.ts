@@ -1,7 +1,9 @@
 // Takes a run from its start to its last line of output. `run`, `resume`, `respond` and `fork` all come through here.
+
 import type { Run, RunResult } from 'loopchart';
+import { aborted } from '../../src/define/abort.js';
 import type { ContinueFlags } from '../flags.js';
-import { aborted, interruption } from '../interruption.js';
+import { interruption } from '../interruption.js';
 import { describeWait, Person } from '../terminal/ask.js';
 import { duration } from '../terminal/outcome.js';
 import { showProgress } from '../terminal/progress.js';

@@ -11,9 +11,8 @@ import type { Attachment } from 'loopchart';
 import { fileAttachment, openAttachment } from 'loopchart/node';
 import { UsageError } from '../exit.js';
 import { screen } from '../terminal/screen.js';
-import { hasProducer } from './producer.js';
 
-/** How long a pipe with no command behind it may stay silent before a run that has its text starts without it. */
+/** How long a socket may stay silent before a run that has its text starts without it. */
 const PATIENCE_MS = 1_000;
 const MAX_PIPED_TEXT_BYTES = 65_536;
 const QUESTION = /^[^\n{[][^\n]{0,500}$/;
@@ -55,7 +54,7 @@ async function isPiped(isNeeded: boolean): Promise<boolean> {
   if (stats.isFile()) return true;
   if (!stats.isFIFO() && !stats.isSocket()) return false;
   // A shell joins commands with a FIFO. A socket is what a program gives its child, whether or not it means to write.
-  const isAwaited = isNeeded || (stats.isFIFO() && hasProducer());
+  const isAwaited = isNeeded || stats.isFIFO();
   const readable = once(process.stdin, 'readable').then(() => process.stdin.readableLength > 0);
   const silence = new Promise<'silent'>((resolve) => setTimeout(resolve, PATIENCE_MS, 'silent').unref());
   const first = await Promise.race([readable, silence]);

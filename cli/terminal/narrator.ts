@@ -1,4 +1,5 @@
 import { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from '../../src/define/events.js';
+import { emptyStream, foldStream, type StreamEvent, type StreamState } from '../../src/define/text-stream.js';
 import { NO_MODEL } from '../../src/model/tiers.js';
 import { inCliTerms } from '../wording.js';
 import type { Paint, Tone } from './style.js';
@@ -14,8 +15,8 @@ const UNDER = '    ';
 export class Narrator {
   readonly #paint: Paint;
   readonly #columns: () => number;
-  /** The start of each open stream, other than thoughts and answers. */
-  readonly #streams = new Map<string, string>();
+  /** Each open stream, other than thoughts and answers. */
+  readonly #streams = new Map<string, StreamState>();
   /** Fields stream before their action is accepted, but read better after it. */
   readonly #early = new Map<string, string[]>();
   readonly #names = new Map<string, string>();
@@ -137,18 +138,16 @@ export class Narrator {
   }
 
   /** A stream's text, once it is time to show it. */
-  #streamed(event: RunEventOf<`stream.${'start' | 'delta' | 'end' | 'discard'}`>): string | undefined {
+  #streamed(event: StreamEvent & RunEvent): string | undefined {
     if (event.nodeId === ANSWER_NODE) return undefined;
     const early = this.#early.get(event.runId);
     // A turn's thought comes with its action.
     if (event.nodeId === THOUGHT_NODE && early) return undefined;
-    const text = this.#streams.get(event.streamId) ?? '';
-    if (event.type === 'stream.delta') {
-      if (text.length < MAX_DETAIL_CHARS) this.#streams.set(event.streamId, text + event.text);
-      return undefined;
-    }
-    this.#streams.delete(event.streamId);
-    if (event.type !== 'stream.end') return undefined;
+    const stream = foldStream(this.#streams.get(event.streamId) ?? emptyStream, event);
+    if (stream.done) this.#streams.delete(event.streamId);
+    else this.#streams.set(event.streamId, stream);
+    if (!stream.done || stream.discarded) return undefined;
+    const { text } = stream;
     early?.push(text);
     return early ? undefined : text;
   }

@@ -1,6 +1,8 @@
 // Standard output carries a command's result, and nothing else.
+
 import { Console } from 'node:console';
 import { Writable } from 'node:stream';
+import { failureOf } from '../../src/define/json/failure.js';
 import { EXIT } from '../exit.js';
 import { screen } from './screen.js';
 import { inert, oneLine, visibleJson } from './text.js';
@@ -35,7 +37,7 @@ export function printJson(value: unknown): void {
 
 export function printError(thrown: unknown): void {
   screen.status(undefined);
-  const message = thrown instanceof Error ? thrown.message : String(thrown);
+  const message = failureOf(thrown).message;
   screen.line(`${screen.paint('red', 'loopchart:')} ${oneLine(message)}`);
 }
 

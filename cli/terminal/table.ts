@@ -1,6 +1,4 @@
-import { stripVTControlCharacters } from 'node:util';
-
-const widthOf = (cell: string): number => stripVTControlCharacters(cell).length;
+import widthOf from 'string-width';
 
 /** Rows of inert cells, in aligned columns. */
 export function table(rows: readonly (readonly string[])[]): string {

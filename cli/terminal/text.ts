@@ -1,8 +1,12 @@
 // Text from models, logs and stores passes through here on its way to a terminal.
+import widthOf from 'string-width';
+import { isJsonObject } from '../../machines/json.js';
 
 /** Controls, and the marks that reorder what is shown. Tabs and line ends are harmless. */
 const ACTIVE = /(?!\t|\r?\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 const UNSEEN = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+
+const graphemes = new Intl.Segmenter();
 
 function escaped(character: string): string {
   return character
@@ -16,10 +20,17 @@ export function inert(text: string): string {
   return text.replace(ACTIVE, escaped);
 }
 
-/** One inert line of at most `max` characters. */
+/** One inert line of at most `max` columns. */
 export function oneLine(text: string, max: number = Number.POSITIVE_INFINITY): string {
   const line = inert(text.replace(/\s+/g, ' ').trim());
-  return line.length > max ? `${line.slice(0, max - 1).replace(/\p{Cs}$/u, '')}…` : line;
+  if (max === Number.POSITIVE_INFINITY) return line;
+  let [width, fitting] = [0, 0];
+  for (const { segment, index } of graphemes.segment(line)) {
+    if (width < max) fitting = index;
+    width += widthOf(segment);
+    if (width > max) return `${line.slice(0, fitting)}…`;
+  }
+  return line;
 }
 
 /** JSON that parses to exactly this value, and hides nothing from its reader. */
@@ -29,7 +40,7 @@ export function visibleJson(value: unknown, indent = 2): string {
 
 /** As `visibleJson`, but a field of several lines, such as code, is laid out below the rest as it would be in a file. */
 export function visibleFields(value: unknown): string {
-  const fields = value !== null && typeof value === 'object' && !Array.isArray(value) ? Object.entries(value) : [];
+  const fields = isJsonObject(value) ? Object.entries(value) : [];
   const long = fields.filter(([, field]) => typeof field === 'string' && field.includes('\n'));
   if (long.length === 0) return visibleJson(value);
   const rest = fields.filter((field) => !long.includes(field));

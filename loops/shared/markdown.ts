@@ -1,11 +1,16 @@
 // Untrusted text as Markdown that shows it and does nothing else: no link, image, HTML or terminal escape.
+import type { Code, InlineCode, Nodes } from 'mdast';
+import { fromMarkdown } from 'mdast-util-from-markdown';
 
 const INVISIBLE = /(?![\n\t])[\p{Cc}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu;
 /** Renderers link these even when they are escaped, so only a code span stops them. */
 const AUTOLINK = /:\/\/|www\.|[\w.+-]@[\w.-]|mailto:|xmpp:/i;
 const ESCAPED = /\\([!-/:-@[-`{-~])/g;
-const FENCE = /^([ \t]*)(`{3,}(?!.*`)|~{3,})[ \t]*([\w+#-]*)/;
-const TABLE_RULE = /^[\s>|:]*-[\s|:-]*$/;
+const TABLE_RULE = /^[ \t>|:]*-[ \t|:-]*$/m;
+/** Quotes and lists nested deeper than any report's. They would take the parser minutes, so such a line is text. */
+const TOO_DEEP = /^[ \t]*(?=(?:(?:>|[-*+][ \t]|\d+[.)][ \t])[ \t]*){20})/gm;
+/** Only code is looked for. Without these, what would be a link or HTML is text, in which code is still found. */
+const UNREAD = 'attention autolink codeIndented definition htmlFlow htmlText labelStartImage labelStartLink'.split(' ');
 
 /** Spells out the characters that would steer a terminal or reorder text, such as `\x1b`. */
 function showControls(text: string): string {
@@ -48,57 +53,47 @@ export function codeBlock(text: string, language = 'text'): string {
  * and HTML become text. Code is written out afresh, so that no renderer can disagree about where it ends.
  */
 export function inertMarkdown(markdown: string): string {
-  const lines = showControls(markdown).split('\n');
-  const output: string[] = [];
-  let inTable = false;
-  for (let index = 0; index < lines.length; index++) {
-    const line = lines[index] ?? '';
-    const [, indent = '', fence, language] = FENCE.exec(line) ?? [];
-    if (fence) {
-      const start = ++index;
-      while (index < lines.length && !closes(fence, lines[index] ?? '')) index++;
-      const code = lines
-        .slice(start, index)
-        .map((text) => (text.startsWith(indent) ? text.slice(indent.length) : text));
-      output.push(codeBlock(code.join('\n'), language));
-    } else {
-      inTable = TABLE_RULE.test(lines[index + 1] ?? '') || (inTable && line !== '');
-      output.push(inertLine(line, inTable));
-    }
-  }
-  return output.join('\n');
-}
-
-function closes(fence: string, line: string): boolean {
-  const text = line.trim();
-  return text.startsWith(fence) && text === fence.charAt(0).repeat(text.length);
-}
-
-function inertLine(line: string, inTable: boolean): string {
-  const lastRunAt = new Map([...line.matchAll(/`+/g)].map((run) => [run[0].length, run.index]));
-  const token = /`+|[\s|]+|(?:\\[^\s]?|[^\s`|\\])+/y;
+  const source = showControls(markdown)
+    .replace(/^\ufeff/, '')
+    .replace(TOO_DEEP, '\\');
   const parts: string[] = [];
-  for (let match = token.exec(line); match; match = token.exec(line)) {
-    const [text] = match;
-    if (!text.startsWith('`')) {
-      parts.push(markdownWord(text));
-    } else if ((lastRunAt.get(text.length) ?? -1) < token.lastIndex) {
-      parts.push('\\`'.repeat(text.length));
+  let end = 0;
+  for (const { node, inTable } of codeIn(
+    fromMarkdown(source, { extensions: [{ disable: { null: UNREAD } }] }),
+    source,
+  )) {
+    const before = inertProse(source.slice(end, node.position?.start.offset));
+    end = node.position?.end.offset ?? end;
+    if (node.type === 'inlineCode') {
+      parts.push(before, inTable ? codeCell(node.value.replaceAll('\\|', '|')) : codeSpan(node.value));
     } else {
-      const closer = new RegExp(`(?<!\`)\`{${text.length}}(?!\`)`, 'g');
-      closer.lastIndex = token.lastIndex;
-      const code = line.slice(token.lastIndex, closer.exec(line)?.index).replace(/^ (.+) $/, '$1');
-      parts.push(inTable ? codeCell(code.replaceAll('\\|', '|')) : codeSpan(code));
-      token.lastIndex = closer.lastIndex;
+      const lead = before.replace(/(?<=^|\n)[ \t]+$/, '');
+      const gap = lead === '' || lead.endsWith('\n') ? '' : '\n';
+      parts.push(
+        `${lead}${gap}${codeBlock(node.value, node.lang ?? '')}${/\n|^$/.test(source.charAt(end)) ? '' : '\n'}`,
+      );
     }
   }
-  return joinInline(parts);
+  return joinInline([...parts, inertProse(source.slice(end))].filter(Boolean));
+}
+
+function codeIn(node: Nodes, source: string, inTable = false): { node: Code | InlineCode; inTable: boolean }[] {
+  if (node.type === 'code' || node.type === 'inlineCode') return [{ node, inTable }];
+  if (!('children' in node)) return [];
+  const isTable =
+    (node.type === 'paragraph' || node.type === 'heading') &&
+    TABLE_RULE.test(source.slice(node.position?.start.offset, node.position?.end.offset));
+  return node.children.flatMap((child) => codeIn(child, source, isTable));
+}
+
+function inertProse(text: string): string {
+  return joinInline((text.match(/`|[\s|]+|(?:\\[^\s]?|[^\s`|\\])+/g) ?? []).map(markdownWord));
 }
 
 function markdownWord(word: string): string {
   const shown = word.replace(ESCAPED, '$1');
   if (AUTOLINK.test(shown.replace(/[*_~]/g, '')) || AUTOLINK.test(shown)) return addressAsCode(shown);
-  return word.replace(/\\.|[<[]|&(?=#|\w+;)|~(?=~~)/g, (text) => (text.length === 1 ? `\\${text}` : text));
+  return word.replace(/\\.?|[<[`]|&(?=#|\w+;)|~(?=~~)/g, (text) => (text.length === 1 ? `\\${text}` : text));
 }
 
 function plainWord(word: string): string {

@@ -1,12 +1,33 @@
+/** Calls `listener` once the signal has aborted, which may be now. Gives a function that stops listening. */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (signal?.aborted) listener();
+  else signal?.addEventListener('abort', listener, { once: true });
+  return () => signal?.removeEventListener('abort', listener);
+}
+
+export function aborted(signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => onAbort(signal, () => resolve()));
+}
+
 /** Settles as `work` does, or rejects with the signal's reason, for work that may ignore its signal. */
 export function unlessAborted<T>(work: () => T | Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    (async () => work())()
-      .finally(() => signal.removeEventListener('abort', abort))
-      .then(resolve, reject);
+    const stopListening = onAbort(signal, () => reject(signal.reason));
+    (async () => work())().finally(stopListening).then(resolve, reject);
+  });
+}
+
+/** An abort ends it early, and is no error. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => {
+      stopListening();
+      resolve();
+    }, ms);
+    const stopListening = onAbort(signal, () => {
+      clearTimeout(timer);
+      resolve();
+    });
   });
 }
 

@@ -1,4 +1,6 @@
 // A bad definition throws where it is written, and says how to mend it.
+import { isJsonObject } from '../../machines/json.js';
+
 export class DefinitionError extends Error {
   override readonly name = 'DefinitionError';
 }
@@ -8,7 +10,6 @@ export type Rule = readonly [test: (value: unknown) => boolean, expected: string
 export type Rules<Config> = { readonly [Key in keyof Required<Config>]: Rule };
 
 const isFunction = (value: unknown): boolean => typeof value === 'function';
-const isObject = (value: unknown): boolean => typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** The longest delay that a timer can hold: about 24 days. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -28,7 +29,7 @@ export const is = {
   functions: [(value) => [value].flat().every(isFunction), 'a function or a list of them'],
   list: [(value): boolean => Array.isArray(value), 'a list'],
   names: [(value) => Array.isArray(value) && value.every((name) => typeof name === 'string'), 'a list of names'],
-  object: [isObject, 'an object'],
+  object: [isJsonObject, 'an object'],
 } satisfies Record<string, Rule>;
 
 export function either(...rules: readonly Rule[]): Rule {

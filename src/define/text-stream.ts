@@ -1,4 +1,4 @@
-import type { Emit, StreamRef } from './events.js';
+import type { Emit, EventBody, StreamRef } from './events.js';
 
 export interface TextStream extends StreamRef {
   /** All that has been written. */
@@ -40,4 +40,32 @@ export function streamWhole(emit: Emit, target: { nodeId: string; contentType?: 
   stream.write(text);
   stream.end();
   return stream;
+}
+
+export type StreamEvent = Extract<EventBody, StreamRef>;
+
+/** What a stream's events come to. */
+export type StreamState = { readonly text: string; readonly done: boolean; readonly discarded?: true };
+
+export const emptyStream: StreamState = { text: '', done: false };
+
+export function foldStream<State extends StreamState>(stream: State, event: StreamEvent): State {
+  if (event.type === 'stream.delta') return { ...stream, text: stream.text + event.text };
+  if (event.type === 'stream.end') return { ...stream, done: true };
+  return event.type === 'stream.discard' ? { ...stream, done: true, discarded: true } : stream;
+}
+
+/** Adds an event to a list. A delta is joined to its stream's last one, if only other deltas lie between them. */
+export function pushJoined<Event extends EventBody>(events: Event[], event: Event): Event[] {
+  for (let index = events.length - 1; event.type === 'stream.delta'; index--) {
+    const earlier = events[index];
+    if (earlier?.type !== 'stream.delta') break;
+    if (earlier.streamId !== event.streamId) continue;
+    // Events stay in the order of their `seq`, and the last has the highest.
+    events.splice(index, 1);
+    events.push({ ...event, text: earlier.text + event.text });
+    return events;
+  }
+  events.push(event);
+  return events;
 }

@@ -1,4 +1,5 @@
 import { type Attempts, retryDelayMs } from '../../machines/attempts.js';
+import { sleep } from '../define/abort.js';
 import type { Emit } from '../define/events.js';
 
 /** The work of a `retry` state: it says why, and waits. An abort ends the wait early. */
@@ -7,14 +8,5 @@ export async function backOff(attempts: Attempts, emit: Emit, signal: AbortSigna
   for (const { kind, message } of attempts.faults.slice(-1)) {
     emit({ type: 'retry', attempt: attempts.faults.length, kind, reason: message, delayMs, forge });
   }
-  if (delayMs === 0 || signal.aborted) return;
-  await new Promise<void>((resolve) => {
-    const wake = (): void => {
-      clearTimeout(timer);
-      signal.removeEventListener('abort', wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, delayMs);
-    signal.addEventListener('abort', wake);
-  });
+  if (delayMs > 0) await sleep(delayMs, signal);
 }

@@ -1,5 +1,7 @@
 // Reads a served run's events over as many connections as it takes.
+
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { onAbort, sleep } from '../define/abort.js';
 import { failureOf } from '../define/json/failure.js';
 import { type EventId, formatEventId, HEARTBEAT_MS, parseEventId, type RemoteEvent } from './protocol.js';
 
@@ -73,7 +75,7 @@ export async function receive({ request, onEvent, onConnection, maxRetries, sign
     if (++failures > maxRetries) throw new RemoteError(`The run is out of reach: ${failureOf(failure).message}`);
     onConnection(false);
     const delay = Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** (failures - 1));
-    await pause(delay * (0.5 + Math.random() / 2), signal);
+    await sleep(delay * (0.5 + Math.random() / 2), signal);
   }
 }
 
@@ -89,7 +91,7 @@ async function unlessStalled(
   const controller = new AbortController();
   const abort = (): void => controller.abort();
   let timer = setTimeout(abort, STALL_MS);
-  outer.addEventListener('abort', abort);
+  const stopListening = onAbort(outer, abort);
   try {
     return await read(controller.signal, () => {
       clearTimeout(timer);
@@ -97,19 +99,7 @@ async function unlessStalled(
     });
   } finally {
     clearTimeout(timer);
-    outer.removeEventListener('abort', abort);
+    stopListening();
     abort();
   }
-}
-
-function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const end = (): void => {
-      clearTimeout(timer);
-      signal.removeEventListener('abort', end);
-      resolve();
-    };
-    const timer = setTimeout(end, ms);
-    signal.addEventListener('abort', end);
-  });
 }

@@ -1,4 +1,5 @@
 import { ANSWER_NODE, type Envelope } from '../define/events.js';
+import { foldStream } from '../define/text-stream.js';
 import type { OpenWait } from '../run/session/waits.js';
 import type { RemoteEvent } from './protocol.js';
 import type { RunView, ViewedStream } from './view.js';
@@ -53,9 +54,8 @@ export class ViewBuilder {
     const stream = this.#streams.get(streamId) ?? { streamId, nodeId, runId, depth, text: '', done: false };
     this.#streamsChanged = true;
     if (event.type === 'stream.start') this.#streams.set(streamId, { ...stream, contentType: event.contentType });
-    else if (event.type === 'stream.delta') this.#streams.set(streamId, { ...stream, text: stream.text + event.text });
-    else if (event.type === 'stream.end') this.#streams.set(streamId, { ...stream, done: true });
-    else this.#streams.delete(streamId);
+    else if (event.type === 'stream.discard') this.#streams.delete(streamId);
+    else this.#streams.set(streamId, foldStream(stream, event));
   }
 
   /** A resumed run announces its waits again, repeats a step that was cut off, and streams its answer anew. */

@@ -1,5 +1,6 @@
-import type { RunEvent, RunEventOf } from '../define/events.js';
+import type { RunEvent } from '../define/events.js';
 import { withoutUndefined } from '../define/json/copy.js';
+import { pushJoined } from '../define/text-stream.js';
 import { diff } from './delta.js';
 import type { Checkpoint } from './steps.js';
 import { isEnded } from './steps.js';
@@ -12,8 +13,6 @@ export type Recorded = { readonly step: Step; readonly summary: RunSummary };
 /** Turns a session's checkpoints and events into steps. */
 export class Recorder {
   readonly #last = new Map<string, Checkpoint>();
-  /** The delta that each open stream's text is gathered in, until the next step. */
-  readonly #gathering = new Map<string, { text: string; seq: number }>();
   #events: RunEvent[] = [];
   #root: Checkpoint | undefined;
   readonly #startedAt: number;
@@ -30,14 +29,12 @@ export class Recorder {
   }
 
   event(event: RunEvent): void {
-    if (event.type === 'stream.delta') {
-      this.#gather(event);
-    } else if (event.type === 'op') {
+    if (event.type === 'op') {
       // The patch is in the delta. Here, a growing list would be written whole at every step.
       const { vars: _vars, ...rest } = event;
       this.#events.push(rest);
     } else {
-      this.#events.push(event);
+      pushJoined(this.#events, event);
     }
   }
 
@@ -59,25 +56,11 @@ export class Recorder {
     );
   }
 
-  #gather(event: RunEventOf<'stream.delta'>): void {
-    const gathering = this.#gathering.get(event.streamId);
-    if (gathering) {
-      gathering.text += event.text;
-      // The next `seq` is found from the stored ones.
-      if (gathering === this.#events.at(-1)) gathering.seq = event.seq;
-      return;
-    }
-    const copy = { ...event };
-    this.#gathering.set(event.streamId, copy);
-    this.#events.push(copy);
-  }
-
   #record(moved: Omit<Step, 'at' | 'events'>, unended: 'running' | 'waiting'): Recorded {
     const { phase, context } = this.#root as Checkpoint;
     const { id, loop, input, thread, meta } = context.run;
     const step = { ...moved, at: Date.now(), events: this.#events };
     this.#events = [];
-    this.#gathering.clear();
     const summary = withoutUndefined({
       id,
       loop,

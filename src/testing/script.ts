@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../machines/json.js';
+import { failureOf } from '../define/json/failure.js';
 import type { ModelRequest } from '../define/model.js';
 import { ModelError } from '../model/model-error.js';
 import type { Turn } from './turn.js';
@@ -106,7 +107,7 @@ export class Script<T> implements Transcript {
     } catch (error) {
       if (error instanceof ModelError || request.signal.aborted) throw error;
       // The engine would turn a failed assertion in a script into a result, or skip it; this keeps it for assertDone.
-      throw this.#fault(`The script failed on ${asked}: ${error instanceof Error ? error.message : error}`);
+      throw this.#fault(`The script failed on ${asked}: ${failureOf(error).message}`);
     }
     throw value;
   }

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import type { Json } from '../../machines/json.js';
+import { failureOf } from '../define/json/failure.js';
 import { ModelError } from '../model/model-error.js';
 import { chunksOf, type ScriptedReply } from './turn.js';
 
@@ -63,7 +64,7 @@ const errorCodes = { transient: 'overloaded', overflow: 'context_length_exceeded
 /** The response that an adapter reads back as an error of the same kind. */
 export function errorResponse(error: unknown): WireResponse {
   const { kind, retryAfterMs } = error instanceof ModelError ? error : new ModelError('fatal', '');
-  const message = error instanceof Error ? error.message : String(error);
+  const message = failureOf(error).message;
   return {
     status: kind === 'transient' ? 503 : 400,
     headers: retryAfterMs === undefined ? {} : { 'retry-after-ms': String(retryAfterMs) },

@@ -78,13 +78,6 @@ describe('input', () => {
     expect(JSON.parse(stdout)).toMatchObject({ input: 'why', files: ['stdin'] });
   });
 
-  it.runIf(process.platform === 'linux')('does not wait on a FIFO that a parent only holds open', async () => {
-    const parent = 'import subprocess as s, sys; child = s.Popen(sys.argv[1:], stdin=s.PIPE); child.wait()';
-    const { stdout, stderr } = await project().shell(`python3 -c '${parent}' loopchart run ./echo.mjs why`);
-    expect(JSON.parse(stdout)).toMatchObject({ input: 'why', files: [] });
-    expect(stderr).toContain('is left out');
-  });
-
   it('waits for a slow pipe when it has nothing else', async () => {
     const { shows, child, done } = project().start(['run', './echo.mjs'], { stdin: null });
     await shows('Waiting for standard input');

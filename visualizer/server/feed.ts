@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { RunEvent } from '../../src/define/events.js';
 import { failureOf } from '../../src/define/json/failure.js';
+import { pushJoined } from '../../src/define/text-stream.js';
 import type { Runs } from '../live/runs.js';
 import type { Update, WatchedStep } from '../protocol.js';
 
@@ -97,7 +98,7 @@ export class Feed {
     this.#send({
       ...this.#ifChanged({ live, breakpoints: [...breakpoints], control: recording?.control ?? null }),
       ...(items.length > 0 && { steps: { from, items } }),
-      ...(pending.length > 0 && { pending: withDeltasJoined(pending) }),
+      ...(pending.length > 0 && { pending: pending.reduce<RunEvent[]>(pushJoined, []) }),
     });
     if (isBehind) this.#schedule();
   }
@@ -113,15 +114,4 @@ export class Feed {
   #send(update: Update): void {
     if (Object.keys(update).length > 0) this.#response.write(`data: ${JSON.stringify(update)}\n\n`);
   }
-}
-
-function withDeltasJoined(events: readonly RunEvent[]): RunEvent[] {
-  const joined: RunEvent[] = [];
-  for (const event of events) {
-    const last = joined.at(-1);
-    if (event.type === 'stream.delta' && last?.type === 'stream.delta' && last.streamId === event.streamId)
-      joined[joined.length - 1] = { ...last, text: last.text + event.text };
-    else joined.push(event);
-  }
-  return joined;
 }

@@ -147,6 +147,19 @@ describe('the actions', () => {
     ]).toEqual(['a.ts\nsrc/b.ts', 'src/b.ts\nsrc/deep/c.tsx', 'src/deep/c.tsx', 'src/[id].md', 'No file matches.']);
   });
 
+  it('find files by a class of characters, in folders with brackets, and by many stars at once', async () => {
+    const long = 'a'.repeat(200);
+    const dir = folderWith({ 'a.ts': '', 'b.js': '', 'c.cs': '', 'app/(auth)/[id]/page.tsx': '', [long]: '' });
+    const globs = ['*.[jt]s', '[!ab].?s', 'a.[jt]s', '(auth)/[id]/*', 'app/**', `${'*a'.repeat(20)}*b`];
+    const page = 'app/(auth)/[id]/page.tsx';
+    expect([
+      ...(await look(
+        dir,
+        globs.map((glob) => find(glob)),
+      )),
+    ]).toEqual(['a.ts\nb.js', 'c.cs', 'a.ts', page, page, 'No file matches.']);
+  });
+
   it('bound what they return, and say how to go on', async () => {
     const many = Object.fromEntries(Array.from({ length: 130 }, (_, index) => [`many/${index}.txt`, 'hit']));
     const dir = folderWith({

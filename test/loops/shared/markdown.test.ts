@@ -91,6 +91,15 @@ describe('untrusted text in Markdown', () => {
     expect(marked.parse(inertText('# *a* _b_ c_d <e> &amp;'))).toBe('<p># *a* _b_ c_d &lt;e&gt; &amp;amp;</p>\n');
   });
 
+  it('finds code in a quote, and across a line break', () => {
+    expect(inertMarkdown('> ```js\n> a[0] < 1\n> ```')).toContain('```js\na[0] < 1\n```');
+    expect(inertMarkdown('Use `a[0]\n< 1` here')).toBe('Use `a[0] < 1` here');
+  });
+
+  it('takes quotes nested without end as text', () => {
+    expect(inertMarkdown(`${'>'.repeat(50_000)} <b>`)).toBe(`\\${'>'.repeat(50_000)} \\<b>`);
+  });
+
   it('closes a fence that the model left open, so that what follows is not swallowed', () => {
     expect(inertMarkdown('```\ncode')).toBe('```\ncode\n```');
   });

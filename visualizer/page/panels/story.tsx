@@ -80,7 +80,7 @@ function Heading({ view: { replay, seek }, event }: { view: View; event: RunEven
 }
 
 function Stream({ view, start }: { view: View; start: RunEventOf<'stream.start'> }): ReactNode {
-  const { text, open, discarded } = view.replay.story.streamAt(start.streamId, view.cursor, view.pending);
+  const { text, done, discarded } = view.replay.story.streamAt(start.streamId, view.cursor, view.pending);
   const { nodeId, contentType = 'text/markdown', depth } = start;
   const kind = nodeId === THOUGHT_NODE ? 'thought' : nodeId === ANSWER_NODE ? 'answer' : 'other';
   const body = (): ReactNode => (contentType.includes('markdown') ? <Markdown text={text} /> : <Text text={text} />);
@@ -92,7 +92,7 @@ function Stream({ view, start }: { view: View; start: RunEventOf<'stream.start'>
       </Fold>
     );
   }
-  if (kind === 'answer' && depth > 0 && !open && text.length > CHILD_ANSWER_CHARS) {
+  if (kind === 'answer' && depth > 0 && done && text.length > CHILD_ANSWER_CHARS) {
     return (
       <Fold
         className="stream"
@@ -108,7 +108,7 @@ function Stream({ view, start }: { view: View; start: RunEventOf<'stream.start'>
     );
   }
   return (
-    <div className="stream" data-kind={kind} data-open={open || undefined} data-root={depth === 0 || undefined}>
+    <div className="stream" data-kind={kind} data-open={!done || undefined} data-root={depth === 0 || undefined}>
       {kind !== 'thought' && <h3>{kind === 'answer' ? 'Answer' : nodeId}</h3>}
       {body()}
     </div>

@@ -1,10 +1,10 @@
 // The events that a person would read, and the text of each stream as it stood at any frame.
+
 import type { RunEvent } from '../../../src/define/events.js';
+import { emptyStream, foldStream, type StreamState } from '../../../src/define/text-stream.js';
 
 /** `index` is that of the frame by which it had happened. */
 export type Entry = { readonly index: number; readonly event: RunEvent };
-
-export type StreamState = { readonly text: string; readonly open: boolean; readonly discarded: boolean };
 
 const UNTOLD: readonly RunEvent['type'][] = [
   'state',
@@ -41,11 +41,9 @@ export class Story {
 
   streamAt(streamId: string, cursor: number, pending: readonly RunEvent[]): StreamState {
     const past = (this.#streams.get(streamId) ?? []).filter(({ index }) => index <= cursor).map(({ event }) => event);
-    const events = [...past, ...pending.filter((event) => 'nodeId' in event && event.streamId === streamId)];
-    return {
-      text: events.map((event) => (event.type === 'stream.delta' ? event.text : '')).join(''),
-      open: !events.some(({ type }) => type === 'stream.end'),
-      discarded: events.some(({ type }) => type === 'stream.discard'),
-    };
+    return [...past, ...pending].reduce(
+      (stream, event) => ('nodeId' in event && event.streamId === streamId ? foldStream(stream, event) : stream),
+      emptyStream,
+    );
   }
 }
