@@ -34,8 +34,8 @@ export type Capability = {
 
 type Kind = Capability['kind'];
 
-// A loop's usage and a skill's description are all there is to choose by, so they get more room.
-const SUMMARY_CHARS = { tool: 200, loop: 800, skill: 600 };
+// A loop's usage and a skill's description are all there is to choose by, so they get more room: a skill all that its format allows.
+const SUMMARY_CHARS = { tool: 200, loop: 800, skill: 1_024 };
 
 /** Tools, loops and skills under one set of names. */
 export class Catalogue {

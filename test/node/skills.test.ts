@@ -1,8 +1,10 @@
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { withCapabilities } from 'loopchart/loops';
 import { loadSkills } from 'loopchart/node';
 import { expect, onTestFinished, test } from 'vitest';
+import { loopWith, play } from '../engine/harness.js';
 
 const TEXT = '---\nname: notes\ndescription: >\n  Release notes,\n  café style.\n---\n\n# Steps\n\n---\nBe brief.\n';
 const NOTES = { name: 'notes', description: 'Release notes, café style.', instructions: '# Steps\n\n---\nBe brief.' };
@@ -44,12 +46,43 @@ test('skills are found in the folder itself, in groups and through links, each o
 test.each([
   [{ 'a/SKILL.md': '# Steps' }, /a.SKILL\.md is not a usable skill: it must start with front matter/],
   [{ 'a/SKILL.md': '---\nname: a\n---\n' }, /needs a "description"/],
-  [{ 'a/SKILL.md': '---\nname: a\ndescription: Use when: always\n---\n' }, /in quotes.*line 3/s],
+  [{ 'a/SKILL.md': '---\nname: a\ndescription: "Open\n---\n' }, /not YAML.*line \d/s],
   [{ 'a/SKILL.md': TEXT + 'x'.repeat(300_000) }, /limit of 256 KB/],
-  [{ 'a/SKILL.md': TEXT, 'b/SKILL.md': TEXT }, /both named "notes"/],
   [{ 'README.md': '' }, /has no skills/],
 ])('a bad folder is refused with the cause', async (files, message) => {
   await expect(loadSkills(folderOf(files))).rejects.toThrow(message);
+});
+
+test.each([
+  ['Use when: the user asks', 'Use when: the user asks'],
+  ['Notes. Use when\n  asked for: "notes" # or logs', 'Notes. Use when asked for: "notes" # or logs'],
+  ['For these:', 'For these:'],
+])('an unquoted description may hold a colon', async (written, description) => {
+  const root = folderOf({ 'a/SKILL.md': `---\nname: a # short\ndescription: ${written}\nmetadata:\n  by: x\n---\n` });
+  expect(await loadSkills(root)).toMatchObject([{ name: 'a', description }]);
+});
+
+test('a broken or repeated skill is reported, and the others load', async () => {
+  const root = folderOf({
+    'a/SKILL.md': TEXT,
+    'b/SKILL.md': TEXT.replace('Be brief', 'Be long'),
+    'c/SKILL.md': '---\nname: c\n---\n',
+    'd/SKILL.md': '---\ndescription: [\n---\n',
+  });
+  const warnings = [];
+  expect(await loadSkills(root, { onWarning: (message) => warnings.push(message) })).toMatchObject([NOTES]);
+  expect(warnings).toEqual(
+    [/b.SKILL.*a.SKILL\.md is also named "notes"/, /c.SKILL.*needs a "description"/, /d.SKILL.*not YAML/].map((words) =>
+      expect.stringMatching(words),
+    ),
+  );
+});
+
+test('the model sees all of a description of 1,024 characters', async () => {
+  const description = `${'word '.repeat(204)}end.`;
+  const skills = await loadSkills(folderOf({ 'a/SKILL.md': `---\ndescription: ${description}\n---\n` }));
+  const { model } = await play(withCapabilities(loopWith({}), { skills }), [{ answer: 'Done.' }]);
+  expect(model.prompts[0]).toContain(description);
 });
 
 test('a missing folder is named', async () => {

@@ -1,2 +1,2 @@
 export { fileAttachment, openAttachment, type SpooledAttachment, spoolAttachment } from './file-attachment.js';
-export { loadSkills, type Skill } from './skills.js';
+export { loadSkills, type Skill, type SkillOptions } from './skills.js';

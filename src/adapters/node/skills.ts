@@ -1,7 +1,7 @@
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
-import { parse } from 'yaml';
+import { type Document, parseDocument } from 'yaml';
 import { failureOf } from '../../define/json/failure.js';
 
 /** Instructions for one kind of task, which a model loads when it meets such a task. */
@@ -15,16 +15,23 @@ export interface Skill {
   readResource?(path: string): Promise<string>;
 }
 
+export interface SkillOptions {
+  /** Told of each skill that is left out, and why. `console.warn` unless given. */
+  readonly onWarning?: (message: string) => void;
+}
+
 const SKILL_FILE = /^skill\.md$/i;
 const FRONT_MATTER = /^\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/;
+/** A top-level value that isn't quoted or a block, with the lines that it goes on over. */
+const PLAIN_VALUE = /^([\w-]+:)[ \t]+([^\s"'|>].*(?:\n[ \t]+.*)*)/gm;
 const MAX_SKILL_BYTES = 256 * 1024;
 const MAX_RESOURCE_BYTES = 4 * 1024 * 1024;
 const MAX_SKILL_DEPTH = 4;
 const MAX_RESOURCE_DEPTH = 8;
 const MAX_LISTED_RESOURCES = 1_000;
 
-/** The skills under a folder: each folder with a `SKILL.md`, which may be `dir` itself. */
-export async function loadSkills(dir: string): Promise<Skill[]> {
+/** The skills under a folder: each folder with a `SKILL.md`, which may be `dir` itself. Rejects if none is usable. */
+export async function loadSkills(dir: string, { onWarning = console.warn }: SkillOptions = {}): Promise<Skill[]> {
   const files = new Map<string, string>();
   try {
     await findSkillFiles(resolve(dir), MAX_SKILL_DEPTH, files);
@@ -35,16 +42,21 @@ export async function loadSkills(dir: string): Promise<Skill[]> {
 
   const skills: Skill[] = [];
   const owners = new Map<string, string>();
+  const problems: string[] = [];
   for (const [folder, file] of files) {
     const path = join(folder, file);
-    const skill = await readSkill(folder, file).catch((cause) => {
-      throw new Error(`${path} is not a usable skill: ${failureOf(cause).message}`, { cause });
-    });
-    const owner = owners.get(skill.name);
-    if (owner) throw new Error(`${owner} and ${path} are both named "${skill.name}". Rename one.`);
-    owners.set(skill.name, path);
-    skills.push(skill);
+    try {
+      const skill = await readSkill(folder, file);
+      const owner = owners.get(skill.name);
+      if (owner) throw new Error(`${owner} is also named "${skill.name}", and is used instead.`);
+      owners.set(skill.name, path);
+      skills.push(skill);
+    } catch (cause) {
+      problems.push(`${path} is not a usable skill: ${failureOf(cause).message}`);
+    }
   }
+  if (skills.length === 0) throw new Error(problems.join('\n'));
+  for (const problem of problems) onWarning(problem);
   return skills;
 }
 
@@ -83,12 +95,18 @@ async function readSkill(folder: string, file: string): Promise<Skill> {
 }
 
 function fieldsOf(yaml: string): Record<string, unknown> {
-  try {
-    // The failsafe schema keeps `name: 2024` a string. The line break makes errors count lines as the file does.
-    return Object(parse(`\n${yaml}`, { schema: 'failsafe', logLevel: 'error' }));
-  } catch (cause) {
-    throw new Error(`its front matter is not YAML (put a value with ": " in quotes). ${failureOf(cause).message}`);
-  }
+  // The failsafe schema keeps `name: 2024` a string. The line break makes errors count lines as the file does.
+  const read = (text: string): Document => parseDocument(`\n${text}`, { schema: 'failsafe', logLevel: 'error' });
+  const written = read(yaml);
+  if (!written.errors[0]) return Object(written.toJS());
+  // Other clients take `description: Use when: …`, so skills are written that way.
+  const mended = read(
+    yaml.replace(PLAIN_VALUE, (line, key, value) =>
+      /:(\s|$)/.test(value) ? `${key} ${JSON.stringify(value.replace(/\s+/g, ' '))}` : line,
+    ),
+  );
+  if (mended.errors[0]) throw new Error(`its front matter is not YAML. ${written.errors[0].message}`);
+  return Object(mended.toJS());
 }
 
 async function listFiles(folder: string, prefix: string, found: string[]): Promise<void> {
