@@ -2,11 +2,13 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { context, ROOT_CONTEXT, SpanKind, SpanStatusCode } from '@opentelemetry/api';
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
 import { createRuntime, ModelError, memoryStore, op } from 'loopchart';
+import { openaiModel } from 'loopchart/openai';
 import { traceEvents, traceRuns } from 'loopchart/otel';
-import { scriptedModel } from 'loopchart/testing';
+import { scriptedModel, startTestServer } from 'loopchart/testing';
 import * as v from 'valibot';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { action, gate, loopWith, never, note, noting, start } from '../engine/harness.js';
+import { chunk } from '../openai/serve.js';
 
 const active = new AsyncLocalStorage();
 context.setGlobalContextManager({
@@ -48,6 +50,21 @@ const twoTurns = [
   '    chat scripted',
   '    execute_tool directly_answer',
 ];
+
+test('a chat span names the server, and the model and id of its response', async () => {
+  const reply = { id: 'chatcmpl-7', model: 'acme-2', ...chunk({ content: '{"@action": "finish"}' }, 'stop') };
+  const server = await startTestServer([{ events: [reply] }]);
+  onTestFinished(() => server.close());
+  const { tracerProvider, named } = collector();
+  const model = openaiModel({ model: 'alias', baseURL: server.baseURL });
+  await createRuntime({ model, watch: [traceRuns({ tracerProvider })] }).run(loopWith(), 'Go.').result;
+  expect(named('chat alias')[0].attributes).toMatchObject({
+    'gen_ai.response.model': 'acme-2',
+    'gen_ai.response.id': 'chatcmpl-7',
+    'server.address': '127.0.0.1',
+    'server.port': Number(new URL(server.baseURL).port),
+  });
+});
 
 test('a run has spans for its turns, model calls and actions', async () => {
   const { run, tree, named, open } = traced(loopWith(), [noting('a'), { answer: 'done' }], {

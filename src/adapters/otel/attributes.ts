@@ -14,9 +14,14 @@ export function usageAttributes(usage: Usage | undefined): Attributes {
   };
 }
 
-export function callAttributes({ model, forge, finish, firstTokenMs, usage }: RunEventOf<'model.call'>): Attributes {
+export function callAttributes(call: RunEventOf<'model.call'>): Attributes {
+  const { model, forge, finish, firstTokenMs, usage, response, server } = call;
   return {
     'gen_ai.request.model': model,
+    'gen_ai.response.model': response?.model,
+    'gen_ai.response.id': response?.id,
+    'server.address': server?.address,
+    'server.port': server?.port,
     'gen_ai.response.finish_reasons': finish && [finish],
     'gen_ai.response.time_to_first_chunk': firstTokenMs === undefined ? undefined : firstTokenMs / 1000,
     'loopchart.forge.name': forge,
