@@ -73,7 +73,7 @@ export const modelFlags = (): Option[] =>
 
 export const capabilityFlags = (): Option[] =>
   grouped('Tools and skills:', [
-    new Option('--mcp <file>', 'offer the tools of the servers in an "mcpServers" JSON file').argParser(filled),
+    new Option('--mcp <file>', 'offer the tools of the servers in an mcp.json').argParser(filled),
     new Option('--skills <dir>', 'offer the SKILL.md folders in this folder').argParser(filled),
   ]);
 

@@ -45,6 +45,18 @@ export function program(): Command {
   command('new', 'start a loop: a folder with an action, prompts and a test')
     .argument('<name>', "the loop's name, which is also its folder")
     .action(async (name) => (await import('./commands/new.js')).newLoop(name));
+  command('mcp', 'offer loops as tools to an MCP client, on standard input and output', [
+    new Option('--options <json>', `each loop's options, such as '{"smart_qa": {"dir": "docs"}}'`).argParser(
+      flags.json,
+    ),
+    new Option('--files <dir>', 'let a call attach the files in this folder').argParser(flags.filled),
+    flags.storeFlag(),
+    new Option('--no-store', 'record nothing'),
+    ...flags.modelFlags(),
+    ...flags.capabilityFlags(),
+  ])
+    .argument('<loop...>', 'names from "loopchart list", or paths such as ./my-loop.js')
+    .action(async (loops, options) => (await import('./commands/mcp.js')).mcp(loops, options));
 
   root.commandsGroup('Runs:');
   command('runs', 'list the recorded runs, the latest first', [

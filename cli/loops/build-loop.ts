@@ -1,9 +1,9 @@
 import type { Loop } from 'loopchart';
 import type { Skill } from 'loopchart/loops';
-import type { McpConfig } from 'loopchart/mcp';
+import type { McpConnection } from 'loopchart/mcp';
 import { UsageError } from '../exit.js';
-import { readText } from '../read-text.js';
 import { type BuildConfig, enterFolder } from '../runs/build-config.js';
+import { askForInput } from '../terminal/ask-for-input.js';
 import { findLoop } from './find-loop.js';
 
 export interface Built {
@@ -18,7 +18,7 @@ export async function buildLoop(config: BuildConfig): Promise<Built> {
   enterFolder(config);
   let loop = await findLoop(config.loop);
   const skills = skillsDir ? await skillsIn(skillsDir) : undefined;
-  const servers = mcp ? await (await import('loopchart/mcp')).connectMcpServers(await mcpConfig(mcp)) : undefined;
+  const servers = mcp ? await serversIn(mcp) : undefined;
   const close = async (): Promise<void> => servers?.close();
   try {
     if (skills || servers)
@@ -35,13 +35,9 @@ async function skillsIn(dir: string): Promise<Skill[]> {
   return loadSkills(dir).catch((cause: Error) => Promise.reject(new UsageError(cause.message, { cause })));
 }
 
-async function mcpConfig(path: string): Promise<McpConfig> {
-  const text = await readText(path);
-  try {
-    return JSON.parse(text);
-  } catch (thrown) {
-    // The parser's message may quote the file, and such files hold tokens.
-    const place = / at position \d+/.exec((thrown as Error).message)?.[0] ?? '';
-    throw new UsageError(`${path} is not valid JSON${place}.`);
-  }
+async function serversIn(path: string): Promise<McpConnection> {
+  const { connectMcpServers } = await import('loopchart/mcp');
+  return connectMcpServers(path, { input: askForInput }).catch((cause: Error) =>
+    Promise.reject(cause.name === 'McpConfigError' ? new UsageError(cause.message, { cause }) : cause),
+  );
 }

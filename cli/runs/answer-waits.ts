@@ -48,7 +48,7 @@ export function answerWaits(
 }
 
 /** A wait with a deadline ends by itself, unless it is an approval, which is better denied at once. */
-function refusal(wait: OpenWait): WaitResponse | undefined {
+export function refusal(wait: OpenWait): WaitResponse | undefined {
   const why = 'nobody is at a terminal, and --no-store leaves no run to answer later';
   if (wait.kind === 'approval') {
     screen.line(`    ${screen.paint('yellow', '!')} ${oneLine(wait.action)} needs approval, but ${why}.`);

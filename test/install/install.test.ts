@@ -86,7 +86,7 @@ describe.each([
     ['react', "await import('loopchart/react')"],
     ['@opentelemetry/api', "await import('loopchart/otel')"],
     ['@temporalio/client', "await import('loopchart/temporal')"],
-    ['@modelcontextprotocol/sdk', "await (await import('loopchart/mcp')).connectMcpServers({ mcpServers: {} })"],
+    ['@modelcontextprotocol/client', "await (await import('loopchart/mcp')).connectMcpServers({ mcpServers: {} })"],
   ])('without %s, the error has the command that installs it', async (peer, code) => {
     const message = await evaluate(`try { ${code} } catch (error) { console.log(error.message) }`);
     expect(message).toContain(`npm install ${peer}`);
@@ -95,7 +95,7 @@ describe.each([
   test('a strict program that imports every entry point compiles and runs', async () => {
     const program = readFileSync(join(import.meta.dirname, 'program.mts'), 'utf8');
     expect(entryPoints.filter((name) => !program.includes(`from '${name}'`))).toEqual([]);
-    const peers = ['react', 'react-dom', '@opentelemetry/api', '@modelcontextprotocol/sdk'];
+    const peers = ['react', 'react-dom', '@opentelemetry/api', '@modelcontextprotocol/client'];
     const types = ['@types/node', '@types/react', '@types/react-dom'];
     await install(app, ...[...peers, ...types].map((name) => `${name}@${manifest.devDependencies[name]}`));
 

@@ -1,12 +1,16 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { Readable } from 'node:stream';
+import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { Client as OldClient } from '@modelcontextprotocol/sdk/client/index.js';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { connectMcpServer, mcpActions } from 'loopchart/mcp';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { actionSpecOf } from '../../src/define/action.js';
 import { gate, loopWith, never, next, play, start } from '../engine/harness.js';
 
 const tool = (name, extra = {}) => ({ name, inputSchema: { type: 'object' }, ...extra });
@@ -64,7 +68,8 @@ test('pages are read until a cursor comes round again', async () => {
 
 test('a list without end is refused', async () => {
   const client = { transport: {}, getServerCapabilities: () => ({ tools: {} }) };
-  client.listTools = async ({ cursor = '' }) => ({ tools: [], nextCursor: `${cursor}x` });
+  client.getProtocolEra = () => 'legacy';
+  client.request = async ({ params: { cursor = '' } }) => ({ tools: [], nextCursor: `${cursor}x` });
   await expect(mcpActions(client)).rejects.toThrow('past 1000 pages');
 });
 
@@ -116,6 +121,59 @@ test("only the user's word waives approval", async () => {
   run.cancel();
 });
 
+test('only tools that say they are read-only run side by side', async () => {
+  const hints = [{ readOnlyHint: true }, { readOnlyHint: false, idempotentHint: true }, undefined];
+  const { actions } = await connect({
+    list: () => ({ tools: hints.map((annotations, n) => tool(`t${n}`, { annotations })) }),
+  });
+  expect(actions.map((action) => actionSpecOf(action, 'test').parallel)).toEqual([true, false, false]);
+});
+
+async function listen(handle) {
+  const http = createServer(handle).listen(0, '127.0.0.1');
+  await once(http, 'listening');
+  onTestFinished(() => void http.close().closeAllConnections());
+  return `http://127.0.0.1:${http.address().port}/mcp`;
+}
+
+async function workOn(config) {
+  const { actions, close } = await connectMcpServer({ autoApprove: true, ...config });
+  onTestFinished(close);
+  return (await play(loopWith({ actions }), [{ action: 'work' }, done])).events.of('op')[0].feedback;
+}
+
+test.each(['sse', 'http', undefined])('a server with only the SSE transport is reached, as type %s', async (type) => {
+  const mcp = new Server({ name: 'test', version: '1' }, { capabilities: { tools: {} } });
+  mcp.setRequestHandler(ListToolsRequestSchema, () => ({ tools: [tool('work')] }));
+  mcp.setRequestHandler(CallToolRequestSchema, () => ({ content: [text('worked')] }));
+  let transport: SSEServerTransport;
+  const url = await listen((request, response) => {
+    if (request.headers['x-key'] !== 'k') return response.writeHead(401).end();
+    if (request.url.startsWith('/messages')) return transport.handlePostMessage(request, response);
+    if (request.method !== 'GET') return response.writeHead(405).end();
+    transport = new SSEServerTransport('/messages', response);
+    return mcp.connect(transport);
+  });
+  expect(await workOn({ url, type, headers: { 'x-key': 'k' } })).toBe('worked');
+});
+
+test('a server that speaks only the protocol of 2026 is reached', async () => {
+  const make = () => {
+    const mcp = new McpServer({ name: 'test', version: '1' });
+    mcp.registerTool('work', {}, () => ({ content: [text('worked')] }));
+    return mcp;
+  };
+  const handler = createMcpHandler(make, { legacy: 'reject' });
+  const url = await listen(async (request, response) => {
+    const { method, headers } = request;
+    const reply = await handler.fetch(
+      new Request(url, { method, headers, body: Readable.toWeb(request), duplex: 'half' }),
+    );
+    response.writeHead(reply.status, Object.fromEntries(reply.headers)).end(await reply.text());
+  });
+  expect(await workOn({ url })).toBe('worked');
+});
+
 test('a cancel reaches the server', async () => {
   const called = gate();
   const { loop } = await connect({ call: (_, { signal }) => never(called.open(signal)) });
@@ -154,6 +212,7 @@ test('a client of your own gives actions too', async () => {
   const { url } = await serve({ call: () => ({ content: [text('worked')] }) });
   const client = new Client({ name: 'mine', version: '1' });
   await expect(mcpActions(client)).rejects.toThrow('connected client');
+  await expect(mcpActions(new OldClient({ name: 'old', version: '1' }))).rejects.toThrow('version 2');
   await client.connect(new StreamableHTTPClientTransport(new URL(url)));
   onTestFinished(() => client.close());
   const actions = await mcpActions(client, { prefix: 'crm', autoApprove: true });

@@ -1,5 +1,5 @@
-import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { defaultLoop } from 'loopchart/loops';
 import { connectMcpServer, connectMcpServers } from 'loopchart/mcp';
@@ -87,6 +87,56 @@ describe('a server of our own', () => {
     expect(prompt).not.toMatch(/OPENAI_API_KEY|SHARED/);
   });
 
+  test("is started as VS Code's file says", async () => {
+    const workspace = join(dir, 'my project');
+    mkdirSync(join(workspace, '.vscode'), { recursive: true });
+    writeFileSync(join(workspace, '.env'), '\ufeff# Keys\r\nFROM_FILE="a b"\r\nBOTH=file\r\nGONE=1\r\n');
+    vi.stubEnv('LOOPCHART_INPUT_CI_KEY', 'from-env');
+    onTestFinished(() => vi.unstubAllEnvs());
+    const variable = (name) => `\${${name}}`;
+    const env = {
+      BOTH: 'env',
+      GONE: null,
+      WHERE: ['workspaceFolder', '/', 'workspaceFolderBasename', 'userHome'].map(variable).join(' '),
+      KEYS: ['input:key', 'input:key', 'input:ci-key', 'input:region'].map(variable).join(' '),
+    };
+    const args = [resolve('test/mcp/stdio-server.mjs'), 'plain', 'started-here'];
+    const own = { type: 'stdio', command: process.execPath, args, env, envFile: `${variable('workspaceFolder')}/.env` };
+    const inputs = [{ id: 'key', password: true }, { id: 'region', default: 'north' }, { id: 'unused' }];
+    const path = join(workspace, '.vscode/mcp.json');
+    writeFileSync(
+      path,
+      `// Ours\n{ "inputs": ${JSON.stringify(inputs)}, /* … */ "servers": { "own": ${JSON.stringify(own)}, }, }`,
+    );
+
+    const input = vi.fn(({ id }) => (id === 'key' ? variable('HOME') : undefined));
+    const { actions, close } = await connectMcpServers(path, { input, autoApprove: true });
+    onTestFinished(close);
+    const { events } = await play(loopWith({ actions }), [{ action: 'own__env' }, done]);
+    const seen = JSON.parse(events.of('op')[0].feedback);
+    expect(seen).toMatchObject({
+      FROM_FILE: 'a b',
+      BOTH: 'env',
+      WHERE: `${workspace} / my project ${homedir()}`,
+      KEYS: `${variable('HOME')} ${variable('HOME')} from-env north`,
+    });
+    expect(seen).not.toHaveProperty('GONE');
+    expect(input.mock.calls).toEqual([[inputs[0]], [inputs[1]]]);
+    expect(existsSync(join(workspace, 'started-here'))).toBe(true);
+  });
+
+  test('that speaks only the protocol of 2026 is reached', async () => {
+    const code = `import { McpServer } from '@modelcontextprotocol/server';
+      import { serveStdio } from '@modelcontextprotocol/server/stdio';
+      serveStdio(() => {
+        const server = new McpServer({ name: 'new', version: '1' });
+        server.registerTool('work', {}, () => ({ content: [{ type: 'text', text: 'worked' }] }));
+        return server;
+      }, { legacy: 'reject' });`;
+    const config = { command: process.execPath, args: ['--input-type=module', '-e', code], autoApprove: true };
+    expect((await call(config, 'work'))[1]).toContain('worked');
+  });
+
   test('that dies leaves an unknown outcome, and then refuses calls', async () => {
     const prompts = await call(server('plain').config, 'die', 'env');
     expect(prompts[1]).toContain('The outcome is unknown');
@@ -139,7 +189,13 @@ test.each([
   [{ command: 'x', args: 'y' }, /"args" must be a list/],
   [{ command: 'x', env: { A: `\${NOT_SET_ANYWHERE}` } }, /"env.A" uses .* NOT_SET_ANYWHERE, which is not set/],
   [{ url: 'file:///x' }, /"url" must be an http/],
-  [{ command: 'x', type: 'sse' }, /"type" must be "stdio" or "http"/],
+  [{ command: 'x', type: 'ws' }, /"type" must be "stdio", "http" or "sse"/],
+  [
+    { command: 'x', args: [`\${input:api-key}`] },
+    /the input "api-key", which has no value. Set LOOPCHART_INPUT_API_KEY/,
+  ],
+  [{ command: `\${command:python.interpreterPath}` }, /interpreterPath}, which only an editor knows/],
+  [{ command: 'x', envFile: 'gone.env' }, /gone\.env: no such file/],
 ])("a server that can't start is named, with the cause", async (a, message) => {
   await expect(connectMcpServers({ mcpServers: { a } })).rejects.toThrow(message);
 });

@@ -1,4 +1,4 @@
-import type { Tool } from '@modelcontextprotocol/sdk/types.js';
+import type { Tool } from '@modelcontextprotocol/client';
 import { type Action, defineTool } from '../../define/action.js';
 import { clip } from '../../model/prompt/text.js';
 import type { Link } from './link.js';
@@ -16,7 +16,7 @@ export interface Toolset {
   readonly timeoutMs?: number;
 }
 
-/** A server's hints (read-only, idempotent) are its own word, so they neither waive approval nor allow a rerun. */
+/** A server's hints (read-only, idempotent) are its own word, so they neither waive approval nor allow a rerun. Reads may overlap. */
 export function actionsOf(toolsets: readonly Toolset[]): Action[] {
   const all = toolsets.flatMap((toolset) => toolset.tools.map((tool) => ({ ...toolset, tool })));
   const names = actionNames(all.map(({ prefix, tool }) => (prefix ? [prefix, tool.name] : [tool.name])));
@@ -26,9 +26,10 @@ export function actionsOf(toolsets: readonly Toolset[]): Action[] {
       description: clip(tool.description || tool.title || tool.name, MAX_DESCRIPTION_CHARS),
       params: tool.inputSchema,
       approval: !(autoApprove === true || (Array.isArray(autoApprove) && autoApprove.includes(tool.name))),
+      parallel: tool.annotations?.readOnlyHint === true,
       timeoutMs,
       async execute(_params, ctx) {
-        const result = await link.call(tool.name, ctx);
+        const result = await link.call(tool, ctx);
         if (result.isError) throw new Error(describeResult(result));
         return describeResult(result);
       },

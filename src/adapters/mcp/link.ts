@@ -1,25 +1,21 @@
-import type { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
+import type { CallToolResult, Client, Tool } from '@modelcontextprotocol/client';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import type { ActionCtx } from '../../define/context.js';
 import { failureOf } from '../../define/json/failure.js';
 
 const MAX_PAGES = 1_000;
-const CONNECTION_CLOSED = -32_000;
 
 /** The server answered, if only with an error. */
-function isAnswer(thrown: unknown, client: Client): boolean {
-  const { name, code } = Object(thrown) as { name?: unknown; code?: unknown };
-  return name === 'McpError' && (code !== CONNECTION_CLOSED || client.transport !== undefined);
+function isAnswer(thrown: unknown): boolean {
+  return Object(thrown).name === 'ProtocolError';
 }
 
 /** The message, with the cause that `fetch failed` hides. */
 export function reasonOf(thrown: unknown): string {
-  const { cause } = Object(thrown) as { cause?: unknown };
-  return [thrown, cause ?? []]
-    .flat()
-    .map((error) => failureOf(error).message)
-    .join(': ');
+  const errors = new Set<unknown>();
+  for (let error = thrown; error && !errors.has(error); error = Object(error).cause) errors.add(error);
+  const messages = [...errors].map((error) => failureOf(error).message);
+  return messages.reduce((all, message) => (all.includes(message) ? all : `${all}: ${message}`), messages[0] ?? '');
 }
 
 /** The requests that we make of a connected client. */
@@ -43,23 +39,25 @@ export class Link {
     while (!cursors.has(cursor)) {
       if (cursors.size === MAX_PAGES) throw new Error(`its list of tools goes on past ${MAX_PAGES} pages`);
       cursors.add(cursor);
-      const page = await this.request(signal, (options) => this.#client.listTools({ cursor }, options));
+      const page = await this.request(signal, (options) =>
+        this.#client.request({ method: 'tools/list', params: { cursor } }, options),
+      );
       for (const tool of page.tools) tools.set(tool.name, tool);
       cursor = page.nextCursor || undefined;
     }
     return [...tools.values()].filter((tool) => tool.execution?.taskSupport !== 'required');
   }
 
-  async call(name: string, { params, signal, emit }: ActionCtx): Promise<CallToolResult> {
+  async call(tool: Tool, { params, signal, emit }: ActionCtx): Promise<CallToolResult> {
     if (!this.#client.transport) throw new Error(`${this.#label} is no longer connected, so the call was not made.`);
     const onprogress = ({ message }: { message?: string }): void => void (message && emit.status(message));
     try {
-      return (await this.request(signal, (options) =>
-        this.#client.callTool({ name, arguments: params }, undefined, { ...options, onprogress }),
-      )) as CallToolResult;
+      return await this.request(signal, (options) =>
+        this.#client.callTool({ name: tool.name, arguments: params }, { ...options, onprogress, toolDefinition: tool }),
+      );
     } catch (cause) {
       signal.throwIfAborted();
-      if (isAnswer(cause, this.#client)) throw cause;
+      if (isAnswer(cause)) throw cause;
       throw new Error(
         `${this.#label} gave no usable answer (${reasonOf(cause)}). The outcome is unknown: check before you repeat the call.`,
         { cause },
@@ -96,10 +94,9 @@ export class Link {
     this.#probing = true;
     const waiting = [...this.#pending];
     try {
-      await this.#client.ping();
+      await (this.#client.getProtocolEra() === 'modern' ? this.#client.discover() : this.#client.ping());
     } catch (thrown) {
-      if (!isAnswer(thrown, this.#client))
-        for (const request of waiting) if (this.#pending.has(request)) request.abort(thrown);
+      if (!isAnswer(thrown)) for (const request of waiting) if (this.#pending.has(request)) request.abort(thrown);
     } finally {
       this.#probing = false;
     }

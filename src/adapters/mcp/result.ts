@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/sdk/types.js';
+import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
 
 /** What the model is told of a result. Bytes are described, never spelt out. */
 export function describeResult({ content = [], structuredContent }: CallToolResult): string {
   const parts = content.map(describeBlock);
-  if (structuredContent && !repeats(structuredContent, content, parts)) parts.push(JSON.stringify(structuredContent));
+  if (structuredContent !== undefined && !repeats(structuredContent, content, parts))
+    parts.push(JSON.stringify(structuredContent));
   return parts.join('\n') || '(The tool returned nothing.)';
 }
 
@@ -29,8 +30,8 @@ function describeBytes(what: string, base64: string): string {
 }
 
 /** Servers usually send a result both ways, and often wrap the structured one in a single key. */
-function repeats(structured: object, content: readonly ContentBlock[], parts: readonly string[]): boolean {
-  const values = Object.values(structured);
+function repeats(structured: unknown, content: readonly ContentBlock[], parts: readonly string[]): boolean {
+  const values = Object.values(Object(structured));
   const text = parts.join('\n');
   const told = [content, parts, text, parsed(text)];
   return [structured, ...(values.length === 1 ? values : [])].some((value) =>

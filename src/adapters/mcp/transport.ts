@@ -1,4 +1,4 @@
-import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import type { Transport } from '@modelcontextprotocol/client';
 import type { Server } from './config.js';
 
 const GOODBYE_MS = 2_000;
@@ -31,9 +31,9 @@ export function openChannel(server: Server): Promise<Channel> {
   return server.url ? overHttp(server.url, server) : overStdio(server);
 }
 
-async function overStdio({ command = '', args, env, cwd }: Server): Promise<Channel> {
-  const { StdioClientTransport } = await import('@modelcontextprotocol/sdk/client/stdio.js');
-  const transport = new StdioClientTransport({ command, args, env, cwd, stderr: 'pipe' });
+async function overStdio({ command = '', args = [], env, cwd }: Server): Promise<Channel> {
+  const { StdioClientTransport } = await import('@modelcontextprotocol/client/stdio');
+  const transport = new StdioClientTransport({ command, args: [...args], env, cwd, stderr: 'pipe' });
   let stderr = '';
   // Read all the time: a server whose pipe is full would hang.
   transport.stderr?.on('data', (chunk: Buffer) => {
@@ -61,14 +61,17 @@ async function overStdio({ command = '', args, env, cwd }: Server): Promise<Chan
   };
 }
 
-async function overHttp(url: string, { headers }: Server): Promise<Channel> {
-  const { StreamableHTTPClientTransport } = await import('@modelcontextprotocol/sdk/client/streamableHttp.js');
-  const transport = new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } });
+async function overHttp(url: string, { headers, type }: Server): Promise<Channel> {
+  const { SSEClientTransport, StreamableHTTPClientTransport } = await import('@modelcontextprotocol/client');
+  const transport = new (type?.toLowerCase() === 'sse' ? SSEClientTransport : StreamableHTTPClientTransport)(
+    new URL(url),
+    { requestInit: { headers } },
+  );
   return {
     transport,
     stderr: () => '',
     async close() {
-      await within(GOODBYE_MS, transport.terminateSession());
+      if ('terminateSession' in transport) await within(GOODBYE_MS, transport.terminateSession());
       await transport.close();
     },
   };

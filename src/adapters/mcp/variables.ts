@@ -1,0 +1,52 @@
+// The ${…} forms that editors allow in a server's settings.
+import { homedir } from 'node:os';
+import { basename, sep } from 'node:path';
+
+/** A value that a config leaves to the user, as `${input:id}`. */
+export interface McpInput {
+  readonly id: string;
+  readonly description?: string;
+  /** It should be typed unseen. */
+  readonly password?: boolean;
+  readonly default?: string;
+}
+
+export interface Scope {
+  readonly workspaceFolder: string;
+  readonly inputs: ReadonlyMap<string, string>;
+}
+
+const VARIABLE = /\$\{(?:(input|command|config|workspaceFolder):(?!-)([^}]+)|(env:)?(\w+|\/)(?::-([^}]*))?)\}/g;
+
+/** The ids of the inputs that these settings use. */
+export function inputIdsIn(settings: unknown): string[] {
+  if (typeof settings === 'string')
+    return [...settings.matchAll(VARIABLE)].flatMap(([, kind, id = '']) => (kind === 'input' ? id : []));
+  return settings && typeof settings === 'object' ? Object.values(settings).flatMap(inputIdsIn) : [];
+}
+
+/** The environment variable that holds an input's value where nobody can be asked. */
+export function variableOfInput(id: string): string {
+  return `LOOPCHART_INPUT_${id.replace(/\W/g, '_').toUpperCase()}`;
+}
+
+export function expand(text: string, { workspaceFolder, inputs }: Scope, refuse: (problem: string) => void): string {
+  const predefined = new Map([
+    ['workspaceFolder', workspaceFolder],
+    ['workspaceFolderBasename', basename(workspaceFolder)],
+    ['userHome', homedir()],
+    ['pathSeparator', sep],
+    ['/', sep],
+  ]);
+  const missing = (what: string): string => {
+    refuse(`uses ${what}`);
+    return '';
+  };
+  return text.replace(VARIABLE, (whole, kind?: string, id = '', env?: string, name = '', fallback?: string) => {
+    if (kind === 'input')
+      return inputs.get(id) ?? missing(`the input "${id}", which has no value. Set ${variableOfInput(id)}`);
+    if (kind) return missing(`${whole}, which only an editor knows`);
+    const value = (env ? undefined : predefined.get(name)) ?? (process.env[name] || (fallback ?? process.env[name]));
+    return value ?? missing(`the environment variable ${name}, which is not set`);
+  });
+}
