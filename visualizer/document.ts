@@ -1,10 +1,8 @@
 // The page is one HTML document, whether it is served or saved with a run inside.
 import type { StoredRun } from '../src/store/store.js';
-import type { Drawing } from './chart/drawing.js';
 
 /** What the page knows when it starts. */
 export type Boot = {
-  readonly drawing: Drawing;
   /** The SHA-256 of the script and the style sheet, in base64. Nothing else may run or style. */
   readonly hashes: { readonly script: string; readonly style: string };
   readonly can: { readonly fork: boolean; readonly respond: boolean };

@@ -2,8 +2,10 @@ import { loopChart } from 'loopchart';
 import { chartAsJson, chartAsMermaid } from 'loopchart/visualizer';
 import { describe, expect, it } from 'vitest';
 import { createMachine } from 'xstate';
-import { drawChart } from '../../visualizer/chart/drawing.js';
-import { chartGraph } from '../../visualizer/chart/graph.js';
+import { graphOf, isGroup } from '../../visualizer/chart/graph.js';
+import { loopGraph, loopHints } from '../../visualizer/chart/loop-graph.js';
+import { draw } from '../../visualizer/page/chart/drawing.js';
+import { orderMachine } from './order-machine.js';
 
 const nodesOf = (node) => [node, ...Object.values(node.states).flatMap(nodesOf)];
 const transitionsOf = (node) => [...[...node.transitions.values()].flat(), ...(node.always ?? [])];
@@ -14,49 +16,64 @@ const moves = leaves.flatMap((node) =>
     .map(({ target: [to], eventType }) => ({ from: node.key, to: to.config.initial ?? to.key, event: eventType })),
 );
 
+const within = ([x, y], box, slack) =>
+  x > box.x - slack && x < box.x + box.width + slack && y > box.y - slack && y < box.y + box.height + slack;
+const overlap = (a, b) =>
+  a.x + a.width > b.x + 1 && a.x < b.x + b.width - 1 && a.y + a.height > b.y + 1 && a.y < b.y + b.height - 1;
+
 function expectSound({ states, arrows, width, height }) {
-  const within = ([x, y], box, slack) =>
-    x > box.x - slack && x < box.x + box.width + slack && y > box.y - slack && y < box.y + box.height + slack;
-  const named = (name) => states.find((state) => state.name === name);
-  expect(new Set(states.map(({ x, y }) => `${x} ${y}`)).size).toBe(states.length);
-  for (const { from, to, points } of arrows) {
-    expect(within(points[0], named(from), 1) && within(points.at(-1), named(to), 1), `${from} → ${to}`).toBe(true);
-    for (const [index, [x, y]] of points.slice(1).entries()) {
+  const byId = (id) => states.find((state) => state.id === id);
+  for (const state of states) {
+    const { x, y, parent } = state;
+    const around = byId(parent) ?? { x: 0, y: 0, width, height };
+    expect(within([x, y], around, 0) && within([x + state.width, y + state.height], around, 0), state.id).toBe(true);
+    expect(states.filter((other) => other.parent === parent && overlap(state, other))).toEqual([state]);
+  }
+  for (const { from, to, points, rare } of arrows) {
+    expect(within(points[0], byId(from), 1) && within(points.at(-1), byId(to), 1), `${from} → ${to}`).toBe(true);
+    for (const [index, [x, y]] of rare ? [] : points.slice(1).entries()) {
       const [lastX, lastY] = points[index];
-      expect(x === lastX || y === lastY).toBe(true);
-      expect(within([x, y], { x: 0, y: 0, width, height }, 0)).toBe(true);
-      const crossed = states.filter(
-        (box) =>
-          Math.max(x, lastX) > box.x &&
-          Math.min(x, lastX) < box.x + box.width &&
-          Math.max(y, lastY) > box.y &&
-          Math.min(y, lastY) < box.y + box.height,
-      );
-      expect(crossed, `${from} → ${to}`).toEqual([]);
+      const line = {
+        x: Math.min(x, lastX),
+        y: Math.min(y, lastY),
+        width: Math.abs(x - lastX),
+        height: Math.abs(y - lastY),
+      };
+      expect(
+        states.filter((state) => !isGroup(state) && overlap(line, state)),
+        `${from} → ${to}`,
+      ).toEqual([]);
     }
   }
 }
 
+const drawLoop = (chart) => draw(loopGraph(chart), loopHints(loopGraph(chart)));
+
 describe('the drawing', () => {
-  it("has the machine's every state and transition, and no other", () => {
-    const { states, arrows } = drawChart();
-    expect(states.map(({ name }) => name)).toEqual(leaves.map(({ key }) => key));
-    const drawn = arrows.flatMap(({ from, to, triggers }) => triggers.map(({ event }) => ({ from, to, event })));
+  it("has the loop's every state and transition, and no other", async () => {
+    const { states, arrows } = await drawLoop(loopChart);
+    expect(states.filter((state) => !isGroup(state)).map(({ name }) => name)).toEqual(leaves.map(({ key }) => key));
+    const nameOf = (id) => states.find((state) => state.id === id).name;
+    const drawn = arrows.flatMap(({ from, to, triggers }) =>
+      triggers.map(({ event }) => ({ from: nameOf(from), to: nameOf(to), event })),
+    );
     expect(drawn.map(JSON.stringify).sort()).toEqual(moves.map(JSON.stringify).sort());
   });
 
-  it('runs each arrow from its state to its target, through no state', () => expectSound(drawChart()));
+  it('runs each arrow from its state to its target, through no state', async () =>
+    expectSound(await drawLoop(loopChart)));
 
-  it('finds room for states that the machine gains', () => {
-    const graph = chartGraph();
-    const names = ['a', 'b', 'c', 'd', 'e', 'f', 'g'];
-    const drawing = drawChart({
-      ...graph,
-      states: [...graph.states, ...names.map((name) => ({ name, final: false }))],
-      arrows: [...graph.arrows, ...names.map((to) => ({ from: 'handle', to, triggers: [{ event: to }] }))],
-    });
-    expect(drawing.states).toHaveLength(leaves.length + names.length);
+  it('lays out nested, parallel and history states, with their events', async () => {
+    const drawing = await draw(graphOf(orderMachine()));
     expectSound(drawing);
+    expect(drawing.states.map(({ kind }) => kind)).toEqual(expect.arrayContaining(['parallel', 'history', 'final']));
+    expect(drawing.arrows.map(({ label }) => label?.text)).toEqual(
+      expect.arrayContaining(['PAID', 'after 60000', 'done']),
+    );
+  });
+
+  it('lays out a machine with no states', async () => {
+    expect((await draw(graphOf(createMachine({})))).states).toEqual([]);
   });
 });
 

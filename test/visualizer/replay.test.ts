@@ -1,7 +1,8 @@
 import { memoryStore, op } from 'loopchart';
 import { describe, expect, it } from 'vitest';
+import { loopChart } from '../../machines/loop/chart.js';
 import { checkpointsOf } from '../../src/store/steps.js';
-import { drawChart } from '../../visualizer/chart/drawing.js';
+import { loopGraph } from '../../visualizer/chart/loop-graph.js';
 import { guardNote } from '../../visualizer/page/chart/guard-note.js';
 import { trailOf } from '../../visualizer/page/chart/trail.js';
 import { visibleJson } from '../../visualizer/page/format.js';
@@ -46,13 +47,21 @@ describe('a replay', () => {
 
   it('finds the arrows of every step, and counts visits up to the cursor', async () => {
     const { root } = await replayed(loopWith({ spin: true }), () => noting('same'));
-    const drawing = drawChart();
+    const drawing = loopGraph(loopChart);
+    const nameOf = (id) => drawing.states.find((state) => state.id === id).name;
     for (const { index, step, previous } of root.frames.slice(1)) {
       const { cause, arrows } = trailOf(drawing, root, index).last;
-      expect([cause, arrows[0].from, arrows.at(-1).to]).toEqual([step.cause, previous.step.phase, step.phase]);
+      expect([cause, nameOf(arrows[0].from), nameOf(arrows.at(-1).to)]).toEqual([
+        step.cause,
+        previous.step.phase,
+        step.phase,
+      ]);
     }
     const firstSpin = root.frames.find(({ step }) => step.phase === 'spin');
-    expect(Object.fromEntries(trailOf(drawing, root, firstSpin.index).visits)).toMatchObject({ llm: 3, choosing: 4 });
+    expect(Object.fromEntries(trailOf(drawing, root, firstSpin.index).visits)).toMatchObject({
+      llm: 3,
+      'loop.guards.choosing': 4,
+    });
     const notesOf = ['spin', 'limits', 'perception'].map((state) => guardNote(state, contextAt(firstSpin.next)));
     expect(notesOf).toEqual(['1/3 warnings', '4/100 turns', 'off']);
   });

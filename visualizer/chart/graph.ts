@@ -1,12 +1,13 @@
-// The loop's machine, read as states and the arrows between them.
-import type { AnyStateNode, AnyTransitionDefinition } from 'xstate';
-import { loopChart } from '../../machines/loop/chart.js';
+// Any XState machine, read as states and the arrows between them.
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 
 export type State = {
+  readonly id: string;
   readonly name: string;
-  readonly final: boolean;
-  /** The compound state that it lies in. */
-  readonly group?: string;
+  readonly kind: AnyStateNode['type'];
+  /** The id of the state that it lies in, unless that is the root. */
+  readonly parent?: string;
+  readonly initial: boolean;
 };
 
 /** `event` is empty for a transition that is taken at once. */
@@ -16,51 +17,75 @@ export type Trigger = { readonly event: string; readonly guard?: string };
 export type Arrow = { readonly from: string; readonly to: string; readonly triggers: readonly Trigger[] };
 
 export type Graph = {
-  readonly initial: string;
+  /** A state comes before those inside it. */
   readonly states: readonly State[];
   readonly arrows: readonly Arrow[];
   /** The root's transitions, which leave from any state. */
   readonly interrupts: readonly Arrow[];
 };
 
-/** It leads from the start to every state, and says nothing of how a loop works. */
-const RESTORE = 'run.restored';
+/** For a machine that is known. Its drawing is denser: arrows have no labels, and two opposite ones share a line. */
+export type Hints = { isRare(arrow: Arrow): boolean; isUpward(arrow: Arrow): boolean };
 
-export function chartGraph(): Graph {
-  const root: AnyStateNode = loopChart.root;
-  const leaves = leavesOf(root);
+/** `targetOf` says where a transition is drawn to, or gives nothing to leave it out. */
+export function graphOf(
+  { root }: AnyStateMachine,
+  targetOf: (target: AnyStateNode, event: string) => AnyStateNode | undefined = (target) => target,
+): Graph {
+  function arrowsOf(node: AnyStateNode): Arrow[] {
+    const triggers = new Map<string, Trigger[]>();
+    for (const transition of [...[...node.transitions.values()].flat(), ...(node.always ?? [])]) {
+      for (const target of transition.target ?? []) {
+        const to = targetOf(target === root ? (root.initial.target[0] ?? root) : target, transition.eventType);
+        const trigger = { event: transition.eventType, guard: guardNameOf(transition) };
+        if (to && to !== root) triggers.set(to.id, [...(triggers.get(to.id) ?? []), trigger]);
+      }
+    }
+    return [...triggers].map(([to, all]) => ({ from: node.id, to, triggers: all }));
+  }
+
+  const nodes = descendantsOf(root);
   return {
-    initial: entryOf(root).key,
-    states: leaves.map(({ key, type, parent }) => ({
-      name: key,
-      final: type === 'final',
-      ...(parent !== root && { group: parent?.key }),
+    states: nodes.map((node) => ({
+      id: node.id,
+      name: node.key,
+      kind: node.type,
+      ...(node.parent !== root && { parent: node.parent?.id }),
+      initial: node.parent?.type === 'compound' && node.parent.initial.target.includes(node),
     })),
-    arrows: leaves.flatMap(arrowsOf),
+    arrows: nodes.flatMap(arrowsOf),
     interrupts: arrowsOf(root),
   };
 }
 
+export function isGroup({ kind }: State): boolean {
+  return kind === 'compound' || kind === 'parallel';
+}
+
+/** XState's own events, in the words of a machine's config. */
+export function eventName(event: string): string {
+  return event.replace(/^xstate\.(?:(done|error|snapshot)|(after)\.([^.]+))\..*/s, (_, word, after, delay) =>
+    after ? `after ${delay}` : word,
+  );
+}
+
+/** Events that share a guard are listed together. */
+export function labelOf({ triggers }: Arrow): string {
+  return [...new Set(triggers.map(({ guard }) => guard))]
+    .map((guard) => {
+      const events = triggers.filter((trigger) => trigger.guard === guard).map(({ event }) => eventName(event));
+      return [[...new Set(events)].join(', '), guard && `[${guard}]`].filter(Boolean).join(' ');
+    })
+    .filter(Boolean)
+    .join(', ');
+}
+
 function guardNameOf({ guard }: AnyTransitionDefinition): string | undefined {
   if (guard === undefined || typeof guard === 'string') return guard;
-  return 'type' in guard ? [guard.type, guard.params].filter(Boolean).join(' ') : guard.name;
+  if (!('type' in guard)) return guard.name;
+  return typeof guard.params === 'string' ? `${guard.type} ${guard.params}` : guard.type;
 }
 
-function leavesOf(node: AnyStateNode): AnyStateNode[] {
-  return node.type === 'compound' ? Object.values(node.states).flatMap(leavesOf) : [node];
-}
-
-function entryOf(node: AnyStateNode): AnyStateNode {
-  return node.type === 'compound' ? entryOf(node.initial.target[0] as AnyStateNode) : node;
-}
-
-function arrowsOf(node: AnyStateNode): Arrow[] {
-  const triggers = new Map<string, Trigger[]>();
-  for (const transition of [...[...node.transitions.values()].flat(), ...(node.always ?? [])]) {
-    const [target] = transition.target ?? [];
-    if (!target || transition.eventType === RESTORE) continue;
-    const to = entryOf(target).key;
-    triggers.set(to, [...(triggers.get(to) ?? []), { event: transition.eventType, guard: guardNameOf(transition) }]);
-  }
-  return [...triggers].map(([to, all]) => ({ from: node.key, to, triggers: all }));
+function descendantsOf(node: AnyStateNode): AnyStateNode[] {
+  return Object.values(node.states).flatMap((child) => [child, ...descendantsOf(child)]);
 }

@@ -1,30 +1,34 @@
-import { type Arrow, chartGraph } from './graph.js';
+import { loopChart } from '../../machines/loop/chart.js';
+import { type Arrow, isGroup, labelOf, type State } from './graph.js';
+import { loopGraph } from './loop-graph.js';
 
 /** The loop's chart as a Mermaid state diagram. */
 export function chartAsMermaid(): string {
-  const { initial, states, arrows, interrupts } = chartGraph();
-  const groups = new Set(states.flatMap(({ group }) => group ?? []));
+  const { states, arrows, interrupts } = loopGraph(loopChart);
+  // Mermaid's names are global, and take fewer characters than a guard's name may have.
+  const names = new Map<string, string>();
+  for (const { id, name } of states) {
+    let unique = name.replace(/\W/g, '_');
+    while ([...names.values()].includes(unique)) unique += '_';
+    names.set(id, unique);
+  }
+  const declared = ({ id, name }: State): string =>
+    names.get(id) === name ? name : `state "${name}" as ${names.get(id)}`;
+  const lineOf = (arrow: Arrow): string =>
+    [`${names.get(arrow.from) ?? 'anyState'} --> ${names.get(arrow.to)}`, labelOf(arrow)].filter(Boolean).join(': ');
   const lines = [
-    `[*] --> ${initial}`,
-    ...[...groups].flatMap((group) => [
-      `state ${group} {`,
-      ...states.filter((state) => state.group === group).map(({ name }) => `  ${name}`),
-      '}',
-    ]),
+    ...states.filter(({ initial, parent }) => initial && !parent).map(({ name }) => `[*] --> ${name}`),
+    ...states
+      .filter(isGroup)
+      .flatMap((group) => [
+        `state ${group.name} {`,
+        ...states.filter(({ parent }) => parent === group.id).map((state) => `  ${declared(state)}`),
+        '}',
+      ]),
     ...arrows.map(lineOf),
     'state "any state" as anyState',
-    ...interrupts.map((arrow) => lineOf({ ...arrow, from: 'anyState' })),
-    ...states.filter(({ final }) => final).map(({ name }) => `${name} --> [*]`),
+    ...interrupts.map(lineOf),
+    ...states.filter(({ kind }) => kind === 'final').map(({ name }) => `${name} --> [*]`),
   ];
   return `stateDiagram-v2\n${lines.map((line) => `  ${line}\n`).join('')}`;
-}
-
-/** Events that share a guard are listed together. */
-function lineOf({ from, to, triggers }: Arrow): string {
-  const labels = [...new Set(triggers.map(({ guard }) => guard))].map((guard) => {
-    const events = triggers.filter((trigger) => trigger.guard === guard).map(({ event }) => event);
-    return [events.join(', '), guard && `[${guard}]`].filter(Boolean).join(' ');
-  });
-  const label = labels.filter(Boolean).join(', ');
-  return `${from} --> ${to}${label && `: ${label}`}`;
 }

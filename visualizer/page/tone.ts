@@ -17,6 +17,7 @@ const BY_NAME: Readonly<Record<string, Tone>> = {
   completed: 'action',
   delegating: 'child',
   join: 'child',
+  guards: 'guard',
   spin: 'guard',
   reflection: 'guard',
   verification: 'guard',

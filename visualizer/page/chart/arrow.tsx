@@ -1,31 +1,43 @@
 import { memo, type ReactNode } from 'react';
-import type { DrawnArrow } from '../../chart/drawing.js';
-import type { Point } from '../../chart/grid.js';
+import type { DrawnArrow, Point } from './drawing.js';
 
 const CORNER = 7;
-const HEAD = { length: 6.5, halfWidth: 3.5 };
+const HEAD = { length: 6, halfWidth: 3.2 };
 
 export type Emphasis = 'rest' | 'taken' | 'asked' | 'last';
 
 export const Arrow = memo(function Arrow({ arrow, emphasis }: { arrow: DrawnArrow; emphasis: Emphasis }): ReactNode {
-  const { points } = arrow;
+  const { points, label } = arrow;
   const [before, tip] = points.slice(-2) as [Point, Point];
   const base = towards(tip, before, HEAD.length);
-  const [dx, dy] = [Math.sign(tip[1] - before[1]) * HEAD.halfWidth, Math.sign(tip[0] - before[0]) * HEAD.halfWidth];
+  const spread = HEAD.halfWidth / HEAD.length;
+  const [dx, dy] = [(tip[1] - base[1]) * spread, (base[0] - tip[0]) * spread];
   return (
-    <g className="arrow" data-emphasis={emphasis} data-arrow={`${arrow.from} ${arrow.to}`}>
+    <g
+      className="arrow"
+      data-emphasis={emphasis}
+      data-rare={arrow.rare || undefined}
+      data-arrow={`${arrow.from} ${arrow.to}`}
+    >
       <path d={rounded([...points.slice(0, -1), base])} />
       <polygon points={`${tip} ${base[0] + dx},${base[1] + dy} ${base[0] - dx},${base[1] - dy}`} />
+      {label && (
+        <text x={label.x + label.width / 2} y={label.y + label.height - 3}>
+          {label.text}
+        </text>
+      )}
     </g>
   );
 });
 
-function towards([x, y]: Point, [toX, toY]: Point, distance: number): Point {
-  return [x + Math.sign(toX - x) * distance, y + Math.sign(toY - y) * distance];
+const lengthOf = (a: Point, b: Point): number => Math.hypot(a[0] - b[0], a[1] - b[1]);
+
+function towards(from: Point, to: Point, distance: number): Point {
+  const share = distance / (lengthOf(from, to) || 1);
+  return [from[0] + (to[0] - from[0]) * share, from[1] + (to[1] - from[1]) * share];
 }
 
 function rounded(points: readonly Point[]): string {
-  const lengthOf = (a: Point, b: Point): number => Math.abs(a[0] - b[0]) + Math.abs(a[1] - b[1]);
   return points
     .map((point, index) => {
       const [before, after] = [points[index - 1], points[index + 1]];

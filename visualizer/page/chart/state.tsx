@@ -1,22 +1,25 @@
 import type { ReactNode } from 'react';
-import type { DrawnState } from '../../chart/drawing.js';
-import { boot } from '../boot.js';
 import { count, plural } from '../format.js';
-import { toneOf } from '../tone.js';
+import type { Tone } from '../tone.js';
+import type { DrawnState } from './drawing.js';
 import { OFF } from './guard-note.js';
 
-type Props = {
-  state: DrawnState;
-  active: boolean;
-  visits: number;
-  note?: string;
-  breaks: boolean;
-  toggleBreak?: () => void;
-  point(name: string | undefined): void;
+export type StateLook = {
+  readonly tone: Tone;
+  readonly active: boolean;
+  readonly visits: number;
+  readonly note?: string;
+  /** Set if it can hold a breakpoint. */
+  readonly breaks?: boolean;
+  /** `does` ends the sentence "Click to". */
+  readonly click?: { readonly does: string; act(): void };
 };
 
-export function State({ state, active, visits, note, breaks, toggleBreak, point }: Props): ReactNode {
-  const { name, x, y, width, height, final } = state;
+type Props = StateLook & { state: DrawnState; exits: string; point(id: string | undefined): void };
+
+export function State({ state, exits, tone, active, visits, note, breaks, click, point }: Props): ReactNode {
+  const { id, name, x, y, width, height } = state;
+  const final = state.kind === 'final';
   const badge = count(visits);
   const badgeWidth = 9 + badge.length * 6;
   return (
@@ -28,46 +31,39 @@ export function State({ state, active, visits, note, breaks, toggleBreak, point 
       tabIndex={0}
       aria-label={`${name}, ${plural(visits, 'visit')}`}
       aria-pressed={breaks}
-      aria-disabled={!toggleBreak}
+      aria-disabled={!click}
       aria-current={active || undefined}
       data-state={name}
-      data-tone={toneOf(name)}
+      data-tone={tone}
       data-visited={visits > 0 || undefined}
       data-off={note === OFF || undefined}
-      onClick={toggleBreak}
-      onKeyDown={({ key }) => key === 'Enter' && toggleBreak?.()}
-      onPointerEnter={() => point(name)}
+      onClick={click?.act}
+      onKeyDown={({ key }) => key === 'Enter' && click?.act()}
+      onPointerEnter={() => point(id)}
       onPointerLeave={() => point(undefined)}
-      onFocus={({ currentTarget }) => currentTarget.matches(':focus-visible') && point(name)}
+      onFocus={({ currentTarget }) => currentTarget.matches(':focus-visible') && point(id)}
       onBlur={() => point(undefined)}
     >
-      <title>{`${exitsOf(name)}${toggleBreak ? `\n\nClick to ${breaks ? 'remove the breakpoint' : 'break here'}.` : ''}`}</title>
+      <title>{click ? `${exits}\n\nClick to ${click.does}.` : exits}</title>
       <rect className="halo" x={-4} y={-4} width={width + 8} height={height + 8} rx={final ? height / 2 + 4 : 12} />
       <rect className="body" width={width} height={height} rx={final ? height / 2 : 8} />
-      <text className="name" x={width / 2} y={note ? 15.5 : 22.5}>
+      <text className="name" x={width / 2} y={note ? 14.5 : 20.5}>
         {name}
       </text>
       {note && (
-        <text className="note" x={width / 2} y={29}>
+        <text className="note" x={width / 2} y={26.5}>
           {note}
         </text>
       )}
       {visits > 0 && !final && (
-        <g className="visits" transform={`translate(${width - 3 - badgeWidth} -9)`}>
-          <rect width={badgeWidth} height={15} rx={7.5} />
-          <text x={badgeWidth / 2} y={11}>
+        <g className="visits" transform={`translate(${width + 3 - badgeWidth} -8)`}>
+          <rect width={badgeWidth} height={14} rx={7} />
+          <text x={badgeWidth / 2} y={10.5}>
             {badge}
           </text>
         </g>
       )}
-      {toggleBreak && <circle className="breakpoint" cx={1} cy={1} r={5.5} />}
+      {breaks !== undefined && <circle className="breakpoint" cx={1} cy={1} r={5.5} />}
     </g>
   );
-}
-
-function exitsOf(name: string): string {
-  const lines = boot.drawing.arrows
-    .filter(({ from }) => from === name)
-    .flatMap(({ to, triggers }) => triggers.map(({ event, guard }) => `${event}${guard ? ` [${guard}]` : ''} → ${to}`));
-  return [name, ...lines.map((line) => line.trim())].join('\n');
 }

@@ -1,25 +1,23 @@
 // Which arrows an actor has taken. A step names the event and the state reached, and the chart says the way.
-import type { Drawing, DrawnArrow } from '../../chart/drawing.js';
-import type { Actor } from '../replay/replay.js';
+
+import { stateOfPhase } from '../../chart/loop-graph.js';
+import type { Actor, Place } from '../replay/replay.js';
 import { countUpTo } from '../replay/up-to.js';
+import type { Trail } from './diagram.js';
+import type { Drawing, DrawnArrow } from './drawing.js';
 
-export type Trail = {
-  readonly visits: ReadonlyMap<string, number>;
-  readonly taken: ReadonlySet<DrawnArrow>;
-  /** `arrows` is empty for the start, a resume, and an interrupt such as `cancel`. */
-  readonly last?: { readonly cause: string; readonly to: string; readonly arrows: readonly DrawnArrow[] };
-};
-
-export function trailOf({ arrows }: Drawing, actor: Actor, cursor: number): Trail {
+export function trailOf(drawing: Drawing, actor: Actor, cursor: number): Trail & { visits: Map<string, number> } {
   const visits = new Map<string, number>();
   const taken = new Set<DrawnArrow>();
+  const idOf = (place?: Place): string | undefined => place && stateOfPhase(drawing, place.phase, place.isClosing)?.id;
   let last: Trail['last'];
   let lastIndex = -1;
-  for (const { from, to, cause, frames } of actor.moves.values()) {
+  for (const { cause, frames, ...move } of actor.moves.values()) {
     const times = countUpTo(frames, cursor);
     const index = frames[times - 1]?.index;
-    if (index === undefined) continue;
-    const way = wayOf(arrows, from, to, cause);
+    const to = idOf(move.to);
+    if (index === undefined || to === undefined) continue;
+    const way = wayOf(drawing.arrows, idOf(move.from), to, cause);
     for (const arrow of way) taken.add(arrow);
     for (const state of new Set([...way.map((arrow) => arrow.to), to]))
       visits.set(state, (visits.get(state) ?? 0) + times);

@@ -26,8 +26,10 @@ export type Actor = {
   latest: LoopContext;
 };
 
+export type Place = { readonly phase: Phase; readonly isClosing: boolean };
+
 /** One way into a state, with the frames that took it. */
-export type Move = { readonly from?: Phase; readonly to: Phase; readonly cause: string; readonly frames: Frame[] };
+export type Move = { readonly from?: Place; readonly to: Place; readonly cause: string; readonly frames: Frame[] };
 
 /** Turn 0 is what comes before the first prompt. */
 export type Turn = {
@@ -94,18 +96,15 @@ export class Replay {
       kept: actor.frames.length % FRAMES_PER_KEPT_CONTEXT === 0 ? context : undefined,
     };
     if (previous) previous.next = frame;
+    const from = previous && { phase: previous.step.phase, isClosing: 'closing' in actor.latest };
     actor.latest = context;
     for (const { frames } of [this, actor, turn]) frames.push(frame);
     this.#busy[isEnded(step.phase) || IDLE_PHASES.includes(step.phase) ? 'delete' : 'add'](actor);
 
     if (step.cause !== 'steer') {
-      const key = `${previous?.step.phase} ${step.phase} ${step.cause}`;
-      const move = actor.moves.get(key) ?? {
-        from: previous?.step.phase,
-        to: step.phase,
-        cause: step.cause,
-        frames: [],
-      };
+      const to = { phase: step.phase, isClosing: 'closing' in context };
+      const key = `${from?.phase} ${from?.isClosing} ${to.phase} ${to.isClosing} ${step.cause}`;
+      const move = actor.moves.get(key) ?? { from, to, cause: step.cause, frames: [] };
       actor.moves.set(key, move);
       move.frames.push(frame);
     }
