@@ -1,5 +1,6 @@
 // The difference between two JSON values. Contexts share what didn't change, so finding it costs little.
 import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
+import { keysOf, movedKeys, type Place, withKeysMoved } from './key-order.js';
 
 type Path = readonly (string | number)[];
 
@@ -9,7 +10,9 @@ export type Change =
   | readonly ['append', Path, string]
   /** A text that keeps the old one's characters from `start` to `end`, between a new head and tail. */
   | readonly ['edit', Path, head: string, start: number, end: number, tail: string]
-  | readonly ['splice', Path, start: number, removed: number, items: readonly Json[]];
+  | readonly ['splice', Path, start: number, removed: number, items: readonly Json[]]
+  /** An object whose keys are in another order: these are taken out, and put back at these places. */
+  | readonly ['move', Path, places: readonly Place[]];
 
 /** A shorter text is cheaper to write again than to refer to. */
 const MIN_KEPT_CHARS = 64;
@@ -25,7 +28,7 @@ function compare(before: Json | undefined, after: Json | undefined, path: Path, 
   if (after === undefined) return [['delete', path]];
   if (Array.isArray(before) && Array.isArray(after)) return compareLists(before, after, path, mayRealign);
   if (typeof before === 'string' && typeof after === 'string') return [compareTexts(before, after, path)];
-  if (!isJsonObject(before) || !isJsonObject(after) || !keepsOrder(before, after)) return [['set', path, after]];
+  if (!isJsonObject(before) || !isJsonObject(after)) return [['set', path, after]];
   const changes: Change[] = [];
   for (const key in before) if (!Object.hasOwn(after, key)) changes.push(['delete', [...path, key]]);
   for (const key in after) {
@@ -33,27 +36,13 @@ function compare(before: Json | undefined, after: Json | undefined, path: Path, 
     if (old !== after[key])
       for (const change of compare(old, after[key], [...path, key], mayRealign)) changes.push(change);
   }
+  const places = movedKeys(before, after);
+  if (places.length > 0) changes.push(['move', path, places]);
   return changes;
 }
 
 export function fieldOf(object: JsonObject, key: string): Json | undefined {
   return Object.hasOwn(object, key) ? object[key] : undefined;
-}
-
-function keysOf(object: JsonObject): string[] {
-  return Object.keys(object).filter((key) => object[key] !== undefined);
-}
-
-/** Keys' order shows in prompts. A patch keeps the old keys' places and adds new ones last. */
-function keepsOrder(before: JsonObject, after: JsonObject): boolean {
-  const keys = keysOf(after);
-  let next = 0;
-  for (const key in before) {
-    if (before[key] === undefined) continue;
-    if (key === keys[next]) next++;
-    else if (fieldOf(after, key) !== undefined) return false;
-  }
-  return true;
 }
 
 function isSame(a: Json | undefined, b: Json | undefined): boolean {
@@ -144,5 +133,6 @@ function changed(value: Json | undefined, change: Change): Json | undefined {
     return change[2] + value.slice(change[3], change[4]) + change[5];
   if (change[0] === 'splice' && Array.isArray(value))
     return value.slice(0, change[2]).concat(change[4], value.slice(change[2] + change[3]));
+  if (change[0] === 'move' && isJsonObject(value)) return withKeysMoved(value, change[2]);
   throw new TypeError(`A change "${change[0]}" doesn't fit the value at ${change[1].join('.')}.`);
 }

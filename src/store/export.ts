@@ -61,6 +61,7 @@ function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
       v.strictTuple([v.literal('append'), path, text]),
       v.strictTuple([v.literal('edit'), path, text, number, number, text]),
       v.strictTuple([v.literal('splice'), path, number, number, list]),
+      v.strictTuple([v.literal('move'), path, v.array(v.strictTuple([text, number]))]),
     ],
     'Expected a change',
   );

@@ -2,7 +2,21 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { diff, patch } from '../../src/store/delta.js';
 
-const key = fc.constantFrom('a', 'b', 'c', '0', '1', '__proto__', 'constructor', 'length', '');
+const key = fc.constantFrom(
+  'a',
+  'b',
+  'c',
+  '0',
+  '1',
+  '01',
+  '-1',
+  '4294967294',
+  '4294967295',
+  '__proto__',
+  'constructor',
+  'length',
+  '',
+);
 const text = fc
   .array(fc.constantFrom('a'.repeat(40), 'the quick brown fox '.repeat(4), '😀'.repeat(35), '😁', '.'))
   .map((parts) => parts.join(''));
@@ -13,7 +27,7 @@ const { json } = fc.letrec((tie) => ({
     fc.constantFrom(null, true, 0, 1, ''),
     text,
     fc.array(tie('json'), { maxLength: 5 }),
-    fc.array(fc.tuple(key, tie('json')), { maxLength: 4 }).map(Object.fromEntries),
+    fc.array(fc.tuple(key, tie('json')), { maxLength: 6 }).map(Object.fromEntries),
   ),
 }));
 const stored = (value) => JSON.parse(JSON.stringify(value));
@@ -44,6 +58,9 @@ test('so does a list that was spliced', () => {
 });
 
 const list = Array.from({ length: 500 }, (_, id) => ({ id }));
+const keyed = (keyOf) => Object.fromEntries(list.map((item) => [keyOf(item.id), item]));
+const [byNumber, byName] = [keyed((id) => id * 2), keyed((id) => `n${id}`)];
+const { n7, ...others } = byName;
 const page = JSON.stringify(list);
 
 test.each([
@@ -51,6 +68,11 @@ test.each([
   ['an item added first to a copy', list, [1, ...structuredClone(list)]],
   ['a window that slid', list, [...list.slice(1), 1]],
   ['one item changed', list, list.with(250, { id: -1 })],
+  ['a numeric id among the others', byNumber, { ...byNumber, 251: 1 }],
+  ['a numeric id beside names', byName, { ...byName, 251: 1 }],
+  ['a key added first', byName, { first: 1, ...byName }],
+  ['a key moved last', byName, { ...others, n7 }],
+  ['a key moved first', byName, { n7, ...others }],
   ['a text that grew', page, `${page}!`],
   ['a text changed at both ends', `1${page}2`, `3${page}4`],
   ['a last item that moved and grew', ['a', `b${page}`], ['a', 'b', 'c', `d${page}!`]],

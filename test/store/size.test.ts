@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { exportRun } from 'loopchart';
+import { exportRun, op, parseRun } from 'loopchart';
 import { expect, test } from 'vitest';
-import { loopWith, noting, play } from '../engine/harness.js';
+import { standingOf } from '../../src/store/steps.js';
+import { action, loopWith, noting, play } from '../engine/harness.js';
 import { bytesIn, open, scratch } from './stores.js';
 
 const forge = { verify_goal: { met: false }, judge_spin: { is_spinning: false } };
@@ -34,4 +35,24 @@ test.each([
   expect(long.json / short.json).toBeLessThanOrEqual(12);
   expect(long.file / short.file).toBeLessThanOrEqual(12);
   expect(long.file).toBeLessThan(700_000);
+});
+
+test('a var keyed by numeric ids, or with its newest key first, is stored in no more room than one with text keys', async () => {
+  async function exported(add) {
+    const store = open();
+    const see = action('see', ({ vars, iteration }) =>
+      op.Continue({ vars: { seen: add(vars.seen, (iteration * 7_919) % 1_009) } }),
+    );
+    const script = [...Array(100).fill({ action: 'see' }), { answer: 'Done.' }];
+    const loop = loopWith({ maxIterations: 300, vars: { seen: {} }, actions: [see] });
+    const { result } = await play(loop, script, { runtime: { store }, run: { id: 'r' } });
+    const text = exportRun(store.read('r'));
+    const [{ context }] = standingOf(parseRun(text).steps);
+    expect(Object.entries(context.vars.seen)).toEqual(Object.entries(result.vars.seen));
+    return text.length;
+  }
+  const value = 'x'.repeat(100);
+  const plain = await exported((seen, id) => ({ ...seen, [`n${id}`]: value }));
+  expect((await exported((seen, id) => ({ ...seen, [id]: value }))) / plain).toBeLessThan(1.05);
+  expect((await exported((seen, id) => ({ [`n${id}`]: value, ...seen }))) / plain).toBeLessThan(1.05);
 });

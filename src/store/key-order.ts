@@ -1,0 +1,61 @@
+// Keys' order shows in prompts, so a delta keeps it. A patch leaves old keys in their places and adds new ones last.
+import type { JsonObject } from '../../machines/json.js';
+
+/** A key, and its index among the keys that aren't array indexes. */
+export type Place = readonly [key: string, at: number];
+
+const MAX_INDEX = 2 ** 32 - 2;
+
+export function keysOf(object: JsonObject): string[] {
+  return Object.keys(object).filter((key) => object[key] !== undefined);
+}
+
+/** An object sorts keys such as "42" itself, whenever they were added. */
+function isIndex(key: string): boolean {
+  return key.charCodeAt(0) <= 57 && /^(0|[1-9]\d*)$/.test(key) && Number(key) <= MAX_INDEX;
+}
+
+const namesOf = (object: JsonObject): string[] => keysOf(object).filter((key) => !isIndex(key));
+
+/** The fewest keys to move, once `before` has been patched to have the keys of `after`. */
+export function movedKeys(before: JsonObject, after: JsonObject): Place[] {
+  const names = namesOf(after);
+  const kept = namesOf(before).filter((key) => Object.hasOwn(after, key) && after[key] !== undefined);
+  if (kept.every((key, at) => key === names[at])) return [];
+  const ranks = new Map(kept.map((key, at) => [key, at]));
+  const staying = longestRise(names.map((key, at) => ranks.get(key) ?? kept.length + at));
+  return names.flatMap((key, at): Place[] => (staying.has(at) ? [] : [[key, at]]));
+}
+
+export function withKeysMoved(object: JsonObject, places: readonly Place[]): JsonObject {
+  const moved = new Set(places.map(([key]) => key));
+  const keyAt = new Map(places.map(([key, at]) => [at, key]));
+  const names = namesOf(object);
+  const staying = names.filter((key) => !moved.has(key));
+  if (staying.length + keyAt.size !== names.length) throw new TypeError("A change moves a key that doesn't exist.");
+  let next = 0;
+  const keys = [
+    ...keysOf(object).filter(isIndex),
+    ...names.map((_, at) => keyAt.get(at) ?? (staying[next++] as string)),
+  ];
+  return Object.fromEntries(keys.map((key) => [key, object[key]])) as JsonObject;
+}
+
+/** The indexes of a longest increasing subsequence. */
+function longestRise(numbers: readonly number[]): Set<number> {
+  type Link = { readonly at: number; readonly value: number; readonly previous: Link | undefined };
+  // For each length, the subsequence of that length with the lowest end.
+  const ends: Link[] = [];
+  for (const [at, value] of numbers.entries()) {
+    let [low, high] = [0, ends.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((ends[middle] as Link).value < value) low = middle + 1;
+      else high = middle;
+    }
+    ends[low] = { at, value, previous: ends[low - 1] };
+  }
+  const indexes = new Set<number>();
+  for (let link = ends.at(-1); link; link = link.previous) indexes.add(link.at);
+  return indexes;
+}
