@@ -1,8 +1,9 @@
 import type { Phase } from '../../machines/loop/events.js';
+import type { Awaitable } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
 import { type Recorded, Recorder } from '../store/recorder.js';
 import type { Checkpoint } from '../store/steps.js';
-import { claimRun, type Lease, outOfTurn, type Store, type StoredRun } from '../store/store.js';
+import { type Additions, claimRun, type Lease, outOfTurn, type Store, type StoredRun } from '../store/store.js';
 import type { Watcher } from './watcher.js';
 
 export type Opened = { readonly stored: StoredRun; readonly standing: readonly Checkpoint[]; readonly lease: Lease };
@@ -21,6 +22,7 @@ export class Journal implements Watcher {
   #isOnlyLookedAt: boolean;
   /** Once this rejects, it stays rejected, so nothing is stored after a step that wasn't. */
   #queue: Promise<void> = Promise.resolve();
+  #additions: (() => Awaitable<Additions>)[] = [];
 
   constructor(store: Store, opened?: Opened) {
     this.#store = store;
@@ -38,6 +40,16 @@ export class Journal implements Watcher {
   checkpoint(checkpoint: Checkpoint): Promise<void> {
     this.#isOnlyLookedAt &&= checkpoint.cause === 'run.restored' && IDLE_PHASES.includes(checkpoint.phase);
     return this.#append(this.#isOnlyLookedAt ? undefined : this.#recorder.checkpoint(checkpoint));
+  }
+
+  /** What `make` gives is committed with the next step. It is called when the steps before that are in the store. */
+  add(make: () => Awaitable<Additions>): void {
+    this.#additions.push(make);
+  }
+
+  /** Resolves once all that was recorded or added so far is in the store. */
+  commit(): Promise<void> {
+    return this.#append(this.#additions.length > 0 ? this.#recorder.flush('running') : undefined);
   }
 
   parked(): Promise<void> {
@@ -74,9 +86,9 @@ export class Journal implements Watcher {
     this.#lease = await claimRun(this.#store, id);
     let isAsLeft = false;
     try {
-      const stored = this.#index > 0 ? await this.#store.read(id) : undefined;
+      const stored = this.#index > 0 ? await this.#store.read(id, { from: this.#index - 1 }) : undefined;
       isAsLeft =
-        this.#index === 0 || (stored?.steps.length === this.#index && stored.summary.startedAt === this.#startedAt);
+        this.#index === 0 || (stored?.steps.length === 1 && stored.summary.startedAt === this.#startedAt);
       return isAsLeft;
     } finally {
       if (!isAsLeft) await this.#release();
@@ -84,11 +96,18 @@ export class Journal implements Watcher {
   }
 
   #append(recorded: Recorded | undefined): Promise<void> {
+    const additions = recorded ? this.#additions.splice(0) : [];
     return this.#then(async () => {
       if (!recorded) return;
       const { step, summary } = recorded;
       if (!this.#lease && !(await this.#own(summary.id))) throw outOfTurn(summary.id, this.#index);
-      await this.#store.append(this.#index, step, summary);
+      const made: Additions[] = [];
+      for (const make of additions) made.push(await make());
+      await this.#store.append(this.#index, step, summary, {
+        lease: this.#lease,
+        entries: made.flatMap(({ entries = [] }) => entries),
+        blobs: made.flatMap(({ blobs = [] }) => blobs),
+      });
       this.#index++;
     });
   }

@@ -6,17 +6,13 @@ import { loopSpecOf } from '../define/loop.js';
 import { type Tiers, tiersOf } from '../model/tiers.js';
 import type { ArtifactSink, Resources } from '../states/work/env.js';
 import { createWorker } from '../states/worker.js';
-import { memoryStore } from '../store/memory-store.js';
 import type { Checkpoint } from '../store/steps.js';
-import type { Store } from '../store/store.js';
 import type { Journal } from './journal.js';
 import { contain, containWatcher, inspectorOf } from './observers.js';
 import type { LiveOptions, RuntimeOptions } from './options.js';
 import { type Run, SessionRun } from './run.js';
 import { Session } from './session/session.js';
-import { ThreadTurn } from './thread-turn.js';
-
-const MAX_THREADS_IN_MEMORY = 1_000;
+import type { Conversations } from './thread-turn.js';
 
 export interface Launch {
   readonly loop: AnyLoop;
@@ -25,6 +21,8 @@ export interface Launch {
   readonly journal?: Journal;
   readonly checkpoints?: readonly Checkpoint[];
   readonly seq?: number;
+  /** The message of the thread that this run's takes the place of. */
+  readonly replace?: string;
   /** The run is over, and is only being shown again. */
   readonly ended?: boolean;
 }
@@ -45,19 +43,21 @@ export function artifactSinkOf(artifacts: RuntimeOptions['artifacts']): Artifact
 export class Launcher {
   readonly tiers: Tiers;
   readonly #options: RuntimeOptions;
-  readonly #threads: Store;
+  readonly #conversations: Conversations;
 
-  constructor(options: RuntimeOptions) {
+  constructor(options: RuntimeOptions, conversations: Conversations) {
     this.tiers = tiersOf(options);
     this.#options = options;
-    this.#threads = options.store ?? memoryStore({ maxThreads: MAX_THREADS_IN_MEMORY });
+    this.#conversations = conversations;
   }
 
-  launch({ loop, root, live, journal, checkpoints, seq, ended }: Launch): Launched {
+  launch({ loop, root, live, journal, checkpoints, seq, replace, ended }: Launch): Launched {
     const { store, artifacts, memory, inspect, debug, watch = [] } = this.#options;
-    const threadId = ended ? undefined : root.run.thread;
-    // A stored run that waits is owned by no process, so it can't hold its thread either.
-    const thread = threadId === undefined ? undefined : new ThreadTurn(this.#threads, threadId, store !== undefined);
+    const { id: runId, thread } = root.run;
+    const joined =
+      ended || thread === undefined
+        ? undefined
+        : this.#conversations.join({ thread, runId, loop, live, journal, checkpoints, replace });
     const resources: Resources = {
       root: loopSpecOf(loop),
       tiers: this.tiers,
@@ -66,7 +66,7 @@ export class Launcher {
       durable: store !== undefined,
       artifacts: artifactSinkOf(artifacts),
       memory,
-      thread,
+      thread: joined?.turn,
     };
     const session = new Session({
       root,
@@ -78,8 +78,8 @@ export class Launcher {
     const run = new SessionRun(session);
 
     const { watchers } = session.publisher;
-    if (journal) watchers.push(journal);
-    if (thread) watchers.push(thread);
+    if (joined) watchers.push(...joined.watchers(run));
+    else if (journal) watchers.push(journal);
     for (const watcher of [
       platform.debugWatcher(debug),
       ...watch.map((make) => contain(() => make({ run, loop, options: live }))),

@@ -45,6 +45,8 @@ export interface RunOptions<Vars = object, Deps = unknown, Options = object> ext
   readonly options?: Partial<Options>;
   /** Runs with the same thread are one conversation, and go one at a time. */
   readonly thread?: string;
+  /** To edit or regenerate: the id of a user message in the thread. It and all after it are withdrawn, and their runs cancelled. */
+  readonly replace?: string;
   /** Whose memory this run reads and adds to, such as a user's id. Without it, memory is not used. */
   readonly memoryScope?: string;
   /** Your own notes on the run. They are stored and listed with it, and never shown to a model. */
@@ -72,6 +74,7 @@ export const runRules: Rules<RunOptions> = {
   vars: is.object,
   options: is.object,
   thread: identifier,
+  replace: identifier,
   memoryScope: identifier,
   meta: is.object,
 };

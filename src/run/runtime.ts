@@ -5,7 +5,7 @@ import { loopSpecOf } from '../define/loop.js';
 import { forge } from '../model/forge/forge.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { randomId, runStartOf } from '../states/work/run-start.js';
-import type { StoredRun } from '../store/store.js';
+import { checkStore, type Page, type StoredRun } from '../store/store.js';
 import { Launcher } from './launch.js';
 import {
   type LiveOptions,
@@ -18,6 +18,7 @@ import {
 import type { ForkPoint } from './resume/fork.js';
 import { StoredRuns } from './resume/stored-runs.js';
 import type { Run } from './run.js';
+import { Conversations, type Threads } from './thread-turn.js';
 
 const ID_LENGTH = 14;
 const FORGE_ATTEMPTS = 5;
@@ -55,6 +56,8 @@ export interface Runtime {
     options: ForkOptions<NoInfer<Vars>, NoInfer<Deps>>,
   ): Promise<Run<Vars, Output>>;
   readonly forge: Forge;
+  /** The conversations in the store, or with no store, the 1,000 latest of this runtime. */
+  readonly threads: Threads;
 }
 
 const forkRules = {
@@ -67,22 +70,31 @@ const forkRules = {
   meta: is.object,
 };
 
+function threadIdOf(id: unknown): string {
+  if (typeof id !== 'string') throw new TypeError(`A thread's id is a string, not ${String(id)}.`);
+  return id;
+}
+
 export function createRuntime(options: RuntimeOptions = {}): Runtime {
   checkConfig('createRuntime', options, runtimeRules);
   checkConfig('The "models" of createRuntime', options.models ?? {}, {
     speed: runtimeRules.model,
     quality: runtimeRules.model,
   });
-  const launcher = new Launcher(options);
-  const runs = new StoredRuns(options.store, launcher);
+  if (options.store) checkStore(options.store);
+  const conversations = new Conversations(options.store, (loop, id, live) => runs.resume(loop, id, live));
+  const launcher = new Launcher(options, conversations);
+  const runs: StoredRuns = new StoredRuns(options.store, launcher);
 
   // The engine handles every loop alike. A run's own types come from the interface.
   const untyped = {
     run(loop: AnyLoop, input = '', runOptions: RunOptions = {}): Run {
       checkConfig('runtime.run', runOptions, runRules);
-      const { id = randomId(ID_LENGTH), deps, attachments, signal, meta, ...rest } = runOptions;
+      const { id = randomId(ID_LENGTH), deps, attachments, signal, meta, replace, ...rest } = runOptions;
+      if (replace !== undefined && rest.thread === undefined)
+        throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
       const root = runStartOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
-      return runs.launch({ loop, root, live: { deps, attachments, signal } }).run;
+      return runs.launch({ loop, root, replace, live: { deps, attachments, signal } }).run;
     },
     async resume(loop: AnyLoop, id: string, live: LiveOptions = {}): Promise<Run> {
       checkConfig('runtime.resume', live, liveRules);
@@ -106,7 +118,15 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   };
 
   return {
-    ...(untyped as unknown as Omit<Runtime, 'forge'>),
+    ...(untyped as unknown as Omit<Runtime, 'forge' | 'threads'>),
+    threads: {
+      read: async (id) => conversations.read(threadIdOf(id)),
+      async list(page: Page = {}) {
+        checkConfig('runtime.threads.list', page, { prefix: is.text, limit: is.count, after: is.text });
+        return conversations.list(page);
+      },
+      remove: async (id) => conversations.remove(threadIdOf(id)),
+    },
     forge: (request) =>
       forge(request, {
         tiers: launcher.tiers,

@@ -37,8 +37,8 @@ async function checkOptions({ loop, context: { options } }: StageEnv): Promise<J
 
 async function backgroundOf(env: StageEnv): Promise<Background> {
   const { resources, context } = env;
-  const thread = await resources.thread?.read();
-  const previous = thread?.results.find((result) => result.loop === context.run.loop);
+  const thread = (await resources.thread?.open())?.view;
+  const previous = thread?.previous.find((result) => result.loop === context.run.loop);
   const keepsHashes = resources.durable && !context.run.parentId && resources.attachments.length > 0;
   return withoutUndefined({
     conversation: thread && recentExchanges(thread.exchanges, windowOf(env) / 5),

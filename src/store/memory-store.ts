@@ -1,55 +1,87 @@
+import { pageOf } from './page.js';
 import {
   beingRun,
   type Lease,
+  leaseLost,
   outOfTurn,
+  type RunFilter,
   type RunSummary,
   runKey,
   type Step,
   type Store,
-  type Thread,
+  threadKey,
 } from './store.js';
-import { withoutRun } from './thread.js';
+import { Subscribers } from './subscribers.js';
+import { MemoryThreads } from './thread/memory-threads.js';
 
 /** A store that lasts as long as the process. Past `maxThreads`, it forgets the thread that was written longest ago. */
 export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThreads?: number } = {}): Store {
   const runs = new Map<string, { summary: RunSummary; steps: Step[] }>();
-  const threads = new Map<string, Thread>();
+  const threads = new MemoryThreads(maxThreads);
   const claimed = new Map<string, Lease>();
+  const subscribers = new Subscribers();
+
+  function list(filter: RunFilter = {}): RunSummary[] {
+    return pageOf([...runs.values()].map((run) => run.summary).reverse(), filter, (run) => matches(run, filter));
+  }
+  function refuseClaimed(id: string): void {
+    if (claimed.has(runKey(id))) throw beingRun(id);
+  }
+  function erase(id: string, thread: string | undefined): boolean {
+    threads.removeRun(id, thread);
+    subscribers.tell(runKey(id));
+    if (thread !== undefined) subscribers.tell(threadKey(thread));
+    return runs.delete(id);
+  }
+
   return {
-    append(index, step, summary) {
-      const steps = runs.get(summary.id)?.steps ?? [];
-      if (index !== steps.length) throw outOfTurn(summary.id, index);
+    append(index, step, summary, { lease, ...additions } = {}) {
+      const { id, thread } = summary;
+      const steps = runs.get(id)?.steps ?? [];
+      if (index !== steps.length) throw outOfTurn(id, index);
+      if (lease && claimed.get(runKey(id)) !== lease) throw leaseLost(id);
       steps.push(step);
-      runs.set(summary.id, { summary, steps });
+      runs.set(id, { summary, steps });
+      threads.add(id, thread, additions);
+      subscribers.tell(runKey(id));
+      if (thread !== undefined && additions.entries?.length) subscribers.tell(threadKey(thread));
     },
-    read(id) {
+    read(id, { from } = {}) {
       const run = runs.get(id);
-      return run && { summary: run.summary, steps: [...run.steps] };
+      if (!run) return undefined;
+      const { summary } = run;
+      const stored = { summary, steps: run.steps.slice(from) };
+      if (from !== undefined || !summary.earlier || summary.thread === undefined) return stored;
+      return { ...stored, earlier: threads.readThread(summary.thread, summary.earlier) };
     },
-    list: () => [...runs.values()].map((run) => run.summary).reverse(),
+    readSummary: (id) => runs.get(id)?.summary,
+    list,
     remove(id) {
-      if (claimed.has(runKey(id))) throw beingRun(id);
-      const threadId = runs.get(id)?.summary.thread;
-      if (threadId !== undefined) {
-        const thread = threads.get(threadId);
-        const rest = thread && withoutRun(thread, id);
-        if (rest) threads.set(threadId, rest);
-        else threads.delete(threadId);
-      }
-      return runs.delete(id);
+      refuseClaimed(id);
+      return erase(id, runs.get(id)?.summary.thread);
     },
+    readThread: (id, filter) => threads.readThread(id, filter),
+    listThreads: (page) => threads.listThreads(page),
+    removeThread(thread) {
+      const ids = list({ thread }).map(({ id }) => id);
+      for (const id of ids) refuseClaimed(id);
+      const wasThere = threads.removeThread(thread);
+      for (const id of ids) erase(id, thread);
+      return wasThere || ids.length > 0;
+    },
+    readBlob: (hash) => threads.readBlob(hash),
     claim(key) {
       if (claimed.has(key)) return undefined;
       const lease: Lease = { release: () => void (claimed.get(key) === lease && claimed.delete(key)) };
       claimed.set(key, lease);
       return lease;
     },
-    readThread: (id) => threads.get(id),
-    writeThread(id, thread) {
-      threads.delete(id);
-      threads.set(id, thread);
-      const [oldest] = threads.keys();
-      if (oldest !== undefined && threads.size > maxThreads) threads.delete(oldest);
-    },
+    subscribe: (key, listener) => subscribers.add(key, listener),
+    publish: (key, message) => subscribers.tell(key, message),
   };
+}
+
+function matches(run: RunSummary, { thread = run.thread, status = run.status, hasWaits, dueBy }: RunFilter): boolean {
+  const isDue = dueBy === undefined || (run.deadline !== undefined && run.deadline <= dueBy);
+  return run.thread === thread && run.status === status && (!hasWaits || Boolean(run.waits?.length)) && isDue;
 }

@@ -1,3 +1,4 @@
+import type { RunWait } from '../../machines/thread.js';
 import type { RunEvent } from '../define/events.js';
 import { withoutUndefined } from '../define/json/copy.js';
 import { pushJoined } from '../define/text-stream.js';
@@ -9,6 +10,16 @@ import type { RunSummary, Step } from './store.js';
 const SUMMARY_INPUT_CHARS = 200;
 
 export type Recorded = { readonly step: Step; readonly summary: RunSummary };
+
+/** What a summary says of the waits of a tree that stands at these checkpoints. */
+export function waitsOf(standing: Iterable<Checkpoint>): Pick<RunSummary, 'waits' | 'deadline'> {
+  const waits: RunWait[] = [];
+  for (const { context } of standing)
+    if (context.wait) waits.push({ ...context.wait, runId: context.run.id, loop: context.run.loop });
+  if (waits.length === 0) return {};
+  const deadlines = waits.flatMap(({ deadline }) => deadline ?? []);
+  return deadlines.length > 0 ? { waits, deadline: Math.min(...deadlines) } : { waits };
+}
 
 /** Turns a session's checkpoints and events into steps. */
 export class Recorder {
@@ -48,11 +59,11 @@ export class Recorder {
     return this.#record({ runId, cause, phase, delta }, 'running');
   }
 
-  /** The events that came after the last checkpoint, for when the tree has ended or only waits. */
-  flush(): Recorded | undefined {
+  /** The events that came after the last checkpoint, in a step that moves nothing. */
+  flush(unended: 'running' | 'waiting' = 'waiting'): Recorded | undefined {
     return (
       this.#root &&
-      this.#record({ runId: this.#root.context.run.id, cause: 'flush', phase: this.#root.phase, delta: [] }, 'waiting')
+      this.#record({ runId: this.#root.context.run.id, cause: 'flush', phase: this.#root.phase, delta: [] }, unended)
     );
   }
 
@@ -72,6 +83,7 @@ export class Recorder {
       updatedAt: step.at,
       thread,
       meta,
+      ...waitsOf(this.#last.values()),
     });
     return { step, summary };
   }

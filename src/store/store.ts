@@ -1,13 +1,13 @@
 import type { JsonObject } from '../../machines/json.js';
-import type { Exchange } from '../../machines/loop/context.js';
 import type { Phase } from '../../machines/loop/events.js';
-import type { Reason, RunResult, Status } from '../../machines/outcome.js';
+import type { Reason, Status } from '../../machines/outcome.js';
+import type { NewEntry, RunWait, Span, ThreadEntry } from '../../machines/thread.js';
 import type { Awaitable } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
 import type { Change } from './delta.js';
 
 /** The version of the shapes in this file, and of the context that the deltas build. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 /** One run of a tree entered a state. */
 export type Step = {
@@ -35,36 +35,125 @@ export type RunSummary = {
   readonly updatedAt: number;
   readonly thread?: string;
   readonly meta?: JsonObject;
+  /** The tree's open waits, if it has any. */
+  readonly waits?: readonly RunWait[];
+  /** The earliest of their deadlines. */
+  readonly deadline?: number;
+  /** The part of its thread that the run was given. */
+  readonly earlier?: Span;
 };
 
 /** A root run, with its descendants' steps among its own. */
-export type StoredRun = { readonly summary: RunSummary; readonly steps: readonly Step[] };
-
-export type Thread = {
-  readonly exchanges: readonly (Exchange & { readonly runId: string })[];
-  /** Each loop's last result. */
-  readonly results: readonly RunResult[];
+export type StoredRun = {
+  readonly summary: RunSummary;
+  readonly steps: readonly Step[];
+  /** The entries in `summary.earlier`, so that the run can be exported, replayed and forked by itself. */
+  readonly earlier?: readonly ThreadEntry[];
 };
 
 export interface Lease {
   release(): Awaitable<void>;
 }
 
+/** What is committed with a step. */
+export interface Additions {
+  /** They go to the end of `summary.thread`, which the first of them makes. */
+  readonly entries?: readonly NewEntry[];
+  /** Each is kept once, under the hex SHA-256 of its bytes, until the last run that added it is removed. */
+  readonly blobs?: readonly { readonly hash: string; readonly bytes: Uint8Array }[];
+}
+
+export interface Page {
+  /** Only ids that start so. */
+  readonly prefix?: string;
+  /** No limit unless set. */
+  readonly limit?: number;
+  /** The last id of the page before. It is an error if that is no longer stored. */
+  readonly after?: string;
+}
+
+export interface RunFilter extends Page {
+  readonly thread?: string;
+  readonly status?: RunSummary['status'];
+  /** If true, only runs with an open wait. Such a run is still `running` while another of its children works. */
+  readonly hasWaits?: boolean;
+  /** Only runs whose `deadline` is this time or earlier. */
+  readonly dueBy?: number;
+}
+
+export interface EntryFilter extends Partial<Span> {
+  readonly kind?: NewEntry['kind'];
+  /** No limit unless set. */
+  readonly limit?: number;
+  /** The earliest comes first unless this is set. */
+  readonly latestFirst?: boolean;
+}
+
+/** `updatedAt` is the `at` of the last entry that was added. */
+export type ThreadSummary = { readonly id: string; readonly updatedAt: number };
+
+/**
+ * Where runs and threads are kept. JSON comes back as it was given, with its keys in order, and an id may be any string.
+ * `storeContract` checks an implementation.
+ */
 export interface Store {
   /**
-   * Commits a step and the summary together. `index` counts the run's steps from 0: unless it is the next, this throws
-   * and stores nothing, which stops an owner that has been replaced.
+   * Commits a step, the summary and the additions together. It throws and stores nothing unless `index`, which counts the
+   * run's steps from 0, is the next, and `lease`, if given, is still held. That stops an owner that has been replaced.
    */
-  append(index: number, step: Step, summary: RunSummary): Awaitable<void>;
-  read(id: string): Awaitable<StoredRun | undefined>;
-  /** The latest first. */
-  list(): Awaitable<RunSummary[]>;
-  /** Also takes the run out of its thread. False if there was no such run; throws while `run:<id>` is claimed. */
+  append(index: number, step: Step, summary: RunSummary, more?: Additions & { lease?: Lease }): Awaitable<void>;
+  /** With `from`, only the steps from that index on, and no `earlier`. */
+  read(id: string, range?: { from?: number }): Awaitable<StoredRun | undefined>;
+  readSummary(id: string): Awaitable<RunSummary | undefined>;
+  /** The latest to start comes first. */
+  list(filter?: RunFilter): Awaitable<RunSummary[]>;
+  /**
+   * Erases the run, its blobs, its thread entries and every later entry of the kind `summary`, which may quote it. A thread
+   * goes with its last entry. False if there was no such run; throws while `run:<id>` is claimed.
+   */
   remove(id: string): Awaitable<boolean>;
+
+  /** Empty for an unknown thread. */
+  readThread(id: string, filter?: EntryFilter): Awaitable<ThreadEntry[]>;
+  /** The latest to be added to comes first. */
+  listThreads(page?: Page): Awaitable<ThreadSummary[]>;
+  /** Erases the thread and its runs, or throws and erases nothing while one is claimed. False if there was nothing. */
+  removeThread(id: string): Awaitable<boolean>;
+  readBlob(hash: string): Awaitable<Uint8Array | undefined>;
+
   /** Sole ownership of `key`, or nothing while a living owner has it. */
   claim(key: string): Awaitable<Lease | undefined>;
-  readThread(id: string): Awaitable<Thread | undefined>;
-  writeThread(id: string, thread: Thread): Awaitable<void>;
+  /**
+   * Listens to `run:<id>` or `thread:<id>`, in every process, this one too. `listener` is given each published message, and
+   * is called with none after that run or thread may have changed. Gives the function that stops it, once it is listening.
+   */
+  subscribe(key: string, listener: (message?: string) => void): Awaitable<() => void>;
+  /** Sends JSON text of up to `MAX_MESSAGE_BYTES` to those who listen now, in order. It isn't kept, and an outage may lose it. */
+  publish(key: string, message: string): Awaitable<void>;
+}
+
+/** In UTF-8. With its key, a message fits a Postgres notification. */
+export const MAX_MESSAGE_BYTES = 6_000;
+
+const METHODS = [
+  'append',
+  'read',
+  'readSummary',
+  'list',
+  'remove',
+  'readThread',
+  'listThreads',
+  'removeThread',
+  'readBlob',
+  'claim',
+  'subscribe',
+  'publish',
+] as const satisfies readonly (keyof Store)[];
+
+export function checkStore(store: Store): void {
+  const missing = METHODS.filter((name) => typeof store[name] !== 'function');
+  if (missing.length > 0)
+    throw new TypeError(`The store lacks ${missing.join(', ')}. Check it with storeContract, from loopchart/testing.`);
 }
 
 export class StoreError extends Error {
@@ -80,6 +169,14 @@ export function outOfTurn(id: string, index: number): StoreError {
   );
 }
 
+export function leaseLost(id: string): StoreError {
+  return new StoreError(`This process no longer owns the run "${id}", which may have been continued elsewhere.`);
+}
+
+export function noSuchPage(after: string): StoreError {
+  return new StoreError(`Nothing can be listed after "${after}", which isn't stored. List again from the start.`);
+}
+
 export function beingRun(id: string): StoreError {
   return new StoreError(`The run "${id}" is already running: a living process owns it.`);
 }
@@ -93,6 +190,10 @@ export function newerFormat(what: string, version: number): StoreError {
 /** What the owner of a run claims. */
 export function runKey(id: string): string {
   return `run:${id}`;
+}
+
+export function threadKey(id: string): string {
+  return `thread:${id}`;
 }
 
 export async function claimRun(store: Store, id: string): Promise<Lease> {

@@ -7,7 +7,7 @@ import { codeOf, explain, foreign } from './errors.js';
 const BUSY_TIMEOUT_MS = 15_000;
 const RETRY_EVERY_MS = 5;
 
-type Value = string | number | Buffer | null;
+export type Value = string | number | Buffer | null;
 
 /** SQLite would make the file readable by all. Its journals take the file's mode. */
 export function createPrivately(path: string): void {

@@ -7,6 +7,7 @@ import Database from 'libsql';
 import type { Lease } from '../../store/store.js';
 import { type Connection, createPrivately } from './connection.js';
 import { codeOf } from './errors.js';
+import { escaped } from './rows.js';
 
 const OWNER_ID = /^[0-9a-f-]{36}$/;
 const EXCLUSIVE = 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE';
@@ -41,12 +42,17 @@ export class Leases {
     }
   }
 
+  /** While this process lives, nobody can take a lease from it. */
+  holds(key: string, lease: Lease): boolean {
+    return this.#held.get(key) === lease;
+  }
+
   /** Inside a write, a "no" stays true until that write ends. */
   isTaken(key: string): boolean {
     if (this.#held.has(key)) return true;
     const [row] = this.#connection.rows<{ owner: ArrayBuffer }>(
       'SELECT CAST(owner AS BLOB) AS owner FROM leases WHERE key = ?',
-      key,
+      escaped(key),
     );
     const owner = row && Buffer.from(row.owner).toString();
     return owner !== undefined && owner !== this.#owner?.id && this.#lives(owner);
@@ -54,7 +60,7 @@ export class Leases {
 
   /** Call it inside a write. */
   forget(key: string): void {
-    this.#connection.run('DELETE FROM leases WHERE key = ?', key);
+    this.#connection.run('DELETE FROM leases WHERE key = ?', escaped(key));
   }
 
   close(): void {
@@ -65,7 +71,7 @@ export class Leases {
     if (this.isTaken(key)) return false;
     if (!this.#swept) this.#sweep();
     this.#owner ??= this.#enlist();
-    this.#connection.run('INSERT OR REPLACE INTO leases VALUES (?, ?)', key, this.#owner.id);
+    this.#connection.run('INSERT OR REPLACE INTO leases VALUES (?, ?)', escaped(key), this.#owner.id);
     return true;
   }
 

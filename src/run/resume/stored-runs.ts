@@ -153,7 +153,7 @@ export class StoredRuns {
   /** A wait's event carries the id of the child that waits, which starts with its root's. */
   async #rootIdOf(runId: string): Promise<string> {
     const parentId = runId.replace(/\.\d+$/, '');
-    if (parentId === runId || this.#live.has(runId) || (await this.#needStore().read(runId))) return runId;
+    if (parentId === runId || this.#live.has(runId) || (await this.#needStore().readSummary(runId))) return runId;
     return this.#rootIdOf(parentId);
   }
 

@@ -1,22 +1,16 @@
 // What a stage has to work with. Stages run where the definitions, models and deps are; the chart may run elsewhere.
 import type { LoopContext } from '../../../machines/loop/context.js';
-import type { RunResult } from '../../../machines/outcome.js';
 import type { Artifact, Attachment, Awaitable } from '../../define/context.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { contextTokensOf } from '../../model/prompt/tokens.js';
 import type { Tiers } from '../../model/tiers.js';
 import type { Memory } from '../../store/memory/memory.js';
-import type { Thread } from '../../store/store.js';
+import type { ThreadTurn } from '../../store/thread/thread-turn.js';
 import type { StageIO } from './perform.js';
 
 /** Keeps an artifact, and may say where. */
 export type ArtifactSink = (artifact: Artifact & { readonly runId: string }) => Awaitable<string | undefined>;
-
-export interface ThreadAccess {
-  read(): Promise<Thread>;
-  record(context: LoopContext, result: RunResult): Promise<void>;
-}
 
 /** The live things that a tree of runs shares. None of them enters the chart. */
 export interface Resources {
@@ -29,7 +23,7 @@ export interface Resources {
   readonly durable: boolean;
   readonly artifacts?: ArtifactSink;
   readonly memory?: Memory;
-  readonly thread?: ThreadAccess;
+  readonly thread?: ThreadTurn;
 }
 
 export interface StageEnv {

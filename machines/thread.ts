@@ -1,0 +1,76 @@
+// A conversation is a list of entries that only grows. Runs add to it as they go, and refer to a range of it.
+import type { Note, Turn } from './history.js';
+import type { JsonObject } from './json.js';
+import type { AttachmentRecord, Wait } from './loop/context.js';
+import type { RunResult } from './outcome.js';
+
+/** A wait, and the run of a tree that it belongs to. */
+export type RunWait = Wait & { readonly runId: string; readonly loop: string };
+
+/** A loop's result, or where it stood when it began to wait. */
+export type Previous<Vars = JsonObject> = Omit<RunResult<Vars>, 'status' | 'reason'> & {
+  readonly status: RunResult['status'] | 'waiting';
+  readonly reason: RunResult['reason'] | 'waiting';
+};
+
+/** `waiting` is for an approval. `started` lasts if the call was cut off. `denied` and `skipped` mean that it never ran. */
+export type CallStatus = 'waiting' | 'started' | 'done' | 'failed' | 'denied' | 'skipped';
+
+export type CallRecord = {
+  /** Its place among the turn's calls. */
+  readonly index: number;
+  readonly id: string;
+  readonly action: string;
+  readonly status: CallStatus;
+  /** Never set for the call that gave the answer, since a guard may yet withhold that. */
+  readonly args?: JsonObject;
+};
+
+/** What a summary hands on from the entries that it stands for. */
+export type Carried = {
+  readonly previous: readonly Previous[];
+  /** Where each run that hasn't ended stood when it began to wait. */
+  readonly paused: readonly Previous[];
+  readonly waits: readonly RunWait[];
+  readonly attachments: readonly AttachmentRecord[];
+};
+
+export type EntryBody =
+  | {
+      readonly kind: 'message';
+      /** The run's id, unless the message steered the run. */
+      readonly id: string;
+      readonly text: string;
+      readonly attachments?: readonly AttachmentRecord[];
+    }
+  /** Takes back what these runs have added, and will add, from the position `from` on. `all` if that is the start. */
+  | { readonly kind: 'withdrawal'; readonly from: number; readonly runs: readonly string[]; readonly all?: true }
+  /** What is new in one turn of one run of the tree. Turn 0 is what it starts from, and gets a `nonce` once `init` has applied. */
+  | {
+      readonly kind: 'turn';
+      readonly by: string;
+      readonly loop: string;
+      readonly iteration: number;
+      readonly nonce?: string;
+      readonly query?: string;
+      readonly thought?: string;
+      readonly echo?: Turn['echo'];
+      readonly calls?: readonly CallRecord[];
+      readonly notes?: readonly Note[];
+    }
+  | { readonly kind: 'wait'; readonly wait: RunWait }
+  | { readonly kind: 'wait.end'; readonly waitId: string }
+  | { readonly kind: 'result'; readonly result: Previous }
+  /** Stands for the entries before the position `upTo`. */
+  | ({ readonly kind: 'summary'; readonly upTo: number; readonly text: string } & Carried);
+
+/** `runId` is the root's. The entry is erased with that run. */
+export type NewEntry = EntryBody & { readonly runId: string; readonly at: number };
+
+/** Positions count from 0, and are never given twice in one thread. */
+export type ThreadEntry = NewEntry & { readonly position: number };
+
+export type EntryOf<Kind extends EntryBody['kind']> = Extract<ThreadEntry, { kind: Kind }>;
+
+/** Positions from `from`, up to but without `to`. */
+export type Span = { readonly from: number; readonly to: number };

@@ -1,0 +1,31 @@
+// Format 2. Each `checksum` covers its row's content, whose it is and its place.
+
+/** Format 1 had these too. */
+export const LASTING_TABLES = `
+  CREATE TABLE steps (key INTEGER PRIMARY KEY, step BLOB NOT NULL, checksum INTEGER);
+  CREATE TABLE leases (key TEXT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
+`;
+
+export const TABLES = `
+  CREATE TABLE runs (
+    key INTEGER PRIMARY KEY, id TEXT NOT NULL, hash INTEGER NOT NULL, thread TEXT, ended INTEGER NOT NULL,
+    status TEXT NOT NULL, waits INTEGER NOT NULL, deadline INTEGER,
+    length INTEGER NOT NULL, summary TEXT NOT NULL, checksum INTEGER NOT NULL
+  );
+  CREATE UNIQUE INDEX runs_by_id ON runs (id);
+  CREATE INDEX runs_by_hash ON runs (hash);
+  CREATE INDEX runs_by_thread ON runs (thread) WHERE thread NOT NULL;
+  CREATE INDEX runs_unended ON runs (key) WHERE NOT ended;
+  CREATE TABLE threads (
+    key INTEGER PRIMARY KEY, id TEXT NOT NULL, hash INTEGER NOT NULL,
+    recency INTEGER NOT NULL, updated INTEGER NOT NULL, length INTEGER NOT NULL, checksum INTEGER NOT NULL
+  );
+  CREATE UNIQUE INDEX threads_by_id ON threads (id);
+  CREATE INDEX threads_by_hash ON threads (hash);
+  CREATE INDEX threads_by_recency ON threads (recency);
+  CREATE TABLE entries (key INTEGER PRIMARY KEY, run TEXT, kind TEXT, entry TEXT, checksum INTEGER NOT NULL);
+  CREATE TABLE blobs (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL);
+  CREATE TABLE blob_uses (run INTEGER, hash TEXT, PRIMARY KEY (run, hash)) WITHOUT ROWID;
+  CREATE INDEX blob_uses_by_hash ON blob_uses (hash);
+  CREATE TABLE messages (key INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL, topic TEXT NOT NULL, body TEXT NOT NULL);
+`;

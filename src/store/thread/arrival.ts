@@ -1,0 +1,93 @@
+// What joins a thread with a run's message: its files, and the withdrawal of the message that it replaces.
+import { platform } from '#platform';
+import type { AttachmentRecord } from '../../../machines/loop/context.js';
+import type { EntryOf, NewEntry, ThreadEntry } from '../../../machines/thread.js';
+import type { Attachment } from '../../define/context.js';
+import type { Additions } from '../store.js';
+import type { ThreadStore } from './view.js';
+import { withdrawalOf, withdrawnIn } from './withdrawal.js';
+
+/** A larger upload serves its own message alone. */
+export const MAX_UPLOAD_BYTES = 64 * 2 ** 20;
+const PAGE_ENTRIES = 200;
+
+type Message = Extract<NewEntry, { kind: 'message' }>;
+
+export interface Arrival {
+  readonly store: ThreadStore;
+  readonly thread: string;
+  readonly attachments: readonly Attachment[];
+  readonly replace?: string;
+}
+
+/** Nothing if `replace` names no message. */
+export async function additionsOf(message: Message, arrival: Arrival): Promise<Additions | undefined> {
+  const { store, thread, replace } = arrival;
+  const found = replace === undefined ? undefined : await findMessage(store, thread, replace);
+  if (replace !== undefined && !found) return undefined;
+
+  const records: AttachmentRecord[] = [];
+  const blobs: { hash: string; bytes: Uint8Array }[] = [];
+  for (const { open, ...named } of arrival.attachments.map(plain)) {
+    const upload = named.ref === undefined ? await readUpload(open) : undefined;
+    const hash = upload ? await platform.sha256(upload.stream()) : '';
+    if (upload) blobs.push({ hash, bytes: new Uint8Array(await upload.arrayBuffer()) });
+    records.push({ ...named, sha256: hash });
+  }
+  // A message that is sent again keeps its files.
+  const attachments = records.length > 0 ? records : found?.message.attachments;
+  const entries: NewEntry[] = [{ ...message, ...(attachments && { attachments }) }];
+  if (found) {
+    const isFirst = (await firstMessageOf(store, thread))?.position === found.message.position;
+    entries.push({ ...withdrawalOf(found.message, found.since, isFirst), runId: message.runId, at: message.at });
+  }
+  return { entries, blobs };
+}
+
+function plain(attachment: Attachment): Attachment {
+  const { name, ref } = attachment;
+  return { name, ...(ref !== undefined && { ref }), open: () => attachment.open() };
+}
+
+/** Nothing if it is too large, or can't be read. The run itself reports the latter. */
+async function readUpload(open: Attachment['open']): Promise<Blob | undefined> {
+  let size = 0;
+  const bounded = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      size += chunk.length;
+      if (size > MAX_UPLOAD_BYTES) controller.error();
+      else controller.enqueue(chunk);
+    },
+  });
+  try {
+    return await new Response(open().pipeThrough(bounded)).blob();
+  } catch {
+    return undefined;
+  }
+}
+
+/** From the end, where the message most often is. */
+async function findMessage(
+  store: ThreadStore,
+  thread: string,
+  id: string,
+): Promise<{ message: EntryOf<'message'>; since: ThreadEntry[] } | undefined> {
+  const later: ThreadEntry[] = [];
+  for (;;) {
+    const page = await store.readThread(thread, { to: later.at(-1)?.position, latestFirst: true, limit: PAGE_ENTRIES });
+    for (const entry of page) {
+      later.push(entry);
+      if (entry.kind === 'message' && entry.id === id)
+        return withdrawnIn(later)(entry) ? undefined : { message: entry, since: later.reverse() };
+    }
+    if (page.length < PAGE_ENTRIES) return undefined;
+  }
+}
+
+/** The first that hasn't been withdrawn. A withdrawal comes right after the message that takes its place. */
+export async function firstMessageOf(store: ThreadStore, thread: string): Promise<EntryOf<'message'> | undefined> {
+  const withdrawals = (await store.readThread(thread, { kind: 'withdrawal' })) as EntryOf<'withdrawal'>[];
+  const from = (withdrawals.findLast(({ all }) => all)?.position ?? 1) - 1;
+  const [first] = await store.readThread(thread, { kind: 'message', from, limit: 1 });
+  return first as EntryOf<'message'> | undefined;
+}

@@ -1,0 +1,91 @@
+import { type LoopContext, resultOf } from '../../../machines/loop/context.js';
+import type { EntryBody, NewEntry } from '../../../machines/thread.js';
+import { type Checkpoint, isEnded } from '../steps.js';
+import { turnEntryOf } from './turn-entry.js';
+
+/** Masks text as the loop of that context does. */
+export type Redact = (text: string, context: LoopContext) => string;
+
+/** Turns the checkpoints of a tree of runs into its thread's entries. */
+export class EntryRecorder {
+  readonly #last = new Map<string, Checkpoint>();
+  /** The vars that the thread was last told of, for each run that has waited. */
+  readonly #told = new Map<string, object>();
+  readonly #redact: Redact;
+  #root: LoopContext | undefined;
+
+  /** `standing` is where a run that goes on was left, the root first. */
+  constructor(redact: Redact, standing: readonly Checkpoint[] = []) {
+    this.#redact = redact;
+    this.#root = standing[0]?.context;
+    for (const checkpoint of standing) this.#last.set(checkpoint.context.run.id, checkpoint);
+  }
+
+  checkpoint(after: Checkpoint, at: number): NewEntry[] {
+    const { context, phase } = after;
+    const { id } = context.run;
+    const before = this.#last.get(id);
+    this.#root ??= context;
+    this.#last.set(id, after);
+    const bodies = before ? this.#changes(before, after) : this.#arrival(context);
+    if (isEnded(phase)) {
+      this.#last.delete(id);
+      this.#told.delete(id);
+    }
+    const runId = this.#root.run.id;
+    return bodies.map((body) => ({ ...body, runId, at }));
+  }
+
+  #arrival(context: LoopContext): EntryBody[] {
+    const { id, parentId, input } = context.run;
+    return parentId ? [] : [{ kind: 'message', id, text: this.#masked(input, context) }];
+  }
+
+  #changes(before: Checkpoint, after: Checkpoint): EntryBody[] {
+    const { context, phase, cause } = after;
+    const { run, wait, steers } = context;
+    if (cause === 'run.restored' || cause === 'flush') return [];
+    if (cause === 'steer') {
+      const id = `${run.id}:${context.step}:${steers.length}`;
+      return run.parentId ? [] : [{ kind: 'message', id, text: this.#masked(steers.at(-1) ?? '', context) }];
+    }
+    const bodies = [
+      ...this.#opening(before, after),
+      ...turnEntryOf(before, after, (text) => this.#masked(text, context)),
+    ];
+    const waited = before.context.wait;
+    if (waited && waited.waitId !== wait?.waitId) bodies.push({ kind: 'wait.end', waitId: waited.waitId });
+    if (wait && waited?.waitId !== wait.waitId)
+      bodies.push({ kind: 'wait', wait: { ...wait, runId: run.id, loop: run.loop } }, ...this.#pause(run.id));
+    if (isEnded(phase)) bodies.push({ kind: 'result', result: resultOf(context) });
+    return bodies;
+  }
+
+  #opening(before: Checkpoint, { cause, context }: Checkpoint): EntryBody[] {
+    const { run, opening, vars } = context;
+    const turn = { kind: 'turn', by: run.id, loop: run.loop, iteration: 0 } as const;
+    if (before.phase === 'init') {
+      const hasApplied = cause === 'op.Fail' ? vars !== before.context.vars : /^(op|init)\./.test(cause);
+      return hasApplied ? [{ ...turn, nonce: run.nonce }] : [];
+    }
+    if (!opening || before.context.opening || (opening.query === undefined && !run.parentId)) return [];
+    const root = this.#root as LoopContext;
+    const query = this.#masked(opening.query ?? run.input, context);
+    return query === this.#masked(root.run.input, root) ? [] : [{ ...turn, query }];
+  }
+
+  /** When a run waits, so do those above it. */
+  #pause(id: string | undefined): EntryBody[] {
+    const context = id === undefined ? undefined : this.#last.get(id)?.context;
+    if (!context) return [];
+    const above = this.#pause(context.run.parentId);
+    if (this.#told.get(context.run.id) === context.vars) return above;
+    this.#told.set(context.run.id, context.vars);
+    return [...above, { kind: 'result', result: { ...resultOf(context, null), status: 'waiting', reason: 'waiting' } }];
+  }
+
+  #masked(text: string, context: LoopContext): string {
+    const masked = this.#redact(text, context);
+    return context.run.parentId ? this.#redact(masked, this.#root as LoopContext) : masked;
+  }
+}

@@ -1,0 +1,131 @@
+// A thread as people read it.
+import type { Json, JsonObject } from '../../../machines/json.js';
+import type { Reason, Status } from '../../../machines/outcome.js';
+import type { CallStatus, EntryOf, RunWait, ThreadEntry } from '../../../machines/thread.js';
+import { withoutUndefined } from '../../define/json/copy.js';
+import { nothingCarried, stateAfter } from './state.js';
+import { withdrawnIn } from './withdrawal.js';
+
+/** An action that a run or one of its children took, or asked to take. */
+export type ThreadAction = {
+  readonly name: string;
+  readonly loop: string;
+  readonly status: CallStatus;
+  /** Missing while its handler works, and for an action that gave the answer. */
+  readonly params?: JsonObject;
+  readonly feedback?: Json;
+};
+
+export type UserMessage = {
+  /** The id of the run that it began, unless it steered that run. */
+  readonly id: string;
+  readonly role: 'user';
+  /** As the loop's `redact` left it. */
+  readonly text: string;
+  readonly runId: string;
+  readonly at: number;
+  /** The names of those that came with it. */
+  readonly attachments?: readonly string[];
+};
+
+/** It appears with the run's first action, wait or ending. */
+export type AssistantMessage = {
+  readonly id: string;
+  readonly role: 'assistant';
+  /** The answer. Empty until the run has ended, and if it gave none. */
+  readonly text: string;
+  readonly runId: string;
+  readonly at: number;
+  /** `running` is also what a crashed run says. */
+  readonly status: Status | 'running' | 'waiting';
+  readonly actions: readonly ThreadAction[];
+  readonly reason?: Reason;
+  readonly output?: Json;
+  /** The engine wrote the text from the run's internals, such as an error. */
+  readonly diagnostic?: true;
+};
+
+export type ThreadMessage = UserMessage | AssistantMessage;
+
+export type Thread = {
+  readonly id: string;
+  /** Each answer follows its own message, even if it came after later ones. */
+  readonly messages: readonly ThreadMessage[];
+  readonly waits: readonly RunWait[];
+};
+
+export function threadOf(id: string, all: readonly ThreadEntry[]): Thread {
+  const isWithdrawn = withdrawnIn(all);
+  const entries = all.filter((entry) => !isWithdrawn(entry));
+  const cutShort = new Set(all.filter(isWithdrawn).map(({ runId }) => runId));
+  const { waits } = stateAfter(
+    nothingCarried,
+    entries.filter(({ runId }) => !cutShort.has(runId)),
+  );
+  const messages = [...byRun(entries)].flatMap(([runId, own]) => {
+    const said = own.filter((entry) => entry.kind === 'message').map(userMessageOf);
+    const isWaiting = own.some((entry) => entry.kind === 'wait' && waits.includes(entry.wait));
+    const unended = cutShort.has(runId) ? 'cancelled' : isWaiting ? 'waiting' : 'running';
+    return said.length === 0 ? [] : [...said, ...assistantMessageOf(runId, own, unended)];
+  });
+  return { id, messages, waits };
+}
+
+export function byRun(entries: readonly ThreadEntry[]): Map<string, ThreadEntry[]> {
+  const runs = new Map<string, ThreadEntry[]>();
+  for (const entry of entries) {
+    if (!runs.has(entry.runId)) runs.set(entry.runId, []);
+    runs.get(entry.runId)?.push(entry);
+  }
+  return runs;
+}
+
+/** Whether this is the ending of the root, not of a child. */
+export function isEnding(entry: ThreadEntry): entry is EntryOf<'result'> {
+  return entry.kind === 'result' && entry.result.runId === entry.runId && entry.result.status !== 'waiting';
+}
+
+export function actionsOf(entries: readonly ThreadEntry[]): ThreadAction[] {
+  const actions = new Map<string, ThreadAction>();
+  for (const entry of entries) {
+    if (entry.kind !== 'turn') continue;
+    const keyOf = (index: number): string => `${entry.by} ${entry.iteration} ${index}`;
+    for (const { index, action, status, args } of entry.calls ?? []) {
+      const known = actions.get(keyOf(index));
+      actions.set(keyOf(index), { ...known, name: action, loop: entry.loop, status, ...(args && { params: args }) });
+    }
+    for (const note of entry.notes ?? []) {
+      const action = note.kind === 'feedback' && actions.get(keyOf(note.call));
+      if (action) actions.set(keyOf(note.call), { ...action, feedback: action.feedback ?? note.value });
+    }
+  }
+  return [...actions.values()];
+}
+
+function userMessageOf({ id, text, runId, at, attachments }: EntryOf<'message'>): UserMessage {
+  return withoutUndefined({ id, role: 'user', text, runId, at, attachments: attachments?.map(({ name }) => name) });
+}
+
+function assistantMessageOf(
+  runId: string,
+  entries: readonly ThreadEntry[],
+  unended: AssistantMessage['status'],
+): AssistantMessage[] {
+  const actions = actionsOf(entries);
+  const result = entries.find(isEnding)?.result;
+  if (!result && actions.length === 0 && unended !== 'waiting') return [];
+  return [
+    withoutUndefined({
+      id: `${runId}:answer`,
+      role: 'assistant',
+      text: result?.answer ?? '',
+      runId,
+      at: entries.at(-1)?.at ?? 0,
+      status: result?.status ?? unended,
+      actions,
+      reason: result?.reason as Reason | undefined,
+      output: result?.output,
+      diagnostic: result?.diagnostic,
+    }),
+  ];
+}

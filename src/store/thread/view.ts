@@ -1,0 +1,64 @@
+// What a run is given of its thread: the latest summary that still holds, and the entries since.
+import type { Exchange } from '../../../machines/loop/context.js';
+import type { Carried, EntryOf, Span, ThreadEntry } from '../../../machines/thread.js';
+import { textOf } from '../../model/prompt/text.js';
+import type { Store } from '../store.js';
+import { byRun, isEnding } from './messages.js';
+import { nothingCarried, stateAfter } from './state.js';
+import { withdrawnIn } from './withdrawal.js';
+
+/** The part of a store that holds conversations. */
+export type ThreadStore = Pick<Store, 'readThread' | 'listThreads' | 'removeThread' | 'readBlob'>;
+
+export interface ThreadView extends Carried {
+  readonly summary: EntryOf<'summary'> | undefined;
+  /** Those after the summary, without the run's own and the messages that queue behind it. */
+  readonly entries: readonly ThreadEntry[];
+  readonly isWithdrawn: (entry: ThreadEntry) => boolean;
+  readonly exchanges: readonly Exchange[];
+}
+
+/** The thread's end, from where its summary stops. So the cost doesn't grow with the thread. */
+export async function readRecent(store: ThreadStore, id: string): Promise<{ span: Span; entries: ThreadEntry[] }> {
+  let before: number | undefined;
+  for (;;) {
+    const [found] = await store.readThread(id, { kind: 'summary', to: before, latestFirst: true, limit: 1 });
+    const summary = found as EntryOf<'summary'> | undefined;
+    const from = summary?.upTo ?? 0;
+    const entries = await store.readThread(id, { from });
+    if (!summary || holds(summary, entries))
+      return { span: { from, to: (entries.at(-1)?.position ?? from - 1) + 1 }, entries };
+    before = summary.position;
+  }
+}
+
+/** A summary is void once a message that it tells of has been withdrawn. */
+function holds({ position, upTo }: EntryOf<'summary'>, entries: readonly ThreadEntry[]): boolean {
+  return !entries.some((entry) => entry.kind === 'withdrawal' && entry.position > position && entry.from < upTo);
+}
+
+export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView {
+  const summary = all.findLast((entry): entry is EntryOf<'summary'> => entry.kind === 'summary' && holds(entry, all));
+  const own = all.find((entry) => entry.runId === runId)?.position ?? Number.POSITIVE_INFINITY;
+  const begun = new Set(all.flatMap((entry) => (entry.kind === 'turn' || entry.kind === 'result' ? entry.runId : [])));
+  const entries = all.filter((entry) => {
+    if (entry.position < (summary?.upTo ?? 0) || entry.kind === 'summary') return false;
+    if (entry.runId === runId) return entry.kind === 'withdrawal';
+    return entry.position < own || begun.has(entry.runId) || entry.kind !== 'message';
+  });
+  const isWithdrawn = withdrawnIn(all);
+  const standing = entries.filter((entry) => !isWithdrawn(entry));
+  const state = stateAfter(summary ?? nothingCarried, standing);
+  return { ...state, summary, entries, isWithdrawn, exchanges: exchangesOf(standing) };
+}
+
+function exchangesOf(entries: readonly ThreadEntry[]): Exchange[] {
+  return [...byRun(entries).values()].flatMap((own) => {
+    const said = own.flatMap((entry) => (entry.kind === 'message' ? entry.text : []));
+    const { answer, output, status } = own.find(isEnding)?.result ?? {};
+    const none = status ? `(No answer: the run ${status}.)` : '(No answer yet.)';
+    return said.length === 0
+      ? []
+      : { input: said.join('\n'), answer: answer ?? (output === undefined ? none : textOf(output)) };
+  });
+}

@@ -1,0 +1,22 @@
+// Editing and regenerating: a message and all after it are taken back, and stay in the store.
+import type { EntryBody, EntryOf, ThreadEntry } from '../../../machines/thread.js';
+
+/** Tells the entries that one of `entries` has taken back. */
+export function withdrawnIn(entries: readonly ThreadEntry[]): (entry: ThreadEntry) => boolean {
+  const since = new Map<string, number>();
+  for (const entry of entries)
+    if (entry.kind === 'withdrawal')
+      for (const runId of entry.runs) since.set(runId, Math.min(entry.from, since.get(runId) ?? entry.from));
+  return ({ runId, position }) => position >= (since.get(runId) ?? Number.POSITIVE_INFINITY);
+}
+
+/** `entries` reach from the message to the thread's end. `isFirst` says that no message stands before them. */
+export function withdrawalOf(
+  message: EntryOf<'message'>,
+  entries: readonly ThreadEntry[],
+  isFirst: boolean,
+): Extract<EntryBody, { kind: 'withdrawal' }> {
+  const later = entries.filter((entry) => entry.kind === 'message' && entry.id === entry.runId);
+  const runs = [...new Set([message, ...later].map(({ runId }) => runId))];
+  return { kind: 'withdrawal', from: message.position, runs, ...(isFirst && { all: true }) };
+}

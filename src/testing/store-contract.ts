@@ -1,0 +1,307 @@
+// The checks that any Store must pass. They use no test framework, so that any can run them.
+import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
+import type { NewEntry } from '../../machines/thread.js';
+import type { Awaitable } from '../define/context.js';
+import { MAX_MESSAGE_BYTES, type RunSummary, type Step, type Store } from '../store/store.js';
+
+export interface StoreCheck {
+  readonly name: string;
+  /** Rejects with what the store did wrong. */
+  run(): Promise<void>;
+}
+
+type Check = (store: Store, other: Store) => Promise<void>;
+
+const NOTICE_WITHIN_MS = 10_000;
+const ODD_IDS = ['1', '01', "it's; --", 'A', 'a', 'a\0b', '../é', '%', '_', '\\', 'x\ud800', 'x\ud801', 'x\ufffd'];
+
+/**
+ * `open` is called for each check, and gives a new, empty store. It may give two handles on it, as two processes would have.
+ *
+ *     for (const { name, run } of storeContract(() => myStore())) test(name, run);
+ */
+export function storeContract(open: () => Awaitable<Store | readonly [Store, Store]>): StoreCheck[] {
+  return Object.entries(checks).map(([name, check]) => ({
+    name,
+    async run() {
+      const opened = await open();
+      await ('append' in opened ? check(opened, opened) : check(...opened));
+    },
+  }));
+}
+
+const stepOf = (runId: string, text = ''): Step => ({
+  runId,
+  at: 1,
+  cause: 'xstate.init',
+  phase: 'start',
+  delta: [['set', [], { text, b: 1, a: 2 }]],
+  events: [],
+});
+
+const summaryOf = (id: string, more: Partial<RunSummary> = {}): RunSummary => ({
+  id,
+  loop: 'notes',
+  input: '',
+  status: 'running',
+  iterations: 0,
+  startedAt: 1,
+  updatedAt: 1,
+  ...more,
+});
+
+const messageOf = (runId: string, text: string, at = 1): NewEntry => ({ kind: 'message', id: text, text, runId, at });
+
+const threadSummaryOf = (runId: string, text: string): NewEntry => {
+  const carried = { previous: [], paused: [], waits: [], attachments: [] };
+  return { kind: 'summary', upTo: 1, text, ...carried, runId, at: 1 };
+};
+
+function blobOf(text: string): { hash: string; bytes: Uint8Array } {
+  const bytes = Uint8Array.from([0, 255, ...new TextEncoder().encode(text)]);
+  return { hash: createHash('sha256').update(bytes).digest('hex'), bytes };
+}
+
+/** Stores the first step of a run in a thread. */
+async function begin(store: Store, id: string, thread: string, ...entries: NewEntry[]): Promise<void> {
+  await store.append(0, stepOf(id), summaryOf(id, { thread }), { entries });
+}
+
+const idsOf = async (listed: Awaitable<{ id: string }[]>): Promise<string[]> => (await listed).map(({ id }) => id);
+
+const textsOf = async (entries: Awaitable<NewEntry[]>): Promise<unknown[]> =>
+  (await entries).map((entry) => 'text' in entry && entry.text);
+
+const refuses = (work: () => unknown): Promise<void> => assert.rejects(async () => work(), { name: 'StoreError' });
+
+/** Listens to `key` while `work` goes on. `until` waits for what has been heard to pass a test. */
+async function listening(
+  store: Store,
+  key: string,
+  work: (until: (test: (heard: (string | undefined)[]) => boolean) => Promise<(string | undefined)[]>) => Promise<void>,
+): Promise<void> {
+  const heard: (string | undefined)[] = [];
+  let wake = (): void => {};
+  const stop = await store.subscribe(key, (message) => {
+    heard.push(message);
+    wake();
+  });
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  try {
+    await work(
+      (test) =>
+        new Promise((resolve, reject) => {
+          clearTimeout(timer);
+          timer = setTimeout(() => reject(new Error(`A listener of ${key} wasn't told.`)), NOTICE_WITHIN_MS);
+          wake = () => {
+            if (!test(heard)) return;
+            wake = () => {};
+            resolve(heard.splice(0));
+          };
+          wake();
+        }),
+    );
+  } finally {
+    clearTimeout(timer);
+    stop();
+  }
+}
+
+const checks: Record<string, Check> = {
+  async 'gives back the same steps, whatever their text, with keys in order'(store, other) {
+    const steps = ['', '日本語 😀', 'nul \0 and a lone \ud800', 'x'.repeat(3_000_000)].map((text) => stepOf('r', text));
+    for (const [index, step] of steps.entries()) await store.append(index, step, summaryOf('r', { iterations: index }));
+    const read = await other.read('r');
+    assert.deepEqual(read, { summary: summaryOf('r', { iterations: 3 }), steps });
+    assert.ok(JSON.stringify(read.steps) === JSON.stringify(steps), 'The order of keys has changed.');
+    assert.equal(await other.read('unknown'), undefined);
+  },
+
+  async 'reads from a step on, or the summary alone'(store, other) {
+    const steps = ['a', 'b', 'c'].map((text) => stepOf('r', text));
+    for (const [index, step] of steps.entries()) await store.append(index, step, summaryOf('r'));
+    for (const from of [0, 2, 3, 9])
+      assert.deepEqual(await other.read('r', { from }), { summary: summaryOf('r'), steps: steps.slice(from) });
+    assert.deepEqual(await other.readSummary('r'), summaryOf('r'));
+    assert.equal(await other.readSummary('unknown'), undefined);
+  },
+
+  async 'keeps runs, threads and leases apart, whatever their ids'(store, other) {
+    for (const id of ODD_IDS) await begin(store, id, id, messageOf(id, id));
+    for (const id of ODD_IDS) await store.append(1, stepOf(id), summaryOf(id, { thread: id }));
+    assert.deepEqual(await idsOf(other.list()), ODD_IDS.toReversed());
+    assert.deepEqual(await idsOf(other.listThreads()), ODD_IDS.toReversed());
+    const leases = [];
+    for (const id of ODD_IDS) {
+      assert.deepEqual((await other.read(id))?.steps, [stepOf(id), stepOf(id)]);
+      assert.deepEqual(await textsOf(other.readThread(id)), [id]);
+      assert.deepEqual(await idsOf(other.list({ thread: id })), [id]);
+      const alike = ODD_IDS.filter((each) => each.startsWith(id)).reverse();
+      assert.deepEqual(await idsOf(other.list({ prefix: id })), alike);
+      assert.deepEqual(await idsOf(other.listThreads({ prefix: id })), alike);
+      leases.push(await store.claim(`run:${id}`));
+    }
+    for (const lease of leases) await (lease ?? assert.fail('Two keys were taken for one.')).release();
+  },
+
+  async 'lists runs by page, status, waits and deadline'(store, other) {
+    const waits = [{ waitId: 'w', kind: 'question', question: '?', runId: 'r', loop: 'notes' }] as const;
+    const soon = 1_800_000_000_000;
+    const runs = [
+      summaryOf('a', { status: 'completed' }),
+      summaryOf('b', { status: 'waiting', waits, deadline: soon }),
+      summaryOf('c', { waits, deadline: soon + 1 }),
+      summaryOf('d', { status: 'waiting', waits }),
+      summaryOf('e'),
+    ];
+    for (const { id } of runs) await store.append(0, stepOf(id), summaryOf(id, { waits, deadline: 1 }));
+    for (const run of runs.toReversed()) await store.append(1, stepOf(run.id), run);
+    assert.deepEqual(await other.list(), runs.toReversed());
+    for (const [filter, ids] of [
+      [{ limit: 2 }, 'ed'],
+      [{ limit: 2, after: 'd' }, 'cb'],
+      [{ after: 'a' }, ''],
+      [{ status: 'running' }, 'ec'],
+      [{ status: 'completed' }, 'a'],
+      [{ status: 'waiting', after: 'c' }, 'b'],
+      [{ hasWaits: true, limit: 2 }, 'dc'],
+      [{ dueBy: soon }, 'b'],
+    ] as const)
+      assert.deepEqual(await idsOf(other.list(filter)), [...ids], `list(${JSON.stringify(filter)})`);
+    await refuses(() => other.list({ after: 'unknown' }));
+  },
+
+  async 'refuses a step out of turn, and stores nothing of its commit'(store, other) {
+    await refuses(() => store.append(1, stepOf('r'), summaryOf('r')));
+    await begin(store, 'r', 't', messageOf('r', 'kept'));
+    const late = summaryOf('r', { status: 'failed', thread: 't' });
+    const more = { entries: [messageOf('r', 'late')], blobs: [blobOf('late')] };
+    for (const index of [0, 2]) await refuses(() => other.append(index, stepOf('r'), late, more));
+    assert.deepEqual(await store.read('r'), { summary: summaryOf('r', { thread: 't' }), steps: [stepOf('r')] });
+    assert.deepEqual(await textsOf(store.readThread('t')), ['kept']);
+    assert.equal(await store.readBlob(blobOf('late').hash), undefined);
+  },
+
+  async 'takes one of two steps that race, and every entry of runs that race'(store, other) {
+    await store.append(0, stepOf('r'), summaryOf('r'));
+    const raced = await Promise.allSettled([store, other].map(async (by) => by.append(1, stepOf('r'), summaryOf('r'))));
+    assert.deepEqual(raced.map(({ status }) => status).sort(), ['fulfilled', 'rejected']);
+    const ids = [...'abcdef'];
+    await Promise.all(ids.map((id, at) => begin(at % 2 ? store : other, id, 't', messageOf(id, id), messageOf(id, id))));
+    const entries = await store.readThread('t');
+    assert.deepEqual(
+      entries.map(({ position }) => position),
+      [...Array(12).keys()],
+    );
+    assert.match((await textsOf(entries)).join(''), /^(?:(\w)\1){6}$/, "A commit's entries must stand together.");
+  },
+
+  async 'gives a key to one owner at a time, and refuses the writes of one that has lost it'(store, other) {
+    const lease = await store.claim('run:r');
+    assert.ok(lease);
+    assert.deepEqual([await store.claim('run:r'), await other.claim('run:r')], [undefined, undefined]);
+    await store.append(0, stepOf('r'), summaryOf('r'), { lease });
+    await lease.release();
+    const next = await other.claim('run:r');
+    assert.ok(next);
+    await lease.release();
+    assert.equal(await store.claim('run:r'), undefined);
+    await refuses(() => store.append(1, stepOf('r'), summaryOf('r'), { lease }));
+    await other.append(1, stepOf('r'), summaryOf('r'), { lease: next });
+    await next.release();
+  },
+
+  async 'reads a thread by range and kind, and with a run the part that it was given'(store, other) {
+    const entries = [messageOf('r', 'a\0'), threadSummaryOf('r', 'b'), messageOf('r', 'c'), messageOf('r', 'd\ud800')];
+    await begin(store, 'r', 't', ...entries);
+    const all = entries.map((entry, position) => ({ ...entry, position }));
+    for (const [filter, positions] of [
+      [undefined, [0, 1, 2, 3]],
+      [{ from: 1, to: 3 }, [1, 2]],
+      [{ from: 9 }, []],
+      [{ kind: 'message', from: 1, limit: 1 }, [2]],
+      [{ latestFirst: true, to: 3, limit: 2 }, [2, 1]],
+      [{ latestFirst: true, kind: 'summary', limit: 1 }, [1]],
+    ] as const)
+      assert.deepEqual(
+        await other.readThread('t', filter),
+        positions.map((position) => all[position]),
+      );
+    assert.deepEqual(await other.readThread('unknown'), []);
+    await store.append(0, stepOf('s'), summaryOf('s', { thread: 't', earlier: { from: 1, to: 3 } }));
+    assert.deepEqual((await other.read('s'))?.earlier, all.slice(1, 3));
+    assert.equal((await other.read('s', { from: 0 }))?.earlier, undefined);
+  },
+
+  async 'lists threads by page, the latest to change first'(store, other) {
+    for (const id of ['a', 'b', 'c']) await begin(store, id, id, messageOf(id, id, 5));
+    await begin(store, 'again', 'a', messageOf('again', 'x', 5), messageOf('again', 'y', 1_800_000_000_000));
+    await begin(store, 'silent', 'b');
+    assert.deepEqual(await other.listThreads({ limit: 1 }), [{ id: 'a', updatedAt: 1_800_000_000_000 }]);
+    assert.deepEqual(await idsOf(other.listThreads({ after: 'a' })), ['c', 'b']);
+    await refuses(() => other.listThreads({ after: 'unknown' }));
+  },
+
+  async 'removes a run with its entries and the summaries after them, unless it is being run'(store, other) {
+    await begin(store, 'a', 't', messageOf('a', 'first'), threadSummaryOf('a', 'before'));
+    await begin(store, 'r', 't', messageOf('r', 'secret'));
+    await begin(store, 'b', 't', threadSummaryOf('b', 'after'), messageOf('b', 'last'));
+    const lease = await store.claim('run:r');
+    for (const handle of [store, other]) await refuses(() => handle.remove('r'));
+    await lease?.release();
+    assert.deepEqual([await other.remove('r'), await other.remove('r')], [true, false]);
+    assert.deepEqual(await idsOf(store.list()), ['b', 'a']);
+    await begin(store, 'r', 't', messageOf('r', 'new'));
+    assert.deepEqual(await textsOf(store.readThread('t')), ['first', 'before', 'last', 'new']);
+    assert.deepEqual(await textsOf(store.readThread('t', { from: 1, limit: 2 })), ['before', 'last']);
+    assert.deepEqual(await textsOf(store.readThread('t', { from: 5 })), ['new']);
+    for (const id of ['a', 'b', 'r']) await other.remove(id);
+    assert.deepEqual(await store.listThreads(), []);
+  },
+
+  async 'removes a thread with its runs, or nothing while one is being run'(store, other) {
+    for (const id of ['a', 'b']) await begin(store, id, 't', messageOf(id, id));
+    await begin(store, 'kept', 'u', messageOf('kept', 'kept'));
+    const lease = await store.claim('run:b');
+    await refuses(() => other.removeThread('t'));
+    assert.deepEqual(await idsOf(store.list({ thread: 't' })), ['b', 'a']);
+    await lease?.release();
+    assert.deepEqual([await other.removeThread('t'), await other.removeThread('t')], [true, false]);
+    assert.deepEqual([await idsOf(store.list()), await idsOf(store.listThreads())], [['kept'], ['u']]);
+    assert.deepEqual(await store.readThread('t'), []);
+  },
+
+  async 'keeps a blob until the last run that added it is removed'(store, other) {
+    const blob = blobOf('a file');
+    await store.append(0, stepOf('a'), summaryOf('a'), { blobs: [blob, blob] });
+    await store.append(0, stepOf('b'), summaryOf('b', { thread: 't' }), { blobs: [blob] });
+    await store.remove('a');
+    assert.deepEqual(Uint8Array.from((await other.readBlob(blob.hash)) ?? []), blob.bytes);
+    await store.removeThread('t');
+    assert.equal(await other.readBlob(blob.hash), undefined);
+  },
+
+  async 'tells of a change to a run or a thread'(store, other) {
+    for (const key of ['run:r', 'thread:t'])
+      await listening(other, key, async (until) => {
+        await begin(store, 'r', 't', messageOf('r', 'a'));
+        await until((heard) => heard.includes(undefined));
+        await store.removeThread('t');
+        await until((heard) => heard.includes(undefined));
+      });
+  },
+
+  async 'carries messages in order, to those who listen to their key'(store, other) {
+    const sent = ['a', 'a', '茶 \0', 'x'.repeat(MAX_MESSAGE_BYTES - 2), 'end'].map((text) => JSON.stringify(text));
+    const stopped: unknown[] = [];
+    (await other.subscribe('run:1', (message) => stopped.push(message)))();
+    for (const [index, listener] of [store, other].entries())
+      await listening(listener, `run:${index}`, async (until) => {
+        await store.publish('run:another', '"stray"');
+        for (const message of sent) await store.publish(`run:${index}`, message);
+        assert.deepEqual((await until((heard) => heard.includes('"end"'))).filter(Boolean), sent);
+      });
+    assert.deepEqual(stopped, []);
+  },
+};
