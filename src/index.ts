@@ -5,6 +5,7 @@ export { loopChart } from '../machines/loop/chart.js';
 export type { Exchange, LoopContext, Wait } from '../machines/loop/context.js';
 export type { Phase } from '../machines/loop/events.js';
 export type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../machines/outcome.js';
+export type { NewEntry, Previous, ThreadEntry } from '../machines/thread.js';
 export {
   type Action,
   type ActionConfig,
@@ -81,6 +82,7 @@ export type { Run } from './run/run.js';
 export { createRuntime, type ForkOptions, type Runtime } from './run/runtime.js';
 export type { Waiting } from './run/session/session.js';
 export { type OpenWait, RespondError } from './run/session/waits.js';
+export type { ListedThread, Threads } from './run/thread-turn.js';
 export type { Watcher } from './run/watcher.js';
 export { type ConnectOptions, connectRun, type RemoteRun } from './serve/connect-run.js';
 export type { Expose } from './serve/exposure.js';
@@ -97,11 +99,17 @@ export { createTextIndex, type TextIndex } from './store/memory/text-index.js';
 export { memoryStore } from './store/memory-store.js';
 export type { Checkpoint } from './store/steps.js';
 export {
+  type Additions,
+  type EntryFilter,
   type Lease,
+  MAX_MESSAGE_BYTES,
+  type Page,
+  type RunFilter,
   type RunSummary,
   type Step,
   type Store,
   type StoredRun,
   StoreError,
-  type Thread,
+  type ThreadSummary,
 } from './store/store.js';
+export type { AssistantMessage, Thread, ThreadAction, ThreadMessage, UserMessage } from './store/thread/messages.js';

@@ -87,8 +87,7 @@ export class Journal implements Watcher {
     let isAsLeft = false;
     try {
       const stored = this.#index > 0 ? await this.#store.read(id, { from: this.#index - 1 }) : undefined;
-      isAsLeft =
-        this.#index === 0 || (stored?.steps.length === 1 && stored.summary.startedAt === this.#startedAt);
+      isAsLeft = this.#index === 0 || (stored?.steps.length === 1 && stored.summary.startedAt === this.#startedAt);
       return isAsLeft;
     } finally {
       if (!isAsLeft) await this.#release();

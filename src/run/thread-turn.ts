@@ -72,7 +72,10 @@ export class Conversations implements Threads {
     for (const { id, updatedAt } of await this.#threads.listThreads(page)) {
       // Reading a damaged thread says what is wrong. It mustn't hide the others.
       const first = await firstMessageOf(this.#threads, id).catch(() => undefined);
-      const start = (first?.text ?? '').trim().slice(0, TITLE_CHARS * 4).replace(/\s+/g, ' ');
+      const start = (first?.text ?? '')
+        .trim()
+        .slice(0, TITLE_CHARS * 4)
+        .replace(/\s+/g, ' ');
       listed.push({ id, title: [...start].slice(0, TITLE_CHARS).join(''), updatedAt });
     }
     return listed;
@@ -116,7 +119,9 @@ export class Conversations implements Threads {
   }
 
   #interrupt(thread: string, runIds?: readonly string[]): Promise<unknown>[] {
-    const runs = [...this.#live].flatMap(([run, its]) => (its === thread && (runIds?.includes(run.id) ?? true) ? run : []));
+    const runs = [...this.#live].flatMap(([run, its]) =>
+      its === thread && (runIds?.includes(run.id) ?? true) ? run : [],
+    );
     for (const run of runs) run.cancel();
     return runs.map(({ result }) => result);
   }

@@ -19,6 +19,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
   const runs = new Map<string, { summary: RunSummary; steps: Step[] }>();
   const threads = new MemoryThreads(maxThreads);
   const claimed = new Map<string, Lease>();
+  const released = new WeakSet<Lease>();
   const subscribers = new Subscribers();
 
   function list(filter: RunFilter = {}): RunSummary[] {
@@ -39,7 +40,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
       const { id, thread } = summary;
       const steps = runs.get(id)?.steps ?? [];
       if (index !== steps.length) throw outOfTurn(id, index);
-      if (lease && claimed.get(runKey(id)) !== lease) throw leaseLost(id);
+      if (lease && released.has(lease)) throw leaseLost(id);
       steps.push(step);
       runs.set(id, { summary, steps });
       threads.add(id, thread, additions);
@@ -72,7 +73,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
     readBlob: (hash) => threads.readBlob(hash),
     claim(key) {
       if (claimed.has(key)) return undefined;
-      const lease: Lease = { release: () => void (claimed.get(key) === lease && claimed.delete(key)) };
+      const lease: Lease = { release: () => void (claimed.get(key) === lease && released.add(lease) && claimed.delete(key)) };
       claimed.set(key, lease);
       return lease;
     },

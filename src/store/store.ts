@@ -98,8 +98,8 @@ export type ThreadSummary = { readonly id: string; readonly updatedAt: number };
  */
 export interface Store {
   /**
-   * Commits a step, the summary and the additions together. It throws and stores nothing unless `index`, which counts the
-   * run's steps from 0, is the next, and `lease`, if given, is still held. That stops an owner that has been replaced.
+   * Commits a step, the summary and the additions together. It throws and stores nothing if `index`, which counts the
+   * run's steps from 0, isn't the next, or if `lease` has been lost. That stops an owner that has been replaced.
    */
   append(index: number, step: Step, summary: RunSummary, more?: Additions & { lease?: Lease }): Awaitable<void>;
   /** With `from`, only the steps from that index on, and no `earlier`. */

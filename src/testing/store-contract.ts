@@ -188,7 +188,9 @@ const checks: Record<string, Check> = {
     const raced = await Promise.allSettled([store, other].map(async (by) => by.append(1, stepOf('r'), summaryOf('r'))));
     assert.deepEqual(raced.map(({ status }) => status).sort(), ['fulfilled', 'rejected']);
     const ids = [...'abcdef'];
-    await Promise.all(ids.map((id, at) => begin(at % 2 ? store : other, id, 't', messageOf(id, id), messageOf(id, id))));
+    await Promise.all(
+      ids.map((id, at) => begin(at % 2 ? store : other, id, 't', messageOf(id, id), messageOf(id, id))),
+    );
     const entries = await store.readThread('t');
     assert.deepEqual(
       entries.map(({ position }) => position),

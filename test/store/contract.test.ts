@@ -8,7 +8,10 @@ describe.each(kinds)('%s', (_, create) => {
 });
 
 test.each([
-  ['ignores the lease', (store) => ({ append: (i, step, run, more) => store.append(i, step, run, { ...more, lease: undefined }) })],
+  [
+    'ignores the lease',
+    (store) => ({ append: (i, step, run, more) => store.append(i, step, run, { ...more, lease: undefined }) }),
+  ],
   ['ignores filters', (store) => ({ list: () => store.list() })],
   ['loses blobs', () => ({ readBlob: () => undefined })],
   ['leaves the runs of a thread', () => ({ removeThread: () => true })],

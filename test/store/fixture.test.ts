@@ -15,7 +15,7 @@ test('a store of format version 1 opens whole, and its runs and its thread go on
     ['parked', 'waiting', 19],
     ['ended', 'completed', 15],
   ]);
-  expect(store.read('parked')).toEqual(parseRun(readFileSync(fixture('v1.export'), 'utf8')));
+  expect(store.read('parked')).toMatchObject(parseRun(readFileSync(fixture('v1.export'), 'utf8')));
 
   const runtime = createRuntime({ model: shopModel, store });
   expect((await (await runtime.resume(shop, 'ended')).result).answer).toBe('Noted: I like tea, 茶.');
@@ -34,4 +34,47 @@ test('an export of format version 1 can be forked', async () => {
   const reply = { action: 'note', params: { text: 'Not today.' } };
   const run = await createRuntime({ model: shopModel }).fork(shop, source, { turn: 2, reply });
   expect((await run.result).vars.facts).toEqual(['I like tea, 茶.', 'Buy.', 'Not today.']);
+});
+
+function opened(name) {
+  const path = join(scratch(), 'runs.db');
+  copyFileSync(fixture(name), path);
+  const store = open(path);
+  return { store, runtime: createRuntime({ model: shopModel, store }) };
+}
+
+const said = (thread) => thread.messages.map(({ text, status }) => (status ? `${status}: ${text}` : text));
+
+test('a run of format 1 that waits is in its thread, and is listed with its wait', async () => {
+  const { store, runtime } = opened('v1.db');
+  const thread = await runtime.threads.read('customer');
+  expect(said(thread)).toEqual(['I like tea, 茶.', 'completed: Noted: I like tea, 茶.', 'Buy.', 'waiting: ']);
+  expect(thread.messages[3].actions.map(({ name, status }) => `${name} ${status}`)).toEqual([
+    'note done',
+    'till started',
+    'pay waiting',
+  ]);
+  expect(thread.waits).toMatchObject([{ runId: 'parked.1', action: 'pay', params: { sum: 12 } }]);
+  expect(store.list({ hasWaits: true })).toMatchObject([{ id: 'parked', waits: thread.waits }]);
+  await (await runtime.respond(shop, 'parked', thread.waits[0].waitId, { approved: true })).result;
+  expect(await runtime.threads.read('customer')).toMatchObject({
+    waits: [],
+    messages: [{}, {}, {}, { text: 'Sold.' }],
+  });
+});
+
+test('threads of format 1 keep their messages, order and last results, and those that it confused are parted', async () => {
+  const { runtime } = opened('v1-threads.db');
+  expect((await runtime.threads.list()).map(({ id, title }) => [id, title])).toEqual([
+    ['long', 'Message 1.'],
+    ['x\ud801', 'Right.'],
+    ['x\ud800', 'Left.'],
+  ]);
+  expect(said(await runtime.threads.read('long'))).toEqual([
+    ...[1, 2, 3].flatMap((n) => [`Message ${n}.`, `completed: Noted: Message ${n}.`]),
+    'Buy.',
+    'cancelled: ',
+  ]);
+  const { vars } = await runtime.run(shop, 'More.', { thread: 'long' }).result;
+  expect(vars.facts).toEqual(['Message 1.', 'Message 2.', 'Message 3.', 'Buy.', 'More.']);
 });

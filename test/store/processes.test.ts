@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
@@ -40,10 +40,35 @@ test('six processes make one file at the same moment, and take turns on a thread
   await Promise.all(all.map(({ said }) => said()));
   for (const { child } of all) child.stdin.end();
   expect(await Promise.all(all.map(({ said }) => said()))).toEqual(inputs.map(() => ({ status: 'completed' })));
-  expect(open(path).readThread('t').results[0].vars.facts.toSorted()).toEqual(inputs);
+  expect(open(path).readThread('t').at(-1).result.vars.facts.toSorted()).toEqual(inputs);
+});
+
+function oldStore() {
+  const path = join(scratch(), 'runs.db');
+  copyFileSync(new URL('../fixtures/store/v1.db', import.meta.url), path);
+  return path;
+}
+
+test('four processes open a store of format 1 at the same moment', async () => {
+  const path = oldStore();
+  const all = ['a', 'b', 'c', 'd'].map((input) => other(['chat', path, input]));
+  await Promise.all(all.map(({ said }) => said()));
+  for (const { child } of all) child.stdin.end();
+  for (const { said } of all) expect(await said()).toEqual({ status: 'completed' });
+  expect(open(path).readThread('customer')).toEqual(open(oldStore()).readThread('customer'));
 });
 
 describe.skipIf(process.platform === 'win32')('on POSIX', () => {
+  test.each(['ALTER TABLE', 'DROP TABLE', 'PRAGMA application_id', 'PRAGMA journal_mode'])(
+    'a migration that is killed after %s loses nothing',
+    async (statement) => {
+      const path = oldStore();
+      expect(await other(['dieAfter', path, statement]).exited).toEqual([null, 'SIGKILL']);
+      const all = (store) => [store.list(), store.read('parked'), store.read('ended'), store.readThread('customer')];
+      expect(all(open(path))).toEqual(all(open(oldStore())));
+    },
+  );
+
   test('an owner keeps its run while blocked or stopped, under any path, and loses it at once when it dies', async () => {
     const path = newPath();
     const { child, said, exited } = other(['hold', path]);

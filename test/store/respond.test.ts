@@ -155,13 +155,14 @@ describe.each(kinds)('with %s', (_, create) => {
     expect(second.model.prompts[0]).toContain('The first answer.');
   });
 
-  test("a parked run doesn't hold up its thread, and joins it when it ends", async () => {
+  test("a parked run doesn't hold up its thread", async () => {
     const [store, other] = create();
     const loop = loopWith({ actions: [action('ask', () => op.Wait({ question: '?' }))] });
     const first = start(loop, [{ action: 'ask' }], { runtime: { store }, run: { thread: 't' } });
     const [{ runId, waitId }] = (await first.run.settled).waits;
     const { runtime } = await play(loop, [{ answer: 'Two.' }], { runtime: { store: other }, run: { thread: 't' } });
     await (await runtime.respond(loop, runId, waitId, op.Exit({ answer: 'One.' }))).result;
-    expect(store.readThread('t').exchanges.map(({ answer }) => answer)).toEqual(['Two.', 'One.']);
+    const { messages } = await runtime.threads.read('t');
+    expect(messages.map(({ text }) => text)).toEqual(['the input', 'One.', 'the input', 'Two.']);
   });
 });

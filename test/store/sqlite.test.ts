@@ -68,12 +68,12 @@ test('a second owner is refused at once, also in the middle of a write', () => {
 
 test('a full disk is called that, and the write leaves no trace', () => {
   const file = openFile(join(scratch(), 'runs.db'));
-  file.exec('PRAGMA max_page_count = 20');
-  const insert = (id, size) => file.run('INSERT INTO threads VALUES (?, ?)', id, randomBytes(size));
+  file.exec('PRAGMA max_page_count = 40');
+  const insert = (id, size) => file.run('INSERT INTO blobs VALUES (?, ?)', id, randomBytes(size));
   file.write(() => insert('kept', 1), { synced: false });
   expect(() => file.write(() => insert('a', 1) + insert('b', 100_000), { synced: false })).toThrow('is full');
   file.write(() => insert('later', 1), { synced: false });
-  expect(file.rows('SELECT id FROM threads ORDER BY id')).toEqual([{ id: 'kept' }, { id: 'later' }]);
+  expect(file.rows('SELECT hash AS id FROM blobs ORDER BY id')).toEqual([{ id: 'kept' }, { id: 'later' }]);
   file.close();
 });
 
@@ -85,7 +85,7 @@ describe('a file is refused and left as it is', () => {
   }
 
   test.each([
-    ['when newer', () => copy('PRAGMA user_version = 2'), 'Upgrade loopchart'],
+    ['when newer', () => copy('PRAGMA user_version = 3'), 'Upgrade loopchart'],
     [
       "when another program's",
       () => copy('PRAGMA application_id = 0; PRAGMA user_version = 0'),
@@ -122,11 +122,38 @@ test.each([
   expect(store.list()).toHaveLength(1);
 });
 
-test('a damaged thread is named, and goes when a run of it is removed', () => {
+test('a damaged thread is named, and can be removed', () => {
   const store = open(copy("UPDATE threads SET thread = x'00'"));
   expect(() => store.readThread('customer')).toThrow('the thread "customer"');
-  store.remove('ended');
-  expect(store.readThread('customer')).toBeUndefined();
+  expect(store.removeThread('customer')).toBe(true);
+  expect([store.readThread('customer'), store.list()]).toEqual([[], []]);
+});
+
+describe('a row is checked against its key', () => {
+  function damagedBy(sql) {
+    const path = join(scratch(), 'runs.db');
+    const store = open(path);
+    for (const id of ['alice', 'bob']) {
+      const entries = ['a', 'b'].map((text) => ({ kind: 'message', id, text, runId: id, at: 1 }));
+      store.append(0, stepOf(id), summaryOf(id, { thread: id }), { entries });
+    }
+    const database = new Database(path);
+    database.exec(sql);
+    database.close();
+    return store;
+  }
+
+  test.each([
+    ['UPDATE runs SET (summary, checksum) = (SELECT summary, checksum FROM runs WHERE key = 2)', 'read'],
+    ['UPDATE steps SET (step, checksum) = (SELECT step, checksum FROM steps WHERE key = 2 << 32)', 'read'],
+    ['UPDATE threads SET length = 1 WHERE key = 1', 'readThread'],
+    ['DELETE FROM entries WHERE key = 1 << 32', 'readThread'],
+    ['REPLACE INTO entries SELECT 1 << 32, run, kind, entry, checksum FROM entries WHERE key = 2 << 32', 'readThread'],
+  ])('%s', (sql, method) => {
+    const store = damagedBy(sql);
+    expect(() => store[method]('alice')).toThrow(/damaged.*"alice"/);
+    expect(JSON.stringify(store[method]('bob'))).toContain('bob');
+  });
 });
 
 test("a damaged index doesn't hide a run", () => {

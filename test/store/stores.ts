@@ -57,14 +57,14 @@ export function taped() {
   const tape = [];
   const append = (...entry) => {
     store.append(...entry);
-    tape.push(JSON.stringify(entry));
+    tape.push(structuredClone([...entry.slice(0, 3), { ...entry[3], lease: undefined }]));
   };
   function cutAt(count) {
     const cut = memoryStore();
-    for (const entry of tape.slice(0, count)) cut.append(...JSON.parse(entry));
+    for (const entry of tape.slice(0, count)) cut.append(...entry.slice(0, 3).map((part) => JSON.parse(JSON.stringify(part))), entry[3]);
     return cut;
   }
   /** The store as a crash would leave it, just after the first step that passes `test`. */
-  const cutAfter = (test) => cutAt(tape.findIndex((entry) => test(JSON.parse(entry)[1])) + 1 || Number.NaN);
+  const cutAfter = (test) => cutAt(tape.findIndex((entry) => test(entry[1])) + 1 || Number.NaN);
   return { store: { ...store, append }, cutAt, cutAfter };
 }

@@ -12,10 +12,14 @@ export function addBlobs(file: Connection, runKey: number, blobs: Additions['blo
 }
 
 export function readBlob(file: Connection, hash: string): Uint8Array | undefined {
-  const [row] = file.rows<{ bytes: ArrayBuffer }>('SELECT CAST(bytes AS BLOB) AS bytes FROM blobs WHERE hash = ?', hash);
+  const [row] = file.rows<{ bytes: ArrayBuffer }>(
+    'SELECT CAST(bytes AS BLOB) AS bytes FROM blobs WHERE hash = ?',
+    hash,
+  );
   if (!row) return undefined;
   const bytes = new Uint8Array(row.bytes);
-  if (createHash('sha256').update(bytes).digest('hex') !== hash) throw damaged(file.path, `the file ${hash} has changed`);
+  if (createHash('sha256').update(bytes).digest('hex') !== hash)
+    throw damaged(file.path, `the file ${hash} has changed`);
   return bytes;
 }
 

@@ -20,6 +20,7 @@ export class Leases {
   readonly #connection: Connection;
   readonly #prefix: string;
   readonly #held = new Map<string, Lease>();
+  readonly #released = new WeakSet<Lease>();
   /** Set while any lease is held. */
   #owner: Owner | undefined;
   #swept = false;
@@ -43,8 +44,8 @@ export class Leases {
   }
 
   /** While this process lives, nobody can take a lease from it. */
-  holds(key: string, lease: Lease): boolean {
-    return this.#held.get(key) === lease;
+  isLost(lease: Lease): boolean {
+    return this.#released.has(lease);
   }
 
   /** Inside a write, a "no" stays true until that write ends. */
@@ -78,6 +79,7 @@ export class Leases {
   #release(key: string, lease: Lease): void {
     if (this.#held.get(key) !== lease) return;
     this.#held.delete(key);
+    this.#released.add(lease);
     try {
       this.#connection.write(() => this.forget(key), { synced: false });
     } catch {

@@ -12,7 +12,10 @@ import { insertRun, readSteps } from './runs.js';
 import { TABLES } from './tables.js';
 import { appendEntries, insertThread } from './threads.js';
 
-type OldRun = { key: number; steps: number; checksum: number } & Record<'id' | 'thread' | 'summary', ArrayBuffer | null>;
+type OldRun = { key: number; steps: number; checksum: number } & Record<
+  'id' | 'thread' | 'summary',
+  ArrayBuffer | null
+>;
 
 /** Call it inside one write, so that a crash leaves format 1 whole. */
 export function migrate(file: Connection): void {

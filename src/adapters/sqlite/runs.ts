@@ -68,7 +68,9 @@ export function readSteps(file: Connection, { key, length, summary: { id } }: Fo
     try {
       const step = unpack<Step>(bytes);
       // A step of format 1 has only zlib's checksum.
-      if (checksum === null ? step.runId.startsWith(id) : checksum === checksumOf(id, from + offset, Buffer.from(bytes)))
+      if (
+        checksum === null ? step.runId.startsWith(id) : checksum === checksumOf(id, from + offset, Buffer.from(bytes))
+      )
         return step;
       throw new Error('It belongs elsewhere.');
     } catch (thrown) {

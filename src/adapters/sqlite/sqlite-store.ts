@@ -1,12 +1,4 @@
-import {
-  beingRun,
-  leaseLost,
-  runKey,
-  type Store,
-  type StoredRun,
-  StoreError,
-  threadKey,
-} from '../../store/store.js';
+import { beingRun, leaseLost, runKey, type Store, type StoredRun, StoreError, threadKey } from '../../store/store.js';
 import { addBlobs, deleteBlobsOf, readBlob } from './blobs.js';
 import type { Connection } from './connection.js';
 import { explain } from './errors.js';
@@ -48,7 +40,7 @@ export function sqliteStore(path: string): SqliteStore {
       const { id, thread } = summary;
       const packed = pack(step);
       const write = (): void => {
-        if (lease && !leases.holds(runKey(id), lease)) throw leaseLost(id);
+        if (lease && leases.isLost(lease)) throw leaseLost(id);
         addBlobs(file, appendStep(file, index, packed, summary), blobs);
         if (thread !== undefined) appendEntries(file, thread, entries);
       };

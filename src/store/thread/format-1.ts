@@ -2,7 +2,7 @@
 import type { Exchange } from '../../../machines/loop/context.js';
 import { noUsage, type RunResult } from '../../../machines/outcome.js';
 import type { NewEntry } from '../../../machines/thread.js';
-import { maskSecrets } from '../../define/secrets/index.js';
+import { maskSecrets } from '../../define/secrets/secrets.js';
 import { checkpointsOf, isEnded, standingOf } from '../steps.js';
 import type { RunSummary, Step } from '../store.js';
 import { EntryRecorder } from './entry-recorder.js';
@@ -13,7 +13,10 @@ export type OldThread = {
   readonly results: readonly RunResult[];
 };
 
-export function entriesOfOldThread({ exchanges, results }: OldThread, runs: ReadonlyMap<string, RunSummary>): NewEntry[] {
+export function entriesOfOldThread(
+  { exchanges, results }: OldThread,
+  runs: ReadonlyMap<string, RunSummary>,
+): NewEntry[] {
   const rootOf = (id: string): string => (runs.has(id) || !/\.\d+$/.test(id) ? id : rootOf(id.replace(/\.\d+$/, '')));
   const resultEntries = (result: RunResult): NewEntry[] => {
     const runId = rootOf(result.runId);
@@ -48,5 +51,7 @@ export function entriesOfOldRun(steps: readonly Step[]): NewEntry[] {
   const recorder = new EntryRecorder((text) =>
     maskSecrets(text === root?.run.input ? (root.opening?.query ?? text) : text),
   );
-  return [...checkpointsOf(steps)].flatMap((checkpoint, index) => recorder.checkpoint(checkpoint, steps[index]?.at ?? 0));
+  return [...checkpointsOf(steps)].flatMap((checkpoint, index) =>
+    recorder.checkpoint(checkpoint, steps[index]?.at ?? 0),
+  );
 }

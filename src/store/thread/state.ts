@@ -30,7 +30,11 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
 /** A run that waited mustn't undo what others did meanwhile, so only the vars that it has changed since then count. */
 function merged(latest: Previous | undefined, waited: Previous | undefined, now: Previous): Previous {
   if (!latest || !waited) return now;
-  const [kept, before, after] = [latest, waited, now].map(({ vars }) => new Map(Object.entries(vars))) as [Vars, Vars, Vars];
+  const [kept, before, after] = [latest, waited, now].map(({ vars }) => new Map(Object.entries(vars))) as [
+    Vars,
+    Vars,
+    Vars,
+  ];
   for (const key of new Set([...before.keys(), ...after.keys()])) {
     if (JSON.stringify(before.get(key)) === JSON.stringify(after.get(key))) continue;
     if (after.has(key)) kept.set(key, after.get(key));
