@@ -73,7 +73,9 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
     readBlob: (hash) => threads.readBlob(hash),
     claim(key) {
       if (claimed.has(key)) return undefined;
-      const lease: Lease = { release: () => void (claimed.get(key) === lease && released.add(lease) && claimed.delete(key)) };
+      const lease: Lease = {
+        release: () => void (claimed.get(key) === lease && released.add(lease) && claimed.delete(key)),
+      };
       claimed.set(key, lease);
       return lease;
     },

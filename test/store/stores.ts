@@ -61,7 +61,8 @@ export function taped() {
   };
   function cutAt(count) {
     const cut = memoryStore();
-    for (const entry of tape.slice(0, count)) cut.append(...entry.slice(0, 3).map((part) => JSON.parse(JSON.stringify(part))), entry[3]);
+    for (const entry of tape.slice(0, count))
+      cut.append(...entry.slice(0, 3).map((part) => JSON.parse(JSON.stringify(part))), entry[3]);
     return cut;
   }
   /** The store as a crash would leave it, just after the first step that passes `test`. */

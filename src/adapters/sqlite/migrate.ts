@@ -7,8 +7,8 @@ import type { RunSummary } from '../../store/store.js';
 import { entriesOfOldRun, entriesOfOldThread, type OldThread } from '../../store/thread/format-1.js';
 import type { Connection } from './connection.js';
 import { unpack } from './packing.js';
-import { keyOf, textOf } from './rows.js';
-import { insertRun, readSteps } from './runs.js';
+import { textOf } from './rows.js';
+import { type FoundRun, insertRun, readSteps } from './runs.js';
 import { TABLES } from './tables.js';
 import { appendEntries, insertThread } from './threads.js';
 
@@ -22,61 +22,61 @@ export function migrate(file: Connection): void {
   file.exec(`
     ALTER TABLE runs RENAME TO old_runs; ALTER TABLE threads RENAME TO old_threads;
     ALTER TABLE steps ADD COLUMN checksum INTEGER; ${TABLES}`);
-  const summaries = new Map<string, RunSummary>();
-  const unended: [thread: string, entries: NewEntry[]][] = [];
-  const runs = file.rows<OldRun>(
+  const rows = file.rows<OldRun>(
     `SELECT key, steps, checksum, CAST(id AS BLOB) AS id, CAST(thread AS BLOB) AS thread,
      CAST(summary AS BLOB) AS summary FROM old_runs ORDER BY key`,
   );
-  for (const row of runs) {
-    const { summary, entries } = moveRun(file, row);
-    summaries.set(summary.id, summary);
-    if (summary.thread !== undefined && entries) unended.push([summary.thread, entries]);
-  }
+  const runs = rows.map((row) => moveRun(file, row));
+  const summaries = new Map(runs.map(({ summary }) => [summary.id, summary]));
+  const { kept, unreadable } = readThreads(file, summaries);
 
-  const joined = new Set<string>();
-  const unreadable: string[] = [];
-  // Each write of a thread gave it a new rowid, so this is the order of their last use.
-  for (const { rowid } of file.rows<{ rowid: number }>('SELECT rowid FROM old_threads NOT INDEXED ORDER BY rowid')) {
-    const [row] = file.rows<{ id: ArrayBuffer; thread: ArrayBuffer }>(
-      'SELECT CAST(id AS BLOB) AS id, CAST(thread AS BLOB) AS thread FROM old_threads WHERE rowid = ?',
-      rowid,
-    );
-    const id = textOf(row?.id ?? null);
-    const entries = row && unlessDamaged(() => entriesOfOldThread(unpack<OldThread>(row.thread), summaries));
-    if (!entries) unreadable.push(id);
-    for (const entry of entries ?? []) {
-      if (entry.kind === 'message') joined.add(entry.runId);
-      // Format 1 took ids that differ in a lone surrogate for one. Each run knows its own.
-      appendEntries(file, summaries.get(entry.runId)?.thread ?? id, [entry]);
-    }
+  // In the order in which format 1 let them join.
+  const endOf = ({ summary }: FoundRun): number => (isEnded(summary.status) ? summary.updatedAt : Number.MAX_VALUE);
+  for (const run of runs.toSorted((a, b) => endOf(a) - endOf(b))) {
+    // Format 1 took thread ids that differ in a lone surrogate for one. Each run knows its own.
+    const { id, thread } = run.summary;
+    if (thread === undefined || unreadable.has(thread)) continue;
+    const entries = kept.get(id) ?? [];
+    const hasJoined = entries.some(({ kind }) => kind === 'message');
+    const rebuilt = hasJoined ? undefined : unlessDamaged(() => entriesOfOldRun(readSteps(file, run)));
+    appendEntries(file, thread, rebuilt ?? entries);
   }
-  for (const [id, entries] of unended)
-    if (!unreadable.includes(id) && !joined.has(entries[0]?.runId ?? '')) appendEntries(file, id, entries);
-  for (const id of unreadable) if (keyOf(file, 'threads', id) === undefined) insertThread(file, id);
+  for (const id of unreadable) insertThread(file, id);
   file.exec('DROP TABLE old_runs; DROP TABLE old_threads');
 }
 
-function moveRun(file: Connection, row: OldRun): { summary: RunSummary; entries?: NewEntry[] } {
+function moveRun(file: Connection, row: OldRun): FoundRun {
   const { key, steps: length } = row;
   const text = textOf(row.summary);
   if (crc32(text) !== row.checksum) {
     const thread = row.thread ? textOf(row.thread) : undefined;
-    const summary = { id: textOf(row.id), thread, status: 'failed' } as RunSummary;
+    const summary = { id: textOf(row.id), thread, status: 'failed', updatedAt: 0 } as RunSummary;
     insertRun(file, summary, length, key);
     file.run('UPDATE runs SET summary = ?, checksum = -1 WHERE key = ?', text, key);
-    return { summary };
+    return { key, length, summary };
   }
-  const old: RunSummary = JSON.parse(text);
-  const read = isEnded(old.status)
-    ? undefined
-    : unlessDamaged(() => {
-        const steps = readSteps(file, { key, length, summary: old });
-        return { waits: waitsOf(standingOf(steps)), entries: entriesOfOldRun(steps) };
-      });
-  const summary = { ...old, ...read?.waits };
+  const old: FoundRun = { key, length, summary: JSON.parse(text) };
+  const waits = isEnded(old.summary.status) ? {} : unlessDamaged(() => waitsOf(standingOf(readSteps(file, old))));
+  const summary = { ...old.summary, ...waits };
   insertRun(file, summary, length, key);
-  return { summary, entries: read?.entries };
+  return { key, length, summary };
+}
+
+/** `kept` has the entries of each run that the old threads tell of. */
+function readThreads(
+  file: Connection,
+  summaries: ReadonlyMap<string, RunSummary>,
+): { kept: Map<string, NewEntry[]>; unreadable: Set<string> } {
+  const kept = new Map<string, NewEntry[]>();
+  const unreadable = new Set<string>();
+  for (const { id, thread } of file.rows<{ id: ArrayBuffer; thread: ArrayBuffer }>(
+    'SELECT CAST(id AS BLOB) AS id, CAST(thread AS BLOB) AS thread FROM old_threads',
+  )) {
+    const entries = unlessDamaged(() => entriesOfOldThread(unpack<OldThread>(thread), summaries));
+    if (!entries) unreadable.add(textOf(id));
+    for (const entry of entries ?? []) kept.set(entry.runId, [...(kept.get(entry.runId) ?? []), entry]);
+  }
+  return { kept, unreadable };
 }
 
 function unlessDamaged<Value>(read: () => Value): Value | undefined {

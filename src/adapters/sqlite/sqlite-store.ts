@@ -45,7 +45,7 @@ export function sqliteStore(path: string): SqliteStore {
         if (thread !== undefined) appendEntries(file, thread, entries);
       };
       // A handler's start must outlive a power cut, or it could run twice. So must a wait or a result that was given out.
-      file.write(write, { synced: step.phase === 'handle' || step.cause === 'flush' });
+      file.write(write, { synced: ['handle', 'parallel'].includes(step.phase) || step.cause === 'flush' });
       notices.changed(runKey(id));
       if (thread !== undefined && entries.length > 0) notices.changed(threadKey(thread));
     },

@@ -22,7 +22,8 @@ export class EntryRecorder {
   }
 
   checkpoint(after: Checkpoint, at: number): NewEntry[] {
-    const { context, phase } = after;
+    const { context, phase, cause } = after;
+    if (cause === 'flush') return [];
     const { id } = context.run;
     const before = this.#last.get(id);
     this.#root ??= context;
@@ -44,7 +45,7 @@ export class EntryRecorder {
   #changes(before: Checkpoint, after: Checkpoint): EntryBody[] {
     const { context, phase, cause } = after;
     const { run, wait, steers } = context;
-    if (cause === 'run.restored' || cause === 'flush') return [];
+    if (cause === 'run.restored') return [];
     if (cause === 'steer') {
       const id = `${run.id}:${context.step}:${steers.length}`;
       return run.parentId ? [] : [{ kind: 'message', id, text: this.#masked(steers.at(-1) ?? '', context) }];

@@ -45,9 +45,13 @@ export function entriesOfOldThread(
   ];
 }
 
-/** What a run that hasn't ended would have added by now. Its loop isn't at hand, so its input is taken as the model saw it. */
-export function entriesOfOldRun(steps: readonly Step[]): NewEntry[] {
+/**
+ * The entries of a run that its thread doesn't tell of: it hasn't ended, was cancelled as it waited, or is older than the 50 that
+ * were kept. Its loop's `redact` isn't at hand, so its input is taken as the model saw it.
+ */
+export function entriesOfOldRun(steps: readonly Step[]): NewEntry[] | undefined {
   const root = standingOf(steps)[0]?.context;
+  if (root?.outcome && !root.opening && root.spawned === 0) return undefined;
   const recorder = new EntryRecorder((text) =>
     maskSecrets(text === root?.run.input ? (root.opening?.query ?? text) : text),
   );
