@@ -5,6 +5,16 @@ export type Fault = {
   readonly kind: 'bad_reply' | 'transient' | 'overflow' | 'refused' | 'fatal';
   readonly message: string;
   readonly retryAfterMs?: number;
+  /** When a `transient` one happened, and how long its request had queued behind a rate limit. */
+  readonly at?: number;
+  readonly queuedMs?: number;
+  /** With an `overflow`: the server's limit, in its own tokens, and whether it cut the prompt instead of refusing it. */
+  readonly limitTokens?: number;
+  readonly wasCut?: true;
+  /** The server refused the prompt's files, so the next prompt is another. */
+  readonly filesRefused?: true;
+  /** With this one, every model had failed. */
+  readonly endsRound?: true;
 };
 
 export type Attempts = {
@@ -17,7 +27,24 @@ export type Attempts = {
   readonly backOff: boolean;
 };
 
+export type AttemptLimits = {
+  readonly maxAttempts: number;
+  /** With it, outages are counted apart from other faults, and none ends the turn before it has lasted this long. */
+  readonly outageMs?: number;
+};
+
+export const DEFAULT_LIMITS: AttemptLimits = { maxAttempts: 5, outageMs: 35_000 };
+
+/** How long a turn waits in all because servers ask it to. */
+export const MAX_ASKED_WAIT_MS = 300_000;
+const MAX_BACK_OFF_MS = 10_000;
+/** A server that asks for a short wait this many times is wrong about it, and is given longer. */
+const TRUSTED_ASKS = 10;
+
 export const noAttempts: Attempts = { faults: [], model: 0, dropped: [], backOff: false };
+
+const isAskedWait = ({ kind, retryAfterMs = 0 }: Fault): boolean => kind === 'transient' && retryAfterMs > 0;
+const isOutage = ({ kind, retryAfterMs }: Fault): boolean => kind === 'transient' && retryAfterMs === undefined;
 
 /** A new turn starts again from the first model that hasn't failed for good. */
 export function resetAttempts({ dropped }: Attempts): Attempts {
@@ -28,36 +55,80 @@ export function resetAttempts({ dropped }: Attempts): Attempts {
 }
 
 export function addFault(attempts: Attempts, fault: Fault, models: number): Attempts {
-  const faults = [...attempts.faults, fault];
-  const fallsBack = fault.kind === 'fatal' || (fault.kind === 'transient' && fault.retryAfterMs !== 0);
-  if (!fallsBack) return { ...attempts, faults, backOff: false };
+  const fallsBack = fault.kind === 'fatal' || isOutage(fault) || isAskedWait(fault);
+  if (!fallsBack) return { ...attempts, faults: [...attempts.faults, fault], backOff: false };
 
   const dropped = fault.kind === 'fatal' ? [...attempts.dropped, attempts.model] : attempts.dropped;
-  const usable = Array.from({ length: models }, (_, index) => index).filter((index) => !dropped.includes(index));
+  const usable = usableModels({ dropped }, models);
   const later = usable.find((index) => index > attempts.model);
+  const faults = [...attempts.faults, later === undefined ? { ...fault, endsRound: true as const } : fault];
   return { faults, dropped, model: later ?? usable[0] ?? -1, backOff: later === undefined };
 }
 
-export function mayRetry({ faults, model }: Attempts, maxAttempts: number): boolean {
-  // Dropping a model is progress, so it doesn't use up an attempt.
-  const spent = faults.filter((fault) => fault.kind !== 'fatal').length;
-  return model >= 0 && spent < maxAttempts && faults.at(-1)?.kind !== 'refused';
+function usableModels({ dropped }: Pick<Attempts, 'dropped'>, models: number): number[] {
+  return Array.from({ length: models }, (_, index) => index).filter((index) => !dropped.includes(index));
 }
 
-/** `jitter` is a random number from 0 to 1. */
+export function mayRetry(attempts: Attempts, maxAttempts: number, outageMs?: number): boolean {
+  const { faults, model, backOff } = attempts;
+  if (model < 0 || faults.at(-1)?.kind === 'refused') return false;
+  // Dropping a model or a file is progress, and so is a wait that the server asked for.
+  const spent = faults.filter((fault) => fault.kind !== 'fatal' && !fault.filesRefused && !isAskedWait(fault));
+  const outages = outageMs === undefined ? 0 : spent.filter(isOutage).length;
+  if (spent.length - outages >= maxAttempts) return false;
+  if (!backOff) return true;
+
+  const asked = lastRound(faults).filter(isAskedWait);
+  if (asked.length > 0) {
+    return asked.some(({ at = 0, retryAfterMs = 0 }) => at + retryAfterMs <= (waitDeadline(attempts) ?? 0));
+  }
+  const since = faults.slice(faults.findLastIndex((fault) => fault.kind === 'bad_reply') + 1).filter(isOutage);
+  return (
+    outages < maxAttempts || (since.at(-1)?.at ?? Number.POSITIVE_INFINITY) - (since[0]?.at ?? 0) < (outageMs ?? 0)
+  );
+}
+
+/** The failures of the latest pass through the fallback order. */
+function lastRound(faults: readonly Fault[]): Fault[] {
+  const earlier = faults.slice(0, -1).findLastIndex((fault) => fault.endsRound);
+  return faults.slice(earlier + 1).filter((fault) => isOutage(fault) || isAskedWait(fault));
+}
+
+/** When this turn stops waiting for rate limits, if it has begun to. */
+export function waitDeadline({ faults }: Attempts): number | undefined {
+  const first = faults.find(isAskedWait);
+  return first?.at === undefined ? undefined : first.at - (first.queuedMs ?? 0) + MAX_ASKED_WAIT_MS;
+}
+
+/** What a request sits through when its model is rate-limited. Whatever it doesn't, another model may spare it. */
+export type Patience = 'none' | 'queue' | 'pause';
+
+export function patienceOf(attempts: Attempts, models: number): Patience {
+  const usable = usableModels(attempts, models);
+  if (usable.length <= 1) return 'pause';
+  return usable.at(-1) === attempts.model || attempts.faults.some((fault) => fault.endsRound) ? 'queue' : 'none';
+}
+
+/** Until the first of the models may answer again. `jitter` is a random number from 0 to 1. */
 export function retryDelayMs({ faults, backOff }: Attempts, jitter: number): number {
   if (!backOff) return 0;
-  const outages = faults.filter((fault) => fault.kind === 'transient');
-  const asked = Math.max(0, ...outages.slice(-1).map((fault) => fault.retryAfterMs ?? 0));
-  const ceiling = Math.min(30_000, 500 * 2 ** (outages.length - 1));
-  return Math.round(asked > 0 ? asked + 250 * jitter : (ceiling * (1 + jitter)) / 2);
+  const rounds = faults.filter((fault) => fault.endsRound).length;
+  const backOffMs = (round: number): number => {
+    const ceiling = Math.min(MAX_BACK_OFF_MS, 500 * 2 ** (round - 1));
+    return (ceiling * (1 + jitter)) / 2;
+  };
+  const waits = lastRound(faults).map(({ retryAfterMs }) =>
+    retryAfterMs ? Math.max(retryAfterMs + 250 * jitter, backOffMs(rounds - TRUSTED_ASKS)) : backOffMs(rounds),
+  );
+  return Math.round(waits.length > 0 ? Math.min(...waits) : 0);
 }
 
 export function whyGivenUp({ faults }: Attempts): { reason: Reason; error: Failure } {
-  const { kind, message } = faults.at(-1) ?? { kind: 'fatal', message: 'No model was asked.' };
-  if (kind === 'bad_reply') {
-    const summary = `No usable reply in ${faults.length} attempts. The last: ${message}`;
+  const last: Fault = faults.at(-1) ?? { kind: 'fatal', message: 'No model was asked.' };
+  if (last.kind === 'bad_reply') {
+    const summary = `No usable reply in ${faults.length} attempts. The last: ${last.message}`;
     return { reason: 'bad_replies', error: { name: 'BadReplyError', message: summary } };
   }
-  return { reason: kind === 'refused' ? 'refused' : 'model_error', error: { name: 'ModelError', message } };
+  const message = isAskedWait(last) ? `${last.message} (A turn waits for 5 minutes at most.)` : last.message;
+  return { reason: last.kind === 'refused' ? 'refused' : 'model_error', error: { name: 'ModelError', message } };
 }

@@ -1,8 +1,8 @@
 // One structured model call. It retries by the same policy as a turn.
 import { assign, fromPromise, setup } from 'xstate';
-import { type Attempts, addFault, type Fault, mayRetry, noAttempts } from './attempts.js';
+import { type AttemptLimits, type Attempts, addFault, type Fault, mayRetry, noAttempts } from './attempts.js';
 
-type ForgeContext = { readonly attempts: Attempts; readonly models: number; readonly maxAttempts: number };
+type ForgeContext = { readonly attempts: Attempts; readonly models: number; readonly limits: AttemptLimits };
 
 export const forgeChart = setup({
   types: {} as { context: ForgeContext; input: Omit<ForgeContext, 'attempts'> },
@@ -13,7 +13,7 @@ export const forgeChart = setup({
   },
   guards: {
     hasFault: (_, fault: Fault | null) => fault !== null,
-    mayRetry: ({ context }) => mayRetry(context.attempts, context.maxAttempts),
+    mayRetry: ({ context }) => mayRetry(context.attempts, context.limits.maxAttempts, context.limits.outageMs),
   },
 }).createMachine({
   id: 'forge',

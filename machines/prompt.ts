@@ -10,16 +10,27 @@ export type ToolCall = {
   readonly arguments: string;
 };
 
-export type Message =
-  | { readonly role: 'system' | 'user'; readonly content: string }
+/** A picture or a document for a model to look at. */
+export type ModelFile = { readonly name: string; readonly mediaType: string; readonly base64: string };
+
+export type Message<File = ModelFile> =
+  | { readonly role: 'system'; readonly content: string; readonly files?: undefined }
+  | {
+      readonly role: 'user';
+      readonly content: string;
+      readonly files?: readonly File[];
+      /** Set on what the engine adds after tool results, such as advice or steering. It starts no new exchange. */
+      readonly aside?: true;
+    }
   | {
       readonly role: 'assistant';
       readonly content: string;
+      readonly files?: undefined;
       readonly calls?: readonly ToolCall[];
       /** The `echo` that this same model ended the reply with. */
       readonly echo?: Json;
     }
-  | { readonly role: 'tool'; readonly callId: string; readonly content: string };
+  | { readonly role: 'tool'; readonly callId: string; readonly content: string; readonly files?: readonly File[] };
 
 export type ToolSpec = { readonly name: string; readonly description: string; readonly parameters: JsonObject };
 

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from '../../machines/json.js';
-import type { Message, Protocol, ToolCall, ToolSpec } from '../../machines/prompt.js';
+import type { Message, ModelFile, Protocol, ToolCall, ToolSpec } from '../../machines/prompt.js';
 
-export type { Message, Protocol, ToolCall, ToolSpec };
+export type { Message, ModelFile, Protocol, ToolCall, ToolSpec };
 
 export type Purpose =
   | {
@@ -21,7 +21,13 @@ export interface ModelRequest {
   readonly tools?: readonly ToolSpec[];
   /** Under the `schema` protocol: a JSON Schema with an object at its root. */
   readonly schema?: JsonObject;
+  /** How many characters at the end of the last message hold for this request alone. A cache should end before them. */
+  readonly tailChars?: number;
   readonly purpose: Purpose;
+  /** The run that asks; a child has its own id. Unset for `runtime.forge`. */
+  readonly runId?: string;
+  /** That run's `meta`, to route or bill by. The shipped adapters send it nowhere. */
+  readonly meta?: JsonObject;
   /** The nonce in this prompt's markers. */
   readonly nonce: string;
   readonly signal: AbortSignal;
@@ -44,12 +50,29 @@ export type ServerAddress = { readonly address: string; readonly port: number };
 export interface ModelEnd {
   /** `length` means that the reply was cut off. */
   readonly finish: 'stop' | 'length';
-  /** Tokens as the server counted them; `input` includes `cached`. The engine estimates them when this is missing. */
-  readonly usage?: { readonly input: number; readonly output: number; readonly cached?: number };
+  /** The server says that the model called a tool, but no call came. The model is told, and asked again. */
+  readonly lostCall?: true;
+  /** Tokens as the server counted them; `input` includes both cache counts. The engine estimates them when this is missing. */
+  readonly usage?: {
+    readonly input: number;
+    readonly output: number;
+    readonly cached?: number;
+    readonly cacheWrite?: number;
+  };
   /** What the server wants back with this reply in later requests, such as reasoning or thought signatures. */
   readonly echo?: Json;
   readonly response?: ResponseFacts;
   readonly server?: ServerAddress;
+}
+
+/** Dollars for a million tokens. */
+export interface Price {
+  readonly input: number;
+  readonly output: number;
+  /** Input that is read from the provider's cache; `input` unless set. */
+  readonly cached?: number;
+  /** Input that is written to it; `input` unless set. */
+  readonly cacheWrite?: number;
 }
 
 export interface Model {
@@ -58,6 +81,10 @@ export interface Model {
   readonly protocol?: Protocol;
   /** The size of the context window; 128,000 unless set. */
   readonly contextTokens?: number;
+  /** The media types of the files that it can be shown, such as `application/pdf` or `image/*`; none unless set. */
+  readonly accepts?: readonly string[];
+  /** With it, `usage` has `usd`. */
+  readonly price?: Price;
   /** Where its requests go, if that is known beforehand. A request that failed is reported with this. */
   readonly server?: ServerAddress;
   /**

@@ -1,17 +1,31 @@
-// One request to a model, for a turn or a forge call: it is read, timed, counted, and its failure classified.
-import type { Fault } from '../../machines/attempts.js';
-import type { Usage } from '../../machines/outcome.js';
+// One request to a model, for a turn or a forge call: it is queued, read, timed, counted, and its failure classified.
+import {
+  type Attempts,
+  type Fault,
+  MAX_ASKED_WAIT_MS,
+  noAttempts,
+  patienceOf,
+  waitDeadline,
+} from '../../machines/attempts.js';
+import type { Usage as Tokens } from '../../machines/outcome.js';
 import type { ModelReply, RawReply } from '../../machines/prompt.js';
 import type { Emit } from '../define/events.js';
 import { failureOf } from '../define/json/failure.js';
-import type { Model, ModelEnd, ModelRequest } from '../define/model.js';
+import type { Model, ModelEnd, ModelRequest, Price } from '../define/model.js';
+import { wasCut } from './cut-prompt.js';
 import { ModelError } from './model-error.js';
 import { estimateTokens } from './prompt/tokens.js';
+import { type Held, rateLimitOf } from './rate-limit.js';
 import { type Expected, IncomingReply } from './reply/incoming-reply.js';
 import { RunawayError } from './reply/runaway.js';
 
-/** A server that asks for a longer wait is, for this run, down. */
-const MAX_RETRY_AFTER_MS = 300_000;
+/** For a rate limit that comes with no time to wait. */
+const UNSTATED_PAUSE_MS = 500;
+const LOST_CALL = 'Your tool call did not arrive. Make the call again, or answer.';
+
+type Usage = Tokens & { readonly cacheWrite?: number; readonly usd?: number };
+
+export const noReply: ModelReply = { raw: { text: '' }, calls: [], thought: '', streams: [] };
 
 export interface Accounts {
   readonly emit: Emit;
@@ -23,14 +37,44 @@ export interface Question {
   readonly request: ModelRequest;
   readonly promptTokens: number;
   readonly expected: Expected;
+  readonly attempts?: Attempts;
+  /** How many the fallback order has. */
+  readonly models?: number;
+  /** Where the server has cut one of this run's prompts before. */
+  readonly cutAt?: number;
 }
 
 export type Answered = { readonly reply: ModelReply; readonly fault?: Fault; readonly usage?: Usage };
 
-export async function askModel(
-  { model, request, promptTokens, expected }: Question,
-  accounts: Accounts,
-): Promise<Answered> {
+export async function askModel(question: Question, accounts: Accounts): Promise<Answered> {
+  const { model, request, attempts = noAttempts, models = 1 } = question;
+  const limit = rateLimitOf(model);
+  const entered = Date.now();
+  const deadline = waitDeadline(attempts) ?? entered + MAX_ASKED_WAIT_MS;
+  const entry = limit.enter(patienceOf(attempts, models), deadline, request.signal);
+  const ticket = entry instanceof Promise ? await entry : entry;
+  const queuedMs = entry === ticket ? 0 : Date.now() - entered;
+  const timed = (fault: Fault): Fault => ({ ...fault, at: Date.now(), ...(queuedMs > 0 && { queuedMs }) });
+  if ('waitMs' in ticket) {
+    return { reply: noReply, fault: timed({ kind: 'transient', message: ticket.reason, retryAfterMs: ticket.waitMs }) };
+  }
+
+  let refusal: Held | undefined;
+  try {
+    const { thrown, ...answered } = await send(question, accounts);
+    const { fault } = answered;
+    if (fault?.kind !== 'transient') return answered;
+    if (fault.retryAfterMs || (thrown instanceof ModelError && thrown.rateLimited)) {
+      refusal = { waitMs: fault.retryAfterMs || UNSTATED_PAUSE_MS, reason: fault.message };
+    }
+    return { ...answered, fault: timed(fault) };
+  } finally {
+    limit.leave(ticket, refusal);
+  }
+}
+
+async function send(question: Question, accounts: Accounts): Promise<Answered & { thrown?: unknown }> {
+  const { model, request, promptTokens, expected } = question;
   const incoming = new IncomingReply(expected, accounts.emit);
   const started = Date.now();
 
@@ -38,7 +82,7 @@ export async function askModel(
     const called = { model: model.name, forge: request.purpose.kind === 'forge' ? request.purpose.name : undefined };
     const firstTokenMs = incoming.firstDeltaAt === undefined ? undefined : incoming.firstDeltaAt - started;
     // A request that failed before its first token costs nothing.
-    const usage = end || firstTokenMs !== undefined ? usageOf(end, raw, promptTokens) : undefined;
+    const usage = end || firstTokenMs !== undefined ? priced(usageOf(end, raw, promptTokens), model.price) : undefined;
     const error = end ? undefined : failureOf(thrown);
     accounts.emit({
       type: 'model.call',
@@ -63,15 +107,19 @@ export async function askModel(
     end = await model.generate(request, incoming.push);
   } catch (thrown) {
     const reply = incoming.reject();
-    return { reply, fault: faultOf(thrown), usage: report(reply.raw, undefined, thrown) };
+    return { reply, thrown, fault: faultOf(thrown, request), usage: report(reply.raw, undefined, thrown) };
   }
-  const { reply, problem } = incoming.end(end);
-  const usage = report(reply.raw, end);
-  return problem ? { reply, usage, fault: { kind: 'bad_reply', message: problem } } : { reply, usage };
+  const fault = faultIn(end, question);
+  if (fault?.wasCut) accounts.emit({ type: 'warning', message: fault.message });
+  const { reply, problem } = fault ? { reply: incoming.reject(end.finish), problem: undefined } : incoming.end(end);
+  return { reply, usage: report(reply.raw, end), fault: problem ? { kind: 'bad_reply', message: problem } : fault };
 }
 
 function usageOf(end: ModelEnd | undefined, raw: RawReply, promptTokens: number): Usage {
-  if (end?.usage) return { input: end.usage.input, output: end.usage.output, cached: end.usage.cached ?? 0 };
+  if (end?.usage) {
+    const { input, output, cached = 0, cacheWrite } = end.usage;
+    return { input, output, cached, ...(cacheWrite && { cacheWrite }) };
+  }
   return {
     input: promptTokens,
     output: estimateTokens((raw.reasoning ?? '') + writtenOut(raw)),
@@ -80,16 +128,41 @@ function usageOf(end: ModelEnd | undefined, raw: RawReply, promptTokens: number)
   };
 }
 
+function priced(usage: Usage, price: Price | undefined): Usage {
+  if (!price) return usage;
+  const { input, output, cached, cacheWrite = 0 } = usage;
+  const millionths =
+    Math.max(0, input - cached - cacheWrite) * price.input +
+    cached * (price.cached ?? price.input) +
+    cacheWrite * (price.cacheWrite ?? price.input) +
+    output * price.output;
+  return { ...usage, usd: millionths / 1_000_000 };
+}
+
 export function writtenOut({ text, calls = [] }: RawReply): string {
   return [text, ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join('\n');
 }
 
-function faultOf(thrown: unknown): Fault {
+/** What makes a reply worthless, whatever it says. */
+function faultIn({ usage, lostCall }: ModelEnd, { model, request, promptTokens, cutAt }: Question): Fault | undefined {
+  if (usage && wasCut({ messages: request.messages, estimated: promptTokens, counted: usage.input, cutAt })) {
+    const message = `${model.name} counted ${usage.input} tokens in a prompt of about ${promptTokens}, so the server has cut it. Give the server a larger context, or set "contextTokens" to what it has.`;
+    return { kind: 'overflow', message, limitTokens: usage.input, wasCut: true };
+  }
+  return lostCall && { kind: 'bad_reply', message: LOST_CALL };
+}
+
+function faultOf(thrown: unknown, { messages }: ModelRequest): Fault {
   const { message } = failureOf(thrown);
   if (thrown instanceof RunawayError) return { kind: 'bad_reply', message };
   if (!(thrown instanceof ModelError)) return { kind: 'fatal', message };
-  const { kind, retryAfterMs } = thrown;
-  if (retryAfterMs === undefined) return { kind, message };
-  if (retryAfterMs <= MAX_RETRY_AFTER_MS) return { kind, message, retryAfterMs };
+  const { kind, retryAfterMs, limitTokens, filesRefused } = thrown;
+  if (filesRefused && messages.some(({ files }) => files?.length)) {
+    return { kind: 'transient', message, retryAfterMs: 0, filesRefused };
+  }
+  if (kind !== 'transient') return { kind, message, ...(limitTokens && { limitTokens }) };
+  if (retryAfterMs === undefined || !(retryAfterMs >= 0)) return { kind, message };
+  if (retryAfterMs <= MAX_ASKED_WAIT_MS) return { kind, message, retryAfterMs };
+  // A server that asks for a longer wait is, for this run, down.
   return { kind: 'fatal', message: `${message} (The server asks for a wait of ${Math.round(retryAfterMs / 1000)} s.)` };
 }

@@ -6,15 +6,31 @@
  */
 export type ModelErrorKind = 'transient' | 'overflow' | 'refused' | 'fatal';
 
-export class ModelError extends Error {
+export interface ModelErrorFacts {
+  /** The wait that the server asked for. With 0 the chart asks again at once; without it, it backs off. */
+  readonly retryAfterMs?: number;
+  /** The server is limiting the rate of requests, so other runs slow down too. A wait above 0 implies this. */
+  readonly rateLimited?: boolean;
+  /** With an `overflow`: the most tokens that the server says it takes. */
+  readonly limitTokens?: number;
+  /** The server refused the request's files. The engine asks again without them, whatever the kind. */
+  readonly filesRefused?: boolean;
+}
+
+export class ModelError extends Error implements ModelErrorFacts {
   override readonly name = 'ModelError';
   readonly kind: ModelErrorKind;
-  /** The wait that the server asked for. With 0 the chart asks again at once; without it, it backs off. */
   readonly retryAfterMs: number | undefined;
+  readonly rateLimited: boolean | undefined;
+  readonly limitTokens: number | undefined;
+  readonly filesRefused: boolean | undefined;
 
-  constructor(kind: ModelErrorKind, message: string, options: { retryAfterMs?: number } = {}) {
+  constructor(kind: ModelErrorKind, message: string, facts: ModelErrorFacts = {}) {
     super(message);
     this.kind = kind;
-    this.retryAfterMs = options.retryAfterMs;
+    this.retryAfterMs = facts.retryAfterMs;
+    this.rateLimited = facts.rateLimited;
+    this.limitTokens = facts.limitTokens;
+    this.filesRefused = facts.filesRefused;
   }
 }

@@ -1,4 +1,5 @@
 import type { Model } from '../define/model.js';
+import { problemWithModel } from './check-model.js';
 
 /** One model, or a fallback order. */
 export type Models = Model | readonly Model[];
@@ -22,6 +23,10 @@ function listOf(models: Models = []): readonly Model[] {
   const list = [models].flat();
   if (list.some((model) => typeof model?.generate !== 'function')) {
     throw new TypeError('A model is an object with a generate method, such as openaiModel({ model: "…" }) gives.');
+  }
+  for (const model of list) {
+    const problem = problemWithModel(model);
+    if (problem) throw new TypeError(`The model "${model.name}": ${problem}`);
   }
   return list;
 }

@@ -1,9 +1,16 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { Message, ModelRequest, Protocol, ToolSpec } from '../define/model.js';
 
+export interface ChatPart {
+  readonly type: string;
+  readonly text?: string;
+  readonly image_url?: { readonly url: string };
+}
+
 export interface ChatMessage {
   readonly role: Message['role'];
-  readonly content: string | null;
+  /** A list when the message has files. */
+  readonly content: string | null | readonly ChatPart[];
   readonly tool_call_id?: string;
   readonly tool_calls?: readonly {
     readonly id: string;
@@ -49,7 +56,7 @@ export function modelRequestOf(body: ChatBody, iteration: number, signal: AbortS
 }
 
 function messageOf({ role, content, tool_call_id: callId = '', tool_calls: calls }: ChatMessage): Message {
-  const text = content ?? '';
+  const text = typeof content === 'string' ? content : (content ?? []).map((part) => part.text ?? '').join('');
   if (role === 'tool') return { role, callId, content: text };
   if (role === 'assistant')
     return { role, content: text, calls: calls?.map((call) => ({ id: call.id, ...call.function })) };

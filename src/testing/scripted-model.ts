@@ -3,7 +3,7 @@ import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../def
 import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
 import { chunksOf, renderForge, renderTurn, type ScriptedReply, type Turn } from './turn.js';
 
-export interface ScriptedModelOptions extends ScriptOptions {
+export interface ScriptedModelOptions extends ScriptOptions, Pick<Model, 'accepts' | 'price'> {
   readonly name?: string;
   readonly protocol?: Protocol;
   readonly contextTokens?: number;
@@ -18,12 +18,14 @@ export interface ScriptedModel extends Model, Transcript {
 
 /** A model that says what it is told to, and fails on a call that it didn't expect. */
 export function scriptedModel(turns: Turns = [], options: ScriptedModelOptions = {}): ScriptedModel {
-  const { name = 'scripted', protocol = 'text', contextTokens, chunkSize = 16 } = options;
+  const { name = 'scripted', protocol = 'text', contextTokens, accepts, price, chunkSize = 16 } = options;
   const script = new Script<Turn>(turns, options);
   return {
     name,
     protocol,
     contextTokens,
+    accepts,
+    price,
     requests: script.requests,
     get prompts(): readonly string[] {
       return script.prompts;

@@ -300,7 +300,7 @@ describe('several calls in one reply', () => {
 });
 
 describe('failing models', () => {
-  const outage = () => new ModelError('transient', 'overloaded', { retryAfterMs: 1 });
+  const outage = () => new ModelError('transient', 'overloaded');
 
   test('bad replies and transport errors share the attempts of a turn', async () => {
     const { result, model } = await play(loopWith({ maxAttempts: 3 }), ['prose', outage(), 'more prose']);

@@ -89,7 +89,7 @@ it.each([
   [v.record(v.string(), v.number()), { a: 1 }],
   [v.any(), [{ a: 1 }]],
   [v.looseObject({}), { a: 1 }],
-  [v.tuple([v.string(), v.number()]), ['a', 1]],
+  [v.array(v.any()), ['a', 1]],
 ])('gives up strict mode rather than a value that it cannot express: %#', async (field, value) => {
   const { strict, schema } = await formatOf(toJsonSchema(v.object({ field })));
   expect(strict).toBeUndefined();

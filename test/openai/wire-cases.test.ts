@@ -20,7 +20,7 @@ const params = {
 };
 
 /** Plays a response first, and an answer to any second request. Handling an action ends the run. */
-async function play({ id, expect: _, protocol, ...wire }, packetBytes) {
+async function play({ id, expect: _, orRetry, protocol, ...wire }, packetBytes) {
   const handled = [];
   const actions = Object.entries(params).map(([action, schema]) =>
     defineAction({
@@ -43,9 +43,10 @@ async function play({ id, expect: _, protocol, ...wire }, packetBytes) {
 describe.each([undefined, 1, 13])('in packets of %s bytes', (packetBytes) => {
   it.each(cases)('$id', async (wire) => {
     const { handled, result, requests } = await play(wire, packetBytes);
-    const { action, answer, fail } = wire.expect;
+    const expected = wire.orRetry && requests.length === 2 ? 'retry' : wire.expect;
+    const { action, answer, fail } = expected;
     expect(handled).toEqual(action ? [wire.expect] : []);
-    expect(requests).toHaveLength(wire.expect === 'retry' ? 2 : 1);
+    expect(requests).toHaveLength(expected === 'retry' ? 2 : 1);
     if (fail) {
       const cause = wire.body?.error.message ?? wire.body?.error ?? 'content_filter';
       expect(result).toMatchObject({
@@ -54,7 +55,7 @@ describe.each([undefined, 1, 13])('in packets of %s bytes', (packetBytes) => {
         error: { message: expect.stringContaining(cause) },
       });
     } else {
-      expect([result.status, result.answer]).toEqual(['completed', wire.expect === 'retry' ? 'second' : answer]);
+      expect([result.status, result.answer]).toEqual(['completed', expected === 'retry' ? 'second' : answer]);
     }
     if (wire.usage) expect(result.usage).toMatchObject(wire.usage);
     if (wire.minWaitMs) expect(requests[1].at - requests[0].at).toBeGreaterThanOrEqual(wire.minWaitMs);

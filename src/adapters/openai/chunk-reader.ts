@@ -1,19 +1,14 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import type { ModelDelta, ModelEnd, ToolSpec } from '../../define/model.js';
-import { responseFacts } from '../provider/facts.js';
+import { isText, responseFacts, tokens } from '../provider/facts.js';
+import { Failure, finishOf, reportedFailure } from '../provider/failure.js';
 import { EchoRecorder } from './echo.js';
-import { Failure, reportedFailure } from './failure.js';
+import type { EventReader } from './read-body.js';
 import { ToolCalls } from './tool-calls.js';
 
-const cutOff = /length|max_tokens|context_window/i;
-const declined = /filter|safety|refus|sensitive|recitation|prohibited|blocklist|guardrail/i;
-const broken = /error|abort|cancel|insufficient|malformed|timeout/i;
-
 /** Turns a completion's chunks into deltas. A server may leave out any field, or give it another type. */
-export class ChunkReader {
-  /** Grows when a chunk carries more than a keep-alive. */
+export class ChunkReader implements EventReader {
   progress = 0;
-  /** Whether a finish reason has followed the latest token. */
   finished = false;
   readonly #onDelta: (delta: ModelDelta) => void;
   readonly #calls: ToolCalls;
@@ -22,6 +17,7 @@ export class ChunkReader {
   #usage: ModelEnd['usage'];
   #response: ModelEnd['response'];
   #refusal = '';
+  #announcesCall = false;
 
   constructor(tools: readonly ToolSpec[] | undefined, onDelta: (delta: ModelDelta) => void) {
     this.#onDelta = onDelta;
@@ -47,7 +43,14 @@ export class ChunkReader {
   end(): ModelEnd {
     if (this.#refusal) throw new Failure(`The model refused: ${this.#refusal}`, { kind: 'refused' });
     const signatures = this.#calls.end();
-    return { finish: this.#finish, usage: this.#usage, echo: this.#echo?.end(signatures), response: this.#response };
+    const lost = this.#echo && this.#announcesCall && signatures.length === 0;
+    return {
+      finish: this.#finish,
+      ...(lost && { lostCall: true }),
+      usage: this.#usage,
+      echo: this.#echo?.end(signatures),
+      response: this.#response,
+    };
   }
 
   #read(delta: JsonObject): void {
@@ -85,11 +88,8 @@ export class ChunkReader {
   }
 
   #finishWith(reason: string): void {
-    if (declined.test(reason)) {
-      throw new Failure(`The reply was refused (${reason}). ${this.#refusal}`, { kind: 'refused' });
-    }
-    if (broken.test(reason)) throw new Failure(`The server gave up on the reply (${reason}).`, { kind: 'transient' });
-    if (cutOff.test(reason)) this.#finish = 'length';
+    if (finishOf(reason, this.#refusal) === 'length') this.#finish = 'length';
+    this.#announcesCall = reason === 'tool_calls';
     if (!this.finished) this.progress += 1;
     this.finished = true;
   }
@@ -101,19 +101,14 @@ export class ChunkReader {
     if (input === 0) return;
     const details = isJsonObject(usage.prompt_tokens_details) ? usage.prompt_tokens_details : usage;
     const cached = tokens(details.cached_tokens ?? usage.prompt_cache_hit_tokens);
+    const cacheWrite =
+      tokens(details.cache_write_tokens ?? usage.cache_creation_input_tokens) || this.#usage?.cacheWrite;
     this.#usage = {
       input,
       // Some servers count reasoning in the total only.
       output: Math.max(tokens(usage.completion_tokens), tokens(usage.total_tokens) - input, this.#usage?.output ?? 0),
       cached: cached || (this.#usage?.cached ?? 0),
+      ...(cacheWrite && { cacheWrite }),
     };
   }
-}
-
-function isText(value: Json | undefined): value is string {
-  return typeof value === 'string' && value !== '';
-}
-
-function tokens(value: Json | undefined): number {
-  return typeof value === 'number' && value > 0 ? value : 0;
 }

@@ -1,8 +1,9 @@
 import OpenAI, { type APIError } from 'openai';
+import type { Json } from '../../../machines/json.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import type { ServerAddress } from '../../define/model.js';
 import { serverAddress } from '../provider/facts.js';
-import { Failure, failureOf } from './failure.js';
+import { connectionFailure, Failure, lineOf, reportedFailure, retryAfterMs } from '../provider/failure.js';
 
 interface SendOptions {
   signal: AbortSignal;
@@ -11,13 +12,19 @@ interface SendOptions {
   fetchOptions: { redirect: 'error' | 'manual'; window: null };
 }
 
+interface Endpoint {
+  create(body: never, options: SendOptions): { asResponse(): Promise<Response> };
+}
+
+/** Chat completions, or the Responses API. */
+export type Api = 'chat' | 'responses';
+
 /** What is used of an `OpenAI` or `AzureOpenAI` client, so that one from any version of the SDK fits. */
 export interface ChatClient {
   readonly baseURL: string;
   readonly apiKey: string | null;
-  readonly chat: {
-    readonly completions: { create(body: never, options: SendOptions): { asResponse(): Promise<Response> } };
-  };
+  readonly chat: { readonly completions: Endpoint };
+  readonly responses?: Endpoint;
 }
 
 export interface ConnectionOptions {
@@ -32,13 +39,12 @@ export interface ConnectionOptions {
 export interface Connection {
   readonly server: ServerAddress;
   /** Rejects with a `Failure`, or with the signal's reason. */
-  send(body: object, signal: AbortSignal): Promise<Response>;
+  send(api: Api, body: object, signal: AbortSignal): Promise<Response>;
   /** A failure as one short line, with no key in it. */
   explain(model: string, failure: Failure): string;
 }
 
 const openaiURL = 'https://api.openai.com/v1';
-const longestMessage = 600;
 const hungUp = /other side closed|ECONNRESET|EPIPE/;
 
 // A redirect could carry a key to another host. With these settings, fetch also skips copying the request's body.
@@ -55,11 +61,14 @@ export function connect(options: ConnectionOptions): Connection {
   let answeredLast = true;
   return {
     server: serverAddress(client.baseURL),
-    async send(body, signal): Promise<Response> {
+    async send(api, body, signal): Promise<Response> {
+      const endpoint = api === 'chat' ? client.chat.completions : client.responses;
+      if (!endpoint)
+        throw new Failure('This model needs the Responses API, which the client lacks.', { kind: 'fatal' });
       const mayBeStale = answeredLast;
       const headers = keepsConnections ? undefined : { connection: 'close' };
       try {
-        const sent = client.chat.completions.create(body as never, { signal, maxRetries: 0, headers, fetchOptions });
+        const sent = endpoint.create(body as never, { signal, maxRetries: 0, headers, fetchOptions });
         const response = await sent.asResponse();
         answeredLast = true;
         if (response.headers.get('server') === 'llama.cpp') keepsConnections = false;
@@ -73,11 +82,8 @@ export function connect(options: ConnectionOptions): Connection {
         throw new Failure(failure.message, { kind: 'transient', retryAfterMs: 0 });
       }
     },
-    explain(model, { message, facts: { status } }): string {
-      const line = withoutKey(message, hasKey ? client.apiKey : null).replace(/[\s\p{Cc}]+/gu, ' ');
-      const short = line.length > longestMessage ? `${line.slice(0, longestMessage)}…` : line.trim();
-      return `${model} at ${host}: ${short}${hintFor(status, hasKey)}`;
-    },
+    explain: (model, failure) =>
+      `${model} at ${host}: ${lineOf(failure, hasKey ? client.apiKey : null)}${hintFor(failure.facts.status, hasKey)}`,
   };
 }
 
@@ -89,14 +95,13 @@ function hintFor(status: number | undefined, hasKey: boolean): string {
   return '';
 }
 
-function withoutKey(text: string, key: string | null): string {
-  const escaped = key?.replace(/\W/g, '\\$&') ?? '';
-  // A placeholder as short as "x" is also part of ordinary words.
-  const exact = key
-    ? text.replace(new RegExp(key.length < 8 ? `(?<!\\w)${escaped}(?!\\w)` : escaped, 'g'), '[key]')
-    : text;
-  // Servers also quote a key's two ends.
-  return exact.replace(/\bsk-[\w*.-]{7,}\w/g, '[key]');
+/** An error of the SDK, told by its shape since a user's client may be of another version. */
+function failureOf(thrown: unknown): Failure {
+  if (!(thrown instanceof Error && 'status' in thrown)) return new Failure(String(thrown), { kind: 'fatal' });
+  const { status, error, headers, message } = thrown as Error & { status?: number; error?: Json; headers?: Headers };
+  if (status === undefined) return connectionFailure(thrown);
+  const body = error ?? message.replace(/^\d+ (status code )?/, '');
+  return reportedFailure(body, { kind: 'fatal', status, retryAfterMs: headers && retryAfterMs(headers) });
 }
 
 class Client extends OpenAI {

@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import type { Message } from '../../define/model.js';
 
 /** The fields of an assistant message that carry its reasoning, the most complete first. */
 export const reasoningFields = ['reasoning_details', 'reasoning_content', 'reasoning'] as const;
@@ -43,4 +44,8 @@ function append(details: JsonObject[], detail: JsonObject): void {
   }
   const given = Object.fromEntries(Object.entries(detail).filter(([, value]) => value !== null));
   details[details.length - 1] = { ...last, ...given, [field]: `${last[field] ?? ''}${detail[field] ?? ''}` };
+}
+
+export function echoOf(message: Message): JsonObject {
+  return message.role === 'assistant' && isJsonObject(message.echo) ? message.echo : {};
 }

@@ -1,8 +1,8 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import { isJsonObject, type Json } from '../../../machines/json.js';
-import type { ChunkReader } from './chunk-reader.js';
-import type { Deadline } from './deadline.js';
-import { connectionFailure, Failure, reportedFailure } from './failure.js';
+import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import type { ModelEnd } from '../../define/model.js';
+import type { Deadline } from '../provider/deadline.js';
+import { closedEarly, connectionFailure, Failure, reportedFailure } from '../provider/failure.js';
 
 /** The most characters of one event, or of a body that isn't a stream. */
 const longestEvent = 16 * 1024 * 1024;
@@ -12,10 +12,22 @@ const longestBody = 256 * 1024 * 1024;
 const drainMs = 250;
 const streaming = { stream: true };
 
+/** Turns one API's events into deltas. */
+export interface EventReader {
+  /** Grows when an event carries more than a keep-alive. */
+  readonly progress: number;
+  /** Whether the reply's ending has followed the latest token. */
+  readonly finished: boolean;
+  /** Whether the model has begun to think in private. */
+  readonly thinking?: boolean;
+  take(event: JsonObject): void;
+  end(): ModelEnd;
+}
+
 type Reader = ReadableStreamDefaultReader<Uint8Array>;
 
 /** Feeds a response to `reply`, and resolves only if the reply is whole. */
-export async function readBody(response: Response, reply: ChunkReader, deadline: Deadline): Promise<void> {
+export async function readBody(response: Response, reply: EventReader, deadline: Deadline): Promise<void> {
   if (!response.body) throw new Failure('The response was empty.', { kind: 'transient' });
   const reader = response.body.getReader();
   const cancel = (): void => void reader.cancel().catch(() => {});
@@ -33,7 +45,9 @@ export async function readBody(response: Response, reply: ChunkReader, deadline:
       if (!bytes) break;
       const { progress } = reply;
       events.feed(decoder.decode(bytes, streaming));
-      if (reply.progress !== progress) deadline.progressed(reply.finished);
+      if (reply.progress === progress) continue;
+      if (reply.thinking) deadline.thinking();
+      else deadline.progressed(reply.finished);
     }
     if (events.done) return;
     if (!reply.finished) deadline.signal.throwIfAborted();
@@ -58,7 +72,7 @@ async function drain(reader: Reader, cancel: () => void): Promise<void> {
 
 class Events {
   done = false;
-  readonly #reply: ChunkReader;
+  readonly #reply: EventReader;
   #length = 0;
   /** The body so far, until it proves to be an event stream. */
   #plain: string | undefined = '';
@@ -72,7 +86,7 @@ class Events {
     },
   });
 
-  constructor(reply: ChunkReader) {
+  constructor(reply: EventReader) {
     this.#reply = reply;
   }
 
@@ -91,11 +105,9 @@ class Events {
     if (this.done || this.#reply.finished) return;
     const plain = this.#plain?.replace(/^(:|(event|id|retry):).*/gm, '').trim();
     // A stream that broke inside its first field name is not another kind of body.
-    if (!plain || 'data'.startsWith(plain)) {
-      throw new Failure('The connection closed before the reply ended.', { kind: 'transient' });
-    }
+    if (!plain || 'data'.startsWith(plain) || 'event'.startsWith(plain)) throw closedEarly();
     const body = parse(plain);
-    if (isJsonObject(body) && Array.isArray(body.choices)) {
+    if (isJsonObject(body) && Array.isArray(body.choices ?? body.output)) {
       this.#reply.take(body);
       return;
     }

@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import type { ModelDelta, ToolSpec } from '../../define/model.js';
-import { Failure } from './failure.js';
+import { Failure } from '../provider/failure.js';
 
 const mostCalls = 1024;
 

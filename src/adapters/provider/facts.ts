@@ -1,3 +1,4 @@
+// Reading what servers say, when any field may be missing or of another type.
 import type { ResponseFacts, ServerAddress } from '../../define/model.js';
 
 const longestName = 200;
@@ -10,7 +11,15 @@ export function serverAddress(url: string): ServerAddress {
 /** Nothing unless one of them is a text: Azure's first chunk has both empty. */
 export function responseFacts(id: unknown, model: unknown): ResponseFacts | undefined {
   const known = Object.entries({ id, model }).flatMap(([key, value]) =>
-    typeof value === 'string' && value !== '' ? [[key, value.slice(0, longestName)]] : [],
+    isText(value) ? [[key, value.slice(0, longestName)]] : [],
   );
   return known.length > 0 ? Object.fromEntries(known) : undefined;
+}
+
+export function isText(value: unknown): value is string {
+  return typeof value === 'string' && value !== '';
+}
+
+export function tokens(value: unknown): number {
+  return typeof value === 'number' && value > 0 ? value : 0;
 }

@@ -1,6 +1,6 @@
 // LiteForge: one structured model call.
 import { createActor, fromPromise, waitFor } from 'xstate';
-import { type Attempts, type Fault, whyGivenUp } from '../../../machines/attempts.js';
+import { type AttemptLimits, type Attempts, type Fault, whyGivenUp } from '../../../machines/attempts.js';
 import { forgeChart } from '../../../machines/forge.js';
 import type { TimelineEntry } from '../../../machines/history.js';
 import type { ModelReply } from '../../../machines/prompt.js';
@@ -9,7 +9,7 @@ import { checkConfig, is, oneOf, type Rules } from '../../define/checks.js';
 import type { ForgeRequest } from '../../define/context.js';
 import type { Emit } from '../../define/events.js';
 import { errorOf } from '../../define/json/failure.js';
-import type { Model } from '../../define/model.js';
+import type { Model, ModelRequest } from '../../define/model.js';
 import { asObjectShape } from '../../define/schema/compose.js';
 import { type Checked, type Shape, shapeOf } from '../../define/schema/schema.js';
 import { type Accounts, askModel, writtenOut } from '../ask-model.js';
@@ -22,10 +22,10 @@ import { type ForgeBrief, forgePrompt } from './prompt.js';
 
 const MAX_TIMELINE_TOKENS = 2_000;
 
-export interface ForgeSetting extends Accounts {
+export interface ForgeSetting extends Accounts, AttemptLimits {
   readonly tiers: Tiers;
   readonly nonce: string;
-  readonly maxAttempts: number;
+  readonly caller?: Pick<ModelRequest, 'runId' | 'meta'>;
   readonly timeline: readonly TimelineEntry[];
   readonly memories: readonly string[];
   readonly signal: AbortSignal;
@@ -48,7 +48,7 @@ const rules: Rules<ForgeRequest<unknown>> = {
 const overBudget = { name: 'BudgetError', message: 'The budget is spent.' };
 
 export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeSetting): Promise<Value> {
-  const { name, tier = 'quality', maxAttempts = setting.maxAttempts } = request;
+  const { name, tier = 'quality', maxAttempts } = request;
   checkConfig(`The forge call "${name}"`, request, rules, ['name', 'prompt', 'output']);
   const models = setting.tiers[tier];
   if (models.length === 0) throw errorOf({ name: 'ModelError', message: NO_MODEL });
@@ -79,9 +79,11 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
     const expected = { actions, nonce, streamsThoughts: false, callId: String };
     const question = {
       model,
-      request: { ...prompt, purpose: { kind: 'forge', name }, nonce, signal } as const,
+      request: { ...prompt, ...setting.caller, purpose: { kind: 'forge', name }, nonce, signal } as const,
       promptTokens,
       expected,
+      attempts,
+      models: models.length,
     };
     const { reply, fault } = await askModel(question, { emit, spend: setting.spend });
     signal.throwIfAborted();
@@ -110,7 +112,9 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
       retry: fromPromise(({ input }) => backOff(input, emit, signal, name)),
     },
   });
-  const actor = createActor(chart, { input: { models: models.length, maxAttempts } });
+  const limits =
+    maxAttempts === undefined ? { maxAttempts: setting.maxAttempts, outageMs: setting.outageMs } : { maxAttempts };
+  const actor = createActor(chart, { input: { models: models.length, limits } });
   // The chart may fail after an abort has ended the wait, and XState reports an error that nobody listens for.
   actor.subscribe({ error: () => {} });
   const ended = await waitFor(actor.start(), ({ status }) => status === 'done', { signal });

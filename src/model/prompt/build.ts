@@ -70,11 +70,11 @@ export function buildPrompt(
     tokens += part.tokens;
   }
   // Roles alternate, so the tail joins a last user message.
-  if (tail)
-    messages.push({
-      role: 'user',
-      content: paragraphs(messages.at(-1)?.role === 'user' && messages.pop()?.content, tail),
-    });
+  if (tail) {
+    const last = messages.at(-1);
+    if (last?.role === 'user') messages[messages.length - 1] = { ...last, content: paragraphs(last.content, tail) };
+    else messages.push({ role: 'user', content: tail, aside: true });
+  }
 
   const sections = {
     system: system.chars,

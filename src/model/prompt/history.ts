@@ -61,7 +61,7 @@ export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
   return [
     { role: 'assistant', content: defuse(turn.thought), calls, ...echo },
     ...calls.map(({ id }, index): Message => ({ role: 'tool', callId: id, content: defuse(results[index] ?? '') })),
-    ...(remarks.length > 0 ? [{ role: 'user', content: paragraphs(...remarks) } as const] : []),
+    ...(remarks.length > 0 ? [{ role: 'user', content: paragraphs(...remarks), aside: true } as const] : []),
   ];
 }
 

@@ -1,5 +1,7 @@
-import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import type { Json, JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../../define/json/loose-json.js';
+import { hasType, mapChildren, mergeSchemas } from '../../define/schema/walk.js';
+import { cached } from './cached.js';
 
 // Replies are always validated against the original schema, so these forms may allow more than it does.
 
@@ -17,7 +19,7 @@ const strictKeywords = new Set(
 );
 
 /** The schema in terms that every server takes. A constraint that some reject moves into the description. */
-export function portableSchema(schema: JsonObject): JsonObject {
+function portableSchema(schema: JsonObject): JsonObject {
   // llama.cpp follows no reference to the root, so a recursive root gets a copy among the definitions.
   let recursive = false;
   const convert = (node: JsonObject): JsonObject => {
@@ -41,11 +43,59 @@ function simplify(schema: JsonObject): JsonObject {
   for (const bound of ['minLength', 'maxLength', 'minItems', 'maxItems']) {
     if (Number(node[bound]) > longestRepeat) describe(node, bound);
   }
+  if (hasType(node, 'array')) withOneItemSchema(node);
   return distribute(node);
 }
 
-/** The form that OpenAI's strict mode needs, or null when it has none: strict mode knows no records, tuples or "any". */
-export function strictSchema(schema: JsonObject): JsonObject | null {
+/** OpenAI wants every array to have `items`, as one schema. So a tuple allows any of its items, and says their order. */
+function withOneItemSchema(node: Draft): void {
+  const { prefixItems, items, additionalItems } = node;
+  const places = listIn(prefixItems ?? items);
+  const rest = Array.isArray(items) ? additionalItems : items;
+  delete node.prefixItems;
+  delete node.additionalItems;
+  if (rest === false) node.maxItems ??= places.length;
+  const isClosed = Number(node.maxItems) <= places.length;
+  const kinds = [...places, ...(isClosed || (places.length > 0 && rest === undefined) ? [] : [rest])].map(objectIn);
+  const distinct = withoutRepeats(kinds);
+  node.items = distinct.length > 1 ? { anyOf: distinct } : (distinct[0] ?? {});
+  if (distinct.length === 1 || places.length === 0) return;
+  node['in this order'] = places
+    .map((place) => objectIn(place).description ?? objectIn(place).type ?? 'any')
+    .join(', ');
+  describe(node, 'in this order');
+}
+
+/** A tool's params. OpenAI and Anthropic want an object at the root and no union there, so a union's fields are pooled. */
+export const toolSchema = cached((parameters: JsonObject): JsonObject => {
+  const { anyOf, ...root } = portableSchema(parameters);
+  const branches = listIn(anyOf).map(objectIn);
+  const names = new Set(branches.flatMap((branch) => Object.keys(objectIn(branch.properties))));
+  if (names.size === 0) return { type: 'object', properties: {}, ...root };
+  const fields = [...names].map((name) => {
+    const kinds = branches.flatMap((branch) => objectIn(branch.properties)[name] ?? []);
+    const distinct = withoutRepeats(kinds);
+    return [name, distinct.length > 1 ? { anyOf: distinct } : distinct[0]];
+  });
+  const required = [...names].filter((name) => branches.every((branch) => listIn(branch.required).includes(name)));
+  return { ...root, type: 'object', properties: Object.fromEntries(fields), required };
+});
+
+/** A reply's schema, in the strict form if that is wanted and exists. */
+export function replySchema(schema: JsonObject, wantsStrict: boolean): { strict?: true; schema: JsonObject } {
+  const strict = wantsStrict && strictOf(schema);
+  return strict ? { strict: true, schema: strict } : { schema: portableOf(schema) };
+}
+
+const strictOf = cached(strictSchema);
+const portableOf = cached(portableSchema);
+
+function withoutRepeats(schemas: readonly Json[]): Json[] {
+  return [...new Map(schemas.map((schema) => [JSON.stringify(schema), schema])).values()];
+}
+
+/** The form that OpenAI's strict mode needs, or null when it has none: strict mode knows no records or "any". */
+function strictSchema(schema: JsonObject): JsonObject | null {
   let expressible = true;
   const close = (given: JsonObject): JsonObject => {
     if (isOpen(given)) expressible = false;
@@ -68,8 +118,7 @@ export function strictSchema(schema: JsonObject): JsonObject | null {
 
 function isOpen(node: JsonObject): boolean {
   const { type, anyOf, $ref, properties, additionalProperties: others } = node;
-  if (node.allOf || node.patternProperties || node.prefixItems || !(type || anyOf || $ref)) return true;
-  if (hasType(node, 'array') && !isJsonObject(node.items)) return true;
+  if (node.allOf || node.patternProperties || !(type || anyOf || $ref)) return true;
   if (!hasType(node, 'object') || others === false) return false;
   return Boolean(others) || Object.keys(objectIn(properties)).length === 0;
 }
@@ -88,7 +137,7 @@ function distribute(node: JsonObject): JsonObject {
   const branches = listIn(anyOf).map(objectIn);
   if (branches.some((branch) => branch.$ref)) return node;
   return {
-    anyOf: branches.map((branch) => mergeObjects(shared, branch)),
+    anyOf: branches.map((branch) => mergeSchemas(shared, branch)),
     ...(description && { description }),
     ...($defs && { $defs }),
     ...(definitions && { definitions }),
@@ -99,31 +148,7 @@ function mergeAllOf(schema: JsonObject): JsonObject {
   const { allOf, ...rest } = schema;
   const parts = listIn(allOf).map((part) => mergeAllOf(objectIn(part)));
   const mergeable = parts.length === 1 || (parts.length > 1 && parts.every((part) => part.properties));
-  return mergeable ? parts.reduce(mergeObjects, rest) : schema;
-}
-
-function mergeObjects(first: JsonObject, second: JsonObject): JsonObject {
-  if (!first.properties && !second.properties) return { ...first, ...second };
-  return {
-    type: 'object',
-    ...first,
-    ...second,
-    properties: { ...objectIn(first.properties), ...objectIn(second.properties) },
-    required: [...new Set([...listIn(first.required), ...listIn(second.required)])],
-  };
-}
-
-function mapChildren(node: JsonObject, convert: (child: JsonObject) => JsonObject): JsonObject {
-  const one = (child: Json | undefined): Json => (child === false ? child : convert(objectIn(child)));
-  const result: Draft = { ...node };
-  for (const [keyword, value] of Object.entries(node)) {
-    if (['properties', '$defs', 'definitions'].includes(keyword)) {
-      result[keyword] = Object.fromEntries(Object.entries(objectIn(value)).map(([name, child]) => [name, one(child)]));
-    } else if (['anyOf', 'allOf', 'items', 'prefixItems', 'additionalProperties'].includes(keyword)) {
-      result[keyword] = Array.isArray(value) ? value.map(one) : isJsonObject(value) ? convert(value) : value;
-    }
-  }
-  return result;
+  return mergeable ? parts.reduce(mergeSchemas, rest) : schema;
 }
 
 function describe(node: Draft, keyword: string): void {
@@ -135,8 +160,4 @@ function typeOf(values: readonly Json[]): Json | undefined {
   const types = [...new Set(values.map((value) => (value === null ? 'null' : typeof value)))];
   if (types.includes('object')) return undefined;
   return types.length === 1 ? types[0] : types;
-}
-
-function hasType({ type }: JsonObject, name: string): boolean {
-  return type === name || listIn(type).includes(name);
 }

@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import type { ModelEnd } from '../../define/model.js';
 import type { ModelErrorKind } from '../../model/model-error.js';
 
 interface Facts {
@@ -21,39 +22,33 @@ export class Failure extends Error {
 }
 
 const longestDetail = 8000;
+const longestMessage = 600;
 
-const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join('|'), 'i');
+const cutOff = /length|max_(output_)?tokens|context_window/i;
+const declined = /filter|safety|refus|sensitive|recitation|prohibited|blocklist|guardrail/i;
+const broken = /error|abort|cancel|insufficient|malformed|timeout|interrupted/i;
 
-const outOfCredit =
-  /insufficient[_ ](quota|balance|credits|funds)|billing_hard_limit|exceeded_current_quota|credit balance/i;
-const filtered = /content[_ ](filter|policy|management)|invalid_prompt|data_inspection_failed|flagged for/i;
-const badRequest = /invalid_api_key|authentication_error|permission_error|model_not_found|invalid_request_error/i;
-const busy = /overloaded|rate[_ ]limit|server_error|unavailable|timed? ?out|try again/i;
-/** Groq reports a reply that it couldn't parse as a bad request. */
-const badGeneration = /tool_use_failed|json_validate_failed|output_parse_failed/;
-const tooLong = anyOf(
-  'context[_ ](length|window|size|limit)[^.]{0,30}(exceed|overflow|full)',
-  '(exceed|greater than|longer than|larger than|overflow)[^.]{0,60}context',
-  'context (overflow|length is only)',
-  'maximum (context|prompt|model|input) length',
-  '(prompt|input|messages?) (is |are )?too (long|large)',
-  'input (token count|tokens|length)[^.]{0,40}exceed',
-  'exceeded model token limit',
-  'reduce the length of the (messages|prompt|input)',
-  'range of input length',
-  '`inputs` tokens \\+ `max_new_tokens`',
-);
+/** What a server's finish reason means. It throws for a reply that was refused or given up. */
+export function finishOf(reason: string, refusal = ''): ModelEnd['finish'] {
+  if (declined.test(reason)) throw new Failure(`The reply was refused (${reason}). ${refusal}`, { kind: 'refused' });
+  if (broken.test(reason)) throw new Failure(`The server gave up on the reply (${reason}).`, { kind: 'transient' });
+  return cutOff.test(reason) ? 'length' : 'stop';
+}
 
-export function classify({ facts: { kind, status, detail = '' } }: Failure): ModelErrorKind {
-  if (status === 401 || status === 402 || outOfCredit.test(detail)) return 'fatal';
-  // A limit on tokens a minute is worded much like an overflow.
-  if (status === 429) return 'transient';
-  if (status === 413 || tooLong.test(detail)) return 'overflow';
-  if (filtered.test(detail)) return 'refused';
-  if (badGeneration.test(detail)) return 'transient';
-  if (status) return [408, 409, 425].includes(status) || (status >= 500 && status !== 501) ? 'transient' : 'fatal';
-  if (busy.test(detail)) return 'transient';
-  return badRequest.test(detail) ? 'fatal' : kind;
+export function closedEarly(): Failure {
+  return new Failure('The connection closed before the reply ended.', { kind: 'transient' });
+}
+
+/** A failure as one short line, with neither `key` nor anything of a known key's shape in it. */
+export function lineOf({ message }: Failure, key?: string | null): string {
+  const escaped = key?.replace(/\W/g, '\\$&') ?? '';
+  // A placeholder as short as "x" is also part of ordinary words.
+  const exact = key
+    ? message.replace(new RegExp(key.length < 8 ? `(?<!\\w)${escaped}(?!\\w)` : escaped, 'g'), '[key]')
+    : message;
+  // Servers also quote a key's two ends.
+  const line = exact.replace(/\b(sk-|AIza|ABSK)[\w*.-]{7,}\w/g, '[key]').replace(/[\s\p{Cc}]+/gu, ' ');
+  return line.length > longestMessage ? `${line.slice(0, longestMessage)}…` : line.trim();
 }
 
 /** An error that the server described, in any of the shapes that servers use. */
@@ -70,15 +65,6 @@ export function reportedFailure(body: Json | undefined, facts: Facts): Failure {
     status: httpStatus,
     detail: textOf(error ?? '').slice(0, longestDetail),
   });
-}
-
-/** An error of the SDK, told by its shape since a user's client may be of another version. */
-export function failureOf(thrown: unknown): Failure {
-  if (!(thrown instanceof Error && 'status' in thrown)) return new Failure(String(thrown), { kind: 'fatal' });
-  const { status, error, headers, message } = thrown as Error & { status?: number; error?: Json; headers?: Headers };
-  if (status === undefined) return connectionFailure(thrown);
-  const body = error ?? message.replace(/^\d+ (status code )?/, '');
-  return reportedFailure(body, { kind: 'fatal', status, retryAfterMs: headers && retryAfterMs(headers) });
 }
 
 export function connectionFailure(error: unknown): Failure {
@@ -108,7 +94,7 @@ function textOf(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
-function retryAfterMs(headers: Headers): number | undefined {
+export function retryAfterMs(headers: Headers): number | undefined {
   const after = headers.get('retry-after') || 'none';
   const waits = [Number(headers.get('retry-after-ms') || 'none'), Number(after) * 1000, Date.parse(after) - Date.now()];
   const wait = waits.find(Number.isFinite);

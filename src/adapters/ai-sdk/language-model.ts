@@ -1,0 +1,61 @@
+// What is used of the AI SDK's provider interface. It is spelled out, so that neither version has to be installed.
+import type { JsonObject } from '../../../machines/json.js';
+import type { ServerAddress } from '../../define/model.js';
+import { serverAddress } from '../provider/facts.js';
+
+/** What an AI SDK provider gives, as in `anthropic('claude-sonnet-4-5')`. */
+export interface LanguageModel {
+  readonly specificationVersion: 'v3' | 'v4';
+  readonly provider: string;
+  readonly modelId: string;
+  doStream(options: never): PromiseLike<{ readonly stream: ReadableStream<unknown> }>;
+}
+
+/** Options or metadata, by the name of the provider that reads them. */
+export type ByProvider = Readonly<Record<string, JsonObject>>;
+
+type Piece = { readonly id: string; readonly providerMetadata?: ByProvider };
+
+export type StreamPart =
+  | (Piece & { readonly type: `${'text' | 'reasoning'}-${'start' | 'end'}` | 'tool-input-end' })
+  | (Piece & { readonly type: `${'text' | 'reasoning' | 'tool-input'}-delta`; readonly delta: string })
+  | (Piece & { readonly type: 'tool-input-start'; readonly toolName: string; readonly providerExecuted?: boolean })
+  | (Omit<Piece, 'id'> & {
+      readonly type: 'tool-call';
+      readonly toolCallId: string;
+      readonly toolName: string;
+      readonly input: string;
+      readonly providerExecuted?: boolean;
+    })
+  | { readonly type: 'response-metadata'; readonly id?: string; readonly modelId?: string }
+  | {
+      readonly type: 'finish';
+      readonly finishReason: { readonly unified: string; readonly raw?: string };
+      readonly usage?: {
+        readonly inputTokens?: { readonly total?: number; readonly cacheRead?: number; readonly cacheWrite?: number };
+        readonly outputTokens?: { readonly total?: number };
+      };
+    }
+  | { readonly type: 'error'; readonly error: unknown };
+
+export function isClaude({ provider, modelId }: LanguageModel): boolean {
+  return /anthropic|claude/i.test(`${provider} ${modelId}`);
+}
+
+export function usesResponsesApi({ provider }: LanguageModel): boolean {
+  return provider.endsWith('.responses');
+}
+
+/** The interface has no address, but the SDK's own providers keep it in one of these three ways. */
+export function serverOf(model: LanguageModel): ServerAddress | undefined {
+  const { config } = model as {
+    config?: { baseURL?: string; baseUrl?(): string; url?(request: { modelId: string; path: string }): string };
+  };
+  try {
+    const url = config?.baseURL ?? config?.baseUrl?.() ?? config?.url?.({ modelId: model.modelId, path: '' });
+    return url === undefined ? undefined : serverAddress(url);
+  } catch {
+    // A missing setting, such as a region, is reported by the first request.
+    return undefined;
+  }
+}

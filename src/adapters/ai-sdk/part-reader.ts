@@ -1,0 +1,143 @@
+import type { Json } from '../../../machines/json.js';
+import type { ModelDelta, ModelEnd } from '../../define/model.js';
+import { responseFacts, tokens } from '../provider/facts.js';
+import { closedEarly, Failure, finishOf } from '../provider/failure.js';
+import { failureOf } from './failure.js';
+import type { ByProvider, StreamPart } from './language-model.js';
+
+type Kind = 'text' | 'reasoning' | 'tool-call';
+
+/** A run of text, a block of reasoning or a call, with all that its provider said about it. */
+type Block = { readonly type: Kind; text: string; metadata?: ByProvider; call?: number };
+
+/** Turns a provider's stream parts into deltas, and keeps what it will want back. */
+export class PartReader {
+  readonly #onDelta: (delta: ModelDelta) => void;
+  readonly #blocks: Block[] = [];
+  readonly #open = new Map<string, Block>();
+  #calls = 0;
+  #response: ModelEnd['response'];
+  #finish: (StreamPart & { type: 'finish' }) | undefined;
+
+  constructor(onDelta: (delta: ModelDelta) => void) {
+    this.#onDelta = onDelta;
+  }
+
+  get finished(): boolean {
+    return this.#finish !== undefined;
+  }
+
+  /** Says whether the part was more than a keep-alive. */
+  take(part: StreamPart): boolean {
+    switch (part.type) {
+      case 'text-start':
+      case 'reasoning-start': {
+        const type = part.type === 'text-start' ? 'text' : 'reasoning';
+        // An id may be used again once its block has ended.
+        this.#open.delete(`${type} ${part.id}`);
+        this.#block(type, part.id, part.providerMetadata);
+        return true;
+      }
+      case 'text-end':
+      case 'reasoning-end':
+        this.#block(part.type === 'text-end' ? 'text' : 'reasoning', part.id, part.providerMetadata);
+        return true;
+      case 'text-delta':
+      case 'reasoning-delta': {
+        const type = part.type === 'text-delta' ? 'text' : 'reasoning';
+        const block = this.#block(type, part.id, part.providerMetadata);
+        if (type === 'reasoning') block.text += part.delta;
+        if (part.delta) this.#onDelta({ type, text: part.delta });
+        return true;
+      }
+      case 'tool-input-start':
+        if (!part.providerExecuted) this.#call(part.id, part.toolName, part.providerMetadata);
+        return true;
+      case 'tool-input-delta':
+        this.#addArguments(this.#open.get(`tool-call ${part.id}`), part.delta);
+        return true;
+      case 'tool-call': {
+        if (part.providerExecuted) return true;
+        const block = this.#call(part.toolCallId, part.toolName, part.providerMetadata);
+        if (part.input.startsWith(block.text)) this.#addArguments(block, part.input.slice(block.text.length));
+        this.#open.delete(`tool-call ${part.toolCallId}`);
+        return true;
+      }
+      case 'response-metadata':
+        this.#response = responseFacts(part.id, part.modelId) ?? this.#response;
+        return false;
+      case 'finish':
+        this.#finish = part;
+        return true;
+      case 'error':
+        throw failureOf(part.error, 'transient');
+      default:
+        return false;
+    }
+  }
+
+  end(): ModelEnd {
+    const { finishReason: { unified, raw } = { unified: 'other' }, usage } = this.#finish ?? {};
+    // This is all that some providers show of a stream that broke.
+    if (unified === 'interrupted' || (unified === 'other' && !raw)) throw closedEarly();
+    const finish = finishOf(raw && unified !== 'stop' ? `${unified}: ${raw}` : unified);
+    if (unified === 'other' && finish === 'stop' && !/eos|stop|end/i.test(raw ?? '')) {
+      throw new Failure(`The server gave up on the reply (${raw}).`, { kind: 'transient' });
+    }
+    const { total, cacheRead, cacheWrite } = usage?.inputTokens ?? {};
+    return {
+      finish,
+      ...(unified === 'tool-calls' && this.#calls === 0 && { lostCall: true }),
+      usage: tokens(total)
+        ? {
+            input: tokens(total),
+            output: tokens(usage?.outputTokens?.total),
+            cached: tokens(cacheRead),
+            ...(tokens(cacheWrite) > 0 && { cacheWrite }),
+          }
+        : undefined,
+      echo: this.#echo(),
+      response: this.#response,
+    };
+  }
+
+  #block(type: Kind, id: string, metadata: ByProvider | undefined): Block {
+    let block = this.#open.get(`${type} ${id}`);
+    if (!block) {
+      block = { type, text: '' };
+      this.#open.set(`${type} ${id}`, block);
+      this.#blocks.push(block);
+    }
+    for (const [provider, fields] of Object.entries(metadata ?? {})) {
+      block.metadata = { ...block.metadata, [provider]: { ...block.metadata?.[provider], ...fields } };
+    }
+    return block;
+  }
+
+  #call(id: string, name: string, metadata: ByProvider | undefined): Block {
+    const block = this.#block('tool-call', id, metadata);
+    if (block.call === undefined) {
+      block.call = this.#calls++;
+      this.#onDelta({ type: 'call', name, id });
+    }
+    return block;
+  }
+
+  #addArguments(block: Block | undefined, text: string): void {
+    if (block?.call === undefined || !text) return;
+    block.text += text;
+    this.#onDelta({ type: 'arguments', call: block.call, text });
+  }
+
+  /** The history holds the text and the calls already, so of those only the place and the metadata are kept. */
+  #echo(): Json | undefined {
+    if (!this.#blocks.some(({ type, metadata }) => metadata || (type === 'reasoning' && this.#calls > 0)))
+      return undefined;
+    const parts = this.#blocks.map(({ type, text, metadata }) => ({
+      type,
+      text: type === 'reasoning' ? text : undefined,
+      providerOptions: metadata,
+    }));
+    return JSON.parse(JSON.stringify({ parts }));
+  }
+}

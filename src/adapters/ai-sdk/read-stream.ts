@@ -1,0 +1,51 @@
+import { unlessAborted } from '../../define/abort.js';
+import type { ModelEnd } from '../../define/model.js';
+import type { Deadline } from '../provider/deadline.js';
+import { failureOf } from './failure.js';
+import type { LanguageModel, StreamPart } from './language-model.js';
+import type { PartReader } from './part-reader.js';
+
+/** How long a server may keep the body open after the reply's end. */
+const drainMs = 250;
+
+/** Rejects with a `Failure`, or with what `onDelta` threw. */
+export async function readStream(
+  model: LanguageModel,
+  call: object,
+  reply: PartReader,
+  deadline: Deadline,
+): Promise<ModelEnd> {
+  const hangUp = new AbortController();
+  const abortSignal = AbortSignal.any([deadline.signal, hangUp.signal]);
+  // A provider may ignore the signal, or report it as an error of its own.
+  const attempt = <Value>(step: () => PromiseLike<Value>, kind: 'fatal' | 'transient'): Promise<Value> =>
+    unlessAborted(async () => step(), deadline.signal).catch((thrown) => {
+      deadline.signal.throwIfAborted();
+      throw failureOf(thrown, kind);
+    });
+  const { stream } = await attempt(() => model.doStream({ ...call, abortSignal } as never), 'fatal');
+  const reader = (stream as ReadableStream<StreamPart>).getReader();
+  try {
+    while (!reply.finished) {
+      const { value: part } = await attempt(() => reader.read(), 'transient');
+      if (!part) break;
+      if (!reply.take(part)) continue;
+      if (part.type === 'reasoning-start') deadline.thinking();
+      else deadline.progressed(false);
+    }
+    return reply.end();
+  } finally {
+    if (reply.finished) void drain(reader, hangUp);
+    else {
+      reader.cancel().catch(() => {});
+      hangUp.abort();
+    }
+  }
+}
+
+/** Reading to the end, rather than hanging up, lets the next request reuse the connection. */
+async function drain(reader: ReadableStreamDefaultReader<StreamPart>, hangUp: AbortController): Promise<void> {
+  const timer = setTimeout(() => hangUp.abort(), drainMs);
+  await reader.read().catch(() => {});
+  clearTimeout(timer);
+}

@@ -1,0 +1,123 @@
+import type { Json, JsonObject } from '../../../machines/json.js';
+import { listIn, objectIn } from '../../define/json/loose-json.js';
+import type { ModelDelta, ModelEnd } from '../../define/model.js';
+import { isText, responseFacts, tokens } from '../provider/facts.js';
+import { closedEarly, Failure, finishOf, reportedFailure } from '../provider/failure.js';
+import type { EventReader } from './read-body.js';
+
+/** One item of a response's output, as far as it has been passed on. */
+type Item = { call?: number; sent: string; done?: true };
+
+/** Turns the events of the Responses API into deltas. */
+export class ResponsesReader implements EventReader {
+  progress = 0;
+  thinking = false;
+  readonly #onDelta: (delta: ModelDelta) => void;
+  readonly #items = new Map<Json | undefined, Item>();
+  readonly #reasoning: JsonObject[] = [];
+  #phase: Json | undefined;
+  #calls = 0;
+  #end: ModelEnd | undefined;
+
+  constructor(onDelta: (delta: ModelDelta) => void) {
+    this.#onDelta = onDelta;
+  }
+
+  get finished(): boolean {
+    return this.#end !== undefined;
+  }
+
+  take(event: JsonObject): void {
+    const { type, delta, output_index: index } = event;
+    const name = String(type).replace(/^response\./, '');
+    if (name === 'error' || event.error) throw reportedFailure(event, { kind: 'transient' });
+    if (name === 'output_item.added') this.#open(index, objectIn(event.item));
+    else if (name === 'output_item.done') this.#close(index, objectIn(event.item));
+    else if (name === 'output_text.delta' || name === 'function_call_arguments.delta') {
+      this.#extend(this.#itemAt(index), delta);
+    } else if (name === 'reasoning_text.delta' || name === 'reasoning_summary_text.delta') {
+      this.progress += 1;
+      if (isText(delta)) this.#onDelta({ type: 'reasoning', text: delta });
+    } else if (name === 'completed' || name === 'incomplete' || name === 'failed') {
+      this.#finish({ status: name, ...objectIn(event.response) });
+    } else if (event.output) {
+      // A server that doesn't stream sends the whole response.
+      this.#finish(event);
+    }
+  }
+
+  end(): ModelEnd {
+    if (!this.#end) throw closedEarly();
+    return this.#end;
+  }
+
+  #itemAt(index: Json | undefined): Item {
+    const item = this.#items.get(index) ?? { sent: '' };
+    this.#items.set(index, item);
+    return item;
+  }
+
+  #open(index: Json | undefined, { type, name, call_id: id }: JsonObject): void {
+    const item = this.#itemAt(index);
+    this.progress += 1;
+    this.thinking = type === 'reasoning';
+    if (type !== 'function_call' || item.call !== undefined) return;
+    item.call = this.#calls++;
+    this.#onDelta({ type: 'call', name: String(name ?? ''), ...(isText(id) && { id }) });
+  }
+
+  #extend(item: Item, text: Json | undefined): void {
+    if (!isText(text)) return;
+    this.progress += 1;
+    this.thinking = false;
+    item.sent += text;
+    this.#onDelta(item.call === undefined ? { type: 'text', text } : { type: 'arguments', call: item.call, text });
+  }
+
+  /** A finished item comes whole, and may hold more than its deltas did. */
+  #close(index: Json | undefined, whole: JsonObject): void {
+    const item = this.#itemAt(index);
+    if (item.done) return;
+    this.#open(index, whole);
+    item.done = true;
+    const { type, id, summary = [], encrypted_content } = whole;
+    if (type === 'reasoning') {
+      if (encrypted_content) this.#reasoning.push({ type, ...(id && { id }), summary, encrypted_content });
+      return;
+    }
+    const parts = listIn(whole.content).map(objectIn);
+    const refusal = parts.find((part) => part.type === 'refusal');
+    if (refusal) throw new Failure(`The model refused: ${refusal.refusal}`, { kind: 'refused' });
+    this.#phase = whole.phase ?? this.#phase;
+    const text = String(whole.arguments ?? parts.map((part) => part.text ?? '').join(''));
+    if (text.startsWith(item.sent)) this.#extend(item, text.slice(item.sent.length));
+  }
+
+  #finish(response: JsonObject): void {
+    const { status = 'completed', error, output, id, model } = response;
+    if (error || status === 'failed') throw reportedFailure(error ?? undefined, { kind: 'transient' });
+    // Some servers list only a part of what they have streamed here, so places in this list may differ.
+    if (this.#items.size === 0)
+      for (const [index, item] of listIn(output).entries()) this.#close(index, objectIn(item));
+    finishOf(String(objectIn(response.incomplete_details).reason ?? status));
+    const usage = objectIn(response.usage);
+    const details = objectIn(usage.input_tokens_details);
+    const [input, cacheWrite] = [tokens(usage.input_tokens), tokens(details.cache_write_tokens)];
+    const echo = { reasoning_items: this.#reasoning, ...(this.#phase && { phase: this.#phase }) };
+    this.progress += 1;
+    this.thinking = false;
+    this.#end = {
+      finish: status === 'completed' ? 'stop' : 'length',
+      usage: input
+        ? {
+            input,
+            output: tokens(usage.output_tokens),
+            cached: tokens(details.cached_tokens),
+            ...(cacheWrite && { cacheWrite }),
+          }
+        : undefined,
+      echo: this.#reasoning.length > 0 || this.#phase ? echo : undefined,
+      response: responseFacts(id, model),
+    };
+  }
+}

@@ -1,0 +1,88 @@
+// What a failure means for the run, whichever adapter met it.
+import type { ModelRequest } from '../../define/model.js';
+import { ModelError, type ModelErrorKind } from '../../model/model-error.js';
+import type { Failure } from './failure.js';
+
+const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join('|'), 'i');
+
+const outOfCredit =
+  /insufficient[_ ](quota|balance|credits|funds)|billing_hard_limit|exceeded_current_quota|credit balance/i;
+const dailyQuota = /"(quotaId|quota_limit)\\?": ?\\?"[^"]*(PerDay|Daily)/;
+/** One request is larger than a whole minute's allowance, so no wait helps. */
+const overAllowance = /request too large[^{}]{0,300}?limit:? (\d+), requested:? \d+/i;
+const filtered = /content[_ ](filter|policy|management)|invalid_prompt|data_inspection_failed|flagged for/i;
+const badRequest = /invalid_api_key|authentication_error|permission_error|model_not_found|invalid_request_error/i;
+const limited = /rate[_ ]limit|throttl|too many requests|resource_exhausted/i;
+const busy = /overloaded|server_error|unavailable|timed? ?out|try again/i;
+/** Groq reports a reply that it couldn't parse as a bad request. */
+const badGeneration = /tool_use_failed|json_validate_failed|output_parse_failed/;
+const aboutFiles = /image|vision|multi-?modal|media[_ ]?type|mime|\bpdf\b|document/i;
+const tooLong = anyOf(
+  'context[_ ](length|window|size|limit)[^.]{0,30}(exceed|overflow|full)',
+  '(exceed|greater than|longer than|larger than|overflow)[^.]{0,60}context',
+  'context (overflow|length is only)',
+  'maximum (context|prompt|model|input) length',
+  '(prompt|input|messages?) (is |are )?too (long|large)',
+  'input (token count|tokens|length)[^.]{0,40}exceed',
+  'too many input tokens',
+  'exceeded model token limit',
+  'reduce the length of the (messages|prompt|input)',
+  'range of input length',
+  '`inputs` tokens \\+ `max_new_tokens`',
+);
+
+const waitInWords = /(?:retry|try again) (?:in|after) ((?:[\d.]+ ?(?:ms|h|m|s)[a-z]*)+)/i;
+const waitInDetails = /"retryDelay\\?": ?\\?"([\d.]+m?s)/;
+const unitMs: Readonly<Record<string, number>> = { ms: 1, mil: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+/** `message` is what may be shown of the failure. */
+export function modelErrorOf(failure: Failure, message: string, request: ModelRequest): ModelError {
+  const { status, detail = '', retryAfterMs } = failure.facts;
+  const kind = classify(failure);
+  if (refusesFiles(failure, kind, request)) return new ModelError(kind, message, { filesRefused: true });
+  if (kind === 'overflow') {
+    return new ModelError(kind, message, { limitTokens: Number(overAllowance.exec(detail)?.[1]) || undefined });
+  }
+  const rateLimited = kind === 'transient' && (status === 429 || limited.test(detail));
+  return new ModelError(kind, message, {
+    retryAfterMs: retryAfterMs ?? (rateLimited ? waitIn(detail) : undefined),
+    rateLimited,
+  });
+}
+
+function classify({ facts: { kind, status, detail = '' } }: Failure): ModelErrorKind {
+  if (status === 401 || status === 402 || outOfCredit.test(detail) || dailyQuota.test(detail)) return 'fatal';
+  if (overAllowance.test(detail)) return 'overflow';
+  // A limit on tokens a minute is worded much like an overflow.
+  if (status === 429) return 'transient';
+  if (status === 413 || tooLong.test(detail)) return 'overflow';
+  if (filtered.test(detail)) return 'refused';
+  if (badGeneration.test(detail)) return 'transient';
+  // Bedrock passes on a model's own failure as 424.
+  if (status) return [408, 409, 424, 425].includes(status) || (status >= 500 && status !== 501) ? 'transient' : 'fatal';
+  if (limited.test(detail) || busy.test(detail)) return 'transient';
+  return badRequest.test(detail) ? 'fatal' : kind;
+}
+
+/** Servers word this in every way, so any request with files that is called malformed is worth one without. */
+function refusesFiles(
+  { facts: { status, detail = '' } }: Failure,
+  kind: ModelErrorKind,
+  request: ModelRequest,
+): boolean {
+  if (kind === 'refused' || !request.messages.some(({ files }) => files?.length)) return false;
+  if (status === 413) return !overAllowance.test(detail);
+  if (kind === 'fatal' && [400, 415, 422].includes(status ?? 0)) return !outOfCredit.test(detail);
+  return kind !== 'overflow' && [undefined, 404, 500, 501].includes(status) && aboutFiles.test(detail);
+}
+
+/** Gemini and OpenAI give the wait in the body: "26s", "6ms", "1m30.5s" or "20 seconds". */
+function waitIn(detail: string): number | undefined {
+  const waits = [waitInDetails, waitInWords].map((pattern) =>
+    [...(pattern.exec(detail)?.[1] ?? '').toLowerCase().matchAll(/([\d.]+) ?(ms|mil|h|m|s)/g)].reduce(
+      (sum, [, amount, unit = '']) => sum + Number(amount) * (unitMs[unit] ?? 0),
+      0,
+    ),
+  );
+  return Math.ceil(Math.max(...waits)) || undefined;
+}

@@ -1,0 +1,60 @@
+import { MAX_TIMER_MS } from '../../define/checks.js';
+import { Failure } from './failure.js';
+
+/** How long to wait, after a finish reason, for the usage and `[DONE]`. */
+const trailerMs = 2000;
+
+export interface Timeouts {
+  /** The longest pause between tokens; 2 minutes unless set. */
+  readonly idleTimeoutMs?: number;
+  /** The longest wait for the first token; `idleTimeoutMs` if that is set, else 5 minutes. */
+  readonly firstTokenTimeoutMs?: number;
+}
+
+/** Aborts a request when its caller does, or when the server stops making progress. */
+export class Deadline {
+  readonly #controller = new AbortController();
+  readonly signal = this.#controller.signal;
+  readonly #caller: AbortSignal;
+  readonly #idleMs: number;
+  readonly #firstTokenMs: number;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(caller: AbortSignal, { idleTimeoutMs, firstTokenTimeoutMs }: Timeouts) {
+    this.#caller = caller;
+    this.#idleMs = idleTimeoutMs ?? 120_000;
+    this.#firstTokenMs = firstTokenTimeoutMs ?? idleTimeoutMs ?? 300_000;
+    caller.addEventListener('abort', this);
+    this.thinking();
+  }
+
+  handleEvent(): void {
+    this.#controller.abort(this.#caller.reason);
+  }
+
+  progressed(finished: boolean): void {
+    this.#allow(finished ? Math.min(trailerMs, this.#idleMs) : this.#idleMs, 'idleTimeoutMs');
+  }
+
+  /** A model that thinks in private sends nothing meanwhile, so it gets the time that a first token has. */
+  thinking(): void {
+    this.#allow(this.#firstTokenMs, 'firstTokenTimeoutMs');
+  }
+
+  release(): void {
+    clearTimeout(this.#timer);
+    this.#caller.removeEventListener('abort', this);
+  }
+
+  #allow(ms: number, option: string): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(
+      () => {
+        this.#controller.abort(
+          new Failure(`Timed out: no token came for ${ms} ms (${option}).`, { kind: 'transient' }),
+        );
+      },
+      Math.min(ms, MAX_TIMER_MS),
+    );
+  }
+}

@@ -1,0 +1,119 @@
+// What runs have learnt of one model's rate limit. Until its server refuses a request, nothing is held back.
+import type { Patience } from '../../machines/attempts.js';
+import type { Model } from '../define/model.js';
+
+const REMEMBERED_REQUESTS = 1_000;
+/** A rate is measured over at least this long. A limit below one request in that time is met by pausing alone. */
+const MIN_SPAN_MS = 1_000;
+
+/** A request that was let through. */
+export type Ticket = { readonly at: number; refused: boolean };
+
+/** Why a request wasn't. */
+export type Held = { readonly waitMs: number; readonly reason: string };
+
+type Waiter = { readonly deadline: number; settle(outcome: Ticket | Held): void };
+
+/** Requests a second, as a function of the seconds since the pause ended. It rises, to find out if the limit has. */
+type Pace = (seconds: number) => number;
+
+const limits = new WeakMap<Model, RateLimit>();
+
+export function rateLimitOf(model: Model): RateLimit {
+  const limit = limits.get(model) ?? new RateLimit();
+  limits.set(model, limit);
+  return limit;
+}
+
+class RateLimit {
+  readonly #recent: Ticket[] = [];
+  /** The turn that has waited longest comes first. */
+  readonly #queue: Waiter[] = [];
+  #refusal = { reason: '', waitMs: 0 };
+  #pausedUntil = 0;
+  #pace: Pace | undefined;
+  #nextAt = 0;
+  #inFlight = 0;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  /** It is a promise only if the request has to wait. Give a ticket back with `leave`. */
+  enter(patience: Patience, deadline: number, signal: AbortSignal): Ticket | Held | Promise<Ticket | Held> {
+    const now = Date.now();
+    const isPaused = now < this.#pausedUntil;
+    // A run that is alone has nobody to share the limit with.
+    if (!isPaused && this.#queue.length === 0 && (now >= this.#nextAt || this.#inFlight === 0)) return this.#admit(now);
+    const gives = patience === 'none' || (patience === 'queue' && isPaused) || this.#pausedUntil > deadline;
+    if (gives || signal.aborted) return this.#held(now);
+    return new Promise((resolve) => {
+      const abort = (): void => {
+        this.#queue.splice(this.#queue.indexOf(waiter), 1);
+        waiter.settle(this.#held(Date.now()));
+        this.#release();
+      };
+      const waiter: Waiter = {
+        deadline,
+        settle(outcome) {
+          signal.removeEventListener('abort', abort);
+          resolve(outcome);
+        },
+      };
+      signal.addEventListener('abort', abort);
+      this.#queue.splice(this.#queue.findLastIndex((other) => other.deadline <= deadline) + 1, 0, waiter);
+      this.#release();
+    });
+  }
+
+  /** `refusal` is given if the server turned the request away for its rate. */
+  leave(ticket: Ticket, refusal?: Held): void {
+    this.#inFlight -= 1;
+    if (!refusal) return;
+    ticket.refused = true;
+    this.#refusal = refusal;
+    this.#pausedUntil = Math.max(this.#pausedUntil, Date.now() + refusal.waitMs);
+    this.#nextAt = this.#pausedUntil;
+    this.#pace = undefined;
+    this.#release();
+  }
+
+  #held(now: number): Held {
+    return { waitMs: Math.max(1, Math.ceil(this.#nextAt - now)), reason: this.#refusal.reason };
+  }
+
+  #admit(now: number): Ticket {
+    if (this.#pausedUntil > 0) {
+      // Measured only now, when the refusals of a whole burst have come in.
+      this.#pace ??= this.#measure();
+      const gapMs = 1000 / this.#pace(Math.max(0, now - this.#pausedUntil) / 1000);
+      // A timer that fires late doesn't lower the rate, but no more than a moment is made up for.
+      this.#nextAt = Math.min(now, Math.max(this.#nextAt, now - 20)) + gapMs;
+    }
+    const ticket = { at: now, refused: false };
+    if (this.#recent.push(ticket) === 2 * REMEMBERED_REQUESTS) this.#recent.splice(0, REMEMBERED_REQUESTS);
+    this.#inFlight += 1;
+    return ticket;
+  }
+
+  /** What the server took just before it refused is the best guess at what it takes. */
+  #measure(): Pace {
+    const spanMs = Math.max(MIN_SPAN_MS, this.#refusal.waitMs);
+    const from = (this.#recent.at(-1)?.at ?? 0) - spanMs;
+    const taken = this.#recent.filter(({ at, refused }) => at > from && !refused).length;
+    if (taken === 0) return (seconds) => 4 * 2 ** seconds;
+    const rate = Math.max(1, (taken * 1000) / spanMs);
+    return (seconds) => rate * (0.94 + 2 ** (seconds / 2) / 100);
+  }
+
+  #release(): void {
+    clearTimeout(this.#timer);
+    const now = Date.now();
+    for (let first = this.#queue[0]; first; first = this.#queue[0]) {
+      const isDue = now >= this.#nextAt;
+      if (!isDue && this.#nextAt <= first.deadline) {
+        this.#timer = setTimeout(() => this.#release(), this.#nextAt - now);
+        return;
+      }
+      this.#queue.shift();
+      first.settle(isDue ? this.#admit(now) : this.#held(now));
+    }
+  }
+}
