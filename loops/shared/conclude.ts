@@ -18,6 +18,8 @@ export interface Conclusion<Context extends FinalizeCtx> {
   plain(ctx: Context): string;
   /** Adds to either text what it must never lack, such as sources. */
   complete?(text: string, ctx: Context): string;
+  /** What the artifact has below the answer. It stays out of the answer, and so of the thread. */
+  appendix?(ctx: Context, answer: string): string;
 }
 
 /** A model is not asked again after these: the user said stop, nothing is left to spend, or it has just failed. */
@@ -34,8 +36,9 @@ export function conclude<Vars extends object, Deps = unknown, Options extends ob
     // A run that ended in `init` did no work, and says why by itself.
     if (ctx.iteration === 0) return undefined;
     const answer = ctx.outcome.answer ?? (await compose(ctx, conclusion));
+    const content = [answer, conclusion.appendix?.(ctx, answer)].filter(Boolean).join('\n\n');
     try {
-      await ctx.emit.artifact({ name: conclusion.artifact, content: answer, contentType: 'text/markdown' });
+      await ctx.emit.artifact({ name: conclusion.artifact, content, contentType: 'text/markdown' });
     } catch {
       // A full disk must not cost the answer too. The engine has warned of it.
     }

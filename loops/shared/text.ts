@@ -32,7 +32,7 @@ export async function readText(
   { maxLength, signal }: ReadOptions & { readonly maxLength: number },
 ): Promise<{ text: string; truncated: boolean }> {
   let text = '';
-  for await (const chunk of decode(source, signal)) {
+  for await (const chunk of readChunks(source, signal)) {
     text += chunk;
     if (text.length > maxLength) return { text: text.slice(0, maxLength), truncated: true };
   }
@@ -61,7 +61,7 @@ export async function* readLines(source: Attachment, { signal }: ReadOptions = {
     return rest;
   };
 
-  for await (const chunk of decode(source, signal)) {
+  for await (const chunk of readChunks(source, signal)) {
     // A lone CR ends a line only where there is no LF: elsewhere it is a progress bar, or a forged line.
     lineBreak ??= chunk.includes('\n') ? /\r?\n/ : /\r?\n|\r(?!$)/;
     const parts = (open + chunk).split(lineBreak);
@@ -78,7 +78,8 @@ export async function* readLines(source: Attachment, { signal }: ReadOptions = {
   if (open !== '') yield [{ number, text: open.replace(/\r$/, ''), offset }];
 }
 
-async function* decode(source: Attachment, signal: AbortSignal | undefined): AsyncGenerator<string> {
+/** The text, a piece at a time. */
+export async function* readChunks(source: Attachment, signal: AbortSignal | undefined): AsyncGenerator<string> {
   const bytes = readBytes(source, signal);
   try {
     const head = await peek(bytes, HEAD_BYTES);

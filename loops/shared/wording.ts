@@ -7,6 +7,10 @@ export function counted(count: number, noun: string): string {
   return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+export function paragraphs(...parts: readonly (string | false | null | undefined)[]): string {
+  return parts.filter(Boolean).join('\n\n');
+}
+
 export function sentences(...parts: readonly (string | false | undefined)[]): string {
   return parts.filter(Boolean).join(' ');
 }

@@ -1,12 +1,14 @@
-import type { ChildProcess } from 'node:child_process';
+import type { Readable } from 'node:stream';
 import { node } from '../shared/folder/node.js';
 import { checkEnvironment } from './environment.js';
+import { FailureLines } from './failure-lines.js';
+import { SUPERVISOR } from './supervisor.js';
 
 export type CheckResult = {
   passed: boolean;
   /** Goes after "The check", as in "exited with code 1". */
   ending: string;
-  /** Standard output and error together. */
+  /** Standard output and error together. Of a long one, the lines that tell what failed. */
   output: string;
 };
 
@@ -17,83 +19,54 @@ export interface CheckRequest {
   readonly signal: AbortSignal;
 }
 
-const HEAD_LENGTH = 2_000;
-const TAIL_LENGTH = 2_000;
-/** How long to wait for the pipes, which a process that has left the group may hold open. */
+type Report = { code?: number | null; signal?: string | null; timedOut?: true; error?: string };
+
+/** How long to wait for the pipes, which a process that could not be killed may hold open. */
 const DRAIN_MS = 1_000;
 
-/** Runs the command in a process group of its own, which does not outlive it. */
+/** Runs the command. Nothing that it starts outlives it, its timeout or this process. */
 export async function runCheck({ command, folder, timeoutSeconds, signal }: CheckRequest): Promise<CheckResult> {
   signal.throwIfAborted();
-  const child = node('child_process').spawn(command, {
-    shell: true,
+  const settings = [command, `${timeoutSeconds * 1_000}`, crypto.randomUUID()];
+  const child = node('child_process').spawn(process.execPath, ['-e', SUPERVISOR, '--', ...settings], {
     cwd: folder,
     env: checkEnvironment(),
-    detached: process.platform !== 'win32',
-    stdio: ['ignore', 'pipe', 'pipe'],
+    // What kills this process's group must leave the supervisor to clean up.
+    detached: true,
+    windowsHide: true,
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
   });
-  const output = new BoundedOutput();
+  const output = new FailureLines();
   const pipes = [child.stdout, child.stderr];
   for (const pipe of pipes) pipe.setEncoding('utf8').on('data', (text: string) => output.add(text));
+  let reported = '';
+  (child.stdio[3] as Readable).on('data', (bytes) => {
+    reported += bytes;
+  });
 
-  const kill = (): void => killGroup(child);
-  let timedOut = false;
-  let timer = setTimeout(() => {
-    timedOut = true;
-    kill();
-  }, timeoutSeconds * 1_000);
-  signal.addEventListener('abort', kill);
-  process.on('exit', kill);
+  const stop = (): void => void child.stdin.destroy();
+  let timer: NodeJS.Timeout | undefined;
+  signal.addEventListener('abort', stop);
   child.on('exit', () => {
-    kill();
-    clearTimeout(timer);
     timer = setTimeout(() => pipes.map((pipe) => pipe.destroy()), DRAIN_MS);
   });
   try {
     await new Promise((resolve, reject) => child.on('close', resolve).on('error', reject));
   } finally {
     clearTimeout(timer);
-    signal.removeEventListener('abort', kill);
-    process.off('exit', kill);
+    signal.removeEventListener('abort', stop);
   }
   signal.throwIfAborted();
 
-  const exit = child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`;
+  const report: Report = JSON.parse(reported || '{}');
+  if (report.error) throw new Error(`The check could not be started: ${report.error}`);
+  const exit =
+    typeof report.code === 'number'
+      ? `exited with code ${report.code}`
+      : `was ended by ${report.signal ?? child.signalCode}`;
   return {
-    passed: !timedOut && child.exitCode === 0,
-    ending: timedOut ? `was stopped after ${timeoutSeconds} s` : exit,
-    output: output.text,
+    passed: report.code === 0,
+    ending: report.timedOut ? `was stopped after ${timeoutSeconds} s` : exit,
+    output: output.end(),
   };
-}
-
-function killGroup({ pid, exitCode }: ChildProcess): void {
-  if (pid === undefined) return;
-  try {
-    if (process.platform !== 'win32') process.kill(-pid, 'SIGKILL');
-    else if (exitCode === null) node('child_process').spawnSync('taskkill', ['/pid', String(pid), '/t', '/f']);
-  } catch {
-    // The group has ended by itself.
-  }
-}
-
-/** Keeps the start, where a compiler puts its first error, and the end, where a test runner sums up. */
-class BoundedOutput {
-  #head = '';
-  #tail = '';
-  #length = 0;
-
-  add(text: string): void {
-    const room = HEAD_LENGTH - this.#head.length;
-    this.#head += text.slice(0, room);
-    this.#tail = (this.#tail + text.slice(room)).slice(-TAIL_LENGTH);
-    this.#length += text.length;
-  }
-
-  get text(): string {
-    const cut = this.#length - this.#head.length - this.#tail.length;
-    const gap = cut > 0 ? `\n[… ${cut} characters cut …]\n` : '';
-    return node('util')
-      .stripVTControlCharacters(this.#head + gap + this.#tail)
-      .trim();
-  }
 }

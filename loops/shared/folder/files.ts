@@ -1,4 +1,4 @@
-import type { Attachment, LoopCtx } from 'loopchart';
+import { type Attachment, type LoopCtx, Secrets } from 'loopchart';
 import { readText } from '../text.js';
 import type { Excerpt } from './excerpts.js';
 import { type Listing, openFolder } from './folder.js';
@@ -14,7 +14,10 @@ export interface FolderVars {
 
 export interface TextFile {
   readonly path: string;
+  /** With their secrets masked. */
   readonly lines: readonly string[];
+  /** False if no line passes the test. That is quicker to tell than to mask them. */
+  mayHave(test: (line: string) => boolean): boolean;
   /** In characters. */
   readonly length: number;
   /** The file goes on past `MAX_FILE_LENGTH`. */
@@ -43,7 +46,18 @@ export function filesOf({ vars, attachments, signal }: FileAccess): Files {
     if (!source) throw new Error(`${path} does not exist.`);
     const { text, truncated } = await readText(source, { maxLength: MAX_FILE_LENGTH, signal });
     if (holdsPrivateKey(text)) throw new Error(`${path} holds a private key, so it is off limits.`);
-    return { path: attachment ? path : source.name, lines: linesOf(text), length: text.length, truncated };
+    const name = attachment ? path : source.name;
+    let lines: string[] | undefined;
+    return {
+      path: name,
+      get lines(): string[] {
+        lines ??= linesOf(maskFile(name, text));
+        return lines;
+      },
+      mayHave: (test) => linesOf(text).some(test),
+      length: text.length,
+      truncated,
+    };
   }
 
   return {
@@ -55,6 +69,11 @@ export function filesOf({ vars, attachments, signal }: FileAccess): Files {
       return { paths: [...(path === '.' ? attached.keys() : []), ...paths], partial };
     },
   };
+}
+
+/** A file's text as a model may see it. */
+export function maskFile(file: string, text: string): string {
+  return new Secrets().learn(text, { file }).mask(text, { file });
 }
 
 export function linesOf(text: string): string[] {

@@ -44,12 +44,12 @@ export class Secrets {
     return this;
   }
 
-  /** Equal secrets get equal numbers, so that a reader can tell a reused token from a new one. */
+  /** Equal secrets get equal numbers, so that a reader can tell a reused token from a new one. A file's lines keep their numbers. */
   mask(text: string, options?: MaskOptions): string {
     return replaceSecrets(text, kindOf(options), this.#echoes, (secret) => {
       // A slice would keep all of its text in memory.
       if (!this.#numbers.has(secret)) this.#numbers.set(structuredClone(secret), this.#numbers.size + 1);
-      return `[masked-${this.#numbers.get(secret)}]`;
+      return `[masked-${this.#numbers.get(secret)}]${options ? lineBreaksOf(secret) : ''}`;
     });
   }
 
@@ -71,7 +71,11 @@ export function maskSecrets(text: string, options?: MaskOptions): string {
   if (found.length === 0) return text;
   const echoes = new Echoes();
   for (const { value, sure } of found) echoes.add(value, sure);
-  return replaceSecrets(text, found, echoes, (secret) => `[masked]${secret.match(/\r?\n/g)?.join('') ?? ''}`);
+  return replaceSecrets(text, found, echoes, (secret) => `[masked]${lineBreaksOf(secret)}`);
+}
+
+function lineBreaksOf(text: string): string {
+  return text.match(/\r?\n/g)?.join('') ?? '';
 }
 
 function kindOf(options: MaskOptions | undefined): TextKind {

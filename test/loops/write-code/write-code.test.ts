@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createRuntime, memoryStore, op } from 'loopchart';
+import { createRuntime, memoryStore, op, replay } from 'loopchart';
 import { writeCode } from 'loopchart/loops';
 import { scriptedModel } from 'loopchart/testing';
 import { describe, expect, it, vi } from 'vitest';
@@ -35,13 +35,18 @@ describe.each(protocols)('under %s', (protocol) => {
     const run = await play(writeCode, request, turns, { protocol, options, onEvent });
     expect(run).toMatchObject({ status: 'completed', vars: { passed: true, checks: 2 } });
     expect(run.answer).toContain('`lib/add.cjs` passes `node test.cjs`');
+    expect(run.answer).toContain(`+${right}`);
     expect(saved(options)).toBe(right);
     expect(run.feedback[1]).toMatch(/exited with code 1[\s\S]+-1 == 5/);
     expect(run.rejections).toEqual(Array(2).fill(expect.stringContaining("can't end before")));
     const shown = { command: 'node test.cjs', folder: options.dir, file: 'lib/add.cjs' };
     expect(run.of('wait').map(({ params }) => params)).toEqual([
-      { ...shown, code: expect.stringContaining(wrong) },
-      { ...shown, ...mend.params, code: right },
+      {
+        ...shown,
+        code: expect.stringContaining(wrong),
+        diff: `--- /dev/null\n+++ b/lib/add.cjs\n@@ -0,0 +1,1 @@\n+${wrong.trim()}`,
+      },
+      { ...shown, ...mend.params, diff: expect.stringContaining(`@@\n-${wrong}+${right.trim()}`) },
     ]);
   });
 
@@ -81,7 +86,7 @@ it('checks again when the check has changed the file', async () => {
   const options = project({ check: 'grep -q tidy lib/add.cjs || echo // tidy >> lib/add.cjs' });
   const run = await play(writeCode, request, [write(right), act('run_check')], { options, onEvent });
   expect(run.feedback[0]).toContain('unchecked');
-  expect(run.of('wait')[1].params.code).toBe(`${right}// tidy\n`);
+  expect(run.of('wait')[1].params.diff).toContain(`+${right}+// tidy`);
   expect(run.status).toBe('completed');
 });
 
@@ -96,7 +101,10 @@ it('mends an existing file in its own line endings, and keeps the original', asy
   const edit = act('edit_code', { old_text: `Adds.\n${wrong}`, new_text: `Sums.\n${right}` });
   const run = await play(writeCode, request, [act('run_check'), edit], { options, onEvent });
   expect([run.status, saved(options)]).toEqual(['completed', savedAs.crlf(`// Sums.\n${right}`)]);
-  expect(run.of('artifact')).toMatchObject([{ name: 'add.cjs.orig', content: expect.stringContaining('a - b') }]);
+  expect(run.of('artifact')).toMatchObject([
+    { name: 'add.cjs.orig', content: expect.stringContaining('a - b') },
+    { name: 'changes.diff' },
+  ]);
 });
 
 it('leaves alone, and does not run, a file that changes while the approval is open', async () => {
@@ -141,11 +149,103 @@ it('ends early, with no model call and no success, when it lacks its input', asy
     const { status, answer } = await play(writeCode, request, [], { options });
     return `${status}: ${answer}`;
   };
-  expect(await ending({})).toMatch(/^failed: .*--dir.*--out.*--check/);
+  expect(await ending({})).toMatch(/^failed: .*--dir.*--check/);
   expect(await ending(project({ check: ' ' }))).toBe(
     'failed: Nothing was written. Give a command that checks it (--check).',
   );
   expect(await ending(project({ out: 'test.cjs' }))).toMatch(/^failed: .*--overwrite/);
   const latin1 = { 'lib/add.cjs': Buffer.from('// café', 'latin1') };
   expect(await ending(project({ overwrite: true }, latin1))).toMatch(/^failed: .*not UTF-8/);
+});
+
+it('asks nothing for a revision that changes nothing, and can give up', async () => {
+  const turns = [
+    write(wrong),
+    write(wrong),
+    act('edit_code', { old_text: 'a - b', new_text: 'a - b' }),
+    act('give_up', { reason: 'No idea.' }),
+  ];
+  const run = await play(writeCode.with({ spin: false }), request, turns, { options: project(), onEvent });
+  expect([run.of('wait').length, run.vars.checks]).toEqual([1, 1]);
+  expect(run.feedback[0]).toContain("test.cjs:1\n1: require('node:assert')");
+  expect(run.feedback.slice(1)).toEqual(Array(2).fill(expect.stringContaining('changes nothing')));
+  expect(run).toMatchObject({ status: 'failed', answer: expect.stringMatching(/has not passed.*No idea\./) });
+});
+
+describe('without "out"', () => {
+  const files = {
+    'lib/add.cjs': wrong,
+    'old.txt': 'mine\n',
+    '.gitignore': 'local.js',
+    'local.js': 'canary',
+    '.env': 'canary',
+  };
+  const read = (path) => act('read_file', { path });
+  const edits = [
+    { path: 'lib/add.cjs', old_text: '(a, b) => a - b', new_text: "require('./sum.cjs')" },
+    { path: 'lib/sum.cjs', new_text: 'module.exports = (a, b) => a + b;' },
+  ];
+
+  it.each(protocols)('changes several files behind one approval, and replays, under %s', async (protocol) => {
+    const [options, store] = [project({ out: undefined }, files), memoryStore()];
+    const change = act('edit_files', { edits, summary: 'Die Summe stimmt.' });
+    const run = await play(writeCode, request, [change, read('./lib/add.cjs'), change], {
+      protocol,
+      options,
+      onEvent,
+      runtime: { store },
+    });
+    expect(run.rejections).toEqual([expect.stringContaining('Read lib/add.cjs with read_file first')]);
+    const [{ params }, ...others] = run.of('wait');
+    expect([params.file, others]).toEqual(['lib/add.cjs, lib/sum.cjs', []]);
+    expect(run.answer).toBe(
+      `Die Summe stimmt.\n\n\`node test.cjs\` passes, at the first try.\n\n\`\`\`diff\n${params.diff}\n\`\`\``,
+    );
+    expect(run.of('artifact').map(({ name }) => name)).toEqual(['lib_add.cjs.orig', 'changes.diff']);
+    expect((await replay(writeCode, await store.read(run.runId))).ok).toBe(true);
+  });
+
+  it('replaces no file that it has not read, and reaches none that is off limits', async () => {
+    const options = project({ out: undefined }, files);
+    const put = (path) => act('write_code', { path, code: 'x' });
+    const turns = [
+      put('../x'),
+      put('.env'),
+      read('local.js'),
+      put('local.js'),
+      put('old.txt'),
+      act('give_up', { reason: 'Stuck.' }),
+    ];
+    const run = await play(writeCode, request, turns, { options, onEvent });
+    expect(run.rejections).toEqual(['outside', 'secrets', 'ignored'].map((text) => expect.stringContaining(text)));
+    expect([readFileSync(join(options.dir, 'old.txt'), 'utf8'), run.vars.checks]).toEqual(['mine\n', 0]);
+    expect(JSON.stringify([run.vars, run.model.prompts])).not.toContain('canary');
+  });
+});
+
+it('changes only "out" when it is given', async () => {
+  const turns = [act('write_code', { path: 'test.cjs', code: '1' }), write(right)];
+  const run = await play(writeCode, request, turns, { options: project(), onEvent });
+  expect(run.rejections).toEqual([expect.stringContaining('change only lib/add.cjs')]);
+});
+
+it("shows the model none of a file's secrets, and writes no mask", async () => {
+  const keys = (first, second) => `const apiKey = '${first}';\nconst db = { password: '${second}' };\n`;
+  const swapped = (text) => `${text.trim().split('\n').reverse().join('\n')}\n`;
+  const [real, masked] = [keys('k3y0f7h35cr1p7', 'hunter2x9'), keys('[masked-1]', '[masked-2]')];
+  const options = project(
+    { overwrite: true, check: 'cat lib/add.cjs; node test.cjs' },
+    { 'lib/add.cjs': real + wrong },
+  );
+  const turns = [
+    act('read_file', { path: 'lib/add.cjs' }),
+    write(keys('[masked]', '[masked-2]') + right),
+    write(keys('[masked-1]', '[masked-1]') + right),
+    write(swapped(masked) + wrong),
+    mend,
+  ];
+  const run = await play(writeCode, request, turns, { options, onEvent });
+  expect(run.rejections).toEqual(Array(2).fill(expect.stringContaining('stands for a secret')));
+  expect([run.status, saved(options)]).toEqual(['completed', swapped(real) + right]);
+  expect(JSON.stringify([run.model.prompts, run.vars, run.answer, run.of('wait')])).not.toMatch(/k3y0f|hunter2/);
 });

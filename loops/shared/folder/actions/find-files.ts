@@ -16,6 +16,7 @@ export const findFilesAction = defineAction({
     path: underParam,
   }),
   idempotent: true,
+  parallel: true,
   timeoutMs: TIMEOUT_MS,
   handle: (ctx) =>
     orTell(async () => {

@@ -15,9 +15,12 @@ export const readFileAction = defineAction({
   params: v.object({
     path: v.pipe(v.string(), v.nonEmpty()),
     from: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('The first line to read.'))),
+    to: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('The last line to read.'))),
   }),
   idempotent: true,
   timeoutMs: TIMEOUT_MS,
+  verify: ({ params: { from = 1, to = from } }) =>
+    to < from ? '"to" is the last line to read, so it is not below "from".' : undefined,
   handle: (ctx) =>
     orTell(async () => {
       const { path, lines, truncated } = await filesOf(ctx).read(ctx.params.path);
@@ -25,12 +28,13 @@ export const readFileAction = defineAction({
       const size = truncated
         ? `is too large to read past line ${lines.length}`
         : `has ${counted(lines.length, 'line')}`;
-      const page = pageOf(lines, line, MAX_LINES, MAX_LENGTH);
+      const { to = Number.POSITIVE_INFINITY } = ctx.params;
+      const page = pageOf(lines, line, Math.min(MAX_LINES, to - line + 1), MAX_LENGTH);
       if (page.length === 0) return op.Continue({ feedback: `${path} ${size}.` });
 
       const excerpt = { source: path, line, endLine: line + page.length - 1, text: page.join('\n') };
       const rest =
-        excerpt.endLine < lines.length || truncated
+        excerpt.endLine < to && (excerpt.endLine < lines.length || truncated)
           ? `\nThe file ${size}. Go on with "from": ${excerpt.endLine + 1}.`
           : '';
       return op.Continue({
