@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { type Flow, hasFailed } from './flow.js';
+import { type Flow, hasFailed, MAX_LISTED_URL, textsOf } from './flow.js';
 
 export const PAGE = 20;
 const STATUSES = /^(?:(?:\d[\dx]{2}|0|failed)(?:,|$))*$/;
@@ -28,7 +28,9 @@ export function filtered(flows: readonly Flow[], { url = '', method, status, typ
   const statuses = status?.split(',').filter(Boolean) ?? [];
   return flows.filter(
     (flow) =>
-      flow.url.toLowerCase().includes(url.toLowerCase()) &&
+      (url && flow.url.length === MAX_LISTED_URL ? textsOf(flow) : flow).url
+        .toLowerCase()
+        .includes(url.toLowerCase()) &&
       flow.type.includes(type.toLowerCase()) &&
       (!method || flow.method === method.toUpperCase()) &&
       (statuses.length === 0 || statuses.some((wanted) => hasStatus(flow, wanted))),

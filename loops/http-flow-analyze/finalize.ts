@@ -1,8 +1,10 @@
 import { render } from 'loopchart';
 import { summarize } from '../../prompts/http-flow-analyze.generated.js';
 import { conclude } from '../shared/conclude.js';
-import { report } from './report.js';
+import { appendix, report } from './report.js';
 import type { Analysis } from './setup.js';
+
+const NO_SUMMARY = 'No summary was written. This is what the run gathered.';
 
 /** Saves the report, and writes its summary first if the model gave none. */
 export const finalize = conclude<Analysis>({
@@ -12,6 +14,7 @@ export const finalize = conclude<Analysis>({
     prompt: render(summarize, { finished: outcome.status === 'completed' }),
     data: vars,
   }),
-  plain: () => '# HTTP flow analysis\n\nNo summary was written. This is what the run gathered.',
+  plain: (ctx) => `${NO_SUMMARY}\n\n${appendix(ctx)}`,
   complete: report,
+  appendix: (ctx, answer) => (answer.includes(NO_SUMMARY) ? '' : appendix(ctx)),
 });

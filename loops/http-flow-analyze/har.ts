@@ -1,11 +1,12 @@
 // Reads a HAR file into plain text. Nothing here is masked yet.
 import { fromBase64 } from '@exodus/bytes/base64.js';
-import type { Attachment } from 'loopchart';
 import * as v from 'valibot';
 import { bodyText, type Header, headerLines, headerOf, mediaTypeOf } from '../shared/http/message.js';
-import { readText } from '../shared/text.js';
+import { CUT, MAX_STRING } from './entries.js';
 
-const MAX_HAR_CHARACTERS = 200_000_000;
+export const CUT_NOTE = `(Only the first ${MAX_STRING / 1e6} MB of this body are read.)`;
+/** A body that was cut may end in half of a secret, which nothing would recognize. */
+const UNSAFE_TAIL = 4_096;
 
 // Browsers and proxies leave out, or set to null, nearly every field that the format requires.
 const text = v.fallback(v.pipe(v.union([v.string(), v.number()]), v.transform(String)), '');
@@ -69,26 +70,6 @@ export interface RawFlow {
   readonly copies: readonly string[];
 }
 
-/** The file's entries, each for `flowOf`. */
-export async function readEntries(file: Attachment, signal: AbortSignal): Promise<unknown[]> {
-  const { text: json, truncated } = await readText(file, { maxLength: MAX_HAR_CHARACTERS, signal });
-  if (truncated) {
-    const limit = MAX_HAR_CHARACTERS / 1e6;
-    throw new Error(`${file.name} is larger than ${limit} MB. Export fewer requests, or export them without content.`);
-  }
-  if (json.trim() === '') return [];
-  let har: { log?: { entries?: unknown } } | null;
-  try {
-    har = JSON.parse(json);
-  } catch {
-    // The parser's own message quotes the file.
-    throw new Error(`${file.name} is not a HAR file: it isn't JSON, or it is cut off. Export it again.`);
-  }
-  const entries = har?.log?.entries;
-  if (!Array.isArray(entries)) throw new Error(`${file.name} is JSON, but not a HAR file: it has no log.entries.`);
-  return entries;
-}
-
 export function flowOf(entry: unknown): RawFlow {
   const { startedDateTime, time, request, response, _webSocketMessages: messages } = v.parse(entrySchema, entry);
   const cookies: Header[] = request.cookies.length > 0 ? [['Cookie', request.cookies.map(assignment).join('; ')]] : [];
@@ -107,11 +88,13 @@ export function flowOf(entry: unknown): RawFlow {
       type: mediaTypeOf(response.content.mimeType || headerOf(responseHeaders, 'content-type')),
       outcome: response._error || response.statusText,
       requestHeaders: headerLines(headersOf(request.headers, cookies)).join('\n'),
-      requestBody: contentOf(request.postData) || form,
+      requestBody: bounded(contentOf(request.postData) || form),
       responseHeaders: headerLines(responseHeaders).join('\n'),
-      responseBody: [contentOf(response.content), ...messages.map(({ type, data }) => `${type}: ${data}`)]
-        .filter(Boolean)
-        .join('\n'),
+      responseBody: bounded(
+        [contentOf(response.content), ...messages.map(({ type, data }) => `${type}: ${data}`)]
+          .filter(Boolean)
+          .join('\n'),
+      ),
     },
     copies: [...headerLines([...cookies, ...setCookies]), formOf(request.queryString), form],
   };
@@ -132,11 +115,18 @@ function formOf(fields: Pairs): string {
   return new URLSearchParams(fields.map(({ name, value }) => [name, value])).toString();
 }
 
+function bounded(body: string): string {
+  if (body.length <= MAX_STRING && !body.endsWith(CUT)) return body;
+  return `${body.slice(0, MAX_STRING).slice(0, -UNSAFE_TAIL)}\n${CUT_NOTE}`;
+}
+
 function contentOf({ text: content, encoding, mimeType }: Omit<Entry['response']['content'], 'size'>): string {
   if (content && /^(?:image\/(?!svg)|audio|video|font)/i.test(mimeType)) return '(binary data)';
   if (encoding.toLowerCase() !== 'base64') return content;
   try {
-    return bodyText(fromBase64(content.replace(/\s+/g, '')));
+    const encoded = content.replace(/\s+/g, '');
+    if (!encoded.endsWith(CUT)) return bodyText(fromBase64(encoded));
+    return bodyText(fromBase64(encoded.slice(0, (encoded.length - 1) & ~3))) + CUT;
   } catch {
     return '(a body that is marked as Base64, but is not)';
   }

@@ -30,7 +30,7 @@ export const httpFlowAnalyze = defineLoop({
     filterFlowsAction,
     matchFlowsAction,
     readFlowAction,
-    answerWith('End with the answer. Your findings and the flows you examined are added below it for you.', report),
+    answerWith('End with the answer. Your findings and the flows you examined are saved beside it for you.', report),
   ],
   maxIterations: 15,
   init,

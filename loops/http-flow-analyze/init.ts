@@ -11,7 +11,7 @@ const HOW =
 
 export async function init(ctx: LoopCtx<Analysis>): Promise<Op<Analysis>> {
   const file = harOf(ctx);
-  if (!file) return op.Exit({ answer: `There is no HAR file to analyze. ${HOW}`, note: 'No HAR file is attached.' });
+  if (!file) return op.Fail('No HAR file is attached.', { answer: `There is no HAR file to analyze. ${HOW}` });
 
   ctx.emit.status(`Reading ${file.name}`);
   let capture: Capture;
@@ -23,9 +23,9 @@ export async function init(ctx: LoopCtx<Analysis>): Promise<Op<Analysis>> {
   if (capture.flows.length === 0) {
     return op.Exit({ answer: `${codeSpan(file.name)} holds no requests. ${HOW}`, note: 'The HAR file is empty.' });
   }
-  const overview = overviewOf(capture.flows);
+  const overview = overviewOf(capture);
   return op.Continue({
     vars: { overview, question: clip(capture.question.trim(), MAX_QUESTION_LENGTH) },
-    feedback: render(overviewTemplate, overview),
+    feedback: render(overviewTemplate, { cut: '', ...overview }),
   });
 }

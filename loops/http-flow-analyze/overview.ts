@@ -1,4 +1,6 @@
 import { snippet } from '../shared/http/message.js';
+import type { Capture } from './capture.js';
+import { MAX_STRING } from './entries.js';
 import { type Flow, hasFailed, lineOf } from './flow.js';
 
 const SHOWN = { tallies: 8, failures: 10, slowest: 3, all: 20 };
@@ -14,9 +16,11 @@ export interface Overview {
   readonly slowest: readonly string[];
   /** Every flow, if there are few. */
   readonly all: readonly string[];
+  /** Names the flows whose bodies were not read whole, if there are any. */
+  readonly cut?: string;
 }
 
-export function overviewOf(flows: readonly Flow[]): Overview {
+export function overviewOf({ flows, cut }: Capture): Overview {
   const failed = flows.filter(hasFailed);
   const failures = groups(failed, ({ method, url, status }) => `${method} ${url.replace(/[?#].*/s, '')} ${status}`)
     .sort((a, b) => Number(b.first.status >= 500) - Number(a.first.status >= 500))
@@ -33,6 +37,9 @@ export function overviewOf(flows: readonly Flow[]): Overview {
       .slice(0, SHOWN.slowest)
       .map(lineOf),
     all: flows.length <= SHOWN.all ? flows.map(lineOf) : [],
+    ...(cut.length > 0 && {
+      cut: `Only the first ${MAX_STRING / 1e6} MB of a body were read, in #${cut.join(', #')}.`,
+    }),
   };
 }
 

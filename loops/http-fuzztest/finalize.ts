@@ -4,7 +4,7 @@ import { conclude } from '../shared/conclude.js';
 import { maskedRequest } from './credentials.js';
 import { outcomeOf } from './observe.js';
 import type { Options } from './options.js';
-import { report } from './report.js';
+import { appendix, report } from './report.js';
 import type { Session } from './setup.js';
 import { describeTrials } from './trials.js';
 
@@ -36,6 +36,7 @@ const saveReport: Hook = conclude<Session, unknown, Options>({
   }),
   plain: () => '# HTTP robustness test',
   complete: report,
+  appendix,
 });
 
 /** As a file that is safe to share. The thread's next run gets the real one from vars. */

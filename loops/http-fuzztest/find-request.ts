@@ -24,10 +24,9 @@ export async function findRequest(ctx: LoopCtx<Session>, origins: readonly strin
   if (parsed) return { ...fresh, request: parsed };
 
   const earlier = previous?.vars.request;
-  const isNamed = NAMES_A_REQUEST.test(input);
   // A follow-up such as "now the headers" needs no call to tell that it holds no request.
-  const read = input.trim() && (isNamed || !earlier) ? await extracted(ctx, fresh, origins) : undefined;
-  if (read && (read !== 'unclear' || isNamed)) return { ...fresh, request: read };
+  const read = NAMES_A_REQUEST.test(input) ? await extracted(ctx, fresh, origins) : undefined;
+  if (read) return { ...fresh, request: read };
   if (earlier) return { ...masked(input, previous.vars.secrets), request: earlier, isRestored: true };
   return { ...fresh, request: undefined };
 }

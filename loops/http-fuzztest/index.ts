@@ -2,6 +2,7 @@ import { maskSecrets } from 'loopchart';
 import { instruction, progress, query } from '../../prompts/http-fuzztest.generated.js';
 import { answerWith } from '../shared/http/answer.js';
 import { fuzzActions } from './actions/index.js';
+import { markProblemAction } from './actions/mark-problem.js';
 import { setHttpRequestAction } from './actions/set-http-request.js';
 import { finalize } from './finalize.js';
 import { init } from './init.js';
@@ -37,8 +38,9 @@ export const httpFuzztest = defineLoop({
   reactive: progress,
   actions: [
     ...fuzzActions,
+    markProblemAction,
     setHttpRequestAction,
-    answerWith('End with your summary. The problems and the other results are added below it for you.', report),
+    answerWith('End with your summary. The marked problems are listed below it for you.', report),
   ],
   maxIterations: 15,
   init,

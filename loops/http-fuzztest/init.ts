@@ -16,19 +16,19 @@ const PLAN_NODE = 'http-fuzztest-plan';
 /** Sends nothing: a hook that a crash cuts off runs again, and its requests would go uncounted. */
 export async function init(ctx: Ctx): Promise<Op<Session>> {
   const obstacle = obstacleIn(ctx.options);
-  if (obstacle) return exitEarly(ctx, obstacle);
+  if (obstacle) return failEarly(ctx, obstacle);
   const origins = allowedOrigins(ctx.options);
   let found: Found;
   try {
     found = await findRequest(ctx, origins);
   } catch (error) {
     ctx.signal.throwIfAborted();
-    return exitEarly(ctx, inertText((error as Error).message));
+    return failEarly(ctx, inertText((error as Error).message));
   }
 
   const { request, task, secrets, isRestored = false } = found;
   if (!request) {
-    return exitEarly(
+    return failEarly(
       ctx,
       `There is no request to test. Give a raw HTTP request, or a URL on ${codeSpan(`${origins[0]}`)}.`,
     );
@@ -40,7 +40,7 @@ export async function init(ctx: Ctx): Promise<Op<Session>> {
   if (!origins.includes(request.origin)) {
     const origin = codeSpan(new Secrets(secrets).maskInPassing(request.origin));
     const allowed = origins.map(codeSpan).join(', ');
-    return exitEarly(
+    return failEarly(
       ctx,
       `The request goes to ${origin}, and only ${allowed} may be tested. If that service is yours, name it with \`--allow-origin\`.`,
     );
@@ -63,9 +63,9 @@ function obstacleIn({ allowOrigin }: Options): string | undefined {
 }
 
 /** The thread keeps its request for the next run. */
-function exitEarly({ previous }: Ctx, why: string): Op<Session> {
+function failEarly({ previous }: Ctx, why: string): Op<Session> {
   const vars = previous?.vars.request ? { request: previous.vars.request, secrets: previous.vars.secrets } : {};
-  return op.Exit({ answer: `Nothing was sent. ${why}`, note: 'Nothing was sent.', vars });
+  return op.Fail('Nothing was sent.', { answer: `Nothing was sent. ${why}`, vars });
 }
 
 async function quickPlan({ forge, emit, options, signal }: Ctx, task: string, request: string): Promise<string> {

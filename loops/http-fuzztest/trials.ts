@@ -9,7 +9,7 @@ export interface Trial extends Comparison {
   readonly value: string;
   readonly status: number;
   readonly outcome: string;
-  /** The request as it went out, kept for a problem only. */
+  /** The request as it went out. */
   readonly sent: string;
 }
 
@@ -17,6 +17,8 @@ export interface Trial extends Comparison {
 export interface Group extends Trial {
   readonly values: string;
   readonly count: number;
+  /** Where the trials that `values` shows are in the list. */
+  readonly places: readonly number[];
 }
 
 /** Problems first, then what differed, then the rest. */
@@ -42,7 +44,12 @@ export function groupsOf(trials: readonly Trial[]): Group[] {
     .map((alike): Group => {
       const shown = alike.slice(0, SHOWN_VALUES).map(({ value }) => value);
       const more = alike.length > shown.length ? ` and ${alike.length - shown.length} more` : '';
-      return { ...(alike[0] as Trial), values: shown.join(', ') + more, count: alike.length };
+      return {
+        ...(alike[0] as Trial),
+        values: shown.join(', ') + more,
+        count: alike.length,
+        places: alike.slice(0, SHOWN_VALUES).map((trial) => trials.indexOf(trial)),
+      };
     })
     .sort((a, b) => rankOf(a) - rankOf(b));
 }
@@ -53,13 +60,14 @@ function rankOf({ problem, differences }: Trial): number {
   return differences.join() === 'body' ? 2 : 1;
 }
 
-/** At most `limit` groups, a line or two each. */
-export function describeTrials(trials: readonly Trial[], limit: number): string {
+/** At most `limit` groups, a line or two each. With the first trial's number, each value's is given. */
+export function describeTrials(trials: readonly Trial[], limit: number, firstId?: number): string {
   const groups = groupsOf(trials);
-  const lines = groups.slice(0, limit).map(({ part, values, outcome, problem, differences, excerpt }) => {
-    if (differences.length === 0) return `${part} = ${values} → same as the baseline`;
-    const verdict = `${problem && `PROBLEM, ${problem}: `}${outcome}; differs in ${differences.join(', ')}`;
-    return `${part} = ${values} → ${verdict}${excerpt && `\n  ${excerpt}`}`;
+  const lines = groups.slice(0, limit).map(({ part, values, outcome, problem, differences, excerpt, places }) => {
+    const ids = firstId === undefined ? '' : ` (${places.map((place) => `#${firstId + place}`).join(', ')})`;
+    const found =
+      differences.length === 0 ? 'same as the baseline' : `${outcome}; differs in ${differences.join(', ')}`;
+    return `${part} = ${values} → ${problem && `PROBLEM, ${problem}: `}${found}${ids}${excerpt && `\n  ${excerpt}`}`;
   });
   const left = groups.slice(limit).reduce((total, { count }) => total + count, 0);
   return [...lines, ...(left > 0 ? [`(${left} more are not shown.)`] : [])].join('\n');

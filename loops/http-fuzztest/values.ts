@@ -1,4 +1,5 @@
 // The values that one step tries.
+import { clip } from 'loopchart';
 import * as v from 'valibot';
 import type { Value } from './request/edit.js';
 
@@ -12,8 +13,16 @@ const whole = v.pipe(
   v.check((number) => Number.isSafeInteger(number), 'Give a number this large as a string, in "values".'),
 );
 
+const scalars = [v.string(), v.number(), v.boolean(), v.null()] as const;
+
+/** For a JSON field. */
+export const jsonValues = v.optional(
+  v.array(v.union([...scalars, v.array(v.unknown()), v.record(v.string(), v.unknown())])),
+  [],
+);
+
 export const valueParams = {
-  values: v.optional(v.array(v.union([v.string(), v.number(), v.boolean(), v.null()])), []),
+  values: v.optional(v.array(v.union(scalars)), []),
   range: v.optional(
     v.pipe(
       v.object({ from: whole, to: whole, step: v.optional(v.pipe(whole, v.minValue(1)), 1) }),
@@ -31,7 +40,7 @@ export const valueParams = {
 
 export const omit = v.optional(v.pipe(v.boolean(), v.description('Also try the request without it.')), false);
 
-const valueSet = v.object({ ...valueParams, omit });
+const valueSet = v.object({ ...valueParams, values: jsonValues, omit });
 
 export type ValueSet = v.InferInput<typeof valueSet>;
 
@@ -50,7 +59,7 @@ export function valuesOf(set: ValueSet): Value[] {
   const { values = [], range, lengths = [] } = set;
   const { from = 0, to = 0, step = 1 } = range ?? {};
   return [
-    ...values,
+    ...(values as Value[]),
     ...Array.from({ length: countOf({ range }) }, (_, index) => from + index * step * (to < from ? -1 : 1)),
     ...lengths.map((length) => 'A'.repeat(length)),
     ...(set.omit ? [undefined] : []),
@@ -59,6 +68,7 @@ export function valuesOf(set: ValueSet): Value[] {
 
 export function labelOf(value: Value): string {
   if (value === undefined) return '(left out)';
-  if (typeof value !== 'string' || value.length <= 120) return JSON.stringify(value);
+  if (typeof value !== 'string') return clip(JSON.stringify(value), 120);
+  if (value.length <= 120) return JSON.stringify(value);
   return `${JSON.stringify(value.slice(0, /^(.)\1{40}/.test(value) ? 8 : 100))}… (${value.length} characters)`;
 }

@@ -2,6 +2,7 @@
 import { type Action, type ActionCtx, type JsonObject, type Op, op, type Schema } from 'loopchart';
 import { snippet } from '../shared/http/message.js';
 import { maskedRequest, unmask } from './credentials.js';
+import { checkMethod } from './methods.js';
 import { compare, observe, outcomeOf } from './observe.js';
 import type { Options } from './options.js';
 import type { Value } from './request/edit.js';
@@ -37,12 +38,19 @@ export function defineVariation<Params extends ValueSet>({
   edit,
   ...config
 }: Variation<Params>): Action<Session, unknown, Options> {
-  function plan({ params, vars: { request: base, secrets } }: ActionCtx<Params, Session>): Plan {
+  function plan({ params, vars }: ActionCtx<Params, Session>): Plan {
+    const { request: base, secrets } = vars;
     if (!base) throw new Error('There is no request yet. Use set_http_request first.');
     const unmasked = (text: string): string => unmask(text, secrets);
+    // A header or a field such as `_method` can name a method too.
+    if (/method/i.test(part(params))) for (const value of valuesOf(params)) checkMethod(String(value), vars);
+    const filled = (value: Value): Value =>
+      value === undefined
+        ? value
+        : JSON.parse(JSON.stringify(value), (_, each) => (typeof each === 'string' ? unmasked(each) : each));
     const variants = valuesOf(params).map((value) => ({
       value: labelOf(value),
-      request: checkRequest(edit(base, typeof value === 'string' ? unmasked(value) : value, params, unmasked)),
+      request: checkRequest(edit(base, filled(value), params, unmasked)),
     }));
     return { base, part: snippet(part(params), 120), variants };
   }
@@ -75,7 +83,7 @@ async function run(
     if (stop) break;
     const seen = await observe(await sender.send(request), vars.secrets);
     const comparison = compare(seen, baseline);
-    const sent = comparison.problem && maskedRequest(request, vars.secrets, KEPT_REQUEST);
+    const sent = maskedRequest(request, vars.secrets, KEPT_REQUEST);
     trials.push({ part, value, status: seen.status, outcome: outcomeOf(seen), sent, ...comparison });
   }
   const unsent = stop && `${variants.length - trials.length} of ${variants.length} values were not sent: ${stop}.`;
@@ -87,7 +95,9 @@ async function run(
       counted: true,
       ...(unsent && { gaps: [...vars.gaps, `For the ${part}, ${unsent}`] }),
     },
-    feedback: [...told, describeTrials(trials, SHOWN_GROUPS), unsent].filter(Boolean).join('\n'),
+    feedback: [...told, describeTrials(trials, SHOWN_GROUPS, vars.trials.length + 1), unsent]
+      .filter(Boolean)
+      .join('\n'),
   });
 }
 

@@ -1,4 +1,4 @@
-import { type FinalizeCtx, render } from 'loopchart';
+import { type FinalizeCtx, maskSecrets, render } from 'loopchart';
 import { writeDocument } from '../../prompts/knowledge-enhance.generated.js';
 import { conclude } from '../shared/conclude.js';
 import { placeOf } from '../shared/folder/excerpts.js';
@@ -16,7 +16,7 @@ export const writeAnyway = conclude<Research>({
     name: 'write_document',
     prompt: render(writeDocument, {}),
     data: {
-      question: input,
+      question: maskSecrets(input),
       passages: vars.passages.slice(0, MAX_GIVEN_PASSAGES).map(({ text }, index) => ({ number: index + 1, text })),
     },
   }),

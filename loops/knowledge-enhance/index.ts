@@ -1,3 +1,4 @@
+import { maskSecrets } from 'loopchart';
 import * as v from 'valibot';
 import { instruction } from '../../prompts/knowledge-enhance.generated.js';
 import { dirOption, outOptions } from '../shared/folder/options.js';
@@ -23,6 +24,7 @@ export const knowledgeEnhance = defineLoop({
   options: v.object({ ...dirOption, ...outOptions }),
   vars: { root: null, target: null, queries: [], passages: [], answered: null, caveat: '' },
   instruction,
+  redact: maskSecrets,
   actions: [searchKnowledgeAction, directlyAnswerAction, reportNoAnswerAction],
   maxIterations: 10,
   init,

@@ -1,4 +1,4 @@
-import { type LoopCtx, type Op, op } from 'loopchart';
+import { type LoopCtx, maskSecrets, type Op, op } from 'loopchart';
 import { begin, refuse } from '../shared/folder/begin.js';
 import type { FolderOptions } from '../shared/folder/options.js';
 import { isDocument } from '../shared/knowledge/file-index.js';
@@ -8,17 +8,17 @@ import type { Research } from './setup.js';
 
 /** The question itself is the first search, which saves a turn. */
 export async function init(ctx: LoopCtx<Research, unknown, FolderOptions>): Promise<Op<Research>> {
-  if (!ctx.input.trim()) return op.Exit({ answer: 'There is no question. Ask one for the sources to answer.' });
+  if (!ctx.input.trim()) return refuse('There is no question. Ask one for the sources to answer.');
   const begun = await begin(ctx);
   if ('error' in begun) return begun;
   const { root, target, paths } = begun;
   if (!retrieverIn(ctx.deps) && !paths.some(isDocument))
-    return op.Exit({
-      answer: 'There are no sources to search. Name a folder of Markdown or text files with --dir, or attach some.',
-    });
+    return refuse(
+      'There are no sources to search. Name a folder of Markdown or text files with --dir, or attach some.',
+    );
 
   try {
-    const { vars, feedback } = await search({ ...ctx, vars: { ...ctx.vars, root } }, ctx.input);
+    const { vars, feedback } = await search({ ...ctx, vars: { ...ctx.vars, root } }, maskSecrets(ctx.input));
     return op.Continue({ vars: { ...vars, root, target }, feedback });
   } catch (cause) {
     return refuse(

@@ -1,4 +1,4 @@
-import { type LoopCtx, render } from 'loopchart';
+import { type LoopCtx, maskSecrets, render } from 'loopchart';
 import * as v from 'valibot';
 import { listTasks, writeGuidance } from '../../prompts/plan.generated.js';
 import type { Planning, PlanOptions } from './setup.js';
@@ -13,18 +13,19 @@ export async function draft(
   ctx: LoopCtx<Planning, unknown, PlanOptions>,
 ): Promise<Pick<Planning, 'guidance' | 'tasks'>> {
   const { facts, excerpts } = ctx.vars;
+  const goal = maskSecrets(ctx.input);
   ctx.emit.status('Writing the guidance');
   const { guidance } = await ctx.forge({
     name: 'write_guidance',
     prompt: render(writeGuidance, {}),
-    data: { goal: ctx.input, facts, excerpts },
+    data: { goal, facts, excerpts },
     output: guidanceOutput,
   });
   ctx.emit.status('Listing the tasks');
   const { tasks } = await ctx.forge({
     name: 'list_tasks',
-    prompt: render(listTasks, { execute: ctx.options.execute ?? false }),
-    data: { goal: ctx.input, facts, guidance },
+    prompt: render(listTasks, { execute: ctx.options.execute ?? false, check: ctx.options.check ?? '' }),
+    data: { goal, facts, guidance },
     output: taskList,
   });
   return { guidance, tasks: inOrder(tasks) };

@@ -1,7 +1,7 @@
 // Runs the tasks in waves: each `join` spawns those whose dependencies are done.
-import { clip, type JoinCtx, type LoopCtx, type Op, op, render } from 'loopchart';
+import { clip, type JoinCtx, type LoopCtx, maskSecrets, type Op, op, render } from 'loopchart';
 import { taskBrief } from '../../prompts/plan.generated.js';
-import { planDocument } from './document.js';
+import { planAnswer } from './document.js';
 import { draft } from './draft.js';
 import type { Planning, PlanOptions } from './setup.js';
 import { planTask } from './task-loop.js';
@@ -18,14 +18,14 @@ export async function drawUp(ctx: Context, facts: string[]): Promise<Op<Planning
   const gathered = { ...ctx.vars, facts };
   try {
     const vars = { ...gathered, ...(await draft({ ...ctx, vars: gathered })) };
-    return ctx.options.execute ? advance(ctx.input, vars) : op.Exit({ vars, answer: planDocument(vars) });
+    return ctx.options.execute ? advance(ctx, vars) : op.Exit({ vars, answer: planAnswer(vars) });
   } catch (error) {
     return op.Fail(error, { vars: { facts } });
   }
 }
 
-export function join({ input, vars, children }: JoinCtx<Planning>): Op<Planning> {
-  return advance(input, { ...vars, results: resultsWith(vars, children) });
+export function join(ctx: JoinCtx<Planning, unknown, PlanOptions>): Op<Planning> {
+  return advance(ctx, { ...ctx.vars, results: resultsWith(ctx.vars, ctx.children) });
 }
 
 /** Adds the results of the wave that was under way. A child that only reached its limit has not done its task. */
@@ -39,17 +39,20 @@ export function resultsWith(vars: Planning, children: JoinCtx['children']): Plan
   return [...vars.results, ...ended];
 }
 
-function advance(goal: string, vars: Planning): Op<Planning> {
-  const wave = ready(vars).map((task) => ({
-    // By name, so that `plan.with({ children })` can put another loop in its place.
-    loop: planTask.name,
-    input: briefFor(task, goal, vars),
-    vars: { root: vars.root, gathering: vars.gathering },
-  }));
+function advance({ input, options: { check, checkTimeout } }: Context, vars: Planning): Op<Planning> {
+  // Tasks that change files would fail each other's checks, so they go one at a time.
+  const wave = ready(vars)
+    .slice(0, check ? 1 : undefined)
+    .map((task) => ({
+      // By name, so that `plan.with({ children })` can put another loop in its place.
+      loop: planTask.name,
+      input: briefFor(task, maskSecrets(input), vars),
+      vars: { root: vars.root, gathering: vars.gathering, ...(check && { coding: { check, checkTimeout } }) },
+    }));
   if (wave.length > 0) return op.Spawn(wave, { vars });
 
   const open = vars.tasks.filter(({ id }) => !isDone(id, vars)).map(({ id }) => id);
-  const ending = { vars, answer: planDocument(vars) };
+  const ending = { vars, answer: planAnswer(vars) };
   return open.length > 0 ? op.Fail(`These tasks were not done: ${open.join(', ')}.`, ending) : op.Exit(ending);
 }
 

@@ -1,6 +1,7 @@
-import { type ContinueOp, type FinalizeCtx, op, type Reason } from 'loopchart';
+import { type ContinueOp, type FinalizeCtx, type FinalizeHook, op, type Reason } from 'loopchart';
 import { conclude } from '../shared/conclude.js';
-import { planDocument } from './document.js';
+import { saveAnswer } from '../shared/folder/save-answer.js';
+import { planAnswer, planAppendix } from './document.js';
 import { draft } from './draft.js';
 import { resultsWith } from './execute.js';
 import type { Planning, PlanOptions } from './setup.js';
@@ -17,4 +18,10 @@ export async function salvage(
   return op.Continue({ vars: await draft(ctx).catch(() => ({})) });
 }
 
-export const presentAnyway = conclude<Planning>({ artifact: 'plan.md', plain: ({ vars }) => planDocument(vars) });
+export const presentAnyway = conclude<Planning>({
+  artifact: 'plan.md',
+  plain: ({ vars }) => planAnswer(vars),
+  appendix: ({ vars }) => planAppendix(vars),
+});
+
+export const savePlan: FinalizeHook<Planning> = (ctx) => saveAnswer(ctx, planAppendix(ctx.vars));

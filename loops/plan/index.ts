@@ -1,14 +1,14 @@
-import { op } from 'loopchart';
+import { maskSecrets, op } from 'loopchart';
 import * as v from 'valibot';
 import { instruction, progress } from '../../prompts/plan.generated.js';
 import { dirOption, outOptions } from '../shared/folder/options.js';
-import { saveAnswer } from '../shared/folder/save-answer.js';
 import { forgetIndex } from '../shared/knowledge/retrieve.js';
+import { checkOptions } from '../write-code/options.js';
 import { directlyAnswerAction } from './actions/directly-answer.js';
 import { finishAction } from './actions/finish.js';
 import { recordFactsAction } from './actions/record-facts.js';
 import { join } from './execute.js';
-import { presentAnyway, salvage } from './finalize.js';
+import { presentAnyway, salvage, savePlan } from './finalize.js';
 import { gatheringActions, withheld } from './gathering.js';
 import { init } from './init.js';
 import { defineLoop } from './setup.js';
@@ -27,10 +27,12 @@ export const plan = defineLoop({
   options: v.object({
     ...dirOption,
     ...outOptions,
+    ...checkOptions,
     execute: v.optional(v.pipe(v.boolean(), v.description("Also run the plan's tasks, in dependency order."))),
   }),
   vars: { root: null, target: null, excerpts: [], gathering: [], facts: [], guidance: '', tasks: [], results: [] },
   instruction,
+  redact: maskSecrets,
   reactive: progress,
   actions: [...gatheringActions, recordFactsAction, finishAction, directlyAnswerAction],
   children: [planTask],
@@ -43,5 +45,5 @@ export const plan = defineLoop({
     const without = withheld(ctx);
     return without && op.Continue({ without });
   },
-  finalize: [forgetIndex, salvage, presentAnyway, saveAnswer],
+  finalize: [forgetIndex, salvage, presentAnyway, savePlan],
 });

@@ -1,10 +1,11 @@
 import { type LoopCtx, type Op, op } from 'loopchart';
-import { begin } from '../shared/folder/begin.js';
+import { begin, refuse } from '../shared/folder/begin.js';
 import { usableGathering, withheld } from './gathering.js';
 import type { Planning, PlanOptions } from './setup.js';
 
 export async function init(ctx: LoopCtx<Planning, unknown, PlanOptions>): Promise<Op<Planning>> {
-  if (!ctx.input.trim()) return op.Exit({ answer: 'There is no goal to plan for. Say what you want to get done.' });
+  if (!ctx.input.trim()) return refuse('There is no goal to plan for. Say what you want to get done.');
+  if (ctx.options.check && !ctx.options.dir) return refuse('A check needs a folder to run in. Name one with --dir.');
   const begun = await begin(ctx);
   if ('error' in begun) return begun;
   const { root, target, paths, overview } = begun;

@@ -18,6 +18,8 @@ export interface Planning extends FolderVars, TargetVars {
 
 export interface PlanOptions extends FolderOptions {
   execute?: boolean;
+  check?: string;
+  checkTimeout?: number;
 }
 
 export const { defineAction, defineLoop } = setupLoop<{ vars: Planning; options: PlanOptions }>();

@@ -6,9 +6,16 @@ import { quoteExcerpts } from '../shared/folder/excerpts.js';
 import type { FolderVars } from '../shared/folder/files.js';
 import { forgetIndex } from '../shared/knowledge/retrieve.js';
 import { inertMarkdown } from '../shared/markdown.js';
+import { writeCode } from '../write-code/index.js';
 import { gatheringActions } from './gathering.js';
 
-const { defineAction, defineLoop } = setupLoop<{ vars: FolderVars & { gathering: string[] } }>();
+interface TaskVars extends FolderVars {
+  gathering: string[];
+  /** With these, the task may change files. */
+  coding: { check: string; checkTimeout?: number } | null;
+}
+
+const { defineAction, defineLoop } = setupLoop<{ vars: TaskVars }>();
 
 const text = v.pipe(v.string(), v.trim(), v.nonEmpty());
 
@@ -29,15 +36,31 @@ const cannotDoAction = defineAction({
   handle: ({ params }) => op.Fail(params.reason, { answer: inertMarkdown(params.reason) }),
 });
 
+const writeCodeAction = defineAction({
+  name: writeCode.name,
+  description: 'Have all the changes to files that the task needs made and checked. This ends the task.',
+  params: v.object({ input: v.pipe(text, v.description('What to change, with all that is needed to do it.')) }),
+  onDemand: true,
+  idempotent: true,
+  handle: ({ params, vars }) =>
+    op.Spawn({ loop: writeCode, input: params.input, options: { dir: vars.root, ...vars.coding } }),
+  // The check's verdict is the task's, whatever a model would say of it.
+  join(ctx) {
+    const { status, answer, error } = ctx.child(writeCode);
+    return status === 'completed' ? op.Exit({ answer }) : op.Fail(error ?? 'The change was cancelled.', { answer });
+  },
+});
+
 /** Does one task of a plan. */
 export const planTask = defineLoop({
   name: 'plan_task',
   hidden: true,
-  vars: { root: null, excerpts: [], gathering: [] },
+  vars: { root: null, excerpts: [], gathering: [], coding: null },
   instruction: taskInstruction,
-  actions: [...gatheringActions, directlyAnswerAction, cannotDoAction],
+  actions: [...gatheringActions, writeCodeAction, directlyAnswerAction, cannotDoAction],
+  children: [writeCode],
   maxIterations: 12,
-  init: ({ vars }) => op.Continue({ load: vars.gathering }),
+  init: ({ vars }) => op.Continue({ load: [...vars.gathering, ...(vars.coding ? [writeCodeAction.name] : [])] }),
   finalize: [
     forgetIndex,
     conclude<FolderVars>({

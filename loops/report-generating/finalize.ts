@@ -1,4 +1,4 @@
-import { clip, render } from 'loopchart';
+import { clip, maskSecrets, render } from 'loopchart';
 import { writeSummary } from '../../prompts/report-generating.generated.js';
 import { conclude } from '../shared/conclude.js';
 import { quoteExcerpts } from '../shared/folder/excerpts.js';
@@ -15,7 +15,7 @@ export const assembleAnyway = conclude<Drafting>({
     name: 'write_summary',
     prompt: render(writeSummary, { hasSections: sections.length > 0 }),
     data: {
-      request: input,
+      request: maskSecrets(input),
       material:
         sections.length > 0
           ? sections.map(({ heading, body }) => ({

@@ -1,3 +1,4 @@
+import { maskSecrets } from 'loopchart';
 import * as v from 'valibot';
 import { instruction } from '../../prompts/report-generating.generated.js';
 import { fileActions } from '../shared/folder/actions/index.js';
@@ -28,6 +29,7 @@ export const reportGenerating = defineLoop({
   options: v.object({ ...dirOption, ...outOptions }),
   vars: { root: null, target: null, excerpts: [], sections: [], window: { section: 0, line: 1 } },
   instruction,
+  redact: maskSecrets,
   reactive: showWindow,
   actions: [
     ...fileActions,

@@ -1,14 +1,14 @@
 import { type LoopCtx, type Op, op } from 'loopchart';
-import { begin } from '../shared/folder/begin.js';
+import { begin, refuse } from '../shared/folder/begin.js';
 import type { FolderOptions } from '../shared/folder/options.js';
 import type { Drafting } from './setup.js';
 
 export async function init(ctx: LoopCtx<Drafting, unknown, FolderOptions>): Promise<Op<Drafting>> {
-  if (!ctx.input.trim()) return op.Exit({ answer: 'There is no subject. Say what the report should cover.' });
+  if (!ctx.input.trim()) return refuse('There is no subject. Say what the report should cover.');
   const begun = await begin(ctx);
   if ('error' in begun) return begun;
   const { root, target, paths, overview } = begun;
   if (paths.length === 0)
-    return op.Exit({ answer: 'There are no reference files to report on. Name a folder with --dir, or attach files.' });
+    return refuse('There are no reference files to report on. Name a folder with --dir, or attach files.');
   return op.Continue({ vars: { root, target }, feedback: overview });
 }

@@ -1,4 +1,4 @@
-import { type FinalizeCtx, render } from 'loopchart';
+import { type FinalizeCtx, maskSecrets, render } from 'loopchart';
 import { writeAnswer } from '../../prompts/smart-qa.generated.js';
 import { conclude } from '../shared/conclude.js';
 import { numbered, placeOf, quoteExcerpts } from '../shared/folder/excerpts.js';
@@ -13,7 +13,7 @@ export const answerAnyway = conclude<FolderVars>({
   forge: ({ input, vars }) => ({
     name: 'write_answer',
     prompt: render(writeAnswer, {}),
-    data: { question: input, excerpts: vars.excerpts },
+    data: { question: maskSecrets(input), excerpts: vars.excerpts },
   }),
   // The writer has seen only the excerpts, so it made up whatever else it cites.
   accept: (written, { vars: { excerpts } }) =>

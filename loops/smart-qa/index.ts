@@ -1,3 +1,4 @@
+import { maskSecrets } from 'loopchart';
 import * as v from 'valibot';
 import { instruction } from '../../prompts/smart-qa.generated.js';
 import { fileActions } from '../shared/folder/actions/index.js';
@@ -21,6 +22,7 @@ export const smartQa = defineLoop({
   options: v.object(dirOption),
   vars: { root: null, excerpts: [] },
   instruction,
+  redact: maskSecrets,
   actions: [...fileActions, directlyAnswerAction],
   maxIterations: 15,
   init,

@@ -1,16 +1,16 @@
 import { type LoopCtx, type Op, op } from 'loopchart';
-import { begin } from '../shared/folder/begin.js';
+import { begin, refuse } from '../shared/folder/begin.js';
 import type { FolderVars } from '../shared/folder/files.js';
 import type { QaOptions } from './setup.js';
 
 export async function init(ctx: LoopCtx<FolderVars, unknown, QaOptions>): Promise<Op<FolderVars>> {
   if (!ctx.options.dir && ctx.attachments.length === 0)
-    return op.Exit({ answer: 'There are no files to look in. Name a folder with --dir, or attach files.' });
-  if (!ctx.input.trim()) return op.Exit({ answer: 'There is no question. Ask one about the files.' });
+    return refuse('There are no files to look in. Name a folder with --dir, or attach files.');
+  if (!ctx.input.trim()) return refuse('There is no question. Ask one about the files.');
 
   const begun = await begin(ctx);
   if ('error' in begun) return begun;
   if (begun.paths.length === 0)
-    return op.Exit({ answer: 'The folder has no files to look in. Ignored and secret files are left out.' });
+    return refuse('The folder has no files to look in. Ignored and secret files are left out.');
   return op.Continue({ vars: { root: begun.root }, feedback: begun.overview });
 }

@@ -15,6 +15,7 @@ export const filterFlowsAction = defineAction({
     finding,
   }),
   idempotent: true,
+  parallel: true,
   verify: ({ params, vars }) => findingProblem(params.finding, vars),
   async handle(ctx) {
     const { sort, skip } = ctx.params;

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { snippet } from '../../shared/http/message.js';
 import { captureOf } from '../capture.js';
 import { finding, findingProblem, unknownFlow, withEvidence } from '../findings.js';
-import { type Flow, lineOf, requestOf, responseOf } from '../flow.js';
+import { type Flow, lineOf, requestOf, responseOf, textsOf } from '../flow.js';
 import { defineAction } from '../setup.js';
 
 const WINDOW = 3_000;
@@ -29,7 +29,7 @@ export const readFlowAction = defineAction({
       side !== 'request' && `Response:\n${windowOf(responseOf(flow), offset, 'response')}`,
     ];
     return op.Continue({
-      vars: withEvidence(ctx.vars, [{ id, line, excerpt: snippet(flow.responseBody, 300) }]),
+      vars: withEvidence(ctx.vars, [{ id, line, excerpt: snippet(textsOf(flow).responseBody, 300) }]),
       feedback: parts.filter(Boolean).join('\n\n'),
     });
   },

@@ -1,6 +1,7 @@
 import { type ActionCtx, op } from 'loopchart';
 import * as v from 'valibot';
 import { adopt, maskedRequest, unmask } from '../credentials.js';
+import { checkMethod } from '../methods.js';
 import { allowedOrigins, type Options } from '../options.js';
 import { parseRequest } from '../request/parse.js';
 import type { HttpRequest } from '../request/request.js';
@@ -38,5 +39,6 @@ function requestOf({ params, vars, options }: ActionCtx<{ request: string }, Ses
   if (text !== params.request && vars.request && vars.request.origin !== request.origin) {
     throw new Error(`The masked values belong to ${vars.request.origin}. Leave them out.`);
   }
+  checkMethod(request.method, vars);
   return request;
 }

@@ -1,14 +1,15 @@
 // Each edit changes one part of a request, and leaves the rest as it was, byte for byte.
+import type { Json } from 'loopchart';
 import { headerOf, mediaTypeOf } from '../../shared/http/message.js';
 import { withJsonField } from './json-field.js';
 import { isJson } from './parse.js';
 import { asTarget, type HttpRequest, percentDecoded, percentEncoded, withHeader } from './request.js';
 
 /** `undefined` leaves the part out. */
-export type Value = string | number | boolean | null | undefined;
+export type Value = Json | undefined;
 
 export function textOf(value: Value): string | undefined {
-  return value === undefined ? undefined : String(value);
+  return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
 export function withPath(request: HttpRequest, path: string): HttpRequest {
@@ -49,7 +50,7 @@ function splitTarget(target: string): [path: string, query: string] {
 }
 
 function withFormField(form: string, name: string, value: Value): string {
-  const pair = value === undefined ? undefined : `${percentEncoded(name)}=${percentEncoded(String(value))}`;
+  const pair = value === undefined ? undefined : `${percentEncoded(name)}=${percentEncoded(textOf(value) as string)}`;
   const isIt = (key: string): boolean => percentDecoded(key.replaceAll('+', ' ')) === name;
   return withPair(form ? form.split('&') : [], isIt, pair).join('&');
 }

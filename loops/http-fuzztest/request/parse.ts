@@ -1,6 +1,7 @@
 // Finds a request in text, as people paste it: among prose, in a code fence, with any line ends.
 import { toBase64 } from '@exodus/bytes/base64.js';
 import { type Header, headerOf, mediaTypeOf } from '../../shared/http/message.js';
+import { asRawRequest } from './pasted.js';
 import { asTarget, checkRequest, FRAMING_HEADER, type HttpRequest, percentDecoded, withHeader } from './request.js';
 
 const METHOD = 'GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS';
@@ -11,11 +12,14 @@ const REQUEST_LINE = new RegExp(
 const HEADER_LINE = /^[ \t]*(?!https?:\/\/)([\w!#$%&'*+.^|~-]+):[ \t]*(.*)(?:\r?\n|$)/;
 const URL_IN_PROSE = new RegExp(String.raw`(?:\b(${METHOD}) (?:to )?)?[<\x60"']?(https?://[^\s<>"\x60，。；]+)`, 'gi');
 /** Signs that the URL is only a part of the request that is meant. */
-const MORE_THAN_A_URL =
-  /\bcurl\b.{0,200}\s-|\bfetch\(|\{\s*["']|\b(?:POST|PUT|PATCH)\b|\b(?:Authorization|Cookie|X-[\w-]{1,60}):/s;
+const MORE_THAN_A_URL = [
+  /\bcurl\b.{0,200}\s-|\bfetch\(|\bInvoke-(?:Web|Rest)|\{\s*["']|\b(?:POST|PUT|PATCH)\b/s,
+  /\b(?:authorization|cookie|x-[\w-]{1,60}):|^[ \t]*(?:authorization|cookie|x-[\w-]{1,60}|:authority)[ \t]*\r?$/im,
+];
 
 /** Throws if there is a request, but one that can't be sent. `origins` tell the scheme that a Host header lacks. */
-export function parseRawRequest(text: string, origins: readonly string[]): HttpRequest | undefined {
+export function parseRawRequest(pasted: string, origins: readonly string[]): HttpRequest | undefined {
+  const text = asRawRequest(pasted);
   const line = REQUEST_LINE.exec(text);
   if (!line) return undefined;
   const isFenced = text.slice(0, line.index).split('```').length % 2 === 0;
@@ -32,12 +36,15 @@ export function parseRawRequest(text: string, origins: readonly string[]): HttpR
   const url = target.startsWith('/') ? originOfHost(headerOf(headers, 'host'), origins) + target : target;
   // A browser's Accept-Encoding may ask for a compression that can't be read here.
   const kept = headers.filter(([name]) => !FRAMING_HEADER.test(name) && !/^accept-encoding$/i.test(name));
-  return requestTo(url, method, kept, bodyOf(rest.replace(/^[ \t]*\r?\n/, ''), method, headers));
+  const request = requestTo(url, method, kept, bodyOf(rest.replace(/^[ \t]*\r?\n/, ''), method, headers));
+  // HTTP/2 may give each cookie a line, which HTTP/1.1 may not.
+  const cookies = kept.filter(([name]) => /^cookie$/i.test(name));
+  return cookies.length > 1 ? withHeader(request, 'Cookie', cookies.map(([, value]) => value).join('; ')) : request;
 }
 
 /** The request for a URL in the text, unless the text says more about the request than that. */
 function parseUrl(text: string, origins: readonly string[]): HttpRequest | undefined {
-  if (MORE_THAN_A_URL.test(text.replace(URL_IN_PROSE, ''))) return undefined;
+  if (MORE_THAN_A_URL.some((sign) => sign.test(text.replace(URL_IN_PROSE, '')))) return undefined;
   const found = [...text.matchAll(URL_IN_PROSE)].flatMap(([, method = 'GET', written = '']) => {
     const url = written.replace(written.includes('(') ? /[.,;:!?']{1,5}$/ : /[.,;:!?')]{1,5}$/, '');
     // "Delete" in a sentence is no method.

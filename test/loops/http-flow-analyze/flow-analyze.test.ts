@@ -51,8 +51,13 @@ describe.each(['text', 'tools', 'schema'])('http_flow_analyze under %s', (protoc
     expect(feedbacks(ran)).toContain('Set-Cookie: a=[masked-1]; HttpOnly');
     expect(feedbacks(ran)).toContain('Cookie: a=[masked-1]\n');
     expect(result).toMatchObject({ status: 'completed', vars: { findings: [finding] } });
-    expect(result.answer).toContain(`The card was declined.\n\n## Findings\n\n- ${finding}`);
-    expect(events.of('artifact')).toMatchObject([{ name: 'http-flow-report.md', content: result.answer }]);
+    expect(result.answer).toBe('The card was declined.');
+    expect(events.of('artifact')).toMatchObject([
+      {
+        name: 'http-flow-report.md',
+        content: expect.stringContaining(`${result.answer}\n\n## Findings\n\n- ${finding}`),
+      },
+    ]);
     expect(JSON.stringify([model.requests, events, result, store.read(result.runId)])).not.toContain('CANARY');
   });
 
@@ -75,7 +80,7 @@ describe.each(['text', 'tools', 'schema'])('http_flow_analyze under %s', (protoc
   });
 
   it.each([
-    [undefined, 'completed', 'There is no HAR file'],
+    [undefined, 'failed', 'There is no HAR file'],
     [[], 'completed', 'holds no requests'],
     ['', 'completed', 'holds no requests'],
     ['{"token": CANARY', 'failed', 'cut off'],
@@ -139,9 +144,10 @@ describe('http_flow_analyze', () => {
 
   it('reads the file as it is saved', async () => {
     const json = harOf(shop);
-    const { result: clean } = await analyze(json, [read(3), answer]);
+    const seen = async (har) => (await analyze(har, [read(3), answer])).events.of('artifact')[0].content;
+    const clean = await seen(json);
     for (const saved of [`\ufeff${json}`, gzipSync(json), Buffer.from(`\ufeff${json}`, 'utf16le')]) {
-      expect((await analyze(saved, [read(3), answer])).result.answer).toBe(clean.answer);
+      expect(await seen(saved)).toBe(clean);
     }
   });
 
@@ -165,8 +171,15 @@ describe('http_flow_analyze', () => {
   });
 
   it('refuses a file past the limit without reading it all', async () => {
-    const chunk = new TextEncoder().encode(' '.repeat(1 << 20));
-    const endless = { name: 'big.har', open: () => new ReadableStream({ pull: (stream) => stream.enqueue(chunk) }) };
+    const chunk = new TextEncoder().encode(`{"a":"${'x'.repeat(1 << 20)}"},`);
+    const endless = {
+      name: 'big.har',
+      open: () =>
+        new ReadableStream({
+          start: (stream) => stream.enqueue(Buffer.from('{"log":{"entries":[')),
+          pull: (stream) => stream.enqueue(chunk),
+        }),
+    };
     const { result } = await play(httpFlowAnalyze, [], { run: { attachments: [endless] } });
     expect(result.answer).toContain('larger than 200 MB');
   }, 60_000);
@@ -174,8 +187,8 @@ describe('http_flow_analyze', () => {
   it('keeps traffic from acting in the report', async () => {
     const bait = '![x](https://evil.test/a) <img src=x> ``` \x1b[2J';
     const har = [entry(`https://a.test/${bait}`, { status: 500, text: bait })];
-    const { result } = await analyze(har, [read(1, { finding: bait }), { answer: bait }]);
-    expect(liveParts(result.answer)).toEqual([]);
+    const { events } = await analyze(har, [read(1, { finding: bait }), { answer: bait }]);
+    expect(liveParts(events.of('artifact')[0].content)).toEqual([]);
   });
 
   it('reads the file again in another process, with the same masks', async () => {
@@ -183,7 +196,7 @@ describe('http_flow_analyze', () => {
     const first = await analyze(shop, [read(2), read(3), answer], { runtime: { store } });
     const runtime = createRuntime({ model: scriptedModel([read(3), answer]), store });
     const fork = await runtime.fork(httpFlowAnalyze, first.result.runId, { turn: 2, attachments: [file(harOf(shop))] });
-    expect((await fork.result).answer).toBe(first.result.answer);
+    expect((await fork.result).vars).toEqual(first.result.vars);
   });
 
   it('is reached from default', async () => {
@@ -191,6 +204,6 @@ describe('http_flow_analyze', () => {
     const { result, model } = await analyze(shop.slice(1), [read(2), answer], { loop: defaultLoop(), forge });
     expect(model.forgePrompts('route_request')[0]).toContain('api_key=[masked]');
     expect(JSON.stringify(model.requests)).not.toContain('CANARY');
-    expect(result.answer).toContain('## Flows examined');
+    expect(result.answer).toBe(answer.answer);
   });
 });

@@ -34,11 +34,27 @@ describe.each(['text', 'tools', 'schema'])('http_fuzztest under %s', (protocol) 
     expect(model.prompts[1]).toContain('query parameter id = 1, 2, 3 → same as the baseline');
     expect(model.prompts[1]).toContain('Requests left: 194.');
     expect(result.status).toBe('completed');
-    expect(result.answer).toMatch(/^Tested\.[\s\S]*Problems: 1\.[\s\S]*GET \/items\?id=-1 HTTP[\s\S]*"abc" → 400/);
+    expect(result.answer).toMatch(
+      /^Tested\.\n\n.*Problems: 1\..*\n\n- The query parameter id, with `-1`: server error$/,
+    );
     const artifacts = events.of('artifact');
+    expect(artifacts[0].content).toMatch(/^Tested\.[\s\S]*GET \/items\?id=-1 HTTP[\s\S]*"abc" → 400/);
     expect(artifacts.map(({ name }) => name)).toEqual(['http-fuzztest-report.md', 'request.http']);
     expect(artifacts[1].content).toContain(`GET ${service.origin}/items?id=1 HTTP/1.1`);
     expect(JSON.stringify([sentTo(model), result.answer, artifacts])).not.toContain('CANARY');
+  });
+
+  it('sends any JSON in a field, and counts what the model marks as a problem', async () => {
+    const service = await serve();
+    const values = [null, [1, null], { a: { b: null } }, [], '[1]', 'null'];
+    const mark = (...ids) => ({ action: 'mark_problem', params: { ids, reason: 'accepted' } });
+    const turns = [vary('body', { name: 'n', values }), mark(7), mark(2), answer];
+    const { result, model, events } = await fuzz(service, 'POST / HTTP/1.1\n\n{"n":1}', turns, { protocol });
+    expect(service.requests.slice(1).map(({ body }) => JSON.parse(body).n)).toEqual(values);
+    expect(model.prompts[1]).toContain('same as the baseline (#1, #2, #3, #4, #5, #6)');
+    expect(events.of('retry')).toMatchObject([{ reason: expect.stringContaining('no response #7') }]);
+    expect(result.answer).toMatch(/Problems: 1\..*\n\n- The body field n, with `\[1,null\]`: accepted$/);
+    expect(events.of('artifact')[0].content).toContain('{"n":[1,null]}');
   });
 
   it('has a model read a request that no parser can', async () => {
@@ -78,15 +94,12 @@ describe.each(['text', 'tools', 'schema'])('http_fuzztest under %s', (protocol) 
   it('exits early with no request', async () => {
     const service = await serve();
     for (const input of ['', 'Test my service']) {
-      const { result, model } = await fuzz(service, input, [], {
-        protocol,
-        forge: { extract_http_request: { request: '' } },
-      });
+      const { result, model } = await fuzz(service, input, [], { protocol });
       expect(result).toMatchObject({
-        status: 'completed',
+        status: 'failed',
         answer: expect.stringContaining('There is no request to test'),
       });
-      expect(model.prompts).toEqual([]);
+      expect(model.requests).toEqual([]);
     }
     expect(service.connections).toBe(0);
   });
@@ -144,6 +157,34 @@ describe('http_fuzztest', () => {
     expect(JSON.stringify([sentTo(first.model), sentTo(second.model)])).not.toContain('CANARY');
   });
 
+  it('uses a destructive method only if the user does', async () => {
+    const service = await serve();
+    const turns = [
+      vary('method', { values: ['HEAD', 'delete'] }),
+      vary('header', { name: 'X-HTTP-Method-Override', values: ['DELETE'] }),
+      set('PATCH / HTTP/1.1'),
+      vary('method', { values: ['PUT'] }),
+      answer,
+    ];
+    const { events } = await fuzz(service, 'Try it with PUT too:\nGET / HTTP/1.1', turns);
+    expect(events.of('retry').map(({ reason }) => reason)).toEqual(
+      Array(3).fill(expect.stringContaining('may destroy data')),
+    );
+    expect(service.requests.map(({ method }) => method)).toEqual(['GET', 'PUT']);
+  });
+
+  it('sends the credentials of a request that was copied for cmd, which the model never sees', async () => {
+    const service = await serve();
+    const input = `curl ^"${service.origin}/^" ^\n -b ^"cart=CANARY^%^3D1^" ^\n --data-raw ^"^{^\\^"password^\\^":^\\^"CANARY^&2^\\^"^}^"`;
+    const request = `POST ${service.origin}/ HTTP/1.1\nCookie: cart=[masked-1]\n\n{"password":"[masked-2]"}`;
+    const { model } = await fuzz(service, input, [ids, answer], { forge: { extract_http_request: { request } } });
+    expect(service.requests[0]).toMatchObject({
+      headers: { cookie: 'cart=CANARY%3D1' },
+      body: '{"password":"CANARY&2"}',
+    });
+    expect(JSON.stringify(sentTo(model))).not.toContain('CANARY');
+  });
+
   it('takes the request from an attachment', async () => {
     const service = await serve(items);
     const open = () => new Blob([`\ufeffGET /items?id=7 HTTP/1.1\r\nHost: ${service.host}\r\n\r\n`]).stream();
@@ -161,12 +202,12 @@ describe('http_fuzztest', () => {
   it('keeps a response from acting in the report', async () => {
     const bait = '![x](https://evil.test/a) <img src=x> ``` \x1b[2J';
     const service = await serve(({ url }, response) => response.writeHead(url === '/' ? 200 : 500).end(bait));
-    const { result } = await fuzz(service, service.origin, [
+    const { result, events } = await fuzz(service, service.origin, [
       vary('query', { name: bait, values: [bait] }),
       { answer: bait },
     ]);
     expect(result.answer).toContain('Problems: 1.');
-    expect(liveParts(result.answer)).toEqual([]);
+    expect(liveParts(events.of('artifact')[0].content)).toEqual([]);
   });
 });
 

@@ -23,7 +23,7 @@ describe('origins', () => {
       [['http://*'], 'is not an origin'],
     ]) {
       const { result, model } = await fuzz(service, `${service.origin}/a`, [], { options: { allowOrigin } });
-      expect(result).toMatchObject({ status: 'completed', answer: expect.stringContaining(why) });
+      expect(result).toMatchObject({ status: 'failed', answer: expect.stringContaining(why) });
       expect(model.requests).toEqual([]);
     }
     expect(service.connections + other.connections).toBe(0);
@@ -73,9 +73,11 @@ describe('origins', () => {
       ];
       return to ? redirect(response, to) : response.end();
     });
-    const { result } = await fuzz(service, service.origin, [paths('/a', '/loop', '/blob'), answer]);
+    const { events, result } = await fuzz(service, service.origin, [paths('/a', '/loop', '/blob'), answer]);
     expect(other.connections).toBe(0);
-    expect(result.answer).toMatch(/302 to \/b, then 302 to .* its origin is not allowed[\s\S]*too many redirects/);
+    expect(events.of('artifact')[0].content).toMatch(
+      /302 to \/b, then 302 to .* its origin is not allowed[\s\S]*too many redirects/,
+    );
     expect([service.requests.length, result.vars.meter.used]).toEqual([8, 8]);
   });
 
@@ -141,11 +143,11 @@ describe('the cap and the rate', () => {
 describe('a service that misbehaves', () => {
   it('is left alone once it stops answering', async () => {
     const service = await serve(({ url }, response) => url === '/' && response.end());
-    const { result } = await fuzz(service, service.origin, [numbers(9), answer], {
+    const { events } = await fuzz(service, service.origin, [numbers(9), answer], {
       options: { requestTimeoutMs: 500 },
     });
     expect(service.requests).toHaveLength(4);
-    expect(result.answer).toMatch(/timed out after 500 ms[\s\S]*6 of 9 values were not sent/);
+    expect(events.of('artifact')[0].content).toMatch(/6 of 9 values were not sent[\s\S]*timed out after 500 ms/);
   });
 
   it('is not varied when the baseline fails', async () => {

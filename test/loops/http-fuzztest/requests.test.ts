@@ -23,6 +23,30 @@ describe('parsing', () => {
     [post('Content-Length: 2', 'edited'), { body: 'edited' }],
   ])('reads %j', (text, request) => expect(parseRequest(text, ['https://a.test'])).toMatchObject(request));
 
+  it.each([
+    '$ curl -v https://a.test/x\n* Connected\n> GET /x HTTP/2\n> Host: a.test\n> cookie: a=1; b=2\n* [HTTP/2] [1] sent\n> x-team: red\n> \n< HTTP/2 200\n< server: x',
+    '> GET /x HTTP/1.1\r\n> Host: a.test\r\n> Cookie: a=1; b=2\r\n> X-Team: red\r\n>\r\nPlease test it.',
+    'GET /x HTTP/2\n:authority: a.test\ncookie: a=1\ncookie: b=2\nx-team: red',
+    'Test this:\n```\n:authority: a.test\n:method: GET\n:path: /x\n:scheme: https\ncookie: a=1; b=2\nx-team: red\n```\nThanks',
+    ':authority\na.test\n:method\nGET\n:path\n/x\n:scheme\nhttps\ncookie\na=1; b=2\nx-team\nred',
+    ':method:\r\nGET\r\n:authority:\r\na.test\r\n:path:\r\n/x\r\nCookie:\r\na=1; b=2\r\nX-Team:\r\nred\r\n',
+    'Fuzz https://a.test/x\ncookie: a=1; b=2\nx-team: red\n\nThanks',
+    'https://a.test/x\n:authority: a.test\ncookie: a=1; b=2\nx-team: red',
+    'GET https://a.test/x\nCookie\n\ta=1; b=2\nX-Team\tred',
+  ])('keeps the headers of %j', (text) => {
+    const { headers, ...rest } = parseRequest(text, ['https://a.test']);
+    expect(rest).toEqual({ origin: 'https://a.test', method: 'GET', target: '/x', body: '' });
+    expect(Object.fromEntries(new Headers(headers))).toEqual({ host: 'a.test', cookie: 'a=1; b=2', 'x-team': 'red' });
+  });
+
+  it.each([
+    `curl -v -d '{"a":1}' https://a.test/x\n> POST /x HTTP/1.1\n> Host: a.test\n> Content-Length: 7\n>\n* sent`,
+    ':method: POST\n:authority: a.test\n:path: /x\ncontent-type: application/json\n\n{"a":1}',
+    'POST https://a.test/x\ncontent-type: application/json\n\n{"a":1}',
+  ])('keeps the body of %j', (text) =>
+    expect(parseRequest(text, ['https://a.test'])).toMatchObject({ method: 'POST', target: '/x', body: '{"a":1}' }),
+  );
+
   it.each(['Hello', 'curl -d a=1 https://a.test/', 'Send {"a":1} to https://a.test/'])('leaves %j to a model', (text) =>
     expect(parseRequest(text, ['https://a.test'])).toBeUndefined(),
   );

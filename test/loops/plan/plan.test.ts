@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { defineLoop, ModelError, op } from 'loopchart';
 import { plan } from 'loopchart/loops';
 import { describe, expect, it } from 'vitest';
@@ -63,7 +65,11 @@ describe.each(protocols)('under %s', (protocol) => {
     expect(briefs.b).not.toContain('Result of c');
     expect(run).toMatchObject({
       status: 'completed',
-      answer: expect.stringContaining('### Do d (done)\n\nResult of d.'),
+      answer: 'Result of d.\n\n- Do a (done)\n- Do b (done)\n- Do c (done)\n- Do d (done)',
+    });
+    expect(run.of('artifact').at(-1)).toMatchObject({
+      name: 'plan.md',
+      content: expect.stringMatching(/^Result of d.+Go slowly.+MySQL.+Result of a/s),
     });
   });
 
@@ -99,7 +105,33 @@ it('keeps finished results through a cancel', async () => {
     onEvent,
   });
   expect(run.status).toBe('cancelled');
-  expect(run.answer).toMatch(/Result of a[\s\S]+Result of b[\s\S]+Do c \(not done\)/);
+  expect(run.answer).toMatch(/Do c \(not done\)[\s\S]+Result of b/);
+});
+
+it('changes files through write_code, a task at a time, when it has a check', async () => {
+  const options = { ...project(), execute: true, check: 'grep -q . *.txt', out: 'plan.md' };
+  let open = 0;
+  const onEvent = (event, run) => {
+    if (event.childLoop === 'plan_task') open += event.type === 'child.start' ? 1 : -1;
+    if (event.type === 'wait') run.respond(event.waitId, { approved: open === 1 });
+  };
+  const run = await play(plan, goal, [finish], {
+    forge: forging([task('a'), task('b')]),
+    loops: {
+      plan_task: (request) => act('write_code', { input: `Your task: Do ${taskOf(request)}` }),
+      write_code: (request) => act('write_code', { path: `${taskOf(request)}.txt`, code: 'done' }),
+    },
+    options,
+    onEvent,
+  });
+  expect(run).toMatchObject({
+    status: 'completed',
+    answer: expect.stringMatching(/\+\+\+ b\/a\.txt.+\+\+\+ b\/b\.txt/s),
+  });
+  expect(readFileSync(join(options.dir, 'b.txt'), 'utf8')).toBe('done\n');
+  expect(
+    [run.answer, readFileSync(join(options.dir, 'plan.md'), 'utf8')].map((text) => text.includes('Go slowly')),
+  ).toEqual([false, true]);
 });
 
 it('runs the tasks with a loop of your own', async () => {
@@ -122,5 +154,5 @@ it('fails with its facts when the plan cannot be forged, and offers no file acti
 });
 
 it('ends early without a goal', async () => {
-  expect(await play(plan, '', [])).toMatchObject({ status: 'completed', answer: expect.stringContaining('no goal') });
+  expect(await play(plan, '', [])).toMatchObject({ status: 'failed', answer: expect.stringContaining('no goal') });
 });

@@ -106,9 +106,9 @@ it('ends early, with no model call, when it lacks its input', async () => {
     const { status, answer } = await play(smartQa, input, [], { options });
     return `${status}: ${answer}`;
   };
-  expect(await ending(question, {})).toMatch(/^completed: .*--dir/);
-  expect(await ending(' ', { dir })).toMatch(/^completed: There is no question/);
-  expect(await ending(question, { dir: folderWith({ '.env': '' }) })).toMatch(/^completed: The folder has no files/);
+  expect(await ending(question, {})).toMatch(/^failed: .*--dir/);
+  expect(await ending(' ', { dir })).toMatch(/^failed: There is no question/);
+  expect(await ending(question, { dir: folderWith({ '.env': '' }) })).toMatch(/^failed: The folder has no files/);
   expect(await ending(question, { dir: join(dir, 'none') })).toMatch(/^failed: .*does not exist/);
   expect(await ending(question, { dir: join(dir, 'Makefile') })).toMatch(/^failed: .*not a folder/);
 });
