@@ -2,7 +2,8 @@ import type { JsonObject } from '../../machines/json.js';
 import { checkConfig, DefinitionError, either, is, type Rules } from './checks.js';
 import type { ActionCtx, AnyLoop, Awaitable, Joined, StreamTarget } from './context.js';
 import { type Op, op } from './op.js';
-import { describesObject, propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
+import { asOneObject } from './schema/one-object.js';
+import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
 
 export const THOUGHT_FIELD = 'human_readable_thought';
 
@@ -139,9 +140,8 @@ export function createAction(
 ): Action {
   const owner = `Action "${config.name}"`;
   checkConfig(owner, config, rules, ['name', 'description', 'handle']);
-  const shape = inner.shape ?? shapeOf(config.params ?? noParams, `${owner}'s params`);
-  if (!describesObject(shape.json))
-    throw new DefinitionError(`${owner}: "params" must describe an object, as v.object({ … }) does.`);
+  const shape = inner.shape ?? asOneObject(shapeOf(config.params ?? noParams, `${owner}'s params`));
+  if (!shape) throw new DefinitionError(`${owner}: "params" must describe an object, as v.object({ … }) does.`);
 
   const tags = Object.entries(config.tags ?? {});
   const badTag = tags.find(([tag]) => !/^[A-Z][A-Z0-9_]*$/.test(tag) || tag.endsWith('_END'));

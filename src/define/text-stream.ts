@@ -1,8 +1,6 @@
 import type { Emit, EventBody, StreamRef } from './events.js';
 
 export interface TextStream extends StreamRef {
-  /** All that has been written. */
-  readonly text: string;
   write(text: string): void;
   end(): void;
   /** Ends it, and takes it back. */
@@ -16,11 +14,8 @@ export function openStream(emit: Emit, { nodeId, contentType }: { nodeId: string
   const stream = {
     streamId,
     nodeId,
-    text: '',
     write(text: string): void {
-      if (!text) return;
-      stream.text += text;
-      emit({ type: 'stream.delta', streamId, nodeId, text });
+      if (text) emit({ type: 'stream.delta', streamId, nodeId, text });
     },
     end(): void {
       if (open) emit({ type: 'stream.end', streamId, nodeId });

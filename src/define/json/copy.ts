@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../../../machines/json.js';
+import { failureOf } from './failure.js';
 
 /** Frozen values that we made. They are taken as they are, so a step pays only for what it changed. */
 const owned = new WeakSet<object>();
@@ -66,16 +67,37 @@ function refusal(path: readonly (string | number)[], what: string): TypeError {
   );
 }
 
-/** For what is only shown to a model, where a Date, a Map or a BigInt can be written out without harm. */
+/** For what is only shown to a model, where a Date, a Map, bytes or a cycle can be written out without harm. */
 export function toShownJson(value: unknown): Json {
   if (typeof value === 'string') return value;
-  const text = JSON.stringify(value, (_, item: unknown) => {
+  /** The objects that hold the current one, as they came and as they are written. */
+  const holders: { given: unknown; shown: unknown }[] = [];
+  const text = JSON.stringify(value, function (this: Record<string, unknown>, key, item: unknown) {
     if (typeof item === 'bigint') return item.toString();
-    if (item instanceof Error) return { name: item.name, message: item.message };
-    if (item instanceof Map) return Object.fromEntries(item);
-    return item instanceof Set ? [...item] : item;
+    if (typeof item !== 'object' || item === null) return item;
+    // `item` has been through `toJSON`, which makes a list of numbers of a Buffer.
+    const given = this[key];
+    if (ArrayBuffer.isView(given) || given instanceof ArrayBuffer) return shownBytes(given);
+    while (holders.length > 0 && holders.at(-1)?.shown !== this) holders.pop();
+    if (holders.some((holder) => holder.given === given)) return '[a cycle: this refers to an object that holds it]';
+    const shown = shownObject(item);
+    holders.push({ given, shown });
+    return shown;
   });
   return JSON.parse(text ?? 'null') as Json;
+}
+
+function shownObject(item: object): object {
+  if (item instanceof Error) return failureOf(item);
+  if (item instanceof Map) return Object.fromEntries(item);
+  return item instanceof Set ? [...item] : item;
+}
+
+/** Bytes are their text, if they are text, and else their size. Wider typed arrays, such as embeddings, are numbers. */
+function shownBytes(bytes: ArrayBufferView | ArrayBuffer): unknown {
+  if ('BYTES_PER_ELEMENT' in bytes && bytes.BYTES_PER_ELEMENT !== 1) return Array.from(bytes as Float64Array);
+  const text = new TextDecoder().decode(bytes as ArrayBuffer);
+  return text.includes('\ufffd') || text.includes('\0') ? `[${bytes.byteLength} bytes of binary data]` : text;
 }
 
 /** So that an object equals itself after a trip through JSON. */

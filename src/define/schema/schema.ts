@@ -1,9 +1,12 @@
 import { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { Json, JsonObject } from '../../../machines/json.js';
-import { frozenCopy, mutableCopy } from '../json/copy.js';
+import { frozenCopy, mutableCopy, toShownJson } from '../json/copy.js';
 import { failureOf } from '../json/failure.js';
+import { revive, stringFormOf, withoutKinds } from './non-json.js';
+import { withUnicodePatterns } from './pattern.js';
 import { valibotJsonSchema } from './valibot.js';
+import { withRootInlined } from './walk.js';
 
 export { propertiesOf, requiredOf } from './walk.js';
 
@@ -22,6 +25,13 @@ export interface Shape {
 
 const MAX_PROBLEMS = 8;
 const MAX_PROBLEM_CHARS = 300;
+
+const zodOptions = {
+  unrepresentable: 'any',
+  override({ zodSchema, jsonSchema }: { zodSchema: { _zod: { def: { type: string } } }; jsonSchema: object }): void {
+    Object.assign(jsonSchema, stringFormOf(zodSchema._zod.def.type));
+  },
+};
 
 const shapes = new WeakMap<Schema, Shape>();
 
@@ -44,14 +54,17 @@ function isStandard(schema: Schema): schema is StandardSchemaV1 {
 }
 
 function standardShape(schema: StandardSchemaV1, owner: string): Shape {
-  const { $schema: _dialect, ...json } = jsonSchemaOf(schema, owner);
+  const { $schema: _dialect, ...given } = jsonSchemaOf(schema, owner);
+  const marked = withRootInlined(toShownJson(given) as JsonObject);
+  const json = withoutKinds(marked);
+  const isAllJson = JSON.stringify(json) === JSON.stringify(marked);
   return {
-    json: JSON.parse(JSON.stringify(json)) as JsonObject,
+    json,
     async check(value) {
       let result: StandardSchemaV1.Result<unknown>;
       try {
         // A transform may change its input in place, or throw on what a model wrote.
-        result = await schema['~standard'].validate(mutableCopy(value));
+        result = await schema['~standard'].validate(isAllJson ? mutableCopy(value) : revive(value, marked));
       } catch (thrown) {
         return refused([['', failureOf(thrown).message]]);
       }
@@ -66,8 +79,7 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
 function jsonSchemaOf(schema: StandardSchemaV1, owner: string): Record<string, unknown> {
   const standard: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
   if (standard.vendor === 'valibot') return valibotJsonSchema(schema as never);
-  if (standard.jsonSchema)
-    return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any' } });
+  if (standard.jsonSchema) return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions: zodOptions });
   throw new TypeError(`${owner} can't give its JSON Schema. Use valibot, zod 4.2 or later, or a raw JSON Schema.`);
 }
 
@@ -78,10 +90,10 @@ function rawShape(schema: JsonSchema, owner: string): Shape {
   const { $schema: _dialect, ...json } = frozenCopy<JsonObject>(schema, owner);
   let validator: Validator | undefined;
   return {
-    json,
+    json: withRootInlined(json),
     check(value) {
       // The validator writes on its schema, so it gets a copy.
-      validator ??= new Validator(mutableCopy(json), '2020-12', false);
+      validator ??= new Validator(mutableCopy(withUnicodePatterns(json)), '2020-12', false);
       const { valid, errors } = validator.validate(value);
       if (valid) return { ok: true, value };
       const causes = errors.filter(({ keyword }) => !['properties', 'items', '$ref'].includes(keyword));

@@ -1,15 +1,16 @@
 import { type JsonSchema, type OverrideSchemaContext, toJsonSchema } from '@valibot/to-json-schema';
 import { type GenericSchema, getDescription } from 'valibot';
+import { stringFormOf } from './non-json.js';
 
 type Field = GenericSchema & { readonly wrapped?: Field };
 
 /** What JSON Schema can't express is left out of the prompt. The schema itself still checks it. */
 export function valibotJsonSchema(schema: GenericSchema): Record<string, unknown> {
-  return { ...toJsonSchema(schema, { typeMode: 'input', errorMode: 'ignore', overrideSchema: completeObject }) };
+  return { ...toJsonSchema(schema, { typeMode: 'input', errorMode: 'ignore', overrideSchema: complete }) };
 }
 
-function completeObject({ valibotSchema, jsonSchema }: OverrideSchemaContext): JsonSchema | undefined {
-  if (!('entries' in valibotSchema)) return undefined;
+function complete({ valibotSchema, jsonSchema }: OverrideSchemaContext): JsonSchema | undefined {
+  if (!('entries' in valibotSchema)) return stringFormOf(valibotSchema.type);
   const fields = valibotSchema.entries as Record<string, Field>;
   // The converter stops at a pipe's first transformation, and so misses a description that follows it.
   const properties = Object.entries(jsonSchema.properties ?? {}).map(([key, property]) => {

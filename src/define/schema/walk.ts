@@ -21,6 +21,11 @@ export function requiredOf(schema: JsonObject): readonly string[] {
   return listIn(schema.required) as string[];
 }
 
+export function itemSchema(branch: JsonObject, index: number): Json | undefined {
+  if (Array.isArray(branch.items)) return branch.items[index] ?? branch.additionalItems;
+  return listIn(branch.prefixItems)[index] ?? branch.items;
+}
+
 export function hasType({ type }: JsonObject, name: string): boolean {
   return type === name || listIn(type).includes(name);
 }
@@ -82,6 +87,17 @@ export function expanderOf(root: JsonObject): Expand {
 
   expanders.set(root, expand);
   return expand;
+}
+
+/** A root that only refers to a definition, as zod writes a schema with an id, becomes that definition. */
+export function withRootInlined(root: JsonObject): JsonObject {
+  const { $ref, ...rest } = root;
+  if (typeof $ref !== 'string') return root;
+  const inlined = { ...objectIn(resolve($ref, root)), ...rest };
+  const { $defs, ...schema } = inlined;
+  if (JSON.stringify(inlined).includes($ref)) return inlined;
+  const used = Object.entries(objectIn($defs)).filter(([name]) => `#/$defs/${name}` !== $ref);
+  return used.length > 0 ? { ...schema, $defs: Object.fromEntries(used) } : schema;
 }
 
 function resolve(reference: string, root: JsonObject): Json | undefined {

@@ -7,10 +7,18 @@ const DEFAULT_CONTEXT_TOKENS = 128_000;
 export const CHARS_PER_TOKEN = 3.5;
 const TOKENS_PER_MESSAGE = 4;
 
-/** Characters past Latin, such as Chinese, take about a token each. */
+const PAST_LATIN = /[\u0250-\uffff]+/g;
+const CYRILLIC = /[\u0400-\u052f]+/g;
+/** Greek, Hebrew, Arabic, the scripts of India, Thai, and the accented letters of Vietnamese. */
+const OTHER_ALPHABETS = /[\u0250-\u0e7f\u1e00-\u1fff]+/g;
+
+/** Cyrillic takes about a third of a token a letter, other alphabets half, and the rest, such as Chinese, a whole one. */
 export function estimateTokens(text: string): number {
-  const narrow = text.replace(/[\u0250-\uffff]+/g, '').length;
-  return Math.ceil(narrow / CHARS_PER_TOKEN) + text.length - narrow;
+  const wide = text.match(PAST_LATIN)?.join('') ?? '';
+  const others = wide.replace(CYRILLIC, '');
+  const whole = others.replace(OTHER_ALPHABETS, '').length;
+  const latin = text.length - wide.length;
+  return Math.ceil(latin / CHARS_PER_TOKEN + (wide.length - others.length) / 3 + (others.length - whole) / 2) + whole;
 }
 
 export function clipToTokens(text: string, maxTokens: number): string {

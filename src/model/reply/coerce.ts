@@ -1,6 +1,14 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import { listIn } from '../../define/json/loose-json.js';
-import { ANYTHING, admits, type Expand, expanderOf, propertiesOf, requiredOf } from '../../define/schema/walk.js';
+import { originalOf } from '../../define/schema/one-object.js';
+import {
+  ANYTHING,
+  admits,
+  type Expand,
+  expanderOf,
+  itemSchema,
+  propertiesOf,
+  requiredOf,
+} from '../../define/schema/walk.js';
 import { decodeJson, losesDigits, MAX_DEPTH } from './json-reader.js';
 import { PARAMS_KEYS } from './wrappers.js';
 
@@ -8,7 +16,8 @@ import { PARAMS_KEYS } from './wrappers.js';
  * Lossless changes before validation: unwraps wrapped params, decodes strings that hold the wanted number, boolean,
  * array or object, respells keys, and drops unknown keys and the nulls of optional fields. The rest is the validator's.
  */
-export function coerceToSchema(fields: JsonObject, schema: JsonObject): JsonObject {
+export function coerceToSchema(fields: JsonObject, shown: JsonObject): JsonObject {
+  const schema = originalOf(shown);
   const expand = expanderOf(schema);
   const branches = expand([schema]);
   return coerceObject(unwrap(fields, branches), branches, expand, 0);
@@ -54,11 +63,6 @@ function decoded(value: Json, branches: readonly JsonObject[]): Json {
   if (held === undefined || typeof held === 'string') return value;
   if (typeof held === 'number' && losesDigits(value)) return value;
   return branches.some((branch) => admits(branch, held)) ? held : value;
-}
-
-function itemSchema(branch: JsonObject, index: number): Json | undefined {
-  if (Array.isArray(branch.items)) return branch.items[index] ?? branch.additionalItems;
-  return listIn(branch.prefixItems)[index] ?? branch.items;
 }
 
 const lettersOf = (key: string): string => key.toLowerCase().replace(/[^\p{L}\d]/gu, '');

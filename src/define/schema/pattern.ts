@@ -1,0 +1,42 @@
+// The validator compiles patterns in JavaScript's Unicode mode, which refuses spellings that other engines take.
+import type { JsonObject } from '../../../machines/json.js';
+import { objectIn } from '../json/loose-json.js';
+import { mapChildren } from './walk.js';
+
+/** A class, a property, an escape, a count, Python's named group, or a lone bracket. */
+const PART = /\[(?:\\.|[^\\\]])*\]|\\[pPu]\{[^}]*\}|\\.|\{\d+(?:,\d*)?\}|\(\?P<|[{}\]]/gs;
+/** In a class: a hyphen that can't make a range since a set stands beside it, or an escape. */
+const CLASS_PART = /\\[wdsWDS]-|-(?=\\[wdsWDS])|\\./gs;
+const RESPELLED: Readonly<Record<string, string>> = {
+  '\\A': '^',
+  '\\Z': '$',
+  '\\z': '$',
+  '(?P<': '(?<',
+  '{': '\\{',
+  '}': '\\}',
+  ']': '\\]',
+};
+
+export function withUnicodePatterns(schema: JsonObject): JsonObject {
+  const { pattern, patternProperties } = schema;
+  const respelled = Object.entries(objectIn(patternProperties)).map(([key, child]) => [inUnicodeMode(key), child]);
+  const node = {
+    ...schema,
+    ...(typeof pattern === 'string' && { pattern: inUnicodeMode(pattern) }),
+    ...(patternProperties && { patternProperties: Object.fromEntries(respelled) }),
+  };
+  return mapChildren(node, withUnicodePatterns);
+}
+
+function inUnicodeMode(pattern: string): string {
+  return pattern.replace(PART, (part) =>
+    part.startsWith('[')
+      ? part.replace(CLASS_PART, (inner) => (inner.length === 2 ? literal(inner) : inner.replace('-', '\\-')))
+      : (RESPELLED[part] ?? literal(part)),
+  );
+}
+
+/** An escaped sign, such as `\:`, stands for itself. */
+function literal(part: string): string {
+  return /^\\[^A-Za-z\d]$/.test(part) ? `\\u{${part.charCodeAt(1).toString(16)}}` : part;
+}
