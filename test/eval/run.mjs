@@ -16,6 +16,7 @@ const options = new Command('npm run eval --')
   .addOption(new Option('--protocol <names...>').choices(protocols).default(protocols, 'all'))
   .addOption(new Option('--task <names...>').choices(tasks).default(tasks, 'all'))
   .option('--cases <count>', "run only each task's first cases", wholeNumber)
+  .option('--skip <count>', "leave out each task's first cases, such as those that you tuned on", wholeNumber)
   .option('--repeat <times>', 'runs of each case', wholeNumber, 1)
   .option('--context-tokens <size>', "the size of the model's context window", wholeNumber)
   .option('--params <json>', 'more fields for each request, such as {"temperature":0}', jsonObject)
@@ -39,7 +40,7 @@ for (const protocol of options.protocol) {
   for (const task of options.task) {
     const { loop, cases } = await import(`./tasks/${task}.mjs`);
     const runs = [];
-    for (const example of Array(options.repeat).fill(cases.slice(0, options.cases)).flat()) {
+    for (const example of Array(options.repeat).fill(cases.slice(options.skip, options.cases)).flat()) {
       const run = await measure(model, loop, example);
       runs.push(run);
       console.error(`${protocol} ${task} ${runs.length}: ${run.passed ? 'passed' : 'missed'} (${run.ending})`);

@@ -24,6 +24,12 @@ export const cases = [
   ['Our new pilot, Kenji Sato (51), flies out of his home town, Osaka.', 'Kenji Sato', 51, 'Osaka'],
   ['From Lagos comes Ada Obi, who turned 27 last week.', 'Ada Obi', 27, 'Lagos'],
   ['Tom Berg, aged 68, left Oslo in 1990 and has lived in Dublin since.', 'Tom Berg', 68, 'Dublin'],
+  ['At 45, Priya Nair still cycles to her office in Pune every day.', 'Priya Nair', 45, 'Pune'],
+  ['Name: Lars Holm. Home: Bergen. Age: 39.', 'Lars Holm', 39, 'Bergen'],
+  ['The prize went to a 19-year-old from Quito, Elena Vargas.', 'Elena Vargas', 19, 'Quito'],
+  ['"I am 72 and I will never leave Cairo," said Omar Farouk.', 'Omar Farouk', 72, 'Cairo'],
+  ['Grace Kim, 23, rents flat 14 in a tower in Toronto.', 'Grace Kim', 23, 'Toronto'],
+  ['Naples has a new baker. He is 60, and his name is Paolo Conti.', 'Paolo Conti', 60, 'Naples'],
 ].map(([input, name, age, city]) => ({
   input,
   passes: ({ output }) => output?.name === name && output.age === age && output.city === city,

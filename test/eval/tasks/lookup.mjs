@@ -2,14 +2,20 @@
 import { defineLoop, defineTool } from 'loopchart';
 import * as v from 'valibot';
 
-const parcels = new Map([
-  ['A17', 'P-204'],
-  ['B52', 'P-961'],
-]);
-const cities = new Map([
-  ['P-204', 'Lisbon'],
-  ['P-961', 'Tallinn'],
-]);
+const orders = [
+  ['Where is my order A17?', 'A17', 'P-204', 'Lisbon'],
+  ['Where is my order B52?', 'B52', 'P-961', 'Tallinn'],
+  ['Hello, I placed order C8 last week and it has not come. Can you check?', 'C8', 'P-113', 'Porto'],
+  ['Track order D340, please.', 'D340', 'P-587', 'Krakow'],
+  ['Which city has order E61 reached?', 'E61', 'P-730', 'Ghent'],
+  ['My order number is F29. Where is it now?', 'F29', 'P-048', 'Turin'],
+  ['any news on order G75', 'G75', 'P-392', 'Malmo'],
+  ['I am waiting for a lamp, order H14. How far has it got?', 'H14', 'P-815', 'Leeds'],
+  ['Order J903: current location?', 'J903', 'P-626', 'Graz'],
+  ['Could you tell me where the parcel for order K46 is?', 'K46', 'P-479', 'Lyon'],
+];
+const parcels = new Map(orders.map(([, order, parcel]) => [order, parcel]));
+const cities = new Map(orders.map(([, , parcel, city]) => [parcel, city]));
 
 export const loop = defineLoop({
   name: 'lookup',
@@ -32,7 +38,7 @@ export const loop = defineLoop({
   ],
 });
 
-export const cases = [...parcels].map(([order, parcel]) => ({
-  input: `Where is my order ${order}?`,
-  passes: ({ answer = '' }) => answer.includes(cities.get(parcel)),
+export const cases = orders.map(([input, , , city]) => ({
+  input,
+  passes: ({ answer = '' }) => answer.includes(city),
 }));
