@@ -30,6 +30,7 @@ test.each([
   '[THINK]Hm.[/THINK]All clear.',
   `<think>Maybe ${CALL}</think>All clear.`,
   '<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>All clear.<|return|>',
+  '<|RESULT_{{nonce}}|>\nAll clear.\n<|RESULT_END_{{nonce}}|>',
   '<|FINAL_ANSWER_{{nonce}}|>\nAll clear.\n<|FINAL_ANSWER_END_{{nonce}}|>',
 ])('%j answers "All clear."', async (text) => {
   for (const size of [1, 5, 1e6]) {

@@ -101,17 +101,23 @@ function withoutMarkers(text: string, tag: string): string {
   return text.replace(opener, '').replace(closer, '');
 }
 
-/** The prompt's markers never reach a handler: they are taken off a tagged param's ends, and refused anywhere else. */
+/** The prompt's markers never reach a handler: they are taken out of an answer and off a tagged param's ends, or refused. */
 export function unmarked(meaning: Meaning, actions: ExpectedActions, nonce: string): Meaning {
   if ('problem' in meaning) return meaning;
+  const markerEnd = `_${nonce}|>`;
   const calls = meaning.calls.map(({ action, fields }) => {
     const bare = Object.entries(actions.get(action)?.tags ?? {}).flatMap(([tag, { param }]) => {
       const value = fields[param];
       return typeof value === 'string' ? [[param, withoutMarkers(value, tag)]] : [];
     });
-    return { action, fields: { ...fields, ...Object.fromEntries(bare) } as JsonObject };
+    const cleared: JsonObject = { ...fields, ...Object.fromEntries(bare) };
+    const param = action === ANSWER_ACTION ? answerParamOf(actions) : undefined;
+    const answer = param && cleared[param];
+    if (!param || typeof answer !== 'string' || !answer.includes(markerEnd)) return { action, fields: cleared };
+    const marker = new RegExp(String.raw`\n?<\|\w+_END_${nonce}\|>|<\|\w+_${nonce}\|>\n?`, 'g');
+    return { action, fields: { ...cleared, [param]: answer.replace(marker, '') } };
   });
-  const isMarked = calls.some(({ fields }) => holdsText(fields, `_${nonce}|>`));
+  const isMarked = calls.some(({ fields }) => holdsText(fields, markerEnd));
   return isMarked ? { problem: problems.copiedMarker } : { ...meaning, calls };
 }
 
