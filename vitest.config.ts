@@ -12,15 +12,33 @@ export const alias = [
   { find: /^#platform$/, replacement: `${root}src/adapters/node/platform.ts` },
 ];
 
+const test = { testTimeout: 60_000, hookTimeout: 60_000 };
+
 export default defineConfig({
-  resolve: { alias },
   test: {
-    include: ['test/**/*.test.{ts,tsx}'],
-    // These have their own commands and dependencies.
-    exclude: ['**/node_modules/**', 'test/browser/**', 'test/temporal/**', 'test/install/**'],
     // Many tests wait on a process or a timer, so no core is held back.
     maxWorkers: '100%',
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    projects: [
+      {
+        resolve: { alias },
+        test: {
+          ...test,
+          name: 'source',
+          include: ['test/**/*.test.{ts,tsx}'],
+          // These have their own commands and dependencies.
+          exclude: ['**/node_modules/**', 'test/browser/**', 'test/temporal/**', 'test/install/**', 'test/postgres/**'],
+        },
+      },
+      // XState's production build, which users get, accepts and refuses other things than the one that tests get.
+      {
+        ssr: { resolve: { conditions: ['node'], externalConditions: ['node'] } },
+        test: {
+          ...test,
+          name: 'built',
+          include: ['test/chart/*.test.ts'],
+          server: { deps: { external: [/\/dist\//] } },
+        },
+      },
+    ],
   },
 });

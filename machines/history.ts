@@ -3,7 +3,13 @@ import type { Json, JsonObject } from './json.js';
 
 export type TimelineEntry = { readonly name: string; readonly data: Json; readonly iteration: number };
 
-export type Call = { readonly id: string; readonly action: string; readonly args: JsonObject };
+export type Call = {
+  readonly id: string;
+  readonly action: string;
+  readonly args: JsonObject;
+  /** It runs beside a neighbour. */
+  readonly parallel?: true;
+};
 
 /** Something the model is told after a turn. `call` says which of the turn's calls it answers. */
 export type Note =

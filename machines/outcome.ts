@@ -13,9 +13,17 @@ export type Reason =
   | 'refused'
   | 'cancelled'
   | 'hook_error'
+  | 'guard'
   // With these two the run has not ended: this process let go of it, and it can be resumed.
   | 'store_error'
-  | 'detached';
+  | 'detached'
+  // A guard's own `reason`.
+  | (string & {});
+
+/** Whether a run that ends so was only stopped before it had finished. */
+export function isLimit(reason: Reason): boolean {
+  return reason === 'max_iterations' || reason === 'budget' || reason === 'spin';
+}
 
 export type Failure = { readonly name: string; readonly message: string };
 

@@ -1,8 +1,6 @@
-export type { Perception, ReflectionLevel } from '../machines/guards/state.js';
 export type { TimelineEntry } from '../machines/history.js';
 export type { Json, JsonObject } from '../machines/json.js';
-export { loopChart } from '../machines/loop/chart.js';
-export type { Exchange, LoopContext, Wait } from '../machines/loop/context.js';
+export type { Exchange, GuardPoint, LoopContext, ReflectionLevel, Wait } from '../machines/loop/context.js';
 export type { Phase } from '../machines/loop/events.js';
 export type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../machines/outcome.js';
 export type { NewEntry, Previous, ThreadEntry } from '../machines/thread.js';
@@ -33,7 +31,8 @@ export type {
   TemplateScope,
   Tier,
 } from './define/context.js';
-export { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from './define/events.js';
+export { ANSWER_NODE, type Perception, type RunEvent, type RunEventOf, THOUGHT_NODE } from './define/events.js';
+export { defineGuard, type Guard, type GuardConfig, type GuardCtx, type GuardView } from './define/guard.js';
 export {
   defineLoop,
   type FinalizeHook,
@@ -73,7 +72,14 @@ export type { Precompiled } from './define/template/precompiled.js';
 export { render, type Template } from './define/template/template.js';
 export { ModelError, type ModelErrorKind } from './model/model-error.js';
 export { clip } from './model/prompt/text.js';
-export { type LoopLogic, type LoopLogicEmitted, type LoopLogicEvent, loopLogic } from './run/loop-logic.js';
+export { chartOf, loopChart } from './run/chart-of.js';
+export {
+  type LoopLogic,
+  type LoopLogicEmitted,
+  type LoopLogicEvent,
+  type LoopLogicInput,
+  loopLogic,
+} from './run/loop-logic.js';
 export type { LiveOptions, RunOptions, RuntimeOptions, WatchedRun } from './run/options.js';
 export { type ReplayOptions, replay } from './run/replay/replay.js';
 export type { Difference, NotRerun, ReplayReport } from './run/replay/report.js';

@@ -7,7 +7,7 @@ import { domainLoops } from '../domain-loops.js';
 import { intentOver } from '../intent/index.js';
 import { ensureAnswer } from './finalize.js';
 import { readAttachmentAction } from './read-attachment.js';
-import { type DefaultVars, followIntent, passOn } from './route.js';
+import { type DefaultVars, followIntent } from './route.js';
 
 export type { DefaultVars };
 
@@ -37,8 +37,8 @@ function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonOb
     children: [intent],
     actions: [readAttachmentAction],
     init: ({ input, options }) => op.Spawn({ loop: intent, input, vars: { settings: Object.keys(options) } }),
-    join: (ctx) =>
-      ctx.vars.loop ? passOn(ctx.child(ctx.vars.loop)) : followIntent(catalogue, ctx.child(intent).vars, ctx),
+    // Once a loop is chosen, the handoff's ending is this loop's.
+    join: (ctx) => (ctx.vars.loop ? undefined : followIntent(catalogue, ctx.child(intent).vars, ctx)),
     finalize: ensureAnswer,
   });
   return equip(router, catalogue);

@@ -1,4 +1,4 @@
-import { clip, type LoopCtx, type Op, op, type RunResult, render } from 'loopchart';
+import { clip, type LoopCtx, type Op, op, render } from 'loopchart';
 import { attachments } from '../../prompts/default.generated.js';
 import type { Catalogue } from '../capabilities/catalogue.js';
 import { optionsFor } from '../capabilities/child-options.js';
@@ -19,7 +19,10 @@ export async function followIntent(
   const [domain] = catalogue.ofKind('loop', loop ? [loop] : []);
   if (domain) {
     ctx.emit.status(`Handing the task to ${domain.name}`);
-    return op.Spawn({ loop: domain.loop, input: ctx.input, options: optionsFor(domain.loop, ctx.options) }, { vars });
+    return op.Spawn(
+      { loop: domain.loop, input: ctx.input, options: optionsFor(domain.loop, ctx.options), handoff: true },
+      { vars },
+    );
   }
 
   const loaded = await loadCapabilities(catalogue, capabilities, ctx);
@@ -29,10 +32,4 @@ export async function followIntent(
     load: [...(loaded.load ?? []), ...(names.length > 0 ? [readAttachmentAction.name] : [])],
     feedback: [loaded.feedback, render(attachments, { names })].filter(Boolean).join('\n') || undefined,
   });
-}
-
-/** The domain loop's ending is this loop's, with no further turn. */
-export function passOn({ loop, status, answer, output, note, error, diagnostic }: RunResult): Op<DefaultVars> {
-  if (status === 'completed') return op.Exit({ answer, output, note });
-  return op.Fail(error ?? `"${loop}" was ${status}.`, { answer, note, diagnostic });
 }

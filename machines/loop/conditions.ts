@@ -1,58 +1,54 @@
-// The chart's named guards.
+// The conditions on the chart's transitions.
 import { addFault, mayRetry } from '../attempts.js';
-import { isRepeating, isSuspect } from '../guards/spin.js';
 import { lastTurn } from '../history.js';
-import type { LoopContext } from './context.js';
+import { isLimit } from '../outcome.js';
+import { isParallel } from './batch.js';
+import { isAtLimit, type LoopContext, pendingChildren } from './context.js';
 import { isAction, type LoopEvent, type Phase } from './events.js';
+import { owesTurn } from './steering.js';
 
 type Moment = { context: LoopContext; event: LoopEvent };
 
-const MAX_SENT_BACK = 2;
-
-function isAtLimit({ context }: Moment): boolean {
-  return context.meter.spent !== undefined || context.iteration >= context.run.settings.maxIterations;
-}
-
 export const conditions = {
   stoppedAt: ({ event }: Moment, phase: Phase): boolean => event.type === 'run.restored' && event.phase === phase,
-  endedAs: ({ event }: Moment, status: Phase): boolean =>
-    event.type === 'finalize.done' && event.outcome.status === status,
-  isBeforeFirstTurn: ({ context }: Moment): boolean => context.iteration === 0,
-  needsApproval: ({ event }: Moment): boolean => isAction(event) && event.approval !== undefined,
-  hasOutcome: ({ context }: Moment): boolean => context.outcome !== null,
-  hasMoreCalls: ({ context }: Moment): boolean => context.call < lastTurn(context.history).calls.length,
-  hasChildrenAtWork: ({ context }: Moment): boolean => context.children.some((child) => 'seed' in child),
-  isLastChild: ({ context }: Moment): boolean => context.children.filter((child) => 'seed' in child).length === 1,
-  isOverBudget: ({ context, event }: Moment): boolean => (event.meter ?? context.meter).spent !== undefined,
-  isAtLimit,
+  stoppedClosingAt: ({ context, event }: Moment, phase: Phase): boolean =>
+    context.closing !== undefined && event.type === 'run.restored' && event.phase === phase,
 
   mayRetry: ({ context, event }: Moment): boolean =>
     'fault' in event &&
     mayRetry(addFault(context.attempts, event.fault, event.models), context.run.settings.maxAttempts),
+  isOverBudget: ({ context, event }: Moment): boolean => (event.meter ?? context.meter).spent !== undefined,
 
-  looksLikeSpin: ({ context: { run, guards, iteration } }: Moment): boolean => {
-    const { spin } = run.settings;
-    return spin && (isRepeating(guards.spin, iteration, spin) || isSuspect(guards.spin, spin));
-  },
+  /** No guard is due, no person has to be asked, and it runs alone. */
+  isReadyToHandle: ({ context, event }: Moment): boolean =>
+    isAction(event) &&
+    event.checking?.guard === undefined &&
+    !event.action.approval &&
+    !(event.turn ?? lastTurn(context.history)).calls[context.call]?.parallel,
+  isLastCall: ({ context }: Moment): boolean => context.batch?.calls.filter(({ result }) => !result).length === 1,
 
-  wantsReflection: ({ context }: Moment): boolean =>
-    context.run.settings.reflection && context.guards.reflection !== null,
+  isBeforeFirstTurn: ({ context }: Moment): boolean => context.iteration === 0,
+  hasChildrenAtWork: ({ context }: Moment): boolean => pendingChildren(context).length > 0,
+  isLastChild: ({ context }: Moment): boolean => pendingChildren(context).length === 1,
 
-  isVerificationDue: ({ context: { run, guards, iteration } }: Moment): boolean => {
-    const { verification } = run.settings;
-    return guards.verification.asked || (verification && iteration - guards.verification.at >= verification.every);
-  },
+  /** After the last turn there is no next one to guard. */
+  isDue: ({ context }: Moment, name: string): boolean =>
+    context.checking?.guard === name && !(context.checking.at === 'turn' && isAtLimit(context)),
+  hasResultToApply: ({ context }: Moment): boolean => context.batch?.applying !== undefined,
+  owesTurn: ({ context }: Moment): boolean => owesTurn(context),
+  hasOutcome: ({ context }: Moment): boolean => context.outcome !== null,
+  isBeforeInit: ({ context }: Moment): boolean => context.checking?.at === 'input',
+  needsApproval: ({ context }: Moment): boolean => context.wait !== null,
+  joinsBatch: ({ context }: Moment): boolean => context.action !== null && isParallel(context),
+  hasAction: ({ context }: Moment): boolean => context.action !== null,
+  isBatchComplete: ({ context }: Moment): boolean => context.batch !== null && !isParallel(context),
+  hasMoreCalls: ({ context }: Moment): boolean => context.call < lastTurn(context.history).calls.length,
+  isAtLimit: ({ context }: Moment): boolean => isAtLimit(context),
 
-  /** Only while there is a turn left for a better answer. */
-  mustVerifyExit: (moment: Moment): boolean => {
-    const { run, guards, iteration, outcome } = moment.context;
-    const { verification } = run.settings;
-    if (verification === false || !verification.onExit || outcome?.status !== 'completed') return false;
-    return guards.verification.at < iteration && guards.verification.sentBack < MAX_SENT_BACK && !isAtLimit(moment);
-  },
-
-  isPerceptionDue: ({ context: { run, guards, iteration } }: Moment): boolean => {
-    const { perception } = run.settings;
-    return perception && iteration - guards.perception.at >= perception.every * 2 ** guards.perception.doublings;
-  },
+  needsSummary: ({ event }: Moment): boolean =>
+    event.type === 'finalize.done' && event.outcome.answer === undefined && isLimit(event.outcome.reason),
+  isRemembered: ({ context: { run, outcome } }: Moment): boolean =>
+    !run.parentId && run.memoryScope !== undefined && outcome?.status === 'completed',
+  hasDeferred: ({ context }: Moment): boolean => context.closing?.deferred === true,
+  endedAs: ({ context }: Moment, status: Phase): boolean => context.outcome?.status === status,
 };

@@ -1,29 +1,41 @@
 import { type Attempts, noAttempts } from '../attempts.js';
-import { type GuardSettings, type GuardState, restingGuards } from '../guards/state.js';
 import { emptyTurn, type History, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
-import { type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
+import { type Ending, type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
 import type { ModelReply, Prompt } from '../prompt.js';
 
-export type Settings = GuardSettings & {
+/** Where in a run a guard stands. */
+export type GuardPoint = 'input' | 'action' | 'answer' | 'turn';
+
+/** All that the chart knows of a guard. */
+export type GuardRef = { readonly name: string; readonly at: readonly GuardPoint[]; readonly advisory?: true };
+
+export type Settings = {
   readonly maxIterations: number;
   readonly maxAttempts: number;
   readonly budget: { readonly tokens?: number; readonly ms?: number };
   readonly concurrency: number;
   /** How many levels of children may still start below this run. */
   readonly maxDepth: number;
+  readonly maxRuns: number;
+  /** The built-in guards' options, by their names. */
+  readonly guardOptions: JsonObject;
 };
 
-/** What is known of a run before it starts. It never changes. */
+/** What is known of a run before it starts. Only a resume changes it, and only its `guards`. */
 export type RunFacts = {
   readonly id: string;
   readonly loop: string;
   /** The names of the loops above this one, from the root down. */
   readonly ancestors: readonly string[];
   readonly parentId?: string;
+  /** Its answer streams as its parent's. */
+  readonly handoff?: true;
   readonly input: string;
   readonly nonce: string;
   readonly settings: Settings;
+  /** In the order in which they check. The run's chart is built from them. */
+  readonly guards: readonly GuardRef[];
   /** The kind of each var that the definition declared, to tell later whether it still fits. */
   readonly declaredVars: Readonly<Record<string, string | null>>;
   /** The vars that the caller or the parent set, so that a replay can tell them from defaults. */
@@ -62,6 +74,9 @@ export type Directions = {
   readonly reply?: string;
 };
 
+/** What ops have asked of the guards since the turn began. */
+export type GuardRequests = { readonly reflect?: ReflectionLevel; readonly verify?: boolean };
+
 export type Wait = { readonly waitId: string; readonly deadline?: number } & (
   | { readonly kind: 'question'; readonly question: string }
   | { readonly kind: 'job'; readonly job: Json; readonly question?: string }
@@ -86,7 +101,82 @@ export type Window = {
   readonly cutByServer?: true;
 };
 
-export type Child = { readonly seed: RunStart } | { readonly result: RunResult };
+/** `call` is the index of the call that spawned it. */
+export type Child = { readonly call: number } & (
+  | { readonly start: RunStart }
+  | { readonly result: RunResult; readonly handoff?: true }
+);
+
+export type ReflectionLevel = 'standard' | 'deep' | 'critical';
+
+/** What any op may change. */
+export type Changes = {
+  /** A key set to `undefined` can't travel as JSON, so it is listed in `unset`. */
+  readonly vars?: JsonObject;
+  readonly unset?: readonly string[];
+  readonly timeline?: readonly { readonly name: string; readonly data: Json }[];
+  readonly feedback?: Json;
+  readonly only?: readonly string[];
+  readonly without?: readonly string[];
+  readonly load?: readonly string[];
+  readonly reflect?: ReflectionLevel;
+  readonly verify?: boolean;
+};
+
+/** An op as the chart gets it: checked, and all JSON. */
+export type OpEvent = Changes &
+  (
+    | { readonly type: 'op.Continue' }
+    | ({ readonly type: 'op.Exit' } & Ending)
+    | ({
+        readonly type: 'op.Fail';
+        readonly error: Failure;
+      } & Ending) /** `started` means that its children started with those of an earlier call. */
+    | { readonly type: 'op.Spawn'; readonly children: readonly RunStart[]; readonly started?: true }
+    | { readonly type: 'op.Wait'; readonly wait: Wait }
+  );
+
+/** What came of a handler. */
+export type CallResult =
+  | OpEvent
+  | { readonly type: 'handler.failed'; readonly feedback: string; readonly error: Failure }
+  | { readonly type: 'stage.crashed'; readonly error: Failure };
+
+export type VerifiedAction = {
+  /** Left out when the schema made more of them than JSON holds. */
+  readonly params?: Json;
+  /** Opens once the guards have passed. */
+  readonly approval?: Wait;
+  /** Its params hold the answer. */
+  readonly answers?: true;
+};
+
+/** `step` is the call's own, so that each has its own `stepId`. */
+export type BatchCall = {
+  readonly call: number;
+  readonly step: number;
+  readonly action: VerifiedAction;
+  readonly result?: CallResult;
+};
+
+/** Calls that run side by side. They are admitted one by one, then run, and then their results apply in order. */
+export type Batch = {
+  readonly calls: readonly BatchCall[];
+  /** Set once all have run: the call to go on with, and the vars that were patched since. */
+  readonly applying?: { readonly next: number; readonly patched: readonly string[] };
+};
+
+/** The point at which the run stands, and the next guard there whose `when` holds, or threw. */
+export type Checking = { readonly at: GuardPoint; readonly guard?: string; readonly error?: Failure };
+
+/** Messages from `steer`. They are counted through the whole tree, so that a parent knows what a child has heard. */
+export type Steering = {
+  /** Those that this run's model hasn't seen. */
+  readonly pending: readonly string[];
+  readonly count: number;
+  /** How many have reached a prompt, this run's or a descendant's. */
+  readonly heard: number;
+};
 
 export type LoopContext = RunStart & {
   /** Counts the stages done, so it names the current one in the same way after a resume. */
@@ -99,8 +189,7 @@ export type LoopContext = RunStart & {
   readonly history: History;
   /** The on-demand actions that have been loaded. */
   readonly loaded: readonly string[];
-  /** What the user has said since the last prompt. */
-  readonly steers: readonly string[];
+  readonly steering: Steering;
   readonly thisTurn: Directions;
   readonly nextTurn: Directions;
   readonly attempts: Attempts;
@@ -109,17 +198,27 @@ export type LoopContext = RunStart & {
   readonly reply: ModelReply | null;
   /** How many of the last turn's calls are done with; so also the index of the call at work. */
   readonly call: number;
-  /** The call at work, once verified. Its `params` are left out when the schema made more of them than JSON holds. */
-  readonly action: { readonly params?: Json; readonly repeatable?: true } | null;
-  readonly guards: GuardState;
+  /** The call at work, once verified. */
+  readonly action: VerifiedAction | null;
+  readonly batch: Batch | null;
+  readonly checking: Checking | null;
+  readonly requested: GuardRequests;
+  /** Each guard's `state`, once it has changed. */
+  readonly guards: JsonObject;
   /** The children of the latest `op.Spawn`, until they are joined. */
   readonly children: readonly Child[];
   readonly spawned: number;
+  /** The runs below the children that have ended. */
+  readonly spawnedBelow: number;
   readonly wait: Wait | null;
   readonly outcome: Outcome | null;
+  /** A guard gave the outcome, so nothing may send the run back to the model. */
+  readonly endedByGuard?: true;
+  /** Set once the `finalize` hooks have run. `deferred` says that they left callbacks. */
+  readonly closing?: { readonly deferred: boolean };
 };
 
-export function startingContext(seed: RunStart): LoopContext {
+export function startingContext(start: RunStart): LoopContext {
   return {
     step: 0,
     iteration: 0,
@@ -129,7 +228,7 @@ export function startingContext(seed: RunStart): LoopContext {
     timeline: [],
     history: [emptyTurn],
     loaded: [],
-    steers: [],
+    steering: { pending: [], count: 0, heard: 0 },
     thisTurn: {},
     nextTurn: {},
     attempts: noAttempts,
@@ -138,18 +237,31 @@ export function startingContext(seed: RunStart): LoopContext {
     reply: null,
     call: 0,
     action: null,
-    guards: restingGuards,
+    batch: null,
+    checking: null,
+    requested: {},
+    guards: {},
     children: [],
     spawned: 0,
+    spawnedBelow: 0,
     wait: null,
     outcome: null,
-    // A restored context is a seed too.
-    ...seed,
+    // A restored context is a start too.
+    ...start,
   };
 }
 
 export function stepIdOf({ run, step }: LoopContext): string {
   return `${run.id}:${step}`;
+}
+
+export function isAtLimit({ meter, iteration, run }: LoopContext): boolean {
+  return meter.spent !== undefined || iteration >= run.settings.maxIterations;
+}
+
+/** The children that have yet to end. */
+export function pendingChildren({ children }: Pick<LoopContext, 'children'>): RunStart[] {
+  return children.flatMap((child) => ('start' in child ? child.start : []));
 }
 
 export function resultOf(context: LoopContext, outcome: Outcome | null = context.outcome): RunResult {

@@ -1,12 +1,24 @@
 import type { Fault } from '../attempts.js';
-import type { Perception, ReflectionLevel } from '../guards/state.js';
 import type { Note, Turn } from '../history.js';
-import type { Json, JsonObject } from '../json.js';
-import type { Ending, Failure, Outcome, RunResult } from '../outcome.js';
+import type { JsonObject } from '../json.js';
+import type { Failure, Outcome, Reason, RunResult } from '../outcome.js';
 import type { ModelReply, Prompt } from '../prompt.js';
-import type { Background, LoopContext, Meter, RunStart, Wait, Window } from './context.js';
+import type {
+  Background,
+  CallResult,
+  Changes,
+  Checking,
+  LoopContext,
+  Meter,
+  OpEvent,
+  RunStart,
+  VerifiedAction,
+  Window,
+} from './context.js';
 
-/** The states that do work. Stored runs hold these names, so they stay even if a state is renamed. */
+export type { Changes, OpEvent };
+
+/** The states that do work, apart from guards. Stored runs hold these names, so they stay even if a state is renamed. */
 export const STAGES = [
   'start',
   'init',
@@ -17,57 +29,42 @@ export const STAGES = [
   'retry',
   'approval',
   'handle',
+  'parallel',
+  'applying',
   'delegating',
   'join',
   'waiting',
   'postIteration',
+  'steered',
   'limits',
-  'spin',
-  'reflection',
-  'verification',
-  'perception',
   'stopping',
   'finalize',
+  'summary',
+  'remember',
+  'deferred',
 ] as const;
 
-export type Stage = (typeof STAGES)[number];
+/** A kind of work. Every guard's state does `guard`. */
+export type Stage = (typeof STAGES)[number] | 'guard';
 
-export type Phase = Stage | Outcome['status'];
-
-/** What any op may change. */
-export type Changes = {
-  /** A key set to `undefined` can't travel as JSON, so it is listed in `unset`. */
-  readonly vars?: JsonObject;
-  readonly unset?: readonly string[];
-  readonly timeline?: readonly { readonly name: string; readonly data: Json }[];
-  readonly feedback?: Json;
-  readonly only?: readonly string[];
-  readonly without?: readonly string[];
-  readonly load?: readonly string[];
-  readonly reflect?: ReflectionLevel;
-  readonly verify?: boolean;
-};
-
-/** An op as the chart gets it: checked, and all JSON. */
-export type OpEvent = Changes &
-  (
-    | { readonly type: 'op.Continue' }
-    | ({ readonly type: 'op.Exit' } & Ending)
-    | ({ readonly type: 'op.Fail'; readonly error: Failure } & Ending)
-    | { readonly type: 'op.Spawn'; readonly children: readonly RunStart[] }
-    | { readonly type: 'op.Wait'; readonly wait: Wait }
-  );
+/** A state's name: a stage's, an ending's or a guard's. */
+export type Phase = (typeof STAGES)[number] | Outcome['status'] | (string & {});
 
 export type ActionEvent = {
   readonly type: `action.${string}`;
   /** With a reply's first call: the turn, to add to the history. */
   readonly turn?: Turn;
-  readonly action: NonNullable<LoopContext['action']>;
-  readonly approval?: Wait;
+  readonly action: VerifiedAction;
 };
 
 type TurnEvent =
-  | { readonly type: 'prompt.ready'; readonly prompt: Prompt; readonly opening: LoopContext['opening'] }
+  | /** `steers` counts the pending ones that it holds. */
+  {
+      readonly type: 'prompt.ready';
+      readonly prompt: Prompt;
+      readonly opening: LoopContext['opening'];
+      readonly steers?: number;
+    }
   | { readonly type: 'prompt.overflowed'; readonly opening: LoopContext['opening'] }
   | { readonly type: 'prompt.failed'; readonly fault: Fault; readonly models: number }
   | { readonly type: 'history.compacted'; readonly turns: number; readonly summary: Note }
@@ -79,44 +76,56 @@ type TurnEvent =
   | { readonly type: 'call.rejected'; readonly feedback: string }
   | { readonly type: 'approval.granted' }
   | { readonly type: 'approval.denied'; readonly feedback: string }
-  | { readonly type: 'handler.failed'; readonly feedback: string; readonly error: Failure }
-  | { readonly type: 'iteration.done' };
+  | { readonly type: 'calls.ready'; readonly resumed: boolean }
+  | { readonly type: 'call.ended'; readonly call: number; readonly result: CallResult }
+  | { readonly type: 'iteration.done' }
+  | { readonly type: 'answer.withdrawn' };
 
 type GuardEvent =
   | { readonly type: 'limit.reached' }
-  | { readonly type: 'spin.warned'; readonly advice: string }
-  | { readonly type: 'spin.cleared' }
-  | { readonly type: 'spin.confirmed'; readonly error: Failure }
-  | { readonly type: 'reflection.done'; readonly advice?: string }
-  | { readonly type: 'verification.done'; readonly advice?: string; readonly missed?: boolean }
-  | { readonly type: 'perception.done'; readonly perception?: Perception; readonly changed: boolean };
+  | { readonly type: 'guard.passed' }
+  | { readonly type: 'guard.crashed'; readonly error: Failure };
+
+type ChildEvent =
+  | { readonly type: 'children.ready'; readonly starts: readonly RunStart[] }
+  | { readonly type: `xstate.done.actor.${string}`; readonly actorId: string }
+  | { readonly type: 'child.ended'; readonly result: RunResult; readonly spawned: number; readonly heard: number }
+  | { readonly type: 'children.none' }
+  | { readonly type: 'children.stopped' };
 
 type LifeEvent =
   | { readonly type: 'run.started'; readonly options: JsonObject; readonly background: Background }
   | { readonly type: 'run.restored'; readonly phase: Phase }
   | { readonly type: 'init.done' }
-  | { readonly type: 'children.ready'; readonly seeds: readonly RunStart[] }
-  | { readonly type: 'child.ended'; readonly result: RunResult }
-  | { readonly type: 'children.none' }
-  | { readonly type: 'children.stopped' }
-  | { readonly type: 'stage.crashed'; readonly error: Failure }
   | { readonly type: 'budget.expired' }
   | { readonly type: 'cancel' }
   | { readonly type: 'steer'; readonly text: string }
-  | ({ readonly type: 'finalize.done'; readonly outcome: Outcome } & Changes);
+  | ({ readonly type: 'finalize.done'; readonly outcome: Outcome; readonly deferred: boolean } & Changes)
+  | { readonly type: 'summary.done' | 'remember.done' | 'deferred.done'; readonly outcome: Outcome };
 
-/** Events carry the meter along, which saves a transition for every model call. */
-export type LoopEvent = (OpEvent | TurnEvent | GuardEvent | LifeEvent) & { readonly meter?: Meter };
+/** What any event may carry along, which saves a transition for each. */
+type Riders = {
+  readonly meter?: Meter;
+  readonly checking?: Checking;
+  /** New `state`s, by guard. */
+  readonly guards?: JsonObject;
+  /** On a guard's op: the reason with which it ends a run, if it does. */
+  readonly guardReason?: Reason;
+  /** On the op of `postIteration`, after which the call is done with. */
+  readonly closesCall?: true;
+};
+
+export type LoopEvent = (CallResult | TurnEvent | GuardEvent | ChildEvent | LifeEvent) & Riders;
 
 export type EventOf<Type extends LoopEvent['type']> = Extract<LoopEvent, { type: Type }>;
 
 /** What an event changes in the context. */
 export type Update = Partial<LoopContext>;
 
-export function isOp(event: LoopEvent): event is OpEvent {
+export function isOp(event: LoopEvent): event is OpEvent & Riders {
   return event.type.startsWith('op.');
 }
 
-export function isAction(event: LoopEvent): event is ActionEvent {
+export function isAction(event: LoopEvent): event is ActionEvent & Riders {
   return event.type.startsWith('action.');
 }

@@ -2,29 +2,53 @@
 import { addNotes, changeLastTurn, lastTurn, type Note } from '../history.js';
 import type { JsonObject } from '../json.js';
 import { failed, type Outcome, withEnding } from '../outcome.js';
-import type { Directions, LoopContext } from './context.js';
-import type { Changes, OpEvent, Update } from './events.js';
+import type { BatchCall, Changes, Child, Directions, LoopContext, OpEvent } from './context.js';
+import type { Update } from './events.js';
+
+type SpawnEvent = Extract<OpEvent, { type: 'op.Spawn' }>;
 
 export function applyOp(context: LoopContext, op: OpEvent): Update {
-  const update: Update = { ...applyChanges(context, op), wait: null, children: [] };
+  const { call, batch } = context;
+  // A later call's children ran beside this one's, and wait for their own join.
+  const children = context.children.filter((child) => child.call > call || 'started' in op);
+  const changed = { ...context, ...applyChanges(context, op), wait: null, children };
   switch (op.type) {
     case 'op.Continue':
-      return update;
+      return changed;
     case 'op.Spawn':
-      return {
-        ...update,
-        children: op.children.map((seed) => ({ seed })),
-        spawned: context.spawned + op.children.length,
-      };
+      return { ...changed, ...spawn(changed, op) };
     case 'op.Wait':
-      return { ...update, wait: op.wait };
+      return { ...changed, wait: op.wait };
     default: {
       // The rest of the reply's calls never happen, and the history holds no call without its result.
-      const history = update.history ?? context.history;
-      const calls = lastTurn(history).calls.slice(0, context.call + 1);
-      return { ...update, history: changeLastTurn(history, { calls }), outcome: endWith(context.outcome, op) };
+      const calls = lastTurn(changed.history).calls.slice(0, batch?.applying?.next ?? call + 1);
+      return { ...changed, history: changeLastTurn(changed.history, { calls }), outcome: endWith(context.outcome, op) };
     }
   }
+}
+
+/** The children of calls that ran side by side start together too. A handoff needs the floor to itself. */
+function spawn({ run, call, batch, children, spawned }: LoopContext, op: SpawnEvent): Update {
+  const added: Child[] = [];
+  const add = (by: number, { children: starts }: SpawnEvent): void => {
+    for (const start of starts)
+      added.push({
+        call: by,
+        start: { ...start, run: { ...start.run, id: `${run.id}.${spawned + added.length + 1}` } },
+      });
+  };
+  add(call, op);
+  const calls = batch?.calls.map((later): BatchCall => {
+    const { result } = later;
+    if (later.call <= call || result?.type !== 'op.Spawn' || result.children[0]?.run.handoff) return later;
+    add(later.call, result);
+    return { ...later, result: { ...result, children: [], started: true } };
+  });
+  return {
+    children: [...added, ...children],
+    spawned: spawned + added.length,
+    ...(batch && calls && { batch: { ...batch, calls } }),
+  };
 }
 
 /** A later `op.Exit` may change the answer, but it never turns a failure into a success. */
@@ -34,9 +58,10 @@ function endWith(earlier: Outcome | null, op: Extract<OpEvent, { type: 'op.Exit'
 }
 
 export function applyChanges(context: LoopContext, changes: Changes): Update {
-  const { call, iteration, guards } = context;
+  const { call, iteration, requested, batch } = context;
   const { feedback, timeline = [], only, without, reflect, verify } = changes;
   const load = changes.load?.filter((name) => !context.loaded.includes(name)) ?? [];
+  const patched = patchedBy(changes);
 
   const notes: Note[] = feedback === undefined ? [] : [{ kind: 'feedback', call, value: feedback }];
   for (const entry of timeline) notes.push({ kind: 'timeline', call, ...entry });
@@ -44,20 +69,30 @@ export function applyChanges(context: LoopContext, changes: Changes): Update {
 
   return {
     history: addNotes(context.history, notes),
-    ...((changes.vars || changes.unset) && { vars: patchVars(context.vars, changes) }),
+    ...(patched.length > 0 && { vars: patchVars(context.vars, changes) }),
+    ...(batch?.applying && {
+      batch: { ...batch, applying: { ...batch.applying, patched: [...batch.applying.patched, ...patched] } },
+    }),
     ...(timeline.length > 0 && {
       timeline: [...context.timeline, ...timeline.map((entry) => ({ ...entry, iteration }))],
     }),
     ...(load.length > 0 && { loaded: [...context.loaded, ...load] }),
     ...((only || without) && { nextTurn: narrow(context.nextTurn, changes) }),
-    ...((reflect || verify) && {
-      guards: {
-        ...guards,
-        reflection: reflect ?? guards.reflection,
-        verification: verify ? { ...guards.verification, asked: true } : guards.verification,
-      },
-    }),
+    ...((reflect || verify) && { requested: { ...requested, ...(reflect && { reflect }), ...(verify && { verify }) } }),
   };
+}
+
+/** Tells the model that a call was not handled. */
+export function refuseCall(
+  { history }: LoopContext,
+  call: number,
+  value: Exclude<Changes['feedback'], undefined>,
+): Update {
+  return { history: addNotes(history, [{ kind: 'feedback', call, value, denied: true }]) };
+}
+
+export function patchedBy({ vars = {}, unset = [] }: Changes): string[] {
+  return [...Object.keys(vars), ...unset];
 }
 
 /** Several ops may speak of one turn. What each refuses adds up, and where they disagree the later wins. */

@@ -1,29 +1,32 @@
 // What each event does to the context. Where it leads is for the chart to say.
 import { whyGivenUp } from '../attempts.js';
-import {
-  clearSpin,
-  limitReached,
-  notePerception,
-  noteReflection,
-  noteVerification,
-  warnOfSpin,
-} from '../guards/verdicts.js';
-import { addNotes, summarize } from '../history.js';
-import { failed } from '../outcome.js';
-import type { LoopContext } from './context.js';
-import { isAction, isOp, type LoopEvent, type Update } from './events.js';
-import { applyChanges, applyOp } from './ops.js';
-import { acceptAction, closeCall, noteFault, takeSteers } from './turn.js';
+import { summarize } from '../history.js';
+import { addUsage, failed, type Outcome } from '../outcome.js';
+import { abandonBatch, callsAtWork, closeCall, isParallel, noteResult, takeResult } from './batch.js';
+import type { Child, LoopContext } from './context.js';
+import { type EventOf, isAction, isOp, type LoopEvent, type Update } from './events.js';
+import { applyCrash, applyVerdict, holdsAnswer, reasonOfCrash, sendBack, withoutAnswer } from './guards.js';
+import { applyChanges, applyOp, refuseCall } from './ops.js';
+import { addSteer, takeSteers } from './steering.js';
+import { noteFault } from './turn.js';
 
-export function reduce(context: LoopContext, event: LoopEvent): Update {
-  if (event.type === 'steer') return { steers: [...context.steers, event.text] };
-  return { step: context.step + 1, meter: event.meter ?? context.meter, ...changesOf(context, event) };
-}
+const CLOSE_THE_CALL: readonly LoopEvent['type'][] = ['call.rejected', 'approval.denied', 'iteration.done'];
 
-/** The event, and then the end of the call at work. */
-export function reduceAndCloseCall(context: LoopContext, event: LoopEvent): Update {
-  const next = { ...context, ...reduce(context, event) };
-  return { ...next, ...closeCall(next) };
+export function reduce(before: LoopContext, event: LoopEvent): LoopContext {
+  if (event.type === 'steer') return { ...before, ...addSteer(before, event.text) };
+  const context = {
+    ...before,
+    step: before.step + 1,
+    meter: event.meter ?? before.meter,
+    ...(event.guards && { guards: { ...before.guards, ...event.guards } }),
+    ...((isOp(event) || event.type === 'handler.failed') && takeResult(before)),
+  };
+  const after = { ...context, ...changesOf(context, event), checking: event.checking ?? null };
+  if (event.closesCall || CLOSE_THE_CALL.includes(event.type)) return { ...after, ...closeCall(after) };
+  const { approval, ...action } = after.action ?? {};
+  if (!approval || after.checking?.guard !== undefined || after.outcome) return after;
+  // Nobody is asked until every guard has passed the action.
+  return { ...after, action, wait: approval };
 }
 
 export function giveUp({ attempts }: LoopContext): Update {
@@ -32,14 +35,14 @@ export function giveUp({ attempts }: LoopContext): Update {
 }
 
 function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
-  if (isOp(event)) return applyOp(context, event);
-  if (isAction(event)) return acceptAction(context, event);
-  const { outcome } = context;
+  if (isOp(event)) return event.guardReason ? applyVerdict(context, event, event.guardReason) : applyOp(context, event);
+  if (isAction(event))
+    return { history: event.turn ? [...context.history, event.turn] : context.history, action: event.action };
   switch (event.type) {
     case 'run.started':
       return { options: event.options, background: event.background };
     case 'prompt.ready':
-      return { prompt: event.prompt, opening: event.opening, reply: null };
+      return { prompt: event.prompt, opening: event.opening, reply: null, ...takeSteers(context, event.steers ?? 0) };
     case 'prompt.overflowed':
       return { opening: event.opening };
     case 'history.compacted':
@@ -55,49 +58,67 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'approval.granted':
       return { wait: null };
     case 'approval.denied':
-      return {
-        history: addNotes(context.history, [
-          { kind: 'feedback', call: context.call, value: event.feedback, denied: true },
-        ]),
-      };
+      return refuseCall(context, context.call, event.feedback);
     case 'call.rejected':
       return applyChanges(context, { feedback: event.feedback });
     case 'handler.failed':
       return applyChanges(context, { feedback: event.feedback, reflect: 'critical' });
-    case 'child.ended': {
-      const { result } = event;
-      return {
-        children: context.children.map((child) =>
-          'seed' in child && child.seed.run.id === result.runId ? { result } : child,
-        ),
-      };
-    }
+    case 'call.ended':
+      return noteResult(context, event);
+    case 'child.ended':
+      return noteChild(context, event);
+    case 'answer.withdrawn':
+      return sendBack(context, 'the user has added a message. Take it into account.');
     case 'limit.reached':
-      return { outcome: limitReached(context) };
-    case 'spin.warned':
-      return warnOfSpin(context, event);
-    case 'spin.cleared':
-      return clearSpin(context);
-    case 'spin.confirmed':
-      return { outcome: failed(null, 'spin', event.error) };
-    case 'reflection.done':
-      return noteReflection(context, event);
-    case 'verification.done':
-      return noteVerification(context, event);
-    case 'perception.done':
-      return notePerception(context, event);
+      return interrupt(context, () => limitReached(context));
+    case 'guard.crashed':
+      return applyCrash(context, event.error);
     case 'stage.crashed':
-      return {
-        wait: null,
-        outcome: failed(outcome, event.error.name === 'BudgetError' ? 'budget' : 'hook_error', event.error),
-      };
+      return interrupt(context, (outcome) => failed(outcome, reasonOfCrash(event.error), event.error));
     case 'budget.expired':
-      return { wait: null, outcome: outcome ?? limitReached(context, 'ms') };
+      return interrupt(context, (outcome) => outcome ?? limitReached(context, 'ms'));
     case 'cancel':
-      return { wait: null, outcome: { ...outcome, status: 'cancelled', reason: 'cancelled' } };
-    case 'finalize.done':
-      return { ...applyChanges(context, event), outcome: event.outcome, children: [] };
+      return interrupt(context, (outcome) => ({ ...outcome, status: 'cancelled', reason: 'cancelled' }));
+    case 'finalize.done': {
+      const closing = { deferred: event.deferred };
+      return { ...applyChanges(context, event), outcome: event.outcome, children: [], closing };
+    }
+    case 'summary.done':
+    case 'remember.done':
+    case 'deferred.done':
+      return { outcome: event.outcome };
     default:
       return undefined;
   }
+}
+
+function noteChild(context: LoopContext, { result, spawned, heard }: EventOf<'child.ended'>): Update {
+  const { children, meter, steering, spawnedBelow } = context;
+  return {
+    children: children.map((child): Child => {
+      if (!('start' in child) || child.start.run.id !== result.runId) return child;
+      return { call: child.call, result, ...(child.start.run.handoff && { handoff: true }) };
+    }),
+    meter: { ...meter, usage: addUsage(meter.usage, result.usage) },
+    steering: heard > steering.heard ? { ...steering, heard } : steering,
+    spawnedBelow: spawnedBelow + spawned,
+  };
+}
+
+/** An answer that its guards haven't passed is dropped, and then the ending is the interruption's alone. */
+function interrupt(context: LoopContext, end: (outcome: Outcome | null) => Outcome): Update {
+  const { outcome, run, action } = context;
+  const isUnchecked = outcome && holdsAnswer(run);
+  const kept = isUnchecked ? (outcome.status === 'completed' ? null : withoutAnswer(outcome)) : outcome;
+  const haveStarted = !action && !isParallel(context);
+  return { ...abandonBatch(context, haveStarted ? callsAtWork(context) : []), wait: null, outcome: end(kept) };
+}
+
+function limitReached({ meter, run }: LoopContext, spent = meter.spent): Outcome {
+  if (spent) {
+    const message = `The ${spent === 'ms' ? 'time' : 'token'} budget is spent.`;
+    return failed(null, 'budget', { name: 'BudgetError', message });
+  }
+  const message = `The limit of ${run.settings.maxIterations} turns is reached.`;
+  return failed(null, 'max_iterations', { name: 'IterationLimitError', message });
 }

@@ -1,9 +1,8 @@
 // What the events of a turn do to the context.
 import { addFault, type Fault, resetAttempts } from '../attempts.js';
-import { noSpin, watchTurn } from '../guards/spin.js';
-import { addNotes, lastTurn } from '../history.js';
 import type { LoopContext, Window } from './context.js';
-import type { ActionEvent, EventOf, Update } from './events.js';
+import type { EventOf, Update } from './events.js';
+import { takeSteers } from './steering.js';
 
 /** A refusal of a shorter prompt is no reason to cut every later result to a few words. */
 const MIN_WINDOW_TOKENS = 2_048;
@@ -14,20 +13,11 @@ export function beginTurn(context: LoopContext): Update {
     iteration: context.iteration + 1,
     thisTurn: context.nextTurn,
     nextTurn: {},
+    requested: {},
+    checking: null,
     attempts: resetAttempts(context.attempts),
     reply: null,
     call: 0,
-  };
-}
-
-export function takeSteers({ history, steers }: LoopContext): Update {
-  if (steers.length === 0) return {};
-  return {
-    history: addNotes(
-      history,
-      steers.map((text) => ({ kind: 'steer', text })),
-    ),
-    steers: [],
   };
 }
 
@@ -49,20 +39,4 @@ function windowAfter({ kind }: Fault, { window, prompt }: LoopContext): Window {
   if (kind === 'fatal') return { scale: 1 };
   if (kind !== 'overflow' || !prompt) return window;
   return { ...window, tokens: Math.max(MIN_WINDOW_TOKENS, Math.floor(prompt.tokens * window.scale)) };
-}
-
-export function acceptAction({ history }: LoopContext, { turn, action, approval }: ActionEvent): Update {
-  return { history: turn ? [...history, turn] : history, action, wait: approval ?? null };
-}
-
-/** The call at work is done with. After a turn's last call, spin detection takes note of the turn. */
-export function closeCall(context: LoopContext): Update {
-  const { guards, history, run } = context;
-  const closed = { call: context.call + 1, action: null, wait: null };
-  const turn = lastTurn(history);
-  if (!run.settings.spin || closed.call < turn.calls.length) return closed;
-  const spin = context.action?.repeatable
-    ? { ...noSpin, doublings: guards.spin.doublings }
-    : watchTurn(guards.spin, turn, run.settings.spin);
-  return { ...closed, guards: { ...guards, spin } };
 }

@@ -21,7 +21,13 @@ const rules: Readonly<Record<Op['type'], Record<string, Rule>>> = {
   'op.Wait': { ...extras, question: is.text, job: is.anything, timeoutMs: delay },
 };
 
-const childRules = { loop: either(is.text, is.object), input: is.anything, vars: is.object, options: is.object };
+const childRules = {
+  loop: either(is.text, is.object),
+  input: is.anything,
+  vars: is.object,
+  options: is.object,
+  handoff: is.flag,
+};
 
 const everyOp = Object.keys(rules) as Op['type'][];
 
@@ -33,6 +39,8 @@ export function checkOp(value: unknown, source: string, allowed: readonly Op['ty
   checkConfig(`The ${op.type} of ${source}`, op, rules[op.type], op.type === 'op.Spawn' ? ['children'] : []);
   if (op.type === 'op.Spawn')
     for (const child of op.children) checkConfig(`A child of ${source}`, Object(child), childRules, ['loop']);
+  if (op.type === 'op.Spawn' && op.children.length > 1 && op.children.some((child) => child.handoff))
+    throw new TypeError(`${source} spawns ${op.children.length} children, but a handoff gives the floor to one alone.`);
   return op.vars
     ? {
         ...op,

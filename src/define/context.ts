@@ -1,10 +1,9 @@
 // What hooks, handlers and templates are given.
-import type { Perception } from '../../machines/guards/state.js';
 import type { TimelineEntry } from '../../machines/history.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Exchange } from '../../machines/loop/context.js';
 import type { Outcome, RunResult } from '../../machines/outcome.js';
-import type { EventBody } from './events.js';
+import type { EventBody, Perception } from './events.js';
 import type { Schema } from './schema/schema.js';
 
 export type Awaitable<T> = T | Promise<T>;
@@ -85,7 +84,7 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   readonly iteration: number;
   readonly maxIterations: number;
   readonly timeline: readonly TimelineEntry[];
-  /** The latest action. `denied` means that a person refused it, so that it wasn't handled. */
+  /** The latest action. `denied` means that a person or a guard refused it, so that it wasn't handled. */
   readonly last:
     | { readonly name: string; readonly params: JsonObject; readonly feedback?: Json; readonly denied?: true }
     | undefined;

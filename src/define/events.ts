@@ -1,7 +1,6 @@
 import type { Fault } from '../../machines/attempts.js';
-import type { Perception, ReflectionLevel } from '../../machines/guards/state.js';
 import type { Json, JsonObject } from '../../machines/json.js';
-import type { Wait } from '../../machines/loop/context.js';
+import type { GuardPoint, ReflectionLevel, Wait } from '../../machines/loop/context.js';
 import type { OpEvent, Phase } from '../../machines/loop/events.js';
 import type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../../machines/outcome.js';
 import type { Message, Sections } from '../../machines/prompt.js';
@@ -12,8 +11,37 @@ export const ANSWER_NODE = 're-act-loop-answer-payload';
 
 export type StreamRef = { readonly streamId: string; readonly nodeId: string };
 
-/** Set on a guard's event when its judge failed, and the run went on without a verdict. */
+/** Set on a guard's event when it or its judge failed, and the run went on without a verdict. */
 type Skippable = { readonly skipped?: true; readonly error?: Failure };
+
+export type Perception = {
+  readonly topics: readonly string[];
+  readonly keywords: readonly string[];
+  readonly summary: string;
+  readonly confidence: number;
+};
+
+/** The events that guards emit themselves: a user's, and each built-in one's. */
+export type GuardReport =
+  | { readonly type: `guard.${string}`; readonly data?: Json }
+  | ({
+      readonly type: 'spin';
+      /** `repeat` and `cycle` are proven; `judged` is a model's opinion. */
+      readonly kind: 'repeat' | 'cycle' | 'judged';
+      readonly spinning: boolean;
+      readonly warnings: number;
+      readonly reason?: string;
+      readonly stopped?: true;
+    } & Skippable)
+  | ({
+      readonly type: 'verification';
+      readonly onExit: boolean;
+      readonly met?: boolean;
+      readonly reason?: string;
+      readonly nextSteps?: string;
+    } & Skippable)
+  | ({ readonly type: 'reflection'; readonly level: ReflectionLevel; readonly advice?: string } & Skippable)
+  | ({ readonly type: 'perception'; readonly changed: boolean } & Partial<Perception> & Skippable);
 
 export type EventBody =
   | { readonly type: 'run.start'; readonly input: string; readonly thread?: string; readonly resumed?: true }
@@ -32,10 +60,15 @@ export type EventBody =
       readonly callId: string;
     }
   /** The handler threw, timed out, or was cut off by a crash. */
-  | { readonly type: 'action.failed'; readonly name: string; readonly error: Failure }
+  | { readonly type: 'action.failed'; readonly name: string; readonly error: Failure; readonly callId?: string }
+  /** The handler of a call that runs beside others has begun, or ended. Its op comes later, in the order of the calls. */
+  | { readonly type: 'call.start'; readonly name: string; readonly callId: string }
+  | { readonly type: 'call.end'; readonly name: string; readonly callId: string; readonly error?: Failure }
   | {
       readonly type: 'op';
       readonly op: OpEvent['type'];
+      /** The call that it follows from. */
+      readonly callId?: string;
       /** The patch. */
       readonly vars?: JsonObject;
       readonly unset?: readonly string[];
@@ -64,25 +97,21 @@ export type EventBody =
     }
   | { readonly type: 'reference'; readonly title: string; readonly content: string; readonly streamId?: string }
   | ({ readonly type: 'compaction'; readonly turns: number; readonly summary: string } & Skippable)
+  | GuardReport
+  /** A guard's verdict, unless it is a built-in one, which has its own event. */
   | ({
-      readonly type: 'spin';
-      /** `repeat` and `cycle` are proven; `judged` is a model's opinion. */
-      readonly kind: 'repeat' | 'cycle' | 'judged';
-      readonly spinning: boolean;
-      readonly warnings: number;
-      readonly reason?: string;
-      readonly stopped?: true;
+      readonly type: 'guard';
+      readonly name: string;
+      readonly point: GuardPoint;
+      readonly verdict: 'pass' | 'continue' | 'exit' | 'fail';
     } & Skippable)
-  | ({
-      readonly type: 'verification';
-      readonly onExit: boolean;
-      readonly met?: boolean;
-      readonly reason?: string;
-      readonly nextSteps?: string;
-    } & Skippable)
-  | ({ readonly type: 'reflection'; readonly level: ReflectionLevel; readonly advice?: string } & Skippable)
-  | ({ readonly type: 'perception'; readonly changed: boolean } & Partial<Perception> & Skippable)
-  | { readonly type: 'child.start'; readonly childId: string; readonly childLoop: string; readonly input: string }
+  | {
+      readonly type: 'child.start';
+      readonly childId: string;
+      readonly childLoop: string;
+      readonly input: string;
+      readonly handoff?: true;
+    }
   | {
       readonly type: 'child.end';
       readonly childId: string;

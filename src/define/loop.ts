@@ -21,6 +21,7 @@ import type {
   TemplateScope,
   Tier,
 } from './context.js';
+import { type Guard, type GuardSpec, guardSpecsOf } from './guard.js';
 import { frozenCopy } from './json/copy.js';
 import type { Model } from './model.js';
 import { type ContinueOp, type ExitOp, type FailOp, type Op, op } from './op.js';
@@ -59,6 +60,8 @@ interface Behaviour<Vars, Deps, Options, Output> {
   /** Rendered every turn, at the end of the prompt. */
   readonly reactive?: Template<TemplateScope<Vars, Options>>;
   readonly actions?: readonly Action<Vars, Deps, Options, Output>[];
+  /** Each is a state of this loop's chart. They check in this order, after the runtime's. */
+  readonly guards?: readonly Guard<Vars, Deps, Options, Output>[];
   readonly init?: InitHook<Vars, Deps, Options, Output>;
   readonly join?: JoinHook<Vars, Deps, Options, Output>;
   readonly postIteration?: OneOrMore<PostIterationHook<Vars, Deps, Options, Output>>;
@@ -116,6 +119,7 @@ export interface LoopSpec {
   readonly actions: ReadonlyMap<string, ActionSpec>;
   /** The actions that are offered without being loaded. */
   readonly standing: readonly ActionSpec[];
+  readonly guards: readonly GuardSpec[];
   readonly children: ReadonlyMap<string, LoopSpec>;
   readonly postIteration: readonly PostIterationHook[];
   readonly finalize: readonly FinalizeHook[];
@@ -136,6 +140,7 @@ const rules: Rules<LoopConfig> = {
   options: is.anything,
   output: is.anything,
   actions: is.list,
+  guards: is.list,
   children: is.list,
   tier: oneOf('speed', 'quality'),
   offlineModel: is.object,
@@ -214,6 +219,7 @@ function compile(config: LoopConfig): LoopSpec {
     redact: config.redact ?? ((input) => input),
     actions,
     standing: [...actions.values()].filter((action) => !action.onDemand),
+    guards: [...byName(guardSpecsOf(config.guards, owner), owner, 'guard').values()],
     children: byName([...children].map(loopSpecOf), owner, 'child'),
     postIteration: [config.postIteration ?? []].flat(),
     finalize: [config.finalize ?? []].flat(),

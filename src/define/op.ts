@@ -1,5 +1,5 @@
-import type { ReflectionLevel } from '../../machines/guards/state.js';
 import type { Json } from '../../machines/json.js';
+import type { ReflectionLevel } from '../../machines/loop/context.js';
 import type { Failure } from '../../machines/outcome.js';
 import type { AnyLoop } from './context.js';
 import { failureOf } from './json/failure.js';
@@ -41,6 +41,11 @@ export interface ChildRequest {
   readonly input: string;
   readonly vars?: object;
   readonly options?: object;
+  /**
+   * Gives the floor to this child, which must be the only one. Its answer streams as the parent's own, and the parent
+   * ends with its result unless a `join` returns an op.
+   */
+  readonly handoff?: boolean;
 }
 
 export interface WaitRequest {

@@ -9,15 +9,25 @@ export interface SettingsConfig {
   readonly maxAttempts?: number;
   /** Shared with forge calls and children. Time spent waiting for a person doesn't count. */
   readonly budget?: { readonly tokens?: number; readonly ms?: number };
-  /** Children of one `op.Spawn` that run at once; 8 unless set. */
+  /** Children of one `op.Spawn`, or `parallel` calls of one reply, that run at once; 8 unless set. */
   readonly concurrency?: number;
   /** Levels of children below this loop; 8 unless set. */
   readonly maxDepth?: number;
+  /** Runs below this one, at any depth and in all; 1,000 unless set. */
+  readonly maxRuns?: number;
   readonly spin?: { readonly threshold?: number; readonly maxWarnings?: number } | boolean;
   readonly verification?: { readonly every?: number; readonly onExit?: boolean } | boolean;
   readonly reflection?: Record<string, never> | boolean;
   readonly perception?: { readonly every?: number } | boolean;
 }
+
+/** With their defaults filled in. A guard that is off has none. */
+export type GuardOptions = {
+  readonly spin?: { readonly threshold: number; readonly maxWarnings: number };
+  readonly reflection?: Record<string, never>;
+  readonly verification?: { readonly every: number; readonly onExit: boolean };
+  readonly perception?: { readonly every: number };
+};
 
 const guard = either(is.object, is.flag);
 const atLeast = (least: number): Rule => [
@@ -31,6 +41,7 @@ export const settingsRules: Rules<SettingsConfig> = {
   budget: is.object,
   concurrency: is.count,
   maxDepth: atLeast(0),
+  maxRuns: atLeast(0),
   spin: guard,
   verification: guard,
   reflection: guard,
@@ -43,19 +54,18 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
     checkConfig(`${owner}'s "${key}"`, given, rules);
     return { ...defaults, ...withoutUndefined(given) };
   }
-  const { maxIterations = 100, maxAttempts = 5, concurrency = 8, maxDepth = 8 } = config;
+  const { maxIterations = 100, maxAttempts = 5, concurrency = 8, maxDepth = 8, maxRuns = 1_000 } = config;
   const { spin = true, verification = true, reflection = true, perception = false } = config;
-  section('reflection', {}, {});
-  return {
-    maxIterations,
-    maxAttempts,
-    concurrency,
-    maxDepth,
-    budget: section('budget', {}, { tokens: is.count, ms: is.duration }),
-    spin: spin && section('spin', { threshold: 3, maxWarnings: 3 }, { threshold: atLeast(2), maxWarnings: is.count }),
-    verification:
-      verification && section('verification', { every: 10, onExit: false }, { every: is.count, onExit: is.flag }),
-    reflection: reflection !== false,
-    perception: perception && section('perception', { every: 3 }, { every: is.count }),
-  };
+  const guardOptions: GuardOptions = withoutUndefined({
+    spin: spin
+      ? section('spin', { threshold: 3, maxWarnings: 3 }, { threshold: atLeast(2), maxWarnings: is.count })
+      : undefined,
+    reflection: reflection ? section('reflection', {}, {}) : undefined,
+    verification: verification
+      ? section('verification', { every: 10, onExit: false }, { every: is.count, onExit: is.flag })
+      : undefined,
+    perception: perception ? section('perception', { every: 3 }, { every: is.count }) : undefined,
+  });
+  const budget = section('budget', {}, { tokens: is.count, ms: is.duration });
+  return { maxIterations, maxAttempts, concurrency, maxDepth, maxRuns, budget, guardOptions };
 }

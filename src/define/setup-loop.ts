@@ -1,5 +1,7 @@
 import type { JsonObject } from '../../machines/json.js';
+import type { GuardPoint } from '../../machines/loop/context.js';
 import { type Action, type ActionConfig, defineAction, defineTool, type ToolConfig } from './action.js';
+import { defineGuard, type Guard, type GuardConfig } from './guard.js';
 import { defineLoop, type Loop, type LoopConfig } from './loop.js';
 
 export interface LoopTypes {
@@ -14,6 +16,9 @@ export interface LoopSetup<Vars, Deps, Options, Output> {
     config: ActionConfig<Params, Vars, Deps, Options, Output>,
   ): Action<Vars, Deps, Options, Output>;
   defineTool<Params = JsonObject>(config: ToolConfig<Params, Vars, Deps, Options>): Action<Vars, Deps, Options>;
+  defineGuard<At extends GuardPoint = 'turn', State = undefined>(
+    config: GuardConfig<At, State, Vars, Deps, Options, Output>,
+  ): Guard<Vars, Deps, Options, Output>;
   defineLoop(config: LoopConfig<Vars, Deps, Options, Output>): Loop<Vars, Deps, Options, Output>;
 }
 
@@ -26,5 +31,5 @@ export function setupLoop<Types extends LoopTypes>(): LoopSetup<
   Given<Types, 'options', object>,
   Given<Types, 'output', unknown>
 > {
-  return { defineAction, defineTool, defineLoop } as never;
+  return { defineAction, defineTool, defineGuard, defineLoop } as never;
 }

@@ -1,14 +1,17 @@
 // Puts a session, a worker and the watchers together for one root run.
 import { platform } from '#platform';
 import type { RunStart } from '../../machines/loop/context.js';
+import { onAbort } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';
+import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
 import { loopSpecOf } from '../define/loop.js';
 import { type Tiers, tiersOf } from '../model/tiers.js';
 import type { ArtifactSink, Resources } from '../states/work/env.js';
 import { createWorker } from '../states/worker.js';
 import type { Checkpoint } from '../store/steps.js';
+import { HOSTING, type Hosted } from './hosting.js';
 import type { Journal } from './journal.js';
-import { contain, containWatcher, inspectorOf } from './observers.js';
+import { contain, containWatcher, inspectBelow, inspectorOf } from './observers.js';
 import type { LiveOptions, RuntimeOptions } from './options.js';
 import { type Run, SessionRun } from './run.js';
 import { Session } from './session/session.js';
@@ -17,7 +20,7 @@ import type { Conversations } from './thread-turn.js';
 export interface Launch {
   readonly loop: AnyLoop;
   readonly root: RunStart;
-  readonly live: LiveOptions;
+  readonly live: LiveOptions & Hosted;
   readonly journal?: Journal;
   readonly checkpoints?: readonly Checkpoint[];
   readonly seq?: number;
@@ -42,16 +45,19 @@ export function artifactSinkOf(artifacts: RuntimeOptions['artifacts']): Artifact
 
 export class Launcher {
   readonly tiers: Tiers;
+  readonly guards: readonly GuardSpec[];
   readonly #options: RuntimeOptions;
   readonly #conversations: Conversations;
 
   constructor(options: RuntimeOptions, conversations: Conversations) {
     this.tiers = tiersOf(options);
+    this.guards = guardSpecsOf(options.guards, 'createRuntime');
     this.#options = options;
     this.#conversations = conversations;
   }
 
-  launch({ loop, root, live, journal, checkpoints, seq, replace, ended }: Launch): Launched {
+  launch({ loop, root, live: given, journal, checkpoints, seq, replace, ended }: Launch): Launched {
+    const { [HOSTING]: hosting, ...live } = given;
     const { store, artifacts, memory, inspect, debug, watch = [] } = this.#options;
     const { id: runId, thread } = root.run;
     const joined =
@@ -61,6 +67,7 @@ export class Launcher {
     const resources: Resources = {
       root: loopSpecOf(loop),
       tiers: this.tiers,
+      guards: this.guards,
       deps: live.deps,
       attachments: live.attachments ?? [],
       durable: store !== undefined,
@@ -68,12 +75,15 @@ export class Launcher {
       memory,
       thread: joined?.turn,
     };
+    const inspector = inspectorOf(inspect);
+    const hostInspection = hosting && inspector && inspectBelow(hosting.actor, inspector);
     const session = new Session({
       root,
       checkpoints,
       seq,
       perform: createWorker(resources),
-      inspect: inspectorOf(inspect),
+      inspect: inspector,
+      host: hosting?.actor,
     });
     const run = new SessionRun(session);
 
@@ -86,12 +96,8 @@ export class Launcher {
     ]) {
       if (watcher) watchers.push(containWatcher(watcher));
     }
-    const { signal } = live;
-    if (signal) {
-      if (signal.aborted) run.cancel();
-      signal.addEventListener('abort', run.cancel);
-      watchers.push({ end: () => signal.removeEventListener('abort', run.cancel) });
-    }
+    if (hosting) watchers.push(hosting.attach(session, store !== undefined), { end: hostInspection?.unsubscribe });
+    if (live.signal) watchers.push({ end: onAbort(live.signal, run.cancel) });
     // After this tick, so that the caller can subscribe first.
     setTimeout(() => session.start());
     return { run, session, journal, resources };

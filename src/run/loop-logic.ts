@@ -1,119 +1,154 @@
 import type { ActorLogic, AnyActorRef, Snapshot } from 'xstate';
-import type { Phase } from '../../machines/loop/events.js';
+import type { JsonObject } from '../../machines/json.js';
 import type { RunResult } from '../../machines/outcome.js';
+import { checkConfig, is } from '../define/checks.js';
 import type { AnyLoop } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
+import { withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { loopSpecOf } from '../define/loop.js';
 import type { WaitResponse } from '../states/work/perform.js';
-import type { RunOptions, RuntimeOptions } from './options.js';
-import type { Run } from './run.js';
+import { newRunId } from '../states/work/run-start.js';
+import { HostedRun, type News, type Progress } from './hosted-run.js';
+import type { SavedRun } from './hosting.js';
+import { type RunOptions, type RuntimeOptions, runRules } from './options.js';
 import { createRuntime, type Runtime } from './runtime.js';
-import type { OpenWait } from './session/waits.js';
 
 export type LoopLogicEvent =
   | { readonly type: 'cancel' }
   | { readonly type: 'steer'; readonly text: string }
   | { readonly type: 'respond'; readonly waitId: string; readonly response: WaitResponse };
 
-/** The run's events, and a refused `respond`, which an event can't throw. */
+/** The run's events, and a refused `respond` or `steer`, which an event can't throw. */
 export type LoopLogicEmitted =
-  RunEvent | { readonly type: 'respond.refused'; readonly waitId: string; readonly message: string };
+  | RunEvent
+  | { readonly type: 'respond.refused'; readonly waitId: string; readonly message: string }
+  | { readonly type: 'steer.refused'; readonly text: string };
 
-type Progress<Vars> = {
-  readonly state: Phase;
-  readonly vars: Vars;
-  readonly iteration: number;
-  readonly waits: readonly OpenWait[];
-};
+/** The text, or the text with those run options that JSON can hold. They win over `loopLogic`'s own. */
+export type LoopLogicInput<Vars = object, Options = object> =
+  | string
+  | {
+      readonly input: string;
+      readonly id?: string;
+      readonly thread?: string;
+      readonly vars?: Partial<Vars>;
+      readonly options?: Partial<Options>;
+      readonly meta?: JsonObject;
+    };
 
-export type LoopLogicSnapshot<Vars, Output> = Snapshot<RunResult<Vars, Output>> & {
-  readonly input: string;
+export type LoopLogicSnapshot<Vars, Output, Input = LoopLogicInput<Vars>> = Snapshot<RunResult<Vars, Output>> & {
+  readonly input: Input;
   readonly context: Progress<Vars>;
+  readonly run: SavedRun;
 };
 
-export type LoopLogic<Vars, Output> = ActorLogic<
-  LoopLogicSnapshot<Vars, Output>,
+export type LoopLogic<Vars, Output, Input = LoopLogicInput<Vars>> = ActorLogic<
+  LoopLogicSnapshot<Vars, Output, Input>,
   LoopLogicEvent,
-  string,
+  Input,
   AnyActorRef['system'],
   LoopLogicEmitted
 >;
 
-type Received<Vars, Output> =
-  | LoopLogicEvent
-  | { readonly type: 'xstate.stop' }
-  | { readonly type: 'loop.progress'; readonly progress: Progress<Vars> }
-  | { readonly type: 'loop.done'; readonly result: RunResult<Vars, Output> };
+/** By a snapshot's `run`, which stays the same object, since XState persists a snapshot without saying whose it is. */
+const hostedRuns = new WeakMap<SavedRun, HostedRun>();
 
-/** A loop as an actor for an app's own machine: its input is the text, and its output the result. */
-export function loopLogic<Vars, Deps, Options, Output>(
+const { id, thread, vars, options, meta } = runRules;
+const inputRules = { input: is.text, id, thread, vars, options, meta };
+
+/**
+ * A loop as an actor for an app's own machine, whose output is the result. `runOptions` may be a function of the actor's
+ * input. It is called again when a snapshot is restored, so live things such as `deps` belong there.
+ */
+export function loopLogic<
+  Vars,
+  Deps,
+  Options,
+  Output,
+  Input extends LoopLogicInput<Vars, Options> = LoopLogicInput<Vars, Options>,
+>(
   loop: AnyLoop<Vars, Deps, Options, Output>,
   runtimeOptions: RuntimeOptions | Runtime,
-  runOptions?: RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
-): LoopLogic<Vars, Output> {
+  runOptions?:
+    | RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>
+    | ((input: Input) => RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>),
+): LoopLogic<Vars, Output, Input> {
   const runtime = 'run' in runtimeOptions ? runtimeOptions : createRuntime(runtimeOptions);
-  const runs = new WeakMap<AnyActorRef, Run<Vars, Output>>();
-  const vars = { ...loopSpecOf(loop).vars, ...runOptions?.vars } as Vars;
+  const defaultVars = { ...loopSpecOf(loop).vars, ...(typeof runOptions === 'object' && runOptions.vars) };
+
+  function open(actorInput: Input): { runtime: Runtime; loop: AnyLoop; input: string; options: RunOptions } {
+    const given = typeof actorInput === 'object' ? actorInput : { input: actorInput ?? '' };
+    checkConfig(`The input of the loopLogic of "${loop.name}"`, given, inputRules, ['input']);
+    const { input, ...fromInput } = withoutUndefined(given) as { input: string } & RunOptions;
+    const base = (typeof runOptions === 'function' ? runOptions(actorInput) : runOptions) as RunOptions | undefined;
+    const merged = (['vars', 'options', 'meta'] as const)
+      .filter((key) => base?.[key] && fromInput[key])
+      .map((key) => [key, { ...base?.[key], ...fromInput[key] }]);
+    return { runtime, loop: loop as AnyLoop, input, options: { ...base, ...fromInput, ...Object.fromEntries(merged) } };
+  }
+
+  function withRun<Rest extends object>(rest: Rest, saved: SavedRun | undefined): Rest & { run: SavedRun } {
+    // The steps stay out of the snapshot that inspectors and subscribers are given.
+    const run = { id: saved?.id ?? newRunId(), hasBegun: saved?.hasBegun ?? false };
+    hostedRuns.set(run, new HostedRun(saved ?? run, saved !== undefined));
+    return { ...rest, run };
+  }
 
   return {
-    getInitialSnapshot: (_, input) => ({
-      status: 'active',
-      output: undefined,
-      error: undefined,
-      input,
-      context: { state: 'start', vars, iteration: 0, waits: [] },
-    }),
-    getPersistedSnapshot: (snapshot) => snapshot,
-
-    start({ input, status }, { self, emit }) {
-      if (status !== 'active') return;
-      const run = runtime.run(loop, input, runOptions);
-      runs.set(self, run);
-      // React's StrictMode stops an actor and starts it again, and the first run must then go unheard.
-      const tell = (event: Received<Vars, Output>): void =>
-        void (runs.get(self) === run && (self as AnyActorRef).send(event));
-      let state: Phase = 'start';
-      run.events$.subscribe((event) => {
-        if (runs.get(self) !== run) return;
-        if (event.type === 'state' && event.depth === 0) state = event.state;
-        if (event.type === 'state' || event.type === 'wait' || event.type === 'wait.end') {
-          const { vars, iteration } = run.actor.getSnapshot().context;
-          tell({ type: 'loop.progress', progress: { state, vars: vars as Vars, iteration, waits: run.waits } });
-        }
-        emit(event);
-      });
-      void run.result.then((result) => tell({ type: 'loop.done', result }));
+    getInitialSnapshot(_, input) {
+      const vars = { ...defaultVars, ...Object(input).vars } as Vars;
+      const context = { state: 'start', vars, iteration: 0, waits: [] };
+      return withRun({ status: 'active', output: undefined, error: undefined, input, context } as const, undefined);
     },
 
-    transition(snapshot, sent, { self, emit, defer }) {
-      const event = sent as Received<Vars, Output>;
-      const run = runs.get(self);
+    getPersistedSnapshot(snapshot) {
+      const hosted = hostedRuns.get(snapshot.run);
+      if (!hosted || snapshot.status !== 'active') return snapshot;
+      hosted.wasSaved = true;
+      return { ...snapshot, run: hosted.saved };
+    },
+
+    restoreSnapshot(persisted) {
+      const snapshot = persisted as LoopLogicSnapshot<Vars, Output, Input>;
+      return withRun(snapshot, snapshot.run);
+    },
+
+    start({ input, status, run }, { self, emit }) {
+      if (status === 'active') hostedRuns.get(run)?.start(self, emit, () => open(input));
+    },
+
+    transition(snapshot, sent, { emit, defer }) {
+      const event = sent as LoopLogicEvent | News | { readonly type: 'xstate.stop' };
+      const hosted = hostedRuns.get(snapshot.run);
+      const command: HostedRun['command'] = (give) => defer(() => hosted?.command(give));
       if (snapshot.status !== 'active') return snapshot;
       switch (event.type) {
         case 'loop.progress':
-          return { ...snapshot, context: event.progress };
+          return { ...snapshot, context: event.progress as Progress<Vars> };
         case 'loop.done': {
-          const { result } = event;
+          const result = event.result as RunResult<Vars, Output>;
           return { ...snapshot, status: 'done', output: result, context: { ...snapshot.context, vars: result.vars } };
         }
+        case 'loop.error':
+          return { ...snapshot, status: 'error', error: event.error };
         case 'xstate.stop':
-          // XState runs nothing when it stops an actor. A cancel lets `finalize` run.
-          runs.delete(self);
-          run?.cancel();
+          hosted?.stop();
           return { ...snapshot, status: 'stopped' };
         case 'cancel':
-          defer(() => run?.cancel());
+          command((run) => run.cancel());
           return snapshot;
         case 'steer':
-          defer(() => run?.steer(event.text));
+          command((run) => run.steer(event.text) || emit({ type: 'steer.refused', text: event.text }));
           return snapshot;
         case 'respond':
-          try {
-            run?.respond(event.waitId, event.response);
-          } catch (thrown) {
-            emit({ type: 'respond.refused', waitId: event.waitId, message: failureOf(thrown).message });
-          }
+          command((run) => {
+            try {
+              run.respond(event.waitId, event.response);
+            } catch (thrown) {
+              emit({ type: 'respond.refused', waitId: event.waitId, message: failureOf(thrown).message });
+            }
+          });
           return snapshot;
         default:
           return snapshot;

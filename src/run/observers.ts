@@ -1,5 +1,5 @@
 // Those who only look at a run can't harm it: what they throw is reported, and that is all.
-import type { InspectionEvent } from 'xstate';
+import type { AnyActorRef, InspectionEvent, Subscription } from 'xstate';
 import type { RuntimeOptions } from './options.js';
 import type { Watcher } from './watcher.js';
 
@@ -43,4 +43,14 @@ export function inspectorOf(option: RuntimeOptions['inspect']): ((event: Inspect
   return (
     inspect && ((event) => contain(() => (typeof inspect === 'function' ? inspect(event) : inspect.next?.(event))))
   );
+}
+
+/** In a host's system, the runtime's own inspector is still shown only the run. */
+export function inspectBelow(host: AnyActorRef, inspect: (event: InspectionEvent) => void): Subscription {
+  const below = new WeakSet<object>();
+  return host.system.inspect((event) => {
+    const { _parent: parent } = event.actorRef as AnyActorRef;
+    if (event.type === '@xstate.actor' && parent && (parent === host || below.has(parent))) below.add(event.actorRef);
+    if (below.has(event.actorRef)) inspect(event);
+  });
 }

@@ -2,6 +2,7 @@ import type { InspectionEvent, Observer } from 'xstate';
 import type { JsonObject } from '../../machines/json.js';
 import { either, is, type Rule, type Rules } from '../define/checks.js';
 import type { AnyLoop, Attachment } from '../define/context.js';
+import type { AnyGuard } from '../define/guard.js';
 import type { ModelOptions } from '../model/tiers.js';
 import type { ArtifactSink } from '../states/work/env.js';
 import type { Memory } from '../store/memory/memory.js';
@@ -20,6 +21,8 @@ export interface WatchedRun {
 
 export interface RuntimeOptions extends ModelOptions {
   readonly store?: Store;
+  /** For every loop that it runs, children too. They check before a loop's own. */
+  readonly guards?: readonly AnyGuard[];
   /** An XState inspection observer, or an inspector of `@statelyai/inspect`. */
   readonly inspect?: Inspect | { readonly inspect: Inspect };
   /** A folder to save artifacts in, or a function that keeps them. They are always in the events too. */
@@ -59,6 +62,7 @@ export const runtimeRules: Rules<RuntimeOptions> = {
   model: either(is.object, is.list),
   models: is.object,
   store: is.object,
+  guards: is.list,
   inspect: either(is.object, is.function),
   artifacts: either(is.text, is.function),
   memory: is.object,

@@ -4,8 +4,9 @@ import { frozenCopy } from '../define/json/copy.js';
 import { loopSpecOf } from '../define/loop.js';
 import { forge } from '../model/forge/forge.js';
 import type { WaitResponse } from '../states/work/perform.js';
-import { randomId, runStartOf } from '../states/work/run-start.js';
+import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
 import { checkStore, type Page, type StoredRun } from '../store/store.js';
+import { HOSTING, type Hosted } from './hosting.js';
 import { Launcher } from './launch.js';
 import {
   type LiveOptions,
@@ -20,7 +21,6 @@ import { StoredRuns } from './resume/stored-runs.js';
 import type { Run } from './run.js';
 import { Conversations, type Threads } from './thread-turn.js';
 
-const ID_LENGTH = 14;
 const FORGE_ATTEMPTS = 5;
 
 export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Vars>, LiveOptions<Deps> {
@@ -88,13 +88,19 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
 
   // The engine handles every loop alike. A run's own types come from the interface.
   const untyped = {
-    run(loop: AnyLoop, input = '', runOptions: RunOptions = {}): Run {
+    run(loop: AnyLoop, input = '', runOptions: RunOptions & Hosted = {}): Run {
       checkConfig('runtime.run', runOptions, runRules);
-      const { id = randomId(ID_LENGTH), deps, attachments, signal, meta, replace, ...rest } = runOptions;
+      const { id = newRunId(), deps, attachments, signal, meta, replace, [HOSTING]: hosting, ...rest } = runOptions;
       if (replace !== undefined && rest.thread === undefined)
         throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
-      const root = runStartOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
-      return runs.launch({ loop, root, replace, live: { deps, attachments, signal } }).run;
+      const root = runStartOf(loopSpecOf(loop), {
+        ...rest,
+        id,
+        input,
+        sharedGuards: launcher.guards,
+        meta: meta && frozenCopy(meta, 'meta'),
+      });
+      return runs.launch({ loop, root, replace, live: { deps, attachments, signal, [HOSTING]: hosting } }).run;
     },
     async resume(loop: AnyLoop, id: string, live: LiveOptions = {}): Promise<Run> {
       checkConfig('runtime.resume', live, liveRules);
@@ -112,7 +118,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     },
     async fork(loop: AnyLoop, source: string | StoredRun, forkOptions: ForkOptions): Promise<Run> {
       checkConfig('runtime.fork', forkOptions, forkRules, ['turn']);
-      const { id = randomId(ID_LENGTH), deps, attachments, signal, ...point } = forkOptions;
+      const { id = newRunId(), deps, attachments, signal, ...point } = forkOptions;
       return runs.fork(loop, source, point, id, { deps, attachments, signal });
     },
   };

@@ -1,10 +1,10 @@
-import type { LoopContext } from '../../machines/loop/context.js';
+import type { Child } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import type { RunResult } from '../../machines/outcome.js';
 import * as templates from '../../prompts/engine.generated.js';
 import type { Joined } from '../define/context.js';
 import { frozenCopy } from '../define/json/copy.js';
-import { op } from '../define/op.js';
+import { type Op, op } from '../define/op.js';
 import { render } from '../define/template/template.js';
 import { acceptOp } from './work/accept-op.js';
 import { callAtWork, paramsOf } from './work/call-at-work.js';
@@ -12,7 +12,8 @@ import type { StageEnv } from './work/env.js';
 import { hookContext, lastAction } from './work/hook-context.js';
 
 export async function join(env: StageEnv): Promise<LoopEvent> {
-  const children = endedChildren(env.context);
+  const ended = env.context.children.filter(({ call }) => call === env.context.call);
+  const children = endedChildren(ended);
   const child = ((loop) => {
     const name = typeof loop === 'string' ? loop : loop.name;
     const result = children.find((candidate) => candidate.loop === name);
@@ -25,9 +26,17 @@ export async function join(env: StageEnv): Promise<LoopEvent> {
   const returned = atWork?.action.join
     ? await atWork.action.join({ ...ctx, params: await paramsOf(env, atWork.call, atWork.action) })
     : await env.loop.config.join?.(ctx);
-  return acceptOp(returned ?? op.Continue({ feedback: render(templates.children, { children }) }), '"join"', env);
+  return acceptOp(returned ?? byDefault(ended, children), '"join"', env);
 }
 
-export function endedChildren({ children }: LoopContext): RunResult[] {
+/** A handoff's ending is its parent's. Other children's answers are feedback. */
+function byDefault([first]: readonly Child[], children: readonly RunResult[]): Op {
+  if (!first || !('handoff' in first)) return op.Continue({ feedback: render(templates.children, { children }) });
+  const { loop, status, answer, output, note, error, diagnostic } = first.result;
+  if (status === 'completed') return op.Exit({ answer, output, note });
+  return op.Fail(error ?? `"${loop}" was ${status}.`, { answer, note, diagnostic });
+}
+
+export function endedChildren(children: readonly Child[]): RunResult[] {
   return children.flatMap((child) => ('result' in child ? frozenCopy<RunResult>(child.result, 'child') : []));
 }

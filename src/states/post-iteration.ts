@@ -24,9 +24,8 @@ export async function postIteration(env: StageEnv): Promise<LoopEvent> {
   if (ops.length === 0) return { type: 'iteration.done' };
 
   const { outcome } = chain.context;
-  if (!outcome || ops.every((op) => op.type === 'op.Continue')) return { type: 'op.Continue', ...chain.changes };
+  const changes = { ...chain.changes, closesCall: true } as const;
+  if (!outcome || ops.every((op) => op.type === 'op.Continue')) return { type: 'op.Continue', ...changes };
   const { status: _status, reason: _reason, error, ...ending } = outcome;
-  return error
-    ? { type: 'op.Fail', error, ...ending, ...chain.changes }
-    : { type: 'op.Exit', ...ending, ...chain.changes };
+  return error ? { type: 'op.Fail', error, ...ending, ...changes } : { type: 'op.Exit', ...ending, ...changes };
 }

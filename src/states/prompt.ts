@@ -1,25 +1,33 @@
 import type { Opening } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
+import { takeSteers } from '../../machines/loop/steering.js';
 import type { Prompt } from '../../machines/prompt.js';
 import type { TemplateScope } from '../define/context.js';
 import type { LoopSpec } from '../define/loop.js';
 import { buildPrompt, historyParts, promptTargetOf } from '../model/prompt/build.js';
 import { contextTokensOf } from '../model/prompt/tokens.js';
 import { NO_MODEL } from '../model/tiers.js';
+import { guardOf } from './guards/lineup.js';
+import { stateOf } from './guards/view.js';
 import { type StageEnv, turnModelOf, turnModelsOf, windowOf } from './work/env.js';
 import { templateScope } from './work/hook-context.js';
 
 const MAX_REPLY_RESERVE = 16_000;
 
 export async function prompt(env: StageEnv): Promise<LoopEvent> {
-  const { context, loop, io } = env;
+  const { loop, io } = env;
+  const steers = env.context.steering.pending.length;
+  const context = { ...env.context, ...takeSteers(env.context) };
   const model = turnModelOf(env);
   if (!model) return dropModel(NO_MODEL, env);
 
   const scope = templateScope(env);
   const opening = context.opening ?? openingOf(loop, scope);
   const target = promptTargetOf(loop, context, model);
-  const built = buildPrompt({ ...context, opening }, target, loop.reactive(scope).trim());
+  const built = buildPrompt({ ...context, opening }, target, {
+    reactive: loop.reactive(scope).trim(),
+    reminders: remindersOf(env),
+  });
 
   const window = windowOf(env);
   const turns = context.history.length - 1;
@@ -40,7 +48,14 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
   }
 
   io.emit({ type: 'prompt', sections: built.sections, tokens: built.tokens });
-  return { type: 'prompt.ready', prompt: built, opening };
+  return { type: 'prompt.ready', prompt: built, opening, ...(steers > 0 && { steers }) };
+}
+
+function remindersOf({ context, loop, resources }: StageEnv): string[] {
+  return context.run.guards.flatMap(({ name }) => {
+    const guard = guardOf(name, loop, resources.guards, context.run.settings);
+    return guard?.reminder?.(stateOf(guard, context)) || [];
+  });
 }
 
 function dropModel(message: string, env: StageEnv): LoopEvent {

@@ -1,10 +1,12 @@
 import { type Call, lastTurn, type Turn } from '../../machines/history.js';
 import type { Json, JsonObject } from '../../machines/json.js';
-import { stepIdOf } from '../../machines/loop/context.js';
+import { stepIdOf, type Wait } from '../../machines/loop/context.js';
 import type { ActionEvent, LoopEvent } from '../../machines/loop/events.js';
 import type { ModelReply, ParsedCall, Prompt } from '../../machines/prompt.js';
 import type { ActionSpec } from '../define/action.js';
-import { frozenCopy, toShownJson } from '../define/json/copy.js';
+import { ANSWER_ACTION } from '../define/built-in-actions.js';
+import { ANSWER_NODE } from '../define/events.js';
+import { frozenCopy, toShownJson, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import { clip } from '../model/prompt/text.js';
@@ -51,11 +53,16 @@ async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent>
   const turn: Turn = {
     iteration: context.iteration,
     thought: reply.thought,
-    calls: calls.map(({ call }) => call),
-    notes: [],
+    calls: calls.map(({ call }, index) => (hasNeighbour(calls, index) ? { ...call, parallel: true } : call)),
+    notes: reply.notice ? [{ kind: 'feedback', call: calls.length - 1, value: reply.notice }] : [],
     ...(reply.echo !== undefined && { echo: { model: (context.prompt as Prompt).model, data: reply.echo } }),
   };
   return { ...verdict, turn };
+}
+
+function hasNeighbour(calls: readonly Checked[], index: number): boolean {
+  const isParallel = (at: number): boolean => calls[at]?.action.parallel === true;
+  return isParallel(index) && (isParallel(index - 1) || isParallel(index + 1));
 }
 
 async function checkCall(
@@ -85,7 +92,7 @@ async function checkCall(
 }
 
 async function admit(env: StageEnv, { action, params }: Checked): Promise<ActionEvent | Problem> {
-  const { name, verify: verifier, approval = false, repeatable } = action;
+  const { name, verify: verifier, approval = false, targets } = action;
   const stored = asJson(params);
   const ctx = verifier || typeof approval === 'function' ? { ...hookContext(env), params } : undefined;
   try {
@@ -96,11 +103,8 @@ async function admit(env: StageEnv, { action, params }: Checked): Promise<Action
     return { problem: failureOf(thrown).message };
   }
   const needsApproval = typeof approval === 'function' ? ctx && (await approval(params, ctx)) : approval;
-  return {
-    type: `action.${name}`,
-    action: { ...(stored !== undefined && { params: stored }), ...(repeatable && { repeatable }) },
-    ...(needsApproval && {
-      approval: {
+  const wait: Wait | undefined = needsApproval
+    ? {
         waitId: stepIdOf(env.context),
         kind: 'approval',
         action: name,
@@ -109,8 +113,12 @@ async function admit(env: StageEnv, { action, params }: Checked): Promise<Action
           ...(typeof needsApproval === 'object' && frozenCopy<JsonObject>(needsApproval, 'approval')),
           ...((stored ?? toShownJson(params)) as JsonObject),
         },
-      },
-    }),
+      }
+    : undefined;
+  const answers = name === ANSWER_ACTION || [...targets.values()].some(({ nodeId }) => nodeId === ANSWER_NODE);
+  return {
+    type: `action.${name}`,
+    action: withoutUndefined({ params: stored, approval: wait, answers: answers || undefined }),
   };
 }
 

@@ -2,22 +2,25 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import type { LoopSpec } from '../define/loop.js';
 import { approval } from './approval.js';
 import { compact } from './compact.js';
+import { deferred } from './deferred.js';
 import { finalize } from './finalize.js';
-import { perception } from './guards/perception.js';
-import { reflection } from './guards/reflection.js';
-import { spin } from './guards/spin.js';
-import { verification } from './guards/verification.js';
+import { guard } from './guard.js';
+import { withDueGuard } from './guards/due.js';
 import { handle } from './handle.js';
 import { init } from './init.js';
 import { join } from './join.js';
 import { llm } from './llm.js';
 import { postIteration } from './post-iteration.js';
 import { prompt } from './prompt.js';
+import { remember } from './remember.js';
 import { start } from './start.js';
+import { steered } from './steered.js';
+import { summary } from './summary.js';
 import { verify } from './verify.js';
 import { waiting } from './waiting.js';
 import { lineageOf, type Resources, type StageEnv } from './work/env.js';
-import type { Perform, WorkerStage } from './work/perform.js';
+import { underFinalDeadline } from './work/final-deadline.js';
+import { isEnding, type Perform, type WorkerStage } from './work/perform.js';
 
 const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   start,
@@ -31,11 +34,12 @@ const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   join,
   waiting,
   postIteration,
-  spin,
-  reflection,
-  verification,
-  perception,
+  steered,
+  guard,
   finalize,
+  summary,
+  remember,
+  deferred,
 };
 
 /** With models and handlers that never wait, nothing else would let a timer, a request or Ctrl-C through. */
@@ -43,17 +47,24 @@ const STAGES_BETWEEN_PAUSES = 256;
 
 /** Does any stage of any run in the tree under `resources.root`, from that run's context alone. */
 export function createWorker(resources: Resources): Perform {
+  const callbacks: StageEnv['deferred'] = new Map();
   let performed = 0;
   return async (stage, context, io) => {
-    if (stage !== 'finalize' && ++performed % STAGES_BETWEEN_PAUSES === 0) {
+    const ending = isEnding(stage, context);
+    if (!ending && ++performed % STAGES_BETWEEN_PAUSES === 0) {
       await new Promise((resolve) => setTimeout(resolve));
       io.signal.throwIfAborted();
     }
     const lineage = lineageOf(resources.root, context);
-    const env: StageEnv = { context, loop: lineage.at(-1) as LoopSpec, lineage, resources, io, emitting: [] };
-    const event = await stages[stage](env);
-    // A job that was just started may stream for as long as it runs, which mustn't keep its wait from opening.
-    if (env.emitting.length > 0 && event.type !== 'op.Wait') await Promise.all(env.emitting);
-    return event;
+    const loop = lineage.at(-1) as LoopSpec;
+    const env: StageEnv = { context, loop, lineage, resources, io, emitting: [], deferred: callbacks };
+    return ending ? underFinalDeadline(env, (timed) => perform(stage, timed)) : perform(stage, env);
   };
+}
+
+async function perform(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> {
+  const event = await stages[stage](env);
+  // A job that was just started may stream for as long as it runs, which mustn't keep its wait from opening.
+  if (env.emitting.length > 0 && event.type !== 'op.Wait') await Promise.all(env.emitting);
+  return withDueGuard(stage, event, env);
 }

@@ -26,7 +26,11 @@ export function parseRun(text: string): StoredRun {
   if (steps[0]?.runId !== summary.id) throw damaged(`it doesn't start with a step of the run "${summary.id}"`);
   let index = 0;
   try {
-    for (const checkpoint of checkpointsOf(steps)) check(context, checkpoint.context, `steps.${index++}'s context.`);
+    for (const checkpoint of checkpointsOf(steps)) {
+      check(context, checkpoint.context, `steps.${index}'s context.`);
+      const states = [...STAGES, ...STATUSES, ...checkpoint.context.run.guards.map(({ name }) => name)];
+      check(v.picklist(states), checkpoint.phase, `steps.${index++}.phase`);
+    }
   } catch (thrown) {
     throw thrown instanceof StoreError ? thrown : damaged(`steps.${index}: ${failureOf(thrown).message}`);
   }
@@ -69,7 +73,7 @@ function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
     runId: text,
     at: number,
     cause: text,
-    phase: v.picklist([...STAGES, ...STATUSES]),
+    phase: text,
     delta: v.array(change),
     events: v.array(v.object({ type: text, seq: number, at: number, runId: text, loop: text, iteration: number })),
   });
@@ -85,7 +89,15 @@ function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
   return {
     run: v.object({ summary, steps: v.array(step) }),
     context: v.object({
-      run: v.object({ id: text, loop: text, input: text, nonce: text, ancestors: list, settings: object }),
+      run: v.object({
+        id: text,
+        loop: text,
+        input: text,
+        nonce: text,
+        ancestors: list,
+        settings: object,
+        guards: v.array(v.object({ name: v.pipe(text, v.regex(/^[\w-]{1,64}$/)), at: v.array(text) })),
+      }),
       vars: object,
       step: number,
       iteration: number,

@@ -6,6 +6,7 @@ import { diff } from './delta.js';
 import type { Checkpoint } from './steps.js';
 import { isEnded } from './steps.js';
 import type { RunSummary, Step } from './store.js';
+import { asStored } from './upgrade.js';
 
 const SUMMARY_INPUT_CHARS = 200;
 
@@ -52,7 +53,8 @@ export class Recorder {
   checkpoint(checkpoint: Checkpoint): Recorded {
     const { phase, cause, context } = checkpoint;
     const runId = context.run.id;
-    const delta = diff(this.#last.get(runId)?.context, context);
+    const last = this.#last.get(runId)?.context;
+    const delta = diff(last && asStored(last), context);
     if (isEnded(phase)) this.#last.delete(runId);
     else this.#last.set(runId, checkpoint);
     if (!context.run.parentId) this.#root = checkpoint;

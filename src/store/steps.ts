@@ -1,17 +1,13 @@
 // Reading a stored run.
-import type { LoopContext } from '../../machines/loop/context.js';
+import type { Checkpoint } from '../../machines/loop/checkpoint.js';
+import { type LoopContext, pendingChildren } from '../../machines/loop/context.js';
 import type { Phase } from '../../machines/loop/events.js';
 import type { Status } from '../../machines/outcome.js';
 import { patch } from './delta.js';
 import type { Step } from './store.js';
+import { upgraded } from './upgrade.js';
 
-/** All that it takes to go on with one run: the state that it has entered, and its context. */
-export type Checkpoint = {
-  readonly phase: Phase;
-  readonly context: LoopContext;
-  /** The type of the chart's event that led here. */
-  readonly cause: string;
-};
+export type { Checkpoint };
 
 export function isEnded(phase: Phase | 'running' | 'waiting'): phase is Status {
   return phase === 'completed' || phase === 'failed' || phase === 'cancelled';
@@ -23,7 +19,7 @@ export function* checkpointsOf(steps: Iterable<Step>): Generator<Checkpoint> {
   for (const { runId, phase, cause, delta } of steps) {
     const context = patch(contexts.get(runId), delta) as LoopContext;
     contexts.set(runId, context);
-    yield { phase, cause, context };
+    yield upgraded({ phase, cause, context });
   }
 }
 
@@ -31,12 +27,14 @@ export function* checkpointsOf(steps: Iterable<Step>): Generator<Checkpoint> {
 export function standingOf(steps: Iterable<Step>): Checkpoint[] {
   const last = new Map<string, Checkpoint>();
   for (const checkpoint of checkpointsOf(steps)) last.set(checkpoint.context.run.id, checkpoint);
-  const withDescendants = (checkpoint: Checkpoint | undefined): Checkpoint[] => {
-    if (!checkpoint) return [];
-    const pending = checkpoint.context.children.flatMap((child) => ('seed' in child ? child.seed.run.id : []));
-    return [checkpoint, ...pending.flatMap((id) => withDescendants(last.get(id)))];
-  };
-  return withDescendants(last.values().next().value);
+  return treeOf(last, last.keys().next().value ?? '');
+}
+
+/** This run's checkpoint, and then those of the descendants that it hasn't seen end. */
+export function treeOf(latest: ReadonlyMap<string, Checkpoint>, id: string): Checkpoint[] {
+  const checkpoint = latest.get(id);
+  if (!checkpoint) return [];
+  return [checkpoint, ...pendingChildren(checkpoint.context).flatMap(({ run }) => treeOf(latest, run.id))];
 }
 
 export function nextSeqOf(steps: readonly Step[]): number {

@@ -177,6 +177,10 @@ export function noSuchPage(after: string): StoreError {
   return new StoreError(`Nothing can be listed after "${after}", which isn't stored. List again from the start.`);
 }
 
+export function noSuchRun(id: string): StoreError {
+  return new StoreError(`No run "${id}" is stored.`);
+}
+
 export function beingRun(id: string): StoreError {
   return new StoreError(`The run "${id}" is already running: a living process owns it.`);
 }

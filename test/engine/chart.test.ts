@@ -1,12 +1,18 @@
 import fc from 'fast-check';
-import { loopChart, ModelError, op } from 'loopchart';
+import { chartOf, defineGuard, loopChart, ModelError, op } from 'loopchart';
 import { describe, expect, test } from 'vitest';
 import { transition } from 'xstate';
 import { getStateNodes } from 'xstate/graph';
 import { action, loopWith, note, noting, play, start } from './harness.js';
 
-describe("the chart's graph", () => {
-  const states = getStateNodes(loopChart).filter((node) => node.type !== 'compound');
+const POINTS = ['input', 'action', 'answer', 'turn'];
+const guardsThat = (check) => POINTS.map((at) => defineGuard({ name: `at_${at}`, at, check }));
+
+describe.each([
+  ["the chart's graph", loopChart],
+  ["the graph with a user's guards", chartOf(loopWith({ guards: guardsThat(() => {}) }))],
+])('%s', (_, chart) => {
+  const states = getStateNodes(chart).filter((node) => node.type !== 'compound');
   const ends = states.filter((node) => node.type === 'final');
   const leafOf = (node) => (node.type === 'compound' ? leafOf(node.initial.target[0]) : node);
 
@@ -29,12 +35,13 @@ describe("the chart's graph", () => {
       if (state.key !== avoiding) for (const successor of successorsOf(state)) reached.add(successor);
     return [...reached];
   }
-  const keysOf = (nodes) => [...new Set(nodes.map(({ key }) => key))].sort();
+  const keysOf = (nodes) => [...new Set(nodes.map(({ id }) => id))].sort();
+  const closing = states.filter(({ parent }) => parent.key === 'closing');
   const finalize = states.find(({ key }) => key === 'finalize');
 
   test('every state is reached, and leads to an end', () => {
     expect(states.length).toBeGreaterThan(20);
-    expect(keysOf(reachedFrom([leafOf(loopChart.root)]))).toEqual(keysOf(states));
+    expect(keysOf(reachedFrom([leafOf(chart.root)]))).toEqual(keysOf(states));
     for (const state of states)
       expect(
         reachedFrom([state]).some(({ type }) => type === 'final'),
@@ -43,8 +50,8 @@ describe("the chart's graph", () => {
   });
 
   test('every path to an end passes finalize exactly once', () => {
-    expect(reachedFrom([leafOf(loopChart.root)], 'finalize').filter(({ type }) => type === 'final')).toEqual([]);
-    expect(keysOf(reachedFrom(successorsOf(finalize)))).toEqual(keysOf(ends));
+    expect(reachedFrom([leafOf(chart.root)], 'finalize').filter(({ type }) => type === 'final')).toEqual([]);
+    expect(keysOf(reachedFrom(successorsOf(finalize)))).toEqual(keysOf([...ends, ...closing]));
   });
 
   test('every state accepts cancellation', async () => {
@@ -52,11 +59,12 @@ describe("the chart's graph", () => {
     // `choosing` is left at once, so no event finds the chart there.
     for (const state of states.filter((node) => node.type !== 'final' && !node.always)) {
       const value = state.path.reduceRight((inner, key) => ({ [key]: inner }));
-      const snapshot = loopChart.resolveState({ value, context: { ...context, outcome: null } });
+      const snapshot = chart.resolveState({ value, context: { ...context, outcome: null } });
       expect(snapshot.can({ type: 'cancel' }), state.key).toBe(true);
-      const [after] = transition(loopChart, snapshot, { type: 'cancel' });
-      expect(after.value, state.key).toBe(state.key === 'stopping' ? 'stopping' : 'finalize');
-      if (state !== finalize) expect(after.context.outcome.status, state.key).toBe('cancelled');
+      const [after] = transition(chart, snapshot, { type: 'cancel' });
+      const isEnding = state === finalize || closing.includes(state);
+      expect(after.value, state.key).toEqual(isEnding || state.key === 'stopping' ? value : 'finalize');
+      if (!isEnding) expect(after.context.outcome.status, state.key).toBe('cancelled');
     }
   });
 });
@@ -67,6 +75,11 @@ test('any script of replies, throws, answers and cancels ends in one result, thr
     noting('b'),
     { answer: 'ok' },
     ...['boom', 'ask', 'pay', 'quit', 'mute', 'fan', 'nope'].map((name) => ({ action: name })),
+    ...['note', 'boom', 'ask', 'quit', 'fan', 'pay'].map((name) => [
+      noting('c'),
+      { action: name, params: { text: 'd' } },
+      noting('e'),
+    ]),
     'prose',
     { text: '{"@action":"directly_answer","answer_payload":"cut', finish: 'length' },
     new ModelError('transient', 'busy', { retryAfterMs: 0 }),
@@ -86,12 +99,14 @@ test('any script of replies, throws, answers and cancels ends in one result, thr
     meddling,
     throwers,
     fc.constantFrom('text', 'tools', 'schema'),
-    async (turns, meddles, throwing, protocol) => {
+    fc.infiniteStream(fc.constantFrom(...Array(20).fill('pass'), 'Continue', 'Continue', 'Exit', 'Fail', 'throw')),
+    async (turns, meddles, throwing, protocol, verdicts) => {
       const finalized = [];
       const hook =
         (name) =>
-        ({ runId, iteration }) => {
+        ({ runId, iteration, defer }) => {
           if (name === 'finalize') finalized.push(runId);
+          if (iteration % 2) defer?.(() => {});
           if (throwing.includes(name) && (runId.length + iteration) % 2) throw new Error(name);
         };
       const loop = loopWith({
@@ -103,6 +118,11 @@ test('any script of replies, throws, answers and cancels ends in one result, thr
         verification: { every: 3, onExit: true },
         reflection: true,
         perception: { every: 2 },
+        guards: guardsThat(() => {
+          const verdict = verdicts.next().value;
+          if (verdict === 'throw') throw new Error('guard');
+          return op[verdict]?.(verdict === 'Exit' ? { answer: 'Guarded.' } : undefined);
+        }),
         actions: [
           note,
           action('boom', () => Promise.reject('a string')),
@@ -111,11 +131,11 @@ test('any script of replies, throws, answers and cancels ends in one result, thr
           action('quit', () => op.Fail('no')),
           action('mute', () => undefined),
           action('fan', () => op.Spawn(['x', 'y', 'z'].map((input) => ({ loop: 'notes', input })))),
-        ],
+        ].map((each) => each.with({ parallel: true })),
       });
       const { run, events } = start(loop, turns, {
         script: { protocol, forge: { verify_goal: { met: false } } },
-        run: { id: 'r' },
+        run: { id: 'r', memoryScope: 'u' },
       });
       run.events$.subscribe((event) => {
         if (event.type === 'wait' && run.waits.some(({ waitId }) => waitId === event.waitId))
@@ -155,5 +175,5 @@ test('any script of replies, throws, answers and cancels ends in one result, thr
   await fc.assert(property, { seed: 20_261_231, numRuns: 600 });
 
   const working = getStateNodes(loopChart).filter((node) => node.type !== 'compound' && !node.always);
-  expect([...visited].sort()).toEqual(working.map(({ key }) => key).sort());
+  expect([...visited].sort()).toEqual([...working.map(({ key }) => key), ...POINTS.map((at) => `at_${at}`)].sort());
 }, 120_000);

@@ -28,7 +28,15 @@ test.each(['text', 'tools'])(
   async (protocol) => {
     const whole = await recordOffice({ protocol });
     const phases = new Set(whole.steps.map(({ phase }) => phase));
-    expect(STAGES.filter((stage) => !phases.has(stage))).toEqual(['compact', 'stopping']);
+    expect(STAGES.filter((stage) => !phases.has(stage))).toEqual([
+      'compact',
+      'parallel',
+      'applying',
+      'steered',
+      'stopping',
+      'remember',
+      'deferred',
+    ]);
 
     for (let count = 1; count <= whole.steps.length; count++) {
       const store = whole.cutAt(count);

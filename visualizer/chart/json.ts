@@ -1,4 +1,4 @@
-import { loopChart } from '../../machines/loop/chart.js';
+import { loopChart } from '../../src/run/chart-of.js';
 
 /** The loop's chart as the JSON text of an XState config, which Stately's editor imports. Functions are left out. */
 export function chartAsJson(): string {

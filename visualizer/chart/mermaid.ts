@@ -1,4 +1,4 @@
-import { loopChart } from '../../machines/loop/chart.js';
+import { loopChart } from '../../src/run/chart-of.js';
 import { type Arrow, isGroup, labelOf, type State } from './graph.js';
 import { loopGraph } from './loop-graph.js';
 

@@ -4,14 +4,13 @@ import { frozenCopy } from '../../define/json/copy.js';
 import { loopSpecOf } from '../../define/loop.js';
 import { type RunOptions, runRules } from '../../run/options.js';
 import { MismatchError } from '../../run/resume/compatible.js';
-import { randomId, runStartOf } from '../../states/work/run-start.js';
+import { newRunId, runStartOf } from '../../states/work/run-start.js';
 import { HEARTBEAT_MS } from './activities.js';
 import type { TemporalClient } from './connection.js';
 import { type Start, WORKFLOW } from './protocol.js';
 import { checkOptions, checkSize } from './refusals.js';
 import { type TemporalRun, WorkflowRun } from './run.js';
 
-const ID_LENGTH = 14;
 const MIN_HEARTBEAT_TIMEOUT_MS = 3 * HEARTBEAT_MS;
 
 export interface TemporalRuntimeOptions {
@@ -60,13 +59,13 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
   const untyped = {
     async start(loop: AnyLoop, input = '', runOptions: TemporalRunOptions = {}): Promise<TemporalRun> {
       checkOptions('A run on Temporal', runOptions, startRules);
-      const { id = randomId(ID_LENGTH), meta, ...rest } = runOptions;
-      const seed = runStartOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
-      checkSize('The input, vars and options', seed);
+      const { id = newRunId(), meta, ...rest } = runOptions;
+      const start = runStartOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
+      checkSize('The input, vars and options', start);
       await client.workflow.start(WORKFLOW, {
         workflowId: id,
         taskQueue,
-        args: [{ limits: { heartbeatTimeoutMs, historyLength }, seed } satisfies Start],
+        args: [{ limits: { heartbeatTimeoutMs, historyLength }, start } satisfies Start],
         memo: { loop: loop.name },
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
       });

@@ -12,7 +12,7 @@ import type { Payload } from './payload.js';
 import type { SentResponse } from './response.js';
 
 export const WORKFLOW = 'loopchartRun';
-export const ACTIVITY = { stage: 'loopchartStage', page: 'loopchartPage' } as const;
+export const ACTIVITY = { stage: 'loopchartStage', page: 'loopchartPage', guards: 'loopchartGuards' } as const;
 export const SIGNAL = { command: 'loopchart.command', page: 'loopchart.page' } as const;
 export const QUERY = { progress: 'loopchart.progress', verdict: 'loopchart.verdict', page: 'loopchart.page' } as const;
 
@@ -20,7 +20,7 @@ export type Limits = { readonly heartbeatTimeoutMs: number; readonly historyLeng
 
 /** An execution starts a run, or takes it over from the one before. */
 export type Start = { readonly limits: Limits } & (
-  | { readonly seed: RunStart }
+  | { readonly start: RunStart }
   | { readonly handover: Payload<Handover>; readonly previous: string; readonly seq: number }
 );
 
@@ -40,7 +40,7 @@ export type StageTask = {
   /** What the stage may spend before a budget is spent. */
   readonly tokensLeft?: number;
   /** The run was cancelled while in `finalize`. */
-  readonly hurry?: true;
+  readonly isCancelled?: true;
 };
 
 /** What a stage throws is part of its report, since Temporal would retry an activity that threw. */

@@ -6,6 +6,7 @@ const INSTEAD: Readonly<Record<string, string>> = {
   attachments: 'Give them to loopWorker, since they may not enter a history.',
   model: 'Give it to loopWorker.',
   models: 'Give them to loopWorker.',
+  guards: 'Give them to loopWorker.',
   memory: 'Give it to loopWorker.',
   artifacts: 'Give it to loopWorker.',
   thread: 'Runs on Temporal have no threads. Put the earlier conversation in the input or the vars.',

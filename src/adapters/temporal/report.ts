@@ -1,24 +1,44 @@
 // Does a stage's work, and gathers all that came of it, since an activity answers only once.
+import { checkpointAfter } from '../../../machines/loop/checkpoint.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
 import { addUsage, noUsage } from '../../../machines/outcome.js';
 import type { EventBody } from '../../define/events.js';
 import { failureOf } from '../../define/json/failure.js';
-import type { Perform, StageIO } from '../../states/work/perform.js';
+import { pushJoined } from '../../define/text-stream.js';
+import { type Perform, type StageIO, stageOf, type WorkerStage } from '../../states/work/perform.js';
 import { diff } from '../../store/delta.js';
+import { isEnded } from '../../store/steps.js';
 import { lastPromptEvent, type StageReport, type StageTask } from './protocol.js';
 import { responseOf } from './response.js';
 
-export async function reportOf(
+type Attempt = Pick<StageIO, 'signal' | 'resumed'>;
+
+/** The callbacks that `finalize` hooks defer can't move to another worker, so a run's whole ending is one activity. */
+export async function reportsOf(perform: Perform, first: StageTask, attempt: Attempt): Promise<StageReport[]> {
+  const reports: StageReport[] = [];
+  for (let task = first, phase: string = first.stage; ; ) {
+    const report = await reportOf(perform, task, attempt);
+    reports.push(report);
+    if (first.stage !== 'finalize' || !('event' in report)) return reports;
+    const next = checkpointAfter({ phase, context: task.context }, report.event);
+    if (isEnded(next.phase)) return reports;
+    const tokensLeft = task.tokensLeft && task.tokensLeft - report.usage.input - report.usage.output;
+    task = { ...task, stage: stageOf(next) as WorkerStage, context: next.context, tokensLeft };
+    phase = next.phase;
+  }
+}
+
+async function reportOf(
   perform: Perform,
   { stage, context, response, tokensLeft = Number.POSITIVE_INFINITY }: StageTask,
-  attempt: Pick<StageIO, 'signal' | 'resumed'>,
+  attempt: Attempt,
 ): Promise<StageReport> {
   const events: EventBody[] = [];
   let usage = noUsage;
   const io: StageIO = {
     ...attempt,
     response: response && responseOf(response),
-    emit: (event) => gather(events, event),
+    emit: (event) => pushJoined(events, event),
     spend(spent) {
       usage = addUsage(usage, spent);
     },
@@ -33,12 +53,4 @@ export async function reportOf(
   return event.type === 'prompt.ready'
     ? { events, usage, changes: diff(lastPromptEvent(context), event) }
     : { events, usage, event };
-}
-
-/** A stream's deltas arrive together, so they are one. */
-function gather(events: EventBody[], event: EventBody): void {
-  const last = events.at(-1);
-  if (event.type === 'stream.delta' && last?.type === 'stream.delta' && last.streamId === event.streamId)
-    events[events.length - 1] = { ...last, text: last.text + event.text };
-  else events.push(event);
 }

@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { byName, is, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Attachment, Awaitable } from '../../define/context.js';
+import { guardSpecsOf } from '../../define/guard.js';
 import { loopSpecOf } from '../../define/loop.js';
 import { tiersOf } from '../../model/tiers.js';
 import { artifactSinkOf } from '../../run/launch.js';
@@ -22,7 +23,7 @@ type DepsOf<Loops> = (Loops extends AnyLoop<unknown, infer Deps, unknown> ? (dep
   : never;
 
 export interface LoopWorkerOptions<Loops extends SomeLoop = SomeLoop>
-  extends Pick<RuntimeOptions, 'model' | 'models' | 'artifacts' | 'memory'> {
+  extends Pick<RuntimeOptions, 'model' | 'models' | 'artifacts' | 'memory' | 'guards'> {
   /** The loops that clients may start. Their children are found through them. */
   readonly loops: readonly Loops[];
   /** Called before every stage of a run and of its children. */
@@ -39,13 +40,14 @@ export interface LoopWorker {
   readonly shutdownGraceTime: number;
 }
 
-const { model, models, artifacts, memory } = runtimeRules;
+const { model, models, artifacts, memory, guards } = runtimeRules;
 const rules: Rules<LoopWorkerOptions> = {
   loops: is.list,
   model,
   models,
   artifacts,
   memory,
+  guards,
   deps: is.function,
   attachments: is.function,
 };
@@ -54,14 +56,22 @@ export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Lo
   checkOptions('loopWorker', options, rules, ['loops']);
   checkOptions('The "models" of loopWorker', options.models ?? {}, { speed: model, quality: model });
   const loops = byName(options.loops.map(loopSpecOf), 'loopWorker', 'loop');
-  const shared = { tiers: tiersOf(options), artifacts: artifactSinkOf(options.artifacts), memory: options.memory };
+  const shared = {
+    tiers: tiersOf(options),
+    artifacts: artifactSinkOf(options.artifacts),
+    memory: options.memory,
+    guards: guardSpecsOf(options.guards, 'loopWorker'),
+  };
 
-  const activities = createActivities(async (run) => {
-    const root = loops.get(run.loop);
-    if (!root) return () => Promise.reject(new Error(`This worker has no loop "${run.loop}". Add it to "loops".`));
-    const [deps, attachments = []] = await Promise.all([options.deps?.(run), options.attachments?.(run)]);
-    return createWorker({ ...shared, root, deps, attachments, durable: false });
-  });
+  const activities = createActivities(
+    async (run) => {
+      const root = loops.get(run.loop);
+      if (!root) return () => Promise.reject(new Error(`This worker has no loop "${run.loop}". Add it to "loops".`));
+      const [deps, attachments = []] = await Promise.all([options.deps?.(run), options.attachments?.(run)]);
+      return createWorker({ ...shared, root, deps, attachments, durable: false });
+    },
+    shared.guards.map(({ ref }) => ref),
+  );
   return {
     workflowsPath: fileURLToPath(new URL('./workflow/index.js', import.meta.url)),
     activities,

@@ -15,6 +15,9 @@ import { estimateTokens, type Size, sizeOf } from './tokens.js';
 
 const SHOWN_PROBLEMS = 2;
 
+/** What the loop and its guards have to say this turn. */
+type Latest = { readonly reactive: string; readonly reminders: readonly string[] };
+
 type Part = Size & { readonly messages: readonly Message[] };
 
 /** Keeps the last value made for each source, so that a step renders only what is new. */
@@ -49,17 +52,13 @@ export function historyParts({ history }: LoopContext, target: PromptTarget): Pa
   return history.slice(1).map((turn) => turns(turn, variant, () => partOf(turnMessages(turn, target))));
 }
 
-export function buildPrompt(
-  context: LoopContext & { opening: Opening },
-  target: PromptTarget,
-  reactive: string,
-): Prompt {
+export function buildPrompt(context: LoopContext & { opening: Opening }, target: PromptTarget, latest: Latest): Prompt {
   const { loop, protocol, model } = target;
   const system = systemPart(context.opening, target);
   const opening = openingPart(context, target);
   const history = historyParts(context, target);
   const offer = offerOf(context, target);
-  const tail = tailOf(loop, context, reactive);
+  const tail = tailOf(loop, context, latest);
 
   const messages = [...system.messages, ...opening.messages];
   let chars = 0;
@@ -119,13 +118,12 @@ function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer 
   );
 }
 
-function tailOf(loop: LoopSpec, context: LoopContext, reactive: string): string {
-  const { thisTurn, attempts, guards, iteration, run } = context;
+function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: Latest): string {
+  const { thisTurn, attempts, iteration, run } = context;
   const problems = attempts.faults.filter((fault) => fault.kind === 'bad_reply').map((fault) => fault.message);
   const scope = {
     reactive,
-    perception: guards.perception.latest,
-    advice: thisTurn.advice ?? [],
+    advice: [...reminders, ...(thisTurn.advice ?? [])],
     only: thisTurn.only ? offeredActions(loop, context).map((action) => action.name) : [],
     without: thisTurn.without ?? [],
     isLastTurn: iteration === run.settings.maxIterations,

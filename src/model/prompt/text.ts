@@ -1,5 +1,5 @@
 // How outside text goes into a prompt.
-import type { Json } from '../../../machines/json.js';
+export { textOf } from '../../../machines/json.js';
 
 /** The start of one of our markers or of a control token such as `<|im_end|>`, and the control tokens of other shapes. */
 const SPECIAL =
@@ -16,10 +16,6 @@ export function section(tag: string, nonce: string, text: string): string {
 
 export function paragraphs(...parts: readonly (string | undefined | false)[]): string {
   return parts.filter(Boolean).join('\n\n');
-}
-
-export function textOf(value: Json): string {
-  return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
 /** Keeps the start and a little of the end, where errors and totals tend to be. */

@@ -1,11 +1,12 @@
 // The first thing in which two checkpoints differ, in a user's words.
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import type { LoopContext } from '../../../machines/loop/context.js';
+import type { CallResult, LoopContext, Settings } from '../../../machines/loop/context.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { textOf } from '../../model/prompt/text.js';
 import { fieldOf } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
+import { wasUpgraded } from '../../store/upgrade.js';
 
 export type Mismatch = { readonly what: string; readonly recorded: Json | undefined; readonly now: Json | undefined };
 
@@ -15,15 +16,26 @@ export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }:
   const settings = run.parentId ? { ...loop.settings, maxDepth: run.settings.maxDepth } : loop.settings;
   const given = Object.fromEntries((run.givenVars ?? []).map((key) => [key, vars[key]]));
   const defaults = phase === 'start' && !run.refusal ? { ...loop.vars, ...given } : vars;
-  return firstMismatch(run.settings, settings, 'the settings') ?? firstMismatch(vars, defaults, 'the default vars');
+  const added = loop.guards.find(({ name }) => !run.guards.some((guard) => guard.name === name));
+  if (added) return { what: `the guard "${added.name}"`, recorded: 'absent', now: 'present' };
+  const flat = ({ guardOptions, ...rest }: Settings): Json => ({ ...rest, ...guardOptions });
+  return (
+    firstMismatch(flat(run.settings), flat(settings), 'the settings') ??
+    firstMismatch(vars, defaults, 'the default vars')
+  );
 }
 
 export function compareCheckpoints(recorded: Checkpoint, now: Checkpoint): Mismatch | undefined {
   if (recorded.cause !== now.cause) return { what: 'the outcome', recorded: outcomeOf(recorded), now: outcomeOf(now) };
   const parts = partsOf(now.context);
-  const mismatch = Object.entries(partsOf(recorded.context))
-    .map(([name, part]) => firstMismatch(part, parts[name], name))
-    .find(Boolean);
+  // Format 1 kept the built-in guards' states in another way.
+  const guards = wasUpgraded(recorded.context)
+    ? undefined
+    : firstMismatch(recorded.context.guards, now.context.guards, "the guards' state");
+  const mismatch =
+    Object.entries(partsOf(recorded.context))
+      .map(([name, part]) => firstMismatch(part, parts[name], name))
+      .find(Boolean) ?? guards;
   if (mismatch || recorded.phase === now.phase) return mismatch;
   return { what: 'the next state', recorded: recorded.phase, now: now.phase };
 }
@@ -51,23 +63,33 @@ function partsOf(context: LoopContext): JsonObject {
     'the prompt': prompt && { messages: prompt.messages, tools: prompt.tools, schema: prompt.schema },
     'the parsed reply': reply && { calls: reply.calls, thought: reply.thought },
     'the reason for rejecting the reply': context.attempts.faults.at(-1)?.message,
-    'the action': context.action,
+    'the action': context.action && { params: context.action.params },
+    'the results of the calls': context.batch?.calls.map(({ result }) => (result ? resultPartsOf(result) : null)),
     'the vars': context.vars,
     'the result': context.outcome,
     'the timeline': context.timeline,
     'the feedback': feedbackOf(lastTurn(history)),
     'the wait': wait && { ...wait, deadline: wait.deadline !== undefined },
     'the children': context.children.map((child) =>
-      'seed' in child
-        ? { loop: child.seed.run.loop, input: child.seed.run.input, vars: child.seed.vars, options: child.seed.options }
+      'start' in child
+        ? {
+            loop: child.start.run.loop,
+            input: child.start.run.input,
+            vars: child.start.vars,
+            options: child.start.options,
+          }
         : null,
     ),
     'the directions for this turn': context.thisTurn,
     'the directions for the next turn': context.nextTurn,
     'the loaded actions': context.loaded,
     'the history': history,
-    'the guards': context.guards,
   };
+}
+
+/** The children and waits of a call's op are compared once it applies. */
+function resultPartsOf(result: CallResult): Json {
+  return { ...result, children: undefined, wait: undefined };
 }
 
 function firstMismatch(

@@ -2,32 +2,43 @@ import { lastTurn } from '../../../machines/history.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import { checkConfig, either, is, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Attachment } from '../../define/context.js';
+import { type AnyGuard, guardSpecsOf } from '../../define/guard.js';
 import { failureOf } from '../../define/json/failure.js';
 import { type LoopSpec, loopSpecOf } from '../../define/loop.js';
+import { builtInGuards, guardOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
+import { stageOf } from '../../states/work/perform.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { standingOf } from '../../store/steps.js';
 import type { StoredRun } from '../../store/store.js';
 import { reattach } from '../resume/attachments.js';
 import { checkSameLoop } from '../resume/compatible.js';
+import { RUN_LIMIT_ERROR } from '../session/state-work.js';
 import { compareStarts, type Mismatch } from './compare.js';
 import { type Move, movesOf } from './moves.js';
-import { type ReplayResources, redo } from './redo.js';
+import { endedCall, type ReplayResources, redo } from './redo.js';
 import { type NotRerun, type ReplayReport, reportOf } from './report.js';
 
 export interface ReplayOptions<Deps = unknown> {
   /** For verifiers, approval rules and whatever is re-run. */
   readonly deps?: Deps;
   readonly attachments?: readonly Attachment[];
+  /** The runtime's guards. Without them, their recorded verdicts stand in. */
+  readonly guards?: readonly AnyGuard[];
   /** The actions and hooks to run again, side effects and all; `true` for every one. */
   readonly rerun?: boolean | readonly string[];
 }
 
-const rules: Rules<ReplayOptions> = { deps: is.anything, attachments: is.list, rerun: either(is.flag, is.list) };
+const rules: Rules<ReplayOptions> = {
+  deps: is.anything,
+  attachments: is.list,
+  guards: is.list,
+  rerun: either(is.flag, is.list),
+};
 
 const HOOKS = ['init', 'join', 'postIteration', 'finalize'];
 /** The other stages hold none of a loop's code: they are a person's answer, or the engine's own judges. */
-const STAGES_REDONE = ['start', 'prompt', 'llm', 'verify', 'handle', ...HOOKS];
+const STAGES_REDONE = ['start', 'prompt', 'llm', 'verify', 'handle', 'parallel', 'guard', ...HOOKS];
 /** These came from outside, or from the size of the model's window. */
 const CAUSES_TAKEN = ['run.restored', 'xstate.init', 'cancel', 'budget.expired', 'prompt.overflowed', 'prompt.failed'];
 
@@ -46,7 +57,13 @@ export async function replay<Deps>(
   checkSameLoop(root, context);
   if (typeof rerun !== 'boolean') checkNames(root, rerun);
   const attachments = await attachmentsOf(context, options.attachments);
-  const resources: ReplayResources = { root, deps, attachments, wasOffline: wasOffline(root, stored) };
+  const resources: ReplayResources = {
+    root,
+    guards: guardSpecsOf(options.guards, 'replay'),
+    deps,
+    attachments,
+    wasOffline: wasOffline(root, stored),
+  };
 
   const notRerun = new Map<string, NotRerun>();
   let steps = 0;
@@ -55,13 +72,18 @@ export async function replay<Deps>(
     if (!from) return checkStart(root, to);
     if (!isRedone(from, to)) return undefined;
     const spec = lineageOf(root, from.context).at(-1) as LoopSpec;
-    const name = effectOf(spec, from);
-    if (name !== undefined && rerun !== true && !(rerun || []).includes(name)) {
+    const { settings } = from.context.run;
+    const isMissing = (guard?: string): boolean =>
+      guard !== undefined && !guardOf(guard, spec, resources.guards, settings);
+    const { guard } = from.context.checking ?? {};
+    if (builtInGuards(settings).some(({ name }) => name === guard)) return undefined;
+    const name = isMissing(guard) ? guard : effectOf(spec, from, to);
+    if (name !== undefined && (isMissing(guard) || (rerun !== true && !(rerun || []).includes(name)))) {
       const key = `${spec.name} ${name}`;
       notRerun.set(key, { loop: spec.name, name, times: (notRerun.get(key)?.times ?? 0) + 1 });
       return undefined;
     }
-    const mismatch = await redo(from, move, resources);
+    const mismatch = await redo(from, move, resources, isMissing);
     if (!mismatch) steps++;
     return mismatch;
   }
@@ -89,14 +111,19 @@ function checkStart(root: LoopSpec, first: Checkpoint): Mismatch | undefined {
 function isRedone(from: Checkpoint, to: Checkpoint): boolean {
   // A request that failed left no whole reply to read again.
   if (from.phase === 'llm' && !to.context.reply?.raw.finish) return false;
-  return STAGES_REDONE.includes(from.phase) && !CAUSES_TAKEN.includes(to.cause);
+  // Only a session knows how large the tree has grown.
+  if (to.context.outcome?.error?.name === RUN_LIMIT_ERROR && !from.context.outcome) return false;
+  return STAGES_REDONE.includes(stageOf(from)) && !CAUSES_TAKEN.includes(to.cause);
 }
 
 /** The name of the action or the hook that this stage would run, unless it is the engine's own and so has no effect. */
-function effectOf({ actions, config, ...loop }: LoopSpec, { phase, context }: Checkpoint): string | undefined {
-  const action = actions.get(lastTurn(context.history).calls[context.call]?.action ?? '');
+function effectOf({ actions, config, ...loop }: LoopSpec, from: Checkpoint, to: Checkpoint): string | undefined {
+  const { phase, context } = from;
+  const { call } = endedCall(from, to) ?? context;
+  const action = actions.get(lastTurn(context.history).calls[call]?.action ?? '');
   switch (phase) {
     case 'handle':
+    case 'parallel':
       return !action?.child && config.actions?.some(({ name }) => name === action?.name) ? action?.name : undefined;
     case 'join':
       return action?.join ? action.name : config.join && phase;
@@ -104,7 +131,7 @@ function effectOf({ actions, config, ...loop }: LoopSpec, { phase, context }: Ch
       return config.init && phase;
     case 'postIteration':
     case 'finalize':
-      return loop[phase].length > 0 ? phase : undefined;
+      return loop[phase as 'finalize' | 'postIteration'].length > 0 ? phase : undefined;
     default:
       return undefined;
   }

@@ -1,9 +1,11 @@
 // Whether today's definition can go on with a stored run.
 import { lastTurn } from '../../../machines/history.js';
 import { kindOf } from '../../../machines/json.js';
-import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
+import { type LoopContext, pendingChildren, type RunStart } from '../../../machines/loop/context.js';
+import type { GuardSpec } from '../../define/guard.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import type { LoopSpec } from '../../define/loop.js';
+import { lineupOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
 import type { Checkpoint } from '../../store/steps.js';
 
@@ -16,27 +18,47 @@ export function checkSameLoop(root: LoopSpec, { run }: RunStart): void {
     throw new MismatchError(`The run "${run.id}" belongs to the loop "${run.loop}", not to "${root.name}".`);
 }
 
-/** The checkpoint, with any var that the loop has gained at its default. Throws if it no longer fits. */
-export async function reconcileCheckpoint(root: LoopSpec, checkpoint: Checkpoint): Promise<Checkpoint> {
+/** The checkpoint, with today's guards, and any var that the loop has gained at its default. Throws if it no longer fits. */
+export async function reconcileCheckpoint(
+  root: LoopSpec,
+  shared: readonly GuardSpec[],
+  checkpoint: Checkpoint,
+): Promise<Checkpoint> {
   const { context } = checkpoint;
   const lineage = lineageOf(root, context);
   const loop = lineage.at(-1) as LoopSpec;
   refuse(loop, context, [
     ...childDifferences(lineage, context),
     ...(await actionDifferences(loop, context)),
-    ...varDifferences(loop, context),
+    ...guardDifferences(lineupOf(loop, shared, context.run.settings), context),
   ]);
-  // A child that hasn't started is only a seed in its parent.
   const children = context.children.map((child) =>
-    'seed' in child ? { seed: reconcileVars(lineageOf(root, child.seed).at(-1) as LoopSpec, child.seed) } : child,
+    'start' in child
+      ? { ...child, start: reconcile(lineageOf(root, child.start).at(-1) as LoopSpec, shared, child.start) }
+      : child,
   );
-  return { ...checkpoint, context: { ...reconcileVars(loop, context), children } };
+  return { ...checkpoint, context: { ...reconcile(loop, shared, context), children } };
 }
 
-function reconcileVars<Start extends RunStart>(loop: LoopSpec, seed: Start): Start {
-  refuse(loop, seed, varDifferences(loop, seed));
-  const gained = Object.entries(loop.vars).filter(([key]) => !(key in seed.run.declaredVars) && !(key in seed.vars));
-  return { ...seed, vars: frozenCopy({ ...seed.vars, ...Object.fromEntries(gained) }, 'vars') };
+function reconcile<Start extends RunStart>(loop: LoopSpec, shared: readonly GuardSpec[], start: Start): Start {
+  const { run, vars } = start;
+  refuse(loop, start, varDifferences(loop, start));
+  const gained = Object.entries(loop.vars).filter(([key]) => !(key in run.declaredVars) && !(key in vars));
+  return {
+    ...start,
+    run: { ...run, guards: lineupOf(loop, shared, run.settings).map(({ ref }) => ref) },
+    vars: frozenCopy({ ...vars, ...Object.fromEntries(gained) }, 'vars'),
+  };
+}
+
+/** A process that lacks a guard, such as the runtime's, must not go on without it unnoticed. */
+function guardDifferences(guards: readonly GuardSpec[], { run, checking }: LoopContext): string[] {
+  return run.guards
+    .filter(({ name, advisory }) => !advisory || checking?.guard === name)
+    .filter(
+      ({ name, at }) => !guards.some((guard) => guard.name === name && at.every((point) => guard.at.includes(point))),
+    )
+    .map(({ name, at }) => `neither it nor the runtime has the guard "${name}" at ${at.join(' and ')}`);
 }
 
 function refuse(loop: LoopSpec, { run }: RunStart, differences: readonly string[]): void {
@@ -46,18 +68,21 @@ function refuse(loop: LoopSpec, { run }: RunStart, differences: readonly string[
   );
 }
 
-function childDifferences(lineage: readonly LoopSpec[], { children }: LoopContext): string[] {
-  const names = new Set(children.flatMap((child) => ('seed' in child ? child.seed.run.loop : [])));
+function childDifferences(lineage: readonly LoopSpec[], context: LoopContext): string[] {
+  const names = new Set(pendingChildren(context).map(({ run }) => run.loop));
   const has = (name: string): boolean =>
     lineage.at(-1)?.children.has(name) || lineage.some((loop) => loop.name === name);
   return [...names].filter((name) => !has(name)).map((name) => `it has no child "${name}"`);
 }
 
-async function actionDifferences(loop: LoopSpec, { history, call, loaded, iteration }: LoopContext): Promise<string[]> {
+async function actionDifferences(
+  loop: LoopSpec,
+  { history, call, batch, loaded, iteration }: LoopContext,
+): Promise<string[]> {
   const used = new Set([...history.flatMap((turn) => turn.calls.map(({ action }) => action)), ...loaded]);
   const differences = [...used].filter((name) => !loop.actions.has(name)).map((name) => `it has no action "${name}"`);
   const turn = lastTurn(history);
-  const pending = turn.iteration === iteration ? turn.calls.slice(call) : [];
+  const pending = turn.iteration === iteration ? turn.calls.slice(batch?.calls[0]?.call ?? call) : [];
   for (const { action, args } of pending) {
     const checked = await loop.actions.get(action)?.shape.check(args);
     if (checked && !checked.ok)

@@ -56,7 +56,7 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
         ...(context.wait.deadline !== undefined && { deadline: context.wait.deadline + laterBy }),
       },
       children: context.children.map((child) =>
-        'seed' in child ? { seed: { ...child.seed, run: renamed(child.seed.run) } } : child,
+        'start' in child ? { ...child, start: { ...child.start, run: renamed(child.start.run) } } : child,
       ),
       ...(context.run.id === runId && edited(context)),
     },

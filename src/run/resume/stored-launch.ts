@@ -1,5 +1,6 @@
 import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { AnyLoop } from '../../define/context.js';
+import type { GuardSpec } from '../../define/guard.js';
 import { loopSpecOf } from '../../define/loop.js';
 import type { Checkpoint } from '../../store/steps.js';
 import type { Launch } from '../launch.js';
@@ -10,6 +11,7 @@ import { checkSameLoop, reconcileCheckpoint } from './compatible.js';
 /** A launch that goes on from these checkpoints with today's definition. Throws if that no longer fits. */
 export async function launchFrom(
   loop: AnyLoop,
+  guards: readonly GuardSpec[],
   standing: readonly Checkpoint[],
   live: LiveOptions,
 ): Promise<Launch & { checkpoints: Checkpoint[] }> {
@@ -18,7 +20,7 @@ export async function launchFrom(
   checkSameLoop(spec, root);
   // Parents first, since a parent can say which child is gone.
   const checkpoints: Checkpoint[] = [];
-  for (const checkpoint of standing) checkpoints.push(await reconcileCheckpoint(spec, checkpoint));
+  for (const checkpoint of standing) checkpoints.push(await reconcileCheckpoint(spec, guards, checkpoint));
   const records = root.background.attachments;
   const attachments = records ? await reattach(records, live.attachments) : live.attachments;
   return { loop, root, checkpoints, live: { ...live, attachments } };

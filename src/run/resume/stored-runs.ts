@@ -4,7 +4,8 @@ import { loopSpecOf } from '../../define/loop.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { isEnded, nextSeqOf, standingOf } from '../../store/steps.js';
-import { claimRun, type Store, type StoredRun, StoreError } from '../../store/store.js';
+import { claimRun, noSuchRun, type Store, type StoredRun, StoreError } from '../../store/store.js';
+import { HOSTING, type Hosted } from '../hosting.js';
 import { Journal } from '../journal.js';
 import type { Launch, Launched, Launcher } from '../launch.js';
 import type { LiveOptions } from '../options.js';
@@ -53,7 +54,13 @@ export class StoredRuns {
     return launched;
   }
 
-  resume(loop: AnyLoop, id: string, live: LiveOptions): Promise<Run> {
+  async resume(loop: AnyLoop, id: string, live: LiveOptions & Hosted): Promise<Run> {
+    const saved = live[HOSTING]?.saved;
+    if (saved && !this.#store) {
+      if (!saved.steps) throw noSuchRun(id);
+      const { checkpoints, seq } = saved.steps;
+      return this.launch({ ...(await launchFrom(loop, this.#launcher.guards, checkpoints, live)), seq }).run;
+    }
     return this.#inTurn(id, async () => {
       const here = this.#live.get(id);
       if (here?.session.isParked) await letGo(here);
@@ -86,9 +93,9 @@ export class StoredRuns {
     live: LiveOptions,
   ): Promise<Run> {
     const stored = typeof source === 'string' ? await this.#read(source) : source;
-    const launch = await launchFrom(loop, forkAt(stored, point, id), live);
+    const launch = await launchFrom(loop, this.#launcher.guards, forkAt(stored, point, id), live);
     if (!this.#store) return this.launch(launch).run;
-    // The whole tree is stored first. A child with no step would start again from its seed after a crash.
+    // The whole tree is stored first. A child with no step would start again from its beginning after a crash.
     const journal = new Journal(this.#store);
     try {
       await Promise.all(
@@ -137,7 +144,7 @@ export class StoredRuns {
       const seq = nextSeqOf(stored.steps);
       if (!isEnded(stored.summary.status)) {
         return this.launch({
-          ...(await launchFrom(loop, standing, live)),
+          ...(await launchFrom(loop, this.#launcher.guards, standing, live)),
           seq,
           journal: new Journal(store, { stored, standing, lease }),
         }).run;
@@ -159,7 +166,7 @@ export class StoredRuns {
 
   async #read(id: string): Promise<StoredRun> {
     const stored = await this.#needStore().read(id);
-    if (!stored) throw new StoreError(`No run "${id}" is stored.`);
+    if (!stored) throw noSuchRun(id);
     return stored;
   }
 

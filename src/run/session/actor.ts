@@ -1,41 +1,66 @@
-// The loop's chart with its actors provided. One machine serves every run; an actor's system leads to its session.
-import { type Actor, type AnyActorRef, createActor, fromCallback, type InspectionEvent } from 'xstate';
-import { loopChart } from '../../../machines/loop/chart.js';
-import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
+// The loop's chart with its actors provided. A machine serves every run that has the same guards.
+import {
+  type Actor,
+  type AnyActorLogic,
+  type AnyActorRef,
+  createActor,
+  fromCallback,
+  type InspectionEvent,
+} from 'xstate';
+import { chartFor, type LoopChart } from '../../../machines/loop/chart.js';
+import type { GuardRef, LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { LoopEvent, Stage } from '../../../machines/loop/events.js';
-import { type StageInput, stageActors } from '../../../machines/loop/setup.js';
+import { chartKeyOf, type StageActor, type StageInput, stageActors } from '../../../machines/loop/setup.js';
 
-export type LoopActor = Actor<typeof loopChart>;
+export type LoopActor = Actor<LoopChart>;
 
 /** What the chart asks of the session that runs it. */
 export interface Driver {
-  /** Gives the function to call when the state is left. */
-  enter(stage: Stage, input: StageInput, sendBack: (event: LoopEvent) => void): () => void;
-  steered(context: LoopContext, text: string): void;
-  hurry(context: LoopContext): void;
-  end(input: StageInput): void;
+  /** Gives the function to call when the state is left. `call` is one call of the `parallel` state. */
+  enter(actor: LoopActor, stage: Stage | 'call', input: StageInput, sendBack: (event: LoopEvent) => void): () => void;
+  steered(actor: LoopActor, context: LoopContext, text: string): void;
+  shortenDeadline(actor: LoopActor): void;
+  end(actor: LoopActor, input: StageInput): void;
 }
 
-const drivers = new WeakMap<AnyActorRef['system'], Driver>();
+/** By the root's actor, since the runs in a host's machine all share its system. */
+const drivers = new WeakMap<AnyActorRef, Driver>();
 
-const driverOf = (system: AnyActorRef['system']): Driver => drivers.get(system) as Driver;
+function driverOf(actor: AnyActorRef): Driver {
+  return drivers.get(actor) ?? driverOf(actor._parent as AnyActorRef);
+}
 
-const machine: typeof loopChart = loopChart.provide({
-  actors: stageActors((stage) =>
-    fromCallback(({ input, sendBack, system }) => driverOf(system).enter(stage, input, sendBack)),
-  ),
-  actions: {
-    passOnSteer: ({ context, event, system }) =>
-      event.type === 'steer' && driverOf(system).steered(context, event.text),
-    hurry: ({ context, system }) => driverOf(system).hurry(context),
-    end: ({ context, event, system }) => driverOf(system).end({ context, cause: event }),
-  },
-});
-// A child is an actor of the same machine, which `provide` can't name before it exists.
-machine.implementations.actors.loop = machine;
+const stageActor = (stage: Stage | 'call'): StageActor =>
+  fromCallback(({ self, input, sendBack }) => driverOf(self).enter(self._parent as LoopActor, stage, input, sendBack));
 
-export function createLoopActor(seed: RunStart, driver: Driver, inspect?: (event: InspectionEvent) => void): LoopActor {
-  const actor = createActor(machine, { id: seed.run.id, input: seed, inspect });
-  drivers.set(actor.system, driver);
+/** Every machine shares this, so that any of them can spawn any other by its key. */
+const actors: Record<string, AnyActorLogic> = { ...stageActors(stageActor), call: stageActor('call') };
+
+/** Call it before a run with these guards is spawned. */
+export function machineFor(guards: readonly GuardRef[]): LoopChart {
+  const key = chartKeyOf(guards);
+  if (!actors[key]) {
+    const machine = chartFor(guards).provide({
+      actions: {
+        noteSteer: ({ self, context, event }) =>
+          event.type === 'steer' && driverOf(self).steered(self as LoopActor, context, event.text),
+        shortenDeadline: ({ self }) => driverOf(self).shortenDeadline(self as LoopActor),
+        // Once the transition is over, since subscribers may send events of their own.
+        end: ({ self, context, event }) =>
+          self.subscribe({ complete: () => driverOf(self).end(self as LoopActor, { context, cause: event }) }),
+      },
+    });
+    machine.implementations.actors = actors;
+    actors[key] = machine;
+  }
+  return actors[key] as LoopChart;
+}
+
+/** With a `parent`, it lives in that actor's system, but not among its children: it has to outlive them to finalize. */
+export function createLoopActor(start: RunStart, driver: Driver, parent?: AnyActorRef, inspect?: Inspect): LoopActor {
+  const actor = createActor(machineFor(start.run.guards), { id: start.run.id, input: start, parent, inspect });
+  drivers.set(actor, driver);
   return actor;
 }
+
+export type Inspect = (event: InspectionEvent) => void;

@@ -5,28 +5,28 @@ import { isAction, isOp, type LoopEvent } from '../../../machines/loop/events.js
 import type { Emit } from '../../define/events.js';
 
 /** Called once `cause` has taken effect, and has turned `before` into `after`. */
-export function announce(cause: LoopEvent, before: LoopContext, after: LoopContext, emit: Emit): void {
-  if (isAction(cause)) {
-    const { calls, thought } = lastTurn(after.history);
-    const call = calls[after.call];
-    if (call)
-      emit({
-        type: 'action',
-        name: call.action,
-        params: cause.action.params ?? call.args,
-        thought: thought || undefined,
-        callId: call.id,
-      });
+export function announce(
+  cause: LoopEvent,
+  before: LoopContext,
+  after: LoopContext,
+  emit: Emit,
+  holdsAnswer: boolean,
+): void {
+  const { calls, thought } = (isAction(cause) && cause.turn) || lastTurn(before.history);
+  const call = calls[before.call];
+  if (isAction(cause) && call) {
+    const params = holdsAnswer && cause.action.answers ? {} : (cause.action.params ?? call.args);
+    emit({ type: 'action', name: call.action, params, thought: thought || undefined, callId: call.id });
+  } else if (isOp(cause) && cause.guardReason) {
+    // A guard has its own event, so only its patch is news.
+    if (cause.vars || cause.unset) emit({ type: 'op', op: cause.type, vars: cause.vars, unset: cause.unset });
   } else if (isOp(cause)) {
     const { type, vars, unset, feedback } = cause;
     const note = 'note' in cause ? cause.note : undefined;
-    emit({ type: 'op', op: type, vars, unset, feedback, note, error: 'error' in cause ? cause.error : undefined });
+    const error = 'error' in cause ? cause.error : undefined;
+    emit({ type: 'op', op: type, vars, unset, feedback, note, error, callId: call?.id });
   } else if (cause.type === 'handler.failed') {
-    emit({
-      type: 'action.failed',
-      name: lastTurn(before.history).calls[before.call]?.action ?? '',
-      error: cause.error,
-    });
+    emit({ type: 'action.failed', name: call?.action ?? '', error: cause.error, callId: call?.id });
   } else if (cause.type === 'child.ended') {
     const { runId, loop, status, reason } = cause.result;
     emit({ type: 'child.end', childId: runId, childLoop: loop, status, reason });

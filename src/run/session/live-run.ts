@@ -1,51 +1,99 @@
 import type { AnyActorRef } from 'xstate';
 import type { LoopContext, Meter } from '../../../machines/loop/context.js';
 import type { Phase } from '../../../machines/loop/events.js';
-import { addUsage, type Usage } from '../../../machines/outcome.js';
-import type { Emit, EventBody } from '../../define/events.js';
-import { StreamLedger } from './stream-ledger.js';
+import { holdsAnswer } from '../../../machines/loop/guards.js';
+import { addUsage, type Outcome, type Usage } from '../../../machines/outcome.js';
+import { ANSWER_NODE, type EventBody } from '../../define/events.js';
+import type { LoopActor } from './actor.js';
+import { AnswerStream } from './answer-stream.js';
+import type { Publisher } from './publisher.js';
 
-/** What a session keeps for one run while its actor lives: its place in the tree, its streams, and what it has spent. */
+const liveRuns = new WeakMap<AnyActorRef, LiveRun>();
+
+/** What a loop's actor can't keep in its JSON: its streams, its clock, and what it has spent since its last step. */
 export class LiveRun {
+  readonly actor: LoopActor;
+  /** The tree is XState's own. */
   readonly parent: LiveRun | undefined;
-  readonly children = new Set<LiveRun>();
-  readonly streams: StreamLedger;
-  /** Where a stored run stopped. */
-  readonly restoredAt: Phase | undefined;
+  /** A handoff's is its parent's. */
+  readonly answer: AnswerStream;
+  /** A guard has yet to pass this run's answer: its own, or one of a run that handed it the floor. */
+  readonly holdsAnswer: boolean;
   context: LoopContext;
   phase: Phase | undefined;
-  /** Whether it can do nothing until a wait is answered or a child ends. */
-  idle = false;
+  /** Whether the current state is stored, and its work has begun. */
+  hasBegun = false;
   /** Aborts the work of the current stage. */
   controller: AbortController | undefined;
+  readonly #publisher: Publisher;
+  #latestStream: string | undefined;
+  #runsBelow = 0;
   #usage: Usage;
   #workedMs: number;
   #workingSince: number | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
-  readonly #rootActor: () => AnyActorRef;
 
-  constructor(
-    context: LoopContext,
-    restoredAt: Phase | undefined,
-    parent: LiveRun | undefined,
-    rootActor: () => AnyActorRef,
-    publish: Emit,
-  ) {
+  static of(actor: AnyActorRef | undefined): LiveRun | undefined {
+    return actor && liveRuns.get(actor);
+  }
+
+  constructor(actor: LoopActor, context: LoopContext, publisher: Publisher) {
+    const { run, meter } = context;
+    liveRuns.set(actor, this);
+    this.actor = actor;
+    this.parent = LiveRun.of(actor._parent);
     this.context = context;
-    this.restoredAt = restoredAt === 'start' ? undefined : restoredAt;
-    this.parent = parent;
-    this.streams = new StreamLedger(publish);
-    this.#usage = context.meter.usage;
-    this.#workedMs = context.meter.elapsedMs ?? 0;
-    this.#rootActor = rootActor;
-    parent?.children.add(this);
+    this.#publisher = publisher;
+    this.#usage = meter.usage;
+    this.#workedMs = meter.elapsedMs ?? 0;
+    for (const above of this.#lineage()) above.#runsBelow += context.spawned + context.spawnedBelow;
+    const floor = run.handoff && this.parent;
+    this.holdsAnswer = holdsAnswer(run) || (floor?.holdsAnswer ?? false);
+    this.answer = new AnswerStream(
+      floor?.emit ?? ((event) => publisher.publish(event, this.context)),
+      this.holdsAnswer,
+    );
   }
 
-  get actor(): AnyActorRef | undefined {
-    return this.parent ? this.parent.actor?.getSnapshot().children[this.context.run.id] : this.#rootActor();
+  get children(): LiveRun[] {
+    const actors: Record<string, AnyActorRef | undefined> = this.actor.getSnapshot().children;
+    return Object.values(actors).flatMap((actor) => LiveRun.of(actor) ?? []);
   }
 
-  readonly emit = (event: EventBody): void => this.streams.pass(event, this.phase === 'finalize');
+  /** This run, and then its descendants. */
+  get tree(): LiveRun[] {
+    return [this, ...this.children.flatMap((child) => child.tree)];
+  }
+
+  /** It can do nothing until a wait is answered or a child ends. */
+  get isResting(): boolean {
+    return (
+      this.hasBegun && this.actor.getSnapshot().hasTag('resting') && this.children.every((child) => child.isResting)
+    );
+  }
+
+  readonly emit = (event: EventBody): void => {
+    if ('nodeId' in event) {
+      if (event.type === 'stream.start') this.#latestStream = event.streamId;
+      if (event.nodeId === ANSWER_NODE) this.answer.pass(event);
+      else this.#publisher.publish(event, this.context);
+    } else if (event.type === 'reference') {
+      const streamId = event.streamId ?? this.#latestStream;
+      if (this.answer.isHeld(streamId) || (!event.streamId && this.phase === 'finalize')) this.answer.cite(event);
+      else this.#publisher.publish({ ...event, streamId }, this.context);
+    } else {
+      this.#publisher.publish(event, this.context);
+    }
+  };
+
+  /** A handoff's parent decides what comes of a failure, or of an answer that it holds back. */
+  deliver(outcome: Outcome): void {
+    const isKept = this.context.run.handoff && (outcome.status === 'failed' || this.parent?.holdsAnswer);
+    for (const reference of this.answer.deliver(isKept ? { ...outcome, answer: undefined } : outcome)) {
+      if (isKept) this.parent?.answer.cite(reference);
+      else this.#publisher.publish({ ...reference, streamId: reference.streamId ?? this.#latestStream }, this.context);
+    }
+  }
 
   readonly spend = (usage: Usage): void => {
     this.#usage = addUsage(this.#usage, usage);
@@ -59,16 +107,17 @@ export class LiveRun {
     return Math.min(tokens - this.#tokensWithChildren(), this.parent?.tokensLeft() ?? Number.POSITIVE_INFINITY);
   }
 
+  /** Counts so many more runs below this one. If there is no room, it gives the nearest run whose `maxRuns` says so. */
+  reserveRuns(runs: number): LiveRun | undefined {
+    const full = this.#lineage().find((run) => run.#runsBelow + runs > run.context.run.settings.maxRuns);
+    if (!full) for (const run of this.#lineage()) run.#runsBelow += runs;
+    return full;
+  }
+
   meter(): Meter {
     const spent = this.#spent();
     const timed = this.context.run.settings.budget.ms !== undefined;
     return { usage: this.#usage, ...(timed && { elapsedMs: this.#elapsedMs() }), ...(spent && { spent }) };
-  }
-
-  stopChildren(): void {
-    const type = this.context.outcome?.reason === 'budget' ? 'budget.expired' : 'cancel';
-    for (const { actor, context } of this.children)
-      if (context.outcome?.status !== 'cancelled' && actor?.getSnapshot().status === 'active') actor.send({ type });
   }
 
   startClock(): void {
@@ -76,7 +125,7 @@ export class LiveRun {
     if (ms === undefined || this.#workingSince !== undefined) return;
     this.#workingSince = Date.now();
     this.#timer = setTimeout(
-      () => this.actor?.send({ type: 'budget.expired', meter: this.meter() }),
+      () => this.actor.send({ type: 'budget.expired', meter: this.meter() }),
       Math.max(0, ms - this.#workedMs),
     );
   }
@@ -85,6 +134,10 @@ export class LiveRun {
     this.#workedMs = this.#elapsedMs();
     this.#workingSince = undefined;
     clearTimeout(this.#timer);
+  }
+
+  #lineage(): LiveRun[] {
+    return this.parent ? [this, ...this.parent.#lineage()] : [this];
   }
 
   #elapsedMs(): number {
@@ -99,8 +152,6 @@ export class LiveRun {
   }
 
   #tokensWithChildren(): number {
-    let tokens = this.#usage.input + this.#usage.output;
-    for (const child of this.children) tokens += child.#tokensWithChildren();
-    return tokens;
+    return this.tree.reduce((tokens, run) => tokens + run.#usage.input + run.#usage.output, 0);
   }
 }

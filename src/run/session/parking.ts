@@ -5,7 +5,7 @@ export type Waiting = { readonly status: 'waiting'; readonly waits: readonly Ope
 
 /** Knows when a whole tree of runs can only wait. Its clocks stop for that time. */
 export class Parking {
-  readonly #runs: ReadonlyMap<string, LiveRun>;
+  readonly #root: LiveRun;
   readonly #waits: Waits;
   readonly #letGo: (then: () => void) => unknown;
   #listeners: ((parked: Waiting) => void)[] = [];
@@ -13,8 +13,8 @@ export class Parking {
   #parked: Promise<Waiting> | undefined;
 
   /** `letGo` tells the watchers, and calls back when they are done. */
-  constructor(runs: ReadonlyMap<string, LiveRun>, waits: Waits, letGo: (then: () => void) => unknown) {
-    this.#runs = runs;
+  constructor(root: LiveRun, waits: Waits, letGo: (then: () => void) => unknown) {
+    this.#root = root;
     this.#waits = waits;
     this.#letGo = letGo;
   }
@@ -28,23 +28,17 @@ export class Parking {
     return this.#parked ?? new Promise((resolve) => this.#listeners.push(resolve));
   }
 
-  rest(run: LiveRun): void {
-    run.idle = true;
-    this.parkIfIdle();
-  }
-
   wake(): void {
     if (!this.#parked) return;
     this.#parked = undefined;
-    for (const run of this.#runs.values()) run.startClock();
+    for (const run of this.#root.tree) run.startClock();
   }
 
   parkIfIdle(): void {
-    if (this.#parked || this.#waits.anyIsOver) return;
-    for (const run of this.#runs.values()) if (!run.idle) return;
+    if (this.#parked || !this.#root.isResting || this.#waits.anyIsOver) return;
     const waits = this.#waits.open;
     if (waits.length === 0) return;
-    for (const run of this.#runs.values()) run.stopClock();
+    for (const run of this.#root.tree) run.stopClock();
     const parked = this.next();
     this.#parked = parked;
     this.#letGo(() => {

@@ -13,6 +13,7 @@ export class Publisher {
   /** Events that a listener caused while it was being given another. They wait, so that all see one order. */
   readonly #queue: RunEvent[] = [];
   #seq: number;
+  #isClosed = false;
 
   constructor(seq: number) {
     this.#seq = seq;
@@ -22,7 +23,13 @@ export class Publisher {
     return this.#subject.asObservable();
   }
 
+  /** The next event's. */
+  get seq(): number {
+    return this.#seq;
+  }
+
   publish(body: EventBody, { run, iteration }: LoopContext): void {
+    if (this.#isClosed) return;
     const event: Record<string, unknown> = {
       type: body.type,
       seq: this.#seq++,
@@ -66,6 +73,7 @@ export class Publisher {
 
   /** The run's end is already committed, so a watcher that fails here changes nothing. */
   async end(): Promise<void> {
+    this.#isClosed = true;
     await Promise.allSettled(this.watchers.splice(0).map((watcher) => watcher.end?.()));
     this.#subject.complete();
   }

@@ -1,14 +1,16 @@
 // Runs the chart for one root run and its descendants. It knows nothing of definitions, models or stores.
-import type { InspectionEvent } from 'xstate';
+import type { AnyActorRef } from 'xstate';
 import { type LoopContext, type RunStart, resultOf, startingContext } from '../../../machines/loop/context.js';
 import type { LoopEvent, Phase, Stage } from '../../../machines/loop/events.js';
+import { withoutAnswer } from '../../../machines/loop/guards.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
+import { acceptsSteer } from '../../../machines/loop/steering.js';
 import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../../machines/outcome.js';
 import { mutableCopy } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { Perform, WaitResponse } from '../../states/work/perform.js';
-import type { Checkpoint } from '../../store/steps.js';
-import { createLoopActor, type Driver, type LoopActor } from './actor.js';
+import { type Checkpoint, isEnded, treeOf } from '../../store/steps.js';
+import { createLoopActor, type Driver, type Inspect, type LoopActor } from './actor.js';
 import { announce } from './announce.js';
 import { LiveRun } from './live-run.js';
 import { Parking, type Waiting } from './parking.js';
@@ -25,7 +27,9 @@ export interface SessionOptions {
   readonly perform: Perform;
   /** The first event's `seq`. */
   readonly seq?: number;
-  readonly inspect?: (event: InspectionEvent) => void;
+  readonly inspect?: Inspect;
+  /** The actor of an app's own machine, in whose system the runs live. */
+  readonly host?: AnyActorRef;
 }
 
 export class Session implements Driver, Host {
@@ -33,23 +37,28 @@ export class Session implements Driver, Host {
   readonly publisher: Publisher;
   readonly perform: Perform;
   readonly waits = new Waits();
+  readonly parking: Parking;
   readonly result: Promise<RunResult>;
   readonly #root: LiveRun;
-  readonly #runs = new Map<string, LiveRun>();
-  readonly parking = new Parking(this.#runs, this.waits, (then) => this.#whenCommitted(this.publisher.parked(), then));
-  readonly #stored: Map<string, Checkpoint>;
+  /**
+   * Each run's last checkpoint, by id. XState's snapshot of the tree won't do for a resume: it would start a handler
+   * again, and it lacks the children that a resume has yet to spawn.
+   */
+  readonly #checkpoints: Map<string, Checkpoint>;
   #resolve!: (result: RunResult) => void;
   /** Cancels and steers that came before the start. */
   #early: LoopEvent[] | undefined = [];
   #over = false;
 
-  constructor({ root, checkpoints = [], perform, seq = 0, inspect }: SessionOptions) {
+  constructor({ root, checkpoints = [], perform, seq = 0, inspect, host }: SessionOptions) {
     this.perform = (stage, context, io) => this.publisher.around(context.run.id, () => perform(stage, context, io));
     this.publisher = new Publisher(seq);
-    this.#stored = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
+    this.#checkpoints = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
     for (const { context } of checkpoints) this.#noteWait(context);
-    this.#root = this.#add(root, undefined);
-    this.actor = createLoopActor(this.#root.context, this, inspect);
+    const context = this.storedContextOf(root) ?? startingContext(root);
+    this.actor = createLoopActor(context, this, host, inspect);
+    this.#root = new LiveRun(this.actor, context, this.publisher);
+    this.parking = new Parking(this.#root, this.waits, (then) => this.#whenCommitted(this.publisher.parked(), then));
     this.result = new Promise((resolve) => {
       this.#resolve = resolve;
     });
@@ -72,17 +81,19 @@ export class Session implements Driver, Host {
     return this.parking.isParked;
   }
 
-  /** Where each live run stands, the root first, with what it has spent by now. */
-  get standing(): Checkpoint[] {
-    return [...this.#runs.values()].map((run) => ({
-      phase: run.phase ?? run.restoredAt ?? 'start',
-      context: { ...run.context, meter: run.meter() },
-      cause: 'run.restored',
-    }));
+  /** The runs that have an actor by now, the root first. */
+  get live(): readonly LiveRun[] {
+    return this.#root.tree;
   }
 
-  tokensLeft(runId: string): number {
-    return (this.#runs.get(runId) as LiveRun).tokensLeft();
+  /** What another session needs to go on from here, with the time that each run has worked by now. */
+  get standing(): Checkpoint[] {
+    const live = new Map(this.live.map((run) => [run.context.run.id, run]));
+    return treeOf(this.#checkpoints, this.#root.context.run.id).map(({ phase, context }) => {
+      const elapsedMs = live.get(context.run.id)?.meter().elapsedMs;
+      const meter = elapsedMs === undefined ? context.meter : { ...context.meter, elapsedMs };
+      return { phase, context: { ...context, meter }, cause: 'run.restored' };
+    });
   }
 
   start(): void {
@@ -96,9 +107,9 @@ export class Session implements Driver, Host {
     this.#send({ type: 'cancel' });
   }
 
-  /** False once the run is ending, and has no next turn. */
+  /** False unless the run has a turn left in which to read it. */
   steer(text: string): boolean {
-    const listens = !this.#over && this.#root.context.outcome === null;
+    const listens = !this.#over && acceptsSteer(this.#root.context);
     if (listens) this.#send({ type: 'steer', text });
     return listens;
   }
@@ -116,65 +127,73 @@ export class Session implements Driver, Host {
   abandon(reason: Reason, error: Failure): void {
     if (this.#over) return;
     this.#over = true;
-    for (const run of this.#runs.values()) run.stopClock();
+    for (const run of this.live) run.stopClock();
+    this.leaveHost();
     this.actor.stop();
     const result = resultOf({ ...this.#root.context, meter: this.#root.meter() }, failed(null, reason, error));
-    void this.#close(this.#root, result);
+    void this.#close(result);
   }
 
-  enter(stage: Stage, input: StageInput, sendBack: (event: LoopEvent) => void): () => void {
-    const run = this.#runs.get(input.context.run.id) as LiveRun;
-    const { restoredAt } = run;
-    // Before anyone hears of the run, so that a cancel or a steer finds it in its real state.
-    if (stage === 'start' && restoredAt) sendBack({ type: 'run.restored', phase: restoredAt });
-    if (stage === 'start') this.#announceStart(run);
-    if (stage === 'start' && restoredAt) return () => {};
+  /** XState won't stop an actor that has a parent, and would tell a parent that is gone of its end. */
+  leaveHost(): void {
+    this.actor._parent = undefined;
+  }
+
+  enter(actor: LoopActor, stage: Stage | 'call', input: StageInput, sendBack: (event: LoopEvent) => void): () => void {
+    const run = LiveRun.of(actor) ?? new LiveRun(actor, input.context, this.publisher);
+    if (stage === 'start' && this.#restore(run, sendBack)) return () => {};
     this.parking.wake();
     // The clock doesn't run while the run queues for its thread.
     if (stage !== 'start') run.startClock();
-    const held = this.#arrive(run, stage, input);
-    const visit = new StateWork(this, run, input.cause, sendBack);
-    void this.#whenCommitted(held, () => visit.work(stage));
-    // Without waiting for the store, so that no handler at any depth starts after a cancel.
-    if (stage === 'stopping') run.stopChildren();
-    return () => visit.leave();
+    const phase = stage === 'guard' ? (input.context.checking?.guard as string) : stage;
+    const held = stage === 'call' ? undefined : this.#arrive(run, phase, input);
+    const work = new StateWork(this, run, stage, input, sendBack);
+    void this.#whenCommitted(held, () => work.begin());
+    return () => work.leave();
   }
 
-  steered(context: LoopContext, text: string): void {
-    const run = this.#runs.get(context.run.id) as LiveRun;
+  steered(actor: LoopActor, context: LoopContext, text: string): void {
+    const run = LiveRun.of(actor) as LiveRun;
+    const checkpoint = { phase: run.phase ?? 'start', context, cause: 'steer' };
     this.parking.wake();
     run.context = context;
+    this.#checkpoints.set(context.run.id, checkpoint);
     run.emit({ type: 'steer', text });
-    void this.#whenCommitted(this.publisher.checkpoint({ phase: run.phase ?? 'start', context, cause: 'steer' }), () =>
-      this.parking.parkIfIdle(),
-    );
-    for (const child of run.children) if (child.context.outcome === null) child.actor?.send({ type: 'steer', text });
+    void this.#whenCommitted(this.publisher.checkpoint(checkpoint), () => this.parking.parkIfIdle());
   }
 
-  hurry(context: LoopContext): void {
-    this.#runs.get(context.run.id)?.controller?.abort();
+  shortenDeadline(actor: LoopActor): void {
+    LiveRun.of(actor)?.controller?.abort();
   }
 
-  end(input: StageInput): void {
-    const run = this.#runs.get(input.context.run.id) as LiveRun;
+  /** A child's ending is stored before its parent's next step, so only the root has to wait for the store. */
+  end(actor: LoopActor, input: StageInput): void {
+    const run = LiveRun.of(actor) as LiveRun;
     const outcome = input.context.outcome as Outcome;
+    const result = resultOf(input.context);
     run.stopClock();
-    void this.#whenCommitted(this.#arrive(run, outcome.status, input), () => {
-      const result = resultOf(run.context);
-      if (run.context.steers.length > 0 && !run.parent && run.context.spawned === 0)
-        run.emit({ type: 'warning', message: 'The run ended before the model saw the last message from steer().' });
-      run.streams.deliver(outcome);
-      this.#over ||= !run.parent;
-      return this.#close(run, result);
+    const held = this.#arrive(run, outcome.status, input);
+    if (run.parent) {
+      run.deliver(outcome);
+      const isHeld = input.context.run.handoff && run.parent.holdsAnswer;
+      announceEnd(run, isHeld ? resultOf(input.context, withoutAnswer(outcome)) : result);
+    }
+    void this.#whenCommitted(held, () => {
+      if (run.parent) return;
+      const { count, heard } = input.context.steering;
+      if (heard < count)
+        run.emit({
+          type: 'warning',
+          message: 'The run was stopped before the model saw the last message from steer().',
+        });
+      run.deliver(outcome);
+      this.#over = true;
+      return this.#close(result);
     });
   }
 
-  wasStarted(seed: RunStart): boolean {
-    return this.#stored.has(seed.run.id);
-  }
-
-  admit(parent: LiveRun, seed: RunStart): RunStart {
-    return this.#add(seed, parent).context;
+  storedContextOf({ run }: RunStart): LoopContext | undefined {
+    return this.#checkpoints.get(run.id)?.context;
   }
 
   #send(event: LoopEvent): void {
@@ -182,27 +201,16 @@ export class Session implements Driver, Host {
     else if (!this.#over && this.actor.getSnapshot().status === 'active') this.actor.send(event);
   }
 
-  #add(seed: RunStart, parent: LiveRun | undefined): LiveRun {
-    const stored = this.#stored.get(seed.run.id);
-    this.#stored.delete(seed.run.id);
-    const context = stored?.context ?? startingContext(seed);
-    const run: LiveRun = new LiveRun(
-      context,
-      stored?.phase,
-      parent,
-      () => this.actor,
-      (event) => {
-        if (this.#runs.has(seed.run.id)) this.publisher.publish(event, run.context);
-      },
-    );
-    this.#runs.set(seed.run.id, run);
-    return run;
-  }
-
-  #announceStart({ context: { run: facts }, parent, restoredAt, emit }: LiveRun): void {
-    const { id, loop, input, thread } = facts;
-    parent?.emit({ type: 'child.start', childId: id, childLoop: loop, input });
-    emit({ type: 'run.start', input, thread, resumed: restoredAt ? true : undefined });
+  /** Announces the run. True if it is a stored one, which then goes to the state where it stopped. */
+  #restore({ context, parent, emit }: LiveRun, sendBack: (event: LoopEvent) => void): boolean {
+    const { id, loop, input, thread, handoff } = context.run;
+    const { phase = 'start' } = this.#checkpoints.get(id) ?? {};
+    const resumed = phase !== 'start' || undefined;
+    // Before anyone hears of the run, so that a cancel or a steer finds it in its real state.
+    if (resumed) sendBack({ type: 'run.restored', phase });
+    parent?.emit({ type: 'child.start', childId: id, childLoop: loop, input, handoff });
+    emit({ type: 'run.start', input, thread, resumed });
+    return resumed ?? false;
   }
 
   #noteWait({ wait, run }: LoopContext): void {
@@ -210,14 +218,23 @@ export class Session implements Driver, Host {
   }
 
   #arrive(run: LiveRun, phase: Phase, { context, cause }: StageInput): Promise<unknown> | undefined {
-    announce(cause, run.context, context, run.emit);
-    if (phase === 'prompt') run.streams.withdrawAnswer();
+    const checkpoint = { phase, context, cause: cause.type };
+    // Callbacks can't be stored. Until they have run, a crash has to go back to the hooks that left them.
+    const isKept = !context.closing?.deferred || isEnded(phase);
+    if (isKept) this.#checkpoints.set(context.run.id, checkpoint);
+    if (cause.type === 'child.ended') {
+      this.#checkpoints.delete(cause.result.runId);
+      run.spend(cause.result.usage);
+    }
+    run.hasBegun = false;
+    announce(cause, run.context, context, run.emit, run.holdsAnswer);
+    if (phase === 'prompt') run.answer.withdraw();
     const moved = phase !== run.phase;
     run.context = context;
     run.phase = phase;
     this.#noteWait(context);
     if (moved) run.emit({ type: 'state', state: phase, cause: cause.type });
-    return this.#over ? undefined : this.publisher.checkpoint({ phase, context, cause: cause.type });
+    return this.#over || !isKept ? undefined : this.publisher.checkpoint(checkpoint);
   }
 
   /** Nothing happens that the store hasn't recorded. Always later, so that no work runs inside a transition. */
@@ -230,19 +247,15 @@ export class Session implements Driver, Host {
     if (!this.#over) void work();
   }
 
-  async #close(run: LiveRun, result: RunResult): Promise<void> {
-    run.emit({ type: 'result', ...result });
-    run.emit({ type: 'run.end', status: result.status, reason: result.reason });
-    const { parent } = run;
-    if (!parent) {
-      this.#runs.clear();
-      await this.publisher.end();
-      // The run's vars are frozen, and the caller gets a copy that is its own.
-      return this.#resolve(mutableCopy(result));
-    }
-    this.#runs.delete(result.runId);
-    parent.children.delete(run);
-    parent.spend(result.usage);
-    if (!this.#over) parent.actor?.send({ type: 'child.ended', result, meter: parent.meter() });
+  async #close(result: RunResult): Promise<void> {
+    announceEnd(this.#root, result);
+    await this.publisher.end();
+    // The run's vars are frozen, and the caller gets a copy that is its own.
+    this.#resolve(mutableCopy(result));
   }
+}
+
+function announceEnd({ emit }: LiveRun, result: RunResult): void {
+  emit({ type: 'result', ...result });
+  emit({ type: 'run.end', status: result.status, reason: result.reason });
 }

@@ -1,130 +1,185 @@
-// One stay of one run in one state.
-import type { LoopContext, RunStart, Wait } from '../../../machines/loop/context.js';
+// The work of one run during one stay in one state.
+import { lastTurn } from '../../../machines/history.js';
+import { resultToApply } from '../../../machines/loop/batch.js';
+import {
+  type CallResult,
+  type LoopContext,
+  pendingChildren,
+  type RunStart,
+  type Wait,
+} from '../../../machines/loop/context.js';
 import type { LoopEvent, Stage } from '../../../machines/loop/events.js';
-import { failed, type Usage } from '../../../machines/outcome.js';
+import { applyOp } from '../../../machines/loop/ops.js';
+import type { StageInput } from '../../../machines/loop/setup.js';
+import type { Usage } from '../../../machines/outcome.js';
 import type { Emit } from '../../define/events.js';
 import { failureOf } from '../../define/json/failure.js';
 import { backOff } from '../../model/back-off.js';
-import type { Perform, StageIO, WaitResponse } from '../../states/work/perform.js';
+import { crashEventOf, type Perform, type StageIO, type WaitResponse } from '../../states/work/perform.js';
+import { machineFor } from './actor.js';
 import type { LiveRun } from './live-run.js';
 import type { Parking } from './parking.js';
 import type { Waits } from './waits.js';
 
-/** What a visit needs of its session. */
+/** What a state's work needs of its session. */
 export interface Host {
   readonly perform: Perform;
   readonly waits: Waits;
   readonly parking: Parking;
   readonly isOver: boolean;
-  wasStarted(seed: RunStart): boolean;
-  /** Makes room for a child, and gives what to spawn it from: its stored context, if it has one. */
-  admit(parent: LiveRun, seed: RunStart): RunStart;
+  /** A child's context, if it had started before the session was resumed. */
+  storedContextOf(start: RunStart): LoopContext | undefined;
 }
+
+export const RUN_LIMIT_ERROR = 'RunLimitError';
+
+/** These do no work of their own, and are left whenever a child or a call ends. */
+const SUPERVISING: readonly string[] = ['delegating', 'stopping', 'parallel'];
 
 export class StateWork implements StageIO {
   readonly resumed: boolean;
   readonly spend: (usage: Usage) => void;
   readonly isOverBudget: () => boolean;
+  readonly signal: AbortSignal;
   response: WaitResponse | undefined;
   readonly #host: Host;
   readonly #run: LiveRun;
+  readonly #stage: Stage | 'call';
   readonly #context: LoopContext;
   readonly #controller: AbortController;
   readonly #sendBack: (event: LoopEvent) => void;
+  /** Each one's node. */
+  readonly #openStreams = new Map<string, string>();
   #state: 'working' | 'done' | 'interrupted' = 'working';
   #openWait: Wait | undefined;
   #timedOut = false;
 
-  constructor(host: Host, run: LiveRun, cause: LoopEvent, sendBack: (event: LoopEvent) => void) {
+  constructor(
+    host: Host,
+    run: LiveRun,
+    stage: Stage | 'call',
+    { context, cause }: StageInput,
+    sendBack: (event: LoopEvent) => void,
+  ) {
     this.#host = host;
     this.#run = run;
-    this.#context = run.context;
+    this.#stage = stage;
+    this.#context = context;
     this.#sendBack = sendBack;
-    this.resumed = cause.type === 'run.restored';
+    this.resumed = cause.type === 'run.restored' || (cause.type === 'calls.ready' && cause.resumed);
     this.spend = run.spend;
     this.isOverBudget = run.isOverBudget;
-    // A background job that a handler started lives as long as the wait for it.
-    this.#controller = (cause.type === 'op.Wait' && run.controller) || new AbortController();
+    // A job that a handler started lives as long as the wait for it, and a cancel shortens all that is left of an ending.
+    const mayOwnJob = (cause.type === 'op.Wait' || run.context.batch) && !run.controller?.signal.aborted;
+    this.#controller = ((mayOwnJob || context.closing) && run.controller) || new AbortController();
+    this.signal = this.#controller.signal;
     run.controller = this.#controller;
-  }
-
-  get signal(): AbortSignal {
-    return this.#controller.signal;
   }
 
   /** Work that outlives an interruption is no longer heard, nor is a stream that outlives its stage. */
   readonly emit: Emit = (event) => {
-    if (this.#state === 'working' || (this.#state === 'done' && !event.type.startsWith('stream.')))
-      this.#run.emit(event);
+    if (this.#state !== 'working' && (this.#state === 'interrupted' || 'nodeId' in event || this.#run.context.closing))
+      return;
+    if (event.type === 'stream.start') this.#openStreams.set(event.streamId, event.nodeId);
+    else if (event.type === 'stream.end') this.#openStreams.delete(event.streamId);
+    this.#run.emit(event);
   };
 
-  async work(stage: Stage): Promise<void> {
+  async begin(): Promise<void> {
     if (this.#state !== 'working') return;
-    let event: LoopEvent | undefined;
-    try {
-      event = await this.#eventOf(stage);
-    } catch (thrown) {
-      const error = failureOf(thrown);
-      event =
-        stage === 'finalize'
-          ? { type: 'finalize.done', outcome: failed(this.#context.outcome, 'hook_error', error) }
-          : { type: 'stage.crashed', error };
-    }
-    if (event) this.#finish(event);
-  }
-
-  #finish(event: LoopEvent): void {
-    if (this.#state !== 'working') return;
-    this.#run.streams.endOpen();
+    this.#run.hasBegun = true;
+    const stage = this.#stage;
+    const event = await (stage === 'call' ? this.#handleCall() : this.#eventOf(stage));
+    if (event && this.#state === 'working') this.#endStreams();
     // A subscriber may have cancelled the run on seeing a stream end.
-    if (this.#state !== 'working') return;
+    if (!event || this.#state !== 'working') return;
     this.#state = 'done';
-    this.#sendBack({ ...event, meter: this.#run.meter() });
+    this.#sendBack({ ...this.#withinMaxRuns(event), meter: this.#run.meter() });
   }
 
-  /** The chart has left the state: by this visit's own event, or else by an interruption. */
+  /** The chart has left the state: by this work's own event, or else by an interruption. */
   leave(): void {
-    this.#run.idle = false;
+    const { wait } = this.#context;
+    if (wait) this.#host.waits.delete(wait.waitId);
     // Nobody waits for the job any more.
     if (this.#timedOut) this.#controller.abort();
     if (this.#state === 'done') return;
     this.#state = 'interrupted';
-    this.#run.streams.endOpen();
+    this.#endStreams();
     this.#closeWait('cancelled');
-    // These two do no work of their own, and are left whenever a child ends.
-    if (this.#run.phase !== 'delegating' && this.#run.phase !== 'stopping') this.#controller.abort();
+    if (!SUPERVISING.includes(this.#stage)) this.#controller.abort();
   }
 
   async #eventOf(stage: Stage): Promise<LoopEvent | undefined> {
-    switch (stage) {
-      case 'limits':
-        return { type: 'limit.reached' };
-      case 'retry':
-        await backOff(this.#context.attempts, this.emit, this.signal);
-        return { type: 'retry.due' };
-      case 'delegating':
-        return this.#delegate();
-      case 'stopping':
-        return this.#stopChildren();
-      case 'approval':
-      case 'waiting':
-        await this.#wait(this.#context.wait as Wait);
-        return this.#state === 'working' ? this.#host.perform(stage, this.#context, this) : undefined;
-      default:
-        return this.#host.perform(stage, this.#context, this);
+    const context = this.#context;
+    try {
+      switch (stage) {
+        case 'prompt':
+          // With the steers that came while the run was held here.
+          return await this.#host.perform(stage, this.#run.context, this);
+        case 'limits':
+          return { type: 'limit.reached' };
+        case 'retry':
+          await backOff(context.attempts, this.emit, this.signal);
+          return { type: 'retry.due' };
+        case 'parallel':
+          return void this.#sendBack({ type: 'calls.ready', resumed: this.resumed });
+        case 'applying':
+          return resultToApply(context);
+        case 'delegating':
+          return this.#delegate();
+        case 'stopping':
+          // A child that never started has nothing to finalize. One that a resume hasn't brought back yet has.
+          if (this.#spawn(this.#unspawned().filter((start) => this.#host.storedContextOf(start)))) return undefined;
+          return this.#run.children.length === 0 ? { type: 'children.stopped' } : undefined;
+        case 'approval':
+        case 'waiting':
+          await this.#wait(context.wait as Wait);
+          return this.#state === 'working' ? await this.#host.perform(stage, context, this) : undefined;
+        default:
+          return await this.#host.perform(stage, context, this);
+      }
+    } catch (thrown) {
+      return crashEventOf(stage, context, failureOf(thrown));
+    }
+  }
+
+  async #handleCall(): Promise<LoopEvent> {
+    const { history, call } = this.#context;
+    const { id: callId = '', action: name = '' } = lastTurn(history).calls[call] ?? {};
+    this.emit({ type: 'call.start', callId, name });
+    const result = (await this.#eventOf('handle')) as CallResult;
+    this.emit({ type: 'call.end', callId, name, error: 'error' in result ? result.error : undefined });
+    return { type: 'call.ended', call, result };
+  }
+
+  /** Only the session sees the whole tree. */
+  #withinMaxRuns(event: LoopEvent): LoopEvent {
+    if (event.type !== 'op.Spawn') return event;
+    const { spawned = 0 } = applyOp(this.#context, event);
+    const full = this.#run.reserveRuns(spawned - this.#context.spawned)?.context.run;
+    if (!full) return event;
+    const { children: _children, ...changes } = event;
+    const message = `"${full.loop}" would have more than ${full.settings.maxRuns} runs below it. Raise "maxRuns" if that is meant.`;
+    return { ...changes, type: 'op.Fail', error: { name: RUN_LIMIT_ERROR, message } };
+  }
+
+  #endStreams(): void {
+    for (const [streamId, nodeId] of this.#openStreams) {
+      this.#openStreams.delete(streamId);
+      this.#run.emit({ type: 'stream.end', streamId, nodeId });
     }
   }
 
   async #wait(wait: Wait): Promise<void> {
-    const { waits } = this.#host;
+    const { waits, parking } = this.#host;
     this.#openWait = wait;
     const answer = waits.until(wait, this.signal);
     if (!waits.isAnswered(wait.waitId)) this.emit({ type: 'wait', ...wait });
-    if (this.#state === 'working') this.#host.parking.rest(this.#run);
+    if (this.#state === 'working') parking.parkIfIdle();
     const response = await answer;
     if (this.#state !== 'working') return;
-    this.#run.idle = false;
-    this.#host.parking.wake();
+    parking.wake();
     this.response = response;
     this.#timedOut = !response;
     if (!response) this.#closeWait('timeout');
@@ -135,37 +190,30 @@ export class StateWork implements StageIO {
   #closeWait(how: 'answered' | 'approved' | 'denied' | 'timeout' | 'cancelled'): void {
     const wait = this.#openWait;
     this.#openWait = undefined;
-    if (this.#context.wait) this.#host.waits.delete(this.#context.wait.waitId);
     // When the session only lets go, the wait stays open in the store.
     if (wait && !this.#host.isOver) this.#run.emit({ type: 'wait.end', waitId: wait.waitId, kind: wait.kind, how });
   }
 
-  /** The chart enters `delegating` again whenever a child ends, so each visit fills the places that are free. */
+  /** The chart enters `delegating` again whenever a child ends, so each stay fills the places that are free. */
   #delegate(): LoopEvent | undefined {
-    const run = this.#run;
-    if (this.#context.children.length === 0) return { type: 'children.none' };
-    this.#spawn(this.#unspawned().slice(0, this.#context.run.settings.concurrency - run.children.size));
-    if (this.#state === 'working') this.#host.parking.rest(run);
-    return undefined;
-  }
-
-  /** A child that never started has nothing to finalize. One that a resume hasn't brought back yet has. */
-  #stopChildren(): LoopEvent | undefined {
-    this.#spawn(this.#unspawned().filter((seed) => this.#host.wasStarted(seed)));
-    if (this.#run.children.size === 0) return { type: 'children.stopped' };
-    this.#run.stopChildren();
+    if (pendingChildren(this.#context).length === 0) return { type: 'children.none' };
+    this.#spawn(this.#unspawned().slice(0, this.#context.run.settings.concurrency - this.#run.children.length));
+    if (this.#state === 'working') this.#host.parking.parkIfIdle();
     return undefined;
   }
 
   #unspawned(): RunStart[] {
-    const live = new Set([...this.#run.children].map((child) => child.context.run.id));
-    return this.#context.children.flatMap((child) =>
-      'seed' in child && !live.has(child.seed.run.id) ? child.seed : [],
-    );
+    const { children } = this.#run.actor.getSnapshot();
+    return pendingChildren(this.#context).filter(({ run }) => !Object.hasOwn(children, run.id));
   }
 
-  #spawn(seeds: readonly RunStart[]): void {
-    if (seeds.length > 0)
-      this.#sendBack({ type: 'children.ready', seeds: seeds.map((seed) => this.#host.admit(this.#run, seed)) });
+  /** False if there were none. */
+  #spawn(children: readonly RunStart[]): boolean {
+    if (children.length === 0) return false;
+    const starts = children.map((start) => this.#host.storedContextOf(start) ?? start);
+    for (const { run } of starts) machineFor(run.guards);
+    if (starts[0]?.run.handoff) this.#run.answer.withdraw();
+    this.#sendBack({ type: 'children.ready', starts });
+    return true;
   }
 }

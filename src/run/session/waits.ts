@@ -37,10 +37,10 @@ export function checkResponse(wait: Wait, response: WaitResponse): WaitResponse 
   throw new RespondError(`The wait "${wait.waitId}" is a ${wait.kind}. Answer it with { text } or an op.`);
 }
 
-type Entry = { wait: OpenWait; response?: WaitResponse; wake?: () => void };
+type Entry = { wait: OpenWait; response?: WaitResponse; hasEnded?: true; wake?: () => void };
 
-function isOver({ wait, response }: Entry): boolean {
-  return response !== undefined || isPastDeadline(wait);
+function isOver({ wait, response, hasEnded }: Entry): boolean {
+  return hasEnded || response !== undefined || isPastDeadline(wait);
 }
 
 function isPastDeadline({ deadline }: Wait): boolean {
@@ -74,7 +74,7 @@ export class Waits {
 
   respond(waitId: string, response: WaitResponse): void {
     const entry = this.#entries.get(waitId);
-    if (!entry || entry.response) throw noSuchWait(waitId);
+    if (!entry || entry.response || entry.hasEnded) throw noSuchWait(waitId);
     entry.response = checkResponse(entry.wait, response);
     entry.wake?.();
   }
@@ -88,7 +88,7 @@ export class Waits {
       const finish = (): void => {
         clearTimeout(timer);
         signal.removeEventListener('abort', finish);
-        this.#entries.delete(waitId);
+        entry.hasEnded = true;
         resolve(entry.response);
       };
       // A deadline may lie further off than one timer reaches.

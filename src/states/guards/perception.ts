@@ -1,11 +1,10 @@
-import type { Perception } from '../../../machines/guards/state.js';
-import type { LoopEvent } from '../../../machines/loop/events.js';
 import * as templates from '../../../prompts/engine.generated.js';
+import type { Perception } from '../../define/events.js';
+import { defineGuard, type Guard } from '../../define/guard.js';
+import type { GuardOptions } from '../../define/settings.js';
 import { render } from '../../define/template/template.js';
-import { workDigest } from '../../model/prompt/digest.js';
 import { clip, paragraphs } from '../../model/prompt/text.js';
-import type { StageEnv } from '../work/env.js';
-import { askJudge, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import { fields, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 const TURNS_SEEN = 6;
 const MAX_TERMS = 12;
@@ -13,24 +12,33 @@ const MAX_TERM_CHARS = 80;
 
 const output = fields<Perception>({ topics: 'strings', keywords: 'strings', summary: 'string', confidence: 'number' });
 
-export async function perception(env: StageEnv): Promise<LoopEvent> {
-  const { context, io } = env;
-  const { latest } = context.guards.perception;
-  const { value, skipped } = await askJudge(env, {
-    name: 'perceive',
-    tier: 'speed',
-    prompt: render(templates.perception, {}),
-    data: (maxTokens) =>
-      paragraphs(
-        workDigest(env, maxTokens / 2, context.history.slice(-TURNS_SEEN)),
-        latest !== null && `Earlier topics: ${latest.topics.join(', ')}`,
-      ),
-    output,
+/** The gap doubles while the topics stay the same. */
+export function perception({ every }: NonNullable<GuardOptions['perception']>): Guard {
+  return defineGuard({
+    name: 'perception',
+    advisory: true,
+    state: { at: 0, doublings: 0, latest: null as Perception | null },
+    when: ({ state, iteration }) => iteration - state.at >= every * 2 ** state.doublings,
+    async check({ state: { latest, doublings }, iteration, judge, digest, report, setState }) {
+      const { value, skipped } = await judge({
+        name: 'perceive',
+        tier: 'speed',
+        prompt: render(templates.perception, {}),
+        data: (maxTokens) =>
+          paragraphs(
+            digest(maxTokens / 2, TURNS_SEEN),
+            latest !== null && `Earlier topics: ${latest.topics.join(', ')}`,
+          ),
+        output,
+      });
+      const perceived = value && bounded(value);
+      const changed = perceived !== undefined && (latest === null || topicsOf(perceived) !== topicsOf(latest));
+      report({ type: 'perception', changed, ...perceived, ...skipped });
+      setState({ at: iteration, doublings: changed ? 0 : doublings + 1, latest: perceived ?? latest });
+    },
+    reminder: ({ latest }) =>
+      latest ? `Where the work stands: ${latest.summary} Topics: ${latest.topics.join(', ')}.` : undefined,
   });
-  const perceived = value && bounded(value);
-  const changed = perceived !== undefined && (latest === null || topicsOf(perceived) !== topicsOf(latest));
-  io.emit({ type: 'perception', changed, ...perceived, ...skipped });
-  return { type: 'perception.done', perception: perceived, changed };
 }
 
 function bounded({ topics, keywords, summary, confidence }: Perception): Perception {

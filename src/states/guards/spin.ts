@@ -1,13 +1,31 @@
-import type { SpinSettings } from '../../../machines/guards/spin.js';
-import type { LoopEvent } from '../../../machines/loop/events.js';
+// A proven repeat needs no judge, and can end the run. A judge is asked only about a streak, and only advises.
+import { isJsonObject, type Json } from '../../../machines/json.js';
 import * as templates from '../../../prompts/engine.generated.js';
+import { defineGuard, type Guard, type GuardCtx, type GuardView } from '../../define/guard.js';
+import { type ContinueOp, type FailOp, op } from '../../define/op.js';
+import type { GuardOptions } from '../../define/settings.js';
 import { render } from '../../define/template/template.js';
-import { workDigest } from '../../model/prompt/digest.js';
 import { clip } from '../../model/prompt/text.js';
-import type { StageEnv } from '../work/env.js';
-import { askJudge, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import { fields, MAX_ADVICE_CHARS } from '../work/judge.js';
 
+type Watch = {
+  /** Fingerprints of the latest turns. */
+  readonly recent: readonly number[];
+  /** The length of the cycle that those turns repeat, or 0. */
+  readonly period: number;
+  readonly warnings: number;
+  readonly warnedAt: number;
+  readonly action: string;
+  /** Turns of `action` in a row since the judge was last asked. */
+  readonly streak: number;
+  /** How many times the judge's gap has doubled. */
+  readonly doublings: number;
+};
+
+const PERIODS = [1, 2, 3, 4];
 const JUDGED_TURNS = 8;
+
+const noSpin: Watch = { recent: [], period: 0, warnings: 0, warnedAt: 0, action: '', streak: 0, doublings: 0 };
 
 const verdict = fields<{ reason?: string; is_spinning: boolean; advice?: string }>({
   reason: 'string?',
@@ -15,42 +33,78 @@ const verdict = fields<{ reason?: string; is_spinning: boolean; advice?: string 
   advice: 'string?',
 });
 
-export async function spin(env: StageEnv): Promise<LoopEvent> {
-  const { context, io } = env;
-  const { period, action } = context.guards.spin;
-  if (period === 0) return judge(env);
+export function spin({ threshold, maxWarnings }: NonNullable<GuardOptions['spin']>): Guard {
+  return defineGuard({
+    name: 'spin',
+    advisory: true,
+    reason: 'spin',
+    state: noSpin,
+    track: (ctx) => watchTurn(ctx, threshold),
+    // A warned model gets as many turns to change course as it took to earn the warning.
+    when: ({ state: { period, warnings, warnedAt, streak, doublings }, iteration }) =>
+      period > 0 ? warnings === 0 || iteration - warnedAt >= period * threshold : streak >= threshold * 2 ** doublings,
+    check: (ctx) => (ctx.state.period > 0 ? warn(ctx, maxWarnings) : judge(ctx)),
+  });
+}
 
-  const warnings = context.guards.spin.warnings + 1;
-  const stopped = warnings >= (context.run.settings.spin as SpinSettings).maxWarnings || undefined;
-  io.emit({ type: 'spin', kind: period === 1 ? 'repeat' : 'cycle', spinning: true, warnings, stopped });
-  if (!stopped) return { type: 'spin.warned', advice: render(templates.spinWarning, { period, advice: '' }) };
+function warn(ctx: GuardCtx<'turn', Watch>, maxWarnings: number): ContinueOp<object> | FailOp<object> {
+  const { period, action } = ctx.state;
+  const warnings = ctx.state.warnings + 1;
+  const stopped = warnings >= maxWarnings || undefined;
+  ctx.report({ type: 'spin', kind: period === 1 ? 'repeat' : 'cycle', spinning: true, warnings, stopped });
+  ctx.setState({ ...ctx.state, warnings, warnedAt: ctx.iteration, streak: 0 });
+  if (!stopped) return warning(ctx, period, '');
   const what = period === 1 ? `"${action}"` : `the same ${period} steps`;
-  return {
-    type: 'spin.confirmed',
-    error: { name: 'SpinError', message: `The model kept repeating ${what} with the same result.` },
-  };
+  return op.Fail({ name: 'SpinError', message: `The model kept repeating ${what} with the same result.` });
 }
 
 /** The same action with other params or results may well be progress, so a model is asked. */
-async function judge(env: StageEnv): Promise<LoopEvent> {
-  const { context, io } = env;
-  const { action, warnings } = context.guards.spin;
-  const { value, skipped } = await askJudge(env, {
+async function judge(ctx: GuardCtx<'turn', Watch>): Promise<ContinueOp<object> | undefined> {
+  const { action, warnings, doublings } = ctx.state;
+  const { value, skipped } = await ctx.judge({
     name: 'judge_spin',
     tier: 'speed',
     prompt: render(templates.spinJudge, { action }),
-    data: (maxTokens) => workDigest(env, maxTokens / 2, context.history.slice(-JUDGED_TURNS)),
+    data: (maxTokens) => ctx.digest(maxTokens / 2, JUDGED_TURNS),
     output: verdict,
   });
-  io.emit({
-    type: 'spin',
-    kind: 'judged',
-    spinning: value?.is_spinning ?? false,
-    warnings,
-    reason: value?.reason,
-    ...skipped,
-  });
-  if (!value?.is_spinning) return { type: 'spin.cleared' };
-  const advice = clip(value.advice || value.reason || 'Try another way.', MAX_ADVICE_CHARS);
-  return { type: 'spin.warned', advice: render(templates.spinWarning, { period: 0, advice }) };
+  const spinning = value?.is_spinning ?? false;
+  ctx.report({ type: 'spin', kind: 'judged', spinning, warnings, reason: value?.reason, ...skipped });
+  ctx.setState({ ...ctx.state, streak: 0, doublings: spinning ? doublings : doublings + 1 });
+  if (!spinning) return undefined;
+  return warning(ctx, 0, clip(value?.advice || value?.reason || 'Try another way.', MAX_ADVICE_CHARS));
+}
+
+function warning({ requested }: GuardView<'turn', Watch>, period: number, advice: string): ContinueOp<object> {
+  const feedback = render(templates.spinWarning, { period, advice });
+  return op.Continue({ feedback, reflect: requested.reflect ?? 'standard' });
+}
+
+function watchTurn({ state, calls }: GuardView<'turn', Watch>, threshold: number): Watch {
+  if (calls.length === 0) return state;
+  if (calls.at(-1)?.repeatable) return { ...noSpin, doublings: state.doublings };
+  const action = calls.map((call) => call.action).join();
+  const turn = [action, calls.map((call) => call.params), calls.flatMap((call) => call.feedback)];
+  const recent = [...state.recent, fingerprint(turn, 0x811c9dc5)].slice(-PERIODS.length * threshold);
+  const period = PERIODS.find((length) => repeats(recent, length, threshold)) ?? 0;
+  const streak = action === state.action ? state.streak + 1 : 1;
+  return { ...state, recent, period, action, streak, warnings: period > 0 ? state.warnings : 0 };
+}
+
+function repeats(recent: readonly number[], period: number, times: number): boolean {
+  const start = recent.length - period * times;
+  return start >= 0 && recent.every((print, index) => index < start + period || print === recent[index - period]);
+}
+
+/** FNV-1a, blind to the order of keys. */
+function fingerprint(value: Json | undefined, initial: number): number {
+  if (Array.isArray(value)) return value.reduce((hash, item) => fingerprint(item, hash), initial + value.length);
+  if (isJsonObject(value)) {
+    const keys = Object.keys(value).sort();
+    return keys.reduce((hash, key) => fingerprint(value[key], fingerprint(key, hash)), initial);
+  }
+  const text = String(value);
+  let hash = initial ^ text.length;
+  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
+  return hash;
 }

@@ -1,11 +1,14 @@
-import type { LoopEvent } from '../../../machines/loop/events.js';
 import * as templates from '../../../prompts/engine.generated.js';
+import { defineGuard, type Guard } from '../../define/guard.js';
+import { toShownJson } from '../../define/json/copy.js';
+import { op } from '../../define/op.js';
+import type { GuardOptions } from '../../define/settings.js';
 import { render } from '../../define/template/template.js';
-import { workDigest } from '../../model/prompt/digest.js';
 import { clip, paragraphs, textOf } from '../../model/prompt/text.js';
 import { clipToTokens } from '../../model/prompt/tokens.js';
-import type { StageEnv } from '../work/env.js';
-import { askJudge, fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import { fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+
+const MAX_SENT_BACK = 2;
 
 const verdict = fields<{ reason?: string; met: boolean; next_steps?: string }>({
   reason: 'string?',
@@ -13,29 +16,40 @@ const verdict = fields<{ reason?: string; met: boolean; next_steps?: string }>({
   next_steps: 'string?',
 });
 
-export async function verification(env: StageEnv): Promise<LoopEvent> {
-  const { context, io } = env;
-  const { outcome } = context;
-  const onExit = outcome !== null;
-  const answer = paragraphs(outcome?.answer, outcome?.output !== undefined && textOf(outcome.output)) || '(none)';
-  const { value, skipped } = await askJudge(env, {
-    name: 'verify_goal',
-    tier: 'quality',
-    prompt: render(templates.verificationJudge, { onExit }),
-    data: (maxTokens) =>
-      paragraphs(workDigest(env, maxTokens * 0.6), onExit && `The answer:\n${clipToTokens(answer, maxTokens * 0.4)}`),
-    output: verdict,
+/** With no options, it still comes when an op asks for it. */
+export function verification(options?: GuardOptions['verification']): Guard {
+  const { every = Number.POSITIVE_INFINITY, onExit = false } = options ?? {};
+  return defineGuard({
+    name: 'verification',
+    at: onExit ? ['turn', 'answer'] : 'turn',
+    advisory: true,
+    state: { at: 0, sentBack: 0 },
+    when(ctx) {
+      const { state, iteration, requested } = ctx;
+      if (ctx.at === 'answer') return ctx.maySendBack && state.at < iteration && state.sentBack < MAX_SENT_BACK;
+      return requested.verify ? state.at < iteration || iteration === 0 : iteration - state.at >= every;
+    },
+    async check(ctx) {
+      const atExit = ctx.at === 'answer';
+      const answer = atExit && paragraphs(ctx.answer, ctx.output !== undefined && textOf(toShownJson(ctx.output)));
+      const { value, skipped } = await ctx.judge({
+        name: 'verify_goal',
+        tier: 'quality',
+        prompt: render(templates.verificationJudge, { onExit: atExit }),
+        data: (maxTokens) =>
+          paragraphs(
+            ctx.digest(maxTokens * 0.6),
+            atExit && `The answer:\n${clipToTokens(answer || '(none)', maxTokens * 0.4)}`,
+          ),
+        output: verdict,
+      });
+      const { met, reason, next_steps: nextSteps } = value ?? {};
+      ctx.report({ type: 'verification', onExit: atExit, met, reason, nextSteps, ...skipped });
+      ctx.setState({ at: ctx.iteration, sentBack: ctx.state.sentBack + Number(atExit && met === false) });
+      if (met === undefined || (atExit && met)) return undefined;
+      const [why, steps] = [reason, nextSteps].map((text = '') => clip(text, MAX_ADVICE_CHARS));
+      const scope = { onExit: atExit, met, reason: why, nextSteps: steps };
+      return op.Continue({ feedback: render(templates.verificationAdvice, scope) });
+    },
   });
-  io.emit({
-    type: 'verification',
-    onExit,
-    met: value?.met,
-    reason: value?.reason,
-    nextSteps: value?.next_steps,
-    ...skipped,
-  });
-  if (!value) return { type: 'verification.done' };
-  const { met, reason = '', next_steps = '' } = value;
-  const scope = { onExit, met, reason: clip(reason, MAX_ADVICE_CHARS), nextSteps: clip(next_steps, MAX_ADVICE_CHARS) };
-  return { type: 'verification.done', missed: !met, advice: render(templates.verificationAdvice, scope) };
 }

@@ -103,9 +103,9 @@ function endingOf({
 }
 
 function childStart(
-  { loop, input, vars, options }: ChildRequest,
+  { loop, input, vars, options, handoff }: ChildRequest,
   index: number,
-  { context, lineage }: StageEnv,
+  { context, lineage, resources }: StageEnv,
 ): RunStart {
   const child = loopNamed(typeof loop === 'string' ? loop : loop.name, lineage);
   // A stored run finds its children again by name, so the name has to lead to this very definition.
@@ -122,6 +122,8 @@ function childStart(
     vars,
     options,
     parent: run,
+    handoff: handoff || undefined,
+    sharedGuards: resources.guards,
     thread,
     memoryScope,
   });

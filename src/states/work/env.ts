@@ -1,6 +1,8 @@
 // What a stage has to work with. Stages run where the definitions, models and deps are; the chart may run elsewhere.
 import type { LoopContext } from '../../../machines/loop/context.js';
+import type { Outcome } from '../../../machines/outcome.js';
 import type { Artifact, Attachment, Awaitable } from '../../define/context.js';
+import type { GuardSpec } from '../../define/guard.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { contextTokensOf } from '../../model/prompt/tokens.js';
@@ -16,6 +18,8 @@ export type ArtifactSink = (artifact: Artifact & { readonly runId: string }) => 
 export interface Resources {
   readonly root: LoopSpec;
   readonly tiers: Tiers;
+  /** The runtime's, which every loop has. */
+  readonly guards: readonly GuardSpec[];
   /** Replaced when a later request answers a wait, and brings its own. */
   deps: unknown;
   readonly attachments: readonly Attachment[];
@@ -26,6 +30,8 @@ export interface Resources {
   readonly thread?: ThreadTurn;
 }
 
+export type Deferred = (outcome: Outcome<unknown>) => unknown;
+
 export interface StageEnv {
   readonly context: LoopContext;
   readonly loop: LoopSpec;
@@ -35,6 +41,8 @@ export interface StageEnv {
   readonly io: StageIO;
   /** Streams and artifacts that this stage has begun. They never reject. */
   readonly emitting: Promise<unknown>[];
+  /** What each run's `finalize` hooks have left for its `deferred` state. */
+  readonly deferred: Map<string, readonly Deferred[]>;
 }
 
 /** The loop that `name` means to the last loop of `lineage`: its child, itself, or a loop above it. */

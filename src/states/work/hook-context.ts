@@ -2,6 +2,7 @@ import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { Forge, LoopCtx, TemplateScope } from '../../define/context.js';
+import type { Perception } from '../../define/events.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import { forge } from '../../model/forge/forge.js';
 import { emitterOf } from './emitter.js';
@@ -22,7 +23,7 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     last: lastAction(context),
     previous: background.previous && frozenCopy<RunResult>(background.previous, 'previous'),
     conversation: background.conversation ?? [],
-    perception: context.guards.perception.latest ?? undefined,
+    perception: (context.guards.perception as { latest: Perception | null } | undefined)?.latest ?? undefined,
     offline: resources.tiers.main.length === 0,
     signal,
     runId: run.id,

@@ -1,6 +1,5 @@
 import type { JsonObject } from '../../../machines/json.js';
-import type { Failure } from '../../../machines/outcome.js';
-import type { ForgeRequest, Tier } from '../../define/context.js';
+import type { JudgeRequest, Opinion } from '../../define/guard.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { Schema } from '../../define/schema/schema.js';
 import { contextTokensOf } from '../../model/prompt/tokens.js';
@@ -11,18 +10,7 @@ const MAX_DATA_TOKENS = 4_000;
 /** What a judge says goes into the next prompt. */
 export const MAX_ADVICE_CHARS = 1_500;
 
-export interface JudgeRequest<Value> extends Pick<ForgeRequest<Value>, 'name' | 'prompt' | 'output'> {
-  readonly tier: Tier;
-  readonly data: (maxTokens: number) => unknown;
-  readonly maxDataTokens?: number;
-}
-
-export type Opinion<Value> = {
-  readonly value?: Value;
-  readonly skipped?: { readonly skipped: true; readonly error: Failure };
-};
-
-/** One of the engine's own forge calls. The run can do without it, so each model gets one attempt and nothing is thrown. */
+/** A forge call that the run can do without, so each model gets one attempt and nothing is thrown. */
 export async function askJudge<Value>(
   env: StageEnv,
   { data, maxDataTokens = MAX_DATA_TOKENS, ...request }: JudgeRequest<Value>,

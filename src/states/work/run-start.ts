@@ -1,23 +1,36 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { RunFacts, RunStart } from '../../../machines/loop/context.js';
+import type { GuardSpec } from '../../define/guard.js';
 import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { LoopSpec } from '../../define/loop.js';
+import { lineupOf } from '../guards/lineup.js';
 
+const ID_LENGTH = 14;
 const LETTERS = 'abcdefghijklmnopqrstuvwxyz0123456789';
 
 export function randomId(length: number): string {
   return Array.from(crypto.getRandomValues(new Uint8Array(length)), (byte) => LETTERS[byte % LETTERS.length]).join('');
 }
 
-export interface RunStartRequest extends Pick<RunFacts, 'id' | 'input' | 'thread' | 'memoryScope' | 'meta'> {
+export function newRunId(): string {
+  return randomId(ID_LENGTH);
+}
+
+export interface RunStartRequest
+  extends Pick<RunFacts, 'id' | 'input' | 'thread' | 'memoryScope' | 'meta' | 'handoff'> {
+  /** The runtime's. */
+  readonly sharedGuards?: readonly GuardSpec[];
   readonly vars?: object;
   readonly options?: object;
   readonly parent?: RunFacts;
 }
 
-/** All that a run starts from. A run that may not start still gets a seed, so that it ends like any other. */
-export function runStartOf(loop: LoopSpec, { vars, options, parent, ...facts }: RunStartRequest): RunStart {
+/** All that a run starts from. A run that may not start still gets this, so that it ends like any other. */
+export function runStartOf(
+  loop: LoopSpec,
+  { vars, options, parent, sharedGuards = [], ...facts }: RunStartRequest,
+): RunStart {
   const maxDepth = Math.min(loop.settings.maxDepth, parent ? parent.settings.maxDepth - 1 : Number.POSITIVE_INFINITY);
   const run: RunFacts = withoutUndefined({
     ...facts,
@@ -26,6 +39,7 @@ export function runStartOf(loop: LoopSpec, { vars, options, parent, ...facts }: 
     parentId: parent?.id,
     nonce: randomId(8),
     settings: parent ? { ...loop.settings, maxDepth } : loop.settings,
+    guards: lineupOf(loop, sharedGuards).map(({ ref }) => ref),
     declaredVars: loop.varKinds,
     givenVars: vars && Object.keys(withoutUndefined(vars)),
   });

@@ -44,11 +44,11 @@ export class EntryRecorder {
 
   #changes(before: Checkpoint, after: Checkpoint): EntryBody[] {
     const { context, phase, cause } = after;
-    const { run, wait, steers } = context;
+    const { run, wait, steering } = context;
     if (cause === 'run.restored') return [];
     if (cause === 'steer') {
-      const id = `${run.id}:${context.step}:${steers.length}`;
-      return run.parentId ? [] : [{ kind: 'message', id, text: this.#masked(steers.at(-1) ?? '', context) }];
+      const id = `${run.id}:${context.step}:${steering.count}`;
+      return run.parentId ? [] : [{ kind: 'message', id, text: this.#masked(steering.pending.at(-1) ?? '', context) }];
     }
     const bodies = [
       ...this.#opening(before, after),

@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import { loopChart } from '../../../machines/loop/chart.js';
+import { chartFor } from '../../../machines/loop/chart.js';
+import { chartKeyOf } from '../../../machines/loop/setup.js';
 import { loopGraph, loopHints } from '../../chart/loop-graph.js';
 import { turnName } from '../format.js';
 import { IconButton } from '../parts/icon.js';
@@ -18,7 +19,8 @@ export function Chart({ view, breakpoints }: Props): ReactNode {
   const { frame, control } = view;
   const { actor, number } = frame.turn;
   const [isLarge, setLarge] = useState(false);
-  const drawing = useDrawing('loop', () => loopGraph(loopChart), loopHints);
+  const { guards } = actor.latest.run;
+  const drawing = useDrawing(chartKeyOf(guards), () => loopGraph(chartFor(guards)), loopHints);
   const isHeld = !frame.next && control?.held.includes(actor.id);
   return (
     <section

@@ -1,22 +1,28 @@
 import type { LoopContext } from '../../../machines/loop/context.js';
+import type { GuardOptions } from '../../../src/define/settings.js';
 import { count, plural } from '../format.js';
 
 export const OFF = 'off';
 
 /** How a guard stands, in a few words. Other states have no note. */
-export function guardNote(state: string, { run, guards, iteration, meter }: LoopContext): string | undefined {
-  const { spin, verification, reflection, perception, maxIterations, budget } = run.settings;
+export function guardNote(
+  state: string,
+  { run, guards, requested, iteration, meter }: LoopContext,
+): string | undefined {
+  const { guardOptions, maxIterations, budget } = run.settings;
+  const { spin, verification, reflection, perception } = guardOptions as GuardOptions;
+  const { warnings = 0, at = 0, doublings = 0 } = Object(guards[state]) as Record<string, number>;
   const dueAfter = (turn: number): string => (turn > iteration ? `in ${plural(turn - iteration, 'turn')}` : 'due now');
   switch (state) {
     case 'spin':
-      return spin ? `${guards.spin.warnings}/${spin.maxWarnings} warnings` : OFF;
+      return spin ? `${warnings}/${spin.maxWarnings} warnings` : OFF;
     case 'reflection':
-      return reflection ? (guards.reflection ?? 'on a failure') : OFF;
+      return reflection ? (requested.reflect ?? 'on a failure') : OFF;
     case 'verification':
-      if (guards.verification.asked) return 'asked for';
-      return verification ? dueAfter(guards.verification.at + verification.every) : OFF;
+      if (requested.verify) return 'asked for';
+      return verification ? dueAfter(at + verification.every) : OFF;
     case 'perception':
-      return perception ? dueAfter(guards.perception.at + perception.every * 2 ** guards.perception.doublings) : OFF;
+      return perception ? dueAfter(at + perception.every * 2 ** doublings) : OFF;
     case 'limits': {
       const tokens = meter.usage.input + meter.usage.output;
       const shares: [number, string][] = [

@@ -8,7 +8,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { RunStart } from '../../../../machines/loop/context.js';
+import type { GuardRef, RunStart } from '../../../../machines/loop/context.js';
 import type { RunResult } from '../../../../machines/outcome.js';
 import { Session } from '../../../run/session/session.js';
 import type { Checkpoint } from '../../../store/steps.js';
@@ -23,18 +23,18 @@ import { makeClearingHarmless } from './timers.js';
 
 const PAGE_TIMEOUT_MS = 60_000;
 
-export function loopchartRun(start: Start): Promise<Payload<RunResult>> {
+export function loopchartRun(input: Start): Promise<Payload<RunResult>> {
   makeClearingHarmless();
   // To cancel the workflow is to send the chart its `cancel` event, after which `finalize` still has work to do.
   const { cancelRequested } = CancellationScope.current();
-  return CancellationScope.nonCancellable(() => execute(start, cancelRequested));
+  return CancellationScope.nonCancellable(() => execute(input, cancelRequested));
 }
 
-async function execute(start: Start, cancelRequested: Promise<never>): Promise<Payload<RunResult>> {
-  const { limits } = start;
+async function execute(input: Start, cancelRequested: Promise<never>): Promise<Payload<RunResult>> {
+  const { limits } = input;
   const payloads = new LargePayloads();
   const commands = new Commands();
-  const log = new EventLog(payloads, 'seed' in start ? 0 : start.seq);
+  const log = new EventLog(payloads, 'start' in input ? 0 : input.seq);
   let live: Session | undefined;
   let result: RunResult | undefined;
   setHandler(
@@ -42,7 +42,7 @@ async function execute(start: Start, cancelRequested: Promise<never>): Promise<P
     (since): Progress => ({
       first: log.first,
       next: log.next,
-      previous: 'seed' in start ? undefined : start.previous,
+      previous: 'start' in input ? undefined : input.previous,
       events: since === null ? [] : log.since(since),
       waits: (since === null && live?.waits.open) || [],
       status: result ? 'ended' : !live ? 'restoring' : live.isParked ? 'waiting' : 'running',
@@ -50,8 +50,9 @@ async function execute(start: Start, cancelRequested: Promise<never>): Promise<P
   );
 
   const { checkpoints, verdicts }: Handover =
-    'seed' in start ? { checkpoints: [], verdicts: [] } : await unpack(start.handover, fetchPage);
-  const root: RunStart = 'seed' in start ? start.seed : (checkpoints[0] as Checkpoint).context;
+    'start' in input ? { checkpoints: [], verdicts: [] } : await unpack(input.handover, fetchPage);
+  const root: RunStart =
+    'start' in input ? await withWorkersGuards(input.start) : (checkpoints[0] as Checkpoint).context;
   const activities = new StageActivities(payloads, limits, {
     id: root.run.id,
     loop: root.run.loop,
@@ -60,8 +61,10 @@ async function execute(start: Start, cancelRequested: Promise<never>): Promise<P
   const session: Session = new Session({
     root,
     checkpoints,
-    perform: (stage, context, io) => activities.perform(stage, context, io, session.tokensLeft(context.run.id)),
+    perform: (stage, context, io) => activities.perform(stage, context, io, tokensLeft(context.run.id)),
   });
+  const tokensLeft = (id: string): number =>
+    session.live.find(({ context }) => context.run.id === id)?.tokensLeft() ?? 0;
   const historyLimit = new HistoryLimit(limits.historyLength, () => log.next > log.first || commands.count > 0);
   log.takeOver(checkpoints);
   session.publisher.watchers.push({ event: (event) => log.add(event) }, historyLimit);
@@ -75,7 +78,7 @@ async function execute(start: Start, cancelRequested: Promise<never>): Promise<P
     session.cancel();
   });
   // Steering has to reach the children, which come back a moment after their parent.
-  await condition(() => session.standing.length >= checkpoints.length || log.next > log.first);
+  await condition(() => session.live.length >= checkpoints.length || log.next > log.first);
   commands.open(session, verdicts);
 
   const mayHandOver = (): boolean =>
@@ -84,6 +87,13 @@ async function execute(start: Start, cancelRequested: Promise<never>): Promise<P
   if (result) return payloads.pack(result);
   const handover = payloads.pack<Handover>({ checkpoints: session.standing, verdicts: commands.latest });
   return continueAsNew({ limits, handover, previous: workflowInfo().runId, seq: log.next } satisfies Start);
+}
+
+/** The chart is built from the guards, and a client doesn't know those that workers have for every loop. */
+async function withWorkersGuards({ run, ...start }: RunStart): Promise<RunStart> {
+  const shared = await scheduleActivity<GuardRef[]>(ACTIVITY.guards, [], { startToCloseTimeout: PAGE_TIMEOUT_MS });
+  const own = run.guards.filter(({ name }) => !shared.some((guard) => guard.name === name));
+  return { ...start, run: { ...run, guards: [...shared, ...own] } };
 }
 
 function fetchPage(claim: Claim, index: number): Promise<string> {

@@ -2,6 +2,7 @@
 import { CancellationScope, scheduleActivity } from '@temporalio/workflow';
 import type { LoopContext } from '../../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../../machines/loop/events.js';
+import { onAbort } from '../../../define/abort.js';
 import { errorOf, failureOf } from '../../../define/json/failure.js';
 import type { StageIO, WorkerStage } from '../../../states/work/perform.js';
 import { patch } from '../../../store/delta.js';
@@ -34,6 +35,8 @@ export class StageActivities {
   readonly #payloads: LargePayloads;
   readonly #limits: Limits;
   readonly #root: RootRun;
+  /** By run: the reports of the states that its `finalize` activity has done ahead of the chart. */
+  readonly #ahead = new Map<string, StageReport[]>();
 
   constructor(payloads: LargePayloads, limits: Limits, root: RootRun) {
     this.#payloads = payloads;
@@ -49,24 +52,30 @@ export class StageActivities {
       response: io.response && sentResponseOf(io.response),
       tokensLeft: io.isOverBudget() ? 0 : Number.isFinite(tokensLeft) ? tokensLeft : undefined,
     };
-    const report = await (stage === 'finalize' ? this.#finalize(task, io.signal) : this.#call(task, io.signal));
+    const { id } = context.run;
+    const reports =
+      this.#ahead.get(id) ??
+      (await (stage === 'finalize' ? this.#finalize(task, io.signal) : this.#call(task, io.signal)));
+    const [report, ...later] = reports as [StageReport];
+    if (later.length > 0) this.#ahead.set(id, later);
+    else this.#ahead.delete(id);
     io.spend(report.usage);
     for (const event of report.events) io.emit(event);
     if ('failure' in report) throw errorOf(report.failure);
     return 'event' in report ? report.event : (patch(lastPromptEvent(context), report.changes) as LoopEvent);
   }
 
-  /** A cancel only hurries `finalize`. Temporal drops a cancelled activity that no worker has, so that one is sent again. */
-  async #finalize(task: StageTask, signal: AbortSignal): Promise<StageReport> {
+  /** A cancel only shortens the time for `finalize`. Temporal drops a cancelled activity that no worker has, so that one is sent again. */
+  async #finalize(task: StageTask, signal: AbortSignal): Promise<StageReport[]> {
     try {
       if (!signal.aborted) return await this.#call(task, signal);
     } catch (thrown) {
       if (!signal.aborted) throw thrown;
     }
-    return this.#call({ ...task, hurry: true });
+    return this.#call({ ...task, isCancelled: true });
   }
 
-  async #call(task: StageTask, signal?: AbortSignal): Promise<StageReport> {
+  async #call(task: StageTask, signal?: AbortSignal): Promise<StageReport[]> {
     const payload = this.#payloads.pack(task, MAX_INLINE_CHARS);
     const options = {
       summary: `${task.context.run.loop}: ${task.stage}`,
@@ -76,18 +85,17 @@ export class StageActivities {
       cancellationType: task.stage === 'finalize' ? 'WAIT_CANCELLATION_COMPLETED' : 'TRY_CANCEL',
     } as const;
     const scope = new CancellationScope();
-    const cancel = (): void => scope.cancel();
-    signal?.addEventListener('abort', cancel);
+    const stopListening = onAbort(signal, () => scope.cancel());
     this.busy++;
     try {
-      const call = (): Promise<Payload<StageReport>> => scheduleActivity(ACTIVITY.stage, [payload], options);
+      const call = (): Promise<Payload<StageReport[]>> => scheduleActivity(ACTIVITY.stage, [payload], options);
       return this.#payloads.take(await scope.run(call));
     } catch (thrown) {
       const { message } = failureOf((thrown as Error).cause ?? thrown);
       throw new Error(`No worker could finish the stage "${task.stage}": ${message}`);
     } finally {
       this.busy--;
-      signal?.removeEventListener('abort', cancel);
+      stopListening();
       this.#payloads.discard(payload);
     }
   }

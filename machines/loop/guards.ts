@@ -1,0 +1,94 @@
+// What a guard's verdict does to the context.
+import { addNotes } from '../history.js';
+import { textOf } from '../json.js';
+import { type Failure, failed, type Outcome, type Reason, withEnding } from '../outcome.js';
+import { abandonBatch, closeCall } from './batch.js';
+import { type Checking, isAtLimit, type LoopContext, type OpEvent, type RunFacts } from './context.js';
+import type { Update } from './events.js';
+import { applyChanges, applyOp, refuseCall } from './ops.js';
+
+/** Whether no text of the answer may leave the run before its guards have passed. */
+export function holdsAnswer({ guards }: RunFacts): boolean {
+  return guards.some(({ at, advisory }) => !advisory && at.includes('answer'));
+}
+
+/** Whether the model can still be asked for another answer. */
+export function maySendBack(context: LoopContext): boolean {
+  const { outcome, closing, endedByGuard } = context;
+  return outcome?.status === 'completed' && !closing && !endedByGuard && !isAtLimit(context);
+}
+
+/** The run goes on after all, and the model is told why. */
+export function sendBack({ history, call }: LoopContext, why: string): Update {
+  const note = { kind: 'feedback', call: Math.max(0, call - 1), value: `Not delivered: ${why}` } as const;
+  return { outcome: null, history: addNotes(history, [note]) };
+}
+
+export function applyVerdict(before: LoopContext, op: OpEvent, reason: Reason): Update {
+  const { at, guard } = before.checking as Checking;
+  const { feedback, ...changes } = op;
+  // Between calls, what a guard notes belongs with the last one.
+  const call = at === 'action' ? before.call : Math.max(0, before.call - 1);
+  const context = { ...before, ...applyChanges({ ...before, call }, at === 'input' ? op : changes) };
+  if (at === 'answer') return { ...context, ...judgeAnswer(context, op, reason) };
+
+  const stopped =
+    at === 'action' && refuseCall(context, call, feedback ?? `Not done: the guard "${guard}" stopped it.`);
+  const told = { ...context, ...stopped };
+  if (op.type === 'op.Continue') {
+    if (at === 'action') return { ...told, ...closeCall(told) };
+    if (at === 'input' || feedback === undefined) return told;
+    return { ...told, nextTurn: { ...told.nextTurn, advice: [...(told.nextTurn.advice ?? []), textOf(feedback)] } };
+  }
+  const { answer, output, note, diagnostic } = op as Outcome & OpEvent;
+  const ending = { answer, output, note, diagnostic };
+  const ended = applyOp(abandonBatch(told), { type: 'op.Exit', ...ending });
+  const outcome = op.type === 'op.Fail' ? failed(ended.outcome as Outcome, reason, op.error) : ended.outcome;
+  return { ...ended, outcome, action: null, endedByGuard: true };
+}
+
+function judgeAnswer(context: LoopContext, op: OpEvent, reason: Reason): Update {
+  const outcome = context.outcome as Outcome;
+  const name = context.checking?.guard;
+  if (op.type === 'op.Exit') return { outcome: withEnding(outcome, op) };
+  if (op.type === 'op.Fail') return { outcome: withEnding(withhold(outcome, reason, op.error), op) };
+  if (maySendBack(context)) return sendBack(context, textOf(op.feedback ?? 'write another answer.'));
+  if (context.run.guards.find((guard) => guard.name === name)?.advisory) return {};
+  const message = `The guard "${name}" refused the answer, and it could not be sent back to the model.`;
+  return { outcome: withhold(outcome, reason, { name: 'GuardError', message }) };
+}
+
+/** What was being checked doesn't go ahead. */
+export function applyCrash(context: LoopContext, error: Failure): Update {
+  const { checking, outcome, call } = context;
+  const stopped = checking?.at === 'action' && refuseCall(context, call, 'Not done: its guard failed.');
+  return {
+    ...abandonBatch({ ...context, ...stopped }),
+    action: null,
+    outcome: outcome ? withhold(outcome, 'hook_error', error) : failed(null, reasonOfCrash(error), error),
+  };
+}
+
+export function reasonOfCrash({ name }: Failure): Reason {
+  return name === 'BudgetError' ? 'budget' : 'hook_error';
+}
+
+export function withoutAnswer({
+  answer: _answer,
+  output: _output,
+  diagnostic: _diagnostic,
+  ...rest
+}: Outcome): Outcome {
+  return rest;
+}
+
+/** A cancelled run stays so, and an earlier failure's cause is still told. */
+function withhold(outcome: Outcome, reason: Reason, error: Failure): Outcome {
+  const bare = withoutAnswer(outcome);
+  if (outcome.status === 'cancelled') return bare;
+  return failed(
+    bare,
+    reason,
+    outcome.error ? { ...error, message: `${outcome.error.message} ${error.message}` } : error,
+  );
+}

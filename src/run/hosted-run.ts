@@ -1,0 +1,182 @@
+// The live side of a `loopLogic` actor: its run, and what becomes of that run when the actor is stopped.
+import type { AnyActorRef, Subscription } from 'xstate';
+import type { Phase } from '../../machines/loop/events.js';
+import type { RunResult } from '../../machines/outcome.js';
+import { sleep } from '../define/abort.js';
+import type { AnyLoop } from '../define/context.js';
+import type { RunEvent } from '../define/events.js';
+import { failureOf } from '../define/json/failure.js';
+import { beingRun, noSuchRun } from '../store/store.js';
+import { HOSTING, type Hosted, type SavedRun } from './hosting.js';
+import type { RunOptions } from './options.js';
+import type { Run } from './run.js';
+import type { Runtime } from './runtime.js';
+import type { Session } from './session/session.js';
+import type { OpenWait } from './session/waits.js';
+import type { Watcher } from './watcher.js';
+
+const CLAIM_EVERY_MS = 200;
+
+export type Progress<Vars = object> = {
+  readonly state: Phase;
+  readonly vars: Vars;
+  readonly iteration: number;
+  readonly waits: readonly OpenWait[];
+};
+
+/** What a run tells its actor. */
+export type News =
+  | { readonly type: 'loop.progress'; readonly progress: Progress }
+  | { readonly type: 'loop.done'; readonly result: RunResult }
+  | { readonly type: 'loop.error'; readonly error: unknown };
+
+export class HostedRun {
+  /** Once there is a snapshot, the run may go on from it, so a host that stops only lets go. */
+  wasSaved: boolean;
+  #saved: SavedRun;
+  #actor: AnyActorRef | undefined;
+  #emit: (event: RunEvent) => void = () => {};
+  #session: Session | undefined;
+  #isStored = false;
+  #run: Run | undefined;
+  #commands: ((run: Run) => void)[] = [];
+  #subscriptions: Subscription[] = [];
+  #state: 'new' | 'active' | 'stopping' | 'stopped' = 'new';
+  readonly #isRestored: boolean;
+
+  constructor(saved: SavedRun, isRestored: boolean) {
+    this.#saved = saved;
+    this.#isRestored = isRestored;
+    this.wasSaved = isRestored;
+  }
+
+  get saved(): SavedRun {
+    const session = this.#session;
+    const checkpoints = session?.standing ?? [];
+    if (!session || checkpoints.length === 0) return this.#saved;
+    const saved = { ...this.#saved, hasBegun: checkpoints[0]?.phase !== 'start' };
+    return this.#isStored ? saved : { ...saved, steps: { checkpoints, seq: session.publisher.seq } };
+  }
+
+  /** React's StrictMode stops an actor and starts it again in one tick, and the run then just goes on. */
+  start(
+    actor: AnyActorRef,
+    emit: (event: RunEvent) => void,
+    open: () => { runtime: Runtime; loop: AnyLoop; input: string; options: RunOptions },
+  ): void {
+    const isFirst = this.#state === 'new';
+    if (this.#state === 'stopped') return;
+    this.#state = 'active';
+    this.#actor = actor;
+    this.#emit = emit;
+    this.#watchForFailure(actor);
+    if (!isFirst) return;
+    const { runtime, loop, input, options } = open();
+    if (!this.#saved.isChosen) this.#saved = { id: options.id ?? this.#saved.id, hasBegun: false, isChosen: true };
+    const hosting = { actor, attach: this.#attach, saved: this.#saved };
+    const begin = (): Run =>
+      runtime.run(loop, input, { ...options, id: this.#saved.id, [HOSTING]: hosting } as RunOptions) as Run;
+    if (!this.#isRestored) return void this.#follow(begin());
+    const { deps, attachments, signal } = options;
+    const live: RunOptions & Hosted = { deps, attachments, signal, [HOSTING]: hosting };
+    this.#restore(() => runtime.resume(loop, this.#saved.id, live) as Promise<Run>, begin).catch((error) =>
+      this.#tell({ type: 'loop.error', error }),
+    );
+  }
+
+  /** A command that comes while the run is being restored waits for it. */
+  command(give: (run: Run) => void): void {
+    if (this.#run) give(this.#run);
+    else this.#commands.push(give);
+  }
+
+  /** XState runs nothing when it stops an actor. A cancel lets `finalize` run. */
+  stop(): void {
+    if (this.#state !== 'active') return;
+    this.#state = 'stopping';
+    const root = [...ancestorsOf(this.#actor)].at(-1) ?? this.#actor;
+    queueMicrotask(() => {
+      if (this.#state !== 'stopping') return;
+      // Only the root's status tells a stopped host from a state that was left.
+      const letsGo = this.wasSaved && ['stopped', 'error'].includes(root?.getSnapshot().status);
+      this.#release();
+      this.#commands = [];
+      this.command((run) => {
+        this.#session?.leaveHost();
+        if (letsGo) run.detach();
+        else run.cancel();
+      });
+    });
+  }
+
+  async #restore(resume: () => Promise<Run>, begin: () => Run): Promise<void> {
+    for (;;) {
+      try {
+        return this.#follow(await resume());
+      } catch (thrown) {
+        const { message } = failureOf(thrown);
+        if (message === noSuchRun(this.#saved.id).message && !this.#saved.hasBegun) return this.#follow(begin());
+        // Another copy of the host has the run. This one takes over when that one waits, ends or dies.
+        if (message !== beingRun(this.#saved.id).message || this.#state === 'stopped') throw thrown;
+        await sleep(CLAIM_EVERY_MS);
+      }
+    }
+  }
+
+  readonly #attach = (session: Session, isStored: boolean): Watcher => {
+    this.#session = session;
+    this.#isStored = isStored;
+    const tellProgress = (): void => {
+      const [root] = session.live;
+      if (!root?.phase) return;
+      const { vars, iteration } = root.context;
+      this.#tell({
+        type: 'loop.progress',
+        progress: { state: root.phase, vars, iteration, waits: session.waits.open },
+      });
+    };
+    return {
+      checkpoint: tellProgress,
+      event: ({ type }) => (type === 'wait' || type === 'wait.end') && tellProgress(),
+    };
+  };
+
+  #follow(run: Run): void {
+    this.#run = run;
+    run.events$.subscribe((event) => this.#state === 'active' && this.#emit(event));
+    void run.result.then((result) => {
+      this.#tell({ type: 'loop.done', result });
+      this.#release();
+    });
+    for (const give of this.#commands.splice(0)) give(run);
+  }
+
+  #tell(news: News): void {
+    if (this.#state === 'active') this.#actor?.send(news);
+  }
+
+  /** A machine that throws never stops its children. */
+  #watchForFailure(actor: AnyActorRef): void {
+    for (const subscription of this.#subscriptions) subscription.unsubscribe();
+    this.#subscriptions = [...ancestorsOf(actor)].map((ancestor) =>
+      ancestor.subscribe({
+        error: (thrown: unknown) => {
+          this.stop();
+          // XState reports a root's error only when nobody listens, and our listening must not hide it.
+          const { observers } = ancestor as unknown as { observers: Set<object> };
+          if (!ancestor._parent && [...observers].every((observer) => 'isLoopchart' in observer)) throw thrown;
+        },
+        isLoopchart: true,
+      } as object),
+    );
+  }
+
+  #release(): void {
+    this.#state = 'stopped';
+    for (const subscription of this.#subscriptions.splice(0)) subscription.unsubscribe();
+  }
+}
+
+function* ancestorsOf(actor: AnyActorRef | undefined): Generator<AnyActorRef> {
+  for (let above = actor?._parent; above; above = above._parent) yield above;
+}

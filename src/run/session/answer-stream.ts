@@ -1,0 +1,62 @@
+import type { Outcome } from '../../../machines/outcome.js';
+import { ANSWER_NODE, type Emit, type EventBody } from '../../define/events.js';
+import { streamWhole } from '../../define/text-stream.js';
+
+type StreamEvent = Extract<EventBody, { nodeId: string }>;
+type Reference = Extract<EventBody, { type: 'reference' }>;
+
+/** Sees to it that a run's answer node ends up holding the answer, once, and nothing that a guard still holds back. */
+export class AnswerStream {
+  readonly #publish: Emit;
+  /** The text of each stream that hasn't been discarded. */
+  readonly #texts = new Map<string, string>();
+  readonly #held = new Set<string>();
+  readonly #references: Reference[] = [];
+  #holds: boolean;
+
+  constructor(publish: Emit, holds: boolean) {
+    this.#publish = publish;
+    this.#holds = holds;
+  }
+
+  pass(event: StreamEvent): void {
+    const { streamId } = event;
+    if (this.#holds) {
+      this.#held.add(streamId);
+      return;
+    }
+    if (event.type === 'stream.delta') this.#texts.set(streamId, this.#texts.get(streamId) + event.text);
+    else if (event.type === 'stream.start') this.#texts.set(streamId, '');
+    else if (event.type === 'stream.discard') this.#texts.delete(streamId);
+    this.#publish(event);
+  }
+
+  isHeld(streamId: string | undefined): boolean {
+    return streamId !== undefined && this.#held.has(streamId);
+  }
+
+  /** It is sent once the answer's stream is known. */
+  cite(reference: Reference): void {
+    this.#references.push(reference);
+  }
+
+  /** What was streamed as the answer is not the answer. */
+  withdraw(): void {
+    for (const streamId of [...this.#texts.keys()])
+      this.pass({ type: 'stream.discard', streamId, nodeId: ANSWER_NODE });
+  }
+
+  /** Gives the references, each with the answer's stream if there is one. */
+  deliver({ answer, status }: Outcome): Reference[] {
+    this.#holds = false;
+    const isShown = [...this.#texts.values()].join('') === (answer ?? '');
+    // What a user has read before cancelling stays on the screen.
+    if (!isShown && (answer !== undefined || status !== 'cancelled')) {
+      this.withdraw();
+      const target = { nodeId: ANSWER_NODE, contentType: 'text/markdown' };
+      if (answer) streamWhole((event) => this.pass(event as StreamEvent), target, answer);
+    }
+    const streamId = [...this.#texts.keys()].at(-1);
+    return this.#references.splice(0).map((reference) => ({ ...reference, streamId }));
+  }
+}

@@ -1,0 +1,79 @@
+// The work of any guard's state.
+import { lastTurn } from '../../machines/history.js';
+import type { Json } from '../../machines/json.js';
+import type { Checking, OpEvent } from '../../machines/loop/context.js';
+import type { LoopEvent } from '../../machines/loop/events.js';
+import { maySendBack } from '../../machines/loop/guards.js';
+import { unlessAborted } from '../define/abort.js';
+import { ANSWER_ACTION } from '../define/built-in-actions.js';
+import type { GuardReport } from '../define/events.js';
+import type { GuardTools } from '../define/guard.js';
+import { frozenCopy, toShownJson } from '../define/json/copy.js';
+import { errorOf, failureOf } from '../define/json/failure.js';
+import { workDigest } from '../model/prompt/digest.js';
+import { paragraphs, textOf } from '../model/prompt/text.js';
+import { guardOf } from './guards/lineup.js';
+import { stateOf, viewAt } from './guards/view.js';
+import { acceptOp, boundFeedback } from './work/accept-op.js';
+import type { StageEnv } from './work/env.js';
+import { askJudge } from './work/judge.js';
+
+const VERDICTS = { 'op.Continue': 'continue', 'op.Exit': 'exit', 'op.Fail': 'fail' } as const;
+
+export async function guard(env: StageEnv): Promise<LoopEvent> {
+  const { context, io } = env;
+  const { at, guard: name = '' } = context.checking as Checking;
+  const seen: Seen = {};
+  try {
+    const op = await unlessAborted(() => check(env, seen), io.signal);
+    const verdict = op ? VERDICTS[op.type as keyof typeof VERDICTS] : 'pass';
+    if (!seen.hasReported) io.emit({ type: 'guard', name, point: at, verdict });
+    return { ...(op ?? { type: 'guard.passed' }), ...(seen.state !== undefined && { guards: { [name]: seen.state } }) };
+  } catch (thrown) {
+    const error = failureOf(thrown);
+    const skipped = context.run.guards.find((ref) => ref.name === name)?.advisory;
+    io.emit({ type: 'guard', name, point: at, verdict: skipped ? 'pass' : 'fail', skipped, error });
+    return skipped ? { type: 'guard.passed' } : { type: 'guard.crashed', error };
+  }
+}
+
+/** What a check did on the way to its verdict. */
+type Seen = { state?: Json; hasReported?: true };
+
+async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & { guardReason: string }) | undefined> {
+  const { context, loop, resources, io } = env;
+  const { at, guard: name = '', error } = context.checking as Checking;
+  const spec = guardOf(name, loop, resources.guards, context.run.settings);
+  if (!spec) throw new Error(`Loop "${loop.name}" no longer has the guard "${name}".`);
+  if (error) throw errorOf(error);
+
+  const tools: GuardTools<Json | undefined> = {
+    setState(state) {
+      seen.state = frozenCopy(state, 'state');
+    },
+    report(event) {
+      if (event.type !== name && !event.type.startsWith('guard.'))
+        throw new TypeError(`The type of a guard's event starts with "guard.", and "${event.type}" doesn't.`);
+      seen.hasReported ||= event.type === name || undefined;
+      io.emit(toShownJson(event) as GuardReport);
+    },
+    digest: (maxTokens, turns) => workDigest(env, maxTokens, turns ? context.history.slice(-turns) : undefined),
+    judge: (request) => askJudge(env, request),
+  };
+  const returned = await spec.check({ ...viewAt(env, at), state: stateOf(spec, context), ...tools });
+  if (returned === undefined) return undefined;
+  const op = await acceptOp(returned, `The guard "${name}"`, env, ['op.Continue', 'op.Exit', 'op.Fail']);
+  return {
+    ...(op.type === 'op.Continue' && at === 'answer' ? await quotingAnswer(op, env) : op),
+    guardReason: spec.reason ?? 'guard',
+  };
+}
+
+/** The model can't mend an answer that a handler or a child wrote unless it sees it. */
+async function quotingAnswer(op: OpEvent, env: StageEnv): Promise<OpEvent> {
+  const { context } = env;
+  const answer = context.outcome?.answer;
+  if (!answer || !maySendBack(context) || lastTurn(context.history).calls.at(-1)?.action === ANSWER_ACTION) return op;
+  const feedback = paragraphs(op.feedback !== undefined && textOf(op.feedback), `The answer was:\n${answer}`);
+  return { ...op, feedback: await boundFeedback(feedback, env) };
+}

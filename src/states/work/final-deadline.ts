@@ -1,0 +1,46 @@
+import type { Outcome } from '../../../machines/outcome.js';
+import { deadline, onAbort, unlessAborted } from '../../define/abort.js';
+import { failureOf } from '../../define/json/failure.js';
+import type { StageEnv } from './env.js';
+
+/** Long enough for a slow model to write a report. */
+const DEADLINE_MS = 600_000;
+const DEADLINE_AFTER_CANCEL_MS = 10_000;
+
+/** The states from `finalize` on get a fresh signal, so that work can be saved after a cancel. A cancel shortens their time. */
+export async function underFinalDeadline<Result>(
+  env: StageEnv,
+  work: (timed: StageEnv) => Promise<Result>,
+): Promise<Result> {
+  const controller = new AbortController();
+  const clears: (() => void)[] = [];
+  const endAfter = (ms: number): void => {
+    const { signal, clear } = deadline(ms, 'finalize');
+    signal.addEventListener('abort', () => controller.abort(signal.reason));
+    clears.push(clear);
+  };
+  endAfter(env.context.outcome?.status === 'cancelled' ? DEADLINE_AFTER_CANCEL_MS : DEADLINE_MS);
+  clears.push(onAbort(env.io.signal, () => endAfter(DEADLINE_AFTER_CANCEL_MS)));
+  try {
+    return await work({ ...env, io: { ...env.io, signal: controller.signal } });
+  } finally {
+    for (const clear of clears) clear();
+  }
+}
+
+/** Does one piece of a run's last work. What it throws joins the outcome, and changes neither status nor answer. */
+export async function attempt(outcome: Outcome, { io }: StageEnv, work: () => unknown): Promise<Outcome> {
+  try {
+    await unlessAborted(work, io.signal);
+    return outcome;
+  } catch (thrown) {
+    const error = failureOf(thrown);
+    io.emit({ type: 'warning', message: `finalize: ${error.message}` });
+    // The cause of a failure matters more than what went wrong afterwards, so both are told.
+    const earlier = outcome.error;
+    return {
+      ...outcome,
+      error: earlier ? { ...earlier, message: `${earlier.message} Then, in finalize: ${error.message}` } : error,
+    };
+  }
+}
