@@ -4,13 +4,18 @@ import { inert } from './terminal/text.js';
 
 export const PROTOCOLS = ['text', 'tools', 'schema'] as const;
 
+/** The provider that needs no package, and is used unless another is named. */
+export const OWN_PROVIDER = 'openai-compatible';
+
 export interface ModelFlags {
+  readonly provider?: string;
   readonly model?: string;
   readonly speedModel?: string;
   readonly qualityModel?: string;
   readonly baseUrl?: string;
   readonly protocol?: (typeof PROTOCOLS)[number];
   readonly contextTokens?: number;
+  readonly price?: string;
 }
 
 /** What a run is built from. For a stored run, each one replaces what was recorded. */
@@ -59,16 +64,31 @@ export function json(text: string): unknown {
   }
 }
 
+function matching(pattern: RegExp, advice: string): (text: string) => string {
+  return (text) => {
+    if (pattern.test(text)) return text;
+    throw new InvalidArgumentError(advice);
+  };
+}
+
 const grouped = (heading: string, options: Option[]): Option[] => options.map((option) => option.helpGroup(heading));
 
 export const modelFlags = (): Option[] =>
   grouped('Model:', [
     new Option('-m, --model <name>', 'the model to use (or set LOOPCHART_MODEL)').argParser(filled),
+    new Option('--provider <name>', 'an installed AI SDK provider, such as anthropic or google').argParser(
+      matching(/^[a-z][a-z\d-]*$/, 'Use what follows "@ai-sdk/" in its package\'s name, such as anthropic.'),
+    ),
     new Option('--speed-model <name>', 'the model for quick judgements').argParser(filled),
     new Option('--quality-model <name>', 'the model for reports and reviews').argParser(filled),
-    new Option('--base-url <url>', 'an OpenAI-compatible server (or set OPENAI_BASE_URL)').argParser(filled),
-    new Option('--protocol <name>', 'how the model gives its choice; text unless set').choices(PROTOCOLS),
+    new Option('--base-url <url>', 'the server to ask (or set OPENAI_BASE_URL)').argParser(filled),
+    new Option('--protocol <name>', 'how the model gives its choice; text, or tools with --provider').choices(
+      PROTOCOLS,
+    ),
     new Option('--context-tokens <n>', "the size of the model's context window").argParser(wholeNumber(1)),
+    new Option('--price <in,out>', "dollars for a million of --model's tokens").argParser(
+      matching(/^\d*\.?\d+(,\d*\.?\d+){1,3}$/, 'Use INPUT,OUTPUT or INPUT,OUTPUT,CACHED,CACHE_WRITE, such as 3,15.'),
+    ),
   ]);
 
 export const capabilityFlags = (): Option[] =>

@@ -44,7 +44,8 @@ export async function show(source: string, { store, json }: StoreFlags & JsonFla
 }
 
 function factsOf({ summary, steps }: StoredRun, input: string): Record<string, string | undefined> {
-  const { loop, model, speedModel, qualityModel, baseUrl, environmentUrl, mcp, skills } = buildConfigOf(summary).config;
+  const { loop, provider, model, speedModel, qualityModel, baseUrl, environmentUrl, mcp, skills } =
+    buildConfigOf(summary).config;
   const { options = {}, background } = standingOf(steps)[0]?.context ?? {};
   const { runId, turn } = Object(summary.meta?.forkOf);
   return {
@@ -54,6 +55,7 @@ function factsOf({ summary, steps }: StoredRun, input: string): Record<string, s
     'Fork of': runId && `${runId}, at turn ${turn}`,
     Thread: summary.thread,
     Model: [...new Set([model, qualityModel, speedModel])].filter(Boolean).join(', '),
+    Provider: provider,
     Server: baseUrl ?? environmentUrl,
     Tools: mcp,
     Skills: skills,

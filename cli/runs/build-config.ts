@@ -30,6 +30,8 @@ const schema = v.object({
   contextTokens: count,
   /** The id under which the run's piped input is kept. Forks share it. */
   inputs: text,
+  provider: text,
+  price: text,
 });
 
 export type BuildConfig = v.InferOutput<typeof schema>;
@@ -38,12 +40,14 @@ const FLAGS = {
   loop: '--loop',
   mcp: '--mcp',
   skills: '--skills',
+  provider: '--provider',
   model: '--model',
   speedModel: '--speed-model',
   qualityModel: '--quality-model',
   baseUrl: '--base-url',
   protocol: '--protocol',
   contextTokens: '--context-tokens',
+  price: '--price',
 } satisfies Record<keyof BuildFlags, string>;
 
 /** The flags that were given, with paths made absolute. */

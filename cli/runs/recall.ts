@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { StoredRun } from 'loopchart';
 import { standingOf } from '../../src/store/steps.js';
 import { UsageError } from '../exit.js';
-import type { BuildFlags } from '../flags.js';
+import { type BuildFlags, OWN_PROVIDER } from '../flags.js';
 import { isPath } from '../loops/find-loop.js';
 import { shellCommand, visibleJson } from '../terminal/text.js';
 import { asArguments, type BuildConfig, buildConfigOf, chosen } from './build-config.js';
@@ -17,13 +17,19 @@ export function recall(stored: StoredRun, flags: BuildFlags, { imported = false 
   if (imported || !isSigned(config, signature)) return confirmed(stored, config, given);
   if (!given.loop && isPath(config.loop) && !existsSync(config.loop.replace(/#[\w$]+$/, '')))
     throw new UsageError(`The run's loop is no longer at ${config.loop}. Say where it is with --loop.`);
+  // The recorded server and its key belong to the recorded provider, and the price to the recorded model.
+  const price = (given.model ?? config.model) === config.model ? config.price : undefined;
+  if (given.provider && given.provider !== (config.provider ?? OWN_PROVIDER)) {
+    const { baseUrl, environmentUrl, hadKey, protocol, ...rest } = config;
+    return { ...rest, price, ...given };
+  }
   // Without the key, the next call would fail, and end the run for good.
   if (config.hadKey && !environment('OPENAI_API_KEY') && !namesModel(given) && !given.baseUrl) {
     throw new UsageError(
       `The run ${stored.summary.id} used OPENAI_API_KEY, which is not set now. Set it, or name another --model.`,
     );
   }
-  return { ...config, ...given, ...(given.baseUrl && { hadKey: undefined }) };
+  return { ...config, price, ...given, ...(given.baseUrl && { hadKey: undefined }) };
 }
 
 /** A replay calls no model, so what matters is which code it starts, and whether steps are run again. */
@@ -44,7 +50,9 @@ export function recallForReplay(
 function confirmed(stored: StoredRun, config: BuildConfig, given: BuildFlags): BuildConfig {
   const { loop, mcp, skills, model, speedModel, qualityModel, protocol, contextTokens, maxIterations, inputs } = config;
   const hasModel = namesModel(given) || environment('LOOPCHART_MODEL') !== undefined;
-  const models = hasModel ? {} : { model, speedModel, qualityModel, baseUrl: config.baseUrl ?? config.environmentUrl };
+  const models = hasModel
+    ? {}
+    : { provider: config.provider, model, speedModel, qualityModel, baseUrl: config.baseUrl ?? config.environmentUrl };
   const needed = { loop, mcp, skills, ...models };
   if (lacks(given, needed)) throw untrusted(stored, needed, liveParts(stored));
   return { loop, protocol, contextTokens, maxIterations, inputs, ...given };
