@@ -56,6 +56,10 @@ export function filled(text: string): string {
   return text;
 }
 
+export function repeated(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, filled(text)];
+}
+
 export function json(text: string): unknown {
   try {
     return JSON.parse(text);

@@ -115,6 +115,22 @@ export function program(): Command {
   ])
     .argument('<id>', SOURCE)
     .action(async (id, options) => (await import('./commands/fork.js')).fork(id, options));
+  command('eval', 'score variants of a loop on a set of cases', [
+    new Option(
+      '--min <score>',
+      'exit with 1 if a mean is below this; scorer=0.9 is for one scorer (repeatable)',
+    ).argParser(flags.repeated),
+    new Option('--cases <file...>', 'more cases, in JSON, such as the visualizer saves'),
+    new Option('--repeat <n>', 'how many times to run each case').argParser(flags.wholeNumber(1)),
+    new Option('--concurrency <n>', 'how many runs go at once; 1 unless set').argParser(flags.wholeNumber(1)),
+    flags.jsonFlag('the report'),
+    flags.storeFlag(),
+    new Option('--no-store', 'record nothing'),
+    ...flags.modelFlags(),
+    ...flags.viewFlags(),
+  ])
+    .argument('<file>', 'a module that exports { loop, cases, scorers }')
+    .action(async (file, options) => (await import('./commands/eval.js')).evalCommand(file, options));
   command('view', 'open the recorded runs in the visualizer', [
     flags.storeFlag(),
     ...flags.serverFlags(),

@@ -5,7 +5,7 @@ import type { StoredRun } from '../src/store/store.js';
 export type Boot = {
   /** The SHA-256 of the script and the style sheet, in base64. Nothing else may run or style. */
   readonly hashes: { readonly script: string; readonly style: string };
-  readonly can: { readonly fork: boolean; readonly respond: boolean };
+  readonly can: { readonly fork: boolean; readonly respond: boolean; readonly resume: boolean };
   /** A saved page has its run, and no server. */
   readonly run?: StoredRun;
 };

@@ -1,10 +1,11 @@
 // What the server and the page say to each other.
 
 import * as v from 'valibot';
-import { isJsonObject } from '../machines/json.js';
+import { isJsonObject, type Json } from '../machines/json.js';
 import type { RunEvent } from '../src/define/events.js';
 import type { OpenWait } from '../src/run/session/waits.js';
-import type { RunSummary, Step } from '../src/store/store.js';
+import type { RunSummary, Step, StoredRun } from '../src/store/store.js';
+import type { Graph } from './chart/graph.js';
 
 /** `pausedMs` is how much of the time since the step before was spent held by the debugger. */
 export type WatchedStep = Step & { readonly pausedMs?: number };
@@ -18,10 +19,65 @@ export type Control = {
   readonly waits: readonly OpenWait[];
 };
 
+/** `interrupted` is a stored run that says `running`, and that no living process owns. */
+export type ListedRun = RunSummary & { readonly interrupted?: true };
+
+/** What was said in a run, in full. */
+export type Digest = {
+  readonly id: string;
+  readonly input: string;
+  readonly answer?: string;
+  readonly files: readonly string[];
+  readonly actions: readonly string[];
+};
+
+/** An actor of one of the app's own machines. */
+export type ListedMachine = {
+  readonly id: string;
+  readonly name: string;
+  readonly depth: number;
+  readonly status: 'active' | 'done' | 'error' | 'stopped';
+  /** The names of the innermost states that it is in. */
+  readonly at: string;
+};
+
+/** One event that a machine took. States are named by their ids. */
+export type MachineMove = {
+  readonly number: number;
+  readonly cause: string;
+  readonly at: number;
+  readonly active: readonly string[];
+  readonly arrows: readonly (readonly [from: string, to: string])[];
+};
+
+export type ShownMachine = ListedMachine & {
+  readonly graph: Graph;
+  /** The latest ones. */
+  readonly moves: readonly MachineMove[];
+  readonly visits: readonly (readonly [state: string, times: number])[];
+  readonly context: Json;
+  readonly error?: string;
+  /** The loops and machines that it has started, each with the state that invoked it, if one did. */
+  readonly children: readonly { readonly kind: 'run' | 'machine'; readonly id: string; readonly state?: string }[];
+};
+
+/** What the page can ask for, by path. */
+export type Queries = {
+  /** The ids of the runs that hold every word. */
+  search: readonly string[];
+  run: StoredRun;
+  /** A thread's runs, the earliest first. */
+  thread: readonly Digest[];
+  /** The names of the models that a run's fork can use. */
+  models: readonly string[];
+};
+
 /** Each part is sent only when it has changed. */
 export type Update = {
-  readonly stored?: { readonly runs: readonly RunSummary[]; readonly error?: string };
+  readonly stored?: { readonly runs: readonly ListedRun[]; readonly error?: string };
   readonly live?: readonly RunSummary[];
+  readonly machines?: readonly ListedMachine[];
+  readonly machine?: ShownMachine | null;
   readonly breakpoints?: readonly string[];
   readonly control?: Control | null;
   /** Why the chosen run can't be shown. */

@@ -1,3 +1,4 @@
+import type { InspectionEvent } from 'xstate';
 import { STAGES } from '../machines/loop/events.js';
 import { checkConfig, is, type Rules } from '../src/define/checks.js';
 import type { WatchedRun } from '../src/run/options.js';
@@ -24,6 +25,8 @@ export interface Visualizer {
   readonly url: string;
   /** For `createRuntime({ watch: [visualizer.watch] })`. */
   readonly watch: (watched: WatchedRun) => Watcher | undefined;
+  /** For an app's own `createActor(machine, { inspect: visualizer.inspect })`. The page draws it, with its loops beneath. */
+  readonly inspect: (event: InspectionEvent) => void;
   /** Stops the server, which until then keeps the process alive. Paused runs go on. */
   close(): Promise<void>;
 }
@@ -40,6 +43,8 @@ const rules: Rules<VisualizerOptions> = {
   ],
   fork: is.function,
   respond: is.function,
+  resume: is.function,
+  models: is.function,
 };
 
 export async function startVisualizer(options: VisualizerOptions = {}): Promise<Visualizer> {
@@ -51,6 +56,7 @@ export async function startVisualizer(options: VisualizerOptions = {}): Promise<
   return {
     url: server.url,
     watch: runs.watch,
+    inspect: runs.inspect,
     close() {
       runs.close();
       return server.close();

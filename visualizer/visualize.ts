@@ -1,11 +1,12 @@
 import type { AnyLoop } from '../src/define/context.js';
+import { tiersOf } from '../src/model/tiers.js';
 import type { RuntimeOptions } from '../src/run/options.js';
 import { createRuntime, type Runtime } from '../src/run/runtime.js';
 import type { StoredRun } from '../src/store/store.js';
 import { startVisualizer, type Visualizer, type VisualizerOptions } from './start.js';
 
 export interface VisualizeOptions extends RuntimeOptions, Pick<VisualizerOptions, 'port' | 'open' | 'breakOn'> {
-  /** Lets the page fork and answer the stored runs of these loops that another process ran. They get no `deps`. */
+  /** Lets the page fork, answer and resume the stored runs of these loops that another process ran. They get no `deps`. */
   readonly loops?: readonly AnyLoop[];
 }
 
@@ -31,6 +32,8 @@ export async function visualize(options: VisualizeOptions = {}): Promise<Runtime
       return runtime.fork(loop, stored, { ...point, ...live });
     },
     respond: (stored, waitId, response) => runtime.respond(loopOf(stored), stored.summary.id, waitId, response),
+    resume: (stored) => runtime.resume(loopOf(stored), stored.summary.id),
+    models: () => [...new Set(Object.values(tiersOf(rest)).flatMap((models) => models.map(({ name }) => name)))],
   });
   console.error(`loopchart visualizer: ${visualizer.url}`);
   return { ...runtime, visualizer };

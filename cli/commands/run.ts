@@ -22,9 +22,8 @@ export function runCommand(): Command {
     .description(RUN_SUMMARY)
     .argument('<loop>', 'a name from "loopchart list", or a path such as ./my-loop.js')
     .argument('[text...]', 'the task; "-" reads it from standard input');
-  const another = (path: string, paths: readonly string[] = []): string[] => [...paths, shared.filled(path)];
   return shared.withFlags(command, [
-    new Option('-f, --file <path>', 'attach a file; "-" is standard input (repeatable)').argParser(another),
+    new Option('-f, --file <path>', 'attach a file; "-" is standard input (repeatable)').argParser(shared.repeated),
     new Option('--max-iterations <n>', 'the most turns that the loop may take').argParser(shared.wholeNumber(1)),
     shared.jsonFlag("the run's result"),
     shared.storeFlag(),

@@ -4,14 +4,28 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { isLoop, type Loop } from 'loopchart';
 import { UsageError } from '../exit.js';
-import { initialize, resolve } from './own-copy.js';
+import { initialize, resolve, VERSION } from './own-copy.js';
 
 const ENTRIES = ['index.mjs', 'index.js', 'index.mts', 'index.ts'];
+
+let version = 0;
+let isHooked = false;
+
+/** From now on, a module and the files that it imports are read from disk again. Packages are not. */
+export function forgetModules(): void {
+  version++;
+  const { cache } = module.createRequire(import.meta.url);
+  for (const path of Object.keys(cache)) if (!path.includes('node_modules')) delete cache[path];
+}
+
+export function loadModule(path: string): Promise<Record<string, unknown>> {
+  return load(entryOf(path));
+}
 
 /** The loop in a module or a folder. `path#name` picks one export of several. */
 export async function loadLoop(target: string): Promise<Loop> {
   const [, path = target, name] = (!existsSync(target) && /^(.+)#([\w$]+)$/.exec(target)) || [];
-  const exported = await load(entryOf(path));
+  const exported = await loadModule(path);
   const loops = Object.entries(exported).filter((entry): entry is [string, Loop] => isLoop(entry[1]));
   const named = loops.find(([key]) => key === (name ?? 'default'));
   const [only, ...others] = new Set(loops.map(([, loop]) => loop));
@@ -36,9 +50,9 @@ async function load(file: string): Promise<Record<string, unknown>> {
     ...(locate('loopchart', url) === locate('loopchart', import.meta.url) ? [] : ['loopchart']),
     ...(locate('valibot', url) ? [] : ['valibot']),
   ];
-  if (packages.length > 0) lend(packages);
+  if (packages.length > 0 || (version > 0 && !isHooked)) lend(packages);
   try {
-    return await import(url);
+    return await import(version > 0 ? url + VERSION + version : url);
   } catch (cause) {
     const { code, message = String(cause) } = Object(cause) as NodeJS.ErrnoException;
     const reason =
@@ -60,6 +74,7 @@ function locate(name: string, from: string): string | undefined {
 }
 
 function lend(packages: readonly string[]): void {
+  isHooked = true;
   // Node 20 has only `register`, which later versions deprecate.
   const { registerHooks } = module as { registerHooks?: (hooks: object) => void };
   if (registerHooks) {

@@ -1,9 +1,15 @@
 // A resolve hook. A loop only runs on the copy of loopchart that defined it, so a module's imports of `loopchart` go to
-// this one. A lone file with nothing installed beside it gets our valibot as well.
+// this one. A lone file with nothing installed beside it gets our valibot as well. A module that is loaded anew takes
+// the files that it imports with it.
 
 interface Context {
   readonly parentURL?: string;
 }
+
+/** The query that makes a module another one to Node's cache. */
+export const VERSION = '?loopchart-version=';
+
+const OWN_FILES = new URL('../..', import.meta.url).href;
 
 let lent: readonly string[] = [];
 
@@ -18,5 +24,13 @@ export function resolve<Result>(
   next: (specifier: string, context: Context) => Result,
 ): Result {
   const isLent = lent.some((name) => specifier === name || specifier.startsWith(`${name}/`));
-  return next(specifier, isLent ? { ...context, parentURL: import.meta.url } : context);
+  return next(versioned(specifier, context), isLent ? { ...context, parentURL: import.meta.url } : context);
+}
+
+function versioned(specifier: string, { parentURL = '' }: Context): string {
+  if (!parentURL.includes(VERSION) || !/^(\.{0,2}\/|file:)[^?#]*$/.test(specifier)) return specifier;
+  const { href } = new URL(specifier, parentURL);
+  return href.startsWith(OWN_FILES) || href.includes('/node_modules/')
+    ? specifier
+    : specifier + new URL(parentURL).search;
 }

@@ -1,15 +1,20 @@
-// The visualizer, with the means to fork and answer the runs that it shows.
+// The visualizer, with the means to fork, answer and resume the runs that it shows.
+import { existsSync } from 'node:fs';
 import type { Run, StoredRun } from 'loopchart';
 import { startVisualizer, type Visualizer } from 'loopchart/visualizer';
 import type { BuildFlags, ViewFlags } from '../flags.js';
+import { forgetModules } from '../loops/load-module.js';
 import type { Archive } from './archive.js';
-import { type BuildConfig, enterFolder } from './build-config.js';
+import { type BuildConfig, buildConfigOf } from './build-config.js';
+import { withEnvironment } from './models.js';
 import { recall } from './recall.js';
 import { type Setup, setUp } from './setup.js';
 
+type AnyRun = Run<object, unknown>;
+
 export interface Viewer extends Visualizer {
   /** Lets the page fork a run that the command itself started. */
-  adopt(run: Run<object, unknown>, setup: Setup): void;
+  adopt(run: AnyRun, setup: Setup): void;
 }
 
 /** `overrides` apply to the stored runs that the page forks or answers. */
@@ -18,38 +23,44 @@ export async function startViewer(
   { port, open }: ViewFlags,
   overrides: BuildFlags = {},
 ): Promise<Viewer> {
-  const setups = new Map<string, Setup>();
-  const owned: Setup[] = [];
-  const live = new Set<Run<object, unknown>>();
+  const configs = new Map<string, BuildConfig>();
+  /** The runs that the page has started, each until its tools' servers have stopped too. */
+  const own = new Map<AnyRun, Promise<void>>();
+  const live = new Set<AnyRun>();
 
-  function adopt(run: Run<object, unknown>, setup: Setup): void {
-    setups.set(run.id, setup);
+  function adopt(run: AnyRun, setup: Setup): void {
+    configs.set(run.id, setup.config);
     live.add(run);
     void run.result.then(() => live.delete(run));
   }
 
-  function enter(config: BuildConfig): void {
-    if (live.size > 0 && config.cwd && config.cwd !== process.cwd())
-      throw new Error(
-        `That run belongs in ${config.cwd}, and one from another folder is still going. Let it end first.`,
-      );
-    enterFolder(config);
+  /** A process has one working folder. A run that only waits is in the store, and can be taken up again in its own. */
+  async function leaveFolderFor({ cwd }: BuildConfig): Promise<void> {
+    if (!cwd || cwd === process.cwd() || !existsSync(cwd)) return;
+    const isWaiting = async (run: AnyRun): Promise<boolean> =>
+      own.has(run) && (await archive?.open().then((store) => store.readSummary(run.id)))?.status === 'waiting';
+    for (const run of live) {
+      if (!(await isWaiting(run)))
+        throw new Error(
+          `That run belongs in ${cwd}, and the run ${run.id} is at work in ${process.cwd()}. Let it end first.`,
+        );
+      run.detach();
+      await run.result;
+    }
   }
 
-  async function launch(
-    stored: StoredRun,
-    start: (setup: Setup) => Promise<Run<object, unknown>>,
-  ): Promise<{ id: string }> {
-    let setup = setups.get(stored.summary.id);
-    const config = setup?.config ?? recall(stored, overrides);
-    enter(config);
-    if (!setup) {
-      setup = await setUp(config, archive, [visualizer.watch]);
-      owned.push(setup);
-      setups.set(stored.summary.id, setup);
-    }
-    const run = await start(setup);
+  /** With the loop's module as it is now. */
+  async function launch(stored: StoredRun, start: (setup: Setup) => Promise<AnyRun>): Promise<{ id: string }> {
+    const config = configs.get(stored.summary.id) ?? recall(stored, overrides);
+    await leaveFolderFor(config);
+    forgetModules();
+    const setup = await setUp(config, archive, [visualizer.watch]);
+    const run = await start(setup).catch((thrown) => setup.close().then(() => Promise.reject(thrown)));
     adopt(run, setup);
+    own.set(
+      run,
+      run.result.then(setup.close).then(() => void own.delete(run)),
+    );
     setup.announce(run.id);
     return { id: run.id };
   }
@@ -64,17 +75,22 @@ export async function startViewer(
       ),
     respond: (stored, waitId, response) =>
       launch(stored, ({ runtime, loop }) => runtime.respond(loop, stored.summary.id, waitId, response)),
+    resume: (stored) => launch(stored, ({ runtime, loop }) => runtime.resume(loop, stored.summary.id)),
+    models({ summary }) {
+      const config = configs.get(summary.id) ?? { ...buildConfigOf(summary).config, ...overrides };
+      const { model, speedModel, qualityModel } = withEnvironment(config);
+      return [...new Set([model, speedModel, qualityModel].flatMap((name) => name ?? []))];
+    },
   });
 
   return {
     ...visualizer,
     adopt,
     async close(): Promise<void> {
+      // Before the visualizer closes, which lets paused runs go on. A stored run can be resumed another day.
+      for (const run of live) (archive ? run.detach : run.cancel)();
       await visualizer.close();
-      // A stored run that only waits can be answered another day.
-      for (const run of live) (archive && run.waits.length > 0 ? run.detach : run.cancel)();
-      await Promise.all([...live].map((run) => run.result));
-      await Promise.all(owned.map((setup) => setup.close()));
+      await Promise.all([...[...live].map((run) => run.result), ...own.values()]);
     },
   };
 }

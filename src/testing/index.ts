@@ -1,4 +1,7 @@
 export type { ChatBody, ChatMessage } from './chat-body.js';
+export { type EvalCase, type EvalOptions, evaluate, type Variant } from './eval/evaluate.js';
+export type { EvalReport, EvalRow, VariantMeans } from './eval/report.js';
+export { type JudgeOptions, judge, type Scored, type Scorer } from './eval/score.js';
 export { assertReplays } from './replay.js';
 export type { ForgeReply, Scripted, Transcript, Turns } from './script.js';
 export { type ScriptedModel, type ScriptedModelOptions, scriptedModel } from './scripted-model.js';

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { createServer, request } from 'node:http';
+import { pipeline } from 'node:stream';
 import { visualize } from 'loopchart/visualizer';
 import { afterAll, beforeAll, expect, onTestFinished, vi } from 'vitest';
 import { launchChromium } from './launch.js';
@@ -50,3 +53,24 @@ export async function opened(url) {
 
 export const ACTIVE = '.state[aria-current] .name';
 export const PANEL = '[role=tabpanel]';
+
+/** The same page under a path of another port. The proxy names the server's own host and origin, as it has to. */
+export async function behindProxy(url) {
+  const { host, origin, search } = new URL(url);
+  const proxy = createServer((incoming, outgoing) => {
+    const headers = { ...incoming.headers, host, ...(incoming.headers.origin && { origin }) };
+    const forwarded = request(
+      origin + incoming.url.replace('/debug', ''),
+      { method: incoming.method, headers },
+      (answer) => {
+        outgoing.writeHead(answer.statusCode, answer.headers);
+        pipeline(answer, outgoing, () => {});
+      },
+    );
+    pipeline(incoming, forwarded, () => {});
+    forwarded.on('error', () => outgoing.destroy());
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => proxy.close().closeAllConnections());
+  return `http://127.0.0.1:${proxy.address().port}/debug/${search}`;
+}

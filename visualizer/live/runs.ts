@@ -1,9 +1,11 @@
+import type { InspectionEvent } from 'xstate';
 import { failureOf } from '../../src/define/json/failure.js';
 import type { WatchedRun } from '../../src/run/options.js';
 import type { Watcher } from '../../src/run/watcher.js';
 import { isEnded } from '../../src/store/steps.js';
-import type { RunSummary, Store, StoredRun } from '../../src/store/store.js';
-import type { Update } from '../protocol.js';
+import { type RunSummary, runKey, type Store, type StoredRun } from '../../src/store/store.js';
+import type { ListedRun, Update } from '../protocol.js';
+import { Machines } from './machines.js';
 import { Recording } from './recording.js';
 
 /** Older ones are forgotten, so that a long-lived program doesn't grow. A store still has them. */
@@ -13,8 +15,13 @@ const MAX_ENDED_RECORDINGS = 100;
 export class Runs {
   readonly breakpoints: Set<string>;
   readonly listeners = new Set<() => void>();
+  readonly machines = new Machines(() => this.changed());
   readonly #store: Store | undefined;
   readonly #recordings = new Map<string, Recording>();
+  /** The recordings that the store has been seen to hold, so that it is known when one is removed. */
+  readonly #wereStored = new WeakSet<Recording>();
+  /** The `updatedAt` at which each run was found with no owner. It isn't claimed again, which could thwart a resume. */
+  readonly #ownerless = new Map<string, number>();
   #closed = false;
 
   constructor(store: Store | undefined, breakpoints: readonly string[]) {
@@ -43,7 +50,14 @@ export class Runs {
     watched.run.events$.subscribe(({ type, depth, seq }) => {
       if (type === 'run.start' && depth === 0 && seq > 0) void this.#addPast(recording, seq);
     });
+    void watched.run.settled
+      .then(async () => (await this.#store?.readSummary(id)) && this.#wereStored.add(recording))
+      .catch(() => {});
     return recording;
+  };
+
+  readonly inspect = (seen: InspectionEvent): void => {
+    if (!this.#closed) this.machines.see(seen);
   };
 
   recording(id: string): Recording | undefined {
@@ -52,13 +66,17 @@ export class Runs {
 
   async stored(): Promise<NonNullable<Update['stored']>> {
     try {
+      const earlier = [...this.#recordings].filter(([, recording]) => this.#wereStored.has(recording));
       const runs = (await this.#store?.list()) ?? [];
+      const ids = new Set(runs.map(({ id }) => id));
+      for (const [id] of earlier) if (!ids.has(id)) this.#forget(id);
       for (const { id, updatedAt } of runs) {
-        // Another process has gone on with a run that waited here, or that this one let go of.
+        // Another process has gone on with a run that waited here, or this one has let go of it.
         const { summary, ended } = this.#recordings.get(id) ?? {};
-        if (summary && (ended || summary.status === 'waiting') && updatedAt > summary.updatedAt) this.#forget(id);
+        const isOvertaken = summary && (ended || summary.status === 'waiting') && updatedAt > summary.updatedAt;
+        if (isOvertaken || (ended && summary?.status === 'running')) this.#forget(id);
       }
-      return { runs };
+      return { runs: await Promise.all(runs.map((run) => this.#listed(run))) };
     } catch (thrown) {
       return { runs: [], error: failureOf(thrown).message };
     }
@@ -75,6 +93,18 @@ export class Runs {
   close(): void {
     this.#closed = true;
     for (const { gate } of this.#recordings.values()) gate.remove();
+  }
+
+  async #listed(run: RunSummary): Promise<ListedRun> {
+    const { id, status, updatedAt } = run;
+    if (status !== 'running' || this.#recordings.has(id)) return run;
+    if (this.#ownerless.get(id) !== updatedAt) {
+      const lease = await this.#store?.claim(runKey(id));
+      if (!lease) return run;
+      await lease.release();
+      this.#ownerless.set(id, updatedAt);
+    }
+    return { ...run, interrupted: true };
   }
 
   #forget(id: string): void {

@@ -5,10 +5,14 @@ import { useChoice } from './choice.js';
 import { Header } from './controls/header.js';
 import { RunList } from './controls/run-list.js';
 import { Boundary } from './parts/boundary.js';
-import { Icon } from './parts/icon.js';
-import { RunView } from './run-view.js';
+import { Icon, IconButton } from './parts/icon.js';
 import { type Link, sendCommand } from './server.js';
-import { Vacant } from './vacant.js';
+import { CompareView } from './views/compare.js';
+import { EvalList, EvalView } from './views/evals.js';
+import { MachineList, MachineView } from './views/machine.js';
+import { RunView } from './views/run.js';
+import { ThreadView } from './views/thread.js';
+import { Vacant } from './views/vacant.js';
 
 const LINK_TROUBLE: Partial<Record<Link, string>> = {
   lost: 'The connection is lost. Trying again… What is shown can still be read and saved.',
@@ -17,8 +21,9 @@ const LINK_TROUBLE: Partial<Record<Link, string>> = {
 
 export function App(): ReactNode {
   const choice = useChoice();
-  const { server, replay, summary } = choice;
+  const { server, replay, summary, subject, newer } = choice;
   const [error, setError] = useState<string>();
+  const [filter, setFilter] = useState('');
   const trouble = LINK_TROUBLE[server.link];
 
   async function send(command: Command): Promise<CommandResult> {
@@ -36,7 +41,36 @@ export function App(): ReactNode {
     document.title = summary ? `${summary.loop} · loopchart` : 'loopchart';
   }, [summary]);
 
-  const runList = <RunList choice={choice} />;
+  const lists = (
+    <>
+      <MachineList choice={choice} />
+      <EvalList choice={choice} />
+      <RunList choice={choice} filter={filter} setFilter={setFilter} />
+    </>
+  );
+
+  function content(): ReactNode {
+    const isReady = replay && summary && replay.frames.length > 0;
+    if (isReady && !subject.against)
+      return <RunView choice={choice} replay={replay} summary={summary} send={send} lists={lists} />;
+    return (
+      <div className="workspace wide">
+        <nav className="sidebar">{lists}</nav>
+        {isReady && subject.against ? (
+          <CompareView choice={choice} run={{ summary, replay }} against={subject.against} />
+        ) : server.machine && server.machine.id === subject.machine ? (
+          <MachineView choice={choice} machine={server.machine} />
+        ) : subject.thread ? (
+          <ThreadView choice={choice} thread={subject.thread} />
+        ) : subject.eval ? (
+          <EvalView choice={choice} id={subject.eval} />
+        ) : (
+          <Vacant choice={choice} />
+        )}
+      </div>
+    );
+  }
+
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: the Open button does the same as a drop
     <div
@@ -53,13 +87,18 @@ export function App(): ReactNode {
           {trouble}
         </p>
       )}
-      <Boundary key={`${choice.isFile} ${summary?.id}`}>
-        {replay && summary && replay.frames.length > 0 ? (
-          <RunView choice={choice} replay={replay} summary={summary} send={send} runList={runList} />
-        ) : (
-          <Vacant choice={choice} runList={runList} />
-        )}
-      </Boundary>
+      <Boundary key={JSON.stringify([choice.isFile, summary?.id, subject])}>{content()}</Boundary>
+      {newer && (
+        <div className="offer" data-tone="model" role="status">
+          <span className="gist">
+            A newer run: <b>{newer.loop}</b> {newer.input}
+          </span>
+          <button type="button" onClick={() => choice.choose({ run: newer.id })}>
+            Show it
+          </button>
+          <IconButton name="close" label="Stay here" onClick={() => choice.choose(subject)} />
+        </div>
+      )}
       {error && (
         <div className="toast" data-tone="fault" role="alert">
           <span>{error}</span>

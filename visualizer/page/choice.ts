@@ -1,7 +1,8 @@
-// Which run the page shows.
+// What the page shows. It changes only when the reader chooses, since a click meant for one run must not land on another.
 import { useEffect, useMemo, useState } from 'react';
 import { parseRun } from '../../src/store/export.js';
-import type { RunSummary, StoredRun } from '../../src/store/store.js';
+import type { StoredRun } from '../../src/store/store.js';
+import type { ListedRun } from '../protocol.js';
 import { boot } from './boot.js';
 import { Replay } from './replay/replay.js';
 import { type ServerState, useServer } from './server.js';
@@ -9,56 +10,74 @@ import { type ServerState, useServer } from './server.js';
 /** A browser can't hold much more than this in one string. */
 const MAX_FILE_MB = 500;
 
+/** It is kept in the URL's hash. `against` is the run that `run` is compared with. */
+export type Subject = { run?: string; against?: string; machine?: string; thread?: string; eval?: string };
+
 /** A run that came from a file, of which the server knows nothing. */
-type Opened = { readonly summary: RunSummary; readonly replay: Replay };
+type Opened = { readonly summary: ListedRun; readonly replay: Replay };
 
 export type Choice = {
   readonly server: ServerState;
-  readonly runs: readonly RunSummary[];
-  readonly id?: string;
-  readonly summary?: RunSummary;
+  readonly runs: readonly ListedRun[];
+  readonly subject: Subject;
+  readonly summary?: ListedRun;
   readonly replay?: Replay;
   readonly isFile: boolean;
-  choose(id: string): void;
+  /** The latest run, if it began after this one was chosen. */
+  readonly newer?: ListedRun;
+  choose(subject: Subject): void;
   open(file: File): Promise<void>;
 };
 
 const opened = ({ summary, steps }: StoredRun): Opened => ({ summary, replay: new Replay().append(steps) });
 
-const idInUrl = (): string | undefined => new URLSearchParams(location.hash.slice(1)).get('run') ?? undefined;
+const subjectInUrl = (): Subject => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 export function useChoice(): Choice {
   const [file, setFile] = useState(() => boot.run && opened(boot.run));
-  const [chosen, setChosen] = useState(idInUrl);
-  const [latest, setLatest] = useState<string>();
-  const id = chosen ?? latest;
-  const server = useServer(file ? undefined : id);
+  const [chosen, setChosen] = useState(subjectInUrl);
+  const [first, setFirst] = useState<Subject>();
+  /** The latest run when the reader last chose. */
+  const [known, setKnown] = useState<ListedRun>();
+  const subject = file ? {} : Object.keys(chosen).length > 0 ? chosen : (first ?? {});
+  const server = useServer(subject.run, subject.machine);
 
-  const { live, stored } = server;
+  const { live, stored, machines } = server;
   const runs = useMemo(() => {
-    const byId = new Map([...(stored?.runs ?? []), ...(live ?? [])].map((run) => [run.id, run]));
+    const byId = new Map<string, ListedRun>([...(stored?.runs ?? []), ...(live ?? [])].map((run) => [run.id, run]));
     return [...byId.values()].sort((a, b) => b.startedAt - a.startedAt);
   }, [live, stored]);
 
-  // Until a run is chosen, the page moves on to the newest whenever the one that it shows has stopped.
-  const newest = runs[0]?.id;
-  if (latest !== newest && !server.control && (latest === undefined || server.replay || server.problem))
-    setLatest(newest);
+  const [newest] = runs;
+  const machine = machines?.findLast(({ depth }) => depth === 0);
+  if (!first && stored && (machine || newest)) {
+    setFirst(machine ? { machine: machine.id } : { run: newest?.id });
+    setKnown(newest);
+  }
 
   useEffect(() => {
-    const follow = (): void => setChosen(idInUrl());
+    const follow = (): void => setChosen(subjectInUrl());
     addEventListener('hashchange', follow);
     return () => removeEventListener('hashchange', follow);
   }, []);
 
+  const isNewer =
+    subject.run !== undefined &&
+    newest &&
+    newest.id !== subject.run &&
+    newest.id !== known?.id &&
+    newest.startedAt >= (known?.startedAt ?? 0);
   return {
     server,
     runs,
-    ...(file ?? { id, summary: runs.find((run) => run.id === id), replay: server.replay }),
+    subject,
+    ...(file ?? { summary: runs.find(({ id }) => id === subject.run), replay: server.replay }),
     isFile: file !== undefined,
+    newer: isNewer ? newest : undefined,
     choose(next) {
-      if (!boot.run) location.hash = String(new URLSearchParams({ run: next }));
+      if (!boot.run) location.hash = String(new URLSearchParams(next));
       setChosen(next);
+      setKnown(newest);
       setFile(undefined);
     },
     async open(source) {

@@ -1,4 +1,6 @@
 // Figures and names, as the page writes them.
+import type { ListedRun } from '../protocol.js';
+
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 
 export function count(value: number): string {
@@ -20,6 +22,14 @@ export function dayOrTime(at: number): string {
   return date.toDateString() === new Date().toDateString()
     ? date.toLocaleTimeString([], { hour: '2-digit', minute: '2-digit' })
     : date.toLocaleDateString([], { month: 'short', day: 'numeric' });
+}
+
+export function statusOf({ status, interrupted }: ListedRun): string {
+  return interrupted ? 'interrupted' : status;
+}
+
+export function dollars(usd: number): string {
+  return `$${usd.toLocaleString('en', usd < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
 }
 
 export function turnName(number: number): string {

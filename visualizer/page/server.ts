@@ -1,7 +1,7 @@
 // The page's line to the server.
 import { useEffect, useState } from 'react';
 import { failureOf } from '../../src/define/json/failure.js';
-import type { Command, CommandResult, Update } from '../protocol.js';
+import type { Command, CommandResult, Queries, Update } from '../protocol.js';
 import { boot } from './boot.js';
 import { Replay } from './replay/replay.js';
 
@@ -28,7 +28,34 @@ export async function sendCommand(command: Command): Promise<CommandResult> {
   return response.json();
 }
 
-export function useServer(runId: string | undefined): ServerState {
+export async function ask<Name extends keyof Queries>(name: Name, q: string): Promise<Queries[Name]> {
+  const response = await fetch(urlOf(name, { q }));
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/** Asks again whenever `version` changes, and keeps the last answer until the next has come. */
+export function useQuery<Name extends keyof Queries>(
+  name: Name,
+  q: string | undefined,
+  version: unknown = 0,
+): { value?: Queries[Name]; error?: string } {
+  const [answer, setAnswer] = useState<{ value?: Queries[Name]; error?: string }>({});
+  useEffect(() => {
+    if (q === undefined) return;
+    let isCurrent = true;
+    ask(name, q).then(
+      (value) => isCurrent && setAnswer({ value }),
+      (thrown) => isCurrent && setAnswer({ error: failureOf(thrown).message }),
+    );
+    return () => {
+      isCurrent = false;
+    };
+  }, [name, q, version]);
+  return q === undefined ? {} : answer;
+}
+
+export function useServer(runId: string | undefined, machineId: string | undefined): ServerState {
   const [state, setState] = useState<ServerState>({ link: boot.run ? 'open' : 'connecting' });
   useEffect(() => {
     if (boot.run) return;
@@ -49,7 +76,9 @@ export function useServer(runId: string | undefined): ServerState {
     }
 
     function connect(): void {
-      source = new EventSource(urlOf('events', runId === undefined ? {} : { run: runId }));
+      source = new EventSource(
+        urlOf('events', { ...(runId && { run: runId }), ...(machineId && { machine: machineId }) }),
+      );
       source.onmessage = ({ data }) => receive(JSON.parse(data));
       source.onerror = () => {
         const link = source.readyState === EventSource.CLOSED ? 'refused' : 'lost';
@@ -64,6 +93,6 @@ export function useServer(runId: string | undefined): ServerState {
       clearTimeout(retry);
       source.close();
     };
-  }, [runId]);
+  }, [runId, machineId]);
   return state.runId === runId ? state : { ...state, replay: undefined, control: null, problem: null };
 }

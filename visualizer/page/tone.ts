@@ -26,6 +26,10 @@ const BY_NAME: Readonly<Record<string, Tone>> = {
   approval: 'wait',
   waiting: 'wait',
   paused: 'wait',
+  interrupted: 'fault',
+  error: 'fault',
+  active: 'model',
+  done: 'action',
   retry: 'fault',
   failed: 'fault',
 };

@@ -17,9 +17,13 @@ export interface Callbacks {
   readonly fork?: (stored: StoredRun, point: ForkPoint, origin?: RunOrigin) => Awaitable<{ readonly id: string }>;
   /** Answers a wait of a stored run that this process isn't running. */
   readonly respond?: (stored: StoredRun, waitId: string, response: WaitResponse) => Awaitable<unknown>;
+  /** Goes on with a stored run that was interrupted, or whose wait is past its deadline. */
+  readonly resume?: (stored: StoredRun) => Awaitable<unknown>;
+  /** The names of the models that the page offers for a fork of this run. */
+  readonly models?: (stored: StoredRun) => Awaitable<readonly string[]>;
 }
 
-export async function obey(command: Command, runs: Runs, { fork, respond }: Callbacks): Promise<CommandResult> {
+export async function obey(command: Command, runs: Runs, { fork, respond, resume }: Callbacks): Promise<CommandResult> {
   if (command.type === 'break') {
     runs.breakpoints[command.enabled ? 'add' : 'delete'](command.on);
     return {};
@@ -33,8 +37,10 @@ export async function obey(command: Command, runs: Runs, { fork, respond }: Call
     return { id };
   }
   if (!recording || recording.ended) {
-    if (command.type !== 'respond' || !respond) throw new Error(`This process isn't running "${command.id}".`);
-    await respond(await runs.read(command.id), command.waitId, command.response);
+    if (command.type === 'respond' && respond)
+      await respond(await runs.read(command.id), command.waitId, command.response);
+    else if (command.type === 'resume' && resume) await resume(await runs.read(command.id));
+    else throw new Error(`This process isn't running "${command.id}".`);
     return {};
   }
 

@@ -13,6 +13,7 @@ const STEPS_PER_UPDATE = 2_000;
 export class Feed {
   readonly #runs: Runs;
   readonly #id: string | undefined;
+  readonly #machineId: string | undefined;
   readonly #response: ServerResponse;
   /** Each part as it was last sent. */
   readonly #sent = new Map<string, string>();
@@ -24,11 +25,12 @@ export class Feed {
   #batch: NodeJS.Timeout | undefined;
   #poll: NodeJS.Timeout | undefined;
 
-  constructor(runs: Runs, id: string | undefined, response: ServerResponse) {
+  constructor(runs: Runs, { run, machine }: { run?: string; machine?: string }, response: ServerResponse) {
     this.#runs = runs;
-    this.#id = id;
+    this.#id = run;
+    this.#machineId = machine;
     this.#response = response;
-    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    response.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
     runs.listeners.add(this.#schedule);
     response.on('drain', this.#schedule).on('close', () => this.#stop());
     void this.#pollStore();
@@ -63,7 +65,7 @@ export class Feed {
     const stored = await this.#runs.stored();
     const problem = await this.#readStored(stored).catch((thrown) => failureOf(thrown).message);
     if (!this.#isOpen) return;
-    this.#send(this.#ifChanged({ stored, live: this.#runs.live, problem }));
+    this.#send(this.#ifChanged({ stored, live: this.#runs.live, machines: this.#runs.machines.list, problem }));
     this.#sendRun(STEPS_PER_UPDATE);
     this.#poll = setTimeout(() => this.#pollStore(), STORE_POLL_MS);
   }
@@ -94,9 +96,16 @@ export class Feed {
     const pending = recording && !isBehind ? recording.pending.slice(this.#sentPending) : [];
     this.#sentPending += pending.length;
 
-    const { live, breakpoints } = this.#runs;
+    const { live, breakpoints, machines } = this.#runs;
+    const machine = machines.shown(this.#machineId ?? '') ?? null;
     this.#send({
-      ...this.#ifChanged({ live, breakpoints: [...breakpoints], control: recording?.control ?? null }),
+      ...this.#ifChanged({
+        live,
+        machines: machines.list,
+        machine,
+        breakpoints: [...breakpoints],
+        control: recording?.control ?? null,
+      }),
       ...(items.length > 0 && { steps: { from, items } }),
       ...(pending.length > 0 && { pending: pending.reduce<RunEvent[]>(pushJoined, []) }),
     });

@@ -12,6 +12,7 @@ import { refusalOf } from './admission.js';
 import { type Callbacks, obey } from './commands.js';
 import { Feed } from './feed.js';
 import { loadPage } from './page.js';
+import { answersOf } from './queries.js';
 
 const MAX_COMMAND_MB = 32;
 /** How long a page gets to take its last update. */
@@ -34,6 +35,7 @@ export interface Server {
 export async function serve(runs: Runs, callbacks: Callbacks, port: number): Promise<Server> {
   const token = randomBytes(18).toString('hex');
   const feeds = new Set<Feed>();
+  const answers = new Map(Object.entries(answersOf(runs, callbacks)));
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     response.setHeaders(HEADERS);
@@ -41,22 +43,29 @@ export async function serve(runs: Runs, callbacks: Callbacks, port: number): Pro
     const refusal = refusalOf(request, url, token);
     if (refusal) return sendText(response, 403, refusal);
 
+    const answer = request.method === 'GET' && answers.get(url.pathname.slice(1));
+    if (answer) return sendJson(response, 200, await answer(url.searchParams.get('q') ?? ''));
+
     switch (`${request.method} ${url.pathname}`) {
       case 'GET /': {
-        const { html, policy } = await loadPage({ fork: Boolean(callbacks.fork), respond: Boolean(callbacks.respond) });
+        const { fork, respond, resume } = callbacks;
+        const { html, policy } = await loadPage({
+          fork: Boolean(fork),
+          respond: Boolean(respond),
+          resume: Boolean(resume),
+        });
         response.setHeader('content-security-policy', `${policy}; frame-ancestors 'none'`);
         return void response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(html);
       }
       case 'GET /events': {
-        const feed = new Feed(runs, url.searchParams.get('run') ?? undefined, response);
+        const feed = new Feed(runs, Object.fromEntries(url.searchParams), response);
         feeds.add(feed);
         return void response.on('close', () => feeds.delete(feed));
       }
       case 'POST /commands': {
         const result = await perform(request).catch((thrown): CommandResult => ({ error: failureOf(thrown).message }));
         runs.changed();
-        response.writeHead(result.error === undefined ? 200 : 400, { 'content-type': 'application/json' });
-        return void response.end(JSON.stringify(result));
+        return sendJson(response, result.error === undefined ? 200 : 400, result);
       }
       default:
         return sendText(response, 404, 'There is nothing here.');
@@ -92,4 +101,9 @@ export async function serve(runs: Runs, callbacks: Callbacks, port: number): Pro
 
 function sendText(response: ServerResponse, status: number, text: string): void {
   response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' }).end(`${text}\n`);
+}
+
+function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  const body = JSON.stringify(value);
+  response.writeHead(status, { 'content-type': 'application/json' }).end(body);
 }

@@ -1,36 +1,92 @@
 // Where a person speaks to the run: approvals, questions and steering.
-import { type FormEvent, type ReactNode, useState } from 'react';
+
+import { type FormEvent, type MouseEvent, type ReactNode, useEffect, useState } from 'react';
+import { MAX_TIMER_MS } from '../../../src/define/checks.js';
 import type { OpenWait } from '../../../src/run/session/waits.js';
-import type { RunSummary } from '../../../src/store/store.js';
+import type { ListedRun } from '../../protocol.js';
 import { boot } from '../boot.js';
 import { Icon } from '../parts/icon.js';
 import type { View } from '../view.js';
 import { Params } from './params.js';
 
-export function Dock({ view, status }: { view: View; status: RunSummary['status'] }): ReactNode {
+/** Buttons that have just appeared or moved take no click for this long: it was meant for what was there before. */
+const SETTLING_MS = 600;
+
+export function Dock({ view, summary }: { view: View; summary: ListedRun }): ReactNode {
   const { control, replay } = view;
   const storedWaits = (): OpenWait[] =>
     [...replay.actors.values()].flatMap(({ id, loop, latest: { wait } }) => (wait ? { ...wait, runId: id, loop } : []));
-  const waits = control?.waits ?? (status === 'waiting' ? storedWaits() : []);
-  if (!control && waits.length === 0) return null;
+  const waits = control?.waits ?? (summary.status === 'waiting' ? storedWaits() : []);
+  const shownIds = waits.map(({ waitId }) => waitId).join(' ');
+  const [settledIds, setSettledIds] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(setSettledIds, SETTLING_MS, shownIds);
+    return () => clearTimeout(timer);
+  }, [shownIds]);
+  const isOverdue = useIsPast(Math.min(...waits.map(({ deadline = Number.POSITIVE_INFINITY }) => deadline)));
+
+  const isStalled = !control && (summary.interrupted || isOverdue);
+  if (!control && !isStalled && waits.length === 0) return null;
   return (
-    <div className="dock">
+    <div className="dock" data-asking={isStalled || waits.length > 0 || undefined}>
       <div className="scroll">
-        {waits.map((wait) => (
-          <WaitCard key={wait.waitId} view={view} wait={wait} />
-        ))}
+        {isStalled ? (
+          <Stalled
+            view={view}
+            why={summary.interrupted ? 'This run was interrupted' : 'No answer came by the deadline'}
+          />
+        ) : (
+          waits.map((wait) => (
+            <WaitCard key={wait.waitId} view={view} wait={wait} isSettled={settledIds === shownIds} />
+          ))
+        )}
       </div>
       {control && <Steer view={view} />}
     </div>
   );
 }
 
-function WaitCard({ view: { id, control, send }, wait }: { view: View; wait: OpenWait }): ReactNode {
+function useIsPast(time: number): boolean {
+  const [, setNow] = useState(0);
+  const left = time - Date.now();
+  useEffect(() => {
+    if (left < 0 || left >= MAX_TIMER_MS) return;
+    const timer = setTimeout(() => setNow(Date.now()), left + 1);
+    return () => clearTimeout(timer);
+  }, [left]);
+  return left < 0;
+}
+
+function Stalled({ view: { id, send }, why }: { view: View; why: string }): ReactNode {
+  return (
+    <div className="wait" data-tone="wait" role="status">
+      <h3>
+        <Icon name="alert" />
+        {why}
+        <span className="spacer" />
+        {boot.can.resume && (
+          <button type="button" className="primary" onClick={() => send({ type: 'resume', id })}>
+            Resume
+          </button>
+        )}
+      </h3>
+      <p className="faint">
+        {boot.can.resume ? 'It goes on from its last stored step.' : 'Resume it where the loop is defined.'}
+      </p>
+    </div>
+  );
+}
+
+type CardProps = { view: View; wait: OpenWait; isSettled: boolean };
+
+function WaitCard({ view: { id, control, send }, wait, isSettled }: CardProps): ReactNode {
   const [text, setText] = useState('');
   const { waitId } = wait;
   const isApproval = wait.kind === 'approval';
-  const decide = (approved: boolean): unknown =>
-    send({ type: 'respond', id, waitId, response: { approved, ...(text && { reason: text }) } });
+
+  function decide({ detail: clicks }: MouseEvent, approved: boolean): void {
+    if (clicks <= 1) void send({ type: 'respond', id, waitId, response: { approved, ...(text && { reason: text }) } });
+  }
 
   function answer(event: FormEvent): void {
     event.preventDefault();
@@ -63,10 +119,10 @@ function WaitCard({ view: { id, control, send }, wait }: { view: View; wait: Ope
           />
           {isApproval ? (
             <>
-              <button type="button" onClick={() => decide(false)}>
+              <button type="button" disabled={!isSettled} onClick={(event) => decide(event, false)}>
                 Deny
               </button>
-              <button type="button" className="primary" onClick={() => decide(true)}>
+              <button type="button" className="primary" disabled={!isSettled} onClick={(event) => decide(event, true)}>
                 Approve
               </button>
             </>

@@ -91,10 +91,13 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
 /** A fork's reply is read under the `text` protocol, whichever the model speaks. A block's text is a param here. */
 function editableReplyOf(turn: Turn): string {
   const { reply } = attemptsOf(turn).at(-1) ?? {};
-  const [call] = reply?.calls ?? [];
-  if (!reply || !call) return reply?.raw.text ?? '';
-  const thought = reply.thought || undefined;
-  return JSON.stringify({ '@action': call.action, human_readable_thought: thought, ...call.fields }, null, 2);
+  if (!reply?.calls.length) return reply?.raw.text ?? '';
+  const calls = reply.calls.map(({ action, fields }, index) => ({
+    '@action': action,
+    human_readable_thought: (index === 0 && reply.thought) || undefined,
+    ...fields,
+  }));
+  return JSON.stringify(calls.length > 1 ? calls : calls[0], null, 2);
 }
 
 function varsOf(text: string, original: JsonObject): JsonObject {

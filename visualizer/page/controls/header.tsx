@@ -1,13 +1,14 @@
 import { type ReactNode, useRef } from 'react';
-import type { JsonObject } from '../../../machines/json.js';
 import type { StoredRun } from '../../../src/store/store.js';
 import type { Control } from '../../protocol.js';
 import type { Choice } from '../choice.js';
+import { statusOf } from '../format.js';
 import { Icon, IconButton, Logo } from '../parts/icon.js';
-import { saveAsHtml, saveAsJson } from '../save.js';
+import { saveAsCase, saveAsHtml, saveAsJson } from '../save.js';
 import { toneOf } from '../tone.js';
 import type { Send } from '../view.js';
 import { Breakpoints } from './breakpoints.js';
+import { CompareMenu, originOf } from './compare-menu.js';
 import { useKeys } from './keys.js';
 import { Menu } from './menu.js';
 import { useTheme } from './theme.js';
@@ -26,17 +27,18 @@ const KEYS = [
 type Props = { choice: Choice; send: Send; open(file: File | undefined): void };
 
 export function Header({ choice, send, open }: Props): ReactNode {
-  const { server, summary, replay, isFile } = choice;
+  const { server, summary, replay, isFile, choose } = choice;
   const picker = useRef<HTMLInputElement>(null);
   const toggleTheme = useTheme();
   useKeys({ '?': () => document.getElementById('keys')?.togglePopover() });
 
   const control = server.link === 'open' ? server.control : null;
-  const status = control?.held.length ? 'paused' : summary?.status;
+  const status = control?.held.length ? 'paused' : summary && statusOf(summary);
   const reason = summary?.status === 'failed' && summary.reason;
-  const forkOf = summary?.meta?.forkOf as JsonObject | undefined;
+  const origin = summary && originOf(summary, choice.runs);
+  const thread = summary?.thread;
 
-  function save(write: (run: StoredRun) => void): void {
+  function save(write: (run: StoredRun) => unknown): void {
     if (summary && replay) write({ summary, steps: replay.steps });
     document.getElementById('save')?.hidePopover();
   }
@@ -56,7 +58,27 @@ export function Header({ choice, send, open }: Props): ReactNode {
             </span>
             <h1>{summary.loop}</h1>
             {isFile && <span className="tag">from a file</span>}
-            {forkOf && <span className="tag">forked at turn {String(forkOf.turn)}</span>}
+            {origin && (
+              <button
+                type="button"
+                className="tag"
+                title="Show the original"
+                disabled={!origin.run}
+                onClick={() => choose({ run: origin.run?.id })}
+              >
+                forked at turn {origin.turn}
+              </button>
+            )}
+            {thread && !isFile && (
+              <button
+                type="button"
+                className="tag"
+                title={`Read the thread "${thread}"`}
+                onClick={() => choose({ thread })}
+              >
+                conversation
+              </button>
+            )}
             <span className="input" title={summary.input}>
               {summary.input}
             </span>
@@ -64,6 +86,7 @@ export function Header({ choice, send, open }: Props): ReactNode {
         )}
       </div>
       {control && summary && <RunControls id={summary.id} control={control} send={send} />}
+      {summary && !isFile && <CompareMenu choice={choice} summary={summary} />}
       {server.breakpoints && !isFile && (
         <Breakpoints breakpoints={server.breakpoints} actionNames={replay?.actionNames ?? []} send={send} />
       )}
@@ -77,6 +100,9 @@ export function Header({ choice, send, open }: Props): ReactNode {
               <b>Export as JSON</b> to open, fork or replay
             </button>
             <p className="faint">Both hold every prompt, reply and var.</p>
+            <button type="button" className="option" onClick={() => save(saveAsCase)}>
+              <b>Save as a case</b> for loopchart eval
+            </button>
           </Menu>
         )}
         <IconButton name="open" label="Open an exported run" onClick={() => picker.current?.click()} />

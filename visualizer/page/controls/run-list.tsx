@@ -1,21 +1,22 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import { boot } from '../boot.js';
 import type { Choice } from '../choice.js';
-import { dayOrTime, plural } from '../format.js';
+import { dayOrTime, plural, statusOf } from '../format.js';
 import { Paged } from '../parts/fold.js';
 import { Icon } from '../parts/icon.js';
+import { useQuery } from '../server.js';
 import { toneOf } from '../tone.js';
 
 const SHOWN_RUNS = 40;
-const FILTER_FROM_RUNS = 8;
+const FILTER_FROM_RUNS = 2;
 
-export function RunList({ choice: { runs, id, isFile, server, choose } }: { choice: Choice }): ReactNode {
-  const [filter, setFilter] = useState('');
+type Props = { choice: Choice; filter: string; setFilter(text: string): void };
+
+export function RunList({ choice: { runs, subject, server, choose }, filter, setFilter }: Props): ReactNode {
+  const found = useQuery('search', filter.trim() || undefined, `${runs.length} ${runs[0]?.status}`).value;
   if (boot.run) return null;
-  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
-  const shown = runs.filter((run) =>
-    words.every((word) => `${run.id} ${run.loop} ${run.status} ${run.input}`.toLowerCase().includes(word)),
-  );
+  const ids = found && new Set(found);
+  const shown = ids ? runs.filter(({ id }) => ids.has(id)) : runs;
   return (
     <section className="runs" aria-label="Runs">
       <header>
@@ -45,18 +46,18 @@ export function RunList({ choice: { runs, id, isFile, server, choose } }: { choi
               key={run.id}
               className="run"
               title={run.id}
-              aria-current={(!isFile && run.id === id) || undefined}
-              onClick={() => choose(run.id)}
+              aria-current={run.id === subject.run || undefined}
+              onClick={() => choose({ run: run.id })}
             >
               <span className="line">
-                <i className="dot" data-tone={toneOf(run.status)} />
+                <i className="dot" data-tone={toneOf(statusOf(run))} />
                 <b>{run.loop}</b>
                 {run.meta?.forkOf !== undefined && <Icon name="fork" />}
                 <time className="faint">{dayOrTime(run.startedAt)}</time>
               </span>
               <span className="input">{run.input}</span>
               <span className="faint">
-                {run.status}
+                {statusOf(run)}
                 {run.iterations > 0 && ` · ${plural(run.iterations, 'turn')}`}
               </span>
             </button>

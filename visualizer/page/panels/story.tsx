@@ -1,4 +1,5 @@
 // The run as a person would read it, up to the scrubber.
+
 import { Fragment, type ReactNode, useLayoutEffect, useRef, useState } from 'react';
 import { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from '../../../src/define/events.js';
 import { turnName } from '../format.js';
@@ -9,6 +10,7 @@ import type { Actor } from '../replay/replay.js';
 import { isTold } from '../replay/story.js';
 import { countUpTo } from '../replay/up-to.js';
 import type { View } from '../view.js';
+import { ChildResult } from './calls.js';
 import { EventLine } from './event-line.js';
 
 const SHOWN_ENTRIES = 60;
@@ -56,12 +58,18 @@ export function StoryPanel({ view, pinned }: { view: View; pinned?: Actor }): Re
         return (
           <Fragment key={event.seq}>
             {opens && <Heading view={view} event={event} />}
-            {event.type === 'stream.start' ? <Stream view={view} start={event} /> : <EventLine event={event} />}
+            <Entry view={view} event={event} />
           </Fragment>
         );
       })}
     </div>
   );
+}
+
+function Entry({ view, event }: { view: View; event: RunEvent }): ReactNode {
+  if (event.type === 'stream.start') return <Stream view={view} start={event} />;
+  const child = event.type === 'child.end' && view.replay.actors.get(event.childId);
+  return child ? <ChildResult child={child} /> : <EventLine event={event} />;
 }
 
 /** A finished answer is read from its first line. */

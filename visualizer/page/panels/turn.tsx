@@ -1,4 +1,5 @@
 // All of one turn: what was sent, what came back, what was done, and what came of it.
+
 import type { ReactNode } from 'react';
 import type { RunEvent } from '../../../src/define/events.js';
 import { count, duration, turnName } from '../format.js';
@@ -6,10 +7,12 @@ import { Fold } from '../parts/fold.js';
 import { Icon } from '../parts/icon.js';
 import { Text } from '../parts/text.js';
 import { type Attempt, attemptsOf } from '../replay/attempts.js';
+import { callsOf, type JudgedCall } from '../replay/calls.js';
 import { contextAt, type Frame } from '../replay/replay.js';
 import { partOf } from '../replay/sections.js';
 import { usageOf } from '../time/waterfall.js';
 import type { View } from '../view.js';
+import { Calls, Children } from './calls.js';
 import { EventLine } from './event-line.js';
 import { Growth, SizeBar, useRequest } from './prompt.js';
 import { VarChanges } from './vars.js';
@@ -29,6 +32,7 @@ export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNo
   const { turn } = frame;
   const attempts = attemptsOf(turn);
   const request = useRequest(attempts[0]?.frame);
+  const calls = callsOf(turn);
   const usage = usageOf(turn);
   const [first, last] = [turn.frames[0], turn.frames.at(-1)] as [Frame, Frame];
   const [action, ...groups] = GROUPS.map(([title, types]) => {
@@ -79,11 +83,18 @@ export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNo
         <section>
           <h3>{attempts.length > 1 ? 'Replies' : 'Reply'}</h3>
           {attempts.map((attempt, index) => (
-            <Reply key={attempt.frame.index} attempt={attempt} number={index + 1} />
+            <Reply key={attempt.frame.index} attempt={attempt} number={index + 1} calls={calls} />
           ))}
         </section>
       )}
+      {calls.length > 1 && (
+        <section>
+          <h3>Calls</h3>
+          <Calls calls={calls} />
+        </section>
+      )}
       {action}
+      <Children turn={turn} />
       <section>
         <h3>Change in vars</h3>
         <VarChanges before={contextAt(first).vars} after={contextAt(last.next ?? last).vars} />
@@ -96,22 +107,20 @@ export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNo
 function Reply({
   attempt: { frame, reply, fault, accepted },
   number,
+  calls: judged,
 }: {
   attempt: Attempt;
   number: number;
+  calls: readonly JudgedCall[];
 }): ReactNode {
   const { text = '', calls, reasoning, finish } = reply?.raw ?? {};
   const raw = partOf({ role: 'assistant', content: text, calls }).text;
-  const verdict = fault
-    ? fault.kind === 'bad_reply'
-      ? 'rejected'
-      : `failed: ${fault.kind}`
-    : accepted
-      ? 'accepted'
-      : '';
+  const passed = judged.filter(({ verdict }) => verdict !== 'rejected' && verdict !== 'not run').length;
+  const acceptance = passed < judged.length ? `${passed} of ${judged.length} calls passed` : 'accepted';
+  const verdict = fault ? (fault.kind === 'bad_reply' ? 'rejected' : `failed: ${fault.kind}`) : accepted && acceptance;
   const call = frame.next?.events.findLast((event) => event.type === 'model.call' && event.runId === frame.step.runId);
   return (
-    <div className="attempt" data-tone={fault ? 'fault' : accepted ? 'action' : 'plain'}>
+    <div className="card attempt" data-tone={fault ? 'fault' : accepted ? 'action' : 'plain'}>
       <div className="line">
         <b>Attempt {number}</b>
         <span className="pill">{verdict || (reply ? 'not checked' : 'no reply yet')}</span>

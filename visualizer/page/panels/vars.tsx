@@ -13,13 +13,22 @@ const VALUE_CHARS = 160;
 
 export function VarsPanel({ view: { frame, context } }: { view: View }): ReactNode {
   const { vars, options, timeline } = context;
-  const before = contextAt(frame.turn.frames[0] as Frame).vars;
+  const { actor, number, frames } = frame.turn;
+  // Until an op of this turn has applied, the latest changes are those of the turn before.
+  const hasActed = frames.some(({ index, step }) => index <= frame.index && step.cause.startsWith('op.'));
+  const marked = (!hasActed && actor.turns.get(number - 1)) || frame.turn;
+  const before = contextAt(marked.frames[0] as Frame).vars;
   const changed = new Set(Object.keys(vars).filter((key) => changesBetween(before[key], vars[key]).length > 0));
   return (
     <div className="scroll">
       <header>
         <h2>Vars of {frame.turn.actor.loop}</h2>
-        {changed.size > 0 && <span className="growth" data-changed>{`${changed.size} changed this turn`}</span>}
+        {changed.size > 0 && (
+          <span
+            className="growth"
+            data-changed
+          >{`${changed.size} changed ${marked === frame.turn ? 'this turn' : marked.number === 0 ? 'at the start' : `in turn ${marked.number}`}`}</span>
+        )}
         <span className="spacer" />
         <CopyButton label="Copy the vars as JSON" text={() => JSON.stringify(vars, null, 2)} />
       </header>

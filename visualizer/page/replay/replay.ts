@@ -130,7 +130,7 @@ export class Replay {
   #addEvent(event: RunEvent, frame: Frame): void {
     frame.events.push(event);
     this.actors.get(event.runId)?.turns.get(event.iteration)?.events.push(event);
-    this.story.add(event, frame.index);
+    this.story.add(event, frame.index, frame.previous?.step.phase === 'join');
     if (event.type === 'usage') frame.tokens += event.input + event.output;
     if (event.type === 'action') this.actionNames.add(event.name);
   }

@@ -13,7 +13,6 @@ const UNTOLD: readonly RunEvent['type'][] = [
   'model.call',
   'timeline',
   'child.start',
-  'child.end',
   'run.end',
   'stream.delta',
   'stream.end',
@@ -31,9 +30,10 @@ export class Story {
   readonly files: Entry[] = [];
   readonly #streams = new Map<string, Entry[]>();
 
-  add(event: RunEvent, index: number): void {
+  /** `isJoin` is set if the frame was reached from `join`, whose op is told even when it is bare. */
+  add(event: RunEvent, index: number, isJoin: boolean): void {
     const entry = { index, event };
-    if (isTold(event)) this.entries.push(entry);
+    if (isTold(event) || (isJoin && event.type === 'op')) this.entries.push(entry);
     if (event.type === 'artifact' || event.type === 'reference') this.files.push(entry);
     if (event.type === 'stream.start') this.#streams.set(event.streamId, []);
     else if ('nodeId' in event) this.#streams.get(event.streamId)?.push(entry);

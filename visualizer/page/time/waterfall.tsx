@@ -116,7 +116,8 @@ function labelOf({ number, actor, events }: Turn): string {
   return events.flatMap((event) => (event.type === 'action' ? event.name : [])).join(', ') || '…';
 }
 
-function gistOf({ events }: Turn): string {
+function gistOf({ number, actor, events }: Turn): string {
+  if (number === 0 && actor.depth > 0) return actor.input.slice(0, GIST_CHARS);
   const params = events.find((event) => event.type === 'action')?.params;
   const values = Object.values(params ?? {}).filter((value) => typeof value !== 'object');
   return values.join(', ').slice(0, GIST_CHARS);

@@ -1,22 +1,22 @@
 import { type ReactNode, useMemo, useState } from 'react';
-import type { RunSummary } from '../../src/store/store.js';
-import { boot } from './boot.js';
-import { Chart } from './chart/chart.js';
-import type { Choice } from './choice.js';
-import { ActorTree } from './controls/actor-tree.js';
-import { Dock } from './controls/dock.js';
-import { ForkDialog } from './controls/fork-dialog.js';
-import { useKeys } from './controls/keys.js';
-import { Panels } from './panels/panels.js';
-import { contextAt, type Frame, type Replay, type Turn } from './replay/replay.js';
-import { lastUpTo } from './replay/up-to.js';
-import { Scrubber } from './time/scrubber.js';
-import { Waterfall } from './time/waterfall.js';
-import type { Send, View } from './view.js';
+import type { ListedRun } from '../../protocol.js';
+import { boot } from '../boot.js';
+import { Chart } from '../chart/chart.js';
+import type { Choice } from '../choice.js';
+import { ActorTree } from '../controls/actor-tree.js';
+import { Dock } from '../controls/dock.js';
+import { ForkDialog } from '../controls/fork-dialog.js';
+import { useKeys } from '../controls/keys.js';
+import { Panels } from '../panels/panels.js';
+import { contextAt, type Frame, type Replay, type Turn } from '../replay/replay.js';
+import { lastUpTo } from '../replay/up-to.js';
+import { Scrubber } from '../time/scrubber.js';
+import { Waterfall } from '../time/waterfall.js';
+import type { Send, View } from '../view.js';
 
-type Props = { choice: Choice; replay: Replay; summary: RunSummary; send: Send; runList: ReactNode };
+type Props = { choice: Choice; replay: Replay; summary: ListedRun; send: Send; lists: ReactNode };
 
-export function RunView({ choice, replay, summary, send, runList }: Props): ReactNode {
+export function RunView({ choice, replay, summary, send, lists }: Props): ReactNode {
   const { server, isFile } = choice;
   /** Unset, the scrubber stays at the end. */
   const [place, setPlace] = useState<number>();
@@ -41,8 +41,6 @@ export function RunView({ choice, replay, summary, send, runList }: Props): Reac
     control,
     isLive: control !== undefined && place === undefined,
     seek(index) {
-      // Whoever looks back is reading this run, so a newer one doesn't take its place.
-      if (!isFile && place === undefined && index < last) choice.choose(summary.id);
       setPlace(index >= last ? undefined : Math.max(0, index));
     },
     send,
@@ -55,7 +53,7 @@ export function RunView({ choice, replay, summary, send, runList }: Props): Reac
     <div className="workspace">
       <nav className="sidebar">
         <ActorTree view={view} pinned={pinned} pin={setPinnedId} />
-        {runList}
+        {lists}
       </nav>
       <main className="stage">
         <Chart view={view} breakpoints={isFile ? undefined : server.breakpoints} />
@@ -64,10 +62,15 @@ export function RunView({ choice, replay, summary, send, runList }: Props): Reac
       </main>
       <aside className="inspector">
         <Panels view={view} pinned={pinned} fork={fork} />
-        {!isFile && <Dock view={view} status={summary.status} />}
+        {!isFile && <Dock view={view} summary={summary} />}
       </aside>
       {forking && (
-        <ForkDialog id={summary.id} turn={forking} close={() => setForking(undefined)} show={choice.choose} />
+        <ForkDialog
+          id={summary.id}
+          turn={forking}
+          close={() => setForking(undefined)}
+          show={(run) => choice.choose({ run })}
+        />
       )}
     </div>
   );

@@ -1,0 +1,154 @@
+import { dirname, resolve } from 'node:path';
+import { type EvalCase, type EvalOptions, type EvalReport, evaluate } from 'loopchart/testing';
+import { isJsonObject } from '../../machines/json.js';
+import { aborted } from '../../src/define/abort.js';
+import { failureOf } from '../../src/define/json/failure.js';
+import { EXIT, UsageError } from '../exit.js';
+import type { JsonFlag, ModelFlags, ViewFlags } from '../flags.js';
+import { interruption } from '../interruption.js';
+import { loadModule } from '../loops/load-module.js';
+import { readText } from '../read-text.js';
+import { Archive } from '../runs/archive.js';
+import { chosen } from '../runs/build-config.js';
+import { modelsOf, namesModel, withEnvironment } from '../runs/models.js';
+import { duration } from '../terminal/outcome.js';
+import { print, printJson } from '../terminal/output.js';
+import { screen } from '../terminal/screen.js';
+import { table } from '../terminal/table.js';
+import { oneLine } from '../terminal/text.js';
+
+interface EvalFlags extends ModelFlags, ViewFlags, JsonFlag {
+  readonly cases?: readonly string[];
+  readonly min?: readonly string[];
+  readonly repeat?: number;
+  readonly concurrency?: number;
+  readonly store?: string | false;
+}
+
+type Floor = { readonly scorer: string; readonly least: number };
+
+const OPTIONS = [
+  'loop',
+  'cases',
+  'scorers',
+  'variants',
+  'repeat',
+  'concurrency',
+  'respond',
+  'model',
+  'models',
+  'store',
+];
+
+export async function evalCommand(file: string, flags: EvalFlags): Promise<void> {
+  const options = await optionsIn(file, flags);
+  const floors = (flags.min ?? []).flatMap((text) => floorsOf(text, Object.keys(options.scorers)));
+  const archive = flags.store === false || (options.store && !flags.store) ? undefined : new Archive(flags.store);
+  const store = flags.store === false ? undefined : ((await archive?.open()) ?? options.store);
+  const { port, open } = flags;
+  if (flags.view && !store)
+    throw new UsageError('--view reads the scores from the store, so it cannot go with --no-store.');
+  const viewer = flags.view
+    ? await (await import('loopchart/visualizer')).startVisualizer({ store, port, open })
+    : undefined;
+  if (viewer) screen.line(`Visualizer: ${screen.paint('cyan', viewer.url)}`);
+
+  const signal = interruption();
+  const report = await evaluate({
+    ...options,
+    store,
+    signal,
+    watch: [...(options.watch ?? []), ...(viewer ? [viewer.watch] : [])],
+    onRow(row, progress) {
+      const scores = Object.entries(row.scores).map(([name, score]) => `${name} ${figure(score)}`);
+      const place = screen.paint('dim', `${progress.done}/${progress.total}`);
+      screen.line(`${place} ${oneLine(`${row.variant} · ${row.case}: ${scores.join(', ')}`)}`);
+      if (row.error) screen.line(`    ${screen.paint('red', oneLine(row.error))}`);
+      options.onRow?.(row, progress);
+    },
+  }).catch((thrown: Error) => {
+    if (signal.aborted) return undefined;
+    throw thrown.name === 'DefinitionError' ? new UsageError(`${file}: ${thrown.message}`, { cause: thrown }) : thrown;
+  });
+  if (!report) {
+    process.exitCode = EXIT.cancelled;
+    return;
+  }
+
+  if (flags.json) printJson(report);
+  else print(tableOf(report));
+  for (const [variant, { scores }] of Object.entries(report.variants)) {
+    // A mean of 0.1, 0.2 and 0.3 is a hair below 0.2.
+    for (const { scorer, least } of floors.filter((floor) => (scores[floor.scorer] ?? 0) < floor.least - 1e-9)) {
+      screen.line(
+        screen.paint('red', oneLine(`${variant}: ${scorer} is ${figure(scores[scorer] ?? 0)}, below ${least}.`)),
+      );
+      process.exitCode = EXIT.failed;
+    }
+  }
+  if (!viewer) return;
+  screen.line(screen.paint('dim', 'The visualizer is still open. Press Ctrl-C to close it.'));
+  await aborted(signal);
+  await viewer.close();
+}
+
+/** The module's default export, or else its exports by name, with the flags on top. */
+async function optionsIn(file: string, flags: EvalFlags): Promise<EvalOptions> {
+  const exported = await loadModule(file);
+  const named = Object.fromEntries(Object.entries(exported).filter(([name]) => OPTIONS.includes(name)));
+  const options = ('scorers' in Object(exported.default) ? exported.default : named) as EvalOptions;
+  if (!isJsonObject(options.scorers as unknown))
+    throw new UsageError(`${file} exports no eval. Add: export default { loop, cases, scorers }`);
+  const cases = [options.cases ?? []].flat();
+  for (const path of flags.cases ?? []) cases.push(...(await casesIn(path)));
+  // LOOPCHART_MODEL fills a gap, and doesn't replace the file's own model.
+  const isModelGiven = namesModel(flags) || !(options.model ?? options.models);
+  const models = isModelGiven ? (await modelsOf(withEnvironment({ loop: file, ...chosen(flags) }))).options : {};
+  const { repeat = options.repeat, concurrency = options.concurrency } = flags;
+  return { ...options, ...models, cases, repeat, concurrency };
+}
+
+/** One case or a list, as the visualizer saves them. An attachment is a path, from the file's folder. */
+async function casesIn(path: string): Promise<EvalCase[]> {
+  const text = await readText(path);
+  const { openAttachment } = await import('loopchart/node');
+  try {
+    const cases: (Omit<EvalCase, 'attachments'> & { attachments?: string[] })[] = [JSON.parse(text)].flat();
+    const open = (files: string[]) => Promise.all(files.map((file) => openAttachment(resolve(dirname(path), file))));
+    return await Promise.all(
+      cases.map(async ({ attachments, ...rest }) => ({
+        ...rest,
+        attachments: attachments && (await open(attachments)),
+      })),
+    );
+  } catch (cause) {
+    throw new UsageError(`Cannot read the cases in ${path}: ${failureOf(cause).message}`, { cause });
+  }
+}
+
+function floorsOf(text: string, scorers: readonly string[]): Floor[] {
+  const [, scorer, least] = /^(?:(.+)=)?(-?\d*\.?\d+)$/.exec(text) ?? [];
+  if (least === undefined) throw new UsageError(`--min takes a number, or scorer=number, and not "${text}".`);
+  if (scorer !== undefined && !scorers.includes(scorer))
+    throw new UsageError(`--min names "${scorer}", which is no scorer. Use one of: ${scorers.join(', ')}.`);
+  return (scorer === undefined ? scorers : [scorer]).map((name) => ({ scorer: name, least: Number(least) }));
+}
+
+const figure = (score: number): string => score.toFixed(2);
+
+function tableOf({ rows, variants }: EvalReport): string {
+  const scorers = Object.keys(rows[0]?.scores ?? {});
+  const lines = Object.entries(variants).map(([name, { scores, usage, ms, runs, errors }]) => [
+    oneLine(name),
+    ...scorers.map((scorer) => figure(scores[scorer] ?? 0)),
+    String(runs),
+    String(errors),
+    Math.round(usage.input + usage.output).toLocaleString('en'),
+    'usd' in usage ? `$${Number(usage.usd).toPrecision(3)}` : '-',
+    duration(ms),
+  ]);
+  return table([
+    ['variant', ...scorers.map((name) => oneLine(name)), 'runs', 'errors', 'tokens', 'cost', 'time'],
+    ...lines,
+  ]);
+}

@@ -1,0 +1,196 @@
+// Runs every case through every variant of a loop, and scores the runs.
+
+import type { Json } from '../../../machines/json.js';
+import type { RunResult } from '../../../machines/outcome.js';
+import { sleep } from '../../define/abort.js';
+import { byName, checkConfig, DefinitionError, is, type Rules } from '../../define/checks.js';
+import type { AnyLoop, Awaitable } from '../../define/context.js';
+import type { RunEvent } from '../../define/events.js';
+import { failureOf } from '../../define/json/failure.js';
+import { pushJoined } from '../../define/text-stream.js';
+import type { ModelOptions } from '../../model/tiers.js';
+import { type RunOptions, type RuntimeOptions, runRules, runtimeRules } from '../../run/options.js';
+import type { Run } from '../../run/run.js';
+import { createRuntime, type Runtime } from '../../run/runtime.js';
+import type { OpenWait } from '../../run/session/waits.js';
+import type { WaitResponse } from '../../states/work/perform.js';
+import { randomId } from '../../states/work/run-start.js';
+import type { Store } from '../../store/store.js';
+import { type EvalMark, type EvalReport, type EvalRow, meansOf } from './report.js';
+import { type Scorer, scoresOf } from './score.js';
+
+/** Cases with one `thread` are a conversation, in their order. Each variant and repeat has a thread of its own. */
+export interface EvalCase<Vars = object, Deps = unknown, Options = object, Expected = unknown>
+  extends RunOptions<Vars, Deps, Options> {
+  readonly name: string;
+  readonly input: string;
+  /** Only the scorers see it. */
+  readonly expected?: Expected;
+}
+
+/** What is left out is the eval's own. */
+export interface Variant<Deps = unknown, Options = object> extends ModelOptions {
+  readonly loop?: AnyLoop<unknown, Deps, Options>;
+}
+
+export interface EvalOptions<Vars = object, Deps = unknown, Options = object, Output = Json, Expected = unknown>
+  extends RuntimeOptions {
+  /** Needed unless every variant has its own. */
+  readonly loop?: AnyLoop<Vars, Deps, Options, Output>;
+  readonly cases: readonly EvalCase<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, Expected>[];
+  readonly scorers: Readonly<Record<string, Scorer<NoInfer<Vars>, NoInfer<Output>, NoInfer<Expected>>>>;
+  /** One variant, `default`, unless set. */
+  readonly variants?: Readonly<Record<string, Variant<NoInfer<Deps>, NoInfer<Options>>>>;
+  /** How many times each variant runs each case: 1 unless set. */
+  readonly repeat?: number;
+  /** How many runs go at once: 1 unless set. */
+  readonly concurrency?: number;
+  /** Stands in for the person at a question or an approval. A run whose wait gets no response is cancelled, and scores 0. */
+  readonly respond?: (wait: OpenWait) => Awaitable<WaitResponse | undefined>;
+  /** Is told of each row once it is scored. */
+  readonly onRow?: (row: EvalRow, progress: { readonly done: number; readonly total: number }) => void;
+  /** Cancels the runs at work, and makes `evaluate` reject. */
+  readonly signal?: AbortSignal;
+}
+
+const rules: Rules<EvalOptions> = {
+  ...runtimeRules,
+  loop: is.object,
+  cases: [(cases) => Array.isArray(cases) && cases.length > 0, 'a list of one case or more'],
+  scorers: [
+    (scorers) =>
+      is.object[0](scorers) &&
+      Object.keys(scorers as object).length > 0 &&
+      is.functions[0](Object.values(scorers as object)),
+    'an object of one function or more',
+  ],
+  variants: [
+    (variants) => is.object[0](variants) && Object.keys(variants as object).length > 0,
+    'an object of one variant or more',
+  ],
+  repeat: is.count,
+  concurrency: is.count,
+  respond: is.function,
+  onRow: is.function,
+  signal: is.object,
+};
+const caseRules: Rules<EvalCase> = { ...runRules, name: is.text, input: is.text, expected: is.anything };
+const variantRules: Rules<Variant> = { loop: is.object, model: runtimeRules.model, models: is.object };
+
+type Trial = {
+  readonly variant: string;
+  readonly loop: AnyLoop;
+  readonly runtime: Runtime;
+  readonly example: EvalCase;
+  readonly round: number;
+};
+
+export async function evaluate<Vars, Deps, Options, Output, Expected>(
+  given: EvalOptions<Vars, Deps, Options, Output, Expected>,
+): Promise<EvalReport> {
+  checkConfig('evaluate', given, rules, ['cases', 'scorers']);
+  const {
+    loop,
+    cases,
+    scorers,
+    variants = { default: {} },
+    repeat = 1,
+    concurrency = 1,
+    respond,
+    onRow,
+    signal,
+    ...shared
+  } = given as unknown as EvalOptions;
+  for (const [index, example] of cases.entries())
+    checkConfig(`Case ${index + 1} of evaluate`, Object(example), caseRules, ['name', 'input']);
+  byName(cases, 'evaluate', 'case');
+  const trials = Object.entries<Variant>(variants).flatMap(([variant, own]) => {
+    checkConfig(`The variant "${variant}"`, own, variantRules);
+    const chosen = own.loop ?? loop;
+    if (!chosen) throw new DefinitionError(`evaluate needs "loop", since the variant "${variant}" has none.`);
+    const runtime = createRuntime({ ...shared, model: own.model ?? shared.model, models: own.models ?? shared.models });
+    const roundOf = (round: number): Trial[] =>
+      cases.map((example) => ({ variant, loop: chosen as AnyLoop, runtime, example, round }));
+    return Array.from({ length: repeat }, (_, index) => roundOf(index + 1)).flat();
+  });
+  const id = randomId(10);
+  const judges =
+    shared.model || shared.models ? createRuntime({ model: shared.model, models: shared.models }) : undefined;
+  let done = 0;
+
+  async function attempt({ variant, loop: chosen, runtime, example, round }: Trial): Promise<EvalRow> {
+    const { name, input, expected, ...options } = example;
+    const mark: EvalMark = { id, case: name, variant };
+    const apart = (own: string | undefined): string | undefined => own && `${own}-${id}-${variant}-${round}`;
+    const startedAt = performance.now();
+    const run = runtime.run(chosen, input, {
+      ...options,
+      id: trials.length > cases.length ? apart(options.id) : options.id,
+      thread: apart(options.thread),
+      meta: { ...options.meta, eval: mark },
+      signal: AbortSignal.any([signal, options.signal].flatMap((one) => one ?? [])),
+    }) as Run;
+    const events: RunEvent[] = [];
+    run.events$.subscribe((event) => pushJoined(events, event));
+    const { result, error } = await outcomeOf(run, respond);
+    const ms = performance.now() - startedAt;
+    const zeros = Object.fromEntries(Object.keys(scorers).map((scorer) => [scorer, 0]));
+    const scored = error
+      ? { scores: zeros, error }
+      : await scoresOf(scorers, { input, result, expected, events, forge: (judges ?? runtime).forge });
+    const measures = { ...scored, usage: result.usage, ms };
+    if (shared.store && result.reason !== 'store_error') await record(shared.store, run.id, { ...mark, row: measures });
+    const row = { case: name, variant, runId: run.id, ...measures };
+    onRow?.(row, { done: ++done, total: trials.length });
+    return row;
+  }
+
+  const rows: EvalRow[] = [];
+  const queue = trials.entries();
+  // The workers share one iterator, so each trial is taken once.
+  const work = async (): Promise<void> => {
+    for (const [index, trial] of queue) if (!signal?.aborted) rows[index] = await attempt(trial);
+  };
+  await Promise.all(Array.from({ length: Math.min(concurrency, trials.length) }, work));
+  signal?.throwIfAborted();
+  const means = Object.keys(variants).map((name) => [name, meansOf(rows.filter(({ variant }) => variant === name))]);
+  return { id, rows, variants: Object.fromEntries(means) };
+}
+
+async function outcomeOf(run: Run, respond: EvalOptions['respond']): Promise<{ result: RunResult; error?: string }> {
+  let unanswered: string | undefined;
+  while (!unanswered && (await run.settled).status === 'waiting') {
+    const [wait] = run.waits;
+    // Its deadline has just passed, and the timer that goes on needs a turn.
+    if (!wait) await sleep(0);
+    try {
+      const response = wait && (await respond?.(wait));
+      if (wait && response) run.respond(wait.waitId, response);
+      else if (wait) unanswered = `The run waited (${wait.kind}), and "respond" gave no response.`;
+    } catch (thrown) {
+      unanswered = `"respond" failed: ${failureOf(thrown).message}`;
+    }
+  }
+  if (unanswered) run.cancel();
+  const result = await run.result;
+  const { status, reason, error } = result;
+  return {
+    result,
+    error:
+      unanswered ??
+      (status === 'completed'
+        ? undefined
+        : `The run ${status === 'failed' ? 'failed' : 'was cancelled'} (${reason})${error ? `: ${error.message}` : '.'}`),
+  };
+}
+
+/** A last step, in which nothing moves, puts the scores in the run's summary. */
+async function record(store: Store, runId: string, mark: EvalMark): Promise<void> {
+  const stored = await store.read(runId);
+  const last = stored?.steps.at(-1);
+  if (!stored || !last) return;
+  const { summary, steps } = stored;
+  const at = Math.max(Date.now(), summary.updatedAt + 1);
+  const step = { runId, at, cause: 'flush', phase: last.phase, delta: [], events: [] };
+  await store.append(steps.length, step, { ...summary, updatedAt: at, meta: { ...summary.meta, eval: mark } });
+}

@@ -1,0 +1,79 @@
+import type { Json } from '../../../machines/json.js';
+import type { RunResult } from '../../../machines/outcome.js';
+import * as templates from '../../../prompts/engine.generated.js';
+import { checkConfig, is } from '../../define/checks.js';
+import type { Awaitable, Forge } from '../../define/context.js';
+import type { RunEvent } from '../../define/events.js';
+import { failureOf } from '../../define/json/failure.js';
+import { render } from '../../define/template/template.js';
+import type { Models } from '../../model/tiers.js';
+import { runtimeRules } from '../../run/options.js';
+import { createRuntime } from '../../run/runtime.js';
+import type { Measures } from './report.js';
+
+export interface Scored<Vars = object, Output = Json, Expected = unknown> {
+  readonly input: string;
+  readonly result: RunResult<Vars, Output>;
+  readonly expected: Expected;
+  /** The whole tree's. */
+  readonly events: readonly RunEvent[];
+  /** Asks the eval's own `model`, so that every variant meets the same judge. Without one, it asks the variant's. */
+  readonly forge: Forge;
+}
+
+export type Scorer<Vars = object, Output = Json, Expected = unknown> = (
+  scored: Scored<Vars, Output, Expected>,
+) => Awaitable<number | boolean>;
+
+export interface JudgeOptions {
+  /** What a good answer is, in plain words. */
+  readonly rubric: string;
+  /** The eval's `model` unless set. */
+  readonly model?: Models;
+}
+
+const verdict = {
+  type: 'object',
+  properties: { reason: { type: 'string' }, score: { type: 'number', minimum: 0, maximum: 1 } },
+  required: ['reason', 'score'],
+};
+
+/** A scorer that asks a model how well the answer meets a rubric, from 0 to 1. */
+export function judge(options: JudgeOptions): Scorer<unknown, unknown> {
+  checkConfig('judge', options, { rubric: is.text, model: runtimeRules.model }, ['rubric']);
+  const { rubric, model } = options;
+  const own = model && createRuntime({ model }).forge;
+  return async ({ input, result: { answer, output }, expected, events, forge }) => {
+    const actions = events.flatMap((event) =>
+      event.type === 'action' ? { name: event.name, params: event.params } : [],
+    );
+    const { score } = await (own ?? forge)<{ score: number }>({
+      name: 'judge',
+      prompt: render(templates.evalJudge, { rubric }),
+      data: { request: input, actions, answer, output, expected },
+      output: verdict,
+    });
+    return score;
+  };
+}
+
+/** A scorer that throws, or gives something else than a score, gives 0 and doesn't keep the others from theirs. */
+export async function scoresOf(
+  scorers: Readonly<Record<string, Scorer>>,
+  scored: Scored,
+): Promise<Pick<Measures, 'scores' | 'error'>> {
+  const scores: [string, number][] = [];
+  const errors: string[] = [];
+  for (const [name, scorer] of Object.entries(scorers)) {
+    try {
+      const score = await scorer(scored);
+      if (typeof score !== 'boolean' && !Number.isFinite(score))
+        throw new TypeError(`It gave ${String(score)}, not a number or a boolean.`);
+      scores.push([name, Number(score)]);
+    } catch (thrown) {
+      scores.push([name, 0]);
+      errors.push(`The scorer "${name}" failed: ${failureOf(thrown).message}`);
+    }
+  }
+  return { scores: Object.fromEntries(scores), ...(errors.length > 0 && { error: errors.join(' ') }) };
+}

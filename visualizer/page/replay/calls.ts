@@ -1,0 +1,43 @@
+// What became of each call of a turn's reply, and of the children that the turn started.
+import { type Call, feedbackOf } from '../../../machines/history.js';
+import type { Json } from '../../../machines/json.js';
+import { type Actor, contextAt, type Frame, type Turn } from './replay.js';
+
+export type Verdict = 'accepted' | 'rejected' | 'denied' | 'stopped by a guard' | 'failed' | 'not run';
+
+export type JudgedCall = Call & { readonly verdict: Verdict; readonly feedback: readonly Json[] };
+
+const VERDICTS: Readonly<Record<string, Verdict>> = {
+  'call.rejected': 'rejected',
+  'approval.denied': 'denied',
+  'handler.failed': 'failed',
+};
+
+export function callsOf({ frames, number }: Turn): JudgedCall[] {
+  const turn = contextAt(frames.at(-1) as Frame).history.findLast(({ iteration }) => iteration === number);
+  if (!turn) return [];
+  const verdicts = new Map<number, Verdict>();
+  for (const frame of frames) {
+    const { cause = '' } = frame.next?.step ?? {};
+    const context = contextAt(frame);
+    // Until the reply is accepted, `call` still counts the turn before.
+    const call = context.history.at(-1)?.iteration === number ? context.call : 0;
+    const verdict = cause.startsWith('action.') ? 'accepted' : VERDICTS[cause];
+    if (verdict) verdicts.set(call, verdict);
+  }
+  return turn.calls.map((call, index) => ({
+    ...call,
+    verdict: verdicts.get(index) ?? 'not run',
+    feedback: feedbackOf(turn, index),
+  }));
+}
+
+/** The frames at which a `join` was given its children's results. */
+export function joinsOf({ frames }: Turn): Frame[] {
+  return frames.filter(({ step }) => step.phase === 'join' && step.cause !== 'steer');
+}
+
+export function childrenOf({ actor, events }: Turn): Actor[] {
+  const ids = new Set(events.flatMap((event) => (event.type === 'child.start' ? event.childId : [])));
+  return actor.children.filter(({ id }) => ids.has(id));
+}

@@ -1,0 +1,112 @@
+// Two runs, turn by turn.
+
+import type { Json } from '../../../machines/json.js';
+import type { Outcome, Usage } from '../../../machines/outcome.js';
+import { attemptsOf } from './attempts.js';
+import { callsOf, type JudgedCall } from './calls.js';
+import { changesBetween } from './changes.js';
+import { type Actor, contextAt, type Frame, type Replay, type Turn } from './replay.js';
+import { partOf } from './sections.js';
+
+export type Aspect = 'input' | 'prompt' | 'calls' | 'results' | 'vars';
+
+/** `prompt` is missing if the run didn't make this turn's request itself. */
+export type Side = {
+  readonly input: string;
+  readonly prompt?: string;
+  readonly calls: readonly JudgedCall[];
+  readonly vars: Json;
+};
+
+/** A side is missing if its run has no such turn. */
+export type Pair = {
+  readonly key: string;
+  readonly loop: string;
+  readonly number: number;
+  readonly sides: readonly (Side | undefined)[];
+  readonly differs: readonly Aspect[];
+};
+
+export type Totals = {
+  readonly outcome: Outcome | null;
+  readonly turns: number;
+  readonly usage: Usage;
+  readonly ms: number;
+};
+
+export type Comparison = {
+  readonly pairs: readonly Pair[];
+  readonly totals: readonly Totals[];
+  readonly shared: number;
+};
+
+export function compare(replays: readonly [Replay, Replay]): Comparison {
+  const turns = replays.map(turnsByKey) as [Map<string, Turn>, Map<string, Turn>];
+  // What came before a fork is in the original alone, and counts for both.
+  const inherited = turns.map((own, side) => {
+    const [first, other] = [replays[side]?.frames[0] as Frame, turns[1 - side] as Map<string, Turn>];
+    const forkedAt =
+      first.step.cause === 'run.restored' && [...own].find(([, { frames }]) => frames[0]?.step.phase === 'prompt');
+    const start = forkedAt ? other.get(forkedAt[0]) : undefined;
+    const keys = [...other]
+      .filter(([key, { index }]) => start && index < start.index && !own.has(key))
+      .map(([key]) => key);
+    return { keys, ms: start?.frames[0]?.clock ?? 0 };
+  });
+  const shared = new Set(inherited.flatMap(({ keys }) => keys));
+  const keys = [...new Set(turns.flatMap((own) => [...own.keys()]))].filter((key) => !shared.has(key));
+
+  const pairs = keys.map((key): Pair => {
+    const both = turns.map((own) => own.get(key));
+    const { actor, number } = (both[0] ?? both[1]) as Turn;
+    const sides = both.map((turn) => turn && sideOf(turn));
+    return { key, loop: actor.loop, number, sides, differs: differences(number, sides) };
+  });
+  const totals = replays.map((replay, side) => {
+    const { outcome, iteration, meter } = (replay.frames[0] as Frame).turn.actor.latest;
+    return {
+      outcome,
+      turns: iteration,
+      usage: meter.usage,
+      ms: (replay.frames.at(-1)?.clock ?? 0) + (inherited[side]?.ms ?? 0),
+    };
+  });
+  const sharedTurns = [...shared].filter((key) => (turns[0].get(key) ?? turns[1].get(key))?.number);
+  return {
+    pairs: pairs.filter(({ number, differs }) => number > 0 || differs.length > 0),
+    totals,
+    shared: sharedTurns.length,
+  };
+}
+
+/** A turn has the same key in both runs if the same child, by its place in the tree, takes it. */
+function turnsByKey({ turns }: Replay): Map<string, Turn> {
+  const root = turns[0]?.actor as Actor;
+  const pathOf = ({ id, loop, depth }: Actor): string => (depth === 0 ? '' : `${id.slice(root.id.length)} ${loop}`);
+  return new Map(turns.map((turn) => [`${pathOf(turn.actor)} ${turn.number}`, turn]));
+}
+
+function sideOf(turn: Turn): Side {
+  const { vars, run } = contextAt(turn.frames.at(-1) as Frame);
+  const { messages, tools = [] } = attemptsOf(turn)[0]?.prompt ?? {};
+  const parts = messages && [
+    ...messages.map(partOf).map(({ role, text }) => `[${role}]\n${text}`),
+    ...tools.map((tool) => `[tool] ${JSON.stringify(tool)}`),
+  ];
+  // Each run marks its sections with a random word of its own.
+  return { input: run.input, prompt: parts?.join('\n').replaceAll(run.nonce, '…'), calls: callsOf(turn), vars };
+}
+
+function differences(number: number, [a, b]: readonly (Side | undefined)[]): Aspect[] {
+  if (!a || !b) return [number === 0 ? 'input' : 'calls'];
+  const views: Record<Aspect, (side: Side) => unknown> = {
+    input: ({ input }) => number === 0 && input,
+    prompt: ({ prompt }) => a.prompt !== undefined && b.prompt !== undefined && prompt,
+    calls: ({ calls }) => calls.map(({ action, args }) => [action, args]),
+    results: ({ calls }) => calls.map(({ feedback }) => feedback),
+    vars: ({ vars }) => vars,
+  };
+  return (Object.keys(views) as Aspect[]).filter(
+    (aspect) => changesBetween(views[aspect](a) as Json, views[aspect](b) as Json).length > 0,
+  );
+}

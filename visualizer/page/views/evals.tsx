@@ -1,0 +1,143 @@
+// An eval's tables. It is known by the marks that `evaluate` leaves on its runs.
+import type { ReactNode } from 'react';
+import { type EvalMark, meansOf } from '../../../src/testing/eval/report.js';
+import type { ListedRun } from '../../protocol.js';
+import type { Choice } from '../choice.js';
+import { count, dayOrTime, dollars, duration, plural } from '../format.js';
+import type { Tone } from '../tone.js';
+
+type Marked = EvalMark & { readonly run: ListedRun };
+
+/** The earliest first. A fork has its original's `meta`, and is no part of the eval. */
+function markedOf(runs: readonly ListedRun[]): Marked[] {
+  const marked = runs
+    .filter(({ meta }) => meta?.eval && !meta.forkOf)
+    .map((run) => ({ ...(run.meta?.eval as EvalMark), run }));
+  return marked.filter(({ id }) => typeof id === 'string').reverse();
+}
+
+const distinct = (names: readonly string[]): string[] => [...new Set(names)];
+
+const toneOfScore = (score: number): Tone => (score >= 1 ? 'action' : score > 0 ? 'wait' : 'fault');
+
+export function EvalList({ choice: { runs, subject, choose } }: { choice: Choice }): ReactNode {
+  const latest = [...new Map(markedOf(runs).map((marked) => [marked.id, marked])).values()].reverse();
+  if (latest.length === 0) return null;
+  return (
+    <section className="actors" aria-label="Evals">
+      <header>
+        <h2>Evals</h2>
+      </header>
+      <div className="scroll">
+        {latest.map(({ id, run }) => (
+          <button
+            type="button"
+            key={id}
+            className="machine"
+            aria-current={id === subject.eval || undefined}
+            onClick={() => choose({ eval: id })}
+          >
+            <b>{run.loop}</b>
+            <span className="spacer" />
+            <time className="faint">{dayOrTime(run.startedAt)}</time>
+          </button>
+        ))}
+      </div>
+    </section>
+  );
+}
+
+export function EvalView({ choice: { runs, choose }, id }: { choice: Choice; id: string }): ReactNode {
+  const all = markedOf(runs).filter((marked) => marked.id === id);
+  const variants = distinct(all.map(({ variant }) => variant));
+  const scorers = distinct(all.flatMap(({ row }) => Object.keys(row?.scores ?? {})));
+  const score = (value = 0): ReactNode => (
+    <span className="pill" data-tone={toneOfScore(value)}>
+      {value.toFixed(2)}
+    </span>
+  );
+  return (
+    <main className="sheet scroll">
+      <h1>
+        Eval of {all[0]?.run.loop ?? id} <span className="faint">{plural(all.length, 'run')}</span>
+      </h1>
+      <table aria-label="Means">
+        <thead>
+          <tr>
+            {['Variant', ...scorers, 'Tokens', 'Cost', 'Time'].map((name, index) => (
+              <th key={index}>{name}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {variants.map((variant) => {
+            const scored = all.filter((marked) => marked.variant === variant && marked.row);
+            const { scores, usage, ms } = meansOf(scored.flatMap(({ row }) => row ?? []));
+            const worstAt = (name: string): Marked | undefined =>
+              scored.toSorted((a, b) => (a.row?.scores[name] ?? 0) - (b.row?.scores[name] ?? 0))[0];
+            return (
+              <tr key={variant}>
+                <th>{variant}</th>
+                {scorers.map((name) => (
+                  <td key={name}>
+                    <button
+                      type="button"
+                      className="option"
+                      title="Open the run that scored lowest"
+                      onClick={() => choose({ run: worstAt(name)?.run.id })}
+                      disabled={scored.length === 0}
+                    >
+                      {score(scores[name])}
+                    </button>
+                  </td>
+                ))}
+                <td>{count(usage.input + usage.output)}</td>
+                <td>{'usd' in usage ? dollars(Number(usage.usd)) : '–'}</td>
+                <td>{duration(ms)}</td>
+              </tr>
+            );
+          })}
+        </tbody>
+      </table>
+      <table aria-label="Cases">
+        <thead>
+          <tr>
+            <th>Case</th>
+            {variants.map((variant) => (
+              <th key={variant}>
+                {variant} <span className="faint">{scorers.join(' · ')}</span>
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {distinct(all.map((marked) => marked.case)).map((name) => (
+            <tr key={name}>
+              <th>{name}</th>
+              {variants.map((variant) => (
+                <td key={variant}>
+                  {all
+                    .filter((marked) => marked.case === name && marked.variant === variant)
+                    .map(({ run, row }) => (
+                      <button
+                        type="button"
+                        key={run.id}
+                        className="option"
+                        title={row?.error ?? 'Open this run'}
+                        onClick={() => choose({ run: run.id })}
+                      >
+                        {row
+                          ? scorers.map((scorer) => <span key={scorer}>{score(row.scores[scorer])}</span>)
+                          : 'not scored yet'}
+                        {row?.error && <span className="gist">{row.error}</span>}
+                      </button>
+                    ))}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </main>
+  );
+}

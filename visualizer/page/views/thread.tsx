@@ -1,0 +1,52 @@
+// A thread, read as a conversation. Each reply opens its run.
+import type { ReactNode } from 'react';
+import type { Choice } from '../choice.js';
+import { dayOrTime, plural, statusOf } from '../format.js';
+import { Markdown } from '../parts/markdown.js';
+import { Text } from '../parts/text.js';
+import { useQuery } from '../server.js';
+import { toneOf } from '../tone.js';
+
+export function ThreadView({ choice: { runs, choose }, thread }: { choice: Choice; thread: string }): ReactNode {
+  const own = runs.filter((run) => run.thread === thread);
+  const { value: digests = [], error } = useQuery('thread', thread, own.map(({ status }) => status).join());
+  return (
+    <main className="sheet scroll conversation">
+      <h1>
+        {thread} <span className="faint">{plural(own.length, 'run')}</span>
+      </h1>
+      {error && (
+        <p className="callout" data-tone="fault">
+          {error}
+        </p>
+      )}
+      {digests.map(({ id, input, answer, files, actions }) => {
+        const run = own.find((candidate) => candidate.id === id);
+        if (!run) return null;
+        return (
+          <article key={id}>
+            <div className="said-by" data-role="user">
+              <Text text={input} prose />
+              {files.map((name) => (
+                <span key={name} className="tag">
+                  {name}
+                </span>
+              ))}
+            </div>
+            <div className="said-by" data-role="assistant">
+              {answer && <Markdown text={answer} />}
+              <button type="button" className="option" title="Open this run" onClick={() => choose({ run: id })}>
+                <span className="pill" data-tone={toneOf(statusOf(run))}>
+                  {statusOf(run)}
+                </span>
+                <b>{run.loop}</b>
+                <span className="gist">{actions.join(', ')}</span>
+                <time>{dayOrTime(run.startedAt)}</time>
+              </button>
+            </div>
+          </article>
+        );
+      })}
+    </main>
+  );
+}

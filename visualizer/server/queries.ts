@@ -1,0 +1,57 @@
+// What the page asks for once, as against what it is fed.
+import { standingOf } from '../../src/store/steps.js';
+import type { RunSummary } from '../../src/store/store.js';
+import type { Runs } from '../live/runs.js';
+import type { Digest, Queries } from '../protocol.js';
+import type { Callbacks } from './commands.js';
+
+export type Answers = { [Name in keyof Queries]: (text: string) => Promise<Queries[Name]> };
+
+export function answersOf(runs: Runs, { models }: Callbacks): Answers {
+  /** A summary holds only the start of the input, so a run is read whole, once for each change. */
+  const digests = new Map<string, { readonly updatedAt: number; readonly digest: Digest }>();
+
+  async function all(): Promise<RunSummary[]> {
+    const byId = new Map([...(await runs.stored()).runs, ...runs.live].map((run) => [run.id, run]));
+    for (const id of digests.keys()) if (!byId.has(id)) digests.delete(id);
+    return [...byId.values()];
+  }
+
+  async function digestOf({ id, updatedAt, input }: RunSummary): Promise<Digest> {
+    const known = digests.get(id);
+    if (known?.updatedAt === updatedAt) return known.digest;
+    // A run that can't be read is still found by its summary.
+    const { steps = [] } = (await runs.read(id).catch(() => undefined)) ?? {};
+    const context = standingOf(steps)[0]?.context;
+    const attachments = context?.background.attachments ?? runs.recording(id)?.watched.options.attachments ?? [];
+    const digest = {
+      id,
+      input: context?.run.input ?? input,
+      answer: context?.outcome?.answer,
+      files: attachments.map(({ name }) => name),
+      actions: steps.flatMap(({ events }) => events.flatMap((event) => (event.type === 'action' ? event.name : []))),
+    };
+    digests.set(id, { updatedAt, digest });
+    return digest;
+  }
+
+  return {
+    async search(text) {
+      const words = text.toLowerCase().split(/\s+/);
+      const ids: string[] = [];
+      for (const run of await all()) {
+        const { input, answer, files, actions } = await digestOf(run);
+        const parts = [run.id, run.loop, run.status, run.thread, input, answer, ...files, ...new Set(actions)];
+        const searched = parts.join(' ').toLowerCase();
+        if (words.every((word) => searched.includes(word))) ids.push(run.id);
+      }
+      return ids;
+    },
+    run: (id) => runs.read(id),
+    async thread(id) {
+      const own = (await all()).filter(({ thread }) => thread === id).reverse();
+      return Promise.all(own.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
+    },
+    models: async (id) => (await models?.(await runs.read(id))) ?? [],
+  };
+}
