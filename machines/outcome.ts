@@ -27,11 +27,20 @@ export function isLimit(reason: Reason): boolean {
 
 export type Failure = { readonly name: string; readonly message: string };
 
-/** Tokens. `input` includes `cached`. `estimated` is set once any call's server reported no count. */
+/** Tokens, and what they cost. */
 export type Usage = {
+  /** Includes `cached` and `cacheWrite`. */
   readonly input: number;
   readonly output: number;
+  /** Read from the provider's cache. */
   readonly cached: number;
+  /** Written to it. Unset if there were none. */
+  readonly cacheWrite?: number;
+  /** Dollars, by each model's `price`. Unset if none had one. */
+  readonly usd?: number;
+  /** Set when `usd` leaves out the calls of a model that has no price. */
+  readonly unpriced?: true;
+  /** Set once any call's server reported no count. */
   readonly estimated?: true;
 };
 
@@ -57,8 +66,37 @@ export type RunResult<Vars = JsonObject, Output = Json> = Outcome<Output> & {
 export const noUsage: Usage = { input: 0, output: 0, cached: 0 };
 
 export function addUsage(a: Usage, b: Usage): Usage {
-  const sum = { input: a.input + b.input, output: a.output + b.output, cached: a.cached + b.cached };
-  return a.estimated || b.estimated ? { ...sum, estimated: true } : sum;
+  const cacheWrite = (a.cacheWrite ?? 0) + (b.cacheWrite ?? 0);
+  const isPriced = a.usd !== undefined || b.usd !== undefined;
+  return {
+    input: a.input + b.input,
+    output: a.output + b.output,
+    cached: a.cached + b.cached,
+    ...(cacheWrite > 0 && { cacheWrite }),
+    // To a trillionth, so that sums of decimal prices stay decimal.
+    ...(isPriced && { usd: Math.round(((a.usd ?? 0) + (b.usd ?? 0)) * 1e12) / 1e12 }),
+    ...(isPriced && (lacksPrice(a) || lacksPrice(b)) && { unpriced: true }),
+    ...((a.estimated || b.estimated) && { estimated: true }),
+  };
+}
+
+function lacksPrice({ input, output, usd, unpriced }: Usage): boolean {
+  return unpriced ?? (usd === undefined && input + output > 0);
+}
+
+/** What may still be spent. A kind that has no budget is left out. */
+export type Allowance = { readonly tokens?: number; readonly usd?: number };
+
+export function allowanceAfter({ tokens, usd }: Allowance, usage: Usage): Allowance {
+  return {
+    ...(tokens !== undefined && { tokens: tokens - usage.input - usage.output }),
+    ...(usd !== undefined && { usd: usd - (usage.usd ?? 0) }),
+  };
+}
+
+export function spentKindOf({ tokens = 1, usd = 1 }: Allowance): keyof Allowance | undefined {
+  if (tokens <= 0) return 'tokens';
+  return usd <= 0 ? 'usd' : undefined;
 }
 
 export type Ending = Pick<Outcome, 'answer' | 'diagnostic' | 'output' | 'note'>;

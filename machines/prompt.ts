@@ -61,6 +61,8 @@ export type RawReply = {
   readonly reasoning?: string;
   readonly calls?: readonly ToolCall[];
   readonly finish?: 'stop' | 'length';
+  /** The server announced a call, and sent none. */
+  readonly lostCall?: true;
 };
 
 export type ParsedCall = {

@@ -34,6 +34,7 @@ export function endingOf(result: RunResult, paint: Paint, facts: readonly string
   const costs = [
     iterations > 0 && counted(iterations, 'turn'),
     usage.input + usage.output > 0 && tokens,
+    usage.usd !== undefined && `${usage.unpriced ? 'over ' : ''}$${usage.usd.toFixed(usage.usd < 1 ? 4 : 2)}`,
     ...facts,
   ].filter(Boolean);
   const why = inCliTerms(error?.message ?? (answer ? undefined : note) ?? '');

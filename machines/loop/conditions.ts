@@ -16,7 +16,11 @@ export const conditions = {
 
   mayRetry: ({ context, event }: Moment): boolean =>
     'fault' in event &&
-    mayRetry(addFault(context.attempts, event.fault, event.models), context.run.settings.maxAttempts),
+    mayRetry(
+      addFault(context.attempts, event.fault, event.models),
+      context.run.settings.maxAttempts,
+      context.run.settings.outageMs,
+    ),
   isOverBudget: ({ context, event }: Moment): boolean => (event.meter ?? context.meter).spent !== undefined,
 
   /** No guard is due, no person has to be asked, and it runs alone. */

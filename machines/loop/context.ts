@@ -13,7 +13,9 @@ export type GuardRef = { readonly name: string; readonly at: readonly GuardPoint
 export type Settings = {
   readonly maxIterations: number;
   readonly maxAttempts: number;
-  readonly budget: { readonly tokens?: number; readonly ms?: number };
+  /** How long an outage is sat out, whatever attempts that takes. Unset if the loop chose its `maxAttempts`. */
+  readonly outageMs?: number;
+  readonly budget: { readonly tokens?: number; readonly ms?: number; readonly usd?: number };
   readonly concurrency: number;
   /** How many levels of children may still start below this run. */
   readonly maxDepth: number;
@@ -89,7 +91,7 @@ export type Meter = {
   /** Time at work; kept only under a time budget. */
   readonly elapsedMs?: number;
   /** Which budget is spent, this run's or an ancestor's. */
-  readonly spent?: 'tokens' | 'ms';
+  readonly spent?: 'tokens' | 'ms' | 'usd';
 };
 
 /** What replies and errors have shown of the model's context window. */
@@ -98,7 +100,10 @@ export type Window = {
   readonly scale: number;
   /** Set once a server has refused a prompt as too long. */
   readonly tokens?: number;
-  readonly cutByServer?: true;
+  /** Where the server has cut a prompt instead. */
+  readonly cutAt?: number;
+  /** The server's counts are too low to be true, and the user has been told. */
+  readonly miscounted?: true;
 };
 
 /** `call` is the index of the call that spawned it. */

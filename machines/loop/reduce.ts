@@ -116,7 +116,7 @@ function interrupt(context: LoopContext, end: (outcome: Outcome | null) => Outco
 
 function limitReached({ meter, run }: LoopContext, spent = meter.spent): Outcome {
   if (spent) {
-    const message = `The ${spent === 'ms' ? 'time' : 'token'} budget is spent.`;
+    const message = `The ${{ ms: 'time', tokens: 'token', usd: 'cost' }[spent]} budget is spent.`;
     return failed(null, 'budget', { name: 'BudgetError', message });
   }
   const message = `The limit of ${run.settings.maxIterations} turns is reached.`;

@@ -34,9 +34,12 @@ export function noteFault(
   };
 }
 
-function windowAfter({ kind }: Fault, { window, prompt }: LoopContext): Window {
+function windowAfter({ kind, limitTokens, wasCut }: Fault, { window, prompt }: LoopContext): Window {
   // What a dropped model showed of its window says nothing of the next one's.
   if (kind === 'fatal') return { scale: 1 };
   if (kind !== 'overflow' || !prompt) return window;
-  return { ...window, tokens: Math.max(MIN_WINDOW_TOKENS, Math.floor(prompt.tokens * window.scale)) };
+  const refused = Math.max(MIN_WINDOW_TOKENS, Math.floor(prompt.tokens * window.scale));
+  // A server that cuts may drop whole messages, and so count far less than it has room for.
+  const stated = Math.max(MIN_WINDOW_TOKENS / 2, limitTokens ?? refused);
+  return { ...window, tokens: Math.min(refused, stated), ...(wasCut && { cutAt: limitTokens }) };
 }

@@ -26,7 +26,7 @@ export interface ModelRequest {
   readonly purpose: Purpose;
   /** The run that asks; a child has its own id. Unset for `runtime.forge`. */
   readonly runId?: string;
-  /** That run's `meta`, to route or bill by. The shipped adapters send it nowhere. */
+  /** The root run's `meta`, to route or bill by. The shipped adapters send it nowhere. */
   readonly meta?: JsonObject;
   /** The nonce in this prompt's markers. */
   readonly nonce: string;

@@ -1,3 +1,4 @@
+import { DEFAULT_LIMITS } from '../../machines/attempts.js';
 import type { Settings } from '../../machines/loop/context.js';
 import { checkConfig, either, is, type Rule, type Rules } from './checks.js';
 import { withoutUndefined } from './json/copy.js';
@@ -5,10 +6,10 @@ import { withoutUndefined } from './json/copy.js';
 export interface SettingsConfig {
   /** 100 unless set. */
   readonly maxIterations?: number;
-  /** Bad replies and transport errors in one turn, together; 5 unless set. */
+  /** Bad replies and transport errors in one turn, together. Unless set, 5 of each, and as many as an outage of 35 s takes. */
   readonly maxAttempts?: number;
-  /** Shared with forge calls and children. Time spent waiting for a person doesn't count. */
-  readonly budget?: { readonly tokens?: number; readonly ms?: number };
+  /** Shared with forge calls and children. Time spent waiting for a person doesn't count. `usd` needs every model's `price`. */
+  readonly budget?: { readonly tokens?: number; readonly ms?: number; readonly usd?: number };
   /** Children of one `op.Spawn`, or `parallel` calls of one reply, that run at once; 8 unless set. */
   readonly concurrency?: number;
   /** Levels of children below this loop; 8 unless set. */
@@ -30,6 +31,7 @@ export type GuardOptions = {
 };
 
 const guard = either(is.object, is.flag);
+const dollars: Rule = [(value) => Number.isFinite(value) && (value as number) > 0, 'dollars, above 0'];
 const atLeast = (least: number): Rule => [
   (value) => Number.isInteger(value) && (value as number) >= least,
   `a whole number from ${least}`,
@@ -54,7 +56,7 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
     checkConfig(`${owner}'s "${key}"`, given, rules);
     return { ...defaults, ...withoutUndefined(given) };
   }
-  const { maxIterations = 100, maxAttempts = 5, concurrency = 8, maxDepth = 8, maxRuns = 1_000 } = config;
+  const { maxIterations = 100, maxAttempts, concurrency = 8, maxDepth = 8, maxRuns = 1_000 } = config;
   const { spin = true, verification = true, reflection = true, perception = false } = config;
   const guardOptions: GuardOptions = withoutUndefined({
     spin: spin
@@ -66,6 +68,7 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
       : undefined,
     perception: perception ? section('perception', { every: 3 }, { every: is.count }) : undefined,
   });
-  const budget = section('budget', {}, { tokens: is.count, ms: is.duration });
-  return { maxIterations, maxAttempts, concurrency, maxDepth, maxRuns, budget, guardOptions };
+  const budget = section('budget', {}, { tokens: is.count, ms: is.duration, usd: dollars });
+  const attempts = maxAttempts === undefined ? DEFAULT_LIMITS : { maxAttempts };
+  return { maxIterations, ...attempts, concurrency, maxDepth, maxRuns, budget, guardOptions };
 }

@@ -1,13 +1,6 @@
 // One request to a model, for a turn or a forge call: it is queued, read, timed, counted, and its failure classified.
-import {
-  type Attempts,
-  type Fault,
-  MAX_ASKED_WAIT_MS,
-  noAttempts,
-  patienceOf,
-  waitDeadline,
-} from '../../machines/attempts.js';
-import type { Usage as Tokens } from '../../machines/outcome.js';
+import { type Attempts, type Fault, MAX_ASKED_WAIT_MS, patienceOf, waitDeadline } from '../../machines/attempts.js';
+import type { Usage } from '../../machines/outcome.js';
 import type { ModelReply, RawReply } from '../../machines/prompt.js';
 import type { Emit } from '../define/events.js';
 import { failureOf } from '../define/json/failure.js';
@@ -23,8 +16,6 @@ import { RunawayError } from './reply/runaway.js';
 const UNSTATED_PAUSE_MS = 500;
 const LOST_CALL = 'Your tool call did not arrive. Make the call again, or answer.';
 
-type Usage = Tokens & { readonly cacheWrite?: number; readonly usd?: number };
-
 export const noReply: ModelReply = { raw: { text: '' }, calls: [], thought: '', streams: [] };
 
 export interface Accounts {
@@ -37,9 +28,9 @@ export interface Question {
   readonly request: ModelRequest;
   readonly promptTokens: number;
   readonly expected: Expected;
-  readonly attempts?: Attempts;
+  readonly attempts: Attempts;
   /** How many the fallback order has. */
-  readonly models?: number;
+  readonly models: number;
   /** Where the server has cut one of this run's prompts before. */
   readonly cutAt?: number;
 }
@@ -47,7 +38,7 @@ export interface Question {
 export type Answered = { readonly reply: ModelReply; readonly fault?: Fault; readonly usage?: Usage };
 
 export async function askModel(question: Question, accounts: Accounts): Promise<Answered> {
-  const { model, request, attempts = noAttempts, models = 1 } = question;
+  const { model, request, attempts, models } = question;
   const limit = rateLimitOf(model);
   const entered = Date.now();
   const deadline = waitDeadline(attempts) ?? entered + MAX_ASKED_WAIT_MS;
@@ -112,7 +103,11 @@ async function send(question: Question, accounts: Accounts): Promise<Answered & 
   const fault = faultIn(end, question);
   if (fault?.wasCut) accounts.emit({ type: 'warning', message: fault.message });
   const { reply, problem } = fault ? { reply: incoming.reject(end.finish), problem: undefined } : incoming.end(end);
-  return { reply, usage: report(reply.raw, end), fault: problem ? { kind: 'bad_reply', message: problem } : fault };
+  return {
+    reply: end.lostCall ? { ...reply, raw: { ...reply.raw, lostCall: true } } : reply,
+    usage: report(reply.raw, end),
+    fault: problem ? { kind: 'bad_reply', message: problem } : fault,
+  };
 }
 
 function usageOf(end: ModelEnd | undefined, raw: RawReply, promptTokens: number): Usage {

@@ -5,7 +5,7 @@ import { estimateTokens } from './prompt/tokens.js';
 /** Below this, a chat template's own tokens blur the comparison of the server's count with ours. */
 export const MIN_COMPARED_TOKENS = 1_000;
 /** No context window is smaller, so a lower count is a server's mistake. */
-const MIN_WINDOW_TOKENS = 200;
+export const MIN_WINDOW_TOKENS = 200;
 
 export interface Count {
   readonly messages: readonly Message[];

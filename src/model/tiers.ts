@@ -19,6 +19,17 @@ export function tiersOf({ model, models: { speed, quality } = {} }: ModelOptions
   return { main: listOf(main), speed: listOf(speed ?? main), quality: listOf(quality ?? main) };
 }
 
+/** Without a price, a budget in dollars would never run out. */
+export function checkPrices(tiers: Tiers, loop: string): void {
+  const unpriced = Object.values(tiers)
+    .flat()
+    .find(({ price }) => !price);
+  if (!unpriced) return;
+  throw new TypeError(
+    `"${loop}" has a budget in usd, but the model "${unpriced.name}" has no "price". Give it one, in dollars for a million tokens: { input, output }.`,
+  );
+}
+
 function listOf(models: Models = []): readonly Model[] {
   const list = [models].flat();
   if (list.some((model) => typeof model?.generate !== 'function')) {

@@ -69,6 +69,7 @@ export class Launcher {
       tiers: this.tiers,
       guards: this.guards,
       deps: live.deps,
+      meta: root.run.meta,
       attachments: live.attachments ?? [],
       durable: store !== undefined,
       artifacts: artifactSinkOf(artifacts),

@@ -1,3 +1,4 @@
+import { DEFAULT_LIMITS } from '../../machines/attempts.js';
 import { checkConfig, is } from '../define/checks.js';
 import type { AnyLoop, Forge } from '../define/context.js';
 import { frozenCopy } from '../define/json/copy.js';
@@ -20,8 +21,6 @@ import type { ForkPoint } from './resume/fork.js';
 import { StoredRuns } from './resume/stored-runs.js';
 import type { Run } from './run.js';
 import { Conversations, type Threads } from './thread-turn.js';
-
-const FORGE_ATTEMPTS = 5;
 
 export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Vars>, LiveOptions<Deps> {
   /** The new run's id. */
@@ -137,7 +136,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       forge(request, {
         tiers: launcher.tiers,
         nonce: randomId(8),
-        maxAttempts: FORGE_ATTEMPTS,
+        ...DEFAULT_LIMITS,
         timeline: [],
         memories: [],
         signal: new AbortController().signal,

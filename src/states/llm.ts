@@ -3,13 +3,12 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Usage } from '../../machines/outcome.js';
 import type { Prompt } from '../../machines/prompt.js';
 import type { Model } from '../define/model.js';
-import { askModel } from '../model/ask-model.js';
+import { askModel, noReply } from '../model/ask-model.js';
+import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
-import { type StageEnv, turnModelsOf } from './work/env.js';
+import { callerOf, type StageEnv, turnModelsOf } from './work/env.js';
 
-/** Below this, a chat template's own tokens blur the comparison of the server's count with ours. */
-const MIN_COMPARED_TOKENS = 1_000;
 const MAX_SCALE = 3;
 
 export async function llm(env: StageEnv): Promise<LoopEvent> {
@@ -22,12 +21,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   // A resumed run may have other models than the one that its prompt was made for.
   if (!model || (model.protocol ?? 'text') !== protocol) {
     const fault = { kind: 'transient', message: 'The model has changed.', retryAfterMs: 0 } as const;
-    return {
-      type: 'llm.failed',
-      fault,
-      models: models.length,
-      reply: { raw: { text: '' }, calls: [], thought: '', streams: [] },
-    };
+    return { type: 'llm.failed', fault, models: models.length, reply: noReply };
   }
 
   const expected: Expected = {
@@ -41,8 +35,21 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   const actions = offeredActions(loop, context).map((action) => action.name);
   const { messages, tools, schema } = prompt;
   const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions } as const;
-  const request = { messages, tools, schema, purpose, nonce: run.nonce, signal: io.signal };
-  const { reply, fault, usage } = await askModel({ model, request, promptTokens: prompt.tokens, expected }, io);
+  const tailChars = prompt.sections.tail;
+  const request = {
+    messages,
+    tools,
+    schema,
+    tailChars,
+    purpose,
+    ...callerOf(env),
+    nonce: run.nonce,
+    signal: io.signal,
+  };
+  const { attempts, window } = context;
+  const { cutAt } = window;
+  const question = { model, request, promptTokens: prompt.tokens, expected, attempts, models: models.length, cutAt };
+  const { reply, fault, usage } = await askModel(question, io);
   if (fault) return { type: 'llm.failed', fault, models: models.length, reply };
   return { type: 'llm.replied', reply, window: learnWindow(env, prompt, usage) };
 }
@@ -63,10 +70,10 @@ function learnWindow(
   usage: Usage | undefined,
 ): Window {
   if (!usage?.input || usage.estimated || tokens < MIN_COMPARED_TOKENS) return window;
-  if (usage.input < tokens / 2 && !window.cutByServer) {
-    const message = `${model} counted ${usage.input} tokens in a prompt of about ${tokens}, so the server seems to have cut it. Give the server a larger context, or set "contextTokens" to what it has.`;
+  if (usage.input < MIN_WINDOW_TOKENS && !window.miscounted) {
+    const message = `${model} counted ${usage.input} tokens in a prompt of about ${tokens}. No context window is that small, so the count is taken to be wrong, and not a sign that the prompt was cut.`;
     io.emit({ type: 'warning', message });
-    return { ...window, cutByServer: true };
+    return { ...window, miscounted: true };
   }
   const scale = Math.min(MAX_SCALE, Math.max(1, Math.round((usage.input / tokens) * 10) / 10));
   return scale === window.scale ? window : { ...window, scale };

@@ -8,6 +8,7 @@ import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { propertiesOf } from '../define/schema/schema.js';
 import { clipToTokens, estimateTokens } from '../model/prompt/tokens.js';
+import { checkPrices } from '../model/tiers.js';
 import { type StageEnv, windowOf } from './work/env.js';
 
 const MAX_MEMORY_TOKENS = 1_000;
@@ -17,6 +18,7 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
   const { refusal } = env.context.run;
   if (refusal) return { type: 'op.Fail', error: refusal };
   try {
+    if (env.loop.settings.budget.usd !== undefined) checkPrices(env.resources.tiers, env.loop.name);
     return { type: 'run.started', options: await checkOptions(env), background: await backgroundOf(env) };
   } catch (thrown) {
     return { type: 'op.Fail', error: failureOf(thrown) };

@@ -262,7 +262,7 @@ describe('long runs', () => {
     told.model.assertDone();
   });
 
-  test('a server that counts far fewer tokens than were sent has cut the prompt', async () => {
+  test('a count that is too low to be true gets one warning', async () => {
     const model = metered(scriptedModel([noting('a'), { answer: 'ok' }]));
     const { events } = await play(loopWith(), [], { input: 'word '.repeat(5_000), runtime: { model } });
     expect(events.of('warning')).toMatchObject([{ message: expect.stringContaining('cut') }]);

@@ -2,7 +2,7 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
-import type { Failure, Usage } from '../../../machines/outcome.js';
+import type { Allowance, Failure, Usage } from '../../../machines/outcome.js';
 import type { EventBody, RunEvent } from '../../define/events.js';
 import type { OpenWait } from '../../run/session/waits.js';
 import type { WorkerStage } from '../../states/work/perform.js';
@@ -38,7 +38,7 @@ export type StageTask = {
   readonly context: LoopContext;
   readonly response?: SentResponse;
   /** What the stage may spend before a budget is spent. */
-  readonly tokensLeft?: number;
+  readonly allowance: Allowance;
   /** The run was cancelled while in `finalize`. */
   readonly isCancelled?: true;
 };

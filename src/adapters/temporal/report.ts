@@ -1,7 +1,7 @@
 // Does a stage's work, and gathers all that came of it, since an activity answers only once.
 import { checkpointAfter } from '../../../machines/loop/checkpoint.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
-import { addUsage, noUsage } from '../../../machines/outcome.js';
+import { addUsage, allowanceAfter, noUsage, spentKindOf } from '../../../machines/outcome.js';
 import type { EventBody } from '../../define/events.js';
 import { failureOf } from '../../define/json/failure.js';
 import { pushJoined } from '../../define/text-stream.js';
@@ -22,15 +22,15 @@ export async function reportsOf(perform: Perform, first: StageTask, attempt: Att
     if (first.stage !== 'finalize' || !('event' in report)) return reports;
     const next = checkpointAfter({ phase, context: task.context }, report.event);
     if (isEnded(next.phase)) return reports;
-    const tokensLeft = task.tokensLeft && task.tokensLeft - report.usage.input - report.usage.output;
-    task = { ...task, stage: stageOf(next) as WorkerStage, context: next.context, tokensLeft };
+    const allowance = allowanceAfter(task.allowance, report.usage);
+    task = { ...task, stage: stageOf(next) as WorkerStage, context: next.context, allowance };
     phase = next.phase;
   }
 }
 
 async function reportOf(
   perform: Perform,
-  { stage, context, response, tokensLeft = Number.POSITIVE_INFINITY }: StageTask,
+  { stage, context, response, allowance }: StageTask,
   attempt: Attempt,
 ): Promise<StageReport> {
   const events: EventBody[] = [];
@@ -42,7 +42,7 @@ async function reportOf(
     spend(spent) {
       usage = addUsage(usage, spent);
     },
-    isOverBudget: () => usage.input + usage.output >= tokensLeft,
+    isOverBudget: () => spentKindOf(allowanceAfter(allowance, usage)) !== undefined,
   };
   let event: LoopEvent;
   try {

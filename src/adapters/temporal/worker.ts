@@ -68,7 +68,7 @@ export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Lo
       const root = loops.get(run.loop);
       if (!root) return () => Promise.reject(new Error(`This worker has no loop "${run.loop}". Add it to "loops".`));
       const [deps, attachments = []] = await Promise.all([options.deps?.(run), options.attachments?.(run)]);
-      return createWorker({ ...shared, root, deps, attachments, durable: false });
+      return createWorker({ ...shared, root, deps, attachments, meta: run.meta, durable: false });
     },
     shared.guards.map(({ ref }) => ref),
   );

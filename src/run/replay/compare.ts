@@ -18,7 +18,7 @@ export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }:
   const defaults = phase === 'start' && !run.refusal ? { ...loop.vars, ...given } : vars;
   const added = loop.guards.find(({ name }) => !run.guards.some((guard) => guard.name === name));
   if (added) return { what: `the guard "${added.name}"`, recorded: 'absent', now: 'present' };
-  const flat = ({ guardOptions, ...rest }: Settings): Json => ({ ...rest, ...guardOptions });
+  const flat = ({ guardOptions, outageMs: _notInFormat1, ...rest }: Settings): Json => ({ ...rest, ...guardOptions });
   return (
     firstMismatch(flat(run.settings), flat(settings), 'the settings') ??
     firstMismatch(vars, defaults, 'the default vars')
@@ -60,7 +60,11 @@ function partsOf(context: LoopContext): JsonObject {
     'the instruction': opening?.instruction,
     'the examples': opening?.examples,
     'the query': opening?.query,
-    'the prompt': prompt && { messages: prompt.messages, tools: prompt.tools, schema: prompt.schema },
+    'the prompt': prompt && {
+      messages: prompt.messages.map((message) => ({ ...message, aside: undefined })),
+      tools: prompt.tools,
+      schema: prompt.schema,
+    },
     'the parsed reply': reply && { calls: reply.calls, thought: reply.thought },
     'the reason for rejecting the reply': context.attempts.faults.at(-1)?.message,
     'the action': context.action && { params: context.action.params },

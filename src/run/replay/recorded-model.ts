@@ -15,6 +15,8 @@ export class RecordedModel implements Model {
   readonly protocol: Protocol;
   /** What was summarised or cut to fit the window is taken from the recording. */
   readonly contextTokens = Number.MAX_SAFE_INTEGER;
+  /** What was spent is taken from the recording too. */
+  readonly price = { input: 0, output: 0 };
   readonly #reply: ModelReply | null;
   readonly #events: readonly RunEvent[];
   readonly #attempts: Attempt[];
@@ -51,7 +53,7 @@ export class RecordedModel implements Model {
       onDelta({ type: 'call', id, name });
       onDelta({ type: 'arguments', call, text });
     }
-    return { finish: raw.finish ?? 'stop', echo };
+    return { finish: raw.finish ?? 'stop', lostCall: raw.lostCall, echo };
   }
 
   #unused(): Attempt | undefined {

@@ -2,7 +2,15 @@ import type { AnyActorRef } from 'xstate';
 import type { LoopContext, Meter } from '../../../machines/loop/context.js';
 import type { Phase } from '../../../machines/loop/events.js';
 import { holdsAnswer } from '../../../machines/loop/guards.js';
-import { addUsage, type Outcome, type Usage } from '../../../machines/outcome.js';
+import {
+  type Allowance,
+  addUsage,
+  allowanceAfter,
+  noUsage,
+  type Outcome,
+  spentKindOf,
+  type Usage,
+} from '../../../machines/outcome.js';
 import { ANSWER_NODE, type EventBody } from '../../define/events.js';
 import type { LoopActor } from './actor.js';
 import { AnswerStream } from './answer-stream.js';
@@ -101,10 +109,11 @@ export class LiveRun {
 
   readonly isOverBudget = (): boolean => this.#spent() !== undefined;
 
-  /** Under the tightest token budget, this run's or an ancestor's. */
-  tokensLeft(): number {
-    const { tokens = Number.POSITIVE_INFINITY } = this.context.run.settings.budget;
-    return Math.min(tokens - this.#tokensWithChildren(), this.parent?.tokensLeft() ?? Number.POSITIVE_INFINITY);
+  /** Under the tightest budgets, this run's or its ancestors'. */
+  allowance(): Allowance {
+    const left = this.#lineage().flatMap((run) => Object.entries(run.#ownAllowance()));
+    // Of the entries of one kind, the last and so the least stands.
+    return Object.fromEntries(left.sort(([, a], [, b]) => b - a));
   }
 
   /** Counts so many more runs below this one. If there is no room, it gives the nearest run whose `maxRuns` says so. */
@@ -145,13 +154,19 @@ export class LiveRun {
   }
 
   #spent(): Meter['spent'] {
-    const { tokens, ms } = this.context.run.settings.budget;
-    if (tokens !== undefined && this.#tokensWithChildren() >= tokens) return 'tokens';
+    const { ms } = this.context.run.settings.budget;
+    const kind = spentKindOf(this.#ownAllowance());
+    if (kind) return kind;
     if (ms !== undefined && this.#elapsedMs() >= ms) return 'ms';
     return this.parent ? this.parent.#spent() : undefined;
   }
 
-  #tokensWithChildren(): number {
-    return this.tree.reduce((tokens, run) => tokens + run.#usage.input + run.#usage.output, 0);
+  #ownAllowance(): Allowance {
+    const { budget } = this.context.run.settings;
+    if (budget.tokens === undefined && budget.usd === undefined) return {};
+    return allowanceAfter(
+      budget,
+      this.tree.reduce((usage, run) => addUsage(usage, run.#usage), noUsage),
+    );
   }
 }

@@ -1,10 +1,11 @@
 // What a stage has to work with. Stages run where the definitions, models and deps are; the chart may run elsewhere.
+import type { JsonObject } from '../../../machines/json.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Outcome } from '../../../machines/outcome.js';
 import type { Artifact, Attachment, Awaitable } from '../../define/context.js';
 import type { GuardSpec } from '../../define/guard.js';
 import type { LoopSpec } from '../../define/loop.js';
-import type { Model } from '../../define/model.js';
+import type { Model, ModelRequest } from '../../define/model.js';
 import { contextTokensOf } from '../../model/prompt/tokens.js';
 import type { Tiers } from '../../model/tiers.js';
 import type { Memory } from '../../store/memory/memory.js';
@@ -23,6 +24,8 @@ export interface Resources {
   /** Replaced when a later request answers a wait, and brings its own. */
   deps: unknown;
   readonly attachments: readonly Attachment[];
+  /** The root's. */
+  readonly meta?: JsonObject;
   /** Whether to note attachments' hashes, so that a resumed run can tell if they changed. */
   readonly durable: boolean;
   readonly artifacts?: ArtifactSink;
@@ -74,4 +77,8 @@ export function turnModelOf(env: StageEnv): Model | undefined {
 export function windowOf(env: StageEnv): number {
   const { tokens = Number.POSITIVE_INFINITY, scale } = env.context.window;
   return Math.min(contextTokensOf(turnModelOf(env)), tokens) / scale;
+}
+
+export function callerOf({ context, resources }: StageEnv): Pick<ModelRequest, 'runId' | 'meta'> {
+  return { runId: context.run.id, meta: resources.meta };
 }

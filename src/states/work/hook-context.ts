@@ -6,7 +6,7 @@ import type { Perception } from '../../define/events.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import { forge } from '../../model/forge/forge.js';
 import { emitterOf } from './emitter.js';
-import type { StageEnv } from './env.js';
+import { callerOf, type StageEnv } from './env.js';
 
 export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal): LoopCtx {
   const { context, resources } = env;
@@ -46,7 +46,8 @@ export function templateScope({ context, resources }: StageEnv): TemplateScope {
   };
 }
 
-export function forgeOf({ context, resources, io }: StageEnv, signal: AbortSignal = io.signal): Forge {
+export function forgeOf(env: StageEnv, signal: AbortSignal = env.io.signal): Forge {
+  const { context, resources, io } = env;
   const { run, timeline, background } = context;
   return (request) =>
     forge(request, {
@@ -56,6 +57,8 @@ export function forgeOf({ context, resources, io }: StageEnv, signal: AbortSigna
       tiers: resources.tiers,
       nonce: run.nonce,
       maxAttempts: run.settings.maxAttempts,
+      outageMs: run.settings.outageMs,
+      caller: callerOf(env),
       timeline,
       memories: background.memories ?? [],
       signal,

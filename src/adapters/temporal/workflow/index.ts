@@ -1,4 +1,5 @@
 // The workflow: a session whose stages are activities. This module runs in Temporal's sandbox.
+
 import {
   CancellationScope,
   condition,
@@ -9,7 +10,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { GuardRef, RunStart } from '../../../../machines/loop/context.js';
-import type { RunResult } from '../../../../machines/outcome.js';
+import type { Allowance, RunResult } from '../../../../machines/outcome.js';
 import { Session } from '../../../run/session/session.js';
 import type { Checkpoint } from '../../../store/steps.js';
 import { type Claim, type Payload, unpack } from '../payload.js';
@@ -61,10 +62,10 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
   const session: Session = new Session({
     root,
     checkpoints,
-    perform: (stage, context, io) => activities.perform(stage, context, io, tokensLeft(context.run.id)),
+    perform: (stage, context, io) => activities.perform(stage, context, io, allowanceOf(context.run.id)),
   });
-  const tokensLeft = (id: string): number =>
-    session.live.find(({ context }) => context.run.id === id)?.tokensLeft() ?? 0;
+  const allowanceOf = (id: string): Allowance =>
+    session.live.find(({ context }) => context.run.id === id)?.allowance() ?? { tokens: 0 };
   const historyLimit = new HistoryLimit(limits.historyLength, () => log.next > log.first || commands.count > 0);
   log.takeOver(checkpoints);
   session.publisher.watchers.push({ event: (event) => log.add(event) }, historyLimit);

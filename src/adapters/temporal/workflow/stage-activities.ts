@@ -1,7 +1,9 @@
 // A session's `perform`, as an activity.
+
 import { CancellationScope, scheduleActivity } from '@temporalio/workflow';
 import type { LoopContext } from '../../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../../machines/loop/events.js';
+import type { Allowance } from '../../../../machines/outcome.js';
 import { onAbort } from '../../../define/abort.js';
 import { errorOf, failureOf } from '../../../define/json/failure.js';
 import type { StageIO, WorkerStage } from '../../../states/work/perform.js';
@@ -44,13 +46,13 @@ export class StageActivities {
     this.#root = root;
   }
 
-  async perform(stage: WorkerStage, context: LoopContext, io: StageIO, tokensLeft: number): Promise<LoopEvent> {
+  async perform(stage: WorkerStage, context: LoopContext, io: StageIO, allowance: Allowance): Promise<LoopEvent> {
     const task: StageTask = {
       stage,
       root: this.#root,
       context: neededBy(stage, context),
       response: io.response && sentResponseOf(io.response),
-      tokensLeft: io.isOverBudget() ? 0 : Number.isFinite(tokensLeft) ? tokensLeft : undefined,
+      allowance: io.isOverBudget() ? { tokens: 0 } : allowance,
     };
     const { id } = context.run;
     const reports =
