@@ -1,12 +1,17 @@
+import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import Database from 'libsql';
 import { StoreError } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
-import { describe, expect, test } from 'vitest';
-import { pack } from '../../src/adapters/sqlite/packing.js';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openFile } from '../../src/adapters/sqlite/schema.js';
+import { pack } from '../../src/adapters/stored-form.js';
+import { loopWith, noting, start } from '../engine/harness.js';
 import { bytesIn, open, scratch, stepOf, summaryOf } from './stores.js';
 
 const FIXTURE = new URL('../fixtures/store/v1.db', import.meta.url);
@@ -148,7 +153,10 @@ describe('a row is checked against its key', () => {
     ['UPDATE steps SET (step, checksum) = (SELECT step, checksum FROM steps WHERE key = 2 << 32)', 'read'],
     ['UPDATE threads SET length = 1 WHERE key = 1', 'readThread'],
     ['DELETE FROM entries WHERE key = 1 << 32', 'readThread'],
-    ['REPLACE INTO entries SELECT 1 << 32, run, kind, entry, checksum FROM entries WHERE key = 2 << 32', 'readThread'],
+    [
+      'REPLACE INTO entries SELECT 1 << 32, run, kind, kind, entry, checksum FROM entries WHERE key = 2 << 32',
+      'readThread',
+    ],
   ])('%s', (sql, method) => {
     const store = damagedBy(sql);
     expect(() => store[method]('alice')).toThrow(/damaged.*"alice"/);
@@ -186,4 +194,87 @@ test('a flipped byte gives a StoreError, or the same steps: never other steps', 
     expect(read, `byte ${at}`).toEqual(whole);
   }
   expect(refused).toBeGreaterThan(20);
+});
+
+test('bits flipped all through a file give the right answer, or name the damage', { timeout: 240_000 }, async () => {
+  const script = fileURLToPath(new URL('flip-bits.mjs', import.meta.url));
+  const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', script, '101']);
+  const lines = stdout.trim().split('\n');
+  const counts = JSON.parse(lines.pop());
+  expect(lines).toEqual([]);
+  expect(counts.one).toBeGreaterThan(100);
+  expect(counts.several).toBeLessThan(counts.one / 5);
+});
+
+test('a damaged run is listed as that, among the others', () => {
+  const store = open(copy("UPDATE runs SET summary = '{' WHERE id = 'ended'"));
+  expect(store.list()).toMatchObject([
+    { id: 'parked', status: 'waiting' },
+    { id: 'ended', status: 'failed', damage: expect.stringContaining('summary of the run "ended"') },
+  ]);
+});
+
+describe('while another process is stopped inside a write', () => {
+  function stuck() {
+    const path = join(scratch(), 'runs.db');
+    const store = open(path);
+    store.append(0, stepOf('old'), summaryOf('old'));
+    const lease = store.claim('run:old');
+    const other = new Database(path);
+    onTestFinished(() => other.close());
+    other.exec('BEGIN IMMEDIATE');
+    // Only a timer ends the write, so a store that blocks never sees it end.
+    return { store, path, lease, other, goOn: () => sleep(100).then(() => other.exec('COMMIT')) };
+  }
+
+  test('runs wait without blocking, reads are answered, and all go on when it does', async () => {
+    const { store, path, goOn } = stuck();
+    const runs = ['a', 'b', 'c'].map(
+      (id) => start(loopWith(), [noting(id), { answer: 'Done.' }], { runtime: { store }, run: { id, thread: id } }).run,
+    );
+    expect(open(path).list()).toHaveLength(1);
+    await goOn();
+    for (const { result } of runs) expect((await result).status).toBe('completed');
+  });
+
+  test('writes keep their order', async () => {
+    const { store, path, lease, goOn } = stuck();
+    const writes = [
+      ...[0, 1, 2].map((index) => store.append(index, stepOf('r'), summaryOf('r'))),
+      store.claim('k'),
+      store.claim('k'),
+      store.publish('run:r', '1'),
+      lease.release(),
+      store.remove('old'),
+    ];
+    await goOn();
+    expect((await Promise.all(writes)).map(Boolean)).toEqual([false, false, false, true, false, false, false, true]);
+    expect(open(path).read('r').steps).toHaveLength(3);
+  });
+
+  test('a write gives up in the end, and a lease that was released meanwhile is freed later', async () => {
+    const { store, path, lease, other } = stuck();
+    other.exec('COMMIT');
+    store.claim('kept');
+    other.exec('BEGIN IMMEDIATE');
+    const writes = [lease.release(), store.append(0, stepOf('r'), summaryOf('r'))];
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 16_000 });
+    onTestFinished(() => vi.useRealTimers());
+    await expect(Promise.all(writes)).rejects.toThrow('another process is stuck');
+    vi.useRealTimers();
+    other.exec('COMMIT');
+    const next = open(path);
+    await vi.waitFor(() => expect(next.claim('run:old')).toHaveProperty('release'), 10_000);
+  });
+
+  test('or inside a read, a removal waits to clear the log, and other writes go on', async () => {
+    const { store, path, lease, other, goOn } = stuck();
+    other.exec('COMMIT; BEGIN; SELECT * FROM runs');
+    lease.release();
+    store.append(0, stepOf('r'), summaryOf('r', { input: 'SECRET' }));
+    const removed = store.remove('r');
+    expect(store.append(1, stepOf('old'), summaryOf('old'))).toBeUndefined();
+    await goOn();
+    expect([await removed, bytesIn(dirname(path)).includes('SECRET')]).toEqual([true, false]);
+  });
 });

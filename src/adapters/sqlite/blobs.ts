@@ -12,10 +12,10 @@ export function addBlobs(file: Connection, runKey: number, blobs: Additions['blo
 }
 
 export function readBlob(file: Connection, hash: string): Uint8Array | undefined {
-  const [row] = file.rows<{ bytes: ArrayBuffer }>(
-    'SELECT CAST(bytes AS BLOB) AS bytes FROM blobs WHERE hash = ?',
-    hash,
-  );
+  const find = (how: string): { bytes: ArrayBuffer } | undefined =>
+    file.rows<{ bytes: ArrayBuffer }>(`SELECT CAST(bytes AS BLOB) AS bytes FROM blobs ${how} WHERE hash = ?`, hash)[0];
+  // One that is asked for is nearly always there, so a miss is checked against the table itself.
+  const row = find('') ?? find('NOT INDEXED');
   if (!row) return undefined;
   const bytes = new Uint8Array(row.bytes);
   if (createHash('sha256').update(bytes).digest('hex') !== hash)

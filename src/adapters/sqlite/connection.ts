@@ -4,7 +4,7 @@ import Database from 'libsql';
 import { StoreError } from '../../store/store.js';
 import { codeOf, explain, foreign } from './errors.js';
 
-const BUSY_TIMEOUT_MS = 15_000;
+export const BUSY_TIMEOUT_MS = 15_000;
 const RETRY_EVERY_MS = 5;
 
 export type Value = string | number | Buffer | null;
@@ -26,6 +26,7 @@ export class Connection {
   readonly #database: Database.Database;
   readonly #statements = new Map<string, Database.Statement<[Value[]]>>();
   #synced = true;
+  #busyMs = 0;
 
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -36,7 +37,6 @@ export class Connection {
     if (!stats.isFile()) throw new StoreError(`The store ${path} must be a file, such as ${path}/runs.db.`);
     this.path = realpathSync(path);
     this.#database = new Database(this.path);
-    this.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
   }
 
   get isOpen(): boolean {
@@ -58,14 +58,26 @@ export class Connection {
 
   /** `work` sees one state of the file, whatever others write meanwhile. */
   read<Result>(work: () => Result): Result {
-    return this.#transact('BEGIN', work);
+    // A commit would fail on damage that `work` has met and got around.
+    return this.#transact(`${this.#waiting(BUSY_TIMEOUT_MS)}BEGIN`, work, 'ROLLBACK');
   }
 
   /** Any commit outlives the process. A `synced` one, with all before it, outlives a power cut too. */
-  write<Result>(work: () => Result, { synced }: { synced: boolean }): Result {
+  write<Result>(
+    work: () => Result,
+    { synced, blockMs = BUSY_TIMEOUT_MS }: { synced: boolean; blockMs?: number },
+  ): Result {
     const setting = synced === this.#synced ? '' : `PRAGMA synchronous = ${synced ? 'FULL' : 'NORMAL'};`;
     this.#synced = synced;
-    return this.#transact(`${setting}BEGIN IMMEDIATE`, work);
+    return this.#transact(`${this.#waiting(blockMs)}${setting}BEGIN IMMEDIATE`, work, 'COMMIT');
+  }
+
+  /** Empties the log into the file. False while another process reads or writes it. */
+  emptyLog(): boolean {
+    return this.#transact(
+      this.#waiting(0),
+      () => this.rows<{ busy: number }>('PRAGMA wal_checkpoint(TRUNCATE)')[0]?.busy === 0,
+    );
   }
 
   /** SQLite doesn't wait by itself for the lock that this takes. */
@@ -96,12 +108,19 @@ export class Connection {
     this.#database.close();
   }
 
-  #transact<Result>(begin: string, work: () => Result): Result {
+  /** What sets how long SQLite blocks on a lock. */
+  #waiting(ms: number): string {
+    const setting = ms === this.#busyMs ? '' : `PRAGMA busy_timeout = ${ms};`;
+    this.#busyMs = ms;
+    return setting;
+  }
+
+  #transact<Result>(begin: string, work: () => Result, end?: string): Result {
     if (!this.isOpen) throw new StoreError(`The store ${this.path} is closed.`);
     try {
       this.exec(begin);
       const result = work();
-      this.exec('COMMIT');
+      if (end) this.exec(end);
       return result;
     } catch (thrown) {
       // After some errors SQLite has rolled back by itself.

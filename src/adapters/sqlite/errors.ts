@@ -6,12 +6,28 @@ export function codeOf(thrown: unknown): string {
   return /^(SQLITE_)?[A-Z]+/.exec(String(Object(thrown).code))?.[0] ?? '';
 }
 
+/** Our statements are fixed, so one that SQLite can't make sense of means a damaged schema. */
+export function isDamage(thrown: unknown): boolean {
+  return thrown instanceof Damage || ['SQLITE_CORRUPT', 'SQLITE_ERROR', 'SQLITE_TOOBIG'].includes(codeOf(thrown));
+}
+
+class Damage extends StoreError {}
+
 export function damaged(path: string, what: string, cause?: unknown): StoreError {
-  return new StoreError(`The store ${path} is damaged: ${what}.`, { cause });
+  return new Damage(`The store ${path} is damaged: ${what}.`, { cause });
 }
 
 export function foreign(path: string): StoreError {
   return new StoreError(`${path} is not a loopchart store, or its start is damaged. It was left as it is.`);
+}
+
+/** Damage that SQLite finds during `work` is told as that of `what`. */
+export function about<Result>(path: string, what: string, work: () => Result): Result {
+  try {
+    return work();
+  } catch (thrown) {
+    throw isDamage(thrown) && !(thrown instanceof Damage) ? damaged(path, `${what} can't be read`, thrown) : thrown;
+  }
 }
 
 /** Says what went wrong in the user's terms. */
@@ -19,11 +35,10 @@ export function explain(path: string, thrown: unknown): StoreError {
   if (thrown instanceof StoreError) return thrown;
   const { message } = failureOf(thrown);
   const error = (text: string): StoreError => new StoreError(text, { cause: thrown });
+  if (isDamage(thrown)) return damaged(path, message, thrown);
   switch (codeOf(thrown)) {
     case 'SQLITE_NOTADB':
       return foreign(path);
-    case 'SQLITE_CORRUPT':
-      return damaged(path, message, thrown);
     case 'SQLITE_FULL':
     case 'ENOSPC':
     case 'EDQUOT':

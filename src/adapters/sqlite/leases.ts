@@ -4,11 +4,15 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import Database from 'libsql';
+import type { Awaitable } from '../../define/context.js';
 import type { Lease } from '../../store/store.js';
+import { escaped } from '../stored-form.js';
 import { type Connection, createPrivately } from './connection.js';
 import { codeOf } from './errors.js';
-import { escaped } from './rows.js';
+import { textOf } from './rows.js';
+import type { Writer } from './writer.js';
 
+const DELETE_AGAIN_MS = 1_000;
 const OWNER_ID = /^[0-9a-f-]{36}$/;
 const EXCLUSIVE = 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE';
 /** Two who ask at once don't take each other for the owner. */
@@ -18,6 +22,7 @@ type Owner = { readonly id: string; readonly lock: Database.Database };
 
 export class Leases {
   readonly #connection: Connection;
+  readonly #writer: Writer;
   readonly #prefix: string;
   readonly #held = new Map<string, Lease>();
   readonly #released = new WeakSet<Lease>();
@@ -25,22 +30,25 @@ export class Leases {
   #owner: Owner | undefined;
   #swept = false;
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, writer: Writer) {
+    this.#writer = writer;
     this.#connection = connection;
     this.#prefix = `${connection.path}-owner-`;
   }
 
-  claim(key: string): Lease | undefined {
+  claim(key: string): Awaitable<Lease | undefined> {
     // A read first, so that the refusal is prompt even if the owner was stopped in the middle of a write.
     if (this.#connection.read(() => this.isTaken(key))) return undefined;
-    try {
-      if (!this.#connection.write(() => this.#take(key), { synced: false })) return undefined;
-      const lease: Lease = { release: () => this.#release(key, lease) };
-      this.#held.set(key, lease);
-      return lease;
-    } finally {
-      this.#retireIfIdle();
-    }
+    return this.#writer.write(
+      () => this.#take(key),
+      false,
+      (isOurs) => {
+        if (!isOurs) return undefined;
+        const lease: Lease = { release: () => this.#release(key, lease) };
+        this.#held.set(key, lease);
+        return lease;
+      },
+    );
   }
 
   /** While this process lives, nobody can take a lease from it. */
@@ -55,7 +63,7 @@ export class Leases {
       'SELECT CAST(owner AS BLOB) AS owner FROM leases WHERE key = ?',
       escaped(key),
     );
-    const owner = row && Buffer.from(row.owner).toString();
+    const owner = row && textOf(row.owner);
     return owner !== undefined && owner !== this.#owner?.id && this.#lives(owner);
   }
 
@@ -65,7 +73,9 @@ export class Leases {
   }
 
   close(): void {
-    for (const [key, lease] of this.#held) this.#release(key, lease);
+    for (const lease of this.#held.values()) this.#released.add(lease);
+    this.#held.clear();
+    this.#retireIfIdle();
   }
 
   #take(key: string): boolean {
@@ -76,16 +86,24 @@ export class Leases {
     return true;
   }
 
-  #release(key: string, lease: Lease): void {
+  #release(key: string, lease: Lease): Awaitable<void> {
     if (this.#held.get(key) !== lease) return;
+    const owner = this.#owner?.id ?? '';
     this.#held.delete(key);
     this.#released.add(lease);
-    try {
-      this.#connection.write(() => this.forget(key), { synced: false });
-    } catch {
-      // As on a full disk. The row binds nobody once its owner has retired.
-    }
     this.#retireIfIdle();
+    const deleted = this.#delete(key, owner);
+    return this.#owner ? deleted : undefined;
+  }
+
+  /** The row binds nobody once its owner has retired. Until then, a delete that fails, as on a full disk, is tried again. */
+  async #delete(key: string, owner: string): Promise<void> {
+    const sql = 'DELETE FROM leases WHERE key = ? AND owner = ?';
+    try {
+      await this.#writer.write(() => this.#held.has(key) || this.#connection.run(sql, escaped(key), owner), false);
+    } catch {
+      if (owner === this.#owner?.id) setTimeout(() => this.#delete(key, owner), DELETE_AGAIN_MS).unref();
+    }
   }
 
   #enlist(): Owner {

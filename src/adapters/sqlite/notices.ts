@@ -1,13 +1,17 @@
 // Tells of changes and carries messages. SQLite can't wake another process, so the file is polled while anyone listens.
+import type { Awaitable } from '../../define/context.js';
 import { Subscribers } from '../../store/subscribers.js';
+import { escaped } from '../stored-form.js';
 import type { Connection } from './connection.js';
-import { escaped, idOf, keyOf, textOf } from './rows.js';
+import { idOf, keyOf, textOf } from './rows.js';
+import type { Writer } from './writer.js';
 
 const POLL_EVERY_MS = 40;
 const MESSAGE_LIFE_MS = 10_000;
 
 export class Notices {
   readonly #file: Connection;
+  readonly #writer: Writer;
   readonly #subscribers = new Subscribers();
   /** For each key that is listened to: how its row stood, and the last message from before anyone listened. */
   readonly #seen = new Map<string, { mark: string; since: number }>();
@@ -15,7 +19,8 @@ export class Notices {
   #lastMessage = 0;
   #timer: ReturnType<typeof setInterval> | undefined;
 
-  constructor(file: Connection) {
+  constructor(file: Connection, writer: Writer) {
+    this.#writer = writer;
     this.#file = file;
   }
 
@@ -38,13 +43,14 @@ export class Notices {
     };
   }
 
-  publish(key: string, message: string): void {
+  publish(key: string, message: string): Awaitable<void> {
     const send = (): void => {
       this.#expire();
       this.#file.run('INSERT INTO messages VALUES (NULL, ?, ?, ?)', Date.now(), escaped(key), message);
     };
-    this.#file.write(send, { synced: false });
-    if (this.#seen.size > 0) this.#file.read(() => this.#deliver());
+    return this.#writer.write(send, false, () => {
+      if (this.#seen.size > 0) this.#file.read(() => this.#deliver());
+    });
   }
 
   /** This connection has changed that run or thread. */
@@ -105,6 +111,8 @@ export class Notices {
   #markOf(key: string): string {
     const table = key.startsWith('run:') ? 'runs' : 'threads';
     const found = keyOf(this.#file, table, key.slice(key.indexOf(':') + 1)) ?? null;
-    return JSON.stringify(this.#file.rows(`SELECT length, checksum FROM ${table} WHERE key = ?`, found));
+    return JSON.stringify(
+      this.#file.rows(`SELECT CAST(checksum AS INTEGER) AS checksum FROM ${table} WHERE key = ?`, found),
+    );
   }
 }

@@ -2,29 +2,27 @@
 import { crc32 } from 'node:zlib';
 import { isEnded } from '../../store/steps.js';
 import { outOfTurn, type RunFilter, type RunSummary, type Step } from '../../store/store.js';
+import { damagedSummary, escaped, unpack } from '../stored-form.js';
 import type { Connection } from './connection.js';
-import { damaged } from './errors.js';
-import { unpack } from './packing.js';
-import { type Condition, checksumOf, escaped, FROM_TO, idOf, keyOf, MAX_INDEX, pageOf } from './rows.js';
+import { about, damaged, isDamage } from './errors.js';
+import { pageOf } from './listing.js';
+import { checksumOf, FROM_TO, keyOf, MAX_INDEX } from './rows.js';
 
-type RunRow = { key: number; name: ArrayBuffer; length: number; summary: ArrayBuffer; checksum: number };
+type RunRow = { length: number; summary: ArrayBuffer | null; checksum: number };
 
 export type FoundRun = { readonly key: number; readonly length: number; readonly summary: RunSummary };
 
-const COLUMNS = 'key, CAST(id AS BLOB) AS name, length, CAST(summary AS BLOB) AS summary, checksum';
-
-/** The values of `status`, `waits`, `deadline`, `length`, `summary` and `checksum`. */
-function valuesOf(summary: RunSummary, length: number): (string | number | null)[] {
-  const { id, status, waits = [], deadline = null } = summary;
+/** The values of `length`, `summary` and `checksum`. */
+function valuesOf(summary: RunSummary, length: number): (string | number)[] {
   const text = JSON.stringify(summary);
-  return [status, waits.length, deadline, length, text, checksumOf(id, length, text)];
+  return [length, text, checksumOf(summary.id, length, text)];
 }
 
 /** False if its id is taken. */
 export function insertRun(file: Connection, summary: RunSummary, length: number, key: number | null = null): boolean {
   const { id, thread, status } = summary;
   const names = [key, escaped(id), crc32(escaped(id)), thread === undefined ? null : escaped(thread)];
-  const sql = 'INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)';
+  const sql = 'INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)';
   return file.run(sql, ...names, Number(isEnded(status)), ...valuesOf(summary, length)) > 0;
 }
 
@@ -32,32 +30,49 @@ export function insertRun(file: Connection, summary: RunSummary, length: number,
 export function appendStep(file: Connection, index: number, step: Buffer, summary: RunSummary): number {
   const { id } = summary;
   if (index === 0 && (keyOf(file, 'runs', id) !== undefined || !insertRun(file, summary, 0))) throw outOfTurn(id, 0);
-  const [row] = file.rows<{ key: number }>(
-    `UPDATE runs INDEXED BY runs_by_hash SET (status, waits, deadline, length, summary, checksum) = (?, ?, ?, ?, ?, ?)
-     WHERE hash = ? AND +id = ? AND length = ? RETURNING key`,
-    ...valuesOf(summary, index + 1),
-    crc32(escaped(id)),
-    escaped(id),
-    index,
-  );
-  if (!row) throw outOfTurn(id, index);
+  const update = (how: string, test: string, value: number | null): number | undefined =>
+    file.rows<{ key: number }>(
+      `UPDATE runs ${how} SET (length, summary, checksum) = (?, ?, ?) WHERE ${test} AND +id = ? AND length = ? RETURNING key`,
+      ...valuesOf(summary, index + 1),
+      value,
+      escaped(id),
+      index,
+    )[0]?.key;
+  const key =
+    update('INDEXED BY runs_by_hash', 'hash = ?', crc32(escaped(id))) ??
+    update('', 'key = ?', findRun(file, id)?.key ?? null);
+  if (key === undefined) throw outOfTurn(id, index);
   // Apart, since naming a column in an update rewrites its index.
-  if (isEnded(summary.status)) file.run('UPDATE runs SET ended = 1 WHERE key = ? AND NOT ended', row.key);
-  file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', row.key, index, step, checksumOf(id, index, step));
-  return row.key;
+  if (isEnded(summary.status)) file.run('UPDATE runs SET ended = 1 WHERE key = ? AND NOT ended', key);
+  file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, index, step, checksumOf(id, index, step));
+  return key;
 }
 
 export function findRun(file: Connection, id: string): FoundRun | undefined {
-  const key = keyOf(file, 'runs', id);
-  if (key === undefined) return undefined;
-  const [row] = file.rows<RunRow>(`SELECT ${COLUMNS} FROM runs WHERE key = ?`, key);
-  if (!row) throw damaged(file.path, `the run "${id}" is in an index, but not in its table`);
-  return { key, length: row.length, summary: summaryOf(file, row, id) };
+  return about(file.path, `the run "${id}"`, () => {
+    const key = keyOf(file, 'runs', id);
+    if (key === undefined) return undefined;
+    const run = runAt(file, key, id);
+    if (run) return run;
+    throw damaged(file.path, `the summary of the run "${id}" can't be read. That run can still be removed`);
+  });
+}
+
+/** Nothing unless that row is whole, and this run's. */
+function runAt(file: Connection, key: number, id: string): FoundRun | undefined {
+  const [row] = file.rows<RunRow>(
+    `SELECT CAST(length AS INTEGER) AS length, CAST(summary AS BLOB) AS summary, CAST(checksum AS INTEGER) AS checksum
+     FROM runs WHERE key = ?`,
+    key,
+  );
+  const bytes = Buffer.from(row?.summary ?? new ArrayBuffer(0));
+  if (!row || checksumOf(id, row.length, bytes) !== row.checksum) return undefined;
+  return { key, length: row.length, summary: JSON.parse(bytes.toString()) };
 }
 
 export function readSteps(file: Connection, { key, length, summary: { id } }: FoundRun, from = 0): Step[] {
   const rows = file.rows<{ step: ArrayBuffer; checksum: number | null }>(
-    `SELECT CAST(step AS BLOB) AS step, checksum FROM steps WHERE ${FROM_TO} ORDER BY key`,
+    `SELECT CAST(step AS BLOB) AS step, CAST(checksum AS INTEGER) AS checksum FROM steps WHERE ${FROM_TO} ORDER BY key`,
     key,
     from,
     MAX_INDEX,
@@ -81,25 +96,34 @@ export function readSteps(file: Connection, { key, length, summary: { id } }: Fo
 
 export function listRuns(file: Connection, filter: RunFilter): RunSummary[] {
   const { thread, status, hasWaits, dueBy } = filter;
-  const conditions: Condition[] = [];
-  if (thread !== undefined) conditions.push(['thread = ?', escaped(thread)]);
-  if (status) conditions.push(['status = ?', status]);
-  if (hasWaits) conditions.push(['waits > 0']);
-  if (dueBy !== undefined) conditions.push(['deadline <= ?', dueBy]);
-  if (hasWaits || dueBy !== undefined || (status && !isEnded(status))) conditions.push(['NOT ended']);
-  const rows = pageOf<RunRow>(file, { table: 'runs', columns: COLUMNS, order: 'key' }, filter, conditions);
-  return rows.map((row) => summaryOf(file, row, idOf(row.name)));
+  const fits = ({ waits = [], deadline = Number.POSITIVE_INFINITY, ...summary }: RunSummary): boolean =>
+    (thread === undefined || summary.thread === thread) &&
+    (!status || summary.status === status) &&
+    (!hasWaits || waits.length > 0) &&
+    (dueBy === undefined || deadline <= dueBy);
+  function load(id: string, key: number): RunSummary | undefined {
+    try {
+      const run = about(file.path, `the run "${id}"`, () => runAt(file, key, id)) ?? findRun(file, id);
+      return run?.key === key && fits(run.summary) ? run.summary : undefined;
+    } catch (thrown) {
+      if (!isDamage(thrown)) throw thrown;
+      return damagedSummary(id, thrown);
+    }
+  }
+  const twice = (index: string): [string, string] => [index, `${index}_again`];
+  if (thread !== undefined)
+    return pageOf(
+      file,
+      { table: 'runs', load, indexes: twice('runs_by_thread'), where: ['thread = ?', escaped(thread)] },
+      filter,
+    );
+  if (hasWaits || dueBy !== undefined || (status && !isEnded(status)))
+    return pageOf(file, { table: 'runs', load, indexes: twice('runs_unended'), where: ['NOT ended'] }, filter);
+  return pageOf(file, { table: 'runs', load }, filter);
 }
 
 /** It reads nothing, so that a damaged run can be removed too. */
 export function deleteRun(file: Connection, key: number): void {
   file.run(`DELETE FROM steps WHERE ${FROM_TO}`, key, 0, MAX_INDEX);
   file.run('DELETE FROM runs WHERE key = ?', key);
-}
-
-function summaryOf(file: Connection, { length, summary, checksum }: RunRow, id: string): RunSummary {
-  const bytes = Buffer.from(summary ?? new ArrayBuffer(0));
-  if (checksumOf(id, length, bytes) !== checksum)
-    throw damaged(file.path, `the summary of the run "${id}" can't be read. That run can still be removed`);
-  return JSON.parse(bytes.toString());
 }

@@ -1,19 +1,22 @@
+import type { Awaitable } from '../../define/context.js';
 import { beingRun, leaseLost, runKey, type Store, type StoredRun, StoreError, threadKey } from '../../store/store.js';
+import { pack } from '../stored-form.js';
 import { addBlobs, deleteBlobsOf, readBlob } from './blobs.js';
 import type { Connection } from './connection.js';
-import { explain } from './errors.js';
+import { about } from './errors.js';
 import { Leases } from './leases.js';
 import { Notices } from './notices.js';
-import { pack } from './packing.js';
-import { escaped, idOf, keyOf } from './rows.js';
+import { idOf, keyOf } from './rows.js';
 import { appendStep, deleteRun, findRun, listRuns, readSteps } from './runs.js';
 import { openFile } from './schema.js';
 import { appendEntries, deleteThread, eraseEntriesOf, listThreads, readEntries } from './threads.js';
+import { Writer } from './writer.js';
 
+type Write = 'append' | 'remove' | 'removeThread' | 'claim' | 'publish';
 type Immediate = { [Name in keyof Store]: (...args: Parameters<Store[Name]>) => Awaited<ReturnType<Store[Name]>> };
 
-/** A `Store` whose methods answer at once. */
-export interface SqliteStore extends Immediate {
+/** A `Store` whose reads answer at once. So do its writes, but for a promise while another process has the file locked. */
+export interface SqliteStore extends Omit<Immediate, Write>, Pick<Store, Write> {
   /** Gives up its runs, which can be resumed. A process may also just exit. */
   close(): void;
 }
@@ -23,8 +26,9 @@ export function sqliteStore(path: string): SqliteStore {
   if (typeof path !== 'string' || path === '' || path === ':memory:')
     throw new StoreError('sqliteStore needs the path of a file. For a store with no file, use memoryStore().');
   const file = openFile(path);
-  const leases = new Leases(file);
-  const notices = new Notices(file);
+  const writer = new Writer(file);
+  const leases = new Leases(file, writer);
+  const notices = new Notices(file, writer);
 
   function eraseRun(key: number, id: string): void {
     if (leases.isTaken(runKey(id))) throw beingRun(id);
@@ -33,6 +37,20 @@ export function sqliteStore(path: string): SqliteStore {
     deleteBlobsOf(file, key);
     deleteRun(file, key);
     notices.changed(runKey(id));
+  }
+
+  function erase(work: () => boolean): Awaitable<boolean> {
+    const confirm = (isEmptied: boolean): boolean => {
+      if (isEmptied) return true;
+      throw new StoreError(
+        `It was removed, but is still in the log of ${file.path}, which another process is stuck in.`,
+      );
+    };
+    return writer.write(work, true, (wasThere) => {
+      if (!wasThere) return false;
+      const isEmptied = writer.emptyLog();
+      return typeof isEmptied === 'boolean' ? confirm(isEmptied) : isEmptied.then(confirm);
+    });
   }
 
   return {
@@ -45,15 +63,17 @@ export function sqliteStore(path: string): SqliteStore {
         if (thread !== undefined) appendEntries(file, thread, entries);
       };
       // A handler's start must outlive a power cut, or it could run twice. So must a wait or a result that was given out.
-      file.write(write, { synced: ['handle', 'parallel'].includes(step.phase) || step.cause === 'flush' });
-      notices.changed(runKey(id));
-      if (thread !== undefined && entries.length > 0) notices.changed(threadKey(thread));
+      const synced = ['handle', 'parallel'].includes(step.phase) || step.cause === 'flush';
+      return writer.write(write, synced, () => {
+        notices.changed(runKey(id));
+        if (thread !== undefined && entries.length > 0) notices.changed(threadKey(thread));
+      });
     },
-    read: (id, { from } = {}) => file.read(() => read(file, id, from)),
+    read: (id, { from } = {}) => file.read(() => about(file.path, `the run "${id}"`, () => read(file, id, from))),
     readSummary: (id) => file.read(() => findRun(file, id)?.summary),
     list: (filter = {}) => file.read(() => listRuns(file, filter)),
     remove: (id) =>
-      erase(file, () => {
+      erase(() => {
         if (leases.isTaken(runKey(id))) throw beingRun(id);
         const key = keyOf(file, 'runs', id);
         if (key === undefined) return false;
@@ -70,12 +90,9 @@ export function sqliteStore(path: string): SqliteStore {
     readThread: (id, filter = {}) => file.read(() => readEntries(file, id, filter)),
     listThreads: (page = {}) => file.read(() => listThreads(file, page)),
     removeThread: (id) =>
-      erase(file, () => {
-        const runs = file.rows<{ key: number; name: ArrayBuffer }>(
-          'SELECT key, CAST(id AS BLOB) AS name FROM runs WHERE thread = ?',
-          escaped(id),
-        );
-        for (const { key, name } of runs) eraseRun(key, idOf(name));
+      erase(() => {
+        const runs = listRuns(file, { thread: id });
+        for (const run of runs) eraseRun(keyOf(file, 'runs', run.id) ?? 0, run.id);
         notices.forget(threadKey(id));
         notices.changed(threadKey(id));
         return deleteThread(file, id) || runs.length > 0;
@@ -101,15 +118,4 @@ function read(file: Connection, id: string, from: number | undefined): StoredRun
   const stored = { summary, steps: readSteps(file, run, from) };
   if (from !== undefined || !summary.earlier || summary.thread === undefined) return stored;
   return { ...stored, earlier: readEntries(file, summary.thread, summary.earlier) };
-}
-
-function erase(file: Connection, work: () => boolean): boolean {
-  const wasThere = file.write(work, { synced: true });
-  try {
-    // The log still has the erased pages.
-    if (wasThere) file.exec('PRAGMA wal_checkpoint(TRUNCATE)');
-  } catch (thrown) {
-    throw explain(file.path, thrown);
-  }
-  return wasThere;
 }

@@ -1,4 +1,5 @@
-// Format 2. Each `checksum` covers its row's content, whose it is and its place.
+// Format 2. Each `checksum` covers its row's content, whose it is and its place. A checksum can't show a row that
+// a lookup has missed, so whatever rows are looked up by is kept twice.
 
 /** Format 1 had these too. */
 export const LASTING_TABLES = `
@@ -9,21 +10,25 @@ export const LASTING_TABLES = `
 export const TABLES = `
   CREATE TABLE runs (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL, hash INTEGER NOT NULL, thread TEXT, ended INTEGER NOT NULL,
-    status TEXT NOT NULL, waits INTEGER NOT NULL, deadline INTEGER,
     length INTEGER NOT NULL, summary TEXT NOT NULL, checksum INTEGER NOT NULL
   );
   CREATE UNIQUE INDEX runs_by_id ON runs (id);
   CREATE INDEX runs_by_hash ON runs (hash);
-  CREATE INDEX runs_by_thread ON runs (thread) WHERE thread NOT NULL;
-  CREATE INDEX runs_unended ON runs (key) WHERE NOT ended;
+  CREATE INDEX runs_by_thread ON runs (thread, key, id) WHERE thread NOT NULL;
+  CREATE INDEX runs_by_thread_again ON runs (thread, key, id) WHERE thread NOT NULL;
+  CREATE INDEX runs_unended ON runs (key, id) WHERE NOT ended;
+  CREATE INDEX runs_unended_again ON runs (key, id) WHERE NOT ended;
+  CREATE INDEX runs_in_order ON runs (key, id);
   CREATE TABLE threads (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL, hash INTEGER NOT NULL,
     recency INTEGER NOT NULL, updated INTEGER NOT NULL, length INTEGER NOT NULL, checksum INTEGER NOT NULL
   );
   CREATE UNIQUE INDEX threads_by_id ON threads (id);
   CREATE INDEX threads_by_hash ON threads (hash);
-  CREATE INDEX threads_by_recency ON threads (recency);
-  CREATE TABLE entries (key INTEGER PRIMARY KEY, run TEXT, kind TEXT, entry TEXT, checksum INTEGER NOT NULL);
+  CREATE INDEX threads_in_order ON threads (recency, id);
+  CREATE TABLE entries (
+    key INTEGER PRIMARY KEY, run TEXT, kind TEXT, kind_again TEXT, entry TEXT, checksum INTEGER NOT NULL
+  );
   CREATE TABLE blobs (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL);
   CREATE TABLE blob_uses (run INTEGER, hash TEXT, PRIMARY KEY (run, hash)) WITHOUT ROWID;
   CREATE INDEX blob_uses_by_hash ON blob_uses (hash);

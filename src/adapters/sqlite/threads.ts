@@ -2,30 +2,39 @@
 import { crc32 } from 'node:zlib';
 import type { NewEntry, ThreadEntry } from '../../../machines/thread.js';
 import type { EntryFilter, Page, ThreadSummary } from '../../store/store.js';
+import { escaped } from '../stored-form.js';
 import type { Connection } from './connection.js';
-import { damaged } from './errors.js';
-import { checksumOf, escaped, FROM_TO, idOf, keyOf, MAX_INDEX, pageOf } from './rows.js';
+import { about, damaged, isDamage } from './errors.js';
+import { pageOf } from './listing.js';
+import { checksumOf, FROM_TO, keyOf, MAX_INDEX, textOf } from './rows.js';
 
-type EntryRow = { position: number; entry: ArrayBuffer | null; checksum: number };
+type ThreadRow = { key: number; length: number; recency: number; updated: number };
+type EntryRow = { position: number; names: ArrayBuffer | null; entry: ArrayBuffer | null; checksum: number };
 
-function findThread(file: Connection, id: string): { key: number; length: number } | undefined {
+function findThread(file: Connection, id: string): ThreadRow | undefined {
   const key = keyOf(file, 'threads', id);
   if (key === undefined) return undefined;
-  const [row] = file.rows<{ length: number; checksum: number }>(
-    'SELECT length, checksum FROM threads WHERE key = ?',
+  const [row] = file.rows<ThreadRow & { checksum: number }>(
+    `SELECT key, CAST(length AS INTEGER) AS length, CAST(recency AS INTEGER) AS recency,
+     CAST(updated AS REAL) AS updated, CAST(checksum AS INTEGER) AS checksum FROM threads WHERE key = ?`,
     key,
   );
-  if (!row || row.checksum !== checksumOf(id, row.length)) throw unreadable(file, id);
-  return { key, length: row.length };
+  if (!row || row.checksum !== checksumOf(id, row.length, `${row.recency} ${row.updated}`)) throw unreadable(file, id);
+  return row;
 }
 
 function unreadable(file: Connection, id: string): Error {
   return damaged(file.path, `the thread "${id}" can't be read. It can still be removed`);
 }
 
+function nextRecency(file: Connection): number {
+  const [row] = file.rows<{ last: number | null }>('SELECT CAST(max(recency) AS INTEGER) AS last FROM threads');
+  return (row?.last ?? 0) + 1;
+}
+
 /** Gives its key. It reads as damaged until it has an entry. */
 export function insertThread(file: Connection, id: string): number {
-  file.run('INSERT INTO threads VALUES (NULL, ?, ?, 0, 0, 0, -1)', escaped(id), crc32(escaped(id)));
+  file.run('INSERT INTO threads VALUES (NULL, ?, ?, ?, 0, 0, -1)', escaped(id), crc32(escaped(id)), nextRecency(file));
   return keyOf(file, 'threads', id) as number;
 }
 
@@ -36,49 +45,73 @@ export function appendEntries(file: Connection, id: string, entries: readonly Ne
   for (const entry of entries) {
     const text = JSON.stringify(entry);
     const row = [key, length, escaped(entry.runId), entry.kind, text, checksumOf(id, length++, text)];
-    file.run('INSERT INTO entries VALUES (? << 32 | ?, ?, ?, ?, ?)', ...row);
+    file.run('INSERT INTO entries VALUES (?1 << 32 | ?2, ?3, ?4, ?4, ?5, ?6)', ...row);
   }
-  file.run(
-    `UPDATE threads SET recency = (SELECT max(recency) + 1 FROM threads), updated = ?, length = ?, checksum = ?
-     WHERE key = ?`,
-    last.at,
-    length,
-    checksumOf(id, length),
-    key,
-  );
+  const recency = nextRecency(file);
+  const values = [recency, last.at, length, checksumOf(id, length, `${recency} ${last.at}`), key];
+  file.run('UPDATE threads SET (recency, updated, length, checksum) = (?, ?, ?, ?) WHERE key = ?', ...values);
 }
 
 export function readEntries(file: Connection, id: string, filter: EntryFilter): ThreadEntry[] {
-  const thread = findThread(file, id);
-  if (!thread) return [];
-  const { from = 0, kind = null, limit, latestFirst } = filter;
-  const to = Math.min(filter.to ?? thread.length, thread.length);
+  return about(file.path, `the thread "${id}"`, () => {
+    const thread = findThread(file, id);
+    return thread ? entriesOf(file, id, thread, filter) : [];
+  });
+}
+
+function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, filter: EntryFilter): ThreadEntry[] {
+  const { kind = null, limit, latestFirst } = filter;
+  let [from, to] = [filter.from ?? 0, Math.min(filter.to ?? length, length)];
   const isWhole = kind === null && limit === undefined;
   const rows = file.rows<EntryRow>(
-    `SELECT key & ${MAX_INDEX} AS position, CAST(entry AS BLOB) AS entry, checksum FROM entries
-     WHERE ${FROM_TO} AND (?4 OR kind = coalesce(?5, kind))
+    `SELECT key - (?1 << 32) AS position, CAST(run || kind || kind_again AS BLOB) AS names, CAST(entry AS BLOB) AS entry,
+     CAST(checksum AS INTEGER) AS checksum FROM entries
+     WHERE ${FROM_TO} AND (?4 OR kind = coalesce(?5, kind) OR kind IS NOT kind_again)
      ORDER BY key ${latestFirst ? 'DESC' : 'ASC'} LIMIT CAST(?6 AS INTEGER)`,
-    thread.key,
+    key,
     from,
     to,
     Number(isWhole),
     kind,
     limit ?? -1,
   );
-  if (isWhole && rows.length !== Math.max(0, to - from)) throw unreadable(file, id);
-  return rows.flatMap(({ position, entry, checksum }) => {
+  if (limit === 0) return [];
+
+  // No position may be missing from the part that was gone through.
+  const last = rows.length === limit ? rows.at(-1)?.position : undefined;
+  if (last !== undefined) [from, to] = latestFirst ? [last, to] : [from, last + 1];
+  const size = Math.max(0, to - from);
+  const sql = `SELECT count(*) AS count, total(key - (?1 << 32)) AS sum FROM entries WHERE ${FROM_TO}`;
+  const [found] = file.rows<{ count: number; sum: number }>(sql, key, from, to);
+  if (
+    found?.count !== size ||
+    found.sum !== Math.abs((size * (from + to - 1)) / 2) ||
+    (isWhole && rows.length !== size)
+  )
+    throw unreadable(file, id);
+
+  return rows.flatMap(({ position, names, entry, checksum }) => {
     const bytes = entry ? Buffer.from(entry) : '';
     if (checksum !== checksumOf(id, position, bytes)) throw unreadable(file, id);
-    return entry ? Object.assign(JSON.parse(bytes.toString()) as NewEntry, { position }) : [];
+    if (!entry) return [];
+    const read: NewEntry = JSON.parse(bytes.toString());
+    if (textOf(names) !== escaped(read.runId) + read.kind + read.kind) throw unreadable(file, id);
+    return Object.assign(read, { position });
   });
 }
 
+/** A damaged thread is listed too. Reading it says what is wrong. */
 export function listThreads(file: Connection, page: Page): ThreadSummary[] {
-  const source = { table: 'threads', columns: 'CAST(id AS BLOB) AS name, updated', order: 'recency' } as const;
-  return pageOf<{ name: ArrayBuffer; updated: number }>(file, source, page).map(({ name, updated }) => ({
-    id: idOf(name),
-    updatedAt: updated,
-  }));
+  function load(id: string, recency: number): ThreadSummary | undefined {
+    try {
+      const thread = findThread(file, id);
+      return thread?.recency === recency ? { id, updatedAt: thread.updated } : undefined;
+    } catch (thrown) {
+      if (!isDamage(thrown)) throw thrown;
+      return { id, updatedAt: 0 };
+    }
+  }
+  return pageOf(file, { table: 'threads', load }, page);
 }
 
 export function eraseEntriesOf(file: Connection, id: string, runId: string): void {
@@ -92,7 +125,12 @@ export function eraseEntriesOf(file: Connection, id: string, runId: string): voi
     escaped(runId),
   );
   for (const { position } of rows)
-    file.run('REPLACE INTO entries VALUES (? << 32 | ?, NULL, NULL, NULL, ?)', key, position, checksumOf(id, position));
+    file.run(
+      'REPLACE INTO entries VALUES (? << 32 | ?, NULL, NULL, NULL, NULL, ?)',
+      key,
+      position,
+      checksumOf(id, position),
+    );
   if (file.rows(`SELECT 1 FROM entries WHERE ${FROM_TO} AND run NOT NULL LIMIT 1`, ...all).length === 0)
     deleteThread(file, id);
 }

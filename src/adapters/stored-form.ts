@@ -1,5 +1,7 @@
-// A row is JSON in zlib's format, whose checksum also shows damage.
+// How ids and steps are written in a database. A step is JSON in zlib's format, whose checksum also shows damage.
 import { deflateSync, inflateSync } from 'node:zlib';
+import { failureOf } from '../define/json/failure.js';
+import type { RunSummary } from '../store/store.js';
 
 /** What most steps say, so that even a short one packs well. It is part of the format: never change it. */
 const dictionary = Buffer.from(
@@ -30,6 +32,26 @@ export function pack(value: object): Buffer {
   return deflateSync(JSON.stringify(value), { dictionary, windowBits: 13, memLevel: 5, chunkSize: 1024 });
 }
 
-export function unpack<Value>(bytes: ArrayBuffer): Value {
+export function unpack<Value>(bytes: ArrayBuffer | Uint8Array): Value {
   return JSON.parse(inflateSync(bytes, { dictionary, chunkSize: 2048 }).toString());
+}
+
+/** A column of text can't hold a lone surrogate or a NUL, so an id is escaped as in JSON. */
+export function escaped(id: string): string {
+  return JSON.stringify(id).slice(1, -1);
+}
+
+/** A damaged one comes back as it stands. */
+export function unescaped(text: string): string {
+  try {
+    return JSON.parse(`"${text}"`);
+  } catch {
+    return text;
+  }
+}
+
+/** Stands in a list for a damaged run, so that it hides no other, and can be found and removed. */
+export function damagedSummary(id: string, thrown: unknown): RunSummary & { readonly damage: string } {
+  const unknown = { loop: '', input: '', iterations: 0, startedAt: 0, updatedAt: 0 };
+  return { id, ...unknown, status: 'failed', reason: 'store_error', damage: failureOf(thrown).message };
 }
