@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ClientConfig, Pool, QueryConfig } from 'pg';
+import { failureOf } from '../../define/json/failure.js';
+import { StoreError } from '../../store/store.js';
+import { pg } from './driver.js';
+import { inSchema, migrate } from './migrate.js';
+import type { PostgresPool, Settings } from './options.js';
+
+const FIRST_RETRY_MS = 50;
+const LONGEST_RETRY_MS = 1_000;
+/** Lost connections, a server that is stopping, starting, full or read-only after a failover, and lost races. */
+const PASSING_STATES = /^(08...|57P0[1235]|53300|25006|25P03|40001|40P01)$/;
+
+const ignore = (): void => {};
+
+/** The SQLSTATE of an error that the server sent. */
+export function stateOf(thrown: unknown): string | undefined {
+  const { severity, code } = Object(thrown);
+  return severity && code;
+}
+
+/** The pool, with the schema made on first use, and statements that outlast an outage. */
+export class Database {
+  readonly settings: Settings;
+  readonly #pool: Pool;
+  readonly #ownsPool: boolean;
+  #prepared: Promise<void> | undefined;
+  #wasReached = false;
+  #closed = false;
+
+  constructor(source: string | PostgresPool, settings: Settings) {
+    this.settings = settings;
+    this.#ownsPool = typeof source === 'string';
+    const own = { allowExitOnIdle: true, connectionTimeoutMillis: settings.ownerTimeoutMs };
+    this.#pool = typeof source === 'string' ? new pg.Pool({ connectionString: source, ...own }) : (source as Pool);
+    // With no listener, an idle connection that a restart ends would end this process.
+    if (!this.#pool.listeners('error').includes(ignore)) this.#pool.on('error', ignore);
+  }
+
+  get isClosed(): boolean {
+    return this.#closed || this.#pool.ending;
+  }
+
+  /** For a connection beside the pool's. */
+  get config(): ClientConfig {
+    // The pool keeps its password from being enumerated.
+    return { ...this.#pool.options, password: this.#pool.options.password };
+  }
+
+  /** The statement must do no harm if it runs twice. `values` is told if it may have run already. */
+  rows<Row>(sql: string, values: unknown[] | ((again: boolean) => unknown[])): Promise<Row[]> {
+    return this.retrying((again) => this.once<Row>(sql, Array.isArray(values) ? values : values(again)));
+  }
+
+  async once<Row>(sql: string, values: unknown[]): Promise<Row[]> {
+    const { schema, ownerTimeoutMs } = this.settings;
+    const query = { text: inSchema(sql, schema), values, query_timeout: ownerTimeoutMs };
+    return (await this.#pool.query(query as QueryConfig)).rows;
+  }
+
+  async retrying<Result>(work: (again: boolean) => Promise<Result>): Promise<Result> {
+    const giveUpAt = Date.now() + this.settings.outageMs;
+    for (let tries = 0; ; tries++) {
+      if (this.isClosed) throw new StoreError('The Postgres store is closed.');
+      try {
+        this.#prepared ??= this.#prepare();
+        await this.#prepared;
+        return await work(tries > 0);
+      } catch (thrown) {
+        if (thrown instanceof StoreError) throw thrown;
+        const state = stateOf(thrown);
+        // An address that has never answered is more likely wrong than down.
+        const mayPass = state ? PASSING_STATES.test(state) : this.#wasReached && !(thrown instanceof TypeError);
+        if (!mayPass || Date.now() > giveUpAt) {
+          const reason = failureOf(thrown).message || Object(thrown).code;
+          throw new StoreError(`The Postgres store can't be ${state ? 'used' : 'reached'}: ${reason}`, {
+            cause: thrown,
+          });
+        }
+      }
+      await sleep(Math.min(FIRST_RETRY_MS * 2 ** tries, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2));
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    if (this.#ownsPool) await this.#pool.end();
+  }
+
+  async #prepare(): Promise<void> {
+    try {
+      const client = await this.#pool.connect();
+      this.#wasReached = true;
+      client.on('error', ignore);
+      // Ending the connection rolls back whatever was begun.
+      await migrate(client, this.settings.schema, this.settings.ownerTimeoutMs).catch((thrown) => {
+        client.release(true);
+        throw thrown;
+      });
+      client.off('error', ignore).release();
+    } catch (thrown) {
+      this.#prepared = undefined;
+      throw thrown;
+    }
+  }
+}

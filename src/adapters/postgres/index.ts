@@ -1,0 +1,2 @@
+export type { PostgresOptions, PostgresPool } from './options.js';
+export { type PostgresStore, postgresStore } from './postgres-store.js';

@@ -1,0 +1,78 @@
+// Who owns a run: a row that names an owner, and a token that each of its writes must match.
+import { randomUUID } from 'node:crypto';
+import type { Lease } from '../../store/store.js';
+import { escaped } from '../stored-form.js';
+import type { Database } from './database.js';
+import type { Session, SessionUser } from './session.js';
+
+const RELEASE = 'DELETE FROM $s.leases WHERE key = $1 AND token = $2';
+
+type Row = [key: string, token: string];
+
+export class Leases implements SessionUser {
+  readonly #database: Database;
+  readonly #session: Session;
+  readonly #held = new Map<Lease, Row>();
+  readonly #tokens = new WeakMap<Lease, string>();
+  /** Rows that an outage kept us from deleting. They would bind everyone for as long as we live. */
+  readonly #stale = new Set<Row>();
+
+  constructor(database: Database, session: Session) {
+    this.#database = database;
+    this.#session = session;
+    session.add(this);
+  }
+
+  get isBusy(): boolean {
+    return this.#held.size + this.#stale.size > 0;
+  }
+
+  async claim(key: string): Promise<Lease | undefined> {
+    const row: Row = [escaped(key), randomUUID()];
+    const lease: Lease = { release: () => this.#release(lease) };
+    const values = [row[0], this.#session.owner, row[1], this.#database.settings.ownerTimeoutMs / 2];
+    let wasSent = false;
+    this.#held.set(lease, row);
+    this.#tokens.set(lease, row[1]);
+    try {
+      const [claim] = await this.#database.retrying(async () => {
+        await this.#session.run();
+        wasSent = true;
+        return this.#database.once<{ taken: boolean }>('SELECT $s.claim($1, $2, $3, $4) AS taken', values);
+      });
+      if (claim?.taken) return lease;
+      this.#held.delete(lease);
+      return undefined;
+    } catch (thrown) {
+      this.#held.delete(lease);
+      if (wasSent) this.#stale.add(row);
+      throw thrown;
+    }
+  }
+
+  /** A store that wraps this one may give leases of its own, which stand for the one that is held here. */
+  tokenOf(key: string, lease: Lease): string | undefined {
+    return this.#tokens.get(lease) ?? [...this.#held.values()].findLast(([held]) => held === escaped(key))?.[1];
+  }
+
+  async pinged(): Promise<void> {
+    for (const row of this.#stale) {
+      await this.#database.once(RELEASE, row);
+      this.#stale.delete(row);
+    }
+  }
+
+  /** One try is enough, since the rows bind nobody once the session has ended. */
+  async close(): Promise<void> {
+    if (!this.isBusy) return;
+    this.#held.clear();
+    await this.#database.once('DELETE FROM $s.leases WHERE owner = $1', [this.#session.owner]).catch(() => {});
+  }
+
+  async #release(lease: Lease): Promise<void> {
+    const row = this.#held.get(lease);
+    if (!row) return;
+    this.#held.delete(lease);
+    await this.#database.rows(RELEASE, row).catch(() => this.#stale.add(row));
+  }
+}

@@ -1,0 +1,111 @@
+// Changes and messages, over LISTEN and NOTIFY. Postgres commits transactions that notify one at a time, so these are sent
+// after the writes that they tell of, and many in one statement.
+import { createHash } from 'node:crypto';
+import { Subscribers } from '../../store/subscribers.js';
+import { escaped } from '../stored-form.js';
+import type { Database } from './database.js';
+import type { Session, SessionUser } from './session.js';
+
+const GATHER_CHANGES_MS = 25;
+
+export class Notices implements SessionUser {
+  readonly #database: Database;
+  readonly #session: Session;
+  /** By channel. */
+  readonly #subscribers = new Subscribers();
+  /** Each channel that has a listener, and whether the server has ever been told of it. */
+  readonly #channels = new Map<string, boolean>();
+  readonly #changed = new Set<string>();
+  #messages: [key: string, message: string][] = [];
+  #sending = Promise.resolve();
+  #next: Promise<void> | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(database: Database, session: Session) {
+    this.#database = database;
+    this.#session = session;
+    session.add(this);
+  }
+
+  get isBusy(): boolean {
+    return this.#channels.size > 0;
+  }
+
+  /** A channel's name has 63 bytes at most, and is shared by the whole database. */
+  channelOf(key: string): string {
+    const hash = createHash('sha256').update(`${this.#database.settings.schema} ${escaped(key)}`);
+    return `loopchart_${hash.digest('hex').slice(0, 40)}`;
+  }
+
+  async subscribe(key: string, listener: (message?: string) => void): Promise<() => void> {
+    const channel = this.channelOf(key);
+    const remove = this.#subscribers.add(channel, listener);
+    const stop = (): void => {
+      remove();
+      if (this.#subscribers.has(channel) || !this.#channels.delete(channel) || this.#database.isClosed) return;
+      this.#session.run(`UNLISTEN ${channel}`).catch(() => {});
+    };
+    if (this.#channels.get(channel)) return stop;
+    this.#channels.set(channel, false);
+    try {
+      await this.#database.retrying(() => this.#session.run(`LISTEN ${channel}`));
+      this.#channels.set(channel, true);
+      return stop;
+    } catch (thrown) {
+      stop();
+      throw thrown;
+    }
+  }
+
+  publish(key: string, message: string): Promise<void> {
+    this.#messages.push([key, message]);
+    return this.flush();
+  }
+
+  changed(key: string): void {
+    this.#changed.add(key);
+    this.#timer ??= setTimeout(() => this.flush(), GATHER_CHANGES_MS);
+  }
+
+  /** Sends what has gathered, after what is on its way. It never rejects. */
+  flush(): Promise<void> {
+    this.#next ??= this.#sending.then(() => {
+      this.#next = undefined;
+      return this.#send();
+    });
+    this.#sending = this.#next;
+    return this.#next;
+  }
+
+  /** Whatever happened while we were away was not heard. */
+  async connected(query: (sql: string) => Promise<unknown>): Promise<void> {
+    const channels = [...this.#channels];
+    if (channels.length > 0) await query(channels.map(([channel]) => `LISTEN ${channel}`).join(';'));
+    for (const [channel, wasListening] of channels) if (wasListening) this.#subscribers.tell(channel);
+  }
+
+  notified(channel: string, payload: string): void {
+    this.#subscribers.tell(channel, payload === '' ? undefined : payload.slice(payload.indexOf(' ') + 1));
+  }
+
+  async #send(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const changes = [...this.#changed].map((key) => [key, ''] as const);
+    // The number keeps Postgres from folding equal messages into one.
+    const messages = this.#messages.map(([key, message], index) => [key, `${index} ${message}`] as const);
+    this.#changed.clear();
+    this.#messages = [];
+    if (changes.length + messages.length === 0) return;
+    await this.#database
+      .rows(
+        'SELECT count(pg_notify(channel, payload)) FROM unnest($1::text[], $2::text[]) AS given (channel, payload)',
+        (again) => {
+          // A message may be lost, but never doubled.
+          const all = again ? changes : [...messages, ...changes];
+          return [all.map(([key]) => this.channelOf(key)), all.map(([, payload]) => payload)];
+        },
+      )
+      .catch(() => {});
+  }
+}

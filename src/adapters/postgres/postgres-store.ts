@@ -1,0 +1,107 @@
+import {
+  type Additions,
+  beingRun,
+  leaseLost,
+  outOfTurn,
+  runKey,
+  type Store,
+  StoreError,
+  threadKey,
+} from '../../store/store.js';
+import { escaped, pack, unescaped } from '../stored-form.js';
+import { Database, stateOf } from './database.js';
+import { Leases } from './leases.js';
+import { Notices } from './notices.js';
+import { type PostgresOptions, type PostgresPool, settingsOf } from './options.js';
+import { listRuns, listThreads, readEntries, readRun, readSummary } from './reads.js';
+import { BEING_RUN, LEASE_LOST, OUT_OF_TURN } from './schema.js';
+import { Session } from './session.js';
+
+type Promised = {
+  [Name in keyof Store]: (...args: Parameters<Store[Name]>) => Promise<Awaited<ReturnType<Store[Name]>>>;
+};
+
+export interface PostgresStore extends Promised {
+  /** Gives up its runs, which can be resumed, and ends its connections, but not a pool that it was given. */
+  close(): Promise<void>;
+}
+
+/** A store that any number of machines share. It connects, and makes or migrates its schema, on first use. */
+export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresOptions = {}): PostgresStore {
+  // An unset variable must not fall back to whichever database the driver's defaults lead to.
+  if (
+    typeof urlOrPool === 'string'
+      ? !/^(postgres(ql)?|socket):|^\//.test(urlOrPool)
+      : urlOrPool?.totalCount === undefined
+  )
+    throw new StoreError('postgresStore needs a URL such as postgres://user@host/database, or a Pool from pg.');
+  const database = new Database(urlOrPool, settingsOf(options));
+  const session = new Session(database);
+  const leases = new Leases(database, session);
+  const notices = new Notices(database, session);
+  let closed: Promise<void> | undefined;
+
+  async function erase(how: 'remove_run' | 'remove_thread', id: string): Promise<boolean> {
+    const rows = await database.rows<{ key: string }>(`SELECT $s.${how}($1) AS key`, [escaped(id)]).catch((thrown) => {
+      throw stateOf(thrown.cause) === BEING_RUN ? beingRun(unescaped(thrown.cause.detail ?? '')) : thrown;
+    });
+    for (const { key } of rows) notices.changed(unescaped(key));
+    return rows.length > 0;
+  }
+
+  return {
+    async append(index, step, summary, { lease, entries = [], blobs = [] } = {}) {
+      const { id, thread, status, waits = [], deadline } = summary;
+      const token = lease && leases.tokenOf(runKey(id), lease);
+      if (lease && !token) throw leaseLost(id);
+      // That a run waits or has ended is told with the commit, so that a crash can't keep it from those who wait for it.
+      const channel = status === 'running' ? undefined : notices.channelOf(runKey(id));
+      const values = [
+        ...[token, escaped(id), index, pack(step), thread && escaped(thread)],
+        ...[status, waits.length, deadline, JSON.stringify(summary), channel],
+        ...valuesOf(thread === undefined ? [] : entries, blobs),
+      ];
+      try {
+        const sql = `SELECT $s.append($1${values.map((_, at) => `, $${at + 2}`).join('')})`;
+        await database.rows(sql, (again) => [again, ...values]);
+      } catch (thrown) {
+        const state = stateOf((thrown as Error).cause);
+        throw state === OUT_OF_TURN ? outOfTurn(id, index) : state === LEASE_LOST ? leaseLost(id) : thrown;
+      }
+      if (!channel) notices.changed(runKey(id));
+      if (thread !== undefined && entries.length > 0) notices.changed(threadKey(thread));
+    },
+    read: (id, { from } = {}) => readRun(database, id, from),
+    readSummary: (id) => readSummary(database, id),
+    list: (filter = {}) => listRuns(database, filter),
+    remove: (id) => erase('remove_run', id),
+    readThread: (id, filter = {}) => readEntries(database, id, filter),
+    listThreads: (page = {}) => listThreads(database, page),
+    removeThread: (id) => erase('remove_thread', id),
+    readBlob: async (hash) =>
+      (await database.rows<{ bytes: Buffer }>('SELECT bytes FROM $s.blobs WHERE hash = $1', [escaped(hash)]))[0]?.bytes,
+    claim: (key) => leases.claim(key),
+    subscribe: (key, listener) => notices.subscribe(key, listener),
+    publish: (key, message) => notices.publish(key, message),
+    close() {
+      closed ??= Promise.all([notices.flush(), leases.close()]).then(async () => {
+        await Promise.all([database.close(), session.close()]);
+      });
+      return closed;
+    },
+  };
+}
+
+/** The last arguments of `append`. Blobs go as one value, since a list of them would be sent as hex. */
+function valuesOf(entries: NonNullable<Additions['entries']>, blobs: NonNullable<Additions['blobs']>): unknown[] {
+  if (entries.length + blobs.length === 0) return [];
+  return [
+    entries.at(-1)?.at,
+    entries.map(({ runId }) => escaped(runId)),
+    entries.map(({ kind }) => kind),
+    entries.map((entry) => JSON.stringify(entry)),
+    blobs.map(({ hash }) => hash),
+    blobs.map(({ bytes }) => bytes.length),
+    Buffer.concat(blobs.map(({ bytes }) => bytes)),
+  ];
+}

@@ -1,0 +1,115 @@
+// Each read is one statement, so it sees one state of the database.
+import type { ThreadEntry } from '../../../machines/thread.js';
+import {
+  type EntryFilter,
+  noSuchPage,
+  type Page,
+  type RunFilter,
+  type RunSummary,
+  type Step,
+  type StoredRun,
+  StoreError,
+  type ThreadSummary,
+} from '../../store/store.js';
+import { damagedSummary, escaped, unescaped, unpack } from '../stored-form.js';
+import type { Database } from './database.js';
+
+/** A condition, with `?` for its value. */
+type Condition = readonly [sql: string, value: unknown];
+
+function decoded<Value>(what: string, decode: () => Value): Value {
+  try {
+    return decode();
+  } catch (cause) {
+    throw new StoreError(`The Postgres store is damaged: ${what} can't be read. It can still be removed.`, { cause });
+  }
+}
+
+const summaryOf = (id: string, text: string): RunSummary =>
+  decoded(`the summary of the run "${id}"`, () => JSON.parse(text));
+
+export async function readSummary(database: Database, id: string): Promise<RunSummary | undefined> {
+  const [row] = await database.rows<{ summary: string }>('SELECT summary FROM $s.runs WHERE id = $1', [escaped(id)]);
+  return row && summaryOf(id, row.summary);
+}
+
+export async function readRun(
+  database: Database,
+  id: string,
+  from: number | undefined,
+): Promise<StoredRun | undefined> {
+  const [run, ...rows] = await database.rows<{ length: number; summary: string; step: Buffer }>(
+    `SELECT -1 AS index, length, summary, NULL AS step FROM $s.runs WHERE id = $1 UNION ALL
+     SELECT index, NULL, NULL, step FROM $s.steps WHERE run = (SELECT key FROM $s.runs WHERE id = $1) AND index >= $2::bigint
+     ORDER BY index`,
+    [escaped(id), from ?? 0],
+  );
+  if (!run) return undefined;
+  const summary = summaryOf(id, run.summary);
+  const steps = decoded(`a step of the run "${id}"`, () => {
+    if (rows.length !== Math.max(0, run.length - (from ?? 0))) throw new Error('It is missing.');
+    return rows.map(({ step }) => unpack<Step>(step));
+  });
+  if (from !== undefined || !summary.earlier || summary.thread === undefined) return { summary, steps };
+  return { summary, steps, earlier: await readEntries(database, summary.thread, summary.earlier) };
+}
+
+export async function readEntries(database: Database, id: string, filter: EntryFilter): Promise<ThreadEntry[]> {
+  const { from = 0, to = Number.MAX_SAFE_INTEGER, kind, limit, latestFirst } = filter;
+  const rows = await database.rows<{ position: number; entry: string }>(
+    `SELECT position, entry FROM $s.entries WHERE thread = (SELECT key FROM $s.threads WHERE id = $1)
+     AND position >= $2::bigint AND position < $3::bigint AND ($4::text IS NULL OR kind = $4)
+     ORDER BY position ${latestFirst ? 'DESC' : 'ASC'} LIMIT $5`,
+    [escaped(id), from, Math.min(to, Number.MAX_SAFE_INTEGER), kind, limit],
+  );
+  return decoded(`the thread "${id}"`, () => rows.map(({ position, entry }) => ({ ...JSON.parse(entry), position })));
+}
+
+export async function listRuns(database: Database, filter: RunFilter): Promise<RunSummary[]> {
+  const { thread, status, hasWaits, dueBy } = filter;
+  const unended = "status IN ('running', 'waiting')";
+  const rows = await pageOf<{ id: string; summary: string }>(database, 'runs', 'id, summary', 'key', filter, [
+    ['thread = ?', thread === undefined ? undefined : escaped(thread)],
+    ['status = ?', status],
+    [`${unended} AND waits > ?`, hasWaits ? 0 : undefined],
+    [`${unended} AND deadline <= ?`, dueBy],
+  ]);
+  return rows.map(({ id, summary }) => {
+    try {
+      return summaryOf(unescaped(id), summary);
+    } catch (thrown) {
+      return damagedSummary(unescaped(id), thrown);
+    }
+  });
+}
+
+export async function listThreads(database: Database, page: Page): Promise<ThreadSummary[]> {
+  const rows = await pageOf<{ id: string; updated: number }>(database, 'threads', 'id, updated', 'recency', page, []);
+  return rows.map(({ id, updated }) => ({ id: unescaped(id), updatedAt: Number(updated) }));
+}
+
+/** One page of a table, from the highest `order` down. A condition with no value is left out. */
+async function pageOf<Row>(
+  database: Database,
+  table: 'runs' | 'threads',
+  columns: string,
+  order: string,
+  { prefix, limit, after }: Page,
+  conditions: readonly Condition[],
+): Promise<Row[]> {
+  let last: { place: string } | undefined;
+  if (after !== undefined) {
+    [last] = await database.rows<{ place: string }>(`SELECT ${order} AS place FROM $s.${table} WHERE id = $1`, [
+      escaped(after),
+    ]);
+    if (!last) throw noSuchPage(after);
+  }
+  const pattern = prefix ? `${escaped(prefix).replace(/[\\%_]/g, '\\$&')}%` : undefined;
+  const all: Condition[] = [...conditions, ['id LIKE ?', pattern], [`${order} < ?`, last?.place]];
+  const given = all.filter(([, value]) => value !== undefined);
+  const where = ['true', ...given.map(([sql], index) => sql.replace('?', () => `$${index + 2}`))].join(' AND ');
+  return database.rows<Row>(`SELECT ${columns} FROM $s.${table} WHERE ${where} ORDER BY ${order} DESC LIMIT $1`, [
+    limit,
+    ...given.map(([, value]) => value),
+  ]);
+}

@@ -1,0 +1,145 @@
+// The tables, and each write as a function. A write is then one statement: it costs one round trip, passes through any
+// pooler, and leaves no lock behind when its sender is cut off. `$s` stands for the schema.
+
+/** What the functions raise. */
+export const OUT_OF_TURN = 'LC001';
+export const LEASE_LOST = 'LC002';
+export const BEING_RUN = 'LC003';
+
+/** Each takes the schema from the version of its index to the next. Once released, one never changes. */
+export const MIGRATIONS = [
+  `
+CREATE TABLE $s.runs (
+  key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL UNIQUE, thread text COLLATE "C",
+  status text NOT NULL, waits integer NOT NULL, deadline double precision, length integer NOT NULL, summary text NOT NULL
+) WITH (fillfactor = 80);
+CREATE INDEX ON $s.runs (thread, key) WHERE thread IS NOT NULL;
+CREATE INDEX ON $s.runs (key) WHERE status IN ('running', 'waiting');
+CREATE TABLE $s.steps (run bigint, index integer, step bytea NOT NULL, PRIMARY KEY (run, index));
+ALTER TABLE $s.steps ALTER step SET STORAGE EXTERNAL;
+
+CREATE TABLE $s.threads (
+  key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL UNIQUE,
+  recency bigint GENERATED ALWAYS AS IDENTITY UNIQUE, updated double precision NOT NULL, length integer NOT NULL
+);
+CREATE TABLE $s.entries (
+  thread bigint, position integer, run text COLLATE "C" NOT NULL, kind text NOT NULL, entry text NOT NULL,
+  PRIMARY KEY (thread, position)
+);
+CREATE TABLE $s.blobs (hash text COLLATE "C" PRIMARY KEY, bytes bytea NOT NULL);
+CREATE TABLE $s.blob_uses (run bigint, hash text COLLATE "C" REFERENCES $s.blobs, PRIMARY KEY (run, hash));
+CREATE INDEX ON $s.blob_uses (hash);
+CREATE TABLE $s.leases (
+  key text COLLATE "C" PRIMARY KEY, owner bigint NOT NULL, token uuid NOT NULL,
+  since timestamptz NOT NULL, grace interval NOT NULL
+);
+
+-- An owner lives while its session holds an advisory lock. A restart ends every session, so owners get time to come back.
+CREATE FUNCTION $s.is_held(lease $s.leases) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN lease.since < pg_postmaster_start_time() AND clock_timestamp() < pg_postmaster_start_time() + lease.grace
+    OR EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1
+               AND classid::bigint << 32 | objid::bigint = lease.owner);
+END $$;
+
+CREATE FUNCTION $s.claim(_key text, _owner bigint, _token uuid, _grace_ms double precision)
+RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  -- A read first, so that a refusal writes nothing and waits for nobody.
+  IF EXISTS (SELECT FROM $s.leases AS lease WHERE key = _key AND token <> _token AND $s.is_held(lease)) THEN
+    RETURN false;
+  END IF;
+  INSERT INTO $s.leases AS lease VALUES (_key, _owner, _token, now(), _grace_ms * interval '1 ms')
+  ON CONFLICT (key) DO UPDATE SET (owner, token, since, grace) = (_owner, _token, excluded.since, excluded.grace)
+  WHERE lease.token = _token OR NOT $s.is_held(lease);
+  RETURN FOUND;
+END $$;
+
+CREATE FUNCTION $s.append(
+  _again boolean, _token uuid, _id text, _index integer, _step bytea,
+  _thread text, _status text, _waits integer, _deadline double precision, _summary text, _channel text,
+  _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
+  _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE _run bigint; _thread_key bigint; _start integer; _offset integer := 1;
+BEGIN
+  IF _token IS NOT NULL THEN
+    -- The lock makes a takeover wait for this commit, and so see it.
+    PERFORM FROM $s.leases WHERE key = 'run:' || _id AND token = _token FOR SHARE;
+    IF NOT FOUND THEN RAISE SQLSTATE '${LEASE_LOST}'; END IF;
+  END IF;
+  IF _index = 0 THEN
+    INSERT INTO $s.runs VALUES (DEFAULT, _id, _thread, _status, _waits, _deadline, 1, _summary)
+    ON CONFLICT (id) DO NOTHING RETURNING key INTO _run;
+  ELSE
+    UPDATE $s.runs SET (status, waits, deadline, length, summary) = (_status, _waits, _deadline, _index + 1, _summary)
+    WHERE id = _id AND length = _index RETURNING key INTO _run;
+  END IF;
+  IF _run IS NULL THEN
+    -- An earlier try was committed, and only its answer was lost.
+    IF _again AND EXISTS (SELECT FROM $s.runs JOIN $s.steps ON run = key WHERE id = _id AND index = _index AND step = _step)
+    THEN RETURN; END IF;
+    RAISE SQLSTATE '${OUT_OF_TURN}';
+  END IF;
+  INSERT INTO $s.steps VALUES (_run, _index, _step);
+
+  IF cardinality(_entries) > 0 THEN
+    INSERT INTO $s.threads AS thread (id, updated, length) VALUES (_thread, _at, cardinality(_entries))
+    ON CONFLICT (id) DO UPDATE SET recency = DEFAULT, updated = _at, length = thread.length + excluded.length
+    RETURNING key, length - cardinality(_entries) INTO _thread_key, _start;
+    INSERT INTO $s.entries SELECT _thread_key, _start + place - 1, run, kind, entry
+    FROM unnest(_runs, _kinds, _entries) WITH ORDINALITY AS given (run, kind, entry, place);
+  END IF;
+  FOR place IN 1 .. coalesce(cardinality(_hashes), 0) LOOP
+    -- The update changes nothing, but locks the blob against a removal of its last other user.
+    INSERT INTO $s.blobs VALUES (_hashes[place], substring(_bytes FROM _offset FOR _sizes[place]))
+    ON CONFLICT (hash) DO UPDATE SET hash = excluded.hash WHERE false;
+    INSERT INTO $s.blob_uses VALUES (_run, _hashes[place]) ON CONFLICT DO NOTHING;
+    _offset := _offset + _sizes[place];
+  END LOOP;
+  IF _channel IS NOT NULL THEN PERFORM pg_notify(_channel, ''); END IF;
+END $$;
+
+-- Erases a run, but not its thread's entries. Gives the row that it had.
+CREATE FUNCTION $s.erase_run(_id text) RETURNS $s.runs LANGUAGE plpgsql AS $$
+DECLARE _run $s.runs; _hashes text[];
+BEGIN
+  IF NOT $s.claim('run:' || _id, 0, gen_random_uuid(), 0) THEN RAISE SQLSTATE '${BEING_RUN}' USING DETAIL = _id; END IF;
+  DELETE FROM $s.leases WHERE key = 'run:' || _id;
+  DELETE FROM $s.runs WHERE id = _id RETURNING * INTO _run;
+  DELETE FROM $s.steps WHERE run = _run.key;
+  WITH gone AS (DELETE FROM $s.blob_uses WHERE run = _run.key RETURNING hash) SELECT array_agg(hash) INTO _hashes FROM gone;
+  PERFORM FROM $s.blobs WHERE hash = ANY (_hashes) ORDER BY hash FOR UPDATE;
+  DELETE FROM $s.blobs WHERE hash = ANY (_hashes) AND NOT EXISTS (SELECT FROM $s.blob_uses WHERE hash = blobs.hash);
+  RETURN _run;
+END $$;
+
+-- These two give the keys whose listeners are to be told, or none if there was nothing to remove.
+CREATE FUNCTION $s.remove_run(_id text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE _run $s.runs := $s.erase_run(_id); _thread bigint;
+BEGIN
+  IF _run.key IS NULL THEN RETURN; END IF;
+  RETURN NEXT 'run:' || _id;
+  SELECT key INTO _thread FROM $s.threads WHERE id = _run.thread FOR UPDATE;
+  IF NOT FOUND THEN RETURN; END IF;
+  DELETE FROM $s.entries WHERE thread = _thread AND (run = _id OR kind = 'summary'
+    AND position > (SELECT min(position) FROM $s.entries WHERE thread = _thread AND run = _id));
+  DELETE FROM $s.threads WHERE key = _thread AND NOT EXISTS (SELECT FROM $s.entries WHERE thread = _thread);
+  RETURN NEXT 'thread:' || _run.thread;
+END $$;
+
+CREATE FUNCTION $s.remove_thread(_id text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE _thread bigint; _run text;
+BEGIN
+  SELECT key INTO _thread FROM $s.threads WHERE id = _id FOR UPDATE;
+  IF FOUND THEN RETURN NEXT 'thread:' || _id; END IF;
+  FOR _run IN SELECT id FROM $s.runs WHERE thread = _id ORDER BY key LOOP
+    PERFORM $s.erase_run(_run);
+    RETURN NEXT 'run:' || _run;
+  END LOOP;
+  DELETE FROM $s.entries WHERE thread = _thread;
+  DELETE FROM $s.threads WHERE key = _thread;
+  DELETE FROM $s.leases AS lease WHERE key = 'thread:' || _id AND NOT $s.is_held(lease);
+END $$;
+`,
+];

@@ -1,0 +1,142 @@
+// The store's one lasting connection. It shows that this process lives, by holding an advisory lock, and it listens.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import type { Client } from 'pg';
+import { StoreError } from '../../store/store.js';
+import type { Database } from './database.js';
+import { pg } from './driver.js';
+
+const RECONNECT_MS = 200;
+const PINGS_PER_TIMEOUT = 4;
+const ECHO_MS = 5_000;
+
+export interface SessionUser {
+  /** Whether the connection must be kept, and made again if it is lost. */
+  readonly isBusy: boolean;
+  /** Called on each new connection, before anything else uses it. */
+  connected?(query: (sql: string) => Promise<unknown>): Promise<void>;
+  notified?(channel: string, payload: string): void;
+  /** Called after each ping that was answered. */
+  pinged?(): Promise<void>;
+}
+
+type Connection = { readonly client: Client & { ref(): void; unref(): void }; ready: Promise<unknown> };
+
+export class Session {
+  /** The key of the lock. It stays the same, so leases outlast a lost connection unless they were taken meanwhile. */
+  readonly owner = String(randomBytes(8).readBigUInt64BE() >> 1n);
+  readonly #database: Database;
+  readonly #users: SessionUser[] = [];
+  #connection: Connection | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #waiting = 0;
+  #wasChecked = false;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  add(user: SessionUser): void {
+    this.#users.push(user);
+  }
+
+  /** Connects if need be, and runs the statement, if any, after those before it. */
+  async run(sql?: string): Promise<void> {
+    const connection = this.#connection ?? this.#connect();
+    const { client, ready } = connection;
+    // Only while someone waits for it does the connection keep the process alive.
+    if (this.#waiting++ === 0) client.ref();
+    try {
+      if (sql) connection.ready = ready.then(() => client.query(sql));
+      await connection.ready;
+    } catch (thrown) {
+      this.#drop(connection);
+      throw thrown;
+    } finally {
+      if (--this.#waiting === 0) this.#connection?.client.unref();
+    }
+  }
+
+  async close(): Promise<void> {
+    const client = this.#connection?.client;
+    this.#connection = undefined;
+    clearTimeout(this.#timer);
+    client?.ref();
+    await client?.end();
+  }
+
+  #connect(): Connection {
+    const { sessionUrl, ownerTimeoutMs } = this.#database.settings;
+    const client = new pg.Client({
+      ...(sessionUrl ? { connectionString: sessionUrl } : this.#database.config),
+      connectionTimeoutMillis: ownerTimeoutMs / 2,
+      query_timeout: ownerTimeoutMs / 2,
+    }) as Connection['client'];
+    const connection = { client, ready: this.#open(client) };
+    client.on('error', () => this.#drop(connection));
+    client.on('notification', ({ channel, payload = '' }) => {
+      for (const user of this.#users) user.notified?.(channel, payload);
+    });
+    this.#connection = connection;
+    this.#pingIn(ownerTimeoutMs / PINGS_PER_TIMEOUT);
+    return connection;
+  }
+
+  async #open(client: Client): Promise<void> {
+    await client.connect();
+    if (!this.#wasChecked) await this.#check(client);
+    this.#wasChecked = true;
+    // Shared, since the server may not know yet that our last connection is gone.
+    await client.query(
+      `SET idle_session_timeout = ${Math.ceil(this.#database.settings.ownerTimeoutMs)};
+       SELECT pg_advisory_lock_shared(${this.owner})`,
+    );
+    for (const user of this.#users) await user.connected?.((sql) => client.query(sql));
+  }
+
+  /** Behind a transaction-mode pooler, a lock would outlive us and nothing would be heard, all without an error. */
+  async #check(client: Client): Promise<void> {
+    const channel = `loopchart_${this.owner}`;
+    const stop = new AbortController();
+    const heard = once(client, 'notification', { signal: stop.signal }).then(
+      Boolean,
+      (thrown) => !stop.signal.aborted && thrown,
+    );
+    await client.query(`LISTEN ${channel}`);
+    await this.#database.once("SELECT pg_notify($1, '')", [channel]);
+    // One more round trip first, so that a blocked event loop isn't taken for silence.
+    const timer = setTimeout(
+      () =>
+        void client
+          .query('')
+          .catch(() => {})
+          .then(() => stop.abort()),
+      ECHO_MS,
+    );
+    const outcome = await heard;
+    clearTimeout(timer);
+    if (outcome instanceof Error) throw outcome;
+    if (!outcome)
+      throw new StoreError(
+        "The Postgres store hears no notifications, as behind a transaction-mode pooler. Set sessionUrl to the database's own address.",
+      );
+  }
+
+  #drop(connection: Connection): void {
+    if (connection !== this.#connection) return;
+    this.close().catch(() => {});
+    this.#pingIn(RECONNECT_MS);
+  }
+
+  #pingIn(ms: number): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#ping().catch(() => {}), ms).unref();
+  }
+
+  async #ping(): Promise<void> {
+    if (this.#database.isClosed || !this.#users.some(({ isBusy }) => isBusy)) return this.close();
+    await this.run('SELECT');
+    this.#pingIn(this.#database.settings.ownerTimeoutMs / PINGS_PER_TIMEOUT);
+    for (const user of this.#users) await user.pinged?.();
+  }
+}
