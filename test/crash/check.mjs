@@ -1,6 +1,6 @@
 // What must hold of a run, however often it was killed. It reads the steps by itself, with none of the store's code.
 import { isDeepStrictEqual } from 'node:util';
-import { ITEMS } from './workload.mjs';
+import { BESIDE, ITEMS } from './workload.mjs';
 
 /** The step that each run has reached. A wait's id names the step before the one that waits. */
 function reachedIn(steps) {
@@ -10,6 +10,12 @@ function reachedIn(steps) {
   return reached;
 }
 
+function endedBeside(steps) {
+  const events = steps.flatMap((step) => step.events);
+  const ended = events.filter(({ type }) => type === 'call.end').map(({ callId }) => callId);
+  return events.flatMap(({ type, callId, params }) => (type === 'action' && ended.includes(callId) ? `root/${params.item}` : []));
+}
+
 /** `lives` has, for each process in turn, its diary and the steps that were stored once it was gone. Gives the faults. */
 export function check(lives) {
   const faults = [];
@@ -17,9 +23,14 @@ export function check(lives) {
   for (const { diary, steps } of lives) {
     if (!isDeepStrictEqual(steps.slice(0, before.length), before)) faults.push('lost: stored steps changed');
     const reached = reachedIn(before);
-    for (const { kind, index, stepId } of diary) {
+    for (const { kind, index, stepId, item } of diary) {
       if (kind === 'committed' && index >= steps.length) faults.push(`lost: step ${index} was committed, and is gone`);
       if (!stepId) continue;
+      // A call beside others keeps the step at which it was admitted, so only its stored end tells that it had finished.
+      if (BESIDE.includes(item)) {
+        if (endedBeside(before).includes(item)) faults.push(`twice: ${item} had finished`);
+        continue;
+      }
       const [runId, step] = stepId.split(':');
       if (Number(step) + (kind === 'asked' ? 1 : 0) < (reached.get(runId) ?? 0))
         faults.push(`twice: ${stepId} (${kind}) had finished`);
@@ -65,9 +76,9 @@ export function cutOffItems(steps) {
   const items = new Map();
   return steps
     .flatMap(({ events }) => events)
-    .flatMap(({ type, runId, input, params, error }) => {
+    .flatMap(({ type, runId, callId, input, params, error }) => {
       if (type === 'run.start') inputs.set(runId, input);
-      if (type === 'action') items.set(runId, `${inputs.get(runId)}/${params.item}`);
-      return type === 'action.failed' && error.name === 'InterruptedError' ? items.get(runId) : [];
+      if (type === 'action') items.set(`${runId} ${callId}`, `${inputs.get(runId)}/${params.item}`);
+      return type === 'action.failed' && error.name === 'InterruptedError' ? items.get(`${runId} ${callId}`) : [];
     });
 }

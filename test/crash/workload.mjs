@@ -1,6 +1,6 @@
-// The run that gets killed: a parent and three children, with an approval, a question, retries and guards.
+// The run that gets killed: a parent and three children, with an approval, a question, retries, guards and calls side by side.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineAction, defineLoop, op } from 'loopchart';
+import { defineAction, defineGuard, defineLoop, op } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 
@@ -28,7 +28,24 @@ const doing = (name, config) =>
 
 const hook = (ctx) => effect(ctx, 'hook');
 
+/** Patches no var, so that it can run beside others. */
+const beside = (name, config) =>
+  defineAction({
+    name,
+    description: `Does ${name}.`,
+    params,
+    parallel: true,
+    ...config,
+    async handle(ctx) {
+      await effect(ctx, config.idempotent ? 'idempotent' : 'once', `${ctx.input}/${ctx.params.item}`);
+      return op.Continue({ timeline: { beside: `${ctx.input}/${ctx.params.item}` } });
+    },
+  });
+
+const guards = ['input', 'action', 'turn', 'answer'].map((at) => defineGuard({ name: `at_${at}`, at, check: hook }));
+
 const common = {
+  guards,
   instruction: 'Work.',
   vars: { done: [] },
   verification: { every: 3 },
@@ -45,8 +62,15 @@ export const parent = defineLoop({
   name: 'parent',
   concurrency: 2,
   children: [child],
+  finalize: async (ctx) => {
+    await hook(ctx);
+    const besides = ctx.timeline.map(({ data }) => data);
+    return op.Exit({ answer: 'All done.', vars: { done: [...ctx.vars.done, ...besides] } });
+  },
   actions: [
     ...actions,
+    beside('peek', { idempotent: true }),
+    beside('post', {}),
     defineAction({
       name: 'split',
       description: 'Hands out the work.',
@@ -68,9 +92,11 @@ export const parent = defineLoop({
 
 const call = (action, item) => ({ action, params: { item } });
 const turns = {
-  parent: [call('send', 'hello'), { action: 'split' }, { action: 'ask' }, call('read', 'sum'), call('pay', 'bill')],
+  parent: [call('send', 'hello'), { action: 'split' }, { action: 'ask' }, call('read', 'sum'), call('pay', 'bill'), [call('post', 'x'), call('peek', 'page'), call('post', 'y'), call('post', 'z')]],
   child: [call('read', 'page'), call('pay', 'fee'), call('send', 'mail')],
 };
+
+export const BESIDE = ['x', 'page', 'y', 'z'].map((item) => `root/${item}`);
 
 /** Every item, in the order in which an undisturbed run lists them. */
 export const ITEMS = [
@@ -78,6 +104,7 @@ export const ITEMS = [
   ...['a', 'b', 'c'].flatMap((input) => ['page', 'fee', 'mail'].map((item) => `${input}/${item}`)),
   'root/sum',
   'root/bill',
+  ...BESIDE,
 ];
 
 /** It answers from the request alone, so that any process can take any turn. */

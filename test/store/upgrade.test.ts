@@ -1,0 +1,34 @@
+// The fixture is a run of `office`, exported by the last release of format 1.
+import { readFileSync } from 'node:fs';
+import { createRuntime, exportRun, memoryStore, parseRun, replay } from 'loopchart';
+import { expect, test } from 'vitest';
+import { standingOf } from '../../src/store/steps.js';
+import { attend, office, officeModel } from './office.js';
+
+const old = parseRun(readFileSync(new URL('../fixtures/store/v1-office.export', import.meta.url), 'utf8'));
+const ending = old.steps.flatMap(({ events }) => events).findLast(({ type }) => type === 'result');
+
+test('a run of format 1 replays the same, with every hook and handler', async () => {
+  expect(await replay(office, old, { rerun: true })).toMatchObject({ ok: true, text: expect.stringContaining('the same') });
+});
+
+test('a run of format 1 goes on from each of its steps, and can then be read and exported', { timeout: 300_000 }, async () => {
+  const phases = new Set();
+  for (let count = 1; count < old.steps.length - 1; count++) {
+    const store = memoryStore();
+    const steps = old.steps.slice(0, count);
+    for (const [index, step] of steps.entries()) store.append(index, step, { ...old.summary, status: 'running' });
+    const standing = standingOf(steps);
+    for (const { phase } of standing) phases.add(phase);
+    const cutOff = standing.filter(({ phase, context }) => phase === 'handle' && context.action.params.text === 'paid');
+
+    const result = await attend(await createRuntime({ model: officeModel(), store }).resume(office, 'r'));
+    const where = `after step ${count}`;
+    expect(result, where).toMatchObject({ status: ending.status, reason: ending.reason, answer: ending.answer });
+    expect(result.vars.facts, where).toHaveLength(ending.vars.facts.length - cutOff.length);
+    const stored = store.read('r');
+    expect(stored.steps.slice(0, count), where).toEqual(steps);
+    if (count % 10 === 0) expect(standingOf(parseRun(exportRun(stored)).steps)[0].context.vars).toEqual(result.vars);
+  }
+  expect([...phases]).toEqual(expect.arrayContaining(['spin', 'reflection', 'verification', 'perception', 'join', 'finalize']));
+});
