@@ -13,7 +13,9 @@ function reachedIn(steps) {
 function endedBeside(steps) {
   const events = steps.flatMap((step) => step.events);
   const ended = events.filter(({ type }) => type === 'call.end').map(({ callId }) => callId);
-  return events.flatMap(({ type, callId, params }) => (type === 'action' && ended.includes(callId) ? `root/${params.item}` : []));
+  return events.flatMap(({ type, callId, params }) =>
+    type === 'action' && ended.includes(callId) ? `root/${params.item}` : [],
+  );
 }
 
 /** `lives` has, for each process in turn, its diary and the steps that were stored once it was gone. Gives the faults. */

@@ -19,6 +19,7 @@ test('30 kills lose no step and repeat no side effect', { timeout: TIMEOUT_MS },
   expect(faults).toEqual([]);
   expect(kills).toBe(30);
   expect(Object.keys(states).length).toBeGreaterThanOrEqual(7);
+  expect(Object.keys(states).join()).toContain(' at_');
   expect(new Set(Object.keys(states).map((state) => state.split(' ')[0]))).toEqual(new Set(['parent', 'child']));
 });
 

@@ -42,7 +42,9 @@ const beside = (name, config) =>
     },
   });
 
-const guards = ['input', 'action', 'turn', 'answer'].map((at) => defineGuard({ name: `at_${at}`, at, check: hook }));
+const guards = ['input', 'action', 'turn', 'answer'].map((at) =>
+  defineGuard({ name: `at_${at}`, at, when: ({ action }) => action !== 'pay', check: hook }),
+);
 
 const common = {
   guards,
@@ -92,7 +94,14 @@ export const parent = defineLoop({
 
 const call = (action, item) => ({ action, params: { item } });
 const turns = {
-  parent: [call('send', 'hello'), { action: 'split' }, { action: 'ask' }, call('read', 'sum'), call('pay', 'bill'), [call('post', 'x'), call('peek', 'page'), call('post', 'y'), call('post', 'z')]],
+  parent: [
+    call('send', 'hello'),
+    { action: 'split' },
+    { action: 'ask' },
+    call('read', 'sum'),
+    call('pay', 'bill'),
+    [call('post', 'x'), call('peek', 'page'), call('post', 'y'), call('post', 'z')],
+  ],
   child: [call('read', 'page'), call('pay', 'fee'), call('send', 'mail')],
 };
 

@@ -9,10 +9,15 @@ const old = parseRun(readFileSync(new URL('../fixtures/store/v1-office.export', 
 const ending = old.steps.flatMap(({ events }) => events).findLast(({ type }) => type === 'result');
 
 test('a run of format 1 replays the same, with every hook and handler', async () => {
-  expect(await replay(office, old, { rerun: true })).toMatchObject({ ok: true, text: expect.stringContaining('the same') });
+  expect(await replay(office, old, { rerun: true })).toMatchObject({
+    ok: true,
+    text: expect.stringContaining('the same'),
+  });
 });
 
-test('a run of format 1 goes on from each of its steps, and can then be read and exported', { timeout: 300_000 }, async () => {
+test('a run of format 1 goes on from each of its steps, and can then be read and exported', {
+  timeout: 300_000,
+}, async () => {
   const phases = new Set();
   for (let count = 1; count < old.steps.length - 1; count++) {
     const store = memoryStore();
@@ -30,5 +35,7 @@ test('a run of format 1 goes on from each of its steps, and can then be read and
     expect(stored.steps.slice(0, count), where).toEqual(steps);
     if (count % 10 === 0) expect(standingOf(parseRun(exportRun(stored)).steps)[0].context.vars).toEqual(result.vars);
   }
-  expect([...phases]).toEqual(expect.arrayContaining(['spin', 'reflection', 'verification', 'perception', 'join', 'finalize']));
+  expect([...phases]).toEqual(
+    expect.arrayContaining(['spin', 'reflection', 'verification', 'perception', 'join', 'finalize']),
+  );
 });

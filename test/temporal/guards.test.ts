@@ -35,9 +35,14 @@ test.each([undefined, 1])(
     const loop = loopWith({
       children: [child],
       init: () => op.Spawn({ loop: child, input: '', handoff: true }),
-      finalize: ({ defer, outcome }) => defer(({ answer }) => deferred.push(answer)) ?? op.Exit({ answer: `${outcome.answer}!` }),
+      finalize: ({ defer, outcome }) =>
+        defer(({ answer }) => deferred.push(answer)) ?? op.Exit({ answer: `${outcome.answer}!` }),
     });
-    const model = scriptedModel([Array(3).fill({ action: 'look' }), { answer: '4111111111111111' }, { answer: 'Fine' }]);
+    const model = scriptedModel([
+      Array(3).fill({ action: 'look' }),
+      { answer: '4111111111111111' },
+      { answer: 'Fine' },
+    ]);
     const run = await (await serve({ loops: [loop], model, guards: [noCards] }, { historyLength })).start(loop);
     const [events, result] = await Promise.all([allEvents(run), run.result]);
 
