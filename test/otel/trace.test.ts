@@ -66,6 +66,46 @@ test('a chat span names the server, and the model and id of its response', async
   });
 });
 
+test('calls that run side by side each have a span, with their own work, result and children under it', async () => {
+  const otel = collector();
+  const second = gate();
+  const side = (name, handle) => action(name, handle, { parallel: true });
+  const actions = [
+    side('slow', async ({ forge }) => {
+      await second.opened;
+      otel.tracer.startSpan('GET slow').end();
+      await forge({ name: 'rate', prompt: 'Rate it.', output: v.object({}) });
+      return op.Continue({ feedback: 'Slow.' });
+    }),
+    side('broken', () => {
+      otel.tracer.startSpan('GET broken').end();
+      second.open();
+      throw new RangeError('No.');
+    }),
+    side('hand_on', () => op.Spawn({ loop: child, input: 'x' })),
+  ];
+  const child = loopWith({ name: 'child', init: () => op.Exit({ answer: 'ok' }) });
+  const turns = [actions.map(({ name }) => ({ action: name })), { answer: 'done' }];
+  const { run, tree, named, open } = traced(loopWith({ actions, children: [child] }), turns, {
+    otel,
+    trace: { captureContent: true },
+    script: { protocol: 'tools', forge: { rate: {} } },
+  });
+  await run.result;
+  expect(tree().slice(3, 10)).toEqual([
+    '    execute_tool slow',
+    '      GET slow',
+    '      chat scripted',
+    '    execute_tool broken',
+    '      GET broken',
+    '    execute_tool hand_on',
+    '      invoke_agent child',
+  ]);
+  expect(named('execute_tool slow')[0].attributes['gen_ai.tool.call.result']).toBe('"Slow."');
+  expect(named('execute_tool broken')[0].attributes['error.type']).toBe('RangeError');
+  expect(open()).toEqual([]);
+});
+
 test('a run has spans for its turns, model calls and actions', async () => {
   const { run, tree, named, open } = traced(loopWith(), [noting('a'), { answer: 'done' }], {
     run: { id: 'r1', thread: 't1' },

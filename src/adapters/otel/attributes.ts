@@ -10,6 +10,8 @@ export function usageAttributes(usage: Usage | undefined): Attributes {
     'gen_ai.usage.input_tokens': usage?.input,
     'gen_ai.usage.output_tokens': usage?.output,
     'gen_ai.usage.cache_read.input_tokens': usage?.cached,
+    'gen_ai.usage.cache_write.input_tokens': usage?.cacheWrite,
+    'loopchart.usage.usd': usage?.usd,
     'loopchart.usage.estimated': usage?.estimated,
   };
 }

@@ -5,6 +5,7 @@ import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Phase } from '../../../machines/loop/events.js';
 import type { Failure } from '../../../machines/outcome.js';
 import type { RunEvent, RunEventOf } from '../../define/events.js';
+import { otel } from './api.js';
 import { inputMessages, outputMessages, usageAttributes } from './attributes.js';
 import { ModelSpans, type Tracing } from './model-spans.js';
 import { Slot } from './slot.js';
@@ -18,7 +19,7 @@ const INTERRUPTIONS: Readonly<Record<string, string>> = {
   'stage.crashed': 'hook_error',
 };
 
-type Chosen = { readonly name: string; readonly callId: string; readonly params: Json };
+type Chosen = { readonly name: string; readonly callId: string; readonly params?: Json };
 
 /** The spans of one run: the run, its turn at work, and that turn's action and model calls. */
 export class RunSpans {
@@ -30,6 +31,12 @@ export class RunSpans {
   #action: Slot | undefined;
   #iteration = 0;
   #chosen: Chosen | undefined;
+  /** The turn's calls, by id. */
+  readonly #choices = new Map<string, Chosen>();
+  /** Those that run side by side. An op comes after its handler has ended, so a span waits for it. */
+  readonly #calls = new Map<string, { readonly slot: Slot; endedAt?: number }>();
+  /** The call whose handler is about to begin. */
+  #starting: Slot | undefined;
 
   constructor(tracing: Tracing, start: RunEventOf<'run.start'>, parent: Slot | Context) {
     this.#tracing = tracing;
@@ -51,6 +58,13 @@ export class RunSpans {
     return this.#models.active ?? this.#action ?? this.#turn ?? this.#run;
   }
 
+  /** What the stage that begins now works under. */
+  contextOfWork(at: number): Context {
+    const slot = this.#starting ?? this.innermost;
+    this.#starting = undefined;
+    return slot.open(at);
+  }
+
   event(event: RunEvent): void {
     // Letting go of a run that only waits is no new work.
     const letsGo = ('how' in event && event.how === 'cancelled') || ('reason' in event && event.reason === 'detached');
@@ -59,20 +73,31 @@ export class RunSpans {
     switch (event.type) {
       case 'action':
         this.#chosen = event;
+        this.#choices.set(event.callId, event);
         break;
+      case 'call.start':
+        this.#starting = this.#toolSlot(this.innermost, this.#choices.get(event.callId) ?? event);
+        this.#starting.open(event.at);
+        this.#calls.set(event.callId, { slot: this.#starting });
+        break;
+      case 'call.end': {
+        const call = this.#calls.get(event.callId);
+        if (call) call.endedAt = event.at;
+        if (event.error) this.#fail(call?.slot, event.error.name, event.error);
+        break;
+      }
       case 'action.failed':
         this.#fail(this.#action, event.error.name, event.error);
         break;
       case 'op':
-        if (event.error) this.#fail(this.#action, event.error.name, event.error);
-        this.#action?.span?.setAttributes({
-          'loopchart.op': event.op,
-          ...this.#content(() => ({ 'gen_ai.tool.call.result': JSON.stringify(event.feedback) })),
-        });
+        this.#applied(event);
         break;
-      case 'model.call':
-        this.#models.called(event, this.innermost);
+      case 'model.call': {
+        const active = otel.trace.getActiveSpan();
+        const caller = [...this.#calls.values()].find(({ slot }) => active && slot.span === active);
+        this.#models.called(event, caller?.slot ?? this.innermost);
         break;
+      }
       case 'forge':
         this.#models.forged(event);
         break;
@@ -91,6 +116,9 @@ export class RunSpans {
     const interruption = INTERRUPTIONS[cause];
     this.#models.close(at, interruption ?? cause, context);
     if (interruption) this.#action?.fail(interruption);
+    if (state === 'llm') this.#choices.clear();
+    if (interruption || iteration !== this.#iteration || AFTER_TURNS.includes(state))
+      this.#closeCalls(at, interruption);
     if (!IN_ACTION.includes(state)) {
       this.#action?.close(at);
       this.#action = undefined;
@@ -111,6 +139,7 @@ export class RunSpans {
   close(at: number, status: string): void {
     this.#run.span?.setAttribute('loopchart.run.status', status);
     this.#models.close(at, status);
+    this.#closeCalls(at, status);
     for (const slot of [this.#action, this.#turn, this.#run]) slot?.close(at);
   }
 
@@ -129,16 +158,40 @@ export class RunSpans {
     // A resumed run chose its action in another process.
     const call = context && lastTurn(context.history).calls[context.call];
     const chosen = this.#chosen ?? (call && { name: call.action, callId: call.id, params: call.args });
-    return (
-      chosen &&
-      this.#slot(`execute_tool ${chosen.name}`, turn, {
-        'gen_ai.operation.name': 'execute_tool',
-        'gen_ai.tool.name': chosen.name,
-        'gen_ai.tool.call.id': chosen.callId,
-        'gen_ai.tool.type': 'function',
-        ...this.#content(() => ({ 'gen_ai.tool.call.arguments': JSON.stringify(chosen.params) })),
-      })
-    );
+    return chosen && this.#toolSlot(turn, chosen);
+  }
+
+  #toolSlot(turn: Slot, { name, callId, params }: Chosen): Slot {
+    return this.#slot(`execute_tool ${name}`, turn, {
+      'gen_ai.operation.name': 'execute_tool',
+      'gen_ai.tool.name': name,
+      'gen_ai.tool.call.id': callId,
+      'gen_ai.tool.type': 'function',
+      ...this.#content(() => ({ 'gen_ai.tool.call.arguments': JSON.stringify(params) })),
+    });
+  }
+
+  #applied({ op, error, feedback, callId = '' }: RunEventOf<'op'>): void {
+    const call = this.#calls.get(callId);
+    const slot = call?.slot ?? this.#action;
+    if (error) this.#fail(slot, error.name, error);
+    slot?.span?.setAttributes({
+      'loopchart.op': op,
+      ...this.#content(() => ({ 'gen_ai.tool.call.result': JSON.stringify(feedback) })),
+    });
+    if (call && (op === 'op.Spawn' || op === 'op.Wait')) {
+      this.#action = call.slot;
+      this.#calls.delete(callId);
+    }
+  }
+
+  /** `cause` is why, for a call that was cut short. */
+  #closeCalls(at: number, cause: string | undefined): void {
+    for (const { slot, endedAt } of this.#calls.values()) {
+      if (endedAt === undefined && cause) slot.fail(cause);
+      slot.close(endedAt ?? at);
+    }
+    this.#calls.clear();
   }
 
   #slot(name: string, parent: Slot | Context, attributes: Attributes): Slot {

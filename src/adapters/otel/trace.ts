@@ -89,7 +89,7 @@ class TreeSpans {
   }
 
   contextOf(runId: string): Context {
-    return this.#runs.get(runId)?.innermost.open(Date.now()) ?? this.#caller;
+    return this.#runs.get(runId)?.contextOfWork(Date.now()) ?? this.#caller;
   }
 
   close(status: string): void {
