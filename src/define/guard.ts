@@ -46,6 +46,8 @@ export type GuardView<
     readonly state: State;
     /** The `reflect` and `verify` of this turn's ops. */
     readonly requested: GuardRequests;
+    /** What the loop's `workLeft` says now. */
+    workLeft(): string | undefined;
   };
 
 export interface JudgeRequest<Value> extends Pick<ForgeRequest<Value>, 'name' | 'prompt' | 'output'> {

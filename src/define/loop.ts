@@ -62,6 +62,11 @@ interface Behaviour<Vars, Deps, Options, Output> {
   readonly actions?: readonly Action<Vars, Deps, Options, Output>[];
   /** Each is a state of this loop's chart. They check in this order, after the runtime's. */
   readonly guards?: readonly Guard<Vars, Deps, Options, Output>[];
+  /**
+   * What must still be done, where the vars tell. While it gives a text, `verification` reports that in place of a
+   * judge's verdict. A turn that changes the text is progress, so `spin` asks no judge about it.
+   */
+  readonly workLeft?: (vars: Vars) => string | undefined;
   readonly init?: InitHook<Vars, Deps, Options, Output>;
   readonly join?: JoinHook<Vars, Deps, Options, Output>;
   readonly postIteration?: OneOrMore<PostIterationHook<Vars, Deps, Options, Output>>;
@@ -120,6 +125,7 @@ export interface LoopSpec {
   /** The actions that are offered without being loaded. */
   readonly standing: readonly ActionSpec[];
   readonly guards: readonly GuardSpec[];
+  readonly workLeft: ((vars: never) => string | undefined) | undefined;
   readonly children: ReadonlyMap<string, LoopSpec>;
   readonly postIteration: readonly PostIterationHook[];
   readonly finalize: readonly FinalizeHook[];
@@ -141,6 +147,7 @@ const rules: Rules<LoopConfig> = {
   output: is.anything,
   actions: is.list,
   guards: is.list,
+  workLeft: is.function,
   children: is.list,
   tier: oneOf('speed', 'quality'),
   offlineModel: is.object,
@@ -216,6 +223,7 @@ function compile(config: LoopConfig): LoopSpec {
     examples: rendererOf(config.examples ?? '', `${owner}'s examples`),
     query: config.query ? rendererOf(config.query, `${owner}'s query`) : undefined,
     reactive: rendererOf(config.reactive ?? '', `${owner}'s reactive`),
+    workLeft: config.workLeft,
     redact: config.redact ?? ((input) => input),
     actions,
     standing: [...actions.values()].filter((action) => !action.onDemand),

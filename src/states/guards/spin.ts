@@ -20,6 +20,8 @@ type Watch = {
   readonly streak: number;
   /** How many times the judge's gap has doubled. */
   readonly doublings: number;
+  /** The fingerprint of the loop's `workLeft`, if it has any. */
+  readonly workLeft?: number;
 };
 
 const PERIODS = [1, 2, 3, 4];
@@ -80,15 +82,17 @@ function warning({ requested }: GuardView<'turn', Watch>, period: number, advice
   return op.Continue({ feedback, reflect: requested.reflect ?? 'standard' });
 }
 
-function watchTurn({ state, calls }: GuardView<'turn', Watch>, threshold: number): Watch {
+function watchTurn({ state, calls, workLeft }: GuardView<'turn', Watch>, threshold: number): Watch {
   if (calls.length === 0) return state;
   if (calls.at(-1)?.repeatable) return { ...noSpin, doublings: state.doublings };
   const action = calls.map((call) => call.action).join();
   const turn = [action, calls.map((call) => call.params), calls.flatMap((call) => call.feedback)];
   const recent = [...state.recent, fingerprint(turn, 0x811c9dc5)].slice(-PERIODS.length * threshold);
   const period = PERIODS.find((length) => repeats(recent, length, threshold)) ?? 0;
-  const streak = action === state.action ? state.streak + 1 : 1;
-  return { ...state, recent, period, action, streak, warnings: period > 0 ? state.warnings : 0 };
+  const left = workLeft();
+  const work = left === undefined && state.workLeft === undefined ? {} : { workLeft: fingerprint(left ?? '', 0) };
+  const streak = action === state.action && work.workLeft === state.workLeft ? state.streak + 1 : 1;
+  return { ...state, ...work, recent, period, action, streak, warnings: period > 0 ? state.warnings : 0 };
 }
 
 function repeats(recent: readonly number[], period: number, times: number): boolean {

@@ -1,5 +1,5 @@
 import * as templates from '../../../prompts/engine.generated.js';
-import { defineGuard, type Guard } from '../../define/guard.js';
+import { defineGuard, type Guard, type GuardCtx, type Opinion } from '../../define/guard.js';
 import { toShownJson } from '../../define/json/copy.js';
 import { op } from '../../define/op.js';
 import type { GuardOptions } from '../../define/settings.js';
@@ -10,7 +10,10 @@ import { fields, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 const MAX_SENT_BACK = 2;
 
-const verdict = fields<{ reason?: string; met: boolean; next_steps?: string }>({
+type Verdict = { reason?: string; met: boolean; next_steps?: string };
+type State = { at: number; sentBack: number };
+
+const verdict = fields<Verdict>({
   reason: 'string?',
   met: 'boolean',
   next_steps: 'string?',
@@ -31,18 +34,8 @@ export function verification(options?: GuardOptions['verification']): Guard {
     },
     async check(ctx) {
       const atExit = ctx.at === 'answer';
-      const answer = atExit && paragraphs(ctx.answer, ctx.output !== undefined && textOf(toShownJson(ctx.output)));
-      const { value, skipped } = await ctx.judge({
-        name: 'verify_goal',
-        tier: 'quality',
-        prompt: render(templates.verificationJudge, { onExit: atExit }),
-        data: (maxTokens) =>
-          paragraphs(
-            ctx.digest(maxTokens * 0.6),
-            atExit && `The answer:\n${clipToTokens(answer || '(none)', maxTokens * 0.4)}`,
-          ),
-        output: verdict,
-      });
+      const left = ctx.workLeft();
+      const { value, skipped }: Opinion<Verdict> = left ? { value: { met: false, reason: left } } : await judge(ctx);
       const { met, reason, next_steps: nextSteps } = value ?? {};
       ctx.report({ type: 'verification', onExit: atExit, met, reason, nextSteps, ...skipped });
       ctx.setState({ at: ctx.iteration, sentBack: ctx.state.sentBack + Number(atExit && met === false) });
@@ -51,5 +44,21 @@ export function verification(options?: GuardOptions['verification']): Guard {
       const scope = { onExit: atExit, met, reason: why, nextSteps: steps };
       return op.Continue({ feedback: render(templates.verificationAdvice, scope) });
     },
+  });
+}
+
+function judge(ctx: GuardCtx<'turn' | 'answer', State>): Promise<Opinion<Verdict>> {
+  const atExit = ctx.at === 'answer';
+  const answer = atExit && paragraphs(ctx.answer, ctx.output !== undefined && textOf(toShownJson(ctx.output)));
+  return ctx.judge({
+    name: 'verify_goal',
+    tier: 'quality',
+    prompt: render(templates.verificationJudge, { onExit: atExit }),
+    data: (maxTokens) =>
+      paragraphs(
+        ctx.digest(maxTokens * 0.6),
+        atExit && `The answer:\n${clipToTokens(answer || '(none)', maxTokens * 0.4)}`,
+      ),
+    output: verdict,
   });
 }

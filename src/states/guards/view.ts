@@ -17,8 +17,10 @@ export function stateOf(guard: GuardSpec, { guards }: Pick<LoopContext, 'guards'
 
 /** What every guard at this point sees, apart from its own `state`. */
 export function viewAt(env: StageEnv, at: GuardPoint, signal?: AbortSignal): AnyGuardView {
+  const ctx = hookContext(env, signal);
   return {
-    ...hookContext(env, signal),
+    ...ctx,
+    workLeft: () => env.loop.workLeft?.(ctx.vars as never) || undefined,
     requested: env.context.requested,
     state: undefined,
     ...subjectAt(env, at),
