@@ -1,5 +1,5 @@
 // What the demo's "model" says. It goes by the vars and the prompt, not by a count of turns, so a fork makes sense too.
-import type { JsonObject, Model, ModelRequest } from 'loopchart';
+import type { Model, ModelRequest } from 'loopchart';
 import type { logAnalyze } from 'loopchart/loops';
 import { scriptedModel, type Turn } from 'loopchart/testing';
 
@@ -18,19 +18,14 @@ const REPORT = `The server was **broken into**, and its shop was down for a minu
 Change the password of \`deploy\` first, then those of the shop's users.`;
 
 export function demoModel(): Model {
-  let review: Review | undefined;
   return scriptedModel(
-    (request) => {
-      review = (request.purpose.kind === 'turn' ? request.purpose.vars : {}) as Review;
-      return turnOf(review, request);
-    },
+    (request) => turnOf((request.purpose.kind === 'turn' ? request.purpose.vars : {}) as Review, request),
     {
       name: 'scripted',
       chunkSize: 6,
       forge: {
         route_request: { analysis: 'The user wants to know what happened on a server.', loop: 'log_analyze' },
-        judge_spin: { is_spinning: false, reason: 'Each turn records another finding, so this is progress.' },
-        verify_goal: () => verdictOn(review),
+        verify_goal: { met: true, reason: 'The findings answer the question.' },
         reflect: { advice: 'Go on with the candidates that are still open.' },
       },
     },
@@ -65,13 +60,6 @@ function finding({ id, type, severity, evidence, line, detail }: Candidate, thou
     action: 'extract_anomalies',
     params: { candidate: id, type, severity, evidence, line, explanation: detail },
   };
-}
-
-function verdictOn(review: Review | undefined): JsonObject {
-  // These are the vars from before the last turn's action.
-  return review && openIn(review).length > 1
-    ? { met: false, reason: 'Some of the candidates have not been looked at.', next_steps: 'Review the rest.' }
-    : { met: true, reason: 'The findings answer the question.' };
 }
 
 function openIn({ digest, anomalies, dismissed }: Review): Candidate[] {

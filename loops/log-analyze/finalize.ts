@@ -1,9 +1,9 @@
-import { type FinalizeCtx, render } from 'loopchart';
+import { type FinalizeCtx, maskSecrets, render } from 'loopchart';
 import { writeReport } from '../../prompts/log-analyze.generated.js';
 import { conclude } from '../shared/conclude.js';
-import { report } from './report.js';
+import { appendix, report } from './report.js';
 import { openCandidates, type Review } from './review.js';
-import { plainSummary } from './summary.js';
+import { plainSummary, wasAllRated } from './summary.js';
 
 const ALL_CLEAR =
   /\bnothing (?:\w+ ){0,2}(?:found|detected|to report)|\bno (?:\w+ )?(?:anomal|issues|problems|findings|threats)|\b(?:is|looks|appears) (?:clean|healthy)/i;
@@ -19,13 +19,14 @@ export const finalize = conclude<Review>({
     prompt: render(writeReport, { finished: isFinished(ctx) }),
     data: {
       // Without an attachment the input is the log itself.
-      question: ctx.attachments.length > 0 ? ctx.input : '',
+      question: ctx.attachments.length > 0 ? maskSecrets(ctx.input) : '',
       findings: ctx.vars.anomalies,
       notReviewed: openCandidates(ctx.vars),
       log: { ...ctx.vars.digest, candidates: undefined },
     },
   }),
-  accept: (written, ctx) => isFinished(ctx) || !ALL_CLEAR.test(written),
+  accept: (written, ctx) => (isFinished(ctx) && wasAllRated(ctx.vars.digest)) || !ALL_CLEAR.test(written),
   plain: (ctx) => plainSummary(ctx.vars, { finished: isFinished(ctx) }),
   complete: report,
+  appendix,
 });

@@ -1,5 +1,6 @@
-import { render } from 'loopchart';
+import { maskSecrets, render } from 'loopchart';
 import { instruction, progress, query } from '../../prompts/log-analyze.generated.js';
+import { confirmCandidatesAction } from './actions/confirm-candidates.js';
 import { directlyAnswerAction } from './actions/directly-answer.js';
 import { dismissCandidatesAction } from './actions/dismiss-candidates.js';
 import { extractAnomaliesAction } from './actions/extract-anomalies.js';
@@ -8,7 +9,7 @@ import { searchLogAction } from './actions/search-log.js';
 import { finalize } from './finalize.js';
 import { init } from './init.js';
 import { ruleModel } from './offline-model.js';
-import { openCandidates } from './review.js';
+import { openCandidates, whatIsLeft } from './review.js';
 import { defineLoop } from './setup.js';
 
 const MAX_TURNS = 15;
@@ -25,12 +26,21 @@ export const logAnalyze = defineLoop({
     'Examples: "What went wrong in this log?", "Was this server attacked?", "Who is guessing SSH passwords?"',
   vars: { digest: null, anomalies: [], dismissed: [] },
   instruction,
-  query,
+  query: ({ input, attachments }) => render(query, { input: maskSecrets(input), attachments }),
+  redact: maskSecrets,
   reactive: ({ vars, iteration, maxIterations }) =>
     render(progress, { iteration, maxIterations, recorded: vars.anomalies.length, open: openCandidates(vars) }),
-  actions: [extractAnomaliesAction, dismissCandidatesAction, searchLogAction, readLinesAction, directlyAnswerAction],
+  actions: [
+    confirmCandidatesAction,
+    dismissCandidatesAction,
+    extractAnomaliesAction,
+    searchLogAction,
+    readLinesAction,
+    directlyAnswerAction,
+  ],
   maxIterations: MAX_TURNS,
   verification: { every: 3 },
+  workLeft: (vars) => (openCandidates(vars).length > 0 ? whatIsLeft(vars) : undefined),
   offlineModel: ruleModel(MAX_TURNS),
   init,
   finalize,

@@ -1,27 +1,32 @@
 import { type LoopCtx, type Op, op, render } from 'loopchart';
 import { digest as digestTemplate } from '../../prompts/log-analyze.generated.js';
 import { codeSpan } from '../shared/markdown.js';
-import { logOf } from './log.js';
+import { logsOf } from './log.js';
 import type { Review } from './review.js';
-import { type Digest, scanLog } from './scan/scan.js';
+import type { Digest } from './scan/digest.js';
+import { scanLogs } from './scan/scan.js';
 
 const MIN_CHARACTERS = 40;
 
 export async function init(ctx: LoopCtx<Review>): Promise<Op<Review>> {
-  const log = logOf(ctx);
-  ctx.emit.status(`Scanning ${log.name}`);
+  const logs = logsOf(ctx);
+  ctx.emit.status(`Scanning ${logs.map(({ name }) => name).join(', ')}`);
   let digest: Digest;
   try {
-    digest = await scanLog(log, ctx.signal);
+    digest = await scanLogs(logs, ctx.signal);
   } catch (error) {
     return op.Fail(error);
   }
 
+  const unread = digest.reading?.files.find(({ error }) => error)?.error;
+  if (unread && digest.characters === 0) return op.Fail(unread);
   const lack = whatItLacks(digest);
   if (lack) {
-    const subject = ctx.attachments.length > 0 ? codeSpan(log.name) : 'The input';
+    const subject = ctx.attachments.length > 0 ? codeSpan(digest.name) : 'The input';
     const answer = `${subject} ${lack}, so there is nothing to analyze. Attach a log file, or give its lines as the input.`;
-    return op.Exit({ answer, note: `The log ${lack}.` });
+    const note = `The log ${lack}.`;
+    // An empty file is a log in which nothing happened. With no file, the log is missing.
+    return ctx.attachments.length > 0 ? op.Exit({ answer, note }) : op.Fail(note, { answer });
   }
   // As feedback, not in the instruction: the digest quotes the log, which must not speak with the system's voice.
   return op.Continue({ vars: { digest }, feedback: render(digestTemplate, digest) });

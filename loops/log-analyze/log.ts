@@ -5,9 +5,21 @@ import { type Line, readLines, textAttachment } from '../shared/text.js';
 const COLOUR = /\x1b\[[\d;]{0,40}m/g;
 export const EXCERPT_LENGTH = 300;
 
-/** The first attachment, else the input itself. */
-export function logOf({ attachments, input }: LoopCtx): Attachment {
-  return attachments[0] ?? textAttachment('the input', input);
+/** The attachments, each under a name of its own, else the input itself. */
+export function logsOf({ attachments, input }: LoopCtx): Attachment[] {
+  if (attachments.length === 0) return [textAttachment('the input', input)];
+  return attachments.map((log, index) => {
+    const isNameTaken = attachments.findIndex(({ name }) => name === log.name) < index;
+    return isNameTaken ? { name: `${log.name} (${index + 1})`, open: () => log.open() } : log;
+  });
+}
+
+/** The logs that a model means by `file`: all, if it names none. */
+export function logsNamed(file: string | undefined, ctx: LoopCtx): Attachment[] {
+  const logs = logsOf(ctx);
+  const named = file && logs.length > 1 ? logs.filter(({ name }) => name === file) : logs;
+  if (named.length > 0) return named;
+  throw new Error(`There is no file ${file}. The files are: ${logs.map(({ name }) => name).join(', ')}.`);
 }
 
 /** The log's lines as a terminal shows them. */
@@ -26,4 +38,9 @@ export function excerpt(text: string, at = 0, length = EXCERPT_LENGTH): string {
   const start = Math.max(0, Math.min(at - Math.floor(length / 3), text.length - length));
   // Half of a surrogate pair is not text, and some servers refuse it.
   return text.slice(start, start + length).replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, '');
+}
+
+/** A slice keeps its whole parent string alive, so text that outlives its chunk of the log is copied. */
+export function detached(text: string): string {
+  return ` ${text}`.slice(1);
 }

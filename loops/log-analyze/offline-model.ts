@@ -27,8 +27,8 @@ function nextCalls(review: Review, maxTurns: number): { name: string; params: Js
     return [{ name: 'directly_answer', params: { answer_payload: plainSummary(review, { finished: true }) } }];
   }
   const perTurn = Math.ceil(candidatesOf(review).length / (maxTurns - 1));
-  return open.slice(0, perTurn).map(({ id, type, severity, evidence, line, count, detail }) => ({
+  return open.slice(0, perTurn).map(({ id, type, severity, detail }) => ({
     name: 'extract_anomalies',
-    params: { candidate: id, type, severity, evidence, line, count, explanation: detail },
+    params: { candidate: id, type, severity, explanation: detail },
   }));
 }

@@ -4,7 +4,7 @@ import { counted, figure, sentences } from '../shared/wording.js';
 import { kindOf } from './kinds.js';
 import { type Anomaly, candidatesOf, openCandidates, type Review, sourceOf } from './review.js';
 import { bySeverity } from './scan/candidate.js';
-import type { Digest } from './scan/scan.js';
+import type { Digest } from './scan/digest.js';
 
 const SHOWN_PATTERNS = 8;
 
@@ -13,7 +13,9 @@ export function report(summary: string, ctx: LoopCtx<Review>): string {
   const { vars } = ctx;
   return [
     summary.trim(),
-    ...notices(ctx),
+    ...(ctx.offline
+      ? ['> No LLM was used: fixed rules made this report, and they answer no questions about the log.']
+      : []),
     ...section(
       'Findings',
       vars.anomalies
@@ -22,56 +24,81 @@ export function report(summary: string, ctx: LoopCtx<Review>): string {
     ),
     ...section('Candidates not reviewed', unreviewed(vars)),
     ...section('Candidates dismissed', dismissed(vars)),
-    ...section('The log', vars.digest ? overview(vars.digest) : []),
+    ...section('What was read', vars.digest ? coverage(vars.digest, ctx) : []),
   ].join('\n\n');
+}
+
+/** For the saved report alone. */
+export function appendix({ vars: { digest } }: LoopCtx<Review>): string {
+  return section('The log', digest ? overview(digest) : []).join('\n\n');
 }
 
 function section(title: string, blocks: readonly string[]): string[] {
   return blocks.some(Boolean) ? [`## ${title}`, ...blocks.filter(Boolean)] : [];
 }
 
-function notices({ offline, attachments }: LoopCtx<Review>): string[] {
-  const [first, ...others] = attachments.map(({ name }) => codeSpan(name));
+function placeOf({ file, line }: { readonly file?: string; readonly line: number }): string {
+  return `${line}${file ? ` of ${codeSpan(file)}` : ''}`;
+}
+
+function coverage({ lines, span, reading }: Digest, { attachments }: LoopCtx): string[] {
+  const when = span ? `, from ${span.from} to ${span.to}` : '';
+  if (!reading) return [`${counted(lines, 'line')}${attachments.length > 1 ? ' of the first file alone' : ''}${when}.`];
+  const { files, records, withTime, withLevel, withStatus, unrated, templates, unusual } = reading;
+  const rows = unusual.map(
+    ({ pattern, count, burst, ...place }) =>
+      `- ${codeSpan(pattern)}: ${count > 1 ? `${figure(count)} like it, first` : 'once,'} at line ${placeOf(place)}${burst ? `. A burst of ${burst}` : ''}.`,
+  );
   return [
-    offline && '> No LLM was used: fixed rules made this report, and they answer no questions about the log.',
-    others.length > 0 && `> Only ${first} was analyzed. Not read: ${others.join(', ')}.`,
-  ].filter((notice) => notice !== false);
+    sentences(
+      `${counted(records, 'record')}${files.length > 1 ? ` in ${files.length} files` : ''}${when}.`,
+      `${figure(withTime)} had a time, ${figure(withLevel)} a level and ${figure(withStatus)} a status.`,
+    ),
+    ...files.flatMap(({ name, lines, error }) =>
+      error ? `**${codeSpan(name)} was not read${lines > 0 ? ` past line ${lines}` : ''}:** ${inertText(error)}` : [],
+    ),
+    sentences(
+      unrated > 0 && `The rules could not judge ${counted(unrated, 'record')}, of ${counted(templates, 'kind')}.`,
+      unusual.length < templates && 'These are the bursts among them, and the rarest:',
+    ),
+    rows.join('\n'),
+  ];
 }
 
 function finding(
-  { type, severity, evidence, line, count, explanation }: Anomaly,
+  { type, severity, evidence, count, explanation, ...place }: Anomaly,
   position: number,
   source: string | undefined,
 ): string[] {
   return [
     `### ${position}. ${inertText(kindOf(type).title)}${source ? ` from ${inertText(source)}` : ''} (${severity})`,
     inertMarkdown(explanation),
-    `Line ${line}${count > 1 ? `, one of ${figure(count)} occurrences` : ''}:`,
+    `Line ${placeOf(place)}${count > 1 ? `, one of ${figure(count)} occurrences` : ''}:`,
     codeBlock(evidence),
   ];
 }
 
 function unreviewed(review: Review): string[] {
-  return openCandidates(review).flatMap(({ id, type, severity, line, detail, evidence }) => [
-    `**${id}. ${kindOf(type).title} (${severity}, by rule).** ${inertMarkdown(detail)} Line ${line}:`,
+  return openCandidates(review).flatMap(({ id, type, severity, detail, evidence, ...place }) => [
+    `**${id}. ${kindOf(type).title} (${severity}, by rule).** ${inertMarkdown(detail)} Line ${placeOf(place)}:`,
     codeBlock(evidence),
   ]);
 }
 
 /** Listed, since text in a log can talk a model into dismissing it. */
 function dismissed(review: Review): string[] {
-  const items = candidatesOf(review).flatMap(({ id, type, line }) => {
+  const items = candidatesOf(review).flatMap(({ id, type, ...place }) => {
     const reason = review.dismissed.find(({ candidate }) => candidate === id)?.reason;
-    return reason === undefined ? [] : `- ${kindOf(type).title} at line ${line}: ${inertText(reason)}`;
+    return reason === undefined ? [] : `- ${kindOf(type).title} at line ${placeOf(place)}: ${inertText(reason)}`;
   });
   return [items.join('\n')];
 }
 
-function overview({ lines, span, levels, logins, sources, patterns, exact }: Digest): string[] {
+function overview({ lines, levels, logins, sources, patterns, exact }: Digest): string[] {
   const facts = [
-    `${counted(lines, 'line')}${span ? `, from ${span.from} to ${span.to}` : ''}`,
+    counted(lines, 'line'),
     levels.length > 0 && `Levels: ${levels.map(({ level, count }) => `${figure(count)} ${level}`).join(', ')}`,
-    logins.failed > 0 && `Login lines: ${figure(logins.failed)} failed, ${figure(logins.accepted)} accepted`,
+    logins.failed > 0 && `Logins: ${figure(logins.failed)} failed, ${figure(logins.accepted)} accepted`,
     sources.length > 0 &&
       `Busiest sources: ${sources.map(({ source, count }) => `${codeSpan(source)} (${figure(count)})`).join(', ')}`,
   ];
@@ -80,7 +107,7 @@ function overview({ lines, span, levels, logins, sources, patterns, exact }: Dig
     .map(({ pattern, count }) => `| ${figure(count)} | ${codeCell(pattern)} |`);
   return [
     facts.flatMap((fact) => (fact ? `- ${fact}` : [])).join('\n'),
-    rows.length > 0 ? ['| Lines | Most common patterns |', '|--:|---|', ...rows].join('\n') : '',
+    rows.length > 0 ? ['| Records | Most common patterns |', '|--:|---|', ...rows].join('\n') : '',
     sentences(!exact && 'The log has too many patterns or sources to track them all, so their counts may be low.'),
   ];
 }

@@ -1,11 +1,16 @@
+import type { Attachment, LoopCtx } from 'loopchart';
+import * as v from 'valibot';
+import { logsNamed } from './log.js';
 import type { Candidate, Severity } from './scan/candidate.js';
-import type { Digest } from './scan/scan.js';
+import type { Digest } from './scan/digest.js';
 
 export type Anomaly = {
   readonly type: string;
   readonly severity: Severity;
-  /** Word for word from the log. */
+  /** Word for word from the log, but for its secrets. */
   readonly evidence: string;
+  /** Named where there are several. */
+  readonly file?: string;
   readonly line: number;
   readonly count: number;
   readonly explanation: string;
@@ -42,8 +47,8 @@ export function openCandidates(review: Review): Candidate[] {
  */
 export function candidateBehind(finding: Omit<Anomaly, 'count'>, review: Review): Candidate | undefined {
   const addresses = new Set(finding.evidence.match(/[\w.:-]+/g));
-  const score = ({ id, type, line, lines, source }: Candidate): number =>
-    (line === finding.line || lines.includes(finding.line) ? 2 : 0) +
+  const score = ({ id, type, file, line, lines, source }: Candidate): number =>
+    ((!file || file === finding.file) && (line === finding.line || lines.includes(finding.line)) ? 2 : 0) +
     (id === finding.candidate ? 1.5 : 0) +
     (type === finding.type ? 1 : 0) +
     (source && addresses.has(source) ? 1 : 0);
@@ -52,7 +57,36 @@ export function candidateBehind(finding: Omit<Anomaly, 'count'>, review: Review)
     .sort((a, b) => score(b) - score(a))[0];
 }
 
-export function unknownCandidate(id: string, review: Review): string | undefined {
-  const ids = candidatesOf(review).map((candidate) => candidate.id);
-  return ids.includes(id) ? undefined : `There is no candidate ${id}. The candidates are: ${ids.join(', ') || 'none'}.`;
+export function anomalyOf({ id, type, severity, evidence, file, line, count, detail }: Candidate): Anomaly {
+  return { type, severity, evidence, line, ...(file && { file }), count, explanation: detail, candidate: id };
+}
+
+/** Small models write "c1" or "1" for C1. */
+export const candidateIds = v.pipe(
+  v.array(
+    v.pipe(
+      v.string(),
+      v.transform((id) => id.trim().replace(/^(?:candidate )?c?(?=\d)/i, 'C')),
+    ),
+  ),
+  v.nonEmpty(),
+  v.description('Such as ["C1", "C2"].'),
+);
+
+export function idsProblem(ids: readonly string[], review: Review): string | undefined {
+  const known = candidatesOf(review).map(({ id }) => id);
+  const unknown = ids.find((id) => !known.includes(id));
+  if (unknown === undefined) return undefined;
+  return `There is no candidate ${unknown}. The candidates are: ${known.join(', ') || 'none'}.`;
+}
+
+export function whatIsLeft(review: Review): string {
+  const ids = openCandidates(review).map(({ id }) => id);
+  return ids.length > 0 ? `Still to confirm or dismiss: ${ids.join(', ')}.` : 'No candidates are left.';
+}
+
+/** The logs that `file` means, without those that the scan couldn't read. */
+export function readableLogs(file: string | undefined, ctx: LoopCtx<Review>): Attachment[] {
+  const files = ctx.vars.digest?.reading?.files ?? [];
+  return logsNamed(file, ctx).filter((log) => file || !files.some(({ name, error }) => error && name === log.name));
 }

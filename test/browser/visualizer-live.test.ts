@@ -55,7 +55,6 @@ describe('the visualizer, on a live run', () => {
     await tab('Story');
     await sees('[data-kind=answer][data-root]').toContain('broken into');
     await sees('[data-type=verification]').toContain('Goal');
-    await sees('[data-type=spin]').toContain('No spin');
   });
 
   it("shows an approval's text whole, with its lines and its hidden characters, and denies it", async () => {

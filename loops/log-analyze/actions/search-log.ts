@@ -1,28 +1,52 @@
 import { op } from 'loopchart';
 import * as v from 'valibot';
 import { compilePattern, patternProblem } from '../../shared/pattern.js';
-import { counted } from '../../shared/wording.js';
-import { logOf } from '../log.js';
-import { searchLog } from '../search.js';
+import { counted, figure } from '../../shared/wording.js';
+import { logsNamed } from '../log.js';
+import { readableLogs } from '../review.js';
+import { GROUP_NAMES, groupedRecords, matchingLines } from '../search.js';
 import { defineAction } from '../setup.js';
 
 const SHOWN = 20;
+const OPTIONS = { ignoreCase: true };
 
 export const searchLogAction = defineAction({
   name: 'search_log',
-  description: `Count the lines that match a pattern, and see the first ${SHOWN}.`,
+  description: `Count the lines that match a pattern, and see the first ${SHOWN}, or count them by a field.`,
   params: v.object({
     pattern: v.pipe(v.string(), v.nonEmpty(), v.description('A regular expression (RE2). Case is ignored.')),
+    exclude: v.optional(v.pipe(v.string(), v.description('Leave out what matches this one.'))),
+    group_by: v.optional(v.picklist(GROUP_NAMES)),
+    file: v.optional(v.pipe(v.string(), v.description('Only this file.'))),
     from: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Start at this line.')), 1),
   }),
   idempotent: true,
+  parallel: true,
   timeoutMs: 300_000,
-  verify: ({ params }) => patternProblem(params.pattern, { ignoreCase: true }),
+  verify(ctx) {
+    const { pattern, exclude = '', file } = ctx.params;
+    logsNamed(file, ctx);
+    return patternProblem(pattern, OPTIONS) ?? patternProblem(exclude, OPTIONS);
+  },
   async handle(ctx) {
-    const { pattern, from } = ctx.params;
-    const options = { from, limit: SHOWN, signal: ctx.signal };
-    const { total, matches } = await searchLog(logOf(ctx), compilePattern(pattern, { ignoreCase: true }), options);
+    const { pattern, exclude, group_by: by, file, from } = ctx.params;
+    const logs = readableLogs(file, ctx);
+    const query = {
+      pattern: compilePattern(pattern, OPTIONS),
+      exclude: exclude ? compilePattern(exclude, OPTIONS) : undefined,
+      from,
+      limit: SHOWN,
+      signal: ctx.signal,
+    };
+    if (by) {
+      const { total, size, exact, groups } = await groupedRecords(logs, by, query);
+      const heading = `${counted(total, 'matching record')}, with ${exact ? '' : 'over '}${counted(size, 'value')} of ${by}`;
+      const rows = groups.map(({ value, count }) => `${figure(count)} × ${value}`);
+      return op.Continue({ feedback: [`${heading}${size > SHOWN ? `. The top ${SHOWN}` : ''}:`, ...rows].join('\n') });
+    }
+    const { total, matches } = await matchingLines(logs, query);
     const heading = `${counted(total, 'matching line')}${total > SHOWN ? `. The first ${SHOWN}` : ''}${total ? ':' : '.'}`;
-    return op.Continue({ feedback: [heading, ...matches.map(({ line, text }) => `${line}: ${text}`)].join('\n') });
+    const rows = matches.map(({ file, line, text }) => `${logs.length > 1 ? `${file}:` : ''}${line}: ${text}`);
+    return op.Continue({ feedback: [heading, ...rows].join('\n') });
   },
 });

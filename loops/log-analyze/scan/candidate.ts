@@ -1,5 +1,5 @@
-import type { Entry } from './entry.js';
 import type { Occurrences } from './occurrences.js';
+import type { Quotes } from './quotes.js';
 
 export const SEVERITIES = ['high', 'medium', 'low'] as const;
 export type Severity = (typeof SEVERITIES)[number];
@@ -21,8 +21,10 @@ export type Candidate = {
   readonly type: CandidateType;
   readonly severity: Severity;
   readonly count: number;
-  /** Word for word from `line`. */
+  /** Word for word from `line`, but for its secrets. */
   readonly evidence: string;
+  /** Named where there are several. */
+  readonly file?: string;
   readonly line: number;
   /** The first few lines that it covers. */
   readonly lines: readonly number[];
@@ -32,17 +34,12 @@ export type Candidate = {
 
 export type Lead = Omit<Candidate, 'id'>;
 
-export interface Detector {
-  see(entry: Entry, shape: string): void;
-  /** A bounded number: whatever doesn't get a lead of its own is summed up in one. */
-  leads(): Lead[];
-}
-
 export function leadFrom(
-  { count, evidence, line, lines }: Occurrences,
+  { count, sample, lines }: Occurrences,
+  quotes: Quotes,
   rest: Pick<Lead, 'type' | 'severity' | 'detail'> & Partial<Lead>,
 ): Lead {
-  const { source, ...lead } = { count, evidence, line, lines, ...rest };
+  const { source, ...lead } = { count, ...quotes.evidenceOf(sample), lines, ...rest };
   return source ? { ...lead, source } : lead;
 }
 

@@ -1,132 +1,125 @@
 import { codeSpan } from '../../shared/markdown.js';
-import { counted, sentences } from '../../shared/wording.js';
+import { counted, figure, sentences } from '../../shared/wording.js';
 import { excerpt } from '../log.js';
-import { bySeverity, type Detector, type Lead, leadFrom, totalOf } from './candidate.js';
-import type { Entry } from './entry.js';
-import { loginSignOf } from './login-signs.js';
+import type { Entry } from '../read/entry.js';
+import { bySeverity, type Lead, leadFrom, totalOf } from './candidate.js';
+import { faultSignOf, isOfOneConnection, securityWarningIn } from './fault-signs.js';
+import type { LoginSign } from './login-signs.js';
 import { Occurrences } from './occurrences.js';
-import { detached, Tally } from './tally.js';
-
-const CRASH =
-  /Out of memory: Kill|OutOfMemoryError|heap out of memory|\bsegfault at |Segmentation fault|Kernel panic|core dumped|No space left on device|^Exception in thread "main"/;
-/** Servers call these fatal, but only one connection ends. */
-const CONNECTION_ENDED =
-  /\[preauth\]|SSL_(?:do_handshake|read)\(\)|FATAL: {1,2}(?:terminating connection|the database system is|connection to client|(?:role|database) "|no pg_hba)/;
-const UNLABELLED_ERROR =
-  /\bFailed (?:to start|with result)|\bI\/O error\b|Connection refused|\b(?:Unhandled|Uncaught) ?[A-Za-z]|^Exception in thread/;
-const SECURITY_WARNING = /POSSIBLE BREAK-IN ATTEMPT|NOT in sudoers|SYN flooding|HOST IDENTIFICATION HAS CHANGED/;
-
-const CAUSED_BY = 'Caused by: ';
+import type { Quotes } from './quotes.js';
+import { shapeOf } from './shape.js';
+import { Templates } from './templates.js';
 
 const BURST = 10;
 const FLOOD = { count: 100, share: 0.1 };
 const REPEATED_WARNING = 10;
+const LISTED = { fatal: 10, error: 8, security: 3 };
+const NAMED_IN_REST = 6;
 
-class Fault extends Occurrences {
-  cause = '';
-}
-
-class FaultGroup {
-  readonly all = new Occurrences();
-  readonly byShape = new Tally<Fault>();
-
-  add(entry: Entry, shape: string): Fault {
-    const fault = this.byShape.findOrAdd(shape, () => new Fault());
-    fault.add(entry);
-    this.all.add(entry);
-    return fault;
-  }
-
-  /** The `limit` worst, then the rest as one. */
-  leads(limit: number, noun: string, leadOf: (fault: Fault, shape: string) => Lead): Lead[] {
-    const ranked = this.byShape.ranked().map(([shape, fault]) => leadOf(fault, shape));
-    const listed = ranked.sort(bySeverity).slice(0, ranked.length > limit + 1 ? limit : undefined);
-    const others = ranked.slice(listed.length);
-    if (!others[0]) return listed;
-    const count = this.all.count - totalOf(listed);
-    const kinds = `${this.byShape.exact ? '' : 'over '}${counted(others.length, 'other kind')}`;
-    const lines = others.slice(0, 8).map(({ line }) => line);
-    const detail = `${counted(count, `more ${noun}`)} of ${kinds}. See lines ${lines.join(', ')}.`;
-    return [...listed, { ...others[0], count, lines, detail }];
-  }
-}
-
-/** Crashes, errors and warnings, by message. A stack trace counts once, with the line that announced it. */
-export class Faults implements Detector {
-  readonly #fatal = new FaultGroup();
-  readonly #errors = new FaultGroup();
-  readonly #warnings = new FaultGroup();
-  readonly #security = new FaultGroup();
+/** Crashes, errors and warnings, by template. Each record counts toward one lead. */
+export class Faults {
+  readonly #groups = {
+    fatal: new Templates(),
+    error: new Templates(),
+    warning: new Templates(),
+    security: new Templates(),
+    /** Refused logins that were logged as errors. */
+    login: new Templates(),
+  };
+  readonly #allErrors = new Occurrences();
   #entries = 0;
-  /** The fault that a stack trace here would belong to. */
-  #open: Fault | undefined;
-  #hasTrace = false;
 
-  see(entry: Entry, shape: string): void {
-    if (entry.kind === 'frame') return;
-    const isCause = entry.text.startsWith(CAUSED_BY);
-    if (entry.kind === 'exception' && this.#open && (isCause || !this.#hasTrace) && !CRASH.test(entry.text)) {
-      if (this.#open.count === 1) this.#open.cause = detached(excerpt(entry.text.replace(CAUSED_BY, ''), 0, 160));
-    } else {
-      this.#entries++;
-      this.#open = this.#record(entry, shape);
-    }
-    this.#hasTrace = entry.kind === 'exception';
+  /** Whether it was a fault. */
+  see(entry: Entry, shape: string, login: LoginSign | undefined): boolean {
+    this.#entries++;
+    const sign = faultSignOf(entry, login);
+    // A 4xx is the client's mistake.
+    if (!sign || (sign === 'warning' && entry.status && entry.gist)) return false;
+    const group = sign === 'error' && (login === 'failure' || login === 'echo') ? 'login' : sign;
+    const exception = /^[\w.$]+(?:Exception|Error)\b/.exec(entry.cause ?? '')?.[0];
+    const key =
+      sign === 'security' ? securityWarningIn(entry.message) : exception ? `${shapeOf(exception)} ${shape}` : shape;
+    this.#groups[group].add(entry, key);
+    if (group === 'error') this.#allErrors.add(entry);
+    return true;
   }
 
-  leads(): Lead[] {
-    const errors = this.#errors.leads(6, 'error', (fault, shape) => this.#errorLead(fault, shape));
-    const { all } = this.#errors;
-    const isMixedBurst = all.peak >= BURST && !errors.some(({ type }) => type === 'error_burst');
-    const mixed = `${counted(all.count, 'error')} of several kinds${all.when}, ${all.density}.`;
+  /** `guessers` are the sources that have a lead for their failed logins. */
+  leads(quotes: Quotes, guessers: ReadonlySet<string | undefined>): Lead[] {
+    const { fatal, error, warning, security, login } = this.#groups;
+    const plain = (type: Lead['type'], severity: Lead['severity'], noun: string) => (fault: Occurrences) =>
+      leadFrom(fault, quotes, { type, severity, detail: describe(fault, noun, quotes) });
+    const errorLead = (fault: Occurrences): Lead => this.#errorLead(fault, quotes);
+    const frequent = warning.ranked().filter(({ count }) => count >= REPEATED_WARNING);
+    const refusals = login.ranked().filter(({ sample }) => !guessers.has(sample.source));
     return [
-      ...this.#fatal.leads(4, 'fatal line', (fault, shape) =>
-        leadFrom(fault, { type: 'fatal', severity: 'high', detail: describe(fault, 'fatal line', shape) }),
-      ),
-      ...(isMixedBurst ? [leadFrom(all, { type: 'error_burst', severity: 'medium', detail: mixed })] : []),
-      ...errors,
-      ...this.#security.leads(3, 'warning', (fault, phrase) =>
-        leadFrom(fault, { type: 'security_warning', severity: 'medium', detail: describe(fault, 'warning', phrase) }),
-      ),
-      ...this.#warnings.byShape
-        .ranked()
-        .slice(0, 2)
-        .filter(([, fault]) => fault.count >= REPEATED_WARNING)
-        .map(([shape, fault]) =>
-          leadFrom(fault, { type: 'repeated_warning', severity: 'low', detail: describe(fault, 'warning', shape) }),
-        ),
+      ...listed(fatal, LISTED.fatal, 'fatal record', plain('fatal', 'high', 'fatal record'), quotes),
+      ...this.#withMixedBurst(listed(error, LISTED.error, 'error', errorLead, quotes)),
+      ...listed(security, LISTED.security, 'warning', plain('security_warning', 'medium', 'warning'), quotes),
+      ...refusals.slice(0, 2).map(plain('error', 'low', 'error')),
+      ...frequent.slice(0, 2).map(plain('repeated_warning', 'low', 'warning')),
     ];
   }
 
-  #record(entry: Entry, shape: string): Fault | undefined {
-    const { kind, level, message } = entry;
-    if (kind === 'access') return level === 'error' ? this.#errors.add(entry, shape) : undefined;
-    if (level === 'info' || level === 'debug') return undefined;
-    const [warning] = SECURITY_WARNING.exec(message) ?? [];
-    if (warning) return this.#security.add(entry, warning);
-    if (!level && kind === 'message' && !CRASH.test(message) && !UNLABELLED_ERROR.test(message)) return undefined;
-    const isFailedLogin = loginSignOf(entry) === 'failure';
-    if (isFailedLogin && level === 'warning') return undefined;
-    const isFatal = level === 'fatal' && !isFailedLogin && !CONNECTION_ENDED.test(message);
-    if (isFatal || CRASH.test(message)) return this.#fatal.add(entry, shape);
-    return (level === 'warning' ? this.#warnings : this.#errors).add(entry, shape);
+  /** Errors may come in a burst though none of their kinds does. The largest lead then says so. */
+  #withMixedBurst(leads: readonly Lead[]): readonly Lead[] {
+    const all = this.#allErrors;
+    if (all.peak < BURST || leads.some(({ type }) => type === 'error_burst')) return leads;
+    const [largest] = leads.toSorted((a, b) => b.count - a.count);
+    const burst = `Errors of several kinds came in a burst, ${all.density}.`;
+    return leads.map((lead) =>
+      lead === largest ? { ...lead, type: 'error_burst', severity: 'medium', detail: `${lead.detail} ${burst}` } : lead,
+    );
   }
 
-  #errorLead(fault: Fault, shape: string): Lead {
+  #errorLead(fault: Occurrences, quotes: Quotes): Lead {
     const share = fault.count / this.#entries;
     const isFlood = fault.count >= FLOOD.count && share >= FLOOD.share;
     const isBurst = isFlood || fault.peak >= BURST;
-    const severity = isBurst && !CONNECTION_ENDED.test(fault.evidence) ? (isFlood ? 'high' : 'medium') : 'low';
+    const { gist, isUncaught } = fault.sample;
+    const isSerious = (isBurst || isUncaught) && !isOfOneConnection(gist);
     const detail = sentences(
-      describe(fault, 'error', shape),
+      describe(fault, isUncaught ? 'uncaught exception' : 'error', quotes),
       isFlood && `That is ${Math.round(share * 100)}% of the log.`,
       fault.peak >= BURST && fault.peak < fault.count && `There were ${fault.density}.`,
     );
-    return leadFrom(fault, { type: isBurst ? 'error_burst' : 'error', severity, detail });
+    const severity = isSerious ? (isFlood ? 'high' : 'medium') : 'low';
+    return leadFrom(fault, quotes, { type: isBurst ? 'error_burst' : 'error', severity, detail });
   }
 }
 
-function describe(fault: Fault, noun: string, shape: string): string {
-  const what = `${counted(fault.count, noun)}${fault.count > 1 ? ` like ${codeSpan(shape)}` : ''}${fault.when}.`;
-  return sentences(what, fault.cause && `The stack trace ends in ${codeSpan(fault.cause)}.`);
+/** Up to `limit` kinds, half of them the worst and half the rarest, and then the rest as one. */
+function listed(
+  group: Templates,
+  limit: number,
+  noun: string,
+  leadOf: (fault: Occurrences) => Lead,
+  quotes: Quotes,
+): Lead[] {
+  const ranked = group.ranked();
+  if (ranked.length <= limit + 1 && group.exact) return ranked.map(leadOf).sort(bySeverity);
+  const weight = ({ peak, sample }: Occurrences): number => Number(peak >= BURST || sample.isUncaught);
+  const others = ranked.sort((a, b) => weight(b) - weight(a));
+  const leads = [...others.splice(0, Math.ceil(limit / 2)), ...others.splice(-Math.floor(limit / 2))].map(leadOf);
+  const [example, ...more] = others;
+  if (!example) return leads;
+  const count = group.count - totalOf(leads);
+  const kinds = `${group.exact ? '' : 'over '}${counted(others.length, 'other kind')}`;
+  const named = more
+    .slice(-NAMED_IN_REST)
+    .map(({ sample, count }) => `${codeSpan(excerpt(quotes.patternOf(sample), 0, 80))} (${figure(count)})`);
+  const detail = `${counted(count, `more ${noun}`)} of ${kinds}${named.length > 0 ? `, such as ${named.join(', ')}` : ''}.`;
+  return [...leads.sort(bySeverity), { ...leadOf(example), count, detail }];
+}
+
+function describe({ count, when, sample }: Occurrences, noun: string, quotes: Quotes): string {
+  const said = excerpt(quotes.masked(sample.gist), 0, 200);
+  // Escapes, or the record's other fields, may keep the message out of the evidence.
+  const isPlain = quotes.evidenceOf(sample).evidence.includes(said.replace(/^[\w./@()-]+: /, ''));
+  const what = count > 1 ? ` like ${codeSpan(quotes.patternOf(sample))}` : isPlain ? '' : `, ${codeSpan(said)},`;
+  const cause = excerpt(quotes.masked(sample.cause), 0, 200);
+  return sentences(
+    `${counted(count, noun)}${what}${when}.`.replace(/,\.$/, '.'),
+    cause && `It goes on: ${codeSpan(cause)}.`,
+  );
 }

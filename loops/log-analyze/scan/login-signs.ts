@@ -1,4 +1,4 @@
-import type { Entry } from './entry.js';
+import type { Entry } from '../read/entry.js';
 
 /**
  * - `failure`: a login was refused.
@@ -9,24 +9,43 @@ import type { Entry } from './entry.js';
  */
 export type LoginSign = 'failure' | 'echo' | 'challenge' | 'success' | 'served';
 
+const anyOf = (...sources: readonly string[]): RegExp => new RegExp(sources.join('|'), 'i');
+
 const ECHO =
-  /pam_\w{1,12}\([^)]{1,40}\): authentication failure|PAM \d{1,3} more authentication fail|: Invalid user |error: PAM: Authentication fail/;
-const FAILURE =
-  /\bfailed (?:password|keyboard-interactive|(?:to )?log[ _-]?(?:in|on)\b|sign[ -]?in\b|auth)|(?:log[io]n|sign-?in|auth(?:entication)?)(?: attempt)?[ _.-]fail(?:ed|ure)\b|(?:invalid|incorrect|wrong|bad) (?:password|credentials|username or password)|password mismatch|access denied for user/i;
-const NONE = /\b(?:0|no) (?:failed|log[io]n|auth)|fail(?:ed|ure)s?(?: \w{1,12})?"?[=:] ?(?:0|false)\b/i;
-const SUCCESS =
-  /\baccepted (?:password|publickey|keyboard)|(?:log[io]n|sign-?in|auth(?:entication)?)[ _.-](?:succe|ok\b)|successful(?:ly)? (?:log|auth)|\blogged in\b(?<!not logged in)/i;
+  /pam_\w{1,12}\([^)]{1,40}\): authentication failure|PAM \d{1,3} more authentication fail|^Invalid user |^PAM: Authentication fail|Too many authentication failures/;
+/** Cheap, and true of every message that the patterns below match. */
+const SUBJECT =
+  /log[ _-]?[io]n|logged|sign(?:ed)?[ _-]?in|auth|pass|credential|user|publickey|keyboard|anmeld|kennwort|connexion|sesi[oó]n|contraseña|senha|вход|парол|登[录錄入陆]|认证|密码|ログイン|認証|로그인/i;
+const LOGIN = '(?:log[ _-]?[io]n|sign[ _-]?in|auth(?:enticat(?:e|ion|or))?)(?![a-z])';
+const FAILURE = anyOf(
+  // "Failed password", "invalid login", "wrong email or password"
+  String.raw`(?<![a-z])(?:fail(?:ed)?|unsuccessful|invalid|incorrect|wrong|bad|rejected)[ _.-](?:\w{1,12}[ _]){0,2}(?:${LOGIN}|pass(?:word|phrase)|credentials|keyboard-interactive)`,
+  // "login failed", "LOGIN_ERROR", "authentication for bob from 192.0.2.1 was denied"
+  String.raw`${LOGIN}(?:[ _.-]error\b|.{0,90}?(?<![a-z])(?:fail(?:ed|ure)?|denied|rejected|refused|unsuccessful|incorrect)\b)`,
+  'password (?:mismatch|(?:is |was )?(?:incorrect|wrong|invalid)|did not match|check failed|verification failed)|access denied for user|log[io]n.{0,90}success=(?:false|0|no)',
+  'anmeldung.{0,60}fehlgeschlagen|fehlgeschlagene anmeld|falsches (?:pass|kenn)wort|échec (?:de (?:la )?|d.)(?:connexion (?:de l|pour)|authenti)|mot de passe incorrect',
+  'sesión fallid|contraseña incorrecta|senha (?:incorreta|inválida)|falha (?:no|de) login|неверный пароль|неудачн.{0,20}вход',
+  '(?:登[录錄入陆]|认证)失[败敗]|密码(?:错误|不正确)|(?:ログイン|認証)に?失敗|로그인 실패',
+);
+/** Nothing failed, or what failed was the service and not the password. */
+const NO_REFUSAL =
+  /\b(?:0|no) (?:failed|log[io]n|auth|fail)|fail(?:ed|ure)s?(?: \w{1,12})?"?[=:] ?(?:0|false)\b|time(?:d )?out|unavailable|connection refused/i;
+const SUCCESS = anyOf(
+  String.raw`\baccepted (?:password|publickey|keyboard)|${LOGIN}(?:[ _.-]ok\b|.{0,40}?(?<![a-z])succe(?!\w*"?[=:] ?(?:false|0|no)))|successful(?:ly)? (?:log|auth|sign)`,
+  String.raw`(?<!not )\b(?:logged|signed) [io]n\b|-login: Login: |anmeldung.{0,60}erfolgreich|登[录錄入陆]成功|ログインに?成功`,
+);
 const LOGIN_PATH =
   /^POST [^?]{0,200}\/(?:log[_-]?[io]n|sign[_-]?in|auth|authenticate|sessions?|token)(?:\.\w{1,5})?\/?(?:$|[? ])/i;
 /** WordPress answers a wrong password with 200. */
 const WORDPRESS = /^POST [^?]{0,200}\/(?:wp-login|xmlrpc)\.php/;
 
-export function loginSignOf({ kind, message, request = '', status }: Entry): LoginSign | undefined {
-  if (kind === 'frame') return undefined;
-  if (kind !== 'access') {
+export function loginSignOf({ message, request = '', status }: Entry): LoginSign | undefined {
+  if (SUBJECT.test(message)) {
     if (ECHO.test(message)) return 'echo';
-    if (FAILURE.test(message)) return NONE.test(message) ? undefined : 'failure';
-    if (SUCCESS.test(message)) return 'success';
+    const [failure, success] = [endOf(FAILURE, message), endOf(SUCCESS, message)];
+    // The first verdict counts: "login ok, after 2 failed attempts".
+    if (success < failure) return 'success';
+    if (failure < success) return NO_REFUSAL.test(message) ? undefined : 'failure';
   }
   if (status === undefined) return undefined;
   if (LOGIN_PATH.test(request)) {
@@ -35,6 +54,11 @@ export function loginSignOf({ kind, message, request = '', status }: Entry): Log
   }
   if (status === 401 || (status === 200 && WORDPRESS.test(request))) return 'challenge';
   return status < 400 ? 'served' : undefined;
+}
+
+function endOf(pattern: RegExp, message: string): number {
+  const match = pattern.exec(message);
+  return match ? match.index + match[0].length : Infinity;
 }
 
 /** syslog folds equal lines into "message repeated 5 times". */

@@ -1,8 +1,9 @@
 import { counted, figure, sentences } from '../../shared/wording.js';
-import { bySeverity, type Detector, type Lead, leadFrom, totalOf } from './candidate.js';
-import type { Entry } from './entry.js';
-import { loginSignOf, repeatsIn } from './login-signs.js';
+import type { Entry } from '../read/entry.js';
+import { bySeverity, type Lead, leadFrom, totalOf } from './candidate.js';
+import { type LoginSign, repeatsIn } from './login-signs.js';
 import { Occurrences } from './occurrences.js';
+import { type Quotes, sampleOf } from './quotes.js';
 import { Tally } from './tally.js';
 
 const WINDOW_SECONDS = 600;
@@ -16,6 +17,8 @@ const LISTED = 4;
 class Failures extends Occurrences {
   sinceSuccess = 0;
   loggedIn = false;
+  /** The earliest time since the last success. */
+  since = Infinity;
 
   constructor() {
     super(WINDOW_SECONDS);
@@ -27,15 +30,21 @@ class Failures extends Occurrences {
 
   reset(): void {
     this.sinceSuccess = 0;
+    this.since = Infinity;
     this.endWindow();
   }
+}
+
+/** A login, and the failures in a row before it. */
+class Login extends Occurrences {
+  after = 0;
 }
 
 type Kind = 'failure' | 'echo' | 'challenge';
 type Source = { readonly source: string; readonly kind: Kind; readonly failures: Failures };
 
 /** Password guessing by source, and the logins that follow it. */
-export class Logins implements Detector {
+export class Logins {
   readonly totals = { failed: 0, accepted: 0 };
   /** In order of trust. */
   readonly #bySource = {
@@ -43,11 +52,12 @@ export class Logins implements Detector {
     echo: new Tally<Failures>(),
     challenge: new Tally<Failures>(),
   };
-  readonly #breaches = new Tally<Occurrences & { after: number }>();
+  readonly #breaches = new Tally<Login>();
+  /** The last one read from each source: where the newest record comes first, its failures are still to come. */
+  readonly #logins = new Tally<{ count: number; seconds: number; login: Login }>();
   readonly #attempts: Record<Kind, number> = { failure: 0, echo: 0, challenge: 0 };
 
-  see(entry: Entry): void {
-    const sign = loginSignOf(entry);
+  see(entry: Entry, sign: LoginSign | undefined): void {
     const source = entry.source ?? '';
     if (sign === 'served') {
       this.#bySource.challenge.find(source)?.reset();
@@ -59,30 +69,52 @@ export class Logins implements Detector {
       failures.add(entry, times);
       failures.sinceSuccess += times;
       this.#attempts[sign] += times;
-      if (sign === 'failure') this.totals.failed++;
+      failures.since = Math.min(failures.since, entry.time?.seconds ?? -Infinity);
+      if (sign === 'failure') this.#fail(entry, source, failures, times);
     }
   }
 
-  leads(): Lead[] {
+  leads(quotes: Quotes): Lead[] {
     const sources = this.#sources();
     const suspects = sources.filter(({ failures }) => failures.isSuspect);
-    const listed = suspects.map(guessing).sort(bySeverity).slice(0, LISTED);
+    const listed = suspects
+      .map((suspect) => guessing(suspect, quotes))
+      .sort(bySeverity)
+      .slice(0, LISTED);
     const others = sources.filter(({ source }) => !listed.some((lead) => (lead.source ?? '') === source));
-    return [...this.#breachLeads(), ...listed, ...this.#remainder(others, sources)];
+    return [...this.#breachLeads(quotes), ...listed, ...this.#remainder(others, sources, quotes)];
+  }
+
+  #fail({ time }: Entry, source: string, failures: Failures, times: number): void {
+    this.totals.failed++;
+    const later = this.#logins.find(source);
+    if (!later || !time || time.seconds >= later.seconds) return;
+    failures.loggedIn = true;
+    later.login.after += times;
+    if (later.login.after >= SUSPECT_RUN) this.#breaches.findOrAdd(source, () => later.login);
   }
 
   #accept(entry: Entry, source: string): void {
     this.totals.accepted++;
+    const seconds = entry.time?.seconds ?? Infinity;
     const runs = Object.values(this.#bySource).flatMap((tally) => tally.find(source) ?? []);
-    const { sinceSuccess: after = 0 } = this.#bySource.failure.find(source) ?? {};
-    if (source && after >= SUSPECT_RUN) {
-      const breach = this.#breaches.findOrAdd(source, () => Object.assign(new Occurrences(), { after: 0 }));
+    const { sinceSuccess: after = 0, since = Infinity } = this.#bySource.failure.find(source) ?? {};
+    if (source && after >= SUSPECT_RUN && since <= seconds) {
+      const breach = this.#breaches.findOrAdd(source, () => new Login());
       breach.add(entry);
-      if (after > breach.after) breach.quote(entry);
+      if (after > breach.after) breach.sample = sampleOf(entry);
       breach.after = Math.max(breach.after, after);
     }
+    if (source && entry.time) {
+      const login = new Login();
+      login.add(entry);
+      Object.assign(
+        this.#logins.findOrAdd(source, () => ({ count: 1, seconds, login })),
+        { seconds, login },
+      );
+    }
     for (const failures of runs) {
-      failures.loggedIn = true;
+      failures.loggedIn ||= failures.since <= seconds;
       failures.reset();
     }
   }
@@ -101,10 +133,10 @@ export class Logins implements Detector {
     return [...sources.values()].sort((a, b) => b.failures.count - a.failures.count);
   }
 
-  #breachLeads(): Lead[] {
+  #breachLeads(quotes: Quotes): Lead[] {
     const breaches = this.#breaches.ranked().sort(([, a], [, b]) => b.after - a.after);
     return breaches.slice(0, LISTED).map(([source, breach], index) =>
-      leadFrom(breach, {
+      leadFrom(breach, quotes, {
         type: 'login_after_failures',
         severity: breach.after >= CERTAIN_RUN ? 'high' : 'medium',
         source,
@@ -119,7 +151,7 @@ export class Logins implements Detector {
   }
 
   /** The other suspects, and guessing spread over so many sources that none stands out. */
-  #remainder(others: readonly Source[], all: readonly Source[]): Lead[] {
+  #remainder(others: readonly Source[], all: readonly Source[], quotes: Quotes): Lead[] {
     const failuresOf = (sources: readonly Source[]): Failures[] => sources.map(({ failures }) => failures);
     const known = totalOf(this.#bySource.failure.ranked().map(([, failures]) => failures));
     const count = totalOf(failuresOf(others)) + this.#attempts.failure - known;
@@ -129,13 +161,13 @@ export class Logins implements Detector {
     const sources = `${this.#bySource.failure.exact ? '' : 'over '}${counted(others.length, others.length < all.length ? 'other source' : 'source')}`;
     const top = others.slice(0, 8).map(({ source, failures }) => `${source || 'unknown'} (${figure(failures.count)})`);
     const detail = `${counted(count, 'failed login')} from ${sources}, led by ${top.join(', ')}.`;
-    return [leadFrom(example.failures, { type: 'brute_force', severity: 'medium', count, detail })];
+    return [leadFrom(example.failures, quotes, { type: 'brute_force', severity: 'medium', count, detail })];
   }
 }
 
-function guessing({ source, kind, failures }: Source): Lead {
+function guessing({ source, kind, failures }: Source, quotes: Quotes): Lead {
   const what = counted(failures.count, kind === 'challenge' ? 'unauthorized request' : 'failed login');
-  return leadFrom(failures, {
+  return leadFrom(failures, quotes, {
     type: 'brute_force',
     severity: source && kind !== 'challenge' && failures.peak >= CERTAIN_RUN ? 'high' : 'medium',
     source,

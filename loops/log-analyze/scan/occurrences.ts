@@ -1,7 +1,6 @@
-import { excerpt } from '../log.js';
-import type { Entry } from './entry.js';
-import { detached } from './tally.js';
-import type { Time } from './time.js';
+import type { Entry } from '../read/entry.js';
+import type { Time } from '../read/time.js';
+import { type Sample, sampleOf } from './quotes.js';
 
 const KEPT_LINES = 5;
 
@@ -10,16 +9,16 @@ export class Occurrences {
   count = 0;
   /** The most that fell into one window. */
   peak = 0;
-  line = 0;
-  evidence = '';
-  /** The first few. */
+  /** Set by the first `add`. */
+  sample!: Sample;
+  /** The first few, in the file of the first. */
   readonly lines: number[] = [];
   #first: Time | undefined;
   #last: Time | undefined;
   #windowStart = 0;
-  #windowLine = 0;
   #inWindow = 0;
-  #peakLine = 0;
+  #windowFrom: Time | number = 0;
+  #peakFrom: Time | number = 0;
   readonly #windowSize: number;
 
   /** A window is measured in seconds, or in lines where the log has no times. */
@@ -28,30 +27,29 @@ export class Occurrences {
   }
 
   add(entry: Entry, times = 1): void {
-    if (this.count === 0) this.quote(entry);
+    if (this.count === 0) this.sample = sampleOf(entry);
     this.count += times;
-    if (this.lines.length < KEPT_LINES) this.lines.push(entry.line);
+    if (this.lines.length < KEPT_LINES && entry.file === this.sample.file) this.lines.push(entry.line);
     const { time } = entry;
     if (time && time.seconds < (this.#first?.seconds ?? Infinity)) this.#first = time;
     if (time && time.seconds >= (this.#last?.seconds ?? -Infinity)) this.#last = time;
     const position = time?.seconds ?? entry.line;
     if (this.#inWindow === 0 || Math.abs(position - this.#windowStart) >= this.#windowSize) {
       this.#windowStart = position;
-      this.#windowLine = entry.line;
+      this.#windowFrom = time ?? entry.line;
       this.#inWindow = 0;
     }
     this.#inWindow += times;
-    if (this.#inWindow > this.peak) [this.peak, this.#peakLine] = [this.#inWindow, this.#windowLine];
-  }
-
-  /** Makes this line the example. */
-  quote(entry: Entry, evidence = excerpt(entry.text, entry.text.indexOf(entry.message.slice(0, 20)))): void {
-    this.line = entry.line;
-    this.evidence = detached(evidence.trim());
+    if (this.#inWindow > this.peak) [this.peak, this.#peakFrom] = [this.#inWindow, this.#windowFrom];
   }
 
   endWindow(): void {
     this.#inWindow = 0;
+  }
+
+  /** Seconds from the first to the last. */
+  get extent(): number | undefined {
+    return this.#first && this.#last && this.#last.seconds - this.#first.seconds;
   }
 
   get span(): { from: string; to: string } | undefined {
@@ -65,8 +63,11 @@ export class Occurrences {
     return span.from === span.to ? ` at ${span.from}` : ` between ${span.from} and ${span.to}`;
   }
 
-  /** "12 within 1 min from line 40" */
+  /** "12 within 1 min from 10:00" */
   get density(): string {
-    return `${this.peak} within ${this.#first ? `${this.#windowSize / 60} min` : `${this.#windowSize} lines`} from line ${this.#peakLine}`;
+    const from = this.#peakFrom;
+    return typeof from === 'number'
+      ? `${this.peak} within ${this.#windowSize} lines from line ${from}`
+      : `${this.peak} within ${this.#windowSize / 60} min from ${from.text}`;
   }
 }

@@ -18,9 +18,10 @@ export const SIGNATURES: readonly Signature[] = [
     type: 'sql_injection',
     name: 'SQL injection',
     anywhere: anyOf(
-      /['"]\){0,3} ?(?:or|and) \(?['"]?(\w{1,10})['"]? ?= ?['"]?\1\b/,
+      // Query builders write `= 'open' AND 1=1`, but they don't compare two equal strings.
+      /(?:['"]\){0,3} ?(?:or|and) \(?['"]|['"](?<!(?:[=<>(,]|like) ?'[^']{0,80}')\){0,3} ?(?:or|and) \(?)(\w{1,10})['"]? ?= ?['"]?\1\b/,
       /\bor 1 ?= ?1 ?(?:--|#)/,
-      /(?<!= ?'[^']{0,80})'\){0,3} ?(?:union (?:all )?select\b|; ?(?:drop table|exec xp_)|(?:or|and) (?:pg_)?sleep\()/,
+      /'(?<!(?:[=<>(,]|like) ?'[^']{0,80}')\){0,3} ?(?:union (?:all )?select\b|; ?(?:drop table|exec xp_)|(?:or|and) (?:pg_)?sleep\()/,
       /\bunion (?:all )?select (?:null,|1,2|@@|[\w, ]{0,60}\bpassw(?:or)?d\b)/,
       /\bunion (?:all )?select [^;]{0,120}(?:--|#) ?(?:$|['"-])/,
       /; ?drop table \w{1,40} ?;? ?--/,

@@ -1,9 +1,6 @@
-const CAPACITY = 4000;
+import { detached } from '../log.js';
 
-/** A slice keeps its whole parent string alive, so text that outlives its chunk of the log is copied. */
-export function detached(text: string): string {
-  return ` ${text}`.slice(1);
-}
+const CAPACITY = 4000;
 
 /** Counted things by key, in bounded memory: when it is full, the rarer half is forgotten. */
 export class Tally<Item extends { readonly count: number }> {

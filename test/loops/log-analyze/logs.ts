@@ -1,6 +1,6 @@
 import { createRuntime } from 'loopchart';
 import { logAnalyze } from '../../../loops/log-analyze/index.js';
-import { scanLog } from '../../../loops/log-analyze/scan/scan.js';
+import { scanLogs } from '../../../loops/log-analyze/scan/scan.js';
 import { textAttachment } from '../../../loops/shared/text.js';
 
 export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -20,7 +20,7 @@ export const sshd = (message, at = 0) => `Mar 14 ${clock(at)} host sshd[${100 + 
 export const failedLogin = (ip, at = 0) => sshd(`Failed password for root from ${ip} port ${4000 + at} ssh2`, at);
 export const app = (message, at = 0) => `2025-03-14 ${clock(at)},123 ${message}`;
 
-export const scan = (lines) => scanLog(textAttachment('test.log', lines.join('\n')));
+export const scan = (lines) => scanLogs([textAttachment('test.log', lines.join('\n'))]);
 
 /** Runs the loop on a log, given as lines or bytes, or else on the input alone. */
 export async function analyze(log, { input = '', loop = logAnalyze, others = [], ...runtime } = {}) {

@@ -32,7 +32,9 @@ describe('log_analyze without a model', () => {
     ]);
     expect(result.answer).toContain('No LLM was used');
     expect(result.streamed('re-act-loop-answer-payload')).toBe(result.answer);
-    expect(result.eventsOf('artifact')).toMatchObject([{ name: 'log-report.md', content: result.answer }]);
+    const [{ name, content }] = result.eventsOf('artifact');
+    expect([name, content.startsWith(result.answer)]).toEqual(['log-report.md', true]);
+    expect([content, result.answer].map((text) => text.includes('Most common patterns'))).toEqual([true, false]);
   });
 
   it.each([
@@ -50,9 +52,14 @@ describe('log_analyze without a model', () => {
     );
   });
 
-  it('names the attachments that it did not read', async () => {
-    const { answer } = await analyze(sample, { others: [{ name: 'second.log', open: vi.fn() }] });
-    expect(answer).toContain('Not read: `second.log`');
+  it('names a file that it could not read, and gives no verdict on the others alone', async () => {
+    const others = [{ name: 'wtmp', open: () => new Blob([new Uint8Array(999)]).stream() }];
+    const { status, answer } = await analyze(
+      times(5, (at) => app('INFO done', at)),
+      { others },
+    );
+    expect(status).toBe('completed');
+    expect(answer).toMatch(/No verdict.*`wtmp` was not read.*binary file/s);
   });
 
   it('records more candidates than it has turns', async () => {

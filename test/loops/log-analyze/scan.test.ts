@@ -57,7 +57,7 @@ describe('formats', () => {
     const lines = times(20, (index) =>
       app(`INFO job ${crypto.randomUUID()} took ${index}ms on 192.0.2.${index}`, index),
     );
-    expect((await scan(lines)).patterns).toEqual([{ pattern: 'INFO job # took #ms on #', count: 20, line: 1 }]);
+    expect((await scan(lines)).patterns).toEqual([{ pattern: 'job # took #ms on #', count: 20, line: 1 }]);
   });
 });
 
@@ -120,8 +120,8 @@ describe('faults', () => {
 
   it('sees a burst of different errors', async () => {
     const { candidates } = await scan([...calm, ...times(30, (index) => app(`ERROR ${word(index)} is down`, index))]);
-    expect(candidates[0]).toMatchObject({ type: 'error_burst', count: 30 });
-    expect(candidates.slice(1).map(({ count }) => count)).toEqual([1, 1, 1, 1, 1, 1, 24]);
+    expect(candidates[0]).toMatchObject({ type: 'error_burst', detail: expect.stringContaining('30 within 1 min') });
+    expect(candidates.map(({ count }) => count)).toEqual([22, 1, 1, 1, 1, 1, 1, 1, 1]);
   });
 
   it.each([

@@ -1,6 +1,7 @@
 import { ModelError } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { describe, expect, it } from 'vitest';
+import { textAttachment } from '../../../loops/shared/text.js';
 import { liveParts } from '../shared/live-parts.js';
 import { access, analyze, app, times } from './logs.js';
 
@@ -51,7 +52,7 @@ describe.each(['text', 'tools', 'schema'])('log_analyze under %s', (protocol) =>
     expect(result.answer).toMatch(/^# Report.*SQL injection from 198.51.100.7 \(high\).*dismissed.*Normal at start/s);
     expect(result.answer).not.toMatch(/not reviewed|No LLM/);
     expect(result.streamed('re-act-loop-answer-payload')).toBe(result.answer);
-    expect(result.eventsOf('artifact')).toMatchObject([{ content: result.answer }]);
+    expect(result.eventsOf('artifact')).toMatchObject([{ content: expect.stringContaining(result.answer) }]);
     result.model.assertDone();
   });
 
@@ -70,10 +71,10 @@ describe('log_analyze with a model', () => {
     [' \n\n ', 'is empty'],
     ['hello', 'too short'],
     ['Please have a look at my server logs and tell me what is wrong.', 'too short'],
-  ])('exits on %j without calling it', async (input, why) => {
+  ])('fails on %j without calling it', async (input, why) => {
     const model = scriptedModel([]);
     expect(await analyze(undefined, { model, input })).toMatchObject({
-      status: 'completed',
+      status: 'failed',
       answer: expect.stringContaining(why),
     });
     expect(model.requests).toEqual([]);
@@ -106,6 +107,78 @@ describe('log_analyze with a model', () => {
     const result = await run([record(), record({ severity: 'low', candidate: 'C2' }), answer]);
     expect(result.vars.anomalies).toMatchObject([{ severity: 'low', candidate: 'C1' }]);
     expect(result.answer).toMatch(/Candidates not reviewed.*cache is cold/s);
+  });
+
+  it('confirms candidates by id, several at once, and quotes a line by its number', async () => {
+    const confirm = { action: 'confirm_candidates', params: { ids: ['C1', 'c2'] } };
+    const own = record({ type: 'slow_job', evidence: undefined, line: 7 });
+    const { vars, answer: report } = await run([confirm, own, answer]);
+    expect(vars.anomalies).toMatchObject([
+      { candidate: 'C1', severity: 'high', evidence: log[100] },
+      { candidate: 'C2', severity: 'low', evidence: log[101] },
+      { type: 'slow_job', line: 7, evidence: log[6] },
+    ]);
+    expect(report).not.toContain('not reviewed');
+  });
+
+  it('is not told to answer while candidates are open, whatever a judge would say', async () => {
+    const confirm = { action: 'confirm_candidates', params: { ids: ['C1', 'C2'] } };
+    const turns = [...wander.slice(0, 3), confirm, ...wander.slice(3, 5), answer];
+    const { model, eventsOf } = await run(turns, { forge: { verify_goal: { met: true, reason: 'Enough.' } } });
+    expect(eventsOf('verification').map(({ met }) => met)).toEqual([false, true]);
+    expect(model.prompts[3]).toContain('Still to confirm or dismiss: C1, C2.');
+    expect(model.prompts.findIndex((prompt) => prompt.includes('Give your answer now'))).toBe(6);
+  });
+
+  it('asks no judge about turns that each settle a candidate', async () => {
+    const lines = ['disk', 'cache', 'queue', 'mail', 'index'].map((name) => app(`ERROR ${name} broke`));
+    const turns = times(5, (index) => ({ action: 'confirm_candidates', params: { ids: [`C${index + 1}`] } }));
+    const { vars, eventsOf } = await run([...turns, answer], { lines });
+    expect([vars.anomalies.length, eventsOf('spin')]).toEqual([5, []]);
+  });
+
+  it('groups a search by a field, and excludes', async () => {
+    const lines = times(30, (at) => access(at % 3 ? '/cart' : '/health', { ip: `192.0.2.${at % 2}`, at: at * 4 }));
+    const turns = [
+      search('GET', { exclude: 'health', group_by: 'source' }),
+      search('.', { group_by: 'minute' }),
+      search('GET', { exclude: 'cart' }),
+      answer,
+    ];
+    const [, sources, minutes, plain] = (await run(turns, { lines })).eventsOf('op').map(({ feedback }) => feedback);
+    expect(sources).toBe('20 matching records, with 2 values of source:\n10 × 192.0.2.1\n10 × 192.0.2.0');
+    expect(minutes).toContain('15 × 14/Mar/2025:10:00\n15 × 14/Mar/2025:10:01');
+    expect(plain).toMatch(/^10 matching lines/);
+  });
+
+  it('searches every file, and reads the one that is named', async () => {
+    const readOther = { action: 'read_lines', params: { from: 1, to: 1, file: 'db.log' } };
+    const model = scriptedModel([search('cold'), read(1, 1), readOther, answer], { forge });
+    await analyze(log, { model, others: [textAttachment('db.log', app('INFO cold start'))] });
+    expect(model.prompts[1]).toMatch(/test.log:102: .*db.log:1: /s);
+    expect(model.prompts[2]).toContain('Name the file');
+    expect(model.prompts[3]).toContain(`\n1: ${app('INFO cold start')}`);
+  });
+
+  it.each([
+    ['attached', (lines) => [lines, '']],
+    ['pasted', (lines) => [undefined, lines.join('\n')]],
+  ])('shows no secret of a log that is %s to the model, or in the report', async (_, give) => {
+    const lines = [app('ERROR no link to postgres://shop:tulip-garden@db/shop'), app('sent token=k9Xw2LmQ7pRt55aZ')];
+    const quote = record({ evidence: 'sent token=[masked]' });
+    const turns = [search('.'), search('.', { group_by: 'message' }), read(1, 2), quote, answer];
+    const model = scriptedModel(turns, { forge });
+    const [attached, input] = give(lines);
+    const { vars, eventsOf } = await analyze(attached, { model, input });
+    expect(vars.anomalies).toMatchObject([{ line: 2 }]);
+    expect(JSON.stringify([model.requests, vars, eventsOf('artifact')])).not.toMatch(/tulip|LmQ/);
+  });
+
+  it('masks the secret columns of a table in what it reads', async () => {
+    const lines = ['time,level,password,message', '2025-03-14 10:00:00,error,tulip-garden,account is locked'];
+    const { model } = await run([search('locked'), read(2, 2), answer], { lines });
+    expect(model.prompts[2]).toContain('2: 2025-03-14 10:00:00,error,[masked],account');
+    expect(model.prompts.join()).not.toContain('tulip');
   });
 
   it('bounds what a search and a read return', async () => {
