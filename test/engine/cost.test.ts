@@ -1,4 +1,4 @@
-import { createRuntime, defineAction, defineLoop, memoryStore, op } from 'loopchart';
+import { createRuntime, defineAction, defineLoop, memoryStore, op, replay } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 import { expect, test } from 'vitest';
@@ -46,7 +46,8 @@ test('a sum that lacks a price says so, and none is made up', async () => {
 
 test("a budget in dollars stops a child at its parent's limit, and the run replays", async () => {
   const model = billed(({ purpose }) => (purpose.loop === 'parent' ? { action: 'delegate' } : 'prose'), { price });
-  const runtime = createRuntime({ model, store: memoryStore() });
+  const store = memoryStore();
+  const runtime = createRuntime({ model, store });
   const loop = parent.with({ budget: { usd: 3.5 * USD_A_CALL } });
   const result = await runtime.run(loop, 'x').result;
   expect(result).toMatchObject({
@@ -54,7 +55,7 @@ test("a budget in dollars stops a child at its parent's limit, and the run repla
     usage: { usd: 0.1242 },
     error: { message: 'The cost budget is spent.' },
   });
-  expect(await runtime.replay(loop, result.runId)).toMatchObject({ ok: true });
+  expect(await replay(loop, store.read(result.runId))).toMatchObject({ ok: true });
 });
 
 test('a budget in dollars is refused before any request if a model has no price', async () => {
