@@ -45,7 +45,7 @@ describe('run', () => {
     expect(stderr).toContain('no LLM was used');
     expect(stderr).not.toContain('createRuntime');
     expect(server.connections).toBe(0);
-    expect(readFileSync(/Saved (.*)/.exec(stderr)?.[1] ?? '', 'utf8').trim()).toBe(stdout.trim());
+    expect(readFileSync(/Saved (.*)/.exec(stderr)?.[1] ?? '', 'utf8')).toContain(`${stdout.trim()}\n\n## The log`);
   });
 
   it('says how to set a model', async () => {

@@ -34,7 +34,8 @@ export function verification(options?: GuardOptions['verification']): Guard {
     },
     async check(ctx) {
       const atExit = ctx.at === 'answer';
-      const left = ctx.workLeft();
+      // Rules that stand in for a model take no advice.
+      const left = !ctx.offline && ctx.workLeft();
       const { value, skipped }: Opinion<Verdict> = left ? { value: { met: false, reason: left } } : await judge(ctx);
       const { met, reason, next_steps: nextSteps } = value ?? {};
       ctx.report({ type: 'verification', onExit: atExit, met, reason, nextSteps, ...skipped });
