@@ -7,8 +7,9 @@ import { exit, guardOutput, printError } from './terminal/output.js';
 function fail(thrown: unknown): Promise<never> {
   // Commander has already printed its own errors, its help and the version.
   if (thrown instanceof CommanderError) return exit(thrown.exitCode === 0 ? EXIT.ok : EXIT.usage);
-  printError(thrown);
-  return exit(thrown instanceof UsageError ? EXIT.usage : EXIT.failed);
+  const lacksSecrets = thrown instanceof Error && thrown.name === 'MaskedRunError';
+  printError(lacksSecrets ? thrown.message.replace('in "secrets"', 'with --secrets FILE, one a line') : thrown);
+  return exit(thrown instanceof UsageError || lacksSecrets ? EXIT.usage : EXIT.failed);
 }
 
 guardOutput();

@@ -23,6 +23,9 @@ const continuing = (): Option[] => [
   ...flags.viewFlags(),
 ];
 
+const secretsFlag = (): Option =>
+  new Option('--secrets <file>', 'for a masked export: [hidden-1], [hidden-2] and so on, one a line');
+
 export function program(): Command {
   const { version } = createRequire(import.meta.url)('loopchart/package.json') as { version: string };
   const root = flags
@@ -95,6 +98,7 @@ export function program(): Command {
     .argument('<id>', ID)
     .action(async (id, options) => (await import('./commands/export.js')).exportCommand(id, options));
   command('replay', "check a run against today's code, with no model", [
+    secretsFlag(),
     new Option(
       '--rerun [name...]',
       'also run these actions and hooks again, side effects and all; every one if none is named',
@@ -110,6 +114,7 @@ export function program(): Command {
     new Option('--turn <n>', 'the turn to take again, from 1').argParser(flags.wholeNumber(1)).makeOptionMandatory(),
     new Option('--vars <json>', 'a patch on the vars').argParser(flags.json),
     new Option('--reply <text>', `the model's reply in that turn, such as '{"@action": "finish"}'`),
+    secretsFlag(),
     new Option('--child <n>', "the child whose turn it is: 2 is the second, and 2.1 is that one's first"),
     ...continuing(),
   ])

@@ -68,6 +68,7 @@ export {
   type WaitOp,
 } from './define/op.js';
 export type { JsonSchema, Schema } from './define/schema/schema.js';
+export { MaskedRunError } from './define/secrets/hidden.js';
 export { MASK, type MaskOptions, maskSecrets, type SavedSecrets, Secrets } from './define/secrets/secrets.js';
 export { type LoopSetup, setupLoop } from './define/setup-loop.js';
 export type { Precompiled } from './define/template/precompiled.js';

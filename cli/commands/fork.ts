@@ -5,6 +5,7 @@ import type { ContinueFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
 import { follow } from '../runs/follow.js';
 import { recall } from '../runs/recall.js';
+import { readSecrets } from '../runs/secrets.js';
 import { readSource } from '../runs/stored.js';
 
 interface ForkFlags extends ContinueFlags {
@@ -12,6 +13,7 @@ interface ForkFlags extends ContinueFlags {
   readonly child?: string;
   readonly vars?: unknown;
   readonly reply?: string;
+  readonly secrets?: string;
 }
 
 export async function fork(source: string, flags: ForkFlags): Promise<void> {
@@ -21,7 +23,8 @@ export async function fork(source: string, flags: ForkFlags): Promise<void> {
   const archive = new Archive(flags.store);
   const { stored, imported } = await readSource(source, archive);
   const config = recall(stored, flags, { imported });
-  const point: ForkOptions = { turn, runId: child && `${stored.summary.id}.${child}`, vars, reply };
+  const secrets = await readSecrets(flags.secrets);
+  const point: ForkOptions = { turn, runId: child && `${stored.summary.id}.${child}`, vars, reply, secrets };
   await follow({
     config,
     archive,

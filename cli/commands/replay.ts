@@ -5,12 +5,14 @@ import { announce } from '../loops/announce.js';
 import { buildLoop } from '../loops/build-loop.js';
 import { Archive } from '../runs/archive.js';
 import { recallForReplay } from '../runs/recall.js';
+import { readSecrets } from '../runs/secrets.js';
 import { readSource } from '../runs/stored.js';
 import { print, printJson } from '../terminal/output.js';
 import { inert } from '../terminal/text.js';
 
 interface ReplayFlags extends BuildFlags, StoreFlags, JsonFlag {
   readonly rerun?: true | string[];
+  readonly secrets?: string;
 }
 
 export async function replayCommand(source: string, flags: ReplayFlags): Promise<void> {
@@ -20,7 +22,7 @@ export async function replayCommand(source: string, flags: ReplayFlags): Promise
   const { loop, close } = await buildLoop(config);
   try {
     announce(loop.name, config, 'no LLM', `replay of ${stored.summary.id}`);
-    const report = await replay(loop, stored, { rerun });
+    const report = await replay(loop, stored, { rerun, secrets: await readSecrets(flags.secrets) });
     if (json) printJson(report);
     else print(inert(report.text));
     process.exitCode = report.ok ? EXIT.ok : EXIT.failed;

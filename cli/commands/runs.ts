@@ -1,3 +1,4 @@
+import { RunSecrets } from '../../src/define/secrets/run-secrets.js';
 import type { JsonFlag, StoreFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
 import { TONES } from '../terminal/outcome.js';
@@ -13,7 +14,10 @@ export async function runs({ store, json, thread }: StoreFlags & JsonFlag & { th
   const archive = new Archive(store);
   const listed = (await archive.list()).filter((summary) => thread === undefined || summary.thread === thread);
   const summaries = await Promise.all(
-    listed.map(async (summary) => ({ ...summary, status: await archive.standingOf(summary) })),
+    listed.map(async (summary) => ({
+      ...new RunSecrets().learnSaid(summary.input).learn(summary).mask(summary),
+      status: await archive.standingOf(summary),
+    })),
   );
   if (json) return printJson(summaries);
   if (summaries.length === 0)

@@ -1,4 +1,5 @@
 import type { StoredRun } from 'loopchart';
+import { maskRun, secretsOf } from '../../src/store/mask-run.js';
 import { standingOf } from '../../src/store/steps.js';
 import type { JsonFlag, StoreFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
@@ -16,11 +17,14 @@ const MAX_INPUT_CHARS = 1_000;
 
 export async function show(source: string, { store, json }: StoreFlags & JsonFlag): Promise<void> {
   const archive = new Archive(store);
-  const { stored, imported } = await readSource(source, archive);
+  const { stored: whole, imported } = await readSource(source, archive);
+  const secrets = secretsOf(whole);
+  const stored = maskRun(whole, secrets);
   const { summary, steps } = stored;
   const status = imported ? summary.status : await archive.standingOf(summary);
   const result = storedResult(stored);
-  const waits = openWaits(stored);
+  // An approval is shown as it will run.
+  const waits = secrets.maskRedacted(openWaits(whole));
   const context = standingOf(steps)[0]?.context;
   const input = context?.run.input ?? summary.input;
   if (json) return printJson({ ...summary, input, vars: context?.vars, ...result, status, waits });

@@ -13,6 +13,7 @@ import { answerWaits } from './answer-waits.js';
 import type { Archive } from './archive.js';
 import type { BuildConfig } from './build-config.js';
 import { reportResult, reportWaiting } from './report.js';
+import { printable, secretsOfRun } from './secrets.js';
 import { type Setup, setUp } from './setup.js';
 
 export interface Job {
@@ -73,11 +74,11 @@ async function conclude(run: Run, result: RunResult | undefined, job: Job, facts
   const { archive, flags, unrecorded = [] } = job;
   const again = archive ? ['--store', archive.path, ...unrecorded] : [];
   if (result) {
-    reportResult(result, flags, facts);
+    reportResult(printable(result, secretsOfRun(run)), flags, facts);
     if (result.reason === 'store_error')
       screen.line(`  To go on: ${shellCommand(['loopchart', 'resume', run.id, ...again])}`);
   } else {
-    reportWaiting(run.id, run.waits, flags, again);
+    reportWaiting(run.id, secretsOfRun(run).maskRedacted(run.waits), flags, again);
     run.detach();
     await run.result;
   }

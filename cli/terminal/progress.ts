@@ -1,4 +1,5 @@
 import type { Run, RunEvent } from 'loopchart';
+import { secretsOfRun, UNPRINTED } from '../runs/secrets.js';
 import { Narrator } from './narrator.js';
 import { screen } from './screen.js';
 import { oneLine } from './text.js';
@@ -22,13 +23,16 @@ const DOING: Readonly<Record<string, string>> = {
 /** Shows a run on standard error as it goes. Gives the function that stops. */
 export function showProgress(run: Run): () => void {
   const narrator = new Narrator(screen.paint, () => screen.columns);
+  const secrets = secretsOfRun(run);
   let doing = 'Starting';
   let since = Date.now();
   let tail = '';
   let frame = 0;
 
   const note = (event: RunEvent): void => {
-    for (const line of narrator.tell(event)) screen.line(line);
+    // A line may cut a text, and a stream's deltas may split a secret, so both the event and its lines are masked.
+    const shown = UNPRINTED.includes(event.type) ? event : secrets.mask(event);
+    for (const line of narrator.tell(shown)) screen.line(secrets.maskRedacted(line));
     if (event.type === 'stream.delta') tail = (tail + event.text).slice(-TAIL_CHARS);
     if (event.type === 'stream.start') tail = '';
     const next = event.type === 'action' ? oneLine(event.name) : event.type === 'state' && DOING[event.state];
@@ -37,7 +41,7 @@ export function showProgress(run: Run): () => void {
   const draw = (): void => {
     const seconds = Math.floor((Date.now() - since) / 1_000);
     const head = seconds > 0 ? `${doing} ${seconds}s` : doing;
-    const words = oneLine(tail).slice(-Math.max(1, screen.columns - head.length - 8));
+    const words = oneLine(secrets.mask(tail)).slice(-Math.max(1, screen.columns - head.length - 8));
     screen.status(
       `  ${screen.paint('cyan', FRAMES.charAt(frame++ % FRAMES.length))} ${head}  ${screen.paint('dim', words)}`,
     );

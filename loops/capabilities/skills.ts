@@ -55,7 +55,7 @@ async function choose(skills: readonly SkillEntry[], ctx: LoopCtx): Promise<Choi
       tier: 'speed',
       prompt: render(chooseSkills, {}),
       data: {
-        task: clip(ctx.input, 1_500),
+        task: clip(ctx.redact(ctx.input), 1_500),
         skills: skills.map(({ name, summary, skill }) => ({ name, summary, text: clip(skill.instructions, share) })),
       },
       output: choice,

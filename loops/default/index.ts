@@ -1,7 +1,8 @@
-import { type Action, defineLoop, type JsonObject, type Loop, maskSecrets, op } from 'loopchart';
+import { type Action, defineLoop, type JsonObject, type Loop, op } from 'loopchart';
 import { instruction } from '../../prompts/default.generated.js';
 import { type Capabilities, Catalogue } from '../capabilities/catalogue.js';
 import { unionOfOptions } from '../capabilities/child-options.js';
+import { redactOfAll } from '../capabilities/redact.js';
 import { equip, extensible } from '../capabilities/with-capabilities.js';
 import { domainLoops } from '../domain-loops.js';
 import { intentOver } from '../intent/index.js';
@@ -29,14 +30,13 @@ function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonOb
       zh: '把任务交给合适的循环；若没有，则用工具和技能自行处理。',
     },
     instruction,
-    // A task that stays here may need a credential that it quotes. The thread and memory don't keep it.
-    query: ({ input }) => input,
-    redact: maskSecrets,
+    redact: redactOfAll(catalogue),
     options: unionOfOptions(catalogue.ofKind('loop').map(({ loop }) => loop)),
     vars: { analysis: '', loop: null, capabilities: [] },
     children: [intent],
     actions: [readAttachmentAction],
-    init: ({ input, options }) => op.Spawn({ loop: intent, input, vars: { settings: Object.keys(options) } }),
+    init: ({ input, options, redact }) =>
+      op.Spawn({ loop: intent, input: redact(input), vars: { settings: Object.keys(options) } }),
     // Once a loop is chosen, the handoff's ending is this loop's.
     join: (ctx) => (ctx.vars.loop ? undefined : followIntent(catalogue, ctx.child(intent).vars, ctx)),
     finalize: ensureAnswer,

@@ -1,8 +1,14 @@
-import { type Action, defineTool } from 'loopchart';
+import { type Action, defineTool, maskSecrets } from 'loopchart';
 import * as v from 'valibot';
-import { readLines } from '../shared/text.js';
+import { linesOf } from '../shared/folder/files.js';
+import { readText } from '../shared/text.js';
 
 const PAGE_CHARS = 8_000;
+const MAX_PAGES = 1_000;
+/** Read past the page, since a secret may be named only after it is echoed. */
+const LOOK_AHEAD_CHARS = 2_000_000;
+/** In any other file, such as source code, only what is clearly a secret is masked. */
+const MAY_BE_TRAFFIC = /(?:^[^.]*|\.(?:har|jsonl?|txt|log|http|csv))(?:\.\d+)?(?:\.gz)?$/i;
 
 const count = v.pipe(v.number(), v.integer(), v.minValue(1));
 
@@ -11,29 +17,21 @@ export const readAttachmentAction: Action = defineTool({
   description: 'Read a text file that the user attached, a page at a time.',
   params: v.object({
     file: v.pipe(v.optional(count, 1), v.description('Its number in the list of attachments.')),
-    page: v.optional(count, 1),
+    page: v.optional(v.pipe(count, v.maxValue(MAX_PAGES)), 1),
   }),
   idempotent: true,
+  parallel: true,
   onDemand: true,
   verify: ({ params, attachments }) =>
     params.file > attachments.length ? `"file" is a number from 1 to ${attachments.length}.` : undefined,
-  async execute({ file, page }, { attachments, signal }) {
+  async execute({ file, page }, { attachments, signal, redact }) {
     const attachment = attachments[file - 1];
     if (!attachment) throw new Error('That attachment is gone.');
-    let toSkip = (page - 1) * PAGE_CHARS;
-    let text = '';
-    let seen = 0;
-    for await (const lines of readLines(attachment, { signal })) {
-      for (const line of lines) {
-        // The pieces of a long line overlap.
-        const fresh =
-          line.offset > 0 ? line.text.slice(seen - line.offset) : `${line.number > 1 ? '\n' : ''}${line.text}`;
-        seen = line.offset + line.text.length;
-        text += fresh.slice(toSkip);
-        toSkip = Math.max(0, toSkip - fresh.length);
-        if (text.length > PAGE_CHARS) return `[Page ${page}. The file goes on.]\n${text.slice(0, PAGE_CHARS)}`;
-      }
-    }
-    return text ? `[Page ${page}, the last.]\n${text}` : `The file has no text on page ${page}.`;
+    const { text: start } = await readText(attachment, { maxLength: page * PAGE_CHARS + LOOK_AHEAD_CHARS, signal });
+    const whole = linesOf(start).join('\n');
+    const text = MAY_BE_TRAFFIC.test(attachment.name) ? redact(whole) : maskSecrets(whole, { file: attachment.name });
+    const shown = text.slice((page - 1) * PAGE_CHARS, page * PAGE_CHARS);
+    if (!shown) return `The file has no text on page ${page}.`;
+    return `${text.length > page * PAGE_CHARS ? `[Page ${page}. The file goes on.]` : `[Page ${page}, the last.]`}\n${shown}`;
   },
 });

@@ -1,4 +1,4 @@
-import { type FinalizeCtx, maskSecrets, render } from 'loopchart';
+import { type FinalizeCtx, render } from 'loopchart';
 import { writeDocument } from '../../prompts/knowledge-enhance.generated.js';
 import { conclude } from '../shared/conclude.js';
 import { placeOf } from '../shared/folder/excerpts.js';
@@ -12,11 +12,11 @@ const MAX_QUOTED_PASSAGES = 5;
 
 export const writeAnyway = conclude<Research>({
   artifact: 'research.md',
-  forge: ({ input, vars }) => ({
+  forge: ({ input, redact, vars }) => ({
     name: 'write_document',
     prompt: render(writeDocument, {}),
     data: {
-      question: maskSecrets(input),
+      question: redact(input),
       passages: vars.passages.slice(0, MAX_GIVEN_PASSAGES).map(({ text }, index) => ({ number: index + 1, text })),
     },
   }),

@@ -1,4 +1,4 @@
-import { type LoopCtx, maskSecrets, type Op, op } from 'loopchart';
+import { type LoopCtx, type Op, op } from 'loopchart';
 import { begin, refuse } from '../shared/folder/begin.js';
 import type { FolderOptions } from '../shared/folder/options.js';
 import { isDocument } from '../shared/knowledge/file-index.js';
@@ -18,7 +18,7 @@ export async function init(ctx: LoopCtx<Research, unknown, FolderOptions>): Prom
     );
 
   try {
-    const { vars, feedback } = await search({ ...ctx, vars: { ...ctx.vars, root } }, maskSecrets(ctx.input));
+    const { vars, feedback } = await search({ ...ctx, vars: { ...ctx.vars, root } }, ctx.redact(ctx.input));
     return op.Continue({ vars: { ...vars, root, target }, feedback });
   } catch (cause) {
     return refuse(

@@ -1,4 +1,4 @@
-import { type LoopCtx, maskSecrets, render } from 'loopchart';
+import { type LoopCtx, render } from 'loopchart';
 import * as v from 'valibot';
 import { listTasks, writeGuidance } from '../../prompts/plan.generated.js';
 import type { Planning, PlanOptions } from './setup.js';
@@ -13,7 +13,7 @@ export async function draft(
   ctx: LoopCtx<Planning, unknown, PlanOptions>,
 ): Promise<Pick<Planning, 'guidance' | 'tasks'>> {
   const { facts, excerpts } = ctx.vars;
-  const goal = maskSecrets(ctx.input);
+  const goal = ctx.redact(ctx.input);
   ctx.emit.status('Writing the guidance');
   const { guidance } = await ctx.forge({
     name: 'write_guidance',

@@ -1,5 +1,5 @@
 // Runs the tasks in waves: each `join` spawns those whose dependencies are done.
-import { clip, type JoinCtx, type LoopCtx, maskSecrets, type Op, op, render } from 'loopchart';
+import { clip, type JoinCtx, type LoopCtx, type Op, op, render } from 'loopchart';
 import { taskBrief } from '../../prompts/plan.generated.js';
 import { planAnswer } from './document.js';
 import { draft } from './draft.js';
@@ -39,14 +39,14 @@ export function resultsWith(vars: Planning, children: JoinCtx['children']): Plan
   return [...vars.results, ...ended];
 }
 
-function advance({ input, options: { check, checkTimeout } }: Context, vars: Planning): Op<Planning> {
+function advance({ input, redact, options: { check, checkTimeout } }: Context, vars: Planning): Op<Planning> {
   // Tasks that change files would fail each other's checks, so they go one at a time.
   const wave = ready(vars)
     .slice(0, check ? 1 : undefined)
     .map((task) => ({
       // By name, so that `plan.with({ children })` can put another loop in its place.
       loop: planTask.name,
-      input: briefFor(task, maskSecrets(input), vars),
+      input: briefFor(task, redact(input), vars),
       vars: { root: vars.root, gathering: vars.gathering, ...(check && { coding: { check, checkTimeout } }) },
     }));
   if (wave.length > 0) return op.Spawn(wave, { vars });

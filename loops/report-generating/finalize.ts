@@ -1,4 +1,4 @@
-import { clip, maskSecrets, render } from 'loopchart';
+import { clip, render } from 'loopchart';
 import { writeSummary } from '../../prompts/report-generating.generated.js';
 import { conclude } from '../shared/conclude.js';
 import { quoteExcerpts } from '../shared/folder/excerpts.js';
@@ -11,11 +11,11 @@ const MAX_SUMMARIZED_LENGTH = 12_000;
 /** The sections are never lost: a run that is stopped lacks only its summary. */
 export const assembleAnyway = conclude<Drafting>({
   artifact: 'report.md',
-  forge: ({ input, vars: { sections, excerpts } }) => ({
+  forge: ({ input, redact, vars: { sections, excerpts } }) => ({
     name: 'write_summary',
     prompt: render(writeSummary, { hasSections: sections.length > 0 }),
     data: {
-      request: maskSecrets(input),
+      request: redact(input),
       material:
         sections.length > 0
           ? sections.map(({ heading, body }) => ({
@@ -26,5 +26,5 @@ export const assembleAnyway = conclude<Drafting>({
     },
   }),
   plain: ({ vars }) => (vars.sections.length > 0 ? '' : `No section was written. ${quoteExcerpts(vars.excerpts)}`),
-  complete: (summary, { input, vars }) => assemble(input, summary, vars.sections),
+  complete: (summary, { input, redact, vars }) => assemble(redact(input), summary, vars.sections),
 });

@@ -1,4 +1,4 @@
-import { type FinalizeCtx, maskSecrets, render } from 'loopchart';
+import { type FinalizeCtx, render } from 'loopchart';
 import { writeAnswer } from '../../prompts/smart-qa.generated.js';
 import { conclude } from '../shared/conclude.js';
 import { numbered, placeOf, quoteExcerpts } from '../shared/folder/excerpts.js';
@@ -10,10 +10,10 @@ const MAX_REFERENCES = 30;
 
 export const answerAnyway = conclude<FolderVars>({
   artifact: 'answer.md',
-  forge: ({ input, vars }) => ({
+  forge: ({ input, redact, vars }) => ({
     name: 'write_answer',
     prompt: render(writeAnswer, {}),
-    data: { question: maskSecrets(input), excerpts: vars.excerpts },
+    data: { question: redact(input), excerpts: vars.excerpts },
   }),
   // The writer has seen only the excerpts, so it made up whatever else it cites.
   accept: (written, { vars: { excerpts } }) =>

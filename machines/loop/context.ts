@@ -34,6 +34,8 @@ export type RunFacts = {
   /** Its answer streams as its parent's. */
   readonly handoff?: true;
   readonly input: string;
+  /** Set if the loop's `redact` changes the input. */
+  readonly redactedInput?: string;
   readonly nonce: string;
   readonly settings: Settings;
   /** In the order in which they check. The run's chart is built from them. */

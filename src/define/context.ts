@@ -101,6 +101,8 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   readonly stepId: string;
   readonly emit: Emitter;
   readonly forge: Forge;
+  /** The loop's `redact`, for the input or a file's text on its way to `forge` or into an answer. */
+  redact(text: string): string;
 }
 
 export interface ActionCtx<Params = JsonObject, Vars = object, Deps = unknown, Options = object>

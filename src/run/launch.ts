@@ -86,7 +86,7 @@ export class Launcher {
       inspect: inspector,
       host: hosting?.actor,
     });
-    const run = new SessionRun(session);
+    const run = new SessionRun(session, resources.root.redact);
 
     const { watchers } = session.publisher;
     if (joined) watchers.push(...joined.watchers(run));

@@ -31,12 +31,14 @@ export class SessionRun implements Run {
   readonly id: string;
   readonly loop: string;
   readonly #session: Session;
+  readonly #redact: (text: string) => string;
 
-  constructor(session: Session) {
+  constructor(session: Session, redact: (text: string) => string) {
     const { run } = session.actor.getSnapshot().context;
     this.id = run.id;
     this.loop = run.loop;
     this.#session = session;
+    this.#redact = redact;
   }
 
   get result(): Run['result'] {
@@ -61,7 +63,7 @@ export class SessionRun implements Run {
 
   // Bound, so that they can be handed to a button or a signal as they are.
   readonly cancel = (): void => this.#session.cancel();
-  readonly steer = (text: string): boolean => this.#session.steer(String(text));
+  readonly steer = (text: string): boolean => this.#session.steer(this.#redact(String(text)));
   readonly respond = (waitId: string, response: WaitResponse): void => this.#session.respond(waitId, response);
   readonly detach = (): void => this.#session.detach();
 }

@@ -66,6 +66,7 @@ const forkRules = {
   runId: is.text,
   vars: is.object,
   reply: is.anything,
+  secrets: is.list,
   meta: is.object,
 };
 

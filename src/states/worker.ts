@@ -21,6 +21,7 @@ import { waiting } from './waiting.js';
 import { lineageOf, type Resources, type StageEnv } from './work/env.js';
 import { underFinalDeadline } from './work/final-deadline.js';
 import { isEnding, type Perform, type WorkerStage } from './work/perform.js';
+import { withRedactedSteers } from './work/redact.js';
 
 const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   start,
@@ -57,7 +58,15 @@ export function createWorker(resources: Resources): Perform {
     }
     const lineage = lineageOf(resources.root, context);
     const loop = lineage.at(-1) as LoopSpec;
-    const env: StageEnv = { context, loop, lineage, resources, io, emitting: [], deferred: callbacks };
+    const env: StageEnv = {
+      context: withRedactedSteers(context, lineage),
+      loop,
+      lineage,
+      resources,
+      io,
+      emitting: [],
+      deferred: callbacks,
+    };
     return ending ? underFinalDeadline(env, (timed) => perform(stage, timed)) : perform(stage, env);
   };
 }

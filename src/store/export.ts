@@ -2,20 +2,24 @@
 import * as v from 'valibot';
 import { STAGES } from '../../machines/loop/events.js';
 import { failureOf } from '../define/json/failure.js';
+import { checkSize } from './check-size.js';
+import { maskRun } from './mask-run.js';
 import { checkpointsOf } from './steps.js';
 import { FORMAT_VERSION, newerFormat, type StoredRun, StoreError } from './store.js';
 
 const FORMAT = 'loopchart-run';
 const STATUSES = ['completed', 'failed', 'cancelled'] as const;
 
-/** Each step has a line to itself, so that two exports can be compared. */
-export function exportRun({ summary, steps }: StoredRun): string {
+/** With its secrets masked. Each step has a line to itself, so that two exports can be compared. */
+export function exportRun(stored: StoredRun): string {
+  const { summary, steps } = maskRun(stored);
   const head = `"format":"${FORMAT}","version":${FORMAT_VERSION},"summary":${JSON.stringify(summary)}`;
   return `{${head},"steps":[\n${steps.map((step) => JSON.stringify(step)).join(',\n')}\n]}\n`;
 }
 
 /** Reads what `exportRun` wrote. Throws a `StoreError` that says what is wrong with anything else. */
 export function parseRun(text: string): StoredRun {
+  checkSize(text);
   const file = parseJson(text);
   if (file.format !== FORMAT || typeof file.version !== 'number')
     throw new StoreError(`This is not an exported run: it lacks "format": "${FORMAT}" and a "version".`);

@@ -71,13 +71,13 @@ export class Recorder {
 
   #record(moved: Omit<Step, 'at' | 'events'>, unended: 'running' | 'waiting'): Recorded {
     const { phase, context } = this.#root as Checkpoint;
-    const { id, loop, input, thread, meta } = context.run;
+    const { id, loop, input, redactedInput = input, thread, meta } = context.run;
     const step = { ...moved, at: Date.now(), events: this.#events };
     this.#events = [];
     const summary = withoutUndefined({
       id,
       loop,
-      input: input.slice(0, SUMMARY_INPUT_CHARS),
+      input: redactedInput.slice(0, SUMMARY_INPUT_CHARS),
       status: isEnded(phase) ? phase : unended,
       reason: isEnded(phase) ? context.outcome?.reason : undefined,
       iterations: context.iteration,

@@ -25,7 +25,7 @@ export type Step = {
 export type RunSummary = {
   readonly id: string;
   readonly loop: string;
-  /** Its start. */
+  /** Its start, as the loop's `redact` left it. */
   readonly input: string;
   /** `running` is also what a crashed run says. */
   readonly status: Status | 'running' | 'waiting';
@@ -41,6 +41,8 @@ export type RunSummary = {
   readonly deadline?: number;
   /** The part of its thread that the run was given. */
   readonly earlier?: Span;
+  /** Set in an export that has `[hidden-1]` and so on in place of secrets. */
+  readonly masked?: true;
 };
 
 /** A root run, with its descendants' steps among its own. */

@@ -1,4 +1,5 @@
 import { exportRun } from '../../src/store/export.js';
+import { maskRun } from '../../src/store/mask-run.js';
 import { checkpointsOf, standingOf } from '../../src/store/steps.js';
 import type { StoredRun } from '../../src/store/store.js';
 import { documentOf } from '../document.js';
@@ -15,9 +16,9 @@ export function download(name: string, content: string): void {
   setTimeout(() => URL.revokeObjectURL(href), URL_LIFE_MS);
 }
 
-/** This very page, with the run inside and without the server's address or token. */
+/** This very page, with the run inside masked, and without the server's address or token. */
 export function saveAsHtml(run: StoredRun): void {
-  const saved = { ...boot, can: { fork: false, respond: false, resume: false }, run };
+  const saved = { ...boot, can: { fork: false, respond: false, resume: false }, run: maskRun(run) };
   download(`${nameOf(run)}.html`, documentOf(saved, embeddedText('script'), embeddedText('style')));
 }
 
@@ -26,7 +27,8 @@ export function saveAsJson(run: StoredRun): void {
 }
 
 /** What the run was given, with its answer as the one expected. */
-export async function saveAsCase(run: StoredRun): Promise<void> {
+export async function saveAsCase(whole: StoredRun): Promise<void> {
+  const run = maskRun(whole);
   const { id, thread, meta } = run.summary;
   const [first] = checkpointsOf(run.steps);
   const [last] = standingOf(run.steps);

@@ -19,6 +19,6 @@ export const directlyAnswerAction = defineAction({
   tags: { FINAL_ANSWER: { param: 'answer_payload' } },
   idempotent: true,
   verify: ({ vars }) => emptyReportProblem(vars.sections),
-  handle: ({ params, input, vars }) =>
-    op.Exit({ answer: assemble(params.title || input, inertMarkdown(params.answer_payload), vars.sections) }),
+  handle: ({ params, input, redact, vars }) =>
+    op.Exit({ answer: assemble(params.title || redact(input), inertMarkdown(params.answer_payload), vars.sections) }),
 });

@@ -2,6 +2,7 @@ import { appendFile, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Message } from '../../../machines/prompt.js';
 import type { RunEvent } from '../../define/events.js';
+import { RunSecrets } from '../../define/secrets/run-secrets.js';
 import { writtenOut } from '../../model/ask-model.js';
 import type { Watcher } from '../../run/watcher.js';
 import { makePrivateFolder, safeName } from './save-artifact.js';
@@ -25,8 +26,9 @@ const FILES: Partial<Record<RunEvent['type'], string>> = {
   result: 'result',
 };
 
-/** Writes a folder a run, with each turn's prompt and action record, and each guard's verdict, as Markdown. */
+/** Writes a folder a run, with each turn's prompt and action record, and each guard's verdict, as Markdown. Secrets are masked. */
 export function debugFiles(folder: string = DEFAULT_FOLDER): Watcher {
+  const secrets = new RunSecrets();
   let writing = makePrivateFolder(folder);
   // It is awaited at the end. Until then, a failure must not count as unhandled.
   writing.catch(() => {});
@@ -43,8 +45,11 @@ export function debugFiles(folder: string = DEFAULT_FOLDER): Watcher {
   }
 
   return {
-    checkpoint({ phase, cause, context: { run, iteration, prompt, reply, attempts } }) {
-      if (phase === 'llm' && prompt && cause !== 'steer') {
+    checkpoint({ phase, cause, context }) {
+      const { run, iteration, attempts } = context;
+      secrets.learnInput(run).learn(context);
+      const prompt = phase === 'llm' && secrets.mask(context.prompt);
+      if (prompt && cause !== 'steer') {
         const format = prompt.tools ?? prompt.schema;
         const title = `# Turn ${iteration}, attempt ${attempts.faults.length + 1}`;
         write(
@@ -56,10 +61,13 @@ export function debugFiles(folder: string = DEFAULT_FOLDER): Watcher {
           format ? `## Format\n\n${jsonBlock(format)}` : '',
         );
       }
-      if (reply && (cause === 'llm.replied' || cause === 'llm.failed'))
-        write(run.id, iteration, 'action', '## Reply', fenced(writtenOut(reply.raw)));
+      if (context.reply && (cause === 'llm.replied' || cause === 'llm.failed'))
+        write(run.id, iteration, 'action', '## Reply', fenced(writtenOut(secrets.mask(context.reply.raw))));
     },
-    event(event) {
+    event(given) {
+      if (given.type === 'steer') secrets.learnSaid(given.text);
+      if (!FILES[given.type] && given.type !== 'forge') return;
+      const event = secrets.learn(given).mask(given);
       const {
         type,
         seq: _seq,

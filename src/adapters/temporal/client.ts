@@ -69,13 +69,13 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
         memo: { loop: loop.name },
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
       });
-      return new WorkflowRun(client, id, loop.name);
+      return new WorkflowRun(client, id, loopSpecOf(loop));
     },
     async get(loop: AnyLoop, id: string): Promise<TemporalRun> {
       const { memo } = await client.workflow.getHandle(id).describe();
       if (memo?.loop !== loop.name)
         throw new MismatchError(`The workflow "${id}" is no run of the loop "${loop.name}".`);
-      return new WorkflowRun(client, id, loop.name);
+      return new WorkflowRun(client, id, loopSpecOf(loop));
     },
   };
   return untyped as TemporalRuntime;

@@ -2,6 +2,7 @@ import { defer, finalize, from, type Observable } from 'rxjs';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../define/events.js';
+import type { LoopSpec } from '../../define/loop.js';
 import type { Waiting } from '../../run/session/session.js';
 import { noSuchWait, type OpenWait, RespondError } from '../../run/session/waits.js';
 import type { WaitResponse } from '../../states/work/perform.js';
@@ -37,11 +38,13 @@ export class WorkflowRun implements TemporalRun {
   readonly loop: string;
   readonly events$ = this.eventsFrom(0);
   readonly #client: TemporalClient;
+  readonly #redact: LoopSpec['redact'];
 
-  constructor(client: TemporalClient, id: string, loop: string) {
+  constructor(client: TemporalClient, id: string, loop: LoopSpec) {
     this.#client = client;
     this.id = id;
-    this.loop = loop;
+    this.loop = loop.name;
+    this.#redact = loop.redact;
   }
 
   get result(): Promise<RunResult> {
@@ -71,7 +74,7 @@ export class WorkflowRun implements TemporalRun {
   readonly cancel = async (): Promise<void> => void (await this.#client.workflow.getHandle(this.id).cancel());
 
   readonly steer = async (text: string): Promise<boolean> =>
-    (await this.#send({ id: crypto.randomUUID(), type: 'steer', text: String(text) })).taken;
+    (await this.#send({ id: crypto.randomUUID(), type: 'steer', text: this.#redact(String(text)) })).taken;
 
   readonly respond = async (waitId: string, response: WaitResponse): Promise<void> => {
     const command = { id: crypto.randomUUID(), type: 'respond', waitId, response: sentResponseOf(response) } as const;

@@ -83,10 +83,14 @@ const SYNTAXES: readonly Syntax[] = [
   { after: follows(String.raw`=(?!=)([^\s&;"'<>]+)`), isParameter: true, isBare: true },
   // Prose.
   { after: follows(String.raw`(?<=cookie|authorization): *([^\s"'{[][^\n"']*)`), isBare: true },
-  { after: follows(String.raw`(?::| =) +([^\s"'{[][^\s"']*)`), sure: false, isBare: true },
+  {
+    after: follows(String.raw`(?:(?<=password|pwd)|(?!: +[a-z]{1,7}(?:,? [a-z]|\?)))(?::| =) +([^\s"'{[][^\s"']*)`),
+    sure: false,
+    isBare: true,
+  },
   {
     before: /[^/]$/,
-    after: follows(String.raw` (?:is )?["'\x60]?(?=[^\s"'\x60]{0,200}\d)([^\s"'\x60<>,;]{6,})`),
+    after: follows(String.raw` (?!HTTP/)(?:is )?["'\x60]?(?=[^\s"'\x60]{0,200}\d)([^\s"'\x60<>,;]{6,})`),
     sure: false,
     isBare: true,
   },

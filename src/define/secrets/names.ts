@@ -10,7 +10,7 @@ const LAST_WORD =
   /(?:^| )(?:pass|pwd?|auth|oauth|authentication|creds|sess|session|sid|sig|bearer|t?otp|pin|cv[cv]|ssn|assertion|hmac|wpnonce)(?: ?\d| value| hash| confirm(?:ation)?)?$| keys?$/;
 /** Facts about a credential, which are what one debugs with. */
 const HARMLESS =
-  /^access control |(?:^| )(?:sort|primary|foreign|cache|partition|public|idempotency|websocket) key$|^(?:max|total|prompt|completion|input|output) tokens$| (?:type|ur[il]|endpoint|count|length|method|algorithm|policy|enabled|required|expired|expiry|expires(?: in| at)?|ttl|error|status)$/;
+  /^access control |(?:^| )(?:sort|primary|foreign|cache|partition|public|idempotency|websocket) key$|(?:page|paging|pagination|continuation|cursor|next|sync) token$|^(?:max|total|prompt|completion|input|output) tokens$| (?:type|ur[il]|endpoint|count|length|method|algorithm|policy|enabled|required|expired|expiry|expires(?: in| at)?|ttl|error|status)$/;
 /** A credential in a query or a form, and mostly something else in JSON. */
 const AMBIGUOUS = /^(?:key|code|ticket)$/;
 

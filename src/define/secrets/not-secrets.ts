@@ -21,6 +21,8 @@ const CALL =
   /^[!(]*(?:[a-z_$][\w$]*|[A-Z]\w*(?=[.:]|\(\)|[([]$)|Optional)(?:(?:\??\.|->|::)[\w$]+)*[([](?:[\w$.,()[\]{}=]*[)\],;]|[a-z_.]*)$/;
 const MEMBER =
   /^\$?(?:this|self|process|import|os|env|config|cfg|conf|settings|options|opts|props|params|args|req|request|res|response|ctx|user|data|body|vars?)(?:(?:\??\.|->)[A-Za-z_]\w*)+[!;,)]*$/;
+/** After a heading such as "Cookies:". */
+const SENTENCE = /^(?:[A-Za-z]{1,3}(?: [A-Za-z']{1,12},?){2,30}[.!]?|[A-Za-z', ]{1,200}\?)$/;
 const DECLARATION = /\b(?:const|let|var|val|final|return) $|\b(?:this|self)\.$/;
 const EXAMPLE =
   /^[<[].*[>\]]$|\$\{|\{\{|^\{.*\}|%s|^(?:your|my)[-_ ].*[-_ ]here$|^your[-_ ]|^x{3,}$|^(?:change-?me|required|optional|string|include|same-origin|hidden|text|none|null|true|false)$/i;
@@ -38,9 +40,12 @@ export function kindOfFile(name: string): TextKind {
 export function isSecretValue(value: string, field: Field | undefined, kind: TextKind): boolean {
   if (!value || (value.length < 200 && PLACEHOLDER.test(value))) return false;
   if (field?.isBare && value.length < 200 && isCode(value, field)) return false;
+  if (field?.isBare && SENTENCE.test(value) && !/authorization|passphrase/i.test(field.name)) return false;
   if (kind === 'traffic') return true;
   if (EXAMPLE.test(value.slice(0, 200)) || NAMES_A_SECRET.test(value)) return false;
   if (!field) return true;
+  if (kind === 'document' && /^(?:(?:set-)?cookie|(?:proxy-)?authorization)$/i.test(field.name))
+    return /^\S+$/.test(value);
   // A name in code may hold a digit too, as `token2` and `Uint8Array` do.
   if (kind === 'code' && field.isBare && !field.isInString) return false;
   const isInSentence = field.isBare && /[a-z] $/.test(field.lead) && /^[A-Za-z]+[.,]?$/.test(value);

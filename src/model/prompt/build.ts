@@ -96,6 +96,8 @@ function systemPart({ instruction, examples }: Opening, { loop, protocol }: Prom
       protocol,
       actions,
       lists: offersLists(loop),
+      // A loop that replaces the action says itself how it ends.
+      ownEnding: loop.config.actions?.some(({ name }) => name === 'directly_answer') ?? false,
     });
     return partOf([{ role: 'system', content }]);
   });

@@ -3,12 +3,15 @@ import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import type { CallResult, LoopContext, Settings } from '../../../machines/loop/context.js';
 import type { LoopSpec } from '../../define/loop.js';
+import { differOnlyInMasks } from '../../define/secrets/hidden.js';
 import { textOf } from '../../model/prompt/text.js';
 import { fieldOf } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { wasUpgraded } from '../../store/upgrade.js';
 
 export type Mismatch = { readonly what: string; readonly recorded: Json | undefined; readonly now: Json | undefined };
+
+export const GUARD_STATE = "the guards' state";
 
 /** Whether the run would start today as it did then. */
 export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }: Checkpoint): Mismatch | undefined {
@@ -31,7 +34,7 @@ export function compareCheckpoints(recorded: Checkpoint, now: Checkpoint): Misma
   // Format 1 kept the built-in guards' states in another way.
   const guards = wasUpgraded(recorded.context)
     ? undefined
-    : firstMismatch(recorded.context.guards, now.context.guards, "the guards' state");
+    : firstMismatch(recorded.context.guards, now.context.guards, GUARD_STATE);
   const mismatch =
     Object.entries(partsOf(recorded.context))
       .map(([name, part]) => firstMismatch(part, parts[name], name))
@@ -59,7 +62,7 @@ function partsOf(context: LoopContext): JsonObject {
     'the options': context.options,
     'the instruction': opening?.instruction,
     'the examples': opening?.examples,
-    'the query': opening?.query,
+    'the query': opening && (opening.query ?? context.run.input),
     'the prompt': prompt && {
       messages: prompt.messages.map((message) => ({ ...message, aside: undefined })),
       tools: prompt.tools,
@@ -103,6 +106,7 @@ function firstMismatch(
   path = '',
 ): Mismatch | undefined {
   if (recorded === now) return undefined;
+  if (typeof recorded === 'string' && typeof now === 'string' && differOnlyInMasks(recorded, now)) return undefined;
   const areLists = Array.isArray(recorded) && Array.isArray(now);
   if (!areLists && !(isJsonObject(recorded) && isJsonObject(now)))
     return { what: path ? `${name}, at ${path}` : name, recorded, now };

@@ -1,6 +1,7 @@
 import type { Message, ModelReply, Prompt, RawReply } from '../../../machines/prompt.js';
 import type { RunEvent, RunEventOf } from '../../define/events.js';
 import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../../define/model.js';
+import { differOnlyInMasks } from '../../define/secrets/hidden.js';
 import { ModelError } from '../../model/model-error.js';
 import type { Mismatch } from './compare.js';
 
@@ -64,7 +65,9 @@ export class RecordedModel implements Model {
   #forge(name: string, { messages, nonce }: ModelRequest): RawReply {
     const task = taskOf(messages, nonce);
     const named = this.#attempts.filter((attempt) => attempt.name === name);
-    const alike = named.filter((attempt) => name === SIZED_TO_WINDOW || taskOf(attempt.messages, nonce) === task);
+    const alike = named.filter(
+      (attempt) => name === SIZED_TO_WINDOW || differOnlyInMasks(taskOf(attempt.messages, nonce), task),
+    );
     const accepted = alike.find((attempt) => !attempt.problem && !this.#used.has(attempt));
     if (accepted) this.#used.add(accepted);
     const attempt = accepted ?? alike.at(-1);

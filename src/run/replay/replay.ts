@@ -5,16 +5,18 @@ import type { AnyLoop, Attachment } from '../../define/context.js';
 import { type AnyGuard, guardSpecsOf } from '../../define/guard.js';
 import { failureOf } from '../../define/json/failure.js';
 import { type LoopSpec, loopSpecOf } from '../../define/loop.js';
+import { hasMasks, unmasked } from '../../define/secrets/hidden.js';
 import { builtInGuards, guardOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
 import { stageOf } from '../../states/work/perform.js';
+import { secretsOf } from '../../store/mask-run.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { standingOf } from '../../store/steps.js';
 import type { StoredRun } from '../../store/store.js';
 import { reattach } from '../resume/attachments.js';
 import { checkSameLoop } from '../resume/compatible.js';
 import { RUN_LIMIT_ERROR } from '../session/state-work.js';
-import { compareStarts, type Mismatch } from './compare.js';
+import { compareStarts, GUARD_STATE, type Mismatch } from './compare.js';
 import { type Move, movesOf } from './moves.js';
 import { endedCall, type ReplayResources, redo } from './redo.js';
 import { type NotRerun, type ReplayReport, reportOf } from './report.js';
@@ -27,6 +29,8 @@ export interface ReplayOptions<Deps = unknown> {
   readonly guards?: readonly AnyGuard[];
   /** The actions and hooks to run again, side effects and all; `true` for every one. */
   readonly rerun?: boolean | readonly string[];
+  /** To re-run steps of a masked export: what `[hidden-1]`, `[hidden-2]` and so on stand for. */
+  readonly secrets?: readonly string[];
 }
 
 const rules: Rules<ReplayOptions> = {
@@ -34,6 +38,7 @@ const rules: Rules<ReplayOptions> = {
   attachments: is.list,
   guards: is.list,
   rerun: either(is.flag, is.list),
+  secrets: is.list,
 };
 
 const HOOKS = ['init', 'join', 'postIteration', 'finalize'];
@@ -52,6 +57,7 @@ export async function replay<Deps>(
   if (!Array.isArray(stored?.steps) || stored.steps.length === 0)
     throw new TypeError('replay needs a stored run, as store.read(id) or parseRun(text) gives.');
   const { deps, rerun = false } = options;
+  const { masked } = stored.summary;
   const root = loopSpecOf(loop);
   const { context } = standingOf(stored.steps)[0] as Checkpoint;
   checkSameLoop(root, context);
@@ -83,17 +89,26 @@ export async function replay<Deps>(
       notRerun.set(key, { loop: spec.name, name, times: (notRerun.get(key)?.times ?? 0) + 1 });
       return undefined;
     }
-    const mismatch = await redo(from, move, resources, isMissing);
-    if (!mismatch) steps++;
-    return mismatch;
+    // A schema or a verifier would judge the mask, not the value that the model gave.
+    if (masked && from.phase === 'verify' && hasMasks(lastTurn(to.context.history).calls)) return undefined;
+    const whole = masked && name !== undefined ? unmasked(move, options.secrets) : move;
+    const mismatch = await redo(whole.from as Checkpoint, whole, resources, isMissing);
+    // A guard may keep a fingerprint or a count of what is now masked.
+    if (mismatch && !(masked && mismatch.what.startsWith(GUARD_STATE))) return mismatch;
+    steps++;
+    return undefined;
   }
 
   for (const move of movesOf(stored.steps)) {
     const mismatch = await check(move);
     if (!mismatch) continue;
     const { phase, context: at } = move.from ?? move.to;
+    const shown = secretsOf(stored)
+      .learn({ data: { secrets: options.secrets } })
+      .learn(mismatch)
+      .mask(mismatch);
     const place = { runId: at.run.id, loop: at.run.loop, turn: at.iteration, stage: phase };
-    return reportOf(context.run.id, steps, [...notRerun.values()], { ...place, ...mismatch });
+    return reportOf(context.run.id, steps, [...notRerun.values()], { ...place, ...shown });
   }
   return reportOf(context.run.id, steps, [...notRerun.values()]);
 }

@@ -1,6 +1,7 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { LoopContext, RunFacts } from '../../../machines/loop/context.js';
 import { frozenCopy } from '../../define/json/copy.js';
+import { unmasked } from '../../define/secrets/hidden.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { checkpointsOf, standingOf } from '../../store/steps.js';
 import type { Step, StoredRun } from '../../store/store.js';
@@ -16,6 +17,8 @@ export interface ForkPoint<Vars = JsonObject> {
   readonly reply?: string | { readonly action: string; readonly params?: JsonObject };
   /** A patch on the original's `meta`. */
   readonly meta?: JsonObject;
+  /** For a masked export: what `[hidden-1]`, `[hidden-2]` and so on stand for. */
+  readonly secrets?: readonly string[];
 }
 
 /** The tree as it stood when that turn began, edited, and under a new root id. */
@@ -44,7 +47,7 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
     },
   });
 
-  return standingOf(past).map(({ context, ...checkpoint }) => ({
+  const standing = standingOf(past).map(({ context, ...checkpoint }) => ({
     ...checkpoint,
     context: {
       ...context,
@@ -61,6 +64,7 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
       ...(context.run.id === runId && edited(context)),
     },
   }));
+  return summary.masked ? unmasked(standing, point.secrets) : standing;
 }
 
 function stepsUntil(steps: readonly Step[], runId: string, turn: number): Step[] {

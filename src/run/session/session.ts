@@ -203,13 +203,13 @@ export class Session implements Driver, Host {
 
   /** Announces the run. True if it is a stored one, which then goes to the state where it stopped. */
   #restore({ context, parent, emit }: LiveRun, sendBack: (event: LoopEvent) => void): boolean {
-    const { id, loop, input, thread, handoff } = context.run;
+    const { id, loop, input, redactedInput = input, thread, handoff } = context.run;
     const { phase = 'start' } = this.#checkpoints.get(id) ?? {};
     const resumed = phase !== 'start' || undefined;
     // Before anyone hears of the run, so that a cancel or a steer finds it in its real state.
     if (resumed) sendBack({ type: 'run.restored', phase });
-    parent?.emit({ type: 'child.start', childId: id, childLoop: loop, input, handoff });
-    emit({ type: 'run.start', input, thread, resumed });
+    parent?.emit({ type: 'child.start', childId: id, childLoop: loop, input: redactedInput, handoff });
+    emit({ type: 'run.start', input: redactedInput, thread, resumed });
     return resumed ?? false;
   }
 

@@ -30,6 +30,7 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     stepId: stepIdOf(context),
     emit: emitterOf(env, signal),
     forge: forgeOf(env, signal),
+    redact: env.loop.redact,
   };
 }
 

@@ -49,8 +49,9 @@ export function runStartOf(
       throw new RangeError(
         `"${loop.name}" would start at depth ${run.ancestors.length}, past the limit. Raise "maxDepth" if that is meant.`,
       );
+    const redactedInput = loop.redact(run.input);
     return {
-      run,
+      run: redactedInput === run.input ? run : { ...run, redactedInput: String(redactedInput) },
       vars: vars ? frozenCopy<JsonObject>({ ...loop.vars, ...withoutUndefined(vars) }, 'vars') : loop.vars,
       options: frozenCopy<JsonObject>(options ?? {}, 'options'),
     };

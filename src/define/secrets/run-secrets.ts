@@ -1,0 +1,166 @@
+// Masks a run's JSON (contexts, events, results) for whatever prints or shares it.
+import { Echoes } from './echoes.js';
+import { hiddenMask } from './hidden.js';
+import { layersOf } from './layers.js';
+import { secrecyOf } from './names.js';
+import { isSecretValue } from './not-secrets.js';
+import { removedFrom } from './removed.js';
+import { replaceSecrets, secretsIn } from './secrets.js';
+import { type Finding, type Span, secretsInValue } from './values.js';
+
+/** Whose keys these are. In a loop's `data` a key can name a secret; in a `vault` all is secret; a provider's are `opaque`. */
+type Place = 'engine' | 'data' | 'vault' | 'opaque';
+
+type Edit = (text: string, key: string, place: Place) => string;
+
+const HOLDS_DATA = /^(?:vars|options|meta|params|args|fields|feedback|value|output|data|job)$/;
+const HOLDS_OPAQUE = /^(?:echo|tools|schema|declaredVars|settings|base64)$/;
+/** These have the engine's own words and ids, which a password such as "default" must not change. */
+const HOLDS_A_NAME =
+  /^(?:id|\w+Id|loop|childLoop|ancestors|loaded|type|kind|phase|cause|state|status|reason|name|action|role|protocol|model|nonce|op|how|finish|sha256)$/;
+const CLEAR_NAME = /token|secret|passw|passphrase|authorization|cookie|credential|(?:api|access|private).?key/i;
+const MIN_QUOTED_LENGTH = 8;
+
+/** Let it `learn` all that it can first: a secret may be echoed before it is named. */
+export class RunSecrets {
+  readonly #echoes = new Echoes();
+  /** What a loop's `redact` took out. */
+  readonly #redacted = new Echoes();
+  /** What users said, with the places of its secrets. */
+  readonly #said = new Map<string, readonly Span[]>();
+  readonly #numbers = new Map<string, number>();
+  /** A context shares most of its parts with the one before. */
+  readonly #learnt = new WeakMap<object, unknown>();
+  readonly #inputs = new WeakSet<object>();
+  readonly #learntTexts = new Set<string>();
+  #masked = { objects: new WeakMap<object, unknown>(), texts: new Map<string, string>(), known: 0 };
+
+  /** Whether it has masked anything. */
+  get hasMasked(): boolean {
+    return this.#numbers.size > 0;
+  }
+
+  learnInput(run: { readonly input: string; readonly redactedInput?: string }): this {
+    if (!this.#inputs.has(run)) this.learnSaid(run.input, run.redactedInput);
+    this.#inputs.add(run);
+    return this;
+  }
+
+  /** From a user's words, where a secret's name is enough, and from what a `redact` made of them. */
+  learnSaid(text: string, redacted?: string): this {
+    const said = text.trim();
+    if (this.#said.has(said) && redacted === undefined) return this;
+    const found = [...secretsIn(layersOf(said), 'traffic')];
+    for (const { value, sure } of found) this.#echoes.add(value, sure);
+    const removed = redacted === undefined ? [] : removedFrom(said, redacted);
+    const named = new Uint32Array(removed.length > 0 ? said.length : 0);
+    for (const [index, { start, end }] of found.entries()) named.fill(index + 1, start, end);
+    const spans: Span[] = [...found];
+    for (const span of removed) {
+      // Where the masker knows the secret too, it has its exact ends.
+      const known = found[(named[span.start] as number) - 1];
+      const isKnown = known !== undefined && named[span.end - 1] !== 0;
+      const secret = isKnown ? known.value : said.slice(span.start, span.end);
+      for (const echoes of [this.#echoes, this.#redacted]) echoes.add(secret, !isKnown || known.sure);
+      if (!isKnown) spans.push(span);
+    }
+    if (spans.length > 0) this.#said.set(said, spans);
+    return this;
+  }
+
+  learn(value: unknown): this {
+    walk(value, '', 'engine', this.#learnt, (text, key, place) => {
+      if (place === 'opaque') return text;
+      for (const { start, end, sure } of keyedSecrets(text, key, place)) this.#echoes.add(text.slice(start, end), sure);
+      if (this.#learntTexts.has(text)) return text;
+      remember(this.#learntTexts).add(text);
+      for (const { value: secret, sure } of secretsIn(layersOf(text), 'document')) this.#echoes.add(secret, sure);
+      return text;
+    });
+    return this;
+  }
+
+  /** With `[hidden-1]` and so on for its secrets. What has none is not copied. */
+  mask<Value>(value: Value): Value {
+    const known = this.#echoes.size + this.#said.size;
+    if (known !== this.#masked.known) this.#masked = { objects: new WeakMap(), texts: new Map(), known };
+    const { objects, texts } = this.#masked;
+    return walk(value, '', 'engine', objects, (text, key, place) => {
+      if (place === 'opaque') return this.#replace(text, []);
+      const keyed = keyedSecrets(text, key, place);
+      if (keyed.length > 0) return this.#replace(text, keyed);
+      const masked = texts.get(text) ?? this.#replace(this.#withoutSaid(text), 'document');
+      remember(texts).set(text, masked);
+      return masked;
+    }) as Value;
+  }
+
+  /** Masks only what a `redact` took out: for an answer or an approval, whose reader needs all the rest. */
+  maskRedacted<Value>(value: Value): Value {
+    return walk(value, '', 'engine', new WeakMap(), (text) => this.#replace(text, [], this.#redacted)) as Value;
+  }
+
+  /** A short secret, such as a cookie's `1`, is masked only where the user's words are quoted. */
+  #withoutSaid(text: string): string {
+    let rest = text;
+    for (const [said, spans] of this.#said) {
+      if (said.length < MIN_QUOTED_LENGTH ? rest.trim() !== said : !rest.includes(said)) continue;
+      rest = rest.split(said).join(this.#replace(said, spans));
+    }
+    return rest;
+  }
+
+  #replace(text: string, where: 'document' | readonly Span[], echoes = this.#echoes): string {
+    return replaceSecrets(text, where, echoes, (secret) => {
+      if (!this.#numbers.has(secret)) this.#numbers.set(secret, this.#numbers.size + 1);
+      return hiddenMask(this.#numbers.get(secret) as number);
+    });
+  }
+}
+
+const MAX_REMEMBERED = 2_000;
+
+/** Keeps a cache from growing with the run. */
+function remember<Cache extends { size: number; clear(): void }>(cache: Cache): Cache {
+  if (cache.size >= MAX_REMEMBERED) cache.clear();
+  return cache;
+}
+
+function keyedSecrets(text: string, name: string, place: Place): Finding[] {
+  if (place !== 'vault' && (place !== 'data' || !CLEAR_NAME.test(name) || secrecyOf(name) !== 'secret')) return [];
+  const kind = place === 'vault' || /authorization|cookie|passw/i.test(name) ? 'traffic' : 'document';
+  const found = place === 'vault' ? [{ start: 0, end: text.length, sure: true }] : secretsInValue(name, text, 0);
+  return found.filter(({ start, end }) => isSecretValue(text.slice(start, end), { name, lead: '' }, kind));
+}
+
+/** The value with each text edited. Parts that don't change are shared. */
+function walk(value: unknown, key: string, place: Place, done: WeakMap<object, unknown>, edit: Edit): unknown {
+  if (typeof value === 'string')
+    return place === 'engine' && HOLDS_A_NAME.test(key) && /^[\w.:-]*$/.test(value) ? value : edit(value, key, place);
+  if (typeof value !== 'object' || value === null) return value;
+  if (done.has(value)) return done.get(value);
+
+  const isList = Array.isArray(value);
+  // A header is often `[name, value]` or `{ name, value }`.
+  const label =
+    place !== 'data' ? undefined : isList ? value.length === 2 && value[0] : (value as { name?: unknown }).name;
+  const labelled = typeof label === 'string' && /^[\w-]+$/.test(label) ? (isList ? '1' : 'value') : undefined;
+  let isChanged = false;
+  const entries = Object.entries(value).map(([name, item]) => {
+    const inner = name === labelled ? (label as string) : isList ? key : name;
+    const edited = walk(item, inner, isList ? place : placeOf(name, item, place), done, edit);
+    const newName = isList || place !== 'data' || name.length < 16 ? name : edit(name, '', place);
+    isChanged ||= edited !== item || newName !== name;
+    return [newName, edited] as const;
+  });
+  const result = !isChanged ? value : isList ? entries.map(([, item]) => item) : Object.fromEntries(entries);
+  done.set(value, result);
+  return result;
+}
+
+function placeOf(key: string, item: unknown, outer: Place): Place {
+  if (outer === 'data') return typeof item === 'object' && /^(?:secrets|credentials)$/i.test(key) ? 'vault' : outer;
+  if (outer !== 'engine') return outer;
+  if (HOLDS_OPAQUE.test(key)) return 'opaque';
+  return HOLDS_DATA.test(key) ? 'data' : outer;
+}

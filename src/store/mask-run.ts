@@ -1,0 +1,59 @@
+// A stored run as it may be printed or shared.
+import type { LoopContext } from '../../machines/loop/context.js';
+import type { RunEvent, RunEventOf } from '../define/events.js';
+import { RunSecrets } from '../define/secrets/run-secrets.js';
+import { diff } from './delta.js';
+import { checkpointsOf } from './steps.js';
+import type { Step, StoredRun } from './store.js';
+
+export function secretsOf({ steps }: StoredRun): RunSecrets {
+  const secrets = new RunSecrets();
+  for (const { context } of checkpointsOf(steps)) secrets.learnInput(context.run).learn(context);
+  for (const { events } of steps) {
+    for (const event of events) if (event.type === 'steer') secrets.learnSaid(event.text);
+    secrets.learn(events);
+  }
+  return secrets;
+}
+
+/** With `[hidden-1]` and so on for its secrets, and then with `summary.masked`. A run that has none is given back. */
+export function maskRun(stored: StoredRun, known?: RunSecrets): StoredRun {
+  if (stored.summary.masked) return stored;
+  const secrets = known ?? secretsOf(stored);
+  const last = new Map<string, LoopContext>();
+  const joined = streamsWithSecrets(stored.steps, secrets);
+  const steps: Step[] = [];
+  // A delta counts the characters of the text before it, so each is made again from the masked contexts.
+  for (const checkpoint of checkpointsOf(stored.steps)) {
+    const step = stored.steps[steps.length] as Step;
+    const context = secrets.mask(checkpoint.context);
+    const events = secrets.mask(step.events.map((event) => joined.get(event) ?? event));
+    steps.push({ ...step, delta: diff(last.get(step.runId), context), events });
+    last.set(step.runId, context);
+  }
+  // Its input was cut, perhaps inside a secret.
+  const { run } = last.get(stored.summary.id) as LoopContext;
+  const summary = secrets.mask({ ...stored.summary, input: '' });
+  const earlier = stored.earlier && { earlier: secrets.mask(stored.earlier) };
+  if (!secrets.hasMasked) return stored;
+  const input = (run.redactedInput ?? run.input).slice(0, stored.summary.input.length);
+  return { ...stored, ...earlier, summary: { ...summary, input, masked: true }, steps };
+}
+
+/** A secret may span a stream's deltas. Such a stream gets all of its text in the first. */
+function streamsWithSecrets(steps: readonly Step[], secrets: RunSecrets): Map<RunEvent, RunEvent> {
+  const streams = new Map<string, RunEventOf<'stream.delta'>[]>();
+  for (const event of steps.flatMap(({ events }) => events)) {
+    if (event.type !== 'stream.delta') continue;
+    const deltas = streams.get(event.streamId) ?? [];
+    streams.set(event.streamId, deltas);
+    deltas.push(event);
+  }
+  const joined = new Map<RunEvent, RunEvent>();
+  for (const deltas of streams.values()) {
+    const text = deltas.map((delta) => delta.text).join('');
+    if (deltas.length === 1 || secrets.mask(text) === text) continue;
+    for (const [index, delta] of deltas.entries()) joined.set(delta, { ...delta, text: index === 0 ? text : '' });
+  }
+  return joined;
+}
