@@ -4,8 +4,8 @@ import { screen } from './terminal/screen.js';
 /** npm forwards a Ctrl-C that the terminal has already sent, so one key press can arrive twice. */
 const ECHO_MS = 100;
 
-/** Aborts on the next Ctrl-C or SIGTERM. The one after that quits the process. */
-export function interruption(): AbortSignal {
+/** Aborts on the next Ctrl-C or SIGTERM. The one after that quits the process. It stops listening when `done` aborts. */
+export function interruption(done?: AbortSignal): AbortSignal {
   const controller = new AbortController();
   let firstAt: number | undefined;
   const interrupt = (): void => {
@@ -18,5 +18,6 @@ export function interruption(): AbortSignal {
     }
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+  done?.addEventListener('abort', () => process.off('SIGINT', interrupt).off('SIGTERM', interrupt));
   return controller.signal;
 }

@@ -1,6 +1,7 @@
 // Every command and its flags. A command's code is loaded only when it runs.
 import { createRequire } from 'node:module';
 import { type Command, Option } from 'commander';
+import { CHAT_SUMMARY, chat, chatCommand } from './commands/chat.js';
 import { RUN_SUMMARY, run, runCommand } from './commands/run.js';
 import * as flags from './flags.js';
 
@@ -38,10 +39,13 @@ export function program(): Command {
     flags.withFlags(root.command(name).description(summary), options);
 
   root.commandsGroup('Loops:');
-  // `run` reads its own line, help included, since its flags depend on the loop.
+  // These read their own line, help included, since their flags depend on the loop.
   const runner = command('run [loop] [text...]', RUN_SUMMARY).helpOption(false).allowUnknownOption();
   runner.action(() => run(root.args.slice(1)));
   runner.helpInformation = (): string => runCommand().helpInformation();
+  const chatter = command('chat [loop] [text...]', CHAT_SUMMARY).helpOption(false).allowUnknownOption();
+  chatter.action(() => chat(root.args.slice(1)));
+  chatter.helpInformation = (): string => chatCommand().helpInformation();
   command('list', 'list the shipped loops', [flags.jsonFlag('the loops')]).action(async (options) =>
     (await import('./commands/list.js')).list(options),
   );

@@ -43,7 +43,7 @@ export type Sections = {
   readonly tail: number;
 };
 
-/** Exactly what a turn sends. */
+/** Exactly what a turn sends, but for the earlier conversation, which the thread has. */
 export type Prompt = {
   readonly model: string;
   readonly protocol: Protocol;
@@ -51,6 +51,8 @@ export type Prompt = {
   readonly tools?: readonly ToolSpec[];
   readonly schema?: JsonObject;
   readonly sections: Sections;
+  /** The earlier messages, which follow the first: how many, and the tokens that they were fitted to. */
+  readonly earlier?: { readonly messages: number; readonly room: number };
   /** Estimated from the text alone. */
   readonly tokens: number;
 };

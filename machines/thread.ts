@@ -1,8 +1,12 @@
 // A conversation is a list of entries that only grows. Runs add to it as they go, and refer to a range of it.
 import type { Note, Turn } from './history.js';
 import type { JsonObject } from './json.js';
-import type { AttachmentRecord, Wait } from './loop/context.js';
 import type { RunResult } from './outcome.js';
+import type { Wait } from './wait.js';
+
+export type AttachmentRecord = { readonly name: string; readonly ref?: string; readonly sha256: string };
+
+export type Exchange = { readonly input: string; readonly answer: string };
 
 /** A wait, and the run of a tree that it belongs to. */
 export type RunWait = Wait & { readonly runId: string; readonly loop: string };

@@ -1,9 +1,9 @@
 export type { TimelineEntry } from '../machines/history.js';
 export type { Json, JsonObject } from '../machines/json.js';
-export type { Exchange, GuardPoint, LoopContext, ReflectionLevel, Wait } from '../machines/loop/context.js';
+export type { GuardPoint, LoopContext, ReflectionLevel, Wait } from '../machines/loop/context.js';
 export type { Phase } from '../machines/loop/events.js';
 export type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../machines/outcome.js';
-export type { NewEntry, Previous, ThreadEntry } from '../machines/thread.js';
+export type { Exchange, NewEntry, Previous, ThreadEntry } from '../machines/thread.js';
 export {
   type Action,
   type ActionConfig,
@@ -121,4 +121,5 @@ export {
   StoreError,
   type ThreadSummary,
 } from './store/store.js';
+export type { HistoryMessage } from './store/thread/given.js';
 export type { AssistantMessage, Thread, ThreadAction, ThreadMessage, UserMessage } from './store/thread/messages.js';

@@ -52,14 +52,19 @@ export async function follow(job: Job): Promise<void> {
 }
 
 /** The result, or nothing once the run can only wait and nobody here will answer. */
-async function attend(run: Run, { archive, flags }: Job, signal: AbortSignal): Promise<RunResult | undefined> {
-  const stop = showProgress(run);
+export async function attend(
+  run: Run,
+  { archive, flags }: Pick<Job, 'archive' | 'flags'>,
+  signal: AbortSignal,
+  { person, showsAnswer }: { person?: Person; showsAnswer?: boolean } = { person: Person.find() },
+): Promise<RunResult | undefined> {
+  const stop = showProgress(run, showsAnswer);
   const onInterrupt = (): void =>
     screen.line(screen.paint('yellow', 'Cancelling. Press Ctrl-C again to quit at once.'));
   signal.addEventListener('abort', onInterrupt);
   const result = await new Promise<RunResult | undefined>((resolve) => {
     const later = archive !== undefined || flags.view === true;
-    answerWaits(run, { person: Person.find(), later }, signal, async (wait) => {
+    answerWaits(run, { person, later }, signal, async (wait) => {
       if (flags.view) screen.line(`\n${describeWait(wait, screen.paint)}\n  Answer it in the visualizer.\n`);
       else if ((await run.settled).status === 'waiting' && !signal.aborted) resolve(undefined);
     });

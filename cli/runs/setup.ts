@@ -13,7 +13,7 @@ export interface Setup extends Built {
   readonly hasModel: boolean;
   /** For a new run or a fork, to record what it was built from. */
   meta(): JsonObject | undefined;
-  announce(runId: string): void;
+  announce(id: string, kind?: 'run' | 'thread'): void;
 }
 
 export async function setUp(
@@ -31,6 +31,7 @@ export async function setUp(
     runtime: createRuntime({ ...models.options, store, artifacts: archive?.artifacts, watch }),
     hasModel: models.label !== undefined,
     meta: () => archive && metaOf(config, sign(config)),
-    announce: (runId) => announce(built.loop.name, config, models.label ?? 'no LLM', archive && `run ${runId}`),
+    announce: (id, kind = 'run') =>
+      announce(built.loop.name, config, models.label ?? 'no LLM', archive && `${kind} ${id}`),
   };
 }

@@ -28,18 +28,19 @@ export function describeWait(wait: OpenWait, paint: Paint): string {
 /** The person at the terminal. */
 export class Person {
   readonly #keys: ReadStream;
-  #wasAsked = false;
+  #mayTypeAhead: boolean;
 
-  private constructor(keys: ReadStream) {
+  private constructor(keys: ReadStream, mayTypeAhead: boolean) {
     this.#keys = keys;
+    this.#mayTypeAhead = mayTypeAhead;
   }
 
-  static find(): Person | undefined {
+  static find({ mayTypeAhead = false } = {}): Person | undefined {
     if (!process.stderr.isTTY) return undefined;
-    if (isatty(0)) return new Person(process.stdin as ReadStream);
+    if (isatty(0)) return new Person(process.stdin as ReadStream, mayTypeAhead);
     try {
       // Standard input holds data, and data must never answer a question.
-      return new Person(new ReadStream(openSync('/dev/tty', 'r')));
+      return new Person(new ReadStream(openSync('/dev/tty', 'r')), mayTypeAhead);
     } catch {
       return undefined;
     }
@@ -48,8 +49,8 @@ export class Person {
   /** Gives nothing if the signal aborts, or if the person presses Ctrl-D. */
   ask(wait: OpenWait, signal: AbortSignal): Promise<WaitResponse | undefined> {
     return screen.hold(async () => {
-      if (this.#wasAsked) await this.#drain();
-      this.#wasAsked = true;
+      if (this.#mayTypeAhead) await this.#drain();
+      this.#mayTypeAhead = true;
       process.stderr.write(`\n${describeWait(wait, screen.paint)}\n`);
       const response = await (wait.kind === 'approval' ? this.#approval(signal) : this.#answer(signal));
       process.stderr.write('\n');
@@ -87,7 +88,7 @@ export class Person {
     });
   }
 
-  /** Keys that were meant for the last question must not answer this one. */
+  /** Keys that were meant for the last question, or for a chat, must not answer this one. */
   async #drain(): Promise<void> {
     this.#keys.setRawMode(true).resume();
     await sleep(DRAIN_MS);

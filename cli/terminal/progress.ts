@@ -20,8 +20,8 @@ const DOING: Readonly<Record<string, string>> = {
   finalize: 'Finishing',
 };
 
-/** Shows a run on standard error as it goes. Gives the function that stops. */
-export function showProgress(run: Run): () => void {
+/** Shows a run on standard error as it goes. Gives the function that stops. An answer that is shown as it streams needs no line. */
+export function showProgress(run: Run, showsAnswer = false): () => void {
   const narrator = new Narrator(screen.paint, () => screen.columns);
   const secrets = secretsOfRun(run);
   let doing = 'Starting';
@@ -32,7 +32,8 @@ export function showProgress(run: Run): () => void {
   const note = (event: RunEvent): void => {
     // A line may cut a text, and a stream's deltas may split a secret, so both the event and its lines are masked.
     const shown = UNPRINTED.includes(event.type) ? event : secrets.mask(event);
-    for (const line of narrator.tell(shown)) screen.line(secrets.maskRedacted(line));
+    const lines = narrator.tell(shown);
+    if (!showsAnswer || event.type !== 'action' || event.name !== 'directly_answer') for (const line of lines) screen.line(secrets.maskRedacted(line));
     if (event.type === 'stream.delta') tail = (tail + event.text).slice(-TAIL_CHARS);
     if (event.type === 'stream.start') tail = '';
     const next = event.type === 'action' ? oneLine(event.name) : event.type === 'state' && DOING[event.state];

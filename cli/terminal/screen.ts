@@ -29,15 +29,23 @@ class Screen {
 
   /** Keeps the screen still while someone reads a question and types. */
   async hold<Result>(work: () => Promise<Result>): Promise<Result> {
-    this.status(undefined);
-    const held: string[] = [];
-    this.#held = held;
+    const release = this.pause();
     try {
       return await work();
     } finally {
+      release();
+    }
+  }
+
+  /** Keeps new lines back until the function that it gives is called. */
+  pause(): () => void {
+    this.status(undefined);
+    const held: string[] = [];
+    this.#held = held;
+    return () => {
       this.#held = undefined;
       for (const line of held) this.line(line);
-    }
+    };
   }
 }
 

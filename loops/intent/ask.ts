@@ -22,13 +22,18 @@ const verdict = v.object({
 });
 
 /** One call, of bounded size whatever the request and the catalogue hold. */
-export async function askSpeedTier(catalogue: Catalogue, ctx: LoopCtx<IntentVars>): Promise<Route> {
+export async function askSpeedTier(
+  catalogue: Catalogue,
+  ctx: LoopCtx<IntentVars>,
+  last: string | null,
+): Promise<Route> {
   const exchanges = ctx.conversation.slice(-SHOWN_EXCHANGES).map(({ input, answer }) => ({
     user: excerpt(input, EXCERPT_CHARS),
     answer: clip(answer, EXCERPT_CHARS),
   }));
   // A follow-up such as "and the other one?" has no words of its own to search by.
-  const ranked = catalogue.ranked(`${queryOf(ctx)} ${exchanges.at(-1)?.user ?? ''}`);
+  const used = catalogue.named([last ?? '', ...(ctx.previous?.vars.capabilities ?? [])]);
+  const ranked = [...new Set([...used, ...catalogue.ranked(`${queryOf(ctx)} ${exchanges.at(-1)?.user ?? ''}`)])];
   const listed = (kind: keyof typeof LISTED_CHARS): string =>
     listOf(
       firstChunkOf(
@@ -40,9 +45,15 @@ export async function askSpeedTier(catalogue: Catalogue, ctx: LoopCtx<IntentVars
   const { analysis, loop, capabilities } = await ctx.forge({
     name: 'route_request',
     tier: 'speed',
-    prompt: render(route, { loops: listed('loop'), skills: listed('skill'), tools: listed('tool'), max: MAX_MATCHES }),
+    prompt: render(route, {
+      loops: listed('loop'),
+      skills: listed('skill'),
+      tools: listed('tool'),
+      max: MAX_MATCHES,
+      last: last ?? '',
+    }),
     data: {
-      ...(exchanges.length > 0 && { conversation: exchanges, last_loop: ctx.previous?.vars.loop ?? 'none' }),
+      ...(exchanges.length > 0 && { conversation: exchanges, last_loop: last ?? 'none' }),
       ...(ctx.vars.settings.length > 0 && { options_set: ctx.vars.settings }),
       attachments: await Promise.all(
         ctx.attachments.slice(0, SHOWN_ATTACHMENTS).map((file) => glance(file, ctx.signal)),

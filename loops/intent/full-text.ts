@@ -19,8 +19,8 @@ export function matchByText(catalogue: Catalogue, ctx: LoopCtx): string[] {
   return namesOf(matches.slice(0, MAX_GUESSES));
 }
 
-/** The best match among the loops. One word in common is chance, unless there is a file and a loop with rules to read it. */
-export function routeByText(catalogue: Catalogue, ctx: LoopCtx): Route {
+/** The best match among the loops. One word in common is chance, unless there is a file and a loop with rules to read it. `last` has the conversation so far. */
+export function routeByText(catalogue: Catalogue, ctx: LoopCtx, last: string | null): Route {
   const query = queryOf(ctx);
   const words = new Set(
     Array.from(new Intl.Segmenter('en', { granularity: 'word' }).segment(query.toLowerCase()), (part) => part.segment),
@@ -31,11 +31,11 @@ export function routeByText(catalogue: Catalogue, ctx: LoopCtx): Route {
     .find(
       ({ name, loop }) =>
         hits.filter((hit) => hit === name).length > 1 ||
-        (ctx.attachments.length > 0 && isLoop(loop) && loop.config.offlineModel !== undefined),
+        (!last && ctx.attachments.length > 0 && isLoop(loop) && loop.config.offlineModel !== undefined),
     );
   return {
     analysis: 'No model is set, so the request was matched by its words.',
-    loop: best?.name ?? null,
+    loop: best?.name ?? last,
     capabilities: matchByText(catalogue, ctx),
   };
 }

@@ -33,14 +33,16 @@ export const intent: Loop<IntentVars> = /* @__PURE__ */ intentLoop();
 
 async function decide(catalogue: Catalogue, ctx: LoopCtx<IntentVars>): Promise<Op<IntentVars>> {
   if (catalogue.all.length === 0) return op.Exit({ answer: 'There is nothing to choose from.' });
+  // A follow-up has few words of its own, so it stays where the last message went unless something says otherwise.
+  const last = catalogue.ofKind('loop', [ctx.previous?.vars.loop ?? ''])[0]?.name ?? null;
   try {
-    const vars = ctx.offline ? routeByText(catalogue, ctx) : await askSpeedTier(catalogue, ctx);
+    const vars = ctx.offline ? routeByText(catalogue, ctx, last) : await askSpeedTier(catalogue, ctx, last);
     return op.Exit({ vars, answer: vars.loop ? `This is a task for \`${vars.loop}\`.` : 'No loop fits this task.' });
   } catch (error) {
     // With an answer of its own, a failed `init` spends no call on an explanation.
     return op.Fail(error, {
       answer: 'The request could not be analysed.',
-      vars: { capabilities: matchByText(catalogue, ctx) },
+      vars: { loop: last, capabilities: matchByText(catalogue, ctx) },
     });
   }
 }

@@ -3,6 +3,10 @@ import { emptyTurn, type History, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
 import { type Ending, type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
 import type { ModelReply, Prompt } from '../prompt.js';
+import type { AttachmentRecord, Span, ThreadEntry } from '../thread.js';
+import type { Wait } from '../wait.js';
+
+export type { AttachmentRecord, Wait };
 
 /** Where in a run a guard stands. */
 export type GuardPoint = 'input' | 'action' | 'answer' | 'turn';
@@ -54,13 +58,13 @@ export type RunFacts = {
 
 export type RunStart = { readonly run: RunFacts; readonly vars: JsonObject; readonly options: JsonObject };
 
-export type Exchange = { readonly input: string; readonly answer: string };
-
-export type AttachmentRecord = { readonly name: string; readonly ref?: string; readonly sha256: string };
-
 /** What a run finds when it starts. */
 export type Background = {
-  readonly conversation?: readonly Exchange[];
+  /** In a root: the part of its thread that the tree was given. */
+  readonly thread?: Span;
+  /** In a root with no thread: the conversation itself, as `history` or a fork gave it. */
+  readonly earlier?: readonly ThreadEntry[];
+  /** Format 1 copied this from the thread. */
   readonly previous?: RunResult;
   readonly memories?: readonly string[];
   readonly attachments?: readonly AttachmentRecord[];
@@ -80,12 +84,6 @@ export type Directions = {
 
 /** What ops have asked of the guards since the turn began. */
 export type GuardRequests = { readonly reflect?: ReflectionLevel; readonly verify?: boolean };
-
-export type Wait = { readonly waitId: string; readonly deadline?: number } & (
-  | { readonly kind: 'question'; readonly question: string }
-  | { readonly kind: 'job'; readonly job: Json; readonly question?: string }
-  | { readonly kind: 'approval'; readonly action: string; readonly params: Json }
-);
 
 export type Meter = {
   /** This run's and its ended children's. */

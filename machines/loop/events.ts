@@ -94,7 +94,12 @@ type ChildEvent =
   | { readonly type: 'children.stopped' };
 
 type LifeEvent =
-  | { readonly type: 'run.started'; readonly options: JsonObject; readonly background: Background }
+  | {
+      readonly type: 'run.started';
+      readonly options: JsonObject;
+      readonly background: Background;
+      readonly nonce?: string;
+    }
   | { readonly type: 'run.restored'; readonly phase: Phase }
   | { readonly type: 'init.done' }
   | { readonly type: 'budget.expired' }

@@ -40,7 +40,11 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     return { history: event.turn ? [...context.history, event.turn] : context.history, action: event.action };
   switch (event.type) {
     case 'run.started':
-      return { options: event.options, background: event.background };
+      return {
+        options: event.options,
+        background: event.background,
+        run: { ...context.run, nonce: event.nonce ?? context.run.nonce },
+      };
     case 'prompt.ready':
       return { prompt: event.prompt, opening: event.opening, reply: null, ...takeSteers(context, event.steers ?? 0) };
     case 'prompt.overflowed':

@@ -1,8 +1,8 @@
 // What hooks, handlers and templates are given.
 import type { TimelineEntry } from '../../machines/history.js';
 import type { Json, JsonObject } from '../../machines/json.js';
-import type { Exchange } from '../../machines/loop/context.js';
 import type { Outcome, RunResult } from '../../machines/outcome.js';
+import type { Exchange, Previous } from '../../machines/thread.js';
 import type { EventBody, Perception } from './events.js';
 import type { Schema } from './schema/schema.js';
 
@@ -88,9 +88,9 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   readonly last:
     | { readonly name: string; readonly params: JsonObject; readonly feedback?: Json; readonly denied?: true }
     | undefined;
-  /** This loop's last result in the thread. */
-  readonly previous: RunResult<Vars> | undefined;
-  /** The thread's earlier messages and their answers. */
+  /** This loop's last result in the thread, or where it stood when it began to wait. */
+  readonly previous: Previous<Vars> | undefined;
+  /** The earlier messages and their answers, back to the thread's summary. */
   readonly conversation: readonly Exchange[];
   readonly perception: Perception | undefined;
   /** True when the runtime has no model, so that `forge` throws. */

@@ -1,14 +1,16 @@
 // Puts a session, a worker and the watchers together for one root run.
 import { platform } from '#platform';
-import type { RunStart } from '../../machines/loop/context.js';
+import { type RunStart, startingContext } from '../../machines/loop/context.js';
 import { onAbort } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';
 import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
-import { loopSpecOf } from '../define/loop.js';
+import { type LoopSpec, loopSpecOf } from '../define/loop.js';
+import { messagesOf } from '../model/prompt/earlier/fit.js';
 import { type Tiers, tiersOf } from '../model/tiers.js';
-import type { ArtifactSink, Resources } from '../states/work/env.js';
+import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env.js';
 import { createWorker } from '../states/worker.js';
 import type { Checkpoint } from '../store/steps.js';
+import { viewOf } from '../store/thread/view.js';
 import { HOSTING, type Hosted } from './hosting.js';
 import type { Journal } from './journal.js';
 import { contain, containWatcher, inspectBelow, inspectorOf } from './observers.js';
@@ -64,6 +66,7 @@ export class Launcher {
       ended || thread === undefined
         ? undefined
         : this.#conversations.join({ thread, runId, loop, live, journal, checkpoints, replace });
+    const { earlier } = startingContext(root).background;
     const resources: Resources = {
       root: loopSpecOf(loop),
       tiers: this.tiers,
@@ -75,6 +78,7 @@ export class Launcher {
       artifacts: artifactSinkOf(artifacts),
       memory,
       thread: joined?.turn,
+      conversation: joined?.turn ?? (earlier && { view: viewOf(earlier) }),
     };
     const inspector = inspectorOf(inspect);
     const hostInspection = hosting && inspector && inspectBelow(hosting.actor, inspector);
@@ -92,7 +96,9 @@ export class Launcher {
     if (joined) watchers.push(...joined.watchers(run));
     else if (journal) watchers.push(journal);
     for (const watcher of [
-      platform.debugWatcher(debug),
+      platform.debugWatcher(debug, (context) =>
+        messagesOf(context, lineageOf(resources.root, context).at(-1) as LoopSpec, resources.conversation?.view),
+      ),
       ...watch.map((make) => contain(() => make({ run, loop, options: live }))),
     ]) {
       if (watcher) watchers.push(containWatcher(watcher));

@@ -7,6 +7,7 @@ import type { ModelOptions } from '../model/tiers.js';
 import type { ArtifactSink } from '../states/work/env.js';
 import type { Memory } from '../store/memory/memory.js';
 import type { Store } from '../store/store.js';
+import type { HistoryMessage } from '../store/thread/given.js';
 import type { Run } from './run.js';
 import type { Watcher } from './watcher.js';
 
@@ -50,6 +51,8 @@ export interface RunOptions<Vars = object, Deps = unknown, Options = object> ext
   readonly thread?: string;
   /** To edit or regenerate: the id of a user message in the thread. It and all after it are withdrawn, and their runs cancelled. */
   readonly replace?: string;
+  /** In place of a thread, for an app that keeps the messages itself: those before this one, the oldest first. */
+  readonly history?: readonly HistoryMessage[];
   /** Whose memory this run reads and adds to, such as a user's id. Without it, memory is not used. */
   readonly memoryScope?: string;
   /** Your own notes on the run. They are stored and listed with it, and never shown to a model. */
@@ -79,6 +82,7 @@ export const runRules: Rules<RunOptions> = {
   options: is.object,
   thread: identifier,
   replace: identifier,
+  history: is.list,
   memoryScope: identifier,
   meta: is.object,
 };

@@ -1,3 +1,5 @@
+import type { LoopContext } from '../../machines/loop/context.js';
+import type { Message } from '../../machines/prompt.js';
 import type { Attachment } from '../define/context.js';
 import type { Precompiled } from '../define/template/precompiled.js';
 import type { Watcher } from './watcher.js';
@@ -10,5 +12,8 @@ export interface Platform {
   reopen(ref: string): Attachment | undefined;
   /** Gives the file's path. */
   saveArtifact(folder: string, runId: string, name: string, content: string): Promise<string>;
-  debugWatcher(setting: boolean | string | undefined): Watcher | undefined;
+  debugWatcher(
+    setting: boolean | string | undefined,
+    messagesOf: (context: LoopContext) => readonly Message[],
+  ): Watcher | undefined;
 }

@@ -7,6 +7,7 @@ import { forge } from '../model/forge/forge.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
 import { checkStore, type Page, type StoredRun } from '../store/store.js';
+import { withHistory } from '../store/thread/given.js';
 import { HOSTING, type Hosted } from './hosting.js';
 import { Launcher } from './launch.js';
 import {
@@ -90,16 +91,29 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   const untyped = {
     run(loop: AnyLoop, input = '', runOptions: RunOptions & Hosted = {}): Run {
       checkConfig('runtime.run', runOptions, runRules);
-      const { id = newRunId(), deps, attachments, signal, meta, replace, [HOSTING]: hosting, ...rest } = runOptions;
+      const {
+        id = newRunId(),
+        deps,
+        attachments,
+        signal,
+        meta,
+        replace,
+        history,
+        [HOSTING]: hosting,
+        ...rest
+      } = runOptions;
       if (replace !== undefined && rest.thread === undefined)
         throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
-      const root = runStartOf(loopSpecOf(loop), {
+      if (history && rest.thread !== undefined)
+        throw new TypeError('A thread keeps the messages itself, so "thread" and "history" exclude each other.');
+      const start = runStartOf(loopSpecOf(loop), {
         ...rest,
         id,
         input,
         sharedGuards: launcher.guards,
         meta: meta && frozenCopy(meta, 'meta'),
       });
+      const root = history ? withHistory(start, history, loopSpecOf(loop).redact) : start;
       return runs.launch({ loop, root, replace, live: { deps, attachments, signal, [HOSTING]: hosting } }).run;
     },
     async resume(loop: AnyLoop, id: string, live: LiveOptions = {}): Promise<Run> {
@@ -119,7 +133,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     async fork(loop: AnyLoop, source: string | StoredRun, forkOptions: ForkOptions): Promise<Run> {
       checkConfig('runtime.fork', forkOptions, forkRules, ['turn']);
       const { id = newRunId(), deps, attachments, signal, ...point } = forkOptions;
-      return runs.fork(loop, source, point, id, { deps, attachments, signal });
+      return runs.fork(loop, await conversations.withEarlier(source), point, id, { deps, attachments, signal });
     },
   };
 

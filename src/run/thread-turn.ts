@@ -4,7 +4,7 @@ import { loopSpecOf } from '../define/loop.js';
 import { lineageOf } from '../states/work/env.js';
 import { memoryStore } from '../store/memory-store.js';
 import { type Checkpoint, isEnded, standingOf } from '../store/steps.js';
-import { claimRun, type Page, type Store, type ThreadSummary } from '../store/store.js';
+import { claimRun, type Page, type Store, type StoredRun, type ThreadSummary } from '../store/store.js';
 import { firstMessageOf } from '../store/thread/arrival.js';
 import { EntryRecorder } from '../store/thread/entry-recorder.js';
 import { MemoryThreads } from '../store/thread/memory-threads.js';
@@ -84,6 +84,14 @@ export class Conversations implements Threads {
   async remove(id: string): Promise<boolean> {
     await Promise.all(this.#interrupt(id));
     return this.#threads.removeThread(id);
+  }
+
+  /** A run that was recorded outside the store, as by the visualizer, lacks its part of the thread. */
+  async withEarlier(source: string | StoredRun): Promise<string | StoredRun> {
+    if (typeof source === 'string' || source.earlier) return source;
+    const { thread, earlier } = source.summary;
+    if (thread === undefined || !earlier) return source;
+    return { ...source, earlier: await this.#threads.readThread(thread, earlier) };
   }
 
   /** `watchers` go around the journal, since a step's entries must be at hand when it is committed. */

@@ -5,6 +5,7 @@ import type { Prompt } from '../../machines/prompt.js';
 import type { Model } from '../define/model.js';
 import { askModel, noReply } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
+import { messagesOf } from '../model/prompt/earlier/fit.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
 import { callerOf, type StageEnv, turnModelsOf } from './work/env.js';
@@ -33,7 +34,8 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,
   };
   const actions = offeredActions(loop, context).map((action) => action.name);
-  const { messages, tools, schema } = prompt;
+  const { tools, schema } = prompt;
+  const messages = messagesOf(context, loop, env.resources.conversation?.view);
   const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions } as const;
   const tailChars = prompt.sections.tail;
   const request = {

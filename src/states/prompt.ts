@@ -5,6 +5,7 @@ import type { Prompt } from '../../machines/prompt.js';
 import type { TemplateScope } from '../define/context.js';
 import type { LoopSpec } from '../define/loop.js';
 import { buildPrompt, historyParts, promptTargetOf } from '../model/prompt/build.js';
+import { earlierOf, nothingEarlier } from '../model/prompt/earlier/fit.js';
 import { contextTokensOf } from '../model/prompt/tokens.js';
 import { NO_MODEL } from '../model/tiers.js';
 import { guardOf } from './guards/lineup.js';
@@ -13,6 +14,8 @@ import { type StageEnv, turnModelOf, turnModelsOf, windowOf } from './work/env.j
 import { templateScope } from './work/hook-context.js';
 
 const MAX_REPLY_RESERVE = 16_000;
+/** Of the window, at most. A thread is summarised before it takes as much. */
+const EARLIER_SHARE = 0.5;
 
 export async function prompt(env: StageEnv): Promise<LoopEvent> {
   const { loop, io } = env;
@@ -24,10 +27,11 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
   const scope = templateScope(env);
   const opening = context.opening ?? openingOf(loop, scope);
   const target = promptTargetOf(loop, context, model);
-  const built = buildPrompt({ ...context, opening }, target, {
-    reactive: loop.reactive(scope).trim(),
-    reminders: remindersOf(env),
-  });
+  const tail = { reactive: loop.reactive(scope).trim(), reminders: remindersOf(env) };
+  const conversation = env.resources.conversation?.view;
+  let built = buildPrompt({ ...context, opening }, target, tail, conversation && nothingEarlier);
+  const withoutHistory = (): number =>
+    historyParts(context, target).reduce((tokens, part) => tokens - part.tokens, built.tokens);
 
   const window = windowOf(env);
   const turns = context.history.length - 1;
@@ -35,9 +39,14 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
   const limit = turns > 1 ? promptLimitOf(window) : window * 0.95;
   const fault = context.attempts.faults.at(-1);
   const refused = fault?.kind === 'overflow' ? (context.prompt as Prompt).tokens : Number.POSITIVE_INFINITY;
+  if (conversation) {
+    const free = promptLimitOf(Math.min(window, refused)) - withoutHistory();
+    const room = Math.max(0, Math.floor(Math.min(window * EARLIER_SHARE, free * 0.7)));
+    built = buildPrompt({ ...context, opening }, target, tail, earlierOf(conversation, target, room));
+  }
   if (built.tokens > limit || built.tokens >= refused) {
     const capacity = Math.floor(contextTokensOf(model) / context.window.scale);
-    const fixed = historyParts(context, target).reduce((tokens, part) => tokens - part.tokens, built.tokens);
+    const fixed = withoutHistory();
     const hasOtherModel = turnModelsOf(env).length - context.attempts.dropped.length > 1;
     // The history isn't given up for a model that couldn't take the prompt even then.
     if (fixed > capacity && (turns === 0 || hasOtherModel))

@@ -1,14 +1,15 @@
 import { platform } from '#platform';
 import type { JsonObject } from '../../machines/json.js';
-import type { AttachmentRecord, Background, Exchange } from '../../machines/loop/context.js';
+import type { AttachmentRecord, Background } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
-import type { RunResult } from '../../machines/outcome.js';
+import type { Span } from '../../machines/thread.js';
 import type { Attachment } from '../define/context.js';
 import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { propertiesOf } from '../define/schema/schema.js';
 import { clipToTokens, estimateTokens } from '../model/prompt/tokens.js';
 import { checkPrices } from '../model/tiers.js';
+import { enterThread } from './thread/enter.js';
 import { type StageEnv, windowOf } from './work/env.js';
 
 const MAX_MEMORY_TOKENS = 1_000;
@@ -19,7 +20,11 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
   if (refusal) return { type: 'op.Fail', error: refusal };
   try {
     if (env.loop.settings.budget.usd !== undefined) checkPrices(env.resources.tiers, env.loop.name);
-    return { type: 'run.started', options: await checkOptions(env), background: await backgroundOf(env) };
+    const options = await checkOptions(env);
+    const thread = env.context.run.parentId ? undefined : env.resources.thread;
+    if (thread && !(await enterThread(thread, env))) return { type: 'cancel' };
+    const nonce = env.resources.conversation?.view.nonceOf(env.context.run.loop);
+    return { type: 'run.started', options, background: await backgroundOf(env, thread?.span), ...(nonce && { nonce }) };
   } catch (thrown) {
     return { type: 'op.Fail', error: failureOf(thrown) };
   }
@@ -37,14 +42,12 @@ async function checkOptions({ loop, context: { options } }: StageEnv): Promise<J
   return checked ? frozenCopy(checked.value, 'options') : options;
 }
 
-async function backgroundOf(env: StageEnv): Promise<Background> {
+async function backgroundOf(env: StageEnv, thread: Span | undefined): Promise<Background> {
   const { resources, context } = env;
-  const thread = (await resources.thread?.open())?.view;
-  const previous = thread?.previous.find((result) => result.loop === context.run.loop);
   const keepsHashes = resources.durable && !context.run.parentId && resources.attachments.length > 0;
   return withoutUndefined({
-    conversation: thread && recentExchanges(thread.exchanges, windowOf(env) / 5),
-    previous: previous && frozenCopy<RunResult>(previous, 'previous'),
+    thread,
+    earlier: context.background.earlier,
     memories: await recall(env),
     attachments: keepsHashes ? await Promise.all(resources.attachments.map(recordOf)) : undefined,
   });
@@ -56,14 +59,6 @@ export async function recordOf(attachment: Attachment): Promise<AttachmentRecord
     ref: attachment.ref,
     sha256: await platform.sha256(attachment.open()),
   });
-}
-
-function recentExchanges(exchanges: readonly Exchange[], maxTokens: number): Exchange[] {
-  const clipped = exchanges.map(({ input, answer }) => ({
-    input: clipToTokens(input, maxTokens / 3),
-    answer: clipToTokens(answer, maxTokens / 2),
-  }));
-  return takeWithin(clipped.reverse(), maxTokens, ({ input, answer }) => input + answer).reverse();
 }
 
 /** Memory is a help, so the run goes on without it. */

@@ -4,17 +4,20 @@ import { STAGES } from '../../machines/loop/events.js';
 import { failureOf } from '../define/json/failure.js';
 import { checkSize } from './check-size.js';
 import { maskRun } from './mask-run.js';
-import { checkpointsOf } from './steps.js';
+import { waitsOf } from './recorder.js';
+import { checkpointsOf, standingOf } from './steps.js';
 import { FORMAT_VERSION, newerFormat, type StoredRun, StoreError } from './store.js';
+import { viewOf } from './thread/view.js';
 
 const FORMAT = 'loopchart-run';
 const STATUSES = ['completed', 'failed', 'cancelled'] as const;
 
 /** With its secrets masked. Each step has a line to itself, so that two exports can be compared. */
 export function exportRun(stored: StoredRun): string {
-  const { summary, steps } = maskRun(stored);
+  const { summary, steps, earlier } = maskRun(stored);
   const head = `"format":"${FORMAT}","version":${FORMAT_VERSION},"summary":${JSON.stringify(summary)}`;
-  return `{${head},"steps":[\n${steps.map((step) => JSON.stringify(step)).join(',\n')}\n]}\n`;
+  const list = (items: readonly object[]): string => `[\n${items.map((item) => JSON.stringify(item)).join(',\n')}\n]`;
+  return `{${head},${earlier ? `"earlier":${list(earlier)},` : ''}"steps":${list(steps)}}\n`;
 }
 
 /** Reads what `exportRun` wrote. Throws a `StoreError` that says what is wrong with anything else. */
@@ -26,7 +29,7 @@ export function parseRun(text: string): StoredRun {
   if (file.version > FORMAT_VERSION) throw newerFormat('The exported run', file.version);
   const { run, context } = shapes();
   check(run, file, '');
-  const { summary, steps } = file as unknown as StoredRun;
+  const { summary, steps, earlier } = file as unknown as StoredRun;
   if (steps[0]?.runId !== summary.id) throw damaged(`it doesn't start with a step of the run "${summary.id}"`);
   let index = 0;
   try {
@@ -38,7 +41,14 @@ export function parseRun(text: string): StoredRun {
   } catch (thrown) {
     throw thrown instanceof StoreError ? thrown : damaged(`steps.${index}: ${failureOf(thrown).message}`);
   }
-  return { summary, steps };
+  try {
+    viewOf(earlier ?? []);
+  } catch (thrown) {
+    throw damaged(`earlier: ${failureOf(thrown).message}`);
+  }
+  // A summary of format 1 names no waits.
+  const waits = file.version === 1 && waitsOf(standingOf(steps));
+  return { summary: { ...summary, ...waits }, steps, ...(earlier && { earlier }) };
 }
 
 function parseJson(text: string): Record<string, unknown> {
@@ -91,7 +101,11 @@ function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
     updatedAt: number,
   });
   return {
-    run: v.object({ summary, steps: v.array(step) }),
+    run: v.object({
+      summary,
+      steps: v.array(step),
+      earlier: v.optional(v.array(v.object({ kind: text, runId: text, position: number }))),
+    }),
     context: v.object({
       run: v.object({
         id: text,

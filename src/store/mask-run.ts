@@ -6,8 +6,8 @@ import { diff } from './delta.js';
 import { checkpointsOf } from './steps.js';
 import type { Step, StoredRun } from './store.js';
 
-export function secretsOf({ steps }: StoredRun): RunSecrets {
-  const secrets = new RunSecrets();
+export function secretsOf({ steps, earlier }: StoredRun): RunSecrets {
+  const secrets = new RunSecrets().learn(earlier);
   for (const { context } of checkpointsOf(steps)) secrets.learnInput(context.run).learn(context);
   for (const { events } of steps) {
     for (const event of events) if (event.type === 'steer') secrets.learnSaid(event.text);

@@ -85,6 +85,7 @@ export class Recorder {
       updatedAt: step.at,
       thread,
       meta,
+      earlier: context.background.thread,
       ...waitsOf(this.#last.values()),
     });
     return { step, summary };

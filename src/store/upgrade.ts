@@ -1,8 +1,10 @@
 // Contexts of format 1, as today's. They are upgraded as they are read and never rewritten, so a crash can lose nothing.
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Checkpoint } from '../../machines/loop/checkpoint.js';
-import type { Child, GuardRef, LoopContext, RunFacts, RunStart } from '../../machines/loop/context.js';
+import type { Background, Child, GuardRef, LoopContext, RunFacts, RunStart } from '../../machines/loop/context.js';
+import type { Exchange } from '../../machines/thread.js';
 import { withoutUndefined } from '../define/json/copy.js';
+import { entriesOfHistory } from './thread/given.js';
 
 type OldOptions = { readonly [Name in 'spin' | 'verification' | 'reflection' | 'perception']: JsonObject | boolean };
 type OldStart = Omit<RunStart, 'run'> & { readonly run: RunFacts & { readonly settings: OldOptions } };
@@ -19,6 +21,7 @@ type OldContext = Omit<LoopContext, 'run' | 'children' | 'guards'> &
   };
 
 const originals = new WeakMap<LoopContext, Json>();
+const upgradedBackgrounds = new WeakMap<object, Background>();
 const upgradedFacts = new WeakMap<object, RunFacts>();
 
 /** What a store's next delta has to start from. */
@@ -39,6 +42,7 @@ export function upgraded(checkpoint: Checkpoint): Checkpoint {
   const context: LoopContext = {
     ...old,
     run,
+    background: backgroundOf(old.background),
     steering: { pending: steers, count: steers.length, heard: 0 },
     action: action && withoutUndefined({ params: action.params }),
     batch: null,
@@ -57,6 +61,22 @@ export function upgraded(checkpoint: Checkpoint): Checkpoint {
   };
   originals.set(context, checkpoint.context);
   return { ...checkpoint, context };
+}
+
+/** Each run had a copy of the conversation. */
+function backgroundOf(old: Background & { readonly conversation?: readonly Exchange[] }): Background {
+  const { conversation, ...rest } = old;
+  if (!conversation) return old;
+  const history = conversation.flatMap(
+    ({ input, answer }) =>
+      [
+        { role: 'user', text: input },
+        { role: 'assistant', text: answer },
+      ] as const,
+  );
+  const background = upgradedBackgrounds.get(old) ?? { ...rest, earlier: entriesOfHistory(history) };
+  upgradedBackgrounds.set(old, background);
+  return background;
 }
 
 function factsOf(old: OldStart['run']): RunFacts {

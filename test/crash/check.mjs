@@ -72,6 +72,49 @@ function checkEnd(diary, steps) {
   return faults;
 }
 
+/** `entries` are the thread's once each process was gone. They must say what the steps say, no more and no less. */
+export function checkThread(lives) {
+  const faults = [];
+  let before = [];
+  for (const { steps, entries } of lives) {
+    if (!isDeepStrictEqual(entries.slice(0, before.length), before)) faults.push('thread: stored entries changed');
+    before = entries;
+    const own = entries.filter(({ runId }) => runId === 'root');
+    const stepsThat = (test) => steps.filter((step) => step.cause !== 'flush' && test(step)).length;
+    const calls = own.flatMap(({ calls = [] }) => calls);
+    const waits = own.filter(({ kind }) => kind === 'wait').map(({ wait }) => wait.waitId);
+    const counts = {
+      messages: [own.filter(({ kind }) => kind === 'message').length, Math.min(1, steps.length)],
+      endings: [
+        own.filter(({ result }) => result?.runId === 'root' && result.status === 'completed').length,
+        Math.min(
+          1,
+          stepsThat(({ runId, phase }) => runId === 'root' && phase === 'completed'),
+        ),
+      ],
+      'finished actions': [
+        calls.filter(({ args, status }) => args?.item && (status === 'done' || status === 'failed')).length,
+        finishedItems(steps),
+      ],
+      waits: [waits.length, new Set(waits).size],
+    };
+    for (const [what, [told, real]] of Object.entries(counts))
+      if (told !== real) faults.push(`thread: it has ${told} ${what}, and the run ${real}`);
+  }
+  return faults;
+}
+
+/** How many handlers that were given an item have ended, or were given up. */
+function finishedItems(steps) {
+  const atWork = new Set();
+  return steps
+    .flatMap(({ events }) => events)
+    .filter(({ type, runId, params }) => {
+      if (type === 'action' && params.item) atWork.add(runId);
+      return (type === 'op' || type === 'action.failed') && atWork.delete(runId);
+    }).length;
+}
+
 /** The items whose handler was cut off, so that the model was told that the outcome is unknown. */
 export function cutOffItems(steps) {
   const inputs = new Map();

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { sqliteStore } from 'loopchart/sqlite';
-import { check, cutOffItems } from './check.mjs';
+import { check, checkThread, cutOffItems } from './check.mjs';
 
 const VICTIM = fileURLToPath(new URL('victim.mjs', import.meta.url));
 const MAX_STEPS_A_LIFE = 32;
@@ -24,13 +24,14 @@ function randomFrom(seed) {
 }
 
 /** Reads a copy, so that recovering the file is left to the next victim. */
-function stepsIn(folder) {
+function storedIn(folder) {
   cpSync(join(folder, 'store'), join(folder, 'copy'), { recursive: true });
   const store = sqliteStore(join(folder, 'copy', 'runs.db'));
   const steps = store.read('root')?.steps ?? [];
+  const entries = store.readThread('chat');
   store.close();
   rmSync(join(folder, 'copy'), { recursive: true });
-  return steps;
+  return { steps, entries };
 }
 
 async function live(folder, kill, sabotage) {
@@ -50,7 +51,7 @@ async function live(folder, kill, sabotage) {
   const [code, signal] = await once(victim, 'close');
   if (code !== 0 && signal !== 'SIGKILL') throw new Error(`The run failed or hung (${code ?? signal}). See ${folder}.`);
   const lines = readFileSync(diary, 'utf8').split('\n').slice(0, -1);
-  return { killed: code !== 0, diary: lines.map((line) => JSON.parse(line)), steps: stepsIn(folder) };
+  return { killed: code !== 0, diary: lines.map((line) => JSON.parse(line)), ...storedIn(folder) };
 }
 
 /** Only a kill that leaves a run stored and not ended counts. */
@@ -73,7 +74,7 @@ export async function crashTest({ kills, seed, sabotage = '' }) {
     } while (lives.at(-1).killed);
     report.runs++;
     report.cutOff += cutOffItems(lives.at(-1).steps).length;
-    report.faults.push(...check(lives).map((fault) => `run ${report.runs}, ${fault}`));
+    report.faults.push(...[...check(lives), ...checkThread(lives)].map((fault) => `run ${report.runs}, ${fault}`));
     rmSync(folder, { recursive: true });
   }
   return report;

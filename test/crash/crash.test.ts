@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { check } from './check.mjs';
+import { check, checkThread } from './check.mjs';
 import { ITEMS } from './workload.mjs';
 
 const TIMEOUT_MS = 300_000;
@@ -14,7 +14,7 @@ const crash = (...args) =>
     ),
   );
 
-test('30 kills lose no step and repeat no side effect', { timeout: TIMEOUT_MS }, async () => {
+test('30 kills lose no step or thread entry, and repeat no side effect', { timeout: TIMEOUT_MS }, async () => {
   const { faults, kills, states } = await crash('30');
   expect(faults).toEqual([]);
   expect(kills).toBe(30);
@@ -53,4 +53,22 @@ test.each([
   ['lost vars', [{ ...sound, diary: [...effects, result(ITEMS.slice(1))] }], /result/],
 ])('the checks find %s', (_, lives, fault) => {
   expect(check(lives).join()).toMatch(fault);
+});
+
+const message = { kind: 'message', runId: 'root' };
+const begun = { steps: [{ runId: 'root', phase: 'start', events: [] }], entries: [message] };
+const handled = { runId: 'root', events: [{ type: 'action', params: { item: 'a' } }, { type: 'op' }] };
+
+test.each([
+  ['nothing', [begun], /^$/],
+  ['a message twice', [{ ...begun, entries: [message, message] }], /2 messages/],
+  ['an entry that is gone', [begun, { steps: [], entries: [] }], /entries changed/],
+  [
+    'an ending that is missing',
+    [{ ...begun, steps: [{ runId: 'root', phase: 'completed', events: [] }] }],
+    /0 endings/,
+  ],
+  ['an action that is missing', [{ ...begun, steps: [handled] }], /0 finished actions/],
+])("the thread's checks find %s", (_, lives, fault) => {
+  expect(checkThread(lives).join()).toMatch(fault);
 });

@@ -2,7 +2,7 @@
 import { appendFileSync, writeSync } from 'node:fs';
 import { createRuntime } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
-import { model, parent } from './workload.mjs';
+import { greeter, model, parent } from './workload.mjs';
 
 const [path, diary, sabotage] = process.argv.slice(2);
 const note = (entry) => appendFileSync(diary, `${JSON.stringify(entry)}\n`);
@@ -14,6 +14,7 @@ const unwritten = [];
 const store = {
   ...file,
   append(...step) {
+    if (step[2].id !== 'root') return file.append(...step);
     tick();
     unwritten.push(step);
     // A store that says "committed" too early, to show that the checks can fail.
@@ -25,9 +26,13 @@ const store = {
 
 const runtime = createRuntime({ model, store });
 const deps = { note };
+const greeting = file.read('hello')
+  ? await runtime.resume(greeter, 'hello')
+  : runtime.run(greeter, 'Hello.', { id: 'hello', thread: 'chat' });
+await greeting.result;
 let run = file.read('root')
   ? await runtime.resume(parent, 'root', { deps })
-  : runtime.run(parent, 'root', { id: 'root', deps });
+  : runtime.run(parent, 'root', { id: 'root', thread: 'chat', deps });
 let settled = await run.settled;
 while (settled.status === 'waiting') {
   const [{ runId, waitId, kind }] = settled.waits;

@@ -1,6 +1,6 @@
-// The run that gets killed: a parent and three children, with an approval, a question, retries, guards and calls side by side.
+// The run that gets killed: a parent and three children in a thread, with an approval, a question, retries, guards and calls side by side.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineAction, defineGuard, defineLoop, op } from 'loopchart';
+import { defineAction, defineGuard, defineLoop, ModelError, op } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 
@@ -56,6 +56,9 @@ const common = {
   finalize: hook,
 };
 const actions = [doing('read', { idempotent: true }), doing('send', {}), doing('pay', { approval: true })];
+
+/** Its run is the thread's first message. */
+export const greeter = defineLoop({ name: 'greeter', instruction: '', init: () => op.Exit({ answer: 'Welcome.' }) });
 
 const child = defineLoop({ ...common, name: 'child', actions });
 
@@ -120,6 +123,8 @@ export const ITEMS = [
 export const model = scriptedModel(
   async ({ purpose: { loop, iteration }, messages }) => {
     await sleep(2);
+    if (!messages.some(({ content }) => content.includes('Welcome.')))
+      throw new ModelError('fatal', 'The thread is missing.');
     const isFirstTry = !messages.at(-1).content.includes('There is no action');
     if (iteration === 1 && isFirstTry) return { action: 'unheard_of' };
     return turns[loop][iteration - 1] ?? { answer: 'Done.' };

@@ -287,7 +287,8 @@ describe('threads', () => {
     const runtime = createRuntime({ model });
     for (let index = 0; index < 60; index++) await runtime.run(loopWith(), `message ${index}.`, { thread: 't' }).result;
     expect(model.prompts[59]).toContain('message 58.');
-    expect(model.prompts[59].length).toBeLessThan(8_000);
+    // Half of the context, at 3.5 characters a token.
+    expect(model.prompts[59].length).toBeLessThan(14_000);
   });
 });
 

@@ -15,7 +15,7 @@ test('a store of format version 1 opens whole, and its runs and its thread go on
     ['parked', 'waiting', 19],
     ['ended', 'completed', 15],
   ]);
-  expect(store.read('parked')).toMatchObject(parseRun(readFileSync(fixture('v1.export'), 'utf8')));
+  expect(store.read('parked')).toEqual(parseRun(readFileSync(fixture('v1.export'), 'utf8')));
 
   const runtime = createRuntime({ model: shopModel, store });
   expect((await (await runtime.resume(shop, 'ended')).result).answer).toBe('Noted: I like tea, 茶.');

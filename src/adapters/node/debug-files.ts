@@ -1,5 +1,6 @@
 import { appendFile, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Message } from '../../../machines/prompt.js';
 import type { RunEvent } from '../../define/events.js';
 import { RunSecrets } from '../../define/secrets/run-secrets.js';
@@ -27,7 +28,7 @@ const FILES: Partial<Record<RunEvent['type'], string>> = {
 };
 
 /** Writes a folder a run, with each turn's prompt and action record, and each guard's verdict, as Markdown. Secrets are masked. */
-export function debugFiles(folder: string = DEFAULT_FOLDER): Watcher {
+export function debugFiles(messagesOf: (context: LoopContext) => readonly Message[], folder: string = DEFAULT_FOLDER): Watcher {
   const secrets = new RunSecrets();
   let writing = makePrivateFolder(folder);
   // It is awaited at the end. Until then, a failure must not count as unhandled.
@@ -57,7 +58,7 @@ export function debugFiles(folder: string = DEFAULT_FOLDER): Watcher {
           iteration,
           'prompt',
           title,
-          ...prompt.messages.map(messageBlock),
+          ...secrets.mask(messagesOf(context)).map(messageBlock),
           format ? `## Format\n\n${jsonBlock(format)}` : '',
         );
       }

@@ -24,7 +24,8 @@ export const platform: Platform = {
   },
   reopen: fileAttachment,
   saveArtifact,
-  debugWatcher(setting = /^(1|true)$/i.test(process.env.LOOPCHART_DEBUG ?? '')) {
-    return setting ? debugFiles(setting === true ? undefined : setting) : undefined;
+  debugWatcher(given, messagesOf) {
+    const setting = given ?? /^(1|true)$/i.test(process.env.LOOPCHART_DEBUG ?? '');
+    return setting ? debugFiles(messagesOf, setting === true ? undefined : setting) : undefined;
   },
 };

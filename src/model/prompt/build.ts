@@ -8,7 +8,8 @@ import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
 import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
-import { openingMessage, type PromptTarget, turnMessages } from './history.js';
+import type { Earlier } from './earlier/fit.js';
+import { memorySection, openingMessage, type PromptTarget, turnMessages } from './history.js';
 import { knownActions, offeredActions, offersLists } from './offered.js';
 import { defuse, paragraphs } from './text.js';
 import { estimateTokens, type Size, sizeOf } from './tokens.js';
@@ -52,17 +53,26 @@ export function historyParts({ history }: LoopContext, target: PromptTarget): Pa
   return history.slice(1).map((turn) => turns(turn, variant, () => partOf(turnMessages(turn, target))));
 }
 
-export function buildPrompt(context: LoopContext & { opening: Opening }, target: PromptTarget, latest: Latest): Prompt {
+export function buildPrompt(
+  context: LoopContext & { opening: Opening },
+  target: PromptTarget,
+  latest: Latest,
+  earlier?: Earlier,
+): Prompt {
   const { loop, protocol, model } = target;
   const system = systemPart(context.opening, target);
-  const opening = openingPart(context, target);
+  const opening = openingPart(context, target, earlier);
   const history = historyParts(context, target);
   const offer = offerOf(context, target);
-  const tail = tailOf(loop, context, latest);
+  // What is recalled differs with each message, so in a conversation it stays out of what the next one repeats.
+  const tail = paragraphs(
+    earlier && memorySection(context.background.memories, target.nonce),
+    tailOf(loop, context, latest),
+  );
 
   const messages = [...system.messages, ...opening.messages];
   let chars = 0;
-  let tokens = system.tokens + offer.size.tokens + opening.tokens + estimateTokens(tail);
+  let tokens = system.tokens + offer.size.tokens + opening.tokens + estimateTokens(tail) + (earlier?.tokens ?? 0);
   for (const part of history) {
     messages.push(...part.messages);
     chars += part.chars;
@@ -83,7 +93,16 @@ export function buildPrompt(context: LoopContext & { opening: Opening }, target:
     tail: tail.length,
   };
   const { size: _size, ...format } = offer;
-  return { model, protocol, messages, ...format, sections, tokens };
+  const count = earlier?.messages.length;
+  return {
+    model,
+    protocol,
+    messages,
+    ...format,
+    sections,
+    ...(count && { earlier: { messages: count, room: earlier.room } }),
+    tokens,
+  };
 }
 
 /** Runs of one loop share the message when their instructions are the same. */
@@ -103,11 +122,20 @@ function systemPart({ instruction, examples }: Opening, { loop, protocol }: Prom
   });
 }
 
-function openingPart(context: LoopContext & { opening: Opening }, target: PromptTarget): Part {
-  const [turn] = context.history;
-  const entry = openings(context.opening, target.protocol, () => ({ turn }));
-  if (!entry.part || entry.turn !== turn)
-    Object.assign(entry, { turn, part: partOf([openingMessage(context, target)]) });
+function openingPart(context: LoopContext & { opening: Opening }, target: PromptTarget, earlier?: Earlier): Part {
+  const {
+    run,
+    opening,
+    background,
+    history: [turn],
+  } = context;
+  const isFirst = !earlier?.hasOpening;
+  const entry = openings(opening, `${target.protocol} ${isFirst}`, () => ({ turn }));
+  if (!entry.part || entry.turn !== turn) {
+    const memories = earlier ? [] : background.memories;
+    const parts = { query: opening.query ?? run.input, notes: turn?.notes ?? [], isFirst, memories };
+    Object.assign(entry, { turn, part: partOf([openingMessage(parts, target)]) });
+  }
   return entry.part as Part;
 }
 

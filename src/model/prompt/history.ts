@@ -1,6 +1,5 @@
 // A turn of the history, as messages.
 import type { Note, Turn } from '../../../machines/history.js';
-import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Message, Protocol } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { THOUGHT_FIELD } from '../../define/action.js';
@@ -20,22 +19,31 @@ export interface PromptTarget {
   readonly nonce: string;
 }
 
-/** The first user message: what the run starts from, the input, and what `init` and summaries have added. */
-export function openingMessage({ run, opening, background, history }: LoopContext, target: PromptTarget): Message {
+export interface OpeningParts {
+  readonly query: string;
+  /** What `init` and summaries have added. */
+  readonly notes: readonly Note[];
+  /** Whether no earlier message of the request has said how blocks are written. */
+  readonly isFirst: boolean;
+  readonly memories?: readonly string[];
+}
+
+/** The user message that a run starts from. */
+export function openingMessage({ query, notes, isFirst, memories }: OpeningParts, target: PromptTarget): Message {
   const { nonce, protocol, loop } = target;
-  const { conversation = [], memories = [] } = background;
-  const earlier = conversation.map(({ input, answer }) => `User: ${input}\nYou: ${answer}`).join('\n\n');
-  const notes = history[0]?.notes ?? [];
   const result = resultOf(notes);
   const content = paragraphs(
-    memories.length > 0 && section('MEMORY', nonce, memories.join('\n\n')),
-    earlier && section('EARLIER_CONVERSATION', nonce, earlier),
-    section('USER_QUERY', nonce, opening?.query ?? run.input),
-    protocol === 'text' && describeBlocks(loop.standing, nonce),
+    memorySection(memories, nonce),
+    section('USER_QUERY', nonce, query),
+    isFirst && protocol === 'text' && describeBlocks(loop.standing, nonce),
     result && section('RESULT', nonce, result),
     ...remarksOf(notes, target),
   );
   return { role: 'user', content };
+}
+
+export function memorySection(memories: readonly string[] | undefined, nonce: string): string {
+  return memories?.length ? section('MEMORY', nonce, memories.join('\n\n')) : '';
 }
 
 export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
@@ -83,7 +91,7 @@ function writeCalls({ calls, thought }: Turn, { loop, protocol, nonce }: PromptT
   return defuse(JSON.stringify(protocol === 'schema' ? { [isList ? CALLS_KEY : CALL_KEY]: value } : value)) + blocks;
 }
 
-function resultOf(notes: readonly Note[]): string {
+export function resultOf(notes: readonly Note[]): string {
   const lines = notes.flatMap((note) => {
     if (note.kind === 'feedback') return textOf(note.value);
     return note.kind === 'timeline' ? `[${note.name}] ${clip(textOf(note.data), MAX_TIMELINE_ENTRY_CHARS)}` : [];
@@ -92,7 +100,7 @@ function resultOf(notes: readonly Note[]): string {
 }
 
 /** The notes that answer no call. */
-function remarksOf(notes: readonly Note[], { loop, protocol, nonce }: PromptTarget): string[] {
+export function remarksOf(notes: readonly Note[], { loop, protocol, nonce }: PromptTarget): string[] {
   return notes.flatMap((note) => {
     if (note.kind === 'steer') return `The user adds:\n${section('USER_MESSAGE', nonce, note.text)}`;
     if (note.kind === 'summary') return section('SUMMARY', nonce, render(templates.summary, note));

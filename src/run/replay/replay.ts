@@ -13,6 +13,7 @@ import { secretsOf } from '../../store/mask-run.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { standingOf } from '../../store/steps.js';
 import type { StoredRun } from '../../store/store.js';
+import { viewOf } from '../../store/thread/view.js';
 import { reattach } from '../resume/attachments.js';
 import { checkSameLoop } from '../resume/compatible.js';
 import { RUN_LIMIT_ERROR } from '../session/state-work.js';
@@ -63,11 +64,14 @@ export async function replay<Deps>(
   checkSameLoop(root, context);
   if (typeof rerun !== 'boolean') checkNames(root, rerun);
   const attachments = await attachmentsOf(context, options.attachments);
+  const earlier = stored.earlier ?? context.background.earlier;
+  const conversation = earlier && { view: viewOf(earlier, context.run.id) };
   const resources: ReplayResources = {
     root,
     guards: guardSpecsOf(options.guards, 'replay'),
     deps,
     attachments,
+    conversation,
     wasOffline: wasOffline(root, stored),
   };
 

@@ -1,10 +1,11 @@
-// A store keeps an attachment's name, path and hash, never its bytes.
-import { platform } from '#platform';
+// A run keeps an attachment's name, path and hash. Only a thread keeps an upload's bytes.
 import type { AttachmentRecord } from '../../../machines/loop/context.js';
 import type { Attachment } from '../../define/context.js';
 import { withoutUndefined } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
 import { recordOf } from '../../states/start.js';
+import { reopen } from '../../states/thread/enter.js';
+import type { Store } from '../../store/store.js';
 import { MismatchError } from './compatible.js';
 
 /** What is known of an attachment before the run's first stage has read it. */
@@ -12,16 +13,17 @@ export function unreadRecordOf({ name, ref }: Attachment): AttachmentRecord {
   return withoutUndefined({ name, ref, sha256: '' });
 }
 
-/** The attachments that the run started with: those given again, else the files at the stored paths. */
+/** The attachments that the run started with: those given again, else the files at the stored paths, or a thread's uploads. */
 export async function reattach(
   records: readonly AttachmentRecord[],
   given: readonly Attachment[] | undefined,
+  store?: Store,
 ): Promise<Attachment[]> {
   const unused = [...(given ?? [])];
   const attachments: Attachment[] = [];
   for (const record of records) {
     const index = unused.findIndex(({ name }) => name === record.name);
-    const { attachment, sha256 } = await read(record, index >= 0 ? unused.splice(index, 1)[0] : undefined);
+    const { attachment, sha256 } = await read(record, index >= 0 ? unused.splice(index, 1)[0] : undefined, store);
     if (record.sha256 !== '' && sha256 !== record.sha256)
       throw new MismatchError(`The attachment "${record.name}" has changed since the run started.`);
     attachments.push({ name: record.name, ref: attachment.ref, open: () => attachment.open() });
@@ -30,16 +32,17 @@ export async function reattach(
 }
 
 async function read(
-  { name, ref }: AttachmentRecord,
+  record: AttachmentRecord,
   given: Attachment | undefined,
+  store: Store | undefined,
 ): Promise<{ attachment: Attachment; sha256: string }> {
   try {
-    const attachment = given ?? (ref && platform.reopen(ref));
+    const attachment = given ?? (await reopen(record, store));
     if (!attachment) throw new Error('it is not a file');
     return { attachment, sha256: (await recordOf(attachment)).sha256 };
   } catch (thrown) {
     throw new MismatchError(
-      `The run needs its attachment "${name}", which can't be opened (${failureOf(thrown).message}). Give it again in "attachments".`,
+      `The run needs its attachment "${record.name}", which can't be opened (${failureOf(thrown).message}). Give it again in "attachments".`,
     );
   }
 }

@@ -1,10 +1,11 @@
 import type { JsonObject } from '../../../machines/json.js';
-import type { LoopContext, RunFacts } from '../../../machines/loop/context.js';
+import type { Background, LoopContext, RunFacts } from '../../../machines/loop/context.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import { unmasked } from '../../define/secrets/hidden.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { checkpointsOf, standingOf } from '../../store/steps.js';
 import type { Step, StoredRun } from '../../store/store.js';
+import { viewOf } from '../../store/thread/view.js';
 
 export interface ForkPoint<Vars = JsonObject> {
   /** The turn to take again, from 1. */
@@ -22,7 +23,7 @@ export interface ForkPoint<Vars = JsonObject> {
 }
 
 /** The tree as it stood when that turn began, edited, and under a new root id. */
-export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
+export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
   const { turn, runId = summary.id, vars, reply } = point;
   const meta = frozenCopy<JsonObject>({ ...point.meta, forkOf: { runId, turn } }, 'meta');
   if (reply !== undefined && typeof reply !== 'string' && typeof reply?.action !== 'string')
@@ -52,6 +53,9 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
     context: {
       ...context,
       run: renamed(context.run),
+      background: context.background.thread
+        ? ownBackground(context.background, earlier, summary.id)
+        : context.background,
       wait: context.wait && {
         ...context.wait,
         waitId: rename(context.wait.waitId),
@@ -65,6 +69,16 @@ export function forkAt({ summary, steps }: StoredRun, point: ForkPoint<object>, 
     },
   }));
   return summary.masked ? unmasked(standing, point.secrets) : standing;
+}
+
+/** A fork has no thread, so it takes a copy of what the original was given. */
+function ownBackground(
+  { thread: _span, ...background }: Background,
+  earlier: StoredRun['earlier'],
+  id: string,
+): Background {
+  const { summary, entries } = viewOf(earlier ?? [], id);
+  return { ...background, earlier: summary ? [...entries, summary].sort((a, b) => a.position - b.position) : entries };
 }
 
 function stepsUntil(steps: readonly Step[], runId: string, turn: number): Step[] {

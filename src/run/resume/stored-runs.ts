@@ -59,7 +59,8 @@ export class StoredRuns {
     if (saved && !this.#store) {
       if (!saved.steps) throw noSuchRun(id);
       const { checkpoints, seq } = saved.steps;
-      return this.launch({ ...(await launchFrom(loop, this.#launcher.guards, checkpoints, live)), seq }).run;
+      return this.launch({ ...(await launchFrom(loop, this.#launcher.guards, checkpoints, live, this.#store)), seq })
+        .run;
     }
     return this.#inTurn(id, async () => {
       const here = this.#live.get(id);
@@ -93,7 +94,7 @@ export class StoredRuns {
     live: LiveOptions,
   ): Promise<Run> {
     const stored = typeof source === 'string' ? await this.#read(source) : source;
-    const launch = await launchFrom(loop, this.#launcher.guards, forkAt(stored, point, id), live);
+    const launch = await launchFrom(loop, this.#launcher.guards, forkAt(stored, point, id), live, this.#store);
     if (!this.#store) return this.launch(launch).run;
     // The whole tree is stored first. A child with no step would start again from its beginning after a crash.
     const journal = new Journal(this.#store);
@@ -144,7 +145,7 @@ export class StoredRuns {
       const seq = nextSeqOf(stored.steps);
       if (!isEnded(stored.summary.status)) {
         return this.launch({
-          ...(await launchFrom(loop, this.#launcher.guards, standing, live)),
+          ...(await launchFrom(loop, this.#launcher.guards, standing, live, this.#store)),
           seq,
           journal: new Journal(store, { stored, standing, lease }),
         }).run;

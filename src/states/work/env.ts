@@ -10,6 +10,7 @@ import { contextTokensOf } from '../../model/prompt/tokens.js';
 import type { Tiers } from '../../model/tiers.js';
 import type { Memory } from '../../store/memory/memory.js';
 import type { ThreadTurn } from '../../store/thread/thread-turn.js';
+import type { ThreadView } from '../../store/thread/view.js';
 import type { StageIO } from './perform.js';
 
 /** Keeps an artifact, and may say where. */
@@ -23,7 +24,8 @@ export interface Resources {
   readonly guards: readonly GuardSpec[];
   /** Replaced when a later request answers a wait, and brings its own. */
   deps: unknown;
-  readonly attachments: readonly Attachment[];
+  /** Replaced when a message with none gets those of an earlier one. */
+  attachments: readonly Attachment[];
   /** The root's. */
   readonly meta?: JsonObject;
   /** Whether to note attachments' hashes, so that a resumed run can tell if they changed. */
@@ -31,6 +33,8 @@ export interface Resources {
   readonly artifacts?: ArtifactSink;
   readonly memory?: Memory;
   readonly thread?: ThreadTurn;
+  /** What came before the run: in its thread, or in the `history` that it was given. */
+  readonly conversation?: { readonly view: ThreadView };
 }
 
 export type Deferred = (outcome: Outcome<unknown>) => unknown;

@@ -1,6 +1,6 @@
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
-import type { RunResult } from '../../../machines/outcome.js';
+import type { Previous } from '../../../machines/thread.js';
 import type { Forge, LoopCtx, TemplateScope } from '../../define/context.js';
 import type { Perception } from '../../define/events.js';
 import { frozenCopy } from '../../define/json/copy.js';
@@ -11,6 +11,8 @@ import { callerOf, type StageEnv } from './env.js';
 export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal): LoopCtx {
   const { context, resources } = env;
   const { run, background } = context;
+  const view = resources.conversation?.view;
+  const previous = background.previous ?? view?.previous.find(({ loop }) => loop === run.loop);
   return {
     input: run.input,
     vars: frozenCopy(context.vars, 'vars'),
@@ -21,8 +23,8 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     maxIterations: run.settings.maxIterations,
     timeline: Object.freeze(context.timeline),
     last: lastAction(context),
-    previous: background.previous && frozenCopy<RunResult>(background.previous, 'previous'),
-    conversation: background.conversation ?? [],
+    previous: previous && frozenCopy<Previous>(previous, 'previous'),
+    conversation: view?.exchanges ?? [],
     perception: (context.guards.perception as { latest: Perception | null } | undefined)?.latest ?? undefined,
     offline: resources.tiers.main.length === 0,
     signal,

@@ -1,4 +1,5 @@
 import { type LoopContext, resultOf } from '../../../machines/loop/context.js';
+import { holdsAnswer, withoutAnswer } from '../../../machines/loop/guards.js';
 import type { EntryBody, NewEntry } from '../../../machines/thread.js';
 import { type Checkpoint, isEnded } from '../steps.js';
 import { turnEntryOf } from './turn-entry.js';
@@ -58,7 +59,12 @@ export class EntryRecorder {
     if (waited && waited.waitId !== wait?.waitId) bodies.push({ kind: 'wait.end', waitId: waited.waitId });
     if (wait && waited?.waitId !== wait.waitId)
       bodies.push({ kind: 'wait', wait: { ...wait, runId: run.id, loop: run.loop } }, ...this.#pause(run.id));
-    if (isEnded(phase)) bodies.push({ kind: 'result', result: resultOf(context) });
+    if (isEnded(phase)) {
+      // An answer that is handed up has yet to pass the guards above.
+      const outcome =
+        run.handoff && context.outcome && this.#isHeldAbove(context) ? withoutAnswer(context.outcome) : context.outcome;
+      bodies.push({ kind: 'result', result: resultOf(context, outcome) });
+    }
     return bodies;
   }
 
@@ -73,6 +79,11 @@ export class EntryRecorder {
     const root = this.#root as LoopContext;
     const query = this.#masked(opening.query ?? run.input, context);
     return query === this.#masked(root.run.input, root) ? [] : [{ ...turn, query }];
+  }
+
+  #isHeldAbove({ run }: LoopContext): boolean {
+    const parent = this.#last.get(run.parentId ?? '')?.context;
+    return parent !== undefined && (holdsAnswer(parent.run) || this.#isHeldAbove(parent));
   }
 
   /** When a run waits, so do those above it. */

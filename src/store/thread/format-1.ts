@@ -1,7 +1,6 @@
 // Format 1 kept a thread as one value, which a run joined when it ended.
-import type { Exchange } from '../../../machines/loop/context.js';
 import { noUsage, type RunResult } from '../../../machines/outcome.js';
-import type { NewEntry } from '../../../machines/thread.js';
+import type { Exchange, NewEntry } from '../../../machines/thread.js';
 import { maskSecrets } from '../../define/secrets/secrets.js';
 import { checkpointsOf, isEnded, standingOf } from '../steps.js';
 import type { RunSummary, Step } from '../store.js';

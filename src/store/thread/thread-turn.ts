@@ -1,10 +1,10 @@
-import type { EntryOf, Span, ThreadEntry } from '../../../machines/thread.js';
+import type { EntryBody, NewEntry, Span } from '../../../machines/thread.js';
 import type { Awaitable } from '../../define/context.js';
 import type { Checkpoint } from '../steps.js';
 import type { Additions } from '../store.js';
 import { type Arrival, additionsOf } from './arrival.js';
 import { EntryRecorder, type Redact } from './entry-recorder.js';
-import { readRecent, type ThreadView, viewOf } from './view.js';
+import { readRecent, type ThreadStore, type ThreadView, viewOf } from './view.js';
 
 /** Where a run's entries go: into the commit of its next step, or, with no store, straight to the thread. */
 export interface EntrySink {
@@ -26,52 +26,67 @@ export interface TurnOptions extends Arrival {
 
 /** A tree of runs in its thread: it adds what they do, and gives them what came before. */
 export class ThreadTurn {
+  readonly store: ThreadStore;
+  /** The thread as it was when the root started, so that children side by side don't see each other. */
+  view: ThreadView = viewOf([]);
+  span: Span | undefined;
   readonly #options: TurnOptions;
   readonly #recorder: EntryRecorder;
   /** Set if the message couldn't join, and then nothing of the run does. */
   #refusal: Error | undefined;
-  #opened: Promise<{ span: Span; view: ThreadView }> | undefined;
+  #restored: Promise<void> | undefined;
 
   constructor(options: TurnOptions) {
+    this.store = options.store;
     this.#options = options;
     this.#recorder = new EntryRecorder(options.redact, options.standing);
   }
 
-  checkpoint(checkpoint: Checkpoint): void {
+  /** A run that goes on is held until its view is back. */
+  checkpoint(checkpoint: Checkpoint): Promise<void> | undefined {
     const entries = this.#recorder.checkpoint(checkpoint, Date.now());
-    const [first] = entries;
-    if (!first) return;
-    const { sink, runId, replace, thread, interrupt } = this.#options;
-    sink.add(async () => {
-      if (this.#refusal) return {};
-      if (first.kind !== 'message' || first.id !== runId) return { entries };
-      const additions = await additionsOf(first, this.#options);
-      if (!additions) this.#refusal = new RangeError(`The thread "${thread}" has no user message "${replace}".`);
-      for (const entry of additions?.entries ?? []) if (entry.kind === 'withdrawal') interrupt(entry.runs);
-      return additions ?? {};
-    });
+    const { sink, standing: [root] = [] } = this.#options;
+    if (entries.length > 0) sink.add(() => this.#additionsOf(entries));
+    if (root && root.phase !== 'start') this.#restored ??= this.#read(root.context.background.thread);
+    return this.#restored;
   }
 
-  /** The thread as it was when the root started, so that children side by side don't see each other. */
-  open(): Promise<{ span: Span; view: ThreadView }> {
-    this.#opened ??= this.#open();
-    return this.#opened;
-  }
-
-  /** For the old write at the end of a run, which the run's last commit now does. */
-  async record(..._: unknown[]): Promise<void> {}
-
-  async #open(): Promise<{ span: Span; view: ThreadView }> {
-    const { store, thread, runId, cancel } = this.#options;
+  /** Call it once the root has the thread. */
+  async open(): Promise<void> {
+    const { runId, cancel } = this.#options;
     if (this.#refusal) throw this.#refusal;
-    let { span, entries } = await readRecent(store, thread);
-    const isOwn = (entry: ThreadEntry): entry is EntryOf<'withdrawal'> =>
-      entry.kind === 'withdrawal' && entry.runId === runId;
-    const withdrawal = entries.find(isOwn);
-    if (withdrawal) {
-      await cancel(withdrawal.runs);
-      ({ span, entries } = await readRecent(store, thread));
-    }
-    return { span, view: viewOf(entries, runId) };
+    await this.#read();
+    const withdrawal = this.view.entries.find((entry) => entry.kind === 'withdrawal' && entry.runId === runId);
+    if (withdrawal?.kind !== 'withdrawal') return;
+    await cancel(withdrawal.runs);
+    await this.#read();
+  }
+
+  /** Commits a summary at once, so that it is part of the span. */
+  async keep(summary: EntryBody): Promise<void> {
+    const { sink, runId } = this.#options;
+    sink.add(() => ({ entries: [{ ...summary, runId, at: Date.now() }] }));
+    await sink.commit();
+    await this.#read();
+  }
+
+  async #read(given?: Span): Promise<void> {
+    const { store, thread, runId } = this.#options;
+    const { span, entries } = given
+      ? { span: given, entries: await store.readThread(thread, given) }
+      : await readRecent(store, thread);
+    this.span = span;
+    this.view = viewOf(entries, runId);
+  }
+
+  async #additionsOf(entries: readonly NewEntry[]): Promise<Additions> {
+    const { runId, replace, thread, interrupt } = this.#options;
+    const [first] = entries;
+    if (this.#refusal) return {};
+    if (first?.kind !== 'message' || first.id !== runId) return { entries };
+    const additions = await additionsOf(first, this.#options);
+    if (!additions) this.#refusal = new RangeError(`The thread "${thread}" has no user message "${replace}".`);
+    for (const entry of additions?.entries ?? []) if (entry.kind === 'withdrawal') interrupt(entry.runs);
+    return additions ?? {};
   }
 }

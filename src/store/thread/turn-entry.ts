@@ -1,5 +1,7 @@
 // What one step adds to a run's turns, as the thread keeps it.
 import { lastTurn, type Note } from '../../../machines/history.js';
+import { callsAtWork } from '../../../machines/loop/batch.js';
+import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
 import type { CallRecord, CallStatus, EntryBody } from '../../../machines/thread.js';
 import { ANSWER_ACTION } from '../../define/built-in-actions.js';
 import { withoutUndefined } from '../../define/json/copy.js';
@@ -7,27 +9,48 @@ import type { Checkpoint } from '../steps.js';
 
 type TurnBody = Extract<EntryBody, { kind: 'turn' }>;
 
-const OPS_THAT_END_A_CALL = ['op.Continue', 'op.Exit', 'op.Fail'];
+/**
+ * The answer joins the thread from the run's outcome alone, once every guard has passed it. So a call's params are kept only
+ * when it is known that they are no answer.
+ */
+type Change = { readonly index: number; readonly status: CallStatus; readonly keepsParams: boolean };
+
+/** The states whose op speaks of the call at work. */
+const AT_A_CALL = ['handle', 'applying', 'join', 'waiting'];
+
+const STATUS_AFTER: Readonly<Record<string, CallStatus>> = {
+  'op.Continue': 'done',
+  'op.Exit': 'done',
+  'op.Fail': 'failed',
+  'handler.failed': 'failed',
+  'op.Wait': 'started',
+};
 
 export function turnEntryOf(before: Checkpoint, after: Checkpoint, redact: (text: string) => string): TurnBody[] {
   if (after.cause === 'history.compacted') return [];
   const { run, history } = after.context;
   const turn = lastTurn(history);
   const was = lastTurn(before.context.history);
-  // The answer joins the thread from the run's outcome alone, once every guard has passed it.
-  const isAnswering = givesAnswer(before) || givesAnswer(after);
-  const isShown = (index: number): boolean => !isAnswering && turn.calls[index]?.action !== ANSWER_ACTION;
+  const added = turn.notes.slice(was.iteration === turn.iteration ? was.notes.length : 0);
+  const changes = changesOf(before, after, added);
 
-  const notes = turn.notes.slice(was.iteration === turn.iteration ? was.notes.length : 0).flatMap((note): Note[] => {
-    if (note.kind === 'steer') return [{ ...note, text: redact(note.text) }];
-    return 'call' in note && !isShown(note.call) ? [] : [note];
-  });
-  const calls = changesOf(before, after).flatMap(([index, status]): CallRecord[] => {
+  const calls = changes.flatMap(({ index, status, keepsParams }): CallRecord[] => {
     const call = turn.calls[index];
     if (!call || call.action === ANSWER_ACTION) return [];
-    const mayYetAnswer = status === 'started' && !after.context.wait;
-    const args = isShown(index) && !mayYetAnswer ? call.args : undefined;
-    return [withoutUndefined({ index, id: call.id, action: call.action, status, args })];
+    return [
+      withoutUndefined({ index, id: call.id, action: call.action, status, args: keepsParams ? call.args : undefined }),
+    ];
+  });
+  // What is said of an answer, as when a guard sends it back, may quote it.
+  const isOfAnswer = (index: number): boolean =>
+    turn.calls[index]?.action === ANSWER_ACTION ||
+    !(
+      changes.find((change) => change.index === index && change.status !== 'started')?.keepsParams ??
+      !hasAnswer(before.context.outcome)
+    );
+  const notes = added.flatMap((note): Note[] => {
+    if (note.kind === 'steer') return [{ ...note, text: redact(note.text) }];
+    return 'call' in note && isOfAnswer(note.call) ? [] : [note];
   });
   if (notes.length + calls.length === 0) return [];
   const hasThought = calls.some(({ index, args }) => index === 0 && args);
@@ -45,19 +68,42 @@ export function turnEntryOf(before: Checkpoint, after: Checkpoint, redact: (text
   ];
 }
 
-function givesAnswer({ context: { outcome } }: Checkpoint): boolean {
-  return outcome?.answer !== undefined || outcome?.output !== undefined;
+function hasAnswer(ending: object | null): boolean {
+  const { answer, output } = Object(ending) as { answer?: unknown; output?: unknown };
+  return answer !== undefined || output !== undefined;
 }
 
-function changesOf(before: Checkpoint, { phase, cause, context }: Checkpoint): [index: number, CallStatus][] {
-  if (phase === before.phase && cause !== 'op.Wait') return [];
-  if (phase === 'approval') return [[context.call, 'waiting']];
-  if (phase === 'handle') return [[context.call, 'started']];
-  const { call } = before.context;
-  if (cause === 'approval.denied') return [[call, 'denied']];
-  if (cause === 'call.rejected' || before.phase === 'approval') return [[call, 'skipped']];
-  if (cause === 'handler.failed') return [[call, 'failed']];
-  if (!['handle', 'join', 'waiting'].includes(before.phase)) return [];
-  if (cause === 'op.Wait') return [[call, 'started']];
-  return OPS_THAT_END_A_CALL.includes(cause) ? [[call, cause === 'op.Fail' ? 'failed' : 'done']] : [];
+function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]): Change[] {
+  const { phase, cause, context } = after;
+  const { call, action, outcome, batch } = before.context;
+  const changes = batchChangesOf(before, after);
+  const change = (index: number, status: CallStatus, keepsParams = !action?.answers): void =>
+    void changes.push({ index, status, keepsParams });
+
+  const status = AT_A_CALL.includes(before.phase) && STATUS_AFTER[cause];
+  // Of calls side by side, a later one's answer is dropped, so only its own result can tell.
+  const answers = hasAnswer(outcome) ? hasAnswer(batch?.calls[0]?.result ?? null) : hasAnswer(context.outcome);
+  if (status) change(call, status, !action?.answers && !answers);
+  if (cause === 'call.rejected') change(call, 'skipped');
+  if (before.phase === 'approval' && !cause.startsWith('approval.')) change(call, 'skipped');
+  for (const note of notes)
+    if (note.kind === 'feedback' && note.denied) change(note.call, cause === 'approval.denied' ? 'denied' : 'skipped');
+  if (phase === 'approval') change(context.call, 'waiting', !context.action?.answers);
+  if (phase === 'handle') change(context.call, 'started', false);
+  return changes;
+}
+
+/** Calls side by side count as they start and end, though what they say is told later, in order. */
+function batchChangesOf(before: Checkpoint, after: Checkpoint): Change[] {
+  const atWork = ({ phase, context }: Checkpoint): BatchCall[] => (phase === 'parallel' ? callsAtWork(context) : []);
+  const were = new Set(atWork(before).map(({ call }) => call));
+  const started = atWork(after).filter(({ call }) => !were.has(call));
+  const ended = (after.context.batch?.calls ?? []).filter(({ call, result }) => result && were.has(call));
+  return [
+    ...started.map(({ call }): Change => ({ index: call, status: 'started', keepsParams: false })),
+    ...ended.flatMap(({ call, action, result }): Change[] => {
+      const status = STATUS_AFTER[(result as CallResult).type];
+      return status ? [{ index: call, status, keepsParams: !action.answers && !hasAnswer(result as CallResult) }] : [];
+    }),
+  ];
 }

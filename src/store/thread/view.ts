@@ -1,7 +1,8 @@
 // What a run is given of its thread: the latest summary that still holds, and the entries since.
-import type { Exchange } from '../../../machines/loop/context.js';
-import type { Carried, EntryOf, Span, ThreadEntry } from '../../../machines/thread.js';
-import { textOf } from '../../model/prompt/text.js';
+import type { Carried, EntryOf, Exchange, Span, ThreadEntry } from '../../../machines/thread.js';
+import { answerOf } from '../../model/prompt/earlier/account.js';
+import { episodesOf } from '../../model/prompt/earlier/episodes.js';
+import type { Conversation } from '../../model/prompt/earlier/fit.js';
 import type { Store } from '../store.js';
 import { byRun, isEnding } from './messages.js';
 import { nothingCarried, stateAfter } from './state.js';
@@ -10,12 +11,16 @@ import { withdrawnIn } from './withdrawal.js';
 /** The part of a store that holds conversations. */
 export type ThreadStore = Pick<Store, 'readThread' | 'listThreads' | 'removeThread' | 'readBlob'>;
 
-export interface ThreadView extends Carried {
-  readonly summary: EntryOf<'summary'> | undefined;
+export interface ThreadView extends Carried, Conversation {
   /** Those after the summary, without the run's own and the messages that queue behind it. */
   readonly entries: readonly ThreadEntry[];
   readonly isWithdrawn: (entry: ThreadEntry) => boolean;
+  /** That of the run's own message. */
+  readonly position: number;
+  readonly isRunWithdrawn: boolean;
   readonly exchanges: readonly Exchange[];
+  /** The one in the prompts so far, which a run takes over so that its own begin with the same bytes. */
+  nonceOf(loop: string): string | undefined;
 }
 
 /** The thread's end, from where its summary stops. So the cost doesn't grow with the thread. */
@@ -39,7 +44,8 @@ function holds({ position, upTo }: EntryOf<'summary'>, entries: readonly ThreadE
 
 export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView {
   const summary = all.findLast((entry): entry is EntryOf<'summary'> => entry.kind === 'summary' && holds(entry, all));
-  const own = all.find((entry) => entry.runId === runId)?.position ?? Number.POSITIVE_INFINITY;
+  const message = all.find((entry): entry is EntryOf<'message'> => entry.runId === runId && entry.kind === 'message');
+  const own = message?.position ?? (all.at(-1)?.position ?? -1) + 1;
   const begun = new Set(all.flatMap((entry) => (entry.kind === 'turn' || entry.kind === 'result' ? entry.runId : [])));
   const entries = all.filter((entry) => {
     if (entry.position < (summary?.upTo ?? 0) || entry.kind === 'summary') return false;
@@ -49,16 +55,25 @@ export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView 
   const isWithdrawn = withdrawnIn(all);
   const standing = entries.filter((entry) => !isWithdrawn(entry));
   const state = stateAfter(summary ?? nothingCarried, standing);
-  return { ...state, summary, entries, isWithdrawn, exchanges: exchangesOf(standing) };
+  const openings = entries.filter((entry): entry is EntryOf<'turn'> => entry.kind === 'turn' && Boolean(entry.nonce));
+  return {
+    ...state,
+    // Its own are those of the message that it replaces, or those that it had before a crash.
+    attachments: message?.attachments ?? state.attachments,
+    summary,
+    entries,
+    isWithdrawn,
+    position: own,
+    isRunWithdrawn: message !== undefined && isWithdrawn(message),
+    episodes: episodesOf(entries, isWithdrawn),
+    exchanges: exchangesOf(standing),
+    nonceOf: (loop) => (openings.findLast((entry) => entry.loop === loop) ?? openings.at(-1))?.nonce,
+  };
 }
 
 function exchangesOf(entries: readonly ThreadEntry[]): Exchange[] {
   return [...byRun(entries).values()].flatMap((own) => {
     const said = own.flatMap((entry) => (entry.kind === 'message' ? entry.text : []));
-    const { answer, output, status } = own.find(isEnding)?.result ?? {};
-    const none = status ? `(No answer: the run ${status}.)` : '(No answer yet.)';
-    return said.length === 0
-      ? []
-      : { input: said.join('\n'), answer: answer ?? (output === undefined ? none : textOf(output)) };
+    return said.length === 0 ? [] : { input: said.join('\n'), answer: answerOf(own.find(isEnding)?.result) };
   });
 }

@@ -1,0 +1,130 @@
+// A conversation in the terminal: a run for each message, all in one thread.
+import type { Attachment, Run, ThreadMessage } from 'loopchart';
+import { fileAttachment } from 'loopchart/node';
+import { randomId } from '../../src/states/work/run-start.js';
+import type { RunFlags } from '../commands/run.js';
+import { EXIT, UsageError } from '../exit.js';
+import { interruption } from '../interruption.js';
+import { anchored } from '../loops/find-loop.js';
+import type { LoopLine } from '../loops/read-line.js';
+import { Archive } from '../runs/archive.js';
+import { asArguments, chosen } from '../runs/build-config.js';
+import { attend } from '../runs/follow.js';
+import { describeWaits } from '../runs/report.js';
+import { setUp } from '../runs/setup.js';
+import { Person } from '../terminal/ask.js';
+import { answerOf, endingOf } from '../terminal/outcome.js';
+import { print, printError } from '../terminal/output.js';
+import { screen } from '../terminal/screen.js';
+import { inert, oneLine, shellCommand } from '../terminal/text.js';
+import { messages } from './messages.js';
+import { streamAnswer } from './stream-answer.js';
+
+const THREAD_NAME_LENGTH = 8;
+const SHOWN_AGAIN = 6;
+const HELP = '/attach <file> adds a file to your next message, /retry asks again, and /exit or Ctrl-D leaves.';
+
+const note = (text: string): void => screen.line(screen.paint('dim', text));
+
+export async function converse({ target, words, options }: LoopLine, { store, ...flags }: RunFlags): Promise<void> {
+  const { file: files = [], thread = randomId(THREAD_NAME_LENGTH), maxIterations } = flags;
+  let attachments = files.map(attach);
+  const archive = store === false ? undefined : new Archive(store);
+  const viewer = flags.view ? await (await import('../runs/viewer.js')).startViewer(archive, flags) : undefined;
+  const config = { ...chosen(flags), loop: anchored(target), cwd: process.cwd(), maxIterations };
+  const setup = await setUp(config, archive, viewer && [viewer.watch]);
+  const { runtime, loop } = setup;
+  const storeFlags = store ? ['--store', store] : [];
+  let last: { text: string; id: string } | undefined;
+  let isTerminated = false;
+
+  /** Ctrl-C cancels this run alone. */
+  async function follow(start: (signal: AbortSignal) => Run<object, unknown> | Promise<Run<object, unknown>>) {
+    const done = new AbortController();
+    const terminate = (): void => {
+      isTerminated = true;
+    };
+    process.on('SIGTERM', terminate);
+    try {
+      const signal = interruption(done.signal);
+      const run = (await start(signal)) as Run;
+      viewer?.adopt(run, setup);
+      streamAnswer(run);
+      const person = Person.find({ mayTypeAhead: true });
+      const result = await attend(run, { archive, flags }, signal, { person, showsAnswer: true });
+      if (!result) {
+        screen.line(`\n${describeWaits(run.id, run.waits, storeFlags, screen.paint)}`);
+        run.detach();
+        await run.result;
+      } else {
+        const output = result.answer ? undefined : answerOf(result);
+        if (output) print(output);
+        if (result.status !== 'completed' || !(result.answer || output))
+          screen.line(endingOf(result, screen.paint, []));
+      }
+      // A script must be able to tell that a message failed.
+      if (result?.status === 'failed' && !process.stdin.isTTY) process.exitCode = EXIT.failed;
+    } finally {
+      process.off('SIGTERM', terminate);
+      done.abort();
+    }
+  }
+
+  function send(text: string, replace?: string): Promise<void> {
+    const given = attachments;
+    attachments = [];
+    return follow((signal) => {
+      const run = runtime.run(loop, text, { thread, replace, options, attachments: given, signal, meta: setup.meta() });
+      last = { text, id: run.id };
+      return run;
+    });
+  }
+
+  async function obey(line: string): Promise<void> {
+    const [, command, rest = ''] = /^\/(attach|retry|help)(?: +(.*))?$/.exec(line) ?? [];
+    if (!command) return send(line);
+    if (command === 'retry') return last ? send(last.text, last.id) : note('There is no message to send again.');
+    if (command === 'help' || rest === '') return note(HELP);
+    // A terminal quotes the path of a file that is dropped on it.
+    attachments.push(attach(rest.replace(/^(['"])(.*)\1$/, '$2')));
+    note(`${oneLine(rest)} goes with your next message.`);
+  }
+
+  try {
+    setup.announce(thread, 'thread');
+    if (viewer) screen.line(`Visualizer: ${screen.paint('cyan', viewer.url)}`);
+    if (process.stdin.isTTY) note(HELP);
+    const earlier = (await runtime.threads.read(thread))?.messages ?? [];
+    for (const message of earlier.slice(-SHOWN_AGAIN)) showAgain(message);
+    last = earlier.findLast(({ id, runId }) => id === runId);
+    for (const message of earlier)
+      if (message.role === 'assistant' && message.status === 'waiting')
+        await follow((signal) => runtime.resume(loop, message.runId, { signal })).catch(printError);
+    if (words) await send(words);
+    for await (const message of isTerminated ? [] : messages()) {
+      const line = message.trim();
+      if (line === '/exit' || line === '/quit') break;
+      if (line) await obey(line).catch(printError);
+      if (isTerminated) break;
+    }
+    if (isTerminated) process.exitCode = EXIT.cancelled;
+    const again = ['loopchart', 'chat', target, '--thread', thread, ...storeFlags, ...asArguments(chosen(flags))];
+    if (archive && last) note(`To come back: ${shellCommand(again)}`);
+  } finally {
+    await viewer?.close();
+    await setup.close();
+  }
+}
+
+function attach(path: string): Attachment {
+  try {
+    return fileAttachment(path);
+  } catch (cause) {
+    throw new UsageError((cause as Error).message, { cause });
+  }
+}
+
+function showAgain(message: ThreadMessage): void {
+  if (message.role === 'user') screen.line(`\n${screen.paint('dim', `> ${inert(message.text)}`)}`);
+  else screen.line(inert(message.text) || screen.paint('dim', `(${message.status})`));
+}

@@ -1,0 +1,57 @@
+// Episodes in few words, as data: what a summary is written from, and what stands in for one.
+import type { Json } from '../../../../machines/json.js';
+import type { Previous, RunWait } from '../../../../machines/thread.js';
+import { resultOf } from '../history.js';
+import { clip, textOf } from '../text.js';
+import { estimateTokens } from '../tokens.js';
+import { type Deed, deedsOf, type Episode, hasRun } from './episodes.js';
+
+const MIN_PART_CHARS = 120;
+
+export function answerOf(ending: Previous | undefined): string {
+  if (!ending) return '(No answer yet.)';
+  const { answer, output, status } = ending;
+  return answer ?? (output === undefined ? `(No answer: the run ${status}.)` : textOf(output));
+}
+
+export function deedLine({ action, args, status, notes }: Deed, maxChars: number): string {
+  const outcome = { done: '', started: ' (started; its outcome is unknown)' }[status as string] ?? ` (${status})`;
+  const result = clip(resultOf(notes), maxChars);
+  return `${action}${args ? ` ${clip(JSON.stringify(args), maxChars)}` : ''}${outcome}${result && ` → ${JSON.stringify(result)}`}`;
+}
+
+export function waitLine(wait: RunWait, maxChars: number): string {
+  if (wait.kind === 'approval') return `an approval of ${wait.action} ${clip(JSON.stringify(wait.params), maxChars)}`;
+  return wait.question ? `an answer to ${JSON.stringify(clip(wait.question, maxChars))}` : 'a job';
+}
+
+/** JSON, so that nobody's words can pass for another's. Each part has at most `maxChars`. */
+export function accountOf({ message, steers, withdrawn = [], works, waits, ending }: Episode, maxChars: number): Json {
+  const actions = [...withdrawn, ...deedsOf(works.values()).filter(hasRun)];
+  const share = Math.max(MIN_PART_CHARS, maxChars / actions.length);
+  return {
+    user: [message ?? [], steers].flat().map((text) => clip(text, maxChars)),
+    ...(actions.length > 0 && { actions: actions.map((deed) => deedLine(deed, share)) }),
+    ...(waits.size > 0 && { waits_for: [...waits.values()].map((wait) => waitLine(wait, share)) }),
+    assistant: clip(answerOf(ending), maxChars),
+  };
+}
+
+/** A line for each episode, within `maxTokens`. If not all fit, those with actions come first, and then the newest. */
+export function digestOf(episodes: readonly Episode[], maxTokens: number): string {
+  const share = Math.max(MIN_PART_CHARS, Math.floor(maxTokens / episodes.length));
+  const lines = episodes.map((episode) => {
+    const account = accountOf(episode, share);
+    return { text: clip(JSON.stringify(account), maxTokens * 2), hasActions: 'actions' in Object(account) };
+  });
+  let left = maxTokens;
+  const byWorth = lines.toReversed().sort((a, b) => Number(b.hasActions) - Number(a.hasActions));
+  const kept = new Set(
+    byWorth.filter(({ text }) => {
+      left -= estimateTokens(text);
+      return left >= 0;
+    }),
+  );
+  const omitted = kept.size < lines.length ? [`(${lines.length - kept.size} messages left out)`] : [];
+  return [...omitted, ...lines.flatMap((line) => (kept.has(line) ? line.text : []))].join('\n');
+}

@@ -1,0 +1,119 @@
+// A thread's entries, gathered into the stretches in which one run had the thread. What is added later never changes them.
+import type { Note, Turn } from '../../../../machines/history.js';
+import type { CallRecord, EntryOf, Previous, RunWait, ThreadEntry } from '../../../../machines/thread.js';
+
+export type PastTurn = Pick<Turn, 'iteration' | 'thought' | 'echo'> & { calls: CallRecord[]; notes: Note[] };
+
+/** What one run of the tree did. */
+export type Work = { readonly loop: string; readonly isRoot: boolean; query?: string; readonly turns: PastTurn[] };
+
+export type Deed = CallRecord & { readonly loop: string; readonly notes: readonly Note[] };
+
+export type Episode = {
+  readonly runId: string;
+  /** The position of its message, if it begins with one and doesn't go on from a wait. */
+  position?: number;
+  message?: string;
+  readonly steers: string[];
+  /** If its message took the place of others: the actions that had run for them. */
+  withdrawn?: readonly Deed[];
+  readonly works: Map<string, Work>;
+  readonly waits: Map<string, RunWait>;
+  ending?: Previous;
+};
+
+export function episodesOf(entries: readonly ThreadEntry[], isWithdrawn: (entry: ThreadEntry) => boolean): Episode[] {
+  const begun = new Set(entries.flatMap((entry) => (entry.kind === 'turn' ? entry.runId : [])));
+  const episodes: Episode[] = [];
+  /** A message may have joined while another run had the thread. It is shown where its own run began. */
+  const queued = new Map<string, Episode>();
+  let current: Episode | undefined;
+
+  function episodeOf({ runId, kind }: ThreadEntry): Episode {
+    if (current?.runId === runId) return current;
+    const known = queued.get(runId);
+    const episode = known ?? { runId, steers: [], works: new Map(), waits: new Map() };
+    queued.set(runId, episode);
+    if (!begun.has(runId)) {
+      if (!known) episodes.push(episode);
+    } else if (kind !== 'message' && kind !== 'withdrawal') {
+      queued.delete(runId);
+      episodes.push(episode);
+      current = episode;
+    }
+    return episode;
+  }
+
+  const withdrawn = entries.filter(isWithdrawn);
+  for (const entry of entries) {
+    if (isWithdrawn(entry)) continue;
+    const episode = episodeOf(entry);
+    if (entry.kind === 'withdrawal') episode.withdrawn = deedsIn(takenBy(entry, withdrawn));
+    else add(episode, entry);
+  }
+  return episodes;
+}
+
+/** With what those runs had withdrawn in their turn, as when an answer is regenerated twice. */
+function takenBy(withdrawal: EntryOf<'withdrawal'>, withdrawn: readonly ThreadEntry[]): ThreadEntry[] {
+  const runs = new Set(withdrawal.runs);
+  for (const entry of withdrawn.toReversed())
+    if (entry.kind === 'withdrawal' && runs.has(entry.runId)) for (const runId of entry.runs) runs.add(runId);
+  return withdrawn.filter(({ runId }) => runs.has(runId));
+}
+
+function add(episode: Episode, entry: ThreadEntry): void {
+  if (entry.kind === 'message' && entry.id === entry.runId)
+    Object.assign(episode, { message: entry.text, position: entry.position });
+  else if (entry.kind === 'message') episode.steers.push(entry.text);
+  else if (entry.kind === 'turn') addTurn(episode.works, entry);
+  else if (entry.kind === 'wait') episode.waits.set(entry.wait.waitId, entry.wait);
+  else if (entry.kind === 'wait.end') episode.waits.delete(entry.waitId);
+  else if (entry.kind === 'result' && entry.result.runId === entry.runId && entry.result.status !== 'waiting')
+    episode.ending = entry.result;
+}
+
+function addTurn(works: Map<string, Work>, entry: EntryOf<'turn'>): void {
+  const { by, loop, iteration, query, thought, echo, calls = [], notes = [] } = entry;
+  const work = works.get(by) ?? { loop, isRoot: by === entry.runId, turns: [] };
+  works.set(by, work);
+  work.query ??= query;
+  const turn = work.turns.findLast((known) => known.iteration === iteration) ?? {
+    iteration,
+    thought: '',
+    calls: [],
+    notes: [],
+  };
+  if (!work.turns.includes(turn)) work.turns.push(turn);
+  Object.assign(turn, thought && { thought }, echo && { echo });
+  turn.notes.push(...notes);
+  for (const call of calls) {
+    const known = turn.calls.find(({ index }) => index === call.index);
+    turn.calls = [...turn.calls.filter((other) => other !== known), { ...known, ...call }].sort(
+      (a, b) => a.index - b.index,
+    );
+  }
+}
+
+/** Every call of these runs, with what came of it. */
+export function deedsOf(works: Iterable<Work>): Deed[] {
+  return [...works].flatMap(({ loop, turns }) =>
+    turns.flatMap(({ calls, notes }) =>
+      calls.map((call) => ({
+        ...call,
+        loop,
+        notes: notes.filter((note) => 'call' in note && note.call === call.index),
+      })),
+    ),
+  );
+}
+
+export function hasRun({ status }: CallRecord): boolean {
+  return status === 'started' || status === 'done' || status === 'failed';
+}
+
+function deedsIn(entries: readonly ThreadEntry[]): Deed[] {
+  const works = new Map<string, Work>();
+  for (const entry of entries) if (entry.kind === 'turn') addTurn(works, entry);
+  return deedsOf(works.values()).filter(hasRun);
+}

@@ -1,0 +1,104 @@
+// The earlier conversation in a request. A stored prompt leaves it out, since the thread has it.
+import type { LoopContext } from '../../../../machines/loop/context.js';
+import type { Message, Prompt } from '../../../../machines/prompt.js';
+import type { EntryOf } from '../../../../machines/thread.js';
+import type { PromptTarget } from '../history.js';
+import { paragraphs, section } from '../text.js';
+import { clipToTokens, type Size, sizeOf } from '../tokens.js';
+import { digestOf, waitLine } from './account.js';
+import type { Episode } from './episodes.js';
+import { episodeMessages, remark } from './messages.js';
+
+/** Of the room, for the summary and for a digest of what doesn't fit. */
+const SUMMARY_SHARE = 0.3;
+const DIGEST_SHARE = 0.15;
+const MAX_WAIT_CHARS = 1_000;
+
+export interface Conversation {
+  readonly summary: EntryOf<'summary'> | undefined;
+  readonly episodes: readonly Episode[];
+}
+
+/** `hasOpening` says that it holds the request's first query. */
+export type Earlier = Size & {
+  readonly messages: readonly Message[];
+  readonly hasOpening: boolean;
+  readonly room: number;
+};
+
+export const nothingEarlier: Earlier = { messages: [], chars: 0, tokens: 0, hasOpening: false, room: 0 };
+
+const made = new WeakMap<Conversation, Map<string, Earlier>>();
+
+/** At most about `room` tokens. The same arguments always give the same messages. */
+export function earlierOf(conversation: Conversation, target: PromptTarget, room: number): Earlier {
+  const key = JSON.stringify([target.loop.name, target.model, target.protocol, target.nonce, room]);
+  const known = made.get(conversation) ?? new Map<string, Earlier>();
+  const earlier = known.get(key) ?? fit(conversation, target, room);
+  made.set(conversation, known.set(key, earlier));
+  return earlier;
+}
+
+function fit({ summary, episodes }: Conversation, target: PromptTarget, room: number): Earlier {
+  const waits = (summary?.waits ?? []).map((wait) => waitLine(wait, MAX_WAIT_CHARS));
+  const headOf = (digest: string): Message[] => {
+    const text = paragraphs(summary && clipToTokens(summary.text, room * SUMMARY_SHARE), digest);
+    const content = paragraphs(
+      text && section('SUMMARY', target.nonce, `The conversation so far, in short:\n${text}`),
+      remark('Earlier work was waiting for:', waits, target),
+    );
+    return content ? [{ role: 'user', content }] : [];
+  };
+  const parts = episodes.map((episode) => episodeMessages(episode, target, false));
+  const sizes = parts.map((part) => sizeOf(part).tokens);
+  const excess = sizes.reduce((sum, tokens) => sum + tokens, sizeOf(headOf('')).tokens) - room;
+
+  // In large steps, so that the start of the request stays the same for many messages.
+  const step = Math.max(1, room / 3);
+  let toDrop = excess > 0 ? Math.ceil(excess / step) * step + room * DIGEST_SHARE : 0;
+  let dropped = 0;
+  while (toDrop > 0 && dropped < episodes.length) toDrop -= sizes[dropped++] as number;
+
+  const first = episodes.findIndex(({ message }, index) => index >= dropped && message !== undefined);
+  if (first >= 0) parts[first] = episodeMessages(episodes[first] as Episode, target, true);
+  const digest = dropped > 0 ? digestOf(episodes.slice(0, dropped), room * DIGEST_SHARE) : '';
+  const messages = [...headOf(digest), ...parts.slice(dropped).flat()];
+  return { messages, ...sizeOf(messages), hasOpening: first >= 0, room };
+}
+
+/** All the messages of the prompt in this context: the system's, the earlier ones, and the run's own. */
+export function messagesOf(
+  context: LoopContext,
+  loop: PromptTarget['loop'],
+  conversation: Conversation | undefined,
+): readonly Message[] {
+  const { messages, model, protocol, earlier } = context.prompt as Prompt;
+  if (!earlier || !conversation) return messages;
+  const target = { loop, model, protocol, nonce: context.run.nonce };
+  return joinedWith(messages, earlierOf(conversation, target, earlier.room).messages);
+}
+
+function joinedWith([system, ...own]: readonly Message[], earlier: readonly Message[]): Message[] {
+  const joined: Message[] = system ? [system] : [];
+  // Each run numbers its own calls, and servers refuse an id that comes twice.
+  const taken = new Set<string>();
+  const renamed = new Map<string, string>();
+  const rename = (id: string): string => {
+    renamed.set(id, taken.has(id) ? `d${taken.size.toString(36).padStart(8, '0')}` : id);
+    taken.add(renamed.get(id) as string);
+    return renamed.get(id) as string;
+  };
+  for (const message of [...earlier, ...own]) {
+    const last = joined.at(-1);
+    if (message.role === 'tool') joined.push({ ...message, callId: renamed.get(message.callId) ?? message.callId });
+    else if (message.role === 'assistant' && message.calls)
+      joined.push({ ...message, calls: message.calls.map((call) => ({ ...call, id: rename(call.id) })) });
+    // Roles alternate.
+    else if (message.role === 'user' && last?.role === 'user') {
+      const { aside, ...rest } = message;
+      const content = paragraphs(last.content, message.content);
+      joined.splice(-1, 1, { ...rest, content, ...(aside && last.aside && { aside }) });
+    } else joined.push(message);
+  }
+  return joined;
+}

@@ -1,0 +1,132 @@
+// The earlier conversation as one loop sees it. Its own turns have the bytes that they had then, so a provider's cache holds.
+import type { Note } from '../../../../machines/history.js';
+import type { Message } from '../../../../machines/prompt.js';
+import type { CallRecord, Previous } from '../../../../machines/thread.js';
+import { ANSWER_ACTION } from '../../../define/built-in-actions.js';
+import { openingMessage, type PromptTarget, remarksOf, turnMessages } from '../history.js';
+import { defuse, paragraphs, section } from '../text.js';
+import { answerOf, deedLine, waitLine } from './account.js';
+import { deedsOf, type Episode, hasRun, type PastTurn, type Work } from './episodes.js';
+
+const MAX_REMARK_CHARS = 1_000;
+
+const UNFINISHED: Partial<Record<CallRecord['status'], string>> = {
+  waiting: 'Not done: it waits for an approval, and runs once that is given. Do not ask for it again.',
+  started: 'It was started, and has given no result. It may have taken effect, so check before you repeat it.',
+  skipped: 'Not done.',
+  denied: 'Not done: it was refused.',
+  failed: 'It failed.',
+};
+
+const user = (...parts: (string | undefined | false)[]): Message[] =>
+  parts.some(Boolean) ? [{ role: 'user', content: paragraphs(...parts), aside: true }] : [];
+
+export function remark(heading: string, lines: readonly string[], { nonce }: PromptTarget): string | false {
+  return lines.length > 0 && section('NOTE', nonce, [heading, ...lines.map((line) => `- ${line}`)].join('\n'));
+}
+
+/** The first opening of a request also says how blocks are written. */
+export function episodeMessages(episode: Episode, target: PromptTarget, isFirst: boolean): Message[] {
+  const { message, withdrawn = [], works, waits, ending } = episode;
+  const { nonce } = target;
+  const messages = user(
+    remark(
+      'The user has withdrawn what they said next. These actions had already run for it, and their effects stand:',
+      withdrawn.map((deed) => deedLine(deed, MAX_REMARK_CHARS)),
+      target,
+    ),
+  );
+  if (message === undefined && works.size === 0 && !ending) return messages;
+
+  const all = [...works.values()];
+  const own = all.filter(({ loop }) => loop === target.loop.name);
+  if (message === undefined) messages.push(...user(section('NOTE', nonce, 'Work on an earlier message goes on.')));
+  else if (own.length === 0) messages.push(openingMessage({ query: message, notes: [], isFirst }, target));
+  for (const [index, work] of own.entries()) {
+    const query = work.query ?? message;
+    const notes = lasting(work.turns.find(({ iteration }) => iteration === 0)?.notes ?? []);
+    const isOpening = query !== undefined && work.turns[0]?.iteration === 0;
+    if (isOpening) messages.push(openingMessage({ query, notes, isFirst: isFirst && index === 0 }, target));
+    for (const turn of work.turns) if (turn.iteration > 0) messages.push(...pastTurnMessages(turn, target));
+  }
+
+  const heard = own.flatMap(({ turns }) => turns.flatMap(({ notes }) => notes));
+  const unheard = episode.steers.filter((text) => !heard.some((note) => note.kind === 'steer' && note.text === text));
+  const others = deedsOf(all.filter((work) => !own.includes(work))).filter(hasRun);
+  const unexplained = [...waits.values()].filter(({ kind, loop }) => kind !== 'approval' || loop !== target.loop.name);
+  messages.push(
+    ...user(
+      message !== undefined &&
+        isDelegated(own, message) &&
+        `That was for this message:\n${section('USER_MESSAGE', nonce, message)}`,
+      ...remarksOf(
+        unheard.map((text) => ({ kind: 'steer', text })),
+        target,
+      ),
+      remark(
+        'Other agents ran these actions for that:',
+        countedLines(
+          others.map(({ action, status, index, id, loop }) =>
+            deedLine({ action, status, index, id, loop, notes: [] }, 0),
+          ),
+        ),
+        target,
+      ),
+      remark(
+        'That work now waits for:',
+        unexplained.map((wait) => waitLine(wait, MAX_REMARK_CHARS)),
+        target,
+      ),
+    ),
+  );
+  const isAnswered = ending !== undefined || !messages.some(({ role }) => role === 'assistant');
+  return isAnswered ? [...messages, answerMessage(ending, target)] : messages;
+}
+
+/** Whether the loop ran only as a child, with an input that lacks the user's words. */
+function isDelegated(own: readonly Work[], message: string): boolean {
+  return own.length > 0 && own.every(({ isRoot, query }) => !isRoot && query !== undefined && !query.includes(message));
+}
+
+function countedLines(lines: readonly string[]): string[] {
+  const counts = new Map<string, number>();
+  for (const line of lines) counts.set(line, (counts.get(line) ?? 0) + 1);
+  return [...counts].map(([line, count]) => (count > 1 ? `${line}, ${count} times` : line));
+}
+
+/** Each run loads its actions anew. */
+function lasting(notes: readonly Note[]): Note[] {
+  return notes.filter(({ kind }) => kind !== 'loaded');
+}
+
+function pastTurnMessages({ calls, notes, ...turn }: PastTurn, target: PromptTarget): Message[] {
+  if (calls.length === 0) return user(...remarksOf(lasting(notes), target));
+  const results = calls.flatMap(({ index, status, args }, call): Note[] => {
+    const told = notes.flatMap((note) => ('call' in note && note.call === index ? { ...note, call } : []));
+    const isTold = told.length > 0 && status !== 'started' && status !== 'waiting';
+    const added = [!isTold && UNFINISHED[status], !args && "(This call's parameters are left out here.)"];
+    return [...told, ...added.flatMap((value): Note[] => (value ? [{ kind: 'feedback', call, value }] : []))];
+  });
+  return turnMessages(
+    {
+      ...turn,
+      calls: calls.map(({ id, action, args = {} }) => ({ id, action, args })),
+      notes: [...results, ...lasting(notes).filter((note) => !('call' in note))],
+    },
+    target,
+  );
+}
+
+/** As the model should write one, so that the conversation teaches the format. */
+function answerMessage(ending: Previous | undefined, target: PromptTarget): Message {
+  if (target.protocol === 'tools') {
+    const output = ending?.answer !== undefined && ending.output !== undefined && JSON.stringify(ending.output);
+    return { role: 'assistant', content: defuse(paragraphs(answerOf(ending), output) || '(No answer.)') };
+  }
+  const args =
+    ending?.output === undefined
+      ? { answer_payload: answerOf(ending) }
+      : { output: ending.output, ...(ending.answer !== undefined && { answer_payload: ending.answer }) };
+  const calls = [{ id: '', action: ANSWER_ACTION, args }];
+  return turnMessages({ iteration: 0, thought: '', calls, notes: [] }, target)[0] as Message;
+}

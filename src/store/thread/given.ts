@@ -1,0 +1,56 @@
+// A conversation that an app keeps itself, as the entries that a thread would hold.
+import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
+import { noUsage } from '../../../machines/outcome.js';
+import type { EntryBody, ThreadEntry } from '../../../machines/thread.js';
+
+export type HistoryMessage = { readonly role: 'user' | 'assistant'; readonly text: string };
+
+/** The start of a run that follows these messages. The user's are masked as its input is. */
+export function withHistory(
+  start: RunStart,
+  history: readonly HistoryMessage[],
+  redact: (text: string) => string,
+): RunStart & Pick<LoopContext, 'background'> {
+  const at = history.findIndex((one) => !['user', 'assistant'].includes(one?.role) || typeof one.text !== 'string');
+  if (at >= 0) throw new TypeError(`history[${at}] must be { role: 'user' or 'assistant', text: a string }.`);
+  const masked = history.map(({ role, text }) => ({ role, text: role === 'user' ? redact(text) : text }));
+  return { ...start, background: { earlier: entriesOfHistory(masked, redact(start.run.input)) } };
+}
+
+/** `input` is the message that follows them, if it is yet to run. */
+export function entriesOfHistory(history: readonly HistoryMessage[], input?: string): ThreadEntry[] {
+  const exchanges: { said: string[]; answers: string[] }[] = [];
+  for (const { role, text } of history) {
+    const last = exchanges.at(-1);
+    if (!last || (role === 'user' && last.answers.length > 0)) exchanges.push({ said: [], answers: [] });
+    exchanges.at(-1)?.[role === 'user' ? 'said' : 'answers'].push(text);
+  }
+  const nonce = input === undefined ? '' : nonceOf(history.find(({ role }) => role === 'user')?.text ?? input);
+  const entries: (EntryBody & { runId: string })[] = [
+    { kind: 'turn', by: '', loop: '', iteration: 0, nonce, runId: '' },
+    ...exchanges.flatMap(({ said, answers }, index) => {
+      const runId = `#${index}`;
+      // Servers want the user to speak first.
+      const message = {
+        kind: 'message',
+        id: runId,
+        text: said.join('\n\n') || '(The conversation begins.)',
+        runId,
+      } as const;
+      const ending = { status: 'completed', reason: 'exit', answer: answers.join('\n\n') } as const;
+      const result = { ...ending, runId, loop: '', vars: {}, iterations: 0, usage: noUsage };
+      return answers.length > 0 ? [message, { kind: 'result', result, runId } as const] : [message];
+    }),
+  ];
+  return entries.map((entry, position) => ({ ...entry, at: 0, position }));
+}
+
+/**
+ * The same for each message of a conversation, so that a provider's cache holds. It needn't be secret: no text that goes into
+ * a prompt can form a marker.
+ */
+function nonceOf(text: string): string {
+  let hash = 0;
+  for (let index = 0; index < text.length; index++) hash = (hash * 131 + text.charCodeAt(index)) % 36 ** 8;
+  return hash.toString(36).padStart(8, 'n');
+}
