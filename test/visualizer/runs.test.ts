@@ -39,6 +39,15 @@ describe('the feed', () => {
     expect(seen).toMatchObject({ control: null, live: [{ id: 'a', status: 'completed' }] });
   });
 
+  it('gives a live run in a thread whole, with the messages before it', async () => {
+    const store = memoryStore();
+    const { runtime, at } = await started([{ answer: 'First.' }, answer], { store });
+    for (const id of ['a', 'b']) await runtime.run(loopWith(), id, { id, thread: 't' }).result;
+    const { earlier } = await (await fetch(`${at('/run')}&q=b`)).json();
+    expect(earlier).toEqual(store.read('b').earlier);
+    expect(JSON.stringify(earlier)).toContain('First.');
+  });
+
   it('sends the deltas of an open stream at once, in batches', async () => {
     const finish = gate();
     async function* letters() {

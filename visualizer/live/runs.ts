@@ -86,7 +86,9 @@ export class Runs {
     const { summary, steps = [] } = this.#recordings.get(id) ?? {};
     const run = summary ? { summary, steps: [...steps] } : await this.#store?.read(id);
     if (!run) throw new RangeError(`There is no run "${id}" in this process${this.#store ? ' or in its store' : ''}.`);
-    return run;
+    const { thread, earlier } = run.summary;
+    if (run.earlier || !earlier || thread === undefined || !this.#store) return run;
+    return { ...run, earlier: await this.#store.readThread(thread, earlier) };
   }
 
   /** No run stays paused with nobody to resume it. */

@@ -14,7 +14,7 @@ const MAX_FILE_MB = 500;
 export type Subject = { run?: string; against?: string; machine?: string; thread?: string; eval?: string };
 
 /** A run that came from a file, of which the server knows nothing. */
-type Opened = { readonly summary: ListedRun; readonly replay: Replay };
+type Opened = { readonly summary: ListedRun; readonly replay: Replay; readonly earlier: StoredRun['earlier'] };
 
 export type Choice = {
   readonly server: ServerState;
@@ -22,6 +22,8 @@ export type Choice = {
   readonly subject: Subject;
   readonly summary?: ListedRun;
   readonly replay?: Replay;
+  /** A file's part of its thread. */
+  readonly earlier?: StoredRun['earlier'];
   readonly isFile: boolean;
   /** The latest run, if it began after this one was chosen. */
   readonly newer?: ListedRun;
@@ -29,7 +31,11 @@ export type Choice = {
   open(file: File): Promise<void>;
 };
 
-const opened = ({ summary, steps }: StoredRun): Opened => ({ summary, replay: new Replay().append(steps) });
+const opened = ({ summary, steps, earlier }: StoredRun): Opened => ({
+  summary,
+  earlier,
+  replay: new Replay().append(steps),
+});
 
 const subjectInUrl = (): Subject => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 

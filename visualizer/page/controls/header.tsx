@@ -5,6 +5,7 @@ import type { Choice } from '../choice.js';
 import { statusOf } from '../format.js';
 import { Icon, IconButton, Logo } from '../parts/icon.js';
 import { saveAsCase, saveAsHtml, saveAsJson } from '../save.js';
+import { ask } from '../server.js';
 import { toneOf } from '../tone.js';
 import type { Send } from '../view.js';
 import { Breakpoints } from './breakpoints.js';
@@ -38,9 +39,12 @@ export function Header({ choice, send, open }: Props): ReactNode {
   const origin = summary && originOf(summary, choice.runs);
   const thread = summary?.thread;
 
-  function save(write: (run: StoredRun) => unknown): void {
-    if (summary && replay) write({ summary, steps: replay.steps });
+  async function save(write: (run: StoredRun) => unknown): Promise<void> {
     document.getElementById('save')?.hidePopover();
+    if (!summary || !replay) return;
+    // The feed has only steps, and a run in a thread needs what came before it.
+    const whole = summary.earlier && (isFile ? choice : await ask('run', summary.id).catch(() => undefined));
+    write({ summary, steps: replay.steps, ...(whole?.earlier && { earlier: whole.earlier }) });
   }
 
   return (

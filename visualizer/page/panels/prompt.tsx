@@ -71,6 +71,8 @@ export function PromptPanel({ view: { frame, cursor, seek } }: { view: View }): 
       </header>
       <p className="faint">
         About {count(prompt.tokens)} tokens for {prompt.model} ({prompt.protocol} protocol). Sizes are in characters.
+        {prompt.earlier &&
+          ` The ${plural(prompt.earlier.messages, 'message')} of the earlier conversation that followed the system's are left out here.`}
         {earlier &&
           ` Changes are since ${earlier.turn === turn ? 'the attempt before' : `turn ${earlier.turn.number}`}.`}
       </p>
