@@ -81,7 +81,9 @@ export function checkThread(lives) {
     before = entries;
     const own = entries.filter(({ runId }) => runId === 'root');
     const stepsThat = (test) => steps.filter((step) => step.cause !== 'flush' && test(step)).length;
-    const calls = own.flatMap(({ calls = [] }) => calls);
+    const finished = own.flatMap(({ by, calls = [] }) =>
+      calls.flatMap(({ id, args, status }) => (args?.item && ['done', 'failed'].includes(status) ? `${by} ${id}` : [])),
+    );
     const waits = own.filter(({ kind }) => kind === 'wait').map(({ wait }) => wait.waitId);
     const counts = {
       messages: [own.filter(({ kind }) => kind === 'message').length, Math.min(1, steps.length)],
@@ -92,10 +94,7 @@ export function checkThread(lives) {
           stepsThat(({ runId, phase }) => runId === 'root' && phase === 'completed'),
         ),
       ],
-      'finished actions': [
-        calls.filter(({ args, status }) => args?.item && (status === 'done' || status === 'failed')).length,
-        finishedItems(steps),
-      ],
+      'finished actions': [new Set(finished).size, finishedItems(steps)],
       waits: [waits.length, new Set(waits).size],
     };
     for (const [what, [told, real]] of Object.entries(counts))
@@ -109,9 +108,9 @@ function finishedItems(steps) {
   const atWork = new Set();
   return steps
     .flatMap(({ events }) => events)
-    .filter(({ type, runId, params }) => {
-      if (type === 'action' && params.item) atWork.add(runId);
-      return (type === 'op' || type === 'action.failed') && atWork.delete(runId);
+    .filter(({ type, runId, callId, params }) => {
+      if (type === 'action' && params.item) atWork.add(`${runId} ${callId}`);
+      return ['op', 'action.failed', 'call.end'].includes(type) && atWork.delete(`${runId} ${callId}`);
     }).length;
 }
 
