@@ -33,7 +33,8 @@ export function showProgress(run: Run, showsAnswer = false): () => void {
     // A line may cut a text, and a stream's deltas may split a secret, so both the event and its lines are masked.
     const shown = UNPRINTED.includes(event.type) ? event : secrets.mask(event);
     const lines = narrator.tell(shown);
-    if (!showsAnswer || event.type !== 'action' || event.name !== 'directly_answer') for (const line of lines) screen.line(secrets.maskRedacted(line));
+    if (!showsAnswer || event.type !== 'action' || event.name !== 'directly_answer')
+      for (const line of lines) screen.line(secrets.maskRedacted(line));
     if (event.type === 'stream.delta') tail = (tail + event.text).slice(-TAIL_CHARS);
     if (event.type === 'stream.start') tail = '';
     const next = event.type === 'action' ? oneLine(event.name) : event.type === 'state' && DOING[event.state];

@@ -28,7 +28,10 @@ const FILES: Partial<Record<RunEvent['type'], string>> = {
 };
 
 /** Writes a folder a run, with each turn's prompt and action record, and each guard's verdict, as Markdown. Secrets are masked. */
-export function debugFiles(messagesOf: (context: LoopContext) => readonly Message[], folder: string = DEFAULT_FOLDER): Watcher {
+export function debugFiles(
+  messagesOf: (context: LoopContext) => readonly Message[],
+  folder: string = DEFAULT_FOLDER,
+): Watcher {
   const secrets = new RunSecrets();
   let writing = makePrivateFolder(folder);
   // It is awaited at the end. Until then, a failure must not count as unhandled.
