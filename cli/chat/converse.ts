@@ -11,6 +11,7 @@ import { Archive } from '../runs/archive.js';
 import { asArguments, chosen } from '../runs/build-config.js';
 import { attend } from '../runs/follow.js';
 import { describeWaits } from '../runs/report.js';
+import { printable, secretsOfRun } from '../runs/secrets.js';
 import { setUp } from '../runs/setup.js';
 import { Person } from '../terminal/ask.js';
 import { answerOf, endingOf } from '../terminal/outcome.js';
@@ -51,9 +52,10 @@ export async function converse({ target, words, options }: LoopLine, { store, ..
       viewer?.adopt(run, setup);
       streamAnswer(run);
       const person = Person.find({ mayTypeAhead: true });
-      const result = await attend(run, { archive, flags }, signal, { person, showsAnswer: true });
+      const ended = await attend(run, { archive, flags }, signal, { person, showsAnswer: true });
+      const result = ended && printable(ended, secretsOfRun(run));
       if (!result) {
-        screen.line(`\n${describeWaits(run.id, run.waits, storeFlags, screen.paint)}`);
+        screen.line(`\n${describeWaits(run.id, secretsOfRun(run).maskRedacted(run.waits), storeFlags, screen.paint)}`);
         run.detach();
         await run.result;
       } else {

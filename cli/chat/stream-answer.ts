@@ -1,4 +1,5 @@
 import { ANSWER_NODE, type Run } from 'loopchart';
+import { secretsOfRun } from '../runs/secrets.js';
 import { screen } from '../terminal/screen.js';
 import { inert } from '../terminal/text.js';
 
@@ -7,6 +8,7 @@ const UNFINISHED = /[\r\ud800-\udbff]?$/;
 
 /** Writes the run's answer to standard output as it comes. */
 export function streamAnswer(run: Run): void {
+  const secrets = secretsOfRun(run);
   const shown = new Set<string>();
   let unfinished = '';
   let release: (() => void) | undefined;
@@ -25,7 +27,7 @@ export function streamAnswer(run: Run): void {
       // Progress would break into the line.
       release ??= screen.pause();
       shown.add(event.streamId);
-      const text = unfinished + event.text;
+      const text = unfinished + secrets.maskRedacted(event.text);
       unfinished = UNFINISHED.exec(text.slice(-1))?.[0] ?? '';
       process.stdout.write(inert(text.slice(0, text.length - unfinished.length)));
     }
