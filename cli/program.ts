@@ -145,12 +145,14 @@ export function program(): Command {
     ...flags.serverFlags(),
     ...building(),
   ]).action(async (options) => (await import('./commands/view.js')).view(options));
-  command('chart', "print the engine's statechart", [
+  command('chart', "print a loop's statechart, with its guards", [
     new Option('--format <name>', "Mermaid, or JSON for Stately's editor")
       .choices(['mermaid', 'json'])
       .default('mermaid'),
     new Option('--json', 'the same as --format json').implies({ format: 'json' }),
-  ]).action(async (options) => (await import('./commands/chart.js')).chart(options));
+  ])
+    .argument('[loop]', "a shipped loop's name, or a path; without one, the chart with every built-in guard")
+    .action(async (loop, options) => (await import('./commands/chart.js')).chart(loop, options));
 
   return root.commandsGroup('Help:').helpCommand(true);
 }

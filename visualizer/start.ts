@@ -1,9 +1,11 @@
 import type { InspectionEvent } from 'xstate';
 import { STAGES } from '../machines/loop/events.js';
 import { checkConfig, is, type Rules } from '../src/define/checks.js';
+import { loopChart } from '../src/run/chart-of.js';
 import type { WatchedRun } from '../src/run/options.js';
 import type { Watcher } from '../src/run/watcher.js';
 import type { Store } from '../src/store/store.js';
+import { loopGraph } from './chart/loop-graph.js';
 import { Runs } from './live/runs.js';
 import { openBrowser } from './open-browser.js';
 import type { Callbacks } from './server/commands.js';
@@ -16,7 +18,7 @@ export interface VisualizerOptions extends Callbacks {
   readonly port?: number;
   /** Opens the page in the default browser. */
   readonly open?: boolean;
-  /** The breakpoints to start with: states, such as `llm`, and actions, such as `action.note`. */
+  /** The breakpoints to start with: states, such as `llm` or `guards.no_cards`, and actions, such as `action.note`. */
   readonly breakOn?: readonly string[];
 }
 
@@ -31,7 +33,9 @@ export interface Visualizer {
   close(): Promise<void>;
 }
 
-const isBreakpoint = (name: unknown): boolean => /^action\../.test(String(name)) || STAGES.some((s) => s === name);
+const isBreakpoint = (name: unknown): boolean =>
+  /^(action|guards)\../.test(String(name)) ||
+  loopGraph(loopChart).states.some((state) => state.name === name && state.kind === 'atomic' && name !== 'choosing');
 
 const rules: Rules<VisualizerOptions> = {
   store: is.object,
@@ -39,7 +43,7 @@ const rules: Rules<VisualizerOptions> = {
   open: is.flag,
   breakOn: [
     (names) => Array.isArray(names) && names.every(isBreakpoint),
-    `a list of actions, as "action.<name>", and states (${STAGES.join(', ')})`,
+    `a list of actions, as "action.<name>", guards, as "guards.<name>", and states (${STAGES.join(', ')})`,
   ],
   fork: is.function,
   respond: is.function,

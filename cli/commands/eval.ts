@@ -144,7 +144,7 @@ function tableOf({ rows, variants }: EvalReport): string {
     String(runs),
     String(errors),
     Math.round(usage.input + usage.output).toLocaleString('en'),
-    'usd' in usage ? `$${Number(usage.usd).toPrecision(3)}` : '-',
+    usage.usd === undefined ? '-' : `${usage.unpriced ? '≥ ' : ''}$${usage.usd.toPrecision(3)}`,
     duration(ms),
   ]);
   return table([

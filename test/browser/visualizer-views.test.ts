@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { memoryStore, op } from 'loopchart';
+import { defineGuard, memoryStore, op } from 'loopchart';
 import { evaluate, scriptedModel } from 'loopchart/testing';
 import { expect, it } from 'vitest';
 import { createActor } from 'xstate';
@@ -118,4 +118,26 @@ it("draws an app's own machine as it moves", async () => {
   await sees('.arrow[data-emphasis=last]').toBe('SUBMIT');
   host.stop();
   await sees('.chart .pill').toBe('stopped');
+});
+
+it("draws a user's guard as a state, breaks on it, and shows calls side by side with their cost", async () => {
+  const check = ({ params }) => (params.text === 'secret' ? op.Continue({ feedback: 'Not that.' }) : undefined);
+  const guards = [
+    defineGuard({ name: 'no_secrets', at: 'action', when: ({ params }) => params.text === 'secret', check }),
+  ];
+  const look = action('look', () => op.Continue({ feedback: 'Seen.' }), { parallel: true });
+  const turns = [[{ action: 'look' }, { action: 'look' }, noting('secret')], { answer: 'Done.' }];
+  const model = { ...scriptedModel(turns, { protocol: 'tools' }), price: { input: 1_000, output: 1_000 } };
+  const runtime = await visualized({ model, breakOn: ['guards.no_secrets'] });
+  runtime.run(loopWith({ actions: [look, note], guards }), '');
+  const { page, sees, press, tab } = await opened(runtime.visualizer.url);
+  await sees(ACTIVE).toBe('no_secrets');
+  await sees('.chart header').toContain('paused before no_secrets');
+  await press('Resume');
+  await sees('[data-type=guard]').toContain('no_secrets stopped the action');
+  await page.locator('.row .label', { hasText: 'look' }).click();
+  await tab('Turn');
+  await sees('.call .pill').toBe('accepted\naccepted\nstopped');
+  await sees('.call[data-beside] b').toBe('look\nlook');
+  await sees('.turn header').toMatch(/\$\d/);
 });

@@ -75,3 +75,17 @@ it('loads the module, and the files that it imports, anew for each fork', async 
     await until(() => expect(JSON.stringify(server.requests.at(-1).body)).toContain(words));
   }
 });
+
+it("prints a loop's own chart", async () => {
+  const { cli, dir } = project();
+  writeFileSync(
+    join(dir, 'loop.mjs'),
+    `import { defineGuard, defineLoop } from 'loopchart';
+    const guards = [defineGuard({ name: 'no-cards', at: 'answer', check() {} })];
+    export default defineLoop({ name: 'guarded', instruction: 'Answer.', guards });`,
+  );
+  const { stdout } = await cli(['chart', './loop.mjs']);
+  expect(stdout).toContain('state "no-cards" as no_cards\n');
+  expect(stdout).toContain('choosing --> no_cards: [isDue no-cards]');
+  expect((await cli(['chart', './loop.mjs', '--json'])).stdout).toContain('"no-cards"');
+});

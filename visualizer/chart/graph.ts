@@ -25,7 +25,12 @@ export type Graph = {
 };
 
 /** For a machine that is known. Its drawing is denser: arrows have no labels, and two opposite ones share a line. */
-export type Hints = { isRare(arrow: Arrow): boolean; isUpward(arrow: Arrow): boolean };
+export type Hints = {
+  isRare(arrow: Arrow): boolean;
+  isUpward(arrow: Arrow): boolean;
+  /** A group at the top level whose states are drawn without it. */
+  readonly unboxed: string;
+};
 
 /** `targetOf` says where a transition is drawn to, or gives nothing to leave it out. */
 export function graphOf(

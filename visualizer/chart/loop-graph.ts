@@ -18,12 +18,12 @@ const USUAL_SOURCES: Readonly<Record<string, readonly string[]>> = {
   delegating: ['handle'],
   waiting: ['handle'],
   retry: ['llm', 'verify'],
-  verify: ['llm'],
-  handle: ['verify', 'approval'],
+  verify: ['llm', 'choosing'],
+  handle: ['verify', 'choosing'],
   applying: ['parallel'],
-  completed: ['finalize', 'deferred'],
-  failed: ['finalize', 'deferred'],
-  cancelled: ['finalize', 'deferred'],
+  completed: ['choosing', 'deferred'],
+  failed: ['deferred'],
+  cancelled: ['deferred'],
 };
 
 export function loopGraph(chart: AnyStateMachine): Graph {
@@ -41,6 +41,8 @@ export function loopHints({ states }: Graph): Hints {
     return rank < 0 || parent === 'closing' ? ORDER.length : rank;
   };
   return {
+    // ELK gives a group a row to itself, which would leave a gap in the turn beside it.
+    unboxed: 'closing',
     isUpward: ({ from, to }) => rankOf(from) > rankOf(to),
     isRare: ({ from, to, triggers }) =>
       from === to ||

@@ -1,10 +1,11 @@
-import { loopChart } from '../../src/run/chart-of.js';
+import type { AnyLoop } from '../../src/define/context.js';
+import { chartOf, loopChart } from '../../src/run/chart-of.js';
 import { type Arrow, isGroup, labelOf, type State } from './graph.js';
 import { loopGraph } from './loop-graph.js';
 
-/** The loop's chart as a Mermaid state diagram. */
-export function chartAsMermaid(): string {
-  const { states, arrows, interrupts } = loopGraph(loopChart);
+/** A loop's chart, or else the one with every built-in guard, as a Mermaid state diagram. */
+export function chartAsMermaid(loop?: AnyLoop<unknown, unknown, unknown>): string {
+  const { states, arrows, interrupts } = loopGraph(loop ? chartOf(loop) : loopChart);
   // Mermaid's names are global, and take fewer characters than a guard's name may have.
   const names = new Map<string, string>();
   for (const { id, name } of states) {

@@ -26,7 +26,7 @@ export class Runs {
 
   constructor(store: Store | undefined, breakpoints: readonly string[]) {
     this.#store = store;
-    this.breakpoints = new Set(breakpoints);
+    this.breakpoints = new Set(breakpoints.map((name) => name.replace(/^guards\./, '')));
   }
 
   /** The latest first. */

@@ -1,4 +1,5 @@
 // Figures and names, as the page writes them.
+import type { Usage } from '../../machines/outcome.js';
 import type { ListedRun } from '../protocol.js';
 
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
@@ -30,6 +31,11 @@ export function statusOf({ status, interrupted }: ListedRun): string {
 
 export function dollars(usd: number): string {
   return `$${usd.toLocaleString('en', usd < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
+}
+
+/** Empty unless a model had a price. It is a floor if another had none. */
+export function costOf({ usd, unpriced }: Usage, lead = ''): string {
+  return usd === undefined ? '' : `${lead}${unpriced ? '≥ ' : ''}${dollars(usd)}`;
 }
 
 export function turnName(number: number): string {

@@ -5,24 +5,30 @@ export type Tone = 'plain' | 'prompt' | 'model' | 'action' | 'child' | 'guard' |
 export const TONES: readonly Tone[] = ['plain', 'prompt', 'action', 'model', 'child', 'guard', 'wait', 'fault'];
 
 const BY_NAME: Readonly<Record<string, Tone>> = {
+  start: 'plain',
+  choosing: 'plain',
+  closing: 'plain',
+  stopping: 'plain',
+  stopped: 'plain',
+  cancelled: 'plain',
+  steered: 'prompt',
   prompt: 'prompt',
   compact: 'prompt',
   verify: 'prompt',
   llm: 'model',
+  summary: 'model',
   running: 'model',
   init: 'action',
   handle: 'action',
+  parallel: 'action',
+  applying: 'action',
+  remember: 'action',
+  deferred: 'action',
   postIteration: 'action',
   finalize: 'action',
   completed: 'action',
   delegating: 'child',
   join: 'child',
-  guards: 'guard',
-  spin: 'guard',
-  reflection: 'guard',
-  verification: 'guard',
-  perception: 'guard',
-  limits: 'guard',
   approval: 'wait',
   waiting: 'wait',
   paused: 'wait',
@@ -34,7 +40,7 @@ const BY_NAME: Readonly<Record<string, Tone>> = {
   failed: 'fault',
 };
 
-/** For a state, or for a run's status. */
+/** For a state, or for a run's status. Any other name is a guard's. */
 export function toneOf(name: string): Tone {
-  return BY_NAME[name] ?? 'plain';
+  return Object.hasOwn(BY_NAME, name) ? (BY_NAME[name] as Tone) : 'guard';
 }

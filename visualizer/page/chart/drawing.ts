@@ -46,7 +46,8 @@ const OPTIONS = {
 // Its types describe an ES module, and its code is CommonJS.
 const elk = new (elkjs as unknown as typeof elkjs.default)();
 
-export async function draw(graph: Graph, hints?: Hints): Promise<Drawing> {
+export async function draw(whole: Graph, hints?: Hints): Promise<Drawing> {
+  const graph = hints ? withoutGroup(whole, hints.unboxed) : whole;
   const edges = new Map<string, ElkExtendedEdge>();
   const plans = graph.arrows.map((arrow) => {
     if (hints?.isRare(arrow)) return { arrow };
@@ -79,6 +80,14 @@ export async function draw(graph: Graph, hints?: Hints): Promise<Drawing> {
   });
   const states = graph.states.map((state) => ({ ...state, ...(boxes.get(state.id) as Box) }));
   return { ...graph, dense: Boolean(hints), width: root.width ?? 0, height: root.height ?? 0, states, arrows };
+}
+
+function withoutGroup(graph: Graph, group: string): Graph {
+  const states = graph.states.filter(({ id }) => id !== group);
+  return {
+    ...graph,
+    states: states.map((state) => (state.parent === group ? { ...state, parent: undefined, initial: false } : state)),
+  };
 }
 
 function nodesOf(graph: Graph, parent: string | undefined, headroom: number): ElkNode[] {

@@ -1,6 +1,6 @@
 import type { LoopContext } from '../../../machines/loop/context.js';
 import type { GuardOptions } from '../../../src/define/settings.js';
-import { count, plural } from '../format.js';
+import { count, dollars, plural } from '../format.js';
 
 export const OFF = 'off';
 
@@ -31,9 +31,14 @@ export function guardNote(
       ];
       const timeShare = (meter.elapsedMs ?? 0) / (budget.ms ?? Number.POSITIVE_INFINITY);
       shares.push([timeShare, `${Math.round(timeShare * 100)}% of time`]);
+      if (budget.usd)
+        shares.push([(meter.usage.usd ?? 0) / budget.usd, `${dollars(meter.usage.usd ?? 0)}/${dollars(budget.usd)}`]);
       return shares.reduce((nearest, share) => (share[0] > nearest[0] ? share : nearest))[1];
     }
     default:
-      return undefined;
+      return run.guards
+        .find(({ name }) => name === state)
+        ?.at.map((point) => `at ${point}`)
+        .join(', ');
   }
 }

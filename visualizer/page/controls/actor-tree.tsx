@@ -49,7 +49,7 @@ export function ActorTree({ view: { replay, frame, cursor, seek }, pinned, pin }
                 <b>{actor.loop}</b>
                 {hasTwin(actor) && <span className="gist">{gistOf(actor, actors)}</span>}
                 {actor === pinned && <Icon name="pin" />}
-                <span className="phase" data-tone={toneOf(phase ?? '')}>
+                <span className="phase" data-tone={toneOf(phase ?? 'start')}>
                   {phase ?? 'later'}
                 </span>
               </button>

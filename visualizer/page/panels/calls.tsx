@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Json } from '../../../machines/json.js';
-import { visibleJson } from '../format.js';
+import { duration, visibleJson } from '../format.js';
 import { Paged } from '../parts/fold.js';
 import { Text } from '../parts/text.js';
 import { childrenOf, type JudgedCall, joinsOf, type Verdict } from '../replay/calls.js';
@@ -21,20 +21,31 @@ function Value({ value }: { value: Json | undefined }): ReactNode {
   );
 }
 
+/** Calls that ran side by side are shown so. */
 export function Calls({ calls }: { calls: readonly JudgedCall[] }): ReactNode {
-  return calls.map(({ action, args, verdict, feedback }, index) => (
-    <div key={index} className="card call" data-tone={TONES[verdict] ?? 'fault'}>
-      <div className="line">
-        <b>{action}</b>
-        <span className="spacer" />
-        <span className="pill">{verdict}</span>
-      </div>
-      <Text text={visibleJson(args)} limit={SHOWN_CHARS} />
-      {feedback.map((value, at) => (
-        <Value key={at} value={value} />
+  return (
+    <div className="calls">
+      {calls.map(({ action, args, verdict, feedback, ms }, index) => (
+        <div
+          key={index}
+          className="card call"
+          data-tone={TONES[verdict] ?? 'fault'}
+          data-beside={ms !== undefined || undefined}
+        >
+          <div className="line">
+            <b>{action}</b>
+            <span className="spacer" />
+            <span className="pill">{verdict}</span>
+          </div>
+          <Text text={visibleJson(args)} limit={SHOWN_CHARS} />
+          {feedback.map((value, at) => (
+            <Value key={at} value={value} />
+          ))}
+          {ms !== undefined && <span className="faint">side by side, done at {duration(ms)}</span>}
+        </div>
       ))}
     </div>
-  ));
+  );
 }
 
 /** What a parent got from a child. */

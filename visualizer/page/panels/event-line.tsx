@@ -1,7 +1,7 @@
 // One event, in words.
 import { memo, type ReactNode } from 'react';
 import type { RunEvent, RunEventOf } from '../../../src/define/events.js';
-import { count, duration, plural, visibleJson } from '../format.js';
+import { costOf, count, duration, plural, visibleJson } from '../format.js';
 import { Fold } from '../parts/fold.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { JsonTree } from '../parts/json-tree.js';
@@ -107,10 +107,25 @@ function tellingOf(event: RunEvent): Telling | undefined {
       return { icon: 'person', tone: 'wait', title: WAIT_ENDS[event.how] };
     case 'result': {
       const turns = event.iterations > 0 ? `${plural(event.iterations, 'turn')}, ` : '';
-      const gist = `${event.reason}, ${turns}${count(event.usage.input + event.usage.output)} tokens`;
+      const gist = `${event.reason}, ${turns}${count(event.usage.input + event.usage.output)} tokens${costOf(event.usage, ', ')}`;
       const more = event.output === undefined ? undefined : valued(event.output).more;
       const icon = event.status === 'completed' ? 'check' : 'stop';
       return { icon, tone: toneOf(event.status), title: event.status, gist, said: event.error?.message, more };
+    }
+    case 'guard': {
+      const verdict = event.skipped
+        ? 'was skipped'
+        : event.verdict === 'continue'
+          ? SENT_BACK[event.point]
+          : VERDICTS[event.verdict];
+      const tone = event.verdict === 'fail' ? 'fault' : 'guard';
+      return {
+        icon: 'shield',
+        tone,
+        title: `${event.name} ${verdict}`,
+        gist: `guard, at ${event.point}`,
+        said: event.error?.message,
+      };
     }
     case 'spin':
     case 'verification':
@@ -129,6 +144,14 @@ function tellingOf(event: RunEvent): Telling | undefined {
       return undefined;
   }
 }
+
+const VERDICTS = { pass: 'passed', exit: 'gave the answer', fail: 'failed the run' };
+const SENT_BACK = {
+  input: 'gave advice',
+  turn: 'gave advice',
+  action: 'stopped the action',
+  answer: 'sent the answer back',
+};
 
 const WAIT_ENDS = {
   answered: 'Answered',

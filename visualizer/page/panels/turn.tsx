@@ -2,7 +2,7 @@
 
 import type { ReactNode } from 'react';
 import type { RunEvent } from '../../../src/define/events.js';
-import { count, duration, turnName } from '../format.js';
+import { costOf, count, duration, turnName } from '../format.js';
 import { Fold } from '../parts/fold.js';
 import { Icon } from '../parts/icon.js';
 import { Text } from '../parts/text.js';
@@ -21,7 +21,7 @@ const REPLY_CHARS = 1_200;
 
 const GROUPS: readonly [string, readonly RunEvent['type'][]][] = [
   ['Action', ['action', 'wait', 'wait.end', 'op', 'action.failed', 'timeline', 'artifact', 'steer', 'warning']],
-  ['Guards', ['spin', 'verification', 'reflection', 'perception', 'compaction']],
+  ['Guards', ['guard', 'spin', 'verification', 'reflection', 'perception', 'compaction']],
   ['Forge calls', ['forge']],
   ['Result', ['result']],
 ];
@@ -56,6 +56,7 @@ export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNo
         <span className="faint" title={usage.estimated && 'The server gave no count, so this is an estimate.'}>
           {usage.input > 0 && `${usage.estimated ? '≈ ' : ''}${count(usage.input)} in · ${count(usage.output)} out`}
           {usage.cached > 0 && ` · ${count(usage.cached)} cached`}
+          {costOf(usage, ' · ')}
         </span>
         <span className="spacer" />
         {fork && (

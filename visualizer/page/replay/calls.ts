@@ -3,9 +3,10 @@ import { type Call, feedbackOf } from '../../../machines/history.js';
 import type { Json } from '../../../machines/json.js';
 import { type Actor, contextAt, type Frame, type Turn } from './replay.js';
 
-export type Verdict = 'accepted' | 'rejected' | 'denied' | 'stopped by a guard' | 'failed' | 'not run';
+export type Verdict = 'accepted' | 'rejected' | 'denied' | 'stopped' | 'failed' | 'not run';
 
-export type JudgedCall = Call & { readonly verdict: Verdict; readonly feedback: readonly Json[] };
+/** `ms` is set for a call that ran beside others. */
+export type JudgedCall = Call & { readonly verdict: Verdict; readonly feedback: readonly Json[]; readonly ms?: number };
 
 const VERDICTS: Readonly<Record<string, Verdict>> = {
   'call.rejected': 'rejected',
@@ -17,6 +18,8 @@ export function callsOf({ frames, number }: Turn): JudgedCall[] {
   const turn = contextAt(frames.at(-1) as Frame).history.findLast(({ iteration }) => iteration === number);
   if (!turn) return [];
   const verdicts = new Map<number, Verdict>();
+  const times = new Map<number, number>();
+  let batchAt = 0;
   for (const frame of frames) {
     const { cause = '' } = frame.next?.step ?? {};
     const context = contextAt(frame);
@@ -24,11 +27,18 @@ export function callsOf({ frames, number }: Turn): JudgedCall[] {
     const call = context.history.at(-1)?.iteration === number ? context.call : 0;
     const verdict = cause.startsWith('action.') ? 'accepted' : VERDICTS[cause];
     if (verdict) verdicts.set(call, verdict);
+    if (frame.step.phase === 'parallel' && frame.previous?.step.phase !== 'parallel') batchAt = frame.clock;
+    for (const ended of context.batch?.calls ?? [])
+      if (ended.result && !times.has(ended.call)) times.set(ended.call, frame.clock - batchAt);
   }
+  for (const note of turn.notes)
+    if (note.kind === 'feedback' && note.denied && verdicts.get(note.call) === 'accepted')
+      verdicts.set(note.call, 'stopped');
   return turn.calls.map((call, index) => ({
     ...call,
     verdict: verdicts.get(index) ?? 'not run',
     feedback: feedbackOf(turn, index),
+    ms: times.get(index),
   }));
 }
 

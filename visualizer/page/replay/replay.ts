@@ -1,6 +1,8 @@
 // A run's steps, indexed as they arrive, so that any moment of it can be shown at once.
+
 import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Phase } from '../../../machines/loop/events.js';
+import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../../src/define/events.js';
 import { patch } from '../../../src/store/delta.js';
 import { isEnded } from '../../../src/store/steps.js';
@@ -49,7 +51,7 @@ export type Frame = {
   readonly clock: number;
   readonly events: RunEvent[];
   /** The whole tree's, so far. */
-  tokens: number;
+  usage: Usage;
   /** The same actor's. */
   readonly previous?: Frame;
   next?: Frame;
@@ -91,18 +93,18 @@ export class Replay {
       turn,
       clock: this.#clock,
       events: [],
-      tokens: this.frames.at(-1)?.tokens ?? 0,
+      usage: this.frames.at(-1)?.usage ?? noUsage,
       previous,
       kept: actor.frames.length % FRAMES_PER_KEPT_CONTEXT === 0 ? context : undefined,
     };
     if (previous) previous.next = frame;
-    const from = previous && { phase: previous.step.phase, isClosing: 'closing' in actor.latest };
+    const from = previous && { phase: previous.step.phase, isClosing: actor.latest.closing !== undefined };
     actor.latest = context;
     for (const { frames } of [this, actor, turn]) frames.push(frame);
     this.#busy[isEnded(step.phase) || IDLE_PHASES.includes(step.phase) ? 'delete' : 'add'](actor);
 
     if (step.cause !== 'steer') {
-      const to = { phase: step.phase, isClosing: 'closing' in context };
+      const to = { phase: step.phase, isClosing: context.closing !== undefined };
       const key = `${from?.phase} ${from?.isClosing} ${to.phase} ${to.isClosing} ${step.cause}`;
       const move = actor.moves.get(key) ?? { from, to, cause: step.cause, frames: [] };
       actor.moves.set(key, move);
@@ -131,7 +133,7 @@ export class Replay {
     frame.events.push(event);
     this.actors.get(event.runId)?.turns.get(event.iteration)?.events.push(event);
     this.story.add(event, frame.index, frame.previous?.step.phase === 'join');
-    if (event.type === 'usage') frame.tokens += event.input + event.output;
+    if (event.type === 'usage') frame.usage = addUsage(frame.usage, event);
     if (event.type === 'action') this.actionNames.add(event.name);
   }
 }

@@ -1,6 +1,6 @@
 import { memo, type ReactNode } from 'react';
 import { useKeys } from '../controls/keys.js';
-import { count, duration } from '../format.js';
+import { costOf, count, duration } from '../format.js';
 import { IconButton } from '../parts/icon.js';
 import type { Frame } from '../replay/replay.js';
 import { TONES, type Tone, toneOf } from '../tone.js';
@@ -12,7 +12,7 @@ const MAX_TICK_WIDTH = 18;
 export function Scrubber({ view }: { view: View }): ReactNode {
   const { replay, cursor, seek, isLive, control } = view;
   const { frames } = replay;
-  const { step, turn, clock, tokens } = frames[cursor] as Frame;
+  const { step, turn, clock, usage } = frames[cursor] as Frame;
   const last = frames.length - 1;
   const startsTurn = (frame: Frame): boolean => frame.turn.frames[0] === frame;
 
@@ -67,7 +67,7 @@ export function Scrubber({ view }: { view: View }): ReactNode {
           <b>{cursor + 1}</b> / {frames.length}
         </span>
         <span className="faint">
-          {duration(clock)} · {count(tokens)} tok
+          {duration(clock)} · {count(usage.input + usage.output)} tok{costOf(usage, ' · ')}
         </span>
       </output>
     </section>

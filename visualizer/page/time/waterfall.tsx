@@ -2,7 +2,7 @@
 import type { ReactNode } from 'react';
 import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 import { isEnded } from '../../../src/store/steps.js';
-import { count, duration, turnName } from '../format.js';
+import { costOf, count, duration, turnName } from '../format.js';
 import { Icon } from '../parts/icon.js';
 import { useRows } from '../parts/rows.js';
 import type { Frame, Turn } from '../replay/replay.js';
@@ -95,7 +95,10 @@ export function Waterfall({ view, unpin }: { view: View; unpin(): void }): React
                 ))}
               </span>
               <span className="figure">{duration(endOf(last) - first.clock)}</span>
-              <span className="tokens" title={`${usage.input} in (${usage.cached} cached), ${usage.output} out`}>
+              <span
+                className="tokens"
+                title={`${usage.input} in (${usage.cached} cached), ${usage.output} out${costOf(usage, ', ')}`}
+              >
                 <span>
                   <i className="cached" style={{ width: share(usage.cached, mostTokens) }} />
                   <i className="input" style={{ width: share(usage.input - usage.cached, mostTokens) }} />

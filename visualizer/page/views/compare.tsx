@@ -23,7 +23,7 @@ const FIGURES: readonly [name: string, of: (totals: Totals) => number | undefine
     ['Turns', ({ turns }) => turns, count],
     ['Tokens in', ({ usage }) => usage.input, count],
     ['Tokens out', ({ usage }) => usage.output, count],
-    ['Cost', ({ usage }) => (usage as { usd?: number }).usd, dollars],
+    ['Cost', ({ usage }) => usage.usd, dollars],
     ['Time', ({ ms }) => ms, duration],
   ];
 

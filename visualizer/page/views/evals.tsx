@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { type EvalMark, meansOf } from '../../../src/testing/eval/report.js';
 import type { ListedRun } from '../../protocol.js';
 import type { Choice } from '../choice.js';
-import { count, dayOrTime, dollars, duration, plural } from '../format.js';
+import { costOf, count, dayOrTime, duration, plural } from '../format.js';
 import type { Tone } from '../tone.js';
 
 type Marked = EvalMark & { readonly run: ListedRun };
@@ -92,7 +92,7 @@ export function EvalView({ choice: { runs, choose }, id }: { choice: Choice; id:
                   </td>
                 ))}
                 <td>{count(usage.input + usage.output)}</td>
-                <td>{'usd' in usage ? dollars(Number(usage.usd)) : '–'}</td>
+                <td>{costOf(usage) || '–'}</td>
                 <td>{duration(ms)}</td>
               </tr>
             );
