@@ -11,10 +11,11 @@ const SEVERITIES = ['high', 'medium', 'low'] as const;
 const runtime = createRuntime();
 
 export function App(): ReactElement {
-  const { start, cancel, status, statusText, state, iteration, vars, answer, error } = useLoop((file: File) =>
-    runtime.run(logAnalyze, 'What went wrong in this log?', {
-      attachments: [{ name: file.name, open: () => file.stream() }],
-    }),
+  const { start, cancel, status, statusText, state, iteration, vars, answer, error } = useLoop(
+    (files: readonly File[]) =>
+      runtime.run(logAnalyze, 'What went wrong in this log?', {
+        attachments: files.map((file) => ({ name: file.name, open: () => file.stream() })),
+      }),
   );
   const isRunning = status === 'running';
 
@@ -26,7 +27,7 @@ export function App(): ReactElement {
         <p>An agent loop looks for attacks, brute force, error bursts and crashes. The file never leaves this page.</p>
       </header>
 
-      <DropZone onFile={start} />
+      <DropZone onFiles={start} />
 
       {status !== 'idle' && (
         <div className="progress">

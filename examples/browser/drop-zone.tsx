@@ -1,12 +1,12 @@
 import { type DragEvent, type ReactElement, useRef, useState } from 'react';
 import sample from '../sample.log';
 
-export function DropZone({ onFile }: { onFile: (file: File) => void }): ReactElement {
+export function DropZone({ onFiles }: { onFiles: (files: readonly File[]) => void }): ReactElement {
   const [isOver, setOver] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
 
   function take(files: FileList | null): void {
-    if (files?.[0]) onFile(files[0]);
+    if (files?.length) onFiles([...files]);
   }
 
   function onDrag(event: DragEvent): void {
@@ -28,13 +28,14 @@ export function DropZone({ onFile }: { onFile: (file: File) => void }): ReactEle
         <button type="button" className="primary" onClick={() => picker.current?.click()}>
           Choose a file
         </button>
-        <button type="button" onClick={() => onFile(new File([sample], 'sample.log'))}>
+        <button type="button" onClick={() => onFiles([new File([sample], 'sample.log')])}>
           Try a sample
         </button>
       </div>
       <input
         ref={picker}
         type="file"
+        multiple
         hidden
         onChange={({ target }) => {
           take(target.files);

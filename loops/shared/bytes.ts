@@ -1,21 +1,20 @@
 import type { Attachment } from 'loopchart';
+import { Inflate } from 'pako';
 
 type Chunks = AsyncGenerator<Uint8Array, void>;
 
 const CHUNK_BYTES = 65_536;
+/** Gzip can make a thousand bytes of one, so this much is unzipped at a time. */
+const ZIPPED_BYTES = 4_096;
 const MAX_BUSY_MS = 50;
 
 /** The source's content in small chunks, unzipped if it is gzip. A cancel ends the read with the signal's reason. */
 export async function* readBytes(source: Attachment, signal?: AbortSignal): Chunks {
-  const stored = chunksOf(source.open(), signal);
+  const stored = paced(chunksOf(source.open(), signal), signal);
   try {
     const head = await peek(stored, 2);
-    if (head[0] === 0x1f && head[1] === 0x8b) {
-      yield* gunzip(source.name, head, stored, signal);
-    } else {
-      yield head;
-      yield* stored;
-    }
+    const whole = joined(head, stored);
+    yield* head[0] === 0x1f && head[1] === 0x8b ? paced(gunzip(source.name, whole), signal) : whole;
   } finally {
     void stored.return();
   }
@@ -35,30 +34,42 @@ export async function peek(chunks: Chunks, length: number): Promise<Uint8Array> 
   return head;
 }
 
-async function* gunzip(name: string, head: Uint8Array, rest: Chunks, signal: AbortSignal | undefined): Chunks {
-  const { readable, writable } = new DecompressionStream('gzip');
-  const writer = writable.getWriter();
-  let readFailure: unknown;
-  // Not `pipeTo`: Node's DecompressionStream would accept a gigabyte before it pushed back.
-  const feed = async (): Promise<void> => {
-    await writer.write(head.slice());
-    for (;;) {
-      const { done, value } = await rest.next().catch(async (error: unknown) => {
-        readFailure = error;
-        await writer.abort(error);
-        throw error;
-      });
-      if (done) return writer.close();
-      await writer.write(value.slice());
+async function* joined(head: Uint8Array, rest: Chunks): Chunks {
+  yield head;
+  yield* rest;
+}
+
+/** Not `DecompressionStream`: in a browser it stops at the first of several members, such as `cat a.gz b.gz` makes. */
+async function* gunzip(name: string, zipped: Chunks): Chunks {
+  const damaged = (): Error => new Error(`${name} is a damaged or incomplete gzip file.`);
+  let inflate = new Inflate();
+  for await (const chunk of zipped) {
+    for (let start = 0; start < chunk.length; start += ZIPPED_BYTES) {
+      const part = chunk.subarray(start, start + ZIPPED_BYTES);
+      // Zeros may pad the end.
+      if (inflate.ended && part.every((byte) => byte === 0)) continue;
+      if (inflate.ended) inflate = new Inflate();
+      const unzipped: Uint8Array[] = [];
+      inflate.onData = (bytes) => void unzipped.push(bytes);
+      if (!inflate.push(part)) throw damaged();
+      yield* unzipped;
     }
-  };
-  // Whatever stops the feed also fails the read below.
-  feed().catch(() => {});
-  try {
-    yield* chunksOf(readable, signal);
-  } catch (cause) {
-    signal?.throwIfAborted();
-    throw readFailure ?? new Error(`${name} is a damaged or incomplete gzip file.`, { cause });
+  }
+  if (!inflate.ended) throw damaged();
+}
+
+async function* paced(chunks: Chunks, signal: AbortSignal | undefined): Chunks {
+  let busySince = Date.now();
+  for await (const chunk of chunks) {
+    for (let start = 0; start < chunk.length; start += CHUNK_BYTES) {
+      yield chunk.subarray(start, start + CHUNK_BYTES);
+      // A source in memory never waits, so nothing else would get to run, not even a cancel.
+      if (Date.now() - busySince > MAX_BUSY_MS) {
+        await new Promise((resolve) => setTimeout(resolve));
+        busySince = Date.now();
+      }
+      signal?.throwIfAborted();
+    }
   }
 }
 
@@ -68,18 +79,7 @@ async function* chunksOf(stream: ReadableStream<Uint8Array>, signal: AbortSignal
   signal?.addEventListener('abort', close);
   try {
     signal?.throwIfAborted();
-    let busySince = Date.now();
-    for (let next = await reader.read(); !next.done; next = await reader.read()) {
-      for (let start = 0; start < next.value.length; start += CHUNK_BYTES) {
-        yield next.value.subarray(start, start + CHUNK_BYTES);
-        // A source in memory never waits, so nothing else would get to run, not even a cancel.
-        if (Date.now() - busySince > MAX_BUSY_MS) {
-          await new Promise((resolve) => setTimeout(resolve));
-          busySince = Date.now();
-        }
-        signal?.throwIfAborted();
-      }
-    }
+    for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
     signal?.throwIfAborted();
   } finally {
     signal?.removeEventListener('abort', close);

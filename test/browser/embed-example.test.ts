@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
 import { createRuntime } from 'loopchart';
 import { logAnalyze } from 'loopchart/loops';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -86,5 +87,19 @@ test('a long scan can be cancelled, and another file chosen', async () => {
   await expect.poll(status).toBe('cancelled');
   await page.locator('input[type=file]').setInputFiles('examples/sample.log');
   await expect.poll(status).toBe('completed');
+  expect(troubles).toEqual([]);
+});
+
+test('every file is read, and every member of a gzip', async () => {
+  const { page, troubles, status } = await open();
+  const line = (word) => `2026-01-01 10:00:00 FATAL the ${word} is gone\n`;
+  const zipped = Buffer.concat([gzipSync(line('disk')), gzipSync(line('database'))]);
+  await page.locator('input[type=file]').setInputFiles([
+    { name: 'a.log.gz', mimeType: 'application/gzip', buffer: zipped },
+    { name: 'b.log', mimeType: 'text/plain', buffer: Buffer.from(line('network')) },
+  ]);
+  await expect.poll(status).toBe('completed');
+  const text = await page.locator('main').textContent();
+  for (const word of ['disk', 'database', 'network']) expect(text).toContain(`the ${word} is gone`);
   expect(troubles).toEqual([]);
 });
