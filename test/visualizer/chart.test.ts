@@ -1,4 +1,4 @@
-import { loopChart } from 'loopchart';
+import { chartOf, defineGuard, defineLoop, loopChart } from 'loopchart';
 import { chartAsJson, chartAsMermaid } from 'loopchart/visualizer';
 import { describe, expect, it } from 'vitest';
 import { createMachine } from 'xstate';
@@ -63,6 +63,15 @@ describe('the drawing', () => {
   it('runs each arrow from its state to its target, through no state', async () =>
     expectSound(await drawLoop(loopChart)));
 
+  it("finds room for users' guards", async () => {
+    const guards = ['input', 'action', 'answer', 'turn'].map((at) =>
+      defineGuard({ name: `a_long_name_at_${at}`, at, check() {} }),
+    );
+    const drawing = await drawLoop(chartOf(defineLoop({ name: 'guarded', instruction: 'Answer.', guards })));
+    expect(drawing.states.map(({ name }) => name)).toEqual(expect.arrayContaining(guards.map(({ name }) => name)));
+    expectSound(drawing);
+  });
+
   it('lays out nested, parallel and history states, with their events', async () => {
     const drawing = await draw(graphOf(orderMachine()));
     expectSound(drawing);
@@ -79,14 +88,18 @@ describe('the drawing', () => {
 
 describe('exports', () => {
   it('gives Mermaid with every transition and its guard', () => {
+    // The second state of a name has an underscore after it.
     const lines = chartAsMermaid()
+      .replace(/_\b/g, '')
       .split('\n')
       .map((line) => line.trim());
     expect(lines[0]).toBe('stateDiagram-v2');
     for (const { from, to, event } of moves)
-      expect(lines.find((line) => line.split(':')[0] === `${from} --> ${to}`)).toContain(event);
-    expect(lines).toContain('choosing --> spin: [looksLikeSpin]');
-    expect(lines).toContain('verify --> approval: action.* [needsApproval]');
+      expect(lines.filter((line) => line.split(':')[0] === `${from} --> ${to}`).join('\n') || undefined).toContain(
+        event,
+      );
+    expect(lines).toContain('choosing --> spin: [isDue spin]');
+    expect(lines).toContain('verify --> handle: action.* [isReadyToHandle]');
   });
 
   it('gives JSON from which XState builds the same chart', () => {

@@ -1,6 +1,6 @@
 import { memoryStore, op } from 'loopchart';
 import { describe, expect, it } from 'vitest';
-import { loopChart } from '../../machines/loop/chart.js';
+import { chartFor } from '../../machines/loop/chart.js';
 import { checkpointsOf } from '../../src/store/steps.js';
 import { loopGraph } from '../../visualizer/chart/loop-graph.js';
 import { guardNote } from '../../visualizer/page/chart/guard-note.js';
@@ -47,7 +47,7 @@ describe('a replay', () => {
 
   it('finds the arrows of every step, and counts visits up to the cursor', async () => {
     const { root } = await replayed(loopWith({ spin: true }), () => noting('same'));
-    const drawing = loopGraph(loopChart);
+    const drawing = loopGraph(chartFor(root.latest.run.guards));
     const nameOf = (id) => drawing.states.find((state) => state.id === id).name;
     for (const { index, step, previous } of root.frames.slice(1)) {
       const { cause, arrows } = trailOf(drawing, root, index).last;
