@@ -67,13 +67,6 @@ export class Archive {
     );
   }
 
-  /** A damaged run stops the listing, and must still be removable by its full id. */
-  idToRemove(prefix: string): Promise<string> {
-    return this.idOf(prefix).catch((thrown: Error) =>
-      thrown.name === 'StoreError' && thrown.message.includes(`"${prefix}"`) ? prefix : Promise.reject(thrown),
-    );
-  }
-
   async read(prefix: string): Promise<StoredRun> {
     const id = await this.idOf(prefix);
     const stored = await (await this.open()).read(id);
@@ -92,7 +85,7 @@ export class Archive {
   /** Removes a run with its files, but keeps piped input that a fork still needs. */
   async remove(id: string): Promise<void> {
     const inputsOf = (summary: RunSummary): string | undefined => buildConfigOf(summary).config.inputs;
-    const all = await this.list().catch(() => []);
+    const all = await this.list();
     const [inputs] = all.filter((summary) => summary.id === id).map(inputsOf);
     await (await this.open()).remove(id);
     const isShared = all.some((summary) => summary.id !== id && inputsOf(summary) === inputs);

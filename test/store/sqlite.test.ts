@@ -278,3 +278,29 @@ describe('while another process is stopped inside a write', () => {
     expect([await removed, bytesIn(dirname(path)).includes('SECRET')]).toEqual([true, false]);
   });
 });
+
+test('a run of format 1 that its table has lost is named', () => {
+  const path = copy();
+  const bytes = readFileSync(path);
+  // The number of rows in the table's page.
+  bytes[2 * 1024 + 4] = 1;
+  writeFileSync(path, bytes);
+  const store = open(path);
+  expect(() => store.read('parked')).toThrow(/damaged.*"parked"/);
+  expect(store.read('ended').steps).toHaveLength(15);
+});
+
+test.skipIf(process.platform === 'win32')(
+  'a write is refused, not lost, once a copy has cost it its locks',
+  async () => {
+    const path = join(scratch(), 'runs.db');
+    const store = open(path);
+    store.append(0, stepOf('kept'), summaryOf('kept'));
+    readFileSync(path);
+    const code =
+      "const s = (await import('loopchart/sqlite')).sqliteStore(process.argv[1]); console.log(s.list().length); s.close()";
+    const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', code, path]);
+    expect(stdout).toContain('1');
+    expect(() => store.append(0, stepOf('r'), summaryOf('r'))).toThrow('would now be lost');
+  },
+);

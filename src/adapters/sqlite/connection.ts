@@ -2,7 +2,7 @@ import { mkdirSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Database from 'libsql';
 import { StoreError } from '../../store/store.js';
-import { codeOf, explain, foreign } from './errors.js';
+import { codeOf, explain, foreign, lostLog } from './errors.js';
 
 export const BUSY_TIMEOUT_MS = 15_000;
 const RETRY_EVERY_MS = 5;
@@ -27,6 +27,8 @@ export class Connection {
   readonly #statements = new Map<string, Database.Statement<[Value[]]>>();
   #synced = true;
   #busyMs = 0;
+  /** The inode of the log that this connection writes to. */
+  #log: number | undefined;
 
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -69,7 +71,11 @@ export class Connection {
   ): Result {
     const setting = synced === this.#synced ? '' : `PRAGMA synchronous = ${synced ? 'FULL' : 'NORMAL'};`;
     this.#synced = synced;
-    return this.#transact(`${this.#waiting(blockMs)}${setting}BEGIN IMMEDIATE`, work, 'COMMIT');
+    const checked = (): Result => {
+      if (this.#hasLostLog()) throw lostLog(this.path);
+      return work();
+    };
+    return this.#transact(`${this.#waiting(blockMs)}${setting}BEGIN IMMEDIATE`, checked, 'COMMIT');
   }
 
   /** Empties the log into the file. False while another process reads or writes it. */
@@ -85,7 +91,8 @@ export class Connection {
     const deadline = Date.now() + BUSY_TIMEOUT_MS;
     for (;;) {
       try {
-        this.exec('PRAGMA journal_mode = WAL');
+        this.exec('PRAGMA journal_mode = WAL; PRAGMA schema_version');
+        this.#log = this.#logInPlace();
         return;
       } catch (thrown) {
         if (codeOf(thrown) !== 'SQLITE_BUSY' || Date.now() > deadline) throw thrown;
@@ -96,6 +103,7 @@ export class Connection {
 
   /** libsql keeps a closed file open until its statements are collected, so the last user folds the log in here. */
   foldLog(): void {
+    if (this.#hasLostLog()) return;
     try {
       this.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = DELETE');
     } catch {
@@ -106,6 +114,15 @@ export class Connection {
   close(): void {
     this.#statements.clear();
     this.#database.close();
+  }
+
+  #logInPlace(): number | undefined {
+    return statSync(`${this.path}-wal`, { throwIfNoEntry: false })?.ino;
+  }
+
+  /** Writes to a log that has been deleted would succeed, and be lost. */
+  #hasLostLog(): boolean {
+    return this.#log !== undefined && this.#log !== this.#logInPlace();
   }
 
   /** What sets how long SQLite blocks on a lock. */

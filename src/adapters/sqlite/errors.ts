@@ -17,6 +17,13 @@ export function damaged(path: string, what: string, cause?: unknown): StoreError
   return new Damage(`The store ${path} is damaged: ${what}.`, { cause });
 }
 
+/** On POSIX, closing any descriptor of a file drops the process's locks on it. Others then think that they are alone. */
+export function lostLog(path: string): StoreError {
+  return new StoreError(
+    `The store ${path} was moved, deleted, or opened by other code in this process, and a write would now be lost. Restart the process.`,
+  );
+}
+
 export function foreign(path: string): StoreError {
   return new StoreError(`${path} is not a loopchart store, or its start is damaged. It was left as it is.`);
 }

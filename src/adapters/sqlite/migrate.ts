@@ -28,6 +28,13 @@ export function migrate(file: Connection): void {
   );
   const runs = rows.map((row) => moveRun(file, row));
   const summaries = new Map(runs.map(({ summary }) => [summary.id, summary]));
+  // A run that the table has lost is still in its index, and so can be named.
+  const known = new Set(runs.map(({ key }) => key));
+  for (const { key, id } of file.rows<Pick<OldRun, 'key' | 'id'>>(
+    'SELECT key, CAST(id AS BLOB) AS id FROM old_runs INDEXED BY sqlite_autoindex_old_runs_1',
+  ))
+    if (!known.has(key) && !summaries.has(textOf(id)))
+      moveRun(file, { key, id, steps: 0, checksum: -1, thread: null, summary: null });
   const { kept, unreadable } = readThreads(file, summaries);
 
   // In the order in which format 1 let them join.
