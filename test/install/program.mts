@@ -5,6 +5,7 @@ import { connectMcpServers } from 'loopchart/mcp';
 import { fileAttachment } from 'loopchart/node';
 import { openaiModel } from 'loopchart/openai';
 import { traceRuns } from 'loopchart/otel';
+import { postgresStore } from 'loopchart/postgres';
 import { useLoop } from 'loopchart/react';
 import { sqliteStore } from 'loopchart/sqlite';
 import type * as temporal from 'loopchart/temporal';
@@ -17,6 +18,9 @@ import * as v from 'valibot';
 
 // Temporal's SDK is too large to install here, so these are only compiled. `npm run test:temporal` runs them.
 export type Temporal = [typeof temporal.createTemporalRuntime, typeof workflow];
+
+// It connects on first use, so no server is needed here. `npm run test:postgres` has one.
+await postgresStore('postgres://127.0.0.1/unused').close();
 
 const notes = defineLoop({
   name: 'notes',
