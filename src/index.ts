@@ -76,6 +76,7 @@ export { render, type Template } from './define/template/template.js';
 export { ModelError, type ModelErrorKind } from './model/model-error.js';
 export { clip } from './model/prompt/text.js';
 export { chartOf, loopChart } from './run/chart-of.js';
+export type { ListedThread, Threads } from './run/conversations.js';
 export {
   type LoopLogic,
   type LoopLogicEmitted,
@@ -91,7 +92,6 @@ export type { Run } from './run/run.js';
 export { createRuntime, type ForkOptions, type Runtime } from './run/runtime.js';
 export type { Waiting } from './run/session/session.js';
 export { type OpenWait, RespondError } from './run/session/waits.js';
-export type { ListedThread, Threads } from './run/thread-turn.js';
 export type { Watcher } from './run/watcher.js';
 export { type ConnectOptions, connectRun, type RemoteRun } from './serve/connect-run.js';
 export type { Expose } from './serve/exposure.js';

@@ -11,13 +11,13 @@ import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env
 import { createWorker } from '../states/worker.js';
 import type { Checkpoint } from '../store/steps.js';
 import { viewOf } from '../store/thread/view.js';
+import type { Conversations } from './conversations.js';
 import { HOSTING, type Hosted } from './hosting.js';
 import type { Journal } from './journal.js';
 import { contain, containWatcher, inspectBelow, inspectorOf } from './observers.js';
 import type { LiveOptions, RuntimeOptions } from './options.js';
 import { type Run, SessionRun } from './run.js';
 import { Session } from './session/session.js';
-import type { Conversations } from './thread-turn.js';
 
 export interface Launch {
   readonly loop: AnyLoop;

@@ -8,6 +8,7 @@ import type { WaitResponse } from '../states/work/perform.js';
 import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
 import { checkStore, type Page, type StoredRun } from '../store/store.js';
 import { withHistory } from '../store/thread/given.js';
+import { Conversations, type Threads } from './conversations.js';
 import { HOSTING, type Hosted } from './hosting.js';
 import { Launcher } from './launch.js';
 import {
@@ -21,7 +22,6 @@ import {
 import type { ForkPoint } from './resume/fork.js';
 import { StoredRuns } from './resume/stored-runs.js';
 import type { Run } from './run.js';
-import { Conversations, type Threads } from './thread-turn.js';
 
 export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Vars>, LiveOptions<Deps> {
   /** The new run's id. */

@@ -6,11 +6,14 @@ import type { Model } from '../define/model.js';
 import { askModel, noReply } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
 import { messagesOf } from '../model/prompt/earlier/fit.js';
+import { withMeanwhile } from '../model/prompt/earlier/meanwhile.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
-import { callerOf, type StageEnv, turnModelsOf } from './work/env.js';
+import { callerOf, type StageEnv, turnModelsOf, windowOf } from './work/env.js';
 
 const MAX_SCALE = 3;
+/** Of the window. It comes out of the room that is kept for the reply. */
+const MEANWHILE_SHARE = 0.03;
 
 export async function llm(env: StageEnv): Promise<LoopEvent> {
   const { context, loop, io } = env;
@@ -35,9 +38,14 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   };
   const actions = offeredActions(loop, context).map((action) => action.name);
   const { tools, schema } = prompt;
-  const messages = messagesOf(context, loop, env.resources.conversation?.view);
+  const { thread, conversation } = env.resources;
+  const { messages, tailChars } = withMeanwhile(
+    { messages: messagesOf(context, loop, conversation?.view), tailChars: prompt.sections.tail },
+    thread ? await thread.meanwhile() : [],
+    { loop, nonce: run.nonce },
+    windowOf(env) * MEANWHILE_SHARE,
+  );
   const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions } as const;
-  const tailChars = prompt.sections.tail;
   const request = {
     messages,
     tools,

@@ -111,6 +111,23 @@ describe.each(protocols)('under %s', (protocol) => {
       expectWellFormed(chat.turns().at(-1).messages);
     });
 
+    test('a run that waited is told what ran meanwhile, and keeps no copy of it', async () => {
+      const store = create();
+      const chat = chatWith({ protocol, store });
+      let first = await chat.say('Refund BIG1, then A2.', [call('refund', 'BIG1')]);
+      await chat.say('Do the second now.', [call('refund', 'LATER')]);
+      const [{ waitId }] = first.waits;
+      if (store) {
+        first.detach();
+        await first.result;
+        first = await chat.runtime.respond(desk, first.id, waitId, { approved: true });
+      } else first.respond(waitId, { approved: true });
+      await first.result;
+      expect(chat.last()).toMatch(/Paid back BIG1.*While you waited.*Paid back LATER/s);
+      expectWellFormed(chat.turns().at(-1).messages);
+      expect(JSON.stringify(store?.read(first.id).steps ?? [])).not.toContain('LATER');
+    });
+
     test('and what a cancelled or failed run has done', async () => {
       const chat = chatWith({ protocol, store: create() });
       const first = await chat.say('Refund both.', [call('refund', 'A1'), call('refund', 'BIG2')]);

@@ -1,5 +1,6 @@
 import type { EntryBody, NewEntry, Span } from '../../../machines/thread.js';
 import type { Awaitable } from '../../define/context.js';
+import { type Deed, deedsIn } from '../../model/prompt/earlier/episodes.js';
 import type { Checkpoint } from '../steps.js';
 import type { Additions } from '../store.js';
 import { type Arrival, additionsOf } from './arrival.js';
@@ -35,11 +36,14 @@ export class ThreadTurn {
   /** Set if the message couldn't join, and then nothing of the run does. */
   #refusal: Error | undefined;
   #restored: Promise<void> | undefined;
+  /** Nothing when the tree has let go of the thread since it last looked. */
+  #meanwhile: readonly Deed[] | undefined;
 
   constructor(options: TurnOptions) {
     this.store = options.store;
     this.#options = options;
     this.#recorder = new EntryRecorder(options.redact, options.standing);
+    this.#meanwhile = options.standing ? undefined : [];
   }
 
   /** A run that goes on is held until its view is back. */
@@ -49,6 +53,20 @@ export class ThreadTurn {
     if (entries.length > 0) sink.add(() => this.#additionsOf(entries));
     if (root && root.phase !== 'start') this.#restored ??= this.#read(root.context.background.thread);
     return this.#restored;
+  }
+
+  parked(): void {
+    this.#meanwhile = undefined;
+  }
+
+  /** What other runs have done since this one read the thread. Call it while the tree has the thread. */
+  async meanwhile(): Promise<readonly Deed[]> {
+    const { store, thread, runId } = this.#options;
+    if (!this.#meanwhile && this.span) {
+      const turns = await store.readThread(thread, { from: this.span.to, kind: 'turn' });
+      this.#meanwhile = deedsIn(turns.filter((entry) => entry.runId !== runId));
+    }
+    return this.#meanwhile ?? [];
   }
 
   /** Call it once the root has the thread. */

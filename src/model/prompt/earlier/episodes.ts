@@ -112,7 +112,13 @@ export function hasRun({ status }: CallRecord): boolean {
   return status === 'started' || status === 'done' || status === 'failed';
 }
 
-function deedsIn(entries: readonly ThreadEntry[]): Deed[] {
+/** As another loop sees it. */
+export function nameOnly({ args: _args, ...deed }: Deed): Deed {
+  return { ...deed, notes: [] };
+}
+
+/** The calls among these entries whose handler ran. */
+export function deedsIn(entries: readonly ThreadEntry[]): Deed[] {
   const works = new Map<string, Work>();
   for (const entry of entries) if (entry.kind === 'turn') addTurn(works, entry);
   return deedsOf(works.values()).filter(hasRun);

@@ -6,7 +6,7 @@ import { ANSWER_ACTION } from '../../../define/built-in-actions.js';
 import { openingMessage, type PromptTarget, remarksOf, turnMessages } from '../history.js';
 import { defuse, paragraphs, section } from '../text.js';
 import { answerOf, deedLine, waitLine } from './account.js';
-import { deedsOf, type Episode, hasRun, type PastTurn, type Work } from './episodes.js';
+import { deedsOf, type Episode, hasRun, nameOnly, type PastTurn, type Work } from './episodes.js';
 
 const MAX_REMARK_CHARS = 1_000;
 
@@ -65,11 +65,7 @@ export function episodeMessages(episode: Episode, target: PromptTarget, isFirst:
       ),
       remark(
         'Other agents ran these actions for that:',
-        countedLines(
-          others.map(({ action, status, index, id, loop }) =>
-            deedLine({ action, status, index, id, loop, notes: [] }, 0),
-          ),
-        ),
+        countedLines(others.map((deed) => deedLine(nameOnly(deed), 0))),
         target,
       ),
       remark(
