@@ -85,6 +85,7 @@ describe.each([
   test.each([
     ['react', "await import('loopchart/react')"],
     ['@opentelemetry/api', "await import('loopchart/otel')"],
+    ['pg', "await import('loopchart/postgres')"],
     ['@temporalio/client', "await import('loopchart/temporal')"],
     ['@modelcontextprotocol/client', "await (await import('loopchart/mcp')).connectMcpServers({ mcpServers: {} })"],
   ])('without %s, the error has the command that installs it', async (peer, code) => {
@@ -95,7 +96,7 @@ describe.each([
   test('a strict program that imports every entry point compiles and runs', async () => {
     const program = readFileSync(join(import.meta.dirname, 'program.mts'), 'utf8');
     expect(entryPoints.filter((name) => !program.includes(`from '${name}'`))).toEqual([]);
-    const peers = ['react', 'react-dom', '@opentelemetry/api', '@modelcontextprotocol/client'];
+    const peers = ['pg', 'react', 'react-dom', '@opentelemetry/api', '@modelcontextprotocol/client'];
     const types = ['@types/node', '@types/react', '@types/react-dom'];
     await install(app, ...[...peers, ...types].map((name) => `${name}@${manifest.devDependencies[name]}`));
 
