@@ -119,6 +119,11 @@ export function program(): Command {
     new Option('--vars <json>', 'a patch on the vars').argParser(flags.json),
     new Option('--reply <text>', `the model's reply in that turn, such as '{"@action": "finish"}'`),
     secretsFlag(),
+    new Option('--instruction <text>', "stands in for the loop's instruction"),
+    new Option(
+      '--effects <kind>',
+      'live, unless set, runs handlers; recorded gives them the results that the original got',
+    ).choices(['live', 'recorded']),
     new Option('--child <n>', "the child whose turn it is: 2 is the second, and 2.1 is that one's first"),
     ...continuing(),
   ])

@@ -111,11 +111,14 @@ export const commandSchema = v.variant('type', [
       runId: v.optional(v.string()),
       vars: v.optional(v.custom<object>(isJsonObject)),
       reply: v.optional(v.string()),
+      instruction: v.optional(v.string()),
+      model: v.optional(v.string()),
+      effects: v.optional(v.picklist(['live', 'recorded']), 'recorded'),
     }),
   }),
 ]);
 
-export type Command = v.InferOutput<typeof commandSchema>;
+export type Command = v.InferInput<typeof commandSchema>;
 
 /** `id` is the run that a fork started. */
 export type CommandResult = { readonly id?: string; readonly error?: string };

@@ -13,18 +13,28 @@ interface ForkFlags extends ContinueFlags {
   readonly child?: string;
   readonly vars?: unknown;
   readonly reply?: string;
+  readonly instruction?: string;
+  readonly effects?: ForkOptions['effects'];
   readonly secrets?: string;
 }
 
 export async function fork(source: string, flags: ForkFlags): Promise<void> {
-  const { turn, child, vars, reply } = flags;
+  const { turn, child, vars, reply, instruction, effects } = flags;
   if (vars !== undefined && !isJsonObject(vars))
     throw new UsageError(`--vars takes a JSON object, such as '{"count": 0}'.`);
   const archive = new Archive(flags.store);
   const { stored, imported } = await readSource(source, archive);
   const config = recall(stored, flags, { imported });
   const secrets = await readSecrets(flags.secrets);
-  const point: ForkOptions = { turn, runId: child && `${stored.summary.id}.${child}`, vars, reply, secrets };
+  const point: ForkOptions = {
+    turn,
+    runId: child && `${stored.summary.id}.${child}`,
+    vars,
+    reply,
+    instruction,
+    effects,
+    secrets,
+  };
   await follow({
     config,
     archive,

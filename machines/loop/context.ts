@@ -1,5 +1,5 @@
 import { type Attempts, noAttempts } from '../attempts.js';
-import { emptyTurn, type History, type TimelineEntry } from '../history.js';
+import { type Call, emptyTurn, type History, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
 import { type Ending, type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
 import type { ModelReply, Prompt } from '../prompt.js';
@@ -52,6 +52,10 @@ export type RunFacts = {
   readonly memoryScope?: string;
   /** The caller's own notes on the run. */
   readonly meta?: JsonObject;
+  /** What a fork has changed in this run. `model` is the name of one of the runtime's. */
+  readonly edited?: { readonly instruction?: string; readonly model?: string };
+  /** On the root of a fork whose effects are recorded: the calls that the original's tree made. */
+  readonly recorded?: readonly RecordedCall[];
   /** Why the run may not start. */
   readonly refusal?: Failure;
 };
@@ -147,7 +151,16 @@ export type CallResult =
   | { readonly type: 'handler.failed'; readonly feedback: string; readonly error: Failure }
   | { readonly type: 'stage.crashed'; readonly error: Failure };
 
+/** `path` is the place of its run in the tree: what follows the root's id in that run's. A wait's `deadline` counts from 0. */
+export type RecordedCall = Pick<Call, 'action' | 'args'> & {
+  readonly loop: string;
+  readonly path: string;
+  readonly result: CallResult;
+};
+
 export type VerifiedAction = {
+  /** In a fork whose effects are recorded, its handler may run, since a person has to approve it first. */
+  readonly isNew?: true;
   /** Left out when the schema made more of them than JSON holds. */
   readonly params?: Json;
   /** Opens once the guards have passed. */

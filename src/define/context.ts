@@ -95,6 +95,8 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   readonly perception: Perception | undefined;
   /** True when the runtime has no model, so that `forge` throws. */
   readonly offline: boolean;
+  /** `recorded` in a fork that must not repeat the original's side effects. A hook should then write nothing. */
+  readonly effects: 'live' | 'recorded';
   readonly signal: AbortSignal;
   readonly runId: string;
   /** The same after a resume: an idempotency key. */

@@ -30,6 +30,10 @@ export function checkPrices(tiers: Tiers, loop: string): void {
   );
 }
 
+export function allModelsOf(tiers: Tiers): Model[] {
+  return [...new Set(Object.values(tiers).flat())];
+}
+
 function listOf(models: Models = []): readonly Model[] {
   const list = [models].flat();
   if (list.some((model) => typeof model?.generate !== 'function')) {

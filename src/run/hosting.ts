@@ -1,6 +1,8 @@
 // What passes between `loopLogic` and a runtime, apart from the public options.
+
 import type { AnyActorRef } from 'xstate';
 import type { Checkpoint } from '../../machines/loop/checkpoint.js';
+import type { WatchedRun } from './options.js';
 import type { Session } from './session/session.js';
 import type { Watcher } from './watcher.js';
 
@@ -25,3 +27,6 @@ export interface Hosting {
 export const HOSTING: unique symbol = Symbol('hosting');
 
 export type Hosted = { readonly [HOSTING]?: Hosting };
+
+/** By actor system. An inspector that is given to an app's machine watches the loops in it through this, whatever their runtime. */
+export const hostWatchers = new WeakMap<AnyActorRef['system'], Set<(watched: WatchedRun) => Watcher | undefined>>();

@@ -12,7 +12,7 @@ import { createWorker } from '../states/worker.js';
 import type { Checkpoint } from '../store/steps.js';
 import { viewOf } from '../store/thread/view.js';
 import type { Conversations } from './conversations.js';
-import { HOSTING, type Hosted } from './hosting.js';
+import { HOSTING, type Hosted, hostWatchers } from './hosting.js';
 import type { Journal } from './journal.js';
 import { contain, containWatcher, inspectBelow, inspectorOf } from './observers.js';
 import type { LiveOptions, RuntimeOptions } from './options.js';
@@ -75,6 +75,7 @@ export class Launcher {
       meta: root.run.meta,
       attachments: live.attachments ?? [],
       durable: store !== undefined,
+      recorded: root.run.recorded,
       artifacts: artifactSinkOf(artifacts),
       memory,
       thread: joined?.turn,
@@ -99,7 +100,9 @@ export class Launcher {
       platform.debugWatcher(debug, (context) =>
         messagesOf(context, lineageOf(resources.root, context).at(-1) as LoopSpec, resources.conversation?.view),
       ),
-      ...watch.map((make) => contain(() => make({ run, loop, options: live }))),
+      ...[...watch, ...((hosting && hostWatchers.get(hosting.actor.system)) ?? [])].map((make) =>
+        contain(() => make({ run, loop, options: live, host: hosting?.actor, clocks: session.clocks })),
+      ),
     ]) {
       if (watcher) watchers.push(containWatcher(watcher));
     }

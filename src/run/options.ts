@@ -1,4 +1,4 @@
-import type { InspectionEvent, Observer } from 'xstate';
+import type { AnyActorRef, InspectionEvent, Observer } from 'xstate';
 import type { JsonObject } from '../../machines/json.js';
 import { either, is, type Rule, type Rules } from '../define/checks.js';
 import type { AnyLoop, Attachment } from '../define/context.js';
@@ -18,6 +18,10 @@ export interface WatchedRun {
   readonly run: Run;
   readonly loop: AnyLoop;
   readonly options: LiveOptions;
+  /** The `loopLogic` actor, if the run is in an app's machine. */
+  readonly host?: AnyActorRef;
+  /** The tree's time budgets, for a watcher that holds it for a person. A run's clock also starts with each state. */
+  readonly clocks: { stop(): void; start(): void };
 }
 
 export interface RuntimeOptions extends ModelOptions {

@@ -1,9 +1,10 @@
 import { DEFAULT_LIMITS } from '../../machines/attempts.js';
-import { checkConfig, is } from '../define/checks.js';
+import { checkConfig, is, oneOf } from '../define/checks.js';
 import type { AnyLoop, Forge } from '../define/context.js';
 import { frozenCopy } from '../define/json/copy.js';
 import { loopSpecOf } from '../define/loop.js';
 import { forge } from '../model/forge/forge.js';
+import { allModelsOf } from '../model/tiers.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
 import { checkStore, type Page, type StoredRun } from '../store/store.js';
@@ -67,6 +68,8 @@ const forkRules = {
   runId: is.text,
   vars: is.object,
   reply: is.anything,
+  instruction: is.text,
+  effects: oneOf('live', 'recorded'),
   secrets: is.list,
   meta: is.object,
 };
@@ -131,7 +134,12 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       return runs.respond(loop, runId, waitId, response, live);
     },
     async fork(loop: AnyLoop, source: string | StoredRun, forkOptions: ForkOptions): Promise<Run> {
-      checkConfig('runtime.fork', forkOptions, forkRules, ['turn']);
+      checkConfig(
+        'runtime.fork',
+        forkOptions,
+        { ...forkRules, model: oneOf(...allModelsOf(launcher.tiers).map(({ name }) => name)) },
+        ['turn'],
+      );
       const { id = newRunId(), deps, attachments, signal, ...point } = forkOptions;
       return runs.fork(loop, await conversations.withEarlier(source), point, id, { deps, attachments, signal });
     },

@@ -13,6 +13,7 @@ import { clip } from '../model/prompt/text.js';
 import { coerceToSchema } from '../model/reply/coerce.js';
 import { type StageEnv, turnModelsOf } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
+import { isWithheld, recordedResultOf } from './work/recorded.js';
 
 const MAX_PROBLEM_CHARS = 4_000;
 
@@ -91,7 +92,7 @@ async function checkCall(
   }
 }
 
-async function admit(env: StageEnv, { action, params }: Checked): Promise<ActionEvent | Problem> {
+async function admit(env: StageEnv, { call, action, params }: Checked): Promise<ActionEvent | Problem> {
   const { name, verify: verifier, approval = false, targets } = action;
   const stored = asJson(params);
   const ctx = verifier || typeof approval === 'function' ? { ...hookContext(env), params } : undefined;
@@ -102,7 +103,12 @@ async function admit(env: StageEnv, { action, params }: Checked): Promise<Action
   } catch (thrown) {
     return { problem: failureOf(thrown).message };
   }
-  const needsApproval = typeof approval === 'function' ? ctx && (await approval(params, ctx)) : approval;
+  const withheld = isWithheld(env, action);
+  const isNew = withheld && !recordedResultOf(env, call);
+  // A call that gets its recorded op does nothing, so there is nothing to approve.
+  const needsApproval =
+    (!withheld || isNew) &&
+    ((typeof approval === 'function' ? ctx && (await approval(params, ctx)) : approval) || isNew);
   const wait: Wait | undefined = needsApproval
     ? {
         waitId: stepIdOf(env.context),
@@ -118,7 +124,12 @@ async function admit(env: StageEnv, { action, params }: Checked): Promise<Action
   const answers = name === ANSWER_ACTION || [...targets.values()].some(({ nodeId }) => nodeId === ANSWER_NODE);
   return {
     type: `action.${name}`,
-    action: withoutUndefined({ params: stored, approval: wait, answers: answers || undefined }),
+    action: withoutUndefined({
+      params: stored,
+      approval: wait,
+      answers: answers || undefined,
+      isNew: isNew || undefined,
+    }),
   };
 }
 

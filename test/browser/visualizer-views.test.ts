@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { defineGuard, memoryStore, op } from 'loopchart';
+import { defineGuard, loopLogic, memoryStore, op } from 'loopchart';
 import { evaluate, scriptedModel } from 'loopchart/testing';
 import { expect, it } from 'vitest';
 import { createActor } from 'xstate';
@@ -140,4 +140,45 @@ it("draws a user's guard as a state, breaks on it, and shows calls side by side 
   await sees('.call .pill').toBe('accepted\naccepted\nstopped');
   await sees('.call[data-beside] b').toBe('look\nlook');
   await sees('.turn header').toMatch(/\$\d/);
+});
+
+it("leads from an app's machine to the loop in it, whatever runtime that is on", async () => {
+  const { visualizer } = await visualized();
+  const model = scriptedModel([noting('x'), { answer: 'Clear.' }]);
+  const reviewer = loopLogic(loopWith({ actions: [note.with({ approval: true })] }), { model });
+  createActor(orderMachine(reviewer), { inspect: visualizer.inspect }).start().send({ type: 'SUBMIT' });
+  const { page, sees, press } = await opened(visualizer.url);
+  await sees('[data-state=review] .note').toContain('notes');
+  await sees('.machine b').toBe('order');
+  await page.locator('[data-state=review]').click();
+  await press('Approve');
+  await sees('#status').toBe('completed');
+  await page.locator('.machine').click();
+  await sees(ACTIVE).toBe('charging\nclear');
+});
+
+it('forks with an edited instruction and another model, and repeats no side effect unless told to', async () => {
+  let paid = 0;
+  const pay = action('pay', () => op.Continue({ feedback: `Receipt ${++paid}.` }));
+  const [model, speed] = ['main', 'quick'].map((name) =>
+    scriptedModel(({ purpose }) => (purpose.iteration < 2 ? { action: 'pay' } : { answer: `From ${name}.` }), { name }),
+  );
+  const runtime = await visualized({ model, models: { speed } });
+  await runtime.run(loopWith({ actions: [pay] }), '').result;
+  const { page, sees, press } = await opened(runtime.visualizer.url);
+  const forkAtPay = async () => {
+    await page.locator('.row .label', { hasText: 'pay' }).click();
+    await page.keyboard.press('f');
+  };
+  await forkAtPay();
+  await page.getByLabel('Instruction').fill('Be curt.');
+  await page.getByLabel('Model', { exact: true }).selectOption('quick');
+  await press('Start the fork');
+  await sees('[data-kind=answer]').toContain('From quick.');
+  expect([paid, speed.prompts[0]]).toEqual([1, expect.stringContaining('Be curt.')]);
+
+  await forkAtPay();
+  await page.getByLabel('Really run the actions').check();
+  await press('Start the fork');
+  await expect.poll(() => paid).toBe(2);
 });

@@ -1,6 +1,6 @@
 import { op } from 'loopchart';
-import { describe, expect, it } from 'vitest';
-import { action, gate, loopWith, note, noting } from '../engine/harness.js';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { action, gate, loopWith, never, next, note, noting } from '../engine/harness.js';
 import { patiently, phasesOf, started } from './client.js';
 
 const answer = { answer: 'Done.' };
@@ -75,6 +75,25 @@ describe('controls', () => {
     await heldAt(await follow('a'), 'finalize');
     run.cancel();
     expect((await run.result).answer).toBe('Done.');
+  });
+
+  it("doesn't count a pause against a time budget, the parent's or the child's, and counts on after it", async () => {
+    const hang = action('hang', () => never());
+    const budget = { ms: 60_000 };
+    const child = loopWith({ name: 'child', budget, actions: [hang] });
+    const parent = loopWith({ budget, children: [child], init: () => op.Spawn({ loop: child, input: '' }) });
+    const { runtime, command, model } = await started([{ action: 'hang' }], { breakOn: ['llm'] });
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const run = runtime.run(parent, '');
+    await next(run, ({ state }) => state === 'llm');
+    await vi.advanceTimersByTimeAsync(100_000);
+    const handling = next(run, ({ state }) => state === 'handle');
+    expect(await command({ type: 'resume', id: run.id })).toEqual({});
+    await handling;
+    expect(model.requests).toHaveLength(1);
+    await vi.advanceTimersByTimeAsync(100_000);
+    expect((await run.result).reason).toBe('budget');
   });
 
   it('lets paused runs go on when it closes', async () => {

@@ -1,15 +1,18 @@
+import type { WatchedRun } from '../../src/run/options.js';
 import type { Checkpoint } from '../../src/store/steps.js';
 import { isEnded } from '../../src/store/steps.js';
 
 /** Holds a tree of runs as they enter states: this is pause, step and breakpoints. */
 export class Gate {
   readonly #breakpoints: ReadonlySet<string>;
+  readonly #clocks: WatchedRun['clocks'];
   readonly #holds = new Map<string, () => void>();
   #mode: 'running' | 'paused' | 'removed' = 'running';
   #heldSince: number | undefined;
   #heldMs = 0;
 
-  constructor(breakpoints: ReadonlySet<string>) {
+  constructor(breakpoints: ReadonlySet<string>, clocks: WatchedRun['clocks']) {
+    this.#clocks = clocks;
     this.#breakpoints = breakpoints;
   }
 
@@ -24,10 +27,11 @@ export class Gate {
   /** Gives a promise if the run has to wait before it does this state's work. */
   enter({ phase, cause, context }: Checkpoint): Promise<void> | undefined {
     if (cause === 'steer') return undefined;
-    // A spent budget moves a run on even while it is held.
+    // A child that ends moves its parent on even while that is held.
     this.#release(context.run.id);
     if (this.#breakpoints.has(phase) || this.#breakpoints.has(cause)) this.pause();
     if (!this.paused || isEnded(phase)) return undefined;
+    this.#clocks.stop();
     this.#heldSince ??= Date.now();
     return new Promise((resolve) => this.#holds.set(context.run.id, resolve));
   }
@@ -71,5 +75,6 @@ export class Gate {
     if (!this.#holds.delete(runId) || this.#holds.size > 0) return;
     this.#heldMs = this.takeHeldMs();
     this.#heldSince = undefined;
+    this.#clocks.start();
   }
 }

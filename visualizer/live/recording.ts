@@ -23,7 +23,7 @@ export class Recording implements Watcher {
 
   constructor(watched: WatchedRun, breakpoints: ReadonlySet<string>, changed: () => void) {
     this.watched = watched;
-    this.gate = new Gate(breakpoints);
+    this.gate = new Gate(breakpoints, watched.clocks);
     this.#changed = changed;
     // A cancel gets through a pause, whoever sends it. In `finalize` it changes no state, so only XState tells of it.
     const { actor } = watched.run;

@@ -1,5 +1,6 @@
-import type { InspectionEvent } from 'xstate';
+import type { AnyActorRef, InspectionEvent } from 'xstate';
 import { failureOf } from '../../src/define/json/failure.js';
+import { hostWatchers } from '../../src/run/hosting.js';
 import type { WatchedRun } from '../../src/run/options.js';
 import type { Watcher } from '../../src/run/watcher.js';
 import { isEnded } from '../../src/store/steps.js';
@@ -39,8 +40,10 @@ export class Runs {
   };
 
   readonly watch = (watched: WatchedRun): Watcher | undefined => {
-    if (this.#closed) return undefined;
     const { id } = watched.run;
+    // A loop in an inspected machine may be on a watched runtime too.
+    if (this.#closed || this.#recordings.get(id)?.watched.run === watched.run) return undefined;
+    if (watched.host) this.machines.adopt(watched.host, 'run', id);
     const recording = new Recording(watched, this.breakpoints, this.changed);
     this.#forget(id);
     this.#recordings.set(id, recording);
@@ -57,7 +60,11 @@ export class Runs {
   };
 
   readonly inspect = (seen: InspectionEvent): void => {
-    if (!this.#closed) this.machines.see(seen);
+    if (this.#closed) return;
+    const { system } = seen.actorRef as AnyActorRef;
+    if (seen.type === '@xstate.actor')
+      hostWatchers.set(system, (hostWatchers.get(system) ?? new Set()).add(this.watch));
+    this.machines.see(seen);
   };
 
   recording(id: string): Recording | undefined {

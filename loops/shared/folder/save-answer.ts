@@ -16,7 +16,7 @@ export async function saveAnswer(
 ): Promise<ExitOp<object> | FailOp<object> | undefined> {
   const { target } = ctx.vars;
   const { status, reason, answer } = ctx.outcome;
-  if (!target || status !== 'completed' || answer === undefined) return undefined;
+  if (!target || status !== 'completed' || answer === undefined || ctx.effects === 'recorded') return undefined;
   try {
     if (reason !== 'exit' && target.hash !== null)
       throw new Error(`The work is incomplete, so ${target.path} is kept.`);

@@ -15,7 +15,10 @@ import type { Move } from './moves.js';
 import { RecordedModel } from './recorded-model.js';
 
 /** It has no thread, memory or place for artifacts, so nothing is written. */
-export type ReplayResources = Pick<Resources, 'root' | 'guards' | 'deps' | 'attachments' | 'conversation'> & {
+export type ReplayResources = Pick<
+  Resources,
+  'root' | 'guards' | 'deps' | 'attachments' | 'recorded' | 'conversation'
+> & {
   readonly wasOffline: boolean;
 };
 

@@ -67,6 +67,7 @@ export async function replay<Deps>(
   const earlier = stored.earlier ?? context.background.earlier;
   const conversation = earlier && { view: viewOf(earlier, context.run.id) };
   const resources: ReplayResources = {
+    recorded: context.run.recorded,
     root,
     guards: guardSpecsOf(options.guards, 'replay'),
     deps,

@@ -1,11 +1,15 @@
+import { noAttempts } from '../../../machines/attempts.js';
 import type { JsonObject } from '../../../machines/json.js';
 import type { Background, LoopContext, RunFacts } from '../../../machines/loop/context.js';
-import { frozenCopy } from '../../define/json/copy.js';
+import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
 import { unmasked } from '../../define/secrets/hidden.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { checkpointsOf, standingOf } from '../../store/steps.js';
 import type { Step, StoredRun } from '../../store/store.js';
 import { viewOf } from '../../store/thread/view.js';
+import { recordedCallsOf } from './recorded-calls.js';
+
+type ForkCall = { readonly action: string; readonly params?: JsonObject };
 
 export interface ForkPoint<Vars = JsonObject> {
   /** The turn to take again, from 1. */
@@ -15,7 +19,16 @@ export interface ForkPoint<Vars = JsonObject> {
   /** A patch on that run's vars. */
   readonly vars?: Partial<Vars>;
   /** Stands in for the model's reply in that turn. Text is read as under the `text` protocol. */
-  readonly reply?: string | { readonly action: string; readonly params?: JsonObject };
+  readonly reply?: string | ForkCall | readonly ForkCall[];
+  /** Stands in for that run's instruction, as plain text. Unless set, today's is rendered anew. */
+  readonly instruction?: string;
+  /** The name of one of the runtime's models, which then takes that run's turns. */
+  readonly model?: string;
+  /**
+   * `live` unless set: handlers really run. Under `recorded`, a call that the original made gets its recorded op, and any
+   * other waits for an approval, unless its action is built in.
+   */
+  readonly effects?: 'live' | 'recorded';
   /** A patch on the original's `meta`. */
   readonly meta?: JsonObject;
   /** For a masked export: what `[hidden-1]`, `[hidden-2]` and so on stand for. */
@@ -24,28 +37,34 @@ export interface ForkPoint<Vars = JsonObject> {
 
 /** The tree as it stood when that turn began, edited, and under a new root id. */
 export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
-  const { turn, runId = summary.id, vars, reply } = point;
+  const { turn, runId = summary.id, vars, reply, instruction, model } = point;
   const meta = frozenCopy<JsonObject>({ ...point.meta, forkOf: { runId, turn } }, 'meta');
-  if (reply !== undefined && typeof reply !== 'string' && typeof reply?.action !== 'string')
-    throw new TypeError('The "reply" of a fork is a text, or { action, params }.');
+  const calls = typeof reply === 'string' || reply === undefined ? undefined : [reply].flat();
+  if (calls && (calls.length === 0 || calls.some((call) => typeof call?.action !== 'string')))
+    throw new TypeError('The "reply" of a fork is a text, { action, params }, or a list of those.');
+  const written = calls?.map(({ action, params }) => ({ '@action': action, ...params }));
+  const replyText =
+    typeof reply === 'string' ? reply : written && JSON.stringify(written.length > 1 ? written : written[0]);
+  const recorded = point.effects === 'recorded' && { recorded: recordedCallsOf({ summary, steps }) };
   const past = stepsUntil(steps, runId, turn);
   const laterBy = Date.now() - (past.at(-1) as Step).at;
 
   const rename = (old: string): string => id + old.slice(summary.id.length);
   // A fork is an experiment, so it leaves the original's thread and memory alone.
-  const renamed = ({ thread: _thread, memoryScope: _scope, ...run }: RunFacts): RunFacts => ({
+  const renamed = ({ thread: _thread, memoryScope: _scope, recorded: _recorded, ...run }: RunFacts): RunFacts => ({
     ...run,
     id: rename(run.id),
-    ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, ...meta } }),
+    ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, ...meta }, ...recorded }),
+    ...(run.id === runId &&
+      (instruction ?? model) !== undefined && {
+        edited: { ...run.edited, ...withoutUndefined({ instruction, model }) },
+      }),
   });
   const edited = (context: LoopContext): Partial<LoopContext> => ({
     vars: frozenCopy({ ...context.vars, ...vars }, 'vars'),
-    thisTurn: {
-      ...context.thisTurn,
-      ...(reply !== undefined && {
-        reply: typeof reply === 'string' ? reply : JSON.stringify({ '@action': reply.action, ...reply.params }),
-      }),
-    },
+    thisTurn: { ...context.thisTurn, ...(replyText !== undefined && { reply: replyText }) },
+    // What was learnt of one model's window says nothing of another's.
+    ...(model !== undefined && { attempts: noAttempts, window: { scale: 1 } }),
   });
 
   const standing = standingOf(past).map(({ context, ...checkpoint }) => ({
@@ -53,6 +72,7 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
     context: {
       ...context,
       run: renamed(context.run),
+      opening: null,
       background: context.background.thread
         ? ownBackground(context.background, earlier, summary.id)
         : context.background,

@@ -96,6 +96,16 @@ export class Session implements Driver, Host {
     });
   }
 
+  readonly clocks = {
+    stop: (): void => {
+      for (const run of this.live) run.stopClock();
+    },
+    start: (): void => {
+      if (this.#over || this.isParked) return;
+      for (const run of this.live) if (run.phase && !isEnded(run.phase)) run.startClock();
+    },
+  };
+
   start(): void {
     const early = this.#early ?? [];
     this.#early = undefined;
@@ -127,7 +137,7 @@ export class Session implements Driver, Host {
   abandon(reason: Reason, error: Failure): void {
     if (this.#over) return;
     this.#over = true;
-    for (const run of this.live) run.stopClock();
+    this.clocks.stop();
     this.leaveHost();
     this.actor.stop();
     const result = resultOf({ ...this.#root.context, meter: this.#root.meter() }, failed(null, reason, error));

@@ -1,13 +1,13 @@
 // What a stage has to work with. Stages run where the definitions, models and deps are; the chart may run elsewhere.
 import type { JsonObject } from '../../../machines/json.js';
-import type { LoopContext } from '../../../machines/loop/context.js';
+import type { LoopContext, RecordedCall } from '../../../machines/loop/context.js';
 import type { Outcome } from '../../../machines/outcome.js';
 import type { Artifact, Attachment, Awaitable } from '../../define/context.js';
 import type { GuardSpec } from '../../define/guard.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Model, ModelRequest } from '../../define/model.js';
 import { contextTokensOf } from '../../model/prompt/tokens.js';
-import type { Tiers } from '../../model/tiers.js';
+import { allModelsOf, type Tiers } from '../../model/tiers.js';
 import type { Memory } from '../../store/memory/memory.js';
 import type { ThreadTurn } from '../../store/thread/thread-turn.js';
 import type { ThreadView } from '../../store/thread/view.js';
@@ -30,6 +30,8 @@ export interface Resources {
   readonly meta?: JsonObject;
   /** Whether to note attachments' hashes, so that a resumed run can tell if they changed. */
   readonly durable: boolean;
+  /** Set in a fork whose effects are recorded. */
+  readonly recorded?: readonly RecordedCall[];
   readonly artifacts?: ArtifactSink;
   readonly memory?: Memory;
   readonly thread?: ThreadTurn;
@@ -67,7 +69,10 @@ export function lineageOf(root: LoopSpec, { run }: Pick<LoopContext, 'run'>): Lo
 }
 
 /** The fallback order for this loop's turns. */
-export function turnModelsOf({ loop, resources }: StageEnv): readonly Model[] {
+export function turnModelsOf({ loop, context, resources }: StageEnv): readonly Model[] {
+  const name = context.run.edited?.model;
+  const named = name !== undefined && allModelsOf(resources.tiers).find((model) => model.name === name);
+  if (named) return [named];
   const { tier = 'main', offlineModel } = loop.config;
   const models = resources.tiers[tier];
   return models.length === 0 && offlineModel ? [offlineModel] : models;

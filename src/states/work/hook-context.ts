@@ -26,6 +26,7 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     previous: previous && frozenCopy<Previous>(previous, 'previous'),
     conversation: view?.exchanges ?? [],
     perception: (context.guards.perception as { latest: Perception | null } | undefined)?.latest ?? undefined,
+    effects: resources.recorded ? 'recorded' : 'live',
     offline: resources.tiers.main.length === 0,
     signal,
     runId: run.id,

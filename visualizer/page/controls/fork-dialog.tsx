@@ -4,7 +4,7 @@ import { failureOf } from '../../../src/define/json/failure.js';
 import { Icon } from '../parts/icon.js';
 import { attemptsOf } from '../replay/attempts.js';
 import { contextAt, type Frame, type Turn } from '../replay/replay.js';
-import { sendCommand } from '../server.js';
+import { sendCommand, useQuery } from '../server.js';
 
 type Props = { id: string; turn: Turn; close(): void; show(id: string): void };
 
@@ -12,6 +12,11 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
   const [original] = useState(() => contextAt(turn.frames.find(({ step }) => step.phase === 'prompt') as Frame).vars);
   const [vars, setVars] = useState(() => JSON.stringify(original, null, 2));
   const [reply, setReply] = useState(() => editableReplyOf(turn));
+  const { opening, run } = turn.actor.latest;
+  const [instruction, setInstruction] = useState<string>();
+  const [model, setModel] = useState('');
+  const [isLive, setLive] = useState(false);
+  const models = useQuery('models', id).value ?? [];
   const [replaces, setReplaces] = useState(false);
   const [error, setError] = useState<string>();
   const [sending, setSending] = useState(false);
@@ -26,7 +31,10 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
         runId: turn.actor.id,
         vars: varsOf(vars, original),
         ...(replaces && { reply }),
-      };
+        instruction,
+        model: model || undefined,
+        effects: isLive ? 'live' : 'recorded',
+      } as const;
       const result = await sendCommand({ type: 'fork', id, point });
       if (result.id === undefined) throw new Error(result.error);
       show(result.id);
@@ -44,10 +52,29 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
           <Icon name="fork" />
           Fork {turn.actor.loop} at turn {turn.number}
         </h1>
-        <p>
-          A new run takes this turn again, and this one stays as it is. From there on, actions and model calls really
-          happen.
-        </p>
+        <p>A new run takes this turn again with today's code, and this one stays as it is.</p>
+        <div>
+          <div className="line">
+            <label htmlFor="fork-instruction">Instruction</label>
+            {instruction === undefined ? (
+              <span className="faint">
+                {run.edited?.instruction
+                  ? 'Your earlier edit is kept.'
+                  : "As the run had it. Unless you edit it, the fork gets today's."}
+              </span>
+            ) : (
+              <button type="button" className="more" onClick={() => setInstruction(undefined)}>
+                Undo the edit
+              </button>
+            )}
+          </div>
+          <textarea
+            id="fork-instruction"
+            data-unused={instruction === undefined || undefined}
+            value={instruction ?? opening?.instruction ?? ''}
+            onChange={({ target }) => setInstruction(target.value)}
+          />
+        </div>
         <div className="editors">
           <div>
             <label htmlFor="fork-vars">Vars</label>
@@ -70,12 +97,32 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
             />
           </div>
         </div>
+        <div>
+          <label>
+            <input type="checkbox" checked={isLive} onChange={({ target }) => setLive(target.checked)} />
+            Really run the actions
+          </label>
+          <p className="faint">
+            {isLive
+              ? 'Every side effect from this turn on happens again.'
+              : 'A call that this run made gets its recorded result, and any other waits for your approval. Hooks run.'}
+          </p>
+        </div>
         {error && (
           <p className="callout" data-tone="fault" role="alert">
             {error}
           </p>
         )}
         <footer>
+          {models.length > 1 && (
+            <select aria-label="Model" value={model} onChange={({ target }) => setModel(target.value)}>
+              <option value="">The same model</option>
+              {models.map((name) => (
+                <option key={name}>{name}</option>
+              ))}
+            </select>
+          )}
+          <span className="spacer" />
           <button type="button" onClick={close}>
             Close
           </button>

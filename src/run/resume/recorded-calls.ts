@@ -1,0 +1,107 @@
+// What each handler of a stored tree gave. A step holds how the context changed, so the op is read back from that.
+import { lastTurn } from '../../../machines/history.js';
+import type { Json } from '../../../machines/json.js';
+import {
+  type CallResult,
+  type Changes,
+  type LoopContext,
+  pendingChildren,
+  type RecordedCall,
+} from '../../../machines/loop/context.js';
+import { withoutUndefined } from '../../define/json/copy.js';
+import { diff } from '../../store/delta.js';
+import type { StoredRun } from '../../store/store.js';
+import { type Move, movesOf } from '../replay/moves.js';
+
+export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
+  const calls: RecordedCall[] = [];
+  /** By run: where it stood when a handler started the job that it waits for. */
+  const beforeJobs = new Map<string, LoopContext>();
+
+  function add({ run, history }: LoopContext, index: number, result: CallResult | undefined): void {
+    const call = lastTurn(history).calls[index];
+    // A job is not started again, so only what it ended in is of use.
+    if (
+      !call ||
+      !result ||
+      result.type === 'stage.crashed' ||
+      (result.type === 'op.Wait' && result.wait.kind === 'job')
+    )
+      return;
+    const { action, args } = call;
+    const wait = result.type === 'op.Wait' && result.wait;
+    const deadline = wait &&
+      wait.deadline !== undefined && { wait: { ...wait, deadline: Math.max(1, wait.deadline - at) } };
+    calls.push({
+      loop: run.loop,
+      path: run.id.slice(summary.id.length),
+      action,
+      args,
+      result: { ...result, ...deadline },
+    });
+  }
+
+  let at = 0;
+  for (const move of movesOf(steps)) {
+    const { from, to, events } = move;
+    const { run, batch, wait } = to.context;
+    at = events.at(-1)?.at ?? at;
+    // A fork starts in mid-run, and has its own original's calls for the time before.
+    if (!from) calls.push(...(run.recorded ?? []));
+    if (!from || to.cause === 'run.restored') continue;
+    const before = from.phase === 'handle' ? from.context : from.phase === 'waiting' && beforeJobs.get(run.id);
+    beforeJobs.delete(run.id);
+    if (before && wait?.kind === 'job') beforeJobs.set(run.id, before);
+    else if (before) add(before, before.call, resultOf(before, move));
+    // Calls side by side keep their results in the context. They are taken in the order of the calls.
+    if (from.phase === 'parallel' && to.phase !== 'parallel')
+      for (const { call, result } of (batch ?? from.context.batch)?.calls ?? []) add(from.context, call, result);
+  }
+  return calls;
+}
+
+function resultOf(before: LoopContext, { to: { cause: type, context: after }, events }: Move): CallResult | undefined {
+  const changes = changesOf(before, after);
+  const { answer, output, note, error = { name: 'Error', message: '' } } = after.outcome ?? {};
+  const ending = withoutUndefined({ answer, output, note });
+  switch (type) {
+    case 'op.Continue':
+      return { type, ...changes };
+    case 'op.Exit':
+      return { type, ...changes, ...ending };
+    case 'op.Fail':
+      return { type, ...changes, ...ending, error };
+    case 'op.Spawn':
+      return { type, ...changes, children: pendingChildren(after) };
+    case 'op.Wait':
+      return after.wait ? { type, ...changes, wait: after.wait } : undefined;
+    case 'handler.failed':
+      return {
+        type,
+        feedback: String(changes.feedback),
+        error: events.find((event) => event.type === 'action.failed')?.error ?? error,
+      };
+    default:
+      return undefined;
+  }
+}
+
+function changesOf(before: LoopContext, after: LoopContext): Changes {
+  const notes = lastTurn(after.history).notes.slice(lastTurn(before.history).notes.length);
+  const ifChanged = <Value extends Json | undefined>(was: Value, now: Value): Value | undefined =>
+    diff(was, now ?? null).length > 0 ? now : undefined;
+  const vars = Object.entries(after.vars).filter(([name, value]) => ifChanged(before.vars[name], value) !== undefined);
+  const unset = Object.keys(before.vars).filter((name) => !Object.hasOwn(after.vars, name));
+  const timeline = after.timeline.slice(before.timeline.length).map(({ name, data }) => ({ name, data }));
+  const told = notes.flatMap((note) => (note.kind === 'feedback' ? [note] : [])).at(-1);
+  return withoutUndefined({
+    vars: vars.length > 0 ? Object.fromEntries(vars) : undefined,
+    unset: ifChanged([], unset),
+    timeline: ifChanged([], timeline),
+    feedback: told?.value,
+    only: ifChanged(before.nextTurn.only, after.nextTurn.only),
+    without: ifChanged(before.nextTurn.without, after.nextTurn.without),
+    load: ifChanged([], after.loaded.slice(before.loaded.length)),
+    ...ifChanged(before.requested, after.requested),
+  });
+}

@@ -1,0 +1,56 @@
+// In a fork whose effects are recorded, a handler's result comes from the original run.
+import { type Call, lastTurn } from '../../../machines/history.js';
+import { isJsonObject } from '../../../machines/json.js';
+import { type CallResult, stepIdOf } from '../../../machines/loop/context.js';
+import { type ActionSpec, actionSpecOf } from '../../define/action.js';
+import { askForClarification, requestVerification } from '../../define/built-in-actions.js';
+import { op } from '../../define/op.js';
+import { acceptOp } from './accept-op.js';
+import type { StageEnv } from './env.js';
+
+/** Whether its handler may not run unasked. The engine's own actions have no effect, and a child's calls are withheld in turn. */
+export function isWithheld({ resources, loop }: StageEnv, { name, child, handle }: ActionSpec): boolean {
+  if (!resources.recorded || child) return false;
+  const isOwn = [askForClarification, requestVerification].some((own) => actionSpecOf(own, name).handle === handle);
+  return !isOwn && (loop.config.actions ?? []).some((action) => action.name === name);
+}
+
+/** `index` is the call's place in its turn. A call that was made several times gets its results in order, and then the last. */
+export function recordedResultOf({ resources, context }: StageEnv, call: Call, index = 0): CallResult | undefined {
+  const { run, history } = context;
+  const key = keyOf(call);
+  const isSame = (other: Pick<Call, 'action' | 'args'>): boolean =>
+    other.action === call.action && keyOf(other) === key;
+  const all = resources.recorded?.filter((recorded) => recorded.loop === run.loop && isSame(recorded)) ?? [];
+  const path = run.id.match(new RegExp(`(\\.\\d+){${run.ancestors.length}}$`))?.[0];
+  const own = all.filter((recorded) => recorded.path === path);
+  const earlier = [...history.slice(0, -1).flatMap(({ calls }) => calls), ...lastTurn(history).calls.slice(0, index)];
+  const results = own.length > 0 ? own : all;
+  return (results[earlier.filter(isSame).length] ?? results.at(-1))?.result;
+}
+
+/** Children and waits are this run's own, so they get new ids. */
+export async function repeat(result: CallResult, { action }: Call, env: StageEnv): Promise<CallResult> {
+  env.io.emit({ type: 'status', text: `${action} got its recorded result, and did not run.` });
+  if (result.type === 'op.Wait') {
+    const { deadline } = result.wait;
+    const due = deadline !== undefined && { deadline: Date.now() + deadline };
+    return { ...result, wait: { ...result.wait, waitId: stepIdOf(env.context), ...due } };
+  }
+  if (result.type !== 'op.Spawn') return result;
+  const children = result.children.map(({ run: { loop, input, handoff, givenVars = [] }, vars, options }) => ({
+    loop,
+    input,
+    handoff,
+    options,
+    vars: Object.fromEntries(givenVars.map((name) => [name, vars[name]])),
+  }));
+  return { ...result, ...(await acceptOp(op.Spawn(children), `The recorded op of "${action}"`, env)) };
+}
+
+/** The order of keys makes no other call. */
+function keyOf({ args }: Pick<Call, 'args'>): string {
+  const sorted = (value: object): object =>
+    Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return JSON.stringify(args, (_, value) => (isJsonObject(value) ? sorted(value) : value));
+}
