@@ -32,8 +32,9 @@ export async function init(ctx: LoopCtx<Review>): Promise<Op<Review>> {
   return op.Continue({ vars: { digest }, feedback: render(digestTemplate, digest) });
 }
 
-function whatItLacks({ characters, lines, span, levels, sources, candidates }: Digest): string | undefined {
+function whatItLacks({ characters, lines, reading, span, levels, sources, candidates }: Digest): string | undefined {
   if (characters === 0) return 'is empty';
+  if (reading?.records === 0) return 'has no records';
   if (candidates.length > 0) return undefined;
   const isOneSentence = lines === 1 && characters < 400 && !span && levels.length === 0 && sources.length === 0;
   return characters < MIN_CHARACTERS || isOneSentence ? 'is too short to be a log' : undefined;

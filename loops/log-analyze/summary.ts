@@ -43,6 +43,9 @@ export function wasAllRated(digest: Digest | null): boolean {
 function nothingFound(digest: Digest | null, lines: string): string {
   if (wasAllRated(digest)) return `No attacks, password guessing or errors stand out in ${lines}.`;
   const { unrated = 0, records = 0 } = digest?.reading ?? {};
-  const part = unrated > 0 ? `${figure(unrated)} of its ${counted(records, 'record')}` : 'a file that was not read';
+  const part =
+    unrated > 0
+      ? `${unrated < records ? `${figure(unrated)} of ` : ''}its ${counted(records, 'record')}`
+      : 'a file that was not read';
   return `**No verdict.** No rule matched this log, but the rules could not judge ${part}. See below.`;
 }

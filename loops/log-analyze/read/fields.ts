@@ -11,7 +11,7 @@ const NAMES = [
   ['error', /(?:^|\.)(?:err|error|exception|exc|x|throwable|thrown)\.?(?:message|msg|text|info)?$/],
   ['stack', /(?:stack|stacktrace|traceback|backtrace)$/],
   ['errorType', /(?:^|\.)(?:err|error|exception)\.?(?:type|name|class|code|kind)$/],
-  ['carried', /^(?:log|textpayload|line|raw|logline|source\.log)$/],
+  ['carried', /^(?:log|textpayload|line|logline|\w+\.log)$|(?:^|\.)raw$/],
   ['message', /(?:^|\.)(?:msg|message|m|mt|body|shortmessage|renderedmessage|messagetemplate|displaymessage)$/],
   ['message', /(?:message|description|summary|^text|^content|^details?|meldung|nachricht|mensaje|消息|内容)$/],
   ['event', /(?:^|\.)(?:event|eventname|eventtype|action|operation|operationname|activity|methodname)$/],
@@ -23,7 +23,7 @@ const NAMES = [
   ['time', /^(?:t|ts|time|timestamp|realtimetimestamp|timeunixnano|dateandtime|datetime)$/],
   [
     'time',
-    /timestamp|(?:^|\.)(?:ts|date)$|time(?:utc|local|iso8601|created|generated|unixnano)?$|(?:created|logged)(?:at)?$|^start(?:utc)?$|published$|zeit$|时间$/,
+    /timestamp|(?:^|\.)(?:ts|date)$|time(?:utc|local|iso8601|created|generated|unixnano)?$|(?:created|logged|started|occurred|received)(?:at)?$|^start(?:utc)?$|published$|zeit$|时间$/,
   ],
   ['level', /(?:^|\.)(?:level|lvl|loglevel|levelname|leveldisplayname|severity|severitytext|entrytype)(?:\.name)?$/],
   ['level', /^(?:l|s|sev|levelno|severitynumber|ebene|stufe|niveau|nivel|级别)$/],
@@ -123,7 +123,9 @@ function levelOf({ level, eventId }: Roles, name: string | undefined, fields: re
 
 /** For fields with names that mean nothing here, as in another language. */
 export function guessRoles(fields: readonly Field[]): { time?: string; level?: Level; message?: string } {
-  const values = fields.flatMap(([name, value]) => (/queue|prio|title|name$|agent/i.test(name) ? [] : value));
+  const values = fields.flatMap(([name, value]) =>
+    /queue|prio|title|name$|agent|user|host|service|tag|topic|channel|group/i.test(name) ? [] : value,
+  );
   const time = values.find((value) => value.length < 40 && /\d:\d\d/.test(value) && stampOfValue(value));
   const label = values.find((value) => value.length > 1 && value.length < 20 && levelNamed(value));
   const texts = values.filter((value) => value !== time && value !== label && /\p{L} \p{L}|\p{Lo}{4}/u.test(value));

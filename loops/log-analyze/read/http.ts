@@ -6,8 +6,8 @@ const END_OF_REQUEST = /(?: HTTP\/[\d.]{1,3})?(?<!\\)" ([1-5]\d\d)\b/;
 const FORWARDED_FOR = /" "([\da-f.:, ]{7,200})"(?: [^"]*)?$/;
 const METHOD = /\b(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|CONNECT|PROPFIND|TRACE)"?[\s,;|]{1,8}"?(?=\/|https?:)/;
 const QUERY = /[?&][\w[\]-]{1,40}=\S*/;
-/** Not a size or a duration. */
-const CODE = String.raw`([1-5]\d\d)(?![\w/-]|[.:]\d| ?(?:[mµnu]?s|msecs?|bytes?|[kKM]?B|rows|items)\b)`;
+/** One that is in use, and no size or duration. */
+const CODE = String.raw`(10[0-3]|20[0-8]|30[0-8]|4[0-2]\d|431|444|451|4[69]\d|5[0-369]\d)(?![\w/-]|[.:]\d| ?(?:[mµnu]?s|msecs?|bytes?|[kKM]?B|rows|items)\b)`;
 const RIGHT_AFTER = new RegExp(
   String.raw`^(?:[\s"|,;:=>→()[\]-]|responded|returned|completed|finished|failed|with|status|code){1,24}${CODE}`,
   'i',
@@ -16,6 +16,8 @@ const LABELLED = new RegExp(
   String.raw`(?:\bstatus(?:[_ ]?code)?"?[=: ] ?"?|\bHTTP(?:/[\d.]{1,3})? |\bCompleted |\b(?:TCP|NONE)\w{0,24}/)${CODE}`,
   'i',
 );
+/** Rails and Phoenix give the response a line of its own. */
+const RESPONSE = /\b(?:Completed|Sent) ([1-5]\d\d) (?:[A-Z][a-zA-Z ]{1,30} )?in \d/;
 /** A column, which no word such as "user" introduces. */
 const COLUMN = new RegExp(String.raw`(?:^|[\d|\]:-][\s,;]{1,8})\[?${CODE}(?=[\s,;|\]])`);
 
@@ -41,7 +43,7 @@ export function httpIn(text: string): { request?: string; status?: number; rest:
   const method = METHOD.exec(text);
   if (!method) {
     const request = QUERY.exec(text)?.[0];
-    const status = /\bCompleted ([1-5]\d\d) [A-Z]/.exec(text)?.[1];
+    const status = RESPONSE.exec(text)?.[1];
     return { request, status: status ? Number(status) : undefined, rest: request ? text.replace(request, '') : text };
   }
   const before = text.slice(0, method.index);

@@ -38,7 +38,8 @@ const CISCO = /%[A-Z_]{2,20}-([0-7])-[A-Z_]{2,30}:/;
 const WORD = /\p{L}+|(?<= )["“'](?=\p{L}+ )/gu;
 const SEARCHED_LENGTH = 160;
 
-export function levelNamed(name: string): Level | undefined {
+export function levelNamed(value: string): Level | undefined {
+  const name = value.length > 20 ? '' : value.normalize('NFKC').replace(/^[\s[<]+|[\s\].:>]+$/g, '');
   return BY_NAME.get(name.toLowerCase()) ?? (/^[A-Z]\d?$/.test(name) ? BY_LETTER[name.charAt(0)] : undefined);
 }
 
@@ -81,7 +82,7 @@ function isLabel(word: string, before: string, after: string, wordsBefore: numbe
   if (isCell || (/\b(?:kern|user|daemon|auth|authpriv|cron|local\d)\.$/.test(before) && after[0] === ' ')) return true;
   const isFirst = /^\W*$|[:\]] +$/.test(before);
   if (wordsBefore > 1 || (/^(?:alert|emergency)$/i.test(word) && !(isFirst && /^ /.test(after)))) return false;
-  if (word === word.toUpperCase() && !/[=_-]$/.test(before) && /^(?:[\s:：[\]|,!*]|$)/.test(after)) {
+  if (word === word.toUpperCase() && !/(?:[^=]=|[_-])$/.test(before) && /^(?:[\s:：[\]|,!*]|$)/.test(after)) {
     // Scripts without capitals would pass anywhere in a sentence.
     if (word === word.toLowerCase()) return isFirst;
     // In "published FATAL CRASH ON A4" it is one of several words in capitals.

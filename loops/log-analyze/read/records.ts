@@ -12,7 +12,8 @@ import { type Calendar, type Time, TimeReader } from './time.js';
 import { Traces } from './traces.js';
 
 /** What tools print between the records. */
-const BANNER = /^(?:-{9} beginning of \w+|-- (?:Logs begin|Journal begins|Boot|No entries).* --|==> .* <==|sep=.)$/;
+const BANNER =
+  /^(?:-{9} beginning of \w+|-- (?:Logs begin|Journal begins|Boot|No entries).* --|==> .* <==|sep=.|```\w*)$/;
 
 /** Turns one file's lines into entries: it frames records, unwraps them, reads their facts and folds stack traces. */
 export class RecordReader {

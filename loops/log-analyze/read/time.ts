@@ -29,15 +29,16 @@ const DATES = [
   String.raw`\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?`,
   String.raw`\d\d?\.?[-/ ]${MONTH}[-/ ,]{1,2}\d\d(?:\d\d)?`,
   String.raw`(?:\d{4} )?${MONTH} {1,2}\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?`,
-  String.raw`\d\d?\.? ${MONTH}|20\d{6}|\d\d[-/.]\d\d`,
+  String.raw`\d\d?\.? ${MONTH}|(?:20)?\d\d[01]\d[0-3]\d|\d\d[-/.]\d\d`,
 ].join('|');
 const DATE_BEFORE = new RegExp(
-  String.raw`(?<![\d.])((?:\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?)(${DATES})(?:[T:_-]|"?[,;|\t]"?|,? (?:[-@|] |at )?| {2,3})$|(?<![\d.])()(${DATES}), $`,
+  String.raw`(?<![\d.])((?:\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?)(${DATES})(?:[T:_-]|"?[,;|\t]"?|,? (?:[-@|] |at |(?:[上下]午|午[前後]|오[전후]) ?)?| {2,3})$|(?<![\d.])()(${DATES}), $`,
   'i',
 );
 const WHOLE_DATE = new RegExp(`^(?:${DATES})$`, 'i');
 const CLOCK =
   /(?<!\d)([0-2]?\d)(?::([0-5]\d)(?::([0-6]\d))?|\.([0-5]\d)\.([0-5]\d))(?!\d)([.,:]\d{1,9}(?![\d.]))?( ?[ap]m\b)?(?: ?(z\b|(?:utc|gmt)\b(?![+-])|(?:utc|gmt)?[+-][01]\d:?(?:[034][05])?(?![\d.])))?/gi;
+const HALF_OF_DAY = /[上下]午|午[前後]|오[전후]/;
 const LATE_YEAR = /^(?: [A-Z]{3,4})? ((?:19|20)\d\d)(?![\w.:/-])/;
 /** These have no colon to be found by: `20250617T101405`, klog's `E0617 `, and an epoch that opens a line. */
 const COMPACT = /^\[?((?:20)?\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)(?:[.,]\d{1,9})?Z?(?!\w)/;
@@ -53,7 +54,7 @@ export function stampIn(text: string): Stamp | undefined {
   if (compact && (!epoch || compact[1]?.length === 8)) {
     const [{ length }, date = '', hours, minutes, seconds] = compact;
     const sinceMidnight = Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
-    return { start: 0, end: length, text: compact[0], date: date.padStart(8, '20'), seconds: sinceMidnight };
+    return { start: 0, end: length, text: compact[0], date, seconds: sinceMidnight };
   }
   const stamp = epoch && epochStamp(Number(epoch[1]), epoch[0].length);
   if (stamp) return stamp;
@@ -93,7 +94,8 @@ function stampAround(clock: RegExpExecArray, head: string): Stamp | undefined {
   }
   const after = index + whole.length;
   const year = /^[a-z]\D+\d\d?$/i.test(date) ? LATE_YEAR.exec(head.slice(after, after + 12)) : null;
-  const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
+  const period = half || HALF_OF_DAY.exec(head.slice(Math.max(0, index - 3), index))?.[0];
+  const hour = period ? (Number(hours) % 12) + (/[p下後후]/i.test(period) ? 12 : 0) : Number(hours);
   const offset = zone === undefined ? undefined : offsetOf(zone);
   const toSeconds = head.slice(start, index + (hours?.length ?? 0) + (seconds ? 6 : 3));
   return {
@@ -194,7 +196,9 @@ export class TimeReader {
     if (Number(first) > 12 || Number(second) > 12) this.#calendar.learn(this.#dayFirst, Number(Number(first) > 12));
     const isDayFirst = first && this.#calendar.get(this.#dayFirst, Number(separator === '.'));
     const plain = /^[\d./-]+$/.test(date) ? date.replace(/[./]/g, '-') : date.replace(/^(\d{4}) (.*)/, '$2 $1');
-    const ordered = first ? plain.replace(/^(\d+)-(\d+)-/, isDayFirst ? '$2/$1/' : '$1/$2/') : plain;
+    const ordered = first
+      ? plain.replace(/^(\d+)-(\d+)-/, isDayFirst ? '$2/$1/' : '$1/$2/')
+      : plain.replace(/^\d{6}$/, '20$&');
     for (const locale of /[a-z]/i.test(date) ? LOCALES : LOCALES.slice(0, 1)) {
       const parts = dateParser.attempt(ordered.replace(/ +/g, ' '), locale);
       if (parts.month && parts.day) return parts;

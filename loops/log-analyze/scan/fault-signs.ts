@@ -4,7 +4,7 @@ import type { LoginSign } from './login-signs.js';
 export type FaultSign = 'fatal' | 'error' | 'warning' | 'security';
 
 const CRASH =
-  /Out of memory: Kill|OutOfMemoryError|OOMKilled|oom-kill|heap out of memory|\bsegfault at |Segmentation fault|Kernel panic|core[ -]dump(?:ed|')|No space left on device|CrashLoopBackOff|Remounting filesystem read-only|FATAL EXCEPTION|\bSIG(?:SEGV|ABRT|BUS|ILL)\b|(?:signal:? |status=)(?:11|6)\b|^(?:Exception in thread "main"|Unhandled exception\.|panic: |fatal error: |thread '.{1,80} panicked at |terminate called )/;
+  /Out of memory: Kill|OutOfMemoryError|OOMKilled|oom-kill|heap out of memory|\bsegfault at |Segmentation fault|Kernel panic|core[ -]dump(?:ed|')|No space left on device|CrashLoopBackOff|Remounting filesystem read-only|FATAL EXCEPTION|(?<!(?:for|and|on|,) )\bSIG(?:SEGV|ABRT|BUS|ILL)\b(?! handler)|AddressSanitizer: |(?:signal:? |status=)(?:11|6)\b|^(?:Exception in thread "main"|Unhandled exception\.|panic: |fatal error: |thread '.{1,80} panicked at |terminate called )/;
 /** Databases and servers call these fatal, but only one connection ends. */
 const CONNECTION_ENDED =
   /\[preauth\]|SSL_(?:do_handshake|read|write|shutdown)\(\)|Timeout before authentication|^(?:terminating |canceling |the database system is|connection to client|(?:role|database) "|no pg_hba|unsupported frontend protocol|expected (?:SASL|password) response|could not (?:receive data from|send data to) client)/;

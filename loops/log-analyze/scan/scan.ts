@@ -20,6 +20,7 @@ const TOP_SOURCES = 5;
 const TOP_PATTERNS = 15;
 const TOP_BURSTS = 3;
 const TOP_RARE = 10;
+const FEW = 3;
 /** At least this many in a minute, and this many times what an even pace would put there. */
 const BURST = { count: 10, factor: 5 };
 
@@ -113,8 +114,11 @@ class Scan {
       .filter(({ peak, count }) => peak >= Math.max(BURST.count, (BURST.factor * count) / windows))
       .sort((a, b) => b.peak - a.peak)
       .slice(0, TOP_BURSTS);
+    const rareCount = Math.max(FEW, this.#all.count / 200, ranked.at(-1)?.count ?? 0);
     // Of equally rare ones the latest: a log opens with one-off messages, and a crash ends it.
-    const rare = ranked.filter((template) => !bursts.includes(template)).slice(-TOP_RARE);
+    const rare = ranked
+      .filter((template) => !bursts.includes(template) && (template.count <= rareCount || ranked.length <= FEW))
+      .slice(-TOP_RARE);
     const unusual = [...bursts, ...rare.reverse()].map((template) => ({
       pattern: excerpt(quotes.masked(template.sample.gist), 0, 200),
       count: template.count,
