@@ -15,6 +15,7 @@ import type { ThreadStore } from '../store/thread/view.js';
 import { Journal } from './journal.js';
 import type { LiveOptions } from './options.js';
 import type { Run } from './run.js';
+import type { Relay } from './shared/relay.js';
 import type { Watcher } from './watcher.js';
 
 const MAX_THREADS_IN_MEMORY = 1_000;
@@ -48,6 +49,7 @@ export interface Joining {
 export class Conversations implements Threads {
   readonly #store: Store | undefined;
   readonly #threads: ThreadStore;
+  readonly #relay: Relay | undefined;
   readonly #claims: Pick<Store, 'claim'>;
   readonly #resume: (loop: AnyLoop, id: string, live: LiveOptions) => Promise<Run>;
   /** The runs that this process has in hand, and their threads. */
@@ -55,8 +57,13 @@ export class Conversations implements Threads {
   /** By name, to cancel a stored run through its `finalize`. */
   readonly #loops = new Map<string, AnyLoop>();
 
-  constructor(store: Store | undefined, resume: (loop: AnyLoop, id: string, live: LiveOptions) => Promise<Run>) {
+  constructor(
+    store: Store | undefined,
+    relay: Relay | undefined,
+    resume: (loop: AnyLoop, id: string, live: LiveOptions) => Promise<Run>,
+  ) {
     this.#store = store;
+    this.#relay = relay;
     this.#threads = store ?? new MemoryThreads(MAX_THREADS_IN_MEMORY);
     this.#claims = store ?? memoryStore();
     this.#resume = resume;
@@ -121,6 +128,7 @@ export class Conversations implements Threads {
         journal ?? { checkpoint: () => sink.commit() },
         new ThreadLock(this.#claims, thread, () => sink.commit()),
         { end: () => void this.#live.delete(run) },
+        ...(journal && this.#relay ? [this.#relay.watcher(run, loop, journal)] : []),
       ];
     };
     return { turn, watchers };

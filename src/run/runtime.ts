@@ -7,7 +7,7 @@ import { forge } from '../model/forge/forge.js';
 import { allModelsOf } from '../model/tiers.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
-import { checkStore, type Page, type StoredRun } from '../store/store.js';
+import { checkStore, type Page, type StoredRun, StoreError } from '../store/store.js';
 import { withHistory } from '../store/thread/given.js';
 import { Conversations, type Threads } from './conversations.js';
 import { HOSTING, type Hosted } from './hosting.js';
@@ -23,6 +23,8 @@ import {
 import type { ForkPoint } from './resume/fork.js';
 import { StoredRuns } from './resume/stored-runs.js';
 import type { Run } from './run.js';
+import { Relay } from './shared/relay.js';
+import { type RecoverOptions, type SharedRuns, StoreSharedRuns } from './shared/shared-runs.js';
 
 export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Vars>, LiveOptions<Deps> {
   /** The new run's id. */
@@ -56,6 +58,10 @@ export interface Runtime {
     source: string | StoredRun,
     options: ForkOptions<NoInfer<Vars>, NoInfer<Deps>>,
   ): Promise<Run<Vars, Output>>;
+  /** Goes on with every stored run of these loops whose owner has died, or whose deadline has passed, and gives them. */
+  recover(loops: readonly AnyLoop[], options?: RecoverOptions): Promise<Run[]>;
+  /** What `createHandler` uses. Missing without a store. */
+  readonly shared?: SharedRuns;
   readonly forge: Forge;
   /** The conversations in the store, or with no store, the 1,000 latest of this runtime. */
   readonly threads: Threads;
@@ -86,7 +92,10 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     quality: runtimeRules.model,
   });
   if (options.store) checkStore(options.store);
-  const conversations = new Conversations(options.store, (loop, id, live) => runs.resume(loop, id, live));
+  const relay: Relay | undefined =
+    options.store &&
+    new Relay(options.store, (loop, id, waitId, response) => runs.respond(loop, id, waitId, response, {}));
+  const conversations = new Conversations(options.store, relay, (loop, id, live) => runs.resume(loop, id, live));
   const launcher = new Launcher(options, conversations);
   const runs: StoredRuns = new StoredRuns(options.store, launcher);
 
@@ -145,8 +154,15 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     },
   };
 
+  const shared = options.store && relay && new StoreSharedRuns(options.store, relay, untyped);
+
   return {
     ...(untyped as unknown as Omit<Runtime, 'forge' | 'threads'>),
+    shared,
+    async recover(loops, recoverOptions = {}) {
+      if (!shared) throw new StoreError('This needs stored runs. Give createRuntime a "store".');
+      return shared.recover(loops, recoverOptions);
+    },
     threads: {
       read: async (id) => conversations.read(threadIdOf(id)),
       async list(page: Page = {}) {

@@ -1,6 +1,8 @@
 // What a browser may ask of a run.
-import type { Run } from '../run/run.js';
-import { RespondError } from '../run/session/waits.js';
+import type { RunWait } from '../../machines/thread.js';
+import type { Awaitable } from '../define/context.js';
+import { checkResponse, noSuchWait, RespondError } from '../run/session/waits.js';
+import { Refusal, readJson } from './http.js';
 import type { Command } from './protocol.js';
 
 const MAX_BODY_BYTES = 262_144;
@@ -8,52 +10,46 @@ const MAX_BODY_BYTES = 262_144;
 const SHAPES =
   'Send { type: "cancel" }, { type: "steer", text }, or { type: "respond", waitId, response } with { text } or { approved, reason? } as the response.';
 
-/** A request that is turned down. Its message is fit for the browser. */
-export class Refusal extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
+/** A run, as one sender may command it. */
+export interface Commanded {
+  readonly waits: readonly RunWait[];
+  /** Throws a `Refusal` unless the sender may decide this approval. */
+  checkApprover(wait: RunWait): Awaitable<void>;
+  /** False if the command came too late. */
+  control(command: Command): Awaitable<boolean>;
 }
 
 export async function readCommand(request: Request): Promise<Command> {
-  // Another site's page can't send this type without the server's leave, though it can send the user's cookies.
-  if (!/^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? ''))
-    throw new Refusal(415, 'Send the command as application/json.');
-  const command: unknown = await new Response(request.body?.pipeThrough(bounded())).json().catch((thrown: unknown) => {
-    throw thrown instanceof Refusal ? thrown : new Refusal(400, 'The body is not JSON.');
-  });
-  if (!isCommand(command)) throw new Refusal(400, SHAPES);
-  return command;
+  return commandOf(await readJson(request, 'A command', MAX_BODY_BYTES));
 }
 
-export function obey(run: Run, command: Command): void {
-  if (command.type === 'cancel') {
-    run.cancel();
-  } else if (command.type === 'steer') {
-    if (!run.steer(command.text)) throw new Refusal(409, 'The run is ending, and has no next turn.');
-  } else {
-    if (run.waits.some(({ waitId, kind }) => waitId === command.waitId && kind === 'job'))
-      throw new Refusal(403, 'This wait is for a background job, which only the server may answer.');
-    try {
-      run.respond(command.waitId, command.response);
-    } catch (thrown) {
-      throw thrown instanceof RespondError ? new Refusal(409, thrown.message) : thrown;
-    }
+export function commandOf(value: unknown): Command {
+  if (!isCommand(value)) throw new Refusal(400, SHAPES);
+  return value;
+}
+
+export async function obey(run: Commanded, command: Command): Promise<void> {
+  if (command.type !== 'respond') {
+    if (!(await run.control(command))) throw new Refusal(409, 'The run is ending, and has no next turn.');
+    return;
   }
-}
-
-function bounded(): TransformStream<Uint8Array, Uint8Array> {
-  let bytes = 0;
-  return new TransformStream({
-    transform(chunk, controller) {
-      bytes += chunk.byteLength;
-      if (bytes > MAX_BODY_BYTES) throw new Refusal(413, `A command may have up to ${MAX_BODY_BYTES / 1024} KiB.`);
-      controller.enqueue(chunk);
-    },
-  });
+  const closed = new Refusal(409, noSuchWait(command.waitId).message);
+  const wait = run.waits.find(({ waitId }) => waitId === command.waitId);
+  if (!wait) throw closed;
+  if (wait.kind === 'job')
+    throw new Refusal(403, 'This wait is for a background job, which only the server may answer.');
+  try {
+    checkResponse(wait, command.response);
+  } catch (thrown) {
+    throw thrown instanceof RespondError ? new Refusal(409, thrown.message) : thrown;
+  }
+  if (wait.kind === 'approval') await run.checkApprover(wait);
+  try {
+    if (!(await run.control(command))) throw closed;
+  } catch (thrown) {
+    // Any other reason is the server's own fault, and not for a browser.
+    throw thrown instanceof RespondError && thrown.message === closed.message ? closed : thrown;
+  }
 }
 
 function isCommand(value: unknown): value is Command {

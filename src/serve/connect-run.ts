@@ -7,7 +7,7 @@ import { RemoteError, receive, refusalOf } from './receive.js';
 import { emptyView, type ViewedResult } from './view.js';
 import { ViewBuilder } from './view-builder.js';
 
-const MAX_RETRIES = 30;
+export const MAX_RETRIES = 30;
 
 export interface ConnectOptions {
   /** Sent with every request. */
@@ -34,7 +34,7 @@ export interface RemoteRun<Vars = JsonObject, Output = Json> {
   detach(): void;
 }
 
-/** Follows the run that `serveRun` offers at this URL. `Vars` are the exposed ones. */
+/** Follows the run that `createHandler` or `serveRun` offers at this URL. `Vars` are the exposed ones. */
 export function connectRun<Vars = JsonObject, Output = Json>(
   url: string | URL,
   { headers, fetch: send = (...request) => fetch(...request), maxRetries = MAX_RETRIES }: ConnectOptions = {},
@@ -49,7 +49,14 @@ export function connectRun<Vars = JsonObject, Output = Json>(
     send(url, { ...init, headers: { ...headers, ...init.headers } });
 
   function onEvent(event: RemoteEvent): void {
+    const before = event.type === 'run.start' && event.resumed ? builder.view.streams : [];
     builder.apply(event);
+    // An owner that died couldn't take back what it had streamed.
+    for (const { streamId, nodeId, runId, depth } of before) {
+      const { seq, at, loop, iteration } = event;
+      if (!builder.view.streams.some((kept) => kept.streamId === streamId))
+        events.next({ type: 'stream.discard', seq, at, runId, loop, iteration, depth, streamId, nodeId });
+    }
     if (event.depth === 0) root = { runId: event.runId, loop: event.loop };
     events.next(event);
     const isLast = event.type === 'snapshot' ? event.view.result : event.type === 'run.end' && event.depth === 0;

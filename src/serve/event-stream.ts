@@ -1,15 +1,47 @@
-import type { Feed } from './feed.js';
+import type { Entry, Feed } from './feed.js';
 import { HEARTBEAT_MS } from './protocol.js';
 
 const COMMENT = ':\n\n';
+const CHUNK_CHARS = 32_768;
 
-/** A feed from `position` on. It is read only as fast as the response is, so a slow reader holds no memory. */
-export function eventStream(feed: Feed, from: number): Response {
-  // This status tells an `EventSource` to stop reconnecting.
-  if (feed.isOverAt(from)) return new Response(null, { status: 204 });
-  const encoder = new TextEncoder();
-  let position = from;
+/** Writes a feed for one reader, in one protocol. */
+export interface Encoder {
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Set once the response is complete. */
+  readonly isDone: boolean;
+  write(entry: Entry): string;
+  /** Called whenever the reader has had all that the feed holds. It must be done if the feed is closed. */
+  caughtUp(feed: Feed): string;
+}
+
+/** JSON has no raw line breaks, so no text can end a frame or start a field. */
+export function frame(data: unknown): string {
+  return `data: ${JSON.stringify(data)}\n\n`;
+}
+
+/** A feed as server-sent events. It is read only as fast as the response is, so a slow reader holds no memory. */
+export function eventStream(feed: Feed, encoder: Encoder, onEnd?: () => void): Response {
+  const bytes = new TextEncoder();
+  let position = 0;
+  let isOver = false;
   let stopWaiting = (): void => {};
+
+  function read(): string {
+    let frames = '';
+    while (frames.length < CHUNK_CHARS && !encoder.isDone) {
+      const found = feed.read(position);
+      if (!found) return frames + encoder.caughtUp(feed);
+      position = found.next;
+      frames += encoder.write(found.entry);
+    }
+    return frames;
+  }
+
+  function end(): void {
+    stopWaiting();
+    if (!isOver) onEnd?.();
+    isOver = true;
+  }
 
   const changeOrHeartbeat = (): Promise<void> =>
     new Promise((resolve) => {
@@ -25,21 +57,30 @@ export function eventStream(feed: Feed, from: number): Response {
       };
     });
 
+  let first = feed.isClosed ? read() : '';
+  if (encoder.isDone && !first) {
+    end();
+    // This status tells an `EventSource` to stop reconnecting.
+    return new Response(null, { status: 204 });
+  }
   const body = new ReadableStream<Uint8Array>(
     {
       // Servers hold the headers back until the body begins.
-      start: (controller) => controller.enqueue(encoder.encode(COMMENT)),
+      start: (controller) => controller.enqueue(bytes.encode(COMMENT)),
       async pull(controller) {
-        let read = feed.read(position);
-        if (!read.frames && !feed.isOverAt(position)) {
+        let frames = first || read();
+        first = '';
+        if (!frames && !encoder.isDone) {
           await changeOrHeartbeat();
-          read = feed.read(position);
+          if (isOver) return;
+          frames = read();
         }
-        position = read.next;
-        controller.enqueue(encoder.encode(read.frames || COMMENT));
-        if (feed.isOverAt(position)) controller.close();
+        controller.enqueue(bytes.encode(frames || COMMENT));
+        if (!encoder.isDone) return;
+        controller.close();
+        end();
       },
-      cancel: () => stopWaiting(),
+      cancel: end,
     },
     { highWaterMark: 0 },
   );
@@ -49,6 +90,7 @@ export function eventStream(feed: Feed, from: number): Response {
       'cache-control': 'no-store, no-transform',
       'x-accel-buffering': 'no',
       'x-content-type-options': 'nosniff',
+      ...encoder.headers,
     },
   });
 }

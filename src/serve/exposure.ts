@@ -4,18 +4,21 @@ import type { Wait } from '../../machines/loop/context.js';
 import type { Failure, Outcome } from '../../machines/outcome.js';
 import { checkConfig, DefinitionError, is, type Rules } from '../define/checks.js';
 import { ANSWER_NODE, type Envelope, type RunEvent, type RunEventOf } from '../define/events.js';
-import type { Run } from '../run/run.js';
+import type { Placed } from '../run/shared/cursor.js';
+import type { FollowedEvent } from '../run/shared/stored-events.js';
+import type { AssistantMessage, ThreadAction } from '../store/thread/messages.js';
 import type { RemoteEvent } from './protocol.js';
-import { type RunView, type ViewedResult, viewOf } from './view.js';
+import type { RunView, ViewedResult } from './view.js';
 
 /** Every event but the streams', which go by node, and `forge`, whose prompts hold whatever vars were put in them. */
 const EXPOSABLE = [
   ...['run.start', 'state', 'prompt', 'action', 'action.failed', 'op', 'retry', 'timeline', 'status', 'warning'],
   ...['steer', 'artifact', 'reference', 'compaction', 'spin', 'verification', 'reflection', 'perception'],
+  ...['guard', 'call.start', 'call.end'],
   ...['child.start', 'child.end', 'wait', 'wait.end', 'model.call', 'usage', 'result', 'run.end'],
 ] as const satisfies readonly RunEvent['type'][];
 
-const HIDDEN_ERROR: Failure = { name: 'Error', message: 'Something went wrong on the server.' };
+export const HIDDEN_ERROR: Failure = { name: 'Error', message: 'Something went wrong on the server.' };
 const HIDDEN_ANSWER = 'The run stopped before it had an answer.';
 const QUOTE_LETTERS = 16;
 
@@ -34,30 +37,44 @@ export interface Expose<Vars = JsonObject> {
 
 const rules: Rules<Expose> = { vars: is.names, events: is.names, streams: is.names, output: is.flag, errors: is.flag };
 
+export function checkExpose(owner: string, expose: Expose): void {
+  checkConfig(`The "expose" of ${owner}`, expose, rules);
+  const unknown = expose.events?.find((type) => !EXPOSABLE.includes(type));
+  if (unknown !== undefined)
+    throw new DefinitionError(
+      `${owner} can't expose the event "${unknown}". Name a stream's node in "streams", or use one of: ${EXPOSABLE.join(', ')}.`,
+    );
+}
+
 export class Exposure {
-  readonly #run: Run;
   readonly #expose: Expose;
   readonly #events: ReadonlySet<string>;
-  readonly #startingVars: JsonObject;
-  #hasFailed = false;
+  /** What a run emits once it has failed. Only its result can say whether that answer may be shown. */
+  #afterFailure: Placed<FollowedEvent>[] | undefined;
 
-  constructor(run: Run, expose: Expose) {
-    checkConfig('The "expose" of serveRun', expose, rules);
-    const unknown = expose.events?.find((type) => !EXPOSABLE.includes(type));
-    if (unknown !== undefined)
-      throw new DefinitionError(
-        `serveRun can't expose the event "${unknown}". Name a stream's node in "streams", or use one of: ${EXPOSABLE.join(', ')}.`,
-      );
-    this.#run = run;
+  constructor(expose: Expose) {
     this.#expose = expose;
     this.#events = new Set(expose.events);
-    this.#startingVars = this.#vars(run.actor.getSnapshot().context.vars);
   }
 
-  /** The run as it stands. */
-  view(): RunView {
-    const view = viewOf(this.#run);
-    return { ...view, vars: this.#vars(view.vars), waits: view.waits.map((wait) => this.#wait(wait)) };
+  view(view: RunView): RunView {
+    return { ...view, vars: this.vars(view.vars), waits: view.waits.map((wait) => this.wait(wait)) };
+  }
+
+  /** `error` is that of the message's run. */
+  message({ output, diagnostic, ...message }: AssistantMessage, error: Failure | undefined): AssistantMessage {
+    const { status, reason = 'fail', text } = message;
+    const isHidden =
+      status !== 'running' &&
+      status !== 'waiting' &&
+      text !== '' &&
+      this.#hidesAnswer({ status, reason, diagnostic, answer: text, error });
+    return {
+      ...message,
+      text: isHidden ? HIDDEN_ANSWER : text,
+      actions: this.#events.has('action') ? message.actions.map((action) => this.#action(action)) : [],
+      ...((this.#events.has('result') || this.#expose.output) && { output }),
+    };
   }
 
   result(result: ViewedResult, depth = 0): ViewedResult {
@@ -66,31 +83,46 @@ export class Exposure {
     return {
       ...{ runId, loop, status, reason, iterations },
       answer: answer !== undefined && this.#hidesAnswer(result) ? HIDDEN_ANSWER : answer,
-      vars: this.#vars(depth === 0 ? vars : {}),
+      vars: this.vars(depth === 0 ? vars : {}),
       error: error && this.#error(error),
       ...((inFull || this.#expose.output) && { output }),
       ...(inFull && { note, usage }),
     };
   }
 
-  /** To be given every event, in order. */
-  event(event: RunEvent): RemoteEvent | undefined {
+  /** To be given every event of one run, in order. */
+  pass(placed: Placed<FollowedEvent>): Placed<RemoteEvent>[] {
+    const { event } = placed;
+    const isRoot = event.depth === 0;
+    if (this.#afterFailure && !(isRoot && event.type === 'result')) {
+      this.#afterFailure.push(placed);
+      return [];
+    }
+    const held = this.#afterFailure ?? [];
+    const shown = event.type === 'result' && this.#hidesAnswer(event) ? held.map(withHiddenAnswer) : held;
+    this.#afterFailure = isRoot && event.type === 'state' && event.state === 'failed' ? [] : undefined;
+    return [...shown, placed].flatMap((one) => {
+      const exposed = this.#event(one.event);
+      return exposed ? { ...one, event: exposed } : [];
+    });
+  }
+
+  #event(event: FollowedEvent): RemoteEvent | undefined {
     const isRoot = event.depth === 0;
     const named = this.#events.has(event.type);
-    if (isRoot && event.type === 'state') this.#hasFailed = event.state === 'failed';
     if ('nodeId' in event) return this.#stream(event);
     switch (event.type) {
       case 'status':
       case 'wait.end':
         return event;
       case 'wait':
-        return this.#wait(event);
+        return this.wait(event);
       case 'op':
         return this.#op(event);
       case 'run.start': {
         if (!isRoot) return named ? event : undefined;
         const start = named ? event : { type: event.type, ...envelopeOf(event), resumed: event.resumed };
-        return { ...start, vars: this.#startingVars };
+        return { ...start, vars: this.vars(event.vars) };
       }
       case 'result':
         return isRoot || named
@@ -106,17 +138,19 @@ export class Exposure {
   }
 
   #stream(event: Extract<RunEvent, { nodeId: string }>): RemoteEvent | undefined {
-    const isAnswer = event.nodeId === ANSWER_NODE;
-    if (!(isAnswer && event.depth === 0)) return this.#expose.streams?.includes(event.nodeId) ? event : undefined;
-    if (event.type !== 'stream.delta' || !this.#hasFailed) return event;
-    // Once a run has ended, its answer comes as one delta.
-    const { outcome } = this.#run.actor.getSnapshot().context;
-    return outcome && this.#hidesAnswer(outcome) ? { ...event, text: HIDDEN_ANSWER } : event;
+    const isAnswer = event.nodeId === ANSWER_NODE && event.depth === 0;
+    return isAnswer || this.#expose.streams?.includes(event.nodeId) ? event : undefined;
+  }
+
+  /** A failed action's feedback is its error. */
+  #action({ feedback, ...action }: ThreadAction): ThreadAction {
+    const isShown = this.#events.has('op') && (action.status === 'done' || this.#expose.errors);
+    return isShown ? { ...action, feedback } : action;
   }
 
   #op(event: RunEventOf<'op'>): RemoteEvent | undefined {
     const isRoot = event.depth === 0;
-    const vars = this.#vars(isRoot ? event.vars : {});
+    const vars = this.vars(isRoot ? event.vars : {});
     const unset = event.unset?.filter((name) => isRoot && this.#expose.vars?.includes(name)) ?? [];
     const patch = {
       vars: Object.keys(vars).length > 0 ? vars : undefined,
@@ -126,11 +160,11 @@ export class Exposure {
     return patch.vars || patch.unset ? { type: 'op', ...envelopeOf(event), op: event.op, ...patch } : undefined;
   }
 
-  #wait<Given extends Wait>(wait: Given): Given {
+  wait<Given extends Wait>(wait: Given): Given {
     return wait.kind === 'job' && !this.#events.has('wait') ? { ...wait, job: null } : wait;
   }
 
-  #vars(vars: JsonObject = {}): JsonObject {
+  vars(vars: JsonObject = {}): JsonObject {
     return Object.fromEntries(Object.entries(vars).filter(([name]) => this.#expose.vars?.includes(name)));
   }
 
@@ -145,6 +179,14 @@ export class Exposure {
   #hidesAnswer(outcome: Outcome): boolean {
     return !this.#expose.errors && tellsInternals(outcome);
   }
+}
+
+/** Once a run has ended, its answer comes as one delta. */
+function withHiddenAnswer(placed: Placed<FollowedEvent>): Placed<FollowedEvent> {
+  const { event, epoch } = placed;
+  return event.type === 'stream.delta' && event.nodeId === ANSWER_NODE
+    ? { event: { ...event, text: HIDDEN_ANSWER }, epoch, end: HIDDEN_ANSWER.length }
+    : placed;
 }
 
 /** A loop's own answer to a failure may quote the error too, escaped for Markdown and cut short. */

@@ -1,8 +1,11 @@
-import { type EventId, formatEventId, type RemoteEvent, type SnapshotEvent } from './protocol.js';
+import { Cursor, type Placed } from '../run/shared/cursor.js';
+import type { RemoteEvent, SnapshotEvent } from './protocol.js';
 import type { RunView } from './view.js';
 import { ViewBuilder } from './view-builder.js';
 
-const CHUNK_CHARS = 32_768;
+export const BUFFER_CHARS = 8_000_000;
+
+export type Entry = Placed<RemoteEvent>;
 
 /**
  * The latest events of a run, for any number of readers, each of which holds only a position. Older events are folded
@@ -11,16 +14,16 @@ const CHUNK_CHARS = 32_768;
 export class Feed {
   readonly #run: { readonly id: string; readonly loop: string };
   readonly #maxChars: number;
-  readonly #entries = new Map<number, { seq: number; json: string }>();
+  readonly #entries = new Map<number, Entry & { readonly chars: number }>();
   readonly #waiting = new Set<() => void>();
-  #name = '';
   #folded: ViewBuilder;
-  #foldedSeq = -1;
+  #foldedTo = new Cursor();
   /** The positions of the oldest entry, and of the next. */
   #first = 0;
   #end = 0;
   #chars = 0;
   #closed = false;
+  #isParked = false;
 
   constructor(run: { readonly id: string; readonly loop: string }, view: RunView, maxChars: number) {
     this.#run = run;
@@ -28,22 +31,31 @@ export class Feed {
     this.#maxChars = maxChars;
   }
 
-  /** Says that the run had events before this feed, so that no other feed's ids are taken for its own. */
-  rename(): void {
-    this.#name = Math.random().toString(36).slice(2, 10);
+  get isClosed(): boolean {
+    return this.#closed;
+  }
+
+  /** Whether the run can only wait. */
+  get isParked(): boolean {
+    return this.#isParked;
+  }
+
+  set isParked(isParked: boolean) {
+    const hasParked = isParked && !this.#isParked;
+    this.#isParked = isParked;
+    if (hasParked) this.#wake();
   }
 
   /** For a feed that missed its run's start: every reader begins with this view. */
   beginWith(view: RunView): void {
-    this.rename();
     this.#folded = new ViewBuilder(view);
     this.#first = this.#end = 1;
   }
 
-  push(event: RemoteEvent): void {
-    const json = JSON.stringify(event);
-    this.#entries.set(this.#end++, { seq: event.seq, json });
-    this.#chars += json.length;
+  push(entry: Entry): void {
+    const chars = JSON.stringify(entry.event).length;
+    this.#entries.set(this.#end++, { ...entry, chars });
+    this.#chars += chars;
     while (this.#chars > this.#maxChars && this.#entries.size > 1) this.#foldOldest();
     this.#wake();
   }
@@ -53,26 +65,14 @@ export class Feed {
     this.#wake();
   }
 
-  positionAfter(id: EventId | undefined): number {
-    if (id?.feed !== this.#name || id.seq < this.#foldedSeq) return 0;
-    for (const [position, { seq }] of this.#entries) if (seq > id.seq) return position;
-    return this.#end;
+  /** The entry at a position, or the snapshot that stands for it, and the position after that. */
+  read(position: number): { entry: Entry; next: number } | undefined {
+    if (position < this.#first) return { entry: this.#snapshot(), next: this.#first };
+    const entry = this.#entries.get(position);
+    return entry && { entry, next: position + 1 };
   }
 
-  isOverAt(position: number): boolean {
-    return this.#closed && position >= this.#end;
-  }
-
-  /** Some of the frames from `position` on, and the position after them. */
-  read(position: number): { frames: string; next: number } {
-    let frames = position < this.#first ? this.#frame(this.#foldedSeq, JSON.stringify(this.#snapshot())) : '';
-    let next = Math.max(position, this.#first);
-    for (let entry = this.#entries.get(next); entry && frames.length < CHUNK_CHARS; entry = this.#entries.get(++next))
-      frames += this.#frame(entry.seq, entry.json);
-    return { frames, next };
-  }
-
-  /** Calls back once, at the next event or at the close. Gives the function that withdraws the request. */
+  /** Calls back once, at the next change. Gives the function that withdraws the request. */
   onceChanged(callback: () => void): () => void {
     this.#waiting.add(callback);
     return () => void this.#waiting.delete(callback);
@@ -84,22 +84,20 @@ export class Feed {
   }
 
   #foldOldest(): void {
-    const { seq, json } = this.#entries.get(this.#first) as { seq: number; json: string };
+    const entry = this.#entries.get(this.#first) as Entry & { chars: number };
     this.#entries.delete(this.#first++);
-    this.#chars -= json.length;
-    this.#foldedSeq = seq;
-    this.#folded.apply(JSON.parse(json) as RemoteEvent);
+    this.#chars -= entry.chars;
+    this.#foldedTo.advance(entry);
+    this.#folded.apply(entry.event);
   }
 
-  #snapshot(): SnapshotEvent {
+  #snapshot(): Placed<SnapshotEvent> {
     const { view } = this.#folded;
     const { id: runId, loop } = this.#run;
-    const { iteration } = view;
-    return { type: 'snapshot', seq: this.#foldedSeq, at: Date.now(), runId, loop, iteration, depth: 0, view };
-  }
-
-  /** JSON has no raw line breaks, so no text can end a frame or start a field. */
-  #frame(seq: number, json: string): string {
-    return `id: ${formatEventId({ seq, feed: this.#name })}\ndata: ${json}\n\n`;
+    const { seq, epoch } = this.#foldedTo;
+    return {
+      epoch,
+      event: { type: 'snapshot', seq, at: Date.now(), runId, loop, iteration: view.iteration, depth: 0, view },
+    };
   }
 }

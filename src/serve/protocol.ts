@@ -1,6 +1,8 @@
-// What crosses between `serveRun` and `connectRun`.
+// What crosses between a server and `connectRun`.
 import type { JsonObject } from '../../machines/json.js';
+import type { RunWait } from '../../machines/thread.js';
 import type { Envelope, RunEvent, RunEventOf } from '../define/events.js';
+import type { Thread } from '../store/thread/messages.js';
 import type { RunView, ViewedResult } from './view.js';
 
 /** An idle stream gets a comment this often, so that proxies keep it open and a client can tell that it is alive. */
@@ -24,17 +26,28 @@ export type Command =
   | { readonly type: 'steer'; readonly text: string }
   | { readonly type: 'respond'; readonly waitId: string; readonly response: Reply };
 
+/** A thread, less what isn't exposed. `vars` are those of the run that last ended or began to wait. */
+export type ServedThread = Thread & { readonly vars?: JsonObject };
+
+/** `runId` is the root's, and `owner` is the id of the user who began it. */
+export type ServedWait = RunWait & { readonly owner: string };
+
 /**
  * An event's place in a feed. A resumed run goes on from its last stored `seq`, which after a crash a client may have
- * seen already, so a feed that doesn't begin with the run has a name of its own.
+ * seen already, so `feed` names the stretch of events that `seq` counts in. `lengths` are those of the open streams.
  */
-export type EventId = { readonly seq: number; readonly feed: string };
+export type EventId = {
+  readonly seq: number;
+  readonly feed: string;
+  readonly lengths: readonly (readonly [string, number])[];
+};
 
-export function formatEventId({ seq, feed }: EventId): string {
-  return feed ? `${seq}@${feed}` : `${seq}`;
+export function formatEventId({ seq, feed, lengths }: EventId): string {
+  return `${seq}${feed && `@${feed}`}${lengths.map(([streamId, length]) => `,${streamId}:${length}`).join('')}`;
 }
 
 export function parseEventId(text: string | null | undefined): EventId | undefined {
-  const [, seq, feed = ''] = /^(-?\d+)(?:@(\w+))?$/.exec(text ?? '') ?? [];
-  return seq === undefined ? undefined : { seq: Number(seq), feed };
+  const [, seq, feed = '', streams = ''] = /^(-?\d+)(?:@(\w+))?((?:,[\w-]+:\d+)*)$/.exec(text ?? '') ?? [];
+  const lengths = [...streams.matchAll(/([\w-]+):(\d+)/g)].map(([, id = '', length]) => [id, Number(length)] as const);
+  return seq === undefined ? undefined : { seq: Number(seq), feed, lengths };
 }

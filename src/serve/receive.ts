@@ -44,7 +44,7 @@ export async function receive({ request, onEvent, onConnection, maxRetries, sign
     const id = parseEventId(message.id);
     if (!id) throw new RemoteError('The stream is not that of a served run.', 200);
     // A server that doesn't pass `Last-Event-ID` on starts from the beginning.
-    if (signal.aborted || (id.feed === last?.feed && id.seq <= last.seq)) return;
+    if (signal.aborted || (last && isBehind(id, last))) return;
     onEvent(JSON.parse(message.data) as RemoteEvent);
     last = id;
   }
@@ -74,12 +74,21 @@ export async function receive({ request, onEvent, onConnection, maxRetries, sign
     if (failure instanceof RemoteError && !isPassing(failure)) throw failure;
     if (++failures > maxRetries) throw new RemoteError(`The run is out of reach: ${failureOf(failure).message}`);
     onConnection(false);
-    const delay = Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** (failures - 1));
-    await sleep(delay * (0.5 + Math.random() / 2), signal);
+    await pauseAfter(failures, signal);
   }
 }
 
-function isPassing({ status = 500 }: RemoteError): boolean {
+export function pauseAfter(failures: number, signal?: AbortSignal): Promise<void> {
+  const delay = Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** (failures - 1));
+  return sleep(delay * (0.5 + Math.random() / 2), signal);
+}
+
+/** Text that another server had joined differently can be new without a new `seq`. */
+function isBehind(id: EventId, last: EventId): boolean {
+  return id.feed === last.feed && (id.seq < last.seq || formatEventId(id) === formatEventId(last));
+}
+
+export function isPassing({ status = 500 }: RemoteError): boolean {
   return status >= 500 || status === 408 || status === 429;
 }
 

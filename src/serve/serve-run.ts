@@ -1,13 +1,18 @@
 import type { JsonObject } from '../../machines/json.js';
 import { checkConfig, is, type Rules } from '../define/checks.js';
 import type { Run } from '../run/run.js';
-import { obey, Refusal, readCommand } from './commands.js';
+import { randomId } from '../states/work/run-start.js';
+import { obey, readCommand } from './commands.js';
 import { eventStream } from './event-stream.js';
-import { type Expose, Exposure } from './exposure.js';
-import { Feed } from './feed.js';
-import { type Command, parseEventId } from './protocol.js';
+import { checkExpose, type Expose, Exposure } from './exposure.js';
+import { BUFFER_CHARS, Feed } from './feed.js';
+import { Refusal, wrongMethod } from './http.js';
+import type { Command } from './protocol.js';
+import { RunEncoder } from './run-encoder.js';
+import { type RunView, viewOf } from './view.js';
 
-const BUFFER_CHARS = 8_000_000;
+const NO_APPROVER =
+  'A browser may not decide an approval unless the server allows it: give "handle" an "allow" that says who may.';
 
 export interface ServeOptions<Vars = JsonObject> {
   /** What to send besides the answer, its stream, status lines and waits. */
@@ -17,7 +22,7 @@ export interface ServeOptions<Vars = JsonObject> {
 }
 
 export interface HandleOptions {
-  /** Whether this request's sender may give this command. By default whoever reaches `handle` may give any. */
+  /** Whether this request's sender may give this command. Without it, they may give any but the answer to an approval. */
   readonly allow?: (command: Command) => boolean | Promise<boolean>;
 }
 
@@ -31,65 +36,75 @@ const rules: Rules<ServeOptions> = { expose: is.object, bufferChars: is.count };
 /** Offers a run to browsers, as server-sent events. Call it once, in the tick that made the run. */
 export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeOptions<NoInfer<Vars>> = {}): ServedRun {
   checkConfig('serveRun', options, rules);
+  const { expose = {}, bufferChars = BUFFER_CHARS } = options as ServeOptions;
+  checkExpose('serveRun', expose);
   const run = typed as unknown as Run;
-  const exposure = new Exposure(run, (options.expose ?? {}) as Expose);
-  const feed = new Feed(run, exposure.view(), options.bufferChars ?? BUFFER_CHARS);
-  const begun = fill(feed, run, exposure);
+  const exposure = new Exposure(expose);
+  const feed = new Feed(run, exposure.view(viewOf(run)), bufferChars);
+  const named = fill(feed, run, exposure);
   let isDetached = false;
   void run.result.then(({ reason }) => {
     isDetached = reason === 'detached';
   });
 
+  async function control(command: Command): Promise<boolean> {
+    if (command.type === 'steer') return run.steer(command.text);
+    if (command.type === 'cancel') run.cancel();
+    else await run.respond(command.waitId, command.response);
+    return true;
+  }
+
   async function answer(request: Request, { allow }: HandleOptions): Promise<Response> {
-    await begun;
+    const name = await named;
     if (isDetached) throw new Refusal(503, 'This server has let go of the run.');
-    if (request.method === 'GET')
-      return eventStream(feed, feed.positionAfter(parseEventId(request.headers.get('last-event-id'))));
-    if (request.method !== 'POST') return new Response(null, { status: 405, headers: { allow: 'GET, POST' } });
+    if (request.method === 'GET') return eventStream(feed, new RunEncoder(request, name));
+    if (request.method !== 'POST') throw wrongMethod(['GET', 'POST']);
     const command = await readCommand(request);
     if (allow && !(await allow(command))) throw new Refusal(403, 'You may not do this.');
-    obey(run, command);
+    const checkApprover = (): void => {
+      if (!allow) throw new Refusal(403, NO_APPROVER);
+    };
+    await obey({ waits: run.waits, checkApprover, control }, command);
     return new Response(null, { status: 204 });
   }
 
   return {
     async handle(request, handleOptions = {}) {
       checkConfig('The "handle" of serveRun', handleOptions, { allow: is.function });
-      try {
-        return await answer(request, handleOptions);
-      } catch (thrown) {
-        if (!(thrown instanceof Refusal)) throw thrown;
-        return Response.json({ message: thrown.message }, { status: thrown.status });
-      }
+      return answer(request, handleOptions).catch((thrown: unknown) =>
+        thrown instanceof Refusal ? thrown.response : Promise.reject(thrown),
+      );
     },
   };
 }
 
-/** Resolves once it is known whether the feed has the run from its start. */
-function fill(feed: Feed, run: Run, exposure: Exposure): Promise<void> {
+/** Gives the feed's name, which is empty if it has the run from its start. So no other feed's ids are taken for its own. */
+function fill(feed: Feed, run: Run, exposure: Exposure): Promise<string> {
   return new Promise((resolve) => {
-    let missed: ReturnType<Exposure['view']> | undefined = exposure.view();
-    const begin = (start?: { readonly resumed?: true }): void => {
-      if (missed && !start) feed.beginWith(missed);
-      else if (missed && start?.resumed) feed.rename();
+    const start = viewOf(run);
+    let missed: RunView | undefined = exposure.view(start);
+    const begin = (event?: { readonly resumed?: true }): void => {
+      if (!missed) return;
+      if (!event) feed.beginWith(missed);
       missed = undefined;
-      resolve();
+      resolve(event && !event.resumed ? '' : randomId(8));
     };
     // A new run starts on a timer that was set before this one.
     setTimeout(begin);
     let hasResult = false;
     run.events$.subscribe((event) => {
       const isRoot = event.depth === 0;
-      begin(isRoot && event.type === 'run.start' ? event : undefined);
+      const isStart = isRoot && event.type === 'run.start';
+      begin(isStart ? event : undefined);
       hasResult ||= isRoot && event.type === 'result';
       // A run that was let go hasn't ended: its clients reconnect, and find it wherever it is resumed.
       if ('reason' in event && event.reason === 'detached') return;
-      const exposed = exposure.event(event);
-      if (exposed) feed.push(exposed);
+      for (const entry of exposure.pass({ event: isStart ? { ...event, vars: start.vars } : event, epoch: 0 }))
+        feed.push(entry);
     });
     void run.result.then((result) => {
-      if (!hasResult) feed.beginWith({ ...exposure.view(), result: exposure.result(result) });
-      missed = undefined;
+      begin();
+      if (!hasResult) feed.beginWith({ ...exposure.view(viewOf(run)), result: exposure.result(result) });
       feed.close();
     });
   });

@@ -30,7 +30,7 @@ async function open(mode) {
     }
     if (pathname.startsWith('/runs/')) {
       if (request.method === 'GET') lastIds.push(request.headers.get('last-event-id'));
-      return runs[pathname.slice(6)].served.handle(request);
+      return runs[pathname.slice(6)].served.handle(request, { allow: () => true });
     }
     const headers = { 'content-type': 'text/html; charset=utf-8', 'content-security-policy': "default-src 'self'" };
     return new Response('<div id="app"></div><script src="/page.js"></script>', { headers });

@@ -28,8 +28,17 @@ test('a browser answers a question and steers', async () => {
   expect(await remote.steer('Too late.')).toBe(false);
 });
 
-test('a browser approves, but not with text', async () => {
-  const { remote, waitId, model } = await parked('pay');
+test.each([true, false])('by default, a browser may not answer an approval with %s', async (approved) => {
+  const { remote, waitId, run } = await parked('pay');
+  const refusal = { status: 403, message: expect.stringContaining('"allow"') };
+  await expect(remote.respond(waitId, { approved })).rejects.toMatchObject(refusal);
+  expect(run.waits).toHaveLength(1);
+  run.cancel();
+});
+
+test('a browser that is allowed to approves, but not with text', async () => {
+  const { served, waitId, model } = await parked('pay');
+  const { remote } = connect((request) => served.handle(request, { allow: () => true }));
   await expect(remote.respond(waitId, { text: 'yes' })).rejects.toThrow('is an approval');
   await remote.respond(waitId, { approved: true });
   await remote.result;

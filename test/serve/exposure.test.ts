@@ -120,7 +120,7 @@ test.each([logAnalyze, defaultLoop()])("the outage that $name quotes in its answ
 test("a child's explanation of its failure isn't sent when the default loop passes it on", async () => {
   const broken = loopWith({ name: 'broken', usage: 'Always.', init: () => op.Fail('No database.') });
   const parent = defaultLoop({ loops: [broken] }).with({
-    init: () => op.Spawn({ loop: 'broken', input: '' }, { vars: { loop: 'broken' } }),
+    init: () => op.Spawn({ loop: 'broken', input: '', handoff: true }, { vars: { loop: 'broken' } }),
   });
   const { run, served } = serve(parent, [], {
     script: { forge: { explain_failure: { explanation: 'SECRET is down.' } } },
