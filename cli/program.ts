@@ -64,6 +64,19 @@ export function program(): Command {
   ])
     .argument('<loop...>', 'names from "loopchart list", or paths such as ./my-loop.js')
     .action(async (loops, options) => (await import('./commands/mcp.js')).mcp(loops, options));
+  command('serve', 'offer loops as conversations over HTTP, on 127.0.0.1 with a token', [
+    new Option('--port <n>', 'any free one unless set').argParser(flags.wholeNumber(0, 65_535)),
+    new Option('--options <json>', `each loop's options, such as '{"smart_qa": {"dir": "docs"}}'`).argParser(
+      flags.json,
+    ),
+    new Option('--store <path|url>', 'a folder, a .db file or a postgres:// URL; .loopchart unless set').argParser(
+      flags.filled,
+    ),
+    ...flags.modelFlags(),
+    ...flags.capabilityFlags(),
+  ])
+    .argument('<loop...>', 'names from "loopchart list", or paths such as ./my-loop.js; the first is the default')
+    .action(async (loops, options) => (await import('./commands/serve.js')).serve(loops, options));
 
   root.commandsGroup('Runs:');
   command('runs', 'list the recorded runs, the latest first', [

@@ -1,13 +1,12 @@
-import Database from 'libsql';
+import type Database from 'libsql';
 
 export type Order = { id: string; item: string; cents: number; refunded: number };
 
-/** One customer's view of the shop's database, open for one request. */
+/** One customer's view of the shop's database. */
 export interface Shop {
   orders(): Order[];
   /** The same `key` never pays twice. */
   refund(key: string, orderId: string, cents: number): void;
-  close(): void;
 }
 
 export const TABLES = `
@@ -18,8 +17,7 @@ const ORDERS = `
   SELECT id, item, cents, (SELECT coalesce(sum(cents), 0) FROM refunds WHERE order_id = id) AS refunded
   FROM orders WHERE customer = ?`;
 
-export function openShop(path: string, customer: string): Shop {
-  const db = new Database(path);
+export function shopOf(db: Database.Database, customer: string): Shop {
   const orders = (): Order[] => db.prepare(ORDERS).all(customer) as Order[];
   const refund = db.transaction((key: string, orderId: string, cents: number) => {
     if (db.prepare('SELECT 1 FROM refunds WHERE key = ?').get(key)) return;
@@ -28,7 +26,7 @@ export function openShop(path: string, customer: string): Shop {
     if (problem) throw new Error(problem);
     db.prepare('INSERT INTO refunds VALUES (?, ?, ?)').run(key, orderId, cents);
   });
-  return { orders, refund, close: () => void db.close() };
+  return { orders, refund };
 }
 
 export function whyNotRefundable(orders: readonly Order[], orderId: string, cents: number): string | undefined {

@@ -1,12 +1,9 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import Database from 'libsql';
-import { createRuntime, memoryStore } from 'loopchart';
+import { connectRun, createRuntime, memoryStore } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { expect, onTestFinished, test } from 'vitest';
-import { createChat } from '../../examples/support-chat/chat.js';
-import { openShop, TABLES } from '../../examples/support-chat/shop.js';
+import { createApi } from '../../examples/support-chat/api.js';
+import { TABLES } from '../../examples/support-chat/shop.js';
 
 const refund = (orderId, cents) => ({ action: 'refund', params: { orderId, cents } });
 const reply = (answer_payload, topic = 'refund') => ({
@@ -14,18 +11,43 @@ const reply = (answer_payload, topic = 'refund') => ({
   params: { answer_payload, output: { topic, resolved: true } },
 });
 
+/** Each call gives the result, or the approvals as soon as there are any. */
+function chatOf(api) {
+  const as =
+    (user) =>
+    (url, init = {}) =>
+      api(
+        new Request(`http://127.0.0.1/api${url}`, {
+          ...init,
+          headers: { 'x-user': user, 'content-type': 'application/json' },
+        }),
+      );
+  const post = (user, path, body) => as(user)(path, { method: 'POST', body: JSON.stringify(body) });
+  async function settled(owner, runId, answered) {
+    const run = connectRun(`/runs/${runId}`, { fetch: as(owner) });
+    run.events$.subscribe(({ type, waitId }) => type === 'wait' && waitId !== answered && run.detach());
+    const result = await run.result;
+    const waits = await (await as('staff')('/waits')).json();
+    return { ...result, approvals: waits.filter((wait) => wait.runId === runId) };
+  }
+  return {
+    send: async (user, thread, text) =>
+      settled(user, (await (await post(user, `/threads/${thread}/messages`, { text })).json()).runId),
+    async decide({ runId, waitId, owner }, response) {
+      const answer = await post('staff', `/runs/${runId}`, { type: 'respond', waitId, response });
+      if (!answer.ok) throw new Error(await answer.text());
+      return settled(owner, runId, waitId);
+    },
+  };
+}
+
 function setUp(turns, protocol) {
-  const dir = mkdtempSync(join(tmpdir(), 'shop-'));
-  const path = join(dir, 'shop.db');
-  const db = new Database(path);
-  onTestFinished(() => {
-    db.close();
-    rmSync(dir, { recursive: true });
-  });
+  const db = new Database(':memory:');
+  onTestFinished(() => void db.close());
   db.exec(`${TABLES} INSERT INTO orders VALUES ('A1', 'c1', 'kettle', 4000), ('B1', 'c2', 'lamp', 9000);`);
   const model = scriptedModel(turns, { protocol, forge: { reflect: { advice: 'Tell the customer.' } } });
   const store = memoryStore();
-  const server = () => createChat(createRuntime({ model, store }), (customer) => openShop(path, customer));
+  const server = () => chatOf(createApi(createRuntime({ model, store }), db));
   const refunds = () => db.prepare('SELECT order_id, cents FROM refunds').raw().all();
   return { model, server, chat: server(), refunds };
 }
@@ -41,15 +63,15 @@ test.each(['text', 'tools', 'schema'])('under %s, a refund is approved through a
   const { chat, server, model, refunds } = setUp(turns, protocol);
 
   const first = await chat.send('c1', 'chat', 'What did I buy?');
-  expect(first).toEqual({ status: 'answered', text: 'A kettle.', ticket: { topic: 'order', resolved: true } });
+  expect(first).toMatchObject({ status: 'completed', answer: 'A kettle.', output: { topic: 'order', resolved: true } });
   expect(model.prompts[1]).not.toContain('lamp');
 
   const { approvals } = await chat.send('c1', 'chat', 'It leaks. Refund it.');
   expect(model.prompts[2]).toContain('What did I buy?');
-  expect(approvals).toMatchObject([{ wait: { kind: 'approval', params: { orderId: 'A1', cents: 4000 } } }]);
+  expect(approvals).toMatchObject([{ kind: 'approval', params: { orderId: 'A1', cents: 4000 } }]);
   expect(refunds()).toEqual([]);
 
-  expect(await server().decide(approvals[0], { approved: true })).toMatchObject({ text: 'Sent.' });
+  expect(await server().decide(approvals[0], { approved: true })).toMatchObject({ answer: 'Sent.' });
   await expect(chat.decide(approvals[0], { approved: true })).rejects.toThrow('answered already');
   expect(refunds()).toEqual([['A1', 4000]]);
 
@@ -68,7 +90,7 @@ test('a denial reaches the model with its reason', async () => {
 test("a customer can reach neither another's order nor their chat", async () => {
   const { chat, model } = setUp([reply('Hello.'), refund('B1', 1), reply('Not yours.')]);
   await chat.send('c2', 'chat', 'My door code is 1234.');
-  expect(await chat.send('c1', 'chat', 'Refund B1.')).toMatchObject({ status: 'answered' });
+  expect(await chat.send('c1', 'chat', 'Refund B1.')).toMatchObject({ status: 'completed' });
   expect(model.prompts[2]).toContain('no order B1');
   expect(model.prompts[2]).not.toContain('door code');
 });

@@ -1,2 +1,4 @@
+export type { SendOptions, ThreadOptions, ThreadState } from '../../serve/thread-client.js';
 export type { LoopState } from './loop-state.js';
 export { type LoopControls, type UseLoop, type UseLoopOptions, useLoop } from './use-loop.js';
+export { type ThreadControls, type UseThread, useThread } from './use-thread.js';

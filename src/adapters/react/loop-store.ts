@@ -3,7 +3,7 @@ import { type AnyRun, Following } from './following.js';
 import { idle, type LoopState } from './loop-state.js';
 
 /** Events that come within this time cause one render. A timer, since frames stop in a hidden tab. */
-const BATCH_MS = 30;
+export const BATCH_MS = 30;
 
 export interface StoreOptions {
   /** False leaves the run going when the component unmounts, or starts another. */

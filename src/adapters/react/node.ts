@@ -3,4 +3,8 @@
 import { importPeer } from '../optional-peer.js';
 import type * as Entry from './index.js';
 
-export const { useLoop }: typeof Entry = await importPeer(() => import('./index.js'), 'loopchart/react', 'react');
+export const { useLoop, useThread }: typeof Entry = await importPeer(
+  () => import('./index.js'),
+  'loopchart/react',
+  'react',
+);

@@ -1,0 +1,67 @@
+import type { Reopening } from '../../run/shared/shared-runs.js';
+import { HIDDEN_ERROR } from '../exposure.js';
+import { json, Refusal, wrongMethod } from '../http.js';
+import { Feeds } from './feeds.js';
+import { type HandlerOptions, settingsOf, type User } from './options.js';
+import { routes } from './routes.js';
+import { ownerOf, UserRuns } from './user-runs.js';
+import { UserThreads } from './user-threads.js';
+
+/** Never rejects. */
+export type Handler = (request: Request) => Promise<Response>;
+
+/** Serves loops as conversations. Any number of instances may share the runtime's store, and any of them serves any request. */
+export function createHandler<AppUser extends User>(options: HandlerOptions<AppUser>): Handler {
+  const settings = settingsOf(options);
+  const { loops, deps, onError, basePath, origins, authenticate } = settings;
+  const reopening: Reopening = {
+    loops,
+    deps: (summary) => deps(ownerOf(summary) as string),
+    onError: (error) => onError(error),
+  };
+  const feeds = new Feeds(settings, reopening);
+
+  async function answer(request: Request): Promise<Response> {
+    const { methods, id } = routeOf(new URL(request.url).pathname, basePath);
+    const route = Object.hasOwn(methods, request.method) && methods[request.method];
+    if (!route) throw wrongMethod(Object.keys(methods));
+    if (request.method !== 'GET' && isCrossSite(request, origins))
+      throw new Refusal(403, 'A page of another origin may not do this, unless "origins" names it.');
+    const user = await authenticate(request);
+    if (!user) throw new Refusal(401, 'Sign in first.');
+    if (typeof user.id !== 'string' || user.id === '')
+      throw new TypeError('"authenticate" must give a user whose "id" is a string that is not empty, or nothing.');
+    const [threads, runs] = [new UserThreads(settings, reopening, user), new UserRuns(settings, reopening, user)];
+    return route(
+      { request, settings, threads, runs, stream: (run, encoder) => feeds.stream(run, encoder, request) },
+      id,
+    );
+  }
+
+  return (request) =>
+    answer(request).catch((thrown: unknown) => {
+      if (thrown instanceof Refusal) return thrown.response;
+      onError(thrown);
+      return json({ message: HIDDEN_ERROR.message }, 500);
+    });
+}
+
+function routeOf(path: string, basePath: string): { methods: (typeof routes)[string]; id: string } {
+  const [, kind, id, ...rest] = path.startsWith(`${basePath}/`) ? path.slice(basePath.length).split('/') : [];
+  const methods = routes[['', kind, ...(id ? [':id'] : []), ...rest].join('/')];
+  if (!methods) throw new Refusal(404, 'There is no such route.');
+  try {
+    return { methods, id: decodeURIComponent(id ?? '') };
+  } catch {
+    throw new Refusal(400, 'The id in the path is not encoded as a URL should be.');
+  }
+}
+
+/** Browsers say where a request comes from. One with neither header is no browser's, and carries nobody else's cookies. */
+function isCrossSite({ headers, url }: Request, origins: readonly string[]): boolean {
+  const [origin, site] = [headers.get('origin'), headers.get('sec-fetch-site')];
+  if (origin !== null && origins.includes(origin)) return false;
+  if (site !== null) return site !== 'same-origin' && site !== 'none';
+  const hosts = [new URL(url).host, headers.get('host'), headers.get('x-forwarded-host')];
+  return origin !== null && !(URL.canParse(origin) && hosts.includes(new URL(origin).host));
+}

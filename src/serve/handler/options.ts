@@ -1,0 +1,91 @@
+import type { RunWait } from '../../../machines/thread.js';
+import { checkConfig, DefinitionError, is, oneOf, type Rules } from '../../define/checks.js';
+import type { AnyLoop, Awaitable } from '../../define/context.js';
+import { loopSpecOf } from '../../define/loop.js';
+import type { Threads } from '../../run/conversations.js';
+import type { RunOptions } from '../../run/options.js';
+import type { SharedRuns } from '../../run/shared/shared-runs.js';
+import { checkExpose, type Expose } from '../exposure.js';
+
+const MAX_UPLOAD_BYTES = 20 * 2 ** 20;
+
+export interface User {
+  readonly id: string;
+}
+
+/** All that the handler uses of a runtime. */
+export interface ServingRuntime {
+  readonly threads: Threads;
+  /** Missing without a store. */
+  readonly shared?: SharedRuns;
+}
+
+export type ApprovalWait = Extract<RunWait, { kind: 'approval' }>;
+
+export interface HandlerOptions<AppUser extends User = User> {
+  /** It needs a store, which every instance shares. */
+  readonly runtime: ServingRuntime;
+  /** The loops that a message may name. The first is the default. */
+  readonly loops: readonly AnyLoop[];
+  /** Who sent the request. Nothing gives 401. */
+  authenticate(request: Request): Awaitable<AppUser | undefined | null>;
+  /** The `deps` of a run that this user began. It is called wherever the run starts or goes on. */
+  deps?(owner: string): Awaitable<unknown>;
+  /** Whether `user` may see and decide an approval in a run of `owner`. Unless given, nobody may. */
+  mayApprove?(asked: { user: AppUser; owner: string; wait: ApprovalWait }): Awaitable<boolean>;
+  /** A new run's `vars` and `options`, and its `memoryScope`, which is the user's id unless set. */
+  runOptions?(asked: { user: AppUser; loop: string }): Awaitable<Pick<RunOptions, 'vars' | 'options' | 'memoryScope'>>;
+  /** What to send besides the answer, its stream, status lines and waits. */
+  readonly expose?: Expose;
+  /** What comes before each route in a request's path, such as `/api`. Nothing unless set. */
+  readonly basePath?: string;
+  /** Other origins whose pages may write, such as `https://app.example.com`. None unless set. CORS headers are the app's. */
+  readonly origins?: readonly string[];
+  /** The most that a request with files may hold: 20 MiB unless set. */
+  readonly maxUploadBytes?: number;
+  /** The AI SDK's version in your pages, which its requests don't tell. 7 withdraws a discarded attempt. 6, the default, marks it, and suits both. */
+  readonly aiSdk?: 6 | 7;
+  /** Gets each error of which a browser is told only that it happened. `console.error` unless set. */
+  onError?(error: unknown): void;
+}
+
+export type Settings = Required<Omit<HandlerOptions, 'runtime'>> & {
+  readonly threads: Threads;
+  readonly runs: SharedRuns;
+};
+
+const rules: Rules<HandlerOptions> = {
+  runtime: [(value) => Object(value).threads !== undefined, 'a runtime'],
+  loops: is.list,
+  authenticate: is.function,
+  deps: is.function,
+  mayApprove: is.function,
+  runOptions: is.function,
+  expose: is.object,
+  basePath: [(value) => typeof value === 'string' && /^(\/|$)/.test(value), 'a path that starts with /'],
+  origins: is.names,
+  maxUploadBytes: is.count,
+  aiSdk: oneOf(6, 7),
+  onError: is.function,
+};
+
+export function settingsOf(options: HandlerOptions): Settings {
+  checkConfig('createHandler', options, rules, ['runtime', 'loops', 'authenticate']);
+  const { runtime, loops, authenticate, expose = {}, basePath = '', origins = [] } = options;
+  checkExpose('createHandler', expose);
+  if (!runtime.shared) throw new DefinitionError('createHandler needs a runtime with a "store".');
+  const names = loops.map((loop) => loopSpecOf(loop).name);
+  if (names.length === 0 || new Set(names).size < names.length)
+    throw new DefinitionError('createHandler needs one or more "loops", each with a name of its own.');
+  return {
+    ...{ threads: runtime.threads, runs: runtime.shared, loops, authenticate, expose },
+    deps: options.deps ?? (() => undefined),
+    mayApprove: options.mayApprove ?? (() => false),
+    runOptions: options.runOptions ?? (() => ({})),
+    basePath: basePath.replace(/\/$/, ''),
+    origins: origins.map((origin) => new URL(origin).origin),
+    maxUploadBytes: options.maxUploadBytes ?? MAX_UPLOAD_BYTES,
+    aiSdk: options.aiSdk ?? 6,
+    onError: options.onError ?? ((error) => console.error('loopchart: a request failed.', error)),
+  };
+}

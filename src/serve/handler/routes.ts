@@ -1,0 +1,64 @@
+import * as v from 'valibot';
+import { readCommand } from '../commands.js';
+import { hasType, json, readForm, readJson } from '../http.js';
+import { RunEncoder } from '../run-encoder.js';
+import { postAgUi } from './ag-ui.js';
+import { postChat, resumeChat } from './ai-sdk-chat.js';
+import { type Caller, parse } from './caller.js';
+import { MAX_TEXT_BYTES, type NewMessage } from './user-threads.js';
+
+const PAGE_THREADS = 100;
+const MAX_PAGE_THREADS = 1_000;
+
+type Route = (caller: Caller, id: string) => Promise<Response>;
+
+const optionalText = v.optional(v.string());
+const messageSchema = v.strictObject({ text: v.string(), loop: optionalText, replace: optionalText, id: optionalText });
+const pageSchema = v.object({
+  limit: v.pipe(
+    v.optional(v.string(), `${PAGE_THREADS}`),
+    v.transform(Number),
+    v.integer(),
+    v.minValue(1),
+    v.toMaxValue(MAX_PAGE_THREADS),
+  ),
+  after: optionalText,
+});
+
+const noContent = (): Response => new Response(null, { status: 204 });
+
+/** By path, then by method. */
+export const routes: Readonly<Record<string, Readonly<Record<string, Route>>>> = {
+  '/threads': {
+    GET: async ({ threads, request }) =>
+      json(await threads.list(parse(pageSchema, Object.fromEntries(new URL(request.url).searchParams)))),
+  },
+  '/threads/:id': {
+    GET: async ({ threads }, id) => json(await threads.read(id)),
+    DELETE: ({ threads }, id) => threads.remove(id).then(noContent),
+  },
+  '/threads/:id/messages': {
+    POST: async (caller, id) => json({ runId: await caller.threads.send(id, await readMessage(caller)) }, 202),
+  },
+  '/runs/:id': {
+    GET: async ({ runs, stream, request }, id) => stream(await runs.own(id), new RunEncoder(request)),
+    POST: async ({ runs, request }, id) => runs.command(id, await readCommand(request)).then(noContent),
+  },
+  '/waits': { GET: async ({ runs }) => json(await runs.waits()) },
+  '/chat': { POST: postChat },
+  '/chat/:id/stream': { GET: resumeChat },
+  '/ag-ui': { POST: postAgUi },
+};
+
+async function readMessage({ request, settings }: Caller): Promise<NewMessage> {
+  if (!hasType(request, 'multipart/form-data'))
+    return parse(messageSchema, await readJson(request, 'A message', MAX_TEXT_BYTES));
+  const fields = [...(await readForm(request, 'A message with files', settings.maxUploadBytes))];
+  const texts = Object.fromEntries(fields.filter(([, value]) => typeof value === 'string'));
+  const message = parse(messageSchema, { text: '', ...texts });
+  // A form sends an empty file for an input in which none was chosen, and its line breaks as CRLF.
+  const files = fields.flatMap(([, value]) =>
+    typeof value === 'string' || (!value.name && value.size === 0) ? [] : value,
+  );
+  return { ...message, text: message.text.replaceAll('\r\n', '\n'), files };
+}

@@ -1,0 +1,171 @@
+// Three servers on one Postgres, behind a round-robin proxy. Servers are killed and the database is restarted while people chat.
+// Usage: node test/cluster/run.mjs [conversations] [kills] [restarts]
+import assert from 'node:assert/strict';
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer, request } from 'node:http';
+import { pipeline } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connectRun, createRuntime } from 'loopchart';
+import { postgresStore } from 'loopchart/postgres';
+import { startPostgres } from '../postgres/server.mjs';
+
+const [CONVERSATIONS = 200, KILLS = 50, RESTARTS = 2] = process.argv.slice(2).map(Number);
+const THINK_MS = 30_000;
+const FINISH_MS = 300_000;
+
+const postgres = await startPostgres();
+await postgres.query('CREATE TABLE effects (message text, action text, owner text)');
+const serverErrors = new Map();
+let isChaos = true;
+
+async function startServer() {
+  const child = fork(`${import.meta.dirname}/server.mjs`, [postgres.url]);
+  child.on('exit', (code, signal) => assert.equal(signal, 'SIGKILL', `A server ended by itself, with ${code}.`));
+  child.on('message', ({ error }) => {
+    const kind = error?.replace(/"[^"]*"/g, '…');
+    if (kind) serverErrors.set(kind, (serverErrors.get(kind) ?? 0) + 1);
+  });
+  const [{ port }] = await once(child, 'message');
+  return { child, port };
+}
+const servers = await Promise.all([startServer(), startServer(), startServer()]);
+
+let requests = 0;
+const proxy = createServer((incoming, outgoing) => {
+  const { method, url: path, headers } = incoming;
+  const { port } = servers[requests++ % servers.length];
+  const upstream = request({ host: '127.0.0.1', port, method, path, headers }, (response) =>
+    pipeline(response, outgoing.writeHead(response.statusCode, response.headers), () => {}),
+  );
+  upstream.on('error', () => (outgoing.headersSent ? outgoing.destroy() : outgoing.writeHead(502).end()));
+  outgoing.on('close', () => outgoing.writableFinished || upstream.destroy());
+  incoming.pipe(upstream);
+}).listen(0, '127.0.0.1');
+await once(proxy, 'listening');
+const base = `http://127.0.0.1:${proxy.address().port}`;
+
+/** Asks until a server gives something other than an outage. */
+async function ask(user, path, body) {
+  const headers = { 'x-user': user, 'content-type': 'application/json' };
+  for (; ; await sleep(200)) {
+    try {
+      const response = await fetch(base + path, {
+        headers,
+        ...(body && { method: 'POST', body: JSON.stringify(body) }),
+      });
+      const text = await response.text();
+      if (response.status < 500) return { status: response.status, body: text && JSON.parse(text) };
+    } catch {}
+  }
+}
+
+const sent = [];
+const counts = { reconnections: 0, withdrawn: 0 };
+
+/** Every user has a thread of the same name, and the same ids for their messages. */
+async function converse(user, number) {
+  for (let index = 0; isChaos || index < 2; index++) {
+    await sleep(Math.random() * (isChaos ? THINK_MS : 1_000));
+    const text = `${user} message ${index} ${(number + index) % 2 ? 'pay' : 'talk'}`;
+    const posted = await ask(user, '/threads/chat/messages', { text, id: `m${index}` });
+    assert.equal(posted.status, 202);
+    const message = { user, text, runId: posted.body.runId };
+    sent.push(message);
+    const streams = new Map();
+    const run = connectRun(`${base}/runs/${message.runId}`, { headers: { 'x-user': user } });
+    run.connected$.subscribe((isOpen) => isOpen || counts.reconnections++);
+    run.events$.subscribe((event) => {
+      assert.deepEqual([...new Set([user, ...(JSON.stringify(event).match(/user-\d+/g) ?? [])])], [user]);
+      if (event.type === 'stream.delta') streams.set(event.streamId, (streams.get(event.streamId) ?? '') + event.text);
+      if (event.type === 'stream.discard' && streams.delete(event.streamId)) counts.withdrawn++;
+    });
+    message.result = await run.result;
+    message.streamed = [...streams.values()].join('');
+    const other = sent.findLast((one) => one.user !== user);
+    if (other) assert.equal((await ask(user, `/runs/${other.runId}`)).status, 404);
+  }
+}
+
+/** Two of these work on one queue. Whether a payment is approved follows from its run's id. */
+const isApproved = (runId) => Number.parseInt(runId[0], 16) % 4 > 0;
+async function approve() {
+  for (; ; await sleep(1_000)) {
+    const { body: waits } = await ask('staff', '/waits');
+    const decide = ({ runId, waitId }) =>
+      ask('staff', `/runs/${runId}`, { type: 'respond', waitId, response: { approved: isApproved(runId) } });
+    for (const { status } of await Promise.all(waits.map(decide))) assert.ok([204, 409].includes(status), `${status}`);
+  }
+}
+
+const startedAt = Date.now();
+const users = Array.from({ length: CONVERSATIONS }, (_, number) => `user-${number}`);
+const conversations = Promise.all(users.map(converse));
+void approve();
+void approve();
+
+let restarts = 0;
+for (let kill = 1; kill <= KILLS; kill++) {
+  await sleep(1_000 + Math.random() * 1_500);
+  const index = Math.floor(Math.random() * servers.length);
+  servers[index].child.kill('SIGKILL');
+  servers[index] = await startServer();
+  if (restarts < Math.floor((kill * (RESTARTS + 1)) / (KILLS + 1)))
+    await postgres.restart(restarts++ % 2 ? 'fast' : 'immediate');
+  if (kill % 10 === 0) console.log(`${kill} kills, ${restarts} restarts, ${sent.length} messages`);
+}
+isChaos = false;
+const unfinished = () => sent.filter(({ result }) => !result);
+await Promise.race([conversations, sleep(FINISH_MS).then(() => assert.fail(`Stuck: ${JSON.stringify(unfinished())}`))]);
+
+const store = postgresStore(postgres.url);
+const { threads } = createRuntime({ store });
+const effects = await postgres.query('SELECT * FROM effects');
+let cutOff = 0;
+for (const user of users) {
+  const own = sent.filter((message) => message.user === user);
+  const [{ id }] = await threads.list({ prefix: `["${user}",` });
+  const { messages: stored } = await threads.read(id);
+  const expected = own.flatMap(({ text, streamed }) => [text, streamed]);
+  for (const messages of [stored, (await ask(user, '/threads/chat')).body.messages])
+    assert.deepEqual(
+      messages.map(({ text }) => text),
+      expected,
+    );
+  for (const [index, { text, runId, result, streamed }] of own.entries()) {
+    assert.deepEqual([result.status, result.answer], ['completed', streamed]);
+    assert.ok(streamed.startsWith(`For ${user}: `), streamed);
+    for (const name of text.endsWith('pay') ? ['record', 'pay'] : ['record']) {
+      const { status } = stored[index * 2 + 1].actions.find((action) => action.name === name);
+      const owners = effects
+        .filter(({ message, action }) => message === text && action === name)
+        .map(({ owner }) => owner);
+      assert.equal(status === 'denied', name === 'pay' && !isApproved(runId), `${name} of "${text}" is ${status}.`);
+      // A handler that was cut off may or may not have had its effect, and isn't run again.
+      const isUnknown = status !== 'done' && status !== 'denied';
+      if (isUnknown) cutOff++;
+      assert.deepEqual(
+        owners,
+        status === 'denied' || (isUnknown && owners.length === 0) ? [] : [user],
+        `${name} of "${text}"`,
+      );
+    }
+  }
+}
+assert.equal((await store.list()).length, sent.length);
+assert.equal(restarts, RESTARTS);
+
+console.log({
+  seconds: Math.round((Date.now() - startedAt) / 1_000),
+  ...{ conversations: CONVERSATIONS, kills: KILLS, restarts, messages: sent.length },
+  approvals: sent.filter(({ text }) => text.endsWith('pay')).length,
+  effects: effects.length,
+  handlersCutOff: cutOff,
+  answersWithdrawn: counts.withdrawn,
+  reconnections: counts.reconnections,
+  serverErrors,
+});
+console.log(
+  'No message was lost, no effect doubled, no text differed from the stored answer, and no user saw another.',
+);
+process.exit();
