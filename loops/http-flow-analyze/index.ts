@@ -1,6 +1,7 @@
 import { maskSecrets } from 'loopchart';
 import { instruction, progress, query } from '../../prompts/http-flow-analyze.generated.js';
 import { answerWith } from '../shared/http/answer.js';
+import { batchesAreNoSpin } from '../shared/spin.js';
 import { filterFlowsAction } from './actions/filter-flows.js';
 import { matchFlowsAction } from './actions/match-flows.js';
 import { readFlowAction } from './actions/read-flow.js';
@@ -32,6 +33,7 @@ export const httpFlowAnalyze = defineLoop({
     readFlowAction,
     answerWith('End with the answer. Your findings and the flows you examined are saved beside it for you.', report),
   ],
+  spin: batchesAreNoSpin,
   maxIterations: 15,
   init,
   postIteration: collectFinding,

@@ -1,6 +1,7 @@
 import { maskSecrets } from 'loopchart';
 import { instruction, progress, query } from '../../prompts/http-fuzztest.generated.js';
 import { answerWith } from '../shared/http/answer.js';
+import { batchesAreNoSpin } from '../shared/spin.js';
 import { fuzzActions } from './actions/index.js';
 import { markProblemAction } from './actions/mark-problem.js';
 import { setHttpRequestAction } from './actions/set-http-request.js';
@@ -42,6 +43,7 @@ export const httpFuzztest = defineLoop({
     setHttpRequestAction,
     answerWith('End with your summary. The marked problems are listed below it for you.', report),
   ],
+  spin: batchesAreNoSpin,
   maxIterations: 15,
   init,
   postIteration: [chargeLostStep, stopAtCap],

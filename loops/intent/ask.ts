@@ -1,4 +1,4 @@
-import { type Attachment, clip, type LoopCtx, maskSecrets, render } from 'loopchart';
+import { type Attachment, clip, type LoopCtx, render } from 'loopchart';
 import * as v from 'valibot';
 import { route } from '../../prompts/intent.generated.js';
 import { type Catalogue, namesOf } from '../capabilities/catalogue.js';
@@ -28,7 +28,7 @@ export async function askSpeedTier(
   last: string | null,
 ): Promise<Route> {
   const exchanges = ctx.conversation.slice(-SHOWN_EXCHANGES).map(({ input, answer }) => ({
-    user: excerpt(input, EXCERPT_CHARS),
+    user: excerpt(input, EXCERPT_CHARS, ctx),
     answer: clip(answer, EXCERPT_CHARS),
   }));
   // A follow-up such as "and the other one?" has no words of its own to search by.
@@ -55,10 +55,8 @@ export async function askSpeedTier(
     data: {
       ...(exchanges.length > 0 && { conversation: exchanges, last_loop: last ?? 'none' }),
       ...(ctx.vars.settings.length > 0 && { options_set: ctx.vars.settings }),
-      attachments: await Promise.all(
-        ctx.attachments.slice(0, SHOWN_ATTACHMENTS).map((file) => glance(file, ctx.signal)),
-      ),
-      request: excerpt(ctx.input, 2_000),
+      attachments: await Promise.all(ctx.attachments.slice(0, SHOWN_ATTACHMENTS).map((file) => glance(file, ctx))),
+      request: excerpt(ctx.input, 2_000, ctx),
     },
     output: verdict,
     timeline: false,
@@ -72,15 +70,15 @@ export async function askSpeedTier(
 }
 
 /** Routing needs no credentials. */
-function excerpt(text: string, maxChars: number): string {
-  return clip(maskSecrets(clip(text, MASKED_CHARS)), maxChars);
+function excerpt(text: string, maxChars: number, { redact }: LoopCtx): string {
+  return clip(redact(text), maxChars);
 }
 
-async function glance(file: Attachment, signal: AbortSignal): Promise<{ name: string; start: string }> {
+async function glance(file: Attachment, { signal, redact }: LoopCtx): Promise<{ name: string; start: string }> {
   const name = clip(file.name, 200);
   try {
     const { text } = await readText(file, { maxLength: MASKED_CHARS, signal });
-    return { name, start: maskSecrets(text).slice(0, EXCERPT_CHARS) };
+    return { name, start: redact(text).slice(0, EXCERPT_CHARS) };
   } catch {
     // The loop that needs the file will say what is wrong with it.
     return { name, start: '(not readable as text)' };

@@ -1,4 +1,4 @@
-import { clip, isLoop, type LoopCtx } from 'loopchart';
+import { type AnyLoop, clip, isLoop, type LoopCtx, localize } from 'loopchart';
 import { type Catalogue, namesOf } from '../capabilities/catalogue.js';
 import type { Route } from './vars.js';
 
@@ -25,14 +25,16 @@ export function routeByText(catalogue: Catalogue, ctx: LoopCtx, last: string | n
   const words = new Set(
     Array.from(new Intl.Segmenter('en', { granularity: 'word' }).segment(query.toLowerCase()), (part) => part.segment),
   );
-  const hits = [...words].flatMap((word) => namesOf(catalogue.search(word)));
-  const best = catalogue
-    .ofKind('loop', namesOf(catalogue.search(query)))
-    .find(
-      ({ name, loop }) =>
-        hits.filter((hit) => hit === name).length > 1 ||
-        (!last && ctx.attachments.length > 0 && isLoop(loop) && loop.config.offlineModel !== undefined),
-    );
+  const fits = (name: string, loop: AnyLoop): boolean => {
+    const matching = [...words].filter((word) => namesOf(catalogue.search(word)).includes(name));
+    if (ctx.attachments.length > 0)
+      return matching.length > 1 || (!last && isLoop(loop) && loop.config.offlineModel !== undefined);
+    // The examples in a loop's usage share words such as "what went wrong" with any question.
+    const subject =
+      `${name} ${localize(loop.description) || loop.usage} ${localize(loop.description, 'zh')}`.toLowerCase();
+    return matching.length > 1 && matching.some((word) => subject.includes(word));
+  };
+  const best = catalogue.ofKind('loop', namesOf(catalogue.search(query))).find(({ name, loop }) => fits(name, loop));
   return {
     analysis: 'No model is set, so the request was matched by its words.',
     loop: best?.name ?? last,

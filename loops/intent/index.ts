@@ -1,5 +1,6 @@
-import { defineLoop, type Loop, type LoopCtx, maskSecrets, type Op, op } from 'loopchart';
+import { defineLoop, type Loop, type LoopCtx, type Op, op } from 'loopchart';
 import { type AnyTool, type Capabilities, Catalogue } from '../capabilities/catalogue.js';
+import { redactOfAll } from '../capabilities/redact.js';
 import { domainLoops } from '../domain-loops.js';
 import { askSpeedTier } from './ask.js';
 import { matchByText, routeByText } from './full-text.js';
@@ -23,7 +24,7 @@ export function intentOver(catalogue: Catalogue): Loop<IntentVars> {
     hidden: true,
     tier: 'speed',
     instruction: '',
-    redact: maskSecrets,
+    redact: redactOfAll(catalogue),
     vars: { analysis: '', loop: null, capabilities: [], settings: [] },
     init: (ctx) => decide(catalogue, ctx),
   });

@@ -4,6 +4,7 @@ import { instruction } from '../../prompts/knowledge-enhance.generated.js';
 import { dirOption, outOptions } from '../shared/folder/options.js';
 import { saveAnswer } from '../shared/folder/save-answer.js';
 import { forgetIndex } from '../shared/knowledge/retrieve.js';
+import { batchesAreNoSpin } from '../shared/spin.js';
 import { directlyAnswerAction } from './actions/directly-answer.js';
 import { reportNoAnswerAction } from './actions/report-no-answer.js';
 import { searchKnowledgeAction } from './actions/search-knowledge.js';
@@ -26,6 +27,7 @@ export const knowledgeEnhance = defineLoop({
   instruction,
   redact: maskSecrets,
   actions: [searchKnowledgeAction, directlyAnswerAction, reportNoAnswerAction],
+  spin: batchesAreNoSpin,
   maxIterations: 10,
   init,
   finalize: [forgetIndex, writeAnyway, showSources, saveAnswer],

@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { instruction, progress } from '../../prompts/plan.generated.js';
 import { dirOption, outOptions } from '../shared/folder/options.js';
 import { forgetIndex } from '../shared/knowledge/retrieve.js';
+import { batchesAreNoSpin } from '../shared/spin.js';
 import { checkOptions } from '../write-code/options.js';
 import { directlyAnswerAction } from './actions/directly-answer.js';
 import { finishAction } from './actions/finish.js';
@@ -37,6 +38,7 @@ export const plan = defineLoop({
   actions: [...gatheringActions, recordFactsAction, finishAction, directlyAnswerAction],
   children: [planTask],
   concurrency: 4,
+  spin: batchesAreNoSpin,
   maxIterations: 10,
   verification: false,
   init,

@@ -6,6 +6,7 @@ import { quoteExcerpts } from '../shared/folder/excerpts.js';
 import type { FolderVars } from '../shared/folder/files.js';
 import { forgetIndex } from '../shared/knowledge/retrieve.js';
 import { inertMarkdown } from '../shared/markdown.js';
+import { batchesAreNoSpin } from '../shared/spin.js';
 import { writeCode } from '../write-code/index.js';
 import { gatheringActions } from './gathering.js';
 
@@ -59,6 +60,7 @@ export const planTask = defineLoop({
   instruction: taskInstruction,
   actions: [...gatheringActions, writeCodeAction, directlyAnswerAction, cannotDoAction],
   children: [writeCode],
+  spin: batchesAreNoSpin,
   maxIterations: 12,
   init: ({ vars }) => op.Continue({ load: [...vars.gathering, ...(vars.coding ? [writeCodeAction.name] : [])] }),
   finalize: [

@@ -5,6 +5,7 @@ import { fileActions } from '../shared/folder/actions/index.js';
 import { dirOption, outOptions } from '../shared/folder/options.js';
 import { saveAnswer } from '../shared/folder/save-answer.js';
 import { forgetIndex } from '../shared/knowledge/retrieve.js';
+import { batchesAreNoSpin } from '../shared/spin.js';
 import { changeSectionAction } from './actions/change-section.js';
 import { deleteSectionAction } from './actions/delete-section.js';
 import { directlyAnswerAction } from './actions/directly-answer.js';
@@ -41,8 +42,7 @@ export const reportGenerating = defineLoop({
     finishAction,
   ],
   maxIterations: 40,
-  // Several reads or sections in a row are the usual course here.
-  spin: { threshold: 5 },
+  spin: batchesAreNoSpin,
   init,
   finalize: [forgetIndex, assembleAnyway, saveAnswer],
 });

@@ -4,6 +4,7 @@ import { instruction } from '../../prompts/smart-qa.generated.js';
 import { fileActions } from '../shared/folder/actions/index.js';
 import { dirOption } from '../shared/folder/options.js';
 import { forgetIndex } from '../shared/knowledge/retrieve.js';
+import { batchesAreNoSpin } from '../shared/spin.js';
 import { directlyAnswerAction } from './actions/directly-answer.js';
 import { answerAnyway, showCitedLines } from './finalize.js';
 import { init } from './init.js';
@@ -24,6 +25,7 @@ export const smartQa = defineLoop({
   instruction,
   redact: maskSecrets,
   actions: [...fileActions, directlyAnswerAction],
+  spin: batchesAreNoSpin,
   maxIterations: 15,
   init,
   finalize: [forgetIndex, answerAnyway, showCitedLines],

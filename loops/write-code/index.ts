@@ -5,6 +5,7 @@ import { findFilesAction } from '../shared/folder/actions/find-files.js';
 import { grepFilesAction } from '../shared/folder/actions/grep-files.js';
 import { readFileAction } from '../shared/folder/actions/read-file.js';
 import { dirOption, outOptions } from '../shared/folder/options.js';
+import { batchesAreNoSpin } from '../shared/spin.js';
 import { directlyAnswerAction, finishAction, giveUpAction } from './actions/endings.js';
 import { editCodeAction, editFilesAction, runCheckAction, writeCodeAction } from './actions/revisions.js';
 import { diffOfRun } from './answer.js';
@@ -63,6 +64,7 @@ export const writeCode = defineLoop({
     directlyAnswerAction,
     finishAction,
   ],
+  spin: batchesAreNoSpin,
   maxIterations: 20,
   // The check is the judge.
   verification: false,

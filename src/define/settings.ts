@@ -16,7 +16,7 @@ export interface SettingsConfig {
   readonly maxDepth?: number;
   /** Runs below this one, at any depth and in all; 1,000 unless set. */
   readonly maxRuns?: number;
-  readonly spin?: { readonly threshold?: number; readonly maxWarnings?: number } | boolean;
+  readonly spin?: { readonly threshold?: number; readonly maxWarnings?: number; readonly judge?: boolean } | boolean;
   readonly verification?: { readonly every?: number; readonly onExit?: boolean } | boolean;
   readonly reflection?: Record<string, never> | boolean;
   readonly perception?: { readonly every?: number } | boolean;
@@ -24,7 +24,7 @@ export interface SettingsConfig {
 
 /** With their defaults filled in. A guard that is off has none. */
 export type GuardOptions = {
-  readonly spin?: { readonly threshold: number; readonly maxWarnings: number };
+  readonly spin?: { readonly threshold: number; readonly maxWarnings: number; readonly judge?: boolean };
   readonly reflection?: Record<string, never>;
   readonly verification?: { readonly every: number; readonly onExit: boolean };
   readonly perception?: { readonly every: number };
@@ -60,7 +60,11 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
   const { spin = true, verification = true, reflection = true, perception = false } = config;
   const guardOptions: GuardOptions = withoutUndefined({
     spin: spin
-      ? section('spin', { threshold: 3, maxWarnings: 3 }, { threshold: atLeast(2), maxWarnings: is.count })
+      ? section(
+          'spin',
+          { threshold: 3, maxWarnings: 3 },
+          { threshold: atLeast(2), maxWarnings: is.count, judge: is.flag },
+        )
       : undefined,
     reflection: reflection ? section('reflection', {}, {}) : undefined,
     verification: verification

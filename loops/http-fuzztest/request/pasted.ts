@@ -16,7 +16,8 @@ const URL_OVER_HEADERS = new RegExp(
 );
 
 export function asRawRequest(pasted: string): string {
-  const text = fromTrace(pasted) ?? pasted;
+  const lines = pasted.includes('\n') ? pasted : pasted.replaceAll('\r', '\n');
+  const text = fromTrace(lines) ?? lines;
   // A body is sent as it stands.
   const start = Math.max(
     0,

@@ -35,7 +35,7 @@ const verdict = fields<{ reason?: string; is_spinning: boolean; advice?: string 
   advice: 'string?',
 });
 
-export function spin({ threshold, maxWarnings }: NonNullable<GuardOptions['spin']>): Guard {
+export function spin({ threshold, maxWarnings, judge: hasJudge = true }: NonNullable<GuardOptions['spin']>): Guard {
   return defineGuard({
     name: 'spin',
     advisory: true,
@@ -44,7 +44,9 @@ export function spin({ threshold, maxWarnings }: NonNullable<GuardOptions['spin'
     track: (ctx) => watchTurn(ctx, threshold),
     // A warned model gets as many turns to change course as it took to earn the warning.
     when: ({ state: { period, warnings, warnedAt, streak, doublings }, iteration }) =>
-      period > 0 ? warnings === 0 || iteration - warnedAt >= period * threshold : streak >= threshold * 2 ** doublings,
+      period > 0
+        ? warnings === 0 || iteration - warnedAt >= period * threshold
+        : hasJudge && streak >= threshold * 2 ** doublings,
     check: (ctx) => (ctx.state.period > 0 ? warn(ctx, maxWarnings) : judge(ctx)),
   });
 }
@@ -91,7 +93,9 @@ function watchTurn({ state, calls, workLeft }: GuardView<'turn', Watch>, thresho
   const period = PERIODS.find((length) => repeats(recent, length, threshold)) ?? 0;
   const left = workLeft();
   const work = left === undefined && state.workLeft === undefined ? {} : { workLeft: fingerprint(left ?? '', 0) };
-  const streak = action === state.action && work.workLeft === state.workLeft ? state.streak + 1 : 1;
+  // A batch is a model going through a list.
+  const isBatch = calls.length > 1 && calls.every((call) => call.action === calls[0]?.action);
+  const streak = !isBatch && action === state.action && work.workLeft === state.workLeft ? state.streak + 1 : 1;
   return { ...state, ...work, recent, period, action, streak, warnings: period > 0 ? state.warnings : 0 };
 }
 

@@ -188,11 +188,14 @@ describe('with no model', () => {
     expect(spawned((await run(input, [{ ...log, name }])).events)).toEqual(loops);
   });
 
-  test.each(['hello', 'Is two plus two five wrong?'])('"%s" says that a model is needed', async (input) => {
-    const { result } = await run(input, []);
-    expect(result).toMatchObject({ status: 'failed', reason: 'model_error' });
-    expect(result.answer).toContain('No model is set');
-  });
+  test.each(['hello', 'Is two plus two five wrong?', 'What went wrong with my sourdough?'])(
+    '"%s" says that a model is needed',
+    async (input) => {
+      const { result } = await run(input, []);
+      expect(result).toMatchObject({ status: 'failed', reason: 'model_error' });
+      expect(result.answer).toContain('No model is set');
+    },
+  );
 });
 
 test('attachments can be read to their end, long lines too', async () => {

@@ -26,6 +26,7 @@ describe('parsing', () => {
   it.each([
     '$ curl -v https://a.test/x\n* Connected\n> GET /x HTTP/2\n> Host: a.test\n> cookie: a=1; b=2\n* [HTTP/2] [1] sent\n> x-team: red\n> \n< HTTP/2 200\n< server: x',
     '> GET /x HTTP/1.1\r\n> Host: a.test\r\n> Cookie: a=1; b=2\r\n> X-Team: red\r\n>\r\nPlease test it.',
+    'GET /x HTTP/2\r:authority: a.test\rcookie: a=1; b=2\rx-team: red',
     'GET /x HTTP/2\n:authority: a.test\ncookie: a=1\ncookie: b=2\nx-team: red',
     'Test this:\n```\n:authority: a.test\n:method: GET\n:path: /x\n:scheme: https\ncookie: a=1; b=2\nx-team: red\n```\nThanks',
     ':authority\na.test\n:method\nGET\n:path\n/x\n:scheme\nhttps\ncookie\na=1; b=2\nx-team\nred',

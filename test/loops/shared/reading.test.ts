@@ -25,6 +25,16 @@ it('lists what git lists: tracked files, and folders that a deeper rule brings b
   expect([tracked, ignored]).toEqual([expect.stringContaining('1: text'), expect.stringContaining('ignored')]);
 });
 
+it('asks no judge about file after file, or about a batch of one action in any loop', async () => {
+  const reads = [1, 2, 3, 4].map((from) => act('read_file', { path: 'a.txt', from }));
+  const settings = { options: { dir: folderWith({ 'a.txt': '1\n2\n3\n4\n' }) }, protocol: 'tools' };
+  const quiet = smartQa.with({ verification: false });
+  const oneByOne = await play(quiet, 'Look.', [...reads, { answer: 'Seen.' }], settings);
+  const batches = reads.map((read) => [read, reads[0]]);
+  const batched = await play(quiet.with({ spin: true }), 'Look.', [...batches, { answer: 'Seen.' }], settings);
+  expect([oneByOne.of('spin'), batched.of('spin'), batched.of('action').length]).toEqual([[], [], 9]);
+});
+
 it('reads up to a last line, and greps with context', async () => {
   const dir = folderWith({ 'a.txt': 'one\n  two\nhit\nhit\nfive\nsix\nseven\nhit\n' });
   expect(
