@@ -29,4 +29,4 @@ export const HOSTING: unique symbol = Symbol('hosting');
 export type Hosted = { readonly [HOSTING]?: Hosting };
 
 /** By actor system. An inspector that is given to an app's machine watches the loops in it through this, whatever their runtime. */
-export const hostWatchers = new WeakMap<AnyActorRef['system'], Set<(watched: WatchedRun) => Watcher | undefined>>();
+export const hostWatchers: WeakMap<object, Set<(watched: WatchedRun) => Watcher | undefined>> = new WeakMap();

@@ -117,7 +117,7 @@ describe('visualize', () => {
     const tell = action('tell', ({ deps, vars }) => op.Exit({ answer: `${deps.user} ${vars.facts}` }));
     const { runtime, command, follow } = await visualized({ model: scriptedModel([noting('x'), answer]) });
     await runtime.run(loopWith({ actions: [note, tell] }), '', { id: 'a', deps: { user: 'ada' } }).result;
-    const point = { turn: 2, vars: { facts: ['edited'] }, reply: '{"@action": "tell"}' };
+    const point = { turn: 2, effects: 'live', vars: { facts: ['edited'] }, reply: '{"@action": "tell"}' };
     const seen = await follow((await command({ type: 'fork', id: 'a', point })).id);
     await ended(seen);
     expect([...checkpointsOf(seen.steps)].at(-1).context.outcome.answer).toBe('ada edited');
