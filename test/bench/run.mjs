@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { bundleSizes } from './bundles.mjs';
+import { cpuOnPostgres, storedInPostgres } from './postgres.mjs';
 import { startServer } from './processes.mjs';
 import { cpuPerField, cpuPerStep, GIVE_UP_MS, heapPerRun, stored } from './scenarios.mjs';
 
@@ -15,6 +16,7 @@ const { values, positionals } = parseArgs({
 const chosen = (engines) => engines.filter((engine) => values.engines?.split(',').includes(engine) ?? true);
 const plain = chosen(['loopchart', 'loopchart-text', 'floor', 'pi', 'ai', 'langgraph', 'openai-agents', 'mastra']);
 const durable = chosen(['loopchart-sqlite', 'langgraph-sqlite']);
+const shared = chosen(['loopchart-postgres', 'langgraph-postgres']);
 const server = await startServer();
 
 /** A target is the most that the first engine may cost, as a share of another's cost. */
@@ -61,6 +63,27 @@ const scenarios = {
     targets: { 'langgraph-sqlite': 0.02 },
     measure: (engines) => stored(engines, server),
   },
+  postgres: {
+    title: "CPU a step with Postgres, the database's included, ms",
+    engines: shared,
+    targets: { 'langgraph-postgres': 0.5 },
+    measure: (engines) => cpuOnPostgres(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
+  },
+  ...Object.fromEntries(
+    [
+      ['postgres-stored', 'Stored in Postgres after 5 runs of 200 steps, KB', { steps: 200, runs: 5 }],
+      ['postgres-short', 'Stored in Postgres after 100 runs of 10 steps, KB', { steps: 10, runs: 100 }],
+    ].map(([name, title, size]) => [
+      name,
+      {
+        title,
+        engines: shared,
+        once: true,
+        targets: { 'langgraph-postgres': 0.1 },
+        measure: (engines) => storedInPostgres(engines, server, size),
+      },
+    ]),
+  ),
   bundle: {
     title: 'Browser bundle, gzipped, KB',
     engines: plain.filter((engine) => engine !== 'loopchart-text'),
@@ -86,7 +109,7 @@ function report({ title, targets = {} }, pooled) {
     const spread = `(${figure(Math.min(...samples))} to ${figure(Math.max(...samples))}, n=${samples.length})`;
     const line = `${figure(value).padStart(7)}  ${spread.padEnd(26)} first/this ${(ours / value).toPrecision(2)}${target}`;
     const missing = samples.length === 0 ? 'does not bundle for a browser' : `over ${GIVE_UP_MS / 1_000} s`;
-    console.log(`  ${engine.padEnd(18)}${Number.isFinite(value) ? line : missing}`);
+    console.log(`  ${engine.padEnd(20)}${Number.isFinite(value) ? line : missing}`);
   }
 }
 

@@ -7,11 +7,12 @@ import { startContestant } from './processes.mjs';
 
 export const GIVE_UP_MS = 30_000;
 
-async function withContestants(engines, server, use) {
+export async function withContestants(engines, server, use, databaseOf = undefined) {
   const folder = mkdtempSync(join(tmpdir(), 'loopchart-bench-'));
   const contestants = [];
   try {
-    for (const engine of engines) contestants.push(await startContestant(engine, server, join(folder, `${engine}.db`)));
+    for (const engine of engines)
+      contestants.push(await startContestant(engine, server, databaseOf?.(engine) ?? join(folder, `${engine}.db`)));
     const samples = Object.fromEntries(engines.map((engine) => [engine, []]));
     await use(contestants, samples, folder);
     return samples;

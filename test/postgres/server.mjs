@@ -1,5 +1,5 @@
 // A Postgres server of the test's own, on loopback, in a temporary folder.
-import { execFile, execFileSync, spawnSync } from 'node:child_process';
+import { execFile, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -39,7 +39,7 @@ export async function freePort() {
   return port;
 }
 
-/** `settings` are the server's, such as `{ max_connections: 20 }`. `stop` also runs when this process exits. */
+/** `settings` are the server's, such as `{ max_connections: 20 }`. The server ends with this process at the latest. */
 export async function startPostgres(settings = {}) {
   const bin = folderOf('initdb');
   const user = unprivileged();
@@ -74,12 +74,20 @@ export async function startPostgres(settings = {}) {
       await server.start();
     },
     stop() {
-      process.off('exit', server.stop);
+      watcher.kill('SIGKILL');
       spawnSync(join(bin, 'pg_ctl'), ['-D', 'data', 'stop', '-m', 'immediate'], user);
       rmSync(user.cwd, { recursive: true, force: true });
     },
   };
-  process.on('exit', server.stop);
+  // Its input ends when this process does, even by SIGKILL.
+  const cleanUp = 'read line; "$0" -D data stop -m immediate; rm -rf "$1"';
+  const watcher = spawn('sh', ['-c', cleanUp, join(bin, 'pg_ctl'), user.cwd], {
+    ...user,
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  watcher.unref();
+  watcher.stdin.unref();
   await run('initdb', '-A', 'trust', '-U', 'postgres', '-E', 'UTF8', '--locale=C', '--no-sync');
   await server.start();
   return server;

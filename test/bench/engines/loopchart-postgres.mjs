@@ -1,0 +1,7 @@
+import { postgresStore } from '../../../dist/src/adapters/postgres/index.js';
+import * as loopchart from './loopchart.mjs';
+
+export function create(setting) {
+  const store = postgresStore(setting.database);
+  return Object.assign(loopchart.create({ ...setting, store }), { close: () => store.close() });
+}
