@@ -1,4 +1,5 @@
 import type { OpenWait, StoredRun, WaitResponse } from 'loopchart';
+import { secretsOf } from '../../src/store/mask-run.js';
 import { UsageError } from '../exit.js';
 import type { ContinueFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
@@ -46,7 +47,7 @@ export async function respond(
   const response = responseTo(wait, answer);
   const config = recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));
-  if (!waitId) screen.line(describeWait(wait, screen.paint));
+  if (!waitId) screen.line(describeWait(secretsOf(stored).maskRedacted(wait), screen.paint));
   await follow({
     config,
     archive,

@@ -64,7 +64,18 @@ async function isPiped(isNeeded: boolean): Promise<boolean> {
       ? 'Waiting for standard input.'
       : 'Standard input is silent, and is left out. To wait for it, use --file -',
   );
+  if (!isAwaited)
+    void readable.then(
+      (hasData) => hasData && cancelForLateInput(),
+      () => {},
+    );
   return isAwaited && readable;
+}
+
+/** An answer that was made without the data must not pass for a success. */
+function cancelForLateInput(): void {
+  screen.line('Standard input came after the run had begun without it. Run it again with --file -');
+  process.kill(process.pid, 'SIGTERM');
 }
 
 async function shortTextOf(attachment: Attachment): Promise<string | undefined> {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { expectOneLineError, project, sampleLog } from './harness.js';
+import { expectOneLineError, never, project, sampleLog, serve, until } from './harness.js';
 
 const echo = async (args: string[], stdin?: string | null) =>
   JSON.parse((await project().cli(['run', './echo.mjs', '--no-store', ...args], { stdin })).stdout);
@@ -76,6 +76,15 @@ describe('input', () => {
       '(until grep -qs "tandard input" notes; do sleep 0.1; done; echo late) | loopchart run ./echo.mjs why 2> notes',
     );
     expect(JSON.parse(stdout)).toMatchObject({ input: 'why', files: ['stdin'] });
+  });
+
+  it('cancels a run that began without data which then came', async () => {
+    const server = await serve([never]);
+    const { shows, child, done } = project().start(['run', './shop.mjs', 'go', ...server.flags], { stdin: null });
+    await shows('is left out');
+    await until(() => expect(server.requests).toHaveLength(1));
+    child.stdin.end('late');
+    expect(await done).toMatchObject({ code: 130, stderr: expect.stringContaining('again with --file -') });
   });
 
   it('waits for a slow pipe when it has nothing else', async () => {

@@ -8,7 +8,7 @@ import { Replay } from './replay/replay.js';
 import { type ServerState, useServer } from './server.js';
 
 /** A browser can't hold much more than this in one string. */
-const MAX_FILE_MB = 500;
+const MAX_FILE_MB = 100;
 
 /** It is kept in the URL's hash. `against` is the run that `run` is compared with. */
 export type Subject = { run?: string; against?: string; machine?: string; thread?: string; eval?: string };
