@@ -161,8 +161,10 @@ export type RecordedCall = Pick<Call, 'action' | 'args'> & {
 export type VerifiedAction = {
   /** In a fork whose effects are recorded, its handler may run, since a person has to approve it first. */
   readonly isNew?: true;
-  /** Left out when the schema made more of them than JSON holds. */
+  /** As a person is shown them. A run of format 1 may lack them. */
   readonly params?: Json;
+  /** Where the schema made more of them than JSON holds. */
+  readonly instances?: readonly { readonly path: readonly string[]; readonly kind: 'date' | 'bigint' | 'other' }[];
   /** Opens once the guards have passed. */
   readonly approval?: Wait;
   /** Its params hold the answer. */

@@ -3,7 +3,7 @@ import { whyGivenUp } from '../attempts.js';
 import { summarize } from '../history.js';
 import { addUsage, failed, type Outcome } from '../outcome.js';
 import { abandonBatch, callsAtWork, closeCall, isParallel, noteResult, takeResult } from './batch.js';
-import type { Child, LoopContext } from './context.js';
+import { type Child, type LoopContext, stepIdOf } from './context.js';
 import { type EventOf, isAction, isOp, type LoopEvent, type Update } from './events.js';
 import { applyCrash, applyVerdict, holdsAnswer, reasonOfCrash, sendBack, withoutAnswer } from './guards.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
@@ -26,7 +26,7 @@ export function reduce(before: LoopContext, event: LoopEvent): LoopContext {
   const { approval, ...action } = after.action ?? {};
   if (!approval || after.checking?.guard !== undefined || after.outcome) return after;
   // Nobody is asked until every guard has passed the action.
-  return { ...after, action, wait: approval };
+  return { ...after, action, wait: { ...approval, waitId: stepIdOf(before) } };
 }
 
 export function giveUp({ attempts }: LoopContext): Update {

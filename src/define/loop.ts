@@ -88,6 +88,8 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
   /** A schema that `directly_answer` must fill. */
   readonly output?: Schema<Output>;
   readonly children?: readonly AnyLoop[];
+  /** The keys of `deps` that it can't do without. A process that lacks one can't start it, resume it or answer it. */
+  readonly needs?: readonly (unknown extends Deps ? string : keyof NoInfer<Deps> & string)[];
   /** Takes secrets out of the input wherever the engine passes it on: to a model, the thread or memory. */
   readonly redact?: (input: string) => string;
   /** The tier that takes this loop's turns, in place of the runtime's `model`. */
@@ -149,6 +151,7 @@ const rules: Rules<LoopConfig> = {
   guards: is.list,
   workLeft: is.function,
   children: is.list,
+  needs: is.names,
   tier: oneOf('speed', 'quality'),
   offlineModel: is.object,
   init: is.function,

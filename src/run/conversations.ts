@@ -4,7 +4,7 @@ import { loopSpecOf } from '../define/loop.js';
 import { lineageOf } from '../states/work/env.js';
 import { memoryStore } from '../store/memory-store.js';
 import { type Checkpoint, isEnded, standingOf } from '../store/steps.js';
-import { claimRun, type Page, type Store, type StoredRun, type ThreadSummary } from '../store/store.js';
+import { claimRun, type Page, readLatest, type Store, type StoredRun, type ThreadSummary } from '../store/store.js';
 import { firstMessageOf } from '../store/thread/arrival.js';
 import { EntryRecorder } from '../store/thread/entry-recorder.js';
 import { MemoryThreads } from '../store/thread/memory-threads.js';
@@ -167,7 +167,7 @@ function memorySink(threads: MemoryThreads, runId: string, thread: string): Entr
 async function closeStored(store: Store, id: string): Promise<void> {
   const lease = await claimRun(store, id);
   try {
-    const stored = await store.read(id);
+    const stored = await readLatest(store, id);
     if (!stored || isEnded(stored.summary.status)) return;
     const standing = standingOf(stored.steps);
     const journal = new Journal(store, { stored, standing, lease });

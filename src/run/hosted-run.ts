@@ -6,7 +6,7 @@ import { sleep } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
 import { failureOf } from '../define/json/failure.js';
-import { beingRun, noSuchRun } from '../store/store.js';
+import { isBeingRun, noSuchRun } from '../store/store.js';
 import { HOSTING, type Hosted, type SavedRun } from './hosting.js';
 import type { RunOptions } from './options.js';
 import type { Run } from './run.js';
@@ -117,7 +117,7 @@ export class HostedRun {
         const { message } = failureOf(thrown);
         if (message === noSuchRun(this.#saved.id).message && !this.#saved.hasBegun) return this.#follow(begin());
         // Another copy of the host has the run. This one takes over when that one waits, ends or dies.
-        if (message !== beingRun(this.#saved.id).message || this.#state === 'stopped') throw thrown;
+        if (!isBeingRun(thrown, this.#saved.id) || this.#state === 'stopped') throw thrown;
         await sleep(CLAIM_EVERY_MS);
       }
     }
@@ -143,7 +143,17 @@ export class HostedRun {
 
   #follow(run: Run): void {
     this.#run = run;
-    run.events$.subscribe((event) => this.#state === 'active' && this.#emit(event));
+    run.events$.subscribe((event) => {
+      if (this.#state !== 'active') return;
+      // Another process has the run, so no checkpoint tells of its progress.
+      if (this.#session?.hasYielded && ['state', 'wait', 'wait.end'].includes(event.type)) {
+        const state =
+          event.type === 'state' && event.depth === 0 ? event.state : this.#actor?.getSnapshot().context.state;
+        const { vars, iteration } = run.actor.getSnapshot().context;
+        this.#tell({ type: 'loop.progress', progress: { state, vars, iteration, waits: run.waits } });
+      }
+      this.#emit(event);
+    });
     void run.result.then((result) => {
       this.#tell({ type: 'loop.done', result });
       this.#release();

@@ -6,17 +6,24 @@ import type { Checkpoint } from '../store/steps.js';
 import { type Additions, claimRun, type Lease, outOfTurn, type Store, type StoredRun } from '../store/store.js';
 import type { Watcher } from './watcher.js';
 
+/** How far a run is stored. `startedAt` tells it from a later run of the same id. */
+export type Position = { readonly index: number; readonly base: number; readonly startedAt: number };
+
+/** `stored` has the steps from its summary's `base` on. */
 export type Opened = { readonly stored: StoredRun; readonly standing: readonly Checkpoint[]; readonly lease: Lease };
 
 const IDLE_PHASES: readonly Phase[] = ['waiting', 'approval', 'delegating'];
+/** A run that waits is restated once in so many steps, or once in a step for each so many characters if that is less often. */
+const MIN_STEPS_TO_RESTATE = 24;
+const RESTATED_CHARS_A_STEP = 2_000;
 
 /** Commits each step before the next begins. It owns the run, except while the run only waits. */
 export class Journal implements Watcher {
   readonly #store: Store;
   readonly #recorder: Recorder;
-  /** Tells this run from a later one of the same id. */
   readonly #startedAt: number;
   #index: number;
+  #base: number;
   #lease: Lease | undefined;
   /** A waiting run that is only looked at gets no new step, so whoever else has it parked can still answer it. */
   #isOnlyLookedAt: boolean;
@@ -28,9 +35,26 @@ export class Journal implements Watcher {
     this.#store = store;
     this.#startedAt = opened?.stored.summary.startedAt ?? Date.now();
     this.#recorder = new Recorder(opened?.standing, this.#startedAt);
-    this.#index = opened?.stored.steps.length ?? 0;
+    this.#base = opened?.stored.summary.base ?? 0;
+    this.#index = this.#base + (opened?.stored.steps.length ?? 0);
     this.#lease = opened?.lease;
     this.#isOnlyLookedAt = opened?.stored.summary.status === 'waiting';
+  }
+
+  get position(): Position {
+    return { index: this.#index, base: this.#base, startedAt: this.#startedAt };
+  }
+
+  /** No other process can have moved the run. */
+  get isOwned(): boolean {
+    return this.#lease !== undefined || this.#index === 0;
+  }
+
+  /** Whether another process has moved or removed the run since this journal let it go. */
+  async isBehind(id: string): Promise<boolean> {
+    await this.#queue;
+    const index = this.#index;
+    return !this.isOwned && !(await this.#isAsLeft(id)) && !this.isOwned && index === this.#index;
   }
 
   event(event: RunEvent): void {
@@ -53,7 +77,13 @@ export class Journal implements Watcher {
   }
 
   parked(): Promise<void> {
-    if (!this.#isOnlyLookedAt) void this.#append(this.#recorder.flush());
+    if (this.#isOnlyLookedAt) return this.release();
+    const steps = this.#index - this.#base;
+    const isDue = steps >= MIN_STEPS_TO_RESTATE && steps * RESTATED_CHARS_A_STEP >= this.#recorder.chars;
+    const restated = isDue ? this.#recorder.restate() : [];
+    // The base moves with the last of them, so that a crash between them loses nothing.
+    for (const recorded of restated) void this.#append(recorded, recorded === restated.at(-1) ? restated.length : 0);
+    if (restated.length === 0) void this.#append(this.#recorder.flush());
     return this.release();
   }
 
@@ -86,15 +116,20 @@ export class Journal implements Watcher {
     this.#lease = await claimRun(this.#store, id);
     let isAsLeft = false;
     try {
-      const stored = this.#index > 0 ? await this.#store.read(id, { from: this.#index - 1 }) : undefined;
-      isAsLeft = this.#index === 0 || (stored?.steps.length === 1 && stored.summary.startedAt === this.#startedAt);
+      isAsLeft = this.#index === 0 || (await this.#isAsLeft(id));
       return isAsLeft;
     } finally {
       if (!isAsLeft) await this.#release();
     }
   }
 
-  #append(recorded: Recorded | undefined): Promise<void> {
+  async #isAsLeft(id: string): Promise<boolean> {
+    const stored = await this.#store.read(id, { from: this.#index });
+    return stored?.steps.length === 0 && stored.summary.startedAt === this.#startedAt;
+  }
+
+  /** `restated` counts the steps, up to this one, that say all of how the run stands. */
+  #append(recorded: Recorded | undefined, restated = 0): Promise<void> {
     const additions = recorded ? this.#additions.splice(0) : [];
     return this.#then(async () => {
       if (!recorded) return;
@@ -102,12 +137,14 @@ export class Journal implements Watcher {
       if (!this.#lease && !(await this.#own(summary.id))) throw outOfTurn(summary.id, this.#index);
       const made: Additions[] = [];
       for (const make of additions) made.push(await make());
-      await this.#store.append(this.#index, step, summary, {
+      const base = restated > 0 ? this.#index + 1 - restated : this.#base;
+      await this.#store.append(this.#index, step, base > 0 ? { ...summary, base } : summary, {
         lease: this.#lease,
         entries: made.flatMap(({ entries = [] }) => entries),
         blobs: made.flatMap(({ blobs = [] }) => blobs),
       });
       this.#index++;
+      this.#base = base;
     });
   }
 

@@ -16,6 +16,7 @@ import { HOSTING, type Hosted, hostWatchers } from './hosting.js';
 import type { Journal } from './journal.js';
 import { contain, containWatcher, inspectBelow, inspectorOf } from './observers.js';
 import type { LiveOptions, RuntimeOptions } from './options.js';
+import { checkAnswer } from './readiness.js';
 import { type Run, SessionRun } from './run.js';
 import { Session } from './session/session.js';
 
@@ -26,6 +27,8 @@ export interface Launch {
   readonly journal?: Journal;
   readonly checkpoints?: readonly Checkpoint[];
   readonly seq?: number;
+  /** Gives the session to the handle of a stored run, which outlives its sessions. */
+  readonly adopt?: (session: Session) => Run;
   /** The message of the thread that this run's takes the place of. */
   readonly replace?: string;
   /** The run is over, and is only being shown again. */
@@ -45,6 +48,18 @@ export function artifactSinkOf(artifacts: RuntimeOptions['artifacts']): Artifact
     : artifacts;
 }
 
+/** A stored run that has parked outlives the request that began it, and so that request's signal. */
+export function cancelOnAbort(
+  run: Run,
+  { publisher }: Session,
+  signal: AbortSignal | undefined,
+  { untilParked }: { untilParked: boolean },
+): void {
+  if (!signal) return;
+  const stop = onAbort(signal, run.cancel);
+  publisher.watchers.push({ end: stop, parked: untilParked ? stop : undefined });
+}
+
 export class Launcher {
   readonly tiers: Tiers;
   readonly guards: readonly GuardSpec[];
@@ -58,7 +73,7 @@ export class Launcher {
     this.#conversations = conversations;
   }
 
-  launch({ loop, root, live: given, journal, checkpoints, seq, replace, ended }: Launch): Launched {
+  launch({ loop, root, live: given, adopt, journal, checkpoints, seq, replace, ended }: Launch): Launched {
     const { [HOSTING]: hosting, ...live } = given;
     const { store, artifacts, memory, inspect, debug, watch = [] } = this.#options;
     const { id: runId, thread } = root.run;
@@ -90,8 +105,9 @@ export class Launcher {
       perform: createWorker(resources),
       inspect: inspector,
       host: hosting?.actor,
+      checkAnswer: (contexts, response) => checkAnswer(resources, contexts, response),
     });
-    const run = new SessionRun(session, resources.root.redact);
+    const run = adopt?.(session) ?? new SessionRun(session, resources.root.redact);
 
     const { watchers } = session.publisher;
     if (joined) watchers.push(...joined.watchers(run));
@@ -107,7 +123,7 @@ export class Launcher {
       if (watcher) watchers.push(containWatcher(watcher));
     }
     if (hosting) watchers.push(hosting.attach(session, store !== undefined), { end: hostInspection?.unsubscribe });
-    if (live.signal) watchers.push({ end: onAbort(live.signal, run.cancel) });
+    cancelOnAbort(run, session, live.signal, { untilParked: store !== undefined });
     // After this tick, so that the caller can subscribe first.
     setTimeout(() => session.start());
     return { run, session, journal, resources };

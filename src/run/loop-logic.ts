@@ -142,9 +142,9 @@ export function loopLogic<
           command((run) => run.steer(event.text) || emit({ type: 'steer.refused', text: event.text }));
           return snapshot;
         case 'respond':
-          command((run) => {
+          command(async (run) => {
             try {
-              run.respond(event.waitId, event.response);
+              await run.respond(event.waitId, event.response);
             } catch (thrown) {
               emit({ type: 'respond.refused', waitId: event.waitId, message: failureOf(thrown).message });
             }

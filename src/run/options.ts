@@ -43,7 +43,7 @@ export interface RuntimeOptions extends ModelOptions {
 export interface LiveOptions<Deps = unknown> {
   readonly deps?: Deps;
   readonly attachments?: readonly Attachment[];
-  /** Cancels the run. */
+  /** Cancels the run. For a stored run, that holds until it next waits. */
   readonly signal?: AbortSignal;
 }
 

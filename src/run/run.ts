@@ -19,10 +19,13 @@ export interface Run<Vars = JsonObject, Output = Json> {
   readonly actor: LoopActor;
   readonly waits: readonly OpenWait[];
   cancel(): void;
-  /** Adds a user message to the next turn, also of the children at work. False if the run is already ending. */
+  /** Adds a user message to the next turn, also of the children at work. False if it is ending, or has no turn left. */
   steer(text: string): boolean;
-  /** Throws if the wait is unknown or already answered, or if the response is of the wrong kind. */
-  respond(waitId: string, response: WaitResponse): void;
+  /**
+   * Throws, and leaves the wait open, for a response that the run couldn't act on here; also if the wait is unknown or
+   * answered. The promise resolves once the answer is stored, and rejects if another process answered first.
+   */
+  respond(waitId: string, response: WaitResponse): Promise<void>;
   /** Lets go of the run without ending it, as a crash would. A stored run can be resumed. */
   detach(): void;
 }
@@ -64,6 +67,6 @@ export class SessionRun implements Run {
   // Bound, so that they can be handed to a button or a signal as they are.
   readonly cancel = (): void => this.#session.cancel();
   readonly steer = (text: string): boolean => this.#session.steer(this.#redact(String(text)));
-  readonly respond = (waitId: string, response: WaitResponse): void => this.#session.respond(waitId, response);
+  readonly respond = (waitId: string, response: WaitResponse): Promise<void> => this.#session.respond(waitId, response);
   readonly detach = (): void => this.#session.detach();
 }

@@ -6,6 +6,7 @@ import { acceptOp, boundFeedback } from './work/accept-op.js';
 import { callAtWork, paramsOf } from './work/call-at-work.js';
 import type { StageEnv } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
+import { ChangedParamsError } from './work/params.js';
 import { isWithheld, recordedResultOf, repeat } from './work/recorded.js';
 
 export async function handle(env: StageEnv): Promise<LoopEvent> {
@@ -24,7 +25,13 @@ export async function handle(env: StageEnv): Promise<LoopEvent> {
     return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a crash.` });
   }
 
-  const params = await paramsOf(env, call, action);
+  let params: unknown;
+  try {
+    params = await paramsOf(env, call, action);
+  } catch (thrown) {
+    if (!(thrown instanceof ChangedParamsError)) throw thrown;
+    return { type: 'handler.failed', error: failureOf(thrown), feedback: `Not done. ${thrown.message} Call it again.` };
+  }
   // The run may have been cancelled since this stage began.
   io.signal.throwIfAborted();
   const timeout = action.timeoutMs === undefined ? undefined : deadline(action.timeoutMs, `"${action.name}"`);

@@ -10,7 +10,7 @@ import { propertiesOf } from '../define/schema/schema.js';
 import { clipToTokens, estimateTokens } from '../model/prompt/tokens.js';
 import { checkPrices } from '../model/tiers.js';
 import { enterThread } from './thread/enter.js';
-import { type StageEnv, windowOf } from './work/env.js';
+import { type StageEnv, whatDepsLack, windowOf } from './work/env.js';
 
 const MAX_MEMORY_TOKENS = 1_000;
 
@@ -18,6 +18,8 @@ const MAX_MEMORY_TOKENS = 1_000;
 export async function start(env: StageEnv): Promise<LoopEvent> {
   const { refusal } = env.context.run;
   if (refusal) return { type: 'op.Fail', error: refusal };
+  const lack = whatDepsLack(env.loop, env.resources.deps);
+  if (lack) return { type: 'op.Fail', error: { name: 'TypeError', message: lack } };
   try {
     if (env.loop.settings.budget.usd !== undefined) checkPrices(env.resources.tiers, env.loop.name);
     const options = await checkOptions(env);

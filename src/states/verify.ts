@@ -1,18 +1,19 @@
 import { type Call, lastTurn, type Turn } from '../../machines/history.js';
-import type { Json, JsonObject } from '../../machines/json.js';
+import type { JsonObject } from '../../machines/json.js';
 import { stepIdOf, type Wait } from '../../machines/loop/context.js';
 import type { ActionEvent, LoopEvent } from '../../machines/loop/events.js';
 import type { ModelReply, ParsedCall, Prompt } from '../../machines/prompt.js';
 import type { ActionSpec } from '../define/action.js';
 import { ANSWER_ACTION } from '../define/built-in-actions.js';
 import { ANSWER_NODE } from '../define/events.js';
-import { frozenCopy, toShownJson, withoutUndefined } from '../define/json/copy.js';
+import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import { clip } from '../model/prompt/text.js';
 import { coerceToSchema } from '../model/reply/coerce.js';
 import { type StageEnv, turnModelsOf } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
+import { storedParams } from './work/params.js';
 import { isWithheld, recordedResultOf } from './work/recorded.js';
 
 const MAX_PROBLEM_CHARS = 4_000;
@@ -94,7 +95,7 @@ async function checkCall(
 
 async function admit(env: StageEnv, { call, action, params }: Checked): Promise<ActionEvent | Problem> {
   const { name, verify: verifier, approval = false, targets } = action;
-  const stored = asJson(params);
+  const stored = storedParams(params);
   const ctx = verifier || typeof approval === 'function' ? { ...hookContext(env), params } : undefined;
   try {
     const problem: unknown = ctx && (await verifier?.(ctx));
@@ -117,7 +118,7 @@ async function admit(env: StageEnv, { call, action, params }: Checked): Promise<
         // What the rule adds can never hide a param.
         params: {
           ...(typeof needsApproval === 'object' && frozenCopy<JsonObject>(needsApproval, 'approval')),
-          ...((stored ?? toShownJson(params)) as JsonObject),
+          ...(stored.params as JsonObject),
         },
       }
     : undefined;
@@ -125,18 +126,10 @@ async function admit(env: StageEnv, { call, action, params }: Checked): Promise<
   return {
     type: `action.${name}`,
     action: withoutUndefined({
-      params: stored,
+      ...stored,
       approval: wait,
       answers: answers || undefined,
       isNew: isNew || undefined,
     }),
   };
-}
-
-function asJson(params: unknown): Json | undefined {
-  try {
-    return frozenCopy(params, 'params');
-  } catch {
-    return undefined;
-  }
 }

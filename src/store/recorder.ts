@@ -4,7 +4,7 @@ import { withoutUndefined } from '../define/json/copy.js';
 import { pushJoined } from '../define/text-stream.js';
 import { diff } from './delta.js';
 import type { Checkpoint } from './steps.js';
-import { isEnded } from './steps.js';
+import { isEnded, treeOf } from './steps.js';
 import type { RunSummary, Step } from './store.js';
 import { asStored } from './upgrade.js';
 
@@ -67,6 +67,22 @@ export class Recorder {
       this.#root &&
       this.#record({ runId: this.#root.context.run.id, cause: 'flush', phase: this.#root.phase, delta: [] }, unended)
     );
+  }
+
+  /** Like `flush`, but with each run's whole context, so that a reader needs no earlier step. */
+  restate(): Recorded[] {
+    if (!this.#root || this.#events.length === 0) return [];
+    return treeOf(this.#last, this.#root.context.run.id).map(({ phase, context }) =>
+      this.#record(
+        { runId: context.run.id, cause: 'flush', phase, delta: diff(undefined, asStored(context)) },
+        'waiting',
+      ),
+    );
+  }
+
+  /** Of all that `restate` would write. */
+  get chars(): number {
+    return JSON.stringify([...this.#last.values()]).length;
   }
 
   #record(moved: Omit<Step, 'at' | 'events'>, unended: 'running' | 'waiting'): Recorded {

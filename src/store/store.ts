@@ -39,6 +39,8 @@ export type RunSummary = {
   readonly waits?: readonly RunWait[];
   /** The earliest of their deadlines. */
   readonly deadline?: number;
+  /** The steps from this index on are enough to go on with the run; all of them unless set. */
+  readonly base?: number;
   /** The part of its thread that the run was given. */
   readonly earlier?: Span;
   /** Set in an export that has `[hidden-1]` and so on in place of secrets. */
@@ -187,6 +189,10 @@ export function beingRun(id: string): StoreError {
   return new StoreError(`The run "${id}" is already running: a living process owns it.`);
 }
 
+export function isBeingRun(thrown: unknown, id: string): boolean {
+  return thrown instanceof Error && thrown.message === beingRun(id).message;
+}
+
 export function newerFormat(what: string, version: number): StoreError {
   return new StoreError(
     `${what} is of format version ${version}, which is newer than the ${FORMAT_VERSION} that this release reads. Upgrade loopchart.`,
@@ -206,4 +212,10 @@ export async function claimRun(store: Store, id: string): Promise<Lease> {
   const lease = await store.claim(runKey(id));
   if (!lease) throw beingRun(id);
   return lease;
+}
+
+/** With the steps from the summary's `base` on, which are enough to go on with the run. Claim it first. */
+export async function readLatest(store: Store, id: string): Promise<StoredRun | undefined> {
+  const summary = await store.readSummary(id);
+  return summary && store.read(id, { from: summary.base ?? 0 });
 }

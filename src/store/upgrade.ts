@@ -1,7 +1,15 @@
 // Contexts of format 1, as today's. They are upgraded as they are read and never rewritten, so a crash can lose nothing.
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Checkpoint } from '../../machines/loop/checkpoint.js';
-import type { Background, Child, GuardRef, LoopContext, RunFacts, RunStart } from '../../machines/loop/context.js';
+import type {
+  Background,
+  Child,
+  GuardRef,
+  LoopContext,
+  RunFacts,
+  RunStart,
+  VerifiedAction,
+} from '../../machines/loop/context.js';
 import type { Exchange } from '../../machines/thread.js';
 import { withoutUndefined } from '../define/json/copy.js';
 import { entriesOfHistory } from './thread/given.js';
@@ -44,7 +52,7 @@ export function upgraded(checkpoint: Checkpoint): Checkpoint {
     run,
     background: backgroundOf(old.background),
     steering: { pending: steers, count: steers.length, heard: 0 },
-    action: action && withoutUndefined({ params: action.params }),
+    action: action && actionOf(action, old.wait),
     batch: null,
     checking: run.guards.some(({ name }) => name === phase)
       ? { at: old.outcome ? 'answer' : 'turn', guard: phase }
@@ -77,6 +85,12 @@ function backgroundOf(old: Background & { readonly conversation?: readonly Excha
   const background = upgradedBackgrounds.get(old) ?? { ...rest, earlier: entriesOfHistory(history) };
   upgradedBackgrounds.set(old, background);
   return background;
+}
+
+/** Params that JSON couldn't hold were kept only in the approval, so those are what they must still look like. */
+function actionOf({ params }: VerifiedAction, wait: LoopContext['wait']): VerifiedAction {
+  if (params !== undefined) return { params };
+  return wait?.kind === 'approval' ? { params: wait.params, instances: [{ path: [], kind: 'other' }] } : {};
 }
 
 function factsOf(old: OldStart['run']): RunFacts {

@@ -42,9 +42,7 @@ const beside = (name, config) =>
     },
   });
 
-const guards = ['input', 'action', 'turn', 'answer'].map((at) =>
-  defineGuard({ name: `at_${at}`, at, when: ({ action }) => action !== 'pay', check: hook }),
-);
+const guards = ['input', 'action', 'turn', 'answer'].map((at) => defineGuard({ name: `at_${at}`, at, check: hook }));
 
 const common = {
   guards,

@@ -37,15 +37,15 @@ describe.each(kinds)('with %s', (_, create) => {
     expect(events.of('wait')).toEqual([]);
     await expect(there.respond(loop, 'r', waitId, yes)).rejects.toThrow(RespondError);
     await expect(here.respond(loop, 'r', waitId, yes)).rejects.toThrow(RespondError);
-    expect((await run.result).reason).toBe('detached');
+    expect(await run.result).toEqual(await woken.result);
     expect(paid).toEqual(['second']);
   });
 
   test('a stale handle gets no second use of an approval', async () => {
     const { loop, paid, there, run, waitId } = await park();
     await (await there.respond(loop, 'r', waitId, { approved: false })).result;
-    run.respond(waitId, yes);
-    expect((await run.result).reason).toBe('store_error');
+    await expect(async () => run.respond(waitId, yes)).rejects.toThrow(RespondError);
+    expect((await run.result).answer).toContain('denied');
     expect(paid).toEqual([]);
   });
 
@@ -54,7 +54,7 @@ describe.each(kinds)('with %s', (_, create) => {
     store.remove('r');
     await new Promise((resolve) => setTimeout(resolve, 5));
     await there.run(loop, '', { id: 'r' }).settled;
-    run.respond(waitId, yes);
+    await expect(async () => run.respond(waitId, yes)).rejects.toThrow(RespondError);
     expect((await run.result).reason).toBe('store_error');
     expect(paid).toEqual([]);
   });

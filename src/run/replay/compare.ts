@@ -70,7 +70,7 @@ function partsOf(context: LoopContext): JsonObject {
     },
     'the parsed reply': reply && { calls: reply.calls, thought: reply.thought },
     'the reason for rejecting the reply': context.attempts.faults.at(-1)?.message,
-    'the action': context.action && { params: context.action.params },
+    'the action': context.action && { params: context.action.instances ? undefined : context.action.params },
     'the results of the calls': context.batch?.calls.map(({ result }) => (result ? resultPartsOf(result) : null)),
     'the vars': context.vars,
     'the result': context.outcome,

@@ -1,28 +1,35 @@
 // Going on with stored runs: resume, respond and fork.
+
+import { startingContext } from '../../../machines/loop/context.js';
 import type { AnyLoop } from '../../define/context.js';
 import { loopSpecOf } from '../../define/loop.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { isEnded, nextSeqOf, standingOf } from '../../store/steps.js';
-import { claimRun, noSuchRun, type Store, type StoredRun, StoreError } from '../../store/store.js';
+import { claimRun, noSuchRun, readLatest, type Store, type StoredRun, StoreError } from '../../store/store.js';
 import { HOSTING, type Hosted } from '../hosting.js';
 import { Journal } from '../journal.js';
-import type { Launch, Launched, Launcher } from '../launch.js';
+import { cancelOnAbort, type Launch, type Launched, type Launcher } from '../launch.js';
 import type { LiveOptions } from '../options.js';
+import { type Answer, checkOpening } from '../readiness.js';
 import type { Run } from '../run.js';
-import { checkResponse, noSuchWait } from '../session/waits.js';
+import type { Session } from '../session/session.js';
+import { noSuchWait } from '../session/waits.js';
 import { checkSameLoop } from './compatible.js';
+import { FollowedRun, type Keeper } from './followed-run.js';
 import { type ForkPoint, forkAt } from './fork.js';
 import { launchFrom, namingAttachments } from './stored-launch.js';
 
-/** Parked runs past this many are let go. They are in the store, so they can still be answered. */
-const MAX_PARKED = 1_000;
+/** Past this many waiting runs, the oldest give up their sessions. They are in the store, so they can still be answered. */
+const MAX_IDLE = 1_000;
+
+type Here = Launched & { readonly run: FollowedRun; readonly journal: Journal };
 
 export class StoredRuns {
   readonly #store: Store | undefined;
   readonly #launcher: Launcher;
-  readonly #live = new Map<string, Launched>();
-  readonly #parked = new Set<Launched>();
+  readonly #live = new Map<string, Here>();
+  readonly #idle = new Set<FollowedRun>();
   /** Openings of one run go one at a time, so that two answers at once both arrive. */
   readonly #opening = new Map<string, Promise<unknown>>();
 
@@ -31,27 +38,24 @@ export class StoredRuns {
     this.#launcher = launcher;
   }
 
-  launch(launch: Launch): Launched {
-    if (!this.#store) return this.#launcher.launch(launch);
-    const launched = this.#launcher.launch({
-      journal: new Journal(this.#store),
-      ...launch,
-      root: namingAttachments(launch),
-    });
-    const { id } = launched.run;
-    if (!this.#live.has(id)) this.#live.set(id, launched);
-    launched.session.publisher.watchers.push({
-      checkpoint: () => void this.#parked.delete(launched),
-      parked: () => {
-        const [oldest] = this.#parked.add(launched);
-        if (this.#parked.size > MAX_PARKED) oldest?.run.detach();
-      },
+  /** With `handle`, the run goes on under one that a caller already has. */
+  launch(launch: Launch, handle?: FollowedRun): Launched {
+    const store = this.#store;
+    if (!store) return this.#launcher.launch(launch);
+    const { loop, root, journal = new Journal(store) } = launch;
+    const live = { ...launch.live, signal: undefined };
+    const run =
+      handle ?? new FollowedRun(this.#keeperOf(store, loop, live), startingContext(root), loopSpecOf(loop).redact);
+    const adopt = (session: Session): Run => run.adopt(session, journal);
+    const here = this.#launcher.launch({ ...launch, journal, root: namingAttachments(launch), adopt }) as Here;
+    if (!this.#live.has(run.id)) this.#live.set(run.id, here);
+    here.session.publisher.watchers.push({
       end: () => {
-        this.#parked.delete(launched);
-        if (this.#live.get(id) === launched) this.#live.delete(id);
+        live.deps = here.resources.deps;
+        if (this.#live.get(run.id) === here) this.#live.delete(run.id);
       },
     });
-    return launched;
+    return here;
   }
 
   async resume(loop: AnyLoop, id: string, live: LiveOptions & Hosted): Promise<Run> {
@@ -63,27 +67,24 @@ export class StoredRuns {
         .run;
     }
     return this.#inTurn(id, async () => {
-      const here = this.#live.get(id);
-      if (here?.session.isParked) await letGo(here);
+      await this.#letGoIfParked(id);
       return this.#open(loop, id, live);
     });
   }
 
   async respond(loop: AnyLoop, runId: string, waitId: string, response: WaitResponse, live: LiveOptions): Promise<Run> {
     const id = await this.#rootIdOf(runId);
-    return this.#inTurn(id, async () => {
+    const { run, stored } = await this.#inTurn(id, async () => {
       const here = this.#live.get(id);
       if (here) checkSameLoop(loopSpecOf(loop), here.run.actor.getSnapshot().context);
-      if (here && (await here.journal?.reclaim(id))) return this.#respondHere(here, waitId, response, live);
-      if (here) await letGo(here);
-      const run = await this.#open(loop, id, live, (standing) => {
-        const wait = standing.find(({ context }) => context.wait?.waitId === waitId)?.context.wait;
-        if (!wait) throw noSuchWait(waitId);
-        checkResponse(wait, response);
-      });
-      run.respond(waitId, response);
-      return run;
+      if (here && (await here.journal.reclaim(id))) return this.#respondHere(here, waitId, response, live);
+      await here?.run.letGo();
+      const opened = await this.#open(loop, id, live, { waitId, response });
+      return { run: opened as FollowedRun, stored: opened.respond(waitId, response) };
     });
+    // The answer's own signal may have cancelled the run first, which its result will tell.
+    await run.holdEventsDuring(stored.catch((thrown) => (live.signal?.aborted ? undefined : Promise.reject(thrown))));
+    return run;
   }
 
   async fork(
@@ -110,52 +111,77 @@ export class StoredRuns {
   }
 
   async #respondHere(
-    here: Launched,
+    { run, session, journal, resources }: Here,
     waitId: string,
     response: WaitResponse,
     { deps, signal }: LiveOptions,
-  ): Promise<Run> {
+  ): Promise<{ run: FollowedRun; stored: Promise<void> }> {
+    const earlier = resources.deps;
     try {
-      here.run.respond(waitId, response);
+      resources.deps = deps === undefined ? earlier : deps;
+      const stored = run.respond(waitId, response);
+      cancelOnAbort(run, session, signal, { untilParked: true });
+      return { run, stored };
     } catch (thrown) {
-      if (here.session.isParked) await here.journal?.release();
+      resources.deps = earlier;
+      if (session.isParked) await journal.release();
       throw thrown;
     }
-    if (deps !== undefined) here.resources.deps = deps;
-    if (signal?.aborted) here.run.cancel();
-    signal?.addEventListener('abort', here.run.cancel);
-    void here.run.result.then(() => signal?.removeEventListener('abort', here.run.cancel));
-    return here.run;
   }
 
-  async #open(
-    loop: AnyLoop,
-    id: string,
-    live: LiveOptions,
-    check?: (standing: readonly Checkpoint[]) => void,
-  ): Promise<Run> {
+  async #open(loop: AnyLoop, id: string, live: LiveOptions, answer?: Answer, handle?: FollowedRun): Promise<Run> {
     const store = this.#needStore();
     const lease = await claimRun(store, id);
     try {
-      const stored = await this.#read(id);
+      await handle?.refresh(true);
+      const stored = await readLatest(store, id);
+      if (!stored) throw noSuchRun(id);
       const standing = standingOf(stored.steps);
       const { context } = standing[0] as Checkpoint;
       checkSameLoop(loopSpecOf(loop), context);
-      check?.(standing);
       const seq = nextSeqOf(stored.steps);
       if (!isEnded(stored.summary.status)) {
-        return this.launch({
-          ...(await launchFrom(loop, this.#launcher.guards, standing, live, this.#store)),
-          seq,
-          journal: new Journal(store, { stored, standing, lease }),
-        }).run;
+        const { guards, tiers } = this.#launcher;
+        const launch = await launchFrom(loop, guards, standing, live, store);
+        checkOpening({ root: loopSpecOf(loop), guards, tiers, deps: live.deps }, launch.checkpoints, answer);
+        return this.launch({ ...launch, seq, journal: new Journal(store, { stored, standing, lease }) }, handle).run;
       }
+      if (answer) throw noSuchWait(answer.waitId);
       await lease.release();
-      return this.#launcher.launch({ loop, root: context, checkpoints: standing, live, seq, ended: true }).run;
+      await handle?.refresh(true);
+      return (
+        handle ?? this.#launcher.launch({ loop, root: context, checkpoints: standing, live, seq, ended: true }).run
+      );
     } catch (thrown) {
       await lease.release();
       throw thrown;
     }
+  }
+
+  /** Made apart from `launch`, so that it holds on to no session. */
+  #keeperOf(store: Store, loop: AnyLoop, live: LiveOptions): Keeper {
+    const reopen = async (run: FollowedRun): Promise<void> => {
+      await this.#letGoIfParked(run.id);
+      await this.#open(loop, run.id, live, undefined, run);
+    };
+    return {
+      store,
+      reopen: (run) => this.#inTurn(run.id, () => reopen(run)),
+      idle: (run, isIdle) => this.#noteIdle(run, isIdle),
+    };
+  }
+
+  async #letGoIfParked(id: string): Promise<void> {
+    const here = this.#live.get(id);
+    if (here?.session.isParked) await here.run.letGo();
+  }
+
+  #noteIdle(run: FollowedRun, isIdle: boolean): void {
+    if (!isIdle) return void this.#idle.delete(run);
+    const [oldest] = this.#idle.add(run);
+    if (!oldest || this.#idle.size <= MAX_IDLE) return;
+    this.#idle.delete(oldest);
+    oldest.evict();
   }
 
   /** A wait's event carries the id of the child that waits, which starts with its root's. */
@@ -176,7 +202,7 @@ export class StoredRuns {
     return this.#store;
   }
 
-  #inTurn(id: string, open: () => Promise<Run>): Promise<Run> {
+  #inTurn<Opened>(id: string, open: () => Promise<Opened>): Promise<Opened> {
     const opened = (this.#opening.get(id) ?? Promise.resolve()).then(open);
     const done: Promise<unknown> = opened
       .catch(() => {})
@@ -184,9 +210,4 @@ export class StoredRuns {
     this.#opening.set(id, done);
     return opened;
   }
-}
-
-async function letGo({ run }: Launched): Promise<void> {
-  run.detach();
-  await run.result;
 }

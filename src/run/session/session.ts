@@ -7,7 +7,7 @@ import type { StageInput } from '../../../machines/loop/setup.js';
 import { acceptsSteer } from '../../../machines/loop/steering.js';
 import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../../machines/outcome.js';
 import { mutableCopy } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
+import { errorOf, failureOf } from '../../define/json/failure.js';
 import type { Perform, WaitResponse } from '../../states/work/perform.js';
 import { type Checkpoint, isEnded, treeOf } from '../../store/steps.js';
 import { createLoopActor, type Driver, type Inspect, type LoopActor } from './actor.js';
@@ -16,9 +16,13 @@ import { LiveRun } from './live-run.js';
 import { Parking, type Waiting } from './parking.js';
 import { Publisher } from './publisher.js';
 import { type Host, StateWork } from './state-work.js';
-import { Waits } from './waits.js';
+import { noSuchWait, Waits } from './waits.js';
 
 export type { Waiting };
+
+export const DETACHED: Failure = { name: 'DetachedError', message: 'This process let go of the run before it ended.' };
+
+type Answer = { readonly waitId: string; resolve(): void; reject(thrown: unknown): void };
 
 export interface SessionOptions {
   readonly root: RunStart;
@@ -30,6 +34,8 @@ export interface SessionOptions {
   readonly inspect?: Inspect;
   /** The actor of an app's own machine, in whose system the runs live. */
   readonly host?: AnyActorRef;
+  /** Throws if the last of these runs, each the parent of the next, couldn't go on here. With no response, a deadline has passed. */
+  readonly checkAnswer?: (contexts: readonly LoopContext[], response?: WaitResponse) => void;
 }
 
 export class Session implements Driver, Host {
@@ -39,7 +45,13 @@ export class Session implements Driver, Host {
   readonly waits = new Waits();
   readonly parking: Parking;
   readonly result: Promise<RunResult>;
+  hasYielded = false;
+  /** Awaited before a run acts on an answer or a deadline. It may make the session `yield`. */
+  mayWake: ((isReady: boolean) => Promise<void>) | undefined;
   readonly #root: LiveRun;
+  readonly #checkAnswer: SessionOptions['checkAnswer'];
+  /** By run: the answer that it has yet to act on. */
+  readonly #answers = new Map<string, Answer>();
   /**
    * Each run's last checkpoint, by id. XState's snapshot of the tree won't do for a resume: it would start a handler
    * again, and it lacks the children that a resume has yet to spawn.
@@ -50,7 +62,8 @@ export class Session implements Driver, Host {
   #early: LoopEvent[] | undefined = [];
   #over = false;
 
-  constructor({ root, checkpoints = [], perform, seq = 0, inspect, host }: SessionOptions) {
+  constructor({ root, checkpoints = [], perform, seq = 0, inspect, host, checkAnswer }: SessionOptions) {
+    this.#checkAnswer = checkAnswer;
     this.perform = (stage, context, io) => this.publisher.around(context.run.id, () => perform(stage, context, io));
     this.publisher = new Publisher(seq);
     this.#checkpoints = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
@@ -124,24 +137,47 @@ export class Session implements Driver, Host {
     return listens;
   }
 
-  respond(waitId: string, response: WaitResponse): void {
-    this.waits.respond(waitId, response);
+  /** Throws for an answer that is refused at once. The promise resolves when the run has acted on it. */
+  respond(waitId: string, response: WaitResponse): Promise<void> {
+    if (this.#over) throw noSuchWait(waitId);
+    const runId = this.waits.respond(waitId, response, (id, checked) =>
+      this.#checkAnswer?.(this.#lineageOf(id), checked),
+    );
     this.parking.wake();
+    const applied = new Promise<void>((resolve, reject) => this.#answers.set(runId, { waitId, resolve, reject }));
+    applied.catch(() => {});
+    return applied;
+  }
+
+  beforeWaking({ run }: LoopContext, response: WaitResponse | undefined): Promise<void> | undefined {
+    try {
+      if (!response && this.mayWake) this.#checkAnswer?.(this.#lineageOf(run.id));
+      return this.mayWake?.(true);
+    } catch {
+      return this.mayWake?.(false);
+    }
   }
 
   detach(): void {
-    this.abandon('detached', { name: 'DetachedError', message: 'This process let go of the run before it ended.' });
+    this.abandon('detached', DETACHED);
   }
 
   /** Stops at once, with no `finalize`, since the run itself isn't over. */
   abandon(reason: Reason, error: Failure): void {
     if (this.#over) return;
-    this.#over = true;
-    this.clocks.stop();
-    this.leaveHost();
-    this.actor.stop();
+    this.#stop(error);
     const result = resultOf({ ...this.#root.context, meter: this.#root.meter() }, failed(null, reason, error));
     void this.#close(result);
+  }
+
+  /** Stops without a result, for another session to go on from the store. Gives the jobs at work, by their waits. */
+  yield(): { readonly jobs: [string, AbortController][]; readonly done: Promise<void> } {
+    const jobs = this.live.flatMap(({ context: { wait }, controller }): [string, AbortController][] =>
+      wait?.kind === 'job' && controller ? [[wait.waitId, controller]] : [],
+    );
+    this.hasYielded = true;
+    this.#stop(DETACHED);
+    return { jobs, done: this.publisher.end() };
   }
 
   /** XState won't stop an actor that has a parent, and would tell a parent that is gone of its end. */
@@ -206,6 +242,27 @@ export class Session implements Driver, Host {
     return this.#checkpoints.get(run.id)?.context;
   }
 
+  #stop(error: Failure): void {
+    this.#over = true;
+    this.clocks.stop();
+    for (const answer of this.#answers.values()) answer.reject(errorOf(error));
+    this.leaveHost();
+    this.actor.stop();
+  }
+
+  #lineageOf(id: string | undefined): LoopContext[] {
+    const context = id === undefined ? undefined : this.#checkpoints.get(id)?.context;
+    return context ? [...this.#lineageOf(context.run.parentId), context] : [];
+  }
+
+  #settleAnswer({ context, cause }: StageInput): void {
+    const answer = this.#answers.get(context.run.id);
+    if (!answer || answer.waitId === context.wait?.waitId) return;
+    this.#answers.delete(context.run.id);
+    if (cause.type === 'cancel' || cause.type === 'budget.expired') answer.reject(noSuchWait(answer.waitId));
+    else answer.resolve();
+  }
+
   #send(event: LoopEvent): void {
     if (this.#early) this.#early.push(event);
     else if (!this.#over && this.actor.getSnapshot().status === 'active') this.actor.send(event);
@@ -237,6 +294,7 @@ export class Session implements Driver, Host {
       run.spend(cause.result.usage);
     }
     run.hasBegun = false;
+    this.#settleAnswer({ context, cause });
     announce(cause, run.context, context, run.emit, run.holdsAnswer);
     if (phase === 'prompt') run.answer.withdraw();
     const moved = phase !== run.phase;

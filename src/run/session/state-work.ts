@@ -27,6 +27,9 @@ export interface Host {
   readonly waits: Waits;
   readonly parking: Parking;
   readonly isOver: boolean;
+  /** The runs go on in another session, so their jobs are not to be aborted. */
+  readonly hasYielded: boolean;
+  beforeWaking(context: LoopContext, response: WaitResponse | undefined): Promise<void> | undefined;
   /** A child's context, if it had started before the session was resumed. */
   storedContextOf(start: RunStart): LoopContext | undefined;
 }
@@ -107,7 +110,7 @@ export class StateWork implements StageIO {
     this.#state = 'interrupted';
     this.#endStreams();
     this.#closeWait('cancelled');
-    if (!SUPERVISING.includes(this.#stage)) this.#controller.abort();
+    if (!SUPERVISING.includes(this.#stage) && !this.#host.hasYielded) this.#controller.abort();
   }
 
   async #eventOf(stage: Stage): Promise<LoopEvent | undefined> {
@@ -174,10 +177,11 @@ export class StateWork implements StageIO {
   async #wait(wait: Wait): Promise<void> {
     const { waits, parking } = this.#host;
     this.#openWait = wait;
-    const answer = waits.until(wait, this.signal);
+    const answer = waits.until(wait);
     if (!waits.isAnswered(wait.waitId)) this.emit({ type: 'wait', ...wait });
     if (this.#state === 'working') parking.parkIfIdle();
     const response = await answer;
+    if (this.#state === 'working') await this.#host.beforeWaking(this.#context, response);
     if (this.#state !== 'working') return;
     parking.wake();
     this.response = response;

@@ -37,7 +37,7 @@ export function checkResponse(wait: Wait, response: WaitResponse): WaitResponse 
   throw new RespondError(`The wait "${wait.waitId}" is a ${wait.kind}. Answer it with { text } or an op.`);
 }
 
-type Entry = { wait: OpenWait; response?: WaitResponse; hasEnded?: true; wake?: () => void };
+type Entry = { wait: OpenWait; response?: WaitResponse; hasEnded?: true; wake?: () => void; finish?: () => void };
 
 function isOver({ wait, response, hasEnded }: Entry): boolean {
   return hasEnded || response !== undefined || isPastDeadline(wait);
@@ -55,6 +55,11 @@ export class Waits {
     return [...this.#entries.values()].flatMap((entry) => (isOver(entry) ? [] : entry.wait));
   }
 
+  /** Also those that are past their deadline, or whose answer hasn't been applied. */
+  get all(): OpenWait[] {
+    return [...this.#entries.values()].map(({ wait }) => wait);
+  }
+
   /** Some run is about to go on. */
   get anyIsOver(): boolean {
     return [...this.#entries.values()].some(isOver);
@@ -65,6 +70,7 @@ export class Waits {
   }
 
   delete(waitId: string): void {
+    this.#entries.get(waitId)?.finish?.();
     this.#entries.delete(waitId);
   }
 
@@ -72,22 +78,25 @@ export class Waits {
     return this.#entries.get(waitId)?.response !== undefined;
   }
 
-  respond(waitId: string, response: WaitResponse): void {
+  /** `check` may refuse the response too. Gives the id of the run that waits. */
+  respond(waitId: string, response: WaitResponse, check: (runId: string, response: WaitResponse) => void): string {
     const entry = this.#entries.get(waitId);
     if (!entry || entry.response || entry.hasEnded) throw noSuchWait(waitId);
-    entry.response = checkResponse(entry.wait, response);
+    const checked = checkResponse(entry.wait, response);
+    check(entry.wait.runId, checked);
+    entry.response = checked;
     entry.wake?.();
+    return entry.wait.runId;
   }
 
-  /** Gives the response, or nothing at the deadline or on an abort. */
-  until({ waitId, deadline }: Wait, signal: AbortSignal): Promise<WaitResponse | undefined> {
+  /** Gives the response, or nothing at the deadline or once the wait is deleted. */
+  until({ waitId, deadline }: Wait): Promise<WaitResponse | undefined> {
     const entry = this.#entries.get(waitId);
-    if (!entry || signal.aborted) return Promise.resolve(undefined);
+    if (!entry) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       let timer: ReturnType<typeof setTimeout> | undefined;
       const finish = (): void => {
         clearTimeout(timer);
-        signal.removeEventListener('abort', finish);
         entry.hasEnded = true;
         resolve(entry.response);
       };
@@ -103,7 +112,7 @@ export class Waits {
         clearTimeout(timer);
         arm(0);
       };
-      signal.addEventListener('abort', finish);
+      entry.finish = finish;
       if (entry.response) arm(0);
       else if (deadline !== undefined) arm(deadline - Date.now());
     });

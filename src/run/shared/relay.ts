@@ -14,7 +14,6 @@ import { type Batch, Tail } from './tail.js';
 /** No run has this id. One key serves them all, so that a run that nobody follows costs no subscription. */
 const OWNERS = runKey('');
 const REPLY_MS = 400;
-const MAX_PAUSE_MS = 250;
 const MAX_REMEMBERED = 1_000;
 
 export type Control =
@@ -123,24 +122,11 @@ export class Relay {
 
   /** Resolves once the command is in the store, where a crash can't lose it. */
   async obey({ run, loop, journal }: Held, control: Control): Promise<boolean> {
-    if (control.type === 'respond')
-      return this.answered(await this.#respond(loop, run.id, control.waitId, control.response), control.waitId);
-    if (control.type === 'cancel') run.cancel();
+    if (control.type === 'respond') await this.#respond(loop, run.id, control.waitId, control.response);
+    else if (control.type === 'cancel') run.cancel();
     else if (!run.steer(control.text)) return false;
     await committed(journal);
     return true;
-  }
-
-  /** Resolves once the store no longer has the wait open. */
-  async answered(run: Run, waitId: string): Promise<true> {
-    let isOver = false;
-    const over = run.result.then(() => (isOver = true));
-    for (let pause = 1; ; pause = Math.min(MAX_PAUSE_MS, pause * 2)) {
-      await Promise.race([sleep(pause), over]);
-      const wasOver = isOver;
-      if (!(await this.#store.readSummary(run.id))?.waits?.some((wait) => wait.waitId === waitId)) return true;
-      if (wasOver) throw new StoreError(`The answer to "${waitId}" could not be stored, and the wait is still open.`);
-    }
   }
 
   #receive(message: Message): void {

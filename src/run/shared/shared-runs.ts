@@ -2,11 +2,10 @@
 import { sleep } from '../../define/abort.js';
 import { checkConfig, is } from '../../define/checks.js';
 import type { AnyLoop, Awaitable } from '../../define/context.js';
-import { failureOf } from '../../define/json/failure.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import { randomId } from '../../states/work/run-start.js';
 import { isEnded } from '../../store/steps.js';
-import { beingRun, type RunSummary, type Store, StoreError } from '../../store/store.js';
+import { isBeingRun, type RunSummary, type Store, StoreError } from '../../store/store.js';
 import type { LiveOptions, RunOptions } from '../options.js';
 import type { Run } from '../run.js';
 import { Follower, isUnowned, type RunListener } from './follower.js';
@@ -135,7 +134,7 @@ export class StoreSharedRuns implements SharedRuns {
     } catch (thrown) {
       // Another process may have been sent the same message at the same time.
       for (const giveUpAt = Date.now() + RIVAL_START_MS; !(await this.store.readSummary(id)); await sleep(PAUSE_MS))
-        if (!isOwned(id, thrown) || Date.now() > giveUpAt) throw thrown;
+        if (!isBeingRun(thrown, id) || Date.now() > giveUpAt) throw thrown;
     }
   }
 
@@ -152,7 +151,8 @@ export class StoreSharedRuns implements SharedRuns {
     const live = { deps: await reopening.deps(summary) };
     if (control.type === 'respond') {
       const { waitId, response } = control;
-      return this.#relay.answered(await this.#local.respond(loop, id, waitId, response, live), waitId);
+      await this.#local.respond(loop, id, waitId, response, live);
+      return true;
     }
     await this.#local.resume(loop, id, live);
     const resumed = this.#relay.held(id);
@@ -168,11 +168,7 @@ function needsOwner({ status, deadline = Number.POSITIVE_INFINITY }: RunSummary)
   return status === 'running' || (status === 'waiting' && deadline <= Date.now());
 }
 
-function isOwned(id: string, thrown: unknown): boolean {
-  return failureOf(thrown).message === beingRun(id).message;
-}
-
 /** Nothing if another process got the run first. */
 function unlessOwned<Result>(id: string, work: Promise<Result>): Promise<Result | undefined> {
-  return work.catch((thrown: unknown) => (isOwned(id, thrown) ? undefined : Promise.reject(thrown)));
+  return work.catch((thrown: unknown) => (isBeingRun(thrown, id) ? undefined : Promise.reject(thrown)));
 }

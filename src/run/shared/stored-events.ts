@@ -23,6 +23,10 @@ export class StoredEvents {
     this.#id = id;
   }
 
+  get root(): LoopContext | undefined {
+    return this.#root;
+  }
+
   get epoch(): number {
     return this.#placer.epoch;
   }

@@ -26,8 +26,17 @@ export async function acceptOp(
   env: StageEnv,
   allowed?: readonly Op['type'][],
 ): Promise<OpEvent> {
-  const op = checkOp(returned, source, allowed);
-  const changes = await changesOf(op, source, env);
+  const event = opEventOf(checkOp(returned, source, allowed), source, env);
+  return event.feedback === undefined ? event : { ...event, feedback: await boundFeedback(event.feedback, env) };
+}
+
+type OpEnv = Pick<StageEnv, 'context' | 'loop' | 'lineage'> & {
+  readonly resources: Pick<StageEnv['resources'], 'guards'>;
+};
+
+/** Throws if this run couldn't take the op. It has no side effect. */
+export function opEventOf(op: Op, source: string, env: OpEnv): OpEvent {
+  const changes = changesOf(op, source, env);
   switch (op.type) {
     case 'op.Continue':
       return { type: op.type, ...changes };
@@ -42,7 +51,7 @@ export async function acceptOp(
   }
 }
 
-async function changesOf(op: ContinueExtras<object>, source: string, env: StageEnv): Promise<Changes> {
+function changesOf(op: ContinueExtras<object>, source: string, env: OpEnv): Changes {
   const { vars, timeline, feedback, only, without, reflect, verify } = op;
   const unset = Object.entries(vars ?? {}).flatMap(([key, value]) => (value === undefined ? key : []));
   const entries = [timeline ?? []].flat().flatMap((entry) => Object.entries(entry));
@@ -55,7 +64,7 @@ async function changesOf(op: ContinueExtras<object>, source: string, env: StageE
     load: loadsOf(op, source, env),
     reflect,
     verify,
-    feedback: feedback === undefined ? undefined : await boundFeedback(toShownJson(feedback), env),
+    feedback: feedback === undefined ? undefined : toShownJson(feedback),
   });
 }
 
@@ -63,7 +72,7 @@ async function changesOf(op: ContinueExtras<object>, source: string, env: StageE
 function loadsOf(
   { only, without, load }: ContinueExtras<object>,
   source: string,
-  { loop, context }: StageEnv,
+  { loop, context }: OpEnv,
 ): string[] | undefined {
   if (!only && !without && !load) return undefined;
   const stray = [...(only ?? []), ...(without ?? []), ...(load ?? [])].find((name) => !loop.actions.has(name));
@@ -105,7 +114,7 @@ function endingOf({
 function childStart(
   { loop, input, vars, options, handoff }: ChildRequest,
   index: number,
-  { context, lineage, resources }: StageEnv,
+  { context, lineage, resources }: OpEnv,
 ): RunStart {
   const child = loopNamed(typeof loop === 'string' ? loop : loop.name, lineage);
   // A stored run finds its children again by name, so the name has to lead to this very definition.
@@ -129,7 +138,7 @@ function childStart(
   });
 }
 
-function waitOf({ question, job, timeoutMs }: WaitRequest, { context }: StageEnv): Wait {
+function waitOf({ question, job, timeoutMs }: WaitRequest, { context }: OpEnv): Wait {
   const common = { waitId: stepIdOf(context), ...(timeoutMs !== undefined && { deadline: Date.now() + timeoutMs }) };
   if (job === undefined) return { ...common, kind: 'question', question: question ?? '' };
   return { ...common, kind: 'job', job: frozenCopy(job, 'job'), ...(question !== undefined && { question }) };

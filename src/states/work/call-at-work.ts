@@ -1,7 +1,7 @@
 import { type Call, lastTurn } from '../../../machines/history.js';
 import type { ActionSpec } from '../../define/action.js';
-import { mutableCopy } from '../../define/json/copy.js';
 import type { StageEnv } from './env.js';
+import { ChangedParamsError, restoredParams } from './params.js';
 
 /** The call that the run is handling. There is none before the first turn. */
 export function callAtWork({ context, loop }: StageEnv): { call: Call; action: ActionSpec } | undefined {
@@ -11,9 +11,10 @@ export function callAtWork({ context, loop }: StageEnv): { call: Call; action: A
 }
 
 /** Exactly the params that were verified and approved; a copy, which the handler may change. */
-export async function paramsOf({ context }: StageEnv, call: Call, action: ActionSpec): Promise<unknown> {
-  if (context.action?.params !== undefined) return mutableCopy(context.action.params);
-  const checked = await action.shape.check(call.args);
-  if (!checked.ok) throw new Error(`The params of "${action.name}" are no longer valid: ${checked.problem}`);
-  return checked.value;
+export function paramsOf({ context }: StageEnv, call: Call, action: ActionSpec): Promise<unknown> {
+  return restoredParams(context.action ?? {}, async () => {
+    const checked = await action.shape.check(call.args);
+    if (!checked.ok) throw new ChangedParamsError(`Its params are no longer valid: ${checked.problem}`);
+    return checked.value;
+  });
 }

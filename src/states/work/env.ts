@@ -91,3 +91,8 @@ export function windowOf(env: StageEnv): number {
 export function callerOf({ context, resources }: StageEnv): Pick<ModelRequest, 'runId' | 'meta'> {
   return { runId: context.run.id, meta: resources.meta };
 }
+
+export function whatDepsLack({ name, config }: LoopSpec, deps: unknown): string | undefined {
+  const lacking = config.needs?.filter((key) => Object(deps)[key] === undefined) ?? [];
+  return lacking.length > 0 ? `The loop "${name}" needs "${lacking.join('", "')}" in its deps.` : undefined;
+}

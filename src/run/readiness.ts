@@ -1,0 +1,76 @@
+// Whether this process can go on with a run. An answer that it couldn't act on must not use up the wait.
+import type { LoopContext } from '../../machines/loop/context.js';
+import { failureOf } from '../define/json/failure.js';
+import type { LoopSpec } from '../define/loop.js';
+import { checkPrices, NO_MODEL } from '../model/tiers.js';
+import { opEventOf } from '../states/work/accept-op.js';
+import { lineageOf, type Resources, whatDepsLack } from '../states/work/env.js';
+import type { WaitResponse } from '../states/work/perform.js';
+import { type Checkpoint, isEnded } from '../store/steps.js';
+import { MismatchError } from './resume/compatible.js';
+import { checkResponse, noSuchWait, RespondError } from './session/waits.js';
+
+type Means = Pick<Resources, 'root' | 'tiers' | 'guards' | 'deps'>;
+
+/** Why the last of these runs, each the parent of the next, can't go on here with that response. */
+function whyUnready(means: Means, contexts: readonly LoopContext[], response?: WaitResponse): string | undefined {
+  const endsOrDefers = response !== undefined && 'type' in response && response.type !== 'op.Continue';
+  for (const context of contexts) {
+    const loop = lineageOf(means.root, context).at(-1) as LoopSpec;
+    const lack = whatDepsLack(loop, means.deps);
+    if (lack) return lack;
+    try {
+      if (context.run.settings.budget.usd !== undefined) checkPrices(means.tiers, loop.name);
+    } catch (thrown) {
+      return failureOf(thrown).message;
+    }
+    const isLast = context === contexts.at(-1);
+    const takesTurn = isLast && context.wait ? !endsOrDefers : context.prompt !== null && !context.outcome;
+    if (takesTurn && means.tiers.main.length === 0 && !loop.config.offlineModel) return NO_MODEL;
+  }
+  return undefined;
+}
+
+/** Throws unless that run could take this response, or with none, its deadline. */
+export function checkAnswer(means: Means, contexts: readonly LoopContext[], response?: WaitResponse): void {
+  const context = contexts.at(-1) as LoopContext;
+  const refuse = (why: string): RespondError =>
+    new RespondError(`The wait "${context.wait?.waitId}" stays open. ${why}`);
+  const why = whyUnready(means, contexts, response);
+  if (why) throw refuse(why);
+  if (!response || !('type' in response)) return;
+  try {
+    const lineage = lineageOf(means.root, context);
+    const event = opEventOf(response, 'The response', {
+      context,
+      lineage,
+      loop: lineage.at(-1) as LoopSpec,
+      resources: means,
+    });
+    const refusal = event.type === 'op.Spawn' && event.children.find(({ run }) => run.refusal)?.run.refusal;
+    if (refusal) throw refusal;
+  } catch (thrown) {
+    throw refuse(failureOf(thrown).message);
+  }
+}
+
+export type Answer = { readonly waitId: string; readonly response: WaitResponse };
+
+/** Throws unless the stored runs that would move at once can do so here. Any process may look at one that only waits. */
+export function checkOpening(means: Means, standing: readonly Checkpoint[], answer: Answer | undefined): void {
+  const upTo = (context: LoopContext): LoopContext[] => {
+    const parent = standing.find((above) => above.context.run.id === context.run.parentId);
+    return parent ? [...upTo(parent.context), context] : [context];
+  };
+  if (answer) {
+    const context = standing.find(({ context: { wait } }) => wait?.waitId === answer.waitId)?.context;
+    if (!context?.wait) throw noSuchWait(answer.waitId);
+    checkAnswer(means, upTo(context), checkResponse(context.wait, answer.response));
+  }
+  for (const { phase, context } of standing) {
+    const rests =
+      phase === 'delegating' || (context.wait && (context.wait.deadline ?? Number.POSITIVE_INFINITY) >= Date.now());
+    const why = !rests && !isEnded(phase) && whyUnready(means, upTo(context));
+    if (why) throw new MismatchError(`The run "${context.run.id}" can't go on in this process. ${why}`);
+  }
+}
