@@ -141,12 +141,17 @@ export class Calendar {
   }
 }
 
+type DateParts = { readonly year?: number; readonly month?: number; readonly day?: number };
+
+const MAX_DATES = 1000;
 const LEAP_YEAR = Date.UTC(2000, 6) / 1000;
 
 /** Reads the timestamps of one file, in order. */
 export class TimeReader {
   readonly #calendar: Calendar;
   readonly #dayFirst: string;
+  /** Parsing is slow, and a file that mixes formats changes its date at every line. */
+  readonly #parts = new Map<string, DateParts | undefined>();
   #date = '';
   #midnight: number | undefined;
   #latest: Time | undefined;
@@ -178,7 +183,9 @@ export class TimeReader {
   }
 
   #midnightOf(date: string): number | undefined {
-    const { year, month, day } = this.#partsOf(date) ?? {};
+    if (this.#parts.size >= MAX_DATES) this.#parts.clear();
+    if (!this.#parts.has(date)) this.#parts.set(detached(date), this.#partsOf(date));
+    const { year, month, day } = this.#parts.get(date) ?? {};
     if (!month || !day) return undefined;
     const inYear = (each: number): number => Date.UTC(each, month - 1, day) / 1000;
     if (year) {
@@ -191,7 +198,7 @@ export class TimeReader {
     return [0, -1, 1].map((step) => inYear(nearYear + step)).sort((a, b) => Math.abs(a - near) - Math.abs(b - near))[0];
   }
 
-  #partsOf(date: string): { year?: number; month?: number; day?: number } | undefined {
+  #partsOf(date: string): DateParts | undefined {
     const [, first, separator, second] = DAY_OR_MONTH.exec(date) ?? [];
     if (Number(first) > 12 || Number(second) > 12) this.#calendar.learn(this.#dayFirst, Number(Number(first) > 12));
     const isDayFirst = first && this.#calendar.get(this.#dayFirst, Number(separator === '.'));

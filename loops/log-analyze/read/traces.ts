@@ -4,7 +4,7 @@ const FRAME =
   /^\s+(?:at \S|File "|from \S+:\d+|\.\.\. \d+ (?:more|common)|\S+\.go:\d+)|^#\d+ +\S|^at \S+ ?\(|^[\w.]+ ?: \s+at [\w.$]+\(/;
 /** Lines that a runtime prints around its frames. */
 const AROUND_FRAMES =
-  /^(?:Stack trace:|stack backtrace:|note: run with|goroutine \d+ |created by |\[signal |exit status \d|[\w./*()[\]-]+\(.*\)$|\}$|\s*--- End of|Node\.js v\d|Aborted\b|\S+:\d+:in [`'])/;
+  /^(?:Stack trace:|stack backtrace:|note: run with|goroutine \d+ |created by |\[signal |exit status \d|[\w./*()[\]-]{1,200}\(.{0,300}\)$|\}$|\s*--- End of|Node\.js v\d|Aborted\b|\S+:\d+:in [`'])/;
 const PYTHON = /^Traceback \(most recent call last\)/;
 const CHAINED = /^(?:During handling of the above exception|The above exception was the direct cause)/;
 const EXCEPTION =

@@ -12,6 +12,8 @@ const DIRECTIVE = /^#fields:?[ \t]/i;
 const EMPTY_ROW = /^[\s,;|"+-]*$/;
 const MAX_TITLE_LINES = 12;
 const MAX_ROW_LENGTH = 100_000;
+/** Each try at closing a row parses all of it again. */
+const MAX_TRIES = 10;
 
 type Table = {
   readonly names: readonly string[];
@@ -27,6 +29,7 @@ export class TableFramer implements Framer {
   #table: Table | undefined;
   /** A row with a quoted cell that is still open. */
   #row: Frame | undefined;
+  #tries = 0;
 
   constructor(emit: Emit) {
     this.#emit = emit;
@@ -60,11 +63,13 @@ export class TableFramer implements Framer {
   take({ number, text, offset }: Line, added: string): boolean {
     if (this.#row) {
       this.#row = { line: this.#row.line, text: this.#row.text + (offset > 0 ? added : `\n${text}`) };
-      if (this.#row.text.length > MAX_ROW_LENGTH) this.end();
-      else if (added.replaceAll('""', '').includes('"')) this.#read(this.#row);
+      const mayClose = added.replaceAll('""', '').includes('"');
+      if (this.#row.text.length > MAX_ROW_LENGTH || (mayClose && ++this.#tries > MAX_TRIES)) this.end();
+      else if (mayClose) this.#read(this.#row);
       return true;
     }
     if (offset > 0) return false;
+    this.#tries = 0;
     if (text.startsWith('#')) {
       const delimiter = text.includes('\t') ? '\t' : ' ';
       if (DIRECTIVE.test(text)) this.#table = { names: text.replace(DIRECTIVE, '').trim().split(delimiter), delimiter };

@@ -14,12 +14,14 @@ export class XmlFramer implements Framer {
   readonly #emit: Emit;
   #held = '';
   #line = 0;
+  /** The tag that ends the held record. Empty until its opening is whole. */
+  #closing = '';
 
   constructor(emit: Emit) {
     this.#emit = emit;
   }
 
-  take({ number, offset }: Line, added: string): boolean {
+  take({ number, text, offset }: Line, added: string): boolean {
     if (this.#held) {
       this.#held += offset > 0 ? added : `\n${added}`;
     } else {
@@ -29,20 +31,21 @@ export class XmlFramer implements Framer {
       if (OPENING.exec(rest.slice(0, 20))?.index !== 0) return false;
       [this.#held, this.#line] = [rest, number];
     }
-    if (/(?:vent|ecord)>/.test(added) || offset > 0) this.#emitClosed(number);
+    if (text.includes(this.#closing)) this.#emitClosed(number);
     if (this.#held.length > MAX_RECORD_LENGTH) this.end();
     return true;
   }
 
   end(): void {
     if (this.#held) emitAsText({ line: this.#line, text: this.#held }, this.#emit);
-    this.#held = '';
+    [this.#held, this.#closing] = ['', ''];
   }
 
   #emitClosed(line: number): void {
     for (let opening = OPENING.exec(this.#held); opening; opening = OPENING.exec(this.#held)) {
       const closing = `</${opening[1]}>`;
       const at = this.#held.indexOf(closing);
+      this.#closing = at < 0 ? closing : '';
       if (at < 0) return;
       const text = this.#held.slice(opening.index, at + closing.length);
       this.#emit({ line: this.#line, text, fields: fieldsOfXml(text) });
