@@ -1,19 +1,20 @@
 // Memory and time of log_analyze on large logs, each in a process of its own: `npm run build && node test/bench/scan.mjs`.
+// `--against <folder of another build>` compares the two builds' rates on a 100 MB access log instead.
 // It fails if a run needs more than 300 MB, or if a byte of the large log costs twice as much as one of the small.
 import { execFileSync } from 'node:child_process';
-import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
+import { createWriteStream, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { createGzip } from 'node:zlib';
-import { logAnalyze } from '../../dist/loops/index.js';
-import { fileAttachment } from '../../dist/src/adapters/node/index.js';
-import { createRuntime } from '../../dist/src/index.js';
 
 const [SMALL_MB, LARGE_MB] = [25, 200];
 const MAX_MEMORY_MB = 300;
 const MAX_COST_RATIO = 2;
+const COMPARED_MB = 100;
+const MIN_RATE_RATIO = 0.7;
+const THIS_BUILD = fileURLToPath(new URL('../..', import.meta.url));
 const PLANTED = '\n203.0.113.9 - - [15/Mar/2025:00:00:00 +0000] "GET /?q=%3Cscript%3Ealert(1) HTTP/1.1" 200 1\n';
 
 const clock = (n) => new Date(n * 30).toISOString().slice(11, 19);
@@ -54,7 +55,12 @@ async function write(path, { part, gzip }, megabytes) {
   await pipeline(chunks(), ...(gzip ? [createGzip({ level: 1 })] : []), createWriteStream(path));
 }
 
-async function analyze(path) {
+async function analyze(path, build) {
+  const { exports } = JSON.parse(readFileSync(join(build, 'package.json'), 'utf8'));
+  const load = (entry) => import(pathToFileURL(join(build, exports[entry].default)));
+  const [{ logAnalyze }, { fileAttachment }, { createRuntime }] = await Promise.all(
+    ['./loops', './node', '.'].map(load),
+  );
   const before = process.cpuUsage();
   const { status, vars } = await createRuntime({}).run(logAnalyze, '', { attachments: [fileAttachment(path)] }).result;
   if (status !== 'completed' || !vars.anomalies.some(({ type }) => type === 'xss')) {
@@ -64,14 +70,26 @@ async function analyze(path) {
   return { seconds: (user + system) / 1e6, memory: (process.resourceUsage().maxRSS * 1024) / 1e6 };
 }
 
-async function measure(folder, log, megabytes) {
+async function measure(folder, log, megabytes, build = THIS_BUILD) {
   const path = join(folder, 'bench.log');
   await write(path, log, megabytes);
-  return JSON.parse(execFileSync(process.execPath, [fileURLToPath(import.meta.url), '--analyze', path]));
+  return JSON.parse(execFileSync(process.execPath, [fileURLToPath(import.meta.url), '--analyze', path, build]));
 }
 
 if (process.argv[2] === '--analyze') {
-  console.log(JSON.stringify(await analyze(process.argv[3])));
+  console.log(JSON.stringify(await analyze(process.argv[3], process.argv[4])));
+} else if (process.argv[2] === '--against') {
+  const folder = mkdtempSync(join(tmpdir(), 'loopchart-scan-'));
+  try {
+    const theirs = await measure(folder, LOGS['access log'], COMPARED_MB, resolve(process.argv[3]));
+    const ours = await measure(folder, LOGS['access log'], COMPARED_MB);
+    const ratio = theirs.seconds / ours.seconds;
+    const cost = ({ seconds, memory }) => `${seconds.toFixed(1)} s of CPU and ${memory.toFixed(0)} MB`;
+    console.log(`This build scans at ${ratio.toFixed(2)} of the other's rate: ${cost(ours)}, against ${cost(theirs)}.`);
+    if (ratio < MIN_RATE_RATIO) process.exitCode = 1;
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
 } else {
   const folder = mkdtempSync(join(tmpdir(), 'loopchart-scan-'));
   console.log(`| Log | Peak memory at ${LARGE_MB} MB | CPU time | Cost of a byte, ${LARGE_MB} MB ÷ ${SMALL_MB} MB |`);
