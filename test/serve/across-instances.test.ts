@@ -1,4 +1,4 @@
-import { ANSWER_NODE, createRuntime, memoryStore, op } from 'loopchart';
+import { ANSWER_NODE, createRuntime, defineGuard, memoryStore, op } from 'loopchart';
 import { expect, test, vi } from 'vitest';
 import { action, gate, noting, shown } from '../engine/harness.js';
 import { ANSWER, BASE, HALF, instances, paying } from './instances.js';
@@ -206,4 +206,41 @@ test('recover goes on with the dead and the overdue, once, and leaves the others
   release();
   for (const run of [...runs, b.connect(alive).remote]) expect((await run.result).status).toBe('completed');
   await expect(createRuntime().recover([loop])).rejects.toThrow('"store"');
+});
+
+test("an upload is there for a run that goes on elsewhere, and for the thread's next message", async () => {
+  const read = action('read', async ({ attachments: [file] }) => op.Exit({ answer: await new Response(file.open()).text() }));
+  const { a, b } = instances([{ action: 'ask' }, { action: 'read' }, { action: 'read' }], {
+    loop: { actions: [read, action('ask', () => op.Wait({ question: 'Which?' }))] },
+  });
+  const body = new FormData();
+  body.append('files', new File(['Hello'], 'a.txt', { type: 'text/plain' }));
+  const { runId } = await (await a.fetch(`${BASE}/threads/t/messages`, { method: 'POST', body })).json();
+  const { remote, events } = b.connect(runId);
+  await soon(() => events.of('wait')).toHaveLength(1);
+  a.die();
+  await remote.respond(events.of('wait')[0].waitId, { text: 'That one.' });
+  expect((await remote.result).answer).toBe('Hello');
+  expect((await b.connect(await b.send('Again.')).remote.result).answer).toBe('Hello');
+});
+
+test("a handoff's tokens stream through another instance", async () => {
+  const child = instances([]).loop.with({ name: 'child' });
+  const init = () => op.Spawn({ loop: 'child', input: 'Go.', handoff: true });
+  const { release, remote, events } = await inMidAnswer(undefined, { loop: { children: [child], init } });
+  release();
+  expect([(await remote.result).answer, textOf(events)]).toEqual([ANSWER, ANSWER]);
+});
+
+test('an answer that a guard sends back reaches no client, and no thread', async () => {
+  const check = ({ answer }) => (answer.includes('4111') ? op.Continue({ feedback: 'Leave it out.' }) : undefined);
+  const guards = [defineGuard({ name: 'no_cards', at: 'answer', check })];
+  const { a, b } = instances([{ answer: 'Card 4111.' }, { answer: 'Your card.' }], {
+    loop: { guards },
+    handler: { expose: { events: ['action', 'op', 'guard'] } },
+  });
+  const { remote, events } = b.connect(await a.send('Go.'));
+  await remote.result;
+  expect(textOf(events)).toBe('Your card.');
+  expect(JSON.stringify([events, await b.get('/threads/t')])).not.toContain('Card 4111');
 });

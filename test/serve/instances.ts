@@ -79,9 +79,9 @@ export function instances(turns, { handler: options, loop: config, script, store
   });
   const model = scriptedModel(turns, { chunkSize: 1, ...script });
 
-  function instance() {
+  function instance(runtimeOptions) {
     const { seen, die } = mortal(store);
-    const runtime = createRuntime({ model: holding(model, state), store: seen });
+    const runtime = createRuntime({ model: holding(model, state), store: seen, ...runtimeOptions });
     const handle = createHandler({
       runtime,
       loops: [loop, loopWith({ name: 'other' })],

@@ -125,6 +125,24 @@ describe.each([
     expect(callOf(again).state).toBe('approval-requested');
   });
 
+  test('after its server died in mid-answer, it resumes through another, with the new answer alone', async () => {
+    const { a, b, hold } = setUp([{ answer: ANSWER }, { answer: 'Short.' }]);
+    const release = hold();
+    let drop;
+    const dropping = new TransformStream({ start: (controller) => void (drop = () => controller.error(new TypeError('network error'))) });
+    const fetch = async (url, init) =>
+      init.method === 'GET' ? b.fetch(url, init) : new Response((await a.fetch(url, init)).body.pipeThrough(dropping));
+    const chat = new Chat({ id: 't', transport: new ai.DefaultChatTransport({ api: `${BASE}/chat`, fetch }) });
+    const sent = chat.sendMessage({ text: 'Go.' });
+    await soon(() => texts(chat)).toEqual(['Go.', HALF]);
+    a.die();
+    drop();
+    release();
+    await sent;
+    await chat.resumeStream();
+    expect([chat.status, texts(chat)]).toEqual(['ready', ['Go.', 'Short.']]);
+  });
+
   test('the next message answers a question', async () => {
     const { chat, model } = setUp([{ action: 'ask' }, { answer: 'Blue it is.' }]);
     await chat.sendMessage({ text: 'Paint.' });
