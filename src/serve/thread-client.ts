@@ -48,7 +48,7 @@ type Followed = {
   readonly builder: ViewBuilder;
   hasEvents: boolean;
   isDropped: boolean;
-  isOver?: true;
+  ending?: 'ended' | 'lost';
 };
 type Sending = { readonly message: UserMessage; readonly replace?: string };
 
@@ -167,9 +167,13 @@ export class ThreadClient {
     this.#thread = thread as ServedThread;
     this.#sending = this.#sending.filter((other) => other !== sent);
     const unended = this.#isOpen ? unendedIn(this.#thread.messages) : [];
-    for (const [id, { run, isOver }] of this.#followed)
-      if ((isOver || !this.#thread.messages.some(({ runId }) => runId === id)) && this.#followed.delete(id))
-        run.detach();
+    for (const [id, { run, ending }] of this.#followed) {
+      // This read may have begun before the run ended.
+      const isDone = ending === 'lost' || (ending === 'ended' && !unended.includes(id));
+      if (!isDone && this.#thread.messages.some(({ runId }) => runId === id)) continue;
+      this.#followed.delete(id);
+      run.detach();
+    }
     for (const id of unended) this.#follow(id);
   }
 
@@ -198,8 +202,8 @@ export class ThreadClient {
       this.#error = error ?? this.#error;
       followed.isDropped = false;
       // One that is out of reach is followed again by the next read, which something else must cause.
-      if (reason !== 'detached') void this.refresh();
-      followed.isOver = true;
+      followed.ending = reason === 'detached' ? 'lost' : 'ended';
+      if (followed.ending === 'ended') void this.refresh();
       this.#onChange();
     });
   }

@@ -37,6 +37,9 @@ test('two servers share a file: one is killed at work, and the other finishes th
 
 test('bad usage is one line', async () => {
   const { cli } = project();
-  expectOneLineError(await cli(['serve', './shop.mjs', '--options', '{"other": {}}']), '"other" is not among the loops');
+  expectOneLineError(
+    await cli(['serve', './shop.mjs', '--options', '{"other": {}}']),
+    '"other" is not among the loops',
+  );
   expectOneLineError(await cli(['serve', './shop.mjs', './shop.mjs']), 'same name');
 });

@@ -7,6 +7,7 @@ import { openaiModel } from 'loopchart/openai';
 import { traceRuns } from 'loopchart/otel';
 import { postgresStore } from 'loopchart/postgres';
 import { useLoop } from 'loopchart/react';
+import { createHandler } from 'loopchart/server';
 import { sqliteStore } from 'loopchart/sqlite';
 import type * as temporal from 'loopchart/temporal';
 import type * as workflow from 'loopchart/temporal/workflow';
@@ -40,6 +41,9 @@ const server = await startTestServer([{ action: 'note', params: { text: 'a fact'
 const store = sqliteStore('runs.db');
 const model = openaiModel({ model: 'test', baseURL: server.baseURL, apiKey: 'none' });
 const runtime = createRuntime({ model, store, watch: [traceRuns()] });
+const handle = createHandler({ runtime, loops: [notes], authenticate: () => undefined });
+if ((await handle(new Request('http://127.0.0.1/threads'))).status !== 401)
+  throw new Error('The handler let a stranger in.');
 const run = runtime.run(notes, 'some text');
 const served = serveRun(run, { expose: { vars: ['facts'] } });
 const remote = connectRun('http://127.0.0.1/', { fetch: (url, init) => served.handle(new Request(url, init)) });

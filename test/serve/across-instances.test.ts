@@ -209,7 +209,9 @@ test('recover goes on with the dead and the overdue, once, and leaves the others
 });
 
 test("an upload is there for a run that goes on elsewhere, and for the thread's next message", async () => {
-  const read = action('read', async ({ attachments: [file] }) => op.Exit({ answer: await new Response(file.open()).text() }));
+  const read = action('read', async ({ attachments: [file] }) =>
+    op.Exit({ answer: await new Response(file.open()).text() }),
+  );
   const { a, b } = instances([{ action: 'ask' }, { action: 'read' }, { action: 'read' }], {
     loop: { actions: [read, action('ask', () => op.Wait({ question: 'Which?' }))] },
   });

@@ -129,7 +129,11 @@ describe.each([
     const { a, b, hold } = setUp([{ answer: ANSWER }, { answer: 'Short.' }]);
     const release = hold();
     let drop;
-    const dropping = new TransformStream({ start: (controller) => void (drop = () => controller.error(new TypeError('network error'))) });
+    const dropping = new TransformStream({
+      start(controller) {
+        drop = () => controller.error(new TypeError('network error'));
+      },
+    });
     const fetch = async (url, init) =>
       init.method === 'GET' ? b.fetch(url, init) : new Response((await a.fetch(url, init)).body.pipeThrough(dropping));
     const chat = new Chat({ id: 't', transport: new ai.DefaultChatTransport({ api: `${BASE}/chat`, fetch }) });
