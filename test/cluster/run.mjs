@@ -6,6 +6,7 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { buildSync } from 'esbuild';
 import { connectRun, createRuntime } from 'loopchart';
 import { postgresStore } from 'loopchart/postgres';
 import { startPostgres } from '../postgres/server.mjs';
@@ -14,13 +15,29 @@ const [CONVERSATIONS = 200, KILLS = 50, RESTARTS = 2] = process.argv.slice(2).ma
 const THINK_MS = 30_000;
 const FINISH_MS = 300_000;
 
+// As one file, a server starts several times sooner.
+const SERVER = 'dist/cluster-server.mjs';
+const banner = {
+  js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+};
+buildSync({
+  entryPoints: [`${import.meta.dirname}/server.mjs`],
+  outfile: SERVER,
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  banner,
+});
+
+// Postgres is stopped on exit.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 const postgres = await startPostgres();
 await postgres.query('CREATE TABLE effects (message text, action text, owner text)');
 const serverErrors = new Map();
 let isChaos = true;
 
 async function startServer() {
-  const child = fork(`${import.meta.dirname}/server.mjs`, [postgres.url]);
+  const child = fork(SERVER, [postgres.url]);
   child.on('exit', (code, signal) => assert.equal(signal, 'SIGKILL', `A server ended by itself, with ${code}.`));
   child.on('message', ({ error }) => {
     const kind = error?.replace(/"[^"]*"/g, '…');

@@ -169,7 +169,12 @@ test('a reader that never reads holds up nobody, and one that leaves leaves noth
   release();
   expect((await remote.result).answer).toBe(ANSWER);
   expect(textOf(framesOf(await unread.text()))).toBe(ANSWER);
-  await (await b.fetch(`${BASE}/runs/${await b.send('Pay.')}`)).body.cancel();
+  const waiting = await b.send('Pay.');
+  await (await b.fetch(`${BASE}/runs/${waiting}`)).body.cancel();
+  await soon(() => store.readSummary(waiting)?.status).toBe('waiting');
+  // The one that is left is the waiting run's own, by which it learns of an answer elsewhere.
+  await soon(() => subscriptions).toBe(1);
+  await b.fetch(`${BASE}/threads/t`, { method: 'DELETE' });
   await soon(() => subscriptions).toBe(0);
 });
 
@@ -245,4 +250,15 @@ test('an answer that a guard sends back reaches no client, and no thread', async
   await remote.result;
   expect(textOf(events)).toBe('Your card.');
   expect(JSON.stringify([events, await b.get('/threads/t')])).not.toContain('Card 4111');
+});
+
+test('an instance with no model refuses an approval, says nothing of why, and leaves it open', async () => {
+  const { a, instance, store, errors } = instances([paying]);
+  const runId = await a.send('Go.');
+  await soon(async () => (await store.readSummary(runId)).status).toBe('waiting');
+  const staff = instance({ model: undefined }).as('staff');
+  const [{ waitId }] = await staff.get('/waits');
+  const response = await staff.post(`/runs/${runId}`, { type: 'respond', waitId, response: { approved: true } });
+  expect([response.status, await response.text()]).toEqual([500, expect.not.stringContaining('model')]);
+  expect([errors.length, (await staff.get('/waits')).length]).toEqual([1, 1]);
 });
