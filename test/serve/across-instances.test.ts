@@ -262,3 +262,23 @@ test('an instance with no model refuses an approval, says nothing of why, and le
   expect([response.status, await response.text()]).toEqual([500, expect.not.stringContaining('model')]);
   expect([errors.length, (await staff.get('/waits')).length]).toEqual([1, 1]);
 });
+
+test('a run goes back and forth between instances, and each client sees each wait end once', async () => {
+  const { a, b, paid, store } = instances([paying, paying, paying, paying]);
+  const runId = await a.send('Go.');
+  const clients = [a, b].map((one) => one.connect(runId));
+  const open = async () => (await a.as('staff').get('/waits'))[0]?.waitId;
+  for (const one of [b, a, b]) {
+    await soon(open).toBeDefined();
+    const command = { type: 'respond', waitId: await open(), response: { approved: true } };
+    expect((await one.as('staff').post(`/runs/${runId}`, command)).status).toBe(204);
+  }
+  await soon(() => [paid.length, store.readSummary(runId).status]).toEqual([3, 'waiting']);
+  expect(await clients[0].remote.steer('Stop soon.')).toBe(true);
+  await clients[1].remote.cancel();
+  for (const { remote, events } of clients) {
+    expect((await remote.result).status).toBe('cancelled');
+    expect([...events.of('wait.end')].map(({ how }) => how)).toEqual(['approved', 'approved', 'approved', 'cancelled']);
+  }
+  expect((await a.get('/threads/t')).messages.map(({ text }) => text)).toContain('Stop soon.');
+});

@@ -8,7 +8,7 @@ import { failureOf } from '../../define/json/failure.js';
 import type { ListedThread } from '../../run/conversations.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
 import { randomId } from '../../states/work/run-start.js';
-import { beingRun, noSuchPage, type RunSummary } from '../../store/store.js';
+import { isBeingRun, noSuchPage, type RunSummary } from '../../store/store.js';
 import { isEnding, type Thread, type ThreadMessage } from '../../store/thread/messages.js';
 import { Exposure } from '../exposure.js';
 import { Refusal, tooLarge } from '../http.js';
@@ -88,7 +88,7 @@ export class UserThreads {
         throw noSuchThread();
       } catch (thrown) {
         // A run that was cancelled elsewhere has yet to end.
-        const isBusy = failureOf(thrown).message.endsWith(beingRun('').message.split('""')[1] as string);
+        const isBusy = (await runs.store.list({ thread })).some((run) => isBeingRun(thrown, run.id));
         if (!isBusy || Date.now() > giveUpAt) throw thrown;
       }
     }
