@@ -64,6 +64,16 @@ describe('the visualizer, on text and files', () => {
     await saved.sees('.banner, .dock, .runs').toBe('');
   });
 
+  it('saves a page and an export without the secrets of the run', async () => {
+    const runtime = await visualized({ model: scriptedModel([{ answer: 'It has expired.' }]) });
+    await runtime.run(loopWith(), 'Why a 401?\nAuthorization: Bearer CANARYbearer').result;
+    const { download } = await opened(runtime.visualizer.url);
+    for (const choice of ['Save as HTML', 'Export as JSON']) {
+      const text = await readFile(await download(choice), 'utf8');
+      expect([text.includes('Bearer [hidden-1]'), text.includes('CANARY')]).toEqual([true, false]);
+    }
+  });
+
   it('stops looking for emphasis in a flood of stray marks', async () => {
     const answer = `**early**\n\n${'**a_'.repeat(20_000)}\n\n**late**`;
     const runtime = await visualized({ model: scriptedModel([{ answer }]) });

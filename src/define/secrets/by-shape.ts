@@ -21,14 +21,19 @@ const CURL_COOKIES =
 
 export function* shapedSecrets(text: string): Generator<Finding> {
   for (const shape of SHAPES) {
-    for (const match of text.matchAll(shape)) yield { ...spanOf(match), sure: true };
+    for (const match of matchesOf(shape, text)) yield { ...spanOf(match), sure: true };
   }
-  for (const match of text.matchAll(POWERSHELL_COOKIE))
+  for (const match of matchesOf(POWERSHELL_COOKIE, text))
     yield { ...spanOf(match), sure: SESSION_COOKIE.test(match[1] as string) };
-  for (const match of text.matchAll(CURL_COOKIES)) {
+  for (const match of matchesOf(CURL_COOKIES, text)) {
     const { start, end } = spanOf(match);
     yield* secretsInValue('cookie', text.slice(start, end), start);
   }
+}
+
+/** `matchAll` copies its pattern, which costs more than searching a short text. */
+function matchesOf(pattern: RegExp, text: string): Iterable<RegExpExecArray> {
+  return text.search(pattern) < 0 ? [] : text.matchAll(pattern);
 }
 
 function spanOf({ indices }: RegExpExecArray): Span {
