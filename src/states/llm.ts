@@ -5,10 +5,12 @@ import type { Prompt } from '../../machines/prompt.js';
 import type { Model } from '../define/model.js';
 import { askModel, noReply } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
+import { choiceSchemaOf } from '../model/prompt/actions.js';
 import { messagesOf } from '../model/prompt/earlier/fit.js';
 import { withMeanwhile } from '../model/prompt/earlier/meanwhile.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
+import { hasLostFormat } from '../model/reply/lost-format.js';
 import { callerOf, type StageEnv, turnModelsOf, windowOf } from './work/env.js';
 
 const MAX_SCALE = 3;
@@ -36,7 +38,9 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     // Nine letters and digits, which is all that Mistral accepts.
     callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,
   };
-  const actions = offeredActions(loop, context).map((action) => action.name);
+  const offered = offeredActions(loop, context);
+  const actions = offered.map((action) => action.name);
+  const needsSchema = protocol === 'text' && hasLostFormat(context.attempts);
   const { tools, schema } = prompt;
   const { thread, conversation } = env.resources;
   const { messages, tailChars } = withMeanwhile(
@@ -50,6 +54,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     messages,
     tools,
     schema,
+    ...(needsSchema && { optionalSchema: choiceSchemaOf(offered, false).schema }),
     tailChars,
     purpose,
     ...callerOf(env),

@@ -8,6 +8,7 @@ import { labelled } from '../../define/schema/compose.js';
 import { render } from '../../define/template/template.js';
 import { describeParams } from '../prompt/actions.js';
 import { defuse, paragraphs, section, textOf } from '../prompt/text.js';
+import { hasLostFormat } from '../reply/lost-format.js';
 
 export interface ForgeBrief extends Pick<ForgeRequest<unknown>, 'name' | 'prompt' | 'data'> {
   readonly schema: JsonObject;
@@ -19,10 +20,10 @@ export interface ForgeBrief extends Pick<ForgeRequest<unknown>, 'name' | 'prompt
 export function forgePrompt(
   brief: ForgeBrief,
   protocol: Protocol,
-  { faults }: Attempts,
-): Pick<ModelRequest, 'messages' | 'tools' | 'schema'> {
+  attempts: Attempts,
+): Pick<ModelRequest, 'messages' | 'tools' | 'schema' | 'optionalSchema'> {
   const { name, prompt, data, schema, nonce, timeline, memory } = brief;
-  const problem = faults.findLast((fault) => fault.kind === 'bad_reply')?.message ?? '';
+  const problem = attempts.faults.findLast((fault) => fault.kind === 'bad_reply')?.message ?? '';
   const scope = { name, protocol, problem, ...describeParams(schema) };
   const system = defuse(render(templates.forgeSystem, scope));
   const user = paragraphs(
@@ -39,5 +40,6 @@ export function forgePrompt(
     ],
     ...(protocol === 'tools' && { tools: [{ name, description: 'Give the result of the task.', parameters: schema }] }),
     ...(protocol === 'schema' && { schema: labelled(name, schema) }),
+    ...(protocol === 'text' && hasLostFormat(attempts) && { optionalSchema: labelled(name, schema) }),
   };
 }

@@ -33,11 +33,12 @@ export function openingMessage({ query, notes, isFirst, memories }: OpeningParts
   const { nonce, protocol, loop } = target;
   const result = resultOf(notes);
   const content = paragraphs(
+    isFirst && protocol === 'text' && describeBlocks(loop.standing, nonce),
     memorySection(memories, nonce),
     section('USER_QUERY', nonce, query),
-    isFirst && protocol === 'text' && describeBlocks(loop.standing, nonce),
     result && section('RESULT', nonce, result),
     ...remarksOf(notes, target),
+    protocol === 'text' && render(templates.replyCue, { lists: offersLists(loop) }),
   );
   return { role: 'user', content };
 }

@@ -74,7 +74,7 @@ export class IncomingReply {
 
   end({ finish, echo }: ModelEnd): { reply: ModelReply; problem?: string } {
     const { actions, nonce, callId, streamsThoughts } = this.#expected;
-    const meaning = finish === 'length' ? { problem: problems.tooLong } : unmarked(this.#meaning(), actions, nonce);
+    const meaning = finish === 'length' ? this.#cutOff() : unmarked(this.#meaning(), actions, nonce);
     if ('problem' in meaning) return { reply: this.reject(finish), problem: meaning.problem };
 
     const { thoughts, notice } = meaning;
@@ -150,6 +150,12 @@ export class IncomingReply {
       calls.push({ action: name, fields: parsed.fields });
     }
     return { calls, thoughts: plainText ? [this.#written.text] : [] };
+  }
+
+  #cutOff(): Meaning {
+    const { text } = this.#written;
+    const lacksJson = !this.#expected.plainText && text !== '' && !text.includes('{');
+    return { problem: lacksJson ? `${problems.tooLong} ${problems.noAction}` : problems.tooLong };
   }
 
   #finish<Result>(parser: StreamingParser<Result>): Result {

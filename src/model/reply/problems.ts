@@ -2,7 +2,7 @@ import { MAX_CALLS } from './wrappers.js';
 
 /** What the model is told of a faulty reply. None of these quotes the reply, which is untrusted text. */
 export const problems = {
-  noAction: 'Your reply has no JSON object with an "@action" key. Start your reply with that object.',
+  noAction: 'Your reply has no JSON object with an "@action" key. Respond in JSON format, starting with: {"@action":',
   onlyThinking: 'Your reply ended while you were still thinking. Think less, then write the JSON object.',
   cutOff: 'The JSON ended before it was complete. Write it again in full, and close every string and bracket.',
   halfMarker: 'Your reply ended in the middle of a block marker. Write it again in full.',
@@ -14,6 +14,7 @@ export const problems = {
   tooManyDigits:
     'A number has too many digits to be kept exactly. Write it as a string, in quotes, if the parameter takes one.',
   tooLong: 'The reply was cut off at the length limit. Write less.',
+  endless: 'The reply repeated itself without end, and was cut off. Say each thing once.',
   empty: 'The reply was empty. Call a tool.',
   writtenCall: 'You wrote a tool call as text, where it does nothing. Make a real tool call.',
   copiedMarker: 'Your reply has a marker from the prompt in its text. Write the text alone, with no markers.',

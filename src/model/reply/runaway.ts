@@ -1,3 +1,5 @@
+import { problems } from './problems.js';
+
 export const MAX_REPLY_CHARS = 4_000_000;
 
 const WINDOW_CHARS = 8_000;
@@ -23,7 +25,7 @@ export function watchForRunaway(): (text: string) => void {
     if (window.includes(window.slice(0, -MAX_PERIOD_CHARS), 1)) {
       repeated += window.length;
       if (repeated >= PATIENCE_CHARS || Date.now() - since >= PATIENCE_MS) {
-        throw new RunawayError('The reply repeated itself without end, and was cut off. Say each thing once.');
+        throw new RunawayError(problems.endless);
       }
     } else {
       repeated = 0;
