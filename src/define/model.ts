@@ -21,6 +21,8 @@ export interface ModelRequest {
   readonly tools?: readonly ToolSpec[];
   /** Under the `schema` protocol: a JSON Schema with an object at its root. */
   readonly schema?: JsonObject;
+  /** Under `text`, after a reply that held no JSON: a schema to hold the next one to, if the server can. */
+  readonly optionalSchema?: JsonObject;
   /** How many characters at the end of the last message hold for this request alone. A cache should end before them. */
   readonly tailChars?: number;
   readonly purpose: Purpose;

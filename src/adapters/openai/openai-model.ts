@@ -41,9 +41,11 @@ export function openaiModel(options: OpenAIModelOptions): Model {
     price,
     accepts,
     server: connection.server,
-    async generate(request, onDelta): Promise<ModelEnd> {
-      request.signal.throwIfAborted();
+    async generate(asked, onDelta): Promise<ModelEnd> {
+      asked.signal.throwIfAborted();
       const quirks = learnt;
+      const schema = quirks.has('noOptionalSchema') ? undefined : asked.optionalSchema;
+      const request = schema ? { ...asked, schema } : asked;
       const api = options.api ?? (quirks.has('responsesApi') ? 'responses' : 'chat');
       const deadline = new Deadline(request.signal, options);
       try {
@@ -58,6 +60,8 @@ export function openaiModel(options: OpenAIModelOptions): Model {
         if (!(thrown instanceof Failure)) throw thrown;
         const error = modelErrorOf(thrown, connection.explain(model, thrown), request);
         const shown = error.kind === 'fatal' ? quirksShownBy(thrown, request, quirks) : [];
+        // Some servers fail with a 500 on a schema that they can't compile.
+        if (schema && thrown.facts.status === 500) learnt = new Set([...learnt, 'noOptionalSchema']);
         if (shown.length === 0) throw error;
         learnt = new Set([...learnt, ...shown]);
         throw new ModelError('transient', error.message, { retryAfterMs: 0 });

@@ -32,6 +32,8 @@ const signs = {
     says: /\bstrict\b|invalid schema/i,
     changes: ({ schema }) => schema !== undefined && replySchema(schema, true).strict === true,
   },
+  /** Servers word this in too many ways, and the request is whole without it. */
+  noOptionalSchema: { says: /^/, changes: ({ optionalSchema }) => optionalSchema !== undefined },
   noEncryptedReasoning: { says: /encrypted[_ ]content/i, changes: always },
   no_reasoning_details: unwantedEcho('reasoning_details', /reasoning_details/),
   no_reasoning_content: unwantedEcho('reasoning_content', /reasoning_content/),
