@@ -29,6 +29,8 @@ export type Digest = {
   readonly answer?: string;
   readonly files: readonly string[];
   readonly actions: readonly string[];
+  /** Its message was edited or regenerated, so its thread has gone on without it. */
+  readonly withdrawn?: boolean;
 };
 
 /** An actor of one of the app's own machines. */

@@ -97,12 +97,19 @@ it("shows an eval's table, opens a cell's run, and saves it as a case that passe
   expect((await evaluate({ loop, cases: [saved], scorers })).rows[0].scores).toEqual({ exact: 1 });
 });
 
-it('shows a thread as a conversation, whose replies open their runs', async () => {
-  const runtime = await visualized({ model: scriptedModel([{ answer: 'Hello.' }, noting('x'), { answer: 'Noted.' }]) });
-  for (const text of ['Hi', 'Note x']) await runtime.run(loopWith(), text, { thread: 'chat' }).result;
-  const { page, sees, press } = await opened(runtime.visualizer.url);
+it('shows a thread as a conversation, whose replies open their runs, and saves a case with what came before', async () => {
+  const model = scriptedModel([{ answer: 'Hello.' }, { answer: 'What?' }, noting('x'), { answer: 'Noted.' }]);
+  const runtime = await visualized({ model, store: memoryStore() });
+  await runtime.run(loopWith(), 'Hi', { thread: 'chat' }).result;
+  const { runId } = await runtime.run(loopWith(), 'Ntoe x', { thread: 'chat' }).result;
+  await runtime.run(loopWith(), 'Note x', { thread: 'chat', replace: runId }).result;
+  const { page, sees, press, download } = await opened(runtime.visualizer.url);
+  expect(JSON.parse(readFileSync(await download('Save as a case'), 'utf8')).history).toEqual([
+    { role: 'user', text: 'Hi' },
+    { role: 'assistant', text: 'Hello.' },
+  ]);
   await press('conversation');
-  await sees('.said-by :is(pre, p)').toBe('Hi\nHello.\nNote x\nNoted.');
+  await sees('.said-by :is(pre, p, .tag)').toBe('Hi\nHello.\nNtoe x\nwithdrawn\nWhat?\nNote x\nNoted.');
   await page.locator('.said-by button').first().click();
   await sees('.subject .input').toBe('Hi');
 });

@@ -17,7 +17,7 @@ export class Runs {
   readonly breakpoints: Set<string>;
   readonly listeners = new Set<() => void>();
   readonly machines = new Machines(() => this.changed());
-  readonly #store: Store | undefined;
+  readonly store: Store | undefined;
   readonly #recordings = new Map<string, Recording>();
   /** The recordings that the store has been seen to hold, so that it is known when one is removed. */
   readonly #wereStored = new WeakSet<Recording>();
@@ -26,7 +26,7 @@ export class Runs {
   #closed = false;
 
   constructor(store: Store | undefined, breakpoints: readonly string[]) {
-    this.#store = store;
+    this.store = store;
     this.breakpoints = new Set(breakpoints.map((name) => name.replace(/^guards\./, '')));
   }
 
@@ -54,7 +54,7 @@ export class Runs {
       if (type === 'run.start' && depth === 0 && seq > 0) void this.#addPast(recording, seq);
     });
     void watched.run.settled
-      .then(async () => (await this.#store?.readSummary(id)) && this.#wereStored.add(recording))
+      .then(async () => (await this.store?.readSummary(id)) && this.#wereStored.add(recording))
       .catch(() => {});
     return recording;
   };
@@ -74,7 +74,7 @@ export class Runs {
   async stored(): Promise<NonNullable<Update['stored']>> {
     try {
       const earlier = [...this.#recordings].filter(([, recording]) => this.#wereStored.has(recording));
-      const runs = (await this.#store?.list()) ?? [];
+      const runs = (await this.store?.list()) ?? [];
       const ids = new Set(runs.map(({ id }) => id));
       for (const [id] of earlier) if (!ids.has(id)) this.#forget(id);
       for (const { id, updatedAt } of runs) {
@@ -91,11 +91,11 @@ export class Runs {
 
   async read(id: string): Promise<StoredRun> {
     const { summary, steps = [] } = this.#recordings.get(id) ?? {};
-    const run = summary ? { summary, steps: [...steps] } : await this.#store?.read(id);
-    if (!run) throw new RangeError(`There is no run "${id}" in this process${this.#store ? ' or in its store' : ''}.`);
+    const run = summary ? { summary, steps: [...steps] } : await this.store?.read(id);
+    if (!run) throw new RangeError(`There is no run "${id}" in this process${this.store ? ' or in its store' : ''}.`);
     const { thread, earlier } = run.summary;
-    if (run.earlier || !earlier || thread === undefined || !this.#store) return run;
-    return { ...run, earlier: await this.#store.readThread(thread, earlier) };
+    if (run.earlier || !earlier || thread === undefined || !this.store) return run;
+    return { ...run, earlier: await this.store.readThread(thread, earlier) };
   }
 
   /** No run stays paused with nobody to resume it. */
@@ -108,7 +108,7 @@ export class Runs {
     const { id, status, updatedAt } = run;
     if (status !== 'running' || this.#recordings.has(id)) return run;
     if (this.#ownerless.get(id) !== updatedAt) {
-      const lease = await this.#store?.claim(runKey(id));
+      const lease = await this.store?.claim(runKey(id));
       if (!lease) return run;
       await lease.release();
       this.#ownerless.set(id, updatedAt);
@@ -125,7 +125,7 @@ export class Runs {
   async #addPast(recording: Recording, seq: number): Promise<void> {
     const { id } = recording.watched.run;
     try {
-      const stored = await this.#store?.read(id);
+      const stored = await this.store?.read(id);
       if (!stored) return;
       const { summary, steps } = stored;
       const firstNew = steps.findIndex(({ events }) => events.some((event) => event.seq >= seq));

@@ -1,5 +1,5 @@
 import { exportRun } from '../../src/store/export.js';
-import { maskRun } from '../../src/store/mask-run.js';
+import { maskRun, secretsOf } from '../../src/store/mask-run.js';
 import { checkpointsOf, standingOf } from '../../src/store/steps.js';
 import type { StoredRun } from '../../src/store/store.js';
 import { documentOf } from '../document.js';
@@ -36,22 +36,19 @@ export async function saveAsCase(whole: StoredRun): Promise<void> {
   const { input, givenVars = [] } = first.context.run;
   const { outcome, background } = last.context;
   const digests = thread && !boot.run ? await ask('thread', thread) : [];
-  const earlier = digests.slice(
-    0,
-    Math.max(
-      0,
-      digests.findIndex((digest) => digest.id === id),
-    ),
-  );
+  const place = digests.findIndex((digest) => digest.id === id);
+  const history = digests
+    .filter(({ withdrawn }, index) => index < place && !withdrawn)
+    .flatMap(({ input: text, answer }) => [
+      { role: 'user', text },
+      ...(answer ? [{ role: 'assistant', text: answer }] : []),
+    ]);
   const parts = {
     options: first.context.options,
     // A fork's first step is in mid-run.
     vars: meta?.forkOf ? {} : Object.fromEntries(givenVars.map((name) => [name, first.context.vars[name]])),
     attachments: background.attachments?.map(({ ref, name }) => ref ?? name) ?? [],
-    history: earlier.flatMap(({ input: text, answer }) => [
-      { role: 'user', text },
-      ...(answer ? [{ role: 'assistant', text: answer }] : []),
-    ]),
+    history: secretsOf(whole).learn(history).mask(history),
   };
   const given = Object.entries(parts).filter(([, part]) => Object.keys(part).length > 0);
   const saved = {

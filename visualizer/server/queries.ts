@@ -1,6 +1,8 @@
 // What the page asks for once, as against what it is fed.
+
 import { standingOf } from '../../src/store/steps.js';
 import type { RunSummary } from '../../src/store/store.js';
+import { threadOf } from '../../src/store/thread/messages.js';
 import type { Runs } from '../live/runs.js';
 import type { Digest, Queries } from '../protocol.js';
 import type { Callbacks } from './commands.js';
@@ -50,7 +52,11 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
     run: (id) => runs.read(id),
     async thread(id) {
       const own = (await all()).filter(({ thread }) => thread === id).reverse();
-      return Promise.all(own.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
+      const entries = (await runs.store?.readThread(id)) ?? [];
+      const kept = new Set(threadOf(id, entries).messages.map(({ runId }) => runId));
+      const said = await Promise.all(own.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
+      const joined = new Set(entries.map(({ runId }) => runId));
+      return said.map((digest) => ({ ...digest, withdrawn: joined.has(digest.id) && !kept.has(digest.id) }));
     },
     models: async (id) => (await models?.(await runs.read(id))) ?? [],
   };

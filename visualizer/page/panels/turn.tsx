@@ -8,7 +8,7 @@ import { Icon } from '../parts/icon.js';
 import { Text } from '../parts/text.js';
 import { type Attempt, attemptsOf } from '../replay/attempts.js';
 import { callsOf, type JudgedCall } from '../replay/calls.js';
-import { contextAt, type Frame } from '../replay/replay.js';
+import { contextAfter, contextAt, type Frame } from '../replay/replay.js';
 import { partOf } from '../replay/sections.js';
 import { usageOf } from '../time/waterfall.js';
 import type { View } from '../view.js';
@@ -34,7 +34,6 @@ export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNo
   const request = useRequest(attempts[0]?.frame);
   const calls = callsOf(turn);
   const usage = usageOf(turn);
-  const [first, last] = [turn.frames[0], turn.frames.at(-1)] as [Frame, Frame];
   const [action, ...groups] = GROUPS.map(([title, types]) => {
     const events = turn.events.filter(({ type }) => types.includes(type));
     return (
@@ -98,7 +97,7 @@ export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNo
       <Children turn={turn} />
       <section>
         <h3>Change in vars</h3>
-        <VarChanges before={contextAt(first).vars} after={contextAt(last.next ?? last).vars} />
+        <VarChanges before={contextAt(turn.frames[0] as Frame).vars} after={contextAfter(turn).vars} />
       </section>
       {groups}
     </div>

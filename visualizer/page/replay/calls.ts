@@ -1,7 +1,7 @@
 // What became of each call of a turn's reply, and of the children that the turn started.
 import { type Call, feedbackOf } from '../../../machines/history.js';
 import type { Json } from '../../../machines/json.js';
-import { type Actor, contextAt, type Frame, type Turn } from './replay.js';
+import { type Actor, contextAfter, contextAt, type Frame, type Turn } from './replay.js';
 
 export type Verdict = 'accepted' | 'rejected' | 'denied' | 'stopped' | 'failed' | 'not run';
 
@@ -14,8 +14,9 @@ const VERDICTS: Readonly<Record<string, Verdict>> = {
   'handler.failed': 'failed',
 };
 
-export function callsOf({ frames, number }: Turn): JudgedCall[] {
-  const turn = contextAt(frames.at(-1) as Frame).history.findLast(({ iteration }) => iteration === number);
+export function callsOf(shown: Turn): JudgedCall[] {
+  const { frames, number } = shown;
+  const turn = contextAfter(shown).history.findLast(({ iteration }) => iteration === number);
   if (!turn) return [];
   const verdicts = new Map<number, Verdict>();
   const times = new Map<number, number>();

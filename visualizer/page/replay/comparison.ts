@@ -5,7 +5,7 @@ import type { Outcome, Usage } from '../../../machines/outcome.js';
 import { attemptsOf } from './attempts.js';
 import { callsOf, type JudgedCall } from './calls.js';
 import { changesBetween } from './changes.js';
-import { type Actor, contextAt, type Frame, type Replay, type Turn } from './replay.js';
+import { type Actor, contextAfter, type Frame, type Replay, type Turn } from './replay.js';
 import { partOf } from './sections.js';
 
 export type Aspect = 'input' | 'prompt' | 'calls' | 'results' | 'vars';
@@ -51,7 +51,7 @@ export function compare(replays: readonly [Replay, Replay]): Comparison {
     const keys = [...other]
       .filter(([key, { index }]) => start && index < start.index && !own.has(key))
       .map(([key]) => key);
-    return { keys, ms: start?.frames[0]?.clock ?? 0 };
+    return { keys, turns: keys.filter((key) => other.get(key)?.number).length, ms: start?.frames[0]?.clock ?? 0 };
   });
   const shared = new Set(inherited.flatMap(({ keys }) => keys));
   const keys = [...new Set(turns.flatMap((own) => [...own.keys()]))].filter((key) => !shared.has(key));
@@ -63,19 +63,19 @@ export function compare(replays: readonly [Replay, Replay]): Comparison {
     return { key, loop: actor.loop, number, sides, differs: differences(number, sides) };
   });
   const totals = replays.map((replay, side) => {
-    const { outcome, iteration, meter } = (replay.frames[0] as Frame).turn.actor.latest;
+    const { outcome, meter } = (replay.frames[0] as Frame).turn.actor.latest;
     return {
       outcome,
-      turns: iteration,
+      turns:
+        [...(turns[side]?.values() ?? [])].filter(({ number }) => number > 0).length + (inherited[side]?.turns ?? 0),
       usage: meter.usage,
       ms: (replay.frames.at(-1)?.clock ?? 0) + (inherited[side]?.ms ?? 0),
     };
   });
-  const sharedTurns = [...shared].filter((key) => (turns[0].get(key) ?? turns[1].get(key))?.number);
   return {
     pairs: pairs.filter(({ number, differs }) => number > 0 || differs.length > 0),
     totals,
-    shared: sharedTurns.length,
+    shared: Math.max(...inherited.map((part) => part.turns)),
   };
 }
 
@@ -87,7 +87,7 @@ function turnsByKey({ turns }: Replay): Map<string, Turn> {
 }
 
 function sideOf(turn: Turn): Side {
-  const { vars, run } = contextAt(turn.frames.at(-1) as Frame);
+  const { vars, run } = contextAfter(turn);
   const { messages, tools = [] } = attemptsOf(turn)[0]?.prompt ?? {};
   const parts = messages && [
     ...messages.map(partOf).map(({ role, text }) => `[${role}]\n${text}`),

@@ -138,6 +138,12 @@ export class Replay {
   }
 }
 
+/** What a turn's last state did shows only in the next turn's first frame. */
+export function contextAfter({ frames }: Turn): LoopContext {
+  const last = frames.at(-1) as Frame;
+  return contextAt(last.next ?? last);
+}
+
 export function contextAt(frame: Frame): LoopContext {
   if (!frame.next) return frame.turn.actor.latest;
   return frame.kept ?? (patch(contextAt(frame.previous as Frame), frame.step.delta) as LoopContext);

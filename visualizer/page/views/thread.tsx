@@ -20,13 +20,14 @@ export function ThreadView({ choice: { runs, choose }, thread }: { choice: Choic
           {error}
         </p>
       )}
-      {digests.map(({ id, input, answer, files, actions }) => {
+      {digests.map(({ id, input, answer, files, actions, withdrawn }) => {
         const run = own.find((candidate) => candidate.id === id);
         if (!run) return null;
         return (
-          <article key={id}>
+          <article key={id} data-future={withdrawn || undefined}>
             <div className="said-by" data-role="user">
               <Text text={input} prose />
+              {withdrawn && <span className="tag">withdrawn</span>}
               {files.map((name) => (
                 <span key={name} className="tag">
                   {name}
