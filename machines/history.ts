@@ -1,4 +1,5 @@
 // The history is data that no protocol owns, so that any model of a fallback list can go on from it.
+import type { FileRef } from './files.js';
 import type { Json, JsonObject } from './json.js';
 
 export type TimelineEntry = { readonly name: string; readonly data: Json; readonly iteration: number };
@@ -15,6 +16,7 @@ export type Call = {
 export type Note =
   | { readonly kind: 'feedback'; readonly call: number; readonly value: Json; readonly denied?: true }
   | { readonly kind: 'timeline'; readonly call: number; readonly name: string; readonly data: Json }
+  | { readonly kind: 'file'; readonly call: number; readonly file: FileRef }
   | { readonly kind: 'loaded'; readonly actions: readonly string[] }
   | { readonly kind: 'steer'; readonly text: string }
   | { readonly kind: 'summary'; readonly text: string; readonly timeline: string };

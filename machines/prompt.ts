@@ -1,3 +1,4 @@
+import type { FileRef } from './files.js';
 import type { Json, JsonObject } from './json.js';
 
 /** How a model's choice of action arrives: JSON in its text, native tool calls, or JSON held to a schema. */
@@ -10,10 +11,7 @@ export type ToolCall = {
   readonly arguments: string;
 };
 
-/** A picture or a document for a model to look at. */
-export type ModelFile = { readonly name: string; readonly mediaType: string; readonly base64: string };
-
-export type Message<File = ModelFile> =
+export type Message<File = FileRef> =
   | { readonly role: 'system'; readonly content: string; readonly files?: undefined }
   | {
       readonly role: 'user';
@@ -43,7 +41,7 @@ export type Sections = {
   readonly tail: number;
 };
 
-/** Exactly what a turn sends, but for the earlier conversation, which the thread has. */
+/** Exactly what a turn sends, but for the earlier conversation, which the thread has, and for the bytes of files. */
 export type Prompt = {
   readonly model: string;
   readonly protocol: Protocol;

@@ -4,7 +4,12 @@ import type { JsonObject } from './json.js';
 import type { RunResult } from './outcome.js';
 import type { Wait } from './wait.js';
 
-export type AttachmentRecord = { readonly name: string; readonly ref?: string; readonly sha256: string };
+export type AttachmentRecord = {
+  readonly name: string;
+  readonly ref?: string;
+  readonly mediaType?: string;
+  readonly sha256: string;
+};
 
 export type Exchange = { readonly input: string; readonly answer: string };
 

@@ -31,6 +31,8 @@ function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonOb
     },
     instruction,
     redact: redactOfAll(catalogue),
+    // A picture is most often what the task is about. A loop with a `redact` of its own still sees none.
+    showAttachments: true,
     options: unionOfOptions(catalogue.ofKind('loop').map(({ loop }) => loop)),
     vars: { analysis: '', loop: null, capabilities: [] },
     children: [intent],

@@ -1,4 +1,5 @@
 import { type Attempts, noAttempts } from '../attempts.js';
+import type { FileRef } from '../files.js';
 import { type Call, emptyTurn, type History, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
 import { type Ending, type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
@@ -98,7 +99,7 @@ export type Meter = {
   readonly spent?: 'tokens' | 'ms' | 'usd';
 };
 
-/** What replies and errors have shown of the model's context window. */
+/** What replies and errors have shown of what a model takes. */
 export type Window = {
   /** The server's count of tokens over our estimate. */
   readonly scale: number;
@@ -108,6 +109,8 @@ export type Window = {
   readonly cutAt?: number;
   /** The server's counts are too low to be true, and the user has been told. */
   readonly miscounted?: true;
+  /** Why a file isn't shown, by the model's name and the file's hash. The user has been told of each. */
+  readonly unshown?: Readonly<Record<string, string>>;
 };
 
 /** `call` is the index of the call that spawned it. */
@@ -125,6 +128,7 @@ export type Changes = {
   readonly unset?: readonly string[];
   readonly timeline?: readonly { readonly name: string; readonly data: Json }[];
   readonly feedback?: Json;
+  readonly files?: readonly FileRef[];
   readonly only?: readonly string[];
   readonly without?: readonly string[];
   readonly load?: readonly string[];

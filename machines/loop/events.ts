@@ -1,4 +1,5 @@
 import type { Fault } from '../attempts.js';
+import type { FileRef } from '../files.js';
 import type { Note, Turn } from '../history.js';
 import type { JsonObject } from '../json.js';
 import type { Failure, Outcome, Reason, RunResult } from '../outcome.js';
@@ -69,7 +70,13 @@ type TurnEvent =
   | { readonly type: 'prompt.failed'; readonly fault: Fault; readonly models: number }
   | { readonly type: 'history.compacted'; readonly turns: number; readonly summary: Note }
   | { readonly type: 'llm.replied'; readonly reply: ModelReply; readonly window: Window }
-  | { readonly type: 'llm.failed'; readonly fault: Fault; readonly models: number; readonly reply: ModelReply }
+  | {
+      readonly type: 'llm.failed';
+      readonly fault: Fault;
+      readonly models: number;
+      readonly reply: ModelReply;
+      readonly window?: Window;
+    }
   | { readonly type: 'reply.rejected'; readonly fault: Fault; readonly models: number }
   | { readonly type: 'retry.due' }
   | ActionEvent
@@ -98,6 +105,8 @@ type LifeEvent =
       readonly type: 'run.started';
       readonly options: JsonObject;
       readonly background: Background;
+      /** The attachments that are pictures or PDFs. */
+      readonly files?: readonly FileRef[];
       readonly nonce?: string;
     }
   | { readonly type: 'run.restored'; readonly phase: Phase }

@@ -41,6 +41,7 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
   switch (event.type) {
     case 'run.started':
       return {
+        ...applyChanges(context, { files: event.files }),
         options: event.options,
         background: event.background,
         run: { ...context.run, nonce: event.nonce ?? context.run.nonce },

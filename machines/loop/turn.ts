@@ -30,7 +30,7 @@ export function noteFault(
     thisTurn,
     attempts: addFault(context.attempts, event.fault, event.models),
     reply: event.type === 'llm.failed' ? event.reply : context.reply,
-    window: windowAfter(event.fault, context),
+    window: windowAfter(event.fault, { ...context, window: ('window' in event && event.window) || context.window }),
   };
 }
 

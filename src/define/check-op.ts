@@ -2,7 +2,13 @@ import { checkConfig, either, is, oneOf, type Rule } from './checks.js';
 import { frozenCopy } from './json/copy.js';
 import type { Op } from './op.js';
 
-const extras = { type: is.text, vars: is.object, timeline: either(is.object, is.list), feedback: is.anything };
+const extras = {
+  type: is.text,
+  vars: is.object,
+  timeline: either(is.object, is.list),
+  feedback: is.anything,
+  files: is.list,
+};
 const ending = { ...extras, answer: is.text, output: is.anything, note: is.text };
 const delay: Rule = [(value) => Number.isFinite(value) && (value as number) >= 0, 'milliseconds'];
 
@@ -29,6 +35,8 @@ const childRules = {
   handoff: is.flag,
 };
 
+const fileRules = { name: is.text, mediaType: is.text, base64: is.text };
+
 const everyOp = Object.keys(rules) as Op['type'][];
 
 /** Throws unless `value` is a well-formed op of an allowed type, whose vars JSON can hold. */
@@ -37,6 +45,8 @@ export function checkOp(value: unknown, source: string, allowed: readonly Op['ty
   if (!allowed.includes(op.type))
     throw new TypeError(`${source} must give ${allowed.join(', ')}, but gave ${op.type ?? 'no op'}.`);
   checkConfig(`The ${op.type} of ${source}`, op, rules[op.type], op.type === 'op.Spawn' ? ['children'] : []);
+  for (const file of op.files ?? [])
+    checkConfig(`A file of ${source}`, Object(file), fileRules, ['name', 'mediaType', 'base64']);
   if (op.type === 'op.Spawn')
     for (const child of op.children) checkConfig(`A child of ${source}`, Object(child), childRules, ['loop']);
   if (op.type === 'op.Spawn' && op.children.length > 1 && op.children.some((child) => child.handoff))

@@ -26,6 +26,8 @@ export interface Attachment {
   readonly name: string;
   /** Gives the bytes from the start, each time it is called. */
   open(): ReadableStream<Uint8Array>;
+  /** With that of a picture or a PDF, such as `image/png`, the model is shown the file. */
+  readonly mediaType?: string;
   /** A file's absolute path, by which a resumed run finds it again. */
   readonly ref?: string;
 }

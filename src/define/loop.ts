@@ -92,6 +92,11 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
   readonly needs?: readonly (unknown extends Deps ? string : keyof NoInfer<Deps> & string)[];
   /** Takes secrets out of the input wherever the engine passes it on: to a model, the thread or memory. */
   readonly redact?: (input: string) => string;
+  /**
+   * Whether the model is shown attached pictures and PDFs. Unless set, not in a loop with `redact`, which can't see into
+   * a file; else as in the parent; else yes.
+   */
+  readonly showAttachments?: boolean;
   /** The tier that takes this loop's turns, in place of the runtime's `model`. */
   readonly tier?: Tier;
   /** A rule-based model that takes the turns when the runtime has no model. */
@@ -143,6 +148,7 @@ const rules: Rules<LoopConfig> = {
   examples: is.anything,
   query: is.anything,
   redact: is.function,
+  showAttachments: is.flag,
   reactive: is.anything,
   vars: is.object,
   options: is.anything,

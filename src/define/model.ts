@@ -1,7 +1,13 @@
 import type { Json, JsonObject } from '../../machines/json.js';
-import type { Message, ModelFile, Protocol, ToolCall, ToolSpec } from '../../machines/prompt.js';
+import type { Message as MessageWith, Protocol, ToolCall, ToolSpec } from '../../machines/prompt.js';
 
-export type { Message, ModelFile, Protocol, ToolCall, ToolSpec };
+export type { Protocol, ToolCall, ToolSpec };
+
+/** A picture or a document for a model to look at. */
+export type ModelFile = { readonly name: string; readonly mediaType: string; readonly base64: string };
+
+/** `files` holds only what the model `accepts`. */
+export type Message = MessageWith<ModelFile>;
 
 export type Purpose =
   | {

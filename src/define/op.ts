@@ -3,6 +3,7 @@ import type { ReflectionLevel } from '../../machines/loop/context.js';
 import type { Failure } from '../../machines/outcome.js';
 import type { AnyLoop } from './context.js';
 import { failureOf } from './json/failure.js';
+import type { ModelFile } from './model.js';
 
 type AnyVars = Record<string, unknown>;
 
@@ -14,6 +15,8 @@ export interface Extras<Vars> {
   readonly timeline?: Readonly<Record<string, unknown>> | readonly Readonly<Record<string, unknown>>[];
   /** What the model is told of this step: text or JSON. */
   readonly feedback?: unknown;
+  /** Pictures or PDFs that the model is shown with the feedback, of up to 20 MiB each. */
+  readonly files?: readonly ModelFile[];
 }
 
 export interface ContinueExtras<Vars> extends Extras<Vars> {

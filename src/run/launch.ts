@@ -92,6 +92,11 @@ export class Launcher {
       durable: store !== undefined,
       recorded: root.run.recorded,
       artifacts: artifactSinkOf(artifacts),
+      blobs: {
+        // They are committed with the step that refers to them, which is before any request needs them.
+        keep: journal && ((hash, bytes) => journal.add(() => ({ blobs: [{ hash, bytes }] }))),
+        read: (hash) => (joined?.turn.store ?? store)?.readBlob(hash),
+      },
       memory,
       thread: joined?.turn,
       conversation: joined?.turn ?? (earlier && { view: viewOf(earlier) }),

@@ -2,7 +2,7 @@ import type { Window } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Usage } from '../../machines/outcome.js';
 import type { Prompt } from '../../machines/prompt.js';
-import type { Model } from '../define/model.js';
+import type { Message, Model } from '../define/model.js';
 import { askModel, noReply } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
 import { choiceSchemaOf } from '../model/prompt/actions.js';
@@ -12,6 +12,7 @@ import { offeredActions } from '../model/prompt/offered.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
 import { hasLostFormat } from '../model/reply/lost-format.js';
 import { callerOf, type StageEnv, turnModelsOf, windowOf } from './work/env.js';
+import { showFiles } from './work/show-files.js';
 
 const MAX_SCALE = 3;
 /** Of the window. It comes out of the room that is kept for the reply. */
@@ -43,12 +44,16 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   const needsSchema = protocol === 'text' && hasLostFormat(context.attempts);
   const { tools, schema } = prompt;
   const { thread, conversation } = env.resources;
-  const { messages, tailChars } = withMeanwhile(
+  const { messages: built, tailChars } = withMeanwhile(
     { messages: messagesOf(context, loop, conversation?.view), tailChars: prompt.sections.tail },
     thread ? await thread.meanwhile() : [],
     { loop, nonce: run.nonce },
     windowOf(env) * MEANWHILE_SHARE,
   );
+  const hasFiles = thisTurn.reply === undefined && built.some(({ files }) => files);
+  const showing = hasFiles ? await showFiles(built, tailChars, model, env) : undefined;
+  const messages = showing?.messages ?? (built as readonly Message[]);
+  const promptTokens = prompt.tokens + (showing?.tokens ?? 0);
   const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions } as const;
   const request = {
     messages,
@@ -61,12 +66,21 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     nonce: run.nonce,
     signal: io.signal,
   };
-  const { attempts, window } = context;
-  const { cutAt } = window;
-  const question = { model, request, promptTokens: prompt.tokens, expected, attempts, models: models.length, cutAt };
+  const { attempts } = context;
+  const question = {
+    model,
+    request,
+    promptTokens,
+    expected,
+    attempts,
+    models: models.length,
+    cutAt: context.window.cutAt,
+  };
   const { reply, fault, usage } = await askModel(question, io);
-  if (fault) return { type: 'llm.failed', fault, models: models.length, reply };
-  return { type: 'llm.replied', reply, window: learnWindow(env, prompt, usage) };
+  const unshown = fault?.filesRefused ? showing?.ifRefused() : showing?.unshown;
+  const window = unshown ? { ...context.window, unshown } : context.window;
+  if (fault) return { type: 'llm.failed', fault, models: models.length, reply, window };
+  return { type: 'llm.replied', reply, window: learnWindow(window, promptTokens, usage, model, env) };
 }
 
 function saying(text: string): Model {
@@ -80,9 +94,11 @@ function saying(text: string): Model {
 }
 
 function learnWindow(
-  { context: { window }, io }: StageEnv,
-  { tokens, model }: Prompt,
+  window: Window,
+  tokens: number,
   usage: Usage | undefined,
+  { name: model }: Model,
+  { io }: StageEnv,
 ): Window {
   if (!usage?.input || usage.estimated || tokens < MIN_COMPARED_TOKENS) return window;
   if (usage.input < MIN_WINDOW_TOKENS && !window.miscounted) {

@@ -11,6 +11,7 @@ import { clipToTokens, estimateTokens } from '../model/prompt/tokens.js';
 import { checkPrices } from '../model/tiers.js';
 import { enterThread } from './thread/enter.js';
 import { type StageEnv, whatDepsLack, windowOf } from './work/env.js';
+import { attachedFiles } from './work/keep-files.js';
 
 const MAX_MEMORY_TOKENS = 1_000;
 
@@ -26,7 +27,9 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
     const thread = env.context.run.parentId ? undefined : env.resources.thread;
     if (thread && !(await enterThread(thread, env))) return { type: 'cancel' };
     const nonce = env.resources.conversation?.view.nonceOf(env.context.run.loop);
-    return { type: 'run.started', options, background: await backgroundOf(env, thread?.span), ...(nonce && { nonce }) };
+    const background = await backgroundOf(env, thread?.span);
+    const files = await attachedFiles(env);
+    return { type: 'run.started', options, background, ...(files.length > 0 && { files }), ...(nonce && { nonce }) };
   } catch (thrown) {
     return { type: 'op.Fail', error: failureOf(thrown) };
   }
@@ -59,6 +62,7 @@ export async function recordOf(attachment: Attachment): Promise<AttachmentRecord
   return withoutUndefined({
     name: attachment.name,
     ref: attachment.ref,
+    mediaType: attachment.mediaType,
     sha256: await platform.sha256(attachment.open()),
   });
 }

@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { accessSync, constants, createReadStream, statSync } from 'node:fs';
+import { accessSync, closeSync, constants, createReadStream, openSync, readSync, statSync } from 'node:fs';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { Attachment } from '../../define/context.js';
+import { mediaTypeOfBytes, mediaTypeOfName, SIGNATURE_BYTES } from '../../define/media-type.js';
 
 export interface SpooledAttachment extends Attachment {
   /** Frees the temporary file now. The end of the process does so too. */
@@ -14,15 +15,23 @@ export interface SpooledAttachment extends Attachment {
 
 const CHUNK_BYTES = 65_536;
 
-/** A file as an attachment. It throws at once if the file can't be read. */
+/** A file as an attachment, with a `mediaType` if it is a picture or a PDF. It throws at once if the file can't be read. */
 export function fileAttachment(path: string): Attachment {
   if (!isRegularFile(path)) {
     throw new Error(`${path} is a pipe or a device, which can be read only once. Use openAttachment for it.`);
   }
   const ref = resolve(path);
+  const descriptor = openSync(ref, 'r');
+  let type: Pick<Attachment, 'mediaType'>;
+  try {
+    type = typeOf(descriptor, ref);
+  } finally {
+    closeSync(descriptor);
+  }
   return {
     name: basename(ref),
     ref,
+    ...type,
     open: () =>
       streamOf(
         () => open(ref).catch((cause) => Promise.reject(unreadable(path, cause))),
@@ -56,7 +65,7 @@ export async function spoolAttachment(
   }
   const buffer = { file };
   abandoned.register(buffer, file);
-  return { name, open: () => streamOf(async () => buffer.file), close: () => file.close() };
+  return { name, ...typeOf(file.fd, name), open: () => streamOf(async () => buffer.file), close: () => file.close() };
 }
 
 // Node treats the collection of an open handle as an error, so one whose attachment is gone is closed here.
@@ -84,6 +93,13 @@ function streamOf(
     controller.close();
   };
   return new ReadableStream({ pull, cancel: finish }, { highWaterMark: 0 });
+}
+
+function typeOf(descriptor: number, name: string): Pick<Attachment, 'mediaType'> {
+  const head = new Uint8Array(SIGNATURE_BYTES);
+  readSync(descriptor, head, { position: 0 });
+  const mediaType = mediaTypeOfBytes(head) ?? mediaTypeOfName(name);
+  return mediaType ? { mediaType } : {};
 }
 
 function isRegularFile(path: string): boolean {

@@ -3,7 +3,7 @@ import { createActor, fromPromise, waitFor } from 'xstate';
 import { type AttemptLimits, type Attempts, type Fault, whyGivenUp } from '../../../machines/attempts.js';
 import { forgeChart } from '../../../machines/forge.js';
 import type { TimelineEntry } from '../../../machines/history.js';
-import type { ModelReply } from '../../../machines/prompt.js';
+import type { Message, ModelReply } from '../../../machines/prompt.js';
 import { targetsOf } from '../../define/action.js';
 import { checkConfig, is, oneOf, type Rules } from '../../define/checks.js';
 import type { ForgeRequest } from '../../define/context.js';
@@ -92,7 +92,7 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
     emit({
       type: 'forge',
       name,
-      messages: prompt.messages,
+      messages: prompt.messages as readonly Message<never>[],
       reply: writtenOut(reply.raw),
       problem: checked.ok ? undefined : checked.problem,
     });

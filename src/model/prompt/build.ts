@@ -40,7 +40,12 @@ const turns = cache<Turn, Part>();
 const offers = cache<readonly ActionSpec[], Offer>();
 
 function partOf(messages: readonly Message[]): Part {
-  return { messages, ...sizeOf(messages) };
+  return { messages: messages.map(withoutBytes), ...sizeOf(messages) };
+}
+
+/** The history beside the prompt has them already. */
+function withoutBytes(message: Message): Message {
+  return message.files ? { ...message, files: message.files.map(({ base64: _, ...file }) => file) } : message;
 }
 
 export function promptTargetOf(loop: LoopSpec, { run }: LoopContext, model: Model): PromptTarget {

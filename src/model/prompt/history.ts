@@ -1,4 +1,5 @@
 // A turn of the history, as messages.
+import type { FileRef } from '../../../machines/files.js';
 import type { Note, Turn } from '../../../machines/history.js';
 import type { Message, Protocol } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
@@ -40,7 +41,7 @@ export function openingMessage({ query, notes, isFirst, memories }: OpeningParts
     ...remarksOf(notes, target),
     protocol === 'text' && render(templates.replyCue, { lists: offersLists(loop) }),
   );
-  return { role: 'user', content };
+  return { role: 'user', content, ...filesOf(notes) };
 }
 
 export function memorySection(memories: readonly string[] | undefined, nonce: string): string {
@@ -49,9 +50,8 @@ export function memorySection(memories: readonly string[] | undefined, nonce: st
 
 export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
   const echo = turn.echo?.model === target.model && { echo: turn.echo.data };
-  const results = turn.calls.map(
-    (_, call) => resultOf(turn.notes.filter((note) => 'call' in note && note.call === call)) || 'Done.',
-  );
+  const notesOf = (call: number): Note[] => turn.notes.filter((note) => 'call' in note && note.call === call);
+  const results = turn.calls.map((_, call) => resultOf(notesOf(call)) || 'Done.');
   const remarks = remarksOf(turn.notes, target);
 
   if (target.protocol !== 'tools') {
@@ -59,7 +59,7 @@ export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
     const told = paragraphs(...results.map((result) => section('RESULT', target.nonce, result)), ...remarks);
     return [
       { role: 'assistant', content: reply, ...echo },
-      { role: 'user', content: told },
+      { role: 'user', content: told, ...filesOf(turn.notes) },
     ];
   }
   const calls = turn.calls.map(({ id, action, args }) => ({
@@ -69,7 +69,14 @@ export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
   }));
   return [
     { role: 'assistant', content: defuse(turn.thought), calls, ...echo },
-    ...calls.map(({ id }, index): Message => ({ role: 'tool', callId: id, content: defuse(results[index] ?? '') })),
+    ...calls.map(
+      ({ id }, index): Message => ({
+        role: 'tool',
+        callId: id,
+        content: defuse(results[index] ?? ''),
+        ...filesOf(notesOf(index)),
+      }),
+    ),
     ...(remarks.length > 0 ? [{ role: 'user', content: paragraphs(...remarks), aside: true } as const] : []),
   ];
 }
@@ -95,9 +102,15 @@ function writeCalls({ calls, thought }: Turn, { loop, protocol, nonce }: PromptT
 export function resultOf(notes: readonly Note[]): string {
   const lines = notes.flatMap((note) => {
     if (note.kind === 'feedback') return textOf(note.value);
+    if (note.kind === 'file') return `[${note.file.attachment ? 'Attached' : 'File'}: ${note.file.name}]`;
     return note.kind === 'timeline' ? `[${note.name}] ${clip(textOf(note.data), MAX_TIMELINE_ENTRY_CHARS)}` : [];
   });
   return lines.join('\n');
+}
+
+function filesOf(notes: readonly Note[]): { files?: FileRef[] } {
+  const files = notes.flatMap((note) => (note.kind === 'file' ? note.file : []));
+  return files.length > 0 ? { files } : {};
 }
 
 /** The notes that answer no call. */

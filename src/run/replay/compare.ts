@@ -112,6 +112,8 @@ function firstMismatch(
     return { what: path ? `${name}, at ${path}` : name, recorded, now };
   const [a, b] = [recorded as JsonObject, now as JsonObject];
   for (const key of new Set([...Object.keys(a), ...Object.keys(b)])) {
+    // A file's hash says as much, and only a run with no store has its bytes.
+    if (key === 'base64' && 'sha256' in a) continue;
     const inner = areLists ? `${path}[${key}]` : path ? `${path}.${key}` : key;
     const mismatch = firstMismatch(fieldOf(a, key), fieldOf(b, key), name, inner);
     if (mismatch) return mismatch;

@@ -94,7 +94,7 @@ export class RecordedModel implements Model {
 }
 
 /** The data and the prompt: what the caller wrote, which is the same under every protocol and window. */
-function taskOf(messages: readonly Message[], nonce: string): string {
+function taskOf(messages: readonly Message<unknown>[], nonce: string): string {
   const text = messages.at(-1)?.content ?? '';
   const data = text.indexOf(`<|DATA_${nonce}|>`);
   return text.slice(data >= 0 ? data : text.indexOf(`<|FORGE_${nonce}|>`), text.indexOf(`<|FORGE_END_${nonce}|>`));

@@ -9,8 +9,8 @@ import type { Store } from '../../store/store.js';
 import { MismatchError } from './compatible.js';
 
 /** What is known of an attachment before the run's first stage has read it. */
-export function unreadRecordOf({ name, ref }: Attachment): AttachmentRecord {
-  return withoutUndefined({ name, ref, sha256: '' });
+export function unreadRecordOf({ name, ref, mediaType }: Attachment): AttachmentRecord {
+  return withoutUndefined({ name, ref, mediaType, sha256: '' });
 }
 
 /** The attachments that the run started with: those given again, else the files at the stored paths, or a thread's uploads. */
@@ -26,7 +26,8 @@ export async function reattach(
     const { attachment, sha256 } = await read(record, index >= 0 ? unused.splice(index, 1)[0] : undefined, store);
     if (record.sha256 !== '' && sha256 !== record.sha256)
       throw new MismatchError(`The attachment "${record.name}" has changed since the run started.`);
-    attachments.push({ name: record.name, ref: attachment.ref, open: () => attachment.open() });
+    const { name, mediaType } = record;
+    attachments.push({ name, mediaType, ref: attachment.ref, open: () => attachment.open() });
   }
   return attachments;
 }

@@ -1,4 +1,5 @@
 // Checks what a hook, a handler or a person returned, and makes the chart's event of it.
+
 import type { Json, JsonObject } from '../../../machines/json.js';
 import { type RunStart, stepIdOf, type Wait } from '../../../machines/loop/context.js';
 import type { Changes, OpEvent } from '../../../machines/loop/events.js';
@@ -14,6 +15,7 @@ import { textOf } from '../../model/prompt/text.js';
 import { clipToTokens } from '../../model/prompt/tokens.js';
 import { emitterOf } from './emitter.js';
 import { loopNamed, type StageEnv, windowOf } from './env.js';
+import { keepFile } from './keep-files.js';
 import { runStartOf } from './run-start.js';
 
 /** One result may take this share of the context window. */
@@ -26,8 +28,13 @@ export async function acceptOp(
   env: StageEnv,
   allowed?: readonly Op['type'][],
 ): Promise<OpEvent> {
-  const event = opEventOf(checkOp(returned, source, allowed), source, env);
-  return event.feedback === undefined ? event : { ...event, feedback: await boundFeedback(event.feedback, env) };
+  const op = checkOp(returned, source, allowed);
+  const event = opEventOf(op, source, env);
+  return {
+    ...event,
+    ...(event.feedback !== undefined && { feedback: await boundFeedback(event.feedback, env) }),
+    ...(op.files?.length && { files: await Promise.all(op.files.map((file) => keepFile(file, env))) }),
+  };
 }
 
 type OpEnv = Pick<StageEnv, 'context' | 'loop' | 'lineage'> & {

@@ -16,6 +16,13 @@ import type { StageIO } from './perform.js';
 /** Keeps an artifact, and may say where. */
 export type ArtifactSink = (artifact: Artifact & { readonly runId: string }) => Awaitable<string | undefined>;
 
+/** The bytes of files, by their SHA-256. */
+export interface Blobs {
+  /** Unset without a store. */
+  readonly keep?: (hash: string, bytes: Uint8Array) => void;
+  read(hash: string): Awaitable<Uint8Array | undefined>;
+}
+
 /** The live things that a tree of runs shares. None of them enters the chart. */
 export interface Resources {
   readonly root: LoopSpec;
@@ -33,6 +40,7 @@ export interface Resources {
   /** Set in a fork whose effects are recorded. */
   readonly recorded?: readonly RecordedCall[];
   readonly artifacts?: ArtifactSink;
+  readonly blobs?: Blobs;
   readonly memory?: Memory;
   readonly thread?: ThreadTurn;
   /** What came before the run: in its thread, or in the `history` that it was given. */

@@ -45,8 +45,8 @@ export async function additionsOf(message: Message, arrival: Arrival): Promise<A
 }
 
 function plain(attachment: Attachment): Attachment {
-  const { name, ref } = attachment;
-  return { name, ...(ref !== undefined && { ref }), open: () => attachment.open() };
+  const { name, ref, mediaType } = attachment;
+  return { name, ...(ref !== undefined && { ref }), ...(mediaType && { mediaType }), open: () => attachment.open() };
 }
 
 /** Nothing if it is too large, or can't be read. The run itself reports the latter. */

@@ -97,7 +97,13 @@ function joinedWith([system, ...own]: readonly Message[], earlier: readonly Mess
     else if (message.role === 'user' && last?.role === 'user') {
       const { aside, ...rest } = message;
       const content = paragraphs(last.content, message.content);
-      joined.splice(-1, 1, { ...rest, content, ...(aside && last.aside && { aside }) });
+      const files = [...(last.files ?? []), ...(message.files ?? [])];
+      joined.splice(-1, 1, {
+        ...rest,
+        content,
+        ...(files.length > 0 && { files }),
+        ...(aside && last.aside && { aside }),
+      });
     } else joined.push(message);
   }
   return joined;

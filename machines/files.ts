@@ -1,0 +1,12 @@
+/** A picture or a document in a run's history. Its bytes are found by their hash when a request is made. */
+export type FileRef = {
+  readonly name: string;
+  readonly mediaType: string;
+  readonly sha256: string;
+  /** Set for an attachment, whose bytes stay where they came from. */
+  readonly attachment?: { readonly path?: string };
+  /** The bytes themselves, only in a run that has no store to keep them. */
+  readonly base64?: string;
+  /** Why no model is shown it. Then it has no hash either. */
+  readonly withheld?: string;
+};

@@ -1,0 +1,35 @@
+/** How each kind that models take begins, with a byte as a character. */
+const SIGNATURES: Readonly<Record<string, RegExp>> = {
+  'image/png': /^\x89PNG\r\n/,
+  'image/jpeg': /^\xff\xd8\xff/,
+  'image/gif': /^GIF8[79]a/,
+  'image/webp': /^RIFF.{4}WEBP/s,
+  'application/pdf': /^%PDF-/,
+};
+
+export const SIGNATURE_BYTES = 12;
+
+export function mediaTypeOfBytes(bytes: Uint8Array): string | undefined {
+  const head = String.fromCharCode(...bytes.subarray(0, SIGNATURE_BYTES));
+  return Object.keys(SIGNATURES).find((type) => SIGNATURES[type]?.test(head));
+}
+
+/** Of pictures and PDFs alone. */
+export function mediaTypeOfName(name: string): string | undefined {
+  const extension = /\.(png|jpe?g|gif|webp|avif|hei[cf]|bmp|tiff?|pdf)$/i.exec(name)?.[1]?.toLowerCase();
+  if (extension === 'pdf') return 'application/pdf';
+  return extension && `image/${{ jpg: 'jpeg', tif: 'tiff' }[extension] ?? extension}`;
+}
+
+/** Without parameters, and in lower case. */
+export function bareMediaType(mediaType: string): string {
+  return mediaType.replace(/;.*/s, '').trim().toLowerCase();
+}
+
+export function isPictureOrPdf(mediaType: string): boolean {
+  return mediaType.startsWith('image/') || mediaType === 'application/pdf';
+}
+
+export function isAccepted(mediaType: string, accepts: readonly string[] = []): boolean {
+  return accepts.some((type) => type === mediaType || (type.endsWith('/*') && mediaType.startsWith(type.slice(0, -1))));
+}

@@ -1,0 +1,76 @@
+// How attachments and an op's files enter a run's history.
+
+import { platform } from '#platform';
+import type { FileRef } from '../../../machines/files.js';
+import { fromBase64, toBase64 } from '../../define/base64.js';
+import type { Attachment } from '../../define/context.js';
+import { withoutUndefined } from '../../define/json/copy.js';
+import { failureOf } from '../../define/json/failure.js';
+import { bareMediaType, isPictureOrPdf, mediaTypeOfBytes } from '../../define/media-type.js';
+import type { ModelFile } from '../../define/model.js';
+import { clip } from '../../model/prompt/text.js';
+import type { StageEnv } from './env.js';
+
+/** As base64, this is about the most that providers take in one request. */
+export const MAX_FILE_BYTES = 20 * 2 ** 20;
+const TOO_LARGE = 'it is larger than 20 MiB';
+const MAX_NAME_CHARS = 200;
+
+export function sha256Of(bytes: Uint8Array): Promise<string> {
+  return platform.sha256(new Blob([bytes as Uint8Array<ArrayBuffer>]).stream());
+}
+
+/** A step has done its work by now, so a file that is of no use is named as such, and fails nothing. */
+export async function keepFile(file: ModelFile, { resources: { blobs } }: StageEnv): Promise<FileRef> {
+  const named = { name: clip(file.name, MAX_NAME_CHARS), mediaType: bareMediaType(file.mediaType), sha256: '' };
+  if (file.base64.length * 0.75 > MAX_FILE_BYTES + 2) return { ...named, withheld: TOO_LARGE };
+  let bytes: Uint8Array;
+  try {
+    bytes = fromBase64(file.base64.replace(/^data:[^,]*;base64,/, ''));
+  } catch {
+    return { ...named, withheld: 'its data is not base64' };
+  }
+  const kept = await described(named, bytes);
+  if (kept.withheld) return kept;
+  blobs?.keep?.(kept.sha256, bytes);
+  return blobs?.keep ? kept : { ...kept, base64: toBase64(bytes) };
+}
+
+/** The pictures and PDFs among the run's attachments. */
+export async function attachedFiles({ resources, loop, lineage }: StageEnv): Promise<FileRef[]> {
+  // A child goes by the nearest loop that has a say, so a parent's `redact` covers it too.
+  const { showAttachments, redact } =
+    lineage.findLast(({ config }) => config.showAttachments !== undefined || config.redact)?.config ?? {};
+  const files: FileRef[] = [];
+  for (const attachment of resources.attachments) {
+    const mediaType = bareMediaType(attachment.mediaType ?? '');
+    if (!isPictureOrPdf(mediaType)) continue;
+    const name = clip(loop.redact(attachment.name), MAX_NAME_CHARS);
+    const named = { name, mediaType, sha256: '', attachment: withoutUndefined({ path: attachment.ref }) };
+    try {
+      if (!(showAttachments ?? !redact)) throw new Error(`"showAttachments" is off in the loop "${loop.name}"`);
+      files.push(await described(named, await bytesOf(attachment)));
+    } catch (thrown) {
+      files.push({ ...named, withheld: failureOf(thrown).message });
+    }
+  }
+  return files;
+}
+
+/** Providers refuse a file whose bytes belie its type, as those of many a ".jpg" do. */
+async function described(named: FileRef, bytes: Uint8Array): Promise<FileRef> {
+  if (bytes.length === 0) return { ...named, withheld: 'it is empty' };
+  return { ...named, mediaType: mediaTypeOfBytes(bytes) ?? named.mediaType, sha256: await sha256Of(bytes) };
+}
+
+export async function bytesOf(attachment: Attachment): Promise<Uint8Array> {
+  let size = 0;
+  const bounded = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      size += chunk.length;
+      if (size > MAX_FILE_BYTES) throw new RangeError(TOO_LARGE);
+      controller.enqueue(chunk);
+    },
+  });
+  return new Uint8Array(await new Response(attachment.open().pipeThrough(bounded)).arrayBuffer());
+}
