@@ -24,6 +24,7 @@ export const smartQa = defineLoop({
   vars: { root: null, excerpts: [] },
   instruction,
   redact: maskSecrets,
+  showAttachments: true,
   actions: [...fileActions, directlyAnswerAction],
   spin: batchesAreNoSpin,
   maxIterations: 15,

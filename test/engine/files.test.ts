@@ -2,6 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createRuntime, defineLoop, ModelError, memoryStore, op, replay } from 'loopchart';
+import { defaultLoop } from 'loopchart/loops';
 import { fileAttachment, spoolAttachment } from 'loopchart/node';
 import { sqliteStore } from 'loopchart/sqlite';
 import { scriptedModel } from 'loopchart/testing';
@@ -285,3 +286,24 @@ test.each([undefined, memoryStore()])(
     ]);
   },
 );
+
+test('a fork whose effects are recorded shows the recorded picture', async () => {
+  const { runtime, model } = await play(camera(), [shooting, ok, shooting, ok], {
+    script: seeing,
+    runtime: { store: memoryStore() },
+    run: { id: 'r' },
+  });
+  const blind = camera({ actions: [shoot.with({ handle: () => op.Continue() })] });
+  await (await runtime.fork(blind, 'r', { turn: 1, effects: 'recorded' })).result;
+  expect(model.requests[3].messages[3].files).toEqual([picture('shot1')]);
+});
+
+test('the default loop shows a picture to the model that takes the task', async () => {
+  const forge = { route_intent: new Error('No router.') };
+  const { model, events } = await play(defaultLoop({ loops: [] }), [ok], {
+    script: { ...seeing, forge },
+    run: { attachments: [upload('cat')] },
+  });
+  expect(shownIn(model.requests.at(-1))).toEqual(['cat.png']);
+  expect(warningsOf(events).join()).not.toContain('cat.png');
+});

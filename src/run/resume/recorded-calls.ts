@@ -99,6 +99,10 @@ function changesOf(before: LoopContext, after: LoopContext): Changes {
     unset: ifChanged([], unset),
     timeline: ifChanged([], timeline),
     feedback: told?.value,
+    files: ifChanged(
+      [],
+      notes.flatMap((note) => (note.kind === 'file' ? note.file : [])),
+    ),
     only: ifChanged(before.nextTurn.only, after.nextTurn.only),
     without: ifChanged(before.nextTurn.without, after.nextTurn.without),
     load: ifChanged([], after.loaded.slice(before.loaded.length)),
