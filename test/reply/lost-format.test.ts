@@ -15,13 +15,22 @@ async function serve(turns, options = {}) {
   return { runtime, schemas: () => server.requests.map(({ body }) => 'response_format' in body) };
 }
 
-test.each([COPIED, { text: COPIED, finish: 'length' }])('after %j, only the retry is held to a schema', async (bad) => {
-  const { runtime, schemas } = await serve([bad, noting('a'), '{"@action":"note",}', done]);
-  const { vars, answer } = await runtime.run(loopWith(), 'Go.').result;
-  expect([vars.facts, answer, schemas()]).toEqual([['a'], 'Done.', [false, true, false, false]]);
+test.each([COPIED, 'No.', { text: 'Well, well', finish: 'length' }])(
+  'after %j, only the retry is held to a schema',
+  async (bad) => {
+    const { runtime, schemas } = await serve([bad, noting('a'), '{"@action":"note",}', done]);
+    const { vars, answer } = await runtime.run(loopWith(), 'Go.').result;
+    expect([vars.facts, answer, schemas()]).toEqual([['a'], 'Done.', [false, true, false, false]]);
+  },
+);
+
+test("a reply that starts with one of the prompt's sections is cut off there", async () => {
+  const events = [{ choices: [{ delta: { content: '<|RESULT_{{nonce}}|>\n' } }] }];
+  const { runtime } = await serve([{ events, end: 'hang' }, done]);
+  expect((await runtime.run(loopWith(), 'Go.').result).answer).toBe('Done.');
 });
 
-test('so is the retry of a forge call', async () => {
+test('the retry of a forge call is held to its schema', async () => {
   const { runtime, schemas } = await serve([], { forge: { age: [COPIED, { years: 3 }] } });
   const output = v.object({ years: v.number() });
   expect(await runtime.forge({ name: 'age', prompt: 'How old?', output })).toEqual({ years: 3 });

@@ -15,11 +15,12 @@ import {
 } from './calls.js';
 import type { StreamingParser } from './cursor.js';
 import type { ParsedReply, WrittenCall } from './draft.js';
+import { imitatesPrompt, START_CHARS } from './lost-format.js';
 import { createArgumentsParser, createReplyParser, type ParsedArguments } from './parser.js';
 import { createPlainTextParser } from './plain-text.js';
 import { problems } from './problems.js';
 import { ReplyStreams, type Source, type Streamed } from './reply-streams.js';
-import { watchForRunaway } from './runaway.js';
+import { RunawayError, watchForRunaway } from './runaway.js';
 import type { Place } from './text-buffer.js';
 import { PARAMS_KEYS } from './wrappers.js';
 
@@ -90,7 +91,7 @@ export class IncomingReply {
 
   /** Keeps a delta, and gives what it adds to the show. */
   #take(delta: ModelDelta): readonly Shown[] {
-    const { plainText, callId } = this.#expected;
+    const { plainText, callId, actions, nonce } = this.#expected;
     if (delta.type === 'call') {
       const { name, id } = delta;
       const parser = createArgumentsParser(name);
@@ -106,7 +107,9 @@ export class IncomingReply {
       return call.parser.push(text);
     }
     const source = delta.type === 'text' ? this.#written : this.#reasoning;
+    const isStart = !plainText && source === this.#written && source.text.length < START_CHARS;
     source.text += text;
+    if (isStart && imitatesPrompt(source.text, actions, nonce)) throw new RunawayError(problems.noAction);
     const isThought = delta.type === 'reasoning' || (plainText && this.#calls.length > 0);
     return isThought ? [{ source, place: 'thought', text }] : this.#parser.push(text);
   }
