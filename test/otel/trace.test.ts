@@ -180,6 +180,16 @@ test('captureContent records it in the shapes of the conventions', async () => {
   expect(named('execute_tool note')[0].attributes['gen_ai.tool.call.arguments']).toBe('{"text":"secret-param"}');
 });
 
+test('captured content has its secrets masked', async () => {
+  const look = action('look', () => op.Continue({ feedback: { apiKey: 'CANARY0key' } }));
+  const turns = [{ action: 'look' }, { answer: 'Send Authorization: Bearer CANARY0key' }];
+  const { run, named } = traced(loopWith({ actions: [look] }), turns, { trace: { captureContent: true } });
+  await run.result;
+  const spans = [...named('execute_tool look'), ...named('chat scripted')].map((span) => span.attributes);
+  expect(spans[0]['gen_ai.tool.call.result']).toBe('{"apiKey":"[hidden-1]"}');
+  expect(JSON.stringify(spans)).not.toContain('CANARY');
+});
+
 test("a run nests under its caller, a child under its action, and a handler's own spans under that", async () => {
   const otel = collector();
   const query = action('query', async () => {

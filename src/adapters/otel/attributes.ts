@@ -4,6 +4,7 @@ import type { Json } from '../../../machines/json.js';
 import type { Usage } from '../../../machines/outcome.js';
 import type { Message, RawReply, ToolCall } from '../../../machines/prompt.js';
 import type { RunEventOf } from '../../define/events.js';
+import { RunSecrets } from '../../define/secrets/run-secrets.js';
 
 export function usageAttributes(usage: Usage | undefined): Attributes {
   return {
@@ -36,13 +37,22 @@ export function inputMessages(messages: readonly Message[]): Attributes {
     message.role === 'tool'
       ? [{ type: 'tool_call_response', id: message.callId, response: message.content }]
       : saidParts(message.content, message.role === 'assistant' ? message.calls : undefined);
-  const written = messages.map((message) => ({ role: message.role, parts: partsOf(message) }));
+  const written = masked(messages).map((message) => ({ role: message.role, parts: partsOf(message) }));
   return { 'gen_ai.input.messages': JSON.stringify(written) };
 }
 
 export function outputMessages({ text, calls, finish = 'stop' }: RawReply): Attributes {
-  const written = [{ role: 'assistant', parts: saidParts(text, calls), finish_reason: finish }];
+  const written = [{ role: 'assistant', parts: saidParts(...masked([text, calls] as const)), finish_reason: finish }];
   return { 'gen_ai.output.messages': JSON.stringify(written) };
+}
+
+/** An action's params or result, as JSON. */
+export function dataText(data: unknown): string {
+  return JSON.stringify(masked({ data }).data);
+}
+
+function masked<Value>(value: Value): Value {
+  return new RunSecrets().learn(value).mask(value);
 }
 
 function saidParts(content: string, calls: readonly ToolCall[] = []): Json[] {

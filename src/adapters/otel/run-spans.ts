@@ -6,7 +6,7 @@ import type { Phase } from '../../../machines/loop/events.js';
 import type { Failure } from '../../../machines/outcome.js';
 import type { RunEvent, RunEventOf } from '../../define/events.js';
 import { otel } from './api.js';
-import { inputMessages, outputMessages, usageAttributes } from './attributes.js';
+import { dataText, inputMessages, outputMessages, usageAttributes } from './attributes.js';
 import { ModelSpans, type Tracing } from './model-spans.js';
 import { Slot } from './slot.js';
 
@@ -167,7 +167,7 @@ export class RunSpans {
       'gen_ai.tool.name': name,
       'gen_ai.tool.call.id': callId,
       'gen_ai.tool.type': 'function',
-      ...this.#content(() => ({ 'gen_ai.tool.call.arguments': JSON.stringify(params) })),
+      ...this.#content(() => ({ 'gen_ai.tool.call.arguments': dataText(params) })),
     });
   }
 
@@ -177,7 +177,7 @@ export class RunSpans {
     if (error) this.#fail(slot, error.name, error);
     slot?.span?.setAttributes({
       'loopchart.op': op,
-      ...this.#content(() => ({ 'gen_ai.tool.call.result': JSON.stringify(feedback) })),
+      ...this.#content(() => ({ 'gen_ai.tool.call.result': dataText(feedback) })),
     });
     if (call && (op === 'op.Spawn' || op === 'op.Wait')) {
       this.#action = call.slot;
