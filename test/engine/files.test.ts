@@ -299,7 +299,7 @@ test('a fork whose effects are recorded shows the recorded picture', async () =>
 });
 
 test('the default loop shows a picture to the model that takes the task', async () => {
-  const forge = { route_intent: new Error('No router.') };
+  const forge = { route_request: new Error('No router.') };
   const { model, events } = await play(defaultLoop({ loops: [] }), [ok], {
     script: { ...seeing, forge },
     run: { attachments: [upload('cat')] },

@@ -218,3 +218,19 @@ test('a client of your own gives actions too', async () => {
   const actions = await mcpActions(client, { prefix: 'crm', autoApprove: true });
   expect((await play(loopWith({ actions }), [{ action: 'crm__work' }, done])).model.prompts[1]).toContain('worked');
 });
+
+test("a result's picture and PDF are shown to the model", async () => {
+  const content = [
+    text('Here.'),
+    { type: 'image', mimeType: 'image/png', data: 'AAAA' },
+    { type: 'resource', resource: { uri: 'x:a.pdf', mimeType: 'application/pdf', blob: 'BBBB' } },
+  ];
+  const { loop } = await connect({ call: () => ({ content }) });
+  const script = { accepts: ['image/*', 'application/pdf'] };
+  const { model } = await play(loop, [{ action: 'work' }, done], { script });
+  expect(model.requests[1].messages.at(-1).files).toEqual([
+    { name: 'work-2', mediaType: 'image/png', base64: 'AAAA' },
+    { name: 'x:a.pdf', mediaType: 'application/pdf', base64: 'BBBB' },
+  ]);
+  expect(model.prompts[1]).not.toMatch(/AAAA|can't be shown/);
+});

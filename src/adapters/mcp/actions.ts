@@ -1,9 +1,10 @@
 import type { Tool } from '@modelcontextprotocol/client';
-import { type Action, defineTool } from '../../define/action.js';
+import { type Action, defineAction } from '../../define/action.js';
+import { op } from '../../define/op.js';
 import { clip } from '../../model/prompt/text.js';
 import type { Link } from './link.js';
 import { actionNames } from './names.js';
-import { describeResult } from './result.js';
+import { describeResult, filesOf } from './result.js';
 
 const CALL_TIMEOUT_MS = 300_000;
 const MAX_DESCRIPTION_CHARS = 4_000;
@@ -21,17 +22,17 @@ export function actionsOf(toolsets: readonly Toolset[]): Action[] {
   const all = toolsets.flatMap((toolset) => toolset.tools.map((tool) => ({ ...toolset, tool })));
   const names = actionNames(all.map(({ prefix, tool }) => (prefix ? [prefix, tool.name] : [tool.name])));
   return all.map(({ link, tool, autoApprove, timeoutMs = CALL_TIMEOUT_MS }, index) =>
-    defineTool({
+    defineAction({
       name: names[index] as string,
       description: clip(tool.description || tool.title || tool.name, MAX_DESCRIPTION_CHARS),
       params: tool.inputSchema,
       approval: !(autoApprove === true || (Array.isArray(autoApprove) && autoApprove.includes(tool.name))),
       parallel: tool.annotations?.readOnlyHint === true,
       timeoutMs,
-      async execute(_params, ctx) {
+      async handle(ctx) {
         const result = await link.call(tool, ctx);
         if (result.isError) throw new Error(describeResult(result));
-        return describeResult(result);
+        return op.Continue({ feedback: describeResult(result), files: filesOf(result, names[index] as string) });
       },
     }),
   );

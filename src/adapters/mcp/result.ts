@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
+import { bareMediaType, isPictureOrPdf } from '../../define/media-type.js';
+import type { ModelFile } from '../../define/model.js';
 
 /** What the model is told of a result. Bytes are described, never spelt out. */
 export function describeResult({ content = [], structuredContent }: CallToolResult): string {
@@ -7,6 +9,18 @@ export function describeResult({ content = [], structuredContent }: CallToolResu
   if (structuredContent !== undefined && !repeats(structuredContent, content, parts))
     parts.push(JSON.stringify(structuredContent));
   return parts.join('\n') || '(The tool returned nothing.)';
+}
+
+/** Its pictures and PDFs. */
+export function filesOf({ content = [] }: CallToolResult, tool: string): ModelFile[] {
+  const files = content.flatMap((block, index): ModelFile[] => {
+    if (block.type === 'image')
+      return [{ name: `${tool}-${index + 1}`, mediaType: block.mimeType, base64: block.data }];
+    if (block.type !== 'resource' || !('blob' in block.resource)) return [];
+    const { uri, mimeType = '', blob } = block.resource;
+    return [{ name: uri, mediaType: mimeType, base64: blob }];
+  });
+  return files.filter(({ mediaType }) => isPictureOrPdf(bareMediaType(mediaType)));
 }
 
 function describeBlock(block: ContentBlock): string {
@@ -18,15 +32,16 @@ function describeBlock(block: ContentBlock): string {
     case 'resource': {
       const { resource } = block;
       if ('text' in resource) return `[${resource.uri}]\n${resource.text}`;
-      return describeBytes(`${resource.uri}, ${resource.mimeType ?? 'binary'}`, resource.blob);
+      return describeBytes(resource.mimeType ?? 'binary', resource.blob, `${resource.uri}, `);
     }
     default:
       return describeBytes(block.mimeType, block.data);
   }
 }
 
-function describeBytes(what: string, base64: string): string {
-  return `[${what}, ${Buffer.byteLength(base64, 'base64')} bytes, which can't be shown]`;
+function describeBytes(mediaType: string, base64: string, source = ''): string {
+  const unseen = isPictureOrPdf(bareMediaType(mediaType)) ? '' : ", which can't be shown";
+  return `[${source}${mediaType}, ${Buffer.byteLength(base64, 'base64')} bytes${unseen}]`;
 }
 
 /** Servers usually send a result both ways, and often wrap the structured one in a single key. */
