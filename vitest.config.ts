@@ -9,7 +9,7 @@ export const alias = [
   { find: /^loopchart\/(loops|visualizer)$/, replacement: `${root}$1/index.ts` },
   { find: /^loopchart\/testing$/, replacement: `${root}src/testing/index.ts` },
   { find: /^loopchart\/(.+)$/, replacement: `${root}src/adapters/$1/index.ts` },
-  { find: /^#platform$/, replacement: `${root}src/adapters/node/platform.ts` },
+  { find: /^#(platform|transport)$/, replacement: `${root}src/adapters/node/$1.ts` },
 ];
 
 const test = { testTimeout: 60_000, hookTimeout: 60_000 };
@@ -28,6 +28,11 @@ export default defineConfig({
           // These have their own commands and dependencies.
           exclude: ['**/node_modules/**', 'test/browser/**', 'test/temporal/**', 'test/install/**', 'test/postgres/**'],
         },
+      },
+      // With `fetch` replaced, requests take the way that they take in a browser.
+      {
+        resolve: { alias },
+        test: { ...test, name: 'fetch', include: ['test/openai/*.test.ts'], setupFiles: ['test/openai/wrap-fetch.ts'] },
       },
       // XState's production build, which users get, accepts and refuses other things than the one that tests get.
       {

@@ -1,31 +1,9 @@
-import OpenAI, { type APIError } from 'openai';
-import type { Json } from '../../../machines/json.js';
-import { MAX_TIMER_MS } from '../../define/checks.js';
+import { postTo } from '#transport';
 import type { ServerAddress } from '../../define/model.js';
 import { serverAddress } from '../provider/facts.js';
-import { connectionFailure, Failure, lineOf, reportedFailure, retryAfterMs } from '../provider/failure.js';
-
-interface SendOptions {
-  signal: AbortSignal;
-  maxRetries: number;
-  headers: Record<string, string> | undefined;
-  fetchOptions: { redirect: 'error' | 'manual'; window: null };
-}
-
-interface Endpoint {
-  create(body: never, options: SendOptions): { asResponse(): Promise<Response> };
-}
-
-/** Chat completions, or the Responses API. */
-export type Api = 'chat' | 'responses';
-
-/** What is used of an `OpenAI` or `AzureOpenAI` client, so that one from any version of the SDK fits. */
-export interface ChatClient {
-  readonly baseURL: string;
-  readonly apiKey: string | null;
-  readonly chat: { readonly completions: Endpoint };
-  readonly responses?: Endpoint;
-}
+import { Failure, lineOf } from '../provider/failure.js';
+import { type ChatClient, postThrough } from './client.js';
+import type { Api, ResponseBody, Target } from './transport.js';
 
 export interface ConnectionOptions {
   /** `OPENAI_BASE_URL` unless set, else OpenAI's. */
@@ -39,7 +17,7 @@ export interface ConnectionOptions {
 export interface Connection {
   readonly server: ServerAddress;
   /** Rejects with a `Failure`, or with the signal's reason. */
-  send(api: Api, body: object, signal: AbortSignal): Promise<Response>;
+  send(api: Api, body: object, signal: AbortSignal): Promise<ResponseBody>;
   /** A failure as one short line, with no key in it. */
   explain(model: string, failure: Failure): string;
 }
@@ -47,35 +25,29 @@ export interface Connection {
 const openaiURL = 'https://api.openai.com/v1';
 const hungUp = /other side closed|ECONNRESET|EPIPE/;
 
-// A redirect could carry a key to another host. With these settings, fetch also skips copying the request's body.
-// Cloudflare Workers accept only `manual`.
-const isWorker = globalThis.navigator?.userAgent === 'Cloudflare-Workers';
-const fetchOptions: SendOptions['fetchOptions'] = { redirect: isWorker ? 'manual' : 'error', window: null };
-
 export function connect(options: ConnectionOptions): Connection {
-  const { client, hasKey } = options.client ? { client: options.client, hasKey: true } : createClient(options);
-  const { host } = new URL(client.baseURL);
+  const { client } = options;
+  const target = client ?? targetOf(options);
+  const post = client ? postThrough(client) : postTo(target as Target);
+  const hasKey = Boolean(client ?? target.apiKey);
+  const { host } = new URL(target.baseURL);
   // llama.cpp promises to keep a connection open, then closes it after each stream, under the next request.
   // Only it is asked to close: on Node 24, one closed connection makes fetch reconnect for each request that follows at once.
   let keepsConnections = true;
   let answeredLast = true;
   return {
-    server: serverAddress(client.baseURL),
-    async send(api, body, signal): Promise<Response> {
-      const endpoint = api === 'chat' ? client.chat.completions : client.responses;
-      if (!endpoint)
-        throw new Failure('This model needs the Responses API, which the client lacks.', { kind: 'fatal' });
+    server: serverAddress(target.baseURL),
+    async send(api, body, signal): Promise<ResponseBody> {
       const mayBeStale = answeredLast;
       const headers = keepsConnections ? undefined : { connection: 'close' };
       try {
-        const sent = endpoint.create(body as never, { signal, maxRetries: 0, headers, fetchOptions });
-        const response = await sent.asResponse();
+        const response = await post(api, body, signal, headers);
         answeredLast = true;
-        if (response.headers.get('server') === 'llama.cpp') keepsConnections = false;
+        if (response.server === 'llama.cpp') keepsConnections = false;
         return response;
       } catch (error) {
         signal.throwIfAborted();
-        const failure = failureOf(error);
+        const failure = error instanceof Failure ? error : new Failure(String(error), { kind: 'fatal' });
         answeredLast = failure.facts.status !== undefined;
         // A kept connection that the server has dropped is no outage, so the first such failure needs no wait.
         if (!mayBeStale || answeredLast || !hungUp.test(failure.message)) throw failure;
@@ -83,7 +55,7 @@ export function connect(options: ConnectionOptions): Connection {
       }
     },
     explain: (model, failure) =>
-      `${model} at ${host}: ${lineOf(failure, hasKey ? client.apiKey : null)}${hintFor(failure.facts.status, hasKey)}`,
+      `${model} at ${host}: ${lineOf(failure, target.apiKey)}${hintFor(failure.facts.status, hasKey)}`,
   };
 }
 
@@ -95,28 +67,7 @@ function hintFor(status: number | undefined, hasKey: boolean): string {
   return '';
 }
 
-/** An error of the SDK, told by its shape since a user's client may be of another version. */
-function failureOf(thrown: unknown): Failure {
-  if (!(thrown instanceof Error && 'status' in thrown)) return new Failure(String(thrown), { kind: 'fatal' });
-  const { status, error, headers, message } = thrown as Error & { status?: number; error?: Json; headers?: Headers };
-  if (status === undefined) return connectionFailure(thrown);
-  const body = error ?? message.replace(/^\d+ (status code )?/, '');
-  return reportedFailure(body, { kind: 'fatal', status, retryAfterMs: headers && retryAfterMs(headers) });
-}
-
-class Client extends OpenAI {
-  /** The SDK drops an error body that has no `error` field, and those of vLLM, Mistral and Gemini have none. */
-  protected override makeStatusError(
-    status: number,
-    body: object,
-    message: string | undefined,
-    headers: Headers,
-  ): APIError {
-    return super.makeStatusError(status, { error: body }, message, headers);
-  }
-}
-
-function createClient(options: ConnectionOptions): { client: ChatClient; hasKey: boolean } {
+function targetOf(options: ConnectionOptions): Target {
   const environmentURL = setting('OPENAI_BASE_URL') ?? openaiURL;
   const url = parseBaseURL(options.baseURL ?? environmentURL);
   // The environment's credentials belong to the environment's server.
@@ -124,25 +75,20 @@ function createClient(options: ConnectionOptions): { client: ChatClient; hasKey:
   const key = options.apiKey?.trim() ?? (ownsEnvironment ? setting('OPENAI_API_KEY') : undefined);
   if (key && /[^ -~]/.test(key))
     throw new TypeError("openaiModel: the API key has a character that a header can't hold.");
-  const withheld = [...(key ? [] : ['authorization']), ...(ownsEnvironment ? [] : environmentHeaders())];
-  const client = new Client({
-    baseURL: url.href,
-    // The SDK insists on a key, though its header can be left out.
-    apiKey: key || 'unused',
-    dangerouslyAllowBrowser: !key,
-    defaultHeaders: {
-      ...Object.fromEntries(withheld.map((name) => [name, null])),
-      ...(key && { authorization: `Bearer ${key}` }),
-    },
-    timeout: MAX_TIMER_MS,
-  });
-  return { client, hasKey: Boolean(key) };
+  const headers = Object.fromEntries(
+    environmentHeaders().map(([name, value]) => [name, (ownsEnvironment && value) || null]),
+  );
+  return { baseURL: url.href, apiKey: key, headers: { ...headers, authorization: key ? `Bearer ${key}` : null } };
 }
 
 /** The headers that the SDK fills from the environment. */
-function environmentHeaders(): string[] {
-  const custom = setting('OPENAI_CUSTOM_HEADERS')?.match(/^[^:\n]+(?=:)/gm) ?? [];
-  return ['openai-organization', 'openai-project', ...custom.map((name) => name.trim().toLowerCase())];
+function environmentHeaders(): [name: string, value: string | undefined][] {
+  const custom = [...(setting('OPENAI_CUSTOM_HEADERS') ?? '').matchAll(/^([^:\n]+):(.*)/gm)];
+  return [
+    ['openai-organization', setting('OPENAI_ORG_ID')],
+    ['openai-project', setting('OPENAI_PROJECT_ID')],
+    ...custom.map(([, name = '', value = '']): [string, string] => [name.trim().toLowerCase(), value.trim()]),
+  ];
 }
 
 function parseBaseURL(text: string): URL {

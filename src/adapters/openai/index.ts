@@ -1,2 +1,2 @@
-export type { ChatClient } from './connection.js';
+export type { ChatClient } from './client.js';
 export { type OpenAIModelOptions, openaiModel } from './openai-model.js';

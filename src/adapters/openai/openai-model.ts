@@ -7,11 +7,12 @@ import { Failure } from '../provider/failure.js';
 import { type AdapterOptions, commonImages, problemWith } from '../provider/options.js';
 import { chatBody } from './chat-body.js';
 import { ChunkReader } from './chunk-reader.js';
-import { type Api, type ConnectionOptions, connect } from './connection.js';
+import { type ConnectionOptions, connect } from './connection.js';
 import { type Quirks, quirksShownBy } from './quirks.js';
 import { readBody } from './read-body.js';
 import { responsesBody } from './responses-body.js';
 import { ResponsesReader } from './responses-reader.js';
+import type { Api } from './transport.js';
 
 export interface OpenAIModelOptions extends ConnectionOptions, AdapterOptions {
   readonly model: string;

@@ -3,6 +3,7 @@ import { isJsonObject, type Json, type JsonObject } from '../../../machines/json
 import type { ModelEnd } from '../../define/model.js';
 import type { Deadline } from '../provider/deadline.js';
 import { closedEarly, connectionFailure, Failure, reportedFailure } from '../provider/failure.js';
+import type { ResponseBody } from './transport.js';
 
 /** The most characters of one event, or of a body that isn't a stream. */
 const longestEvent = 16 * 1024 * 1024;
@@ -10,7 +11,6 @@ const longestEvent = 16 * 1024 * 1024;
 const longestBody = 256 * 1024 * 1024;
 /** How long a server may keep the body open after `[DONE]` before its connection is given up. */
 const drainMs = 250;
-const streaming = { stream: true };
 
 /** Turns one API's events into deltas. */
 export interface EventReader {
@@ -24,27 +24,23 @@ export interface EventReader {
   end(): ModelEnd;
 }
 
-type Reader = ReadableStreamDefaultReader<Uint8Array>;
-
 /** Feeds a response to `reply`, and resolves only if the reply is whole. */
-export async function readBody(response: Response, reply: EventReader, deadline: Deadline): Promise<void> {
-  if (!response.body) throw new Failure('The response was empty.', { kind: 'transient' });
-  const reader = response.body.getReader();
-  const cancel = (): void => void reader.cancel().catch(() => {});
-  const decoder = new TextDecoder();
+export async function readBody(body: ResponseBody, reply: EventReader, deadline: Deadline): Promise<void> {
+  const cancel = (): void => body.cancel();
   const events = new Events(reply);
   deadline.signal.addEventListener('abort', cancel);
   try {
+    deadline.signal.throwIfAborted();
     while (!events.done) {
-      let bytes: Uint8Array | undefined;
+      let text: string | undefined;
       try {
-        bytes = (await reader.read()).value;
+        text = await body.read();
       } catch (error) {
         if (!reply.finished && !deadline.signal.aborted) throw connectionFailure(error);
       }
-      if (!bytes) break;
+      if (text === undefined) break;
       const { progress } = reply;
-      events.feed(decoder.decode(bytes, streaming));
+      events.feed(text);
       if (reply.progress === progress) continue;
       if (reply.thinking) deadline.thinking();
       else deadline.progressed(reply.finished);
@@ -54,16 +50,16 @@ export async function readBody(response: Response, reply: EventReader, deadline:
     events.close();
   } finally {
     deadline.signal.removeEventListener('abort', cancel);
-    if (events.done) void drain(reader, cancel);
+    if (events.done) void drain(body);
     else cancel();
   }
 }
 
 /** Reading to the end, rather than cancelling, lets the next request reuse the connection. */
-async function drain(reader: Reader, cancel: () => void): Promise<void> {
-  const timer = setTimeout(cancel, drainMs);
+async function drain(body: ResponseBody): Promise<void> {
+  const timer = setTimeout(() => body.cancel(), drainMs);
   try {
-    while (!(await reader.read()).done);
+    while ((await body.read()) !== undefined);
   } catch {
     // The reply is already whole.
   }
@@ -135,7 +131,7 @@ function tooLarge(what: string, limit: number): Failure {
   return new Failure(`${what} is longer than ${limit} characters.`, { kind: 'fatal' });
 }
 
-function parse(text: string): Json | undefined {
+export function parse(text: string): Json | undefined {
   try {
     return JSON.parse(text);
   } catch {

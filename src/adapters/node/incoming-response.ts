@@ -1,0 +1,146 @@
+import type { Transform } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { parse } from '../openai/read-body.js';
+import type { ResponseBody } from '../openai/transport.js';
+import { connectionFailure, reportedFailure, retryAfterMs } from '../provider/failure.js';
+
+/** The part of undici's `Dispatcher` that Node's `fetch` uses too. */
+export interface Dispatcher {
+  dispatch(request: object, handler: IncomingResponse): unknown;
+}
+
+const REDIRECTS = [301, 302, 303, 307, 308];
+const WAIT_HEADERS = ['retry-after', 'retry-after-ms'];
+const LONGEST_ERROR_BODY = 1024 * 1024;
+/** For a server that compresses though it was asked not to. */
+const DECOMPRESSORS = new Map<string | null, () => Transform>([
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
+
+/** One response. undici calls the `on…` methods, and a reader takes all the text that has come by then in one piece. */
+export class IncomingResponse implements ResponseBody {
+  #status = 0;
+  /** Names and values in turn. */
+  #headers: readonly Buffer[] = [];
+  #chunks: Buffer[] = [];
+  readonly #decoder = new StringDecoder();
+  #decompressor: Transform | undefined;
+  #hasText = false;
+  #end: { readonly error?: unknown } | undefined;
+  #abort: (() => void) | undefined;
+  #wake: (() => void) | undefined;
+
+  /** Sends the request, and resolves once a good status has come. */
+  static async to(dispatcher: Dispatcher, signal: AbortSignal, request: object): Promise<ResponseBody> {
+    const response = new IncomingResponse();
+    const cancel = (): void => response.cancel();
+    signal.addEventListener('abort', cancel);
+    try {
+      dispatcher.dispatch(request, response);
+      while (response.#status === 0 && !response.#end) await response.#news();
+      if (response.#status === 0) throw connectionFailure(response.#end?.error);
+      if (response.#status < 300) return response;
+      throw await response.#failure();
+    } finally {
+      signal.removeEventListener('abort', cancel);
+    }
+  }
+
+  get server(): string | null {
+    return this.#header('server');
+  }
+
+  async read(): Promise<string | undefined> {
+    while (this.#chunks.length === 0) {
+      if (this.#end?.error) throw this.#end.error;
+      if (this.#end) return undefined;
+      await this.#news();
+    }
+    const text = this.#decoder.write(Buffer.concat(this.#chunks.splice(0)));
+    if (this.#hasText) return text;
+    this.#hasText = text !== '';
+    return text.replace(/^\uFEFF/, '');
+  }
+
+  cancel(): void {
+    this.#chunks = [];
+    this.#finish();
+    this.#decompressor?.destroy();
+    this.#abort?.();
+  }
+
+  onConnect(abort: () => void): void {
+    if (this.#end) abort();
+    else this.#abort = abort;
+  }
+
+  onHeaders(status: number, headers: readonly Buffer[]): boolean {
+    if (status < 200) return true;
+    this.#status = status;
+    this.#headers = headers;
+    this.#decompressor = DECOMPRESSORS.get(this.#header('content-encoding'))?.()
+      .on('data', (chunk) => this.#receive(chunk))
+      .on('end', () => this.#finish())
+      .on('error', (error) => this.#finish(error));
+    this.#wake?.();
+    return true;
+  }
+
+  onData(chunk: Buffer): boolean {
+    if (this.#decompressor) this.#decompressor.write(chunk);
+    else this.#receive(chunk);
+    return true;
+  }
+
+  onComplete(): void {
+    this.#abort = undefined;
+    if (this.#decompressor) this.#decompressor.end();
+    else this.#finish();
+  }
+
+  onError(error: unknown): void {
+    this.#abort = undefined;
+    this.#finish(error);
+  }
+
+  #receive(chunk: Buffer): void {
+    if (!this.#end) this.#chunks.push(chunk);
+    this.#wake?.();
+  }
+
+  #finish(error?: unknown): void {
+    this.#end ??= { error };
+    this.#wake?.();
+  }
+
+  #news(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#wake = resolve;
+    });
+  }
+
+  #header(name: string): string | null {
+    const at = this.#headers.findIndex(
+      (key, index) => index % 2 === 0 && key.length === name.length && key.toString().toLowerCase() === name,
+    );
+    return at < 0 ? null : (this.#headers[at + 1] as Buffer).toString('latin1');
+  }
+
+  async #failure(): Promise<Error> {
+    const status = this.#status;
+    let text = '';
+    while (!REDIRECTS.includes(status) && text.length < LONGEST_ERROR_BODY) {
+      const more = await this.read().catch(() => undefined);
+      if (more === undefined) break;
+      text += more;
+    }
+    this.cancel();
+    // Following it could carry a key to another host.
+    if (REDIRECTS.includes(status)) return connectionFailure('redirect');
+    const wait = retryAfterMs(new Headers(WAIT_HEADERS.map((name) => [name, this.#header(name) ?? ''])));
+    return reportedFailure(parse(text) ?? (text || '(no body)'), { kind: 'fatal', status, retryAfterMs: wait });
+  }
+}

@@ -1,0 +1,47 @@
+// Node's `fetch` hands each request to undici's global dispatcher, and wraps the response in web streams, which cost more
+// than all the rest of a turn. This goes to the same dispatcher without them, so a proxy or a mock that is set there holds.
+import type { Post, Target } from '../openai/transport.js';
+import { type Dispatcher, IncomingResponse } from './incoming-response.js';
+
+const PATHS = { chat: 'chat/completions', responses: 'responses' };
+const COMMON_HEADERS = {
+  accept: 'application/json',
+  'accept-encoding': 'identity',
+  'content-type': 'application/json',
+  'user-agent': 'loopchart',
+};
+const DISPATCHER = Symbol.for('undici.globalDispatcher.1');
+
+/** Nothing if `fetch` isn't Node's own: whoever has replaced it, before or after this module loaded, expects the requests. */
+function dispatcherOfFetch(): Dispatcher | undefined {
+  if (!String(globalThis.fetch).includes('internal/deps/undici')) return undefined;
+  // Node loads undici, which sets the dispatcher, when one of its classes is first named.
+  void globalThis.Headers;
+  return Reflect.get(globalThis, DISPATCHER);
+}
+
+export function postTo(target: Target): Post {
+  const { origin, pathname } = new URL(target.baseURL);
+  const folder = pathname.endsWith('/') ? pathname : `${pathname}/`;
+  const given = Object.entries({ ...COMMON_HEADERS, ...target.headers });
+  const headers = Object.fromEntries(given.filter((header): header is [string, string] => header[1] !== null));
+  let throughFetch: Post | undefined;
+
+  return async (api, body, signal, more) => {
+    const dispatcher = dispatcherOfFetch();
+    if (!dispatcher) {
+      throughFetch ??= (await import('../web/transport.js')).postTo(target);
+      return throughFetch(api, body, signal, more);
+    }
+    return IncomingResponse.to(dispatcher, signal, {
+      origin,
+      path: folder + PATHS[api],
+      method: 'POST',
+      headers: { ...headers, ...more },
+      body: JSON.stringify(body),
+      // The model's own deadlines hold, which may be longer than undici's five minutes.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
+  };
+}

@@ -1,0 +1,65 @@
+// Requests through a client of the SDK, and so through its `fetch`.
+import type { Json } from '../../../machines/json.js';
+import { connectionFailure, Failure, reportedFailure, retryAfterMs } from '../provider/failure.js';
+import type { Post, ResponseBody } from './transport.js';
+
+interface SendOptions {
+  signal: AbortSignal;
+  maxRetries: number;
+  headers: Record<string, string> | undefined;
+  fetchOptions: { redirect: 'error' | 'manual'; window: null };
+}
+
+interface Endpoint {
+  create(body: never, options: SendOptions): { asResponse(): Promise<Response> };
+}
+
+/** What is used of an `OpenAI` or `AzureOpenAI` client, so that one from any version of the SDK fits. */
+export interface ChatClient {
+  readonly baseURL: string;
+  readonly apiKey: string | null;
+  readonly chat: { readonly completions: Endpoint };
+  readonly responses?: Endpoint;
+}
+
+// A redirect could carry a key to another host. With these settings, fetch also skips copying the request's body.
+// Cloudflare Workers accept only `manual`.
+const isWorker = globalThis.navigator?.userAgent === 'Cloudflare-Workers';
+const fetchOptions: SendOptions['fetchOptions'] = { redirect: isWorker ? 'manual' : 'error', window: null };
+const streaming = { stream: true };
+
+export function postThrough(client: ChatClient): Post {
+  return async (api, body, signal, headers) => {
+    const endpoint = api === 'chat' ? client.chat.completions : client.responses;
+    if (!endpoint) throw new Failure('This model needs the Responses API, which the client lacks.', { kind: 'fatal' });
+    try {
+      return bodyOf(
+        await endpoint.create(body as never, { signal, maxRetries: 0, headers, fetchOptions }).asResponse(),
+      );
+    } catch (thrown) {
+      throw failureOf(thrown);
+    }
+  };
+}
+
+function bodyOf({ body, headers }: Response): ResponseBody {
+  const reader = body?.getReader();
+  const decoder = new TextDecoder();
+  return {
+    server: headers.get('server'),
+    async read() {
+      const bytes = (await reader?.read())?.value;
+      return bytes && decoder.decode(bytes, streaming);
+    },
+    cancel: () => void reader?.cancel().catch(() => {}),
+  };
+}
+
+/** An error of the SDK, told by its shape since a user's client may be of another version. */
+function failureOf(thrown: unknown): Failure {
+  if (!(thrown instanceof Error && 'status' in thrown)) return new Failure(String(thrown), { kind: 'fatal' });
+  const { status, error, headers, message } = thrown as Error & { status?: number; error?: Json; headers?: Headers };
+  if (status === undefined) return connectionFailure(thrown);
+  const body = error ?? message.replace(/^\d+ (status code )?/, '');
+  return reportedFailure(body, { kind: 'fatal', status, retryAfterMs: headers && retryAfterMs(headers) });
+}

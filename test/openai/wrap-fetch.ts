@@ -1,0 +1,2 @@
+const own = globalThis.fetch;
+globalThis.fetch = (url, init) => own(url, init);
