@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { defineGuard, loopLogic, memoryStore, op } from 'loopchart';
+import { createRuntime, defineGuard, loopLogic, memoryStore, op } from 'loopchart';
+import { fileAttachment } from 'loopchart/node';
 import { evaluate, scriptedModel } from 'loopchart/testing';
 import { expect, it } from 'vitest';
 import { createActor } from 'xstate';
@@ -188,4 +189,22 @@ it('forks with an edited instruction and another model, and repeats no side effe
   await page.getByLabel('Really run the actions').check();
   await press('Start the fork');
   await expect.poll(() => paid).toBe(2);
+});
+
+it("shows an attached picture and a step's, also in a fork that takes the step from the record", async () => {
+  const base64 = readFileSync('docs/images/visualizer-turn.png', 'base64');
+  const shoot = action('shoot', () => op.Continue({ files: [{ name: 'shot.png', mediaType: 'image/png', base64 }] }));
+  const script = ({ purpose }) => (purpose.iteration < 2 ? { action: 'shoot' } : { answer: 'Done.' });
+  const [loop, store] = [loopWith({ actions: [shoot] }), memoryStore()];
+  const elsewhere = createRuntime({ model: scriptedModel(script), store });
+  const { runId } = await elsewhere.run(loop, '', { attachments: [fileAttachment('docs/images/visualizer.png')] })
+    .result;
+  await (await elsewhere.fork(loop, runId, { turn: 1, effects: 'recorded' })).result;
+  const { page, sees, tab } = await opened((await visualized({ store })).visualizer.url);
+  await sees('.subject').toContain('forked at turn 1');
+  await page.locator('.row .label', { hasText: 'shoot' }).click();
+  await tab('Turn');
+  const drawn = () =>
+    page.locator('.pictures img').evaluateAll((all) => all.map((img) => img.naturalWidth > 0 && img.alt));
+  await expect.poll(drawn).toEqual(['visualizer.png', 'shot.png']);
 });

@@ -42,13 +42,14 @@ it('answers runs of two folders in turn, while one waits again', async () => {
   cpSync(made.dir, other, { recursive: true });
   const args = ['run', './shop.mjs', 'go', '--json', '--store', join(made.dir, '.loopchart'), ...server.flags];
   const [here, there] = [approval(await made.cli(args)), approval(await made.cli(args, { cwd: other }))];
-  const { command } = await viewing(made);
-  const waitOf = async (id) => {
-    await until(async () =>
-      expect(await made.runs()).toContainEqual(expect.objectContaining({ id, status: 'waiting', iterations: 2 })),
-    );
-    return JSON.parse((await made.cli(['show', id, '--json'])).stdout).waits[0].waitId;
-  };
+  const { command, follow } = await viewing(made);
+  const seen = await follow();
+  const waitOf = (id) =>
+    until(() => {
+      const run = seen.stored.runs.find((stored) => stored.id === id);
+      expect(run).toMatchObject({ status: 'waiting', iterations: 2 });
+      return run.waits[0].waitId;
+    });
   expect(await command(here)).toEqual({});
   const waitId = await waitOf(here.id);
   expect(await command(there)).toEqual({});

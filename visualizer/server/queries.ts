@@ -1,5 +1,8 @@
 // What the page asks for once, as against what it is fed.
 
+import { fileAttachment } from '../../src/adapters/node/index.js';
+import { toBase64 } from '../../src/define/base64.js';
+import { bytesOf, sha256Of } from '../../src/states/work/keep-files.js';
 import { standingOf } from '../../src/store/steps.js';
 import type { RunSummary } from '../../src/store/store.js';
 import { threadOf } from '../../src/store/thread/messages.js';
@@ -57,6 +60,19 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
       const said = await Promise.all(own.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
       const joined = new Set(entries.map(({ runId }) => runId));
       return said.map((digest) => ({ ...digest, withdrawn: joined.has(digest.id) && !kept.has(digest.id) }));
+    },
+    async file(text) {
+      const [id, sha256] = [text.slice(0, text.lastIndexOf(' ')), text.slice(text.lastIndexOf(' ') + 1)];
+      const kept = await runs.store?.readBlob(sha256);
+      if (kept) return toBase64(kept);
+      // An attachment's bytes stay where they came from, and may have changed since.
+      const records = standingOf((await runs.read(id)).steps)[0]?.context.background.attachments ?? [];
+      const reopened = records.flatMap(({ ref, sha256: hash }) => (ref && hash === sha256 ? fileAttachment(ref) : []));
+      for (const attachment of [...(runs.recording(id)?.watched.options.attachments ?? []), ...reopened]) {
+        const bytes = await bytesOf(attachment).catch(() => undefined);
+        if (bytes && (await sha256Of(bytes)) === sha256) return toBase64(bytes);
+      }
+      return null;
     },
     models: async (id) => (await models?.(await runs.read(id))) ?? [],
   };

@@ -1,6 +1,5 @@
 // Runs every case through every variant of a loop, and scores the runs.
 
-import type { Json } from '../../../machines/json.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import { sleep } from '../../define/abort.js';
 import { byName, checkConfig, DefinitionError, is, type Rules } from '../../define/checks.js';
@@ -33,7 +32,7 @@ export interface Variant<Deps = unknown, Options = object> extends ModelOptions 
   readonly loop?: AnyLoop<unknown, Deps, Options>;
 }
 
-export interface EvalOptions<Vars = object, Deps = unknown, Options = object, Output = Json, Expected = unknown>
+export interface EvalOptions<Vars = object, Deps = unknown, Options = object, Output = unknown, Expected = unknown>
   extends RuntimeOptions {
   /** Needed unless every variant has its own. */
   readonly loop?: AnyLoop<Vars, Deps, Options, Output>;

@@ -1,4 +1,3 @@
-import type { Json } from '../../../machines/json.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { checkConfig, is } from '../../define/checks.js';
@@ -11,7 +10,7 @@ import { runtimeRules } from '../../run/options.js';
 import { createRuntime } from '../../run/runtime.js';
 import type { Measures } from './report.js';
 
-export interface Scored<Vars = object, Output = Json, Expected = unknown> {
+export interface Scored<Vars = object, Output = unknown, Expected = unknown> {
   readonly input: string;
   readonly result: RunResult<Vars, Output>;
   readonly expected: Expected;
@@ -21,7 +20,7 @@ export interface Scored<Vars = object, Output = Json, Expected = unknown> {
   readonly forge: Forge;
 }
 
-export type Scorer<Vars = object, Output = Json, Expected = unknown> = (
+export type Scorer<Vars = object, Output = unknown, Expected = unknown> = (
   scored: Scored<Vars, Output, Expected>,
 ) => Awaitable<number | boolean>;
 

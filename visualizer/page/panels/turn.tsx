@@ -14,6 +14,7 @@ import { usageOf } from '../time/waterfall.js';
 import type { View } from '../view.js';
 import { Calls, Children } from './calls.js';
 import { EventLine } from './event-line.js';
+import { Pictures } from './pictures.js';
 import { Growth, SizeBar, useRequest } from './prompt.js';
 import { VarChanges } from './vars.js';
 
@@ -28,7 +29,7 @@ const GROUPS: readonly [string, readonly RunEvent['type'][]][] = [
 
 type Props = { view: View; fork?: () => void; showPrompt(): void };
 
-export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNode {
+export function TurnPanel({ view: { id, frame }, fork, showPrompt }: Props): ReactNode {
   const { turn } = frame;
   const attempts = attemptsOf(turn);
   const request = useRequest(attempts[0]?.frame);
@@ -94,6 +95,7 @@ export function TurnPanel({ view: { frame }, fork, showPrompt }: Props): ReactNo
         </section>
       )}
       {action}
+      <Pictures id={id} turn={turn} />
       <Children turn={turn} />
       <section>
         <h3>Change in vars</h3>
