@@ -25,7 +25,7 @@ export async function startViewer(
 ): Promise<Viewer> {
   const configs = new Map<string, BuildConfig>();
   /** The runs that the page has started, each until its tools' servers have stopped too. */
-  const own = new Map<AnyRun, Promise<void>>();
+  const launched = new Map<AnyRun, Promise<void>>();
   const live = new Set<AnyRun>();
 
   function adopt(run: AnyRun, setup: Setup): void {
@@ -38,7 +38,7 @@ export async function startViewer(
   async function leaveFolderFor({ cwd }: BuildConfig): Promise<void> {
     if (!cwd || cwd === process.cwd() || !existsSync(cwd)) return;
     const isWaiting = async (run: AnyRun): Promise<boolean> =>
-      own.has(run) && (await archive?.open().then((store) => store.readSummary(run.id)))?.status === 'waiting';
+      launched.has(run) && (await archive?.open().then((store) => store.readSummary(run.id)))?.status === 'waiting';
     for (const run of live) {
       if (!(await isWaiting(run)))
         throw new Error(
@@ -57,9 +57,9 @@ export async function startViewer(
     const setup = await setUp(config, archive, [visualizer.watch]);
     const run = await start(setup).catch((thrown) => setup.close().then(() => Promise.reject(thrown)));
     adopt(run, setup);
-    own.set(
+    launched.set(
       run,
-      run.result.then(setup.close).then(() => void own.delete(run)),
+      run.result.then(setup.close).then(() => void launched.delete(run)),
     );
     setup.announce(run.id);
     return { id: run.id };
@@ -90,7 +90,7 @@ export async function startViewer(
       // Before the visualizer closes, which lets paused runs go on. A stored run can be resumed another day.
       for (const run of live) (archive ? run.detach : run.cancel)();
       await visualizer.close();
-      await Promise.all([...[...live].map((run) => run.result), ...own.values()]);
+      await Promise.all([...[...live].map((run) => run.result), ...launched.values()]);
     },
   };
 }

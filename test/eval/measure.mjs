@@ -1,8 +1,8 @@
 import { Validator } from '@cfworker/json-schema';
-import { createRuntime } from 'loopchart';
+import { evaluate } from 'loopchart/testing';
 
 /** Runs one case, and counts what happened. */
-export async function measure(model, loop, { input, passes, ...runOptions }) {
+export async function measure(model, loop, { passes, ...example }) {
   const counts = { firsts: 0, badFirsts: 0, replies: 0, cutOff: 0, held: 0, matched: 0 };
   // A task asks one question at a time, so a verdict is about the latest reply.
   let isRetry = false;
@@ -40,19 +40,26 @@ export async function measure(model, loop, { input, passes, ...runOptions }) {
       return end;
     },
   };
-  const run = createRuntime({ model: watched }).run(loop, input, runOptions);
-  run.events$.subscribe((event) => {
+  let result;
+  const note = (event) => {
+    if (event.type === 'result' && event.depth === 0) result = event;
     const isRetried = event.type === 'retry' && event.kind === 'bad_reply';
     isRetry ||= isRetried;
     // A guard's forge call is rejected with no retry.
     if (!isRetried && !(event.type === 'forge' && event.problem)) return;
     if (latestIsFirst) counts.badFirsts += 1;
     latestIsFirst = false;
+  };
+  const { rows } = await evaluate({
+    loop,
+    model: watched,
+    cases: [{ name: 'case', ...example }],
+    scorers: { passed: (scored) => Boolean(passes(scored.result)) },
+    watch: [() => ({ event: note })],
   });
-  const result = await run.result;
-  const { status, reason, error, iterations, usage } = result;
-  const ending = `${status}, ${reason}${error ? `: ${JSON.stringify(error.message)}` : ''}`;
-  return { ...counts, ...usage, turns: iterations, reason, ending, passed: status === 'completed' && passes(result) };
+  const [{ scores, usage, error }] = rows;
+  const { status, reason, iterations: turns } = result;
+  return { ...counts, ...usage, turns, reason, ending: error ?? `${status}, ${reason}`, passed: scores.passed === 1 };
 }
 
 /** The reply as the model wrote it, with none of the parser's mending. In strict mode, null stands for "left out". */

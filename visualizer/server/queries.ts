@@ -54,10 +54,10 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
     },
     run: (id) => runs.read(id),
     async thread(id) {
-      const own = (await all()).filter(({ thread }) => thread === id).reverse();
+      const inThread = (await all()).filter(({ thread }) => thread === id).reverse();
       const entries = (await runs.store?.readThread(id)) ?? [];
       const kept = new Set(threadOf(id, entries).messages.map(({ runId }) => runId));
-      const said = await Promise.all(own.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
+      const said = await Promise.all(inThread.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
       const joined = new Set(entries.map(({ runId }) => runId));
       return said.map((digest) => ({ ...digest, withdrawn: joined.has(digest.id) && !kept.has(digest.id) }));
     },

@@ -11,8 +11,10 @@ import type { StageEnv } from './env.js';
 /** Whether its handler may not run unasked. The engine's own actions have no effect, and a child's calls are withheld in turn. */
 export function isWithheld({ resources, loop }: StageEnv, { name, child, handle }: ActionSpec): boolean {
   if (!resources.recorded || child) return false;
-  const isOwn = [askForClarification, requestVerification].some((own) => actionSpecOf(own, name).handle === handle);
-  return !isOwn && (loop.config.actions ?? []).some((action) => action.name === name);
+  const isBuiltIn = [askForClarification, requestVerification].some(
+    (builtIn) => actionSpecOf(builtIn, name).handle === handle,
+  );
+  return !isBuiltIn && (loop.config.actions ?? []).some((action) => action.name === name);
 }
 
 /** `index` is the call's place in its turn. A call that was made several times gets its results in order, and then the last. */
@@ -23,9 +25,9 @@ export function recordedResultOf({ resources, context }: StageEnv, call: Call, i
     other.action === call.action && keyOf(other) === key;
   const all = resources.recorded?.filter((recorded) => recorded.loop === run.loop && isSame(recorded)) ?? [];
   const path = run.id.match(new RegExp(`(\\.\\d+){${run.ancestors.length}}$`))?.[0];
-  const own = all.filter((recorded) => recorded.path === path);
+  const samePlace = all.filter((recorded) => recorded.path === path);
   const earlier = [...history.slice(0, -1).flatMap(({ calls }) => calls), ...lastTurn(history).calls.slice(0, index)];
-  const results = own.length > 0 ? own : all;
+  const results = samePlace.length > 0 ? samePlace : all;
   return (results[earlier.filter(isSame).length] ?? results.at(-1))?.result;
 }
 

@@ -103,11 +103,15 @@ export async function evaluate<Vars, Deps, Options, Output, Expected>(
   for (const [index, example] of cases.entries())
     checkConfig(`Case ${index + 1} of evaluate`, Object(example), caseRules, ['name', 'input']);
   byName(cases, 'evaluate', 'case');
-  const trials = Object.entries<Variant>(variants).flatMap(([variant, own]) => {
-    checkConfig(`The variant "${variant}"`, own, variantRules);
-    const chosen = own.loop ?? loop;
+  const trials = Object.entries<Variant>(variants).flatMap(([variant, changes]) => {
+    checkConfig(`The variant "${variant}"`, changes, variantRules);
+    const chosen = changes.loop ?? loop;
     if (!chosen) throw new DefinitionError(`evaluate needs "loop", since the variant "${variant}" has none.`);
-    const runtime = createRuntime({ ...shared, model: own.model ?? shared.model, models: own.models ?? shared.models });
+    const runtime = createRuntime({
+      ...shared,
+      model: changes.model ?? shared.model,
+      models: changes.models ?? shared.models,
+    });
     const roundOf = (round: number): Trial[] =>
       cases.map((example) => ({ variant, loop: chosen as AnyLoop, runtime, example, round }));
     return Array.from({ length: repeat }, (_, index) => roundOf(index + 1)).flat();
@@ -120,7 +124,7 @@ export async function evaluate<Vars, Deps, Options, Output, Expected>(
   async function attempt({ variant, loop: chosen, runtime, example, round }: Trial): Promise<EvalRow> {
     const { name, input, expected, ...options } = example;
     const mark: EvalMark = { id, case: name, variant };
-    const apart = (own: string | undefined): string | undefined => own && `${own}-${id}-${variant}-${round}`;
+    const apart = (key: string | undefined): string | undefined => key && `${key}-${id}-${variant}-${round}`;
     const startedAt = performance.now();
     const run = runtime.run(chosen, input, {
       ...options,

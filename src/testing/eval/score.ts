@@ -41,12 +41,12 @@ const verdict = {
 export function judge(options: JudgeOptions): Scorer<unknown, unknown> {
   checkConfig('judge', options, { rubric: is.text, model: runtimeRules.model }, ['rubric']);
   const { rubric, model } = options;
-  const own = model && createRuntime({ model }).forge;
+  const judgeForge = model && createRuntime({ model }).forge;
   return async ({ input, result: { answer, output }, expected, events, forge }) => {
     const actions = events.flatMap((event) =>
       event.type === 'action' ? { name: event.name, params: event.params } : [],
     );
-    const { score } = await (own ?? forge)<{ score: number }>({
+    const { score } = await (judgeForge ?? forge)<{ score: number }>({
       name: 'judge',
       prompt: render(templates.evalJudge, { rubric }),
       data: { request: input, actions, answer, output, expected },

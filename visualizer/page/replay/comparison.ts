@@ -43,21 +43,21 @@ export type Comparison = {
 export function compare(replays: readonly [Replay, Replay]): Comparison {
   const turns = replays.map(turnsByKey) as [Map<string, Turn>, Map<string, Turn>];
   // What came before a fork is in the original alone, and counts for both.
-  const inherited = turns.map((own, side) => {
+  const inherited = turns.map((byKey, side) => {
     const [first, other] = [replays[side]?.frames[0] as Frame, turns[1 - side] as Map<string, Turn>];
     const forkedAt =
-      first.step.cause === 'run.restored' && [...own].find(([, { frames }]) => frames[0]?.step.phase === 'prompt');
+      first.step.cause === 'run.restored' && [...byKey].find(([, { frames }]) => frames[0]?.step.phase === 'prompt');
     const start = forkedAt ? other.get(forkedAt[0]) : undefined;
     const keys = [...other]
-      .filter(([key, { index }]) => start && index < start.index && !own.has(key))
+      .filter(([key, { index }]) => start && index < start.index && !byKey.has(key))
       .map(([key]) => key);
     return { keys, turns: keys.filter((key) => other.get(key)?.number).length, ms: start?.frames[0]?.clock ?? 0 };
   });
   const shared = new Set(inherited.flatMap(({ keys }) => keys));
-  const keys = [...new Set(turns.flatMap((own) => [...own.keys()]))].filter((key) => !shared.has(key));
+  const keys = [...new Set(turns.flatMap((byKey) => [...byKey.keys()]))].filter((key) => !shared.has(key));
 
   const pairs = keys.map((key): Pair => {
-    const both = turns.map((own) => own.get(key));
+    const both = turns.map((byKey) => byKey.get(key));
     const { actor, number } = (both[0] ?? both[1]) as Turn;
     const sides = both.map((turn) => turn && sideOf(turn));
     return { key, loop: actor.loop, number, sides, differs: differences(number, sides) };

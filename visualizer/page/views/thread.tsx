@@ -8,12 +8,12 @@ import { useQuery } from '../server.js';
 import { toneOf } from '../tone.js';
 
 export function ThreadView({ choice: { runs, choose }, thread }: { choice: Choice; thread: string }): ReactNode {
-  const own = runs.filter((run) => run.thread === thread);
-  const { value: digests = [], error } = useQuery('thread', thread, own.map(({ status }) => status).join());
+  const inThread = runs.filter((run) => run.thread === thread);
+  const { value: digests = [], error } = useQuery('thread', thread, inThread.map(({ status }) => status).join());
   return (
     <main className="sheet scroll conversation">
       <h1>
-        {thread} <span className="faint">{plural(own.length, 'run')}</span>
+        {thread} <span className="faint">{plural(inThread.length, 'run')}</span>
       </h1>
       {error && (
         <p className="callout" data-tone="fault">
@@ -21,7 +21,7 @@ export function ThreadView({ choice: { runs, choose }, thread }: { choice: Choic
         </p>
       )}
       {digests.map(({ id, input, answer, files, actions, withdrawn }) => {
-        const run = own.find((candidate) => candidate.id === id);
+        const run = inThread.find((candidate) => candidate.id === id);
         if (!run) return null;
         return (
           <article key={id} data-future={withdrawn || undefined}>
