@@ -23,13 +23,13 @@ export async function runs({ store, json, thread }: StoreFlags & JsonFlag & { th
   if (summaries.length === 0)
     return screen.line(oneLine(`There are no ${thread ? 'such ' : ''}runs in ${archive.path}.`));
   const paint = painterFor(process.stdout);
-  const rows = summaries.map(({ id, loop, status, iterations, startedAt, input }) => [
+  const rows = summaries.map(({ id, loop, status, iterations, startedAt, input, damage }) => [
     oneLine(id),
     oneLine(loop),
     paint(TONES[status], oneLine(status)),
     oneLine(String(iterations)),
-    localTime(startedAt),
-    oneLine(input, INPUT_CHARS),
+    damage ? '' : localTime(startedAt),
+    damage ? paint('red', 'This run is damaged.') : oneLine(input, INPUT_CHARS),
   ]);
   print(table([['ID', 'LOOP', 'STATUS', 'TURNS', 'STARTED', 'INPUT'].map((name) => paint('dim', name)), ...rows]));
 }

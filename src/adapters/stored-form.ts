@@ -51,7 +51,7 @@ export function unescaped(text: string): string {
 }
 
 /** Stands in a list for a damaged run, so that it hides no other, and can be found and removed. */
-export function damagedSummary(id: string, thrown: unknown): RunSummary & { readonly damage: string } {
+export function damagedSummary(id: string, thrown: unknown): RunSummary {
   const unknown = { loop: '', input: '', iterations: 0, startedAt: 0, updatedAt: 0 };
   return { id, ...unknown, status: 'failed', reason: 'store_error', damage: failureOf(thrown).message };
 }

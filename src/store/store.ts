@@ -43,6 +43,8 @@ export type RunSummary = {
   readonly base?: number;
   /** The part of its thread that the run was given. */
   readonly earlier?: Span;
+  /** Set by `list` on a run whose summary can't be read. Only its `id` is then known. */
+  readonly damage?: string;
   /** Set in an export that has `[hidden-1]` and so on in place of secrets. */
   readonly masked?: true;
 };
