@@ -119,7 +119,6 @@ for (let bit = first; bit < whole.length * 8; bit += stride) {
   const at = bit >> 3;
   // Unused room.
   if (at % 1024 > 40 && whole.subarray(at - 16, at + 16).every((byte) => byte === 0)) continue;
-  if (process.env.TRACE) console.error(bit);
   const path = join(folder, `${bit}.db`);
   writeFileSync(path, whole.with(at, whole[at] ^ (1 << (bit & 7))));
   const wrong = (question, answer) =>

@@ -198,7 +198,7 @@ test('a flipped byte gives a StoreError, or the same steps: never other steps', 
 
 test('bits flipped all through a file give the right answer, or name the damage', { timeout: 240_000 }, async () => {
   const script = fileURLToPath(new URL('flip-bits.mjs', import.meta.url));
-  const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', script, '101']);
+  const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', script, '101', '80']);
   const lines = stdout.trim().split('\n');
   const counts = JSON.parse(lines.pop());
   expect(lines).toEqual([]);
@@ -234,7 +234,7 @@ describe('while another process is stopped inside a write', () => {
     );
     expect(open(path).list()).toHaveLength(1);
     await goOn();
-    for (const { result } of runs) expect((await result).status).toBe('completed');
+    for (const { result } of runs) expect(await result).toEqual(expect.objectContaining({ status: 'completed' }));
   });
 
   test('writes keep their order', async () => {
@@ -304,3 +304,28 @@ test.skipIf(process.platform === 'win32')(
     expect(() => store.append(0, stepOf('r'), summaryOf('r'))).toThrow('would now be lost');
   },
 );
+
+describe('a thread is not taken for empty', () => {
+  function damagedAt(table, change) {
+    const path = join(scratch(), 'runs.db');
+    const store = sqliteStore(path);
+    for (const id of ['a', 'b', 'c']) {
+      const entries = ['message', 'summary'].map((kind) => ({ kind, text: id.repeat(350), runId: id, at: 1 }));
+      store.append(0, stepOf(id), summaryOf(id, { thread: id }), { entries });
+    }
+    store.close();
+    const database = new Database(path);
+    const [{ rootpage }] = database.prepare('SELECT rootpage FROM sqlite_schema WHERE name = ?').all(table);
+    database.close();
+    const bytes = readFileSync(path);
+    change(bytes.subarray((rootpage - 1) * 1024, rootpage * 1024));
+    writeFileSync(path, bytes);
+    return open(path);
+  }
+
+  test("when another's row has taken its key", () => {
+    // The second cell: its size, and then its key.
+    const store = damagedAt('threads', (page) => page.writeUInt8(3, page.readUInt16BE(10) + 1));
+    expect(() => store.readThread('c')).toThrow(/damaged.*"c"/);
+  });
+});

@@ -39,18 +39,14 @@ export function fromBoth<Found>(...lookups: [() => Found, () => Found]): Found[]
 
 /** The key of a run or a thread. Each has two indexes, so that damage to one can neither hide it nor lead to another. */
 export function keyOf(file: Connection, table: Table, id: string): number | undefined {
-  const name = escaped(id);
-  const keyBy =
-    (how: string, ...values: Value[]) =>
-    (): number | undefined =>
-      file.rows<{ key: number }>(`SELECT key FROM ${table} ${how}`, name, ...values)[0]?.key;
-  // The first compares the id in the table's own row.
-  const keys = fromBoth(
-    keyBy(`INDEXED BY ${table}_by_hash WHERE hash = ?2 AND +id = ?1`, crc32(name)),
-    keyBy(`INDEXED BY ${table}_by_id WHERE id = ?1`),
+  const keysBy = (column: 'id' | 'hash', value: Value) => (): number[] =>
+    file
+      .rows<{ key: number }>(`SELECT key FROM ${table} INDEXED BY ${table}_by_${column} WHERE ${column} = ?`, value)
+      .map(({ key }) => key);
+  const [some = [], others = []] = fromBoth(keysBy('id', escaped(id)), keysBy('hash', crc32(escaped(id))));
+  return (
+    some.find((key) => others.includes(key)) ?? [...some, ...others].find((key) => !isAnothers(file, table, key, id))
   );
-  if (keys.length === 2 && keys[0] === keys[1]) return keys[0];
-  return keys.find((key) => key !== undefined && !isAnothers(file, table, key, id));
 }
 
 /** Whether that row is whole, under another id. */

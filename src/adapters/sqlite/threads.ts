@@ -62,12 +62,13 @@ export function readEntries(file: Connection, id: string, filter: EntryFilter): 
 function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, filter: EntryFilter): ThreadEntry[] {
   const { kind = null, limit, latestFirst } = filter;
   let [from, to] = [filter.from ?? 0, Math.min(filter.to ?? length, length)];
+  const order = `ORDER BY key ${latestFirst ? 'DESC' : 'ASC'}`;
   const isWhole = kind === null && limit === undefined;
   const rows = file.rows<EntryRow>(
     `SELECT key - (?1 << 32) AS position, CAST(run || kind || kind_again AS BLOB) AS names, CAST(entry AS BLOB) AS entry,
      CAST(checksum AS INTEGER) AS checksum FROM entries
      WHERE ${FROM_TO} AND (?4 OR kind = coalesce(?5, kind) OR kind IS NOT kind_again)
-     ORDER BY key ${latestFirst ? 'DESC' : 'ASC'} LIMIT CAST(?6 AS INTEGER)`,
+     ${order} LIMIT CAST(?6 AS INTEGER)`,
     key,
     from,
     to,
@@ -77,11 +78,12 @@ function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, fil
   );
   if (limit === 0) return [];
 
-  // No position may be missing from the part that was gone through.
+  // No position may be missing from the part that was gone through, when it is gone through the same way.
   const last = rows.length === limit ? rows.at(-1)?.position : undefined;
   if (last !== undefined) [from, to] = latestFirst ? [last, to] : [from, last + 1];
   const size = Math.max(0, to - from);
-  const sql = `SELECT count(*) AS count, total(key - (?1 << 32)) AS sum FROM entries WHERE ${FROM_TO}`;
+  const sql = `SELECT count(*) AS count, total(key - (?1 << 32)) AS sum
+    FROM (SELECT key FROM entries WHERE ${FROM_TO} ${order} LIMIT -1)`;
   const [found] = file.rows<{ count: number; sum: number }>(sql, key, from, to);
   if (
     found?.count !== size ||
