@@ -63,7 +63,7 @@ test('a commit whose answer was lost counts once, and so does a claim', async ()
   const lease = await store.claim('run:r');
   expect([lease, network.hasLost()]).toEqual([expect.any(Object), true]);
   for (const index of [0, 1]) {
-    network.loseAnswerTo('.append(');
+    network.loseAnswerTo('"iterations"');
     const entries = [{ kind: 'message', id: 'm', text: `${index}`, runId: 'r', at: 1 }];
     await store.append(index, stepOf('r'), summaryOf('r', { thread: 't' }), { lease, entries });
     expect(network.hasLost()).toBe(true);

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClientConfig, Pool, QueryConfig } from 'pg';
 import { failureOf } from '../../define/json/failure.js';
@@ -24,6 +25,7 @@ export class Database {
   readonly settings: Settings;
   readonly #pool: Pool;
   readonly #ownsPool: boolean;
+  readonly #statements = new Map<string, QueryConfig>();
   #prepared: Promise<void> | undefined;
   #wasReached = false;
   #closed = false;
@@ -53,8 +55,7 @@ export class Database {
   }
 
   async once<Row>(sql: string, values: unknown[]): Promise<Row[]> {
-    const { schema, ownerTimeoutMs } = this.settings;
-    const query = { text: inSchema(sql, schema), values, query_timeout: ownerTimeoutMs };
+    const query = { ...this.#statementOf(sql), values, query_timeout: this.settings.ownerTimeoutMs };
     return (await this.#pool.query(query as QueryConfig)).rows;
   }
 
@@ -85,6 +86,21 @@ export class Database {
   async close(): Promise<void> {
     this.#closed = true;
     if (this.#ownsPool) await this.#pool.end();
+  }
+
+  /** A call of one of our functions is parsed once for each connection, unless a pooler may change the connection under it. */
+  #statementOf(sql: string): QueryConfig {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      const text = inSchema(sql, this.settings.schema);
+      const isNamed = sql.startsWith('SELECT $s.') && !this.settings.sessionUrl;
+      statement = {
+        text,
+        name: isNamed ? `loopchart_${createHash('sha256').update(text).digest('hex').slice(0, 40)}` : undefined,
+      };
+      this.#statements.set(sql, statement);
+    }
+    return statement;
   }
 
   async #prepare(): Promise<void> {

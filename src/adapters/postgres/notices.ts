@@ -6,7 +6,7 @@ import { escaped } from '../stored-form.js';
 import type { Database } from './database.js';
 import type { Session, SessionUser } from './session.js';
 
-const GATHER_CHANGES_MS = 25;
+const GATHER_CHANGES_MS = 100;
 
 export class Notices implements SessionUser {
   readonly #database: Database;
