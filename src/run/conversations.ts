@@ -164,7 +164,7 @@ function memorySink(threads: MemoryThreads, runId: string, thread: string): Entr
 }
 
 /** Ends a run whose loop isn't at hand, or no longer fits it, and so without its `finalize`. */
-async function closeStored(store: Store, id: string): Promise<void> {
+export async function closeStored(store: Store, id: string): Promise<void> {
   const lease = await claimRun(store, id);
   try {
     const stored = await readLatest(store, id);

@@ -41,6 +41,8 @@ export type RunSummary = {
   readonly deadline?: number;
   /** The steps from this index on are enough to go on with the run; all of them unless set. */
   readonly base?: number;
+  /** Set if Temporal runs it: how many of the workflow's steps are stored, and the run's place in its thread's line. */
+  readonly temporal?: { readonly steps: number; readonly place?: number };
   /** The part of its thread that the run was given. */
   readonly earlier?: Span;
   /** Set by `list` on a run whose summary can't be read. Only its `id` is then known. */

@@ -130,3 +130,12 @@ test('a malformed signal is harmless, and followers hear of a termination', asyn
   await expect(run.result).rejects.toThrow(/terminated/i);
   await expect(allEvents(run)).rejects.toThrow(/terminated/i);
 });
+
+test('an answer that is a bad op is refused, and the wait stays open', async () => {
+  const loop = loopWith({ init: () => op.Wait({ question: 'Which?' }) });
+  const run = await (await serve({ loops: [loop] })).start(loop);
+  const [{ waitId }] = (await run.settled).waits;
+  await expect(run.respond(waitId, op.Spawn({ loop: 'nobody', input: '' }))).rejects.toThrow(/stays open.*"nobody"/);
+  await run.respond(waitId, op.Exit({ answer: 'That.' }));
+  expect((await run.result).answer).toBe('That.');
+});

@@ -85,9 +85,9 @@ test('what is too large for a history fails the run with the cause, and finalize
 test('what a run on Temporal does not have is refused', async () => {
   const loop = loopWith();
   const runtime = createTemporalRuntime({ client, taskQueue: 'unused' });
-  for (const key of ['deps', 'attachments', 'thread', 'signal'])
+  for (const key of ['deps', 'history', 'signal'])
     await expect(runtime.start(loop, '', { [key]: {} })).rejects.toThrow(`takes no "${key}". `);
-  for (const key of ['store', 'watch', 'inspect', 'debug'])
+  for (const key of ['watch', 'inspect', 'debug'])
     expect(() => loopWorker({ loops: [loop], [key]: {} })).toThrow(`takes no "${key}". `);
   expect(() => createTemporalRuntime({ client, taskQueue: 'unused', model: {} })).toThrow('Give it to loopWorker');
   expect(() => loopWorker({ loops: [loop, loopWith()] })).toThrow('duplicate loop');
@@ -97,4 +97,39 @@ test('without the SDK, importing gives the install command', () => {
   const script = "import('loopchart/temporal').catch((error) => console.log(error.message))";
   const said = execFileSync(process.execPath, ['-e', script], { cwd: new URL('../..', import.meta.url) });
   expect(String(said)).toMatch(/Run: npm install @temporalio\/client @temporalio\/worker/);
+});
+
+test('a thread, or its attachments, need a store', async () => {
+  const runtime = createTemporalRuntime({ client, taskQueue: 'unused' });
+  await expect(runtime.start(loopWith({}), '', { thread: 't' })).rejects.toThrow('needs a shared store');
+  await expect(runtime.start(loopWith({}), '', { attachments: [] })).rejects.toThrow('need a "thread"');
+});
+
+test('a var that grows by appending adds only its new part to the history', async () => {
+  const add = action('add', ({ vars, iteration }) =>
+    op.Continue({ vars: { list: [...vars.list, `${iteration}`.padEnd(30_000, 'x')] } }),
+  );
+  const loop = loopWith({ vars: { list: [] }, actions: [add] });
+  const model = scriptedModel(({ purpose }) => (purpose.iteration <= 20 ? { action: 'add' } : { answer: 'Done.' }));
+  const run = await (await serve({ loops: [loop], model })).start(loop);
+  expect((await run.result).vars.list).toHaveLength(20);
+  const sizes = (await executionsOf(run.id)).map(({ historySize }) => historySize);
+  // The list is 0.6 MB. Sent whole each turn, it would take 6.3 MB.
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(1_200_000);
+});
+
+test('a run that grows past what a history can hand over fails with the cause, and finalize runs', {
+  timeout: 900_000,
+}, async () => {
+  const add = action('add', ({ vars }) => op.Continue({ vars: { list: [...vars.list, 'x'.repeat(7_000_000)] } }));
+  const finalized = [];
+  const loop = loopWith({
+    vars: { list: [] },
+    actions: [add],
+    finalize: ({ vars }) => void finalized.push(vars.list.length),
+  });
+  const run = await (await serve({ loops: [loop], model: scriptedModel(() => ({ action: 'add' })) })).start(loop);
+  const { status, error } = await run.result;
+  expect([status, finalized]).toEqual(['failed', [2]]);
+  expect(error.message).toMatch(/would be 21\.0 MB. On Temporal they may be 20 MB/);
 });

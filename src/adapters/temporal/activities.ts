@@ -1,14 +1,26 @@
 import type { Context } from '@temporalio/activity';
-import type { GuardRef } from '../../../machines/loop/context.js';
 import { isOp } from '../../../machines/loop/events.js';
 import { addUsage } from '../../../machines/outcome.js';
 import { onAbort } from '../../define/abort.js';
-import type { Perform } from '../../states/work/perform.js';
+import type { EventBody } from '../../define/events.js';
 import { importPeer } from '../optional-peer.js';
+import type { TemporalClient } from './connection.js';
 import { Inquiry } from './inquiry.js';
+import { LiveEvents } from './live-events.js';
 import { type Claim, PAGE_CHARS, type Payload, pageCountOf, pageOf, unpack } from './payload.js';
-import { ACTIVITY, QUERY, type RootRun, SIGNAL, type StageReport, type StageTask } from './protocol.js';
-import { reportsOf } from './report.js';
+import {
+  ACTIVITY,
+  type CheckTask,
+  type EarlyEvents,
+  QUERY,
+  type RecordTask,
+  SIGNAL,
+  type StageReport,
+  type StageTask,
+  type TaskResult,
+} from './protocol.js';
+import { compacted, reportsOf } from './report.js';
+import type { Workbench } from './workbench.js';
 
 const sdk = await importPeer(
   () => import('@temporalio/activity'),
@@ -23,31 +35,45 @@ const MAX_REPORT_BYTES = 10_000_000;
 
 export type Activities = Readonly<Record<string, (...args: never[]) => Promise<unknown>>>;
 
-export function createActivities(
-  performFor: (root: RootRun) => Promise<Perform>,
-  guards: readonly GuardRef[],
-): Activities {
-  async function stage(payload: Payload<StageTask>): Promise<Payload<StageReport[]>> {
+export function createActivities(bench: Workbench): Activities {
+  async function stage(payload: Payload<StageTask>): Promise<Payload<TaskResult>> {
     const activity = sdk.Context.current();
+    const { client, info } = activity;
     const heart = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
     try {
       const task = await unpack(payload, page);
       const signal = task.stage === 'finalize' ? cancelOf(activity, task) : activity.cancellationSignal;
+      const perform = await bench.performerOf(task, activity.cancellationSignal);
+      if (!perform) return { value: { attempt: info.attempt, early: [], reports: [] } };
+      const { workflowId = '', runId } = info.workflowExecution ?? {};
+      const tell = (index: number, events: EventBody[]): Promise<void> =>
+        client.workflow
+          .getHandle(workflowId, runId)
+          .signal<[EarlyEvents]>(SIGNAL.events, { call: task.call, attempt: info.attempt, index, events });
+      const live = task.unstored && bench.store && new LiveEvents(bench.store, task.root.id, tell);
       // An earlier attempt may have been cut off anywhere, so a handler that isn't idempotent doesn't run again.
-      const reports = await reportsOf(await performFor(task.root), task, {
-        signal,
-        resumed: activity.info.attempt > 1,
-      });
-      const [report] = reports as [StageReport];
+      const reports = await reportsOf(perform, task, { signal, resumed: info.attempt > 1, live });
+      const [report, ...later] = reports as [StageReport];
       // What an abort made of a stage is not its outcome. But a handler that still gave an op has done its work.
       const stands = task.stage === 'finalize' || (task.stage === 'handle' && 'event' in report && isOp(report.event));
       if (!stands) signal.throwIfAborted();
-      return await send(reports, task, activity);
+      const early = live?.batches ?? [];
+      return await send({ attempt: info.attempt, early, reports: [compacted(report, task), ...later] }, task, activity);
     } finally {
       clearInterval(heart);
     }
   }
-  return { [ACTIVITY.stage]: stage, [ACTIVITY.page]: page, [ACTIVITY.guards]: async () => guards };
+  return {
+    [ACTIVITY.stage]: stage,
+    [ACTIVITY.page]: page,
+    [ACTIVITY.guards]: async () => bench.guards.map(({ ref }) => ref),
+    [ACTIVITY.check]: async (payload: Payload<CheckTask>) => bench.refusalOf(await unpack(payload, page)),
+    [ACTIVITY.record]: async (payload: Payload<RecordTask>) => bench.record(await unpack(payload, page)),
+  };
+}
+
+export function currentClient(): TemporalClient {
+  return sdk.Context.current().client;
 }
 
 /** It waits for a busy workflow, since to fail would cost a handler its one attempt. */
@@ -65,24 +91,15 @@ function cancelOf(activity: Context, { isCancelled }: StageTask): AbortSignal {
   return controller.signal;
 }
 
-async function send(
-  reports: StageReport[],
-  { stage }: StageTask,
-  { client, info }: Context,
-): Promise<Payload<StageReport[]>> {
-  const text = JSON.stringify(reports);
-  if (text.length <= PAGE_CHARS) return { value: reports };
+async function send(result: TaskResult, { stage }: StageTask, { client, info }: Context): Promise<Payload<TaskResult>> {
+  const text = JSON.stringify(result);
+  if (text.length <= PAGE_CHARS) return { value: result };
   const bytes = Buffer.byteLength(text);
   if (bytes > MAX_REPORT_BYTES) {
     const message = `The stage "${stage}" gave ${(bytes / 1e6).toFixed(1)} MB of vars, results and events. On Temporal a stage may give ${MAX_REPORT_BYTES / 1e6} MB: keep large data elsewhere, and pass on a reference.`;
+    const usage = result.reports.map(({ usage }) => usage).reduce(addUsage);
     return {
-      value: [
-        {
-          events: [],
-          usage: reports.map(({ usage }) => usage).reduce(addUsage),
-          failure: { name: 'RangeError', message },
-        },
-      ],
+      value: { ...result, early: [], reports: [{ events: [], usage, failure: { name: 'RangeError', message } }] },
     };
   }
   const { workflowId = '', runId: execution = '' } = info.workflowExecution ?? {};

@@ -1,21 +1,31 @@
-import { is, type Rule, type Rules } from '../../define/checks.js';
+import { DefinitionError, is, type Rule, type Rules } from '../../define/checks.js';
 import type { AnyLoop } from '../../define/context.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import { loopSpecOf } from '../../define/loop.js';
+import type { Threads } from '../../run/conversations.js';
 import { type RunOptions, runRules } from '../../run/options.js';
 import { MismatchError } from '../../run/resume/compatible.js';
+import { createRuntime } from '../../run/runtime.js';
+import type { SharedRuns } from '../../run/shared/shared-runs.js';
 import { newRunId, runStartOf } from '../../states/work/run-start.js';
+import { Recorder } from '../../store/recorder.js';
+import { checkStore, type Store } from '../../store/store.js';
 import { HEARTBEAT_MS } from './activities.js';
 import type { TemporalClient } from './connection.js';
-import { type Start, WORKFLOW } from './protocol.js';
+import { cancelRuns } from './endings.js';
+import { firstCheckpointOf, type Start, WORKFLOW } from './protocol.js';
 import { checkOptions, checkSize } from './refusals.js';
 import { type TemporalRun, WorkflowRun } from './run.js';
+import { TemporalSharedRuns } from './shared-runs.js';
+import { StoredCopy } from './stored-copy.js';
 
 const MIN_HEARTBEAT_TIMEOUT_MS = 3 * HEARTBEAT_MS;
 
 export interface TemporalRuntimeOptions {
   readonly client: TemporalClient;
   readonly taskQueue: string;
+  /** The one that the workers have too. It gets a copy of each run, and keeps the threads. */
+  readonly store?: Store;
   /** How long a silent worker is taken to live; 30,000 unless set. */
   readonly heartbeatTimeoutMs?: number;
   /** A run continues as new when the server suggests it, or past this many history events; 10,000 unless set. */
@@ -24,7 +34,7 @@ export interface TemporalRuntimeOptions {
 
 export type TemporalRunOptions<Vars = object, Options = object> = Pick<
   RunOptions<Vars, unknown, Options>,
-  'id' | 'vars' | 'options' | 'memoryScope' | 'meta'
+  'id' | 'vars' | 'options' | 'memoryScope' | 'meta' | 'thread' | 'replace' | 'attachments'
 >;
 
 export interface TemporalRuntime {
@@ -36,6 +46,10 @@ export interface TemporalRuntime {
   ): Promise<TemporalRun<Vars, Output>>;
   /** A run that any client has started, ended or not. */
   get<Vars, Output>(loop: AnyLoop<Vars, unknown, unknown, Output>, id: string): Promise<TemporalRun<Vars, Output>>;
+  /** What `createHandler` uses. Missing without a store. */
+  readonly shared?: SharedRuns;
+  /** The conversations in the store. */
+  readonly threads: Threads;
 }
 
 const timeout: Rule = [
@@ -45,38 +59,98 @@ const timeout: Rule = [
 const rules: Rules<TemporalRuntimeOptions> = {
   client: is.object,
   taskQueue: is.text,
+  store: is.object,
   heartbeatTimeoutMs: timeout,
   historyLength: is.count,
 };
-const { id, vars, options, memoryScope, meta } = runRules;
-const startRules: Rules<TemporalRunOptions> = { id, vars, options, memoryScope, meta };
+const { id, vars, options, memoryScope, meta, thread, replace, attachments } = runRules;
+const startRules: Rules<TemporalRunOptions> = { id, vars, options, memoryScope, meta, thread, replace, attachments };
+
+function noStore(what: string): DefinitionError {
+  return new DefinitionError(
+    `On Temporal, ${what} needs a shared store. Give one "store" to createTemporalRuntime and to loopWorker.`,
+  );
+}
 
 export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): TemporalRuntime {
   checkOptions('createTemporalRuntime', runtimeOptions, rules, ['client', 'taskQueue']);
-  const { client, taskQueue, heartbeatTimeoutMs = 30_000, historyLength = 10_000 } = runtimeOptions;
+  const { client, taskQueue, store, heartbeatTimeoutMs = 30_000, historyLength = 10_000 } = runtimeOptions;
+  if (store) checkStore(store);
 
-  // A run's own types come from the interface.
-  const untyped = {
-    async start(loop: AnyLoop, input = '', runOptions: TemporalRunOptions = {}): Promise<TemporalRun> {
-      checkOptions('A run on Temporal', runOptions, startRules);
-      const { id = newRunId(), meta, ...rest } = runOptions;
-      const start = runStartOf(loopSpecOf(loop), { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
-      checkSize('The input, vars and options', start);
+  async function start(loop: AnyLoop, input = '', runOptions: RunOptions = {}): Promise<TemporalRun> {
+    checkOptions('A run on Temporal', runOptions, startRules);
+    const { id = newRunId(), meta, replace, attachments, ...rest } = runOptions;
+    const { thread } = rest;
+    if (thread !== undefined && !store) throw noStore('"thread"');
+    if (thread === undefined && replace !== undefined)
+      throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
+    if (thread === undefined && attachments)
+      throw new DefinitionError('On Temporal, "attachments" need a "thread" to keep them. Or give them to loopWorker.');
+    const spec = loopSpecOf(loop);
+    const start = runStartOf(spec, { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
+    checkSize('The input, vars and options', start);
+    const mirrored = store && { steps: 1, startedAt: Date.now() };
+    // First, so that messages keep their order and their files, whether or not a worker is up.
+    if (store) {
+      const cancel = (ids: readonly string[]): Promise<void> => cancelRuns(client, store, ids);
+      const copy = new StoredCopy({
+        store,
+        root: { id, loop: spec.name, thread },
+        loop: spec,
+        cancel,
+        attachments,
+        replace,
+      });
+      await copy.commit({
+        from: 0,
+        steps: [new Recorder([], mirrored?.startedAt).checkpoint(firstCheckpointOf(start))],
+      });
+    }
+    try {
       await client.workflow.start(WORKFLOW, {
         workflowId: id,
         taskQueue,
-        args: [{ limits: { heartbeatTimeoutMs, historyLength }, start } satisfies Start],
+        args: [{ limits: { heartbeatTimeoutMs, historyLength }, mirrored, start } satisfies Start],
         memo: { loop: loop.name },
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
       });
-      return new WorkflowRun(client, id, loopSpecOf(loop));
-    },
+    } catch (thrown) {
+      await store?.remove(id);
+      throw thrown;
+    }
+    return new WorkflowRun(client, id, spec, shared);
+  }
+
+  const shared = store && new TemporalSharedRuns(client, store, start);
+  const kept = (): Threads => {
+    if (!store) throw noStore('"threads"');
+    return createRuntime({ store }).threads;
+  };
+
+  // A run's own types come from the interface.
+  const untyped = {
+    start,
     async get(loop: AnyLoop, id: string): Promise<TemporalRun> {
       const { memo } = await client.workflow.getHandle(id).describe();
       if (memo?.loop !== loop.name)
         throw new MismatchError(`The workflow "${id}" is no run of the loop "${loop.name}".`);
-      return new WorkflowRun(client, id, loopSpecOf(loop));
+      return new WorkflowRun(client, id, loopSpecOf(loop), (await store?.readSummary(id))?.temporal && shared);
     },
+    shared,
+    threads: {
+      read: async (id) => kept().read(id),
+      list: async (page) => kept().list(page),
+      async remove(thread) {
+        const runs = typeof thread === 'string' ? await store?.list({ thread }) : [];
+        if (store && runs)
+          await cancelRuns(
+            client,
+            store,
+            runs.map(({ id }) => id),
+          );
+        return kept().remove(thread);
+      },
+    } satisfies Threads,
   };
   return untyped as TemporalRuntime;
 }

@@ -3,15 +3,14 @@ import { checkConfig, DefinitionError, type Rule } from '../../define/checks.js'
 /** What to do in place of each option of a run or a runtime that Temporal runs don't have there. */
 const INSTEAD: Readonly<Record<string, string>> = {
   deps: 'Give it to loopWorker, since it may not enter a history.',
-  attachments: 'Give them to loopWorker, since they may not enter a history.',
+  attachments: 'Give them to loopWorker, or to a run in a thread.',
   model: 'Give it to loopWorker.',
   models: 'Give them to loopWorker.',
   guards: 'Give them to loopWorker.',
   memory: 'Give it to loopWorker.',
   artifacts: 'Give it to loopWorker.',
-  thread: 'Runs on Temporal have no threads. Put the earlier conversation in the input or the vars.',
+  history: 'Use a thread.',
   signal: 'Call run.cancel().',
-  store: 'Temporal is the store.',
   watch: 'Follow run.events$.',
   inspect: 'Follow run.events$.',
   debug: 'Follow run.events$.',

@@ -1,10 +1,11 @@
-import { defer, finalize, from, type Observable } from 'rxjs';
+import { defer, finalize, from, Observable } from 'rxjs';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../define/events.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Waiting } from '../../run/session/session.js';
 import { noSuchWait, type OpenWait, RespondError } from '../../run/session/waits.js';
+import type { RunListener } from '../../run/shared/follower.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import type { TemporalClient } from './connection.js';
 import { eventsOf } from './follow.js';
@@ -21,9 +22,9 @@ export interface TemporalRun<Vars = JsonObject, Output = Json> {
   readonly result: Promise<RunResult<Vars, Output>>;
   /** The result, or the open waits as soon as the run can only wait. Read it again after answering one. */
   readonly settled: Promise<RunResult<Vars, Output> | Waiting>;
-  /** Each subscriber gets every event from the run's start. A stage's events come together, when it ends. */
+  /** Each subscriber gets every event from the run's start. Without a store, a stage's events come together, when it ends. */
   readonly events$: Observable<RunEvent>;
-  /** The events from this `seq` on, for a follower that reconnects. */
+  /** The events from this `seq` on, as each stage ends, for a follower that reconnects. */
   eventsFrom(seq: number): Observable<RunEvent>;
   waits(): Promise<readonly OpenWait[]>;
   cancel(): Promise<void>;
@@ -36,15 +37,29 @@ export interface TemporalRun<Vars = JsonObject, Output = Json> {
 export class WorkflowRun implements TemporalRun {
   readonly id: string;
   readonly loop: string;
-  readonly events$ = this.eventsFrom(0);
+  readonly events$: Observable<RunEvent>;
   readonly #client: TemporalClient;
   readonly #redact: LoopSpec['redact'];
 
-  constructor(client: TemporalClient, id: string, loop: LoopSpec) {
+  constructor(
+    client: TemporalClient,
+    id: string,
+    loop: LoopSpec,
+    shared?: { follow(id: string, listener: RunListener): () => void },
+  ) {
     this.#client = client;
     this.id = id;
     this.loop = loop.name;
     this.#redact = loop.redact;
+    this.events$ = shared
+      ? new Observable((subscriber) =>
+          shared.follow(id, {
+            event: ({ event }) => subscriber.next(event),
+            caughtUp: () => {},
+            close: (failure) => (failure === undefined ? subscriber.complete() : subscriber.error(failure)),
+          }),
+        )
+      : this.eventsFrom(0);
   }
 
   get result(): Promise<RunResult> {
@@ -77,10 +92,16 @@ export class WorkflowRun implements TemporalRun {
     (await this.#send({ id: crypto.randomUUID(), type: 'steer', text: this.#redact(String(text)) })).taken;
 
   readonly respond = async (waitId: string, response: WaitResponse): Promise<void> => {
+    if (!(await this.offer(waitId, response))) throw noSuchWait(waitId);
+  };
+
+  /** False if the wait isn't open. */
+  async offer(waitId: string, response: WaitResponse): Promise<boolean> {
     const command = { id: crypto.randomUUID(), type: 'respond', waitId, response: sentResponseOf(response) } as const;
     const { taken, why } = await this.#send(command);
-    if (!taken) throw why === undefined ? noSuchWait(waitId) : new RespondError(why);
-  };
+    if (why !== undefined) throw new RespondError(why);
+    return taken;
+  }
 
   async #send(command: Command): Promise<Verdict> {
     checkSize('The message', command);

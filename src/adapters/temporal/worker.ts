@@ -6,10 +6,11 @@ import { loopSpecOf } from '../../define/loop.js';
 import { tiersOf } from '../../model/tiers.js';
 import { artifactSinkOf } from '../../run/launch.js';
 import { type RuntimeOptions, runtimeRules } from '../../run/options.js';
-import { createWorker } from '../../states/worker.js';
-import { createActivities, HEARTBEAT_MS } from './activities.js';
+import { checkStore } from '../../store/store.js';
+import { createActivities, currentClient, HEARTBEAT_MS } from './activities.js';
 import type { RootRun } from './protocol.js';
 import { checkOptions } from './refusals.js';
+import { Workbench } from './workbench.js';
 
 const SHUTDOWN_GRACE_MS = 20_000;
 
@@ -23,7 +24,7 @@ type DepsOf<Loops> = (Loops extends AnyLoop<unknown, infer Deps, unknown> ? (dep
   : never;
 
 export interface LoopWorkerOptions<Loops extends SomeLoop = SomeLoop>
-  extends Pick<RuntimeOptions, 'model' | 'models' | 'artifacts' | 'memory' | 'guards'> {
+  extends Pick<RuntimeOptions, 'model' | 'models' | 'artifacts' | 'memory' | 'guards' | 'store'> {
   /** The loops that clients may start. Their children are found through them. */
   readonly loops: readonly Loops[];
   /** Called before every stage of a run and of its children. */
@@ -40,7 +41,7 @@ export interface LoopWorker {
   readonly shutdownGraceTime: number;
 }
 
-const { model, models, artifacts, memory, guards } = runtimeRules;
+const { model, models, artifacts, memory, guards, store } = runtimeRules;
 const rules: Rules<LoopWorkerOptions> = {
   loops: is.list,
   model,
@@ -48,6 +49,7 @@ const rules: Rules<LoopWorkerOptions> = {
   artifacts,
   memory,
   guards,
+  store,
   deps: is.function,
   attachments: is.function,
 };
@@ -55,26 +57,18 @@ const rules: Rules<LoopWorkerOptions> = {
 export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Loops>): LoopWorker {
   checkOptions('loopWorker', options, rules, ['loops']);
   checkOptions('The "models" of loopWorker', options.models ?? {}, { speed: model, quality: model });
-  const loops = byName(options.loops.map(loopSpecOf), 'loopWorker', 'loop');
-  const shared = {
+  if (options.store) checkStore(options.store);
+  const bench = new Workbench({
+    ...options,
+    loops: byName(options.loops.map(loopSpecOf), 'loopWorker', 'loop'),
     tiers: tiersOf(options),
     artifacts: artifactSinkOf(options.artifacts),
-    memory: options.memory,
     guards: guardSpecsOf(options.guards, 'loopWorker'),
-  };
-
-  const activities = createActivities(
-    async (run) => {
-      const root = loops.get(run.loop);
-      if (!root) return () => Promise.reject(new Error(`This worker has no loop "${run.loop}". Add it to "loops".`));
-      const [deps, attachments = []] = await Promise.all([options.deps?.(run), options.attachments?.(run)]);
-      return createWorker({ ...shared, root, deps, attachments, meta: run.meta, durable: false });
-    },
-    shared.guards.map(({ ref }) => ref),
-  );
+    client: currentClient,
+  });
   return {
     workflowsPath: fileURLToPath(new URL('./workflow/index.js', import.meta.url)),
-    activities,
+    activities: createActivities(bench),
     // By default the SDK sends so few heartbeats that a cancel would take most of the timeout to arrive.
     maxHeartbeatThrottleInterval: HEARTBEAT_MS,
     // By default a shutdown aborts every handler at once, which leaves their outcomes unknown.

@@ -15,7 +15,7 @@ import { type Answer, checkOpening } from '../readiness.js';
 import type { Run } from '../run.js';
 import type { Session } from '../session/session.js';
 import { noSuchWait } from '../session/waits.js';
-import { checkSameLoop } from './compatible.js';
+import { checkSameLoop, MismatchError } from './compatible.js';
 import { FollowedRun, type Keeper } from './followed-run.js';
 import { type ForkPoint, forkAt } from './fork.js';
 import { launchFrom, namingAttachments } from './stored-launch.js';
@@ -141,6 +141,8 @@ export class StoredRuns {
       checkSameLoop(loopSpecOf(loop), context);
       const seq = nextSeqOf(stored.steps);
       if (!isEnded(stored.summary.status)) {
+        if (stored.summary.temporal)
+          throw new MismatchError(`The run "${id}" is Temporal's. Reach it through createTemporalRuntime.`);
         const { guards, tiers } = this.#launcher;
         const launch = await launchFrom(loop, guards, standing, live, store);
         checkOpening({ root: loopSpecOf(loop), guards, tiers, deps: live.deps }, launch.checkpoints, answer);

@@ -141,7 +141,7 @@ export class Session implements Driver, Host {
   respond(waitId: string, response: WaitResponse): Promise<void> {
     if (this.#over) throw noSuchWait(waitId);
     const runId = this.waits.respond(waitId, response, (id, checked) =>
-      this.#checkAnswer?.(this.#lineageOf(id), checked),
+      this.#checkAnswer?.(this.lineageOf(id), checked),
     );
     this.parking.wake();
     const applied = new Promise<void>((resolve, reject) => this.#answers.set(runId, { waitId, resolve, reject }));
@@ -151,7 +151,7 @@ export class Session implements Driver, Host {
 
   beforeWaking({ run }: LoopContext, response: WaitResponse | undefined): Promise<void> | undefined {
     try {
-      if (!response && this.mayWake) this.#checkAnswer?.(this.#lineageOf(run.id));
+      if (!response && this.mayWake) this.#checkAnswer?.(this.lineageOf(run.id));
       return this.mayWake?.(true);
     } catch {
       return this.mayWake?.(false);
@@ -250,9 +250,10 @@ export class Session implements Driver, Host {
     this.actor.stop();
   }
 
-  #lineageOf(id: string | undefined): LoopContext[] {
+  /** That run's context, after those of its ancestors. */
+  lineageOf(id: string | undefined): LoopContext[] {
     const context = id === undefined ? undefined : this.#checkpoints.get(id)?.context;
-    return context ? [...this.#lineageOf(context.run.parentId), context] : [];
+    return context ? [...this.lineageOf(context.run.parentId), context] : [];
   }
 
   #settleAnswer({ context, cause }: StageInput): void {

@@ -5,7 +5,7 @@ import { Cursor, type Placed } from './cursor.js';
 import { receiver } from './messages.js';
 import type { Relay } from './relay.js';
 import { type FollowedEvent, StoredEvents } from './stored-events.js';
-import { type Batch, INTEREST_MS } from './tail.js';
+import { type Batch, INTEREST_MS, UNNUMBERED } from './tail.js';
 
 const CHECK_EVERY_MS = 1_000;
 /** A waiting run is read this seldom, in case the notice of a change was lost. */
@@ -43,6 +43,9 @@ export class Follower {
   readonly #stops: (() => void)[] = [];
   /** Batches that wait for the events before them. */
   #early: Batch[] = [];
+  /** The start of each open stream, which has the envelope that its unnumbered deltas lack. */
+  readonly #starts = new Map<string, FollowedEvent>();
+  #lacksText = false;
   /** The `seq` up to which nothing is missing. */
   #next = 0;
   #summary: RunSummary | undefined;
@@ -95,9 +98,10 @@ export class Follower {
   }
 
   #ask(hasGap: boolean): void {
-    const isBehind = hasGap || this.#heardEpoch !== this.#stored.epoch;
+    const isBehind = hasGap || this.#lacksText || this.#heardEpoch !== this.#stored.epoch;
     if (this.#summary?.status !== 'running' || (!isBehind && Date.now() - this.#askedAt < INTEREST_MS / 3)) return;
     this.#askedAt = Date.now();
+    this.#lacksText = false;
     this.#following.relay.want(this.#following.id, isBehind);
   }
 
@@ -133,8 +137,9 @@ export class Follower {
   #hear(batch: Batch): void {
     this.#heardAt = Date.now();
     this.#heardEpoch = batch.epoch;
+    if (batch.from === UNNUMBERED) this.#showAhead(batch);
     // What is dropped here comes from the store.
-    if (this.#early.length < MAX_EARLY_BATCHES) this.#early.push(batch);
+    else if (this.#early.length < MAX_EARLY_BATCHES) this.#early.push(batch);
     if (this.#summary) this.#showEarly();
   }
 
@@ -154,9 +159,26 @@ export class Follower {
     }
   }
 
+  /** Only into a stream that the store has opened, so that text which a guard holds back is never shown. */
+  #showAhead({ epoch, events }: Batch): void {
+    for (const { end = 0, ...delta } of events) {
+      if (delta.type !== 'stream.delta') continue;
+      const start = this.#starts.get(delta.streamId);
+      if (start?.type !== 'stream.start') continue;
+      const { contentType: _, ...envelope } = start;
+      if (end - delta.text.length > (this.#cursor.lengths.get(delta.streamId) ?? 0)) this.#lacksText = true;
+      else this.#show([{ event: { ...envelope, ...delta, seq: this.#cursor.seq }, epoch, end }]);
+    }
+  }
+
   #show(all: readonly Placed<FollowedEvent>[]): void {
     for (const placed of all) {
       const event = this.#cursor.advance(placed);
+      if (event?.type === 'stream.end') this.#starts.delete(event.streamId);
+      if (event?.type === 'stream.start' && this.#summary?.temporal) {
+        this.#starts.set(event.streamId, event);
+        this.#lacksText = true;
+      }
       if (event && !this.#isStopped) this.#following.listener.event({ ...placed, event });
     }
   }

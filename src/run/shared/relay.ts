@@ -12,7 +12,7 @@ import { receiver, send } from './messages.js';
 import { type Batch, Tail } from './tail.js';
 
 /** No run has this id. One key serves them all, so that a run that nobody follows costs no subscription. */
-const OWNERS = runKey('');
+export const OWNERS = runKey('');
 const REPLY_MS = 400;
 const MAX_REMEMBERED = 1_000;
 
@@ -23,7 +23,7 @@ export type Control =
 
 type Verdict = { readonly taken?: boolean; readonly refusal?: string };
 
-type Message =
+export type Message =
   | { readonly kind: 'follow'; readonly runId: string; readonly isBehind: boolean }
   | { readonly kind: 'control'; readonly runId: string; readonly id: string; readonly control: Control }
   | ({ readonly kind: 'verdict'; readonly id: string } & Verdict);

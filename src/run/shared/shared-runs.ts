@@ -164,8 +164,8 @@ function report(error: unknown, { id }: RunSummary): void {
   console.error(`loopchart: the run "${id}" could not be recovered.`, error);
 }
 
-function needsOwner({ status, deadline = Number.POSITIVE_INFINITY }: RunSummary): boolean {
-  return status === 'running' || (status === 'waiting' && deadline <= Date.now());
+function needsOwner({ status, temporal, deadline = Number.POSITIVE_INFINITY }: RunSummary): boolean {
+  return !temporal && (status === 'running' || (status === 'waiting' && deadline <= Date.now()));
 }
 
 /** Nothing if another process got the run first. */

@@ -8,6 +8,9 @@ const GATHER_MS = 20;
 /** Followers ask again well within this time. */
 export const INTEREST_MS = 15_000;
 
+/** The `seq` of a delta that is sent ahead of the events that will be stored, by an owner that can't know their numbers. */
+export const UNNUMBERED = -1;
+
 /** All that a follower needs of the events from the `seq` of `from`, up to but without `to`. */
 export type Batch = { readonly epoch: number; readonly from: number; to: number; readonly events: Measured[] };
 

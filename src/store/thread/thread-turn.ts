@@ -34,7 +34,7 @@ export class ThreadTurn {
   readonly #options: TurnOptions;
   readonly #recorder: EntryRecorder;
   /** Set if the message couldn't join, and then nothing of the run does. */
-  #refusal: Error | undefined;
+  refusal: Error | undefined;
   #restored: Promise<void> | undefined;
   /** Nothing when the tree has let go of the thread since it last looked. */
   #meanwhile: readonly Deed[] | undefined;
@@ -51,7 +51,7 @@ export class ThreadTurn {
     const entries = this.#recorder.checkpoint(checkpoint, Date.now());
     const { sink, standing: [root] = [] } = this.#options;
     if (entries.length > 0) sink.add(() => this.#additionsOf(entries));
-    if (root && root.phase !== 'start') this.#restored ??= this.#read(root.context.background.thread);
+    if (root && root.phase !== 'start') this.#restored ??= this.read(root.context.background.thread);
     return this.#restored;
   }
 
@@ -72,12 +72,12 @@ export class ThreadTurn {
   /** Call it once the root has the thread. */
   async open(): Promise<void> {
     const { runId, cancel } = this.#options;
-    if (this.#refusal) throw this.#refusal;
-    await this.#read();
+    if (this.refusal) throw this.refusal;
+    await this.read();
     const withdrawal = this.view.entries.find((entry) => entry.kind === 'withdrawal' && entry.runId === runId);
     if (withdrawal?.kind !== 'withdrawal') return;
     await cancel(withdrawal.runs);
-    await this.#read();
+    await this.read();
   }
 
   /** Commits a summary at once, so that it is part of the span. */
@@ -85,10 +85,11 @@ export class ThreadTurn {
     const { sink, runId } = this.#options;
     sink.add(() => ({ entries: [{ ...summary, runId, at: Date.now() }] }));
     await sink.commit();
-    await this.#read();
+    await this.read();
   }
 
-  async #read(given?: Span): Promise<void> {
+  /** Makes this part of the thread the view, or else its end. */
+  async read(given?: Span): Promise<void> {
     const { store, thread, runId } = this.#options;
     const { span, entries } = given
       ? { span: given, entries: await store.readThread(thread, given) }
@@ -100,10 +101,10 @@ export class ThreadTurn {
   async #additionsOf(entries: readonly NewEntry[]): Promise<Additions> {
     const { runId, replace, thread, interrupt } = this.#options;
     const [first] = entries;
-    if (this.#refusal) return {};
+    if (this.refusal) return {};
     if (first?.kind !== 'message' || first.id !== runId) return { entries };
     const additions = await additionsOf(first, this.#options);
-    if (!additions) this.#refusal = new RangeError(`The thread "${thread}" has no user message "${replace}".`);
+    if (!additions) this.refusal = new RangeError(`The thread "${thread}" has no user message "${replace}".`);
     for (const entry of additions?.entries ?? []) if (entry.kind === 'withdrawal') interrupt(entry.runs);
     return additions ?? {};
   }

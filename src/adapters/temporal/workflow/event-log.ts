@@ -28,8 +28,12 @@ export class EventLog {
     }
   }
 
-  add(event: RunEvent): void {
-    if (!this.#isRepeated(event)) this.#events.push(this.#payloads.pack({ ...event, seq: this.next }));
+  /** Gives the event as followers see it, if they do. */
+  add(event: RunEvent): RunEvent | undefined {
+    if (this.#isRepeated(event)) return undefined;
+    const numbered = { ...event, seq: this.next };
+    this.#events.push(this.#payloads.pack(numbered));
+    return numbered;
   }
 
   /** As many as fit a page. */

@@ -9,6 +9,8 @@ const HELD_IN: readonly Phase[] = ['init', 'prompt', 'join'];
 /** Nothing is at work in these until a wait is answered or a child ends. */
 const RESTS_IN: readonly Phase[] = ['approval', 'waiting', 'delegating'];
 
+const MAX_GROWTH_BYTES = 10_000_000;
+
 /** Once the history is long, it holds each run before its next turn, for good: the next execution goes on from there. */
 export class HistoryLimit implements Watcher {
   readonly #maxLength: number;
@@ -31,7 +33,8 @@ export class HistoryLimit implements Watcher {
     if (this.#off || !this.#hasAdvanced()) return false;
     const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
     // A large handover alone earns the suggestion, and another would gain nothing.
-    const isSuggested = continueAsNewSuggested && historySize >= 2 * this.#startingSize;
+    const isSuggested =
+      continueAsNewSuggested && historySize >= this.#startingSize + Math.min(this.#startingSize, MAX_GROWTH_BYTES);
     return this.#held.size > 0 || isSuggested || historyLength >= this.#maxLength;
   }
 

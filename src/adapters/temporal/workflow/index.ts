@@ -11,14 +11,17 @@ import {
 } from '@temporalio/workflow';
 import type { GuardRef, RunStart } from '../../../../machines/loop/context.js';
 import type { Allowance, RunResult } from '../../../../machines/outcome.js';
+import type { RunEvent } from '../../../define/events.js';
 import { Session } from '../../../run/session/session.js';
 import type { Checkpoint } from '../../../store/steps.js';
 import { type Claim, type Payload, unpack } from '../payload.js';
-import { ACTIVITY, type Handover, type Progress, QUERY, type Start } from '../protocol.js';
+import { ACTIVITY, firstCheckpointOf, type Handover, type Progress, QUERY, type Start } from '../protocol.js';
 import { Commands } from './commands.js';
 import { EventLog } from './event-log.js';
 import { HistoryLimit } from './history-limit.js';
 import { LargePayloads } from './large-payloads.js';
+import { Mirror } from './mirror.js';
+import { SizeLimit } from './size-limit.js';
 import { StageActivities } from './stage-activities.js';
 import { makeClearingHarmless } from './timers.js';
 
@@ -37,6 +40,7 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
   const commands = new Commands();
   const log = new EventLog(payloads, 'start' in input ? 0 : input.seq);
   let live: Session | undefined;
+  let mirror: Mirror | undefined;
   let result: RunResult | undefined;
   setHandler(
     defineQuery<Progress, [number | null]>(QUERY.progress),
@@ -46,7 +50,13 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
       previous: 'start' in input ? undefined : input.previous,
       events: since === null ? [] : log.since(since),
       waits: (since === null && live?.waits.open) || [],
-      status: result ? 'ended' : !live ? 'restoring' : live.isParked ? 'waiting' : 'running',
+      status: result
+        ? 'ended'
+        : !live
+          ? 'restoring'
+          : live.isParked && (mirror?.isUpToDate ?? true)
+            ? 'waiting'
+            : 'running',
     }),
   );
 
@@ -54,11 +64,13 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
     'start' in input ? { checkpoints: [], verdicts: [] } : await unpack(input.handover, fetchPage);
   const root: RunStart =
     'start' in input ? await withWorkersGuards(input.start) : (checkpoints[0] as Checkpoint).context;
-  const activities = new StageActivities(payloads, limits, {
-    id: root.run.id,
-    loop: root.run.loop,
-    meta: root.run.meta,
-  });
+  const { id, loop, meta, thread } = root.run;
+  const rootRun = { id, loop, meta, thread };
+  // The client has stored a run's first step.
+  const stored = 'start' in input ? [firstCheckpointOf(input.start)] : checkpoints;
+  mirror = input.mirrored && new Mirror(payloads, rootRun, input.mirrored, stored);
+  const sizeLimit = new SizeLimit(() => session.standing);
+  const activities = new StageActivities({ payloads, limits, root: rootRun, mirror, sizeLimit });
   const session: Session = new Session({
     root,
     checkpoints,
@@ -68,7 +80,11 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
     session.live.find(({ context }) => context.run.id === id)?.allowance() ?? { tokens: 0 };
   const historyLimit = new HistoryLimit(limits.historyLength, () => log.next > log.first || commands.count > 0);
   log.takeOver(checkpoints);
-  session.publisher.watchers.push({ event: (event) => log.add(event) }, historyLimit);
+  const event = (emitted: RunEvent): void => {
+    const numbered = log.add(emitted);
+    if (numbered) mirror?.note(numbered);
+  };
+  session.publisher.watchers.push({ event }, ...(mirror ? [mirror] : []), historyLimit);
   void session.result.then((ended) => {
     result = ended;
   });
@@ -80,14 +96,24 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
   });
   // Steering has to reach the children, which come back a moment after their parent.
   await condition(() => session.live.length >= checkpoints.length || log.next > log.first);
-  commands.open(session, verdicts);
+  commands.open({ session, activities, mirror }, verdicts);
 
   const mayHandOver = (): boolean =>
-    historyLimit.isDue && activities.busy === 0 && !session.waits.anyIsOver && historyLimit.isStill(session.standing);
-  await condition(() => result !== undefined || mayHandOver());
+    historyLimit.isDue &&
+    (mirror?.isUpToDate ?? true) &&
+    activities.busy === 0 &&
+    !session.waits.anyIsOver &&
+    historyLimit.isStill(session.standing);
+  await condition(() => commands.pending.size === 0 && (result !== undefined || mayHandOver()));
   if (result) return payloads.pack(result);
   const handover = payloads.pack<Handover>({ checkpoints: session.standing, verdicts: commands.latest });
-  return continueAsNew({ limits, handover, previous: workflowInfo().runId, seq: log.next } satisfies Start);
+  return continueAsNew({
+    limits,
+    mirrored: mirror?.position,
+    handover,
+    previous: workflowInfo().runId,
+    seq: log.next,
+  } satisfies Start);
 }
 
 /** The chart is built from the guards, and a client doesn't know those that workers have for every loop. */

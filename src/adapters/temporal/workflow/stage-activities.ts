@@ -1,24 +1,43 @@
 // A session's `perform`, as an activity.
 
-import { CancellationScope, scheduleActivity } from '@temporalio/workflow';
+import { CancellationScope, defineSignal, scheduleActivity, setHandler } from '@temporalio/workflow';
 import type { LoopContext } from '../../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../../machines/loop/events.js';
 import type { Allowance } from '../../../../machines/outcome.js';
-import { onAbort } from '../../../define/abort.js';
+import { onAbort, sleep } from '../../../define/abort.js';
 import { errorOf, failureOf } from '../../../define/json/failure.js';
-import type { StageIO, WorkerStage } from '../../../states/work/perform.js';
+import { isEnding, type StageIO, type WorkerStage } from '../../../states/work/perform.js';
 import { patch } from '../../../store/delta.js';
 import type { Payload } from '../payload.js';
-import { ACTIVITY, type Limits, lastPromptEvent, type RootRun, type StageReport, type StageTask } from '../protocol.js';
-import { sentResponseOf } from '../response.js';
+import {
+  ACTIVITY,
+  type CheckTask,
+  type EarlyEvents,
+  type Limits,
+  likelyEvent,
+  MAX_INLINE_CHARS,
+  type RootRun,
+  SIGNAL,
+  type StageReport,
+  type StageTask,
+  type TaskResult,
+  type Unstored,
+} from '../protocol.js';
+import { type SentResponse, sentResponseOf } from '../response.js';
+import { EarlyEmitter } from './early-emitter.js';
 import type { LargePayloads } from './large-payloads.js';
+import type { Mirror } from './mirror.js';
+import type { SizeLimit } from './size-limit.js';
 
-/** A larger task is fetched by query, so that a history doesn't hold the growing prompt once for every turn. */
-const MAX_INLINE_CHARS = 24_000;
 /** These are for lost workers. The chart retries a failed model call itself. */
 const MAX_ATTEMPTS = 6;
 /** Temporal needs a limit. Heartbeats find a lost worker, and the loop's own timeouts find a slow stage. */
 const MAX_STAGE_MS = 365 * 24 * 3_600_000;
+const CHECK_TIMEOUT_MS = 60_000;
+const FIRST_QUEUE_PAUSE_MS = 100;
+const LONGEST_QUEUE_PAUSE_MS = 5_000;
+
+type Task = Omit<StageTask, 'call'>;
 
 /** These read no further back than the turn before the one at work. */
 const SHORT_SIGHTED: readonly WorkerStage[] = [
@@ -31,25 +50,32 @@ const SHORT_SIGHTED: readonly WorkerStage[] = [
   'postIteration',
 ];
 
+export interface Staging {
+  readonly payloads: LargePayloads;
+  readonly limits: Limits;
+  readonly root: RootRun;
+  readonly mirror: Mirror | undefined;
+  readonly sizeLimit: SizeLimit;
+}
+
 export class StageActivities {
   /** How many are at work. */
   busy = 0;
-  readonly #payloads: LargePayloads;
-  readonly #limits: Limits;
-  readonly #root: RootRun;
+  readonly #staging: Staging;
   /** By run: the reports of the states that its `finalize` activity has done ahead of the chart. */
   readonly #ahead = new Map<string, StageReport[]>();
+  readonly #early = new Map<number, EarlyEmitter>();
+  #calls = 0;
 
-  constructor(payloads: LargePayloads, limits: Limits, root: RootRun) {
-    this.#payloads = payloads;
-    this.#limits = limits;
-    this.#root = root;
+  constructor(staging: Staging) {
+    this.#staging = staging;
+    setHandler(defineSignal<[EarlyEvents]>(SIGNAL.events), (batch) => this.#early.get(batch?.call)?.add(batch));
   }
 
   async perform(stage: WorkerStage, context: LoopContext, io: StageIO, allowance: Allowance): Promise<LoopEvent> {
-    const task: StageTask = {
+    const task: Task = {
       stage,
-      root: this.#root,
+      root: this.#staging.root,
       context: neededBy(stage, context),
       response: io.response && sentResponseOf(io.response),
       allowance: io.isOverBudget() ? { tokens: 0 } : allowance,
@@ -57,48 +83,79 @@ export class StageActivities {
     const { id } = context.run;
     const reports =
       this.#ahead.get(id) ??
-      (await (stage === 'finalize' ? this.#finalize(task, io.signal) : this.#call(task, io.signal)));
+      (await (stage === 'finalize' ? this.#finalize(task, io) : this.#call(task, io, io.signal)));
     const [report, ...later] = reports as [StageReport];
     if (later.length > 0) this.#ahead.set(id, later);
     else this.#ahead.delete(id);
     io.spend(report.usage);
     for (const event of report.events) io.emit(event);
     if ('failure' in report) throw errorOf(report.failure);
-    return 'event' in report ? report.event : (patch(lastPromptEvent(context), report.changes) as LoopEvent);
+    if (!isEnding(stage, context))
+      this.#staging.sizeLimit.admit(stage, 'event' in report ? report.event : report.changes);
+    return 'event' in report ? report.event : (patch(likelyEvent(stage, context), report.changes) as LoopEvent);
+  }
+
+  /** Why a worker couldn't act on this answer to the last of these runs. */
+  async refusalOf(contexts: readonly LoopContext[], response: SentResponse): Promise<string | null> {
+    const { payloads, root } = this.#staging;
+    const task = { root, response, contexts: contexts.map((context) => neededBy('waiting', context)) };
+    const payload = payloads.pack<CheckTask>(task, MAX_INLINE_CHARS);
+    const options = { startToCloseTimeout: CHECK_TIMEOUT_MS, retry: { maximumAttempts: MAX_ATTEMPTS } };
+    return scheduleActivity<string | null>(ACTIVITY.check, [payload], options).finally(() => payloads.discard(payload));
   }
 
   /** A cancel only shortens the time for `finalize`. Temporal drops a cancelled activity that no worker has, so that one is sent again. */
-  async #finalize(task: StageTask, signal: AbortSignal): Promise<StageReport[]> {
+  async #finalize(task: Task, io: StageIO): Promise<readonly StageReport[]> {
     try {
-      if (!signal.aborted) return await this.#call(task, signal);
+      if (!io.signal.aborted) return await this.#call(task, io, io.signal);
     } catch (thrown) {
-      if (!signal.aborted) throw thrown;
+      if (!io.signal.aborted) throw thrown;
     }
-    return this.#call({ ...task, isCancelled: true });
+    return this.#call({ ...task, isCancelled: true }, io);
   }
 
-  async #call(task: StageTask, signal?: AbortSignal): Promise<StageReport[]> {
-    const payload = this.#payloads.pack(task, MAX_INLINE_CHARS);
+  async #call(task: Task, { emit }: StageIO, signal?: AbortSignal): Promise<readonly StageReport[]> {
+    const { mirror } = this.#staging;
+    const call = this.#calls++;
+    const early = new EarlyEmitter(emit);
+    this.#early.set(call, early);
+    this.busy++;
+    try {
+      for (let pauseMs = FIRST_QUEUE_PAUSE_MS; ; pauseMs = Math.min(LONGEST_QUEUE_PAUSE_MS, pauseMs * 1.5)) {
+        const schedule = (unstored?: Unstored): Promise<TaskResult> =>
+          this.#schedule({ ...task, call, unstored }, signal);
+        const result = await (mirror ? mirror.carry(schedule) : schedule());
+        early.finish(result);
+        if (result.reports.length > 0) return result.reports;
+        await sleep(pauseMs, signal);
+      }
+    } finally {
+      this.busy--;
+      this.#early.delete(call);
+    }
+  }
+
+  async #schedule(task: StageTask, signal?: AbortSignal): Promise<TaskResult> {
+    const { payloads, limits } = this.#staging;
+    const payload = payloads.pack(task, MAX_INLINE_CHARS);
     const options = {
       summary: `${task.context.run.loop}: ${task.stage}`,
       startToCloseTimeout: MAX_STAGE_MS,
-      heartbeatTimeout: this.#limits.heartbeatTimeoutMs,
+      heartbeatTimeout: limits.heartbeatTimeoutMs,
       retry: { maximumAttempts: MAX_ATTEMPTS },
       cancellationType: task.stage === 'finalize' ? 'WAIT_CANCELLATION_COMPLETED' : 'TRY_CANCEL',
     } as const;
     const scope = new CancellationScope();
     const stopListening = onAbort(signal, () => scope.cancel());
-    this.busy++;
     try {
-      const call = (): Promise<Payload<StageReport[]>> => scheduleActivity(ACTIVITY.stage, [payload], options);
-      return this.#payloads.take(await scope.run(call));
+      const call = (): Promise<Payload<TaskResult>> => scheduleActivity(ACTIVITY.stage, [payload], options);
+      return payloads.take(await scope.run(call));
     } catch (thrown) {
       const { message } = failureOf((thrown as Error).cause ?? thrown);
       throw new Error(`No worker could finish the stage "${task.stage}": ${message}`);
     } finally {
-      this.busy--;
       stopListening();
-      this.#payloads.discard(payload);
+      payloads.discard(payload);
     }
   }
 }

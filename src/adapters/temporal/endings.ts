@@ -1,0 +1,34 @@
+// Keeps the store's word on whether a run has ended in line with Temporal's.
+import { closeStored } from '../../run/conversations.js';
+import { isEnded } from '../../store/steps.js';
+import type { RunSummary, Store } from '../../store/store.js';
+import type { TemporalClient } from './connection.js';
+import { isNotFound } from './inquiry.js';
+
+/** A client stores a run, and then starts its workflow. */
+const START_MS = 30_000;
+
+/** Ends a stored run whose workflow was terminated or never started, since it would hold up its thread for good. */
+export async function closeIfOrphaned(client: TemporalClient, store: Store, summary: RunSummary): Promise<void> {
+  if (!summary.temporal || isEnded(summary.status)) return;
+  const isOrphaned = await client.workflow
+    .getHandle(summary.id)
+    .describe()
+    .then(
+      ({ status }) => status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW',
+      (thrown: unknown) => isNotFound(thrown) && Date.now() - summary.updatedAt > START_MS,
+    );
+  // Somebody else may be at it, and whoever still finds it open tries again.
+  if (isOrphaned) await closeStored(store, summary.id).catch(() => {});
+}
+
+export async function cancelRuns(client: TemporalClient, store: Store, ids: readonly string[]): Promise<void> {
+  const cancel = async (id: string): Promise<void> => {
+    const summary = await store.readSummary(id);
+    if (!summary?.temporal || isEnded(summary.status)) return;
+    const handle = client.workflow.getHandle(id);
+    await handle.cancel().catch((thrown: unknown) => isNotFound(thrown) || Promise.reject(thrown));
+    await handle.result().catch(() => closeIfOrphaned(client, store, summary));
+  };
+  await Promise.all(ids.map(cancel));
+}

@@ -1,0 +1,61 @@
+// What a stage emits. The workflow is told at once when a stream opens, and the text goes to followers through the store.
+import type { EventBody, RunEvent } from '../../define/events.js';
+import { pushJoined } from '../../define/text-stream.js';
+import { receiver, send } from '../../run/shared/messages.js';
+import { type Message, OWNERS } from '../../run/shared/relay.js';
+import { Tail, UNNUMBERED } from '../../run/shared/tail.js';
+import { runKey, type Store } from '../../store/store.js';
+import { PAGE_CHARS } from './payload.js';
+
+/** A stream that is over by then isn't worth a signal. */
+const GATHER_MS = 30;
+
+export class LiveEvents {
+  /** The events that were signalled. The report has them too, in case a signal was lost. */
+  readonly batches: EventBody[][] = [];
+  readonly #store: Store;
+  readonly #id: string;
+  readonly #signal: (index: number, events: EventBody[]) => Promise<void>;
+  readonly #tail: Tail;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #listening: Promise<() => void> | undefined;
+  #sending: Promise<unknown> = Promise.resolve();
+
+  constructor(store: Store, id: string, signal: (index: number, events: EventBody[]) => Promise<void>) {
+    this.#store = store;
+    this.#id = id;
+    this.#signal = signal;
+    this.#tail = new Tail(
+      () => {},
+      (batch) => void send(store, runKey(id), batch),
+    );
+  }
+
+  /** Adds it to `events`, and later moves those into a batch if a stream has opened. */
+  add(events: EventBody[], event: EventBody): void {
+    pushJoined(events, event);
+    if (event.type === 'stream.delta') this.#tail.add({ ...event, seq: UNNUMBERED, at: Date.now() } as RunEvent);
+    else if (event.type === 'stream.start') this.#timer ??= setTimeout(() => this.#send(events), GATHER_MS);
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#timer);
+    await this.#sending;
+    (await this.#listening)?.();
+  }
+
+  #send(events: EventBody[]): void {
+    this.#timer = undefined;
+    if (JSON.stringify(events).length > PAGE_CHARS) return;
+    const batch = events.splice(0);
+    const index = this.batches.push(batch) - 1;
+    const hear = (message: Message): void => {
+      if (message.kind === 'follow' && message.runId === this.#id) this.#tail.want(message.isBehind);
+    };
+    // Whatever is lost here comes with the report.
+    this.#listening ??= (async () => this.#store.subscribe(OWNERS, receiver(hear)))().catch(() => () => {});
+    this.#sending = Promise.all([this.#sending, this.#listening]).then(() =>
+      this.#signal(index, batch).catch(() => {}),
+    );
+  }
+}

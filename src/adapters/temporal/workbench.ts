@@ -1,0 +1,123 @@
+// What a worker has for the runs that come to it: definitions, models, deps and the shared store.
+import { sleep } from '../../define/abort.js';
+import type { Attachment, Awaitable } from '../../define/context.js';
+import { failureOf } from '../../define/json/failure.js';
+import type { LoopSpec } from '../../define/loop.js';
+import { checkAnswer } from '../../run/readiness.js';
+import type { Resources } from '../../states/work/env.js';
+import type { Perform } from '../../states/work/perform.js';
+import { createWorker } from '../../states/worker.js';
+import type { Store } from '../../store/store.js';
+import type { TemporalClient } from './connection.js';
+import { cancelRuns, closeIfOrphaned } from './endings.js';
+import type { CheckTask, RecordTask, RootRun, StageTask } from './protocol.js';
+import { responseOf } from './response.js';
+import { CopyGoneError, StoredCopy } from './stored-copy.js';
+
+const MAX_COPIES = 200;
+const PAUSE_MS = 100;
+/** After this, a run waits for its thread in the workflow, where it takes no worker's slot. */
+const QUEUE_MS = 2_000;
+const STORE_RETRY_MS = 1_000;
+
+export interface Equipment extends Pick<Resources, 'tiers' | 'artifacts' | 'memory' | 'guards'> {
+  readonly loops: ReadonlyMap<string, LoopSpec>;
+  readonly store?: Store;
+  readonly deps?: (run: RootRun) => Awaitable<unknown>;
+  readonly attachments?: (run: RootRun) => Awaitable<readonly Attachment[]>;
+  /** The client of the activity at work. */
+  client(): TemporalClient;
+}
+
+export class Workbench {
+  readonly guards: Equipment['guards'];
+  readonly store: Store | undefined;
+  readonly #equipment: Equipment;
+  /** The latest to be used comes last. */
+  readonly #copies = new Map<string, StoredCopy>();
+
+  constructor(equipment: Equipment) {
+    this.guards = equipment.guards;
+    this.store = equipment.store;
+    this.#equipment = equipment;
+  }
+
+  /** Nothing while another run has the thread. */
+  async performerOf({ root, unstored, context, stage }: StageTask, signal: AbortSignal): Promise<Perform | undefined> {
+    const refuse = (why: string) => () => Promise.reject(new Error(why));
+    const loop = this.#equipment.loops.get(root.loop);
+    let copy: StoredCopy | undefined;
+    // An outage of the store mustn't cost a handler its one attempt.
+    while (loop && unstored && !copy) {
+      try {
+        copy = await this.#commit({ root, unstored }, loop);
+        // A run that is cancelled in the line just leaves it.
+        if (context.outcome?.status !== 'cancelled' && !(await this.#mayWork(copy, signal))) return undefined;
+      } catch (thrown) {
+        if (thrown instanceof CopyGoneError) return refuse(thrown.message);
+        signal.throwIfAborted();
+        console.error(`loopchart: the run "${root.id}" waits for its store before "${stage}".`, thrown);
+        copy = undefined;
+        await sleep(STORE_RETRY_MS, signal);
+      }
+    }
+    if (!loop) return refuse(`This worker has no loop "${root.loop}". Add it to "loops".`);
+    const { tiers, artifacts, memory, guards } = this.#equipment;
+    const [deps, given = []] = await Promise.all([this.#equipment.deps?.(root), this.#equipment.attachments?.(root)]);
+    const attachments = given.length > 0 ? given : (copy?.attachments ?? []);
+    const thread = copy?.turn;
+    return createWorker({
+      ...{ tiers, artifacts, memory, guards, deps, attachments, thread },
+      ...{ root: loop, meta: root.meta, durable: thread !== undefined, conversation: thread },
+    });
+  }
+
+  async record(task: RecordTask): Promise<void> {
+    const loop = this.#equipment.loops.get(task.root.loop);
+    // The run's next stage fails with the cause.
+    if (loop)
+      await this.#commit(task, loop).catch((thrown) => thrown instanceof CopyGoneError || Promise.reject(thrown));
+  }
+
+  async refusalOf({ root, contexts, response }: CheckTask): Promise<string | null> {
+    const { loops, tiers, guards } = this.#equipment;
+    const loop = loops.get(root.loop);
+    if (!loop) return `This worker has no loop "${root.loop}". Add it to "loops".`;
+    const deps = await this.#equipment.deps?.(root);
+    try {
+      checkAnswer({ root: loop, tiers, guards, deps }, contexts, responseOf(response));
+      return null;
+    } catch (thrown) {
+      return failureOf(thrown).message;
+    }
+  }
+
+  async #commit({ root, unstored }: RecordTask, loop: LoopSpec): Promise<StoredCopy> {
+    const { store, client } = this.#equipment;
+    if (!store)
+      throw new CopyGoneError('The client has a "store", and this worker has none. Give loopWorker the same.');
+    const cancel = (ids: readonly string[]): Promise<void> => cancelRuns(client(), store, ids);
+    const copy = this.#copies.get(root.id) ?? new StoredCopy({ store, root, loop, cancel });
+    this.#copies.delete(root.id);
+    if (this.#copies.set(root.id, copy).size > MAX_COPIES)
+      this.#copies.delete(this.#copies.keys().next().value as string);
+    try {
+      await copy.commit(unstored);
+      if (copy.hasEnded) this.#copies.delete(root.id);
+      return copy;
+    } catch (thrown) {
+      this.#copies.delete(root.id);
+      throw thrown;
+    }
+  }
+
+  async #mayWork(copy: StoredCopy, signal: AbortSignal): Promise<boolean> {
+    for (const giveUpAt = Date.now() + QUEUE_MS; ; await sleep(PAUSE_MS, signal)) {
+      const ahead = await copy.ahead();
+      if (!ahead) return true;
+      if (Date.now() < giveUpAt) continue;
+      await closeIfOrphaned(this.#equipment.client(), this.store as Store, ahead);
+      return false;
+    }
+  }
+}
