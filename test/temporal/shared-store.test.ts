@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { NativeConnection } from '@temporalio/worker';
 import { ANSWER_NODE, connectRun, createRuntime, defineGuard, op, replay } from 'loopchart';
 import { createHandler } from 'loopchart/server';
 import { sqliteStore } from 'loopchart/sqlite';
 import { createTemporalRuntime } from 'loopchart/temporal';
 import { scriptedModel } from 'loopchart/testing';
 import { expect, onTestFinished, test } from 'vitest';
-import { allEvents, client, folder, startWorker } from './cluster.js';
+import { address, allEvents, client, folder, startWorker } from './cluster.js';
 import { aborted, action, gate, loopWith } from './loops.mjs';
 
 const ANSWER = 'The first half, 日志 🙂 ~ and the second half.';
@@ -70,7 +71,9 @@ test.each([undefined, 1])(
     const attachments = [{ name: 'a.txt', open: () => new Blob(['IN THE FILE']).stream() }];
     const first = await runtime.start(loop, 'First, hunter2.', { thread: 't', attachments });
     const second = await runtime.start(loop, 'Second.', { thread: 't' });
-    await Promise.all([worker({ loops: [loop], model }), worker({ loops: [loop], model })]);
+    const connection = await NativeConnection.connect({ address });
+    onTestFinished(() => connection.close());
+    await Promise.all([worker({ loops: [loop], model }), worker({ loops: [loop], model }, { connection })]);
 
     expect([(await first.result).answer, (await second.result).answer]).toEqual(['One.', 'Two.']);
     expect(await textsOf(runtime, 't')).toEqual(['First, ***.', 'One.', 'Second.', 'Two.']);

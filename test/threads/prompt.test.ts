@@ -212,6 +212,15 @@ describe.each(protocols)('under %s', (protocol) => {
     expect(chat.last()).toContain('59: word');
   });
 
+  test('a call that ends the run with an answer keeps its params', async () => {
+    const close = action('close', () => op.Exit({ answer: 'Closed.' }), { params: v.object({ order: v.string() }) });
+    const chat = chatWith({ protocol, loop: deskWith({ actions: [close] }) });
+    await chat.say('Close the last one.', [call('close', 'Z9')]);
+    await chat.say('Which was it?');
+    expect(chat.last()).toMatch(/Z9[\s\S]*Closed\./);
+    expectWellFormed(chat.turns().at(-1).messages);
+  });
+
   test('text that an answer guard has not passed is nowhere in the thread', async () => {
     const noCards = defineGuard({
       name: 'no_cards',

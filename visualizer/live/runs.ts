@@ -106,7 +106,7 @@ export class Runs {
 
   async #listed(run: RunSummary): Promise<ListedRun> {
     const { id, status, updatedAt } = run;
-    if (status !== 'running' || this.#recordings.has(id)) return run;
+    if (status !== 'running' || run.temporal || this.#recordings.has(id)) return run;
     if (this.#ownerless.get(id) !== updatedAt) {
       const lease = await this.store?.claim(runKey(id));
       if (!lease) return run;

@@ -48,7 +48,7 @@ export class Workbench {
     const loop = this.#equipment.loops.get(root.loop);
     let copy: StoredCopy | undefined;
     // An outage of the store mustn't cost a handler its one attempt.
-    while (loop && unstored && !copy) {
+    for (let tries = 0; loop && unstored && !copy; tries++) {
       try {
         copy = await this.#commit({ root, unstored }, loop);
         // A run that is cancelled in the line just leaves it.
@@ -56,7 +56,8 @@ export class Workbench {
       } catch (thrown) {
         if (thrown instanceof CopyGoneError) return refuse(thrown.message);
         signal.throwIfAborted();
-        console.error(`loopchart: the run "${root.id}" waits for its store before "${stage}".`, thrown);
+        if (tries === 0)
+          console.error(`loopchart: the run "${root.id}" waits for its store before "${stage}".`, thrown);
         copy = undefined;
         await sleep(STORE_RETRY_MS, signal);
       }

@@ -53,7 +53,12 @@ export class EntryRecorder {
     }
     const bodies = [
       ...this.#opening(before, after),
-      ...turnEntryOf(before, after, (text) => this.#masked(text, context)),
+      ...turnEntryOf(
+        before,
+        after,
+        (text) => this.#masked(text, context),
+        holdsAnswer(run) || this.#isHeldAbove(context),
+      ),
     ];
     const waited = before.context.wait;
     if (waited && waited.waitId !== wait?.waitId) bodies.push({ kind: 'wait.end', waitId: waited.waitId });

@@ -10,8 +10,8 @@ import type { Checkpoint } from '../steps.js';
 type TurnBody = Extract<EntryBody, { kind: 'turn' }>;
 
 /**
- * The answer joins the thread from the run's outcome alone, once every guard has passed it. So a call's params are kept only
- * when it is known that they are no answer.
+ * The answer joins the thread from the run's outcome alone, once every guard has passed it. So where guards check answers,
+ * a call's params are kept only when it is known that they are no answer.
  */
 type Change = { readonly index: number; readonly status: CallStatus; readonly keepsParams: boolean };
 
@@ -26,13 +26,18 @@ const STATUS_AFTER: Readonly<Record<string, CallStatus>> = {
   'op.Wait': 'started',
 };
 
-export function turnEntryOf(before: Checkpoint, after: Checkpoint, redact: (text: string) => string): TurnBody[] {
+export function turnEntryOf(
+  before: Checkpoint,
+  after: Checkpoint,
+  redact: (text: string) => string,
+  isGuarded: boolean,
+): TurnBody[] {
   if (after.cause === 'history.compacted') return [];
   const { run, history } = after.context;
   const turn = lastTurn(history);
   const was = lastTurn(before.context.history);
   const added = turn.notes.slice(was.iteration === turn.iteration ? was.notes.length : 0);
-  const changes = changesOf(before, after, added);
+  const changes = changesOf(before, after, added, isGuarded);
 
   const calls = changes.flatMap(({ index, status, keepsParams }): CallRecord[] => {
     const call = turn.calls[index];
@@ -73,17 +78,17 @@ function hasAnswer(ending: object | null): boolean {
   return answer !== undefined || output !== undefined;
 }
 
-function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]): Change[] {
+function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[], isGuarded: boolean): Change[] {
   const { phase, cause, context } = after;
   const { call, action, outcome, batch } = before.context;
-  const changes = batchChangesOf(before, after);
+  const changes = batchChangesOf(before, after, isGuarded);
   const change = (index: number, status: CallStatus, keepsParams = !action?.answers): void =>
     void changes.push({ index, status, keepsParams });
 
   const status = AT_A_CALL.includes(before.phase) && STATUS_AFTER[cause];
   // Of calls side by side, a later one's answer is dropped, so only its own result can tell.
   const answers = hasAnswer(outcome) ? hasAnswer(batch?.calls[0]?.result ?? null) : hasAnswer(context.outcome);
-  if (status) change(call, status, !action?.answers && !answers);
+  if (status) change(call, status, !action?.answers && !(isGuarded && answers));
   if (cause === 'call.rejected') change(call, 'skipped');
   if (before.phase === 'approval' && !cause.startsWith('approval.')) change(call, 'skipped');
   for (const note of notes)
@@ -94,7 +99,7 @@ function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]
 }
 
 /** Calls side by side count as they start and end, though what they say is told later, in order. */
-function batchChangesOf(before: Checkpoint, after: Checkpoint): Change[] {
+function batchChangesOf(before: Checkpoint, after: Checkpoint, isGuarded: boolean): Change[] {
   const atWork = ({ phase, context }: Checkpoint): BatchCall[] => (phase === 'parallel' ? callsAtWork(context) : []);
   const were = new Set(atWork(before).map(({ call }) => call));
   const started = atWork(after).filter(({ call }) => !were.has(call));
@@ -103,7 +108,9 @@ function batchChangesOf(before: Checkpoint, after: Checkpoint): Change[] {
     ...started.map(({ call }): Change => ({ index: call, status: 'started', keepsParams: false })),
     ...ended.flatMap(({ call, action, result }): Change[] => {
       const status = STATUS_AFTER[(result as CallResult).type];
-      return status ? [{ index: call, status, keepsParams: !action.answers && !hasAnswer(result as CallResult) }] : [];
+      return status
+        ? [{ index: call, status, keepsParams: !action.answers && !(isGuarded && hasAnswer(result as CallResult)) }]
+        : [];
     }),
   ];
 }
