@@ -15,7 +15,7 @@ import type { ThreadStore } from '../store/thread/view.js';
 import { Journal } from './journal.js';
 import type { LiveOptions } from './options.js';
 import type { Run } from './run.js';
-import type { Relay } from './shared/relay.js';
+import type { Peers } from './shared/peers.js';
 import type { Watcher } from './watcher.js';
 
 const MAX_THREADS_IN_MEMORY = 1_000;
@@ -49,7 +49,7 @@ export interface Joining {
 export class Conversations implements Threads {
   readonly #store: Store | undefined;
   readonly #threads: ThreadStore;
-  readonly #relay: Relay | undefined;
+  readonly #peers: Peers | undefined;
   readonly #claims: Pick<Store, 'claim'>;
   readonly #resume: (loop: AnyLoop, id: string, live: LiveOptions) => Promise<Run>;
   /** The runs that this process has in hand, and their threads. */
@@ -59,11 +59,11 @@ export class Conversations implements Threads {
 
   constructor(
     store: Store | undefined,
-    relay: Relay | undefined,
+    peers: Peers | undefined,
     resume: (loop: AnyLoop, id: string, live: LiveOptions) => Promise<Run>,
   ) {
     this.#store = store;
-    this.#relay = relay;
+    this.#peers = peers;
     this.#threads = store ?? new MemoryThreads(MAX_THREADS_IN_MEMORY);
     this.#claims = store ?? memoryStore();
     this.#resume = resume;
@@ -128,7 +128,7 @@ export class Conversations implements Threads {
         journal ?? { checkpoint: () => sink.commit() },
         new ThreadLock(this.#claims, thread, () => sink.commit()),
         { end: () => void this.#live.delete(run) },
-        ...(journal && this.#relay ? [this.#relay.watcher(run, loop, journal)] : []),
+        ...(journal && this.#peers ? [this.#peers.watcher(run, loop, journal)] : []),
       ];
     };
     return { turn, watchers };

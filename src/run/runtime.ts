@@ -23,7 +23,7 @@ import {
 import type { ForkPoint } from './resume/fork.js';
 import { StoredRuns } from './resume/stored-runs.js';
 import type { Run } from './run.js';
-import { Relay } from './shared/relay.js';
+import { Peers } from './shared/peers.js';
 import { type RecoverOptions, type SharedRuns, StoreSharedRuns } from './shared/shared-runs.js';
 
 export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Vars>, LiveOptions<Deps> {
@@ -92,10 +92,10 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     quality: runtimeRules.model,
   });
   if (options.store) checkStore(options.store);
-  const relay: Relay | undefined =
+  const peers: Peers | undefined =
     options.store &&
-    new Relay(options.store, (loop, id, waitId, response) => runs.respond(loop, id, waitId, response, {}));
-  const conversations = new Conversations(options.store, relay, (loop, id, live) => runs.resume(loop, id, live));
+    new Peers(options.store, (loop, id, waitId, response) => runs.respond(loop, id, waitId, response, {}));
+  const conversations = new Conversations(options.store, peers, (loop, id, live) => runs.resume(loop, id, live));
   const launcher = new Launcher(options, conversations);
   const runs: StoredRuns = new StoredRuns(options.store, launcher);
 
@@ -154,7 +154,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     },
   };
 
-  const shared = options.store && relay && new StoreSharedRuns(options.store, relay, untyped);
+  const shared = options.store && peers && new StoreSharedRuns(options.store, peers, untyped);
 
   return {
     ...(untyped as unknown as Omit<Runtime, 'forge' | 'threads'>),

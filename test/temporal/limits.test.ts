@@ -121,7 +121,8 @@ test('a var that grows by appending adds only its new part to the history', asyn
 test('a run that grows past what a history can hand over fails with the cause, and finalize runs', {
   timeout: 900_000,
 }, async () => {
-  const add = action('add', ({ vars }) => op.Continue({ vars: { list: [...vars.list, 'x'.repeat(7_000_000)] } }));
+  // A quote takes four bytes in a page.
+  const add = action('add', ({ vars }) => op.Continue({ vars: { list: [...vars.list, '"'.repeat(2_700_000)] } }));
   const finalized = [];
   const loop = loopWith({
     vars: { list: [] },
@@ -130,6 +131,6 @@ test('a run that grows past what a history can hand over fails with the cause, a
   });
   const run = await (await serve({ loops: [loop], model: scriptedModel(() => ({ action: 'add' })) })).start(loop);
   const { status, error } = await run.result;
-  expect([status, finalized]).toEqual(['failed', [2]]);
-  expect(error.message).toMatch(/would be 21\.0 MB. On Temporal they may be 20 MB/);
+  expect([status, finalized]).toEqual(['failed', [1]]);
+  expect(error.message).toMatch(/would be 21\.6 MB. On Temporal they may be 20 MB/);
 });

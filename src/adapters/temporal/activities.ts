@@ -20,7 +20,7 @@ import {
   type TaskResult,
 } from './protocol.js';
 import { compacted, reportsOf } from './report.js';
-import type { Workbench } from './workbench.js';
+import type { WorkerRuns } from './worker-runs.js';
 
 const sdk = await importPeer(
   () => import('@temporalio/activity'),
@@ -35,7 +35,7 @@ const MAX_REPORT_BYTES = 10_000_000;
 
 export type Activities = Readonly<Record<string, (...args: never[]) => Promise<unknown>>>;
 
-export function createActivities(bench: Workbench): Activities {
+export function createActivities(runs: WorkerRuns): Activities {
   async function stage(payload: Payload<StageTask>): Promise<Payload<TaskResult>> {
     const activity = sdk.Context.current();
     const { client, info } = activity;
@@ -43,14 +43,14 @@ export function createActivities(bench: Workbench): Activities {
     try {
       const task = await unpack(payload, page);
       const signal = task.stage === 'finalize' ? cancelOf(activity, task) : activity.cancellationSignal;
-      const perform = await bench.performerOf(task, activity.cancellationSignal);
+      const perform = await runs.performerOf(task, activity.cancellationSignal);
       if (!perform) return { value: { attempt: info.attempt, early: [], reports: [] } };
       const { workflowId = '', runId } = info.workflowExecution ?? {};
       const tell = (index: number, events: EventBody[]): Promise<void> =>
         client.workflow
           .getHandle(workflowId, runId)
           .signal<[EarlyEvents]>(SIGNAL.events, { call: task.call, attempt: info.attempt, index, events });
-      const live = task.unstored && bench.store && new LiveEvents(bench.store, task.root.id, tell);
+      const live = task.unstored && runs.store && new LiveEvents(runs.store, task.root.id, tell);
       // An earlier attempt may have been cut off anywhere, so a handler that isn't idempotent doesn't run again.
       const reports = await reportsOf(perform, task, { signal, resumed: info.attempt > 1, live });
       const [report, ...later] = reports as [StageReport];
@@ -66,9 +66,9 @@ export function createActivities(bench: Workbench): Activities {
   return {
     [ACTIVITY.stage]: stage,
     [ACTIVITY.page]: page,
-    [ACTIVITY.guards]: async () => bench.guards.map(({ ref }) => ref),
-    [ACTIVITY.check]: async (payload: Payload<CheckTask>) => bench.refusalOf(await unpack(payload, page)),
-    [ACTIVITY.record]: async (payload: Payload<RecordTask>) => bench.record(await unpack(payload, page)),
+    [ACTIVITY.guards]: async () => runs.guards.map(({ ref }) => ref),
+    [ACTIVITY.check]: async (payload: Payload<CheckTask>) => runs.refusalOf(await unpack(payload, page)),
+    [ACTIVITY.record]: async (payload: Payload<RecordTask>) => runs.record(await unpack(payload, page)),
   };
 }
 

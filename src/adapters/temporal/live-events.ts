@@ -2,7 +2,7 @@
 import type { EventBody, RunEvent } from '../../define/events.js';
 import { pushJoined } from '../../define/text-stream.js';
 import { receiver, send } from '../../run/shared/messages.js';
-import { type Message, OWNERS } from '../../run/shared/relay.js';
+import { type Message, OWNERS } from '../../run/shared/peers.js';
 import { Tail, UNNUMBERED } from '../../run/shared/tail.js';
 import { runKey, type Store } from '../../store/store.js';
 import { PAGE_CHARS } from './payload.js';

@@ -3,7 +3,7 @@ import type { AnyLoop } from '../../define/context.js';
 import { loopSpecOf } from '../../define/loop.js';
 import type { RunOptions } from '../../run/options.js';
 import { Follower, type RunListener } from '../../run/shared/follower.js';
-import { type Control, Relay } from '../../run/shared/relay.js';
+import { type Control, Peers } from '../../run/shared/peers.js';
 import type { Reopening, SharedRuns } from '../../run/shared/shared-runs.js';
 import { isEnded } from '../../store/steps.js';
 import { outOfTurn, type RunSummary, type Store, StoreError } from '../../store/store.js';
@@ -21,13 +21,13 @@ export class TemporalSharedRuns implements SharedRuns {
   readonly store: Store;
   readonly #client: TemporalClient;
   readonly #start: Start;
-  readonly #relay: Relay;
+  readonly #peers: Peers;
 
   constructor(client: TemporalClient, store: Store, start: Start) {
     this.store = store;
     this.#client = client;
     this.#start = start;
-    this.#relay = new Relay(store, () => Promise.reject(new StoreError('A client owns no run.')));
+    this.#peers = new Peers(store, () => Promise.reject(new StoreError('A client owns no run.')));
   }
 
   /** Workers have the `deps`. */
@@ -41,7 +41,7 @@ export class TemporalSharedRuns implements SharedRuns {
 
   follow(id: string, listener: RunListener): () => void {
     const takeOver = (summary: RunSummary): Promise<void> => this.takeOver(summary);
-    return new Follower({ store: this.store, relay: this.#relay, id, listener, takeOver }).stop;
+    return new Follower({ store: this.store, peers: this.#peers, id, listener, takeOver }).stop;
   }
 
   async control(id: string, control: Control, { loops }: Reopening): Promise<boolean> {

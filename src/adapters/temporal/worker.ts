@@ -10,7 +10,7 @@ import { checkStore } from '../../store/store.js';
 import { createActivities, currentClient, HEARTBEAT_MS } from './activities.js';
 import type { RootRun } from './protocol.js';
 import { checkOptions } from './refusals.js';
-import { Workbench } from './workbench.js';
+import { WorkerRuns } from './worker-runs.js';
 
 const SHUTDOWN_GRACE_MS = 20_000;
 
@@ -58,7 +58,7 @@ export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Lo
   checkOptions('loopWorker', options, rules, ['loops']);
   checkOptions('The "models" of loopWorker', options.models ?? {}, { speed: model, quality: model });
   if (options.store) checkStore(options.store);
-  const bench = new Workbench({
+  const runs = new WorkerRuns({
     ...options,
     loops: byName(options.loops.map(loopSpecOf), 'loopWorker', 'loop'),
     tiers: tiersOf(options),
@@ -68,7 +68,7 @@ export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Lo
   });
   return {
     workflowsPath: fileURLToPath(new URL('./workflow/index.js', import.meta.url)),
-    activities: createActivities(bench),
+    activities: createActivities(runs),
     // By default the SDK sends so few heartbeats that a cancel would take most of the timeout to arrive.
     maxHeartbeatThrottleInterval: HEARTBEAT_MS,
     // By default a shutdown aborts every handler at once, which leaves their outcomes unknown.

@@ -22,7 +22,7 @@ import { Elsewhere } from './elsewhere.js';
 /** In case a notice was lost. It also keeps the process alive for whoever awaits the run. */
 const LOOK_EVERY_MS = 250;
 
-export interface Keeper {
+export interface RunSource {
   readonly store: Store;
   /** Opens the run from the store, and has this handle `adopt` it. */
   reopen(run: FollowedRun): Promise<void>;
@@ -33,7 +33,7 @@ export interface Keeper {
 export class FollowedRun implements Run {
   readonly id: string;
   readonly loop: string;
-  readonly #keeper: Keeper;
+  readonly #source: RunSource;
   readonly #redact: (text: string) => string;
   readonly #events = new Subject<RunEvent>();
   readonly #result: Promise<RunResult>;
@@ -54,11 +54,11 @@ export class FollowedRun implements Run {
   /** What is held back until a caller who is about to get this run can subscribe. */
   #heldBack: (() => void)[] | undefined;
 
-  constructor(keeper: Keeper, root: LoopContext, redact: (text: string) => string) {
+  constructor(source: RunSource, root: LoopContext, redact: (text: string) => string) {
     this.#redact = redact;
     this.id = root.run.id;
     this.loop = root.run.loop;
-    this.#keeper = keeper;
+    this.#source = source;
     this.#outline = outlineOf(root);
     this.#result = new Promise((resolve) => {
       this.#resolve = resolve;
@@ -133,7 +133,7 @@ export class FollowedRun implements Run {
       else this.#emit(event);
     });
     session.publisher.watchers.push({
-      checkpoint: () => this.#keeper.idle(this, false),
+      checkpoint: () => this.#source.idle(this, false),
       parked: () => this.#rest(),
     });
     session.mayWake = async (isReady) => {
@@ -167,11 +167,11 @@ export class FollowedRun implements Run {
     if (!this.#here || this.#here.session.isOver) return;
     const { session, journal } = this.#here;
     this.#outline = outlineOf(session.live[0]?.context ?? this.#outline);
-    this.#elsewhere = new Elsewhere(this.#keeper.store, this.id, journal.position, session.waits.all);
+    this.#elsewhere = new Elsewhere(this.#source.store, this.id, journal.position, session.waits.all);
     this.#here = undefined;
     const { jobs, done } = session.yield();
     for (const [waitId, job] of jobs) this.#jobs.set(waitId, job);
-    if (!isEvicted) this.#keeper.idle(this, true);
+    if (!isEvicted) this.#source.idle(this, true);
     this.#listen();
     this.#changed();
     void this.refresh();
@@ -246,7 +246,7 @@ export class FollowedRun implements Run {
 
   async #takeBack(): Promise<void> {
     try {
-      if (!this.#here) await this.#keeper.reopen(this);
+      if (!this.#here) await this.#source.reopen(this);
       else if (!(await this.#here.journal.reclaim(this.id))) await this.letGo();
     } catch (thrown) {
       if (!isBeingRun(thrown, this.id)) throw thrown;
@@ -270,13 +270,13 @@ export class FollowedRun implements Run {
   }
 
   #rest(): void {
-    this.#keeper.idle(this, true);
+    this.#source.idle(this, true);
     this.#listen();
   }
 
   #listen(): void {
     this.#listening ??= (async () => {
-      const stop = await this.#keeper.store.subscribe(runKey(this.id), (message) => message ?? void this.refresh());
+      const stop = await this.#source.store.subscribe(runKey(this.id), (message) => message ?? void this.refresh());
       // Another process may have been quicker than the subscription.
       void this.refresh();
       return stop;
@@ -317,7 +317,7 @@ export class FollowedRun implements Run {
     this.#hasEnded = true;
     clearTimeout(this.#timer);
     this.#stopListening();
-    this.#keeper.idle(this, false);
+    this.#source.idle(this, false);
     for (const job of this.#jobs.values()) job.abort();
     this.#events.complete();
     this.#resolve(result);

@@ -16,7 +16,7 @@ import type { Run } from '../run.js';
 import type { Session } from '../session/session.js';
 import { noSuchWait } from '../session/waits.js';
 import { checkSameLoop, MismatchError } from './compatible.js';
-import { FollowedRun, type Keeper } from './followed-run.js';
+import { FollowedRun, type RunSource } from './followed-run.js';
 import { type ForkPoint, forkAt } from './fork.js';
 import { launchFrom, namingAttachments } from './stored-launch.js';
 
@@ -45,7 +45,7 @@ export class StoredRuns {
     const { loop, root, journal = new Journal(store) } = launch;
     const live = { ...launch.live, signal: undefined };
     const run =
-      handle ?? new FollowedRun(this.#keeperOf(store, loop, live), startingContext(root), loopSpecOf(loop).redact);
+      handle ?? new FollowedRun(this.#sourceOf(store, loop, live), startingContext(root), loopSpecOf(loop).redact);
     const adopt = (session: Session): Run => run.adopt(session, journal);
     const here = this.#launcher.launch({ ...launch, journal, root: namingAttachments(launch), adopt }) as Here;
     if (!this.#live.has(run.id)) this.#live.set(run.id, here);
@@ -161,7 +161,7 @@ export class StoredRuns {
   }
 
   /** Made apart from `launch`, so that it holds on to no session. */
-  #keeperOf(store: Store, loop: AnyLoop, live: LiveOptions): Keeper {
+  #sourceOf(store: Store, loop: AnyLoop, live: LiveOptions): RunSource {
     const reopen = async (run: FollowedRun): Promise<void> => {
       await this.#letGoIfParked(run.id);
       await this.#open(loop, run.id, live, undefined, run);

@@ -3,7 +3,7 @@ import { isEnded } from '../../store/steps.js';
 import { type RunSummary, runKey, type Store } from '../../store/store.js';
 import { Cursor, type Placed } from './cursor.js';
 import { receiver } from './messages.js';
-import type { Relay } from './relay.js';
+import type { Peers } from './peers.js';
 import { type FollowedEvent, StoredEvents } from './stored-events.js';
 import { type Batch, INTEREST_MS, UNNUMBERED } from './tail.js';
 
@@ -23,7 +23,7 @@ export interface RunListener {
 
 export interface Following {
   readonly store: Store;
-  readonly relay: Relay;
+  readonly peers: Peers;
   readonly id: string;
   readonly listener: RunListener;
   /** Goes on with the run if its owner has died, or its deadline has passed. */
@@ -71,10 +71,10 @@ export class Follower {
   };
 
   async #start(): Promise<void> {
-    const { store, relay, id } = this.#following;
+    const { store, peers, id } = this.#following;
     const hear = (batch: Batch): void => this.#hear(batch);
     this.#stops.push(
-      relay.followHere(id, hear),
+      peers.followHere(id, hear),
       await store.subscribe(
         runKey(id),
         receiver(hear, () => void this.#readSoon()),
@@ -102,7 +102,7 @@ export class Follower {
     if (this.#summary?.status !== 'running' || (!isBehind && Date.now() - this.#askedAt < INTEREST_MS / 3)) return;
     this.#askedAt = Date.now();
     this.#lacksText = false;
-    this.#following.relay.want(this.#following.id, isBehind);
+    this.#following.peers.want(this.#following.id, isBehind);
   }
 
   /** Changes that come during one read cause one more. */

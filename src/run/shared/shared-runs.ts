@@ -9,7 +9,7 @@ import { isBeingRun, type RunSummary, type Store, StoreError } from '../../store
 import type { LiveOptions, RunOptions } from '../options.js';
 import type { Run } from '../run.js';
 import { Follower, isUnowned, type RunListener } from './follower.js';
-import { type Control, committed, type Held, type Relay } from './relay.js';
+import { type Control, committed, type Held, type Peers } from './peers.js';
 
 /** Longer than a store takes to give up on an owner that has frozen. */
 const PATIENCE_MS = 45_000;
@@ -49,13 +49,13 @@ interface LocalRuns {
 
 export class StoreSharedRuns implements SharedRuns {
   readonly store: Store;
-  readonly #relay: Relay;
+  readonly #peers: Peers;
   readonly #local: LocalRuns;
   readonly #starting = new Map<string, Promise<void>>();
 
-  constructor(store: Store, relay: Relay, local: LocalRuns) {
+  constructor(store: Store, peers: Peers, local: LocalRuns) {
     this.store = store;
-    this.#relay = relay;
+    this.#peers = peers;
     this.#local = local;
   }
 
@@ -75,7 +75,7 @@ export class StoreSharedRuns implements SharedRuns {
       hasFailed = true;
     };
     const takeOver = (summary: RunSummary): Promise<unknown> => this.takeOver(summary, { ...reopening, onError });
-    return new Follower({ store: this.store, relay: this.#relay, id, listener, takeOver }).stop;
+    return new Follower({ store: this.store, peers: this.#peers, id, listener, takeOver }).stop;
   }
 
   async control(id: string, control: Control, reopening: Reopening): Promise<boolean> {
@@ -86,7 +86,7 @@ export class StoreSharedRuns implements SharedRuns {
       if (control.type === 'respond' && !summary.waits?.some(({ waitId }) => waitId === control.waitId)) return false;
       const taken =
         (await unlessOwned(id, this.#controlHere(summary, control, reopening))) ??
-        (await this.#relay.ask(id, commandId, control));
+        (await this.#peers.ask(id, commandId, control));
       if (taken !== undefined) return taken;
     }
     throw new StoreError(`The process that owns the run "${id}" doesn't answer.`);
@@ -96,7 +96,7 @@ export class StoreSharedRuns implements SharedRuns {
     const { id } = summary;
     const loop = reopening.loops.find(({ name }) => name === summary.loop);
     try {
-      if (!loop || !needsOwner(summary) || this.#relay.held(id)?.isAtWork || !(await isUnowned(this.store, id))) return;
+      if (!loop || !needsOwner(summary) || this.#peers.held(id)?.isAtWork || !(await isUnowned(this.store, id))) return;
       // Its owner may have let it go in good order since that summary was read.
       const latest = await this.store.readSummary(id);
       if (!latest || !needsOwner(latest)) return;
@@ -130,7 +130,7 @@ export class StoreSharedRuns implements SharedRuns {
     if (await this.store.readSummary(id)) return;
     this.#local.run(loop, input, options);
     try {
-      await committed((this.#relay.held(id) as Held).journal);
+      await committed((this.#peers.held(id) as Held).journal);
     } catch (thrown) {
       // Another process may have been sent the same message at the same time.
       for (const giveUpAt = Date.now() + RIVAL_START_MS; !(await this.store.readSummary(id)); await sleep(PAUSE_MS))
@@ -141,13 +141,13 @@ export class StoreSharedRuns implements SharedRuns {
   /** Nothing if another process is at work on the run. */
   async #controlHere(summary: RunSummary, control: Control, reopening: Reopening): Promise<boolean | undefined> {
     const { id } = summary;
-    const held = this.#relay.held(id);
-    if (held?.isAtWork) return this.#relay.obey(held, control);
+    const held = this.#peers.held(id);
+    if (held?.isAtWork) return this.#peers.obey(held, control);
     if (!(await isUnowned(this.store, id))) return undefined;
     const loop = reopening.loops.find(({ name }) => name === summary.loop);
     if (!loop) throw new StoreError(`The run "${id}" is of the loop "${summary.loop}", which isn't among "loops".`);
     // A job of a run that is parked here is at work here.
-    if (control.type !== 'respond' && held && (await held.journal.reclaim(id))) return this.#relay.obey(held, control);
+    if (control.type !== 'respond' && held && (await held.journal.reclaim(id))) return this.#peers.obey(held, control);
     const live = { deps: await reopening.deps(summary) };
     if (control.type === 'respond') {
       const { waitId, response } = control;
@@ -155,8 +155,8 @@ export class StoreSharedRuns implements SharedRuns {
       return true;
     }
     await this.#local.resume(loop, id, live);
-    const resumed = this.#relay.held(id);
-    return resumed ? this.#relay.obey(resumed, control) : control.type === 'cancel';
+    const resumed = this.#peers.held(id);
+    return resumed ? this.#peers.obey(resumed, control) : control.type === 'cancel';
   }
 }
 

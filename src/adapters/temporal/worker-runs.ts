@@ -20,7 +20,7 @@ const PAUSE_MS = 100;
 const QUEUE_MS = 2_000;
 const STORE_RETRY_MS = 1_000;
 
-export interface Equipment extends Pick<Resources, 'tiers' | 'artifacts' | 'memory' | 'guards'> {
+export interface WorkerSetup extends Pick<Resources, 'tiers' | 'artifacts' | 'memory' | 'guards'> {
   readonly loops: ReadonlyMap<string, LoopSpec>;
   readonly store?: Store;
   readonly deps?: (run: RootRun) => Awaitable<unknown>;
@@ -29,23 +29,23 @@ export interface Equipment extends Pick<Resources, 'tiers' | 'artifacts' | 'memo
   client(): TemporalClient;
 }
 
-export class Workbench {
-  readonly guards: Equipment['guards'];
+export class WorkerRuns {
+  readonly guards: WorkerSetup['guards'];
   readonly store: Store | undefined;
-  readonly #equipment: Equipment;
+  readonly #setup: WorkerSetup;
   /** The latest to be used comes last. */
   readonly #copies = new Map<string, StoredCopy>();
 
-  constructor(equipment: Equipment) {
-    this.guards = equipment.guards;
-    this.store = equipment.store;
-    this.#equipment = equipment;
+  constructor(setup: WorkerSetup) {
+    this.guards = setup.guards;
+    this.store = setup.store;
+    this.#setup = setup;
   }
 
   /** Nothing while another run has the thread. */
   async performerOf({ root, unstored, context, stage }: StageTask, signal: AbortSignal): Promise<Perform | undefined> {
     const refuse = (why: string) => () => Promise.reject(new Error(why));
-    const loop = this.#equipment.loops.get(root.loop);
+    const loop = this.#setup.loops.get(root.loop);
     let copy: StoredCopy | undefined;
     // An outage of the store mustn't cost a handler its one attempt.
     for (let tries = 0; loop && unstored && !copy; tries++) {
@@ -63,8 +63,8 @@ export class Workbench {
       }
     }
     if (!loop) return refuse(`This worker has no loop "${root.loop}". Add it to "loops".`);
-    const { tiers, artifacts, memory, guards } = this.#equipment;
-    const [deps, given = []] = await Promise.all([this.#equipment.deps?.(root), this.#equipment.attachments?.(root)]);
+    const { tiers, artifacts, memory, guards } = this.#setup;
+    const [deps, given = []] = await Promise.all([this.#setup.deps?.(root), this.#setup.attachments?.(root)]);
     const attachments = given.length > 0 ? given : (copy?.attachments ?? []);
     const thread = copy?.turn;
     return createWorker({
@@ -74,17 +74,17 @@ export class Workbench {
   }
 
   async record(task: RecordTask): Promise<void> {
-    const loop = this.#equipment.loops.get(task.root.loop);
+    const loop = this.#setup.loops.get(task.root.loop);
     // The run's next stage fails with the cause.
     if (loop)
       await this.#commit(task, loop).catch((thrown) => thrown instanceof CopyGoneError || Promise.reject(thrown));
   }
 
   async refusalOf({ root, contexts, response }: CheckTask): Promise<string | null> {
-    const { loops, tiers, guards } = this.#equipment;
+    const { loops, tiers, guards } = this.#setup;
     const loop = loops.get(root.loop);
     if (!loop) return `This worker has no loop "${root.loop}". Add it to "loops".`;
-    const deps = await this.#equipment.deps?.(root);
+    const deps = await this.#setup.deps?.(root);
     try {
       checkAnswer({ root: loop, tiers, guards, deps }, contexts, responseOf(response));
       return null;
@@ -94,7 +94,7 @@ export class Workbench {
   }
 
   async #commit({ root, unstored }: RecordTask, loop: LoopSpec): Promise<StoredCopy> {
-    const { store, client } = this.#equipment;
+    const { store, client } = this.#setup;
     if (!store)
       throw new CopyGoneError('The client has a "store", and this worker has none. Give loopWorker the same.');
     const cancel = (ids: readonly string[]): Promise<void> => cancelRuns(client(), store, ids);
@@ -117,7 +117,7 @@ export class Workbench {
       const ahead = await copy.ahead();
       if (!ahead) return true;
       if (Date.now() < giveUpAt) continue;
-      await closeIfOrphaned(this.#equipment.client(), this.store as Store, ahead);
+      await closeIfOrphaned(this.#setup.client(), this.store as Store, ahead);
       return false;
     }
   }

@@ -38,7 +38,7 @@ export interface Held {
   isAtWork: boolean;
 }
 
-export class Relay {
+export class Peers {
   readonly #store: Store;
   readonly #respond: Respond;
   readonly #held = new Map<string, Held>();
