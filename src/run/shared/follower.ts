@@ -8,6 +8,8 @@ import { type FollowedEvent, StoredEvents } from './stored-events.js';
 import { type Batch, INTEREST_MS, UNNUMBERED } from './tail.js';
 
 const CHECK_EVERY_MS = 1_000;
+/** An owner that is silent and alive, as in a long handler, is checked on less and less often. */
+const MAX_CHECK_EVERY_MS = 4_000;
 /** A waiting run is read this seldom, in case the notice of a change was lost. */
 const IDLE_READ_MS = 15_000;
 const MAX_EARLY_BATCHES = 1_000;
@@ -53,6 +55,7 @@ export class Follower {
   #heardAt = 0;
   #askedAt = 0;
   #readAt = 0;
+  #silentChecks = 0;
   #reading: Promise<void> = Promise.resolve();
   #isReadDue = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -88,13 +91,17 @@ export class Follower {
     const isSilent = Date.now() - this.#heardAt >= CHECK_EVERY_MS;
     const { status, deadline = Number.POSITIVE_INFINITY } = this.#summary ?? {};
     const isIdle = status === 'waiting' && deadline > Date.now() && Date.now() - this.#readAt < IDLE_READ_MS;
-    if (isSilent && !isIdle) {
+    const isHere = this.#summary && this.#following.peers.held(this.#following.id)?.isAtWork;
+    const isDue = isSilent && !isIdle && !isHere;
+    this.#silentChecks = isDue ? this.#silentChecks + 1 : 0;
+    if (isDue) {
       await this.#readSoon();
       if (this.#summary && !this.#isStopped) await this.#following.takeOver(this.#summary);
     }
     if (this.#isStopped) return;
     this.#ask(this.#early.length > 0);
-    this.#timer = setTimeout(() => this.#check().catch((thrown: unknown) => this.#close(thrown)), CHECK_EVERY_MS);
+    const pause = Math.min(MAX_CHECK_EVERY_MS, CHECK_EVERY_MS * Math.max(1, this.#silentChecks));
+    this.#timer = setTimeout(() => this.#check().catch((thrown: unknown) => this.#close(thrown)), pause);
   }
 
   #ask(hasGap: boolean): void {

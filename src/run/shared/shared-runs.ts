@@ -69,7 +69,7 @@ export class StoreSharedRuns implements SharedRuns {
 
   follow(id: string, listener: RunListener, reopening: Reopening): () => void {
     let hasFailed = false;
-    // A follower tries again each second, and one report is enough.
+    // A follower keeps trying, and one report is enough.
     const onError: Reopening['onError'] = (...report) => {
       if (!hasFailed) reopening.onError(...report);
       hasFailed = true;
