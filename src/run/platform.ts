@@ -8,6 +8,8 @@ import type { Watcher } from './watcher.js';
 export interface Platform {
   compileTemplate(source: string): Precompiled;
   sha256(bytes: ReadableStream<Uint8Array>): Promise<string>;
+  /** How large the JavaScript heap may grow. */
+  heapBytes(): number;
   /** The attachment that a stored `ref` stands for. */
   reopen(ref: string): Attachment | undefined;
   /** Gives the file's path. */

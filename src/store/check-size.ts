@@ -1,17 +1,26 @@
+import { platform } from '#platform';
 import { StoreError } from './store.js';
 
-const MAX_EXPORT_LENGTH = 100_000_000;
-/** Parsed, `[]` takes twenty times the room of its text. A real run has a value for about every 15 characters. */
-const MAX_VALUES = 5_000_000;
+/** A string can be little longer. */
+const MAX_CHARS = 500_000_000;
+const HEAP_BYTES_A_CHAR = 5;
+/** Parsed, `[]` takes twenty times the room of its text. */
+const HEAP_BYTES_A_VALUE = 100;
+/** Past this many values, a file must have as much text as a real run, which has a value for about every 15 characters. */
+const MANY_VALUES = 5_000_000;
+const MIN_CHARS_A_VALUE = 8;
 const MAX_DEPTH = 500;
 
-function exportTooLarge(what = `${MAX_EXPORT_LENGTH / 1e6} MB`): StoreError {
+function exportTooLarge(what: string): StoreError {
   return new StoreError(`The exported run is too large to read: it has more than ${what}.`);
 }
 
 /** Throws for JSON that would exhaust the heap or the stack once parsed. */
-export function checkSize(json: string): void {
-  if (json.length > MAX_EXPORT_LENGTH) throw exportTooLarge();
+export function checkSize(json: string, heapBytes: number = platform.heapBytes()): void {
+  const maxChars = Math.min(MAX_CHARS, heapBytes / HEAP_BYTES_A_CHAR);
+  const maxValues = Math.min(heapBytes / HEAP_BYTES_A_VALUE, Math.max(MANY_VALUES, json.length / MIN_CHARS_A_VALUE));
+  if (json.length > maxChars)
+    throw exportTooLarge(`${Math.floor(maxChars / 1e6)} MB, which is what this heap can take`);
   let [values, depth, isInString] = [0, 0, false];
   for (let at = 0; at < json.length; at++) {
     const character = json[at];
@@ -20,7 +29,7 @@ export function checkSize(json: string): void {
     else if (character === ']' || character === '}') depth--;
     else if (character === ',' || character === '[' || character === '{') {
       if (character !== ',' && ++depth > MAX_DEPTH) throw exportTooLarge(`${MAX_DEPTH} levels of nesting`);
-      if (++values > MAX_VALUES) throw exportTooLarge(`${MAX_VALUES / 1e6} million values`);
+      if (++values > maxValues) throw exportTooLarge(`${Math.floor(maxValues / 1e6)} million values`);
     }
   }
 }
