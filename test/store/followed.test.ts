@@ -48,6 +48,19 @@ describe.each(kinds)('with %s, a run in hand', (_, create) => {
     expect(events.of('op')[0].vars).toEqual({ paid: 1 });
   });
 
+  test('hears of a wait once, though every process that takes the run up announces it', async () => {
+    const job = paying(1);
+    const { there, run, events } = park(job);
+    const waitId = await waitIdOf(run);
+    const looked = await there.resume(job.loop, 'r');
+    await looked.settled;
+    looked.steer('Hurry.');
+    await looked.settled;
+    await run.respond(waitId, yes);
+    await run.result;
+    expect(events.of('wait').map((wait) => wait.waitId)).toEqual([waitId]);
+  });
+
   test('takes turns with another process, and hears of each step once', async () => {
     const job = paying(4);
     const { there, run, events } = park(job, { deps: 'here' });

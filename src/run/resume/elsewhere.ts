@@ -61,9 +61,7 @@ export class Elsewhere {
       const { type: _type, seq: _seq, at: _at, iteration: _iteration, depth: _depth, ...result } = ending;
       this.result = result;
     }
-    return events.filter(
-      (event) => !('resumed' in event) && !(event.type === 'state' && event.cause === 'run.restored'),
-    );
+    return events;
   }
 
   /** Later steps are changes to the context as it was then. */

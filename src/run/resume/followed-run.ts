@@ -39,6 +39,8 @@ export class FollowedRun implements Run {
   readonly #result: Promise<RunResult>;
   /** The jobs that were started here, and whose session has been let go. */
   readonly #jobs = new Map<string, AbortController>();
+  /** The open waits and live children, which every process that takes the run up announces again. */
+  readonly #announced = new Set<string>();
   #resolve!: (result: RunResult) => void;
   #here: { readonly session: Session; readonly journal: Journal } | undefined;
   #elsewhere: Elsewhere | undefined;
@@ -127,8 +129,7 @@ export class FollowedRun implements Run {
     this.#elsewhere = undefined;
     clearTimeout(this.#timer);
     session.publisher.events$.subscribe((event) => {
-      const isKnown = 'resumed' in event || (event.type === 'state' && event.cause === 'run.restored');
-      if (isAgain && isKnown) return;
+      if (isAgain && isRestored(event)) return;
       if (this.#heldBack) this.#heldBack.push(() => this.#emit(event));
       else this.#emit(event);
     });
@@ -204,7 +205,7 @@ export class FollowedRun implements Run {
     if (this.#elsewhere !== elsewhere) return;
     if (!events) return this.#stop('store_error', failureOf(noSuchRun(this.id)));
     if (elsewhere.root) this.#outline = outlineOf(elsewhere.root);
-    for (const event of events) this.#emit(event);
+    for (const event of events) if (!isRestored(event)) this.#emit(event);
     if (elsewhere.result) return this.#finish(mutableCopy(elsewhere.result));
     this.#armDeadline(elsewhere.deadline);
     this.#changed();
@@ -295,7 +296,14 @@ export class FollowedRun implements Run {
   }
 
   #emit(event: RunEvent): void {
+    if (event.type === 'wait' || event.type === 'child.start') {
+      const id = event.type === 'wait' ? event.waitId : event.childId;
+      if (this.#announced.has(id)) return;
+      this.#announced.add(id);
+    }
+    if (event.type === 'child.end') this.#announced.delete(event.childId);
     if (event.type === 'wait.end') {
+      this.#announced.delete(event.waitId);
       if (event.how === 'cancelled' || event.how === 'timeout') this.#jobs.get(event.waitId)?.abort();
       this.#jobs.delete(event.waitId);
     }
@@ -331,6 +339,12 @@ export class FollowedRun implements Run {
 
 function outlineOf({ run, vars, options, iteration, meter, outcome }: LoopContext): LoopContext {
   return { ...startingContext({ run, vars, options }), iteration, meter, outcome };
+}
+
+function isRestored(event: RunEvent): boolean {
+  return (
+    (event.type === 'run.start' && event.resumed === true) || (event.type === 'state' && event.cause === 'run.restored')
+  );
 }
 
 function refuse(waitId: string): never {
