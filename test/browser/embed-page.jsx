@@ -23,7 +23,7 @@ async function openRemote() {
 
 function Chat({ topic }) {
   const open = mode === 'remote' ? openRemote : () => createRuntime({ model: unused }).run(local, `${topic}`);
-  const loop = useLoop(open, mode === 'effect' ? {} : { startOn: [topic] });
+  const loop = useLoop(open, mode === 'effect' ? {} : { startOn: [{ topic }] });
   useEffect(() => {
     log.push('effect');
     if (mode === 'effect') loop.start();

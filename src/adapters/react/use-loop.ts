@@ -6,7 +6,7 @@ import { idle, type LoopState } from './loop-state.js';
 import { LoopStore, type StoreOptions } from './loop-store.js';
 
 export interface UseLoopOptions<Args extends unknown[] = []> extends StoreOptions {
-  /** Starts a run on mount, and another whenever one of these values changes. */
+  /** Starts a run on mount, and another whenever one of these values changes. Arrays and plain objects count by their content. */
   readonly startOn?: [] extends Args ? readonly unknown[] : never;
 }
 
@@ -62,6 +62,14 @@ export function useLoop<Vars, Output, Args extends unknown[]>(
   return useMemo(() => ({ ...state, ...controls }), [state, controls]);
 }
 
-function isSame(list: readonly unknown[], other: readonly unknown[] | undefined): boolean {
-  return list.length === other?.length && list.every((item, index) => Object.is(item, other[index]));
+/** An object literal is new at each render, and each run costs money. */
+function isSame(a: unknown, b: unknown): boolean {
+  if (Object.is(a, b)) return true;
+  if (!isPlain(a) || !isPlain(b)) return false;
+  const keys = Object.keys(a);
+  return keys.length === Object.keys(b).length && keys.every((key) => key in b && isSame(a[key], b[key]));
+}
+
+function isPlain(value: unknown): value is Record<string, unknown> {
+  return Array.isArray(value) || (Object(value) === value && Object.getPrototypeOf(value) === Object.prototype);
 }
