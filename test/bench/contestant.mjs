@@ -1,12 +1,12 @@
 // One engine in one process. It does what its parent asks, checks that the work was done, and reports the cost.
 import assert from 'node:assert/strict';
 import { getActiveResourcesInfo } from 'node:process';
-import { answer, longText } from './work.mjs';
+import { answer, longText, SLOW_TOOL_MS } from './work.mjs';
 
 const [engine, baseURL, database] = process.argv.slice(2);
 const { create } = await import(`./engines/${engine}.mjs`);
 
-const seen = { calls: 0, chars: 0, saved: '' };
+const seen = { calls: 0, chars: 0, saved: '', firstTextAt: undefined };
 const handlers = {
   add({ a, b }) {
     seen.calls++;
@@ -18,7 +18,12 @@ const handlers = {
     return 'Saved.';
   },
 };
+const slowHandlers = {
+  ...handlers,
+  add: (args) => new Promise((resolve) => setTimeout(() => resolve(handlers.add(args)), SLOW_TOOL_MS)),
+};
 const onText = (text) => {
+  if (text) seen.firstTextAt ??= performance.now();
   seen.chars += text.length;
 };
 
@@ -26,14 +31,15 @@ const runners = new Map();
 let inFlight;
 
 async function play(model, runs, together = false) {
-  if (!runners.has(model)) runners.set(model, create({ baseURL, model, handlers, onText, database }));
-  const run = async () => assert.equal(await runners.get(model)(), answer);
   const [kind, size] = model.split('-');
-  const steps = { steps: Number(size), field: 2, hold: 1 }[kind];
-  Object.assign(seen, { calls: 0, chars: 0, saved: '' });
+  const setting = { baseURL, model, handlers: kind === 'parallel' ? slowHandlers : handlers, onText, database };
+  if (!runners.has(model)) runners.set(model, create({ ...setting, thread: kind === 'chat' ? model : undefined }));
+  const run = async () => assert.equal(await runners.get(model)(), answer);
+  const steps = { steps: Number(size), field: 2, hold: 1, parallel: 2, paced: 1, chat: 2 }[kind];
+  Object.assign(seen, { calls: 0, chars: 0, saved: '', firstTextAt: undefined });
   if (together) await Promise.all(Array.from({ length: runs }, run));
   else for (let index = 0; index < runs; index++) await run();
-  assert.equal(seen.calls, runs * (steps - 1));
+  assert.equal(seen.calls, runs * (kind === 'parallel' ? Number(size) : steps - 1));
   assert(seen.chars >= runs * steps * answer.length, 'the text was not streamed');
 }
 
@@ -53,6 +59,12 @@ const commands = {
     const { user, system } = process.cpuUsage(before);
     if (model.startsWith('field')) assert.equal(seen.saved, longText(Number(model.split('-')[1])));
     return (user + system) / 1_000;
+  },
+  /** Milliseconds by the clock, to a run's first text and to its end. */
+  async clock({ model }) {
+    const start = performance.now();
+    await play(model, 1);
+    return { firstText: seen.firstTextAt - start, end: performance.now() - start };
   },
   heap: settledHeap,
   begin({ model, runs }) {

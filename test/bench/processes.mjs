@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 
 /** Nothing of the caller's environment is passed on, so no key is at hand and no tracing is switched on. */
-const env = {
+export const env = {
   DO_NOT_TRACK: '1',
   LANGSMITH_TRACING: 'false',
   LANGCHAIN_TRACING_V2: 'false',
@@ -20,6 +20,10 @@ export async function startServer() {
     async sockets() {
       server.send('count');
       return (await once(server, 'message'))[0].sockets;
+    },
+    async prompts() {
+      server.send('prompts');
+      return (await once(server, 'message'))[0].prompts;
     },
     release: () => server.send('release'),
     stop: () => server.kill(),

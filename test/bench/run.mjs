@@ -4,7 +4,16 @@ import { parseArgs } from 'node:util';
 import { bundleSizes } from './bundles.mjs';
 import { cpuOnPostgres, storedInPostgres } from './postgres.mjs';
 import { startServer } from './processes.mjs';
-import { cpuPerField, cpuPerStep, GIVE_UP_MS, heapPerRun, stored } from './scenarios.mjs';
+import {
+  cpuPerField,
+  cpuPerStep,
+  GIVE_UP_MS,
+  heapPerRun,
+  repeatedInChat,
+  stored,
+  timeTo,
+  timeToRequest,
+} from './scenarios.mjs';
 
 if (Number.parseInt(process.versions.node, 10) < 24)
   throw new Error('The benchmark needs Node 24 or later, as its peers do.');
@@ -24,25 +33,25 @@ const scenarios = {
   step: {
     title: 'CPU a step, ms',
     engines: plain,
-    targets: { pi: 0.7, ai: 0.4, langgraph: 0.4 },
+    targets: { pi: 0.5, ai: 0.4, langgraph: 0.4 },
     measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
   },
   long: {
     title: 'CPU a step in a 200-step run, ms',
     engines: plain,
-    targets: { pi: 0.7 },
+    targets: { pi: 0.45 },
     measure: (engines) => cpuPerStep(engines, server, { steps: 200, runs: 1, warmUps: 5, rounds: 3 }),
   },
   heap: {
     title: 'Heap a run with 1,000 waiting, KB',
     engines: plain,
-    targets: { pi: 0.9 },
+    targets: { pi: 0.75 },
     measure: (engines) => heapPerRun(engines, server),
   },
   field: {
     title: 'CPU for a 200 KB field, ms',
     engines: plain,
-    targets: { pi: 0.7 },
+    targets: { pi: 0.5 },
     measure: (engines) => cpuPerField(engines, server, { chars: 200_000, rounds: 3 }),
   },
   field4: {
@@ -50,10 +59,34 @@ const scenarios = {
     engines: plain.filter((engine) => engine.startsWith('loopchart')),
     measure: (engines) => cpuPerField(engines, server, { chars: 800_000, rounds: 3 }),
   },
+  parallel: {
+    title: 'A run with four 500 ms tools in one reply, by the clock, ms',
+    engines: chosen(['loopchart', 'ai']),
+    targets: { ai: 1 },
+    measure: (engines) => timeTo('end', engines, server, { model: 'parallel-4', rounds: 5 }),
+  },
+  handoff: {
+    title: 'To the first word of an answer that begins after 300 ms, ms',
+    engines: chosen(['loopchart-handoff', 'ai']),
+    targets: { ai: 1.05 },
+    measure: (engines) => timeTo('firstText', engines, server, { model: 'paced-300', rounds: 5 }),
+  },
+  chat: {
+    title: "Of a 20-message chat's input, what repeats the request before, % (target: 90 or more)",
+    engines: chosen(['loopchart', 'loopchart-text']),
+    once: true,
+    measure: (engines) => repeatedInChat(engines, server, { messages: 20 }),
+  },
+  start: {
+    title: "From a command's start to its first request, ms",
+    engines: chosen(['run-default', 'run-module', 'bare-script']),
+    targets: { 'bare-script': 1.5 },
+    measure: (commands) => timeToRequest(commands, server, { rounds: 7 }),
+  },
   sqlite: {
     title: 'CPU a step with SQLite, ms',
     engines: durable,
-    targets: { 'langgraph-sqlite': 0.3 },
+    targets: { 'langgraph-sqlite': 0.25 },
     measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
   },
   stored: {

@@ -1,9 +1,13 @@
 // Each scenario starts fresh processes, and gives each engine's samples from them.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { startContestant } from './processes.mjs';
+import { fileURLToPath } from 'node:url';
+import { env, startContestant } from './processes.mjs';
+import { input } from './work.mjs';
 
 export const GIVE_UP_MS = 30_000;
 
@@ -79,4 +83,67 @@ export function stored(engines, server) {
       samples[engine].push(files.reduce((sum, file) => sum + statSync(join(folder, file)).size, 0) / 1_024);
     }
   });
+}
+
+/** Milliseconds by the clock, to a run's `firstText` or its `end`. */
+export function timeTo(moment, engines, server, { model, rounds }) {
+  return withContestants(engines, server, async (contestants, samples) => {
+    for (const { ask } of contestants) await ask('cpu', { model: 'steps-1', runs: 30 });
+    // The first round opens the connection.
+    for (let round = 0; round <= rounds; round++) {
+      for (const { engine, ask } of contestants) {
+        const times = await ask('clock', { model });
+        if (round > 0) samples[engine].push(times[moment]);
+      }
+    }
+  });
+}
+
+/** The percentage of all that a chat sends that begins as the request before did, and so can come from a provider's cache. */
+export function repeatedInChat(engines, server, { messages }) {
+  return withContestants(engines, server, async (contestants, samples) => {
+    for (const { engine, ask } of contestants) {
+      await ask('cpu', { model: `chat-${messages}`, runs: messages });
+      const prompts = await server.prompts();
+      let repeated = 0;
+      for (const [index, prompt] of prompts.slice(1).entries()) {
+        let same = 0;
+        while (same < prompt.length && prompt[same] === prompts[index][same]) same++;
+        repeated += same;
+      }
+      samples[engine].push((100 * repeated) / prompts.join('').length);
+    }
+  });
+}
+
+/** Milliseconds by the clock from starting a command until the server has its first request. */
+export async function timeToRequest(commands, server, { rounds }) {
+  const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
+  const cli = (loop) => [pathOf('../../dist/cli/main.js'), 'run', loop, input, '--model', 'hold-1', '--base-url'];
+  const lines = {
+    'run-default': cli('default'),
+    'run-module': cli(pathOf('start/loop.mjs')),
+    'bare-script': [pathOf('start/bare.mjs'), 'hold-1'],
+  };
+  const cwd = mkdtempSync(join(tmpdir(), 'loopchart-bench-'));
+  const samples = Object.fromEntries(commands.map((command) => [command, []]));
+  try {
+    // The first round makes the store, and fills the caches.
+    for (let round = 0; round <= rounds; round++) {
+      for (const command of commands) {
+        const asked = server.whenFull();
+        const start = performance.now();
+        const child = spawn(process.execPath, [...lines[command], server.baseURL], { cwd, env, stdio: 'ignore' });
+        const ended = once(child, 'exit');
+        await Promise.race([asked, ended.then(() => Promise.reject(new Error(`${command} sent no request.`)))]);
+        if (round > 0) samples[command].push(performance.now() - start);
+        child.kill('SIGKILL');
+        await ended;
+        server.release();
+      }
+    }
+    return samples;
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
 }

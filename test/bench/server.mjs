@@ -1,10 +1,15 @@
 // A streaming chat-completions server on loopback, in a process of its own so that its CPU isn't counted.
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
 import { answer, longText, thought } from './work.mjs';
+
+const MS_A_CHUNK = 20;
 
 let held = [];
 let replies = 0;
+/** The prompts of the chat so far, each as one text. */
+const prompts = [];
 
 function event(delta, finish = null) {
   const choices = delta ? [{ index: 0, delta, finish_reason: finish }] : [];
@@ -17,7 +22,13 @@ const inParts = (text, parts) => pieces(text, Math.ceil(text.length / parts));
 
 function callOf({ model, messages }) {
   const [kind, size] = model.split('-');
+  // Each message of a chat gets a call, and then its answer.
+  if (kind === 'chat')
+    return prompts.length % 2 === 1
+      ? { step: prompts.length, name: 'add', args: { a: prompts.length, b: 1 } }
+      : undefined;
   const step = messages.filter(({ role }) => role === 'assistant').length + 1;
+  if (kind === 'parallel' && step === 1) return { step, name: 'add', args: { a: 1, b: 2 }, times: Number(size) };
   if (kind === 'field' && step === 1) return { step, name: 'save', args: { text: longText(Number(size)) } };
   return kind === 'steps' && step < Number(size) ? { step, name: 'add', args: { a: 100 + step, b: 2000 } } : undefined;
 }
@@ -25,15 +36,15 @@ function callOf({ model, messages }) {
 function* withTools(call) {
   yield event({ role: 'assistant', content: thought[0] });
   for (const content of thought.slice(1)) yield event({ content });
-  if (call) {
-    const text = JSON.stringify(call.args);
+  for (let index = 0; call && index < (call.times ?? 1); index++) {
+    const text = JSON.stringify(index === 0 ? call.args : { ...call.args, a: 1 + index });
     yield event({
       tool_calls: [
-        { index: 0, id: `call_${call.step}`, type: 'function', function: { name: call.name, arguments: '' } },
+        { index, id: `call_${call.step + index}`, type: 'function', function: { name: call.name, arguments: '' } },
       ],
     });
     for (const part of call.name === 'save' ? pieces(text, 4) : inParts(text, 7))
-      yield event({ tool_calls: [{ index: 0, function: { arguments: part } }] });
+      yield event({ tool_calls: [{ index, function: { arguments: part } }] });
   }
   yield event({}, call ? 'tool_calls' : 'stop');
 }
@@ -50,18 +61,25 @@ function* asText(call) {
 
 const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
   const body = await json(request);
-  const reply = () => {
+  const [kind, size] = body.model.split('-');
+  if (kind === 'chat') prompts.push(JSON.stringify([body.tools, body.messages]));
+  const reply = async () => {
     replies++;
+    if (kind === 'paced') await setTimeout(Number(size));
     response.writeHead(200, { 'content-type': 'text/event-stream' });
-    for (const chunk of (body.tools ? withTools : asText)(callOf(body))) response.write(chunk);
+    for (const chunk of (body.tools ? withTools : asText)(callOf(body))) {
+      response.write(chunk);
+      if (kind === 'paced') await setTimeout(MS_A_CHUNK);
+    }
     response.end(`${event()}data: [DONE]\n\n`);
   };
-  if (!body.model.startsWith('hold')) return reply();
-  if (held.push(reply) === Number(body.model.split('-')[1])) process.send({ held: held.length });
+  if (kind !== 'hold') return reply();
+  if (held.push(reply) === Number(size)) process.send({ held: held.length });
 });
 
 process.on('message', (message) => {
   if (message === 'count') return server.getConnections((_, sockets) => process.send({ sockets }));
+  if (message === 'prompts') return process.send({ prompts: prompts.splice(0) });
   for (const reply of held) reply();
   held = [];
 });

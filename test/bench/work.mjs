@@ -1,7 +1,10 @@
-// The work that every engine is given. A model's name tells the server what to play: `steps-10`, `field-200000` or `hold-1`.
+// The work that every engine is given. A model's name tells the server what to play:
+// `steps-10`, `field-200000`, `hold-1`, `parallel-4` (calls in one reply), `paced-300` (ms to the first word) or `chat-20`.
 export const instruction = 'Use the tools, then say what you found.';
 export const input = 'Add the numbers.';
 export const descriptions = { add: 'Add two numbers.', save: 'Save a text.' };
+
+export const SLOW_TOOL_MS = 500;
 
 /** With a call's 8 chunks, a finish reason and the usage, a step is 30 chunks. */
 export const thought =

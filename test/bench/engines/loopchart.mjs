@@ -3,17 +3,24 @@ import { openaiModel } from '../../../dist/src/adapters/openai/index.js';
 import { createRuntime, defineLoop, defineTool } from '../../../dist/src/index.js';
 import { descriptions, input, instruction } from '../work.mjs';
 
-export function create({ baseURL, model, handlers, onText, protocol = 'tools', store }) {
+export const noGuards = { spin: false, verification: false, reflection: false };
+
+export function setUp({ baseURL, model, handlers, protocol = 'tools', store }) {
   const tool = (name, fields, stream) =>
-    defineTool({ name, description: descriptions[name], params: v.object(fields), stream, execute: handlers[name] });
+    defineTool({
+      name,
+      description: descriptions[name],
+      params: v.object(fields),
+      stream,
+      parallel: true,
+      execute: handlers[name],
+    });
   const loop = defineLoop({
     name: 'bench',
     instruction,
     actions: [tool('add', { a: v.number(), b: v.number() }), tool('save', { text: v.string() }, { text: 'saved' })],
     maxIterations: 1_000,
-    spin: false,
-    verification: false,
-    reflection: false,
+    ...noGuards,
   });
   // Room for the longest field, since no peer summarises its history.
   const contextTokens = 1_000_000;
@@ -21,8 +28,13 @@ export function create({ baseURL, model, handlers, onText, protocol = 'tools', s
     model: openaiModel({ model, baseURL, apiKey: 'none', protocol, contextTokens }),
     store,
   });
+  return { runtime, loop };
+}
+
+export function create({ onText, thread, ...setting }) {
+  const { runtime, loop } = setUp(setting);
   return async () => {
-    const run = runtime.run(loop, input);
+    const run = runtime.run(loop, input, { thread });
     run.events$.subscribe((event) => event.type === 'stream.delta' && onText(event.text));
     const { answer, error } = await run.result;
     return error?.message ?? answer;
