@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { createRuntime, parseRun } from 'loopchart';
 import { expect, test } from 'vitest';
 import { shop, shopModel } from '../fixtures/store/shop.mjs';
+import { expectFormat2 } from './format-2.js';
 import { open, scratch } from './stores.js';
 
 const fixture = (name) => new URL(`../fixtures/store/${name}`, import.meta.url);
@@ -77,4 +78,10 @@ test('threads of format 1 keep their messages, order and last results, and those
   ]);
   const { vars } = await runtime.run(shop, 'More.', { thread: 'long' }).result;
   expect(vars.facts).toEqual(['Message 1.', 'Message 2.', 'Message 3.', 'Buy.', 'More.']);
+});
+
+test('a store and an export of format version 2 open whole, and their runs and threads go on', async () => {
+  const { store } = opened('v2.db');
+  expect(store.read('parked')).toEqual(parseRun(readFileSync(fixture('v2.export'), 'utf8')));
+  await expectFormat2(store);
 });

@@ -1,0 +1,32 @@
+import { createRuntime } from 'loopchart';
+import { expect } from 'vitest';
+import { desk, deskModel } from '../fixtures/store/desk.mjs';
+import { shop, shopModel } from '../fixtures/store/shop.mjs';
+
+/** Checks a store that holds what `write.mjs` wrote in format 2, and goes on with its runs. */
+export async function expectFormat2(store) {
+  expect((await store.list()).map(({ id, status }) => `${id} ${status}`)).toEqual([
+    'asking waiting',
+    'withdrawn cancelled',
+    'parked waiting',
+    'ended completed',
+  ]);
+  const runtime = createRuntime({ model: shopModel, store });
+  const said = async (id) => (await runtime.threads.read(id)).messages.map(({ text }) => text);
+  const [approval] = (await runtime.threads.read('customer')).waits;
+  expect(approval).toMatchObject({ runId: 'parked.1', action: 'pay', params: { sum: 12 } });
+  await (await runtime.respond(shop, approval.runId, approval.waitId, { approved: true })).result;
+  expect(await said('customer')).toEqual(['I like tea, 茶.', 'Noted: I like tea, 茶.', 'Buy.', 'Sold.']);
+  const { vars } = await runtime.run(shop, 'Thanks.', { thread: 'customer' }).result;
+  expect(vars.facts).toEqual(['I like tea, 茶.', 'Buy.', 'Thanks.']);
+
+  const [question] = (await runtime.threads.read('files')).waits;
+  const run = await createRuntime({ model: deskModel, store }).respond(desk, 'asking', question.waitId, {
+    text: 'All.',
+  });
+  expect((await run.result).answer).toBe('Read.');
+  // Three reads of its own, and two of the message that it replaced.
+  expect(deskModel.prompts.at(-1).match(/One teapot\./g)).toHaveLength(5);
+  expect(run.actor.getSnapshot().context.guards).toEqual({ counting: 5 });
+  expect((await said('files'))[0]).toBe('Read this.');
+}
