@@ -6,7 +6,9 @@ import { createHandler } from 'loopchart/server';
 import { sqliteStore } from 'loopchart/sqlite';
 import { createTemporalRuntime } from 'loopchart/temporal';
 import { scriptedModel } from 'loopchart/testing';
+import { startVisualizer } from 'loopchart/visualizer';
 import { expect, onTestFinished, test } from 'vitest';
+import { clientOf } from '../visualizer/client.js';
 import { address, allEvents, client, folder, startWorker } from './cluster.js';
 import { aborted, action, gate, loopWith } from './loops.mjs';
 
@@ -230,4 +232,26 @@ test("a worker without the client's store fails the run with the cause", async (
   const loop = loopWith({});
   await worker({ loops: [loop], store: undefined });
   expect((await (await runtime.start(loop)).result).error.message).toMatch('this worker has none');
+});
+
+test('the visualizer follows a run, answers it through the runtime, and a process can fork it', async () => {
+  const { runtime, store, worker } = cluster();
+  const loop = loopWith({ actions: [action('pay', () => op.Continue(), { approval: true })] });
+  const respond = async ({ summary }, ...answer) => (await runtime.get(loop, summary.id)).respond(...answer);
+  const visualizer = await startVisualizer({ store, respond });
+  onTestFinished(() => visualizer.close());
+  const run = await runtime.start(loop, 'Pay.');
+  const page = clientOf(visualizer);
+  const seen = await page.follow(run.id);
+  await soon(() => JSON.stringify(seen.stored)).toMatch('"running"');
+  expect(JSON.stringify(seen.stored)).not.toMatch('interrupted');
+
+  await worker({ loops: [loop], model: scriptedModel([{ action: 'pay' }, { answer: 'Paid.' }]) });
+  const [{ waitId }] = (await run.settled).waits;
+  expect(await page.command({ type: 'respond', id: run.id, waitId, response: { approved: true } })).toEqual({});
+  await soon(() => seen.steps.at(-1)?.phase).toBe('completed');
+  const fork = await createRuntime({ model: scriptedModel([{ answer: 'Forked.' }]), store }).fork(loop, run.id, {
+    turn: 2,
+  });
+  expect((await fork.result).answer).toBe('Forked.');
 });

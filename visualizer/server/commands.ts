@@ -45,7 +45,7 @@ export async function obey(command: Command, runs: Runs, { fork, respond, resume
   }
 
   const { run } = recording.watched;
-  if (command.type === 'respond') run.respond(command.waitId, command.response);
+  if (command.type === 'respond') await run.respond(command.waitId, command.response);
   else if (command.type === 'cancel') run.cancel();
   else if (command.type !== 'steer') recording.gate[command.type]();
   else if (!run.steer(command.text)) throw new Error('The run is already ending, so it has no next turn to steer.');
