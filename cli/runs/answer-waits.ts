@@ -31,7 +31,7 @@ export function answerWaits(
     if (ended.aborted || !open(waitId)) return;
     if (!given && wait.kind !== 'job') present = undefined;
     const response = given ?? (later ? undefined : refusal(wait));
-    if (response) run.respond(waitId, response);
+    if (response) await run.respond(waitId, response);
     else if (later) onLeft(wait);
   }
 

@@ -168,7 +168,7 @@ async function outcomeOf(run: Run, respond: EvalOptions['respond']): Promise<{ r
     if (!wait) await sleep(0);
     try {
       const response = wait && (await respond?.(wait));
-      if (wait && response) run.respond(wait.waitId, response);
+      if (wait && response) await run.respond(wait.waitId, response);
       else if (wait) unanswered = `The run waited (${wait.kind}), and "respond" gave no response.`;
     } catch (thrown) {
       unanswered = `"respond" failed: ${failureOf(thrown).message}`;
