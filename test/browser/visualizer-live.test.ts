@@ -87,6 +87,8 @@ describe('the visualizer, on a live run', () => {
     await page.getByLabel('Reply', { exact: true }).fill('{"@action": "note", "text": "forked"}');
     await press('Start the fork');
 
+    // The original never made this call.
+    await press('Approve');
     await sees('[data-kind=answer]').toContain('edited + forked');
     await sees('.subject').toContain('forked at turn 2');
     await page.locator('.run').last().click();

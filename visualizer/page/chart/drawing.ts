@@ -23,7 +23,7 @@ export type Drawing = Pick<Graph, 'interrupts'> & {
   readonly arrows: readonly DrawnArrow[];
 };
 
-const STATE = { minWidth: 92, height: 32, padding: 18, charWidth: 6.8 };
+const STATE = { minWidth: 84, height: 32, padding: 18, charWidth: 6.8 };
 const LABEL = { height: 14, charWidth: 6.4, maxChars: 36 };
 
 // ELK reads these from each group, and not from the root alone.
