@@ -21,10 +21,10 @@ describe('the visualizer, on a live run', () => {
     await sees('[data-state=llm] .visits').toBe('6');
     await sees('[data-state=limits] .note').toBe('5/15 turns');
     await sees('.stream strong').toContain('succeed');
-    // On a laptop the whole chart is shrunk to fit. Names are 13 px at full size.
-    expect(await page.locator('.chart > svg').evaluate((chart) => chart.getScreenCTM().a)).toBeGreaterThan(0.7);
-    await press('Enlarge the chart');
+    // Names are 13 px at full size, so this keeps them legible on a laptop.
     expect(await page.locator('.chart > svg').evaluate((chart) => chart.getScreenCTM().a)).toBeGreaterThan(0.9);
+    await press('Enlarge the chart');
+    expect(await page.locator('.chart > svg').evaluate((chart) => chart.getScreenCTM().a)).toBe(1);
     await press('Shrink the chart');
 
     await page.keyboard.press('ArrowLeft');

@@ -23,7 +23,9 @@ export type Drawing = Pick<Graph, 'interrupts'> & {
   readonly arrows: readonly DrawnArrow[];
 };
 
-const STATE = { minWidth: 84, height: 32, padding: 18, charWidth: 6.8 };
+const STATE = { minWidth: 52, height: 24, padding: 14, charWidth: 7.4 };
+/** A guard, or a state of an app's machine, may have a note under its name. */
+const WITH_NOTE = { minWidth: 84, height: 32 };
 const LABEL = { height: 14, charWidth: 6.4, maxChars: 36 };
 
 // ELK reads these from each group, and not from the root alone.
@@ -36,11 +38,11 @@ const OPTIONS = {
   'elk.layered.cycleBreaking.strategy': 'DEPTH_FIRST',
   'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
   'elk.layered.spacing.edgeEdgeBetweenLayers': '4',
-  'elk.layered.spacing.edgeNodeBetweenLayers': '9',
-  'elk.layered.spacing.nodeNodeBetweenLayers': '18',
-  'elk.spacing.edgeEdge': '6',
-  'elk.spacing.edgeNode': '9',
-  'elk.spacing.nodeNode': '12',
+  'elk.layered.spacing.edgeNodeBetweenLayers': '7',
+  'elk.layered.spacing.nodeNodeBetweenLayers': '15',
+  'elk.spacing.edgeEdge': '5',
+  'elk.spacing.edgeNode': '7',
+  'elk.spacing.nodeNode': '9',
 };
 
 // Its types describe an ES module, and its code is CommonJS.
@@ -61,7 +63,7 @@ export async function draw(whole: Graph, hints?: Hints): Promise<Drawing> {
   const root: ElkNode = await elk.layout({
     id: '',
     layoutOptions: OPTIONS,
-    children: nodesOf(graph, undefined, hints ? 8 : 26),
+    children: nodesOf(graph, undefined, Boolean(hints)),
     edges: [...edges.values()],
   });
 
@@ -90,18 +92,24 @@ function withoutGroup(graph: Graph, group: string): Graph {
   };
 }
 
-function nodesOf(graph: Graph, parent: string | undefined, headroom: number): ElkNode[] {
+function nodesOf(graph: Graph, parent: string | undefined, isDense: boolean): ElkNode[] {
+  const headroom = isDense ? 8 : 26;
   const children = graph.states.filter((state) => state.parent === parent);
   // The search for cycles begins at the first node.
   return children
     .toSorted((a, b) => Number(b.initial) - Number(a.initial))
     .map((state) => {
-      const width = Math.max(STATE.minWidth, Math.ceil(state.name.length * STATE.charWidth) + STATE.padding);
-      if (!isGroup(state)) return { id: state.id, width, height: STATE.height };
-      const side = Math.max(8, (width - STATE.minWidth) / 2 + 8);
+      const { minWidth, height } = isDense && !parent && !isGroup(state) ? STATE : WITH_NOTE;
+      const width = Math.max(minWidth, Math.ceil(widthInChars(state.name) * STATE.charWidth) + STATE.padding);
+      if (!isGroup(state)) return { id: state.id, width, height };
+      const side = Math.max(8, (width - WITH_NOTE.minWidth) / 2 + 8);
       const layoutOptions = { ...OPTIONS, 'elk.padding': `[top=${headroom + 3},left=${side},bottom=8,right=${side}]` };
-      return { id: state.id, width, height: STATE.height, layoutOptions, children: nodesOf(graph, state.id, headroom) };
+      return { id: state.id, width, height, layoutOptions, children: nodesOf(graph, state.id, isDense) };
     });
+}
+
+function widthInChars(name: string): number {
+  return name.length + (name.match(/[mwA-Z]/g)?.length ?? 0) / 2;
 }
 
 function labelsOf(arrow: Arrow): ElkExtendedEdge['labels'] {

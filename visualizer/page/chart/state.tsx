@@ -47,7 +47,7 @@ export function State({ state, exits, tone, active, visits, note, breaks, click,
       <title>{click ? `${exits}\n\nClick to ${click.does}.` : exits}</title>
       <rect className="halo" x={-4} y={-4} width={width + 8} height={height + 8} rx={final ? height / 2 + 4 : 12} />
       <rect className="body" width={width} height={height} rx={final ? height / 2 : 8} />
-      <text className="name" x={width / 2} y={note ? 14.5 : 20.5}>
+      <text className="name" x={width / 2} y={note ? 14.5 : height / 2 + 4.5}>
         {name}
       </text>
       {note && (
