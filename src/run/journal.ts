@@ -17,8 +17,13 @@ const IDLE_PHASES: readonly Phase[] = ['waiting', 'approval', 'delegating'];
 const MIN_STEPS_TO_RESTATE = 24;
 const RESTATED_CHARS_A_STEP = 2_000;
 
-/** Commits each step before the next begins. It owns the run, except while the run only waits. */
+/**
+ * Commits each step before the next begins, but for that of a brief state, which shares the next one's commit. It owns the
+ * run, except while the run only waits.
+ */
 export class Journal implements Watcher {
+  /** Whether a state's work can be done again with no effect, and is over at once. */
+  isBrief: ((checkpoint: Checkpoint) => boolean) | undefined;
   readonly #store: Store;
   readonly #recorder: Recorder;
   readonly #startedAt: number;
@@ -30,6 +35,9 @@ export class Journal implements Watcher {
   /** Once this rejects, it stays rejected, so nothing is stored after a step that wasn't. */
   #queue: Promise<void> = Promise.resolve();
   #additions: (() => Awaitable<Additions>)[] = [];
+  /** Steps that wait for the next commit. */
+  readonly #held: Recorded[] = [];
+  #timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(store: Store, opened?: Opened) {
     this.#store = store;
@@ -63,11 +71,19 @@ export class Journal implements Watcher {
 
   checkpoint(checkpoint: Checkpoint): Promise<void> {
     this.#isOnlyLookedAt &&= checkpoint.cause === 'run.restored' && IDLE_PHASES.includes(checkpoint.phase);
-    return this.#append(this.#isOnlyLookedAt ? undefined : this.#recorder.checkpoint(checkpoint));
+    if (this.#isOnlyLookedAt) return this.#append(undefined);
+    const recorded = this.#recorder.checkpoint(checkpoint);
+    const mayWait = this.#store.sharesCommits && this.#lease && this.#additions.length === 0;
+    if (!(mayWait && this.isBrief?.(checkpoint))) return this.#append(recorded);
+    this.#held.push(recorded);
+    // A breakpoint or a slow `when` may keep even a brief state waiting.
+    this.#timer ??= setTimeout(() => this.#commitHeld());
+    return this.#queue;
   }
 
   /** What `make` gives is committed with the next step. It is called when the steps before that are in the store. */
   add(make: () => Awaitable<Additions>): void {
+    this.#commitHeld();
     this.#additions.push(make);
   }
 
@@ -88,6 +104,7 @@ export class Journal implements Watcher {
   }
 
   release(): Promise<void> {
+    this.#commitHeld();
     return this.#then(() => this.#release());
   }
 
@@ -128,22 +145,33 @@ export class Journal implements Watcher {
     return stored?.steps.length === 0 && stored.summary.startedAt === this.#startedAt;
   }
 
+  /** A failure stays in the queue, where the next step meets it. */
+  #commitHeld(): void {
+    if (this.#held.length > 0) this.#append(undefined).catch(() => {});
+  }
+
   /** `restated` counts the steps, up to this one, that say all of how the run stands. */
-  #append(recorded: Recorded | undefined, restated = 0): Promise<void> {
-    const additions = recorded ? this.#additions.splice(0) : [];
+  #append(next: Recorded | undefined, restated = 0): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const additions = next ? this.#additions.splice(0) : [];
+    const recorded = next ?? this.#held.pop();
+    const preceding = this.#held.splice(0).map(({ step }) => step);
     return this.#then(async () => {
       if (!recorded) return;
       const { step, summary } = recorded;
       if (!this.#lease && !(await this.#own(summary.id))) throw outOfTurn(summary.id, this.#index);
       const made: Additions[] = [];
       for (const make of additions) made.push(await make());
-      const base = restated > 0 ? this.#index + 1 - restated : this.#base;
-      await this.#store.append(this.#index, step, base > 0 ? { ...summary, base } : summary, {
+      const index = this.#index + preceding.length;
+      const base = restated > 0 ? index + 1 - restated : this.#base;
+      await this.#store.append(index, step, base > 0 ? { ...summary, base } : summary, {
         lease: this.#lease,
+        preceding,
         entries: made.flatMap(({ entries = [] }) => entries),
         blobs: made.flatMap(({ blobs = [] }) => blobs),
       });
-      this.#index++;
+      this.#index = index + 1;
       this.#base = base;
     });
   }

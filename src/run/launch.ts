@@ -7,6 +7,7 @@ import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
 import { type LoopSpec, loopSpecOf } from '../define/loop.js';
 import { messagesOf } from '../model/prompt/earlier/fit.js';
 import { type Tiers, tiersOf } from '../model/tiers.js';
+import { isBrief } from '../states/work/brief.js';
 import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env.js';
 import { createWorker } from '../states/worker.js';
 import type { Checkpoint } from '../store/steps.js';
@@ -114,6 +115,7 @@ export class Launcher {
     });
     const run = adopt?.(session) ?? new SessionRun(session, resources.root.redact);
 
+    if (journal) journal.isBrief = (checkpoint) => isBrief(resources.root, checkpoint);
     const { watchers } = session.publisher;
     if (joined) watchers.push(...joined.watchers(run));
     else if (journal) watchers.push(journal);

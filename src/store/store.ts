@@ -100,6 +100,12 @@ export interface EntryFilter extends Partial<Span> {
 /** `updatedAt` is the `at` of the last entry that was added. */
 export type ThreadSummary = { readonly id: string; readonly updatedAt: number };
 
+export type AppendOptions = Additions & {
+  readonly lease?: Lease;
+  /** Steps that share the commit. They take the places just before `index`, so the first of them must be the run's next. */
+  readonly preceding?: readonly Step[];
+};
+
 /**
  * Where runs and threads are kept. JSON comes back as it was given, with its keys in order, and an id may be any string.
  * `storeContract` checks an implementation.
@@ -109,7 +115,9 @@ export interface Store {
    * Commits a step, the summary and the additions together. It throws and stores nothing if `index`, which counts the
    * run's steps from 0, isn't the next, or if `lease` has been lost. That stops an owner that has been replaced.
    */
-  append(index: number, step: Step, summary: RunSummary, more?: Additions & { lease?: Lease }): Awaitable<void>;
+  append(index: number, step: Step, summary: RunSummary, more?: AppendOptions): Awaitable<void>;
+  /** True for a store whose `append` takes `preceding`. Any other gets a commit for each step. */
+  readonly sharesCommits?: boolean;
   /** With `from`, only the steps from that index on, and no `earlier`. */
   read(id: string, range?: { from?: number }): Awaitable<StoredRun | undefined>;
   readSummary(id: string): Awaitable<RunSummary | undefined>;

@@ -118,6 +118,17 @@ const checks: Record<string, Check> = {
     assert.equal(await other.read('unknown'), undefined);
   },
 
+  async 'commits the preceding steps too, if it shares commits'(store, other) {
+    if (!store.sharesCommits) return;
+    const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((text) => stepOf('r', text)) as [Step, Step, Step, Step];
+    await store.append(0, a, summaryOf('r'));
+    await refuses(() => store.append(1, d, summaryOf('r'), { preceding: [b] }));
+    await refuses(() => store.append(3, d, summaryOf('r'), { preceding: [b] }));
+    await store.append(3, d, summaryOf('r'), { preceding: [b, c] });
+    await store.append(4, a, summaryOf('r'));
+    assert.deepEqual((await other.read('r'))?.steps, [a, b, c, d, a]);
+  },
+
   async 'reads from a step on, or the summary alone'(store, other) {
     const steps = ['a', 'b', 'c'].map((text) => stepOf('r', text));
     for (const [index, step] of steps.entries()) await store.append(index, step, summaryOf('r'));

@@ -15,7 +15,7 @@ const store = {
   ...file,
   append(...step) {
     if (step[2].id !== 'root') return file.append(...step);
-    tick();
+    for (const _ of [...step[3].preceding, step[1]]) tick();
     unwritten.push(step);
     // A store that says "committed" too early, to show that the checks can fail.
     const held = sabotage === 'lazy' && step[1].cause !== 'flush' ? 8 : 0;

@@ -18,10 +18,10 @@ import { BEING_RUN, LEASE_LOST, OUT_OF_TURN } from './schema.js';
 import { Session } from './session.js';
 
 type Promised = {
-  [Name in keyof Store]: (...args: Parameters<Store[Name]>) => Promise<Awaited<ReturnType<Store[Name]>>>;
+  [Name in Exclude<keyof Store, 'sharesCommits'>]: (...args: Parameters<Store[Name]>) => Promise<Awaited<ReturnType<Store[Name]>>>;
 };
 
-export interface PostgresStore extends Promised {
+export interface PostgresStore extends Promised, Pick<Store, 'sharesCommits'> {
   /** Gives up its runs, which can be resumed, and ends its connections, but not a pool that it was given. */
   close(): Promise<void>;
 }
@@ -50,14 +50,15 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   }
 
   return {
-    async append(index, step, summary, { lease, entries = [], blobs = [] } = {}) {
+    sharesCommits: true,
+    async append(index, step, summary, { lease, preceding = [], entries = [], blobs = [] } = {}) {
       const { id, thread, status, waits = [], deadline } = summary;
       const token = lease && leases.tokenOf(runKey(id), lease);
       if (lease && !token) throw leaseLost(id);
       // That a run waits or has ended is told with the commit, so that a crash can't keep it from those who wait for it.
       const channel = status === 'running' ? undefined : notices.channelOf(runKey(id));
       const values = [
-        ...[token, escaped(id), index, pack(step), thread && escaped(thread)],
+        ...[token, escaped(id), index - preceding.length, [...preceding, step].map(pack), thread && escaped(thread)],
         ...[status, waits.length, deadline, JSON.stringify(summary), channel],
         ...valuesOf(thread === undefined ? [] : entries, blobs),
       ];

@@ -56,7 +56,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION $s.append(
-  _again boolean, _token uuid, _id text, _index integer, _step bytea,
+  _again boolean, _token uuid, _id text, _index integer, _steps bytea[],
   _thread text, _status text, _waits integer, _deadline double precision, _summary text, _channel text,
   _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
   _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL
@@ -69,19 +69,20 @@ BEGIN
     IF NOT FOUND THEN RAISE SQLSTATE '${LEASE_LOST}'; END IF;
   END IF;
   IF _index = 0 THEN
-    INSERT INTO $s.runs VALUES (DEFAULT, _id, _thread, _status, _waits, _deadline, 1, _summary)
+    INSERT INTO $s.runs VALUES (DEFAULT, _id, _thread, _status, _waits, _deadline, cardinality(_steps), _summary)
     ON CONFLICT (id) DO NOTHING RETURNING key INTO _run;
   ELSE
-    UPDATE $s.runs SET (status, waits, deadline, length, summary) = (_status, _waits, _deadline, _index + 1, _summary)
+    UPDATE $s.runs SET (status, waits, deadline, length, summary) =
+      (_status, _waits, _deadline, _index + cardinality(_steps), _summary)
     WHERE id = _id AND length = _index RETURNING key INTO _run;
   END IF;
   IF _run IS NULL THEN
     -- An earlier try was committed, and only its answer was lost.
-    IF _again AND EXISTS (SELECT FROM $s.runs JOIN $s.steps ON run = key WHERE id = _id AND index = _index AND step = _step)
+    IF _again AND EXISTS (SELECT FROM $s.runs JOIN $s.steps ON run = key WHERE id = _id AND index = _index AND step = _steps[1])
     THEN RETURN; END IF;
     RAISE SQLSTATE '${OUT_OF_TURN}';
   END IF;
-  INSERT INTO $s.steps VALUES (_run, _index, _step);
+  INSERT INTO $s.steps SELECT _run, _index + place - 1, bytes FROM unnest(_steps) WITH ORDINALITY AS given (bytes, place);
 
   IF cardinality(_entries) > 0 THEN
     INSERT INTO $s.threads AS thread (id, updated, length) VALUES (_thread, _at, cardinality(_entries))

@@ -26,14 +26,14 @@ export function insertRun(file: Connection, summary: RunSummary, length: number,
   return file.run(sql, ...names, Number(isEnded(status)), ...valuesOf(summary, length)) > 0;
 }
 
-/** Gives the run's key. */
-export function appendStep(file: Connection, index: number, step: Buffer, summary: RunSummary): number {
+/** `index` is the first step's. Gives the run's key. */
+export function appendSteps(file: Connection, index: number, steps: readonly Buffer[], summary: RunSummary): number {
   const { id } = summary;
   if (index === 0 && (keyOf(file, 'runs', id) !== undefined || !insertRun(file, summary, 0))) throw outOfTurn(id, 0);
   const update = (how: string, test: string, value: number | null): number | undefined =>
     file.rows<{ key: number }>(
       `UPDATE runs ${how} SET (length, summary, checksum) = (?, ?, ?) WHERE ${test} AND +id = ? AND length = ? RETURNING key`,
-      ...valuesOf(summary, index + 1),
+      ...valuesOf(summary, index + steps.length),
       value,
       escaped(id),
       index,
@@ -44,7 +44,10 @@ export function appendStep(file: Connection, index: number, step: Buffer, summar
   if (key === undefined) throw outOfTurn(id, index);
   // Apart, since naming a column in an update rewrites its index.
   if (isEnded(summary.status)) file.run('UPDATE runs SET ended = 1 WHERE key = ? AND NOT ended', key);
-  file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, index, step, checksumOf(id, index, step));
+  for (const [offset, step] of steps.entries()) {
+    const at = index + offset;
+    file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, at, step, checksumOf(id, at, step));
+  }
   return key;
 }
 

@@ -7,16 +7,17 @@ import { about } from './errors.js';
 import { Leases } from './leases.js';
 import { Notices } from './notices.js';
 import { idOf, keyOf } from './rows.js';
-import { appendStep, deleteRun, findRun, listRuns, readSteps } from './runs.js';
+import { appendSteps, deleteRun, findRun, listRuns, readSteps } from './runs.js';
 import { openFile } from './schema.js';
 import { appendEntries, deleteThread, eraseEntriesOf, listThreads, readEntries } from './threads.js';
 import { Writer } from './writer.js';
 
 type Write = 'append' | 'remove' | 'removeThread' | 'claim' | 'publish';
-type Immediate = { [Name in keyof Store]: (...args: Parameters<Store[Name]>) => Awaited<ReturnType<Store[Name]>> };
+type Method = Exclude<keyof Store, 'sharesCommits'>;
+type Immediate = { [Name in Method]: (...args: Parameters<Store[Name]>) => Awaited<ReturnType<Store[Name]>> };
 
 /** A `Store` whose reads answer at once. So do its writes, but for a promise while another process has the file locked. */
-export interface SqliteStore extends Omit<Immediate, Write>, Pick<Store, Write> {
+export interface SqliteStore extends Omit<Immediate, Write>, Pick<Store, Write | 'sharesCommits'> {
   /** Gives up its runs, which can be resumed. A process may also just exit. */
   close(): void;
 }
@@ -54,12 +55,13 @@ export function sqliteStore(path: string): SqliteStore {
   }
 
   return {
-    append(index, step, summary, { lease, entries = [], blobs } = {}) {
+    sharesCommits: true,
+    append(index, step, summary, { lease, preceding = [], entries = [], blobs } = {}) {
       const { id, thread } = summary;
-      const packed = pack(step);
+      const packed = [...preceding, step].map(pack);
       const write = (): void => {
         if (lease && leases.isLost(lease)) throw leaseLost(id);
-        addBlobs(file, appendStep(file, index, packed, summary), blobs);
+        addBlobs(file, appendSteps(file, index - preceding.length, packed, summary), blobs);
         if (thread !== undefined) appendEntries(file, thread, entries);
       };
       // A handler's start must outlive a power cut, or it could run twice. So must a wait or a result that was given out.

@@ -1,0 +1,72 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createRuntime, defineAction, defineLoop, memoryStore, op } from 'loopchart';
+import { sqliteStore } from 'loopchart/sqlite';
+import { scriptedModel } from 'loopchart/testing';
+import * as v from 'valibot';
+import { expect, onTestFinished, test, vi } from 'vitest';
+
+function open() {
+  const folder = mkdtempSync(join(tmpdir(), 'loopchart-'));
+  const store = sqliteStore(join(folder, 'runs.db'));
+  onTestFinished(() => {
+    store.close();
+    rmSync(folder, { recursive: true });
+  });
+  return store;
+}
+
+function start(store, { action = {}, loop = {}, watch = [] } = {}) {
+  const pay = defineAction({
+    name: 'pay',
+    description: 'Pays.',
+    params: v.object({}),
+    handle: () => op.Continue(),
+    ...action,
+  });
+  const payer = defineLoop({ name: 'payer', instruction: 'Pay.', actions: [pay], verification: false, ...loop });
+  const model = scriptedModel([{ action: 'pay' }, { answer: 'Paid.' }]);
+  return createRuntime({ model, store, watch }).run(payer, 'Go.', { id: 'r' });
+}
+
+const phasesIn = (store) => store.read('r').steps.map(({ phase }) => phase);
+
+test('a turn takes two commits, and stores the same steps', async () => {
+  const [file, memory] = [open(), memoryStore()];
+  const commits: string[] = [];
+  const append = (index, step, summary, more) => {
+    commits.push([...more.preceding, step].map(({ phase }) => phase).join('+'));
+    return file.append(index, step, summary, more);
+  };
+  await start({ ...file, append }).result;
+  await start(memory).result;
+  expect(commits.slice(2, 5)).toEqual(['prompt+llm', 'verify+handle', 'postIteration+prompt+llm']);
+  expect(phasesIn(file)).toEqual(phasesIn(memory));
+});
+
+test('all is stored before any hook or handler runs', async () => {
+  const store = open();
+  const seen: string[] = [];
+  const look = () => void seen.push(phasesIn(store).at(-1));
+  const handle = () => {
+    look();
+    return op.Continue();
+  };
+  await start(store, { action: { verify: look, handle }, loop: { postIteration: look } }).result;
+  expect(seen.slice(0, 3)).toEqual(['verify', 'handle', 'postIteration']);
+});
+
+test("a handler's result is stored while the run is held in a brief state", async () => {
+  const store = open();
+  let goOn = () => {};
+  const held = new Promise<void>((resolve) => {
+    goOn = resolve;
+  });
+  const run = start(store, {
+    watch: [() => ({ checkpoint: ({ phase }) => (phase === 'postIteration' ? held : undefined) })],
+  });
+  await vi.waitFor(() => expect(phasesIn(store).at(-1)).toBe('postIteration'), 30_000);
+  goOn();
+  expect((await run.result).answer).toBe('Paid.');
+});
