@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import module from 'node:module';
 import { CommanderError } from 'commander';
 import { EXIT, UsageError } from './exit.js';
 import { program } from './program.js';
@@ -12,6 +13,8 @@ function fail(thrown: unknown): Promise<never> {
   return exit(thrown instanceof UsageError || lacksSecrets ? EXIT.usage : EXIT.failed);
 }
 
+// From Node 22 on, the modules that a command loads are compiled once, not at every start.
+(module as { enableCompileCache?(): void }).enableCompileCache?.();
 guardOutput();
 process.on('uncaughtException', fail);
 await program()

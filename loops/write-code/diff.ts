@@ -1,4 +1,4 @@
-import { structuredPatch } from 'diff';
+import { structuredPatch } from 'diff/lib/patch/create.js';
 
 /** Finding the shortest diff takes time by the square of the changed lines. Past this many, the whole file is shown. */
 const MAX_CHANGED_LINES = 2_000;

@@ -1,7 +1,7 @@
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
-import { type Document, parseDocument } from 'yaml';
+import type { Document } from 'yaml';
 import { failureOf } from '../../define/json/failure.js';
 
 /** Instructions for one kind of task, which a model loads when it meets such a task. */
@@ -77,7 +77,7 @@ async function readSkill(folder: string, file: string): Promise<Skill> {
   const [head, yaml = ''] = FRONT_MATTER.exec(text) ?? [];
   if (!head) throw new Error('it must start with front matter between two --- lines.');
   // Text pasted from a web page has no-break spaces, which YAML doesn't take for spaces.
-  const { name = basename(folder), description } = fieldsOf(yaml.replaceAll('\u00a0', ' '));
+  const { name = basename(folder), description } = await fieldsOf(yaml.replaceAll('\u00a0', ' '));
   if (typeof name !== 'string' || !/^.{1,100}$/.test(name.trim()))
     throw new Error('its "name" must be one line of up to 100 characters.');
   if (typeof description !== 'string' || !description.trim())
@@ -94,7 +94,9 @@ async function readSkill(folder: string, file: string): Promise<Skill> {
   };
 }
 
-function fieldsOf(yaml: string): Record<string, unknown> {
+async function fieldsOf(yaml: string): Promise<Record<string, unknown>> {
+  // Loaded on first use: it is 72 files, and most programs have no skills.
+  const { parseDocument } = await import('yaml');
   // The failsafe schema keeps `name: 2024` a string. The line break makes errors count lines as the file does.
   const read = (text: string): Document => parseDocument(`\n${text}`, { schema: 'failsafe', logLevel: 'error' });
   const written = read(yaml);

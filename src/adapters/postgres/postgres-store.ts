@@ -18,7 +18,9 @@ import { BEING_RUN, LEASE_LOST, OUT_OF_TURN } from './schema.js';
 import { Session } from './session.js';
 
 type Promised = {
-  [Name in Exclude<keyof Store, 'sharesCommits'>]: (...args: Parameters<Store[Name]>) => Promise<Awaited<ReturnType<Store[Name]>>>;
+  [Name in Exclude<keyof Store, 'sharesCommits'>]: (
+    ...args: Parameters<Store[Name]>
+  ) => Promise<Awaited<ReturnType<Store[Name]>>>;
 };
 
 export interface PostgresStore extends Promised, Pick<Store, 'sharesCommits'> {
