@@ -8,7 +8,7 @@ import { domainLoops } from '../domain-loops.js';
 import { intentOver } from '../intent/index.js';
 import { ensureAnswer } from './finalize.js';
 import { readAttachmentAction } from './read-attachment.js';
-import { type DefaultVars, followIntent } from './route.js';
+import { type DefaultVars, followIntent, passOn } from './route.js';
 
 export type { DefaultVars };
 
@@ -39,8 +39,8 @@ function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonOb
     actions: [readAttachmentAction],
     init: ({ input, options, redact }) =>
       op.Spawn({ loop: intent, input: redact(input), vars: { settings: Object.keys(options) } }),
-    // Once a loop is chosen, the handoff's ending is this loop's.
-    join: (ctx) => (ctx.vars.loop ? undefined : followIntent(catalogue, ctx.child(intent).vars, ctx)),
+    join: (ctx) =>
+      ctx.vars.loop ? passOn(ctx.child(ctx.vars.loop)) : followIntent(catalogue, ctx.child(intent).vars, ctx),
     finalize: ensureAnswer,
   });
   return equip(router, catalogue);

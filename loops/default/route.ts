@@ -1,4 +1,4 @@
-import { clip, type LoopCtx, type Op, op, render } from 'loopchart';
+import { clip, type LoopCtx, type Op, op, type RunResult, render } from 'loopchart';
 import { attachments } from '../../prompts/default.generated.js';
 import type { Catalogue } from '../capabilities/catalogue.js';
 import { optionsFor } from '../capabilities/child-options.js';
@@ -32,4 +32,10 @@ export async function followIntent(
     load: [...(loaded.load ?? []), ...(names.length > 0 ? [readAttachmentAction.name] : [])],
     feedback: [loaded.feedback, render(attachments, { names })].filter(Boolean).join('\n') || undefined,
   });
+}
+
+/** A handoff would end so by itself, but in a run of format 1 the chosen loop is an ordinary child. */
+export function passOn({ loop, status, answer, output, note, error, diagnostic }: RunResult): Op<DefaultVars> {
+  if (status === 'completed') return op.Exit({ answer, output, note });
+  return op.Fail(error ?? `"${loop}" was ${status}.`, { answer, note, diagnostic });
 }

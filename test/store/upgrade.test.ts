@@ -1,6 +1,8 @@
 // The fixture is a run of `office`, exported by the last release of format 1.
 import { readFileSync } from 'node:fs';
-import { createRuntime, exportRun, memoryStore, parseRun, replay } from 'loopchart';
+import { createRuntime, defineLoop, exportRun, memoryStore, op, parseRun, replay } from 'loopchart';
+import { defaultLoop } from 'loopchart/loops';
+import { scriptedModel } from 'loopchart/testing';
 import { expect, test } from 'vitest';
 import { standingOf } from '../../src/store/steps.js';
 import { attend, office, officeModel } from './office.js';
@@ -38,4 +40,19 @@ test('a run of format 1 goes on from each of its steps, and can then be read and
   expect([...phases]).toEqual(
     expect.arrayContaining(['spin', 'reflection', 'verification', 'perception', 'join', 'finalize']),
   );
+});
+
+test.each([
+  [op.Exit({ answer: 'Booked.' }), { status: 'completed', answer: 'Booked.' }],
+  [op.Fail('No seat is left.'), { status: 'failed', error: { message: 'No seat is left.' } }],
+])('a run of default in format 1, whose chosen loop waits, ends as that loop does (%#)', async (response, expected) => {
+  const { summary, steps } = parseRun(
+    readFileSync(new URL('../fixtures/store/v1-default.export', import.meta.url), 'utf8'),
+  );
+  const store = memoryStore();
+  for (const [index, step] of steps.entries()) store.append(index, step, summary);
+  const loop = defaultLoop({ loops: [defineLoop({ name: 'booking', instruction: 'Book.', usage: 'For seats.' })] });
+  const runtime = createRuntime({ model: scriptedModel(() => ({ answer: 'My own.' })), store });
+  const run = await runtime.respond(loop, 'r', summary.waits[0].waitId, response);
+  expect(await run.result).toMatchObject(expected);
 });
