@@ -44,6 +44,8 @@ export const writeCode = defineLoop({
     passed: false,
   },
   instruction,
+  // A request may be about a password, which the code then needs as it is, also under `default`.
+  query: ({ input }) => input,
   reactive: ({ vars, iteration, maxIterations }) =>
     render(progress, {
       iteration,

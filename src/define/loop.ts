@@ -90,7 +90,7 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
   readonly children?: readonly AnyLoop[];
   /** The keys of `deps` that it can't do without. A process that lacks one can't start it, resume it or answer it. */
   readonly needs?: readonly (unknown extends Deps ? string : keyof NoInfer<Deps> & string)[];
-  /** Takes secrets out of the input wherever the engine passes it on: to a model, the thread or memory. */
+  /** Takes secrets out of the input wherever the engine passes it on: to a model, the thread or memory. Its children's inputs pass it too. */
   readonly redact?: (input: string) => string;
   /**
    * Whether the model is shown attached pictures and PDFs. Unless set, not in a loop with `redact`, which can't see into

@@ -1,5 +1,4 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
-import type { LoopSpec } from '../define/loop.js';
 import { approval } from './approval.js';
 import { compact } from './compact.js';
 import { deferred } from './deferred.js';
@@ -21,7 +20,7 @@ import { waiting } from './waiting.js';
 import { lineageOf, type Resources, type StageEnv } from './work/env.js';
 import { underFinalDeadline } from './work/final-deadline.js';
 import { isEnding, type Perform, type WorkerStage } from './work/perform.js';
-import { withRedactedSteers } from './work/redact.js';
+import { withRedactedSteers, withRedactsAbove } from './work/redact.js';
 
 const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   start,
@@ -57,10 +56,9 @@ export function createWorker(resources: Resources): Perform {
       io.signal.throwIfAborted();
     }
     const lineage = lineageOf(resources.root, context);
-    const loop = lineage.at(-1) as LoopSpec;
     const env: StageEnv = {
       context: withRedactedSteers(context, lineage),
-      loop,
+      loop: withRedactsAbove(lineage),
       lineage,
       resources,
       io,

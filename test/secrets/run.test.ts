@@ -83,6 +83,26 @@ describe('redact', () => {
     expect(sentTo(run.model)).toMatch(/^(?!.*2222 3333).*Or use \[a card\]/);
   });
 
+  it.each([{}, { redact: (text) => text.replace('Ann', '[a name]') }])(
+    'covers the input that a parent hands on whole (%#)',
+    async (config) => {
+      const child = defineLoop({ name: 'child', usage: 'Bills.', instruction: 'Help.', ...config });
+      const init = ({ input }) => op.Spawn({ loop: child, input, handoff: true });
+      const front = defineLoop({ name: 'front', instruction: 'Pass on.', redact, children: [child], init });
+      for (const loop of [front, defaultLoop({ loops: [child] }).with({ redact })]) {
+        const store = memoryStore();
+        const settings = { forge: routeTo('child'), runtime: { store } };
+        const run = await play(loop, `Ann has ${CARD}.`, [{ answer: 'Done.' }], settings);
+        expect(run.model.prompts.at(-1)).toContain(`${config.redact ? '[a name]' : 'Ann'} has [a card].`);
+        const stored = await store.read(run.runId);
+        expect(JSON.stringify([sentTo(run.model), stored.steps.map(({ events }) => events)])).not.toContain(
+          '2222 3333',
+        );
+        expect((await replay(loop, parseRun(exportRun(stored)))).text).toContain('replays the same');
+      }
+    },
+  );
+
   it("covers a shipped loop's own forge calls, and default's router", async () => {
     const turns = [act('find_files')];
     const settings = { attachments: [attachment('a.md', 'Text')], forge: { write_answer: { answer: 'None.' } } };

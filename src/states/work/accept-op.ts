@@ -16,6 +16,7 @@ import { clipToTokens } from '../../model/prompt/tokens.js';
 import { emitterOf } from './emitter.js';
 import { loopNamed, type StageEnv, windowOf } from './env.js';
 import { keepFile } from './keep-files.js';
+import { withRedactsAbove } from './redact.js';
 import { runStartOf } from './run-start.js';
 
 /** One result may take this share of the context window. */
@@ -132,7 +133,7 @@ function childStart(
   }
   const { run, spawned } = context;
   const { thread, memoryScope } = run;
-  return runStartOf(child, {
+  return runStartOf(withRedactsAbove([...lineage, child]), {
     id: `${run.id}.${spawned + index + 1}`,
     input,
     vars,
