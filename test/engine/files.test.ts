@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createRuntime, defineLoop, ModelError, memoryStore, op, replay } from 'loopchart';
+import { createRuntime, defineLoop, exportRun, ModelError, memoryStore, op, parseRun, replay } from 'loopchart';
 import { defaultLoop } from 'loopchart/loops';
 import { fileAttachment, spoolAttachment } from 'loopchart/node';
 import { sqliteStore } from 'loopchart/sqlite';
@@ -306,4 +306,16 @@ test('the default loop shows a picture to the model that takes the task', async 
   });
   expect(shownIn(model.requests.at(-1))).toEqual(['cat.png']);
   expect(warningsOf(events).join()).not.toContain('cat.png');
+});
+
+test("the exports of a picture's run and of its follow-up replay without the picture", async () => {
+  const store = memoryStore();
+  const runtime = createRuntime({ model: scriptedModel([shooting, ok, ok], seeing), store });
+  await runtime.run(camera(), 'Look.', { id: 'first', thread: 't', attachments: [upload('cat')] }).result;
+  await runtime.run(camera(), 'And?', { id: 'second', thread: 't' }).result;
+  for (const id of ['first', 'second']) {
+    const exported = parseRun(exportRun(store.read(id)));
+    expect((await replay(camera(), exported)).text).toContain('replays the same');
+    expect(await replay(camera({ showAttachments: false }), exported)).toMatchObject({ ok: false });
+  }
 });

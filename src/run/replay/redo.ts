@@ -10,6 +10,7 @@ import type { Resources } from '../../states/work/env.js';
 import { crashEventOf, type Perform, type StageIO, stageOf, type WorkerStage } from '../../states/work/perform.js';
 import { createWorker } from '../../states/worker.js';
 import { type Checkpoint, isEnded } from '../../store/steps.js';
+import { NOT_AT_HAND } from '../resume/attachments.js';
 import { compareCheckpoints, type Mismatch } from './compare.js';
 import type { Move } from './moves.js';
 import { RecordedModel } from './recorded-model.js';
@@ -50,7 +51,7 @@ export async function redo(
   let now = from;
   // One stored step spans a whole ending when its hooks left callbacks, and in format 1.
   do {
-    const event = cutAsRecorded(await eventOf(now, to, perform, io), move);
+    const event = withRecordedFiles(cutAsRecorded(await eventOf(now, to, perform, io), move), to);
     now = checkpointAfter(now, { ...withRecordedGuard(event, to), meter: to.context.meter });
   } while (from.phase === 'finalize' && isEnded(to.phase) && !isEnded(now.phase));
   // Stops a job that a handler has started.
@@ -75,6 +76,17 @@ async function eventOf(from: Checkpoint, to: Checkpoint, perform: Perform, io: S
   const context = { ...(call ? contextOfCall(from.context, call) : from.context), window: { scale: 1 } };
   const event = await perform(stage, context, io).catch((thrown) => crashEventOf(stage, context, failureOf(thrown)));
   return call ? { type: 'call.ended', call: call.call, result: event as CallResult } : event;
+}
+
+/** An export has no attachment's bytes, and so what was learnt from them stands in. Whether one is shown is decided again. */
+function withRecordedFiles(event: LoopEvent, { context }: Checkpoint): LoopEvent {
+  if (event.type !== 'run.started' || !event.files) return event;
+  const recorded = lastTurn(context.history).notes.flatMap((note) => (note.kind === 'file' ? note.file : []));
+  const files = event.files.map((file, index) => {
+    const then = recorded[index];
+    return file.withheld?.startsWith(NOT_AT_HAND) && then?.name === file.name ? then : file;
+  });
+  return { ...event, files };
 }
 
 /** An oversized result was cut for the model, and recorded whole as an artifact. */

@@ -191,6 +191,6 @@ async function attachmentsOf(
     const open = (): never => {
       throw thrown;
     };
-    return records.map(({ name, ref }) => ({ name, ref, open }));
+    return records.map(({ name, ref, mediaType }) => ({ name, ref, mediaType, open }));
   }
 }

@@ -8,6 +8,9 @@ import { reopen } from '../../states/thread/enter.js';
 import type { Store } from '../../store/store.js';
 import { MismatchError } from './compatible.js';
 
+/** How the error for an attachment that can't be opened begins. */
+export const NOT_AT_HAND = 'The run needs its attachment';
+
 /** What is known of an attachment before the run's first stage has read it. */
 export function unreadRecordOf({ name, ref, mediaType }: Attachment): AttachmentRecord {
   return withoutUndefined({ name, ref, mediaType, sha256: '' });
@@ -43,7 +46,7 @@ async function read(
     return { attachment, sha256: (await recordOf(attachment)).sha256 };
   } catch (thrown) {
     throw new MismatchError(
-      `The run needs its attachment "${record.name}", which can't be opened (${failureOf(thrown).message}). Give it again in "attachments".`,
+      `${NOT_AT_HAND} "${record.name}", which can't be opened (${failureOf(thrown).message}). Give it again in "attachments".`,
     );
   }
 }
