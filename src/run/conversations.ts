@@ -21,7 +21,7 @@ import type { Watcher } from './watcher.js';
 const MAX_THREADS_IN_MEMORY = 1_000;
 const TITLE_CHARS = 80;
 
-/** `title` is the start of the first message. */
+/** `title` is the start of the first message, or if that has no text, the names of its files. */
 export type ListedThread = ThreadSummary & { readonly title: string };
 
 export interface Threads {
@@ -79,8 +79,7 @@ export class Conversations implements Threads {
     for (const { id, updatedAt } of await this.#threads.listThreads(page)) {
       // Reading a damaged thread says what is wrong. It mustn't hide the others.
       const first = await firstMessageOf(this.#threads, id).catch(() => undefined);
-      const start = (first?.text ?? '')
-        .trim()
+      const start = (first?.text.trim() || (first?.attachments ?? []).map(({ name }) => name).join(', '))
         .slice(0, TITLE_CHARS * 4)
         .replace(/\s+/g, ' ');
       listed.push({ id, title: [...start].slice(0, TITLE_CHARS).join(''), updatedAt });

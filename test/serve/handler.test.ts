@@ -127,6 +127,17 @@ test('files come as multipart', async () => {
   expect((await b.get('/threads/t')).messages[0].attachments).toEqual(['app.log']);
 });
 
+test('a picture that is sent with no type and no text is known as one, and names its thread', async () => {
+  const init = ({ attachments }) => op.Exit({ answer: attachments.map(({ mediaType }) => mediaType).join(' ') });
+  const { a } = instances([], { loop: { init } });
+  const body = new FormData();
+  body.append('files', new File([Buffer.from('89504e470d0a1a0a', 'hex')], 'shot'));
+  body.append('files', new File(['a,b'], 'a.csv', { type: 'text/csv' }));
+  const { runId } = await (await a.fetch(`${BASE}/threads/t/messages`, { method: 'POST', body })).json();
+  expect((await a.connect(runId).remote.result).answer).toBe('image/png text/csv');
+  expect(await a.get('/threads')).toMatchObject([{ title: 'shot, a.csv' }]);
+});
+
 test('only what is exposed is sent, from the store as from a live run', async () => {
   const { a, b } = instances([noting('one'), noting('two'), { answer: 'Done.' }], {
     handler: { expose: { vars: ['facts'] } },

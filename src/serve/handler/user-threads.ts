@@ -5,6 +5,7 @@ import type { EntryOf } from '../../../machines/thread.js';
 import { sleep } from '../../define/abort.js';
 import type { Attachment } from '../../define/context.js';
 import { failureOf } from '../../define/json/failure.js';
+import { mediaTypeOfBytes, mediaTypeOfName, SIGNATURE_BYTES } from '../../define/media-type.js';
 import type { ListedThread } from '../../run/conversations.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
 import { randomId } from '../../states/work/run-start.js';
@@ -127,7 +128,7 @@ export class UserThreads {
       memoryScope: owner,
       ...(await runOptions({ user: this.#user, loop: loop.name })),
       ...{ id: runId, thread, replace: withdrawn[0]?.id, meta: { ...meta, owner } },
-      attachments: files.length > 0 ? files.map(attachmentOf) : undefined,
+      attachments: files.length > 0 ? await Promise.all(files.map(attachmentOf)) : undefined,
       deps: await deps(owner),
     });
     return runId;
@@ -170,8 +171,11 @@ function digest(text: string): Promise<string> {
   return platform.sha256(new Blob([text]).stream());
 }
 
-function attachmentOf(file: File): Attachment {
-  return { name: file.name || 'file', open: () => file.stream(), ...(file.type && { mediaType: file.type }) };
+/** Clients other than browsers call every file `application/octet-stream`. */
+async function attachmentOf(file: File): Promise<Attachment> {
+  const head = new Uint8Array(await file.slice(0, SIGNATURE_BYTES).arrayBuffer());
+  const mediaType = mediaTypeOfBytes(head) ?? mediaTypeOfName(file.name) ?? file.type;
+  return { name: file.name || 'file', open: () => file.stream(), ...(mediaType && { mediaType }) };
 }
 
 function noSuchThread(): Refusal {
