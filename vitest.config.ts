@@ -12,7 +12,13 @@ export const alias = [
   { find: /^#(platform|transport)$/, replacement: `${root}src/adapters/node/$1.ts` },
 ];
 
-const test = { testTimeout: 60_000, hookTimeout: 60_000 };
+const test = {
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  // Loading the package takes longer than most files' tests, so a worker does it once. A test undoes what it stubs.
+  isolate: false,
+  tags: [{ name: 'long', description: 'Crash and load runs, left to `npm run test:long`.', timeout: 300_000 }],
+};
 
 export default defineConfig({
   test: {

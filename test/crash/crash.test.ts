@@ -4,8 +4,6 @@ import { expect, test } from 'vitest';
 import { check, checkThread } from './check.mjs';
 import { ITEMS } from './workload.mjs';
 
-const TIMEOUT_MS = 300_000;
-
 /** In a process of its own, where `loopchart` is the built package. */
 const crash = (...args) =>
   new Promise((resolve, reject) =>
@@ -14,7 +12,7 @@ const crash = (...args) =>
     ),
   );
 
-test('30 kills lose no step or thread entry, and repeat no side effect', { timeout: TIMEOUT_MS }, async () => {
+test('30 kills lose no step or thread entry, and repeat no side effect', { tags: 'long' }, async () => {
   const { faults, kills, states } = await crash('30');
   expect(faults).toEqual([]);
   expect(kills).toBe(30);
@@ -23,7 +21,7 @@ test('30 kills lose no step or thread entry, and repeat no side effect', { timeo
   expect(new Set(Object.keys(states).map((state) => state.split(' ')[0]))).toEqual(new Set(['parent', 'child']));
 });
 
-test('a store that commits late is caught', { timeout: TIMEOUT_MS }, async () => {
+test('a store that commits late is caught', { tags: 'long' }, async () => {
   const { faults } = await crash('6', '20260101', 'lazy');
   expect(faults.join()).toContain('was committed, and is gone');
 });

@@ -50,7 +50,7 @@ async function runMany(count, model, settings = {}) {
   return { seconds, results, reasons: [...new Set(results.map(({ reason }) => reason))] };
 }
 
-describe('200 runs at once all complete, and few are refused after the first burst', () => {
+describe('200 runs at once all complete, and few are refused after the first burst', { tags: 'long' }, () => {
   test.each([
     ['10 in each second', tenASecond, 30],
     ['10 in any second', (at, taken) => taken.filter((earlier) => earlier > at - 1000).length >= 10 && wait(1000), 30],

@@ -143,7 +143,7 @@ describe('masking', () => {
         const secrets = new Secrets().learn(JSON.stringify({ password }));
         expect(secrets.mask(`you sent ${encode(password)}.`)).not.toMatch(/QQ|WW/);
       }),
-      { numRuns: 500 },
+      { seed: 1, numRuns: 500 },
     );
   });
 

@@ -44,7 +44,7 @@ test.each([
   ['lists', fc.array(fc.oneof(fc.nat(3), fc.array(fc.nat(1), { maxLength: 2 })))],
   ['objects with gaps', fc.array(fc.tuple(key, fc.constantFrom(undefined, 1, [1]))).map(Object.fromEntries)],
 ])("a stored patch gives the later of two %s, in its keys' order, and leaves the earlier alone", (_, value) => {
-  fc.assert(fc.property(value, value, expectRoundTrip), { numRuns: 2_000 });
+  fc.assert(fc.property(value, value, expectRoundTrip), { seed: 1, numRuns: 2_000 });
 });
 
 test('so does a list that was spliced', () => {
@@ -53,7 +53,7 @@ test('so does a list that was spliced', () => {
     fc.property(items, items, fc.nat(6), fc.nat(3), (list, added, start, removed) =>
       expectRoundTrip({ list }, { list: list.toSpliced(start, removed, ...added) }),
     ),
-    { numRuns: 1_000 },
+    { seed: 1, numRuns: 1_000 },
   );
 });
 

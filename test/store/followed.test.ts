@@ -132,7 +132,9 @@ describe.each(kinds)('with %s, a run in hand', (_, create) => {
   });
 });
 
-test('past 1,000 parked runs, the oldest keep their jobs and deadlines, and can still be answered', async () => {
+test('past 1,000 parked runs, the oldest keep their jobs and deadlines, and can still be answered', {
+  tags: 'long',
+}, async () => {
   vi.useFakeTimers();
   onTestFinished(() => vi.useRealTimers());
   let signal;

@@ -173,7 +173,7 @@ test("a damaged index doesn't hide a run", () => {
   expect(open(path).read('parked').steps).toHaveLength(19);
 });
 
-test('a flipped byte gives a StoreError, or the same steps: never other steps', () => {
+test('a flipped byte gives a StoreError, or the same steps: never other steps', { tags: 'long' }, () => {
   const bytes = readFileSync(FIXTURE);
   const whole = open(copy()).read('parked');
   const folder = scratch();
@@ -196,7 +196,7 @@ test('a flipped byte gives a StoreError, or the same steps: never other steps', 
   expect(refused).toBeGreaterThan(20);
 });
 
-test('bits flipped all through a file give the right answer, or name the damage', { timeout: 240_000 }, async () => {
+test('bits flipped all through a file give the right answer, or name the damage', { tags: 'long' }, async () => {
   const script = fileURLToPath(new URL('flip-bits.mjs', import.meta.url));
   const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', script, '101', '80']);
   const lines = stdout.trim().split('\n');

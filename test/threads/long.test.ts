@@ -5,7 +5,7 @@ import { call, chatWith, protocols } from './desk.js';
 
 const words = (seed, count = 1) => createHash('sha256').update(`${seed}`).digest('hex').repeat(count);
 
-test('a message of a thread of 2,000 costs at most 1.5 times what one of 200 does', { timeout: 300_000 }, async () => {
+test('a message of a thread of 2,000 costs at most 1.5 times what one of 200 does', { tags: 'long' }, async () => {
   const store = memoryStore();
   const cost = { written: 0, reads: 0, entriesRead: 0, bytesRead: 0, bytesSent: 0 };
   const counted = {

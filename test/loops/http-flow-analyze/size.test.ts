@@ -21,6 +21,7 @@ it('finds the entries that JSON.parse finds, wherever the chunks end', async () 
         found.push(...batch.map((json) => JSON.parse(json)));
       expect(JSON.stringify(found)).toBe(JSON.stringify(list));
     }),
+    { seed: 1 },
   );
 });
 

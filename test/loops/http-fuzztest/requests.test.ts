@@ -69,6 +69,7 @@ describe('a JSON field', () => {
           expect(JSON.stringify(JSON.parse(edited))).toBe(JSON.stringify(expected));
         },
       ),
+      { seed: 1 },
     );
   });
 });
