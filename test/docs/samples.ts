@@ -5,15 +5,21 @@ import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 
-export const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((file) => `docs/${file}`)]
+const docs = readdirSync(join(root, 'docs'), { recursive: true, encoding: 'utf8' }).map((file) => `docs/${file}`);
+
+export const pages = ['README.md', 'CONTRIBUTING.md', 'CHANGELOG.md', ...docs]
   .filter((path) => path.endsWith('.md'))
   .map((path) => ({ path, text: readFileSync(join(root, path), 'utf8') }));
 
+/** A sample that the reader is told to save keeps that name, so that another can import it. */
 export const samples = pages.flatMap(({ path, text }) =>
-  [...text.matchAll(/^```(tsx?|js)\n([\s\S]*?)^```/gm)].map(([, language, code], index) => ({
-    file: `${path.replace(/\W/g, '-')}-${index + 1}.${language}`,
-    code,
-  })),
+  [...text.matchAll(/(?:Save this as `(.+?)`.*\n\n)?^```(tsx?|js)\n([\s\S]*?)^```/gm)].map(
+    ([, name, language, code], index) => ({
+      page: path,
+      file: name ?? `${path.replace(/\W/g, '-')}-${index + 1}.${language}`,
+      code,
+    }),
+  ),
 );
 
 /** The Temporal SDK is installed for `npm run test:temporal` alone, so that test compiles these. */
