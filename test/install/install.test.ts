@@ -115,6 +115,7 @@ describe.each([
       remote: 'Noted.',
       stored: 'completed',
       log: 'completed',
+      provided: 'Hello.',
       mcp: [],
       react: 'idle',
       chart: true,

@@ -1,5 +1,6 @@
 // A user's program. It is compiled and run beside the installed package, and prints what each entry point did.
 import { connectRun, createRuntime, defineAction, defineLoop, op, serveRun } from 'loopchart';
+import { aiSdkModel } from 'loopchart/ai-sdk';
 import { logAnalyze } from 'loopchart/loops';
 import { connectMcpServers } from 'loopchart/mcp';
 import { fileAttachment } from 'loopchart/node';
@@ -60,6 +61,27 @@ function Facts(): string {
 }
 
 const log = await createRuntime().run(logAnalyze, '', { attachments: [fileAttachment('sample.log')] }).result;
+
+// A provider's model, spelled out: the adapter needs none of the AI SDK's packages.
+const parts = [
+  { type: 'text-delta', id: '1', delta: 'Hello.' },
+  { type: 'finish', finishReason: { unified: 'stop' } },
+];
+const provided = aiSdkModel({
+  specificationVersion: 'v3',
+  provider: 'test',
+  modelId: 'test',
+  doStream: async () => ({
+    stream: new ReadableStream({
+      start(controller) {
+        for (const part of parts) controller.enqueue(part);
+        controller.close();
+      },
+    }),
+  }),
+});
+const greeted = await createRuntime({ model: provided }).run(notes, 'Hi.').result;
+
 const mcp = await connectMcpServers({ mcpServers: {} });
 
 console.log(
@@ -68,6 +90,7 @@ console.log(
     remote: (await remote.result).answer,
     stored: (await store.read(run.id))?.summary.status,
     log: log.status,
+    provided: greeted.answer,
     mcp: mcp.actions,
     react: renderToString(createElement(Facts)),
     chart: chartAsMermaid().includes('finalize'),
