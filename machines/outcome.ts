@@ -36,7 +36,7 @@ export type Usage = {
   readonly cached: number;
   /** Written to it. Unset if there were none. */
   readonly cacheWrite?: number;
-  /** Dollars, by each model's `price`. Unset if none had one. */
+  /** Dollars, by each model's `price`, with failed attempts that had begun to reply. Unset if no model had one. */
   readonly usd?: number;
   /** Set when `usd` leaves out the calls of a model that has no price. */
   readonly unpriced?: true;
@@ -46,11 +46,14 @@ export type Usage = {
 
 export type Outcome<Output = Json> = {
   readonly status: Status;
+  /** Why it ended. It stays `max_iterations`, `budget` or `spin` when `finalize` has forgiven that. */
   readonly reason: Reason;
   readonly answer?: string;
   /** The engine wrote the answer from the run's internals, such as an error or the steps' params. */
   readonly diagnostic?: true;
+  /** The typed result, from the loop's `output` schema or from `op.Exit`. */
   readonly output?: Output;
+  /** Why the loop ended, as its op put it. */
   readonly note?: string;
   readonly error?: Failure;
 };

@@ -12,11 +12,14 @@ import type { Callbacks } from './server/commands.js';
 import { serve } from './server/server.js';
 
 export interface VisualizerOptions extends Callbacks {
-  /** Its runs are listed beside those that are watched. */
+  /** Its runs are listed beside those that are watched. Without it, only the last 100 that ended are kept. */
   readonly store?: Store;
   /** A free one unless set. */
   readonly port?: number;
-  /** Opens the page in the default browser. */
+  /**
+   * Opens the page in the default browser. Unless set, `visualize` does so in a terminal, and `startVisualizer`
+   * doesn't.
+   */
   readonly open?: boolean;
   /** The breakpoints to start with: states, such as `llm` or `guards.no_cards`, and actions, such as `action.note`. */
   readonly breakOn?: readonly string[];
@@ -27,7 +30,10 @@ export interface Visualizer {
   readonly url: string;
   /** For `createRuntime({ watch: [visualizer.watch] })`. */
   readonly watch: (watched: WatchedRun) => Watcher | undefined;
-  /** For an app's own `createActor(machine, { inspect: visualizer.inspect })`. The page draws it, with its loops beneath. */
+  /**
+   * For an app's own `createActor(machine, { inspect: visualizer.inspect })`. The page draws it, with its loops
+   * beneath. Machines aren't stored: the last 200 are kept, each with its last 200 events.
+   */
   readonly inspect: (event: InspectionEvent) => void;
   /** Stops the server, which until then keeps the process alive. Paused runs go on. */
   close(): Promise<void>;
@@ -51,6 +57,10 @@ const rules: Rules<VisualizerOptions> = {
   models: is.function,
 };
 
+/**
+ * A visualizer for runtimes that you make yourself, with its `watch`. It prints nothing, and the page can fork, answer
+ * and resume stored runs only if you give it a function for each.
+ */
 export async function startVisualizer(options: VisualizerOptions = {}): Promise<Visualizer> {
   checkConfig('startVisualizer', options, rules);
   const { store, port = 0, open = false, breakOn = [], ...callbacks } = options;

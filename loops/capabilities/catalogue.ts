@@ -12,9 +12,14 @@ import type { Skill } from 'loopchart/node';
 export type { Skill };
 
 export interface Capabilities<Tool = Action> {
+  /** Any actions, such as an MCP server's. Names must be unique among tools, loops and the loop's own actions. */
   readonly tools?: readonly Tool[];
-  /** Hidden loops are left out. */
+  /** Each is loaded as its `asAction()`. Hidden loops are left out. */
   readonly loops?: readonly AnyLoop[];
+  /**
+   * One that shares its name with a tool or a loop is listed as `name-skill`. Those in force are in
+   * `vars.activeSkills`.
+   */
   readonly skills?: readonly Skill[];
 }
 

@@ -15,7 +15,14 @@ type Given = Capabilities<AnyTool>;
 /** How to build a loop again with more, so that it keeps one catalogue. */
 const extenders = new WeakMap<object, (more: Given) => unknown>();
 
-/** A copy of the loop that can search these tools, loops and skills, and load the ones it needs. */
+/**
+ * A copy of the loop that can search these tools, loops and skills, and load the ones it needs.
+ *
+ * Its instruction lists the skills and loops, up to 6,000 and 4,000 characters, and the tools if all fit in 4,000. A
+ * search ranks the catalogue by full text, and has the speed tier choose up to eight from it, 6,000 characters at a
+ * time and in 17 calls at most. If that fails, the full-text matches stand. A catalogue of eight or fewer needs no
+ * call.
+ */
 export function withCapabilities<Vars, Deps, Options, Output>(
   loop: Loop<Vars, Deps, Options, Output>,
   capabilities: Capabilities<NoInfer<Action<Vars, Deps, Options, Output>>>,

@@ -8,7 +8,13 @@ import type { IntentVars } from './vars.js';
 
 export type { IntentVars };
 
-/** Reads a request, and leaves in its vars the loop and the capabilities that fit it. It takes no turns. */
+/**
+ * Reads a request, and leaves in its vars the loop and the capabilities that fit it. It takes no turns.
+ *
+ * Its one forge call, which is tried twice at most, sees the request, the start of five attachments, the last three
+ * exchanges, the names of the options that were set, and the best matches that fit in 15,000 characters. Names that the
+ * model invents are dropped.
+ */
 export function intentLoop({ loops = domainLoops, ...rest }: Capabilities<AnyTool> = {}): Loop<IntentVars> {
   return intentOver(new Catalogue({ loops, ...rest }));
 }

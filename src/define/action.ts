@@ -10,19 +10,28 @@ export const THOUGHT_FIELD = 'human_readable_thought';
 export interface Tag {
   /** The param that the block fills. */
   readonly param: string;
+  /** Streams the block to this node as it is written. */
   readonly nodeId?: string;
+  /** The stream's media type, such as `text/markdown`. */
   readonly contentType?: string;
 }
 
 interface CommonConfig<Params, Vars, Deps, Options> {
+  /** Up to 64 letters, digits, `_` and `-`. An action that is named like a built-in one replaces it. */
   readonly name: string;
+  /** Tells the model what it does, and when to choose it. */
   readonly description: string;
+  /**
+   * The schema of an object, or of a union of objects; no params unless set. What JSON Schema can't express is still
+   * checked. The model writes a `date()` in ISO form, which is UTC if it has no zone, and a `bigint()` as a string.
+   */
   readonly params?: Schema<Params>;
-  /** Returns or throws a message to make the model try again. */
+  /** Returns or throws a message to make the model try again. It should have no side effect, since a replay runs it. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a verifier that only throws has no return statement
   readonly verify?: (ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<string | undefined | void>;
-  /** Params to stream as they arrive. */
+  /** Params to stream as they arrive, each to a node: `{ page: 'preview' }`. */
   readonly stream?: Readonly<Record<string, StreamTarget>>;
+  /** Lets the model write a long param as a block of text that needs no escaping: `{ PAGE: { param: 'page' } }`. */
   readonly tags?: Readonly<Record<string, Tag>>;
   /** Whether a person must approve the call first. An object means yes, and is shown beside the params. */
   readonly approval?:
@@ -34,8 +43,12 @@ interface CommonConfig<Params, Vars, Deps, Options> {
   readonly parallel?: boolean;
   /** Polling: repeating it is never a spin. */
   readonly repeatable?: boolean;
-  /** Kept out of the prompt until an op loads it. */
+  /** Kept out of the prompt until an op's `load` names it. In a thread, each run must load it again. */
   readonly onDemand?: boolean;
+  /**
+   * Aborts `ctx.signal` after this long; no limit unless set. Unless the action is idempotent, the model is told that
+   * the outcome is unknown, not that it failed.
+   */
   readonly timeoutMs?: number;
   /** Params, or text, to show the model. */
   readonly example?: JsonObject | string;
@@ -43,7 +56,12 @@ interface CommonConfig<Params, Vars, Deps, Options> {
 
 export interface ActionConfig<Params = JsonObject, Vars = object, Deps = unknown, Options = object, Output = unknown>
   extends CommonConfig<Params, Vars, Deps, Options> {
+  /**
+   * Does the work, and returns an op. If it throws, the model is told the error and the run goes on. Returning anything
+   * but a valid op ends the run with `hook_error`.
+   */
   readonly handle: (ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<Op<Vars, Output>>;
+  /** Gets the results of the children that `handle` spawned, in place of the loop's `join`. */
   readonly join?: (ctx: ActionCtx<Params, Vars, Deps, Options> & Joined) => Awaitable<Op<Vars, Output>>;
 }
 
@@ -117,12 +135,14 @@ const noParams: Schema = { type: 'object', properties: {} };
 
 const specs = new WeakMap<object, ActionSpec>();
 
+/** Something that the model can choose to do. Its handler returns an op, which says what happens next. */
 export function defineAction<Params = JsonObject, Vars = object, Deps = unknown, Options = object, Output = unknown>(
   config: ActionConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, NoInfer<Output>>,
 ): Action<Vars, Deps, Options, Output> {
   return createAction(config as unknown as ActionConfig<unknown>) as Action<Vars, Deps, Options, Output>;
 }
 
+/** The short form of an action: the model is told what `execute` returns, and takes another turn. */
 export function defineTool<Params = JsonObject, Vars = object, Deps = unknown, Options = object>(
   config: ToolConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
 ): Action<Vars, Deps, Options> {

@@ -37,23 +37,33 @@ export type StreamTarget = string | { readonly nodeId: string; readonly contentT
 export type Tier = 'speed' | 'quality';
 
 export interface ForgeRequest<Value> {
+  /** Names the call in events and in a test's script. */
   readonly name: string;
+  /** Your instruction. */
   readonly prompt: string;
+  /** A reply that doesn't fit this schema is sent back with the error. */
   readonly output: Schema<Value>;
   /** `quality` unless set. */
   readonly tier?: Tier;
-  /** Untrusted material, kept apart from the prompt. */
+  /**
+   * Untrusted material, as text or JSON, kept apart from the prompt. It is never cut: if it can't fit, the call throws.
+   */
   readonly data?: unknown;
+  /** Fields to stream as they arrive, each to a node. */
   readonly stream?: Readonly<Record<string, StreamTarget>>;
-  /** `false` leaves out the timeline and recalled memory. */
+  /** `false` leaves out the timeline, of which up to 2,000 tokens go in, and recalled memory. */
   readonly timeline?: boolean;
+  /** The loop's unless set, or 5 outside a run. */
   readonly maxAttempts?: number;
   readonly signal?: AbortSignal;
   /** Is given this call's events, such as its streams and usage. In a run they are in `events$` too. */
   readonly onEvent?: (event: EventBody) => void;
 }
 
-/** One structured model call. It gives the checked value, or throws. */
+/**
+ * One structured model call, with a turn's protocols, retries and fallbacks. It gives the checked value, or throws when
+ * its attempts or the budget run out. Its tokens count towards the run's `usage`.
+ */
 export type Forge = <Value = JsonObject>(request: ForgeRequest<Value>) => Promise<Value>;
 
 export interface Artifact {
@@ -63,42 +73,65 @@ export interface Artifact {
 }
 
 export interface Emitter {
+  /** Streams a thought to `THOUGHT_NODE`. */
   thought(text: string): void;
+  /** A line of progress, which browsers are sent too. */
   status(text: string): void;
   /** For whoever runs the loop. Unlike a status, it isn't sent to browsers by default, so it may hold an error. */
   warning(message: string): void;
-  /** Gives the stream's id, once it has ended. */
+  /**
+   * Gives the stream's id, once it has ended. It needn't be awaited: the step ends when it has, and a failure is also a
+   * `warning`. Only `op.Wait` ends an open stream early.
+   */
   stream(nodeId: string, text: string | AsyncIterable<string>, options?: { contentType?: string }): Promise<string>;
-  /** Gives the path, if the runtime saves artifacts. */
+  /**
+   * Hands over a file that the run made, and needn't be awaited. Gives the path, if the runtime saves artifacts. The
+   * name can't leave that folder or overwrite another artifact.
+   */
   artifact(artifact: Artifact): Promise<string | undefined>;
   /** Source material for a stream: by default the latest, and in `finalize` the answer's. */
   reference(reference: { title: string; content: string; streamId?: string }): void;
 }
 
 export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
+  /** Whole: `redact` hasn't been applied. */
   readonly input: string;
   /** Frozen. An op's `vars` changes them. */
   readonly vars: Readonly<Vars>;
+  /**
+   * Checked, and with their defaults. In the `finalize` of a run that ended before `init`, they are as they were given.
+   */
   readonly options: Readonly<Options>;
+  /** Live things, such as a database. Children inherit them, and they are never stored, emitted or shown to a model. */
   readonly deps: Deps;
   readonly attachments: readonly Attachment[];
   /** 0 in `init`, 1 in the first turn. */
   readonly iteration: number;
   readonly maxIterations: number;
+  /** What ops have recorded so far. */
   readonly timeline: readonly TimelineEntry[];
   /** The latest action. `denied` means that a person or a guard refused it, so that it wasn't handled. */
   readonly last:
     | { readonly name: string; readonly params: JsonObject; readonly feedback?: Json; readonly denied?: true }
     | undefined;
-  /** This loop's last result in the thread, or where it stood when it began to wait. */
+  /**
+   * This loop's last result in the thread, as a child too, or where it stood when it began to wait. A run that ends
+   * after later ones changes only the vars that it changed since it began to wait. One that is withdrawn, or ends
+   * before `init` has applied, changes nothing.
+   */
   readonly previous: Previous<Vars> | undefined;
   /** The earlier messages and their answers, back to the thread's summary. */
   readonly conversation: readonly Exchange[];
+  /** The `perception` guard's latest reading. */
   readonly perception: Perception | undefined;
   /** True when the runtime has no model, so that `forge` throws. */
   readonly offline: boolean;
   /** `recorded` in a fork that must not repeat the original's side effects. A hook should then write nothing. */
   readonly effects: 'live' | 'recorded';
+  /**
+   * Aborts on a cancel, a timeout, or the end of the time budget. `finalize` gets a fresh one, so that it can save
+   * work: that aborts after 10 minutes, or 10 seconds after a cancel.
+   */
   readonly signal: AbortSignal;
   readonly runId: string;
   /** The same after a resume: an idempotency key. */
@@ -135,10 +168,11 @@ export interface PostIterationCtx<Vars = object, Deps = unknown, Options = objec
 
 export interface FinalizeCtx<Vars = object, Deps = unknown, Options = object, Output = unknown>
   extends LoopCtx<Vars, Deps, Options> {
+  /** How the run ended. */
   readonly outcome: Outcome<Output>;
   /** Children that ended without being joined. */
   readonly children: readonly RunResult[];
-  /** Runs `callback` after every `finalize` hook. */
+  /** Runs `callback` after every `finalize` hook, with the final outcome. */
   defer(callback: (outcome: Outcome<Output>) => unknown): void;
 }
 

@@ -96,9 +96,9 @@ export interface GuardConfig<
   readonly name: string;
   /** Before `init`, before each action, before an answer leaves the run, or (unless set) between turns. */
   readonly at?: At | readonly At[];
-  /** JSON that the guard keeps through the run. */
+  /** JSON that the guard keeps through the run. It is `ctx.state`, which `ctx.setState` and `track` replace. */
   readonly state?: State;
-  /** It is skipped if it throws, and an answer streams without waiting for it. */
+  /** It is skipped if it throws, and an answer streams without waiting for it. A stored run may resume without it. */
   readonly advisory?: boolean;
   /** The `reason` of a run that it fails; `guard` unless set. */
   readonly reason?: string;

@@ -52,13 +52,19 @@ export type FinalizeHook<Vars = object, Deps = unknown, Options = object, Output
 type OneOrMore<T> = T | readonly T[];
 
 interface Behaviour<Vars, Deps, Options, Output> {
-  /** Rendered once, after `init`. */
+  /** What the loop is for, and how to go about it. It is rendered once, after `init`, into the system message. */
   readonly instruction: Template<TemplateScope<Vars, Options>>;
+  /** Worked examples for the system message. Rendered once, with `instruction`. */
   readonly examples?: Template<TemplateScope<Vars, Options>>;
   /** What the model is shown in place of the input, as when the input is a whole document. Rendered once. */
   readonly query?: Template<TemplateScope<Vars, Options>>;
-  /** Rendered every turn, at the end of the prompt. */
+  /**
+   * Rendered every turn, at the end of the prompt. Put what changes here, so that a provider's cache of the rest holds.
+   */
   readonly reactive?: Template<TemplateScope<Vars, Options>>;
+  /**
+   * What the model can choose, besides `directly_answer` and `finish`. An action with one of those names replaces it.
+   */
   readonly actions?: readonly Action<Vars, Deps, Options, Output>[];
   /** Each is a state of this loop's chart. They check in this order, after the runtime's. */
   readonly guards?: readonly Guard<Vars, Deps, Options, Output>[];
@@ -67,30 +73,58 @@ interface Behaviour<Vars, Deps, Options, Output> {
    * judge's verdict. A turn that changes the text is progress, so `spin` asks no judge about it.
    */
   readonly workLeft?: (vars: Vars) => string | undefined;
+  /**
+   * Runs before the first turn, and may return any op. `op.Exit` ends the run with no model call. After `op.Fail`, the
+   * answer explains the cause and suggests a fix.
+   */
   readonly init?: InitHook<Vars, Deps, Options, Output>;
+  /**
+   * Runs when all children of an `op.Spawn` have ended, unless the spawning action has its own `join`. With neither,
+   * the model is told the children's answers.
+   */
   readonly join?: JoinHook<Vars, Deps, Options, Output>;
+  /**
+   * Runs after every handled action, the last included. `op.Continue` adds a patch, and never undoes an exit. `op.Exit`
+   * and `op.Fail` end the loop.
+   */
   readonly postIteration?: OneOrMore<PostIterationHook<Vars, Deps, Options, Output>>;
+  /**
+   * Runs once, however the run ends, and in children before their parent.
+   *
+   * `op.Exit` forgives `max_iterations`, `budget` and `spin`: the status becomes `completed`, and `reason` stays. Any
+   * other failure takes the answer and stays failed. `op.Fail` forgives nothing, and fails a run that had completed. If
+   * a hook throws, the status and the answer stand, `error` is set, and the other hooks run.
+   */
   readonly finalize?: OneOrMore<FinalizeHook<Vars, Deps, Options, Output>>;
 }
 
 export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Output = unknown>
   extends SettingsConfig,
     Behaviour<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, NoInfer<Output>> {
+  /** Up to 64 letters, digits, `_` and `-`. */
   readonly name: string;
+  /** A name for people, which may be given by language: `{ en: '…', zh: '…' }`. */
   readonly title?: Localized;
+  /** What it does, for lists, for routing and for `asAction`. It may be given by language. */
   readonly description?: Localized;
   /** When to route a task here, with examples. */
   readonly usage?: string;
+  /** Keeps it out of lists and routing. */
   readonly hidden?: boolean;
+  /** The state that each run starts with, as plain JSON; `{}` unless set. The model sees it only through templates. */
   readonly vars?: Vars;
   /** A schema of settings, which the CLI turns into flags. */
   readonly options?: Schema<Options>;
-  /** A schema that `directly_answer` must fill. */
+  /** A schema that `directly_answer` must fill, for `result.output`. A loop that has one has no `finish`. */
   readonly output?: Schema<Output>;
+  /** The loops that `op.Spawn` may start. A loop in `actions`, by `asAction`, needn't be listed. */
   readonly children?: readonly AnyLoop[];
   /** The keys of `deps` that it can't do without. A process that lacks one can't start it, resume it or answer it. */
   readonly needs?: readonly (unknown extends Deps ? string : keyof NoInfer<Deps> & string)[];
-  /** Takes secrets out of the input wherever the engine passes it on: to a model, the thread or memory. Its children's inputs pass it too. */
+  /**
+   * Takes secrets out of all that a user says, before a model, the thread, memory or an export gets it. Its children's
+   * inputs pass it too. Hooks, templates and the store get the input whole.
+   */
   readonly redact?: (input: string) => string;
   /**
    * Whether the model is shown attached pictures and PDFs. Unless set, not in a loop with `redact`, which can't see into
@@ -169,6 +203,9 @@ const rules: Rules<LoopConfig> = {
 
 const specs = new WeakMap<object, LoopSpec>();
 
+/**
+ * Defines an agent, which a runtime can run any number of times. A bad definition throws a `DefinitionError` at once.
+ */
 export function defineLoop<Vars extends object = object, Deps = unknown, Options = object, Output = unknown>(
   config: LoopConfig<Vars, Deps, Options, Output>,
 ): Loop<Vars, Deps, Options, Output> {

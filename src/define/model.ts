@@ -67,7 +67,10 @@ export interface ModelEnd {
     readonly cached?: number;
     readonly cacheWrite?: number;
   };
-  /** What the server wants back with this reply in later requests, such as reasoning or thought signatures. */
+  /**
+   * What the server wants back, such as reasoning or thought signatures. It is on this reply's message in later
+   * requests.
+   */
   readonly echo?: Json;
   readonly response?: ResponseFacts;
   readonly server?: ServerAddress;
@@ -96,8 +99,11 @@ export interface Model {
   /** Where its requests go, if that is known beforehand. A request that failed is reported with this. */
   readonly server?: ServerAddress;
   /**
-   * Makes one request. It never retries: it rejects with a `ModelError`, and the chart does the rest.
-   * Any other error counts as `fatal`. When `onDelta` throws, it closes the request and rejects with that error.
+   * Makes one request, and passes on the reply as it comes. It never retries: it rejects with a `ModelError`, also for
+   * a stream that broke, and the chart does the rest. Any other error counts as `fatal`. When `request.signal` aborts,
+   * it stops. When `onDelta` throws, it closes the request and rejects with that error.
+   *
+   * Under `tools`, it sends a `call` delta for each call, and then that call's `arguments` deltas.
    */
   generate(request: ModelRequest, onDelta: (delta: ModelDelta) => void): Promise<ModelEnd>;
 }

@@ -9,30 +9,41 @@ type AnyVars = Record<string, unknown>;
 
 /** What every op can carry. */
 export interface Extras<Vars> {
-  /** A shallow patch, applied with the op. */
+  /**
+   * A shallow patch. It is applied with the op, so a step that throws changes nothing. `undefined` removes a key, and a
+   * value that JSON can't hold, such as a `Map` or a `Date`, is refused.
+   */
   readonly vars?: Partial<Vars>;
-  /** `{ name: data }` entries for the run's lasting record. */
+  /** `{ name: data }` entries for the run's lasting record. The model sees up to 4,000 characters of each. */
   readonly timeline?: Readonly<Record<string, unknown>> | readonly Readonly<Record<string, unknown>>[];
   /** What the model is told of this step: text or JSON. */
   readonly feedback?: unknown;
-  /** Pictures or PDFs that the model is shown with the feedback, of up to 20 MiB each. */
+  /**
+   * Pictures or PDFs that the model is shown with the feedback, of up to 20 MiB each. Forge calls and judges don't see
+   * them. With no store, and on Temporal, they are in the run's context, so keep them small there.
+   */
   readonly files?: readonly ModelFile[];
 }
 
 export interface ContinueExtras<Vars> extends Extras<Vars> {
-  /** The only actions that the next turn accepts. */
+  /** The only actions that the next turn accepts. Where a handler and a hook disagree, the later wins. */
   readonly only?: readonly string[];
-  /** Actions that the next turn refuses. */
+  /** Actions that the next turn refuses. A handler's and a hook's lists add up. */
   readonly without?: readonly string[];
   /** On-demand actions to offer from now on. */
   readonly load?: readonly string[];
+  /**
+   * Asks the `reflection` guard for advice: `standard` on the speed tier, `deep` and `critical` on the quality tier.
+   */
   readonly reflect?: ReflectionLevel;
   /** Has the goal verified before the next turn. */
   readonly verify?: boolean;
 }
 
 export interface ExitExtras<Vars, Output> extends Extras<Vars> {
+  /** The text for the user. */
   readonly answer?: string;
+  /** The typed result. */
   readonly output?: Output;
   /** Why the loop ends. */
   readonly note?: string;
@@ -42,7 +53,9 @@ export interface ChildRequest {
   /** One of the loop's `children`, or its name. A loop may also name itself, or a loop above it. */
   readonly loop: AnyLoop | string;
   readonly input: string;
+  /** A patch on the child's starting vars. */
   readonly vars?: object;
+  /** Values for the child's `options`. It inherits `deps`, the attachments and the thread by itself. */
   readonly options?: object;
   /**
    * Gives the floor to this child, which must be the only one. Its answer streams as the parent's own, and the parent
@@ -52,9 +65,14 @@ export interface ChildRequest {
 }
 
 export interface WaitRequest {
+  /** What to ask a person. Their `{ text }` becomes the feedback. */
   readonly question?: string;
-  /** Describes a background job. Whoever runs it answers the wait. */
+  /**
+   * Describes a background job. Whoever runs it answers the wait. The handler's `ctx.signal` aborts if the wait is
+   * cancelled or times out.
+   */
   readonly job?: Json;
+  /** After this long, the model is told that no answer came. No deadline unless set. */
   readonly timeoutMs?: number;
 }
 

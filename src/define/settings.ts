@@ -4,21 +4,50 @@ import { checkConfig, either, is, type Rule, type Rules } from './checks.js';
 import { withoutUndefined } from './json/copy.js';
 
 export interface SettingsConfig {
-  /** 100 unless set. */
+  /** The most turns that a run may take; 100 unless set. */
   readonly maxIterations?: number;
-  /** Bad replies and transport errors in one turn, together. Unless set, 5 of each, and as many as an outage of 35 s takes. */
+  /**
+   * Bad replies and transport errors in one turn, together. Unless set, 5 of each, and as many as an outage of 35 s
+   * takes. A bad reply is asked for again at once. After an error the wait doubles from 0.5 s to 10 s, with jitter.
+   */
   readonly maxAttempts?: number;
-  /** Shared with forge calls and children. Time spent waiting for a person doesn't count. `usd` needs every model's `price`. */
+  /**
+   * Shared with forge calls and children; none unless set. `tokens` counts input and output. `ms` leaves out the time
+   * in which the run only waits for a person or a job. `usd` needs every model's `price`, or the run is refused.
+   */
   readonly budget?: { readonly tokens?: number; readonly ms?: number; readonly usd?: number };
   /** Children of one `op.Spawn`, or `parallel` calls of one reply, that run at once; 8 unless set. */
   readonly concurrency?: number;
-  /** Levels of children below this loop; 8 unless set. */
+  /** Levels of children below this loop; 8 unless set. A child past it fails at once. */
   readonly maxDepth?: number;
-  /** Runs below this one, at any depth and in all; 1,000 unless set. */
+  /** Runs below this one, at any depth and in all; 1,000 unless set. Past it, the spawning run fails. */
   readonly maxRuns?: number;
+  /**
+   * Stops a model that goes in circles; `{ threshold: 3, maxWarnings: 3, judge: true }` unless set.
+   *
+   * The same action, params and feedback `threshold` times, or a cycle of up to four such steps, earns a warning and as
+   * many turns again. `maxWarnings` in a row end the run: by default, after 9 turns of one step or 18 of two.
+   *
+   * The same action with other params or results is often progress, so the speed tier is asked, less often after each
+   * "no". Its "yes" warns, and never ends the run. It isn't asked about several calls in one reply, or at all with
+   * `judge: false`.
+   */
   readonly spin?: { readonly threshold?: number; readonly maxWarnings?: number; readonly judge?: boolean } | boolean;
+  /**
+   * Every so many turns, asks the quality tier whether the goal is met; `{ every: 10, onExit: false }` unless set. The
+   * model is then told to answer, or what to do next. With `onExit`, an answer that misses the goal is sent back, twice
+   * at most, and only while a turn is left.
+   */
   readonly verification?: { readonly every?: number; readonly onExit?: boolean } | boolean;
+  /**
+   * Asks what went wrong after a failed action, a spin warning or an op's `reflect`, and advises the next turn. On
+   * unless set.
+   */
   readonly reflection?: Record<string, never> | boolean;
+  /**
+   * Has the speed tier track the task's topics and a summary, for the prompt and `ctx.perception`. Off unless set, and
+   * `true` is `{ every: 3 }`. The gap doubles while the topics stay the same.
+   */
   readonly perception?: { readonly every?: number } | boolean;
 }
 

@@ -5,8 +5,13 @@ import { problemWithModel } from './check-model.js';
 export type Models = Model | readonly Model[];
 
 export interface ModelOptions {
-  /** Takes the turns, and is each tier's default. */
+  /**
+   * Takes the turns, and is each tier's default. A list is a fallback order, and may mix protocols. After a transient
+   * failure the next is asked at once, and the next turn starts from the first again. After a fatal one, the run skips
+   * that model.
+   */
   readonly model?: Models;
+  /** The tiers that forge calls and guards ask. Each is `model` unless set, and may be a list. */
   readonly models?: { readonly speed?: Models; readonly quality?: Models };
 }
 

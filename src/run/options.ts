@@ -25,6 +25,9 @@ export interface WatchedRun {
 }
 
 export interface RuntimeOptions extends ModelOptions {
+  /**
+   * Saves each step, so that a run can be resumed, answered from another process, replayed and forked. None unless set.
+   */
   readonly store?: Store;
   /** For every loop that it runs, children too. They check before a loop's own. */
   readonly guards?: readonly AnyGuard[];
@@ -32,6 +35,7 @@ export interface RuntimeOptions extends ModelOptions {
   readonly inspect?: Inspect | { readonly inspect: Inspect };
   /** A folder to save artifacts in, or a function that keeps them. They are always in the events too. */
   readonly artifacts?: string | ArtifactSink;
+  /** What runs recall and add to. Only a run with a `memoryScope` uses it. */
   readonly memory?: Memory;
   /** Writes each turn as Markdown, under `.loopchart/debug` or the folder named. `LOOPCHART_DEBUG=1` does the same. */
   readonly debug?: boolean | string;
@@ -41,21 +45,32 @@ export interface RuntimeOptions extends ModelOptions {
 
 /** What is never stored, and so is given again to go on with a run. */
 export interface LiveOptions<Deps = unknown> {
+  /** Live things for `ctx.deps`, such as a database or the signed-in user. */
   readonly deps?: Deps;
+  /** Files for the run. Outside a thread, a store keeps only their names, paths and hashes. */
   readonly attachments?: readonly Attachment[];
   /** Cancels the run. For a stored run, that holds until it next waits. */
   readonly signal?: AbortSignal;
 }
 
 export interface RunOptions<Vars = object, Deps = unknown, Options = object> extends LiveOptions<Deps> {
+  /** A random one unless set. */
   readonly id?: string;
+  /** A patch on the loop's starting vars. */
   readonly vars?: Partial<Vars>;
+  /** Values for the loop's `options` schema. */
   readonly options?: Partial<Options>;
   /** Runs with the same thread are one conversation, and go one at a time. */
   readonly thread?: string;
-  /** To edit or regenerate: the id of a user message in the thread. It and all after it are withdrawn, and their runs cancelled. */
+  /**
+   * To edit or regenerate: the id of a user message in the thread. It and all after it are withdrawn, and their runs
+   * cancelled. The new message keeps its files, unless it has its own. An unknown id fails the run.
+   */
   readonly replace?: string;
-  /** In place of a thread, for an app that keeps the messages itself: those before this one, the oldest first. */
+  /**
+   * In place of a thread, for an app that keeps the messages itself: those before this one, the oldest first. A stored
+   * run keeps a copy. What doesn't fit in half of the context is cut down to a digest.
+   */
   readonly history?: readonly HistoryMessage[];
   /** Whose memory this run reads and adds to, such as a user's id. Without it, memory is not used. */
   readonly memoryScope?: string;

@@ -7,6 +7,11 @@ import type { LoopActor } from './session/actor.js';
 import type { Session, Waiting } from './session/session.js';
 import type { OpenWait } from './session/waits.js';
 
+/**
+ * One loop at work on one input. While a stored run waits, this follows the store: `events$`, `waits` and `result` show
+ * what other processes do, and `respond`, `steer` and `cancel` take the run back. Past 1,000 waiting runs, a runtime
+ * keeps only the jobs and deadlines of the oldest.
+ */
 export interface Run<Vars = JsonObject, Output = Json> {
   readonly id: string;
   readonly loop: string;
@@ -14,10 +19,16 @@ export interface Run<Vars = JsonObject, Output = Json> {
   readonly result: Promise<RunResult<Vars, Output>>;
   /** The result, or the open waits as soon as the run can only wait. Read it again after answering one. */
   readonly settled: Promise<RunResult<Vars, Output> | Waiting>;
-  /** This run's events and its descendants'. It doesn't replay: subscribe in the tick that made the run. */
+  /**
+   * This run's events and its descendants', until its `run.end`. It doesn't replay: subscribe in the tick that made the
+   * run. A subscriber that throws doesn't disturb the run.
+   */
   readonly events$: Observable<RunEvent>;
+  /** The XState actor. A child's live vars are in the context of `actor.getSnapshot().children[childId]`. */
   readonly actor: LoopActor;
+  /** The open waits, children's too. */
   readonly waits: readonly OpenWait[];
+  /** Stops every request, handler and child. Each run still passes `finalize`, the deepest first. */
   cancel(): void;
   /** Adds a user message to the next turn, also of the children at work. False if it is ending, or has no turn left. */
   steer(text: string): boolean;

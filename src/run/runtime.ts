@@ -38,13 +38,20 @@ export interface Runtime {
     input?: string,
     options?: RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
   ): Run<Vars, Output>;
-  /** Goes on with a stored run. For one that has ended, it gives the stored result. */
+  /**
+   * Goes on with a stored run, and announces its open waits again. For one that has ended, it gives the stored result.
+   * A var that the loop has gained starts at its default. Rejects with a `MismatchError` if the loop no longer fits.
+   */
   resume<Vars, Deps, Output>(
     loop: AnyLoop<Vars, Deps, unknown, Output>,
     id: string,
     options?: LiveOptions<NoInfer<Deps>>,
   ): Promise<Run<Vars, Output>>;
-  /** Answers a stored run's wait, from any process. `loop` is the root's. */
+  /**
+   * Answers a stored run's wait, from any process. `loop` is the root's, and `runId` the root's or the waiting child's.
+   * Resolves once the answer is committed. A second, unknown or late answer rejects with a `RespondError`. While
+   * another child is at work, only the owning runtime takes an answer: elsewhere it rejects with a `StoreError`.
+   */
   respond<Vars, Deps, Output>(
     loop: AnyLoop<Vars, Deps, unknown, Output>,
     runId: string,
@@ -52,7 +59,10 @@ export interface Runtime {
     response: WaitResponse,
     options?: LiveOptions<NoInfer<Deps>>,
   ): Promise<Run<Vars, Output>>;
-  /** Starts a new run from a past turn of another, which stays as it is. */
+  /**
+   * Starts a new run from a past turn of another, which stays as it is, as do its thread and its memory. The fork's
+   * `meta.forkOf` names the original. With a stored run as `source`, the runtime needs no store.
+   */
   fork<Vars, Deps, Output>(
     loop: AnyLoop<Vars, Deps, unknown, Output>,
     source: string | StoredRun,
@@ -62,6 +72,7 @@ export interface Runtime {
   recover(loops: readonly AnyLoop[], options?: RecoverOptions): Promise<Run[]>;
   /** What `createHandler` uses. Missing without a store. */
   readonly shared?: SharedRuns;
+  /** One structured model call, outside any run. */
   readonly forge: Forge;
   /** The conversations in the store, or with no store, the 1,000 latest of this runtime. */
   readonly threads: Threads;
@@ -85,6 +96,7 @@ function threadIdOf(id: unknown): string {
   return id;
 }
 
+/** What runs loops. With no `model`, a loop takes turns only if it has an `offlineModel`. */
 export function createRuntime(options: RuntimeOptions = {}): Runtime {
   checkConfig('createRuntime', options, runtimeRules);
   checkConfig('The "models" of createRuntime', options.models ?? {}, {

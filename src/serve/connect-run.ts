@@ -14,7 +14,10 @@ export interface ConnectOptions {
   readonly headers?: Readonly<Record<string, string>>;
   /** Makes the requests: to renew a token, say, or to send cookies to another origin. */
   readonly fetch?: (url: string | URL, init: RequestInit) => Promise<Response>;
-  /** How many times in a row to try a server that is out of reach. */
+  /**
+   * How many times in a row to try a server that is out of reach; 30 unless set. It reconnects after a network error, a
+   * 408, 429 or 5xx, or 45 seconds with no heartbeat, with pauses that grow to 10 seconds.
+   */
   readonly maxRetries?: number;
 }
 

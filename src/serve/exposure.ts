@@ -25,13 +25,20 @@ const QUOTE_LETTERS = 16;
 export interface Expose<Vars = JsonObject> {
   /** The root's vars to send, at the start and as they change. No event carries any other. */
   readonly vars?: readonly (keyof Vars & string)[];
-  /** The events to send in full, children's too. */
+  /**
+   * The events to send in full, children's too. Mind what they hold: `action` has params and the thought, `op` has
+   * feedback, `wait` a job's payload, and `result` children's answers. `forge` events and artifacts' paths are never
+   * sent. A thread's messages list their `actions` only if `action` is here.
+   */
   readonly events?: readonly (typeof EXPOSABLE)[number][];
   /** The nodes whose streams to send, children's too. */
   readonly streams?: readonly string[];
   /** Sends the result's `output`. */
   readonly output?: boolean;
-  /** Sends errors as they are, and the answers of failed runs that may tell of them. */
+  /**
+   * Sends errors as they are, and a failed run's answer that quotes one or is `diagnostic`. Unless set, a fixed
+   * sentence stands in.
+   */
   readonly errors?: boolean;
 }
 

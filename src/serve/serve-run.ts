@@ -17,7 +17,10 @@ const NO_APPROVER =
 export interface ServeOptions<Vars = JsonObject> {
   /** What to send besides the answer, its stream, status lines and waits. */
   readonly expose?: Expose<Vars>;
-  /** How much of the latest events' JSON is kept for readers that are behind. */
+  /**
+   * How much of the latest events' JSON is kept for readers that are behind; 8 million characters unless set. A reader
+   * that is further behind first gets a `snapshot`.
+   */
   readonly bufferChars?: number;
 }
 
@@ -27,13 +30,18 @@ export interface HandleOptions {
 }
 
 export interface ServedRun {
-  /** Answers a GET with the run's events, and a POST by obeying its command. It doesn't know who is asking. */
+  /**
+   * Answers a GET with the run's events, and a POST by obeying its command. It doesn't know who is asking.
+   *
+   * Once this process has let go of a stored run, with the reason `detached`, it answers 503. Serve the resumed run at
+   * the same URL, and clients reconnect by themselves.
+   */
   handle(request: Request, options?: HandleOptions): Promise<Response>;
 }
 
 const rules: Rules<ServeOptions> = { expose: is.object, bufferChars: is.count };
 
-/** Offers a run to browsers, as server-sent events. Call it once, in the tick that made the run. */
+/** Offers a run of `createRuntime` to browsers, as server-sent events. Call it once, in the tick that made the run. */
 export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeOptions<NoInfer<Vars>> = {}): ServedRun {
   checkConfig('serveRun', options, rules);
   const { expose = {}, bufferChars = BUFFER_CHARS } = options as ServeOptions;

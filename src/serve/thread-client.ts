@@ -17,6 +17,7 @@ export interface ThreadOptions extends ConnectOptions {
 }
 
 export interface SendOptions {
+  /** Uploads, which become the message's attachments. */
   readonly files?: Iterable<File>;
   /** To edit or regenerate: the id of a user message. It and all after it are withdrawn. */
   readonly replace?: string;

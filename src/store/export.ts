@@ -12,7 +12,10 @@ import { viewOf } from './thread/view.js';
 const FORMAT = 'loopchart-run';
 const STATUSES = ['completed', 'failed', 'cancelled'] as const;
 
-/** With its secrets masked. Each step has a line to itself, so that two exports can be compared. */
+/**
+ * A run and its children as versioned JSON, with its secrets masked. Of a file, it has only the name and the hash. Each
+ * step has a line to itself, so that two exports can be compared.
+ */
 export function exportRun(stored: StoredRun): string {
   const { summary, steps, earlier } = maskRun(stored);
   const head = `"format":"${FORMAT}","version":${FORMAT_VERSION},"summary":${JSON.stringify(summary)}`;

@@ -4,8 +4,11 @@ import { Script, type ScriptOptions, type Transcript, type Turns } from './scrip
 import { chunksOf, renderForge, renderTurn, type ScriptedReply, type Turn } from './turn.js';
 
 export interface ScriptedModelOptions extends ScriptOptions, Pick<Model, 'accepts' | 'price'> {
+  /** `scripted` unless set. */
   readonly name?: string;
+  /** `text` unless set. A script plays the same under all three. */
   readonly protocol?: Protocol;
+  /** 128,000 unless set. */
   readonly contextTokens?: number;
   /** Characters in each delta; 16 unless set. */
   readonly chunkSize?: number;

@@ -33,7 +33,10 @@ export interface TestServer extends Transcript {
   close(): Promise<void>;
 }
 
-/** Starts an OpenAI-compatible server on a free loopback port. It plays a script, in the protocol of each request. */
+/**
+ * Starts an OpenAI-compatible server on a free loopback port. It plays a script, in the protocol of each request, and
+ * counts four characters as a token. A request names no loop, so a function must tell loops apart by its `messages`.
+ */
 export async function startTestServer(
   turns: Turns<Turn | WireResponse> = [],
   { forge, chunkSize = 16, packetBytes }: TestServerOptions = {},

@@ -7,7 +7,10 @@ export interface ActionTurn {
   readonly action: string;
   readonly params?: JsonObject;
   readonly thought?: string;
-  /** Tagged blocks, by tag. Under `tools` and `schema`, each becomes the param that it fills. */
+  /**
+   * Tagged blocks, by tag. Under `tools` and `schema`, each becomes a param: the unfilled string param that is named
+   * like the tag, else the only required one, else the only one. If that is ambiguous, use `params`.
+   */
   readonly blocks?: Readonly<Record<string, string>>;
 }
 

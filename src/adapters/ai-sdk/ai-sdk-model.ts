@@ -12,13 +12,16 @@ import { promptOf } from './prompt.js';
 import { readStream } from './read-stream.js';
 
 export interface AiSdkModelOptions extends AdapterOptions {
-  /** `tools` unless set. */
+  /** How the model says which action it chose; `tools` unless set. */
   readonly protocol?: Protocol;
   /** The provider's own options, as the AI SDK takes them: `{ anthropic: { thinking: … } }`. */
   readonly providerOptions?: Readonly<Record<string, JsonObject>>;
   /** The AI SDK's settings for every call, such as `temperature` and `maxOutputTokens`. */
   readonly params?: JsonObject;
-  /** How long Claude caches the prompt; `5m` unless set. Other models cache unasked. */
+  /**
+   * How long Claude caches the prompt; `5m` unless set. The cache is marked after the system prompt, and after the last
+   * text that the next request will repeat. Other models cache unasked.
+   */
   readonly cache?: '5m' | '1h' | false;
   /** The media types of the files that the model is shown; PNG, JPEG, GIF, WebP and PDF unless set. */
   readonly accepts?: readonly string[];

@@ -13,16 +13,19 @@ export interface McpServerConfig {
   readonly env?: Readonly<Record<string, string | number | boolean | null>>;
   /** A file of `NAME=value` lines, for the variables that `env` leaves out. */
   readonly envFile?: string;
+  /** Where the server starts. It and `envFile` are relative to `workspaceFolder`. */
   readonly cwd?: string;
   /** Reaches a server over HTTP. */
   readonly url?: string;
+  /** Sent with every request to `url`. */
   readonly headers?: Readonly<Record<string, string>>;
   /** `stdio`, `http` or `sse`. Unless it is `sse`, a URL is tried as streamable HTTP first. */
   readonly type?: string;
   /** The tools that need no approval, by the server's own names; `true` for all. */
   readonly autoApprove?: boolean | readonly string[];
-  /** The limit on one call. */
+  /** The limit on one call; 5 minutes unless set. Past it, the model is told that the outcome is unknown. */
   readonly timeoutMs?: number;
+  /** Skips the server. */
   readonly disabled?: boolean;
 }
 

@@ -23,7 +23,7 @@ const UNSUPPORTED_PROTOCOL_VERSION = -32_022;
 const NOT_STREAMABLE = [400, 404, 405];
 
 export interface McpOptions extends Pick<McpServerConfig, 'autoApprove' | 'timeoutMs'>, VariableOptions {
-  /** The limit on starting a server and listing its tools. */
+  /** The limit on starting a server and listing its tools; 60 seconds unless set. */
   readonly connectTimeoutMs?: number;
   /** Stops connecting. */
   readonly signal?: AbortSignal;
@@ -35,8 +35,15 @@ type SingleOptions = McpOptions & {
 };
 
 export interface McpConnection {
+  /**
+   * One for each tool. Characters that a model's API refuses in a name become `_`, and a name that is then too long,
+   * shared or built in gets a hash at its end. Those with `readOnlyHint` are `parallel`.
+   */
   readonly actions: readonly Action[];
-  /** Ends the servers' processes and sessions. It never rejects, and may be called again. */
+  /**
+   * Ends the servers' processes and sessions. A process that stays gets SIGTERM and then SIGKILL, two seconds apart. It
+   * never rejects, and may be called again.
+   */
   close(): Promise<void>;
 }
 

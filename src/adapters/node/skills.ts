@@ -7,8 +7,9 @@ import { failureOf } from '../../define/json/failure.js';
 /** Instructions for one kind of task, which a model loads when it meets such a task. */
 export interface Skill {
   readonly name: string;
-  /** What it is for. Until the skill is loaded, the model sees nothing else. */
+  /** What it is for. Until the skill is loaded, the model sees nothing else, and up to 1,024 characters of this. */
   readonly description: string;
+  /** Once it is loaded, they are at the end of each prompt, where summarising can't lose them. */
   readonly instructions: string;
   /** The paths that `readResource` takes. */
   readonly resources?: readonly string[];
@@ -30,7 +31,11 @@ const MAX_SKILL_DEPTH = 4;
 const MAX_RESOURCE_DEPTH = 8;
 const MAX_LISTED_RESOURCES = 1_000;
 
-/** The skills under a folder: each folder with a `SKILL.md`, which may be `dir` itself. Rejects if none is usable. */
+/**
+ * The skills in `dir` and up to four levels below it, links included: each folder with a `SKILL.md`. A skill's `name`
+ * is its folder's unless set. Its other files must be inside its folder, and neither hidden nor in `node_modules`.
+ * Rejects if no skill is usable.
+ */
 export async function loadSkills(dir: string, { onWarning = console.warn }: SkillOptions = {}): Promise<Skill[]> {
   const files = new Map<string, string>();
   try {

@@ -6,11 +6,17 @@ import { type ChatClient, postThrough } from './client.js';
 import type { Api, ResponseBody, Target } from './transport.js';
 
 export interface ConnectionOptions {
-  /** `OPENAI_BASE_URL` unless set, else OpenAI's. */
+  /** The part before `/chat/completions`: `OPENAI_BASE_URL` unless set, else OpenAI's. Redirects are not followed. */
   readonly baseURL?: string;
-  /** `OPENAI_API_KEY` unless set, but only for the server at `OPENAI_BASE_URL`, else OpenAI's. */
+  /**
+   * `OPENAI_API_KEY` unless set, but only for the server at `OPENAI_BASE_URL`, else OpenAI's. The same goes for the
+   * SDK's organization, project and header variables. The key is removed from any error that quotes it.
+   */
   readonly apiKey?: string;
-  /** Your own SDK client, for Azure, a proxy or extra headers. */
+  /**
+   * Your own `OpenAI` or `AzureOpenAI` client, in place of `baseURL` and `apiKey`. It uses `fetch`, which under Node
+   * gives up after 5 minutes of silence unless its dispatcher has a longer `headersTimeout` and `bodyTimeout`.
+   */
   readonly client?: ChatClient;
 }
 

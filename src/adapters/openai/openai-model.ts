@@ -15,10 +15,14 @@ import { ResponsesReader } from './responses-reader.js';
 import type { Api } from './transport.js';
 
 export interface OpenAIModelOptions extends ConnectionOptions, AdapterOptions {
+  /** The model's name on the server. */
   readonly model: string;
-  /** `text` unless set. */
+  /** How the model says which action it chose; `text` unless set. */
   readonly protocol?: Protocol;
-  /** Unless set, chat completions, until the server says that this model needs the Responses API. */
+  /**
+   * Unless set, chat completions, until the server says that this model needs the Responses API. `reasoning_effort`,
+   * `verbosity` and the token limit in `params` carry over. That API is asked to store nothing.
+   */
   readonly api?: Api;
   /** The media types of the files that the model is shown; PNG, JPEG, GIF and WebP unless set. */
   readonly accepts?: readonly string[];
@@ -26,7 +30,12 @@ export interface OpenAIModelOptions extends ConnectionOptions, AdapterOptions {
   readonly params?: JsonObject;
 }
 
-/** A model behind any server that streams OpenAI's chat completions, or its Responses API. */
+/**
+ * A model behind any server that streams OpenAI's chat completions, or its Responses API.
+ *
+ * Under Node it gives its requests to undici's global dispatcher, as `fetch` would, so a proxy or a `MockAgent` that is
+ * set there applies. It uses the `openai` SDK with a `client`, while the global `fetch` is replaced, and outside Node.
+ */
 export function openaiModel(options: OpenAIModelOptions): Model {
   const problem = problemOf(options);
   if (problem) throw new TypeError(`openaiModel: ${problem}`);

@@ -11,7 +11,9 @@ import { RunSpans } from './run-spans.js';
 export interface TraceOptions {
   /** The global one unless set. */
   readonly tracerProvider?: TracerProvider;
-  /** Records inputs, prompts, replies, params, results and errors' messages. */
+  /**
+   * Records inputs, prompts, replies, params, results and errors' messages, with clear secrets masked. Off unless set.
+   */
   readonly captureContent?: boolean;
   /** `gen_ai.provider.name`, or a function from a model's name to it; `openai` unless set. */
   readonly provider?: string | ((model: string) => string);

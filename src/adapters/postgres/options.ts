@@ -9,11 +9,20 @@ export interface PostgresPool {
 export interface PostgresOptions {
   /** The schema that holds the store's tables: `loopchart` unless set. */
   readonly schema?: string;
-  /** Where the one connection that holds locks and listens goes, if the pool leads to a transaction-mode pooler. */
+  /**
+   * Where the one connection that holds locks and listens goes: the pool's address unless set. Set it if the pool leads
+   * to a transaction-mode pooler. The store then uses no named statements in the pool.
+   */
   readonly sessionUrl?: string;
-  /** How long a process may be frozen or cut off before others can take its runs: 20 seconds unless set. */
+  /**
+   * How long a process may be frozen or cut off before others can take its runs: 20 seconds unless set. A statement
+   * that takes longer is sent again. After the database restarts, owners have half of it to come back.
+   */
   readonly ownerTimeoutMs?: number;
-  /** How long a call waits for a database that has gone away: 60 seconds unless set. */
+  /**
+   * How long a call waits for a database that has gone away: 60 seconds unless set. One that never answered fails at
+   * once.
+   */
   readonly outageMs?: number;
 }
 

@@ -28,7 +28,10 @@ export interface PostgresStore extends Promised, Pick<Store, 'sharesCommits'> {
   close(): Promise<void>;
 }
 
-/** A store that any number of machines share. It connects, and makes or migrates its schema, on first use. */
+/**
+ * A store that any number of machines share. It connects on first use, and makes or migrates its schema under a lock,
+ * so servers can start together. While it is idle, it doesn't keep a process alive.
+ */
 export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresOptions = {}): PostgresStore {
   // An unset variable must not fall back to whichever database the driver's defaults lead to.
   if (

@@ -5,7 +5,7 @@ import { Failure } from './failure.js';
 const trailerMs = 2000;
 
 export interface Timeouts {
-  /** The longest pause between tokens; 2 minutes unless set. */
+  /** The longest pause between tokens; 2 minutes unless set. Reasoning counts as progress, and keep-alives don't. */
   readonly idleTimeoutMs?: number;
   /** The longest wait for the first token; `idleTimeoutMs` if that is set, else 5 minutes. */
   readonly firstTokenTimeoutMs?: number;

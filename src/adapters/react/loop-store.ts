@@ -6,7 +6,7 @@ import { idle, type LoopState } from './loop-state.js';
 export const BATCH_MS = 30;
 
 export interface StoreOptions {
-  /** False leaves the run going when the component unmounts, or starts another. */
+  /** True unless set. False leaves the run going when the component unmounts, or starts another. */
   readonly cancelOnUnmount?: boolean;
   /** Gets every event, for what the state doesn't hold, such as artifacts. */
   readonly onEvent?: (event: RemoteEvent) => void;

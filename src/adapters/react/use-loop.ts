@@ -24,7 +24,10 @@ export interface LoopControls<Args extends unknown[] = []> {
 export type UseLoop<Vars = JsonObject, Output = Json, Args extends unknown[] = []> = LoopState<Vars, Output> &
   LoopControls<Args>;
 
-/** Follows the run that `open` gives: one of `runtime.run`, or a remote one of `connectRun`. */
+/**
+ * Follows the run that `open` gives or promises: one of `runtime.run`, or a remote one of `connectRun`. StrictMode
+ * starts one run, and rendering on a server starts none. Events that come within 30 ms cause one render.
+ */
 export function useLoop<Vars, Output, Args extends unknown[]>(
   open: (...args: Args) => AnyRun<Vars, Output> | Promise<AnyRun<Vars, Output>>,
   options: UseLoopOptions<NoInfer<Args>> = {},

@@ -21,7 +21,10 @@ export interface ThreadControls {
 
 export type UseThread<Vars = JsonObject> = ThreadState<Vars> & ThreadControls;
 
-/** A conversation that `createHandler` serves at this URL, such as `/api/threads/42`. Its runs go on after an unmount. */
+/**
+ * A conversation that `createHandler` serves at this URL, such as `/api/threads/42`. Its runs go on after an unmount.
+ * Messages from another tab appear when this one gets the focus.
+ */
 export function useThread<Vars = JsonObject>(url: string | URL, options: ThreadOptions = {}): UseThread<Vars> {
   const latest = useRef(options);
   useInsertionEffect(() => {

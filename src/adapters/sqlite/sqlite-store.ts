@@ -22,7 +22,14 @@ export interface SqliteStore extends Omit<Immediate, Write>, Pick<Store, Write |
   close(): void;
 }
 
-/** A store in one SQLite file, which the processes of one machine can share. The file and its folder are made if need be. */
+/**
+ * A store in one SQLite file, which the processes of one machine can share. The file and its folder are made if need
+ * be, for their owner alone. A newer or foreign file is a `StoreError`, and is left as it is.
+ *
+ * A run's owner holds a lock on a file beside the store, so another process can take over only once it has died. While
+ * another process is in a write, a write blocks for 20 ms at most and then gives a promise. After 15 seconds its run
+ * stops with `store_error`. It looks for other processes' changes every 40 ms.
+ */
 export function sqliteStore(path: string): SqliteStore {
   if (typeof path !== 'string' || path === '' || path === ':memory:')
     throw new StoreError('sqliteStore needs the path of a file. For a store with no file, use memoryStore().');

@@ -22,11 +22,15 @@ import { StoredCopy } from './stored-copy.js';
 const MIN_HEARTBEAT_TIMEOUT_MS = 3 * HEARTBEAT_MS;
 
 export interface TemporalRuntimeOptions {
+  /** A `Client` of `@temporalio/client`. */
   readonly client: TemporalClient;
+  /** The one that the workers listen on. */
   readonly taskQueue: string;
   /** The one that the workers have too. It gets a copy of each run, and keeps the threads. */
   readonly store?: Store;
-  /** How long a silent worker is taken to live; 30,000 unless set. */
+  /**
+   * How long a silent worker is taken to live; 30,000 unless set. A handler mustn't block the event loop for this long.
+   */
   readonly heartbeatTimeoutMs?: number;
   /** A run continues as new when the server suggests it, or past this many history events; 10,000 unless set. */
   readonly historyLength?: number;
@@ -38,7 +42,10 @@ export type TemporalRunOptions<Vars = object, Options = object> = Pick<
 >;
 
 export interface TemporalRuntime {
-  /** Resolves once Temporal has the run. Its `id` is the workflow's, and one that is taken is refused. */
+  /**
+   * Resolves once Temporal has the run. Its `id` is the workflow's, and one that is taken is refused. The run's limits
+   * and guard settings come from this definition of the loop, not from the workers'.
+   */
   start<Vars, Options, Output>(
     loop: AnyLoop<Vars, unknown, Options, Output>,
     input?: string,

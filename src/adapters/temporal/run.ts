@@ -15,6 +15,10 @@ import { type Command, type Progress, QUERY, SIGNAL, type Verdict } from './prot
 import { checkSize } from './refusals.js';
 import { sentResponseOf } from './response.js';
 
+/**
+ * All but `result` and `cancel` query the workflow, so they wait for a worker; with a store, `events$` reads that
+ * instead. Queries are polled: every 100 ms while events come, and every 2 s when none do.
+ */
 export interface TemporalRun<Vars = JsonObject, Output = Json> {
   readonly id: string;
   readonly loop: string;
@@ -27,6 +31,9 @@ export interface TemporalRun<Vars = JsonObject, Output = Json> {
   /** The events from this `seq` on, as each stage ends, for a follower that reconnects. */
   eventsFrom(seq: number): Observable<RunEvent>;
   waits(): Promise<readonly OpenWait[]>;
+  /**
+   * Reaches a model call or a handler with its next heartbeat, and `finalize` runs. So does a cancel in Temporal's UI.
+   */
   cancel(): Promise<void>;
   /** False if the run is already ending. */
   steer(text: string): Promise<boolean>;

@@ -25,9 +25,15 @@ type DepsOf<Loops> = (Loops extends AnyLoop<unknown, infer Deps, unknown> ? (dep
 
 export interface LoopWorkerOptions<Loops extends SomeLoop = SomeLoop>
   extends Pick<RuntimeOptions, 'model' | 'models' | 'artifacts' | 'memory' | 'guards' | 'store'> {
-  /** The loops that clients may start. Their children are found through them. */
+  /**
+   * The loops that clients may start. Every worker on a task queue needs all of them. Their children are found through
+   * them.
+   */
   readonly loops: readonly Loops[];
-  /** Called before every stage of a run and of its children. */
+  /**
+   * Called before every stage of a run and of its children, so open connections outside it. If it throws, the stage is
+   * tried again.
+   */
   readonly deps?: (run: RootRun) => Awaitable<NoInfer<DepsOf<Loops>>>;
   /** Called before every stage, as `deps` is. */
   readonly attachments?: (run: RootRun) => Awaitable<readonly Attachment[]>;
@@ -54,6 +60,10 @@ const rules: Rules<LoopWorkerOptions> = {
   attachments: is.function,
 };
 
+/**
+ * What `Worker.create` needs to run these loops, with a heartbeat a second and 20 seconds to shut down. Any worker may
+ * do any stage, so `artifacts` and `memory` need storage that all of them share.
+ */
 export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Loops>): LoopWorker {
   checkOptions('loopWorker', options, rules, ['loops']);
   checkOptions('The "models" of loopWorker', options.models ?? {}, { speed: model, quality: model });

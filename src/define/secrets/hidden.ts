@@ -6,6 +6,7 @@ const MAX_NAMED = 10;
 /** What a `redact` puts in a secret's place may be several words. */
 const MAX_LABEL_CHARS = 40;
 
+/** A fork or a re-run of a masked export would send the masks. Give their values as `secrets`. */
 export class MaskedRunError extends Error {
   override readonly name = 'MaskedRunError';
 }

@@ -24,7 +24,10 @@ export interface MaskOptions {
   readonly file?: string;
 }
 
-/** Masks secrets across several texts. Let it `learn` all of them first: a secret may be echoed before it is named. */
+/**
+ * Masks secrets across several texts, and gives equal secrets equal numbers, as in `[masked-1]`. Let it `learn` all the
+ * texts before it masks one: a secret may be echoed before it is named.
+ */
 export class Secrets {
   readonly #echoes = new Echoes();
   readonly #numbers: Map<string, number>;

@@ -2,7 +2,12 @@ import { platform } from '#platform';
 import { failureOf } from '../json/failure.js';
 import { environment, type Precompiled, renderPrecompiled } from './precompiled.js';
 
-/** Nunjucks source, a precompiled template, or a function. */
+/**
+ * Nunjucks source, a precompiled template, or a function. Source is compiled with `eval`, so it works under Node only.
+ *
+ * Nothing is HTML-escaped, objects print as JSON, and an unknown name throws. An empty list is true in an `if`, so test
+ * its `.length`. There is no `include`: call `render`.
+ */
 export type Template<Scope> = string | Precompiled | ((scope: Scope) => string);
 
 export type Renderer<Scope> = (scope: Scope) => string;

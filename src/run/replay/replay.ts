@@ -28,7 +28,10 @@ export interface ReplayOptions<Deps = unknown> {
   readonly attachments?: readonly Attachment[];
   /** The runtime's guards. Without them, their recorded verdicts stand in. */
   readonly guards?: readonly AnyGuard[];
-  /** The actions and hooks to run again, side effects and all; `true` for every one. */
+  /**
+   * The actions and hooks to run again, side effects and all; `true` for every one. Their ops are compared. Their forge
+   * calls get the recorded replies, and a changed prompt or `data` is a difference.
+   */
   readonly rerun?: boolean | readonly string[];
   /** To re-run steps of a masked export: what `[hidden-1]`, `[hidden-2]` and so on stand for. */
   readonly secrets?: readonly string[];
@@ -48,7 +51,13 @@ const STAGES_REDONE = ['start', 'prompt', 'llm', 'verify', 'handle', 'parallel',
 /** These came from outside, or from the size of the model's window. */
 const CAUSES_TAKEN = ['run.restored', 'xstate.init', 'cancel', 'budget.expired', 'prompt.overflowed', 'prompt.failed'];
 
-/** Takes a stored run through today's code, with no model, and reports the first step that differs. */
+/**
+ * Takes a stored run through today's code, with no model, and reports the first step that differs.
+ *
+ * Settings, default vars, options and prompts are compared. The recorded replies go through today's parser, schemas,
+ * verifiers and approval rules. People's answers, cancels, outages and summaries are taken as recorded, and so are the
+ * ops of handlers and hooks, which the report lists under `notRerun`.
+ */
 export async function replay<Deps>(
   loop: AnyLoop<unknown, Deps, unknown>,
   stored: StoredRun,

@@ -9,6 +9,7 @@ import { lineupOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
 import type { Checkpoint } from '../../store/steps.js';
 
+/** A stored run relies on an action, child, var or guard that today's loop lacks, or on params that it rejects. */
 export class MismatchError extends Error {
   override readonly name = 'MismatchError';
 }

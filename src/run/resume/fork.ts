@@ -14,7 +14,9 @@ type ForkCall = { readonly action: string; readonly params?: JsonObject };
 export interface ForkPoint<Vars = JsonObject> {
   /** The turn to take again, from 1. */
   readonly turn: number;
-  /** The child whose turn that is; the root unless set. */
+  /**
+   * The child whose turn that is; the root unless set. Its parent and siblings go on as after a crash at that moment.
+   */
   readonly runId?: string;
   /** A patch on that run's vars. */
   readonly vars?: Partial<Vars>;
@@ -25,8 +27,9 @@ export interface ForkPoint<Vars = JsonObject> {
   /** The name of one of the runtime's models, which then takes that run's turns. */
   readonly model?: string;
   /**
-   * `live` unless set: handlers really run. Under `recorded`, a call that the original made gets its recorded op, and any
-   * other waits for an approval, unless its action is built in.
+   * `live` unless set: handlers really run. Under `recorded`, a call that the original made with the same params gets
+   * its recorded op, and any other waits for an approval, unless its action is built in. What the handler emitted isn't
+   * repeated, and a job isn't started again: the call gets what the job ended in.
    */
   readonly effects?: 'live' | 'recorded';
   /** A patch on the original's `meta`. */

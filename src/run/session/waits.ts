@@ -6,6 +6,7 @@ import type { WaitResponse } from '../../states/work/perform.js';
 /** An open wait, and the run that it belongs to. */
 export type OpenWait = Wait & { readonly runId: string; readonly loop: string };
 
+/** An answer was refused: its wait is unknown, answered or past its deadline, or the run couldn't act on it here. */
 export class RespondError extends Error {
   override readonly name = 'RespondError';
 }

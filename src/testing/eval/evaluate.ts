@@ -36,7 +36,9 @@ export interface EvalOptions<Vars = object, Deps = unknown, Options = object, Ou
   extends RuntimeOptions {
   /** Needed unless every variant has its own. */
   readonly loop?: AnyLoop<Vars, Deps, Options, Output>;
+  /** Each is an input with any run options, such as `deps`. */
   readonly cases: readonly EvalCase<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, Expected>[];
+  /** By name. One that throws scores 0, and a run that doesn't complete scores 0 on all of them. */
   readonly scorers: Readonly<Record<string, Scorer<NoInfer<Vars>, NoInfer<Output>, NoInfer<Expected>>>>;
   /** One variant, `default`, unless set. */
   readonly variants?: Readonly<Record<string, Variant<NoInfer<Deps>, NoInfer<Options>>>>;
@@ -84,6 +86,7 @@ type Trial = {
   readonly round: number;
 };
 
+/** Runs each case under each variant, and scores it. With a `store`, each run has its scores in `meta.eval`. */
 export async function evaluate<Vars, Deps, Options, Output, Expected>(
   given: EvalOptions<Vars, Deps, Options, Output, Expected>,
 ): Promise<EvalReport> {

@@ -37,7 +37,10 @@ const verdict = {
   required: ['reason', 'score'],
 };
 
-/** A scorer that asks a model how well the answer meets a rubric, from 0 to 1. */
+/**
+ * A scorer that asks a model how well the answer meets a rubric, from 0 to 1. The model sees the input, the actions,
+ * the answer and `expected`. Its tokens are not in the row's `usage`.
+ */
 export function judge(options: JudgeOptions): Scorer<unknown, unknown> {
   checkConfig('judge', options, { rubric: is.text, model: runtimeRules.model }, ['rubric']);
   const { rubric, model } = options;
