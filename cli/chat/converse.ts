@@ -40,7 +40,7 @@ export async function converse({ target, words, options }: LoopLine, { store, ..
   let isTerminated = false;
 
   /** Ctrl-C cancels this run alone. */
-  async function follow(start: (signal: AbortSignal) => Run<object, unknown> | Promise<Run<object, unknown>>) {
+  async function follow(start: () => Run<object, unknown> | Promise<Run<object, unknown>>) {
     const done = new AbortController();
     const terminate = (): void => {
       isTerminated = true;
@@ -48,7 +48,7 @@ export async function converse({ target, words, options }: LoopLine, { store, ..
     process.on('SIGTERM', terminate);
     try {
       const signal = interruption(done.signal);
-      const run = (await start(signal)) as Run;
+      const run = (await start()) as Run;
       viewer?.adopt(run, setup);
       streamAnswer(run);
       const person = Person.find({ mayTypeAhead: true });
@@ -75,8 +75,8 @@ export async function converse({ target, words, options }: LoopLine, { store, ..
   function send(text: string, replace?: string): Promise<void> {
     const given = attachments;
     attachments = [];
-    return follow((signal) => {
-      const run = runtime.run(loop, text, { thread, replace, options, attachments: given, signal, meta: setup.meta() });
+    return follow(() => {
+      const run = runtime.run(loop, text, { thread, replace, options, attachments: given, meta: setup.meta() });
       last = { text, id: run.id };
       return run;
     });
@@ -101,7 +101,7 @@ export async function converse({ target, words, options }: LoopLine, { store, ..
     last = earlier.findLast(({ id, runId }) => id === runId);
     for (const message of earlier)
       if (message.role === 'assistant' && message.status === 'waiting')
-        await follow((signal) => runtime.resume(loop, message.runId, { signal })).catch(printError);
+        await follow(() => runtime.resume(loop, message.runId)).catch(printError);
     if (words) await send(words);
     for await (const message of isTerminated ? [] : messages()) {
       const line = message.trim();

@@ -39,6 +39,6 @@ export async function fork(source: string, flags: ForkFlags): Promise<void> {
     config,
     archive,
     flags,
-    start: ({ runtime, loop, meta }, signal) => runtime.fork(loop, stored, { ...point, signal, meta: meta() }),
+    start: ({ runtime, loop, meta }) => runtime.fork(loop, stored, { ...point, meta: meta() }),
   });
 }

@@ -53,7 +53,7 @@ export async function respond(
     archive,
     flags,
     unrecorded,
-    start: ({ runtime, loop }, signal) => runtime.respond(loop, id, wait.waitId, response, { signal }),
+    start: ({ runtime, loop }) => runtime.respond(loop, id, wait.waitId, response),
   });
 }
 

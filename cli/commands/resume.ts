@@ -20,6 +20,6 @@ export async function resume(prefix: string, flags: ContinueFlags): Promise<void
     archive,
     flags,
     unrecorded,
-    start: ({ runtime, loop }, signal) => runtime.resume(loop, stored.summary.id, { signal }),
+    start: ({ runtime, loop }) => runtime.resume(loop, stored.summary.id),
   });
 }

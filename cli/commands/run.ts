@@ -73,13 +73,13 @@ async function start(
     config: { ...chosen(flags), loop: anchored(target), cwd: process.cwd(), maxIterations, inputs },
     archive,
     flags,
-    async start({ runtime, loop, meta }, signal) {
-      if (!archive) return runtime.run(loop, input.text, { options, attachments: input.attachments, signal });
+    async start({ runtime, loop, meta }) {
+      if (!archive) return runtime.run(loop, input.text, { options, attachments: input.attachments });
       const attachments = await lasting(input.attachments, archive.inputsOf(id)).catch(async (thrown) => {
         await rm(archive.inputsOf(id), { recursive: true, force: true });
         throw thrown;
       });
-      return runtime.run(loop, input.text, { id, options, attachments, thread, signal, meta: meta() });
+      return runtime.run(loop, input.text, { id, options, attachments, thread, meta: meta() });
     },
   });
 }

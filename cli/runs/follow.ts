@@ -1,7 +1,7 @@
 // Takes a run from its start to its last line of output. `run`, `resume`, `respond` and `fork` all come through here.
 
 import type { Run, RunResult } from 'loopchart';
-import { aborted } from '../../src/define/abort.js';
+import { aborted, onAbort } from '../../src/define/abort.js';
 import type { ContinueFlags } from '../flags.js';
 import { interruption } from '../interruption.js';
 import { describeWait, Person } from '../terminal/ask.js';
@@ -22,7 +22,7 @@ export interface Job {
   readonly flags: ContinueFlags;
   /** Flags that aren't in the run's record, and so must be in the command that answers it. */
   readonly unrecorded?: readonly string[];
-  start(setup: Setup, signal: AbortSignal): Promise<Run<object, unknown>>;
+  start(setup: Setup): Promise<Run<object, unknown>>;
 }
 
 export async function follow(job: Job): Promise<void> {
@@ -31,7 +31,7 @@ export async function follow(job: Job): Promise<void> {
   const setup = await setUp(config, archive, viewer && [viewer.watch]);
   try {
     const signal = interruption();
-    const run = (await job.start(setup, signal)) as Run;
+    const run = (await job.start(setup)) as Run;
     viewer?.adopt(run, setup);
     setup.announce(run.id);
     if (viewer) screen.line(`Visualizer: ${screen.paint('cyan', viewer.url)}`);
@@ -59,9 +59,11 @@ export async function attend(
   { person, showsAnswer }: { person?: Person; showsAnswer?: boolean } = { person: Person.find() },
 ): Promise<RunResult | undefined> {
   const stop = showProgress(run, showsAnswer);
-  const onInterrupt = (): void =>
+  // A run's own `signal` option would stop counting once it has waited.
+  const stopListening = onAbort(signal, () => {
     screen.line(screen.paint('yellow', 'Cancelling. Press Ctrl-C again to quit at once.'));
-  signal.addEventListener('abort', onInterrupt);
+    run.cancel();
+  });
   const result = await new Promise<RunResult | undefined>((resolve) => {
     const later = archive !== undefined || flags.view === true;
     answerWaits(run, { person, later }, signal, async (wait) => {
@@ -70,7 +72,7 @@ export async function attend(
     });
     void run.result.then(resolve);
   });
-  signal.removeEventListener('abort', onInterrupt);
+  stopListening();
   stop();
   return result;
 }

@@ -27,7 +27,7 @@ describe('list, help and chart', () => {
     const { cli } = project();
     const manual = readFileSync(join(root, 'docs/cli.md'), 'utf8');
     const commands = (await cli(['--help'])).stdout.match(/(?<=^ {2})(?!help|loopchart)[a-z]+/gm) ?? [];
-    expect(commands).toHaveLength(14);
+    expect(commands).toHaveLength(17);
     for (const name of commands) {
       const { stdout, code } = await cli([name, '--help']);
       expect([code, stdout]).toEqual([0, expect.stringContaining(`Usage: loopchart ${name}`)]);
