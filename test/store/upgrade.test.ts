@@ -17,6 +17,11 @@ test('a run of format 1 replays the same, with every hook and handler', async ()
   });
 });
 
+test("but not if its loop's own words in the prompt have changed", async () => {
+  const report = await replay(office.with({ reactive: 'Known: {{ vars.facts }}' }), old);
+  expect(report).toMatchObject({ ok: false, text: expect.stringContaining('Known: []') });
+});
+
 test('a run of format 1 goes on from each of its steps, and can then be read and exported', {
   timeout: 300_000,
 }, async () => {

@@ -8,6 +8,7 @@ import { textOf } from '../../model/prompt/text.js';
 import { fieldOf } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { wasUpgraded } from '../../store/upgrade.js';
+import { withoutReworded } from './reworded.js';
 
 export type Mismatch = { readonly what: string; readonly recorded: Json | undefined; readonly now: Json | undefined };
 
@@ -30,15 +31,14 @@ export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }:
 
 export function compareCheckpoints(recorded: Checkpoint, now: Checkpoint): Mismatch | undefined {
   if (recorded.cause !== now.cause) return { what: 'the outcome', recorded: outcomeOf(recorded), now: outcomeOf(now) };
-  const parts = partsOf(now.context);
-  // Format 1 kept the built-in guards' states in another way.
-  const guards = wasUpgraded(recorded.context)
-    ? undefined
-    : firstMismatch(recorded.context.guards, now.context.guards, GUARD_STATE);
-  const mismatch =
-    Object.entries(partsOf(recorded.context))
-      .map(([name, part]) => firstMismatch(part, parts[name], name))
-      .find(Boolean) ?? guards;
+  const isOld = wasUpgraded(recorded.context);
+  const compared = ({ context }: Checkpoint): JsonObject =>
+    // Format 1 kept the built-in guards' states in another way.
+    isOld ? withoutReworded(partsOf(context)) : { ...partsOf(context), [GUARD_STATE]: context.guards };
+  const [then, parts] = [compared(recorded), compared(now)];
+  const mismatch = Object.keys({ ...then, ...parts })
+    .map((name) => firstMismatch(then[name], parts[name], name))
+    .find(Boolean);
   if (mismatch || recorded.phase === now.phase) return mismatch;
   return { what: 'the next state', recorded: recorded.phase, now: now.phase };
 }

@@ -1,0 +1,19 @@
+// The engine's own sentences that have changed since format 1. They are no change in the user's loop.
+import type { JsonObject } from '../../../machines/json.js';
+
+const REWORDED = new RegExp(
+  [
+    /^For `.+`, write a long ".+" after the JSON object .+(\n<\|.+\|>\n<\|.+\|>)?\n*/,
+    /(\n\n| )(Respond in JSON format, starting with: .+|Start your reply with that object\.)/,
+    /(?<=When you have what you need, ).+/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'gm',
+);
+
+export function withoutReworded(parts: JsonObject): JsonObject {
+  return JSON.parse(JSON.stringify(parts), (_, value: unknown) =>
+    typeof value === 'string' ? value.replace(REWORDED, '').trimEnd() : value,
+  );
+}
