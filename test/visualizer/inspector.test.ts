@@ -1,5 +1,5 @@
 import { createInspector } from '@statelyai/inspect';
-import { loopChart, op } from 'loopchart';
+import { chartOf, op } from 'loopchart';
 import { describe, expect, it } from 'vitest';
 import { createMachine } from 'xstate';
 import { action, loopWith, note, noting, start } from '../engine/harness.js';
@@ -30,13 +30,16 @@ describe('an inspector of @statelyai/inspect', () => {
     const actors = (await inspected()).of('actor');
     const [root, spawned] = ['a', 'a.1'].map((name) => actors.find((actor) => actor.name === name));
     expect(spawned.parentId).toBe(root.sessionId);
-    for (const { definition } of [root, spawned]) {
+    for (const [{ definition }, chart] of [
+      [root, chartOf(parent)],
+      [spawned, chartOf(child)],
+    ]) {
       // The inspector cuts what lies too deep.
       expect(definition).not.toMatch(/"\[(Object|Array|Circular)]"/);
       const { context: _context, output: _output, ...config } = JSON.parse(definition);
       const drawn = createMachine(config);
-      expect([...drawn.idMap.keys()].sort()).toEqual([...loopChart.idMap.keys()].sort());
-      expect(drawn.events.toSorted()).toEqual(loopChart.events.toSorted());
+      expect([...drawn.idMap.keys()].sort()).toEqual([...chart.idMap.keys()].sort());
+      expect(drawn.events.toSorted()).toEqual(chart.events.toSorted());
     }
   });
 

@@ -75,10 +75,11 @@ export class Feed {
     const summary = JSON.stringify(runs.find(({ id }) => id === this.#id));
     if (summary !== undefined && summary === this.#readFor) return null;
     const { steps } = await this.#runs.read(this.#id);
-    // The same id may have been removed and used again.
-    if (steps[0]?.at !== this.#steps[0]?.at || steps.length < this.#sentSteps) this.#sentSteps = 0;
+    // What was sent may be a recording's, which ends otherwise. And the same id may have been removed and used again.
+    if (this.#readFor === undefined || steps[0]?.at !== this.#steps[0]?.at || steps.length < this.#sentSteps)
+      this.#sentSteps = 0;
     this.#steps = steps;
-    this.#readFor = summary;
+    this.#readFor = summary ?? '';
     return null;
   }
 
@@ -86,6 +87,7 @@ export class Feed {
     const recording = this.#id === undefined ? undefined : this.#runs.recording(this.#id);
     if (recording && recording.steps !== this.#steps) {
       this.#steps = recording.steps;
+      this.#readFor = undefined;
       this.#sentSteps = 0;
     }
     const from = this.#sentSteps;
