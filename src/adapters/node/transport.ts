@@ -1,6 +1,7 @@
 // Node's `fetch` hands each request to undici's global dispatcher, and wraps the response in web streams, which cost more
 // than all the rest of a turn. This goes to the same dispatcher without them, so a proxy or a mock that is set there holds.
 import type { Post, Target } from '../openai/transport.js';
+import { cached } from '../provider/cached.js';
 import { type Dispatcher, IncomingResponse } from './incoming-response.js';
 
 const PATHS = { chat: 'chat/completions', responses: 'responses' };
@@ -18,6 +19,14 @@ function dispatcherOfFetch(): Dispatcher | undefined {
   // Node loads undici, which sets the dispatcher, when one of its classes is first named.
   void globalThis.Headers;
   return Reflect.get(globalThis, DISPATCHER);
+}
+
+const jsonOfMessage = cached((message: object) => JSON.stringify(message));
+
+/** Each request of a run repeats the messages of the one before, whose JSON is kept. */
+function jsonOf({ messages, ...rest }: { readonly messages?: readonly object[] }): string {
+  const json = JSON.stringify(rest);
+  return messages ? `${json.slice(0, -1)},"messages":[${messages.map(jsonOfMessage).join()}]}` : json;
 }
 
 export function postTo(target: Target): Post {
@@ -38,7 +47,7 @@ export function postTo(target: Target): Post {
       path: folder + PATHS[api],
       method: 'POST',
       headers: { ...headers, ...more },
-      body: JSON.stringify(body),
+      body: jsonOf(body),
       // The model's own deadlines hold, which may be longer than undici's five minutes.
       headersTimeout: 0,
       bodyTimeout: 0,
