@@ -45,6 +45,7 @@ if (!existsSync(RECORD) || readFileSync(RECORD, 'utf8') !== record()) {
     process.exit(1);
   }
   await import('./bundle.mjs');
+  await import('./join-for-node.mjs');
   mkdirSync(dirname(RECORD), { recursive: true });
   writeFileSync(RECORD, record());
 }

@@ -9,7 +9,8 @@ interface Context {
 /** The query that makes a module another one to Node's cache. */
 export const VERSION = '?loopchart-version=';
 
-const OWN_FILES = new URL('../..', import.meta.url).href;
+/** This file is built into dist/node. */
+const OWN_FILES = new URL('..', import.meta.url).href;
 
 let lent: readonly string[] = [];
 

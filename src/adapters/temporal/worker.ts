@@ -1,4 +1,4 @@
-import { fileURLToPath } from 'node:url';
+import { createRequire } from 'node:module';
 import { byName, is, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Attachment, Awaitable } from '../../define/context.js';
 import { guardSpecsOf } from '../../define/guard.js';
@@ -77,7 +77,7 @@ export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Lo
     client: currentClient,
   });
   return {
-    workflowsPath: fileURLToPath(new URL('./workflow/index.js', import.meta.url)),
+    workflowsPath: createRequire(import.meta.url).resolve('loopchart/temporal/workflow'),
     activities: createActivities(runs),
     // By default the SDK sends so few heartbeats that a cancel would take most of the timeout to arrive.
     maxHeartbeatThrottleInterval: HEARTBEAT_MS,

@@ -1,4 +1,4 @@
-import { defineLoop } from '../../../dist/src/index.js';
+import { defineLoop } from '../../../dist/node/index.js';
 import { instruction } from '../work.mjs';
 
 export default defineLoop({ name: 'bench', instruction });

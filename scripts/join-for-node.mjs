@@ -1,0 +1,40 @@
+// Node spends longer finding hundreds of modules than running them, so it gets the package joined into a few files, in
+// dist/node. Bundlers keep the separate modules, of which they can drop what an app doesn't use.
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { build } from 'esbuild';
+
+const { bin, exports, imports } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+const entry = (from, to) => ({ in: from, out: to.replace(/^\.\/dist\/|\.js$/g, '') });
+const { './react': react, ...others } = exports;
+
+/** Keeps the package's imports of itself inside the joined files, so that a process has one copy of each module. */
+const ownModules = {
+  name: 'own-modules',
+  setup({ onResolve }) {
+    onResolve({ filter: /^(#|loopchart(\/|$))/ }, ({ path }) => ({
+      path: resolve(imports[path]?.node ?? exports[path.replace('loopchart', '.')].default),
+      sideEffects: false,
+    }));
+  },
+};
+
+await build({
+  entryPoints: [
+    ...Object.values(others).flatMap((files) => (files.node ? entry(files.default, files.node) : [])),
+    entry('dist/src/adapters/react/node.js', react.node),
+    entry('dist/cli/loops/own-copy.js', 'node/own-copy'),
+    entry(bin.loopchart, bin.loopchart),
+  ],
+  outdir: 'dist',
+  chunkNames: 'node/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  packages: 'external',
+  tsconfigRaw: {},
+  plugins: [ownModules],
+  allowOverwrite: true,
+});
