@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
@@ -22,8 +23,8 @@ const test = {
 
 export default defineConfig({
   test: {
-    // Many tests wait on a process or a timer, so no core is held back.
-    maxWorkers: '100%',
+    // Many tests wait on a process or a timer, so there are more workers than cores.
+    maxWorkers: availableParallelism() + 1,
     projects: [
       {
         resolve: { alias },

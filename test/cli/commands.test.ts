@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { expectOneLineError, printed, project, root, sampleLog, serve, until } from './harness.js';
@@ -45,10 +45,7 @@ describe('list, help and chart', () => {
 describe('new', () => {
   it('writes a loop whose test passes, and which runs', async () => {
     const server = await serve([{ action: 'note', params: { text: 'A fact.' } }, { answer: 'One fact.' }]);
-    const { cli, shell, dir } = project();
-    mkdirSync(join(dir, 'node_modules'));
-    symlinkSync(root, join(dir, 'node_modules/loopchart'));
-    symlinkSync(join(root, 'node_modules/valibot'), join(dir, 'node_modules/valibot'));
+    const { cli, shell } = project();
     const { stdout } = await cli(['new', 'my-loop']);
     expect(await shell(/node --test.*/.exec(stdout)?.[0] ?? '')).toMatchObject({
       code: 0,

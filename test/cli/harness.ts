@@ -9,6 +9,7 @@ import {
   readFileSync,
   realpathSync,
   rmSync,
+  symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -37,12 +38,17 @@ export async function serve(...args: Parameters<typeof startTestServer>) {
 export const never = () => new Promise<never>(() => {});
 export const until = (check: () => unknown) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
 
-/** An empty project with the fixture loops in it, and a home of its own. */
-export function project() {
+/** A project with the fixture loops in it, and a home of its own. With nothing installed, the command lends its packages. */
+export function project({ installed = true } = {}) {
   const base = realpathSync(mkdtempSync(join(tmpdir(), 'loopchart-cli-')));
   onTestFinished(() => rmSync(base, { recursive: true, force: true }));
   const [dir, home, bin] = [join(base, "it's a project"), join(base, 'home'), join(base, 'bin')];
   cpSync(join(root, 'test/cli/fixtures'), dir, { recursive: true });
+  if (installed) {
+    mkdirSync(join(base, 'node_modules'));
+    symlinkSync(root, join(base, 'node_modules/loopchart'));
+    symlinkSync(join(root, 'node_modules/valibot'), join(base, 'node_modules/valibot'));
+  }
   mkdirSync(home);
   mkdirSync(bin);
   writeFileSync(join(bin, 'loopchart'), `#!/bin/sh\nexec "${process.execPath}" "${main}" "$@"\n`, { mode: 0o755 });

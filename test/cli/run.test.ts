@@ -35,6 +35,11 @@ describe('run', () => {
     });
   });
 
+  it('runs a lone module, with nothing installed beside it', async () => {
+    const { stdout } = await project({ installed: false }).cli(['run', './echo.mjs', 'hi', '--json']);
+    expect(JSON.parse(stdout)).toMatchObject({ status: 'completed', output: { input: 'hi' } });
+  });
+
   it('sends nothing without a model, and says that no LLM was used', async () => {
     const server = await serve();
     const { code, stdout, stderr } = await project().cli(['run', 'log_analyze', '--file', sampleLog], {

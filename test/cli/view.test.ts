@@ -58,9 +58,9 @@ it('answers runs of two folders in turn, while one waits again', async () => {
   await until(() => expect(made.effects()).toBe('refund 1\nrefund 1\n'));
 });
 
-it('loads the module, and the files that it imports, anew for each fork', async () => {
+it.each([true, false])('loads the module and its imports anew for each fork (installed: %s)', async (installed) => {
   const server = await serve(() => ({ answer: 'Done.' }));
-  const made = project();
+  const made = project({ installed });
   const write = (name, text) => writeFileSync(join(made.dir, name), text);
   write('words.mjs', 'export default "First words."');
   write(

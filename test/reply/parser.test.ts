@@ -175,7 +175,7 @@ describe('streams', () => {
   });
 });
 
-describe('hostile input', () => {
+describe('hostile input', { tags: 'long' }, () => {
   test.each([
     '{',
     '[',
