@@ -15,10 +15,10 @@ async function serve(turns, options = {}) {
   return { runtime, schemas: () => server.requests.map(({ body }) => 'response_format' in body) };
 }
 
-test.each([COPIED, 'No.', { text: 'Well, well', finish: 'length' }])(
+test.each([COPIED, 'No.', { text: 'Well, well', finish: 'length' }, '{"@action":"note"}', '{"@action":"sing"}'])(
   'after %j, only the retry is held to a schema',
   async (bad) => {
-    const { runtime, schemas } = await serve([bad, noting('a'), '{"@action":"note",}', done]);
+    const { runtime, schemas } = await serve([bad, noting('a'), '{"@action":"note","text":"b', done]);
     const { vars, answer } = await runtime.run(loopWith(), 'Go.').result;
     expect([vars.facts, answer, schemas()]).toEqual([['a'], 'Done.', [false, true, false, false]]);
   },

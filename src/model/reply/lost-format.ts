@@ -2,6 +2,9 @@ import type { Attempts } from '../../../machines/attempts.js';
 import type { ExpectedActions } from './calls.js';
 import { problems } from './problems.js';
 
+/** How `verify` refuses a call that the actions' schemas don't allow. */
+const MISFIT = /^(The parameters of |There is no action )/;
+
 const FIRST_MARKER = /^\s*<\|(\w+)_([^_|]+)\|>\r?\n/;
 /** How much of a reply `imitatesPrompt` looks at. */
 export const START_CHARS = 200;
@@ -12,7 +15,12 @@ export function imitatesPrompt(text: string, actions: ExpectedActions, nonce: st
   return written === nonce && ![...actions.values()].some(({ tags }) => tags?.[tag]);
 }
 
-/** Whether a reply to this question wasn't JSON at all. Words alone seldom bring a small model back; a schema does. */
+/**
+ * Whether a reply to this question wasn't JSON at all, or didn't fit its action. Words alone seldom bring a small model
+ * back; a schema does.
+ */
 export function hasLostFormat({ faults }: Attempts): boolean {
-  return faults.some(({ message }) => message.endsWith(problems.noAction) || message === problems.endless);
+  return faults.some(
+    ({ message }) => message.endsWith(problems.noAction) || message === problems.endless || MISFIT.test(message),
+  );
 }
