@@ -127,6 +127,7 @@ const checks: Record<string, Check> = {
     await store.append(3, d, summaryOf('r'), { preceding: [b, c] });
     await store.append(4, a, summaryOf('r'));
     assert.deepEqual((await other.read('r'))?.steps, [a, b, c, d, a]);
+    assert.deepEqual((await other.read('r', { from: 2 }))?.steps, [c, d, a]);
   },
 
   async 'reads from a step on, or the summary alone'(store, other) {

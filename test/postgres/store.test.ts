@@ -81,7 +81,7 @@ test('an approval is answered after its process has ended, and the thread goes o
   expect(model.prompts[1]).toContain('Paid in full.');
 
   expect(await runtime.threads.remove('r')).toBe(true);
-  for (const table of ['runs', 'steps', 'threads', 'entries', 'leases'])
+  for (const table of ['runs', 'commits', 'threads', 'entries', 'leases'])
     expect(await server.query(`SELECT FROM loopchart.${table}`, url), table).toEqual([]);
 });
 

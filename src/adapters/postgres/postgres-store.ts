@@ -63,8 +63,8 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       // That a run waits or has ended is told with the commit, so that a crash can't keep it from those who wait for it.
       const channel = status === 'running' ? undefined : notices.channelOf(runKey(id));
       const values = [
-        ...[token, escaped(id), index - preceding.length, [...preceding, step].map(pack), thread && escaped(thread)],
-        ...[status, waits.length, deadline, JSON.stringify(summary), channel],
+        ...[token, escaped(id), index - preceding.length, index, pack([...preceding, step])],
+        ...[thread && escaped(thread), status, waits.length, deadline, JSON.stringify(summary), channel],
         ...valuesOf(thread === undefined ? [] : entries, blobs),
       ];
       try {

@@ -38,17 +38,25 @@ export async function readRun(
   id: string,
   from: number | undefined,
 ): Promise<StoredRun | undefined> {
-  const [run, ...rows] = await database.rows<{ length: number; summary: string; step: Buffer }>(
-    `SELECT -1 AS index, length, summary, NULL AS step FROM $s.runs WHERE id = $1 UNION ALL
-     SELECT index, NULL, NULL, step FROM $s.steps WHERE run = (SELECT key FROM $s.runs WHERE id = $1) AND index >= $2::bigint
-     ORDER BY index`,
+  const [run, ...rows] = await database.rows<{ last: number; length: number; summary: string; steps: Buffer }>(
+    `SELECT -1 AS last, length, summary, NULL AS steps FROM $s.runs WHERE id = $1 UNION ALL
+     SELECT last, NULL, NULL, steps FROM $s.commits WHERE run = (SELECT key FROM $s.runs WHERE id = $1) AND last >= $2::bigint
+     ORDER BY last`,
     [escaped(id), from ?? 0],
   );
   if (!run) return undefined;
   const summary = summaryOf(id, run.summary);
   const steps = decoded(`a step of the run "${id}"`, () => {
-    if (rows.length !== Math.max(0, run.length - (from ?? 0))) throw new Error('It is missing.');
-    return rows.map(({ step }) => unpack<Step>(step));
+    const found: Step[] = [];
+    for (const { last, steps: packed } of rows) {
+      const committed = unpack<Step[]>(packed);
+      // The first commit may begin before `from`.
+      const wanted = last + 1 - (from ?? 0) - found.length;
+      if (wanted > committed.length) throw new Error('It is missing.');
+      found.push(...committed.slice(-wanted));
+    }
+    if (found.length !== Math.max(0, run.length - (from ?? 0))) throw new Error('It is missing.');
+    return found;
   });
   if (from !== undefined || !summary.earlier || summary.thread === undefined) return { summary, steps };
   return { summary, steps, earlier: await readEntries(database, summary.thread, summary.earlier) };

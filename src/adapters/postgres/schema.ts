@@ -15,8 +15,9 @@ CREATE TABLE $s.runs (
 ) WITH (fillfactor = 80);
 CREATE INDEX ON $s.runs (thread, key) WHERE thread IS NOT NULL;
 CREATE INDEX ON $s.runs (key) WHERE status IN ('running', 'waiting');
-CREATE TABLE $s.steps (run bigint, index integer, step bytea NOT NULL, PRIMARY KEY (run, index));
-ALTER TABLE $s.steps ALTER step SET STORAGE EXTERNAL;
+-- The steps of one commit are packed together. "last" is the index of the last of them.
+CREATE TABLE $s.commits (run bigint, last integer, steps bytea NOT NULL, PRIMARY KEY (run, last));
+ALTER TABLE $s.commits ALTER steps SET STORAGE EXTERNAL;
 
 CREATE TABLE $s.threads (
   key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL UNIQUE,
@@ -56,7 +57,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION $s.append(
-  _again boolean, _token uuid, _id text, _index integer, _steps bytea[],
+  _again boolean, _token uuid, _id text, _first integer, _last integer, _steps bytea,
   _thread text, _status text, _waits integer, _deadline double precision, _summary text, _channel text,
   _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
   _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL
@@ -68,21 +69,20 @@ BEGIN
     PERFORM FROM $s.leases WHERE key = 'run:' || _id AND token = _token FOR SHARE;
     IF NOT FOUND THEN RAISE SQLSTATE '${LEASE_LOST}'; END IF;
   END IF;
-  IF _index = 0 THEN
-    INSERT INTO $s.runs VALUES (DEFAULT, _id, _thread, _status, _waits, _deadline, cardinality(_steps), _summary)
+  IF _first = 0 THEN
+    INSERT INTO $s.runs VALUES (DEFAULT, _id, _thread, _status, _waits, _deadline, _last + 1, _summary)
     ON CONFLICT (id) DO NOTHING RETURNING key INTO _run;
   ELSE
-    UPDATE $s.runs SET (status, waits, deadline, length, summary) =
-      (_status, _waits, _deadline, _index + cardinality(_steps), _summary)
-    WHERE id = _id AND length = _index RETURNING key INTO _run;
+    UPDATE $s.runs SET (status, waits, deadline, length, summary) = (_status, _waits, _deadline, _last + 1, _summary)
+    WHERE id = _id AND length = _first RETURNING key INTO _run;
   END IF;
   IF _run IS NULL THEN
     -- An earlier try was committed, and only its answer was lost.
-    IF _again AND EXISTS (SELECT FROM $s.runs JOIN $s.steps ON run = key WHERE id = _id AND index = _index AND step = _steps[1])
+    IF _again AND EXISTS (SELECT FROM $s.runs JOIN $s.commits ON run = key WHERE id = _id AND last = _last AND steps = _steps)
     THEN RETURN; END IF;
     RAISE SQLSTATE '${OUT_OF_TURN}';
   END IF;
-  INSERT INTO $s.steps SELECT _run, _index + place - 1, bytes FROM unnest(_steps) WITH ORDINALITY AS given (bytes, place);
+  INSERT INTO $s.commits VALUES (_run, _last, _steps);
 
   IF cardinality(_entries) > 0 THEN
     INSERT INTO $s.threads AS thread (id, updated, length) VALUES (_thread, _at, cardinality(_entries))
@@ -108,7 +108,7 @@ BEGIN
   IF NOT $s.claim('run:' || _id, 0, gen_random_uuid(), 0) THEN RAISE SQLSTATE '${BEING_RUN}' USING DETAIL = _id; END IF;
   DELETE FROM $s.leases WHERE key = 'run:' || _id;
   DELETE FROM $s.runs WHERE id = _id RETURNING * INTO _run;
-  DELETE FROM $s.steps WHERE run = _run.key;
+  DELETE FROM $s.commits WHERE run = _run.key;
   WITH gone AS (DELETE FROM $s.blob_uses WHERE run = _run.key RETURNING hash) SELECT array_agg(hash) INTO _hashes FROM gone;
   PERFORM FROM $s.blobs WHERE hash = ANY (_hashes) ORDER BY hash FOR UPDATE;
   DELETE FROM $s.blobs WHERE hash = ANY (_hashes) AND NOT EXISTS (SELECT FROM $s.blob_uses WHERE hash = blobs.hash);
