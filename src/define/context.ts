@@ -55,6 +55,7 @@ export interface ForgeRequest<Value> {
   readonly timeline?: boolean;
   /** The loop's unless set, or 5 outside a run. */
   readonly maxAttempts?: number;
+  /** Aborts the call. */
   readonly signal?: AbortSignal;
   /** Is given this call's events, such as its streams and usage. In a run they are in `events$` too. */
   readonly onEvent?: (event: EventBody) => void;

@@ -21,6 +21,7 @@ import { type Scorer, scoresOf } from './score.js';
 /** Cases with one `thread` are a conversation, in their order. Each variant and repeat has a thread of its own. */
 export interface EvalCase<Vars = object, Deps = unknown, Options = object, Expected = unknown>
   extends RunOptions<Vars, Deps, Options> {
+  /** Names its rows. */
   readonly name: string;
   readonly input: string;
   /** Only the scorers see it. */
