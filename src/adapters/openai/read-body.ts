@@ -41,7 +41,7 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
       if (text === undefined) break;
       const { progress } = reply;
       events.feed(text);
-      if (reply.progress === progress) continue;
+      if (events.done || reply.progress === progress) continue;
       if (reply.thinking) deadline.thinking();
       else deadline.progressed(reply.finished);
     }

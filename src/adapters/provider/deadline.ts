@@ -18,7 +18,9 @@ export class Deadline {
   readonly #caller: AbortSignal;
   readonly #idleMs: number;
   readonly #firstTokenMs: number;
+  #limit = { ms: 0, option: '', at: 0 };
   #timer: ReturnType<typeof setTimeout> | undefined;
+  #firesAt = Number.POSITIVE_INFINITY;
 
   constructor(caller: AbortSignal, { idleTimeoutMs, firstTokenTimeoutMs }: Timeouts) {
     this.#caller = caller;
@@ -46,15 +48,23 @@ export class Deadline {
     this.#caller.removeEventListener('abort', this);
   }
 
+  /** Called for every token, so a timer that will fire early is left alone, and set again when it does. */
   #allow(ms: number, option: string): void {
+    this.#limit = { ms, option, at: performance.now() + ms };
+    if (this.#limit.at < this.#firesAt) this.#arm(ms);
+  }
+
+  #arm(ms: number): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(
-      () => {
-        this.#controller.abort(
-          new Failure(`Timed out: no token came for ${ms} ms (${option}).`, { kind: 'transient' }),
-        );
-      },
-      Math.min(ms, MAX_TIMER_MS),
-    );
+    this.#firesAt = this.#limit.at;
+    this.#timer = setTimeout(() => this.#check(), Math.min(ms, MAX_TIMER_MS));
+  }
+
+  #check(): void {
+    const { ms, option, at } = this.#limit;
+    const left = at - performance.now();
+    if (at > this.#firesAt && left > 0) this.#arm(left);
+    else
+      this.#controller.abort(new Failure(`Timed out: no token came for ${ms} ms (${option}).`, { kind: 'transient' }));
   }
 }
