@@ -86,7 +86,10 @@ export interface StreamingParser<T> {
   end(): { result: T; pieces: Piece[] };
 }
 
-/** Runs a reader over pushed text. Text pushed after the reader has returned is ignored. */
+/**
+ * Runs a reader over pushed text. Text pushed after the reader has returned is ignored. Declare the generator once: one
+ * that is made for each reply has a prototype of its own, which slows every reader down.
+ */
 export function drive<T>(read: (cursor: Cursor) => Reading<T>): StreamingParser<T> {
   const cursor = new Cursor();
   const reading = read(cursor);

@@ -205,13 +205,15 @@ function* skipBlockComment(cursor: Cursor): Reading<void> {
 
 /** The one value that `text` holds, or undefined if it holds anything else. */
 export function decodeJson(text: string): Json | undefined {
-  const parser = drive(function* (cursor): Reading<Json | undefined> {
-    const reader = new JsonReader(cursor);
-    const value = yield* reader.value();
-    return reader.problem || (yield* cursor.readWhile(SPACE)) ? undefined : value;
-  });
+  const parser = drive(readOnlyValue);
   parser.push(text);
   return parser.end().result;
+}
+
+function* readOnlyValue(cursor: Cursor): Reading<Json | undefined> {
+  const reader = new JsonReader(cursor);
+  const value = yield* reader.value();
+  return reader.problem || (yield* cursor.readWhile(SPACE)) ? undefined : value;
 }
 
 /** Whether a number reads back as another, as 9007199254740993 does. */

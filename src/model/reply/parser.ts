@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from '../../../machines/json.js';
-import { drive, type Reading, type StreamingParser } from './cursor.js';
+import { type Cursor, drive, type Reading, type StreamingParser } from './cursor.js';
 import type { ParsedReply } from './draft.js';
 import { decodeJson, JsonReader, SPACE } from './json-reader.js';
 import { problems } from './problems.js';
@@ -14,13 +14,15 @@ export function createReplyParser(nonce: string): StreamingParser<ParsedReply> {
 
 /** Reads a native tool call's arguments. Empty or null ones are `{}`; a string that holds an object is that object. */
 export function createArgumentsParser(action: string): StreamingParser<ParsedArguments> {
-  return drive(function* (cursor): Reading<ParsedArguments> {
-    if (!(yield* cursor.readWhile(SPACE))) return { ok: true, fields: {} };
-    const reader = new JsonReader(cursor, { placeOf: (_written, key) => ({ action, key }) });
-    const value = yield* reader.value();
-    if (reader.problem) return { ok: false, problem: reader.problem };
-    if (yield* cursor.readWhile(SPACE)) return { ok: false, problem: problems.notAnObject };
-    const fields = typeof value === 'string' ? decodeJson(value.trim() || '{}') : (value ?? {});
-    return isJsonObject(fields) ? { ok: true, fields } : { ok: false, problem: problems.notAnObject };
-  });
+  return drive((cursor) => readArguments(cursor, action));
+}
+
+function* readArguments(cursor: Cursor, action: string): Reading<ParsedArguments> {
+  if (!(yield* cursor.readWhile(SPACE))) return { ok: true, fields: {} };
+  const reader = new JsonReader(cursor, { placeOf: (_written, key) => ({ action, key }) });
+  const value = yield* reader.value();
+  if (reader.problem) return { ok: false, problem: reader.problem };
+  if (yield* cursor.readWhile(SPACE)) return { ok: false, problem: problems.notAnObject };
+  const fields = typeof value === 'string' ? decodeJson(value.trim() || '{}') : (value ?? {});
+  return isJsonObject(fields) ? { ok: true, fields } : { ok: false, problem: problems.notAnObject };
 }

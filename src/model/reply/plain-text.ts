@@ -13,13 +13,15 @@ const MID_SENTENCE = /(?:[\p{L}\d,:] |["'“(*])$/u;
 
 /** Gives the text without its thinking and the space around it. */
 export function createPlainTextParser(nonce: string): StreamingParser<string> {
-  return drive(function* (cursor): Reading<string> {
-    for (;;) {
-      const text = yield* readPassage(cursor, nonce);
-      if (text !== undefined) return text;
-      cursor.pieces.push('reset');
-    }
-  });
+  return drive((cursor) => readPlainText(cursor, nonce));
+}
+
+function* readPlainText(cursor: Cursor, nonce: string): Reading<string> {
+  for (;;) {
+    const text = yield* readPassage(cursor, nonce);
+    if (text !== undefined) return text;
+    cursor.pieces.push('reset');
+  }
 }
 
 /** Reads to the end of the text. Gives undefined as soon as what it has read proves to be thinking. */
