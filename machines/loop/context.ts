@@ -50,6 +50,8 @@ export type RunFacts = {
   /** The vars that the caller or the parent set, so that a replay can tell them from defaults. */
   readonly givenVars?: readonly string[];
   readonly thread?: string;
+  /** In a fork: its original's thread, of which it holds a copy. */
+  readonly forkedIn?: string;
   readonly memoryScope?: string;
   /** The caller's own notes on the run. */
   readonly meta?: JsonObject;

@@ -64,7 +64,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
     readThread: (id, filter) => threads.readThread(id, filter),
     listThreads: (page) => threads.listThreads(page),
     removeThread(thread) {
-      const ids = list({ thread }).map(({ id }) => id);
+      const ids = list().flatMap((run) => ((run.thread ?? run.forkedIn) === thread ? run.id : []));
       for (const id of ids) refuseClaimed(id);
       const wasThere = threads.removeThread(thread);
       for (const id of ids) erase(id, thread);

@@ -87,7 +87,7 @@ export class Recorder {
 
   #record(moved: Omit<Step, 'at' | 'events'>, unended: 'running' | 'waiting'): Recorded {
     const { phase, context } = this.#root as Checkpoint;
-    const { id, loop, input, redactedInput = input, thread, meta } = context.run;
+    const { id, loop, input, redactedInput = input, thread, forkedIn, meta } = context.run;
     const step = { ...moved, at: Date.now(), events: this.#events };
     this.#events = [];
     const summary = withoutUndefined({
@@ -100,6 +100,7 @@ export class Recorder {
       startedAt: this.#startedAt,
       updatedAt: step.at,
       thread,
+      forkedIn,
       meta,
       earlier: context.background.thread,
       ...waitsOf(this.#last.values()),

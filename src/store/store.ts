@@ -34,6 +34,8 @@ export type RunSummary = {
   readonly startedAt: number;
   readonly updatedAt: number;
   readonly thread?: string;
+  /** A fork is no part of its original's thread, but quotes it, and so is erased with it. */
+  readonly forkedIn?: string;
   readonly meta?: JsonObject;
   /** The tree's open waits, if it has any. */
   readonly waits?: readonly RunWait[];
@@ -133,7 +135,7 @@ export interface Store {
   readThread(id: string, filter?: EntryFilter): Awaitable<ThreadEntry[]>;
   /** The latest to be added to comes first. */
   listThreads(page?: Page): Awaitable<ThreadSummary[]>;
-  /** Erases the thread and its runs, or throws and erases nothing while one is claimed. False if there was nothing. */
+  /** Erases the thread, its runs and those `forkedIn` it, or throws and erases nothing while one is claimed. False if there was nothing. */
   removeThread(id: string): Awaitable<boolean>;
   readBlob(hash: string): Awaitable<Uint8Array | undefined>;
 

@@ -274,9 +274,12 @@ const checks: Record<string, Check> = {
     assert.deepEqual(await store.listThreads(), []);
   },
 
-  async 'removes a thread with its runs, or nothing while one is being run'(store, other) {
+  async 'removes a thread with its runs and their forks, or nothing while one is being run'(store, other) {
     for (const id of ['a', 'b']) await begin(store, id, 't', messageOf(id, id));
     await begin(store, 'kept', 'u', messageOf('kept', 'kept'));
+    for (const id of ['fork', 'gone']) await store.append(0, stepOf(id), summaryOf(id, { forkedIn: 't' }));
+    await other.remove('gone');
+    assert.deepEqual(await textsOf(store.readThread('t')), ['a', 'b']);
     const lease = await store.claim('run:b');
     await refuses(() => other.removeThread('t'));
     assert.deepEqual(await idsOf(store.list({ thread: 't' })), ['b', 'a']);

@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createRuntime, exportRun, memoryStore, op, parseRun, replay } from 'loopchart';
+import { createRuntime, defineLoop, exportRun, memoryStore, op, parseRun, replay } from 'loopchart';
 import { defaultLoop } from 'loopchart/loops';
 import { fileAttachment } from 'loopchart/node';
+import { scriptedModel } from 'loopchart/testing';
 import { describe, expect, test } from 'vitest';
 import { textAttachment } from '../../loops/shared/text.js';
 import { action, never } from '../engine/harness.js';
@@ -191,6 +192,19 @@ test("none of a removed thread's text is in any file", async () => {
   expect(found()).toEqual([true, true, true]);
   await chat.runtime.threads.remove('t');
   expect(found()).toEqual([false, false, true]);
+});
+
+test('removing a thread erases the forks of its runs, and their forks', async () => {
+  const store = open(join(scratch(), 'runs.db'));
+  const runtime = createRuntime({ model: scriptedModel(() => ({ answer: 'Noted.' })), store });
+  const loop = defineLoop({ name: 'chat', instruction: 'Chat.' });
+  for (const thread of ['t', 'other']) {
+    await runtime.run(loop, 'A secret.', { id: thread, thread }).result;
+    for (const id of [thread, `${thread}+`]) await (await runtime.fork(loop, id, { turn: 1, id: `${id}+` })).result;
+  }
+  expect(store.list({ thread: 't' })).toMatchObject([{ id: 't' }]);
+  await runtime.threads.remove('t');
+  expect(store.list().map(({ id }) => id)).toEqual(['other++', 'other+', 'other']);
 });
 
 test('after a crash at any step, the thread tells of the ending once, and only if the run has ended', async () => {

@@ -57,14 +57,15 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   return {
     sharesCommits: true,
     async append(index, step, summary, { lease, preceding = [], entries = [], blobs = [] } = {}) {
-      const { id, thread, status, waits = [], deadline } = summary;
+      const { id, thread, forkedIn, status, waits = [], deadline } = summary;
       const token = lease && leases.tokenOf(runKey(id), lease);
       if (lease && !token) throw leaseLost(id);
       // That a run waits or has ended is told with the commit, so that a crash can't keep it from those who wait for it.
       const channel = status === 'running' ? undefined : notices.channelOf(runKey(id));
       const values = [
         ...[token, escaped(id), index - preceding.length, index, pack([...preceding, step])],
-        ...[thread && escaped(thread), status, waits.length, deadline, JSON.stringify(summary), channel],
+        ...[thread && escaped(thread), forkedIn && escaped(forkedIn)],
+        ...[status, waits.length, deadline, JSON.stringify(summary), channel],
         ...valuesOf(thread === undefined ? [] : entries, blobs),
       ];
       try {

@@ -11,9 +11,11 @@ export const MIGRATIONS = [
   `
 CREATE TABLE $s.runs (
   key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL UNIQUE, thread text COLLATE "C",
-  status text NOT NULL, waits integer NOT NULL, deadline double precision, length integer NOT NULL, summary text NOT NULL
+  forked_in text COLLATE "C", status text NOT NULL, waits integer NOT NULL, deadline double precision,
+  length integer NOT NULL, summary text NOT NULL
 ) WITH (fillfactor = 80);
 CREATE INDEX ON $s.runs (thread, key) WHERE thread IS NOT NULL;
+CREATE INDEX ON $s.runs (forked_in) WHERE forked_in IS NOT NULL;
 CREATE INDEX ON $s.runs (key) WHERE status IN ('running', 'waiting');
 -- The steps of one commit are packed together. "last" is the index of the last of them.
 CREATE TABLE $s.commits (run bigint, last integer, steps bytea NOT NULL, PRIMARY KEY (run, last));
@@ -57,8 +59,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION $s.append(
-  _again boolean, _token uuid, _id text, _first integer, _last integer, _steps bytea,
-  _thread text, _status text, _waits integer, _deadline double precision, _summary text, _channel text,
+  _again boolean, _token uuid, _id text, _first integer, _last integer, _steps bytea, _thread text, _forked_in text,
+  _status text, _waits integer, _deadline double precision, _summary text, _channel text,
   _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
   _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -70,7 +72,7 @@ BEGIN
     IF NOT FOUND THEN RAISE SQLSTATE '${LEASE_LOST}'; END IF;
   END IF;
   IF _first = 0 THEN
-    INSERT INTO $s.runs VALUES (DEFAULT, _id, _thread, _status, _waits, _deadline, _last + 1, _summary)
+    INSERT INTO $s.runs VALUES (DEFAULT, _id, _thread, _forked_in, _status, _waits, _deadline, _last + 1, _summary)
     ON CONFLICT (id) DO NOTHING RETURNING key INTO _run;
   ELSE
     UPDATE $s.runs SET (status, waits, deadline, length, summary) = (_status, _waits, _deadline, _last + 1, _summary)
@@ -134,7 +136,7 @@ DECLARE _thread bigint; _run text;
 BEGIN
   SELECT key INTO _thread FROM $s.threads WHERE id = _id FOR UPDATE;
   IF FOUND THEN RETURN NEXT 'thread:' || _id; END IF;
-  FOR _run IN SELECT id FROM $s.runs WHERE thread = _id ORDER BY key LOOP
+  FOR _run IN SELECT id FROM $s.runs WHERE thread = _id OR forked_in = _id ORDER BY key LOOP
     PERFORM $s.erase_run(_run);
     RETURN NEXT 'run:' || _run;
   END LOOP;

@@ -20,7 +20,7 @@ function valuesOf(summary: RunSummary, length: number): (string | number)[] {
 
 /** False if its id is taken. */
 export function insertRun(file: Connection, summary: RunSummary, length: number, key: number | null = null): boolean {
-  const { id, thread, status } = summary;
+  const { id, forkedIn, thread = forkedIn, status } = summary;
   const names = [key, escaped(id), crc32(escaped(id)), thread === undefined ? null : escaped(thread)];
   const sql = 'INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)';
   return file.run(sql, ...names, Number(isEnded(status)), ...valuesOf(summary, length)) > 0;
@@ -97,10 +97,10 @@ export function readSteps(file: Connection, { key, length, summary: { id } }: Fo
   });
 }
 
-export function listRuns(file: Connection, filter: RunFilter): RunSummary[] {
-  const { thread, status, hasWaits, dueBy } = filter;
+export function listRuns(file: Connection, filter: RunFilter & { readonly withForks?: true }): RunSummary[] {
+  const { thread, status, hasWaits, dueBy, withForks } = filter;
   const fits = ({ waits = [], deadline = Number.POSITIVE_INFINITY, ...summary }: RunSummary): boolean =>
-    (thread === undefined || summary.thread === thread) &&
+    (thread === undefined || (summary.thread ?? (withForks && summary.forkedIn)) === thread) &&
     (!status || summary.status === status) &&
     (!hasWaits || waits.length > 0) &&
     (dueBy === undefined || deadline <= dueBy);

@@ -100,7 +100,7 @@ export function sqliteStore(path: string): SqliteStore {
     listThreads: (page = {}) => file.read(() => listThreads(file, page)),
     removeThread: (id) =>
       erase(() => {
-        const runs = listRuns(file, { thread: id });
+        const runs = listRuns(file, { thread: id, withForks: true });
         for (const run of runs) eraseRun(keyOf(file, 'runs', run.id) ?? 0, run.id);
         notices.forget(threadKey(id));
         notices.changed(threadKey(id));

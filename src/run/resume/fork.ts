@@ -54,8 +54,9 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
 
   const rename = (old: string): string => id + old.slice(summary.id.length);
   // A fork is an experiment, so it leaves the original's thread and memory alone.
-  const renamed = ({ thread: _thread, memoryScope: _scope, recorded: _recorded, ...run }: RunFacts): RunFacts => ({
+  const renamed = ({ thread, memoryScope: _scope, recorded: _recorded, ...run }: RunFacts): RunFacts => ({
     ...run,
+    ...(thread !== undefined && !run.parentId && { forkedIn: thread }),
     id: rename(run.id),
     ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, ...meta }, ...recorded }),
     ...(run.id === runId &&

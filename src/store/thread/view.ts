@@ -2,7 +2,7 @@
 import type { Carried, EntryOf, Exchange, Span, ThreadEntry } from '../../../machines/thread.js';
 import { answerOf } from '../../model/prompt/earlier/account.js';
 import { episodesOf } from '../../model/prompt/earlier/episodes.js';
-import type { Conversation } from '../../model/prompt/earlier/fit.js';
+import type { Conversation } from '../../model/prompt/earlier/within-room.js';
 import type { Store } from '../store.js';
 import { byRun, isEnding } from './messages.js';
 import { nothingCarried, stateAfter } from './state.js';
