@@ -1,5 +1,7 @@
 // What runs have learnt of one model's rate limit. Until its server refuses a request, nothing is held back.
+
 import type { Patience } from '../../machines/attempts.js';
+import { onAbort } from '../define/abort.js';
 import type { Model } from '../define/model.js';
 
 const REMEMBERED_REQUESTS = 1_000;
@@ -45,19 +47,18 @@ class RateLimit {
     const gives = patience === 'none' || (patience === 'queue' && isPaused) || this.#pausedUntil > deadline;
     if (gives || signal.aborted) return this.#held(now);
     return new Promise((resolve) => {
-      const abort = (): void => {
+      const stopListening = onAbort(signal, () => {
         this.#queue.splice(this.#queue.indexOf(waiter), 1);
         waiter.settle(this.#held(Date.now()));
         this.#release();
-      };
+      });
       const waiter: Waiter = {
         deadline,
         settle(outcome) {
-          signal.removeEventListener('abort', abort);
+          stopListening();
           resolve(outcome);
         },
       };
-      signal.addEventListener('abort', abort);
       this.#queue.splice(this.#queue.findLastIndex((other) => other.deadline <= deadline) + 1, 0, waiter);
       this.#release();
     });

@@ -121,14 +121,14 @@ export class Journal implements Watcher {
     let outcome = Promise.resolve(false);
     // Being refused is no fault of the journal, so it stays out of the queue's own result.
     await this.#then(async () => {
-      outcome = this.#own(id);
+      outcome = this.#claim(id);
       await outcome.catch(() => {});
     });
     return outcome;
   }
 
   /** False, with the run let go again, unless it is stored as this journal left it. */
-  async #own(id: string): Promise<boolean> {
+  async #claim(id: string): Promise<boolean> {
     if (this.#lease) return true;
     this.#lease = await claimRun(this.#store, id);
     let isAsLeft = false;
@@ -160,7 +160,7 @@ export class Journal implements Watcher {
     return this.#then(async () => {
       if (!recorded) return;
       const { step, summary } = recorded;
-      if (!this.#lease && !(await this.#own(summary.id))) throw outOfTurn(summary.id, this.#index);
+      if (!this.#lease && !(await this.#claim(summary.id))) throw outOfTurn(summary.id, this.#index);
       const made: Additions[] = [];
       for (const make of additions) made.push(await make());
       const index = this.#index + preceding.length;

@@ -5,7 +5,7 @@ import { onAbort } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';
 import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
 import { type LoopSpec, loopSpecOf } from '../define/loop.js';
-import { messagesOf } from '../model/prompt/earlier/fit.js';
+import { messagesOf } from '../model/prompt/earlier/within-room.js';
 import { type Tiers, tiersOf } from '../model/tiers.js';
 import { isBrief } from '../states/work/brief.js';
 import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env.js';

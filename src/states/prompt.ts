@@ -5,7 +5,7 @@ import type { Prompt } from '../../machines/prompt.js';
 import type { TemplateScope } from '../define/context.js';
 import type { LoopSpec } from '../define/loop.js';
 import { buildPrompt, historyParts, promptTargetOf } from '../model/prompt/build.js';
-import { earlierOf, nothingEarlier } from '../model/prompt/earlier/fit.js';
+import { earlierOf, nothingEarlier } from '../model/prompt/earlier/within-room.js';
 import { contextTokensOf } from '../model/prompt/tokens.js';
 import { NO_MODEL } from '../model/tiers.js';
 import { guardOf } from './guards/lineup.js';

@@ -41,7 +41,7 @@ export function factsOfText(line: string, nesting = 0): Stamped {
   const body = priority ? text.slice(priority[0].length) : text;
   const stamp = stampIn(body);
   const facts =
-    (stamp?.start === 0 && carriedBy(body.slice(stamp.end), priority?.[0], nesting)) || own(body, stamp, nesting);
+    (stamp?.start === 0 && carriedBy(body.slice(stamp.end), priority?.[0], nesting)) || asLogged(body, stamp, nesting);
   facts.stamp = stamp && stamp.start < 100 ? stamp : facts.stamp;
   if (priority) facts.assumedLevel = SCALES.syslog(Number(priority[1]));
   return facts;
@@ -65,7 +65,7 @@ function carriedBy(text: string, priority: string | undefined, nesting: number):
 }
 
 /** A line as its logger wrote it. */
-function own(text: string, stamp: Stamp | undefined, nesting: number): Stamped {
+function asLogged(text: string, stamp: Stamp | undefined, nesting: number): Stamped {
   const isInHeader = stamp && stamp.start < 100;
   const before = isInHeader ? text.slice(0, stamp.start).replace(/[["]$/, '') : '';
   const after = isInHeader ? text.slice(stamp.end).replace(/^(?: [A-Z]{1,2}[SD]?T\b)?[\]"]?[ ,;|:]?/, '') : text;

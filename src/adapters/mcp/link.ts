@@ -1,4 +1,5 @@
 import type { CallToolResult, Client, Tool } from '@modelcontextprotocol/client';
+import { onAbort } from '../../define/abort.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import type { ActionCtx } from '../../define/context.js';
 import { failureOf } from '../../define/json/failure.js';
@@ -75,15 +76,14 @@ export class Link {
   ): Promise<Result> {
     signal.throwIfAborted();
     const controller = new AbortController();
-    const abort = (): void => controller.abort(signal.reason);
-    signal.addEventListener('abort', abort);
+    const stopListening = onAbort(signal, () => controller.abort(signal.reason));
     this.#pending.add(controller);
     try {
       return await send({ signal: controller.signal, timeout: MAX_TIMER_MS });
     } catch (thrown) {
       throw controller.signal.aborted ? controller.signal.reason : thrown;
     } finally {
-      signal.removeEventListener('abort', abort);
+      stopListening();
       this.#pending.delete(controller);
     }
   }

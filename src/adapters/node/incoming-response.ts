@@ -1,6 +1,7 @@
 import type { Transform } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { onAbort } from '../../define/abort.js';
 import { parse } from '../openai/read-body.js';
 import type { ResponseBody } from '../openai/transport.js';
 import { connectionFailure, reportedFailure, retryAfterMs } from '../provider/failure.js';
@@ -36,8 +37,7 @@ export class IncomingResponse implements ResponseBody {
   /** Sends the request, and resolves once a good status has come. */
   static async to(dispatcher: Dispatcher, signal: AbortSignal, request: object): Promise<ResponseBody> {
     const response = new IncomingResponse();
-    const cancel = (): void => response.cancel();
-    signal.addEventListener('abort', cancel);
+    const stopListening = onAbort(signal, () => response.cancel());
     try {
       dispatcher.dispatch(request, response);
       while (response.#status === 0 && !response.#end) await response.#news();
@@ -45,7 +45,7 @@ export class IncomingResponse implements ResponseBody {
       if (response.#status < 300) return response;
       throw await response.#failure();
     } finally {
-      signal.removeEventListener('abort', cancel);
+      stopListening();
     }
   }
 

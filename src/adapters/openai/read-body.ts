@@ -1,5 +1,6 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import { onAbort } from '../../define/abort.js';
 import type { ModelEnd } from '../../define/model.js';
 import type { Deadline } from '../provider/deadline.js';
 import { closedEarly, connectionFailure, Failure, reportedFailure } from '../provider/failure.js';
@@ -28,7 +29,7 @@ export interface EventReader {
 export async function readBody(body: ResponseBody, reply: EventReader, deadline: Deadline): Promise<void> {
   const cancel = (): void => body.cancel();
   const events = new Events(reply);
-  deadline.signal.addEventListener('abort', cancel);
+  const stopListening = onAbort(deadline.signal, cancel);
   try {
     deadline.signal.throwIfAborted();
     while (!events.done) {
@@ -49,7 +50,7 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
     if (!reply.finished) deadline.signal.throwIfAborted();
     events.close();
   } finally {
-    deadline.signal.removeEventListener('abort', cancel);
+    stopListening();
     if (events.done) void drain(body);
     else cancel();
   }

@@ -1,3 +1,4 @@
+import { onAbort } from '../../define/abort.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import { Failure } from './failure.js';
 
@@ -15,7 +16,7 @@ export interface Timeouts {
 export class Deadline {
   readonly #controller = new AbortController();
   readonly signal = this.#controller.signal;
-  readonly #caller: AbortSignal;
+  readonly #stopListening: () => void;
   readonly #idleMs: number;
   readonly #firstTokenMs: number;
   #limit = { ms: 0, option: '', at: 0 };
@@ -23,15 +24,10 @@ export class Deadline {
   #firesAt = Number.POSITIVE_INFINITY;
 
   constructor(caller: AbortSignal, { idleTimeoutMs, firstTokenTimeoutMs }: Timeouts) {
-    this.#caller = caller;
     this.#idleMs = idleTimeoutMs ?? 120_000;
     this.#firstTokenMs = firstTokenTimeoutMs ?? idleTimeoutMs ?? 300_000;
-    caller.addEventListener('abort', this);
+    this.#stopListening = onAbort(caller, () => this.#controller.abort(caller.reason));
     this.thinking();
-  }
-
-  handleEvent(): void {
-    this.#controller.abort(this.#caller.reason);
   }
 
   progressed(finished: boolean): void {
@@ -45,7 +41,7 @@ export class Deadline {
 
   release(): void {
     clearTimeout(this.#timer);
-    this.#caller.removeEventListener('abort', this);
+    this.#stopListening();
   }
 
   /** Called for every token, so a timer that will fire early is left alone, and set again when it does. */

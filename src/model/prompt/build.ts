@@ -8,7 +8,7 @@ import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
 import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
-import type { Earlier } from './earlier/fit.js';
+import type { Earlier } from './earlier/within-room.js';
 import { memorySection, openingMessage, type PromptTarget, turnMessages } from './history.js';
 import { knownActions, offeredActions, offersLists } from './offered.js';
 import { defuse, paragraphs } from './text.js';

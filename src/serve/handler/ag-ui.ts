@@ -59,14 +59,14 @@ async function send(caller: Caller, body: Body): Promise<Response> {
   const message = messages[index];
   if (!message) throw new Refusal(400, 'There is neither a user message nor a "resume".');
   const known = await threads.find(threadId, await threads.whole(threadId), message.id);
-  let run = known && (await runs.own(known.runId));
+  let run = known && (await runs.ownedRun(known.runId));
   // The protocol has no word for either: a client that has dropped a finished reply wants another, and any other has reconnected.
   const isRegenerating =
     run && isEnded(run.status) && index === messages.length - 1 && run.meta?.agUiRunId !== body.runId;
   if (!run || isRegenerating) {
     const loop = parse(optionalText, Object(body.forwardedProps).loop);
     const said = { id: message.id, replace: known?.id, loop, meta: { agUiRunId: body.runId } };
-    run = await runs.own(await threads.send(threadId, { ...said, ...(await contentOf(message)) }));
+    run = await runs.ownedRun(await threads.send(threadId, { ...said, ...(await contentOf(message)) }));
   }
   return caller.stream(run, new ReplyEncoder(dialectOf(body, messages.slice(0, index + 1), [])));
 }
@@ -93,7 +93,7 @@ async function resume(caller: Caller, body: Body): Promise<Response> {
   const lastAsked = body.messages.findLastIndex(({ id }) => answered.some((waitId) => id === `${waitId}:wait`));
   const kept = lastAsked < 0 ? body.messages : body.messages.slice(0, lastAsked + 1);
   return caller.stream(
-    await runs.own(runId),
+    await runs.ownedRun(runId),
     new ReplyEncoder(dialectOf(body, kept, calls), { answered, shown: answered }),
   );
 }

@@ -81,7 +81,7 @@ async function reply(
   continuing?: Continuing,
 ): Promise<Response> {
   const dialect = dialectOf(runId, messageId, caller.settings.aiSdk, continuing?.shown ?? []);
-  return caller.stream(await caller.runs.own(runId), new ReplyEncoder(dialect, continuing));
+  return caller.stream(await caller.runs.ownedRun(runId), new ReplyEncoder(dialect, continuing));
 }
 
 function dialectOf(runId: string, messageId: string, version: 6 | 7, shownCalls: readonly string[]): Dialect {

@@ -39,7 +39,7 @@ export async function fileOf(url: string, name: string | undefined): Promise<Fil
 /** The run of this thread that a wait belongs to, open or not. A wait's id starts with its root's. */
 export async function runOfWait({ runs }: Caller, { messages }: Thread, waitId: string): Promise<RunSummary> {
   const message = messages.findLast(({ runId }) => waitId.startsWith(runId));
-  const run = message && (await runs.own(message.runId));
+  const run = message && (await runs.ownedRun(message.runId));
   if (!run || !(await runs.waitOf(run, waitId))) throw new Refusal(404, 'This thread has no such wait.');
   return run;
 }
@@ -47,7 +47,7 @@ export async function runOfWait({ runs }: Caller, { messages }: Thread, waitId: 
 /** Someone else may have answered first. The client can't know, and is shown what came of that instead. */
 export async function answer({ runs }: Caller, run: RunSummary, command: Command & { type: 'respond' }): Promise<void> {
   await runs.command(run.id, command).catch(async (thrown: unknown) => {
-    const isOpen = (await runs.own(run.id)).waits?.some(
+    const isOpen = (await runs.ownedRun(run.id)).waits?.some(
       ({ waitId, deadline = Number.POSITIVE_INFINITY }) => waitId === command.waitId && deadline > Date.now(),
     );
     if (isOpen || !(thrown instanceof Refusal)) throw thrown;

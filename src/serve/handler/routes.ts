@@ -41,7 +41,7 @@ export const routes: Readonly<Record<string, Readonly<Record<string, Route>>>> =
     POST: async (caller, id) => json({ runId: await caller.threads.send(id, await readMessage(caller)) }, 202),
   },
   '/runs/:id': {
-    GET: async ({ runs, stream, request }, id) => stream(await runs.own(id), new RunEncoder(request)),
+    GET: async ({ runs, stream, request }, id) => stream(await runs.ownedRun(id), new RunEncoder(request)),
     POST: async ({ runs, request }, id) => runs.command(id, await readCommand(request)).then(noContent),
   },
   '/waits': { GET: async ({ runs }) => json(await runs.waits()) },

@@ -39,7 +39,7 @@ export class UserRuns {
     this.#user = user;
   }
 
-  async own(id: string): Promise<RunSummary> {
+  async ownedRun(id: string): Promise<RunSummary> {
     const summary = await this.#served(id);
     if (ownerOf(summary) !== this.#user.id) throw noSuchRun();
     return summary;

@@ -16,7 +16,7 @@ export async function underFinalDeadline<Result>(
   const clears: (() => void)[] = [];
   const endAfter = (ms: number): void => {
     const { signal, clear } = deadline(ms, 'finalize');
-    signal.addEventListener('abort', () => controller.abort(signal.reason));
+    onAbort(signal, () => controller.abort(signal.reason));
     clears.push(clear);
   };
   endAfter(env.context.outcome?.status === 'cancelled' ? DEADLINE_AFTER_CANCEL_MS : DEADLINE_MS);

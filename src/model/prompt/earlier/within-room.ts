@@ -34,12 +34,12 @@ const made = new WeakMap<Conversation, Map<string, Earlier>>();
 export function earlierOf(conversation: Conversation, target: PromptTarget, room: number): Earlier {
   const key = JSON.stringify([target.loop.name, target.model, target.protocol, target.nonce, room]);
   const known = made.get(conversation) ?? new Map<string, Earlier>();
-  const earlier = known.get(key) ?? fit(conversation, target, room);
+  const earlier = known.get(key) ?? withinRoom(conversation, target, room);
   made.set(conversation, known.set(key, earlier));
   return earlier;
 }
 
-function fit({ summary, episodes }: Conversation, target: PromptTarget, room: number): Earlier {
+function withinRoom({ summary, episodes }: Conversation, target: PromptTarget, room: number): Earlier {
   const waits = (summary?.waits ?? []).map((wait) => waitLine(wait, MAX_WAIT_CHARS));
   const headOf = (digest: string): Message[] => {
     const text = paragraphs(summary && clipToTokens(summary.text, room * SUMMARY_SHARE), digest);
