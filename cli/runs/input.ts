@@ -50,7 +50,8 @@ function open(path: string): Promise<Attachment> {
 }
 
 async function isPiped(isNeeded: boolean): Promise<boolean> {
-  const stats = fstatSync(0);
+  // After a plain stat of a pipe, Node stops following symlinks as it finds modules, which breaks pnpm's packages.
+  const stats = fstatSync(0, { bigint: true });
   if (stats.isFile()) return true;
   if (!stats.isFIFO() && !stats.isSocket()) return false;
   // A shell joins commands with a FIFO. A socket is what a program gives its child, whether or not it means to write.

@@ -108,7 +108,8 @@ function isRegularFile(path: string): boolean {
   } catch (cause) {
     throw unreadable(path, cause as NodeJS.ErrnoException);
   }
-  const stats = statSync(path);
+  // It may be a pipe, after a plain stat of which Node stops following symlinks as it finds modules.
+  const stats = statSync(path, { bigint: true });
   if (stats.isDirectory()) throw new Error(`${path} is a folder. Name a file in it.`);
   return stats.isFile();
 }
