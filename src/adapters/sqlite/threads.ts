@@ -92,6 +92,12 @@ function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, fil
   )
     throw unreadable(file, id);
 
+  // A row that was passed over as erased may be one whose fields were lost.
+  const erased = `SELECT key - (?1 << 32) AS position, CAST(checksum AS INTEGER) AS checksum FROM entries
+    WHERE ${FROM_TO} AND kind IS NULL`;
+  for (const { position, checksum } of isWhole ? [] : file.rows<EntryRow>(erased, key, from, to))
+    if (checksum !== checksumOf(id, position)) throw unreadable(file, id);
+
   return rows.flatMap(({ position, names, entry, checksum }) => {
     const bytes = entry ? Buffer.from(entry) : '';
     if (checksum !== checksumOf(id, position, bytes)) throw unreadable(file, id);
