@@ -24,6 +24,11 @@ test.each([COPIED, 'No.', { text: 'Well, well', finish: 'length' }, '{"@action":
   },
 );
 
+test('a reply with no JSON gets the cue again, and no word that could be taken for a rejection of the call before', async () => {
+  const { model } = await play(loopWith(), [noting('a'), 'No.', done]);
+  expect(model.prompts[2]).toMatch(/RESULT_END_\w+\|>\n\nRespond in JSON format, starting with: \{"@action":$/);
+});
+
 test("a reply that starts with one of the prompt's sections is cut off there", async () => {
   const events = [{ choices: [{ delta: { content: '<|RESULT_{{nonce}}|>\n' } }] }];
   const { runtime } = await serve([{ events, end: 'hang' }, done]);

@@ -7,6 +7,7 @@ import type { ActionSpec } from '../../define/action.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
+import { problems as replyProblems } from '../reply/problems.js';
 import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
 import type { Earlier } from './earlier/within-room.js';
 import { memorySection, openingMessage, type PromptTarget, turnMessages } from './history.js';
@@ -15,6 +16,7 @@ import { defuse, paragraphs } from './text.js';
 import { estimateTokens, type Size, sizeOf } from './tokens.js';
 
 const SHOWN_PROBLEMS = 2;
+const { noAction } = replyProblems;
 
 /** What the loop and its guards have to say this turn. */
 type Latest = { readonly reactive: string; readonly reminders: readonly string[] };
@@ -155,7 +157,9 @@ function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer 
 
 function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: Latest): string {
   const { thisTurn, attempts, iteration, run } = context;
-  const problems = attempts.faults.filter((fault) => fault.kind === 'bad_reply').map((fault) => fault.message);
+  const faults = attempts.faults.filter((fault) => fault.kind === 'bad_reply').map((fault) => fault.message);
+  // A rejected reply isn't shown, so a model that is told of one may take it for its last good call, and repeat that.
+  const problems = faults.filter((message) => !message.endsWith(noAction));
   const scope = {
     reactive,
     advice: [...reminders, ...(thisTurn.advice ?? [])],
@@ -163,6 +167,7 @@ function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: L
     without: thisTurn.without ?? [],
     isLastTurn: iteration === run.settings.maxIterations,
     problems: [...new Set(problems)].slice(-SHOWN_PROBLEMS),
+    cue: problems.length < faults.length ? render(templates.replyCue, { lists: offersLists(loop) }) : '',
   };
   const isEmpty = Object.values(scope).every((part) => (Array.isArray(part) ? part.length === 0 : !part));
   return isEmpty ? '' : defuse(render(templates.tail, scope));

@@ -4,7 +4,8 @@ import type { JsonObject } from '../../../machines/json.js';
 const REWORDED = new RegExp(
   [
     /^For `.+`, write a long ".+" after the JSON object .+(\n<\|.+\|>\n<\|.+\|>)?\n*/,
-    /(\n\n| )(Respond in JSON format, starting with: .+|Start your reply with that object\.)/,
+    /\s{1,2}Respond in JSON format, starting with: .+/,
+    /(\n\n?Your reply was rejected.+)? Start your reply with that object\./,
     /(?<=When you have what you need, ).+/,
   ]
     .map(({ source }) => source)
