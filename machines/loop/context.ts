@@ -111,6 +111,8 @@ export type Window = {
   readonly cutAt?: number;
   /** The server's counts are too low to be true, and the user has been told. */
   readonly miscounted?: true;
+  /** Under `text`, the model has copied the prompt's markers in place of a reply, so it is now asked as under `schema`. */
+  readonly copiesMarkers?: true;
   /** Why a file isn't shown, by the model's name and the file's hash. The user has been told of each. */
   readonly unshown?: Readonly<Record<string, string>>;
 };

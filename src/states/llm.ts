@@ -6,6 +6,7 @@ import type { Message, Model } from '../define/model.js';
 import { askModel, noReply } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
 import { choiceSchemaOf } from '../model/prompt/actions.js';
+import { promptTargetOf } from '../model/prompt/build.js';
 import { withMeanwhile } from '../model/prompt/earlier/meanwhile.js';
 import { messagesOf } from '../model/prompt/earlier/within-room.js';
 import { offeredActions } from '../model/prompt/offered.js';
@@ -26,7 +27,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   const model = thisTurn.reply === undefined ? models[context.attempts.model] : saying(thisTurn.reply);
   const protocol = thisTurn.reply === undefined ? prompt.protocol : 'text';
   // A resumed run may have other models than the one that its prompt was made for.
-  if (!model || (model.protocol ?? 'text') !== protocol) {
+  if (!model || (thisTurn.reply === undefined && promptTargetOf(loop, context, model).protocol !== protocol)) {
     const fault = { kind: 'transient', message: 'The model has changed.', retryAfterMs: 0 } as const;
     return { type: 'llm.failed', fault, models: models.length, reply: noReply };
   }
@@ -41,8 +42,12 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   };
   const offered = offeredActions(loop, context);
   const actions = offered.map((action) => action.name);
-  const needsSchema = protocol === 'text' && hasLostFormat(context.attempts);
-  const { tools, schema } = prompt;
+  // A model that was set up for `text` may be on a server that takes no schema.
+  const isText = (model.protocol ?? 'text') === 'text';
+  const schema =
+    protocol === 'text' && hasLostFormat(context.attempts.faults)
+      ? choiceSchemaOf(offered, false).schema
+      : prompt.schema;
   const { thread, conversation } = env.resources;
   const { messages: built, tailChars } = withMeanwhile(
     { messages: messagesOf(context, loop, conversation?.view), tailChars: prompt.sections.tail },
@@ -57,9 +62,8 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions } as const;
   const request = {
     messages,
-    tools,
-    schema,
-    ...(needsSchema && { optionalSchema: choiceSchemaOf(offered, false).schema }),
+    tools: prompt.tools,
+    ...(isText && schema ? { optionalSchema: schema } : { schema }),
     tailChars,
     purpose,
     ...callerOf(env),
@@ -79,7 +83,11 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   const { reply, fault, usage } = await askModel(question, io);
   const unshown = fault?.filesRefused ? showing?.ifRefused() : showing?.unshown;
   const window = unshown ? { ...context.window, unshown } : context.window;
-  if (fault) return { type: 'llm.failed', fault, models: models.length, reply, window };
+  if (fault) {
+    const copied = protocol === 'text' && hasLostFormat([fault]) && reply.raw.text.includes(`_${run.nonce}|>`);
+    const learnt: Window = copied ? { ...window, copiesMarkers: true } : window;
+    return { type: 'llm.failed', fault, models: models.length, reply, window: learnt };
+  }
   return { type: 'llm.replied', reply, window: learnWindow(window, promptTokens, usage, model, env) };
 }
 

@@ -1,4 +1,4 @@
-import { createRuntime } from 'loopchart';
+import { createRuntime, memoryStore, replay } from 'loopchart';
 import { openaiModel } from 'loopchart/openai';
 import { startTestServer } from 'loopchart/testing';
 import * as v from 'valibot';
@@ -8,14 +8,14 @@ import { loopWith, noting, play } from '../engine/harness.js';
 const COPIED = '<|RESULT_{{nonce}}|>\nRecorded.\n<|RESULT_END_{{nonce}}|>';
 const done = { answer: 'Done.' };
 
-async function serve(turns, options = {}) {
+async function serve(turns, options = {}, store = undefined) {
   const server = await startTestServer(turns, options);
   onTestFinished(server.close);
-  const runtime = createRuntime({ model: openaiModel({ model: 'm', baseURL: server.baseURL }) });
-  return { runtime, schemas: () => server.requests.map(({ body }) => 'response_format' in body) };
+  const runtime = createRuntime({ model: openaiModel({ model: 'm', baseURL: server.baseURL }), store });
+  return { runtime, server, schemas: () => server.requests.map(({ body }) => 'response_format' in body) };
 }
 
-test.each([COPIED, 'No.', { text: 'Well, well', finish: 'length' }, '{"@action":"note"}', '{"@action":"sing"}'])(
+test.each(['No.', { text: 'Well, well', finish: 'length' }, '{"@action":"note"}', '{"@action":"sing"}'])(
   'after %j, only the retry is held to a schema',
   async (bad) => {
     const { runtime, schemas } = await serve([bad, noting('a'), '{"@action":"note","text":"b', done]);
@@ -23,6 +23,16 @@ test.each([COPIED, 'No.', { text: 'Well, well', finish: 'length' }, '{"@action":
     expect([vars.facts, answer, schemas()]).toEqual([['a'], 'Done.', [false, true, false, false]]);
   },
 );
+
+test('a model that copies the markers is asked as under `schema` from then on, and its run replays', async () => {
+  const store = memoryStore();
+  const { runtime, schemas, server } = await serve([noting('a'), COPIED, noting('b'), done], {}, store);
+  const { vars, answer } = await runtime.run(loopWith(), 'Go.', { id: 'r' }).result;
+  expect([vars.facts, answer, schemas()]).toEqual([['a', 'b'], 'Done.', [false, false, true, true]]);
+  const told = server.requests.map(({ body }) => JSON.stringify(body.messages).includes('FINAL_ANSWER'));
+  expect(told).toEqual([true, true, false, false]);
+  expect((await replay(loopWith(), store.read('r'))).text).toContain('replays the same');
+});
 
 test('a reply with no JSON gets the cue again, and no word that could be taken for a rejection of the call before', async () => {
   const { model } = await play(loopWith(), [noting('a'), 'No.', done]);

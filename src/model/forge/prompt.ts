@@ -40,6 +40,6 @@ export function forgePrompt(
     ],
     ...(protocol === 'tools' && { tools: [{ name, description: 'Give the result of the task.', parameters: schema }] }),
     ...(protocol === 'schema' && { schema: labelled(name, schema) }),
-    ...(protocol === 'text' && hasLostFormat(attempts) && { optionalSchema: labelled(name, schema) }),
+    ...(protocol === 'text' && hasLostFormat(attempts.faults) && { optionalSchema: labelled(name, schema) }),
   };
 }

@@ -50,8 +50,10 @@ function withoutBytes(message: Message): Message {
   return message.files ? { ...message, files: message.files.map(({ base64: _, ...file }) => file) } : message;
 }
 
-export function promptTargetOf(loop: LoopSpec, { run }: LoopContext, model: Model): PromptTarget {
-  return { loop, model: model.name, protocol: model.protocol ?? 'text', nonce: run.nonce };
+export function promptTargetOf(loop: LoopSpec, { run, window }: LoopContext, model: Model): PromptTarget {
+  const { name, protocol = 'text' } = model;
+  const isHeldToSchema = protocol === 'text' && window.copiesMarkers;
+  return { loop, model: name, protocol: isHeldToSchema ? 'schema' : protocol, nonce: run.nonce };
 }
 
 /** The history's turns, without the opening. */
@@ -156,10 +158,12 @@ function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer 
 }
 
 function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: Latest): string {
-  const { thisTurn, attempts, iteration, run } = context;
+  const { thisTurn, attempts, iteration, run, window } = context;
   const faults = attempts.faults.filter((fault) => fault.kind === 'bad_reply').map((fault) => fault.message);
   // A rejected reply isn't shown, so a model that is told of one may take it for its last good call, and repeat that.
   const problems = faults.filter((message) => !message.endsWith(noAction));
+  // The prompt of a model that copied the markers has just been changed, which says enough.
+  const needsCue = problems.length < faults.length && !(window.copiesMarkers && faults.length === 1);
   const scope = {
     reactive,
     advice: [...reminders, ...(thisTurn.advice ?? [])],
@@ -167,7 +171,7 @@ function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: L
     without: thisTurn.without ?? [],
     isLastTurn: iteration === run.settings.maxIterations,
     problems: [...new Set(problems)].slice(-SHOWN_PROBLEMS),
-    cue: problems.length < faults.length ? render(templates.replyCue, { lists: offersLists(loop) }) : '',
+    cue: needsCue ? render(templates.replyCue, { lists: offersLists(loop) }) : '',
   };
   const isEmpty = Object.values(scope).every((part) => (Array.isArray(part) ? part.length === 0 : !part));
   return isEmpty ? '' : defuse(render(templates.tail, scope));

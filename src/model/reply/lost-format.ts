@@ -1,4 +1,4 @@
-import type { Attempts } from '../../../machines/attempts.js';
+import type { Fault } from '../../../machines/attempts.js';
 import type { ExpectedActions } from './calls.js';
 import { problems } from './problems.js';
 
@@ -19,7 +19,7 @@ export function imitatesPrompt(text: string, actions: ExpectedActions, nonce: st
  * Whether a reply to this question wasn't JSON at all, or didn't fit its action. Words alone seldom bring a small model
  * back; a schema does.
  */
-export function hasLostFormat({ faults }: Attempts): boolean {
+export function hasLostFormat(faults: readonly Fault[]): boolean {
   return faults.some(
     ({ message }) => message.endsWith(problems.noAction) || message === problems.endless || MISFIT.test(message),
   );

@@ -73,7 +73,8 @@ export function endedCall(from: Checkpoint, to: Checkpoint): BatchCall | undefin
 async function eventOf(from: Checkpoint, to: Checkpoint, perform: Perform, io: StageIO): Promise<LoopEvent> {
   const call = from.phase === 'parallel' ? endedCall(from, to) : undefined;
   const stage = call ? 'handle' : (stageOf(from) as WorkerStage);
-  const context = { ...(call ? contextOfCall(from.context, call) : from.context), window: { scale: 1 } };
+  const window = { scale: 1, copiesMarkers: from.context.window.copiesMarkers };
+  const context = { ...(call ? contextOfCall(from.context, call) : from.context), window };
   const event = await perform(stage, context, io).catch((thrown) => crashEventOf(stage, context, failureOf(thrown)));
   return call ? { type: 'call.ended', call: call.call, result: event as CallResult } : event;
 }
