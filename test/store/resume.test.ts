@@ -24,7 +24,7 @@ async function recordOffice(script) {
 
 test.each(['text', 'tools'])(
   'under %s, a run goes on from each of its steps to the same end',
-  { timeout: 300_000 },
+  { tags: 'long' },
   async (protocol) => {
     const whole = await recordOffice({ protocol });
     const phases = new Set(whole.steps.map(({ phase }) => phase));
