@@ -161,8 +161,12 @@ describe('masking', () => {
     );
   });
 
-  it.each(['{"token":"', 'Set-Cookie: a=', 'token='])('takes megabytes after %j', (lead) => {
+  it.each(['{"token":"', 'Set-Cookie: a=', 'token=', 'Bearer ', 'password: '])('takes megabytes after %j', (lead) => {
     expect(maskSecrets(lead + 'ab1'.repeat(3e6))).toBe(`${lead}[masked]`);
+  });
+
+  it('takes a token of megabytes that only its shape gives away', () => {
+    expect(maskSecrets(`eyJ${'ab1'.repeat(3e6)}`)).toBe('[masked]');
   });
 
   it("numbers equal values alike, and doesn't chase a cookie's ordinary word", () => {

@@ -1,4 +1,5 @@
 // Credentials that a name gives away, in any text: headers, queries, forms, JSON, multipart, HTML, XML and scripts.
+import { forLongRuns } from './long-runs.js';
 import { looksSecret, NAME_HINT, secrecyOf } from './names.js';
 import { type Finding, secretsInValue } from './values.js';
 
@@ -21,7 +22,7 @@ interface Syntax {
   readonly isBare?: true;
 }
 
-const follows = (source: string): RegExp => new RegExp(source, 'dyi');
+const follows = (source: string): RegExp => forLongRuns(new RegExp(source, 'dyi'));
 
 /** The first that fits is taken. */
 const SYNTAXES: readonly Syntax[] = [

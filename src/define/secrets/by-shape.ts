@@ -1,4 +1,5 @@
 // Credentials that their own shape, or their place in a URL or a command, gives away.
+import { forLongRuns } from './long-runs.js';
 import { type Finding, SESSION_COOKIE, type Span, secretsInValue } from './values.js';
 
 /** The last group that matches is the secret; with no group, the whole match is. */
@@ -13,7 +14,7 @@ const SHAPES: readonly RegExp[] = [
   /\/(?:[a-z-]{0,20}(?:reset|token|verify|invite|confirm|activate|magic|session|password|webhook)[a-z_-]{0,20})\/((?=[\w.~-]{0,100}\d)[\w.~-]{16,})/dgi,
   /hooks\.slack\.com\/services\/([\w/]+)|\/bot(\d+:[\w-]{20,})/dg,
   /\s(?:-u ?|--user[ =])(?:'[^\s:']{0,200}:([^'\n]+)|"[^\s:"]{0,200}:([^"\n]+)|(?!\d+:\d+\s)[^\s:]{0,200}:(\S+))/dg,
-];
+].map(forLongRuns);
 const POWERSHELL_COOKIE =
   /\bNet\.Cookie(?:\]::new)?\(\s*["']([^"'\n]{0,200})["'],\s*["'](.{0,8192}?)["'](?:,\s*["']|\))/dgi;
 const CURL_COOKIES =

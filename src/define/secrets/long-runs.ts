@@ -1,0 +1,9 @@
+const REPEATED = /(\[(?:\\.|[^\]\\])*\]|\\[wSds]|\.)(?:(\+)|\{(\d+),\})?|\\./g;
+
+/** The same pattern, with `x+` and `x{n,}` as `x{n}x*`. V8 may keep a stack for those, which a few megabytes overflow. */
+export function forLongRuns({ source, flags }: RegExp): RegExp {
+  const rewritten = source.replace(REPEATED, (whole, one: string, plus?: string, least = plus && '1') =>
+    least ? `${one}{${least}}${one}*` : whole,
+  );
+  return new RegExp(rewritten, flags);
+}
