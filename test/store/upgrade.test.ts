@@ -23,7 +23,7 @@ test("but not if its loop's own words in the prompt have changed", async () => {
 });
 
 test('a run of format 1 goes on from each of its steps, and can then be read and exported', {
-  timeout: 300_000,
+  tags: 'long',
 }, async () => {
   const phases = new Set();
   for (let count = 1; count < old.steps.length - 1; count++) {
