@@ -137,7 +137,8 @@ export async function timeToRequest(commands, server, { rounds }) {
         const ended = once(child, 'exit');
         await Promise.race([asked, ended.then(() => Promise.reject(new Error(`${command} sent no request.`)))]);
         if (round > 0) samples[command].push(performance.now() - start);
-        child.kill('SIGKILL');
+        // Node writes its cache of compiled modules only at an orderly exit.
+        child.kill(round === 0 ? 'SIGTERM' : 'SIGKILL');
         await ended;
         server.release();
       }
