@@ -1,7 +1,7 @@
 // Compiles server.ts and runs it, from the repository's root.
 import { buildSync } from 'esbuild';
 
-const outfile = 'dist/support-chat.mjs';
+const outfile = '.cache/support-chat.mjs';
 buildSync({
   entryPoints: [`${import.meta.dirname}/server.ts`],
   outfile,

@@ -16,7 +16,7 @@ const THINK_MS = 30_000;
 const FINISH_MS = 300_000;
 
 // As one file, a server starts several times sooner.
-const SERVER = 'dist/cluster-server.mjs';
+const SERVER = '.cache/cluster-server.mjs';
 const banner = {
   js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
 };

@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { scratch } from '../store/stores.js';
 
 test('an order is saved at its approval, and finished by a new process, with each side effect once', async () => {
-  const outfile = 'dist/order-flow.mjs';
+  const outfile = '.cache/order-flow.mjs';
   await build({
     entryPoints: ['examples/order-flow/main.ts'],
     outfile,

@@ -4,9 +4,9 @@ import { createElement } from 'react';
 import { renderToString } from 'react-dom/server';
 import { expect, test, vi } from 'vitest';
 
-async function bundled(contents) {
+async function bundled(contents, more = {}) {
   const options = { bundle: true, write: false, metafile: true, format: 'iife', external: ['react'] };
-  const { metafile } = await build({ ...options, stdin: { contents, resolveDir: import.meta.dirname } });
+  const { metafile } = await build({ ...options, ...more, stdin: { contents, resolveDir: import.meta.dirname } });
   return Object.keys(Object.values(metafile.outputs)[0].inputs).join('\n');
 }
 
@@ -16,6 +16,13 @@ test('a page that only follows remote runs bundles no engine', async () => {
   const engine = /xstate|nunjucks|valibot|machines\/|prompts\/|src\/(session|runtime|stages)\//;
   expect(await bundled(page('connectRun'))).not.toMatch(engine);
   expect(await bundled(page('createRuntime'))).toMatch(engine);
+});
+
+test('a bundle for a server has one copy of the engine', async () => {
+  const page = "export { createRuntime } from 'loopchart'; export { useLoop } from 'loopchart/react';";
+  const files = await bundled(page, { platform: 'node', format: 'esm', tsconfigRaw: {} });
+  expect(files).toContain('dist/src/run/runtime.js');
+  expect(files).not.toContain('dist/node/');
 });
 
 test('rendering on a server starts nothing', async () => {
