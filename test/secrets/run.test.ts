@@ -103,6 +103,16 @@ describe('redact', () => {
     },
   );
 
+  it("doesn't make a child render its system message anew at each turn", async () => {
+    const look = defineTool({ name: 'look', description: 'Look.', execute: () => 'Seen.' });
+    const child = defineLoop({ name: 'child', instruction: 'Help.', actions: [look] });
+    const init = ({ input }) => op.Spawn({ loop: child, input, handoff: true });
+    const front = defineLoop({ name: 'front', instruction: 'Pass on.', redact, children: [child], init });
+    const { model } = await play(front, 'Hello.', [act('look'), { answer: 'Done.' }]);
+    expect(model.requests).toHaveLength(2);
+    expect(model.requests[1].messages[0]).toBe(model.requests[0].messages[0]);
+  });
+
   it("covers a shipped loop's own forge calls, and default's router", async () => {
     const turns = [act('find_files')];
     const settings = { attachments: [attachment('a.md', 'Text')], forge: { write_answer: { answer: 'None.' } } };

@@ -36,7 +36,8 @@ function cache<Source extends object, Value>(): (source: Source, variant: string
   };
 }
 
-const systems = cache<LoopSpec, Part>();
+/** By the loop's actions, since under a parent's `redact` each stage has its own copy of the loop. */
+const systems = cache<readonly ActionSpec[], Part>();
 const openings = cache<Opening, { turn: Turn | undefined; part?: Part }>();
 const turns = cache<Turn, Part>();
 const offers = cache<readonly ActionSpec[], Offer>();
@@ -116,7 +117,7 @@ export function buildPrompt(
 
 /** Runs of one loop share the message when their instructions are the same. */
 function systemPart({ instruction, examples }: Opening, { loop, protocol }: PromptTarget): Part {
-  return systems(loop, `${protocol}\0${instruction}\0${examples}`, () => {
+  return systems(loop.standing, `${protocol}\0${instruction}\0${examples}`, () => {
     const actions = describeActions(loop.standing, protocol);
     const content = render(templates.system, {
       instruction: defuse(instruction),
