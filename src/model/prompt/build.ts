@@ -7,7 +7,7 @@ import type { ActionSpec } from '../../define/action.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
-import { problems as replyProblems } from '../reply/problems.js';
+import { hadNoJson } from '../reply/lost-format.js';
 import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
 import type { Earlier } from './earlier/within-room.js';
 import { memorySection, openingMessage, type PromptTarget, turnMessages } from './history.js';
@@ -16,7 +16,6 @@ import { defuse, paragraphs } from './text.js';
 import { estimateTokens, type Size, sizeOf } from './tokens.js';
 
 const SHOWN_PROBLEMS = 2;
-const { noAction } = replyProblems;
 
 /** What the loop and its guards have to say this turn. */
 type Latest = { readonly reactive: string; readonly reminders: readonly string[] };
@@ -160,9 +159,9 @@ function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer 
 
 function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: Latest): string {
   const { thisTurn, attempts, iteration, run, window } = context;
-  const faults = attempts.faults.filter((fault) => fault.kind === 'bad_reply').map((fault) => fault.message);
+  const faults = attempts.faults.filter((fault) => fault.kind === 'bad_reply');
   // A rejected reply isn't shown, so a model that is told of one may take it for its last good call, and repeat that.
-  const problems = faults.filter((message) => !message.endsWith(noAction));
+  const problems = faults.filter((fault) => !hadNoJson(fault)).map((fault) => fault.message);
   // The prompt of a model that copied the markers has just been changed, which says enough.
   const needsCue = problems.length < faults.length && !(window.copiesMarkers && faults.length === 1);
   const scope = {

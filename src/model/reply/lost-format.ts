@@ -20,7 +20,9 @@ export function imitatesPrompt(text: string, actions: ExpectedActions, nonce: st
  * back; a schema does.
  */
 export function hasLostFormat(faults: readonly Fault[]): boolean {
-  return faults.some(
-    ({ message }) => message.endsWith(problems.noAction) || message === problems.endless || MISFIT.test(message),
-  );
+  return faults.some((fault) => hadNoJson(fault) || fault.message === problems.endless || MISFIT.test(fault.message));
+}
+
+export function hadNoJson({ message }: Fault): boolean {
+  return message.endsWith(problems.noAction);
 }

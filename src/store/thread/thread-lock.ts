@@ -1,3 +1,4 @@
+import { sleep } from '../../define/abort.js';
 import type { Checkpoint } from '../steps.js';
 import { type Lease, type Store, threadKey } from '../store.js';
 
@@ -68,7 +69,7 @@ export class ThreadLock {
           const lease = await this.#store.claim(threadKey(this.#id));
           if (this.#place !== place) await lease?.release();
           else if (lease) place.lease = lease;
-          else await new Promise((resolve) => setTimeout(resolve, CLAIM_EVERY_MS));
+          else await sleep(CLAIM_EVERY_MS);
         }
       }),
     };
