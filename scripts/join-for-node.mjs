@@ -1,6 +1,6 @@
 // Node spends longer finding hundreds of modules than running them, so it gets the package joined into a few files, in
 // dist/node. Bundlers keep the separate modules, of which they can drop what an app doesn't use.
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build } from 'esbuild';
 
@@ -38,3 +38,6 @@ await build({
   plugins: [ownModules],
   allowOverwrite: true,
 });
+
+// The command is never bundled, so nothing loads its separate modules.
+for (const name of readdirSync('dist/cli')) if (name !== 'main.js') rmSync(`dist/cli/${name}`, { recursive: true });
