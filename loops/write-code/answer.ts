@@ -17,26 +17,35 @@ export function diffOfRun({ files }: Coding): string {
     .join('\n');
 }
 
-export function successAnswer({ vars, options }: Context): string {
-  const check = codeSpan(options.check ?? '');
-  const runs = vars.checks === 1 ? 'at the first try' : `after ${vars.checks} tries`;
-  const verdict = vars.target ? `${codeSpan(vars.target.path)} passes ${check}` : `${check} passes`;
+export function successAnswer(ctx: Context, summary: string): string {
+  const { checks } = ctx.vars;
+  const diff = shownDiff(ctx.vars);
   return paragraphs(
-    inertMarkdown(clip(vars.summary, 500)),
-    `${verdict}, ${runs}.`,
-    shownDiff(vars) || 'No file was changed.',
+    inertMarkdown(summary),
+    diff
+      ? `${verdictOf(ctx, 'passes')}${checks > 1 ? `, after ${checks} runs of the check` : ', at the first try'}.`
+      : `No file was changed. ${verdictOf(ctx, 'passes')} as it stands.`,
+    diff,
   );
 }
 
-/** `unwritten` are changes that could not be saved. */
-export function failureAnswer({ vars, options }: Context, why: string, unwritten: readonly Change[] = []): string {
-  const { lastCheck, target } = vars;
+function verdictOf({ vars: { target }, options }: Context, verb: string): string {
   const check = codeSpan(options.check ?? '');
+  return target ? `${codeSpan(target.path)} ${verb} ${check}` : `${check} ${verb}`;
+}
+
+/** `unwritten` are changes that could not be saved. */
+export function failureAnswer(ctx: Context, why: string, unwritten: readonly Change[] = []): string {
+  const { vars } = ctx;
+  const { lastCheck, checked } = vars;
+  const verdict = checked
+    ? `The work is not finished, though ${verdictOf(ctx, 'passes')}`
+    : verdictOf(ctx, 'has not passed');
   const [kept, lost] = [shownDiff(vars), unwritten.map(({ file, code }) => diffOf(file.path, file.code, code))];
   return paragraphs(
-    `**${target ? `${codeSpan(target.path)} has not passed ${check}` : `${check} has not passed`}.** ${inertText(clip(why, 500))}`,
-    lastCheck ? `The last check ${lastCheck.ending}.` : 'No check has run to its end.',
-    lastCheck?.output && codeBlock(clip(lastCheck.output, MAX_SHOWN_OUTPUT)),
+    `**${verdict}.** ${inertText(clip(why, 500))}`,
+    !checked && (lastCheck ? `The last check ${lastCheck.ending}.` : 'No check has run to its end.'),
+    !checked && lastCheck?.output && codeBlock(clip(lastCheck.output, MAX_SHOWN_OUTPUT)),
     kept && `These changes were written:\n\n${kept}`,
     lost.length > 0 && `This was not written:\n\n${codeBlock(lost.join('\n'), 'diff')}`,
   );

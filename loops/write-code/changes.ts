@@ -27,6 +27,8 @@ export function changesOf(vars: Coding, edits: readonly Edit[]): Change[] {
       throw new Error(
         `Read ${file.path} with read_file first. If there is no such file yet, write it with write_code.`,
       );
+    if (!old_text && file.glimpsed)
+      throw new Error(`You have seen only some lines of ${file.path}. Edit those, or read it before you replace it.`);
     const code = old_text ? replaceOnce(before as string, old_text, new_text) : wholeFile(file, new_text);
     changes.set(file.path, { file, code });
   }

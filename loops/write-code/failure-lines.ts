@@ -1,18 +1,19 @@
 // Picks from a check's output, in bounded memory, the lines that tell why it failed.
 import { node } from '../shared/folder/node.js';
-
-type Line = { readonly number: number; readonly text: string };
+import { type Failure, Failures, type Line } from './failures.js';
 
 const MAX_LENGTH = 6_000;
 const MAX_LINE_LENGTH = 400;
 const EDGE_LINES = { head: 8, tail: 15 };
 const AROUND = { before: 3, after: 20 };
-/** Of each rank of sign, and of those that differ only in their numbers. */
-const MAX_EXCERPTS = { rank: 30, alike: 3 };
+/** The least that a failure gets when many kinds share the room. */
+const MIN_SHARE = 400;
 
+/** The line with which a test runner names a test that failed. */
+const TITLE = /^\s*(?:not ok\b|[✖✗✘×●] |\d+\) \S|_{3,} .+ _{3,}$)|\bFAIL(?:ED|URE)?\b/;
 /** A test runner's or a compiler's verdict first. A program's own log, which passing tests write too, comes second. */
 const SIGNS = [
-  /^\s*(?:not ok\b|[✖✗✘×●] |E {2,}|\d+\) \S|_{3,} .+ _{3,}$|panic:|Traceback)|\bFAIL(?:ED|URE)?\b|Assertion\w*|panicked at|\berror(?: [A-Z]+\d+|\[E\d+\])|:\d+:(?:\d+:)? (?:fatal )?error\b/,
+  /^\s*(?:E {2,}|panic:|Traceback)|Assertion\w*|panicked at|\berror(?: [A-Z]+\d+|\[E\d+\])|:\d+:(?:\d+:)? (?:fatal )?error\b/,
   /^\s*[\w.]*(?:Error|Exception)\b|\b[Ee]xpected\b/,
   /error|exception|\bfail|\bfatal/i,
 ];
@@ -26,9 +27,8 @@ export class FailureLines {
   readonly #first: Line[] = [];
   #length = 0;
   #last: Line[] = [];
-  readonly #excerpts: Line[][][] = SIGNS.map(() => []);
-  readonly #alike = new Map<string, number>();
-  #growing: { readonly rank: number; readonly lines: Line[]; left: number } | undefined;
+  readonly #failures = SIGNS.map(() => new Failures());
+  #growing: (Failure & { readonly rank: number; readonly lines: Line[] }) | undefined;
 
   add(chunk: string): void {
     const parts = (this.#open + chunk).split('\n');
@@ -39,6 +39,8 @@ export class FailureLines {
   /** Call it once the output has ended. */
   end(): string {
     if (this.#open) this.#take(this.#open);
+    this.#close();
+    const ranks = this.#failures.map((failures) => failures.ordered());
     const kept = new Map<number, string>();
     let room = MAX_LENGTH;
     const keep = (lines: readonly Line[], share = room): void => {
@@ -55,9 +57,13 @@ export class FailureLines {
       // A test runner sums up at the end, and a compiler's first error is at the start.
       keep(this.#last.toReversed(), MAX_LENGTH / 6);
       keep(this.#first.slice(0, EDGE_LINES.head), MAX_LENGTH / 12);
-      for (const lines of this.#excerpts.flat()) keep(lines, Math.min(room, MAX_LENGTH / 2));
+      for (const { firsts, repeats } of ranks) {
+        const share = Math.max(MIN_SHARE, room / firsts.length);
+        for (const lines of firsts) keep(lines, Math.min(room, share));
+        for (const lines of [...firsts, ...repeats]) keep(lines, Math.min(room, MAX_LENGTH / 2));
+      }
     }
-    if (this.#length <= MAX_LENGTH || this.#excerpts.flat().length === 0) keep(this.#first);
+    if (this.#length <= MAX_LENGTH || ranks.every(({ firsts }) => firsts.length === 0)) keep(this.#first);
     const numbers = [...kept.keys()].sort((a, b) => a - b);
     return numbers
       .map((number, index) => {
@@ -78,23 +84,20 @@ export class FailureLines {
     this.#length += text.length + 1;
     if (this.#length <= MAX_LENGTH) this.#first.push(line);
     const hasPassed = PASSED.test(text);
-    const rank = hasPassed ? -1 : SIGNS.findIndex((sign) => sign.test(text));
-    if (hasPassed || this.#growing?.left === 0) this.#growing = undefined;
-    if (rank >= 0 && rank <= (this.#growing?.rank ?? rank)) this.#begin(rank, text);
-    if (this.#growing) {
-      this.#growing.lines.push(line);
-      this.#growing.left--;
+    const isTitled = !hasPassed && TITLE.test(text);
+    const rank = isTitled ? 0 : hasPassed ? -1 : SIGNS.findIndex((sign) => sign.test(text));
+    if (hasPassed || (this.#growing && line.number > this.#growing.start + AROUND.after)) this.#close();
+    // What stands under a test's title belongs to that test.
+    if (isTitled || (rank >= 0 && !this.#growing?.isTitled && rank <= (this.#growing?.rank ?? rank))) {
+      this.#close();
+      this.#growing = { rank, isTitled, start: line.number, lines: this.#last.slice(-AROUND.before) };
     }
+    this.#growing?.lines.push(line);
     this.#last = [...this.#last.slice(1 - EDGE_LINES.tail), line];
   }
 
-  #begin(rank: number, text: string): void {
-    const excerpts = this.#excerpts[rank] as Line[][];
-    const shape = text.replace(/\d+/g, '');
-    const seen = this.#alike.get(shape) ?? 0;
-    if (excerpts.length === MAX_EXCERPTS.rank || seen === MAX_EXCERPTS.alike) return;
-    this.#alike.set(shape, seen + 1);
-    this.#growing = { rank, lines: this.#last.slice(-AROUND.before), left: AROUND.after };
-    excerpts.push(this.#growing.lines);
+  #close(): void {
+    if (this.#growing) this.#failures[this.#growing.rank]?.add(this.#growing);
+    this.#growing = undefined;
   }
 }

@@ -21,7 +21,7 @@ export const writeCode = defineLoop({
   name: 'write_code',
   title: { en: 'Code writing', zh: '代码编写' },
   description: {
-    en: "Writes or changes code in a folder, and revises it until the user's check command passes.",
+    en: "Writes or changes code in a folder, and revises it until the work is done and the user's check passes.",
     zh: '在文件夹中编写或修改代码，并不断修订，直到用户指定的检查命令通过。',
   },
   usage:
@@ -41,6 +41,7 @@ export const writeCode = defineLoop({
     summary: '',
     checks: 0,
     lastCheck: null,
+    checked: false,
     passed: false,
   },
   instruction,
@@ -51,6 +52,7 @@ export const writeCode = defineLoop({
       iteration,
       maxIterations,
       hasTarget: vars.target !== null,
+      checked: vars.checked,
       exists: vars.code !== null,
       text: clip(vars.target ? (vars.code ?? '') : diffOfRun(vars), MAX_SHOWN_LENGTH),
     }),
@@ -68,7 +70,7 @@ export const writeCode = defineLoop({
   ],
   spin: batchesAreNoSpin,
   maxIterations: 20,
-  // The check is the judge.
+  // The check and the model decide when the work is done.
   verification: false,
   init,
   postIteration: [noteRead, recoverWrite],

@@ -4,6 +4,9 @@ import { editFilesAction } from './actions/revisions.js';
 import { refreshed } from './open-files.js';
 import type { Coding, Context } from './setup.js';
 
+/** A caller's starting vars can't stand in for the check. */
+const UNCHECKED = { checked: false, passed: false };
+
 export async function init(ctx: Context): Promise<Op<Coding>> {
   const { dir, check } = ctx.options;
   const missing = [
@@ -17,10 +20,10 @@ export async function init(ctx: Context): Promise<Op<Coding>> {
   const begun = await begin(ctx);
   if ('error' in begun) return begun;
   const { root, target, overview: feedback } = begun;
-  if (!target) return op.Continue({ vars: { root, passed: false }, feedback, load: [editFilesAction.name] });
+  if (!target) return op.Continue({ vars: { root, ...UNCHECKED }, feedback, load: [editFilesAction.name] });
   try {
     const { hash, code } = await refreshed(target.root, { path: target.path, hash: null, code: null });
-    return op.Continue({ vars: { root, target: { ...target, hash }, code, passed: false }, feedback });
+    return op.Continue({ vars: { root, target: { ...target, hash }, code, ...UNCHECKED }, feedback });
   } catch (error) {
     return refuse(error);
   }

@@ -20,6 +20,8 @@ export type OpenFile = {
   code: string | null;
   /** `code` as the run found it. It is left out until the run writes the file. */
   original?: string | null;
+  /** The model has seen only the lines that a search showed, so it may edit the file but not replace it. */
+  glimpsed?: boolean;
 };
 
 /** A file that the run hasn't seen is taken to be new. Throws a message for the model if it may not be changed. */

@@ -5,7 +5,10 @@ const MAX_TIMEOUT_SECONDS = 86_400;
 
 export const checkOptions = {
   check: v.optional(
-    v.pipe(v.string(), v.description('The shell command that must pass. It runs in the folder, once you approve.')),
+    v.pipe(
+      v.string(),
+      v.description('The shell command that must pass. It runs in the folder, on changes once you approve them.'),
+    ),
   ),
   checkTimeout: v.optional(
     v.pipe(

@@ -1,7 +1,7 @@
 // What the revisions share: a person approves the diff and the command, and then the one is written and the other run.
 import { type JsonObject, type Op, op, Secrets } from 'loopchart';
 import { writeTarget } from '../shared/folder/target.js';
-import { diffOfRun, failureAnswer, successAnswer } from './answer.js';
+import { diffOfRun, failureAnswer } from './answer.js';
 import type { Change } from './changes.js';
 import { type CheckResult, runCheck } from './check.js';
 import { citedLines } from './cited-lines.js';
@@ -10,6 +10,9 @@ import { maskProblem, withSecrets } from './masks.js';
 import { checkPath, fileAt, MAX_CODE_LENGTH, type OpenFile, readSource, refreshed, withFiles } from './open-files.js';
 import { DEFAULT_TIMEOUT_SECONDS } from './options.js';
 import type { Coding, Context } from './setup.js';
+
+const PASSES =
+  'The check passes. That alone does not show that the request is met: do what is left of it, then answer.';
 
 export async function changesProblem(
   { vars, input }: Context,
@@ -35,7 +38,7 @@ export function approvalOf({ vars, options }: Context, changes: readonly Change[
 
 export async function writeAndCheck(ctx: Context, changes: readonly Change[], summary?: string): Promise<Op<Coding>> {
   const root = ctx.vars.root as string;
-  let vars = { ...ctx.vars, summary: summary || ctx.vars.summary };
+  let vars = { ...ctx.vars, summary: summary || ctx.vars.summary, checked: false };
   const know = (files: readonly OpenFile[]): void => {
     vars = { ...vars, ...withFiles(vars, files) };
   };
@@ -46,10 +49,9 @@ export async function writeAndCheck(ctx: Context, changes: readonly Change[], su
     const now = await Promise.all(concerned.map((file) => refreshed(root, file)));
     const [stale] = concerned.filter((file, index) => file !== now[index]);
     if (stale?.hash === null && !vars.target) {
-      know(now);
-      return op.Continue({ vars, feedback: `Nothing was written: ${stale.path} exists already. Read it first.` });
+      return op.Continue({ feedback: `Nothing was written: ${stale.path} exists already. Read it first.` });
     }
-    if (stale) throw new Error(`${stale.path} was changed by something else during the run, so it is left as it is.`);
+    if (stale) throw changedElsewhere(stale);
     sources = await Promise.all(concerned.map(async ({ path }) => (await readSource(root, path)).text));
     // All are made before any is written, so that a fault leaves no half of a change.
     const texts = changes.map(({ file, code }, index) => withSecrets(code, file.code ?? '', sources[index] ?? ''));
@@ -74,8 +76,8 @@ export async function writeAndCheck(ctx: Context, changes: readonly Change[], su
   const after = await Promise.all(written.map((file) => refreshed(root, file)));
   const touched = after.filter((file, index) => file !== written[index]);
   know(touched);
-  vars = { ...vars, checks: vars.checks + 1, lastCheck: check, passed: check.passed && touched.length === 0 };
-  if (vars.passed) return op.Exit({ vars, answer: successAnswer({ ...ctx, vars }) });
+  vars = { ...vars, checks: vars.checks + 1, lastCheck: check, checked: check.passed && touched.length === 0 };
+  if (vars.checked) return op.Continue({ vars, feedback: PASSES });
 
   const told = [
     `The check ${check.ending}.`,
@@ -86,6 +88,10 @@ export async function writeAndCheck(ctx: Context, changes: readonly Change[], su
     ),
   ];
   return op.Continue({ vars, feedback: told.filter(Boolean).join('\n') });
+}
+
+export function changedElsewhere({ path }: OpenFile): Error {
+  return new Error(`${path} was changed by something else during the run, so it is left as it is.`);
 }
 
 /** Those that the check's verdict is about. */

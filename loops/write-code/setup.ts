@@ -16,6 +16,8 @@ export interface Coding extends FolderVars, TargetVars {
   checks: number;
   lastCheck: CheckResult | null;
   /** The check has passed on the files as they stand. */
+  checked: boolean;
+  /** The model has also said that the work is done. */
   passed: boolean;
 }
 

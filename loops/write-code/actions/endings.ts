@@ -1,23 +1,36 @@
-// These replace the built-in endings. A passing check ends the loop by itself, so none can end it well.
-import { op } from 'loopchart';
+// These replace the built-in endings. The model says when the work is done, but only a passing check lets it.
+import { type Op, op } from 'loopchart';
 import * as v from 'valibot';
-import type { Context } from '../setup.js';
-import { defineAction } from '../setup.js';
+import { successAnswer } from '../answer.js';
+import { refreshed } from '../open-files.js';
+import { changedElsewhere, writtenFiles } from '../revision.js';
+import { type Coding, type Context, defineAction } from '../setup.js';
 
-const common = {
-  description: 'Stop. This is allowed only when the user has just denied an action.',
-  idempotent: true,
-  verify: ({ last }: Context): string | undefined =>
-    last?.denied
-      ? undefined
-      : "You can't end before the check passes. Change the code with write_code or edit_code, or use give_up.",
-  handle: () => op.Fail<object>('Running the check was not approved.'),
-};
+function verify({ vars, last }: Context): string | undefined {
+  if (vars.checked || last?.denied) return undefined;
+  return "You can't end before the check passes on the files as they are. Change the code, or use run_check or give_up.";
+}
+
+async function end(ctx: Context, summary: string): Promise<Op<Coding>> {
+  const { vars, last } = ctx;
+  if (last?.denied) return op.Fail('The last step was not approved.');
+  for (const file of writtenFiles(vars)) {
+    const now = await refreshed(vars.root as string, file);
+    if (now !== file) return op.Fail(changedElsewhere(file), { vars: { checked: false } });
+  }
+  return op.Exit({ vars: { summary, passed: true }, answer: successAnswer(ctx, summary) });
+}
 
 export const directlyAnswerAction = defineAction({
-  ...common,
   name: 'directly_answer',
-  params: v.object({ answer_payload: v.optional(v.string()) }),
+  description: 'End, once all that was asked for is done and the check passes. The diff is added for you.',
+  params: v.object({
+    answer_payload: v.optional(v.pipe(v.string(), v.trim(), v.description("What you did, in the user's language."))),
+  }),
+  tags: { FINAL_ANSWER: { param: 'answer_payload' } },
+  idempotent: true,
+  verify,
+  handle: (ctx) => end(ctx, ctx.params.answer_payload || ctx.vars.summary),
 });
 
 export const giveUpAction = defineAction({
@@ -35,4 +48,10 @@ export const giveUpAction = defineAction({
   handle: ({ params }) => op.Fail(params.reason),
 });
 
-export const finishAction = defineAction({ ...common, name: 'finish' });
+export const finishAction = defineAction({
+  name: 'finish',
+  description: 'As directly_answer, with the summary of your last change.',
+  idempotent: true,
+  verify,
+  handle: (ctx) => end(ctx, ctx.vars.summary),
+});

@@ -1,6 +1,7 @@
 import type { Action, JsonObject, Schema, Tag } from 'loopchart';
 import { op } from 'loopchart';
 import * as v from 'valibot';
+import { diffOfRun } from '../answer.js';
 import { changesOf, type Edit, pathParam, summaryParam } from '../changes.js';
 import { approvalOf, changesProblem, writeAndCheck } from '../revision.js';
 import { type CodeOptions, type Coding, defineAction } from '../setup.js';
@@ -85,6 +86,7 @@ export const runCheckAction = defineAction({
   description: 'Run the check on the files as they are.',
   verify: ({ vars }) =>
     vars.target && vars.code === null ? 'There is no file yet. Write it with write_code.' : undefined,
-  approval: (_, ctx) => approvalOf(ctx, []),
+  // Until the run changes a file, this is the user's own command on the user's own code.
+  approval: (_, ctx) => diffOfRun(ctx.vars) !== '' && approvalOf(ctx, []),
   handle: (ctx) => writeAndCheck(ctx, []),
 });

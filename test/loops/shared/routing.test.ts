@@ -12,7 +12,7 @@ it.each([
   ['knowledge_enhance', [{ answer: 'It is 80 [1].' }], '- [1] `notes.md:1`'],
   ['plan', [act('finish')], '**Look**'],
   ['report_generating', [act('write_section', { heading: 'Port', content: '80' }), { answer: 'Fine.' }], '## Port'],
-  ['write_code', [act('write_code', { code: '80' })], '`port.txt` passes'],
+  ['write_code', [act('write_code', { code: '80' }), act('finish')], '`port.txt` passes'],
 ])('default reaches %s, with the options that it knows', async (loop, turns, expected) => {
   const run = await play(defaultLoop(), 'The port', turns, {
     options: { dir: folderWith({ 'notes.md': 'The port is 80.' }), out: 'port.txt', check: 'grep 80 port.txt' },

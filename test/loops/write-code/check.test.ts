@@ -96,3 +96,20 @@ it.each([
   owner.kill(signal);
   await expectEnded(pid);
 });
+
+it.each([
+  ['TAP', (name, error) => `not ok 1 - ${name}\n  ---\n  error: |-\n    ${error}\n  stack: |-`],
+  ['vitest', (name, error) => ` FAIL  a.test.ts > ${name}\n${error}\n ❯ a.test.ts:3:9`],
+  ['pytest', (name, error) => `____ ${name} ____\n\n    def ${name}():\n>       run()\nE       ${error}`],
+  ['Go', (name, error) => `--- FAIL: ${name} (0.00s)\n    a_test.go:9: ${error.replace(/^\w+: /, '')}`],
+  ['a compiler', (name, error) => `src/${name}.c:3:1: error: ${error.replace(/^\w+: /, '')}`],
+])('shows one failure of each kind before more of one, from %s', async (_, print) => {
+  const kinds = ['TypeError: price is not a function', 'TypeError: cart has no items', 'RangeError: too deep'];
+  const frames = '\n    at run (lib/a-long-path/that-takes-room/index.js)'.repeat(12);
+  const failures = kinds.flatMap((error, kind) =>
+    Array.from({ length: 60 }, (_, n) => print(`test_${'abc'[kind]}${(n + 370).toString(36)}`, error) + frames),
+  );
+  const out = [...failures, 'done\n'.repeat(30)].join('\n');
+  const { output } = await check('cat out; exit 1', { folder: folderWith({ out }) });
+  for (const kind of kinds) expect(output).toContain(kind.replace(/^\w+: /, ''));
+});

@@ -17,6 +17,7 @@ const project = (more, files) => ({
 });
 const write = (code) => act('write_code', {}, { CODE: code });
 const mend = act('edit_code', { old_text: 'a - b', new_text: 'a + b' });
+const done = act('finish');
 const answering = (approved) => (event, run) => event.type === 'wait' && run.respond(event.waitId, { approved });
 const onEvent = answering(true);
 const fileOf = ({ dir, out }) => join(dir, out);
@@ -29,8 +30,9 @@ describe.each(protocols)('under %s', (protocol) => {
       act('read_file', { path: 'test.cjs' }),
       { answer: 'Done!' },
       write(`\`\`\`js\n${wrong}\`\`\``),
-      act('finish'),
+      done,
       mend,
+      done,
     ];
     const run = await play(writeCode, request, turns, { protocol, options, onEvent });
     expect(run).toMatchObject({ status: 'completed', vars: { passed: true, checks: 2 } });
@@ -61,7 +63,7 @@ describe.each(protocols)('under %s', (protocol) => {
   });
 
   it('works as a child', async () => {
-    const run = await play(parentOf(writeCode, project()), request, [write(right)], { protocol, onEvent });
+    const run = await play(parentOf(writeCode, project()), request, [write(right), done], { protocol, onEvent });
     expect(run).toMatchObject({ status: 'completed', answer: expect.stringContaining('passes') });
   });
 });
@@ -84,7 +86,7 @@ it("runs the user's command, whatever the model adds", async () => {
 
 it('checks again when the check has changed the file', async () => {
   const options = project({ check: 'grep -q tidy lib/add.cjs || echo // tidy >> lib/add.cjs' });
-  const run = await play(writeCode, request, [write(right), act('run_check')], { options, onEvent });
+  const run = await play(writeCode, request, [write(right), act('run_check'), done], { options, onEvent });
   expect(run.feedback[0]).toContain('unchecked');
   expect(run.of('wait')[1].params.diff).toContain(`+${right}+// tidy`);
   expect(run.status).toBe('completed');
@@ -99,7 +101,7 @@ it('is no success when a hook ends it early', async () => {
 it('mends an existing file in its own line endings, and keeps the original', async () => {
   const options = project({ overwrite: true }, { 'lib/add.cjs': savedAs.crlf(`// Adds.\n${wrong}`) });
   const edit = act('edit_code', { old_text: `Adds.\n${wrong}`, new_text: `Sums.\n${right}` });
-  const run = await play(writeCode, request, [act('run_check'), edit], { options, onEvent });
+  const run = await play(writeCode, request, [act('run_check'), edit, done], { options, onEvent });
   expect([run.status, saved(options)]).toEqual(['completed', savedAs.crlf(`// Sums.\n${right}`)]);
   expect(run.of('artifact')).toMatchObject([
     { name: 'add.cjs.orig', content: expect.stringContaining('a - b') },
@@ -123,7 +125,7 @@ it('goes on with its own file after a step that was cut off during the check', a
     each.name === 'write_code' ? each.with({ timeoutMs: 2_000 }) : each,
   );
   const options = project({ check: 'node test.cjs || sleep 60' });
-  const run = await play(writeCode.with({ actions, reflection: false }), request, [write(wrong), mend], {
+  const run = await play(writeCode.with({ actions, reflection: false }), request, [write(wrong), mend, done], {
     options,
     onEvent,
   });
@@ -137,7 +139,7 @@ it('takes its approval in another runtime', async () => {
     options,
   });
   const { waits } = await first.settled;
-  const runtime = createRuntime({ model: scriptedModel([mend]), store });
+  const runtime = createRuntime({ model: scriptedModel([mend, done]), store });
   const run = await vi.waitFor(() => runtime.respond(writeCode, 'one', waits[0].waitId, { approved: true }));
   const second = await run.settled;
   const last = await runtime.respond(writeCode, 'one', second.waits[0].waitId, { approved: true });
@@ -189,7 +191,7 @@ describe('without "out"', () => {
   it.each(protocols)('changes several files behind one approval, and replays, under %s', async (protocol) => {
     const [options, store] = [project({ out: undefined }, files), memoryStore()];
     const change = act('edit_files', { edits, summary: 'Die Summe stimmt.' });
-    const run = await play(writeCode, request, [change, read('./lib/add.cjs'), change], {
+    const run = await play(writeCode, request, [change, read('./lib/add.cjs'), change, done], {
       protocol,
       options,
       onEvent,
@@ -214,6 +216,7 @@ describe('without "out"', () => {
       read('local.js'),
       put('local.js'),
       put('old.txt'),
+      put('old.txt'),
       act('give_up', { reason: 'Stuck.' }),
     ];
     const run = await play(writeCode, request, turns, { options, onEvent });
@@ -224,7 +227,7 @@ describe('without "out"', () => {
 });
 
 it('changes only "out" when it is given', async () => {
-  const turns = [act('write_code', { path: 'test.cjs', code: '1' }), write(right)];
+  const turns = [act('write_code', { path: 'test.cjs', code: '1' }), write(right), done];
   const run = await play(writeCode, request, turns, { options: project(), onEvent });
   expect(run.rejections).toEqual([expect.stringContaining('change only lib/add.cjs')]);
 });
@@ -243,9 +246,72 @@ it("shows the model none of a file's secrets, and writes no mask", async () => {
     write(keys('[masked-1]', '[masked-1]') + right),
     write(swapped(masked) + wrong),
     mend,
+    done,
   ];
   const run = await play(writeCode, request, turns, { options, onEvent });
   expect(run.rejections).toEqual(Array(2).fill(expect.stringContaining('stands for a secret')));
   expect([run.status, saved(options)]).toEqual(['completed', swapped(real) + right]);
   expect(JSON.stringify([run.model.prompts, run.vars, run.answer, run.of('wait')])).not.toMatch(/k3y0f|hunter2/);
+});
+
+describe('when the check passes from the start', () => {
+  const green = () => project({ out: undefined }, { 'lib/add.cjs': `// one\n// two\n${right}` });
+  const edit = (old_text, new_text) => act('edit_code', { path: 'lib/add.cjs', old_text, new_text });
+  const grep = act('grep_files', { pattern: 'one|two' });
+  const textOf = ({ dir }) => readFileSync(join(dir, 'lib/add.cjs'), 'utf8');
+
+  it.each(protocols)('goes on until the model says that the work is done, under %s', async (protocol) => {
+    const options = green();
+    const turns = [act('run_check'), grep, edit('one', 'first'), edit('two', 'second'), { answer: 'Renamed both.' }];
+    const run = await play(writeCode, request, turns, { protocol, options, onEvent });
+    expect([run.status, textOf(options)]).toEqual(['completed', `// first\n// second\n${right}`]);
+    expect(run.answer).toMatch(/^Renamed both\.\n\n`node test.cjs` passes.*\+\/\/ second/s);
+    // The check on the user's own files asked for nothing.
+    const approvals = run.of('wait').map(({ params }) => JSON.stringify(params));
+    expect(approvals).toHaveLength(2);
+  });
+
+  it('says that nothing was changed, with the reason', async () => {
+    const run = await play(writeCode, request, [act('run_check'), { answer: 'It is there.' }], { options: green() });
+    expect(run.answer).toBe('It is there.\n\nNo file was changed. `node test.cjs` passes as it stands.');
+  });
+
+  it('fails at its limit, though the check passes', async () => {
+    const turns = [grep, edit('one', 'first')];
+    const run = await play(writeCode.with({ maxIterations: 2 }), request, turns, { options: green(), onEvent });
+    expect(run).toMatchObject({ status: 'failed', answer: expect.stringContaining('not finished, though') });
+  });
+
+  it('does not count a pass from before a change that fails', async () => {
+    const turns = [act('run_check'), act('read_file', { path: 'lib/add.cjs' }), edit('a + b', 'a'), done];
+    const run = await play(writeCode, request, [...turns, act('give_up', { reason: 'No.' })], {
+      options: green(),
+      onEvent,
+    });
+    expect([run.status, run.rejections]).toEqual(['failed', [expect.stringContaining("can't end before")]]);
+  });
+
+  it('is no success when the change is denied', async () => {
+    const turns = [act('run_check'), grep, edit('one', 'first'), done];
+    const run = await play(writeCode, request, turns, { options: green(), onEvent: answering(false) });
+    expect(run).toMatchObject({ status: 'failed', answer: expect.stringMatching(/not finished.*not approved/) });
+  });
+
+  it.each([false, true])('is no success when a file changes after the check (seen by the model: %s)', async (looks) => {
+    const options = green();
+    const meddle = () => {
+      writeFileSync(join(options.dir, 'lib/add.cjs'), '// one');
+      return looks ? grep : done;
+    };
+    const rest = looks ? [done, act('give_up', { reason: 'No.' })] : [];
+    const run = await play(writeCode, request, [grep, edit('one', 'first'), meddle, ...rest], { options, onEvent });
+    expect(run).toMatchObject({ status: 'failed', answer: expect.stringContaining('has not passed') });
+  });
+
+  it('replaces no file of which a search showed only some lines', async () => {
+    const replace = act('write_code', { path: 'lib/add.cjs', code: right });
+    const turns = [grep, replace, act('read_file', { path: 'lib/add.cjs' }), grep, replace, done];
+    const run = await play(writeCode, request, turns, { options: green(), onEvent });
+    expect([run.status, run.rejections]).toEqual(['completed', [expect.stringContaining('only some lines')]]);
+  });
 });
