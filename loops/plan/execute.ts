@@ -47,7 +47,11 @@ function advance({ input, redact, options: { check, checkTimeout } }: Context, v
       // By name, so that `plan.with({ children })` can put another loop in its place.
       loop: planTask.name,
       input: briefFor(task, redact(input), vars),
-      vars: { root: vars.root, gathering: vars.gathering, ...(check && { coding: { check, checkTimeout } }) },
+      vars: {
+        root: vars.root,
+        gathering: vars.gathering,
+        ...(check && { coding: { check, checkTimeout }, changesFiles: !task.read_only }),
+      },
     }));
   if (wave.length > 0) return op.Spawn(wave, { vars });
 
@@ -67,9 +71,9 @@ function isDone(id: string, { results }: Planning): boolean {
   return results.some((result) => result.id === id && result.done);
 }
 
-function briefFor(task: Task, goal: string, { guidance, results }: Planning): string {
+function briefFor(task: Task, goal: string, { guidance, facts, results }: Planning): string {
   const earlier = results
     .filter(({ id }) => task.depends_on.includes(id))
     .map(({ id, answer }) => ({ id, answer: clip(answer, Math.floor(MAX_HANDED_ON_LENGTH / task.depends_on.length)) }));
-  return render(taskBrief, { task, goal, guidance: clip(guidance, MAX_GUIDANCE_LENGTH), earlier }).trim();
+  return render(taskBrief, { task, goal, facts, guidance: clip(guidance, MAX_GUIDANCE_LENGTH), earlier }).trim();
 }

@@ -1,4 +1,4 @@
-import { op, render, setupLoop } from 'loopchart';
+import { type JoinCtx, type Op, op, render, setupLoop } from 'loopchart';
 import * as v from 'valibot';
 import { taskInstruction, writeResult } from '../../prompts/plan.generated.js';
 import { conclude } from '../shared/conclude.js';
@@ -14,6 +14,8 @@ interface TaskVars extends FolderVars {
   gathering: string[];
   /** With these, the task may change files. */
   coding: { check: string; checkTimeout?: number } | null;
+  /** The plan says that it will, so the task goes straight to `write_code`. */
+  changesFiles: boolean;
 }
 
 const { defineAction, defineLoop } = setupLoop<{ vars: TaskVars }>();
@@ -37,32 +39,41 @@ const cannotDoAction = defineAction({
   handle: ({ params }) => op.Fail(params.reason, { answer: inertMarkdown(params.reason) }),
 });
 
+function handOver(input: string, { root, coding }: TaskVars): Op<TaskVars> {
+  return op.Spawn({ loop: writeCode, input, options: { dir: root, ...coding } });
+}
+
+/** The verdict of `write_code` is the task's, whatever a model would say of it. */
+function join(ctx: JoinCtx<TaskVars>): Op<TaskVars> {
+  const { status, answer, error } = ctx.child(writeCode);
+  return status === 'completed' ? op.Exit({ answer }) : op.Fail(error ?? 'The change was cancelled.', { answer });
+}
+
+/** For a task that turns out to need a change after all. */
 const writeCodeAction = defineAction({
   name: writeCode.name,
   description: 'Have all the changes to files that the task needs made and checked. This ends the task.',
-  params: v.object({ input: v.pipe(text, v.description('What to change, with all that is needed to do it.')) }),
+  params: v.object({ input: v.pipe(text, v.description('What to change. It is given your task too.')) }),
   onDemand: true,
   idempotent: true,
-  handle: ({ params, vars }) =>
-    op.Spawn({ loop: writeCode, input: params.input, options: { dir: vars.root, ...vars.coding } }),
-  // The check's verdict is the task's, whatever a model would say of it.
-  join(ctx) {
-    const { status, answer, error } = ctx.child(writeCode);
-    return status === 'completed' ? op.Exit({ answer }) : op.Fail(error ?? 'The change was cancelled.', { answer });
-  },
+  handle: ({ params, input, vars }) => handOver(`${params.input}\n\n${input}`, vars),
 });
 
 /** Does one task of a plan. */
 export const planTask = defineLoop({
   name: 'plan_task',
   hidden: true,
-  vars: { root: null, excerpts: [], gathering: [], coding: null },
+  vars: { root: null, excerpts: [], gathering: [], coding: null, changesFiles: false },
   instruction: taskInstruction,
   actions: [...gatheringActions, writeCodeAction, directlyAnswerAction, cannotDoAction],
   children: [writeCode],
   spin: batchesAreNoSpin,
   maxIterations: 12,
-  init: ({ vars }) => op.Continue({ load: [...vars.gathering, ...(vars.coding ? [writeCodeAction.name] : [])] }),
+  init: ({ input, vars }) =>
+    vars.changesFiles
+      ? handOver(input, vars)
+      : op.Continue({ load: [...vars.gathering, ...(vars.coding ? [writeCodeAction.name] : [])] }),
+  join,
   finalize: [
     forgetIndex,
     conclude<FolderVars>({

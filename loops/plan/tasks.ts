@@ -16,6 +16,7 @@ const task = v.object({
   title: v.pipe(v.string(), v.trim(), v.nonEmpty(), v.maxLength(200)),
   description: v.pipe(v.string(), v.trim(), v.description('What to do, and how to tell that it is done.')),
   depends_on: v.optional(v.pipe(v.array(id), v.description('The ids of the tasks that must be done first.')), []),
+  read_only: v.optional(v.pipe(v.boolean(), v.description('True if it changes no file.'))),
 });
 
 export type Task = v.InferOutput<typeof task>;

@@ -115,15 +115,20 @@ it('changes files through write_code, a task at a time, when it has a check', as
     if (event.childLoop === 'plan_task') open += event.type === 'child.start' ? 1 : -1;
     if (event.type === 'wait') run.respond(event.waitId, { approved: open === 1 });
   };
-  const run = await play(plan, goal, [finish], {
-    forge: forging([task('a'), task('b')]),
-    loops: {
-      plan_task: (request) => act('write_code', { input: `Your task: Do ${taskOf(request)}` }),
-      write_code: (request) => act('write_code', { path: `${taskOf(request)}.txt`, code: 'done' }),
-    },
+  const briefs = [];
+  const write = (request) => {
+    briefs.push(textOf(request));
+    return request.purpose.iteration > 1 ? finish : act('write_code', { path: `${taskOf(request)}.txt`, code: 'done' });
+  };
+  const run = await play(plan, goal, [{ answer: 'db.ini names MySQL' }], {
+    forge: forging([task('a'), { ...task('b'), read_only: true }]),
+    // Only the task that was not expected to change files takes a turn of its own.
+    loops: { plan_task: [act('write_code', { input: 'Write it down.' })], write_code: write },
     options,
     onEvent,
   });
+  expect(briefs).toEqual(Array(4).fill(expect.stringContaining('- db.ini names MySQL')));
+  expect(run.of('action').filter(({ loop }) => loop === 'plan_task')).toHaveLength(1);
   expect(run).toMatchObject({
     status: 'completed',
     answer: expect.stringMatching(/\+\+\+ b\/a\.txt.+\+\+\+ b\/b\.txt/s),
