@@ -1,7 +1,7 @@
 import { op, type PostIterationHook } from 'loopchart';
 import { fuzzActions } from './actions/index.js';
 import type { Options } from './options.js';
-import { MAX_REDIRECTS } from './sender.js';
+import { mostRequests } from './sender.js';
 import type { Session } from './setup.js';
 import { countOf, type ValueSet } from './values.js';
 
@@ -9,7 +9,7 @@ import { countOf, type ValueSet } from './values.js';
 export const chargeLostStep: PostIterationHook<Session, unknown, Options> = ({ last, vars, options }) => {
   if (!last || !fuzzActions.some(({ name }) => name === last.name)) return undefined;
   if (vars.counted) return op.Continue({ vars: { counted: false } });
-  const most = (countOf(last.params as ValueSet) + (vars.baseline ? 0 : 1)) * (1 + MAX_REDIRECTS);
+  const most = mostRequests(countOf(last.params as ValueSet) + (vars.baseline ? 0 : 1));
   const charged = Math.min(most, options.maxRequests - vars.meter.used);
   return op.Continue({
     vars: {

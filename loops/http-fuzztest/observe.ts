@@ -2,10 +2,12 @@
 import { toBase64 } from '@exodus/bytes/base64.js';
 import { MASK, type SavedSecrets, Secrets } from 'loopchart';
 import { headerLines, headerOf, mediaTypeOf, snippet } from '../shared/http/message.js';
+import type { Severity } from '../shared/severity.js';
+import { withoutCounters } from './counters.js';
 import type { Exchange } from './sender.js';
 import { MAX_BODY_BYTES } from './transport.js';
 
-const KEPT_BODY = 4_000;
+const KEPT_BODY = 32_000;
 /** A body that was cut may end in half of a secret, which nothing would recognize. */
 const UNSAFE_TAIL = 4_096;
 const SLOW = { ms: 1_000, times: 5 };
@@ -27,9 +29,21 @@ export interface Observation {
   readonly hash: string;
   /** A stack trace or a database's error, if the body shows one. */
   readonly internals: string;
+  /** In a baseline that was sent twice: the places of the figures that change by themselves. */
+  readonly counters?: readonly string[];
 }
 
-export async function observe({ response, hops, notFollowed }: Exchange, known: SavedSecrets): Promise<Observation> {
+/** An observation that is not yet stored. */
+export interface Seen extends Observation {
+  /** The whole body that `hash` is made from. */
+  readonly steady: string;
+}
+
+export async function observe(
+  { response, hops, notFollowed }: Exchange,
+  known: SavedSecrets,
+  counters?: readonly string[],
+): Promise<Seen> {
   const all = [...hops, response];
   const secrets = new Secrets(known);
   for (const { headers, body } of all) secrets.learn(headerLines(headers).join('\n')).learn(body);
@@ -39,7 +53,7 @@ export async function observe({ response, hops, notFollowed }: Exchange, known: 
     ({ status, headers }) => `${status} to ${snippet(secrets.maskInPassing(headerOf(headers, 'location') ?? ''), 120)}`,
   );
   const internalsAt = body.search(INTERNALS);
-  const steady = new TextEncoder().encode(body.replace(MASK, '').replace(VOLATILE, ''));
+  const steady = withoutTimes(withoutCounters(body, counters));
   return {
     status: response.status,
     type: snippet(mediaTypeOf(secrets.maskInPassing(headerOf(response.headers, 'content-type') ?? '')), 60),
@@ -48,9 +62,19 @@ export async function observe({ response, hops, notFollowed }: Exchange, known: 
     failure: response.failure,
     redirects: redirects.join(', then ') + (notFollowed && ` (not followed: ${notFollowed})`),
     body: body.slice(0, KEPT_BODY),
-    hash: toBase64(new Uint8Array(await crypto.subtle.digest('SHA-256', steady))),
+    steady,
+    hash: await hashOf(steady),
     internals: internalsAt < 0 ? '' : snippet(body, 240, internalsAt),
   };
+}
+
+/** Also without tokens and UUIDs. */
+export function withoutTimes(body: string): string {
+  return body.replace(MASK, '').replace(VOLATILE, '');
+}
+
+export async function hashOf(text: string): Promise<string> {
+  return toBase64(new Uint8Array(await crypto.subtle.digest('SHA-256', new TextEncoder().encode(text))));
 }
 
 export function outcomeOf({ status, type, bytes, failure, redirects }: Observation): string {
@@ -65,15 +89,18 @@ export interface Comparison {
   readonly differences: readonly string[];
   /** Why it looks like a fault of the service, or nothing. */
   readonly problem: string;
+  /** Of the problem; medium unless set. */
+  readonly severity?: Severity;
   readonly excerpt: string;
 }
 
 export function compare(seen: Observation, baseline: Observation): Comparison {
+  const { counters } = baseline;
   const isSlow = seen.ms > SLOW.ms && seen.ms > baseline.ms * SLOW.times;
   const differences = [
     seen.status !== baseline.status && `status (was ${baseline.status})`,
     seen.failure !== baseline.failure && 'connection',
-    seen.redirects !== baseline.redirects && 'redirect',
+    withoutCounters(seen.redirects, counters) !== withoutCounters(baseline.redirects, counters) && 'redirect',
     seen.status > 0 && seen.type !== baseline.type && 'type',
     seen.status > 0 && seen.hash !== baseline.hash && 'body',
     isSlow && 'time',
@@ -84,10 +111,12 @@ export function compare(seen: Observation, baseline: Observation): Comparison {
     // 501 is the right answer to an unknown method.
     seen.status >= 500 && seen.status !== 501 && seen.status !== baseline.status && 'server error',
     seen.internals && !baseline.internals && 'shows internals',
-    isSlow && `slow (${seen.ms} ms, was ${baseline.ms})`,
   ].find(Boolean);
+  const [now, before] = [seen, baseline].map(({ body }) => withoutCounters(body, counters)) as [string, string];
   let firstChange = 0;
-  while (firstChange < seen.body.length && seen.body[firstChange] === baseline.body[firstChange]) firstChange++;
+  while (firstChange < now.length && now[firstChange] === before[firstChange]) firstChange++;
   const excerpt = differences.length === 0 ? '' : seen.internals || snippet(seen.body, 200, firstChange);
+  if (!problem && isSlow)
+    return { differences, problem: `slow (${seen.ms} ms, was ${baseline.ms})`, severity: 'low', excerpt };
   return { differences, problem: problem || '', excerpt };
 }

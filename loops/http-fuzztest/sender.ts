@@ -5,7 +5,7 @@ import { allowedOrigins, type Options } from './options.js';
 import { asTarget, checkRequest, type HttpRequest, withHeader } from './request/request.js';
 import { type HttpResponse, transmit } from './transport.js';
 
-export const MAX_REDIRECTS = 3;
+const MAX_REDIRECTS = 3;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
 export interface Meter {
@@ -22,6 +22,11 @@ export interface Exchange {
   readonly hops: readonly HttpResponse[];
   /** Why the last one, a redirect, was not followed. */
   readonly notFollowed: string;
+}
+
+/** The most that so many requests can come to, with their redirects. */
+export function mostRequests(count: number): number {
+  return count * (1 + MAX_REDIRECTS);
 }
 
 export class Sender {

@@ -1,3 +1,4 @@
+import { bySeverity, type Severity } from '../shared/severity.js';
 import type { Comparison } from './observe.js';
 
 const SHOWN_VALUES = 8;
@@ -11,47 +12,72 @@ export interface Trial extends Comparison {
   readonly outcome: string;
   /** The request as it went out. */
   readonly sent: string;
+  /** A hash that is the same for bodies that differ only in repeating the value. Version 0.1 stored none. */
+  readonly likeness?: string;
+  /** The model, and not a rule, called it a problem. */
+  readonly isMarked?: boolean;
 }
 
-/** Trials that went alike. The first stands for all. */
+/** Trials that went alike. Its `outcome` and `excerpt` hold for all of them, and its `sent` is the first one's. */
 export interface Group extends Trial {
+  readonly severity: Severity;
   readonly values: string;
   readonly count: number;
   /** Where the trials that `values` shows are in the list. */
   readonly places: readonly number[];
 }
 
-/** Problems first, then what differed, then the rest. */
-export function groupsOf(trials: readonly Trial[]): Group[] {
+const SIZE = /\d+(?= bytes)/;
+
+function responseKey({ part, problem, severity, differences, outcome, likeness, excerpt }: Trial): unknown {
+  const isAsBaseline = differences.length === 0;
+  return [part, problem, severity, differences, isAsBaseline || [outcome.replace(SIZE, ''), likeness ?? excerpt]];
+}
+
+/** The worst problems first, then what differed, then the rest. */
+export function groupsOf(trials: readonly Trial[], keyOf: (trial: Trial) => unknown = responseKey): Group[] {
   const byKind = new Map<string, Trial[]>();
   for (const trial of trials) {
-    const { part, status, problem, differences, excerpt, value } = trial;
-    // Bodies that only echo the value are one kind.
-    const gist = excerpt.replaceAll(value.replace(/^"|"$/g, ''), '').replace(/\d+/g, '');
-    const key = JSON.stringify([
-      part,
-      status,
-      problem.replace(/\d+/g, ''),
-      differences,
-      gist,
-      trial.outcome.replace(/\d+ bytes/, ''),
-    ]);
-    const alike = byKind.get(key) ?? [];
-    alike.push(trial);
-    byKind.set(key, alike);
+    const key = JSON.stringify(keyOf(trial));
+    byKind.set(key, [...(byKind.get(key) ?? []), trial]);
   }
   return [...byKind.values()]
     .map((alike): Group => {
-      const shown = alike.slice(0, SHOWN_VALUES).map(({ value }) => value);
+      const first = alike[0] as Trial;
+      const shown = alike.slice(0, SHOWN_VALUES);
       const more = alike.length > shown.length ? ` and ${alike.length - shown.length} more` : '';
+      const sizes = alike.map(({ outcome }) => Number(SIZE.exec(outcome)?.[0]));
+      const isVaried = alike.some(({ excerpt }) => excerpt !== first.excerpt);
       return {
-        ...(alike[0] as Trial),
-        values: shown.join(', ') + more,
+        ...first,
+        severity: first.severity ?? 'medium',
+        outcome: first.outcome.replace(SIZE, [...new Set([Math.min(...sizes), Math.max(...sizes)])].join(' to ')),
+        excerpt: isVaried
+          ? `For ${first.value}, and the same for the others but for ids, times and the value itself: ${first.excerpt}`
+          : first.excerpt,
+        values: shown.map(({ value }) => value).join(', ') + more,
         count: alike.length,
-        places: alike.slice(0, SHOWN_VALUES).map((trial) => trials.indexOf(trial)),
+        places: shown.map((trial) => trials.indexOf(trial)),
       };
     })
-    .sort((a, b) => rankOf(a) - rankOf(b));
+    .sort((a, b) => rankOf(a) - rankOf(b) || bySeverity(a, b) || Number(b.isMarked ?? 0) - Number(a.isMarked ?? 0));
+}
+
+/** `body` with a mark wherever it repeats the value as a word of its own. */
+export function withoutEcho(body: string, value: unknown): string {
+  const text = typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+  const forms = new Set([text, JSON.stringify(text).slice(1, -1)]);
+  return [...forms]
+    .filter(Boolean)
+    .reduce(
+      (marked, form) =>
+        marked.replaceAll(form, (_, at: number) =>
+          /[\w-]/.test(marked.charAt(at - 1)) || /^\.?\w/.test(marked.slice(at + form.length, at + form.length + 2))
+            ? form
+            : '\0',
+        ),
+      body,
+    );
 }
 
 function rankOf({ problem, differences }: Trial): number {

@@ -1,15 +1,16 @@
 // What every fuzz action does: build the requests, send the baseline if there is none, send each, and compare.
 import { type Action, type ActionCtx, type JsonObject, type Op, op, type Schema } from 'loopchart';
 import { snippet } from '../shared/http/message.js';
+import { asBaseline, mayHaveCounters, withCounters } from './baseline.js';
 import { maskedRequest, unmask } from './credentials.js';
 import { checkMethod } from './methods.js';
-import { compare, observe, outcomeOf } from './observe.js';
+import { compare, hashOf, observe, outcomeOf, type Seen } from './observe.js';
 import type { Options } from './options.js';
 import type { Value } from './request/edit.js';
 import { checkRequest, type HttpRequest } from './request/request.js';
-import { Sender } from './sender.js';
+import { type Exchange, mostRequests, Sender } from './sender.js';
 import { defineAction, type Session } from './setup.js';
-import { describeTrials, type Trial } from './trials.js';
+import { describeTrials, type Trial, withoutEcho } from './trials.js';
 import { labelOf, type ValueSet, valuesOf } from './values.js';
 
 const SHOWN_GROUPS = 15;
@@ -30,8 +31,11 @@ interface Variation<Params> {
 interface Plan {
   readonly base: HttpRequest;
   readonly part: string;
-  readonly variants: readonly { readonly value: string; readonly request: HttpRequest }[];
+  readonly variants: readonly Variant[];
 }
+
+type Variant = { readonly value: Value; readonly request: HttpRequest };
+type Sent = Variant & { readonly exchange: Exchange };
 
 export function defineVariation<Params extends ValueSet>({
   part,
@@ -49,7 +53,7 @@ export function defineVariation<Params extends ValueSet>({
         ? value
         : JSON.parse(JSON.stringify(value), (_, each) => (typeof each === 'string' ? unmasked(each) : each));
     const variants = valuesOf(params).map((value) => ({
-      value: labelOf(value),
+      value,
       request: checkRequest(edit(base, filled(value), params, unmasked)),
     }));
     return { base, part: snippet(part(params), 120), variants };
@@ -61,8 +65,13 @@ async function run(
   { base, part, variants }: Plan,
   { vars, options, signal, emit }: ActionCtx<unknown, Session, unknown, Options>,
 ): Promise<Op<Session>> {
-  const sender = new Sender(vars.meter, options, signal);
-  const baseline = vars.baseline ?? (await observe(await sender.send(base), vars.secrets));
+  // A step that is cut off is charged this much, so it never sends more.
+  const maxRequests = Math.min(
+    options.maxRequests,
+    vars.meter.used + mostRequests(variants.length + (vars.baseline ? 0 : 1)),
+  );
+  const sender = new Sender(vars.meter, { ...options, maxRequests }, signal);
+  let baseline = vars.baseline ?? asBaseline(await observe(await sender.send(base), vars.secrets));
   const told = vars.baseline ? [] : [`Baseline: ${outcomeOf(baseline)}\n  ${snippet(baseline.body, 400)}`.trim()];
   if (baseline.status === 0) {
     return op.Continue({
@@ -76,16 +85,43 @@ async function run(
   }
 
   emit.status(`Varying the ${part}`);
-  const trials: Trial[] = [];
+  const sent: Sent[] = [];
   let stop = '';
-  for (const { value, request } of variants) {
-    stop = reasonToStop(sender, trials);
+  for (const variant of variants) {
+    stop = reasonToStop(sender, sent);
     if (stop) break;
-    const seen = await observe(await sender.send(request), vars.secrets);
-    const comparison = compare(seen, baseline);
-    const sent = maskedRequest(request, vars.secrets, KEPT_REQUEST);
-    trials.push({ part, value, status: seen.status, outcome: outcomeOf(seen), sent, ...comparison });
+    sent.push({ ...variant, exchange: await sender.send(variant.request) });
   }
+  const observeAll = (): Promise<Seen[]> =>
+    Promise.all(sent.map(({ exchange }) => observe(exchange, vars.secrets, baseline.counters)));
+  let seen = await observeAll();
+  if (
+    !baseline.counters &&
+    !stop &&
+    sender.left > 0 &&
+    mayHaveCounters(
+      baseline,
+      seen,
+      sent.map(({ value }) => value),
+    )
+  ) {
+    baseline = await withCounters(baseline, await sender.send(base), vars.secrets);
+    seen = await observeAll();
+  }
+  const trials = await Promise.all(
+    sent.map(async ({ value, request }, index): Promise<Trial> => {
+      const response = seen[index] as Seen;
+      return {
+        part,
+        value: labelOf(value),
+        status: response.status,
+        outcome: outcomeOf(response),
+        sent: maskedRequest(request, vars.secrets, KEPT_REQUEST),
+        likeness: await hashOf(withoutEcho(response.steady, value)),
+        ...compare(response, baseline),
+      };
+    }),
+  );
   const unsent = stop && `${variants.length - trials.length} of ${variants.length} values were not sent: ${stop}.`;
   return op.Continue({
     vars: {
@@ -101,8 +137,8 @@ async function run(
   });
 }
 
-function reasonToStop(sender: Sender, trials: readonly Trial[]): string {
+function reasonToStop(sender: Sender, sent: readonly Sent[]): string {
   if (sender.left <= 0) return 'the request cap is reached';
-  const silences = trials.slice(-MAX_SILENCES).filter(({ status }) => status === 0).length;
+  const silences = sent.slice(-MAX_SILENCES).filter(({ exchange }) => exchange.response.status === 0).length;
   return silences === MAX_SILENCES ? `the service gave no response ${MAX_SILENCES} times in a row` : '';
 }

@@ -1,9 +1,9 @@
 import type { LoopCtx } from 'loopchart';
 import { codeBlock, codeCell, codeSpan, inertMarkdown, inertText } from '../shared/markdown.js';
+import { bySeverity } from '../shared/severity.js';
 import { counted, figure, sentences } from '../shared/wording.js';
 import { kindOf } from './kinds.js';
 import { type Anomaly, candidatesOf, openCandidates, type Review, sourceOf } from './review.js';
-import { bySeverity } from './scan/candidate.js';
 import type { Digest } from './scan/digest.js';
 
 const SHOWN_PATTERNS = 8;

@@ -1,7 +1,8 @@
 import type { Attachment, LoopCtx } from 'loopchart';
 import * as v from 'valibot';
+import type { Severity } from '../shared/severity.js';
 import { logsNamed } from './log.js';
-import type { Candidate, Severity } from './scan/candidate.js';
+import type { Candidate } from './scan/candidate.js';
 import type { Digest } from './scan/digest.js';
 
 export type Anomaly = {

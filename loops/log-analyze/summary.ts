@@ -1,8 +1,8 @@
 import { codeSpan, inertText } from '../shared/markdown.js';
+import { bySeverity, SEVERITIES } from '../shared/severity.js';
 import { counted, figure, sentences } from '../shared/wording.js';
 import { kindOf } from './kinds.js';
 import { openCandidates, type Review, sourceOf } from './review.js';
-import { bySeverity, SEVERITIES } from './scan/candidate.js';
 import type { Digest } from './scan/digest.js';
 
 /** The opening of a report, from the findings alone. */

@@ -1,7 +1,7 @@
 import { op } from 'loopchart';
 import * as v from 'valibot';
+import { SEVERITIES } from '../../shared/severity.js';
 import { anomalyOf, candidateIds, candidatesOf, idsProblem, whatIsLeft } from '../review.js';
-import { SEVERITIES } from '../scan/candidate.js';
 import { defineAction } from '../setup.js';
 
 export const confirmCandidatesAction = defineAction({

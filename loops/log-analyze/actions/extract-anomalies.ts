@@ -1,8 +1,8 @@
 import { type ActionCtx, maskSecrets, op } from 'loopchart';
 import * as v from 'valibot';
+import { SEVERITIES } from '../../shared/severity.js';
 import { excerpt, withoutColours } from '../log.js';
 import { type Anomaly, candidateBehind, candidatesOf, type Review, readableLogs } from '../review.js';
-import { SEVERITIES } from '../scan/candidate.js';
 import { placeOfQuote } from '../search.js';
 import { defineAction } from '../setup.js';
 

@@ -1,7 +1,8 @@
+import type { Severity } from '../../shared/severity.js';
 import { counted, figure, sentences } from '../../shared/wording.js';
 import { EXCERPT_LENGTH, excerpt } from '../log.js';
 import type { Entry } from '../read/entry.js';
-import { type Lead, leadFrom, type Severity, totalOf } from './candidate.js';
+import { type Lead, leadFrom, totalOf } from './candidate.js';
 import { Occurrences } from './occurrences.js';
 import { type Quotes, sampleOf } from './quotes.js';
 import { decoded, SIGNATURES, type Signature } from './signatures.js';

@@ -1,8 +1,6 @@
+import type { Severity } from '../../shared/severity.js';
 import type { Occurrences } from './occurrences.js';
 import type { Quotes } from './quotes.js';
-
-export const SEVERITIES = ['high', 'medium', 'low'] as const;
-export type Severity = (typeof SEVERITIES)[number];
 
 export type AttackType = 'sql_injection' | 'xss' | 'command_injection' | 'path_traversal' | 'probe';
 export type CandidateType =
@@ -41,10 +39,6 @@ export function leadFrom(
 ): Lead {
   const { source, ...lead } = { count, ...quotes.evidenceOf(sample), lines, ...rest };
   return source ? { ...lead, source } : lead;
-}
-
-export function bySeverity(a: { readonly severity: Severity }, b: { readonly severity: Severity }): number {
-  return SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
 }
 
 export function totalOf(items: readonly { readonly count: number }[]): number {

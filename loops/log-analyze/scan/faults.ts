@@ -1,8 +1,9 @@
 import { codeSpan } from '../../shared/markdown.js';
+import { bySeverity } from '../../shared/severity.js';
 import { counted, figure, sentences } from '../../shared/wording.js';
 import { excerpt } from '../log.js';
 import type { Entry } from '../read/entry.js';
-import { bySeverity, type Lead, leadFrom, totalOf } from './candidate.js';
+import { type Lead, leadFrom, totalOf } from './candidate.js';
 import { faultSignOf, isOfOneConnection, securityWarningIn } from './fault-signs.js';
 import type { LoginSign } from './login-signs.js';
 import { Occurrences } from './occurrences.js';

@@ -1,6 +1,7 @@
+import { bySeverity } from '../../shared/severity.js';
 import { counted, figure, sentences } from '../../shared/wording.js';
 import type { Entry } from '../read/entry.js';
-import { bySeverity, type Lead, leadFrom, totalOf } from './candidate.js';
+import { type Lead, leadFrom, totalOf } from './candidate.js';
 import { type LoginSign, repeatsIn } from './login-signs.js';
 import { Occurrences } from './occurrences.js';
 import { type Quotes, sampleOf } from './quotes.js';

@@ -1,11 +1,11 @@
 import type { Attachment } from 'loopchart';
+import { bySeverity } from '../../shared/severity.js';
 import { detached, excerpt } from '../log.js';
 import { type Entry, gistOf } from '../read/entry.js';
 import { LEVELS, type Level } from '../read/level.js';
 import { Calendar } from '../read/time.js';
 import { type FileRead, readTimeline } from '../read/timeline.js';
 import { Attacks } from './attacks.js';
-import { bySeverity } from './candidate.js';
 import type { Digest, Reading } from './digest.js';
 import { Faults } from './faults.js';
 import { loginSignOf } from './login-signs.js';

@@ -35,7 +35,7 @@ describe.each(['text', 'tools', 'schema'])('http_fuzztest under %s', (protocol) 
     expect(model.prompts[1]).toContain('Requests left: 194.');
     expect(result.status).toBe('completed');
     expect(result.answer).toMatch(
-      /^Tested\.\n\n.*Problems: 1\..*\n\n- The query parameter id, with `-1`: server error$/,
+      /^Tested\.\n\n.*Problems: 1\..*\n\n- \*\*medium\*\*: The query parameter id, with `-1`: server error$/,
     );
     const artifacts = events.of('artifact');
     expect(artifacts[0].content).toMatch(/^Tested\.[\s\S]*GET \/items\?id=-1 HTTP[\s\S]*"abc" → 400/);
@@ -53,7 +53,9 @@ describe.each(['text', 'tools', 'schema'])('http_fuzztest under %s', (protocol) 
     expect(service.requests.slice(1).map(({ body }) => JSON.parse(body).n)).toEqual(values);
     expect(model.prompts[1]).toContain('same as the baseline (#1, #2, #3, #4, #5, #6)');
     expect(events.of('retry')).toMatchObject([{ reason: expect.stringContaining('no response #7') }]);
-    expect(result.answer).toMatch(/Problems: 1\..*\n\n- The body field n, with `\[1,null\]`: accepted$/);
+    expect(result.answer).toMatch(
+      /Problems: 1\..*\n\n- \*\*medium\*\*: The body field n, with `\[1,null\]`: accepted$/,
+    );
     expect(events.of('artifact')[0].content).toContain('{"n":[1,null]}');
   });
 
