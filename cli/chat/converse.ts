@@ -1,4 +1,7 @@
 // A conversation in the terminal: a run for each message, all in one thread.
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
 import type { Attachment, Run, ThreadMessage } from 'loopchart';
 import { fileAttachment } from 'loopchart/node';
 import { randomId } from '../../src/states/work/run-start.js';
@@ -23,11 +26,13 @@ import { streamAnswer } from './stream-answer.js';
 
 const THREAD_NAME_LENGTH = 8;
 const SHOWN_AGAIN = 6;
-const HELP = '/attach <file> adds a file to your next message, /retry asks again, and /exit or Ctrl-D leaves.';
 
 const note = (text: string): void => screen.line(screen.paint('dim', text));
 
-export async function converse({ target, words, options }: LoopLine, { store, ...flags }: RunFlags): Promise<void> {
+export async function converse(
+  { target, words, options: given }: LoopLine,
+  { store, ...flags }: RunFlags,
+): Promise<void> {
   const { file: files = [], thread = randomId(THREAD_NAME_LENGTH), maxIterations } = flags;
   let attachments = files.map(attach);
   const archive = store === false ? undefined : new Archive(store);
@@ -38,6 +43,9 @@ export async function converse({ target, words, options }: LoopLine, { store, ..
   const storeFlags = store ? ['--store', store] : [];
   let last: { text: string; id: string } | undefined;
   let isTerminated = false;
+  let options: { dir?: unknown } = given;
+  const takesFolder = 'dir' in Object(loop.optionsSchema?.properties);
+  const help = `/attach <file> adds a file to your next message, ${takesFolder ? '/dir <folder> names the folder to work in, ' : ''}/retry asks again, and /exit or Ctrl-D leaves.`;
 
   /** Ctrl-C cancels this run alone. */
   async function follow(start: () => Run<object, unknown> | Promise<Run<object, unknown>>) {
@@ -73,29 +81,42 @@ export async function converse({ target, words, options }: LoopLine, { store, ..
   }
 
   function send(text: string, replace?: string): Promise<void> {
-    const given = attachments;
+    const attached = attachments;
     attachments = [];
     return follow(() => {
-      const run = runtime.run(loop, text, { thread, replace, options, attachments: given, meta: setup.meta() });
+      const run = runtime.run(loop, text, { thread, replace, options, attachments: attached, meta: setup.meta() });
       last = { text, id: run.id };
       return run;
     });
   }
 
   async function obey(line: string): Promise<void> {
-    const [, command, rest = ''] = /^\/(attach|retry|help)(?: +(.*))?$/.exec(line) ?? [];
+    const [, command, rest = ''] = /^\/(attach|dir|retry|help)(?: +(.*))?$/.exec(line) ?? [];
     if (!command) return send(line);
     if (command === 'retry') return last ? send(last.text, last.id) : note('There is no message to send again.');
-    if (command === 'help' || rest === '') return note(HELP);
-    // A terminal quotes the path of a file that is dropped on it.
-    attachments.push(attach(rest.replace(/^(['"])(.*)\1$/, '$2')));
+    if (command === 'dir') return useFolder(rest);
+    if (command === 'help' || rest === '') return note(help);
+    attachments.push(attach(pathIn(rest)));
     note(`${oneLine(rest)} goes with your next message.`);
+  }
+
+  function useFolder(typed: string): void {
+    if (!takesFolder) throw new UsageError(`${loop.name} works in no folder. /attach <file> adds a file.`);
+    if (typed) {
+      const dir = resolve(pathIn(typed));
+      if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) throw new UsageError(`There is no folder ${dir}.`);
+      options = { ...options, dir };
+    }
+    const again = typed && last ? ' /retry sends your last message again.' : '';
+    note(
+      options.dir ? `The folder is ${oneLine(String(options.dir))}.${again}` : 'No folder is set. Type /dir <folder>.',
+    );
   }
 
   try {
     setup.announce(thread, 'thread');
     if (viewer) screen.line(`Visualizer: ${screen.paint('cyan', viewer.url)}`);
-    if (process.stdin.isTTY) note(HELP);
+    if (process.stdin.isTTY) note(help);
     const earlier = (await runtime.threads.read(thread))?.messages ?? [];
     for (const message of earlier.slice(-SHOWN_AGAIN)) showAgain(message);
     last = earlier.findLast(({ id, runId }) => id === runId);
@@ -111,11 +132,18 @@ export async function converse({ target, words, options }: LoopLine, { store, ..
     }
     if (isTerminated) process.exitCode = EXIT.cancelled;
     const again = ['loopchart', 'chat', target, '--thread', thread, ...storeFlags, ...asArguments(chosen(flags))];
+    if (typeof options.dir === 'string') again.push('--dir', options.dir);
     if (archive && last) note(`To come back: ${shellCommand(again)}`);
   } finally {
     await viewer?.close();
     await setup.close();
   }
+}
+
+/** A terminal quotes or escapes the path of what is dropped on it, and no shell is there to expand `~`. */
+function pathIn(typed: string): string {
+  const unquoted = /^(['"])(.*)\1$/.exec(typed)?.[2] ?? typed.replaceAll('\\ ', ' ');
+  return unquoted.replace(/^~(?=$|\/)/, () => homedir());
 }
 
 function attach(path: string): Attachment {

@@ -1,4 +1,4 @@
-import { type Action, defineLoop, type JsonObject, type Loop, op } from 'loopchart';
+import { type Action, defineLoop, type JsonObject, type Loop, op, render } from 'loopchart';
 import { instruction } from '../../prompts/default.generated.js';
 import { type Capabilities, Catalogue } from '../capabilities/catalogue.js';
 import { unionOfOptions } from '../capabilities/child-options.js';
@@ -6,6 +6,7 @@ import { redactOfAll } from '../capabilities/redact.js';
 import { equip, extensible } from '../capabilities/with-capabilities.js';
 import { domainLoops } from '../domain-loops.js';
 import { intentOver } from '../intent/index.js';
+import { HOW_TO_GIVE_A_FOLDER } from '../shared/folder/options.js';
 import { ensureAnswer } from './finalize.js';
 import { readAttachmentAction } from './read-attachment.js';
 import { type DefaultVars, followIntent, passOn } from './route.js';
@@ -22,6 +23,8 @@ export function defaultLoop<Deps = unknown>({
 
 function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonObject> {
   const intent = intentOver(catalogue);
+  const options = unionOfOptions(catalogue.ofKind('loop').map(({ loop }) => loop));
+  const takesFolder = 'dir' in Object(options?.properties);
   const router = defineLoop<DefaultVars, Deps, JsonObject>({
     name: 'default',
     title: { en: 'Any task', zh: '通用任务' },
@@ -29,11 +32,12 @@ function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonOb
       en: 'Hands a task to the loop that fits it, or else works on it with tools and skills.',
       zh: '把任务交给合适的循环；若没有，则用工具和技能自行处理。',
     },
-    instruction,
+    instruction: (scope) =>
+      render(instruction, { howToGiveFolder: takesFolder && !scope.options.dir ? HOW_TO_GIVE_A_FOLDER : '' }),
     redact: redactOfAll(catalogue),
     // A picture is most often what the task is about. A loop with a `redact` of its own still sees none.
     showAttachments: true,
-    options: unionOfOptions(catalogue.ofKind('loop').map(({ loop }) => loop)),
+    options,
     vars: { analysis: '', loop: null, capabilities: [] },
     children: [intent],
     actions: [readAttachmentAction],

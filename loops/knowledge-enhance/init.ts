@@ -1,6 +1,6 @@
 import { type LoopCtx, type Op, op } from 'loopchart';
 import { begin, refuse } from '../shared/folder/begin.js';
-import type { FolderOptions } from '../shared/folder/options.js';
+import { type FolderOptions, HOW_TO_GIVE_A_FOLDER } from '../shared/folder/options.js';
 import { isDocument } from '../shared/knowledge/file-index.js';
 import { retrieverIn } from '../shared/knowledge/retriever.js';
 import { search } from './search.js';
@@ -14,7 +14,7 @@ export async function init(ctx: LoopCtx<Research, unknown, FolderOptions>): Prom
   const { root, target, paths } = begun;
   if (!retrieverIn(ctx.deps) && !paths.some(isDocument))
     return refuse(
-      'There are no sources to search. Name a folder of Markdown or text files with --dir, or attach some.',
+      `There are no sources to search, such as Markdown or text files. ${HOW_TO_GIVE_A_FOLDER}, or attach some.`,
     );
 
   try {

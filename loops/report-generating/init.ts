@@ -1,6 +1,6 @@
 import { type LoopCtx, type Op, op } from 'loopchart';
 import { begin, refuse } from '../shared/folder/begin.js';
-import type { FolderOptions } from '../shared/folder/options.js';
+import { type FolderOptions, HOW_TO_GIVE_A_FOLDER } from '../shared/folder/options.js';
 import type { Drafting } from './setup.js';
 
 export async function init(ctx: LoopCtx<Drafting, unknown, FolderOptions>): Promise<Op<Drafting>> {
@@ -9,6 +9,6 @@ export async function init(ctx: LoopCtx<Drafting, unknown, FolderOptions>): Prom
   if ('error' in begun) return begun;
   const { root, target, paths, overview } = begun;
   if (paths.length === 0)
-    return refuse('There are no reference files to report on. Name a folder with --dir, or attach files.');
+    return refuse(`There are no reference files to report on. ${HOW_TO_GIVE_A_FOLDER}, or attach files.`);
   return op.Continue({ vars: { root, target }, feedback: overview });
 }

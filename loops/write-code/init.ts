@@ -11,7 +11,7 @@ export async function init(ctx: Context): Promise<Op<Coding>> {
   const { dir, check } = ctx.options;
   const missing = [
     !ctx.input.trim() && 'a description of the code',
-    !dir && 'the folder to work in (--dir)',
+    !dir && 'the folder to work in (--dir, or /dir in the terminal chat)',
     !check?.trim() && 'a command that checks it (--check)',
   ].filter(Boolean);
   if (missing.length > 0)

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { expectOneLineError, never, printed, project, serve, until } from './harness.js';
@@ -35,6 +35,33 @@ test('/attach adds a file, a missing one is reported, and /retry replaces the la
   expect(stderr).toContain('Cannot read gone.txt');
   expect([code, stdout]).toEqual([0, 'my notes.txt: tea\nmy notes.txt: tea\n']);
   expect(sent(server, -1).split('Read it.')).toHaveLength(2);
+});
+
+test('a question about a folder says how to give one, and /dir gives it, also to the next process', async () => {
+  const { cli, shell, home } = project();
+  mkdirSync(join(home, 'my notes'));
+  writeFileSync(join(home, 'my notes/port.txt'), 'The port is 80.');
+  const forge = { route_request: { analysis: 'A question.', loop: 'smart_qa' } };
+  const read = { action: 'read_file', params: { path: 'port.txt' } };
+  const server = await serve([{ answer: 'See port.txt:1' }, read, { answer: 'Still port.txt:1' }], { forge });
+  const stdin = 'Which port?\n/dir gone\n/dir ~/my\\ notes\n/retry\n';
+  const { stdout, stderr } = await cli(['chat', 'default', ...server.flags], { stdin });
+  expect(stdout).toMatch(/^There are no files.*\/dir.*\nSee port\.txt:1/);
+  expect(stderr).toMatch(/There is no folder .*gone.*The folder is .*my notes/s);
+  const back = await shell(/(?<=To come back: ).*/.exec(stderr)[0], { stdin: 'And now?\n' });
+  expect(back.stdout).toContain('Still port.txt:1');
+  expect(sent(server, -1)).toContain('The port is 80.');
+});
+
+test('the general assistant is told how to give a folder, until one is given', async () => {
+  const server = await serve(() => ({ answer: 'Hm.' }), { forge: { route_request: { analysis: 'Unclear.' } } });
+  await project().cli(['chat', 'default', ...server.flags], { stdin: 'What is in src?\n/dir .\nHello.\n' });
+  expect([sent(server, 1), sent(server, 3)].map((text) => text.includes('with /dir'))).toEqual([true, false]);
+});
+
+test('/dir is refused by a loop that works in no folder', async () => {
+  const { code, stderr } = await project().cli(['chat', './shop.mjs'], { stdin: '/dir .\n' });
+  expect([code, stderr]).toEqual([0, expect.stringContaining('works in no folder')]);
 });
 
 test('a file that is missing at the start is bad usage', async () => {

@@ -1,6 +1,8 @@
 // An option has one name and one meaning in every loop. None is required here, so that `init` can ask for it in plain words.
 import * as v from 'valibot';
 
+export const HOW_TO_GIVE_A_FOLDER = 'Name a folder with --dir, or in the terminal chat with /dir';
+
 export const dirOption = {
   dir: v.optional(v.pipe(v.string(), v.description('The folder to work in. Nothing outside it is read or written.'))),
 };
