@@ -14,6 +14,7 @@ import { shellCommand } from '../terminal/text.js';
 import { inCliTerms } from '../wording.js';
 import { formOf, isForPerson, plainly, responseOf, showsForms } from './elicitation.js';
 import type { LoopTool } from './loop-tool.js';
+import { reportProgress } from './progress.js';
 
 type Request = ServerContext['mcpReq'];
 
@@ -128,17 +129,4 @@ function resultOf({ status, reason, answer, output, error, note }: RunResult): C
     content: [...(answer ? text(inCliTerms(answer)) : []), ...data],
     ...(output !== undefined && { structuredContent: { output } }),
   };
-}
-
-function reportProgress(run: Run, { _meta, notify }: Request): Subscription | undefined {
-  const progressToken = _meta?.progressToken;
-  if (progressToken === undefined) return undefined;
-  return run.events$.subscribe((event) => {
-    const message = event.type === 'status' ? event.text : event.type === 'action' && `${event.name}…`;
-    // Progress must grow over all the rounds of a call, as the events' numbers do.
-    if (message)
-      notify({ method: 'notifications/progress', params: { progressToken, progress: event.seq, message } }).catch(
-        () => {},
-      );
-  });
 }

@@ -86,6 +86,16 @@ describe('loopchart mcp', () => {
     expect(model.prompts.at(-1)).toContain('A heron.');
   });
 
+  it('keeps a client waiting while the model is silent', async () => {
+    const progress = [];
+    const { call } = await connect([
+      () => until(() => expect(progress).toHaveLength(2)).then(() => ({ answer: 'Late.' })),
+    ]);
+    const { content } = await call({}, { onprogress: (note) => progress.push(note.progress) });
+    expect(content[0].text).toBe('Late.');
+    expect(progress[1]).toBeGreaterThan(progress[0]);
+  });
+
   it('approves nothing on a form that is declined, dismissed or empty', async () => {
     const answers = [{ action: 'decline' }, { action: 'cancel' }, accept({})];
     const { call, effects, runs } = await connect([refund('A'), refund('B'), refund('C')], {

@@ -24,7 +24,7 @@ export function actionsOf(toolsets: readonly Toolset[]): Action[] {
   return all.map(({ link, tool, autoApprove, timeoutMs = CALL_TIMEOUT_MS }, index) =>
     defineAction({
       name: names[index] as string,
-      description: clip(tool.description || tool.title || tool.name, MAX_DESCRIPTION_CHARS),
+      description: clip(tool.description || tool.name, MAX_DESCRIPTION_CHARS),
       params: tool.inputSchema,
       approval: !(autoApprove === true || (Array.isArray(autoApprove) && autoApprove.includes(tool.name))),
       parallel: tool.annotations?.readOnlyHint === true,

@@ -14,6 +14,7 @@ import {
 } from './config.js';
 import { readConfig, workspaceOf } from './config-file.js';
 import { Link, reasonOf } from './link.js';
+import { CLIENT_INFO } from './session.js';
 import { type Channel, openChannel } from './transport.js';
 
 /** Long enough for `npx` to fetch a server. */
@@ -25,6 +26,8 @@ const NOT_STREAMABLE = [400, 404, 405];
 export interface McpOptions extends Pick<McpServerConfig, 'autoApprove' | 'timeoutMs'>, VariableOptions {
   /** The limit on starting a server and listing its tools; 60 seconds unless set. */
   readonly connectTimeoutMs?: number;
+  /** Told of each tool that is left out, and why. `console.warn` unless given. */
+  readonly onWarning?: (message: string) => void;
   /** Stops connecting. */
   readonly signal?: AbortSignal;
 }
@@ -54,6 +57,7 @@ const rules: Rules<McpOptions> = {
   signal: is.object,
   workspaceFolder: is.text,
   input: is.function,
+  onWarning: is.function,
 };
 const singleRules: Rules<SingleOptions> = { ...rules, prefix: is.text };
 
@@ -78,7 +82,9 @@ export async function mcpActions(client: Client, options: SingleOptions = {}): P
     throw new TypeError('mcpActions needs a Client from @modelcontextprotocol/client, version 2.');
   if (!client.transport) throw new Error('mcpActions needs a connected client. Await client.connect(…) first.');
   const link = new Link(client, 'The MCP server');
-  return actionsOf([{ ...options, link, tools: await inTime(options, (signal) => link.listTools(signal)) }]);
+  return actionsOf([
+    { ...options, link, tools: await inTime(options, (signal) => link.listTools(signal, options.onWarning)) },
+  ]);
 }
 
 async function connectAll(servers: readonly Server[], options: McpOptions): Promise<McpConnection> {
@@ -104,9 +110,9 @@ async function connectAll(servers: readonly Server[], options: McpOptions): Prom
       channels.push(channel);
       if (closed) await channel.close().then(() => Promise.reject(new Error('another server has failed')));
       stderr = channel.stderr;
-      const client = new sdk.Client({ name: 'loopchart', version: '0.1.0' }, { versionNegotiation: { mode } });
+      const client = new sdk.Client(CLIENT_INFO, { versionNegotiation: { mode } });
       const link = new Link(client, server.label);
-      if (server.url) client.onerror = () => void link.probe();
+      if (server.url) client.onerror = (error) => void link.probe(error);
       await link.request(signal, (limits) => client.connect(channel.transport, limits));
       return link;
     }
@@ -127,7 +133,7 @@ async function connectAll(servers: readonly Server[], options: McpOptions): Prom
     try {
       return await inTime(options, async (signal) => {
         const link = await negotiate(signal);
-        return { link, tools: await link.listTools(signal), prefix, autoApprove, timeoutMs };
+        return { link, tools: await link.listTools(signal, options.onWarning), prefix, autoApprove, timeoutMs };
       });
     } catch (cause) {
       options.signal?.throwIfAborted();

@@ -3,12 +3,22 @@ import { onAbort } from '../../define/abort.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import type { ActionCtx } from '../../define/context.js';
 import { failureOf } from '../../define/json/failure.js';
+import { mendAnswersOn } from './mend-answers.js';
+import { NotSentError, Session, statusOf } from './session.js';
 
 const MAX_PAGES = 1_000;
+
+type Limits = { signal: AbortSignal; timeout: number };
 
 /** The server answered, if only with an error. */
 function isAnswer(thrown: unknown): boolean {
   return Object(thrown).name === 'ProtocolError';
+}
+
+/** Whether the server is known not to have run the request. A 408 may come from a proxy that stopped waiting. */
+function wasTurnedAway(thrown: unknown): boolean {
+  const status = statusOf(thrown) ?? 0;
+  return thrown instanceof NotSentError || (status >= 400 && status < 500 && status !== 408);
 }
 
 /** The message, with the cause that `fetch failed` hides. */
@@ -23,15 +33,17 @@ export function reasonOf(thrown: unknown): string {
 export class Link {
   readonly #client: Client;
   readonly #label: string;
+  readonly #session: Session;
   readonly #pending = new Set<AbortController>();
   #probing = false;
 
   constructor(client: Client, label: string) {
     this.#client = client;
     this.#label = label;
+    this.#session = new Session(client);
   }
 
-  async listTools(signal: AbortSignal): Promise<Tool[]> {
+  async listTools(signal: AbortSignal, warn: (message: string) => void = console.warn): Promise<Tool[]> {
     if (!this.#client.getServerCapabilities()?.tools) return [];
     const tools = new Map<string, Tool>();
     const cursors = new Set<string | undefined>();
@@ -40,25 +52,28 @@ export class Link {
     while (!cursors.has(cursor)) {
       if (cursors.size === MAX_PAGES) throw new Error(`its list of tools goes on past ${MAX_PAGES} pages`);
       cursors.add(cursor);
-      const page = await this.request(signal, (options) =>
+      const page = await this.#ask(signal, (options) =>
         this.#client.request({ method: 'tools/list', params: { cursor } }, options),
       );
       for (const tool of page.tools) tools.set(tool.name, tool);
+      for (const why of [page.leftOut ?? []].flat()) warn(`${this.#label}: ${why}.`);
       cursor = page.nextCursor || undefined;
     }
-    return [...tools.values()].filter((tool) => tool.execution?.taskSupport !== 'required');
+    return [...tools.values()];
   }
 
   async call(tool: Tool, { params, signal, emit }: ActionCtx): Promise<CallToolResult> {
     if (!this.#client.transport) throw new Error(`${this.#label} is no longer connected, so the call was not made.`);
     const onprogress = ({ message }: { message?: string }): void => void (message && emit.status(message));
     try {
-      return await this.request(signal, (options) =>
+      return await this.#ask(signal, (options) =>
         this.#client.callTool({ name: tool.name, arguments: params }, { ...options, onprogress, toolDefinition: tool }),
       );
     } catch (cause) {
       signal.throwIfAborted();
       if (isAnswer(cause)) throw cause;
+      if (wasTurnedAway(cause))
+        throw new Error(`${this.#label} did not take the call (${reasonOf(cause)}), so nothing was done.`, { cause });
       throw new Error(
         `${this.#label} gave no usable answer (${reasonOf(cause)}). The outcome is unknown: check before you repeat the call.`,
         { cause },
@@ -66,14 +81,17 @@ export class Link {
     }
   }
 
+  /** A request for tools, or a call of one: its session is renewed if need be, and its answer is mended. */
+  #ask<Result>(signal: AbortSignal, send: (options: Limits) => Promise<Result>): Promise<Result> {
+    const marked = mendAnswersOn(this.#client.transport);
+    return this.#session.send(signal, () => this.request(signal, (limits) => send({ ...limits, ...marked })));
+  }
+
   /**
    * The signal is the only deadline. The SDK gets one of its own, since it never takes its listener off, and would
    * cancel a request that has long been answered.
    */
-  async request<Result>(
-    signal: AbortSignal,
-    send: (options: { signal: AbortSignal; timeout: number }) => Promise<Result>,
-  ): Promise<Result> {
+  async request<Result>(signal: AbortSignal, send: (options: Limits) => Promise<Result>): Promise<Result> {
     signal.throwIfAborted();
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort(signal.reason));
@@ -89,14 +107,17 @@ export class Link {
   }
 
   /** When an HTTP stream breaks, the SDK leaves its request waiting. This ends the wait if the server is gone. */
-  async probe(): Promise<void> {
-    if (this.#probing || this.#pending.size === 0) return;
+  async probe(error: unknown): Promise<void> {
+    // A refused request has had its error already, and says nothing of the others.
+    if (this.#probing || this.#pending.size === 0 || statusOf(error)) return;
     this.#probing = true;
     const waiting = [...this.#pending];
     try {
       await (this.#client.getProtocolEra() === 'modern' ? this.#client.discover() : this.#client.ping());
     } catch (thrown) {
-      if (!isAnswer(thrown)) for (const request of waiting) if (this.#pending.has(request)) request.abort(thrown);
+      // These requests may have run, so they must not be taken for ones that were refused, and be sent again.
+      const lost = new Error('the connection was lost', { cause: thrown });
+      if (!isAnswer(thrown)) for (const request of waiting) if (this.#pending.has(request)) request.abort(lost);
     } finally {
       this.#probing = false;
     }
