@@ -1,4 +1,4 @@
-// Bundles two things into dist, so that what they are made with stays a dev dependency.
+// Bundles the parts of dist that are made with dev dependencies, or that an app's bundler would get wrong.
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -42,4 +42,22 @@ await bundle({
   outdir: 'dist/loops/shared',
   platform: 'neutral',
   format: 'esm',
+});
+
+// Nunjucks' compiler requires `events` for a class that it doesn't use, and no ESM bundle of an app could load that.
+await bundle({
+  stdin: { contents: "export const loadCompiler = () => require('nunjucks/src/compiler.js');", resolveDir: root },
+  outfile: 'dist/src/adapters/node/template-compiler.js',
+  platform: 'neutral',
+  format: 'esm',
+  minifyWhitespace: true,
+  plugins: [
+    {
+      name: 'no-events',
+      setup({ onResolve, onLoad }) {
+        onResolve({ filter: /^events$/ }, ({ path }) => ({ path, namespace: 'unused' }));
+        onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = function () {};' }));
+      },
+    },
+  ],
 });

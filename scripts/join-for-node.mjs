@@ -3,11 +3,11 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build } from 'esbuild';
+import { optionalPeers } from './optional-peers.mjs';
 
 const { bin, exports, imports } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 const entry = (from, to) => ({ in: from, out: to.replace(/^\.\/dist\/|\.js$/g, '') });
-const { './react': react, ...others } = exports;
 
 /** Keeps the package's imports of itself inside the joined files, so that a process has one copy of each module. */
 const ownModules = {
@@ -22,8 +22,7 @@ const ownModules = {
 
 await build({
   entryPoints: [
-    ...Object.values(others).flatMap((files) => (files.node ? entry(files.default, files.node) : [])),
-    entry('dist/src/adapters/react/node.js', react.node),
+    ...Object.values(exports).flatMap((files) => (files.node ? entry(files.default, files.node) : [])),
     entry('dist/cli/loops/own-copy.js', 'node/own-copy'),
     entry(bin.loopchart, bin.loopchart),
   ],
@@ -35,7 +34,7 @@ await build({
   platform: 'node',
   packages: 'external',
   tsconfigRaw: {},
-  plugins: [ownModules],
+  plugins: [ownModules, optionalPeers],
   allowOverwrite: true,
 });
 

@@ -1,3 +1,1 @@
-import { importPeer } from '../optional-peer.js';
-
-export const { default: pg } = await importPeer(() => import('pg'), 'loopchart/postgres', 'pg');
+export { default as pg } from 'pg';
