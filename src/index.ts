@@ -1,7 +1,7 @@
 export type { TimelineEntry } from '../machines/history.js';
 export type { Json, JsonObject } from '../machines/json.js';
 export type { GuardPoint, LoopContext, ReflectionLevel, Wait } from '../machines/loop/context.js';
-export type { Phase } from '../machines/loop/events.js';
+export type { Phase } from '../machines/loop/position.js';
 export type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../machines/outcome.js';
 export type { Exchange, NewEntry, Previous, ThreadEntry } from '../machines/thread.js';
 export {

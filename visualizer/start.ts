@@ -1,11 +1,12 @@
 import type { InspectionEvent } from 'xstate';
-import { STAGES } from '../machines/loop/events.js';
+import { DUE } from '../machines/loop/guard-group.js';
+import { STAGES } from '../machines/loop/position.js';
 import { checkConfig, is, type Rules } from '../src/define/checks.js';
 import { loopChart } from '../src/run/chart-of.js';
 import type { WatchedRun } from '../src/run/options.js';
 import type { Watcher } from '../src/run/watcher.js';
 import type { Store } from '../src/store/store.js';
-import { loopGraph } from './chart/loop-graph.js';
+import { drawnLoopGraph } from './chart/loop-graph.js';
 import { Runs } from './live/runs.js';
 import { openBrowser } from './open-browser.js';
 import type { Callbacks } from './server/commands.js';
@@ -41,7 +42,7 @@ export interface Visualizer {
 
 const isBreakpoint = (name: unknown): boolean =>
   /^(action|guards)\../.test(String(name)) ||
-  loopGraph(loopChart).states.some((state) => state.name === name && state.kind === 'atomic' && name !== 'choosing');
+  drawnLoopGraph(loopChart).states.some((state) => state.name === name && state.kind === 'atomic' && name !== DUE);
 
 const rules: Rules<VisualizerOptions> = {
   store: is.object,

@@ -1,7 +1,7 @@
 // Calls side by side, and the end of any call.
 import { lastTurn } from '../history.js';
 import { textOf } from '../json.js';
-import type { Batch, BatchCall, CallResult, LoopContext, VerifiedAction } from './context.js';
+import type { Backlog, BatchCall, CallResult, LoopContext, VerifiedAction } from './context.js';
 import type { EventOf, Update } from './events.js';
 import { applyChanges, patchedBy, refuseCall } from './ops.js';
 
@@ -11,44 +11,53 @@ export function isParallel({ history, call }: LoopContext): boolean {
 
 /** The call at work has been admitted, and waits for its neighbours. */
 export function addToBatch({ batch, call, step, action }: LoopContext): Update {
-  const calls = [...(batch?.calls ?? []), { call, step, action: action as VerifiedAction }];
-  return { batch: { calls }, call: call + 1, step: step + 1, action: null };
+  return {
+    batch: [...batch, { call, step, action: action as VerifiedAction }],
+    call: call + 1,
+    step: step + 1,
+    action: null,
+  };
 }
 
 /** A call starts only once the step that made room for it is stored, so after a crash no other has begun. */
 export function callsAtWork({ batch, run }: LoopContext): BatchCall[] {
-  return (batch?.calls ?? []).filter(({ result }) => !result).slice(0, run.settings.concurrency);
+  return batch.filter(({ result }) => !result).slice(0, run.settings.concurrency);
 }
 
 /** The context as that call's handler sees it. */
 export function contextOfCall(context: LoopContext, { call, step, action }: BatchCall): LoopContext {
-  return { ...context, call, step, action, batch: null };
+  return { ...context, call, step, action, batch: [] };
 }
 
 export function noteResult(context: LoopContext, { call, result }: EventOf<'call.ended'>): Update {
-  const calls = (context.batch as Batch).calls.map((entry) => (entry.call === call ? { ...entry, result } : entry));
-  if (calls.some((entry) => !entry.result)) return { batch: { calls } };
-  return applyNext(calls, { next: context.call, patched: [] });
+  const calls = context.batch.map((entry) => (entry.call === call ? { ...entry, result } : entry));
+  if (calls.some((entry) => !entry.result)) return { batch: calls };
+  return { batch: [], ...applyNext({ calls, next: context.call, patched: [] }) };
 }
 
 /** The call at work is done with. */
-export function closeCall({ batch, call }: LoopContext): Update {
-  return batch?.applying
-    ? applyNext(batch.calls.slice(1), batch.applying)
+export function closeCall({ backlog, call }: LoopContext): Update {
+  return backlog
+    ? applyNext({ ...backlog, calls: backlog.calls.slice(1) })
     : { call: call + 1, action: null, wait: null };
 }
 
-function applyNext(calls: readonly BatchCall[], applying: NonNullable<Batch['applying']>): Update {
-  const [first] = calls;
+function applyNext(backlog: Backlog): Update {
+  const [first] = backlog.calls;
   return first
-    ? { batch: { calls, applying }, call: first.call, action: first.action, wait: null }
-    : { batch: null, call: applying.next, action: null, wait: null };
+    ? { backlog, call: first.call, action: first.action, wait: null }
+    : { backlog: null, call: backlog.next, action: null, wait: null };
+}
+
+/** The calls that run or ran side by side, for as long as any of their results has yet to apply. */
+export function callsSideBySide({ batch, backlog }: LoopContext): readonly BatchCall[] {
+  return backlog?.calls ?? batch;
 }
 
 /** The next result, as far as it can still apply. Its handler has run, so it counts even after another has ended the run. */
-export function resultToApply({ batch, outcome }: LoopContext): CallResult {
-  const { calls, applying } = batch as Batch;
-  const given = withoutConflicts(calls[0]?.result as CallResult, applying?.patched ?? []);
+export function resultToApply({ backlog, outcome }: LoopContext): CallResult {
+  const { calls, patched } = backlog as Backlog;
+  const given = withoutConflicts(calls[0]?.result as CallResult, patched);
   if (!outcome || !['op.Exit', 'op.Spawn', 'op.Wait'].includes(given.type)) return given;
   return { ...given, type: 'op.Continue' };
 }
@@ -64,29 +73,28 @@ function withoutConflicts(result: CallResult, patched: readonly string[]): CallR
 
 /** The run ends in the middle of a batch. What its finished calls did is kept, and no other looks as if it was done. */
 export function abandonBatch(context: LoopContext, started: readonly BatchCall[] = []): LoopContext {
-  const { batch } = context;
-  if (!batch) return context;
+  const { batch, backlog } = context;
+  if (!backlog && batch.length === 0) return context;
+  let now: LoopContext = { ...context, backlog: backlog ?? { calls: [], next: 0, patched: [] } };
   // Once a result has gone to the chart, that call is like any other.
-  const isApplied = (entry: BatchCall): boolean => batch.applying !== undefined && entry.result === undefined;
-  let now: LoopContext = { ...context, batch: { ...batch, applying: batch.applying ?? { next: 0, patched: [] } } };
-  for (const entry of batch.calls.filter((candidate) => !isApplied(candidate))) {
+  for (const entry of backlog?.calls.filter(({ result }) => result) ?? batch) {
     const { call, result } = entry;
     if (result && result.type !== 'stage.crashed')
       now = {
         ...now,
-        ...applyChanges({ ...now, call }, withoutConflicts(result, now.batch?.applying?.patched ?? []) as never),
+        ...applyChanges({ ...now, call }, withoutConflicts(result, now.backlog?.patched ?? []) as never),
       };
     else if (result || started.includes(entry))
       now = { ...now, ...applyChanges({ ...now, call }, { feedback: 'It was cut off, and its outcome is unknown.' }) };
     else now = { ...now, ...refuseCall(now, call, 'Not done: the run ended first.') };
   }
-  return { ...now, batch: null };
+  return { ...now, batch: [], backlog: null };
 }
 
-/** Takes the result that has gone to the chart out of the batch. */
-export function takeResult({ batch }: LoopContext): Update {
-  const [first, ...later] = batch?.calls ?? [];
-  if (!batch?.applying || !first?.result) return {};
+/** Takes the result that has gone to the chart out of the backlog. */
+export function takeResult({ backlog }: LoopContext): Update {
+  const [first, ...later] = backlog?.calls ?? [];
+  if (!backlog || !first?.result) return {};
   const { result: _result, ...taken } = first;
-  return { batch: { ...batch, calls: [taken, ...later] } };
+  return { backlog: { ...backlog, calls: [taken, ...later] } };
 }

@@ -1,29 +1,44 @@
-// The life of a loop. Each state invokes the stage of its name, and the event that comes back picks the next state.
+// The life of a loop, from top to bottom:
+//
+//   start → inputGuards → init → turn → answerGuards → finalize → closing
+//   turn:    turnGuards → prompt → llm → verify → actionGuards → approval → gate → handle → postIteration
+//   closing: summary → answerGuards → remember → deferred
+//
+// A state invokes the stage of its name, and the event that comes back picks the next state.
 import { type GuardRef, resultOf, startingContext } from './context.js';
-import { type Phase, STAGES } from './events.js';
-import { chartKeyOf, loopSetup, work } from './setup.js';
+import { guardGroup } from './guard-group.js';
+import { POINTS, STAGES, standsAt, stateIdOf } from './position.js';
+import { chartKeyOf, loopSetup, to, work } from './setup.js';
 
-const to = (state: Phase) => ({ target: `#${state}`, actions: 'apply' }) as const;
-const again = (state: Phase) => ({ ...to(state), reenter: true }) as const;
-/** For the ways to more work that don't pass `guards`. */
-const withinBudget = (state: Phase) => [{ guard: 'isOverBudget', ...to('limits') }, to(state)] as const;
+/** Enters the state anew, so that it is stored and its work starts again. */
+const again = (id: string) => ({ ...to(id), reenter: true }) as const;
+/** For the ways to more work that don't pass `turnGuards`. */
+const withinBudget = (id: string) => [{ guard: 'isOverBudget', ...to('limits') }, to(id)] as const;
 
-/** Wherever an op comes from (`init`, a handler, `join`, a person), it leads to the same place. */
-const ops = (...next: ({ readonly guard?: 'isBeforeFirstTurn' } & ReturnType<typeof to>)[]) =>
-  ({
-    'op.Continue': next,
-    'op.Exit': next,
-    'op.Fail': next,
-    'op.Spawn': to('delegating'),
-    'op.Wait': again('waiting'),
-  }) as const;
-const laterOps = ops({ guard: 'isBeforeFirstTurn', ...to('guards') }, to('postIteration'));
-const handled = { ...ops(to('postIteration')), 'handler.failed': to('postIteration') } as const;
+const delegatesOrWaits = { 'op.Spawn': to('delegating'), 'op.Wait': again('waiting') } as const;
+const callIsHandled = { ...delegatesOrWaits, 'op.*': to('postIteration'), 'handler.failed': to('postIteration') };
+/** Children and waits come from `init` too, and then there is no call to finish. */
+const callOrInitGoesOn = {
+  ...delegatesOrWaits,
+  'op.Continue': [{ guard: 'isBeforeFirstTurn', ...to('turn') }, to('postIteration')],
+  'op.*': [{ guard: 'isBeforeFirstTurn', ...to('answerGuards') }, to('postIteration')],
+} as const;
 
 const retryOrGiveUp = [
   { guard: 'mayRetry', ...to('retry') },
   { target: '#finalize', actions: ['apply', 'giveUp'] },
 ] as const;
+
+/** A call that runs beside others waits until its neighbours are admitted too. */
+const toHandler = [{ guard: 'joinsBatch', target: '#nextCall', actions: 'addToBatch' }, { target: '#handle' }] as const;
+const toPrompt = { target: '#prompt', actions: 'beginTurn' } as const;
+
+/** Before there is an answer, any guard may end the run. */
+const guardEndsRun = {
+  'op.Exit': to('endedByGuard'),
+  'op.Fail': to('endedByGuard'),
+  'guard.crashed': to('finalize'),
+} as const;
 
 /** Children end before their parent. */
 const interrupt = [
@@ -34,38 +49,12 @@ const interrupt = [
 /** From `finalize` on, nothing interrupts. A crash can only come from the stage that a cancel has just overtaken. */
 const uninterrupted = { cancel: { actions: 'shortenDeadline' }, 'budget.expired': {}, 'stage.crashed': {} } as const;
 
-const ends = [
-  { guard: { type: 'endedAs', params: 'completed' }, target: '#completed' },
-  { guard: { type: 'endedAs', params: 'cancelled' }, target: '#cancelled' },
-  { target: '#failed' },
-] as const;
-const deferredOrEnd = [{ guard: 'hasDeferred', target: '#deferred' }, ...ends] as const;
-const applied = <Transition extends object>(transitions: readonly Transition[]) =>
-  transitions.map((transition) => ({ ...transition, actions: 'apply' }) as const);
-
-/** A state for each guard, which goes back to `parent` with its verdict. */
-function guardStates(guards: readonly GuardRef[], parent: 'guards' | 'closing') {
-  const on = { 'guard.*': to(parent), 'op.*': to(parent) };
-  const state = (name: string) => ({ id: `${parent}:${name}`, invoke: work('guard', name), on });
-  return Object.fromEntries(guards.map(({ name }) => [name, state(name)]));
-}
-
-const dueGuards = (guards: readonly GuardRef[]) =>
-  guards.map(({ name }) => ({ guard: { type: 'isDue', params: name }, target: name }) as const);
-
 function createChart(guards: readonly GuardRef[]) {
-  const hasInputGuards = guards.some(({ at }) => at.includes('input'));
-  // `finalize` and the summary may give an answer too, and the way on from there must not lead back to them.
-  const answerGuards = guards.filter(({ at }) => at.includes('answer'));
-
   /** A stored run goes on in the state where it stopped. */
-  const stoppedAt = (phase: Phase, id = phase, type: 'stoppedAt' | 'stoppedClosingAt' = 'stoppedAt') =>
-    ({ guard: { type, params: phase }, target: `#${id}` }) as const;
   const restore = [
-    ...[...STAGES.slice(1), 'completed', 'failed', 'cancelled'].map((phase) => stoppedAt(phase)),
-    ...answerGuards.map(({ name }) => stoppedAt(name, `closing:${name}`, 'stoppedClosingAt')),
-    ...guards.map(({ name }) => stoppedAt(name, `guards:${name}`)),
-  ];
+    ...[...STAGES.slice(1), 'completed', 'failed', 'cancelled'],
+    ...POINTS.flatMap((point) => guards.filter(standsAt(point)).map(({ name }) => stateIdOf({ phase: name, point }))),
+  ].map((id) => ({ guard: { type: 'stoppedAt', params: id }, target: `#${id}` }) as const);
 
   return loopSetup.createMachine({
     id: 'loop',
@@ -81,102 +70,108 @@ function createChart(guards: readonly GuardRef[]) {
     },
     states: {
       start: {
-        id: 'start',
-        invoke: work('start'),
-        on: {
-          'run.started': to(hasInputGuards ? 'guards' : 'init'),
-          'op.Fail': to('finalize'),
-          'run.restored': restore,
-        },
+        ...work('start'),
+        on: { 'run.started': to('inputGuards'), 'op.Fail': to('finalize'), 'run.restored': restore },
       },
-      init: { id: 'init', invoke: work('init'), on: { 'init.done': to('guards'), ...ops(to('guards')) } },
-      prompt: {
-        id: 'prompt',
-        invoke: work('prompt'),
-        on: {
-          'prompt.ready': to('llm'),
-          'prompt.overflowed': to('compact'),
-          'prompt.failed': retryOrGiveUp,
-        },
+      inputGuards: guardGroup('input', guards, { passed: [{ target: '#init' }], on: guardEndsRun }),
+      init: {
+        ...work('init'),
+        on: { 'init.done': to('turn'), 'op.Continue': to('turn'), ...delegatesOrWaits, 'op.*': to('answerGuards') },
       },
-      compact: { id: 'compact', invoke: work('compact'), on: { 'history.compacted': withinBudget('prompt') } },
-      llm: { id: 'llm', invoke: work('llm'), on: { 'llm.replied': to('verify'), 'llm.failed': retryOrGiveUp } },
-      verify: {
-        id: 'verify',
-        invoke: work('verify'),
-        on: {
-          'action.*': [{ guard: 'isReadyToHandle', ...to('handle') }, to('guards')],
-          'reply.rejected': retryOrGiveUp,
-          'call.rejected': to('guards'),
-        },
-      },
-      retry: { id: 'retry', invoke: work('retry'), on: { 'retry.due': withinBudget('prompt') } },
-      approval: {
-        id: 'approval',
-        tags: 'resting',
-        invoke: work('approval'),
-        on: { 'approval.granted': to('guards'), 'approval.denied': to('guards') },
-      },
-      handle: { id: 'handle', invoke: work('handle'), on: handled },
-      parallel: {
-        id: 'parallel',
-        invoke: work('parallel'),
-        on: {
-          'calls.ready': { actions: 'spawnCalls' },
-          'call.ended': [
-            { guard: 'isLastCall', target: '#applying', actions: ['releaseCalls', 'apply'] },
-            { ...again('parallel'), actions: ['releaseCalls', 'apply'] },
-          ],
-        },
-      },
-      applying: { id: 'applying', invoke: work('applying'), on: handled },
-      delegating: {
-        id: 'delegating',
-        tags: 'resting',
-        invoke: work('delegating'),
-        on: {
-          'children.ready': { actions: 'spawnChildren' },
-          'children.none': to('join'),
-          'child.ended': [{ guard: 'isLastChild', ...to('join') }, again('delegating')],
-        },
-      },
-      join: { id: 'join', invoke: work('join'), on: { ...laterOps, 'op.Spawn': withinBudget('delegating') } },
-      waiting: { id: 'waiting', tags: 'resting', invoke: work('waiting'), on: laterOps },
-      postIteration: {
-        id: 'postIteration',
-        invoke: work('postIteration'),
-        on: { 'iteration.done': to('guards'), 'op.*': to('guards') },
-      },
-      steered: { id: 'steered', invoke: work('steered'), on: { 'answer.withdrawn': to('guards') } },
-      guards: {
-        id: 'guards',
-        initial: 'choosing',
+
+      turn: {
+        id: 'turn',
+        initial: 'turnGuards',
         states: {
-          choosing: {
+          turnGuards: guardGroup('turn', guards, {
+            bypass: [
+              { guard: 'isAtLimit', target: '#limits' },
+              { guard: 'hasNothingToReview', ...toPrompt },
+            ],
+            passed: [toPrompt],
+            on: guardEndsRun,
+          }),
+          prompt: {
+            ...work('prompt'),
+            on: { 'prompt.ready': to('llm'), 'prompt.overflowed': to('compact'), 'prompt.failed': retryOrGiveUp },
+          },
+          llm: { ...work('llm'), on: { 'llm.replied': to('verify'), 'llm.failed': retryOrGiveUp } },
+          verify: {
+            ...work('verify'),
+            on: {
+              'action.*': [{ guard: 'isReadyToHandle', ...to('handle') }, to('actionGuards')],
+              'reply.rejected': retryOrGiveUp,
+              'call.rejected': to('nextCall'),
+            },
+          },
+          actionGuards: guardGroup('action', guards, {
+            passed: [{ guard: 'needsApproval', target: '#approval', actions: 'openApproval' }, ...toHandler],
+            on: { 'op.Continue': to('nextCall'), ...guardEndsRun },
+          }),
+          approval: {
+            ...work('approval'),
+            tags: 'resting',
+            on: { 'approval.granted': to('gate'), 'approval.denied': to('nextCall') },
+          },
+          gate: { id: 'gate', always: toHandler },
+          handle: { ...work('handle'), on: callIsHandled },
+          postIteration: { ...work('postIteration'), on: { 'iteration.done': to('nextCall'), 'op.*': to('nextCall') } },
+          // A reply may hold several calls.
+          nextCall: {
+            id: 'nextCall',
             always: [
-              { guard: 'hasResultToApply', target: '#applying' },
-              { guard: 'owesTurn', target: '#steered' },
-              ...dueGuards(guards),
-              { guard: 'hasOutcome', target: '#finalize' },
-              ...(hasInputGuards ? ([{ guard: 'isBeforeInit', target: '#init' }] as const) : []),
-              { guard: 'needsApproval', target: '#approval' },
-              { guard: 'joinsBatch', actions: 'addToBatch' },
-              { guard: 'hasAction', target: '#handle' },
+              { guard: 'hasBacklog', target: '#applying' },
+              { guard: 'hasOutcome', target: '#answerGuards' },
               { guard: 'isBatchComplete', target: '#parallel' },
               { guard: 'hasMoreCalls', target: '#verify' },
-              { guard: 'isAtLimit', target: 'limits' },
-              { target: '#prompt', actions: 'beginTurn' },
+              { target: '#turnGuards' },
             ],
           },
-          limits: { id: 'limits', invoke: work('limits'), on: { 'limit.reached': to('finalize') } },
-          ...guardStates(guards, 'guards'),
+
+          // The rest of a turn's states are side roads.
+          retry: { ...work('retry'), on: { 'retry.due': withinBudget('prompt') } },
+          compact: { ...work('compact'), on: { 'history.compacted': withinBudget('prompt') } },
+          parallel: {
+            ...work('parallel'),
+            on: {
+              'calls.ready': { actions: 'spawnCalls' },
+              'call.ended': [
+                { guard: 'isLastCall', target: '#applying', actions: ['releaseCalls', 'apply'] },
+                { ...again('parallel'), actions: ['releaseCalls', 'apply'] },
+              ],
+            },
+          },
+          applying: { ...work('applying'), on: callIsHandled },
+          delegating: {
+            ...work('delegating'),
+            tags: 'resting',
+            on: {
+              'children.ready': { actions: 'spawnChildren' },
+              'children.none': to('join'),
+              'child.ended': [{ guard: 'isLastChild', ...to('join') }, again('delegating')],
+            },
+          },
+          join: { ...work('join'), on: { ...callOrInitGoesOn, 'op.Spawn': withinBudget('delegating') } },
+          waiting: { ...work('waiting'), tags: 'resting', on: callOrInitGoesOn },
+          steered: { ...work('steered'), on: { 'answer.withdrawn': to('turnGuards') } },
+          limits: { ...work('limits'), on: { 'limit.reached': to('finalize') } },
         },
       },
+
+      answerGuards: guardGroup('answer', guards, {
+        first: [{ guard: 'owesTurn', target: '#steered' }],
+        passed: [{ target: '#finalize' }],
+        on: { 'op.Continue': { guard: 'maySendBack', ...to('turn') }, 'guard.crashed': to('finalize') },
+      }),
+      // What a guard has said passes the answer guards too, but none of them can send it back to the model.
+      endedByGuard: guardGroup('endedByGuard', guards, {
+        passed: [{ target: '#finalize' }],
+        on: { 'guard.crashed': to('finalize') },
+      }),
       stopping: {
-        id: 'stopping',
+        ...work('stopping'),
         // Without waiting for the store, so that no handler at any depth starts after a cancel.
         entry: 'cancelChildren',
-        invoke: work('stopping'),
         on: {
           'children.ready': { actions: 'spawnChildren' },
           'child.ended': again('stopping'),
@@ -186,22 +181,49 @@ function createChart(guards: readonly GuardRef[]) {
         },
       },
       finalize: {
-        id: 'finalize',
-        invoke: work('finalize'),
-        on: { 'finalize.done': [{ guard: 'needsSummary', ...to('summary') }, to('closing')], ...uninterrupted },
+        ...work('finalize'),
+        on: {
+          'finalize.done': [
+            { guard: 'needsSummary', ...to('summary') },
+            { guard: 'hasNewAnswer', ...to('closingGuards') },
+            to('keeping'),
+          ],
+          ...uninterrupted,
+        },
       },
+
       closing: {
         id: 'closing',
-        initial: 'choosing',
+        initial: 'summary',
         on: uninterrupted,
         states: {
-          choosing: {
-            always: [...dueGuards(answerGuards), { guard: 'isRemembered', target: 'remember' }, ...deferredOrEnd],
+          summary: { ...work('summary'), on: { 'summary.done': to('closingGuards') } },
+          // `finalize` and the summary may have given an answer of their own.
+          answerGuards: guardGroup('closing', guards, {
+            passed: [{ target: '#keeping' }],
+            on: { 'guard.crashed': to('keeping') },
+          }),
+          keeping: {
+            id: 'keeping',
+            always: [
+              { guard: 'isRemembered', target: '#remember' },
+              { guard: 'hasDeferred', target: '#deferred' },
+              { target: '#ending' },
+            ],
           },
-          summary: { id: 'summary', invoke: work('summary'), on: { 'summary.done': to('closing') } },
-          ...guardStates(answerGuards, 'closing'),
-          remember: { id: 'remember', invoke: work('remember'), on: { 'remember.done': applied(deferredOrEnd) } },
-          deferred: { id: 'deferred', invoke: work('deferred'), on: { 'deferred.done': applied(ends) } },
+          remember: {
+            ...work('remember'),
+            on: { 'remember.done': [{ guard: 'hasDeferred', ...to('deferred') }, to('ending')] },
+          },
+          deferred: { ...work('deferred'), on: { 'deferred.done': to('ending') } },
+          ending: {
+            id: 'ending',
+            always: [
+              { guard: { type: 'endedAs', params: 'completed' }, target: '#completed' },
+              { guard: { type: 'endedAs', params: 'cancelled' }, target: '#cancelled' },
+              { target: '#failed' },
+            ],
+          },
         },
       },
       completed: { id: 'completed', type: 'final', entry: 'end' },

@@ -1,23 +1,34 @@
-import { type StateValue, transition } from 'xstate';
+import { transition } from 'xstate';
 import { chartFor } from './chart.js';
 import type { LoopContext } from './context.js';
-import type { LoopEvent, Phase } from './events.js';
+import type { LoopEvent } from './events.js';
+import { DUE } from './guard-group.js';
+import { POINTS, type Position, type Post, positionOf, postOfDue, type Stage, stateIdOf } from './position.js';
 
 /** All that it takes to go on with one run: the state that it has entered, and its context. */
-export type Checkpoint = {
-  readonly phase: Phase;
+export type Checkpoint = Position & {
   readonly context: LoopContext;
   /** The type of the chart's event that led here. */
   readonly cause: string;
 };
 
-/** Where the chart goes on this event. Nothing is started. */
-export function checkpointAfter({ phase, context }: Omit<Checkpoint, 'cause'>, event: LoopEvent): Checkpoint {
+/** The work of one state. A run that has ended has its status as the `stage`. */
+export type Task = { readonly stage: Stage; readonly context: LoopContext; readonly post?: Post };
+
+export function taskAt({ phase, point, context }: Omit<Checkpoint, 'cause'>): Task {
+  return point ? { stage: 'guard', context, post: { point, guard: phase } } : { stage: phase as Stage, context };
+}
+
+/** The work that the chart asks for after this event. Nothing is started. */
+export function taskAfter({ stage, context, post }: Task, event: LoopEvent): Task {
   const chart = chartFor(context.run.guards);
-  const value: StateValue = Object.hasOwn(chart.states, phase)
-    ? phase
-    : { [context.closing ? 'closing' : 'guards']: phase };
+  const from = stage === 'due' ? { phase: DUE, point: post?.point } : positionOf(stage, post);
+  const { path } = chart.getStateNodeById(stateIdOf(from));
+  const value = path.slice(0, -1).reduceRight<unknown>((inner, key) => ({ [key]: inner }), path.at(-1));
   const [snapshot] = transition(chart, chart.resolveState({ value: value as never, context }), event);
-  const [next] = typeof snapshot.value === 'string' ? [snapshot.value] : Object.values(snapshot.value);
-  return { phase: next as Phase, cause: event.type, context: snapshot.context };
+
+  const { key, id } = snapshot._nodes.find(({ type }) => type !== 'compound') as { key: string; id: string };
+  const point = POINTS.find((candidate) => id === stateIdOf({ phase: key, point: candidate }));
+  if (key !== DUE || !point) return taskAt({ phase: key, point, context: snapshot.context });
+  return { stage: 'due', context: snapshot.context, post: postOfDue(point, event) };
 }

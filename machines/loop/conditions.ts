@@ -1,18 +1,20 @@
 // The conditions on the chart's transitions.
 import { addFault, mayRetry } from '../attempts.js';
 import { lastTurn } from '../history.js';
-import { isLimit } from '../outcome.js';
+import { isLimit, type Outcome } from '../outcome.js';
 import { isParallel } from './batch.js';
 import { isAtLimit, type LoopContext, pendingChildren } from './context.js';
-import { isAction, type LoopEvent, type Phase } from './events.js';
+import { isAction, type LoopEvent } from './events.js';
+import { maySendBack } from './guards.js';
+import { type Phase, standsAt, stateIdOf } from './position.js';
 import { owesTurn } from './steering.js';
 
 type Moment = { context: LoopContext; event: LoopEvent };
 
+const wordsOf = (outcome: Outcome | null): string => JSON.stringify([outcome?.answer, outcome?.output]);
+
 export const conditions = {
-  stoppedAt: ({ event }: Moment, phase: Phase): boolean => event.type === 'run.restored' && event.phase === phase,
-  stoppedClosingAt: ({ context, event }: Moment, phase: Phase): boolean =>
-    context.closing !== undefined && event.type === 'run.restored' && event.phase === phase,
+  stoppedAt: ({ event }: Moment, id: string): boolean => event.type === 'run.restored' && stateIdOf(event) === id,
 
   mayRetry: ({ context, event }: Moment): boolean =>
     'fault' in event &&
@@ -23,36 +25,40 @@ export const conditions = {
     ),
   isOverBudget: ({ context, event }: Moment): boolean => (event.meter ?? context.meter).spent !== undefined,
 
-  /** No guard is due, no person has to be asked, and it runs alone. */
+  /** The call has no guard to pass and no person to ask, and it runs alone. */
   isReadyToHandle: ({ context, event }: Moment): boolean =>
     isAction(event) &&
-    event.checking?.guard === undefined &&
     !event.action.approval &&
+    !context.run.guards.some(standsAt('action')) &&
     !(event.turn ?? lastTurn(context.history)).calls[context.call]?.parallel,
-  isLastCall: ({ context }: Moment): boolean => context.batch?.calls.filter(({ result }) => !result).length === 1,
+  isLastCall: ({ context }: Moment): boolean => context.batch.filter(({ result }) => !result).length === 1,
 
   isBeforeFirstTurn: ({ context }: Moment): boolean => context.iteration === 0,
   hasChildrenAtWork: ({ context }: Moment): boolean => pendingChildren(context).length > 0,
   isLastChild: ({ context }: Moment): boolean => pendingChildren(context).length === 1,
 
-  /** After the last turn there is no next one to guard. */
-  isDue: ({ context }: Moment, name: string): boolean =>
-    context.checking?.guard === name && !(context.checking.at === 'turn' && isAtLimit(context)),
-  hasResultToApply: ({ context }: Moment): boolean => context.batch?.applying !== undefined,
+  /** Before the first turn, the turn guards check only if an op has asked for one. */
+  hasNothingToReview: ({ context: { iteration, requested } }: Moment): boolean =>
+    iteration === 0 && !requested.reflect && !requested.verify,
+  maySendBack: ({ context, event }: Moment): boolean =>
+    maySendBack({ ...context, meter: event.meter ?? context.meter }, 'answer'),
   owesTurn: ({ context }: Moment): boolean => owesTurn(context),
+
+  needsApproval: ({ context }: Moment): boolean => context.action?.approval !== undefined,
+  joinsBatch: ({ context }: Moment): boolean => isParallel(context),
+  hasBacklog: ({ context }: Moment): boolean => context.backlog !== null,
   hasOutcome: ({ context }: Moment): boolean => context.outcome !== null,
-  isBeforeInit: ({ context }: Moment): boolean => context.checking?.at === 'input',
-  needsApproval: ({ context }: Moment): boolean => context.wait !== null,
-  joinsBatch: ({ context }: Moment): boolean => context.action !== null && isParallel(context),
-  hasAction: ({ context }: Moment): boolean => context.action !== null,
-  isBatchComplete: ({ context }: Moment): boolean => context.batch !== null && !isParallel(context),
+  isBatchComplete: ({ context }: Moment): boolean => context.batch.length > 0 && !isParallel(context),
   hasMoreCalls: ({ context }: Moment): boolean => context.call < lastTurn(context.history).calls.length,
   isAtLimit: ({ context }: Moment): boolean => isAtLimit(context),
 
   needsSummary: ({ event }: Moment): boolean =>
     event.type === 'finalize.done' && event.outcome.answer === undefined && isLimit(event.outcome.reason),
+  /** What came into `finalize` has been checked. */
+  hasNewAnswer: ({ context, event }: Moment): boolean =>
+    event.type === 'finalize.done' && wordsOf(event.outcome) !== wordsOf(context.outcome),
   isRemembered: ({ context: { run, outcome } }: Moment): boolean =>
     !run.parentId && run.memoryScope !== undefined && outcome?.status === 'completed',
-  hasDeferred: ({ context }: Moment): boolean => context.closing?.deferred === true,
+  hasDeferred: ({ context }: Moment): boolean => context.hasDeferred === true,
   endedAs: ({ context }: Moment, status: Phase): boolean => context.outcome?.status === status,
 };

@@ -187,15 +187,14 @@ export type BatchCall = {
   readonly result?: CallResult;
 };
 
-/** Calls that run side by side. They are admitted one by one, then run, and then their results apply in order. */
-export type Batch = {
+/** The results of calls that ran side by side. They apply one at a time, in the order of the calls. */
+export type Backlog = {
   readonly calls: readonly BatchCall[];
-  /** Set once all have run: the call to go on with, and the vars that were patched since. */
-  readonly applying?: { readonly next: number; readonly patched: readonly string[] };
+  /** The call to go on with afterwards. */
+  readonly next: number;
+  /** The vars that earlier results have set, which a later one may not set again. */
+  readonly patched: readonly string[];
 };
-
-/** The point at which the run stands, and the next guard there whose `when` holds, or threw. */
-export type Checking = { readonly at: GuardPoint; readonly guard?: string; readonly error?: Failure };
 
 /** Messages from `steer`. They are counted through the whole tree, so that a parent knows what a child has heard. */
 export type Steering = {
@@ -228,8 +227,9 @@ export type LoopContext = RunStart & {
   readonly call: number;
   /** The call at work, once verified. */
   readonly action: VerifiedAction | null;
-  readonly batch: Batch | null;
-  readonly checking: Checking | null;
+  /** The calls that have been admitted to run side by side. */
+  readonly batch: readonly BatchCall[];
+  readonly backlog: Backlog | null;
   readonly requested: GuardRequests;
   /** Each guard's `state`, once it has changed. */
   readonly guards: JsonObject;
@@ -240,10 +240,10 @@ export type LoopContext = RunStart & {
   readonly spawnedBelow: number;
   readonly wait: Wait | null;
   readonly outcome: Outcome | null;
-  /** A guard gave the outcome, so nothing may send the run back to the model. */
-  readonly endedByGuard?: true;
-  /** Set once the `finalize` hooks have run. `deferred` says that they left callbacks. */
-  readonly closing?: { readonly deferred: boolean };
+  /** What the `when` or `track` of the guard that is due has thrown. The guard's own state reports it. */
+  readonly guardError?: Failure;
+  /** The `finalize` hooks have left callbacks. */
+  readonly hasDeferred?: true;
 };
 
 export function startingContext(start: RunStart): LoopContext {
@@ -265,8 +265,8 @@ export function startingContext(start: RunStart): LoopContext {
     reply: null,
     call: 0,
     action: null,
-    batch: null,
-    checking: null,
+    batch: [],
+    backlog: null,
     requested: {},
     guards: {},
     children: [],

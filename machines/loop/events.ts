@@ -8,7 +8,6 @@ import type {
   Background,
   CallResult,
   Changes,
-  Checking,
   LoopContext,
   Meter,
   OpEvent,
@@ -16,40 +15,9 @@ import type {
   VerifiedAction,
   Window,
 } from './context.js';
+import type { Position, Post } from './position.js';
 
 export type { Changes, OpEvent };
-
-/** The states that do work, apart from guards. Stored runs hold these names, so they stay even if a state is renamed. */
-export const STAGES = [
-  'start',
-  'init',
-  'prompt',
-  'compact',
-  'llm',
-  'verify',
-  'retry',
-  'approval',
-  'handle',
-  'parallel',
-  'applying',
-  'delegating',
-  'join',
-  'waiting',
-  'postIteration',
-  'steered',
-  'limits',
-  'stopping',
-  'finalize',
-  'summary',
-  'remember',
-  'deferred',
-] as const;
-
-/** A kind of work. Every guard's state does `guard`. */
-export type Stage = (typeof STAGES)[number] | 'guard';
-
-/** A state's name: a stage's, an ending's or a guard's. */
-export type Phase = (typeof STAGES)[number] | Outcome['status'] | (string & {});
 
 export type ActionEvent = {
   readonly type: `action.${string}`;
@@ -88,13 +56,18 @@ type TurnEvent =
   | { readonly type: 'iteration.done' }
   | { readonly type: 'answer.withdrawn' };
 
+/** What the `due` stage has found. `error` is what that guard's `when` or `track` has thrown. */
+type DueAnswer = { readonly type: `due.${string}`; readonly error?: Failure } | { readonly type: 'guards.passed' };
+
 type GuardEvent =
   | { readonly type: 'limit.reached' }
+  | DueAnswer
   | { readonly type: 'guard.passed' }
   | { readonly type: 'guard.crashed'; readonly error: Failure };
 
 type ChildEvent =
-  | { readonly type: 'children.ready'; readonly starts: readonly RunStart[] }
+  /** Those in `toCancel` come back from the store only to pass their `finalize`. */
+  | { readonly type: 'children.ready'; readonly starts: readonly RunStart[]; readonly toCancel?: readonly string[] }
   | { readonly type: `xstate.done.actor.${string}`; readonly actorId: string }
   | { readonly type: 'child.ended'; readonly result: RunResult; readonly spawned: number; readonly heard: number }
   | { readonly type: 'children.none' }
@@ -109,7 +82,7 @@ type LifeEvent =
       readonly files?: readonly FileRef[];
       readonly nonce?: string;
     }
-  | { readonly type: 'run.restored'; readonly phase: Phase }
+  | ({ readonly type: 'run.restored' } & Position)
   | { readonly type: 'init.done' }
   | { readonly type: 'budget.expired' }
   | { readonly type: 'cancel' }
@@ -120,11 +93,10 @@ type LifeEvent =
 /** What any event may carry along, which saves a transition for each. */
 type Riders = {
   readonly meter?: Meter;
-  readonly checking?: Checking;
   /** New `state`s, by guard. */
   readonly guards?: JsonObject;
-  /** On a guard's op: the reason with which it ends a run, if it does. */
-  readonly guardReason?: Reason;
+  /** On a guard's verdict: whose it is, and the reason with which it ends the run, if it does. */
+  readonly by?: Post & { readonly reason?: Reason };
   /** On the op of `postIteration`, after which the call is done with. */
   readonly closesCall?: true;
 };
@@ -138,6 +110,10 @@ export type Update = Partial<LoopContext>;
 
 export function isOp(event: LoopEvent): event is OpEvent & Riders {
   return event.type.startsWith('op.');
+}
+
+export function isDueAnswer(event: LoopEvent): event is DueAnswer & Riders {
+  return event.type.startsWith('due.') || event.type === 'guards.passed';
 }
 
 export function isAction(event: LoopEvent): event is ActionEvent & Riders {

@@ -3,9 +3,10 @@ import { addNotes } from '../history.js';
 import { textOf } from '../json.js';
 import { type Failure, failed, type Outcome, type Reason, withEnding } from '../outcome.js';
 import { abandonBatch, closeCall } from './batch.js';
-import { type Checking, isAtLimit, type LoopContext, type OpEvent, type RunFacts } from './context.js';
+import { isAtLimit, type LoopContext, type OpEvent, type RunFacts } from './context.js';
 import type { Update } from './events.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
+import { GROUPS, type Point, type Post } from './position.js';
 
 /** Whether no text of the answer may leave the run before its guards have passed. */
 export function holdsAnswer({ guards }: RunFacts): boolean {
@@ -13,9 +14,8 @@ export function holdsAnswer({ guards }: RunFacts): boolean {
 }
 
 /** Whether the model can still be asked for another answer. */
-export function maySendBack(context: LoopContext): boolean {
-  const { outcome, closing, endedByGuard } = context;
-  return outcome?.status === 'completed' && !closing && !endedByGuard && !isAtLimit(context);
+export function maySendBack(context: LoopContext, point: Point): boolean {
+  return point === 'answer' && context.outcome?.status === 'completed' && !isAtLimit(context);
 }
 
 /** The run goes on after all, and the model is told why. */
@@ -24,13 +24,14 @@ export function sendBack({ history, call }: LoopContext, why: string): Update {
   return { outcome: null, history: addNotes(history, [note]) };
 }
 
-export function applyVerdict(before: LoopContext, op: OpEvent, reason: Reason): Update {
-  const { at, guard } = before.checking as Checking;
+export function applyVerdict(before: LoopContext, op: OpEvent, by: Post & { reason?: Reason }): Update {
+  const { point, guard, reason = 'guard' } = by;
+  const { at } = GROUPS[point];
   const { feedback, ...changes } = op;
   // Between calls, what a guard notes belongs with the last one.
   const call = at === 'action' ? before.call : Math.max(0, before.call - 1);
   const context = { ...before, ...applyChanges({ ...before, call }, at === 'input' ? op : changes) };
-  if (at === 'answer') return { ...context, ...judgeAnswer(context, op, reason) };
+  if (at === 'answer') return { ...context, ...judgeAnswer(context, op, by, reason) };
 
   const stopped =
     at === 'action' && refuseCall(context, call, feedback ?? `Not done: the guard "${guard}" stopped it.`);
@@ -44,24 +45,23 @@ export function applyVerdict(before: LoopContext, op: OpEvent, reason: Reason): 
   const ending = { answer, output, note, diagnostic };
   const ended = applyOp(abandonBatch(told), { type: 'op.Exit', ...ending });
   const outcome = op.type === 'op.Fail' ? failed(ended.outcome as Outcome, reason, op.error) : ended.outcome;
-  return { ...ended, outcome, action: null, endedByGuard: true };
+  return { ...ended, outcome, action: null };
 }
 
-function judgeAnswer(context: LoopContext, op: OpEvent, reason: Reason): Update {
+function judgeAnswer(context: LoopContext, op: OpEvent, { point, guard: name }: Post, reason: Reason): Update {
   const outcome = context.outcome as Outcome;
-  const name = context.checking?.guard;
   if (op.type === 'op.Exit') return { outcome: withEnding(outcome, op) };
   if (op.type === 'op.Fail') return { outcome: withEnding(withhold(outcome, reason, op.error), op) };
-  if (maySendBack(context)) return sendBack(context, textOf(op.feedback ?? 'write another answer.'));
+  if (maySendBack(context, point)) return sendBack(context, textOf(op.feedback ?? 'write another answer.'));
   if (context.run.guards.find((guard) => guard.name === name)?.advisory) return {};
   const message = `The guard "${name}" refused the answer, and it could not be sent back to the model.`;
   return { outcome: withhold(outcome, reason, { name: 'GuardError', message }) };
 }
 
 /** What was being checked doesn't go ahead. */
-export function applyCrash(context: LoopContext, error: Failure): Update {
-  const { checking, outcome, call } = context;
-  const stopped = checking?.at === 'action' && refuseCall(context, call, 'Not done: its guard failed.');
+export function applyCrash(context: LoopContext, error: Failure, point: Point | undefined): Update {
+  const { outcome, call } = context;
+  const stopped = point === 'action' && refuseCall(context, call, 'Not done: its guard failed.');
   return {
     ...abandonBatch({ ...context, ...stopped }),
     action: null,

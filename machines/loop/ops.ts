@@ -8,7 +8,7 @@ import type { Update } from './events.js';
 type SpawnEvent = Extract<OpEvent, { type: 'op.Spawn' }>;
 
 export function applyOp(context: LoopContext, op: OpEvent): Update {
-  const { call, batch } = context;
+  const { call, backlog } = context;
   // A later call's children ran beside this one's, and wait for their own join.
   const children = context.children.filter((child) => child.call > call || 'started' in op);
   const changed = { ...context, ...applyChanges(context, op), wait: null, children };
@@ -21,14 +21,14 @@ export function applyOp(context: LoopContext, op: OpEvent): Update {
       return { ...changed, wait: op.wait };
     default: {
       // The rest of the reply's calls never happen, and the history holds no call without its result.
-      const calls = lastTurn(changed.history).calls.slice(0, batch?.applying?.next ?? call + 1);
+      const calls = lastTurn(changed.history).calls.slice(0, backlog?.next ?? call + 1);
       return { ...changed, history: changeLastTurn(changed.history, { calls }), outcome: endWith(context.outcome, op) };
     }
   }
 }
 
 /** The children of calls that ran side by side start together too. A handoff needs the floor to itself. */
-function spawn({ run, call, batch, children, spawned }: LoopContext, op: SpawnEvent): Update {
+function spawn({ run, call, backlog, children, spawned }: LoopContext, op: SpawnEvent): Update {
   const added: Child[] = [];
   const add = (by: number, { children: starts }: SpawnEvent): void => {
     for (const start of starts)
@@ -38,7 +38,7 @@ function spawn({ run, call, batch, children, spawned }: LoopContext, op: SpawnEv
       });
   };
   add(call, op);
-  const calls = batch?.calls.map((later): BatchCall => {
+  const calls = backlog?.calls.map((later): BatchCall => {
     const { result } = later;
     if (later.call <= call || result?.type !== 'op.Spawn' || result.children[0]?.run.handoff) return later;
     add(later.call, result);
@@ -47,7 +47,7 @@ function spawn({ run, call, batch, children, spawned }: LoopContext, op: SpawnEv
   return {
     children: [...added, ...children],
     spawned: spawned + added.length,
-    ...(batch && calls && { batch: { ...batch, calls } }),
+    ...(backlog && calls && { backlog: { ...backlog, calls } }),
   };
 }
 
@@ -58,7 +58,7 @@ function endWith(earlier: Outcome | null, op: Extract<OpEvent, { type: 'op.Exit'
 }
 
 export function applyChanges(context: LoopContext, changes: Changes): Update {
-  const { call, iteration, requested, batch } = context;
+  const { call, iteration, requested, backlog } = context;
   const { feedback, files = [], timeline = [], only, without, reflect, verify } = changes;
   const load = changes.load?.filter((name) => !context.loaded.includes(name)) ?? [];
   const patched = patchedBy(changes);
@@ -71,9 +71,7 @@ export function applyChanges(context: LoopContext, changes: Changes): Update {
   return {
     history: addNotes(context.history, notes),
     ...(patched.length > 0 && { vars: patchVars(context.vars, changes) }),
-    ...(batch?.applying && {
-      batch: { ...batch, applying: { ...batch.applying, patched: [...batch.applying.patched, ...patched] } },
-    }),
+    ...(backlog && { backlog: { ...backlog, patched: [...backlog.patched, ...patched] } }),
     ...(timeline.length > 0 && {
       timeline: [...context.timeline, ...timeline.map((entry) => ({ ...entry, iteration }))],
     }),

@@ -3,8 +3,8 @@ import { whyGivenUp } from '../attempts.js';
 import { summarize } from '../history.js';
 import { addUsage, failed, type Outcome } from '../outcome.js';
 import { abandonBatch, callsAtWork, closeCall, isParallel, noteResult, takeResult } from './batch.js';
-import { type Child, type LoopContext, stepIdOf } from './context.js';
-import { type EventOf, isAction, isOp, type LoopEvent, type Update } from './events.js';
+import { type Child, type LoopContext, stepIdOf, type VerifiedAction, type Wait } from './context.js';
+import { type EventOf, isAction, isDueAnswer, isOp, type LoopEvent, type Update } from './events.js';
 import { applyCrash, applyVerdict, holdsAnswer, reasonOfCrash, sendBack, withoutAnswer } from './guards.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
 import { addSteer, takeSteers } from './steering.js';
@@ -15,18 +15,33 @@ const CLOSE_THE_CALL: readonly LoopEvent['type'][] = ['call.rejected', 'approval
 export function reduce(before: LoopContext, event: LoopEvent): LoopContext {
   if (event.type === 'steer') return { ...before, ...addSteer(before, event.text) };
   const context = {
-    ...before,
+    ...(before.guardError ? withoutGuardError(before) : before),
     step: before.step + 1,
     meter: event.meter ?? before.meter,
     ...(event.guards && { guards: { ...before.guards, ...event.guards } }),
     ...((isOp(event) || event.type === 'handler.failed') && takeResult(before)),
   };
-  const after = { ...context, ...changesOf(context, event), checking: event.checking ?? null };
-  if (event.closesCall || CLOSE_THE_CALL.includes(event.type)) return { ...after, ...closeCall(after) };
-  const { approval, ...action } = after.action ?? {};
-  if (!approval || after.checking?.guard !== undefined || after.outcome) return after;
-  // Nobody is asked until every guard has passed the action.
-  return { ...after, action, wait: { ...approval, waitId: stepIdOf(before) } };
+  const after = { ...context, ...changesOf(context, event) };
+  return event.closesCall || CLOSE_THE_CALL.includes(event.type) ? { ...after, ...closeCall(after) } : after;
+}
+
+/** Asking which guard is due counts as no step, so a step's id doesn't depend on the guards that had nothing to check. */
+export function noteDue({ guards }: LoopContext, event: LoopEvent): Update {
+  if (!isDueAnswer(event)) return {};
+  return {
+    ...(event.guards && { guards: { ...guards, ...event.guards } }),
+    ...('error' in event && event.error && { guardError: event.error }),
+  };
+}
+
+function withoutGuardError({ guardError: _reported, ...context }: LoopContext): LoopContext {
+  return context;
+}
+
+/** The wait takes the id of the step that has just passed the call: `verify`, or the last action guard. */
+export function openApproval(context: LoopContext): Update {
+  const { approval, ...action } = context.action as VerifiedAction;
+  return { action, wait: { ...(approval as Wait), waitId: stepIdOf({ ...context, step: context.step - 1 }) } };
 }
 
 export function giveUp({ attempts }: LoopContext): Update {
@@ -35,7 +50,7 @@ export function giveUp({ attempts }: LoopContext): Update {
 }
 
 function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
-  if (isOp(event)) return event.guardReason ? applyVerdict(context, event, event.guardReason) : applyOp(context, event);
+  if (isOp(event)) return event.by ? applyVerdict(context, event, event.by) : applyOp(context, event);
   if (isAction(event))
     return { history: event.turn ? [...context.history, event.turn] : context.history, action: event.action };
   switch (event.type) {
@@ -77,17 +92,20 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'limit.reached':
       return interrupt(context, () => limitReached(context));
     case 'guard.crashed':
-      return applyCrash(context, event.error);
+      return applyCrash(context, event.error, event.by?.point);
     case 'stage.crashed':
       return interrupt(context, (outcome) => failed(outcome, reasonOfCrash(event.error), event.error));
     case 'budget.expired':
       return interrupt(context, (outcome) => outcome ?? limitReached(context, 'ms'));
     case 'cancel':
       return interrupt(context, (outcome) => ({ ...outcome, status: 'cancelled', reason: 'cancelled' }));
-    case 'finalize.done': {
-      const closing = { deferred: event.deferred };
-      return { ...applyChanges(context, event), outcome: event.outcome, children: [], closing };
-    }
+    case 'finalize.done':
+      return {
+        ...applyChanges(context, event),
+        outcome: event.outcome,
+        children: [],
+        ...(event.deferred && { hasDeferred: true }),
+      };
     case 'summary.done':
     case 'remember.done':
     case 'deferred.done':

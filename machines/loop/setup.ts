@@ -13,18 +13,19 @@ import type { RunResult } from '../outcome.js';
 import { addToBatch, callsAtWork, contextOfCall } from './batch.js';
 import { conditions } from './conditions.js';
 import { type GuardRef, type LoopContext, pendingChildren, type RunStart, resultOf } from './context.js';
-import { type LoopEvent, STAGES, type Stage } from './events.js';
-import { giveUp, reduce } from './reduce.js';
+import type { LoopEvent } from './events.js';
+import { type Point, type Post, postOfDue, STAGES, type Stage } from './position.js';
+import { giveUp, noteDue, openApproval, reduce } from './reduce.js';
 import { withParentsSteers } from './steering.js';
 import { beginTurn } from './turn.js';
 
-export type StageInput = { readonly context: LoopContext; readonly cause: LoopEvent };
+export type StageInput = { readonly context: LoopContext; readonly cause: LoopEvent; readonly post?: Post };
 
 /** Does a state's work, and sends back the event that says how it went. */
 export type StageActor = CallbackActorLogic<EventObject, StageInput>;
 
 export function stageActors(actorFor: (stage: Stage) => StageActor): Record<Stage, StageActor> {
-  const stages: Stage[] = [...STAGES, 'guard'];
+  const stages: Stage[] = [...STAGES, 'due', 'guard'];
   return Object.fromEntries(stages.map((stage) => [stage, actorFor(stage)])) as Record<Stage, StageActor>;
 }
 
@@ -45,8 +46,8 @@ function childOf(parent: AnyActorRef, id: string): AnyActorRef | undefined {
 function childrenAtWork(parent: AnyActorRef, context: LoopContext): { actor: AnyActorRef; context: LoopContext }[] {
   return pendingChildren(context)
     .flatMap(({ run }) => childOf(parent, run.id) ?? [])
-    .map((actor) => ({ actor, context: actor.getSnapshot().context as LoopContext }))
-    .filter((child) => !child.context.closing);
+    .filter((actor) => actor.getSnapshot().status === 'active' && !actor.getSnapshot().matches('closing'))
+    .map((actor) => ({ actor, context: actor.getSnapshot().context as LoopContext }));
 }
 
 const cancelOf = ({ outcome }: LoopContext): LoopEvent => ({
@@ -60,6 +61,8 @@ export const loopSetup = setup({
   actions: {
     apply: assign(({ context, event }) => reduce(context, event)),
     beginTurn: assign(({ context }) => beginTurn(context)),
+    noteDue: assign(({ context, event }) => noteDue(context, event)),
+    openApproval: assign(({ context }) => openApproval(context)),
     giveUp: assign(({ context }) => giveUp(context)),
 
     addToBatch: assign(({ context }) => addToBatch(context)),
@@ -76,12 +79,12 @@ export const loopSetup = setup({
     }),
 
     spawnChildren: enqueueActions(({ context, event, enqueue }) => {
-      for (const start of event.type === 'children.ready' ? event.starts : []) {
+      if (event.type !== 'children.ready') return;
+      for (const start of event.starts) {
         const { id, guards } = start.run;
         enqueue.spawnChild(chartKeyOf(guards) as 'loop', { id, input: withParentsSteers(start, context.steering) });
-        // It came back from the store only to pass its `finalize`.
-        if (context.outcome && !(start as LoopContext).closing) enqueue.sendTo(id, cancelOf(context));
       }
+      for (const id of event.toCancel ?? []) enqueue.sendTo(id, cancelOf(context));
     }),
     collectChild: enqueueActions(({ event, self, enqueue }) => {
       const id = 'actorId' in event ? event.actorId : '';
@@ -109,9 +112,30 @@ export const loopSetup = setup({
   },
 });
 
-export function work<S extends Stage>(
-  stage: S,
-  id: string = stage,
-): { id: string; src: S; input: (moment: { context: LoopContext; event: LoopEvent }) => StageInput } {
-  return { id, src: stage, input: ({ context, event }) => ({ context, cause: event }) };
+export type StateConfig = Parameters<typeof loopSetup.createStateConfig>[0];
+
+/** One transition, or one of a list of which the first that applies is taken. */
+export type Way = Exclude<NonNullable<StateConfig['always']>, string | readonly unknown[]>;
+
+/** Applies the event to the context, and goes to the state with this id. */
+export function to(id: string): { readonly target: string; readonly actions: 'apply' } {
+  return { target: `#${id}`, actions: 'apply' };
+}
+
+type Invoke<S> = { id: string; src: S; input: (moment: { context: LoopContext; event: LoopEvent }) => StageInput };
+
+export function invoke<S extends Stage>(stage: S, point?: Point, guard?: string): Invoke<S> {
+  return {
+    id: guard ?? stage,
+    src: stage,
+    input({ context, event }) {
+      if (!point) return { context, cause: event };
+      return { context, cause: event, post: guard ? { point, guard } : postOfDue(point, event) };
+    },
+  };
+}
+
+/** A state that does the work of the stage of its name. */
+export function work<S extends Stage>(stage: S): { readonly id: S; readonly invoke: Invoke<S> } {
+  return { id: stage, invoke: invoke(stage) };
 }

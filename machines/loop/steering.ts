@@ -26,7 +26,7 @@ export function takeSteers({ history, steering }: LoopContext, taken = steering.
 export function owesTurn(context: LoopContext): boolean {
   const { steering, iteration, run } = context;
   const isUnheard = steering.pending.length > 0 && steering.heard < steering.count;
-  return isUnheard && (iteration > 0 || !run.parentId) && maySendBack(context);
+  return isUnheard && (iteration > 0 || !run.parentId) && maySendBack(context, 'answer');
 }
 
 /** A child that starts now, or comes back from the store, with what its parent was told in the meantime. */

@@ -14,7 +14,6 @@ export function beginTurn(context: LoopContext): Update {
     thisTurn: context.nextTurn,
     nextTurn: {},
     requested: {},
-    checking: null,
     attempts: resetAttempts(context.attempts),
     reply: null,
     call: 0,

@@ -1,7 +1,8 @@
 import type { Fault } from '../../machines/attempts.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { GuardPoint, ReflectionLevel, Wait } from '../../machines/loop/context.js';
-import type { OpEvent, Phase } from '../../machines/loop/events.js';
+import type { OpEvent } from '../../machines/loop/events.js';
+import type { Phase } from '../../machines/loop/position.js';
 import type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../../machines/outcome.js';
 import type { Message, Sections } from '../../machines/prompt.js';
 import type { ResponseFacts, ServerAddress } from './model.js';

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { GuardPoint, GuardRef, GuardRequests } from '../../machines/loop/context.js';
-import { STAGES } from '../../machines/loop/events.js';
+import { STAGES } from '../../machines/loop/position.js';
 import type { Failure, Outcome } from '../../machines/outcome.js';
 import { checkConfig, DefinitionError, is, type Rules } from './checks.js';
 import type { Awaitable, ForgeRequest, LoopCtx, Tier } from './context.js';
@@ -92,7 +92,7 @@ export interface GuardConfig<
   Options = object,
   Output = unknown,
 > {
-  /** Its state in the chart is `guards.<name>`. */
+  /** The name of its state in the chart. A breakpoint calls it `guards.<name>`. */
   readonly name: string;
   /** Before `init`, before each action, before an answer leaves the run, or (unless set) between turns. */
   readonly at?: At | readonly At[];
@@ -135,16 +135,7 @@ export interface GuardSpec extends GuardConfig<GuardPoint, Json | undefined> {
 const POINTS: readonly unknown[] = ['input', 'action', 'answer', 'turn'];
 /** These say that the run is fine, or can be resumed. */
 const NO_FAILURE: readonly unknown[] = ['exit', 'cancelled', 'store_error', 'detached'];
-const CHARTS_OWN: readonly string[] = [
-  ...STAGES,
-  'guard',
-  'guards',
-  'closing',
-  'choosing',
-  'completed',
-  'failed',
-  'cancelled',
-];
+const CHARTS_OWN: readonly string[] = [...STAGES, 'completed', 'failed', 'cancelled'];
 
 const rules: Rules<GuardConfig> = {
   name: is.name,

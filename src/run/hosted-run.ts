@@ -1,6 +1,6 @@
 // The live side of a `loopLogic` actor: its run, and what becomes of that run when the actor is stopped.
 import type { AnyActorRef, Subscription } from 'xstate';
-import type { Phase } from '../../machines/loop/events.js';
+import type { Phase } from '../../machines/loop/position.js';
 import type { RunResult } from '../../machines/outcome.js';
 import { sleep } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';

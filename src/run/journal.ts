@@ -1,4 +1,4 @@
-import type { Phase } from '../../machines/loop/events.js';
+import type { Phase } from '../../machines/loop/position.js';
 import type { Awaitable } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
 import { type Recorded, Recorder } from '../store/recorder.js';

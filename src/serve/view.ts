@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../../machines/json.js';
-import type { Phase } from '../../machines/loop/events.js';
+import type { Phase } from '../../machines/loop/position.js';
 import type { RunResult, Usage } from '../../machines/outcome.js';
 import type { Run } from '../run/run.js';
 import type { OpenWait } from '../run/session/waits.js';

@@ -1,9 +1,10 @@
 // The work of any guard's state.
 import { lastTurn } from '../../machines/history.js';
 import type { Json } from '../../machines/json.js';
-import type { Checking, OpEvent } from '../../machines/loop/context.js';
+import type { OpEvent } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import { maySendBack } from '../../machines/loop/guards.js';
+import { GROUPS, type Post } from '../../machines/loop/position.js';
 import { unlessAborted } from '../define/abort.js';
 import { ANSWER_ACTION } from '../define/built-in-actions.js';
 import type { GuardReport } from '../define/events.js';
@@ -22,30 +23,35 @@ const VERDICTS = { 'op.Continue': 'continue', 'op.Exit': 'exit', 'op.Fail': 'fai
 
 export async function guard(env: StageEnv): Promise<LoopEvent> {
   const { context, io } = env;
-  const { at, guard: name = '' } = context.checking as Checking;
+  const by = env.post as Required<Post>;
+  const [name, { at }] = [by.guard, GROUPS[by.point]];
   const seen: Seen = {};
   try {
     const op = await unlessAborted(() => check(env, seen), io.signal);
     const verdict = op ? VERDICTS[op.type as keyof typeof VERDICTS] : 'pass';
     if (!seen.hasReported) io.emit({ type: 'guard', name, point: at, verdict });
-    return { ...(op ?? { type: 'guard.passed' }), ...(seen.state !== undefined && { guards: { [name]: seen.state } }) };
+    return {
+      by,
+      ...(op ?? { type: 'guard.passed' }),
+      ...(seen.state !== undefined && { guards: { [name]: seen.state } }),
+    };
   } catch (thrown) {
     const error = failureOf(thrown);
     const skipped = context.run.guards.find((ref) => ref.name === name)?.advisory;
     io.emit({ type: 'guard', name, point: at, verdict: skipped ? 'pass' : 'fail', skipped, error });
-    return skipped ? { type: 'guard.passed' } : { type: 'guard.crashed', error };
+    return skipped ? { type: 'guard.passed', by } : { type: 'guard.crashed', error, by };
   }
 }
 
 /** What a check did on the way to its verdict. */
 type Seen = { state?: Json; hasReported?: true };
 
-async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & { guardReason: string }) | undefined> {
+async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEvent, 'by'>) | undefined> {
   const { context, loop, resources, io } = env;
-  const { at, guard: name = '', error } = context.checking as Checking;
+  const { point, guard: name } = env.post as Required<Post>;
   const spec = guardOf(name, loop, resources.guards, context.run.settings);
   if (!spec) throw new Error(`Loop "${loop.name}" no longer has the guard "${name}".`);
-  if (error) throw errorOf(error);
+  if (context.guardError) throw errorOf(context.guardError);
 
   const tools: GuardTools<Json | undefined> = {
     setState(state) {
@@ -60,12 +66,12 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & { guardReaso
     digest: (maxTokens, turns) => workDigest(env, maxTokens, turns ? context.history.slice(-turns) : undefined),
     judge: (request) => askJudge(env, request),
   };
-  const returned = await spec.check({ ...viewAt(env, at), state: stateOf(spec, context), ...tools });
+  const returned = await spec.check({ ...viewAt(env, point), state: stateOf(spec, context), ...tools });
   if (returned === undefined) return undefined;
   const op = await acceptOp(returned, `The guard "${name}"`, env, ['op.Continue', 'op.Exit', 'op.Fail']);
   return {
-    ...(op.type === 'op.Continue' && at === 'answer' ? await quotingAnswer(op, env) : op),
-    guardReason: spec.reason ?? 'guard',
+    ...(op.type === 'op.Continue' && maySendBack(context, point) ? await quotingAnswer(op, env) : op),
+    by: { point, guard: name, reason: spec.reason },
   };
 }
 
@@ -73,7 +79,7 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & { guardReaso
 async function quotingAnswer(op: OpEvent, env: StageEnv): Promise<OpEvent> {
   const { context } = env;
   const answer = context.outcome?.answer;
-  if (!answer || !maySendBack(context) || lastTurn(context.history).calls.at(-1)?.action === ANSWER_ACTION) return op;
+  if (!answer || lastTurn(context.history).calls.at(-1)?.action === ANSWER_ACTION) return op;
   const feedback = paragraphs(op.feedback !== undefined && textOf(op.feedback), `The answer was:\n${answer}`);
   return { ...op, feedback: await boundFeedback(feedback, env) };
 }

@@ -7,20 +7,12 @@ import { callAtWork, paramsOf } from './work/call-at-work.js';
 import type { StageEnv } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
 import { ChangedParamsError } from './work/params.js';
-import { isWithheld, recordedResultOf, repeat } from './work/recorded.js';
 
 export async function handle(env: StageEnv): Promise<LoopEvent> {
   const { io } = env;
   const atWork = callAtWork(env);
   if (!atWork) throw new Error(`Loop "${env.loop.name}" no longer has the action that was chosen.`);
   const { call, action } = atWork;
-  if (isWithheld(env, action)) {
-    const recorded = recordedResultOf(env, call, env.context.call);
-    if (recorded) return repeat(recorded, call, env);
-    // Only a sibling of the forked run gets here, whose call was under way and never ended in the original.
-    if (!env.context.action?.isNew)
-      return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a fork.` });
-  }
   if (io.resumed && !action.idempotent) {
     return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a crash.` });
   }
@@ -54,7 +46,7 @@ export async function handle(env: StageEnv): Promise<LoopEvent> {
   return acceptOp(returned, `The handler of "${action.name}"`, env);
 }
 
-function unknownOutcome(error: Failure): LoopEvent {
+export function unknownOutcome(error: Failure): LoopEvent {
   const feedback = `${error.message} Its outcome is unknown: it may have taken effect. With the outcome unknown, check before you repeat it.`;
   return { type: 'handler.failed', error, feedback };
 }

@@ -1,7 +1,7 @@
 import type { Window } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Usage } from '../../machines/outcome.js';
-import type { Prompt } from '../../machines/prompt.js';
+import type { Prompt, Protocol } from '../../machines/prompt.js';
 import type { Message, Model } from '../define/model.js';
 import { askModel, noReply } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
@@ -21,25 +21,17 @@ const MEANWHILE_SHARE = 0.03;
 
 export async function llm(env: StageEnv): Promise<LoopEvent> {
   const { context, loop, io } = env;
-  const { run, iteration, vars, step, thisTurn } = context;
+  const { run, iteration, vars } = context;
   const prompt = context.prompt as Prompt;
   const models = turnModelsOf(env);
-  const model = thisTurn.reply === undefined ? models[context.attempts.model] : saying(thisTurn.reply);
-  const protocol = thisTurn.reply === undefined ? prompt.protocol : 'text';
+  const model = models[context.attempts.model];
+  const { protocol } = prompt;
   // A resumed run may have other models than the one that its prompt was made for.
-  if (!model || (thisTurn.reply === undefined && promptTargetOf(loop, context, model).protocol !== protocol)) {
+  if (!model || promptTargetOf(loop, context, model).protocol !== protocol) {
     const fault = { kind: 'transient', message: 'The model has changed.', retryAfterMs: 0 } as const;
     return { type: 'llm.failed', fault, models: models.length, reply: noReply };
   }
 
-  const expected: Expected = {
-    actions: loop.actions,
-    nonce: run.nonce,
-    streamsThoughts: true,
-    plainText: protocol === 'tools',
-    // Nine letters and digits, which is all that Mistral accepts.
-    callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,
-  };
   const offered = offeredActions(loop, context);
   const actions = offered.map((action) => action.name);
   // A model that was set up for `text` may be on a server that takes no schema.
@@ -55,7 +47,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     { loop, nonce: run.nonce },
     windowOf(env) * MEANWHILE_SHARE,
   );
-  const hasFiles = thisTurn.reply === undefined && built.some(({ files }) => files);
+  const hasFiles = built.some(({ files }) => files);
   const showing = hasFiles ? await showFiles(built, tailChars, model, env) : undefined;
   const messages = showing?.messages ?? (built as readonly Message[]);
   const promptTokens = prompt.tokens + (showing?.tokens ?? 0);
@@ -75,7 +67,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     model,
     request,
     promptTokens,
-    expected,
+    expected: expectedReply(env, protocol),
     attempts,
     models: models.length,
     cutAt: context.window.cutAt,
@@ -91,13 +83,14 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   return { type: 'llm.replied', reply, window: learnWindow(window, promptTokens, usage, model, env) };
 }
 
-function saying(text: string): Model {
+export function expectedReply({ context: { run, step }, loop }: StageEnv, protocol: Protocol): Expected {
   return {
-    name: 'edited',
-    async generate({ nonce }, onDelta) {
-      onDelta({ type: 'text', text: text.replaceAll('{{nonce}}', nonce) });
-      return { finish: 'stop', usage: { input: 0, output: 0 } };
-    },
+    actions: loop.actions,
+    nonce: run.nonce,
+    streamsThoughts: true,
+    plainText: protocol === 'tools',
+    // Nine letters and digits, which is all that Mistral accepts.
+    callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,
   };
 }
 

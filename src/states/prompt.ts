@@ -25,7 +25,7 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
   if (!model) return dropModel(NO_MODEL, env);
 
   const scope = templateScope(env);
-  const opening = context.opening ?? openingOf(loop, scope, context.run.edited?.instruction);
+  const opening = context.opening ?? openingOf(loop, scope);
   const target = promptTargetOf(loop, context, model);
   const tail = { reactive: loop.reactive(scope).trim(), reminders: remindersOf(env) };
   const conversation = env.resources.conversation?.view;
@@ -76,10 +76,10 @@ export function promptLimitOf(window: number): number {
   return window - Math.min(window / 5, MAX_REPLY_RESERVE);
 }
 
-function openingOf(loop: LoopSpec, scope: TemplateScope, instruction: string | undefined): Opening {
+function openingOf(loop: LoopSpec, scope: TemplateScope): Opening {
   const query = loop.query?.(scope).trim() ?? loop.redact(scope.input);
   return {
-    instruction: instruction ?? loop.instruction(scope).trim(),
+    instruction: loop.instruction(scope).trim(),
     examples: loop.examples(scope).trim(),
     ...(query !== scope.input && { query }),
   };

@@ -1,6 +1,6 @@
 import { type Call, lastTurn, type Turn } from '../../machines/history.js';
 import type { JsonObject } from '../../machines/json.js';
-import { stepIdOf, type Wait } from '../../machines/loop/context.js';
+import { stepIdOf, type VerifiedAction, type Wait } from '../../machines/loop/context.js';
 import type { ActionEvent, LoopEvent } from '../../machines/loop/events.js';
 import type { ModelReply, ParsedCall, Prompt } from '../../machines/prompt.js';
 import type { ActionSpec } from '../define/action.js';
@@ -14,7 +14,6 @@ import { coerceToSchema } from '../model/reply/coerce.js';
 import { type StageEnv, turnModelsOf } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
 import { storedParams } from './work/params.js';
-import { isWithheld, recordedResultOf } from './work/recorded.js';
 
 const MAX_PROBLEM_CHARS = 4_000;
 
@@ -93,7 +92,7 @@ async function checkCall(
   }
 }
 
-async function admit(env: StageEnv, { call, action, params }: Checked): Promise<ActionEvent | Problem> {
+async function admit(env: StageEnv, { action, params }: Checked): Promise<ActionEvent | Problem> {
   const { name, verify: verifier, approval = false, targets } = action;
   const stored = storedParams(params);
   const ctx = verifier || typeof approval === 'function' ? { ...hookContext(env), params } : undefined;
@@ -104,24 +103,8 @@ async function admit(env: StageEnv, { call, action, params }: Checked): Promise<
   } catch (thrown) {
     return { problem: failureOf(thrown).message };
   }
-  const withheld = isWithheld(env, action);
-  const isNew = withheld && !recordedResultOf(env, call);
-  // A call that gets its recorded op does nothing, so there is nothing to approve.
-  const needsApproval =
-    (!withheld || isNew) &&
-    ((typeof approval === 'function' ? ctx && (await approval(params, ctx)) : approval) || isNew);
-  const wait: Wait | undefined = needsApproval
-    ? {
-        waitId: stepIdOf(env.context),
-        kind: 'approval',
-        action: name,
-        // What the rule adds can never hide a param.
-        params: {
-          ...(typeof needsApproval === 'object' && frozenCopy<JsonObject>(needsApproval, 'approval')),
-          ...(stored.params as JsonObject),
-        },
-      }
-    : undefined;
+  const asked = typeof approval === 'function' ? ctx && (await approval(params, ctx)) : approval;
+  const wait = asked ? approvalOf(env, name, stored, typeof asked === 'object' ? asked : {}) : undefined;
   const answers = name === ANSWER_ACTION || [...targets.values()].some(({ nodeId }) => nodeId === ANSWER_NODE);
   return {
     type: `action.${name}`,
@@ -129,7 +112,12 @@ async function admit(env: StageEnv, { call, action, params }: Checked): Promise<
       ...stored,
       approval: wait,
       answers: answers || undefined,
-      isNew: isNew || undefined,
     }),
   };
+}
+
+/** `added` is what the action's rule shows beside the params. It can never hide one of them. */
+export function approvalOf({ context }: StageEnv, action: string, { params }: VerifiedAction, added = {}): Wait {
+  const shown = { ...frozenCopy<JsonObject>(added, 'approval'), ...(params as JsonObject) };
+  return { waitId: stepIdOf(context), kind: 'approval', action, params: shown };
 }

@@ -2,9 +2,10 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import { approval } from './approval.js';
 import { compact } from './compact.js';
 import { deferred } from './deferred.js';
+import { due } from './due.js';
 import { finalize } from './finalize.js';
+import { inFork } from './fork.js';
 import { guard } from './guard.js';
-import { withDueGuard } from './guards/due.js';
 import { handle } from './handle.js';
 import { init } from './init.js';
 import { join } from './join.js';
@@ -35,6 +36,7 @@ const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   waiting,
   postIteration,
   steered,
+  due,
   guard,
   finalize,
   summary,
@@ -49,8 +51,9 @@ const STAGES_BETWEEN_PAUSES = 256;
 export function createWorker(resources: Resources): Perform {
   const callbacks: StageEnv['deferred'] = new Map();
   let performed = 0;
-  return async (stage, context, io) => {
-    const ending = isEnding(stage, context);
+  return async (task, io) => {
+    const { stage, context, post } = task;
+    const ending = isEnding(task);
     if (!ending && ++performed % STAGES_BETWEEN_PAUSES === 0) {
       await new Promise((resolve) => setTimeout(resolve));
       io.signal.throwIfAborted();
@@ -58,6 +61,7 @@ export function createWorker(resources: Resources): Perform {
     const lineage = lineageOf(resources.root, context);
     const env: StageEnv = {
       context: withRedactedSteers(context, lineage),
+      post,
       loop: withRedactsAbove(lineage),
       lineage,
       resources,
@@ -70,8 +74,8 @@ export function createWorker(resources: Resources): Perform {
 }
 
 async function perform(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> {
-  const event = await stages[stage](env);
+  const event = await (inFork(stage, env) ?? stages[stage](env));
   // A job that was just started may stream for as long as it runs, which mustn't keep its wait from opening.
   if (env.emitting.length > 0 && event.type !== 'op.Wait') await Promise.all(env.emitting);
-  return withDueGuard(stage, event, env);
+  return event;
 }

@@ -1,6 +1,6 @@
 // A stored run as one JSON file.
 import * as v from 'valibot';
-import { STAGES } from '../../machines/loop/events.js';
+import { POINTS, STAGES } from '../../machines/loop/position.js';
 import { failureOf } from '../define/json/failure.js';
 import { checkSize } from './check-size.js';
 import { maskRun } from './mask-run.js';
@@ -91,6 +91,7 @@ function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
     at: number,
     cause: text,
     phase: text,
+    point: v.optional(v.picklist(POINTS)),
     delta: v.array(change),
     events: v.array(v.object({ type: text, seq: number, at: number, runId: text, loop: text, iteration: number })),
   });

@@ -28,7 +28,12 @@ export function maskRun(stored: StoredRun, known?: RunSecrets): StoredRun {
     const step = stored.steps[steps.length] as Step;
     const context = secrets.mask(checkpoint.context);
     const events = secrets.mask(step.events.map((event) => joined.get(event) ?? event));
-    steps.push({ ...step, delta: diff(last.get(step.runId), context), events });
+    steps.push({
+      ...step,
+      ...(checkpoint.point && { point: checkpoint.point }),
+      delta: diff(last.get(step.runId), context),
+      events,
+    });
     last.set(step.runId, context);
   }
   // Its input was cut, perhaps inside a secret.

@@ -51,32 +51,26 @@ export class Recorder {
   }
 
   checkpoint(checkpoint: Checkpoint): Recorded {
-    const { phase, cause, context } = checkpoint;
+    const { phase, context } = checkpoint;
     const runId = context.run.id;
     const last = this.#last.get(runId)?.context;
     const delta = diff(last && asStored(last), context);
     if (isEnded(phase)) this.#last.delete(runId);
     else this.#last.set(runId, checkpoint);
     if (!context.run.parentId) this.#root = checkpoint;
-    return this.#record({ runId, cause, phase, delta }, 'running');
+    return this.#record(checkpoint, delta, 'running');
   }
 
   /** The events that came after the last checkpoint, in a step that moves nothing. */
   flush(unended: 'running' | 'waiting' = 'waiting'): Recorded | undefined {
-    return (
-      this.#root &&
-      this.#record({ runId: this.#root.context.run.id, cause: 'flush', phase: this.#root.phase, delta: [] }, unended)
-    );
+    return this.#root && this.#record({ ...this.#root, cause: 'flush' }, [], unended);
   }
 
   /** Like `flush`, but with each run's whole context, so that a reader needs no earlier step. */
   restate(): Recorded[] {
     if (!this.#root || this.#events.length === 0) return [];
-    return treeOf(this.#last, this.#root.context.run.id).map(({ phase, context }) =>
-      this.#record(
-        { runId: context.run.id, cause: 'flush', phase, delta: diff(undefined, asStored(context)) },
-        'waiting',
-      ),
+    return treeOf(this.#last, this.#root.context.run.id).map((checkpoint) =>
+      this.#record({ ...checkpoint, cause: 'flush' }, diff(undefined, asStored(checkpoint.context)), 'waiting'),
     );
   }
 
@@ -85,10 +79,10 @@ export class Recorder {
     return JSON.stringify([...this.#last.values()]).length;
   }
 
-  #record(moved: Omit<Step, 'at' | 'events'>, unended: 'running' | 'waiting'): Recorded {
+  #record({ context: moved, ...position }: Checkpoint, delta: Step['delta'], unended: 'running' | 'waiting'): Recorded {
     const { phase, context } = this.#root as Checkpoint;
     const { id, loop, input, redactedInput = input, thread, forkedIn, meta } = context.run;
-    const step = { ...moved, at: Date.now(), events: this.#events };
+    const step = { runId: moved.run.id, ...position, delta, at: Date.now(), events: this.#events };
     this.#events = [];
     const summary = withoutUndefined({
       id,

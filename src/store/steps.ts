@@ -1,11 +1,11 @@
 // Reading a stored run.
 import type { Checkpoint } from '../../machines/loop/checkpoint.js';
 import { type LoopContext, pendingChildren } from '../../machines/loop/context.js';
-import type { Phase } from '../../machines/loop/events.js';
+import type { Phase } from '../../machines/loop/position.js';
 import type { Status } from '../../machines/outcome.js';
 import { patch } from './delta.js';
 import type { Step } from './store.js';
-import { upgraded } from './upgrade.js';
+import { asStored, upgraded } from './upgrade.js';
 
 export type { Checkpoint };
 
@@ -13,13 +13,19 @@ export function isEnded(phase: Phase | 'running' | 'waiting'): phase is Status {
   return phase === 'completed' || phase === 'failed' || phase === 'cancelled';
 }
 
+/** Where a step leaves its run. `before` is the run's context as of its previous step. */
+export function checkpointAfter(before: LoopContext | undefined, step: Step): Checkpoint {
+  const { runId: _runId, at: _at, events: _events, delta, ...position } = step;
+  return upgraded({ ...position, context: patch(before && asStored(before), delta) as LoopContext });
+}
+
 /** Each step's checkpoint, in order. */
 export function* checkpointsOf(steps: Iterable<Step>): Generator<Checkpoint> {
   const contexts = new Map<string, LoopContext>();
-  for (const { runId, phase, cause, delta } of steps) {
-    const context = patch(contexts.get(runId), delta) as LoopContext;
-    contexts.set(runId, context);
-    yield upgraded({ phase, cause, context });
+  for (const step of steps) {
+    const checkpoint = checkpointAfter(contexts.get(step.runId), step);
+    contexts.set(step.runId, checkpoint.context);
+    yield checkpoint;
   }
 }
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../machines/json.js';
-import type { Phase } from '../../machines/loop/events.js';
+import type { Phase, Point } from '../../machines/loop/position.js';
 import type { Reason, Status } from '../../machines/outcome.js';
 import type { NewEntry, RunWait, Span, ThreadEntry } from '../../machines/thread.js';
 import type { Awaitable } from '../define/context.js';
@@ -7,7 +7,7 @@ import type { RunEvent } from '../define/events.js';
 import type { Change } from './delta.js';
 
 /** The version of the shapes in this file, and of the context that the deltas build. */
-export const FORMAT_VERSION = 2;
+export const FORMAT_VERSION = 3;
 
 /** One run of a tree entered a state. */
 export type Step = {
@@ -16,6 +16,8 @@ export type Step = {
   /** The type of the chart's event that led here. `flush` means that nothing moved, and the step only carries events. */
   readonly cause: string;
   readonly phase: Phase;
+  /** On a guard's step: which of the chart's groups of guards it checks in. */
+  readonly point?: Point;
   /** How that run's context changed since its last step. */
   readonly delta: readonly Change[];
   /** The whole tree's events since the step before, with each stream's deltas joined. */

@@ -1,22 +1,26 @@
-// Contexts of format 1, as today's. They are upgraded as they are read and never rewritten, so a crash can lose nothing.
+// Contexts of formats 1 and 2, as today's. They are upgraded as they are read and never rewritten, so a crash can lose nothing.
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Checkpoint } from '../../machines/loop/checkpoint.js';
 import type {
   Background,
+  Backlog,
+  BatchCall,
   Child,
+  GuardPoint,
   GuardRef,
   LoopContext,
   RunFacts,
   RunStart,
   VerifiedAction,
 } from '../../machines/loop/context.js';
+import type { Failure } from '../../machines/outcome.js';
 import type { Exchange } from '../../machines/thread.js';
 import { withoutUndefined } from '../define/json/copy.js';
 import { entriesOfHistory } from './thread/given.js';
 
 type OldOptions = { readonly [Name in 'spin' | 'verification' | 'reflection' | 'perception']: JsonObject | boolean };
 type OldStart = Omit<RunStart, 'run'> & { readonly run: RunFacts & { readonly settings: OldOptions } };
-type OldContext = Omit<LoopContext, 'run' | 'children' | 'guards'> &
+type Format1 = Omit<Format2, 'run' | 'children' | 'guards'> &
   OldStart & {
     readonly steers: readonly string[];
     readonly children: readonly ({ readonly seed: OldStart } | Extract<Child, { result: unknown }>)[];
@@ -28,7 +32,15 @@ type OldContext = Omit<LoopContext, 'run' | 'children' | 'guards'> &
     };
   };
 
-const originals = new WeakMap<LoopContext, Json>();
+/** Format 2 kept in the context what is now the run's position. */
+type Format2 = Omit<LoopContext, 'batch' | 'backlog'> & {
+  readonly batch: { readonly calls: readonly BatchCall[]; readonly applying?: Omit<Backlog, 'calls'> } | null;
+  readonly checking: { readonly at: GuardPoint; readonly guard?: string; readonly error?: Failure } | null;
+  readonly endedByGuard?: true;
+  readonly closing?: { readonly deferred: boolean };
+};
+
+const originals = new WeakMap<LoopContext, LoopContext>();
 const upgradedBackgrounds = new WeakMap<object, Background>();
 const upgradedFacts = new WeakMap<object, RunFacts>();
 
@@ -37,17 +49,31 @@ export function asStored(context: LoopContext): Json {
   return originals.get(context) ?? context;
 }
 
-export function wasUpgraded(context: LoopContext): boolean {
-  return originals.has(context);
+export function wasFormat1(context: LoopContext): boolean {
+  return (originals.get(context) ?? context).run.guards === undefined;
 }
 
 export function upgraded(checkpoint: Checkpoint): Checkpoint {
-  if (checkpoint.context.run.guards) return checkpoint;
-  const { phase } = checkpoint;
-  const { steers, guards, action, ...old } = checkpoint.context as unknown as OldContext;
+  const { phase, context: stored } = checkpoint;
+  if (stored.backlog !== undefined) return checkpoint;
+  const old = stored.run.guards ? (stored as unknown as Format2) : fromFormat1(phase, stored as unknown as Format1);
+  const { batch, checking, endedByGuard, closing, ...rest } = old;
+  const context: LoopContext = {
+    ...rest,
+    batch: batch && !batch.applying ? batch.calls : [],
+    backlog: batch?.applying ? { calls: batch.calls, ...batch.applying } : null,
+    ...(checking?.error && { guardError: checking.error }),
+    ...(closing?.deferred && { hasDeferred: true }),
+  };
+  originals.set(context, stored);
+  if (checking?.guard !== phase) return { ...checkpoint, context };
+  return { ...checkpoint, point: closing ? 'closing' : endedByGuard ? 'endedByGuard' : checking.at, context };
+}
+
+function fromFormat1(phase: string, { steers, guards, action, ...old }: Format1): Format2 {
   const run = factsOf(old.run);
   const { asked, ...verification } = guards.verification;
-  const context: LoopContext = {
+  return {
     ...old,
     run,
     background: backgroundOf(old.background),
@@ -65,10 +91,7 @@ export function upgraded(checkpoint: Checkpoint): Checkpoint {
         : { call: old.call, result: child.result },
     ),
     spawnedBelow: 0,
-    ...(['completed', 'failed', 'cancelled'].includes(phase) && { closing: { deferred: false } }),
   };
-  originals.set(context, checkpoint.context);
-  return { ...checkpoint, context };
 }
 
 /** Each run had a copy of the conversation. */

@@ -38,9 +38,9 @@ describe('a guard is a state', () => {
     expect(statesOf(events).join(' ')).toBe(
       'start a b init prompt llm verify act handle postIteration tick prompt llm verify handle postIteration said finalize completed',
     );
-    expect(Object.keys(chartOf(loop).states.guards.states)).toEqual(
-      expect.arrayContaining(['b', 'act', 'said', 'tick']),
-    );
+    const { inputGuards, turn, answerGuards } = chartOf(loop).states;
+    const groups = [inputGuards, turn.states.actionGuards, answerGuards, turn.states.turnGuards];
+    expect(groups.map(({ states }) => Object.keys(states)[1])).toEqual(['b', 'act', 'said', 'tick']);
     expect(events.of('guard')[0]).toMatchObject({ name: 'a', point: 'input', verdict: 'pass' });
   });
 
@@ -48,7 +48,7 @@ describe('a guard is a state', () => {
     const seen = [];
     const look = guard('look', 'input', ({ runId }) => {
       const actor = runId === run.id ? run.actor : run.actor.getSnapshot().children[runId];
-      seen.push(actor.getSnapshot().matches({ guards: 'look' }));
+      seen.push(actor.getSnapshot().matches({ inputGuards: 'look' }));
     });
     const child = loopWith({ name: 'child', init: () => op.Exit() });
     const parent = loopWith({

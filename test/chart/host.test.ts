@@ -64,7 +64,9 @@ test("the host's inspector sees states, actions, ops and children, and never dep
   expect(types).toEqual(expect.arrayContaining(['action.reserve', 'op.Continue', 'op.Spawn', 'action.pay', 'op.Exit']));
   const actorOf = (loop) => seen.find(({ snapshot }) => snapshot?.context?.run?.loop === loop).actorRef;
   expect([actorOf('till')._parent, actorOf('shop')._parent]).toEqual([actorOf('shop'), opened.agent]);
-  expect(seen.map(({ snapshot }) => snapshot?.value)).toEqual(expect.arrayContaining(['llm', 'approval', 'finalize']));
+  expect(seen.map(({ snapshot }) => snapshot?.value)).toEqual(
+    expect.arrayContaining([{ turn: 'llm' }, { turn: 'approval' }, 'finalize']),
+  );
   expect(JSON.stringify(seen.map(({ event, snapshot }) => [event, snapshot]))).not.toContain('hunter2');
   expect(runtimes.map(({ event }) => event?.type)).toContain('action.pay');
   expect(runtimes.map(({ actorRef }) => actorRef)).not.toContain(opened.host);

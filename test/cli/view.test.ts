@@ -87,6 +87,6 @@ it("prints a loop's own chart", async () => {
   );
   const { stdout } = await cli(['chart', './loop.mjs']);
   expect(stdout).toContain('state "no-cards" as no_cards\n');
-  expect(stdout).toContain('choosing --> no_cards: [isDue no-cards]');
+  expect(stdout).toContain('--> no_cards: due.no-cards');
   expect((await cli(['chart', './loop.mjs', '--json'])).stdout).toContain('"no-cards"');
 });

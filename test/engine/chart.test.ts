@@ -36,7 +36,7 @@ describe.each([
     return [...reached];
   }
   const keysOf = (nodes) => [...new Set(nodes.map(({ id }) => id))].sort();
-  const closing = states.filter(({ parent }) => parent.key === 'closing');
+  const closing = states.filter(({ path }) => path[0] === 'closing');
   const finalize = states.find(({ key }) => key === 'finalize');
 
   test('every state is reached, and leads to an end', () => {
@@ -54,10 +54,19 @@ describe.each([
     expect(keysOf(reachedFrom(successorsOf(finalize)))).toEqual(keysOf([...ends, ...closing]));
   });
 
+  test('reads as the lifecycle, in order', () => {
+    const namesIn = (node, count) => Object.keys(node.states).slice(0, count).join(' ');
+    expect(namesIn(chart, 5)).toBe('start inputGuards init turn answerGuards');
+    expect(namesIn(chart.states.turn, 9)).toBe(
+      'turnGuards prompt llm verify actionGuards approval gate handle postIteration',
+    );
+    expect(namesIn(chart.states.closing)).toBe('summary answerGuards keeping remember deferred ending');
+  });
+
   test('every state accepts cancellation', async () => {
     const { context } = (await play(loopWith(), [{ answer: 'ok' }])).run.actor.getSnapshot();
-    // `choosing` is left at once, so no event finds the chart there.
-    for (const state of states.filter((node) => node.type !== 'final' && !node.always)) {
+    // A state that does no work is left at once, so no event finds the chart there.
+    for (const state of states.filter((node) => node.invoke.length > 0)) {
       const value = state.path.reduceRight((inner, key) => ({ [key]: inner }));
       const snapshot = chart.resolveState({ value, context: { ...context, outcome: null } });
       expect(snapshot.can({ type: 'cancel' }), state.key).toBe(true);
@@ -174,6 +183,8 @@ test('any script of replies, throws, answers and cancels ends in one result, thr
   );
   await fc.assert(property, { seed: 20_261_231, numRuns: 600 });
 
-  const working = getStateNodes(loopChart).filter((node) => node.type !== 'compound' && !node.always);
+  const working = getStateNodes(loopChart).filter(
+    (node) => node.type === 'final' || (node.invoke.length > 0 && node.key !== 'due?'),
+  );
   expect([...visited].sort()).toEqual([...working.map(({ key }) => key), ...POINTS.map((at) => `at_${at}`)].sort());
 }, 120_000);

@@ -5,7 +5,7 @@ import { fileAttachment } from 'loopchart/node';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
-import { STAGES } from '../../machines/loop/events.js';
+import { STAGES } from '../../machines/loop/position.js';
 import { standingOf } from '../../src/store/steps.js';
 import { action, follow, gate, loopWith, never, next, noting, play, start } from '../engine/harness.js';
 import { ask, attend, classify, clerk, note, office, officeModel, split } from './office.js';

@@ -90,7 +90,7 @@ describe('a file is refused and left as it is', () => {
   }
 
   test.each([
-    ['when newer', () => copy('PRAGMA user_version = 3'), 'Upgrade loopchart'],
+    ['when newer', () => copy('PRAGMA user_version = 4'), 'Upgrade loopchart'],
     [
       "when another program's",
       () => copy('PRAGMA application_id = 0; PRAGMA user_version = 0'),

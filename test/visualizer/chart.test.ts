@@ -3,18 +3,22 @@ import { chartAsJson, chartAsMermaid } from 'loopchart/visualizer';
 import { describe, expect, it } from 'vitest';
 import { createMachine } from 'xstate';
 import { graphOf, isGroup } from '../../visualizer/chart/graph.js';
-import { loopGraph, loopHints } from '../../visualizer/chart/loop-graph.js';
+import { drawnLoopGraph, loopHints } from '../../visualizer/chart/loop-graph.js';
 import { draw } from '../../visualizer/page/chart/drawing.js';
 import { orderMachine } from './order-machine.js';
 
 const nodesOf = (node) => [node, ...Object.values(node.states).flatMap(nodesOf)];
 const transitionsOf = (node) => [...[...node.transitions.values()].flat(), ...(node.always ?? [])];
+const entryOf = (node) => (node.type === 'compound' ? entryOf(node.initial.target[0]) : node);
 const leaves = nodesOf(loopChart.root).filter(({ type }) => type !== 'compound');
 const moves = leaves.flatMap((node) =>
   transitionsOf(node)
     .filter(({ target, eventType }) => target && eventType !== 'run.restored')
-    .map(({ target: [to], eventType }) => ({ from: node.key, to: to.config.initial ?? to.key, event: eventType })),
+    .map(({ target: [to], eventType }) => ({ from: node, to: entryOf(to), event: eventType })),
 );
+const isPassedThrough = ({ type, invoke }) => type === 'atomic' && invoke.length === 0;
+const endsOf = (node) =>
+  isPassedThrough(node) ? moves.filter(({ from }) => from === node).flatMap(({ to }) => endsOf(to)) : [node];
 
 const within = ([x, y], box, slack) =>
   x > box.x - slack && x < box.x + box.width + slack && y > box.y - slack && y < box.y + box.height + slack;
@@ -47,17 +51,25 @@ function expectSound({ states, arrows, width, height }) {
   }
 }
 
-const drawLoop = (chart) => draw(loopGraph(chart), loopHints(loopGraph(chart)));
+const drawLoop = (chart) => draw(drawnLoopGraph(chart), loopHints(drawnLoopGraph(chart)));
 
 describe('the drawing', () => {
-  it("has the loop's every state and transition, and no other", async () => {
+  it('has every state that does work and every way between them, and no other', async () => {
     const { states, arrows } = await drawLoop(loopChart);
-    expect(states.filter((state) => !isGroup(state)).map(({ name }) => name)).toEqual(leaves.map(({ key }) => key));
-    const nameOf = (id) => states.find((state) => state.id === id).name;
-    const drawn = arrows.flatMap(({ from, to, triggers }) =>
-      triggers.map(({ event }) => ({ from: nameOf(from), to: nameOf(to), event })),
-    );
-    expect(drawn.map(JSON.stringify).sort()).toEqual(moves.map(JSON.stringify).sort());
+    const working = leaves.filter((node) => !isPassedThrough(node));
+    expect(states.filter((state) => !isGroup(state)).map(({ id }) => id)).toEqual(working.map(({ id }) => id));
+    const drawn = arrows.flatMap(({ from, to, triggers }) => triggers.map(({ event }) => `${from} ${event} ${to}`));
+    const ways = moves
+      .filter(({ from }) => working.includes(from))
+      .flatMap(({ from, to, event }) => endsOf(to).map(({ id }) => `${from.id} ${event} ${id}`));
+    expect(new Set(drawn)).toEqual(new Set(ways));
+  });
+
+  it('reads as the lifecycle from top to bottom', async () => {
+    const { states } = await drawLoop(loopChart);
+    const lifecycle = ['start', 'init', 'prompt', 'llm', 'verify', 'handle', 'postIteration', 'finalize', 'completed'];
+    const heights = lifecycle.map((id) => states.find((state) => state.id === id).y);
+    expect(heights).toEqual([...new Set(heights)].sort((a, b) => a - b));
   });
 
   it('runs each arrow from its state to its target, through no state', async () =>
@@ -94,11 +106,12 @@ describe('exports', () => {
       .split('\n')
       .map((line) => line.trim());
     expect(lines[0]).toBe('stateDiagram-v2');
+    const nameOf = ({ key }) => key.replace('?', '');
     for (const { from, to, event } of moves)
-      expect(lines.filter((line) => line.split(':')[0] === `${from} --> ${to}`).join('\n') || undefined).toContain(
-        event,
-      );
-    expect(lines).toContain('choosing --> spin: [isDue spin]');
+      expect(
+        lines.filter((line) => line.split(':')[0] === `${nameOf(from)} --> ${nameOf(to)}`).join('\n') || undefined,
+      ).toContain(event);
+    expect(lines).toContain('due --> spin: due.spin');
     expect(lines).toContain('verify --> handle: action.* [isReadyToHandle]');
   });
 

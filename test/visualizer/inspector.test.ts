@@ -56,7 +56,7 @@ describe('an inspector of @statelyai/inspect', () => {
       'action.note op.Continue action.delegate op.Spawn op.Fail op.Continue ' +
         'action.nap op.Wait op.Continue action.directly_answer op.Exit',
     );
-    const states = sent.of('snapshot').map(({ snapshot }) => snapshot.value);
+    const states = sent.of('snapshot').map(({ snapshot }) => snapshot.value?.turn ?? snapshot.value);
     const expected = 'init prompt llm verify handle delegating join waiting postIteration finalize failed completed';
     expect(states).toEqual(expect.arrayContaining(expected.split(' ')));
   });
@@ -77,6 +77,6 @@ describe('an inspector of @statelyai/inspect', () => {
       },
     });
     expect(JSON.stringify(sent)).not.toContain('private');
-    expect(sent.of('snapshot').map(({ snapshot }) => snapshot.value)).toContain('handle');
+    expect(sent.of('snapshot').map(({ snapshot }) => snapshot.value)).toContainEqual({ turn: 'handle' });
   });
 });

@@ -2,7 +2,7 @@ import { memoryStore, op } from 'loopchart';
 import { describe, expect, it } from 'vitest';
 import { chartFor } from '../../machines/loop/chart.js';
 import { checkpointsOf } from '../../src/store/steps.js';
-import { loopGraph } from '../../visualizer/chart/loop-graph.js';
+import { drawnLoopGraph } from '../../visualizer/chart/loop-graph.js';
 import { guardNote } from '../../visualizer/page/chart/guard-note.js';
 import { trailOf } from '../../visualizer/page/chart/trail.js';
 import { visibleJson } from '../../visualizer/page/format.js';
@@ -47,7 +47,7 @@ describe('a replay', () => {
 
   it('finds the arrows of every step, and counts visits up to the cursor', async () => {
     const { root } = await replayed(loopWith({ spin: true }), () => noting('same'));
-    const drawing = loopGraph(chartFor(root.latest.run.guards));
+    const drawing = drawnLoopGraph(chartFor(root.latest.run.guards));
     const nameOf = (id) => drawing.states.find((state) => state.id === id).name;
     for (const { index, step, previous } of root.frames.slice(1)) {
       const { cause, arrows } = trailOf(drawing, root, index).last;
@@ -60,7 +60,7 @@ describe('a replay', () => {
     const firstSpin = root.frames.find(({ step }) => step.phase === 'spin');
     expect(Object.fromEntries(trailOf(drawing, root, firstSpin.index).visits)).toMatchObject({
       llm: 3,
-      'loop.guards.choosing': 4,
+      'turn:due?': 4,
     });
     const notesOf = ['spin', 'limits', 'perception'].map((state) => guardNote(state, contextAt(firstSpin.next)));
     expect(notesOf).toEqual(['1/3 warnings', '4/100 turns', 'off']);

@@ -28,8 +28,8 @@ export type Graph = {
 export type Hints = {
   isRare(arrow: Arrow): boolean;
   isUpward(arrow: Arrow): boolean;
-  /** A group at the top level whose states are drawn without it. */
-  readonly unboxed: string;
+  /** The groups at the top level whose states are drawn without them. */
+  readonly unboxed: readonly string[];
 };
 
 /** `targetOf` says where a transition is drawn to, or gives nothing to leave it out. */

@@ -1,29 +1,34 @@
 // A loop's machine as a graph, and what makes its drawing easy to read.
 import type { AnyStateMachine, AnyStateNode } from 'xstate';
-import { type Graph, graphOf, type Hints, isGroup, type State } from './graph.js';
+import { DUE } from '../../machines/loop/guard-group.js';
+import { type Arrow, type Graph, graphOf, type Hints, type State } from './graph.js';
 
 /** It leads from the start to every state, and says nothing of how a loop works. */
 const RESTORE = 'run.restored';
 
-/** From the top down. A turn goes down one side and comes up the other, which halves the drawing's height. */
-const ORDER = [
-  ...['start', 'init', 'a guard', 'choosing', 'steered', 'prompt', 'compact', 'llm', 'retry', 'postIteration', 'join'],
-  ...['waiting', 'delegating', 'applying', 'parallel', 'handle', 'verify', 'approval', 'stopping', 'finalize'],
-];
-
-/** The states that most of their neighbours can lead to, each with the ones from which runs usually do. */
-const USUAL_SOURCES: Readonly<Record<string, readonly string[]>> = {
-  finalize: ['choosing', 'stopping'],
-  limits: ['choosing'],
-  delegating: ['handle'],
-  waiting: ['handle'],
-  retry: ['llm', 'verify'],
-  verify: ['llm', 'choosing'],
-  handle: ['verify', 'choosing'],
-  applying: ['parallel'],
-  completed: ['choosing', 'deferred'],
-  failed: ['deferred'],
-  cancelled: ['deferred'],
+/** The ways that runs usually take, which decide the layout. Each state is drawn above those that it lists. */
+const DOWNWARD: Readonly<Record<string, readonly string[]>> = {
+  start: ['inputGuards', 'init'],
+  inputGuards: ['init'],
+  init: ['turnGuards'],
+  turnGuards: ['prompt', 'limits', 'steered', 'postIteration'],
+  prompt: ['llm', 'compact', 'retry'],
+  llm: ['verify'],
+  retry: ['verify'],
+  verify: ['actionGuards', 'approval', 'handle', 'parallel'],
+  actionGuards: ['approval', 'handle'],
+  approval: ['gate', 'handle'],
+  gate: ['handle'],
+  parallel: ['applying'],
+  handle: ['postIteration', 'delegating', 'waiting'],
+  applying: ['postIteration'],
+  join: ['delegating', 'postIteration'],
+  postIteration: ['answerGuards', 'finalize'],
+  answerGuards: ['finalize'],
+  endedByGuard: ['finalize'],
+  stopping: ['finalize'],
+  finalize: ['summary', 'remember', 'deferred', 'completed', 'failed', 'cancelled'],
+  summary: ['closingGuards'],
 };
 
 export function loopGraph(chart: AnyStateMachine): Graph {
@@ -32,26 +37,41 @@ export function loopGraph(chart: AnyStateMachine): Graph {
   return graphOf(chart, (target, event) => (event === RESTORE ? undefined : entryOf(target)));
 }
 
-export function loopHints({ states }: Graph): Hints {
-  const byId = new Map(states.map((state) => [state.id, state]));
-  const nameOf = (id: string): string => byId.get(id)?.name ?? id;
-  const rankOf = (id: string): number => {
-    const { name, parent } = byId.get(id) as State;
-    const rank = ORDER.indexOf(parent === 'guards' && name !== 'choosing' ? 'a guard' : name);
-    return rank < 0 || parent === 'closing' ? ORDER.length : rank;
+/** Without the states that a run only passes through, such as a group with no guards. Their arrows lead straight on. */
+export function drawnLoopGraph(chart: AnyStateMachine): Graph {
+  const { states, arrows, interrupts } = loopGraph(chart);
+  const isPassed = (id: string): boolean => {
+    const { type, invoke } = chart.getStateNodeById(id);
+    return type === 'atomic' && invoke.length === 0;
   };
-  return {
-    // ELK gives a group a row to itself, which would leave a gap in the turn beside it.
-    unboxed: 'closing',
-    isUpward: ({ from, to }) => rankOf(from) > rankOf(to),
-    isRare: ({ from, to, triggers }) =>
-      from === to ||
-      triggers.every(({ guard, event }) => guard === 'isBeforeFirstTurn' || event === 'call.rejected') ||
-      (Object.hasOwn(USUAL_SOURCES, nameOf(to)) && !USUAL_SOURCES[nameOf(to)]?.includes(nameOf(from))),
-  };
+  const through = (arrow: Arrow): Arrow[] =>
+    isPassed(arrow.to)
+      ? arrows.filter(({ from }) => from === arrow.to).flatMap(({ to }) => through({ ...arrow, to }))
+      : [arrow];
+  const merged = new Map<string, Arrow>();
+  for (const arrow of arrows.filter(({ from }) => !isPassed(from)).flatMap(through)) {
+    const key = `${arrow.from} ${arrow.to}`;
+    merged.set(key, { ...arrow, triggers: [...new Set([...(merged.get(key)?.triggers ?? []), ...arrow.triggers])] });
+  }
+  return { states: states.filter(({ id }) => !isPassed(id)), arrows: [...merged.values()], interrupts };
 }
 
-/** An `answer` guard has a second state, for a run that is already closing. */
-export function stateOfPhase({ states }: Graph, phase: string, isClosing: boolean): State | undefined {
-  return states.filter((state) => state.name === phase && !isGroup(state)).at(isClosing ? -1 : 0);
+export function loopHints({ states }: Graph): Hints {
+  const byId = new Map(states.map((state) => [state.id, state]));
+  // A group is entered and left through the state that asks which guard is due.
+  const placeOf = (id: string): string => {
+    const { name, parent } = byId.get(id) as State;
+    return name === DUE ? (parent as string) : id;
+  };
+  const isAbove = (upper: string, lower: string): boolean => {
+    const [{ parent }, below] = [byId.get(upper) as State, byId.get(lower) as State];
+    if (below.name === DUE && parent === below.parent && upper !== lower) return true;
+    return DOWNWARD[placeOf(upper)]?.includes(placeOf(lower)) ?? false;
+  };
+  return {
+    // ELK gives a group a row to itself, which would leave no room for the side roads.
+    unboxed: ['turn', 'closing'],
+    isUpward: ({ from, to }) => isAbove(to, from),
+    isRare: ({ from, to }) => !isAbove(from, to) && !isAbove(to, from),
+  };
 }

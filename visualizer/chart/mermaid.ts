@@ -9,7 +9,7 @@ export function chartAsMermaid(loop?: AnyLoop<unknown, unknown, unknown>): strin
   // Mermaid's names are global, and take fewer characters than a guard's name may have.
   const names = new Map<string, string>();
   for (const { id, name } of states) {
-    let unique = name.replace(/\W/g, '_');
+    let unique = name.replace(/\?$/, '').replace(/\W/g, '_');
     while ([...names.values()].includes(unique)) unique += '_';
     names.set(id, unique);
   }
@@ -17,15 +17,17 @@ export function chartAsMermaid(loop?: AnyLoop<unknown, unknown, unknown>): strin
     names.get(id) === name ? name : `state "${name}" as ${names.get(id)}`;
   const lineOf = (arrow: Arrow): string =>
     [`${names.get(arrow.from) ?? 'anyState'} --> ${names.get(arrow.to)}`, labelOf(arrow)].filter(Boolean).join(': ');
+  const inside = (group: string | undefined): string[] =>
+    states
+      .filter(({ parent }) => parent === group)
+      .flatMap((state) => {
+        if (!isGroup(state)) return group === undefined ? [] : declared(state);
+        const named = names.get(state.id) === state.name ? [] : [declared(state)];
+        return [...named, `state ${names.get(state.id)} {`, ...inside(state.id).map((line) => `  ${line}`), '}'];
+      });
   const lines = [
     ...states.filter(({ initial, parent }) => initial && !parent).map(({ name }) => `[*] --> ${name}`),
-    ...states
-      .filter(isGroup)
-      .flatMap((group) => [
-        `state ${group.name} {`,
-        ...states.filter(({ parent }) => parent === group.id).map((state) => `  ${declared(state)}`),
-        '}',
-      ]),
+    ...inside(undefined),
     ...arrows.map(lineOf),
     'state "any state" as anyState',
     ...interrupts.map(lineOf),

@@ -6,8 +6,7 @@ export const TONES: readonly Tone[] = ['plain', 'prompt', 'action', 'model', 'ch
 
 const BY_NAME: Readonly<Record<string, Tone>> = {
   start: 'plain',
-  choosing: 'plain',
-  closing: 'plain',
+  'due?': 'plain',
   stopping: 'plain',
   stopped: 'plain',
   cancelled: 'plain',

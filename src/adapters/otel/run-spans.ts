@@ -2,7 +2,7 @@ import type { Attributes, Context } from '@opentelemetry/api';
 import { lastTurn } from '../../../machines/history.js';
 import type { Json } from '../../../machines/json.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
-import type { Phase } from '../../../machines/loop/events.js';
+import type { Phase } from '../../../machines/loop/position.js';
 import type { Failure } from '../../../machines/outcome.js';
 import type { RunEvent, RunEventOf } from '../../define/events.js';
 import { otel } from './api.js';

@@ -5,7 +5,7 @@ import type { LoopEvent } from '../../../machines/loop/events.js';
 import type { Allowance, Failure, Usage } from '../../../machines/outcome.js';
 import type { EventBody, RunEvent } from '../../define/events.js';
 import type { OpenWait } from '../../run/session/waits.js';
-import type { WorkerStage } from '../../states/work/perform.js';
+import type { WorkerStage, WorkerTask } from '../../states/work/perform.js';
 import type { Change } from '../../store/delta.js';
 import type { Recorded } from '../../store/recorder.js';
 import type { Checkpoint } from '../../store/steps.js';
@@ -57,10 +57,8 @@ export type RootRun = {
   readonly thread?: string;
 };
 
-export type StageTask = {
-  readonly stage: WorkerStage;
+export type StageTask = WorkerTask & {
   readonly root: RootRun;
-  readonly context: LoopContext;
   readonly response?: SentResponse;
   /** What the stage may spend before a budget is spent. */
   readonly allowance: Allowance;

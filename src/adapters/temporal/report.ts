@@ -1,10 +1,10 @@
 // Does a stage's work, and gathers all that came of it, since an activity answers only once.
-import { checkpointAfter } from '../../../machines/loop/checkpoint.js';
+import { taskAfter } from '../../../machines/loop/checkpoint.js';
 import { addUsage, allowanceAfter, noUsage, spentKindOf } from '../../../machines/outcome.js';
 import type { EventBody } from '../../define/events.js';
 import { failureOf } from '../../define/json/failure.js';
 import { pushJoined } from '../../define/text-stream.js';
-import { type Perform, type StageIO, stageOf, type WorkerStage } from '../../states/work/perform.js';
+import type { Perform, StageIO, WorkerTask } from '../../states/work/perform.js';
 import { diff } from '../../store/delta.js';
 import { isEnded } from '../../store/steps.js';
 import type { LiveEvents } from './live-events.js';
@@ -13,24 +13,25 @@ import { responseOf } from './response.js';
 
 type Attempt = Pick<StageIO, 'signal' | 'resumed'> & { readonly live?: LiveEvents };
 
-/** The callbacks that `finalize` hooks defer can't move to another worker, so a run's whole ending is one activity. */
+/**
+ * One activity does a stage and then asks which guard is due, which saves a round trip. It also does a run's whole ending,
+ * since the callbacks that `finalize` hooks defer can't move to another worker.
+ */
 export async function reportsOf(perform: Perform, first: StageTask, attempt: Attempt): Promise<StageReport[]> {
   const reports: StageReport[] = [];
-  for (let task = first, phase: string = first.stage; ; ) {
+  for (let task = first; ; ) {
     const report = await reportOf(perform, task, task === first ? attempt : { ...attempt, live: undefined });
     reports.push(report);
-    if (first.stage !== 'finalize' || !('event' in report)) return reports;
-    const next = checkpointAfter({ phase, context: task.context }, report.event);
-    if (isEnded(next.phase)) return reports;
-    const allowance = allowanceAfter(task.allowance, report.usage);
-    task = { ...task, stage: stageOf(next) as WorkerStage, context: next.context, allowance };
-    phase = next.phase;
+    if (!('event' in report)) return reports;
+    const next = taskAfter(task, report.event) as WorkerTask;
+    if (first.stage === 'finalize' ? isEnded(next.stage) : next.stage !== 'due') return reports;
+    task = { ...task, post: undefined, ...next, allowance: allowanceAfter(task.allowance, report.usage) };
   }
 }
 
 async function reportOf(
   perform: Perform,
-  { stage, context, response, allowance }: StageTask,
+  { response, allowance, ...task }: StageTask,
   { live, ...attempt }: Attempt,
 ): Promise<StageReport> {
   const events: EventBody[] = [];
@@ -45,7 +46,7 @@ async function reportOf(
     isOverBudget: () => spentKindOf(allowanceAfter(allowance, usage)) !== undefined,
   };
   try {
-    const event = await perform(stage, context, io);
+    const event = await perform(task, io);
     return { events, usage, event };
   } catch (thrown) {
     return { events, usage, failure: failureOf(thrown) };

@@ -5,9 +5,8 @@ import type { Attachment, Awaitable } from '../../define/context.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { reopen } from '../../states/thread/enter.js';
 import { lineageOf } from '../../states/work/env.js';
-import { patch } from '../../store/delta.js';
 import type { Recorded } from '../../store/recorder.js';
-import { isEnded } from '../../store/steps.js';
+import { checkpointAfter, isEnded } from '../../store/steps.js';
 import {
   type Additions,
   type Lease,
@@ -147,12 +146,13 @@ export class StoredCopy {
 
   /** Gives what the step adds to the thread. */
   #follow(step: Step): Make[] {
-    const { runId, phase, cause, delta } = step;
-    const context = patch(this.#contexts.get(runId), delta) as LoopContext;
+    const { runId, phase } = step;
+    const checkpoint = checkpointAfter(this.#contexts.get(runId), step);
+    const { context } = checkpoint;
     if (runId === this.#root.id) this.#rootStep = step;
     if (isEnded(phase) && runId !== this.#root.id) this.#contexts.delete(runId);
     else this.#contexts.set(runId, context);
-    void this.turn?.checkpoint({ phase, cause, context });
+    void this.turn?.checkpoint(checkpoint);
     return this.#made.splice(0);
   }
 

@@ -1,13 +1,14 @@
 // The first thing in which two checkpoints differ, in a user's words.
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import { callsSideBySide } from '../../../machines/loop/batch.js';
 import type { CallResult, LoopContext, Settings } from '../../../machines/loop/context.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { differOnlyInMasks } from '../../define/secrets/hidden.js';
 import { textOf } from '../../model/prompt/text.js';
 import { fieldOf } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
-import { wasUpgraded } from '../../store/upgrade.js';
+import { wasFormat1 } from '../../store/upgrade.js';
 import { withoutReworded } from './reworded.js';
 
 export type Mismatch = { readonly what: string; readonly recorded: Json | undefined; readonly now: Json | undefined };
@@ -31,7 +32,7 @@ export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }:
 
 export function compareCheckpoints(recorded: Checkpoint, now: Checkpoint): Mismatch | undefined {
   if (recorded.cause !== now.cause) return { what: 'the outcome', recorded: outcomeOf(recorded), now: outcomeOf(now) };
-  const isOld = wasUpgraded(recorded.context);
+  const isOld = wasFormat1(recorded.context);
   const compared = ({ context }: Checkpoint): JsonObject =>
     // Format 1 kept the built-in guards' states in another way.
     isOld ? withoutReworded(partsOf(context)) : { ...partsOf(context), [GUARD_STATE]: context.guards };
@@ -71,7 +72,7 @@ function partsOf(context: LoopContext): JsonObject {
     'the parsed reply': reply && { calls: reply.calls, thought: reply.thought },
     'the reason for rejecting the reply': context.attempts.faults.at(-1)?.message,
     'the action': context.action && { params: context.action.instances ? undefined : context.action.params },
-    'the results of the calls': context.batch?.calls.map(({ result }) => (result ? resultPartsOf(result) : null)),
+    'the results of the calls': callsSideBySide(context).map(({ result }) => (result ? resultPartsOf(result) : null)),
     'the vars': context.vars,
     'the result': context.outcome,
     'the timeline': context.timeline,

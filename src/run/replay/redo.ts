@@ -1,13 +1,14 @@
 // Does one recorded stage again, with today's code.
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
-import { contextOfCall } from '../../../machines/loop/batch.js';
-import { checkpointAfter } from '../../../machines/loop/checkpoint.js';
+import { callsSideBySide, contextOfCall } from '../../../machines/loop/batch.js';
+import { type Task, taskAfter, taskAt } from '../../../machines/loop/checkpoint.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
+import { positionOf } from '../../../machines/loop/position.js';
 import { failureOf } from '../../define/json/failure.js';
 import { textOf } from '../../model/prompt/text.js';
 import type { Resources } from '../../states/work/env.js';
-import { crashEventOf, type Perform, type StageIO, stageOf, type WorkerStage } from '../../states/work/perform.js';
+import { crashEventOf, type Perform, type StageIO, type WorkerTask } from '../../states/work/perform.js';
 import { createWorker } from '../../states/worker.js';
 import { type Checkpoint, isEnded } from '../../store/steps.js';
 import { NOT_AT_HAND } from '../resume/attachments.js';
@@ -48,34 +49,43 @@ export async function redo(
     isOverBudget: () => to.context.meter.spent !== undefined && !model.hasForgeReplies,
     resumed: from.cause === 'run.restored',
   };
-  let now = from;
-  // One stored step spans a whole ending when its hooks left callbacks, and in format 1.
+  const call = from.phase === 'parallel' ? endedCall(from, to) : undefined;
+  let next = taskAt(from);
+  let cause: string | undefined;
+  // A stored step spans the asking for the next guard. It spans a whole ending if its hooks left callbacks, and in format 1.
+  const spansEnding = from.phase === 'finalize' && isEnded(to.phase);
   do {
-    const event = withRecordedFiles(cutAsRecorded(await eventOf(now, to, perform, io), move), to);
-    now = checkpointAfter(now, { ...withRecordedGuard(event, to), meter: to.context.meter });
-  } while (from.phase === 'finalize' && isEnded(to.phase) && !isEnded(now.phase));
+    const event = withRecordedFiles(
+      cutAsRecorded(await eventOf(next, cause ? undefined : call, perform, io), move),
+      to,
+    );
+    cause ??= event.type;
+    next = taskAfter(next, { ...withRecordedGuard(event), meter: to.context.meter });
+  } while (next.stage === 'due' || (spansEnding && !isEnded(next.stage)));
   // Stops a job that a handler has started.
   controller.abort();
-  return model.mismatch ?? compareCheckpoints(to, from.phase === 'finalize' ? { ...now, cause: to.cause } : now);
+  const now = { ...positionOf(next.stage, next.post), context: next.context, cause: spansEnding ? to.cause : cause };
+  return model.mismatch ?? compareCheckpoints(to, now);
 
   /** A guard of the runtime's that the replay wasn't given is due where it was. */
-  function withRecordedGuard(event: LoopEvent, { context: { checking, guards } }: Checkpoint): LoopEvent {
-    if (!isMissing(event.checking?.guard)) return event;
-    return { ...event, checking: checking ?? undefined, guards };
+  function withRecordedGuard(event: LoopEvent): LoopEvent {
+    if (!event.type.startsWith('due.') || !isMissing(event.type.slice('due.'.length))) return event;
+    const { guards, guardError: error } = to.context;
+    const isDueHere = to.point !== undefined && to.point === next.post?.point;
+    return isDueHere ? { type: `due.${to.phase}`, error, guards } : { type: 'guards.passed', guards };
   }
 }
 
 /** The call that ended between these two, if they are steps of the `parallel` state. */
 export function endedCall(from: Checkpoint, to: Checkpoint): BatchCall | undefined {
-  return from.context.batch?.calls.find(({ result }, index) => !result && to.context.batch?.calls[index]?.result);
+  return from.context.batch.find(({ result }, index) => !result && callsSideBySide(to.context)[index]?.result);
 }
 
-async function eventOf(from: Checkpoint, to: Checkpoint, perform: Perform, io: StageIO): Promise<LoopEvent> {
-  const call = from.phase === 'parallel' ? endedCall(from, to) : undefined;
-  const stage = call ? 'handle' : (stageOf(from) as WorkerStage);
-  const window = { scale: 1, copiesMarkers: from.context.window.copiesMarkers };
-  const context = { ...(call ? contextOfCall(from.context, call) : from.context), window };
-  const event = await perform(stage, context, io).catch((thrown) => crashEventOf(stage, context, failureOf(thrown)));
+async function eventOf(given: Task, call: BatchCall | undefined, perform: Perform, io: StageIO): Promise<LoopEvent> {
+  const window = { scale: 1, copiesMarkers: given.context.window.copiesMarkers };
+  const context = { ...(call ? contextOfCall(given.context, call) : given.context), window };
+  const task = { ...given, stage: call ? 'handle' : given.stage, context } as WorkerTask;
+  const event = await perform(task, io).catch((thrown) => crashEventOf(task, failureOf(thrown)));
   return call ? { type: 'call.ended', call: call.call, result: event as CallResult } : event;
 }
 
@@ -93,7 +103,7 @@ function withRecordedFiles(event: LoopEvent, { context }: Checkpoint): LoopEvent
 /** An oversized result was cut for the model, and recorded whole as an artifact. */
 function cutAsRecorded(event: LoopEvent, { to, events }: Move): LoopEvent {
   if (event.type === 'call.ended') {
-    const recorded = to.context.batch?.calls.find(({ call }) => call === event.call)?.result;
+    const recorded = callsSideBySide(to.context).find(({ call }) => call === event.call)?.result;
     return wasCut(event.result, events)
       ? { ...event, result: { ...event.result, feedback: Object(recorded).feedback } as CallResult }
       : event;

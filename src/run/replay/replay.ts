@@ -1,4 +1,5 @@
 import { lastTurn } from '../../../machines/history.js';
+import { taskAt } from '../../../machines/loop/checkpoint.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import { checkConfig, either, is, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Attachment } from '../../define/context.js';
@@ -8,7 +9,6 @@ import { type LoopSpec, loopSpecOf } from '../../define/loop.js';
 import { hasMasks, unmasked } from '../../define/secrets/hidden.js';
 import { builtInGuards, guardOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
-import { stageOf } from '../../states/work/perform.js';
 import { secretsOf } from '../../store/mask-run.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { standingOf } from '../../store/steps.js';
@@ -95,7 +95,7 @@ export async function replay<Deps>(
     const { settings } = from.context.run;
     const isMissing = (guard?: string): boolean =>
       guard !== undefined && !guardOf(guard, spec, resources.guards, settings);
-    const { guard } = from.context.checking ?? {};
+    const guard = from.point && from.phase;
     if (builtInGuards(settings).some(({ name }) => name === guard)) return undefined;
     const name = isMissing(guard) ? guard : effectOf(spec, from, to);
     if (name !== undefined && (isMissing(guard) || (rerun !== true && !(rerun || []).includes(name)))) {
@@ -142,7 +142,7 @@ function isRedone(from: Checkpoint, to: Checkpoint): boolean {
   if (from.phase === 'llm' && !to.context.reply?.raw.finish) return false;
   // Only a session knows how large the tree has grown.
   if (to.context.outcome?.error?.name === RUN_LIMIT_ERROR && !from.context.outcome) return false;
-  return STAGES_REDONE.includes(stageOf(from)) && !CAUSES_TAKEN.includes(to.cause);
+  return STAGES_REDONE.includes(taskAt(from).stage) && !CAUSES_TAKEN.includes(to.cause);
 }
 
 /** The name of the action or the hook that this stage would run, unless it is the engine's own and so has no effect. */

@@ -1,5 +1,5 @@
 import type { Json } from '../../../machines/json.js';
-import type { Phase } from '../../../machines/loop/events.js';
+import type { Phase } from '../../../machines/loop/position.js';
 import type { Mismatch } from './compare.js';
 
 const SHOWN_BEFORE = 60;

@@ -31,7 +31,7 @@ export async function reconcileCheckpoint(
   refuse(loop, context, [
     ...childDifferences(lineage, context),
     ...(await actionDifferences(loop, context)),
-    ...guardDifferences(lineupOf(loop, shared, context.run.settings), context),
+    ...guardDifferences(lineupOf(loop, shared, context.run.settings), checkpoint),
   ]);
   const children = context.children.map((child) =>
     'start' in child
@@ -53,9 +53,9 @@ function reconcile<Start extends RunStart>(loop: LoopSpec, shared: readonly Guar
 }
 
 /** A process that lacks a guard, such as the runtime's, must not go on without it unnoticed. */
-function guardDifferences(guards: readonly GuardSpec[], { run, checking }: LoopContext): string[] {
+function guardDifferences(guards: readonly GuardSpec[], { phase, point, context: { run } }: Checkpoint): string[] {
   return run.guards
-    .filter(({ name, advisory }) => !advisory || checking?.guard === name)
+    .filter(({ name, advisory }) => !advisory || (point && phase === name))
     .filter(
       ({ name, at }) => !guards.some((guard) => guard.name === name && at.every((point) => guard.at.includes(point))),
     )
@@ -78,12 +78,12 @@ function childDifferences(lineage: readonly LoopSpec[], context: LoopContext): s
 
 async function actionDifferences(
   loop: LoopSpec,
-  { history, call, batch, loaded, iteration }: LoopContext,
+  { history, call, batch, backlog, loaded, iteration }: LoopContext,
 ): Promise<string[]> {
   const used = new Set([...history.flatMap((turn) => turn.calls.map(({ action }) => action)), ...loaded]);
   const differences = [...used].filter((name) => !loop.actions.has(name)).map((name) => `it has no action "${name}"`);
   const turn = lastTurn(history);
-  const pending = turn.iteration === iteration ? turn.calls.slice(batch?.calls[0]?.call ?? call) : [];
+  const pending = turn.iteration === iteration ? turn.calls.slice((backlog?.calls ?? batch)[0]?.call ?? call) : [];
   for (const { action, args } of pending) {
     const checked = await loop.actions.get(action)?.shape.check(args);
     if (checked && !checked.ok)

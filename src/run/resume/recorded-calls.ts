@@ -44,7 +44,7 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
   let at = 0;
   for (const move of movesOf(steps)) {
     const { from, to, events } = move;
-    const { run, batch, wait } = to.context;
+    const { run, backlog, wait } = to.context;
     at = events.at(-1)?.at ?? at;
     // A fork starts in mid-run, and has its own original's calls for the time before.
     if (!from) calls.push(...(run.recorded ?? []));
@@ -55,7 +55,7 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
     else if (before) add(before, before.call, resultOf(before, move));
     // Calls side by side keep their results in the context. They are taken in the order of the calls.
     if (from.phase === 'parallel' && to.phase !== 'parallel')
-      for (const { call, result } of (batch ?? from.context.batch)?.calls ?? []) add(from.context, call, result);
+      for (const { call, result } of backlog?.calls ?? from.context.batch) add(from.context, call, result);
   }
   return calls;
 }

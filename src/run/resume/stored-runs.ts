@@ -7,6 +7,7 @@ import type { WaitResponse } from '../../states/work/perform.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { isEnded, nextSeqOf, standingOf } from '../../store/steps.js';
 import { claimRun, noSuchRun, readLatest, type Store, type StoredRun, StoreError } from '../../store/store.js';
+import { upgraded } from '../../store/upgrade.js';
 import { HOSTING, type Hosted } from '../hosting.js';
 import { Journal } from '../journal.js';
 import { cancelOnAbort, type Launch, type Launched, type Launcher } from '../launch.js';
@@ -63,8 +64,10 @@ export class StoredRuns {
     if (saved && !this.#store) {
       if (!saved.steps) throw noSuchRun(id);
       const { checkpoints, seq } = saved.steps;
-      return this.launch({ ...(await launchFrom(loop, this.#launcher.guards, checkpoints, live, this.#store)), seq })
-        .run;
+      return this.launch({
+        ...(await launchFrom(loop, this.#launcher.guards, checkpoints.map(upgraded), live, this.#store)),
+        seq,
+      }).run;
     }
     return this.#inTurn(id, async () => {
       await this.#letGoIfParked(id);

@@ -17,7 +17,7 @@ export function announce(
   if (isAction(cause) && call) {
     const params = holdsAnswer && cause.action.answers ? {} : (cause.action.params ?? call.args);
     emit({ type: 'action', name: call.action, params, thought: thought || undefined, callId: call.id });
-  } else if (isOp(cause) && cause.guardReason) {
+  } else if (isOp(cause) && cause.by) {
     // A guard has its own event, so only its patch is news.
     if (cause.vars || cause.unset) emit({ type: 'op', op: cause.type, vars: cause.vars, unset: cause.unset });
   } else if (isOp(cause)) {

@@ -1,7 +1,8 @@
 import type { AnyActorRef } from 'xstate';
 import type { LoopContext, Meter } from '../../../machines/loop/context.js';
-import type { Phase } from '../../../machines/loop/events.js';
 import { holdsAnswer } from '../../../machines/loop/guards.js';
+import type { Phase, Position } from '../../../machines/loop/position.js';
+import type { StageInput } from '../../../machines/loop/setup.js';
 import {
   type Allowance,
   addUsage,
@@ -27,8 +28,11 @@ export class LiveRun {
   readonly answer: AnswerStream;
   /** A guard has yet to pass this run's answer: its own, or one of a run that handed it the floor. */
   readonly holdsAnswer: boolean;
+  /** As of its last step. */
   context: LoopContext;
-  phase: Phase | undefined;
+  position: Position | undefined;
+  /** What has led out of that step, while the chart asks which guard is due. */
+  unrecorded: StageInput | undefined;
   /** Whether the current state is stored, and its work has begun. */
   hasBegun = false;
   /** Aborts the work of the current stage. */
@@ -61,6 +65,10 @@ export class LiveRun {
       floor?.emit ?? ((event) => publisher.publish(event, this.context)),
       this.holdsAnswer,
     );
+  }
+
+  get phase(): Phase | undefined {
+    return this.position?.phase;
   }
 
   get children(): LiveRun[] {

@@ -1,10 +1,11 @@
 // Runs the chart for one root run and its descendants. It knows nothing of definitions, models or stores.
 import type { AnyActorRef } from 'xstate';
 import { type LoopContext, type RunStart, resultOf, startingContext } from '../../../machines/loop/context.js';
-import type { LoopEvent, Phase, Stage } from '../../../machines/loop/events.js';
+import { isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
 import { withoutAnswer } from '../../../machines/loop/guards.js';
+import { type Position, positionOf, type Stage } from '../../../machines/loop/position.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
-import { acceptsSteer } from '../../../machines/loop/steering.js';
+import { acceptsSteer, addSteer } from '../../../machines/loop/steering.js';
 import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../../machines/outcome.js';
 import { mutableCopy } from '../../define/json/copy.js';
 import { errorOf, failureOf } from '../../define/json/failure.js';
@@ -64,11 +65,11 @@ export class Session implements Driver, Host {
 
   constructor({ root, checkpoints = [], perform, seq = 0, inspect, host, checkAnswer }: SessionOptions) {
     this.#checkAnswer = checkAnswer;
-    this.perform = (stage, context, io) => this.publisher.around(context.run.id, () => perform(stage, context, io));
+    this.perform = (task, io) => this.publisher.around(task.context.run.id, () => perform(task, io));
     this.publisher = new Publisher(seq);
     this.#checkpoints = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
     for (const { context } of checkpoints) this.#noteWait(context);
-    const context = this.storedContextOf(root) ?? startingContext(root);
+    const context = this.storedCheckpointOf(root)?.context ?? startingContext(root);
     this.actor = createLoopActor(context, this, host, inspect);
     this.#root = new LiveRun(this.actor, context, this.publisher);
     this.parking = new Parking(this.#root, this.waits, (then) => this.#whenCommitted(this.publisher.parked(), then));
@@ -102,10 +103,10 @@ export class Session implements Driver, Host {
   /** What another session needs to go on from here, with the time that each run has worked by now. */
   get standing(): Checkpoint[] {
     const live = new Map(this.live.map((run) => [run.context.run.id, run]));
-    return treeOf(this.#checkpoints, this.#root.context.run.id).map(({ phase, context }) => {
+    return treeOf(this.#checkpoints, this.#root.context.run.id).map(({ context, ...position }) => {
       const elapsedMs = live.get(context.run.id)?.meter().elapsedMs;
       const meter = elapsedMs === undefined ? context.meter : { ...context.meter, elapsedMs };
-      return { phase, context: { ...context, meter }, cause: 'run.restored' };
+      return { ...position, context: { ...context, meter }, cause: 'run.restored' };
     });
   }
 
@@ -191,16 +192,20 @@ export class Session implements Driver, Host {
     this.parking.wake();
     // The clock doesn't run while the run queues for its thread.
     if (stage !== 'start') run.startClock();
-    const phase = stage === 'guard' ? (input.context.checking?.guard as string) : stage;
-    const held = stage === 'call' ? undefined : this.#arrive(run, phase, input);
+    // Asking which guard is due is no step. The state that it leads to is stored, with the event that led to the asking.
+    if (stage === 'due') run.unrecorded = input;
+    const isStep = stage !== 'call' && stage !== 'due';
+    const held = isStep ? this.#arrive(run, positionOf(stage, input.post), input) : undefined;
     const work = new StateWork(this, run, stage, input, sendBack);
     void this.#whenCommitted(held, () => work.begin());
     return () => work.leave();
   }
 
-  steered(actor: LoopActor, context: LoopContext, text: string): void {
+  steered(actor: LoopActor, text: string): void {
     const run = LiveRun.of(actor) as LiveRun;
-    const checkpoint = { phase: run.phase ?? 'start', context, cause: 'steer' };
+    // From the last step, which the chart may have left to ask which guard is due.
+    const context = { ...run.context, ...addSteer(run.context, text) };
+    const checkpoint = { phase: 'start', ...run.position, context, cause: 'steer' };
     this.parking.wake();
     run.context = context;
     this.#checkpoints.set(context.run.id, checkpoint);
@@ -218,7 +223,7 @@ export class Session implements Driver, Host {
     const outcome = input.context.outcome as Outcome;
     const result = resultOf(input.context);
     run.stopClock();
-    const held = this.#arrive(run, outcome.status, input);
+    const held = this.#arrive(run, { phase: outcome.status }, input);
     if (run.parent) {
       run.deliver(outcome);
       const isHeld = input.context.run.handoff && run.parent.holdsAnswer;
@@ -238,8 +243,8 @@ export class Session implements Driver, Host {
     });
   }
 
-  storedContextOf({ run }: RunStart): LoopContext | undefined {
-    return this.#checkpoints.get(run.id)?.context;
+  storedCheckpointOf({ run }: RunStart): Checkpoint | undefined {
+    return this.#checkpoints.get(run.id);
   }
 
   #stop(error: Failure): void {
@@ -272,10 +277,10 @@ export class Session implements Driver, Host {
   /** Announces the run. True if it is a stored one, which then goes to the state where it stopped. */
   #restore({ context, parent, emit }: LiveRun, sendBack: (event: LoopEvent) => void): boolean {
     const { id, loop, input, redactedInput = input, thread, handoff } = context.run;
-    const { phase = 'start' } = this.#checkpoints.get(id) ?? {};
+    const { phase = 'start', point } = this.#checkpoints.get(id) ?? {};
     const resumed = phase !== 'start' || undefined;
     // Before anyone hears of the run, so that a cancel or a steer finds it in its real state.
-    if (resumed) sendBack({ type: 'run.restored', phase });
+    if (resumed) sendBack({ type: 'run.restored', phase, point });
     parent?.emit({ type: 'child.start', childId: id, childLoop: loop, input: redactedInput, handoff });
     emit({ type: 'run.start', input: redactedInput, thread, resumed });
     return resumed ?? false;
@@ -285,10 +290,15 @@ export class Session implements Driver, Host {
     if (wait) this.waits.add({ ...wait, runId: run.id, loop: run.loop });
   }
 
-  #arrive(run: LiveRun, phase: Phase, { context, cause }: StageInput): Promise<unknown> | undefined {
-    const checkpoint = { phase, context, cause: cause.type };
+  #arrive(run: LiveRun, position: Position, input: StageInput): Promise<unknown> | undefined {
+    const { phase } = position;
+    const { context } = input;
+    const { unrecorded } = run;
+    const cause = unrecorded && isDueAnswer(input.cause) ? unrecorded.cause : input.cause;
+    const checkpoint = { ...position, context, cause: cause.type };
+    run.unrecorded = undefined;
     // Callbacks can't be stored. Until they have run, a crash has to go back to the hooks that left them.
-    const isKept = !context.closing?.deferred || isEnded(phase);
+    const isKept = !context.hasDeferred || isEnded(phase);
     if (isKept) this.#checkpoints.set(context.run.id, checkpoint);
     if (cause.type === 'child.ended') {
       this.#checkpoints.delete(cause.result.runId);
@@ -296,11 +306,16 @@ export class Session implements Driver, Host {
     }
     run.hasBegun = false;
     this.#settleAnswer({ context, cause });
+    // An interruption doesn't undo what the step before it did.
+    if (unrecorded && unrecorded.cause !== cause) {
+      announce(unrecorded.cause, run.context, unrecorded.context, run.emit, run.holdsAnswer);
+      run.context = unrecorded.context;
+    }
     announce(cause, run.context, context, run.emit, run.holdsAnswer);
     if (phase === 'prompt') run.answer.withdraw();
     const moved = phase !== run.phase;
     run.context = context;
-    run.phase = phase;
+    run.position = position;
     this.#noteWait(context);
     if (moved) run.emit({ type: 'state', state: phase, cause: cause.type });
     return this.#over || !isKept ? undefined : this.publisher.checkpoint(checkpoint);

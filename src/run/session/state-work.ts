@@ -1,6 +1,7 @@
 // The work of one run during one stay in one state.
 import { lastTurn } from '../../../machines/history.js';
-import { resultToApply } from '../../../machines/loop/batch.js';
+import { callsSideBySide, resultToApply } from '../../../machines/loop/batch.js';
+import type { Checkpoint } from '../../../machines/loop/checkpoint.js';
 import {
   type CallResult,
   type LoopContext,
@@ -8,14 +9,21 @@ import {
   type RunStart,
   type Wait,
 } from '../../../machines/loop/context.js';
-import type { LoopEvent, Stage } from '../../../machines/loop/events.js';
+import type { LoopEvent } from '../../../machines/loop/events.js';
 import { applyOp } from '../../../machines/loop/ops.js';
+import { isClosing, type Position, type Post, type Stage } from '../../../machines/loop/position.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
 import type { Usage } from '../../../machines/outcome.js';
 import type { Emit } from '../../define/events.js';
 import { failureOf } from '../../define/json/failure.js';
 import { backOff } from '../../model/back-off.js';
-import { crashEventOf, type Perform, type StageIO, type WaitResponse } from '../../states/work/perform.js';
+import {
+  crashEventOf,
+  type Perform,
+  type StageIO,
+  type WaitResponse,
+  type WorkerTask,
+} from '../../states/work/perform.js';
 import { machineFor } from './actor.js';
 import type { LiveRun } from './live-run.js';
 import type { Parking } from './parking.js';
@@ -30,8 +38,8 @@ export interface Host {
   /** The runs go on in another session, so their jobs are not to be aborted. */
   readonly hasYielded: boolean;
   beforeWaking(context: LoopContext, response: WaitResponse | undefined): Promise<void> | undefined;
-  /** A child's context, if it had started before the session was resumed. */
-  storedContextOf(start: RunStart): LoopContext | undefined;
+  /** Where a child stood, if it had started before the session was resumed. */
+  storedCheckpointOf(start: RunStart): Checkpoint | undefined;
 }
 
 export const RUN_LIMIT_ERROR = 'RunLimitError';
@@ -49,6 +57,7 @@ export class StateWork implements StageIO {
   readonly #run: LiveRun;
   readonly #stage: Stage | 'call';
   readonly #context: LoopContext;
+  readonly #post: Post | undefined;
   readonly #controller: AbortController;
   readonly #sendBack: (event: LoopEvent) => void;
   /** Each one's node. */
@@ -61,28 +70,31 @@ export class StateWork implements StageIO {
     host: Host,
     run: LiveRun,
     stage: Stage | 'call',
-    { context, cause }: StageInput,
+    { context, cause, post }: StageInput,
     sendBack: (event: LoopEvent) => void,
   ) {
     this.#host = host;
     this.#run = run;
     this.#stage = stage;
     this.#context = context;
+    this.#post = post;
     this.#sendBack = sendBack;
     this.resumed = cause.type === 'run.restored' || (cause.type === 'calls.ready' && cause.resumed);
     this.spend = run.spend;
     this.isOverBudget = run.isOverBudget;
     // A job that a handler started lives as long as the wait for it, and a cancel shortens all that is left of an ending.
-    const mayOwnJob = (cause.type === 'op.Wait' || run.context.batch) && !run.controller?.signal.aborted;
-    this.#controller = ((mayOwnJob || context.closing) && run.controller) || new AbortController();
+    const mayOwnJob =
+      (cause.type === 'op.Wait' || callsSideBySide(run.context).length > 0) && !run.controller?.signal.aborted;
+    const keepsSignal = mayOwnJob || isClosing({ phase: stage, point: post?.point });
+    this.#controller = (keepsSignal && run.controller) || new AbortController();
     this.signal = this.#controller.signal;
     run.controller = this.#controller;
   }
 
   /** Work that outlives an interruption is no longer heard, nor is a stream that outlives its stage. */
   readonly emit: Emit = (event) => {
-    if (this.#state !== 'working' && (this.#state === 'interrupted' || 'nodeId' in event || this.#run.context.closing))
-      return;
+    if (this.#state === 'interrupted') return;
+    if (this.#state === 'done' && ('nodeId' in event || isClosing(this.#run.position as Position))) return;
     if (event.type === 'stream.start') this.#openStreams.set(event.streamId, event.nodeId);
     else if (event.type === 'stream.end') this.#openStreams.delete(event.streamId);
     this.#run.emit(event);
@@ -115,11 +127,12 @@ export class StateWork implements StageIO {
 
   async #eventOf(stage: Stage): Promise<LoopEvent | undefined> {
     const context = this.#context;
+    const task = { stage, context, post: this.#post } as WorkerTask;
     try {
       switch (stage) {
         case 'prompt':
           // With the steers that came while the run was held here.
-          return await this.#host.perform(stage, this.#run.context, this);
+          return await this.#host.perform({ stage, context: this.#run.context }, this);
         case 'limits':
           return { type: 'limit.reached' };
         case 'retry':
@@ -133,17 +146,17 @@ export class StateWork implements StageIO {
           return this.#delegate();
         case 'stopping':
           // A child that never started has nothing to finalize. One that a resume hasn't brought back yet has.
-          if (this.#spawn(this.#unspawned().filter((start) => this.#host.storedContextOf(start)))) return undefined;
+          if (this.#spawn(this.#unspawned().filter((start) => this.#host.storedCheckpointOf(start)))) return undefined;
           return this.#run.children.length === 0 ? { type: 'children.stopped' } : undefined;
         case 'approval':
         case 'waiting':
           await this.#wait(context.wait as Wait);
-          return this.#state === 'working' ? await this.#host.perform(stage, context, this) : undefined;
+          return this.#state === 'working' ? await this.#host.perform(task, this) : undefined;
         default:
-          return await this.#host.perform(stage, context, this);
+          return await this.#host.perform(task, this);
       }
     } catch (thrown) {
-      return crashEventOf(stage, context, failureOf(thrown));
+      return crashEventOf(task, failureOf(thrown));
     }
   }
 
@@ -214,10 +227,12 @@ export class StateWork implements StageIO {
   /** False if there were none. */
   #spawn(children: readonly RunStart[]): boolean {
     if (children.length === 0) return false;
-    const starts = children.map((start) => this.#host.storedContextOf(start) ?? start);
+    const starts = children.map((start) => this.#host.storedCheckpointOf(start)?.context ?? start);
+    const isAtWork = (start: RunStart): boolean => !isClosing(this.#host.storedCheckpointOf(start) as Checkpoint);
+    const toCancel = this.#stage === 'stopping' ? children.filter(isAtWork).map(({ run }) => run.id) : [];
     for (const { run } of starts) machineFor(run.guards);
     if (starts[0]?.run.handoff) this.#run.answer.withdraw();
-    this.#sendBack({ type: 'children.ready', starts });
+    this.#sendBack({ type: 'children.ready', starts, toCancel });
     return true;
   }
 }

@@ -2,6 +2,7 @@ import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { GuardPoint, LoopContext } from '../../../machines/loop/context.js';
 import { maySendBack } from '../../../machines/loop/guards.js';
+import { GROUPS, type Point } from '../../../machines/loop/position.js';
 import type { Outcome } from '../../../machines/outcome.js';
 import type { GuardSpec, GuardView } from '../../define/guard.js';
 import { frozenCopy } from '../../define/json/copy.js';
@@ -16,18 +17,19 @@ export function stateOf(guard: GuardSpec, { guards }: Pick<LoopContext, 'guards'
 }
 
 /** What every guard at this point sees, apart from its own `state`. */
-export function viewAt(env: StageEnv, at: GuardPoint, signal?: AbortSignal): AnyGuardView {
-  const ctx = hookContext(env, signal);
+export function viewAt(env: StageEnv, point: Point): AnyGuardView {
+  const ctx = hookContext(env);
   return {
     ...ctx,
     workLeft: () => env.loop.workLeft?.(ctx.vars as never) || undefined,
     requested: env.context.requested,
     state: undefined,
-    ...subjectAt(env, at),
+    ...subjectAt(env, point),
   } as AnyGuardView;
 }
 
-function subjectAt({ context, loop }: StageEnv, at: GuardPoint): object {
+function subjectAt({ context, loop }: StageEnv, point: Point): object {
+  const { at } = GROUPS[point];
   const turn = lastTurn(context.history);
   if (at === 'action') {
     const call = turn.calls[context.call];
@@ -35,7 +37,13 @@ function subjectAt({ context, loop }: StageEnv, at: GuardPoint): object {
   }
   if (at === 'answer') {
     const outcome = frozenCopy<Outcome>(context.outcome, 'outcome');
-    return { at, answer: outcome.answer ?? '', output: outcome.output, outcome, maySendBack: maySendBack(context) };
+    return {
+      at,
+      answer: outcome.answer ?? '',
+      output: outcome.output,
+      outcome,
+      maySendBack: maySendBack(context, point),
+    };
   }
   if (at === 'input') return { at };
   const calls = turn.calls.map(({ action, args }, index) => ({

@@ -1,6 +1,7 @@
 // What a stage has to work with. Stages run where the definitions, models and deps are; the chart may run elsewhere.
 import type { JsonObject } from '../../../machines/json.js';
 import type { LoopContext, RecordedCall } from '../../../machines/loop/context.js';
+import type { Post } from '../../../machines/loop/position.js';
 import type { Outcome } from '../../../machines/outcome.js';
 import type { Artifact, Attachment, Awaitable } from '../../define/context.js';
 import type { GuardSpec } from '../../define/guard.js';
@@ -51,6 +52,8 @@ export type Deferred = (outcome: Outcome<unknown>) => unknown;
 
 export interface StageEnv {
   readonly context: LoopContext;
+  /** Set in a group of guards. */
+  readonly post?: Post;
   readonly loop: LoopSpec;
   /** The loops from the root down to this one. */
   readonly lineage: readonly LoopSpec[];

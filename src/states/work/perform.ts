@@ -1,8 +1,8 @@
 // The line between a session, which runs the chart, and a worker, which has the definitions, models and deps.
 // Only JSON crosses it, apart from `StageIO`, so the two can be in different processes.
-import type { Checkpoint } from '../../../machines/loop/checkpoint.js';
-import type { LoopContext } from '../../../machines/loop/context.js';
-import type { LoopEvent, Stage } from '../../../machines/loop/events.js';
+import type { Task } from '../../../machines/loop/checkpoint.js';
+import type { LoopEvent } from '../../../machines/loop/events.js';
+import { isClosing, type Stage } from '../../../machines/loop/position.js';
 import { type Failure, failed, type Usage } from '../../../machines/outcome.js';
 import type { Emit } from '../../define/events.js';
 import type { Op } from '../../define/op.js';
@@ -25,20 +25,18 @@ export interface StageIO {
   readonly response?: WaitResponse;
 }
 
-export type Perform = (stage: WorkerStage, context: LoopContext, io: StageIO) => Promise<LoopEvent>;
+export type WorkerTask = Task & { readonly stage: WorkerStage };
 
-export function stageOf({ phase, context }: Omit<Checkpoint, 'cause'>): Stage {
-  return context.checking?.guard === phase ? 'guard' : (phase as Stage);
-}
+export type Perform = (task: WorkerTask, io: StageIO) => Promise<LoopEvent>;
 
 /** Whether this is work of a run's ending, which nothing interrupts. */
-export function isEnding(stage: Stage, { closing }: LoopContext): boolean {
-  return stage === 'finalize' || closing !== undefined;
+export function isEnding({ stage, post }: Omit<Task, 'context'>): boolean {
+  return stage === 'finalize' || isClosing({ phase: stage, point: post?.point });
 }
 
 /** The event for a stage that threw. An ending goes on to its next state. */
-export function crashEventOf(stage: Stage, context: LoopContext, error: Failure): LoopEvent {
-  if (stage === 'guard') return { type: 'guard.crashed', error };
+export function crashEventOf({ stage, context, post }: Task, error: Failure): LoopEvent {
+  if (post) return { type: 'guard.crashed', error, by: post };
   const outcome = failed(context.outcome, 'hook_error', error);
   if (stage === 'finalize') return { type: 'finalize.done', outcome, deferred: false };
   if (stage === 'summary' || stage === 'remember' || stage === 'deferred') return { type: `${stage}.done`, outcome };

@@ -1,6 +1,6 @@
 // What one step adds to a run's turns, as the thread keeps it.
 import { lastTurn, type Note } from '../../../machines/history.js';
-import { callsAtWork } from '../../../machines/loop/batch.js';
+import { callsAtWork, callsSideBySide } from '../../../machines/loop/batch.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
 import type { CallRecord, CallStatus, EntryBody } from '../../../machines/thread.js';
 import { ANSWER_ACTION } from '../../define/built-in-actions.js';
@@ -80,14 +80,14 @@ function hasAnswer(ending: object | null): boolean {
 
 function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[], isGuarded: boolean): Change[] {
   const { phase, cause, context } = after;
-  const { call, action, outcome, batch } = before.context;
+  const { call, action, outcome, backlog } = before.context;
   const changes = batchChangesOf(before, after, isGuarded);
   const change = (index: number, status: CallStatus, keepsParams = !action?.answers): void =>
     void changes.push({ index, status, keepsParams });
 
   const status = AT_A_CALL.includes(before.phase) && STATUS_AFTER[cause];
   // Of calls side by side, a later one's answer is dropped, so only its own result can tell.
-  const answers = hasAnswer(outcome) ? hasAnswer(batch?.calls[0]?.result ?? null) : hasAnswer(context.outcome);
+  const answers = hasAnswer(outcome) ? hasAnswer(backlog?.calls[0]?.result ?? null) : hasAnswer(context.outcome);
   if (status) change(call, status, !action?.answers && !(isGuarded && answers));
   if (cause === 'call.rejected') change(call, 'skipped');
   if (before.phase === 'approval' && !cause.startsWith('approval.')) change(call, 'skipped');
@@ -103,7 +103,7 @@ function batchChangesOf(before: Checkpoint, after: Checkpoint, isGuarded: boolea
   const atWork = ({ phase, context }: Checkpoint): BatchCall[] => (phase === 'parallel' ? callsAtWork(context) : []);
   const were = new Set(atWork(before).map(({ call }) => call));
   const started = atWork(after).filter(({ call }) => !were.has(call));
-  const ended = (after.context.batch?.calls ?? []).filter(({ call, result }) => result && were.has(call));
+  const ended = callsSideBySide(after.context).filter(({ call, result }) => result && were.has(call));
   return [
     ...started.map(({ call }): Change => ({ index: call, status: 'started', keepsParams: false })),
     ...ended.flatMap(({ call, action, result }): Change[] => {

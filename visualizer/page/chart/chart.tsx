@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from 'react';
 import { chartFor } from '../../../machines/loop/chart.js';
+import { DUE } from '../../../machines/loop/guard-group.js';
 import { chartKeyOf } from '../../../machines/loop/setup.js';
-import { loopGraph, loopHints } from '../../chart/loop-graph.js';
+import { drawnLoopGraph, loopHints } from '../../chart/loop-graph.js';
 import { turnName } from '../format.js';
 import { IconButton } from '../parts/icon.js';
 import { toneOf } from '../tone.js';
@@ -20,7 +21,7 @@ export function Chart({ view, breakpoints }: Props): ReactNode {
   const { actor, number } = frame.turn;
   const [isLarge, setLarge] = useState(false);
   const { guards } = actor.latest.run;
-  const drawing = useDrawing(chartKeyOf(guards), () => loopGraph(chartFor(guards)), loopHints);
+  const drawing = useDrawing(chartKeyOf(guards), () => drawnLoopGraph(chartFor(guards)), loopHints);
   const isHeld = !frame.next && control?.held.includes(actor.id);
   return (
     <section
@@ -63,8 +64,8 @@ function LoopDiagram({ view, breakpoints, drawing, isLive }: Props & { drawing: 
       visits: trail.visits.get(id) ?? 0,
       note: guardNote(name, context),
     };
-    // A run never rests in `choosing`, so it can't be held there.
-    if (!breakpoints || kind === 'final' || name === 'choosing') return look;
+    // Asking which guard is due is no step, so a run can't be held there.
+    if (!breakpoints || kind === 'final' || name === DUE) return look;
     const breaks = breakpoints.includes(name);
     const act = (): unknown => send({ type: 'break', on: name, enabled: !breaks });
     return { ...look, breaks, click: { does: breaks ? 'remove the breakpoint' : 'break here', act } };

@@ -49,7 +49,7 @@ const OPTIONS = {
 const elk = new (elkjs as unknown as typeof elkjs.default)();
 
 export async function draw(whole: Graph, hints?: Hints): Promise<Drawing> {
-  const graph = hints ? withoutGroup(whole, hints.unboxed) : whole;
+  const graph = hints ? hints.unboxed.reduce(withoutGroup, whole) : whole;
   const edges = new Map<string, ElkExtendedEdge>();
   const plans = graph.arrows.map((arrow) => {
     if (hints?.isRare(arrow)) return { arrow };

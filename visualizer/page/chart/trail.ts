@@ -1,7 +1,7 @@
 // Which arrows an actor has taken. A step names the event and the state reached, and the chart says the way.
 
-import { stateOfPhase } from '../../chart/loop-graph.js';
-import type { Actor, Place } from '../replay/replay.js';
+import { DUE } from '../../../machines/loop/guard-group.js';
+import type { Actor } from '../replay/replay.js';
 import { countUpTo } from '../replay/up-to.js';
 import type { Trail } from './diagram.js';
 import type { Drawing, DrawnArrow } from './drawing.js';
@@ -9,15 +9,13 @@ import type { Drawing, DrawnArrow } from './drawing.js';
 export function trailOf(drawing: Drawing, actor: Actor, cursor: number): Trail & { visits: Map<string, number> } {
   const visits = new Map<string, number>();
   const taken = new Set<DrawnArrow>();
-  const idOf = (place?: Place): string | undefined => place && stateOfPhase(drawing, place.phase, place.isClosing)?.id;
   let last: Trail['last'];
   let lastIndex = -1;
-  for (const { cause, frames, ...move } of actor.moves.values()) {
+  for (const { from, to, cause, frames } of actor.moves.values()) {
     const times = countUpTo(frames, cursor);
     const index = frames[times - 1]?.index;
-    const to = idOf(move.to);
-    if (index === undefined || to === undefined) continue;
-    const way = wayOf(drawing.arrows, idOf(move.from), to, cause);
+    if (index === undefined) continue;
+    const way = wayOf(drawing.arrows, from, to, cause);
     for (const arrow of way) taken.add(arrow);
     for (const state of new Set([...way.map((arrow) => arrow.to), to]))
       visits.set(state, (visits.get(state) ?? 0) + times);
@@ -26,7 +24,7 @@ export function trailOf(drawing: Drawing, actor: Actor, cursor: number): Trail &
   return { visits, taken, last };
 }
 
-/** One arrow, or two when the event led to a state that was left at once. */
+/** One arrow, or two when the run asked on its way which guard was due. */
 function wayOf(arrows: readonly DrawnArrow[], from: string | undefined, to: string, cause: string): DrawnArrow[] {
   const matches = (event: string): boolean =>
     event === cause || (event.endsWith('*') && cause.startsWith(event.slice(0, -1)));
@@ -34,9 +32,7 @@ function wayOf(arrows: readonly DrawnArrow[], from: string | undefined, to: stri
   const direct = firsts.find((arrow) => arrow.to === to);
   if (direct) return [direct];
   for (const first of firsts) {
-    const second = arrows.find(
-      (arrow) => arrow.from === first.to && arrow.to === to && arrow.triggers[0]?.event === '',
-    );
+    const second = first.to.endsWith(DUE) && arrows.find((arrow) => arrow.from === first.to && arrow.to === to);
     if (second) return [first, second];
   }
   return [];

@@ -1,6 +1,8 @@
 // What became of each call of a turn's reply, and of the children that the turn started.
+
 import { type Call, feedbackOf } from '../../../machines/history.js';
 import type { Json } from '../../../machines/json.js';
+import { callsSideBySide } from '../../../machines/loop/batch.js';
 import { type Actor, contextAfter, contextAt, type Frame, type Turn } from './replay.js';
 
 export type Verdict = 'accepted' | 'rejected' | 'denied' | 'stopped' | 'failed' | 'not run';
@@ -29,7 +31,7 @@ export function callsOf(shown: Turn): JudgedCall[] {
     const verdict = cause.startsWith('action.') ? 'accepted' : VERDICTS[cause];
     if (verdict) verdicts.set(call, verdict);
     if (frame.step.phase === 'parallel' && frame.previous?.step.phase !== 'parallel') batchAt = frame.clock;
-    for (const ended of context.batch?.calls ?? [])
+    for (const ended of callsSideBySide(context))
       if (ended.result && !times.has(ended.call)) times.set(ended.call, frame.clock - batchAt);
   }
   for (const note of turn.notes)

@@ -1,11 +1,10 @@
 // A run's steps, indexed as they arrive, so that any moment of it can be shown at once.
 
 import type { LoopContext } from '../../../machines/loop/context.js';
-import type { Phase } from '../../../machines/loop/events.js';
+import { type Phase, stateIdOf } from '../../../machines/loop/position.js';
 import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../../src/define/events.js';
-import { patch } from '../../../src/store/delta.js';
-import { isEnded } from '../../../src/store/steps.js';
+import { checkpointAfter, isEnded } from '../../../src/store/steps.js';
 import type { WatchedStep } from '../../protocol.js';
 import { Story } from './story.js';
 
@@ -28,10 +27,8 @@ export type Actor = {
   latest: LoopContext;
 };
 
-export type Place = { readonly phase: Phase; readonly isClosing: boolean };
-
-/** One way into a state, with the frames that took it. */
-export type Move = { readonly from?: Place; readonly to: Place; readonly cause: string; readonly frames: Frame[] };
+/** One way into a state, with the frames that took it. `from` and `to` are the ids of states. */
+export type Move = { readonly from?: string; readonly to: string; readonly cause: string; readonly frames: Frame[] };
 
 /** Turn 0 is what comes before the first prompt. */
 export type Turn = {
@@ -46,6 +43,8 @@ export type Turn = {
 export type Frame = {
   readonly index: number;
   readonly step: WatchedStep;
+  /** The id of the chart's state. */
+  readonly state: string;
   readonly turn: Turn;
   /** Milliseconds of work since the start. */
   readonly clock: number;
@@ -83,13 +82,14 @@ export class Replay {
   }
 
   #addFrame(step: WatchedStep): Frame {
-    const context = patch(this.actors.get(step.runId)?.latest, step.delta) as LoopContext;
+    const { context, ...position } = checkpointAfter(this.actors.get(step.runId)?.latest, step);
     const actor = this.actors.get(step.runId) ?? this.#addActor(context);
     const turn = actor.turns.get(context.iteration) ?? this.#addTurn(actor, context.iteration);
     const previous = actor.frames.at(-1);
     const frame: Frame = {
       index: this.frames.length,
       step,
+      state: stateIdOf(position),
       turn,
       clock: this.#clock,
       events: [],
@@ -98,14 +98,14 @@ export class Replay {
       kept: actor.frames.length % FRAMES_PER_KEPT_CONTEXT === 0 ? context : undefined,
     };
     if (previous) previous.next = frame;
-    const from = previous && { phase: previous.step.phase, isClosing: actor.latest.closing !== undefined };
+    const from = previous?.state;
     actor.latest = context;
     for (const { frames } of [this, actor, turn]) frames.push(frame);
     this.#busy[isEnded(step.phase) || IDLE_PHASES.includes(step.phase) ? 'delete' : 'add'](actor);
 
     if (step.cause !== 'steer') {
-      const to = { phase: step.phase, isClosing: context.closing !== undefined };
-      const key = `${from?.phase} ${from?.isClosing} ${to.phase} ${to.isClosing} ${step.cause}`;
+      const to = frame.state;
+      const key = `${from} ${to} ${step.cause}`;
       const move = actor.moves.get(key) ?? { from, to, cause: step.cause, frames: [] };
       actor.moves.set(key, move);
       move.frames.push(frame);
@@ -146,5 +146,5 @@ export function contextAfter({ frames }: Turn): LoopContext {
 
 export function contextAt(frame: Frame): LoopContext {
   if (!frame.next) return frame.turn.actor.latest;
-  return frame.kept ?? (patch(contextAt(frame.previous as Frame), frame.step.delta) as LoopContext);
+  return frame.kept ?? checkpointAfter(contextAt(frame.previous as Frame), frame.step).context;
 }

@@ -1,6 +1,6 @@
 // When and where a run may pass to a new execution.
 import { workflowInfo } from '@temporalio/workflow';
-import type { Phase } from '../../../../machines/loop/events.js';
+import type { Phase } from '../../../../machines/loop/position.js';
 import type { Watcher } from '../../../run/watcher.js';
 import type { Checkpoint } from '../../../store/steps.js';
 

@@ -74,7 +74,7 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
   const session: Session = new Session({
     root,
     checkpoints,
-    perform: (stage, context, io) => activities.perform(stage, context, io, allowanceOf(context.run.id)),
+    perform: (task, io) => activities.perform(task, io, allowanceOf(task.context.run.id)),
   });
   const allowanceOf = (id: string): Allowance =>
     session.live.find(({ context }) => context.run.id === id)?.allowance() ?? { tokens: 0 };

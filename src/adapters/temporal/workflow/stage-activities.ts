@@ -3,10 +3,11 @@
 import { CancellationScope, defineSignal, scheduleActivity, setHandler } from '@temporalio/workflow';
 import type { LoopContext } from '../../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../../machines/loop/events.js';
+import { isClosing } from '../../../../machines/loop/position.js';
 import type { Allowance } from '../../../../machines/outcome.js';
 import { onAbort, sleep } from '../../../define/abort.js';
 import { errorOf, failureOf } from '../../../define/json/failure.js';
-import { isEnding, type StageIO, type WorkerStage } from '../../../states/work/perform.js';
+import { isEnding, type StageIO, type WorkerStage, type WorkerTask } from '../../../states/work/perform.js';
 import { patch } from '../../../store/delta.js';
 import type { Payload } from '../payload.js';
 import {
@@ -48,6 +49,7 @@ const SHORT_SIGHTED: readonly WorkerStage[] = [
   'join',
   'waiting',
   'postIteration',
+  'due',
 ];
 
 export interface Staging {
@@ -62,8 +64,8 @@ export class StageActivities {
   /** How many are at work. */
   busy = 0;
   readonly #staging: Staging;
-  /** By run: the reports of the states that its `finalize` activity has done ahead of the chart. */
-  readonly #ahead = new Map<string, StageReport[]>();
+  /** By run: the reports of the stages that an activity has done ahead of the chart, and the step of the first. */
+  readonly #ahead = new Map<string, { readonly step: number; readonly reports: StageReport[] }>();
   readonly #early = new Map<number, EarlyEmitter>();
   #calls = 0;
 
@@ -72,26 +74,30 @@ export class StageActivities {
     setHandler(defineSignal<[EarlyEvents]>(SIGNAL.events), (batch) => this.#early.get(batch?.call)?.add(batch));
   }
 
-  async perform(stage: WorkerStage, context: LoopContext, io: StageIO, allowance: Allowance): Promise<LoopEvent> {
+  async perform({ stage, context, post }: WorkerTask, io: StageIO, allowance: Allowance): Promise<LoopEvent> {
     const task: Task = {
       stage,
+      post,
       root: this.#staging.root,
       context: neededBy(stage, context),
       response: io.response && sentResponseOf(io.response),
       allowance: io.isOverBudget() ? { tokens: 0 } : allowance,
     };
     const { id } = context.run;
+    const ahead = this.#ahead.get(id);
+    this.#ahead.delete(id);
+    // An interruption or a limit may have led the chart elsewhere than the activity expected.
     const reports =
-      this.#ahead.get(id) ??
+      (ahead?.step === context.step &&
+        (stage === 'due' || isClosing({ phase: stage, point: post?.point })) &&
+        ahead.reports) ||
       (await (stage === 'finalize' ? this.#finalize(task, io) : this.#call(task, io, io.signal)));
     const [report, ...later] = reports as [StageReport];
-    if (later.length > 0) this.#ahead.set(id, later);
-    else this.#ahead.delete(id);
+    if (later.length > 0) this.#ahead.set(id, { step: context.step + (stage === 'due' ? 0 : 1), reports: later });
     io.spend(report.usage);
     for (const event of report.events) io.emit(event);
     if ('failure' in report) throw errorOf(report.failure);
-    if (!isEnding(stage, context))
-      this.#staging.sizeLimit.admit(stage, 'event' in report ? report.event : report.changes);
+    if (!isEnding(task)) this.#staging.sizeLimit.admit(stage, 'event' in report ? report.event : report.changes);
     return 'event' in report ? report.event : (patch(likelyEvent(stage, context), report.changes) as LoopEvent);
   }
 
