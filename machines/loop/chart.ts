@@ -8,7 +8,7 @@
 import { type GuardRef, resultOf, startingContext } from './context.js';
 import { guardGroup } from './guard-group.js';
 import { POINTS, STAGES, standsAt, stateIdOf } from './position.js';
-import { chartKeyOf, loopSetup, to, work } from './setup.js';
+import { chartKeyOf, loopSetup, to, type Way, work } from './setup.js';
 
 /** Enters the state anew, so that it is stored and its work starts again. */
 const again = (id: string) => ({ ...to(id), reenter: true }) as const;
@@ -31,6 +31,7 @@ const retryOrGiveUp = [
 
 /** A call that runs beside others waits until its neighbours are admitted too. */
 const toHandler = [{ guard: 'joinsBatch', target: '#nextCall', actions: 'addToBatch' }, { target: '#handle' }] as const;
+const applying = ({ actions, ...way }: Way): Way => ({ ...way, actions: ['apply', ...[actions ?? []].flat()] }) as Way;
 const toPrompt = { target: '#prompt', actions: 'beginTurn' } as const;
 
 /** Before there is an answer, any guard may end the run. */
@@ -113,7 +114,8 @@ function createChart(guards: readonly GuardRef[]) {
             tags: 'resting',
             on: { 'approval.granted': to('gate'), 'approval.denied': to('nextCall') },
           },
-          gate: { id: 'gate', always: toHandler },
+          // A call that has waited stands here until the run may work again, so a crash meanwhile isn't taken for a start.
+          gate: { ...work('gate'), on: { 'gate.passed': toHandler.map(applying) } },
           handle: { ...work('handle'), on: callIsHandled },
           postIteration: { ...work('postIteration'), on: { 'iteration.done': to('nextCall'), 'op.*': to('nextCall') } },
           // A reply may hold several calls.

@@ -10,6 +10,10 @@ export type Checkpoint = Position & {
   readonly context: LoopContext;
   /** The type of the chart's event that led here. */
   readonly cause: string;
+  /** How often the state's work will have begun by the time that the run leaves it. Once unless set. */
+  readonly starts?: number;
+  /** The id of the command, such as a steer or an answer, that this step applies. */
+  readonly command?: string;
 };
 
 /** The work of one state. A run that has ended has its status as the `stage`. */

@@ -50,8 +50,9 @@ type TurnEvent =
   | ActionEvent
   | { readonly type: 'call.rejected'; readonly feedback: string }
   | { readonly type: 'approval.granted' }
+  | { readonly type: 'gate.passed' }
   | { readonly type: 'approval.denied'; readonly feedback: string }
-  | { readonly type: 'calls.ready'; readonly resumed: boolean }
+  | { readonly type: 'calls.ready'; readonly cutOffs: number }
   | { readonly type: 'call.ended'; readonly call: number; readonly result: CallResult }
   | { readonly type: 'iteration.done' }
   | { readonly type: 'answer.withdrawn' };
@@ -86,7 +87,7 @@ type LifeEvent =
   | { readonly type: 'init.done' }
   | { readonly type: 'budget.expired' }
   | { readonly type: 'cancel' }
-  | { readonly type: 'steer'; readonly text: string }
+  | { readonly type: 'steer'; readonly text: string; readonly command?: string }
   | ({ readonly type: 'finalize.done'; readonly outcome: Outcome; readonly deferred: boolean } & Changes)
   | { readonly type: 'summary.done' | 'remember.done' | 'deferred.done'; readonly outcome: Outcome };
 

@@ -12,6 +12,7 @@ export const STAGES = [
   'verify',
   'retry',
   'approval',
+  'gate',
   'handle',
   'parallel',
   'applying',

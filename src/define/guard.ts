@@ -135,7 +135,13 @@ export interface GuardSpec extends GuardConfig<GuardPoint, Json | undefined> {
 const POINTS: readonly unknown[] = ['input', 'action', 'answer', 'turn'];
 /** These say that the run is fine, or can be resumed. */
 const NO_FAILURE: readonly unknown[] = ['exit', 'cancelled', 'store_error', 'detached'];
-const CHARTS_OWN: readonly string[] = [...STAGES, 'completed', 'failed', 'cancelled'];
+/** A stored guard may be called `gate`. Its steps have a `point`, which tells them from the chart's own. */
+const CHARTS_OWN: readonly string[] = [
+  ...STAGES.filter((stage) => stage !== 'gate'),
+  'completed',
+  'failed',
+  'cancelled',
+];
 
 const rules: Rules<GuardConfig> = {
   name: is.name,

@@ -16,6 +16,7 @@ import { paragraphs, textOf } from '../model/prompt/text.js';
 import { guardOf } from './guards/lineup.js';
 import { stateOf, viewAt } from './guards/view.js';
 import { acceptOp, boundFeedback } from './work/accept-op.js';
+import { tooManyCrashes } from './work/crash-limit.js';
 import type { StageEnv } from './work/env.js';
 import { askJudge } from './work/judge.js';
 
@@ -51,7 +52,8 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEve
   const { point, guard: name } = env.post as Required<Post>;
   const spec = guardOf(name, loop, resources.guards, context.run.settings);
   if (!spec) throw new Error(`Loop "${loop.name}" no longer has the guard "${name}".`);
-  if (context.guardError) throw errorOf(context.guardError);
+  const error = context.guardError ?? tooManyCrashes(name, io);
+  if (error) throw errorOf(error);
 
   const tools: GuardTools<Json | undefined> = {
     setState(state) {

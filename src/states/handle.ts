@@ -4,6 +4,7 @@ import { deadline, unlessAborted } from '../define/abort.js';
 import { failureOf } from '../define/json/failure.js';
 import { acceptOp, boundFeedback } from './work/accept-op.js';
 import { callAtWork, paramsOf } from './work/call-at-work.js';
+import { tooManyCrashes } from './work/crash-limit.js';
 import type { StageEnv } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
 import { ChangedParamsError } from './work/params.js';
@@ -13,7 +14,9 @@ export async function handle(env: StageEnv): Promise<LoopEvent> {
   const atWork = callAtWork(env);
   if (!atWork) throw new Error(`Loop "${env.loop.name}" no longer has the action that was chosen.`);
   const { call, action } = atWork;
-  if (io.resumed && !action.idempotent) {
+  const crashes = tooManyCrashes(action.name, io);
+  if (crashes) return unknownOutcome(crashes);
+  if (io.cutOffs > 0 && !action.idempotent) {
     return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a crash.` });
   }
 

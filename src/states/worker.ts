@@ -1,4 +1,5 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
+import { errorOf } from '../define/json/failure.js';
 import { approval } from './approval.js';
 import { compact } from './compact.js';
 import { deferred } from './deferred.js';
@@ -18,6 +19,7 @@ import { steered } from './steered.js';
 import { summary } from './summary.js';
 import { verify } from './verify.js';
 import { waiting } from './waiting.js';
+import { hookCrashesTooOften } from './work/crash-limit.js';
 import { lineageOf, type Resources, type StageEnv } from './work/env.js';
 import { underFinalDeadline } from './work/final-deadline.js';
 import { isEnding, type Perform, type WorkerStage } from './work/perform.js';
@@ -54,6 +56,8 @@ export function createWorker(resources: Resources): Perform {
   return async (task, io) => {
     const { stage, context, post } = task;
     const ending = isEnding(task);
+    const crashes = hookCrashesTooOften(stage, io);
+    if (crashes) throw errorOf(crashes);
     if (!ending && ++performed % STAGES_BETWEEN_PAUSES === 0) {
       await new Promise((resolve) => setTimeout(resolve));
       io.signal.throwIfAborted();

@@ -79,7 +79,11 @@ export class Recorder {
     return JSON.stringify([...this.#last.values()]).length;
   }
 
-  #record({ context: moved, ...position }: Checkpoint, delta: Step['delta'], unended: 'running' | 'waiting'): Recorded {
+  #record(
+    { context: moved, command: _command, ...position }: Checkpoint,
+    delta: Step['delta'],
+    unended: 'running' | 'waiting',
+  ): Recorded {
     const { phase, context } = this.#root as Checkpoint;
     const { id, loop, input, redactedInput = input, thread, forkedIn, meta } = context.run;
     const step = { runId: moved.run.id, ...position, delta, at: Date.now(), events: this.#events };

@@ -18,6 +18,8 @@ export type Step = {
   readonly phase: Phase;
   /** On a guard's step: which of the chart's groups of guards it checks in. */
   readonly point?: Point;
+  /** How often the state's work has begun, if this is the run's last step. Once unless set. */
+  readonly starts?: number;
   /** How that run's context changed since its last step. */
   readonly delta: readonly Change[];
   /** The whole tree's events since the step before, with each stream's deltas joined. */

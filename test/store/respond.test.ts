@@ -129,7 +129,7 @@ describe.each(kinds)('with %s', (_, create) => {
     const { waits } = await here.run(office, '', { id: 'r' }).settled;
     const did = [];
     const [run] = await Promise.all(
-      waits.map(({ runId, waitId }) => there.respond(office, runId, waitId, yes, { deps: { did } })),
+      waits.slice(0, 2).map(({ runId, waitId }) => there.respond(office, runId, waitId, yes, { deps: { did } })),
     );
     expect((await run.settled).waits.map(({ runId }) => runId)).toEqual(['r.3']);
     expect(did.filter((entry) => entry.endsWith('pay'))).toHaveLength(2);

@@ -128,7 +128,12 @@ test('a cancel that a crash cut off still finalizes each child that started, bef
     { deps: { did } },
   );
   expect((await run.result).status).toBe('cancelled');
-  expect(did.map((entry) => entry.replace(/:\d+/, ''))).toEqual(['r.1 finalize', 'r.2 finalize', 'r finalize']);
+  expect(did.map((entry) => entry.replace(/:\d+/, ''))).toEqual([
+    'r.1 finalize',
+    'r.2 finalize',
+    'r.3 finalize',
+    'r finalize',
+  ]);
 });
 
 test('an ended run gives its result, and does and stores nothing', async () => {

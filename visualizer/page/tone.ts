@@ -29,6 +29,7 @@ const BY_NAME: Readonly<Record<string, Tone>> = {
   delegating: 'child',
   join: 'child',
   approval: 'wait',
+  gate: 'wait',
   waiting: 'wait',
   paused: 'wait',
   interrupted: 'fault',

@@ -52,7 +52,7 @@ export function createActivities(runs: WorkerRuns): Activities {
           .signal<[EarlyEvents]>(SIGNAL.events, { call: task.call, attempt: info.attempt, index, events });
       const live = task.unstored && runs.store && new LiveEvents(runs.store, task.root.id, tell);
       // An earlier attempt may have been cut off anywhere, so a handler that isn't idempotent doesn't run again.
-      const reports = await reportsOf(perform, task, { signal, resumed: info.attempt > 1, live });
+      const reports = await reportsOf(perform, task, { signal, cutOffs: info.attempt - 1, live });
       const [report, ...later] = reports as [StageReport];
       // What an abort made of a stage is not its outcome. But a handler that still gave an op has done its work.
       const stands = task.stage === 'finalize' || (task.stage === 'handle' && 'event' in report && isOp(report.event));

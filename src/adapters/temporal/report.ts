@@ -11,7 +11,7 @@ import type { LiveEvents } from './live-events.js';
 import { likelyEvent, type StageReport, type StageTask } from './protocol.js';
 import { responseOf } from './response.js';
 
-type Attempt = Pick<StageIO, 'signal' | 'resumed'> & { readonly live?: LiveEvents };
+type Attempt = Pick<StageIO, 'signal' | 'cutOffs'> & { readonly live?: LiveEvents };
 
 /**
  * One activity does a stage and then asks which guard is due, which saves a round trip. It also does a run's whole ending,
@@ -20,7 +20,11 @@ type Attempt = Pick<StageIO, 'signal' | 'resumed'> & { readonly live?: LiveEvent
 export async function reportsOf(perform: Perform, first: StageTask, attempt: Attempt): Promise<StageReport[]> {
   const reports: StageReport[] = [];
   for (let task = first; ; ) {
-    const report = await reportOf(perform, task, task === first ? attempt : { ...attempt, live: undefined });
+    const report = await reportOf(
+      perform,
+      task,
+      task === first ? attempt : { ...attempt, cutOffs: 0, live: undefined },
+    );
     reports.push(report);
     if (!('event' in report)) return reports;
     const next = taskAfter(task, report.event) as WorkerTask;

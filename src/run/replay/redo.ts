@@ -47,7 +47,7 @@ export async function redo(
     emit: () => {},
     spend: () => {},
     isOverBudget: () => to.context.meter.spent !== undefined && !model.hasForgeReplies,
-    resumed: from.cause === 'run.restored',
+    cutOffs: from.cause === 'run.restored' ? (from.starts ?? 2) - 1 : 0,
   };
   const call = from.phase === 'parallel' ? endedCall(from, to) : undefined;
   let next = taskAt(from);

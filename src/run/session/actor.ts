@@ -9,7 +9,7 @@ import {
 } from 'xstate';
 import { chartFor, type LoopChart } from '../../../machines/loop/chart.js';
 import type { GuardRef, RunStart } from '../../../machines/loop/context.js';
-import type { LoopEvent } from '../../../machines/loop/events.js';
+import type { EventOf, LoopEvent } from '../../../machines/loop/events.js';
 import type { Stage } from '../../../machines/loop/position.js';
 import { chartKeyOf, type StageActor, type StageInput, stageActors } from '../../../machines/loop/setup.js';
 
@@ -19,7 +19,7 @@ export type LoopActor = Actor<LoopChart>;
 export interface Driver {
   /** Gives the function to call when the state is left. `call` is one call of the `parallel` state. */
   enter(actor: LoopActor, stage: Stage | 'call', input: StageInput, sendBack: (event: LoopEvent) => void): () => void;
-  steered(actor: LoopActor, text: string): void;
+  steered(actor: LoopActor, event: EventOf<'steer'>): void;
   shortenDeadline(actor: LoopActor): void;
   end(actor: LoopActor, input: StageInput): void;
 }
@@ -43,7 +43,7 @@ export function machineFor(guards: readonly GuardRef[]): LoopChart {
   if (!actors[key]) {
     const machine = chartFor(guards).provide({
       actions: {
-        noteSteer: ({ self, event }) => event.type === 'steer' && driverOf(self).steered(self as LoopActor, event.text),
+        noteSteer: ({ self, event }) => event.type === 'steer' && driverOf(self).steered(self as LoopActor, event),
         shortenDeadline: ({ self }) => driverOf(self).shortenDeadline(self as LoopActor),
         // Once the transition is over, since subscribers may send events of their own.
         end: ({ self, context, event }) =>

@@ -1,4 +1,5 @@
 import type { AnyActorRef } from 'xstate';
+import type { Checkpoint } from '../../../machines/loop/checkpoint.js';
 import type { LoopContext, Meter } from '../../../machines/loop/context.js';
 import { holdsAnswer } from '../../../machines/loop/guards.js';
 import type { Phase, Position } from '../../../machines/loop/position.js';
@@ -15,6 +16,7 @@ import {
 import { ANSWER_NODE, type EventBody } from '../../define/events.js';
 import type { LoopActor } from './actor.js';
 import { AnswerStream } from './answer-stream.js';
+import { Places } from './places.js';
 import type { Publisher } from './publisher.js';
 
 const liveRuns = new WeakMap<AnyActorRef, LiveRun>();
@@ -30,11 +32,14 @@ export class LiveRun {
   readonly holdsAnswer: boolean;
   /** As of its last step. */
   context: LoopContext;
-  position: Position | undefined;
+  position: (Position & Pick<Checkpoint, 'starts'>) | undefined;
   /** What has led out of that step, while the chart asks which guard is due. */
   unrecorded: StageInput | undefined;
   /** Whether the current state is stored, and its work has begun. */
   hasBegun = false;
+  readonly places: Places;
+  /** While the run is in `delegating`: starts children in the places that are free. */
+  fillPlaces: (() => void) | undefined;
   /** Aborts the work of the current stage. */
   controller: AbortController | undefined;
   readonly #publisher: Publisher;
@@ -55,6 +60,7 @@ export class LiveRun {
     this.actor = actor;
     this.parent = LiveRun.of(actor._parent);
     this.context = context;
+    this.places = new Places(run.settings.concurrency);
     this.#publisher = publisher;
     this.#usage = meter.usage;
     this.#workedMs = meter.elapsedMs ?? 0;
@@ -86,6 +92,20 @@ export class LiveRun {
     return (
       this.hasBegun && this.actor.getSnapshot().hasTag('resting') && this.children.every((child) => child.isResting)
     );
+  }
+
+  /** Returns a promise if this run, or one above it, has to wait for a place among its siblings. */
+  takePlaces(): Promise<void> | undefined {
+    const { parent } = this;
+    const own = parent?.places.take(this.context.run.id);
+    return own ? own.then(() => parent?.takePlaces()) : parent?.takePlaces();
+  }
+
+  /** A run that only waits leaves its place to a sibling. Its parent may then only wait too. */
+  leavePlaceIfResting(): void {
+    if (!this.parent || !this.isResting) return;
+    this.parent.places.leave(this.context.run.id);
+    this.parent.fillPlaces?.();
   }
 
   readonly emit = (event: EventBody): void => {

@@ -1,7 +1,7 @@
 // Runs the chart for one root run and its descendants. It knows nothing of definitions, models or stores.
 import type { AnyActorRef } from 'xstate';
 import { type LoopContext, type RunStart, resultOf, startingContext } from '../../../machines/loop/context.js';
-import { isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
+import { type EventOf, isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
 import { withoutAnswer } from '../../../machines/loop/guards.js';
 import { type Position, positionOf, type Stage } from '../../../machines/loop/position.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
@@ -23,7 +23,10 @@ export type { Waiting };
 
 export const DETACHED: Failure = { name: 'DetachedError', message: 'This process let go of the run before it ended.' };
 
-type Answer = { readonly waitId: string; resolve(): void; reject(thrown: unknown): void };
+/** These only wait or supervise. */
+const WITHOUT_PLACE: readonly string[] = ['approval', 'waiting', 'delegating', 'stopping'];
+
+type Answer = { readonly waitId: string; readonly command?: string; resolve(): void; reject(thrown: unknown): void };
 
 export interface SessionOptions {
   readonly root: RunStart;
@@ -62,6 +65,8 @@ export class Session implements Driver, Host {
   /** Cancels and steers that came before the start. */
   #early: LoopEvent[] | undefined = [];
   #over = false;
+  /** Set once the session is told to halt. */
+  #onStill: (() => void) | undefined;
 
   constructor({ root, checkpoints = [], perform, seq = 0, inspect, host, checkAnswer }: SessionOptions) {
     this.#checkAnswer = checkAnswer;
@@ -132,20 +137,22 @@ export class Session implements Driver, Host {
   }
 
   /** False unless the run has a turn left in which to read it. */
-  steer(text: string): boolean {
+  steer(text: string, command?: string): boolean {
     const listens = !this.#over && acceptsSteer(this.#root.context);
-    if (listens) this.#send({ type: 'steer', text });
+    if (listens) this.#send({ type: 'steer', text, command });
     return listens;
   }
 
   /** Throws for an answer that is refused at once. The promise resolves when the run has acted on it. */
-  respond(waitId: string, response: WaitResponse): Promise<void> {
+  respond(waitId: string, response: WaitResponse, command?: string): Promise<void> {
     if (this.#over) throw noSuchWait(waitId);
     const runId = this.waits.respond(waitId, response, (id, checked) =>
       this.#checkAnswer?.(this.lineageOf(id), checked),
     );
     this.parking.wake();
-    const applied = new Promise<void>((resolve, reject) => this.#answers.set(runId, { waitId, resolve, reject }));
+    const applied = new Promise<void>((resolve, reject) =>
+      this.#answers.set(runId, { waitId, command, resolve, reject }),
+    );
     applied.catch(() => {});
     return applied;
   }
@@ -157,6 +164,32 @@ export class Session implements Driver, Host {
     } catch {
       return this.mayWake?.(false);
     }
+  }
+
+  /** Starts no more work. Resolves once the work that had begun is over, and every run stands at a step or waits. */
+  halt(): Promise<unknown> {
+    const still = new Promise<void>((resolve) => {
+      this.#onStill = resolve;
+    });
+    this.#checkStill();
+    return Promise.race([still, this.result]);
+  }
+
+  /** The last steps of the runs whose work hasn't begun, restated so that whoever goes on won't take them for cut off. */
+  get unbegun(): Checkpoint[] {
+    return this.live.flatMap(({ hasBegun, position, context }) =>
+      hasBegun || !position || isEnded(position.phase)
+        ? []
+        : { ...position, starts: (position.starts ?? 1) - 1, context, cause: 'flush' },
+    );
+  }
+
+  #checkStill(): void {
+    const isStill = ({ hasBegun, phase = 'start', context }: LiveRun): boolean =>
+      hasBegun
+        ? WITHOUT_PLACE.includes(phase)
+        : !isEnded(phase) && !context.hasDeferred && !context.batch.some(({ result }) => result);
+    if (this.#answers.size === 0 && this.live.every(isStill)) this.#onStill?.();
   }
 
   detach(): void {
@@ -197,11 +230,20 @@ export class Session implements Driver, Host {
     const isStep = stage !== 'call' && stage !== 'due';
     const held = isStep ? this.#arrive(run, positionOf(stage, input.post), input) : undefined;
     const work = new StateWork(this, run, stage, input, sendBack);
-    void this.#whenCommitted(held, () => work.begin());
+    const needsPlace = isStep && !WITHOUT_PLACE.includes(stage) && input.context.outcome?.status !== 'cancelled';
+    const placed = needsPlace ? run.takePlaces() : undefined;
+    // A batch that has begun is finished, and so is an ending whose callbacks no other process could call.
+    const mayStop = isStep && !input.context.hasDeferred && input.cause.type !== 'call.ended' && !input.context.wait;
+    void this.#whenCommitted(
+      placed ? Promise.all([held, placed]) : held,
+      () => (this.#onStill && mayStop) || work.begin(),
+    );
+    // Not in this transition, whose children are yet to start.
+    if (this.#onStill) queueMicrotask(() => this.#checkStill());
     return () => work.leave();
   }
 
-  steered(actor: LoopActor, text: string): void {
+  steered(actor: LoopActor, { text, command }: EventOf<'steer'>): void {
     const run = LiveRun.of(actor) as LiveRun;
     // From the last step, which the chart may have left to ask which guard is due.
     const context = { ...run.context, ...addSteer(run.context, text) };
@@ -210,7 +252,9 @@ export class Session implements Driver, Host {
     run.context = context;
     this.#checkpoints.set(context.run.id, checkpoint);
     run.emit({ type: 'steer', text });
-    void this.#whenCommitted(this.publisher.checkpoint(checkpoint), () => this.parking.parkIfIdle());
+    void this.#whenCommitted(this.publisher.checkpoint(command ? { ...checkpoint, command } : checkpoint), () =>
+      this.parking.parkIfIdle(),
+    );
   }
 
   shortenDeadline(actor: LoopActor): void {
@@ -223,6 +267,7 @@ export class Session implements Driver, Host {
     const outcome = input.context.outcome as Outcome;
     const result = resultOf(input.context);
     run.stopClock();
+    run.parent?.places.leave(input.context.run.id);
     const held = this.#arrive(run, { phase: outcome.status }, input);
     if (run.parent) {
       run.deliver(outcome);
@@ -261,12 +306,15 @@ export class Session implements Driver, Host {
     return context ? [...this.lineageOf(context.run.parentId), context] : [];
   }
 
-  #settleAnswer({ context, cause }: StageInput): void {
+  /** Returns the id of the command that the run has now acted on. */
+  #settleAnswer({ context, cause }: StageInput): string | undefined {
     const answer = this.#answers.get(context.run.id);
-    if (!answer || answer.waitId === context.wait?.waitId) return;
+    if (!answer || answer.waitId === context.wait?.waitId) return undefined;
     this.#answers.delete(context.run.id);
-    if (cause.type === 'cancel' || cause.type === 'budget.expired') answer.reject(noSuchWait(answer.waitId));
-    else answer.resolve();
+    if (cause.type === 'cancel' || cause.type === 'budget.expired')
+      return void answer.reject(noSuchWait(answer.waitId));
+    answer.resolve();
+    return answer.command;
   }
 
   #send(event: LoopEvent): void {
@@ -290,9 +338,11 @@ export class Session implements Driver, Host {
     if (wait) this.waits.add({ ...wait, runId: run.id, loop: run.loop });
   }
 
-  #arrive(run: LiveRun, position: Position, input: StageInput): Promise<unknown> | undefined {
-    const { phase } = position;
+  #arrive(run: LiveRun, entered: Position, input: StageInput): Promise<unknown> | undefined {
+    const { phase } = entered;
     const { context } = input;
+    const stored = input.cause.type === 'run.restored' && this.#checkpoints.get(context.run.id);
+    const position = stored ? { ...entered, starts: (stored.starts ?? 1) + 1 } : entered;
     const { unrecorded } = run;
     const cause = unrecorded && isDueAnswer(input.cause) ? unrecorded.cause : input.cause;
     const checkpoint = { ...position, context, cause: cause.type };
@@ -305,7 +355,7 @@ export class Session implements Driver, Host {
       run.spend(cause.result.usage);
     }
     run.hasBegun = false;
-    this.#settleAnswer({ context, cause });
+    const command = this.#settleAnswer({ context, cause });
     // An interruption doesn't undo what the step before it did.
     if (unrecorded && unrecorded.cause !== cause) {
       announce(unrecorded.cause, run.context, unrecorded.context, run.emit, run.holdsAnswer);
@@ -318,7 +368,8 @@ export class Session implements Driver, Host {
     run.position = position;
     this.#noteWait(context);
     if (moved) run.emit({ type: 'state', state: phase, cause: cause.type });
-    return this.#over || !isKept ? undefined : this.publisher.checkpoint(checkpoint);
+    if (this.#over || !isKept) return undefined;
+    return this.publisher.checkpoint(command ? { ...checkpoint, command } : checkpoint);
   }
 
   /** Nothing happens that the store hasn't recorded. Always later, so that no work runs inside a transition. */

@@ -48,7 +48,7 @@ export const RUN_LIMIT_ERROR = 'RunLimitError';
 const SUPERVISING: readonly string[] = ['delegating', 'stopping', 'parallel'];
 
 export class StateWork implements StageIO {
-  readonly resumed: boolean;
+  readonly cutOffs: number;
   readonly spend: (usage: Usage) => void;
   readonly isOverBudget: () => boolean;
   readonly signal: AbortSignal;
@@ -79,7 +79,7 @@ export class StateWork implements StageIO {
     this.#context = context;
     this.#post = post;
     this.#sendBack = sendBack;
-    this.resumed = cause.type === 'run.restored' || (cause.type === 'calls.ready' && cause.resumed);
+    this.cutOffs = cause.type === 'calls.ready' ? cause.cutOffs : stage === 'due' ? 0 : (run.position?.starts ?? 1) - 1;
     this.spend = run.spend;
     this.isOverBudget = run.isOverBudget;
     // A job that a handler started lives as long as the wait for it, and a cancel shortens all that is left of an ending.
@@ -116,6 +116,7 @@ export class StateWork implements StageIO {
   leave(): void {
     const { wait } = this.#context;
     if (wait) this.#host.waits.delete(wait.waitId);
+    this.#run.fillPlaces = undefined;
     // Nobody waits for the job any more.
     if (this.#timedOut) this.#controller.abort();
     if (this.#state === 'done') return;
@@ -133,17 +134,21 @@ export class StateWork implements StageIO {
         case 'prompt':
           // With the steers that came while the run was held here.
           return await this.#host.perform({ stage, context: this.#run.context }, this);
+        case 'gate':
+          return { type: 'gate.passed' };
         case 'limits':
           return { type: 'limit.reached' };
         case 'retry':
           await backOff(context.attempts, this.emit, this.signal);
           return { type: 'retry.due' };
         case 'parallel':
-          return void this.#sendBack({ type: 'calls.ready', resumed: this.resumed });
+          return void this.#sendBack({ type: 'calls.ready', cutOffs: this.cutOffs });
         case 'applying':
           return resultToApply(context);
         case 'delegating':
-          return this.#delegate();
+          if (pendingChildren(context).length === 0) return { type: 'children.none' };
+          this.#run.fillPlaces = () => this.#fillPlaces();
+          return void this.#fillPlaces();
         case 'stopping':
           // A child that never started has nothing to finalize. One that a resume hasn't brought back yet has.
           if (this.#spawn(this.#unspawned().filter((start) => this.#host.storedCheckpointOf(start)))) return undefined;
@@ -192,7 +197,7 @@ export class StateWork implements StageIO {
     this.#openWait = wait;
     const answer = waits.until(wait);
     if (!waits.isAnswered(wait.waitId)) this.emit({ type: 'wait', ...wait });
-    if (this.#state === 'working') parking.parkIfIdle();
+    if (!waits.isAnswered(wait.waitId)) this.#rest();
     const response = await answer;
     if (this.#state === 'working') await this.#host.beforeWaking(this.#context, response);
     if (this.#state !== 'working') return;
@@ -211,12 +216,22 @@ export class StateWork implements StageIO {
     if (wait && !this.#host.isOver) this.#run.emit({ type: 'wait.end', waitId: wait.waitId, kind: wait.kind, how });
   }
 
-  /** The chart enters `delegating` again whenever a child ends, so each stay fills the places that are free. */
-  #delegate(): LoopEvent | undefined {
-    if (pendingChildren(this.#context).length === 0) return { type: 'children.none' };
-    this.#spawn(this.#unspawned().slice(0, this.#context.run.settings.concurrency - this.#run.children.length));
+  /** Children that a resume brings back take their places as they come to work. */
+  #fillPlaces(): void {
+    const { places } = this.#run;
+    const unspawned = this.#unspawned();
+    const stored = unspawned.filter((start) => this.#host.storedCheckpointOf(start));
+    const starting = stored.length > 0 ? stored : unspawned.slice(0, places.free);
+    if (stored.length === 0) for (const { run } of starting) places.take(run.id);
+    this.#spawn(starting);
+    // Once those that work have taken theirs, there may be places left for new children.
+    if (stored.length > 0 && this.#state === 'working') this.#fillPlaces();
+    else this.#rest();
+  }
+
+  #rest(): void {
+    if (this.#state === 'working') this.#run.leavePlaceIfResting();
     if (this.#state === 'working') this.#host.parking.parkIfIdle();
-    return undefined;
   }
 
   #unspawned(): RunStart[] {

@@ -1,4 +1,4 @@
-import type { Wait } from '../../../machines/loop/context.js';
+import { describeReply, fitsReply, isPastDeadline, WAIT_KINDS, type Wait } from '../../../machines/wait.js';
 import { checkOp } from '../../define/check-op.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import type { WaitResponse } from '../../states/work/perform.js';
@@ -9,43 +9,34 @@ export type OpenWait = Wait & { readonly runId: string; readonly loop: string };
 /** An answer was refused: its wait is unknown, answered or past its deadline, or the run couldn't act on it here. */
 export class RespondError extends Error {
   override readonly name = 'RespondError';
+  /** `closed`: the wait is unknown, answered or past its deadline. `invalid`: it takes no such response. `unready`: this process can't go on with the run. */
+  readonly code: 'closed' | 'invalid' | 'unready';
+
+  constructor(message: string, code: RespondError['code'] = 'unready') {
+    super(message);
+    this.code = code;
+  }
 }
 
 export function noSuchWait(waitId: string): RespondError {
-  return new RespondError(`No wait "${waitId}" is open: it is unknown, or has been answered already.`);
+  return new RespondError(`No wait "${waitId}" is open: it is unknown, or has been answered already.`, 'closed');
 }
 
 /** Throws unless this response may answer this wait now. */
 export function checkResponse(wait: Wait, response: WaitResponse): WaitResponse {
-  const given = Object(response) as Record<string, unknown>;
-  const keys = Object.keys(given);
-  if (isPastDeadline(wait)) throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`);
-  if (wait.kind === 'approval') {
-    const { approved, reason = '' } = given;
-    // Nothing else may ride along: an approval covers exactly the params that were shown.
-    if (
-      typeof approved === 'boolean' &&
-      typeof reason === 'string' &&
-      keys.every((key) => key === 'approved' || key === 'reason')
-    )
-      return { approved, reason };
-    throw new RespondError(
-      `The wait "${wait.waitId}" is an approval. Answer it with { approved, reason? } and nothing else.`,
-    );
-  }
-  if (keys.length === 1 && typeof given.text === 'string') return { text: given.text };
-  if (keys.includes('type')) return checkOp(response, 'The response');
-  throw new RespondError(`The wait "${wait.waitId}" is a ${wait.kind}. Answer it with { text } or an op.`);
+  const { reply, takesOp } = WAIT_KINDS[wait.kind];
+  if (isPastDeadline(wait)) throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`, 'closed');
+  if (fitsReply(reply, response)) return { ...response };
+  if (takesOp && 'type' in Object(response)) return checkOp(response, 'The response');
+  const kind = `${/^[aeiou]/.test(wait.kind) ? 'an' : 'a'} ${wait.kind}`;
+  const accepted = `${describeReply(reply)} ${takesOp ? 'or an op' : 'and nothing else'}`;
+  throw new RespondError(`The wait "${wait.waitId}" is ${kind}. Answer it with ${accepted}.`, 'invalid');
 }
 
 type Entry = { wait: OpenWait; response?: WaitResponse; hasEnded?: true; wake?: () => void; finish?: () => void };
 
 function isOver({ wait, response, hasEnded }: Entry): boolean {
   return hasEnded || response !== undefined || isPastDeadline(wait);
-}
-
-function isPastDeadline({ deadline }: Wait): boolean {
-  return deadline !== undefined && Date.now() > deadline;
 }
 
 /** A session's open waits. Each takes one answer, which may come before its run is ready for it. */

@@ -95,9 +95,9 @@ function batchesOf(episodes: readonly Episode[], maxTokens: number): { episodes:
 async function ask(soFar: string, conversation: Json, room: number, env: StageEnv): Promise<string | undefined> {
   // A run's events are stored, and must hold no copy of what other runs said.
   const emit: Emit = (event) => void (['model.call', 'usage', 'warning'].includes(event.type) && env.io.emit(event));
-  const { signal, spend, isOverBudget, resumed } = env.io;
+  const { signal, spend, isOverBudget, cutOffs } = env.io;
   const { value } = await askJudge(
-    { ...env, io: { ...env.io, signal, spend, isOverBudget, resumed, emit } },
+    { ...env, io: { ...env.io, signal, spend, isOverBudget, cutOffs, emit } },
     {
       name: 'summarize_history',
       tier: 'speed',

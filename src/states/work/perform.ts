@@ -11,7 +11,10 @@ import type { Op } from '../../define/op.js';
 export type WaitResponse = Op | { readonly text: string } | { readonly approved: boolean; readonly reason?: string };
 
 /** The other stages need no definition, so the session does them itself. */
-export type WorkerStage = Exclude<Stage, 'retry' | 'parallel' | 'applying' | 'delegating' | 'stopping' | 'limits'>;
+export type WorkerStage = Exclude<
+  Stage,
+  'gate' | 'retry' | 'parallel' | 'applying' | 'delegating' | 'stopping' | 'limits'
+>;
 
 export interface StageIO {
   /** Aborts when the run is interrupted. From `finalize` on, that only shortens the time that is left. */
@@ -19,8 +22,8 @@ export interface StageIO {
   readonly emit: Emit;
   readonly spend: (usage: Usage) => void;
   readonly isOverBudget: () => boolean;
-  /** This stage may have started before, in a process that died. */
-  readonly resumed: boolean;
+  /** How often this work has begun before, in a process that then died. */
+  readonly cutOffs: number;
   /** For `approval` and `waiting`. */
   readonly response?: WaitResponse;
 }
