@@ -1,8 +1,15 @@
 // The one retry policy: a turn and a forge call both count their attempts here.
 import type { Failure, Reason } from './outcome.js';
 
+/**
+ * How a bad reply missed its format: it had no JSON, repeated itself without end, didn't fit any action's schema, or
+ * was a tool call written as text.
+ */
+export type FaultCode = 'no_json' | 'endless' | 'misfit' | 'written_call';
+
 export type Fault = {
   readonly kind: 'bad_reply' | 'transient' | 'overflow' | 'refused' | 'fatal';
+  readonly code?: FaultCode;
   readonly message: string;
   readonly retryAfterMs?: number;
   /** When a `transient` one happened, and how long its request had queued behind a rate limit. */
@@ -25,6 +32,10 @@ export type Attempts = {
   readonly dropped: readonly number[];
   /** Whether the next request goes to a model that has already failed, so that it has to wait. */
   readonly backOff: boolean;
+  /** By a model's place: how many tool calls it has written as text in this run. */
+  readonly writtenCalls?: Readonly<Record<number, number>>;
+  /** Models that went back to `tools`, because their server doesn't take a schema. */
+  readonly schemaless?: readonly number[];
 };
 
 export type AttemptLimits = {
@@ -40,6 +51,7 @@ export const MAX_ASKED_WAIT_MS = 300_000;
 const MAX_BACK_OFF_MS = 10_000;
 /** A server that asks for a short wait this many times is wrong about it, and is given longer. */
 const TRUSTED_ASKS = 10;
+const MAX_WRITTEN_CALLS = 2;
 
 export const noAttempts: Attempts = { faults: [], model: 0, dropped: [], backOff: false };
 
@@ -47,22 +59,45 @@ const isAskedWait = ({ kind, retryAfterMs = 0 }: Fault): boolean => kind === 'tr
 const isOutage = ({ kind, retryAfterMs }: Fault): boolean => kind === 'transient' && retryAfterMs === undefined;
 
 /** A new turn starts again from the first model that hasn't failed for good. */
-export function resetAttempts({ dropped }: Attempts): Attempts {
-  if (dropped.length === 0) return noAttempts;
+export function resetAttempts(attempts: Attempts): Attempts {
+  const { dropped, writtenCalls } = attempts;
+  if (dropped.length === 0 && !writtenCalls) return noAttempts;
   let model = 0;
   while (dropped.includes(model)) model++;
-  return { ...noAttempts, model, dropped };
+  return { ...attempts, ...noAttempts, model, dropped };
+}
+
+/** Whether the model to ask has written so many tool calls as text that it is asked as under `schema` instead. */
+export function isHeldToSchema({ model, writtenCalls, schemaless }: Attempts): boolean {
+  return (writtenCalls?.[model] ?? 0) >= MAX_WRITTEN_CALLS && !schemaless?.includes(model);
+}
+
+/** The faults that still count against the model. Its written calls don't, once it is no longer given tools. */
+export function standingFaults(attempts: Attempts): readonly Fault[] {
+  return isHeldToSchema(attempts) ? attempts.faults.filter(({ code }) => code !== 'written_call') : attempts.faults;
+}
+
+/** Whether a server has failed on the schema that it was just given in place of tools. Some do so with a 500, every time. */
+function refusesSchema(attempts: Attempts, fault: Fault): boolean {
+  const switchedAt = attempts.faults.findLastIndex(({ code }) => code === 'written_call');
+  if (switchedAt < 0 || !isHeldToSchema(attempts)) return false;
+  return fault.kind === 'fatal' || (isOutage(fault) && attempts.faults.slice(switchedAt).some(isOutage));
 }
 
 export function addFault(attempts: Attempts, fault: Fault, models: number): Attempts {
+  const { model, writtenCalls, schemaless = [] } = attempts;
+  const again = { ...attempts, faults: [...attempts.faults, fault], backOff: false };
+  if (fault.code === 'written_call')
+    return { ...again, writtenCalls: { ...writtenCalls, [model]: (writtenCalls?.[model] ?? 0) + 1 } };
+  if (refusesSchema(attempts, fault)) return { ...again, schemaless: [...schemaless, model] };
   const fallsBack = fault.kind === 'fatal' || isOutage(fault) || isAskedWait(fault);
-  if (!fallsBack) return { ...attempts, faults: [...attempts.faults, fault], backOff: false };
+  if (!fallsBack) return again;
 
-  const dropped = fault.kind === 'fatal' ? [...attempts.dropped, attempts.model] : attempts.dropped;
+  const dropped = fault.kind === 'fatal' ? [...attempts.dropped, model] : attempts.dropped;
   const usable = usableModels({ dropped }, models);
-  const later = usable.find((index) => index > attempts.model);
+  const later = usable.find((index) => index > model);
   const faults = [...attempts.faults, later === undefined ? { ...fault, endsRound: true as const } : fault];
-  return { faults, dropped, model: later ?? usable[0] ?? -1, backOff: later === undefined };
+  return { ...attempts, faults, dropped, model: later ?? usable[0] ?? -1, backOff: later === undefined };
 }
 
 function usableModels({ dropped }: Pick<Attempts, 'dropped'>, models: number): number[] {
@@ -73,7 +108,9 @@ export function mayRetry(attempts: Attempts, maxAttempts: number, outageMs?: num
   const { faults, model, backOff } = attempts;
   if (model < 0 || faults.at(-1)?.kind === 'refused') return false;
   // Dropping a model or a file is progress, and so is a wait that the server asked for.
-  const spent = faults.filter((fault) => fault.kind !== 'fatal' && !fault.filesRefused && !isAskedWait(fault));
+  const spent = standingFaults(attempts).filter(
+    (fault) => fault.kind !== 'fatal' && !fault.filesRefused && !isAskedWait(fault),
+  );
   const outages = outageMs === undefined ? 0 : spent.filter(isOutage).length;
   if (spent.length - outages >= maxAttempts) return false;
   if (!backOff) return true;

@@ -1,5 +1,12 @@
 // One request to a model, for a turn or a forge call: it is queued, read, timed, counted, and its failure classified.
-import { type Attempts, type Fault, MAX_ASKED_WAIT_MS, patienceOf, waitDeadline } from '../../machines/attempts.js';
+import {
+  type Attempts,
+  type Fault,
+  isHeldToSchema,
+  MAX_ASKED_WAIT_MS,
+  patienceOf,
+  waitDeadline,
+} from '../../machines/attempts.js';
 import type { Usage } from '../../machines/outcome.js';
 import type { ModelReply, RawReply } from '../../machines/prompt.js';
 import type { Emit } from '../define/events.js';
@@ -66,7 +73,7 @@ export async function askModel(question: Question, accounts: Accounts): Promise<
 
 async function send(question: Question, accounts: Accounts): Promise<Answered & { thrown?: unknown }> {
   const { model, request, promptTokens, expected } = question;
-  const incoming = new IncomingReply(expected, accounts.emit);
+  const incoming = new IncomingReply(expected, accounts.emit, isHeldToSchema(question.attempts));
   const started = Date.now();
 
   function report(raw: RawReply, end?: ModelEnd, thrown?: unknown): Usage | undefined {
@@ -102,11 +109,11 @@ async function send(question: Question, accounts: Accounts): Promise<Answered & 
   }
   const fault = faultIn(end, question);
   if (fault?.wasCut) accounts.emit({ type: 'warning', message: fault.message });
-  const { reply, problem } = fault ? { reply: incoming.reject(end.finish), problem: undefined } : incoming.end(end);
+  const { reply, ...read } = fault ? { reply: incoming.reject(end.finish), fault } : incoming.end(end);
   return {
     reply: end.lostCall ? { ...reply, raw: { ...reply.raw, lostCall: true } } : reply,
     usage: report(reply.raw, end),
-    fault: problem ? { kind: 'bad_reply', message: problem } : fault,
+    fault: read.fault,
   };
 }
 
@@ -149,7 +156,7 @@ function faultIn({ usage, lostCall }: ModelEnd, { model, request, promptTokens, 
 
 function faultOf(thrown: unknown, { messages }: ModelRequest): Fault {
   const { message } = failureOf(thrown);
-  if (thrown instanceof RunawayError) return { kind: 'bad_reply', message };
+  if (thrown instanceof RunawayError) return thrown.fault;
   if (!(thrown instanceof ModelError)) return { kind: 'fatal', message };
   const { kind, retryAfterMs, limitTokens, filesRefused } = thrown;
   if (filesRefused && messages.some(({ files }) => files?.length)) {

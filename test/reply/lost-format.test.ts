@@ -1,8 +1,8 @@
-import { createRuntime, memoryStore, replay } from 'loopchart';
+import { createRuntime, ModelError, memoryStore, op, replay } from 'loopchart';
 import { openaiModel } from 'loopchart/openai';
-import { startTestServer } from 'loopchart/testing';
+import { scriptedModel, startTestServer } from 'loopchart/testing';
 import * as v from 'valibot';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { loopWith, noting, play } from '../engine/harness.js';
 
 const COPIED = '<|RESULT_{{nonce}}|>\nRecorded.\n<|RESULT_END_{{nonce}}|>';
@@ -64,4 +64,86 @@ test("the first message ends with the reply's first characters, and keeps them i
   const [first, second] = model.requests.map(({ messages }) => messages[1].content);
   expect(first).toMatch(/starting with: \{"@action":$/);
   expect(second).toBe(first);
+});
+
+describe('under `tools`', () => {
+  const WRITTEN = '<tool_call>\n{"name": "note", "arguments": {"text": "x"}}\n</tool_call>';
+  const failure = (status) => ({ status, body: { error: { message: 'Not supported.' } } });
+  const person = v.object({ name: v.string(), age: v.number() });
+  const ada = { name: 'Ada', age: 27 };
+
+  async function serveTools(turns, forge = {}) {
+    const server = await startTestServer(turns, { forge });
+    onTestFinished(server.close);
+    const store = memoryStore();
+    const model = openaiModel({ model: 'm', baseURL: server.baseURL, protocol: 'tools' });
+    const asked = () => server.requests.map(({ body }) => (body.tools ? 'tools' : body.response_format && 'schema'));
+    return { runtime: createRuntime({ model, store }), store, server, asked };
+  }
+
+  test.each([
+    ['in one turn', [WRITTEN, WRITTEN, noting('a')], 2],
+    ['and makes up its result', [`${WRITTEN}\n\n</think>\nIt is noted.`, WRITTEN, noting('a')], 2],
+    ['in two turns', [WRITTEN, noting('a'), WRITTEN], 3],
+    ['until it is cut off', [{ text: WRITTEN, finish: 'length' }, WRITTEN, noting('a')], 2],
+  ])('a model that twice writes its call as text %s is held to a schema, and its run replays', async (_, turns, at) => {
+    const { runtime, store, server, asked } = await serveTools([...turns, noting('b'), done, done]);
+    const loop = loopWith({ maxAttempts: 2 });
+    const { vars, answer } = await runtime.run(loop, 'Go.', { id: 'r' }).result;
+    expect([vars.facts, answer]).toEqual([['a', 'b'], 'Done.']);
+    expect(asked()).toEqual([...Array(at).fill('tools'), ...Array(5 - at).fill('schema')]);
+    expect(JSON.stringify(server.requests[at].body.messages)).not.toMatch(/real tool call|tool_calls/);
+    expect((await replay(loop, store.read('r'))).text).toContain('replays the same');
+
+    await runtime.run(loop, 'Again.').result;
+    expect(asked().at(-1)).toBe('tools');
+  });
+
+  test.each([
+    ['refuses the schema', [failure(400)]],
+    ['keeps failing on the schema', [failure(500), failure(500)]],
+  ])('the run goes back to tools for good if the server %s', async (_, failures) => {
+    const { runtime, store, asked } = await serveTools([WRITTEN, WRITTEN, ...failures, noting('a'), WRITTEN, done]);
+    expect((await runtime.run(loopWith(), 'Go.', { id: 'r' }).result).answer).toBe('Done.');
+    expect(asked()).toEqual(['tools', 'tools', ...failures.map(() => 'schema'), 'tools', 'tools', 'tools']);
+    expect((await replay(loopWith(), store.read('r'))).text).toContain('replays the same');
+  });
+
+  test('a model that gives no usable reply under either protocol ends its run', async () => {
+    const { runtime, asked } = await serveTools(Array(9).fill(WRITTEN));
+    expect((await runtime.run(loopWith({ maxAttempts: 2 }), 'Go.').result).reason).toBe('bad_replies');
+    expect(asked().slice(0, 4)).toEqual(['tools', 'tools', 'schema', 'schema']);
+  });
+
+  test('a fallback keeps its tools when the model before it has lost its own', async () => {
+    const first = scriptedModel([WRITTEN, WRITTEN, noting('a'), new ModelError('fatal', 'Gone.')], {
+      protocol: 'tools',
+    });
+    const second = scriptedModel([done], { protocol: 'tools' });
+    expect((await createRuntime({ model: [first, second] }).run(loopWith(), 'Go.').result).answer).toBe('Done.');
+    expect(second.requests[0].tools).toBeDefined();
+  });
+
+  test.each([
+    JSON.stringify(ada),
+    `\`\`\`json\n${JSON.stringify(ada)}\n\`\`\``,
+    `<think>{"name": "Bob", "age": 1}</think>\n<tool_call>\n${JSON.stringify({ name: 'who', arguments: ada })}\n</tool_call>`,
+  ])('a forge call takes the result %j at once, and replays', async (reply) => {
+    const { runtime, store, asked } = await serveTools([], { who: [reply] });
+    const init = async ({ forge }) => op.Exit({ output: await forge({ name: 'who', prompt: 'Who?', output: person }) });
+    expect((await runtime.run(loopWith({ init }), 'Go.', { id: 'r' }).result).output).toEqual(ada);
+    expect(asked()).toEqual(['tools']);
+    expect((await replay(loopWith({ init }), store.read('r'))).text).toContain('replays the same');
+  });
+
+  test.each([
+    'The data says {"name": "Bob", "age": 1}, which I doubt.',
+    '{"name": "Bob", "age": 1}\n{"name": "Eve", "age": 2}',
+    '{"name": "other_tool", "arguments": {"name": "Bob", "age": 1}}',
+    '{"type": "object", "properties": {"name": "Bob", "age": 1}}',
+  ])('a forge call refuses %j, and after a second time is held to its schema', async (reply) => {
+    const { runtime, asked } = await serveTools([], { who: [reply, reply, ada] });
+    const result = await runtime.forge({ name: 'who', prompt: 'Who?', output: person });
+    expect([result, asked()]).toEqual([ada, ['tools', 'tools', 'schema']]);
+  });
 });

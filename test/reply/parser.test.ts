@@ -148,7 +148,9 @@ describe('refuses', () => {
     [ANSWER + block('A') + block('B'), problems.twoBlocks('FINAL_ANSWER')],
     [ANSWER + block(`A ${open()} B`), problems.twoBlocks('FINAL_ANSWER')],
     [ANSWER + block('A', 'CODE', 'yy') + block('B', 'CODE', 'zz'), problems.wrongNonce('CODE', NONCE)],
-  ])('%j', (reply, problem) => expectResult(reply, { ok: false, problem }));
+  ])('%j', (reply, problem) =>
+    expectResult(reply, { ok: false, problem, code: problem === problems.noAction ? 'no_json' : undefined }),
+  );
 });
 
 describe('streams', () => {

@@ -17,6 +17,7 @@ import { backOff } from '../back-off.js';
 import { timelineDigest } from '../prompt/digest.js';
 import { contextTokensOf, sizeOf } from '../prompt/tokens.js';
 import { coerceToSchema } from '../reply/coerce.js';
+import { protocolFor } from '../reply/lost-format.js';
 import { NO_MODEL, type Tiers } from '../tiers.js';
 import { type ForgeBrief, forgePrompt } from './prompt.js';
 
@@ -25,6 +26,8 @@ const MAX_TIMELINE_TOKENS = 2_000;
 export interface ForgeSetting extends Accounts, AttemptLimits {
   readonly tiers: Tiers;
   readonly nonce: string;
+  /** The model that this run asks as under `schema`, because it writes its tool calls as text. */
+  readonly heldToSchema?: Model;
   readonly caller?: Pick<ModelRequest, 'runId' | 'meta'>;
   readonly timeline: readonly TimelineEntry[];
   readonly memories: readonly string[];
@@ -68,7 +71,8 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
     if (setting.isOverBudget()) throw errorOf(overBudget);
     const model = models[attempts.model] as Model;
     const { nonce } = brief;
-    const prompt = forgePrompt(brief, model.protocol ?? 'text', attempts);
+    const protocol = model === setting.heldToSchema ? 'schema' : protocolFor(model, attempts);
+    const prompt = forgePrompt(brief, protocol, attempts);
     const promptTokens = sizeOf(prompt.messages).tokens;
     if (promptTokens > contextTokensOf(model)) {
       return {
@@ -76,7 +80,13 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
         message: `The prompt of "${name}" (about ${promptTokens} tokens) doesn't fit the context of ${model.name}.`,
       };
     }
-    const expected = { actions, nonce, streamsThoughts: false, callId: String };
+    const expected = {
+      actions,
+      nonce,
+      streamsThoughts: false,
+      forge: { name, shape, hasTool: protocol === 'tools' },
+      callId: String,
+    };
     const question = {
       model,
       request: { ...prompt, ...setting.caller, purpose: { kind: 'forge', name }, nonce, signal } as const,
@@ -103,7 +113,7 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
     for (const stream of reply.streams) emit({ type: 'stream.discard', ...stream });
     // A forge call has no history to shorten.
     if (fault?.kind === 'overflow') return { ...fault, kind: 'fatal' };
-    return fault ?? { kind: 'bad_reply', message: checked.problem };
+    return fault ?? { kind: 'bad_reply', code: 'misfit', message: checked.problem };
   }
 
   const chart = forgeChart.provide({

@@ -1,4 +1,4 @@
-import type { Attempts } from '../../../machines/attempts.js';
+import { type Attempts, standingFaults } from '../../../machines/attempts.js';
 import type { JsonObject } from '../../../machines/json.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import type { ForgeRequest } from '../../define/context.js';
@@ -23,7 +23,7 @@ export function forgePrompt(
   attempts: Attempts,
 ): Pick<ModelRequest, 'messages' | 'tools' | 'schema' | 'optionalSchema'> {
   const { name, prompt, data, schema, nonce, timeline, memory } = brief;
-  const problem = attempts.faults.findLast((fault) => fault.kind === 'bad_reply')?.message ?? '';
+  const problem = standingFaults(attempts).findLast((fault) => fault.kind === 'bad_reply')?.message ?? '';
   const scope = { name, protocol, problem, ...describeParams(schema) };
   const system = defuse(render(templates.forgeSystem, scope));
   const user = paragraphs(

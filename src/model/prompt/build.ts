@@ -1,4 +1,5 @@
 // A turn's prompt, stable part first: system, input, history, and last what changes each turn.
+import { standingFaults } from '../../../machines/attempts.js';
 import type { Turn } from '../../../machines/history.js';
 import type { LoopContext, Opening } from '../../../machines/loop/context.js';
 import type { Message, Prompt } from '../../../machines/prompt.js';
@@ -7,7 +8,7 @@ import type { ActionSpec } from '../../define/action.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
-import { hadNoJson } from '../reply/lost-format.js';
+import { hadNoJson, protocolFor } from '../reply/lost-format.js';
 import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
 import type { Earlier } from './earlier/within-room.js';
 import { memorySection, openingMessage, type PromptTarget, turnMessages } from './history.js';
@@ -50,10 +51,8 @@ function withoutBytes(message: Message): Message {
   return message.files ? { ...message, files: message.files.map(({ base64: _, ...file }) => file) } : message;
 }
 
-export function promptTargetOf(loop: LoopSpec, { run, window }: LoopContext, model: Model): PromptTarget {
-  const { name, protocol = 'text' } = model;
-  const isHeldToSchema = protocol === 'text' && window.copiesMarkers;
-  return { loop, model: name, protocol: isHeldToSchema ? 'schema' : protocol, nonce: run.nonce };
+export function promptTargetOf(loop: LoopSpec, { run, window, attempts }: LoopContext, model: Model): PromptTarget {
+  return { loop, model: model.name, protocol: protocolFor(model, attempts, window.copiesMarkers), nonce: run.nonce };
 }
 
 /** The history's turns, without the opening. */
@@ -159,7 +158,7 @@ function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer 
 
 function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: Latest): string {
   const { thisTurn, attempts, iteration, run, window } = context;
-  const faults = attempts.faults.filter((fault) => fault.kind === 'bad_reply');
+  const faults = standingFaults(attempts).filter((fault) => fault.kind === 'bad_reply');
   // A rejected reply isn't shown, so a model that is told of one may take it for its last good call, and repeat that.
   const problems = faults.filter((fault) => !hadNoJson(fault)).map((fault) => fault.message);
   // The prompt of a model that copied the markers has just been changed, which says enough.

@@ -1,12 +1,14 @@
 // From what was parsed to the calls that it means: blocks go into their params, and what has two readings is refused.
-import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import { isJsonObject, type Json } from '../../../machines/json.js';
 import { type Tag, type Target, THOUGHT_FIELD } from '../../define/action.js';
 import { ANSWER_ACTION } from '../../define/built-in-actions.js';
+import { ANSWER_NODE } from '../../define/events.js';
 import type { Shape } from '../../define/schema/schema.js';
 import { propertiesOf } from '../../define/schema/walk.js';
 import type { Block, ParsedReply, WrittenCall } from './draft.js';
-import { problems } from './problems.js';
-import { holdsWrittenCall } from './written-call.js';
+import { type Problem, problems, writtenCall } from './problems.js';
+import { holdsMarker, withoutMarkers } from './stray-markers.js';
+import { endsThinkingInCall, holdsWrittenCall } from './written-call.js';
 
 /** What the reader has to know of an action that may come. */
 export interface ExpectedAction {
@@ -17,7 +19,6 @@ export interface ExpectedAction {
 
 export type ExpectedActions = ReadonlyMap<string, ExpectedAction>;
 
-export type Problem = { readonly problem: string };
 export type Meaning =
   { readonly calls: readonly WrittenCall[]; readonly thoughts: readonly string[]; readonly notice?: string } | Problem;
 
@@ -42,7 +43,7 @@ export function meaningOfJson(parsed: ParsedReply, actions: ExpectedActions): Me
 
 /** `raw` is the reply as it came, and `text` what is left of it for a reader. */
 export function meaningOfPlainText(text: string, raw: string, actions: ExpectedActions): Meaning {
-  if (holdsWrittenCall(text || raw, (name) => actions.has(name))) return { problem: problems.writtenCall };
+  if (holdsWrittenCall(text || raw, (name) => actions.has(name)) || endsThinkingInCall(raw)) return writtenCall;
   if (!text) return { problem: problems.empty };
   const param = answerParamOf(actions);
   const fields = param ? { [param]: text.replace(CONTROL_TOKEN_AT_END, '') } : {};
@@ -73,7 +74,7 @@ function withBlocks(
         fields,
         index,
         param,
-        given: typeof value === 'string' ? withoutMarkers(value, tag).trim() : '',
+        given: typeof value === 'string' ? withoutBlockMarkers(value, tag).trim() : '',
       };
     });
     const filled = takers.length === texts.length ? takers : takers.filter(({ given }) => !given);
@@ -94,34 +95,37 @@ function pointsToBlock(value: string, tag: string): boolean {
 }
 
 /** A param's text without the markers of its block around it. */
-function withoutMarkers(text: string, tag: string): string {
+function withoutBlockMarkers(text: string, tag: string): string {
   if (!text.includes(`<|${tag}_`)) return text;
   const opener = new RegExp(String.raw`^\s*<\|${tag}_\w+\|>\r?\n?`);
   const closer = new RegExp(String.raw`\r?\n?<\|${tag}_END_\w+\|>\s*$`);
   return text.replace(opener, '').replace(closer, '');
 }
 
-/** The prompt's markers never reach a handler: they are taken out of an answer and off a tagged param's ends, or refused. */
+/**
+ * The prompt's markers never reach a handler or a reader, whole or broken. They are taken out of answers and thoughts,
+ * and off a tagged param's ends. In any other value, one with the run's nonce refuses the reply.
+ */
 export function unmarked(meaning: Meaning, actions: ExpectedActions, nonce: string): Meaning {
   if ('problem' in meaning) return meaning;
-  const markerEnd = `_${nonce}|>`;
   const calls = meaning.calls.map(({ action, fields }) => {
-    const bare = Object.entries(actions.get(action)?.tags ?? {}).flatMap(([tag, { param }]) => {
-      const value = fields[param];
-      return typeof value === 'string' ? [[param, withoutMarkers(value, tag)]] : [];
-    });
-    const cleared: JsonObject = { ...fields, ...Object.fromEntries(bare) };
-    const param = action === ANSWER_ACTION ? answerParamOf(actions) : undefined;
-    const answer = param && cleared[param];
-    if (!param || typeof answer !== 'string' || !answer.includes(markerEnd)) return { action, fields: cleared };
-    const marker = new RegExp(String.raw`\n?<\|\w+_END_${nonce}\|>|<\|\w+_${nonce}\|>\n?`, 'g');
-    return { action, fields: { ...cleared, [param]: answer.replace(marker, '') } };
+    const { tags = {}, targets = [] } = actions.get(action) ?? {};
+    const cleared = { ...fields };
+    const clear = (param: string | undefined, change: (text: string) => string): void => {
+      const value = param && cleared[param];
+      if (param && typeof value === 'string') cleared[param] = change(value);
+    };
+    const unmark = (text: string): string => withoutMarkers(text, nonce);
+    for (const [tag, { param }] of Object.entries(tags)) clear(param, (text) => withoutBlockMarkers(text, tag));
+    for (const [param, { nodeId }] of targets) if (nodeId === ANSWER_NODE) clear(param, unmark);
+    if (action === ANSWER_ACTION) clear(answerParamOf(actions), unmark);
+    return { action, fields: cleared };
   });
-  const isMarked = calls.some(({ fields }) => holdsText(fields, markerEnd));
-  return isMarked ? { problem: problems.copiedMarker } : { ...meaning, calls };
+  if (calls.some(({ fields }) => isMarked(fields, nonce))) return { problem: problems.copiedMarker };
+  return { ...meaning, calls, thoughts: meaning.thoughts.map((thought) => withoutMarkers(thought, nonce)) };
 }
 
-function holdsText(value: Json | undefined, text: string): boolean {
-  if (typeof value === 'string') return value.includes(text);
-  return (isJsonObject(value) || Array.isArray(value)) && Object.values(value).some((item) => holdsText(item, text));
+function isMarked(value: Json | undefined, nonce: string): boolean {
+  if (typeof value === 'string') return holdsMarker(value, nonce);
+  return (isJsonObject(value) || Array.isArray(value)) && Object.values(value).some((item) => isMarked(item, nonce));
 }

@@ -109,3 +109,8 @@ export function drive<T>(read: (cursor: Cursor) => Reading<T>): StreamingParser<
     },
   };
 }
+
+export function parseWhole<Result>(parser: StreamingParser<Result>, text: string): Result {
+  parser.push(text);
+  return parser.end().result;
+}

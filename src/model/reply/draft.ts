@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import { problems } from './problems.js';
+import { noJson, type Problem, problems } from './problems.js';
 import { ACTION_KEY, CALL_KEY, CALLS_KEY, MAX_CALLS } from './wrappers.js';
 
 export type WrittenCall = { readonly action: string; readonly fields: JsonObject };
@@ -16,7 +16,7 @@ export type ParsedReply =
       /** The actions of such objects that are no repeat. */
       readonly passedOver: readonly string[];
     }
-  | { readonly ok: false; readonly problem: string };
+  | ({ readonly ok: false } & Problem);
 
 /** The rest of an action object, left over as prose by a fault earlier in that object. */
 const STRANDED_ACTION = /[,"'\d\]}]\s*["']@action["']\s*:\s*["']/;
@@ -136,8 +136,8 @@ export class Draft {
     if (!this.calls && STRANDED_ACTION.test(this.prose)) this.refuse(problems.syntax);
 
     // A model that only copied the prompt's sections would be led further astray by advice on writing blocks.
-    if (!this.calls && this.isBlockProblem) return { ok: false, problem: problems.noAction };
-    if (this.problem || !this.calls) return { ok: false, problem: this.problem ?? problems.noAction };
+    if (this.problem && (this.calls || !this.isBlockProblem)) return { ok: false, problem: this.problem };
+    if (!this.calls) return { ok: false, ...noJson };
     const blocks = [...this.blocks].flatMap(([tag, texts]) => texts.map((text) => ({ tag, text })));
     const { calls, hasLooseObject } = this;
     return { ok: true, calls, blocks, hasLooseObject, passedOver: [...this.passedOver] };

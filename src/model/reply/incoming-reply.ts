@@ -1,10 +1,12 @@
 // Turns a model's deltas into calls, under any protocol, and streams their fields on the way.
+import type { Fault } from '../../../machines/attempts.js';
 import type { ModelReply, RawReply } from '../../../machines/prompt.js';
 import { type Target, THOUGHT_FIELD } from '../../define/action.js';
 import { ANSWER_ACTION } from '../../define/built-in-actions.js';
 import { type Emit, THOUGHT_NODE } from '../../define/events.js';
 import { objectIn } from '../../define/json/loose-json.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
+import type { Shape } from '../../define/schema/schema.js';
 import {
   answerParamOf,
   type ExpectedActions,
@@ -13,16 +15,19 @@ import {
   meaningOfPlainText,
   unmarked,
 } from './calls.js';
-import type { StreamingParser } from './cursor.js';
+import { parseWhole, type StreamingParser } from './cursor.js';
 import type { ParsedReply, WrittenCall } from './draft.js';
 import { imitatesPrompt, START_CHARS } from './lost-format.js';
 import { createArgumentsParser, createReplyParser, type ParsedArguments } from './parser.js';
 import { createPlainTextParser } from './plain-text.js';
-import { problems } from './problems.js';
+import { badReply, noJson, problems, writtenCall } from './problems.js';
 import { ReplyStreams, type Source, type Streamed } from './reply-streams.js';
 import { RunawayError, watchForRunaway } from './runaway.js';
+import { withoutMarkers } from './stray-markers.js';
 import type { Place } from './text-buffer.js';
 import { PARAMS_KEYS } from './wrappers.js';
+import { holdsWrittenCall } from './written-call.js';
+import { readWrittenResult } from './written-result.js';
 
 export interface Expected {
   readonly actions: ExpectedActions;
@@ -30,6 +35,8 @@ export interface Expected {
   readonly streamsThoughts: boolean;
   /** Text is not JSON: it is the answer or, if a call follows, a thought. */
   readonly plainText?: boolean;
+  /** Set for a forge call, whose result may be written as text under any protocol. */
+  readonly forge?: { readonly name: string; readonly shape: Shape; readonly hasTool: boolean };
   callId(index: number): string;
 }
 
@@ -42,6 +49,7 @@ export class IncomingReply {
   /** When the first delta came, by `Date.now()`. */
   firstDeltaAt: number | undefined;
   readonly #expected: Expected;
+  readonly #hadTools: boolean;
   readonly #streams: ReplyStreams;
   readonly #parser: StreamingParser<ParsedReply | string>;
   readonly #plainTarget: Target | undefined;
@@ -52,10 +60,12 @@ export class IncomingReply {
   /** The action whose field came last. */
   #chosen = '';
 
-  constructor(expected: Expected, emit: Emit) {
+  /** `hadTools`: the model is held to a schema in place of its tools. If its server ignores that, plain text is still the answer. */
+  constructor(expected: Expected, emit: Emit, hadTools = false) {
     const { actions, nonce, plainText } = expected;
     this.#expected = expected;
-    this.#streams = new ReplyStreams(emit);
+    this.#hadTools = hadTools;
+    this.#streams = new ReplyStreams(emit, nonce);
     this.#parser = plainText ? createPlainTextParser(nonce) : createReplyParser(nonce);
     if (plainText) this.#plainTarget = actions.get(ANSWER_ACTION)?.targets.get(answerParamOf(actions) ?? '');
   }
@@ -73,14 +83,14 @@ export class IncomingReply {
     return { raw: this.#raw(finish), calls: [], thought: '', streams: [] };
   }
 
-  end({ finish, echo }: ModelEnd): { reply: ModelReply; problem?: string } {
+  end({ finish, echo }: ModelEnd): { reply: ModelReply; fault?: Fault } {
     const { actions, nonce, callId, streamsThoughts } = this.#expected;
     const meaning = finish === 'length' ? this.#cutOff() : unmarked(this.#meaning(), actions, nonce);
-    if ('problem' in meaning) return { reply: this.reject(finish), problem: meaning.problem };
+    if ('problem' in meaning) return { reply: this.reject(finish), fault: badReply(meaning) };
 
     const { thoughts, notice } = meaning;
     const calls = meaning.calls.map((call, index) => ({ id: this.#calls[index]?.id ?? callId(index), ...call }));
-    const shownThoughts = streamsThoughts ? [this.#reasoning.text, ...thoughts] : [];
+    const shownThoughts = streamsThoughts ? [withoutMarkers(this.#reasoning.text, nonce), ...thoughts] : [];
     const streams = this.#streams.settle([
       ...shownThoughts.map((text) => ({ target: thoughtTarget, text })),
       ...calls.flatMap((call) => this.#streamedFields(call)),
@@ -109,7 +119,7 @@ export class IncomingReply {
     const source = delta.type === 'text' ? this.#written : this.#reasoning;
     const isStart = !plainText && source === this.#written && source.text.length < START_CHARS;
     source.text += text;
-    if (isStart && imitatesPrompt(source.text, actions, nonce)) throw new RunawayError(problems.noAction);
+    if (isStart && imitatesPrompt(source.text, actions, nonce)) throw new RunawayError(noJson);
     const isThought = delta.type === 'reasoning' || (plainText && this.#calls.length > 0);
     return isThought ? [{ source, place: 'thought', text }] : this.#parser.push(text);
   }
@@ -119,7 +129,7 @@ export class IncomingReply {
       if (piece === 'reset') this.#streams.discard(this.#reasoning);
       else if (piece.text) {
         const target = this.#targetOf(piece.place);
-        if (target) this.#streams.of(piece.source, target).write(piece.text);
+        if (target) this.#streams.write(piece.source, target, piece.text);
       }
     }
   }
@@ -142,9 +152,8 @@ export class IncomingReply {
     const { actions, plainText } = this.#expected;
     if (this.#calls.length === 0) {
       const parsed = this.#finish(this.#parser);
-      return typeof parsed === 'string'
-        ? meaningOfPlainText(parsed, this.#written.text, actions)
-        : meaningOfJson(parsed, actions);
+      if (typeof parsed === 'string') return meaningOfPlainText(parsed, this.#written.text, actions);
+      return !parsed.ok && parsed.code === 'no_json' ? this.#meaningWithoutAction() : meaningOfJson(parsed, actions);
     }
     const calls: WrittenCall[] = [];
     for (const { name, parser } of this.#calls) {
@@ -155,10 +164,30 @@ export class IncomingReply {
     return { calls, thoughts: plainText ? [this.#written.text] : [] };
   }
 
+  #meaningWithoutAction(): Meaning {
+    const { actions, forge, nonce } = this.#expected;
+    const { text } = this.#written;
+    if (forge) {
+      const fields = readWrittenResult(text, forge.name, forge.shape, nonce);
+      if (fields) return { calls: [{ action: forge.name, fields }], thoughts: [] };
+      return forge.hasTool ? { ...writtenCall, problem: problems.noToolCall } : noJson;
+    }
+    if (!this.#hadTools || text.includes('{')) return noJson;
+    const answer = meaningOfPlainText(parseWhole(createPlainTextParser(nonce), text), text, actions);
+    return 'problem' in answer ? noJson : answer;
+  }
+
   #cutOff(): Meaning {
     const { text } = this.#written;
-    const lacksJson = !this.#expected.plainText && text !== '' && !text.includes('{');
-    return { problem: lacksJson ? `${problems.tooLong} ${problems.noAction}` : problems.tooLong };
+    const { plainText, forge, actions } = this.#expected;
+    if (plainText || forge?.hasTool) {
+      const isWritten = this.#calls.length === 0 && holdsWrittenCall(text, (name) => actions.has(name));
+      return isWritten ? writtenCall : { problem: problems.tooLong };
+    }
+    const lacksJson = text !== '' && !text.includes('{');
+    return lacksJson
+      ? { ...noJson, problem: `${problems.tooLong} ${problems.noAction}` }
+      : { problem: problems.tooLong };
   }
 
   #finish<Result>(parser: StreamingParser<Result>): Result {

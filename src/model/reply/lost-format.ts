@@ -1,9 +1,7 @@
-import type { Fault } from '../../../machines/attempts.js';
+// What is done about a model whose replies aren't in the format that it was asked for.
+import { type Attempts, type Fault, isHeldToSchema } from '../../../machines/attempts.js';
+import type { Model, Protocol } from '../../define/model.js';
 import type { ExpectedActions } from './calls.js';
-import { problems } from './problems.js';
-
-/** How `verify` refuses a call that the actions' schemas don't allow. */
-const MISFIT = /^(The parameters of |There is no action )/;
 
 const FIRST_MARKER = /^\s*<\|(\w+)_([^_|]+)\|>\r?\n/;
 /** How much of a reply `imitatesPrompt` looks at. */
@@ -20,9 +18,20 @@ export function imitatesPrompt(text: string, actions: ExpectedActions, nonce: st
  * back; a schema does.
  */
 export function hasLostFormat(faults: readonly Fault[]): boolean {
-  return faults.some((fault) => hadNoJson(fault) || fault.message === problems.endless || MISFIT.test(fault.message));
+  return faults.some(
+    ({ code, message }) =>
+      code === 'no_json' ||
+      code === 'endless' ||
+      code === 'misfit' ||
+      /^(The parameters of |There is no action )/.test(message),
+  );
 }
 
-export function hadNoJson({ message }: Fault): boolean {
-  return message.endsWith(problems.noAction);
+export function hadNoJson({ code }: Fault): boolean {
+  return code === 'no_json';
+}
+
+/** The protocol for the next request: the model's own, or `schema` once it has shown that it can't keep to its own. */
+export function protocolFor({ protocol = 'text' }: Model, attempts: Attempts, copiesMarkers = false): Protocol {
+  return (protocol === 'text' ? copiesMarkers : isHeldToSchema(attempts)) ? 'schema' : protocol;
 }

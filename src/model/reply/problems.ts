@@ -1,4 +1,8 @@
+import type { Fault, FaultCode } from '../../../machines/attempts.js';
 import { MAX_CALLS } from './wrappers.js';
+
+/** Why a reply is refused: the words for the model and, if it lost its format, a code for the engine. */
+export type Problem = { readonly problem: string; readonly code?: FaultCode };
 
 /** What the model is told of a faulty reply. None of these quotes the reply, which is untrusted text. */
 export const problems = {
@@ -17,6 +21,7 @@ export const problems = {
   endless: 'The reply repeated itself without end, and was cut off. Say each thing once.',
   empty: 'The reply was empty. Call a tool.',
   writtenCall: 'You wrote a tool call as text, where it does nothing. Make a real tool call.',
+  noToolCall: 'Your reply has no tool call. Give the result by calling the tool.',
   copiedMarker: 'Your reply has a marker from the prompt in its text. Write the text alone, with no markers.',
   itemWithoutAction: 'An item of the list has no "@action" key. Each item must be one action.',
   tooManyCalls: `The list has more than ${MAX_CALLS} actions. Take fewer in one turn.`,
@@ -32,3 +37,10 @@ export const problems = {
     `You gave "${param}" in the JSON and in a block, and they differ. Give it once.`,
   twoBlocks: (tag: string): string => `Your reply opens the ${tag} block more than once. Write it once.`,
 } as const;
+
+export const noJson: Problem = { problem: problems.noAction, code: 'no_json' };
+export const writtenCall: Problem = { problem: problems.writtenCall, code: 'written_call' };
+
+export function badReply({ problem, code }: Problem): Fault {
+  return { kind: 'bad_reply', message: problem, ...(code && { code }) };
+}

@@ -1,33 +1,38 @@
 import type { Target } from '../../define/action.js';
 import type { Emit, StreamRef } from '../../define/events.js';
 import { openStream, streamWhole, type TextStream } from '../../define/text-stream.js';
+import { MarkerFilter, withoutMarkers } from './stray-markers.js';
 
 /** What a stream shows. Whoever collects the text has it; the stream keeps no copy. */
 export type Source = { readonly text: string };
 
 export type Streamed = { readonly target: Target; readonly text: string };
 
-/** The streams of one reply, each known by its source. */
+type Open = { readonly stream: TextStream; readonly filter: MarkerFilter };
+
+/** The streams of one reply, each known by its source. None of them shows a marker of the prompt. */
 export class ReplyStreams {
   readonly #emit: Emit;
-  readonly #streams = new Map<Source, TextStream>();
+  readonly #nonce: string;
+  readonly #streams = new Map<Source, Open>();
 
-  constructor(emit: Emit) {
+  constructor(emit: Emit, nonce: string) {
     this.#emit = emit;
+    this.#nonce = nonce;
   }
 
-  /** Opens it on first use. */
-  of(source: Source, target: Target): TextStream {
-    let stream = this.#streams.get(source);
-    if (!stream) {
-      stream = openStream(this.#emit, target);
-      this.#streams.set(source, stream);
+  /** Opens the source's stream on first use. */
+  write(source: Source, target: Target, text: string): void {
+    let open = this.#streams.get(source);
+    if (!open) {
+      open = { stream: openStream(this.#emit, target), filter: new MarkerFilter(this.#nonce) };
+      this.#streams.set(source, open);
     }
-    return stream;
+    open.stream.write(open.filter.push(text));
   }
 
   discard(except?: Source): void {
-    for (const [source, stream] of this.#streams) {
+    for (const [source, { stream }] of this.#streams) {
       if (source === except) continue;
       stream.discard();
       this.#streams.delete(source);
@@ -45,9 +50,10 @@ export class ReplyStreams {
   }
 
   #end({ target, text }: Streamed): TextStream | undefined {
-    for (const [source, stream] of this.#streams) {
-      if (stream.nodeId !== target.nodeId || source.text !== text) continue;
+    for (const [source, { stream, filter }] of this.#streams) {
+      if (stream.nodeId !== target.nodeId || withoutMarkers(source.text, this.#nonce) !== text) continue;
       this.#streams.delete(source);
+      stream.write(filter.push('', true));
       stream.end();
       return stream;
     }

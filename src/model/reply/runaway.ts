@@ -1,4 +1,5 @@
-import { problems } from './problems.js';
+import type { Fault } from '../../../machines/attempts.js';
+import { badReply, type Problem, problems } from './problems.js';
 
 export const MAX_REPLY_CHARS = 4_000_000;
 
@@ -8,7 +9,14 @@ const MAX_PERIOD_CHARS = 2_000;
 const PATIENCE_MS = 5_000;
 const PATIENCE_CHARS = 512_000;
 
-export class RunawayError extends Error {}
+export class RunawayError extends Error {
+  readonly fault: Fault;
+
+  constructor(problem: Problem) {
+    super(problem.problem);
+    this.fault = badReply(problem);
+  }
+}
 
 /** Gives a function to pass each delta to. It throws once the reply is too long, or repeats without end. */
 export function watchForRunaway(): (text: string) => void {
@@ -19,13 +27,13 @@ export function watchForRunaway(): (text: string) => void {
   return (text) => {
     total += text.length;
     if (total > MAX_REPLY_CHARS)
-      throw new RunawayError(`The reply was longer than ${MAX_REPLY_CHARS} characters. Write less.`);
+      throw new RunawayError({ problem: `The reply was longer than ${MAX_REPLY_CHARS} characters. Write less.` });
     window += text;
     if (window.length < WINDOW_CHARS) return;
     if (window.includes(window.slice(0, -MAX_PERIOD_CHARS), 1)) {
       repeated += window.length;
       if (repeated >= PATIENCE_CHARS || Date.now() - since >= PATIENCE_MS) {
-        throw new RunawayError(problems.endless);
+        throw new RunawayError({ problem: problems.endless, code: 'endless' });
       }
     } else {
       repeated = 0;

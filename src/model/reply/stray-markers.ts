@@ -1,0 +1,109 @@
+// Small models copy the prompt's markers into what they write, and often get a part of them wrong.
+
+/** The tags of the prompt's own sections and of the answer's block. */
+const TAGS = 'FINAL_ANSWER USER_QUERY USER_MESSAGE RESULT MEMORY SUMMARY NOTE DATA FORGE TIMELINE'.split(' ');
+const KNOWN_TAG = new RegExp(`^(?:END_)?(?:${TAGS.join('|')})(?:_|$)`);
+/** No table or HTML page has these words, so they need less of a marker's punctuation to be taken for one. */
+const UNMISTAKABLE_TAG = /^(?:END_)?FINAL_ANSWER(?:_|$)/;
+
+/** One slip in a nonce of eight characters leaves about this much of one end as it was. */
+const NONCE_PART_CHARS = 4;
+
+/** A known tag, or as much of one as has arrived. With no punctuation before it, no other word is held back. */
+const TAG_OR_ITS_START = TAGS.map((tag) => [...tag].reduceRight((rest, letter) => `${letter}(?:${rest}|$)`, '')).join(
+  '|',
+);
+const MAY_START = new RegExp(String.raw`[\r\n<|${TAGS.map((tag) => tag[0]).join('')}]`);
+/**
+ * Text that may be a marker: the line break before it, its opening punctuation, its word, its closing punctuation and
+ * the space after it. Every start of a match also matches, so a match that ends before the text does is final.
+ */
+const CANDIDATE = new RegExp(
+  String.raw`(?=${MAY_START.source})(\r?\n?)(?:(<\/? ?\|?\/?|\|\/?|(?=${TAG_OR_ITS_START}))(?:(\w{1,120})( ?\|>?|>)?( {0,8}\r?\n?))?)?`,
+  'g',
+);
+
+/**
+ * Takes markers out of a text that arrives in pieces. One with the run's nonce goes wherever it is, whatever is left of
+ * its punctuation. One with an unrelated nonce, or with none, goes only from the start or the end of a line: inside a
+ * sentence it is a quotation.
+ */
+export class MarkerFilter {
+  readonly #nonce: string;
+  /** The end of the text so far, while it may still turn out to be a marker. */
+  #held = '';
+  #atLineStart = true;
+  #atStart = true;
+
+  constructor(nonce: string) {
+    this.#nonce = nonce;
+  }
+
+  /** Returns the text that is now known to be free of markers. */
+  push(piece: string, isLast = false): string {
+    const text = this.#held + piece;
+    this.#held = '';
+    if (!MAY_START.test(text)) return this.#pass(text);
+
+    let kept = '';
+    let from = 0;
+    CANDIDATE.lastIndex = 0;
+    for (let match = CANDIDATE.exec(text); match; match = CANDIDATE.exec(text)) {
+      const [whole, lineBreak = '', opener = '', word = '', closer = '', space = ''] = match;
+      const end = match.index + whole.length;
+      kept += this.#pass(text.slice(from, match.index));
+      from = match.index;
+      if (end === text.length && !isLast) {
+        this.#held = text.slice(from);
+        return kept;
+      }
+      const startsLine = this.#atLineStart || lineBreak !== '';
+      const endsLine = space.endsWith('\n') || end === text.length;
+      const isMarker =
+        holdsMarker(word, this.#nonce) ||
+        ((startsLine || endsLine || resemblesNonce(word, this.#nonce)) &&
+          looksLikeMarker(opener, word, closer, end === text.length));
+      if (isMarker) {
+        // A marker on a line of its own takes one of the two line breaks with it. The other may lead to the next marker.
+        const breakAfter = startsLine && endsLine && this.#atStart ? '' : space.replace(/^ +/, '');
+        if (!endsLine) kept += this.#pass(lineBreak);
+        from = end - (startsLine || endsLine ? breakAfter : space).length;
+        CANDIDATE.lastIndex = from;
+      } else {
+        CANDIDATE.lastIndex = from + 1;
+      }
+    }
+    return kept + this.#pass(text.slice(from));
+  }
+
+  #pass(text: string): string {
+    if (text) {
+      this.#atStart = false;
+      this.#atLineStart = text.endsWith('\n');
+    }
+    return text;
+  }
+}
+
+export function withoutMarkers(text: string, nonce: string): string {
+  return new MarkerFilter(nonce).push(text, true);
+}
+
+/** Whether the text has a marker with this nonce, whole or broken. */
+export function holdsMarker(text: string, nonce: string): boolean {
+  return text.includes(`_${nonce}`);
+}
+
+/** Whether the word ends in the nonce, copied with a slip. */
+function resemblesNonce(word: string, nonce: string): boolean {
+  const written = word.slice(word.lastIndexOf('_') + 1);
+  return written.startsWith(nonce.slice(0, NONCE_PART_CHARS)) || written.endsWith(nonce.slice(-NONCE_PART_CHARS));
+}
+
+function looksLikeMarker(opener: string, word: string, closer: string, endsText: boolean): boolean {
+  const hasWholeOpener = opener.includes('<') && opener.includes('|');
+  if (UNMISTAKABLE_TAG.test(word)) return opener !== '' || closer !== '';
+  if (KNOWN_TAG.test(word)) return hasWholeOpener || closer.endsWith('|>');
+  const isCutOff = endsText && word !== '' && closer === '';
+  return hasWholeOpener && isCutOff && TAGS.some((tag) => tag.startsWith(word));
+}
