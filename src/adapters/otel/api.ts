@@ -1,7 +1,1 @@
-import { importPeer } from '../optional-peer.js';
-
-export const otel: typeof import('@opentelemetry/api') = await importPeer(
-  () => import('@opentelemetry/api'),
-  'loopchart/otel',
-  '@opentelemetry/api',
-);
+export * as otel from '@opentelemetry/api';

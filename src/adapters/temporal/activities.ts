@@ -1,9 +1,9 @@
 import type { Context } from '@temporalio/activity';
+import * as sdk from '@temporalio/activity';
 import { isOp } from '../../../machines/loop/events.js';
 import { addUsage } from '../../../machines/outcome.js';
 import { onAbort } from '../../define/abort.js';
 import type { EventBody } from '../../define/events.js';
-import { importPeer } from '../optional-peer.js';
 import type { TemporalClient } from './connection.js';
 import { Inquiry } from './inquiry.js';
 import { LiveEvents } from './live-events.js';
@@ -21,12 +21,6 @@ import {
 } from './protocol.js';
 import { compacted, reportsOf } from './report.js';
 import type { WorkerRuns } from './worker-runs.js';
-
-const sdk = await importPeer(
-  () => import('@temporalio/activity'),
-  'loopchart/temporal',
-  '@temporalio/client @temporalio/worker @temporalio/workflow @temporalio/activity',
-);
 
 /** A cancel reaches an activity as the reply to a heartbeat. */
 export const HEARTBEAT_MS = 1_000;
