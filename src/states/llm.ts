@@ -12,6 +12,7 @@ import { messagesOf } from '../model/prompt/earlier/within-room.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
 import { hasLostFormat } from '../model/reply/lost-format.js';
+import { holdsMarker } from '../model/reply/stray-markers.js';
 import { callerOf, type StageEnv, turnModelsOf, windowOf } from './work/env.js';
 import { showFiles } from './work/show-files.js';
 
@@ -76,7 +77,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   const unshown = fault?.filesRefused ? showing?.ifRefused() : showing?.unshown;
   const window = unshown ? { ...context.window, unshown } : context.window;
   if (fault) {
-    const copied = protocol === 'text' && hasLostFormat([fault]) && reply.raw.text.includes(`_${run.nonce}|>`);
+    const copied = protocol === 'text' && hasLostFormat([fault]) && holdsMarker(reply.raw.text, run.nonce);
     const learnt: Window = copied ? { ...window, copiesMarkers: true } : window;
     return { type: 'llm.failed', fault, models: models.length, reply, window: learnt };
   }

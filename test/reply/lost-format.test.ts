@@ -124,6 +124,13 @@ describe('under `tools`', () => {
     expect(second.requests[0].tools).toBeDefined();
   });
 
+  test("the run's later forge calls are held to their schema too", async () => {
+    const { runtime, asked } = await serveTools([WRITTEN, WRITTEN, done], { who: ada });
+    const finalize = async ({ forge }) => void (await forge({ name: 'who', prompt: 'Who?', output: person }));
+    await runtime.run(loopWith({ finalize }), 'Go.').result;
+    expect(asked()).toEqual(['tools', 'tools', 'schema', 'schema']);
+  });
+
   test.each([
     JSON.stringify(ada),
     `\`\`\`json\n${JSON.stringify(ada)}\n\`\`\``,

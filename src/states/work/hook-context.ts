@@ -1,3 +1,4 @@
+import { isHeldToSchema } from '../../../machines/attempts.js';
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
 import type { Previous } from '../../../machines/thread.js';
@@ -6,7 +7,7 @@ import type { Perception } from '../../define/events.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import { forge } from '../../model/forge/forge.js';
 import { emitterOf } from './emitter.js';
-import { callerOf, type StageEnv } from './env.js';
+import { callerOf, type StageEnv, turnModelOf } from './env.js';
 
 export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal): LoopCtx {
   const { context, resources } = env;
@@ -60,6 +61,7 @@ export function forgeOf(env: StageEnv, signal: AbortSignal = env.io.signal): For
       isOverBudget: io.isOverBudget,
       tiers: resources.tiers,
       nonce: run.nonce,
+      heldToSchema: isHeldToSchema(context.attempts) ? turnModelOf(env) : undefined,
       maxAttempts: run.settings.maxAttempts,
       outageMs: run.settings.outageMs,
       caller: callerOf(env),
