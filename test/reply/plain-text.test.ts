@@ -81,3 +81,8 @@ test.each([' ', '`', '`a', '```\n', '<', '[a', '\na(', '"name":', '$a\\n'])('rea
   const text = `x${unit.repeat(400_000 / unit.length)}x`;
   expect((await under([text], 4096)).result.answer === text).toBe(true);
 });
+
+test('a call that is written as text is never shown', async () => {
+  const { events } = await under(['Noting.\n<tool_call>\n{"name": "ping"}\n</tool_call>', 'Done.']);
+  expect(deltasOf(events, ANSWER_NODE).join('')).toBe('Noting.Done.');
+});

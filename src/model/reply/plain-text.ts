@@ -8,6 +8,8 @@ const TICKS = /`*/y;
 const NEXT_CHARACTER = /./sy;
 /** The rest of the head of a message in the harmony format, after `<|channel|>`. */
 const CHANNEL_HEAD = /[^\n>]{0,200}>?/y;
+const TAG_START = /.[\w|]{0,12}/y;
+const CALL_TAG = /^(?:<\|?tool_call|<function$|\[TOOL_CALLS)/;
 /** What comes before a tag that a sentence speaks of. */
 const MID_SENTENCE = /(?:[\p{L}\d,:] |["'“(*])$/u;
 
@@ -34,6 +36,8 @@ function* readPassage(cursor: Cursor, nonce: string): Reading<string | undefined
   /** How many backticks opened the code that we are in. */
   let codeTicks = 0;
   let hasNamedOpener = false;
+  /** The text is probably a call that the server left in it, which is refused. So no more of it is shown. */
+  let isWithheld = false;
   const add = (run: string): void => {
     const text = last ? run : run.trimStart();
     const content = text.trimEnd();
@@ -53,8 +57,13 @@ function* readPassage(cursor: Cursor, nonce: string): Reading<string | undefined
       codeTicks = codeTicks === ticks ? 0 : codeTicks || ticks;
       continue;
     }
-    const { kind, text } = yield* readMarker(cursor, nonce);
     const isSpokenOf = codeTicks > 0 || MID_SENTENCE.test(last);
+    if (!isSpokenOf && !isWithheld && CALL_TAG.test(yield* cursor.peek(TAG_START))) {
+      buffer.flush();
+      cursor.onPause = undefined;
+      isWithheld = true;
+    }
+    const { kind, text } = yield* readMarker(cursor, nonce);
     if (kind === 'think' && !last) {
       yield* skipThinking(cursor, nonce);
     } else if (kind === 'thinkEnd' && text.includes('channel') && !isSpokenOf) {
@@ -68,7 +77,7 @@ function* readPassage(cursor: Cursor, nonce: string): Reading<string | undefined
       add(text);
     }
   }
-  return buffer.close();
+  return isWithheld ? buffer.abandon() : buffer.close();
 }
 
 /** Only the `final` channel is for the user. */

@@ -23,6 +23,10 @@ const CANDIDATE = new RegExp(
   'g',
 );
 
+const CANDIDATE_AT_END = new RegExp(`${CANDIDATE.source}$`);
+/** Every marker that lacks the nonce has one of these. */
+const MARKER_SIGN = /<\/? ?\||\|>|FINAL_ANSWER/;
+
 /**
  * Takes markers out of a text that arrives in pieces. One with the run's nonce goes wherever it is, whatever is left of
  * its punctuation. One with an unrelated nonce, or with none, goes only from the start or the end of a line: inside a
@@ -43,7 +47,13 @@ export class MarkerFilter {
   push(piece: string, isLast = false): string {
     const text = this.#held + piece;
     this.#held = '';
-    if (!MAY_START.test(text)) return this.#pass(text);
+    if (!MARKER_SIGN.test(text) && !holdsMarker(text, this.#nonce)) {
+      // Nearly all text takes this way: it has no marker, and only its end may begin one.
+      const start = isLast || !MAY_START.test(text) ? -1 : text.search(CANDIDATE_AT_END);
+      if (start < 0) return this.#pass(text);
+      this.#held = text.slice(start);
+      return this.#pass(text.slice(0, start));
+    }
 
     let kept = '';
     let from = 0;
