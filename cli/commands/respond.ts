@@ -6,7 +6,7 @@ import { Archive } from '../runs/archive.js';
 import { asArguments, chosen } from '../runs/build-config.js';
 import { follow } from '../runs/follow.js';
 import { recall } from '../runs/recall.js';
-import { openWaits } from '../runs/stored.js';
+import { countCalls, openWaits } from '../runs/stored.js';
 import { describeWait } from '../terminal/ask.js';
 import { screen } from '../terminal/screen.js';
 import { resume } from './resume.js';
@@ -53,6 +53,7 @@ export async function respond(
     archive,
     flags,
     unrecorded,
+    earlierCalls: countCalls(stored),
     start: ({ runtime, loop }) => runtime.respond(loop, id, wait.waitId, response),
   });
 }

@@ -6,13 +6,14 @@ import { follow } from '../runs/follow.js';
 import { recall } from '../runs/recall.js';
 import { reportResult } from '../runs/report.js';
 import { printable } from '../runs/secrets.js';
-import { storedResult } from '../runs/stored.js';
+import { countCalls, storedResult } from '../runs/stored.js';
 
 export async function resume(prefix: string, flags: ContinueFlags): Promise<void> {
   const archive = new Archive(flags.store);
   const stored = await archive.read(prefix);
   const result = storedResult(stored);
-  if (result) return reportResult(printable(result, secretsOf(stored)), flags, ['it had already ended']);
+  if (result)
+    return reportResult(printable(result, secretsOf(stored)), flags, ['it had already ended'], countCalls(stored));
   const config = recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));
   await follow({
@@ -20,6 +21,7 @@ export async function resume(prefix: string, flags: ContinueFlags): Promise<void
     archive,
     flags,
     unrecorded,
+    earlierCalls: countCalls(stored),
     start: ({ runtime, loop }) => runtime.resume(loop, stored.summary.id),
   });
 }

@@ -5,7 +5,7 @@ import type { JsonFlag, StoreFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
 import { buildConfigOf } from '../runs/build-config.js';
 import { describeWaits } from '../runs/report.js';
-import { openWaits, readSource, storedResult } from '../runs/stored.js';
+import { countCalls, openWaits, readSource, storedResult } from '../runs/stored.js';
 import { Narrator } from '../terminal/narrator.js';
 import { answerOf, duration, endingOf, TONES } from '../terminal/outcome.js';
 import { print, printJson } from '../terminal/output.js';
@@ -39,7 +39,13 @@ export async function show(source: string, { store, json }: StoreFlags & JsonFla
     table([[paint('dim', 'Status'), paint(TONES[status], oneLine(status))], ...facts]),
     steps.flatMap(({ events }) => events.flatMap((event) => narrator.tell(event))).join('\n'),
     result && answerOf(result)?.trimEnd(),
-    result && endingOf(result, paint, [duration(summary.updatedAt - summary.startedAt)], answerOf(result)),
+    result &&
+      endingOf(
+        { ...result, calls: countCalls(stored) },
+        paint,
+        [duration(summary.updatedAt - summary.startedAt)],
+        answerOf(result),
+      ),
     !imported && describeWaits(summary.id, waits, again, paint),
     status === 'interrupted' &&
       `To go on: ${paint('cyan', shellCommand(['loopchart', 'resume', summary.id, ...again]))}`,

@@ -22,6 +22,8 @@ export interface Job {
   readonly flags: ContinueFlags;
   /** Flags that aren't in the run's record, and so must be in the command that answers it. */
   readonly unrecorded?: readonly string[];
+  /** The model calls that the run made in other processes. */
+  readonly earlierCalls?: number;
   start(setup: Setup): Promise<Run<object, unknown>>;
 }
 
@@ -36,8 +38,10 @@ export async function follow(job: Job): Promise<void> {
     setup.announce(run.id);
     if (viewer) screen.line(`Visualizer: ${screen.paint('cyan', viewer.url)}`);
     const startedAt = performance.now();
+    let calls = job.earlierCalls ?? 0;
+    run.events$.subscribe(({ type }) => type === 'model.call' && calls++);
     const result = await attend(run, job, signal);
-    await conclude(run, result, job, [
+    await conclude(run, result, job, calls, [
       duration(performance.now() - startedAt),
       ...(setup.hasModel ? [] : ['no LLM was used']),
     ]);
@@ -77,11 +81,17 @@ export async function attend(
   return result;
 }
 
-async function conclude(run: Run, result: RunResult | undefined, job: Job, facts: readonly string[]): Promise<void> {
+async function conclude(
+  run: Run,
+  result: RunResult | undefined,
+  job: Job,
+  calls: number,
+  facts: readonly string[],
+): Promise<void> {
   const { archive, flags, unrecorded = [] } = job;
   const again = archive ? ['--store', archive.path, ...unrecorded] : [];
   if (result) {
-    reportResult(printable(result, secretsOfRun(run)), flags, facts);
+    reportResult(printable(result, secretsOfRun(run)), flags, facts, calls);
     if (result.reason === 'store_error')
       screen.line(`  To go on: ${shellCommand(['loopchart', 'resume', run.id, ...again])}`);
   } else {

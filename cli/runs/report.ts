@@ -10,7 +10,7 @@ import type { Paint } from '../terminal/style.js';
 import { shellCommand } from '../terminal/text.js';
 import { inCliTerms } from '../wording.js';
 
-export function reportResult(result: RunResult, { json }: JsonFlag, facts: readonly string[]): void {
+export function reportResult(result: RunResult, { json }: JsonFlag, facts: readonly string[], calls: number): void {
   const { status, error, answer } = result;
   const shown = answerOf(result);
   if (json) {
@@ -25,7 +25,7 @@ export function reportResult(result: RunResult, { json }: JsonFlag, facts: reado
   }
   if (process.stdout.isTTY && (json || shown !== undefined)) screen.line('');
   const isOneScreen = !json && process.stdout.isTTY && process.stderr.isTTY;
-  screen.line(endingOf(result, screen.paint, facts, isOneScreen ? shown : undefined));
+  screen.line(endingOf({ ...result, calls }, screen.paint, facts, isOneScreen ? shown : undefined));
   process.exitCode = { completed: EXIT.ok, failed: EXIT.failed, cancelled: EXIT.cancelled }[status];
 }
 

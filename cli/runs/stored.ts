@@ -21,6 +21,10 @@ export function storedResult({ steps }: StoredRun): RunResult | undefined {
   return root && isEnded(root.phase) ? resultOf(root.context) : undefined;
 }
 
+export function countCalls({ steps }: StoredRun): number {
+  return steps.flatMap(({ events }) => events).filter(({ type }) => type === 'model.call').length;
+}
+
 export function openWaits({ steps }: StoredRun): OpenWait[] {
   return standingOf(steps).flatMap(({ phase, context: { wait, run } }) =>
     wait && (phase === 'waiting' || phase === 'approval') ? { ...wait, runId: run.id, loop: run.loop } : [],

@@ -25,14 +25,21 @@ export function duration(ms: number): string {
   return ms < 59_500 ? `${(ms / 1_000).toFixed(1)}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
 }
 
-/** How a run ended and what it cost, then why, unless the text `above` it has said so. */
-export function endingOf(result: RunResult, paint: Paint, facts: readonly string[], above = ''): string {
-  const { status, reason, iterations, usage, error, note, answer } = result;
+/** How a run ended and what it cost, then why, unless the text `above` it has said so. `calls` are its whole tree's. */
+export function endingOf(
+  result: RunResult & { readonly calls?: number },
+  paint: Paint,
+  facts: readonly string[],
+  above = '',
+): string {
+  const { status, reason, iterations, usage, error, note, answer, calls = 0 } = result;
   const word = { completed: '✓ Completed', failed: '✗ Failed', cancelled: '■ Cancelled' }[status];
   const head = ['exit', 'fail', 'cancelled'].includes(reason) ? word : `${word} (${oneLine(reason)})`;
   const tokens = `${usage.estimated ? 'about ' : ''}${counted(usage.input, 'token')} in, ${usage.output.toLocaleString('en')} out`;
   const costs = [
     iterations > 0 && counted(iterations, 'turn'),
+    // Turns leave out the calls of children, forges and judges.
+    calls > iterations && usage.input > 0 && counted(calls, 'model call'),
     usage.input + usage.output > 0 && tokens,
     usage.usd !== undefined && `${usage.unpriced ? 'over ' : ''}$${usage.usd.toFixed(usage.usd < 1 ? 4 : 2)}`,
     ...facts,
