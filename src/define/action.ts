@@ -37,6 +37,11 @@ interface CommonConfig<Params, Vars, Deps, Options> {
   readonly approval?:
     | boolean
     | ((params: Params, ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<boolean | JsonObject>);
+  /**
+   * Params that the object from `approval` already shows in a better form, such as code that it shows as a diff. They
+   * are left out of that approval, and of nothing else.
+   */
+  readonly shownByApproval?: readonly string[];
   /** Safe to run again after a crash. */
   readonly idempotent?: boolean;
   /** May run at the same time as its neighbours of this kind in one reply. They all see the same vars. */
@@ -123,6 +128,7 @@ const rules: Rules<ActionConfig> = {
   stream: is.object,
   tags: is.object,
   approval: either(is.flag, is.function),
+  shownByApproval: is.names,
   idempotent: is.flag,
   parallel: is.flag,
   repeatable: is.flag,

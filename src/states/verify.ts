@@ -104,7 +104,7 @@ async function admit(env: StageEnv, { action, params }: Checked): Promise<Action
     return { problem: failureOf(thrown).message };
   }
   const asked = typeof approval === 'function' ? ctx && (await approval(params, ctx)) : approval;
-  const wait = asked ? approvalOf(env, name, stored, typeof asked === 'object' ? asked : {}) : undefined;
+  const wait = asked ? approvalOf(env, name, stored, typeof asked === 'object' ? asked : undefined) : undefined;
   const answers = name === ANSWER_ACTION || [...targets.values()].some(({ nodeId }) => nodeId === ANSWER_NODE);
   return {
     type: `action.${name}`,
@@ -116,8 +116,15 @@ async function admit(env: StageEnv, { action, params }: Checked): Promise<Action
   };
 }
 
-/** `added` is what the action's rule shows beside the params. It can never hide one of them. */
-export function approvalOf({ context }: StageEnv, action: string, { params }: VerifiedAction, added = {}): Wait {
-  const shown = { ...frozenCopy<JsonObject>(added, 'approval'), ...(params as JsonObject) };
+/** `added` is what the action's rule shows beside the params. It stands in only for those that the action names in `shownByApproval`. */
+export function approvalOf(
+  { context, loop }: StageEnv,
+  action: string,
+  { params }: VerifiedAction,
+  added?: JsonObject,
+): Wait {
+  const covered = (added && loop.actions.get(action)?.shownByApproval) ?? [];
+  const own = Object.entries(params ?? {}).filter(([key]) => !covered.includes(key));
+  const shown = { ...frozenCopy<JsonObject>(added ?? {}, 'approval'), ...Object.fromEntries(own) };
   return { waitId: stepIdOf(context), kind: 'approval', action, params: shown };
 }

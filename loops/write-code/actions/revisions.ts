@@ -32,6 +32,7 @@ function defineRevision<Params extends { summary?: string }>({
       const changes = changesOf(ctx.vars, edits(params));
       return changes.length > 0 && approvalOf(ctx, changes);
     },
+    shownByApproval: ['path', 'code', 'old_text', 'new_text', 'edits'],
     handle(ctx) {
       const changes = changesOf(ctx.vars, edits(ctx.params));
       return changes.length > 0

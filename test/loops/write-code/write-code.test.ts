@@ -45,10 +45,9 @@ describe.each(protocols)('under %s', (protocol) => {
     expect(run.of('wait').map(({ params }) => params)).toEqual([
       {
         ...shown,
-        code: expect.stringContaining(wrong),
         diff: `--- /dev/null\n+++ b/lib/add.cjs\n@@ -0,0 +1,1 @@\n+${wrong.trim()}`,
       },
-      { ...shown, ...mend.params, diff: expect.stringContaining(`@@\n-${wrong}+${right.trim()}`) },
+      { ...shown, diff: expect.stringContaining(`@@\n-${wrong}+${right.trim()}`) },
     ]);
   });
 
@@ -269,6 +268,9 @@ describe('when the check passes from the start', () => {
     // The check on the user's own files asked for nothing.
     const approvals = run.of('wait').map(({ params }) => JSON.stringify(params));
     expect(approvals).toHaveLength(2);
+    expect(approvals[1].match(/second/g)).toHaveLength(1);
+    // Guards and watchers still get every param.
+    expect(run.of('action')[3].params).toMatchObject({ new_text: 'second' });
   });
 
   it('says that nothing was changed, with the reason', async () => {
