@@ -2,10 +2,10 @@
 import type { Failure, Reason } from './outcome.js';
 
 /**
- * How a bad reply missed its format: it had no JSON, repeated itself without end, didn't fit any action's schema, or
+ * How a bad reply missed its format: it had no JSON, misused the prompt's markers, repeated itself without end, didn't fit any action's schema, or
  * was a tool call written as text.
  */
-export type FaultCode = 'no_json' | 'endless' | 'misfit' | 'written_call';
+export type FaultCode = 'no_json' | 'stray_markers' | 'endless' | 'misfit' | 'written_call';
 
 export type Fault = {
   readonly kind: 'bad_reply' | 'transient' | 'overflow' | 'refused' | 'fatal';

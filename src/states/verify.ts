@@ -11,13 +11,13 @@ import { failureOf } from '../define/json/failure.js';
 import { offeredActions } from '../model/prompt/offered.js';
 import { clip } from '../model/prompt/text.js';
 import { coerceToSchema } from '../model/reply/coerce.js';
+import { badReply, type Problem } from '../model/reply/problems.js';
 import { type StageEnv, turnModelsOf } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
 import { storedParams } from './work/params.js';
 
 const MAX_PROBLEM_CHARS = 4_000;
 
-type Problem = { readonly problem: string };
 type Checked = { readonly call: Call; readonly action: ActionSpec; readonly params: unknown };
 
 /** A reply's calls are checked together. Each later one meets its verifier when its time comes, with the vars of that time. */
@@ -36,9 +36,9 @@ export async function verify(env: StageEnv): Promise<LoopEvent> {
 
 async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent> {
   const { context, io } = env;
-  function reject({ problem }: Problem): LoopEvent {
+  function reject({ problem, code }: Problem): LoopEvent {
     for (const stream of reply.streams) io.emit({ type: 'stream.discard', ...stream });
-    const fault = { kind: 'bad_reply', message: clip(problem, MAX_PROBLEM_CHARS) } as const;
+    const fault = badReply({ problem: clip(problem, MAX_PROBLEM_CHARS), code });
     return { type: 'reply.rejected', fault, models: turnModelsOf(env).length };
   }
 
@@ -73,10 +73,10 @@ async function checkCall(
   const offered = offeredActions(loop, context);
   const action = offered.find((candidate) => candidate.name === name);
   if (!action) {
-    const why = loop.actions.has(name)
-      ? `"${name}" is not available this turn.`
-      : `There is no action "${clip(name, 80)}".`;
-    return { problem: `${why} Use one of: ${offered.map((candidate) => candidate.name).join(', ')}.` };
+    const advice = `Use one of: ${offered.map((candidate) => candidate.name).join(', ')}.`;
+    return loop.actions.has(name)
+      ? { problem: `"${name}" is not available this turn. ${advice}` }
+      : { problem: `There is no action "${clip(name, 80)}". ${advice}`, code: 'misfit' };
   }
   try {
     const args = frozenCopy<JsonObject>(
@@ -85,10 +85,10 @@ async function checkCall(
     );
     const checked = await action.shape.check(args);
     if (checked.ok) return { call: { id, action: name, args }, action, params: checked.value };
-    return { problem: `The parameters of "${name}" are not valid: ${checked.problem}` };
+    return { problem: `The parameters of "${name}" are not valid: ${checked.problem}`, code: 'misfit' };
   } catch (thrown) {
     // Such as 1e999, which reads as a number that JSON can't hold.
-    return { problem: `The parameters of "${name}" are not valid: ${failureOf(thrown).message}` };
+    return { problem: `The parameters of "${name}" are not valid: ${failureOf(thrown).message}`, code: 'misfit' };
   }
 }
 

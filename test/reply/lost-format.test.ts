@@ -34,6 +34,19 @@ test('a model that copies the markers is asked as under `schema` from then on, a
   expect((await replay(loopWith(), store.read('r'))).text).toContain('replays the same');
 });
 
+const OPENER = '<|FINAL_ANSWER_{{nonce}}|>';
+test.each([
+  [`{"@action":"directly_answer","answer_payload":"A." ${OPENER}`, true],
+  [`{"@action":"ping"}\n${OPENER}\nA.\n<|USER_QUERY_END_{{nonce}}|>`, true],
+  [{ text: `{"@action":"ping"}\n${OPENER}\nA.\n${OPENER}\nB.`, finish: 'length' }, true],
+  [`{"@action":"directly_answer"}\n${OPENER}\nA block that was never closed.`, false],
+])('after the refused reply %j, the rest of the run is held to a schema: %s', async (bad, isHeld) => {
+  const { runtime, schemas, server } = await serve([bad, noting('a'), done]);
+  await runtime.run(loopWith(), 'Go.').result;
+  expect(schemas()).toEqual([false, isHeld, isHeld]);
+  expect(JSON.stringify(server.requests[1].body.messages).includes('FINAL_ANSWER')).toBe(!isHeld);
+});
+
 test('a reply with no JSON gets the cue again, and no word that could be taken for a rejection of the call before', async () => {
   const { model } = await play(loopWith(), [noting('a'), 'No.', done]);
   expect(model.prompts[2]).toMatch(/RESULT_END_\w+\|>\n\nRespond in JSON format, starting with: \{"@action":$/);

@@ -106,8 +106,7 @@ function withoutBlockMarkers(text: string, tag: string): string {
  * The prompt's markers never reach a handler or a reader, whole or broken. They are taken out of answers and thoughts,
  * and off a tagged param's ends. In any other value, one with the run's nonce refuses the reply.
  */
-export function unmarked(meaning: Meaning, actions: ExpectedActions, nonce: string): Meaning {
-  if ('problem' in meaning) return meaning;
+export function unmarked(meaning: Exclude<Meaning, Problem>, actions: ExpectedActions, nonce: string): Meaning {
   const calls = meaning.calls.map(({ action, fields }) => {
     const { tags = {}, targets = [] } = actions.get(action) ?? {};
     const cleared = { ...fields };

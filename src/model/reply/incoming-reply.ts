@@ -17,10 +17,10 @@ import {
 } from './calls.js';
 import { parseWhole, type StreamingParser } from './cursor.js';
 import type { ParsedReply, WrittenCall } from './draft.js';
-import { imitatesPrompt, START_CHARS } from './lost-format.js';
+import { imitatesPrompt, misusesMarkers, START_CHARS } from './lost-format.js';
 import { createArgumentsParser, createReplyParser, type ParsedArguments } from './parser.js';
 import { createPlainTextParser } from './plain-text.js';
-import { badReply, noJson, problems, writtenCall } from './problems.js';
+import { badReply, noJson, type Problem, problems, writtenCall } from './problems.js';
 import { ReplyStreams, type Source, type Streamed } from './reply-streams.js';
 import { RunawayError, watchForRunaway } from './runaway.js';
 import { withoutMarkers } from './stray-markers.js';
@@ -85,7 +85,8 @@ export class IncomingReply {
 
   end({ finish, echo }: ModelEnd): { reply: ModelReply; fault?: Fault } {
     const { actions, nonce, callId, streamsThoughts } = this.#expected;
-    const meaning = finish === 'length' ? this.#cutOff() : unmarked(this.#meaning(), actions, nonce);
+    const read = finish === 'length' ? this.#cutOff() : this.#meaning();
+    const meaning = 'problem' in read ? this.#withCause(read) : unmarked(read, actions, nonce);
     if ('problem' in meaning) return { reply: this.reject(finish), fault: badReply(meaning) };
 
     const { thoughts, notice } = meaning;
@@ -97,6 +98,13 @@ export class IncomingReply {
     ]);
     const extras = { ...(echo !== undefined && { echo }), ...(notice && { notice }) };
     return { reply: { raw: this.#raw(finish), calls, thought: thoughts.join('\n'), streams, ...extras } };
+  }
+
+  /** Notes it if a reply that couldn't be read also misuses the prompt's markers. */
+  #withCause({ problem, code }: Problem): Problem {
+    const { actions, nonce, plainText } = this.#expected;
+    const isLost = !code && !plainText && misusesMarkers(this.#written.text, actions, nonce);
+    return { problem, code: isLost ? 'stray_markers' : code };
   }
 
   /** Keeps a delta, and gives what it adds to the show. */

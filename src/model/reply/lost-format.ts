@@ -4,31 +4,47 @@ import type { Model, Protocol } from '../../define/model.js';
 import type { ExpectedActions } from './calls.js';
 
 const FIRST_MARKER = /^\s*<\|(\w+)_([^_|]+)\|>\r?\n/;
+const MARKER = /<\|(\w{1,80}?)(_END)?_([^\W_]{1,40})\|>/g;
+const BEFORE_BLOCK = /(?:^|[\n}\]>`]) *$/;
 /** How much of a reply `imitatesPrompt` looks at. */
 export const START_CHARS = 200;
 
 /** Whether a reply begins by copying or making up a section of the prompt. Such a reply often has no end. */
 export function imitatesPrompt(text: string, actions: ExpectedActions, nonce: string): boolean {
   const [, tag = '', written] = FIRST_MARKER.exec(text.slice(0, START_CHARS)) ?? [];
-  return written === nonce && ![...actions.values()].some(({ tags }) => tags?.[tag]);
+  return written === nonce && !isBlockTag(tag, actions);
 }
 
 /**
- * Whether a reply to this question wasn't JSON at all, or didn't fit its action. Words alone seldom bring a small model
+ * Whether a reply has markers that don't make up blocks of its own: those of the prompt's sections, an opener inside
+ * the JSON or inside a block, or a closer with no opener. A last block that is left open is only a slip.
+ */
+export function misusesMarkers(text: string, actions: ExpectedActions, nonce: string): boolean {
+  let open: string | undefined;
+  for (const { 1: tag = '', 2: end, 3: written, index } of text.matchAll(MARKER)) {
+    if (written !== nonce) continue;
+    const mayOpen = !open && isBlockTag(tag, actions) && BEFORE_BLOCK.test(text.slice(Math.max(0, index - 8), index));
+    if (end ? tag !== open : !mayOpen) return true;
+    open = end ? undefined : tag;
+  }
+  return false;
+}
+
+function isBlockTag(tag: string, actions: ExpectedActions): boolean {
+  return [...actions.values()].some(({ tags }) => tags?.[tag]);
+}
+
+/**
+ * Whether a reply to this question wasn't JSON at all, got lost in markers or didn't fit its action. Words alone seldom bring a small model
  * back; a schema does.
  */
 export function hasLostFormat(faults: readonly Fault[]): boolean {
-  return faults.some(
-    ({ code, message }) =>
-      code === 'no_json' ||
-      code === 'endless' ||
-      code === 'misfit' ||
-      /^(The parameters of |There is no action )/.test(message),
-  );
+  return faults.some(({ code }) => code !== undefined && code !== 'written_call');
 }
 
+/** Whether the model had better be shown how a reply starts than be told what was wrong. */
 export function hadNoJson({ code }: Fault): boolean {
-  return code === 'no_json';
+  return code === 'no_json' || code === 'stray_markers';
 }
 
 /** The protocol for the next request: the model's own, or `schema` once it has shown that it can't keep to its own. */

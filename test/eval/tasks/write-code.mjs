@@ -5,7 +5,7 @@ import { folderWith } from '../folder.mjs';
 
 const actions = writeCode.config.actions.map((action) => action.with({ approval: false }));
 
-export const loop = writeCode.with({ actions, maxIterations: 6, maxAttempts: 3 });
+export const loop = writeCode.with({ actions, maxIterations: 7, maxAttempts: 3 });
 
 const check = `const config = JSON.parse(require('node:fs').readFileSync('config.json', 'utf8'));
 const wrong = Object.entries({ port: 8080, workers: 4 }).filter(([key, value]) => config[key] !== value);
