@@ -86,7 +86,7 @@ export const modelFlags = (): Option[] =>
     new Option('--speed-model <name>', 'the model for quick judgements').argParser(filled),
     new Option('--quality-model <name>', 'the model for reports and reviews').argParser(filled),
     new Option('--base-url <url>', 'the server to ask (or set OPENAI_BASE_URL)').argParser(filled),
-    new Option('--protocol <name>', 'how the model gives its choice; text, or tools with --provider').choices(
+    new Option('--protocol <name>', 'how the model gives its choice; tools at hosted services, else text').choices(
       PROTOCOLS,
     ),
     new Option('--context-tokens <n>', "the size of the model's context window").argParser(wholeNumber(1)),

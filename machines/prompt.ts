@@ -1,5 +1,5 @@
 import type { FileRef } from './files.js';
-import type { Json, JsonObject } from './json.js';
+import { isJsonObject, type Json, type JsonObject } from './json.js';
 
 /** How a model's choice of action arrives: JSON in its text, native tool calls, or JSON held to a schema. */
 export type Protocol = 'text' | 'tools' | 'schema';
@@ -19,6 +19,8 @@ export type Message<File = FileRef> =
       readonly files?: readonly File[];
       /** Set on what the engine adds after tool results, such as advice or steering. It starts no new exchange. */
       readonly aside?: true;
+      /** How many characters at its end were the tail of an earlier request, which has stayed where it was. */
+      readonly tailChars?: number;
     }
   | {
       readonly role: 'assistant';
@@ -29,6 +31,11 @@ export type Message<File = FileRef> =
       readonly echo?: Json;
     }
   | { readonly role: 'tool'; readonly callId: string; readonly content: string; readonly files?: readonly File[] };
+
+/** The hash of what preceded the signed reasoning in an echo, or `undefined` if it holds none. */
+export function signedAfter(echo: Json | undefined): string | undefined {
+  return isJsonObject(echo) && typeof echo.signedAfter === 'string' ? echo.signedAfter : undefined;
+}
 
 export type ToolSpec = { readonly name: string; readonly description: string; readonly parameters: JsonObject };
 

@@ -48,7 +48,7 @@ export type EventBody =
   | { readonly type: 'run.start'; readonly input: string; readonly thread?: string; readonly resumed?: true }
   /** `cause` is the type of the chart's event that led here. */
   | { readonly type: 'state'; readonly state: Phase; readonly cause: string }
-  | { readonly type: 'prompt'; readonly sections: Sections; readonly tokens: number }
+  | { readonly type: 'prompt'; readonly sections: Sections; readonly tokens: number; readonly provider?: string }
   | ({ readonly type: 'stream.start'; readonly contentType?: string } & StreamRef)
   | ({ readonly type: 'stream.delta'; readonly text: string } & StreamRef)
   | ({ readonly type: 'stream.end' } & StreamRef)
@@ -131,6 +131,7 @@ export type EventBody =
   | {
       readonly type: 'model.call';
       readonly model: string;
+      readonly provider?: string;
       readonly forge?: string;
       readonly ms: number;
       readonly firstTokenMs?: number;

@@ -42,7 +42,8 @@ export interface ModelRequest {
 }
 
 export type ModelDelta =
-  | { readonly type: 'text'; readonly text: string }
+  /** With `restarts`, the text so far was a remark on the way. It is dropped, and the reply's text begins with this. */
+  | { readonly type: 'text'; readonly text: string; readonly restarts?: true }
   /** A model's private thinking. It is never searched for an action. */
   | { readonly type: 'reasoning'; readonly text: string }
   /** Opens the next tool call, once its whole name is known. Calls count from 0. */
@@ -69,9 +70,12 @@ export interface ModelEnd {
   };
   /**
    * What the server wants back, such as reasoning or thought signatures. It is on this reply's message in later
-   * requests.
+   * requests. An object with a text in `signedAfter` marks signed reasoning: the engine then repeats this request's tail
+   * in later ones, so that they begin with the same bytes. The shipped adapters put a hash of the request there.
    */
   readonly echo?: Json;
+  /** What the provider says it changed or ignored. Each becomes a `warning` event. */
+  readonly warnings?: readonly string[];
   readonly response?: ResponseFacts;
   readonly server?: ServerAddress;
 }
@@ -82,12 +86,14 @@ export interface Price {
   readonly output: number;
   /** Input that is read from the provider's cache; `input` unless set. */
   readonly cached?: number;
-  /** Input that is written to it; `input` unless set. */
+  /** Input that is written to it. Unless set, `input`, or what providers charge if the model is from an adapter. */
   readonly cacheWrite?: number;
 }
 
 export interface Model {
   readonly name: string;
+  /** Who serves it, as OpenTelemetry's `gen_ai.provider.name` says it, such as `anthropic`. */
+  readonly provider?: string;
   /** `text` unless set. */
   readonly protocol?: Protocol;
   /** The size of the context window; 128,000 unless set. */

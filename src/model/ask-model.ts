@@ -11,7 +11,7 @@ import type { Usage } from '../../machines/outcome.js';
 import type { ModelReply, RawReply } from '../../machines/prompt.js';
 import type { Emit } from '../define/events.js';
 import { failureOf } from '../define/json/failure.js';
-import type { Model, ModelEnd, ModelRequest, Price } from '../define/model.js';
+import type { Model, ModelDelta, ModelEnd, ModelRequest, Price } from '../define/model.js';
 import { wasCut } from './cut-prompt.js';
 import { ModelError } from './model-error.js';
 import { estimateTokens } from './prompt/tokens.js';
@@ -42,7 +42,13 @@ export interface Question {
   readonly cutAt?: number;
 }
 
-export type Answered = { readonly reply: ModelReply; readonly fault?: Fault; readonly usage?: Usage };
+export interface Answered {
+  readonly reply: ModelReply;
+  readonly fault?: Fault;
+  readonly usage?: Usage;
+  /** The server refused the reasoning of earlier replies, so the next request must do without it. */
+  readonly reasoningRefused?: true;
+}
 
 export async function askModel(question: Question, accounts: Accounts): Promise<Answered> {
   const { model, request, attempts, models } = question;
@@ -73,18 +79,31 @@ export async function askModel(question: Question, accounts: Accounts): Promise<
 
 async function send(question: Question, accounts: Accounts): Promise<Answered & { thrown?: unknown }> {
   const { model, request, promptTokens, expected } = question;
-  const incoming = new IncomingReply(expected, accounts.emit, isHeldToSchema(question.attempts));
+  const startReply = (): IncomingReply => new IncomingReply(expected, accounts.emit, isHeldToSchema(question.attempts));
+  let incoming = startReply();
   const started = Date.now();
+
+  function take(delta: ModelDelta): void {
+    if (delta.type === 'text' && delta.restarts) {
+      const { firstDeltaAt } = incoming;
+      const { reasoning } = incoming.reject().raw;
+      incoming = Object.assign(startReply(), { firstDeltaAt });
+      if (reasoning) incoming.push({ type: 'reasoning', text: reasoning });
+    }
+    incoming.push(delta);
+  }
 
   function report(raw: RawReply, end?: ModelEnd, thrown?: unknown): Usage | undefined {
     const called = { model: model.name, forge: request.purpose.kind === 'forge' ? request.purpose.name : undefined };
     const firstTokenMs = incoming.firstDeltaAt === undefined ? undefined : incoming.firstDeltaAt - started;
-    // A request that failed before its first token costs nothing.
-    const usage = end || firstTokenMs !== undefined ? priced(usageOf(end, raw, promptTokens), model.price) : undefined;
+    // A request that failed before the model began to work costs nothing.
+    const isBilled = end || firstTokenMs !== undefined || (thrown instanceof ModelError && thrown.billed);
+    const usage = isBilled ? priced(usageOf(end, raw, promptTokens), model.price) : undefined;
     const error = end ? undefined : failureOf(thrown);
     accounts.emit({
       type: 'model.call',
       ...called,
+      provider: model.provider,
       ms: Date.now() - started,
       firstTokenMs,
       usage,
@@ -102,11 +121,17 @@ async function send(question: Question, accounts: Accounts): Promise<Answered & 
 
   let end: ModelEnd;
   try {
-    end = await model.generate(request, incoming.push);
+    end = await model.generate(request, take);
   } catch (thrown) {
     const reply = incoming.reject();
-    return { reply, thrown, fault: faultOf(thrown, request), usage: report(reply.raw, undefined, thrown) };
+    const usage = report(reply.raw, undefined, thrown);
+    const hasEcho = request.messages.some((message) => message.role === 'assistant' && message.echo !== undefined);
+    if (!(thrown instanceof ModelError && thrown.reasoningRefused && hasEcho)) {
+      return { reply, thrown, fault: faultOf(thrown, request), usage };
+    }
+    return { reply, fault: { kind: 'transient', message: thrown.message, retryAfterMs: 0 }, reasoningRefused: true };
   }
+  for (const warning of end.warnings ?? []) accounts.emit({ type: 'warning', message: `${model.name}: ${warning}` });
   const fault = faultIn(end, question);
   if (fault?.wasCut) accounts.emit({ type: 'warning', message: fault.message });
   const { reply, ...read } = fault ? { reply: incoming.reject(end.finish), fault } : incoming.end(end);

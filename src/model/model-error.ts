@@ -15,6 +15,10 @@ export interface ModelErrorFacts {
   readonly limitTokens?: number;
   /** The server refused the request's files. The engine asks again without them, whatever the kind. */
   readonly filesRefused?: boolean;
+  /** The server refused the `echo` of an earlier reply. The engine asks again without any, whatever the kind. */
+  readonly reasoningRefused?: boolean;
+  /** The model had begun to work, so the prompt's tokens are counted even if no delta came. */
+  readonly billed?: boolean;
 }
 
 export class ModelError extends Error implements ModelErrorFacts {
@@ -24,6 +28,8 @@ export class ModelError extends Error implements ModelErrorFacts {
   readonly rateLimited: boolean | undefined;
   readonly limitTokens: number | undefined;
   readonly filesRefused: boolean | undefined;
+  readonly reasoningRefused: boolean | undefined;
+  readonly billed: boolean | undefined;
 
   constructor(kind: ModelErrorKind, message: string, facts: ModelErrorFacts = {}) {
     super(message);
@@ -32,5 +38,7 @@ export class ModelError extends Error implements ModelErrorFacts {
     this.rateLimited = facts.rateLimited;
     this.limitTokens = facts.limitTokens;
     this.filesRefused = facts.filesRefused;
+    this.reasoningRefused = facts.reasoningRefused;
+    this.billed = facts.billed;
   }
 }

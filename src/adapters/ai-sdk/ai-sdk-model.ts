@@ -1,14 +1,14 @@
 import type { JsonObject } from '../../../machines/json.js';
-import type { Model, ModelEnd, ModelRequest, Protocol } from '../../define/model.js';
-import { ModelError } from '../../model/model-error.js';
-import { modelErrorOf } from '../provider/classify.js';
-import { Deadline } from '../provider/deadline.js';
-import { Failure, lineOf } from '../provider/failure.js';
+import { objectIn } from '../../define/json/loose-json.js';
+import type { Model, Protocol } from '../../define/model.js';
+import { lineOf } from '../provider/failure.js';
 import { type AdapterOptions, commonImages, problemWith } from '../provider/options.js';
-import { replySchema, toolSchema } from '../provider/wire-schema.js';
-import { type ByProvider, isClaude, type LanguageModel, serverOf, usesResponsesApi } from './language-model.js';
+import { createProviderModel, type Wire, type WireRequest } from '../provider/provider-model.js';
+import { defaultTokenLimit } from '../provider/quirks.js';
+import { replySchema } from '../provider/wire-schema.js';
+import { type ByProvider, type LanguageModel, providerName, serverOf, usesResponsesApi } from './language-model.js';
 import { PartReader } from './part-reader.js';
-import { promptOf } from './prompt.js';
+import { convertPrompt } from './prompt.js';
 import { readStream } from './read-stream.js';
 
 export interface AiSdkModelOptions extends AdapterOptions {
@@ -18,68 +18,53 @@ export interface AiSdkModelOptions extends AdapterOptions {
   readonly providerOptions?: Readonly<Record<string, JsonObject>>;
   /** The AI SDK's settings for every call, such as `temperature` and `maxOutputTokens`. */
   readonly params?: JsonObject;
-  /**
-   * How long Claude caches the prompt; `5m` unless set. The cache is marked after the system prompt, and after the last
-   * text that the next request will repeat. Other models cache unasked.
-   */
-  readonly cache?: '5m' | '1h' | false;
   /** The media types of the files that the model is shown; PNG, JPEG, GIF, WebP and PDF unless set. */
   readonly accepts?: readonly string[];
 }
 
-/** What a request can do without, and how a server names it when it objects. */
-const optional = { cache: /cache_?(control|point)|prompt caching/i, toolChoice: /tool[_ ]?choice/i };
-type Optional = keyof typeof optional;
+const explicit = { promptCacheBreakpoint: { mode: 'explicit' } };
+const breakpoint: ByProvider = { openai: explicit, azure: explicit };
 
 /** A model from any provider of the AI SDK, of its interface V3 or V4. */
 export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}): Model {
   const problem = problemOf(model, options);
   if (problem) throw new TypeError(`aiSdkModel: ${problem}`);
-  const { protocol = 'tools', contextTokens, price, accepts = [...commonImages, 'application/pdf'] } = options;
-  const server = serverOf(model);
-  const cacheMark = cacheMarkOf(model, options);
-  const dropped = new Set<Optional>();
-
-  return {
+  const { protocol = 'tools', accepts = [...commonImages, 'application/pdf'] } = options;
+  // With this option Anthropic places the mark itself.
+  const automaticCache = options.providerOptions?.anthropic?.cacheControl;
+  const cache = objectIn(automaticCache).ttl === '1h' ? '1h' : options.cache;
+  const cacheMark = createCacheMark(cache);
+  const wire: Wire = {
     name: model.modelId,
+    provider: providerName(model),
     protocol,
-    contextTokens,
-    price,
     accepts,
-    server,
-    async generate(request, onDelta): Promise<ModelEnd> {
-      request.signal.throwIfAborted();
-      const mark = dropped.has('cache') ? undefined : cacheMark;
-      const forced = request.tools !== undefined && request.purpose.kind === 'forge' && !dropped.has('toolChoice');
-      const deadline = new Deadline(request.signal, options);
-      try {
-        const call = {
-          ...options.params,
-          ...formatOf(request, model, options),
-          prompt: promptOf(request, model, mark),
-          ...(forced && { toolChoice: { type: 'required' } }),
-        };
-        return { ...(await readStream(model, call, new PartReader(onDelta), deadline)), server };
-      } catch (thrown) {
-        request.signal.throwIfAborted();
-        if (!(thrown instanceof Failure)) throw thrown;
-        const error = modelErrorOf(thrown, `${model.modelId} of ${model.provider}: ${lineOf(thrown)}`, request);
-        const sent: Optional[] = [...(mark ? ['cache' as const] : []), ...(forced ? ['toolChoice' as const] : [])];
-        const rejected = sent.find((name) => optional[name].test(thrown.facts.detail ?? ''));
-        if (error.kind !== 'fatal' || !rejected) throw error;
-        dropped.add(rejected);
-        throw new ModelError('transient', error.message, { retryAfterMs: 0 });
-      } finally {
-        deadline.release();
-      }
+    server: serverOf(model),
+    // The provider's package chooses the API and writes `stream_options`.
+    quirks: ['plainCallIds', 'responsesApi', 'noStreamOptions', ...(automaticCache ? ['noCacheMarks' as const] : [])],
+    // Other providers would write a result's file out as JSON text.
+    takesFilesInResults: () => /anthropic|bedrock|\.responses$|^google/.test(model.provider),
+    send(request, onDelta, deadline) {
+      const call = {
+        maxOutputTokens: defaultTokenLimit(request.quirks),
+        // Interface V3 shows Claude's pings only as raw chunks.
+        includeRawChunks: request.quirks.has('claude') || usesResponsesApi(model),
+        ...options.params,
+        ...formatOf(request, model, options),
+        prompt: convertPrompt(request, model, request.quirks.has('claude') ? cacheMark : breakpoint),
+        ...(request.forcesTool && { toolChoice: { type: 'required' } }),
+      };
+      return readStream(model, call, new PartReader(onDelta, request.messages.at(-1)?.role === 'assistant'), deadline);
     },
+    explain: (failure) => `${model.modelId} of ${model.provider}: ${lineOf(failure)}`,
   };
+  return createProviderModel(wire, { ...options, cache });
 }
 
 /** The tools or the schema, and the provider's options. */
-function formatOf({ tools, schema }: ModelRequest, model: LanguageModel, options: AiSdkModelOptions): object {
+function formatOf({ tools, schema, quirks }: WireRequest, model: LanguageModel, options: AiSdkModelOptions): object {
   const isOpenAI = /^(openai|azure)\./.test(model.provider) || usesResponsesApi(model);
-  const reply = schema && replySchema(schema, isOpenAI);
+  const reply = schema && replySchema(schema, isOpenAI && !quirks.has('noStrict'));
   const defaults = {
     // A stored item expires, and some accounts can store none. Unstored reasoning travels with the history.
     ...(usesResponsesApi(model) && { store: false }),
@@ -93,7 +78,7 @@ function formatOf({ tools, schema }: ModelRequest, model: LanguageModel, options
       type: 'function',
       name,
       description,
-      inputSchema: toolSchema(parameters),
+      inputSchema: parameters,
       // There a tool is strict unless it says otherwise, and strict mode has no optional params.
       ...(usesResponsesApi(model) && { strict: false }),
     })),
@@ -101,11 +86,7 @@ function formatOf({ tools, schema }: ModelRequest, model: LanguageModel, options
   };
 }
 
-function cacheMarkOf(
-  model: LanguageModel,
-  { cache = '5m', providerOptions }: AiSdkModelOptions,
-): ByProvider | undefined {
-  if (!cache || !isClaude(model) || providerOptions?.anthropic?.cacheControl) return undefined;
+function createCacheMark(cache: AdapterOptions['cache']): ByProvider {
   const ttl: JsonObject = cache === '1h' ? { ttl: cache } : {};
   return {
     anthropic: { cacheControl: { type: 'ephemeral', ...ttl } },
@@ -120,9 +101,8 @@ function problemOf(model: LanguageModel, options: AiSdkModelOptions): string | u
   if (!['v3', 'v4'].includes(model.specificationVersion)) {
     return `"${model.modelId}" has the interface ${model.specificationVersion}. Use a provider for AI SDK 6 or 7 (v3 or v4).`;
   }
-  if (!['5m', '1h', false, undefined].includes(options.cache)) return '"cache" must be "5m", "1h" or false.';
   return problemWith(options, {
-    names: ['providerOptions', 'cache'],
+    names: ['providerOptions'],
     reservedParams: ['prompt', 'tools', 'responseFormat', 'providerOptions', 'abortSignal'],
   });
 }

@@ -1,4 +1,5 @@
 import type { Json } from '../../../machines/json.js';
+import { parseJson } from '../provider/facts.js';
 import { connectionFailure, Failure, reportedFailure, retryAfterMs } from '../provider/failure.js';
 
 /** The fields of the SDK's `APICallError`. Its other fields hold the whole prompt, so the error itself is never kept. */
@@ -21,7 +22,7 @@ export function failureOf(thrown: unknown, kind: 'fatal' | 'transient'): Failure
     retryAfterMs: responseHeaders && retryAfterMs(new Headers(responseHeaders)),
   };
   if (!(thrown instanceof Error)) return reportedFailure(JSON.parse(JSON.stringify(thrown ?? null)), facts);
-  if (facts.status || responseBody) return reportedFailure(parsed(responseBody) ?? message, facts);
+  if (facts.status || responseBody) return reportedFailure(parseJson(responseBody ?? '') ?? message, facts);
   // These two quote the event that they couldn't read, and that may be an error which the provider doesn't know.
   if (/JSONParse|TypeValidation/.test(name ?? '') && kind === 'transient') {
     const { value } = thrown as { value?: Json };
@@ -31,12 +32,4 @@ export function failureOf(thrown: unknown, kind: 'fatal' | 'transient'): Failure
   }
   const wasCutOff = name === 'AI_APICallError' || (thrown instanceof TypeError && thrown.cause !== undefined);
   return wasCutOff ? connectionFailure(thrown) : new Failure(message, { ...facts, detail: message });
-}
-
-function parsed(body: string | undefined): Json | undefined {
-  try {
-    return JSON.parse(body ?? '');
-  } catch {
-    return undefined;
-  }
 }

@@ -1,5 +1,5 @@
 // What is used of the AI SDK's provider interface. It is spelled out, so that neither version has to be installed.
-import type { JsonObject } from '../../../machines/json.js';
+import type { Json, JsonObject } from '../../../machines/json.js';
 import type { ServerAddress } from '../../define/model.js';
 import { serverAddress } from '../provider/facts.js';
 
@@ -16,6 +16,8 @@ export type ByProvider = Readonly<Record<string, JsonObject>>;
 
 type Piece = { readonly id: string; readonly providerMetadata?: ByProvider };
 
+export type Warning = Readonly<Partial<Record<'type' | 'feature' | 'setting' | 'details' | 'message', string>>>;
+
 export type StreamPart =
   | (Piece & { readonly type: `${'text' | 'reasoning'}-${'start' | 'end'}` | 'tool-input-end' })
   | (Piece & { readonly type: `${'text' | 'reasoning' | 'tool-input'}-delta`; readonly delta: string })
@@ -27,6 +29,16 @@ export type StreamPart =
       readonly input: string;
       readonly providerExecuted?: boolean;
     })
+  | (Omit<Piece, 'id'> & {
+      /** Of a tool that the provider has run. */
+      readonly type: 'tool-result';
+      readonly toolCallId: string;
+      readonly toolName: string;
+      readonly result: Json;
+      readonly isError?: boolean;
+      readonly preliminary?: boolean;
+    })
+  | { readonly type: 'stream-start'; readonly warnings?: readonly Warning[] }
   | { readonly type: 'response-metadata'; readonly id?: string; readonly modelId?: string }
   | {
       readonly type: 'finish';
@@ -38,8 +50,18 @@ export type StreamPart =
     }
   | { readonly type: 'error'; readonly error: unknown };
 
-export function isClaude({ provider, modelId }: LanguageModel): boolean {
-  return /anthropic|claude/i.test(`${provider} ${modelId}`);
+/** OpenTelemetry's names, where they differ from the first word of the AI SDK's. */
+const providerNames: readonly (readonly [RegExp, string])[] = [
+  [/bedrock/, 'aws.bedrock'],
+  [/vertex/i, 'gcp.vertex_ai'],
+  [/^google/, 'gcp.gemini'],
+  [/^azure/, 'azure.ai.openai'],
+  [/^mistral/, 'mistral_ai'],
+  [/^xai/, 'x_ai'],
+];
+
+export function providerName({ provider }: LanguageModel): string {
+  return providerNames.find(([pattern]) => pattern.test(provider))?.[1] ?? provider.replace(/\..*/, '');
 }
 
 export function usesResponsesApi({ provider }: LanguageModel): boolean {

@@ -1,26 +1,40 @@
-import type { Json } from '../../../machines/json.js';
+import type { Json, JsonObject } from '../../../machines/json.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
-import { responseFacts, tokens } from '../provider/facts.js';
+import { parseJson, responseFacts, tokens } from '../provider/facts.js';
 import { closedEarly, Failure, finishOf } from '../provider/failure.js';
+import type { WireEnd } from '../provider/provider-model.js';
 import { failureOf } from './failure.js';
-import type { ByProvider, StreamPart } from './language-model.js';
+import type { ByProvider, StreamPart, Warning } from './language-model.js';
 
 type Kind = 'text' | 'reasoning' | 'tool-call';
 
 /** A run of text, a block of reasoning or a call, with all that its provider said about it. */
-type Block = { readonly type: Kind; text: string; metadata?: ByProvider; call?: number };
+type Block = {
+  readonly type: Kind;
+  text: string;
+  metadata?: ByProvider;
+  call?: number;
+  /** For a call that the provider ran, or its result: the part as it goes back. */
+  readonly ran?: JsonObject;
+};
 
 /** Turns a provider's stream parts into deltas, and keeps what it will want back. */
 export class PartReader {
   readonly #onDelta: (delta: ModelDelta) => void;
   readonly #blocks: Block[] = [];
   readonly #open = new Map<string, Block>();
+  readonly #followsPause: boolean;
+  /** Whether a block of reasoning, or the work of the provider's own tool, has begun and not ended. */
+  isThinking = false;
   #calls = 0;
+  #lastText: Block | undefined;
+  #warnings: readonly Warning[] = [];
   #response: ModelEnd['response'];
   #finish: (StreamPart & { type: 'finish' }) | undefined;
 
-  constructor(onDelta: (delta: ModelDelta) => void) {
+  constructor(onDelta: (delta: ModelDelta) => void, followsPause: boolean) {
     this.#onDelta = onDelta;
+    this.#followsPause = followsPause;
   }
 
   get finished(): boolean {
@@ -29,6 +43,13 @@ export class PartReader {
 
   /** Says whether the part was more than a keep-alive. */
   take(part: StreamPart): boolean {
+    const isProgress = this.#read(part);
+    const startsTool = part.type === 'tool-call' && part.providerExecuted === true;
+    if (isProgress) this.isThinking = part.type === 'reasoning-start' || part.type === 'reasoning-delta' || startsTool;
+    return isProgress;
+  }
+
+  #read(part: StreamPart): boolean {
     switch (part.type) {
       case 'text-start':
       case 'reasoning-start': {
@@ -46,8 +67,9 @@ export class PartReader {
       case 'reasoning-delta': {
         const type = part.type === 'text-delta' ? 'text' : 'reasoning';
         const block = this.#block(type, part.id, part.providerMetadata);
-        if (type === 'reasoning') block.text += part.delta;
-        if (part.delta) this.#onDelta({ type, text: part.delta });
+        block.text += part.delta;
+        if (part.delta)
+          this.#onDelta(type === 'text' ? this.#textDelta(block, part.delta) : { type, text: part.delta });
         return true;
       }
       case 'tool-input-start':
@@ -57,12 +79,21 @@ export class PartReader {
         this.#addArguments(this.#open.get(`tool-call ${part.id}`), part.delta);
         return true;
       case 'tool-call': {
-        if (part.providerExecuted) return true;
+        if (part.providerExecuted)
+          return this.#keep(part, { input: parseJson(part.input) ?? {}, providerExecuted: true });
         const block = this.#call(part.toolCallId, part.toolName, part.providerMetadata);
         if (part.input.startsWith(block.text)) this.#addArguments(block, part.input.slice(block.text.length));
         this.#open.delete(`tool-call ${part.toolCallId}`);
         return true;
       }
+      case 'tool-result':
+        return (
+          part.preliminary ||
+          this.#keep(part, { output: { type: part.isError ? 'error-json' : 'json', value: part.result } })
+        );
+      case 'stream-start':
+        this.#warnings = part.warnings ?? [];
+        return false;
       case 'response-metadata':
         this.#response = responseFacts(part.id, part.modelId) ?? this.#response;
         return false;
@@ -76,7 +107,7 @@ export class PartReader {
     }
   }
 
-  end(): ModelEnd {
+  end(): WireEnd {
     const { finishReason: { unified, raw } = { unified: 'other' }, usage } = this.#finish ?? {};
     // This is all that some providers show of a stream that broke.
     if (unified === 'interrupted' || (unified === 'other' && !raw)) throw closedEarly();
@@ -96,9 +127,28 @@ export class PartReader {
             ...(tokens(cacheWrite) > 0 && { cacheWrite }),
           }
         : undefined,
-      echo: this.#echo(),
+      echo: this.#echo(raw === 'pause_turn'),
       response: this.#response,
+      warnings: this.#warnings.map(describeWarning),
+      isPaused: raw === 'pause_turn',
     };
+  }
+
+  /** A message that follows commentary takes its place. Text that follows the provider's own tool is a new paragraph. */
+  #textDelta(block: Block, text: string): ModelDelta {
+    const before = this.#lastText;
+    this.#lastText = block;
+    if (!before || before === block) return { type: 'text', text };
+    const wasCommentary = Object.values(before.metadata ?? {}).some(({ phase }) => phase === 'commentary');
+    if (wasCommentary && this.#calls === 0) return { type: 'text', text, restarts: true };
+    const followsTool = this.#blocks.slice(this.#blocks.lastIndexOf(before)).some(({ ran }) => ran);
+    return { type: 'text', text: followsTool ? `\n\n${text}` : text };
+  }
+
+  #keep(part: StreamPart & { type: 'tool-call' | 'tool-result' }, fields: JsonObject): true {
+    const { type, toolCallId, toolName, providerMetadata: metadata } = part;
+    this.#blocks.push({ type: 'tool-call', text: '', metadata, ran: { type, toolCallId, toolName, ...fields } });
+    return true;
   }
 
   #block(type: Kind, id: string, metadata: ByProvider | undefined): Block {
@@ -129,15 +179,28 @@ export class PartReader {
     this.#onDelta({ type: 'arguments', call: block.call, text });
   }
 
-  /** The history holds the text and the calls already, so of those only the place and the metadata are kept. */
-  #echo(): Json | undefined {
-    if (!this.#blocks.some(({ type, metadata }) => metadata || (type === 'reasoning' && this.#calls > 0)))
-      return undefined;
-    const parts = this.#blocks.map(({ type, text, metadata }) => ({
+  /**
+   * The history holds the text and the calls already, so of those only the place and the metadata are kept. It has the
+   * text in one piece, though, so a reply with several blocks of text keeps each.
+   */
+  #echo(isPaused: boolean): Json | undefined {
+    const isPartial = isPaused || this.#followsPause;
+    const isNeeded = ({ type, metadata, ran }: Block) => metadata || ran || (type === 'reasoning' && this.#calls > 0);
+    if (!isPartial && !this.#blocks.some(isNeeded)) return undefined;
+    const keepsText = isPartial || this.#blocks.filter(({ type }) => type === 'text').length > 1;
+    const parts = this.#blocks.map(({ type, text, metadata, ran }) => ({
       type,
-      text: type === 'reasoning' ? text : undefined,
+      text: type === 'reasoning' || (type === 'text' && keepsText) ? text : undefined,
+      ...ran,
       providerOptions: metadata,
     }));
     return JSON.parse(JSON.stringify({ parts }));
   }
+}
+
+function describeWarning({ type, feature, setting, details, message }: Warning): string {
+  const subject = feature ?? setting;
+  return [subject && (type === 'unsupported' ? `${subject} is not supported` : subject), details ?? message]
+    .filter(Boolean)
+    .join(': ');
 }

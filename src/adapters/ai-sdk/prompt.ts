@@ -1,92 +1,104 @@
 /// <reference lib="es2024.string" />
+// A request's messages in the AI SDK's terms.
+import type { JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../../define/json/loose-json.js';
-import type { Message, ModelFile, ModelRequest } from '../../define/model.js';
-import { portableId, withoutUserAfterTool } from '../provider/message-order.js';
-import { type ByProvider, isClaude, type LanguageModel } from './language-model.js';
+import type { Message, ModelFile } from '../../define/model.js';
+import { defuse } from '../../model/prompt/text.js';
+import type { WireRequest } from '../provider/provider-model.js';
+import { PLACEHOLDER_SIGNATURE, type Quirk, type Quirks } from '../provider/quirks.js';
+import { type ByProvider, type LanguageModel, usesResponsesApi } from './language-model.js';
 
-/** Stands between a message's own text and the tail that joined it. */
-const separator = '\n\n';
+type Converted = { role: Message['role']; content: string | object[]; providerOptions?: ByProvider };
 
-/** A request's messages in the AI SDK's terms. `cacheMark` goes where a later request will begin the same. */
-export function promptOf(request: ModelRequest, model: LanguageModel, cacheMark: ByProvider | undefined): object[] {
-  // Claude takes a user's words after results, and rightly distrusts instructions inside one.
-  const { lasting, tail } = isClaude(model)
-    ? splitTail(request)
-    : { lasting: withoutUserAfterTool(request.messages, takesFilesInResults(model)), tail: [] };
-  const converter = new Converter(model);
-  return [...lasting, ...tail].map((message, index) => {
-    const endsTurn = index === lasting.length - 1 && request.purpose.kind === 'turn';
-    const marked = cacheMark && (endsTurn || (index === 0 && message.role === 'system'));
-    return { ...converter.convert(message), ...(marked && { providerOptions: cacheMark }) };
-  });
-}
+/** The provider's package chooses the field, so an objection to any of them leaves the reasoning out. */
+const refusesReasoning: readonly Quirk[] = [
+  'no_reasoning',
+  'no_reasoning_content',
+  'no_reasoning_details',
+  'noEncryptedReasoning',
+];
+const unsigned = { thoughtSignature: PLACEHOLDER_SIGNATURE };
 
-/** Other providers would write a result's file out as JSON text. */
-function takesFilesInResults({ provider }: LanguageModel): boolean {
-  return /\.responses$|^google/.test(provider);
-}
+export function convertPrompt(request: WireRequest, model: LanguageModel, cacheMark: ByProvider): object[] {
+  const { messages, cacheMarks, quirks } = request;
+  const isV3 = model.specificationVersion === 'v3';
+  // There a result becomes a list of parts when it is marked, so it keeps that form when the mark has moved on.
+  const listsResults = cacheMarks.length > 0 && usesResponsesApi(model);
+  const toolNames = new Map<string, string>();
+  const prompt: Converted[] = [];
 
-function splitTail({ messages, tailChars }: ModelRequest): { lasting: readonly Message[]; tail: Message[] } {
-  const last = messages.at(-1);
-  if (!tailChars || last?.role !== 'user') return { lasting: messages, tail: [] };
-  const own = last.content.slice(0, -tailChars - separator.length);
-  return {
-    lasting: [...messages.slice(0, -1), ...(own ? [{ ...last, content: own }] : [])],
-    tail: [{ role: 'user', content: last.content.slice(-tailChars) }],
-  };
-}
-
-/** Converts one prompt's messages, in order. */
-class Converter {
-  readonly #isV3: boolean;
-  readonly #calls = new Map<string, { toolCallId: string; toolName: string }>();
-  #count = 0;
-
-  constructor(model: LanguageModel) {
-    this.#isV3 = model.specificationVersion === 'v3';
-  }
-
-  convert(message: Message): object {
+  for (const [index, message] of messages.entries()) {
     const { role, files = [] } = message;
     // Servers reject half a surrogate pair, which cutting a text can leave behind.
     const text = message.content.toWellFormed();
-    if (role === 'system') return { role, content: text };
-    if (role === 'assistant') return { role, content: this.#replyParts(message, text) };
-    if (role === 'user') return { role, content: [...files.map((file) => this.#file(file)), { type: 'text', text }] };
-    const output =
-      files.length === 0
-        ? { type: 'text', value: text }
-        : { type: 'content', value: [{ type: 'text', text }, ...files.map((file) => this.#resultFile(file))] };
-    return { role, content: [{ type: 'tool-result', ...this.#calls.get(message.callId), output }] };
+    // Claude's providers read a mark from the message, and OpenAI's from the part.
+    const mark = cacheMarks.includes(index) ? { providerOptions: cacheMark } : {};
+    const [onMessage, onPart] = quirks.has('claude') ? [mark, {}] : [{}, mark];
+    const textPart = { type: 'text', text, ...onPart };
+    if (role === 'system') prompt.push({ role, content: text, ...mark });
+    else if (role === 'user')
+      prompt.push({ role, content: [...files.map((file) => convertFile(file, isV3)), textPart], ...onMessage });
+    else if (role === 'assistant') {
+      for (const { id, name } of message.calls ?? []) toolNames.set(id, name);
+      prompt.push({ role, content: convertReply(message, text, quirks) });
+    } else {
+      const output =
+        files.length > 0 || listsResults
+          ? { type: 'content', value: [textPart, ...files.map((file) => convertResultFile(file, isV3))] }
+          : { type: 'text', value: text };
+      const { callId: toolCallId } = message;
+      const result = { type: 'tool-result', toolCallId, toolName: toolNames.get(toolCallId), output, ...onPart };
+      // Gemini wants the results of one reply's calls in one message.
+      const earlier = prompt.at(-1)?.role === 'tool' ? (prompt.pop()?.content as object[]) : [];
+      prompt.push({ role, content: [...earlier, result], ...onMessage });
+    }
   }
+  return prompt;
+}
 
-  /** The echo gives the parts' order and metadata. The text and the calls are the engine's, which may have mended them. */
-  #replyParts({ calls = [], echo }: Message & { role: 'assistant' }, text: string): object[] {
-    const texts = text.trim() ? [{ type: 'text', text }] : [];
-    const toolCalls = calls.map(({ id, name, arguments: json }) => {
-      this.#count += 1;
-      // Another model's ids may repeat from turn to turn, or hold characters that Anthropic refuses.
-      const isSound = /^[\w-]{1,40}$/.test(id) && !this.#calls.has(id);
-      const call = { toolCallId: isSound ? id : portableId(`${this.#count} ${id}`), toolName: name };
-      this.#calls.set(id, call);
-      return { type: 'tool-call', ...call, input: JSON.parse(json) };
-    });
-    const echoed = listIn(objectIn(echo).parts)
-      .map(objectIn)
-      .flatMap((part): object[] => {
-        if (part.type === 'reasoning') return [part];
-        const own = (part.type === 'text' ? texts : toolCalls).shift();
-        return own ? [{ ...own, providerOptions: part.providerOptions }] : [];
-      });
-    return [...echoed, ...texts, ...toolCalls];
-  }
+/** The echo gives the parts' order and metadata. The text and the calls are the engine's, which may have mended them. */
+function convertReply({ calls = [], echo }: Message & { role: 'assistant' }, text: string, quirks: Quirks): object[] {
+  const keepsReasoning = !refusesReasoning.some((quirk) => quirks.has(quirk));
+  const parts = listIn(objectIn(echo).parts)
+    .map(objectIn)
+    .filter(({ type }) => keepsReasoning || type !== 'reasoning');
+  const blocks = parts.filter(({ type }) => type === 'text');
+  const keepsBlocks =
+    blocks.some((block) => block.text) && bare(blocks.map((block) => block.text).join('')).endsWith(bare(text));
+  const texts: JsonObject[] = text.trim() && !keepsBlocks ? [{ type: 'text', text }] : [];
+  const toolCalls = calls.map(
+    ({ id, name, arguments: json }, index): JsonObject => ({
+      type: 'tool-call',
+      toolCallId: id,
+      toolName: name,
+      input: JSON.parse(json),
+      ...(index === 0 &&
+        quirks.has('signatureOnEveryStep') && { providerOptions: { google: unsigned, vertex: unsigned } }),
+    }),
+  );
+  const echoed = parts.flatMap((part): object[] => {
+    if (part.type === 'reasoning' || part.toolCallId) return [part];
+    if (part.type === 'text' && keepsBlocks) return part.text ? [{ ...part, text: defuse(String(part.text)) }] : [];
+    // The engine's text is that of the last block.
+    if (part.type === 'text' && part.text !== undefined && part !== blocks.at(-1)) return [];
+    const own = (part.type === 'text' ? texts : toolCalls).shift();
+    const providerOptions = quirks.has('no_extra_content') ? undefined : part.providerOptions;
+    return own ? [{ ...own, ...(providerOptions && { providerOptions }) }] : [];
+  });
+  // Providers' packages leave out reasoning that is empty.
+  const needsBlank = quirks.has('reasoningOnEveryReply') && !parts.some(({ type }) => type === 'reasoning');
+  return [...(needsBlank ? [{ type: 'reasoning', text: ' ' }] : []), ...echoed, ...texts, ...toolCalls];
+}
 
-  #file({ name, mediaType, base64 }: ModelFile): object {
-    return { type: 'file', filename: name, mediaType, data: this.#isV3 ? base64 : { type: 'data', data: base64 } };
-  }
+function bare(text: string): string {
+  return text.replace(/\s+/g, '');
+}
 
-  #resultFile(file: ModelFile): object {
-    if (!this.#isV3) return this.#file(file);
-    return { ...this.#file(file), type: file.mediaType.startsWith('image/') ? 'image-data' : 'file-data' };
-  }
+function convertFile({ name, mediaType, base64 }: ModelFile, isV3: boolean): object {
+  return { type: 'file', filename: name, mediaType, data: isV3 ? base64 : { type: 'data', data: base64 } };
+}
+
+function convertResultFile(file: ModelFile, isV3: boolean): object {
+  if (!isV3) return convertFile(file, isV3);
+  return { ...convertFile(file, isV3), type: file.mediaType.startsWith('image/') ? 'image-data' : 'file-data' };
 }

@@ -1,6 +1,6 @@
 import { unlessAborted } from '../../define/abort.js';
-import type { ModelEnd } from '../../define/model.js';
 import type { Deadline } from '../provider/deadline.js';
+import type { WireEnd } from '../provider/provider-model.js';
 import { failureOf } from './failure.js';
 import type { LanguageModel, StreamPart } from './language-model.js';
 import type { PartReader } from './part-reader.js';
@@ -14,7 +14,7 @@ export async function readStream(
   call: object,
   reply: PartReader,
   deadline: Deadline,
-): Promise<ModelEnd> {
+): Promise<WireEnd> {
   const hangUp = new AbortController();
   const abortSignal = AbortSignal.any([deadline.signal, hangUp.signal]);
   // A provider may ignore the signal, or report it as an error of its own.
@@ -29,8 +29,8 @@ export async function readStream(
     while (!reply.finished) {
       const { value: part } = await attempt(() => reader.read(), 'transient');
       if (!part) break;
-      if (!reply.take(part)) continue;
-      if (part.type === 'reasoning-start') deadline.thinking();
+      if (!reply.take(part)) deadline.keptAlive();
+      else if (reply.isThinking) deadline.thinking();
       else deadline.progressed(false);
     }
     return reply.end();

@@ -1,65 +1,78 @@
 /// <reference lib="es2024.string" />
 import type { JsonObject } from '../../../machines/json.js';
 import { listIn } from '../../define/json/loose-json.js';
-import type { Message, ModelFile, ModelRequest, ToolSpec } from '../../define/model.js';
+import type { Message, ModelFile, ToolSpec } from '../../define/model.js';
 import { cached } from '../provider/cached.js';
-import { portableId, withoutUserAfterTool } from '../provider/message-order.js';
-import { replySchema, toolSchema } from '../provider/wire-schema.js';
+import type { AdapterOptions } from '../provider/options.js';
+import type { WireRequest } from '../provider/provider-model.js';
+import { defaultTokenLimit, PLACEHOLDER_SIGNATURE, type Quirks } from '../provider/quirks.js';
+import { replySchema } from '../provider/wire-schema.js';
 import { echoOf, reasoningFields } from './echo.js';
-import type { Quirks } from './quirks.js';
 
 const streamOptions = { include_usage: true };
-/** What Gemini takes in place of a signature, on a call that another model made. */
-const unsigned = { google: { thought_signature: 'skip_thought_signature_validator' } };
+const unsigned = { google: { thought_signature: PLACEHOLDER_SIGNATURE } };
+export const breakpoint = { prompt_cache_breakpoint: { mode: 'explicit' } };
 
-const wireTool = cached(({ name, description, parameters }: ToolSpec) => ({
-  type: 'function',
-  function: { name, description, parameters: toolSchema(parameters) },
-}));
+const wireTool = cached((tool: ToolSpec) => ({ type: 'function', function: tool }));
 
 const converterFor = cached((quirks: Quirks) => cached((message: Message) => wireMessage(message, quirks)));
 
 /** The body of a request for a chat completion. */
-export function chatBody(request: ModelRequest, model: string, params: JsonObject, quirks: Quirks): object {
-  const { messages, tools, schema, purpose } = request;
+export function chatBody(
+  request: WireRequest,
+  model: string,
+  params: JsonObject,
+  cache: AdapterOptions['cache'],
+): object {
+  const { messages, tools, schema, quirks, cacheMarks } = request;
   const format = schema && { name: 'reply', ...replySchema(schema, !quirks.has('noStrict')) };
+  const mark = quirks.has('claude')
+    ? { cache_control: { type: 'ephemeral', ...(cache === '1h' && { ttl: cache }) } }
+    : breakpoint;
+  // Only a part can hold a mark, and a message keeps that form when the mark has moved on.
+  const convert =
+    cacheMarks.length > 0
+      ? (message: Message, index: number) => wireMessage(message, quirks, cacheMarks.includes(index) ? mark : {})
+      : converterFor(quirks);
   return {
     model,
     stream: true,
     stream_options: quirks.has('noStreamOptions') ? undefined : streamOptions,
+    max_tokens: params.max_completion_tokens ? undefined : defaultTokenLimit(quirks),
     ...params,
-    messages: withoutUserAfterTool(messages, false).map(converterFor(quirks)),
+    messages: messages.map(convert),
     ...(tools?.length && { tools: tools.map(wireTool) }),
     // With one tool this forces the call, and more servers know it than the form that names the tool.
-    ...(tools && purpose.kind === 'forge' && !quirks.has('noToolChoice') && { tool_choice: 'required' }),
+    ...(request.forcesTool && { tool_choice: 'required' }),
     ...(format && { response_format: { type: 'json_schema', json_schema: format } }),
   };
 }
 
-function wireMessage(message: Message, quirks: Quirks): object {
+function wireMessage(message: Message, quirks: Quirks, mark?: object): object {
   // Servers reject half a surrogate pair, which cutting a text can leave behind.
-  const content = message.content.toWellFormed();
-  const idOf = (id: string): string => (quirks.has('portableCallIds') ? portableId(id) : id);
-  if (message.role === 'tool') return { role: 'tool', tool_call_id: idOf(message.callId), content };
+  const text = message.content.toWellFormed();
   if (message.role !== 'assistant') {
-    const { role, files } = message;
-    return { role, content: files?.length ? [...files.map(filePart), { type: 'text', text: content }] : content };
+    const { role, files = [] } = message;
+    const content = mark || files.length > 0 ? [...files.map(filePart), { type: 'text', text, ...mark }] : text;
+    return role === 'tool' ? { role, tool_call_id: message.callId, content } : { role, content };
   }
-  const blank = quirks.has('reasoningOnEveryReply') && { reasoning_content: '' };
-  if (!message.calls?.length) return { role: 'assistant', content, ...blank };
   const echo = echoOf(message);
   const field = reasoningFields.find((name) => name in echo && !quirks.has(`no_${name}`));
+  const reasoning = {
+    ...(quirks.has('reasoningOnEveryReply') && { reasoning_content: '' }),
+    ...(field && { [field]: echo[field] }),
+  };
+  if (!message.calls?.length) return { role: 'assistant', content: text, ...reasoning };
   const signatures = quirks.has('no_extra_content') ? [] : [...listIn(echo.extra_content)];
   if (quirks.has('signatureOnEveryStep')) signatures[0] ??= unsigned;
   return {
     role: 'assistant',
-    content: content || null,
-    ...blank,
-    ...(field && { [field]: echo[field] }),
-    tool_calls: message.calls.map(({ id, name, arguments: text }, index) => ({
-      id: idOf(id),
+    content: text || null,
+    ...reasoning,
+    tool_calls: message.calls.map(({ id, name, arguments: json }, index) => ({
+      id,
       type: 'function',
-      function: { name, arguments: text },
+      function: { name, arguments: json },
       ...(signatures[index] && { extra_content: signatures[index] }),
     })),
   };

@@ -2,6 +2,7 @@ import { isJsonObject, type Json, type JsonObject } from '../../../machines/json
 import type { ModelDelta, ModelEnd, ToolSpec } from '../../define/model.js';
 import { isText, responseFacts, tokens } from '../provider/facts.js';
 import { Failure, finishOf, reportedFailure } from '../provider/failure.js';
+import type { WireEnd } from '../provider/provider-model.js';
 import { EchoRecorder } from './echo.js';
 import type { EventReader } from './read-body.js';
 import { ToolCalls } from './tool-calls.js';
@@ -12,17 +13,18 @@ export class ChunkReader implements EventReader {
   finished = false;
   readonly #onDelta: (delta: ModelDelta) => void;
   readonly #calls: ToolCalls;
-  readonly #echo: EchoRecorder | undefined;
+  readonly #hasTools: boolean;
+  readonly #echo = new EchoRecorder();
   #finish: ModelEnd['finish'] = 'stop';
   #usage: ModelEnd['usage'];
   #response: ModelEnd['response'];
   #refusal = '';
-  #announcesCall = false;
+  #reason = '';
 
   constructor(tools: readonly ToolSpec[] | undefined, onDelta: (delta: ModelDelta) => void) {
     this.#onDelta = onDelta;
     this.#calls = new ToolCalls(tools ?? [], onDelta);
-    this.#echo = tools && new EchoRecorder();
+    this.#hasTools = tools !== undefined;
   }
 
   take(chunk: JsonObject): void {
@@ -40,22 +42,23 @@ export class ChunkReader implements EventReader {
     if (isText(choice.finish_reason)) this.#finishWith(choice.finish_reason);
   }
 
-  end(): ModelEnd {
+  end(): WireEnd {
     if (this.#refusal) throw new Failure(`The model refused: ${this.#refusal}`, { kind: 'refused' });
     const signatures = this.#calls.end();
-    const lost = this.#echo && this.#announcesCall && signatures.length === 0;
+    const lost = this.#hasTools && this.#reason === 'tool_calls' && signatures.length === 0;
     return {
       finish: this.#finish,
       ...(lost && { lostCall: true }),
       usage: this.#usage,
-      echo: this.#echo?.end(signatures),
+      echo: this.#echo.end(signatures),
+      isPaused: this.#reason === 'pause_turn',
       response: this.#response,
     };
   }
 
   #read(delta: JsonObject): void {
     const { content, refusal, tool_calls: calls } = delta;
-    this.#echo?.take(delta);
+    this.#echo.take(delta);
     this.#emit('reasoning', delta.reasoning_content || delta.reasoning);
     this.#content('text', content);
     if (isText(refusal)) {
@@ -89,7 +92,7 @@ export class ChunkReader implements EventReader {
 
   #finishWith(reason: string): void {
     if (finishOf(reason, this.#refusal) === 'length') this.#finish = 'length';
-    this.#announcesCall = reason === 'tool_calls';
+    this.#reason = reason;
     if (!this.finished) this.progress += 1;
     this.finished = true;
   }

@@ -1,5 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import type { Message } from '../../define/model.js';
+import { isSigned } from '../provider/signed-reasoning.js';
 
 /** The fields of an assistant message that carry its reasoning, the most complete first. */
 export const reasoningFields = ['reasoning_details', 'reasoning_content', 'reasoning'] as const;
@@ -25,11 +26,11 @@ export class EchoRecorder {
     }
   }
 
-  /** `signatures` has an entry for each call. A reply with no call needs no echo. */
+  /** `signatures` has an entry for each call. A reply with no call needs an echo only for signed reasoning. */
   end(signatures: readonly Json[]): Json | undefined {
     const field = reasoningFields.find((name) => name in this.#reasoning);
     const signed = signatures.some((signature) => signature !== null);
-    if (signatures.length === 0 || !(field || signed)) return undefined;
+    if (signatures.length === 0 ? !isSigned(this.#reasoning.reasoning_details) : !(field || signed)) return undefined;
     return { ...(field && { [field]: this.#reasoning[field] }), ...(signed && { extra_content: signatures }) };
   }
 }

@@ -1,14 +1,12 @@
 import type { JsonObject } from '../../../machines/json.js';
-import type { Model, ModelEnd, Protocol } from '../../define/model.js';
-import { ModelError } from '../../model/model-error.js';
-import { modelErrorOf } from '../provider/classify.js';
-import { Deadline } from '../provider/deadline.js';
-import { Failure } from '../provider/failure.js';
+import type { Model, Protocol } from '../../define/model.js';
 import { type AdapterOptions, commonImages, problemWith } from '../provider/options.js';
+import { createProviderModel, type Wire } from '../provider/provider-model.js';
+import type { Quirks } from '../provider/quirks.js';
 import { chatBody } from './chat-body.js';
 import { ChunkReader } from './chunk-reader.js';
 import { type ConnectionOptions, connect } from './connection.js';
-import { type Quirks, quirksShownBy } from './quirks.js';
+import { findHost } from './hosts.js';
 import { readBody } from './read-body.js';
 import { responsesBody } from './responses-body.js';
 import { ResponsesReader } from './responses-reader.js';
@@ -17,7 +15,10 @@ import type { Api } from './transport.js';
 export interface OpenAIModelOptions extends ConnectionOptions, AdapterOptions {
   /** The model's name on the server. */
   readonly model: string;
-  /** How the model says which action it chose; `text` unless set. */
+  /**
+   * How the model says which action it chose. Unless set, `tools` at OpenAI, Azure, OpenRouter and DeepSeek, and `text`
+   * at any other server.
+   */
   readonly protocol?: Protocol;
   /**
    * Unless set, chat completions, until the server says that this model needs the Responses API. `reasoning_effort`,
@@ -39,47 +40,30 @@ export interface OpenAIModelOptions extends ConnectionOptions, AdapterOptions {
 export function openaiModel(options: OpenAIModelOptions): Model {
   const problem = problemOf(options);
   if (problem) throw new TypeError(`openaiModel: ${problem}`);
-  const { model, protocol = 'text', contextTokens, price, accepts = commonImages, params = {} } = options;
+  const { model, accepts = commonImages, params = {}, cache } = options;
   const connection = connect(options);
-  // A choice of API leaves nothing to learn about it.
-  let learnt: Quirks = new Set(options.api ? ['responsesApi'] : []);
-
-  return {
+  const host = findHost(connection.server.address);
+  const apiFor = (quirks: Quirks): Api => options.api ?? (quirks.has('responsesApi') ? 'responses' : 'chat');
+  const wire: Wire = {
     name: model,
-    protocol,
-    contextTokens,
-    price,
+    provider: host?.provider,
+    protocol: options.protocol ?? host?.protocol ?? 'text',
     accepts,
     server: connection.server,
-    async generate(asked, onDelta): Promise<ModelEnd> {
-      asked.signal.throwIfAborted();
-      const quirks = learnt;
-      const schema = quirks.has('noOptionalSchema') ? undefined : asked.optionalSchema;
-      const request = schema ? { ...asked, schema } : asked;
-      const api = options.api ?? (quirks.has('responsesApi') ? 'responses' : 'chat');
-      const deadline = new Deadline(request.signal, options);
-      try {
-        const body = (api === 'chat' ? chatBody : responsesBody)(request, model, params, quirks);
-        const response = await connection.send(api, body, deadline.signal);
-        const reply = api === 'chat' ? new ChunkReader(request.tools, onDelta) : new ResponsesReader(onDelta);
-        await readBody(response, reply, deadline);
-        request.signal.throwIfAborted();
-        return { ...reply.end(), server: connection.server };
-      } catch (thrown) {
-        request.signal.throwIfAborted();
-        if (!(thrown instanceof Failure)) throw thrown;
-        const error = modelErrorOf(thrown, connection.explain(model, thrown), request);
-        const shown = error.kind === 'fatal' ? quirksShownBy(thrown, request, quirks) : [];
-        // Some servers fail with a 500 on a schema that they can't compile.
-        if (schema && thrown.facts.status === 500) learnt = new Set([...learnt, 'noOptionalSchema']);
-        if (shown.length === 0) throw error;
-        learnt = new Set([...learnt, ...shown]);
-        throw new ModelError('transient', error.message, { retryAfterMs: 0 });
-      } finally {
-        deadline.release();
-      }
+    // A choice of API leaves nothing to learn about it.
+    quirks: options.api ? ['responsesApi'] : [],
+    takesFilesInResults: (quirks) => apiFor(quirks) === 'responses',
+    async send(request, onDelta, deadline) {
+      const api = apiFor(request.quirks);
+      const body = api === 'chat' ? chatBody(request, model, params, cache) : responsesBody(request, model, params);
+      const response = await connection.send(api, body, deadline.signal);
+      const reply = api === 'chat' ? new ChunkReader(request.tools, onDelta) : new ResponsesReader(onDelta);
+      await readBody(response, reply, deadline);
+      return reply.end();
     },
+    explain: (failure) => connection.explain(model, failure),
   };
+  return createProviderModel(wire, options);
 }
 
 function problemOf(options: OpenAIModelOptions): string | undefined {

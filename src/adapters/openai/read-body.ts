@@ -1,9 +1,10 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
+import { isJsonObject, type JsonObject } from '../../../machines/json.js';
 import { onAbort } from '../../define/abort.js';
-import type { ModelEnd } from '../../define/model.js';
 import type { Deadline } from '../provider/deadline.js';
+import { parseJson } from '../provider/facts.js';
 import { closedEarly, connectionFailure, Failure, reportedFailure } from '../provider/failure.js';
+import type { WireEnd } from '../provider/provider-model.js';
 import type { ResponseBody } from './transport.js';
 
 /** The most characters of one event, or of a body that isn't a stream. */
@@ -22,7 +23,7 @@ export interface EventReader {
   /** Whether the model has begun to think in private. */
   readonly thinking?: boolean;
   take(event: JsonObject): void;
-  end(): ModelEnd;
+  end(): WireEnd;
 }
 
 /** Feeds a response to `reply`, and resolves only if the reply is whole. */
@@ -42,8 +43,9 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
       if (text === undefined) break;
       const { progress } = reply;
       events.feed(text);
-      if (events.done || reply.progress === progress) continue;
-      if (reply.thinking) deadline.thinking();
+      if (events.done) continue;
+      if (reply.progress === progress) deadline.keptAlive();
+      else if (reply.thinking) deadline.thinking();
       else deadline.progressed(reply.finished);
     }
     if (events.done) return;
@@ -79,7 +81,7 @@ class Events {
     onError: ({ type, field, value = '' }) => {
       if (type === 'max-buffer-size-exceeded') throw tooLarge('An event', longestEvent);
       // Older llama.cpp servers report a failure in a field of their own.
-      if (field === 'error' && !this.done) throw reportedFailure(parse(value) ?? value, { kind: 'transient' });
+      if (field === 'error' && !this.done) throw reportedFailure(parseJson(value) ?? value, { kind: 'transient' });
     },
   });
 
@@ -103,7 +105,7 @@ class Events {
     const plain = this.#plain?.replace(/^(:|(event|id|retry):).*/gm, '').trim();
     // A stream that broke inside its first field name is not another kind of body.
     if (!plain || 'data'.startsWith(plain) || 'event'.startsWith(plain)) throw closedEarly();
-    const body = parse(plain);
+    const body = parseJson(plain);
     if (isJsonObject(body) && Array.isArray(body.choices ?? body.output)) {
       this.#reply.take(body);
       return;
@@ -117,12 +119,12 @@ class Events {
   #take({ event, data }: EventSourceMessage): void {
     if (this.done) return;
     this.#plain = undefined;
-    if (event === 'error') throw reportedFailure(parse(data) ?? data, { kind: 'transient' });
+    if (event === 'error') throw reportedFailure(parseJson(data) ?? data, { kind: 'transient' });
     const text = data.trim();
     if (text === '[DONE]') this.done = true;
     // Anything else that isn't an object is a keep-alive.
     if (!text.startsWith('{')) return;
-    const chunk = parse(text);
+    const chunk = parseJson(text);
     if (isJsonObject(chunk)) this.#reply.take(chunk);
     else throw new Failure('An event in the stream was cut off or was not JSON.', { kind: 'transient' });
   }
@@ -132,10 +134,4 @@ function tooLarge(what: string, limit: number): Failure {
   return new Failure(`${what} is longer than ${limit} characters.`, { kind: 'fatal' });
 }
 
-export function parse(text: string): Json | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+export { parseJson as parse };

@@ -1,16 +1,16 @@
 /// <reference lib="es2024.string" />
 import type { JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../../define/json/loose-json.js';
-import type { Message, ModelFile, ModelRequest } from '../../define/model.js';
-import { withoutUserAfterTool } from '../provider/message-order.js';
-import { replySchema, toolSchema } from '../provider/wire-schema.js';
-import { dataUrlOf } from './chat-body.js';
+import type { Message, ModelFile } from '../../define/model.js';
+import type { WireRequest } from '../provider/provider-model.js';
+import { defaultTokenLimit } from '../provider/quirks.js';
+import { replySchema } from '../provider/wire-schema.js';
+import { breakpoint, dataUrlOf } from './chat-body.js';
 import { echoOf } from './echo.js';
-import type { Quirks } from './quirks.js';
 
 /** The body of a request to the Responses API. The server keeps nothing, so reasoning travels with the history, encrypted. */
-export function responsesBody(request: ModelRequest, model: string, params: JsonObject, quirks: Quirks): object {
-  const { messages, tools, schema, purpose } = request;
+export function responsesBody(request: WireRequest, model: string, params: JsonObject): object {
+  const { messages, tools, schema, quirks, cacheMarks } = request;
   // The params may have been written for chat completions, before the server sent us here.
   const { reasoning_effort: effort, verbosity, max_tokens, max_completion_tokens, stream_options, ...rest } = params;
   const format = schema && {
@@ -20,40 +20,40 @@ export function responsesBody(request: ModelRequest, model: string, params: Json
     ...replySchema(schema, !quirks.has('noStrict')),
   };
   const keepsReasoning = !quirks.has('noEncryptedReasoning');
+  // Only a part can hold a mark, and a message keeps that form when the mark has moved on.
+  const hasMarks = cacheMarks.length > 0 && quirks.has('cacheBreakpoints');
+  const markAt = (index: number) => (hasMarks ? (cacheMarks.includes(index) ? breakpoint : {}) : undefined);
   return {
     model,
     stream: true,
     store: false,
-    max_output_tokens: max_completion_tokens ?? max_tokens,
+    max_output_tokens: max_completion_tokens ?? max_tokens ?? defaultTokenLimit(quirks),
     ...rest,
     ...(keepsReasoning && { include: [...new Set([...listIn(rest.include), 'reasoning.encrypted_content'])] }),
     ...(effort && { reasoning: { effort, ...objectIn(rest.reasoning) } }),
     ...((format || verbosity) && { text: { verbosity, format, ...objectIn(rest.text) } }),
-    input: withoutUserAfterTool(messages, true).flatMap((message) => itemsOf(message, keepsReasoning)),
+    input: messages.flatMap((message, index) => itemsOf(message, keepsReasoning, markAt(index))),
     ...(tools?.length && {
       // Tools are strict here unless they say otherwise, and strict mode has no optional params.
-      tools: tools.map((tool) => ({
-        type: 'function',
-        ...tool,
-        parameters: toolSchema(tool.parameters),
-        strict: false,
-      })),
+      tools: tools.map((tool) => ({ type: 'function', ...tool, strict: false })),
     }),
-    ...(tools && purpose.kind === 'forge' && !quirks.has('noToolChoice') && { tool_choice: 'required' }),
+    ...(request.forcesTool && { tool_choice: 'required' }),
   };
 }
 
-function itemsOf(message: Message, keepsReasoning: boolean): object[] {
+function itemsOf(message: Message, keepsReasoning: boolean, mark: object | undefined): object[] {
   const text = message.content.toWellFormed();
   if (message.role !== 'assistant') {
-    const content = message.files?.length ? [...message.files.map(filePart), { type: 'input_text', text }] : text;
+    const { files = [] } = message;
+    const content = mark || files.length > 0 ? [...files.map(filePart), { type: 'input_text', text, ...mark }] : text;
     return message.role === 'tool'
       ? [{ type: 'function_call_output', call_id: message.callId, output: content }]
       : [{ role: message.role, content }];
   }
-  const { reasoning_items: reasoning, phase } = echoOf(message);
+  const { reasoning_items: reasoning, remarks, phase } = echoOf(message);
   return [
     ...(keepsReasoning ? listIn(reasoning).map(objectIn) : []),
+    ...listIn(remarks).map((content) => ({ role: 'assistant', content, phase: 'commentary' })),
     ...(text ? [{ role: 'assistant', content: text, phase }] : []),
     ...(message.calls ?? []).map(({ id, ...call }) => ({ type: 'function_call', call_id: id, ...call })),
   ];

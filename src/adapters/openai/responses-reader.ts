@@ -6,7 +6,7 @@ import { closedEarly, Failure, finishOf, reportedFailure } from '../provider/fai
 import type { EventReader } from './read-body.js';
 
 /** One item of a response's output, as far as it has been passed on. */
-type Item = { call?: number; sent: string; done?: true };
+type Item = { call?: number; phase?: Json; sent: string; done?: true };
 
 /** Turns the events of the Responses API into deltas. */
 export class ResponsesReader implements EventReader {
@@ -15,7 +15,9 @@ export class ResponsesReader implements EventReader {
   readonly #onDelta: (delta: ModelDelta) => void;
   readonly #items = new Map<Json | undefined, Item>();
   readonly #reasoning: JsonObject[] = [];
-  #phase: Json | undefined;
+  /** The message that is the reply's text, and the commentary that came before it. */
+  #message: Item | undefined;
+  readonly #remarks: string[] = [];
   #calls = 0;
   #end: ModelEnd | undefined;
 
@@ -57,8 +59,9 @@ export class ResponsesReader implements EventReader {
     return item;
   }
 
-  #open(index: Json | undefined, { type, name, call_id: id }: JsonObject): void {
+  #open(index: Json | undefined, { type, name, phase, call_id: id }: JsonObject): void {
     const item = this.#itemAt(index);
+    item.phase = phase ?? item.phase;
     this.progress += 1;
     this.thinking = type === 'reasoning';
     if (type !== 'function_call' || item.call !== undefined) return;
@@ -71,7 +74,16 @@ export class ResponsesReader implements EventReader {
     this.progress += 1;
     this.thinking = false;
     item.sent += text;
-    this.#onDelta(item.call === undefined ? { type: 'text', text } : { type: 'arguments', call: item.call, text });
+    this.#onDelta(item.call === undefined ? this.#textDelta(item, text) : { type: 'arguments', call: item.call, text });
+  }
+
+  /** A message that follows commentary takes its place. */
+  #textDelta(item: Item, text: string): ModelDelta {
+    const before = this.#message;
+    this.#message = item;
+    const restarts = before !== item && before?.phase === 'commentary' && this.#calls === 0;
+    if (restarts) this.#remarks.push(before.sent);
+    return { type: 'text', text, ...(restarts && { restarts }) };
   }
 
   /** A finished item comes whole, and may hold more than its deltas did. */
@@ -88,7 +100,6 @@ export class ResponsesReader implements EventReader {
     const parts = listIn(whole.content).map(objectIn);
     const refusal = parts.find((part) => part.type === 'refusal');
     if (refusal) throw new Failure(`The model refused: ${refusal.refusal}`, { kind: 'refused' });
-    this.#phase = whole.phase ?? this.#phase;
     const text = String(whole.arguments ?? parts.map((part) => part.text ?? '').join(''));
     if (text.startsWith(item.sent)) this.#extend(item, text.slice(item.sent.length));
   }
@@ -103,7 +114,8 @@ export class ResponsesReader implements EventReader {
     const usage = objectIn(response.usage);
     const details = objectIn(usage.input_tokens_details);
     const [input, cacheWrite] = [tokens(usage.input_tokens), tokens(details.cache_write_tokens)];
-    const echo = { reasoning_items: this.#reasoning, ...(this.#phase && { phase: this.#phase }) };
+    const [phase, remarks] = [this.#message?.phase, this.#remarks];
+    const echo = { reasoning_items: this.#reasoning, ...(phase && { phase }), ...(remarks.length > 0 && { remarks }) };
     this.progress += 1;
     this.thinking = false;
     this.#end = {
@@ -116,7 +128,7 @@ export class ResponsesReader implements EventReader {
             ...(cacheWrite && { cacheWrite }),
           }
         : undefined,
-      echo: this.#reasoning.length > 0 || this.#phase ? echo : undefined,
+      echo: this.#reasoning.length > 0 || phase ? echo : undefined,
       response: responseFacts(id, model),
     };
   }

@@ -8,7 +8,8 @@ import { Slot } from './slot.js';
 export interface Tracing {
   readonly tracer: Tracer;
   readonly captureContent: boolean;
-  readonly providerOf: (model: string) => string;
+  /** `own` is the provider that the model itself names. */
+  readonly providerOf: (model: string, own: string | undefined) => string;
 }
 
 type Call = { readonly slot: Slot; ended?: RunEventOf<'model.call'> };
@@ -19,6 +20,8 @@ export class ModelSpans {
   readonly #attributes: Attributes;
   #turn: Call | undefined;
   #forges: Call[] = [];
+  /** The provider of the model that the latest prompt was made for. */
+  provider: string | undefined;
 
   constructor(tracing: Tracing, attributes: Attributes) {
     this.#tracing = tracing;
@@ -43,7 +46,7 @@ export class ModelSpans {
     const { captureContent, providerOf } = this.#tracing;
     call.slot.span
       ?.updateName(`chat ${event.model}`)
-      .setAttributes({ ...callAttributes(event), 'gen_ai.provider.name': providerOf(event.model) });
+      .setAttributes({ ...callAttributes(event), 'gen_ai.provider.name': providerOf(event.model, event.provider) });
     if (event.error) call.slot.fail(event.error.name, captureContent ? event.error.message : undefined);
   }
 
@@ -74,7 +77,7 @@ export class ModelSpans {
     const attributes = {
       ...this.#attributes,
       'gen_ai.operation.name': 'chat',
-      'gen_ai.provider.name': model && providerOf(model),
+      'gen_ai.provider.name': model && providerOf(model, this.provider),
       'gen_ai.request.model': model,
       'gen_ai.request.stream': true,
     };

@@ -92,6 +92,9 @@ export class RunSpans {
       case 'op':
         this.#applied(event);
         break;
+      case 'prompt':
+        this.#models.provider = event.provider;
+        break;
       case 'model.call': {
         const active = otel.trace.getActiveSpan();
         const caller = [...this.#calls.values()].find(({ slot }) => active && slot.span === active);

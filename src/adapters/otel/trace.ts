@@ -15,7 +15,7 @@ export interface TraceOptions {
    * Records inputs, prompts, replies, params, results and errors' messages, with clear secrets masked. Off unless set.
    */
   readonly captureContent?: boolean;
-  /** `gen_ai.provider.name`, or a function from a model's name to it; `openai` unless set. */
+  /** `gen_ai.provider.name`, or a function from a model's name to it. Unless set, the model's `provider`, else `openai`. */
   readonly provider?: string | ((model: string) => string);
 }
 
@@ -59,11 +59,11 @@ export function traceEvents(events$: Observable<RunEvent>, options: TraceOptions
 
 function tracingOf(owner: string, options: TraceOptions): Tracing {
   checkConfig(owner, options, rules);
-  const { tracerProvider = otel.trace, captureContent = false, provider = 'openai' } = options;
+  const { tracerProvider = otel.trace, captureContent = false, provider } = options;
   return {
     tracer: tracerProvider.getTracer('loopchart'),
     captureContent,
-    providerOf: typeof provider === 'string' ? () => provider : provider,
+    providerOf: (model, own) => (typeof provider === 'function' ? provider(model) : (provider ?? own ?? 'openai')),
   };
 }
 

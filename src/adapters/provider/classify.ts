@@ -17,6 +17,17 @@ const busy = /overloaded|server_error|unavailable|timed? ?out|try again/i;
 /** Groq reports a reply that it couldn't parse as a bad request. */
 const badGeneration = /tool_use_failed|json_validate_failed|output_parse_failed/;
 const aboutFiles = /image|vision|multi-?modal|media[_ ]?type|mime|\bpdf\b|document/i;
+/** The reasoning was signed for another key, region or conversation. A server that takes none at all words it otherwise. */
+const staleReasoning = anyOf(
+  'invalid.{0,20} in `?(redacted_)?thinking',
+  'thinking.{0,60}(signature|cannot be modified)',
+  'bound to a different conversation',
+  'invalid_encrypted_content',
+  'encrypted[_ ]content.{0,120}(verified|decrypted|did not match)',
+  '(invalid|corrupted) thought[_ ]?signature',
+  'thought[_ ]?signature is (not valid|invalid)',
+  "item (with id )?'rs_",
+);
 const tooLong = anyOf(
   'context[_ ](length|window|size|limit)[^.]{0,30}(exceed|overflow|full)',
   '(exceed|greater than|longer than|larger than|overflow)[^.]{0,60}context',
@@ -36,9 +47,13 @@ const waitInDetails = /"retryDelay\\?": ?\\?"([\d.]+m?s)/;
 const unitMs: Readonly<Record<string, number>> = { ms: 1, mil: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 /** `message` is what may be shown of the failure. */
-export function modelErrorOf(failure: Failure, message: string, request: ModelRequest): ModelError {
+export function modelErrorOf(failure: Failure, message: string, request: ModelRequest, billed: boolean): ModelError {
   const { status, detail = '', retryAfterMs } = failure.facts;
   const kind = classify(failure);
+  const hasEcho = request.messages.some((sent) => sent.role === 'assistant' && sent.echo !== undefined);
+  if (kind === 'fatal' && hasEcho && staleReasoning.test(detail)) {
+    return new ModelError(kind, message, { reasoningRefused: true });
+  }
   if (refusesFiles(failure, kind, request)) return new ModelError(kind, message, { filesRefused: true });
   if (kind === 'overflow') {
     return new ModelError(kind, message, { limitTokens: Number(overAllowance.exec(detail)?.[1]) || undefined });
@@ -47,6 +62,7 @@ export function modelErrorOf(failure: Failure, message: string, request: ModelRe
   return new ModelError(kind, message, {
     retryAfterMs: retryAfterMs ?? (rateLimited ? waitIn(detail) : undefined),
     rateLimited,
+    billed,
   });
 }
 

@@ -4,11 +4,16 @@ import { Failure } from './failure.js';
 
 /** How long to wait, after a finish reason, for the usage and `[DONE]`. */
 const trailerMs = 2000;
+/** Keep-alives extend a hidden thought to this many times the wait for a first token: an hour, by default. */
+const longestThought = 12;
 
 export interface Timeouts {
   /** The longest pause between tokens; 2 minutes unless set. Reasoning counts as progress, and keep-alives don't. */
   readonly idleTimeoutMs?: number;
-  /** The longest wait for the first token; `idleTimeoutMs` if that is set, else 5 minutes. */
+  /**
+   * The longest wait for the first token; `idleTimeoutMs` if that is set, else 5 minutes. A model that says that it is
+   * thinking gets as long again with each keep-alive, up to twelve times this in all.
+   */
   readonly firstTokenTimeoutMs?: number;
 }
 
@@ -22,21 +27,42 @@ export class Deadline {
   #limit = { ms: 0, option: '', at: 0 };
   #timer: ReturnType<typeof setTimeout> | undefined;
   #firesAt = Number.POSITIVE_INFINITY;
+  /** When the thought began that the model is in, if it is in one. */
+  #thinkingSince: number | undefined;
+  #hasAnswered = false;
 
   constructor(caller: AbortSignal, { idleTimeoutMs, firstTokenTimeoutMs }: Timeouts) {
     this.#idleMs = idleTimeoutMs ?? 120_000;
     this.#firstTokenMs = firstTokenTimeoutMs ?? idleTimeoutMs ?? 300_000;
     this.#stopListening = onAbort(caller, () => this.#controller.abort(caller.reason));
-    this.thinking();
+    this.waitForFirstToken();
+  }
+
+  /** Whether the model was working when the request failed, so that the provider bills it though no token came. */
+  get wasAtWork(): boolean {
+    return this.#thinkingSince !== undefined || (this.#hasAnswered && this.signal.aborted);
+  }
+
+  waitForFirstToken(): void {
+    this.#allow(this.#firstTokenMs, 'firstTokenTimeoutMs');
   }
 
   progressed(finished: boolean): void {
+    this.#thinkingSince = undefined;
     this.#allow(finished ? Math.min(trailerMs, this.#idleMs) : this.#idleMs, 'idleTimeoutMs');
   }
 
   /** A model that thinks in private sends nothing meanwhile, so it gets the time that a first token has. */
   thinking(): void {
-    this.#allow(this.#firstTokenMs, 'firstTokenTimeoutMs');
+    this.#thinkingSince ??= performance.now();
+    this.waitForFirstToken();
+  }
+
+  /** The server has sent something that holds no token. */
+  keptAlive(): void {
+    this.#hasAnswered = true;
+    if (this.#thinkingSince === undefined) return;
+    if (performance.now() - this.#thinkingSince < this.#firstTokenMs * (longestThought - 1)) this.waitForFirstToken();
   }
 
   release(): void {

@@ -1,4 +1,5 @@
 // Reading what servers say, when any field may be missing or of another type.
+import type { Json } from '../../../machines/json.js';
 import type { ResponseFacts, ServerAddress } from '../../define/model.js';
 
 const longestName = 200;
@@ -22,4 +23,13 @@ export function isText(value: unknown): value is string {
 
 export function tokens(value: unknown): number {
   return typeof value === 'number' && value > 0 ? value : 0;
+}
+
+/** Gives `undefined` if the text isn't JSON. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }

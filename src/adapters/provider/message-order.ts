@@ -1,52 +1,71 @@
-import type { Message, ModelFile } from '../../define/model.js';
+// The order of a request's messages, and the places in it at which a provider should cache.
+import type { Message, ModelFile, ModelRequest } from '../../define/model.js';
+import { cachesOnRequest, type Quirks } from './quirks.js';
 
 /** No result can hold this, since the engine breaks up whatever looks like a marker. */
 const endOfResult = '\n\n<|END_OF_RESULT|>\nThe result has ended. What follows is meant for you.\n';
 const goingOn: Message = { role: 'assistant', content: 'I have the results.' };
+/** Stands between a message's own text and the tail that joined it. */
+const separator = '\n\n';
+
+export interface Ordered {
+  readonly messages: readonly Message[];
+  /** The indexes of the messages that get a cache mark. */
+  readonly cacheMarks: readonly number[];
+}
+
+/** With `filesInResults` off, the results' files move to a user message, the only place where chat completions take them. */
+export function orderMessages(request: ModelRequest, quirks: Quirks, filesInResults: boolean): Ordered {
+  const given = filesInResults ? request.messages : moveFilesOutOfResults(request.messages);
+  if (!cachesOnRequest(quirks)) return { messages: joinAsides(given), cacheMarks: [] };
+
+  // These models take a user's words after results, so a tail can be a message of its own, behind the cache mark.
+  const messages: Message[] = [];
+  let [previousEnd, end] = [-1, -1];
+  for (const message of given) {
+    if (message.role === 'assistant') previousEnd = end;
+    const isLast = message === request.messages.at(-1);
+    const tailChars = message.role === 'user' && (isLast ? request.tailChars : message.tailChars);
+    const own = tailChars ? message.content.slice(0, -tailChars - separator.length) : message.content;
+    if (own || !tailChars) end = messages.push(tailChars ? { ...message, content: own } : message) - 1;
+    if (tailChars) messages.push({ role: 'user', content: message.content.slice(-tailChars) });
+  }
+  const system = messages[0]?.role === 'system' ? [0] : [];
+  // Claude looks back from a mark for what the last request wrote. GPT looks only at the marks themselves.
+  const turn = request.purpose.kind === 'turn' ? [quirks.has('claude') ? -1 : previousEnd, end] : [];
+  return { messages, cacheMarks: quirks.has('noCacheMarks') ? [] : [...system, ...turn] };
+}
+
+function moveFilesOutOfResults(messages: readonly Message[]): readonly Message[] {
+  if (!messages.some(({ role, files }) => role === 'tool' && files?.length)) return messages;
+  let moved: ModelFile[] = [];
+  return messages.flatMap((message, index): Message[] => {
+    if (message.role !== 'tool') return [message];
+    moved.push(...(message.files ?? []));
+    const result = { ...message, files: undefined };
+    if (moved.length === 0 || messages[index + 1]?.role === 'tool') return [result];
+    const files = moved;
+    moved = [];
+    return [result, { role: 'user', content: 'These are the files of those results.', files }];
+  });
+}
 
 /**
  * Leaves no user message right after a tool's result. Mistral refuses one there, and the templates of Qwen, GLM and
  * Gemma drop all reasoning before it. So an aside joins the result, and anything else follows a short assistant message.
- * With `filesInResults` off, the results' files move to a user message, the only place where chat completions take them.
+ * Some templates also insist that roles alternate, so a user's messages in a row become one.
  */
-export function withoutUserAfterTool(messages: readonly Message[], filesInResults: boolean): Message[] {
-  const ordered: Message[] = [];
-  let moved: ModelFile[] = [];
-  const addUser = (message: Message): void => {
-    if (ordered.at(-1)?.role === 'tool') ordered.push(goingOn);
-    ordered.push(message);
-  };
-  for (const [index, message] of messages.entries()) {
-    const last = ordered.at(-1);
-    if (message.role === 'user' && message.aside && last?.role === 'tool') {
-      ordered[ordered.length - 1] = { ...last, content: last.content + endOfResult + message.content };
-    } else if (message.role === 'user') addUser(message);
-    else if (message.role === 'tool' && message.files?.length && !filesInResults) {
-      moved.push(...message.files);
-      ordered.push({ ...message, files: undefined });
-    } else ordered.push(message);
-    if (moved.length > 0 && messages[index + 1]?.role !== 'tool') {
-      addUser({ role: 'user', content: 'These are the files of those results.', files: moved });
-      moved = [];
-    }
-  }
-  return ordered.reduce(joinUsers, []);
-}
-
-/** Some templates insist that roles alternate. */
-function joinUsers(joined: Message[], message: Message): Message[] {
-  const last = joined.at(-1);
-  if (last?.role !== 'user' || message.role !== 'user') joined.push(message);
-  else {
-    const files = [...(last.files ?? []), ...(message.files ?? [])];
-    joined[joined.length - 1] = { role: 'user', content: `${last.content}\n\n${message.content}`, files };
+function joinAsides(messages: readonly Message[]): Message[] {
+  const joined: Message[] = [];
+  for (const message of messages) {
+    const last = joined.at(-1);
+    if (message.role !== 'user' || (last?.role !== 'tool' && last?.role !== 'user')) joined.push(message);
+    else if (last.role === 'user') {
+      const files = [...(last.files ?? []), ...(message.files ?? [])];
+      joined[joined.length - 1] = { role: 'user', content: last.content + separator + message.content, files };
+    } else if (message.aside && !message.files?.length) {
+      joined[joined.length - 1] = { ...last, content: last.content + endOfResult + message.content };
+    } else joined.push(goingOn, message);
   }
   return joined;
-}
-
-/** Nine letters and digits, which every server takes as a call's id. The same text always gives the same id. */
-export function portableId(text: string): string {
-  let hash = 0;
-  for (const char of text) hash = (hash * 61 + (char.codePointAt(0) ?? 0)) % 99_999_999_999_973;
-  return hash.toString(36).padStart(9, '0');
 }

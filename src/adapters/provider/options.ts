@@ -6,11 +6,28 @@ import type { Timeouts } from './deadline.js';
 export interface AdapterOptions extends Timeouts {
   /** The size of the model's context window; 128,000 unless set. */
   readonly contextTokens?: number;
-  /** Dollars for a million tokens. With it, `usage` has `usd`. */
+  /**
+   * Dollars for a million tokens. With it, `usage` has `usd`. Unless set, `cacheWrite` is 1.25 times `input`, or twice
+   * with Claude's `cache: '1h'`.
+   */
   readonly price?: Price;
+  /**
+   * Claude, and GPT from 5.6 on, are told where to cache: after the system prompt, and after the last text that the
+   * next request will repeat. This is how long Claude keeps it; `5m` unless set. `false` sends no marks.
+   */
+  readonly cache?: '5m' | '1h' | false;
 }
 
-const sharedNames = ['protocol', 'idleTimeoutMs', 'firstTokenTimeoutMs', 'contextTokens', 'price', 'accepts', 'params'];
+const sharedNames = [
+  'protocol',
+  'idleTimeoutMs',
+  'firstTokenTimeoutMs',
+  'contextTokens',
+  'price',
+  'cache',
+  'accepts',
+  'params',
+];
 
 /** What OpenAI, Anthropic and Bedrock all take. */
 export const commonImages = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
@@ -31,6 +48,7 @@ export function problemWith(
     const value = options[name];
     if (value !== undefined && !(typeof value === 'number' && value > 0)) return `"${name}" must be a number above 0.`;
   }
+  if (!['5m', '1h', false, undefined].includes(options.cache)) return '"cache" must be "5m", "1h" or false.';
   const reserved = own.reservedParams.find((name) => name in (options.params ?? {}));
   return reserved ? `"params" can't set "${reserved}".` : problemWithModel(options);
 }
