@@ -1,4 +1,4 @@
-// Usage: npm run bench -- [scenario …] [--processes N] [--engines a,b]
+// Usage: npm run bench -- [scenario …] [--processes N] [--engines a,b] [--recordings FILE]
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { bundleSizes } from './bundles.mjs';
@@ -20,7 +20,7 @@ if (Number.parseInt(process.versions.node, 10) < 24)
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { processes: { type: 'string', default: '3' }, engines: { type: 'string' } },
+  options: { processes: { type: 'string', default: '3' }, engines: { type: 'string' }, recordings: { type: 'string' } },
 });
 const chosen = (engines) => engines.filter((engine) => values.engines?.split(',').includes(engine) ?? true);
 const plain = chosen(['loopchart', 'loopchart-text', 'floor', 'pi', 'ai', 'langgraph', 'openai-agents', 'mastra']);
@@ -147,9 +147,13 @@ function report({ title, targets = {} }, pooled) {
 }
 
 console.log(`Node ${process.versions.node}, ${availableParallelism()} cores, ${cpus()[0].model}`);
-for (const name of positionals.length > 0 ? positionals : Object.keys(scenarios)) {
+for (const name of positionals.length > 0 ? positionals : [...Object.keys(scenarios), 'bill']) {
+  if (name === 'bill') {
+    await (await import('./bill/bill.mjs')).reportBill(values.recordings);
+    continue;
+  }
   const scenario = scenarios[name];
-  if (!scenario) throw new Error(`There is no scenario "${name}". Use ${Object.keys(scenarios).join(', ')}.`);
+  if (!scenario) throw new Error(`There is no scenario "${name}". Use ${Object.keys(scenarios).join(', ')} or bill.`);
   const pooled = {};
   for (let round = 0; round < (scenario.once ? 1 : Number(values.processes)); round++) {
     const samples = await scenario.measure(scenario.engines.filter((engine) => !pooled[engine]?.includes(Infinity)));
