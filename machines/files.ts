@@ -10,3 +10,6 @@ export type FileRef = {
   /** Why no model is shown it. Then it has no hash either. */
   readonly withheld?: string;
 };
+
+/** Why a file or reasoning is withheld once a server has refused it. A thread remembers these for its later runs. */
+export const REFUSED = 'the server refused it';

@@ -1,6 +1,7 @@
 // The history is data that no protocol owns, so that any model of a fallback list can go on from it.
 import type { FileRef } from './files.js';
 import type { Json, JsonObject } from './json.js';
+import type { RawReply, TailFacts } from './prompt.js';
 
 export type TimelineEntry = { readonly name: string; readonly data: Json; readonly iteration: number };
 
@@ -21,12 +22,29 @@ export type Note =
   | { readonly kind: 'steer'; readonly text: string }
   | { readonly kind: 'summary'; readonly text: string; readonly timeline: string };
 
+export type Echo = { readonly model: string; readonly data: Json };
+
+/** The text that ended one request. `deeds` counts the other runs' actions that had been told of, if it told of any. */
+export type Tail = TailFacts & { readonly text: string; readonly deeds?: number };
+
+export type Rejected = Pick<RawReply, 'text' | 'calls'> & {
+  readonly tail?: Tail;
+  readonly echo?: Echo;
+  readonly problem: string;
+};
+
+/** What stood between the history and a reply. It is kept only once a run has signed reasoning, which is bound to it. */
+export type Preamble = { readonly rejected?: readonly Rejected[]; readonly tail?: Tail };
+
 export type Turn = {
   readonly iteration: number;
   readonly thought: string;
   readonly calls: readonly Call[];
   readonly notes: readonly Note[];
-  readonly echo?: { readonly model: string; readonly data: Json };
+  readonly echo?: Echo;
+  readonly preamble?: Preamble;
+  /** Its large results are left out of the prompt. */
+  readonly cleared?: true;
 };
 
 /** The first entry has no calls: it holds what the model is told before its first turn, and later the summary. */
@@ -59,5 +77,18 @@ export function summarize(history: History, turns: number, summary: Note): Histo
     .slice(0, turns)
     .flatMap((turn) => turn.notes.filter((note) => note.kind === 'steer' || note.kind === 'loaded'));
   const notes = [...opening.notes.filter((note) => note.kind !== 'summary'), ...lasting, summary];
-  return [{ ...opening, notes }, ...rest.slice(turns)];
+  return [{ ...opening, notes }, ...rest.slice(turns).map(dropPreamble)];
+}
+
+/** Takes the large results of the first `turns` turns out of the prompt. */
+export function clearResults(history: History, turns: number): History {
+  return history.map((turn, index) =>
+    index > 0 && index <= turns && !turn.cleared ? { ...dropPreamble(turn), cleared: true } : dropPreamble(turn),
+  );
+}
+
+/** A rewrite of the history voids the reasoning that the preambles were kept for. */
+function dropPreamble(turn: Turn): Turn {
+  const { preamble, ...rest } = turn;
+  return preamble ? rest : turn;
 }

@@ -21,6 +21,8 @@ export type Message<File = FileRef> =
       readonly aside?: true;
       /** How many characters at its end were the tail of an earlier request, which has stayed where it was. */
       readonly tailChars?: number;
+      /** Only in a stored prompt: how many of other runs' actions have been told of by the end of that tail. */
+      readonly deeds?: number;
     }
   | {
       readonly role: 'assistant';
@@ -48,6 +50,9 @@ export type Sections = {
   readonly tail: number;
 };
 
+/** What a tail holds that needn't be sent again while it stays in the prompt: a hash of `reactive`, and the memories. */
+export type TailFacts = { readonly reactive?: string; readonly hasMemories?: true };
+
 /** Exactly what a turn sends, but for the earlier conversation, which the thread has, and for the bytes of files. */
 export type Prompt = {
   readonly model: string;
@@ -56,6 +61,7 @@ export type Prompt = {
   readonly tools?: readonly ToolSpec[];
   readonly schema?: JsonObject;
   readonly sections: Sections;
+  readonly tail?: TailFacts;
   /** The earlier messages, which follow the first: how many, and the tokens that they were fitted to. */
   readonly earlier?: { readonly messages: number; readonly room: number };
   /** Estimated from the text alone. */
@@ -84,6 +90,8 @@ export type ModelReply = {
   readonly calls: readonly ParsedCall[];
   readonly thought: string;
   readonly echo?: Json;
+  /** Set if its request ended by telling of other runs' actions: how many have then been told of. */
+  readonly deeds?: number;
   /** What the model is told of a part of its reply that was passed over. */
   readonly notice?: string;
   /** To discard if the reply is rejected. */

@@ -1,5 +1,5 @@
 // A conversation is a list of entries that only grows. Runs add to it as they go, and refer to a range of it.
-import type { Note, Turn } from './history.js';
+import type { Echo, Note, Preamble } from './history.js';
 import type { JsonObject } from './json.js';
 import type { RunResult } from './outcome.js';
 import type { Wait } from './wait.js';
@@ -42,6 +42,7 @@ export type Carried = {
   readonly paused: readonly Previous[];
   readonly waits: readonly RunWait[];
   readonly attachments: readonly AttachmentRecord[];
+  readonly refused?: readonly string[];
 };
 
 export type EntryBody =
@@ -63,7 +64,10 @@ export type EntryBody =
       readonly nonce?: string;
       readonly query?: string;
       readonly thought?: string;
-      readonly echo?: Turn['echo'];
+      readonly echo?: Echo;
+      readonly preamble?: Preamble;
+      /** The files and reasoning that a model's server refused, each as the model's name and a hash. */
+      readonly refused?: readonly string[];
       readonly calls?: readonly CallRecord[];
       readonly notes?: readonly Note[];
     }

@@ -1,6 +1,6 @@
 import { type Attempts, noAttempts } from '../attempts.js';
 import type { FileRef } from '../files.js';
-import { type Call, emptyTurn, type History, type TimelineEntry } from '../history.js';
+import { type Call, emptyTurn, type History, type Rejected, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
 import { type Ending, type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
 import type { ModelReply, Prompt } from '../prompt.js';
@@ -21,6 +21,8 @@ export type Settings = {
   /** How long an outage is sat out, whatever attempts that takes. Unset if the loop chose its `maxAttempts`. */
   readonly outageMs?: number;
   readonly budget: { readonly tokens?: number; readonly ms?: number; readonly usd?: number };
+  /** The size of the prompt, in tokens, at which the history is shortened. */
+  readonly compactAt?: number;
   readonly concurrency: number;
   /** How many levels of children may still start below this run. */
   readonly maxDepth: number;
@@ -87,6 +89,8 @@ export type Directions = {
   readonly advice?: readonly string[];
   /** A fork's reply, which stands in for the model's. */
   readonly reply?: string;
+  /** The rejected replies that stay in the prompt, because the run has signed reasoning. */
+  readonly rejected?: readonly Rejected[];
 };
 
 /** What ops have asked of the guards since the turn began. */
@@ -113,7 +117,7 @@ export type Window = {
   readonly miscounted?: true;
   /** Under `text`, the model has copied the prompt's markers in place of a reply, so it is now asked as under `schema`. */
   readonly copiesMarkers?: true;
-  /** Why a file isn't shown, by the model's name and the file's hash. The user has been told of each. */
+  /** Why a file or a reply's reasoning isn't shown, by the model's name and a hash. The user has been told of each file. */
   readonly unshown?: Readonly<Record<string, string>>;
 };
 
@@ -231,6 +235,8 @@ export type LoopContext = RunStart & {
   readonly batch: readonly BatchCall[];
   readonly backlog: Backlog | null;
   readonly requested: GuardRequests;
+  /** The last turn in which a handler failed, or -1 if that failure asked for a reflection. */
+  readonly failedIn?: number;
   /** Each guard's `state`, once it has changed. */
   readonly guards: JsonObject;
   /** The children of the latest `op.Spawn`, until they are joined. */

@@ -36,7 +36,13 @@ type TurnEvent =
     }
   | { readonly type: 'prompt.overflowed'; readonly opening: LoopContext['opening'] }
   | { readonly type: 'prompt.failed'; readonly fault: Fault; readonly models: number }
-  | { readonly type: 'history.compacted'; readonly turns: number; readonly summary: Note }
+  /** The first `turns` turns are summarised or, with no summary, have their results cleared. */
+  | {
+      readonly type: 'history.compacted';
+      readonly turns: number;
+      readonly summary?: Note;
+      readonly load?: readonly string[];
+    }
   | { readonly type: 'llm.replied'; readonly reply: ModelReply; readonly window: Window }
   | {
       readonly type: 'llm.failed';

@@ -1,6 +1,5 @@
 // What each event does to the context. Where it leads is for the chart to say.
 import { whyGivenUp } from '../attempts.js';
-import { summarize } from '../history.js';
 import { addUsage, failed, type Outcome } from '../outcome.js';
 import { abandonBatch, callsAtWork, closeCall, isParallel, noteResult, takeResult } from './batch.js';
 import { type Child, type LoopContext, stepIdOf, type VerifiedAction, type Wait } from './context.js';
@@ -8,7 +7,7 @@ import { type EventOf, isAction, isDueAnswer, isOp, type LoopEvent, type Update 
 import { applyCrash, applyVerdict, holdsAnswer, reasonOfCrash, sendBack, withoutAnswer } from './guards.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
 import { addSteer, takeSteers } from './steering.js';
-import { noteFault } from './turn.js';
+import { compactHistory, noteFailure, noteFault, withPreamble } from './turn.js';
 
 const CLOSE_THE_CALL: readonly LoopEvent['type'][] = ['call.rejected', 'approval.denied', 'iteration.done'];
 
@@ -52,7 +51,10 @@ export function giveUp({ attempts }: LoopContext): Update {
 function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
   if (isOp(event)) return event.by ? applyVerdict(context, event, event.by) : applyOp(context, event);
   if (isAction(event))
-    return { history: event.turn ? [...context.history, event.turn] : context.history, action: event.action };
+    return {
+      history: event.turn ? [...context.history, withPreamble(context, event.turn)] : context.history,
+      action: event.action,
+    };
   switch (event.type) {
     case 'run.started':
       return {
@@ -66,7 +68,7 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'prompt.overflowed':
       return { opening: event.opening };
     case 'history.compacted':
-      return { history: summarize(context.history, event.turns, event.summary) };
+      return compactHistory(context, event);
     case 'llm.replied':
       return { reply: event.reply, window: event.window };
     case 'prompt.failed':
@@ -82,7 +84,7 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'call.rejected':
       return applyChanges(context, { feedback: event.feedback });
     case 'handler.failed':
-      return applyChanges(context, { feedback: event.feedback, reflect: 'critical' });
+      return noteFailure(context, event.feedback);
     case 'call.ended':
       return noteResult(context, event);
     case 'child.ended':

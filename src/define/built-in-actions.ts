@@ -1,11 +1,12 @@
 import { isJsonObject, type JsonObject } from '../../machines/json.js';
-import { type Action, createAction, defineAction } from './action.js';
+import { type Action, type ActionSpec, createAction, defineAction } from './action.js';
 import { ANSWER_NODE } from './events.js';
-import { op } from './op.js';
+import { type Op, op } from './op.js';
 import { holding } from './schema/compose.js';
 import type { Shape } from './schema/schema.js';
 
 export const ANSWER_ACTION = 'directly_answer';
+export const RECALL_ACTION = 'recall_result';
 
 const tags = { FINAL_ANSWER: { param: 'answer_payload', nodeId: ANSWER_NODE, contentType: 'text/markdown' } };
 
@@ -30,9 +31,26 @@ const finish = defineAction({
   handle: () => op.Exit(),
 });
 
+const answeredByEngine = (): Op => op.Continue();
+
+/** It is loaded when results are first cleared. The `handle` state answers it from the history, which no handler can see. */
+const recallResult = defineAction({
+  name: RECALL_ACTION,
+  description: 'Show a cleared result again, without running its action.',
+  params: { type: 'object', properties: { id: { type: 'string' } }, required: ['id'] },
+  idempotent: true,
+  onDemand: true,
+  handle: answeredByEngine,
+});
+
+/** False for an action of the user's that has taken its name. Such a loop's results are never cleared. */
+export function isBuiltInRecall(action: ActionSpec | undefined): boolean {
+  return action?.handle === answeredByEngine;
+}
+
 /** A loop with an `output` schema can end only by filling it, so it has no `finish`. */
 export function builtInActions(output: Shape | undefined): Action[] {
-  if (!output) return [directlyAnswer, finish];
+  if (!output) return [directlyAnswer, finish, recallResult];
   const message = { answer_payload: { type: 'string', description: 'What to tell the user, in Markdown.' } };
   const answer = createAction(
     {
@@ -47,7 +65,7 @@ export function builtInActions(output: Shape | undefined): Action[] {
     },
     { shape: holding('output', output, message), arrange: gatherOutput },
   );
-  return [answer];
+  return [answer, recallResult];
 }
 
 /** Models also put the result's fields beside the action's name, or in place of the answer. */

@@ -97,7 +97,13 @@ export type EventBody =
       readonly path?: string;
     }
   | { readonly type: 'reference'; readonly title: string; readonly content: string; readonly streamId?: string }
-  | ({ readonly type: 'compaction'; readonly turns: number; readonly summary: string } & Skippable)
+  /** The first `turns` turns were summarised or, with `cleared`, had their large results cleared; `summary` is then empty. */
+  | ({
+      readonly type: 'compaction';
+      readonly turns: number;
+      readonly summary: string;
+      readonly cleared?: true;
+    } & Skippable)
   | GuardReport
   /** A guard's verdict, unless it is a built-in one, which has its own event. */
   | ({

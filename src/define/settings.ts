@@ -16,6 +16,12 @@ export interface SettingsConfig {
    * in which the run only waits for a person or a job. `usd` needs every model's `price`, or the run is refused.
    */
   readonly budget?: { readonly tokens?: number; readonly ms?: number; readonly usd?: number };
+  /**
+   * The size of the prompt, in tokens, at which the history is shortened; when it nears the model's `contextTokens`
+   * unless set. The oldest results are cleared first, with no model call, and the model can have one shown again. Only
+   * if that isn't enough are the oldest turns summarised.
+   */
+  readonly compactAt?: number;
   /** Children of one `op.Spawn`, or `parallel` calls of one reply, that run at once; 8 unless set. */
   readonly concurrency?: number;
   /** Levels of children below this loop; 8 unless set. A child past it fails at once. */
@@ -28,9 +34,9 @@ export interface SettingsConfig {
    * The same action, params and feedback `threshold` times, or a cycle of up to four such steps, earns a warning and as
    * many turns again. `maxWarnings` in a row end the run: by default, after 9 turns of one step or 18 of two.
    *
-   * The same action with other params or results is often progress, so the speed tier is asked, less often after each
-   * "no". Its "yes" warns, and never ends the run. It isn't asked about several calls in one reply, or at all with
-   * `judge: false`.
+   * The same action with other params is progress while it brings new results or vars. After `threshold` turns that
+   * bring nothing new, the speed tier is asked, less often after each "no". Its "yes" warns, and never ends the run.
+   * It isn't asked about several calls in one reply, or at all with `judge: false`.
    */
   readonly spin?: { readonly threshold?: number; readonly maxWarnings?: number; readonly judge?: boolean } | boolean;
   /**
@@ -40,8 +46,8 @@ export interface SettingsConfig {
    */
   readonly verification?: { readonly every?: number; readonly onExit?: boolean } | boolean;
   /**
-   * Asks what went wrong after a failed action, a spin warning or an op's `reflect`, and advises the next turn. On
-   * unless set.
+   * Asks what went wrong when an action has failed in two turns in a row, after a spin warning, or on an op's
+   * `reflect`, and advises the next turn. On unless set.
    */
   readonly reflection?: Record<string, never> | boolean;
   /**
@@ -70,6 +76,7 @@ export const settingsRules: Rules<SettingsConfig> = {
   maxIterations: is.count,
   maxAttempts: is.count,
   budget: is.object,
+  compactAt: is.count,
   concurrency: is.count,
   maxDepth: atLeast(0),
   maxRuns: atLeast(0),
@@ -85,7 +92,7 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
     checkConfig(`${owner}'s "${key}"`, given, rules);
     return { ...defaults, ...withoutUndefined(given) };
   }
-  const { maxIterations = 100, maxAttempts, concurrency = 8, maxDepth = 8, maxRuns = 1_000 } = config;
+  const { maxIterations = 100, maxAttempts, compactAt, concurrency = 8, maxDepth = 8, maxRuns = 1_000 } = config;
   const { spin = true, verification = true, reflection = true, perception = false } = config;
   const guardOptions: GuardOptions = withoutUndefined({
     spin: spin
@@ -103,5 +110,14 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
   });
   const budget = section('budget', {}, { tokens: is.count, ms: is.duration, usd: dollars });
   const attempts = maxAttempts === undefined ? DEFAULT_LIMITS : { maxAttempts };
-  return { maxIterations, ...attempts, concurrency, maxDepth, maxRuns, budget, guardOptions };
+  return {
+    maxIterations,
+    ...attempts,
+    concurrency,
+    maxDepth,
+    maxRuns,
+    budget,
+    guardOptions,
+    ...(compactAt && { compactAt }),
+  };
 }

@@ -135,8 +135,10 @@ async function send(question: Question, accounts: Accounts): Promise<Answered & 
   const fault = faultIn(end, question);
   if (fault?.wasCut) accounts.emit({ type: 'warning', message: fault.message });
   const { reply, ...read } = fault ? { reply: incoming.reject(end.finish), fault } : incoming.end(end);
+  // A whole reply keeps its echo even if it is rejected, since it may stay in the prompt.
+  const echo = !fault && end.finish === 'stop' && end.echo !== undefined && { echo: end.echo };
   return {
-    reply: end.lostCall ? { ...reply, raw: { ...reply.raw, lostCall: true } } : reply,
+    reply: end.lostCall ? { ...reply, raw: { ...reply.raw, lostCall: true } } : { ...reply, ...echo },
     usage: report(reply.raw, end),
     fault: read.fault,
   };

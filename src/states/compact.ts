@@ -1,5 +1,7 @@
+import { clearResults, type History } from '../../machines/history.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import * as templates from '../../prompts/engine.generated.js';
+import { isBuiltInRecall, RECALL_ACTION } from '../define/built-in-actions.js';
 import type { Model } from '../define/model.js';
 import { render } from '../define/template/template.js';
 import { historyParts, promptTargetOf } from '../model/prompt/build.js';
@@ -7,27 +9,38 @@ import { stepsDigest, summaryOf, timelineDigest, workDigest } from '../model/pro
 import { paragraphs } from '../model/prompt/text.js';
 import { clipToTokens } from '../model/prompt/tokens.js';
 import { promptLimitOf } from './prompt.js';
-import { type StageEnv, turnModelOf, windowOf } from './work/env.js';
+import { compactAtOf, type StageEnv, turnModelOf, windowOf } from './work/env.js';
 import { askJudge, fields } from './work/judge.js';
 
-/** Each summary breaks the provider's prefix cache, so it takes most of the history at once. */
-const KEPT_SHARE = 0.3;
+/** Each change breaks the provider's prefix cache, so it takes most of the history at once. */
+const KEPT_SHARE = { cleared: 0.15, summarized: 0.3 };
 const MAX_SUMMARY_TOKENS = 2_000;
+/** If clearing leaves more of the history than this, the next change would come too soon to be worth it. */
+const MAX_SHARE_AFTER_CLEARING = 0.6;
+/** Cleared results stay in the run's context until a summary takes their turns. */
+const MAX_CLEARED_TOKENS = 1_000_000;
 
 const output = fields<{ summary: string }>({ summary: 'string' });
 
 export async function compact(env: StageEnv): Promise<LoopEvent> {
+  const turns = turnsToShorten(env, KEPT_SHARE.cleared);
+  if (!isBuiltInRecall(env.loop.actions.get(RECALL_ACTION)) || !isClearingEnough(env, turns)) return summarize(env);
+  env.io.emit({ type: 'compaction', turns, summary: '', cleared: true });
+  return { type: 'history.compacted', turns, load: [RECALL_ACTION] };
+}
+
+async function summarize(env: StageEnv): Promise<LoopEvent> {
   const { context, io } = env;
-  const turns = turnsToSummarize(env);
+  const turns = turnsToShorten(env, KEPT_SHARE.summarized);
   const leaving = context.history.slice(1, turns + 1);
-  const room = Math.min(MAX_SUMMARY_TOKENS, windowOf(env) / 12);
+  const room = Math.min(MAX_SUMMARY_TOKENS, windowOf(env) / 12, compactAtOf(env) / 8);
 
   const { value, skipped } = await askJudge(env, {
     name: 'summarize_history',
     tier: 'speed',
     prompt: render(templates.summarizeHistory, { words: Math.round(room / 2) }),
     data: (maxTokens) => workDigest(env, maxTokens, leaving),
-    maxDataTokens: windowOf(env) * 0.6,
+    maxDataTokens: Math.min(windowOf(env) * 0.6, compactAtOf(env)),
     output,
   });
   const plainDigest = (): string =>
@@ -44,14 +57,32 @@ export async function compact(env: StageEnv): Promise<LoopEvent> {
   };
 }
 
-/** At least one, and the last only when it is alone. */
-function turnsToSummarize(env: StageEnv): number {
-  const { context, loop } = env;
-  const sizes = historyParts(context, promptTargetOf(loop, context, turnModelOf(env) as Model)).map(
-    (part) => part.tokens,
+/** The last turn doesn't count, since the model hasn't seen its result yet. */
+function isClearingEnough(env: StageEnv, turns: number): boolean {
+  const seen = env.context.history.slice(0, -1);
+  const [before, after] = [seen, clearResults(seen, turns)].map((history) => sum(measureTurns(env, history)));
+  const whole = sum(
+    measureTurns(
+      env,
+      seen.map(({ cleared: _, ...turn }) => turn),
+    ),
   );
-  const total = sizes.reduce((sum, tokens) => sum + tokens, 0);
-  let left = Math.min(total, promptLimitOf(windowOf(env))) * KEPT_SHARE;
+  return (after as number) < (before as number) * MAX_SHARE_AFTER_CLEARING && whole <= MAX_CLEARED_TOKENS;
+}
+
+function measureTurns(env: StageEnv, history: History): number[] {
+  const target = promptTargetOf(env.loop, env.context, turnModelOf(env) as Model);
+  return historyParts({ history }, target).map((part) => part.tokens);
+}
+
+function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+/** At least one, and the last only when it is alone. */
+function turnsToShorten(env: StageEnv, keptShare: number): number {
+  const sizes = measureTurns(env, env.context.history);
+  let left = Math.min(sum(sizes), promptLimitOf(windowOf(env))) * keptShare;
   const newestThatGoes = sizes.findLastIndex((tokens) => {
     left -= tokens;
     return left < 0;

@@ -1,7 +1,10 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Failure } from '../../machines/outcome.js';
 import { deadline, unlessAborted } from '../define/abort.js';
+import { isBuiltInRecall } from '../define/built-in-actions.js';
 import { failureOf } from '../define/json/failure.js';
+import { findResult } from '../model/prompt/cleared.js';
+import { filesOf, resultOf } from '../model/prompt/history.js';
 import { acceptOp, boundFeedback } from './work/accept-op.js';
 import { callAtWork, paramsOf } from './work/call-at-work.js';
 import { tooManyCrashes } from './work/crash-limit.js';
@@ -14,6 +17,7 @@ export async function handle(env: StageEnv): Promise<LoopEvent> {
   const atWork = callAtWork(env);
   if (!atWork) throw new Error(`Loop "${env.loop.name}" no longer has the action that was chosen.`);
   const { call, action } = atWork;
+  if (isBuiltInRecall(action)) return recallResult(env, String(call.args.id));
   const crashes = tooManyCrashes(action.name, io);
   if (crashes) return unknownOutcome(crashes);
   if (io.cutOffs > 0 && !action.idempotent) {
@@ -47,6 +51,17 @@ export async function handle(env: StageEnv): Promise<LoopEvent> {
     timeout?.clear();
   }
   return acceptOp(returned, `The handler of "${action.name}"`, env);
+}
+
+function recallResult({ context }: StageEnv, id: string): LoopEvent {
+  const notes = findResult(context.history, id);
+  if (!notes)
+    return { type: 'op.Continue', feedback: 'No result has that id. Use the one in a line that says "Cleared".' };
+  return {
+    type: 'op.Continue',
+    feedback: resultOf(notes.filter(({ kind }) => kind === 'feedback')),
+    ...filesOf(notes),
+  };
 }
 
 export function unknownOutcome(error: Failure): LoopEvent {

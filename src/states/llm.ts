@@ -14,6 +14,7 @@ import type { Expected } from '../model/reply/incoming-reply.js';
 import { hasLostFormat } from '../model/reply/lost-format.js';
 import { holdsMarker } from '../model/reply/stray-markers.js';
 import { callerOf, type StageEnv, turnModelsOf, windowOf } from './work/env.js';
+import { dropRefusedReasoning, findRefused, refuseReasoning } from './work/refusals.js';
 import { showFiles } from './work/show-files.js';
 
 const MAX_SCALE = 3;
@@ -42,14 +43,20 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
       ? choiceSchemaOf(offered, false).schema
       : prompt.schema;
   const { thread, conversation } = env.resources;
-  const { messages: built, tailChars } = withMeanwhile(
+  const {
+    messages: whole,
+    tailChars,
+    deeds,
+  } = withMeanwhile(
     { messages: messagesOf(context, loop, conversation?.view), tailChars: prompt.sections.tail },
     thread ? await thread.meanwhile() : [],
     { loop, nonce: run.nonce },
     windowOf(env) * MEANWHILE_SHARE,
   );
+  const refused = findRefused(env);
+  const built = dropRefusedReasoning(whole, model, refused);
   const hasFiles = built.some(({ files }) => files);
-  const showing = hasFiles ? await showFiles(built, tailChars, model, env) : undefined;
+  const showing = hasFiles ? await showFiles(built, tailChars, model, refused, env) : undefined;
   const messages = showing?.messages ?? (built as readonly Message[]);
   const promptTokens = prompt.tokens + (showing?.tokens ?? 0);
   const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions } as const;
@@ -73,8 +80,10 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     models: models.length,
     cutAt: context.window.cutAt,
   };
-  const { reply, fault, usage } = await askModel(question, io);
-  const unshown = fault?.filesRefused ? showing?.ifRefused() : showing?.unshown;
+  const { fault, usage, reasoningRefused, ...answered } = await askModel(question, io);
+  const reply = deeds ? { ...answered.reply, deeds } : answered.reply;
+  const files = fault?.filesRefused ? showing?.ifRefused() : showing?.unshown;
+  const unshown = reasoningRefused ? { ...context.window.unshown, ...files, ...refuseReasoning(built, model) } : files;
   const window = unshown ? { ...context.window, unshown } : context.window;
   if (fault) {
     const copied = protocol === 'text' && hasLostFormat([fault]) && holdsMarker(reply.raw.text, run.nonce);

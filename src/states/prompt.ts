@@ -10,12 +10,14 @@ import { contextTokensOf } from '../model/prompt/tokens.js';
 import { NO_MODEL } from '../model/tiers.js';
 import { guardOf } from './guards/lineup.js';
 import { stateOf } from './guards/view.js';
-import { type StageEnv, turnModelOf, turnModelsOf, windowOf } from './work/env.js';
+import { compactAtOf, type StageEnv, threadWindowOf, turnModelOf, turnModelsOf, windowOf } from './work/env.js';
 import { templateScope } from './work/hook-context.js';
 
 const MAX_REPLY_RESERVE = 16_000;
 /** Of the window, at most. A thread is summarised before it takes as much. */
 const EARLIER_SHARE = 0.5;
+/** Of `compactAt`. The history may always take this much, or a long instruction would have it shortened in every turn. */
+const MIN_HISTORY_SHARE = 0.25;
 
 export async function prompt(env: StageEnv): Promise<LoopEvent> {
   const { loop, io } = env;
@@ -35,15 +37,18 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
 
   const window = windowOf(env);
   const turns = context.history.length - 1;
-  // The last turn is summarised only when nothing else helps, since the model hasn't seen its result yet.
-  const limit = turns > 1 ? promptLimitOf(window) : window * 0.95;
   const fault = context.attempts.faults.at(-1);
   const refused = fault?.kind === 'overflow' ? (context.prompt as Prompt).tokens : Number.POSITIVE_INFINITY;
   if (conversation) {
     const free = promptLimitOf(Math.min(window, refused)) - withoutHistory();
-    const room = Math.max(0, Math.floor(Math.min(window * EARLIER_SHARE, free * 0.7)));
+    const room = Math.max(0, Math.floor(Math.min(threadWindowOf(env) * EARLIER_SHARE, free * 0.7)));
     built = buildPrompt({ ...context, opening }, target, tail, earlierOf(conversation, target, room));
   }
+  const compactAt = compactAtOf(env);
+  const wanted =
+    built.tokens > compactAt ? Math.max(compactAt, withoutHistory() + compactAt * MIN_HISTORY_SHARE) : compactAt;
+  // The last turn is summarised only when nothing else helps, since the model hasn't seen its result yet.
+  const limit = turns > 1 ? Math.min(promptLimitOf(window), wanted) : window * 0.95;
   if (built.tokens > limit || built.tokens >= refused) {
     const capacity = Math.floor(contextTokensOf(model) / context.window.scale);
     const fixed = withoutHistory();
@@ -56,7 +61,7 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
     if (fault && built.tokens === refused) return dropModel(whyTooLong(built, fault.message), env);
   }
 
-  io.emit({ type: 'prompt', sections: built.sections, tokens: built.tokens });
+  io.emit({ type: 'prompt', sections: built.sections, tokens: built.tokens, provider: model.provider });
   return { type: 'prompt.ready', prompt: built, opening, ...(steers > 0 && { steers }) };
 }
 

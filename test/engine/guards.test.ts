@@ -49,32 +49,38 @@ describe('spin, with the defaults', () => {
   });
 
   const poll = action('poll', ({ iteration }) => op.Continue({ feedback: `${iteration}% done` }));
+  const params = v.object({ at: v.number() });
+  const search = action('search', () => op.Continue({ feedback: 'No match.' }), { params });
+  const count = action('count', ({ iteration }) => op.Continue({ vars: { iteration }, feedback: 'Saved.' }), {
+    params,
+  });
+  const searching = (at) => ({ action: 'search', params: { at } });
   const verdicts = { judge_spin: { is_spinning: false }, verify_goal: { met: false } };
   const outage = () => new ModelError('transient', 'down');
   test.each([
-    ['a batch', (turn) => noting(`item ${turn}`), verdicts],
-    ['a batch with failing judges', (turn) => noting(`item ${turn}`), { judge_spin: outage, verify_goal: 'no JSON' }],
-    ['polling', () => ({ action: 'poll' }), verdicts],
-  ])('%s of 40 is never stopped, and costs at most 9 judging calls', async (_, turn, forge) => {
+    ['a batch', (turn) => noting(`item ${turn}`), verdicts, []],
+    ['a batch that changes only the vars', (at) => ({ action: 'count', params: { at } }), verdicts, []],
+    ['polling', () => ({ action: 'poll' }), verdicts, []],
+    ['a search that finds nothing', searching, verdicts, [3, 9, 21]],
+    ['such a search with failing judges', searching, { judge_spin: outage, verify_goal: 'no JSON' }, [3, 9, 21]],
+  ])('%s, 40 times, is never stopped, and is judged only if it brings nothing new', async (_, turn, forge, judged) => {
     const { result, model, events } = await play(
-      loopWith({ ...defaults, actions: [note, poll] }),
+      loopWith({ ...defaults, actions: [note, poll, search, count] }),
       turnsThenAnswer(40, turn),
       { script: { forge } },
     );
     expect(result).toMatchObject({ status: 'completed', iterations: 41 });
     expect(forgeCalls(model).length).toBeLessThanOrEqual(9);
     expect(events.of('spin').map(({ iteration, skipped }) => [iteration, skipped])).toEqual(
-      [3, 9, 21].map((at) => [at, forge === verdicts ? undefined : true]),
+      judged.map((at) => [at, forge === verdicts ? undefined : true]),
     );
   });
 
   test('a judge warns, and never ends a run', async () => {
     const forge = { judge_spin: { is_spinning: true, advice: 'Try the index.' } };
-    const { result, model } = await play(
-      loopWith({ spin: {} }),
-      turnsThenAnswer(20, (turn) => noting(`${turn}`)),
-      { script: { forge } },
-    );
+    const { result, model } = await play(loopWith({ spin: {}, actions: [search] }), turnsThenAnswer(20, searching), {
+      script: { forge },
+    });
     expect(result.status).toBe('completed');
     expect(model.prompts.slice(2, 5).map((prompt) => prompt.includes('Try the index.'))).toEqual([false, true, false]);
   });
@@ -129,20 +135,21 @@ describe('verification', () => {
   });
 });
 
-test('reflection follows a failed action or a request, and nothing else', async () => {
+test('reflection follows a second failure in a row or a request, and nothing else', async () => {
   const actions = [
     note,
     action('boom', () => Promise.reject(new Error('bang'))),
     action('ponder', () => op.Continue({ reflect: 'deep' })),
   ];
+  const boom = { action: 'boom' };
   const script = { forge: { reflect: { advice: 'Mind the gap.' } } };
   const { events, model } = await play(
     loopWith({ actions, reflection: {} }),
-    [noting('a'), { action: 'boom' }, { action: 'ponder' }, noting('b'), { answer: 'ok' }],
+    [boom, noting('a'), boom, boom, { action: 'ponder' }, noting('b'), { answer: 'ok' }],
     { script },
   );
   expect(events.of('reflection').map(({ level }) => level)).toEqual(['critical', 'deep']);
-  expect(model.prompts.map((prompt) => prompt.includes('Mind the gap.'))).toEqual([false, false, true, true, false]);
+  expect(model.prompts.flatMap((prompt, index) => (prompt.includes('Mind the gap.') ? index : []))).toEqual([4, 5]);
 });
 
 test('perception backs off while nothing changes', async () => {
@@ -219,27 +226,30 @@ describe('long runs', () => {
   const reading = (count) => turnsThenAnswer(count, () => ({ action: 'read' }));
 
   test.each([
-    ['text', { summarize_history: { summary: 'Pages were read.' } }, 'word ', 3.5],
-    ['tools', {}, 'word ', 3.5],
-    ['schema', {}, '日志', 1.2],
+    ['text', { summarize_history: { summary: 'Pages were read.' } }, 'word '],
+    ['tools', {}, 'word '],
+    ['schema', {}, '日志'],
   ])(
     '300 turns of 4 KB fit 16,000 tokens under %s, whether or not the summary call works',
-    async (protocol, forge, word, charsPerToken) => {
+    async (protocol, forge, word) => {
       const { run, model, events } = start(loopWith({ actions: [read(word)], maxIterations: 301 }), reading(300), {
         script: { protocol, contextTokens: 16_000, forge },
       });
       run.steer('Mind the footnotes.');
       expect(await run.result).toMatchObject({ status: 'completed', iterations: 301 });
+      const tokensIn = (text) => text.replace(/[ -~\n]/g, '').length + text.replace(/[^ -~\n]/g, '').length / 3.5;
       expect(
-        Math.max(...model.requests.map(({ messages }) => messages.map(({ content }) => content).join('').length)),
-      ).toBeLessThan(16_000 * charsPerToken);
+        Math.max(...model.requests.map(({ messages }) => tokensIn(messages.map(({ content }) => content).join('')))),
+      ).toBeLessThan(16_000);
       for (const kept of ['the input', 'Mind the footnotes.', 'the early find', 'page 300:'])
         expect(model.prompts[300]).toContain(kept);
       expect(
         model.prompts.slice(1).every((prompt, index) => prompt.includes(`page ${index + 1}: ${word.repeat(100)}`)),
       ).toBe(true);
       expect(events.of('compaction').length).toBeLessThan(75);
-      expect(events.of('compaction')[0].skipped).toBe(protocol === 'text' ? undefined : true);
+      expect(events.of('compaction').find(({ cleared }) => !cleared).skipped).toBe(
+        protocol === 'text' ? undefined : true,
+      );
     },
   );
 

@@ -2,21 +2,25 @@
 import { standingFaults } from '../../../machines/attempts.js';
 import type { Turn } from '../../../machines/history.js';
 import type { LoopContext, Opening } from '../../../machines/loop/context.js';
-import type { Message, Prompt } from '../../../machines/prompt.js';
+import type { Message, Prompt, TailFacts } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import type { ActionSpec } from '../../define/action.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
+import { hashText } from '../hash.js';
 import { hadNoJson, protocolFor } from '../reply/lost-format.js';
 import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
 import type { Earlier } from './earlier/within-room.js';
-import { memorySection, openingMessage, type PromptTarget, turnMessages } from './history.js';
+import { memorySection, openingMessage, turnMessages } from './history.js';
 import { knownActions, offeredActions, offersLists } from './offered.js';
+import { appendMessage, preambleMessages, tailsIn } from './preamble.js';
+import type { PromptTarget } from './target.js';
 import { defuse, paragraphs } from './text.js';
 import { estimateTokens, type Size, sizeOf } from './tokens.js';
 
 const SHOWN_PROBLEMS = 2;
+const REACTIVE_ENDED = 'The state that you were last shown no longer applies.';
 
 /** What the loop and its guards have to say this turn. */
 type Latest = { readonly reactive: string; readonly reminders: readonly string[] };
@@ -56,7 +60,7 @@ export function promptTargetOf(loop: LoopSpec, { run, window, attempts }: LoopCo
 }
 
 /** The history's turns, without the opening. */
-export function historyParts({ history }: LoopContext, target: PromptTarget): Part[] {
+export function historyParts({ history }: Pick<LoopContext, 'history'>, target: PromptTarget): Part[] {
   const variant = `${target.protocol} ${target.model}`;
   return history.slice(1).map((turn) => turns(turn, variant, () => partOf(turnMessages(turn, target))));
 }
@@ -67,31 +71,24 @@ export function buildPrompt(
   latest: Latest,
   earlier?: Earlier,
 ): Prompt {
-  const { loop, protocol, model } = target;
+  const { protocol, model } = target;
   const system = systemPart(context.opening, target);
   const opening = openingPart(context, target, earlier);
+  const { rejected } = context.thisTurn;
   const history = historyParts(context, target);
+  if (rejected) history.push(partOf(preambleMessages({ rejected }, target)));
   const offer = offerOf(context, target);
-  // What is recalled differs with each message, so in a conversation it stays out of what the next one repeats.
-  const tail = paragraphs(
-    earlier && memorySection(context.background.memories, target.nonce),
-    tailOf(loop, context, latest),
-  );
+  const { text: tail, ...tailFacts } = buildTail(context, target, latest, earlier);
 
   const messages = [...system.messages, ...opening.messages];
   let chars = 0;
   let tokens = system.tokens + offer.size.tokens + opening.tokens + estimateTokens(tail) + (earlier?.tokens ?? 0);
   for (const part of history) {
-    messages.push(...part.messages);
+    for (const message of part.messages) appendMessage(messages, message);
     chars += part.chars;
     tokens += part.tokens;
   }
-  // Roles alternate, so the tail joins a last user message.
-  if (tail) {
-    const last = messages.at(-1);
-    if (last?.role === 'user') messages[messages.length - 1] = { ...last, content: paragraphs(last.content, tail) };
-    else messages.push({ role: 'user', content: tail, aside: true });
-  }
+  if (tail) appendMessage(messages, { role: 'user', content: tail, aside: true });
 
   const sections = {
     system: system.chars,
@@ -108,6 +105,7 @@ export function buildPrompt(
     messages,
     ...format,
     sections,
+    ...(Object.keys(tailFacts).length > 0 && { tail: tailFacts }),
     ...(count && { earlier: { messages: count, room: earlier.room } }),
     tokens,
   };
@@ -123,6 +121,7 @@ function systemPart({ instruction, examples }: Opening, { loop, protocol }: Prom
       protocol,
       actions,
       lists: offersLists(loop),
+      hasOutput: loop.config.output !== undefined,
       // A loop that replaces the action says itself how it ends.
       ownEnding: loop.config.actions?.some(({ name }) => name === 'directly_answer') ?? false,
     });
@@ -156,9 +155,33 @@ function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer 
   );
 }
 
+/** It leaves out what an earlier tail has said, if that is still in the prompt and still holds. */
+function buildTail(
+  context: LoopContext,
+  { loop, nonce }: PromptTarget,
+  latest: Latest,
+  earlier?: Earlier,
+): TailFacts & { text: string } {
+  const { history, thisTurn, background } = context;
+  const kept = tailsIn([...history.map(({ preamble }) => preamble), thisTurn]);
+  const shown = kept.findLast(({ reactive }) => reactive)?.reactive ?? earlier?.reactive;
+  const current = latest.reactive || (shown ? REACTIVE_ENDED : '');
+  const hash = current && hashText(current);
+  const reactive = hash === shown ? '' : current;
+  // What is recalled differs with each message, so in a conversation it stays out of the opening, which the next one repeats.
+  const memories = earlier && !kept.some(({ hasMemories }) => hasMemories) && memorySection(background.memories, nonce);
+  return {
+    text: paragraphs(memories, tailOf(loop, context, { ...latest, reactive })),
+    ...(reactive && { reactive: hash }),
+    ...(memories && { hasMemories: true }),
+  };
+}
+
 function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: Latest): string {
   const { thisTurn, attempts, iteration, run, window } = context;
-  const faults = standingFaults(attempts).filter((fault) => fault.kind === 'bad_reply');
+  // A reply that has stayed in the prompt is followed by its problem already.
+  const told = thisTurn.rejected?.map(({ problem }) => problem) ?? [];
+  const faults = standingFaults(attempts).filter((fault) => fault.kind === 'bad_reply' && !told.includes(fault.message));
   // A rejected reply isn't shown, so a model that is told of one may take it for its last good call, and repeat that.
   const problems = faults.filter((fault) => !hadNoJson(fault)).map((fault) => fault.message);
   // The prompt of a model that copied the markers has just been changed, which says enough.

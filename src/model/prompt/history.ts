@@ -1,24 +1,19 @@
 // A turn of the history, as messages.
 import type { FileRef } from '../../../machines/files.js';
 import type { Note, Turn } from '../../../machines/history.js';
-import type { Message, Protocol } from '../../../machines/prompt.js';
+import type { Message } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { THOUGHT_FIELD } from '../../define/action.js';
-import type { LoopSpec } from '../../define/loop.js';
 import { render } from '../../define/template/template.js';
 import { ACTION_KEY, CALL_KEY, CALLS_KEY } from '../reply/wrappers.js';
 import { describeActions, describeBlocks } from './actions.js';
+import { clearedLine, MIN_CLEARED_CHARS, notesOfCall } from './cleared.js';
 import { offersLists } from './offered.js';
+import { preambleMessages } from './preamble.js';
+import type { PromptTarget } from './target.js';
 import { clip, defuse, paragraphs, section, textOf } from './text.js';
 
 const MAX_TIMELINE_ENTRY_CHARS = 4_000;
-
-export interface PromptTarget {
-  readonly loop: LoopSpec;
-  readonly model: string;
-  readonly protocol: Protocol;
-  readonly nonce: string;
-}
 
 export interface OpeningParts {
   readonly query: string;
@@ -33,12 +28,16 @@ export interface OpeningParts {
 export function openingMessage({ query, notes, isFirst, memories }: OpeningParts, target: PromptTarget): Message {
   const { nonce, protocol, loop } = target;
   const result = resultOf(notes);
+  const remarks = remarksOf(notes, target);
+  // Markers would cost more than most of a chat's messages. One that has its message to itself is delimited by its role.
+  const isAlone = !result && remarks.length === 0 && !loop.config.reactive && !loop.query && query.trim() !== '';
+  if (protocol === 'tools' && !isFirst && isAlone) return { role: 'user', content: defuse(query) };
   const content = paragraphs(
     isFirst && protocol === 'text' && describeBlocks(loop.standing, nonce),
     memorySection(memories, nonce),
     section('USER_QUERY', nonce, query),
     result && section('RESULT', nonce, result),
-    ...remarksOf(notes, target),
+    ...remarks,
     protocol === 'text' && render(templates.replyCue, { lists: offersLists(loop) }),
   );
   return { role: 'user', content, ...filesOf(notes) };
@@ -49,9 +48,14 @@ export function memorySection(memories: readonly string[] | undefined, nonce: st
 }
 
 export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
+  return [...preambleMessages(turn.preamble, target), ...exchangeMessages(turn, target)];
+}
+
+/** The reply, and what the model was told of it. */
+function exchangeMessages(turn: Turn, target: PromptTarget): Message[] {
   const echo = turn.echo?.model === target.model && { echo: turn.echo.data };
-  const notesOf = (call: number): Note[] => turn.notes.filter((note) => 'call' in note && note.call === call);
-  const results = turn.calls.map((_, call) => resultOf(notesOf(call)) || 'Done.');
+  const shown = turn.calls.map((_, call) => shownNotes(turn, call));
+  const results = shown.map((notes) => resultOf(notes) || 'Done.');
   const remarks = remarksOf(turn.notes, target);
 
   if (target.protocol !== 'tools') {
@@ -59,7 +63,7 @@ export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
     const told = paragraphs(...results.map((result) => section('RESULT', target.nonce, result)), ...remarks);
     return [
       { role: 'assistant', content: reply, ...echo },
-      { role: 'user', content: told, ...filesOf(turn.notes) },
+      { role: 'user', content: told, ...filesOf(shown.flat()) },
     ];
   }
   const calls = turn.calls.map(({ id, action, args }) => ({
@@ -74,11 +78,21 @@ export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
         role: 'tool',
         callId: id,
         content: defuse(results[index] ?? ''),
-        ...filesOf(notesOf(index)),
+        ...filesOf(shown[index] ?? []),
       }),
     ),
     ...(remarks.length > 0 ? [{ role: 'user', content: paragraphs(...remarks), aside: true } as const] : []),
   ];
+}
+
+function shownNotes(turn: Turn, call: number): Note[] {
+  const notes = notesOfCall(turn, call);
+  if (!turn.cleared) return notes;
+  // The timeline holds what the loop wants remembered, so it stays.
+  const timeline = notes.filter(({ kind }) => kind === 'timeline');
+  const result = notes.filter(({ kind }) => kind !== 'timeline');
+  const isLarge = resultOf(result).length >= MIN_CLEARED_CHARS || filesOf(result).files;
+  return isLarge ? [{ kind: 'feedback', call, value: clearedLine(turn, call) }, ...timeline] : notes;
 }
 
 /** The calls as the model should have written them, so that the history teaches the format and never a mistake. */
@@ -108,7 +122,7 @@ export function resultOf(notes: readonly Note[]): string {
   return lines.join('\n');
 }
 
-function filesOf(notes: readonly Note[]): { files?: FileRef[] } {
+export function filesOf(notes: readonly Note[]): { files?: FileRef[] } {
   const files = notes.flatMap((note) => (note.kind === 'file' ? note.file : []));
   return files.length > 0 ? { files } : {};
 }

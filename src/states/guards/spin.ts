@@ -1,4 +1,5 @@
-// A proven repeat needs no judge, and can end the run. A judge is asked only about a streak, and only advises.
+// A proven repeat needs no judge, and can end the run. A judge is asked only about a streak that brings nothing new,
+// and only advises.
 import { isJsonObject, type Json } from '../../../machines/json.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { defineGuard, type Guard, type GuardCtx, type GuardView } from '../../define/guard.js';
@@ -16,7 +17,9 @@ type Watch = {
   readonly warnings: number;
   readonly warnedAt: number;
   readonly action: string;
-  /** Turns of `action` in a row since the judge was last asked. */
+  /** Fingerprints of what the latest turns of `action` in a row have brought. */
+  readonly brought?: readonly number[];
+  /** Turns of `action` in a row since one brought something new, that one included, or since the judge was last asked. */
   readonly streak: number;
   /** How many times the judge's gap has doubled. */
   readonly doublings: number;
@@ -26,6 +29,7 @@ type Watch = {
 
 const PERIODS = [1, 2, 3, 4];
 const JUDGED_TURNS = 8;
+const REMEMBERED_RESULTS = 8;
 
 const noSpin: Watch = { recent: [], period: 0, warnings: 0, warnedAt: 0, action: '', streak: 0, doublings: 0 };
 
@@ -62,7 +66,7 @@ function warn(ctx: GuardCtx<'turn', Watch>, maxWarnings: number): ContinueOp<obj
   return op.Fail({ name: 'SpinError', message: `The model kept repeating ${what} with the same result.` });
 }
 
-/** The same action with other params or results may well be progress, so a model is asked. */
+/** Other params may be progress even when their results are not new, so a model is asked. */
 async function judge(ctx: GuardCtx<'turn', Watch>): Promise<ContinueOp<object> | undefined> {
   const { action, warnings, doublings } = ctx.state;
   const { value, skipped } = await ctx.judge({
@@ -84,7 +88,7 @@ function warning({ requested }: GuardView<'turn', Watch>, period: number, advice
   return op.Continue({ feedback, reflect: requested.reflect ?? 'standard' });
 }
 
-function watchTurn({ state, calls, workLeft }: GuardView<'turn', Watch>, threshold: number): Watch {
+function watchTurn({ state, calls, vars, workLeft }: GuardView<'turn', Watch>, threshold: number): Watch {
   if (calls.length === 0) return state;
   if (calls.at(-1)?.repeatable) return { ...noSpin, doublings: state.doublings };
   const action = calls.map((call) => call.action).join();
@@ -95,8 +99,11 @@ function watchTurn({ state, calls, workLeft }: GuardView<'turn', Watch>, thresho
   const work = left === undefined && state.workLeft === undefined ? {} : { workLeft: fingerprint(left ?? '', 0) };
   // A batch is a model going through a list.
   const isBatch = calls.length > 1 && calls.every((call) => call.action === calls[0]?.action);
-  const streak = !isBatch && action === state.action && work.workLeft === state.workLeft ? state.streak + 1 : 1;
-  return { ...state, ...work, recent, period, action, streak, warnings: period > 0 ? state.warnings : 0 };
+  const earlier = action === state.action ? (state.brought ?? []) : [];
+  const result = fingerprint([calls.flatMap((call) => call.feedback), vars as Json], 0);
+  const streak = !isBatch && earlier.includes(result) && work.workLeft === state.workLeft ? state.streak + 1 : 1;
+  const brought = [...earlier.filter((print) => print !== result), result].slice(-REMEMBERED_RESULTS);
+  return { ...state, ...work, brought, recent, period, action, streak, warnings: period > 0 ? state.warnings : 0 };
 }
 
 function repeats(recent: readonly number[], period: number, times: number): boolean {

@@ -57,7 +57,8 @@ function judge(ctx: GuardCtx<'turn' | 'answer', State>): Promise<Opinion<Verdict
     prompt: render(templates.verificationJudge, { onExit: atExit }),
     data: (maxTokens) =>
       paragraphs(
-        ctx.digest(maxTokens * 0.6),
+        // The periodic check is paid for by runs that need none, so it reads less.
+        ctx.digest(maxTokens * (atExit || ctx.requested.verify ? 0.6 : 0.4)),
         atExit && `The answer:\n${clipToTokens(answer || '(none)', maxTokens * 0.4)}`,
       ),
     output: verdict,

@@ -11,7 +11,7 @@ import { clipToTokens, contextTokensOf, estimateTokens } from '../../model/promp
 import { isEnding } from '../../store/thread/messages.js';
 import { nothingCarried, stateAfter } from '../../store/thread/state.js';
 import type { ThreadView } from '../../store/thread/view.js';
-import { type StageEnv, windowOf } from '../work/env.js';
+import { type StageEnv, threadWindowOf, windowOf } from '../work/env.js';
 import { askJudge, fields } from '../work/judge.js';
 
 /** Shares of the window, and counts of the user's messages. The counts keep a message's cost flat under any window. */
@@ -26,12 +26,12 @@ const output = fields<{ summary: string }>({ summary: 'string' });
 
 /** The entry to keep, if it is time for one. */
 export async function summarizeThread(view: ThreadView, env: StageEnv): Promise<EntryBody | undefined> {
-  const upTo = cutOf(view, windowOf(env));
+  const upTo = cutOf(view, threadWindowOf(env));
   const leaving = view.entries.filter(({ position }) => position < upTo);
   if (leaving.length === 0) return undefined;
   env.io.emit({ type: 'status', text: 'Summarising the earlier conversation' });
 
-  const room = Math.min(MAX_SUMMARY_TOKENS, windowOf(env) / 12);
+  const room = Math.min(MAX_SUMMARY_TOKENS, threadWindowOf(env) / 12);
   const batchTokens = Math.min(windowOf(env), ...env.resources.tiers.speed.map(contextTokensOf)) / 2;
   let text = view.summary?.text ?? '';
   for (const batch of batchesOf(episodesOf(leaving, view.isWithdrawn), batchTokens)) {
@@ -70,8 +70,10 @@ function tokensOf(entry: ThreadEntry): number {
   if (entry.kind === 'message') return estimateTokens(entry.text) + TOKENS_PER_MESSAGE;
   if (isEnding(entry)) return estimateTokens(JSON.stringify([entry.result.answer, entry.result.output]));
   if (entry.kind !== 'turn' || entry.nonce !== undefined) return 0;
-  const { query = '', thought = '', calls = [], notes = [] } = entry;
-  return estimateTokens(query + thought + JSON.stringify([calls.filter(({ args }) => args), notes]));
+  const { query = '', thought = '', calls = [], notes = [], preamble } = entry;
+  return estimateTokens(
+    query + thought + JSON.stringify([calls.filter(({ args }) => args), notes, preamble ?? []].flat()),
+  );
 }
 
 /** More than one only when a summary was erased, or the model's window has shrunk. */

@@ -99,6 +99,16 @@ export function windowOf(env: StageEnv): number {
   return Math.min(contextTokensOf(turnModelOf(env)), tokens) / scale;
 }
 
+/** The loop's `compactAt`, in the tokens that we estimate. */
+export function compactAtOf({ context: { run, window } }: StageEnv): number {
+  return (run.settings.compactAt ?? Number.POSITIVE_INFINITY) / window.scale;
+}
+
+/** What the earlier conversation is sized by. It takes half of this at most, so under `compactAt` the run keeps some room. */
+export function threadWindowOf(env: StageEnv): number {
+  return Math.min(windowOf(env), compactAtOf(env) * 1.4);
+}
+
 export function callerOf({ context, resources }: StageEnv): Pick<ModelRequest, 'runId' | 'meta'> {
   return { runId: context.run.id, meta: resources.meta };
 }

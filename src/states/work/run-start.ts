@@ -9,8 +9,10 @@ import { lineupOf } from '../guards/lineup.js';
 const ID_LENGTH = 14;
 const LETTERS = 'abcdefghijklmnopqrstuvwxyz0123456789';
 
-export function randomId(length: number): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(length)), (byte) => LETTERS[byte % LETTERS.length]).join('');
+export function randomId(length: number, alphabet = LETTERS): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(length)), (byte) => alphabet[byte % alphabet.length]).join(
+    '',
+  );
 }
 
 export function newRunId(): string {
@@ -37,7 +39,8 @@ export function runStartOf(
     loop: loop.name,
     ancestors: parent ? [...parent.ancestors, parent.loop] : [],
     parentId: parent?.id,
-    nonce: randomId(8),
+    // Digits take half as many tokens as letters, and every marker has them.
+    nonce: randomId(8, '0123456789'),
     settings: parent ? { ...loop.settings, maxDepth } : loop.settings,
     guards: lineupOf(loop, sharedGuards).map(({ ref }) => ref),
     declaredVars: loop.varKinds,

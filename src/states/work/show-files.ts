@@ -1,7 +1,7 @@
 // Puts the bytes of a prompt's files into one model's request. A file that can't go there is named as such instead.
 
 import { platform } from '#platform';
-import type { FileRef } from '../../../machines/files.js';
+import { type FileRef, REFUSED } from '../../../machines/files.js';
 import type { Message as PromptMessage } from '../../../machines/prompt.js';
 import { toBase64 } from '../../define/base64.js';
 import { isAccepted } from '../../define/media-type.js';
@@ -37,6 +37,7 @@ export async function showFiles(
   messages: readonly PromptMessage[],
   tailChars: number,
   model: Model,
+  refused: ReadonlySet<string>,
   env: StageEnv,
 ): Promise<Showing> {
   const known = env.context.window.unshown;
@@ -56,7 +57,7 @@ export async function showFiles(
   for (const place of places) {
     const { mediaType, withheld, attachment, sha256 } = place.file;
     const unaccepted = isAccepted(mediaType, model.accepts) ? undefined : `the model doesn't accept ${mediaType}`;
-    const why = withheld ?? known?.[place.key] ?? unaccepted;
+    const why = withheld ?? known?.[place.key] ?? (refused.has(place.key) ? REFUSED : unaccepted);
     if (why) withhold(place, why);
     // A conversation's later messages have the attachments of earlier ones.
     else if (attachment && attached.has(sha256)) place.why = '';
@@ -78,7 +79,11 @@ export async function showFiles(
   for (const place of places) byMessage.set(place.message, [...(byMessage.get(place.message) ?? []), place]);
   return {
     messages: messages.map((message, index) =>
-      withFiles(message, byMessage.get(index), index === messages.length - 1 ? tailChars : 0),
+      withFiles(
+        message,
+        byMessage.get(index),
+        index === messages.length - 1 ? tailChars : (message.role === 'user' && message.tailChars) || 0,
+      ),
     ),
     tokens: count * TOKENS_PER_FILE,
     unshown,
@@ -86,7 +91,7 @@ export async function showFiles(
       // Those that the server has taken before are not suspected while there are others.
       const shown = places.filter(({ base64 }) => base64);
       const fresh = shown.filter(({ message }) => message > lastReply);
-      for (const place of fresh.length > 0 ? fresh : shown) withhold(place, 'the server refused it');
+      for (const place of fresh.length > 0 ? fresh : shown) withhold(place, REFUSED);
       return unshown ?? {};
     },
   };

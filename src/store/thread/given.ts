@@ -2,6 +2,7 @@
 import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import { noUsage } from '../../../machines/outcome.js';
 import type { EntryBody, ThreadEntry } from '../../../machines/thread.js';
+import { hashText } from '../../model/hash.js';
 
 export type HistoryMessage = { readonly role: 'user' | 'assistant'; readonly text: string };
 
@@ -50,7 +51,5 @@ export function entriesOfHistory(history: readonly HistoryMessage[], input?: str
  * a prompt can form a marker.
  */
 function nonceOf(text: string): string {
-  let hash = 0;
-  for (let index = 0; index < text.length; index++) hash = (hash * 131 + text.charCodeAt(index)) % 36 ** 8;
-  return hash.toString(36).padStart(8, 'n');
+  return String(Number.parseInt(hashText(text), 36) % 10 ** 8).padStart(8, '0');
 }

@@ -1,6 +1,7 @@
 // Where a conversation stands: each loop's last result, the open waits and the latest attachments.
 import type { Json } from '../../../machines/json.js';
 import type { Carried, Previous, ThreadEntry } from '../../../machines/thread.js';
+import { wasRefusedAtOnce } from '../../model/prompt/earlier/refused.js';
 
 export const nothingCarried: Carried = { previous: [], paused: [], waits: [], attachments: [] };
 
@@ -10,9 +11,15 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
   const paused = new Map(carried.paused.map((result) => [result.runId, result]));
   const waits = new Map(carried.waits.map((wait) => [wait.waitId, wait]));
   const initialized = new Set<string>();
+  const refused = new Set(carried.refused);
+  // Later messages would show the attachments again, and be refused for them too.
+  const atOnce = new Set(
+    entries.flatMap((entry) => (entry.kind === 'result' && wasRefusedAtOnce(entry) ? entry.runId : [])),
+  );
   let { attachments } = carried;
   for (const entry of entries) {
-    if (entry.kind === 'message') attachments = entry.attachments ?? attachments;
+    if (entry.kind === 'turn') for (const key of entry.refused ?? []) refused.add(key);
+    if (entry.kind === 'message' && !atOnce.has(entry.runId)) attachments = entry.attachments ?? attachments;
     if (entry.kind === 'turn' && entry.nonce !== undefined) initialized.add(entry.by);
     if (entry.kind === 'wait') waits.set(entry.wait.waitId, entry.wait);
     if (entry.kind === 'wait.end') waits.delete(entry.waitId);
@@ -24,7 +31,13 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
     if (result.status === 'waiting') paused.set(result.runId, result);
     else paused.delete(result.runId);
   }
-  return { previous: [...previous.values()], paused: [...paused.values()], waits: [...waits.values()], attachments };
+  return {
+    previous: [...previous.values()],
+    paused: [...paused.values()],
+    waits: [...waits.values()],
+    attachments,
+    ...(refused.size > 0 && { refused: [...refused] }),
+  };
 }
 
 /** A run that waited mustn't undo what others did meanwhile, so only the vars that it has changed since then count. */

@@ -1,11 +1,12 @@
 // What one step adds to a run's turns, as the thread keeps it.
-import { lastTurn, type Note } from '../../../machines/history.js';
+import { REFUSED } from '../../../machines/files.js';
+import { lastTurn, type Note, type Preamble, type Rejected, type Tail } from '../../../machines/history.js';
 import { callsAtWork, callsSideBySide } from '../../../machines/loop/batch.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
 import type { CallRecord, CallStatus, EntryBody } from '../../../machines/thread.js';
 import { ANSWER_ACTION } from '../../define/built-in-actions.js';
 import { withoutUndefined } from '../../define/json/copy.js';
-import type { Checkpoint } from '../steps.js';
+import { type Checkpoint, isEnded } from '../steps.js';
 
 type TurnBody = Extract<EntryBody, { kind: 'turn' }>;
 
@@ -57,8 +58,11 @@ export function turnEntryOf(
     if (note.kind === 'steer') return [{ ...note, text: redact(note.text) }];
     return 'call' in note && isOfAnswer(note.call) ? [] : [note];
   });
-  if (notes.length + calls.length === 0) return [];
   const hasThought = calls.some(({ index, args }) => index === 0 && args);
+  const preamble = was.iteration === turn.iteration ? undefined : preambleToKeep(turn.preamble, isGuarded);
+  const echo = hasThought || keepsAnswersEcho(after, isGuarded) ? turn.echo : undefined;
+  const refused = confirmedRefusals(after);
+  if (notes.length + calls.length === 0 && !preamble && !echo && !refused) return [];
   return [
     withoutUndefined({
       kind: 'turn',
@@ -66,11 +70,41 @@ export function turnEntryOf(
       loop: run.loop,
       iteration: turn.iteration,
       thought: (hasThought && turn.thought) || undefined,
-      echo: hasThought ? turn.echo : undefined,
+      echo,
+      preamble,
+      refused,
       calls: calls.length > 0 ? calls : undefined,
       notes: notes.length > 0 ? notes : undefined,
     }),
   ];
+}
+
+/** A rejected answer has passed no guard, so it is left out where there are any. */
+function preambleToKeep({ rejected, tail }: Preamble = {}, isGuarded: boolean): Preamble | undefined {
+  // Later runs see the other runs' actions in their own places.
+  const lasting = (one: Tail | undefined) => (one?.text ? withoutUndefined({ ...one, deeds: undefined }) : undefined);
+  const mayAnswer = ({ calls }: Rejected): boolean => calls?.some(({ name }) => name === ANSWER_ACTION) ?? true;
+  const kept = isGuarded && rejected?.some(mayAnswer) ? undefined : rejected;
+  if (!kept && !tail?.text) return undefined;
+  return withoutUndefined({
+    rejected: kept?.map((reply) => withoutUndefined({ ...reply, tail: lasting(reply.tail) })),
+    tail: lasting(tail),
+  });
+}
+
+/** The signed reasoning behind an answer may quote it, so it joins the thread only once the guards have let that answer stand. */
+function keepsAnswersEcho({ phase, context: { history, outcome, run } }: Checkpoint, isGuarded: boolean): boolean {
+  const { calls, preamble } = lastTurn(history);
+  if (!isEnded(phase) || !preamble || calls[0]?.action !== ANSWER_ACTION || outcome?.status !== 'completed')
+    return false;
+  return !isGuarded || (!run.parentId && Object.values(calls[0].args).includes(outcome.answer ?? null));
+}
+
+/** What a server refused is only a guess until it has answered the same request without that. */
+function confirmedRefusals({ cause, context: { attempts, window } }: Checkpoint): string[] | undefined {
+  if (cause !== 'llm.replied' || !attempts.faults.some(({ retryAfterMs }) => retryAfterMs === 0)) return undefined;
+  const keys = Object.entries(window.unshown ?? {}).flatMap(([key, why]) => (why === REFUSED ? key : []));
+  return keys.length > 0 ? keys : undefined;
 }
 
 function hasAnswer(ending: object | null): boolean {

@@ -1,8 +1,12 @@
-// A thread's entries, gathered into the stretches in which one run had the thread. What is added later never changes them.
+// A thread's entries, gathered into the stretches in which one run had the thread. Only a refusal changes an earlier one.
 import type { Note, Turn } from '../../../../machines/history.js';
 import type { CallRecord, EntryOf, Previous, RunWait, ThreadEntry } from '../../../../machines/thread.js';
+import { omitRefused } from './refused.js';
 
-export type PastTurn = Pick<Turn, 'iteration' | 'thought' | 'echo'> & { calls: CallRecord[]; notes: Note[] };
+export type PastTurn = Pick<Turn, 'iteration' | 'thought' | 'echo' | 'preamble'> & {
+  calls: CallRecord[];
+  notes: Note[];
+};
 
 /** What one run of the tree did. */
 export type Work = { readonly loop: string; readonly isRoot: boolean; query?: string; readonly turns: PastTurn[] };
@@ -22,7 +26,9 @@ export type Episode = {
   ending?: Previous;
 };
 
-export function episodesOf(entries: readonly ThreadEntry[], isWithdrawn: (entry: ThreadEntry) => boolean): Episode[] {
+export function episodesOf(all: readonly ThreadEntry[], isWithdrawn: (entry: ThreadEntry) => boolean): Episode[] {
+  // An entry that no run wrote only gives the nonce of a `history`.
+  const entries = omitRefused(all).filter(({ runId }) => runId !== '');
   const begun = new Set(entries.flatMap((entry) => (entry.kind === 'turn' ? entry.runId : [])));
   const episodes: Episode[] = [];
   /** A message may have joined while another run had the thread. It is shown where its own run began. */
@@ -74,7 +80,7 @@ function add(episode: Episode, entry: ThreadEntry): void {
 }
 
 function addTurn(works: Map<string, Work>, entry: EntryOf<'turn'>): void {
-  const { by, loop, iteration, query, thought, echo, calls = [], notes = [] } = entry;
+  const { by, loop, iteration, query, thought, echo, preamble, calls = [], notes = [] } = entry;
   const work = works.get(by) ?? { loop, isRoot: by === entry.runId, turns: [] };
   works.set(by, work);
   work.query ??= query;
@@ -85,7 +91,7 @@ function addTurn(works: Map<string, Work>, entry: EntryOf<'turn'>): void {
     notes: [],
   };
   if (!work.turns.includes(turn)) work.turns.push(turn);
-  Object.assign(turn, thought && { thought }, echo && { echo });
+  Object.assign(turn, thought && { thought }, echo && { echo }, preamble && { preamble });
   turn.notes.push(...notes);
   for (const call of calls) {
     const known = turn.calls.find(({ index }) => index === call.index);

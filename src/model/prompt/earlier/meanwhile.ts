@@ -1,6 +1,6 @@
 // A run that waited let later messages pass. Its model is told what ran for them, so that it doesn't do that again.
 import type { Message } from '../../../../machines/prompt.js';
-import type { PromptTarget } from '../history.js';
+import type { PromptTarget } from '../target.js';
 import { paragraphs, section } from '../text.js';
 import { clipToTokens } from '../tokens.js';
 import { deedLine } from './account.js';
@@ -10,22 +10,41 @@ const MAX_PART_CHARS = 300;
 
 type Request = { readonly messages: readonly Message[]; readonly tailChars: number };
 
-/** It joins the tail as the request is sent, so the run stores no copy. */
+/**
+ * It joins the tail as the request is sent, so the run stores no copy. A tail that has stayed in the prompt says how many
+ * actions it told of, and gets them again. `deeds` is that count for this request's own tail, if it told of any.
+ */
 export function withMeanwhile(
   request: Request,
   deeds: readonly Deed[],
   { loop, nonce }: Pick<PromptTarget, 'loop' | 'nonce'>,
   maxTokens: number,
-): Request {
-  if (deeds.length === 0) return request;
-  const lines = deeds.map((deed) => `- ${deedLine(deed.loop === loop.name ? deed : nameOnly(deed), MAX_PART_CHARS)}`);
-  const heading = 'While you waited, the user sent more messages. These actions ran for them, so do not repeat them:';
-  const note = section('NOTE', nonce, `${heading}\n${clipToTokens(lines.join('\n'), maxTokens)}`);
-  const { messages, tailChars } = request;
+): Request & { readonly deeds?: number } {
+  if (deeds.length === 0 && !request.messages.some((message) => 'deeds' in message)) return request;
+  let told = 0;
+  function tell({ deeds: count = 0, ...message }: Message & { role: 'user' }): Message & { role: 'user' } {
+    const lines = deeds
+      .slice(told, count)
+      .map((deed) => `- ${deedLine(deed.loop === loop.name ? deed : nameOnly(deed), MAX_PART_CHARS)}`);
+    told = Math.max(told, count);
+    if (lines.length === 0) return message;
+    const heading = 'While you waited, the user sent more messages. These actions ran for them, so do not repeat them:';
+    const note = section('NOTE', nonce, `${heading}\n${clipToTokens(lines.join('\n'), maxTokens)}`);
+    const content = paragraphs(message.content, note);
+    const tailChars = message.tailChars ? message.tailChars + content.length - message.content.length : note.length;
+    return { ...message, content, tailChars };
+  }
+
+  const messages = request.messages
+    .map((message) => (message.role === 'user' && message.deeds ? tell(message) : message))
+    .filter(({ role, content }) => role !== 'user' || content);
+  if (told >= deeds.length) return { ...request, messages };
   const last = messages.at(-1);
-  if (last?.role !== 'user')
-    return { messages: [...messages, { role: 'user', content: note, aside: true }], tailChars: note.length };
-  const content = paragraphs(last.content, note);
-  const added = tailChars > 0 ? content.length - last.content.length : note.length;
-  return { messages: messages.with(-1, { ...last, content }), tailChars: tailChars + added };
+  const ending = last?.role === 'user' ? last : ({ role: 'user', content: '', aside: true } as const);
+  const { tailChars = 0, ...message } = tell({ ...ending, tailChars: request.tailChars, deeds: deeds.length });
+  return {
+    messages: [...messages.slice(0, ending === last ? -1 : undefined), message],
+    tailChars,
+    deeds: deeds.length,
+  };
 }

@@ -1,9 +1,11 @@
 // The earlier conversation as one loop sees it. Its own turns have the bytes that they had then, so a provider's cache holds.
-import type { Note } from '../../../../machines/history.js';
+import type { Echo, Note } from '../../../../machines/history.js';
 import type { Message } from '../../../../machines/prompt.js';
 import type { CallRecord, Previous } from '../../../../machines/thread.js';
 import { ANSWER_ACTION } from '../../../define/built-in-actions.js';
-import { openingMessage, type PromptTarget, remarksOf, turnMessages } from '../history.js';
+import { openingMessage, remarksOf, turnMessages } from '../history.js';
+import { preambleMessages } from '../preamble.js';
+import type { PromptTarget } from '../target.js';
 import { defuse, paragraphs, section } from '../text.js';
 import { answerOf, deedLine, waitLine } from './account.js';
 import { deedsOf, type Episode, hasRun, nameOnly, type PastTurn, type Work } from './episodes.js';
@@ -76,7 +78,9 @@ export function episodeMessages(episode: Episode, target: PromptTarget, isFirst:
     ),
   );
   const isAnswered = ending !== undefined || !messages.some(({ role }) => role === 'assistant');
-  return isAnswered ? [...messages, answerMessage(ending, target)] : messages;
+  const last = own.at(-1)?.turns.at(-1);
+  const echo = last?.calls.length === 0 ? last.echo : undefined;
+  return isAnswered ? [...messages, answerMessage(ending, echo, target)] : messages;
 }
 
 /** Whether the loop ran only as a child, with an input that lacks the user's words. */
@@ -96,7 +100,8 @@ function lasting(notes: readonly Note[]): Note[] {
 }
 
 function pastTurnMessages({ calls, notes, ...turn }: PastTurn, target: PromptTarget): Message[] {
-  if (calls.length === 0) return user(...remarksOf(lasting(notes), target));
+  if (calls.length === 0)
+    return [...preambleMessages(turn.preamble, target), ...user(...remarksOf(lasting(notes), target))];
   const results = calls.flatMap(({ index, status, args }, call): Note[] => {
     const told = notes.flatMap((note) => ('call' in note && note.call === index ? { ...note, call } : []));
     const isTold = told.length > 0 && status !== 'started' && status !== 'waiting';
@@ -114,15 +119,16 @@ function pastTurnMessages({ calls, notes, ...turn }: PastTurn, target: PromptTar
 }
 
 /** As the model should write one, so that the conversation teaches the format. */
-function answerMessage(ending: Previous | undefined, target: PromptTarget): Message {
+function answerMessage(ending: Previous | undefined, echo: Echo | undefined, target: PromptTarget): Message {
   if (target.protocol === 'tools') {
     const output = ending?.answer !== undefined && ending.output !== undefined && JSON.stringify(ending.output);
-    return { role: 'assistant', content: defuse(paragraphs(answerOf(ending), output) || '(No answer.)') };
+    const content = defuse(paragraphs(answerOf(ending), output) || '(No answer.)');
+    return { role: 'assistant', content, ...(echo?.model === target.model && { echo: echo.data }) };
   }
   const args =
     ending?.output === undefined
       ? { answer_payload: answerOf(ending) }
       : { output: ending.output, ...(ending.answer !== undefined && { answer_payload: ending.answer }) };
   const calls = [{ id: '', action: ANSWER_ACTION, args }];
-  return turnMessages({ iteration: 0, thought: '', calls, notes: [] }, target)[0] as Message;
+  return turnMessages({ iteration: 0, thought: '', calls, notes: [], echo }, target)[0] as Message;
 }

@@ -2,7 +2,8 @@
 import type { LoopContext } from '../../../../machines/loop/context.js';
 import type { Message, Prompt } from '../../../../machines/prompt.js';
 import type { EntryOf } from '../../../../machines/thread.js';
-import type { PromptTarget } from '../history.js';
+import { appendMessage, tailsIn } from '../preamble.js';
+import type { PromptTarget } from '../target.js';
 import { paragraphs, section } from '../text.js';
 import { clipToTokens, type Size, sizeOf } from '../tokens.js';
 import { digestOf, waitLine } from './account.js';
@@ -24,6 +25,8 @@ export type Earlier = Size & {
   readonly messages: readonly Message[];
   readonly hasOpening: boolean;
   readonly room: number;
+  /** The hash of the last `reactive` that has stayed in it. */
+  readonly reactive?: string;
 };
 
 export const nothingEarlier: Earlier = { messages: [], chars: 0, tokens: 0, hasOpening: false, room: 0 };
@@ -63,7 +66,10 @@ function withinRoom({ summary, episodes }: Conversation, target: PromptTarget, r
   if (first >= 0) parts[first] = episodeMessages(episodes[first] as Episode, target, true);
   const digest = dropped > 0 ? digestOf(episodes.slice(0, dropped), room * DIGEST_SHARE) : '';
   const messages = [...headOf(digest), ...parts.slice(dropped).flat()];
-  return { messages, ...sizeOf(messages), hasOpening: first >= 0, room };
+  const works = episodes.slice(dropped).flatMap((episode) => [...episode.works.values()]);
+  const turns = works.flatMap((work) => (work.loop === target.loop.name ? work.turns : []));
+  const reactive = tailsIn(turns.map(({ preamble }) => preamble)).findLast((tail) => tail.reactive)?.reactive;
+  return { messages, ...sizeOf(messages), hasOpening: first >= 0, room, reactive };
 }
 
 /** All the messages of the prompt in this context: the system's, the earlier ones, and the run's own. */
@@ -89,22 +95,10 @@ function joinedWith([system, ...own]: readonly Message[], earlier: readonly Mess
     return renamed.get(id) as string;
   };
   for (const message of [...earlier, ...own]) {
-    const last = joined.at(-1);
     if (message.role === 'tool') joined.push({ ...message, callId: renamed.get(message.callId) ?? message.callId });
     else if (message.role === 'assistant' && message.calls)
       joined.push({ ...message, calls: message.calls.map((call) => ({ ...call, id: rename(call.id) })) });
-    // Roles alternate.
-    else if (message.role === 'user' && last?.role === 'user') {
-      const { aside, ...rest } = message;
-      const content = paragraphs(last.content, message.content);
-      const files = [...(last.files ?? []), ...(message.files ?? [])];
-      joined.splice(-1, 1, {
-        ...rest,
-        content,
-        ...(files.length > 0 && { files }),
-        ...(aside && last.aside && { aside }),
-      });
-    } else joined.push(message);
+    else appendMessage(joined, message);
   }
   return joined;
 }

@@ -1,0 +1,61 @@
+// A provider that has refused an exchange would refuse every later request that held it, so its content is left out.
+import type { EntryOf, ThreadEntry } from '../../../../machines/thread.js';
+
+const LEFT_OUT = "(This message is left out, because the model's provider refused it or what came of it.)";
+/** With this many messages refused in a row, the cause is taken to lie before them. */
+const STREAK_THAT_REACHES_BACK = 3;
+
+type Ending = EntryOf<'result'>;
+
+/** Gives the entries without the words, params and results that a provider refused. Which actions ran stays. */
+export function omitRefused(entries: readonly ThreadEntry[]): readonly ThreadEntry[] {
+  const endings = entries.filter(
+    (entry): entry is Ending => entry.kind === 'result' && entry.result.status !== 'waiting',
+  );
+  if (!endings.some(({ result }) => result.reason === 'refused')) return entries;
+  const runs = findRefusedRuns(endings);
+  return entries.flatMap((entry): ThreadEntry[] => {
+    if (entry.kind === 'turn' && (runs.has(entry.runId) || runs.has(entry.by))) {
+      const { kind, by, loop, iteration, nonce, calls, runId, at, position } = entry;
+      return [
+        { kind, by, loop, iteration, nonce, calls: calls?.map(({ args: _, ...call }) => call), runId, at, position },
+      ];
+    }
+    if (!runs.has(entry.runId)) return [entry];
+    if (entry.kind === 'message') return entry.id === entry.runId ? [{ ...entry, text: LEFT_OUT }] : [];
+    return [
+      entry.kind === 'result' ? { ...entry, result: { ...entry.result, answer: undefined, output: undefined } } : entry,
+    ];
+  });
+}
+
+/** Whether the provider refused this run's first request, before any result had been added to it. */
+export function wasRefusedAtOnce({ result }: Ending): boolean {
+  return result.reason === 'refused' && result.iterations <= 1;
+}
+
+/** The ids of the runs to leave out. A root's id stands for its whole exchange. */
+function findRefusedRuns(endings: readonly Ending[]): Set<string> {
+  const refused = endings.filter(({ result }) => result.reason === 'refused');
+  const runs = new Set(refused.map(({ result }) => result.runId));
+  const taken: Ending[] = [];
+  let streak = 0;
+  for (const root of endings.filter(({ runId, result }) => result.runId === runId)) {
+    const inTree = refused.filter(({ runId }) => runId === root.runId);
+    // A root whose own model went on to answer was not refused for its message.
+    const wentOn = root.result.status === 'completed' && root.result.iterations > 0;
+    if (inTree.length === 0 || wentOn) {
+      taken.push(root);
+      streak = 0;
+      continue;
+    }
+    runs.add(root.runId);
+    streak = inTree.some(wasRefusedAtOnce) ? streak + 1 : 0;
+    // A run that was stopped leaves results that no provider has seen yet, so those are suspected first.
+    const followsStop = streak === 1 && taken.at(-1)?.result.status !== 'completed';
+    const suspects =
+      streak >= STREAK_THAT_REACHES_BACK ? 2 ** (streak - STREAK_THAT_REACHES_BACK) : Number(followsStop);
+    for (const suspect of taken.splice(Math.max(0, taken.length - suspects))) runs.add(suspect.runId);
+  }
+  return runs;
+}

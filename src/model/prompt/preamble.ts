@@ -1,0 +1,71 @@
+// Signed reasoning is bound to all that came before it, so the tails and rejected replies before it stay in the prompt.
+import type { Preamble, Rejected, Tail } from '../../../machines/history.js';
+import { isJsonObject } from '../../../machines/json.js';
+import type { Message } from '../../../machines/prompt.js';
+import * as templates from '../../../prompts/engine.generated.js';
+import { render } from '../../define/template/template.js';
+import { writtenOut } from '../ask-model.js';
+import type { PromptTarget } from './target.js';
+import { defuse, paragraphs } from './text.js';
+
+export function preambleMessages({ rejected = [], tail }: Preamble = {}, target: PromptTarget): Message[] {
+  return [
+    ...rejected.flatMap((reply) => [...tailMessage(reply.tail), ...rejectedMessages(reply, target)]),
+    ...tailMessage(tail),
+  ];
+}
+
+/** The tails that a prompt with these preambles holds, in order. */
+export function tailsIn(preambles: readonly (Preamble | undefined)[]): Tail[] {
+  return preambles.flatMap(({ rejected = [], tail } = {}) =>
+    [...rejected.map((reply) => reply.tail), tail].flatMap((one) => one ?? []),
+  );
+}
+
+/** Adds a message. Roles alternate, so a user's joins one that is last. */
+export function appendMessage(messages: Message[], message: Message): void {
+  const last = messages.at(-1);
+  if (message.role !== 'user' || last?.role !== 'user') {
+    messages.push(message);
+    return;
+  }
+  const { aside, ...rest } = message;
+  const files = [...(last.files ?? []), ...(message.files ?? [])];
+  messages[messages.length - 1] = {
+    ...rest,
+    content: paragraphs(last.content, message.content),
+    ...(files.length > 0 && { files }),
+    ...(aside && last.aside && { aside }),
+  };
+}
+
+function tailMessage(tail: Tail | undefined): Message[] {
+  if (!tail || !(tail.text || tail.deeds)) return [];
+  const { text, deeds } = tail;
+  return [{ role: 'user', content: text, aside: true, tailChars: text.length, ...(deeds && { deeds }) }];
+}
+
+function rejectedMessages({ text, calls = [], echo, problem }: Rejected, target: PromptTarget): Message[] {
+  const kept = echo?.model === target.model && { echo: echo.data };
+  const verdict = defuse(render(templates.rejected, { problem }));
+  if (target.protocol !== 'tools' || calls.length === 0) {
+    return [
+      { role: 'assistant', content: defuse(writtenOut({ text, calls })), ...kept },
+      { role: 'user', content: verdict, aside: true },
+    ];
+  }
+  const sound = calls.map((call) => ({ ...call, arguments: defuse(asJsonObject(call.arguments)) }));
+  return [
+    { role: 'assistant', content: defuse(text), calls: sound, ...kept },
+    ...calls.map(({ id }): Message => ({ role: 'tool', callId: id, content: verdict })),
+  ];
+}
+
+/** Providers refuse a request in which a call's arguments are anything else. */
+function asJsonObject(text: string): string {
+  try {
+    return isJsonObject(JSON.parse(text)) ? text : '{}';
+  } catch {
+    return '{}';
+  }
+}
