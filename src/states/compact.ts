@@ -13,7 +13,7 @@ import { compactAtOf, type StageEnv, turnModelOf, windowOf } from './work/env.js
 import { askJudge, fields } from './work/judge.js';
 
 /** Each change breaks the provider's prefix cache, so it takes most of the history at once. */
-const KEPT_SHARE = { cleared: 0.15, summarized: 0.3 };
+const KEPT_SHARE = { cleared: 0.1, summarized: 0.3 };
 const MAX_SUMMARY_TOKENS = 2_000;
 /** If clearing leaves more of the history than this, the next change would come too soon to be worth it. */
 const MAX_SHARE_AFTER_CLEARING = 0.6;
@@ -40,7 +40,7 @@ async function summarize(env: StageEnv): Promise<LoopEvent> {
     tier: 'speed',
     prompt: render(templates.summarizeHistory, { words: Math.round(room / 2) }),
     data: (maxTokens) => workDigest(env, maxTokens, leaving),
-    maxDataTokens: Math.min(windowOf(env) * 0.6, compactAtOf(env)),
+    maxDataTokens: Math.min(windowOf(env), compactAtOf(env)) * 0.6,
     output,
   });
   const plainDigest = (): string =>

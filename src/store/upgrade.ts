@@ -49,6 +49,10 @@ export function asStored(context: LoopContext): Json {
   return originals.get(context) ?? context;
 }
 
+export function wasUpgraded(context: LoopContext): boolean {
+  return originals.has(context);
+}
+
 export function wasFormat1(context: LoopContext): boolean {
   return (originals.get(context) ?? context).run.guards === undefined;
 }

@@ -14,13 +14,17 @@ import { responsesEvents } from '../openai/responses-events.js';
 /** A reply, in no one's format. Every wire counts 1,000 tokens in, 600 of them cached, and 50 out. */
 export interface Reply {
   thinking?: string;
+  /** `SIGNED` unless set. */
+  signature?: string;
+  /** The prompt's tokens, in place of 1,000. */
+  input?: number;
   text?: string;
   calls?: { id: string; name: string; args: object }[];
   finish?: 'length' | 'refused';
 }
 
 const halves = (text: string) => [text.slice(0, text.length / 2), text.slice(text.length / 2)];
-const sse = (event) => `${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`;
+export const sse = (event) => `${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`;
 const stopReason = ({ finish, calls }: Reply, refused: string) =>
   ({ length: 'max_tokens', refused })[finish] ?? (calls ? 'tool_use' : 'end_turn');
 
@@ -43,12 +47,12 @@ export const wires = {
   anthropic: {
     connect: (baseURL) => createAnthropic({ baseURL, apiKey: 'key' })('claude-sonnet-4-5'),
     chunks(reply: Reply) {
-      const { thinking, text, calls = [] } = reply;
+      const { thinking, text, calls = [], input = 1000 } = reply;
       const blocks = [
         thinking && [
           { type: 'thinking', thinking: '' },
           ...halves(thinking).map((piece) => ({ type: 'thinking_delta', thinking: piece })),
-          { type: 'signature_delta', signature: 'SIGNED' },
+          { type: 'signature_delta', signature: reply.signature ?? 'SIGNED' },
         ],
         thinking && [{ type: 'redacted_thinking', data: 'REDACTED' }],
         text && [{ type: 'text', text: '' }, ...halves(text).map((piece) => ({ type: 'text_delta', text: piece }))],
@@ -57,7 +61,7 @@ export const wires = {
           ...halves(JSON.stringify(args)).map((partial_json) => ({ type: 'input_json_delta', partial_json })),
         ]),
       ].filter(Boolean);
-      const usage = { input_tokens: 100, cache_read_input_tokens: 600, cache_creation_input_tokens: 300 };
+      const usage = { input_tokens: input - 900, cache_read_input_tokens: 600, cache_creation_input_tokens: 300 };
       return [
         { type: 'message_start', message: { id: 'r1', model: 'claude-sonnet-4-5', role: 'assistant', usage } },
         ...blocks.flatMap(([content_block, ...deltas], index) => [
@@ -75,17 +79,18 @@ export const wires = {
   },
   google: {
     connect: (baseURL) => createGoogleGenerativeAI({ baseURL, apiKey: 'key' })('gemini-3-pro-preview'),
-    chunks({ thinking, text, calls = [], finish }: Reply) {
+    chunks({ thinking, text, calls = [], finish, signature = 'SIGNED', input = 1000 }: Reply) {
       const parts = [
         ...(thinking ? halves(thinking).map((piece) => ({ text: piece, thought: true })) : []),
         ...(text ? halves(text).map((piece) => ({ text: piece })) : []),
+        ...(thinking && calls.length === 0 ? [{ text: '', thoughtSignature: signature }] : []),
         ...calls.map(({ name, args }, index) => ({
           functionCall: { name, args },
-          ...(thinking && index === 0 && { thoughtSignature: 'SIGNED' }),
+          ...(thinking && index === 0 && { thoughtSignature: signature }),
         })),
       ];
       const finishReason = { length: 'MAX_TOKENS', refused: 'SAFETY' }[finish] ?? 'STOP';
-      const usageMetadata = { promptTokenCount: 1000, cachedContentTokenCount: 600, candidatesTokenCount: 50 };
+      const usageMetadata = { promptTokenCount: input, cachedContentTokenCount: 600, candidatesTokenCount: 50 };
       return [
         ...parts.map((part) => ({ responseId: 'r1', candidates: [{ content: { role: 'model', parts: [part] } }] })),
         { candidates: [{ finishReason }], usageMetadata },
@@ -139,21 +144,46 @@ export const wires = {
     error: (message) => ({ error: { message, type: 'invalid_request_error', param: null, code: null } }),
     tooLong: 'Your input exceeds the context window of this model.',
   },
+  /** Chat completions, with reasoning as OpenRouter passes it on. */
+  chat: {
+    chunks({ thinking, signature = 'SIGNED', text, calls }: Reply) {
+      const delta = {
+        role: 'assistant',
+        content: text,
+        reasoning_details: thinking && [{ type: 'reasoning.text', text: thinking, signature }],
+        tool_calls: calls?.map(({ id, name, args }, index) => ({
+          index,
+          id,
+          type: 'function',
+          function: { name, arguments: JSON.stringify(args) },
+        })),
+      };
+      return [
+        sse({ choices: [{ index: 0, delta, finish_reason: calls ? 'tool_calls' : 'stop' }] }),
+        'data: [DONE]\n\n',
+      ];
+    },
+    error: (message) => ({ error: { message } }),
+  },
 };
 
 export type Provider = keyof typeof wires;
-export const providers = Object.keys(wires) as Provider[];
+export const providers: Provider[] = ['anthropic', 'google', 'bedrock', 'openai'];
 
 export const chunksOf = (provider: Provider, reply: Reply) => wires[provider].chunks(reply);
 
-/** A `Reply`, an error `{ status, body, headers }`, or raw `{ chunks, end }`. */
-export async function listen(provider: Provider, script: object[]) {
+/** A `Reply`, an error `{ status, body, headers }`, or raw `{ chunks, end }`: in a list, or for each request's body. */
+export async function listen(provider: Provider, script: object[] | ((body) => object)) {
   const requests = [];
-  const left = [...script];
+  const left = Array.isArray(script) ? [...script] : [];
+  const nextStep = Array.isArray(script) ? () => left.shift() : script;
   const server = createServer(async (request, response) => {
     const closed = once(response, 'close');
     requests.push({ url: request.url, headers: request.headers, body: await json(request), closed });
-    const step = left.shift() ?? { status: 400, body: wires[provider].error('The script has ended.', 400) };
+    const step = nextStep(requests.at(-1).body) ?? {
+      status: 400,
+      body: wires[provider].error('The script has ended.', 400),
+    };
     if (step.status) {
       response.writeHead(step.status, { 'content-type': 'application/json', ...step.headers });
       return response.end(JSON.stringify(step.body ?? {}));

@@ -1,14 +1,14 @@
 const halves = (text: string) => [text.slice(0, text.length / 2), text.slice(text.length / 2)];
 
 /** A reply as the Responses API streams it. It counts 1,000 tokens in, 600 of them cached, and 50 out. */
-export function responsesEvents({ thinking, text, calls = [], finish }) {
+export function responsesEvents({ thinking, text, calls = [], finish, signature = 'SIGNED', input = 1000 }) {
   const items = [
     thinking && {
       whole: {
         type: 'reasoning',
         id: 'rs_1',
         summary: [{ type: 'summary_text', text: thinking }],
-        encrypted_content: 'SIGNED',
+        encrypted_content: signature,
       },
       empty: { summary: [], encrypted_content: null },
       events: [
@@ -43,7 +43,7 @@ export function responsesEvents({ thinking, text, calls = [], finish }) {
   const head = { id: 'r1', model: 'gpt-6-astra', created_at: 1, error: null };
   const reason = { length: 'max_output_tokens', refused: 'content_filter' }[finish];
   const status = reason ? 'incomplete' : 'completed';
-  const usage = { input_tokens: 1000, input_tokens_details: { cached_tokens: 600 }, output_tokens: 50 };
+  const usage = { input_tokens: input, input_tokens_details: { cached_tokens: 600 }, output_tokens: 50 };
   const output = items.map(({ whole }) => whole);
   return [
     { type: 'created', response: { ...head, status: 'in_progress', output: [] } },

@@ -308,3 +308,14 @@ test('events alone give the same spans, and unsubscribing ends them', async () =
 test('an unknown option is refused', () => {
   expect(() => traceRuns({ content: true })).toThrow(/unknown option "content".*captureContent/);
 });
+
+test("a request's span names the model's own provider, also when it is cancelled", async () => {
+  const asked = gate();
+  const scripted = scriptedModel([noting('a'), () => asked.open() ?? never()]);
+  const { run, named } = traced(loopWith(), [], { runtime: { model: { ...scripted, provider: 'anthropic' } } });
+  await asked.opened;
+  run.cancel();
+  await run.result;
+  const providers = named('chat scripted').map(({ attributes }) => attributes['gen_ai.provider.name']);
+  expect(providers).toEqual(['anthropic', 'anthropic']);
+});

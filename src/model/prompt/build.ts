@@ -181,7 +181,9 @@ function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: L
   const { thisTurn, attempts, iteration, run, window } = context;
   // A reply that has stayed in the prompt is followed by its problem already.
   const told = thisTurn.rejected?.map(({ problem }) => problem) ?? [];
-  const faults = standingFaults(attempts).filter((fault) => fault.kind === 'bad_reply' && !told.includes(fault.message));
+  const faults = standingFaults(attempts).filter(
+    (fault) => fault.kind === 'bad_reply' && !told.includes(fault.message),
+  );
   // A rejected reply isn't shown, so a model that is told of one may take it for its last good call, and repeat that.
   const problems = faults.filter((fault) => !hadNoJson(fault)).map((fault) => fault.message);
   // The prompt of a model that copied the markers has just been changed, which says enough.

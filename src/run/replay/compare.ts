@@ -8,7 +8,7 @@ import { differOnlyInMasks } from '../../define/secrets/hidden.js';
 import { textOf } from '../../model/prompt/text.js';
 import { fieldOf } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
-import { wasFormat1 } from '../../store/upgrade.js';
+import { wasFormat1, wasUpgraded } from '../../store/upgrade.js';
 import { withoutReworded } from './reworded.js';
 
 export type Mismatch = { readonly what: string; readonly recorded: Json | undefined; readonly now: Json | undefined };
@@ -32,10 +32,12 @@ export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }:
 
 export function compareCheckpoints(recorded: Checkpoint, now: Checkpoint): Mismatch | undefined {
   if (recorded.cause !== now.cause) return { what: 'the outcome', recorded: outcomeOf(recorded), now: outcomeOf(now) };
-  const isOld = wasFormat1(recorded.context);
-  const compared = ({ context }: Checkpoint): JsonObject =>
-    // Format 1 kept the built-in guards' states in another way.
-    isOld ? withoutReworded(partsOf(context)) : { ...partsOf(context), [GUARD_STATE]: context.guards };
+  const compared = ({ context }: Checkpoint): JsonObject => {
+    if (!wasUpgraded(recorded.context)) return { ...partsOf(context), [GUARD_STATE]: context.guards };
+    // Format 1 kept all the built-in guards' states in another way, and format 2 that of `spin`.
+    const guards = wasFormat1(recorded.context) ? undefined : { ...context.guards, spin: undefined };
+    return { ...withoutReworded(partsOf(context)), [GUARD_STATE]: guards };
+  };
   const [then, parts] = [compared(recorded), compared(now)];
   const mismatch = Object.keys({ ...then, ...parts })
     .map((name) => firstMismatch(then[name], parts[name], name))

@@ -3,7 +3,7 @@ import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { callsSideBySide, contextOfCall } from '../../../machines/loop/batch.js';
 import { type Task, taskAfter, taskAt } from '../../../machines/loop/checkpoint.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
-import type { LoopEvent } from '../../../machines/loop/events.js';
+import { isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
 import { positionOf } from '../../../machines/loop/position.js';
 import { failureOf } from '../../define/json/failure.js';
 import { textOf } from '../../model/prompt/text.js';
@@ -11,6 +11,7 @@ import type { Resources } from '../../states/work/env.js';
 import { crashEventOf, type Perform, type StageIO, type WorkerTask } from '../../states/work/perform.js';
 import { createWorker } from '../../states/worker.js';
 import { type Checkpoint, isEnded } from '../../store/steps.js';
+import { wasUpgraded } from '../../store/upgrade.js';
 import { NOT_AT_HAND } from '../resume/attachments.js';
 import { compareCheckpoints, type Mismatch } from './compare.js';
 import type { Move } from './moves.js';
@@ -67,8 +68,10 @@ export async function redo(
   const now = { ...positionOf(next.stage, next.post), context: next.context, cause: spansEnding ? to.cause : cause };
   return model.mismatch ?? compareCheckpoints(to, now);
 
-  /** A guard of the runtime's that the replay wasn't given is due where it was. */
+  /** A guard of the runtime's that the replay wasn't given is due where it was. So is `spin`, which once asked its judge more often. */
   function withRecordedGuard(event: LoopEvent): LoopEvent {
+    if (isDueAnswer(event) && to.phase === 'spin' && to.point === next.post?.point && wasUpgraded(to.context))
+      return { ...event, type: 'due.spin' };
     if (!event.type.startsWith('due.') || !isMissing(event.type.slice('due.'.length))) return event;
     const { guards, guardError: error } = to.context;
     const isDueHere = to.point !== undefined && to.point === next.post?.point;
