@@ -19,7 +19,7 @@ export const finalize = conclude<Review>({
     prompt: render(writeReport, { finished: isFinished(ctx) }),
     data: {
       // Without an attachment the input is the log itself.
-      question: ctx.attachments.length > 0 ? maskSecrets(ctx.input) : '',
+      question: ctx.attachments.length > 0 || ctx.vars.reported ? maskSecrets(ctx.input) : '',
       findings: ctx.vars.anomalies,
       notReviewed: openCandidates(ctx.vars),
       log: { ...ctx.vars.digest, candidates: undefined },

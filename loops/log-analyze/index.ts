@@ -9,7 +9,7 @@ import { searchLogAction } from './actions/search-log.js';
 import { finalize } from './finalize.js';
 import { init } from './init.js';
 import { ruleModel } from './offline-model.js';
-import { openCandidates, whatIsLeft } from './review.js';
+import { pendingCandidates, whatIsLeft } from './review.js';
 import { defineLoop } from './setup.js';
 
 const MAX_TURNS = 15;
@@ -24,12 +24,18 @@ export const logAnalyze = defineLoop({
   usage:
     'Use it when the user attaches a server, application or access log, or pastes its lines. ' +
     'Examples: "What went wrong in this log?", "Was this server attacked?", "Who is guessing SSH passwords?"',
-  vars: { digest: null, anomalies: [], dismissed: [] },
+  vars: { digest: null, anomalies: [], dismissed: [], openedBy: null, reported: null },
   instruction,
   query: ({ input, attachments }) => render(query, { input: maskSecrets(input), attachments }),
   redact: maskSecrets,
   reactive: ({ vars, iteration, maxIterations }) =>
-    render(progress, { iteration, maxIterations, recorded: vars.anomalies.length, open: openCandidates(vars) }),
+    render(progress, {
+      iteration,
+      maxIterations,
+      recorded: vars.anomalies.length,
+      open: pendingCandidates(vars),
+      isFollowUp: vars.reported !== null,
+    }),
   actions: [
     confirmCandidatesAction,
     dismissCandidatesAction,
@@ -40,7 +46,7 @@ export const logAnalyze = defineLoop({
   ],
   maxIterations: MAX_TURNS,
   verification: { every: 3 },
-  workLeft: (vars) => (openCandidates(vars).length > 0 ? whatIsLeft(vars) : undefined),
+  workLeft: (vars) => (pendingCandidates(vars).length > 0 ? whatIsLeft(vars) : undefined),
   offlineModel: ruleModel(MAX_TURNS),
   init,
   finalize,

@@ -3,12 +3,15 @@ import { codeBlock, codeCell, codeSpan, inertMarkdown, inertText } from '../shar
 import { bySeverity } from '../shared/severity.js';
 import { counted, figure, sentences } from '../shared/wording.js';
 import { kindOf } from './kinds.js';
-import { type Anomaly, candidatesOf, openCandidates, type Review, sourceOf } from './review.js';
-import type { Digest } from './scan/digest.js';
+import { type Anomaly, candidatesOf, keyOf, pendingCandidates, type Review, sourceOf } from './review.js';
+import { type Digest, HOW_LOGINS_COUNT } from './scan/digest.js';
 
 const SHOWN_PATTERNS = 8;
 
-/** A summary, which must be inert already, and then all that a model must not be able to leave out. */
+/**
+ * A summary, which must be inert already, and then all that a model must not be able to leave out. A follow-up adds
+ * only what is new.
+ */
 export function report(summary: string, ctx: LoopCtx<Review>): string {
   const { vars } = ctx;
   return [
@@ -16,21 +19,35 @@ export function report(summary: string, ctx: LoopCtx<Review>): string {
     ...(ctx.offline
       ? ['> No LLM was used: fixed rules made this report, and they answer no questions about the log.']
       : []),
-    ...section(
-      'Findings',
-      vars.anomalies
-        .toSorted(bySeverity)
-        .flatMap((anomaly, index) => finding(anomaly, index + 1, sourceOf(anomaly, vars))),
-    ),
-    ...section('Candidates not reviewed', unreviewed(vars)),
-    ...section('Candidates dismissed', dismissed(vars)),
-    ...section('What was read', vars.digest ? coverage(vars.digest, ctx) : []),
+    ...results(vars),
+    ...(vars.reported ? [] : coverage(ctx)),
   ].join('\n\n');
 }
 
-/** For the saved report alone. */
-export function appendix({ vars: { digest } }: LoopCtx<Review>): string {
-  return section('The log', digest ? overview(digest) : []).join('\n\n');
+/** For the saved report alone, which is whole after a follow-up too. */
+export function appendix(ctx: LoopCtx<Review>): string {
+  const { vars } = ctx;
+  return [
+    ...(vars.reported ? ['# The whole review', ...results({ ...vars, reported: null }), ...coverage(ctx)] : []),
+    ...section('The log', vars.digest ? overview(vars.digest) : []),
+  ].join('\n\n');
+}
+
+function results(review: Review): string[] {
+  const { anomalies, reported } = review;
+  const findings = anomalies.filter((anomaly) => !reported?.findings.includes(keyOf(anomaly))).sort(bySeverity);
+  return [
+    ...section(
+      reported ? 'New findings' : 'Findings',
+      findings.flatMap((anomaly, index) => finding(anomaly, index + 1, sourceOf(anomaly, review))),
+    ),
+    ...section('Candidates not reviewed', unreviewed(review)),
+    ...section('Candidates dismissed', dismissed(review)),
+  ];
+}
+
+function coverage(ctx: LoopCtx<Review>): string[] {
+  return section('What was read', ctx.vars.digest ? whatWasRead(ctx.vars.digest, ctx) : []);
 }
 
 function section(title: string, blocks: readonly string[]): string[] {
@@ -41,7 +58,7 @@ function placeOf({ file, line }: { readonly file?: string; readonly line: number
   return `${line}${file ? ` of ${codeSpan(file)}` : ''}`;
 }
 
-function coverage({ lines, span, reading }: Digest, { attachments }: LoopCtx): string[] {
+function whatWasRead({ lines, span, reading, logins }: Digest, { attachments }: LoopCtx): string[] {
   const when = span ? `, from ${span.from} to ${span.to}` : '';
   if (!reading) return [`${counted(lines, 'line')}${attachments.length > 1 ? ' of the first file alone' : ''}${when}.`];
   const { files, records, withTime, withLevel, withStatus, unrated, templates, unusual } = reading;
@@ -53,6 +70,8 @@ function coverage({ lines, span, reading }: Digest, { attachments }: LoopCtx): s
     sentences(
       `${counted(records, 'record')}${files.length > 1 ? ` in ${files.length} files` : ''}${when}.`,
       `${figure(withTime)} had a time, ${figure(withLevel)} a level and ${figure(withStatus)} a status.`,
+      logins.failed > 0 &&
+        `Logins: ${figure(logins.failed)} failed, ${figure(logins.accepted)} accepted. ${HOW_LOGINS_COUNT}`,
     ),
     ...files.flatMap(({ name, lines, error }) =>
       error ? `**${codeSpan(name)} was not read${lines > 0 ? ` past line ${lines}` : ''}:** ${inertText(error)}` : [],
@@ -79,7 +98,7 @@ function finding(
 }
 
 function unreviewed(review: Review): string[] {
-  return openCandidates(review).flatMap(({ id, type, severity, detail, evidence, ...place }) => [
+  return pendingCandidates(review).flatMap(({ id, type, severity, detail, evidence, ...place }) => [
     `**${id}. ${kindOf(type).title} (${severity}, by rule).** ${inertMarkdown(detail)} Line ${placeOf(place)}:`,
     codeBlock(evidence),
   ]);
@@ -89,16 +108,17 @@ function unreviewed(review: Review): string[] {
 function dismissed(review: Review): string[] {
   const items = candidatesOf(review).flatMap(({ id, type, ...place }) => {
     const reason = review.dismissed.find(({ candidate }) => candidate === id)?.reason;
-    return reason === undefined ? [] : `- ${kindOf(type).title} at line ${placeOf(place)}: ${inertText(reason)}`;
+    return reason === undefined || review.reported?.dismissed.includes(id)
+      ? []
+      : `- ${kindOf(type).title} at line ${placeOf(place)}: ${inertText(reason)}`;
   });
   return [items.join('\n')];
 }
 
-function overview({ lines, levels, logins, sources, patterns, exact }: Digest): string[] {
+function overview({ lines, levels, sources, patterns, exact }: Digest): string[] {
   const facts = [
     counted(lines, 'line'),
     levels.length > 0 && `Levels: ${levels.map(({ level, count }) => `${figure(count)} ${level}`).join(', ')}`,
-    logins.failed > 0 && `Logins: ${figure(logins.failed)} failed, ${figure(logins.accepted)} accepted`,
     sources.length > 0 &&
       `Busiest sources: ${sources.map(({ source, count }) => `${codeSpan(source)} (${figure(count)})`).join(', ')}`,
   ];

@@ -25,7 +25,15 @@ export type Review = {
   readonly digest: Digest | null;
   readonly anomalies: readonly Anomaly[];
   readonly dismissed: readonly { readonly candidate: string; readonly reason: string }[];
+  /** Marks the message of the thread with which the model was sent the digest. */
+  readonly openedBy: string | null;
+  /** In a follow-up, what earlier answers have shown: findings by `keyOf`, and candidates by id. */
+  readonly reported: Readonly<Record<'findings' | 'dismissed' | 'open', readonly string[]>> | null;
 };
+
+export function keyOf({ type, severity, file = '', line }: Anomaly | Candidate): string {
+  return `${type} ${severity} ${file}:${line}`;
+}
 
 export function candidatesOf({ digest }: Review): readonly Candidate[] {
   return digest?.candidates ?? [];
@@ -40,6 +48,11 @@ export function sourceOf({ candidate }: Anomaly, review: Review): string | undef
 export function openCandidates(review: Review): Candidate[] {
   const reviewed = new Set([...review.anomalies, ...review.dismissed].map(({ candidate }) => candidate));
   return candidatesOf(review).filter(({ id }) => !reviewed.has(id));
+}
+
+/** The open candidates that this run must review. A follow-up isn't held up by those that the report has listed. */
+export function pendingCandidates(review: Review): Candidate[] {
+  return openCandidates(review).filter(({ id }) => !review.reported?.open.includes(id));
 }
 
 /**
@@ -82,7 +95,7 @@ export function idsProblem(ids: readonly string[], review: Review): string | und
 }
 
 export function whatIsLeft(review: Review): string {
-  const ids = openCandidates(review).map(({ id }) => id);
+  const ids = pendingCandidates(review).map(({ id }) => id);
   return ids.length > 0 ? `Still to confirm or dismiss: ${ids.join(', ')}.` : 'No candidates are left.';
 }
 

@@ -6,6 +6,7 @@ import { type Entry, gistOf } from './read/entry.js';
 import { TableFramer } from './read/frames/table.js';
 import { Calendar } from './read/time.js';
 import { readTimeline } from './read/timeline.js';
+import { repeatsIn } from './scan/login-signs.js';
 import { shapeOf } from './scan/shape.js';
 import { Tally } from './scan/tally.js';
 
@@ -28,8 +29,8 @@ const GROUPINGS = {
   hour: ({ time }) => time?.text.replace(/(\d):\d\d(?::\d\d)?(?!:|\d)/, '$1:00'),
 } satisfies Record<string, (entry: Entry) => string | undefined>;
 
-export type Grouping = keyof typeof GROUPINGS | 'file';
-export const GROUP_NAMES = [...Object.keys(GROUPINGS), 'file'] as Grouping[];
+export type Grouping = keyof typeof GROUPINGS | 'file' | 'capture';
+export const GROUP_NAMES = [...Object.keys(GROUPINGS), 'file', 'capture'] as Grouping[];
 
 /** The log's lines, with a table's columns of secrets masked. Other secrets are masked in the few lines that are shown. */
 export async function* searchableLines(log: Attachment, signal: AbortSignal): AsyncGenerator<Line[]> {
@@ -62,22 +63,34 @@ export async function matchingLines(
   return { total, matches };
 }
 
+/** `repeats` are the further times that its records stand for, as in "message repeated 5 times". */
+type Group = { readonly value: string; count: number; repeats: number };
+
 /** How many records match, and the commonest values of one of their fields. */
 export async function groupedRecords(
   logs: readonly Attachment[],
   by: Grouping,
   { pattern, exclude, from, limit, signal }: Query,
-): Promise<{ total: number; size: number; exact: boolean; groups: { value: string; count: number }[] }> {
+): Promise<{ total: number; size: number; exact: boolean; groups: Group[] }> {
   const calendar = new Calendar();
   for (;;) {
-    const tally = new Tally<{ count: number; value: string }>();
+    const tally = new Tally<Group>();
     let total = 0;
     const see = (entry: Entry): void => {
       const text = entry.cause ? `${entry.text}\n${entry.cause}` : entry.text;
       if (entry.isRest || entry.line < from || !pattern.test(text) || exclude?.test(text)) return;
       total++;
-      const value = ((by === 'file' ? logs[entry.file]?.name : GROUPINGS[by](entry)) ?? '(none)').slice(0, 400);
-      tally.findOrAdd(by === 'message' ? shapeOf(value) : value, () => ({ count: 0, value: detached(value) })).count++;
+      const field =
+        by === 'file' ? logs[entry.file]?.name : by === 'capture' ? pattern.captureIn(text) : GROUPINGS[by](entry);
+      const value = (field ?? '(none)').slice(0, 400);
+      const group = tally.findOrAdd(by === 'message' ? shapeOf(value) : value, () => ({
+        // A capture has lost the name that marks a secret, so it is taken again from the masked record.
+        value: detached(by === 'capture' && field ? (pattern.captureIn(maskSecrets(text)) ?? '[masked]') : value),
+        count: 0,
+        repeats: 0,
+      }));
+      group.count++;
+      group.repeats += repeatsIn(entry.message) - 1;
     };
     calendar.isRevised = false;
     await readTimeline(logs, see, { calendar, signal });
@@ -85,7 +98,10 @@ export async function groupedRecords(
     const groups = tally
       .ranked()
       .slice(0, limit)
-      .map(([, { value, count }]) => ({ value: excerpt(maskSecrets(value), 0, 160), count }));
+      .map(([, group]) => {
+        const value = maskSecrets(group.value);
+        return { ...group, value: by === 'message' ? shapeOf(value) : excerpt(value, 0, 160) };
+      });
     return { total, size: tally.size, exact: tally.exact, groups };
   }
 }

@@ -4,6 +4,10 @@ export interface Pattern {
   test(text: string): boolean;
   /** Where the first match starts, or -1. For a text that matches, it is much slower than `test`. */
   indexIn(text: string): number;
+  /** How many capture groups it has. */
+  readonly groups: number;
+  /** What the first match captures, in the first group that took part. It is as slow as `indexIn`. */
+  captureIn(text: string): string | undefined;
 }
 
 export interface PatternOptions {
@@ -31,6 +35,16 @@ export function compilePattern(source: string, { ignoreCase = false, literal = f
       if (!compiled.test(text)) return -1;
       const matcher = compiled.matcher(text);
       return matcher.find() ? matcher.start() : -1;
+    },
+    groups: compiled.groupCount(),
+    captureIn(text: string): string | undefined {
+      const matcher = compiled.matcher(text);
+      if (!matcher.find()) return undefined;
+      return (
+        Array.from({ length: compiled.groupCount() }, (_, index) => matcher.group(index + 1)).find(
+          (group) => group !== null,
+        ) ?? undefined
+      );
     },
   };
 }

@@ -6,7 +6,7 @@ import { defineAction } from '../setup.js';
 
 export const directlyAnswerAction = defineAction({
   name: 'directly_answer',
-  description: 'End with the report. The recorded findings and their evidence are added below it for you.',
+  description: 'End with your answer. The findings that the user has not seen are added below it for you.',
   params: v.object({
     answer_payload: v.pipe(v.string(), v.trim(), v.nonEmpty(), v.description('The report, in Markdown.')),
   }),

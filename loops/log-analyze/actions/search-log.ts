@@ -16,7 +16,9 @@ export const searchLogAction = defineAction({
   params: v.object({
     pattern: v.pipe(v.string(), v.nonEmpty(), v.description('A regular expression (RE2). Case is ignored.')),
     exclude: v.optional(v.pipe(v.string(), v.description('Leave out what matches this one.'))),
-    group_by: v.optional(v.picklist(GROUP_NAMES)),
+    group_by: v.optional(
+      v.pipe(v.picklist(GROUP_NAMES), v.description('"capture" is the group in the pattern, as in: user (\\S+)')),
+    ),
     file: v.optional(v.pipe(v.string(), v.description('Only this file.'))),
     from: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Start at this line.')), 1),
   }),
@@ -24,9 +26,11 @@ export const searchLogAction = defineAction({
   parallel: true,
   timeoutMs: 300_000,
   verify(ctx) {
-    const { pattern, exclude = '', file } = ctx.params;
+    const { pattern, exclude = '', file, group_by: by } = ctx.params;
     logsNamed(file, ctx);
-    return patternProblem(pattern, OPTIONS) ?? patternProblem(exclude, OPTIONS);
+    const problem = patternProblem(pattern, OPTIONS) ?? patternProblem(exclude, OPTIONS);
+    if (problem || by !== 'capture' || compilePattern(pattern, OPTIONS).groups > 0) return problem;
+    return 'To group by "capture", put the part of the pattern to count by in parentheses.';
   },
   async handle(ctx) {
     const { pattern, exclude, group_by: by, file, from } = ctx.params;
@@ -40,8 +44,11 @@ export const searchLogAction = defineAction({
     };
     if (by) {
       const { total, size, exact, groups } = await groupedRecords(logs, by, query);
-      const heading = `${counted(total, 'matching record')}, with ${exact ? '' : 'over '}${counted(size, 'value')} of ${by}`;
-      const rows = groups.map(({ value, count }) => `${figure(count)} × ${value}`);
+      const heading = `${counted(total, 'matching record')}, with ${exact ? '' : 'over '}${counted(size, 'value')} of ${by}${by === 'message' ? ' (# stands for what varies)' : ''}`;
+      const rows = groups.map(
+        ({ value, count, repeats }) =>
+          `${figure(count)} × ${value}${repeats > 0 ? ` (${figure(count + repeats)} with the repeats that lines report)` : ''}`,
+      );
       return op.Continue({ feedback: [`${heading}${size > SHOWN ? `. The top ${SHOWN}` : ''}:`, ...rows].join('\n') });
     }
     const { total, matches } = await matchingLines(logs, query);

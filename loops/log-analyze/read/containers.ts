@@ -42,8 +42,10 @@ export class Containers {
 
   #partOf({ text, fields }: Frame): Part | undefined {
     if (!fields) {
-      const [header, time = '', stream = '', tag] = CRI.exec(text) ?? [];
-      return header ? { time, stream, log: text.slice(header.length), isLast: tag === 'F' } : undefined;
+      const match = CRI.exec(text);
+      if (!match) return undefined;
+      const [header, time = '', stream = '', tag] = match;
+      return { time, stream, log: text.slice(header.length), isLast: tag === 'F' };
     }
     if (fields[0]?.[0] !== 'log') return undefined;
     const { log = '', stream, time = '' } = Object.fromEntries(fields);

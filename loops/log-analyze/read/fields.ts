@@ -1,7 +1,7 @@
 // Gives the fields of a structured record their roles: by name where it is a usual one, else by the look of the value.
 import { addressIn } from './client.js';
 import { type Level, levelNamed, SCALES } from './level.js';
-import { stampOfValue } from './time.js';
+import { stampOfValue } from './stamp.js';
 
 /** A nested field's name is its path, joined by dots. */
 export type Field = readonly [name: string, value: string];
@@ -94,7 +94,7 @@ export function hasRole(name: string): boolean {
 export function rolesOf(fields: readonly Field[]): { roles: Roles; level: Level | undefined } {
   const roles: Roles = {};
   const winners: Partial<Record<Role, Claim>> = {};
-  for (const [name, value] of fields) {
+  for (const { 0: name, 1: value } of fields) {
     if (value === '' || value === '-') continue;
     for (const claim of claimsOf(name)) {
       const { role, rank } = claim;
@@ -142,8 +142,13 @@ export function fieldsOf(value: unknown, name = '', fields: Field[] = [], depth 
   if (typeof value !== 'object') {
     fields.push([name, String(value)]);
   } else if (!Array.isArray(value)) {
-    for (const [key, inner] of Object.entries(value)) {
-      fieldsOf(inner, TYPE_KEY.test(key) ? name : name ? `${name}.${key}` : key, fields, depth + 1);
+    for (const key of Object.keys(value)) {
+      fieldsOf(
+        (value as Record<string, unknown>)[key],
+        TYPE_KEY.test(key) ? name : name ? `${name}.${key}` : key,
+        fields,
+        depth + 1,
+      );
     }
   } else if (name === 'MESSAGE') {
     // The journal writes a message that has a control character as its bytes.
@@ -161,8 +166,10 @@ export function fieldsOf(value: unknown, name = '', fields: Field[] = [], depth 
 export function jsonFields(text: string): Field[] | undefined {
   try {
     const value: unknown = JSON.parse(text);
-    // Loki's pair of a time and a line.
-    return fieldsOf(Array.isArray(value) ? { time: value[0] ?? null, line: value[1] ?? null } : value);
+    if (!Array.isArray(value)) return fieldsOf(value);
+    // Loki gives a time and a line. A query's row has its cells, with no names.
+    const isPair = value.length === 2 || typeof value[2] === 'object';
+    return fieldsOf(isPair ? { time: value[0] ?? null, line: value[1] ?? null } : { ...value });
   } catch {
     return undefined;
   }

@@ -23,7 +23,8 @@ const COLUMN = new RegExp(String.raw`(?:^|[\d|\]:-][\s,;]{1,8})\[?${CODE}(?=[\s,
 
 /** The facts of a line in the common or combined format of web servers, but for its time. */
 export function accessFacts(text: string): Facts | undefined {
-  const [head, client = ''] = ACCESS.exec(text) ?? [];
+  if (!text.includes('] "')) return undefined;
+  const { 0: head, 1: client = '' } = ACCESS.exec(text) ?? [];
   if (!head || /:\d\d:\d\d/.test(client)) return undefined;
   const rest = text.slice(head.length);
   const end = END_OF_REQUEST.exec(rest);
@@ -35,7 +36,8 @@ export function accessFacts(text: string): Facts | undefined {
 }
 
 export function requestGist(request: string, status: number | undefined): string {
-  return `${request.split('?', 1)[0]} → ${status ?? 'no status'}`;
+  const query = request.indexOf('?');
+  return `${query < 0 ? request : request.slice(0, query)} → ${status ?? 'no status'}`;
 }
 
 /** A request and its status in any other line, by where they stand. `rest` is what the client didn't write. */

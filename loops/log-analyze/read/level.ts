@@ -39,6 +39,8 @@ const WORD = /\p{L}+|(?<= )["“'](?=\p{L}+ )/gu;
 const SEARCHED_LENGTH = 160;
 
 export function levelNamed(value: string): Level | undefined {
+  const plain = value.length > 20 ? undefined : BY_NAME.get(value.toLowerCase());
+  if (plain) return plain;
   const name = value.length > 20 ? '' : value.normalize('NFKC').replace(/^[\s[<]+|[\s\].:>]+$/g, '');
   return BY_NAME.get(name.toLowerCase()) ?? (/^[A-Z]\d?$/.test(name) ? BY_LETTER[name.charAt(0)] : undefined);
 }
@@ -48,8 +50,11 @@ export function levelOfStatus(status: number): Level {
   return status >= 400 ? 'warning' : 'info';
 }
 
-/** The label of a level and where it ends. It stands before the message, so the search ends where prose begins. */
-export function levelIn(text: string): { level: Level; end: number } | undefined {
+/** A level, and where its label ends in the line. */
+export type Label = { readonly level: Level; readonly end: number };
+
+/** The label stands before the message, so the search ends where prose begins. */
+export function levelIn(text: string): Label | undefined {
   const head = text.slice(0, SEARCHED_LENGTH);
   const letter = LETTER.exec(head);
   const lettered = letter && BY_LETTER[letter[1] ?? letter[2] ?? letter[3] ?? ''];
@@ -59,13 +64,15 @@ export function levelIn(text: string): { level: Level; end: number } | undefined
   let plainWords = 0;
   WORD.lastIndex = 0;
   for (let match = WORD.exec(head); match && plainWords <= 2; match = WORD.exec(head)) {
-    const [word] = match;
-    if (/^["“']/.test(word)) break;
+    const { 0: word, index: start } = match;
     const end = WORD.lastIndex;
-    const [before, after] = [head.slice(Math.max(0, match.index - 14), match.index), head.slice(end, end + 12)];
+    if ('"“\''.includes(word) || end === SEARCHED_LENGTH) break;
     const level = BY_NAME.get(word.toLowerCase());
-    if (level && isLabel(word, before, after, level === 'fatal' ? plainWords : 0)) return { level, end };
-    if (/(?:^| )$/.test(before) && /^ (?! )/.test(after)) plainWords++;
+    const before = level ? head.slice(Math.max(0, start - 14), start) : '';
+    // The pairs before a level may be the message.
+    if (level && isLabel(word, before, head.slice(end, end + 12), level === 'fatal' ? plainWords : 0))
+      return { level, end: before.endsWith('="') && head.indexOf('="') < start - 2 ? 0 : end };
+    if ((start === 0 || head[start - 1] === ' ') && head[end] === ' ' && head[end + 1] !== ' ') plainWords++;
   }
   return undefined;
 }
@@ -75,6 +82,8 @@ function isLabel(word: string, before: string, after: string, wordsBefore: numbe
   // "error=nil" and "Fatal: 0" report that nothing went wrong.
   if (/^(?:=|: ?(?:0|none|null|nil|<nil>|false)(?![\w.:]))/i.test(after)) return false;
   if (/(?:(?<![\w.:-])0|\b(?:no|for|to|of|is|as|the)) $/i.test(before)) return false;
+  // Whoever logs in chooses the name in "user=<info>".
+  if (/=[[<]$/.test(before)) return false;
   const isEnclosed = /[[<:|【] ?$/.test(before) && /^ {0,4}[\]>|】]/.test(after);
   if (isEnclosed) return wordsBefore < 2 || /\| ?$/.test(before);
   const isCell = /(?:^|[,;\t])"?$/.test(before) && /^"?[,;\t|]/.test(after);

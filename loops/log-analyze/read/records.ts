@@ -1,7 +1,8 @@
 import { type Line, MAX_PIECE_LENGTH } from '../../shared/text.js';
+import { learnColumns } from './columns/learn.js';
 import { Containers } from './containers.js';
 import type { Entry } from './entry.js';
-import { factsOfFields, factsOfText } from './facts.js';
+import { type Columns, factsOf } from './facts.js';
 import { BlockFramer } from './frames/block.js';
 import type { Frame, Framer } from './frames/frame.js';
 import { JsonFramer } from './frames/json.js';
@@ -15,6 +16,9 @@ import { Traces } from './traces.js';
 const BANNER =
   /^(?:-{9} beginning of \w+|-- (?:Logs begin|Journal begins|Boot|No entries).* --|==> .* <==|sep=.|```\w*)$/;
 
+/** Records are held back in blocks of this size, and the file's columns are learnt from each before it is read. */
+const BLOCK = { records: 2000, characters: 400_000 };
+
 /** Turns one file's lines into entries: it frames records, unwraps them, reads their facts and folds stack traces. */
 export class RecordReader {
   lines = 0;
@@ -23,14 +27,19 @@ export class RecordReader {
   readonly #file: number;
   readonly #times: TimeReader;
   readonly #traces = new Traces((entry) => this.#finish(entry));
-  readonly #containers = new Containers((frame) => this.#read(frame));
+  readonly #containers = new Containers((frame) => this.#hold(frame));
   readonly #table = new TableFramer((frame) => this.#containers.take(frame));
   readonly #framers: readonly Framer[];
   /** The framer that took the last line has the first claim on the next. */
   #framer: Framer | undefined;
+  #block: Frame[] = [];
+  #blockLength = 0;
+  #columns: Columns = {};
   #ready: Entry[] = [];
   #latest: Entry | undefined;
   #time: Time | undefined;
+  /** The line before held nothing but a time, which is that of the next record. */
+  #isTimeUnused = false;
   #endOfPiece = 0;
 
   constructor(file: number, calendar: Calendar) {
@@ -52,7 +61,9 @@ export class RecordReader {
   }
 
   end(): Entry[] {
-    for (const stage of [...this.#framers, this.#containers, this.#traces]) stage.end();
+    for (const stage of [...this.#framers, this.#containers]) stage.end();
+    this.#readBlock();
+    this.#traces.end();
     return this.#ready.splice(0);
   }
 
@@ -70,22 +81,39 @@ export class RecordReader {
 
   /** Padding must not hide a payload, but the rest of a very long line is no message of its own. */
   #addRest(text: string): void {
+    this.#readBlock();
     if (!this.#latest) return;
     const request = this.#latest.request && text.split(' HTTP/', 1)[0];
     this.#ready.push({ ...this.#latest, text, request, isRest: true });
   }
 
-  #read({ line, text, fields }: Frame): void {
-    if (!fields && (text.trim() === '' || BANNER.test(text))) return;
-    const facts = fields ? factsOfFields(fields, text) : factsOfText(text.slice(0, MAX_PIECE_LENGTH));
-    if (facts.message.trim() === '' && !facts.level && !facts.request) return;
+  #hold(frame: Frame): void {
+    if (!frame.fields && (frame.text.trim() === '' || BANNER.test(frame.text))) return;
+    this.#blockLength += frame.text.length;
+    if (this.#block.push(frame) === BLOCK.records || this.#blockLength > BLOCK.characters) this.#readBlock();
+  }
+
+  #readBlock(): void {
+    const frames = this.#block.splice(0);
+    this.#blockLength = 0;
+    if (frames.length > 1) this.#columns = learnColumns(frames, this.#columns);
+    for (const frame of frames) this.#read(frame);
+  }
+
+  #read(frame: Frame): void {
+    const { line, text } = frame;
+    const facts = factsOf(frame, this.#columns);
     const time = facts.stamp && this.#times.timeOf(facts.stamp);
+    const hasOwnTime = time !== undefined || this.#isTimeUnused;
     this.#time = time ?? this.#time;
+    const isEmpty = facts.message.trim() === '' && !facts.level && !facts.request && !facts.status;
+    this.#isTimeUnused = isEmpty && hasOwnTime;
+    if (isEmpty) return;
     const { message, gist, level, assumedLevel, source, request, status, cause } = facts;
     // biome-ignore format: one shape for every entry keeps the detectors fast
     this.#latest = {
       file: this.#file, line, text, time: this.#time, isRest: false, isUncaught: false,
-      hasOwnTime: time !== undefined, hasOwnLevel: (level ?? assumedLevel) !== undefined,
+      hasOwnTime, hasOwnLevel: (level ?? assumedLevel) !== undefined,
       message: message.slice(0, MAX_PIECE_LENGTH), gist, level, assumedLevel, source, request, status, cause,
     };
     this.#traces.take(this.#latest);

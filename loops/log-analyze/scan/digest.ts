@@ -23,6 +23,23 @@ export type Reading = {
   readonly unusual: readonly (Pattern & { readonly burst?: string })[];
 };
 
+export const HOW_LOGINS_COUNT =
+  'An attempt counts once, however many lines tell of it, and a line that says "repeated 5 times" counts as 5.';
+
+export type LoginTotals = {
+  readonly failed: number;
+  readonly accepted: number;
+  /** The accepted logins of a few sources: first those that also failed, then the rarest. */
+  readonly examples?: readonly {
+    readonly source: string;
+    readonly count: number;
+    readonly failed: number;
+    readonly evidence: string;
+    readonly file?: string;
+    readonly line: number;
+  }[];
+};
+
 /** What a pass over the logs found, with its secrets masked. Its size doesn't grow with theirs. */
 export type Digest = {
   readonly name: string;
@@ -33,8 +50,7 @@ export type Digest = {
   readonly reading?: Reading;
   readonly span: { readonly from: string; readonly to: string } | null;
   readonly levels: readonly { readonly level: Level; readonly count: number }[];
-  /** Records of a refused or an accepted login. */
-  readonly logins: { readonly failed: number; readonly accepted: number };
+  readonly logins: LoginTotals;
   readonly sources: readonly { readonly source: string; readonly count: number }[];
   /** The most common. */
   readonly patterns: readonly Pattern[];

@@ -10,7 +10,7 @@ const CONNECTION_ENDED =
   /\[preauth\]|SSL_(?:do_handshake|read|write|shutdown)\(\)|Timeout before authentication|^(?:terminating |canceling |the database system is|connection to client|(?:role|database) "|no pg_hba|unsupported frontend protocol|expected (?:SASL|password) response|could not (?:receive data from|send data to) client)/;
 /** For a message with no level. */
 const TROUBLE =
-  /(?<![\w/.=-])(?:fail(?:ed|ure)|error(?= ?[:(]| (?:on|in|while|reading|writing)\b)|(?:could not|couldn't|cannot|can't|unable to) \w|(?:permission|access) denied|connection refused|timed out|corrupt(?:ed|ion)?|crashed|abort(?:ed|ing)|giving up|unreachable|deadlock|unhandled|uncaught|panic serving|i\/o error|exception in thread|exited with (?:code|status) [1-9])(?![/=-])|fehlgeschlagen|échoué|falló|falhou|не удалось|失败|失敗|无法|실패/i;
+  /(?<![\w/.=-])(?:fail(?:ed|ure)|error(?=$| ?[:(]| (?:on|in|while|reading|writing)\b)|(?:could not|couldn't|cannot|can't|unable to) \w|(?:permission|access) denied|connection refused|timed out|corrupt(?:ed|ion)?|crashed|abort(?:ed|ing)|giving up|unreachable|deadlock|unhandled|uncaught|panic serving|i\/o error|ORA-\d{5}|not responding|exception in thread|exited with (?:code|status) [1-9])(?![/=-])|fehlgeschlagen|échoué|falló|falhou|не удалось|失败|失敗|无法|실패/i;
 const NO_TROUBLE =
   /\b(?:0|no|zero|without|if|on) (?:\w+ )?(?:fail|error|abort|corrupt|deadlock|timed|unreach|unhandled)|(?:fail\w*|errors?|abort\w*|unreachable) ?[:=] ?(?:0|none|null|nil|<nil>|false)\b|\[preauth\]|(?:失败|失敗)[:： ]*0|0 ?[个件]?(?:失败|失敗)|没有|\bgetaddrinfo\b|\bCMD \(|\bCOMMAND=|^\s*[✓✔+$]/i;
 const SECURITY_WARNING =

@@ -93,7 +93,7 @@ class Scan {
       },
       span: this.#all.span ?? null,
       levels: LEVELS.map((level) => ({ level, count: this.#levels.get(level) ?? 0 })).filter(({ count }) => count > 0),
-      logins: this.#logins.totals,
+      logins: this.#logins.totals(quotes),
       sources: this.#sources
         .ranked()
         .slice(0, TOP_SOURCES)

@@ -10,5 +10,6 @@ const SHAPE_LENGTH = 160;
 
 /** A message with `#` for what changes between its occurrences: numbers, addresses, ids and user names. */
 export function shapeOf(gist: string): string {
-  return excerpt(gist, 0, SHAPE_LENGTH).replace(USER, '$1#').replace(VARIABLE, '#').trim();
+  const start = excerpt(gist, 0, SHAPE_LENGTH);
+  return (/user/i.test(start) ? start.replace(USER, '$1#') : start).replace(VARIABLE, '#').trim();
 }

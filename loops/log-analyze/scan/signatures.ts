@@ -79,10 +79,13 @@ export const SIGNATURES: readonly Signature[] = [
   },
 ];
 
+/** The plus of a time zone hides nothing. */
+const ENCODED = /[%\\\t\u00a0]|\+(?!\d{4}\]|\d\d:\d\d)|\/\*| {2}/;
 const ESCAPE = /%u([\da-f]{4})|%([\da-f]{2})|\\x([\da-f]{2})|\\u([\da-f]{4})|\\(["/])/gi;
 
 /** Undoes the encodings that hide a payload, double URL-encoding too. Only ASCII matters to a signature. */
 export function decoded(text: string): string {
+  if (!ENCODED.test(text)) return text;
   let plain = text;
   for (let round = 0; round < 3 && /[%\\]/.test(plain); round++) {
     plain = plain

@@ -6,7 +6,7 @@ const CAPACITY = 4000;
 export class Tally<Item extends { readonly count: number }> {
   /** False once anything was forgotten. Counts are then lower bounds. */
   exact = true;
-  #items = new Map<string, Item>();
+  readonly #items = new Map<string, Item>();
 
   get size(): number {
     return this.#items.size;
@@ -28,11 +28,11 @@ export class Tally<Item extends { readonly count: number }> {
 
   /** The most frequent first, and among equals the earliest. */
   ranked(): [key: string, item: Item][] {
-    return [...this.#items].sort(([, a], [, b]) => b.count - a.count);
+    return [...this.#items].sort((a, b) => b[1].count - a[1].count);
   }
 
   #forgetRarest(): void {
     this.exact = false;
-    this.#items = new Map(this.ranked().slice(0, CAPACITY / 2));
+    for (const rare of this.ranked().slice(CAPACITY / 2)) this.#items.delete(rare[0]);
   }
 }

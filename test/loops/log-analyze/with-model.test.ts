@@ -3,7 +3,7 @@ import { scriptedModel } from 'loopchart/testing';
 import { describe, expect, it } from 'vitest';
 import { textAttachment } from '../../../loops/shared/text.js';
 import { liveParts } from '../shared/live-parts.js';
-import { access, analyze, app, times } from './logs.js';
+import { access, analyze, app, sshd, times } from './logs.js';
 
 const log = [
   ...times(100, (at) => app(`INFO job ${at} done`, at)),
@@ -149,6 +149,28 @@ describe('log_analyze with a model', () => {
     expect(sources).toBe('20 matching records, with 2 values of source:\n10 × 192.0.2.1\n10 × 192.0.2.0');
     expect(minutes).toContain('15 × 14/Mar/2025:10:00\n15 × 14/Mar/2025:10:01');
     expect(plain).toMatch(/^10 matching lines/);
+  });
+
+  it('groups by the template of a message, or by a capture, which shows no secret', async () => {
+    const lines = [
+      ...['ann', 'bob', 'bob'].map((user, at) => sshd(`Failed password for invalid user ${user} from 192.0.2.1`, at)),
+      sshd('message repeated 5 times: [ Failed password for invalid user bob from 192.0.2.1]'),
+      sshd('sent token=k9Xw2LmQ7pRt55aZ'),
+    ];
+    const by = (group_by, pattern) => search(pattern, { group_by });
+    const turns = [
+      by('message', ': Failed'),
+      by('capture', 'user'),
+      by('capture', 'user (\\S+)'),
+      by('capture', 'token=(\\S+)'),
+      answer,
+    ];
+    const { eventsOf } = await run(turns, { lines });
+    const [, messages, users, tokens] = eventsOf('op').map(({ feedback }) => feedback);
+    expect(messages).toMatch(/\n3 × sshd: Failed password for invalid user # from #$/);
+    expect(eventsOf('retry')).toMatchObject([{ reason: expect.stringContaining('in parentheses') }]);
+    expect(users).toMatch(/\n3 × bob \(7 with the repeats that lines report\)\n1 × ann$/);
+    expect(tokens).toMatch(/\n1 × \[masked\]$/);
   });
 
   it('searches every file, and reads the one that is named', async () => {

@@ -3,7 +3,7 @@ import Papa from 'papaparse';
 import type { Line } from '../../../shared/text.js';
 import { type Field, hasRole } from '../fields.js';
 import { levelIn } from '../level.js';
-import { stampIn } from '../time.js';
+import { stampIn } from '../stamp.js';
 import { type Emit, emitAsText, type Frame, type Framer } from './frame.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
