@@ -111,5 +111,5 @@ export class Refusals {
 
 /** The tag of a syslog line, without what follows its name. */
 function programOf({ gist = '' }: Entry): string {
-  return /^[a-z][a-z\d]*(?=\S*: )/i.exec(gist)?.[0] ?? '';
+  return /^[a-z][a-z\d]*(?=\S*: )/i.exec(gist.slice(0, 100))?.[0] ?? '';
 }

@@ -103,6 +103,11 @@ describe('a time', () => {
       (at) => `api.log.1.2025-03-15_13:53:08 ${stamp(at)}.008 7 INFO up`,
       plain,
     ],
+    [
+      "as a spreadsheet's count of days",
+      (at) => `${at ? '' : 'Id,Stamp,Class,Text\n'}${at},${epoch(at) / 86_400 + 25_569},I,link is up`,
+      utc,
+    ],
     ['on a line of its own', (at) => `${stamp(at)}\nThread 1 advanced`, plain],
     [
       'in three cells',

@@ -32,7 +32,7 @@ export function labelInColumns(head: string, columns: readonly LevelColumn[] = [
   const before = head.slice(0, label.start);
   const after = head.slice(label.end);
   const isLastOfCells =
-    /[,;|\t]\W*$/.test(before) && /\p{L} \p{Ll}+ \p{Ll}/u.test(before) && !/\p{L} \p{L}/u.test(after);
+    /[,;|\t]\W*$/.test(before.slice(-8)) && /\p{L} \p{Ll}+ \p{Ll}/u.test(before) && !/\p{L} \p{L}/u.test(after);
   // The message may come first, and "AUTH FAILURE" is a part of it.
   const isVerdict = /^fail/i.test(label.word) && /auth|log[io]n/i.test(before.slice(-20) + after.slice(0, 10));
   const end = isLastOfCells || isVerdict || !/[\p{L}\d]/u.test(after) ? 0 : label.end;

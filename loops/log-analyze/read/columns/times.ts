@@ -1,6 +1,6 @@
 // Finds a file's times where one line alone doesn't show them: as bare numbers, far into the line, or in several fields.
 import type { Field } from '../fields.js';
-import { type Stamp, stampIn } from '../stamp.js';
+import { type Stamp, stampIn, stampOfValue } from '../stamp.js';
 import { type Column, columnsOf, foundInMost, SEARCHED_LENGTH } from './cells.js';
 
 export type TimeColumn = (line: string) => Stamp | undefined;
@@ -33,8 +33,8 @@ export function learnTimeColumn(lines: readonly string[]): TimeColumn | undefine
 
 export function stampInFields(fields: readonly Field[], names: readonly string[]): Stamp | undefined {
   const text = names.map((name) => fields.find(([each]) => each === name)?.[1]).join(' ');
-  const stamp = text.length < 50 ? stampIn(text) : undefined;
-  return stamp?.start === 0 && stamp.end === text.length ? stamp : undefined;
+  const stamp = text.length < 50 ? stampOfValue(text) : undefined;
+  return stamp?.start === 0 && stamp.end === text.length && stamp.text !== stamp.date ? stamp : undefined;
 }
 
 /** The names of up to three fields in a row that make a timestamp, such as a month, a day and a clock. */

@@ -10,7 +10,7 @@ const KEYS = {
   message: /"@?(?:msg|message)"/i,
 };
 const RECORD_KEY = /"@?(?:msg|message|level|severity|time|timestamp|ts|eventTime|error)"\s*:/i;
-const SHORT_HEADER = 2000;
+const SHORT_HEADER = 20_000;
 
 /** Whether the text ends by opening a list with a name that exports give their records. */
 export function namesList(opening: string): boolean {
