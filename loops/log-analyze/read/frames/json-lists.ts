@@ -36,6 +36,11 @@ export function isRecordByKeys(
   return KEYS.time.test(keys) && (isInList || (hasMessage && !namesList(opening)));
 }
 
+/** Rules out most other values without parsing them. */
+export function mayBeRecord(json: string): boolean {
+  return /\d[:/-]\d|\d{10}|level|sev/i.test(json);
+}
+
 /** A record says when, and what happened. */
 export function looksLikeRecord(fields: readonly Field[]): boolean {
   const { roles, level } = rolesOf(fields);

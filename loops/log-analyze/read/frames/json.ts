@@ -1,7 +1,7 @@
 import type { Line } from '../../../shared/text.js';
 import { type Field, jsonFields } from '../fields.js';
 import { type Emit, emitAsText, type Framer } from './frame.js';
-import { isRecordByKeys, looksLikeRecord, namesList, opensPlainList } from './json-lists.js';
+import { isRecordByKeys, looksLikeRecord, mayBeRecord, namesList, opensPlainList } from './json-lists.js';
 
 const OPENING = /^\s*(?:\{\s*(?:"|$)|\[\s*(?:\{\s*(?:"|$)|".*"\s*\]$|$))/;
 const INSIDE = /^\s*(?:["{}[\],]|$|(?:[-\d.e+]+|true|false|null),?\s*$)/;
@@ -162,18 +162,19 @@ export class JsonFramer implements Framer {
 
   #endString(text: string, line: number): void {
     const outer = this.#open.at(-1);
-    // A list may hold plain lines.
-    if (outer?.opening || outer?.kind === 'list' || outer?.kind === 'unknown')
-      this.#endItem(text, line, jsonFields(`{"line":${text}}`));
+    if (outer?.opening || outer?.kind === 'list' || outer?.kind === 'unknown') this.#endItem(text, line);
     else if (outer?.keys !== undefined && outer.keys.length < 2000 && text.length < 20) outer.keys += text;
   }
 
   /** Emits an item of a list of records. Of another list, it may be the first that shows it to be one. */
   #endItem(text: string, line: number, parsed?: readonly Field[]): void {
     const list = this.#open.at(-1);
-    const fields = parsed ?? jsonFields(text);
-    if (list && list.kind !== 'list') {
-      list.opening = undefined;
+    const isInDoubt = list !== undefined && list.kind !== 'list';
+    if (isInDoubt) list.opening = undefined;
+    if (isInDoubt && !mayBeRecord(text)) return;
+    // A list may hold plain lines.
+    const fields = parsed ?? jsonFields(text.startsWith('"') ? `{"line":${text}}` : text);
+    if (isInDoubt) {
       if (!fields || !looksLikeRecord(fields)) return;
       this.#becomeList();
     }
