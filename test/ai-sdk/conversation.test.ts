@@ -1,7 +1,7 @@
 // Whole runs against servers that enforce their provider's rules.
 import { fileURLToPath } from 'node:url';
-import { createRuntime, defineGuard, memoryStore, op, replay, simpleMemory } from 'loopchart';
-import { logAnalyze } from 'loopchart/loops';
+import { askForClarification, createRuntime, defineGuard, memoryStore, op, replay, simpleMemory } from 'loopchart';
+import { defaultLoop, logAnalyze } from 'loopchart/loops';
 import { fileAttachment } from 'loopchart/node';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
@@ -135,6 +135,38 @@ describe.each(strictProviders)('%s', (name) => {
     expect(provider.turns[1].text).not.toMatch(new RegExp(`4711\\.|${provider.turns[0].signature}`));
   });
 
+  test("isn't sent advice that followed an answer which a guard sent back", async () => {
+    const provider = await deploy(name, ['The code is 4711.', 'No.', 'Fine.']);
+    const guard = defineGuard({
+      name: 'codes',
+      at: ['answer', 'turn'],
+      check: ({ at, answer }) =>
+        at === 'turn' || answer.includes('4711') ? op.Continue({ feedback: 'Hide 4711.' }) : undefined,
+    });
+    const runtime = createRuntime({ model: provider.model });
+    for (const text of ['The code?', 'And now?'])
+      await runtime.run(game.with({ guards: [guard] }), text, { thread: 't' }).result;
+    expect(provider.turns.map(({ text }) => text.includes('4711.'))).toEqual([false, true, false]);
+  });
+
+  test('keeps its reasoning through a picture, a question, a steer and a handoff', async () => {
+    const asking = [['ask_for_clarification', { question: 'Which?' }]];
+    const provider = await deploy(name, [[['shoot', {}]], asking, looking('a'), 'One.', looking('b'), 'Two.']);
+    const files = [{ name: 'a.png', mediaType: 'image/png', base64: 'AAAA' }];
+    const actions = [look, askForClarification, action('shoot', () => op.Continue({ files }))];
+    const loop = defaultLoop({
+      loops: [game.with({ actions, reactive: 'Turn {{ iteration }}.', usage: 'For games.' })],
+    });
+    const runtime = createRuntime({ model: provider.model, store: memoryStore() });
+    const run = runtime.run(loop, 'Play.', { thread: 't' });
+    const { waits } = await run.settled;
+    run.steer('Be quick.');
+    const answered = await runtime.respond(loop, run.id, waits[0].waitId, { text: 'That.' });
+    expect((await answered.result).answer).toBe('One.');
+    expect((await runtime.run(loop, 'Again.', { thread: 't' }).result).answer).toBe('Two.');
+    expectOnlyGrown(provider);
+  });
+
   test('takes a name that starts with a digit, and keys such as $filter', async () => {
     const seen = [];
     const schema = {
@@ -167,3 +199,22 @@ test.each(strictProviders.filter((name) => !name.startsWith('Gemini')))(
     expect(provider.cachedShare()).toBeGreaterThan(0.8);
   },
 );
+
+test.each(['text', 'schema'])("Claude's thinking stays valid under %s too", async (protocol) => {
+  const reply = (call) => JSON.stringify(protocol === 'schema' ? { call } : call);
+  const answer = reply({ '@action': 'directly_answer', answer_payload: 'Done.' });
+  const script = [reply({ '@action': 'move', q: 'full' }), reply({ '@action': 'move', q: '' }), answer, answer];
+  const provider = await deploy('Claude, by aiSdkModel', script, { protocol });
+  const loop = game.with({
+    actions: [
+      action('move', ({ params }) => op.Continue({ vars: { board: params.q } }), {
+        params,
+        verify: ({ params }) => (params.q ? undefined : 'Say where.'),
+      }),
+    ],
+  });
+  const runtime = createRuntime({ model: provider.model });
+  for (const text of ['Play.', 'Again.'])
+    expect((await runtime.run(loop, text, { thread: 't' }).result).answer).toBe('Done.');
+  expectOnlyGrown(provider);
+});

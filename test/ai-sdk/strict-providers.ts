@@ -134,7 +134,9 @@ export async function deploy(name, script, { seal = 'east', thinks = true, ...op
     written.push(...ends);
 
     const task = /Task: (\w+)/.exec(text)?.[1];
-    const step = task ? [[task, { met: true, summary: 'Things were looked up.', advice: 'Go on.' }]] : script.shift();
+    const step = task
+      ? [[task, { analysis: '', loop: 'notes', met: true, summary: 'Things were looked up.', advice: 'Go on.' }]]
+      : script.shift();
     const signature = signatureOf(seal, blocks);
     if (!task) turns.push({ text, cached, signature });
     const calls =

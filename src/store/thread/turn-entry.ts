@@ -1,6 +1,13 @@
 // What one step adds to a run's turns, as the thread keeps it.
 import { REFUSED } from '../../../machines/files.js';
-import { lastTurn, type Note, type Preamble, type Rejected, type Tail } from '../../../machines/history.js';
+import {
+  type History,
+  lastTurn,
+  type Note,
+  type Preamble,
+  type Rejected,
+  type Tail,
+} from '../../../machines/history.js';
 import { callsAtWork, callsSideBySide } from '../../../machines/loop/batch.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
 import type { CallRecord, CallStatus, EntryBody } from '../../../machines/thread.js';
@@ -59,7 +66,7 @@ export function turnEntryOf(
     return 'call' in note && isOfAnswer(note.call) ? [] : [note];
   });
   const hasThought = calls.some(({ index, args }) => index === 0 && args);
-  const preamble = was.iteration === turn.iteration ? undefined : preambleToKeep(turn.preamble, isGuarded);
+  const preamble = was.iteration === turn.iteration ? undefined : preambleToKeep(history, isGuarded);
   const echo = hasThought || keepsAnswersEcho(after, isGuarded) ? turn.echo : undefined;
   const refused = confirmedRefusals(after);
   if (notes.length + calls.length === 0 && !preamble && !echo && !refused) return [];
@@ -79,8 +86,10 @@ export function turnEntryOf(
   ];
 }
 
-/** A rejected answer has passed no guard, so it is left out where there are any. */
-function preambleToKeep({ rejected, tail }: Preamble = {}, isGuarded: boolean): Preamble | undefined {
+/** Where guards check answers, a rejected one is left out, and so is all advice after one that they sent back, which may quote it. */
+function preambleToKeep(history: History, isGuarded: boolean): Preamble | undefined {
+  const { rejected, tail } = lastTurn(history).preamble ?? {};
+  if (!(rejected || tail) || (isGuarded && wasSentBack(history))) return undefined;
   // Later runs see the other runs' actions in their own places.
   const lasting = (one: Tail | undefined) => (one?.text ? withoutUndefined({ ...one, deeds: undefined }) : undefined);
   const mayAnswer = ({ calls }: Rejected): boolean => calls?.some(({ name }) => name === ANSWER_ACTION) ?? true;
@@ -97,7 +106,12 @@ function keepsAnswersEcho({ phase, context: { history, outcome, run } }: Checkpo
   const { calls, preamble } = lastTurn(history);
   if (!isEnded(phase) || !preamble || calls[0]?.action !== ANSWER_ACTION || outcome?.status !== 'completed')
     return false;
-  return !isGuarded || (!run.parentId && Object.values(calls[0].args).includes(outcome.answer ?? null));
+  if (!isGuarded) return true;
+  return !run.parentId && !wasSentBack(history) && Object.values(calls[0].args).includes(outcome.answer ?? null);
+}
+
+function wasSentBack(history: History): boolean {
+  return history.slice(0, -1).some(({ calls }) => calls.some(({ action }) => action === ANSWER_ACTION));
 }
 
 /** What a server refused is only a guess until it has answered the same request without that. */
