@@ -17,6 +17,8 @@ const wireTool = cached((tool: ToolSpec) => ({ type: 'function', function: tool 
 
 const converterFor = cached((quirks: Quirks) => cached((message: Message) => wireMessage(message, quirks)));
 
+const partsConverterFor = cached((quirks: Quirks) => cached((message: Message) => wireMessage(message, quirks, {})));
+
 /** The body of a request for a chat completion. */
 export function chatBody(
   request: WireRequest,
@@ -30,17 +32,16 @@ export function chatBody(
     ? { cache_control: { type: 'ephemeral', ...(cache === '1h' && { ttl: cache }) } }
     : breakpoint;
   // Only a part can hold a mark, and a message keeps that form when the mark has moved on.
-  const convert =
-    cacheMarks.length > 0
-      ? (message: Message, index: number) => wireMessage(message, quirks, cacheMarks.includes(index) ? mark : {})
-      : converterFor(quirks);
+  const convert = (cacheMarks.length > 0 ? partsConverterFor : converterFor)(quirks);
   return {
     model,
     stream: true,
     stream_options: quirks.has('noStreamOptions') ? undefined : streamOptions,
     max_tokens: params.max_completion_tokens ? undefined : defaultTokenLimit(quirks),
     ...params,
-    messages: messages.map(convert),
+    messages: messages.map((message, index) =>
+      cacheMarks.includes(index) ? wireMessage(message, quirks, mark) : convert(message),
+    ),
     ...(tools?.length && { tools: tools.map(wireTool) }),
     // With one tool this forces the call, and more servers know it than the form that names the tool.
     ...(request.forcesTool && { tool_choice: 'required' }),

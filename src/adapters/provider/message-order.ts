@@ -1,5 +1,6 @@
 // The order of a request's messages, and the places in it at which a provider should cache.
 import type { Message, ModelFile, ModelRequest } from '../../define/model.js';
+import { cached } from './cached.js';
 import { cachesOnRequest, type Quirks } from './quirks.js';
 
 /** No result can hold this, since the engine breaks up whatever looks like a marker. */
@@ -25,16 +26,28 @@ export function orderMessages(request: ModelRequest, quirks: Quirks, filesInResu
   for (const message of given) {
     if (message.role === 'assistant') previousEnd = end;
     const isLast = message === request.messages.at(-1);
-    const tailChars = message.role === 'user' && (isLast ? request.tailChars : message.tailChars);
-    const own = tailChars ? message.content.slice(0, -tailChars - separator.length) : message.content;
-    if (own || !tailChars) end = messages.push(tailChars ? { ...message, content: own } : message) - 1;
-    if (tailChars) messages.push({ role: 'user', content: message.content.slice(-tailChars) });
+    const { own, tail } = isLast ? splitOffTail(message, request.tailChars) : splitOffKeptTail(message);
+    if (own) end = messages.push(own) - 1;
+    if (tail) messages.push(tail);
   }
   const system = messages[0]?.role === 'system' ? [0] : [];
   // Claude looks back from a mark for what the last request wrote. GPT looks only at the marks themselves.
   const turn = request.purpose.kind === 'turn' ? [quirks.has('claude') ? -1 : previousEnd, end] : [];
   return { messages, cacheMarks: quirks.has('noCacheMarks') ? [] : [...system, ...turn] };
 }
+
+function splitOffTail(message: Message, tailChars: number | undefined): { own?: Message; tail?: Message } {
+  if (message.role !== 'user' || !tailChars) return { own: message };
+  const content = message.content.slice(0, -tailChars - separator.length);
+  return {
+    ...(content && { own: { ...message, content } }),
+    tail: { role: 'user', content: message.content.slice(-tailChars) },
+  };
+}
+
+const splitOffKeptTail = cached((message: Message) =>
+  splitOffTail(message, message.role === 'user' ? message.tailChars : 0),
+);
 
 function moveFilesOutOfResults(messages: readonly Message[]): readonly Message[] {
   if (!messages.some(({ role, files }) => role === 'tool' && files?.length)) return messages;

@@ -95,10 +95,14 @@ function joinedWith([system, ...own]: readonly Message[], earlier: readonly Mess
     return renamed.get(id) as string;
   };
   for (const message of [...earlier, ...own]) {
-    if (message.role === 'tool') joined.push({ ...message, callId: renamed.get(message.callId) ?? message.callId });
-    else if (message.role === 'assistant' && message.calls)
-      joined.push({ ...message, calls: message.calls.map((call) => ({ ...call, id: rename(call.id) })) });
-    else appendMessage(joined, message);
+    // A message that needs no change stays the same object, since adapters convert each object only once.
+    if (message.role === 'tool') {
+      const callId = renamed.get(message.callId) ?? message.callId;
+      joined.push(callId === message.callId ? message : { ...message, callId });
+    } else if (message.role === 'assistant' && message.calls) {
+      const calls = message.calls.map((call) => ({ ...call, id: rename(call.id) }));
+      joined.push(message.calls.every(({ id }, index) => id === calls[index]?.id) ? message : { ...message, calls });
+    } else appendMessage(joined, message);
   }
   return joined;
 }
