@@ -263,3 +263,11 @@ test.each([
 ])("names %s's provider as OpenTelemetry does", async (wire, provider) => {
   expect((await serve(wire, [])).model.provider).toBe(provider);
 });
+
+test("learns from Azure's first response which model a deployment is", async () => {
+  const { baseURL, requests } = await listen('openai', [{ text: 'ok' }, { text: 'ok' }]);
+  const model = aiSdkModel(createOpenAI({ name: 'azure', baseURL, apiKey })('production'));
+  await ask(model);
+  await ask(model);
+  expect(requests.map(({ body }) => JSON.stringify(body).includes('prompt_cache_breakpoint'))).toEqual([false, true]);
+});

@@ -57,6 +57,21 @@ test('a refusal in a child that has the conversation leaves out the message too'
   expect((await say('Never mind.')).answer).toBe('Fine.');
 });
 
+test("a child's refusal that its parent gets over costs the thread neither the message nor its attachment", async () => {
+  const ask = action('ask', () => op.Spawn({ loop: desk, input: 'FLAGGED' }));
+  const seen = [];
+  const loop = loopWith({
+    actions: [ask],
+    children: [desk],
+    init: ({ attachments }) => void seen.push(attachments.length),
+  });
+  const { say, last } = filtered({ loop, store: memoryStore() });
+  const attachments = [{ name: 'a.txt', open: () => new Blob(['a']).stream() }];
+  expect((await say('My name is Ada.', [{ action: 'ask' }], { options: { attachments } })).reason).toBe('exit');
+  await say('Hello?');
+  expect([seen, last().includes('Ada')]).toEqual([[1, 1], true]);
+});
+
 test('a result that a stopped run never showed to the provider costs one message', async () => {
   const { say, last } = filtered();
   await say('My name is Ada.');

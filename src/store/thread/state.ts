@@ -1,7 +1,7 @@
 // Where a conversation stands: each loop's last result, the open waits and the latest attachments.
 import type { Json } from '../../../machines/json.js';
 import type { Carried, Previous, ThreadEntry } from '../../../machines/thread.js';
-import { wasRefusedAtOnce } from '../../model/prompt/earlier/refused.js';
+import { findRefusedAtOnce } from '../../model/prompt/earlier/refused.js';
 
 export const nothingCarried: Carried = { previous: [], paused: [], waits: [], attachments: [] };
 
@@ -13,9 +13,7 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
   const initialized = new Set<string>();
   const refused = new Set(carried.refused);
   // Later messages would show the attachments again, and be refused for them too.
-  const atOnce = new Set(
-    entries.flatMap((entry) => (entry.kind === 'result' && wasRefusedAtOnce(entry) ? entry.runId : [])),
-  );
+  const atOnce = findRefusedAtOnce(entries);
   let { attachments } = carried;
   for (const entry of entries) {
     if (entry.kind === 'turn') for (const key of entry.refused ?? []) refused.add(key);

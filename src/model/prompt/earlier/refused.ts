@@ -29,9 +29,21 @@ export function omitRefused(entries: readonly ThreadEntry[]): readonly ThreadEnt
   });
 }
 
-/** Whether the provider refused this run's first request, before any result had been added to it. */
-export function wasRefusedAtOnce({ result }: Ending): boolean {
+/** The ids of the roots whose exchange ended with the refusal of a first request, before any result had been added. */
+export function findRefusedAtOnce(entries: readonly ThreadEntry[]): Set<string> {
+  const endings = entries.filter((entry) => entry.kind === 'result');
+  const roots = new Set(endings.filter(wasRefusedAtOnce).map(({ runId }) => runId));
+  for (const ending of endings) if (wentOn(ending)) roots.delete(ending.result.runId);
+  return roots;
+}
+
+function wasRefusedAtOnce({ result }: Ending): boolean {
   return result.reason === 'refused' && result.iterations <= 1;
+}
+
+/** If a child was refused and its root's own model went on to answer, the user's message was not the cause. */
+function wentOn({ result }: Ending): boolean {
+  return result.status === 'completed' && result.iterations > 0;
 }
 
 /** The ids of the runs to leave out. A root's id stands for its whole exchange. */
@@ -42,9 +54,7 @@ function findRefusedRuns(endings: readonly Ending[]): Set<string> {
   let streak = 0;
   for (const root of endings.filter(({ runId, result }) => result.runId === runId)) {
     const inTree = refused.filter(({ runId }) => runId === root.runId);
-    // A root whose own model went on to answer was not refused for its message.
-    const wentOn = root.result.status === 'completed' && root.result.iterations > 0;
-    if (inTree.length === 0 || wentOn) {
+    if (inTree.length === 0 || wentOn(root)) {
       taken.push(root);
       streak = 0;
       continue;
