@@ -1,5 +1,9 @@
 import { Validator } from '@cfworker/json-schema';
+import { ANSWER_NODE } from 'loopchart';
 import { evaluate } from 'loopchart/testing';
+
+/** Looser than the engine's own filter, so that it can catch what that one lets through. */
+const MARKER_PART = /FINAL_ANSWER|USER_QUERY|RESULT_|<\||\|>/;
 
 /** Runs one case, and counts what happened. */
 export async function measure(model, loop, { passes, ...example }) {
@@ -41,8 +45,10 @@ export async function measure(model, loop, { passes, ...example }) {
     },
   };
   let result;
+  let shown = '';
   const note = (event) => {
     if (event.type === 'result' && event.depth === 0) result = event;
+    if (event.type === 'stream.delta' && event.nodeId === ANSWER_NODE) shown += event.text;
     const isRetried = event.type === 'retry' && event.kind === 'bad_reply';
     isRetry ||= isRetried;
     // A guard's forge call is rejected with no retry.
@@ -59,7 +65,9 @@ export async function measure(model, loop, { passes, ...example }) {
   });
   const [{ scores, usage, error }] = rows;
   const { status, reason, iterations: turns } = result;
-  return { ...counts, ...usage, turns, reason, ending: error ?? `${status}, ${reason}`, passed: scores.passed === 1 };
+  const isMarked = MARKER_PART.test(`${shown}\n${result.answer}`);
+  const ending = isMarked ? 'its answer showed a marker' : (error ?? `${status}, ${reason}`);
+  return { ...counts, ...usage, turns, reason, ending, passed: scores.passed === 1 && !isMarked };
 }
 
 /** The reply as the model wrote it, with none of the parser's mending. In strict mode, null stands for "left out". */

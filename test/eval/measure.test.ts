@@ -23,6 +23,7 @@ it.each([
   [false, extract, 0, [], { ...person, age: 43 }],
   [true, lookup, 0, [...steps, { answer: 'In Lisbon.' }]],
   [false, lookup, 0, [...steps, { answer: 'In Tallinn.' }]],
+  [false, lookup, 0, [...steps, { answer: 'In <|x|> Lisbon.' }]],
   [true, logs, 0, [finding('UNION%20SELECT'), report]],
   [true, logs, 1, [finding('Failed password'), report]],
   [false, logs, 1, [finding('Accepted publickey'), report]],
