@@ -74,7 +74,17 @@ test('a list without end is refused', async () => {
 });
 
 test('names become valid and unique, whatever their order, and calls use the real ones', async () => {
-  const real = ['a.b', 'a/b', 'get.weather', '天气', '时间', 'finish', `${'x'.repeat(70)}1`, `${'x'.repeat(70)}2`];
+  const real = [
+    'a.b',
+    'a/b',
+    'get.weather',
+    '天气',
+    '时间',
+    'finish',
+    'recall_result',
+    `${'x'.repeat(70)}1`,
+    `${'x'.repeat(70)}2`,
+  ];
   const call = ({ name }) => ({ content: [text(`ran ${name}`)] });
   const { names, loop } = await connect({ list: () => ({ tools: real.map((name) => tool(name)) }), call });
   const reversed = await connect({ list: () => ({ tools: real.toReversed().map((name) => tool(name)) }) });
@@ -82,6 +92,7 @@ test('names become valid and unique, whatever their order, and calls use the rea
   expect(new Set(names).size).toBe(real.length);
   expect(names).toContain('get_weather');
   expect(names).not.toContain('finish');
+  expect(names).not.toContain('recall_result');
   expect(reversed.names.toReversed()).toEqual(names);
   expect((await play(loop, [{ action: names[1] }, done])).model.prompts[1]).toContain('ran a/b');
 });

@@ -13,6 +13,7 @@ const RESERVED = [
   'load_capability',
   'read_skill_resource',
   'read_attachment',
+  'recall_result',
 ];
 
 /** Valid, unique action names for these paths of server and tool. Their order changes none, so stored runs still resume. */
