@@ -1,6 +1,6 @@
 // Entry points import their optional peers statically, which is what bundlers need. Under Node, a missing package would
 // then fail before any code could explain it, and a top-level await would break require(). So in dist/node each peer is
-// loaded by a small CommonJS file that says how to install it.
+// loaded through a small CommonJS file, and the error says how to install it.
 import { mkdirSync, writeFileSync } from 'node:fs';
 
 const TEMPORAL = '@temporalio/client @temporalio/worker @temporalio/workflow @temporalio/activity';
@@ -11,21 +11,21 @@ const PEERS = {
   '@temporalio/activity': { entry: 'temporal', packages: TEMPORAL },
 };
 
+/** Writes the peer's CommonJS file, and returns the module that loads it. */
 function writeLoader(name) {
   const { entry, packages = name } = PEERS[name];
   mkdirSync('dist/node', { recursive: true });
-  writeFileSync(
-    `dist/node/${entry}-peer.cjs`,
-    `try {
-  module.exports = require('${name}');
+  writeFileSync(`dist/node/${entry}-peer.cjs`, `module.exports = () => require('${name}');\n`);
+  // The file itself must not throw: Node 20 would also report that as uncaught. Its path holds from dist/cli too.
+  return `import load from '../node/${entry}-peer.cjs';
+let peer;
+try {
+  peer = load();
 } catch (cause) {
   if (cause.code !== 'MODULE_NOT_FOUND') throw cause;
   throw new Error('loopchart/${entry} needs ${packages}. Run: npm install ${packages}', { cause });
 }
-`,
-  );
-  // This path holds from dist/node and from dist/cli.
-  return `../node/${entry}-peer.cjs`;
+export default peer;`;
 }
 
 /** An esbuild plugin. Node checks named imports before it runs a loader, so they go through a module that esbuild resolves. */
@@ -40,8 +40,6 @@ export const optionalPeers = {
     onLoad({ filter: /./, namespace: 'peer' }, ({ path }) => ({
       contents: `module.exports = require('${path}').default;`,
     }));
-    onLoad({ filter: /./, namespace: 'peer-loader' }, ({ path }) => ({
-      contents: `export { default } from '${writeLoader(path)}';`,
-    }));
+    onLoad({ filter: /./, namespace: 'peer-loader' }, ({ path }) => ({ contents: writeLoader(path) }));
   },
 };

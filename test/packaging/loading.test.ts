@@ -19,10 +19,10 @@ function emptyFolder() {
   return folder;
 }
 
-const requireEach = (names) =>
-  `console.log(JSON.stringify(${JSON.stringify(names)}.map((name) => {
-    try { return Object.keys(require(name)).length > 0 } catch (error) { return error.message }
-  })))`;
+const requireEach = (names, load = 'require') =>
+  `Promise.all(${JSON.stringify(names)}.map(async (name) => {
+    try { return Object.keys(await ${load}(name)).length > 0 } catch (error) { return error.message }
+  })).then((results) => console.log(JSON.stringify(results)))`;
 
 test('require() gives every entry point', async () => {
   // Temporal's SDK isn't among the dev dependencies. The next test shows that its entry point gets as far as needing it.
@@ -32,7 +32,7 @@ test('require() gives every entry point', async () => {
   );
 });
 
-test('without its peer, require() of an entry point says what to install', async () => {
+test.each(['require', 'import'])('without its peer, %s() of an entry point says what to install', async (load) => {
   const folder = emptyFolder();
   for (const path of ['package.json', 'dist/node']) cpSync(join(root, path), join(folder, path), { recursive: true });
   for (const name of Object.keys(dependencies)) {
@@ -40,7 +40,10 @@ test('without its peer, require() of an entry point says what to install', async
     symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
   }
   const peers = { postgres: 'pg', otel: '@opentelemetry/api', react: 'react', temporal: '@temporalio/client' };
-  const program = requireEach(Object.keys(peers).map((entry) => `loopchart/${entry}`));
+  const program = requireEach(
+    Object.keys(peers).map((entry) => `loopchart/${entry}`),
+    load,
+  );
   expect(JSON.parse(await node(folder, '--input-type=commonjs', '-e', program))).toEqual(
     Object.values(peers).map((peer) => expect.stringContaining(`npm install ${peer}`)),
   );
