@@ -83,6 +83,7 @@ export function program(): Command {
     flags.jsonFlag('the runs'),
     flags.storeFlag(),
     new Option('--thread <name>', 'only the runs of this conversation'),
+    new Option('--limit <count>', 'how many to list at most').default(50).argParser(flags.wholeNumber(1)),
   ]).action(async (options) => (await import('./commands/runs.js')).runs(options));
   command('show', "show a run's steps, and its answer or what it waits for", [
     flags.jsonFlag('the run'),
@@ -103,8 +104,11 @@ export function program(): Command {
     .argument('<id>', ID)
     .argument('[wait...]', "the wait's id, needed if several are open; other words are the answer's text")
     .action(async (id, words, options) => (await import('./commands/respond.js')).respond(id, words, options));
-  command('rm', 'remove runs, with their artifacts', [flags.storeFlag()])
-    .argument('<id...>', ID)
+  command('rm', 'remove runs, with their artifacts', [
+    new Option('--older-than <age>', 'remove all ended runs and conversations last touched that long ago, such as 30d'),
+    flags.storeFlag(),
+  ])
+    .argument('[id...]', ID)
     .action(async (ids, options) => (await import('./commands/rm.js')).rm(ids, options));
 
   root.commandsGroup('Debugging:');

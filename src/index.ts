@@ -76,7 +76,6 @@ export { render, type Template } from './define/template/template.js';
 export { ModelError, type ModelErrorKind } from './model/model-error.js';
 export { clip } from './model/prompt/text.js';
 export { chartOf, loopChart } from './run/chart-of.js';
-export type { ListedThread, Threads } from './run/conversations.js';
 export {
   type LoopLogic,
   type LoopLogicEmitted,
@@ -85,6 +84,7 @@ export {
   loopLogic,
 } from './run/loop-logic.js';
 export type { LiveOptions, RunOptions, RuntimeOptions, WatchedRun } from './run/options.js';
+export type { Pruned, PruneOptions } from './run/prune.js';
 export { type ReplayOptions, replay } from './run/replay/replay.js';
 export type { Difference, NotRerun, ReplayReport } from './run/replay/report.js';
 export { MismatchError } from './run/resume/compatible.js';
@@ -92,6 +92,7 @@ export type { Run } from './run/run.js';
 export { createRuntime, type ForkOptions, type Runtime } from './run/runtime.js';
 export type { Waiting } from './run/session/session.js';
 export { type OpenWait, RespondError } from './run/session/waits.js';
+export type { ListedThread, Threads } from './run/threads.js';
 export type { Watcher } from './run/watcher.js';
 export { type ConnectOptions, connectRun, type RemoteRun } from './serve/connect-run.js';
 export type { Expose } from './serve/exposure.js';

@@ -1,4 +1,5 @@
 import type { OpenWait, StoredRun, WaitResponse } from 'loopchart';
+import { isPastDeadline, takesDecision } from '../../machines/wait.js';
 import { secretsOf } from '../../src/store/mask-run.js';
 import { UsageError } from '../exit.js';
 import type { ContinueFlags } from '../flags.js';
@@ -40,7 +41,7 @@ export async function respond(
     throw new UsageError(
       `The run ${id} has several waits. Name one after its id: ${waits.map((one) => one.waitId).join(', ')}`,
     );
-  if (wait.deadline !== undefined && Date.now() > wait.deadline)
+  if (isPastDeadline(wait))
     throw new UsageError(
       `The deadline of the wait ${wait.waitId} has passed. "loopchart resume" goes on without an answer.`,
     );
@@ -66,7 +67,7 @@ function waitsMeant(stored: StoredRun, waitId: string | undefined): OpenWait[] {
 }
 
 function responseTo({ kind, waitId }: OpenWait, { approve, deny, reason, text }: AnswerFlags): WaitResponse {
-  if (kind === 'approval') {
+  if (takesDecision({ kind })) {
     if ((approve || deny) && text === undefined) return { approved: approve === true, reason };
     throw new UsageError(
       `The wait ${waitId} is an approval. Answer it with --approve, or with --deny and maybe --reason.`,

@@ -10,9 +10,15 @@ import { localTime, oneLine } from '../terminal/text.js';
 
 const INPUT_CHARS = 50;
 
-export async function runs({ store, json, thread }: StoreFlags & JsonFlag & { thread?: string }): Promise<void> {
+export async function runs({
+  store,
+  json,
+  thread,
+  limit,
+}: StoreFlags & JsonFlag & { thread?: string; limit: number }): Promise<void> {
   const archive = new Archive(store);
-  const listed = (await archive.list()).filter((summary) => thread === undefined || summary.thread === thread);
+  const listed = await archive.list({ thread, limit: limit + 1 });
+  if (listed.splice(limit).length > 0) screen.line(`These are the latest ${limit}. --limit lists more.`);
   const summaries = await Promise.all(
     listed.map(async (summary) => ({
       ...new RunSecrets().learnSaid(summary.input).learn(summary).mask(summary),

@@ -64,6 +64,8 @@ export async function serve(
       `Serving ${names.join(', ')} with ${models.label ?? 'no LLM'}. Send the token as "Authorization: Bearer", or as ?token=.`,
     );
     await keepRecovering(runtime, loops, signal);
+    screen.line('Letting the work at hand finish. Interrupt again to quit at once.');
+    await runtime.drain();
   } finally {
     server.close().closeAllConnections();
     await Promise.all(built.map(({ close }) => close()));

@@ -1,5 +1,7 @@
 import { type OpenWait, op, type Run, type WaitResponse } from 'loopchart';
-import type { Person } from '../terminal/ask.js';
+import pLimit from 'p-limit';
+import { isForPerson } from '../../machines/wait.js';
+import { isPutToPerson, type Person } from '../terminal/ask.js';
 import { screen } from '../terminal/screen.js';
 import { oneLine } from '../terminal/text.js';
 
@@ -20,16 +22,16 @@ export function answerWaits(
   onLeft: (wait: OpenWait) => void,
 ): void {
   const asking = new Map<string, AbortController>();
-  let queue = Promise.resolve();
+  const inTurn = pLimit(1);
   let present = person;
   const open = (waitId: string): OpenWait | undefined => run.waits.find((wait) => wait.waitId === waitId);
 
   async function answer(waitId: string, ended: AbortSignal): Promise<void> {
     const wait = open(waitId);
     if (!wait || ended.aborted) return;
-    const given = wait.kind === 'job' && !wait.question ? undefined : await present?.ask(wait, ended);
+    const given = isPutToPerson(wait) ? await present?.ask(wait, ended) : undefined;
     if (ended.aborted || !open(waitId)) return;
-    if (!given && wait.kind !== 'job') present = undefined;
+    if (!given && isForPerson(wait)) present = undefined;
     const response = given ?? (later ? undefined : refusal(wait));
     if (response) await run.respond(waitId, response);
     else if (later) onLeft(wait);
@@ -41,9 +43,9 @@ export function answerWaits(
     if (event.type !== 'wait') return;
     const controller = new AbortController();
     asking.set(event.waitId, controller);
-    queue = queue
-      .then(() => answer(event.waitId, AbortSignal.any([controller.signal, signal])))
-      .catch((thrown: Error) => screen.line(oneLine(thrown.message)));
+    inTurn(() => answer(event.waitId, AbortSignal.any([controller.signal, signal]))).catch((thrown: Error) =>
+      screen.line(oneLine(thrown.message)),
+    );
   });
 }
 

@@ -1,8 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { chmod, readdir, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import type { RunSummary, Store, StoredRun } from 'loopchart';
+import type { RunFilter, RunSummary, Store, StoredRun } from 'loopchart';
 import { makePrivateFolder, safeName } from '../../src/adapters/node/save-artifact.js';
+import { isUnowned } from '../../src/store/claims.js';
 import { UsageError } from '../exit.js';
 import type { Standing } from '../terminal/outcome.js';
 import { buildConfigOf } from './build-config.js';
@@ -49,17 +50,19 @@ export class Archive {
     return this.#store;
   }
 
-  async list(): Promise<RunSummary[]> {
-    return this.exists ? (await this.open()).list() : [];
+  async list(filter?: RunFilter): Promise<RunSummary[]> {
+    return this.exists ? (await this.open()).list(filter) : [];
   }
 
   /** The id that starts so. A child's or a wait's id stands for its root. */
   async idOf(prefix: string): Promise<string> {
-    const ids = (await this.list()).map(({ id }) => id);
-    if (ids.includes(prefix)) return prefix;
-    const found = ids.filter(
-      (id) => id.startsWith(prefix) || (prefix.startsWith(id) && /^\W/.test(prefix.slice(id.length))),
-    );
+    // A list, since that also has a run whose summary is damaged.
+    const idsFrom = async (start: string): Promise<string[]> =>
+      (await this.list({ prefix: start })).map(({ id }) => id);
+    const found = await idsFrom(prefix);
+    if (found.includes(prefix)) return prefix;
+    for (const { index } of prefix.matchAll(/(?<=.)\W/g))
+      found.push(...(await idsFrom(prefix.slice(0, index))).filter((id) => id.length === index));
     if (prefix === '' || found[0] === undefined) throw new UsageError(`There is no run "${prefix}" in ${this.path}.`);
     if (found.length === 1) return found[0];
     throw new UsageError(
@@ -77,23 +80,30 @@ export class Archive {
   /** A crashed run still says `running`, but nobody owns it. */
   async standingOf({ id, status }: RunSummary): Promise<Standing> {
     if (status !== 'running') return status;
-    const lease = await (await this.open()).claim(`run:${id}`);
-    await lease?.release();
-    return lease ? 'interrupted' : 'running';
+    return (await isUnowned(await this.open(), id)) ? 'interrupted' : 'running';
   }
 
-  /** Removes a run with its files, but keeps piped input that a fork still needs. */
-  async remove(id: string): Promise<void> {
+  /** Lets `erase` remove runs from the store, and then removes their files. Piped input that a fork still needs is kept. */
+  async removing<Result>(erase: (store: Store) => Promise<Result>): Promise<Result> {
     const inputsOf = (summary: RunSummary): string | undefined => buildConfigOf(summary).config.inputs;
-    const all = await this.list();
-    const [inputs] = all.filter((summary) => summary.id === id).map(inputsOf);
-    await (await this.open()).remove(id);
-    const isShared = all.some((summary) => summary.id !== id && inputsOf(summary) === inputs);
-    const folders = inputs && !isShared ? [this.inputsOf(inputs)] : [];
-    const own = safeName(id);
+    const before = await this.list();
+    try {
+      return await erase(await this.open());
+    } finally {
+      const left = await this.list();
+      const [kept, needed] = [new Set(left.map(({ id }) => id)), new Set(left.map(inputsOf))];
+      const gone = before.filter(({ id }) => !kept.has(id));
+      const inputs = gone.flatMap((summary) => inputsOf(summary) ?? []).filter((id) => !needed.has(id));
+      await this.#removeFiles(gone, inputs);
+    }
+  }
+
+  async #removeFiles(runs: readonly RunSummary[], inputs: readonly string[]): Promise<void> {
+    const folders = inputs.map((id) => this.inputsOf(id));
+    const own = new Set(runs.map(({ id }) => safeName(id)));
     for (const parent of [this.artifacts, join(this.#folder, 'debug')]) {
       const names = existsSync(parent) ? await readdir(parent) : [];
-      folders.push(...names.filter((name) => name.replace(/(\.\d+)+$/, '') === own).map((name) => join(parent, name)));
+      folders.push(...names.filter((name) => own.has(name.replace(/(\.\d+)+$/, ''))).map((name) => join(parent, name)));
     }
     for (const folder of folders) await rm(folder, { recursive: true, force: true });
   }

@@ -1,5 +1,7 @@
 // The last things that a run prints.
+
 import type { OpenWait, RunResult } from 'loopchart';
+import { takesDecision } from '../../machines/wait.js';
 import { EXIT } from '../exit.js';
 import type { JsonFlag } from '../flags.js';
 import { describeWait } from '../terminal/ask.js';
@@ -53,10 +55,9 @@ export function describeWaits(
     .map((wait) => {
       const command = (...answer: string[]): string =>
         `    ${paint('cyan', shellCommand(['loopchart', 'respond', runId, wait.waitId, ...again, ...answer]))}`;
-      const ways =
-        wait.kind === 'approval'
-          ? ['  To approve:', command('--approve'), '  To deny:', command('--deny')]
-          : ['  To answer:', command('--text', 'YOUR ANSWER')];
+      const ways = takesDecision(wait)
+        ? ['  To approve:', command('--approve'), '  To deny:', command('--deny')]
+        : ['  To answer:', command('--text', 'YOUR ANSWER')];
       return [describeWait(wait, paint), ...ways].join('\n');
     })
     .join('\n\n');

@@ -3,6 +3,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isatty, ReadStream } from 'node:tty';
 import type { OpenWait, WaitResponse } from 'loopchart';
+import { isForPerson, takesDecision } from '../../machines/wait.js';
 import { screen } from './screen.js';
 import type { Paint } from './style.js';
 import { indented, inert, localTime, oneLine, visibleFields, visibleJson } from './text.js';
@@ -52,7 +53,7 @@ export class Person {
       if (this.#mayTypeAhead) await this.#drain();
       this.#mayTypeAhead = true;
       process.stderr.write(`\n${describeWait(wait, screen.paint)}\n`);
-      const response = await (wait.kind === 'approval' ? this.#approval(signal) : this.#answer(signal));
+      const response = await (takesDecision(wait) ? this.#approval(signal) : this.#answer(signal));
       process.stderr.write('\n');
       return response;
     });
@@ -94,4 +95,9 @@ export class Person {
     await sleep(DRAIN_MS);
     this.#keys.pause().setRawMode(false);
   }
+}
+
+/** A job may have a question too, which whoever sits at this machine can answer. */
+export function isPutToPerson(wait: OpenWait): boolean {
+  return isForPerson(wait) || ('question' in wait && Boolean(wait.question));
 }

@@ -83,7 +83,7 @@ export class Narrator {
       case 'reflection':
         return aside(event.advice && `Reflection: ${event.advice}`);
       case 'compaction':
-        return aside(`Summarised ${event.turns} earlier turns.`);
+        return aside(`${event.cleared ? 'Cleared the results of' : 'Summarised'} ${event.turns} earlier turns.`);
       case 'steer':
         return notice('cyan', '›', event.text);
       case 'artifact':

@@ -1,11 +1,11 @@
-import type Database from 'libsql';
+import type { DatabaseSyncInstance } from '@photostructure/sqlite';
 import type { Runtime } from 'loopchart';
 import { createHandler, type Handler } from 'loopchart/server';
 import { shopOf } from './shop.js';
 import { support } from './support.js';
 
 /** Every route of the chat and of the staff's queue. */
-export function createApi(runtime: Runtime, db: Database.Database): Handler {
+export function createApi(runtime: Runtime, db: DatabaseSyncInstance): Handler {
   return createHandler({
     runtime,
     loops: [support],

@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { buildSync } from 'esbuild';
-import Database from 'libsql';
 import { createRuntime, memoryStore } from 'loopchart';
 import { nodeListener } from 'loopchart/node';
 import { createApi } from './api.js';
@@ -12,7 +12,7 @@ import { standIn } from './stand-in.js';
 
 const PAGE = 'examples/support-chat/page';
 
-const db = new Database(':memory:');
+const db = new DatabaseSync(':memory:');
 db.exec(`${TABLES}
   INSERT INTO orders VALUES ('A1', 'ann', 'kettle', 4000), ('A2', 'ann', 'teapot', 2450), ('B1', 'bob', 'lamp', 9000);`);
 const store = memoryStore();

@@ -1,4 +1,4 @@
-import type Database from 'libsql';
+import { type DatabaseSyncInstance, enhance } from '@photostructure/sqlite';
 
 export type Order = { id: string; item: string; cents: number; refunded: number };
 
@@ -17,9 +17,9 @@ const ORDERS = `
   SELECT id, item, cents, (SELECT coalesce(sum(cents), 0) FROM refunds WHERE order_id = id) AS refunded
   FROM orders WHERE customer = ?`;
 
-export function shopOf(db: Database.Database, customer: string): Shop {
+export function shopOf(db: DatabaseSyncInstance, customer: string): Shop {
   const orders = (): Order[] => db.prepare(ORDERS).all(customer) as Order[];
-  const refund = db.transaction((key: string, orderId: string, cents: number) => {
+  const refund = enhance(db).transaction((key: string, orderId: string, cents: number) => {
     if (db.prepare('SELECT 1 FROM refunds WHERE key = ?').get(key)) return;
     // Checked again here, since the order may have changed while the refund waited for approval.
     const problem = whyNotRefundable(orders(), orderId, cents);

@@ -2,11 +2,10 @@
 import type { AnyActorRef, Subscription } from 'xstate';
 import type { Phase } from '../../machines/loop/position.js';
 import type { RunResult } from '../../machines/outcome.js';
-import { sleep } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
-import { failureOf } from '../define/json/failure.js';
-import { isBeingRun, noSuchRun } from '../store/store.js';
+import { keepTrying } from '../define/patience.js';
+import { hasCode } from '../store/store.js';
 import { HOSTING, type Hosted, type SavedRun } from './hosting.js';
 import type { RunOptions } from './options.js';
 import type { Run } from './run.js';
@@ -14,8 +13,6 @@ import type { Runtime } from './runtime.js';
 import type { Session } from './session/session.js';
 import type { OpenWait } from './session/waits.js';
 import type { Watcher } from './watcher.js';
-
-const CLAIM_EVERY_MS = 200;
 
 export type Progress<Vars = object> = {
   readonly state: Phase;
@@ -110,17 +107,15 @@ export class HostedRun {
   }
 
   async #restore(resume: () => Promise<Run>, begin: () => Run): Promise<void> {
-    for (;;) {
-      try {
-        return this.#follow(await resume());
-      } catch (thrown) {
-        const { message } = failureOf(thrown);
-        if (message === noSuchRun(this.#saved.id).message && !this.#saved.hasBegun) return this.#follow(begin());
+    const run = await keepTrying(() =>
+      resume().catch((thrown: unknown) => {
+        if (hasCode(thrown, 'no_such_run') && !this.#saved.hasBegun) return begin();
         // Another copy of the host has the run. This one takes over when that one waits, ends or dies.
-        if (!isBeingRun(thrown, this.#saved.id) || this.#state === 'stopped') throw thrown;
-        await sleep(CLAIM_EVERY_MS);
-      }
-    }
+        if (!hasCode(thrown, 'owned') || this.#state === 'stopped') throw thrown;
+        return undefined;
+      }),
+    );
+    this.#follow(run as Run);
   }
 
   readonly #attach = (session: Session, isStored: boolean): Watcher => {

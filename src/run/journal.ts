@@ -1,9 +1,12 @@
+import pLimit from 'p-limit';
 import type { Phase } from '../../machines/loop/position.js';
 import type { Awaitable } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
+import { commitWith, type MakeAdditions } from '../store/additions.js';
+import { claimRun } from '../store/claims.js';
 import { type Recorded, Recorder } from '../store/recorder.js';
 import type { Checkpoint } from '../store/steps.js';
-import { type Additions, claimRun, type Lease, outOfTurn, type Store, type StoredRun } from '../store/store.js';
+import { type Lease, outOfTurn, type Store, type StoredRun } from '../store/store.js';
 import type { Watcher } from './watcher.js';
 
 /** How far a run is stored. `startedAt` tells it from a later run of the same id. */
@@ -27,14 +30,15 @@ export class Journal implements Watcher {
   readonly #store: Store;
   readonly #recorder: Recorder;
   readonly #startedAt: number;
+  readonly #inTurn = pLimit(1);
   #index: number;
   #base: number;
   #lease: Lease | undefined;
   /** A waiting run that is only looked at gets no new step, so whoever else has it parked can still answer it. */
   #isOnlyLookedAt: boolean;
-  /** Once this rejects, it stays rejected, so nothing is stored after a step that wasn't. */
-  #queue: Promise<void> = Promise.resolve();
-  #additions: (() => Awaitable<Additions>)[] = [];
+  /** Nothing is stored after a step that wasn't. */
+  #failure: { readonly thrown: unknown } | undefined;
+  readonly #additions: MakeAdditions[] = [];
   /** Steps that wait for the next commit. */
   readonly #held: Recorded[] = [];
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -42,7 +46,7 @@ export class Journal implements Watcher {
   constructor(store: Store, opened?: Opened) {
     this.#store = store;
     this.#startedAt = opened?.stored.summary.startedAt ?? Date.now();
-    this.#recorder = new Recorder(opened?.standing, this.#startedAt);
+    this.#recorder = new Recorder(opened?.standing, { ...opened?.stored.summary, startedAt: this.#startedAt });
     this.#base = opened?.stored.summary.base ?? 0;
     this.#index = this.#base + (opened?.stored.steps.length ?? 0);
     this.#lease = opened?.lease;
@@ -60,9 +64,13 @@ export class Journal implements Watcher {
 
   /** Whether another process has moved or removed the run since this journal let it go. */
   async isBehind(id: string): Promise<boolean> {
-    await this.#queue;
+    await this.#then(() => {});
     const index = this.#index;
     return !this.isOwned && !(await this.#isAsLeft(id)) && !this.isOwned && index === this.#index;
+  }
+
+  hasApplied(command: string): boolean {
+    return this.#recorder.hasApplied(command);
   }
 
   event(event: RunEvent): void {
@@ -78,11 +86,11 @@ export class Journal implements Watcher {
     this.#held.push(recorded);
     // A breakpoint or a slow `when` may keep even a brief state waiting.
     this.#timer ??= setTimeout(() => this.#commitHeld());
-    return this.#queue;
+    return this.#then(() => {});
   }
 
   /** What `make` gives is committed with the next step. It is called when the steps before that are in the store. */
-  add(make: () => Awaitable<Additions>): void {
+  add(make: MakeAdditions): void {
     this.#commitHeld();
     this.#additions.push(make);
   }
@@ -98,8 +106,9 @@ export class Journal implements Watcher {
     const isDue = steps >= MIN_STEPS_TO_RESTATE && steps * RESTATED_CHARS_A_STEP >= this.#recorder.chars;
     const restated = isDue ? this.#recorder.restate() : [];
     // The base moves with the last of them, so that a crash between them loses nothing.
-    for (const recorded of restated) void this.#append(recorded, recorded === restated.at(-1) ? restated.length : 0);
-    if (restated.length === 0) void this.#append(this.#recorder.flush());
+    for (const recorded of restated)
+      this.#appendUnawaited(recorded, recorded === restated.at(-1) ? restated.length : 0);
+    if (restated.length === 0) this.#appendUnawaited(this.#recorder.flush());
     return this.release();
   }
 
@@ -117,14 +126,9 @@ export class Journal implements Watcher {
   }
 
   /** Takes a parked run back. False if another process has gone on with it; throws if one is at it now. */
-  async reclaim(id: string): Promise<boolean> {
-    let outcome = Promise.resolve(false);
-    // Being refused is no fault of the journal, so it stays out of the queue's own result.
-    await this.#then(async () => {
-      outcome = this.#claim(id);
-      await outcome.catch(() => {});
-    });
-    return outcome;
+  reclaim(id: string): Promise<boolean> {
+    // Being refused is no failure of the journal's.
+    return this.#inTurn(() => (this.#failure ? Promise.reject(this.#failure.thrown) : this.#claim(id)));
   }
 
   /** False, with the run let go again, unless it is stored as this journal left it. */
@@ -145,9 +149,13 @@ export class Journal implements Watcher {
     return stored?.steps.length === 0 && stored.summary.startedAt === this.#startedAt;
   }
 
-  /** A failure stays in the queue, where the next step meets it. */
   #commitHeld(): void {
-    if (this.#held.length > 0) this.#append(undefined).catch(() => {});
+    if (this.#held.length > 0) this.#appendUnawaited(undefined);
+  }
+
+  /** Whatever the journal is asked next meets the failure. */
+  #appendUnawaited(next: Recorded | undefined, restated = 0): void {
+    this.#append(next, restated).catch(() => {});
   }
 
   /** `restated` counts the steps, up to this one, that say all of how the run stands. */
@@ -161,24 +169,29 @@ export class Journal implements Watcher {
       if (!recorded) return;
       const { step, summary } = recorded;
       if (!this.#lease && !(await this.#claim(summary.id))) throw outOfTurn(summary.id, this.#index);
-      const made: Additions[] = [];
-      for (const make of additions) made.push(await make());
       const index = this.#index + preceding.length;
       const base = restated > 0 ? index + 1 - restated : this.#base;
-      await this.#store.append(index, step, base > 0 ? { ...summary, base } : summary, {
-        lease: this.#lease,
-        preceding,
-        entries: made.flatMap(({ entries = [] }) => entries),
-        blobs: made.flatMap(({ blobs = [] }) => blobs),
-      });
+      await commitWith(additions, (made) =>
+        this.#store.append(index, step, base > 0 ? { ...summary, base } : summary, {
+          ...made,
+          lease: this.#lease,
+          preceding,
+        }),
+      );
       this.#index = index + 1;
       this.#base = base;
     });
   }
 
-  #then(work: () => Promise<void>): Promise<void> {
-    this.#queue = this.#queue.then(work);
-    return this.#queue;
+  #then(work: () => Awaitable<void>): Promise<void> {
+    return this.#inTurn(async () => {
+      try {
+        if (!this.#failure) return await work();
+      } catch (thrown) {
+        this.#failure = { thrown };
+      }
+      throw this.#failure.thrown;
+    });
   }
 
   async #release(): Promise<void> {

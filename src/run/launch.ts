@@ -1,4 +1,6 @@
 // Puts a session, a worker and the watchers together for one root run.
+
+import pLimit from 'p-limit';
 import { platform } from '#platform';
 import { type RunStart, startingContext } from '../../machines/loop/context.js';
 import { onAbort } from '../define/abort.js';
@@ -10,9 +12,16 @@ import { type Tiers, tiersOf } from '../model/tiers.js';
 import { isBrief } from '../states/work/brief.js';
 import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env.js';
 import { createWorker } from '../states/worker.js';
+import { commitWith } from '../store/additions.js';
+import type { Claims } from '../store/claims.js';
+import { memoryStore } from '../store/memory-store.js';
 import type { Checkpoint } from '../store/steps.js';
+import type { RunSummary, Store } from '../store/store.js';
+import { MemoryThreads } from '../store/thread/memory-threads.js';
+import { ThreadLines } from '../store/thread/thread-lines.js';
+import { type EntrySink, ThreadTurn } from '../store/thread/thread-turn.js';
+import type { ThreadStore } from '../store/thread/view.js';
 import { viewOf } from '../store/thread/view.js';
-import type { Conversations } from './conversations.js';
 import { HOSTING, type Hosted, hostWatchers } from './hosting.js';
 import type { Journal } from './journal.js';
 import { contain, containWatcher, inspectBelow, inspectorOf } from './observers.js';
@@ -20,6 +29,9 @@ import type { LiveOptions, RuntimeOptions } from './options.js';
 import { checkAnswer } from './readiness.js';
 import { type Run, SessionRun } from './run.js';
 import { Session } from './session/session.js';
+import type { Reopening } from './shared/shared-runs.js';
+import { ThreadSeat } from './thread-seat.js';
+import type { Watcher } from './watcher.js';
 
 export interface Launch {
   readonly loop: AnyLoop;
@@ -32,6 +44,8 @@ export interface Launch {
   readonly adopt?: (session: Session) => Run;
   /** The message of the thread that this run's takes the place of. */
   readonly replace?: string;
+  /** Set for a handler's runs: how to go on with the others of their thread. */
+  readonly reopening?: Reopening;
   /** The run is over, and is only being shown again. */
   readonly ended?: boolean;
 }
@@ -42,6 +56,14 @@ export interface Launched {
   readonly journal: Journal | undefined;
   readonly resources: Resources;
 }
+
+/** How a run reaches the others of its thread, wherever they are. */
+export interface Neighbours {
+  end(id: string): Promise<void>;
+  willGoOn(ahead: RunSummary): Promise<boolean>;
+}
+
+const MAX_THREADS_IN_MEMORY = 1_000;
 
 export function artifactSinkOf(artifacts: RuntimeOptions['artifacts']): ArtifactSink | undefined {
   return typeof artifacts === 'string'
@@ -64,24 +86,28 @@ export function cancelOnAbort(
 export class Launcher {
   readonly tiers: Tiers;
   readonly guards: readonly GuardSpec[];
+  readonly threads: ThreadStore;
   readonly #options: RuntimeOptions;
-  readonly #conversations: Conversations;
+  readonly #claims: Claims;
+  readonly #lines: ThreadLines;
 
-  constructor(options: RuntimeOptions, conversations: Conversations) {
+  constructor(options: RuntimeOptions) {
     this.tiers = tiersOf(options);
     this.guards = guardSpecsOf(options.guards, 'createRuntime');
     this.#options = options;
-    this.#conversations = conversations;
+    this.threads = options.store ?? new MemoryThreads(MAX_THREADS_IN_MEMORY);
+    const claims: Store = options.store ?? memoryStore();
+    this.#claims = claims;
+    this.#lines = new ThreadLines(claims);
   }
 
-  launch({ loop, root, live: given, adopt, journal, checkpoints, seq, replace, ended }: Launch): Launched {
+  launch(launch: Launch, neighbours: Neighbours): Launched {
+    const { loop, root, live: given, adopt, journal, checkpoints, seq, ended } = launch;
     const { [HOSTING]: hosting, ...live } = given;
     const { store, artifacts, memory, inspect, debug, watch = [] } = this.#options;
-    const { id: runId, thread } = root.run;
+    const { thread } = root.run;
     const joined =
-      ended || thread === undefined
-        ? undefined
-        : this.#conversations.join({ thread, runId, loop, live, journal, checkpoints, replace });
+      ended || thread === undefined ? undefined : this.#joinThread(thread, launch, neighbours, () => session.cancel());
     const { earlier } = startingContext(root).background;
     const resources: Resources = {
       root: loopSpecOf(loop),
@@ -104,7 +130,7 @@ export class Launcher {
     };
     const inspector = inspectorOf(inspect);
     const hostInspection = hosting && inspector && inspectBelow(hosting.actor, inspector);
-    const session = new Session({
+    const session: Session = new Session({
       root,
       checkpoints,
       seq,
@@ -117,7 +143,7 @@ export class Launcher {
 
     if (journal) journal.isBrief = (checkpoint) => isBrief(resources.root, checkpoint);
     const { watchers } = session.publisher;
-    if (joined) watchers.push(...joined.watchers(run));
+    if (joined) watchers.push(...joined.watchers);
     else if (journal) watchers.push(journal);
     for (const watcher of [
       platform.debugWatcher(debug, (context) =>
@@ -135,4 +161,36 @@ export class Launcher {
     setTimeout(() => session.start());
     return { run, session, journal, resources };
   }
+
+  /** The watchers go around the journal, since a step's entries must be at hand when it is committed. */
+  #joinThread(
+    thread: string,
+    launch: Launch,
+    { end, willGoOn }: Neighbours,
+    cancel: () => void,
+  ): { turn: ThreadTurn; watchers: Watcher[] } {
+    const { loop, root, live, journal, checkpoints: standing, replace, reopening } = launch;
+    const runId = root.run.id;
+    const sink = journal ?? memorySink(this.threads as MemoryThreads, runId, thread);
+    const turn = new ThreadTurn({
+      ...{ store: this.threads, claims: this.#claims, thread, runId, sink, replace, standing, end },
+      attachments: live.attachments ?? [],
+      storesNoRefusal: reopening !== undefined,
+      redact: (text, context) => lineageOf(loopSpecOf(loop), context).at(-1)?.redact(text) ?? text,
+    });
+    const committed = (): Promise<void> => sink.commit();
+    const seat = new ThreadSeat({ lines: this.#lines, turn, willGoOn, committed, cancel });
+    return { turn, watchers: [turn, journal ?? { checkpoint: committed }, seat] };
+  }
+}
+
+function memorySink(threads: MemoryThreads, runId: string, thread: string): EntrySink {
+  const inTurn = pLimit(1);
+  let last = Promise.resolve();
+  return {
+    add(make) {
+      last = inTurn(() => commitWith([make], (additions) => threads.add(runId, thread, additions)));
+    },
+    commit: () => last,
+  };
 }

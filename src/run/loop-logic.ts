@@ -7,17 +7,15 @@ import type { RunEvent } from '../define/events.js';
 import { withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { loopSpecOf } from '../define/loop.js';
-import type { WaitResponse } from '../states/work/perform.js';
 import { newRunId } from '../states/work/run-start.js';
+import type { Order } from './command.js';
 import { HostedRun, type News, type Progress } from './hosted-run.js';
 import type { SavedRun } from './hosting.js';
 import { type RunOptions, type RuntimeOptions, runRules } from './options.js';
 import { createRuntime, type Runtime } from './runtime.js';
 
-export type LoopLogicEvent =
-  | { readonly type: 'cancel' }
-  | { readonly type: 'steer'; readonly text: string }
-  | { readonly type: 'respond'; readonly waitId: string; readonly response: WaitResponse };
+/** What an app's machine may send to a loop: `cancel`, `steer` and `respond`. */
+export type LoopLogicEvent = Order;
 
 /** The run's events, and a refused `respond` or `steer`, which an event can't throw. */
 export type LoopLogicEmitted =

@@ -54,7 +54,7 @@ export function checkAnswer(means: Means, contexts: readonly LoopContext[], resp
   }
 }
 
-export type Answer = { readonly waitId: string; readonly response: WaitResponse };
+type Answer = { readonly waitId: string; readonly response: WaitResponse };
 
 /** Throws unless the stored runs that would move at once can do so here. Any process may look at one that only waits. */
 export function checkOpening(means: Means, standing: readonly Checkpoint[], answer: Answer | undefined): void {

@@ -9,7 +9,7 @@ import type { OpenWait } from './session/waits.js';
 
 /**
  * One loop at work on one input. While a stored run waits, this follows the store: `events$`, `waits` and `result` show
- * what other processes do, and `respond`, `steer` and `cancel` take the run back. Past 1,000 waiting runs, a runtime
+ * what other processes do, and `respond`, `steer` and `cancel` reach the run wherever it is. Past 1,000 waiting runs, a runtime
  * keeps only the jobs and deadlines of the oldest.
  */
 export interface Run<Vars = JsonObject, Output = Json> {

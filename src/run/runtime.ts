@@ -1,5 +1,5 @@
 import { DEFAULT_LIMITS } from '../../machines/attempts.js';
-import { checkConfig, is, oneOf } from '../define/checks.js';
+import { checkConfig, is, MAX_TIMER_MS, oneOf, type Rule } from '../define/checks.js';
 import type { AnyLoop, Forge } from '../define/context.js';
 import { frozenCopy } from '../define/json/copy.js';
 import { loopSpecOf } from '../define/loop.js';
@@ -7,11 +7,11 @@ import { forge } from '../model/forge/forge.js';
 import { allModelsOf } from '../model/tiers.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
-import { checkStore, type Page, type StoredRun, StoreError } from '../store/store.js';
+import { checkStore, noSuchRun, type RunSummary, type StoredRun } from '../store/store.js';
 import { withHistory } from '../store/thread/given.js';
-import { Conversations, type Threads } from './conversations.js';
+import { upgraded } from '../store/upgrade.js';
 import { HOSTING, type Hosted } from './hosting.js';
-import { Launcher } from './launch.js';
+import { type Launch, type Launched, Launcher, type Neighbours } from './launch.js';
 import {
   type LiveOptions,
   liveRules,
@@ -20,11 +20,17 @@ import {
   runRules,
   runtimeRules,
 } from './options.js';
+import { Runs } from './owner/runs.js';
+import { StoredRuns } from './owner/stored-runs.js';
+import { type Pruned, type PruneOptions, prune } from './prune.js';
 import type { ForkPoint } from './resume/fork.js';
-import { StoredRuns } from './resume/stored-runs.js';
+import { prepareFork } from './resume/prepare-fork.js';
+import { launchFrom } from './resume/stored-launch.js';
 import type { Run } from './run.js';
-import { Peers } from './shared/peers.js';
-import { type RecoverOptions, type SharedRuns, StoreSharedRuns } from './shared/shared-runs.js';
+import type { RecoverOptions, Reopening, SharedRuns } from './shared/shared-runs.js';
+import { createThreads, removeStoredThread, type Threads } from './threads.js';
+
+const DRAIN_MS = 30_000;
 
 export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Vars>, LiveOptions<Deps> {
   /** The new run's id. */
@@ -40,7 +46,7 @@ export interface Runtime {
   ): Run<Vars, Output>;
   /**
    * Goes on with a stored run, and announces its open waits again. For one that has ended, it gives the stored result.
-   * A var that the loop has gained starts at its default. Rejects with a `MismatchError` if the loop no longer fits.
+   * A var that the loop has gained starts at its default. Rejects with a `MismatchError` if the loop lacks something that the run still needs.
    */
   resume<Vars, Deps, Output>(
     loop: AnyLoop<Vars, Deps, unknown, Output>,
@@ -49,8 +55,8 @@ export interface Runtime {
   ): Promise<Run<Vars, Output>>;
   /**
    * Answers a stored run's wait, from any process. `loop` is the root's, and `runId` the root's or the waiting child's.
-   * Resolves once the answer is committed. A second, unknown or late answer rejects with a `RespondError`. While
-   * another child is at work, only the owning runtime takes an answer: elsewhere it rejects with a `StoreError`.
+   * Resolves once the answer is committed. A second, unknown or late answer rejects with a `RespondError`. If another
+   * process is at work on the run, that one takes the answer, and the run that this gives follows the store.
    */
   respond<Vars, Deps, Output>(
     loop: AnyLoop<Vars, Deps, unknown, Output>,
@@ -68,8 +74,19 @@ export interface Runtime {
     source: string | StoredRun,
     options: ForkOptions<NoInfer<Vars>, NoInfer<Deps>>,
   ): Promise<Run<Vars, Output>>;
-  /** Goes on with every stored run of these loops whose owner has died, or whose deadline has passed, and gives them. */
+  /**
+   * Goes on with every stored run of these loops whose owner has died, or whose deadline has passed, and gives them. A run
+   * whose `deps` are slow holds up no other: it goes on when they come, and is left out of the list.
+   */
   recover(loops: readonly AnyLoop[], options?: RecoverOptions): Promise<Run[]>;
+  /**
+   * Prepares this process to exit. It takes no new work, lets handlers and model calls finish for up to `ms` (30,000 unless
+   * set), and lets go of each run at its next step. Those runs give the reason `detached`, and another process's
+   * `recover` goes on with them. From then on, starting or resuming a run throws a `StoreError` with the code `draining`.
+   */
+  drain(options?: { readonly ms?: number }): Promise<void>;
+  /** Erases the ended runs outside threads, and the threads with no unended run, that were last touched before that time. */
+  prune(options: PruneOptions): Promise<Pruned>;
   /** What `createHandler` uses. Missing without a store. */
   readonly shared?: SharedRuns;
   /** One structured model call, outside any run. */
@@ -91,9 +108,10 @@ const forkRules = {
   meta: is.object,
 };
 
-function threadIdOf(id: unknown): string {
-  if (typeof id !== 'string') throw new TypeError(`A thread's id is a string, not ${String(id)}.`);
-  return id;
+const drainTime: Rule = [(ms) => typeof ms === 'number' && ms >= 0 && ms <= MAX_TIMER_MS, 'milliseconds, from 0'];
+
+function report(error: unknown, { id }: RunSummary): void {
+  console.error(`loopchart: the run "${id}" could not be recovered.`, error);
 }
 
 /** What runs loops. With no `model`, a loop takes turns only if it has an `offlineModel`. */
@@ -103,47 +121,84 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     speed: runtimeRules.model,
     quality: runtimeRules.model,
   });
-  if (options.store) checkStore(options.store);
-  const peers: Peers | undefined =
-    options.store &&
-    new Peers(options.store, (loop, id, waitId, response) => runs.respond(loop, id, waitId, response, {}));
-  const conversations = new Conversations(options.store, peers, (loop, id, live) => runs.resume(loop, id, live));
-  const launcher = new Launcher(options, conversations);
-  const runs: StoredRuns = new StoredRuns(options.store, launcher);
+  const { store } = options;
+  if (store) checkStore(store);
+  const launcher = new Launcher(options);
+  const runs: Runs = new Runs(store, launcher, needStored, neighboursOf);
+  const stored = store && new StoredRuns(store, runs, start);
+
+  function needStored(): StoredRuns {
+    runs.needStore();
+    return stored as StoredRuns;
+  }
+
+  /** Cancels a run, wherever it is. Outside a handler, only the loops that this runtime has run are known. */
+  async function end(id: string, deps: unknown, reopening?: Reopening): Promise<void> {
+    if (stored) return stored.end(id, reopening ?? { loops: [], deps: () => deps, onError: report });
+    const run = runs.get(id)?.run;
+    run?.cancel();
+    await run?.result;
+  }
+
+  function neighboursOf({ live: { deps }, reopening }: Launch): Neighbours {
+    return {
+      end: (id) => end(id, deps, reopening),
+      willGoOn: (ahead) => needStored().recovery.willGoOn(ahead, reopening),
+    };
+  }
+
+  function start(loop: AnyLoop, input: string, runOptions: RunOptions & Hosted, reopening?: Reopening): Launched {
+    checkConfig('runtime.run', runOptions, runRules);
+    const {
+      id = newRunId(),
+      deps,
+      attachments,
+      signal,
+      meta,
+      replace,
+      history,
+      [HOSTING]: hosting,
+      ...rest
+    } = runOptions;
+    if (replace !== undefined && rest.thread === undefined)
+      throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
+    if (history && rest.thread !== undefined)
+      throw new TypeError('A thread keeps the messages itself, so "thread" and "history" exclude each other.');
+    const spec = loopSpecOf(loop);
+    const bare = runStartOf(spec, {
+      ...rest,
+      id,
+      input,
+      sharedGuards: launcher.guards,
+      meta: meta && frozenCopy(meta, 'meta'),
+    });
+    const root = history ? withHistory(bare, history, spec.redact) : bare;
+    return runs.launch({ loop, root, replace, reopening, live: { deps, attachments, signal, [HOSTING]: hosting } });
+  }
+
+  async function removeThread(thread: string): Promise<boolean> {
+    // Those that have no step in the store yet are known only here.
+    await Promise.all(runs.live.filter((live) => live.thread === thread).map(({ run }) => end(run.id, undefined)));
+    return store
+      ? removeStoredThread(store, thread, (id) => end(id, undefined))
+      : launcher.threads.removeThread(thread);
+  }
 
   // The engine handles every loop alike. A run's own types come from the interface.
   const untyped = {
-    run(loop: AnyLoop, input = '', runOptions: RunOptions & Hosted = {}): Run {
-      checkConfig('runtime.run', runOptions, runRules);
-      const {
-        id = newRunId(),
-        deps,
-        attachments,
-        signal,
-        meta,
-        replace,
-        history,
-        [HOSTING]: hosting,
-        ...rest
-      } = runOptions;
-      if (replace !== undefined && rest.thread === undefined)
-        throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
-      if (history && rest.thread !== undefined)
-        throw new TypeError('A thread keeps the messages itself, so "thread" and "history" exclude each other.');
-      const start = runStartOf(loopSpecOf(loop), {
-        ...rest,
-        id,
-        input,
-        sharedGuards: launcher.guards,
-        meta: meta && frozenCopy(meta, 'meta'),
-      });
-      const root = history ? withHistory(start, history, loopSpecOf(loop).redact) : start;
-      return runs.launch({ loop, root, replace, live: { deps, attachments, signal, [HOSTING]: hosting } }).run;
-    },
-    async resume(loop: AnyLoop, id: string, live: LiveOptions = {}): Promise<Run> {
+    run: (loop: AnyLoop, input = '', runOptions: RunOptions = {}): Run => start(loop, input, runOptions).run,
+
+    async resume(loop: AnyLoop, id: string, live: LiveOptions & Hosted = {}): Promise<Run> {
       checkConfig('runtime.resume', live, liveRules);
-      return runs.resume(loop, id, live);
+      const saved = live[HOSTING]?.saved;
+      if (store || !saved) return runs.inTurn(id, () => runs.open(id, { loop, live }));
+      // With no store, the host's snapshot holds the steps.
+      if (!saved.steps) throw noSuchRun(id);
+      const { checkpoints, seq } = saved.steps;
+      return runs.launch({ ...(await launchFrom(loop, launcher.guards, checkpoints.map(upgraded), live, store)), seq })
+        .run;
     },
+
     async respond(
       loop: AnyLoop,
       runId: string,
@@ -152,37 +207,42 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       live: LiveOptions = {},
     ): Promise<Run> {
       checkConfig('runtime.respond', live, liveRules);
-      return runs.respond(loop, runId, waitId, response, live);
+      return needStored().respond(loop, runId, waitId, response, live);
     },
+
     async fork(loop: AnyLoop, source: string | StoredRun, forkOptions: ForkOptions): Promise<Run> {
-      checkConfig(
-        'runtime.fork',
-        forkOptions,
-        { ...forkRules, model: oneOf(...allModelsOf(launcher.tiers).map(({ name }) => name)) },
-        ['turn'],
-      );
+      const model = oneOf(...allModelsOf(launcher.tiers).map(({ name }) => name));
+      checkConfig('runtime.fork', forkOptions, { ...forkRules, model }, ['turn']);
+      runs.refuseIfDraining();
+      const original = typeof source === 'string' ? await runs.needStore().read(source) : source;
+      if (!original) throw noSuchRun(source as string);
       const { id = newRunId(), deps, attachments, signal, ...point } = forkOptions;
-      return runs.fork(loop, await conversations.withEarlier(source), point, id, { deps, attachments, signal });
+      return runs.launch(
+        await prepareFork({ loop, original, point, id, live: { deps, attachments, signal } }, launcher, store),
+      ).run;
     },
   };
 
-  const shared = options.store && peers && new StoreSharedRuns(options.store, peers, untyped);
-
   return {
-    ...(untyped as unknown as Omit<Runtime, 'forge' | 'threads'>),
-    shared,
+    ...(untyped as unknown as Pick<Runtime, keyof typeof untyped>),
+    shared: stored,
+    threads: createThreads(launcher.threads, removeThread),
     async recover(loops, recoverOptions = {}) {
-      if (!shared) throw new StoreError('This needs stored runs. Give createRuntime a "store".');
-      return shared.recover(loops, recoverOptions);
+      const rules = { loops: is.list, deps: is.function, onError: is.function };
+      const { recovery } = needStored();
+      checkConfig('runtime.recover', { ...recoverOptions, loops }, rules, ['loops']);
+      for (const loop of loops) runs.loops.set(loop.name, loop);
+      return recovery.recover({
+        loops,
+        deps: recoverOptions.deps ?? (() => undefined),
+        onError: recoverOptions.onError ?? report,
+      });
     },
-    threads: {
-      read: async (id) => conversations.read(threadIdOf(id)),
-      async list(page: Page = {}) {
-        checkConfig('runtime.threads.list', page, { prefix: is.text, limit: is.count, after: is.text });
-        return conversations.list(page);
-      },
-      remove: async (id) => conversations.remove(threadIdOf(id)),
+    async drain(drainOptions = {}) {
+      checkConfig('runtime.drain', drainOptions, { ms: drainTime });
+      await runs.drain(drainOptions.ms ?? DRAIN_MS);
     },
+    prune: async (pruneOptions) => prune(runs.needStore(), pruneOptions),
     forge: (request) =>
       forge(request, {
         tiers: launcher.tiers,

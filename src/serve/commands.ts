@@ -1,5 +1,6 @@
 // What a browser may ask of a run.
 import type { RunWait } from '../../machines/thread.js';
+import { fitsReply, WAIT_KINDS } from '../../machines/wait.js';
 import type { Awaitable } from '../define/context.js';
 import { checkResponse, noSuchWait, RespondError } from '../run/session/waits.js';
 import { Refusal, readJson } from './http.js';
@@ -8,7 +9,7 @@ import type { Command } from './protocol.js';
 const MAX_BODY_BYTES = 262_144;
 
 const SHAPES =
-  'Send { type: "cancel" }, { type: "steer", text }, or { type: "respond", waitId, response } with { text } or { approved, reason? } as the response.';
+  'Send { type: "cancel" }, { type: "steer", text }, or { type: "respond", waitId, response } with { text } or { approved, reason? } as the response. Any of them may have an id.';
 
 /** A run, as one sender may command it. */
 export interface Commanded {
@@ -36,37 +37,36 @@ export async function obey(run: Commanded, command: Command): Promise<void> {
   const closed = new Refusal(409, noSuchWait(command.waitId).message);
   const wait = run.waits.find(({ waitId }) => waitId === command.waitId);
   if (!wait) throw closed;
-  if (wait.kind === 'job')
-    throw new Refusal(403, 'This wait is for a background job, which only the server may answer.');
+  const { from } = WAIT_KINDS[wait.kind];
+  if (from === 'server') throw new Refusal(403, 'This wait is for a background job, which only the server may answer.');
   try {
     checkResponse(wait, command.response);
   } catch (thrown) {
     throw thrown instanceof RespondError ? new Refusal(409, thrown.message) : thrown;
   }
-  if (wait.kind === 'approval') await run.checkApprover(wait);
+  if (from === 'approver') await run.checkApprover(wait);
   try {
     if (!(await run.control(command))) throw closed;
   } catch (thrown) {
     // Any other reason is the server's own fault, and not for a browser.
-    throw thrown instanceof RespondError && thrown.message === closed.message ? closed : thrown;
+    throw thrown instanceof RespondError && thrown.code === 'closed' ? closed : thrown;
   }
 }
 
 function isCommand(value: unknown): value is Command {
-  const { type, response } = Object(value) as Record<string, unknown>;
-  if (type === 'cancel') return has(value, { type: 'string' });
-  if (type === 'steer') return has(value, { type: 'string', text: 'string' });
+  const { id = '', ...order } = Object(value) as Record<string, unknown>;
+  if (typeof id !== 'string') return false;
+  if (order.type === 'cancel') return has(order, { type: 'string' });
+  if (order.type === 'steer') return has(order, { type: 'string', text: 'string' });
   return (
-    type === 'respond' &&
-    has(value, { type: 'string', waitId: 'string', response: 'object' }) &&
-    (has(response, { text: 'string' }) ||
-      has(response, { approved: 'boolean' }) ||
-      has(response, { approved: 'boolean', reason: 'string' }))
+    order.type === 'respond' &&
+    has(order, { type: 'string', waitId: 'string', response: 'object' }) &&
+    Object.values(WAIT_KINDS).some(({ reply }) => fitsReply(reply, order.response))
   );
 }
 
 /** Whether the value has exactly these fields, of these types. */
-function has(value: unknown, types: Readonly<Record<string, string>>): boolean {
-  const fields = Object.entries(Object(value) as object);
+function has(value: object, types: Readonly<Record<string, string>>): boolean {
+  const fields = Object.entries(value);
   return fields.length === Object.keys(types).length && fields.every(([name, field]) => typeof field === types[name]);
 }

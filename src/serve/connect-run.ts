@@ -1,5 +1,4 @@
-import type { Observable } from 'rxjs';
-import { Subject } from 'rxjs/internal/Subject';
+import { type Observable, Subject } from 'rxjs';
 import type { Json, JsonObject } from '../../machines/json.js';
 import { failureOf } from '../define/json/failure.js';
 import type { Command, RemoteEvent, Reply } from './protocol.js';

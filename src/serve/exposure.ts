@@ -2,10 +2,11 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { Wait } from '../../machines/loop/context.js';
 import type { Failure, Outcome } from '../../machines/outcome.js';
+import { isForPerson } from '../../machines/wait.js';
 import { checkConfig, DefinitionError, is, type Rules } from '../define/checks.js';
 import { ANSWER_NODE, type Envelope, type RunEvent, type RunEventOf } from '../define/events.js';
 import type { Placed } from '../run/shared/cursor.js';
-import type { FollowedEvent } from '../run/shared/stored-events.js';
+import type { FollowedEvent } from '../run/shared/follower.js';
 import type { AssistantMessage, ThreadAction } from '../store/thread/messages.js';
 import type { RemoteEvent } from './protocol.js';
 import type { RunView, ViewedResult } from './view.js';
@@ -168,7 +169,7 @@ export class Exposure {
   }
 
   wait<Given extends Wait>(wait: Given): Given {
-    return wait.kind === 'job' && !this.#events.has('wait') ? { ...wait, job: null } : wait;
+    return !isForPerson(wait) && !this.#events.has('wait') ? { ...wait, job: null } : wait;
   }
 
   vars(vars: JsonObject = {}): JsonObject {

@@ -46,8 +46,9 @@ export class Feed {
     if (hasParked) this.#wake();
   }
 
-  /** For a feed that missed its run's start: every reader begins with this view. */
-  beginWith(view: RunView): void {
+  /** For a feed that missed its run's start: every reader begins with this view, of the run up to that event. */
+  beginWith(view: RunView, { epoch, seq }: Pick<Cursor, 'epoch' | 'seq'>): void {
+    this.#foldedTo = new Cursor(epoch, seq);
     this.#folded = new ViewBuilder(view);
     this.#first = this.#end = 1;
   }

@@ -21,10 +21,12 @@ export type RemoteEvent =
 /** What a person may answer a wait with. An op is for the server alone. */
 export type Reply = { readonly text: string } | { readonly approved: boolean; readonly reason?: string };
 
-export type Command =
+/** A command that is sent again with the same `id` applies once. */
+export type Command = { readonly id?: string } & (
   | { readonly type: 'cancel' }
   | { readonly type: 'steer'; readonly text: string }
-  | { readonly type: 'respond'; readonly waitId: string; readonly response: Reply };
+  | { readonly type: 'respond'; readonly waitId: string; readonly response: Reply }
+);
 
 /** A thread, less what isn't exposed. `vars` are those of the run that last ended or began to wait. */
 export type ServedThread = Thread & { readonly vars?: JsonObject };
@@ -33,21 +35,21 @@ export type ServedThread = Thread & { readonly vars?: JsonObject };
 export type ServedWait = RunWait & { readonly owner: string };
 
 /**
- * An event's place in a feed. A resumed run goes on from its last stored `seq`, which after a crash a client may have
- * seen already, so `feed` names the stretch of events that `seq` counts in. `lengths` are those of the open streams.
+ * An event's place in its run, which every server understands. A resumed run goes on from its last stored `seq`, which
+ * after a crash a client may have seen already, so `epoch` tells the two apart. `lengths` are those of the open streams.
  */
 export type EventId = {
   readonly seq: number;
-  readonly feed: string;
+  readonly epoch: number;
   readonly lengths: readonly (readonly [string, number])[];
 };
 
-export function formatEventId({ seq, feed, lengths }: EventId): string {
-  return `${seq}${feed && `@${feed}`}${lengths.map(([streamId, length]) => `,${streamId}:${length}`).join('')}`;
+export function formatEventId({ seq, epoch, lengths }: EventId): string {
+  return `${seq}${epoch ? `@${epoch}` : ''}${lengths.map(([streamId, length]) => `,${streamId}:${length}`).join('')}`;
 }
 
 export function parseEventId(text: string | null | undefined): EventId | undefined {
-  const [, seq, feed = '', streams = ''] = /^(-?\d+)(?:@(\w+))?((?:,[\w-]+:\d+)*)$/.exec(text ?? '') ?? [];
+  const [, seq, epoch = '0', streams = ''] = /^(-?\d+)(?:@(\d+))?((?:,[\w-]+:\d+)*)$/.exec(text ?? '') ?? [];
   const lengths = [...streams.matchAll(/([\w-]+):(\d+)/g)].map(([, id = '', length]) => [id, Number(length)] as const);
-  return seq === undefined ? undefined : { seq: Number(seq), feed, lengths };
+  return seq === undefined ? undefined : { seq: Number(seq), epoch: Number(epoch), lengths };
 }

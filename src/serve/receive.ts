@@ -1,6 +1,7 @@
 // Reads a served run's events over as many connections as it takes.
 
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { backoffMs } from '../../machines/backoff.js';
 import { onAbort, sleep } from '../define/abort.js';
 import { failureOf } from '../define/json/failure.js';
 import { type EventId, formatEventId, HEARTBEAT_MS, parseEventId, type RemoteEvent } from './protocol.js';
@@ -79,13 +80,12 @@ export async function receive({ request, onEvent, onConnection, maxRetries, sign
 }
 
 export function pauseAfter(failures: number, signal?: AbortSignal): Promise<void> {
-  const delay = Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** (failures - 1));
-  return sleep(delay * (0.5 + Math.random() / 2), signal);
+  return sleep(backoffMs(failures, FIRST_DELAY_MS, MAX_DELAY_MS), signal);
 }
 
 /** Text that another server had joined differently can be new without a new `seq`. */
 function isBehind(id: EventId, last: EventId): boolean {
-  return id.feed === last.feed && (id.seq < last.seq || formatEventId(id) === formatEventId(last));
+  return id.epoch === last.epoch && (id.seq < last.seq || formatEventId(id) === formatEventId(last));
 }
 
 export function isPassing({ status = 500 }: RemoteError): boolean {

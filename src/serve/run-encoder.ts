@@ -5,16 +5,12 @@ import { formatEventId, parseEventId } from './protocol.js';
 
 /** A run's own events, after the one that the request names, each with an id to go on from. */
 export class RunEncoder implements Encoder {
-  readonly #name: string | undefined;
   #cursor: Cursor | undefined;
   isDone = false;
 
-  /** A feed with a `name` is the only one that knows its ids. Without one, they hold in every process's feed of the run. */
-  constructor(request: Request, name?: string) {
-    this.#name = name;
+  constructor(request: Request) {
     const id = parseEventId(request.headers.get('last-event-id'));
-    const epoch = name === undefined ? Number(id?.feed) : id?.feed === name ? 0 : Number.NaN;
-    if (id && Number.isInteger(epoch)) this.#cursor = new Cursor(epoch, id.seq, id.lengths);
+    this.#cursor = id && new Cursor(id.epoch, id.seq, id.lengths);
   }
 
   write(entry: Entry): string {
@@ -22,11 +18,7 @@ export class RunEncoder implements Encoder {
     const event = entry.event.type === 'snapshot' ? this.#jump(entry) : this.#cursor?.advance(entry);
     if (!event) return '';
     const { seq, epoch, lengths } = this.#cursor as Cursor;
-    const id =
-      this.#name === undefined
-        ? { seq, feed: epoch ? `${epoch}` : '', lengths: [...lengths] }
-        : { seq, feed: this.#name, lengths: [] };
-    return `id: ${formatEventId(id)}\n${frame(event)}`;
+    return `id: ${formatEventId({ seq, epoch, lengths: [...lengths] })}\n${frame(event)}`;
   }
 
   caughtUp(feed: Feed): string {

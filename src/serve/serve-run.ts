@@ -1,7 +1,9 @@
+import { lru } from 'tiny-lru';
 import type { JsonObject } from '../../machines/json.js';
 import { checkConfig, is, type Rules } from '../define/checks.js';
 import type { Run } from '../run/run.js';
-import { randomId } from '../states/work/run-start.js';
+import { progressOf } from '../run/session/event-stream.js';
+import { Placer } from '../run/shared/cursor.js';
 import { obey, readCommand } from './commands.js';
 import { eventStream } from './event-stream.js';
 import { checkExpose, type Expose, Exposure } from './exposure.js';
@@ -9,8 +11,9 @@ import { BUFFER_CHARS, Feed } from './feed.js';
 import { Refusal, wrongMethod } from './http.js';
 import type { Command } from './protocol.js';
 import { RunEncoder } from './run-encoder.js';
-import { type RunView, viewOf } from './view.js';
+import { viewOf } from './view.js';
 
+const REMEMBERED_COMMANDS = 32;
 const NO_APPROVER =
   'A browser may not decide an approval unless the server allows it: give "handle" an "allow" that says who may.';
 
@@ -49,7 +52,8 @@ export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeO
   const run = typed as unknown as Run;
   const exposure = new Exposure(expose);
   const feed = new Feed(run, exposure.view(viewOf(run)), bufferChars);
-  const named = fill(feed, run, exposure);
+  const results = lru<Promise<void>>(REMEMBERED_COMMANDS);
+  fill(feed, run, exposure);
   let isDetached = false;
   void run.result.then(({ reason }) => {
     isDetached = reason === 'detached';
@@ -63,16 +67,23 @@ export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeO
   }
 
   async function answer(request: Request, { allow }: HandleOptions): Promise<Response> {
-    const name = await named;
+    // The result of a run that had ended before it was served comes a moment after.
+    await undefined;
     if (isDetached) throw new Refusal(503, 'This server has let go of the run.');
-    if (request.method === 'GET') return eventStream(feed, new RunEncoder(request, name));
+    if (request.method === 'GET') return eventStream(feed, new RunEncoder(request));
     if (request.method !== 'POST') throw wrongMethod(['GET', 'POST']);
     const command = await readCommand(request);
     if (allow && !(await allow(command))) throw new Refusal(403, 'You may not do this.');
     const checkApprover = (): void => {
       if (!allow) throw new Refusal(403, NO_APPROVER);
     };
-    await obey({ waits: run.waits, checkApprover, control }, command);
+    const key = command.id && JSON.stringify(command);
+    const obeyed = (key && results.get(key)) || obey({ waits: run.waits, checkApprover, control }, command);
+    if (key) results.set(key, obeyed);
+    await obeyed.catch((thrown: unknown) => {
+      results.delete(key);
+      throw thrown;
+    });
     return new Response(null, { status: 204 });
   }
 
@@ -86,34 +97,26 @@ export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeO
   };
 }
 
-/** Gives the feed's name, which is empty if it has the run from its start. So no other feed's ids are taken for its own. */
-function fill(feed: Feed, run: Run, exposure: Exposure): Promise<string> {
-  return new Promise((resolve) => {
-    const start = viewOf(run);
-    let missed: RunView | undefined = exposure.view(start);
-    const begin = (event?: { readonly resumed?: true }): void => {
-      if (!missed) return;
-      if (!event) feed.beginWith(missed);
-      missed = undefined;
-      resolve(event && !event.resumed ? '' : randomId(8));
-    };
-    // A new run starts on a timer that was set before this one.
-    setTimeout(begin);
-    let hasResult = false;
-    run.events$.subscribe((event) => {
-      const isRoot = event.depth === 0;
-      const isStart = isRoot && event.type === 'run.start';
-      begin(isStart ? event : undefined);
-      hasResult ||= isRoot && event.type === 'result';
-      // A run that was let go hasn't ended: its clients reconnect, and find it wherever it is resumed.
-      if ('reason' in event && event.reason === 'detached') return;
-      for (const entry of exposure.pass({ event: isStart ? { ...event, vars: start.vars } : event, epoch: 0 }))
-        feed.push(entry);
-    });
-    void run.result.then((result) => {
-      begin();
-      if (!hasResult) feed.beginWith({ ...exposure.view(viewOf(run)), result: exposure.result(result) });
-      feed.close();
-    });
+function fill(feed: Feed, run: Run, exposure: Exposure): void {
+  const { events$ } = run;
+  const start = viewOf(run);
+  const placer = new Placer();
+  const missed = progressOf(events$);
+  placer.epoch = missed.epoch;
+  if (missed.seq >= 0) feed.beginWith(exposure.view(start), missed);
+
+  let hasResult = false;
+  events$.subscribe((event) => {
+    const isRoot = event.depth === 0;
+    hasResult ||= isRoot && event.type === 'result';
+    // A run that was let go hasn't ended: its clients reconnect, and find it wherever it is resumed.
+    if ('reason' in event && event.reason === 'detached') return;
+    const shown = isRoot && event.type === 'run.start' ? { ...event, vars: start.vars } : event;
+    for (const entry of exposure.pass(placer.place(shown))) feed.push(entry);
+  });
+  void run.result.then((result) => {
+    if (!hasResult)
+      feed.beginWith({ ...exposure.view(viewOf(run)), result: exposure.result(result) }, progressOf(events$));
+    feed.close();
   });
 }

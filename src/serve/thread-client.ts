@@ -1,4 +1,5 @@
 // One thread of `createHandler`, as a page shows it.
+import pLimit from 'p-limit';
 import type { JsonObject } from '../../machines/json.js';
 import type { Failure } from '../../machines/outcome.js';
 import { ANSWER_NODE } from '../define/events.js';
@@ -8,8 +9,8 @@ import type { AssistantMessage, ThreadMessage, UserMessage } from '../store/thre
 import { type ConnectOptions, connectRun, MAX_RETRIES, type RemoteRun } from './connect-run.js';
 import type { RemoteEvent, Reply, ServedThread } from './protocol.js';
 import { isPassing, pauseAfter, RemoteError, refusalOf } from './receive.js';
-import { emptyView, type RunView } from './view.js';
-import { ViewBuilder } from './view-builder.js';
+import type { RunView } from './view.js';
+import { ViewedRun } from './viewed-run.js';
 
 export interface ThreadOptions extends ConnectOptions {
   /** Gets every event of the runs that haven't ended, for what the state doesn't hold. */
@@ -44,27 +45,20 @@ export type ThreadState<Vars = JsonObject> = {
 
 export const loading: ThreadState = { status: 'loading', messages: [], reply: '', waits: [], reconnecting: false };
 
-type Followed = {
-  readonly run: RemoteRun;
-  readonly builder: ViewBuilder;
-  hasEvents: boolean;
-  isDropped: boolean;
-  ending?: 'ended' | 'lost';
-};
 type Sending = { readonly message: UserMessage; readonly replace?: string };
 
 export class ThreadClient {
   readonly #url: string;
   readonly #options: () => ThreadOptions;
   readonly #onChange: () => void;
-  readonly #followed = new Map<string, Followed>();
+  readonly #followed = new Map<string, ViewedRun<RemoteRun>>();
   #thread: ServedThread | undefined;
   #sending: readonly Sending[] = [];
   #error: Failure | undefined;
   #isRetrying = false;
   #isOpen = false;
   /** Sends and reads go one at a time, so that messages keep their order, and none shows as both sent and being sent. */
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = pLimit(1);
 
   /** `url` is the thread's: `<basePath>/threads/<id>`. */
   constructor(url: string, options: () => ThreadOptions, onChange: () => void) {
@@ -78,7 +72,7 @@ export class ThreadClient {
     if (!this.#thread && this.#sending.length === 0)
       return { ...loading, error: this.#error, reconnecting: this.#isRetrying };
     const followed = [...this.#followed].filter(([, { hasEvents }]) => hasEvents);
-    const views = new Map(followed.map(([id, { builder }]) => [id, builder.view]));
+    const views = new Map(followed.map(([id, { view }]) => [id, view]));
     let messages = withResults(this.#thread?.messages ?? [], views);
     for (const { message, replace } of this.#sending) {
       const index = messages.findIndex(({ id }) => id === replace);
@@ -98,7 +92,7 @@ export class ThreadClient {
       vars: [...views.values()].findLast(({ vars, iteration }) => vars && iteration > 0)?.vars ?? this.#thread?.vars,
       statusText: shown[0]?.statusText,
       error: this.#error,
-      reconnecting: this.#isRetrying || [...this.#followed.values()].some(({ isDropped }) => isDropped),
+      reconnecting: this.#isRetrying || [...this.#followed.values()].some(({ isReconnecting }) => isReconnecting),
     };
   }
 
@@ -154,8 +148,8 @@ export class ThreadClient {
   cancel(): Promise<boolean> {
     this.#error = undefined;
     return this.#inTurn(() => {
-      const unended = [...this.#followed.values()].filter(({ builder }) => !builder.view.result);
-      const atWork = unended.filter(({ builder }) => builder.view.waits.length === 0);
+      const unended = [...this.#followed.values()].filter(({ view }) => !view.result);
+      const atWork = unended.filter(({ view }) => view.waits.length === 0);
       return Promise.all((atWork.length > 0 ? atWork : unended).map(({ run }) => run.cancel()));
     });
   }
@@ -168,9 +162,9 @@ export class ThreadClient {
     this.#thread = thread as ServedThread;
     this.#sending = this.#sending.filter((other) => other !== sent);
     const unended = this.#isOpen ? unendedIn(this.#thread.messages) : [];
-    for (const [id, { run, ending }] of this.#followed) {
+    for (const [id, { run, result }] of this.#followed) {
       // This read may have begun before the run ended.
-      const isDone = ending === 'lost' || (ending === 'ended' && !unended.includes(id));
+      const isDone = result !== undefined && (result.reason === 'detached' || !unended.includes(id));
       if (!isDone && this.#thread.messages.some(({ runId }) => runId === id)) continue;
       this.#followed.delete(id);
       run.detach();
@@ -182,31 +176,17 @@ export class ThreadClient {
     if (this.#followed.has(id)) return;
     const url = this.#url.replace(/threads\/[^/]+$/, `runs/${encodeURIComponent(id)}`);
     const run = connectRun(url, { maxRetries: this.#options().maxRetries, fetch: (to, init) => this.#fetch(to, init) });
-    const followed: Followed = { run, builder: new ViewBuilder(emptyView), hasEvents: false, isDropped: false };
-    this.#followed.set(id, followed);
-    run.connected$.subscribe((isOpen) => {
-      followed.isDropped = !isOpen;
-      this.#onChange();
-    });
-    run.events$.subscribe({
-      next: (event) => {
-        followed.builder.apply(event);
-        followed.hasEvents = true;
-        this.#onChange();
-        this.#options().onEvent?.(event);
+    const followed: ViewedRun<RemoteRun> = new ViewedRun(run, {
+      onChange: this.#onChange,
+      onEvent: (event) => this.#options().onEvent?.(event),
+      onResult: ({ reason, error }) => {
+        if (this.#followed.get(id) !== followed) return;
+        this.#error = error ?? this.#error;
+        // One that is out of reach is followed again by the next read, which something else must cause.
+        if (reason !== 'detached') void this.refresh();
       },
-      // The result tells of it.
-      error: () => {},
     });
-    void run.result.then(({ reason, error }) => {
-      if (this.#followed.get(id) !== followed) return;
-      this.#error = error ?? this.#error;
-      followed.isDropped = false;
-      // One that is out of reach is followed again by the next read, which something else must cause.
-      followed.ending = reason === 'detached' ? 'lost' : 'ended';
-      if (followed.ending === 'ended') void this.refresh();
-      this.#onChange();
-    });
+    this.#followed.set(id, followed);
   }
 
   /** Tries again while the server is out of reach. A message has an id, so it can't arrive twice. */
@@ -237,9 +217,7 @@ export class ThreadClient {
   }
 
   #inTurn(work: () => Promise<unknown>): Promise<boolean> {
-    const done = this.#queue.then(() => this.#attempt(work));
-    this.#queue = done;
-    return done;
+    return this.#queue(() => this.#attempt(work));
   }
 
   async #attempt(work: () => Promise<unknown>): Promise<boolean> {

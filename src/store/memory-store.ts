@@ -1,3 +1,4 @@
+import { matchesFilter } from './filter.js';
 import { pageOf } from './page.js';
 import {
   beingRun,
@@ -23,7 +24,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
   const subscribers = new Subscribers();
 
   function list(filter: RunFilter = {}): RunSummary[] {
-    return pageOf([...runs.values()].map((run) => run.summary).reverse(), filter, (run) => matches(run, filter));
+    return pageOf([...runs.values()].map((run) => run.summary).reverse(), filter, (run) => matchesFilter(run, filter));
   }
   function refuseClaimed(id: string): void {
     if (claimed.has(runKey(id))) throw beingRun(id);
@@ -82,9 +83,4 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
     subscribe: (key, listener) => subscribers.add(key, listener),
     publish: (key, message) => subscribers.tell(key, message),
   };
-}
-
-function matches(run: RunSummary, { thread = run.thread, status = run.status, hasWaits, dueBy }: RunFilter): boolean {
-  const isDue = dueBy === undefined || (run.deadline !== undefined && run.deadline <= dueBy);
-  return run.thread === thread && run.status === status && (!hasWaits || Boolean(run.waits?.length)) && isDue;
 }

@@ -1,3 +1,4 @@
+import { addUsage, type Usage } from '../../machines/outcome.js';
 import type { RunWait } from '../../machines/thread.js';
 import type { RunEvent } from '../define/events.js';
 import { withoutUndefined } from '../define/json/copy.js';
@@ -9,6 +10,8 @@ import type { RunSummary, Step } from './store.js';
 import { asStored } from './upgrade.js';
 
 const SUMMARY_INPUT_CHARS = 200;
+/** A command is sent again within moments, so only the latest ids are of use. */
+const REMEMBERED_COMMANDS = 32;
 
 export type Recorded = { readonly step: Step; readonly summary: RunSummary };
 
@@ -28,12 +31,18 @@ export class Recorder {
   #events: RunEvent[] = [];
   #root: Checkpoint | undefined;
   readonly #startedAt: number;
+  #commands: readonly string[] | undefined;
 
-  /** For a run that goes on: the checkpoints that its stored steps end in, and when it started. */
-  constructor(standing: readonly Checkpoint[] = [], startedAt: number = Date.now()) {
+  /** For a run that goes on: the checkpoints that its stored steps end in, and its summary. */
+  constructor(standing: readonly Checkpoint[] = [], stored?: Pick<RunSummary, 'startedAt' | 'commands'>) {
     for (const checkpoint of standing) this.#last.set(checkpoint.context.run.id, checkpoint);
     this.#root = standing[0];
-    this.#startedAt = startedAt;
+    this.#startedAt = stored?.startedAt ?? Date.now();
+    this.#commands = stored?.commands;
+  }
+
+  hasApplied(command: string): boolean {
+    return this.#commands?.includes(command) ?? false;
   }
 
   get hasEnded(): boolean {
@@ -51,7 +60,8 @@ export class Recorder {
   }
 
   checkpoint(checkpoint: Checkpoint): Recorded {
-    const { phase, context } = checkpoint;
+    const { phase, context, command } = checkpoint;
+    if (command) this.#commands = [...(this.#commands ?? []), command].slice(-REMEMBERED_COMMANDS);
     const runId = context.run.id;
     const last = this.#last.get(runId)?.context;
     const delta = diff(last && asStored(last), context);
@@ -79,6 +89,15 @@ export class Recorder {
     return JSON.stringify([...this.#last.values()]).length;
   }
 
+  /** A parent's meter has its children's only once they have ended. */
+  #usage(): Usage {
+    const root = (this.#root as Checkpoint).context;
+    let { usage } = root.meter;
+    for (const { context } of this.#last.values())
+      if (context.run.parentId) usage = addUsage(usage, context.meter.usage);
+    return usage;
+  }
+
   #record(
     { context: moved, command: _command, ...position }: Checkpoint,
     delta: Step['delta'],
@@ -95,12 +114,15 @@ export class Recorder {
       status: isEnded(phase) ? phase : unended,
       reason: isEnded(phase) ? context.outcome?.reason : undefined,
       iterations: context.iteration,
+      usage: this.#usage(),
       startedAt: this.#startedAt,
       updatedAt: step.at,
       thread,
       forkedIn,
       meta,
       earlier: context.background.thread,
+      steers: (!isEnded(phase) && context.steering.pending.length) || undefined,
+      commands: this.#commands,
       ...waitsOf(this.#last.values()),
     });
     return { step, summary };

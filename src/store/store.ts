@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { Phase, Point } from '../../machines/loop/position.js';
-import type { Reason, Status } from '../../machines/outcome.js';
+import type { Reason, Status, Usage } from '../../machines/outcome.js';
 import type { NewEntry, RunWait, Span, ThreadEntry } from '../../machines/thread.js';
 import type { Awaitable } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
@@ -35,6 +35,8 @@ export type RunSummary = {
   readonly status: Status | 'running' | 'waiting';
   readonly reason?: Reason;
   readonly iterations: number;
+  /** What the run and its children have spent so far. Formats 1 and 2 didn't keep it. */
+  readonly usage?: Usage;
   readonly startedAt: number;
   readonly updatedAt: number;
   readonly thread?: string;
@@ -45,6 +47,10 @@ export type RunSummary = {
   readonly waits?: readonly RunWait[];
   /** The earliest of their deadlines. */
   readonly deadline?: number;
+  /** How many steers wait for the run's next turn, if any do. */
+  readonly steers?: number;
+  /** The ids of the latest steers and answers that the run has applied, so that none applies twice. */
+  readonly commands?: readonly string[];
   /** The steps from this index on are enough to go on with the run; all of them unless set. */
   readonly base?: number;
   /** Set if Temporal runs it: how many of the workflow's steps are stored, and the run's place in its thread's line. */
@@ -93,6 +99,12 @@ export interface RunFilter extends Page {
   readonly hasWaits?: boolean;
   /** Only runs whose `deadline` is this time or earlier. */
   readonly dueBy?: number;
+  /** Only runs of the loop with this name. */
+  readonly loop?: string;
+  /** Only runs whose `meta.owner` is this, as the id of the user who began a handler's run is. */
+  readonly owner?: string;
+  /** Only runs whose `updatedAt` is earlier than this time. */
+  readonly before?: number;
 }
 
 export interface EntryFilter extends Partial<Span> {
@@ -178,8 +190,29 @@ export function checkStore(store: Store): void {
     throw new TypeError(`The store lacks ${missing.join(', ')}. Check it with storeContract, from loopchart/testing.`);
 }
 
+export type StoreErrorCode =
+  /** Another process is at work on the run. */
+  | 'owned'
+  /** The run has been continued, removed or taken over elsewhere, or its id is taken. */
+  | 'overtaken'
+  | 'no_such_run'
+  | 'no_such_page'
+  /** The runtime is draining, and takes no new work. */
+  | 'draining';
+
 export class StoreError extends Error {
   override readonly name = 'StoreError';
+  /** Set on the errors that a program may want to handle. A damaged or unreachable store gives none. */
+  readonly code: StoreErrorCode | undefined;
+
+  constructor(message: string, options?: ErrorOptions & { readonly code?: StoreErrorCode }) {
+    super(message, options);
+    this.code = options?.code;
+  }
+}
+
+export function hasCode(thrown: unknown, code: StoreErrorCode): boolean {
+  return Object(thrown).code === code;
 }
 
 /** What `append` throws when `index` isn't the next. */
@@ -188,27 +221,26 @@ export function outOfTurn(id: string, index: number): StoreError {
     index === 0
       ? `A run "${id}" is already stored. Resume it, or give the new run another id.`
       : `The run "${id}" has been continued or removed elsewhere.`,
+    { code: 'overtaken' },
   );
 }
 
 export function leaseLost(id: string): StoreError {
-  return new StoreError(`This process no longer owns the run "${id}", which may have been continued elsewhere.`);
+  const message = `This process no longer owns the run "${id}", which may have been continued elsewhere.`;
+  return new StoreError(message, { code: 'overtaken' });
 }
 
 export function noSuchPage(after: string): StoreError {
-  return new StoreError(`Nothing can be listed after "${after}", which isn't stored. List again from the start.`);
+  const message = `Nothing can be listed after "${after}", which isn't stored. List again from the start.`;
+  return new StoreError(message, { code: 'no_such_page' });
 }
 
 export function noSuchRun(id: string): StoreError {
-  return new StoreError(`No run "${id}" is stored.`);
+  return new StoreError(`No run "${id}" is stored.`, { code: 'no_such_run' });
 }
 
 export function beingRun(id: string): StoreError {
-  return new StoreError(`The run "${id}" is already running: a living process owns it.`);
-}
-
-export function isBeingRun(thrown: unknown, id: string): boolean {
-  return thrown instanceof Error && thrown.message === beingRun(id).message;
+  return new StoreError(`The run "${id}" is already running: a living process owns it.`, { code: 'owned' });
 }
 
 export function newerFormat(what: string, version: number): StoreError {
@@ -226,13 +258,7 @@ export function threadKey(id: string): string {
   return `thread:${id}`;
 }
 
-export async function claimRun(store: Store, id: string): Promise<Lease> {
-  const lease = await store.claim(runKey(id));
-  if (!lease) throw beingRun(id);
-  return lease;
-}
-
-/** With the steps from the summary's `base` on, which are enough to go on with the run. Claim it first. */
+/** With the steps from the summary's `base` on, which are enough to go on with the run. */
 export async function readLatest(store: Store, id: string): Promise<StoredRun | undefined> {
   const summary = await store.readSummary(id);
   return summary && store.read(id, { from: summary.base ?? 0 });

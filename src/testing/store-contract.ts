@@ -184,6 +184,21 @@ const checks: Record<string, Check> = {
     await refuses(() => other.list({ after: 'unknown' }));
   },
 
+  async 'leaves out no run that matches a loop, an owner or a time'(store, other) {
+    const runs = [
+      summaryOf('a', { loop: 'mail', updatedAt: 5 }),
+      summaryOf('b', { meta: { owner: 'ann' }, updatedAt: 9 }),
+    ];
+    for (const run of runs) await store.append(0, stepOf(run.id), run);
+    // A store may ignore these filters, at the price of speed: the runtime checks each summary again.
+    for (const [filter, id] of [
+      [{ loop: 'mail' }, 'a'],
+      [{ owner: 'ann' }, 'b'],
+      [{ before: 6 }, 'a'],
+    ] as const)
+      assert.ok((await idsOf(other.list(filter))).includes(id), `list(${JSON.stringify(filter)})`);
+  },
+
   async 'refuses a step out of turn, and stores nothing of its commit'(store, other) {
     await refuses(() => store.append(1, stepOf('r'), summaryOf('r')));
     await begin(store, 'r', 't', messageOf('r', 'kept'));

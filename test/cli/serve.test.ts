@@ -35,6 +35,19 @@ test('two servers share a file: one is killed at work, and the other finishes th
   expect(await here.runs()).toMatchObject([{ id: runId, status: 'completed' }]);
 });
 
+test('SIGTERM lets a handler finish, and the next server goes on with the run', async () => {
+  const here = project();
+  const model = await serve([{ action: 'transfer' }, { answer: 'Moved.' }]);
+  const first = await startServer(here, ['./shop.mjs', ...model.flags]);
+  const { runId } = await (await first.ask('/threads/t/messages', { text: 'Move it.' })).json();
+  await until(() => expect(here.effects()).toContain('debit'));
+  first.child.kill('SIGTERM');
+  expect([(await first.done).code, here.effects()]).toEqual([0, 'debit\ncredit\n']);
+
+  const second = await startServer(here, ['./shop.mjs', ...model.flags]);
+  expect([(await second.connect(runId).result).answer, here.effects()]).toEqual(['Moved.', 'debit\ncredit\n']);
+});
+
 test('bad usage is one line', async () => {
   const { cli } = project();
   expectOneLineError(

@@ -54,6 +54,17 @@ describe('stored runs', () => {
     expect(files().filter((file) => file.includes(id))).toEqual([]);
   });
 
+  it('are listed up to a limit, and removed by their age', async () => {
+    const { cli, runs } = project();
+    for (const text of ['a', 'b']) await cli(['run', './echo.mjs', text]);
+    expect(JSON.parse((await cli(['runs', '--json', '--limit', '1'])).stdout)).toMatchObject([{ input: 'b' }]);
+    expectOneLineError(await cli(['rm', '--older-than', '30']), 'such as 30d');
+    await cli(['rm', '--older-than', '30d']);
+    expect(await runs()).toHaveLength(2);
+    const { stdout, stderr } = await cli(['rm', '--older-than', '0s']);
+    expect([stdout + stderr, await runs()]).toEqual([expect.stringContaining('Removed 2 runs'), []]);
+  });
+
   it('share one store file between processes', async () => {
     const { cli } = project();
     const results = await Promise.all(

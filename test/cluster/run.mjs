@@ -1,4 +1,5 @@
-// Three servers on one Postgres, behind a round-robin proxy. Servers are killed and the database is restarted while people chat.
+// Three servers on one Postgres, behind a round-robin proxy. Servers are killed and drained, and the database is restarted,
+// while people chat, edit and steer.
 // Usage: node test/cluster/run.mjs [conversations] [kills] [restarts]
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
@@ -38,7 +39,9 @@ let isChaos = true;
 
 async function startServer() {
   const child = fork(SERVER, [postgres.url]);
-  child.on('exit', (code, signal) => assert.equal(signal, 'SIGKILL', `A server ended by itself, with ${code}.`));
+  child.on('exit', (code, signal) =>
+    assert.ok(child.killed && (signal === 'SIGKILL' || code === 0), `A server ended badly, with ${code}.`),
+  );
   child.on('message', ({ error }) => {
     const kind = error?.replace(/"[^"]*"/g, '…');
     if (kind) serverErrors.set(kind, (serverErrors.get(kind) ?? 0) + 1);
@@ -78,16 +81,38 @@ async function ask(user, path, body) {
 }
 
 const sent = [];
-const counts = { reconnections: 0, withdrawn: 0 };
+const editedAway = [];
+/** The runs whose approval staff leave alone until their message has been edited away. */
+const heldBack = new Set();
+const counts = { reconnections: 0, withdrawn: 0, drains: 0 };
+
+/** Sends a message that is about to be edited away. Every other one first gets as far as its approval. */
+async function sendDraft(user, index) {
+  const text = `${user} draft ${index} pay`;
+  heldBack.add(user);
+  const { runId } = (await ask(user, '/threads/chat/messages', { text, id: `d${index}` })).body;
+  const draft = { text, runId };
+  await sleep(Math.random() * 500);
+  for (; editedAway.length % 2 === 0 && !draft.wait; await sleep(200))
+    [draft.wait] = (await ask(user, '/threads/chat')).body.waits;
+  editedAway.push(draft);
+  return draft;
+}
 
 /** Every user has a thread of the same name, and the same ids for their messages. */
 async function converse(user, number) {
   for (let index = 0; isChaos || index < 2; index++) {
     await sleep(Math.random() * (isChaos ? THINK_MS : 1_000));
     const text = `${user} message ${index} ${(number + index) % 2 ? 'pay' : 'talk'}`;
-    const posted = await ask(user, '/threads/chat/messages', { text, id: `m${index}` });
+    const draft = Math.random() < 0.25 ? await sendDraft(user, index) : undefined;
+    const posted = await ask(user, '/threads/chat/messages', { text, id: `m${index}`, replace: draft?.runId });
     assert.equal(posted.status, 202);
-    const message = { user, text, runId: posted.body.runId };
+    heldBack.delete(user);
+    if (draft?.wait) {
+      const approval = { type: 'respond', waitId: draft.wait.waitId, response: { approved: true } };
+      assert.equal((await ask('staff', `/runs/${draft.runId}`, approval)).status, 409);
+    }
+    const message = { user, text, runId: posted.body.runId, steers: [] };
     sent.push(message);
     const streams = new Map();
     const run = connectRun(`${base}/runs/${message.runId}`, { headers: { 'x-user': user } });
@@ -97,6 +122,15 @@ async function converse(user, number) {
       if (event.type === 'stream.delta') streams.set(event.streamId, (streams.get(event.streamId) ?? '') + event.text);
       if (event.type === 'stream.discard' && streams.delete(event.streamId)) counts.withdrawn++;
     });
+    if (Math.random() < 0.3) {
+      await sleep(Math.random() * 800);
+      const steer = { type: 'steer', text: `${user} steer ${index}`, id: 's' };
+      const { status } = await ask(user, `/runs/${message.runId}`, steer);
+      // A steer may come too late. One that was taken is taken once, however often it is sent.
+      assert.ok([204, 409].includes(status), `${status}`);
+      assert.equal((await ask(user, `/runs/${message.runId}`, steer)).status, status);
+      if (status === 204) message.steers.push(steer.text);
+    }
     message.result = await run.result;
     message.streamed = [...streams.values()].join('');
     const other = sent.findLast((one) => one.user !== user);
@@ -111,7 +145,8 @@ async function approve() {
     const { body: waits } = await ask('staff', '/waits');
     const decide = ({ runId, waitId }) =>
       ask('staff', `/runs/${runId}`, { type: 'respond', waitId, response: { approved: isApproved(runId) } });
-    for (const { status } of await Promise.all(waits.map(decide))) assert.ok([204, 409].includes(status), `${status}`);
+    for (const { status } of await Promise.all(waits.filter(({ owner }) => !heldBack.has(owner)).map(decide)))
+      assert.ok([204, 409].includes(status), `${status}`);
   }
 }
 
@@ -127,6 +162,13 @@ for (let kill = 1; kill <= KILLS; kill++) {
   const index = Math.floor(Math.random() * servers.length);
   servers[index].child.kill('SIGKILL');
   servers[index] = await startServer();
+  if (kill % 2 === 0) {
+    const next = (index + 1) % servers.length;
+    servers[next].child.kill('SIGTERM');
+    await once(servers[next].child, 'exit');
+    servers[next] = await startServer();
+    counts.drains++;
+  }
   if (restarts < Math.floor((kill * (RESTARTS + 1)) / (KILLS + 1)))
     await postgres.restart(restarts++ % 2 ? 'fast' : 'immediate');
   if (kill % 10 === 0) console.log(`${kill} kills, ${restarts} restarts, ${sent.length} messages`);
@@ -143,7 +185,7 @@ for (const user of users) {
   const own = sent.filter((message) => message.user === user);
   const [{ id }] = await threads.list({ prefix: `["${user}",` });
   const { messages: stored } = await threads.read(id);
-  const expected = own.flatMap(({ text, streamed }) => [text, streamed]);
+  const expected = own.flatMap(({ text, steers, streamed }) => [text, ...steers, streamed]);
   for (const messages of [stored, (await ask(user, '/threads/chat')).body.messages])
     assert.deepEqual(
       messages.map(({ text }) => text),
@@ -153,7 +195,9 @@ for (const user of users) {
     assert.deepEqual([result.status, result.answer], ['completed', streamed]);
     assert.ok(streamed.startsWith(`For ${user}: `), streamed);
     for (const name of text.endsWith('pay') ? ['record', 'pay'] : ['record']) {
-      const { status } = stored[index * 2 + 1].actions.find((action) => action.name === name);
+      const { status } = stored
+        .filter(({ role }) => role === 'assistant')
+        [index].actions.find((action) => action.name === name);
       const owners = effects
         .filter(({ message, action }) => message === text && action === name)
         .map(({ owner }) => owner);
@@ -169,13 +213,20 @@ for (const user of users) {
     }
   }
 }
-assert.equal((await store.list()).length, sent.length);
+for (const { text, runId } of editedAway) {
+  assert.equal((await store.readSummary(runId)).status, 'cancelled');
+  assert.match(effects.flatMap(({ message, action }) => (message === text ? action : [])).join(), /^(record)?$/, text);
+}
+assert.equal((await store.list()).length, sent.length + editedAway.length);
 assert.equal(restarts, RESTARTS);
 
 console.log({
   seconds: Math.round((Date.now() - startedAt) / 1_000),
   ...{ conversations: CONVERSATIONS, kills: KILLS, restarts, messages: sent.length },
   approvals: sent.filter(({ text }) => text.endsWith('pay')).length,
+  drains: counts.drains,
+  edits: editedAway.length,
+  steers: sent.flatMap(({ steers }) => steers).length,
   effects: effects.length,
   handlersCutOff: cutOff,
   answersWithdrawn: counts.withdrawn,

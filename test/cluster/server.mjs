@@ -12,14 +12,21 @@ const [url] = process.argv.slice(2);
 const store = postgresStore(url);
 const shop = new pg.Pool({ connectionString: url, max: 3 }).on('error', () => {});
 
+let handlersAtWork = 0;
+
 const effect = (name, approval) =>
   defineAction({
     name,
     description: `Does ${name}.`,
     approval,
     async handle({ input, deps }) {
-      await shop.query('INSERT INTO effects VALUES ($1, $2, $3)', [input, name, deps.owner]);
-      await sleep(100);
+      handlersAtWork++;
+      try {
+        await shop.query('INSERT INTO effects VALUES ($1, $2, $3)', [input, name, deps.owner]);
+        await sleep(100);
+      } finally {
+        handlersAtWork--;
+      }
       return op.Continue({ feedback: `Done for ${deps.owner}.` });
     },
   });
@@ -52,8 +59,9 @@ const model = {
   },
 };
 
+const runtime = createRuntime({ model, store });
 const handle = createHandler({
-  runtime: createRuntime({ model, store }),
+  runtime,
   loops: [loop],
   authenticate: ({ headers }) => ({ id: headers.get('x-user') }),
   deps: (owner) => ({ owner }),
@@ -62,4 +70,5 @@ const handle = createHandler({
 });
 
 const server = createServer(nodeListener(handle)).listen(0, '127.0.0.1', () => process.send(server.address()));
+process.on('SIGTERM', () => runtime.drain().then(() => process.exit(handlersAtWork === 0 ? 0 : 1)));
 process.on('disconnect', () => process.exit());

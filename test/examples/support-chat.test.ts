@@ -1,4 +1,4 @@
-import Database from 'libsql';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { connectRun, createRuntime, memoryStore } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { expect, onTestFinished, test } from 'vitest';
@@ -42,13 +42,13 @@ function chatOf(api) {
 }
 
 function setUp(turns, protocol) {
-  const db = new Database(':memory:');
+  const db = new DatabaseSync(':memory:');
   onTestFinished(() => void db.close());
   db.exec(`${TABLES} INSERT INTO orders VALUES ('A1', 'c1', 'kettle', 4000), ('B1', 'c2', 'lamp', 9000);`);
   const model = scriptedModel(turns, { protocol, forge: { reflect: { advice: 'Tell the customer.' } } });
   const store = memoryStore();
   const server = () => chatOf(createApi(createRuntime({ model, store }), db));
-  const refunds = () => db.prepare('SELECT order_id, cents FROM refunds').raw().all();
+  const refunds = () => db.prepare('SELECT order_id, cents FROM refunds').all().map(Object.values);
   return { model, server, chat: server(), refunds };
 }
 

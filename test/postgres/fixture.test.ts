@@ -1,14 +1,20 @@
 import { readFileSync } from 'node:fs';
 import { postgresStore } from 'loopchart/postgres';
-import { onTestFinished, test } from 'vitest';
-import { expectFormat2 } from '../store/format-2.js';
-import { startPostgres } from './server.mjs';
+import { test } from 'vitest';
+import { expectEveryStateToGoOn } from '../store/any-state.js';
+import { expectWrittenFixture } from '../store/written-fixture.js';
+import { open, useServer } from './harness.js';
 
-test('a database of format version 2 opens whole, and its runs and threads go on', async () => {
-  const server = await startPostgres();
-  onTestFinished(() => server.stop());
-  await server.query(readFileSync(new URL('../fixtures/store/v2.sql', import.meta.url), 'utf8'));
-  const store = postgresStore(server.url);
-  onTestFinished(() => store.close());
-  await expectFormat2(store);
+const server = await useServer();
+
+test.each(['v2', 'v3'])('a database of %s opens whole, and its runs and threads go on', async (version) => {
+  const url = await server.createDatabase();
+  await server.query(readFileSync(new URL(`../fixtures/store/${version}.sql`, import.meta.url), 'utf8'), url);
+  await expectWrittenFixture(open(url));
+});
+
+test('a run of v2 goes on from each of its steps', { timeout: 600_000 }, async () => {
+  const url = await server.createDatabase();
+  let schemas = 0;
+  await expectEveryStateToGoOn('v2', () => postgresStore(url, { schema: `s${schemas++}` }));
 });

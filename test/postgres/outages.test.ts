@@ -1,6 +1,9 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+
 import { createRuntime, defineTool, op } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { action, gate, loopWith, start } from '../engine/harness.js';
 import { stepOf, summaryOf } from '../store/stores.js';
 import { networkTo, open, poolOf, processOf, until, useServer } from './harness.js';
@@ -143,4 +146,49 @@ test('after too long an outage a run stops, is let go when the database is back,
   const runtime = createRuntime({ model: scriptedModel([done]), store: open(url) });
   expect((await (await until(() => runtime.resume(loop, 'r'))).result).status).toBe('completed');
   expect(halt).toHaveBeenCalledOnce();
+});
+
+test("a run outlasts an outage that a hosted database's proxy reports as XX000", async () => {
+  const url = new URL(await server.createDatabase());
+  const sockets = new Set();
+  let refusals = 0;
+  const proxy = createServer((near) => {
+    near.on('error', () => {});
+    if (refusals > 0) {
+      refusals--;
+      const fields = Buffer.from('SFATAL\0CXX000\0MThe compute node is starting.\0\0');
+      return void near.once('data', () => near.end(Buffer.concat([Buffer.of(69, 0, 0, 0, fields.length + 4), fields])));
+    }
+    const far = connect(Number(url.port), '127.0.0.1').on('error', () => {});
+    sockets.add(near).add(far);
+    near.pipe(far).pipe(near);
+  }).listen(0, '127.0.0.1');
+  await once(proxy, 'listening');
+  onTestFinished(() => void proxy.close());
+  const store = open(Object.assign(new URL(url), { port: proxy.address().port }).href);
+  const outage = action('outage', () => {
+    refusals = 4;
+    for (const socket of sockets) socket.destroy();
+    return op.Continue();
+  });
+  const { run } = start(loopWith({ actions: [outage] }), [{ action: 'outage' }, done], { runtime: { store } });
+  expect([(await run.result).status, refusals]).toEqual(['completed', 0]);
+});
+
+test("the connection at sessionUrl asks for the pool's TLS", async () => {
+  const firstPackets = [];
+  const session = createServer((socket) => {
+    socket.on('error', () => {}).once('data', (bytes) => firstPackets.push(bytes) && socket.end('N'));
+  }).listen(0, '127.0.0.1');
+  await once(session, 'listening');
+  onTestFinished(() => void session.close());
+  const sessionUrl = `postgres://app@127.0.0.1:${session.address().port}/postgres`;
+  const pool = poolOf(await server.createDatabase());
+  const store = open(pool, { sessionUrl });
+  await store.list();
+  // Set late, since the server of these tests has no certificate.
+  pool.options.ssl = { ca: 'unused' };
+  void store.claim('run:r').catch(() => {});
+  const SSL_REQUEST = 80_877_103;
+  await until(() => expect(firstPackets[0].readInt32BE(4)).toBe(SSL_REQUEST));
 });

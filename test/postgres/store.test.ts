@@ -7,7 +7,7 @@ import { postgresStore } from 'loopchart/postgres';
 import { scriptedModel, storeContract } from 'loopchart/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { action, gate, loopWith, noting, play } from '../engine/harness.js';
-import { stepOf, summaryOf } from '../store/stores.js';
+import { expectExactFilters, stepOf, summaryOf } from '../store/stores.js';
 import { open, poolOf, processOf, until, useServer } from './harness.js';
 import { folderOf, freePort, unprivileged } from './server.mjs';
 
@@ -158,3 +158,5 @@ test('what it cannot use is named, without the password', async () => {
   await server.query('UPDATE loopchart.loopchart_version SET version = 99', url);
   await expect(open(url).list()).rejects.toThrow('Upgrade loopchart');
 });
+
+test('list filters by loop, owner and time', async () => expectExactFilters(open(await server.createDatabase())));

@@ -13,7 +13,7 @@ async function bundled(contents, more = {}) {
 test('a page that only follows remote runs bundles no engine', async () => {
   const page = (name) =>
     `import { ${name} } from 'loopchart'; import { useLoop } from 'loopchart/react'; console.log(${name}, useLoop);`;
-  const engine = /xstate|nunjucks|valibot|machines\/|prompts\/|src\/(session|runtime|stages)\//;
+  const engine = /xstate|nunjucks|valibot|machines\/(?!backoff\.js)|prompts\/|src\/(session|runtime|stages)\//;
   expect(await bundled(page('connectRun'))).not.toMatch(engine);
   expect(await bundled(page('createRuntime'))).toMatch(engine);
 });

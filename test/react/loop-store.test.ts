@@ -25,29 +25,34 @@ describe.each([
       runs.push(createRuntime({ model: scriptedModel(turns, script) }).run(loop, 'Hello.'));
       return reach(runs.at(-1));
     };
-    const until = (status) => expect.poll(() => store.getState().status, { timeout: 20_000 }).toBe(status);
+    const until = (status) => expect.poll(() => store.states.getState().status, { timeout: 20_000 }).toBe(status);
     return { store, unmount, runs, open, until };
   }
 
   test('gives state, vars, waits and the result, and reports a refusal', async () => {
     const { store, open, until } = mounted([noting('a'), { action: 'ask' }, { answer: 'Done.' }]);
     store.start(open);
-    expect(store.getState().status).toBe('running');
+    expect(store.states.getState().status).toBe('running');
     await until('waiting');
-    expect(store.getState()).toMatchObject({
+    expect(store.states.getState()).toMatchObject({
       state: 'waiting',
       iteration: 2,
       vars: { facts: ['start', 'a'], closed: false },
       waits: [{ kind: 'question', question: 'Which?' }],
     });
-    const [{ waitId }] = store.getState().waits;
+    const [{ waitId }] = store.states.getState().waits;
     expect(await store.control((run) => run.respond('other', { text: '' }))).toBe(false);
-    await expect.poll(() => store.getState().error?.message).toContain('No wait "other"');
+    await expect.poll(() => store.states.getState().error?.message).toContain('No wait "other"');
     expect(await store.control((run) => run.respond(waitId, { text: 'Blue.' }))).toBe(true);
     await until('completed');
-    expect(store.getState()).toMatchObject({ answer: 'Done.', vars: { closed: true }, waits: [], error: undefined });
+    expect(store.states.getState()).toMatchObject({
+      answer: 'Done.',
+      vars: { closed: true },
+      waits: [],
+      error: undefined,
+    });
     store.reset();
-    expect(store.getState()).toMatchObject({ status: 'idle', answer: '' });
+    expect(store.states.getState()).toMatchObject({ status: 'idle', answer: '' });
   });
 
   test('applies discards, and renders a fast stream in batches', async () => {
@@ -55,12 +60,12 @@ describe.each([
     const rejected = { text: '{"@action": "directly_answer", "answer_payload": "Wrong', finish: 'length' };
     const { store, open, until } = mounted([rejected, { answer }], { chunkSize: 1 });
     const [render, onEvent] = [vi.fn(), vi.fn()];
-    store.subscribe(render);
+    store.states.subscribe(render);
     store.options = { onEvent };
     store.start(open);
     await until('completed');
     expect(onEvent).toHaveBeenCalledWith(expect.objectContaining({ type: 'stream.discard' }));
-    expect(store.getState().streams).toMatchObject([{ text: answer, done: true }]);
+    expect(store.states.getState().streams).toMatchObject([{ text: answer, done: true }]);
     expect(render.mock.calls.length).toBeLessThan(onEvent.mock.calls.length / 20);
   });
 
@@ -71,7 +76,7 @@ describe.each([
     store.start(open);
     expect(await runs[0].result).toMatchObject({ status: 'cancelled', vars: { closed: true } });
     await until('waiting');
-    expect(store.getState().waits[0].runId).toBe(runs[1].id);
+    expect(store.states.getState().waits[0].runId).toBe(runs[1].id);
     unmount();
     expect((await runs[1].result).status).toBe('cancelled');
   });
@@ -105,6 +110,6 @@ describe.each([
 test('a run that fails to open is a failure, with its cause', async () => {
   const store = new LoopStore();
   store.start(() => Promise.reject(new Error('Offline.')));
-  await expect.poll(store.getState).toMatchObject({ status: 'failed', error: { message: 'Offline.' } });
+  await expect.poll(store.states.getState).toMatchObject({ status: 'failed', error: { message: 'Offline.' } });
   expect(await store.control((run) => run.cancel())).toBe(false);
 });

@@ -40,7 +40,7 @@ test('it resumes from every id, and says when there is no more', async () => {
   const { served } = serve(asking, [noting('a'), { answer: ANSWER }], { serve: { expose } });
   const frames = framesOf(await textOf(served));
   for (const [index, { id, seq }] of frames.entries()) {
-    expect(id).toBe(`${seq}`);
+    expect(id.split(',')[0]).toBe(`${seq}`);
     expect(framesOf(await textOf(served, id))).toEqual(frames.slice(index + 1));
   }
   expect((await served.handle(get(frames.at(-1).id))).status).toBe(204);

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { createRuntime, parseRun } from 'loopchart';
 import { expect, test } from 'vitest';
 import { shop, shopModel } from '../fixtures/store/shop.mjs';
-import { expectFormat2 } from './format-2.js';
 import { open, scratch } from './stores.js';
+import { expectWrittenFixture } from './written-fixture.js';
 
 const fixture = (name) => new URL(`../fixtures/store/${name}`, import.meta.url);
 
@@ -80,8 +80,8 @@ test('threads of format 1 keep their messages, order and last results, and those
   expect(vars.facts).toEqual(['Message 1.', 'Message 2.', 'Message 3.', 'Buy.', 'More.']);
 });
 
-test('a store and an export of format version 2 open whole, and their runs and threads go on', async () => {
-  const { store } = opened('v2.db');
-  expect(store.read('parked')).toEqual(parseRun(readFileSync(fixture('v2.export'), 'utf8')));
-  await expectFormat2(store);
+test.each(['v2', 'v3'])('a store and an export of %s open whole, and their runs and threads go on', async (version) => {
+  const { store } = opened(`${version}.db`);
+  expect(store.read('parked')).toEqual(parseRun(readFileSync(fixture(`${version}.export`), 'utf8')));
+  await expectWrittenFixture(store);
 });

@@ -1,6 +1,5 @@
 // Another process on the same store, with the built package. It says what it has done, a line at a time.
 import { writeSync } from 'node:fs';
-import Database from 'libsql';
 import { createRuntime } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
 import { scriptedModel } from 'loopchart/testing';
@@ -16,14 +15,17 @@ const tasks = {
     say(process.pid);
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60_000);
   },
-  dieAfter() {
-    const { exec } = Database.prototype;
-    Database.prototype.exec = function (sql) {
+  async dieAfter() {
+    // The driver's methods can't be replaced, and the bundle hides our connection, so this takes the plain modules.
+    const { Connection } = await import('../../dist/src/adapters/sqlite/connection.js');
+    const plain = await import('../../dist/src/adapters/sqlite/index.js');
+    const { exec } = Connection.prototype;
+    Connection.prototype.exec = function (sql) {
       // So that the unfinished transaction reaches the file.
       exec.call(this, `PRAGMA cache_size = 1; ${sql}`);
       if (sql.includes(argument)) process.kill(process.pid, 'SIGKILL');
     };
-    sqliteStore(path);
+    plain.sqliteStore(path);
   },
   async park() {
     say(await createRuntime({ model: shopModel, store: sqliteStore(path) }).run(shop, 'Buy.', { id: 'r' }).settled);

@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import Database from 'libsql';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { StoreError } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -19,7 +19,7 @@ const FIXTURE = new URL('../fixtures/store/v1.db', import.meta.url);
 function copy(sql = '') {
   const path = join(scratch(), 'runs.db');
   copyFileSync(FIXTURE, path);
-  const database = new Database(path);
+  const database = new DatabaseSync(path);
   database.exec(sql);
   database.close();
   return path;
@@ -53,14 +53,24 @@ test("a removed run's bytes are in no file, and the file shrinks", () => {
   const folder = scratch();
   const store = open(join(folder, 'runs.db'));
   open(join(folder, 'runs.db')).append(0, stepOf('kept'), summaryOf('kept'));
+  store.append(0, stepOf('tiny'), summaryOf('tiny'));
+  store.remove('tiny');
+  const sizeBefore = bytesIn(folder).length;
   const [small, large] = [20, 200_000].map((size) => stepOf('r', randomBytes(size).toString('hex')));
   for (const [index, step] of [small, large].entries()) store.append(index, step, summaryOf('r', { input: 'SECRET' }));
   const found = () => ['SECRET', pack(small)].map((part) => bytesIn(folder).includes(part));
   expect(found()).toEqual([true, true]);
   store.remove('r');
   expect(found()).toEqual([false, false]);
-  expect(bytesIn(folder).length).toBeLessThan(60_000);
+  expect(bytesIn(folder).length).toBeLessThanOrEqual(sizeBefore);
   expect(store.read('kept').steps).toHaveLength(1);
+});
+
+test('SQLite is a build that has no race between a commit and a checkpoint', () => {
+  const file = openFile(join(scratch(), 'runs.db'));
+  const [{ version }] = file.rows('SELECT sqlite_version() AS version');
+  file.close();
+  expect(version.localeCompare('3.51.3', 'en', { numeric: true })).toBeGreaterThanOrEqual(0);
 });
 
 test('a second owner is refused at once, also in the middle of a write', () => {
@@ -142,7 +152,7 @@ describe('a row is checked against its key', () => {
       const entries = ['a', 'b'].map((text) => ({ kind: 'message', id, text, runId: id, at: 1 }));
       store.append(0, stepOf(id), summaryOf(id, { thread: id }), { entries });
     }
-    const database = new Database(path);
+    const database = new DatabaseSync(path);
     database.exec(sql);
     database.close();
     return store;
@@ -220,7 +230,7 @@ describe('while another process is stopped inside a write', () => {
     const store = open(path);
     store.append(0, stepOf('old'), summaryOf('old'));
     const lease = store.claim('run:old');
-    const other = new Database(path);
+    const other = new DatabaseSync(path);
     onTestFinished(() => other.close());
     other.exec('BEGIN IMMEDIATE');
     // Only a timer ends the write, so a store that blocks never sees it end.
@@ -290,20 +300,29 @@ test('a run of format 1 that its table has lost is named', () => {
   expect(store.read('ended').steps).toHaveLength(15);
 });
 
-test.skipIf(process.platform === 'win32')(
-  'a write is refused, not lost, once a copy has cost it its locks',
-  async () => {
+describe.skipIf(process.platform === 'win32')('a write is never lost', () => {
+  test('once a copy has cost the process its locks', async () => {
     const path = join(scratch(), 'runs.db');
     const store = open(path);
     store.append(0, stepOf('kept'), summaryOf('kept'));
     readFileSync(path);
     const code =
       "const s = (await import('loopchart/sqlite')).sqliteStore(process.argv[1]); console.log(s.list().length); s.close()";
-    const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', code, path]);
-    expect(stdout).toContain('1');
+    const countElsewhere = async () =>
+      (await promisify(execFile)(process.execPath, ['--input-type=module', '-e', code, path])).stdout.trim();
+    expect(await countElsewhere()).toBe('1');
+    store.append(0, stepOf('r'), summaryOf('r'));
+    expect(await countElsewhere()).toBe('2');
+  });
+
+  test('but refused, once its log has been deleted', () => {
+    const path = join(scratch(), 'runs.db');
+    const store = open(path);
+    store.append(0, stepOf('kept'), summaryOf('kept'));
+    rmSync(`${path}-wal`);
     expect(() => store.append(0, stepOf('r'), summaryOf('r'))).toThrow('would now be lost');
-  },
-);
+  });
+});
 
 describe('a thread is not taken for empty', () => {
   function damagedAt(table, change) {
@@ -314,7 +333,7 @@ describe('a thread is not taken for empty', () => {
       store.append(0, stepOf(id), summaryOf(id, { thread: id }), { entries });
     }
     store.close();
-    const database = new Database(path);
+    const database = new DatabaseSync(path);
     const [{ rootpage }] = database.prepare('SELECT rootpage FROM sqlite_schema WHERE name = ?').all(table);
     database.close();
     const bytes = readFileSync(path);

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { memoryStore } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 
 export function scratch() {
   const folder = mkdtempSync(join(tmpdir(), 'loopchart-store-'));
@@ -50,6 +50,25 @@ export const summaryOf = (id, more = {}) => ({
   updatedAt: 1,
   ...more,
 });
+
+/** The stores that we ship must apply the filters that a user's own may ignore. */
+export async function expectExactFilters(store) {
+  for (const [id, more] of Object.entries({
+    a: { loop: 'mail', updatedAt: 5, meta: { owner: 'Ann' } },
+    b: { meta: { owner: 'ann' }, updatedAt: 6 },
+    c: { loop: 'mail', meta: { owner: 'ann' }, updatedAt: 7 },
+    d: { meta: { owner: 7 }, updatedAt: 8 },
+  }))
+    await store.append(0, stepOf(id), summaryOf(id, more));
+  for (const [filter, ids] of [
+    [{ loop: 'mail' }, 'ca'],
+    [{ owner: 'ann' }, 'cb'],
+    [{ owner: '7' }, ''],
+    [{ before: 7 }, 'ba'],
+    [{ loop: 'mail', owner: 'ann', limit: 1 }, 'c'],
+  ])
+    expect((await store.list(filter)).map(({ id }) => id).join(''), JSON.stringify(filter)).toBe(ids);
+}
 
 /** A store that also keeps what it was given, so that a crash after any step can be staged. */
 export function taped() {

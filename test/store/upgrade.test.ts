@@ -1,11 +1,14 @@
 // The fixture is a run of `office`, exported by the last release of format 1.
+
 import { readFileSync } from 'node:fs';
 import { createRuntime, defineLoop, exportRun, memoryStore, op, parseRun, replay } from 'loopchart';
 import { defaultLoop } from 'loopchart/loops';
 import { scriptedModel } from 'loopchart/testing';
 import { expect, test } from 'vitest';
 import { standingOf } from '../../src/store/steps.js';
+import { expectEveryStateToGoOn } from './any-state.js';
 import { attend, office, officeModel } from './office.js';
+import { open } from './stores.js';
 
 const old = parseRun(readFileSync(new URL('../fixtures/store/v1-office.export', import.meta.url), 'utf8'));
 const ending = old.steps.flatMap(({ events }) => events).findLast(({ type }) => type === 'result');
@@ -61,3 +64,7 @@ test.each([
   const run = await runtime.respond(loop, 'r', summary.waits[0].waitId, response);
   expect(await run.result).toMatchObject(expected);
 });
+
+test.each(['v2', 'v3'])('a run of %s in SQLite goes on from each of its steps', { tags: 'long' }, (version) =>
+  expectEveryStateToGoOn(version, open),
+);

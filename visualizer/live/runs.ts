@@ -3,8 +3,9 @@ import { failureOf } from '../../src/define/json/failure.js';
 import { hostWatchers } from '../../src/run/hosting.js';
 import type { WatchedRun } from '../../src/run/options.js';
 import type { Watcher } from '../../src/run/watcher.js';
+import { isUnowned } from '../../src/store/claims.js';
 import { isEnded } from '../../src/store/steps.js';
-import { type RunSummary, runKey, type Store, type StoredRun } from '../../src/store/store.js';
+import type { RunSummary, Store, StoredRun } from '../../src/store/store.js';
 import type { ListedRun, Update } from '../protocol.js';
 import { Machines } from './machines.js';
 import { Recording } from './recording.js';
@@ -92,10 +93,14 @@ export class Runs {
   async read(id: string): Promise<StoredRun> {
     const { summary, steps = [] } = this.#recordings.get(id) ?? {};
     const run = summary ? { summary, steps: [...steps] } : await this.store?.read(id);
-    if (!run) throw new RangeError(`There is no run "${id}" in this process${this.store ? ' or in its store' : ''}.`);
+    if (!run) throw this.noSuchRun(id);
     const { thread, earlier } = run.summary;
     if (run.earlier || !earlier || thread === undefined || !this.store) return run;
     return { ...run, earlier: await this.store.readThread(thread, earlier) };
+  }
+
+  noSuchRun(id: string): RangeError {
+    return new RangeError(`There is no run "${id}" in this process${this.store ? ' or in its store' : ''}.`);
   }
 
   /** No run stays paused with nobody to resume it. */
@@ -108,9 +113,7 @@ export class Runs {
     const { id, status, updatedAt } = run;
     if (status !== 'running' || run.temporal || this.#recordings.has(id)) return run;
     if (this.#ownerless.get(id) !== updatedAt) {
-      const lease = await this.store?.claim(runKey(id));
-      if (!lease) return run;
-      await lease.release();
+      if (!this.store || !(await isUnowned(this.store, id))) return run;
       this.#ownerless.set(id, updatedAt);
     }
     return { ...run, interrupted: true };

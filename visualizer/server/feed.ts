@@ -2,6 +2,7 @@ import type { ServerResponse } from 'node:http';
 import type { RunEvent } from '../../src/define/events.js';
 import { failureOf } from '../../src/define/json/failure.js';
 import { pushJoined } from '../../src/define/text-stream.js';
+import { Follower } from '../../src/run/shared/follower.js';
 import type { Runs } from '../live/runs.js';
 import type { Update, WatchedStep } from '../protocol.js';
 
@@ -22,6 +23,7 @@ export class Feed {
   #sentPending = 0;
   /** The summary that the stored steps were read for. */
   #readFor: string | undefined;
+  #follower: Follower | undefined;
   #batch: NodeJS.Timeout | undefined;
   #poll: NodeJS.Timeout | undefined;
 
@@ -72,14 +74,20 @@ export class Feed {
 
   async #readStored({ runs }: NonNullable<Update['stored']>): Promise<null> {
     if (this.#id === undefined || this.#runs.recording(this.#id)) return null;
+    const { store } = this.#runs;
     const summary = JSON.stringify(runs.find(({ id }) => id === this.#id));
     if (summary !== undefined && summary === this.#readFor) return null;
-    const { steps } = await this.#runs.read(this.#id);
-    // What was sent may be a recording's, which ends otherwise. And the same id may have been removed and used again.
-    if (this.#readFor === undefined || steps[0]?.at !== this.#steps[0]?.at || steps.length < this.#sentSteps)
+    let news = await this.#follower?.read();
+    if (!news) {
+      // What was sent may be a recording's, which ends otherwise. And the same id may have been removed and used again.
+      this.#follower = store && new Follower(store, this.#id);
+      news = await this.#follower?.read();
+      if (!news) throw this.#runs.noSuchRun(this.#id);
+      this.#steps = [];
       this.#sentSteps = 0;
-    this.#steps = steps;
-    this.#readFor = summary ?? '';
+    }
+    this.#steps = this.#steps.concat(news.steps);
+    this.#readFor = summary;
     return null;
   }
 
@@ -87,7 +95,7 @@ export class Feed {
     const recording = this.#id === undefined ? undefined : this.#runs.recording(this.#id);
     if (recording && recording.steps !== this.#steps) {
       this.#steps = recording.steps;
-      this.#readFor = undefined;
+      this.#readFor = this.#follower = undefined;
       this.#sentSteps = 0;
     }
     const from = this.#sentSteps;

@@ -7,6 +7,7 @@ const HASH_CHARS = 8;
 const RESERVED = [
   'directly_answer',
   'finish',
+  'recall_result',
   'ask_for_clarification',
   'request_verification',
   'search_capabilities',

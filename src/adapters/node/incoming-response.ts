@@ -1,9 +1,9 @@
-import type { Transform } from 'node:stream';
-import { StringDecoder } from 'node:string_decoder';
-import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import type { IncomingMessage } from 'node:http';
+import { PassThrough } from 'node:stream';
+import decompressResponse from 'decompress-response';
 import { onAbort } from '../../define/abort.js';
-import { parse } from '../openai/read-body.js';
 import type { ResponseBody } from '../openai/transport.js';
+import { parseJson } from '../provider/facts.js';
 import { connectionFailure, reportedFailure, retryAfterMs } from '../provider/failure.js';
 
 /** The part of undici's `Dispatcher` that Node's `fetch` uses too. */
@@ -14,12 +14,6 @@ export interface Dispatcher {
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WAIT_HEADERS = ['retry-after', 'retry-after-ms'];
 const LONGEST_ERROR_BODY = 1024 * 1024;
-/** For a server that compresses though it was asked not to. */
-const DECOMPRESSORS = new Map<string | null, () => Transform>([
-  ['gzip', createUnzip],
-  ['deflate', createUnzip],
-  ['br', createBrotliDecompress],
-]);
 
 /** One response. undici calls the `on…` methods, and a reader takes all the text that has come by then in one piece. */
 export class IncomingResponse implements ResponseBody {
@@ -27,9 +21,9 @@ export class IncomingResponse implements ResponseBody {
   /** Names and values in turn. */
   #headers: readonly Buffer[] = [];
   #chunks: Buffer[] = [];
-  readonly #decoder = new StringDecoder();
-  #decompressor: Transform | undefined;
-  #hasText = false;
+  readonly #decoder = new TextDecoder();
+  /** Set for a server that compresses though it was asked not to. */
+  #decompressor: PassThrough | undefined;
   #end: { readonly error?: unknown } | undefined;
   #abort: (() => void) | undefined;
   #wake: (() => void) | undefined;
@@ -59,10 +53,7 @@ export class IncomingResponse implements ResponseBody {
       if (this.#end) return undefined;
       await this.#news();
     }
-    const text = this.#decoder.write(Buffer.concat(this.#chunks.splice(0)));
-    if (this.#hasText) return text;
-    this.#hasText = text !== '';
-    return text.replace(/^\uFEFF/, '');
+    return this.#decoder.decode(Buffer.concat(this.#chunks.splice(0)), { stream: true });
   }
 
   cancel(): void {
@@ -81,10 +72,16 @@ export class IncomingResponse implements ResponseBody {
     if (status < 200) return true;
     this.#status = status;
     this.#headers = headers;
-    this.#decompressor = DECOMPRESSORS.get(this.#header('content-encoding'))?.()
-      .on('data', (chunk) => this.#receive(chunk))
-      .on('end', () => this.#finish())
-      .on('error', (error) => this.#finish(error));
+    const encoding = this.#header('content-encoding');
+    if (encoding) {
+      // The library takes a response of Node's own client, and drops what is left of one that closes while not `complete`.
+      const asNodes = { headers: { 'content-encoding': encoding }, complete: true };
+      this.#decompressor = Object.assign(new PassThrough(), asNodes);
+      decompressResponse(this.#decompressor as unknown as IncomingMessage)
+        .on('data', (chunk) => this.#receive(chunk))
+        .on('end', () => this.#finish())
+        .on('error', (error) => this.#finish(error));
+    }
     this.#wake?.();
     return true;
   }
@@ -141,6 +138,6 @@ export class IncomingResponse implements ResponseBody {
     // Following it could carry a key to another host.
     if (REDIRECTS.includes(status)) return connectionFailure('redirect');
     const wait = retryAfterMs(new Headers(WAIT_HEADERS.map((name) => [name, this.#header(name) ?? ''])));
-    return reportedFailure(parse(text) ?? (text || '(no body)'), { kind: 'fatal', status, retryAfterMs: wait });
+    return reportedFailure(parseJson(text) ?? (text || '(no body)'), { kind: 'fatal', status, retryAfterMs: wait });
   }
 }

@@ -133,5 +133,3 @@ class Events {
 function tooLarge(what: string, limit: number): Failure {
   return new Failure(`${what} is longer than ${limit} characters.`, { kind: 'fatal' });
 }
-
-export { parseJson as parse };

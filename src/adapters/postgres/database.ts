@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClientConfig, Pool, QueryConfig } from 'pg';
+import { backoffMs } from '../../../machines/backoff.js';
 import { failureOf } from '../../define/json/failure.js';
 import { StoreError } from '../../store/store.js';
 import { pg } from './driver.js';
@@ -11,6 +12,8 @@ const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 1_000;
 /** Lost connections, a server that is stopping, starting, full or read-only after a failover, and lost races. */
 const PASSING_STATES = /^(08...|57P0[1235]|53300|25006|25P03|40001|40P01)$/;
+/** A hosted database's proxy has this one state for all its own errors, from an outage to an unknown user. */
+const PROXY_STATE = 'XX000';
 
 const ignore = (): void => {};
 
@@ -45,8 +48,12 @@ export class Database {
 
   /** For a connection beside the pool's. */
   get config(): ClientConfig {
+    const { options } = this.#pool;
+    const { sessionUrl } = this.settings;
     // The pool keeps its password from being enumerated.
-    return { ...this.#pool.options, password: this.#pool.options.password };
+    const pools = { ...options, password: options.password };
+    // The address and the login are the URL's own. TLS, however the pool was told of it, holds unless the URL says otherwise.
+    return sessionUrl ? { connectionString: sessionUrl, ssl: new pg.Client(pools).ssl } : pools;
   }
 
   /** The statement must do no harm if it runs twice. `values` is told if it may have run already. */
@@ -71,7 +78,8 @@ export class Database {
         if (thrown instanceof StoreError) throw thrown;
         const state = stateOf(thrown);
         // An address that has never answered is more likely wrong than down.
-        const mayPass = state ? PASSING_STATES.test(state) : this.#wasReached && !(thrown instanceof TypeError);
+        const isFromServer = state !== undefined && state !== PROXY_STATE;
+        const mayPass = isFromServer ? PASSING_STATES.test(state) : this.#wasReached && !(thrown instanceof TypeError);
         if (!mayPass || Date.now() > giveUpAt) {
           const reason = failureOf(thrown).message || Object(thrown).code;
           throw new StoreError(`The Postgres store can't be ${state ? 'used' : 'reached'}: ${reason}`, {
@@ -79,7 +87,7 @@ export class Database {
           });
         }
       }
-      await sleep(Math.min(FIRST_RETRY_MS * 2 ** tries, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2));
+      await sleep(backoffMs(tries + 1, FIRST_RETRY_MS, LONGEST_RETRY_MS));
     }
   }
 

@@ -1,6 +1,7 @@
 // Changes and messages, over LISTEN and NOTIFY. Postgres commits transactions that notify one at a time, so these are sent
 // after the writes that they tell of, and many in one statement.
 import { createHash } from 'node:crypto';
+import pLimit from 'p-limit';
 import { Subscribers } from '../../store/subscribers.js';
 import { escaped } from '../stored-form.js';
 import type { Database } from './database.js';
@@ -17,7 +18,7 @@ export class Notices implements SessionUser {
   readonly #channels = new Map<string, boolean>();
   readonly #changed = new Set<string>();
   #messages: [key: string, message: string][] = [];
-  #sending = Promise.resolve();
+  readonly #inTurn = pLimit(1);
   #next: Promise<void> | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -69,11 +70,10 @@ export class Notices implements SessionUser {
 
   /** Sends what has gathered, after what is on its way. It never rejects. */
   flush(): Promise<void> {
-    this.#next ??= this.#sending.then(() => {
+    this.#next ??= this.#inTurn(() => {
       this.#next = undefined;
       return this.#send();
     });
-    this.#sending = this.#next;
     return this.#next;
   }
 

@@ -57,7 +57,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   return {
     sharesCommits: true,
     async append(index, step, summary, { lease, preceding = [], entries = [], blobs = [] } = {}) {
-      const { id, thread, forkedIn, status, waits = [], deadline } = summary;
+      const { id, thread, forkedIn, status, waits = [], deadline, loop, meta, updatedAt } = summary;
       const token = lease && leases.tokenOf(runKey(id), lease);
       if (lease && !token) throw leaseLost(id);
       // That a run waits or has ended is told with the commit, so that a crash can't keep it from those who wait for it.
@@ -66,6 +66,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
         ...[token, escaped(id), index - preceding.length, index, pack([...preceding, step])],
         ...[thread && escaped(thread), forkedIn && escaped(forkedIn)],
         ...[status, waits.length, deadline, JSON.stringify(summary), channel],
+        ...[escaped(loop), typeof meta?.owner === 'string' ? escaped(meta.owner) : undefined, updatedAt],
         ...valuesOf(thread === undefined ? [] : entries, blobs),
       ];
       try {

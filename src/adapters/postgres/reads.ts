@@ -74,13 +74,16 @@ export async function readEntries(database: Database, id: string, filter: EntryF
 }
 
 export async function listRuns(database: Database, filter: RunFilter): Promise<RunSummary[]> {
-  const { thread, status, hasWaits, dueBy } = filter;
+  const { thread, status, hasWaits, dueBy, loop, owner, before } = filter;
   const unended = "status IN ('running', 'waiting')";
   const rows = await pageOf<{ id: string; summary: string }>(database, 'runs', 'id, summary', 'key', filter, [
     ['thread = ?', thread === undefined ? undefined : escaped(thread)],
     ['status = ?', status],
     [`${unended} AND waits > ?`, hasWaits ? 0 : undefined],
     [`${unended} AND deadline <= ?`, dueBy],
+    ['loop = ?', loop && escaped(loop)],
+    ['owner = ?', owner && escaped(owner)],
+    ['updated < ?', before],
   ]);
   return rows.map(({ id, summary }) => {
     try {

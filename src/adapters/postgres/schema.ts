@@ -6,7 +6,7 @@ export const OUT_OF_TURN = 'LC001';
 export const LEASE_LOST = 'LC002';
 export const BEING_RUN = 'LC003';
 
-/** Each takes the schema from the version of its index to the next. Once released, one never changes. */
+/** Each takes the schema from the version of its index to the next. What a released one does to tables never changes. */
 export const MIGRATIONS = [
   `
 CREATE TABLE $s.runs (
@@ -58,51 +58,6 @@ BEGIN
   RETURN FOUND;
 END $$;
 
-CREATE FUNCTION $s.append(
-  _again boolean, _token uuid, _id text, _first integer, _last integer, _steps bytea, _thread text, _forked_in text,
-  _status text, _waits integer, _deadline double precision, _summary text, _channel text,
-  _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
-  _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL
-) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE _run bigint; _thread_key bigint; _start integer; _offset integer := 1;
-BEGIN
-  IF _token IS NOT NULL THEN
-    -- The lock makes a takeover wait for this commit, and so see it.
-    PERFORM FROM $s.leases WHERE key = 'run:' || _id AND token = _token FOR SHARE;
-    IF NOT FOUND THEN RAISE SQLSTATE '${LEASE_LOST}'; END IF;
-  END IF;
-  IF _first = 0 THEN
-    INSERT INTO $s.runs VALUES (DEFAULT, _id, _thread, _forked_in, _status, _waits, _deadline, _last + 1, _summary)
-    ON CONFLICT (id) DO NOTHING RETURNING key INTO _run;
-  ELSE
-    UPDATE $s.runs SET (status, waits, deadline, length, summary) = (_status, _waits, _deadline, _last + 1, _summary)
-    WHERE id = _id AND length = _first RETURNING key INTO _run;
-  END IF;
-  IF _run IS NULL THEN
-    -- An earlier try was committed, and only its answer was lost.
-    IF _again AND EXISTS (SELECT FROM $s.runs JOIN $s.commits ON run = key WHERE id = _id AND last = _last AND steps = _steps)
-    THEN RETURN; END IF;
-    RAISE SQLSTATE '${OUT_OF_TURN}';
-  END IF;
-  INSERT INTO $s.commits VALUES (_run, _last, _steps);
-
-  IF cardinality(_entries) > 0 THEN
-    INSERT INTO $s.threads AS thread (id, updated, length) VALUES (_thread, _at, cardinality(_entries))
-    ON CONFLICT (id) DO UPDATE SET recency = DEFAULT, updated = _at, length = thread.length + excluded.length
-    RETURNING key, length - cardinality(_entries) INTO _thread_key, _start;
-    INSERT INTO $s.entries SELECT _thread_key, _start + place - 1, run, kind, entry
-    FROM unnest(_runs, _kinds, _entries) WITH ORDINALITY AS given (run, kind, entry, place);
-  END IF;
-  FOR place IN 1 .. coalesce(cardinality(_hashes), 0) LOOP
-    -- The update changes nothing, but locks the blob against a removal of its last other user.
-    INSERT INTO $s.blobs VALUES (_hashes[place], substring(_bytes FROM _offset FOR _sizes[place]))
-    ON CONFLICT (hash) DO UPDATE SET hash = excluded.hash WHERE false;
-    INSERT INTO $s.blob_uses VALUES (_run, _hashes[place]) ON CONFLICT DO NOTHING;
-    _offset := _offset + _sizes[place];
-  END LOOP;
-  IF _channel IS NOT NULL THEN PERFORM pg_notify(_channel, ''); END IF;
-END $$;
-
 -- Erases a run, but not its thread's entries. Gives the row that it had.
 CREATE FUNCTION $s.erase_run(_id text) RETURNS $s.runs LANGUAGE plpgsql AS $$
 DECLARE _run $s.runs; _hashes text[];
@@ -143,6 +98,79 @@ BEGIN
   DELETE FROM $s.entries WHERE thread = _thread;
   DELETE FROM $s.threads WHERE key = _thread;
   DELETE FROM $s.leases AS lease WHERE key = 'thread:' || _id AND NOT $s.is_held(lease);
+END $$;
+`,
+  String.raw`
+ALTER TABLE $s.runs ADD loop text COLLATE "C", ADD owner text COLLATE "C", ADD updated double precision;
+-- Postgres can't read every escape that JSON has, so each is kept as text, which is also how the columns hold it.
+CREATE FUNCTION $s.parsed(_summary text) RETURNS json LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN regexp_replace(_summary, '(\\["\\])|\\', '\\\\\1', 'g')::json;
+EXCEPTION WHEN invalid_text_representation THEN RETURN NULL;
+END $$;
+UPDATE $s.runs SET (loop, owner, updated) = (
+  SELECT fields ->> 'loop', CASE json_typeof(fields -> 'meta' -> 'owner') WHEN 'string' THEN fields -> 'meta' ->> 'owner' END,
+    (fields ->> 'updatedAt')::double precision
+  FROM $s.parsed(summary) AS fields
+);
+DROP FUNCTION $s.parsed;
+DROP INDEX $s.runs_key_idx;
+CREATE INDEX ON $s.runs (key) WHERE status = 'running';
+CREATE INDEX ON $s.runs (key) WHERE waits > 0 OR status = 'waiting';
+CREATE INDEX ON $s.runs (deadline) WHERE deadline IS NOT NULL;
+CREATE INDEX ON $s.runs (owner, status) WHERE owner IS NOT NULL;
+CREATE INDEX ON $s.runs (thread, status) WHERE thread IS NOT NULL AND status IN ('running', 'waiting');
+CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'withdrawal';
+-- A server of the earlier release can then write no more, which keeps it from going on with runs that it can't read.
+DROP FUNCTION IF EXISTS $s.append;
+CREATE FUNCTION $s.append(
+  _again boolean, _token uuid, _id text, _first integer, _last integer, _steps bytea, _thread text, _forked_in text,
+  _status text, _waits integer, _deadline double precision, _summary text, _channel text,
+  _loop text, _owner text, _updated double precision,
+  _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
+  _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE _run bigint; _thread_key bigint; _start integer; _offset integer := 1;
+BEGIN
+  IF _token IS NOT NULL THEN
+    -- The lock makes a takeover wait for this commit, and so see it.
+    PERFORM FROM $s.leases WHERE key = 'run:' || _id AND token = _token FOR SHARE;
+    IF NOT FOUND THEN RAISE SQLSTATE '${LEASE_LOST}'; END IF;
+  END IF;
+  IF _first = 0 THEN
+    -- A thread's runs take their keys in the order of their messages, and later take their turns in that order.
+    PERFORM pg_advisory_xact_lock(hashtext('loopchart thread'), hashtext(_thread));
+    INSERT INTO $s.runs
+    VALUES (DEFAULT, _id, _thread, _forked_in, _status, _waits, _deadline, _last + 1, _summary, _loop, _owner, _updated)
+    ON CONFLICT (id) DO NOTHING RETURNING key INTO _run;
+  ELSE
+    UPDATE $s.runs SET (status, waits, deadline, length, summary, updated)
+      = (_status, _waits, _deadline, _last + 1, _summary, _updated)
+    WHERE id = _id AND length = _first RETURNING key INTO _run;
+  END IF;
+  IF _run IS NULL THEN
+    -- An earlier try was committed, and only its answer was lost.
+    IF _again AND EXISTS (SELECT FROM $s.runs JOIN $s.commits ON run = key WHERE id = _id AND last = _last AND steps = _steps)
+    THEN RETURN; END IF;
+    RAISE SQLSTATE '${OUT_OF_TURN}';
+  END IF;
+  INSERT INTO $s.commits VALUES (_run, _last, _steps);
+
+  IF cardinality(_entries) > 0 THEN
+    INSERT INTO $s.threads AS thread (id, updated, length) VALUES (_thread, _at, cardinality(_entries))
+    ON CONFLICT (id) DO UPDATE SET recency = DEFAULT, updated = _at, length = thread.length + excluded.length
+    RETURNING key, length - cardinality(_entries) INTO _thread_key, _start;
+    INSERT INTO $s.entries SELECT _thread_key, _start + place - 1, run, kind, entry
+    FROM unnest(_runs, _kinds, _entries) WITH ORDINALITY AS given (run, kind, entry, place);
+  END IF;
+  FOR place IN 1 .. coalesce(cardinality(_hashes), 0) LOOP
+    -- The update changes nothing, but locks the blob against a removal of its last other user.
+    INSERT INTO $s.blobs VALUES (_hashes[place], substring(_bytes FROM _offset FOR _sizes[place]))
+    ON CONFLICT (hash) DO UPDATE SET hash = excluded.hash WHERE false;
+    INSERT INTO $s.blob_uses VALUES (_run, _hashes[place]) ON CONFLICT DO NOTHING;
+    _offset := _offset + _sizes[place];
+  END LOOP;
+  IF _channel IS NOT NULL THEN PERFORM pg_notify(_channel, ''); END IF;
 END $$;
 `,
 ];

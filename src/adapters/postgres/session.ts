@@ -66,9 +66,9 @@ export class Session {
   }
 
   #connect(): Connection {
-    const { sessionUrl, ownerTimeoutMs } = this.#database.settings;
+    const { ownerTimeoutMs } = this.#database.settings;
     const client = new pg.Client({
-      ...(sessionUrl ? { connectionString: sessionUrl } : this.#database.config),
+      ...this.#database.config,
       connectionTimeoutMillis: ownerTimeoutMs / 2,
       query_timeout: ownerTimeoutMs / 2,
     }) as Connection['client'];

@@ -1,7 +1,7 @@
 import { useEffect, useInsertionEffect, useMemo, useRef, useState, useSyncExternalStore } from 'react';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { Reply } from '../../serve/protocol.js';
-import type { AnyRun } from './following.js';
+import type { AnyRun } from '../../serve/viewed-run.js';
 import { idle, type LoopState } from './loop-state.js';
 import { LoopStore, type StoreOptions } from './loop-store.js';
 
@@ -61,7 +61,10 @@ export function useLoop<Vars, Output, Args extends unknown[]>(
     startedOn.current = startOn;
   });
 
-  const state = useSyncExternalStore(store.subscribe, store.getState, () => idle) as LoopState<Vars, Output>;
+  const state = useSyncExternalStore(store.states.subscribe, store.states.getState, () => idle) as LoopState<
+    Vars,
+    Output
+  >;
   return useMemo(() => ({ ...state, ...controls }), [state, controls]);
 }
 

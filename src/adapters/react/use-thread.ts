@@ -8,7 +8,7 @@ import {
   type ThreadOptions,
   type ThreadState,
 } from '../../serve/thread-client.js';
-import { BATCH_MS } from './loop-store.js';
+import { BatchedStore } from './batched-store.js';
 
 /** They keep their identity while the URL stays, and never reject: a refusal gives false, and is told in `error`. */
 export interface ThreadControls {
@@ -33,31 +33,23 @@ export function useThread<Vars = JsonObject>(url: string | URL, options: ThreadO
   const href = String(url);
   const store = useMemo(() => threadStore(href, () => latest.current), [href]);
   useEffect(store.mount, [store]);
-  const state = useSyncExternalStore(store.subscribe, store.getState, () => loading) as ThreadState<Vars>;
+  const state = useSyncExternalStore(store.states.subscribe, store.states.getState, () => loading) as ThreadState<Vars>;
   return useMemo(() => ({ ...state, ...store.controls }), [state, store]);
 }
 
 interface ThreadStore {
   readonly controls: ThreadControls;
+  readonly states: BatchedStore<ThreadState>;
   mount(): () => void;
-  subscribe(listener: () => void): () => void;
-  getState(): ThreadState;
 }
 
 function threadStore(url: string, options: () => ThreadOptions): ThreadStore {
-  const listeners = new Set<() => void>();
-  let state = loading;
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const client = new ThreadClient(url, options, () => {
-    timer ??= setTimeout(publish, BATCH_MS);
-  });
-  function publish(): void {
-    clearTimeout(timer);
-    timer = undefined;
-    state = client.state;
-    for (const listener of listeners) listener();
-  }
+  const states = new BatchedStore(loading, (): ThreadState => client.state);
+  const client = new ThreadClient(url, options, states.publishSoon);
+  const { publish } = states;
+
   return {
+    states,
     controls: {
       send(text, sendOptions) {
         const sent = client.send(text, sendOptions);
@@ -78,10 +70,5 @@ function threadStore(url: string, options: () => ThreadOptions): ThreadStore {
         client.close();
       };
     },
-    subscribe(listener) {
-      listeners.add(listener);
-      return () => void listeners.delete(listener);
-    },
-    getState: () => state,
   };
 }

@@ -1,6 +1,6 @@
+export type { Command as RunCommand } from '../../run/command.js';
 export type { Placed } from '../../run/shared/cursor.js';
-export type { RunListener } from '../../run/shared/follower.js';
-export type { Control } from '../../run/shared/peers.js';
+export type { RunListener } from '../../run/shared/relay.js';
 export type { Reopening, SharedRuns } from '../../run/shared/shared-runs.js';
 export { createHandler, type Handler } from '../../serve/handler/create-handler.js';
 export type { ApprovalWait, HandlerOptions, ServingRuntime, User } from '../../serve/handler/options.js';

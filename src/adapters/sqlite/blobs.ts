@@ -12,8 +12,8 @@ export function addBlobs(file: Connection, runKey: number, blobs: Additions['blo
 }
 
 export function readBlob(file: Connection, hash: string): Uint8Array | undefined {
-  const find = (how: string): { bytes: ArrayBuffer } | undefined =>
-    file.rows<{ bytes: ArrayBuffer }>(`SELECT CAST(bytes AS BLOB) AS bytes FROM blobs ${how} WHERE hash = ?`, hash)[0];
+  const find = (how: string): { bytes: Uint8Array } | undefined =>
+    file.rows<{ bytes: Uint8Array }>(`SELECT CAST(bytes AS BLOB) AS bytes FROM blobs ${how} WHERE hash = ?`, hash)[0];
   // One that is asked for is nearly always there, so a miss is checked against the table itself.
   const row = find('') ?? find('NOT INDEXED');
   if (!row) return undefined;

@@ -1,6 +1,6 @@
 import { mkdirSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import Database from 'libsql';
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { StoreError } from '../../store/store.js';
 import { codeOf, explain, foreign, lostLog } from './errors.js';
 
@@ -23,8 +23,8 @@ export function createPrivately(path: string): void {
 export class Connection {
   /** With links resolved, so that every process finds the same files beside it. */
   readonly path: string;
-  readonly #database: Database.Database;
-  readonly #statements = new Map<string, Database.Statement<[Value[]]>>();
+  readonly #database: DatabaseSyncInstance;
+  readonly #statements = new Map<string, StatementSyncInstance>();
   #synced = true;
   #busyMs = 0;
   /** The inode of the log that this connection writes to. */
@@ -38,11 +38,11 @@ export class Connection {
     if (stats.size === 1) throw foreign(path);
     if (!stats.isFile()) throw new StoreError(`The store ${path} must be a file, such as ${path}/runs.db.`);
     this.path = realpathSync(path);
-    this.#database = new Database(this.path);
+    this.#database = new DatabaseSync(this.path);
   }
 
   get isOpen(): boolean {
-    return this.#database.open;
+    return this.#database.isOpen;
   }
 
   exec(sql: string): void {
@@ -51,11 +51,11 @@ export class Connection {
 
   /** Gives how many rows changed. */
   run(sql: string, ...values: Value[]): number {
-    return this.#prepared(sql).run(values).changes;
+    return Number(this.#prepared(sql).run(...values).changes);
   }
 
   rows<Row>(sql: string, ...values: Value[]): Row[] {
-    return this.#prepared(sql).all(values) as Row[];
+    return this.#prepared(sql).all(...values) as Row[];
   }
 
   /** `work` sees one state of the file, whatever others write meanwhile. */
@@ -101,7 +101,7 @@ export class Connection {
     }
   }
 
-  /** libsql keeps a closed file open until its statements are collected, so the last user folds the log in here. */
+  /** The last user folds the log in and leaves WAL mode, so that the file can be copied, or read from a read-only disk. */
   foldLog(): void {
     if (this.#hasLostLog()) return;
     try {
@@ -141,13 +141,13 @@ export class Connection {
       return result;
     } catch (thrown) {
       // After some errors SQLite has rolled back by itself.
-      if (this.#database.inTransaction) this.exec('ROLLBACK');
+      if (this.#database.isTransaction) this.exec('ROLLBACK');
       throw explain(this.path, thrown);
     }
   }
 
-  #prepared(sql: string): Database.Statement<[Value[]]> {
-    const statement = this.#statements.get(sql) ?? this.#database.prepare<[Value[]]>(sql);
+  #prepared(sql: string): StatementSyncInstance {
+    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
     this.#statements.set(sql, statement);
     return statement;
   }

@@ -3,12 +3,15 @@ import { StoreError } from '../../store/store.js';
 
 /** SQLite's primary result code, such as `SQLITE_BUSY`, or the system's, such as `EACCES`. */
 export function codeOf(thrown: unknown): string {
-  return /^(SQLITE_)?[A-Z]+/.exec(String(Object(thrown).code))?.[0] ?? '';
+  return /^(SQLITE_|ERR_)?[A-Z]+/.exec(String(Object(thrown).sqliteCodeName ?? Object(thrown).code))?.[0] ?? '';
 }
 
-/** Our statements are fixed, so one that SQLite can't make sense of means a damaged schema. */
+/** Our statements are fixed, so one that SQLite can't make sense of, or whose result the driver can't read, means damage. */
 export function isDamage(thrown: unknown): boolean {
-  return thrown instanceof Damage || ['SQLITE_CORRUPT', 'SQLITE_ERROR', 'SQLITE_TOOBIG'].includes(codeOf(thrown));
+  return (
+    thrown instanceof Damage ||
+    ['SQLITE_CORRUPT', 'SQLITE_ERROR', 'SQLITE_TOOBIG', 'ERR_SQLITE'].includes(codeOf(thrown))
+  );
 }
 
 class Damage extends StoreError {}

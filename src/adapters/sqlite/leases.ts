@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import Database from 'libsql';
+import { DatabaseSync, type DatabaseSyncInstance } from '@photostructure/sqlite';
 import type { Awaitable } from '../../define/context.js';
 import type { Lease } from '../../store/store.js';
 import { escaped } from '../stored-form.js';
@@ -18,7 +18,7 @@ const EXCLUSIVE = 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE';
 /** Two who ask at once don't take each other for the owner. */
 const SHARED = 'PRAGMA schema_version';
 
-type Owner = { readonly id: string; readonly lock: Database.Database };
+type Owner = { readonly id: string; readonly lock: DatabaseSyncInstance };
 
 export class Leases {
   readonly #connection: Connection;
@@ -59,7 +59,7 @@ export class Leases {
   /** Inside a write, a "no" stays true until that write ends. */
   isTaken(key: string): boolean {
     if (this.#held.has(key)) return true;
-    const [row] = this.#connection.rows<{ owner: ArrayBuffer }>(
+    const [row] = this.#connection.rows<{ owner: Uint8Array }>(
       'SELECT CAST(owner AS BLOB) AS owner FROM leases WHERE key = ?',
       escaped(key),
     );
@@ -142,8 +142,8 @@ export class Leases {
 }
 
 /** Node has no file locks, but SQLite has them on every system. */
-function lock(path: string, how: string): Database.Database {
-  const database = new Database(path);
+function lock(path: string, how: string): DatabaseSyncInstance {
+  const database = new DatabaseSync(path);
   try {
     database.exec(how);
     return database;

@@ -6,27 +6,29 @@ import { fromBoth, idOf, keyOf, type Table } from './rows.js';
 
 const ORDERS = { runs: 'key', threads: 'recency' } as const;
 
+/** An index, which has a twin whose name ends in `_again`, and the condition by which rows are found in it. */
+export type Lookup = readonly [index: string, where: string, ...values: Value[]];
+
 export interface Listing<Item> {
   readonly table: Table;
-  /** Two indexes that have the rows which meet `where`. Unless given, those of all rows. */
-  readonly indexes?: readonly [string, string];
-  readonly where?: readonly [sql: string, ...values: Value[]];
+  /** Unless given, the rows are found by their id's prefix, or else in their order. */
+  readonly lookup?: Lookup;
   /** Reads and checks one row. Nothing if there is none of that id, or it is to be left out. */
   load(id: string, place: number): Item | undefined;
 }
 
 export function pageOf<Item>(file: Connection, listing: Listing<Item>, page: Page): Item[] {
-  const { table, where: [where, ...values] = ['TRUE'] } = listing;
-  const [one, other] = listing.indexes ?? [`${table}_in_order`, `${table}_by_id`];
+  const { table } = listing;
   const { prefix = '', limit = Number.MAX_SAFE_INTEGER, after } = page;
+  const [index, where, ...values] = listing.lookup ?? [`${table}_${prefix ? 'by_id' : 'in_order'}`, 'TRUE'];
   const order = ORDERS[table];
   const items = new Map<string, Item>();
   let below = after === undefined ? Number.MAX_SAFE_INTEGER : placeOf(file, table, after);
 
   for (let count = limit; items.size < limit && below > 0; count *= 2) {
-    const through = (index: string) => (): { place: number; name: ArrayBuffer }[] =>
+    const through = (name: string) => (): { place: number; name: Uint8Array }[] =>
       file.rows(
-        `SELECT CAST(${order} AS INTEGER) AS place, CAST(id AS BLOB) AS name FROM ${table} INDEXED BY ${index}
+        `SELECT CAST(${order} AS INTEGER) AS place, CAST(id AS BLOB) AS name FROM ${table} INDEXED BY ${name}
          WHERE ${where} AND id >= ? AND id < ? || x'ff' AND +${order} < ? ORDER BY ${order} DESC LIMIT CAST(? AS INTEGER)`,
         ...values,
         escaped(prefix),
@@ -34,7 +36,7 @@ export function pageOf<Item>(file: Connection, listing: Listing<Item>, page: Pag
         below,
         count,
       );
-    const lists = fromBoth(through(one), through(other));
+    const lists = fromBoth(through(index), through(`${index}_again`));
     // Below this, one of the lists has more to come.
     below = Math.min(
       below - 1,

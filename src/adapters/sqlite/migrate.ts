@@ -1,4 +1,4 @@
-// Format 1 to 2. Steps stay as they are, and a row that was damaged stays so without keeping the others from opening.
+// Earlier formats to today's. Steps stay as they are, and a row that was damaged stays so without keeping the others from opening.
 import { crc32 } from 'node:zlib';
 import type { NewEntry } from '../../../machines/thread.js';
 import { waitsOf } from '../../store/recorder.js';
@@ -7,21 +7,29 @@ import type { RunSummary } from '../../store/store.js';
 import { entriesOfOldRun, entriesOfOldThread, type OldThread } from '../../store/thread/format-1.js';
 import { unpack } from '../stored-form.js';
 import type { Connection } from './connection.js';
-import { textOf } from './rows.js';
-import { type FoundRun, insertRun, readSteps } from './runs.js';
-import { TABLES } from './tables.js';
+import { idOf, textOf } from './rows.js';
+import { type FoundRun, findRun, indexRun, insertRun, readSteps } from './runs.js';
+import { FORMAT_3, TABLES } from './tables.js';
 import { appendEntries, insertThread } from './threads.js';
 
-type OldRun = { key: number; steps: number; checksum: number } & Record<
-  'id' | 'thread' | 'summary',
-  ArrayBuffer | null
->;
+type OldRun = { key: number; steps: number; checksum: number } & Record<'id' | 'thread' | 'summary', Uint8Array | null>;
 
-/** Call it inside one write, so that a crash leaves format 1 whole. */
-export function migrate(file: Connection): void {
+/** Call each of these inside one write, so that a crash leaves the earlier format whole. */
+export function migrateFrom2(file: Connection): void {
+  file.exec(`UPDATE runs SET ended = NOT ended; ${FORMAT_3}`);
+  const rows = file.rows<{ key: number; id: Uint8Array }>(
+    `SELECT key, CAST(id AS BLOB) AS id FROM runs WHERE state > 0 OR instr(summary, '"owner":')`,
+  );
+  for (const { key, id } of rows) {
+    const run = unlessDamaged(() => findRun(file, idOf(id)));
+    if (run) indexRun(file, key, run.summary);
+  }
+}
+
+export function migrateFrom1(file: Connection): void {
   file.exec(`
     ALTER TABLE runs RENAME TO old_runs; ALTER TABLE threads RENAME TO old_threads;
-    ALTER TABLE steps ADD COLUMN checksum INTEGER; ${TABLES}`);
+    ALTER TABLE steps ADD COLUMN checksum INTEGER; ${TABLES}${FORMAT_3}`);
   const rows = file.rows<OldRun>(
     `SELECT key, steps, checksum, CAST(id AS BLOB) AS id, CAST(thread AS BLOB) AS thread,
      CAST(summary AS BLOB) AS summary FROM old_runs ORDER BY key`,
@@ -76,7 +84,7 @@ function readThreads(
 ): { kept: Map<string, NewEntry[]>; unreadable: Set<string> } {
   const kept = new Map<string, NewEntry[]>();
   const unreadable = new Set<string>();
-  for (const { id, thread } of file.rows<{ id: ArrayBuffer; thread: ArrayBuffer }>(
+  for (const { id, thread } of file.rows<{ id: Uint8Array; thread: Uint8Array }>(
     'SELECT CAST(id AS BLOB) AS id, CAST(thread AS BLOB) AS thread FROM old_threads',
   )) {
     const entries = unlessDamaged(() => entriesOfOldThread(unpack<OldThread>(thread), summaries));

@@ -98,7 +98,7 @@ export class Notices {
   }
 
   #deliver(): void {
-    const rows = this.#file.rows<{ key: number; topic: ArrayBuffer; body: ArrayBuffer }>(
+    const rows = this.#file.rows<{ key: number; topic: Uint8Array; body: Uint8Array }>(
       'SELECT key, CAST(topic AS BLOB) AS topic, CAST(body AS BLOB) AS body FROM messages WHERE key > ? ORDER BY key',
       this.#lastMessage,
     );

@@ -8,12 +8,12 @@ import { isDamage } from './errors.js';
 export const FROM_TO = 'key BETWEEN (?1 << 32) + ?2 AND (?1 << 32) + ?3 - 1';
 export const MAX_INDEX = 0xffffffff;
 
-/** Text is read as bytes, since libsql aborts the process on text that isn't UTF-8, as a damaged row's may be. */
-export function textOf(bytes: ArrayBuffer | null): string {
+/** Text is read as bytes, since a damaged row may hold a value of any type. */
+export function textOf(bytes: Uint8Array | null): string {
   return bytes ? Buffer.from(bytes).toString() : '';
 }
 
-export function idOf(bytes: ArrayBuffer | null): string {
+export function idOf(bytes: Uint8Array | null): string {
   return unescaped(textOf(bytes));
 }
 
@@ -51,7 +51,7 @@ export function keyOf(file: Connection, table: Table, id: string): number | unde
 
 /** Whether that row is whole, under another id. */
 function isAnothers(file: Connection, table: Table, key: number, id: string): boolean {
-  const [row] = file.rows<{ name: ArrayBuffer; hash: number }>(
+  const [row] = file.rows<{ name: Uint8Array; hash: number }>(
     `SELECT CAST(id AS BLOB) AS name, CAST(hash AS INTEGER) AS hash FROM ${table} WHERE key = ?`,
     key,
   );

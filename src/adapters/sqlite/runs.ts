@@ -1,14 +1,16 @@
 // The tables of runs and their steps.
 import { crc32 } from 'node:zlib';
+import { matchesFilter } from '../../store/filter.js';
 import { isEnded } from '../../store/steps.js';
 import { outOfTurn, type RunFilter, type RunSummary, type Step } from '../../store/store.js';
 import { damagedSummary, escaped, unpack } from '../stored-form.js';
-import type { Connection } from './connection.js';
+import type { Connection, Value } from './connection.js';
 import { about, damaged, isDamage } from './errors.js';
-import { pageOf } from './listing.js';
+import { type Lookup, pageOf } from './listing.js';
 import { checksumOf, FROM_TO, keyOf, MAX_INDEX } from './rows.js';
+import { HAS_WAITS, RUNNING } from './tables.js';
 
-type RunRow = { length: number; summary: ArrayBuffer | null; checksum: number };
+type RunRow = { length: number; summary: Uint8Array | null; checksum: number };
 
 export type FoundRun = { readonly key: number; readonly length: number; readonly summary: RunSummary };
 
@@ -20,10 +22,26 @@ function valuesOf(summary: RunSummary, length: number): (string | number)[] {
 
 /** False if its id is taken. */
 export function insertRun(file: Connection, summary: RunSummary, length: number, key: number | null = null): boolean {
-  const { id, forkedIn, thread = forkedIn, status } = summary;
+  const { id, forkedIn, thread = forkedIn } = summary;
   const names = [key, escaped(id), crc32(escaped(id)), thread === undefined ? null : escaped(thread)];
-  const sql = 'INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)';
-  return file.run(sql, ...names, Number(isEnded(status)), ...valuesOf(summary, length)) > 0;
+  const sql = `INSERT OR IGNORE INTO runs (key, id, hash, thread, state, owner, deadline, length, summary, checksum)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+  return file.run(sql, ...names, ...indexedValuesOf(summary), ...valuesOf(summary, length)) > 0;
+}
+
+/** The values of `state`, `owner` and `deadline`. */
+function indexedValuesOf({ status, waits, meta, deadline }: RunSummary): Value[] {
+  const state = isEnded(status)
+    ? 0
+    : (status === 'running' ? RUNNING : 0) | (status === 'waiting' || waits?.length ? HAS_WAITS : 0);
+  return [state, typeof meta?.owner === 'string' ? escaped(meta.owner) : null, deadline ?? null];
+}
+
+/** Apart from the summary's own update, since naming a column in an update rewrites its indexes. */
+export function indexRun(file: Connection, key: number, summary: RunSummary): void {
+  const sql =
+    'UPDATE runs SET (state, owner, deadline) = (?1, ?2, ?3) WHERE key = ?4 AND (state, owner, deadline) IS NOT (?1, ?2, ?3)';
+  file.run(sql, ...indexedValuesOf(summary), key);
 }
 
 /** `index` is the first step's. Gives the run's key. */
@@ -42,8 +60,7 @@ export function appendSteps(file: Connection, index: number, steps: readonly Buf
     update('INDEXED BY runs_by_hash', 'hash = ?', crc32(escaped(id))) ??
     update('', 'key = ?', findRun(file, id)?.key ?? null);
   if (key === undefined) throw outOfTurn(id, index);
-  // Apart, since naming a column in an update rewrites its index.
-  if (isEnded(summary.status)) file.run('UPDATE runs SET ended = 1 WHERE key = ? AND NOT ended', key);
+  indexRun(file, key, summary);
   for (const [offset, step] of steps.entries()) {
     const at = index + offset;
     file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, at, step, checksumOf(id, at, step));
@@ -68,13 +85,13 @@ function runAt(file: Connection, key: number, id: string): FoundRun | undefined 
      FROM runs WHERE key = ?`,
     key,
   );
-  const bytes = Buffer.from(row?.summary ?? new ArrayBuffer(0));
+  const bytes = Buffer.from(row?.summary ?? []);
   if (!row || checksumOf(id, row.length, bytes) !== row.checksum) return undefined;
   return { key, length: row.length, summary: JSON.parse(bytes.toString()) };
 }
 
 export function readSteps(file: Connection, { key, length, summary: { id } }: FoundRun, from = 0): Step[] {
-  const rows = file.rows<{ step: ArrayBuffer; checksum: number | null }>(
+  const rows = file.rows<{ step: Uint8Array; checksum: number | null }>(
     `SELECT CAST(step AS BLOB) AS step, CAST(checksum AS INTEGER) AS checksum FROM steps WHERE ${FROM_TO} ORDER BY key`,
     key,
     from,
@@ -98,12 +115,9 @@ export function readSteps(file: Connection, { key, length, summary: { id } }: Fo
 }
 
 export function listRuns(file: Connection, filter: RunFilter & { readonly withForks?: true }): RunSummary[] {
-  const { thread, status, hasWaits, dueBy, withForks } = filter;
-  const fits = ({ waits = [], deadline = Number.POSITIVE_INFINITY, ...summary }: RunSummary): boolean =>
-    (thread === undefined || (summary.thread ?? (withForks && summary.forkedIn)) === thread) &&
-    (!status || summary.status === status) &&
-    (!hasWaits || waits.length > 0) &&
-    (dueBy === undefined || deadline <= dueBy);
+  const fits = (summary: RunSummary): boolean =>
+    matchesFilter(filter.withForks ? { thread: summary.forkedIn, ...summary } : summary, filter);
+
   function load(id: string, key: number): RunSummary | undefined {
     try {
       const run = about(file.path, `the run "${id}"`, () => runAt(file, key, id)) ?? findRun(file, id);
@@ -113,16 +127,20 @@ export function listRuns(file: Connection, filter: RunFilter & { readonly withFo
       return damagedSummary(id, thrown);
     }
   }
-  const twice = (index: string): [string, string] => [index, `${index}_again`];
-  if (thread !== undefined)
-    return pageOf(
-      file,
-      { table: 'runs', load, indexes: twice('runs_by_thread'), where: ['thread = ?', escaped(thread)] },
-      filter,
-    );
-  if (hasWaits || dueBy !== undefined || (status && !isEnded(status)))
-    return pageOf(file, { table: 'runs', load, indexes: twice('runs_unended'), where: ['NOT ended'] }, filter);
-  return pageOf(file, { table: 'runs', load }, filter);
+  return pageOf(file, { table: 'runs', load, lookup: lookupFor(filter) }, filter);
+}
+
+/** The index that has the fewest rows beside those that match. */
+function lookupFor({ thread, owner, status, hasWaits, dueBy, prefix }: RunFilter): Lookup | undefined {
+  const bit = status === 'running' ? RUNNING : hasWaits || status === 'waiting' ? HAS_WAITS : undefined;
+  const inState = bit ? ` AND state IN (${bit}, ${RUNNING | HAS_WAITS})` : '';
+  if (thread !== undefined && bit)
+    return ['runs_unended_by_thread', `thread = ? AND state > 0${inState}`, escaped(thread)];
+  if (prefix) return undefined;
+  if (thread !== undefined) return ['runs_by_thread', 'thread = ?', escaped(thread)];
+  if (owner !== undefined) return ['runs_by_owner', `owner = ?${inState}`, escaped(owner)];
+  if (dueBy !== undefined) return ['runs_by_deadline', 'deadline <= ?', dueBy];
+  return bit ? [bit === RUNNING ? 'runs_running' : 'runs_with_waits', `state & ${bit}`] : undefined;
 }
 
 /** It reads nothing, so that a damaged run can be removed too. */

@@ -1,8 +1,8 @@
 import { FORMAT_VERSION, newerFormat } from '../../store/store.js';
 import { Connection } from './connection.js';
 import { explain, foreign } from './errors.js';
-import { migrate } from './migrate.js';
-import { LASTING_TABLES, TABLES } from './tables.js';
+import { migrateFrom1, migrateFrom2 } from './migrate.js';
+import { FORMAT_3, LASTING_TABLES, TABLES } from './tables.js';
 
 /** "lpch", in the file's header. */
 const APPLICATION_ID = 0x6c706368;
@@ -36,8 +36,9 @@ function prepare(connection: Connection): void {
 function bringUpToDate(connection: Connection): void {
   // Another process may have done it meanwhile.
   const version = versionOf(connection);
-  if (version === 0) connection.exec(LASTING_TABLES + TABLES);
-  if (version === 1) migrate(connection);
+  if (version === 0) connection.exec(LASTING_TABLES + TABLES + FORMAT_3);
+  if (version === 1) migrateFrom1(connection);
+  if (version === 2) migrateFrom2(connection);
   connection.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT_VERSION}`);
 }
 

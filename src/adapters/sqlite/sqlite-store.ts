@@ -86,7 +86,7 @@ export function sqliteStore(path: string): SqliteStore {
         if (leases.isTaken(runKey(id))) throw beingRun(id);
         const key = keyOf(file, 'runs', id);
         if (key === undefined) return false;
-        const [row] = file.rows<{ thread: ArrayBuffer | null }>(
+        const [row] = file.rows<{ thread: Uint8Array | null }>(
           'SELECT CAST(thread AS BLOB) AS thread FROM runs WHERE key = ?',
           key,
         );

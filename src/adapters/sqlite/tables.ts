@@ -1,4 +1,4 @@
-// Format 2. Each `checksum` covers its row's content, whose it is and its place. A checksum can't show a row that
+// Each `checksum` covers its row's content, whose it is and its place. A checksum can't show a row that
 // a lookup has missed, so whatever rows are looked up by is kept twice.
 
 /** Format 1 had these too. */
@@ -7,6 +7,7 @@ export const LASTING_TABLES = `
   CREATE TABLE leases (key TEXT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
 `;
 
+/** Format 2. */
 export const TABLES = `
   CREATE TABLE runs (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL, hash INTEGER NOT NULL, thread TEXT, ended INTEGER NOT NULL,
@@ -33,4 +34,30 @@ export const TABLES = `
   CREATE TABLE blob_uses (run INTEGER, hash TEXT, PRIMARY KEY (run, hash)) WITHOUT ROWID;
   CREATE INDEX blob_uses_by_hash ON blob_uses (hash);
   CREATE TABLE messages (key INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL, topic TEXT NOT NULL, body TEXT NOT NULL);
+`;
+
+/** Bits of a run's `state`. A run that has ended has neither. */
+export const RUNNING = 1;
+export const HAS_WAITS = 2;
+
+const twice = (name: string, on: string): string =>
+  `CREATE INDEX ${name} ON ${on}; CREATE INDEX ${name}_again ON ${on};`;
+
+/** Format 3 adds indexes, so that no list reads more rows as the store grows. */
+export const FORMAT_3 = `
+  DROP INDEX runs_unended; DROP INDEX runs_unended_again;
+  ALTER TABLE runs RENAME ended TO state;
+  ALTER TABLE runs ADD owner TEXT;
+  ALTER TABLE runs ADD deadline REAL;
+  CREATE INDEX runs_by_id_again ON runs (id);
+  CREATE INDEX runs_in_order_again ON runs (key, id);
+  ${twice('runs_running', `runs (key, id) WHERE state & ${RUNNING}`)}
+  ${twice('runs_with_waits', `runs (key, id) WHERE state & ${HAS_WAITS}`)}
+  ${twice('runs_by_deadline', 'runs (deadline, id) WHERE deadline NOT NULL')}
+  ${twice('runs_by_owner', 'runs (owner, state, key, id) WHERE owner NOT NULL')}
+  ${twice('runs_unended_by_thread', 'runs (thread, state, key, id) WHERE thread NOT NULL AND state > 0')}
+  CREATE INDEX threads_by_id_again ON threads (id);
+  CREATE INDEX threads_in_order_again ON threads (recency, id);
+  CREATE INDEX withdrawals ON entries (key) WHERE kind = 'withdrawal';
+  CREATE INDEX withdrawals_again ON entries (key) WHERE kind_again = 'withdrawal';
 `;

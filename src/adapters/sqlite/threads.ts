@@ -6,10 +6,10 @@ import { escaped } from '../stored-form.js';
 import type { Connection } from './connection.js';
 import { about, damaged, isDamage } from './errors.js';
 import { pageOf } from './listing.js';
-import { checksumOf, FROM_TO, keyOf, MAX_INDEX, textOf } from './rows.js';
+import { checksumOf, FROM_TO, fromBoth, keyOf, MAX_INDEX, textOf } from './rows.js';
 
 type ThreadRow = { key: number; length: number; recency: number; updated: number };
-type EntryRow = { position: number; names: ArrayBuffer | null; entry: ArrayBuffer | null; checksum: number };
+type EntryRow = { position: number; names: Uint8Array | null; entry: Uint8Array | null; checksum: number };
 
 function findThread(file: Connection, id: string): ThreadRow | undefined {
   const key = keyOf(file, 'threads', id);
@@ -55,8 +55,25 @@ export function appendEntries(file: Connection, id: string, entries: readonly Ne
 export function readEntries(file: Connection, id: string, filter: EntryFilter): ThreadEntry[] {
   return about(file.path, `the thread "${id}"`, () => {
     const thread = findThread(file, id);
-    return thread ? entriesOf(file, id, thread, filter) : [];
+    if (!thread) return [];
+    return filter.kind === 'withdrawal' ? withdrawalsOf(file, id, thread, filter) : entriesOf(file, id, thread, filter);
   });
+}
+
+/** They are rare and often asked for, so they have indexes of their own. */
+function withdrawalsOf(file: Connection, id: string, thread: ThreadRow, filter: EntryFilter): ThreadEntry[] {
+  const by = (index: string, column: string) => (): { position: number }[] =>
+    file.rows(
+      `SELECT key - (?1 << 32) AS position FROM entries INDEXED BY ${index} WHERE ${column} = 'withdrawal' AND ${FROM_TO}`,
+      thread.key,
+      filter.from ?? 0,
+      Math.min(filter.to ?? thread.length, thread.length),
+    );
+  const rows = fromBoth(by('withdrawals', 'kind'), by('withdrawals_again', 'kind_again')).flat();
+  return [...new Set(rows.map(({ position }) => position))]
+    .sort((a, b) => (filter.latestFirst ? b - a : a - b))
+    .flatMap((from) => entriesOf(file, id, thread, { from, to: from + 1 }).filter(({ kind }) => kind === 'withdrawal'))
+    .slice(0, filter.limit);
 }
 
 function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, filter: EntryFilter): ThreadEntry[] {

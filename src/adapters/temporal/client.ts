@@ -2,17 +2,16 @@ import { DefinitionError, is, type Rule, type Rules } from '../../define/checks.
 import type { AnyLoop } from '../../define/context.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import { loopSpecOf } from '../../define/loop.js';
-import type { Threads } from '../../run/conversations.js';
 import { type RunOptions, runRules } from '../../run/options.js';
 import { MismatchError } from '../../run/resume/compatible.js';
-import { createRuntime } from '../../run/runtime.js';
 import type { SharedRuns } from '../../run/shared/shared-runs.js';
+import { createThreads, removeStoredThread, type Threads } from '../../run/threads.js';
 import { newRunId, runStartOf } from '../../states/work/run-start.js';
 import { Recorder } from '../../store/recorder.js';
 import { checkStore, type Store } from '../../store/store.js';
 import { HEARTBEAT_MS } from './activities.js';
 import type { TemporalClient } from './connection.js';
-import { cancelRuns } from './endings.js';
+import { endRun } from './endings.js';
 import { firstCheckpointOf, type Start, WORKFLOW } from './protocol.js';
 import { checkOptions, checkSize } from './refusals.js';
 import { type TemporalRun, WorkflowRun } from './run.js';
@@ -99,18 +98,17 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
     const mirrored = store && { steps: 1, startedAt: Date.now() };
     // First, so that messages keep their order and their files, whether or not a worker is up.
     if (store) {
-      const cancel = (ids: readonly string[]): Promise<void> => cancelRuns(client, store, ids);
       const copy = new StoredCopy({
         store,
         root: { id, loop: spec.name, thread },
         loop: spec,
-        cancel,
+        end: (other) => endRun(client, store, other),
         attachments,
         replace,
       });
       await copy.commit({
         from: 0,
-        steps: [new Recorder([], mirrored?.startedAt).checkpoint(firstCheckpointOf(start))],
+        steps: [new Recorder([], mirrored).checkpoint(firstCheckpointOf(start))],
       });
     }
     try {
@@ -131,7 +129,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
   const shared = store && new TemporalSharedRuns(client, store, start);
   const kept = (): Threads => {
     if (!store) throw noStore('"threads"');
-    return createRuntime({ store }).threads;
+    return createThreads(store, (thread) => removeStoredThread(store, thread, (id) => endRun(client, store, id)));
   };
 
   // A run's own types come from the interface.
@@ -147,16 +145,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
     threads: {
       read: async (id) => kept().read(id),
       list: async (page) => kept().list(page),
-      async remove(thread) {
-        const runs = typeof thread === 'string' ? await store?.list({ thread }) : [];
-        if (store && runs)
-          await cancelRuns(
-            client,
-            store,
-            runs.map(({ id }) => id),
-          );
-        return kept().remove(thread);
-      },
+      remove: async (thread) => kept().remove(thread),
     } satisfies Threads,
   };
   return untyped as TemporalRuntime;

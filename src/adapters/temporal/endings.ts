@@ -1,5 +1,5 @@
 // Keeps the store's word on whether a run has ended in line with Temporal's.
-import { closeStored } from '../../run/conversations.js';
+import { closeStored } from '../../run/owner/close-stored.js';
 import { isEnded } from '../../store/steps.js';
 import type { RunSummary, Store } from '../../store/store.js';
 import type { TemporalClient } from './connection.js';
@@ -22,13 +22,11 @@ export async function closeIfOrphaned(client: TemporalClient, store: Store, summ
   if (isOrphaned) await closeStored(store, summary.id).catch(() => {});
 }
 
-export async function cancelRuns(client: TemporalClient, store: Store, ids: readonly string[]): Promise<void> {
-  const cancel = async (id: string): Promise<void> => {
-    const summary = await store.readSummary(id);
-    if (!summary?.temporal || isEnded(summary.status)) return;
-    const handle = client.workflow.getHandle(id);
-    await handle.cancel().catch((thrown: unknown) => isNotFound(thrown) || Promise.reject(thrown));
-    await handle.result().catch(() => closeIfOrphaned(client, store, summary));
-  };
-  await Promise.all(ids.map(cancel));
+/** Cancels the run, and resolves once it has ended. */
+export async function endRun(client: TemporalClient, store: Store, id: string): Promise<void> {
+  const summary = await store.readSummary(id);
+  if (!summary?.temporal || isEnded(summary.status)) return;
+  const handle = client.workflow.getHandle(id);
+  await handle.cancel().catch((thrown: unknown) => isNotFound(thrown) || Promise.reject(thrown));
+  await handle.result().catch(() => closeIfOrphaned(client, store, summary));
 }

@@ -1,5 +1,6 @@
 // Asking a workflow how its run is going. Only a worker can answer, and nothing tells a client when to ask again.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '../../../machines/backoff.js';
 import type { TemporalClient } from './connection.js';
 import { type Payload, unpack } from './payload.js';
 import { QUERY } from './protocol.js';
@@ -18,7 +19,7 @@ export class Inquiry {
   readonly #client: TemporalClient;
   readonly #id: string;
   readonly #signal: AbortSignal | undefined;
-  #pauseMs = FIRST_PAUSE_MS;
+  #pauses = 0;
 
   constructor(client: TemporalClient, id: string, signal?: AbortSignal) {
     this.#client = client;
@@ -45,16 +46,16 @@ export class Inquiry {
 
   /** Each is longer than the last. It throws if the workflow was terminated, since no news will come. */
   async pause(): Promise<void> {
-    if (this.#pauseMs === LONGEST_PAUSE_MS) {
+    const ms = backoffMs(++this.#pauses, FIRST_PAUSE_MS, LONGEST_PAUSE_MS, 1);
+    if (ms === LONGEST_PAUSE_MS) {
       const handle = this.#client.workflow.getHandle(this.#id);
       const described = await handle.describe().catch(() => undefined);
       if (described && !UNBROKEN.includes(described.status.name)) await handle.result();
     }
-    await sleep(this.#pauseMs, undefined, { signal: this.#signal });
-    this.#pauseMs = Math.min(LONGEST_PAUSE_MS, Math.ceil(this.#pauseMs * 1.5));
+    await sleep(ms, undefined, { signal: this.#signal });
   }
 
   quicken(): void {
-    this.#pauseMs = FIRST_PAUSE_MS * 4;
+    this.#pauses = 2;
   }
 }

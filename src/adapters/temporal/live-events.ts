@@ -1,4 +1,5 @@
 // What a stage emits. The workflow is told at once when a stream opens, and the text goes to followers through the store.
+import pLimit from 'p-limit';
 import type { EventBody, RunEvent } from '../../define/events.js';
 import { pushJoined } from '../../define/text-stream.js';
 import { receiver, send } from '../../run/shared/messages.js';
@@ -19,7 +20,7 @@ export class LiveEvents {
   readonly #tail: Tail;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #listening: Promise<() => void> | undefined;
-  #sending: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
 
   constructor(store: Store, id: string, signal: (index: number, events: EventBody[]) => Promise<void>) {
     this.#store = store;
@@ -34,13 +35,13 @@ export class LiveEvents {
   /** Adds it to `events`, and later moves those into a batch if a stream has opened. */
   add(events: EventBody[], event: EventBody): void {
     pushJoined(events, event);
-    if (event.type === 'stream.delta') this.#tail.add({ ...event, seq: UNNUMBERED, at: Date.now() } as RunEvent);
+    if (event.type === 'stream.delta') this.#tail.event({ ...event, seq: UNNUMBERED, at: Date.now() } as RunEvent);
     else if (event.type === 'stream.start') this.#timer ??= setTimeout(() => this.#send(events), GATHER_MS);
   }
 
   async close(): Promise<void> {
     clearTimeout(this.#timer);
-    await this.#sending;
+    await this.#inTurn(() => {});
     (await this.#listening)?.();
   }
 
@@ -54,8 +55,6 @@ export class LiveEvents {
     };
     // Whatever is lost here comes with the report.
     this.#listening ??= (async () => this.#store.subscribe(OWNERS, receiver(hear)))().catch(() => () => {});
-    this.#sending = Promise.all([this.#sending, this.#listening]).then(() =>
-      this.#signal(index, batch).catch(() => {}),
-    );
+    void this.#inTurn(() => this.#listening?.then(() => this.#signal(index, batch)).catch(() => {}));
   }
 }

@@ -107,7 +107,8 @@ export function likelyEvent(stage: WorkerStage, { prompt, opening, vars }: LoopC
   return stage === 'prompt' ? { type: 'prompt.ready', prompt, opening } : { vars };
 }
 
-export type Command = { readonly id: string } & (
+/** A command, as a signal carries it. A cancel is Temporal's own. */
+export type SentCommand = { readonly id: string } & (
   | { readonly type: 'respond'; readonly waitId: string; readonly response: SentResponse }
   | { readonly type: 'steer'; readonly text: string }
 );

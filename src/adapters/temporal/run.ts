@@ -3,15 +3,16 @@ import type { Json, JsonObject } from '../../../machines/json.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../define/events.js';
 import type { LoopSpec } from '../../define/loop.js';
+import { type Command, withId } from '../../run/command.js';
 import type { Waiting } from '../../run/session/session.js';
 import { noSuchWait, type OpenWait, RespondError } from '../../run/session/waits.js';
-import type { RunListener } from '../../run/shared/follower.js';
+import type { RunListener } from '../../run/shared/relay.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import type { TemporalClient } from './connection.js';
 import { eventsOf } from './follow.js';
 import { Inquiry, isNotFound } from './inquiry.js';
 import type { Payload } from './payload.js';
-import { type Command, type Progress, QUERY, SIGNAL, type Verdict } from './protocol.js';
+import { type Progress, QUERY, type SentCommand, SIGNAL, type Verdict } from './protocol.js';
 import { checkSize } from './refusals.js';
 import { sentResponseOf } from './response.js';
 
@@ -95,22 +96,24 @@ export class WorkflowRun implements TemporalRun {
   // Bound, as those of a run in a process are.
   readonly cancel = async (): Promise<void> => void (await this.#client.workflow.getHandle(this.id).cancel());
 
-  readonly steer = async (text: string): Promise<boolean> =>
-    (await this.#send({ id: crypto.randomUUID(), type: 'steer', text: this.#redact(String(text)) })).taken;
+  readonly steer = async (text: string): Promise<boolean> => this.send(withId({ type: 'steer', text: String(text) }));
 
   readonly respond = async (waitId: string, response: WaitResponse): Promise<void> => {
-    if (!(await this.offer(waitId, response))) throw noSuchWait(waitId);
+    if (!(await this.send(withId({ type: 'respond', waitId, response })))) throw noSuchWait(waitId);
   };
 
-  /** False if the wait isn't open. */
-  async offer(waitId: string, response: WaitResponse): Promise<boolean> {
-    const command = { id: crypto.randomUUID(), type: 'respond', waitId, response: sentResponseOf(response) } as const;
-    const { taken, why } = await this.#send(command);
+  /** False if the command came too late. */
+  async send(command: Exclude<Command, { type: 'cancel' }>): Promise<boolean> {
+    const { taken, why } = await this.#signal(
+      command.type === 'steer'
+        ? { ...command, text: this.#redact(command.text) }
+        : { ...command, response: sentResponseOf(command.response) },
+    );
     if (why !== undefined) throw new RespondError(why);
     return taken;
   }
 
-  async #send(command: Command): Promise<Verdict> {
+  async #signal(command: SentCommand): Promise<Verdict> {
     checkSize('The message', command);
     try {
       await this.#client.workflow.getHandle(this.id).signal(SIGNAL.command, command);

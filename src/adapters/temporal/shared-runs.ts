@@ -1,14 +1,17 @@
 // Workflows as `createHandler` sees them: followed through the store, and commanded through Temporal.
 import type { AnyLoop } from '../../define/context.js';
 import { loopSpecOf } from '../../define/loop.js';
+import type { Command } from '../../run/command.js';
 import type { RunOptions } from '../../run/options.js';
-import { Follower, type RunListener } from '../../run/shared/follower.js';
-import { type Control, Peers } from '../../run/shared/peers.js';
+import { MismatchError } from '../../run/resume/compatible.js';
+import { Peers } from '../../run/shared/peers.js';
+import { Relay, type RunListener } from '../../run/shared/relay.js';
 import type { Reopening, SharedRuns } from '../../run/shared/shared-runs.js';
 import { isEnded } from '../../store/steps.js';
-import { outOfTurn, type RunSummary, type Store, StoreError } from '../../store/store.js';
+import type { RunSummary, Store } from '../../store/store.js';
+import { isRunWithdrawn } from '../../store/thread/withdrawal.js';
 import type { TemporalClient } from './connection.js';
-import { closeIfOrphaned } from './endings.js';
+import { closeIfOrphaned, endRun } from './endings.js';
 import { isNotFound } from './inquiry.js';
 import { WorkflowRun } from './run.js';
 
@@ -27,7 +30,7 @@ export class TemporalSharedRuns implements SharedRuns {
     this.store = store;
     this.#client = client;
     this.#start = start;
-    this.#peers = new Peers(store, () => Promise.reject(new StoreError('A client owns no run.')));
+    this.#peers = new Peers(store);
   }
 
   /** Workers have the `deps`. */
@@ -35,26 +38,34 @@ export class TemporalSharedRuns implements SharedRuns {
     try {
       await this.#start(loop, input, options);
     } catch (thrown) {
-      if ((thrown as Error).message !== outOfTurn(options.id, 0).message) throw thrown;
+      if (!(await this.store.readSummary(options.id))) throw thrown;
     }
   }
 
   follow(id: string, listener: RunListener): () => void {
     const takeOver = (summary: RunSummary): Promise<void> => this.takeOver(summary);
-    return new Follower({ store: this.store, peers: this.#peers, id, listener, takeOver }).stop;
+    return new Relay({ store: this.store, peers: this.#peers, id, listener, takeOver }).stop;
   }
 
-  async control(id: string, control: Control, { loops }: Reopening): Promise<boolean> {
+  async control(id: string, command: Command, { loops }: Reopening): Promise<boolean> {
     const summary = await this.store.readSummary(id);
-    if (!summary || isEnded(summary.status)) return control.type === 'cancel';
-    const loop = loops.find(({ name }) => name === summary.loop);
-    if (!loop) throw new StoreError(`The run "${id}" is of the loop "${summary.loop}", which isn't among "loops".`);
-    const run = new WorkflowRun(this.#client, id, loopSpecOf(loop));
+    if (!summary || isEnded(summary.status)) return command.type === 'cancel';
     await closeIfOrphaned(this.#client, this.store, summary);
-    if (control.type === 'steer') return run.steer(control.text);
-    if (control.type === 'respond') return run.offer(control.waitId, control.response);
-    await run.cancel().catch((thrown: unknown) => isNotFound(thrown) || Promise.reject(thrown));
-    return true;
+    if (command.type === 'cancel') {
+      await this.#client.workflow
+        .getHandle(id)
+        .cancel()
+        .catch((thrown: unknown) => isNotFound(thrown) || Promise.reject(thrown));
+      return true;
+    }
+    if (await isRunWithdrawn(this.store, summary)) return false;
+    const loop = loops.find(({ name }) => name === summary.loop);
+    if (!loop) throw new MismatchError(`The run "${id}" is of the loop "${summary.loop}", which isn't among "loops".`);
+    return new WorkflowRun(this.#client, id, loopSpecOf(loop)).send(command);
+  }
+
+  end(id: string): Promise<void> {
+    return endRun(this.#client, this.store, id);
   }
 
   /** Temporal finds a run a new worker, and fires its deadlines. */

@@ -1,35 +1,26 @@
 // A workflow's run in the shared store. Whoever has its next steps adds them, and its thread's entries with them.
-import type { AttachmentRecord, LoopContext } from '../../../machines/loop/context.js';
-import { sleep } from '../../define/abort.js';
-import type { Attachment, Awaitable } from '../../define/context.js';
+import pLimit from 'p-limit';
+import { platform } from '#platform';
+import type { LoopContext } from '../../../machines/loop/context.js';
+import type { Attachment } from '../../define/context.js';
 import type { LoopSpec } from '../../define/loop.js';
-import { reopen } from '../../states/thread/enter.js';
 import { lineageOf } from '../../states/work/env.js';
+import { commitWith, type MakeAdditions } from '../../store/additions.js';
+import { claimWhenFree } from '../../store/claims.js';
 import type { Recorded } from '../../store/recorder.js';
 import { checkpointAfter, isEnded } from '../../store/steps.js';
-import {
-  type Additions,
-  type Lease,
-  outOfTurn,
-  type RunSummary,
-  runKey,
-  type Step,
-  type Store,
-  threadKey,
-} from '../../store/store.js';
+import { type Lease, outOfTurn, type RunSummary, runKey, type Step, type Store, threadKey } from '../../store/store.js';
+import { openUpload } from '../../store/thread/arrival.js';
+import { readLine } from '../../store/thread/thread-lines.js';
 import { ThreadTurn } from '../../store/thread/thread-turn.js';
 import type { RootRun, Unstored } from './protocol.js';
-
-const CLAIM_EVERY_MS = 10;
-
-type Make = () => Awaitable<Additions>;
 
 export interface CopyOptions {
   readonly store: Store;
   readonly root: RootRun;
   readonly loop: LoopSpec;
-  /** Sees to it that these runs have ended. */
-  cancel(runIds: readonly string[]): Promise<void>;
+  /** Cancels another run of the thread, and resolves once it has ended. */
+  end(runId: string): Promise<void>;
   /** For the message that starts the run. */
   readonly attachments?: readonly Attachment[];
   readonly replace?: string;
@@ -46,22 +37,30 @@ export class StoredCopy {
   readonly #store: Store;
   readonly #root: RootRun;
   readonly #contexts = new Map<string, LoopContext>();
-  readonly #made: Make[] = [];
+  readonly #made: MakeAdditions[] = [];
   #summary: RunSummary | undefined;
   #rootStep: Step | undefined;
   #index = 0;
   #passedAt: number | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
 
-  constructor({ store, root, loop, cancel, attachments = [], replace }: CopyOptions) {
+  constructor({ store, root, loop, end, attachments = [], replace }: CopyOptions) {
     this.#store = store;
     this.#root = root;
     if (root.thread === undefined) return;
     this.turn = new ThreadTurn({
-      ...{ store, thread: root.thread, runId: root.id, attachments, replace, cancel },
+      ...{
+        store,
+        thread: root.thread,
+        runId: root.id,
+        attachments,
+        replace,
+        end,
+        claims: store,
+        storesNoRefusal: true,
+      },
       sink: { add: (make) => this.#made.push(make), commit: () => this.#commitAlone(this.#made.splice(0)) },
       redact: (text, context) => lineageOf(loop, context).at(-1)?.redact(text) ?? text,
-      interrupt: (runIds) => void cancel(runIds).catch(() => {}),
     });
   }
 
@@ -86,9 +85,8 @@ export class StoredCopy {
   async ahead(): Promise<RunSummary | undefined> {
     const { id, thread, status, temporal: { place } = {} } = this.#summary as RunSummary;
     if (place === undefined || place === this.#passedAt || status !== 'running') return undefined;
-    const running = await this.#store.list({ thread, status: 'running' });
-    const ahead = running.findLast((run) => run.id !== id && (run.temporal?.place ?? -1) < place);
-    if (ahead) return ahead;
+    const [first] = await readLine(this.#store, thread as string);
+    if (first && first.id !== id) return first;
     this.#passedAt = place;
     this.turn?.parked();
     return undefined;
@@ -97,23 +95,16 @@ export class StoredCopy {
   /** Those that the run took from its thread when it started. */
   get attachments(): Attachment[] {
     const records = this.#contexts.get(this.#root.id)?.background.attachments ?? [];
-    return records.map(({ sha256, ...named }) => ({ ...named, open: () => this.#open({ sha256, ...named }) }));
-  }
-
-  #open(record: AttachmentRecord): ReadableStream<Uint8Array> {
-    const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>();
-    reopen(record, this.#store)
-      .then((file) => file?.open() ?? Promise.reject(new Error(`The attachment "${record.name}" is no longer stored.`)))
-      .then(
-        (stream) => stream.pipeTo(writable),
-        (thrown: unknown) => writable.abort(thrown),
-      )
-      .catch(() => {});
-    return readable;
+    return records.map((record) => {
+      const { sha256: _sha256, ...named } = record;
+      const open = (): ReadableStream<Uint8Array> =>
+        (record.ref === undefined ? undefined : platform.reopen(record.ref))?.open() ?? openUpload(record, this.#store);
+      return { ...named, open };
+    });
   }
 
   /** A thread's summary has to be stored before the stage that made it ends, so it takes a step that the workflow doesn't count. */
-  #commitAlone(made: readonly Make[]): Promise<void> {
+  #commitAlone(made: readonly MakeAdditions[]): Promise<void> {
     return this.#owning((lease) => {
       const step = { ...(this.#rootStep as Step), at: Date.now(), cause: 'flush', delta: [], events: [] };
       return this.#append(lease, { step, summary: this.#summary as RunSummary }, made, 0);
@@ -121,7 +112,7 @@ export class StoredCopy {
   }
 
   #owning(work: (lease: Lease) => Promise<void>): Promise<void> {
-    const done = this.#queue.then(() =>
+    return this.#inTurn(() =>
       this.#claiming(runKey(this.#root.id), async (lease) => {
         const stored = await this.#store.read(this.#root.id, { from: this.#index });
         for (const step of stored?.steps ?? []) this.#follow(step);
@@ -130,13 +121,10 @@ export class StoredCopy {
         await work(lease);
       }),
     );
-    this.#queue = done;
-    return done;
   }
 
   async #claiming(key: string, work: (lease: Lease) => Promise<void>): Promise<void> {
-    let lease = await this.#store.claim(key);
-    for (; !lease; lease = await this.#store.claim(key)) await sleep(CLAIM_EVERY_MS);
+    const lease = await claimWhenFree(this.#store, key);
     try {
       await work(lease);
     } finally {
@@ -145,7 +133,7 @@ export class StoredCopy {
   }
 
   /** Gives what the step adds to the thread. */
-  #follow(step: Step): Make[] {
+  #follow(step: Step): MakeAdditions[] {
     const { runId, phase } = step;
     const checkpoint = checkpointAfter(this.#contexts.get(runId), step);
     const { context } = checkpoint;
@@ -156,16 +144,18 @@ export class StoredCopy {
     return this.#made.splice(0);
   }
 
-  async #append(lease: Lease, { step, summary }: Recorded, makers: readonly Make[], counts: number): Promise<void> {
-    const made: Additions[] = [];
-    for (const make of makers) made.push(await make());
-    if (this.turn?.refusal) throw this.turn.refusal;
+  async #append(
+    lease: Lease,
+    { step, summary }: Recorded,
+    makers: readonly MakeAdditions[],
+    counts: number,
+  ): Promise<void> {
     const before = this.#summary;
     const append = async (place: number | undefined): Promise<void> => {
       const temporal = { steps: (before?.temporal?.steps ?? 0) + counts, ...(place !== undefined && { place }) };
-      const entries = made.flatMap(({ entries = [] }) => entries);
-      const blobs = made.flatMap(({ blobs = [] }) => blobs);
-      await this.#store.append(this.#index, step, { ...summary, temporal }, { lease, entries, blobs });
+      await commitWith(makers, (made) =>
+        this.#store.append(this.#index, step, { ...summary, temporal }, { ...made, lease }),
+      );
       this.#summary = { ...summary, temporal };
       this.#index++;
     };
@@ -174,8 +164,8 @@ export class StoredCopy {
       return append(before?.temporal?.place);
     // No activity lasts as long as a run, so none can hold the thread. A run takes a place behind those at work instead.
     await this.#claiming(threadKey(thread), async () => {
-      const running = await this.#store.list({ thread, status: 'running' });
-      await append(Math.max(before?.temporal?.place ?? 0, ...running.map((run) => run.temporal?.place ?? 0)) + 1);
+      const last = (await readLine(this.#store, thread)).at(-1);
+      await append(Math.max(before?.temporal?.place ?? 0, last?.temporal?.place ?? 0) + 1);
     });
   }
 }

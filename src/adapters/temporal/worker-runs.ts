@@ -1,21 +1,22 @@
 // What a worker has for the runs that come to it: definitions, models, deps and the shared store.
+import { lru } from 'tiny-lru';
 import { sleep } from '../../define/abort.js';
 import type { Attachment, Awaitable } from '../../define/context.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { LoopSpec } from '../../define/loop.js';
+import { keepTrying } from '../../define/patience.js';
 import { checkAnswer } from '../../run/readiness.js';
 import type { Resources } from '../../states/work/env.js';
 import type { Perform } from '../../states/work/perform.js';
 import { createWorker } from '../../states/worker.js';
 import type { Store } from '../../store/store.js';
 import type { TemporalClient } from './connection.js';
-import { cancelRuns, closeIfOrphaned } from './endings.js';
+import { closeIfOrphaned, endRun } from './endings.js';
 import type { CheckTask, RecordTask, RootRun, StageTask } from './protocol.js';
 import { responseOf } from './response.js';
 import { CopyGoneError, StoredCopy } from './stored-copy.js';
 
 const MAX_COPIES = 200;
-const PAUSE_MS = 100;
 /** After this, a run waits for its thread in the workflow, where it takes no worker's slot. */
 const QUEUE_MS = 2_000;
 const STORE_RETRY_MS = 1_000;
@@ -33,8 +34,7 @@ export class WorkerRuns {
   readonly guards: WorkerSetup['guards'];
   readonly store: Store | undefined;
   readonly #setup: WorkerSetup;
-  /** The latest to be used comes last. */
-  readonly #copies = new Map<string, StoredCopy>();
+  readonly #copies = lru<StoredCopy>(MAX_COPIES);
 
   constructor(setup: WorkerSetup) {
     this.guards = setup.guards;
@@ -42,7 +42,7 @@ export class WorkerRuns {
     this.#setup = setup;
   }
 
-  /** Nothing while another run has the thread. */
+  /** Returns undefined while another run has the thread, or a withdrawn run is about to be cancelled. */
   async performerOf({ root, unstored, context, stage }: StageTask, signal: AbortSignal): Promise<Perform | undefined> {
     const refuse = (why: string) => () => Promise.reject(new Error(why));
     const loop = this.#setup.loops.get(root.loop);
@@ -53,6 +53,11 @@ export class WorkerRuns {
         copy = await this.#commit({ root, unstored }, loop);
         // A run that is cancelled in the line just leaves it.
         if (context.outcome?.status !== 'cancelled' && !(await this.#mayWork(copy, signal))) return undefined;
+        if (stage === 'handle' && (await copy.turn?.isWithdrawn())) {
+          // The edit cancels the workflow too, but its process may have died first.
+          await this.#setup.client().workflow.getHandle(root.id).cancel();
+          return undefined;
+        }
       } catch (thrown) {
         if (thrown instanceof CopyGoneError) return refuse(thrown.message);
         signal.throwIfAborted();
@@ -97,11 +102,9 @@ export class WorkerRuns {
     const { store, client } = this.#setup;
     if (!store)
       throw new CopyGoneError('The client has a "store", and this worker has none. Give loopWorker the same.');
-    const cancel = (ids: readonly string[]): Promise<void> => cancelRuns(client(), store, ids);
-    const copy = this.#copies.get(root.id) ?? new StoredCopy({ store, root, loop, cancel });
-    this.#copies.delete(root.id);
-    if (this.#copies.set(root.id, copy).size > MAX_COPIES)
-      this.#copies.delete(this.#copies.keys().next().value as string);
+    const end = (id: string): Promise<void> => endRun(client(), store, id);
+    const copy = this.#copies.get(root.id) ?? new StoredCopy({ store, root, loop, end });
+    this.#copies.set(root.id, copy);
     try {
       await copy.commit(unstored);
       if (copy.hasEnded) this.#copies.delete(root.id);
@@ -113,12 +116,13 @@ export class WorkerRuns {
   }
 
   async #mayWork(copy: StoredCopy, signal: AbortSignal): Promise<boolean> {
-    for (const giveUpAt = Date.now() + QUEUE_MS; ; await sleep(PAUSE_MS, signal)) {
-      const ahead = await copy.ahead();
-      if (!ahead) return true;
-      if (Date.now() < giveUpAt) continue;
-      await closeIfOrphaned(this.#setup.client(), this.store as Store, ahead);
-      return false;
-    }
+    const isFirst = async (): Promise<true | undefined> => {
+      signal.throwIfAborted();
+      return (await copy.ahead()) ? undefined : true;
+    };
+    if (await keepTrying(isFirst, QUEUE_MS)) return true;
+    const ahead = await copy.ahead();
+    if (ahead) await closeIfOrphaned(this.#setup.client(), this.store as Store, ahead);
+    return false;
   }
 }

@@ -35,6 +35,20 @@ export async function reattach(
   return attachments;
 }
 
+/** For work that may never open them. A file that is gone or has changed is then an error only for the code that does. */
+export function reattachOrDefer(
+  records: readonly AttachmentRecord[],
+  given: readonly Attachment[] | undefined,
+  store?: Store,
+): Promise<Attachment[]> {
+  return reattach(records, given, store).catch((thrown: unknown) => {
+    const open = (): never => {
+      throw thrown;
+    };
+    return records.map(({ name, ref, mediaType }) => ({ name, ref, mediaType, open }));
+  });
+}
+
 async function read(
   record: AttachmentRecord,
   given: Attachment | undefined,

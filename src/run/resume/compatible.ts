@@ -1,7 +1,9 @@
 // Whether today's definition can go on with a stored run.
+
 import { lastTurn } from '../../../machines/history.js';
 import { kindOf } from '../../../machines/json.js';
-import { type LoopContext, pendingChildren, type RunStart } from '../../../machines/loop/context.js';
+import { callsSideBySide } from '../../../machines/loop/batch.js';
+import { type LoopContext, pendingChildren, type RunFacts, type RunStart } from '../../../machines/loop/context.js';
 import type { GuardSpec } from '../../define/guard.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import type { LoopSpec } from '../../define/loop.js';
@@ -9,28 +11,33 @@ import { lineupOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
 import type { Checkpoint } from '../../store/steps.js';
 
-/** A stored run relies on an action, child, var or guard that today's loop lacks, or on params that it rejects. */
+/** A stored run still needs an action, child, var or guard that today's loop lacks, or on params that it rejects. */
 export class MismatchError extends Error {
   override readonly name = 'MismatchError';
+  readonly code = 'mismatch';
 }
 
-export function checkSameLoop(root: LoopSpec, { run }: RunStart): void {
+export function checkSameLoop(root: LoopSpec, { run }: { readonly run: Pick<RunFacts, 'id' | 'loop'> }): void {
   if (root.name !== run.loop)
     throw new MismatchError(`The run "${run.id}" belongs to the loop "${run.loop}", not to "${root.name}".`);
 }
 
-/** The checkpoint, with today's guards, and any var that the loop has gained at its default. Throws if it no longer fits. */
+/**
+ * The checkpoint, with today's guards, and any var that the loop has gained at its default. Throws if it no longer fits.
+ * `denied` is the id of an approval that is about to be denied, whose action is then not needed.
+ */
 export async function reconcileCheckpoint(
   root: LoopSpec,
   shared: readonly GuardSpec[],
   checkpoint: Checkpoint,
+  denied?: string,
 ): Promise<Checkpoint> {
   const { context } = checkpoint;
   const lineage = lineageOf(root, context);
   const loop = lineage.at(-1) as LoopSpec;
   refuse(loop, context, [
     ...childDifferences(lineage, context),
-    ...(await actionDifferences(loop, context)),
+    ...(denied !== undefined && context.wait?.waitId === denied ? [] : await actionDifferences(loop, context)),
     ...guardDifferences(lineupOf(loop, shared, context.run.settings), checkpoint),
   ]);
   const children = context.children.map((child) =>
@@ -38,7 +45,18 @@ export async function reconcileCheckpoint(
       ? { ...child, start: reconcile(lineageOf(root, child.start).at(-1) as LoopSpec, shared, child.start) }
       : child,
   );
-  return { ...checkpoint, context: { ...reconcile(loop, shared, context), children } };
+  const loaded = context.loaded.filter((name) => loop.actions.has(name));
+  return { ...checkpoint, context: { ...reconcile(loop, shared, context), children, loaded } };
+}
+
+/** For a run that is only to be cancelled. It keeps the guards that are gone, which then withhold an answer from `finalize`. */
+export function withAddedGuards(root: LoopSpec, shared: readonly GuardSpec[], checkpoint: Checkpoint): Checkpoint {
+  const { context } = checkpoint;
+  if (context.run.parentId) return checkpoint;
+  const { guards, settings } = context.run;
+  const added = lineupOf(root, shared, settings).filter(({ name }) => !guards.some((had) => had.name === name));
+  const run = { ...context.run, guards: [...guards, ...added.map(({ ref }) => ref)] };
+  return { ...checkpoint, context: { ...context, run, vars: frozenCopy({ ...root.vars, ...context.vars }, 'vars') } };
 }
 
 function reconcile<Start extends RunStart>(loop: LoopSpec, shared: readonly GuardSpec[], start: Start): Start {
@@ -76,17 +94,18 @@ function childDifferences(lineage: readonly LoopSpec[], context: LoopContext): s
   return [...names].filter((name) => !has(name)).map((name) => `it has no child "${name}"`);
 }
 
-async function actionDifferences(
-  loop: LoopSpec,
-  { history, call, batch, backlog, loaded, iteration }: LoopContext,
-): Promise<string[]> {
-  const used = new Set([...history.flatMap((turn) => turn.calls.map(({ action }) => action)), ...loaded]);
-  const differences = [...used].filter((name) => !loop.actions.has(name)).map((name) => `it has no action "${name}"`);
-  const turn = lastTurn(history);
-  const pending = turn.iteration === iteration ? turn.calls.slice((backlog?.calls ?? batch)[0]?.call ?? call) : [];
-  for (const { action, args } of pending) {
+/** Only a call that has been verified needs its action. One that is done doesn't, and a later one is verified in its time. */
+async function actionDifferences(loop: LoopSpec, context: LoopContext): Promise<string[]> {
+  const { history, call, action: verified, outcome } = context;
+  const pending = new Set([
+    ...(verified && !outcome ? [call] : []),
+    ...callsSideBySide(context).map((entry) => entry.call),
+  ]);
+  const differences: string[] = [];
+  for (const { action, args } of lastTurn(history).calls.filter((_, index) => pending.has(index))) {
     const checked = await loop.actions.get(action)?.shape.check(args);
-    if (checked && !checked.ok)
+    if (!checked) differences.push(`it has no action "${action}"`);
+    else if (!checked.ok)
       differences.push(`"${action}" no longer takes the params that were chosen (${checked.problem})`);
   }
   return differences;

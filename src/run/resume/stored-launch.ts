@@ -4,10 +4,12 @@ import type { GuardSpec } from '../../define/guard.js';
 import { loopSpecOf } from '../../define/loop.js';
 import type { Checkpoint } from '../../store/steps.js';
 import type { Store } from '../../store/store.js';
-import type { Launch } from '../launch.js';
+import { isRefusal, type Order } from '../command.js';
+import type { Launch, Launcher } from '../launch.js';
 import type { LiveOptions } from '../options.js';
-import { reattach, unreadRecordOf } from './attachments.js';
-import { checkSameLoop, reconcileCheckpoint } from './compatible.js';
+import { checkOpening } from '../readiness.js';
+import { reattach, reattachOrDefer, unreadRecordOf } from './attachments.js';
+import { checkSameLoop, MismatchError, reconcileCheckpoint, withAddedGuards } from './compatible.js';
 
 /** A launch that goes on from these checkpoints with today's definition. Throws if that no longer fits. */
 export async function launchFrom(
@@ -16,16 +18,42 @@ export async function launchFrom(
   standing: readonly Checkpoint[],
   live: LiveOptions,
   store: Store | undefined,
+  denied?: string,
 ): Promise<Launch & { checkpoints: Checkpoint[] }> {
   const spec = loopSpecOf(loop);
   const { context: root } = standing[0] as Checkpoint;
   checkSameLoop(spec, root);
   // Parents first, since a parent can say which child is gone.
   const checkpoints: Checkpoint[] = [];
-  for (const checkpoint of standing) checkpoints.push(await reconcileCheckpoint(spec, guards, checkpoint));
+  for (const checkpoint of standing) checkpoints.push(await reconcileCheckpoint(spec, guards, checkpoint, denied));
   const records = root.background.attachments;
   const attachments = records ? await reattach(records, live.attachments, store) : live.attachments;
   return { loop, root, checkpoints, live: { ...live, attachments } };
+}
+
+/** A launch for a stored run that is opened to be given this command, or with none, to go on. Throws if it couldn't do that here. */
+export async function launchFor(
+  order: Order | undefined,
+  loop: AnyLoop,
+  { guards, tiers }: Pick<Launcher, 'guards' | 'tiers'>,
+  standing: readonly Checkpoint[],
+  live: LiveOptions,
+  store: Store,
+): Promise<Launch & { isStranded?: boolean }> {
+  const root = loopSpecOf(loop);
+  const answer = order?.type === 'respond' ? order : undefined;
+  const mustWork = order !== undefined && isRefusal(order);
+  try {
+    const launch = await launchFrom(loop, guards, standing, live, store, mustWork ? answer?.waitId : undefined);
+    if (order?.type !== 'cancel') checkOpening({ root, guards, tiers, deps: live.deps }, launch.checkpoints, answer);
+    return launch;
+  } catch (thrown) {
+    if (!mustWork || !(thrown instanceof MismatchError)) throw thrown;
+  }
+  const checkpoints = standing.map((checkpoint) => withAddedGuards(root, guards, checkpoint));
+  const { context } = checkpoints[0] as Checkpoint;
+  const attachments = await reattachOrDefer(context.background.attachments ?? [], live.attachments, store);
+  return { loop, root: context, checkpoints, live: { ...live, attachments }, isStranded: true };
 }
 
 /** So that a run that dies before it has read its attachments isn't resumed without them. A thread names them itself. */

@@ -1,15 +1,15 @@
 import type { Observable } from 'rxjs';
-// The package's index would load every operator.
-import { Subject } from 'rxjs/internal/Subject';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import type { EventBody, RunEvent } from '../../define/events.js';
 import type { Checkpoint } from '../../store/steps.js';
 import type { Watcher } from '../watcher.js';
+import { EventStream } from './event-stream.js';
 
 /** Everyone who follows a session: its watchers, and the subscribers of `events$`. */
 export class Publisher {
   readonly watchers: Watcher[] = [];
-  readonly #subject = new Subject<RunEvent>();
+  readonly #stream = new EventStream();
+  #listener = (event: RunEvent): void => this.#stream.next(event);
   /** Events that a listener caused while it was being given another. They wait, so that all see one order. */
   readonly #queue: RunEvent[] = [];
   #seq: number;
@@ -20,7 +20,12 @@ export class Publisher {
   }
 
   get events$(): Observable<RunEvent> {
-    return this.#subject.asObservable();
+    return this.#stream.events$;
+  }
+
+  /** Gives the events to a stored run's handle, which has an `events$` of its own. */
+  listen(listener: (event: RunEvent) => void): void {
+    this.#listener = listener;
   }
 
   /** The next event's. */
@@ -47,7 +52,7 @@ export class Publisher {
     const isNested = this.#queue.push(event as unknown as RunEvent) > 1;
     for (const watcher of this.watchers) watcher.event?.(event as unknown as RunEvent);
     if (isNested) return;
-    for (const next of this.#queue) this.#subject.next(next);
+    for (const next of this.#queue) this.#listener(next);
     this.#queue.length = 0;
   }
 
@@ -75,6 +80,6 @@ export class Publisher {
   async end(): Promise<void> {
     this.#isClosed = true;
     await Promise.allSettled(this.watchers.splice(0).map((watcher) => watcher.end?.()));
-    this.#subject.complete();
+    this.#stream.complete();
   }
 }

@@ -11,13 +11,14 @@ import { mutableCopy } from '../../define/json/copy.js';
 import { errorOf, failureOf } from '../../define/json/failure.js';
 import type { Perform, WaitResponse } from '../../states/work/perform.js';
 import { type Checkpoint, isEnded, treeOf } from '../../store/steps.js';
+import type { Command } from '../command.js';
 import { createLoopActor, type Driver, type Inspect, type LoopActor } from './actor.js';
 import { announce } from './announce.js';
 import { LiveRun } from './live-run.js';
 import { Parking, type Waiting } from './parking.js';
 import { Publisher } from './publisher.js';
 import { type Host, StateWork } from './state-work.js';
-import { noSuchWait, Waits } from './waits.js';
+import { checkResponse, noSuchWait, RespondError, Waits } from './waits.js';
 
 export type { Waiting };
 
@@ -49,7 +50,11 @@ export class Session implements Driver, Host {
   readonly waits = new Waits();
   readonly parking: Parking;
   readonly result: Promise<RunResult>;
+  /** Resolves once the run has its first step, and has taken what it was told before that. */
+  readonly started: Promise<void>;
   hasYielded = false;
+  /** Set by `yield`. It resolves once the watchers are done. */
+  closed: Promise<void> | undefined;
   /** Awaited before a run acts on an answer or a deadline. It may make the session `yield`. */
   mayWake: ((isReady: boolean) => Promise<void>) | undefined;
   readonly #root: LiveRun;
@@ -62,6 +67,7 @@ export class Session implements Driver, Host {
    */
   readonly #checkpoints: Map<string, Checkpoint>;
   #resolve!: (result: RunResult) => void;
+  #onStarted!: () => void;
   /** Cancels and steers that came before the start. */
   #early: LoopEvent[] | undefined = [];
   #over = false;
@@ -80,6 +86,9 @@ export class Session implements Driver, Host {
     this.parking = new Parking(this.#root, this.waits, (then) => this.#whenCommitted(this.publisher.parked(), then));
     this.result = new Promise((resolve) => {
       this.#resolve = resolve;
+    });
+    this.started = new Promise((resolve) => {
+      this.#onStarted = resolve;
     });
     this.actor.subscribe({
       error: (thrown) => this.abandon('hook_error', failureOf(thrown)),
@@ -130,6 +139,7 @@ export class Session implements Driver, Host {
     this.#early = undefined;
     if (!this.#over) this.actor.start();
     for (const event of early) this.#send(event);
+    this.#onStarted();
   }
 
   cancel(): void {
@@ -143,12 +153,18 @@ export class Session implements Driver, Host {
     return listens;
   }
 
+  /** Throws if the run would refuse this answer. */
+  checkResponse(waitId: string, response: WaitResponse): WaitResponse {
+    const wait = !this.#over && this.waits.unanswered(waitId);
+    if (!wait) throw noSuchWait(waitId);
+    const checked = checkResponse(wait, response);
+    this.#checkAnswer?.(this.lineageOf(wait.runId), checked);
+    return checked;
+  }
+
   /** Throws for an answer that is refused at once. The promise resolves when the run has acted on it. */
   respond(waitId: string, response: WaitResponse, command?: string): Promise<void> {
-    if (this.#over) throw noSuchWait(waitId);
-    const runId = this.waits.respond(waitId, response, (id, checked) =>
-      this.#checkAnswer?.(this.lineageOf(id), checked),
-    );
+    const runId = this.waits.respond(waitId, this.checkResponse(waitId, response));
     this.parking.wake();
     const applied = new Promise<void>((resolve, reject) =>
       this.#answers.set(runId, { waitId, command, resolve, reject }),
@@ -166,11 +182,26 @@ export class Session implements Driver, Host {
     }
   }
 
+  /** False if the command came too late. Otherwise the run has acted on it by the time that this resolves. */
+  async obey(command: Command): Promise<boolean> {
+    if (command.type === 'steer' && !this.steer(command.text, command.id)) return false;
+    if (command.type === 'cancel') this.cancel();
+    try {
+      if (command.type === 'respond') await this.respond(command.waitId, command.response, command.id);
+    } catch (thrown) {
+      if (thrown instanceof RespondError && thrown.code === 'closed') return false;
+      throw thrown;
+    }
+    await this.started;
+    return true;
+  }
+
   /** Starts no more work. Resolves once the work that had begun is over, and every run stands at a step or waits. */
-  halt(): Promise<unknown> {
+  async halt(): Promise<unknown> {
     const still = new Promise<void>((resolve) => {
       this.#onStill = resolve;
     });
+    await this.started;
     this.#checkStill();
     return Promise.race([still, this.result]);
   }
@@ -188,7 +219,7 @@ export class Session implements Driver, Host {
     const isStill = ({ hasBegun, phase = 'start', context }: LiveRun): boolean =>
       hasBegun
         ? WITHOUT_PLACE.includes(phase)
-        : !isEnded(phase) && !context.hasDeferred && !context.batch.some(({ result }) => result);
+        : !isEnded(phase) && !context.hasDeferred && !context.wait && !context.batch.some(({ result }) => result);
     if (this.#answers.size === 0 && this.live.every(isStill)) this.#onStill?.();
   }
 
@@ -204,14 +235,15 @@ export class Session implements Driver, Host {
     void this.#close(result);
   }
 
-  /** Stops without a result, for another session to go on from the store. Gives the jobs at work, by their waits. */
-  yield(): { readonly jobs: [string, AbortController][]; readonly done: Promise<void> } {
+  /** Stops without a result, for another session to go on from the store. Returns the jobs at work, by their waits. */
+  yield(): [string, AbortController][] {
     const jobs = this.live.flatMap(({ context: { wait }, controller }): [string, AbortController][] =>
       wait?.kind === 'job' && controller ? [[wait.waitId, controller]] : [],
     );
     this.hasYielded = true;
     this.#stop(DETACHED);
-    return { jobs, done: this.publisher.end() };
+    this.closed = this.publisher.end();
+    return jobs;
   }
 
   /** XState won't stop an actor that has a parent, and would tell a parent that is gone of its end. */
@@ -238,8 +270,9 @@ export class Session implements Driver, Host {
       placed ? Promise.all([held, placed]) : held,
       () => (this.#onStill && mayStop) || work.begin(),
     );
-    // Not in this transition, whose children are yet to start.
-    if (this.#onStill) queueMicrotask(() => this.#checkStill());
+    // Later, since this transition's children are yet to start, and a wait has yet to open.
+    if (this.#onStill)
+      void this.#whenCommitted(isStep && input.context.wait ? held : undefined, () => this.#checkStill());
     return () => work.leave();
   }
 

@@ -1,10 +1,11 @@
+import type { RunWait } from '../../../machines/thread.js';
 import { describeReply, fitsReply, isPastDeadline, WAIT_KINDS, type Wait } from '../../../machines/wait.js';
 import { checkOp } from '../../define/check-op.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 
 /** An open wait, and the run that it belongs to. */
-export type OpenWait = Wait & { readonly runId: string; readonly loop: string };
+export type OpenWait = RunWait;
 
 /** An answer was refused: its wait is unknown, answered or past its deadline, or the run couldn't act on it here. */
 export class RespondError extends Error {
@@ -70,13 +71,15 @@ export class Waits {
     return this.#entries.get(waitId)?.response !== undefined;
   }
 
-  /** `check` may refuse the response too. Gives the id of the run that waits. */
-  respond(waitId: string, response: WaitResponse, check: (runId: string, response: WaitResponse) => void): string {
+  unanswered(waitId: string): OpenWait | undefined {
     const entry = this.#entries.get(waitId);
-    if (!entry || entry.response || entry.hasEnded) throw noSuchWait(waitId);
-    const checked = checkResponse(entry.wait, response);
-    check(entry.wait.runId, checked);
-    entry.response = checked;
+    return entry?.response || entry?.hasEnded ? undefined : entry?.wait;
+  }
+
+  /** For a wait that is unanswered. Returns the id of the run that waits. */
+  respond(waitId: string, response: WaitResponse): string {
+    const entry = this.#entries.get(waitId) as Entry;
+    entry.response = response;
     entry.wake?.();
     return entry.wait.runId;
   }

@@ -1,198 +1,124 @@
-// Follows a stored run, whoever owns it: the store has its steps, and the owner sends what has happened since.
+// The one way to follow a stored run: each read gives the steps that are new, and their events as the run emitted them.
+import type { JsonObject } from '../../../machines/json.js';
+import { type LoopContext, resultOf } from '../../../machines/loop/context.js';
+import { ANSWER_NODE, type EventBody, type RunEvent } from '../../define/events.js';
+import { isUnowned } from '../../store/claims.js';
+import { patch } from '../../store/delta.js';
 import { isEnded } from '../../store/steps.js';
-import { type RunSummary, runKey, type Store } from '../../store/store.js';
-import { Cursor, type Placed } from './cursor.js';
-import { receiver } from './messages.js';
-import type { Peers } from './peers.js';
-import { type FollowedEvent, StoredEvents } from './stored-events.js';
-import { type Batch, INTEREST_MS, UNNUMBERED } from './tail.js';
+import type { RunSummary, Step, Store } from '../../store/store.js';
+import type { Position } from '../journal.js';
+import { type Placed, Placer } from './cursor.js';
 
-const CHECK_EVERY_MS = 1_000;
-/** An owner that is silent and alive, as in a long handler, is checked on less and less often. */
-const MAX_CHECK_EVERY_MS = 4_000;
-/** A waiting run is read this seldom, in case the notice of a change was lost. */
-const IDLE_READ_MS = 15_000;
-const MAX_EARLY_BATCHES = 1_000;
+/** The root's `run.start` has the vars that it started, or went on, with. */
+export type FollowedEvent = RunEvent & { readonly vars?: JsonObject };
 
-export interface RunListener {
-  /** Every event from the run's start, once. Stored deltas come joined, and `forge` events may be left out. */
-  event(placed: Placed<FollowedEvent>): void;
-  /** The store has no more for now. `isParked` says that the run can only wait, and holds until the next event. */
-  caughtUp(isParked: boolean): void;
-  /** The last call: the run has ended, has been removed, or can't be read. */
-  close(failure?: unknown): void;
-}
-
-export interface Following {
-  readonly store: Store;
-  readonly peers: Peers;
-  readonly id: string;
-  readonly listener: RunListener;
-  /** Goes on with the run if its owner has died, or its deadline has passed. */
-  takeOver(summary: RunSummary): Promise<unknown>;
-}
-
-export async function isUnowned(store: Store, id: string): Promise<boolean> {
-  const lease = await store.claim(runKey(id));
-  await lease?.release();
-  return lease !== undefined;
-}
+export type News = { readonly steps: readonly Step[]; readonly events: readonly Placed<FollowedEvent>[] };
 
 export class Follower {
-  readonly #following: Following;
-  readonly #stored: StoredEvents;
-  readonly #cursor = new Cursor();
-  readonly #stops: (() => void)[] = [];
-  /** Batches that wait for the events before them. */
-  #early: Batch[] = [];
-  /** The start of each open stream, which has the envelope that its unnumbered deltas lack. */
-  readonly #starts = new Map<string, FollowedEvent>();
-  #lacksText = false;
-  /** The `seq` up to which nothing is missing. */
-  #next = 0;
-  #summary: RunSummary | undefined;
-  #heardEpoch = -1;
-  #heardAt = 0;
-  #askedAt = 0;
-  #readAt = 0;
-  #silentChecks = 0;
-  #reading: Promise<void> = Promise.resolve();
-  #isReadDue = false;
-  #timer: ReturnType<typeof setTimeout> | undefined;
-  #isStopped = false;
+  /** As of the last read. */
+  summary: RunSummary | undefined;
+  /** The next event's `seq`. */
+  nextSeq = 0;
+  /** Whether the events so far include the root's `run.end`. */
+  hasEnding = false;
+  readonly #store: Store;
+  readonly #id: string;
+  readonly #from: Position | undefined;
+  readonly #placer = new Placer();
+  #root: LoopContext | undefined;
+  /** The next step's index. */
+  #index: number;
 
-  constructor(following: Following) {
-    this.#following = following;
-    this.#stored = new StoredEvents(following.id);
-    this.#start().catch((thrown: unknown) => this.#close(thrown));
+  /** It follows the run from its start, or else `from` where this process left it. */
+  constructor(store: Store, id: string, from?: Position) {
+    this.#store = store;
+    this.#id = id;
+    this.#from = from;
+    this.#index = from?.index ?? 0;
   }
 
-  readonly stop = (): void => {
-    this.#isStopped = true;
-    clearTimeout(this.#timer);
-    for (const stop of this.#stops.splice(0)) stop();
-  };
-
-  async #start(): Promise<void> {
-    const { store, peers, id } = this.#following;
-    const hear = (batch: Batch): void => this.#hear(batch);
-    this.#stops.push(
-      peers.followHere(id, hear),
-      await store.subscribe(
-        runKey(id),
-        receiver(hear, () => void this.#readSoon()),
-      ),
-    );
-    if (this.#isStopped) this.stop();
-    else await this.#check();
+  get root(): LoopContext | undefined {
+    return this.#root;
   }
 
-  async #check(): Promise<void> {
-    const isSilent = Date.now() - this.#heardAt >= CHECK_EVERY_MS;
-    const { status, deadline = Number.POSITIVE_INFINITY } = this.#summary ?? {};
-    const isIdle = status === 'waiting' && deadline > Date.now() && Date.now() - this.#readAt < IDLE_READ_MS;
-    const isHere = this.#summary && this.#following.peers.held(this.#following.id)?.isAtWork;
-    const isDue = isSilent && !isIdle && !isHere;
-    this.#silentChecks = isDue ? this.#silentChecks + 1 : 0;
-    if (isDue) {
-      await this.#readSoon();
-      if (this.#summary && !this.#isStopped) await this.#following.takeOver(this.#summary);
+  get epoch(): number {
+    return this.#placer.epoch;
+  }
+
+  /** False if the run has been removed. The steps are left for a later `read`. */
+  async readSummary(): Promise<boolean> {
+    return this.#accept(await this.#store.readSummary(this.#id));
+  }
+
+  /** Returns undefined if the run has been removed. Call it again only when it has settled. */
+  async read(): Promise<News | undefined> {
+    const news = await this.#readSteps();
+    const { status = 'running' } = this.summary ?? {};
+    if (!news || this.hasEnding || !isEnded(status) || !(await isUnowned(this.#store, this.#id))) return news;
+    // An owner stores the last events after the ending, unless it dies first.
+    const last = await this.#readSteps();
+    if (!last) return undefined;
+    const madeUp = this.hasEnding || !this.#root ? [] : this.#makeEnding((this.summary as RunSummary).updatedAt);
+    return { steps: [...news.steps, ...last.steps], events: [...news.events, ...last.events, ...madeUp] };
+  }
+
+  async #readSteps(): Promise<News | undefined> {
+    const stored = await this.#store.read(this.#id, { from: this.#index });
+    if (!stored || !this.#accept(stored.summary)) return undefined;
+    const { steps } = stored;
+    const { base = 0, index = 0 } = this.#from ?? {};
+    if (!this.#root && (steps.length > 0 || isEnded(stored.summary.status)) && base < index) {
+      // The new steps are changes to the context as it was when this process left it.
+      const earlier = await this.#store.read(this.#id, { from: base });
+      for (const step of earlier?.steps.slice(0, index - base) ?? []) this.#eventsOf(step);
     }
-    if (this.#isStopped) return;
-    this.#ask(this.#early.length > 0);
-    const pause = Math.min(MAX_CHECK_EVERY_MS, CHECK_EVERY_MS * Math.max(1, this.#silentChecks));
-    this.#timer = setTimeout(() => this.#check().catch((thrown: unknown) => this.#close(thrown)), pause);
+    this.#index += steps.length;
+    return { steps, events: steps.flatMap((step) => this.#eventsOf(step)) };
   }
 
-  #ask(hasGap: boolean): void {
-    const isBehind = hasGap || this.#lacksText || this.#heardEpoch !== this.#stored.epoch;
-    if (this.#summary?.status !== 'running' || (!isBehind && Date.now() - this.#askedAt < INTEREST_MS / 3)) return;
-    this.#askedAt = Date.now();
-    this.#lacksText = false;
-    this.#following.peers.want(this.#following.id, isBehind);
+  /** A later run may have been given the id of one that was removed. */
+  #accept(summary: RunSummary | undefined): boolean {
+    const { startedAt = summary?.startedAt } = this.#from ?? this.summary ?? {};
+    if (!summary || summary.startedAt !== startedAt) return false;
+    this.summary = summary;
+    return true;
   }
 
-  /** Changes that come during one read cause one more. */
-  #readSoon(): Promise<void> {
-    if (!this.#isReadDue) this.#reading = this.#reading.then(() => this.#read()).catch((thrown) => this.#close(thrown));
-    this.#isReadDue = true;
-    return this.#reading;
+  #eventsOf({ runId, delta, events }: Step): Placed<FollowedEvent>[] {
+    const before = this.#root?.vars;
+    if (runId === this.#id) this.#root = patch(this.#root, delta) as LoopContext;
+    const vars = this.#root?.vars ?? {};
+    return events.map((event) => {
+      this.nextSeq = event.seq + 1;
+      if (event.depth > 0) return this.#placer.place(event);
+      this.hasEnding ||= event.type === 'run.end';
+      if (event.type === 'run.start') return this.#placer.place({ ...event, vars: before ?? vars });
+      if (event.type !== 'op') return this.#placer.place(event);
+      // A step keeps an op's patch in its delta alone.
+      const changed = Object.entries(vars).filter(([name, value]) => value !== before?.[name]);
+      return this.#placer.place(changed.length > 0 ? { ...event, vars: Object.fromEntries(changed) } : event);
+    });
   }
 
-  async #read(): Promise<void> {
-    this.#isReadDue = false;
-    const { store, id, listener } = this.#following;
-    const isLeft = this.#summary && isEnded(this.#summary.status) && !this.#isStopped && (await isUnowned(store, id));
-    const stored = this.#isStopped ? undefined : await store.read(id, { from: this.#stored.index });
-    if (!stored || this.#isStopped || stored.summary.startedAt !== (this.#summary ?? stored.summary).startedAt)
-      return this.#close();
-    const wasEnded = this.#summary && isEnded(this.#summary.status);
-    const { status, updatedAt } = stored.summary;
-    this.#summary = stored.summary;
-    this.#readAt = Date.now();
-    const { epoch } = this.#stored;
-    for (const step of stored.steps) this.#show(this.#stored.of(step));
-    this.#next = Math.max(this.#stored.next, this.#stored.epoch === epoch ? this.#next : 0);
-    if (isLeft && !this.#stored.hasEnding) this.#show(this.#stored.ending(updatedAt));
-    if (isLeft || this.#stored.hasEnding) return this.#close();
-    if (isEnded(status) && !wasEnded) return void this.#readSoon();
-    this.#showEarly();
-    this.#ask(false);
-    listener.caughtUp(status === 'waiting' && this.#next === this.#stored.next);
-  }
-
-  #hear(batch: Batch): void {
-    this.#heardAt = Date.now();
-    this.#heardEpoch = batch.epoch;
-    if (batch.from === UNNUMBERED) this.#showAhead(batch);
-    // What is dropped here comes from the store.
-    else if (this.#early.length < MAX_EARLY_BATCHES) this.#early.push(batch);
-    if (this.#summary) this.#showEarly();
-  }
-
-  /** An owner's events count once its first step is stored, and until its successor's is. */
-  #showEarly(): void {
-    const { epoch } = this.#stored;
-    const batches = this.#early.sort((a, b) => a.from - b.from);
-    this.#early = [];
-    for (const batch of batches) {
-      if (batch.epoch < epoch) continue;
-      if (batch.epoch > epoch || batch.from > this.#next) {
-        this.#early.push(batch);
-      } else {
-        this.#next = Math.max(this.#next, batch.to);
-        this.#show(batch.events.map(({ end, ...event }) => ({ event: event as FollowedEvent, epoch, end })));
-      }
-    }
-  }
-
-  /** Only into a stream that the store has opened, so that text which a guard holds back is never shown. */
-  #showAhead({ epoch, events }: Batch): void {
-    for (const { end = 0, ...delta } of events) {
-      if (delta.type !== 'stream.delta') continue;
-      const start = this.#starts.get(delta.streamId);
-      if (start?.type !== 'stream.start') continue;
-      const { contentType: _, ...envelope } = start;
-      if (end - delta.text.length > (this.#cursor.lengths.get(delta.streamId) ?? 0)) this.#lacksText = true;
-      else this.#show([{ event: { ...envelope, ...delta, seq: this.#cursor.seq }, epoch, end }]);
-    }
-  }
-
-  #show(all: readonly Placed<FollowedEvent>[]): void {
-    for (const placed of all) {
-      const event = this.#cursor.advance(placed);
-      if (event?.type === 'stream.end') this.#starts.delete(event.streamId);
-      if (event?.type === 'stream.start' && this.#summary?.temporal) {
-        this.#starts.set(event.streamId, event);
-        this.#lacksText = true;
-      }
-      if (event && !this.#isStopped) this.#following.listener.event({ ...placed, event });
-    }
-  }
-
-  #close(failure?: unknown): void {
-    if (this.#isStopped) return;
-    this.stop();
-    this.#following.listener.close(failure);
+  /** For a run whose owner stored that it had ended, and no more. Every process makes the same events. */
+  #makeEnding(at: number): Placed<FollowedEvent>[] {
+    this.hasEnding = true;
+    const root = this.#root as LoopContext;
+    const result = resultOf(root);
+    const stream = { streamId: 'ending', nodeId: ANSWER_NODE };
+    const answer: EventBody[] = [
+      { type: 'stream.start', ...stream, contentType: 'text/markdown' },
+      { type: 'stream.delta', ...stream, text: result.answer ?? '' },
+      { type: 'stream.end', ...stream },
+    ];
+    const bodies: (EventBody & { vars?: JsonObject })[] = [
+      { type: 'run.start', input: root.run.input, resumed: true, vars: root.vars },
+      { type: 'state', state: result.status, cause: 'run.restored' },
+      ...(result.answer ? answer : []),
+      { type: 'result', ...result },
+      { type: 'run.end', status: result.status, reason: result.reason },
+    ];
+    const envelope = { at, runId: this.#id, loop: root.run.loop, iteration: root.iteration, depth: 0 };
+    return bodies.map((body) => this.#placer.place({ ...body, ...envelope, seq: this.nextSeq++ }));
   }
 }

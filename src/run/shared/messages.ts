@@ -1,4 +1,5 @@
 // JSON of any size, over a store's small messages.
+import { lru } from 'tiny-lru';
 import { randomId } from '../../states/work/run-start.js';
 import { MAX_MESSAGE_BYTES, type Store } from '../../store/store.js';
 
@@ -26,7 +27,7 @@ export function receiver<Message>(
   onMessage: (message: Message) => void,
   onChange?: () => void,
 ): (text?: string) => void {
-  const unfinished = new Map<string, string[]>();
+  const unfinished = lru<string[]>(MAX_UNFINISHED);
   return (text) => {
     if (text === undefined) return onChange?.();
     const [id, index, count, piece] = JSON.parse(text) as Piece;
@@ -34,7 +35,6 @@ export function receiver<Message>(
     unfinished.delete(id);
     if (pieces.length !== index) return;
     if (pieces.push(piece) === count) onMessage(JSON.parse(pieces.join('')) as Message);
-    else if (unfinished.set(id, pieces).size > MAX_UNFINISHED)
-      unfinished.delete(unfinished.keys().next().value as string);
+    else unfinished.set(id, pieces);
   };
 }

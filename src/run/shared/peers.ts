@@ -1,180 +1,120 @@
-// A runtime's line to the others on its store: it tells followers of its runs' events, and takes commands for them.
-import { deadline, sleep, unlessAborted } from '../../define/abort.js';
-import type { AnyLoop } from '../../define/context.js';
-import { failureOf } from '../../define/json/failure.js';
-import type { WaitResponse } from '../../states/work/perform.js';
-import { runKey, type Store, StoreError } from '../../store/store.js';
-import type { Journal } from '../journal.js';
-import type { Run } from '../run.js';
+// A runtime's line to the others on its store: it tells followers of its runs' events, and carries commands both ways.
+import { deadline, unlessAborted } from '../../define/abort.js';
+import { runKey, type Store } from '../../store/store.js';
+import type { Command } from '../command.js';
 import { RespondError } from '../session/waits.js';
-import type { Watcher } from '../watcher.js';
 import { receiver, send } from './messages.js';
 import { type Batch, Tail } from './tail.js';
 
 /** No run has this id. One key serves them all, so that a run that nobody follows costs no subscription. */
 export const OWNERS = runKey('');
 const REPLY_MS = 400;
-const MAX_REMEMBERED = 1_000;
 
-export type Control =
-  | { readonly type: 'cancel' }
-  | { readonly type: 'steer'; readonly text: string }
-  | { readonly type: 'respond'; readonly waitId: string; readonly response: WaitResponse };
-
-type Verdict = { readonly taken?: boolean; readonly refusal?: string };
+type Verdict = { readonly taken?: boolean; readonly refusal?: Pick<RespondError, 'message' | 'code'> };
 
 export type Message =
   | { readonly kind: 'follow'; readonly runId: string; readonly isBehind: boolean }
-  | { readonly kind: 'control'; readonly runId: string; readonly id: string; readonly control: Control }
+  | { readonly kind: 'command'; readonly runId: string; readonly command: Command }
   | ({ readonly kind: 'verdict'; readonly id: string } & Verdict);
 
-export type Respond = (loop: AnyLoop, runId: string, waitId: string, response: WaitResponse) => Promise<Run>;
-
-export interface Held {
-  readonly run: Run;
-  readonly loop: AnyLoop;
-  readonly journal: Journal;
-  readonly tail: Tail;
-  isAtWork: boolean;
+/** A run that this process is at work on. */
+export interface Owned {
+  readonly tail: Tail | undefined;
+  /** Resolves to undefined if this process turns out not to own the run. */
+  obey(command: Command): Promise<boolean | undefined>;
 }
 
 export class Peers {
   readonly #store: Store;
-  readonly #respond: Respond;
-  readonly #held = new Map<string, Held>();
+  readonly #owned: (id: string) => Owned | undefined;
   readonly #followers = new Map<string, Set<(batch: Batch) => void>>();
-  readonly #asking = new Map<string, (verdict: Verdict) => void>();
-  /** A command whose verdict was lost or late comes again, and mustn't apply twice. */
-  readonly #verdicts = new Map<string, Promise<Verdict>>();
+  readonly #asking = new Map<string, Set<(verdict: Verdict) => void>>();
   #listeners = 0;
   #subscription: Promise<(() => void) | undefined> | undefined;
 
-  constructor(store: Store, respond: Respond) {
+  constructor(store: Store, owned: (id: string) => Owned | undefined = () => undefined) {
     this.#store = store;
-    this.#respond = respond;
+    this.#owned = owned;
   }
 
-  held(id: string): Held | undefined {
-    return this.#held.get(id);
+  isHere(id: string): boolean {
+    return this.#owned(id) !== undefined;
   }
 
-  watcher(run: Run, loop: AnyLoop, journal: Journal): Watcher {
-    const { id } = run;
-    const tail = new Tail(
-      (batch) => {
-        for (const follower of this.#followers.get(id) ?? []) follower(batch);
-      },
-      (batch) => void send(this.#store, runKey(id), batch),
-    );
-    const held: Held = { run, loop, journal, tail, isAtWork: false };
-    const setAtWork = (isAtWork: boolean): void => {
-      if (isAtWork && !held.isAtWork) void this.#listen();
-      else if (held.isAtWork && !isAtWork) this.#stopListening();
-      held.isAtWork = isAtWork;
+  /** What tells a run's followers, here and elsewhere, of the events that the store doesn't have yet. */
+  createTail(id: string): Tail {
+    const tellHere = (batch: Batch): void => {
+      for (const follower of this.#followers.get(id) ?? []) follower(batch);
     };
-    this.#held.set(id, held);
-    setAtWork(true);
-    return {
-      event: (event) => tail.add(event),
-      checkpoint({ cause }) {
-        // A waiting run that is only looked at stores nothing.
-        if (cause !== 'run.restored') tail.stepped();
-        setAtWork(true);
-      },
-      parked: () => setAtWork(false),
-      end: () => {
-        setAtWork(false);
-        if (this.#held.get(id) === held) this.#held.delete(id);
-      },
-    };
+    return new Tail(tellHere, (batch) => void send(this.#store, runKey(id), batch));
   }
 
   /** For the batches of a run while it is in this process. The others' come on the run's key. */
   followHere(id: string, follower: (batch: Batch) => void): () => void {
-    const followers = this.#followers.get(id) ?? new Set();
-    this.#followers.set(id, followers.add(follower));
-    return () => void (followers.delete(follower) && followers.size === 0 && this.#followers.delete(id));
+    return addTo(this.#followers, id, follower);
   }
 
   /** Asks the owner, wherever it is, for batches. One who `isBehind` gets all since the last step again. */
   want(runId: string, isBehind: boolean): void {
-    const held = this.#held.get(runId);
-    if (!held?.isAtWork) void send(this.#store, OWNERS, { kind: 'follow', runId, isBehind });
-    else if (isBehind) held.tail.repeatHere();
+    const owned = this.#owned(runId);
+    if (!owned) void send(this.#store, OWNERS, { kind: 'follow', runId, isBehind });
+    else if (isBehind) owned.tail?.repeatHere();
   }
 
-  /** Whether the owner took the command, or nothing if none answered in time. */
-  async ask(runId: string, id: string, control: Control): Promise<boolean | undefined> {
-    await this.#listen();
-    const timer = deadline(REPLY_MS, 'The command');
+  /** Whether the owner took the command, or undefined if none answered in time. */
+  async ask(runId: string, command: Command): Promise<boolean | undefined> {
+    const stops = [this.listen()];
     try {
-      const replied = new Promise<Verdict>((resolve) => this.#asking.set(id, resolve));
-      void send(this.#store, OWNERS, { kind: 'control', runId, id, control });
+      await this.#subscription;
+      const timer = deadline(REPLY_MS, 'The command');
+      const replied = new Promise<Verdict>((resolve) =>
+        stops.push(timer.clear, addTo(this.#asking, command.id, resolve)),
+      );
+      void send(this.#store, OWNERS, { kind: 'command', runId, command });
       const { taken, refusal } = await unlessAborted(() => replied, timer.signal).catch((): Verdict => ({}));
-      if (refusal !== undefined) throw new RespondError(refusal);
+      if (refusal) throw new RespondError(refusal.message, refusal.code);
       return taken;
     } finally {
-      timer.clear();
-      this.#asking.delete(id);
-      this.#stopListening();
+      for (const stop of stops) stop();
     }
   }
 
-  /** Resolves once the command is in the store, where a crash can't lose it. */
-  async obey({ run, loop, journal }: Held, control: Control): Promise<boolean> {
-    if (control.type === 'respond') await this.#respond(loop, run.id, control.waitId, control.response);
-    else if (control.type === 'cancel') run.cancel();
-    else if (!run.steer(control.text)) return false;
-    await committed(journal);
-    return true;
+  /** Hears the other processes until the function that it returns is called. */
+  listen(): () => void {
+    this.#listeners++;
+    const hear = receiver<Message>((message) => this.#receive(message));
+    // A store that can't be reached fails the run's own writes. The next listener tries again.
+    this.#subscription ??= (async () => this.#store.subscribe(OWNERS, hear))().catch(
+      () => (this.#subscription = undefined),
+    );
+    return () => {
+      if (--this.#listeners > 0) return;
+      void this.#subscription?.then((stop) => stop?.());
+      this.#subscription = undefined;
+    };
   }
 
   #receive(message: Message): void {
-    if (message.kind === 'verdict') this.#asking.get(message.id)?.(message);
-    else if (message.kind === 'follow') this.#held.get(message.runId)?.tail.want(message.isBehind);
-    else this.#answer(message.id, this.#held.get(message.runId), message.control);
+    if (message.kind === 'verdict') for (const tell of this.#asking.get(message.id) ?? []) tell(message);
+    else if (message.kind === 'follow') this.#owned(message.runId)?.tail?.want(message.isBehind);
+    else if (message.kind === 'command') void this.#answer(message.runId, message.command);
   }
 
-  #answer(id: string, held: Held | undefined, control: Control): void {
-    const verdict = this.#verdicts.get(id) ?? (held?.isAtWork ? this.#verdictOf(held, control) : undefined);
-    if (!verdict) return;
-    if (this.#verdicts.set(id, verdict).size > MAX_REMEMBERED)
-      this.#verdicts.delete(this.#verdicts.keys().next().value as string);
-    void verdict.then((given) => {
-      if (Object.keys(given).length > 0) void send(this.#store, OWNERS, { kind: 'verdict', id, ...given });
-      else this.#verdicts.delete(id);
-    });
-  }
-
-  /** Empty if this process turned out not to own the run. */
-  #verdictOf(held: Held, control: Control): Promise<Verdict> {
-    return this.obey(held, control).then(
-      (taken) => ({ taken }),
-      (thrown: unknown) => (thrown instanceof StoreError ? {} : { refusal: failureOf(thrown).message }),
-    );
-  }
-
-  async #listen(): Promise<void> {
-    this.#listeners++;
-    const subscribe = async (): Promise<() => void> =>
-      this.#store.subscribe(
-        OWNERS,
-        receiver<Message>((message) => this.#receive(message)),
-      );
-    // A store that can't be reached fails the run's own writes. The next listener tries again.
-    this.#subscription ??= subscribe().catch(() => (this.#subscription = undefined));
-    await this.#subscription;
-  }
-
-  #stopListening(): void {
-    if (--this.#listeners > 0) return;
-    void this.#subscription?.then((stop) => stop?.());
-    this.#subscription = undefined;
+  /** After any failure but a refused answer, the sender hears nothing, and tries again wherever the run is by then. */
+  async #answer(runId: string, command: Command): Promise<void> {
+    const reply = (verdict: Verdict): Promise<void> =>
+      send(this.#store, OWNERS, { kind: 'verdict', id: command.id, ...verdict });
+    try {
+      const taken = await this.#owned(runId)?.obey(command);
+      if (taken !== undefined) await reply({ taken });
+    } catch (thrown) {
+      if (thrown instanceof RespondError) await reply({ refusal: { message: thrown.message, code: thrown.code } });
+    }
   }
 }
 
-/** Resolves once all that the run was told so far is stored. A run starts on a timer, and holds what it is told until then. */
-export async function committed(journal: Journal): Promise<void> {
-  await sleep(0);
-  await journal.commit();
+function addTo<Item>(sets: Map<string, Set<Item>>, key: string, item: Item): () => void {
+  const set = sets.get(key) ?? new Set();
+  sets.set(key, set.add(item));
+  return () => void (set.delete(item) && set.size === 0 && sets.delete(key));
 }

@@ -1,7 +1,8 @@
 // What an owner tells followers of the events that the store doesn't have yet.
 import type { RunEvent } from '../../define/events.js';
 import { pushJoined } from '../../define/text-stream.js';
-import { isEnded } from '../../store/steps.js';
+import { type Checkpoint, isEnded } from '../../store/steps.js';
+import type { Watcher } from '../watcher.js';
 import { type Placed, Placer } from './cursor.js';
 
 const GATHER_MS = 20;
@@ -17,7 +18,7 @@ export type Batch = { readonly epoch: number; readonly from: number; to: number;
 /** A delta keeps its `end` when an earlier one is joined to it. */
 type Measured = RunEvent & Pick<Placed<RunEvent>, 'end'>;
 
-export class Tail {
+export class Tail implements Watcher {
   readonly #tellHere: (batch: Batch) => void;
   readonly #tellOthers: (batch: Batch) => void;
   readonly #placer = new Placer();
@@ -32,7 +33,7 @@ export class Tail {
     this.#tellOthers = tellOthers;
   }
 
-  add(event: RunEvent): void {
+  event(event: RunEvent): void {
     const { epoch, end } = this.#placer.place(event);
     // An ending counts once it is stored. Prompts are large, and a step follows each at once.
     this.#hasEnded ||=
@@ -55,9 +56,9 @@ export class Tail {
     this.#timer ??= setTimeout(() => this.#send(), GATHER_MS);
   }
 
-  /** The events so far are on their way to the store. */
-  stepped(): void {
-    this.#sinceStep = undefined;
+  /** The events so far are on their way to the store, unless this is a waiting run that is only looked at. */
+  checkpoint({ cause }: Checkpoint): void {
+    if (cause !== 'run.restored') this.#sinceStep = undefined;
   }
 
   /** For a follower in this process that has just come. */

@@ -1,5 +1,6 @@
 // The route of AG-UI clients.
 import * as v from 'valibot';
+import { isPastDeadline, takesDecision, WAIT_KINDS } from '../../../machines/wait.js';
 import type { OpenWait } from '../../run/session/waits.js';
 import { isEnded } from '../../store/steps.js';
 import type { RunSummary } from '../../store/store.js';
@@ -38,15 +39,6 @@ const bodySchema = v.object({
 type Body = v.InferOutput<typeof bodySchema>;
 type Message = Body['messages'][number];
 
-const RESPONSE_SCHEMAS = {
-  approval: {
-    type: 'object',
-    properties: { approved: { type: 'boolean' }, reason: { type: 'string' } },
-    required: ['approved'],
-  },
-  question: { type: 'object', properties: { text: { type: 'string' } }, required: ['text'] },
-};
-
 export async function postAgUi(caller: Caller): Promise<Response> {
   const body = parse(bodySchema, await readJson(caller.request, 'A run', caller.settings.maxUploadBytes));
   return body.resume.length > 0 ? resume(caller, body) : send(caller, body);
@@ -58,8 +50,8 @@ async function send(caller: Caller, body: Body): Promise<Response> {
   const index = messages.findLastIndex(({ role }) => role === 'user');
   const message = messages[index];
   if (!message) throw new Refusal(400, 'There is neither a user message nor a "resume".');
-  const known = await threads.find(threadId, await threads.whole(threadId), message.id);
-  let run = known && (await runs.ownedRun(known.runId));
+  const known = await threads.find(threadId, message.id);
+  let run = known?.run;
   // The protocol has no word for either: a client that has dropped a finished reply wants another, and any other has reconnected.
   const isRegenerating =
     run && isEnded(run.status) && index === messages.length - 1 && run.meta?.agUiRunId !== body.runId;
@@ -72,14 +64,13 @@ async function send(caller: Caller, body: Body): Promise<Response> {
 }
 
 async function resume(caller: Caller, body: Body): Promise<Response> {
-  const { runs, threads } = caller;
-  const thread = await threads.whole(body.threadId);
+  const { runs } = caller;
   const calls: string[] = [];
   let runId = '';
   for (const { interruptId: waitId, status, payload } of body.resume) {
-    const run = await runOfWait(caller, thread, waitId);
+    const run = await runOfWait(caller, body.threadId, waitId);
     runId = run.id;
-    if ((await runs.waitOf(run, waitId))?.kind === 'approval') calls.push(waitId);
+    if (takesDecision((await runs.waitOf(run, waitId)) as OpenWait)) calls.push(waitId);
     if (status === 'cancelled') await decline(caller, run, waitId);
     else
       await answer(
@@ -100,9 +91,7 @@ async function resume(caller: Caller, body: Body): Promise<Response> {
 
 /** A denial, from one who may give it. Otherwise the run can't go on. */
 async function decline(caller: Caller, run: RunSummary, waitId: string): Promise<void> {
-  const wait = run.waits?.find(
-    (open) => open.waitId === waitId && (open.deadline ?? Number.POSITIVE_INFINITY) > Date.now(),
-  );
+  const wait = run.waits?.find((open) => open.waitId === waitId && !isPastDeadline(open));
   if (!wait) return;
   if (await caller.runs.mayApprove(run, wait))
     await answer(caller, run, { type: 'respond', waitId, response: { approved: false } });
@@ -180,8 +169,7 @@ function interruptOf(wait: OpenWait): object {
   const { waitId: id, kind: reason, deadline } = wait;
   return {
     ...{ id, reason, expiresAt: deadline && new Date(deadline).toISOString() },
-    ...(wait.kind === 'approval'
-      ? { toolCallId: id, responseSchema: RESPONSE_SCHEMAS.approval }
-      : { message: wait.question, responseSchema: RESPONSE_SCHEMAS.question }),
+    ...('action' in wait ? { toolCallId: id } : { message: wait.question }),
+    responseSchema: WAIT_KINDS[wait.kind].reply,
   };
 }

@@ -1,8 +1,8 @@
 // The routes of the AI SDK's `useChat`.
 import * as v from 'valibot';
+import { isPastDeadline, WAIT_KINDS } from '../../../machines/wait.js';
 import { isEnded } from '../../store/steps.js';
 import type { RunSummary } from '../../store/store.js';
-import type { Thread } from '../../store/thread/messages.js';
 import { Refusal, readJson } from '../http.js';
 import { answer, type Caller, fileOf, parse, runOfWait } from './caller.js';
 import { type Chunk, type Continuing, type Dialect, ReplyEncoder } from './reply-encoder.js';
@@ -33,41 +33,39 @@ export async function postChat(caller: Caller): Promise<Response> {
   // The rest of what the client sends as the history is not read.
   const named = isRegenerating ? undefined : messages.find((message) => Object(message).id === messageId);
   const message = parse(messageSchema, named ?? messages.at(-1));
-  const thread = await threads.whole(id);
-  if (message.role === 'assistant') return approve(caller, thread, message);
+  if (message.role === 'assistant') return approve(caller, id, message);
   if (message.role !== 'user') throw new Refusal(400, "The last message must be the user's.");
 
   const text = message.parts.flatMap((part) => (part.type === 'text' ? (part.text ?? []) : [])).join('\n');
-  const known = await threads.find(id, thread, message.id);
-  const question = thread.waits.findLast(
-    ({ kind, deadline = Number.POSITIVE_INFINITY }) => kind === 'question' && deadline > Date.now(),
+  const known = await threads.find(id, message.id);
+  const question = (await threads.openWaits(id)).findLast(
+    (wait) => WAIT_KINDS[wait.kind].from === 'owner' && !isPastDeadline(wait),
   );
   const fileParts = message.parts.filter(({ type }) => type === 'file');
   // This client has no other way to answer a question.
   if (question && !known && fileParts.length === 0) {
     const { waitId } = question;
-    const run = await runOfWait(caller, thread, waitId);
+    const run = await runOfWait(caller, id, waitId);
     await runs.command(run.id, { type: 'respond', waitId, response: { text } });
     return reply(caller, run.id, `${waitId}:answer`, { answered: [waitId], shown: [] });
   }
   const replace = isRegenerating || messageId === message.id ? known?.id : undefined;
-  if (known && !replace) return reply(caller, known.runId);
+  if (known && !replace) return reply(caller, known.run.id);
   const files = await Promise.all(fileParts.map(({ url = '', filename }) => fileOf(url, filename)));
   return reply(caller, await threads.send(id, { id: message.id, text, files, loop, replace }));
 }
 
 export async function resumeChat(caller: Caller, id: string): Promise<Response> {
-  const last = (await caller.threads.whole(id)).messages.at(-1);
-  const isOver = !last || (last.role === 'assistant' && isEnded(last.status));
-  return isOver ? new Response(null, { status: 204 }) : reply(caller, last.runId);
+  const last = await caller.threads.latestRun(id);
+  return !last || isEnded(last.status) ? new Response(null, { status: 204 }) : reply(caller, last.id);
 }
 
-async function approve(caller: Caller, thread: Thread, { id, parts }: Message): Promise<Response> {
+async function approve(caller: Caller, threadId: string, { id, parts }: Message): Promise<Response> {
   const open = parts.flatMap(({ state, approval }) => (state?.startsWith('approval-') && approval) || []);
   const decided = open.filter(({ approved }) => approved !== undefined);
   let run: RunSummary | undefined;
   for (const { id: waitId, approved = false, reason } of decided) {
-    run = await runOfWait(caller, thread, waitId);
+    run = await runOfWait(caller, threadId, waitId);
     await answer(caller, run, { type: 'respond', waitId, response: { approved, reason } });
   }
   if (!run) throw new Refusal(400, 'There is neither a new message nor the answer to an approval.');

@@ -1,7 +1,7 @@
 // What every route is given, and what the chat protocols share.
 import * as v from 'valibot';
+import { isPastDeadline } from '../../../machines/wait.js';
 import type { RunSummary } from '../../store/store.js';
-import type { Thread } from '../../store/thread/messages.js';
 import type { Encoder } from '../event-stream.js';
 import { Refusal } from '../http.js';
 import type { Command } from '../protocol.js';
@@ -37,9 +37,8 @@ export async function fileOf(url: string, name: string | undefined): Promise<Fil
 }
 
 /** The run of this thread that a wait belongs to, open or not. A wait's id starts with its root's. */
-export async function runOfWait({ runs }: Caller, { messages }: Thread, waitId: string): Promise<RunSummary> {
-  const message = messages.findLast(({ runId }) => waitId.startsWith(runId));
-  const run = message && (await runs.ownedRun(message.runId));
+export async function runOfWait({ runs, threads }: Caller, threadId: string, waitId: string): Promise<RunSummary> {
+  const run = await threads.runIn(threadId, waitId.replace(/(\.\d+)*:\d+$/, ''));
   if (!run || !(await runs.waitOf(run, waitId))) throw new Refusal(404, 'This thread has no such wait.');
   return run;
 }
@@ -48,7 +47,7 @@ export async function runOfWait({ runs }: Caller, { messages }: Thread, waitId: 
 export async function answer({ runs }: Caller, run: RunSummary, command: Command & { type: 'respond' }): Promise<void> {
   await runs.command(run.id, command).catch(async (thrown: unknown) => {
     const isOpen = (await runs.ownedRun(run.id)).waits?.some(
-      ({ waitId, deadline = Number.POSITIVE_INFINITY }) => waitId === command.waitId && deadline > Date.now(),
+      (wait) => wait.waitId === command.waitId && !isPastDeadline(wait),
     );
     if (isOpen || !(thrown instanceof Refusal)) throw thrown;
   });

@@ -1,11 +1,16 @@
+import { MismatchError } from '../../run/resume/compatible.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
+import { hasCode } from '../../store/store.js';
 import { HIDDEN_ERROR } from '../exposure.js';
 import { json, Refusal, wrongMethod } from '../http.js';
+import { Admission } from './admission.js';
 import { Feeds } from './feeds.js';
 import { type HandlerOptions, settingsOf, type User } from './options.js';
 import { routes } from './routes.js';
 import { ownerOf, UserRuns } from './user-runs.js';
 import { UserThreads } from './user-threads.js';
+
+const NO_LONGER_FITS = "This request can't go on, since the app has changed. Deny or cancel it.";
 
 /** Never rejects. */
 export type Handler = (request: Request) => Promise<Response>;
@@ -20,6 +25,7 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
     onError: (error) => onError(error),
   };
   const feeds = new Feeds(settings, reopening);
+  const serving = { settings, reopening, admission: new Admission(settings) };
 
   async function answer(request: Request): Promise<Response> {
     const { methods, id } = routeOf(new URL(request.url).pathname, basePath);
@@ -31,7 +37,7 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
     if (!user) throw new Refusal(401, 'Sign in first.');
     if (typeof user.id !== 'string' || user.id === '')
       throw new TypeError('"authenticate" must give a user whose "id" is a string that is not empty, or nothing.');
-    const [threads, runs] = [new UserThreads(settings, reopening, user), new UserRuns(settings, reopening, user)];
+    const [threads, runs] = [new UserThreads(serving, user), new UserRuns(serving, user)];
     return route(
       { request, settings, threads, runs, stream: (run, encoder) => feeds.stream(run, encoder, request) },
       id,
@@ -41,7 +47,10 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
   return (request) =>
     answer(request).catch((thrown: unknown) => {
       if (thrown instanceof Refusal) return thrown.response;
+      if (hasCode(thrown, 'draining'))
+        return json({ message: 'This server is shutting down. Try again.' }, 503, { 'retry-after': '1' });
       onError(thrown);
+      if (thrown instanceof MismatchError) return json({ message: NO_LONGER_FITS }, 409);
       return json({ message: HIDDEN_ERROR.message }, 500);
     });
 }

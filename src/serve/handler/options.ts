@@ -1,10 +1,10 @@
 import type { RunWait } from '../../../machines/thread.js';
-import { checkConfig, DefinitionError, is, oneOf, type Rules } from '../../define/checks.js';
+import { checkConfig, DefinitionError, is, oneOf, type Rule, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Awaitable } from '../../define/context.js';
 import { loopSpecOf } from '../../define/loop.js';
-import type { Threads } from '../../run/conversations.js';
 import type { RunOptions } from '../../run/options.js';
 import type { SharedRuns } from '../../run/shared/shared-runs.js';
+import type { Threads } from '../../run/threads.js';
 import { checkExpose, type Expose } from '../exposure.js';
 
 const MAX_UPLOAD_BYTES = 20 * 2 ** 20;
@@ -21,6 +21,14 @@ export interface ServingRuntime {
 }
 
 export type ApprovalWait = Extract<RunWait, { kind: 'approval' }>;
+
+/** What one user may ask for at a time. Past either, a new message or steer gets 429. */
+export interface Limits {
+  /** How many messages and steers may wait in one thread: 20 unless set. */
+  readonly queued?: number;
+  /** How many of one user's runs may be at work, without those that queue or wait: 100 unless set. */
+  readonly running?: number;
+}
 
 export interface HandlerOptions<AppUser extends User = User> {
   /** It needs a store, which every instance shares. */
@@ -43,16 +51,24 @@ export interface HandlerOptions<AppUser extends User = User> {
   readonly origins?: readonly string[];
   /** The most that a request with files may hold: 20 MiB unless set. */
   readonly maxUploadBytes?: number;
+  /** Bounds on what one user may start. An edit, a response and a message that is sent again are never refused. */
+  readonly limits?: Limits;
   /** The AI SDK's version in your pages, which its requests don't tell. 7 withdraws a discarded attempt. 6, the default, marks it, and suits both. */
   readonly aiSdk?: 6 | 7;
   /** Gets each error of which a browser is told only that it happened. `console.error` unless set. */
   onError?(error: unknown): void;
 }
 
-export type Settings = Required<Omit<HandlerOptions, 'runtime'>> & {
+export type Settings = Required<Omit<HandlerOptions, 'runtime' | 'limits'>> & {
+  readonly limits: Required<Limits>;
   readonly threads: Threads;
   readonly runs: SharedRuns;
 };
+
+const limit: Rule = [
+  (value) => value === Number.POSITIVE_INFINITY || (Number.isInteger(value) && Number(value) >= 0),
+  'a whole number from 0',
+];
 
 const rules: Rules<HandlerOptions> = {
   runtime: [(value) => Object(value).threads !== undefined, 'a runtime'],
@@ -65,6 +81,7 @@ const rules: Rules<HandlerOptions> = {
   basePath: [(value) => typeof value === 'string' && /^(\/|$)/.test(value), 'a path that starts with /'],
   origins: is.names,
   maxUploadBytes: is.count,
+  limits: is.object,
   aiSdk: oneOf(6, 7),
   onError: is.function,
 };
@@ -73,6 +90,8 @@ export function settingsOf(options: HandlerOptions): Settings {
   checkConfig('createHandler', options, rules, ['runtime', 'loops', 'authenticate']);
   const { runtime, loops, authenticate, expose = {}, basePath = '', origins = [] } = options;
   checkExpose('createHandler', expose);
+  const { limits: { queued = 20, running = 100 } = {} } = options;
+  checkConfig('The "limits" of createHandler', options.limits ?? {}, { queued: limit, running: limit });
   if (!runtime.shared) throw new DefinitionError('createHandler needs a runtime with a "store".');
   const names = loops.map((loop) => loopSpecOf(loop).name);
   if (names.length === 0 || new Set(names).size < names.length)
@@ -85,6 +104,7 @@ export function settingsOf(options: HandlerOptions): Settings {
     basePath: basePath.replace(/\/$/, ''),
     origins: origins.map((origin) => new URL(origin).origin),
     maxUploadBytes: options.maxUploadBytes ?? MAX_UPLOAD_BYTES,
+    limits: { queued, running },
     aiSdk: options.aiSdk ?? 6,
     onError: options.onError ?? ((error) => console.error('loopchart: a request failed.', error)),
   };

@@ -1,5 +1,6 @@
 // A run as one chat reply: its answer's text, the calls that need approval, and how it ended.
 import type { JsonObject } from '../../../machines/json.js';
+import { isForPerson } from '../../../machines/wait.js';
 import { ANSWER_NODE, type RunEventOf } from '../../define/events.js';
 import type { OpenWait } from '../../run/session/waits.js';
 import { type Encoder, frame } from '../event-stream.js';
@@ -93,7 +94,7 @@ export class ReplyEncoder implements Encoder {
   caughtUp(feed: Feed): string {
     // Clients take a stream that just stops for a success.
     if (feed.isClosed) return this.#end(this.#dialect.fail(HIDDEN_ERROR.message));
-    const forPeople = this.#builder.view.waits.filter(({ kind }) => kind !== 'job');
+    const forPeople = this.#builder.view.waits.filter(isForPerson);
     return feed.isParked && !this.#isRepeating && forPeople.length > 0
       ? this.#end(this.#dialect.pause(forPeople))
       : this.#flush();
@@ -139,7 +140,7 @@ export class ReplyEncoder implements Encoder {
   }
 
   #startWait(wait: OpenWait): void {
-    if (wait.kind === 'job' || this.#waits.has(wait.waitId)) return;
+    if (!isForPerson(wait) || this.#waits.has(wait.waitId)) return;
     this.#waits.add(wait.waitId);
     this.#chunks.push(...this.#dialect.startWait(wait));
   }

@@ -1,11 +1,17 @@
 // What one user may see and do of the stored runs.
+import { platform } from '#platform';
 import type { EntryOf, RunWait } from '../../../machines/thread.js';
+import { isPastDeadline, WAIT_KINDS } from '../../../machines/wait.js';
+import { withId } from '../../run/command.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
+import { findRuns } from '../../store/filter.js';
 import type { RunSummary } from '../../store/store.js';
+import { isRunWithdrawn } from '../../store/thread/withdrawal.js';
 import { obey } from '../commands.js';
 import { Refusal } from '../http.js';
 import type { Command, ServedWait } from '../protocol.js';
-import type { Settings, User } from './options.js';
+import type { Admission } from './admission.js';
+import type { ApprovalWait, Settings, User } from './options.js';
 
 const NO_APPROVER = 'You may not decide this approval. The "mayApprove" of createHandler says who may.';
 
@@ -28,14 +34,21 @@ export function ownerOf({ meta, thread }: RunSummary): string | undefined {
   return typeof owner === 'string' && thread?.startsWith(threadPrefixOf(owner)) ? owner : undefined;
 }
 
+/** What all the requests to one handler share. */
+export type Serving = { readonly settings: Settings; readonly reopening: Reopening; readonly admission: Admission };
+
+export function digest(...parts: unknown[]): Promise<string> {
+  return platform.sha256(new Blob([JSON.stringify(parts)]).stream());
+}
+
 export class UserRuns {
   readonly #settings: Settings;
-  readonly #reopening: Reopening;
+  readonly #serving: Serving;
   readonly #user: User;
 
-  constructor(settings: Settings, reopening: Reopening, user: User) {
-    this.#settings = settings;
-    this.#reopening = reopening;
+  constructor(serving: Serving, user: User) {
+    this.#settings = serving.settings;
+    this.#serving = serving;
     this.#user = user;
   }
 
@@ -52,40 +65,78 @@ export class UserRuns {
       const wait = command.type === 'respond' && (await this.waitOf(summary, command.waitId));
       if (!wait || !(await this.mayApprove(summary, wait))) throw noSuchRun();
     }
+    // An id counts for its sender and its kind alone, so nobody can use up another's.
+    const ownId = command.id && (await digest(this.#user.id, command.type, command.id)).slice(0, 16);
+    const isApplied = (run: RunSummary | undefined): boolean => Boolean(ownId && run?.commands?.includes(ownId));
+    if (isApplied(summary)) return;
+
+    const { runs } = this.#settings;
+    const send = (): Promise<boolean> =>
+      runs.control(summary.id, withId({ ...command, id: ownId || undefined }), this.#serving.reopening);
+    const steer = { kind: 'steer', owner: this.#user.id, thread: summary.thread as string } as const;
+    const control = (): Promise<boolean> =>
+      command.type === 'steer'
+        ? this.#serving.admission.admit(steer, async () => isApplied(await runs.store.readSummary(summary.id)), send)
+        : send();
     const checkApprover = async (wait: RunWait): Promise<void> => {
       if (isOwn && !(await this.mayApprove(summary, wait))) throw new Refusal(403, NO_APPROVER);
     };
-    const control = (): Promise<boolean> => this.#settings.runs.control(summary.id, command, this.#reopening);
     await obey({ waits: summary.waits ?? [], checkApprover, control }, command);
   }
 
-  /** The oldest first. */
+  /** Those that this user may answer, the oldest first. */
   async waits(): Promise<ServedWait[]> {
     const { runs, loops } = this.#settings;
+    const filter = (await this.#mayApproveNothing()) ? { hasWaits: true, owner: this.#user.id } : { hasWaits: true };
     const found: ServedWait[] = [];
-    for (const summary of (await runs.store.list({ hasWaits: true })).reverse()) {
+    for (const summary of await findRuns(runs.store, filter)) {
       const owner = ownerOf(summary);
       if (owner === undefined || !loops.some(({ name }) => name === summary.loop)) continue;
+      const own: ServedWait[] = [];
       for (const wait of summary.waits ?? []) {
-        if (wait.kind === 'job' || (wait.deadline ?? Number.POSITIVE_INFINITY) < Date.now()) continue;
-        if (wait.kind === 'question' ? owner === this.#user.id : await this.mayApprove(summary, wait))
-          found.push({ ...wait, runId: summary.id, owner });
+        const isOwners = WAIT_KINDS[wait.kind].from === 'owner' && owner === this.#user.id;
+        if (!isPastDeadline(wait) && (isOwners || (await this.mayApprove(summary, wait))))
+          own.push({ ...wait, runId: summary.id, owner });
       }
+      if (own.length > 0 && !(await isRunWithdrawn(runs.store, summary))) found.push(...own);
     }
     return found;
   }
 
   async mayApprove(summary: RunSummary, wait: RunWait): Promise<boolean> {
-    const owner = ownerOf(summary) as string;
-    return wait.kind === 'approval' && (await this.#settings.mayApprove({ user: this.#user, owner, wait })) === true;
+    const asked = { user: this.#user, owner: ownerOf(summary) as string, wait: wait as ApprovalWait };
+    return WAIT_KINDS[wait.kind].from === 'approver' && (await this.#settings.mayApprove(asked)) === true;
   }
 
   /** Open or not, so that an approver who comes second is told so. */
-  async waitOf({ id, thread = '', waits = [] }: RunSummary, waitId: string): Promise<RunWait | undefined> {
+  async waitOf({ id, thread = '', waits = [], earlier }: RunSummary, waitId: string): Promise<RunWait | undefined> {
     const open = waits.find((wait) => wait.waitId === waitId);
     if (open) return open;
-    const entries = (await this.#settings.runs.store.readThread(thread, { kind: 'wait' })) as EntryOf<'wait'>[];
-    return entries.find(({ runId, wait }) => runId === id && wait.waitId === waitId)?.wait;
+    const entries = await this.#settings.runs.store.readThread(thread, { kind: 'wait', from: earlier?.to });
+    return (entries as EntryOf<'wait'>[]).find(({ runId, wait }) => runId === id && wait.waitId === waitId)?.wait;
+  }
+
+  /**
+   * Most users may approve nothing, and `mayApprove` then says so from the user alone. If it does, without a look at the
+   * owner or the wait, nobody else's runs have to be read.
+   */
+  async #mayApproveNothing(): Promise<boolean> {
+    const needsMore = new Error('mayApprove has to see the wait.');
+    let hasLooked = false;
+    const look = (): never => {
+      hasLooked = true;
+      throw needsMore;
+    };
+    const asked = Object.defineProperties(
+      { user: this.#user },
+      { owner: { get: look, enumerable: true }, wait: { get: look, enumerable: true } },
+    );
+    try {
+      return (await this.#settings.mayApprove(asked as never)) !== true && !hasLooked;
+    } catch (thrown) {
+      if (hasLooked) return false;
+      throw thrown;
+    }
   }
 
   /** A child's id, which its waits carry, stands for its root's. */

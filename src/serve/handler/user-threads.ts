@@ -1,26 +1,24 @@
 // One user's conversations.
-import { platform } from '#platform';
 import type { JsonObject } from '../../../machines/json.js';
-import type { EntryOf } from '../../../machines/thread.js';
-import { sleep } from '../../define/abort.js';
-import type { Attachment } from '../../define/context.js';
-import { failureOf } from '../../define/json/failure.js';
-import { mediaTypeOfBytes, mediaTypeOfName, SIGNATURE_BYTES } from '../../define/media-type.js';
-import type { ListedThread } from '../../run/conversations.js';
-import type { Reopening } from '../../run/shared/shared-runs.js';
+import type { EntryOf, RunWait } from '../../../machines/thread.js';
+import { type ListedThread, removeStoredThread } from '../../run/threads.js';
 import { randomId } from '../../states/work/run-start.js';
-import { isBeingRun, noSuchPage, type RunSummary } from '../../store/store.js';
-import { isEnding, type Thread, type ThreadMessage } from '../../store/thread/messages.js';
+import { findRuns } from '../../store/filter.js';
+import { noSuchPage, type RunSummary, type Store } from '../../store/store.js';
+import { isEnding } from '../../store/thread/messages.js';
+import { EditError, isRunWithdrawn } from '../../store/thread/withdrawal.js';
 import { Exposure } from '../exposure.js';
 import { Refusal, tooLarge } from '../http.js';
 import type { ServedThread } from '../protocol.js';
 import type { Settings, User } from './options.js';
-import { ownThreadId, storedThreadId, threadPrefixOf } from './user-runs.js';
+import { readUpload } from './uploads.js';
+import { digest, ownThreadId, type Serving, storedThreadId, threadPrefixOf } from './user-runs.js';
 
 export const MAX_TEXT_BYTES = 2 ** 20;
 const MAX_ID_CHARS = 200;
-const REMOVAL_MS = 30_000;
-const PAUSE_MS = 50;
+
+/** A user message: its id in the thread, and the run that it began or steered. */
+export type FoundMessage = { readonly id: string; readonly run: RunSummary };
 
 export interface NewMessage {
   readonly text: string;
@@ -35,31 +33,29 @@ export interface NewMessage {
 
 export class UserThreads {
   readonly #settings: Settings;
-  readonly #reopening: Reopening;
+  readonly #serving: Serving;
+  readonly #store: Store;
   readonly #user: User;
 
-  constructor(settings: Settings, reopening: Reopening, user: User) {
-    this.#settings = settings;
-    this.#reopening = reopening;
+  constructor(serving: Serving, user: User) {
+    this.#settings = serving.settings;
+    this.#serving = serving;
+    this.#store = serving.settings.runs.store;
     this.#user = user;
   }
 
   async list({ limit, after }: { limit: number; after?: string }): Promise<ListedThread[]> {
     const page = { prefix: threadPrefixOf(this.#user.id), limit, after: after && this.#stored(after) };
-    const listed = await this.#settings.threads.list(page).catch((thrown: unknown) => {
-      const isGone = page.after && failureOf(thrown).message === noSuchPage(page.after).message;
+    const listed = await this.#settings.threads.list(page).catch(async (thrown: unknown) => {
+      // A user's own store may word its errors in any way, so it is asked whether that thread is there.
+      const isGone = page.after && (await this.#store.readThread(page.after, { limit: 1 })).length === 0;
       throw isGone ? new Refusal(400, noSuchPage(after ?? '').message) : thrown;
     });
     return listed.map((thread) => ({ ...thread, id: ownThreadId(thread.id) }));
   }
 
-  /** As stored, with nothing cut out. */
-  async whole(id: string): Promise<Thread> {
-    return (await this.#settings.threads.read(this.#stored(id))) ?? { id, messages: [], waits: [] };
-  }
-
   async read(id: string): Promise<ServedThread> {
-    const { messages, waits } = await this.whole(id);
+    const { messages = [], waits = [] } = (await this.#settings.threads.read(this.#stored(id))) ?? {};
     if (messages.length === 0) throw noSuchThread();
     const { runs, expose } = this.#settings;
     const needsResults = expose.vars || messages.some((one) => one.role === 'assistant' && one.status === 'failed');
@@ -70,7 +66,8 @@ export class UserThreads {
     );
     const errors = new Map(results.filter(isEnding).map(({ runId, result }) => [runId, result.error]));
     const exposure = new Exposure(expose);
-    await this.#takeOverRuns(id);
+    const running = await findRuns(runs.store, { thread: this.#stored(id), status: 'running' });
+    await Promise.all(running.map((run) => runs.takeOver(run, this.#serving.reopening)));
     return {
       id,
       messages: messages.map((one) => (one.role === 'user' ? one : exposure.message(one, errors.get(one.runId)))),
@@ -80,29 +77,42 @@ export class UserThreads {
   }
 
   async remove(id: string): Promise<void> {
-    const { runs, threads } = this.#settings;
+    const end = (runId: string): Promise<void> => this.#settings.runs.end(runId, this.#serving.reopening);
+    if (!(await removeStoredThread(this.#store, this.#stored(id), end))) throw noSuchThread();
+  }
+
+  /** The user message of this id, be it the thread's or its sender's. It may have been withdrawn. */
+  async find(id: string, messageId: string): Promise<FoundMessage | undefined> {
+    const named = await this.runIn(id, messageId.replace(/:\d+:\d+$/, ''));
+    if (named) return { id: messageId, run: named };
+    // Each edition of a sender's message has a run whose id begins with the first one's.
+    const [latest] = await this.#store.list({
+      thread: this.#stored(id),
+      prefix: await this.#runIdOf(id, messageId),
+      limit: 1,
+    });
+    return latest && { id: latest.id, run: latest };
+  }
+
+  async runIn(id: string, runId: string): Promise<RunSummary | undefined> {
     const thread = this.#stored(id);
-    for (const giveUpAt = Date.now() + REMOVAL_MS; ; await sleep(PAUSE_MS)) {
-      await this.#cancel(await runs.store.list({ thread, status: 'running' }));
-      try {
-        if (await threads.remove(thread)) return;
-        throw noSuchThread();
-      } catch (thrown) {
-        // A run that was cancelled elsewhere has yet to end.
-        const isBusy = (await runs.store.list({ thread })).some((run) => isBeingRun(thrown, run.id));
-        if (!isBusy || Date.now() > giveUpAt) throw thrown;
-      }
-    }
+    const run = await this.#store.readSummary(runId);
+    return run?.thread === thread ? run : undefined;
   }
 
-  /** The user message of this id, be it the thread's or its sender's. */
-  async find(id: string, { messages }: Thread, messageId: string): Promise<ThreadMessage | undefined> {
-    const first = await this.#runIdOf(id, messageId);
-    const isIt = ({ id, runId }: ThreadMessage): boolean => id === messageId || (id === runId && id.startsWith(first));
-    return messages.findLast((message) => message.role === 'user' && isIt(message));
+  async latestRun(id: string): Promise<RunSummary | undefined> {
+    return (await this.#store.list({ thread: this.#stored(id), limit: 1 }))[0];
   }
 
-  /** Gives the run's id once the message is stored. The same `id` again gives the same run. */
+  /** The earliest run's come first. */
+  async openWaits(id: string): Promise<RunWait[]> {
+    const waits: RunWait[] = [];
+    for (const run of await findRuns(this.#store, { thread: this.#stored(id), hasWaits: true }))
+      if (!(await isRunWithdrawn(this.#store, run))) waits.push(...(run.waits ?? []));
+    return waits;
+  }
+
+  /** Returns the run's id once the message is stored. The same `id` again gives the same run. */
   async send(id: string, message: NewMessage): Promise<string> {
     const { runs, loops, deps, runOptions } = this.#settings;
     const { text, files = [], meta } = message;
@@ -111,48 +121,31 @@ export class UserThreads {
     if (new Blob([text]).size > MAX_TEXT_BYTES) throw tooLarge("A message's text", MAX_TEXT_BYTES);
     if (message.loop !== undefined && !loops.some(({ name }) => name === message.loop))
       throw new Refusal(400, `There is no such loop. Use one of: ${loops.map(({ name }) => name).join(', ')}.`);
-    const edition = message.replace === undefined ? '' : `-${(await digest(message.replace)).slice(0, 8)}`;
+    // With the text, since two windows may edit one message under one id, and the second is no repeat of the first.
+    const edition = message.replace === undefined ? '' : `-${(await digest(message.replace, text)).slice(0, 8)}`;
     const runId = (await this.#runIdOf(id, message.id ?? randomId(20))) + edition;
-    if (await runs.store.readSummary(runId)) return runId;
+    const isStored = async (): Promise<boolean> => (await this.#store.readSummary(runId)) !== undefined;
+    if (await isStored()) return runId;
 
-    const withdrawn = message.replace === undefined ? [] : await this.#from(id, message.replace);
-    const replaced = withdrawn[0] && (await runs.store.readSummary(withdrawn[0].runId));
+    const replaced = message.replace === undefined ? undefined : await this.find(id, message.replace);
+    if (message.replace !== undefined && !replaced) throw noSuchMessage();
     const loop =
-      loops.find(({ name }) => name === (message.loop ?? replaced?.loop)) ?? (loops[0] as Settings['loops'][number]);
+      loops.find(({ name }) => name === (message.loop ?? replaced?.run.loop)) ??
+      (loops[0] as Settings['loops'][number]);
     const owner = this.#user.id;
-    const running = await runs.store.list({ thread, status: 'running' });
-    const isWithdrawn = (run: RunSummary): boolean => withdrawn.some((one) => one.runId === run.id);
-    await this.#takeOver(running.filter((run) => !isWithdrawn(run)));
-    await this.#cancel(running.filter(isWithdrawn));
-    await runs.start(loop, text, {
+    const uploads = await Promise.all(files.map((file) => readUpload(file, this.#store)));
+    const options = {
       memoryScope: owner,
       ...(await runOptions({ user: this.#user, loop: loop.name })),
-      ...{ id: runId, thread, replace: withdrawn[0]?.id, meta: { ...meta, owner } },
-      attachments: files.length > 0 ? await Promise.all(files.map(attachmentOf)) : undefined,
+      ...{ id: runId, thread, replace: replaced?.id, meta: { ...meta, owner } },
+      attachments: uploads.length > 0 ? uploads.map(({ attachment }) => attachment) : undefined,
       deps: await deps(owner),
-    });
+    };
+    const start = (): Promise<void> => runs.start(loop, text, options, this.#serving.reopening);
+    if (replaced) await start().catch(refuseEdit);
+    else await this.#serving.admission.admit({ kind: 'message', owner, thread }, isStored, start);
+    for (const { forget } of uploads) forget();
     return runId;
-  }
-
-  /** That message, and all after it. */
-  async #from(id: string, messageId: string): Promise<ThreadMessage[]> {
-    const thread = await this.whole(id);
-    const found = await this.find(id, thread, messageId);
-    if (!found) throw new Refusal(404, '"replace" names no user message of this thread.');
-    return thread.messages.slice(thread.messages.indexOf(found));
-  }
-
-  async #takeOverRuns(id: string): Promise<void> {
-    await this.#takeOver(await this.#settings.runs.store.list({ thread: this.#stored(id), status: 'running' }));
-  }
-
-  /** The earliest first, so that they keep their order. */
-  async #takeOver(latestFirst: readonly RunSummary[]): Promise<void> {
-    for (const summary of latestFirst.toReversed()) await this.#settings.runs.takeOver(summary, this.#reopening);
-  }
-
-  async #cancel(runs: readonly RunSummary[]): Promise<void> {
-    await Promise.all(runs.map(({ id }) => this.#settings.runs.control(id, { type: 'cancel' }, this.#reopening)));
   }
 
   #stored(id: string): string {
@@ -163,19 +156,19 @@ export class UserThreads {
 
   /** Every instance works out the same one, and the store lets only one of them begin it. */
   async #runIdOf(id: string, messageId: string): Promise<string> {
-    return (await digest(JSON.stringify([this.#user.id, id, messageId]))).slice(0, 24);
+    return (await digest(this.#user.id, id, messageId)).slice(0, 24);
   }
 }
 
-function digest(text: string): Promise<string> {
-  return platform.sha256(new Blob([text]).stream());
+function refuseEdit(thrown: unknown): never {
+  if (!(thrown instanceof EditError)) throw thrown;
+  throw thrown.code === 'withdrawn'
+    ? new Refusal(409, 'That message has already been edited or withdrawn.')
+    : noSuchMessage();
 }
 
-/** Clients other than browsers call every file `application/octet-stream`. */
-async function attachmentOf(file: File): Promise<Attachment> {
-  const head = new Uint8Array(await file.slice(0, SIGNATURE_BYTES).arrayBuffer());
-  const mediaType = mediaTypeOfBytes(head) ?? mediaTypeOfName(file.name) ?? file.type;
-  return { name: file.name || 'file', open: () => file.stream(), ...(mediaType && { mediaType }) };
+function noSuchMessage(): Refusal {
+  return new Refusal(404, '"replace" names no user message of this thread.');
 }
 
 function noSuchThread(): Refusal {

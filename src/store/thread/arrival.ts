@@ -3,9 +3,9 @@ import { platform } from '#platform';
 import type { AttachmentRecord } from '../../../machines/loop/context.js';
 import type { EntryOf, NewEntry, ThreadEntry } from '../../../machines/thread.js';
 import type { Attachment } from '../../define/context.js';
-import type { Additions } from '../store.js';
+import type { Additions, Store } from '../store.js';
 import type { ThreadStore } from './view.js';
-import { withdrawalOf, withdrawnIn } from './withdrawal.js';
+import { EditError, withdrawalOf, withdrawnIn } from './withdrawal.js';
 
 /** A larger upload serves its own message alone. */
 export const MAX_UPLOAD_BYTES = 64 * 2 ** 20;
@@ -20,12 +20,10 @@ export interface Arrival {
   readonly replace?: string;
 }
 
-/** Nothing if `replace` names no message. */
-export async function additionsOf(message: Message, arrival: Arrival): Promise<Additions | undefined> {
+/** Throws an `EditError` if `replace` names no message that still stands. */
+export async function additionsOf(message: Message, arrival: Arrival): Promise<Additions> {
   const { store, thread, replace } = arrival;
   const found = replace === undefined ? undefined : await findMessage(store, thread, replace);
-  if (replace !== undefined && !found) return undefined;
-
   const records: AttachmentRecord[] = [];
   const blobs: { hash: string; bytes: Uint8Array }[] = [];
   for (const { open, ...named } of arrival.attachments.map(plain)) {
@@ -42,6 +40,21 @@ export async function additionsOf(message: Message, arrival: Arrival): Promise<A
     entries.push({ ...withdrawalOf(found.message, found.since, isFirst), runId: message.runId, at: message.at });
   }
   return { entries, blobs };
+}
+
+/** The bytes of an upload that a thread keeps. They are read from the store only now. */
+export function openUpload(
+  { name, sha256 }: AttachmentRecord,
+  store: Pick<Store, 'readBlob'>,
+): ReadableStream<Uint8Array> {
+  return new ReadableStream({
+    async pull(controller) {
+      const bytes = await store.readBlob(sha256);
+      if (!bytes) throw new Error(`The attachment "${name}" is no longer stored.`);
+      controller.enqueue(bytes);
+      controller.close();
+    },
+  });
 }
 
 function plain(attachment: Attachment): Attachment {
@@ -71,16 +84,21 @@ async function findMessage(
   store: ThreadStore,
   thread: string,
   id: string,
-): Promise<{ message: EntryOf<'message'>; since: ThreadEntry[] } | undefined> {
+): Promise<{ message: EntryOf<'message'>; since: ThreadEntry[] }> {
   const later: ThreadEntry[] = [];
   for (;;) {
     const page = await store.readThread(thread, { to: later.at(-1)?.position, latestFirst: true, limit: PAGE_ENTRIES });
     for (const entry of page) {
       later.push(entry);
-      if (entry.kind === 'message' && entry.id === id)
-        return withdrawnIn(later)(entry) ? undefined : { message: entry, since: later.reverse() };
+      if (entry.kind !== 'message' || entry.id !== id) continue;
+      if (!withdrawnIn(later)(entry)) return { message: entry, since: later.reverse() };
+      throw new EditError(
+        `The thread "${thread}" has no user message "${id}" any more: an edit has withdrawn it.`,
+        'withdrawn',
+      );
     }
-    if (page.length < PAGE_ENTRIES) return undefined;
+    if (page.length < PAGE_ENTRIES)
+      throw new EditError(`The thread "${thread}" has no user message "${id}".`, 'no_such_message');
   }
 }
 

@@ -1,3 +1,4 @@
+import { type LRU, lru } from 'tiny-lru';
 import type { ThreadEntry } from '../../../machines/thread.js';
 import { pageOf } from '../page.js';
 import type { Additions, EntryFilter, Page, ThreadSummary } from '../store.js';
@@ -7,12 +8,12 @@ type Thread = { updatedAt: number; readonly entries: (ThreadEntry | undefined)[]
 
 /** Threads and blobs in memory: a part of `memoryStore`, and all that a runtime with no store keeps. */
 export class MemoryThreads {
-  readonly #threads = new Map<string, Thread>();
+  /** Only a write counts as a use, so they stand in the order in which they were added to. */
+  readonly #threads: LRU<Thread>;
   readonly #blobs = new Map<string, { bytes: Uint8Array; runs: Set<string> }>();
-  readonly #maxThreads: number;
 
   constructor(maxThreads: number) {
-    this.#maxThreads = maxThreads;
+    this.#threads = lru<Thread>(Number.isFinite(maxThreads) ? maxThreads : 0);
   }
 
   add(runId: string, threadId: string | undefined, { entries = [], blobs = [] }: Additions): void {
@@ -22,19 +23,17 @@ export class MemoryThreads {
       this.#blobs.set(hash, blob);
     }
     if (threadId === undefined || entries.length === 0) return;
-    const thread = this.#threads.get(threadId) ?? { updatedAt: 0, entries: [] };
+    const thread = this.#threads.peek(threadId) ?? { updatedAt: 0, entries: [] };
     for (const entry of entries) {
       thread.entries.push({ ...entry, position: thread.entries.length });
       thread.updatedAt = entry.at;
     }
-    this.#threads.delete(threadId);
-    this.#threads.set(threadId, thread);
-    const [oldest] = this.#threads.keys();
-    if (oldest !== undefined && this.#threads.size > this.#maxThreads) this.removeThread(oldest);
+    const evicted = this.#threads.setWithEvicted(threadId, thread);
+    if (evicted) this.#removeBlobsOf(evicted.value);
   }
 
   readThread(id: string, { from = 0, to, kind, limit, latestFirst }: EntryFilter = {}): ThreadEntry[] {
-    const entries = this.#threads.get(id)?.entries ?? [];
+    const entries = this.#threads.peek(id)?.entries ?? [];
     const end = Math.min(to ?? entries.length, entries.length);
     const found: ThreadEntry[] = [];
     for (let offset = 0; offset < end - from && found.length !== limit; offset++) {
@@ -45,7 +44,13 @@ export class MemoryThreads {
   }
 
   listThreads(page: Page = {}): ThreadSummary[] {
-    return pageOf([...this.#threads].map(([id, { updatedAt }]) => ({ id, updatedAt })).reverse(), page);
+    return pageOf(
+      this.#threads
+        .entries()
+        .map(([id, thread]) => ({ id, updatedAt: (thread as Thread).updatedAt }))
+        .reverse(),
+      page,
+    );
   }
 
   readBlob(hash: string): Uint8Array | undefined {
@@ -53,20 +58,26 @@ export class MemoryThreads {
   }
 
   removeThread(id: string): boolean {
-    this.#removeBlobs(new Set(this.readThread(id).map(({ runId }) => runId)));
-    return this.#threads.delete(id);
+    const thread = this.#threads.peek(id);
+    if (thread) this.#removeBlobsOf(thread);
+    this.#threads.delete(id);
+    return thread !== undefined;
   }
 
   removeRun(runId: string, threadId: string | undefined): void {
     this.#removeBlobs(new Set([runId]));
     if (threadId === undefined) return;
-    const entries = this.#threads.get(threadId)?.entries ?? [];
+    const entries = this.#threads.peek(threadId)?.entries ?? [];
     let isPassed = false;
     for (const [position, entry] of entries.entries()) {
       isPassed ||= entry?.runId === runId;
       if (entry?.runId === runId || (isPassed && entry?.kind === 'summary')) entries[position] = undefined;
     }
     if (!entries.some(Boolean)) this.#threads.delete(threadId);
+  }
+
+  #removeBlobsOf({ entries }: Thread): void {
+    this.#removeBlobs(new Set(entries.flatMap((entry) => entry?.runId ?? [])));
   }
 
   #removeBlobs(runIds: ReadonlySet<string>): void {

@@ -1,15 +1,18 @@
 import type { EntryBody, NewEntry, Span } from '../../../machines/thread.js';
 import type { Awaitable } from '../../define/context.js';
 import { type Deed, deedsIn } from '../../model/prompt/earlier/episodes.js';
+import { omitRefused } from '../../model/prompt/earlier/refused.js';
+import type { MakeAdditions } from '../additions.js';
+import { type Claims, claimWhenFree } from '../claims.js';
 import type { Checkpoint } from '../steps.js';
-import type { Additions } from '../store.js';
 import { type Arrival, additionsOf } from './arrival.js';
 import { EntryRecorder, type Redact } from './entry-recorder.js';
 import { readRecent, type ThreadStore, type ThreadView, viewOf } from './view.js';
+import { EditError, isRunWithdrawn } from './withdrawal.js';
 
 /** Where a run's entries go: into the commit of its next step, or, with no store, straight to the thread. */
 export interface EntrySink {
-  add(make: () => Awaitable<Additions>): void;
+  add(make: MakeAdditions): void;
   commit(): Promise<void>;
 }
 
@@ -19,28 +22,34 @@ export interface TurnOptions extends Arrival {
   readonly redact: Redact;
   /** Where a run that goes on was left. */
   readonly standing?: readonly Checkpoint[];
-  /** Cancels those of these runs that are at work in this process. */
-  interrupt(runIds: readonly string[]): void;
-  /** Sees to it that these runs have ended. */
-  cancel(runIds: readonly string[]): Promise<void>;
+  readonly claims: Claims;
+  /** If set, an edit that is refused fails the run's first commit, so that nothing of it is stored. */
+  readonly storesNoRefusal?: boolean;
+  /** Cancels the run, wherever it is, and resolves once it has ended. */
+  end(runId: string): Promise<void>;
 }
 
 /** A tree of runs in its thread: it adds what they do, and gives them what came before. */
 export class ThreadTurn {
   readonly store: ThreadStore;
+  readonly thread: string;
+  readonly runId: string;
   /** The thread as it was when the root started, so that children side by side don't see each other. */
   view: ThreadView = viewOf([]);
   span: Span | undefined;
   readonly #options: TurnOptions;
   readonly #recorder: EntryRecorder;
   /** Set if the message couldn't join, and then nothing of the run does. */
-  refusal: Error | undefined;
+  #refusal: EditError | undefined;
+  #ending: Promise<unknown> | undefined;
   #restored: Promise<void> | undefined;
   /** Nothing when the tree has let go of the thread since it last looked. */
   #meanwhile: readonly Deed[] | undefined;
 
   constructor(options: TurnOptions) {
     this.store = options.store;
+    this.thread = options.thread;
+    this.runId = options.runId;
     this.#options = options;
     this.#recorder = new EntryRecorder(options.redact, options.standing);
     this.#meanwhile = options.standing ? undefined : [];
@@ -63,21 +72,24 @@ export class ThreadTurn {
   async meanwhile(): Promise<readonly Deed[]> {
     const { store, thread, runId } = this.#options;
     if (!this.#meanwhile && this.span) {
-      const turns = await store.readThread(thread, { from: this.span.to, kind: 'turn' });
-      this.#meanwhile = deedsIn(turns.filter((entry) => entry.runId !== runId));
+      const since = omitRefused(await store.readThread(thread, { from: this.span.to }));
+      this.#meanwhile = deedsIn(since.filter((entry) => entry.runId !== runId));
     }
     return this.#meanwhile ?? [];
   }
 
   /** Call it once the root has the thread. */
   async open(): Promise<void> {
-    const { runId, cancel } = this.#options;
-    if (this.refusal) throw this.refusal;
+    if (this.#refusal) throw this.#refusal;
     await this.read();
-    const withdrawal = this.view.entries.find((entry) => entry.kind === 'withdrawal' && entry.runId === runId);
+    const withdrawal = this.view.entries.find((entry) => entry.kind === 'withdrawal' && entry.runId === this.runId);
     if (withdrawal?.kind !== 'withdrawal') return;
-    await cancel(withdrawal.runs);
+    await this.#endWithdrawn(withdrawal.runs);
     await this.read();
+  }
+
+  isWithdrawn(): Promise<boolean> {
+    return isRunWithdrawn(this.store, { id: this.runId, thread: this.thread, earlier: this.span });
   }
 
   /** Commits a summary at once, so that it is part of the span. */
@@ -98,14 +110,34 @@ export class ThreadTurn {
     this.view = viewOf(entries, runId);
   }
 
-  async #additionsOf(entries: readonly NewEntry[]): Promise<Additions> {
-    const { runId, replace, thread, interrupt } = this.#options;
+  async #additionsOf(entries: readonly NewEntry[]): Promise<Awaited<ReturnType<MakeAdditions>>> {
+    const { runId, replace, thread, claims, storesNoRefusal } = this.#options;
     const [first] = entries;
-    if (this.refusal) return {};
+    if (this.#refusal) return {};
     if (first?.kind !== 'message' || first.id !== runId) return { entries };
-    const additions = await additionsOf(first, this.#options);
-    if (!additions) this.refusal = new RangeError(`The thread "${thread}" has no user message "${replace}".`);
-    for (const entry of additions?.entries ?? []) if (entry.kind === 'withdrawal') interrupt(entry.runs);
-    return additions ?? {};
+    if (replace === undefined) return additionsOf(first, this.#options);
+
+    // A thread's edits go one at a time, from finding the message to the commit, so that only one can withdraw it.
+    const lease = await claimWhenFree(claims, `edit:${thread}`);
+    try {
+      const additions = await additionsOf(first, this.#options);
+      const withdrawn = additions.entries?.flatMap((entry) => (entry.kind === 'withdrawal' ? entry.runs : [])) ?? [];
+      const settled = (isStored: boolean): Awaitable<void> => {
+        if (isStored) this.#endWithdrawn(withdrawn).catch(() => {});
+        return lease.release();
+      };
+      return { ...additions, settled };
+    } catch (thrown) {
+      await lease.release();
+      if (storesNoRefusal || !(thrown instanceof EditError)) throw thrown;
+      this.#refusal = thrown;
+      return {};
+    }
+  }
+
+  /** It begins with the edit's commit, and the edit's run waits for it before it starts. */
+  #endWithdrawn(runIds: readonly string[]): Promise<unknown> {
+    this.#ending ??= Promise.all(runIds.map((id) => this.#options.end(id)));
+    return this.#ending;
   }
 }

@@ -1,7 +1,9 @@
 // What a run is given of its thread: the latest summary that still holds, and the entries since.
+
 import type { Carried, EntryOf, Exchange, Span, ThreadEntry } from '../../../machines/thread.js';
 import { answerOf } from '../../model/prompt/earlier/account.js';
 import { episodesOf } from '../../model/prompt/earlier/episodes.js';
+import { omitRefused } from '../../model/prompt/earlier/refused.js';
 import type { Conversation } from '../../model/prompt/earlier/within-room.js';
 import type { Store } from '../store.js';
 import { byRun, isEnding } from './messages.js';
@@ -66,7 +68,7 @@ export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView 
     position: own,
     isRunWithdrawn: message !== undefined && isWithdrawn(message),
     episodes: episodesOf(entries, isWithdrawn),
-    exchanges: exchangesOf(standing),
+    exchanges: exchangesOf(omitRefused(standing)),
     nonceOf: (loop) => (openings.findLast((entry) => entry.loop === loop) ?? openings.at(-1))?.nonce,
   };
 }

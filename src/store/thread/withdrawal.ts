@@ -1,5 +1,26 @@
 // Editing and regenerating: a message and all after it are taken back, and stay in the store.
 import type { EntryBody, EntryOf, ThreadEntry } from '../../../machines/thread.js';
+import type { RunSummary, Store } from '../store.js';
+
+/** An edit was refused: its message is not in the thread, or has been withdrawn already. */
+export class EditError extends RangeError {
+  readonly code: 'no_such_message' | 'withdrawn';
+
+  constructor(message: string, code: EditError['code']) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** Whether an edit has taken back this run's message, or one of its steers. */
+export async function isRunWithdrawn(
+  store: Pick<Store, 'readThread'>,
+  { id, thread, earlier }: Pick<RunSummary, 'id' | 'thread' | 'earlier'>,
+): Promise<boolean> {
+  if (thread === undefined) return false;
+  const withdrawals = await store.readThread(thread, { kind: 'withdrawal', from: earlier?.from });
+  return withdrawals.some((entry) => entry.kind === 'withdrawal' && entry.runs.includes(id));
+}
 
 /** Tells the entries that one of `entries` has taken back. */
 export function withdrawnIn(entries: readonly ThreadEntry[]): (entry: ThreadEntry) => boolean {

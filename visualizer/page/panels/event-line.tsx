@@ -185,6 +185,10 @@ function verdictOf(event: Verdict): Pick<Telling, 'title' | 'gist' | 'said'> {
     case 'perception':
       return { title: 'Perception', gist: event.changed ? event.topics?.join(', ') : 'no change', said: event.summary };
     default:
-      return { title: 'History summarised', gist: plural(event.turns, 'turn'), said: event.summary };
+      return {
+        title: event.cleared ? 'Old results cleared' : 'History summarised',
+        gist: plural(event.turns, 'turn'),
+        said: event.summary,
+      };
   }
 }

@@ -1,8 +1,8 @@
 import { CancellationScope, defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
 import { failureOf } from '../../../define/json/failure.js';
 import type { Session } from '../../../run/session/session.js';
-import { checkResponse, noSuchWait } from '../../../run/session/waits.js';
-import { type Command, type Handover, QUERY, SIGNAL, type Verdict } from '../protocol.js';
+import { checkResponse } from '../../../run/session/waits.js';
+import { type Handover, QUERY, type SentCommand, SIGNAL, type Verdict } from '../protocol.js';
 import { responseOf } from '../response.js';
 import type { Mirror } from './mirror.js';
 import type { StageActivities } from './stage-activities.js';
@@ -31,12 +31,12 @@ export class Commands {
   /** Temporal keeps the signals that came before this. */
   open(taker: Taker, earlier: Handover['verdicts']): void {
     this.#verdicts = new Map(earlier);
-    setHandler(defineSignal<[Command]>(SIGNAL.command), (command) =>
+    setHandler(defineSignal<[SentCommand]>(SIGNAL.command), (command) =>
       // A handler starts in the root scope, whose cancellation would stop the session's timers.
       CancellationScope.nonCancellable(async () => {
         this.count++;
         // What is thrown here would stall the workflow, and anyone may send a signal.
-        const { id } = Object(command) as Command;
+        const { id } = Object(command) as SentCommand;
         if (this.#verdicts.has(id) || this.pending.has(id)) return;
         this.pending.add(id);
         this.#verdicts.set(id, await obey(taker, command));
@@ -46,25 +46,23 @@ export class Commands {
   }
 }
 
-async function obey({ session, activities, mirror }: Taker, command: Command): Promise<Verdict> {
+async function obey({ session, activities, mirror }: Taker, sent: SentCommand): Promise<Verdict> {
   try {
-    if (command.type === 'steer') {
-      if (!session.steer(String(command.text))) return { taken: false };
-    } else {
-      const { waitId, response } = command;
-      const wait = session.waits.open.find((open) => open.waitId === waitId);
+    if (sent.type === 'respond') {
+      const wait = session.waits.open.find((open) => open.waitId === sent.waitId);
       if (!wait) return { taken: false };
-      checkResponse(wait, responseOf(response));
-      const why = await activities.refusalOf(session.lineageOf(wait.runId), response);
+      checkResponse(wait, responseOf(sent.response));
+      const why = await activities.refusalOf(session.lineageOf(wait.runId), sent.response);
       if (why) return { taken: false, why };
-      await session.respond(waitId, responseOf(response));
     }
-    await mirror?.stored();
-    return { taken: true };
+    const taken = await session.obey(
+      sent.type === 'steer'
+        ? { ...sent, text: String(sent.text) }
+        : { ...sent, type: 'respond', response: responseOf(sent.response) },
+    );
+    if (taken) await mirror?.stored();
+    return { taken };
   } catch (thrown) {
-    const why = failureOf(thrown).message;
-    return command?.type === 'respond' && why === noSuchWait(command.waitId).message
-      ? { taken: false }
-      : { taken: false, why };
+    return { taken: false, why: failureOf(thrown).message };
   }
 }

@@ -33,7 +33,7 @@ export class Mirror implements Watcher {
   constructor(payloads: LargePayloads, root: RootRun, { steps, startedAt }: Mirrored, standing: readonly Checkpoint[]) {
     this.#payloads = payloads;
     this.#root = root;
-    this.#recorder = new Recorder(standing, startedAt);
+    this.#recorder = new Recorder(standing, { startedAt });
     this.#startedAt = startedAt;
     this.#stored = this.#sent = steps;
     void this.#keepUp();

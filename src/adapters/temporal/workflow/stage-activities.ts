@@ -1,6 +1,7 @@
 // A session's `perform`, as an activity.
 
 import { CancellationScope, defineSignal, scheduleActivity, setHandler } from '@temporalio/workflow';
+import { backoffMs } from '../../../../machines/backoff.js';
 import type { LoopContext } from '../../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../../machines/loop/events.js';
 import { isClosing } from '../../../../machines/loop/position.js';
@@ -127,13 +128,13 @@ export class StageActivities {
     this.#early.set(call, early);
     this.busy++;
     try {
-      for (let pauseMs = FIRST_QUEUE_PAUSE_MS; ; pauseMs = Math.min(LONGEST_QUEUE_PAUSE_MS, pauseMs * 1.5)) {
+      for (let tries = 1; ; tries++) {
         const schedule = (unstored?: Unstored): Promise<TaskResult> =>
           this.#schedule({ ...task, call, unstored }, signal);
         const result = await (mirror ? mirror.carry(schedule) : schedule());
         early.finish(result);
         if (result.reports.length > 0) return result.reports;
-        await sleep(pauseMs, signal);
+        await sleep(backoffMs(tries, FIRST_QUEUE_PAUSE_MS, LONGEST_QUEUE_PAUSE_MS), signal);
       }
     } finally {
       this.busy--;

@@ -3,8 +3,8 @@ import { expect } from 'vitest';
 import { desk, deskModel } from '../fixtures/store/desk.mjs';
 import { shop, shopModel } from '../fixtures/store/shop.mjs';
 
-/** Checks a store that holds what `write.mjs` wrote in format 2, and goes on with its runs. */
-export async function expectFormat2(store) {
+/** Checks a store that holds what `write.mjs` wrote, and goes on with its runs. */
+export async function expectWrittenFixture(store) {
   expect((await store.list()).map(({ id, status }) => `${id} ${status}`)).toEqual([
     'asking waiting',
     'withdrawn cancelled',

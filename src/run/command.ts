@@ -1,0 +1,20 @@
+import type { WaitResponse } from '../states/work/perform.js';
+import { randomId } from '../states/work/run-start.js';
+
+/** What can be asked of a run while it lasts. */
+export type Order =
+  | { readonly type: 'cancel' }
+  | { readonly type: 'steer'; readonly text: string }
+  | { readonly type: 'respond'; readonly waitId: string; readonly response: WaitResponse };
+
+/** A run applies a command once, however often the same `id` reaches it. */
+export type Command = Order & { readonly id: string };
+
+/** Whether the command only stops something. It then has to work even if the loop no longer fits the run. */
+export function isRefusal(command: Order): boolean {
+  return command.type === 'cancel' || (command.type === 'respond' && Object(command.response).approved === false);
+}
+
+export function withId<Given extends Order>(order: Given & { readonly id?: string }): Given & { readonly id: string } {
+  return { ...order, id: order.id ?? randomId(10) };
+}

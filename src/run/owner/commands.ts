@@ -1,0 +1,157 @@
+// The one path of a command to a stored run: to its session here, to its owner elsewhere, or to the run in the store.
+import { deadline, unlessAborted } from '../../define/abort.js';
+import { keepTrying } from '../../define/patience.js';
+import { isUnowned } from '../../store/claims.js';
+import { isEnded } from '../../store/steps.js';
+import { hasCode, type RunSummary, type Store, StoreError } from '../../store/store.js';
+import { isRunWithdrawn } from '../../store/thread/withdrawal.js';
+import { type Command, isRefusal } from '../command.js';
+import { MismatchError } from '../resume/compatible.js';
+import { Peers } from '../shared/peers.js';
+import type { Reopening } from '../shared/shared-runs.js';
+import { closeStored } from './close-stored.js';
+import type { Held, Means, Runs } from './runs.js';
+
+/** Longer than a store takes to give up on an owner that has frozen. */
+const PATIENCE_MS = 45_000;
+/** A cancel or a denial waits this long for its `deps`, and then goes ahead without them. */
+const DEPS_MS = 5_000;
+
+/** Called when the command reaches a session in this process, just before that session is given it. */
+type OnReach = (held: Held) => void;
+
+export class Commands {
+  readonly peers: Peers;
+  readonly #store: Store;
+  readonly #runs: Runs;
+
+  constructor(store: Store, runs: Runs) {
+    this.#store = store;
+    this.#runs = runs;
+    this.peers = new Peers(store, (id) => {
+      const held = runs.held(id);
+      const obey = (command: Command): Promise<boolean | undefined> =>
+        runs.inTurn(id, async () =>
+          runs.held(id) === held && held?.run.isHere ? this.#obey(held, command) : undefined,
+        );
+      return held?.run.isHere ? { tail: held.tail, obey } : undefined;
+    });
+  }
+
+  /**
+   * True once the command is in the store, where a crash can't lose it. False if it came too late. A steer must have
+   * passed the loop's `redact`, since it may travel through the store.
+   */
+  async send(id: string, command: Command, source: Means | Reopening, onReach?: OnReach): Promise<boolean> {
+    const attempt = async (): Promise<boolean | undefined> =>
+      (await this.#sendHere(id, command, source, onReach)) ?? this.peers.ask(id, command);
+    const taken = await keepTrying(attempt, PATIENCE_MS);
+    if (taken === undefined)
+      throw new StoreError(`The process that owns the run "${id}" doesn't answer.`, { code: 'owned' });
+    return taken;
+  }
+
+  /** Cancels the run, and resolves once it has ended. */
+  async end(id: string, reopening: Reopening): Promise<void> {
+    await keepTrying(async () => {
+      let ending: Promise<unknown> | undefined;
+      // It is sent again each time, in case the run's owner has died before the end.
+      await this.send(id, { type: 'cancel', id: '' }, reopening, ({ session }) => {
+        ending = session.result;
+      });
+      await ending;
+      const summary = await this.#store.readSummary(id);
+      return !summary || isEnded(summary.status) || undefined;
+    });
+  }
+
+  /** Returns undefined if another process is at work on the run. */
+  async #sendHere(
+    id: string,
+    command: Command,
+    source: Means | Reopening,
+    onReach?: OnReach,
+  ): Promise<boolean | undefined> {
+    const atWork = this.#runs.held(id);
+    if (atWork?.run.isHere) await atWork.session.started.then(() => atWork.journal.commit());
+    const summary = await this.#store.readSummary(id);
+    if (summary?.commands?.includes(command.id)) return true;
+    if (!summary || isEnded(summary.status)) return command.type === 'cancel';
+    if (command.type === 'respond' && !summary.waits?.some(({ waitId }) => waitId === command.waitId)) return false;
+    if (command.type !== 'cancel' && (await isRunWithdrawn(this.#store, summary))) return false;
+    if (!this.#runs.held(id) && !(await isUnowned(this.#store, id))) return undefined;
+
+    const isAsItIs = this.#runs.held(id)?.run.isHere && command.type !== 'respond';
+    const means = 'loop' in source ? source : isAsItIs ? undefined : await this.#meansFor(summary, command, source);
+    try {
+      return await this.#runs.inTurn(id, () => this.#takeAndObey(id, command, means, onReach));
+    } catch (thrown) {
+      if (hasCode(thrown, 'owned')) return undefined;
+      throw thrown;
+    }
+  }
+
+  async #takeAndObey(
+    id: string,
+    command: Command,
+    means: Means | undefined,
+    onReach?: OnReach,
+  ): Promise<boolean | undefined> {
+    let held = this.#runs.held(id);
+    if (!held?.run.isHere) {
+      this.#runs.refuseIfDraining();
+      const mayReclaim = held && (means?.handle ?? held.run) === held.run;
+      if (!(mayReclaim && (await held?.run.reclaim()))) {
+        if (means) await this.#runs.open(id, means, command);
+        else if (isRefusal(command)) return closeStored(this.#store, id).then(() => true);
+        held = this.#runs.held(id);
+      }
+    }
+    // It has just ended or moved, which the next try finds in the store.
+    if (!held?.run.isHere) return undefined;
+    onReach?.(held);
+    // The request that answers a wait may bring its own deps. A handle's are those that the run already has.
+    const deps = command.type === 'respond' && !means?.handle ? means?.live.deps : undefined;
+    return this.#obey(held, command, deps);
+  }
+
+  async #obey(
+    { run, session, journal, resources, isStranded }: Held,
+    command: Command,
+    deps?: unknown,
+  ): Promise<boolean | undefined> {
+    if (journal.hasApplied(command.id)) return journal.commit().then(() => true);
+    const earlierDeps = resources.deps;
+    let isTaken = false;
+    try {
+      if (deps !== undefined) resources.deps = deps;
+      if (isStranded) isTaken = isRefusal(command) && (await session.obey({ type: 'cancel', id: command.id }));
+      else isTaken = await session.obey(command);
+      if (isTaken) await journal.commit();
+      return isTaken;
+    } catch (thrown) {
+      // The session was let go before it had stored the command, so that goes to whoever has the run now.
+      if (session.isOver && !journal.hasApplied(command.id)) return undefined;
+      throw thrown;
+    } finally {
+      if (!isTaken) resources.deps = earlierDeps;
+      if (!isTaken) await run.releaseIfParked();
+    }
+  }
+
+  /** Returns undefined if a cancel or a denial has to do without the loop. */
+  async #meansFor(summary: RunSummary, command: Command, reopening: Reopening): Promise<Means | undefined> {
+    const { id, loop: name } = summary;
+    const served = reopening.loops.find((loop) => loop.name === name);
+    if (!isRefusal(command)) {
+      if (!served) throw new MismatchError(`The run "${id}" is of the loop "${name}", which isn't among "loops".`);
+      return { loop: served, live: { deps: await reopening.deps(summary) }, reopening };
+    }
+    const loop = served ?? this.#runs.loops.get(name);
+    const timer = deadline(DEPS_MS, '"deps"');
+    const deps = await unlessAborted(() => loop && reopening.deps(summary), timer.signal)
+      .catch((thrown: unknown) => void reopening.onError(thrown, summary))
+      .finally(timer.clear);
+    return loop && { loop, live: { deps }, reopening };
+  }
+}

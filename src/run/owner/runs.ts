@@ -1,0 +1,221 @@
+// The one registry of a runtime's live runs. It starts them, and opens those that are stored.
+import { lru } from 'tiny-lru';
+import { startingContext } from '../../../machines/loop/context.js';
+import { aborted, deadline } from '../../define/abort.js';
+import type { AnyLoop } from '../../define/context.js';
+import { loopSpecOf } from '../../define/loop.js';
+import { queuesByKey } from '../../define/patience.js';
+import { claimRun } from '../../store/claims.js';
+import { type Checkpoint, isEnded, nextSeqOf, standingOf } from '../../store/steps.js';
+import { noSuchRun, readLatest, type Store, StoreError } from '../../store/store.js';
+import type { Order } from '../command.js';
+import type { Hosted } from '../hosting.js';
+import { Journal } from '../journal.js';
+import type { Launch, Launched, Launcher, Neighbours } from '../launch.js';
+import type { LiveOptions } from '../options.js';
+import { checkSameLoop, MismatchError } from '../resume/compatible.js';
+import { launchFor, namingAttachments } from '../resume/stored-launch.js';
+import type { Run } from '../run.js';
+import type { Peers } from '../shared/peers.js';
+import type { Reopening } from '../shared/shared-runs.js';
+import type { Tail } from '../shared/tail.js';
+import { type HandleHost, RunHandle } from './run-handle.js';
+
+/** Past this many waiting runs, the oldest give up their sessions. They are in the store, so they can still be answered. */
+const MAX_IDLE = 1_000;
+/** Most runs outside threads are over sooner, and then never listen for commands. A sender asks again. */
+const LISTEN_AFTER_MS = 50;
+
+/** A run that has a session in this process. */
+export type Live = Launched & { readonly loop: AnyLoop; readonly thread: string | undefined };
+
+export type Held = Live & {
+  readonly run: RunHandle;
+  readonly journal: Journal;
+  readonly tail: Tail | undefined;
+  /** The loop no longer fits the run, which was opened only to be cancelled. */
+  readonly isStranded: boolean;
+};
+
+/** What this process would go on with a stored run with. */
+export interface Means {
+  readonly loop: AnyLoop;
+  readonly live: LiveOptions & Hosted;
+  /** The run then goes on under this handle, which a caller already has. */
+  readonly handle?: RunHandle;
+  readonly reopening?: Reopening;
+}
+
+/** The parts of a runtime that build on the registry, and that its runs call back. */
+export interface Services {
+  readonly peers: Peers;
+  send(id: string, order: Order, means: Means): Promise<boolean>;
+  wake(id: string, means: Means): Promise<unknown>;
+}
+
+export class Runs {
+  /** By name, so that a stored run that is cancelled here passes its `finalize`. */
+  readonly loops = new Map<string, AnyLoop>();
+  /** Whatever claims a run or commands it goes one at a time, so that two answers at once both arrive. */
+  readonly inTurn = queuesByKey();
+  isDraining = false;
+  readonly #store: Store | undefined;
+  readonly #launcher: Launcher;
+  readonly #services: () => Services;
+  readonly #neighbours: (launch: Launch) => Neighbours;
+  readonly #live = new Map<string, Live>();
+  readonly #idle = lru<RunHandle>(MAX_IDLE);
+  readonly #idleKeys = new WeakMap<RunHandle, number>();
+  #handles = 0;
+
+  constructor(
+    store: Store | undefined,
+    launcher: Launcher,
+    services: () => Services,
+    neighbours: (launch: Launch) => Neighbours,
+  ) {
+    this.#store = store;
+    this.#launcher = launcher;
+    this.#services = services;
+    this.#neighbours = neighbours;
+  }
+
+  get live(): Live[] {
+    return [...this.#live.values()];
+  }
+
+  get(id: string): Live | undefined {
+    return this.#live.get(id);
+  }
+
+  /** A stored run that is `here` or `parked`. */
+  held(id: string): Held | undefined {
+    const live = this.#live.get(id);
+    return live?.journal && !live.session.isOver ? (live as Held) : undefined;
+  }
+
+  launch(launch: Launch & { readonly isStranded?: boolean }, given?: RunHandle): Launched {
+    this.refuseIfDraining();
+    const { loop, root, reopening, isStranded = false } = launch;
+    const { id, thread } = root.run;
+    const store = this.#store;
+    const neighbours = this.#neighbours(launch);
+    this.loops.set(loop.name, loop);
+    if (!store) return this.#register({ ...this.#launcher.launch(launch, neighbours), loop, thread });
+
+    const { journal = new Journal(store) } = launch;
+    // The handle outlives the request that made it, and so that request's signal.
+    const live = { ...launch.live, signal: undefined };
+    const handle = given ?? this.createHandle(root, { loop, live, reopening });
+    const adopt: Launch['adopt'] = (session) => handle.adopt(session, journal);
+    const launched = this.#launcher.launch({ ...launch, journal, root: namingAttachments(launch), adopt }, neighbours);
+    const tail = thread === undefined ? undefined : this.#services().peers.createTail(id);
+    const keepDeps = (): void => {
+      live.deps = launched.resources.deps;
+    };
+    launched.session.publisher.watchers.push(...(tail ? [tail] : []), { end: keepDeps });
+    return this.#register({ ...launched, loop, thread, tail, isStranded });
+  }
+
+  /** Claims a stored run and gives it a session, which starts after this tick. `order` is what the run is opened for. */
+  async open(id: string, means: Means, order?: Order): Promise<Run> {
+    const { loop, live, handle, reopening } = means;
+    const store = this.needStore();
+    const parked = this.held(id);
+    if (parked && !parked.run.isHere) await parked.run.letGo();
+    const lease = await claimRun(store, id);
+    try {
+      await handle?.refresh(true);
+      const stored = await readLatest(store, id);
+      if (!stored) throw noSuchRun(id);
+      const standing = standingOf(stored.steps);
+      const { context } = standing[0] as Checkpoint;
+      const seq = nextSeqOf(stored.steps);
+      checkSameLoop(loopSpecOf(loop), context);
+      if (isEnded(stored.summary.status)) {
+        await lease.release();
+        await handle?.refresh(true);
+        const shown = { loop, root: context, checkpoints: standing, live, seq, ended: true };
+        return handle ?? this.#launcher.launch(shown, this.#neighbours(shown)).run;
+      }
+      if (stored.summary.temporal)
+        throw new MismatchError(`The run "${id}" is Temporal's. Reach it through createTemporalRuntime.`);
+      const launch = await launchFor(order, loop, this.#launcher, standing, live, store);
+      const journal = new Journal(store, { stored, standing, lease });
+      // A handle whose run was removed, or that was detached, stays as it is.
+      if (handle?.hasEnded) throw noSuchRun(id);
+      return this.launch({ ...launch, seq, journal, reopening }, handle).run;
+    } catch (thrown) {
+      await lease.release();
+      throw thrown;
+    }
+  }
+
+  /** Made apart from `launch`, so that the handle holds on to no session. */
+  createHandle(root: Launch['root'], means: Omit<Means, 'handle'>): RunHandle {
+    const { peers, send, wake } = this.#services();
+    const { id, thread } = root.run;
+    const host: HandleHost = {
+      store: this.needStore(),
+      redact: loopSpecOf(means.loop).redact,
+      send: (handle, order) => send(id, order, { ...means, handle }),
+      wake: (handle) => wake(id, { ...means, handle }),
+      takeCommands: () => (thread === undefined ? listenSoon(peers) : peers.listen()),
+      setIdle: (handle, isIdle) => this.#setIdle(handle, isIdle),
+    };
+    return new RunHandle(host, startingContext(root));
+  }
+
+  /** Lets go of each run at its next step, or after `ms` wherever it is. */
+  async drain(ms: number): Promise<void> {
+    this.needStore();
+    this.isDraining = true;
+    const timer = deadline(ms, 'drain');
+    const timeIsUp = aborted(timer.signal);
+    const letGo = async ({ session, journal }: Live): Promise<void> => {
+      await Promise.race([session.halt(), timeIsUp]);
+      // A store that fails here leaves the run as a crash would.
+      if (!session.isOver) for (const checkpoint of session.unbegun) journal?.checkpoint(checkpoint).catch(() => {});
+      session.detach();
+      await (session.closed ?? session.result);
+    };
+    await Promise.all(this.live.map(letGo));
+    timer.clear();
+    for (const handle of this.#idle.values()) handle?.detach();
+  }
+
+  refuseIfDraining(): void {
+    if (this.isDraining) throw new StoreError('This runtime is draining, and takes no new work.', { code: 'draining' });
+  }
+
+  needStore(): Store {
+    if (!this.#store) throw new StoreError('This needs stored runs. Give createRuntime a "store".');
+    return this.#store;
+  }
+
+  #register<Entry extends Live>(live: Entry): Entry {
+    const { id } = live.run;
+    // A second run that is given the same id is refused by the store.
+    if (this.#live.get(id)?.session.isOver !== false) this.#live.set(id, live);
+    live.session.publisher.watchers.push({ end: () => void (this.#live.get(id) === live && this.#live.delete(id)) });
+    return live;
+  }
+
+  #setIdle(handle: RunHandle, isIdle: boolean): void {
+    // A run may have several handles, so its id is no key.
+    const key = this.#idleKeys.get(handle) ?? this.#handles++;
+    this.#idleKeys.set(handle, key);
+    if (isIdle) this.#idle.setWithEvicted(key, handle)?.value.evict();
+    else this.#idle.delete(key);
+  }
+}
+
+function listenSoon(peers: Peers): () => void {
+  let stop = (): void => clearTimeout(timer);
+  const timer = setTimeout(() => {
+    stop = peers.listen();
+  }, LISTEN_AFTER_MS);
+  // A run that hangs doesn't keep its process alive by this.
+  Object(timer).unref?.();
+  return () => stop();
+}

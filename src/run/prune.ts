@@ -1,0 +1,72 @@
+// Erasing what is old.
+import { checkConfig, type Rule } from '../define/checks.js';
+import { findRuns, matchesFilter } from '../store/filter.js';
+import { isEnded } from '../store/steps.js';
+import { hasCode, type Page, type Store, threadKey } from '../store/store.js';
+
+const PAGE_SIZE = 1_000;
+
+export interface PruneOptions {
+  /** What was last touched before this time goes: a `Date`, or milliseconds as `Date.now()` gives them. */
+  readonly before: Date | number;
+}
+
+/** How many runs outside threads, and how many threads with all their runs, were erased. */
+export type Pruned = { readonly runs: number; readonly threads: number };
+
+const time: Rule = [
+  (value) => Number.isFinite(value instanceof Date ? value.getTime() : value),
+  'a Date, or a time in milliseconds',
+];
+
+export async function prune(store: Store, options: PruneOptions): Promise<Pruned> {
+  checkConfig('runtime.prune', options, { before: time }, ['before']);
+  const before = Number(options.before);
+  // All are found first, since a page can't follow one that has been erased.
+  const runs = await collectIds(
+    (page) => store.list({ ...page, before }),
+    (run) => matchesFilter(run, { before }) && isEnded(run.status) && run.thread === undefined && !run.damage,
+  );
+  const threads = await collectIds(
+    (page) => store.listThreads(page),
+    ({ updatedAt }) => updatedAt > 0 && updatedAt < before,
+  );
+  // A fork is erased with its original's thread.
+  const unended = [...(await findRuns(store, { status: 'running' })), ...(await findRuns(store, { hasWaits: true }))];
+  const inUse = new Set(unended.map(({ thread, forkedIn }) => thread ?? forkedIn));
+
+  const pruned = { runs: 0, threads: 0 };
+  for (const id of runs) if (await unlessInUse(async () => store.remove(id))) pruned.runs++;
+  for (const id of threads)
+    if (!inUse.has(id) && (await unlessInUse(() => removeIfIdle(store, id, before)))) pruned.threads++;
+  return pruned;
+}
+
+/** While the thread is claimed, a message that has just come can't start, and its run's claim stops the removal. */
+async function removeIfIdle(store: Store, thread: string, before: number): Promise<boolean> {
+  const lease = await store.claim(threadKey(thread));
+  try {
+    const runs = lease && (await findRuns(store, { thread }));
+    const isIdle = runs?.every(({ status, updatedAt }) => isEnded(status) && updatedAt < before);
+    return isIdle === true && (await store.removeThread(thread));
+  } finally {
+    await lease?.release();
+  }
+}
+
+function unlessInUse(remove: () => Promise<boolean>): Promise<boolean> {
+  return remove().catch((thrown: unknown) => (hasCode(thrown, 'owned') ? false : Promise.reject(thrown)));
+}
+
+async function collectIds<Item extends { readonly id: string }>(
+  list: (page: Page) => Item[] | Promise<Item[]>,
+  isWanted: (item: Item) => boolean,
+): Promise<string[]> {
+  const ids: string[] = [];
+  for (let after: string | undefined; ; ) {
+    const page = await list({ limit: PAGE_SIZE, after });
+    ids.push(...page.filter(isWanted).map(({ id }) => id));
+    after = page.at(-1)?.id;
+    if (page.length < PAGE_SIZE) return ids;
+  }
+}

@@ -1,0 +1,76 @@
+import type { Awaitable } from '../define/context.js';
+import type { Checkpoint } from '../store/steps.js';
+import type { ThreadLines, WillGoOn } from '../store/thread/thread-lines.js';
+import type { ThreadTurn } from '../store/thread/thread-turn.js';
+import type { Watcher } from './watcher.js';
+
+/** These do no work, so a waiting run can take its answer while another has the thread. */
+const RESTING: readonly string[] = ['approval', 'waiting', 'delegating'];
+const STARTING_HANDLERS: readonly string[] = ['handle', 'parallel'];
+
+export interface SeatOptions {
+  readonly lines: ThreadLines;
+  readonly turn: ThreadTurn;
+  readonly willGoOn: WillGoOn;
+  /** Resolves once all that the run has done so far is stored. */
+  committed(): Promise<void>;
+  cancel(): void;
+}
+
+/** Holds a run until its thread is free, and cancels it if its message has been withdrawn. A run that waits lets the next one pass. */
+export class ThreadSeat implements Watcher {
+  readonly #options: SeatOptions;
+  #turn: { entered: Promise<void>; hasThread: boolean } | undefined;
+  #leaving: Awaitable<void> = undefined;
+  #isCancelled = false;
+
+  constructor(options: SeatOptions) {
+    this.#options = options;
+  }
+
+  checkpoint({ phase, cause, context: { run, outcome } }: Checkpoint): Promise<void> | undefined {
+    // A run that is cancelled in the line doesn't wait for its turn.
+    this.#isCancelled ||= !run.parentId && outcome?.status === 'cancelled';
+    if (this.#isCancelled || cause === 'steer' || cause === 'flush') return undefined;
+    const entered = RESTING.includes(phase) ? undefined : this.#enter();
+    // The edit cancels the run too, but it may be slower than a handler, or its process may die first.
+    const mayBeWithdrawn = STARTING_HANDLERS.includes(phase) || (cause === 'run.restored' && !run.parentId);
+    return mayBeWithdrawn ? this.#cancelIfWithdrawn(entered) : entered;
+  }
+
+  parked(): Awaitable<void> {
+    return this.end();
+  }
+
+  end(): Awaitable<void> {
+    const { lines, turn, committed } = this.#options;
+    const entering = this.#turn;
+    this.#turn = undefined;
+    // The journal reports its own failure.
+    if (entering)
+      this.#leaving = committed()
+        .catch(() => {})
+        .then(() => lines.leave(turn.thread, turn.runId));
+    return this.#leaving;
+  }
+
+  #enter(): Promise<void> | undefined {
+    if (this.#turn) return this.#turn.hasThread ? undefined : this.#turn.entered;
+    const { lines, turn, willGoOn, committed } = this.#options;
+    const own = {
+      hasThread: false,
+      entered: Promise.all([this.#leaving, committed()]).then(async (): Promise<void> => {
+        if (this.#turn === own) await lines.enter(turn.thread, turn.runId, willGoOn);
+        own.hasThread = true;
+      }),
+    };
+    this.#turn = own;
+    return own.entered;
+  }
+
+  async #cancelIfWithdrawn(entered: Promise<void> | undefined): Promise<void> {
+    const { turn, committed, cancel } = this.#options;
+    await Promise.all([entered, committed()]);
+    if (await turn.isWithdrawn()) cancel();
+  }
+}

@@ -1,0 +1,85 @@
+// A runtime's conversations, as `runtime.threads` gives them.
+import { checkConfig, is } from '../define/checks.js';
+import { keepTrying } from '../define/patience.js';
+import { isUnowned } from '../store/claims.js';
+import { findRuns, findUnended } from '../store/filter.js';
+import { isEnded } from '../store/steps.js';
+import { hasCode, type Page, type Store, type ThreadSummary } from '../store/store.js';
+import { firstMessageOf } from '../store/thread/arrival.js';
+import { type Thread, threadOf } from '../store/thread/messages.js';
+import type { ThreadStore } from '../store/thread/view.js';
+
+const TITLE_CHARS = 80;
+const REMOVAL_MS = 30_000;
+
+/** `title` is the start of the first message, or if that has no text, the names of its files. */
+export type ListedThread = ThreadSummary & { readonly title: string };
+
+export interface Threads {
+  /** Its messages and open waits, or nothing if it has never had a message. */
+  read(id: string): Promise<Thread | undefined>;
+  /** The latest to change comes first. */
+  list(page?: Page): Promise<ListedThread[]>;
+  /** Cancels the thread's runs, wherever they are, and then erases it and them. False if there was no such thread. */
+  remove(id: string): Promise<boolean>;
+}
+
+export function createThreads(store: ThreadStore, remove: Threads['remove']): Threads {
+  return {
+    async read(id) {
+      const entries = await store.readThread(checkId(id));
+      return entries.length > 0 ? structuredClone(threadOf(id, entries)) : undefined;
+    },
+    async list(page = {}) {
+      checkConfig('runtime.threads.list', page, { prefix: is.text, limit: is.count, after: is.text });
+      const listed: ListedThread[] = [];
+      for (const { id, updatedAt } of await store.listThreads(page))
+        listed.push({ id, title: await readTitle(store, id), updatedAt });
+      return listed;
+    },
+    remove: async (id) => remove(checkId(id)),
+  };
+}
+
+/** `end` cancels a run, and resolves once it has ended. */
+export async function removeStoredThread(
+  store: Store,
+  id: string,
+  end: (runId: string) => Promise<void>,
+): Promise<boolean> {
+  let failure: unknown;
+  const removed = await keepTrying(async () => {
+    // A fork quotes the thread, so it goes too.
+    const forks = failure
+      ? (await findRuns(store, { status: 'running' })).filter(({ forkedIn }) => forkedIn === id)
+      : [];
+    await Promise.all([...(await findUnended(store, id)), ...forks].map((run) => end(run.id)));
+    try {
+      return await store.removeThread(id);
+    } catch (thrown) {
+      if (!hasCode(thrown, 'owned') && !(await hasBusyRun(store, id))) throw thrown;
+      failure = thrown;
+      return undefined;
+    }
+  }, REMOVAL_MS);
+  return removed ?? Promise.reject(failure);
+}
+
+/** A user's own store may word its errors in any way, so it is asked what stood in the way. */
+async function hasBusyRun(store: Store, thread: string): Promise<boolean> {
+  for (const { id, status } of await findRuns(store, { thread }))
+    if (!isEnded(status) || !(await isUnowned(store, id))) return true;
+  return false;
+}
+
+async function readTitle(store: ThreadStore, id: string): Promise<string> {
+  // Reading a damaged thread says what is wrong. It mustn't hide the others.
+  const first = await firstMessageOf(store, id).catch(() => undefined);
+  const text = first?.text.trim() || (first?.attachments ?? []).map(({ name }) => name).join(', ');
+  return [...text.slice(0, TITLE_CHARS * 4).replace(/\s+/g, ' ')].slice(0, TITLE_CHARS).join('');
+}
+
+function checkId(id: unknown): string {
+  if (typeof id !== 'string') throw new TypeError(`A thread's id is a string, not ${String(id)}.`);
+  return id;
+}

@@ -1,0 +1,42 @@
+// Keeps one user from starting more work than the handler's limits allow.
+import { queuesByKey } from '../../define/patience.js';
+import { findRuns, findUnended } from '../../store/filter.js';
+import { Refusal } from '../http.js';
+import type { Settings } from './options.js';
+
+type Arrival = { readonly kind: 'message' | 'steer'; readonly owner: string; readonly thread: string };
+
+export class Admission {
+  readonly #settings: Settings;
+  /** The store counts what is there, so a user's requests to this instance go one at a time from counting to storing. */
+  readonly #inTurn = queuesByKey();
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+  }
+
+  /** Calls `store` unless a limit is reached. `isStored` says whether this very request has come before. */
+  admit<Result>(arrival: Arrival, isStored: () => Promise<boolean>, store: () => Promise<Result>): Promise<Result> {
+    return this.#inTurn(arrival.owner, async () => {
+      const why = await this.#findLimit(arrival);
+      if (why && !(await isStored())) throw new Refusal(429, why, { 'retry-after': '1' });
+      return store();
+    });
+  }
+
+  async #findLimit({ kind, owner, thread }: Arrival): Promise<string | undefined> {
+    const { runs, limits } = this.#settings;
+    const unended = await findUnended(runs.store, thread);
+    const inLine = unended.filter(({ status }) => status === 'running').length;
+    const queued = unended.reduce((count, { steers = 0 }) => count + steers, Math.max(0, inLine - 1));
+    const startsAtOnce = kind === 'message' && inLine === 0;
+    if (!startsAtOnce && queued >= limits.queued)
+      return 'Too many messages are waiting in this conversation. Try again shortly.';
+
+    // In each thread, one run is at work and the others queue.
+    const atWork = new Set((await findRuns(runs.store, { owner, status: 'running' })).map((run) => run.thread));
+    return atWork.size + Number(startsAtOnce) > limits.running
+      ? 'Too many of your requests are being worked on. Try again shortly.'
+      : undefined;
+  }
+}

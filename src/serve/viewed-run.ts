@@ -1,0 +1,60 @@
+// A run, here or on a server, as a page sees it.
+import type { Json, JsonObject } from '../../machines/json.js';
+import type { Run } from '../run/run.js';
+import type { RemoteRun } from './connect-run.js';
+import type { RemoteEvent } from './protocol.js';
+import { emptyView, type RunView, type ViewedResult, viewOf } from './view.js';
+import { ViewBuilder } from './view-builder.js';
+
+export type AnyRun<Vars = JsonObject, Output = Json> = Run<Vars, Output> | RemoteRun<Vars, Output>;
+
+export interface ViewListener {
+  onChange(): void;
+  onEvent(event: RemoteEvent): void;
+  onResult?(result: ViewedResult): void;
+}
+
+export class ViewedRun<Followed extends AnyRun = AnyRun> {
+  readonly run: Followed;
+  hasEvents = false;
+  /** Also set for a run that is out of reach, whose view has none. */
+  result: ViewedResult | undefined;
+  readonly #builder: ViewBuilder;
+  #isDropped = false;
+
+  constructor(run: Followed, { onChange, onEvent, onResult }: ViewListener) {
+    const either: AnyRun = run;
+    this.run = run;
+    this.#builder = new ViewBuilder('actor' in either ? viewOf(either) : emptyView);
+    if ('connected$' in either)
+      either.connected$.subscribe((isOpen) => {
+        this.#isDropped = !isOpen;
+        onChange();
+      });
+    const events$: RemoteRun['events$'] = run.events$;
+    events$.subscribe({
+      next: (event) => {
+        this.#builder.apply(event);
+        this.hasEvents = true;
+        onChange();
+        onEvent(event);
+      },
+      // The result tells of it.
+      error: () => {},
+    });
+    void run.result.then((result) => {
+      this.result = result;
+      onResult?.(result);
+      onChange();
+    });
+  }
+
+  get view(): RunView {
+    return this.#builder.view;
+  }
+
+  /** The connection has dropped, and is being tried again. */
+  get isReconnecting(): boolean {
+    return this.#isDropped && !this.result;
+  }
+}
