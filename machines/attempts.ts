@@ -1,4 +1,5 @@
 // The one retry policy: a turn and a forge call both count their attempts here.
+import { backoffMs } from './backoff.js';
 import type { Failure, Reason } from './outcome.js';
 
 /**
@@ -48,6 +49,7 @@ export const DEFAULT_LIMITS: AttemptLimits = { maxAttempts: 5, outageMs: 35_000 
 
 /** How long a turn waits in all because servers ask it to. */
 export const MAX_ASKED_WAIT_MS = 300_000;
+const FIRST_BACK_OFF_MS = 500;
 const MAX_BACK_OFF_MS = 10_000;
 /** A server that asks for a short wait this many times is wrong about it, and is given longer. */
 const TRUSTED_ASKS = 10;
@@ -150,12 +152,9 @@ export function patienceOf(attempts: Attempts, models: number): Patience {
 export function retryDelayMs({ faults, backOff }: Attempts, jitter: number): number {
   if (!backOff) return 0;
   const rounds = faults.filter((fault) => fault.endsRound).length;
-  const backOffMs = (round: number): number => {
-    const ceiling = Math.min(MAX_BACK_OFF_MS, 500 * 2 ** (round - 1));
-    return (ceiling * (1 + jitter)) / 2;
-  };
+  const pauseMs = (round: number): number => backoffMs(round, FIRST_BACK_OFF_MS, MAX_BACK_OFF_MS, jitter);
   const waits = lastRound(faults).map(({ retryAfterMs }) =>
-    retryAfterMs ? Math.max(retryAfterMs + 250 * jitter, backOffMs(rounds - TRUSTED_ASKS)) : backOffMs(rounds),
+    retryAfterMs ? Math.max(retryAfterMs + 250 * jitter, pauseMs(rounds - TRUSTED_ASKS)) : pauseMs(rounds),
   );
   return Math.round(waits.length > 0 ? Math.min(...waits) : 0);
 }

@@ -120,6 +120,7 @@ export {
   type Store,
   type StoredRun,
   StoreError,
+  type StoreErrorCode,
   type ThreadSummary,
 } from './store/store.js';
 export type { HistoryMessage } from './store/thread/given.js';

@@ -1,4 +1,5 @@
 // A tool call is a run. When the run waits, the call gives the client forms, and is made again with them filled in.
+
 import type {
   CallToolResult,
   ClientCapabilities,
@@ -7,6 +8,7 @@ import type {
 } from '@modelcontextprotocol/server';
 import type { OpenWait, Run, RunResult } from 'loopchart';
 import { filter, firstValueFrom, type Subscription } from 'rxjs';
+import { takesDecision } from '../../machines/wait.js';
 import { failureOf } from '../../src/define/json/failure.js';
 import { refusal } from '../runs/answer-waits.js';
 import type { Archive } from '../runs/archive.js';
@@ -111,7 +113,7 @@ function applyAnswers(run: Run, forms: Record<string, unknown> = {}): boolean {
 }
 
 function howToAnswer(run: Run, wait: OpenWait, store: string): string {
-  const answers = wait.kind === 'approval' ? [['--approve'], ['--deny']] : [['--text', 'ANSWER']];
+  const answers = takesDecision(wait) ? [['--approve'], ['--deny']] : [['--text', 'ANSWER']];
   const command = (flags: string[]): string =>
     `  ${shellCommand(['loopchart', 'respond', run.id, wait.waitId, ...flags, '--store', store])}`;
   return [plainly(wait), ...answers.map(command)].join('\n');

@@ -1,7 +1,11 @@
 // A wait as a form for the client's user, and what they filled in as its answer.
+
 import type { ClientCapabilities, ElicitRequest, ElicitResult } from '@modelcontextprotocol/server';
 import { type OpenWait, op, type WaitResponse } from 'loopchart';
+import { takesDecision, WAIT_KINDS } from '../../machines/wait.js';
 import { describeWait } from '../terminal/ask.js';
+
+const TITLES: Readonly<Record<string, string>> = { approved: 'Approve', reason: 'If not, why?', text: 'Answer' };
 
 export function showsForms({ elicitation }: ClientCapabilities = {}): boolean {
   return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
@@ -17,18 +21,9 @@ export function plainly(wait: OpenWait): string {
 
 export function formOf(wait: OpenWait): ElicitRequest {
   // Approval is a field to set: a client that accepts a form unseen must not approve by that.
-  const approval = {
-    approved: { type: 'boolean', title: 'Approve' },
-    reason: { type: 'string', title: 'If not, why?' },
-  } as const;
-  const requestedSchema =
-    wait.kind === 'approval'
-      ? { type: 'object' as const, properties: approval, required: ['approved'] }
-      : {
-          type: 'object' as const,
-          properties: { text: { type: 'string', title: 'Answer' } as const },
-          required: ['text'],
-        };
+  const { properties, required } = WAIT_KINDS[wait.kind].reply;
+  const fields = Object.entries(properties).map(([name, field]) => [name, { ...field, title: TITLES[name] }]);
+  const requestedSchema = { type: 'object' as const, properties: Object.fromEntries(fields), required: [...required] };
   return { method: 'elicitation/create', params: { mode: 'form', message: plainly(wait), requestedSchema } };
 }
 
@@ -36,9 +31,9 @@ export function formOf(wait: OpenWait): ElicitRequest {
 export function responseOf(wait: OpenWait, filled: unknown): WaitResponse | undefined {
   const { action, content } = Object(filled) as Partial<ElicitResult>;
   if (action === 'decline')
-    return wait.kind === 'approval' ? { approved: false } : op.Continue({ feedback: 'The user declined to answer.' });
+    return takesDecision(wait) ? { approved: false } : op.Continue({ feedback: 'The user declined to answer.' });
   if (action !== 'accept') return undefined;
   const { approved, reason, text } = content ?? {};
-  if (wait.kind !== 'approval') return typeof text === 'string' ? { text } : undefined;
+  if (!takesDecision(wait)) return typeof text === 'string' ? { text } : undefined;
   return typeof approved === 'boolean' ? { approved, reason: typeof reason === 'string' ? reason : '' } : undefined;
 }

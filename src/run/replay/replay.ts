@@ -14,7 +14,7 @@ import type { Checkpoint } from '../../store/steps.js';
 import { standingOf } from '../../store/steps.js';
 import type { StoredRun } from '../../store/store.js';
 import { viewOf } from '../../store/thread/view.js';
-import { reattach } from '../resume/attachments.js';
+import { reattach, reattachOrDefer } from '../resume/attachments.js';
 import { checkSameLoop } from '../resume/compatible.js';
 import { RUN_LIMIT_ERROR } from '../session/state-work.js';
 import { compareStarts, GUARD_STATE, type Mismatch } from './compare.js';
@@ -193,13 +193,5 @@ async function attachmentsOf(
   given: readonly Attachment[] | undefined,
 ): Promise<readonly Attachment[]> {
   if (!records) return given ?? [];
-  try {
-    return await reattach(records, given);
-  } catch (thrown) {
-    if (given) throw thrown;
-    const open = (): never => {
-      throw thrown;
-    };
-    return records.map(({ name, ref, mediaType }) => ({ name, ref, mediaType, open }));
-  }
+  return given ? reattach(records, given) : reattachOrDefer(records, undefined);
 }
