@@ -105,6 +105,7 @@ export type { WaitResponse } from './states/work/perform.js';
 export { exportRun, parseRun } from './store/export.js';
 export type { Memory } from './store/memory/memory.js';
 export { simpleMemory } from './store/memory/simple-memory.js';
+export { storeMemory } from './store/memory/store-memory.js';
 export { createTextIndex, type TextIndex } from './store/memory/text-index.js';
 export { memoryStore } from './store/memory-store.js';
 export type { Checkpoint } from './store/steps.js';
@@ -113,6 +114,8 @@ export {
   type EntryFilter,
   type Lease,
   MAX_MESSAGE_BYTES,
+  type MemoryTables,
+  type NewMemory,
   type Page,
   type RunFilter,
   type RunSummary,

@@ -1,6 +1,7 @@
 // Erasing what is old.
 import { checkConfig, type Rule } from '../define/checks.js';
 import { findRuns, matchesFilter } from '../store/filter.js';
+import type { Forgetter } from '../store/memory/forgetter.js';
 import { isEnded } from '../store/steps.js';
 import { hasCode, type Page, type Store, threadKey } from '../store/store.js';
 
@@ -19,36 +20,46 @@ const time: Rule = [
   'a Date, or a time in milliseconds',
 ];
 
-export async function prune(store: Store, options: PruneOptions): Promise<Pruned> {
+export async function prune(store: Store, options: PruneOptions, forgetter: Forgetter | undefined): Promise<Pruned> {
   checkConfig('runtime.prune', options, { before: time }, ['before']);
   const before = Number(options.before);
   // All are found first, since a page can't follow one that has been erased.
-  const runs = await collectIds(
+  const runs = await collect(
     (page) => store.list({ ...page, before }),
     (run) => matchesFilter(run, { before }) && isEnded(run.status) && run.thread === undefined && !run.damage,
+    ({ id, memoryScope }) => ({ id, memoryScope }),
   );
-  const threads = await collectIds(
+  const threads = await collect(
     (page) => store.listThreads(page),
     ({ updatedAt }) => updatedAt > 0 && updatedAt < before,
+    ({ id }) => id,
   );
   // A fork is erased with its original's thread.
   const unended = [...(await findRuns(store, { status: 'running' })), ...(await findRuns(store, { hasWaits: true }))];
   const inUse = new Set(unended.map(({ thread, forkedIn }) => thread ?? forkedIn));
 
   const pruned = { runs: 0, threads: 0 };
-  for (const id of runs) if (await unlessInUse(async () => store.remove(id))) pruned.runs++;
+  await forgetter?.forgetRuns(runs);
+  for (const { id } of runs) if (await unlessInUse(async () => store.remove(id))) pruned.runs++;
   for (const id of threads)
-    if (!inUse.has(id) && (await unlessInUse(() => removeIfIdle(store, id, before)))) pruned.threads++;
+    if (!inUse.has(id) && (await unlessInUse(() => removeIfIdle(store, id, before, forgetter)))) pruned.threads++;
   return pruned;
 }
 
 /** While the thread is claimed, a message that has just come can't start, and its run's claim stops the removal. */
-async function removeIfIdle(store: Store, thread: string, before: number): Promise<boolean> {
+async function removeIfIdle(
+  store: Store,
+  thread: string,
+  before: number,
+  forgetter: Forgetter | undefined,
+): Promise<boolean> {
   const lease = await store.claim(threadKey(thread));
   try {
     const runs = lease && (await findRuns(store, { thread }));
     const isIdle = runs?.every(({ status, updatedAt }) => isEnded(status) && updatedAt < before);
-    return isIdle === true && (await store.removeThread(thread));
+    if (!isIdle) return false;
+    await forgetter?.forgetThread(thread);
+    return await store.removeThread(thread);
   } finally {
     await lease?.release();
   }
@@ -58,15 +69,16 @@ function unlessInUse(remove: () => Promise<boolean>): Promise<boolean> {
   return remove().catch((thrown: unknown) => (hasCode(thrown, 'owned') ? false : Promise.reject(thrown)));
 }
 
-async function collectIds<Item extends { readonly id: string }>(
+async function collect<Item extends { readonly id: string }, Kept>(
   list: (page: Page) => Item[] | Promise<Item[]>,
   isWanted: (item: Item) => boolean,
-): Promise<string[]> {
-  const ids: string[] = [];
+  keep: (item: Item) => Kept,
+): Promise<Kept[]> {
+  const kept: Kept[] = [];
   for (let after: string | undefined; ; ) {
     const page = await list({ limit: PAGE_SIZE, after });
-    ids.push(...page.filter(isWanted).map(({ id }) => id));
+    kept.push(...page.filter(isWanted).map(keep));
     after = page.at(-1)?.id;
-    if (page.length < PAGE_SIZE) return ids;
+    if (page.length < PAGE_SIZE) return kept;
   }
 }

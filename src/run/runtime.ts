@@ -7,6 +7,7 @@ import { forge } from '../model/forge/forge.js';
 import { allModelsOf } from '../model/tiers.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
+import { createForgetter } from '../store/memory/forgetter.js';
 import { checkStore, noSuchRun, type RunSummary, type StoredRun } from '../store/store.js';
 import { withHistory } from '../store/thread/given.js';
 import { upgraded } from '../store/upgrade.js';
@@ -85,7 +86,7 @@ export interface Runtime {
    * `recover` goes on with them. From then on, starting or resuming a run throws a `StoreError` with the code `draining`.
    */
   drain(options?: { readonly ms?: number }): Promise<void>;
-  /** Erases the ended runs outside threads, and the threads with no unended run, that were last touched before that time. */
+  /** Erases the ended runs outside threads, and the threads with no unended run, that were last touched before that time. Memory forgets them too. */
   prune(options: PruneOptions): Promise<Pruned>;
   /** What `createHandler` uses. Missing without a store. */
   readonly shared?: SharedRuns;
@@ -123,8 +124,9 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   });
   const { store } = options;
   if (store) checkStore(store);
-  const launcher = new Launcher(options);
-  const runs: Runs = new Runs(store, launcher, needStored, neighboursOf);
+  const forgetter = createForgetter(options.memory, store);
+  const launcher = new Launcher(forgetter ? { ...options, memory: forgetter.memory } : options);
+  const runs: Runs = new Runs(store, launcher, needStored, meetNeighbours);
   const stored = store && new StoredRuns(store, runs, start);
 
   function needStored(): StoredRuns {
@@ -140,10 +142,22 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     await run?.result;
   }
 
-  function neighboursOf({ live: { deps }, reopening }: Launch): Neighbours {
+  /** Called for each session that is launched. */
+  function meetNeighbours({ root: { run }, live: { deps }, checkpoints, reopening }: Launch): Neighbours {
+    forgetter?.track(run);
+    // An edit that is restored only to be cancelled never reaches the runs that it withdrew. One that goes on reports
+    // a failure of the store itself.
+    if (checkpoints?.[0]?.phase === 'start') forgetter?.finishEdit(run).catch(() => {});
     return {
-      end: (id) => end(id, deps, reopening),
-      willGoOn: (ahead) => needStored().recovery.willGoOn(ahead, reopening),
+      async end(id) {
+        await end(id, deps, reopening);
+        await forgetter?.forgetWithdrawn(id, run.thread);
+      },
+      async willGoOn(ahead) {
+        if (await needStored().recovery.willGoOn(ahead, reopening)) return true;
+        await forgetter?.finishEdit(ahead);
+        return false;
+      },
     };
   }
 
@@ -179,9 +193,11 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   async function removeThread(thread: string): Promise<boolean> {
     // Those that have no step in the store yet are known only here.
     await Promise.all(runs.live.filter((live) => live.thread === thread).map(({ run }) => end(run.id, undefined)));
-    return store
-      ? removeStoredThread(store, thread, (id) => end(id, undefined))
-      : launcher.threads.removeThread(thread);
+    if (store) return removeStoredThread(store, thread, (id) => end(id, undefined), forgetter);
+    if (!(await forgetter?.forgetThread(thread))) return launcher.threads.removeThread(thread);
+    // A message may have come while the memory was forgetting.
+    await removeThread(thread);
+    return true;
   }
 
   // The engine handles every loop alike. A run's own types come from the interface.
@@ -225,7 +241,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
 
   return {
     ...(untyped as unknown as Pick<Runtime, keyof typeof untyped>),
-    shared: stored,
+    shared: stored && Object.assign(stored, { forgetter }),
     threads: createThreads(launcher.threads, removeThread),
     async recover(loops, recoverOptions = {}) {
       const rules = { loops: is.list, deps: is.function, onError: is.function };
@@ -242,7 +258,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       checkConfig('runtime.drain', drainOptions, { ms: drainTime });
       await runs.drain(drainOptions.ms ?? DRAIN_MS);
     },
-    prune: async (pruneOptions) => prune(runs.needStore(), pruneOptions),
+    prune: async (pruneOptions) => prune(runs.needStore(), pruneOptions, forgetter),
     forge: (request) =>
       forge(request, {
         tiers: launcher.tiers,

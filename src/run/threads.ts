@@ -3,8 +3,9 @@ import { checkConfig, is } from '../define/checks.js';
 import { keepTrying } from '../define/patience.js';
 import { isUnowned } from '../store/claims.js';
 import { findRuns, findUnended } from '../store/filter.js';
+import type { Forgetter } from '../store/memory/forgetter.js';
 import { isEnded } from '../store/steps.js';
-import { hasCode, type Page, type Store, type ThreadSummary } from '../store/store.js';
+import { hasCode, type Page, type Store, StoreError, type ThreadSummary, threadKey } from '../store/store.js';
 import { firstMessageOf } from '../store/thread/arrival.js';
 import { type Thread, threadOf } from '../store/thread/messages.js';
 import type { ThreadStore } from '../store/thread/view.js';
@@ -20,7 +21,7 @@ export interface Threads {
   read(id: string): Promise<Thread | undefined>;
   /** The latest to change comes first. */
   list(page?: Page): Promise<ListedThread[]>;
-  /** Cancels the thread's runs, wherever they are, and then erases it and them. False if there was no such thread. */
+  /** Cancels the thread's runs, wherever they are, and then erases it, them and what memory has of them. False if there was no such thread. */
   remove(id: string): Promise<boolean>;
 }
 
@@ -46,6 +47,7 @@ export async function removeStoredThread(
   store: Store,
   id: string,
   end: (runId: string) => Promise<void>,
+  forgetter: Forgetter | undefined,
 ): Promise<boolean> {
   let failure: unknown;
   const removed = await keepTrying(async () => {
@@ -55,7 +57,7 @@ export async function removeStoredThread(
       : [];
     await Promise.all([...(await findUnended(store, id)), ...forks].map((run) => end(run.id)));
     try {
-      return await store.removeThread(id);
+      return await (forgetter ? forgetAndRemove(store, id, forgetter) : store.removeThread(id));
     } catch (thrown) {
       if (!hasCode(thrown, 'owned') && !(await hasBusyRun(store, id))) throw thrown;
       failure = thrown;
@@ -63,6 +65,19 @@ export async function removeStoredThread(
     }
   }, REMOVAL_MS);
   return removed ?? Promise.reject(failure);
+}
+
+/** While the thread is claimed, no new message can be answered and remembered between the two. */
+async function forgetAndRemove(store: Store, thread: string, forgetter: Forgetter): Promise<boolean> {
+  const lease = await store.claim(threadKey(thread));
+  try {
+    if (!lease || (await findUnended(store, thread)).length > 0)
+      throw new StoreError(`The thread "${thread}" can't be erased while a run is at work in it.`, { code: 'owned' });
+    await forgetter.forgetThread(thread);
+    return await store.removeThread(thread);
+  } finally {
+    await lease?.release();
+  }
 }
 
 /** A user's own store may word its errors in any way, so it is asked what stood in the way. */

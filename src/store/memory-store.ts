@@ -1,4 +1,5 @@
 import { matchesFilter } from './filter.js';
+import { createMemoryTables } from './memory/memory-tables.js';
 import { pageOf } from './page.js';
 import {
   beingRun,
@@ -11,6 +12,7 @@ import {
   type Step,
   type Store,
   threadKey,
+  withdrawnRunsIn,
 } from './store.js';
 import { Subscribers } from './subscribers.js';
 import { MemoryThreads } from './thread/memory-threads.js';
@@ -19,6 +21,7 @@ import { MemoryThreads } from './thread/memory-threads.js';
 export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThreads?: number } = {}): Store {
   const runs = new Map<string, { summary: RunSummary; steps: Step[] }>();
   const threads = new MemoryThreads(maxThreads);
+  const { removeRun: removeMemoriesOf, ...memories } = createMemoryTables();
   const claimed = new Map<string, Lease>();
   const released = new WeakSet<Lease>();
   const subscribers = new Subscribers();
@@ -31,12 +34,14 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
   }
   function erase(id: string, thread: string | undefined): boolean {
     threads.removeRun(id, thread);
+    if (runs.has(id)) removeMemoriesOf(id);
     subscribers.tell(runKey(id));
     if (thread !== undefined) subscribers.tell(threadKey(thread));
     return runs.delete(id);
   }
 
   return {
+    ...memories,
     append(index, step, summary, { lease, ...additions } = {}) {
       const { id, thread } = summary;
       const steps = runs.get(id)?.steps ?? [];
@@ -45,6 +50,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
       steps.push(step);
       runs.set(id, { summary, steps });
       threads.add(id, thread, additions);
+      for (const withdrawn of withdrawnRunsIn(additions.entries)) removeMemoriesOf(withdrawn);
       subscribers.tell(runKey(id));
       if (thread !== undefined && additions.entries?.length) subscribers.tell(threadKey(thread));
     },

@@ -104,7 +104,7 @@ export class Recorder {
     unended: 'running' | 'waiting',
   ): Recorded {
     const { phase, context } = this.#root as Checkpoint;
-    const { id, loop, input, redactedInput = input, thread, forkedIn, meta } = context.run;
+    const { id, loop, input, redactedInput = input, thread, forkedIn, memoryScope, meta } = context.run;
     const step = { runId: moved.run.id, ...position, delta, at: Date.now(), events: this.#events };
     this.#events = [];
     const summary = withoutUndefined({
@@ -119,6 +119,7 @@ export class Recorder {
       updatedAt: step.at,
       thread,
       forkedIn,
+      memoryScope,
       meta,
       earlier: context.background.thread,
       steers: (!isEnded(phase) && context.steering.pending.length) || undefined,

@@ -42,6 +42,8 @@ export type RunSummary = {
   readonly thread?: string;
   /** A fork is no part of its original's thread, but quotes it, and so is erased with it. */
   readonly forkedIn?: string;
+  /** Whose memory the run uses. Formats 1 and 2 kept it in the run's context alone. */
+  readonly memoryScope?: string;
   readonly meta?: JsonObject;
   /** The tree's open waits, if it has any. */
   readonly waits?: readonly RunWait[];
@@ -107,7 +109,14 @@ export interface RunFilter extends Page {
   readonly before?: number;
 }
 
+/** The kind of the entries that hold what `redact` took from a thread. */
+export const SECRETS: string = 'secrets';
+
+/** A thread has few entries of these kinds, and every message reads them, so a store should find them without a scan. */
+export const RARE_KINDS: readonly string[] = ['withdrawal', SECRETS];
+
 export interface EntryFilter extends Partial<Span> {
+  /** The stores that we ship give entries of the kind `secrets` only if it is named here, and don't count them in `limit` otherwise. */
   readonly kind?: NewEntry['kind'];
   /** No limit unless set. */
   readonly limit?: number;
@@ -124,11 +133,41 @@ export type AppendOptions = Additions & {
   readonly preceding?: readonly Step[];
 };
 
+export interface NewMemory {
+  readonly scope: string;
+  /** The id of the run that it tells of, which needn't be in this store. */
+  readonly id: string;
+  readonly text: string;
+  /** What it can be found by. No term is given twice. */
+  readonly terms: readonly string[];
+}
+
+/**
+ * What `storeMemory` needs of a store, which has all of these methods or none. Such a store erases an entry when the run
+ * of its id is removed, and in the commit that adds a `withdrawal` of that run.
+ */
+export interface MemoryTables {
+  /** Replaces the scope's entry of that id. The store gives the entry a key, which is higher than those of the scope's others. */
+  addMemory(entry: NewMemory): Awaitable<void>;
+  /** For each term, the `limit` highest keys of the scope's entries that have it, in any order. */
+  findMemories(scope: string, terms: readonly string[], limit: number): Awaitable<number[][]>;
+  /** Leaves out a key that isn't one of the scope's. */
+  readMemories(scope: string, keys: readonly number[]): Awaitable<{ key: number; text: string }[]>;
+  removeMemories(scope: string, ids: readonly string[]): Awaitable<void>;
+}
+
+export const MEMORY_METHODS = ['addMemory', 'findMemories', 'readMemories', 'removeMemories'] as const;
+
+/** The ids of the runs that the withdrawals among these entries take back. */
+export function withdrawnRunsIn(entries: readonly NewEntry[] = []): string[] {
+  return entries.flatMap((entry) => (entry.kind === 'withdrawal' ? entry.runs : []));
+}
+
 /**
  * Where runs and threads are kept. JSON comes back as it was given, with its keys in order, and an id may be any string.
  * `storeContract` checks an implementation.
  */
-export interface Store {
+export interface Store extends Partial<MemoryTables> {
   /**
    * Commits a step, the summary and the additions together. It throws and stores nothing if `index`, which counts the
    * run's steps from 0, isn't the next, or if `lease` has been lost. That stops an owner that has been replaced.

@@ -3,7 +3,8 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import type { NewEntry } from '../../machines/thread.js';
 import type { Awaitable } from '../define/context.js';
-import { MAX_MESSAGE_BYTES, type RunSummary, type Step, type Store } from '../store/store.js';
+import { storeMemory } from '../store/memory/store-memory.js';
+import { MAX_MESSAGE_BYTES, MEMORY_METHODS, type RunSummary, type Step, type Store } from '../store/store.js';
 
 export interface StoreCheck {
   readonly name: string;
@@ -106,6 +107,16 @@ async function listening(
     clearTimeout(timer);
     stop();
   }
+}
+
+const keepsMemories = (store: Store): boolean => MEMORY_METHODS.some((name) => store[name] !== undefined);
+
+async function remember(store: Store, scope: string, id: string, text: string): Promise<void> {
+  await storeMemory(store).remember({ scope, id, text, signal: new AbortController().signal });
+}
+
+async function recall(store: Store, scope: string, query: string): Promise<string[]> {
+  return [...(await storeMemory(store).recall({ scope, query, signal: new AbortController().signal }))];
 }
 
 const checks: Record<string, Check> = {
@@ -312,6 +323,35 @@ const checks: Record<string, Check> = {
     assert.deepEqual(Uint8Array.from((await other.readBlob(blob.hash)) ?? []), blob.bytes);
     await store.removeThread('t');
     assert.equal(await other.readBlob(blob.hash), undefined);
+  },
+
+  async 'keeps the latest memory of each scope and id, if it keeps memories'(store, other) {
+    if (!keepsMemories(store)) return;
+    for (const scope of ODD_IDS)
+      for (const text of ['tea before', `tea ${scope}`]) await remember(store, scope, 'r', text);
+    for (const scope of ODD_IDS) assert.deepEqual(await recall(other, scope, 'tea before'), [`tea ${scope}`]);
+    for (const id of ODD_IDS) await remember(store, 'ann', id, `tea ${id}`);
+    await other.removeMemories?.('ann', ['r', ...ODD_IDS.slice(1)]);
+    assert.deepEqual([await recall(store, 'ann', 'tea'), await recall(store, 'a', 'tea')], [['tea 1'], ['tea a']]);
+
+    for (const text of ['first', 'second', 'third'])
+      await store.addMemory?.({ scope: 'bob', id: text, text, terms: ['x'] });
+    const [none, keys = []] = (await other.findMemories?.('bob', ['y', 'x'], 2)) ?? [];
+    const texts = (await other.readMemories?.('bob', keys))?.map(({ text }) => text);
+    assert.deepEqual([none, texts?.sort(), await other.readMemories?.('ann', keys)], [[], ['second', 'third'], []]);
+  },
+
+  async 'erases a memory when its run is removed or withdrawn, if it keeps memories'(store, other) {
+    if (!keepsMemories(store)) return;
+    for (const id of ['a', 'b', 'c', 'd']) {
+      await begin(store, id, id, messageOf(id, id));
+      await remember(store, 'ann', id, `tea ${id}`);
+    }
+    await other.remove('a');
+    await other.removeThread('b');
+    await begin(other, 'edit', 'c', { kind: 'withdrawal', from: 0, runs: ['c'], runId: 'edit', at: 1 });
+    assert.deepEqual(await recall(store, 'ann', 'tea'), ['tea d']);
+    assert.equal((await store.findMemories?.('ann', ['tea'], 9))?.flat().length, 1);
   },
 
   async 'tells of a change to a run or a thread'(store, other) {

@@ -1,4 +1,4 @@
-import { createRuntime } from 'loopchart';
+import { createRuntime, storeMemory } from 'loopchart';
 import { expect } from 'vitest';
 import { desk, deskModel } from '../fixtures/store/desk.mjs';
 import { shop, shopModel } from '../fixtures/store/shop.mjs';
@@ -11,6 +11,11 @@ export async function expectWrittenFixture(store) {
     'parked waiting',
     'ended completed',
   ]);
+  // Format 3 brought memories, and the scope in a summary.
+  const { memoryScope } = await store.readSummary('ended');
+  const recall = (query) => storeMemory(store).recall({ scope: 'ann', query });
+  const remembered = memoryScope ? ['User: I like tea, 茶.\nAnswer: Noted: I like tea, 茶.'] : [];
+  for (const query of ['tea', '茶', 'note']) expect(await recall(query)).toEqual(remembered);
   const runtime = createRuntime({ model: shopModel, store });
   const said = async (id) => (await runtime.threads.read(id)).messages.map(({ text }) => text);
   const [approval] = (await runtime.threads.read('customer')).waits;
@@ -29,4 +34,7 @@ export async function expectWrittenFixture(store) {
   expect(deskModel.prompts.at(-1).match(/One teapot\./g)).toHaveLength(5);
   expect(run.actor.getSnapshot().context.guards).toEqual({ counting: 5 });
   expect((await said('files'))[0]).toBe('Read this.');
+
+  await store.remove('ended');
+  expect(await recall('tea')).toEqual([]);
 }

@@ -7,23 +7,19 @@ import {
   type Store,
   StoreError,
   threadKey,
+  withdrawnRunsIn,
 } from '../../store/store.js';
 import { escaped, pack, unescaped } from '../stored-form.js';
-import { Database, stateOf } from './database.js';
+import { Database, type Promised, stateOf } from './database.js';
 import { Leases } from './leases.js';
+import { createMemories } from './memories.js';
 import { Notices } from './notices.js';
 import { type PostgresOptions, type PostgresPool, settingsOf } from './options.js';
 import { listRuns, listThreads, readEntries, readRun, readSummary } from './reads.js';
 import { BEING_RUN, LEASE_LOST, OUT_OF_TURN } from './schema.js';
 import { Session } from './session.js';
 
-type Promised = {
-  [Name in Exclude<keyof Store, 'sharesCommits'>]: (
-    ...args: Parameters<Store[Name]>
-  ) => Promise<Awaited<ReturnType<Store[Name]>>>;
-};
-
-export interface PostgresStore extends Promised, Pick<Store, 'sharesCommits'> {
+export interface PostgresStore extends Promised<Required<Omit<Store, 'sharesCommits'>>>, Pick<Store, 'sharesCommits'> {
   /** Gives up its runs, which can be resumed, and ends its connections, but not a pool that it was given. */
   close(): Promise<void>;
 }
@@ -55,6 +51,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   }
 
   return {
+    ...createMemories(database),
     sharesCommits: true,
     async append(index, step, summary, { lease, preceding = [], entries = [], blobs = [] } = {}) {
       const { id, thread, forkedIn, status, waits = [], deadline, loop, meta, updatedAt } = summary;
@@ -111,5 +108,6 @@ function valuesOf(entries: NonNullable<Additions['entries']>, blobs: NonNullable
     blobs.map(({ hash }) => hash),
     blobs.map(({ bytes }) => bytes.length),
     Buffer.concat(blobs.map(({ bytes }) => bytes)),
+    withdrawnRunsIn(entries).map(escaped),
   ];
 }

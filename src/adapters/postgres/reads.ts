@@ -6,6 +6,7 @@ import {
   type Page,
   type RunFilter,
   type RunSummary,
+  SECRETS,
   type Step,
   type StoredRun,
   StoreError,
@@ -66,7 +67,7 @@ export async function readEntries(database: Database, id: string, filter: EntryF
   const { from = 0, to = Number.MAX_SAFE_INTEGER, kind, limit, latestFirst } = filter;
   const rows = await database.rows<{ position: number; entry: string }>(
     `SELECT position, entry FROM $s.entries WHERE thread = (SELECT key FROM $s.threads WHERE id = $1)
-     AND position >= $2::bigint AND position < $3::bigint AND ($4::text IS NULL OR kind = $4)
+     AND position >= $2::bigint AND position < $3::bigint AND ($4::text IS NULL AND kind <> '${SECRETS}' OR kind = $4)
      ORDER BY position ${latestFirst ? 'DESC' : 'ASC'} LIMIT $5`,
     [escaped(id), from, Math.min(to, Number.MAX_SAFE_INTEGER), kind, limit],
   );

@@ -121,6 +121,46 @@ CREATE INDEX ON $s.runs (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX ON $s.runs (owner, status) WHERE owner IS NOT NULL;
 CREATE INDEX ON $s.runs (thread, status) WHERE thread IS NOT NULL AND status IN ('running', 'waiting');
 CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'withdrawal';
+CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'secrets';
+
+CREATE TABLE $s.memories (
+  key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL, scope text COLLATE "C" NOT NULL,
+  scope_hash bigint NOT NULL, terms integer[] NOT NULL, text text NOT NULL, UNIQUE (id, scope_hash)
+);
+CREATE TABLE $s.memory_terms (scope bigint, term integer, memory bigint, PRIMARY KEY (scope, term, memory));
+CREATE FUNCTION $s.add_memory(_id text, _scope text, _scope_hash bigint, _terms integer[], _text text)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  DELETE FROM $s.memories WHERE id = _id AND scope = _scope;
+  WITH added AS (
+    INSERT INTO $s.memories VALUES (DEFAULT, _id, _scope, _scope_hash, _terms, _text) ON CONFLICT DO NOTHING RETURNING key
+  ) INSERT INTO $s.memory_terms SELECT DISTINCT _scope_hash, term, key FROM added, unnest(_terms) AS term;
+END $$;
+-- The planner expects few entries for a term, and would fetch and sort them all, however many there are.
+CREATE FUNCTION $s.find_memories(_scope_hash bigint, _terms integer[], _limit integer)
+RETURNS SETOF text LANGUAGE plpgsql STABLE SET enable_sort = off SET jit = off AS $$
+BEGIN
+  RETURN QUERY SELECT to_json(ARRAY(
+    SELECT memory FROM $s.memory_terms WHERE scope = _scope_hash AND term = given.term ORDER BY memory DESC LIMIT _limit
+  ))::text FROM unnest(_terms) WITH ORDINALITY AS given (term, place) ORDER BY place;
+END $$;
+CREATE FUNCTION $s.erase_terms() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE _term integer;
+BEGIN
+  -- One at a time, so that each is found by its whole key.
+  FOREACH _term IN ARRAY OLD.terms LOOP
+    DELETE FROM $s.memory_terms WHERE scope = OLD.scope_hash AND term = _term AND memory = OLD.key;
+  END LOOP;
+  RETURN NULL;
+END $$;
+CREATE TRIGGER erase_terms AFTER DELETE ON $s.memories FOR EACH ROW EXECUTE FUNCTION $s.erase_terms();
+CREATE FUNCTION $s.erase_memories() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  DELETE FROM $s.memories WHERE id = OLD.id;
+  RETURN NULL;
+END $$;
+CREATE TRIGGER erase_memories AFTER DELETE ON $s.runs FOR EACH ROW EXECUTE FUNCTION $s.erase_memories();
+
 -- A server of the earlier release can then write no more, which keeps it from going on with runs that it can't read.
 DROP FUNCTION IF EXISTS $s.append;
 CREATE FUNCTION $s.append(
@@ -128,7 +168,7 @@ CREATE FUNCTION $s.append(
   _status text, _waits integer, _deadline double precision, _summary text, _channel text,
   _loop text, _owner text, _updated double precision,
   _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
-  _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL
+  _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL, _withdrawn text[] = NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE _run bigint; _thread_key bigint; _start integer; _offset integer := 1;
 BEGIN
@@ -163,6 +203,7 @@ BEGIN
     INSERT INTO $s.entries SELECT _thread_key, _start + place - 1, run, kind, entry
     FROM unnest(_runs, _kinds, _entries) WITH ORDINALITY AS given (run, kind, entry, place);
   END IF;
+  IF cardinality(_withdrawn) > 0 THEN DELETE FROM $s.memories WHERE id = ANY (_withdrawn); END IF;
   FOR place IN 1 .. coalesce(cardinality(_hashes), 0) LOOP
     -- The update changes nothing, but locks the blob against a removal of its last other user.
     INSERT INTO $s.blobs VALUES (_hashes[place], substring(_bytes FROM _offset FOR _sizes[place]))

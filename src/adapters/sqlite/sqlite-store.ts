@@ -1,10 +1,20 @@
 import type { Awaitable } from '../../define/context.js';
-import { beingRun, leaseLost, runKey, type Store, type StoredRun, StoreError, threadKey } from '../../store/store.js';
+import {
+  beingRun,
+  leaseLost,
+  runKey,
+  type Store,
+  type StoredRun,
+  StoreError,
+  threadKey,
+  withdrawnRunsIn,
+} from '../../store/store.js';
 import { pack } from '../stored-form.js';
 import { addBlobs, deleteBlobsOf, readBlob } from './blobs.js';
 import type { Connection } from './connection.js';
 import { about } from './errors.js';
 import { Leases } from './leases.js';
+import { addMemory, deleteMemories, findMemories, readMemories } from './memories.js';
 import { Notices } from './notices.js';
 import { idOf, keyOf } from './rows.js';
 import { appendSteps, deleteRun, findRun, listRuns, readSteps } from './runs.js';
@@ -12,12 +22,13 @@ import { openFile } from './schema.js';
 import { appendEntries, deleteThread, eraseEntriesOf, listThreads, readEntries } from './threads.js';
 import { Writer } from './writer.js';
 
-type Write = 'append' | 'remove' | 'removeThread' | 'claim' | 'publish';
+type Write = 'append' | 'remove' | 'removeThread' | 'claim' | 'publish' | 'addMemory' | 'removeMemories';
 type Method = Exclude<keyof Store, 'sharesCommits'>;
-type Immediate = { [Name in Method]: (...args: Parameters<Store[Name]>) => Awaited<ReturnType<Store[Name]>> };
+type Full = Required<Store>;
+type Immediate = { [Name in Method]: (...args: Parameters<Full[Name]>) => Awaited<ReturnType<Full[Name]>> };
 
 /** A `Store` whose reads answer at once. So do its writes, but for a promise while another process has the file locked. */
-export interface SqliteStore extends Omit<Immediate, Write>, Pick<Store, Write | 'sharesCommits'> {
+export interface SqliteStore extends Omit<Immediate, Write>, Pick<Full, Write>, Pick<Store, 'sharesCommits'> {
   /** Gives up its runs, which can be resumed. A process may also just exit. */
   close(): void;
 }
@@ -43,6 +54,7 @@ export function sqliteStore(path: string): SqliteStore {
     leases.forget(runKey(id));
     notices.forget(runKey(id));
     deleteBlobsOf(file, key);
+    deleteMemories(file, [id]);
     deleteRun(file, key);
     notices.changed(runKey(id));
   }
@@ -70,6 +82,7 @@ export function sqliteStore(path: string): SqliteStore {
         if (lease && leases.isLost(lease)) throw leaseLost(id);
         addBlobs(file, appendSteps(file, index - preceding.length, packed, summary), blobs);
         if (thread !== undefined) appendEntries(file, thread, entries);
+        deleteMemories(file, withdrawnRunsIn(entries));
       };
       // A handler's start must outlive a power cut, or it could run twice. So must a wait or a result that was given out.
       const synced = ['handle', 'parallel'].includes(step.phase) || step.cause === 'flush';
@@ -107,6 +120,12 @@ export function sqliteStore(path: string): SqliteStore {
         return deleteThread(file, id) || runs.length > 0;
       }),
     readBlob: (hash) => file.read(() => readBlob(file, hash)),
+    addMemory: (entry) => writer.write(() => addMemory(file, entry), false),
+    findMemories: (scope, terms, limit) => file.read(() => findMemories(file, scope, terms, limit)),
+    readMemories: (scope, keys) => file.read(() => readMemories(file, scope, keys)),
+    async removeMemories(scope, ids) {
+      await erase(() => deleteMemories(file, ids, scope));
+    },
     claim: (key) => leases.claim(key),
     subscribe: (key, listener) => notices.subscribe(key, listener),
     publish: (key, message) => notices.publish(key, message),

@@ -1,5 +1,6 @@
 // Each `checksum` covers its row's content, whose it is and its place. A checksum can't show a row that
 // a lookup has missed, so whatever rows are looked up by is kept twice.
+import { RARE_KINDS } from '../../store/store.js';
 
 /** Format 1 had these too. */
 export const LASTING_TABLES = `
@@ -43,7 +44,11 @@ export const HAS_WAITS = 2;
 const twice = (name: string, on: string): string =>
   `CREATE INDEX ${name} ON ${on}; CREATE INDEX ${name}_again ON ${on};`;
 
-/** Format 3 adds indexes, so that no list reads more rows as the store grows. */
+const indexKind = (kind: string): string =>
+  `CREATE INDEX ${kind}_entries ON entries (key) WHERE kind = '${kind}';
+   CREATE INDEX ${kind}_entries_again ON entries (key) WHERE kind_again = '${kind}';`;
+
+/** Format 3 adds memories, and indexes, so that no list reads more rows as the store grows. */
 export const FORMAT_3 = `
   DROP INDEX runs_unended; DROP INDEX runs_unended_again;
   ALTER TABLE runs RENAME ended TO state;
@@ -58,6 +63,11 @@ export const FORMAT_3 = `
   ${twice('runs_unended_by_thread', 'runs (thread, state, key, id) WHERE thread NOT NULL AND state > 0')}
   CREATE INDEX threads_by_id_again ON threads (id);
   CREATE INDEX threads_in_order_again ON threads (recency, id);
-  CREATE INDEX withdrawals ON entries (key) WHERE kind = 'withdrawal';
-  CREATE INDEX withdrawals_again ON entries (key) WHERE kind_again = 'withdrawal';
+  ${RARE_KINDS.map(indexKind).join('')}
+  CREATE TABLE memories (
+    key INTEGER PRIMARY KEY, id TEXT NOT NULL, scope TEXT NOT NULL, scope_hash INTEGER NOT NULL,
+    terms TEXT NOT NULL, text TEXT NOT NULL, checksum INTEGER NOT NULL
+  );
+  CREATE UNIQUE INDEX memories_by_id ON memories (id, scope);
+  CREATE TABLE memory_terms (scope INTEGER, term INTEGER, memory INTEGER, PRIMARY KEY (scope, term, memory)) WITHOUT ROWID;
 `;

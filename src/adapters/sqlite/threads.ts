@@ -1,7 +1,7 @@
 // The tables of threads and their entries. An erased entry leaves an empty row, so that a lost one can be told.
 import { crc32 } from 'node:zlib';
 import type { NewEntry, ThreadEntry } from '../../../machines/thread.js';
-import type { EntryFilter, Page, ThreadSummary } from '../../store/store.js';
+import { type EntryFilter, type Page, RARE_KINDS, SECRETS, type ThreadSummary } from '../../store/store.js';
 import { escaped } from '../stored-form.js';
 import type { Connection } from './connection.js';
 import { about, damaged, isDamage } from './errors.js';
@@ -56,23 +56,25 @@ export function readEntries(file: Connection, id: string, filter: EntryFilter): 
   return about(file.path, `the thread "${id}"`, () => {
     const thread = findThread(file, id);
     if (!thread) return [];
-    return filter.kind === 'withdrawal' ? withdrawalsOf(file, id, thread, filter) : entriesOf(file, id, thread, filter);
+    if (RARE_KINDS.includes(filter.kind ?? '')) return readRare(file, id, thread, filter);
+    return entriesOf(file, id, thread, filter).filter(({ kind }) => kind !== SECRETS);
   });
 }
 
-/** They are rare and often asked for, so they have indexes of their own. */
-function withdrawalsOf(file: Connection, id: string, thread: ThreadRow, filter: EntryFilter): ThreadEntry[] {
+/** Each of `RARE_KINDS` has indexes of its own. */
+function readRare(file: Connection, id: string, thread: ThreadRow, filter: EntryFilter): ThreadEntry[] {
+  const { kind } = filter;
   const by = (index: string, column: string) => (): { position: number }[] =>
     file.rows(
-      `SELECT key - (?1 << 32) AS position FROM entries INDEXED BY ${index} WHERE ${column} = 'withdrawal' AND ${FROM_TO}`,
+      `SELECT key - (?1 << 32) AS position FROM entries INDEXED BY ${index} WHERE ${column} = '${kind}' AND ${FROM_TO}`,
       thread.key,
       filter.from ?? 0,
       Math.min(filter.to ?? thread.length, thread.length),
     );
-  const rows = fromBoth(by('withdrawals', 'kind'), by('withdrawals_again', 'kind_again')).flat();
+  const rows = fromBoth(by(`${kind}_entries`, 'kind'), by(`${kind}_entries_again`, 'kind_again')).flat();
   return [...new Set(rows.map(({ position }) => position))]
     .sort((a, b) => (filter.latestFirst ? b - a : a - b))
-    .flatMap((from) => entriesOf(file, id, thread, { from, to: from + 1 }).filter(({ kind }) => kind === 'withdrawal'))
+    .flatMap((from) => entriesOf(file, id, thread, { from, to: from + 1 }).filter((entry) => entry.kind === kind))
     .slice(0, filter.limit);
 }
 
@@ -84,7 +86,7 @@ function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, fil
   const rows = file.rows<EntryRow>(
     `SELECT key - (?1 << 32) AS position, CAST(run || kind || kind_again AS BLOB) AS names, CAST(entry AS BLOB) AS entry,
      CAST(checksum AS INTEGER) AS checksum FROM entries
-     WHERE ${FROM_TO} AND (?4 OR kind = coalesce(?5, kind) OR kind IS NOT kind_again)
+     WHERE ${FROM_TO} AND (?4 OR kind = coalesce(?5, nullif(kind, '${SECRETS}')) OR kind IS NOT kind_again)
      ${order} LIMIT CAST(?6 AS INTEGER)`,
     key,
     from,

@@ -7,11 +7,13 @@ import { MismatchError } from '../../run/resume/compatible.js';
 import type { SharedRuns } from '../../run/shared/shared-runs.js';
 import { createThreads, removeStoredThread, type Threads } from '../../run/threads.js';
 import { newRunId, runStartOf } from '../../states/work/run-start.js';
+import { createForgetter } from '../../store/memory/forgetter.js';
+import type { Memory } from '../../store/memory/memory.js';
 import { Recorder } from '../../store/recorder.js';
 import { checkStore, type Store } from '../../store/store.js';
 import { HEARTBEAT_MS } from './activities.js';
 import type { TemporalClient } from './connection.js';
-import { endRun } from './endings.js';
+import { endRun, endWithdrawn } from './endings.js';
 import { firstCheckpointOf, type Start, WORKFLOW } from './protocol.js';
 import { checkOptions, checkSize } from './refusals.js';
 import { type TemporalRun, WorkflowRun } from './run.js';
@@ -27,6 +29,8 @@ export interface TemporalRuntimeOptions {
   readonly taskQueue: string;
   /** The one that the workers have too. It gets a copy of each run, and keeps the threads. */
   readonly store?: Store;
+  /** The one that the workers have, so that it forgets an erased thread. `storeMemory` of the same `store` does so anyway. */
+  readonly memory?: Memory;
   /**
    * How long a silent worker is taken to live; 30,000 unless set. A handler mustn't block the event loop for this long.
    */
@@ -66,6 +70,7 @@ const rules: Rules<TemporalRuntimeOptions> = {
   client: is.object,
   taskQueue: is.text,
   store: is.object,
+  memory: is.object,
   heartbeatTimeoutMs: timeout,
   historyLength: is.count,
 };
@@ -82,6 +87,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
   checkOptions('createTemporalRuntime', runtimeOptions, rules, ['client', 'taskQueue']);
   const { client, taskQueue, store, heartbeatTimeoutMs = 30_000, historyLength = 10_000 } = runtimeOptions;
   if (store) checkStore(store);
+  const forgetter = createForgetter(runtimeOptions.memory, store);
 
   async function start(loop: AnyLoop, input = '', runOptions: RunOptions = {}): Promise<TemporalRun> {
     checkOptions('A run on Temporal', runOptions, startRules);
@@ -102,7 +108,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
         store,
         root: { id, loop: spec.name, thread },
         loop: spec,
-        end: (other) => endRun(client, store, other),
+        end: (other) => endWithdrawn(client, store, other, forgetter),
         attachments,
         replace,
       });
@@ -126,10 +132,12 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
     return new WorkflowRun(client, id, spec, shared);
   }
 
-  const shared = store && new TemporalSharedRuns(client, store, start);
+  const shared = store && new TemporalSharedRuns(client, store, start, forgetter);
   const kept = (): Threads => {
     if (!store) throw noStore('"threads"');
-    return createThreads(store, (thread) => removeStoredThread(store, thread, (id) => endRun(client, store, id)));
+    return createThreads(store, (thread) =>
+      removeStoredThread(store, thread, (id) => endRun(client, store, id), forgetter),
+    );
   };
 
   // A run's own types come from the interface.

@@ -1,5 +1,6 @@
 // Keeps the store's word on whether a run has ended in line with Temporal's.
 import { closeStored } from '../../run/owner/close-stored.js';
+import type { Forgetter } from '../../store/memory/forgetter.js';
 import { isEnded } from '../../store/steps.js';
 import type { RunSummary, Store } from '../../store/store.js';
 import type { TemporalClient } from './connection.js';
@@ -9,7 +10,12 @@ import { isNotFound } from './inquiry.js';
 const START_MS = 30_000;
 
 /** Ends a stored run whose workflow was terminated or never started, since it would hold up its thread for good. */
-export async function closeIfOrphaned(client: TemporalClient, store: Store, summary: RunSummary): Promise<void> {
+export async function closeIfOrphaned(
+  client: TemporalClient,
+  store: Store,
+  summary: RunSummary,
+  forgetter?: Forgetter,
+): Promise<void> {
   if (!summary.temporal || isEnded(summary.status)) return;
   const isOrphaned = await client.workflow
     .getHandle(summary.id)
@@ -18,8 +24,10 @@ export async function closeIfOrphaned(client: TemporalClient, store: Store, summ
       ({ status }) => status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW',
       (thrown: unknown) => isNotFound(thrown) && Date.now() - summary.updatedAt > START_MS,
     );
+  if (!isOrphaned) return;
+  await forgetter?.finishEdit(summary);
   // Somebody else may be at it, and whoever still finds it open tries again.
-  if (isOrphaned) await closeStored(store, summary.id).catch(() => {});
+  await closeStored(store, summary.id).catch(() => {});
 }
 
 /** Cancels the run, and resolves once it has ended. */
@@ -29,4 +37,15 @@ export async function endRun(client: TemporalClient, store: Store, id: string): 
   const handle = client.workflow.getHandle(id);
   await handle.cancel().catch((thrown: unknown) => isNotFound(thrown) || Promise.reject(thrown));
   await handle.result().catch(() => closeIfOrphaned(client, store, summary));
+}
+
+/** Ends a run that an edit has withdrawn, and then has the memory forget it. */
+export async function endWithdrawn(
+  client: TemporalClient,
+  store: Store,
+  id: string,
+  forgetter: Forgetter | undefined,
+): Promise<void> {
+  await endRun(client, store, id);
+  await forgetter?.forgetWithdrawn(id);
 }

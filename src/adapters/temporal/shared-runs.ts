@@ -7,6 +7,7 @@ import { MismatchError } from '../../run/resume/compatible.js';
 import { Peers } from '../../run/shared/peers.js';
 import { Relay, type RunListener } from '../../run/shared/relay.js';
 import type { Reopening, SharedRuns } from '../../run/shared/shared-runs.js';
+import type { Forgetter } from '../../store/memory/forgetter.js';
 import { isEnded } from '../../store/steps.js';
 import type { RunSummary, Store } from '../../store/store.js';
 import { isRunWithdrawn } from '../../store/thread/withdrawal.js';
@@ -22,12 +23,14 @@ type Start = (loop: AnyLoop, input: string, options: RunOptions) => Promise<unkn
 
 export class TemporalSharedRuns implements SharedRuns {
   readonly store: Store;
+  readonly forgetter: Forgetter | undefined;
   readonly #client: TemporalClient;
   readonly #start: Start;
   readonly #peers: Peers;
 
-  constructor(client: TemporalClient, store: Store, start: Start) {
+  constructor(client: TemporalClient, store: Store, start: Start, forgetter: Forgetter | undefined) {
     this.store = store;
+    this.forgetter = forgetter;
     this.#client = client;
     this.#start = start;
     this.#peers = new Peers(store);
@@ -50,7 +53,7 @@ export class TemporalSharedRuns implements SharedRuns {
   async control(id: string, command: Command, { loops }: Reopening): Promise<boolean> {
     const summary = await this.store.readSummary(id);
     if (!summary || isEnded(summary.status)) return command.type === 'cancel';
-    await closeIfOrphaned(this.#client, this.store, summary);
+    await closeIfOrphaned(this.#client, this.store, summary, this.forgetter);
     if (command.type === 'cancel') {
       await this.#client.workflow
         .getHandle(id)
@@ -70,6 +73,7 @@ export class TemporalSharedRuns implements SharedRuns {
 
   /** Temporal finds a run a new worker, and fires its deadlines. */
   async takeOver(summary: RunSummary): Promise<void> {
-    if (Date.now() - summary.updatedAt > SILENCE_MS) await closeIfOrphaned(this.#client, this.store, summary);
+    if (Date.now() - summary.updatedAt > SILENCE_MS)
+      await closeIfOrphaned(this.#client, this.store, summary, this.forgetter);
   }
 }

@@ -1,5 +1,6 @@
 // Stored runs by their id, whichever process has them.
 import type { AnyLoop, Awaitable } from '../../define/context.js';
+import type { Forgetter } from '../../store/memory/forgetter.js';
 import type { RunSummary, Store } from '../../store/store.js';
 import type { Command } from '../command.js';
 import type { RunOptions } from '../options.js';
@@ -20,6 +21,8 @@ export interface Reopening extends Required<RecoverOptions> {
 /** What `createHandler` asks of a runtime. The runs are those of threads, and any process may own them. */
 export interface SharedRuns {
   readonly store: Store;
+  /** Set if the runtime has a memory that can forget. */
+  readonly forgetter?: Forgetter;
   /**
    * Resolves once the run is stored. If one of that id is stored already, it starts nothing. It rejects with an
    * `EditError`, and stores nothing, if `replace` names no message that still stands.

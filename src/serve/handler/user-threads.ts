@@ -77,8 +77,9 @@ export class UserThreads {
   }
 
   async remove(id: string): Promise<void> {
-    const end = (runId: string): Promise<void> => this.#settings.runs.end(runId, this.#serving.reopening);
-    if (!(await removeStoredThread(this.#store, this.#stored(id), end))) throw noSuchThread();
+    const { runs } = this.#settings;
+    const end = (runId: string): Promise<void> => runs.end(runId, this.#serving.reopening);
+    if (!(await removeStoredThread(this.#store, this.#stored(id), end, runs.forgetter))) throw noSuchThread();
   }
 
   /** The user message of this id, be it the thread's or its sender's. It may have been withdrawn. */

@@ -1,11 +1,9 @@
 import { type LRU, lru } from 'tiny-lru';
-import type { Memory } from './memory.js';
+import { type Memory, RECALLED } from './memory.js';
 import { createTextIndex, type TextIndex } from './text-index.js';
 
-const RECALLED = 5;
-
 /** Memory in this process, found by full-text search. Each scope keeps its latest `maxEntries`. */
-export function simpleMemory({ maxEntries = 1_000 }: { maxEntries?: number } = {}): Memory {
+export function simpleMemory({ maxEntries = 1_000 }: { maxEntries?: number } = {}): Required<Memory> {
   const scopes = new Map<string, { texts: LRU<string>; index: TextIndex }>();
   return {
     recall({ scope, query }) {
@@ -21,6 +19,14 @@ export function simpleMemory({ maxEntries = 1_000 }: { maxEntries?: number } = {
       kept.index.set(id, text);
       const evicted = kept.texts.setWithEvicted(id, text);
       if (evicted) kept.index.delete(evicted.key);
+    },
+    forget({ scope, ids }) {
+      const kept = scopes.get(scope);
+      for (const id of ids) {
+        kept?.texts.delete(id);
+        kept?.index.delete(id);
+      }
+      if (kept?.texts.size === 0) scopes.delete(scope);
     },
   };
 }

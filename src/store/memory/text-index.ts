@@ -8,7 +8,7 @@ export interface TextIndex {
   search(query: string, limit: number): { id: string; score: number }[];
 }
 
-const MAX_QUERY_TERMS = 200;
+export const MAX_QUERY_TERMS = 200;
 const UNSPACED = '\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}';
 const TERM = new RegExp(`([${UNSPACED}]+)|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+`, 'gu');
 const STOP_WORDS = new Set(
@@ -17,7 +17,7 @@ const STOP_WORDS = new Set(
   ),
 );
 
-/** Words, with camelCase and snake_case taken apart. Scripts without spaces give each pair of characters. */
+/** Words, with camelCase and snake_case taken apart. Scripts without spaces give each pair of characters. `storeMemory` stores these. */
 export function termsOf(text: string): string[] {
   const spaced = text
     .normalize('NFKC')

@@ -1,10 +1,10 @@
 import { type LRU, lru } from 'tiny-lru';
 import type { ThreadEntry } from '../../../machines/thread.js';
 import { pageOf } from '../page.js';
-import type { Additions, EntryFilter, Page, ThreadSummary } from '../store.js';
+import { type Additions, type EntryFilter, type Page, RARE_KINDS, SECRETS, type ThreadSummary } from '../store.js';
 
-/** An erased entry leaves its place empty. */
-type Thread = { updatedAt: number; readonly entries: (ThreadEntry | undefined)[] };
+/** An erased entry leaves its place empty. `rare` has the positions of the entries of `RARE_KINDS`. */
+type Thread = { updatedAt: number; readonly entries: (ThreadEntry | undefined)[]; readonly rare: number[] };
 
 /** Threads and blobs in memory: a part of `memoryStore`, and all that a runtime with no store keeps. */
 export class MemoryThreads {
@@ -23,8 +23,9 @@ export class MemoryThreads {
       this.#blobs.set(hash, blob);
     }
     if (threadId === undefined || entries.length === 0) return;
-    const thread = this.#threads.peek(threadId) ?? { updatedAt: 0, entries: [] };
+    const thread: Thread = this.#threads.peek(threadId) ?? { updatedAt: 0, entries: [], rare: [] };
     for (const entry of entries) {
+      if (RARE_KINDS.includes(entry.kind)) thread.rare.push(thread.entries.length);
       thread.entries.push({ ...entry, position: thread.entries.length });
       thread.updatedAt = entry.at;
     }
@@ -33,12 +34,16 @@ export class MemoryThreads {
   }
 
   readThread(id: string, { from = 0, to, kind, limit, latestFirst }: EntryFilter = {}): ThreadEntry[] {
-    const entries = this.#threads.peek(id)?.entries ?? [];
+    const { entries = [], rare = [] } = this.#threads.peek(id) ?? {};
     const end = Math.min(to ?? entries.length, entries.length);
+    if (kind && RARE_KINDS.includes(kind)) {
+      const within = rare.flatMap((position) => (position >= from && position < end && entries[position]) || []);
+      return (latestFirst ? within.reverse() : within).filter((entry) => entry.kind === kind).slice(0, limit);
+    }
     const found: ThreadEntry[] = [];
     for (let offset = 0; offset < end - from && found.length !== limit; offset++) {
       const entry = entries[latestFirst ? end - 1 - offset : from + offset];
-      if (entry && entry.kind === (kind ?? entry.kind)) found.push(entry);
+      if (entry && (kind ? entry.kind === kind : entry.kind !== SECRETS)) found.push(entry);
     }
     return found;
   }

@@ -1,0 +1,13 @@
+// The numbers by which a database indexes memories. They are stored, so they never change.
+import { createHash } from 'node:crypto';
+import { crc32 } from 'node:zlib';
+import { escaped } from './stored-form.js';
+
+/** Two scopes could share a number, so an entry's text is read only under the scope itself. */
+export function hashScope(scope: string): number {
+  return createHash('sha256').update(escaped(scope)).digest().readIntBE(0, 6);
+}
+
+export function hashTerms(terms: readonly string[]): number[] {
+  return terms.map((term) => crc32(term) | 0);
+}
