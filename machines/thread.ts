@@ -52,7 +52,13 @@ export type EntryBody =
       readonly id: string;
       readonly text: string;
       readonly attachments?: readonly AttachmentRecord[];
+      /** It has input guards to pass, so no later prompt has it until a `verdict` says that it did. */
+      readonly isUnchecked?: true;
     }
+  /** What the input guards made of the run's message, which is number 0, or of one of its steers, which count from 1. */
+  | { readonly kind: 'verdict'; readonly number: number; readonly passed: boolean }
+  /** What a `redact` has taken from the run's words, so that later runs mask it too. It is in no view and no export. */
+  | { readonly kind: 'secrets'; readonly values: readonly string[] }
   /** Takes back what these runs have added, and will add, from the position `from` on. `all` if that is the start. */
   | { readonly kind: 'withdrawal'; readonly from: number; readonly runs: readonly string[]; readonly all?: true }
   /** What is new in one turn of one run of the tree. Turn 0 is what it starts from, and gets a `nonce` once `init` has applied. */

@@ -11,9 +11,13 @@ export function isParallel({ history, call }: LoopContext): boolean {
 
 /** The call at work has been admitted, and waits for its neighbours. */
 export function addToBatch({ batch, call, step, action }: LoopContext): Update {
+  const { resumeAt, ...admitted } = action as VerifiedAction;
+  // A guard's state is rewound for each call that passes the gate, so every call after a stale one has to pass it too.
+  const isStale = resumeAt === undefined && batch.some((entry) => entry.action.isStale);
+  const entry = { call, step, action: isStale ? { ...admitted, isStale } : admitted };
   return {
-    batch: [...batch, { call, step, action: action as VerifiedAction }],
-    call: call + 1,
+    batch: [...batch, entry].sort((a, b) => a.call - b.call),
+    call: resumeAt ?? call + 1,
     step: step + 1,
     action: null,
   };
@@ -21,7 +25,7 @@ export function addToBatch({ batch, call, step, action }: LoopContext): Update {
 
 /** A call starts only once the step that made room for it is stored, so after a crash no other has begun. */
 export function callsAtWork({ batch, run }: LoopContext): BatchCall[] {
-  return batch.filter(({ result }) => !result).slice(0, run.settings.concurrency);
+  return batch.filter(({ result, action }) => !result && !action.isStale).slice(0, run.settings.concurrency);
 }
 
 /** The context as that call's handler sees it. */
@@ -31,15 +35,19 @@ export function contextOfCall(context: LoopContext, { call, step, action }: Batc
 
 export function noteResult(context: LoopContext, { call, result }: EventOf<'call.ended'>): Update {
   const calls = context.batch.map((entry) => (entry.call === call ? { ...entry, result } : entry));
-  if (calls.some((entry) => !entry.result)) return { batch: calls };
-  return { batch: [], ...applyNext({ calls, next: context.call, patched: [] }) };
+  return calls.some((entry) => !entry.result) ? { batch: calls } : closeBatch({ ...context, batch: calls });
+}
+
+/** Every call of the batch has its result, and those begin to apply. */
+export function closeBatch({ batch, call }: LoopContext): Update {
+  return { batch: [], ...applyNext({ calls: batch, next: call, patched: [] }) };
 }
 
 /** The call at work is done with. */
-export function closeCall({ backlog, call }: LoopContext): Update {
+export function closeCall({ backlog, call, action }: LoopContext): Update {
   return backlog
     ? applyNext({ ...backlog, calls: backlog.calls.slice(1) })
-    : { call: call + 1, action: null, wait: null };
+    : { call: action?.resumeAt ?? call + 1, action: null, wait: null };
 }
 
 function applyNext(backlog: Backlog): Update {

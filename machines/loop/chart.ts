@@ -1,28 +1,22 @@
 // The life of a loop, from top to bottom:
 //
 //   start → inputGuards → init → turn → answerGuards → finalize → closing
-//   turn:    turnGuards → prompt → llm → verify → actionGuards → approval → gate → handle → postIteration
+//   turn:    turnGuards → inputGuards → prompt → llm → verify → actionGuards → approval → gate → handle → postIteration
 //   closing: summary → answerGuards → remember → deferred
 //
 // A state invokes the stage of its name, and the event that comes back picks the next state.
 import { type GuardRef, resultOf, startingContext } from './context.js';
 import { guardGroup } from './guard-group.js';
-import { POINTS, STAGES, standsAt, stateIdOf } from './position.js';
-import { chartKeyOf, loopSetup, to, type Way, work } from './setup.js';
+import { hasGuardsAt, POINTS, type Point, STAGES, standsAt, stateIdOf } from './position.js';
+import { chartKeyOf, loopSetup, type StateConfig, to, type Way, work } from './setup.js';
 
 /** Enters the state anew, so that it is stored and its work starts again. */
 const again = (id: string) => ({ ...to(id), reenter: true }) as const;
 /** For the ways to more work that don't pass `turnGuards`. */
 const withinBudget = (id: string) => [{ guard: 'isOverBudget', ...to('limits') }, to(id)] as const;
 
-const delegatesOrWaits = { 'op.Spawn': to('delegating'), 'op.Wait': again('waiting') } as const;
-const callIsHandled = { ...delegatesOrWaits, 'op.*': to('postIteration'), 'handler.failed': to('postIteration') };
 /** Children and waits come from `init` too, and then there is no call to finish. */
-const callOrInitGoesOn = {
-  ...delegatesOrWaits,
-  'op.Continue': [{ guard: 'isBeforeFirstTurn', ...to('turn') }, to('postIteration')],
-  'op.*': [{ guard: 'isBeforeFirstTurn', ...to('answerGuards') }, to('postIteration')],
-} as const;
+const goesOn = [{ guard: 'isBeforeFirstTurn', ...to('turn') }, to('postIteration')] as const;
 
 const retryOrGiveUp = [
   { guard: 'mayRetry', ...to('retry') },
@@ -30,16 +24,16 @@ const retryOrGiveUp = [
 ] as const;
 
 /** A call that runs beside others waits until its neighbours are admitted too. */
-const toHandler = [{ guard: 'joinsBatch', target: '#nextCall', actions: 'addToBatch' }, { target: '#handle' }] as const;
-const applying = ({ actions, ...way }: Way): Way => ({ ...way, actions: ['apply', ...[actions ?? []].flat()] }) as Way;
+const joinBatch = { guard: 'joinsBatch', target: '#nextCall', actions: 'addToBatch' } as const;
+const first =
+  (action: string) =>
+  ({ actions, ...way }: Way): Way =>
+    ({ ...way, actions: [action, ...[actions ?? []].flat()] }) as Way;
 const toPrompt = { target: '#prompt', actions: 'beginTurn' } as const;
 
+const guardFailsRun = { 'op.Fail': to('endedByGuard'), 'guard.crashed': to('finalize') } as const;
 /** Before there is an answer, any guard may end the run. */
-const guardEndsRun = {
-  'op.Exit': to('endedByGuard'),
-  'op.Fail': to('endedByGuard'),
-  'guard.crashed': to('finalize'),
-} as const;
+const guardEndsRun = { 'op.Exit': to('endedByGuard'), ...guardFailsRun } as const;
 
 /** Children end before their parent. */
 const interrupt = [
@@ -50,12 +44,46 @@ const interrupt = [
 /** From `finalize` on, nothing interrupts. A crash can only come from the stage that a cancel has just overtaken. */
 const uninterrupted = { cancel: { actions: 'shortenDeadline' }, 'budget.expired': {}, 'stage.crashed': {} } as const;
 
+function resumeIn(stoppedAt: string, id: string): Way {
+  return { guard: { type: 'stoppedAt', params: stoppedAt }, ...to(id) };
+}
+
 function createChart(guards: readonly GuardRef[]) {
-  /** A stored run goes on in the state where it stopped. */
+  /** These ways and states are left out of the chart of a loop that has no guards for them. */
+  const ifGuarded = (point: Point, way: Way): Way[] => (hasGuardsAt({ guards }, point) ? [way] : []);
+  const sideGroup = (point: Point, ways: Parameters<typeof guardGroup>[2]): Record<string, StateConfig> =>
+    hasGuardsAt({ guards }, point) ? { [`${point}Guards`]: guardGroup(point, guards, ways) } : {};
+
+  const toQuestionGuards: Way = {
+    guard: 'asksQuestion',
+    target: '#questionGuards',
+    actions: ['apply', 'holdQuestion'],
+  };
+  const toReplyGuards = ifGuarded('reply', { guard: 'bringsReply', ...to('replyGuards') });
+  const delegatesOrWaits = {
+    'op.Spawn': to('delegating'),
+    'op.Wait': [...ifGuarded('question', toQuestionGuards), again('waiting')],
+  };
+  const callIsHandled = { ...delegatesOrWaits, 'op.*': to('postIteration'), 'handler.failed': to('postIteration') };
+  const callOrInitGoesOn = {
+    ...delegatesOrWaits,
+    'op.Continue': goesOn,
+    'op.*': [{ guard: 'isBeforeFirstTurn', ...to('answerGuards') }, to('postIteration')],
+  } as const;
+  const toHandler: Way[] = [joinBatch, { target: '#handle' }];
+
+  /** A stored run goes on in the state where it stopped. A call that hadn't begun has waited, and so goes back to the gate. */
   const restore = [
-    ...[...STAGES.slice(1), 'completed', 'failed', 'cancelled'],
-    ...POINTS.flatMap((point) => guards.filter(standsAt(point)).map(({ name }) => stateIdOf({ phase: name, point }))),
-  ].map((id) => ({ guard: { type: 'stoppedAt', params: id }, target: `#${id}` }) as const);
+    { guard: { type: 'stoppedBefore', params: 'handle' }, ...to('gate') },
+    { guard: { type: 'stoppedBefore', params: 'parallel' }, ...to('nextCall') },
+    ...[...STAGES.slice(1), 'completed', 'failed', 'cancelled'].map((id) => resumeIn(id, id)),
+    ...POINTS.flatMap((point) =>
+      guards
+        .filter(standsAt(point))
+        .map(({ name }) => stateIdOf({ phase: name, point }))
+        .map((id) => resumeIn(id, point === 'gate' ? 'gate' : id)),
+    ),
+  ] as const;
 
   return loopSetup.createMachine({
     id: 'loop',
@@ -87,9 +115,15 @@ function createChart(guards: readonly GuardRef[]) {
           turnGuards: guardGroup('turn', guards, {
             bypass: [
               { guard: 'isAtLimit', target: '#limits' },
-              { guard: 'hasNothingToReview', ...toPrompt },
+              { guard: 'hasNothingToReview', target: '#steerGuards' },
             ],
-            passed: [toPrompt],
+            passed: [{ target: '#steerGuards' }],
+            on: guardEndsRun,
+          }),
+          // For each steer that has come since the last turn.
+          inputGuards: guardGroup('steer', guards, {
+            bypass: ifGuarded('steer', { guard: 'hasNoUncheckedSteer', ...toPrompt }),
+            passed: [hasGuardsAt({ guards }, 'steer') ? { target: '#steerGuards', actions: 'passSteer' } : toPrompt],
             on: guardEndsRun,
           }),
           prompt: {
@@ -100,22 +134,49 @@ function createChart(guards: readonly GuardRef[]) {
           verify: {
             ...work('verify'),
             on: {
-              'action.*': [{ guard: 'isReadyToHandle', ...to('handle') }, to('actionGuards')],
+              'action.*': [
+                ...ifGuarded('remark', {
+                  guard: 'makesRemark',
+                  target: '#remarkGuards',
+                  actions: ['apply', 'holdRemark'],
+                }),
+                { guard: 'isReadyToHandle', ...to('handle') },
+                to('actionGuards'),
+              ],
               'reply.rejected': retryOrGiveUp,
               'call.rejected': to('nextCall'),
             },
           },
+          ...sideGroup('remark', {
+            passed: [{ target: '#actionGuards', actions: 'deliverWords' }],
+            on: { 'op.Continue': { target: '#actionGuards', actions: ['apply', 'deliverWords'] }, ...guardFailsRun },
+          }),
           actionGuards: guardGroup('action', guards, {
-            passed: [{ guard: 'needsApproval', target: '#approval', actions: 'openApproval' }, ...toHandler],
+            passed: [
+              { guard: 'needsApproval', target: '#approval', actions: 'openApproval' },
+              joinBatch,
+              { guard: 'isStale', target: '#gate' },
+              { target: '#handle' },
+            ],
             on: { 'op.Continue': to('nextCall'), ...guardEndsRun },
           }),
           approval: {
             ...work('approval'),
             tags: 'resting',
-            on: { 'approval.granted': to('gate'), 'approval.denied': to('nextCall') },
+            on: {
+              'approval.granted': [first('apply')(joinBatch), to('gate')],
+              'approval.denied': [...toReplyGuards, to('nextCall')],
+            },
           },
-          // A call that has waited stands here until the run may work again, so a crash meanwhile isn't taken for a start.
-          gate: { ...work('gate'), on: { 'gate.passed': toHandler.map(applying) } },
+          // A call that has waited meets its verifier and its guards again.
+          gate: {
+            ...work('gate'),
+            on: {
+              'gate.passed': hasGuardsAt({ guards }, 'gate') ? to('gateGuards') : toHandler.map(first('apply')),
+              'call.rejected': to('nextCall'),
+            },
+          },
+          ...sideGroup('gate', { passed: toHandler, on: { 'op.Continue': to('nextCall'), ...guardEndsRun } }),
           handle: { ...work('handle'), on: callIsHandled },
           postIteration: { ...work('postIteration'), on: { 'iteration.done': to('nextCall'), 'op.*': to('nextCall') } },
           // A reply may hold several calls.
@@ -124,6 +185,8 @@ function createChart(guards: readonly GuardRef[]) {
             always: [
               { guard: 'hasBacklog', target: '#applying' },
               { guard: 'hasOutcome', target: '#answerGuards' },
+              { guard: 'hasStaleBatch', target: '#gate', actions: 'takeStale' },
+              { guard: 'isBatchDone', target: '#applying', actions: 'closeBatch' },
               { guard: 'isBatchComplete', target: '#parallel' },
               { guard: 'hasMoreCalls', target: '#verify' },
               { target: '#turnGuards' },
@@ -139,6 +202,7 @@ function createChart(guards: readonly GuardRef[]) {
               'calls.ready': { actions: 'spawnCalls' },
               'call.ended': [
                 { guard: 'isLastCall', target: '#applying', actions: ['releaseCalls', 'apply'] },
+                { guard: 'isLastAtWork', target: '#nextCall', actions: ['releaseCalls', 'apply'] },
                 { ...again('parallel'), actions: ['releaseCalls', 'apply'] },
               ],
             },
@@ -154,7 +218,32 @@ function createChart(guards: readonly GuardRef[]) {
             },
           },
           join: { ...work('join'), on: { ...callOrInitGoesOn, 'op.Spawn': withinBudget('delegating') } },
-          waiting: { ...work('waiting'), tags: 'resting', on: callOrInitGoesOn },
+          ...sideGroup('question', {
+            passed: [{ target: '#waiting', actions: 'deliverWords' }],
+            on: {
+              'op.Continue': [
+                { guard: 'isQuestionOfJob', target: '#waiting', actions: ['apply', 'deliverWords'] },
+                ...goesOn,
+              ],
+              ...guardFailsRun,
+            },
+          }),
+          waiting: {
+            ...work('waiting'),
+            tags: 'resting',
+            on: { ...callOrInitGoesOn, 'op.Continue': [...toReplyGuards, ...goesOn] },
+          },
+          // A denial has closed its call already.
+          ...sideGroup('reply', {
+            passed: (
+              [
+                { guard: 'isBeforeFirstTurn', target: '#turn' },
+                { guard: 'isCallOpen', target: '#postIteration' },
+                { target: '#nextCall' },
+              ] as const
+            ).map(first('deliverWords')),
+            on: guardEndsRun,
+          }),
           steered: { ...work('steered'), on: { 'answer.withdrawn': to('turnGuards') } },
           limits: { ...work('limits'), on: { 'limit.reached': to('finalize') } },
         },

@@ -17,7 +17,13 @@ export type Checkpoint = Position & {
 };
 
 /** The work of one state. A run that has ended has its status as the `stage`. */
-export type Task = { readonly stage: Stage; readonly context: LoopContext; readonly post?: Post };
+export type Task = {
+  readonly stage: Stage;
+  readonly context: LoopContext;
+  readonly post?: Post;
+  /** For a run that has guards of its ancestors': their contexts, the root's first. */
+  readonly above?: readonly LoopContext[];
+};
 
 export function taskAt({ phase, point, context }: Omit<Checkpoint, 'cause'>): Task {
   return point ? { stage: 'guard', context, post: { point, guard: phase } } : { stage: phase as Stage, context };

@@ -2,12 +2,13 @@
 import { addFault, mayRetry } from '../attempts.js';
 import { lastTurn } from '../history.js';
 import { isLimit, type Outcome } from '../outcome.js';
-import { isParallel } from './batch.js';
+import { callsAtWork, isParallel } from './batch.js';
 import { isAtLimit, type LoopContext, pendingChildren } from './context.js';
 import { isAction, type LoopEvent } from './events.js';
 import { maySendBack } from './guards.js';
-import { type Phase, standsAt, stateIdOf } from './position.js';
-import { owesTurn } from './steering.js';
+import { hasGuardsAt, type Phase, stateIdOf } from './position.js';
+import { owesTurn, uncheckedSteerOf } from './steering.js';
+import { holdsWords, questionOf } from './words.js';
 
 type Moment = { context: LoopContext; event: LoopEvent };
 
@@ -15,6 +16,8 @@ const wordsOf = (outcome: Outcome | null): string => JSON.stringify([outcome?.an
 
 export const conditions = {
   stoppedAt: ({ event }: Moment, id: string): boolean => event.type === 'run.restored' && stateIdOf(event) === id,
+  stoppedBefore: ({ event }: Moment, id: string): boolean =>
+    event.type === 'run.restored' && event.isUnbegun === true && stateIdOf(event) === id,
 
   mayRetry: ({ context, event }: Moment): boolean =>
     'fault' in event &&
@@ -29,9 +32,20 @@ export const conditions = {
   isReadyToHandle: ({ context, event }: Moment): boolean =>
     isAction(event) &&
     !event.action.approval &&
-    !context.run.guards.some(standsAt('action')) &&
+    !hasGuardsAt(context.run, 'action') &&
     !(event.turn ?? lastTurn(context.history)).calls[context.call]?.parallel,
   isLastCall: ({ context }: Moment): boolean => context.batch.filter(({ result }) => !result).length === 1,
+  isLastAtWork: ({ context }: Moment): boolean =>
+    callsAtWork(context).length === 1 && context.batch.some(({ action }) => action.isStale),
+
+  makesRemark: ({ context, event }: Moment): boolean =>
+    isAction(event) && Boolean(event.turn?.thought.trim()) && holdsWords(context.run),
+  asksQuestion: ({ context, event }: Moment): boolean =>
+    event.type === 'op.Wait' && questionOf(event.wait) !== '' && holdsWords(context.run),
+  bringsReply: ({ event }: Moment): boolean => event.held !== undefined,
+  isQuestionOfJob: ({ context: { held } }: Moment): boolean => held?.kind === 'question' && held.wait.kind === 'job',
+  hasNoUncheckedSteer: ({ context }: Moment): boolean => uncheckedSteerOf(context) === undefined,
+  isCallOpen: ({ context }: Moment): boolean => context.action !== null,
 
   isBeforeFirstTurn: ({ context }: Moment): boolean => context.iteration === 0,
   hasChildrenAtWork: ({ context }: Moment): boolean => pendingChildren(context).length > 0,
@@ -46,6 +60,10 @@ export const conditions = {
 
   needsApproval: ({ context }: Moment): boolean => context.action?.approval !== undefined,
   joinsBatch: ({ context }: Moment): boolean => isParallel(context),
+  isStale: ({ context }: Moment): boolean => context.action?.isStale === true,
+  hasStaleBatch: ({ context }: Moment): boolean =>
+    context.batch.some(({ action }) => action.isStale) && !isParallel(context),
+  isBatchDone: ({ context: { batch } }: Moment): boolean => batch.length > 0 && batch.every(({ result }) => result),
   hasBacklog: ({ context }: Moment): boolean => context.backlog !== null,
   hasOutcome: ({ context }: Moment): boolean => context.outcome !== null,
   isBatchComplete: ({ context }: Moment): boolean => context.batch.length > 0 && !isParallel(context),
@@ -57,8 +75,8 @@ export const conditions = {
   /** What came into `finalize` has been checked. */
   hasNewAnswer: ({ context, event }: Moment): boolean =>
     event.type === 'finalize.done' && wordsOf(event.outcome) !== wordsOf(context.outcome),
-  isRemembered: ({ context: { run, outcome } }: Moment): boolean =>
-    !run.parentId && run.memoryScope !== undefined && outcome?.status === 'completed',
+  isRemembered: ({ context: { run, outcome, refused } }: Moment): boolean =>
+    refused !== 0 && !run.parentId && run.memoryScope !== undefined && outcome?.status === 'completed',
   hasDeferred: ({ context }: Moment): boolean => context.hasDeferred === true,
   endedAs: ({ context }: Moment, status: Phase): boolean => context.outcome?.status === status,
 };

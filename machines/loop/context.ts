@@ -1,6 +1,6 @@
 import { type Attempts, noAttempts } from '../attempts.js';
 import type { FileRef } from '../files.js';
-import { type Call, emptyTurn, type History, type Rejected, type TimelineEntry } from '../history.js';
+import { type Call, emptyTurn, type History, type Note, type Rejected, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
 import { type Ending, type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
 import type { ModelReply, Prompt } from '../prompt.js';
@@ -13,7 +13,13 @@ export type { AttachmentRecord, Wait };
 export type GuardPoint = 'input' | 'action' | 'answer' | 'turn';
 
 /** All that the chart knows of a guard. */
-export type GuardRef = { readonly name: string; readonly at: readonly GuardPoint[]; readonly advisory?: true };
+export type GuardRef = {
+  readonly name: string;
+  readonly at: readonly GuardPoint[];
+  readonly advisory?: true;
+  /** Set on an ancestor's guard: how far below the root that ancestor is. The name then begins with that loop's. */
+  readonly depth?: number;
+};
 
 export type Settings = {
   readonly maxIterations: number;
@@ -41,7 +47,7 @@ export type RunFacts = {
   /** Its answer streams as its parent's. */
   readonly handoff?: true;
   readonly input: string;
-  /** Set if the loop's `redact` changes the input. */
+  /** Set if the loop's `redact` changes the input, or the input repeats a secret of its thread. */
   readonly redactedInput?: string;
   readonly nonce: string;
   readonly settings: Settings;
@@ -65,7 +71,21 @@ export type RunFacts = {
   readonly refusal?: Failure;
 };
 
-export type RunStart = { readonly run: RunFacts; readonly vars: JsonObject; readonly options: JsonObject };
+export type RunStart = {
+  readonly run: RunFacts;
+  readonly vars: JsonObject;
+  readonly options: JsonObject;
+  /** What a `redact` has taken from anything but this run's input, such as a steer or its parent's input. */
+  readonly secrets?: readonly string[];
+};
+
+/** Words that wait for their guards. Until those have passed them, they are nowhere else. */
+export type Held = { readonly text: string } & (
+  | { readonly kind: 'remark' }
+  | { readonly kind: 'question'; readonly wait: Wait }
+  /** The user's answer to a question, or their reason for a denial. `note` is what the model is then told. */
+  | { readonly kind: 'reply'; readonly note: Note }
+);
 
 /** What a run finds when it starts. */
 export type Background = {
@@ -181,6 +201,14 @@ export type VerifiedAction = {
   readonly approval?: Wait;
   /** Its params hold the answer. */
   readonly answers?: true;
+  /** Its params hold a question to the user. */
+  readonly asks?: true;
+  /** The action guards' states before this call, which they get again at the gate. */
+  readonly guardsBefore?: JsonObject;
+  /** It has waited since it was checked, so it has to pass the gate. */
+  readonly isStale?: true;
+  /** Set while it is out of its batch to pass the gate: the call to go on with afterwards. */
+  readonly resumeAt?: number;
 };
 
 /** `step` is the call's own, so that each has its own `stepId`. */
@@ -207,6 +235,8 @@ export type Steering = {
   readonly count: number;
   /** How many have reached a prompt, this run's or a descendant's. */
   readonly heard: number;
+  /** How many have passed this run's input guards, if it has any. */
+  readonly passed?: number;
 };
 
 export type LoopContext = RunStart & {
@@ -245,6 +275,9 @@ export type LoopContext = RunStart & {
   /** The runs below the children that have ended. */
   readonly spawnedBelow: number;
   readonly wait: Wait | null;
+  readonly held?: Held | null;
+  /** The user's message that an input guard has ended a run on: 0 for the input, or else the number of the steer. */
+  readonly refused?: number;
   readonly outcome: Outcome | null;
   /** What the `when` or `track` of the guard that is due has thrown. The guard's own state reports it. */
   readonly guardError?: Failure;

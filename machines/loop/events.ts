@@ -8,6 +8,7 @@ import type {
   Background,
   CallResult,
   Changes,
+  Held,
   LoopContext,
   Meter,
   OpEvent,
@@ -76,7 +77,14 @@ type ChildEvent =
   /** Those in `toCancel` come back from the store only to pass their `finalize`. */
   | { readonly type: 'children.ready'; readonly starts: readonly RunStart[]; readonly toCancel?: readonly string[] }
   | { readonly type: `xstate.done.actor.${string}`; readonly actorId: string }
-  | { readonly type: 'child.ended'; readonly result: RunResult; readonly spawned: number; readonly heard: number }
+  /** `refusedInput` is the child's input, if one of its guards ended it on that. */
+  | {
+      readonly type: 'child.ended';
+      readonly result: RunResult;
+      readonly spawned: number;
+      readonly heard: number;
+      readonly refusedInput?: string;
+    }
   | { readonly type: 'children.none' }
   | { readonly type: 'children.stopped' };
 
@@ -88,8 +96,9 @@ type LifeEvent =
       /** The attachments that are pictures or PDFs. */
       readonly files?: readonly FileRef[];
       readonly nonce?: string;
+      readonly redactedInput?: string;
     }
-  | ({ readonly type: 'run.restored' } & Position)
+  | ({ readonly type: 'run.restored'; readonly isUnbegun?: boolean } & Position)
   | { readonly type: 'init.done' }
   | { readonly type: 'budget.expired' }
   | { readonly type: 'cancel' }
@@ -106,6 +115,10 @@ type Riders = {
   readonly by?: Post & { readonly reason?: Reason };
   /** On the op of `postIteration`, after which the call is done with. */
   readonly closesCall?: true;
+  /** The user's reply, if it has guards to pass. */
+  readonly held?: Held;
+  /** What a `redact` has taken from the user's words that came with the event. */
+  readonly secrets?: readonly string[];
 };
 
 export type LoopEvent = (CallResult | TurnEvent | GuardEvent | ChildEvent | LifeEvent) & Riders;

@@ -6,15 +6,19 @@ import { abandonBatch, closeCall } from './batch.js';
 import { isAtLimit, type LoopContext, type OpEvent, type RunFacts } from './context.js';
 import type { Update } from './events.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
-import { GROUPS, type Point, type Post } from './position.js';
+import { GROUPS, isWithUser, type Point, type Post, standsAt } from './position.js';
+import { uncheckedSteerOf } from './steering.js';
+import { amendWords } from './words.js';
 
 /** Whether no text of the answer may leave the run before its guards have passed. */
 export function holdsAnswer({ guards }: RunFacts): boolean {
-  return guards.some(({ at, advisory }) => !advisory && at.includes('answer'));
+  return guards.some((guard) => !guard.advisory && standsAt('answer')(guard));
 }
 
 /** Whether the model can still be asked for another answer. */
 export function maySendBack(context: LoopContext, point: Point): boolean {
+  if (point === 'question')
+    return context.held?.kind === 'question' && context.held.wait.kind !== 'job' && !isAtLimit(context);
   return point === 'answer' && context.outcome?.status === 'completed' && !isAtLimit(context);
 }
 
@@ -29,12 +33,15 @@ export function applyVerdict(before: LoopContext, op: OpEvent, by: Post & { reas
   const { at } = GROUPS[point];
   const { feedback, ...changes } = op;
   // Between calls, what a guard notes belongs with the last one.
-  const call = at === 'action' ? before.call : Math.max(0, before.call - 1);
+  const isAtCall = at === 'action' || point === 'remark' || point === 'question';
+  const call = isAtCall || (point === 'reply' && before.action) ? before.call : Math.max(0, before.call - 1);
   const context = { ...before, ...applyChanges({ ...before, call }, at === 'input' ? op : changes) };
-  if (at === 'answer') return { ...context, ...judgeAnswer(context, op, by, reason) };
+  if (at === 'answer' && !isWithUser(point)) return { ...context, ...judgeAnswer(context, op, by, reason) };
+  if (at === 'answer' && op.type !== 'op.Fail') return { ...context, ...amendWords(context, op) };
 
   const stopped =
-    at === 'action' && refuseCall(context, call, feedback ?? `Not done: the guard "${guard}" stopped it.`);
+    (at === 'action' || point === 'remark') &&
+    refuseCall(context, call, feedback ?? `Not done: the guard "${guard}" stopped it.`);
   const told = { ...context, ...stopped };
   if (op.type === 'op.Continue') {
     if (at === 'action') return { ...told, ...closeCall(told) };
@@ -45,7 +52,14 @@ export function applyVerdict(before: LoopContext, op: OpEvent, by: Post & { reas
   const ending = { answer, output, note, diagnostic };
   const ended = applyOp(abandonBatch(told), { type: 'op.Exit', ...ending });
   const outcome = op.type === 'op.Fail' ? failed(ended.outcome as Outcome, reason, op.error) : ended.outcome;
-  return { ...ended, outcome, action: null };
+  return { ...ended, ...dropWords(before, point), outcome, action: null };
+}
+
+/** The run ends on the words that were being checked, so nobody gets them. */
+function dropWords(context: LoopContext, point: Point | undefined): Update {
+  if (point === 'input') return { refused: 0 };
+  if (point === 'steer') return { refused: uncheckedSteerOf(context)?.number };
+  return context.held ? { held: null } : {};
 }
 
 function judgeAnswer(context: LoopContext, op: OpEvent, { point, guard: name }: Post, reason: Reason): Update {
@@ -61,9 +75,11 @@ function judgeAnswer(context: LoopContext, op: OpEvent, { point, guard: name }: 
 /** What was being checked doesn't go ahead. */
 export function applyCrash(context: LoopContext, error: Failure, point: Point | undefined): Update {
   const { outcome, call } = context;
-  const stopped = point === 'action' && refuseCall(context, call, 'Not done: its guard failed.');
+  const isBeforeHandler = point === 'action' || point === 'gate' || point === 'remark';
+  const stopped = isBeforeHandler && refuseCall(context, call, 'Not done: its guard failed.');
   return {
     ...abandonBatch({ ...context, ...stopped }),
+    ...dropWords(context, point),
     action: null,
     outcome: outcome ? withhold(outcome, 'hook_error', error) : failed(null, reasonOfCrash(error), error),
   };

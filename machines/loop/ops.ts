@@ -21,7 +21,7 @@ export function applyOp(context: LoopContext, op: OpEvent): Update {
       return { ...changed, wait: op.wait };
     default: {
       // The rest of the reply's calls never happen, and the history holds no call without its result.
-      const calls = lastTurn(changed.history).calls.slice(0, backlog?.next ?? call + 1);
+      const calls = lastTurn(changed.history).calls.slice(0, backlog?.next ?? context.action?.resumeAt ?? call + 1);
       return { ...changed, history: changeLastTurn(changed.history, { calls }), outcome: endWith(context.outcome, op) };
     }
   }

@@ -1,6 +1,6 @@
 // Where in the chart a run stands, in names that are stored. They don't depend on how the chart nests its states.
 import type { Outcome } from '../outcome.js';
-import type { GuardPoint, GuardRef } from './context.js';
+import type { GuardPoint, GuardRef, RunFacts } from './context.js';
 
 /** The states that do work, apart from guards. Stored runs hold these names, so they stay even if a state is renamed. */
 export const STAGES = [
@@ -35,11 +35,16 @@ export type Stage = (typeof STAGES)[number] | 'guard' | 'due';
 /** A state's name: a stage's, an ending's or a guard's. */
 export type Phase = (typeof STAGES)[number] | Outcome['status'] | (string & {});
 
-/** The chart's groups of guards: each one's id, and which guards it holds. Three of them hold the `answer` guards. */
+/** The chart's groups of guards: each one's id, and which guards it holds. */
 export const GROUPS = {
   input: { id: 'inputGuards', at: 'input' },
+  steer: { id: 'steerGuards', at: 'input' },
+  reply: { id: 'replyGuards', at: 'input' },
   turn: { id: 'turnGuards', at: 'turn' },
   action: { id: 'actionGuards', at: 'action' },
+  gate: { id: 'gateGuards', at: 'action' },
+  remark: { id: 'remarkGuards', at: 'answer' },
+  question: { id: 'questionGuards', at: 'answer' },
   answer: { id: 'answerGuards', at: 'answer' },
   endedByGuard: { id: 'endedByGuard', at: 'answer' },
   closing: { id: 'closingGuards', at: 'answer' },
@@ -55,8 +60,22 @@ export type Position = { readonly phase: Phase; readonly point?: Point };
 /** Tells a stage in a group of guards where it is. `guard` is the one that checks, or for `due`, the last that has. */
 export type Post = { readonly point: Point; readonly guard?: string };
 
+/** Here a run hears from the user or speaks to them without its ancestors in between, so their guards stand here too. */
+const WITH_USER: readonly Point[] = ['steer', 'reply', 'remark', 'question'];
+
+export function isWithUser(point: Point): boolean {
+  return WITH_USER.includes(point);
+}
+
+/** An advisory guard holds nothing back, so it isn't shown a remark or a question. */
 export function standsAt(point: Point): (guard: GuardRef) => boolean {
-  return ({ at }) => at.includes(GROUPS[point].at);
+  const where = GROUPS[point].at;
+  return ({ at, advisory, depth }) =>
+    at.includes(where) && (isWithUser(point) ? !(advisory && where === 'answer') : depth === undefined);
+}
+
+export function hasGuardsAt({ guards }: Pick<RunFacts, 'guards'>, point: Point): boolean {
+  return guards.some(standsAt(point));
 }
 
 export function stateIdOf({ phase, point }: Position): string {

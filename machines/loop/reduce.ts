@@ -4,19 +4,24 @@ import { addUsage, failed, type Outcome } from '../outcome.js';
 import { abandonBatch, callsAtWork, closeCall, isParallel, noteResult, takeResult } from './batch.js';
 import { type Child, type LoopContext, stepIdOf, type VerifiedAction, type Wait } from './context.js';
 import { type EventOf, isAction, isDueAnswer, isOp, type LoopEvent, type Update } from './events.js';
+import { markStale, markStaleAfterRestart, rewindGuards, withGuardsBefore } from './gate.js';
 import { applyCrash, applyVerdict, holdsAnswer, reasonOfCrash, sendBack, withoutAnswer } from './guards.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
 import { addSteer, takeSteers } from './steering.js';
 import { compactHistory, noteFailure, noteFault, withPreamble } from './turn.js';
+import { addSecrets } from './words.js';
 
 const CLOSE_THE_CALL: readonly LoopEvent['type'][] = ['call.rejected', 'approval.denied', 'iteration.done'];
 
 export function reduce(before: LoopContext, event: LoopEvent): LoopContext {
-  if (event.type === 'steer') return { ...before, ...addSteer(before, event.text) };
+  if (event.type === 'steer') return { ...before, ...addSteer(before, event) };
+  if (event.type === 'run.restored') return { ...before, ...markStaleAfterRestart(before, event) };
   const context = {
     ...(before.guardError ? withoutGuardError(before) : before),
     step: before.step + 1,
     meter: event.meter ?? before.meter,
+    ...(event.held && { held: event.held }),
+    ...addSecrets(before, event.secrets),
     ...(event.guards && { guards: { ...before.guards, ...event.guards } }),
     ...((isOp(event) || event.type === 'handler.failed') && takeResult(before)),
   };
@@ -40,7 +45,11 @@ function withoutGuardError({ guardError: _reported, ...context }: LoopContext): 
 /** The wait takes the id of the step that has just passed the call: `verify`, or the last action guard. */
 export function openApproval(context: LoopContext): Update {
   const { approval, ...action } = context.action as VerifiedAction;
-  return { action, wait: { ...(approval as Wait), waitId: stepIdOf({ ...context, step: context.step - 1 }) } };
+  return {
+    action,
+    batch: markStale(context).batch,
+    wait: { ...(approval as Wait), waitId: stepIdOf({ ...context, step: context.step - 1 }) },
+  };
 }
 
 export function giveUp({ attempts }: LoopContext): Update {
@@ -53,7 +62,7 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
   if (isAction(event))
     return {
       history: event.turn ? [...context.history, withPreamble(context, event.turn)] : context.history,
-      action: event.action,
+      action: withGuardsBefore(context, event.action),
     };
   switch (event.type) {
     case 'run.started':
@@ -61,7 +70,11 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
         ...applyChanges(context, { files: event.files }),
         options: event.options,
         background: event.background,
-        run: { ...context.run, nonce: event.nonce ?? context.run.nonce },
+        run: {
+          ...context.run,
+          nonce: event.nonce ?? context.run.nonce,
+          ...(event.redactedInput !== undefined && { redactedInput: event.redactedInput }),
+        },
       };
     case 'prompt.ready':
       return { prompt: event.prompt, opening: event.opening, reply: null, ...takeSteers(context, event.steers ?? 0) };
@@ -78,7 +91,9 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'retry.due':
       return takeSteers(context);
     case 'approval.granted':
-      return { wait: null };
+      return { wait: null, ...markStale(context) };
+    case 'gate.passed':
+      return rewindGuards(context);
     case 'approval.denied':
       return refuseCall(context, context.call, event.feedback);
     case 'call.rejected':
@@ -117,9 +132,15 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
   }
 }
 
-function noteChild(context: LoopContext, { result, spawned, heard }: EventOf<'child.ended'>): Update {
-  const { children, meter, steering, spawnedBelow } = context;
+function noteChild(context: LoopContext, { result, spawned, heard, refusedInput }: EventOf<'child.ended'>): Update {
+  const { run, children, meter, steering, spawnedBelow } = context;
+  const isHandoff = children.some(
+    (child) => 'start' in child && child.start.run.id === result.runId && child.start.run.handoff,
+  );
+  const hadOwnInput =
+    isHandoff || [run.input, run.redactedInput].some((own) => own && refusedInput?.includes(own.trim()));
   return {
+    ...(refusedInput !== undefined && hadOwnInput && { refused: 0 }),
     children: children.map((child): Child => {
       if (!('start' in child) || child.start.run.id !== result.runId) return child;
       return { call: child.call, result, ...(child.start.run.handoff && { handoff: true }) };
@@ -136,7 +157,8 @@ function interrupt(context: LoopContext, end: (outcome: Outcome | null) => Outco
   const isUnchecked = outcome && holdsAnswer(run);
   const kept = isUnchecked ? (outcome.status === 'completed' ? null : withoutAnswer(outcome)) : outcome;
   const haveStarted = !action && !isParallel(context);
-  return { ...abandonBatch(context, haveStarted ? callsAtWork(context) : []), wait: null, outcome: end(kept) };
+  const abandoned = abandonBatch(context, haveStarted ? callsAtWork(context) : []);
+  return { ...abandoned, ...(context.held && { held: null }), wait: null, outcome: end(kept) };
 }
 
 function limitReached({ meter, run }: LoopContext, spent = meter.spent): Outcome {

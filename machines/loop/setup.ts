@@ -10,14 +10,16 @@ import {
   setup,
 } from 'xstate';
 import type { RunResult } from '../outcome.js';
-import { addToBatch, callsAtWork, contextOfCall } from './batch.js';
+import { addToBatch, callsAtWork, closeBatch, contextOfCall } from './batch.js';
 import { conditions } from './conditions.js';
 import { type GuardRef, type LoopContext, pendingChildren, type RunStart, resultOf } from './context.js';
 import type { LoopEvent } from './events.js';
+import { takeStale } from './gate.js';
 import { type Point, type Post, postOfDue, STAGES, type Stage } from './position.js';
 import { giveUp, noteDue, openApproval, reduce } from './reduce.js';
-import { withParentsSteers } from './steering.js';
+import { passSteer, withParentsSteers } from './steering.js';
 import { beginTurn } from './turn.js';
+import { deliverWords, holdQuestion, holdRemark } from './words.js';
 
 export type StageInput = { readonly context: LoopContext; readonly cause: LoopEvent; readonly post?: Post };
 
@@ -65,6 +67,13 @@ export const loopSetup = setup({
     openApproval: assign(({ context }) => openApproval(context)),
     giveUp: assign(({ context }) => giveUp(context)),
 
+    holdRemark: assign(({ context }) => holdRemark(context)),
+    holdQuestion: assign(({ context }) => holdQuestion(context)),
+    deliverWords: assign(({ context }) => deliverWords(context)),
+    passSteer: assign(({ context }) => passSteer(context)),
+
+    takeStale: assign(({ context }) => takeStale(context)),
+    closeBatch: assign(({ context }) => closeBatch(context)),
     addToBatch: assign(({ context }) => addToBatch(context)),
     spawnCalls: enqueueActions(({ context, event, self, enqueue }) => {
       for (const entry of callsAtWork(context).filter(({ call }) => !childOf(self, callId(call))))
@@ -82,20 +91,22 @@ export const loopSetup = setup({
       if (event.type !== 'children.ready') return;
       for (const start of event.starts) {
         const { id, guards } = start.run;
-        enqueue.spawnChild(chartKeyOf(guards) as 'loop', { id, input: withParentsSteers(start, context.steering) });
+        enqueue.spawnChild(chartKeyOf(guards) as 'loop', { id, input: withParentsSteers(start, context) });
       }
       for (const id of event.toCancel ?? []) enqueue.sendTo(id, cancelOf(context));
     }),
     collectChild: enqueueActions(({ event, self, enqueue }) => {
       const id = 'actorId' in event ? event.actorId : '';
       const child = childOf(self, id)?.getSnapshot().context as LoopContext;
-      const { spawned, spawnedBelow, steering } = child;
+      const { run, spawned, spawnedBelow, steering, secrets, refused } = child;
       enqueue.stopChild(id);
       enqueue.raise({
         type: 'child.ended',
         result: resultOf(child),
         spawned: spawned + spawnedBelow,
         heard: steering.heard,
+        secrets,
+        refusedInput: refused === 0 ? run.input : undefined,
       });
     }),
     steerChildren: enqueueActions(({ context, event, self, enqueue }) => {

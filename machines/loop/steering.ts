@@ -1,18 +1,42 @@
 // Messages that a user adds while a run is at work. Each that is accepted reaches a prompt.
 import { addNotes } from '../history.js';
-import { isAtLimit, type LoopContext, type RunStart, type Steering, startingContext } from './context.js';
-import type { Update } from './events.js';
-import { maySendBack } from './guards.js';
+import { isAtLimit, type LoopContext, type RunStart, startingContext } from './context.js';
+import type { EventOf, Update } from './events.js';
+import { hasGuardsAt } from './position.js';
+import { addSecrets } from './words.js';
 
 export function acceptsSteer(context: LoopContext): boolean {
   return context.outcome === null && !isAtLimit(context);
 }
 
-export function addSteer({ steering }: LoopContext, text: string): Update {
-  return { steering: { ...steering, pending: [...steering.pending, text], count: steering.count + 1 } };
+export function addSteer(context: LoopContext, { text, secrets }: EventOf<'steer'>): Update {
+  const { pending, count } = context.steering;
+  return {
+    steering: { ...context.steering, pending: [...pending, text], count: count + 1 },
+    ...addSecrets(context, secrets),
+  };
 }
 
-export function takeSteers({ history, steering }: LoopContext, taken = steering.pending.length): Update {
+/** How many of the pending steers may go into a prompt. The rest have yet to pass the input guards. */
+export function countCleared({ run, steering: { pending, count, passed = 0 } }: LoopContext): number {
+  if (pending.length === 0 || !hasGuardsAt(run, 'steer')) return pending.length;
+  return Math.max(0, pending.length - (count - passed));
+}
+
+/** The first steer that has yet to pass the input guards, and its number in the tree. */
+export function uncheckedSteerOf(context: LoopContext): { text: string; number: number } | undefined {
+  const { pending, count } = context.steering;
+  const index = countCleared(context);
+  const text = pending[index];
+  return text === undefined ? undefined : { text, number: count - pending.length + index + 1 };
+}
+
+export function passSteer(context: LoopContext): Update {
+  return { steering: { ...context.steering, passed: uncheckedSteerOf(context)?.number } };
+}
+
+export function takeSteers(context: LoopContext, taken: number = countCleared(context)): Update {
+  const { history, steering } = context;
   if (taken === 0) return {};
   const notes = steering.pending.slice(0, taken).map((text) => ({ kind: 'steer', text }) as const);
   const pending = steering.pending.slice(taken);
@@ -24,17 +48,22 @@ export function takeSteers({ history, steering }: LoopContext, taken = steering.
 
 /** A child that takes no turns, such as a router, leaves the message to the runs after it. */
 export function owesTurn(context: LoopContext): boolean {
-  const { steering, iteration, run } = context;
+  const { steering, iteration, run, outcome } = context;
   const isUnheard = steering.pending.length > 0 && steering.heard < steering.count;
-  return isUnheard && (iteration > 0 || !run.parentId) && maySendBack(context, 'answer');
+  return isUnheard && (iteration > 0 || !run.parentId) && outcome?.status === 'completed' && !isAtLimit(context);
 }
 
 /** A child that starts now, or comes back from the store, with what its parent was told in the meantime. */
-export function withParentsSteers(child: RunStart, { pending, count }: Steering): RunStart {
+export function withParentsSteers(child: RunStart, parent: LoopContext): RunStart {
+  const { pending, count } = parent.steering;
   if (count === 0) return child;
   const context = startingContext(child);
   const { steering } = context;
   const missed = pending.slice(Math.max(0, pending.length - (count - steering.count)));
-  const told: LoopContext = { ...context, steering: { ...steering, pending: [...steering.pending, ...missed], count } };
+  const told: LoopContext = {
+    ...context,
+    ...addSecrets(context, parent.secrets),
+    steering: { ...steering, pending: [...steering.pending, ...missed], count },
+  };
   return told;
 }

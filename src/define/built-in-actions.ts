@@ -6,6 +6,7 @@ import { holding } from './schema/compose.js';
 import type { Shape } from './schema/schema.js';
 
 export const ANSWER_ACTION = 'directly_answer';
+export const ASK_ACTION = 'ask_for_clarification';
 export const RECALL_ACTION = 'recall_result';
 
 const tags = { FINAL_ANSWER: { param: 'answer_payload', nodeId: ANSWER_NODE, contentType: 'text/markdown' } };
@@ -85,7 +86,7 @@ export const requestVerification: Action = /* @__PURE__ */ defineAction({
 
 /** Lets the model ask the user. List it in a loop's `actions`. */
 export const askForClarification: Action = /* @__PURE__ */ defineAction<{ question: string }>({
-  name: 'ask_for_clarification',
+  name: ASK_ACTION,
   description: "Ask the user a question and wait for the reply. Use it only when you can't go on without the answer.",
   params: { type: 'object', properties: { question: { type: 'string', minLength: 1 } }, required: ['question'] },
   idempotent: true,

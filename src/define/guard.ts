@@ -10,17 +10,20 @@ import type { ContinueOp, ExitOp, FailOp } from './op.js';
 
 /** What a guard is told of the point at which it stands. */
 interface AtPoint<Output> {
-  input: { readonly at: 'input' };
+  /** `ctx.input` is the text to check. A `reply` is the answer to a question, or the reason for a denial. */
+  input: { readonly at: 'input'; readonly kind: 'message' | 'steer' | 'reply' };
   action: { readonly at: 'action'; readonly action: string; readonly params: JsonObject };
   answer: {
     readonly at: 'answer';
-    /** `''` when the run has only an `output`. */
+    /** The text to check. `''` when the run has only an `output`. */
     readonly answer: string;
-    readonly output: Output | undefined;
-    readonly outcome: Outcome<Output>;
-    /** False when `op.Continue` can't get another answer, as when no turn is left. */
+    /** False when `op.Continue` can't get other words from the model, as when no turn is left. */
     readonly maySendBack: boolean;
-  };
+  } & (
+    | { readonly kind: 'answer'; readonly output: Output | undefined; readonly outcome: Outcome<Output> }
+    /** A `remark` is what the model wrote before a call. */
+    | { readonly kind: 'question' | 'remark'; readonly output?: undefined; readonly outcome?: undefined }
+  );
   turn: {
     readonly at: 'turn';
     /** The calls of the turn that has just ended. */
@@ -94,11 +97,11 @@ export interface GuardConfig<
 > {
   /** The name of its state in the chart. A breakpoint calls it `guards.<name>`. */
   readonly name: string;
-  /** Before `init`, before each action, before an answer leaves the run, or (unless set) between turns. */
+  /** On all that the user says, before each action, on all that the user is to read, or (unless set) between turns. */
   readonly at?: At | readonly At[];
   /** JSON that the guard keeps through the run. It is `ctx.state`, which `ctx.setState` and `track` replace. */
   readonly state?: State;
-  /** It is skipped if it throws, and an answer streams without waiting for it. A stored run may resume without it. */
+  /** It is skipped if it throws, an answer streams without waiting for it, and it sees no question or remark. A stored run may resume without it. */
   readonly advisory?: boolean;
   /** The `reason` of a run that it fails; `guard` unless set. */
   readonly reason?: string;

@@ -9,7 +9,7 @@ export function chartOf(
   loop: AnyLoop<unknown, unknown, unknown>,
   { guards }: { readonly guards?: readonly AnyGuard[] } = {},
 ): LoopChart {
-  return chartFor(lineupOf(loopSpecOf(loop), guardSpecsOf(guards, 'chartOf')).map(({ ref }) => ref));
+  return chartFor(lineupOf([loopSpecOf(loop)], guardSpecsOf(guards, 'chartOf')).map(({ ref }) => ref));
 }
 
 /** The chart with every built-in guard. */

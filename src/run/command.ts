@@ -1,10 +1,11 @@
+import type { Said } from '../define/secrets/taken.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { randomId } from '../states/work/run-start.js';
 
 /** What can be asked of a run while it lasts. */
 export type Order =
   | { readonly type: 'cancel' }
-  | { readonly type: 'steer'; readonly text: string }
+  | ({ readonly type: 'steer' } & Said)
   | { readonly type: 'respond'; readonly waitId: string; readonly response: WaitResponse };
 
 /** A run applies a command once, however often the same `id` reaches it. */

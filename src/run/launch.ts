@@ -2,7 +2,7 @@
 
 import pLimit from 'p-limit';
 import { platform } from '#platform';
-import { type RunStart, startingContext } from '../../machines/loop/context.js';
+import { type LoopContext, type RunStart, startingContext } from '../../machines/loop/context.js';
 import { onAbort } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';
 import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
@@ -11,6 +11,7 @@ import { messagesOf } from '../model/prompt/earlier/within-room.js';
 import { type Tiers, tiersOf } from '../model/tiers.js';
 import { isBrief } from '../states/work/brief.js';
 import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env.js';
+import { Screen } from '../states/work/screen.js';
 import { createWorker } from '../states/worker.js';
 import { commitWith } from '../store/additions.js';
 import type { Claims } from '../store/claims.js';
@@ -128,6 +129,8 @@ export class Launcher {
       thread: joined?.turn,
       conversation: joined?.turn ?? (earlier && { view: viewOf(earlier) }),
     };
+    const screenOf = (context: LoopContext): Screen =>
+      new Screen(context, lineageOf(resources.root, context), resources);
     const inspector = inspectorOf(inspect);
     const hostInspection = hosting && inspector && inspectBelow(hosting.actor, inspector);
     const session: Session = new Session({
@@ -137,6 +140,7 @@ export class Launcher {
       perform: createWorker(resources),
       inspect: inspector,
       host: hosting?.actor,
+      mask: (text, context) => screenOf(context).mask(text),
       checkAnswer: (contexts, response) => checkAnswer(resources, contexts, response),
     });
     const run = adopt?.(session) ?? new SessionRun(session, resources.root.redact);
@@ -147,7 +151,7 @@ export class Launcher {
     else if (journal) watchers.push(journal);
     for (const watcher of [
       platform.debugWatcher(debug, (context) =>
-        messagesOf(context, lineageOf(resources.root, context).at(-1) as LoopSpec, resources.conversation?.view),
+        messagesOf(context, lineageOf(resources.root, context).at(-1) as LoopSpec, screenOf(context).conversation),
       ),
       ...[...watch, ...((hosting && hostWatchers.get(hosting.actor.system)) ?? [])].map((make) =>
         contain(() => make({ run, loop, options: live, host: hosting?.actor, clocks: session.clocks })),

@@ -3,6 +3,7 @@ import type { LoopContext } from '../../machines/loop/context.js';
 import { failureOf } from '../define/json/failure.js';
 import type { LoopSpec } from '../define/loop.js';
 import { checkPrices, NO_MODEL } from '../model/tiers.js';
+import { checkOutput, withOutput } from '../states/waiting.js';
 import { opEventOf } from '../states/work/accept-op.js';
 import { lineageOf, type Resources, whatDepsLack } from '../states/work/env.js';
 import type { WaitResponse } from '../states/work/perform.js';
@@ -41,12 +42,11 @@ export function checkAnswer(means: Means, contexts: readonly LoopContext[], resp
   if (!response || !('type' in response)) return;
   try {
     const lineage = lineageOf(means.root, context);
-    const event = opEventOf(response, 'The response', {
-      context,
-      lineage,
-      loop: lineage.at(-1) as LoopSpec,
-      resources: means,
-    });
+    const loop = lineage.at(-1) as LoopSpec;
+    const checked = checkOutput(response, loop);
+    // An async schema can only be asked once the wait is over.
+    if (!(checked instanceof Promise)) withOutput(response, checked);
+    const event = opEventOf(response, 'The response', { context, lineage, loop, resources: means });
     const refusal = event.type === 'op.Spawn' && event.children.find(({ run }) => run.refusal)?.run.refusal;
     if (refusal) throw refusal;
   } catch (thrown) {

@@ -2,6 +2,7 @@ import type { Observable } from 'rxjs';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { RunResult } from '../../machines/outcome.js';
 import type { RunEvent } from '../define/events.js';
+import { redactSaid } from '../define/secrets/taken.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import type { LoopActor } from './session/actor.js';
 import type { Session, Waiting } from './session/session.js';
@@ -77,7 +78,7 @@ export class SessionRun implements Run {
 
   // Bound, so that they can be handed to a button or a signal as they are.
   readonly cancel = (): void => this.#session.cancel();
-  readonly steer = (text: string): boolean => this.#session.steer(this.#redact(String(text)));
+  readonly steer = (text: string): boolean => this.#session.steer(redactSaid(String(text), this.#redact));
   readonly respond = (waitId: string, response: WaitResponse): Promise<void> => this.#session.respond(waitId, response);
   readonly detach = (): void => this.#session.detach();
 }

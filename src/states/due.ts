@@ -2,27 +2,28 @@
 import type { Json } from '../../machines/json.js';
 import type { GuardRef, LoopContext } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
-import { GROUPS, type Post, standsAt } from '../../machines/loop/position.js';
+import { GROUPS, isWithUser, type Point, type Post, standsAt } from '../../machines/loop/position.js';
 import { unlessAborted } from '../define/abort.js';
 import { frozenCopy } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
-import { guardOf } from './guards/lineup.js';
-import { stateOf, viewAt } from './guards/view.js';
+import { type AnyGuardView, findGuard, stateOf, viewAt } from './guards/view.js';
 import type { StageEnv } from './work/env.js';
 
 export async function due(env: StageEnv): Promise<LoopEvent> {
-  const { context, loop, resources } = env;
+  const { context } = env;
   const { point, guard: last } = env.post as Post;
   const here = context.run.guards.filter(standsAt(point));
   const left = here.slice(here.findIndex(({ name }) => name === last) + 1);
-  const view = viewAt(env, point);
   const tracked: { guards?: Record<string, Json> } = {};
+  let ownView: AnyGuardView | undefined;
 
-  for (const { name } of GROUPS[point].at === 'answer' ? left.filter((ref) => isConcerned(ref, context)) : left) {
-    const guard = guardOf(name, loop, resources.guards, context.run.settings);
+  for (const { name } of left.filter((ref) => isConcerned(ref, point, context))) {
+    const guard = findGuard(name, env);
     if (!guard) return { type: `due.${name}`, ...tracked };
+    ownView ??= viewAt(env, point);
+    const view = guard.ref.depth === undefined ? ownView : viewAt(env, point, guard.ref.depth);
     try {
-      let state = stateOf(guard, context);
+      let state = stateOf(guard, env);
       if (guard.track) {
         state = frozenCopy(guard.track({ ...view, state }), 'state');
         tracked.guards = { ...tracked.guards, [name]: state as Json };
@@ -37,8 +38,11 @@ export async function due(env: StageEnv): Promise<LoopEvent> {
   return { type: 'guards.passed', ...tracked };
 }
 
-/** A run that ends well without a word has nothing to hold back, but can still be advised against. */
-function isConcerned({ advisory }: GuardRef, { outcome }: LoopContext): boolean {
+function isConcerned({ name, advisory }: GuardRef, point: Point, { outcome, action, guards }: LoopContext): boolean {
+  // Format 2 didn't keep a guard's earlier state, and one that counts would count the call twice.
+  if (point === 'gate') return action?.guardsBefore !== undefined || guards[name] === undefined;
+  if (GROUPS[point].at !== 'answer' || isWithUser(point)) return true;
+  // A run that ends well without a word has nothing to hold back, but can still be advised against.
   if (outcome?.answer !== undefined || outcome?.output !== undefined) return true;
   return advisory === true && outcome?.status === 'completed';
 }

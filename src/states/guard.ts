@@ -11,10 +11,10 @@ import type { GuardReport } from '../define/events.js';
 import type { GuardTools } from '../define/guard.js';
 import { frozenCopy, toShownJson } from '../define/json/copy.js';
 import { errorOf, failureOf } from '../define/json/failure.js';
+import type { ContinueExtras } from '../define/op.js';
 import { workDigest } from '../model/prompt/digest.js';
 import { paragraphs, textOf } from '../model/prompt/text.js';
-import { guardOf } from './guards/lineup.js';
-import { stateOf, viewAt } from './guards/view.js';
+import { findGuard, stateOf, viewAt } from './guards/view.js';
 import { acceptOp, boundFeedback } from './work/accept-op.js';
 import { tooManyCrashes } from './work/crash-limit.js';
 import type { StageEnv } from './work/env.js';
@@ -48,9 +48,9 @@ export async function guard(env: StageEnv): Promise<LoopEvent> {
 type Seen = { state?: Json; hasReported?: true };
 
 async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEvent, 'by'>) | undefined> {
-  const { context, loop, resources, io } = env;
+  const { context, loop, io } = env;
   const { point, guard: name } = env.post as Required<Post>;
-  const spec = guardOf(name, loop, resources.guards, context.run.settings);
+  const spec = findGuard(name, env);
   if (!spec) throw new Error(`Loop "${loop.name}" no longer has the guard "${name}".`);
   const error = context.guardError ?? tooManyCrashes(name, io);
   if (error) throw errorOf(error);
@@ -68,13 +68,26 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEve
     digest: (maxTokens, turns) => workDigest(env, maxTokens, turns ? context.history.slice(-turns) : undefined),
     judge: (request) => askJudge(env, request),
   };
-  const returned = await spec.check({ ...viewAt(env, point), state: stateOf(spec, context), ...tools });
+  const returned = await spec.check({ ...viewAt(env, point, spec.ref.depth), state: stateOf(spec, env), ...tools });
   if (returned === undefined) return undefined;
-  const op = await acceptOp(returned, `The guard "${name}"`, env, ['op.Continue', 'op.Exit', 'op.Fail']);
+  const op = await acceptOp(
+    spec.ref.depth === undefined ? returned : withoutOwnChanges(returned),
+    `The guard "${name}"`,
+    env,
+    ['op.Continue', 'op.Exit', 'op.Fail'],
+  );
   return {
-    ...(op.type === 'op.Continue' && maySendBack(context, point) ? await quotingAnswer(op, env) : op),
+    ...(op.type === 'op.Continue' && point === 'answer' && maySendBack(context, point)
+      ? await quotingAnswer(op, env)
+      : op),
     by: { point, guard: name, reason: spec.reason },
   };
+}
+
+/** An ancestor's vars and actions aren't the child's, so only the verdict and its words apply there. */
+function withoutOwnChanges(returned: object): object {
+  const { vars: _vars, only: _only, without: _without, load: _load, ...verdict } = returned as ContinueExtras<object>;
+  return verdict;
 }
 
 /** The model can't mend an answer that a handler or a child wrote unless it sees it. */

@@ -25,7 +25,7 @@ async function explain(error: Failure, env: StageEnv): Promise<string> {
     tier: 'speed',
     prompt: render(templates.explainFailure, {}),
     data: () => ({
-      request: clip(env.loop.redact(env.context.run.input), 2_000),
+      request: clip(env.screen.redact(env.context.run.input), 2_000),
       error: clip(error.message, 2_000),
     }),
     output: explanation,

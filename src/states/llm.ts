@@ -1,8 +1,10 @@
 import type { Window } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
+import { holdsWords } from '../../machines/loop/words.js';
 import type { Usage } from '../../machines/outcome.js';
 import type { Prompt, Protocol } from '../../machines/prompt.js';
 import type { Message, Model } from '../define/model.js';
+import { maskFields } from '../define/secrets/taken.js';
 import { askModel, noReply } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
 import { choiceSchemaOf } from '../model/prompt/actions.js';
@@ -42,14 +44,14 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     protocol === 'text' && hasLostFormat(context.attempts.faults)
       ? choiceSchemaOf(offered, false).schema
       : prompt.schema;
-  const { thread, conversation } = env.resources;
+  const { thread } = env.resources;
   const {
     messages: whole,
     tailChars,
     deeds,
   } = withMeanwhile(
-    { messages: messagesOf(context, loop, conversation?.view), tailChars: prompt.sections.tail },
-    thread ? await thread.meanwhile() : [],
+    { messages: messagesOf(context, loop, env.screen.conversation), tailChars: prompt.sections.tail },
+    thread ? maskFields(await thread.meanwhile(), env.screen.mask) : [],
     { loop, nonce: run.nonce },
     windowOf(env) * MEANWHILE_SHARE,
   );
@@ -98,6 +100,7 @@ export function expectedReply({ context: { run, step }, loop }: StageEnv, protoc
     actions: loop.actions,
     nonce: run.nonce,
     streamsThoughts: true,
+    holdsRemarks: holdsWords(run),
     plainText: protocol === 'tools',
     // Nine letters and digits, which is all that Mistral accepts.
     callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,

@@ -1,15 +1,13 @@
 import type { Opening } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
-import { takeSteers } from '../../machines/loop/steering.js';
+import { countCleared, takeSteers } from '../../machines/loop/steering.js';
 import type { Prompt } from '../../machines/prompt.js';
 import type { TemplateScope } from '../define/context.js';
-import type { LoopSpec } from '../define/loop.js';
 import { buildPrompt, historyParts, promptTargetOf } from '../model/prompt/build.js';
 import { earlierOf, nothingEarlier } from '../model/prompt/earlier/within-room.js';
 import { contextTokensOf } from '../model/prompt/tokens.js';
 import { NO_MODEL } from '../model/tiers.js';
-import { guardOf } from './guards/lineup.js';
-import { stateOf } from './guards/view.js';
+import { findGuard, stateOf } from './guards/view.js';
 import { compactAtOf, type StageEnv, threadWindowOf, turnModelOf, turnModelsOf, windowOf } from './work/env.js';
 import { templateScope } from './work/hook-context.js';
 
@@ -20,17 +18,17 @@ const EARLIER_SHARE = 0.5;
 const MIN_HISTORY_SHARE = 0.25;
 
 export async function prompt(env: StageEnv): Promise<LoopEvent> {
-  const { loop, io } = env;
-  const steers = env.context.steering.pending.length;
+  const { loop, screen, io } = env;
+  const steers = countCleared(env.context);
   const context = { ...env.context, ...takeSteers(env.context) };
   const model = turnModelOf(env);
   if (!model) return dropModel(NO_MODEL, env);
 
   const scope = templateScope(env);
-  const opening = context.opening ?? openingOf(loop, scope);
+  const opening = context.opening ?? openingOf(env, scope);
   const target = promptTargetOf(loop, context, model);
-  const tail = { reactive: loop.reactive(scope).trim(), reminders: remindersOf(env) };
-  const conversation = env.resources.conversation?.view;
+  const tail = { reactive: screen.mask(loop.reactive(scope).trim()), reminders: remindersOf(env) };
+  const { conversation } = screen;
   let built = buildPrompt({ ...context, opening }, target, tail, conversation && nothingEarlier);
   const withoutHistory = (): number =>
     historyParts(context, target).reduce((tokens, part) => tokens - part.tokens, built.tokens);
@@ -65,10 +63,10 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
   return { type: 'prompt.ready', prompt: built, opening, ...(steers > 0 && { steers }) };
 }
 
-function remindersOf({ context, loop, resources }: StageEnv): string[] {
-  return context.run.guards.flatMap(({ name }) => {
-    const guard = guardOf(name, loop, resources.guards, context.run.settings);
-    return guard?.reminder?.(stateOf(guard, context)) || [];
+function remindersOf(env: StageEnv): string[] {
+  return env.context.run.guards.flatMap(({ name }) => {
+    const guard = findGuard(name, env);
+    return guard?.reminder?.(stateOf(guard, env)) || [];
   });
 }
 
@@ -81,11 +79,12 @@ export function promptLimitOf(window: number): number {
   return window - Math.min(window / 5, MAX_REPLY_RESERVE);
 }
 
-function openingOf(loop: LoopSpec, scope: TemplateScope): Opening {
-  const query = loop.query?.(scope).trim() ?? loop.redact(scope.input);
+/** A `query` of the loop's own is left as it is, since that is how a loop shows its model a secret on purpose. */
+function openingOf({ loop, screen }: StageEnv, scope: TemplateScope): Opening {
+  const query = loop.query?.(scope).trim() ?? screen.redact(scope.input);
   return {
-    instruction: loop.instruction(scope).trim(),
-    examples: loop.examples(scope).trim(),
+    instruction: screen.mask(loop.instruction(scope).trim()),
+    examples: screen.mask(loop.examples(scope).trim()),
     ...(query !== scope.input && { query }),
   };
 }

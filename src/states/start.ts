@@ -29,7 +29,18 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
     const nonce = env.resources.conversation?.view.nonceOf(env.context.run.loop);
     const background = await backgroundOf(env, thread?.span);
     const files = await attachedFiles(env);
-    return { type: 'run.started', options, background, ...(files.length > 0 && { files }), ...(nonce && { nonce }) };
+    // The input may repeat a secret of the thread, which has only now been read.
+    const { input, redactedInput: known = input } = env.context.run;
+    const masked = env.screen.mask(known);
+    const redactedInput = masked === known ? undefined : masked;
+    return withoutUndefined({
+      type: 'run.started',
+      options,
+      background,
+      files: files.length > 0 ? files : undefined,
+      nonce,
+      redactedInput,
+    });
   } catch (thrown) {
     return { type: 'op.Fail', error: failureOf(thrown) };
   }
@@ -75,7 +86,7 @@ async function recall(env: StageEnv): Promise<string[] | undefined> {
   try {
     if (!scope) throw new Error('the run has no "memoryScope"');
     const maxTokens = Math.min(MAX_MEMORY_TOKENS, windowOf(env) / 10);
-    const found = await resources.memory.recall({ scope, query: env.loop.redact(input), signal: io.signal });
+    const found = await resources.memory.recall({ scope, query: env.screen.redact(input), signal: io.signal });
     return takeWithin(
       found.map((text) => clipToTokens(text, maxTokens / 2)),
       maxTokens,

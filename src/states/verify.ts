@@ -4,7 +4,7 @@ import { stepIdOf, type VerifiedAction, type Wait } from '../../machines/loop/co
 import type { ActionEvent, LoopEvent } from '../../machines/loop/events.js';
 import type { ModelReply, ParsedCall, Prompt } from '../../machines/prompt.js';
 import type { ActionSpec } from '../define/action.js';
-import { ANSWER_ACTION } from '../define/built-in-actions.js';
+import { ANSWER_ACTION, ASK_ACTION } from '../define/built-in-actions.js';
 import { ANSWER_NODE } from '../define/events.js';
 import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
@@ -29,9 +29,22 @@ export async function verify(env: StageEnv): Promise<LoopEvent> {
   const { id, action, args } = turn.calls[context.call] as Call;
   const checked = await checkCall(env, { id, action, fields: args });
   const verdict = 'problem' in checked ? checked : await admit(env, checked);
-  return 'problem' in verdict
-    ? { type: 'call.rejected', feedback: `Not done: ${clip(verdict.problem, MAX_PROBLEM_CHARS)}` }
-    : verdict;
+  return 'problem' in verdict ? rejectCall(verdict.problem) : verdict;
+}
+
+export function rejectCall(problem: string): LoopEvent {
+  return { type: 'call.rejected', feedback: `Not done: ${clip(problem, MAX_PROBLEM_CHARS)}` };
+}
+
+/** What the action's own `verify` has against these params. */
+export async function findProblem(env: StageEnv, action: ActionSpec, params: unknown): Promise<string | undefined> {
+  try {
+    const problem: unknown = await action.verify?.({ ...hookContext(env), params });
+    if (problem instanceof Error) throw problem;
+    return typeof problem === 'string' && problem ? env.screen.mask(problem) : undefined;
+  } catch (thrown) {
+    return env.screen.mask(failureOf(thrown).message) || 'Its check failed.';
+  }
 }
 
 async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent> {
@@ -93,17 +106,11 @@ async function checkCall(
 }
 
 async function admit(env: StageEnv, { action, params }: Checked): Promise<ActionEvent | Problem> {
-  const { name, verify: verifier, approval = false, targets } = action;
+  const { name, approval = false, targets } = action;
   const stored = storedParams(params);
-  const ctx = verifier || typeof approval === 'function' ? { ...hookContext(env), params } : undefined;
-  try {
-    const problem: unknown = ctx && (await verifier?.(ctx));
-    if (problem instanceof Error) throw problem;
-    if (typeof problem === 'string' && problem) return { problem };
-  } catch (thrown) {
-    return { problem: failureOf(thrown).message };
-  }
-  const asked = typeof approval === 'function' ? ctx && (await approval(params, ctx)) : approval;
+  const problem = await findProblem(env, action, params);
+  if (problem) return { problem };
+  const asked = typeof approval === 'function' ? await approval(params, { ...hookContext(env), params }) : approval;
   const wait = asked ? approvalOf(env, name, stored, typeof asked === 'object' ? asked : undefined) : undefined;
   const answers = name === ANSWER_ACTION || [...targets.values()].some(({ nodeId }) => nodeId === ANSWER_NODE);
   return {
@@ -112,6 +119,7 @@ async function admit(env: StageEnv, { action, params }: Checked): Promise<Action
       ...stored,
       approval: wait,
       answers: answers || undefined,
+      asks: name === ASK_ACTION || undefined,
     }),
   };
 }

@@ -1,21 +1,38 @@
+import type { Wait } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
-import { op } from '../define/op.js';
+import { questionOf } from '../../machines/loop/words.js';
+import { withoutUndefined } from '../define/json/copy.js';
+import type { LoopSpec } from '../define/loop.js';
+import { type Op, op } from '../define/op.js';
+import { type Checked, shapeOf } from '../define/schema/schema.js';
 import { acceptOp } from './work/accept-op.js';
 import type { StageEnv } from './work/env.js';
-import { redactedBy } from './work/redact.js';
+import { hear, holdReply } from './work/hear.js';
 
 /** Runs once the wait is over. With no response, its deadline has passed. */
-export function waiting(env: StageEnv): Promise<LoopEvent> {
+export async function waiting(env: StageEnv): Promise<LoopEvent> {
   const { response } = env.io;
-  if (!response)
-    return acceptOp(
-      op.Continue({ feedback: 'The wait timed out: no answer came before the deadline.' }),
-      'The deadline',
-      env,
-    );
-  return acceptOp(
-    'text' in response ? op.Continue({ feedback: redactedBy(env.lineage, response.text) }) : response,
-    'The response',
-    env,
-  );
+  const accept = (given: unknown): Promise<LoopEvent> => acceptOp(given, 'The response', env);
+  if (!response) return accept(op.Continue({ feedback: 'The wait timed out: no answer came before the deadline.' }));
+  if (!('text' in response)) return accept(withOutput(response as Op, await checkOutput(response as Op, env.loop)));
+
+  const { text, secrets } = await hear(response.text, env);
+  const wait = env.context.wait as Wait;
+  // What a job gives is a result, unless the job has asked the user for it.
+  const held = wait.kind === 'job' && !questionOf(wait) ? undefined : await holdReply(text, text, env);
+  return withoutUndefined({ ...(await accept(op.Continue({ feedback: held ? undefined : text }))), held, secrets });
+}
+
+/** No type checker has seen a response, so its `output` has to fit the loop's schema as a model's must. */
+export function checkOutput(response: Op, { name, config }: LoopSpec): Checked | Promise<Checked> | undefined {
+  const { output } = response as { output?: never };
+  return output === undefined || !config.output
+    ? undefined
+    : shapeOf(config.output, `The output of "${name}"`).check(output);
+}
+
+/** Throws if the output didn't fit. */
+export function withOutput(response: Op, checked: Checked | undefined): Op {
+  if (checked && !checked.ok) throw new TypeError(`The output of the response is not valid: ${checked.problem}`);
+  return checked ? ({ ...response, output: checked.value } as Op) : response;
 }

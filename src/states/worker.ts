@@ -1,11 +1,14 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
-import { errorOf } from '../define/json/failure.js';
+import type { Failure } from '../../machines/outcome.js';
+import { errorOf, failureOf } from '../define/json/failure.js';
+import type { LoopSpec } from '../define/loop.js';
 import { approval } from './approval.js';
 import { compact } from './compact.js';
 import { deferred } from './deferred.js';
 import { due } from './due.js';
 import { finalize } from './finalize.js';
 import { inFork } from './fork.js';
+import { gate } from './gate.js';
 import { guard } from './guard.js';
 import { handle } from './handle.js';
 import { init } from './init.js';
@@ -23,7 +26,7 @@ import { hookCrashesTooOften } from './work/crash-limit.js';
 import { lineageOf, type Resources, type StageEnv } from './work/env.js';
 import { underFinalDeadline } from './work/final-deadline.js';
 import { isEnding, type Perform, type WorkerStage } from './work/perform.js';
-import { withRedactedSteers, withRedactsAbove } from './work/redact.js';
+import { Screen, withRedactedSteers } from './work/screen.js';
 
 const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   start,
@@ -33,6 +36,7 @@ const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   llm,
   verify,
   approval,
+  gate,
   handle,
   join,
   waiting,
@@ -54,7 +58,7 @@ export function createWorker(resources: Resources): Perform {
   const callbacks: StageEnv['deferred'] = new Map();
   let performed = 0;
   return async (task, io) => {
-    const { stage, context, post } = task;
+    const { stage, context, post, above } = task;
     const ending = isEnding(task);
     const crashes = hookCrashesTooOften(stage, io);
     if (crashes) throw errorOf(crashes);
@@ -63,10 +67,13 @@ export function createWorker(resources: Resources): Perform {
       io.signal.throwIfAborted();
     }
     const lineage = lineageOf(resources.root, context);
+    const screen = new Screen(context, lineage, resources);
     const env: StageEnv = {
-      context: withRedactedSteers(context, lineage),
+      context: withRedactedSteers(context, lineage, screen),
       post,
-      loop: withRedactsAbove(lineage),
+      above,
+      loop: lineage.at(-1) as LoopSpec,
+      screen,
       lineage,
       resources,
       io,
@@ -78,8 +85,19 @@ export function createWorker(resources: Resources): Perform {
 }
 
 async function perform(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> {
-  const event = await (inFork(stage, env) ?? stages[stage](env));
+  let event: LoopEvent;
+  try {
+    event = await (inFork(stage, env) ?? stages[stage](env));
+  } catch (thrown) {
+    throw env.screen.knownMask ? errorOf(maskFailure(failureOf(thrown), env)) : thrown;
+  }
+  if ('error' in event && event.error) event = { ...event, error: maskFailure(event.error, env) };
   // A job that was just started may stream for as long as it runs, which mustn't keep its wait from opening.
   if (env.emitting.length > 0 && event.type !== 'op.Wait') await Promise.all(env.emitting);
   return event;
+}
+
+/** An error often quotes what the code was given, such as a URL with its token. */
+function maskFailure(failure: Failure, { screen }: StageEnv): Failure {
+  return { ...failure, message: screen.mask(failure.message) };
 }

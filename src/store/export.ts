@@ -118,7 +118,9 @@ function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
         nonce: text,
         ancestors: list,
         settings: object,
-        guards: v.array(v.object({ name: v.pipe(text, v.regex(/^[\w-]{1,64}$/)), at: v.array(text) })),
+        guards: v.array(
+          v.object({ name: v.pipe(text, v.regex(/^(?:[\w-]{1,64}\/)?[\w-]{1,64}$/)), at: v.array(text) }),
+        ),
       }),
       vars: object,
       step: number,

@@ -17,9 +17,12 @@ export function secretsOf({ steps, earlier }: StoredRun): RunSecrets {
 }
 
 /** With `[hidden-1]` and so on for its secrets, and then with `summary.masked`. A run that has none is given back. */
-export function maskRun(stored: StoredRun, known?: RunSecrets): StoredRun {
-  if (stored.summary.masked) return stored;
-  const secrets = known ?? secretsOf(stored);
+export function maskRun(whole: StoredRun, known?: RunSecrets): StoredRun {
+  if (whole.summary.masked) return whole;
+  const secrets = known ?? secretsOf(whole);
+  // A store of the user's own may give the thread's secrets with its other entries.
+  const hasKept = whole.earlier?.some(({ kind }) => kind === 'secrets');
+  const stored = hasKept ? { ...whole, earlier: whole.earlier?.filter(({ kind }) => kind !== 'secrets') } : whole;
   const last = new Map<string, LoopContext>();
   const joined = streamsWithSecrets(stored.steps, secrets);
   const steps: Step[] = [];

@@ -57,8 +57,9 @@ describe.each([
   test('reads as the lifecycle, in order', () => {
     const namesIn = (node, count) => Object.keys(node.states).slice(0, count).join(' ');
     expect(namesIn(chart, 5)).toBe('start inputGuards init turn answerGuards');
-    expect(namesIn(chart.states.turn, 9)).toBe(
-      'turnGuards prompt llm verify actionGuards approval gate handle postIteration',
+    // A loop with guards for them also has states for remarks and for the gate.
+    expect(namesIn(chart.states.turn).replace(/ (remark|gate)Guards/g, '')).toMatch(
+      /^turnGuards inputGuards prompt llm verify actionGuards approval gate handle postIteration /,
     );
     expect(namesIn(chart.states.closing)).toBe('summary answerGuards keeping remember deferred ending');
   });

@@ -3,7 +3,7 @@ import { chartAsJson, chartAsMermaid } from 'loopchart/visualizer';
 import { describe, expect, it } from 'vitest';
 import { createMachine } from 'xstate';
 import { graphOf, isGroup } from '../../visualizer/chart/graph.js';
-import { drawnLoopGraph, loopHints } from '../../visualizer/chart/loop-graph.js';
+import { drawnLoopGraph, loopHints, rareGroupsIn } from '../../visualizer/chart/loop-graph.js';
 import { draw } from '../../visualizer/page/chart/drawing.js';
 import { orderMachine } from './order-machine.js';
 
@@ -75,6 +75,16 @@ describe('the drawing', () => {
   it('runs each arrow from its state to its target, through no state', async () =>
     expectSound(await drawLoop(loopChart)));
 
+  it('folds a rare group of guards away until a run has entered it', async () => {
+    const guards = [defineGuard({ name: 'polite', at: 'answer', check() {} })];
+    const chart = chartOf(defineLoop({ name: 'guarded', instruction: 'Answer.', guards }));
+    const guardsIn = ({ states }) => states.flatMap(({ id, name }) => (name === 'polite' ? id : []));
+    expect(guardsIn(drawnLoopGraph(chart))).toEqual(['answer:polite']);
+    const graph = drawnLoopGraph(chart, rareGroupsIn(['prompt', 'question:polite']));
+    expect(guardsIn(graph)).toEqual(['question:polite', 'answer:polite']);
+    expectSound(await draw(graph, loopHints(graph)));
+  });
+
   it("finds room for users' guards", async () => {
     const guards = ['input', 'action', 'answer', 'turn'].map((at) =>
       defineGuard({ name: `a_long_name_at_${at}`, at, check() {} }),
@@ -82,6 +92,7 @@ describe('the drawing', () => {
     const drawing = await drawLoop(chartOf(defineLoop({ name: 'guarded', instruction: 'Answer.', guards })));
     expect(drawing.states.map(({ name }) => name)).toEqual(expect.arrayContaining(guards.map(({ name }) => name)));
     expectSound(drawing);
+    expect(drawing.height).toBeLessThan((await drawLoop(loopChart)).height * 1.4);
   });
 
   it('lays out nested, parallel and history states, with their events', async () => {

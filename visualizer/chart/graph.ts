@@ -28,8 +28,10 @@ export type Graph = {
 export type Hints = {
   isRare(arrow: Arrow): boolean;
   isUpward(arrow: Arrow): boolean;
-  /** The groups at the top level whose states are drawn without them. */
+  /** The groups whose states are drawn without them, the outer ones first. */
   readonly unboxed: readonly string[];
+  /** The states outside groups that need room for a note under their name. */
+  readonly noted: readonly string[];
 };
 
 /** `targetOf` says where a transition is drawn to, or gives nothing to leave it out. */

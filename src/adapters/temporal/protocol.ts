@@ -110,7 +110,7 @@ export function likelyEvent(stage: WorkerStage, { prompt, opening, vars }: LoopC
 /** A command, as a signal carries it. A cancel is Temporal's own. */
 export type SentCommand = { readonly id: string } & (
   | { readonly type: 'respond'; readonly waitId: string; readonly response: SentResponse }
-  | { readonly type: 'steer'; readonly text: string }
+  | { readonly type: 'steer'; readonly text: string; readonly secrets?: readonly string[] }
 );
 
 /** A signal has no reply, so its sender asks for this. */

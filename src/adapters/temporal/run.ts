@@ -3,6 +3,7 @@ import type { Json, JsonObject } from '../../../machines/json.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../define/events.js';
 import type { LoopSpec } from '../../define/loop.js';
+import { redactSaid } from '../../define/secrets/taken.js';
 import { type Command, withId } from '../../run/command.js';
 import type { Waiting } from '../../run/session/session.js';
 import { noSuchWait, type OpenWait, RespondError } from '../../run/session/waits.js';
@@ -106,7 +107,7 @@ export class WorkflowRun implements TemporalRun {
   async send(command: Exclude<Command, { type: 'cancel' }>): Promise<boolean> {
     const { taken, why } = await this.#signal(
       command.type === 'steer'
-        ? { ...command, text: this.#redact(command.text) }
+        ? { ...command, ...redactSaid(command.text, this.#redact) }
         : { ...command, response: sentResponseOf(command.response) },
     );
     if (why !== undefined) throw new RespondError(why);

@@ -60,20 +60,25 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
   const isAllJson = JSON.stringify(json) === JSON.stringify(marked);
   return {
     json,
-    async check(value) {
-      let result: StandardSchemaV1.Result<unknown>;
+    // It gives a promise only if the schema does, so that a response can be refused at once.
+    check(value) {
+      const crashed = (thrown: unknown): Checked => refused([['', failureOf(thrown).message]]);
       try {
         // A transform may change its input in place, or throw on what a model wrote.
-        result = await schema['~standard'].validate(isAllJson ? mutableCopy(value) : revive(value, marked));
+        const result = schema['~standard'].validate(isAllJson ? mutableCopy(value) : revive(value, marked));
+        return result instanceof Promise ? result.then(checkedOf, crashed) : checkedOf(result);
       } catch (thrown) {
-        return refused([['', failureOf(thrown).message]]);
+        return crashed(thrown);
       }
-      if (!result.issues) return { ok: true, value: result.value };
-      const keyOf = (part: PropertyKey | StandardSchemaV1.PathSegment): string =>
-        String(typeof part === 'object' ? part.key : part);
-      return refused(result.issues.map(({ path = [], message }) => [path.map(keyOf).join('.'), message]));
     },
   };
+}
+
+function checkedOf(result: StandardSchemaV1.Result<unknown>): Checked {
+  if (!result.issues) return { ok: true, value: result.value };
+  const keyOf = (part: PropertyKey | StandardSchemaV1.PathSegment): string =>
+    String(typeof part === 'object' ? part.key : part);
+  return refused(result.issues.map(({ path = [], message }) => [path.map(keyOf).join('.'), message]));
 }
 
 function jsonSchemaOf(schema: StandardSchemaV1, owner: string): Record<string, unknown> {

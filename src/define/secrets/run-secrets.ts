@@ -8,8 +8,11 @@ import { removedFrom } from './removed.js';
 import { replaceSecrets, secretsIn } from './secrets.js';
 import { type Finding, type Span, secretsInValue } from './values.js';
 
-/** Whose keys these are. In a loop's `data` a key can name a secret; in a `vault` all is secret; a provider's are `opaque`. */
-type Place = 'engine' | 'data' | 'vault' | 'opaque';
+/**
+ * Whose keys these are. In a loop's `data` a key can name a secret; in a `vault` all is secret; a provider's are `opaque`.
+ * `taken` is the engine's list of what a `redact` took out.
+ */
+type Place = 'engine' | 'data' | 'vault' | 'taken' | 'opaque';
 
 type Edit = (text: string, key: string, place: Place) => string;
 
@@ -127,6 +130,7 @@ function remember<Cache extends { size: number; clear(): void }>(cache: Cache): 
 }
 
 function keyedSecrets(text: string, name: string, place: Place): Finding[] {
+  if (place === 'taken') return [{ start: 0, end: text.length, sure: true }];
   if (place !== 'vault' && (place !== 'data' || !CLEAR_NAME.test(name) || secrecyOf(name) !== 'secret')) return [];
   const kind = place === 'vault' || /authorization|cookie|passw/i.test(name) ? 'traffic' : 'document';
   const found = place === 'vault' ? [{ start: 0, end: text.length, sure: true }] : secretsInValue(name, text, 0);
@@ -161,6 +165,7 @@ function walk(value: unknown, key: string, place: Place, done: WeakMap<object, u
 function placeOf(key: string, item: unknown, outer: Place): Place {
   if (outer === 'data') return typeof item === 'object' && /^(?:secrets|credentials)$/i.test(key) ? 'vault' : outer;
   if (outer !== 'engine') return outer;
+  if (key === 'secrets') return 'taken';
   if (HOLDS_OPAQUE.test(key)) return 'opaque';
   return HOLDS_DATA.test(key) ? 'data' : outer;
 }

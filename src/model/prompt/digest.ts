@@ -1,7 +1,6 @@
 // Bounded accounts of a run, for judges and summaries. The newest lines win.
 import { feedbackOf, type TimelineEntry, type Turn } from '../../../machines/history.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
-import type { LoopSpec } from '../../define/loop.js';
 import { clip, paragraphs, textOf } from './text.js';
 import { clipToTokens, estimateTokens } from './tokens.js';
 
@@ -46,7 +45,7 @@ export function summaryOf({ history }: LoopContext): string | undefined {
 
 /** The goal, and the work on it in `turns`. */
 export function workDigest(
-  { context, loop }: { context: LoopContext; loop: LoopSpec },
+  { context }: { context: LoopContext },
   maxTokens: number,
   turns: readonly Turn[] = context.history,
 ): string {
@@ -55,7 +54,7 @@ export function workDigest(
   const summary = summaryOf(context);
   return paragraphs(
     opening !== null && `The agent's instruction:\n${clipToTokens(opening.instruction, maxTokens / 10)}`,
-    `The goal:\n${clipToTokens([opening?.query ?? loop.redact(run.input), ...steers].join('\n'), maxTokens / 6)}`,
+    `The goal:\n${clipToTokens([opening?.query ?? run.redactedInput ?? run.input, ...steers].join('\n'), maxTokens / 6)}`,
     summary && `Earlier work:\n${clipToTokens(summary, maxTokens / 4)}`,
     `Steps:\n${stepsDigest(turns, maxTokens / 2)}`,
   );

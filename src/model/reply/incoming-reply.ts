@@ -33,6 +33,8 @@ export interface Expected {
   readonly actions: ExpectedActions;
   readonly nonce: string;
   readonly streamsThoughts: boolean;
+  /** What the model writes before a call has guards to pass, so of its thoughts only the reasoning streams. */
+  readonly holdsRemarks?: boolean;
   /** Text is not JSON: it is the answer or, if a call follows, a thought. */
   readonly plainText?: boolean;
   /** Set for a forge call, whose result may be written as text under any protocol. */
@@ -84,14 +86,16 @@ export class IncomingReply {
   }
 
   end({ finish, echo }: ModelEnd): { reply: ModelReply; fault?: Fault } {
-    const { actions, nonce, callId, streamsThoughts } = this.#expected;
+    const { actions, nonce, callId, streamsThoughts, holdsRemarks } = this.#expected;
     const read = finish === 'length' ? this.#cutOff() : this.#meaning();
     const meaning = 'problem' in read ? this.#withCause(read) : unmarked(read, actions, nonce);
     if ('problem' in meaning) return { reply: this.reject(finish), fault: badReply(meaning) };
 
     const { thoughts, notice } = meaning;
     const calls = meaning.calls.map((call, index) => ({ id: this.#calls[index]?.id ?? callId(index), ...call }));
-    const shownThoughts = streamsThoughts ? [withoutMarkers(this.#reasoning.text, nonce), ...thoughts] : [];
+    const shownThoughts = streamsThoughts
+      ? [withoutMarkers(this.#reasoning.text, nonce), ...(holdsRemarks ? [] : thoughts)]
+      : [];
     const streams = this.#streams.settle([
       ...shownThoughts.map((text) => ({ target: thoughtTarget, text })),
       ...calls.flatMap((call) => this.#streamedFields(call)),
@@ -137,7 +141,8 @@ export class IncomingReply {
       if (piece === 'reset') this.#streams.discard(this.#reasoning);
       else if (piece.text) {
         const target = this.#targetOf(piece.place);
-        if (target) this.#streams.write(piece.source, target, piece.text);
+        const isHeld = this.#expected.holdsRemarks && target === thoughtTarget && piece.source !== this.#reasoning;
+        if (target && !isHeld) this.#streams.write(piece.source, target, piece.text);
       }
     }
   }

@@ -40,7 +40,7 @@ export class Commands {
 
   /**
    * True once the command is in the store, where a crash can't lose it. False if it came too late. A steer must have
-   * passed the loop's `redact`, since it may travel through the store.
+   * passed the loop's `redact`.
    */
   async send(id: string, command: Command, source: Means | Reopening, onReach?: OnReach): Promise<boolean> {
     const attempt = async (): Promise<boolean | undefined> =>

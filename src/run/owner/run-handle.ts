@@ -10,6 +10,7 @@ import { sleep } from '../../define/abort.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import { mutableCopy } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
+import { redactSaid } from '../../define/secrets/taken.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import { noSuchRun, runKey, type Store } from '../../store/store.js';
 import type { Order } from '../command.js';
@@ -93,10 +94,10 @@ export class RunHandle implements Run, Holder {
   };
 
   readonly steer = (given: string): boolean => {
-    const text = this.#host.redact(String(given));
-    if (this.#held && this.isHere) return this.#held.session.steer(text);
+    const said = redactSaid(String(given), this.#host.redact);
+    if (this.#held && this.isHere) return this.#held.session.steer(said);
     const listens = !this.#is('ended') && acceptsSteer(this.#held?.session.live[0]?.context ?? this.#outline);
-    if (listens) this.#send({ type: 'steer', text }).catch(() => {});
+    if (listens) this.#send({ type: 'steer', ...said }).catch(() => {});
     return listens;
   };
 

@@ -2,6 +2,7 @@
 import type { AnyLoop } from '../../define/context.js';
 import { loopSpecOf } from '../../define/loop.js';
 import { keepTrying, queuesByKey } from '../../define/patience.js';
+import { redactSaid } from '../../define/secrets/taken.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import { type Checkpoint, standingOf } from '../../store/steps.js';
 import { hasCode, noSuchRun, type RunSummary, readLatest, type Store } from '../../store/store.js';
@@ -82,7 +83,7 @@ export class StoredRuns implements SharedRuns, Services {
     const loop = reopening.loops.find((served) => served.name === name) ?? this.#runs.loops.get(name ?? '');
     return (
       loop !== undefined &&
-      this.#commands.send(id, { ...command, text: loopSpecOf(loop).redact(command.text) }, reopening)
+      this.#commands.send(id, { ...command, ...redactSaid(command.text, loopSpecOf(loop).redact) }, reopening)
     );
   }
 

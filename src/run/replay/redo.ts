@@ -4,7 +4,7 @@ import { callsSideBySide, contextOfCall } from '../../../machines/loop/batch.js'
 import { type Task, taskAfter, taskAt } from '../../../machines/loop/checkpoint.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
 import { isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
-import { positionOf } from '../../../machines/loop/position.js';
+import { isWithUser, positionOf } from '../../../machines/loop/position.js';
 import { failureOf } from '../../define/json/failure.js';
 import { textOf } from '../../model/prompt/text.js';
 import type { Resources } from '../../states/work/env.js';
@@ -70,6 +70,9 @@ export async function redo(
 
   /** A guard of the runtime's that the replay wasn't given is due where it was. So is `spin`, which once asked its judge more often. */
   function withRecordedGuard(event: LoopEvent): LoopEvent {
+    // Formats 1 and 2 had no guards for the words in the middle of a run.
+    if (isDueAnswer(event) && next.post && isWithUser(next.post.point) && wasUpgraded(to.context))
+      return { type: 'guards.passed' };
     if (isDueAnswer(event) && to.phase === 'spin' && to.point === next.post?.point && wasUpgraded(to.context))
       return { ...event, type: 'due.spin' };
     if (!event.type.startsWith('due.') || !isMissing(event.type.slice('due.'.length))) return event;

@@ -94,7 +94,7 @@ export async function replay<Deps>(
     const spec = lineageOf(root, from.context).at(-1) as LoopSpec;
     const { settings } = from.context.run;
     const isMissing = (guard?: string): boolean =>
-      guard !== undefined && !guardOf(guard, spec, resources.guards, settings);
+      guard !== undefined && !guardOf(guard, [spec], resources.guards, settings);
     const guard = from.point && from.phase;
     if (builtInGuards(settings).some(({ name }) => name === guard)) return undefined;
     const name = isMissing(guard) ? guard : effectOf(spec, from, to);
@@ -140,6 +140,8 @@ function checkStart(root: LoopSpec, first: Checkpoint): Mismatch | undefined {
 function isRedone(from: Checkpoint, to: Checkpoint): boolean {
   // A request that failed left no whole reply to read again.
   if (from.phase === 'llm' && !to.context.reply?.raw.finish) return false;
+  // What the gate finds depends on when it is asked.
+  if (from.point === 'gate') return false;
   // Only a session knows how large the tree has grown.
   if (to.context.outcome?.error?.name === RUN_LIMIT_ERROR && !from.context.outcome) return false;
   return STAGES_REDONE.includes(taskAt(from).stage) && !CAUSES_TAKEN.includes(to.cause);

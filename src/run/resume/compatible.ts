@@ -38,15 +38,13 @@ export async function reconcileCheckpoint(
   refuse(loop, context, [
     ...childDifferences(lineage, context),
     ...(denied !== undefined && context.wait?.waitId === denied ? [] : await actionDifferences(loop, context)),
-    ...guardDifferences(lineupOf(loop, shared, context.run.settings), checkpoint),
+    ...guardDifferences(lineupOf(lineage, shared, context.run.settings), checkpoint),
   ]);
   const children = context.children.map((child) =>
-    'start' in child
-      ? { ...child, start: reconcile(lineageOf(root, child.start).at(-1) as LoopSpec, shared, child.start) }
-      : child,
+    'start' in child ? { ...child, start: reconcile(lineageOf(root, child.start), shared, child.start) } : child,
   );
   const loaded = context.loaded.filter((name) => loop.actions.has(name));
-  return { ...checkpoint, context: { ...reconcile(loop, shared, context), children, loaded } };
+  return { ...checkpoint, context: { ...reconcile(lineage, shared, context), children, loaded } };
 }
 
 /** For a run that is only to be cancelled. It keeps the guards that are gone, which then withhold an answer from `finalize`. */
@@ -54,18 +52,23 @@ export function withAddedGuards(root: LoopSpec, shared: readonly GuardSpec[], ch
   const { context } = checkpoint;
   if (context.run.parentId) return checkpoint;
   const { guards, settings } = context.run;
-  const added = lineupOf(root, shared, settings).filter(({ name }) => !guards.some((had) => had.name === name));
+  const added = lineupOf([root], shared, settings).filter(({ name }) => !guards.some((had) => had.name === name));
   const run = { ...context.run, guards: [...guards, ...added.map(({ ref }) => ref)] };
   return { ...checkpoint, context: { ...context, run, vars: frozenCopy({ ...root.vars, ...context.vars }, 'vars') } };
 }
 
-function reconcile<Start extends RunStart>(loop: LoopSpec, shared: readonly GuardSpec[], start: Start): Start {
+function reconcile<Start extends RunStart>(
+  lineage: readonly LoopSpec[],
+  shared: readonly GuardSpec[],
+  start: Start,
+): Start {
+  const loop = lineage.at(-1) as LoopSpec;
   const { run, vars } = start;
   refuse(loop, start, varDifferences(loop, start));
   const gained = Object.entries(loop.vars).filter(([key]) => !(key in run.declaredVars) && !(key in vars));
   return {
     ...start,
-    run: { ...run, guards: lineupOf(loop, shared, run.settings).map(({ ref }) => ref) },
+    run: { ...run, guards: lineupOf(lineage, shared, run.settings).map(({ ref }) => ref) },
     vars: frozenCopy({ ...vars, ...Object.fromEntries(gained) }, 'vars'),
   };
 }

@@ -2,7 +2,9 @@
 import { lastTurn } from '../../../machines/history.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import { isAction, isOp, type LoopEvent } from '../../../machines/loop/events.js';
-import type { Emit } from '../../define/events.js';
+import { holdsWords } from '../../../machines/loop/words.js';
+import { type Emit, THOUGHT_NODE } from '../../define/events.js';
+import { streamWhole } from '../../define/text-stream.js';
 
 /** Called once `cause` has taken effect, and has turned `before` into `after`. */
 export function announce(
@@ -12,11 +14,18 @@ export function announce(
   emit: Emit,
   holdsAnswer: boolean,
 ): void {
-  const { calls, thought } = (isAction(cause) && cause.turn) || lastTurn(before.history);
+  const { calls } = (isAction(cause) && cause.turn) || lastTurn(before.history);
   const call = calls[before.call];
   if (isAction(cause) && call) {
-    const params = holdsAnswer && cause.action.answers ? {} : (cause.action.params ?? call.args);
-    emit({ type: 'action', name: call.action, params, thought: thought || undefined, callId: call.id });
+    const isHeld = (holdsAnswer && cause.action.answers) || (holdsWords(after.run) && cause.action.asks);
+    const params = isHeld ? {} : (cause.action.params ?? call.args);
+    emit({
+      type: 'action',
+      name: call.action,
+      params,
+      thought: lastTurn(after.history).thought || undefined,
+      callId: call.id,
+    });
   } else if (isOp(cause) && cause.by) {
     // A guard has its own event, so only its patch is news.
     if (cause.vars || cause.unset) emit({ type: 'op', op: cause.type, vars: cause.vars, unset: cause.unset });
@@ -31,6 +40,15 @@ export function announce(
     const { runId, loop, status, reason } = cause.result;
     emit({ type: 'child.end', childId: runId, childLoop: loop, status, reason });
   }
+  announceRemark(before, after, emit);
   if (after.timeline === before.timeline) return;
   for (const { name, data } of after.timeline.slice(before.timeline.length)) emit({ type: 'timeline', name, data });
+}
+
+/** A remark that had guards to pass didn't stream as it was written, so it is sent whole once it is in the history. */
+function announceRemark(before: LoopContext, after: LoopContext, emit: Emit): void {
+  const [was, { iteration, thought }] = [lastTurn(before.history), lastTurn(after.history)];
+  const isNew = thought !== '' && (was.iteration !== iteration || was.thought === '');
+  if (isNew && holdsWords(after.run))
+    streamWhole(emit, { nodeId: THOUGHT_NODE, contentType: 'text/markdown' }, thought);
 }

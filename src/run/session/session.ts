@@ -9,6 +9,7 @@ import { acceptsSteer, addSteer } from '../../../machines/loop/steering.js';
 import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../../machines/outcome.js';
 import { mutableCopy } from '../../define/json/copy.js';
 import { errorOf, failureOf } from '../../define/json/failure.js';
+import type { Said } from '../../define/secrets/taken.js';
 import type { Perform, WaitResponse } from '../../states/work/perform.js';
 import { type Checkpoint, isEnded, treeOf } from '../../store/steps.js';
 import type { Command } from '../command.js';
@@ -34,6 +35,8 @@ export interface SessionOptions {
   /** To go on with stored runs: the last checkpoint of the root and of each child that it hasn't joined. */
   readonly checkpoints?: readonly Checkpoint[];
   readonly perform: Perform;
+  /** Masks the secrets that the root knows of. */
+  readonly mask?: (text: string, context: LoopContext) => string;
   /** The first event's `seq`. */
   readonly seq?: number;
   readonly inspect?: Inspect;
@@ -58,6 +61,7 @@ export class Session implements Driver, Host {
   /** Awaited before a run acts on an answer or a deadline. It may make the session `yield`. */
   mayWake: ((isReady: boolean) => Promise<void>) | undefined;
   readonly #root: LiveRun;
+  readonly #mask: SessionOptions['mask'];
   readonly #checkAnswer: SessionOptions['checkAnswer'];
   /** By run: the answer that it has yet to act on. */
   readonly #answers = new Map<string, Answer>();
@@ -74,9 +78,16 @@ export class Session implements Driver, Host {
   /** Set once the session is told to halt. */
   #onStill: (() => void) | undefined;
 
-  constructor({ root, checkpoints = [], perform, seq = 0, inspect, host, checkAnswer }: SessionOptions) {
+  constructor({ root, checkpoints = [], perform, seq = 0, inspect, host, checkAnswer, mask }: SessionOptions) {
+    this.#mask = mask;
     this.#checkAnswer = checkAnswer;
-    this.perform = (task, io) => this.publisher.around(task.context.run.id, () => perform(task, io));
+    this.perform = (task, io) => {
+      const { id, parentId, guards } = task.context.run;
+      const inherits = parentId !== undefined && guards.some(({ depth }) => depth !== undefined);
+      return this.publisher.around(id, () =>
+        perform(inherits ? { ...task, above: this.lineageOf(parentId) } : task, io),
+      );
+    };
     this.publisher = new Publisher(seq);
     this.#checkpoints = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
     for (const { context } of checkpoints) this.#noteWait(context);
@@ -147,9 +158,10 @@ export class Session implements Driver, Host {
   }
 
   /** False unless the run has a turn left in which to read it. */
-  steer(text: string, command?: string): boolean {
-    const listens = !this.#over && acceptsSteer(this.#root.context);
-    if (listens) this.#send({ type: 'steer', text, command });
+  steer({ text, secrets }: Said, command?: string): boolean {
+    const { context } = this.#root;
+    const listens = !this.#over && acceptsSteer(context);
+    if (listens) this.#send({ type: 'steer', text: this.#mask?.(text, context) ?? text, secrets, command });
     return listens;
   }
 
@@ -184,7 +196,7 @@ export class Session implements Driver, Host {
 
   /** False if the command came too late. Otherwise the run has acted on it by the time that this resolves. */
   async obey(command: Command): Promise<boolean> {
-    if (command.type === 'steer' && !this.steer(command.text, command.id)) return false;
+    if (command.type === 'steer' && !this.steer(command, command.id)) return false;
     if (command.type === 'cancel') this.cancel();
     try {
       if (command.type === 'respond') await this.respond(command.waitId, command.response, command.id);
@@ -258,7 +270,8 @@ export class Session implements Driver, Host {
     // The clock doesn't run while the run queues for its thread.
     if (stage !== 'start') run.startClock();
     // Asking which guard is due is no step. The state that it leads to is stored, with the event that led to the asking.
-    if (stage === 'due') run.unrecorded = input;
+    if (stage === 'due')
+      run.unrecorded = run.unrecorded && isDueAnswer(input.cause) ? { ...input, cause: run.unrecorded.cause } : input;
     const isStep = stage !== 'call' && stage !== 'due';
     const held = isStep ? this.#arrive(run, positionOf(stage, input.post), input) : undefined;
     const work = new StateWork(this, run, stage, input, sendBack);
@@ -276,10 +289,11 @@ export class Session implements Driver, Host {
     return () => work.leave();
   }
 
-  steered(actor: LoopActor, { text, command }: EventOf<'steer'>): void {
+  steered(actor: LoopActor, event: EventOf<'steer'>): void {
+    const { text, command } = event;
     const run = LiveRun.of(actor) as LiveRun;
     // From the last step, which the chart may have left to ask which guard is due.
-    const context = { ...run.context, ...addSteer(run.context, text) };
+    const context = { ...run.context, ...addSteer(run.context, event) };
     const checkpoint = { phase: 'start', ...run.position, context, cause: 'steer' };
     this.parking.wake();
     run.context = context;
@@ -358,10 +372,10 @@ export class Session implements Driver, Host {
   /** Announces the run. True if it is a stored one, which then goes to the state where it stopped. */
   #restore({ context, parent, emit }: LiveRun, sendBack: (event: LoopEvent) => void): boolean {
     const { id, loop, input, redactedInput = input, thread, handoff } = context.run;
-    const { phase = 'start', point } = this.#checkpoints.get(id) ?? {};
+    const { phase = 'start', point, starts } = this.#checkpoints.get(id) ?? {};
     const resumed = phase !== 'start' || undefined;
     // Before anyone hears of the run, so that a cancel or a steer finds it in its real state.
-    if (resumed) sendBack({ type: 'run.restored', phase, point });
+    if (resumed) sendBack({ type: 'run.restored', phase, point, isUnbegun: starts === 0 });
     parent?.emit({ type: 'child.start', childId: id, childLoop: loop, input: redactedInput, handoff });
     emit({ type: 'run.start', input: redactedInput, thread, resumed });
     return resumed ?? false;

@@ -84,7 +84,11 @@ export class StateWork implements StageIO {
     this.isOverBudget = run.isOverBudget;
     // A job that a handler started lives as long as the wait for it, and a cancel shortens all that is left of an ending.
     const mayOwnJob =
-      (cause.type === 'op.Wait' || callsSideBySide(run.context).length > 0) && !run.controller?.signal.aborted;
+      (cause.type === 'op.Wait' ||
+        context.held?.kind === 'question' ||
+        context.wait?.kind === 'job' ||
+        callsSideBySide(run.context).length > 0) &&
+      !run.controller?.signal.aborted;
     const keepsSignal = mayOwnJob || isClosing({ phase: stage, point: post?.point });
     this.#controller = (keepsSignal && run.controller) || new AbortController();
     this.signal = this.#controller.signal;
@@ -134,8 +138,6 @@ export class StateWork implements StageIO {
         case 'prompt':
           // With the steers that came while the run was held here.
           return await this.#host.perform({ stage, context: this.#run.context }, this);
-        case 'gate':
-          return { type: 'gate.passed' };
         case 'limits':
           return { type: 'limit.reached' };
         case 'retry':

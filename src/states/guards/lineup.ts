@@ -29,22 +29,39 @@ export function builtInGuards({ guardOptions }: Settings): readonly GuardSpec[] 
   return guards;
 }
 
-/** The runtime's, the loop's, and last the built-in ones, whose judges cost most. A guard listed twice checks once. */
-export function lineupOf(
-  loop: LoopSpec,
-  shared: readonly GuardSpec[],
-  settings: Settings = loop.settings,
-): GuardSpec[] {
-  const guards = new Set([...shared, ...loop.guards, ...builtInGuards(settings)]);
-  return [...byName([...guards], `Loop "${loop.name}", with the runtime's and the built-in guards,`, 'guard').values()];
+/**
+ * The guards of the last of these loops, each the parent of the next: the runtime's, its own, its ancestors', and last the
+ * built-in ones, whose judges cost most. A guard listed twice checks once.
+ */
+export function lineupOf(lineage: readonly LoopSpec[], shared: readonly GuardSpec[], settings?: Settings): GuardSpec[] {
+  const loop = lineage.at(-1) as LoopSpec;
+  const own = new Set([...shared, ...loop.guards]);
+  const guards = [...own, ...inheritedBy(lineage, own), ...builtInGuards(settings ?? loop.settings)];
+  return [...byName(guards, `Loop "${loop.name}", with the runtime's and the built-in guards,`, 'guard').values()];
+}
+
+/** A child hears the user and speaks to them directly, so it has the `input` and `answer` guards above it, the nearest first. */
+function inheritedBy(lineage: readonly LoopSpec[], own: ReadonlySet<GuardSpec>): GuardSpec[] {
+  const inherited = new Map<GuardSpec, GuardSpec>();
+  for (const [depth, { name: loop, guards }] of [...lineage.slice(0, -1).entries()].reverse()) {
+    for (const guard of guards) {
+      const at = guard.at.filter((point) => point === 'input' || (point === 'answer' && !guard.advisory));
+      if (at.length === 0 || own.has(guard) || inherited.has(guard)) continue;
+      const name = `${loop}/${guard.name}`;
+      inherited.set(guard, { ...guard, name, at, ref: { ...guard.ref, name, at, depth }, reminder: undefined });
+    }
+  }
+  return [...inherited.values()];
 }
 
 /** The definition of a guard that the run's chart has. */
 export function guardOf(
   name: string,
-  loop: LoopSpec,
+  lineage: readonly LoopSpec[],
   shared: readonly GuardSpec[],
   settings: Settings,
 ): GuardSpec | undefined {
-  return [...shared, ...loop.guards, ...builtInGuards(settings)].find((guard) => guard.name === name);
+  const own = [...shared, ...(lineage.at(-1) as LoopSpec).guards];
+  const isNamed = (guard: GuardSpec): boolean => guard.name === name;
+  return own.find(isNamed) ?? builtInGuards(settings).find(isNamed) ?? inheritedBy(lineage, new Set(own)).find(isNamed);
 }

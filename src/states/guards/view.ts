@@ -3,25 +3,39 @@ import type { Json, JsonObject } from '../../../machines/json.js';
 import type { GuardPoint, LoopContext } from '../../../machines/loop/context.js';
 import { maySendBack } from '../../../machines/loop/guards.js';
 import { GROUPS, type Point } from '../../../machines/loop/position.js';
+import { uncheckedSteerOf } from '../../../machines/loop/steering.js';
 import type { Outcome } from '../../../machines/outcome.js';
 import type { GuardSpec, GuardView } from '../../define/guard.js';
 import { frozenCopy } from '../../define/json/copy.js';
+import type { LoopSpec } from '../../define/loop.js';
 import type { StageEnv } from '../work/env.js';
 import { hookContext } from '../work/hook-context.js';
+import { guardOf } from './lineup.js';
 
 export type AnyGuardView = GuardView<GuardPoint, Json | undefined>;
 
-export function stateOf(guard: GuardSpec, { guards }: Pick<LoopContext, 'guards'>): Json | undefined {
-  const state = guards[guard.name];
-  return state === undefined ? guard.state : frozenCopy(state, 'state');
+/** An ancestor's guard can be asked only where that ancestor's context is at hand, which it isn't in a replay. */
+export function findGuard(name: string, { context, lineage, above, resources }: StageEnv): GuardSpec | undefined {
+  return guardOf(name, above ? lineage : lineage.slice(-1), resources.guards, context.run.settings);
 }
 
-/** What every guard at this point sees, apart from its own `state`. */
-export function viewAt(env: StageEnv, point: Point): AnyGuardView {
-  const ctx = hookContext(env);
+/** In a child, an ancestor's guard starts from the state that it has in that ancestor. */
+export function stateOf({ name, ref, state: initial }: GuardSpec, { context, above }: StageEnv): Json | undefined {
+  const inherited = ref.depth === undefined ? undefined : above?.[ref.depth]?.guards[name.slice(name.indexOf('/') + 1)];
+  const state = context.guards[name] === undefined ? inherited : context.guards[name];
+  return state === undefined ? initial : frozenCopy(state, 'state');
+}
+
+/** What a guard at this point sees, apart from its own `state`. The guard of the ancestor at `depth` sees that ancestor's run. */
+export function viewAt(env: StageEnv, point: Point, depth?: number): AnyGuardView {
+  const owner =
+    depth === undefined
+      ? env
+      : { ...env, context: env.above?.[depth] as LoopContext, loop: env.lineage[depth] as LoopSpec };
+  const ctx = hookContext(owner);
   return {
     ...ctx,
-    workLeft: () => env.loop.workLeft?.(ctx.vars as never) || undefined,
+    workLeft: () => owner.loop.workLeft?.(ctx.vars as never) || undefined,
     requested: env.context.requested,
     state: undefined,
     ...subjectAt(env, point),
@@ -35,17 +49,22 @@ function subjectAt({ context, loop }: StageEnv, point: Point): object {
     const call = turn.calls[context.call];
     return { at, action: call?.action, params: frozenCopy<JsonObject>(context.action?.params ?? call?.args, 'params') };
   }
+  if (point === 'remark' || point === 'question')
+    return { at, kind: point, answer: context.held?.text, maySendBack: maySendBack(context, point) };
   if (at === 'answer') {
     const outcome = frozenCopy<Outcome>(context.outcome, 'outcome');
     return {
       at,
+      kind: 'answer',
       answer: outcome.answer ?? '',
       output: outcome.output,
       outcome,
       maySendBack: maySendBack(context, point),
     };
   }
-  if (at === 'input') return { at };
+  if (point === 'steer') return { at, kind: 'steer', input: uncheckedSteerOf(context)?.text };
+  if (point === 'reply') return { at, kind: 'reply', input: context.held?.text };
+  if (at === 'input') return { at, kind: 'message' };
   const calls = turn.calls.map(({ action, args }, index) => ({
     action,
     params: args,

@@ -13,7 +13,7 @@ export async function enterThread(thread: ThreadTurn, env: StageEnv): Promise<bo
   const { resources, io } = env;
   await thread.open();
   if (thread.view.isRunWithdrawn) return false;
-  const summary = await summarizeThread(thread.view, env);
+  const summary = await summarizeThread(env.screen.conversation ?? thread.view, env);
   io.signal.throwIfAborted();
   if (summary) await thread.keep(summary);
   if (resources.attachments.length > 0) return true;

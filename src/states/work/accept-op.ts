@@ -10,14 +10,16 @@ import { frozenCopy, toShownJson, withoutUndefined } from '../../define/json/cop
 import { failureOf } from '../../define/json/failure.js';
 import { loopSpecOf } from '../../define/loop.js';
 import type { ChildRequest, ContinueExtras, ExitExtras, Op, WaitRequest } from '../../define/op.js';
+import { maskFields } from '../../define/secrets/taken.js';
 import { knownActions } from '../../model/prompt/offered.js';
 import { textOf } from '../../model/prompt/text.js';
 import { clipToTokens } from '../../model/prompt/tokens.js';
+import { takenFromRun } from '../../store/thread/taken-from-run.js';
 import { emitterOf } from './emitter.js';
 import { loopNamed, type StageEnv, windowOf } from './env.js';
 import { keepFile } from './keep-files.js';
-import { withRedactsAbove } from './redact.js';
 import { runStartOf } from './run-start.js';
+import { redactedBy, Screen } from './screen.js';
 
 /** One result may take this share of the context window. */
 const FEEDBACK_SHARE = 1 / 8;
@@ -31,15 +33,17 @@ export async function acceptOp(
 ): Promise<OpEvent> {
   const op = checkOp(returned, source, allowed);
   const event = opEventOf(op, source, env);
+  const mask = env.screen.knownMask;
   return {
     ...event,
+    ...(mask && event.timeline && { timeline: maskFields(event.timeline, mask) }),
     ...(event.feedback !== undefined && { feedback: await boundFeedback(event.feedback, env) }),
     ...(op.files?.length && { files: await Promise.all(op.files.map((file) => keepFile(file, env))) }),
   };
 }
 
 type OpEnv = Pick<StageEnv, 'context' | 'loop' | 'lineage'> & {
-  readonly resources: Pick<StageEnv['resources'], 'guards'>;
+  readonly resources: Pick<StageEnv['resources'], 'guards' | 'thread' | 'conversation'>;
 };
 
 /** Throws if this run couldn't take the op. It has no side effect. */
@@ -92,8 +96,10 @@ function loadsOf(
   return [...new Set([...(load ?? []), ...(only ?? [])])].filter((name) => loop.actions.get(name)?.onDemand);
 }
 
-/** An oversized result is cut for the model, and kept whole as an artifact. */
-export async function boundFeedback<Value extends Json>(feedback: Value, env: StageEnv): Promise<Value | string> {
+/** A result as the model may get it: with no secret that was taken out, and cut if oversized. The whole is then kept as an artifact. */
+export async function boundFeedback<Value extends Json>(given: Value, env: StageEnv): Promise<Value | string> {
+  const mask = env.screen.knownMask;
+  const feedback = mask ? maskFields(given, mask, true) : given;
   const whole = textOf(feedback);
   const cut = clipToTokens(whole, windowOf(env) * FEEDBACK_SHARE);
   if (cut === whole) return feedback;
@@ -133,17 +139,25 @@ function childStart(
   }
   const { run, spawned } = context;
   const { thread, memoryScope } = run;
-  return runStartOf(withRedactsAbove([...lineage, child]), {
-    id: `${run.id}.${spawned + index + 1}`,
-    input,
-    vars,
-    options,
-    parent: run,
-    handoff: handoff || undefined,
-    sharedGuards: resources.guards,
-    thread,
-    memoryScope,
-  });
+  const screen = new Screen(context, lineage, resources);
+  const redact = (text: string): string => screen.mask(redactedBy([...lineage, child], text));
+  const secrets = takenFromRun(context);
+  const start = runStartOf(
+    { ...child, redact },
+    {
+      id: `${run.id}.${spawned + index + 1}`,
+      input,
+      vars,
+      options,
+      parent: run,
+      handoff: handoff || undefined,
+      ancestors: lineage,
+      sharedGuards: resources.guards,
+      thread,
+      memoryScope,
+    },
+  );
+  return secrets.length > 0 ? { ...start, secrets } : start;
 }
 
 function waitOf({ question, job, timeoutMs }: WaitRequest, { context }: OpEnv): Wait {

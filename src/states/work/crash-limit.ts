@@ -9,6 +9,7 @@ const WITH_HOOKS: readonly WorkerStage[] = [
   'init',
   'prompt',
   'verify',
+  'gate',
   'join',
   'postIteration',
   'finalize',

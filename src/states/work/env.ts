@@ -13,6 +13,7 @@ import type { Memory } from '../../store/memory/memory.js';
 import type { ThreadTurn } from '../../store/thread/thread-turn.js';
 import type { ThreadView } from '../../store/thread/view.js';
 import type { StageIO } from './perform.js';
+import type { Screen } from './screen.js';
 
 /** Keeps an artifact, and may say where. */
 export type ArtifactSink = (artifact: Artifact & { readonly runId: string }) => Awaitable<string | undefined>;
@@ -54,7 +55,10 @@ export interface StageEnv {
   readonly context: LoopContext;
   /** Set in a group of guards. */
   readonly post?: Post;
+  /** The ancestors' contexts, if the run has guards of theirs. */
+  readonly above?: readonly LoopContext[];
   readonly loop: LoopSpec;
+  readonly screen: Screen;
   /** The loops from the root down to this one. */
   readonly lineage: readonly LoopSpec[];
   readonly resources: Resources;

@@ -2,9 +2,10 @@ import { isHeldToSchema } from '../../../machines/attempts.js';
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
 import type { Previous } from '../../../machines/thread.js';
-import type { Forge, LoopCtx, TemplateScope } from '../../define/context.js';
+import type { Forge, ForgeRequest, LoopCtx, TemplateScope } from '../../define/context.js';
 import type { Perception } from '../../define/events.js';
-import { frozenCopy } from '../../define/json/copy.js';
+import { frozenCopy, toShownJson } from '../../define/json/copy.js';
+import { maskFields } from '../../define/secrets/taken.js';
 import { forge } from '../../model/forge/forge.js';
 import { emitterOf } from './emitter.js';
 import { callerOf, type StageEnv, turnModelOf } from './env.js';
@@ -25,7 +26,7 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     timeline: Object.freeze(context.timeline),
     last: lastAction(context),
     previous: previous && frozenCopy<Previous>(previous, 'previous'),
-    conversation: view?.exchanges ?? [],
+    conversation: env.screen.conversation?.exchanges ?? [],
     perception: (context.guards.perception as { latest: Perception | null } | undefined)?.latest ?? undefined,
     effects: resources.recorded ? 'recorded' : 'live',
     offline: resources.tiers.main.length === 0,
@@ -34,7 +35,7 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     stepId: stepIdOf(context),
     emit: emitterOf(env, signal),
     forge: forgeOf(env, signal),
-    redact: env.loop.redact,
+    redact: env.screen.redact,
   };
 }
 
@@ -55,7 +56,7 @@ export function forgeOf(env: StageEnv, signal: AbortSignal = env.io.signal): For
   const { context, resources, io } = env;
   const { run, timeline, background } = context;
   return (request) =>
-    forge(request, {
+    forge(maskRequest(request, env), {
       emit: io.emit,
       spend: io.spend,
       isOverBudget: io.isOverBudget,
@@ -69,6 +70,16 @@ export function forgeOf(env: StageEnv, signal: AbortSignal = env.io.signal): For
       memories: background.memories ?? [],
       signal,
     });
+}
+
+/** A hook may well hand a forge call the input, or a result that quotes it. */
+function maskRequest<Value>(
+  request: ForgeRequest<Value>,
+  { screen: { knownMask: mask } }: StageEnv,
+): ForgeRequest<Value> {
+  if (!mask) return request;
+  const data = request.data === undefined ? undefined : maskFields(toShownJson(request.data), mask, true);
+  return { ...request, prompt: maskFields(request.prompt, mask, true), data };
 }
 
 /** The call before the one at work; or, with `offset` 1, the one at work. */

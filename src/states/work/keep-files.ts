@@ -37,7 +37,7 @@ export async function keepFile(file: ModelFile, { resources: { blobs } }: StageE
 }
 
 /** The pictures and PDFs among the run's attachments. */
-export async function attachedFiles({ resources, loop, lineage }: StageEnv): Promise<FileRef[]> {
+export async function attachedFiles({ resources, loop, screen, lineage }: StageEnv): Promise<FileRef[]> {
   // A child goes by the nearest loop that has a say, so a parent's `redact` covers it too.
   const { showAttachments, redact } =
     lineage.findLast(({ config }) => config.showAttachments !== undefined || config.redact)?.config ?? {};
@@ -45,7 +45,7 @@ export async function attachedFiles({ resources, loop, lineage }: StageEnv): Pro
   for (const attachment of resources.attachments) {
     const mediaType = bareMediaType(attachment.mediaType ?? '');
     if (!isPictureOrPdf(mediaType)) continue;
-    const name = clip(loop.redact(attachment.name), MAX_NAME_CHARS);
+    const name = clip(screen.redact(attachment.name), MAX_NAME_CHARS);
     const named = { name, mediaType, sha256: '', attachment: withoutUndefined({ path: attachment.ref }) };
     try {
       if (!(showAttachments ?? !redact)) throw new Error(`"showAttachments" is off in the loop "${loop.name}"`);

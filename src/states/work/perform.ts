@@ -11,10 +11,7 @@ import type { Op } from '../../define/op.js';
 export type WaitResponse = Op | { readonly text: string } | { readonly approved: boolean; readonly reason?: string };
 
 /** The other stages need no definition, so the session does them itself. */
-export type WorkerStage = Exclude<
-  Stage,
-  'gate' | 'retry' | 'parallel' | 'applying' | 'delegating' | 'stopping' | 'limits'
->;
+export type WorkerStage = Exclude<Stage, 'retry' | 'parallel' | 'applying' | 'delegating' | 'stopping' | 'limits'>;
 
 export interface StageIO {
   /** Aborts when the run is interrupted. From `finalize` on, that only shortens the time that is left. */

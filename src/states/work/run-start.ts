@@ -26,12 +26,14 @@ export interface RunStartRequest
   readonly vars?: object;
   readonly options?: object;
   readonly parent?: RunFacts;
+  /** The loops from the root down to the parent. */
+  readonly ancestors?: readonly LoopSpec[];
 }
 
 /** All that a run starts from. A run that may not start still gets this, so that it ends like any other. */
 export function runStartOf(
   loop: LoopSpec,
-  { vars, options, parent, sharedGuards = [], ...facts }: RunStartRequest,
+  { vars, options, parent, ancestors = [], sharedGuards = [], ...facts }: RunStartRequest,
 ): RunStart {
   const maxDepth = Math.min(loop.settings.maxDepth, parent ? parent.settings.maxDepth - 1 : Number.POSITIVE_INFINITY);
   const run: RunFacts = withoutUndefined({
@@ -42,7 +44,7 @@ export function runStartOf(
     // Digits take half as many tokens as letters, and every marker has them.
     nonce: randomId(8, '0123456789'),
     settings: parent ? { ...loop.settings, maxDepth } : loop.settings,
-    guards: lineupOf(loop, sharedGuards).map(({ ref }) => ref),
+    guards: lineupOf([...ancestors, loop], sharedGuards).map(({ ref }) => ref),
     declaredVars: loop.varKinds,
     givenVars: vars && Object.keys(withoutUndefined(vars)),
   });

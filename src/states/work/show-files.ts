@@ -142,10 +142,10 @@ function inHistory({ sha256 }: FileRef, { context }: StageEnv): string | undefin
 }
 
 /** It may belong to an earlier message, and the file at its path may have changed since. */
-async function attachedBytes(file: FileRef, { resources, loop }: StageEnv): Promise<Uint8Array | undefined> {
+async function attachedBytes(file: FileRef, { resources, screen }: StageEnv): Promise<Uint8Array | undefined> {
   const { path } = file.attachment ?? {};
   const given = resources.attachments.filter(({ ref, mediaType }) => mediaType && (ref === undefined || ref === path));
-  const alike = given.toSorted((a) => (loop.redact(a.name) === file.name ? -1 : 0));
+  const alike = given.toSorted((a) => (screen.redact(a.name) === file.name ? -1 : 0));
   for (const open of [...alike.map((attachment) => () => attachment), () => path && platform.reopen(path)]) {
     try {
       const attachment = open();

@@ -1,5 +1,6 @@
 import { type LoopContext, resultOf } from '../../../machines/loop/context.js';
 import { holdsAnswer, withoutAnswer } from '../../../machines/loop/guards.js';
+import { hasGuardsAt } from '../../../machines/loop/position.js';
 import type { EntryBody, NewEntry } from '../../../machines/thread.js';
 import { type Checkpoint, isEnded } from '../steps.js';
 import { turnEntryOf } from './turn-entry.js';
@@ -40,7 +41,12 @@ export class EntryRecorder {
 
   #arrival(context: LoopContext): EntryBody[] {
     const { id, parentId, input } = context.run;
-    return parentId ? [] : [{ kind: 'message', id, text: this.#masked(input, context) }];
+    return parentId ? [] : [this.#message(id, input, context)];
+  }
+
+  #message(id: string, text: string, context: LoopContext): EntryBody {
+    const isUnchecked = hasGuardsAt(context.run, 'input');
+    return { kind: 'message', id, text: this.#masked(text, context), ...(isUnchecked && { isUnchecked }) };
   }
 
   #changes(before: Checkpoint, after: Checkpoint): EntryBody[] {
@@ -49,9 +55,10 @@ export class EntryRecorder {
     if (cause === 'run.restored') return [];
     if (cause === 'steer') {
       const id = `${run.id}:${context.step}:${steering.count}`;
-      return run.parentId ? [] : [{ kind: 'message', id, text: this.#masked(steering.pending.at(-1) ?? '', context) }];
+      return run.parentId ? [] : [this.#message(id, steering.pending.at(-1) ?? '', context)];
     }
     const bodies = [
+      ...verdictsOf(before, after),
       ...this.#opening(before, after),
       ...turnEntryOf(
         before,
@@ -105,4 +112,19 @@ export class EntryRecorder {
     const masked = this.#redact(text, context);
     return context.run.parentId ? this.#redact(masked, this.#root as LoopContext) : masked;
   }
+}
+
+/** A child's input is no message of the user's. If it stood for one, the root learns that when the child ends. */
+function verdictsOf({ context: was }: Checkpoint, { phase, context }: Checkpoint): EntryBody[] {
+  const { run, steering, refused } = context;
+  const verdicts: EntryBody[] = [];
+  if (phase === 'init' && !run.parentId && hasGuardsAt(run, 'input'))
+    verdicts.push({ kind: 'verdict', number: 0, passed: true });
+  // A child that started late never had the first steers.
+  const known = was.steering.passed ?? was.steering.count - was.steering.pending.length;
+  for (let number = known + 1; number <= (steering.passed ?? 0); number++)
+    verdicts.push({ kind: 'verdict', number, passed: true });
+  if (refused !== undefined && refused !== was.refused && (refused > 0 || !run.parentId))
+    verdicts.push({ kind: 'verdict', number: refused, passed: false });
+  return verdicts;
 }

@@ -2,6 +2,7 @@
 import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import { noUsage } from '../../../machines/outcome.js';
 import type { EntryBody, ThreadEntry } from '../../../machines/thread.js';
+import { createMask, redactSaid, type Said } from '../../define/secrets/taken.js';
 import { hashText } from '../../model/hash.js';
 
 export type HistoryMessage = { readonly role: 'user' | 'assistant'; readonly text: string };
@@ -14,8 +15,12 @@ export function withHistory(
 ): RunStart & Pick<LoopContext, 'background'> {
   const at = history.findIndex((one) => !['user', 'assistant'].includes(one?.role) || typeof one.text !== 'string');
   if (at >= 0) throw new TypeError(`history[${at}] must be { role: 'user' or 'assistant', text: a string }.`);
-  const masked = history.map(({ role, text }) => ({ role, text: role === 'user' ? redact(text) : text }));
-  return { ...start, background: { earlier: entriesOfHistory(masked, redact(start.run.input)) } };
+  const said = history.map(({ role, text }) => ({ role, ...(role === 'user' ? redactSaid(text, redact) : { text }) }));
+  const secrets = [...new Set(said.flatMap((one: Said) => one.secrets ?? []))];
+  const mask = createMask(secrets) ?? String;
+  const masked = said.map(({ role, text }) => ({ role, text: mask(text) }));
+  const earlier = entriesOfHistory(masked, redact(start.run.input));
+  return { ...start, ...(secrets.length > 0 && { secrets }), background: { earlier } };
 }
 
 /** `input` is the message that follows them, if it is yet to run. */

@@ -7,6 +7,8 @@ import { type Claims, claimWhenFree } from '../claims.js';
 import type { Checkpoint } from '../steps.js';
 import { type Arrival, additionsOf } from './arrival.js';
 import { EntryRecorder, type Redact } from './entry-recorder.js';
+import { takenFromRun } from './taken-from-run.js';
+import { ThreadSecrets } from './thread-secrets.js';
 import { readRecent, type ThreadStore, type ThreadView, viewOf } from './view.js';
 import { EditError, isRunWithdrawn } from './withdrawal.js';
 
@@ -37,10 +39,12 @@ export class ThreadTurn {
   /** The thread as it was when the root started, so that children side by side don't see each other. */
   view: ThreadView = viewOf([]);
   span: Span | undefined;
+  readonly secrets: ThreadSecrets;
   readonly #options: TurnOptions;
   readonly #recorder: EntryRecorder;
   /** Set if the message couldn't join, and then nothing of the run does. */
   #refusal: EditError | undefined;
+  readonly #taken = new Set<string>();
   #ending: Promise<unknown> | undefined;
   #restored: Promise<void> | undefined;
   /** Nothing when the tree has let go of the thread since it last looked. */
@@ -50,6 +54,7 @@ export class ThreadTurn {
     this.store = options.store;
     this.thread = options.thread;
     this.runId = options.runId;
+    this.secrets = new ThreadSecrets(options.store, options.thread);
     this.#options = options;
     this.#recorder = new EntryRecorder(options.redact, options.standing);
     this.#meanwhile = options.standing ? undefined : [];
@@ -59,7 +64,9 @@ export class ThreadTurn {
   checkpoint(checkpoint: Checkpoint): Promise<void> | undefined {
     const entries = this.#recorder.checkpoint(checkpoint, Date.now());
     const { sink, standing: [root] = [] } = this.#options;
-    if (entries.length > 0) sink.add(() => this.#additionsOf(entries));
+    const taken = takenFromRun(checkpoint.context).filter((secret) => !this.#taken.has(secret));
+    for (const secret of taken) this.#taken.add(secret);
+    if (entries.length + taken.length > 0) sink.add(() => this.#maskedAdditionsOf(entries, taken));
     if (root && root.phase !== 'start') this.#restored ??= this.read(root.context.background.thread);
     return this.#restored;
   }
@@ -106,8 +113,21 @@ export class ThreadTurn {
     const { span, entries } = given
       ? { span: given, entries: await store.readThread(thread, given) }
       : await readRecent(store, thread);
+    await this.secrets.read();
     this.span = span;
     this.view = viewOf(entries, runId);
+  }
+
+  async #maskedAdditionsOf(
+    entries: readonly NewEntry[],
+    taken: readonly string[],
+  ): Promise<Awaited<ReturnType<MakeAdditions>>> {
+    // The user may repeat a secret of a message that has come since the last read.
+    if (!this.secrets.hasRead || entries.some(({ kind }) => kind === 'message')) await this.secrets.read();
+    const additions = await this.#additionsOf(entries);
+    return this.#refusal
+      ? additions
+      : { ...additions, entries: this.secrets.mask(additions.entries ?? [], taken, this.runId) };
   }
 
   async #additionsOf(entries: readonly NewEntry[]): Promise<Awaited<ReturnType<MakeAdditions>>> {

@@ -10,6 +10,7 @@ import {
 } from '../../../machines/history.js';
 import { callsAtWork, callsSideBySide } from '../../../machines/loop/batch.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
+import { questionOf } from '../../../machines/loop/words.js';
 import type { CallRecord, CallStatus, EntryBody } from '../../../machines/thread.js';
 import { ANSWER_ACTION } from '../../define/built-in-actions.js';
 import { withoutUndefined } from '../../define/json/copy.js';
@@ -63,7 +64,7 @@ export function turnEntryOf(
     );
   const notes = added.flatMap((note): Note[] => {
     if (note.kind === 'steer') return [{ ...note, text: redact(note.text) }];
-    return 'call' in note && isOfAnswer(note.call) ? [] : [note];
+    return 'call' in note && (isOfAnswer(note.call) || before.point === 'question') ? [] : [note];
   });
   const hasThought = calls.some(({ index, args }) => index === 0 && args);
   const preamble = was.iteration === turn.iteration ? undefined : preambleToKeep(history, isGuarded);
@@ -126,6 +127,10 @@ function hasAnswer(ending: object | null): boolean {
   return answer !== undefined || output !== undefined;
 }
 
+function speaks(result: CallResult): boolean {
+  return hasAnswer(result) || (result.type === 'op.Wait' && questionOf(result.wait) !== '');
+}
+
 function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[], isGuarded: boolean): Change[] {
   const { phase, cause, context } = after;
   const { call, action, outcome, backlog } = before.context;
@@ -136,7 +141,11 @@ function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]
   const status = AT_A_CALL.includes(before.phase) && STATUS_AFTER[cause];
   // Of calls side by side, a later one's answer is dropped, so only its own result can tell.
   const answers = hasAnswer(outcome) ? hasAnswer(backlog?.calls[0]?.result ?? null) : hasAnswer(context.outcome);
-  if (status) change(call, status, !action?.answers && !(isGuarded && answers));
+  const isAsking = cause === 'op.Wait' && phase !== 'waiting';
+  if (status) change(call, status, !action?.answers && !(isGuarded && answers) && !isAsking);
+  // The question has passed its guards, or has been sent back.
+  if (before.point === 'question' && after.point !== 'question')
+    change(call, phase === 'waiting' ? 'started' : 'done', phase === 'waiting');
   if (cause === 'call.rejected') change(call, 'skipped');
   if (before.phase === 'approval' && !cause.startsWith('approval.')) change(call, 'skipped');
   for (const note of notes)
@@ -157,7 +166,7 @@ function batchChangesOf(before: Checkpoint, after: Checkpoint, isGuarded: boolea
     ...ended.flatMap(({ call, action, result }): Change[] => {
       const status = STATUS_AFTER[(result as CallResult).type];
       return status
-        ? [{ index: call, status, keepsParams: !action.answers && !(isGuarded && hasAnswer(result as CallResult)) }]
+        ? [{ index: call, status, keepsParams: !action.answers && !(isGuarded && speaks(result as CallResult)) }]
         : [];
     }),
   ];

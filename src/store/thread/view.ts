@@ -8,6 +8,7 @@ import type { Conversation } from '../../model/prompt/earlier/within-room.js';
 import type { Store } from '../store.js';
 import { byRun, isEnding } from './messages.js';
 import { nothingCarried, stateAfter } from './state.js';
+import { omitUnchecked } from './unchecked.js';
 import { withdrawnIn } from './withdrawal.js';
 
 /** The part of a store that holds conversations. */
@@ -49,8 +50,8 @@ export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView 
   const message = all.find((entry): entry is EntryOf<'message'> => entry.runId === runId && entry.kind === 'message');
   const own = message?.position ?? (all.at(-1)?.position ?? -1) + 1;
   const begun = new Set(all.flatMap((entry) => (entry.kind === 'turn' || entry.kind === 'result' ? entry.runId : [])));
-  const entries = all.filter((entry) => {
-    if (entry.position < (summary?.upTo ?? 0) || entry.kind === 'summary') return false;
+  const entries = omitUnchecked(all).filter((entry) => {
+    if (entry.position < (summary?.upTo ?? 0) || entry.kind === 'summary' || entry.kind === 'secrets') return false;
     if (entry.runId === runId) return entry.kind === 'withdrawal';
     return entry.position < own || begun.has(entry.runId) || entry.kind !== 'message';
   });
@@ -62,15 +63,22 @@ export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView 
     ...state,
     // Its own are those of the message that it replaces, or those that it had before a crash.
     attachments: message?.attachments ?? state.attachments,
-    summary,
-    entries,
+    ...wordsOf(summary, entries, isWithdrawn),
     isWithdrawn,
     position: own,
     isRunWithdrawn: message !== undefined && isWithdrawn(message),
-    episodes: episodesOf(entries, isWithdrawn),
-    exchanges: exchangesOf(omitRefused(standing)),
     nonceOf: (loop) => (openings.findLast((entry) => entry.loop === loop) ?? openings.at(-1))?.nonce,
   };
+}
+
+/** The parts of a view that a model is shown. */
+export function wordsOf(
+  summary: ThreadView['summary'],
+  entries: readonly ThreadEntry[],
+  isWithdrawn: ThreadView['isWithdrawn'],
+): Pick<ThreadView, 'summary' | 'entries' | 'episodes' | 'exchanges'> {
+  const exchanges = exchangesOf(omitRefused(entries.filter((entry) => !isWithdrawn(entry))));
+  return { summary, entries, episodes: episodesOf(entries, isWithdrawn), exchanges };
 }
 
 function exchangesOf(entries: readonly ThreadEntry[]): Exchange[] {

@@ -2,7 +2,7 @@ import { type ReactNode, useState } from 'react';
 import { chartFor } from '../../../machines/loop/chart.js';
 import { DUE } from '../../../machines/loop/guard-group.js';
 import { chartKeyOf } from '../../../machines/loop/setup.js';
-import { drawnLoopGraph, loopHints } from '../../chart/loop-graph.js';
+import { drawnLoopGraph, loopHints, rareGroupsIn } from '../../chart/loop-graph.js';
 import { turnName } from '../format.js';
 import { IconButton } from '../parts/icon.js';
 import { toneOf } from '../tone.js';
@@ -21,7 +21,12 @@ export function Chart({ view, breakpoints }: Props): ReactNode {
   const { actor, number } = frame.turn;
   const [isLarge, setLarge] = useState(false);
   const { guards } = actor.latest.run;
-  const drawing = useDrawing(chartKeyOf(guards), () => drawnLoopGraph(chartFor(guards)), loopHints);
+  const shown = rareGroupsIn([...actor.moves.values()].map(({ to }) => to));
+  const drawing = useDrawing(
+    chartKeyOf(guards) + shown.join(),
+    () => drawnLoopGraph(chartFor(guards), shown),
+    loopHints,
+  );
   const isHeld = !frame.next && control?.held.includes(actor.id);
   return (
     <section
@@ -62,7 +67,7 @@ function LoopDiagram({ view, breakpoints, drawing, isLive }: Props & { drawing: 
       tone: toneOf(name),
       active: id === trail.last?.to,
       visits: trail.visits.get(id) ?? 0,
-      note: guardNote(name, context),
+      note: guardNote(id, context),
     };
     // Asking which guard is due is no step, so a run can't be held there.
     if (!breakpoints || kind === 'final' || name === DUE) return look;

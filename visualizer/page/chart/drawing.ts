@@ -63,7 +63,7 @@ export async function draw(whole: Graph, hints?: Hints): Promise<Drawing> {
   const root: ElkNode = await elk.layout({
     id: '',
     layoutOptions: OPTIONS,
-    children: nodesOf(graph, undefined, Boolean(hints)),
+    children: nodesOf(graph, undefined, hints),
     edges: [...edges.values()],
   });
 
@@ -92,19 +92,20 @@ function withoutGroup(graph: Graph, group: string): Graph {
   };
 }
 
-function nodesOf(graph: Graph, parent: string | undefined, isDense: boolean): ElkNode[] {
-  const headroom = isDense ? 8 : 26;
+function nodesOf(graph: Graph, parent: string | undefined, hints: Hints | undefined): ElkNode[] {
+  const headroom = hints ? 8 : 26;
   const children = graph.states.filter((state) => state.parent === parent);
   // The search for cycles begins at the first node.
   return children
     .toSorted((a, b) => Number(b.initial) - Number(a.initial))
     .map((state) => {
-      const { minWidth, height } = isDense && !parent && !isGroup(state) ? STATE : WITH_NOTE;
+      const { minWidth, height } =
+        hints && !parent && !isGroup(state) && !hints.noted.includes(state.id) ? STATE : WITH_NOTE;
       const width = Math.max(minWidth, Math.ceil(widthInChars(state.name) * STATE.charWidth) + STATE.padding);
       if (!isGroup(state)) return { id: state.id, width, height };
       const side = Math.max(8, (width - WITH_NOTE.minWidth) / 2 + 8);
       const layoutOptions = { ...OPTIONS, 'elk.padding': `[top=${headroom + 3},left=${side},bottom=8,right=${side}]` };
-      return { id: state.id, width, height, layoutOptions, children: nodesOf(graph, state.id, isDense) };
+      return { id: state.id, width, height, layoutOptions, children: nodesOf(graph, state.id, hints) };
     });
 }
 

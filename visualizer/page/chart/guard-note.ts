@@ -1,14 +1,14 @@
 import type { LoopContext } from '../../../machines/loop/context.js';
+import { DUE } from '../../../machines/loop/guard-group.js';
 import type { GuardOptions } from '../../../src/define/settings.js';
 import { count, dollars, plural } from '../format.js';
 
 export const OFF = 'off';
 
 /** How a guard stands, in a few words. Other states have no note. */
-export function guardNote(
-  state: string,
-  { run, guards, requested, iteration, meter }: LoopContext,
-): string | undefined {
+export function guardNote(id: string, { run, guards, requested, iteration, meter }: LoopContext): string | undefined {
+  // A guard's id has its point before its name.
+  const [state = '', point] = id.split(':').reverse();
   const { guardOptions, maxIterations, budget } = run.settings;
   const { spin, verification, reflection, perception } = guardOptions as GuardOptions;
   const { warnings = 0, at = 0, doublings = 0 } = Object(guards[state]) as Record<string, number>;
@@ -38,9 +38,6 @@ export function guardNote(
       return shares.reduce((nearest, share) => (share[0] > nearest[0] ? share : nearest))[1];
     }
     default:
-      return run.guards
-        .find(({ name }) => name === state)
-        ?.at.map((point) => `at ${point}`)
-        .join(', ');
+      return point && state !== DUE ? `at ${point}` : undefined;
   }
 }

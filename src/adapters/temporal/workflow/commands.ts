@@ -57,7 +57,7 @@ async function obey({ session, activities, mirror }: Taker, sent: SentCommand): 
     }
     const taken = await session.obey(
       sent.type === 'steer'
-        ? { ...sent, text: String(sent.text) }
+        ? { ...sent, text: String(sent.text), secrets: sent.secrets?.map(String) }
         : { ...sent, type: 'respond', response: responseOf(sent.response) },
     );
     if (taken) await mirror?.stored();

@@ -46,6 +46,7 @@ const SHORT_SIGHTED: readonly WorkerStage[] = [
   'llm',
   'verify',
   'approval',
+  'gate',
   'handle',
   'join',
   'waiting',
@@ -75,10 +76,11 @@ export class StageActivities {
     setHandler(defineSignal<[EarlyEvents]>(SIGNAL.events), (batch) => this.#early.get(batch?.call)?.add(batch));
   }
 
-  async perform({ stage, context, post }: WorkerTask, io: StageIO, allowance: Allowance): Promise<LoopEvent> {
+  async perform({ stage, context, post, above }: WorkerTask, io: StageIO, allowance: Allowance): Promise<LoopEvent> {
     const task: Task = {
       stage,
       post,
+      above: above?.map((ancestor) => neededBy('due', ancestor)),
       root: this.#staging.root,
       context: neededBy(stage, context),
       response: io.response && sentResponseOf(io.response),

@@ -1,0 +1,56 @@
+// A call that has waited, for an approval or across a restart, is checked again before its handler starts.
+import type { JsonObject } from '../json.js';
+import { callsAtWork } from './batch.js';
+import type { BatchCall, LoopContext, VerifiedAction } from './context.js';
+import type { EventOf, Update } from './events.js';
+import { standsAt } from './position.js';
+
+const stale = (action: VerifiedAction): VerifiedAction => ({ ...action, isStale: true });
+
+function namesOfActionGuards({ run }: LoopContext): string[] {
+  return run.guards.filter(standsAt('action')).map(({ name }) => name);
+}
+
+/** Notes the states that the action guards have before they see this call. */
+export function withGuardsBefore(context: LoopContext, action: VerifiedAction): VerifiedAction {
+  const names = namesOfActionGuards(context);
+  if (names.length === 0) return action;
+  const states = Object.entries(context.guards).filter(([name]) => names.includes(name));
+  return { ...action, guardsBefore: Object.fromEntries(states) };
+}
+
+/** Marks the call at work, and the calls of its batch that haven't begun. */
+export function markStale({ action, batch }: LoopContext, begun: readonly BatchCall[] = []): Update {
+  return {
+    action: action && stale(action),
+    batch: batch.map((entry) =>
+      entry.result || begun.includes(entry) ? entry : { ...entry, action: stale(entry.action) },
+    ),
+  };
+}
+
+export function markStaleAfterRestart(context: LoopContext, { phase, isUnbegun }: EventOf<'run.restored'>): Update {
+  if (context.batch.length === 0 && !context.action) return {};
+  return markStale(context, phase === 'parallel' && !isUnbegun ? callsAtWork(context) : []);
+}
+
+/** Makes the batch's first stale call the call at work. */
+export function takeStale({ batch, call }: LoopContext): Update {
+  const entry = batch.find(({ action }) => action.isStale) as BatchCall;
+  return {
+    batch: batch.filter((other) => other !== entry),
+    call: entry.call,
+    action: { ...entry.action, resumeAt: call },
+  };
+}
+
+/** The guards get back the states that they had, so that one which counts calls counts this one once. */
+export function rewindGuards(context: LoopContext): Update {
+  const { isStale: _checked, ...action } = context.action as VerifiedAction;
+  if (!action.guardsBefore) return { action };
+  const names = namesOfActionGuards(context);
+  const others: JsonObject = Object.fromEntries(
+    Object.entries(context.guards).filter(([name]) => !names.includes(name)),
+  );
+  return { action, guards: { ...others, ...action.guardsBefore } };
+}

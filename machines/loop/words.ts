@@ -1,0 +1,63 @@
+// Words between the user and a run that is under way: replies, questions and remarks. Guards see them before anyone else.
+import { addNotes, changeLastTurn, lastTurn } from '../history.js';
+import { textOf } from '../json.js';
+import type { Wait } from '../wait.js';
+import type { LoopContext, OpEvent, RunFacts } from './context.js';
+import type { Update } from './events.js';
+import { applyChanges } from './ops.js';
+import { hasGuardsAt } from './position.js';
+
+/** Whether a question or a remark has to wait for a guard, the run's own or an ancestor's. */
+export function holdsWords(run: RunFacts): boolean {
+  return hasGuardsAt(run, 'question');
+}
+
+export function questionOf(wait: Wait): string {
+  return (wait.kind !== 'approval' && wait.question) || '';
+}
+
+export function holdRemark({ history }: LoopContext): Update {
+  return {
+    held: { kind: 'remark', text: lastTurn(history).thought },
+    history: changeLastTurn(history, { thought: '' }),
+  };
+}
+
+export function holdQuestion(context: LoopContext): Update {
+  const wait = context.wait as Wait;
+  return { held: { kind: 'question', text: questionOf(wait), wait }, wait: null };
+}
+
+/** `op.Exit` puts other words in their place, and `op.Continue` takes them away. The model is told only of a question. */
+export function amendWords(context: LoopContext, op: OpEvent): Update {
+  const { held } = context;
+  if (!held) return {};
+  if (op.type === 'op.Exit') return { held: { ...held, text: op.answer ?? held.text } };
+  // A job has begun whatever its question says.
+  if (held.kind !== 'question' || held.wait.kind === 'job') return { held: { ...held, text: '' } };
+  return {
+    held: null,
+    ...applyChanges(context, { feedback: `Not asked: ${textOf(op.feedback ?? 'ask in another way.')}` }),
+  };
+}
+
+export function deliverWords({ held, history, call }: LoopContext): Update {
+  if (!held) return {};
+  if (held.kind === 'reply') return { held: null, history: addNotes(history, [held.note]) };
+  if (held.kind === 'remark') return { held: null, history: changeLastTurn(history, { thought: held.text }) };
+
+  const [written, asked] = [questionOf(held.wait), held.text];
+  const wait = { ...held.wait, question: asked } as Wait;
+  if (asked === written) return { held: null, wait };
+  // The model should know what the user was really asked, and the call's params go on to the thread.
+  const reword = (value: unknown): unknown => (typeof value === 'string' ? value.split(written).join(asked) : value);
+  const calls = lastTurn(history).calls.map((one, index) =>
+    index === call ? { ...one, args: JSON.parse(JSON.stringify(one.args), (_, value) => reword(value)) } : one,
+  );
+  return { held: null, wait, history: changeLastTurn(history, { calls }) };
+}
+
+/** Gives the secrets of both, each once. */
+export function addSecrets({ secrets = [] }: Pick<LoopContext, 'secrets'>, more: readonly string[] = []): Update {
+  return more.every((secret) => secrets.includes(secret)) ? {} : { secrets: [...new Set([...secrets, ...more])] };
+}

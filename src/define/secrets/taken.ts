@@ -1,0 +1,62 @@
+// What a loop's `redact` has taken from a user's words is masked wherever it comes back.
+import { Echoes } from './echoes.js';
+import { layersOf } from './layers.js';
+import { removedFrom } from './removed.js';
+import { replaceSecrets, secretsIn } from './secrets.js';
+
+/** A shorter value that only a user's own rule knows, such as a first name, would mask ordinary words. */
+const MIN_OWN_CHARS = 8;
+
+export type Mask = (text: string) => string;
+
+/** A user's words as a `redact` left them, and the secrets that it took. */
+export type Said = { readonly text: string; readonly secrets?: readonly string[] };
+
+/** Whatever a user says to a run that is under way passes this first. */
+export function redactSaid(whole: string, redact: Mask): Said {
+  const text = redact(whole);
+  const secrets = findTaken(whole, text);
+  return secrets.length > 0 ? { text, secrets } : { text };
+}
+
+export function findTaken(whole: string, redacted: string = whole): string[] {
+  if (redacted === whole) return [];
+  const taken = new Echoes();
+  const found = [...secretsIn(layersOf(whole), 'traffic')];
+  for (const { value, start, end, sure } of found)
+    if (!redacted.includes(whole.slice(start, end))) taken.add(value, sure);
+  const isFound = new Uint8Array(whole.length);
+  for (const { start, end } of found) isFound.fill(1, start, end);
+  for (const { start, end } of removedFrom(whole, redacted))
+    if (end - start >= MIN_OWN_CHARS && !(isFound[start] && isFound[end - 1])) taken.add(whole.slice(start, end), true);
+  return taken.secrets;
+}
+
+/** Puts `[masked]` in place of these secrets, also where they are escaped or in Base64. Undefined if there are none. */
+export function createMask(secrets: Iterable<string>): Mask | undefined {
+  const echoes = new Echoes();
+  // In a masked export, a mask stands where the secret was.
+  for (const secret of secrets) if (!/^\[?hidden-\d+\]?$/.test(secret)) echoes.add(secret, true);
+  return echoes.size === 0 ? undefined : (text) => replaceSecrets(text, [], echoes, () => '[masked]');
+}
+
+/** The fields of an event or a thread's entry that hold words or data. The others hold names and ids. */
+const WITH_TEXT =
+  /^(?:text|query|thought|args|params|value|data|feedback|question|job|answer|output|note|message|problem)$/;
+/** Vars are for code, which needs them whole, and signed reasoning can't be changed. */
+const LEFT_WHOLE = /^(?:vars|echo|base64)$/;
+
+/** Masks the words and data in one of the engine's own objects. What doesn't change is shared. */
+export function maskFields<Value>(value: Value, mask: Mask, isData = false): Value {
+  if (typeof value === 'string') return (isData ? mask(value) : value) as Value;
+  if (typeof value !== 'object' || value === null) return value;
+  let isChanged = false;
+  const entries = Object.entries(value).map(([key, item]) => {
+    const masked = !isData && LEFT_WHOLE.test(key) ? item : maskFields(item, mask, isData || WITH_TEXT.test(key));
+    const maskedKey = isData ? mask(key) : key;
+    isChanged ||= masked !== item || maskedKey !== key;
+    return [maskedKey, masked];
+  });
+  if (!isChanged) return value;
+  return (Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries)) as Value;
+}

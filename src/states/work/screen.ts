@@ -1,0 +1,109 @@
+// What a user says passes `redact` wherever it goes, and what that takes out stays out.
+import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
+import type { LoopSpec } from '../../define/loop.js';
+import { createMask, findTaken, type Mask, maskFields } from '../../define/secrets/taken.js';
+import { takenFromRun } from '../../store/thread/taken-from-run.js';
+import type { ThreadSecrets } from '../../store/thread/thread-secrets.js';
+import { type ThreadView, wordsOf } from '../../store/thread/view.js';
+
+type Sources = {
+  readonly thread?: { readonly secrets: ThreadSecrets };
+  readonly conversation?: { readonly view: ThreadView };
+};
+
+/** The conversation as one loop may see it, and the secrets that its `redact` found there. */
+type Screened = { readonly view: ThreadView; readonly secrets: readonly string[] };
+
+const screenedViews = new WeakMap<ThreadView, Map<string, Screened>>();
+const masks = new WeakMap<object, { readonly count: number; readonly mask: Mask | undefined }>();
+
+/** Stands between a run's stage and its models. It looks at the thread only when asked, since `start` has yet to read that. */
+export class Screen {
+  readonly #start: RunStart;
+  readonly #lineage: readonly LoopSpec[];
+  readonly #sources: Sources;
+
+  constructor(start: RunStart, lineage: readonly LoopSpec[], sources: Sources) {
+    this.#start = start;
+    this.#lineage = lineage;
+    this.#sources = sources;
+  }
+
+  /** For a user's words: the `redact` of each loop from the root down, and then the known secrets. */
+  readonly redact: Mask = (text) => this.mask(redactedBy(this.#lineage, text));
+
+  /** For any other text: only the secrets that have been taken out before. */
+  readonly mask: Mask = (text) => this.knownMask?.(text) ?? text;
+
+  /** Undefined while no secret is known. */
+  get knownMask(): Mask | undefined {
+    const lists = [
+      takenFromRun(this.#start),
+      this.#sources.thread?.secrets.values ?? [],
+      this.#screened?.secrets ?? [],
+    ];
+    const count = lists.reduce((sum, list) => sum + list.length, 0);
+    if (count === 0) return undefined;
+    // The lists only grow, so their length tells whether the run's mask is up to date.
+    const known = masks.get(this.#start.run);
+    if (known?.count === count) return known.mask;
+    const mask = createMask(lists.flat());
+    masks.set(this.#start.run, { count, mask });
+    return mask;
+  }
+
+  /** The earlier conversation. Another loop may have taken its messages, so they pass this loop's `redact` too. */
+  get conversation(): ThreadView | undefined {
+    return this.#screened?.view;
+  }
+
+  get #screened(): Screened | undefined {
+    const { conversation, thread } = this.#sources;
+    if (!conversation) return undefined;
+    const { view } = conversation;
+    const key = this.#lineage.map(({ name }) => name).join();
+    const known = screenedViews.get(view) ?? new Map<string, Screened>();
+    const screened = known.get(key) ?? screenView(view, this.#lineage, thread?.secrets.values ?? []);
+    screenedViews.set(view, known.set(key, screened));
+    return screened;
+  }
+}
+
+/** By the `redact` of each of these loops, the root's first. A handler may hand a child the input whole. */
+export function redactedBy(lineage: readonly LoopSpec[], text: string): string {
+  return lineage.reduce((rest, { redact }) => redact(rest), text);
+}
+
+function screenView(view: ThreadView, lineage: readonly LoopSpec[], kept: readonly string[]): Screened {
+  if (kept.length === 0 && !lineage.some(({ config }) => config.redact)) return { view, secrets: [] };
+  const changed = new Map<string, string>();
+  for (const entry of [...view.entries, ...(view.summary ? [view.summary] : [])]) {
+    const text = entry.kind === 'turn' ? entry.query : 'text' in entry ? entry.text : undefined;
+    const redacted = text && redactedBy(lineage, text);
+    if (text && redacted !== text) changed.set(text, redacted as string);
+  }
+  const secrets = [...changed].flatMap(([text, redacted]) => findTaken(text, redacted));
+  const echoes = createMask([...kept, ...secrets]) ?? String;
+  if (kept.length + changed.size === 0) return { view, secrets };
+  const mask: Mask = (text) => echoes(changed.get(text) ?? text);
+  const words = wordsOf(maskFields(view.summary, mask), maskFields(view.entries, mask), view.isWithdrawn);
+  return { view: { ...view, ...words }, secrets };
+}
+
+/** The context as its stages see it. A steer has passed the root's `redact` as it came in, but perhaps nothing else. */
+export function withRedactedSteers(context: LoopContext, lineage: readonly LoopSpec[], screen: Screen): LoopContext {
+  const { steering, history } = context;
+  if (steering.count === 0) return context;
+  const below = lineage.slice(1).filter(({ config }) => config.redact);
+  if (below.length === 0 && !screen.knownMask) return context;
+  const redact: Mask = (text) => screen.mask(redactedBy(below, text));
+  return {
+    ...context,
+    steering: { ...steering, pending: steering.pending.map(redact) },
+    history: history.map((turn) => {
+      if (!turn.notes.some(({ kind }) => kind === 'steer')) return turn;
+      const notes = turn.notes.map((note) => (note.kind === 'steer' ? { ...note, text: redact(note.text) } : note));
+      return { ...turn, notes };
+    }),
+  };
+}

@@ -1,0 +1,13 @@
+import type { RunFacts, RunStart } from '../../../machines/loop/context.js';
+import { findTaken } from '../../define/secrets/taken.js';
+
+const none: readonly string[] = [];
+const ofInput = new WeakMap<RunFacts, readonly string[]>();
+
+/** What a `redact` has taken from this run's input, and from all else that the run has heard of. */
+export function takenFromRun({ run, secrets = none }: RunStart): readonly string[] {
+  if (run.redactedInput === undefined) return secrets;
+  const taken = ofInput.get(run) ?? findTaken(run.input, run.redactedInput);
+  ofInput.set(run, taken);
+  return secrets === none ? taken : [...taken, ...secrets];
+}

@@ -1,0 +1,47 @@
+// The secrets that any run of a thread has had taken out. They outlast summaries, since they are read apart from the view.
+import type { NewEntry } from '../../../machines/thread.js';
+import { createMask, type Mask, maskFields } from '../../define/secrets/taken.js';
+import type { Store } from '../store.js';
+
+export class ThreadSecrets {
+  /** A new list each time that it grows. */
+  values: readonly string[] = [];
+  readonly #store: Pick<Store, 'readThread'>;
+  readonly #thread: string;
+  #mask: Mask | undefined;
+  /** The position after the last entry that was read, once there has been a read. */
+  #next: number | undefined;
+
+  constructor(store: Pick<Store, 'readThread'>, thread: string) {
+    this.#store = store;
+    this.#thread = thread;
+  }
+
+  get hasRead(): boolean {
+    return this.#next !== undefined;
+  }
+
+  async read(): Promise<void> {
+    const entries = await this.#store.readThread(this.#thread, { kind: 'secrets', from: this.#next });
+    this.#add(entries.flatMap((entry) => (entry.kind === 'secrets' ? entry.values : [])));
+    this.#next = (entries.at(-1)?.position ?? (this.#next ?? 0) - 1) + 1;
+  }
+
+  /** Gives a run's entries with every known secret masked. An entry for those of `taken` that are new comes last. */
+  mask(entries: readonly NewEntry[], taken: readonly string[], runId: string): NewEntry[] {
+    const values = this.#add(taken);
+    const mask = this.#mask;
+    const masked = mask ? entries.map((entry) => maskFields(entry, mask)) : [...entries];
+    return values.length > 0 ? [...masked, { kind: 'secrets', values, runId, at: Date.now() }] : masked;
+  }
+
+  #add(values: readonly string[]): string[] {
+    if (values.length === 0) return [];
+    const known = new Set(this.values);
+    const added = [...new Set(values)].filter((value) => !known.has(value));
+    if (added.length === 0) return [];
+    this.values = [...this.values, ...added];
+    this.#mask = createMask(this.values);
+    return added;
+  }
+}
