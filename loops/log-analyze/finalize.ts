@@ -1,4 +1,4 @@
-import { type FinalizeCtx, maskSecrets, render } from 'loopchart';
+import { type FinalizeCtx, render } from 'loopchart';
 import { writeReport } from '../../prompts/log-analyze.generated.js';
 import { conclude } from '../shared/conclude.js';
 import { appendix, report } from './report.js';
@@ -19,7 +19,7 @@ export const finalize = conclude<Review>({
     prompt: render(writeReport, { finished: isFinished(ctx) }),
     data: {
       // Without an attachment the input is the log itself.
-      question: ctx.attachments.length > 0 || ctx.vars.reported ? maskSecrets(ctx.input) : '',
+      question: ctx.attachments.length > 0 || ctx.vars.reported ? ctx.redact(ctx.input) : '',
       findings: ctx.vars.anomalies,
       notReviewed: openCandidates(ctx.vars),
       log: { ...ctx.vars.digest, candidates: undefined },

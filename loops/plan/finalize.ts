@@ -14,7 +14,8 @@ export async function salvage(
   ctx: FinalizeCtx<Planning, unknown, PlanOptions>,
 ): Promise<ContinueOp<Planning> | undefined> {
   if (ctx.children.length > 0) return op.Continue({ vars: { results: resultsWith(ctx.vars, ctx.children) } });
-  if (!WORTH_A_DRAFT.includes(ctx.outcome.reason)) return undefined;
+  // Before the first turn, the goal may be one that an `input` guard has refused.
+  if (ctx.iteration === 0 || !WORTH_A_DRAFT.includes(ctx.outcome.reason)) return undefined;
   return op.Continue({ vars: await draft(ctx).catch(() => ({})) });
 }
 

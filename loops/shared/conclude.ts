@@ -33,7 +33,8 @@ export function conclude<Vars extends object, Deps = unknown, Options extends ob
   conclusion: Conclusion<FinalizeCtx<Vars, Deps, Options>>,
 ): FinalizeHook<Vars, Deps, Options> {
   return async (ctx) => {
-    // A run that ended in `init` did no work, and says why by itself.
+    // A run that ended before its first turn did no work, and says why by itself. If an `input` guard ended it, no
+    // model may be sent that input.
     if (ctx.iteration === 0) return undefined;
     const answer = ctx.outcome.answer ?? (await compose(ctx, conclusion));
     const content = [answer, conclusion.appendix?.(ctx, answer)].filter(Boolean).join('\n\n');
