@@ -139,7 +139,7 @@ export function program(): Command {
     new Option('--instruction <text>', "stands in for the loop's instruction"),
     new Option(
       '--effects <kind>',
-      'live, unless set, runs handlers; recorded gives them the results that the original got',
+      "recorded, unless set, gives calls the original's results and asks before any other; live runs handlers and finalize again",
     ).choices(['live', 'recorded']),
     new Option('--child <n>', "the child whose turn it is: 2 is the second, and 2.1 is that one's first"),
     ...continuing(),

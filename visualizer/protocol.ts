@@ -117,7 +117,7 @@ export const commandSchema = v.variant('type', [
       reply: v.optional(v.string()),
       instruction: v.optional(v.string()),
       model: v.optional(v.string()),
-      effects: v.optional(v.picklist(['live', 'recorded']), 'recorded'),
+      effects: v.optional(v.picklist(['live', 'recorded'])),
     }),
   }),
 ]);

@@ -32,7 +32,6 @@ await toPromise(incident);
 const fork = await runtime.fork(demoLoop, 'investigation', {
   runId: 'investigation.2',
   turn: 5,
-  effects: 'recorded',
   reply: { action: 'block_address', params: { address: '203.0.113.45', hours: 1 } },
 });
 console.error(

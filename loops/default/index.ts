@@ -46,6 +46,7 @@ function defaultOver<Deps>(catalogue: Catalogue): Loop<DefaultVars, Deps, JsonOb
     join: (ctx) =>
       ctx.vars.loop ? passOn(ctx.child(ctx.vars.loop)) : followIntent(catalogue, ctx.child(intent).vars, ctx),
     finalize: ensureAnswer,
+    finalizeInForks: true,
   });
   return equip(router, catalogue);
 }

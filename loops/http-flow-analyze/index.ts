@@ -38,4 +38,5 @@ export const httpFlowAnalyze = defineLoop({
   init,
   postIteration: collectFinding,
   finalize: [releaseCapture, finalize],
+  finalizeInForks: true,
 });

@@ -48,4 +48,5 @@ export const httpFuzztest = defineLoop({
   init,
   postIteration: [chargeLostStep, stopAtCap],
   finalize,
+  finalizeInForks: true,
 });

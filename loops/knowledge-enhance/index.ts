@@ -31,4 +31,5 @@ export const knowledgeEnhance = defineLoop({
   maxIterations: 10,
   init,
   finalize: [forgetIndex, writeAnyway, showSources, saveAnswer],
+  finalizeInForks: true,
 });

@@ -50,4 +50,5 @@ export const logAnalyze = defineLoop({
   offlineModel: ruleModel(MAX_TURNS),
   init,
   finalize,
+  finalizeInForks: true,
 });

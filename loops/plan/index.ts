@@ -48,4 +48,5 @@ export const plan = defineLoop({
     return without && op.Continue({ without });
   },
   finalize: [forgetIndex, salvage, presentAnyway, savePlan],
+  finalizeInForks: true,
 });

@@ -86,4 +86,5 @@ export const planTask = defineLoop({
       plain: ({ vars }) => quoteExcerpts(vars.excerpts),
     }),
   ],
+  finalizeInForks: true,
 });

@@ -45,4 +45,5 @@ export const reportGenerating = defineLoop({
   spin: batchesAreNoSpin,
   init,
   finalize: [forgetIndex, assembleAnyway, saveAnswer],
+  finalizeInForks: true,
 });

@@ -30,4 +30,5 @@ export const smartQa = defineLoop({
   maxIterations: 15,
   init,
   finalize: [forgetIndex, answerAnyway, showCitedLines],
+  finalizeInForks: true,
 });

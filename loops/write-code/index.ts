@@ -75,4 +75,5 @@ export const writeCode = defineLoop({
   init,
   postIteration: [noteRead, recoverWrite],
   finalize,
+  finalizeInForks: true,
 });

@@ -67,6 +67,8 @@ export type RunFacts = {
   readonly edited?: { readonly instruction?: string; readonly model?: string };
   /** On the root of a fork whose effects are recorded: the calls that the original's tree made. */
   readonly recorded?: readonly RecordedCall[];
+  /** Set beside `recorded`: only loops with `finalizeInForks` run `finalize`. Forks of format 2 lack it, and run every loop's. */
+  readonly skipsFinalize?: true;
   /** Why the run may not start. */
   readonly refusal?: Failure;
 };
@@ -188,7 +190,15 @@ export type RecordedCall = Pick<Call, 'action' | 'args'> & {
   readonly loop: string;
   readonly path: string;
   readonly result: CallResult;
+  /**
+   * How the result's `vars` join the fork's. Format 2 lacks it, and has whole values. It is under the key `vars` so that an
+   * export masks its keys as it masks theirs.
+   */
+  readonly merges?: { readonly vars: Merges };
 };
+
+/** By key: `true` appends to a list, an object merges key by key, and `false` removes the key. Any other key is set. */
+export type Merges = { readonly [key: string]: boolean | Merges };
 
 export type VerifiedAction = {
   /** In a fork whose effects are recorded, its handler may run, since a person has to approve it first. */

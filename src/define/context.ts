@@ -127,7 +127,7 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   readonly perception: Perception | undefined;
   /** True when the runtime has no model, so that `forge` throws. */
   readonly offline: boolean;
-  /** `recorded` in a fork that must not repeat the original's side effects. A hook should then write nothing. */
+  /** `recorded` in a fork, unless it was given `effects: 'live'`. A hook or a guard should then write nothing. */
   readonly effects: 'live' | 'recorded';
   /**
    * Aborts on a cancel, a timeout, or the end of the time budget. `finalize` gets a fresh one, so that it can save

@@ -89,13 +89,19 @@ interface Behaviour<Vars, Deps, Options, Output> {
    */
   readonly postIteration?: OneOrMore<PostIterationHook<Vars, Deps, Options, Output>>;
   /**
-   * Runs once, however the run ends, and in children before their parent.
+   * Runs however the run ends, and in children before their parent. If a crash cuts it off, it runs again with the same
+   * `ctx.stepId`. A fork runs it only with `finalizeInForks`, or with `effects: 'live'`.
    *
    * `op.Exit` forgives `max_iterations`, `budget` and `spin`: the status becomes `completed`, and `reason` stays. Any
    * other failure takes the answer and stays failed. `op.Fail` forgives nothing, and fails a run that had completed. If
    * a hook throws, the status and the answer stand, `error` is set, and the other hooks run.
    */
   readonly finalize?: OneOrMore<FinalizeHook<Vars, Deps, Options, Output>>;
+  /**
+   * Set this if `finalize` and the work that it defers are safe to run again in a fork, as when they only write the
+   * answer. It vouches for these hooks alone: a copy of the loop with another `finalize` hook has to set it again.
+   */
+  readonly finalizeInForks?: boolean;
 }
 
 export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Output = unknown>
@@ -198,6 +204,7 @@ const rules: Rules<LoopConfig> = {
   join: is.function,
   postIteration: is.functions,
   finalize: is.functions,
+  finalizeInForks: is.flag,
   ...settingsRules,
 };
 
@@ -217,13 +224,24 @@ export function defineLoop<Vars extends object = object, Deps = unknown, Options
     description,
     usage,
     hidden,
-    config,
+    config: hideFinalizeInForks(config),
     optionsSchema: spec.options?.json,
-    with: (changes) => defineLoop({ ...config, ...changes }),
+    with: (changes) =>
+      defineLoop({ ...config, ...(addsFinalizeHook(spec, changes) && { finalizeInForks: false }), ...changes }),
     asAction: (changes) => delegation(loop as AnyLoop, changes),
   } satisfies Loop<Vars, Deps, Options, Output>);
   specs.set(loop, spec);
   return loop;
+}
+
+function addsFinalizeHook(spec: LoopSpec, { finalize = [] }: { readonly finalize?: unknown }): boolean {
+  return [finalize].flat().some((hook) => !spec.finalize.includes(hook as FinalizeHook));
+}
+
+/** Keeps `{ ...loop.config, finalize }` from copying `finalizeInForks`, which was set for other hooks. */
+function hideFinalizeInForks<Config extends { readonly finalizeInForks?: boolean }>(config: Config): Config {
+  if (!config.finalizeInForks) return config;
+  return Object.defineProperty({ ...config }, 'finalizeInForks', { enumerable: false });
 }
 
 export function isLoop(value: unknown): value is Loop {

@@ -119,6 +119,7 @@ export class Launcher {
       attachments: live.attachments ?? [],
       durable: store !== undefined,
       recorded: root.run.recorded,
+      skipsFinalize: root.run.skipsFinalize,
       artifacts: artifactSinkOf(artifacts),
       blobs: {
         // They are committed with the step that refers to them, which is before any request needs them.

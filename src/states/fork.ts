@@ -4,6 +4,7 @@ import { isAction, type LoopEvent } from '../../machines/loop/events.js';
 import type { ActionSpec } from '../define/action.js';
 import type { Model } from '../define/model.js';
 import { askModel } from '../model/ask-model.js';
+import { finalize } from './finalize.js';
 import { handle, unknownOutcome } from './handle.js';
 import { expectedReply } from './llm.js';
 import { prompt } from './prompt.js';
@@ -11,7 +12,7 @@ import { approvalOf, verify } from './verify.js';
 import { callAtWork } from './work/call-at-work.js';
 import { callerOf, type StageEnv, turnModelsOf } from './work/env.js';
 import type { WorkerStage } from './work/perform.js';
-import { isWithheld, recordedResultOf, repeat } from './work/recorded.js';
+import { isWithheld, recordedResultOf, repeat, skipsFinalize } from './work/recorded.js';
 
 /** Does the stage if a fork has changed it, and otherwise returns undefined. */
 export function inFork(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> | undefined {
@@ -22,7 +23,18 @@ export function inFork(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> | 
   if (stage === 'llm' && thisTurn.reply !== undefined) return readEditedReply(thisTurn.reply, env);
   if (stage === 'verify' && env.resources.recorded) return verifyAgainstRecord(env);
   if (stage === 'handle' && env.resources.recorded) return handleFromRecord(env);
+  if (stage === 'finalize' && skipsFinalize(env.loop, env.resources)) return finalizeWithoutHooks(env);
   return undefined;
+}
+
+/** Only a `finalize` hook can defer work, so none is deferred either. */
+function finalizeWithoutHooks(env: StageEnv): Promise<LoopEvent> {
+  const { loop, io } = env;
+  io.emit({
+    type: 'status',
+    text: `finalize did not run in this fork, since ${loop.name} doesn't set finalizeInForks.`,
+  });
+  return finalize({ ...env, loop: { ...loop, finalize: [] } });
 }
 
 /** The text goes through the parser as a model's would, under the `text` protocol. */

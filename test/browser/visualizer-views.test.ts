@@ -60,7 +60,7 @@ it('compares a fork with its original, and leads back to it', async () => {
   );
   const runtime = await visualized({ model, store: memoryStore() });
   const { runId } = await runtime.run(loopWith(), 'the input').result;
-  await (await runtime.fork(loopWith(), runId, { turn: 2, reply: noting('forked') })).result;
+  await (await runtime.fork(loopWith(), runId, { turn: 2, reply: noting('forked'), effects: 'live' })).result;
   const { page, sees, press } = await opened(runtime.visualizer.url);
   await press('Compare');
   await page.getByText('The original').click();

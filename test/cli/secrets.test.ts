@@ -45,6 +45,8 @@ it.each(['http_fuzztest', 'default'])(
       'run.json',
       '--turn',
       '1',
+      '--effects',
+      'live',
       '--loop',
       loop,
       ...(loop === 'default' ? ['--child', '2'] : []),

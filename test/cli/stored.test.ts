@@ -153,9 +153,32 @@ describe('export, replay and fork', () => {
     expect([fork.meta.forkOf, original.id]).toEqual([{ runId: id, turn: 2 }, id]);
 
     await cli(['rm', id]);
-    expect((await cli(['fork', fork.id, '--turn', '2', '--reply', '{"@action":"read"}'])).stdout).toBe(
-      'stdin: piped\n',
+    expect(
+      (await cli(['fork', fork.id, '--turn', '2', '--reply', '{"@action":"read"}', '--effects', 'live'])).stdout,
+    ).toBe('stdin: piped\n');
+  });
+
+  it('repeats no side effect in a fork, unless its effects are live', async () => {
+    const server = await serve(
+      Array(3)
+        .fill([{ action: 'pay' }, { answer: 'Paid.' }])
+        .flat(),
     );
+    const { cli, dir, effects } = project();
+    writeFileSync(
+      join(dir, 'bank.mjs'),
+      `import { appendFileSync } from 'node:fs';
+      import { defineLoop, defineTool } from 'loopchart';
+      const record = (text) => () => appendFileSync('effects.txt', text);
+      const pay = defineTool({ name: 'pay', description: 'Pay.', execute: record('pay ') });
+      export default defineLoop({ name: 'bank', instruction: 'Pay.', actions: [pay], finalize: record('ticket ') });`,
+    );
+    const { runId } = JSON.parse((await cli(['run', './bank.mjs', 'go', '--json', ...server.flags])).stdout);
+    const { stdout, stderr } = await cli(['fork', runId, '--turn', '1']);
+    expect([stdout, effects()]).toEqual(['Paid.\n', 'pay ticket ']);
+    expect(stderr).toMatch(/pay got its recorded result.*finalize did not run/s);
+    await cli(['fork', runId, '--turn', '1', '--effects', 'live']);
+    expect(effects()).toBe('pay ticket pay ticket ');
   });
 
   it('records the model that a fork used', async () => {

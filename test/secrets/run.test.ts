@@ -160,7 +160,7 @@ describe.each(protocols)('a run of http_fuzztest under %s', (protocol) => {
       /Give them again.*Bearer \[hidden-2\]/,
     );
     const secrets = ['CANARYk', 'CANARYbearer', '1', 'CANARYc', 'CANARY p'];
-    await (await runtime.fork(httpFuzztest, imported, { turn: 1, secrets })).result;
+    await (await runtime.fork(httpFuzztest, imported, { turn: 1, secrets, effects: 'live' })).result;
     const sent = service.requests.map(({ url, headers, body }) => ({ url, headers, body }));
     expect(sent.slice(2)).toEqual(sent.slice(0, 2));
   });

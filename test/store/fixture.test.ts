@@ -33,7 +33,7 @@ test('a store of format version 1 opens whole, and its runs and its thread go on
 test('an export of format version 1 can be forked', async () => {
   const source = parseRun(readFileSync(fixture('v1.export'), 'utf8'));
   const reply = { action: 'note', params: { text: 'Not today.' } };
-  const run = await createRuntime({ model: shopModel }).fork(shop, source, { turn: 2, reply });
+  const run = await createRuntime({ model: shopModel }).fork(shop, source, { turn: 2, reply, effects: 'live' });
   expect((await run.result).vars.facts).toEqual(['I like tea, 茶.', 'Buy.', 'Not today.']);
 });
 

@@ -1,7 +1,7 @@
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { askForClarification, createRuntime, memoryStore, op, replay } from 'loopchart';
+import { askForClarification, createRuntime, exportRun, memoryStore, op, replay } from 'loopchart';
 import { reportGenerating } from 'loopchart/loops';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
@@ -37,7 +37,7 @@ async function shop(turns, { pay: config, loop: more } = {}) {
   const original = await run.result;
   async function fork(script, point = {}, source = 'r') {
     const model = scriptedModel(script, { protocol: 'tools' });
-    const forked = await createRuntime({ model, store }).fork(loop, source, { turn: 1, effects: 'recorded', ...point });
+    const forked = await createRuntime({ model, store }).fork(loop, source, { turn: 1, ...point });
     return { run: forked, model, events: follow(forked) };
   }
   return { paid, loop, store, original, fork };
@@ -83,6 +83,63 @@ test('a repeated call gets its results in order, from the turn of the fork on', 
   expect(paid).toHaveLength(3);
 });
 
+test.each(['live', 'recorded'])('a fork of a %s fork gets the results that that fork got', async (effects) => {
+  const { paid, fork } = await shop([paying('a'), paying('a'), paying('a'), done]);
+  const script = [paying('a'), paying('a'), done];
+  const first = await fork(script, { turn: 2, effects });
+  await first.run.result;
+  const second = await fork(script, { turn: 2 }, first.run.id);
+  await second.run.result;
+  const receipts = ({ model }) =>
+    model.prompts
+      .at(-1)
+      .match(/(?<=Receipt )\d/g)
+      .join('');
+  expect([first, second].map(receipts)).toEqual(Array(2).fill(effects === 'live' ? '145' : '123'));
+  expect(paid).toHaveLength(effects === 'live' ? 5 : 3);
+});
+
+test('a recorded op keeps an edit of the vars, unless it sets that very value', async () => {
+  const count = action('count', ({ vars: { facts, cart, total } }) =>
+    op.Continue({
+      vars: { facts: [...facts, 'new'], cart: { owner: cart.owner, items: cart.items + 1 }, total: total + 1 },
+    }),
+  );
+  const turns = [{ action: 'count' }, { action: 'count' }, { action: 'count' }, done];
+  const vars = { facts: [], cart: { items: 0, owner: 'Ann', note: '' }, total: 0 };
+  const { fork, loop, store } = await shop(turns, { loop: () => ({ actions: [count], vars }) });
+  const edits = { facts: ['edited'], cart: { items: 0, owner: 'Bob', note: 'x' }, total: 40 };
+  const { run, events } = await fork(turns, { vars: edits });
+  expect((await run.result).vars).toEqual({
+    facts: ['edited', 'new', 'new', 'new'],
+    cart: { items: 3, owner: 'Bob' },
+    total: 3,
+  });
+  expect(events.of('status')[0].text).toContain('vars.total');
+  expect((await replay(loop, store.read(run.id), { rerun: true })).difference).toBeUndefined();
+});
+
+test("a recorded op adds to what the fork has done, and brings in nothing of the original's other calls", async () => {
+  const { store, fork } = await shop([paying('a'), paying('b'), done]);
+  const { run } = await fork([paying('c'), paying('b'), done]);
+  run.respond((await run.settled).waits[0].waitId, { approved: true });
+  expect((await run.result).vars.facts).toEqual(['c', 'b']);
+  // The record holds each item once, however long the list grows.
+  expect(JSON.stringify(store.read(run.id).steps[0])).not.toContain('["a","b"]');
+});
+
+test("a fork's export masks the secrets in its record, also those of calls that it never made", async () => {
+  const key = 'CANARY0123456789abcdef';
+  const login = action('login', () => op.Continue({ vars: { account: { apiKey: key }, uses: { [key]: [] } } }));
+  const use = action('use', () => op.Continue({ vars: { uses: { [key]: [1] } } }));
+  const { store, fork } = await shop([{ action: 'login' }, { action: 'use' }, done], {
+    loop: () => ({ actions: [login, use], vars: { account: {}, uses: {} } }),
+  });
+  const { runId } = await (await fork([done])).run.result;
+  expect(JSON.stringify(store.read(runId))).toContain(key);
+  expect(exportRun(store.read(runId))).not.toContain('CANARY');
+});
+
 test('calls side by side are recorded, and a reply may be a list of them', async () => {
   const { paid, original, fork } = await shop([[paying('a'), paying('b')], done], { pay: { parallel: true } });
   const { run, model } = await fork([done], { reply: [paying('a'), paying('b')] });
@@ -111,13 +168,13 @@ test("a recorded op.Spawn starts children whose calls are recorded too, and a jo
 test('built-in actions run freely, hooks see ctx.effects, and a live fork runs its handlers', async () => {
   const seen = [];
   const { paid, fork } = await shop([paying('a'), done], {
-    loop: () => ({ finalize: ({ effects }) => void seen.push(effects) }),
+    loop: () => ({ finalize: ({ effects }) => void seen.push(effects), finalizeInForks: true }),
   });
   const { run } = await fork([{ action: 'ask_for_clarification', params: { question: 'Which?' } }]);
   expect((await run.settled).waits).toMatchObject([{ kind: 'question' }]);
   run.cancel();
   await run.result;
-  await (await fork([paying('a'), done], { effects: undefined }, run.id)).run.result;
+  await (await fork([paying('a'), done], { effects: 'live' }, run.id)).run.result;
   expect([seen, paid]).toEqual([
     ['live', 'recorded', 'live'],
     ['a', 'a'],
@@ -132,7 +189,7 @@ test('a shipped loop saves no file', async () => {
   const runtime = createRuntime({ model: scriptedModel([...turns, ...turns]), store: memoryStore() });
   const { runId } = await runtime.run(reportGenerating, 'Report.', { options: { dir, out: 'report.md' } }).result;
   rmSync(join(dir, 'report.md'));
-  const forked = await runtime.fork(reportGenerating, runId, { turn: 1, effects: 'recorded' });
+  const forked = await runtime.fork(reportGenerating, runId, { turn: 1 });
   expect(await forked.settled).toMatchObject({ status: 'completed', answer: expect.stringContaining('Text.') });
   expect(readdirSync(dir)).toEqual(['notes.txt']);
 });

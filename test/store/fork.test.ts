@@ -22,6 +22,7 @@ test('a fork goes on live with changed vars, and leaves the original and its thr
   const run = await createRuntime({ model, store }).fork(loop, 'r', {
     id: 'f',
     turn: 2,
+    effects: 'live',
     vars: { facts: ['x'] },
     meta: { why: 'a try' },
   });
@@ -39,7 +40,7 @@ test.each([
 ])("under %s, a changed reply stands in for the model's, from an export and with no store", async (protocol, reply) => {
   const source = parseRun(exportRun((await original()).read('r')));
   const model = scriptedModel([{ answer: 'New.' }], { protocol });
-  const run = await createRuntime({ model }).fork(loop, source, { turn: 2, reply });
+  const run = await createRuntime({ model }).fork(loop, source, { turn: 2, reply, effects: 'live' });
   expect((await run.result).vars.facts).toEqual(['a', 'edited']);
   expect(model.requests).toHaveLength(1);
 });

@@ -124,6 +124,15 @@ describe('visualize', () => {
     expect((await command({ type: 'fork', id: 'a', point: { turn: 9 } })).error).toContain('no turn 9');
   });
 
+  it('repeats neither a handler nor finalize in a fork', async () => {
+    const did = [];
+    const pay = action('pay', () => did.push('pay') && op.Exit());
+    const { runtime, command, follow } = await visualized({ model: scriptedModel(() => ({ action: 'pay' })) });
+    await runtime.run(loopWith({ actions: [pay], finalize: () => void did.push('ticket') }), '', { id: 'a' }).result;
+    await ended(await follow((await command({ type: 'fork', id: 'a', point: { turn: 1 } })).id));
+    expect(did).toEqual(['pay', 'ticket']);
+  });
+
   it("answers and forks another process's runs only of the loops that it is given", async () => {
     const store = memoryStore();
     const { waitId } = await leftWaiting(store);

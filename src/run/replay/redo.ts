@@ -20,7 +20,7 @@ import { RecordedModel } from './recorded-model.js';
 /** It has no thread, memory or place for artifacts, so nothing is written. */
 export type ReplayResources = Pick<
   Resources,
-  'root' | 'guards' | 'deps' | 'attachments' | 'recorded' | 'conversation'
+  'root' | 'guards' | 'deps' | 'attachments' | 'recorded' | 'skipsFinalize' | 'conversation'
 > & {
   readonly wasOffline: boolean;
 };

@@ -9,6 +9,7 @@ import { type LoopSpec, loopSpecOf } from '../../define/loop.js';
 import { hasMasks, unmasked } from '../../define/secrets/hidden.js';
 import { builtInGuards, guardOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
+import { skipsFinalize } from '../../states/work/recorded.js';
 import { secretsOf } from '../../store/mask-run.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { standingOf } from '../../store/steps.js';
@@ -77,6 +78,7 @@ export async function replay<Deps>(
   const conversation = earlier && { view: viewOf(earlier, context.run.id) };
   const resources: ReplayResources = {
     recorded: context.run.recorded,
+    skipsFinalize: context.run.skipsFinalize,
     root,
     guards: guardSpecsOf(options.guards, 'replay'),
     deps,
@@ -97,7 +99,8 @@ export async function replay<Deps>(
       guard !== undefined && !guardOf(guard, [spec], resources.guards, settings);
     const guard = from.point && from.phase;
     if (builtInGuards(settings).some(({ name }) => name === guard)) return undefined;
-    const name = isMissing(guard) ? guard : effectOf(spec, from, to);
+    const isSkipped = from.phase === 'finalize' && skipsFinalize(spec, resources);
+    const name = isMissing(guard) ? guard : isSkipped ? undefined : effectOf(spec, from, to);
     if (name !== undefined && (isMissing(guard) || (rerun !== true && !(rerun || []).includes(name)))) {
       const key = `${spec.name} ${name}`;
       notRerun.set(key, { loop: spec.name, name, times: (notRerun.get(key)?.times ?? 0) + 1 });

@@ -1,6 +1,6 @@
 import { noAttempts } from '../../../machines/attempts.js';
 import type { JsonObject } from '../../../machines/json.js';
-import type { Background, LoopContext, RunFacts } from '../../../machines/loop/context.js';
+import type { Background, BatchCall, LoopContext, RunFacts, RunStart, Wait } from '../../../machines/loop/context.js';
 import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
 import { unmasked } from '../../define/secrets/hidden.js';
 import type { Checkpoint } from '../../store/steps.js';
@@ -27,9 +27,11 @@ export interface ForkPoint<Vars = JsonObject> {
   /** The name of one of the runtime's models, which then takes that run's turns. */
   readonly model?: string;
   /**
-   * `live` unless set: handlers really run. Under `recorded`, a call that the original made with the same params gets
-   * its recorded op, and any other waits for an approval, unless its action is built in. What the handler emitted isn't
-   * repeated, and a job isn't started again: the call gets what the job ended in.
+   * `recorded` unless set: a call that the original made with the same params gets its recorded op, and any other
+   * waits for an approval, unless its action is built in. What the handler emitted isn't repeated, and a job isn't
+   * started again: the call gets what the job ended in. `finalize` runs only in a loop that sets `finalizeInForks`.
+   *
+   * Under `live`, handlers and `finalize` really run, with new `stepId`s, so a payment is made again.
    */
   readonly effects?: 'live' | 'recorded';
   /** A patch on the original's `meta`. */
@@ -48,13 +50,22 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
   const written = calls?.map(({ action, params }) => ({ '@action': action, ...params }));
   const replyText =
     typeof reply === 'string' ? reply : written && JSON.stringify(written.length > 1 ? written : written[0]);
-  const recorded = point.effects === 'recorded' && { recorded: recordedCallsOf({ summary, steps }) };
   const past = stepsUntil(steps, runId, turn);
+  const recorded = point.effects !== 'live' && {
+    recorded: recordedCallsOf({ summary, steps }),
+    skipsFinalize: true as const,
+  };
   const laterBy = Date.now() - (past.at(-1) as Step).at;
 
   const rename = (old: string): string => id + old.slice(summary.id.length);
   // A fork is an experiment, so it leaves the original's thread and memory alone.
-  const renamed = ({ thread, memoryScope: _scope, recorded: _recorded, ...run }: RunFacts): RunFacts => ({
+  const renamed = ({
+    thread,
+    memoryScope: _scope,
+    recorded: _calls,
+    skipsFinalize: _skips,
+    ...run
+  }: RunFacts): RunFacts => ({
     ...run,
     ...(thread !== undefined && !run.parentId && { forkedIn: thread }),
     id: rename(run.id),
@@ -64,6 +75,19 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
         edited: { ...run.edited, ...withoutUndefined({ instruction, model }) },
       }),
   });
+  const ownStart = (start: RunStart): RunStart => ({ ...start, run: renamed(start.run) });
+  const ownWait = (wait: Wait): Wait => ({
+    ...wait,
+    waitId: rename(wait.waitId),
+    // A sibling's wait has as much time left as it had then.
+    ...(wait.deadline !== undefined && { deadline: wait.deadline + laterBy }),
+  });
+  // A `parallel` call that has ended holds its children or its wait until the calls beside it have ended too.
+  const ownCall = (call: BatchCall): BatchCall => {
+    const { result } = call;
+    if (result?.type === 'op.Spawn') return { ...call, result: { ...result, children: result.children.map(ownStart) } };
+    return result?.type === 'op.Wait' ? { ...call, result: { ...result, wait: ownWait(result.wait) } } : call;
+  };
   const edited = (context: LoopContext): Partial<LoopContext> => ({
     vars: frozenCopy({ ...context.vars, ...vars }, 'vars'),
     thisTurn: { ...context.thisTurn, ...(replyText !== undefined && { reply: replyText }) },
@@ -80,15 +104,12 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
       background: context.background.thread
         ? ownBackground(context.background, earlier, summary.id)
         : context.background,
-      wait: context.wait && {
-        ...context.wait,
-        waitId: rename(context.wait.waitId),
-        // A sibling's wait has as much time left as it had then.
-        ...(context.wait.deadline !== undefined && { deadline: context.wait.deadline + laterBy }),
-      },
+      wait: context.wait && ownWait(context.wait),
       children: context.children.map((child) =>
-        'start' in child ? { ...child, start: { ...child.start, run: renamed(child.start.run) } } : child,
+        'start' in child ? { ...child, start: ownStart(child.start) } : child,
       ),
+      batch: context.batch.map(ownCall),
+      backlog: context.backlog && { ...context.backlog, calls: context.backlog.calls.map(ownCall) },
       ...(context.run.id === runId && edited(context)),
     },
   }));

@@ -1,5 +1,5 @@
 // What each handler of a stored tree gave. A step holds how the context changed, so the op is read back from that.
-import { lastTurn } from '../../../machines/history.js';
+import { type Call, lastTurn } from '../../../machines/history.js';
 import type { Json } from '../../../machines/json.js';
 import {
   type CallResult,
@@ -9,6 +9,8 @@ import {
   type RecordedCall,
 } from '../../../machines/loop/context.js';
 import { withoutUndefined } from '../../define/json/copy.js';
+import { sameAs } from '../../states/work/recorded.js';
+import { splitChanges } from '../../states/work/recorded-vars.js';
 import { diff } from '../../store/delta.js';
 import type { StoredRun } from '../../store/store.js';
 import { type Move, movesOf } from '../replay/moves.js';
@@ -17,8 +19,11 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
   const calls: RecordedCall[] = [];
   /** By run: where it stood when a handler started the job that it waits for. */
   const beforeJobs = new Map<string, LoopContext>();
+  /** By run, in a fork with live effects: the calls before it began, of which it has no record. */
+  const unrecorded = new Map<string, readonly Call[]>();
+  let inherited: readonly RecordedCall[] | undefined;
 
-  function add({ run, history }: LoopContext, index: number, result: CallResult | undefined): void {
+  function add({ run, history, vars }: LoopContext, index: number, result: CallResult | undefined): void {
     const call = lastTurn(history).calls[index];
     // A job is not started again, so only what it ended in is of use.
     if (
@@ -32,13 +37,22 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
     const wait = result.type === 'op.Wait' && result.wait;
     const deadline = wait &&
       wait.deadline !== undefined && { wait: { ...wait, deadline: Math.max(1, wait.deadline - at) } };
-    calls.push({
+    const split = 'vars' in result && result.vars && splitChanges(vars, result.vars);
+    const recorded = {
       loop: run.loop,
       path: run.id.slice(summary.id.length),
       action,
       args,
-      result: { ...result, ...deadline },
-    });
+      result: { ...result, ...deadline, ...(split && { vars: split.changes }) },
+      ...(split && { merges: { vars: split.merges } }),
+    };
+    // A repeated call finds its result by counting, so each earlier one that has no record needs a place in the list.
+    const [earlier, isSame] = [unrecorded.get(run.id) ?? [], sameAs(call)];
+    calls.push(...earlier.filter(isSame).map(() => recorded), recorded);
+    unrecorded.set(
+      run.id,
+      earlier.filter((other) => !isSame(other)),
+    );
   }
 
   let at = 0;
@@ -47,7 +61,8 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
     const { run, backlog, wait } = to.context;
     at = events.at(-1)?.at ?? at;
     // A fork starts in mid-run, and has its own original's calls for the time before.
-    if (!from) calls.push(...(run.recorded ?? []));
+    if (!from && !run.parentId) inherited = run.recorded;
+    if (!from && !inherited) unrecorded.set(run.id, finishedCalls(to.context));
     if (!from || to.cause === 'run.restored') continue;
     const before = from.phase === 'handle' ? from.context : from.phase === 'waiting' && beforeJobs.get(run.id);
     beforeJobs.delete(run.id);
@@ -57,7 +72,11 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
     if (from.phase === 'parallel' && to.phase !== 'parallel')
       for (const { call, result } of backlog?.calls ?? from.context.batch) add(from.context, call, result);
   }
-  return calls;
+  return [...(inherited ?? []), ...calls];
+}
+
+function finishedCalls({ history, iteration, call }: LoopContext): Call[] {
+  return history.flatMap((turn) => (turn.iteration === iteration ? turn.calls.slice(0, call) : turn.calls));
 }
 
 function resultOf(before: LoopContext, { to: { cause: type, context: after }, events }: Move): CallResult | undefined {

@@ -41,6 +41,8 @@ export interface Resources {
   readonly durable: boolean;
   /** Set in a fork whose effects are recorded. */
   readonly recorded?: readonly RecordedCall[];
+  /** Set in a fork in which only loops with `finalizeInForks` run `finalize`. */
+  readonly skipsFinalize?: true;
   readonly artifacts?: ArtifactSink;
   readonly blobs?: Blobs;
   readonly memory?: Memory;

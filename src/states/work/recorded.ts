@@ -4,9 +4,11 @@ import { isJsonObject } from '../../../machines/json.js';
 import { type CallResult, stepIdOf } from '../../../machines/loop/context.js';
 import { type ActionSpec, actionSpecOf } from '../../define/action.js';
 import { askForClarification, requestVerification } from '../../define/built-in-actions.js';
+import type { LoopSpec } from '../../define/loop.js';
 import { op } from '../../define/op.js';
 import { acceptOp } from './accept-op.js';
-import type { StageEnv } from './env.js';
+import type { Resources, StageEnv } from './env.js';
+import { joinChanges } from './recorded-vars.js';
 
 /** Whether its handler may not run unasked. The engine's own actions have no effect, and a child's calls are withheld in turn. */
 export function isWithheld({ resources, loop }: StageEnv, { name, child, handle }: ActionSpec): boolean {
@@ -17,23 +19,30 @@ export function isWithheld({ resources, loop }: StageEnv, { name, child, handle 
   return !isBuiltIn && (loop.config.actions ?? []).some((action) => action.name === name);
 }
 
+/** Whether the loop has `finalize` hooks that this fork must not run. Each loop of a tree decides for itself. */
+export function skipsFinalize({ finalize, config }: LoopSpec, fork: Pick<Resources, 'skipsFinalize'>): boolean {
+  return fork.skipsFinalize === true && finalize.length > 0 && !config.finalizeInForks;
+}
+
 /** `index` is the call's place in its turn. A call that was made several times gets its results in order, and then the last. */
 export function recordedResultOf({ resources, context }: StageEnv, call: Call, index = 0): CallResult | undefined {
   const { run, history } = context;
-  const key = keyOf(call);
-  const isSame = (other: Pick<Call, 'action' | 'args'>): boolean =>
-    other.action === call.action && keyOf(other) === key;
+  const isSame = sameAs(call);
   const all = resources.recorded?.filter((recorded) => recorded.loop === run.loop && isSame(recorded)) ?? [];
   const path = run.id.match(new RegExp(`(\\.\\d+){${run.ancestors.length}}$`))?.[0];
   const samePlace = all.filter((recorded) => recorded.path === path);
   const earlier = [...history.slice(0, -1).flatMap(({ calls }) => calls), ...lastTurn(history).calls.slice(0, index)];
   const results = samePlace.length > 0 ? samePlace : all;
-  return (results[earlier.filter(isSame).length] ?? results.at(-1))?.result;
+  const { result, merges } = results[earlier.filter(isSame).length] ?? results.at(-1) ?? {};
+  if (!result || !merges || !('vars' in result)) return result;
+  return { ...result, vars: joinChanges(context.vars, result.vars ?? {}, merges.vars) };
 }
 
 /** Children and waits are this run's own, so they get new ids. */
 export async function repeat(result: CallResult, { action }: Call, env: StageEnv): Promise<CallResult> {
-  env.io.emit({ type: 'status', text: `${action} got its recorded result, and did not run.` });
+  const changed = Object.keys(('vars' in result && result.vars) || {});
+  const sets = changed.length > 0 ? ` That result changes ${changed.map((name) => `vars.${name}`).join(', ')}.` : '';
+  env.io.emit({ type: 'status', text: `${action} got its recorded result, and did not run.${sets}` });
   if (result.type === 'op.Wait') {
     const { deadline } = result.wait;
     const due = deadline !== undefined && { deadline: Date.now() + deadline };
@@ -48,6 +57,12 @@ export async function repeat(result: CallResult, { action }: Call, env: StageEnv
     vars: Object.fromEntries(givenVars.map((name) => [name, vars[name]])),
   }));
   return { ...result, ...(await acceptOp(op.Spawn(children), `The recorded op of "${action}"`, env)) };
+}
+
+/** Gives a test of whether another call has the same action and params. */
+export function sameAs(call: Pick<Call, 'action' | 'args'>): (other: Pick<Call, 'action' | 'args'>) => boolean {
+  const key = keyOf(call);
+  return (other) => other.action === call.action && keyOf(other) === key;
 }
 
 /** The order of keys makes no other call. */

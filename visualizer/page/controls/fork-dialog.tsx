@@ -104,8 +104,8 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
           </label>
           <p className="faint">
             {isLive
-              ? 'Every side effect from this turn on happens again.'
-              : 'A call that this run made gets its recorded result, and any other waits for your approval. Hooks run.'}
+              ? 'Every side effect from this turn on happens again, also those of finalize.'
+              : 'A call that this run made gets its recorded result, and any other waits for your approval. Hooks run, but finalize only if the loop sets finalizeInForks.'}
           </p>
         </div>
         {error && (
