@@ -79,9 +79,10 @@ export function promptLimitOf(window: number): number {
   return window - Math.min(window / 5, MAX_REPLY_RESERVE);
 }
 
-/** A `query` of the loop's own is left as it is, since that is how a loop shows its model a secret on purpose. */
 function openingOf({ loop, screen }: StageEnv, scope: TemplateScope): Opening {
-  const query = loop.query?.(scope).trim() ?? screen.redact(scope.input);
+  const own = loop.query?.(scope).trim();
+  // A `query` that is the input and nothing else has no purpose but to show the model what `redact` would take.
+  const query = own === undefined ? screen.redact(scope.input) : own === scope.input.trim() ? own : screen.mask(own);
   return {
     instruction: screen.mask(loop.instruction(scope).trim()),
     examples: screen.mask(loop.examples(scope).trim()),

@@ -327,7 +327,7 @@ describe('a secret of a thread', () => {
     const model = scriptedModel([done], { forge: { sort: {} } });
     const init = async ({ forge, input }) =>
       void (await forge({ name: 'sort', prompt: `Sort ${input}`, data: { input }, output: { type: 'object' } }));
-    const loop = careful.with({ init, reactive: 'Asked: {{ input }}' });
+    const loop = careful.with({ init, reactive: 'Asked: {{ input }}', query: 'Ticket: {{ input }}' });
     const history = [
       { role: 'user', text: named },
       { role: 'assistant', text: `Got ${MARK}.` },

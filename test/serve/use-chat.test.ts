@@ -103,6 +103,8 @@ describe.each([
     await chat.sendMessage({ text: 'Go.' });
     expect([chat.status, textOf(chat.lastMessage)]).toEqual(['ready', 'Right.']);
     expect(JSON.stringify(chat.lastMessage).includes('A wrong')).toBe(aiSdk === 6);
+    const plain = chat.lastMessage.parts.flatMap(({ type, text }) => (type === 'text' ? text : [])).join('');
+    expect(plain).toBe(aiSdk === 6 ? 'A wrong st\n\n(The text above was withdrawn.)\n\nRight.' : 'Right.');
   });
 
   test('a reload or a stop resumes the reply, and an open approval', async () => {

@@ -122,7 +122,7 @@ function dialectOf(runId: string, messageId: string, version: 6 | 7, shownCalls:
       if (marked.length > 0) textsOfStep = undefined;
       return [
         ...(reset.length > 0 ? [{ type: 'reset-step' }] : []),
-        ...marked.map((id) => ({ type: 'data-discarded', data: { id } })),
+        ...(marked.length > 0 ? markWithdrawn(marked) : []),
       ];
     },
     startWait(wait) {
@@ -157,4 +157,15 @@ function dialectOf(runId: string, messageId: string, version: 6 | 7, shownCalls:
         : [...endStep(), { type: 'finish', finishReason: 'stop', messageMetadata: { output } }],
     fail: (errorText) => [{ type: 'error', errorText }],
   };
+}
+
+/** For text that the client can't take back. A page that hides discarded parts hides the notice too, and any other shows it. */
+function markWithdrawn(ids: readonly string[]): Chunk[] {
+  const id = `${ids.at(-1)}:withdrawn`;
+  return [
+    { type: 'text-start', id, providerMetadata: { loopchart: { id } } },
+    { type: 'text-delta', id, delta: '\n\n(The text above was withdrawn.)\n\n' },
+    { type: 'text-end', id },
+    ...[...ids, id].map((discarded) => ({ type: 'data-discarded', data: { id: discarded } })),
+  ];
 }
