@@ -1,12 +1,16 @@
 // Credentials that a name gives away, in any text: headers, queries, forms, JSON, multipart, HTML, XML and scripts.
-import { forLongRuns } from './long-runs.js';
-import { looksSecret, NAME_HINT, secrecyOf } from './names.js';
-import { type Finding, secretsInValue } from './values.js';
 
-const MAX_NAME = 64;
-const NAME_START = /[\w.$[\]-]*$/;
+import { isPassword, looksSecret, NAME_HINT, secrecyOf, TRANSLATED } from './names.js';
+import { forLongRuns, matchAt } from './patterns.js';
+import { statedValue } from './stated.js';
+import { type Finding, type Span, secretsInValue } from './values.js';
+
+const LONG_VALUE = 1_000;
+const NAME_START = /(?<=([\w.$[\]-]{0,64}))/y;
 const NAME_END = /[\w.$[\]-]{0,64}/y;
 const QUOTED = String.raw`"([^"\\\n]*(?:\\.[^"\\\n]*)*)"?|'([^'\\\n]*(?:\\.[^'\\\n]*)*)'?`;
+/** Outside a URL, an `&` that begins no other field is part of the value. */
+const INNER_AMPERSAND = String.raw`(?:&(?![!-%'-~]{0,200}=|#?\w{1,8};)[^\s&;"'<>]+){0,5}`;
 const JSON_TOKEN = /"([^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?|(-?\d[\d.]*)|[[\]{}]/g;
 const VALUE_FIRST = /\b(?:value|content)["']?\s*[=:]\s*(?:"([^"]*)"|'([^']*)')[^<>{}]*$/di;
 const NAMES_A_FIELD = /\b(?:name|id|key|type)["']?\s*[=:]\s*["']?$/i;
@@ -16,10 +20,12 @@ interface Syntax {
   readonly before?: RegExp;
   /** What follows the name. The group that matches is the value. */
   readonly after: RegExp;
-  readonly sure?: false;
+  readonly sure?: boolean;
+  /** Nothing marks the value's end, though it can't be code. A bare value's end is open too. */
+  readonly isOpen?: boolean;
   readonly isParameter?: true;
   /** The value has no quotes, so it may be code. */
-  readonly isBare?: true;
+  readonly isBare?: boolean;
 }
 
 const follows = (source: string): RegExp => forLongRuns(new RegExp(source, 'dyi'));
@@ -54,8 +60,8 @@ const SYNTAXES: readonly Syntax[] = [
     sure: false,
     isBare: true,
   },
-  { before: /'$/, after: follows(String.raw`: *([^'\n]+)'`) },
-  { before: /"$/, after: follows(String.raw`: *([^"\n]+)"`) },
+  { before: /'$/, after: follows(String.raw`: *([^'\n]+)'`), isOpen: true },
+  { before: /"$/, after: follows(String.raw`: *([^"\n]+)"`), isOpen: true },
   {
     after: follows(
       String.raw`["']?\]?\s{0,20}(?:(?::\s?&?\w+\s|\s\w+\s|:)?=>?|:)\s{0,20}[bru@]?(?:${QUOTED}|\x60([^\x60\s$]+)\x60)`,
@@ -68,22 +74,23 @@ const SYNTAXES: readonly Syntax[] = [
   },
   { after: follows(String.raw` (?:\?\?|\|\|) (?:${QUOTED})`) },
   { after: follows(String.raw`["']\s{0,20}:\s{0,20}(-?\d[\d.]*)`) },
-  { before: /;$/, after: follows(String.raw`(?<=sessionid)=([^\s&;?#"'<>]+)`) },
+  { before: /;$/, after: follows(String.raw`(?<=sessionid)=([^\s&;?#"'<>]+)`), isOpen: true },
   // A query, a form or a cookie. Inside a string, a quote ends it too.
   {
     before: /[&?]$/,
     after: follows(String.raw`=(?!=)([^\s&"'<>]+(?:['<>](?=[^\s&"<>,;)])[^\s&"'<>]*)*)`),
     isParameter: true,
+    isOpen: true,
   },
   {
     before: /\n$/,
-    after: follows(String.raw`=(?!=)([^\s&"'<>]+(?:(?<![([])['<>](?=[^\s&"<>,;)])[^\s&"'<>]*)*)`),
+    after: follows(String.raw`=(?!=)([^\s&"'<>]+(?:(?<![([])['<>](?=[^\s&"<>,;)])[^\s&"'<>]*)*${INNER_AMPERSAND})`),
     isParameter: true,
     isBare: true,
   },
-  { after: follows(String.raw`=(?!=)([^\s&;"'<>]+)`), isParameter: true, isBare: true },
+  { after: follows(String.raw`=(?!=)([^\s&;"'<>]+${INNER_AMPERSAND})`), isParameter: true, isBare: true },
   // Prose.
-  { after: follows(String.raw`(?<=cookie|authorization): *([^\s"'{[][^\n"']*)`), isBare: true },
+  { after: follows(String.raw`(?<=cookie|authorization)[:：] *([^\s"'{[][^\n"']*)`), isBare: true },
   {
     after: follows(String.raw`(?:(?<=password|pwd)|(?!: +[a-z]{1,7}(?:,? [a-z]|\?)))(?::| =) +([^\s"'{[][^\s"']*)`),
     sure: false,
@@ -101,11 +108,9 @@ const OPENS_CONTAINER = /["']\s{0,20}:\s{0,20}(?=[[{])/y;
 export function* namedSecrets(text: string): Generator<Finding> {
   const hints = new RegExp(NAME_HINT);
   let containerEnd = 0;
+  let readTo = 0;
   for (let hint = hints.exec(text); hint; hint = hints.exec(text)) {
-    const head = NAME_START.exec(text.slice(Math.max(0, hint.index - MAX_NAME), hint.index))?.[0] ?? '';
-    const start = hint.index - head.length;
-    const name = head + matchAt(NAME_END, text, hint.index)?.[0];
-    const end = start + name.length;
+    const { name, start, end } = nameAt(text, hint);
     hints.lastIndex = end;
     const secrecy = secrecyOf(name);
     if (!secrecy) continue;
@@ -116,23 +121,71 @@ export function* namedSecrets(text: string): Generator<Finding> {
       continue;
     }
     const lead = (start < 24 ? '\n' : '') + text.slice(Math.max(0, start - 24), start);
-    const field = fieldAt(text, lead, start, end);
-    if (!field || (secrecy === 'ambiguous' && !field.syntax.isParameter && !looksSecret(field.value))) continue;
-    const { isBare, sure = secrecy === 'secret' } = field.syntax;
-    const isInString = /[;"']$|(?:\/\/|#) /.test(lead) || /^(?:Bearer|Basic) /.test(field.value);
-    for (const found of secretsInValue(name, field.value, field.at, sure))
-      yield { ...found, field: { name, lead, isBare, isInString } };
+    // A long line that has been read once is read again only as far as this value needs, which keeps the time linear.
+    let reach = end < readTo ? LONG_VALUE : text.length;
+    let field = readField(text.slice(0, end + reach), name, lead, start, end);
+    while (field && end + reach < text.length && field.end - end > reach / 2) {
+      reach *= 2;
+      field = readField(text.slice(0, end + reach), name, lead, start, end);
+    }
+    if (!field) continue;
+    const { syntax, value, at, found } = field;
+    if (value.length > LONG_VALUE) readTo = Math.max(readTo, at + value.length);
+    const cut = text.slice(at, field.end);
+    if (secrecy === 'ambiguous' && !syntax.isParameter && !looksSecret(cut)) continue;
+    const isInString = /[;"']$|(?:\/\/|#) /.test(lead) || /^(?:Bearer|Basic) /.test(value);
+    const uncut = cut.length < value.trimEnd().length ? value : undefined;
+    for (const { start, end, sure } of found)
+      yield {
+        start,
+        end,
+        sure: sure && secrecy === 'secret',
+        field: { name, lead, isBare: syntax.isBare, isInString, uncut },
+      };
     // Names inside a long value would each be read to its end again.
-    if (field.value.length > 1_000) hints.lastIndex = Math.max(end, field.at + field.value.length);
+    if (cut.length > LONG_VALUE) hints.lastIndex = Math.max(end, field.end);
   }
 }
 
-function fieldAt(
+function nameAt(text: string, { 0: hint, index }: RegExpExecArray): Span & { name: string } {
+  const translated = hint.charCodeAt(0) > 127 && TRANSLATED[hint];
+  if (translated) return { name: translated, start: index, end: index + hint.length };
+  const head = matchAt(NAME_START, text, index)?.[1] ?? '';
+  const name = head + matchAt(NAME_END, text, index)?.[0];
+  const start = index - head.length;
+  // In a sentence, a space parts the words of `api_key`.
+  const isKindOfKey =
+    /^key$/i.test(name) && /\b(?:api|access|secret) $/i.test(text.slice(Math.max(0, start - 8), start));
+  return { name: isKindOfKey ? 'api_key' : name, start, end: start + name.length };
+}
+
+type Match = { readonly syntax: Omit<Syntax, 'after'>; readonly value: string; readonly at: number };
+
+/** The secrets in the value that follows a name, and where that value ends. */
+function readField(
   text: string,
+  name: string,
   lead: string,
   start: number,
   end: number,
-): { syntax: Omit<Syntax, 'after'>; value: string; at: number } | undefined {
+): (Match & { found: Finding[]; end: number }) | undefined {
+  const stated = statedValue(text, name, lead, end);
+  const match: Match | undefined = stated ? { ...stated, syntax: stated } : fieldAt(text, lead, start, end);
+  if (!match) return undefined;
+  const { syntax, value, at } = match;
+  // What follows a Chinese name in Chinese is a sentence.
+  if (syntax.isBare && text.charCodeAt(start) > 127 && value.charCodeAt(0) > 127) return undefined;
+  const next = text.charAt(at + value.length);
+  // On a line of its own, as in a settings file, a password's last character is its own.
+  const isWholeLine =
+    lead.endsWith('\n') && name[0] !== '[' && /^[\r\n]?$/.test(next) && isPassword(name) && /^[!-~]*$/.test(value);
+  const isClosed = next === '&' || (isWholeLine && !stated && !/,\w+=/.test(value));
+  const isOpen = (syntax.isOpen || syntax.isBare) && !(isClosed && /^[!-~]*$/.test(value));
+  const found = secretsInValue(name, value, at, syntax.sure, isOpen);
+  return { syntax, value, at, found, end: found.at(-1)?.end ?? at + value.length };
+}
+
+function fieldAt(text: string, lead: string, start: number, end: number): Match | undefined {
   for (const syntax of SYNTAXES) {
     const match = syntax.before?.test(lead) !== false && matchAt(syntax.after, text, end);
     if (match) return { syntax, ...captured(match, 0) };
@@ -159,11 +212,6 @@ function* leavesOf(text: string, from: number, name: string): Generator<Finding,
     }
   }
   return text.length;
-}
-
-function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
-  pattern.lastIndex = at;
-  return pattern.exec(text);
 }
 
 function captured(match: RegExpExecArray, offset: number): { value: string; at: number } {

@@ -1,5 +1,6 @@
 // Credentials that their own shape, or their place in a URL or a command, gives away.
-import { forLongRuns } from './long-runs.js';
+import { forLongRuns } from './patterns.js';
+import { wordLength } from './sentences.js';
 import { type Finding, SESSION_COOKIE, type Span, secretsInValue } from './values.js';
 
 /** The last group that matches is the secret; with no group, the whole match is. */
@@ -13,7 +14,7 @@ const SHAPES: readonly RegExp[] = [
   /:\/\/(?:[^\s/:?#"'<>]{0,200}:([^\s/?#"<>]{1,500})|([\w%.~+=-]{1,500}))@/dg,
   /\/(?:[a-z-]{0,20}(?:reset|token|verify|invite|confirm|activate|magic|session|password|webhook)[a-z_-]{0,20})\/((?=[\w.~-]{0,100}\d)[\w.~-]{16,})/dgi,
   /hooks\.slack\.com\/services\/([\w/]+)|\/bot(\d+:[\w-]{20,})/dg,
-  /\s(?:-u ?|--user[ =])(?:'[^\s:']{0,200}:([^'\n]+)|"[^\s:"]{0,200}:([^"\n]+)|(?!\d+:\d+\s)[^\s:]{0,200}:(\S+))/dg,
+  /\s(?:-u ?|--user[ =])(?:'[^\s:']{0,200}:([^'\n]+)|"[^\s:"]{0,200}:([^"\n]+)|(?!\d+:\d+\s)[^\s:]{0,200}:([^\s"\u2013-\u2026\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]+))/dg,
 ].map(forLongRuns);
 const POWERSHELL_COOKIE =
   /\bNet\.Cookie(?:\]::new)?\(\s*["']([^"'\n]{0,200})["'],\s*["'](.{0,8192}?)["'](?:,\s*["']|\))/dgi;
@@ -22,13 +23,17 @@ const CURL_COOKIES =
 
 export function* shapedSecrets(text: string): Generator<Finding> {
   for (const shape of SHAPES) {
-    for (const match of matchesOf(shape, text)) yield { ...spanOf(match), sure: true };
+    for (const match of matchesOf(shape, text)) {
+      const { start, end } = spanOf(match);
+      const isClosed = /[@"']/.test(text.charAt(end)) && /[:"']/.test(text.charAt(start - 1));
+      yield { start, end: isClosed ? end : start + wordLength(text.slice(start, end), 'password'), sure: true };
+    }
   }
   for (const match of matchesOf(POWERSHELL_COOKIE, text))
     yield { ...spanOf(match), sure: SESSION_COOKIE.test(match[1] as string) };
   for (const match of matchesOf(CURL_COOKIES, text)) {
     const { start, end } = spanOf(match);
-    yield* secretsInValue('cookie', text.slice(start, end), start);
+    yield* secretsInValue('cookie', text.slice(start, end), start, true, !/["']/.test(text.charAt(end)));
   }
 }
 

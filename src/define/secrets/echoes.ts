@@ -1,6 +1,7 @@
 // Finds known secrets wherever they turn up again, in one pass however many there are.
 import { layersOf, percentDecoded } from './layers.js';
 import { looksSecret } from './names.js';
+import { spellingsOf } from './spellings.js';
 import type { Span } from './values.js';
 
 const PREFIX = 4;
@@ -9,7 +10,9 @@ const DISTINCTIVE = 8;
 const FILTER_SIZE = 1 << 20;
 /** A few secrets, as in one line of a log, aren't worth a megabyte. */
 const SMALL_FILTER = { size: 1 << 10, forms: 32 };
-const ORDINARY = /^(?:true|false|null|none|undefined|password|token|include|same-origin|required|string|deleted)$/i;
+const SHORT_WORD = /(?<![a-z\d])[a-z\d]{3}(?![a-z\d])/gi;
+const ORDINARY =
+  /^(?:true|false|null|none|undefined|password|token|key|include|same-origin|required|string|number|boolean|bearer|deleted)$/i;
 
 /** A short word, a path or a host name: in a cookie such as `last=/checkout`, it is no reason to mask every URL. */
 const PLAIN = /^(?:[A-Z]?[a-z]{1,9}|(?:https?:\/)?\/[a-z/._-]*|[a-z.-]+\.[a-z]{2,4})$/;
@@ -23,6 +26,8 @@ export class Echoes {
   readonly #lengths = new Map<string, Set<number>>();
   /** Rules out most places by a hash of their first characters, without making a string. */
   #filter = new Uint8Array(SMALL_FILTER.size);
+  /** What is left of a secret such as `abc.` without its punctuation. It is too short for the filter. */
+  readonly #short = new Set<string>();
   readonly #secrets = new Set<string>();
   #characters = 0;
 
@@ -42,12 +47,14 @@ export class Echoes {
     const secret = structuredClone(found);
     this.#secrets.add(secret);
     this.#characters += secret.length;
-    const forms = secret.length > MAX_ENCODED ? [secret] : formsOf(secret, this.#characters < MAX_ENCODED_IN_ALL);
-    for (const form of forms) if (form.length >= shortest && !ORDINARY.test(form)) this.#index(form);
+    if (secret.length > MAX_ENCODED) this.#index(secret);
+    else this.#indexForms(secret, sure, shortest);
   }
 
   *in(text: string): Generator<Span> {
     if (this.#forms.size === 0) return;
+    for (const { 0: word, index } of this.#short.size > 0 ? text.matchAll(SHORT_WORD) : [])
+      if (this.#short.has(word)) yield { start: index, end: index + word.length };
     const filter = this.#filter;
     for (let start = candidate(filter, text, 0); start >= 0; start = candidate(filter, text, start + 1)) {
       let end = start;
@@ -60,6 +67,16 @@ export class Echoes {
       yield { start, end };
       // Far enough back to see a secret that overlaps this one, but not so far that "aaaa…" takes quadratic time.
       start = Math.max(start, end - 64);
+    }
+  }
+
+  #indexForms(secret: string, sure: boolean, shortest: number): void {
+    for (const spelling of spellingsOf(secret)) {
+      if (spelling !== secret && !sure && PLAIN.test(spelling)) continue;
+      if (sure && spelling.length === PREFIX - 1 && !ORDINARY.test(spelling) && !/^[a-z]+[,;:)\]}]/i.test(secret))
+        this.#short.add(spelling);
+      for (const form of formsOf(spelling, this.#characters < MAX_ENCODED_IN_ALL))
+        if (form.length >= shortest && !ORDINARY.test(form)) this.#index(form);
     }
   }
 

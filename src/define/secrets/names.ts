@@ -1,8 +1,24 @@
 // Which names of headers, fields and parameters hold a credential.
 
+/** Chinese names, each with the English name that it is treated as. */
+export const TRANSLATED: Readonly<Record<string, string>> = {
+  密码: 'password',
+  密碼: 'password',
+  口令: 'password',
+  密钥: 'api_key',
+  秘钥: 'api_key',
+  密鑰: 'api_key',
+  金鑰: 'api_key',
+  令牌: 'token',
+  验证码: 'otp',
+  驗證碼: 'otp',
+};
+
 /** Every secret name has one of these in it, so a scan needs to look only here. */
-export const NAME_HINT =
-  /pass|pw|secret|token|key|cred|cookie|auth|sess|sid|sig|[cx]srf|jwt|bearer|otp|pin|cv[cv]|ssn|code|ticket|saml|assertion|hmac|card|nonce/gi;
+export const NAME_HINT = new RegExp(
+  `pass|pw|secret|token|key|cred|cookie|auth|sess|sid|sig|[cx]srf|jwt|bearer|otp|pin|cv[cv]|ssn|code|ticket|saml|assertion|hmac|card|nonce|${Object.keys(TRANSLATED).join('|')}`,
+  'gi',
+);
 
 const ANYWHERE =
   /passw|passphrase|passcode|secret|token|credential|cookie|authori[sz]ation|[cx]srf|jwt|signature|sess(?:ion)?(?:id|key)|(?:api|access|private|auth|app)key|saml(?:response|request)|codeverifier|cardn(?:umber|o$)|creditcard|(?:auth|mfa|2fa|otp|sms|verification|recovery|backup|security|reset|device|access|pin)codes?$/;
@@ -23,6 +39,11 @@ export function secrecyOf(name: string): 'secret' | 'ambiguous' | undefined {
   if (HARMLESS.test(words)) return undefined;
   if (ANYWHERE.test(words.replaceAll(' ', '')) || LAST_WORD.test(words)) return 'secret';
   return AMBIGUOUS.test(words) ? 'ambiguous' : undefined;
+}
+
+/** Whether a person chooses this field's value, so that it may be any word, with any punctuation. */
+export function isPassword(name: string): boolean {
+  return /(?:passw(?:or)?d|pass|pwd|passphrase|secret(?:_?key)?)["'\]]*$/i.test(name);
 }
 
 /** A one-time code, or something that looks drawn at random. */

@@ -1,5 +1,5 @@
 // What stands where a secret would, and is none: code, a placeholder, a label.
-import { looksSecret } from './names.js';
+import { isPassword, looksSecret } from './names.js';
 import type { Field } from './values.js';
 
 /**
@@ -29,7 +29,6 @@ const EXAMPLE =
 /** A field's name, a variable's, a path or a label. */
 const NAMES_A_SECRET =
   /^(?:[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[.~]{0,2}\/[a-z\d/._-]*|https?:\/\/.*|(?:(?:new|old|current|confirm|user|client|db)[-_ .]?)?(?:[Pp]ass(?:word|wd)?|[Ss]ecret):?)$/;
-const CHOSEN_BY_A_PERSON = /(?:passw(?:or)?d|pass|pwd|passphrase|secret(?:_?key)?)["'\]]*$/i;
 
 export function kindOfFile(name: string): TextKind {
   if (TRAFFIC_FILE.test(name)) return 'traffic';
@@ -38,24 +37,28 @@ export function kindOfFile(name: string): TextKind {
 
 /** Whether `value`, which a shape or this field gave away, is a secret in this kind of text. */
 export function isSecretValue(value: string, field: Field | undefined, kind: TextKind): boolean {
-  if (!value || (value.length < 200 && PLACEHOLDER.test(value))) return false;
-  if (field?.isBare && value.length < 200 && isCode(value, field)) return false;
-  if (field?.isBare && SENTENCE.test(value) && !/authorization|passphrase/i.test(field.name)) return false;
+  if (!value || isStandIn(value, field) || (field?.uncut && isStandIn(field.uncut, field))) return false;
+  const phrase = (/^[A-Za-z][a-z]{0,9}$/.test(value) && field?.uncut) || value;
+  if (field?.isBare && SENTENCE.test(phrase) && !/authorization|passphrase/i.test(field.name)) return false;
   if (kind === 'traffic') return true;
   if (EXAMPLE.test(value.slice(0, 200)) || NAMES_A_SECRET.test(value)) return false;
   if (!field) return true;
   if (kind === 'document' && /^(?:(?:set-)?cookie|(?:proxy-)?authorization)$/i.test(field.name))
-    return /^\S+$/.test(value);
+    return /^\S+$/.test(value) && !(field.uncut && /^[A-Za-z]+$/.test(value));
   // A name in code may hold a digit too, as `token2` and `Uint8Array` do.
   if (kind === 'code' && field.isBare && !field.isInString) return false;
-  const isInSentence = field.isBare && /[a-z] $/.test(field.lead) && /^[A-Za-z]+[.,]?$/.test(value);
+  const isInSentence = field.isBare && (field.uncut || /[a-z] $/.test(field.lead)) && /^[A-Za-z]+[.,]?$/.test(value);
   return !isInSentence && isPlausible(field.name, value);
+}
+
+function isStandIn(value: string, field: Field | undefined): boolean {
+  return value.length < 200 && (PLACEHOLDER.test(value) || (field?.isBare === true && isCode(value, field)));
 }
 
 /** A password may be any word. A token or a key is drawn at random. */
 export function isPlausible(name: string, value: string): boolean {
   if (/\s/.test(value)) return /passphrase$|^[A-Z_]*PASSWORD$/.test(name) && !value.includes('\n');
-  if (CHOSEN_BY_A_PERSON.test(name)) return value.length >= 4 && /^[!-~]+$/.test(value) && /\w/.test(value);
+  if (isPassword(name)) return value.length >= 4 && /^[!-~]+$/.test(value) && /\w/.test(value);
   if (!/^[\w.~+/=:%-]+$/.test(value)) return false;
   // Most things that are only called a key are ids, such as `user-profile-v2`.
   const isSurelyNamed = /token|secret|auth|cookie|cred|(?:api|access|private|license|signing|encryption).?key/i.test(

@@ -55,17 +55,17 @@ export class RunSecrets {
     if (this.#said.has(said) && redacted === undefined) return this;
     const found = [...secretsIn(layersOf(said), 'traffic')];
     for (const { value, sure } of found) this.#echoes.add(value, sure);
-    const removed = redacted === undefined ? [] : removedFrom(said, redacted);
+    const removed = redacted === undefined ? [] : removedFrom(said, redacted.trim());
     const named = new Uint32Array(removed.length > 0 ? said.length : 0);
     for (const [index, { start, end }] of found.entries()) named.fill(index + 1, start, end);
     const spans: Span[] = [...found];
     for (const span of removed) {
-      // Where the masker knows the secret too, it has its exact ends.
-      const known = found[(named[span.start] as number) - 1];
-      const isKnown = known !== undefined && named[span.end - 1] !== 0;
-      const secret = isKnown ? known.value : said.slice(span.start, span.end);
-      for (const echoes of [this.#echoes, this.#redacted]) echoes.add(secret, !isKnown || known.sure);
-      if (!isKnown) spans.push(span);
+      const inside = [...new Set(named.subarray(span.start, span.end))].map((number) => found[number - 1]);
+      // The masker knows the exact ends of its own secrets, and which of them may be ordinary words.
+      for (const known of inside) if (known) this.#redacted.add(known.value, known.sure);
+      const sure = inside.some((known) => known?.sure ?? true);
+      for (const echoes of [this.#echoes, this.#redacted]) echoes.add(said.slice(span.start, span.end), sure);
+      spans.push(span);
     }
     if (spans.length > 0) this.#said.set(said, spans);
     return this;

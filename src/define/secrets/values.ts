@@ -1,4 +1,6 @@
 // Which part of a secret field's value is the secret. Cookies' names and attributes, and a scheme such as Bearer, are not.
+import { isPassword } from './names.js';
+import { phraseLength, wordLength } from './sentences.js';
 
 export interface Span {
   readonly start: number;
@@ -14,6 +16,8 @@ export interface Field {
   readonly isBare?: boolean;
   /** As in a connection string, or a comment. */
   readonly isInString?: boolean;
+  /** The value with what followed it, if that was taken for the rest of a sentence. It may show that the value is code. */
+  readonly uncut?: string;
 }
 
 export interface Finding extends Span {
@@ -22,26 +26,51 @@ export interface Finding extends Span {
   readonly sure: boolean;
 }
 
-const SCHEME = /^(?:Bearer|Basic|Digest|Token|Negotiate|NTLM|OAuth|DPoP|ApiKey|AWS4-HMAC-SHA256)(?: +|$)/i;
+const SCHEME = /^(?:Bearer|Basic|Digest|Token|Negotiate|NTLM|OAuth|DPoP|ApiKey|AWS4-HMAC-SHA256)(?: +|$|(?=`))/i;
 const COOKIE_ATTRIBUTE = /^(?:(?:expires|max-age|domain|path|samesite|priority)=|(?:secure|httponly|partitioned)$)/i;
 export const SESSION_COOKIE = /sess|sid|auth|token|login|[cx]srf|jwt|key|pass|secret/i;
 
-export function secretsInValue(name: string, value: string, at: number, sure = true): Finding[] {
-  if (/cookies?2?$/i.test(name)) return cookieValues(value, at, /set.?cookie/i.test(name));
-  const start = at + (SCHEME.exec(value)?.[0].length ?? 0);
-  return [{ start, end: at + value.trimEnd().length, sure }];
+/** `isOpen` says that nothing marks the value's end, so `value` may have the rest of a sentence in it. */
+export function secretsInValue(name: string, value: string, at: number, sure = true, isOpen = false): Finding[] {
+  if (/cookies?2?$/i.test(name)) return cookieValues(value, at, /set.?cookie/i.test(name), isOpen);
+  const scheme = SCHEME.exec(value)?.[0] ?? '';
+  const rest = value.slice(scheme.length).trimEnd();
+  const start = at + scheme.length;
+  if (!isOpen || /^[\w+/=-]*$/.test(rest)) return [{ start, end: start + rest.length, sure }];
+  if (scheme && /^`(?!\w)/.test(rest)) return [];
+  const word = (scheme && !/^[\w-]+=[^=]/.test(rest) ? /^[^\s'"`\\]*/ : /^\S*/).exec(rest)?.[0] ?? '';
+  const isOneWord = word === rest || (scheme !== '' && !/=[^=]/.test(word) && !isPassword(name) && word.length >= 6);
+  const length = isOneWord ? wordLength(word, name) : phraseLength(rest, name);
+  // An ordinary word that a sentence follows may well be part of that sentence.
+  const mayBeOrdinary = length < rest.length && !(isOneWord && (scheme || isPassword(name)));
+  const isOrdinary = mayBeOrdinary && /^[A-Za-z][a-z]*$/.test(rest.slice(0, length));
+  return [{ start, end: start + length, sure: sure && !isOrdinary }];
 }
 
-function cookieValues(header: string, at: number, hasAttributes: boolean): Finding[] {
+function cookieValues(header: string, at: number, hasAttributes: boolean, isOpen: boolean): Finding[] {
   // Some browsers join several Set-Cookie headers with commas.
   const pieces = header.matchAll(hasAttributes ? /[^;,\s][^;,]*(?:,(?! ?[\w.-]{1,100}=)[^;,]*)*/g : /[^;\s][^;]*/g);
-  return [...pieces].flatMap(({ 0: piece, index }, position) => {
-    const pair = piece.trimEnd();
-    if (hasAttributes && position > 0 && COOKIE_ATTRIBUTE.test(pair)) return [];
+  const all = [...pieces];
+  const found: Finding[] = [];
+  for (const [position, { 0: piece, index }] of all.entries()) {
+    const mayEnd = isOpen && !/^[^\s=]+=/.test(all[position + 1]?.[0] ?? '');
+    const pair = mayEnd ? withoutSentence(piece) : piece.trimEnd();
     // A cookie may have no name, and then its `=` is Base64's padding.
     const name = /^[^=]{16,4096}==?$/.test(pair) ? '' : pair.slice(0, pair.indexOf('=') + 1);
     const quote = /^".*"$/.test(pair.slice(name.length)) ? 1 : 0;
     const start = at + index;
-    return { start: start + name.length + quote, end: start + pair.length - quote, sure: SESSION_COOKIE.test(name) };
-  });
+    if (!(hasAttributes && position > 0 && COOKIE_ATTRIBUTE.test(pair)))
+      found.push({
+        start: start + name.length + quote,
+        end: start + pair.length - quote,
+        sure: SESSION_COOKIE.test(name),
+      });
+    if (/\s\S/.test(piece.slice(pair.length))) break;
+  }
+  return found;
+}
+
+function withoutSentence(cookie: string): string {
+  const name = /^[^\s=]*=/.exec(cookie)?.[0] ?? '';
+  return cookie.slice(0, name.length + phraseLength(cookie.slice(name.length), 'cookie', !SESSION_COOKIE.test(name)));
 }

@@ -7,3 +7,9 @@ export function forLongRuns({ source, flags }: RegExp): RegExp {
   );
   return new RegExp(rewritten, flags);
 }
+
+/** Matches a sticky pattern at one place. */
+export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
+  pattern.lastIndex = at;
+  return pattern.exec(text);
+}
