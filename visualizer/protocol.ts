@@ -70,6 +70,8 @@ export type Queries = {
   run: StoredRun;
   /** A thread's runs, the earliest first. */
   thread: readonly Digest[];
+  /** The text of a file that holds this run as a case for `loopchart eval`. */
+  case: string;
   /** Given a run's id, a space and a file's hash: its bytes in base64, if they are still at hand. */
   file: string | null;
   /** The names of the models that a run's fork can use. */

@@ -1,7 +1,7 @@
 import { exportRun } from '../../src/store/export.js';
-import { maskRun, secretsOf } from '../../src/store/mask-run.js';
-import { checkpointsOf, standingOf } from '../../src/store/steps.js';
+import { maskRun } from '../../src/store/mask-run.js';
 import type { StoredRun } from '../../src/store/store.js';
+import { writeCase } from '../case.js';
 import { documentOf } from '../document.js';
 import { boot, embeddedText } from './boot.js';
 import { ask } from './server.js';
@@ -26,38 +26,9 @@ export function saveAsJson(run: StoredRun): void {
   download(`${nameOf(run)}.json`, exportRun(run));
 }
 
-/** What the run was given, with its answer as the one expected. */
-export async function saveAsCase(whole: StoredRun): Promise<void> {
-  const run = maskRun(whole);
-  const { id, thread, meta } = run.summary;
-  const [first] = checkpointsOf(run.steps);
-  const [last] = standingOf(run.steps);
-  if (!first || !last) return;
-  const { input, givenVars = [] } = first.context.run;
-  const { outcome, background } = last.context;
-  const digests = thread && !boot.run ? await ask('thread', thread) : [];
-  const place = digests.findIndex((digest) => digest.id === id);
-  const history = digests
-    .filter(({ withdrawn }, index) => index < place && !withdrawn)
-    .flatMap(({ input: text, answer }) => [
-      { role: 'user', text },
-      ...(answer ? [{ role: 'assistant', text: answer }] : []),
-    ]);
-  const parts = {
-    options: first.context.options,
-    // A fork's first step is in mid-run.
-    vars: meta?.forkOf ? {} : Object.fromEntries(givenVars.map((name) => [name, first.context.vars[name]])),
-    attachments: background.attachments?.map(({ ref, name }) => ref ?? name) ?? [],
-    history: secretsOf(whole).learn(history).mask(history),
-  };
-  const given = Object.entries(parts).filter(([, part]) => Object.keys(part).length > 0);
-  const saved = {
-    name: nameOf(run),
-    input,
-    expected: outcome?.output ?? outcome?.answer,
-    ...Object.fromEntries(given),
-  };
-  download(`${nameOf(run)}.case.json`, `${JSON.stringify(saved, null, 2)}\n`);
+/** The server writes the case, since it has the run's thread and may have its loop. It knows nothing of a run from a file. */
+export async function saveAsCase(run: StoredRun, isFile: boolean): Promise<void> {
+  download(`${nameOf(run)}.case.json`, isFile || boot.run ? writeCase(run) : await ask('case', run.summary.id));
 }
 
 function nameOf({ summary }: StoredRun): string {

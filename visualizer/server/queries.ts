@@ -2,10 +2,12 @@
 
 import { fileAttachment } from '../../src/adapters/node/index.js';
 import { toBase64 } from '../../src/define/base64.js';
+import { loopSpecOf } from '../../src/define/loop.js';
 import { bytesOf, sha256Of } from '../../src/states/work/keep-files.js';
 import { standingOf } from '../../src/store/steps.js';
 import type { RunSummary } from '../../src/store/store.js';
 import { threadOf } from '../../src/store/thread/messages.js';
+import { writeCase } from '../case.js';
 import type { Runs } from '../live/runs.js';
 import type { Digest, Queries } from '../protocol.js';
 import type { Callbacks } from './commands.js';
@@ -40,6 +42,15 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
     return digest;
   }
 
+  async function readThread(id: string): Promise<Digest[]> {
+    const inThread = (await all()).filter(({ thread }) => thread === id).reverse();
+    const entries = (await runs.store?.readThread(id)) ?? [];
+    const kept = new Set(threadOf(id, entries).messages.map(({ runId }) => runId));
+    const said = await Promise.all(inThread.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
+    const joined = new Set(entries.map(({ runId }) => runId));
+    return said.map((digest) => ({ ...digest, withdrawn: joined.has(digest.id) && !kept.has(digest.id) }));
+  }
+
   return {
     async search(text) {
       const words = text.toLowerCase().split(/\s+/);
@@ -53,13 +64,21 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
       return ids;
     },
     run: (id) => runs.read(id),
-    async thread(id) {
-      const inThread = (await all()).filter(({ thread }) => thread === id).reverse();
-      const entries = (await runs.store?.readThread(id)) ?? [];
-      const kept = new Set(threadOf(id, entries).messages.map(({ runId }) => runId));
-      const said = await Promise.all(inThread.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
-      const joined = new Set(entries.map(({ runId }) => runId));
-      return said.map((digest) => ({ ...digest, withdrawn: joined.has(digest.id) && !kept.has(digest.id) }));
+    thread: readThread,
+    async case(id) {
+      const run = await runs.read(id);
+      const said = run.summary.thread === undefined ? [] : await readThread(run.summary.thread);
+      const place = said.findIndex((digest) => digest.id === id);
+      const before = said.filter(({ withdrawn }, index) => index < place && !withdrawn);
+      const earlier = await Promise.all(
+        before.map(async (digest) => standingOf((await runs.read(digest.id)).steps)[0]),
+      );
+      const loop = runs.recording(id)?.watched.loop;
+      return writeCase(
+        run,
+        earlier.flatMap((last) => last?.context ?? []),
+        loop && loopSpecOf(loop).redact,
+      );
     },
     async file(text) {
       const [id, sha256] = [text.slice(0, text.lastIndexOf(' ')), text.slice(text.lastIndexOf(' ') + 1)];

@@ -104,7 +104,7 @@ export function Header({ choice, send, open }: Props): ReactNode {
               <b>Export as JSON</b> to open, fork or replay
             </button>
             <p className="faint">Both hold every prompt, reply and var.</p>
-            <button type="button" className="option" onClick={() => save(saveAsCase)}>
+            <button type="button" className="option" onClick={() => save((run) => saveAsCase(run, isFile))}>
               <b>Save as a case</b> for loopchart eval
             </button>
           </Menu>
