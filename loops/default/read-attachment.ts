@@ -9,6 +9,8 @@ const MAX_PAGES = 1_000;
 const LOOK_AHEAD_CHARS = 2_000_000;
 /** In any other file, such as source code, only what is clearly a secret is masked. */
 const MAY_BE_TRAFFIC = /(?:^[^.]*|\.(?:har|jsonl?|txt|log|http|csv))(?:\.\d+)?(?:\.gz)?$/i;
+/** A loop's own `redact` is written for people's words, so it covers these too. */
+const PROSE = /\.(?:md|markdown|rst|tsv|eml|html?)$/i;
 
 const count = v.pipe(v.number(), v.integer(), v.minValue(1));
 
@@ -29,7 +31,8 @@ export const readAttachmentAction: Action = defineTool({
     if (!attachment) throw new Error('That attachment is gone.');
     const { text: start } = await readText(attachment, { maxLength: page * PAGE_CHARS + LOOK_AHEAD_CHARS, signal });
     const whole = linesOf(start).join('\n');
-    const text = MAY_BE_TRAFFIC.test(attachment.name) ? redact(whole) : maskSecrets(whole, { file: attachment.name });
+    const masked = MAY_BE_TRAFFIC.test(attachment.name) ? redact(whole) : maskSecrets(whole, { file: attachment.name });
+    const text = PROSE.test(attachment.name) ? redact(masked) : masked;
     const shown = text.slice((page - 1) * PAGE_CHARS, page * PAGE_CHARS);
     if (!shown) return `The file has no text on page ${page}.`;
     return `${text.length > page * PAGE_CHARS ? `[Page ${page}. The file goes on.]` : `[Page ${page}, the last.]`}\n${shown}`;

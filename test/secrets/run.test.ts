@@ -139,6 +139,17 @@ it.each([
   expect(sentTo(run.model)).not.toContain('CANARY');
 });
 
+it("default applies its loops' redact to an attached document", async () => {
+  const settings = { forge: routeTo('none'), attachments: [attachment('notes.md', `My card is ${CARD}.`)] };
+  const run = await play(
+    defaultLoop({ loops: [billing] }),
+    'Read.',
+    [act('read_attachment'), { answer: 'Seen.' }],
+    settings,
+  );
+  expect(sentTo(run.model)).toMatch(/^(?!.*2222 3333).*My card is \[a card\]/);
+});
+
 describe.each(protocols)('a run of http_fuzztest under %s', (protocol) => {
   it('is exported and logged masked, replays, and forks only with its secrets', async () => {
     const [service, store, debug] = [await serve(), memoryStore(), folderWith({})];
