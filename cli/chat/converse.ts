@@ -4,6 +4,8 @@ import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { Attachment, Run, ThreadMessage } from 'loopchart';
 import { fileAttachment } from 'loopchart/node';
+import { isPictureOrPdf } from '../../src/define/media-type.js';
+import { unmaskedNotice } from '../../src/states/work/keep-files.js';
 import { randomId } from '../../src/states/work/run-start.js';
 import type { RunFlags } from '../commands/run.js';
 import { EXIT, UsageError } from '../exit.js';
@@ -96,8 +98,16 @@ export async function converse(
     if (command === 'retry') return last ? send(last.text, last.id) : note('There is no message to send again.');
     if (command === 'dir') return useFolder(rest);
     if (command === 'help' || rest === '') return note(help);
-    attachments.push(attach(pathIn(rest)));
+    const attachment = attach(pathIn(rest));
+    attachments.push(attachment);
     note(`${oneLine(rest)} goes with your next message.`);
+    warnIfUnmasked(attachment);
+  }
+
+  /** The run says so too, but by then the file is on its way. */
+  function warnIfUnmasked({ name, mediaType = '' }: Attachment): void {
+    if (loop.config.redact && loop.config.showAttachments && isPictureOrPdf(mediaType))
+      screen.line(screen.paint('yellow', unmaskedNotice(oneLine(name))));
   }
 
   function useFolder(typed: string): void {
@@ -124,6 +134,7 @@ export async function converse(
       if (message.role === 'assistant' && message.status === 'waiting')
         await follow(() => runtime.resume(loop, message.runId)).catch(printError);
     if (words) await send(words);
+    attachments.forEach(warnIfUnmasked);
     for await (const message of isTerminated ? [] : messages()) {
       const line = message.trim();
       if (line === '/exit' || line === '/quit') break;

@@ -37,6 +37,16 @@ test('/attach adds a file, a missing one is reported, and /retry replaces the la
   expect(sent(server, -1).split('Read it.')).toHaveLength(2);
 });
 
+test("/attach says of a picture, before it is sent, that it can't be masked", async () => {
+  const { cli, dir } = project();
+  writeFileSync(join(dir, 'shot.png'), Buffer.from('89504e470d0a1a0a00', 'hex'));
+  writeFileSync(join(dir, 'notes.txt'), 'tea');
+  const server = await serve([]);
+  const stdin = '/attach shot.png\n/attach notes.txt\n';
+  const { stderr } = await cli(['chat', 'smart_qa', '--no-store', ...server.flags], { stdin });
+  expect(stderr.match(/"\S+" as it is/g)).toEqual(['"shot.png" as it is']);
+});
+
 test('a question about a folder says how to give one, and /dir gives it, also to the next process', async () => {
   const { cli, shell, home } = project();
   mkdirSync(join(home, 'my notes'));

@@ -298,14 +298,16 @@ test('a fork whose effects are recorded shows the recorded picture', async () =>
   expect(model.requests[3].messages[3].files).toEqual([picture('shot1')]);
 });
 
-test('the default loop shows a picture to the model that takes the task', async () => {
+test('the default loop shows a picture to the model that takes the task, and says that it is not masked', async () => {
   const forge = { route_request: new Error('No router.') };
   const { model, events } = await play(defaultLoop({ loops: [] }), [ok], {
     script: { ...seeing, forge },
     run: { attachments: [upload('cat')] },
   });
   expect(shownIn(model.requests.at(-1))).toEqual(['cat.png']);
-  expect(warningsOf(events).join()).not.toContain('cat.png');
+  expect(warningsOf(events).filter((text) => text.includes('cat.png'))).toEqual([
+    expect.stringContaining("can't be masked"),
+  ]);
 });
 
 test("the exports of a picture's run and of its follow-up replay without the picture", async () => {

@@ -37,10 +37,12 @@ export async function keepFile(file: ModelFile, { resources: { blobs } }: StageE
 }
 
 /** The pictures and PDFs among the run's attachments. */
-export async function attachedFiles({ resources, loop, screen, lineage }: StageEnv): Promise<FileRef[]> {
+export async function attachedFiles({ resources, loop, screen, lineage, io }: StageEnv): Promise<FileRef[]> {
   // A child goes by the nearest loop that has a say, so a parent's `redact` covers it too.
   const { showAttachments, redact } =
     lineage.findLast(({ config }) => config.showAttachments !== undefined || config.redact)?.config ?? {};
+  // A child that shows them can't overrule a parent that was told to show none.
+  const isShown = (showAttachments ?? !redact) && !lineage.some(({ config }) => config.showAttachments === false);
   const files: FileRef[] = [];
   for (const attachment of resources.attachments) {
     const mediaType = bareMediaType(attachment.mediaType ?? '');
@@ -48,13 +50,23 @@ export async function attachedFiles({ resources, loop, screen, lineage }: StageE
     const name = clip(screen.redact(attachment.name), MAX_NAME_CHARS);
     const named = { name, mediaType, sha256: '', attachment: withoutUndefined({ path: attachment.ref }) };
     try {
-      if (!(showAttachments ?? !redact)) throw new Error(`"showAttachments" is off in the loop "${loop.name}"`);
+      if (!isShown) throw new Error(`"showAttachments" is off in the loop "${loop.name}"`);
       files.push(await described(named, await bytesOf(attachment)));
     } catch (thrown) {
       files.push({ ...named, withheld: failureOf(thrown).message });
     }
   }
+  // The first loop that shows them says so, for its children too.
+  const isTold = lineage.slice(0, -1).some(({ config }) => config.showAttachments && config.redact);
+  const isMasking = lineage.some(({ config }) => config.redact);
+  for (const { name, withheld } of isMasking && !isTold ? files : [])
+    if (!withheld) io.emit({ type: 'warning', message: unmaskedNotice(name) });
   return files;
+}
+
+/** What a user is told of a picture or a PDF that a loop shows although it has a `redact`. */
+export function unmaskedNotice(name: string): string {
+  return `The model is shown "${name}" as it is: secrets in a picture or a PDF can't be masked.`;
 }
 
 /** Providers refuse a file whose bytes belie its type, as those of many a ".jpg" do. */
