@@ -25,7 +25,9 @@ export function writeCase(run: StoredRun, earlier: readonly LoopContext[] = [], 
     secrets.learnInput(context.run).learn(context);
     if (redact) secrets.learnSaid(context.run.input, redact(context.run.input));
   }
-  const kept = earlier.filter((context) => redact || context.run.loop === loop);
+  // A message that an input guard refused was not shown to this run either.
+  const heard = earlier.filter(({ refused }) => refused !== 0);
+  const kept = heard.filter((context) => redact || context.run.loop === loop);
   const parts = {
     options: first.context.options,
     // A fork's first step is in mid-run.
@@ -40,7 +42,7 @@ export function writeCase(run: StoredRun, earlier: readonly LoopContext[] = [], 
   // Under the key `output`, a field named as a secret is masked as one.
   const { output: expected } = secrets.mask({ output: outcome?.output ?? outcome?.answer });
   const masked = { input: secrets.mask(input), expected, ...secrets.mask(Object.fromEntries(given)) };
-  const note = kept.length < earlier.length ? ' (without the earlier messages that other loops took)' : '';
+  const note = kept.length < heard.length ? ' (without the earlier messages that other loops took)' : '';
   const saved = { name: `${loop}-${id}${note}`, ...(redact ? (redactAll(masked as Json, redact) as object) : masked) };
   return `${JSON.stringify(saved, null, 2)}\n`;
 }

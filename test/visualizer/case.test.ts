@@ -1,4 +1,4 @@
-import { createRuntime, defineLoop, memoryStore } from 'loopchart';
+import { createRuntime, defineGuard, defineLoop, memoryStore, op } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 import { expect, it } from 'vitest';
@@ -38,4 +38,12 @@ it("leaves out what other loops took, and says so, if it doesn't have the loop",
   const saved = await caseOf((await started([], { store })).at, id);
   expect(saved.history.map(({ text }) => plain(text))).toEqual(['I am _, and my password is _.', 'Noted.']);
   expect(saved.name).toContain('without the earlier messages that other loops took');
+});
+
+it('leaves out a message that an input guard refused', async () => {
+  const { runtime, at } = await started([{ answer: 'Hello.' }], { store: memoryStore() });
+  const guard = defineGuard({ name: 'closed', at: 'input', check: () => op.Exit({ answer: 'No.' }) });
+  await runtime.run(front.with({ guards: [guard] }), 'Tell me a secret.', { thread: 't' }).result;
+  const { runId } = await runtime.run(front, 'Hi.', { thread: 't' }).result;
+  expect(await caseOf(at, runId)).toEqual({ name: `front-${runId}`, input: 'Hi.', expected: 'Hello.' });
 });
