@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { NativeConnection } from '@temporalio/worker';
-import { ANSWER_NODE, connectRun, createRuntime, defineGuard, op, replay } from 'loopchart';
+import { ANSWER_NODE, connectRun, createRuntime, defineGuard, op, replay, simpleMemory } from 'loopchart';
 import { createHandler } from 'loopchart/server';
 import { sqliteStore } from 'loopchart/sqlite';
 import { createTemporalRuntime } from 'loopchart/temporal';
@@ -254,4 +254,23 @@ test('the visualizer follows a run, answers it through the runtime, and a proces
     turn: 2,
   });
   expect((await fork.result).answer).toBe('Forked.');
+});
+
+test("an edit makes the workers' memory forget, and an erase the client's", async () => {
+  const memory = simpleMemory();
+  const { runtime, store } = cluster({ memory, taskQueue: 'remembering' });
+  const bare = createTemporalRuntime({ client, taskQueue: 'remembering', store });
+  const loop = loopWith();
+  const model = scriptedModel(() => ({ answer: 'Noted.' }));
+  await startWorker('remembering', { loops: [loop], model, store, memory });
+  const recall = () => memory.recall({ scope: 'ann', query: 'parcel' });
+  const options = { thread: 't', memoryScope: 'ann' };
+  const first = await bare.start(loop, 'The parcel is GONE.', options);
+  await first.result;
+  expect(recall()).toHaveLength(1);
+
+  await (await bare.start(loop, 'The parcel is here.', { ...options, replace: first.id })).result;
+  expect(model.prompts.at(-1)).not.toContain('GONE');
+  expect(recall()).toEqual(['User: The parcel is here.\nAnswer: Noted.']);
+  expect([await runtime.threads.remove('t'), recall()]).toEqual([true, []]);
 });

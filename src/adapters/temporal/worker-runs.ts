@@ -9,9 +9,10 @@ import { checkAnswer } from '../../run/readiness.js';
 import type { Resources } from '../../states/work/env.js';
 import type { Perform } from '../../states/work/perform.js';
 import { createWorker } from '../../states/worker.js';
+import { createForgetter, type Forgetter } from '../../store/memory/forgetter.js';
 import type { Store } from '../../store/store.js';
 import type { TemporalClient } from './connection.js';
-import { closeIfOrphaned, endRun } from './endings.js';
+import { closeIfOrphaned, endWithdrawn } from './endings.js';
 import type { CheckTask, RecordTask, RootRun, StageTask } from './protocol.js';
 import { responseOf } from './response.js';
 import { CopyGoneError, StoredCopy } from './stored-copy.js';
@@ -34,12 +35,14 @@ export class WorkerRuns {
   readonly guards: WorkerSetup['guards'];
   readonly store: Store | undefined;
   readonly #setup: WorkerSetup;
+  readonly #forgetter: Forgetter | undefined;
   readonly #copies = lru<StoredCopy>(MAX_COPIES);
 
   constructor(setup: WorkerSetup) {
     this.guards = setup.guards;
     this.store = setup.store;
-    this.#setup = setup;
+    this.#forgetter = createForgetter(setup.memory, setup.store);
+    this.#setup = { ...setup, memory: this.#forgetter?.memory ?? setup.memory };
   }
 
   /** Returns undefined while another run has the thread, or a withdrawn run is about to be cancelled. */
@@ -102,7 +105,7 @@ export class WorkerRuns {
     const { store, client } = this.#setup;
     if (!store)
       throw new CopyGoneError('The client has a "store", and this worker has none. Give loopWorker the same.');
-    const end = (id: string): Promise<void> => endRun(client(), store, id);
+    const end = (id: string): Promise<void> => endWithdrawn(client(), store, id, this.#forgetter);
     const copy = this.#copies.get(root.id) ?? new StoredCopy({ store, root, loop, end });
     this.#copies.set(root.id, copy);
     try {
@@ -122,7 +125,7 @@ export class WorkerRuns {
     };
     if (await keepTrying(isFirst, QUEUE_MS)) return true;
     const ahead = await copy.ahead();
-    if (ahead) await closeIfOrphaned(this.#setup.client(), this.store as Store, ahead);
+    if (ahead) await closeIfOrphaned(this.#setup.client(), this.store as Store, ahead, this.#forgetter);
     return false;
   }
 }
