@@ -50,8 +50,8 @@ export type Sections = {
   readonly tail: number;
 };
 
-/** What a tail holds that needn't be sent again while it stays in the prompt: a hash of `reactive`, and the memories. */
-export type TailFacts = { readonly reactive?: string; readonly hasMemories?: true };
+/** What a tail holds that needn't be sent again while it stays in the prompt: a hash of `reactive`, and the length of the memories that it begins with. */
+export type TailFacts = { readonly reactive?: string; readonly memoryChars?: number };
 
 /** Exactly what a turn sends, but for the earlier conversation, which the thread has, and for the bytes of files. */
 export type Prompt = {

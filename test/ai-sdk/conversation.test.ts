@@ -67,6 +67,20 @@ describe.each(strictProviders)('%s', (name) => {
     expect(['board is empty', 'board is full', '<|MEMORY_END'].map((part) => count(text, part))).toEqual([1, 1, 1]);
   });
 
+  test('is not sent what an earlier message recalled of a thread that is erased since', async () => {
+    const provider = await deploy(name, ['Noted.', looking('a'), 'Fine.', looking('b'), 'Fine.']);
+    const runtime = createRuntime({ model: provider.model, memory: simpleMemory() });
+    const say = (thread, text) => runtime.run(game, text, { thread, memoryScope: 'me' }).result;
+    await say('a', 'My colour is ERASED.');
+    await say('b', 'What is my colour?');
+    expect(provider.turns.at(-1).text).toContain('ERASED');
+    await runtime.threads.remove('a');
+    expect((await say('b', 'Hello.')).status).toBe('completed');
+    expect(provider.turns.at(-1).text).not.toContain('ERASED');
+    expect(count(provider.turns.at(-1).text, 'board is empty')).toBe(1);
+    expect(provider.objections).toEqual([]);
+  });
+
   test('keeps what it was told of the messages that passed while it waited', async () => {
     const provider = await deploy(name, [
       looking('a'),

@@ -169,11 +169,11 @@ function buildTail(
   const hash = current && hashText(current);
   const reactive = hash === shown ? '' : current;
   // What is recalled differs with each message, so in a conversation it stays out of the opening, which the next one repeats.
-  const memories = earlier && !kept.some(({ hasMemories }) => hasMemories) && memorySection(background.memories, nonce);
+  const memories = earlier && !kept.some(({ memoryChars }) => memoryChars) && memorySection(background.memories, nonce);
   return {
     text: paragraphs(memories, tailOf(loop, context, { ...latest, reactive })),
     ...(reactive && { reactive: hash }),
-    ...(memories && { hasMemories: true }),
+    ...(memories && { memoryChars: memories.length }),
   };
 }
 

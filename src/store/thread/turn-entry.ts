@@ -91,8 +91,6 @@ export function turnEntryOf(
 function preambleToKeep(history: History, isGuarded: boolean): Preamble | undefined {
   const { rejected, tail } = lastTurn(history).preamble ?? {};
   if (!(rejected || tail) || (isGuarded && wasSentBack(history))) return undefined;
-  // Later runs see the other runs' actions in their own places.
-  const lasting = (one: Tail | undefined) => (one?.text ? withoutUndefined({ ...one, deeds: undefined }) : undefined);
   const mayAnswer = ({ calls }: Rejected): boolean => calls?.some(({ name }) => name === ANSWER_ACTION) ?? true;
   const kept = isGuarded && rejected?.some(mayAnswer) ? undefined : rejected;
   if (!kept && !tail?.text) return undefined;
@@ -100,6 +98,12 @@ function preambleToKeep(history: History, isGuarded: boolean): Preamble | undefi
     rejected: kept?.map((reply) => withoutUndefined({ ...reply, tail: lasting(reply.tail) })),
     tail: lasting(tail),
   });
+}
+
+/** Later runs see the other runs' actions in their own places. They recall anew, since a memory may have been erased. */
+function lasting(tail: Tail | undefined): Tail | undefined {
+  const text = tail?.memoryChars ? tail.text.slice(tail.memoryChars).trimStart() : tail?.text;
+  return text ? withoutUndefined({ text, reactive: tail?.reactive }) : undefined;
 }
 
 /** The signed reasoning behind an answer may quote it, so it joins the thread only once the guards have let that answer stand. */
