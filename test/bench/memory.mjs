@@ -2,9 +2,9 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { storeMemory } from 'loopchart';
-import { postgresStore } from 'loopchart/postgres';
-import { sqliteStore } from 'loopchart/sqlite';
+import { storeMemory } from '../../dist/node/index.js';
+import { postgresStore } from '../../dist/node/postgres.js';
+import { sqliteStore } from '../../dist/node/sqlite.js';
 import { startPostgres } from '../postgres/server.mjs';
 
 const SIZES = [
@@ -66,7 +66,8 @@ async function measure(name, open) {
 }
 
 const folder = mkdtempSync(join(tmpdir(), 'loopchart-memory-'));
-const server = await startPostgres();
+// Filling it needn't wait for the disk.
+const server = await startPostgres({ synchronous_commit: 'off' });
 try {
   await measure('SQLite', (index) => sqliteStore(join(folder, `${index}.db`)));
   await measure('Postgres', (index) => postgresStore(server.url, { schema: `s${index}` }));
