@@ -1,7 +1,7 @@
-import { createRuntime, exportRun, memoryStore, parseRun, replay } from 'loopchart';
+import { createRuntime, exportRun, maskSecrets, memoryStore, op, parseRun, replay } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { expect, test } from 'vitest';
-import { loopWith, noting, play } from '../engine/harness.js';
+import { action, loopWith, noting, play } from '../engine/harness.js';
 import { attend, office, officeModel } from './office.js';
 
 const loop = loopWith({ reactive: 'Facts: {{ vars.facts }}' });
@@ -87,4 +87,32 @@ test('a wrong turn, reply or id is refused, and nothing is stored', async () => 
   await expect(runtime.fork(loop, 'r', { turn: 1, id: 'r' })).rejects.toThrow('already stored');
   expect(store.list()).toHaveLength(1);
   expect(store.remove('r')).toBe(true);
+});
+
+test.each([
+  ['an earlier message', 'recorded'],
+  ['an earlier message', 'live'],
+  ['a later steer', 'recorded'],
+  ['a later steer', 'live'],
+])('a secret from %s stays out of a %s fork, of its own fork and of their exports', async (source, effects) => {
+  const said = 'My password is CANARYhorse42';
+  const look = action('look', () => op.Continue({ feedback: 'The record says CANARYhorse42.' }));
+  const desk = loopWith({ actions: [look], redact: maskSecrets });
+  let run;
+  const model = scriptedModel(({ purpose: { iteration }, runId }) => {
+    if (runId === 'r' && iteration === 1 && source === 'a later steer') run.steer(said);
+    return iteration === 1 && runId !== 'first' ? { action: 'look' } : { answer: 'Done.' };
+  });
+  const store = memoryStore();
+  const runtime = createRuntime({ model, store });
+  const thread = source === 'an earlier message' ? 't' : undefined;
+  if (thread) await runtime.run(desk, said, { thread, id: 'first' }).result;
+  run = runtime.run(desk, 'Look.', { thread, id: 'r' });
+  await run.result;
+  for (const id of ['r', 'r+']) {
+    await (await runtime.fork(desk, id, { turn: 1, id: `${id}+`, effects })).result;
+    expect(model.prompts.at(-1)).toContain('The record says [masked]');
+    expect(model.prompts.join() + exportRun(store.read(`${id}+`))).not.toContain('CANARY');
+    expect((await replay(desk, store.read(`${id}+`))).difference).toBeUndefined();
+  }
 });

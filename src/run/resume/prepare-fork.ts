@@ -1,4 +1,6 @@
+import { addSecrets } from '../../../machines/loop/words.js';
 import type { AnyLoop } from '../../define/context.js';
+import { standingOf } from '../../store/steps.js';
 import type { Store, StoredRun } from '../../store/store.js';
 import { Journal } from '../journal.js';
 import type { Launch, Launcher } from '../launch.js';
@@ -24,7 +26,12 @@ export async function prepareFork(
   const { thread, earlier: span } = original.summary;
   const earlier =
     original.earlier ?? (thread !== undefined && span ? await threads.readThread(thread, span) : undefined);
-  const launch = await launchFrom(loop, guards, forkAt({ ...original, earlier }, point, id), live, store);
+  const taken = await findTakenSecrets(original, threads);
+  const standing = forkAt({ ...original, earlier }, point, id).map(({ context, ...checkpoint }) => ({
+    ...checkpoint,
+    context: { ...context, ...addSecrets(context, taken) },
+  }));
+  const launch = await launchFrom(loop, guards, standing, live, store);
   if (!store) return launch;
 
   // The whole tree is stored first. A child with no step would start again from its beginning after a crash.
@@ -38,4 +45,14 @@ export async function prepareFork(
     throw thrown;
   }
   return { ...launch, journal };
+}
+
+/**
+ * What `redact` has taken from the original and from its thread. A fork has no thread to ask, and a handler may
+ * repeat a secret that the user gave only after the turn of the fork.
+ */
+async function findTakenSecrets({ summary, steps }: StoredRun, threads: Launcher['threads']): Promise<string[]> {
+  const kept = summary.thread === undefined ? [] : await threads.readThread(summary.thread, { kind: 'secrets' });
+  const own = summary.masked ? [] : standingOf(steps).flatMap(({ context }) => context.secrets ?? []);
+  return [...kept.flatMap((entry) => (entry.kind === 'secrets' ? entry.values : [])), ...own];
 }
