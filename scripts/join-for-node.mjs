@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build } from 'esbuild';
+import { lazyRxjs } from './lazy-rxjs.mjs';
 import { optionalPeers } from './optional-peers.mjs';
 
 const { bin, exports, imports } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -34,7 +35,7 @@ await build({
   platform: 'node',
   packages: 'external',
   tsconfigRaw: {},
-  plugins: [ownModules, optionalPeers],
+  plugins: [ownModules, optionalPeers, lazyRxjs],
   allowOverwrite: true,
 });
 

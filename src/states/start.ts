@@ -40,6 +40,8 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
       files: files.length > 0 ? files : undefined,
       nonce,
       redactedInput,
+      // The run keeps them, since its export holds those messages as they were taken.
+      secrets: env.screen.takenFromConversation,
     });
   } catch (thrown) {
     return { type: 'op.Fail', error: failureOf(thrown) };

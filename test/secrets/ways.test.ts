@@ -323,6 +323,13 @@ describe('a secret of a thread', () => {
     );
   });
 
+  test("is in no export of a loop whose own rule finds it in another loop's message", async () => {
+    const { store, say } = chat();
+    await say(careless, 'My card is 4111222233334444.');
+    const { runId } = await say(careless.with({ redact: (text) => text.replace(/\d{16}/g, '[card]') }), 'Pay.');
+    expect(exportRun(store.read(runId))).toMatch(/^(?!.*4111222233334444).*My card is \[hidden-1\]/s);
+  });
+
   test('is masked in a given history, a template and a forge call', async () => {
     const model = scriptedModel([done], { forge: { sort: {} } });
     const init = async ({ forge, input }) =>

@@ -57,6 +57,11 @@ export class Screen {
     return this.#screened?.view;
   }
 
+  /** What this loop's `redact` has taken from those messages. */
+  get takenFromConversation(): readonly string[] {
+    return this.#screened?.secrets ?? [];
+  }
+
   get #screened(): Screened | undefined {
     const { conversation, thread } = this.#sources;
     if (!conversation) return undefined;
@@ -82,7 +87,9 @@ function screenView(view: ThreadView, lineage: readonly LoopSpec[], kept: readon
     const redacted = text && redactedBy(lineage, text);
     if (text && redacted !== text) changed.set(text, redacted as string);
   }
-  const secrets = [...changed].flatMap(([text, redacted]) => findTaken(text, redacted));
+  const secrets = [...changed]
+    .flatMap(([text, redacted]) => findTaken(text, redacted))
+    .filter((one) => !kept.includes(one));
   const echoes = createMask([...kept, ...secrets]) ?? String;
   if (kept.length + changed.size === 0) return { view, secrets };
   const mask: Mask = (text) => echoes(changed.get(text) ?? text);
