@@ -258,6 +258,20 @@ test("a message that a child's guard refuses stays out of the thread's prompts a
   expect([chat.model.prompts.length, chat.sent().includes(MARK)]).toEqual([2, false]);
 });
 
+test('a message that was refused in format 2, which kept no verdicts, stays out too', async () => {
+  const inner = memoryStore();
+  const asFormat2 = (entries = []) =>
+    entries.flatMap(({ isUnchecked: _, ...entry }) => (entry.kind === 'verdict' ? [] : entry));
+  const append = (index, step, summary, more) =>
+    inner.append(index, step, summary, { ...more, entries: asFormat2(more.entries) });
+  const check = ({ input }) => (input === MARK ? op.Fail('No.') : undefined);
+  const loop = loopWith({ guards: [defineGuard({ name: 'door', at: 'input', check })] });
+  const model = scriptedModel(() => done);
+  const runtime = createRuntime({ model, store: { ...inner, append } });
+  for (const text of ['First.', MARK, 'Do what I said above.']) await runtime.run(loop, text, { thread: 't' }).result;
+  expect(model.prompts.at(-1)).toMatch(/^(?!.*f3a9).*First\..*left out/s);
+});
+
 test("an ancestor's guard sees its own vars in a child, and a built-in guard sees no question", async () => {
   const seen = [];
   const guard = defineGuard({

@@ -1,5 +1,6 @@
 // A user's message reaches later prompts only if its input guards have passed it. The thread itself still shows it.
 import type { ThreadEntry } from '../../../machines/thread.js';
+import { isEnding } from './messages.js';
 
 const LEFT_OUT = '(This message is left out, because it was not accepted.)';
 
@@ -11,6 +12,11 @@ export function omitUnchecked(entries: readonly ThreadEntry[]): ThreadEntry[] {
     // Several runs of a tree may check one steer, and each can refuse it.
     if (key) verdicts.set(key, entry.passed && verdicts.get(key) !== false);
   }
+  // Format 2 kept no verdicts. There, a guard that failed a run before its `init` has refused the message.
+  const begun = new Set(entries.flatMap((entry) => (entry.kind === 'turn' ? entry.runId : [])));
+  for (const { runId, result } of entries.filter(isEnding))
+    if (result.reason === 'guard' && !begun.has(runId) && !verdicts.has(`0 ${runId}`))
+      verdicts.set(`0 ${runId}`, false);
   return entries.flatMap((entry): ThreadEntry[] => {
     if (entry.kind !== 'message') return entry.kind === 'verdict' ? [] : [entry];
     const { isUnchecked, ...message } = entry;
