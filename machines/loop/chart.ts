@@ -25,6 +25,7 @@ const retryOrGiveUp = [
 
 /** A call that runs beside others waits until its neighbours are admitted too. */
 const joinBatch = { guard: 'joinsBatch', target: '#nextCall', actions: 'addToBatch' } as const;
+const ifStale = { guard: 'isStale', target: '#gate' } as const;
 const first =
   (action: string) =>
   ({ actions, ...way }: Way): Way =>
@@ -43,10 +44,6 @@ const interrupt = [
 
 /** From `finalize` on, nothing interrupts. A crash can only come from the stage that a cancel has just overtaken. */
 const uninterrupted = { cancel: { actions: 'shortenDeadline' }, 'budget.expired': {}, 'stage.crashed': {} } as const;
-
-function resumeIn(stoppedAt: string, id: string): Way {
-  return { guard: { type: 'stoppedAt', params: stoppedAt }, ...to(id) };
-}
 
 function createChart(guards: readonly GuardRef[]) {
   /** These ways and states are left out of the chart of a loop that has no guards for them. */
@@ -76,13 +73,10 @@ function createChart(guards: readonly GuardRef[]) {
   const restore = [
     { guard: { type: 'stoppedBefore', params: 'handle' }, ...to('gate') },
     { guard: { type: 'stoppedBefore', params: 'parallel' }, ...to('nextCall') },
-    ...[...STAGES.slice(1), 'completed', 'failed', 'cancelled'].map((id) => resumeIn(id, id)),
-    ...POINTS.flatMap((point) =>
-      guards
-        .filter(standsAt(point))
-        .map(({ name }) => stateIdOf({ phase: name, point }))
-        .map((id) => resumeIn(id, point === 'gate' ? 'gate' : id)),
-    ),
+    ...[
+      ...[...STAGES.slice(1), 'completed', 'failed', 'cancelled'],
+      ...POINTS.flatMap((point) => guards.filter(standsAt(point)).map(({ name }) => stateIdOf({ phase: name, point }))),
+    ].map((id): Way => ({ guard: { type: 'stoppedAt', params: id }, ...to(id) })),
   ] as const;
 
   return loopSetup.createMachine({
@@ -155,7 +149,7 @@ function createChart(guards: readonly GuardRef[]) {
             passed: [
               { guard: 'needsApproval', target: '#approval', actions: 'openApproval' },
               joinBatch,
-              { guard: 'isStale', target: '#gate' },
+              ifStale,
               { target: '#handle' },
             ],
             on: { 'op.Continue': to('nextCall'), ...guardEndsRun },
@@ -176,7 +170,10 @@ function createChart(guards: readonly GuardRef[]) {
               'call.rejected': to('nextCall'),
             },
           },
-          ...sideGroup('gate', { passed: toHandler, on: { 'op.Continue': to('nextCall'), ...guardEndsRun } }),
+          ...sideGroup('gate', {
+            passed: [ifStale, ...toHandler],
+            on: { 'op.Continue': to('nextCall'), ...guardEndsRun },
+          }),
           handle: { ...work('handle'), on: callIsHandled },
           postIteration: { ...work('postIteration'), on: { 'iteration.done': to('nextCall'), 'op.*': to('nextCall') } },
           // A reply may hold several calls.

@@ -3,7 +3,7 @@ import { createRuntime, defineGuard, memoryStore, op, replay } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
-import { action, gate, loopWith, start } from '../engine/harness.js';
+import { action, gate, loopWith, never, start } from '../engine/harness.js';
 import { taped } from '../store/stores.js';
 
 const done = { answer: 'Done.' };
@@ -129,6 +129,22 @@ test('a guard gets the state that it had before the call, so it counts the call 
   expect(world.counts.slice(0, 9)).toEqual(['a:0', 'a:0', 'b:1', 'c:2', 'd:3', 'b:1', 'c:2', 'd:3', 'e:4']);
   expect(world.ran).toEqual([...'abcde']);
   expect((await replay(loop, store.read(run.id))).text).toContain('replays the same');
+});
+
+test('a guard that five crashes have cut off at the gate is not asked again', async () => {
+  let checks = 0;
+  const guards = [defineGuard({ name: 'hang', at: 'action', check: () => (++checks > 1 ? never() : undefined) })];
+  const loop = loopWith({ actions: [action('pay', () => op.Exit(), { approval: true })], guards });
+  const store = memoryStore();
+  let { run } = start(loop, [{ action: 'pay' }], { runtime: { store } });
+  await approve(run);
+  for (let crashes = 1; crashes <= 5; crashes++) {
+    await expect.poll(() => checks).toBe(crashes + 1);
+    run.detach();
+    await run.result;
+    run = await createRuntime({ model: scriptedModel([]), store }).resume(loop, run.id);
+  }
+  expect([(await run.result).reason, checks]).toEqual(['hook_error', 6]);
 });
 
 test.each([

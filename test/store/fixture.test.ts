@@ -2,6 +2,7 @@ import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createRuntime, parseRun } from 'loopchart';
 import { expect, test } from 'vitest';
+import { runHost } from '../fixtures/store/bureau.mjs';
 import { shop, shopModel } from '../fixtures/store/shop.mjs';
 import { open, scratch } from './stores.js';
 import { expectWrittenFixture } from './written-fixture.js';
@@ -84,4 +85,9 @@ test.each(['v2', 'v3'])('a store and an export of %s open whole, and their runs 
   const { store } = opened(`${version}.db`);
   expect(store.read('parked')).toEqual(parseRun(readFileSync(fixture(`${version}.export`), 'utf8')));
   await expectWrittenFixture(store);
+});
+
+test.each(['v2', 'v3'])("a host machine's persisted snapshot of %s goes on to the same end", async (version) => {
+  const { reason, vars } = await runHost(JSON.parse(readFileSync(fixture(`${version}.snapshot`), 'utf8')));
+  expect([reason, vars.facts]).toEqual(['max_iterations', ['open', 'seen', 'read', 'paid', 'read', 'more', 'last']]);
 });
