@@ -7,77 +7,27 @@
 // A state invokes the stage of its name, and the event that comes back picks the next state.
 import { type GuardRef, resultOf, startingContext } from './context.js';
 import { guardGroup } from './guard-group.js';
-import { hasGuardsAt, POINTS, type Point, STAGES, standsAt, stateIdOf } from './position.js';
-import { chartKeyOf, loopSetup, type StateConfig, to, type Way, work } from './setup.js';
-
-/** Enters the state anew, so that it is stored and its work starts again. */
-const again = (id: string) => ({ ...to(id), reenter: true }) as const;
-/** For the ways to more work that don't pass `turnGuards`. */
-const withinBudget = (id: string) => [{ guard: 'isOverBudget', ...to('limits') }, to(id)] as const;
-
-/** Children and waits come from `init` too, and then there is no call to finish. */
-const goesOn = [{ guard: 'isBeforeFirstTurn', ...to('turn') }, to('postIteration')] as const;
-
-const retryOrGiveUp = [
-  { guard: 'mayRetry', ...to('retry') },
-  { target: '#finalize', actions: ['apply', 'giveUp'] },
-] as const;
-
-/** A call that runs beside others waits until its neighbours are admitted too. */
-const joinBatch = { guard: 'joinsBatch', target: '#nextCall', actions: 'addToBatch' } as const;
-const ifStale = { guard: 'isStale', target: '#gate' } as const;
-const first =
-  (action: string) =>
-  ({ actions, ...way }: Way): Way =>
-    ({ ...way, actions: [action, ...[actions ?? []].flat()] }) as Way;
-const toPrompt = { target: '#prompt', actions: 'beginTurn' } as const;
-
-const guardFailsRun = { 'op.Fail': to('endedByGuard'), 'guard.crashed': to('finalize') } as const;
-/** Before there is an answer, any guard may end the run. */
-const guardEndsRun = { 'op.Exit': to('endedByGuard'), ...guardFailsRun } as const;
-
-/** Children end before their parent. */
-const interrupt = [
-  { guard: 'hasChildrenAtWork', target: '.stopping', actions: 'apply' },
-  { target: '.finalize', actions: ['releaseCalls', 'apply'] },
-] as const;
-
-/** From `finalize` on, nothing interrupts. A crash can only come from the stage that a cancel has just overtaken. */
-const uninterrupted = { cancel: { actions: 'shortenDeadline' }, 'budget.expired': {}, 'stage.crashed': {} } as const;
+import { hasGuardsAt } from './position.js';
+import { chartKeyOf, loopSetup, to, work } from './setup.js';
+import {
+  again,
+  first,
+  goesOn,
+  guardEndsRun,
+  guardFailsRun,
+  ifStale,
+  interrupt,
+  joinBatch,
+  retryOrGiveUp,
+  toPrompt,
+  uninterrupted,
+  waysFor,
+  withinBudget,
+} from './ways.js';
 
 function createChart(guards: readonly GuardRef[]) {
-  /** These ways and states are left out of the chart of a loop that has no guards for them. */
-  const ifGuarded = (point: Point, way: Way): Way[] => (hasGuardsAt({ guards }, point) ? [way] : []);
-  const sideGroup = (point: Point, ways: Parameters<typeof guardGroup>[2]): Record<string, StateConfig> =>
-    hasGuardsAt({ guards }, point) ? { [`${point}Guards`]: guardGroup(point, guards, ways) } : {};
-
-  const toQuestionGuards: Way = {
-    guard: 'asksQuestion',
-    target: '#questionGuards',
-    actions: ['apply', 'holdQuestion'],
-  };
-  const toReplyGuards = ifGuarded('reply', { guard: 'bringsReply', ...to('replyGuards') });
-  const delegatesOrWaits = {
-    'op.Spawn': to('delegating'),
-    'op.Wait': [...ifGuarded('question', toQuestionGuards), again('waiting')],
-  };
-  const callIsHandled = { ...delegatesOrWaits, 'op.*': to('postIteration'), 'handler.failed': to('postIteration') };
-  const callOrInitGoesOn = {
-    ...delegatesOrWaits,
-    'op.Continue': goesOn,
-    'op.*': [{ guard: 'isBeforeFirstTurn', ...to('answerGuards') }, to('postIteration')],
-  } as const;
-  const toHandler: Way[] = [joinBatch, { target: '#handle' }];
-
-  /** A stored run goes on in the state where it stopped. A call that hadn't begun has waited, and so goes back to the gate. */
-  const restore = [
-    { guard: { type: 'stoppedBefore', params: 'handle' }, ...to('gate') },
-    { guard: { type: 'stoppedBefore', params: 'parallel' }, ...to('nextCall') },
-    ...[
-      ...[...STAGES.slice(1), 'completed', 'failed', 'cancelled'],
-      ...POINTS.flatMap((point) => guards.filter(standsAt(point)).map(({ name }) => stateIdOf({ phase: name, point }))),
-    ].map((id): Way => ({ guard: { type: 'stoppedAt', params: id }, ...to(id) })),
-  ] as const;
+  const { ifGuarded, sideGroup, toReplyGuards, delegatesOrWaits, callIsHandled, callOrInitGoesOn, toHandler, restore } =
+    waysFor(guards);
 
   return loopSetup.createMachine({
     id: 'loop',
