@@ -1,4 +1,4 @@
-import { createRuntime, op, RespondError } from 'loopchart';
+import { createRuntime, memoryStore, op, RespondError } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { action, follow, gate, loopWith, next, noting, play, start } from '../engine/harness.js';
@@ -57,6 +57,19 @@ describe.each(kinds)('with %s', (_, create) => {
     await expect(async () => run.respond(waitId, yes)).rejects.toThrow(RespondError);
     expect((await run.result).reason).toBe('store_error');
     expect(paid).toEqual([]);
+  });
+
+  test('nor if no notice has told it of the removal', async () => {
+    const store = { ...memoryStore(), subscribe: () => () => {} };
+    const loop = loopWith({ actions: [action('pay', () => op.Exit(), { approval: true })] });
+    const newRun = () => createRuntime({ model: scriptedModel([{ action: 'pay' }]), store }).run(loop, '', { id: 'r' });
+    const run = newRun();
+    const [{ waitId }] = (await run.settled).waits;
+    store.remove('r');
+    await new Promise((resolve) => setTimeout(resolve, 5));
+    await newRun().settled;
+    await expect(async () => run.respond(waitId, yes)).rejects.toThrow(RespondError);
+    expect(store.readSummary('r').status).toBe('waiting');
   });
 
   test('of answers at the same moment, one counts', async () => {

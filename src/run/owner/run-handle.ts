@@ -253,7 +253,11 @@ export class RunHandle implements Run, Holder {
   }
 
   #send(order: Order): Promise<boolean> {
-    return this.#counted(async () => !this.#is('ended') && this.#host.send(this, order));
+    return this.#counted(async () => {
+      // The run may have been removed since the last notice, and its id given to another.
+      if (!this.isHere) await this.refresh();
+      return !this.#is('ended') && this.#host.send(this, order);
+    });
   }
 
   /** The run doesn't count as settled while this is under way. */

@@ -112,7 +112,7 @@ export class Follower {
       { type: 'stream.end', ...stream },
     ];
     const bodies: (EventBody & { vars?: JsonObject })[] = [
-      { type: 'run.start', input: root.run.input, resumed: true, vars: root.vars },
+      { type: 'run.start', input: root.run.redactedInput ?? root.run.input, resumed: true, vars: root.vars },
       { type: 'state', state: result.status, cause: 'run.restored' },
       ...(result.answer ? answer : []),
       { type: 'result', ...result },
