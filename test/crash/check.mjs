@@ -2,12 +2,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BESIDE, ITEMS } from './workload.mjs';
 
-/** The step that each run has reached. A wait's id names the step before the one that waits. */
+/** The step that each run has reached. */
 function reachedIn(steps) {
-  const reached = new Map();
-  for (const { runId, delta } of steps)
-    for (const [, path, value] of delta) if (path.length === 1 && path[0] === 'step') reached.set(runId, value);
-  return reached;
+  return new Map(numbered(steps).map(({ runId, number }) => [runId, number]));
+}
+
+function numbered(steps) {
+  return steps.flatMap(({ runId, phase, delta }) =>
+    delta.flatMap(([, path, number]) => (path.length === 1 && path[0] === 'step' ? { runId, phase, number } : [])),
+  );
+}
+
+/** A wait's id names the step that asked for it. The question's guards may come between that and the step that waits. */
+function stepOfWait(steps, id, asker) {
+  const isWait = ({ runId, phase, number }) =>
+    runId === id && number > asker && ['approval', 'waiting'].includes(phase);
+  return numbered(steps).find(isWait)?.number ?? Number.POSITIVE_INFINITY;
 }
 
 function endedBeside(steps) {
@@ -34,7 +44,7 @@ export function check(lives) {
         continue;
       }
       const [runId, step] = stepId.split(':');
-      if (Number(step) + (kind === 'asked' ? 1 : 0) < (reached.get(runId) ?? 0))
+      if ((kind === 'asked' ? stepOfWait(before, runId, Number(step)) : Number(step)) < (reached.get(runId) ?? 0))
         faults.push(`twice: ${stepId} (${kind}) had finished`);
     }
     before = steps;

@@ -95,8 +95,6 @@ export function loopHints({ states }: Graph): Hints {
     return name === DUE || flat.includes(state) ? (parent as string) : id;
   };
   const isAbove = (upper: string, lower: string): boolean => {
-    const [{ parent }, below] = [byId.get(upper) as State, byId.get(lower) as State];
-    if (below.name === DUE && parent === below.parent && upper !== lower) return true;
     return DOWNWARD[placeOf(upper)]?.includes(placeOf(lower)) ?? false;
   };
   return {

@@ -15,13 +15,6 @@ const PASSING_STATES = /^(08...|57P0[1235]|53300|25006|25P03|40001|40P01)$/;
 /** A hosted database's proxy has this one state for all its own errors, from an outage to an unknown user. */
 const PROXY_STATE = 'XX000';
 
-/** These methods, each of which returns a promise. */
-export type Promised<Methods> = {
-  [Name in keyof Methods]: Methods[Name] extends (...args: infer Args) => infer Result
-    ? (...args: Args) => Promise<Awaited<Result>>
-    : never;
-};
-
 const ignore = (): void => {};
 
 /** The SQLSTATE of an error that the server sent. */

@@ -2,7 +2,8 @@
 import type { MemoryTables } from '../../store/store.js';
 import { hashScope, hashTerms } from '../memory-keys.js';
 import { escaped, unescaped } from '../stored-form.js';
-import type { Database, Promised } from './database.js';
+import type { Database } from './database.js';
+import type { Promised } from './promised.js';
 
 export function createMemories(database: Database): Promised<MemoryTables> {
   return {

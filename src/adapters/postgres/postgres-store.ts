@@ -10,11 +10,12 @@ import {
   withdrawnRunsIn,
 } from '../../store/store.js';
 import { escaped, pack, unescaped } from '../stored-form.js';
-import { Database, type Promised, stateOf } from './database.js';
+import { Database, stateOf } from './database.js';
 import { Leases } from './leases.js';
 import { createMemories } from './memories.js';
 import { Notices } from './notices.js';
 import { type PostgresOptions, type PostgresPool, settingsOf } from './options.js';
+import type { Promised } from './promised.js';
 import { listRuns, listThreads, readEntries, readRun, readSummary } from './reads.js';
 import { BEING_RUN, LEASE_LOST, OUT_OF_TURN } from './schema.js';
 import { Session } from './session.js';

@@ -62,7 +62,7 @@ export function Diagram({ drawing, trail, title, isLive, lookOf }: Props): React
             aria-current={active || undefined}
           >
             <rect x={x} y={y} width={width} height={height} rx={12} />
-            <text x={x + 10} y={drawing.dense ? y + height - 8 : y + 17}>
+            <text x={x + 10} y={drawing.dense ? y - 4 : y + 17}>
               {name}
               {kind === 'parallel' && ' ∥'}
             </text>
