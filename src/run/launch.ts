@@ -6,6 +6,7 @@ import { type LoopContext, type RunStart, startingContext } from '../../machines
 import { onAbort } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';
 import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
+import { failureOf } from '../define/json/failure.js';
 import { type LoopSpec, loopSpecOf } from '../define/loop.js';
 import { messagesOf } from '../model/prompt/earlier/within-room.js';
 import { type Tiers, tiersOf } from '../model/tiers.js';
@@ -17,7 +18,7 @@ import { commitWith } from '../store/additions.js';
 import type { Claims } from '../store/claims.js';
 import { memoryStore } from '../store/memory-store.js';
 import type { Checkpoint } from '../store/steps.js';
-import type { RunSummary, Store } from '../store/store.js';
+import { type RunSummary, type Store, StoreError } from '../store/store.js';
 import { MemoryThreads } from '../store/thread/memory-threads.js';
 import { ThreadLines } from '../store/thread/thread-lines.js';
 import { type EntrySink, ThreadTurn } from '../store/thread/thread-turn.js';
@@ -108,7 +109,7 @@ export class Launcher {
     const { store, artifacts, memory, inspect, debug, watch = [] } = this.#options;
     const { thread } = root.run;
     const joined =
-      ended || thread === undefined ? undefined : this.#joinThread(thread, launch, neighbours, () => session.cancel());
+      ended || thread === undefined ? undefined : this.#joinThread(thread, launch, neighbours, () => session);
     const { earlier } = startingContext(root).background;
     const resources: Resources = {
       root: loopSpecOf(loop),
@@ -171,12 +172,19 @@ export class Launcher {
   #joinThread(
     thread: string,
     launch: Launch,
-    { end, willGoOn }: Neighbours,
-    cancel: () => void,
+    neighbours: Neighbours,
+    sessionOf: () => Session,
   ): { turn: ThreadTurn; watchers: Watcher[] } {
     const { loop, root, live, journal, checkpoints: standing, replace, reopening } = launch;
     const runId = root.run.id;
     const sink = journal ?? memorySink(this.threads as MemoryThreads, runId, thread);
+    const end = (id: string): Promise<void> =>
+      neighbours.end(id).catch((thrown: unknown) => {
+        // The edit is stored, so it mustn't fail because this process drains or has lost its store. Another goes on with it.
+        if (thrown instanceof StoreError)
+          sessionOf().abandon(thrown.code === 'draining' ? 'detached' : 'store_error', failureOf(thrown));
+        throw thrown;
+      });
     const turn = new ThreadTurn({
       ...{ store: this.threads, claims: this.#claims, thread, runId, sink, replace, standing, end },
       attachments: live.attachments ?? [],
@@ -184,7 +192,8 @@ export class Launcher {
       redact: (text, context) => lineageOf(loopSpecOf(loop), context).at(-1)?.redact(text) ?? text,
     });
     const committed = (): Promise<void> => sink.commit();
-    const seat = new ThreadSeat({ lines: this.#lines, turn, willGoOn, committed, cancel });
+    const cancel = (): void => sessionOf().cancel();
+    const seat = new ThreadSeat({ lines: this.#lines, turn, willGoOn: neighbours.willGoOn, committed, cancel });
     return { turn, watchers: [turn, journal ?? { checkpoint: committed }, seat] };
   }
 }

@@ -192,7 +192,8 @@ for (const user of users) {
       expected,
     );
   for (const [index, { text, runId, result, streamed }] of own.entries()) {
-    assert.deepEqual([result.status, result.answer], ['completed', streamed]);
+    if (result.status !== 'completed') assert.fail(JSON.stringify((await store.read(runId)).steps.slice(-3)));
+    assert.equal(result.answer, streamed);
     assert.ok(streamed.startsWith(`For ${user}: `), streamed);
     for (const name of text.endsWith('pay') ? ['record', 'pay'] : ['record']) {
       const { status } = stored

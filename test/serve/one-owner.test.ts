@@ -48,6 +48,23 @@ describe('an edit', () => {
     expect(paid).toEqual([]);
   });
 
+  test('whose instance drains before it has cancelled anything goes on in another', async () => {
+    const deps = (owner) => (slow ? slow.opened.then(() => ({ owner })) : { owner });
+    let slow;
+    const { a, b, store, runId } = await waitingForStaff({ handler: { deps } });
+    const append = store.append;
+    store.append = (...commit) => {
+      if (commit[0] === 0) slow = gate();
+      return append(...commit);
+    };
+    const edit = await b.send('Never mind.', { replace: runId });
+    const drained = b.runtime.drain();
+    slow.open();
+    await drained;
+    expect((await a.connect(edit).remote.result).status).toBe('completed');
+    expect(store.readSummary(runId).status).toBe('cancelled');
+  });
+
   test('stops a run that another instance is at work on, before its next handler', async () => {
     const [checking, checked, handle] = [gate(), gate(), vi.fn()];
     const verify = () => {
