@@ -32,6 +32,7 @@ const granted = ['root', 'root.1', 'root.2', 'root.3'].map((runId) => ({
   delta: [['set', ['step'], 50]],
   events: [],
 }));
+const answered = [{ runId: 'root', phase: 'approval', delta: [['set', ['step'], 49]], events: [] }, ...granted];
 const effects = ITEMS.map((item, step) => ({ kind: 'once', item, stepId: `root:${step}` }));
 const result = (done = ITEMS) => ({ kind: 'result', result: { status: 'completed', vars: { done } } });
 const sound = { diary: [...effects, result()], steps: granted };
@@ -45,7 +46,14 @@ test.each([
     [sound, { diary: [{ kind: 'hook', stepId: 'root:49' }], steps: granted }],
     /had finished/,
   ],
-  ['a wait asked again', [sound, { diary: [{ kind: 'asked', stepId: 'root:48' }], steps: granted }], /had finished/],
+  [
+    'a wait asked again',
+    [
+      { ...sound, steps: answered },
+      { diary: [{ kind: 'asked', stepId: 'root:48' }], steps: answered },
+    ],
+    /had finished/,
+  ],
   ['a step that changed', [sound, { diary: [], steps: granted.toReversed() }], /steps changed/],
   ['an approval used twice', [{ ...sound, steps: [...granted, granted[0]] }], /approvals/],
   ['lost vars', [{ ...sound, diary: [...effects, result(ITEMS.slice(1))] }], /result/],
