@@ -344,6 +344,14 @@ describe('a secret of a thread', () => {
     expect(exportRun(store.read(runId))).toMatch(/^(?!.*4111222233334444).*My card is \[hidden-1\]/s);
   });
 
+  test('that two messages have named stays out when the first is erased', async () => {
+    const { store, say } = chat();
+    const { runId } = await say(careful, named);
+    await say(careful, named);
+    store.remove(runId);
+    expect((await say(careful, `Is ${MARK} short?`)).prompt).toContain('Is [masked] short?');
+  });
+
   test('is masked in a given history, a template and a forge call', async () => {
     const model = scriptedModel([done], { forge: { sort: {} } });
     const init = async ({ forge, input }) =>

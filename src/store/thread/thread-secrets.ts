@@ -27,9 +27,11 @@ export class ThreadSecrets {
     this.#next = (entries.at(-1)?.position ?? (this.#next ?? 0) - 1) + 1;
   }
 
-  /** Gives a run's entries with every known secret masked. An entry for those of `taken` that are new comes last. */
+  /** Gives a run's entries with every known secret masked. An entry for those of `taken` that have to be kept comes last. */
   mask(entries: readonly NewEntry[], taken: readonly string[], runId: string): NewEntry[] {
-    const values = this.#add(taken);
+    const added = this.#add(taken);
+    // A message keeps its own secrets even if they are known, since the run that first brought them may be erased.
+    const values = entries.some(({ kind }) => kind === 'message') ? taken : added;
     const mask = this.#mask;
     const masked = mask ? entries.map((entry) => maskFields(entry, mask)) : [...entries];
     return values.length > 0 ? [...masked, { kind: 'secrets', values, runId, at: Date.now() }] : masked;
