@@ -9,8 +9,18 @@ export type Call = {
   readonly id: string;
   readonly action: string;
   readonly args: JsonObject;
+  /** What an approver wrote in their place. The model's own stay, since a conversation only grows. */
+  readonly editedArgs?: JsonObject;
   /** It runs beside a neighbour. */
   readonly parallel?: true;
+};
+
+/** An attachment that is no picture or PDF. It has `text` if the model is shown that, and `isCut` if only its start. */
+export type AttachmentNote = {
+  readonly kind: 'attachment';
+  readonly name: string;
+  readonly text?: string;
+  readonly isCut?: true;
 };
 
 /** Something the model is told after a turn. `call` says which of the turn's calls it answers. */
@@ -18,6 +28,7 @@ export type Note =
   | { readonly kind: 'feedback'; readonly call: number; readonly value: Json; readonly denied?: true }
   | { readonly kind: 'timeline'; readonly call: number; readonly name: string; readonly data: Json }
   | { readonly kind: 'file'; readonly call: number; readonly file: FileRef }
+  | AttachmentNote
   | { readonly kind: 'loaded'; readonly actions: readonly string[] }
   | { readonly kind: 'steer'; readonly text: string }
   | { readonly kind: 'summary'; readonly text: string; readonly timeline: string };
@@ -62,6 +73,16 @@ export function changeLastTurn(history: History, change: Partial<Turn>): History
 
 export function addNotes(history: History, notes: readonly Note[]): History {
   return notes.length === 0 ? history : changeLastTurn(history, { notes: [...lastTurn(history).notes, ...notes] });
+}
+
+/** The params that the call runs with. */
+export function argsOf({ args, editedArgs }: Pick<Call, 'args' | 'editedArgs'>): JsonObject {
+  return editedArgs ?? args;
+}
+
+export function changeCall(history: History, index: number, change: Partial<Call>): History {
+  const calls = lastTurn(history).calls.map((call, at) => (at === index ? { ...call, ...change } : call));
+  return changeLastTurn(history, { calls });
 }
 
 export function feedbackOf(turn: Turn, call?: number): Json[] {

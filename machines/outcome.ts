@@ -58,12 +58,28 @@ export type Outcome<Output = Json> = {
   readonly error?: Failure;
 };
 
+/** Something that a run has drawn on: a page that a provider's search found, or what `emit.reference` cited. */
+export type Source = { readonly title: string; readonly url?: string };
+
+/** Gives the sources of both lists, each once. It is the first list itself if the second adds nothing. */
+export function joinSources(known: readonly Source[], more: readonly Source[]): readonly Source[] {
+  const byKey = new Map<string, Source>();
+  for (const source of [...known, ...more]) if (!byKey.has(keyOfSource(source))) byKey.set(keyOfSource(source), source);
+  return byKey.size === known.length ? known : [...byKey.values()];
+}
+
+export function keyOfSource({ title, url = title }: Source): string {
+  return url;
+}
+
 export type RunResult<Vars = JsonObject, Output = Json> = Outcome<Output> & {
   readonly runId: string;
   readonly loop: string;
   readonly vars: Vars;
   readonly iterations: number;
   readonly usage: Usage;
+  /** Its own and its children's, in the order in which they came. Unset if there were none. */
+  readonly sources?: readonly Source[];
 };
 
 export const noUsage: Usage = { input: 0, output: 0, cached: 0 };

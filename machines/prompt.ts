@@ -94,6 +94,8 @@ export type ModelReply = {
   readonly deeds?: number;
   /** What the model is told of a part of its reply that was passed over. */
   readonly notice?: string;
+  /** The model began its answer before it gave a reason. */
+  readonly reasonsLate?: true;
   /** To discard if the reply is rejected. */
   readonly streams: readonly { readonly streamId: string; readonly nodeId: string }[];
 };

@@ -1,8 +1,9 @@
 // A conversation is a list of entries that only grows. Runs add to it as they go, and refer to a range of it.
+
 import type { Echo, Note, Preamble } from './history.js';
 import type { JsonObject } from './json.js';
-import type { RunResult } from './outcome.js';
-import type { Wait } from './wait.js';
+import type { RunResult, Source } from './outcome.js';
+import type { Replied, Wait } from './wait.js';
 
 export type AttachmentRecord = {
   readonly name: string;
@@ -20,6 +21,8 @@ export type RunWait = Wait & { readonly runId: string; readonly loop: string };
 export type Previous<Vars = JsonObject> = Omit<RunResult<Vars>, 'status' | 'reason'> & {
   readonly status: RunResult['status'] | 'waiting';
   readonly reason: RunResult['reason'] | 'waiting';
+  /** What the user had read of the answer when they stopped the run. */
+  readonly shown?: string;
 };
 
 /** `waiting` is for an approval. `started` lasts if the call was cut off. `denied` and `skipped` mean that it never ran. */
@@ -33,6 +36,9 @@ export type CallRecord = {
   readonly status: CallStatus;
   /** Never set for the call that gave the answer, since a guard may yet withhold that. */
   readonly args?: JsonObject;
+  readonly editedArgs?: JsonObject;
+  /** Its params hold the answer, so a message shows that text in place of the call. */
+  readonly answers?: true;
 };
 
 /** What a summary hands on from the entries that it stands for. */
@@ -43,6 +49,8 @@ export type Carried = {
   readonly waits: readonly RunWait[];
   readonly attachments: readonly AttachmentRecord[];
   readonly refused?: readonly string[];
+  /** The names of the latest files that came with those messages. */
+  readonly fileNames?: readonly string[];
 };
 
 export type EntryBody =
@@ -70,6 +78,12 @@ export type EntryBody =
       readonly nonce?: string;
       readonly query?: string;
       readonly thought?: string;
+      /** How a message shows `thought`, if it does. `text` stands in for a remark that isn't shown as it was written. */
+      readonly thoughtAs?: { readonly type: 'text' | 'reasoning'; readonly text?: string };
+      readonly reasoning?: string;
+      readonly sources?: readonly Source[];
+      /** A message shows this entry's reasoning and sources after the text that was streaming. */
+      readonly followsText?: true;
       readonly echo?: Echo;
       readonly preamble?: Preamble;
       /** The files and reasoning that a model's server refused, each as the model's name and a hash. */
@@ -78,10 +92,15 @@ export type EntryBody =
       readonly notes?: readonly Note[];
     }
   | { readonly kind: 'wait'; readonly wait: RunWait }
-  | { readonly kind: 'wait.end'; readonly waitId: string }
-  | { readonly kind: 'result'; readonly result: Previous }
+  | ({ readonly kind: 'wait.end'; readonly waitId: string } & Replied)
+  /** `reasoning` is what had streamed of it when the run was stopped. */
+  | { readonly kind: 'result'; readonly result: Previous; readonly reasoning?: string }
+  | { readonly kind: 'title'; readonly title: string }
   /** Stands for the entries before the position `upTo`. */
   | ({ readonly kind: 'summary'; readonly upTo: number; readonly text: string } & Carried);
+
+/** The `runId` of an entry that belongs to the thread itself, and so outlasts every run. */
+export const NO_RUN = '';
 
 /** `runId` is the root's. The entry is erased with that run. */
 export type NewEntry = EntryBody & { readonly runId: string; readonly at: number };

@@ -1,16 +1,32 @@
-import type { Json } from './json.js';
+import { isJsonObject, type Json } from './json.js';
 
 export type Wait = { readonly waitId: string; readonly deadline?: number } & (
   | { readonly kind: 'question'; readonly question: string }
   | { readonly kind: 'job'; readonly job: Json; readonly question?: string }
-  | { readonly kind: 'approval'; readonly action: string; readonly params: Json }
+  /** With `editable`, the approver may give other params. */
+  | { readonly kind: 'approval'; readonly action: string; readonly params: Json; readonly editable?: true }
+  /** The call of a tool that runs in the owner's page. */
+  | { readonly kind: 'client'; readonly action: string; readonly params: Json }
 );
 
-/** The JSON Schema of a reply to a wait. Its fields are plain values. */
+/** What a person or their page has answered a wait with. `text` is an answer or an approver's reason, after `redact`. */
+export type Replied = {
+  readonly text?: string;
+  readonly approved?: boolean;
+  /** The params that an approver wrote. */
+  readonly params?: Json;
+  /** A client tool gave an error, or no result in time. */
+  readonly failed?: true;
+};
+
+/** The JSON Schema of a reply to a wait. A field with no `type` takes any JSON. */
 export type ReplySchema = {
   readonly type: 'object';
-  readonly properties: Readonly<Record<string, { readonly type: 'string' | 'boolean' }>>;
+  readonly properties: Readonly<Record<string, { readonly type?: 'string' | 'boolean' | 'object' }>>;
   readonly required: readonly string[];
+  /** Set if a reply has exactly one of the fields. */
+  readonly minProperties?: 1;
+  readonly maxProperties?: 1;
 };
 
 export interface WaitKind {
@@ -27,13 +43,35 @@ const DECISION: ReplySchema = {
   properties: { approved: { type: 'boolean' }, reason: { type: 'string' } },
   required: ['approved'],
 };
+const DECISION_WITH_PARAMS: ReplySchema = {
+  type: 'object',
+  properties: { approved: { type: 'boolean' }, reason: { type: 'string' }, params: { type: 'object' } },
+  required: ['approved'],
+};
+const RESULT: ReplySchema = {
+  type: 'object',
+  properties: { result: {}, error: { type: 'string' } },
+  required: [],
+  minProperties: 1,
+  maxProperties: 1,
+};
 
 /** What each kind of wait accepts, and from whom. */
 export const WAIT_KINDS: Readonly<Record<Wait['kind'], WaitKind>> = {
   question: { from: 'owner', reply: TEXT, takesOp: true },
   approval: { from: 'approver', reply: DECISION, takesOp: false },
+  client: { from: 'owner', reply: RESULT, takesOp: false },
   job: { from: 'server', reply: TEXT, takesOp: true },
 };
+
+/** Whether some kind of wait takes this as its reply. */
+export function isReply(value: unknown): boolean {
+  return [TEXT, DECISION_WITH_PARAMS, RESULT].some((schema) => fitsReply(schema, value));
+}
+
+export function replySchemaOf(wait: Wait): ReplySchema {
+  return wait.kind === 'approval' && wait.editable ? DECISION_WITH_PARAMS : WAIT_KINDS[wait.kind].reply;
+}
 
 export function isForPerson({ kind }: Wait): boolean {
   return WAIT_KINDS[kind].from !== 'server';
@@ -48,17 +86,22 @@ export function isPastDeadline({ deadline }: Pick<Wait, 'deadline'>): boolean {
   return deadline !== undefined && Date.now() > deadline;
 }
 
-/** No other field may ride along, since an approval covers exactly the params that were shown. */
-export function fitsReply({ properties, required }: ReplySchema, value: unknown): boolean {
+/** No other field may ride along, since an approval covers exactly the params that the approver saw or wrote. */
+export function fitsReply({ properties, required, maxProperties }: ReplySchema, value: unknown): boolean {
   const given = Object(value) as Record<string, unknown>;
-  const fits = (name: string): boolean =>
-    Object.hasOwn(properties, name) &&
-    (typeof given[name] === properties[name]?.type || (given[name] === undefined && !required.includes(name)));
-  return [...required, ...Object.keys(given)].every(fits);
+  const fits = (name: string): boolean => {
+    if (!Object.hasOwn(properties, name)) return false;
+    const [type, field] = [properties[name]?.type, given[name]];
+    if (field === undefined) return !required.includes(name);
+    return type === 'object' ? isJsonObject(field) : type === undefined || typeof field === type;
+  };
+  const count = Object.values(given).filter((field) => field !== undefined).length;
+  return [...required, ...Object.keys(given)].every(fits) && count === (maxProperties ?? count);
 }
 
 /** For messages, such as `{ approved, reason? }`. */
-export function describeReply({ properties, required }: ReplySchema): string {
-  const fields = Object.keys(properties).map((name) => (required.includes(name) ? name : `${name}?`));
-  return `{ ${fields.join(', ')} }`;
+export function describeReply({ properties, required, maxProperties }: ReplySchema): string {
+  const names = Object.keys(properties);
+  if (maxProperties) return names.map((name) => `{ ${name} }`).join(' or ');
+  return `{ ${names.map((name) => (required.includes(name) ? name : `${name}?`)).join(', ')} }`;
 }

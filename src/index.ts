@@ -2,11 +2,12 @@ export type { TimelineEntry } from '../machines/history.js';
 export type { Json, JsonObject } from '../machines/json.js';
 export type { GuardPoint, LoopContext, ReflectionLevel, Wait } from '../machines/loop/context.js';
 export type { Phase } from '../machines/loop/position.js';
-export type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../machines/outcome.js';
+export type { Failure, Outcome, Reason, RunResult, Source, Status, Usage } from '../machines/outcome.js';
 export type { Exchange, NewEntry, Previous, ThreadEntry } from '../machines/thread.js';
 export {
   type Action,
   type ActionConfig,
+  type ClientToolConfig,
   defineAction,
   defineTool,
   type Tag,
@@ -128,3 +129,5 @@ export {
 } from './store/store.js';
 export type { HistoryMessage } from './store/thread/given.js';
 export type { AssistantMessage, Thread, ThreadAction, ThreadMessage, UserMessage } from './store/thread/messages.js';
+export type { ActionPart, MessagePart } from './store/thread/parts.js';
+export type { MessagePage } from './store/thread/read-page.js';

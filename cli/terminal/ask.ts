@@ -19,6 +19,8 @@ export function describeWait(wait: OpenWait, paint: Paint): string {
   switch (wait.kind) {
     case 'approval':
       return `${heading(`wants to run ${wait.action} with${until}:`)}\n${quote(visibleFields(wait.params))}`;
+    case 'client':
+      return `${heading(`needs the result of ${wait.action}${until}, with:`)}\n${quote(visibleFields(wait.params))}`;
     case 'question':
       return `${heading(`asks${until}:`)}\n${quote(inert(wait.question))}`;
     case 'job':

@@ -26,6 +26,8 @@ export const httpFlowAnalyze = defineLoop({
   instruction,
   query,
   redact: maskSecrets,
+  // The loop reads its file itself, and shows the model only what it has found there.
+  showAttachments: false,
   reactive: progress,
   actions: [
     filterFlowsAction,

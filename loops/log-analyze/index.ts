@@ -28,6 +28,8 @@ export const logAnalyze = defineLoop({
   instruction,
   query: ({ input, attachments }) => render(query, { input: maskSecrets(input), attachments }),
   redact: maskSecrets,
+  // The loop reads its file itself, and shows the model only what it has found there.
+  showAttachments: false,
   reactive: ({ vars, iteration, maxIterations }) =>
     render(progress, {
       iteration,

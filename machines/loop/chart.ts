@@ -6,7 +6,7 @@
 //
 // A state invokes the stage of its name, and the event that comes back picks the next state.
 import { type GuardRef, resultOf, startingContext } from './context.js';
-import { guardGroup } from './guard-group.js';
+import { DUE, guardGroup } from './guard-group.js';
 import { hasGuardsAt } from './position.js';
 import { chartKeyOf, loopSetup, to, work } from './setup.js';
 import {
@@ -46,7 +46,19 @@ function createChart(guards: readonly GuardRef[]) {
         ...work('start'),
         on: { 'run.started': to('inputGuards'), 'op.Fail': to('finalize'), 'run.restored': restore },
       },
-      inputGuards: guardGroup('input', guards, { passed: [{ target: '#init' }], on: guardEndsRun }),
+      // For the message, and then for each attachment that the model would read.
+      inputGuards: guardGroup('input', guards, {
+        passed: [
+          ...ifGuarded('input', {
+            guard: 'hasUncheckedAttachment',
+            target: `#input:${DUE}`,
+            reenter: true,
+            actions: 'holdNextAttachment',
+          }),
+          hasGuardsAt({ guards }, 'input') ? { target: '#init', actions: 'deliverWords' } : { target: '#init' },
+        ],
+        on: guardEndsRun,
+      }),
       init: {
         ...work('init'),
         on: { 'init.done': to('turn'), 'op.Continue': to('turn'), ...delegatesOrWaits, 'op.*': to('answerGuards') },

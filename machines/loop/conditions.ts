@@ -44,6 +44,7 @@ export const conditions = {
     event.type === 'op.Wait' && questionOf(event.wait) !== '' && holdsWords(context.run),
   bringsReply: ({ event }: Moment): boolean => event.held !== undefined,
   isQuestionOfJob: ({ context: { held } }: Moment): boolean => held?.kind === 'question' && held.wait.kind === 'job',
+  hasUncheckedAttachment: ({ context }: Moment): boolean => Boolean(context.unchecked?.length),
   hasNoUncheckedSteer: ({ context }: Moment): boolean => uncheckedSteerOf(context) === undefined,
   isCallOpen: ({ context }: Moment): boolean => context.action !== null,
 

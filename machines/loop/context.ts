@@ -1,11 +1,13 @@
 import { type Attempts, noAttempts } from '../attempts.js';
 import type { FileRef } from '../files.js';
+import type { AttachmentNote } from '../history.js';
 import { type Call, emptyTurn, type History, type Note, type Rejected, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
+import type { Source } from '../outcome.js';
 import { type Ending, type Failure, noUsage, type Outcome, type RunResult, type Usage } from '../outcome.js';
 import type { ModelReply, Prompt } from '../prompt.js';
 import type { AttachmentRecord, Span, ThreadEntry } from '../thread.js';
-import type { Wait } from '../wait.js';
+import type { Replied, Wait } from '../wait.js';
 
 export type { AttachmentRecord, Wait };
 
@@ -46,6 +48,8 @@ export type RunFacts = {
   readonly parentId?: string;
   /** Its answer streams as its parent's. */
   readonly handoff?: true;
+  /** Set on a handoff from a run that doesn't have the floor itself. */
+  readonly isBackstage?: true;
   readonly input: string;
   /** Set if the loop's `redact` changes the input, or the input repeats a secret of its thread. */
   readonly redactedInput?: string;
@@ -61,6 +65,10 @@ export type RunFacts = {
   /** In a fork: its original's thread, of which it holds a copy. */
   readonly forkedIn?: string;
   readonly memoryScope?: string;
+  /** The key or the name of the model that the caller chose for this tree of runs. */
+  readonly model?: string;
+  /** The budget that the caller set, which `settings` includes. */
+  readonly givenBudget?: Settings['budget'];
   /** The caller's own notes on the run. */
   readonly meta?: JsonObject;
   /** What a fork has changed in this run. `model` is the name of one of the runtime's. */
@@ -85,9 +93,11 @@ export type RunStart = {
 export type Held = { readonly text: string } & (
   | { readonly kind: 'remark' }
   | { readonly kind: 'question'; readonly wait: Wait }
-  /** The user's answer to a question, or their reason for a denial. `note` is what the model is then told. */
-  | { readonly kind: 'reply'; readonly note: Note }
+  /** What came from the user: a reply to a wait, a client tool's result, or a file. `note` is what the model is then told. */
+  | { readonly kind: 'reply' | 'result' | 'attachment'; readonly note: Note }
 );
+
+export type Shown = { readonly text?: string; readonly reasoning?: string };
 
 /** What a run finds when it starts. */
 export type Background = {
@@ -285,7 +295,14 @@ export type LoopContext = RunStart & {
   /** The runs below the children that have ended. */
   readonly spawnedBelow: number;
   readonly wait: Wait | null;
+  /** What the latest wait was answered with. */
+  readonly replied?: Replied & { readonly waitId: string };
   readonly held?: Held | null;
+  /** The attachments that have yet to meet the input guards. */
+  readonly unchecked?: readonly AttachmentNote[];
+  readonly sources?: readonly Source[];
+  /** In a root that was cancelled: what had streamed by then. */
+  readonly shown?: Shown;
   /** The user's message that an input guard has ended a run on: 0 for the input, or else the number of the steer. */
   readonly refused?: number;
   readonly outcome: Outcome | null;
@@ -336,13 +353,30 @@ export function isAtLimit({ meter, iteration, run }: LoopContext): boolean {
   return meter.spent !== undefined || iteration >= run.settings.maxIterations;
 }
 
+/** Whether the user reads this run's words as the assistant's. Formats 1 and 2 didn't keep `isBackstage`. */
+export function hasFloor({
+  parentId,
+  handoff,
+  isBackstage,
+}: Pick<RunFacts, 'parentId' | 'handoff' | 'isBackstage'>): boolean {
+  return !parentId || (handoff === true && !isBackstage);
+}
+
 /** The children that have yet to end. */
 export function pendingChildren({ children }: Pick<LoopContext, 'children'>): RunStart[] {
   return children.flatMap((child) => ('start' in child ? child.start : []));
 }
 
 export function resultOf(context: LoopContext, outcome: Outcome | null = context.outcome): RunResult {
-  const { run, vars, iteration, meter } = context;
+  const { run, vars, iteration, meter, sources } = context;
   const ending = outcome ?? { status: 'cancelled', reason: 'cancelled' };
-  return { ...ending, runId: run.id, loop: run.loop, vars, iterations: iteration, usage: meter.usage };
+  return {
+    ...ending,
+    runId: run.id,
+    loop: run.loop,
+    vars,
+    iterations: iteration,
+    usage: meter.usage,
+    ...(sources && { sources }),
+  };
 }

@@ -1,9 +1,10 @@
 import type { Fault } from '../attempts.js';
 import type { FileRef } from '../files.js';
-import type { Note, Turn } from '../history.js';
+import type { AttachmentNote, Note, Turn } from '../history.js';
 import type { JsonObject } from '../json.js';
-import type { Failure, Outcome, Reason, RunResult } from '../outcome.js';
+import type { Failure, Outcome, Reason, RunResult, Source } from '../outcome.js';
 import type { ModelReply, Prompt } from '../prompt.js';
+import type { Replied } from '../wait.js';
 import type {
   Background,
   CallResult,
@@ -13,6 +14,7 @@ import type {
   Meter,
   OpEvent,
   RunStart,
+  Shown,
   VerifiedAction,
   Window,
 } from './context.js';
@@ -56,7 +58,10 @@ type TurnEvent =
   | { readonly type: 'retry.due' }
   | ActionEvent
   | { readonly type: 'call.rejected'; readonly feedback: string }
-  | { readonly type: 'approval.granted' }
+  | {
+      readonly type: 'approval.granted';
+      readonly edit?: { readonly args: JsonObject } & Pick<VerifiedAction, 'params' | 'instances'>;
+    }
   | { readonly type: 'gate.passed' }
   | { readonly type: 'approval.denied'; readonly feedback: string }
   | { readonly type: 'calls.ready'; readonly cutOffs: number }
@@ -95,13 +100,15 @@ type LifeEvent =
       readonly background: Background;
       /** The attachments that are pictures or PDFs. */
       readonly files?: readonly FileRef[];
+      /** The other attachments. */
+      readonly attachments?: readonly AttachmentNote[];
       readonly nonce?: string;
       readonly redactedInput?: string;
     }
   | ({ readonly type: 'run.restored'; readonly isUnbegun?: boolean } & Position)
   | { readonly type: 'init.done' }
   | { readonly type: 'budget.expired' }
-  | { readonly type: 'cancel' }
+  | { readonly type: 'cancel'; readonly shown?: Shown }
   | { readonly type: 'steer'; readonly text: string; readonly command?: string }
   | ({ readonly type: 'finalize.done'; readonly outcome: Outcome; readonly deferred: boolean } & Changes)
   | { readonly type: 'summary.done' | 'remember.done' | 'deferred.done'; readonly outcome: Outcome };
@@ -117,6 +124,10 @@ type Riders = {
   readonly closesCall?: true;
   /** The user's reply, if it has guards to pass. */
   readonly held?: Held;
+  /** On the event that ends a wait. */
+  readonly replied?: Replied;
+  /** What the stage has cited. */
+  readonly sources?: readonly Source[];
   /** What a `redact` has taken from the user's words that came with the event. */
   readonly secrets?: readonly string[];
 };

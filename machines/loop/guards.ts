@@ -57,7 +57,7 @@ export function applyVerdict(before: LoopContext, op: OpEvent, by: Post & { reas
 
 /** The run ends on the words that were being checked, so nobody gets them. */
 function dropWords(context: LoopContext, point: Point | undefined): Update {
-  if (point === 'input') return { refused: 0 };
+  if (point === 'input') return { refused: 0, ...(context.unchecked && { held: null, unchecked: [] }) };
   if (point === 'steer') return { refused: uncheckedSteerOf(context)?.number };
   return context.held ? { held: null } : {};
 }

@@ -1,12 +1,15 @@
 // What each event does to the context. Where it leads is for the chart to say.
+
 import { whyGivenUp } from '../attempts.js';
-import { addUsage, failed, type Outcome } from '../outcome.js';
+import { addNotes, changeCall } from '../history.js';
+import { addUsage, failed, joinSources, type Outcome } from '../outcome.js';
 import { abandonBatch, callsAtWork, closeCall, isParallel, noteResult, takeResult } from './batch.js';
 import { type Child, type LoopContext, stepIdOf, type VerifiedAction, type Wait } from './context.js';
 import { type EventOf, isAction, isDueAnswer, isOp, type LoopEvent, type Update } from './events.js';
 import { markStale, markStaleAfterRestart, rewindGuards, withGuardsBefore } from './gate.js';
 import { applyCrash, applyVerdict, holdsAnswer, reasonOfCrash, sendBack, withoutAnswer } from './guards.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
+import { hasGuardsAt } from './position.js';
 import { addSteer, takeSteers } from './steering.js';
 import { compactHistory, noteFailure, noteFault, withPreamble } from './turn.js';
 import { addSecrets } from './words.js';
@@ -21,6 +24,8 @@ export function reduce(before: LoopContext, event: LoopEvent): LoopContext {
     step: before.step + 1,
     meter: event.meter ?? before.meter,
     ...(event.held && { held: event.held }),
+    ...(event.replied && before.wait && { replied: { ...event.replied, waitId: before.wait.waitId } }),
+    ...(event.sources && { sources: joinSources(before.sources ?? [], event.sources) }),
     ...addSecrets(before, event.secrets),
     ...(event.guards && { guards: { ...before.guards, ...event.guards } }),
     ...((isOp(event) || event.type === 'handler.failed') && takeResult(before)),
@@ -67,7 +72,7 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
   switch (event.type) {
     case 'run.started':
       return {
-        ...applyChanges(context, { files: event.files }),
+        ...attach(context, event),
         options: event.options,
         background: event.background,
         run: {
@@ -91,7 +96,7 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'retry.due':
       return takeSteers(context);
     case 'approval.granted':
-      return { wait: null, ...markStale(context) };
+      return grant(context, event);
     case 'gate.passed':
       return rewindGuards(context);
     case 'approval.denied':
@@ -115,7 +120,10 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'budget.expired':
       return interrupt(context, (outcome) => outcome ?? limitReached(context, 'ms'));
     case 'cancel':
-      return interrupt(context, (outcome) => ({ ...outcome, status: 'cancelled', reason: 'cancelled' }));
+      return {
+        ...interrupt(context, (outcome) => ({ ...outcome, status: 'cancelled', reason: 'cancelled' })),
+        ...(event.shown && !context.shown && { shown: event.shown }),
+      };
     case 'finalize.done':
       return {
         ...applyChanges(context, event),
@@ -130,6 +138,24 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     default:
       return undefined;
   }
+}
+
+function attach(context: LoopContext, { files, attachments = [] }: EventOf<'run.started'>): Update {
+  const { history = context.history } = applyChanges(context, { files });
+  const areHeld = attachments.length > 0 && hasGuardsAt(context.run, 'input');
+  return areHeld ? { history, unchecked: attachments } : { history: addNotes(history, attachments) };
+}
+
+/** Edited params take the place of the verified ones, so the gate checks them. */
+function grant(context: LoopContext, { edit }: EventOf<'approval.granted'>): Update {
+  if (!edit) return { wait: null, ...markStale(context) };
+  const { args, ...stored } = edit;
+  const { instances: _replaced, ...action } = context.action as VerifiedAction;
+  return {
+    wait: null,
+    history: changeCall(context.history, context.call, { editedArgs: args }),
+    ...markStale({ ...context, action: { ...action, ...stored } }),
+  };
 }
 
 function noteChild(context: LoopContext, { result, spawned, heard, refusedInput }: EventOf<'child.ended'>): Update {

@@ -19,7 +19,7 @@ import { type Point, type Post, postOfDue, STAGES, type Stage } from './position
 import { giveUp, noteDue, openApproval, reduce } from './reduce.js';
 import { passSteer, withParentsSteers } from './steering.js';
 import { beginTurn } from './turn.js';
-import { deliverWords, holdQuestion, holdRemark } from './words.js';
+import { deliverWords, holdNextAttachment, holdQuestion, holdRemark } from './words.js';
 
 export type StageInput = { readonly context: LoopContext; readonly cause: LoopEvent; readonly post?: Post };
 
@@ -69,6 +69,7 @@ export const loopSetup = setup({
 
     holdRemark: assign(({ context }) => holdRemark(context)),
     holdQuestion: assign(({ context }) => holdQuestion(context)),
+    holdNextAttachment: assign(({ context }) => holdNextAttachment(context)),
     deliverWords: assign(({ context }) => deliverWords(context)),
     passSteer: assign(({ context }) => passSteer(context)),
 
@@ -106,6 +107,7 @@ export const loopSetup = setup({
         spawned: spawned + spawnedBelow,
         heard: steering.heard,
         secrets,
+        sources: child.sources,
         refusedInput: refused === 0 ? run.input : undefined,
       });
     }),

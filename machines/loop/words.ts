@@ -1,5 +1,5 @@
 // Words between the user and a run that is under way: replies, questions and remarks. Guards see them before anyone else.
-import { addNotes, changeLastTurn, lastTurn } from '../history.js';
+import { addNotes, changeCall, changeLastTurn, lastTurn } from '../history.js';
 import { textOf } from '../json.js';
 import type { Wait } from '../wait.js';
 import type { LoopContext, OpEvent, RunFacts } from './context.js';
@@ -13,7 +13,7 @@ export function holdsWords(run: RunFacts): boolean {
 }
 
 export function questionOf(wait: Wait): string {
-  return (wait.kind !== 'approval' && wait.question) || '';
+  return ('question' in wait && wait.question) || '';
 }
 
 export function holdRemark({ history }: LoopContext): Update {
@@ -43,7 +43,7 @@ export function amendWords(context: LoopContext, op: OpEvent): Update {
 
 export function deliverWords({ held, history, call }: LoopContext): Update {
   if (!held) return {};
-  if (held.kind === 'reply') return { held: null, history: addNotes(history, [held.note]) };
+  if ('note' in held) return { held: null, history: addNotes(history, [held.note]) };
   if (held.kind === 'remark') return { held: null, history: changeLastTurn(history, { thought: held.text }) };
 
   const [written, asked] = [questionOf(held.wait), held.text];
@@ -51,10 +51,18 @@ export function deliverWords({ held, history, call }: LoopContext): Update {
   if (asked === written) return { held: null, wait };
   // The model should know what the user was really asked, and the call's params go on to the thread.
   const reword = (value: unknown): unknown => (typeof value === 'string' ? value.split(written).join(asked) : value);
-  const calls = lastTurn(history).calls.map((one, index) =>
-    index === call ? { ...one, args: JSON.parse(JSON.stringify(one.args), (_, value) => reword(value)) } : one,
-  );
-  return { held: null, wait, history: changeLastTurn(history, { calls }) };
+  const args = JSON.parse(JSON.stringify(lastTurn(history).calls[call]?.args ?? {}), (_, value) => reword(value));
+  return { held: null, wait, history: changeCall(history, call, { args }) };
+}
+
+/** The attachments of a run with input guards are held one at a time. The one that has just passed them is delivered. */
+export function holdNextAttachment(context: LoopContext): Update {
+  const [note, ...unchecked] = context.unchecked ?? [];
+  return {
+    ...deliverWords(context),
+    ...(note && { held: { kind: 'attachment', text: [note.name, note.text ?? []].flat().join('\n'), note } }),
+    unchecked,
+  };
 }
 
 /** Gives the secrets of both, each once. */

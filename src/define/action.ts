@@ -42,6 +42,11 @@ interface CommonConfig<Params, Vars, Deps, Options> {
    * are left out of that approval, and of nothing else.
    */
   readonly shownByApproval?: readonly string[];
+  /**
+   * Lets an approver change the params, with `{ approved: true, params }`. They are checked as the model's were, and the
+   * model is told what ran.
+   */
+  readonly editable?: boolean;
   /** Safe to run again after a crash. */
   readonly idempotent?: boolean;
   /** May run at the same time as its neighbours of this kind in one reply. They all see the same vars. */
@@ -72,8 +77,18 @@ export interface ActionConfig<Params = JsonObject, Vars = object, Deps = unknown
 
 export interface ToolConfig<Params = JsonObject, Vars = object, Deps = unknown, Options = object>
   extends CommonConfig<Params, Vars, Deps, Options> {
+  readonly client?: false;
   /** What it returns is the feedback. */
   readonly execute: (params: Params, ctx: ActionCtx<Params, Vars, Deps, Options>) => unknown;
+}
+
+/** A tool that runs in the page of the user who began the run. The run waits for its result, or for `timeoutMs`. */
+export interface ClientToolConfig<Params = JsonObject, Vars = object, Deps = unknown, Options = object>
+  extends CommonConfig<Params, Vars, Deps, Options> {
+  readonly client: true;
+  /** The schema that the page's result has to fit. Any JSON is taken unless set. */
+  readonly result?: Schema;
+  readonly execute?: undefined;
 }
 
 export type ActionChanges = Partial<
@@ -82,6 +97,7 @@ export type ActionChanges = Partial<
     | 'name'
     | 'description'
     | 'approval'
+    | 'editable'
     | 'idempotent'
     | 'parallel'
     | 'repeatable'
@@ -105,13 +121,15 @@ export interface Action<Vars = object, Deps = unknown, Options = object, Output 
 
 export type AnyAction = Action<never, never, never, never>;
 
-export type Target = { readonly nodeId: string; readonly contentType?: string };
+export type Target = { readonly nodeId: string; readonly contentType?: string; readonly isReasoning?: true };
 
 /** An action as the engine uses it. */
 export interface ActionSpec extends ActionConfig<unknown> {
   readonly shape: Shape;
   /** By param, whether it arrives as a field or as a block. */
   readonly targets: ReadonlyMap<string, Target>;
+  /** Set on a tool that runs in a page. The `handle` state opens its wait, and calls no handler. */
+  readonly client?: { readonly result?: Shape };
   /** The loop that this action spawns. */
   readonly child?: AnyLoop;
   /** Puts fields that a model laid out in another likely way where they belong. */
@@ -129,6 +147,7 @@ const rules: Rules<ActionConfig> = {
   tags: is.object,
   approval: either(is.flag, is.function),
   shownByApproval: is.names,
+  editable: is.flag,
   idempotent: is.flag,
   parallel: is.flag,
   repeatable: is.flag,
@@ -150,19 +169,30 @@ export function defineAction<Params = JsonObject, Vars = object, Deps = unknown,
 
 /** The short form of an action: the model is told what `execute` returns, and takes another turn. */
 export function defineTool<Params = JsonObject, Vars = object, Deps = unknown, Options = object>(
-  config: ToolConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
+  config:
+    | ToolConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>
+    | ClientToolConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
 ): Action<Vars, Deps, Options> {
-  const { execute, ...common } = config;
-  if (typeof execute !== 'function') throw new DefinitionError(`Tool "${config.name}" needs "execute", a function.`);
+  if (config.client) return createClientTool(config as ClientToolConfig<unknown>) as Action<Vars, Deps, Options>;
+  const { execute, client: _client, ...common } = config;
+  if (typeof (execute as unknown) !== 'function')
+    throw new DefinitionError(`Tool "${config.name}" needs "execute", a function, or "client: true".`);
   return defineAction<Params, Vars, Deps, Options>({
     ...common,
     handle: async (ctx) => op.Continue({ feedback: await execute(ctx.params, ctx) }),
   });
 }
 
+function createClientTool({ client: _client, result, execute, ...common }: ClientToolConfig<unknown>): Action {
+  const owner = `Tool "${common.name}"`;
+  if (execute) throw new DefinitionError(`${owner} runs in a page, so it takes no "execute". Give that to the page.`);
+  const client = { result: result && shapeOf(result, `${owner}'s result`) };
+  return createAction({ ...common, idempotent: true, handle: () => op.Continue() }, { client });
+}
+
 export function createAction(
   config: ActionConfig<unknown>,
-  inner: Partial<Pick<ActionSpec, 'shape' | 'child' | 'arrange'>> = {},
+  inner: Partial<Pick<ActionSpec, 'shape' | 'child' | 'arrange' | 'client'>> = {},
 ): Action {
   const owner = `Action "${config.name}"`;
   checkConfig(owner, config, rules, ['name', 'description', 'handle']);

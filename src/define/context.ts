@@ -26,7 +26,7 @@ export interface Attachment {
   readonly name: string;
   /** Gives the bytes from the start, each time it is called. */
   open(): ReadableStream<Uint8Array>;
-  /** With that of a picture or a PDF, such as `image/png`, the model is shown the file. */
+  /** With that of a picture, a PDF or a text, such as `image/png` or `text/csv`, the model is shown the file. */
   readonly mediaType?: string;
   /** A file's absolute path, by which a resumed run finds it again. */
   readonly ref?: string;
@@ -90,8 +90,11 @@ export interface Emitter {
    * name can't leave that folder or overwrite another artifact.
    */
   artifact(artifact: Artifact): Promise<string | undefined>;
-  /** Source material for a stream: by default the latest, and in `finalize` the answer's. */
-  reference(reference: { title: string; content: string; streamId?: string }): void;
+  /**
+   * Cites source material for a stream: by default the latest, and in `finalize` the answer's. Its `title` and `url` also
+   * join `result.sources` and the thread's message.
+   */
+  reference(reference: { title: string; content?: string; url?: string; streamId?: string }): void;
 }
 
 export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
@@ -117,7 +120,8 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
     | undefined;
   /**
    * This loop's last result in the thread, as a child too, or where it stood when it began to wait. A run that ends
-   * after later ones changes only the vars that it changed since it began to wait. One that is withdrawn, or ends
+   * after later ones adds only what it changed since it began to wait: items that it appended to a list, keys that it
+   * set in an object, and other values whole. So keep a list and add it up, rather than a total. One that is withdrawn, or ends
    * before `init` has applied, changes nothing.
    */
   readonly previous: Previous<Vars> | undefined;
@@ -135,6 +139,8 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
    */
   readonly signal: AbortSignal;
   readonly runId: string;
+  /** The id of the run's thread, if it has one. */
+  readonly thread: string | undefined;
   /** The same after a resume: an idempotency key. */
   readonly stepId: string;
   readonly emit: Emitter;

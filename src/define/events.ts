@@ -49,10 +49,18 @@ export type EventBody =
   /** `cause` is the type of the chart's event that led here. */
   | { readonly type: 'state'; readonly state: Phase; readonly cause: string }
   | { readonly type: 'prompt'; readonly sections: Sections; readonly tokens: number; readonly provider?: string }
-  | ({ readonly type: 'stream.start'; readonly contentType?: string } & StreamRef)
+  | ({
+      readonly type: 'stream.start';
+      readonly contentType?: string;
+      /** The stream becomes a `reasoning` part of the run's message. */
+      readonly isReasoning?: true;
+      /** On an answer that a child streams as its parent's: that child's id and its turn. */
+      readonly from?: { readonly runId: string; readonly iteration: number };
+    } & StreamRef)
   | ({ readonly type: 'stream.delta'; readonly text: string } & StreamRef)
   | ({ readonly type: 'stream.end' } & StreamRef)
-  | ({ readonly type: 'stream.discard' } & StreamRef)
+  /** With `staysInMessage`, the text isn't the answer but wasn't wrong either: a call or a Stop has followed it. */
+  | ({ readonly type: 'stream.discard'; readonly staysInMessage?: true } & StreamRef)
   | {
       readonly type: 'action';
       readonly name: string;
@@ -96,7 +104,13 @@ export type EventBody =
       readonly contentType?: string;
       readonly path?: string;
     }
-  | { readonly type: 'reference'; readonly title: string; readonly content: string; readonly streamId?: string }
+  | {
+      readonly type: 'reference';
+      readonly title: string;
+      readonly content: string;
+      readonly url?: string;
+      readonly streamId?: string;
+    }
   /** The first `turns` turns were summarised or, with `cleared`, had their large results cleared; `summary` is then empty. */
   | ({
       readonly type: 'compaction';

@@ -10,8 +10,11 @@ import type { ContinueOp, ExitOp, FailOp } from './op.js';
 
 /** What a guard is told of the point at which it stands. */
 interface AtPoint<Output> {
-  /** `ctx.input` is the text to check. A `reply` is the answer to a question, or the reason for a denial. */
-  input: { readonly at: 'input'; readonly kind: 'message' | 'steer' | 'reply' };
+  /**
+   * `ctx.input` is the text to check. A `reply` is the answer to a question or the reason for a denial, a `result` is
+   * a client tool's, and an `attachment` is a file's name and the text that the model would be shown.
+   */
+  input: { readonly at: 'input'; readonly kind: 'message' | 'steer' | 'reply' | 'result' | 'attachment' };
   action: { readonly at: 'action'; readonly action: string; readonly params: JsonObject };
   answer: {
     readonly at: 'answer';

@@ -133,8 +133,8 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
    */
   readonly redact?: (input: string) => string;
   /**
-   * Whether the model is shown attached pictures and PDFs. Unless set, not in a loop with `redact`, which can't see into
-   * a file; else as in the parent; else yes. `false` also holds for the loop's children.
+   * Whether the model is shown attached files. Texts are shown unless this is `false`, which also holds for the loop's
+   * children. Unless it is set, pictures and PDFs aren't shown in a loop with `redact`, which can't see into them.
    */
   readonly showAttachments?: boolean;
   /** The tier that takes this loop's turns, in place of the runtime's `model`. */

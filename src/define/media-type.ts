@@ -33,3 +33,9 @@ export function isPictureOrPdf(mediaType: string): boolean {
 export function isAccepted(mediaType: string, accepts: readonly string[] = []): boolean {
   return accepts.some((type) => type === mediaType || (type.endsWith('/*') && mediaType.startsWith(type.slice(0, -1))));
 }
+
+export function isText(mediaType: string): boolean {
+  return /^text\/|^application\/(?:[\w.-]+\+)?(?:x-)?(?:json|ndjson|jsonl|xml|yaml|toml|csv|sql|javascript)$/.test(
+    mediaType,
+  );
+}

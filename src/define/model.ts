@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../../machines/json.js';
+import type { Source } from '../../machines/outcome.js';
 import type { Message as MessageWith, Protocol, ToolCall, ToolSpec } from '../../machines/prompt.js';
 
 export type { Protocol, ToolCall, ToolSpec };
@@ -74,6 +75,8 @@ export interface ModelEnd {
    * in later ones, so that they begin with the same bytes. The shipped adapters put a hash of the request there.
    */
   readonly echo?: Json;
+  /** What the provider's own tools found, such as the pages of a web search. */
+  readonly sources?: readonly Source[];
   /** What the provider says it changed or ignored. Each becomes a `warning` event. */
   readonly warnings?: readonly string[];
   readonly response?: ResponseFacts;

@@ -72,6 +72,8 @@ const atLeast = (least: number): Rule => [
   `a whole number from ${least}`,
 ];
 
+const budgetRules: Rules<Settings['budget']> = { tokens: is.count, ms: is.duration, usd: dollars };
+
 export const settingsRules: Rules<SettingsConfig> = {
   maxIterations: is.count,
   maxAttempts: is.count,
@@ -108,7 +110,7 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
       : undefined,
     perception: perception ? section('perception', { every: 3 }, { every: is.count }) : undefined,
   });
-  const budget = section('budget', {}, { tokens: is.count, ms: is.duration, usd: dollars });
+  const budget = section('budget', {}, budgetRules);
   const attempts = maxAttempts === undefined ? DEFAULT_LIMITS : { maxAttempts };
   return {
     maxIterations,
@@ -120,4 +122,11 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
     guardOptions,
     ...(compactAt && { compactAt }),
   };
+}
+
+/** A run's own budget takes the place of its loop's, kind by kind. */
+export function withBudget(settings: Settings, budget: Settings['budget'] | undefined): Settings {
+  if (!budget) return settings;
+  checkConfig('The "budget" of a run', budget, budgetRules);
+  return { ...settings, budget: { ...settings.budget, ...withoutUndefined(budget) } };
 }

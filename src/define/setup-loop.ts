@@ -1,6 +1,13 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { GuardPoint } from '../../machines/loop/context.js';
-import { type Action, type ActionConfig, defineAction, defineTool, type ToolConfig } from './action.js';
+import {
+  type Action,
+  type ActionConfig,
+  type ClientToolConfig,
+  defineAction,
+  defineTool,
+  type ToolConfig,
+} from './action.js';
 import { defineGuard, type Guard, type GuardConfig } from './guard.js';
 import { defineLoop, type Loop, type LoopConfig } from './loop.js';
 
@@ -15,7 +22,9 @@ export interface LoopSetup<Vars, Deps, Options, Output> {
   defineAction<Params = JsonObject>(
     config: ActionConfig<Params, Vars, Deps, Options, Output>,
   ): Action<Vars, Deps, Options, Output>;
-  defineTool<Params = JsonObject>(config: ToolConfig<Params, Vars, Deps, Options>): Action<Vars, Deps, Options>;
+  defineTool<Params = JsonObject>(
+    config: ToolConfig<Params, Vars, Deps, Options> | ClientToolConfig<Params, Vars, Deps, Options>,
+  ): Action<Vars, Deps, Options>;
   defineGuard<At extends GuardPoint = 'turn', State = undefined>(
     config: GuardConfig<At, State, Vars, Deps, Options, Output>,
   ): Guard<Vars, Deps, Options, Output>;

@@ -1,13 +1,14 @@
+import type { Target } from './action.js';
 import type { Emit, EventBody, StreamRef } from './events.js';
 
 export interface TextStream extends StreamRef {
   write(text: string): void;
   end(): void;
   /** Ends it, and takes it back. */
-  discard(): void;
+  discard(staysInMessage?: true): void;
 }
 
-export function openStream(emit: Emit, { nodeId, contentType }: { nodeId: string; contentType?: string }): TextStream {
+export function openStream(emit: Emit, { nodeId, contentType, isReasoning }: Target): TextStream {
   // Random, since the same step may stream again in another process.
   const streamId = Math.random().toString(36).slice(2, 12);
   let open = true;
@@ -21,16 +22,16 @@ export function openStream(emit: Emit, { nodeId, contentType }: { nodeId: string
       if (open) emit({ type: 'stream.end', streamId, nodeId });
       open = false;
     },
-    discard(): void {
+    discard(staysInMessage?: true): void {
       stream.end();
-      emit({ type: 'stream.discard', streamId, nodeId });
+      emit({ type: 'stream.discard', streamId, nodeId, ...(staysInMessage && { staysInMessage }) });
     },
   };
-  emit({ type: 'stream.start', streamId, nodeId, contentType });
+  emit({ type: 'stream.start', streamId, nodeId, contentType, ...(isReasoning && { isReasoning }) });
   return stream;
 }
 
-export function streamWhole(emit: Emit, target: { nodeId: string; contentType?: string }, text: string): TextStream {
+export function streamWhole(emit: Emit, target: Target, text: string): TextStream {
   const stream = openStream(emit, target);
   stream.write(text);
   stream.end();

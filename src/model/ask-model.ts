@@ -132,6 +132,7 @@ async function send(question: Question, accounts: Accounts): Promise<Answered & 
     return { reply, fault: { kind: 'transient', message: thrown.message, retryAfterMs: 0 }, reasoningRefused: true };
   }
   for (const warning of end.warnings ?? []) accounts.emit({ type: 'warning', message: `${model.name}: ${warning}` });
+  for (const { title, url } of end.sources ?? []) accounts.emit({ type: 'reference', title, url, content: '' });
   const fault = faultIn(end, question);
   if (fault?.wasCut) accounts.emit({ type: 'warning', message: fault.message });
   const { reply, ...read } = fault ? { reply: incoming.reject(end.finish), fault } : incoming.end(end);

@@ -11,32 +11,58 @@ export interface ModelOptions {
    * that model.
    */
   readonly model?: Models;
-  /** The tiers that forge calls and guards ask. Each is `model` unless set, and may be a list. */
-  readonly models?: { readonly speed?: Models; readonly quality?: Models };
+  /**
+   * More models, by key. A run's `model` option chooses one of them. `speed` and `quality` are also the tiers that forge
+   * calls and guards ask, and each is the run's model unless set.
+   */
+  readonly models?: { readonly speed?: Models; readonly quality?: Models; readonly [key: string]: Models | undefined };
 }
 
-export type Tiers = Readonly<Record<'main' | 'speed' | 'quality', readonly Model[]>>;
+export interface Tiers extends Readonly<Record<'main' | 'speed' | 'quality', readonly Model[]>> {
+  /** All that a run may choose from. A replay has none, since it asks no real model. */
+  readonly options?: ModelOptions;
+}
 
 export const NO_MODEL = 'No model is set. Pass one, as in createRuntime({ model: openaiModel({ model: "…" }) }).';
 
-export function tiersOf({ model, models: { speed, quality } = {} }: ModelOptions): Tiers {
-  const main = model ?? quality ?? speed;
-  return { main: listOf(main), speed: listOf(speed ?? main), quality: listOf(quality ?? main) };
+export function tiersOf({ model, models = {} }: ModelOptions): Tiers {
+  for (const one of Object.values(models)) listOf(one);
+  return tiersAround(model ?? models.quality ?? models.speed, { model, models });
+}
+
+function tiersAround(main: Models | undefined, options: ModelOptions): Tiers {
+  const { speed = main, quality = main } = options.models ?? {};
+  return { main: listOf(main), speed: listOf(speed), quality: listOf(quality), options };
+}
+
+/** The tiers of a run that has chosen this model, by its key or its name. No other model takes its turns if that one is gone. */
+export function tiersFor(tiers: Tiers, chosen: string | undefined): Tiers {
+  return chosen === undefined || !tiers.options ? tiers : tiersAround(findModels(tiers, chosen), tiers.options);
+}
+
+/** Says what is wrong if a run's model isn't one of these. */
+export function whyUnknown(tiers: Tiers, chosen: string | undefined): string | undefined {
+  if (chosen === undefined || !tiers.options || findModels(tiers, chosen)) return undefined;
+  const known = new Set([...Object.keys(tiers.options.models ?? {}), ...allModelsOf(tiers).map(({ name }) => name)]);
+  return `The runtime has no model "${chosen}". Add it to "models", or use one of: ${[...known].join(', ') || 'none'}.`;
+}
+
+function findModels(tiers: Tiers, chosen: string): Models | undefined {
+  const byKey = Object.entries(tiers.options?.models ?? {}).find(([key]) => key === chosen)?.[1];
+  return byKey ?? allModelsOf(tiers).find(({ name }) => name === chosen);
 }
 
 /** Without a price, a budget in dollars would never run out. */
-export function checkPrices(tiers: Tiers, loop: string): void {
-  const unpriced = Object.values(tiers)
-    .flat()
-    .find(({ price }) => !price);
+export function checkPrices({ main, speed, quality }: Tiers, loop: string): void {
+  const unpriced = [...main, ...speed, ...quality].find(({ price }) => !price);
   if (!unpriced) return;
   throw new TypeError(
     `"${loop}" has a budget in usd, but the model "${unpriced.name}" has no "price". Give it one, in dollars for a million tokens: { input, output }.`,
   );
 }
 
-export function allModelsOf(tiers: Tiers): Model[] {
-  return [...new Set(Object.values(tiers).flat())];
+export function allModelsOf({ main, speed, quality, options: { model, models } = {} }: Tiers): Model[] {
+  return [...new Set([model, main, speed, quality, ...Object.values(models ?? {})].flatMap((one) => one ?? []))];
 }
 
 function listOf(models: Models = []): readonly Model[] {

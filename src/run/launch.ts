@@ -9,7 +9,7 @@ import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
 import { failureOf } from '../define/json/failure.js';
 import { type LoopSpec, loopSpecOf } from '../define/loop.js';
 import { messagesOf } from '../model/prompt/earlier/within-room.js';
-import { type Tiers, tiersOf } from '../model/tiers.js';
+import { type Tiers, tiersFor, tiersOf } from '../model/tiers.js';
 import { isBrief } from '../states/work/brief.js';
 import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env.js';
 import { Screen } from '../states/work/screen.js';
@@ -113,7 +113,7 @@ export class Launcher {
     const { earlier } = startingContext(root).background;
     const resources: Resources = {
       root: loopSpecOf(loop),
-      tiers: this.tiers,
+      tiers: tiersFor(this.tiers, root.run.model),
       guards: this.guards,
       deps: live.deps,
       meta: root.run.meta,

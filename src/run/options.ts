@@ -3,6 +3,7 @@ import type { JsonObject } from '../../machines/json.js';
 import { either, is, type Rule, type Rules } from '../define/checks.js';
 import type { AnyLoop, Attachment } from '../define/context.js';
 import type { AnyGuard } from '../define/guard.js';
+import type { SettingsConfig } from '../define/settings.js';
 import type { ModelOptions } from '../model/tiers.js';
 import type { ArtifactSink } from '../states/work/env.js';
 import type { Memory } from '../store/memory/memory.js';
@@ -74,6 +75,10 @@ export interface RunOptions<Vars = object, Deps = unknown, Options = object> ext
   readonly history?: readonly HistoryMessage[];
   /** Whose memory this run reads and adds to, such as a user's id. Without it, memory is not used. */
   readonly memoryScope?: string;
+  /** One of the runtime's models, by its key in `models` or by its name. It is stored with the run, and children inherit it. */
+  readonly model?: string;
+  /** Takes the place of the loop's budget, kind by kind. It is stored with the run, and covers its children. */
+  readonly budget?: SettingsConfig['budget'];
   /** Your own notes on the run. They are stored and listed with it, and never shown to a model. */
   readonly meta?: JsonObject;
 }
@@ -103,5 +108,7 @@ export const runRules: Rules<RunOptions> = {
   replace: identifier,
   history: is.list,
   memoryScope: identifier,
+  model: identifier,
+  budget: is.object,
   meta: is.object,
 };

@@ -1,12 +1,16 @@
 // Whether this process can go on with a run. An answer that it couldn't act on must not use up the wait.
+import type { Json, JsonObject } from '../../machines/json.js';
 import type { LoopContext } from '../../machines/loop/context.js';
 import { failureOf } from '../define/json/failure.js';
 import type { LoopSpec } from '../define/loop.js';
-import { checkPrices, NO_MODEL } from '../model/tiers.js';
+import { checkPrices, NO_MODEL, tiersFor, whyUnknown } from '../model/tiers.js';
 import { checkOutput, withOutput } from '../states/waiting.js';
 import { opEventOf } from '../states/work/accept-op.js';
+import { checkResult } from '../states/work/client-result.js';
+import { checkEdit } from '../states/work/edit-params.js';
+import type { StageEnv } from '../states/work/env.js';
 import { lineageOf, type Resources, whatDepsLack } from '../states/work/env.js';
-import type { WaitResponse } from '../states/work/perform.js';
+import type { Reply, WaitResponse } from '../states/work/perform.js';
 import { type Checkpoint, isEnded } from '../store/steps.js';
 import { MismatchError } from './resume/compatible.js';
 import { checkResponse, noSuchWait, RespondError } from './session/waits.js';
@@ -18,16 +22,17 @@ function whyUnready(means: Means, contexts: readonly LoopContext[], response?: W
   const endsOrDefers = response !== undefined && 'type' in response && response.type !== 'op.Continue';
   for (const context of contexts) {
     const loop = lineageOf(means.root, context).at(-1) as LoopSpec;
-    const lack = whatDepsLack(loop, means.deps);
+    const tiers = tiersFor(means.tiers, context.run.model);
+    const lack = whatDepsLack(loop, means.deps) ?? whyUnknown(tiers, context.run.model);
     if (lack) return lack;
     try {
-      if (context.run.settings.budget.usd !== undefined) checkPrices(means.tiers, loop.name);
+      if (context.run.settings.budget.usd !== undefined) checkPrices(tiers, loop.name);
     } catch (thrown) {
       return failureOf(thrown).message;
     }
     const isLast = context === contexts.at(-1);
     const takesTurn = isLast && context.wait ? !endsOrDefers : context.prompt !== null && !context.outcome;
-    if (takesTurn && means.tiers.main.length === 0 && !loop.config.offlineModel) return NO_MODEL;
+    if (takesTurn && tiers.main.length === 0 && !loop.config.offlineModel) return NO_MODEL;
   }
   return undefined;
 }
@@ -39,10 +44,12 @@ export function checkAnswer(means: Means, contexts: readonly LoopContext[], resp
     new RespondError(`The wait "${context.wait?.waitId}" stays open. ${why}`);
   const why = whyUnready(means, contexts, response);
   if (why) throw refuse(why);
-  if (!response || !('type' in response)) return;
+  if (!response) return;
+  const lineage = lineageOf(means.root, context);
+  const loop = lineage.at(-1) as LoopSpec;
+  if (!('type' in response)) checkValues(response, { context, loop });
+  if (!('type' in response)) return;
   try {
-    const lineage = lineageOf(means.root, context);
-    const loop = lineage.at(-1) as LoopSpec;
     const checked = checkOutput(response, loop);
     // An async schema can only be asked once the wait is over.
     if (!(checked instanceof Promise)) withOutput(response, checked);
@@ -52,6 +59,15 @@ export function checkAnswer(means: Means, contexts: readonly LoopContext[], resp
   } catch (thrown) {
     throw refuse(failureOf(thrown).message);
   }
+}
+
+/** Throws if a reply's params or result don't fit their schema. An async schema can only be asked once the wait is over. */
+function checkValues(reply: Reply, env: Pick<StageEnv, 'context' | 'loop'>): void {
+  const { params, result } = reply as { params?: JsonObject; result?: Json };
+  const checked = params ? checkEdit(params, env).checked : result !== undefined && checkResult(result, env);
+  if (!checked || checked instanceof Promise || checked.ok) return;
+  const what = params ? 'The params are' : 'The result is';
+  throw new RespondError(`${what} not valid, so the wait stays open: ${checked.problem}`, 'invalid');
 }
 
 type Answer = { readonly waitId: string; readonly response: WaitResponse };

@@ -1,10 +1,10 @@
 import { DEFAULT_LIMITS } from '../../machines/attempts.js';
-import { checkConfig, is, MAX_TIMER_MS, oneOf, type Rule } from '../define/checks.js';
+import { checkConfig, DefinitionError, is, MAX_TIMER_MS, oneOf, type Rule } from '../define/checks.js';
 import type { AnyLoop, Forge } from '../define/context.js';
 import { frozenCopy } from '../define/json/copy.js';
 import { loopSpecOf } from '../define/loop.js';
 import { forge } from '../model/forge/forge.js';
-import { allModelsOf } from '../model/tiers.js';
+import { allModelsOf, whyUnknown } from '../model/tiers.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
 import { createForgetter } from '../store/memory/forgetter.js';
@@ -118,10 +118,6 @@ function report(error: unknown, { id }: RunSummary): void {
 /** What runs loops. With no `model`, a loop takes turns only if it has an `offlineModel`. */
 export function createRuntime(options: RuntimeOptions = {}): Runtime {
   checkConfig('createRuntime', options, runtimeRules);
-  checkConfig('The "models" of createRuntime', options.models ?? {}, {
-    speed: runtimeRules.model,
-    quality: runtimeRules.model,
-  });
   const { store } = options;
   if (store) checkStore(store);
   const forgetter = createForgetter(options.memory, store);
@@ -178,6 +174,8 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
     if (history && rest.thread !== undefined)
       throw new TypeError('A thread keeps the messages itself, so "thread" and "history" exclude each other.');
+    const unknown = whyUnknown(launcher.tiers, rest.model);
+    if (unknown) throw new DefinitionError(unknown);
     const spec = loopSpecOf(loop);
     const bare = runStartOf(spec, {
       ...rest,

@@ -1,5 +1,6 @@
 // A runtime's conversations, as `runtime.threads` gives them.
-import { checkConfig, is } from '../define/checks.js';
+import { NO_RUN } from '../../machines/thread.js';
+import { checkConfig, is, type Rule } from '../define/checks.js';
 import { keepTrying } from '../define/patience.js';
 import { isUnowned } from '../store/claims.js';
 import { findRuns, findUnended } from '../store/filter.js';
@@ -8,34 +9,56 @@ import { isEnded } from '../store/steps.js';
 import { hasCode, type Page, type Store, StoreError, type ThreadSummary, threadKey } from '../store/store.js';
 import { firstMessageOf } from '../store/thread/arrival.js';
 import { type Thread, threadOf } from '../store/thread/messages.js';
+import { type MessagePage, readPage } from '../store/thread/read-page.js';
 import type { ThreadStore } from '../store/thread/view.js';
 
 const TITLE_CHARS = 80;
 const REMOVAL_MS = 30_000;
 
-/** `title` is the start of the first message, or if that has no text, the names of its files. */
+const MAX_TITLE_CHARS = 200;
+
+/** Unless the thread has been renamed, `title` is the start of its first message, or else the names of that one's files. */
 export type ListedThread = ThreadSummary & { readonly title: string };
 
 export interface Threads {
-  /** Its messages and open waits, or nothing if it has never had a message. */
-  read(id: string): Promise<Thread | undefined>;
+  /** Its messages, or a page of them, and its open waits. Gives undefined if there is no such thread. */
+  read(id: string, page?: MessagePage): Promise<Thread | undefined>;
+  /** Renames a thread, with 1 to 200 characters. False if there is no such thread. */
+  update(id: string, changes: { readonly title: string }): Promise<boolean>;
   /** The latest to change comes first. */
   list(page?: Page): Promise<ListedThread[]>;
   /** Cancels the thread's runs, wherever they are, and then erases it, them and what memory has of them. False if there was no such thread. */
   remove(id: string): Promise<boolean>;
 }
 
+const titleRule: Rule = [
+  (value) => typeof value === 'string' && value.trim() !== '' && value.length <= MAX_TITLE_CHARS,
+  `1 to ${MAX_TITLE_CHARS} characters`,
+];
+
 export function createThreads(store: ThreadStore, remove: Threads['remove']): Threads {
+  const exists = async (id: string): Promise<boolean> => (await store.readThread(checkId(id), { limit: 1 })).length > 0;
   return {
-    async read(id) {
+    async read(id, page = {}) {
+      checkConfig('runtime.threads.read', page, { limit: is.count, before: is.text });
+      if (page.limit !== undefined || page.before !== undefined)
+        return (await exists(id)) ? structuredClone(await readPage(store, id, page)) : undefined;
       const entries = await store.readThread(checkId(id));
       return entries.length > 0 ? structuredClone(threadOf(id, entries)) : undefined;
+    },
+    async update(id, changes) {
+      checkConfig('runtime.threads.update', changes, { title: titleRule }, ['title']);
+      if (!store.addToThread) throw new StoreError("The store lacks addToThread, so it can't rename a thread.");
+      if (!(await exists(id))) return false;
+      await store.addToThread(id, [{ kind: 'title', title: changes.title.trim(), runId: NO_RUN, at: Date.now() }]);
+      return true;
     },
     async list(page = {}) {
       checkConfig('runtime.threads.list', page, { prefix: is.text, limit: is.count, after: is.text });
       const listed: ListedThread[] = [];
+      // Reading a damaged thread says what is wrong. It mustn't hide the others.
       for (const { id, updatedAt } of await store.listThreads(page))
-        listed.push({ id, title: await readTitle(store, id), updatedAt });
+        listed.push({ id, title: await readTitle(store, id).catch(() => ''), updatedAt });
       return listed;
     },
     remove: async (id) => remove(checkId(id)),
@@ -88,8 +111,9 @@ async function hasBusyRun(store: Store, thread: string): Promise<boolean> {
 }
 
 async function readTitle(store: ThreadStore, id: string): Promise<string> {
-  // Reading a damaged thread says what is wrong. It mustn't hide the others.
-  const first = await firstMessageOf(store, id).catch(() => undefined);
+  const [renamed] = await store.readThread(id, { kind: 'title', latestFirst: true, limit: 1 });
+  if (renamed?.kind === 'title') return renamed.title;
+  const first = await firstMessageOf(store, id);
   const text = first?.text.trim() || (first?.attachments ?? []).map(({ name }) => name).join(', ');
   return [...text.slice(0, TITLE_CHARS * 4).replace(/\s+/g, ' ')].slice(0, TITLE_CHARS).join('');
 }

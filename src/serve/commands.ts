@@ -1,6 +1,6 @@
 // What a browser may ask of a run.
 import type { RunWait } from '../../machines/thread.js';
-import { fitsReply, WAIT_KINDS } from '../../machines/wait.js';
+import { isReply, WAIT_KINDS } from '../../machines/wait.js';
 import type { Awaitable } from '../define/context.js';
 import { checkResponse, noSuchWait, RespondError } from '../run/session/waits.js';
 import { Refusal, readJson } from './http.js';
@@ -9,7 +9,7 @@ import type { Command } from './protocol.js';
 const MAX_BODY_BYTES = 262_144;
 
 const SHAPES =
-  'Send { type: "cancel" }, { type: "steer", text }, or { type: "respond", waitId, response } with { text } or { approved, reason? } as the response. Any of them may have an id.';
+  'Send { type: "cancel" }, { type: "steer", text }, or { type: "respond", waitId, response } with { text }, { approved, reason?, params? }, { result } or { error } as the response. Any of them may have an id.';
 
 /** A run, as one sender may command it. */
 export interface Commanded {
@@ -61,7 +61,7 @@ function isCommand(value: unknown): value is Command {
   return (
     order.type === 'respond' &&
     has(order, { type: 'string', waitId: 'string', response: 'object' }) &&
-    Object.values(WAIT_KINDS).some(({ reply }) => fitsReply(reply, order.response))
+    isReply(order.response)
   );
 }
 

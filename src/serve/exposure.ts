@@ -70,7 +70,10 @@ export class Exposure {
   }
 
   /** `error` is that of the message's run. */
-  message({ output, diagnostic, ...message }: AssistantMessage, error: Failure | undefined): AssistantMessage {
+  message(
+    { output, diagnostic, error: _hidden, ...message }: AssistantMessage,
+    error: Failure | undefined,
+  ): AssistantMessage {
     const { status, reason = 'fail', text } = message;
     const isHidden =
       status !== 'running' &&
@@ -79,6 +82,7 @@ export class Exposure {
       this.#hidesAnswer({ status, reason, diagnostic, answer: text, error });
     return {
       ...message,
+      parts: [],
       text: isHidden ? HIDDEN_ANSWER : text,
       actions: this.#events.has('action') ? message.actions.map((action) => this.#action(action)) : [],
       ...((this.#events.has('result') || this.#expose.output) && { output }),

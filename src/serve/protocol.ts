@@ -1,7 +1,9 @@
 // What crosses between a server and `connectRun`.
+
 import type { JsonObject } from '../../machines/json.js';
 import type { RunWait } from '../../machines/thread.js';
 import type { Envelope, RunEvent, RunEventOf } from '../define/events.js';
+import type { Reply } from '../states/work/perform.js';
 import type { Thread } from '../store/thread/messages.js';
 import type { RunView, ViewedResult } from './view.js';
 
@@ -18,8 +20,7 @@ export type RemoteEvent =
   | ({ readonly type: 'result' } & ViewedResult & Envelope)
   | SnapshotEvent;
 
-/** What a person may answer a wait with. An op is for the server alone. */
-export type Reply = { readonly text: string } | { readonly approved: boolean; readonly reason?: string };
+export type { Reply };
 
 /** A command that is sent again with the same `id` applies once. */
 export type Command = { readonly id?: string } & (

@@ -263,7 +263,7 @@ function withResults(stored: readonly ThreadMessage[], views: ReadonlyMap<string
     if (!result || !last) continue;
     const { answer: text = '', status, reason, output } = result;
     const known = last.role === 'assistant' ? last : undefined;
-    const start = { id: `${runId}:answer`, role: 'assistant', runId, at: last.at, actions: [] } as const;
+    const start = { id: `${runId}:answer`, role: 'assistant', runId, at: last.at, actions: [], parts: [] } as const;
     const answer: AssistantMessage = { ...start, ...known, text, status, reason, output };
     messages = messages.toSpliced(known ? index : index + 1, known ? 1 : 0, answer);
   }

@@ -1,6 +1,8 @@
+import { stepIdOf } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Failure } from '../../machines/outcome.js';
 import { deadline, unlessAborted } from '../define/abort.js';
+import type { ActionSpec } from '../define/action.js';
 import { isBuiltInRecall } from '../define/built-in-actions.js';
 import { failureOf } from '../define/json/failure.js';
 import { findResult } from '../model/prompt/cleared.js';
@@ -18,6 +20,7 @@ export async function handle(env: StageEnv): Promise<LoopEvent> {
   if (!atWork) throw new Error(`Loop "${env.loop.name}" no longer has the action that was chosen.`);
   const { call, action } = atWork;
   if (isBuiltInRecall(action)) return recallResult(env, String(call.args.id));
+  if (action.client) return waitForPage(action, env);
   const crashes = tooManyCrashes(action.name, io);
   if (crashes) return unknownOutcome(crashes);
   if (io.cutOffs > 0 && !action.idempotent) {
@@ -51,6 +54,16 @@ export async function handle(env: StageEnv): Promise<LoopEvent> {
     timeout?.clear();
   }
   return acceptOp(returned, `The handler of "${action.name}"`, env);
+}
+
+function waitForPage({ name, timeoutMs }: ActionSpec, { context }: StageEnv): LoopEvent {
+  const wait = {
+    waitId: stepIdOf(context),
+    kind: 'client',
+    action: name,
+    params: context.action?.params ?? {},
+  } as const;
+  return { type: 'op.Wait', wait: timeoutMs === undefined ? wait : { ...wait, deadline: Date.now() + timeoutMs } };
 }
 
 function recallResult({ context }: StageEnv, id: string): LoopEvent {

@@ -1,4 +1,5 @@
 import type { Window } from '../../machines/loop/context.js';
+import { hasFloor } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import { holdsWords } from '../../machines/loop/words.js';
 import type { Usage } from '../../machines/outcome.js';
@@ -101,6 +102,7 @@ export function expectedReply({ context: { run, step }, loop }: StageEnv, protoc
     nonce: run.nonce,
     streamsThoughts: true,
     holdsRemarks: holdsWords(run),
+    showsReasoning: run.thread !== undefined && hasFloor(run) && !holdsWords(run),
     plainText: protocol === 'tools',
     // Nine letters and digits, which is all that Mistral accepts.
     callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,

@@ -8,10 +8,11 @@ import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { propertiesOf } from '../define/schema/schema.js';
 import { clipToTokens, estimateTokens } from '../model/prompt/tokens.js';
-import { checkPrices } from '../model/tiers.js';
+import { checkPrices, whyUnknown } from '../model/tiers.js';
 import { enterThread } from './thread/enter.js';
 import { type StageEnv, whatDepsLack, windowOf } from './work/env.js';
 import { attachedFiles } from './work/keep-files.js';
+import { readAttachments } from './work/read-attachments.js';
 
 const MAX_MEMORY_TOKENS = 1_000;
 
@@ -19,16 +20,17 @@ const MAX_MEMORY_TOKENS = 1_000;
 export async function start(env: StageEnv): Promise<LoopEvent> {
   const { refusal } = env.context.run;
   if (refusal) return { type: 'op.Fail', error: refusal };
-  const lack = whatDepsLack(env.loop, env.resources.deps);
+  const lack = whatDepsLack(env.loop, env.resources.deps) ?? whyUnknown(env.resources.tiers, env.context.run.model);
   if (lack) return { type: 'op.Fail', error: { name: 'TypeError', message: lack } };
   try {
-    if (env.loop.settings.budget.usd !== undefined) checkPrices(env.resources.tiers, env.loop.name);
+    if (env.context.run.settings.budget.usd !== undefined) checkPrices(env.resources.tiers, env.loop.name);
     const options = await checkOptions(env);
     const thread = env.context.run.parentId ? undefined : env.resources.thread;
     if (thread && !(await enterThread(thread, env))) return { type: 'cancel' };
     const nonce = env.resources.conversation?.view.nonceOf(env.context.run.loop);
     const background = await backgroundOf(env, thread?.span);
     const files = await attachedFiles(env);
+    const { notes, secrets } = await readAttachments(env);
     // The input may repeat a secret of the thread, which has only now been read.
     const { input, redactedInput: known = input } = env.context.run;
     const masked = env.screen.mask(known);
@@ -38,10 +40,11 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
       options,
       background,
       files: files.length > 0 ? files : undefined,
+      attachments: notes.length > 0 ? notes : undefined,
       nonce,
       redactedInput,
       // The run keeps them, since its export holds those messages as they were taken.
-      secrets: env.screen.takenFromConversation,
+      secrets: [...env.screen.takenFromConversation, ...secrets],
     });
   } catch (thrown) {
     return { type: 'op.Fail', error: failureOf(thrown) };

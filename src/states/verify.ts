@@ -12,6 +12,7 @@ import { offeredActions } from '../model/prompt/offered.js';
 import { clip } from '../model/prompt/text.js';
 import { coerceToSchema } from '../model/reply/coerce.js';
 import { badReply, type Problem } from '../model/reply/problems.js';
+import { editableFormOf } from './work/edit-params.js';
 import { type StageEnv, turnModelsOf } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
 import { storedParams } from './work/params.js';
@@ -105,19 +106,20 @@ async function checkCall(
   }
 }
 
-async function admit(env: StageEnv, { action, params }: Checked): Promise<ActionEvent | Problem> {
+async function admit(env: StageEnv, { call, action, params }: Checked): Promise<ActionEvent | Problem> {
   const { name, approval = false, targets } = action;
   const stored = storedParams(params);
   const problem = await findProblem(env, action, params);
   if (problem) return { problem };
   const asked = typeof approval === 'function' ? await approval(params, { ...hookContext(env), params }) : approval;
-  const wait = asked ? approvalOf(env, name, stored, typeof asked === 'object' ? asked : undefined) : undefined;
+  const shown = asked && action.editable ? { params: await editableFormOf(action, call.args, params) } : stored;
+  const wait = asked ? approvalOf(env, name, shown, typeof asked === 'object' ? asked : undefined) : undefined;
   const answers = name === ANSWER_ACTION || [...targets.values()].some(({ nodeId }) => nodeId === ANSWER_NODE);
   return {
     type: `action.${name}`,
     action: withoutUndefined({
       ...stored,
-      approval: wait,
+      approval: wait && action.editable ? { ...wait, editable: true as const } : wait,
       answers: answers || undefined,
       asks: name === ASK_ACTION || undefined,
     }),

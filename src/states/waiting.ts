@@ -6,11 +6,13 @@ import type { LoopSpec } from '../define/loop.js';
 import { type Op, op } from '../define/op.js';
 import { type Checked, shapeOf } from '../define/schema/schema.js';
 import { acceptOp } from './work/accept-op.js';
+import { takeClientResult } from './work/client-result.js';
 import type { StageEnv } from './work/env.js';
 import { hear, holdReply } from './work/hear.js';
 
 /** Runs once the wait is over. With no response, its deadline has passed. */
 export async function waiting(env: StageEnv): Promise<LoopEvent> {
+  if (env.context.wait?.kind === 'client') return takeClientResult(env);
   const { response } = env.io;
   const accept = (given: unknown): Promise<LoopEvent> => acceptOp(given, 'The response', env);
   if (!response) return accept(op.Continue({ feedback: 'The wait timed out: no answer came before the deadline.' }));
@@ -20,7 +22,12 @@ export async function waiting(env: StageEnv): Promise<LoopEvent> {
   const wait = env.context.wait as Wait;
   // What a job gives is a result, unless the job has asked the user for it.
   const held = wait.kind === 'job' && !questionOf(wait) ? undefined : await holdReply(text, text, env);
-  return withoutUndefined({ ...(await accept(op.Continue({ feedback: held ? undefined : text }))), held, secrets });
+  return withoutUndefined({
+    ...(await accept(op.Continue({ feedback: held ? undefined : text }))),
+    held,
+    secrets,
+    replied: wait.kind === 'question' ? { text } : undefined,
+  });
 }
 
 /** No type checker has seen a response, so its `output` has to fit the loop's schema as a model's must. */

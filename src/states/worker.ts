@@ -1,7 +1,9 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
-import type { Failure } from '../../machines/outcome.js';
+import type { Failure, Source } from '../../machines/outcome.js';
+import type { Emit } from '../define/events.js';
 import { errorOf, failureOf } from '../define/json/failure.js';
 import type { LoopSpec } from '../define/loop.js';
+import { maskFields } from '../define/secrets/taken.js';
 import { approval } from './approval.js';
 import { compact } from './compact.js';
 import { deferred } from './deferred.js';
@@ -25,6 +27,7 @@ import { waiting } from './waiting.js';
 import { hookCrashesTooOften } from './work/crash-limit.js';
 import { lineageOf, type Resources, type StageEnv } from './work/env.js';
 import { underFinalDeadline } from './work/final-deadline.js';
+import type { StageIO } from './work/perform.js';
 import { isEnding, type Perform, type WorkerStage } from './work/perform.js';
 import { Screen, withRedactedSteers } from './work/screen.js';
 
@@ -68,6 +71,7 @@ export function createWorker(resources: Resources): Perform {
     }
     const lineage = lineageOf(resources.root, context);
     const screen = new Screen(context, lineage, resources);
+    const sources: Source[] = [];
     const env: StageEnv = {
       context: withRedactedSteers(context, lineage, screen),
       post,
@@ -76,12 +80,30 @@ export function createWorker(resources: Resources): Perform {
       screen,
       lineage,
       resources,
-      io,
+      io: citing(io, sources, screen),
       emitting: [],
       deferred: callbacks,
     };
-    return ending ? underFinalDeadline(env, (timed) => perform(stage, timed)) : perform(stage, env);
+    const event = await (ending ? underFinalDeadline(env, (timed) => perform(stage, timed)) : perform(stage, env));
+    return sources.length > 0 ? { ...event, sources } : event;
   };
+}
+
+/** Collects what the stage cites, so that it is committed with the stage's event. */
+function citing(io: StageIO, sources: Source[], screen: Screen): StageIO {
+  const emit: Emit = (event) => {
+    if (event.type === 'reference') sources.push(maskFields(toSource(event), screen.mask));
+    io.emit(event);
+  };
+  const { signal, spend, isOverBudget, cutOffs, response } = io;
+  return { signal, spend, isOverBudget, cutOffs, response, emit };
+}
+
+/** A page puts the URL in a link, so one that could run a script is left out. */
+function toSource({ title, url }: Source): Source {
+  return url !== undefined && /^(?:https?:\/\/|\/)/i.test(url)
+    ? { title: String(title), url }
+    : { title: String(title) };
 }
 
 async function perform(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> {

@@ -68,6 +68,10 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
       refuseClaimed(id);
       return erase(id, runs.get(id)?.summary.thread);
     },
+    addToThread(id, entries) {
+      threads.addToThread(id, entries);
+      subscribers.tell(threadKey(id));
+    },
     readThread: (id, filter) => threads.readThread(id, filter),
     listThreads: (page) => threads.listThreads(page),
     removeThread(thread) {

@@ -112,8 +112,8 @@ export interface RunFilter extends Page {
 /** The kind of the entries that hold what `redact` took from a thread. */
 export const SECRETS: string = 'secrets';
 
-/** A thread has few entries of these kinds, and every message reads them, so a store should find them without a scan. */
-export const RARE_KINDS: readonly string[] = ['withdrawal', SECRETS];
+/** These are looked for in threads that may have none of them, so a store should find them without a scan. */
+export const INDEXED_KINDS: readonly string[] = ['withdrawal', SECRETS, 'title'];
 
 export interface EntryFilter extends Partial<Span> {
   /** The stores that we ship give entries of the kind `secrets` only if it is named here, and don't count them in `limit` otherwise. */
@@ -186,6 +186,11 @@ export interface Store extends Partial<MemoryTables> {
    */
   remove(id: string): Awaitable<boolean>;
 
+  /**
+   * Adds entries that belong to no run's step, such as a title, to the end of a thread, which the first of them makes. A
+   * store that lacks this can't rename a thread.
+   */
+  addToThread?(id: string, entries: readonly NewEntry[]): Awaitable<void>;
   /** Empty for an unknown thread. */
   readThread(id: string, filter?: EntryFilter): Awaitable<ThreadEntry[]>;
   /** The latest to be added to comes first. */

@@ -168,6 +168,15 @@ const checks: Record<string, Check> = {
     for (const lease of leases) await (lease ?? assert.fail('Two keys were taken for one.')).release();
   },
 
+  async 'keeps entries that belong to no run, if it takes them'(store, other) {
+    await begin(store, 'r', 't', messageOf('r', 'first'));
+    if (!store.addToThread) return;
+    await store.addToThread('t', [{ kind: 'title', title: 'Named', runId: '', at: 7 }]);
+    await store.remove('r');
+    const title = { kind: 'title', title: 'Named', runId: '', at: 7, position: 1 };
+    assert.deepEqual(await other.readThread('t', { kind: 'title', latestFirst: true, limit: 1 }), [title]);
+  },
+
   async 'lists runs by page, status, waits and deadline'(store, other) {
     const waits = [{ waitId: 'w', kind: 'question', question: '?', runId: 'r', loop: 'notes' }] as const;
     const soon = 1_800_000_000_000;

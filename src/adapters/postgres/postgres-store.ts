@@ -81,6 +81,12 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
     readSummary: (id) => readSummary(database, id),
     list: (filter = {}) => listRuns(database, filter),
     remove: (id) => erase('remove_run', id),
+    async addToThread(id, entries) {
+      if (entries.length === 0) return;
+      const values = [escaped(id), ...valuesOf(entries, []).slice(0, 4)];
+      await database.rows('SELECT $s.add_entries($1, $2, $3, $4, $5, $6)', (again) => [again, ...values]);
+      notices.changed(threadKey(id));
+    },
     readThread: (id, filter = {}) => readEntries(database, id, filter),
     listThreads: (page = {}) => listThreads(database, page),
     removeThread: (id) => erase('remove_thread', id),

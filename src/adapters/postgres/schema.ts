@@ -122,6 +122,7 @@ CREATE INDEX ON $s.runs (owner, status) WHERE owner IS NOT NULL;
 CREATE INDEX ON $s.runs (thread, status) WHERE thread IS NOT NULL AND status IN ('running', 'waiting');
 CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'withdrawal';
 CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'secrets';
+CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'title';
 
 CREATE TABLE $s.memories (
   key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL, scope text COLLATE "C" NOT NULL,
@@ -161,6 +162,20 @@ BEGIN
 END $$;
 CREATE TRIGGER erase_memories AFTER DELETE ON $s.runs FOR EACH ROW EXECUTE FUNCTION $s.erase_memories();
 
+CREATE FUNCTION $s.add_entries(_again boolean, _thread text, _at double precision, _runs text[], _kinds text[], _entries text[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE _key bigint; _start integer;
+BEGIN
+  -- An earlier try was committed, and only its answer was lost.
+  IF _again AND EXISTS (SELECT FROM $s.threads JOIN $s.entries ON thread = key WHERE id = _thread AND kind = _kinds[1] AND entry = _entries[1])
+  THEN RETURN; END IF;
+  INSERT INTO $s.threads AS thread (id, updated, length) VALUES (_thread, _at, cardinality(_entries))
+  ON CONFLICT (id) DO UPDATE SET recency = DEFAULT, updated = _at, length = thread.length + excluded.length
+  RETURNING key, length - cardinality(_entries) INTO _key, _start;
+  INSERT INTO $s.entries SELECT _key, _start + place - 1, run, kind, entry
+  FROM unnest(_runs, _kinds, _entries) WITH ORDINALITY AS given (run, kind, entry, place);
+END $$;
+
 -- A server of the earlier release can then write no more, which keeps it from going on with runs that it can't read.
 DROP FUNCTION IF EXISTS $s.append;
 CREATE FUNCTION $s.append(
@@ -170,7 +185,7 @@ CREATE FUNCTION $s.append(
   _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
   _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL, _withdrawn text[] = NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE _run bigint; _thread_key bigint; _start integer; _offset integer := 1;
+DECLARE _run bigint; _offset integer := 1;
 BEGIN
   IF _token IS NOT NULL THEN
     -- The lock makes a takeover wait for this commit, and so see it.
@@ -196,13 +211,7 @@ BEGIN
   END IF;
   INSERT INTO $s.commits VALUES (_run, _last, _steps);
 
-  IF cardinality(_entries) > 0 THEN
-    INSERT INTO $s.threads AS thread (id, updated, length) VALUES (_thread, _at, cardinality(_entries))
-    ON CONFLICT (id) DO UPDATE SET recency = DEFAULT, updated = _at, length = thread.length + excluded.length
-    RETURNING key, length - cardinality(_entries) INTO _thread_key, _start;
-    INSERT INTO $s.entries SELECT _thread_key, _start + place - 1, run, kind, entry
-    FROM unnest(_runs, _kinds, _entries) WITH ORDINALITY AS given (run, kind, entry, place);
-  END IF;
+  IF cardinality(_entries) > 0 THEN PERFORM $s.add_entries(false, _thread, _at, _runs, _kinds, _entries); END IF;
   IF cardinality(_withdrawn) > 0 THEN DELETE FROM $s.memories WHERE id = ANY (_withdrawn); END IF;
   FOR place IN 1 .. coalesce(cardinality(_hashes), 0) LOOP
     -- The update changes nothing, but locks the blob against a removal of its last other user.

@@ -22,7 +22,8 @@ import { openFile } from './schema.js';
 import { appendEntries, deleteThread, eraseEntriesOf, listThreads, readEntries } from './threads.js';
 import { Writer } from './writer.js';
 
-type Write = 'append' | 'remove' | 'removeThread' | 'claim' | 'publish' | 'addMemory' | 'removeMemories';
+type Write =
+  'append' | 'addToThread' | 'remove' | 'removeThread' | 'claim' | 'publish' | 'addMemory' | 'removeMemories';
 type Method = Exclude<keyof Store, 'sharesCommits'>;
 type Full = Required<Store>;
 type Immediate = { [Name in Method]: (...args: Parameters<Full[Name]>) => Awaited<ReturnType<Full[Name]>> };
@@ -109,6 +110,12 @@ export function sqliteStore(path: string): SqliteStore {
         notices.changed(threadKey(idOf(row.thread)));
         return true;
       }),
+    addToThread: (id, entries) =>
+      writer.write(
+        () => appendEntries(file, id, entries),
+        true,
+        () => notices.changed(threadKey(id)),
+      ),
     readThread: (id, filter = {}) => file.read(() => readEntries(file, id, filter)),
     listThreads: (page = {}) => file.read(() => listThreads(file, page)),
     removeThread: (id) =>

@@ -1,6 +1,6 @@
 // Each `checksum` covers its row's content, whose it is and its place. A checksum can't show a row that
 // a lookup has missed, so whatever rows are looked up by is kept twice.
-import { RARE_KINDS } from '../../store/store.js';
+import { INDEXED_KINDS } from '../../store/store.js';
 
 /** Format 1 had these too. */
 export const LASTING_TABLES = `
@@ -63,7 +63,7 @@ export const FORMAT_3 = `
   ${twice('runs_unended_by_thread', 'runs (thread, state, key, id) WHERE thread NOT NULL AND state > 0')}
   CREATE INDEX threads_by_id_again ON threads (id);
   CREATE INDEX threads_in_order_again ON threads (recency, id);
-  ${RARE_KINDS.map(indexKind).join('')}
+  ${INDEXED_KINDS.map(indexKind).join('')}
   CREATE TABLE memories (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL, scope TEXT NOT NULL, scope_hash INTEGER NOT NULL,
     terms TEXT NOT NULL, text TEXT NOT NULL, checksum INTEGER NOT NULL

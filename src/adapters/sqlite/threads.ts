@@ -1,7 +1,7 @@
 // The tables of threads and their entries. An erased entry leaves an empty row, so that a lost one can be told.
 import { crc32 } from 'node:zlib';
 import type { NewEntry, ThreadEntry } from '../../../machines/thread.js';
-import { type EntryFilter, type Page, RARE_KINDS, SECRETS, type ThreadSummary } from '../../store/store.js';
+import { type EntryFilter, INDEXED_KINDS, type Page, SECRETS, type ThreadSummary } from '../../store/store.js';
 import { escaped } from '../stored-form.js';
 import type { Connection } from './connection.js';
 import { about, damaged, isDamage } from './errors.js';
@@ -56,12 +56,12 @@ export function readEntries(file: Connection, id: string, filter: EntryFilter): 
   return about(file.path, `the thread "${id}"`, () => {
     const thread = findThread(file, id);
     if (!thread) return [];
-    if (RARE_KINDS.includes(filter.kind ?? '')) return readRare(file, id, thread, filter);
+    if (INDEXED_KINDS.includes(filter.kind ?? '')) return readRare(file, id, thread, filter);
     return entriesOf(file, id, thread, filter).filter(({ kind }) => kind !== SECRETS);
   });
 }
 
-/** Each of `RARE_KINDS` has indexes of its own. */
+/** Each of `INDEXED_KINDS` has indexes of its own. */
 function readRare(file: Connection, id: string, thread: ThreadRow, filter: EntryFilter): ThreadEntry[] {
   const { kind } = filter;
   const by = (index: string, column: string) => (): { position: number }[] =>

@@ -41,7 +41,7 @@ export interface TemporalRuntimeOptions {
 
 export type TemporalRunOptions<Vars = object, Options = object> = Pick<
   RunOptions<Vars, unknown, Options>,
-  'id' | 'vars' | 'options' | 'memoryScope' | 'meta' | 'thread' | 'replace' | 'attachments'
+  'id' | 'vars' | 'options' | 'memoryScope' | 'meta' | 'thread' | 'replace' | 'attachments' | 'model' | 'budget'
 >;
 
 export interface TemporalRuntime {
@@ -74,8 +74,19 @@ const rules: Rules<TemporalRuntimeOptions> = {
   heartbeatTimeoutMs: timeout,
   historyLength: is.count,
 };
-const { id, vars, options, memoryScope, meta, thread, replace, attachments } = runRules;
-const startRules: Rules<TemporalRunOptions> = { id, vars, options, memoryScope, meta, thread, replace, attachments };
+const { id, vars, options, memoryScope, meta, thread, replace, attachments, model, budget } = runRules;
+const startRules: Rules<TemporalRunOptions> = {
+  id,
+  vars,
+  options,
+  memoryScope,
+  meta,
+  thread,
+  replace,
+  attachments,
+  model,
+  budget,
+};
 
 function noStore(what: string): DefinitionError {
   return new DefinitionError(
@@ -151,7 +162,8 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
     },
     shared,
     threads: {
-      read: async (id) => kept().read(id),
+      read: async (id, page) => kept().read(id, page),
+      update: async (id, changes) => kept().update(id, changes),
       list: async (page) => kept().list(page),
       remove: async (thread) => kept().remove(thread),
     } satisfies Threads,

@@ -1,10 +1,12 @@
 // What a worker has for the runs that come to it: definitions, models, deps and the shared store.
+
 import { lru } from 'tiny-lru';
 import { sleep } from '../../define/abort.js';
 import type { Attachment, Awaitable } from '../../define/context.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { keepTrying } from '../../define/patience.js';
+import { tiersFor } from '../../model/tiers.js';
 import { checkAnswer } from '../../run/readiness.js';
 import type { Resources } from '../../states/work/env.js';
 import type { Perform } from '../../states/work/perform.js';
@@ -71,7 +73,8 @@ export class WorkerRuns {
       }
     }
     if (!loop) return refuse(`This worker has no loop "${root.loop}". Add it to "loops".`);
-    const { tiers, artifacts, memory, guards } = this.#setup;
+    const { artifacts, memory, guards } = this.#setup;
+    const tiers = tiersFor(this.#setup.tiers, context.run.model);
     const [deps, given = []] = await Promise.all([this.#setup.deps?.(root), this.#setup.attachments?.(root)]);
     const attachments = given.length > 0 ? given : (copy?.attachments ?? []);
     const thread = copy?.turn;

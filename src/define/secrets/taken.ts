@@ -42,7 +42,7 @@ export function createMask(secrets: Iterable<string>): Mask | undefined {
 
 /** The fields of an event or a thread's entry that hold words or data. The others hold names and ids. */
 const WITH_TEXT =
-  /^(?:text|query|thought|args|params|value|data|feedback|question|job|answer|output|note|message|problem)$/;
+  /^(?:text|query|thought|reasoning|shown|title|url|args|editedArgs|params|value|data|feedback|question|job|answer|output|note|message|problem)$/;
 /** Vars are for code, which needs them whole, and signed reasoning can't be changed. */
 const LEFT_WHOLE = /^(?:vars|echo|base64)$/;
 

@@ -1,5 +1,5 @@
 // Bounded accounts of a run, for judges and summaries. The newest lines win.
-import { feedbackOf, type TimelineEntry, type Turn } from '../../../machines/history.js';
+import { argsOf, feedbackOf, type TimelineEntry, type Turn } from '../../../machines/history.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import { clip, paragraphs, textOf } from './text.js';
 import { clipToTokens, estimateTokens } from './tokens.js';
@@ -33,7 +33,7 @@ export function timelineDigest(timeline: readonly TimelineEntry[], maxTokens: nu
 export function stepsDigest(turns: readonly Turn[], maxTokens: number): string {
   const steps = turns.flatMap((turn) => turn.calls.map((call, index) => ({ turn, call, index })));
   return digestOf(steps, maxTokens, ({ turn, call, index }, maxChars) => {
-    const args = clip(JSON.stringify(call.args), maxChars / 3);
+    const args = clip(JSON.stringify(argsOf(call)), maxChars / 3);
     const result = clip(feedbackOf(turn, index).map(textOf).join(' '), maxChars - args.length);
     return `- turn ${turn.iteration}: ${call.action} ${args}${result && ` → ${result}`}`;
   });

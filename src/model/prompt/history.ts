@@ -1,6 +1,7 @@
 // A turn of the history, as messages.
+
 import type { FileRef } from '../../../machines/files.js';
-import type { Note, Turn } from '../../../machines/history.js';
+import type { AttachmentNote, Call, Note, Turn } from '../../../machines/history.js';
 import type { Message } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { THOUGHT_FIELD } from '../../define/action.js';
@@ -55,7 +56,7 @@ export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
 function exchangeMessages(turn: Turn, target: PromptTarget): Message[] {
   const echo = turn.echo?.model === target.model && { echo: turn.echo.data };
   const shown = turn.calls.map((_, call) => shownNotes(turn, call));
-  const results = shown.map((notes) => resultOf(notes) || 'Done.');
+  const results = shown.map((notes, call) => paragraphs(editOf(turn.calls[call]), resultOf(notes) || 'Done.'));
   const remarks = remarksOf(turn.notes, target);
 
   if (target.protocol !== 'tools') {
@@ -83,6 +84,10 @@ function exchangeMessages(turn: Turn, target: PromptTarget): Message[] {
     ),
     ...(remarks.length > 0 ? [{ role: 'user', content: paragraphs(...remarks), aside: true } as const] : []),
   ];
+}
+
+function editOf(call: Call | undefined): string | undefined {
+  return call?.editedArgs && `The approver changed the parameters to these: ${JSON.stringify(call.editedArgs)}`;
 }
 
 function shownNotes(turn: Turn, call: number): Note[] {
@@ -132,9 +137,20 @@ export function remarksOf(notes: readonly Note[], { loop, protocol, nonce }: Pro
   return notes.flatMap((note) => {
     if (note.kind === 'steer') return `The user adds:\n${section('USER_MESSAGE', nonce, note.text)}`;
     if (note.kind === 'summary') return section('SUMMARY', nonce, render(templates.summary, note));
+    if (note.kind === 'attachment') return describeAttachment(note, nonce);
     if (note.kind !== 'loaded') return [];
     const actions = note.actions.flatMap((name) => loop.actions.get(name) ?? []);
     const blocks = protocol === 'text' && describeBlocks(actions, nonce);
     return paragraphs(`You can now also use: ${note.actions.join(', ')}.`, describeActions(actions, protocol), blocks);
   });
+}
+
+function describeAttachment({ name, text, isCut }: AttachmentNote, nonce: string): string {
+  const head = `The user attached ${JSON.stringify(name)}.`;
+  if (text === undefined) return section('DATA', nonce, `${head} Its content is not shown here.`);
+  return section(
+    'DATA',
+    nonce,
+    paragraphs(`${head} Its text:`, text, isCut && '[The file is too long, and is cut here.]'),
+  );
 }

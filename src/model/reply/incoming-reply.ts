@@ -3,7 +3,7 @@ import type { Fault } from '../../../machines/attempts.js';
 import type { ModelReply, RawReply } from '../../../machines/prompt.js';
 import { type Target, THOUGHT_FIELD } from '../../define/action.js';
 import { ANSWER_ACTION } from '../../define/built-in-actions.js';
-import { type Emit, THOUGHT_NODE } from '../../define/events.js';
+import { ANSWER_NODE, type Emit, THOUGHT_NODE } from '../../define/events.js';
 import { objectIn } from '../../define/json/loose-json.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
 import type { Shape } from '../../define/schema/schema.js';
@@ -35,6 +35,8 @@ export interface Expected {
   readonly streamsThoughts: boolean;
   /** What the model writes before a call has guards to pass, so of its thoughts only the reasoning streams. */
   readonly holdsRemarks?: boolean;
+  /** Its reasoning streams as a part of the run's message. */
+  readonly showsReasoning?: boolean;
   /** Text is not JSON: it is the answer or, if a call follows, a thought. */
   readonly plainText?: boolean;
   /** Set for a forge call, whose result may be written as text under any protocol. */
@@ -43,9 +45,10 @@ export interface Expected {
 }
 
 type NativeCall = { id: string; name: string; arguments: string; parser: StreamingParser<ParsedArguments> };
-type Shown = { readonly source: Source; readonly place: Place | 'thought'; readonly text: string } | 'reset';
+type Shown = { readonly source: Source; readonly place: Place | 'thought'; readonly text: string } | 'reset' | 'call';
 
 const thoughtTarget: Target = { nodeId: THOUGHT_NODE, contentType: 'text/markdown' };
+const reasoningTarget: Target = { ...thoughtTarget, isReasoning: true };
 
 export class IncomingReply {
   /** When the first delta came, by `Date.now()`. */
@@ -61,6 +64,8 @@ export class IncomingReply {
   readonly #reasoning = { text: '' };
   /** The action whose field came last. */
   #chosen = '';
+  /** Which of the two began to stream first. */
+  #first: 'answer' | 'reasoning' | undefined;
 
   /** `hadTools`: the model is held to a schema in place of its tools. If its server ignores that, plain text is still the answer. */
   constructor(expected: Expected, emit: Emit, hadTools = false) {
@@ -97,10 +102,15 @@ export class IncomingReply {
       ? [withoutMarkers(this.#reasoning.text, nonce), ...(holdsRemarks ? [] : thoughts)]
       : [];
     const streams = this.#streams.settle([
-      ...shownThoughts.map((text) => ({ target: thoughtTarget, text })),
+      ...shownThoughts.map((text, index) => ({ target: this.#thoughtTargetOf(index === 0), text })),
       ...calls.flatMap((call) => this.#streamedFields(call)),
     ]);
-    const extras = { ...(echo !== undefined && { echo }), ...(notice && { notice }) };
+    const reasonsLate = this.#first === 'answer' && shownThoughts.some(Boolean);
+    const extras = {
+      ...(echo !== undefined && { echo }),
+      ...(notice && { notice }),
+      ...(reasonsLate && { reasonsLate }),
+    };
     return { reply: { raw: this.#raw(finish), calls, thought: thoughts.join('\n'), streams, ...extras } };
   }
 
@@ -119,7 +129,7 @@ export class IncomingReply {
       const parser = createArgumentsParser(name);
       const count = this.#calls.push({ id: id || callId(this.#calls.length), name, arguments: '', parser });
       // What looked like the answer was a thought.
-      return plainText && count === 1 ? ['reset', { source: this.#written, place: 'thought', ...this.#written }] : [];
+      return plainText && count === 1 ? ['call', { source: this.#written, place: 'thought', ...this.#written }] : [];
     }
     const { text } = delta;
     if (delta.type === 'arguments') {
@@ -138,13 +148,22 @@ export class IncomingReply {
 
   #show(pieces: readonly Shown[]): void {
     for (const piece of pieces) {
-      if (piece === 'reset') this.#streams.discard(this.#reasoning);
+      if (piece === 'reset' || piece === 'call') this.#streams.discard(this.#reasoning, piece === 'call' || undefined);
       else if (piece.text) {
         const target = this.#targetOf(piece.place);
         const isHeld = this.#expected.holdsRemarks && target === thoughtTarget && piece.source !== this.#reasoning;
-        if (target && !isHeld) this.#streams.write(piece.source, target, piece.text);
+        if (!target || isHeld) continue;
+        const shown = target === thoughtTarget ? this.#thoughtTargetOf(piece.source === this.#reasoning) : target;
+        this.#first ??= shown.isReasoning ? 'reasoning' : shown.nodeId === ANSWER_NODE ? 'answer' : undefined;
+        this.#streams.write(piece.source, shown, piece.text);
       }
     }
+  }
+
+  /** Plain text before a call is a remark to the user. The thought in a JSON reply counts as reasoning. */
+  #thoughtTargetOf(isPrivate: boolean): Target {
+    const { showsReasoning, plainText } = this.#expected;
+    return showsReasoning && (isPrivate || !plainText) ? reasoningTarget : thoughtTarget;
   }
 
   #targetOf(place: Place | 'thought'): Target | undefined {

@@ -31,10 +31,10 @@ export class ReplyStreams {
     open.stream.write(open.filter.push(text));
   }
 
-  discard(except?: Source): void {
+  discard(except?: Source, staysInMessage?: true): void {
     for (const [source, { stream }] of this.#streams) {
       if (source === except) continue;
-      stream.discard();
+      stream.discard(staysInMessage);
       this.#streams.delete(source);
     }
   }

@@ -1,10 +1,12 @@
 // The first thing in which two checkpoints differ, in a user's words.
+
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
 import type { CallResult, LoopContext, Settings } from '../../../machines/loop/context.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { differOnlyInMasks } from '../../define/secrets/hidden.js';
+import { withBudget } from '../../define/settings.js';
 import { textOf } from '../../model/prompt/text.js';
 import { fieldOf } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
@@ -18,7 +20,9 @@ export const GUARD_STATE = "the guards' state";
 /** Whether the run would start today as it did then. */
 export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }: Checkpoint): Mismatch | undefined {
   // A child's depth comes from its parent, and a fork starts with the vars of its turn.
-  const settings = run.parentId ? { ...loop.settings, maxDepth: run.settings.maxDepth } : loop.settings;
+  const settings = run.parentId
+    ? { ...loop.settings, maxDepth: run.settings.maxDepth }
+    : withBudget(loop.settings, run.givenBudget);
   const given = Object.fromEntries((run.givenVars ?? []).map((key) => [key, vars[key]]));
   const defaults = phase === 'start' && !run.refusal ? { ...loop.vars, ...given } : vars;
   const added = loop.guards.find(({ name }) => !run.guards.some((guard) => guard.name === name));

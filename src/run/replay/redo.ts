@@ -92,7 +92,8 @@ async function eventOf(given: Task, call: BatchCall | undefined, perform: Perfor
   const context = { ...(call ? contextOfCall(given.context, call) : given.context), window };
   const task = { ...given, stage: call ? 'handle' : given.stage, context } as WorkerTask;
   const event = await perform(task, io).catch((thrown) => crashEventOf(task, failureOf(thrown)));
-  return call ? { type: 'call.ended', call: call.call, result: event as CallResult } : event;
+  const { sources, ...result } = event;
+  return call ? { type: 'call.ended', call: call.call, result: result as CallResult, sources } : event;
 }
 
 /** An export has no attachment's bytes, and so what was learnt from them stands in. Whether one is shown is decided again. */

@@ -10,9 +10,9 @@ import {
 } from '../../../machines/loop/context.js';
 import { withoutUndefined } from '../../define/json/copy.js';
 import { sameAs } from '../../states/work/recorded.js';
-import { splitChanges } from '../../states/work/recorded-vars.js';
 import { diff } from '../../store/delta.js';
 import type { StoredRun } from '../../store/store.js';
+import { splitChanges } from '../../store/var-changes.js';
 import { type Move, movesOf } from '../replay/moves.js';
 
 export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {

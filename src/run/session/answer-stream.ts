@@ -13,10 +13,21 @@ export class AnswerStream {
   readonly #held = new Set<string>();
   readonly #references: Reference[] = [];
   #holds: boolean;
+  /** What had streamed when the model began a call, until its turn is in the history. */
+  #remark = '';
 
   constructor(publish: Emit, holds: boolean) {
     this.#publish = publish;
     this.#holds = holds;
+  }
+
+  /** What the user has read of the turn that is under way. */
+  get text(): string {
+    return [...this.#texts.values()].join('') || this.#remark;
+  }
+
+  forgetRemark(): void {
+    this.#remark = '';
   }
 
   pass(event: StreamEvent): void {
@@ -25,6 +36,7 @@ export class AnswerStream {
       this.#held.add(streamId);
       return;
     }
+    if (event.type === 'stream.discard' && event.staysInMessage) this.#remark = this.#texts.get(streamId) ?? '';
     if (event.type === 'stream.delta') this.#texts.set(streamId, this.#texts.get(streamId) + event.text);
     else if (event.type === 'stream.start') this.#texts.set(streamId, '');
     else if (event.type === 'stream.discard') this.#texts.delete(streamId);

@@ -1,6 +1,7 @@
 import type { AnyActorRef } from 'xstate';
 import type { Checkpoint } from '../../../machines/loop/checkpoint.js';
 import type { LoopContext, Meter } from '../../../machines/loop/context.js';
+import { hasFloor, type Shown } from '../../../machines/loop/context.js';
 import { holdsAnswer } from '../../../machines/loop/guards.js';
 import type { Phase, Position } from '../../../machines/loop/position.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
@@ -14,6 +15,8 @@ import {
   type Usage,
 } from '../../../machines/outcome.js';
 import { ANSWER_NODE, type EventBody } from '../../define/events.js';
+import { withoutUndefined } from '../../define/json/copy.js';
+import type { StreamEvent } from '../../define/text-stream.js';
 import type { LoopActor } from './actor.js';
 import { AnswerStream } from './answer-stream.js';
 import { Places } from './places.js';
@@ -44,6 +47,8 @@ export class LiveRun {
   controller: AbortController | undefined;
   readonly #publisher: Publisher;
   #latestStream: string | undefined;
+  /** By stream: the reasoning of the turn that is under way, if the run's message shows it. */
+  readonly #reasoning = new Map<string, string>();
   #runsBelow = 0;
   #usage: Usage;
   #workedMs: number;
@@ -68,7 +73,7 @@ export class LiveRun {
     const floor = run.handoff && this.parent;
     this.holdsAnswer = holdsAnswer(run) || (floor?.holdsAnswer ?? false);
     this.answer = new AnswerStream(
-      floor?.emit ?? ((event) => publisher.publish(event, this.context)),
+      (event) => (floor ? floor.emit(this.#withOrigin(event)) : publisher.publish(event, this.context)),
       this.holdsAnswer,
     );
   }
@@ -111,6 +116,7 @@ export class LiveRun {
   readonly emit = (event: EventBody): void => {
     if ('nodeId' in event) {
       if (event.type === 'stream.start') this.#latestStream = event.streamId;
+      this.#noteReasoning(event);
       if (event.nodeId === ANSWER_NODE) this.answer.pass(event);
       else this.#publisher.publish(event, this.context);
     } else if (event.type === 'reference') {
@@ -121,6 +127,32 @@ export class LiveRun {
       this.#publisher.publish(event, this.context);
     }
   };
+
+  /** What has streamed in this tree, and isn't in any run's history yet. */
+  get shown(): Shown | undefined {
+    const reasoning = this.tree.flatMap((run) => [...run.#reasoning.values()].filter(Boolean)).join('\n');
+    const shown = withoutUndefined({ text: this.answer.text || undefined, reasoning: reasoning || undefined });
+    return shown.text || shown.reasoning ? shown : undefined;
+  }
+
+  /** The reply has been accepted or rejected, so its remark and its reasoning are either stored or gone. */
+  endReply(): void {
+    this.#reasoning.clear();
+    for (const run of hasFloor(this.context.run) ? this.#lineage() : []) run.answer.forgetRemark();
+  }
+
+  #noteReasoning(event: StreamEvent): void {
+    const known = this.#reasoning.get(event.streamId);
+    if (event.type === 'stream.start' && event.isReasoning) this.#reasoning.set(event.streamId, '');
+    else if (event.type === 'stream.discard') this.#reasoning.delete(event.streamId);
+    else if (event.type === 'stream.delta' && known !== undefined)
+      this.#reasoning.set(event.streamId, known + event.text);
+  }
+
+  #withOrigin(event: EventBody): EventBody {
+    const { run, iteration } = this.context;
+    return event.type === 'stream.start' ? { from: { runId: run.id, iteration }, ...event } : event;
+  }
 
   /** A handoff's parent decides what comes of a failure, or of an answer that it holds back. */
   deliver(outcome: Outcome): void {

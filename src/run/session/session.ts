@@ -1,7 +1,7 @@
 // Runs the chart for one root run and its descendants. It knows nothing of definitions, models or stores.
 import type { AnyActorRef } from 'xstate';
 import { type LoopContext, type RunStart, resultOf, startingContext } from '../../../machines/loop/context.js';
-import { type EventOf, isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
+import { type EventOf, isAction, isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
 import { withoutAnswer } from '../../../machines/loop/guards.js';
 import { type Position, positionOf, type Stage } from '../../../machines/loop/position.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
@@ -154,7 +154,7 @@ export class Session implements Driver, Host {
   }
 
   cancel(): void {
-    this.#send({ type: 'cancel' });
+    this.#send({ type: 'cancel', shown: this.#early ? undefined : this.#root.shown });
   }
 
   /** False unless the run has a turn left in which to read it. */
@@ -410,6 +410,7 @@ export class Session implements Driver, Host {
     }
     announce(cause, run.context, context, run.emit, run.holdsAnswer);
     if (phase === 'prompt') run.answer.withdraw();
+    if (isAction(cause) || phase === 'retry') run.endReply();
     const moved = phase !== run.phase;
     run.context = context;
     run.position = position;

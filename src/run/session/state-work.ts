@@ -171,9 +171,9 @@ export class StateWork implements StageIO {
     const { history, call } = this.#context;
     const { id: callId = '', action: name = '' } = lastTurn(history).calls[call] ?? {};
     this.emit({ type: 'call.start', callId, name });
-    const result = (await this.#eventOf('handle')) as CallResult;
+    const { sources, ...result } = (await this.#eventOf('handle')) as CallResult & Pick<LoopEvent, 'sources'>;
     this.emit({ type: 'call.end', callId, name, error: 'error' in result ? result.error : undefined });
-    return { type: 'call.ended', call, result };
+    return { type: 'call.ended', call, result, sources };
   }
 
   /** Only the session sees the whole tree. */

@@ -1,8 +1,19 @@
+import type { Json } from '../../../machines/json.js';
 import type { RunWait } from '../../../machines/thread.js';
-import { describeReply, fitsReply, isPastDeadline, WAIT_KINDS, type Wait } from '../../../machines/wait.js';
+import {
+  describeReply,
+  fitsReply,
+  isPastDeadline,
+  replySchemaOf,
+  WAIT_KINDS,
+  type Wait,
+} from '../../../machines/wait.js';
 import { checkOp } from '../../define/check-op.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
+import { frozenCopy } from '../../define/json/copy.js';
+import { failureOf } from '../../define/json/failure.js';
 import type { WaitResponse } from '../../states/work/perform.js';
+import { isSameJson } from '../../store/var-changes.js';
 
 /** An open wait, and the run that it belongs to. */
 export type OpenWait = RunWait;
@@ -24,14 +35,31 @@ export function noSuchWait(waitId: string): RespondError {
 }
 
 /** Throws unless this response may answer this wait now. */
-export function checkResponse(wait: Wait, response: WaitResponse): WaitResponse {
-  const { reply, takesOp } = WAIT_KINDS[wait.kind];
+export function checkResponse(wait: Wait, given: WaitResponse): WaitResponse {
+  const { takesOp } = WAIT_KINDS[wait.kind];
+  const reply = replySchemaOf(wait);
   if (isPastDeadline(wait)) throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`, 'closed');
-  if (fitsReply(reply, response)) return { ...response };
+  const response = withoutIdleParams(wait, given);
+  if (fitsReply(reply, response)) return copyReply(response);
   if (takesOp && 'type' in Object(response)) return checkOp(response, 'The response');
-  const kind = `${/^[aeiou]/.test(wait.kind) ? 'an' : 'a'} ${wait.kind}`;
+  const kind = { question: 'a question', job: 'a job', approval: 'an approval', client: "a client tool's" }[wait.kind];
   const accepted = `${describeReply(reply)} ${takesOp ? 'or an op' : 'and nothing else'}`;
   throw new RespondError(`The wait "${wait.waitId}" is ${kind}. Answer it with ${accepted}.`, 'invalid');
+}
+
+/** A page may send an approval's params back as they were, or with a denial. Neither is an edit. */
+function withoutIdleParams(wait: Wait, response: WaitResponse): WaitResponse {
+  const { params, ...decision } = Object(response) as { params?: Json; approved?: unknown };
+  if (wait.kind !== 'approval' || params === undefined) return response;
+  return decision.approved === false || isSameJson(params, wait.params) ? (decision as WaitResponse) : response;
+}
+
+function copyReply(reply: WaitResponse): WaitResponse {
+  try {
+    return frozenCopy<WaitResponse>({ ...reply }, 'response');
+  } catch (thrown) {
+    throw new RespondError(failureOf(thrown).message, 'invalid');
+  }
 }
 
 type Entry = { wait: OpenWait; response?: WaitResponse; hasEnded?: true; wake?: () => void; finish?: () => void };

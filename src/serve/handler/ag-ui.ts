@@ -1,5 +1,7 @@
 // The route of AG-UI clients.
+
 import * as v from 'valibot';
+import { questionOf } from '../../../machines/loop/words.js';
 import { isPastDeadline, takesDecision, WAIT_KINDS } from '../../../machines/wait.js';
 import type { OpenWait } from '../../run/session/waits.js';
 import { isEnded } from '../../store/steps.js';
@@ -140,7 +142,7 @@ function dialectOf(
       const { waitId: toolCallId } = wait;
       const id = `${toolCallId}:wait`;
       if (wait.kind !== 'approval')
-        return [...dialect.startText(id), ...dialect.addText(id, wait.question ?? ''), ...dialect.endText(id)];
+        return [...dialect.startText(id), ...dialect.addText(id, questionOf(wait) ?? ''), ...dialect.endText(id)];
       const call = { name: wait.action, arguments: JSON.stringify(wait.params) };
       messages.set(id, { id, role: 'assistant', toolCalls: [{ id: toolCallId, type: 'function', function: call }] });
       calls.add(toolCallId);

@@ -1,5 +1,7 @@
 // The routes of the AI SDK's `useChat`.
+
 import * as v from 'valibot';
+import { questionOf } from '../../../machines/loop/words.js';
 import { isPastDeadline, WAIT_KINDS } from '../../../machines/wait.js';
 import { isEnded } from '../../store/steps.js';
 import type { RunSummary } from '../../store/store.js';
@@ -130,7 +132,7 @@ function dialectOf(runId: string, messageId: string, version: 6 | 7, shownCalls:
       if (wait.kind !== 'approval') {
         const text = [
           { type: 'text-start', id },
-          { type: 'text-delta', id, delta: wait.question },
+          { type: 'text-delta', id, delta: questionOf(wait) },
           { type: 'text-end', id },
         ];
         return [...leaveTextStep(), ...text];

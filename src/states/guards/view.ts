@@ -63,11 +63,11 @@ function subjectAt({ context, loop }: StageEnv, point: Point): object {
     };
   }
   if (point === 'steer') return { at, kind: 'steer', input: uncheckedSteerOf(context)?.text };
-  if (point === 'reply') return { at, kind: 'reply', input: context.held?.text };
-  if (at === 'input') return { at, kind: 'message' };
-  const calls = turn.calls.map(({ action, args }, index) => ({
+  if (at === 'input')
+    return context.held ? { at, kind: context.held.kind, input: context.held.text } : { at, kind: 'message' };
+  const calls = turn.calls.map(({ action, args, editedArgs: params = args }, index) => ({
     action,
-    params: args,
+    params,
     feedback: feedbackOf(turn, index),
     repeatable: loop.actions.get(action)?.repeatable ?? false,
   }));

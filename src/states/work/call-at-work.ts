@@ -1,4 +1,4 @@
-import { type Call, lastTurn } from '../../../machines/history.js';
+import { argsOf, type Call, lastTurn } from '../../../machines/history.js';
 import type { ActionSpec } from '../../define/action.js';
 import type { StageEnv } from './env.js';
 import { ChangedParamsError, restoredParams } from './params.js';
@@ -13,7 +13,7 @@ export function callAtWork({ context, loop }: StageEnv): { call: Call; action: A
 /** Exactly the params that were verified and approved; a copy, which the handler may change. */
 export function paramsOf({ context }: StageEnv, call: Call, action: ActionSpec): Promise<unknown> {
   return restoredParams(context.action ?? {}, async () => {
-    const checked = await action.shape.check(call.args);
+    const checked = await action.shape.check(argsOf(call));
     if (!checked.ok) throw new ChangedParamsError(`Its params are no longer valid: ${checked.problem}`);
     return checked.value;
   });

@@ -44,7 +44,7 @@ export function emitterOf({ context, resources, io, emitting }: StageEnv, signal
     thought: (text) => void streamWhole(emit, { nodeId: THOUGHT_NODE, contentType: 'text/markdown' }, text),
     status: (text) => emit({ type: 'status', text }),
     warning,
-    reference: ({ title, content, streamId }) => emit({ type: 'reference', title, content, streamId }),
+    reference: ({ title, content = '', url, streamId }) => emit({ type: 'reference', title, content, url, streamId }),
     stream: (nodeId, text, { contentType } = {}) =>
       typeof text === 'string'
         ? Promise.resolve(streamWhole(emit, { nodeId, contentType }, text).streamId)

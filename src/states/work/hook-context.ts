@@ -1,5 +1,5 @@
 import { isHeldToSchema } from '../../../machines/attempts.js';
-import { feedbackOf, lastTurn } from '../../../machines/history.js';
+import { argsOf, feedbackOf, lastTurn } from '../../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
 import type { Previous } from '../../../machines/thread.js';
 import type { Forge, ForgeRequest, LoopCtx, TemplateScope } from '../../define/context.js';
@@ -32,6 +32,7 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     offline: resources.tiers.main.length === 0,
     signal,
     runId: run.id,
+    thread: run.thread,
     stepId: stepIdOf(context),
     emit: emitterOf(env, signal),
     forge: forgeOf(env, signal),
@@ -91,5 +92,10 @@ export function lastAction({ history, call, iteration }: LoopContext, offset = 0
   const last = turn?.calls[index];
   if (!turn || !last) return undefined;
   const denied = turn.notes.some((note) => note.kind === 'feedback' && note.call === index && note.denied);
-  return { name: last.action, params: last.args, feedback: feedbackOf(turn, index).at(-1), ...(denied && { denied }) };
+  return {
+    name: last.action,
+    params: argsOf(last),
+    feedback: feedbackOf(turn, index).at(-1),
+    ...(denied && { denied }),
+  };
 }

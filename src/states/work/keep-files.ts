@@ -14,7 +14,7 @@ import type { StageEnv } from './env.js';
 /** As base64, this is about the most that providers take in one request. */
 export const MAX_FILE_BYTES = 20 * 2 ** 20;
 const TOO_LARGE = 'it is larger than 20 MiB';
-const MAX_NAME_CHARS = 200;
+export const MAX_NAME_CHARS = 200;
 
 export function sha256Of(bytes: Uint8Array): Promise<string> {
   return platform.sha256(new Blob([bytes as Uint8Array<ArrayBuffer>]).stream());

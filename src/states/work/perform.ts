@@ -1,5 +1,6 @@
 // The line between a session, which runs the chart, and a worker, which has the definitions, models and deps.
 // Only JSON crosses it, apart from `StageIO`, so the two can be in different processes.
+import type { Json, JsonObject } from '../../../machines/json.js';
 import type { Task } from '../../../machines/loop/checkpoint.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
 import { isClosing, type Stage } from '../../../machines/loop/position.js';
@@ -7,8 +8,18 @@ import { type Failure, failed, type Usage } from '../../../machines/outcome.js';
 import type { Emit } from '../../define/events.js';
 import type { Op } from '../../define/op.js';
 
-/** An answer to a wait. An approval takes only `{ approved, reason }`. */
-export type WaitResponse = Op | { readonly text: string } | { readonly approved: boolean; readonly reason?: string };
+/**
+ * An answer to a wait. A question takes `{ text }`, and a client tool `{ result }` or `{ error }`. An approval takes
+ * `{ approved, reason? }`, and `params` too if its action is `editable`.
+ */
+export type Reply =
+  | { readonly text: string }
+  | { readonly approved: boolean; readonly reason?: string; readonly params?: JsonObject }
+  | { readonly result: Json }
+  | { readonly error: string };
+
+/** Code may also answer a question or a job with an op. */
+export type WaitResponse = Op | Reply;
 
 /** The other stages need no definition, so the session does them itself. */
 export type WorkerStage = Exclude<Stage, 'retry' | 'parallel' | 'applying' | 'delegating' | 'stopping' | 'limits'>;

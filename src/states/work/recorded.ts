@@ -6,9 +6,9 @@ import { type ActionSpec, actionSpecOf } from '../../define/action.js';
 import { askForClarification, requestVerification } from '../../define/built-in-actions.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { op } from '../../define/op.js';
+import { joinChanges } from '../../store/var-changes.js';
 import { acceptOp } from './accept-op.js';
 import type { Resources, StageEnv } from './env.js';
-import { joinChanges } from './recorded-vars.js';
 
 /** Whether its handler may not run unasked. The engine's own actions have no effect, and a child's calls are withheld in turn. */
 export function isWithheld({ resources, loop }: StageEnv, { name, child, handle }: ActionSpec): boolean {

@@ -1,9 +1,11 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { RunFacts, RunStart } from '../../../machines/loop/context.js';
+import { hasFloor, type Settings } from '../../../machines/loop/context.js';
 import type { GuardSpec } from '../../define/guard.js';
 import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
 import type { LoopSpec } from '../../define/loop.js';
+import { withBudget } from '../../define/settings.js';
 import { lineupOf } from '../guards/lineup.js';
 
 const ID_LENGTH = 14;
@@ -20,7 +22,8 @@ export function newRunId(): string {
 }
 
 export interface RunStartRequest
-  extends Pick<RunFacts, 'id' | 'input' | 'thread' | 'memoryScope' | 'meta' | 'handoff'> {
+  extends Pick<RunFacts, 'id' | 'input' | 'thread' | 'memoryScope' | 'meta' | 'handoff' | 'model'> {
+  readonly budget?: Settings['budget'];
   /** The runtime's. */
   readonly sharedGuards?: readonly GuardSpec[];
   readonly vars?: object;
@@ -33,7 +36,7 @@ export interface RunStartRequest
 /** All that a run starts from. A run that may not start still gets this, so that it ends like any other. */
 export function runStartOf(
   loop: LoopSpec,
-  { vars, options, parent, ancestors = [], sharedGuards = [], ...facts }: RunStartRequest,
+  { vars, options, parent, ancestors = [], sharedGuards = [], budget, ...facts }: RunStartRequest,
 ): RunStart {
   const maxDepth = Math.min(loop.settings.maxDepth, parent ? parent.settings.maxDepth - 1 : Number.POSITIVE_INFINITY);
   const run: RunFacts = withoutUndefined({
@@ -41,9 +44,12 @@ export function runStartOf(
     loop: loop.name,
     ancestors: parent ? [...parent.ancestors, parent.loop] : [],
     parentId: parent?.id,
+    isBackstage: (parent && facts.handoff && !hasFloor(parent)) || undefined,
+    model: parent ? parent.model : facts.model,
+    givenBudget: budget && withoutUndefined(budget),
     // Digits take half as many tokens as letters, and every marker has them.
     nonce: randomId(8, '0123456789'),
-    settings: parent ? { ...loop.settings, maxDepth } : loop.settings,
+    settings: parent ? { ...loop.settings, maxDepth } : withBudget(loop.settings, budget),
     guards: lineupOf([...ancestors, loop], sharedGuards).map(({ ref }) => ref),
     declaredVars: loop.varKinds,
     givenVars: vars && Object.keys(withoutUndefined(vars)),

@@ -2,6 +2,7 @@ import { type LoopContext, resultOf } from '../../../machines/loop/context.js';
 import { holdsAnswer, withoutAnswer } from '../../../machines/loop/guards.js';
 import { hasGuardsAt } from '../../../machines/loop/position.js';
 import type { EntryBody, NewEntry } from '../../../machines/thread.js';
+import { withoutUndefined } from '../../define/json/copy.js';
 import { type Checkpoint, isEnded } from '../steps.js';
 import { turnEntryOf } from './turn-entry.js';
 
@@ -68,14 +69,27 @@ export class EntryRecorder {
       ),
     ];
     const waited = before.context.wait;
-    if (waited && waited.waitId !== wait?.waitId) bodies.push({ kind: 'wait.end', waitId: waited.waitId });
+    if (waited && waited.waitId !== wait?.waitId)
+      bodies.push({
+        kind: 'wait.end',
+        waitId: waited.waitId,
+        ...(context.replied?.waitId === waited.waitId && context.replied),
+      });
     if (wait && waited?.waitId !== wait.waitId)
       bodies.push({ kind: 'wait', wait: { ...wait, runId: run.id, loop: run.loop } }, ...this.#pause(run.id));
     if (isEnded(phase)) {
       // An answer that is handed up has yet to pass the guards above.
       const outcome =
         run.handoff && context.outcome && this.#isHeldAbove(context) ? withoutAnswer(context.outcome) : context.outcome;
-      bodies.push({ kind: 'result', result: resultOf(context, outcome) });
+      const { text, reasoning } = (outcome?.status === 'cancelled' && context.shown) || {};
+      const shown = text && !outcome?.answer?.startsWith(text) ? text : undefined;
+      bodies.push(
+        withoutUndefined({
+          kind: 'result',
+          result: { ...resultOf(context, outcome), ...(shown && { shown }) },
+          reasoning,
+        }),
+      );
     }
     return bodies;
   }

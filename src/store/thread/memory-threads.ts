@@ -1,9 +1,10 @@
 import { type LRU, lru } from 'tiny-lru';
 import type { ThreadEntry } from '../../../machines/thread.js';
+import { type NewEntry, NO_RUN } from '../../../machines/thread.js';
 import { pageOf } from '../page.js';
-import { type Additions, type EntryFilter, type Page, RARE_KINDS, SECRETS, type ThreadSummary } from '../store.js';
+import { type Additions, type EntryFilter, INDEXED_KINDS, type Page, SECRETS, type ThreadSummary } from '../store.js';
 
-/** An erased entry leaves its place empty. `rare` has the positions of the entries of `RARE_KINDS`. */
+/** An erased entry leaves its place empty. `rare` has the positions of the entries of `INDEXED_KINDS`. */
 type Thread = { updatedAt: number; readonly entries: (ThreadEntry | undefined)[]; readonly rare: number[] };
 
 /** Threads and blobs in memory: a part of `memoryStore`, and all that a runtime with no store keeps. */
@@ -25,7 +26,7 @@ export class MemoryThreads {
     if (threadId === undefined || entries.length === 0) return;
     const thread: Thread = this.#threads.peek(threadId) ?? { updatedAt: 0, entries: [], rare: [] };
     for (const entry of entries) {
-      if (RARE_KINDS.includes(entry.kind)) thread.rare.push(thread.entries.length);
+      if (INDEXED_KINDS.includes(entry.kind)) thread.rare.push(thread.entries.length);
       thread.entries.push({ ...entry, position: thread.entries.length });
       thread.updatedAt = entry.at;
     }
@@ -33,10 +34,14 @@ export class MemoryThreads {
     if (evicted) this.#removeBlobsOf(evicted.value);
   }
 
+  addToThread(id: string, entries: readonly NewEntry[]): void {
+    this.add(NO_RUN, id, { entries });
+  }
+
   readThread(id: string, { from = 0, to, kind, limit, latestFirst }: EntryFilter = {}): ThreadEntry[] {
     const { entries = [], rare = [] } = this.#threads.peek(id) ?? {};
     const end = Math.min(to ?? entries.length, entries.length);
-    if (kind && RARE_KINDS.includes(kind)) {
+    if (kind && INDEXED_KINDS.includes(kind)) {
       const within = rare.flatMap((position) => (position >= from && position < end && entries[position]) || []);
       return (latestFirst ? within.reverse() : within).filter((entry) => entry.kind === kind).slice(0, limit);
     }

@@ -1,8 +1,10 @@
 // A thread as people read it.
+
 import type { Json, JsonObject } from '../../../machines/json.js';
-import type { Reason, Status } from '../../../machines/outcome.js';
+import type { Failure, Reason, Status } from '../../../machines/outcome.js';
 import type { CallStatus, EntryOf, RunWait, ThreadEntry } from '../../../machines/thread.js';
 import { withoutUndefined } from '../../define/json/copy.js';
+import { keyedPartsOf, type MessagePart } from './parts.js';
 import { nothingCarried, stateAfter } from './state.js';
 import { withdrawnIn } from './withdrawal.js';
 
@@ -11,7 +13,7 @@ export type ThreadAction = {
   readonly name: string;
   readonly loop: string;
   readonly status: CallStatus;
-  /** Missing while its handler works, and for an action that gave the answer. */
+  /** Missing for an action that gave the answer, and while its handler works in a loop whose guards check answers. */
   readonly params?: JsonObject;
   readonly feedback?: Json;
 };
@@ -28,18 +30,22 @@ export type UserMessage = {
   readonly attachments?: readonly string[];
 };
 
-/** It appears with the run's first action, wait or ending. */
+/** It appears with the run's first part, wait or ending. */
 export type AssistantMessage = {
   readonly id: string;
   readonly role: 'assistant';
-  /** The answer. Empty until the run has ended, and if it gave none. */
+  /** The answer, or what had streamed of it before a Stop. Empty until the run has ended, and if it gave none. */
   readonly text: string;
+  /** All that the message shows, in the order in which it happened. */
+  readonly parts: readonly MessagePart[];
   readonly runId: string;
   readonly at: number;
   /** `running` is also what a crashed run says. */
   readonly status: Status | 'running' | 'waiting';
   readonly actions: readonly ThreadAction[];
   readonly reason?: Reason;
+  /** Why the run failed. */
+  readonly error?: Failure;
   readonly output?: Json;
   /** The engine wrote the text from the run's internals, such as an error. */
   readonly diagnostic?: true;
@@ -52,6 +58,8 @@ export type Thread = {
   /** Each answer follows its own message, even if it came after later ones. */
   readonly messages: readonly ThreadMessage[];
   readonly waits: readonly RunWait[];
+  /** Set on a page that has messages before it. */
+  readonly hasEarlier?: true;
 };
 
 export function threadOf(id: string, all: readonly ThreadEntry[]): Thread {
@@ -90,9 +98,10 @@ export function actionsOf(entries: readonly ThreadEntry[]): ThreadAction[] {
   for (const entry of entries) {
     if (entry.kind !== 'turn') continue;
     const keyOf = (index: number): string => `${entry.by} ${entry.iteration} ${index}`;
-    for (const { index, action, status, args } of entry.calls ?? []) {
+    for (const { index, action, status, args, editedArgs } of entry.calls ?? []) {
       const known = actions.get(keyOf(index));
-      actions.set(keyOf(index), { ...known, name: action, loop: entry.loop, status, ...(args && { params: args }) });
+      const params = editedArgs ?? known?.params ?? args;
+      actions.set(keyOf(index), { ...known, name: action, loop: entry.loop, status, ...(params && { params }) });
     }
     for (const note of entry.notes ?? []) {
       const action = note.kind === 'feedback' && actions.get(keyOf(note.call));
@@ -113,17 +122,20 @@ function assistantMessageOf(
 ): AssistantMessage[] {
   const actions = actionsOf(entries);
   const result = entries.find(isEnding)?.result;
-  if (!result && actions.length === 0 && unended !== 'waiting') return [];
+  const parts = keyedPartsOf(entries).map(({ part }) => part);
+  if (!result && actions.length + parts.length === 0 && unended !== 'waiting') return [];
   return [
     withoutUndefined({
       id: `${runId}:answer`,
       role: 'assistant',
-      text: result?.answer ?? '',
+      text: result?.answer ?? result?.shown ?? '',
+      parts,
       runId,
       at: entries.at(-1)?.at ?? 0,
       status: result?.status ?? unended,
       actions,
       reason: result?.reason as Reason | undefined,
+      error: result?.status === 'failed' ? result.error : undefined,
       output: result?.output,
       diagnostic: result?.diagnostic,
     }),

@@ -1,7 +1,11 @@
 // Where a conversation stands: each loop's last result, the open waits and the latest attachments.
-import type { Json } from '../../../machines/json.js';
+import type { JsonObject } from '../../../machines/json.js';
 import type { Carried, Previous, ThreadEntry } from '../../../machines/thread.js';
-import { findRefusedAtOnce } from '../../model/prompt/earlier/refused.js';
+import { fileNamesIn } from '../../model/prompt/earlier/episodes.js';
+import { findRefusedAtOnce, omitRefused } from '../../model/prompt/earlier/refused.js';
+import { joinChanges, splitChanges } from '../var-changes.js';
+
+const MAX_FILE_NAMES = 50;
 
 export const nothingCarried: Carried = { previous: [], paused: [], waits: [], attachments: [] };
 
@@ -15,6 +19,9 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
   // Later messages would show the attachments again, and be refused for them too.
   const atOnce = findRefusedAtOnce(entries);
   let { attachments } = carried;
+  const fileNames = [...new Set([...(carried.fileNames ?? []), ...omitRefused(entries).flatMap(fileNamesIn)])].slice(
+    -MAX_FILE_NAMES,
+  );
   for (const entry of entries) {
     if (entry.kind === 'turn') for (const key of entry.refused ?? []) refused.add(key);
     if (entry.kind === 'message' && !atOnce.has(entry.runId)) attachments = entry.attachments ?? attachments;
@@ -34,24 +41,16 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
     paused: [...paused.values()],
     waits: [...waits.values()],
     attachments,
+    ...(fileNames.length > 0 && { fileNames }),
     ...(refused.size > 0 && { refused: [...refused] }),
   };
 }
 
-/** A run that waited mustn't undo what others did meanwhile, so only the vars that it has changed since then count. */
+/** A run that waited mustn't undo what others did meanwhile, so only what it has added or changed since then counts. */
 function merged(latest: Previous | undefined, waited: Previous | undefined, now: Previous): Previous {
   if (!latest || !waited) return now;
-  const [kept, before, after] = [latest, waited, now].map(({ vars }) => new Map(Object.entries(vars))) as [
-    Vars,
-    Vars,
-    Vars,
-  ];
-  for (const key of new Set([...before.keys(), ...after.keys()])) {
-    if (JSON.stringify(before.get(key)) === JSON.stringify(after.get(key))) continue;
-    if (after.has(key)) kept.set(key, after.get(key));
-    else kept.delete(key);
-  }
-  return { ...(latest.runId === now.runId ? now : latest), vars: Object.fromEntries(kept) };
+  // As one object, so that a var that the run has removed is a change too.
+  const { changes, merges } = splitChanges({ vars: waited.vars }, { vars: now.vars });
+  const { vars } = joinChanges({ vars: latest.vars }, changes, merges);
+  return { ...(latest.runId === now.runId ? now : latest), vars: vars as JsonObject };
 }
-
-type Vars = Map<string, Json | undefined>;

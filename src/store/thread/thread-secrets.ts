@@ -30,8 +30,8 @@ export class ThreadSecrets {
   /** Gives a run's entries with every known secret masked. An entry for those of `taken` that have to be kept comes last. */
   mask(entries: readonly NewEntry[], taken: readonly string[], runId: string): NewEntry[] {
     const added = this.#add(taken);
-    // A message keeps its own secrets even if they are known, since the run that first brought them may be erased.
-    const values = entries.some(({ kind }) => kind === 'message') ? taken : added;
+    // A message or a reply keeps its own secrets even if they are known, since the run that first brought them may be erased.
+    const values = entries.some(({ kind }) => kind === 'message' || kind === 'wait.end') ? taken : added;
     const mask = this.#mask;
     const masked = mask ? entries.map((entry) => maskFields(entry, mask)) : [...entries];
     return values.length > 0 ? [...masked, { kind: 'secrets', values, runId, at: Date.now() }] : masked;

@@ -9,12 +9,14 @@ import {
   type Tail,
 } from '../../../machines/history.js';
 import { callsAtWork, callsSideBySide } from '../../../machines/loop/batch.js';
-import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
+import type { BatchCall, CallResult, LoopContext, VerifiedAction } from '../../../machines/loop/context.js';
 import { questionOf } from '../../../machines/loop/words.js';
 import type { CallRecord, CallStatus, EntryBody } from '../../../machines/thread.js';
 import { ANSWER_ACTION } from '../../define/built-in-actions.js';
 import { withoutUndefined } from '../../define/json/copy.js';
 import { type Checkpoint, isEnded } from '../steps.js';
+import { wasUpgraded } from '../upgrade.js';
+import { isShown, shownIn, wasSentBack } from './shown.js';
 
 type TurnBody = Extract<EntryBody, { kind: 'turn' }>;
 
@@ -51,8 +53,19 @@ export function turnEntryOf(
   const calls = changes.flatMap(({ index, status, keepsParams }): CallRecord[] => {
     const call = turn.calls[index];
     if (!call || call.action === ANSWER_ACTION) return [];
+    const verified = findVerified(index, after.context) ?? findVerified(index, before.context);
+    // Where no guard checks answers, the params have been kept since the call began.
+    const areKnown = !isGuarded && status !== 'started' && status !== 'waiting' && hasBegun(index, before);
     return [
-      withoutUndefined({ index, id: call.id, action: call.action, status, args: keepsParams ? call.args : undefined }),
+      withoutUndefined({
+        index,
+        id: call.id,
+        action: call.action,
+        status,
+        args: keepsParams && !areKnown ? call.args : undefined,
+        editedArgs: keepsParams && after.cause === 'approval.granted' ? call.editedArgs : undefined,
+        answers: verified?.answers,
+      }),
     ];
   });
   // What is said of an answer, as when a guard sends it back, may quote it.
@@ -66,11 +79,13 @@ export function turnEntryOf(
     if (note.kind === 'steer') return [{ ...note, text: redact(note.text) }];
     return 'call' in note && (isOfAnswer(note.call) || before.point === 'question') ? [] : [note];
   });
-  const hasThought = calls.some(({ index, args }) => index === 0 && args);
+  const hasFirstCall = calls.some(({ index, args }) => index === 0 && args);
+  const shown = shownIn(before, after, isGuarded);
+  const hasThought = shown.thoughtAs || (hasFirstCall && !isShown(after.context, isGuarded));
   const preamble = was.iteration === turn.iteration ? undefined : preambleToKeep(history, isGuarded);
-  const echo = hasThought || keepsAnswersEcho(after, isGuarded) ? turn.echo : undefined;
+  const echo = hasFirstCall || keepsAnswersEcho(after, isGuarded) ? turn.echo : undefined;
   const refused = confirmedRefusals(after);
-  if (notes.length + calls.length === 0 && !preamble && !echo && !refused) return [];
+  if (notes.length + calls.length === 0 && !preamble && !echo && !refused && Object.keys(shown).length === 0) return [];
   return [
     withoutUndefined({
       kind: 'turn',
@@ -78,6 +93,7 @@ export function turnEntryOf(
       loop: run.loop,
       iteration: turn.iteration,
       thought: (hasThought && turn.thought) || undefined,
+      ...shown,
       echo,
       preamble,
       refused,
@@ -115,15 +131,22 @@ function keepsAnswersEcho({ phase, context: { history, outcome, run } }: Checkpo
   return !run.parentId && !wasSentBack(history) && Object.values(calls[0].args).includes(outcome.answer ?? null);
 }
 
-function wasSentBack(history: History): boolean {
-  return history.slice(0, -1).some(({ calls }) => calls.some(({ action }) => action === ANSWER_ACTION));
-}
-
 /** What a server refused is only a guess until it has answered the same request without that. */
 function confirmedRefusals({ cause, context: { attempts, window } }: Checkpoint): string[] | undefined {
   if (cause !== 'llm.replied' || !attempts.faults.some(({ retryAfterMs }) => retryAfterMs === 0)) return undefined;
   const keys = Object.entries(window.unshown ?? {}).flatMap(([key, why]) => (why === REFUSED ? key : []));
   return keys.length > 0 ? keys : undefined;
+}
+
+function findVerified(index: number, context: LoopContext): VerifiedAction | undefined {
+  const inBatch = callsSideBySide(context).find(({ call }) => call === index)?.action;
+  return inBatch ?? ((context.call === index && context.action) || undefined);
+}
+
+/** Whether this call's handler had been started. A run of format 2 kept no params at that point. */
+function hasBegun(index: number, { phase, context }: Checkpoint): boolean {
+  const isAtWork = phase === 'parallel' || (AT_A_CALL.includes(phase) && context.call === index);
+  return isAtWork && !wasUpgraded(context);
 }
 
 function hasAnswer(ending: object | null): boolean {
@@ -142,7 +165,8 @@ function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]
   const change = (index: number, status: CallStatus, keepsParams = !action?.answers): void =>
     void changes.push({ index, status, keepsParams });
 
-  const status = AT_A_CALL.includes(before.phase) && STATUS_AFTER[cause];
+  const hasFailed = before.phase === 'waiting' && context.replied?.failed && context.replied !== before.context.replied;
+  const status = AT_A_CALL.includes(before.phase) && (hasFailed ? 'failed' : STATUS_AFTER[cause]);
   // Of calls side by side, a later one's answer is dropped, so only its own result can tell.
   const answers = hasAnswer(outcome) ? hasAnswer(backlog?.calls[0]?.result ?? null) : hasAnswer(context.outcome);
   const isAsking = cause === 'op.Wait' && phase !== 'waiting';
@@ -155,7 +179,8 @@ function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]
   for (const note of notes)
     if (note.kind === 'feedback' && note.denied) change(note.call, cause === 'approval.denied' ? 'denied' : 'skipped');
   if (phase === 'approval') change(context.call, 'waiting', !context.action?.answers);
-  if (phase === 'handle') change(context.call, 'started', false);
+  if (cause === 'approval.granted' && lastTurn(context.history).calls[call]?.editedArgs) change(call, 'waiting');
+  if (phase === 'handle') change(context.call, 'started', !isGuarded && !context.action?.answers);
   return changes;
 }
 
@@ -166,7 +191,9 @@ function batchChangesOf(before: Checkpoint, after: Checkpoint, isGuarded: boolea
   const started = atWork(after).filter(({ call }) => !were.has(call));
   const ended = callsSideBySide(after.context).filter(({ call, result }) => result && were.has(call));
   return [
-    ...started.map(({ call }): Change => ({ index: call, status: 'started', keepsParams: false })),
+    ...started.map(
+      ({ call, action }): Change => ({ index: call, status: 'started', keepsParams: !isGuarded && !action.answers }),
+    ),
     ...ended.flatMap(({ call, action, result }): Change[] => {
       const status = STATUS_AFTER[(result as CallResult).type];
       return status

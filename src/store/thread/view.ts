@@ -11,8 +11,10 @@ import { nothingCarried, stateAfter } from './state.js';
 import { omitUnchecked } from './unchecked.js';
 import { withdrawnIn } from './withdrawal.js';
 
+const NOT_IN_VIEW: readonly ThreadEntry['kind'][] = ['summary', 'secrets', 'title'];
+
 /** The part of a store that holds conversations. */
-export type ThreadStore = Pick<Store, 'readThread' | 'listThreads' | 'removeThread' | 'readBlob'>;
+export type ThreadStore = Pick<Store, 'readThread' | 'addToThread' | 'listThreads' | 'removeThread' | 'readBlob'>;
 
 export interface ThreadView extends Carried, Conversation {
   /** Those after the summary, without the run's own and the messages that queue behind it. */
@@ -51,7 +53,7 @@ export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView 
   const own = message?.position ?? (all.at(-1)?.position ?? -1) + 1;
   const begun = new Set(all.flatMap((entry) => (entry.kind === 'turn' || entry.kind === 'result' ? entry.runId : [])));
   const entries = omitUnchecked(all).filter((entry) => {
-    if (entry.position < (summary?.upTo ?? 0) || entry.kind === 'summary' || entry.kind === 'secrets') return false;
+    if (entry.position < (summary?.upTo ?? 0) || NOT_IN_VIEW.includes(entry.kind)) return false;
     if (entry.runId === runId) return entry.kind === 'withdrawal';
     return entry.position < own || begun.has(entry.runId) || entry.kind !== 'message';
   });

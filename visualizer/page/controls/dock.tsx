@@ -106,8 +106,8 @@ function WaitCard({ view: { id, control, send }, wait, isSettled }: CardProps): 
           `${wait.loop} ${wait.kind === 'job' ? 'waits for a job' : 'asks'}`
         )}
       </h3>
-      {!isApproval && wait.question && <p>{wait.question}</p>}
-      {wait.kind !== 'question' && <Params value={isApproval ? wait.params : wait.job} />}
+      {'question' in wait && wait.question && <p>{wait.question}</p>}
+      {wait.kind !== 'question' && <Params value={wait.kind === 'job' ? wait.job : wait.params} />}
       {control || boot.can.respond ? (
         <div className="line">
           <input

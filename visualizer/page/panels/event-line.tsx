@@ -102,7 +102,12 @@ function tellingOf(event: RunEvent): Telling | undefined {
     case 'wait':
       return event.kind === 'approval'
         ? { icon: 'person', tone: 'wait', title: 'Approval needed', gist: event.action }
-        : { icon: 'person', tone: 'wait', title: `Waits on a ${event.kind}`, said: event.question };
+        : {
+            icon: 'person',
+            tone: 'wait',
+            title: `Waits on a ${event.kind}`,
+            said: event.kind === 'client' ? event.action : event.question,
+          };
     case 'wait.end':
       return { icon: 'person', tone: 'wait', title: WAIT_ENDS[event.how] };
     case 'result': {

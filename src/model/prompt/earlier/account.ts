@@ -2,7 +2,7 @@
 import type { Json } from '../../../../machines/json.js';
 import type { Previous, RunWait } from '../../../../machines/thread.js';
 import { resultOf } from '../history.js';
-import { clip, textOf } from '../text.js';
+import { clip, paragraphs, textOf } from '../text.js';
 import { estimateTokens } from '../tokens.js';
 import { type Deed, deedsOf, type Episode, hasRun } from './episodes.js';
 
@@ -10,11 +10,12 @@ const MIN_PART_CHARS = 120;
 
 export function answerOf(ending: Previous | undefined): string {
   if (!ending) return '(No answer yet.)';
-  const { answer, output, status } = ending;
+  const { answer, output, status, shown } = ending;
+  if (shown) return paragraphs(shown, '(The user stopped this answer here.)', answer);
   return answer ?? (output === undefined ? `(No answer: the run ${status}.)` : textOf(output));
 }
 
-export function deedLine({ action, args, status, notes }: Deed, maxChars: number): string {
+export function deedLine({ action, args: own, editedArgs: args = own, status, notes }: Deed, maxChars: number): string {
   const outcome = { done: '', started: ' (started; its outcome is unknown)' }[status as string] ?? ` (${status})`;
   const result = clip(resultOf(notes), maxChars);
   return `${action}${args ? ` ${clip(JSON.stringify(args), maxChars)}` : ''}${outcome}${result && ` → ${JSON.stringify(result)}`}`;
@@ -22,15 +23,20 @@ export function deedLine({ action, args, status, notes }: Deed, maxChars: number
 
 export function waitLine(wait: RunWait, maxChars: number): string {
   if (wait.kind === 'approval') return `an approval of ${wait.action} ${clip(JSON.stringify(wait.params), maxChars)}`;
+  if (wait.kind === 'client') return `the result of ${wait.action}, from the user's page`;
   return wait.question ? `an answer to ${JSON.stringify(clip(wait.question, maxChars))}` : 'a job';
 }
 
 /** JSON, so that nobody's words can pass for another's. Each part has at most `maxChars`. */
-export function accountOf({ message, steers, withdrawn = [], works, waits, ending }: Episode, maxChars: number): Json {
+export function accountOf(
+  { message, files, steers, withdrawn = [], works, waits, ending }: Episode,
+  maxChars: number,
+): Json {
   const actions = [...withdrawn, ...deedsOf(works.values()).filter(hasRun)];
   const share = Math.max(MIN_PART_CHARS, maxChars / actions.length);
   return {
     user: [message ?? [], steers].flat().map((text) => clip(text, maxChars)),
+    ...(files && { files: files.map((name) => clip(name, MIN_PART_CHARS)) }),
     ...(actions.length > 0 && { actions: actions.map((deed) => deedLine(deed, share)) }),
     ...(waits.size > 0 && { waits_for: [...waits.values()].map((wait) => waitLine(wait, share)) }),
     assistant: clip(answerOf(ending), maxChars),

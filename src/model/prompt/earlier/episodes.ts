@@ -18,6 +18,8 @@ export type Episode = {
   /** The position of its message, if it begins with one and doesn't go on from a wait. */
   position?: number;
   message?: string;
+  /** The names of the files that the model was told of. */
+  files?: readonly string[];
   readonly steers: string[];
   /** If its message took the place of others: the actions that had run for them. */
   withdrawn?: readonly Deed[];
@@ -69,6 +71,8 @@ function takenBy(withdrawal: EntryOf<'withdrawal'>, withdrawn: readonly ThreadEn
 }
 
 function add(episode: Episode, entry: ThreadEntry): void {
+  const files = fileNamesIn(entry);
+  if (files.length > 0) episode.files = [...new Set([...(episode.files ?? []), ...files])];
   if (entry.kind === 'message' && entry.id === entry.runId)
     Object.assign(episode, { message: entry.text, position: entry.position });
   else if (entry.kind === 'message') episode.steers.push(entry.text);
@@ -77,6 +81,15 @@ function add(episode: Episode, entry: ThreadEntry): void {
   else if (entry.kind === 'wait.end') episode.waits.delete(entry.waitId);
   else if (entry.kind === 'result' && entry.result.runId === entry.runId && entry.result.status !== 'waiting')
     episode.ending = entry.result;
+}
+
+/** The attachments that a run was told of, by their names as its `redact` left them. */
+export function fileNamesIn(entry: ThreadEntry): string[] {
+  if (entry.kind !== 'turn' || entry.iteration > 0) return [];
+  return (entry.notes ?? []).flatMap((note) => {
+    if (note.kind === 'attachment') return note.name;
+    return note.kind === 'file' && note.file.attachment ? note.file.name : [];
+  });
 }
 
 function addTurn(works: Map<string, Work>, entry: EntryOf<'turn'>): void {
@@ -119,7 +132,7 @@ export function hasRun({ status }: CallRecord): boolean {
 }
 
 /** As another loop sees it. */
-export function nameOnly({ args: _args, ...deed }: Deed): Deed {
+export function nameOnly({ args: _args, editedArgs: _edited, ...deed }: Deed): Deed {
   return { ...deed, notes: [] };
 }
 

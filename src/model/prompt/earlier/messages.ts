@@ -65,6 +65,7 @@ export function episodeMessages(episode: Episode, target: PromptTarget, isFirst:
         unheard.map((text) => ({ kind: 'steer', text })),
         target,
       ),
+      own.length === 0 && remark('The user attached:', episode.files ?? [], target),
       remark(
         'Other agents ran these actions for that:',
         countedLines(others.map((deed) => deedLine(nameOnly(deed), 0))),
@@ -111,7 +112,7 @@ function pastTurnMessages({ calls, notes, ...turn }: PastTurn, target: PromptTar
   return turnMessages(
     {
       ...turn,
-      calls: calls.map(({ id, action, args = {} }) => ({ id, action, args })),
+      calls: calls.map(({ id, action, args = {}, editedArgs }) => ({ id, action, args, editedArgs })),
       notes: [...results, ...lasting(notes).filter((note) => !('call' in note))],
     },
     target,

@@ -18,13 +18,25 @@ export function omitRefused(entries: readonly ThreadEntry[]): readonly ThreadEnt
     if (entry.kind === 'turn' && (runs.has(entry.runId) || runs.has(entry.by))) {
       const { kind, by, loop, iteration, nonce, calls, runId, at, position } = entry;
       return [
-        { kind, by, loop, iteration, nonce, calls: calls?.map(({ args: _, ...call }) => call), runId, at, position },
+        {
+          kind,
+          by,
+          loop,
+          iteration,
+          nonce,
+          calls: calls?.map(({ args: _, editedArgs: _edited, ...call }) => call),
+          runId,
+          at,
+          position,
+        },
       ];
     }
     if (!runs.has(entry.runId)) return [entry];
     if (entry.kind === 'message') return entry.id === entry.runId ? [{ ...entry, text: LEFT_OUT }] : [];
     return [
-      entry.kind === 'result' ? { ...entry, result: { ...entry.result, answer: undefined, output: undefined } } : entry,
+      entry.kind === 'result'
+        ? { ...entry, result: { ...entry.result, answer: undefined, output: undefined, shown: undefined } }
+        : entry,
     ];
   });
 }

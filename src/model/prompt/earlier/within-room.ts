@@ -48,6 +48,7 @@ function withinRoom({ summary, episodes }: Conversation, target: PromptTarget, r
     const text = paragraphs(summary && clipToTokens(summary.text, room * SUMMARY_SHARE), digest);
     const content = paragraphs(
       text && section('SUMMARY', target.nonce, `The conversation so far, in short:\n${text}`),
+      remark('The user had attached:', summary?.fileNames ?? [], target),
       remark('Earlier work was waiting for:', waits, target),
     );
     return content ? [{ role: 'user', content }] : [];

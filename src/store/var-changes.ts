@@ -1,8 +1,8 @@
-// An op sets whole values, which its handler worked out from the original's vars. Repeating those would undo whatever a
-// fork has done differently, so a record keeps only what the handler added or changed.
-import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import type { Merges } from '../../../machines/loop/context.js';
-import { diff, fieldOf } from '../../store/delta.js';
+// An op sets whole values, which its handler worked out from the vars that it saw. Where those have moved on, in a fork or
+// while a run waited, only what the handler added or changed must be applied.
+import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
+import type { Merges } from '../../machines/loop/context.js';
+import { diff, fieldOf } from './delta.js';
 
 const APPEND = true;
 const REMOVE = false;
@@ -13,11 +13,11 @@ export function splitChanges(before: JsonObject, after: JsonObject): { changes: 
   const merges = new Map<string, Merges[string]>();
   for (const [key, value] of Object.entries(after)) {
     const old = fieldOf(before, key);
-    if (Array.isArray(old) && Array.isArray(value) && isEqual(old, value.slice(0, old.length))) {
+    if (Array.isArray(old) && Array.isArray(value) && isSameJson(old, value.slice(0, old.length))) {
       changes.set(key, value.slice(old.length));
       merges.set(key, APPEND);
     } else if (isJsonObject(old) && isJsonObject(value)) {
-      const changed = Object.entries(value).filter(([inner, now]) => !isEqual(fieldOf(old, inner), now));
+      const changed = Object.entries(value).filter(([inner, now]) => !isSameJson(fieldOf(old, inner), now));
       const removed = Object.keys(old).filter((inner) => fieldOf(value, inner) === undefined);
       const nested = splitChanges(old, Object.fromEntries(changed));
       changes.set(key, nested.changes);
@@ -39,6 +39,6 @@ export function joinChanges(now: JsonObject, changes: JsonObject, merges: Merges
   return Object.fromEntries(entries);
 }
 
-function isEqual(a: Json | undefined, b: Json | undefined): boolean {
+export function isSameJson(a: Json | undefined, b: Json | undefined): boolean {
   return a === b || (a !== undefined && b !== undefined && diff(a, b).length === 0);
 }

@@ -1,0 +1,60 @@
+// What a page gives for a client tool. It comes from the user's side, so it is treated as their words are.
+import { lastTurn } from '../../../machines/history.js';
+import { type Json, textOf } from '../../../machines/json.js';
+import type { LoopEvent } from '../../../machines/loop/events.js';
+import { toShownJson, withoutUndefined } from '../../define/json/copy.js';
+import type { Checked } from '../../define/schema/schema.js';
+import { maskFields, redactSaid } from '../../define/secrets/taken.js';
+import { boundFeedback } from './accept-op.js';
+import type { StageEnv } from './env.js';
+import { hear, holdReply } from './hear.js';
+
+export function checkResult(
+  result: Json,
+  { context, loop }: Pick<StageEnv, 'context' | 'loop'>,
+): Checked | Promise<Checked> {
+  const action = loop.actions.get(lastTurn(context.history).calls[context.call]?.action ?? '');
+  return action?.client?.result?.check(result) ?? { ok: true, value: result };
+}
+
+export async function takeClientResult(env: StageEnv): Promise<LoopEvent> {
+  const { result, error } = (env.io.response ?? {}) as { result?: Json; error?: string };
+  if (!env.io.response) {
+    const feedback = "The user's page gave no result in time. The outcome is unknown: it may have taken effect.";
+    return { type: 'op.Continue', feedback, replied: { failed: true } };
+  }
+  // A result that doesn't fit was refused with the response, unless its schema is async.
+  const checked = result === undefined ? undefined : await checkResult(result, env);
+  const given = checked?.ok
+    ? toShownJson(checked.value)
+    : `The action failed: ${checked ? `its result is not valid: ${checked.problem}` : error}`;
+  const { value, secrets } = await hearJson(given, env);
+  const held = await holdReply(textOf(value), value, env);
+  return withoutUndefined({
+    type: 'op.Continue',
+    feedback: held ? undefined : await boundFeedback(value, env),
+    held: held && ({ ...held, kind: 'result' } as LoopEvent['held']),
+    replied: checked?.ok ? {} : { failed: true },
+    secrets: secrets.length > 0 ? secrets : undefined,
+  });
+}
+
+/** `redact` sees each string alone, where no escape hides a secret, and then the whole, where a key may name one. */
+async function hearJson(given: Json, env: StageEnv): Promise<{ value: Json; secrets: string[] }> {
+  const taken: string[] = [];
+  const redact = (whole: string): string => {
+    const { text, secrets = [] } = redactSaid(whole, env.screen.redact);
+    taken.push(...secrets);
+    return text;
+  };
+  const inParts = maskFields(given, redact, true);
+  const { text, secrets = [] } = await hear(textOf(inParts), env);
+  const all = [...taken, ...secrets];
+  if (text === textOf(inParts)) return { value: inParts, secrets: all };
+  try {
+    return { value: typeof given === 'string' ? text : JSON.parse(text), secrets: all };
+  } catch {
+    // A mask in place of a number leaves no JSON.
+    return { value: text, secrets: all };
+  }
+}
