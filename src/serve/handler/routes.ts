@@ -2,9 +2,8 @@ import * as v from 'valibot';
 import { readCommand } from '../commands.js';
 import { hasType, json, readForm, readJson } from '../http.js';
 import { RunEncoder } from '../run-encoder.js';
-import { postAgUi } from './ag-ui.js';
-import { postChat, resumeChat } from './ai-sdk-chat.js';
 import { type Caller, parse } from './caller.js';
+import { chatRoutes } from './chat-routes.js';
 import { MAX_TEXT_BYTES, type NewMessage } from './user-threads.js';
 
 const PAGE_THREADS = 100;
@@ -45,9 +44,7 @@ export const routes: Readonly<Record<string, Readonly<Record<string, Route>>>> =
     POST: async ({ runs, request }, id) => runs.command(id, await readCommand(request)).then(noContent),
   },
   '/waits': { GET: async ({ runs }) => json(await runs.waits()) },
-  '/chat': { POST: postChat },
-  '/chat/:id/stream': { GET: resumeChat },
-  '/ag-ui': { POST: postAgUi },
+  ...chatRoutes,
 };
 
 async function readMessage({ request, settings }: Caller): Promise<NewMessage> {
