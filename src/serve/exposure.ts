@@ -5,9 +5,11 @@ import type { Failure, Outcome } from '../../machines/outcome.js';
 import { isForPerson } from '../../machines/wait.js';
 import { checkConfig, DefinitionError, is, type Rules } from '../define/checks.js';
 import { ANSWER_NODE, type Envelope, type RunEvent, type RunEventOf } from '../define/events.js';
+import { withoutUndefined } from '../define/json/copy.js';
 import type { Placed } from '../run/shared/cursor.js';
 import type { FollowedEvent } from '../run/shared/follower.js';
 import type { AssistantMessage, ThreadAction } from '../store/thread/messages.js';
+import type { ActionPart, MessagePart } from '../store/thread/parts.js';
 import type { RemoteEvent } from './protocol.js';
 import type { RunView, ViewedResult } from './view.js';
 
@@ -43,10 +45,30 @@ export interface Expose<Vars = JsonObject> {
   readonly errors?: boolean;
 }
 
-const rules: Rules<Expose> = { vars: is.names, events: is.names, streams: is.names, output: is.flag, errors: is.flag };
+/** A message's text, questions, client tools and approvals are always sent. These add to its parts. */
+export interface ThreadExpose<Vars = JsonObject> extends Expose<Vars> {
+  /** The actions whose calls to send, with their params and results. A failed call's result needs `errors` too. */
+  readonly actions?: readonly string[];
+  /** Sends the model's reasoning. */
+  readonly reasoning?: boolean;
+  /** Sends the sources that the model used. */
+  readonly sources?: boolean;
+}
 
-export function checkExpose(owner: string, expose: Expose): void {
-  checkConfig(`The "expose" of ${owner}`, expose, rules);
+/** How a run ended, as far as that decides whether its answer is shown. */
+type Ending = Pick<Outcome, 'answer' | 'error' | 'diagnostic'> & { readonly status: string; readonly reason?: string };
+
+const runRules: Rules<Expose> = {
+  vars: is.names,
+  events: is.names,
+  streams: is.names,
+  output: is.flag,
+  errors: is.flag,
+};
+const threadRules: Rules<ThreadExpose> = { ...runRules, actions: is.names, reasoning: is.flag, sources: is.flag };
+
+export function checkExpose(owner: 'createHandler' | 'serveRun', expose: Expose): void {
+  checkConfig(`The "expose" of ${owner}`, expose, owner === 'serveRun' ? runRules : threadRules);
   const unknown = expose.events?.find((type) => !EXPOSABLE.includes(type));
   if (unknown !== undefined)
     throw new DefinitionError(
@@ -55,12 +77,12 @@ export function checkExpose(owner: string, expose: Expose): void {
 }
 
 export class Exposure {
-  readonly #expose: Expose;
+  readonly #expose: ThreadExpose;
   readonly #events: ReadonlySet<string>;
   /** What a run emits once it has failed. Only its result can say whether that answer may be shown. */
   #afterFailure: Placed<FollowedEvent>[] | undefined;
 
-  constructor(expose: Expose) {
+  constructor(expose: ThreadExpose) {
     this.#expose = expose;
     this.#events = new Set(expose.events);
   }
@@ -69,24 +91,34 @@ export class Exposure {
     return { ...view, vars: this.vars(view.vars), waits: view.waits.map((wait) => this.wait(wait)) };
   }
 
-  /** `error` is that of the message's run. */
-  message(
-    { output, diagnostic, error: _hidden, ...message }: AssistantMessage,
-    error: Failure | undefined,
-  ): AssistantMessage {
-    const { status, reason = 'fail', text } = message;
-    const isHidden =
-      status !== 'running' &&
-      status !== 'waiting' &&
-      text !== '' &&
-      this.#hidesAnswer({ status, reason, diagnostic, answer: text, error });
+  message({ output, diagnostic, error, ...message }: AssistantMessage): AssistantMessage {
+    const { status, reason, text, parts } = message;
+    const ending = { status, reason, diagnostic, answer: text, error };
+    const answer = text === '' ? undefined : parts.findLast((part) => part.type === 'text');
     return {
       ...message,
-      parts: [],
-      text: isHidden ? HIDDEN_ANSWER : text,
+      text: text !== '' && this.#hidesAnswer(ending) ? HIDDEN_ANSWER : text,
+      parts: parts.flatMap((part) => this.part(part, part === answer ? ending : undefined) ?? []),
       actions: this.#events.has('action') ? message.actions.map((action) => this.#action(action)) : [],
+      ...(status === 'failed' && { error: this.#error(error ?? HIDDEN_ERROR) }),
       ...((this.#events.has('result') || this.#expose.output) && { output }),
     };
+  }
+
+  /** Gives undefined for a part that is hidden. `ending` is given with the part that holds the run's answer. */
+  part(part: MessagePart, ending?: Ending): MessagePart | undefined {
+    switch (part.type) {
+      case 'text':
+        return ending && this.#hidesAnswer(ending) ? { ...part, text: HIDDEN_ANSWER } : part;
+      case 'question':
+        return part;
+      case 'action':
+        return this.#actionPart(part);
+      case 'reasoning':
+        return this.#expose.reasoning ? part : undefined;
+      case 'source':
+        return this.#expose.sources ? part : undefined;
+    }
   }
 
   result(result: ViewedResult, depth = 0): ViewedResult {
@@ -99,6 +131,7 @@ export class Exposure {
       error: error && this.#error(error),
       ...((inFull || this.#expose.output) && { output }),
       ...(inFull && { note, usage }),
+      ...(this.#expose.sources && result.sources && { sources: result.sources }),
     };
   }
 
@@ -154,6 +187,15 @@ export class Exposure {
     return isAnswer || this.#expose.streams?.includes(event.nodeId) ? event : undefined;
   }
 
+  #actionPart(part: ActionPart): ActionPart | undefined {
+    const { result, ...call } = part;
+    if (part.client) return part;
+    if (!this.#expose.actions?.includes(part.name)) return part.approval && { ...call, params: part.approval.params };
+    if (part.status === 'done' || this.#expose.errors) return part;
+    // The model is told of an error, or of a guard's reasons, in the result.
+    return withoutUndefined({ ...call, result: part.status === 'failed' ? HIDDEN_ERROR.message : undefined });
+  }
+
   /** A failed action's feedback is its error. */
   #action({ feedback, ...action }: ThreadAction): ThreadAction {
     const isShown = this.#events.has('op') && (action.status === 'done' || this.#expose.errors);
@@ -188,7 +230,7 @@ export class Exposure {
     return this.#expose.errors ? error : HIDDEN_ERROR;
   }
 
-  #hidesAnswer(outcome: Outcome): boolean {
+  #hidesAnswer(outcome: Ending): boolean {
     return !this.#expose.errors && tellsInternals(outcome);
   }
 }
@@ -202,7 +244,7 @@ function withHiddenAnswer(placed: Placed<FollowedEvent>): Placed<FollowedEvent> 
 }
 
 /** A loop's own answer to a failure may quote the error too, escaped for Markdown and cut short. */
-function tellsInternals({ status, reason, diagnostic, answer = '', error }: Outcome): boolean {
+function tellsInternals({ status, reason = 'fail', diagnostic, answer = '', error }: Ending): boolean {
   if (diagnostic) return true;
   // A limit's error is in the engine's own words.
   if (status !== 'failed' || ['max_iterations', 'budget', 'spin'].includes(reason)) return false;

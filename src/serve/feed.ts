@@ -1,11 +1,11 @@
 import { Cursor, type Placed } from '../run/shared/cursor.js';
-import type { RemoteEvent, SnapshotEvent } from './protocol.js';
+import { type FeedEvent, isPartChange, type SnapshotEvent } from './protocol.js';
 import type { RunView } from './view.js';
 import { ViewBuilder } from './view-builder.js';
 
 export const BUFFER_CHARS = 8_000_000;
 
-export type Entry = Placed<RemoteEvent>;
+export type Entry = Placed<FeedEvent>;
 
 /**
  * The latest events of a run, for any number of readers, each of which holds only a position. Older events are folded
@@ -88,17 +88,19 @@ export class Feed {
     const entry = this.#entries.get(this.#first) as Entry & { chars: number };
     this.#entries.delete(this.#first++);
     this.#chars -= entry.chars;
-    this.#foldedTo.advance(entry);
-    this.#folded.apply(entry.event);
+    const { event } = entry;
+    if (!isPartChange(event)) this.#foldedTo.advance({ ...entry, event });
+    this.#folded.apply(event);
   }
 
   #snapshot(): Placed<SnapshotEvent> {
     const { view } = this.#folded;
+    const parts = [...this.#folded.parts.values()];
     const { id: runId, loop } = this.#run;
     const { seq, epoch } = this.#foldedTo;
     return {
       epoch,
-      event: { type: 'snapshot', seq, at: Date.now(), runId, loop, iteration: view.iteration, depth: 0, view },
+      event: { type: 'snapshot', seq, at: Date.now(), runId, loop, iteration: view.iteration, depth: 0, view, parts },
     };
   }
 }

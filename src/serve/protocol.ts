@@ -5,13 +5,21 @@ import type { RunWait } from '../../machines/thread.js';
 import type { Envelope, RunEvent, RunEventOf } from '../define/events.js';
 import type { Reply } from '../states/work/perform.js';
 import type { Thread } from '../store/thread/messages.js';
+import type { PartChange } from '../store/thread/part-changes.js';
 import type { RunView, ViewedResult } from './view.js';
 
 /** An idle stream gets a comment this often, so that proxies keep it open and a client can tell that it is alive. */
 export const HEARTBEAT_MS = 15_000;
 
 /** Stands in for events that the server no longer has, and holds what they led to. */
-export type SnapshotEvent = { readonly type: 'snapshot'; readonly view: RunView } & Envelope;
+export type SnapshotEvent = {
+  readonly type: 'snapshot';
+  readonly view: RunView;
+  readonly parts?: readonly ShownPart[];
+} & Envelope;
+
+/** A message's part, under its key. */
+export type ShownPart = Extract<PartChange, { type: 'part' }>;
 
 /** A run's event, less what isn't exposed. */
 export type RemoteEvent =
@@ -19,6 +27,13 @@ export type RemoteEvent =
   | (Omit<RunEventOf<'run.start'>, 'input'> & { readonly input?: string; readonly vars?: JsonObject })
   | ({ readonly type: 'result' } & ViewedResult & Envelope)
   | SnapshotEvent;
+
+/** What a handler's feed holds: a run's events, and among them the changes to its message's parts. */
+export type FeedEvent = RemoteEvent | PartChange;
+
+export function isPartChange(event: { readonly type: string }): event is PartChange {
+  return event.type === 'part' || event.type === 'part.delta' || event.type === 'part.drop';
+}
 
 export type { Reply };
 

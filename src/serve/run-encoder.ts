@@ -1,7 +1,7 @@
 import { Cursor } from '../run/shared/cursor.js';
 import { type Encoder, frame } from './event-stream.js';
 import type { Entry, Feed } from './feed.js';
-import { formatEventId, parseEventId } from './protocol.js';
+import { formatEventId, isPartChange, parseEventId, type SnapshotEvent } from './protocol.js';
 
 /** A run's own events, after the one that the request names, each with an id to go on from. */
 export class RunEncoder implements Encoder {
@@ -13,12 +13,15 @@ export class RunEncoder implements Encoder {
     this.#cursor = id && new Cursor(id.epoch, id.seq, id.lengths);
   }
 
-  write(entry: Entry): string {
-    if (entry.event.type !== 'snapshot') this.#cursor ??= new Cursor();
-    const event = entry.event.type === 'snapshot' ? this.#jump(entry) : this.#cursor?.advance(entry);
+  write({ event: given, epoch, end }: Entry): string {
+    // Parts have no place among a run's event ids. A page gets them from the thread's stream.
+    if (isPartChange(given)) return '';
+    if (given.type !== 'snapshot') this.#cursor ??= new Cursor();
+    const event =
+      given.type === 'snapshot' ? this.#jump(given, epoch) : this.#cursor?.advance({ event: given, epoch, end });
     if (!event) return '';
-    const { seq, epoch, lengths } = this.#cursor as Cursor;
-    return `id: ${formatEventId({ seq, epoch, lengths: [...lengths] })}\n${frame(event)}`;
+    const cursor = this.#cursor as Cursor;
+    return `id: ${formatEventId({ seq: cursor.seq, epoch: cursor.epoch, lengths: [...cursor.lengths] })}\n${frame(event)}`;
   }
 
   caughtUp(feed: Feed): string {
@@ -27,9 +30,9 @@ export class RunEncoder implements Encoder {
   }
 
   /** A snapshot is of use only to a reader that is behind it. */
-  #jump({ event, epoch }: Entry): Entry['event'] | undefined {
+  #jump({ parts: _parts, ...event }: SnapshotEvent, epoch: number): SnapshotEvent | undefined {
     const known = this.#cursor;
-    if (event.type !== 'snapshot' || (known && (known.epoch - epoch || known.seq - event.seq) >= 0)) return undefined;
+    if (known && (known.epoch - epoch || known.seq - event.seq) >= 0) return undefined;
     const open = event.view.streams.filter(({ done }) => !done);
     this.#cursor = new Cursor(
       epoch,

@@ -1,13 +1,16 @@
 import { ANSWER_NODE, type Envelope } from '../define/events.js';
 import { foldStream } from '../define/text-stream.js';
 import type { OpenWait } from '../run/session/waits.js';
-import type { RemoteEvent } from './protocol.js';
+import { applyPartChange, type PartsByKey } from '../store/thread/part-changes.js';
+import { type FeedEvent, isPartChange, type RemoteEvent } from './protocol.js';
 import type { RunView, ViewedStream } from './view.js';
 
 type StreamEvent = Extract<RemoteEvent, { nodeId: string }>;
 
 /** Folds a run's events into its view. A part of the view that didn't change keeps its identity. */
 export class ViewBuilder {
+  /** The parts of the run's message, in their order. Only a handler's feed has any. The map changes in place. */
+  readonly parts: PartsByKey = new Map();
   #view!: RunView;
   /** Apart from the view, so that a delta costs the same however many streams there are. */
   #streams!: Map<string, ViewedStream>;
@@ -23,9 +26,17 @@ export class ViewBuilder {
     return this.#view;
   }
 
-  apply(event: RemoteEvent): void {
-    if (event.type === 'snapshot') this.#reset(event.view);
-    else if ('nodeId' in event) this.#applyToStream(event);
+  apply(event: FeedEvent): void {
+    if (isPartChange(event)) applyPartChange(this.parts, event);
+    else this.#applyEvent(event);
+  }
+
+  #applyEvent(event: RemoteEvent): void {
+    if (event.type === 'snapshot') {
+      this.#reset(event.view);
+      this.parts.clear();
+      for (const part of event.parts ?? []) applyPartChange(this.parts, part);
+    } else if ('nodeId' in event) this.#applyToStream(event);
     else if (event.type === 'status') this.#change({ statusText: event.text });
     else if (event.type === 'wait') this.#change({ waits: [...this.#waitsBut(event.waitId), waitOf(event)] });
     else if (event.type === 'wait.end') this.#change({ waits: this.#waitsBut(event.waitId) });

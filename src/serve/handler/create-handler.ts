@@ -37,7 +37,7 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
     if (!user) throw new Refusal(401, 'Sign in first.');
     if (typeof user.id !== 'string' || user.id === '')
       throw new TypeError('"authenticate" must give a user whose "id" is a string that is not empty, or nothing.');
-    const [threads, runs] = [new UserThreads(serving, user), new UserRuns(serving, user)];
+    const [threads, runs] = [new UserThreads(serving, user, request), new UserRuns(serving, user)];
     return route(
       { request, settings, threads, runs, stream: (run, encoder) => feeds.stream(run, encoder, request) },
       id,

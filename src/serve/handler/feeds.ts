@@ -1,11 +1,17 @@
 import { onAbort } from '../../define/abort.js';
+import type { Placed } from '../../run/shared/cursor.js';
+import type { FollowedEvent } from '../../run/shared/follower.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
 import type { RunSummary } from '../../store/store.js';
+import { LiveParts } from '../../store/thread/live-parts.js';
+import type { PartChange } from '../../store/thread/part-changes.js';
 import { type Encoder, eventStream } from '../event-stream.js';
 import { Exposure } from '../exposure.js';
 import { BUFFER_CHARS, Feed } from '../feed.js';
 import { emptyView } from '../view.js';
 import type { Settings } from './options.js';
+import { ShownParts } from './shown-parts.js';
+import { RunEntries, ThreadTail } from './thread-tail.js';
 
 type Followed = { readonly feed: Feed; readonly ready: Promise<void>; stop(): void; readers: number };
 
@@ -40,37 +46,58 @@ export class Feeds {
   }
 
   #follow(summary: RunSummary): Followed {
-    const { id } = summary;
+    const { id, thread = '' } = summary;
     const { runs, expose, onError } = this.#settings;
     const feed = new Feed(summary, emptyView, BUFFER_CHARS);
     const exposure = new Exposure(expose);
+    const parts = new ShownParts(exposure);
+    const entries = new RunEntries(runs.store, thread, id);
     let isReady = false;
-    let stopFollowing: () => void;
+    let settle: { resolve(): void; reject(failure: unknown): void };
     const ready = new Promise<void>((resolve, reject) => {
-      stopFollowing = runs.follow(
-        id,
-        {
-          event(placed) {
-            feed.isParked = false;
-            for (const entry of exposure.pass(placed)) feed.push(entry);
-          },
-          caughtUp(isParked) {
+      settle = { resolve, reject };
+    });
+
+    const pushParts = (changes: readonly PartChange[]): void => {
+      for (const event of changes) feed.push({ event, epoch: 0 });
+    };
+    const read = async (): Promise<void> => pushParts((await entries.read()).flatMap((entry) => parts.add(entry)));
+    const push = (placed: Placed<FollowedEvent>): void => {
+      feed.isParked = false;
+      pushParts(parts.hear(placed.event));
+      for (const entry of exposure.pass(placed)) feed.push(entry);
+    };
+    const close = (failure?: unknown): void => {
+      tail.stop();
+      feed.close();
+      if (failure === undefined) settle.resolve();
+      else if (isReady) onError(failure);
+      else settle.reject(failure);
+    };
+    const tail = new ThreadTail(runs.store, thread, read, close);
+    tail.readSoon();
+    const stopFollowing = runs.follow(
+      id,
+      {
+        event(placed) {
+          if (LiveParts.needsEntries(placed.event)) tail.enqueue(read);
+          tail.enqueue(() => push(placed));
+        },
+        caughtUp(isParked) {
+          if (isParked && !feed.isParked) tail.enqueue(read);
+          tail.enqueue(() => {
             feed.isParked = isParked;
             isReady = true;
-            resolve();
-          },
-          close(failure) {
-            feed.close();
-            if (failure === undefined) resolve();
-            else if (isReady) onError(failure);
-            else reject(failure);
-          },
+            settle.resolve();
+          });
         },
-        this.#reopening,
-      );
-    });
+        close: (failure) => tail.enqueue(() => close(failure)),
+      },
+      this.#reopening,
+    );
     const stop = (): void => {
       stopFollowing();
+      tail.stop();
       feed.close();
       if (this.#followed.get(id) === followed) this.#followed.delete(id);
     };

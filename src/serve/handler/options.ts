@@ -1,3 +1,4 @@
+import type { JsonObject } from '../../../machines/json.js';
 import type { RunWait } from '../../../machines/thread.js';
 import { checkConfig, DefinitionError, is, oneOf, type Rule, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Awaitable } from '../../define/context.js';
@@ -5,7 +6,7 @@ import { loopSpecOf } from '../../define/loop.js';
 import type { RunOptions } from '../../run/options.js';
 import type { SharedRuns } from '../../run/shared/shared-runs.js';
 import type { Threads } from '../../run/threads.js';
-import { checkExpose, type Expose } from '../exposure.js';
+import { checkExpose, type ThreadExpose } from '../exposure.js';
 
 const MAX_UPLOAD_BYTES = 20 * 2 ** 20;
 
@@ -30,6 +31,9 @@ export interface Limits {
   readonly running?: number;
 }
 
+/** What the app may choose for a new run. `meta.owner` is always the user's id. */
+export type ChosenRunOptions = Pick<RunOptions, 'vars' | 'options' | 'memoryScope' | 'model' | 'budget' | 'meta'>;
+
 export interface HandlerOptions<AppUser extends User = User> {
   /** It needs a store, which every instance shares. */
   readonly runtime: ServingRuntime;
@@ -41,10 +45,18 @@ export interface HandlerOptions<AppUser extends User = User> {
   deps?(owner: string): Awaitable<unknown>;
   /** Whether `user` may see and decide an approval in a run of `owner`. Unless given, nobody may. */
   mayApprove?(asked: { user: AppUser; owner: string; wait: ApprovalWait }): Awaitable<boolean>;
-  /** A new run's `vars` and `options`, and its `memoryScope`, which is the user's id unless set. */
-  runOptions?(asked: { user: AppUser; loop: string }): Awaitable<Pick<RunOptions, 'vars' | 'options' | 'memoryScope'>>;
+  /**
+   * A new run's options, or a `Response`, which refuses the message. `memoryScope` is the user's id unless set. `body` is
+   * what the page sent beside the message, unchecked. The request's own body has been read.
+   */
+  runOptions?(asked: {
+    user: AppUser;
+    loop: string;
+    request: Request;
+    body: JsonObject;
+  }): Awaitable<ChosenRunOptions | Response | undefined>;
   /** What to send besides the answer, its stream, status lines and waits. */
-  readonly expose?: Expose;
+  readonly expose?: ThreadExpose;
   /** What comes before each route in a request's path, such as `/api`. Nothing unless set. */
   readonly basePath?: string;
   /** Other origins whose pages may write, such as `https://app.example.com`. None unless set. CORS headers are the app's. */

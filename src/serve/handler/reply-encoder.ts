@@ -6,7 +6,7 @@ import type { OpenWait } from '../../run/session/waits.js';
 import { type Encoder, frame } from '../event-stream.js';
 import { HIDDEN_ERROR } from '../exposure.js';
 import type { Entry, Feed } from '../feed.js';
-import type { RemoteEvent } from '../protocol.js';
+import { isPartChange, type RemoteEvent } from '../protocol.js';
 import { emptyView, type ViewedResult, type ViewedStream } from '../view.js';
 import { ViewBuilder } from '../view-builder.js';
 
@@ -68,6 +68,7 @@ export class ReplyEncoder implements Encoder {
   }
 
   write({ event }: Entry): string {
+    if (isPartChange(event)) return '';
     this.#builder.apply(event);
     if (event.type === 'wait.end') this.#endWait(event.waitId, event.how);
     const text = event.type === 'stream.delta' && this.#texts.get(event.streamId);

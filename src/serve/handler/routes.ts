@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { isJsonObject, type JsonObject } from '../../../machines/json.js';
 import { readCommand } from '../commands.js';
 import { hasType, json, readForm, readJson } from '../http.js';
 import { RunEncoder } from '../run-encoder.js';
@@ -12,7 +13,18 @@ const MAX_PAGE_THREADS = 1_000;
 type Route = (caller: Caller, id: string) => Promise<Response>;
 
 const optionalText = v.optional(v.string());
-const messageSchema = v.strictObject({ text: v.string(), loop: optionalText, replace: optionalText, id: optionalText });
+const messageSchema = v.strictObject({
+  text: v.string(),
+  loop: optionalText,
+  replace: optionalText,
+  id: optionalText,
+  body: v.optional(v.custom<JsonObject>(isJsonObject)),
+});
+/** A form's fields are text, so it holds `body` as JSON. */
+const formSchema = v.strictObject({
+  ...messageSchema.entries,
+  body: v.optional(v.pipe(v.string(), v.parseJson(), v.custom<JsonObject>(isJsonObject))),
+});
 const pageSchema = v.object({
   limit: v.pipe(
     v.optional(v.string(), `${PAGE_THREADS}`),
@@ -52,7 +64,7 @@ async function readMessage({ request, settings }: Caller): Promise<NewMessage> {
     return parse(messageSchema, await readJson(request, 'A message', MAX_TEXT_BYTES));
   const fields = [...(await readForm(request, 'A message with files', settings.maxUploadBytes))];
   const texts = Object.fromEntries(fields.filter(([, value]) => typeof value === 'string'));
-  const message = parse(messageSchema, { text: '', ...texts });
+  const message = parse(formSchema, { text: '', ...texts });
   // A form sends an empty file for an input in which none was chosen, and its line breaks as CRLF.
   const files = fields.flatMap(([, value]) =>
     typeof value === 'string' || (!value.name && value.size === 0) ? [] : value,

@@ -1,16 +1,16 @@
 // One user's conversations.
 import type { JsonObject } from '../../../machines/json.js';
-import type { EntryOf, RunWait } from '../../../machines/thread.js';
+import type { RunWait } from '../../../machines/thread.js';
 import { type ListedThread, removeStoredThread } from '../../run/threads.js';
 import { randomId } from '../../states/work/run-start.js';
 import { findRuns } from '../../store/filter.js';
-import { noSuchPage, type RunSummary, type Store } from '../../store/store.js';
-import { isEnding } from '../../store/thread/messages.js';
+import { hasCode, noSuchPage, type RunSummary, type Store } from '../../store/store.js';
+import type { MessagePage } from '../../store/thread/read-page.js';
 import { EditError, isRunWithdrawn } from '../../store/thread/withdrawal.js';
-import { Exposure } from '../exposure.js';
 import { Refusal, tooLarge } from '../http.js';
 import type { ServedThread } from '../protocol.js';
 import type { Settings, User } from './options.js';
+import { readServed } from './served-thread.js';
 import { readUpload } from './uploads.js';
 import { digest, ownThreadId, type Serving, storedThreadId, threadPrefixOf } from './user-runs.js';
 
@@ -29,6 +29,22 @@ export interface NewMessage {
   readonly replace?: string;
   readonly files?: readonly File[];
   readonly meta?: JsonObject;
+  /** What the page sent beside the message, for `runOptions`. */
+  readonly body?: JsonObject;
+}
+
+/** The app's own refusal, which is sent as it is. */
+class AppRefusal extends Refusal {
+  readonly #response: Response;
+
+  constructor(response: Response) {
+    super(response.status, 'The app has refused the message.');
+    this.#response = response;
+  }
+
+  override get response(): Response {
+    return this.#response;
+  }
 }
 
 export class UserThreads {
@@ -36,8 +52,10 @@ export class UserThreads {
   readonly #serving: Serving;
   readonly #store: Store;
   readonly #user: User;
+  readonly #request: Request;
 
-  constructor(serving: Serving, user: User) {
+  constructor(serving: Serving, user: User, request: Request) {
+    this.#request = request;
     this.#settings = serving.settings;
     this.#serving = serving;
     this.#store = serving.settings.runs.store;
@@ -54,26 +72,17 @@ export class UserThreads {
     return listed.map((thread) => ({ ...thread, id: ownThreadId(thread.id) }));
   }
 
-  async read(id: string): Promise<ServedThread> {
-    const { messages = [], waits = [] } = (await this.#settings.threads.read(this.#stored(id))) ?? {};
-    if (messages.length === 0) throw noSuchThread();
-    const { runs, expose } = this.#settings;
-    const needsResults = expose.vars || messages.some((one) => one.role === 'assistant' && one.status === 'failed');
-    const entries = needsResults ? await runs.store.readThread(this.#stored(id), { kind: 'result' }) : [];
-    const standing = new Set(messages.map(({ runId }) => runId));
-    const results = (entries as EntryOf<'result'>[]).filter(
-      ({ runId, result }) => standing.has(runId) && result.runId === runId,
-    );
-    const errors = new Map(results.filter(isEnding).map(({ runId, result }) => [runId, result.error]));
-    const exposure = new Exposure(expose);
-    const running = await findRuns(runs.store, { thread: this.#stored(id), status: 'running' });
+  /** The thread, or a page of it, as the browser may see it. */
+  async read(id: string, page: MessagePage = {}): Promise<ServedThread> {
+    const thread = this.#stored(id);
+    const served = await readServed(this.#settings, thread, page).catch((thrown: unknown) => {
+      throw hasCode(thrown, 'no_such_page') ? new Refusal(400, '"before" names no message of this thread.') : thrown;
+    });
+    if (served.messages.length === 0 && page.before === undefined) throw noSuchThread();
+    const { runs } = this.#settings;
+    const running = await findRuns(runs.store, { thread, status: 'running' });
     await Promise.all(running.map((run) => runs.takeOver(run, this.#serving.reopening)));
-    return {
-      id,
-      messages: messages.map((one) => (one.role === 'user' ? one : exposure.message(one, errors.get(one.runId)))),
-      waits: waits.map((wait) => exposure.wait(wait)),
-      ...(expose.vars && { vars: exposure.vars(results.at(-1)?.result.vars) }),
-    };
+    return served;
   }
 
   async remove(id: string): Promise<void> {
@@ -116,7 +125,7 @@ export class UserThreads {
   /** Returns the run's id once the message is stored. The same `id` again gives the same run. */
   async send(id: string, message: NewMessage): Promise<string> {
     const { runs, loops, deps, runOptions } = this.#settings;
-    const { text, files = [], meta } = message;
+    const { text, files = [], meta, body = {} } = message;
     const thread = this.#stored(id);
     if (text.trim() === '' && files.length === 0) throw new Refusal(400, 'A message needs text or a file.');
     if (new Blob([text]).size > MAX_TEXT_BYTES) throw tooLarge("A message's text", MAX_TEXT_BYTES);
@@ -134,11 +143,17 @@ export class UserThreads {
       loops.find(({ name }) => name === (message.loop ?? replaced?.run.loop)) ??
       (loops[0] as Settings['loops'][number]);
     const owner = this.#user.id;
+    const chosen = await runOptions({ user: this.#user, loop: loop.name, request: this.#request, body });
+    if (chosen instanceof Response) {
+      // The first copy of a message that was sent twice may have been stored meanwhile, and used up the user's quota.
+      if (await isStored()) return runId;
+      throw new AppRefusal(chosen);
+    }
     const uploads = await Promise.all(files.map((file) => readUpload(file, this.#store)));
     const options = {
       memoryScope: owner,
-      ...(await runOptions({ user: this.#user, loop: loop.name })),
-      ...{ id: runId, thread, replace: replaced?.id, meta: { ...meta, owner } },
+      ...chosen,
+      ...{ id: runId, thread, replace: replaced?.id, meta: { ...chosen?.meta, ...meta, owner } },
       attachments: uploads.length > 0 ? uploads.map(({ attachment }) => attachment) : undefined,
       deps: await deps(owner),
     };
