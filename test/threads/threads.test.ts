@@ -23,12 +23,25 @@ describe.each(everywhere)('with %s', (_, create) => {
       { name: 'refund', loop: 'desk', status: 'done', params: { order: 'A1' }, feedback: 'Paid back A1.' },
       { name: 'refund', loop: 'desk', status: 'waiting', params: { order: 'BIG2' } },
     ];
+    const reasoning = { type: 'reasoning', text: 'I will refund.' };
+    const refund = { type: 'action', id: expect.any(String), name: 'refund', loop: 'desk' };
+    const parts = [
+      reasoning,
+      { ...refund, status: 'done', params: { order: 'A1' }, result: 'Paid back A1.' },
+      reasoning,
+      {
+        ...refund,
+        status: 'waiting',
+        params: { order: 'BIG2' },
+        approval: { id: waits[0].waitId, params: { order: 'BIG2' } },
+      },
+    ];
     expect(await chat.read()).toEqual({
       id: 't',
       waits,
       messages: [
         { id, role: 'user', text: 'Refund both.', runId: id, at },
-        { id: `${id}:answer`, role: 'assistant', text: '', runId: id, at, status: 'waiting', actions },
+        { id: `${id}:answer`, role: 'assistant', text: '', runId: id, at, status: 'waiting', actions, parts },
       ],
     });
   });

@@ -98,13 +98,17 @@ async function eventOf(given: Task, call: BatchCall | undefined, perform: Perfor
 
 /** An export has no attachment's bytes, and so what was learnt from them stands in. Whether one is shown is decided again. */
 function withRecordedFiles(event: LoopEvent, { context }: Checkpoint): LoopEvent {
-  if (event.type !== 'run.started' || !event.files) return event;
+  if (event.type !== 'run.started') return event;
   const recorded = lastTurn(context.history).notes.flatMap((note) => (note.kind === 'file' ? note.file : []));
-  const files = event.files.map((file, index) => {
+  const files = event.files?.map((file, index) => {
     const then = recorded[index];
     return file.withheld?.startsWith(NOT_AT_HAND) && then?.name === file.name ? then : file;
   });
-  return { ...event, files };
+  const told = context.unchecked ?? lastTurn(context.history).notes.filter((note) => note.kind === 'attachment');
+  const attachments = told.map(
+    (then) => event.attachments?.find(({ name, text }) => name === then.name && text) ?? then,
+  );
+  return { ...event, files, attachments };
 }
 
 /** An oversized result was cut for the model, and recorded whole as an artifact. */

@@ -53,9 +53,9 @@ export class AnswerStream {
   }
 
   /** What was streamed as the answer is not the answer. */
-  withdraw(): void {
+  withdraw(staysInMessage?: true): void {
     for (const streamId of [...this.#texts.keys()])
-      this.pass({ type: 'stream.discard', streamId, nodeId: ANSWER_NODE });
+      this.pass({ type: 'stream.discard', streamId, nodeId: ANSWER_NODE, ...(staysInMessage && { staysInMessage }) });
   }
 
   /** Gives the references, each with the answer's stream if there is one. */
@@ -64,7 +64,7 @@ export class AnswerStream {
     const isShown = [...this.#texts.values()].join('') === (answer ?? '');
     // What a user has read before cancelling stays on the screen.
     if (!isShown && (answer !== undefined || status !== 'cancelled')) {
-      this.withdraw();
+      this.withdraw(status === 'cancelled' || undefined);
       const target = { nodeId: ANSWER_NODE, contentType: 'text/markdown' };
       if (answer) streamWhole((event) => this.pass(event as StreamEvent), target, answer);
     }
