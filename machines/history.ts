@@ -25,7 +25,14 @@ export type AttachmentNote = {
 
 /** Something the model is told after a turn. `call` says which of the turn's calls it answers. */
 export type Note =
-  | { readonly kind: 'feedback'; readonly call: number; readonly value: Json; readonly denied?: true }
+  /** `shown` is what a thread's message shows in place of `value`. */
+  | {
+      readonly kind: 'feedback';
+      readonly call: number;
+      readonly value: Json;
+      readonly shown?: Json;
+      readonly denied?: true;
+    }
   | { readonly kind: 'timeline'; readonly call: number; readonly name: string; readonly data: Json }
   | { readonly kind: 'file'; readonly call: number; readonly file: FileRef }
   | AttachmentNote

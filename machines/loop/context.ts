@@ -168,6 +168,7 @@ export type Changes = {
   readonly unset?: readonly string[];
   readonly timeline?: readonly { readonly name: string; readonly data: Json }[];
   readonly feedback?: Json;
+  readonly shown?: Json;
   readonly files?: readonly FileRef[];
   readonly only?: readonly string[];
   readonly without?: readonly string[];

@@ -59,11 +59,12 @@ function endWith(earlier: Outcome | null, op: Extract<OpEvent, { type: 'op.Exit'
 
 export function applyChanges(context: LoopContext, changes: Changes): Update {
   const { call, iteration, requested, backlog } = context;
-  const { feedback, files = [], timeline = [], only, without, reflect, verify } = changes;
+  const { feedback, shown, files = [], timeline = [], only, without, reflect, verify } = changes;
   const load = changes.load?.filter((name) => !context.loaded.includes(name)) ?? [];
   const patched = patchedBy(changes);
 
-  const notes: Note[] = feedback === undefined ? [] : [{ kind: 'feedback', call, value: feedback }];
+  const notes: Note[] =
+    feedback === undefined ? [] : [{ kind: 'feedback', call, value: feedback, ...(shown !== undefined && { shown }) }];
   for (const file of files) notes.push({ kind: 'file', call, file });
   for (const entry of timeline) notes.push({ kind: 'timeline', call, ...entry });
   if (load.length > 0) notes.push({ kind: 'loaded', actions: load });

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../machines/json.js';
+import type { Json, JsonObject } from '../../machines/json.js';
 import { checkConfig, DefinitionError, either, is, type Rules } from './checks.js';
 import type { ActionCtx, AnyLoop, Awaitable, Joined, StreamTarget } from './context.js';
 import { type Op, op } from './op.js';
@@ -88,6 +88,8 @@ export interface ClientToolConfig<Params = JsonObject, Vars = object, Deps = unk
   readonly client: true;
   /** The schema that the page's result has to fit. Any JSON is taken unless set. */
   readonly result?: Schema;
+  /** Turns the checked result into what the model is told. The thread's message still shows the result itself. */
+  readonly toFeedback?: (result: Json, ctx: ActionCtx<Params, Vars, Deps, Options>) => unknown;
   readonly execute?: undefined;
 }
 
@@ -129,7 +131,7 @@ export interface ActionSpec extends ActionConfig<unknown> {
   /** By param, whether it arrives as a field or as a block. */
   readonly targets: ReadonlyMap<string, Target>;
   /** Set on a tool that runs in a page. The `handle` state opens its wait, and calls no handler. */
-  readonly client?: { readonly result?: Shape };
+  readonly client?: { readonly result?: Shape; readonly toFeedback?: ClientToolConfig<unknown>['toFeedback'] };
   /** The loop that this action spawns. */
   readonly child?: AnyLoop;
   /** Puts fields that a model laid out in another likely way where they belong. */
@@ -183,10 +185,16 @@ export function defineTool<Params = JsonObject, Vars = object, Deps = unknown, O
   });
 }
 
-function createClientTool({ client: _client, result, execute, ...common }: ClientToolConfig<unknown>): Action {
+function createClientTool({
+  client: _client,
+  result,
+  toFeedback,
+  execute,
+  ...common
+}: ClientToolConfig<unknown>): Action {
   const owner = `Tool "${common.name}"`;
   if (execute) throw new DefinitionError(`${owner} runs in a page, so it takes no "execute". Give that to the page.`);
-  const client = { result: result && shapeOf(result, `${owner}'s result`) };
+  const client = { result: result && shapeOf(result, `${owner}'s result`), toFeedback };
   return createAction({ ...common, idempotent: true, handle: () => op.Continue() }, { client });
 }
 

@@ -7,6 +7,7 @@ const extras = {
   vars: is.object,
   timeline: either(is.object, is.list),
   feedback: is.anything,
+  shown: is.anything,
   files: is.list,
 };
 const ending = { ...extras, answer: is.text, output: is.anything, note: is.text };

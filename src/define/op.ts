@@ -18,6 +18,8 @@ export interface Extras<Vars> {
   readonly timeline?: Readonly<Record<string, unknown>> | readonly Readonly<Record<string, unknown>>[];
   /** What the model is told of this step: text or JSON. */
   readonly feedback?: unknown;
+  /** The `result` of the call's part in a thread's message, if that isn't the feedback. No model sees it. Up to 1 MB of JSON. */
+  readonly shown?: unknown;
   /**
    * Pictures or PDFs that the model is shown with the feedback, of up to 20 MiB each. Forge calls and judges don't see
    * them. With no store, and on Temporal, they are in the run's context, so keep them small there.

@@ -79,3 +79,11 @@ test('a result passes redact and the input guards', async () => {
 test('a client tool takes no execute', () => {
   expect(() => locate({ execute: () => 1 })).toThrow('runs in a page');
 });
+
+test('toFeedback words the result for the model, and the part keeps it', async () => {
+  const chat = chatWith({ loop: deskWith({ actions: [locate({ toFeedback: ({ city }) => `In ${city}.` })] }) });
+  const run = await chat.say('Where am I?', [locating]);
+  await run.respond(run.waits[0].waitId, { result: { city: 'Oslo' } });
+  await run.result;
+  expect([chat.last().includes('In Oslo.'), (await partOf(chat)).result]).toEqual([true, { city: 'Oslo' }]);
+});

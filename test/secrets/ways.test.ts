@@ -352,6 +352,17 @@ describe('a secret of a thread', () => {
     expect((await say(careful, `Is ${MARK} short?`)).prompt).toContain('Is [masked] short?');
   });
 
+  test('that a reply has named again stays out when the first message is erased', async () => {
+    const { store, say } = chat();
+    const { runId } = await say(careful, named);
+    const asking = careful.with({ init: () => op.Wait({ question: 'Which key?' }) });
+    const run = createRuntime({ model: scriptedModel([done]), store }).run(asking, 'Hello.', { thread: 't' });
+    await run.respond((await run.settled).waits[0].waitId, { text: named });
+    await run.result;
+    store.remove(runId);
+    expect((await say(careful, `Is ${MARK} short?`)).prompt).toContain('Is [masked] short?');
+  });
+
   test('is masked in a given history, a template and a forge call', async () => {
     const model = scriptedModel([done], { forge: { sort: {} } });
     const init = async ({ forge, input }) =>

@@ -230,3 +230,19 @@ test('a failed run has its error', async () => {
   const { message } = await show([], { model: streaming([() => Promise.reject(new ModelError('fatal', 'No key.'))]) });
   expect(message).toMatchObject({ status: 'failed', error: { message: expect.stringContaining('No key.') } });
 });
+
+test("a part has the whole of a result that was cut, or its op's own, and no prompt has either", async () => {
+  const rows = Array.from({ length: 2_000 }, (_, id) => ({ id }));
+  const actions = [
+    action('list', () => op.Continue({ feedback: rows })),
+    action('draw', () => op.Continue({ feedback: 'Drawn.', shown: { svg: 'PICTURE' } })),
+  ];
+  const chat = await show([{ action: 'list' }, { action: 'draw' }], {
+    loop: deskWith({ actions }),
+    contextTokens: 8_000,
+  });
+  expect(chat.message.parts.slice(0, 2).map(({ result }) => result)).toEqual([rows, { svg: 'PICTURE' }]);
+  await chat.say('Thanks.');
+  expect(chat.last()).toMatch(/was cut[\s\S]*Drawn/);
+  expect(chat.last()).not.toMatch(/PICTURE|"id":1000/);
+});

@@ -14,6 +14,7 @@ export function sentResponseOf(response: WaitResponse): SentResponse {
   const body = {
     ...op,
     ...(op.feedback !== undefined && { feedback: toShownJson(op.feedback) }),
+    ...(op.shown !== undefined && { shown: toShownJson(op.shown) }),
     ...(op.timeline && { timeline: toShownJson(op.timeline) }),
     ...(op.type === 'op.Fail' && { error: failureOf(op.error) }),
     ...(op.type === 'op.Spawn' && {

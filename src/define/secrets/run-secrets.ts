@@ -16,7 +16,7 @@ type Place = 'engine' | 'data' | 'vault' | 'taken' | 'opaque';
 
 type Edit = (text: string, key: string, place: Place) => string;
 
-const HOLDS_DATA = /^(?:vars|options|meta|params|args|editedArgs|fields|feedback|value|output|data|job)$/;
+const HOLDS_DATA = /^(?:vars|options|meta|params|args|editedArgs|fields|feedback|shown|value|output|data|job)$/;
 const HOLDS_OPAQUE = /^(?:echo|tools|schema|declaredVars|settings|base64)$/;
 /** These have the engine's own words and ids, which a password such as "default" must not change. */
 const HOLDS_A_NAME =

@@ -103,7 +103,7 @@ function partsOf(context: LoopContext): JsonObject {
 
 /** The children and waits of a call's op are compared once it applies. */
 function resultPartsOf(result: CallResult): Json {
-  return { ...result, children: undefined, wait: undefined };
+  return { ...result, children: undefined, wait: undefined, shown: undefined };
 }
 
 function firstMismatch(
@@ -121,6 +121,8 @@ function firstMismatch(
   for (const key of new Set([...Object.keys(a), ...Object.keys(b)])) {
     // A file's hash says as much, and only a run with no store has its bytes.
     if (key === 'base64' && 'sha256' in a) continue;
+    // What a message shows of a result depends on where that was cut, which a replay doesn't do again.
+    if (key === 'shown' && 'kind' in a && 'call' in a) continue;
     const inner = areLists ? `${path}[${key}]` : path ? `${path}.${key}` : key;
     const mismatch = firstMismatch(fieldOf(a, key), fieldOf(b, key), name, inner);
     if (mismatch) return mismatch;

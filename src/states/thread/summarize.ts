@@ -72,7 +72,11 @@ function tokensOf(entry: ThreadEntry): number {
   if (entry.kind !== 'turn' || entry.nonce !== undefined) return 0;
   const { query = '', thought = '', calls = [], notes = [], preamble } = entry;
   return estimateTokens(
-    query + thought + JSON.stringify([calls.filter(({ args }) => args), notes, preamble ?? []].flat()),
+    query +
+      thought +
+      JSON.stringify(
+        [calls.filter(({ args }) => args), notes.map((note) => ({ ...note, shown: undefined })), preamble ?? []].flat(),
+      ),
   );
 }
 

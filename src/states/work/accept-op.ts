@@ -23,6 +23,8 @@ import { redactedBy, Screen } from './screen.js';
 
 /** One result may take this share of the context window. */
 const FEEDBACK_SHARE = 1 / 8;
+const MAX_SHOWN_CHARS = 1_000_000;
+const CUT_NOTICE = '[This result was too long, and was cut. The whole is kept as an artifact. Ask for less at a time.]';
 
 /** `source` names who returned the op, in errors. */
 export async function acceptOp(
@@ -37,9 +39,24 @@ export async function acceptOp(
   return {
     ...event,
     ...(mask && event.timeline && { timeline: maskFields(event.timeline, mask) }),
-    ...(event.feedback !== undefined && { feedback: await boundFeedback(event.feedback, env) }),
+    ...(await resultsOf(event.feedback, op.shown, env)),
     ...(op.files?.length && { files: await Promise.all(op.files.map((file) => keepFile(file, env))) }),
   };
+}
+
+/** What the model is told, and what the thread's message shows if that is something else, such as the whole of a result that was cut. */
+export async function resultsOf(
+  given: Json | undefined,
+  other: unknown,
+  env: StageEnv,
+): Promise<Pick<Changes, 'feedback' | 'shown'>> {
+  const keepsShown = env.context.run.thread !== undefined;
+  if (given === undefined) return other === undefined || !keepsShown ? {} : resultsOf('', other, env);
+  const feedback = await boundFeedback(given, env);
+  const wasCut = typeof feedback === 'string' && feedback.endsWith(CUT_NOTICE);
+  if (!keepsShown || (other === undefined && !wasCut)) return { feedback };
+  const shown = maskFields(other === undefined ? given : toShownJson(other), env.screen.mask, true);
+  return textOf(shown).length > MAX_SHOWN_CHARS ? { feedback } : { feedback, shown };
 }
 
 type OpEnv = Pick<StageEnv, 'context' | 'loop' | 'lineage'> & {
@@ -108,7 +125,7 @@ export async function boundFeedback<Value extends Json>(given: Value, env: Stage
     .artifact({ name: `result-${iteration}-${step}.txt`, content: whole, contentType: 'text/plain' })
     // The emitter has warned of it, and the event holds the content.
     .catch(() => {});
-  return `${cut}\n[This result was too long, and was cut. The whole is kept as an artifact. Ask for less at a time.]`;
+  return `${cut}\n${CUT_NOTICE}`;
 }
 
 function endingOf({

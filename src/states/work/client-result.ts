@@ -1,13 +1,17 @@
 // What a page gives for a client tool. It comes from the user's side, so it is treated as their words are.
+
 import { lastTurn } from '../../../machines/history.js';
 import { type Json, textOf } from '../../../machines/json.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
+import { hasGuardsAt } from '../../../machines/loop/position.js';
 import { toShownJson, withoutUndefined } from '../../define/json/copy.js';
 import type { Checked } from '../../define/schema/schema.js';
 import { maskFields, redactSaid } from '../../define/secrets/taken.js';
-import { boundFeedback } from './accept-op.js';
+import { resultsOf } from './accept-op.js';
+import { callAtWork, paramsOf } from './call-at-work.js';
 import type { StageEnv } from './env.js';
-import { hear, holdReply } from './hear.js';
+import { hear } from './hear.js';
+import { hookContext } from './hook-context.js';
 
 export function checkResult(
   result: Json,
@@ -29,14 +33,30 @@ export async function takeClientResult(env: StageEnv): Promise<LoopEvent> {
     ? toShownJson(checked.value)
     : `The action failed: ${checked ? `its result is not valid: ${checked.problem}` : error}`;
   const { value, secrets } = await hearJson(given, env);
-  const held = await holdReply(textOf(value), value, env);
+  const told = checked?.ok ? await toFeedback(value, env) : undefined;
+  const results = await (told === undefined
+    ? resultsOf(value, undefined, env)
+    : resultsOf(toShownJson(told), value, env));
+  const { run, call } = env.context;
+  const note = withoutUndefined({
+    kind: 'feedback',
+    call,
+    value: results.feedback as Json,
+    shown: results.shown,
+  } as const);
   return withoutUndefined({
     type: 'op.Continue',
-    feedback: held ? undefined : await boundFeedback(value, env),
-    held: held && ({ ...held, kind: 'result' } as LoopEvent['held']),
+    ...(hasGuardsAt(run, 'reply') ? { held: { kind: 'result', text: textOf(value), note } as const } : results),
     replied: checked?.ok ? {} : { failed: true },
     secrets: secrets.length > 0 ? secrets : undefined,
   });
+}
+
+async function toFeedback(result: Json, env: StageEnv): Promise<unknown> {
+  const { call, action } = callAtWork(env) ?? {};
+  return (
+    call && action?.client?.toFeedback?.(result, { ...hookContext(env), params: await paramsOf(env, call, action) })
+  );
 }
 
 /** `redact` sees each string alone, where no escape hides a secret, and then the whole, where a key may name one. */

@@ -16,7 +16,7 @@ export type ActionPart = {
   readonly status: CallStatus;
   /** What it runs with, which an approver may have written. Where guards check answers, they come when the call ends. */
   readonly params?: Json;
-  /** What the model was told of it. */
+  /** What the model was told of it, uncut, or else its op's `shown`. */
   readonly result?: Json;
   /** Set if it has needed an approval. `id` is the wait's, and `params` are those that the approver saw or wrote. */
   readonly approval?: {
@@ -99,8 +99,10 @@ export class StoredParts {
     for (const note of notes) {
       if (note.kind !== 'feedback') continue;
       // Later feedback on a call is a hook's, and what came before its end told only of a wait or of children.
-      this.#changeAction(turnKey(by, iteration, note.call), ({ status, result = note.value }) =>
-        status === 'started' || status === 'waiting' ? {} : { result },
+      this.#changeAction(
+        turnKey(by, iteration, note.call),
+        ({ status, result = note.shown === undefined ? note.value : note.shown }) =>
+          status === 'started' || status === 'waiting' ? {} : { result },
       );
     }
   }
