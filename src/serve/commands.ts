@@ -39,15 +39,19 @@ export async function obey(run: Commanded, command: Command): Promise<void> {
   if (!wait) throw closed;
   const { from } = WAIT_KINDS[wait.kind];
   if (from === 'server') throw new Refusal(403, 'This wait is for a background job, which only the server may answer.');
+  let response: object;
   try {
-    checkResponse(wait, command.response);
+    response = checkResponse(wait, command.response);
   } catch (thrown) {
     throw thrown instanceof RespondError ? new Refusal(409, thrown.message) : thrown;
   }
   if (from === 'approver') await run.checkApprover(wait);
+  // An approver's limit holds for the params that they write too.
+  if ('params' in response && response.params) await run.checkApprover({ ...wait, params: response.params } as RunWait);
   try {
     if (!(await run.control(command))) throw closed;
   } catch (thrown) {
+    if (thrown instanceof RespondError && thrown.code === 'invalid') throw new Refusal(422, thrown.message);
     // Any other reason is the server's own fault, and not for a browser.
     throw thrown instanceof RespondError && thrown.code === 'closed' ? closed : thrown;
   }

@@ -1,7 +1,7 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Json, JsonObject } from '../../machines/json.js';
 import { failureOf } from '../define/json/failure.js';
-import type { Command, RemoteEvent, Reply } from './protocol.js';
+import { type Command, type EventId, formatEventId, parseEventId, type RemoteEvent, type Reply } from './protocol.js';
 import { RemoteError, receive, refusalOf } from './receive.js';
 import { emptyView, type ViewedResult } from './view.js';
 import { ViewBuilder } from './view-builder.js';
@@ -46,9 +46,19 @@ export function connectRun<Vars = JsonObject, Output = Json>(
   const listening = new AbortController();
   const builder = new ViewBuilder(emptyView);
   let root = { runId: '', loop: '' };
+  let last: EventId | undefined;
 
   const request = (init: RequestInit): Promise<Response> =>
     send(url, { ...init, headers: { ...headers, ...init.headers } });
+
+  function onMessage(message: { readonly id?: string; readonly data: string }): void {
+    const id = parseEventId(message.id);
+    if (!id) throw new RemoteError('The stream is not that of a served run.', 200);
+    // A server that doesn't pass `Last-Event-ID` on starts from the beginning.
+    if (last && isBehind(id, last)) return;
+    onEvent(JSON.parse(message.data) as RemoteEvent);
+    last = id;
+  }
 
   function onEvent(event: RemoteEvent): void {
     const before = event.type === 'run.start' && event.resumed ? builder.view.streams : [];
@@ -69,7 +79,8 @@ export function connectRun<Vars = JsonObject, Output = Json>(
     let failure: unknown = new RemoteError('This client let go of the run before it ended.');
     try {
       const onConnection = (isOpen: boolean): void => connected.next(isOpen);
-      await receive({ request, onEvent, onConnection, maxRetries, signal: listening.signal });
+      const lastId = (): string | undefined => last && formatEventId(last);
+      await receive({ what: 'run', request, lastId, onMessage, onConnection, maxRetries, signal: listening.signal });
       events.complete();
     } catch (thrown) {
       failure = thrown;
@@ -102,4 +113,9 @@ export function connectRun<Vars = JsonObject, Output = Json>(
     respond: (waitId, response) => command({ type: 'respond', waitId, response }),
     detach: () => listening.abort(),
   };
+}
+
+/** Text that another server had joined differently can be new without a new `seq`. */
+function isBehind(id: EventId, last: EventId): boolean {
+  return id.epoch === last.epoch && (id.seq < last.seq || formatEventId(id) === formatEventId(last));
 }

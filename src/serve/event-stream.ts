@@ -19,12 +19,20 @@ export function frame(data: unknown): string {
   return `data: ${JSON.stringify(data)}\n\n`;
 }
 
+/** Server-sent events that are ready to be written. */
+export interface FrameSource {
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Set once all has been read. */
+  readonly isDone: boolean;
+  /** Empty if there is nothing for now. */
+  read(): string;
+  /** Calls back once, at the next change. Gives the function that withdraws the request. */
+  onceChanged(callback: () => void): () => void;
+}
+
 /** A feed as server-sent events. It is read only as fast as the response is, so a slow reader holds no memory. */
 export function eventStream(feed: Feed, encoder: Encoder, onEnd?: () => void): Response {
-  const bytes = new TextEncoder();
   let position = 0;
-  let isOver = false;
-  let stopWaiting = (): void => {};
 
   function read(): string {
     let frames = '';
@@ -36,6 +44,33 @@ export function eventStream(feed: Feed, encoder: Encoder, onEnd?: () => void): R
     }
     return frames;
   }
+
+  let first = feed.isClosed ? read() : '';
+  if (encoder.isDone && !first) {
+    onEnd?.();
+    // This status tells an `EventSource` to stop reconnecting.
+    return new Response(null, { status: 204 });
+  }
+  const source: FrameSource = {
+    headers: encoder.headers,
+    get isDone() {
+      return encoder.isDone;
+    },
+    read() {
+      const frames = first || read();
+      first = '';
+      return frames;
+    },
+    onceChanged: (callback) => feed.onceChanged(callback),
+  };
+  return streamFrames(source, onEnd);
+}
+
+/** Writes the frames as the response is read, and a heartbeat while there are none. */
+export function streamFrames(source: FrameSource, onEnd?: () => void): Response {
+  const bytes = new TextEncoder();
+  let isOver = false;
+  let stopWaiting = (): void => {};
 
   function end(): void {
     stopWaiting();
@@ -50,33 +85,26 @@ export function eventStream(feed: Feed, encoder: Encoder, onEnd?: () => void): R
         resolve();
       };
       const timer = setTimeout(wake, HEARTBEAT_MS);
-      const withdraw = feed.onceChanged(wake);
+      const withdraw = source.onceChanged(wake);
       stopWaiting = () => {
         clearTimeout(timer);
         withdraw();
       };
     });
 
-  let first = feed.isClosed ? read() : '';
-  if (encoder.isDone && !first) {
-    end();
-    // This status tells an `EventSource` to stop reconnecting.
-    return new Response(null, { status: 204 });
-  }
   const body = new ReadableStream<Uint8Array>(
     {
       // Servers hold the headers back until the body begins.
       start: (controller) => controller.enqueue(bytes.encode(COMMENT)),
       async pull(controller) {
-        let frames = first || read();
-        first = '';
-        if (!frames && !encoder.isDone) {
+        let frames = source.read();
+        if (!frames && !source.isDone) {
           await changeOrHeartbeat();
           if (isOver) return;
-          frames = read();
+          frames = source.read();
         }
         controller.enqueue(bytes.encode(frames || COMMENT));
-        if (!encoder.isDone) return;
+        if (!source.isDone) return;
         controller.close();
         end();
       },
@@ -90,7 +118,7 @@ export function eventStream(feed: Feed, encoder: Encoder, onEnd?: () => void): R
       'cache-control': 'no-store, no-transform',
       'x-accel-buffering': 'no',
       'x-content-type-options': 'nosniff',
-      ...encoder.headers,
+      ...source.headers,
     },
   });
 }

@@ -1,10 +1,11 @@
-// What crosses between a server and `connectRun`.
+// What crosses between a server and `connectRun` or `useThread`.
 
 import type { JsonObject } from '../../machines/json.js';
 import type { RunWait } from '../../machines/thread.js';
 import type { Envelope, RunEvent, RunEventOf } from '../define/events.js';
+import type { Placed } from '../run/shared/cursor.js';
 import type { Reply } from '../states/work/perform.js';
-import type { Thread } from '../store/thread/messages.js';
+import type { Thread, ThreadMessage } from '../store/thread/messages.js';
 import type { PartChange } from '../store/thread/part-changes.js';
 import type { RunView, ViewedResult } from './view.js';
 
@@ -46,6 +47,36 @@ export type Command = { readonly id?: string } & (
 
 /** A thread, less what isn't exposed. `vars` are those of the run that last ended or began to wait. */
 export type ServedThread = Thread & { readonly vars?: JsonObject };
+
+/** What a thread's stream sends. A `state` closes each batch of stored changes, and has the id to go on from. */
+export type ThreadUpdate =
+  /** Takes the place of all messages. */
+  | { readonly type: 'thread'; readonly messages: readonly ThreadMessage[]; readonly hasEarlier?: boolean }
+  /**
+   * Takes the place of one run's messages, and with `isNew` adds them at the end. Until the run ends, `parts` is set, and
+   * its parts come as changes: to those that the page has if `kept`, and to none if `anew`.
+   */
+  | {
+      readonly type: 'run';
+      readonly runId: string;
+      readonly messages: readonly ThreadMessage[];
+      readonly isNew?: true;
+      readonly parts?: 'kept' | 'anew';
+    }
+  | (PartChange & { readonly runId: string })
+  /** `unended` has the ids of the runs that work, queue or wait, the earliest first. */
+  | {
+      readonly type: 'state';
+      readonly unended: readonly string[];
+      readonly waits: readonly RunWait[];
+      readonly vars?: JsonObject;
+      readonly statusText?: string;
+      readonly title?: string;
+    }
+  /** Only if the page has asked for them. Each stream gives a run's events from its start. */
+  | ({ readonly type: 'event'; readonly runId: string } & Placed<RemoteEvent>)
+  /** The server is about to close the stream, and the page should open another. */
+  | { readonly type: 'renew' };
 
 /** `runId` is the root's, and `owner` is the id of the user who began it. */
 export type ServedWait = RunWait & { readonly owner: string };

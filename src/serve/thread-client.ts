@@ -2,19 +2,29 @@
 import pLimit from 'p-limit';
 import type { JsonObject } from '../../machines/json.js';
 import type { Failure } from '../../machines/outcome.js';
-import { ANSWER_NODE } from '../define/events.js';
 import { failureOf } from '../define/json/failure.js';
 import type { OpenWait } from '../run/session/waits.js';
-import type { AssistantMessage, ThreadMessage, UserMessage } from '../store/thread/messages.js';
-import { type ConnectOptions, connectRun, MAX_RETRIES, type RemoteRun } from './connect-run.js';
-import type { RemoteEvent, Reply, ServedThread } from './protocol.js';
-import { isPassing, pauseAfter, RemoteError, refusalOf } from './receive.js';
-import type { RunView } from './view.js';
-import { ViewedRun } from './viewed-run.js';
+import { Cursor } from '../run/shared/cursor.js';
+import type { ThreadMessage, UserMessage } from '../store/thread/messages.js';
+import { type ClientTools, ToolRunner } from './client-tools.js';
+import type { ConnectOptions } from './connect-run.js';
+import type { Command, RemoteEvent, Reply, ServedThread, ThreadUpdate } from './protocol.js';
+import { isPassing, RemoteError } from './receive.js';
+import { ThreadConnection } from './thread-connection.js';
+import { ThreadView } from './thread-view.js';
+
+/** A stream that hasn't told of a stored message by then is dead, or was opened for a user who has since signed out. */
+const ECHO_MS = 2_000;
+/** A run's last events come a moment after its ending. */
+const LINGER_MS = 1_000;
 
 export interface ThreadOptions extends ConnectOptions {
   /** Gets every event of the runs that haven't ended, for what the state doesn't hold. */
   readonly onEvent?: (event: RemoteEvent) => void;
+  /** The page's side of the loop's client tools, by name. A call of any other stays in `waits`, for `respond`. */
+  readonly tools?: ClientTools;
+  /** How many of the latest messages to load, and how many more `loadEarlier` adds. All of them unless set. */
+  readonly limit?: number;
 }
 
 export interface SendOptions {
@@ -24,41 +34,69 @@ export interface SendOptions {
   readonly replace?: string;
   /** One of the handler's loops: its first unless set. */
   readonly loop?: string;
+  /** Given to the handler's `runOptions`. */
+  readonly body?: JsonObject;
 }
+
+/** `code` is `http_` and the status for a refusal, or `unreachable`. A run's failure has none. */
+export type ThreadError = Failure & { readonly code?: `http_${number}` | 'unreachable' };
 
 export type ThreadState<Vars = JsonObject> = {
   readonly status: 'loading' | 'idle' | 'running' | 'waiting';
-  /** With those that are being sent, whose `runId` is empty. An answer's text is here once its run has ended. */
+  /** With those that are being sent, whose `runId` is empty. An answer's `parts` are live, and its `text` comes at its end. */
   readonly messages: readonly ThreadMessage[];
-  /** The answer that is streaming, so far. */
+  /** The answer that is streaming, so far. It is in its message's `parts` too. */
   readonly reply: string;
   readonly waits: readonly OpenWait[];
   /** The exposed ones. */
   readonly vars?: Vars;
   /** The latest `emit.status` of the run at work. */
   readonly statusText?: string;
-  /** Why the thread is out of reach, the latest command was refused, or the latest run failed. */
-  readonly error?: Failure;
-  /** A connection has dropped, and is being tried again. */
+  readonly title?: string;
+  /** Whether `loadEarlier` has more messages to give. */
+  readonly hasEarlier: boolean;
+  /** Why the thread is out of reach, the latest command was refused, or the last message's run failed. */
+  readonly error?: ThreadError;
+  /** The stream or a command has failed, and is being tried again. */
   readonly reconnecting: boolean;
 };
 
-export const loading: ThreadState = { status: 'loading', messages: [], reply: '', waits: [], reconnecting: false };
+export const loading: ThreadState = {
+  status: 'loading',
+  messages: [],
+  reply: '',
+  waits: [],
+  hasEarlier: false,
+  reconnecting: false,
+};
 
-type Sending = { readonly message: UserMessage; readonly replace?: string };
+/** `runId` is set once the server has stored it. */
+type Sending = { readonly message: UserMessage; readonly replace?: string; runId?: string; isEchoed?: boolean };
 
 export class ThreadClient {
   readonly #url: string;
   readonly #options: () => ThreadOptions;
   readonly #onChange: () => void;
-  readonly #followed = new Map<string, ViewedRun<RemoteRun>>();
-  #thread: ServedThread | undefined;
+  readonly #connection: ThreadConnection;
+  readonly #tools: ToolRunner;
+  /** By run: how far `onEvent` has been told, since a new stream gives a run's events from its start. */
+  readonly #cursors = new Map<string, Cursor>();
+  /** The runs that another window began while this one was open. */
+  readonly #others = new Set<string>();
+  readonly #own = new Set<string>();
+  /** Commands go one at a time, so that they keep their order. */
+  readonly #inTurn = pLimit(1);
+  #view = new ThreadView();
   #sending: readonly Sending[] = [];
-  #error: Failure | undefined;
-  #isRetrying = false;
+  #commandError: ThreadError | undefined;
+  #streamError: ThreadError | undefined;
+  /** Set if the command's error says only that the server was out of order. */
+  #isOutage = false;
   #isOpen = false;
-  /** Sends and reads go one at a time, so that messages keep their order, and none shows as both sent and being sent. */
-  readonly #queue = pLimit(1);
+  #isHidden = false;
+  /** Resolves once the stream has loaded the thread, or has failed to. */
+  #loaded: Promise<void> | undefined;
+  #endLoading = (): void => {};
 
   /** `url` is the thread's: `<basePath>/threads/<id>`. */
   constructor(url: string, options: () => ThreadOptions, onChange: () => void) {
@@ -66,166 +104,222 @@ export class ThreadClient {
     this.#url = url;
     this.#options = options;
     this.#onChange = onChange;
+    this.#tools = new ToolRunner({
+      isAnothers: (wait) =>
+        this.#sending.length === 0 && this.#others.has(rootOf(wait)) && !this.#own.has(rootOf(wait)),
+      isLive: () => this.#connection.status === 'live',
+      respond: (wait, response) => this.#command(rootOf(wait), { type: 'respond', waitId: wait.waitId, response }),
+    });
+    this.#connection = new ThreadConnection(url, options, {
+      query: () => this.#query(),
+      onUpdate: (update) => this.#hear(update),
+      onLive: () => {
+        this.#streamError = undefined;
+        if (this.#isOutage) this.#commandError = undefined;
+        this.#tools.retryStalled();
+        this.#endLoading();
+      },
+      onDown: (failure) => this.#lose(failure),
+      onChange,
+    });
   }
 
   get state(): ThreadState {
-    if (!this.#thread && this.#sending.length === 0)
-      return { ...loading, error: this.#error, reconnecting: this.#isRetrying };
-    const followed = [...this.#followed].filter(([, { hasEvents }]) => hasEvents);
-    const views = new Map(followed.map(([id, { view }]) => [id, view]));
-    let messages = withResults(this.#thread?.messages ?? [], views);
-    for (const { message, replace } of this.#sending) {
-      const index = messages.findIndex(({ id }) => id === replace);
-      messages = [...(index < 0 ? messages : messages.slice(0, index)), message];
+    const view = this.#view;
+    const { unended = [], waits = [], vars, statusText, title } = view.state ?? {};
+    let { messages } = view;
+    for (const { message, replace, isEchoed } of this.#sending) {
+      const index = messages.findLastIndex(({ id }) => id === replace);
+      if (!isEchoed) messages = [...(index < 0 ? messages : messages.slice(0, index)), message];
     }
-    const unended = unendedIn(messages);
-    const waitsOf = (id: string): readonly OpenWait[] =>
-      views.get(id)?.waits ?? this.#thread?.waits.filter(({ runId }) => runId.split('.')[0] === id) ?? [];
-    const atWork = unended.filter((id) => waitsOf(id).length === 0);
-    const shown = [...atWork, ...unended].flatMap((id) => views.get(id) ?? []);
-    const waits = unended.flatMap(waitsOf);
+    const last = messages.at(-1);
+    const isRunning = this.#atWork.length > 0 || this.#sending.some(({ isEchoed }) => !isEchoed);
     return {
-      status: atWork.length > 0 ? 'running' : waits.length > 0 ? 'waiting' : 'idle',
-      messages,
-      reply: shown.map(answerOf).find(Boolean) ?? '',
-      waits,
-      vars: [...views.values()].findLast(({ vars, iteration }) => vars && iteration > 0)?.vars ?? this.#thread?.vars,
-      statusText: shown[0]?.statusText,
-      error: this.#error,
-      reconnecting: this.#isRetrying || [...this.#followed.values()].some(({ isReconnecting }) => isReconnecting),
+      status: isRunning ? 'running' : !view.state ? 'loading' : waits.length > 0 ? 'waiting' : 'idle',
+      ...{ messages, waits, vars, statusText, title, hasEarlier: view.hasEarlier },
+      reply: [...this.#atWork, ...unended].map((id) => view.replyOf(id)).find(Boolean) ?? '',
+      error: this.#commandError ?? this.#streamError ?? (last?.role === 'assistant' ? last.error : undefined),
+      reconnecting: this.#connection.isRetrying,
     };
   }
 
   open(): void {
     this.#isOpen = true;
-    void this.refresh();
+    this.#loaded = new Promise((resolve) => {
+      this.#endLoading = resolve;
+    });
+    this.#connection.open();
   }
 
   /** Its runs go on, and so does a message that is on its way. */
   close(): void {
     this.#isOpen = false;
-    for (const { run } of this.#followed.values()) run.detach();
-    this.#followed.clear();
+    this.#connection.close();
+    this.#tools.update([]);
+    this.#endLoading();
   }
 
-  refresh(): Promise<boolean> {
-    return this.#inTurn(() => this.#read());
+  /** Connects again at once. The network or the signed-in user may have changed. */
+  refresh(): void {
+    if (this.#isOpen) this.#connection.open();
   }
 
-  send(text: string, { files = [], replace, loop }: SendOptions = {}): Promise<boolean> {
-    const id = crypto.getRandomValues(new Uint32Array(4)).join('-');
+  /** A browser has six connections for all its tabs, so a hidden tab holds one only while it has something to do. */
+  setHidden(isHidden: boolean): void {
+    this.#isHidden = isHidden;
+    if (isHidden) this.#restIfIdle();
+    else if (this.#connection.status === 'closed') this.refresh();
+  }
+
+  /** To be called when the `tools` may have changed. */
+  runTools(): void {
+    if (this.#isOpen) this.#tools.update(this.#view.state?.waits ?? [], this.#options().tools);
+  }
+
+  send(text: string, { files = [], replace, loop, body }: SendOptions = {}): Promise<boolean> {
+    const id = randomId();
     const attached = [...files];
     const attachments = attached.length > 0 ? attached.map(({ name }) => name) : undefined;
     const sending: Sending = { message: { id, role: 'user', text, runId: '', at: Date.now(), attachments }, replace };
     this.#sending = [...this.#sending, sending];
-    this.#error = undefined;
-    this.#onChange();
-    return this.#inTurn(async () => {
+    return this.#attempt(this.#inTurn, async () => {
       try {
-        const { runId } = (await this.#request('/messages', postOf({ id, text, replace, loop }, attached))) as {
-          runId: string;
-        };
-        // Also if it has ended by now, for its events and its error.
-        if (this.#isOpen) this.#follow(runId);
-        // The message is stored, whatever comes of this.
-        await this.#read(sending).catch((thrown: unknown) => (this.#error = failureOf(thrown)));
+        // A run that ended before the stream opened would give `onEvent` nothing.
+        if (this.#options().onEvent) await this.#loaded;
+        const post = postOf({ id, text, replace, loop, body }, attached);
+        sending.runId = ((await this.#connection.request(post, `${this.#url}/messages`)) as { runId: string }).runId;
+        this.#own.add(sending.runId);
+        this.#expectEcho(sending);
       } finally {
-        this.#sending = this.#sending.filter((other) => other !== sending);
+        if (!sending.runId) this.#sending = this.#sending.filter((other) => other !== sending);
       }
     });
   }
 
-  respond(waitId: string, reply: Reply): Promise<boolean> {
-    const wait = this.state.waits.find((open) => open.waitId === waitId);
-    const followed = this.#followed.get(wait?.runId.split('.')[0] ?? '');
-    this.#error = undefined;
-    return this.#attempt(
-      () => followed?.run.respond(waitId, reply) ?? Promise.reject(new RemoteError('No such wait is open.')),
-    );
-  }
-
-  /** Cancels the runs at work, or if there are none, those that wait. */
-  cancel(): Promise<boolean> {
-    this.#error = undefined;
-    return this.#inTurn(() => {
-      const unended = [...this.#followed.values()].filter(({ view }) => !view.result);
-      const atWork = unended.filter(({ view }) => view.waits.length === 0);
-      return Promise.all((atWork.length > 0 ? atWork : unended).map(({ run }) => run.cancel()));
+  respond(waitId: string, response: Reply): Promise<boolean> {
+    const wait = this.#view.state?.waits.find((open) => open.waitId === waitId);
+    return this.#attempt(atOnce, async () => {
+      if (!wait) throw new RemoteError('No such wait is open.', 409);
+      await this.#command(rootOf(wait), { type: 'respond', waitId, response });
     });
   }
 
-  async #read(sent?: Sending): Promise<void> {
-    if (!this.#isOpen) return;
-    const thread = await this.#request('', {}).catch((thrown: unknown) =>
-      thrown instanceof RemoteError && thrown.status === 404 ? { messages: [], waits: [] } : Promise.reject(thrown),
-    );
-    this.#thread = thread as ServedThread;
-    this.#sending = this.#sending.filter((other) => other !== sent);
-    const unended = this.#isOpen ? unendedIn(this.#thread.messages) : [];
-    for (const [id, { run, result }] of this.#followed) {
-      // This read may have begun before the run ended.
-      const isDone = result !== undefined && (result.reason === 'detached' || !unended.includes(id));
-      if (!isDone && this.#thread.messages.some(({ runId }) => runId === id)) continue;
-      this.#followed.delete(id);
-      run.detach();
-    }
-    for (const id of unended) this.#follow(id);
-  }
-
-  #follow(id: string): void {
-    if (this.#followed.has(id)) return;
-    const url = this.#url.replace(/threads\/[^/]+$/, `runs/${encodeURIComponent(id)}`);
-    const run = connectRun(url, { maxRetries: this.#options().maxRetries, fetch: (to, init) => this.#fetch(to, init) });
-    const followed: ViewedRun<RemoteRun> = new ViewedRun(run, {
-      onChange: this.#onChange,
-      onEvent: (event) => this.#options().onEvent?.(event),
-      onResult: ({ reason, error }) => {
-        if (this.#followed.get(id) !== followed) return;
-        this.#error = error ?? this.#error;
-        // One that is out of reach is followed again by the next read, which something else must cause.
-        if (reason !== 'detached') void this.refresh();
-      },
+  /** Without an id, it cancels the runs at work, or if there are none, those that wait. */
+  cancel(runId?: string): Promise<boolean> {
+    // They are chosen now, so that a Stop which is held up can't hit a later message.
+    const sending = runId ? [] : this.#sending;
+    const atWork = this.#atWork;
+    const shown = runId ? [runId] : atWork.length + sending.length > 0 ? atWork : (this.#view.state?.unended ?? []);
+    return this.#attempt(runId ? atOnce : this.#inTurn, () => {
+      const ids = new Set([...shown, ...sending.flatMap((one) => one.runId ?? [])]);
+      return Promise.all([...ids].map((id) => this.#command(id, { type: 'cancel' })));
     });
-    this.#followed.set(id, followed);
   }
 
-  /** Tries again while the server is out of reach. A message has an id, so it can't arrive twice. */
-  async #request(path: string, init: RequestInit): Promise<unknown> {
-    try {
-      for (let failures = 1; ; failures++) {
-        try {
-          const response = await this.#fetch(this.#url + path, init);
-          if (!response.ok) throw await refusalOf(response);
-          return await response.json();
-        } catch (thrown) {
-          const mayPass = !(thrown instanceof RemoteError) || isPassing(thrown);
-          if (!mayPass || failures > (this.#options().maxRetries ?? MAX_RETRIES) || (!this.#isOpen && !init.body))
-            throw thrown;
-        }
-        this.#isRetrying = true;
-        this.#onChange();
-        await pauseAfter(failures);
-      }
-    } finally {
-      this.#isRetrying = false;
+  rename(title: string): Promise<boolean> {
+    return this.#attempt(this.#inTurn, () => this.#connection.request(jsonOf('PATCH', { title })));
+  }
+
+  loadEarlier(): Promise<boolean> {
+    const view = this.#view;
+    const before = view.messages[0]?.id;
+    return this.#attempt(atOnce, async () => {
+      if (!view.hasEarlier || before === undefined) return;
+      const query = new URLSearchParams({ limit: `${this.#options().limit}`, before });
+      view.prepend(before, (await this.#connection.request({}, `${this.#url}?${query}`)) as ServedThread);
+    });
+  }
+
+  get #atWork(): string[] {
+    const { unended = [], waits = [] } = this.#view.state ?? {};
+    return unended.filter((id) => !waits.some((wait) => rootOf(wait) === id));
+  }
+
+  #query(): string {
+    const { limit, onEvent } = this.#options();
+    const fields = [limit && `limit=${Math.max(limit, this.#view.messages.length)}`, onEvent && 'events=1'].filter(
+      Boolean,
+    );
+    return fields.length > 0 ? `?${fields.join('&')}` : '';
+  }
+
+  #hear(update: ThreadUpdate): void {
+    if (update.type === 'event') {
+      const cursor = this.#cursors.get(update.runId) ?? new Cursor();
+      this.#cursors.set(update.runId, cursor);
+      const event = cursor.advance(update);
+      // A listener that throws mustn't break the stream.
+      if (event) queueMicrotask(() => this.#options().onEvent?.(event));
+      return;
     }
+    this.#view.apply(update);
+    if (update.type === 'run' && update.isNew) this.#others.add(update.runId);
+    if (update.type === 'run' || update.type === 'thread') this.#matchSending(update);
+    if (update.type === 'state') {
+      this.runTools();
+      if (this.#isHidden) setTimeout(() => this.#restIfIdle(), LINGER_MS);
+    }
+    this.#onChange();
   }
 
-  #fetch(url: string | URL, init: RequestInit): Promise<Response> {
-    const { headers, fetch: send = fetch } = this.#options();
-    return send(url, { ...init, headers: { ...headers, ...init.headers } });
+  /** The stream may tell of a message before the response to its request has named the run. Its text matches it until then. */
+  #matchSending(update: Extract<ThreadUpdate, { type: 'run' | 'thread' }>): void {
+    const posted = this.#sending.find(({ runId }) => !runId);
+    if (posted && update.type === 'run' && update.isNew && !this.#own.has(update.runId))
+      posted.isEchoed ||= update.messages[0]?.text === posted.message.text;
+    const isTold = (runId?: string): boolean =>
+      update.type === 'run' ? update.runId === runId : update.messages.some((one) => one.runId === runId);
+    this.#sending = this.#sending.filter(({ runId }) => !isTold(runId));
   }
 
-  #inTurn(work: () => Promise<unknown>): Promise<boolean> {
-    return this.#queue(() => this.#attempt(work));
+  /** The message stays among those being sent until the stream has told of it. */
+  #expectEcho(sending: Sending): void {
+    const isShown = this.#view.messages.some(({ runId }) => runId === sending.runId);
+    if (isShown || this.#others.has(sending.runId ?? '')) {
+      this.#sending = this.#sending.filter((other) => other !== sending);
+      return;
+    }
+    sending.isEchoed = false;
+    setTimeout(() => {
+      if (this.#sending.includes(sending) && this.#connection.status === 'live') this.refresh();
+    }, ECHO_MS);
   }
 
-  async #attempt(work: () => Promise<unknown>): Promise<boolean> {
+  #lose(failure: unknown): void {
+    this.#endLoading();
+    this.#streamError = failure === undefined ? undefined : errorOf(failure);
+    // What is on the screen belongs to a user who is no longer signed in.
+    if (failure instanceof RemoteError && failure.status === 401) {
+      this.#view = new ThreadView();
+      this.#connection.forget();
+    }
+    this.#onChange();
+  }
+
+  #restIfIdle(): void {
+    const { state } = this.#view;
+    const isBusy = this.#atWork.length + this.#sending.length > 0 || state?.waits.some(({ kind }) => kind === 'client');
+    if (this.#isHidden && state && !isBusy) this.#connection.close();
+  }
+
+  #command(runId: string, command: Command): Promise<unknown> {
+    const url = this.#url.replace(/threads\/[^/]+$/, `runs/${encodeURIComponent(runId)}`);
+    return this.#connection.request(jsonOf('POST', { ...command, id: randomId() }), url);
+  }
+
+  async #attempt(
+    schedule: (work: () => Promise<unknown>) => Promise<unknown>,
+    work: () => Promise<unknown>,
+  ): Promise<boolean> {
+    this.#commandError = undefined;
+    this.#onChange();
     try {
-      await work();
+      await schedule(work);
+      if (this.#connection.status !== 'live' && this.#connection.status !== 'opening') this.refresh();
       return true;
     } catch (thrown) {
-      this.#error = failureOf(thrown);
+      this.#commandError = errorOf(thrown);
+      this.#isOutage = thrown instanceof RemoteError && isPassing(thrown) && thrown.status !== 429;
       return false;
     } finally {
       this.#onChange();
@@ -233,39 +327,36 @@ export class ThreadClient {
   }
 }
 
-function postOf(fields: Readonly<Record<string, string | undefined>>, files: readonly File[]): RequestInit {
-  if (files.length === 0)
-    return { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(fields) };
+function atOnce(work: () => Promise<unknown>): Promise<unknown> {
+  return work();
+}
+
+function randomId(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join('-');
+}
+
+/** A child's id begins with its root's. */
+function rootOf({ runId }: OpenWait): string {
+  return runId.split('.')[0] as string;
+}
+
+function errorOf(thrown: unknown): ThreadError {
+  if (!(thrown instanceof RemoteError)) return failureOf(thrown);
+  return { ...failureOf(thrown), code: thrown.status === undefined ? 'unreachable' : `http_${thrown.status}` };
+}
+
+function jsonOf(method: string, body: object): RequestInit {
+  return { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };
+}
+
+function postOf(
+  fields: Readonly<Record<string, string | JsonObject | undefined>>,
+  files: readonly File[],
+): RequestInit {
+  if (files.length === 0) return jsonOf('POST', fields);
   const body = new FormData();
-  for (const [name, value] of Object.entries(fields)) if (value !== undefined) body.append(name, value);
+  for (const [name, value] of Object.entries(fields))
+    if (value !== undefined) body.append(name, typeof value === 'string' ? value : JSON.stringify(value));
   for (const file of files) body.append('files', file);
   return { method: 'POST', body };
-}
-
-function unendedIn(messages: readonly ThreadMessage[]): string[] {
-  const unended = new Set(messages.map(({ runId }) => runId));
-  for (const message of messages)
-    if (message.role === 'assistant' && message.status !== 'running' && message.status !== 'waiting')
-      unended.delete(message.runId);
-  return [...unended];
-}
-
-function answerOf({ streams }: RunView): string {
-  return streams.flatMap(({ nodeId, depth, text }) => (nodeId === ANSWER_NODE && depth === 0 ? text : [])).join('');
-}
-
-/** An answer moves from `reply` to the messages in one change, before the thread is read again. */
-function withResults(stored: readonly ThreadMessage[], views: ReadonlyMap<string, RunView>): readonly ThreadMessage[] {
-  let messages = stored;
-  for (const [runId, { result }] of views) {
-    const index = messages.findLastIndex((message) => message.runId === runId);
-    const last = messages[index];
-    if (!result || !last) continue;
-    const { answer: text = '', status, reason, output } = result;
-    const known = last.role === 'assistant' ? last : undefined;
-    const start = { id: `${runId}:answer`, role: 'assistant', runId, at: last.at, actions: [], parts: [] } as const;
-    const answer: AssistantMessage = { ...start, ...known, text, status, reason, output };
-    messages = messages.toSpliced(known ? index : index + 1, known ? 1 : 0, answer);
-  }
-  return messages;
 }

@@ -11,4 +11,4 @@ export type {
   ServingRuntime,
   User,
 } from '../../serve/handler/options.js';
-export type { ServedThread, ServedWait } from '../../serve/protocol.js';
+export type { ServedThread, ServedWait, ThreadUpdate } from '../../serve/protocol.js';

@@ -4,7 +4,9 @@ import { hasCode } from '../../store/store.js';
 import { HIDDEN_ERROR } from '../exposure.js';
 import { json, Refusal, wrongMethod } from '../http.js';
 import { Admission } from './admission.js';
+import type { Caller } from './caller.js';
 import { Feeds } from './feeds.js';
+import { createKeepAlive } from './keep-alive.js';
 import { type HandlerOptions, settingsOf, type User } from './options.js';
 import { routes } from './routes.js';
 import { ownerOf, UserRuns } from './user-runs.js';
@@ -25,7 +27,8 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
     onError: (error) => onError(error),
   };
   const feeds = new Feeds(settings, reopening);
-  const serving = { settings, reopening, admission: new Admission(settings) };
+  const keepAlive = createKeepAlive(settings, reopening);
+  const serving = { settings, reopening, keepAlive, admission: new Admission(settings) };
 
   async function answer(request: Request): Promise<Response> {
     const { methods, id } = routeOf(new URL(request.url).pathname, basePath);
@@ -38,10 +41,12 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
     if (typeof user.id !== 'string' || user.id === '')
       throw new TypeError('"authenticate" must give a user whose "id" is a string that is not empty, or nothing.');
     const [threads, runs] = [new UserThreads(serving, user, request), new UserRuns(serving, user)];
-    return route(
-      { request, settings, threads, runs, stream: (run, encoder) => feeds.stream(run, encoder, request) },
-      id,
-    );
+    const stream: Caller['stream'] = (run, encoder) => {
+      // Following takes over a run whose owner has died.
+      if (run.status === 'running') keepAlive(Promise.resolve([run.id]));
+      return feeds.stream(run, encoder, request);
+    };
+    return route({ request, settings, threads, runs, stream }, id);
   }
 
   return (request) =>

@@ -43,7 +43,7 @@ export interface HandlerOptions<AppUser extends User = User> {
   authenticate(request: Request): Awaitable<AppUser | undefined | null>;
   /** The `deps` of a run that this user began. It is called wherever the run starts or goes on. */
   deps?(owner: string): Awaitable<unknown>;
-  /** Whether `user` may see and decide an approval in a run of `owner`. Unless given, nobody may. */
+  /** Whether `user` may see and decide an approval in a run of `owner`. Unless given, nobody may. An edit is asked about too, as the wait's `params`. */
   mayApprove?(asked: { user: AppUser; owner: string; wait: ApprovalWait }): Awaitable<boolean>;
   /**
    * A new run's options, or a `Response`, which refuses the message. `memoryScope` is the user's id unless set. `body` is
@@ -67,15 +67,18 @@ export interface HandlerOptions<AppUser extends User = User> {
   readonly limits?: Limits;
   /** The AI SDK's version in your pages, which its requests don't tell. 7 withdraws a discarded attempt. 6, the default, marks it, and suits both. */
   readonly aiSdk?: 6 | 7;
+  /** For a host that freezes a function after its response. It is given a promise for each run until that ends or waits. */
+  waitUntil?(work: Promise<void>): void;
   /** Gets each error of which a browser is told only that it happened. `console.error` unless set. */
   onError?(error: unknown): void;
 }
 
-export type Settings = Required<Omit<HandlerOptions, 'runtime' | 'limits'>> & {
-  readonly limits: Required<Limits>;
-  readonly threads: Threads;
-  readonly runs: SharedRuns;
-};
+export type Settings = Required<Omit<HandlerOptions, 'runtime' | 'limits' | 'waitUntil'>> &
+  Pick<HandlerOptions, 'waitUntil'> & {
+    readonly limits: Required<Limits>;
+    readonly threads: Threads;
+    readonly runs: SharedRuns;
+  };
 
 const limit: Rule = [
   (value) => value === Number.POSITIVE_INFINITY || (Number.isInteger(value) && Number(value) >= 0),
@@ -95,6 +98,7 @@ const rules: Rules<HandlerOptions> = {
   maxUploadBytes: is.count,
   limits: is.object,
   aiSdk: oneOf(6, 7),
+  waitUntil: is.function,
   onError: is.function,
 };
 
@@ -117,6 +121,7 @@ export function settingsOf(options: HandlerOptions): Settings {
     origins: origins.map((origin) => new URL(origin).origin),
     maxUploadBytes: options.maxUploadBytes ?? MAX_UPLOAD_BYTES,
     limits: { queued, running },
+    waitUntil: options.waitUntil,
     aiSdk: options.aiSdk ?? 6,
     onError: options.onError ?? ((error) => console.error('loopchart: a request failed.', error)),
   };

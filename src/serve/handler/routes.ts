@@ -25,28 +25,38 @@ const formSchema = v.strictObject({
   ...messageSchema.entries,
   body: v.optional(v.pipe(v.string(), v.parseJson(), v.custom<JsonObject>(isJsonObject))),
 });
-const pageSchema = v.object({
-  limit: v.pipe(
-    v.optional(v.string(), `${PAGE_THREADS}`),
-    v.transform(Number),
-    v.integer(),
-    v.minValue(1),
-    v.toMaxValue(MAX_PAGE_THREADS),
-  ),
-  after: optionalText,
-});
+const limitSchema = v.optional(v.pipe(v.string(), v.transform(Number), v.safeInteger(), v.minValue(1)));
+const querySchema = v.object({ limit: limitSchema, after: optionalText, before: optionalText, events: optionalText });
+const changesSchema = v.strictObject({ title: v.string() });
 
+const queryOf = ({ url }: Request): v.InferOutput<typeof querySchema> =>
+  parse(querySchema, Object.fromEntries(new URL(url).searchParams));
 const noContent = (): Response => new Response(null, { status: 204 });
 
 /** By path, then by method. */
 export const routes: Readonly<Record<string, Readonly<Record<string, Route>>>> = {
   '/threads': {
-    GET: async ({ threads, request }) =>
-      json(await threads.list(parse(pageSchema, Object.fromEntries(new URL(request.url).searchParams)))),
+    GET: async ({ threads, request }) => {
+      const { limit = PAGE_THREADS, after } = queryOf(request);
+      return json(await threads.list({ limit: Math.min(limit, MAX_PAGE_THREADS), after }));
+    },
   },
   '/threads/:id': {
-    GET: async ({ threads }, id) => json(await threads.read(id)),
+    GET: async ({ threads, request }, id) => {
+      const { limit, before } = queryOf(request);
+      return json(await threads.read(id, { limit, before }));
+    },
+    PATCH: async ({ threads, request }, id) => {
+      const { title } = parse(changesSchema, await readJson(request, 'A title', MAX_TEXT_BYTES));
+      return threads.rename(id, title).then(noContent);
+    },
     DELETE: ({ threads }, id) => threads.remove(id).then(noContent),
+  },
+  '/threads/:id/events': {
+    GET: async ({ threads, request }, id) => {
+      const { limit, events } = queryOf(request);
+      return threads.stream(id, { limit, withEvents: events === '1' });
+    },
   },
   '/threads/:id/messages': {
     POST: async (caller, id) => json({ runId: await caller.threads.send(id, await readMessage(caller)) }, 202),
@@ -55,7 +65,7 @@ export const routes: Readonly<Record<string, Readonly<Record<string, Route>>>> =
     GET: async ({ runs, stream, request }, id) => stream(await runs.ownedRun(id), new RunEncoder(request)),
     POST: async ({ runs, request }, id) => runs.command(id, await readCommand(request)).then(noContent),
   },
-  '/waits': { GET: async ({ runs }) => json(await runs.waits()) },
+  '/waits': { GET: async ({ runs, request }) => json(await runs.waits(queryOf(request))) },
   ...chatRoutes,
 };
 

@@ -5,12 +5,13 @@ import { isPastDeadline, WAIT_KINDS } from '../../../machines/wait.js';
 import { withId } from '../../run/command.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
 import { findRuns } from '../../store/filter.js';
-import type { RunSummary } from '../../store/store.js';
+import { noSuchPage, type RunSummary } from '../../store/store.js';
 import { isRunWithdrawn } from '../../store/thread/withdrawal.js';
 import { obey } from '../commands.js';
 import { Refusal } from '../http.js';
 import type { Command, ServedWait } from '../protocol.js';
 import type { Admission } from './admission.js';
+import type { KeepAlive } from './keep-alive.js';
 import type { ApprovalWait, Settings, User } from './options.js';
 
 const NO_APPROVER = 'You may not decide this approval. The "mayApprove" of createHandler says who may.';
@@ -35,7 +36,14 @@ export function ownerOf({ meta, thread }: RunSummary): string | undefined {
 }
 
 /** What all the requests to one handler share. */
-export type Serving = { readonly settings: Settings; readonly reopening: Reopening; readonly admission: Admission };
+export type Serving = {
+  readonly settings: Settings;
+  readonly reopening: Reopening;
+  readonly admission: Admission;
+  readonly keepAlive: KeepAlive;
+};
+
+type WaitsPage = { readonly limit?: number; readonly after?: string };
 
 export function digest(...parts: unknown[]): Promise<string> {
   return platform.sha256(new Blob([JSON.stringify(parts)]).stream());
@@ -65,42 +73,59 @@ export class UserRuns {
       const wait = command.type === 'respond' && (await this.waitOf(summary, command.waitId));
       if (!wait || !(await this.mayApprove(summary, wait))) throw noSuchRun();
     }
-    // An id counts for its sender and its kind alone, so nobody can use up another's.
-    const ownId = command.id && (await digest(this.#user.id, command.type, command.id)).slice(0, 16);
-    const isApplied = (run: RunSummary | undefined): boolean => Boolean(ownId && run?.commands?.includes(ownId));
-    if (isApplied(summary)) return;
+    if (await this.hasApplied(summary, command)) return;
 
     const { runs } = this.#settings;
-    const send = (): Promise<boolean> =>
-      runs.control(summary.id, withId({ ...command, id: ownId || undefined }), this.#serving.reopening);
+    const { reopening, keepAlive } = this.#serving;
+    const order = withId({ ...command, id: await this.#ownIdOf(command) });
+    const send = (): Promise<boolean> => {
+      const taken = runs.control(summary.id, order, reopening);
+      keepAlive(taken.then(() => [summary.id]));
+      return taken;
+    };
     const steer = { kind: 'steer', owner: this.#user.id, thread: summary.thread as string } as const;
     const control = (): Promise<boolean> =>
       command.type === 'steer'
-        ? this.#serving.admission.admit(steer, async () => isApplied(await runs.store.readSummary(summary.id)), send)
+        ? this.#serving.admission.admit(
+            steer,
+            async () => this.hasApplied(await runs.store.readSummary(summary.id), command),
+            send,
+          )
         : send();
     const checkApprover = async (wait: RunWait): Promise<void> => {
-      if (isOwn && !(await this.mayApprove(summary, wait))) throw new Refusal(403, NO_APPROVER);
+      const wasAsked = !isOwn && summary.waits?.includes(wait);
+      if (!wasAsked && !(await this.mayApprove(summary, wait))) throw new Refusal(403, NO_APPROVER);
     };
     await obey({ waits: summary.waits ?? [], checkApprover, control }, command);
   }
 
-  /** Those that this user may answer, the oldest first. */
-  async waits(): Promise<ServedWait[]> {
+  /** Whether the run has applied this user's command of that id. */
+  async hasApplied(run: RunSummary | undefined, command: Pick<Command, 'type' | 'id'>): Promise<boolean> {
+    const id = await this.#ownIdOf(command);
+    return id !== undefined && run?.commands?.includes(id) === true;
+  }
+
+  /** The questions and approvals that this user may answer, the oldest run's first. `after` is a wait's id, open or not. */
+  async waits({ limit = Number.POSITIVE_INFINITY, after }: WaitsPage = {}): Promise<ServedWait[]> {
     const { runs, loops } = this.#settings;
     const filter = (await this.#mayApproveNothing()) ? { hasWaits: true, owner: this.#user.id } : { hasWaits: true };
     const found: ServedWait[] = [];
-    for (const summary of await findRuns(runs.store, filter)) {
+    const isAfter = after === undefined ? () => true : await this.#isAfter(after);
+    for (const summary of (await findRuns(runs.store, filter)).sort(compareRuns)) {
+      if (found.length >= limit) break;
       const owner = ownerOf(summary);
       if (owner === undefined || !loops.some(({ name }) => name === summary.loop)) continue;
       const own: ServedWait[] = [];
-      for (const wait of summary.waits ?? []) {
+      for (const wait of (summary.waits ?? []).toSorted((a, b) => compareIds(a.waitId, b.waitId))) {
+        // A client tool's call is for the owner's page, and no person answers it.
+        if (wait.kind === 'client' || !isAfter(summary, wait.waitId)) continue;
         const isOwners = WAIT_KINDS[wait.kind].from === 'owner' && owner === this.#user.id;
         if (!isPastDeadline(wait) && (isOwners || (await this.mayApprove(summary, wait))))
           own.push({ ...wait, runId: summary.id, owner });
       }
       if (own.length > 0 && !(await isRunWithdrawn(runs.store, summary))) found.push(...own);
     }
-    return found;
+    return found.slice(0, limit);
   }
 
   async mayApprove(summary: RunSummary, wait: RunWait): Promise<boolean> {
@@ -114,6 +139,20 @@ export class UserRuns {
     if (open) return open;
     const entries = await this.#settings.runs.store.readThread(thread, { kind: 'wait', from: earlier?.to });
     return (entries as EntryOf<'wait'>[]).find(({ runId, wait }) => runId === id && wait.waitId === waitId)?.wait;
+  }
+
+  /** An id counts for its sender and its kind alone, so nobody can use up another's. */
+  async #ownIdOf({ type, id }: Pick<Command, 'type' | 'id'>): Promise<string | undefined> {
+    return id ? (await digest(this.#user.id, type, id)).slice(0, 16) : undefined;
+  }
+
+  /** A page's last wait has often been answered by the time the next page is asked for, so its run gives the place. */
+  async #isAfter(after: string): Promise<(run: RunSummary, waitId: string) => boolean> {
+    const last = await this.#settings.runs.store.readSummary(after.replace(/(\.\d+)*:\d+$/, ''));
+    const wait = last && ownerOf(last) !== undefined && (await this.waitOf(last, after));
+    if (!wait || !(ownerOf(last) === this.#user.id || (await this.mayApprove(last, wait))))
+      throw new Refusal(400, noSuchPage(after.slice(0, 100)).message);
+    return (run, waitId) => (compareRuns(run, last) || compareIds(waitId, after)) > 0;
   }
 
   /**
@@ -145,6 +184,14 @@ export class UserRuns {
     if (!summary || ownerOf(summary) === undefined) throw noSuchRun();
     return summary;
   }
+}
+
+function compareRuns(a: RunSummary, b: RunSummary): number {
+  return a.startedAt - b.startedAt || compareIds(a.id, b.id);
+}
+
+function compareIds(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
 }
 
 function noSuchRun(): Refusal {

@@ -11,11 +11,13 @@ import { Refusal, tooLarge } from '../http.js';
 import type { ServedThread } from '../protocol.js';
 import type { Settings, User } from './options.js';
 import { readServed } from './served-thread.js';
+import { streamThread } from './thread-stream.js';
 import { readUpload } from './uploads.js';
 import { digest, ownThreadId, type Serving, storedThreadId, threadPrefixOf } from './user-runs.js';
 
 export const MAX_TEXT_BYTES = 2 ** 20;
 const MAX_ID_CHARS = 200;
+const MAX_TITLE_CHARS = 200;
 
 /** A user message: its id in the thread, and the run that it began or steered. */
 export type FoundMessage = { readonly id: string; readonly run: RunSummary };
@@ -81,8 +83,24 @@ export class UserThreads {
     if (served.messages.length === 0 && page.before === undefined) throw noSuchThread();
     const { runs } = this.#settings;
     const running = await findRuns(runs.store, { thread, status: 'running' });
-    await Promise.all(running.map((run) => runs.takeOver(run, this.#serving.reopening)));
+    const { reopening, keepAlive } = this.#serving;
+    const takeovers = Promise.all(running.map(async (run) => ((await runs.takeOver(run, reopening)) ? [run.id] : [])));
+    if (running.length > 0) keepAlive(takeovers.then((ids) => ids.flat()));
+    await takeovers;
     return served;
+  }
+
+  /** The thread's changes as server-sent events. It needn't exist yet. */
+  stream(id: string, asked: { limit?: number; withEvents: boolean }): Promise<Response> {
+    const { headers, signal } = this.#request;
+    const lastId = headers.get('last-event-id') ?? undefined;
+    return streamThread(this.#serving, { ...asked, thread: this.#stored(id), lastId }, signal);
+  }
+
+  async rename(id: string, title: string): Promise<void> {
+    if (title.trim() === '' || title.length > MAX_TITLE_CHARS)
+      throw new Refusal(400, `A title has 1 to ${MAX_TITLE_CHARS} characters.`);
+    if (!(await this.#settings.threads.update(this.#stored(id), { title }))) throw noSuchThread();
   }
 
   async remove(id: string): Promise<void> {
@@ -158,8 +176,12 @@ export class UserThreads {
       deps: await deps(owner),
     };
     const start = (): Promise<void> => runs.start(loop, text, options, this.#serving.reopening);
-    if (replaced) await start().catch(refuseEdit);
-    else await this.#serving.admission.admit({ kind: 'message', owner, thread }, isStored, start);
+    const { admission, keepAlive } = this.#serving;
+    const stored = replaced
+      ? start().catch(refuseEdit)
+      : admission.admit({ kind: 'message', owner, thread }, isStored, start);
+    keepAlive(stored.then(() => [runId]));
+    await stored;
     for (const { forget } of uploads) forget();
     return runId;
   }

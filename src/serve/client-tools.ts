@@ -1,0 +1,113 @@
+// Runs a page's tools for the waits of the kind `client`, each in one window and once.
+import type { JsonObject } from '../../machines/json.js';
+import { sleep } from '../define/abort.js';
+import { failureOf } from '../define/json/failure.js';
+import type { OpenWait } from '../run/session/waits.js';
+import type { Reply } from './protocol.js';
+import { RemoteError } from './receive.js';
+
+/** A call is left this long to the window that sent the message. */
+const SENDERS_TURN_MS = 3_000;
+/** Other windows need a moment to hear that a call has been answered. */
+const HANDOVER_MS = 5_000;
+
+/**
+ * Is given the call's params. What it returns is the result, and what it throws is the error. `signal` aborts once the
+ * call is over or the component has gone.
+ */
+export type ClientTool<Params = JsonObject> = (params: Params, context: { readonly signal: AbortSignal }) => unknown;
+
+/** The server has checked the params against the tool's schema, so a tool may declare its own type for them. */
+export type ClientTools = Readonly<Record<string, { call(...given: Parameters<ClientTool>): unknown }['call']>>;
+
+export interface ToolHost {
+  /** Whether another window began the wait's run. */
+  isAnothers(wait: OpenWait): boolean;
+  /** False while this window may not have heard that a wait is over. */
+  isLive(): boolean;
+  respond(wait: OpenWait, reply: Reply): Promise<unknown>;
+}
+
+type ClientWait = Extract<OpenWait, { kind: 'client' }>;
+
+/** By name, the last in line for each lock. It stands in where a page has no Web Locks. */
+const lines = new Map<string, Promise<unknown>>();
+
+export class ToolRunner {
+  readonly #host: ToolHost;
+  readonly #calls = new Map<string, AbortController>();
+  /** Those that couldn't be answered, and are tried again once the connection is back. */
+  readonly #stalled = new Set<string>();
+
+  constructor(host: ToolHost) {
+    this.#host = host;
+  }
+
+  /** Starts the calls that are new among these waits, and aborts those that are missing. */
+  update(waits: readonly OpenWait[], tools: ClientTools = {}): void {
+    for (const [waitId, call] of this.#calls) {
+      if (waits.some((wait) => wait.waitId === waitId)) continue;
+      call.abort();
+      this.#calls.delete(waitId);
+    }
+    for (const wait of waits) {
+      if (wait.kind !== 'client' || this.#calls.has(wait.waitId) || !Object.hasOwn(tools, wait.action)) continue;
+      const call = new AbortController();
+      this.#calls.set(wait.waitId, call);
+      this.#run(wait, tools[wait.action] as ClientTool, call.signal).catch(() => this.#stalled.add(wait.waitId));
+    }
+  }
+
+  retryStalled(): void {
+    for (const waitId of this.#stalled) this.#calls.delete(waitId);
+    this.#stalled.clear();
+  }
+
+  async #run(wait: ClientWait, tool: ClientTool, signal: AbortSignal): Promise<void> {
+    const key = `loopchart:${wait.waitId}`;
+    if (this.#host.isAnothers(wait)) await sleep(SENDERS_TURN_MS, signal);
+    await withLock(key, async () => {
+      if (signal.aborted) return;
+      if (!this.#host.isLive()) throw new Error('The call may have been answered elsewhere.');
+      // A reply is kept until the server has it, so that a reload doesn't run the tool again.
+      const json =
+        inSession((storage) => storage.getItem(key)) ?? (await callTool(tool, wait.params as JsonObject, signal));
+      if (json === undefined) return;
+      inSession((storage) => storage.setItem(key, json));
+      await this.#host.respond(wait, JSON.parse(json) as Reply).catch((thrown: unknown) => {
+        const status = thrown instanceof RemoteError && thrown.status;
+        // The model is told of a result that the server won't take, or the run would wait for ever.
+        if (status === 413 || status === 422) return this.#host.respond(wait, { error: failureOf(thrown).message });
+        if (status !== 409) throw thrown;
+      });
+      inSession((storage) => storage.removeItem(key));
+      await sleep(HANDOVER_MS);
+    });
+  }
+}
+
+/** Gives the reply as JSON, or nothing if the tool gave up when it was aborted. */
+async function callTool(tool: ClientTool, params: JsonObject, signal: AbortSignal): Promise<string | undefined> {
+  try {
+    return JSON.stringify({ result: (await tool(params, { signal })) ?? null });
+  } catch (thrown) {
+    return signal.aborted ? undefined : JSON.stringify({ error: failureOf(thrown).message });
+  }
+}
+
+function withLock(name: string, work: () => Promise<void>): Promise<unknown> {
+  const locks = globalThis.navigator?.locks;
+  if (locks) return locks.request(name, work);
+  const done = (lines.get(name) ?? Promise.resolve()).then(work, work);
+  lines.set(name, done);
+  return done.finally(() => lines.get(name) === done && lines.delete(name));
+}
+
+/** A page may have no storage, or be forbidden it. */
+function inSession<Result>(use: (storage: Storage) => Result): Result | undefined {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return undefined;
+  }
+}

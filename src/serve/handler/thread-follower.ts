@@ -1,0 +1,293 @@
+// Tells one page of every change to a thread, whichever process makes it.
+import type { JsonObject } from '../../../machines/json.js';
+import type { EntryOf, RunWait, ThreadEntry } from '../../../machines/thread.js';
+import type { Placed } from '../../run/shared/cursor.js';
+import type { FollowedEvent } from '../../run/shared/follower.js';
+import type { Reopening } from '../../run/shared/shared-runs.js';
+import { findUnended } from '../../store/filter.js';
+import type { Store } from '../../store/store.js';
+import { LiveParts } from '../../store/thread/live-parts.js';
+import { isEnding, threadOf } from '../../store/thread/messages.js';
+import type { PartChange } from '../../store/thread/part-changes.js';
+import { Exposure } from '../exposure.js';
+import type { ThreadUpdate } from '../protocol.js';
+import { emptyView } from '../view.js';
+import { ViewBuilder } from '../view-builder.js';
+import type { Settings } from './options.js';
+import { exposeThread, isRootResult, readVars } from './served-thread.js';
+import { ShownParts } from './shown-parts.js';
+import { RunEntries, ThreadTail } from './thread-tail.js';
+
+const SHOWN_KINDS: readonly string[] = ['message', 'turn', 'wait', 'wait.end', 'result'];
+
+export interface Following {
+  /** The store's id for the thread. */
+  readonly thread: string;
+  /** How many of the latest messages to begin with. */
+  readonly limit?: number;
+  /** The last id that the page had. If that entry is still stored, the page gets only what has changed since. */
+  readonly lastId?: string;
+  /** Whether the page wants the runs' own events too. */
+  readonly withEvents: boolean;
+  send(update: ThreadUpdate, id?: string): void;
+  onFailure(thrown: unknown): void;
+}
+
+/** A run that hasn't ended, or whose last events are still to come. */
+type FollowedRun = {
+  readonly id: string;
+  readonly entries: ThreadEntry[];
+  readonly exposure: Exposure;
+  readonly parts: ShownParts;
+  readonly builder: ViewBuilder;
+  waits: readonly RunWait[];
+  hasEnded: boolean;
+  /** Resolves once the page has had all that the run had done when it was joined. */
+  joined?: Promise<void>;
+  stop?: () => void;
+};
+
+export class ThreadFollower {
+  /** Resolves once all that the page needs to show the thread has been sent, or following has failed. */
+  readonly ready: Promise<void>;
+  readonly #settings: Settings;
+  readonly #reopening: Reopening;
+  readonly #following: Following;
+  readonly #store: Store;
+  readonly #exposure: Exposure;
+  readonly #tail: ThreadTail;
+  readonly #runs = new Map<string, FollowedRun>();
+  #withdrawals: EntryOf<'withdrawal'>[] = [];
+  /** The last entry that was read. */
+  #last: ThreadEntry | undefined;
+  #vars: JsonObject | undefined;
+  #title: string | undefined;
+  #sentState = '';
+  #isStopped = false;
+
+  constructor(settings: Settings, reopening: Reopening, following: Following) {
+    this.#settings = settings;
+    this.#reopening = reopening;
+    this.#following = following;
+    this.#store = settings.runs.store;
+    this.#exposure = new Exposure(settings.expose);
+    let settle = (): void => {};
+    this.ready = new Promise((resolve) => {
+      settle = resolve;
+    });
+    const fail = (thrown: unknown): void => {
+      following.onFailure(thrown);
+      settle();
+    };
+    this.#tail = new ThreadTail(this.#store, following.thread, () => this.#read(), fail);
+    this.#tail.enqueue(async () => {
+      await this.#begin(following.lastId);
+      void Promise.all([...this.#runs.values()].map(({ joined }) => joined)).then(() => this.#tail.enqueue(settle));
+    });
+  }
+
+  /** The ids of the runs that work or queue. */
+  get atWork(): string[] {
+    return this.#unended.filter(({ waits }) => waits.length === 0).map(({ id }) => id);
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.#tail.stop();
+    for (const run of this.#runs.values()) run.stop?.();
+  }
+
+  get #unended(): FollowedRun[] {
+    const positionOf = ({ entries }: FollowedRun): number => entries[0]?.position ?? 0;
+    return [...this.#runs.values()].filter(({ hasEnded }) => !hasEnded).sort((a, b) => positionOf(a) - positionOf(b));
+  }
+
+  /** The messages may be read ahead of `#last`. That does no harm, since an update gives a run's messages whole. */
+  async #begin(lastId?: string): Promise<void> {
+    const { thread, limit, send } = this.#following;
+    for (const run of this.#runs.values()) this.#forget(run);
+    const from = Number(/^\d{1,9}(?=\.)/.exec(lastId ?? '')?.[0] ?? -1);
+    const [known] = from < 0 ? [] : await this.#store.readThread(thread, { from, limit: 1 });
+    const isResumed = known !== undefined && idOf(known) === lastId;
+    [this.#last] = isResumed ? [known] : await this.#store.readThread(thread, { latestFirst: true, limit: 1 });
+    const withdrawals = await this.#store.readThread(thread, { kind: 'withdrawal', to: this.#next });
+    this.#withdrawals = withdrawals as EntryOf<'withdrawal'>[];
+    const unended = await findUnended(this.#store, thread);
+    if (!isResumed) {
+      const page = await this.#settings.threads.read(thread, { limit });
+      const { messages = [], hasEarlier } = page ? exposeThread(this.#exposure, page) : {};
+      send({ type: 'thread', messages, hasEarlier });
+    }
+    this.#vars = await readVars(this.#settings, thread);
+    await this.#readTitle();
+    this.#sentState = '';
+    await this.#read(unended.map(({ id }) => id));
+  }
+
+  get #next(): number {
+    return (this.#last?.position ?? -1) + 1;
+  }
+
+  /** `unended` are the runs to follow even if they have added nothing. */
+  async #read(unended: readonly string[] = []): Promise<void> {
+    const { thread } = this.#following;
+    const [last, from] = [this.#last, this.#next];
+    const entries = await this.#store.readThread(thread, { from: last?.position });
+    // The last entry is read again, since a thread that was erased may have begun anew at the same positions.
+    const again = last && entries.shift();
+    if (last && !(again && idOf(again) === idOf(last) && again.runId === last.runId)) return this.#begin();
+
+    const withdrawals = entries.filter((entry) => entry.kind === 'withdrawal');
+    for (const { from: position } of withdrawals) {
+      // An edit of a steer leaves a part of its run's messages.
+      const [edited] = await this.#store.readThread(thread, { from: position, limit: 1 });
+      if (edited?.kind !== 'message' || edited.id !== edited.runId) return this.#begin();
+    }
+    this.#withdrawals.push(...withdrawals);
+    const added = new Map<string, ThreadEntry[]>(unended.map((id) => [id, []]));
+    for (const entry of entries) {
+      if (!SHOWN_KINDS.includes(entry.kind)) continue;
+      // A new run is moved to the end, so that the page gets new messages in their order.
+      if (isFirstOfRun(entry)) added.delete(entry.runId);
+      if (!added.has(entry.runId)) added.set(entry.runId, []);
+      added.get(entry.runId)?.push(entry);
+    }
+    const withdrawn = new Set(this.#withdrawals.flatMap(({ runs }) => runs));
+    for (const [id, own] of added) {
+      if (withdrawn.has(id)) added.delete(id);
+      else if (!this.#runs.has(id) && !own.some(isFirstOfRun))
+        own.unshift(...(await new RunEntries(this.#store, thread, id).read(from)));
+    }
+    if (withdrawals.length > 0) this.#vars = await readVars(this.#settings, thread);
+    const isRetitled = entries.some(({ kind }) => kind === 'title' || (kind === 'message' && !this.#title));
+    if (isRetitled || withdrawals.length > 0) await this.#readTitle();
+    if (this.#isStopped) return;
+
+    // From here on nothing is awaited, so the page gets one commit's changes together.
+    for (const runId of withdrawals.flatMap(({ runs }) => runs)) {
+      this.#forget(this.#runs.get(runId));
+      this.#following.send({ type: 'run', runId, messages: [] });
+    }
+    for (const [id, own] of added) this.#update(id, own, from);
+    const result = entries.filter(isRootResult).findLast(({ runId }) => !withdrawn.has(runId))?.result;
+    if (result && this.#vars) this.#vars = this.#exposure.vars(result.vars);
+    this.#last = entries.at(-1) ?? last;
+    this.#sendState();
+  }
+
+  #update(id: string, added: readonly ThreadEntry[], from: number): void {
+    const known = this.#runs.get(id);
+    if (added.length === 0 || known?.hasEnded) return;
+    const run = known ?? this.#add(id);
+    run.entries.push(...added);
+    run.hasEnded = added.some(isEnding);
+    const { messages, waits } = exposeThread(this.#exposure, threadOf(id, run.entries));
+    run.waits = waits;
+    this.#following.send({
+      type: 'run',
+      runId: id,
+      messages: messages.map((one) => (one.role === 'user' || run.hasEnded ? one : { ...one, parts: [] })),
+      ...(added.some((entry) => isFirstOfRun(entry) && entry.position >= from) && { isNew: true }),
+      ...(!run.hasEnded && { parts: known ? 'kept' : 'anew' }),
+    });
+    if (!run.hasEnded) for (const entry of added) this.#sendParts(run, run.parts.add(entry));
+    if (run.hasEnded && !(this.#following.withEvents && (!known || known.stop))) this.#forget(run);
+    else if (!known) this.#follow(run);
+  }
+
+  #add(id: string): FollowedRun {
+    const exposure = new Exposure(this.#settings.expose);
+    const [parts, builder] = [new ShownParts(exposure), new ViewBuilder(emptyView)];
+    const run: FollowedRun = { id, entries: [], exposure, parts, builder, waits: [], hasEnded: false };
+    this.#runs.set(id, run);
+    return run;
+  }
+
+  #follow(run: FollowedRun): void {
+    const tail = this.#tail;
+    run.joined = new Promise((resolve) => {
+      const stop = this.#settings.runs.follow(
+        run.id,
+        {
+          event: (placed) => {
+            if (LiveParts.needsEntries(placed.event) && !run.hasEnded) tail.enqueue(() => this.#read());
+            tail.enqueue(() => this.#hear(run, placed));
+          },
+          caughtUp: () => resolve(),
+          close: (failure) => {
+            if (failure !== undefined) this.#settings.onError(failure);
+            resolve();
+            tail.enqueue(() => {
+              run.stop = undefined;
+              // A run that was removed, or that can't be read, is looked for afresh.
+              if (run.hasEnded) this.#forget(run);
+              else if (failure !== undefined) throw failure;
+              else if (this.#runs.get(run.id) === run) return this.#readEnding(run);
+            });
+          },
+        },
+        this.#reopening,
+      );
+      run.stop = () => {
+        stop();
+        resolve();
+      };
+    });
+  }
+
+  async #readEnding(run: FollowedRun): Promise<void> {
+    await this.#read();
+    if (this.#runs.get(run.id) === run) await this.#begin();
+  }
+
+  #forget(run: FollowedRun | undefined): void {
+    run?.stop?.();
+    if (run && this.#runs.get(run.id) === run) this.#runs.delete(run.id);
+  }
+
+  #hear(run: FollowedRun, placed: Placed<FollowedEvent>): void {
+    if (this.#runs.get(run.id) !== run) return;
+    if (!run.hasEnded) this.#sendParts(run, run.parts.hear(placed.event));
+    for (const exposed of run.exposure.pass(placed)) {
+      if (this.#following.withEvents) this.#following.send({ type: 'event', runId: run.id, ...exposed });
+      if ('nodeId' in exposed.event) continue;
+      run.builder.apply(exposed.event);
+      this.#sendState();
+    }
+  }
+
+  #sendParts({ id: runId }: FollowedRun, changes: readonly PartChange[]): void {
+    for (const change of changes) this.#following.send({ ...change, runId });
+  }
+
+  #sendState(): void {
+    const unended = this.#unended;
+    const views = unended.filter(({ waits }) => waits.length === 0).map(({ builder }) => builder.view);
+    const state: ThreadUpdate = {
+      type: 'state',
+      unended: unended.map(({ id }) => id),
+      waits: unended.flatMap(({ waits }) => waits),
+      vars: this.#vars && (views.findLast(({ vars, iteration }) => vars && iteration > 0)?.vars ?? this.#vars),
+      statusText: (views[0] ?? unended[0]?.builder.view)?.statusText,
+      title: this.#title,
+    };
+    const id = this.#last ? idOf(this.#last) : 'none';
+    const sent = id + JSON.stringify(state);
+    if (sent !== this.#sentState) this.#following.send(state, id);
+    this.#sentState = sent;
+  }
+
+  async #readTitle(): Promise<void> {
+    // A stored id is JSON, so no other begins with it.
+    const [listed] = await this.#settings.threads.list({ prefix: this.#following.thread, limit: 1 });
+    this.#title = listed?.title;
+  }
+}
+
+function idOf({ position, at }: ThreadEntry): string {
+  return `${position}.${at}`;
+}
+
+function isFirstOfRun(entry: ThreadEntry): boolean {
+  return entry.kind === 'message' && entry.id === entry.runId;
+}

@@ -1,0 +1,78 @@
+// A thread's changes, as server-sent events.
+import { onAbort } from '../../define/abort.js';
+import { frame, streamFrames } from '../event-stream.js';
+import { BUFFER_CHARS } from '../feed.js';
+import { type Following, ThreadFollower } from './thread-follower.js';
+import type { Serving } from './user-runs.js';
+
+/** A page is then told to connect again, so that a user who has been signed out doesn't go on reading. */
+const RENEW_MS = 300_000;
+
+export async function streamThread(
+  { settings, reopening, keepAlive }: Serving,
+  asked: Pick<Following, 'thread' | 'limit' | 'lastId' | 'withEvents'>,
+  signal: AbortSignal,
+): Promise<Response> {
+  let unsent = '';
+  let maxUnsent = Number.POSITIVE_INFINITY;
+  let isOver = false;
+  let failure: { readonly thrown: unknown } | undefined;
+  let wake: (() => void) | undefined;
+  let leaveRuns = (_ids: string[]): void => {};
+  // Following takes over a run whose owner has died, and that run must go on once the page has left.
+  keepAlive(new Promise((resolve) => (leaveRuns = resolve)));
+
+  const send: Following['send'] = (update, id) => {
+    if (isOver) return;
+    unsent += (id === undefined ? '' : `id: ${id}\n`) + frame(update);
+    // A page that is this far behind connects again, and is sent only the outcome.
+    if (unsent.length > maxUnsent) {
+      unsent = '';
+      end();
+    }
+    wake?.();
+  };
+  const onFailure = (thrown: unknown): void => {
+    failure = { thrown };
+    end();
+  };
+  const follower = new ThreadFollower(settings, reopening, { ...asked, send, onFailure });
+  const renewal = setTimeout(() => {
+    send({ type: 'renew' });
+    end();
+  }, RENEW_MS);
+  Object(renewal).unref?.();
+
+  function end(): void {
+    isOver = true;
+    clearTimeout(renewal);
+    follower.stop();
+    leaveRuns(follower.atWork);
+    wake?.();
+  }
+
+  await follower.ready;
+  if (failure) throw failure.thrown;
+  maxUnsent = unsent.length + BUFFER_CHARS;
+  onAbort(signal, end);
+  return streamFrames(
+    {
+      get isDone() {
+        return isOver && unsent === '';
+      },
+      read() {
+        const frames = unsent;
+        unsent = '';
+        return frames;
+      },
+      onceChanged(callback) {
+        wake = callback;
+        return () => (wake = undefined);
+      },
+    },
+    () => {
+      end();
+      if (failure) settings.onError(failure.thrown);
+    },
+  );
+}
