@@ -9,11 +9,17 @@ import { replySchema } from '../provider/wire-schema.js';
 import { type ByProvider, type LanguageModel, providerName, serverOf, usesResponsesApi } from './language-model.js';
 import { PartReader } from './part-reader.js';
 import { convertPrompt } from './prompt.js';
+import { findToolProblem, listProviderTools, needsTextProtocol, type ProviderTools } from './provider-tools.js';
 import { readStream } from './read-stream.js';
 
 export interface AiSdkModelOptions extends AdapterOptions {
-  /** How the model says which action it chose; `tools` unless set. */
+  /** How the model says which action it chose; `tools` unless set, or `text` for Gemini 2 with Google's own tools. */
   readonly protocol?: Protocol;
+  /**
+   * Tools that the provider runs, by name: `{ search: anthropic.tools.webSearch_20250305() }`. Turns may use them, but
+   * forge calls and judges can't. What they cite joins `result.sources`.
+   */
+  readonly tools?: ProviderTools;
   /** The provider's own options, as the AI SDK takes them: `{ anthropic: { thinking: … } }`. */
   readonly providerOptions?: Readonly<Record<string, JsonObject>>;
   /** The AI SDK's settings for every call, such as `temperature` and `maxOutputTokens`. */
@@ -29,7 +35,8 @@ const breakpoint: ByProvider = { openai: explicit, azure: explicit };
 export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}): Model {
   const problem = problemOf(model, options);
   if (problem) throw new TypeError(`aiSdkModel: ${problem}`);
-  const { protocol = 'tools', accepts = [...commonImages, 'application/pdf'] } = options;
+  const isTextOnly = needsTextProtocol(model, options.tools);
+  const { protocol = isTextOnly ? 'text' : 'tools', accepts = [...commonImages, 'application/pdf'] } = options;
   // With this option Anthropic places the mark itself.
   const automaticCache = options.providerOptions?.anthropic?.cacheControl;
   const cache = objectIn(automaticCache).ttl === '1h' ? '1h' : options.cache;
@@ -41,7 +48,13 @@ export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}
     accepts,
     server: serverOf(model),
     // The provider's package chooses the API and writes `stream_options`.
-    quirks: ['plainCallIds', 'responsesApi', 'noStreamOptions', ...(automaticCache ? ['noCacheMarks' as const] : [])],
+    quirks: [
+      'plainCallIds',
+      'responsesApi',
+      'noStreamOptions',
+      ...(automaticCache ? ['noCacheMarks' as const] : []),
+      ...(isTextOnly ? ['noOptionalSchema' as const] : []),
+    ],
     // Other providers would write a result's file out as JSON text.
     takesFilesInResults: () => /anthropic|bedrock|\.responses$|^google/.test(model.provider),
     send(request, onDelta, deadline) {
@@ -62,7 +75,11 @@ export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}
 }
 
 /** The tools or the schema, and the provider's options. */
-function formatOf({ tools, schema, quirks }: WireRequest, model: LanguageModel, options: AiSdkModelOptions): object {
+function formatOf(
+  { tools, schema, quirks, purpose }: WireRequest,
+  model: LanguageModel,
+  options: AiSdkModelOptions,
+): object {
   const isOpenAI = /^(openai|azure)\./.test(model.provider) || usesResponsesApi(model);
   const reply = schema && replySchema(schema, isOpenAI && !quirks.has('noStrict'));
   const defaults = {
@@ -72,16 +89,18 @@ function formatOf({ tools, schema, quirks }: WireRequest, model: LanguageModel, 
   };
   const given = options.providerOptions ?? {};
   const owner = given.azure && model.provider.startsWith('azure') ? 'azure' : 'openai';
+  const functions = tools?.map(({ name, description, parameters }) => ({
+    type: 'function',
+    name,
+    description,
+    inputSchema: parameters,
+    // There a tool is strict unless it says otherwise, and strict mode has no optional params.
+    ...(usesResponsesApi(model) && { strict: false }),
+  }));
+  const providersOwn = purpose.kind === 'turn' ? listProviderTools(options.tools ?? {}, tools) : [];
   return {
     providerOptions: isOpenAI ? { ...given, [owner]: { ...defaults, ...given[owner] } } : given,
-    tools: tools?.map(({ name, description, parameters }) => ({
-      type: 'function',
-      name,
-      description,
-      inputSchema: parameters,
-      // There a tool is strict unless it says otherwise, and strict mode has no optional params.
-      ...(usesResponsesApi(model) && { strict: false }),
-    })),
+    tools: providersOwn.length > 0 ? [...(functions ?? []), ...providersOwn] : functions,
     responseFormat: reply && { type: 'json', name: 'reply', schema: reply.schema },
   };
 }
@@ -101,8 +120,13 @@ function problemOf(model: LanguageModel, options: AiSdkModelOptions): string | u
   if (!['v3', 'v4'].includes(model.specificationVersion)) {
     return `"${model.modelId}" has the interface ${model.specificationVersion}. Use a provider for AI SDK 6 or 7 (v3 or v4).`;
   }
-  return problemWith(options, {
-    names: ['providerOptions'],
-    reservedParams: ['prompt', 'tools', 'responseFormat', 'providerOptions', 'abortSignal'],
-  });
+  if (needsTextProtocol(model, options.tools) && (options.protocol ?? 'text') !== 'text')
+    return `"${model.modelId}" can use Google's own tools only under the protocol "text". Gemini 3 can under any.`;
+  return (
+    findToolProblem(options.tools) ??
+    problemWith(options, {
+      names: ['providerOptions', 'tools'],
+      reservedParams: ['prompt', 'tools', 'responseFormat', 'providerOptions', 'abortSignal'],
+    })
+  );
 }

@@ -38,6 +38,8 @@ export type StreamPart =
       readonly isError?: boolean;
       readonly preliminary?: boolean;
     })
+  | { readonly type: 'source'; readonly url?: string; readonly title?: string; readonly filename?: string }
+  | { readonly type: 'tool-approval-request' }
   | { readonly type: 'stream-start'; readonly warnings?: readonly Warning[] }
   | { readonly type: 'response-metadata'; readonly id?: string; readonly modelId?: string }
   | {

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../../../machines/json.js';
+import { joinSources, type Source } from '../../../machines/outcome.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
 import { parseJson, responseFacts, tokens } from '../provider/facts.js';
 import { closedEarly, Failure, finishOf } from '../provider/failure.js';
@@ -23,6 +24,7 @@ export class PartReader {
   readonly #onDelta: (delta: ModelDelta) => void;
   readonly #blocks: Block[] = [];
   readonly #open = new Map<string, Block>();
+  readonly #sources: Source[] = [];
   readonly #followsPause: boolean;
   /** Whether a block of reasoning, or the work of the provider's own tool, has begun and not ended. */
   isThinking = false;
@@ -91,6 +93,16 @@ export class PartReader {
           part.preliminary ||
           this.#keep(part, { output: { type: part.isError ? 'error-json' : 'json', value: part.result } })
         );
+      case 'source': {
+        const title = part.title || part.filename || part.url;
+        if (title) this.#sources.push({ title, ...(part.url && { url: part.url }) });
+        return true;
+      }
+      case 'tool-approval-request':
+        throw new Failure(
+          "The provider wants one of its own tools approved, which a run can't do. Turn that off in the tool's options, or make it an action.",
+          { kind: 'fatal' },
+        );
       case 'stream-start':
         this.#warnings = part.warnings ?? [];
         return false;
@@ -128,6 +140,7 @@ export class PartReader {
           }
         : undefined,
       echo: this.#echo(raw === 'pause_turn'),
+      ...(this.#sources.length > 0 && { sources: joinSources([], this.#sources) }),
       response: this.#response,
       warnings: this.#warnings.map(describeWarning),
       isPaused: raw === 'pause_turn',

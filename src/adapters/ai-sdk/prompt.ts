@@ -53,7 +53,28 @@ export function convertPrompt(request: WireRequest, model: LanguageModel, cacheM
       prompt.push({ role, content: [...earlier, result], ...onMessage });
     }
   }
-  return prompt;
+  return dropUnpairedWork(prompt);
+}
+
+/**
+ * Providers refuse a call of their own tool that has no result, and a result that has no call. Claude puts such a call
+ * off when it also calls an action, and runs it in its next reply, but only if nothing but results comes in between.
+ */
+function dropUnpairedWork(prompt: Converted[]): Converted[] {
+  const listWork = ({ role, content }: Converted): JsonObject[] =>
+    role === 'assistant' ? (content as JsonObject[]).filter((part) => part.providerExecuted || part.output) : [];
+  const work = prompt.flatMap(listWork);
+  if (work.length === 0) return prompt;
+  const [calls, results] = ['tool-call', 'tool-result'].map(
+    (kind) => new Set(work.filter(({ type }) => type === kind).map(({ toolCallId }) => toolCallId)),
+  );
+  const last = prompt.findLast(({ role }) => role !== 'tool');
+  const unpaired = new Set<object>(work.filter(({ toolCallId: id }) => !calls?.has(id) || !results?.has(id)));
+  for (const part of last ? listWork(last) : []) if (part.type === 'tool-call') unpaired.delete(part);
+  return prompt.map(({ content, ...message }) => ({
+    ...message,
+    content: typeof content === 'string' ? content : content.filter((part) => !unpaired.has(part)),
+  }));
 }
 
 /** The echo gives the parts' order and metadata. The text and the calls are the engine's, which may have mended them. */

@@ -140,6 +140,7 @@ function joinEnds(first: ModelEnd, second: WireEnd): WireEnd {
       cached: sum('cached'),
       cacheWrite: sum('cacheWrite'),
     },
+    ...(first.sources && { sources: [...first.sources, ...(second.sources ?? [])] }),
     echo: parts.length > 0 ? { parts } : second.echo,
   };
 }

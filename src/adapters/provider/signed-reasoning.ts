@@ -2,7 +2,7 @@
 // while the hash matches. A summary, an edit or a new instruction then costs the reasoning, and not the request.
 import type { Json } from '../../../machines/json.js';
 import { signedAfter } from '../../../machines/prompt.js';
-import { objectIn } from '../../define/json/loose-json.js';
+import { listIn, objectIn } from '../../define/json/loose-json.js';
 import type { Message, ModelRequest } from '../../define/model.js';
 import { hashText } from '../../model/hash.js';
 import { cached } from './cached.js';
@@ -29,9 +29,13 @@ export function dropUnboundReasoning(request: ModelRequest): ModelRequest {
   return hasAny ? { ...request, messages: walk(request).messages } : request;
 }
 
-/** Gives the echo of the reply to `request`, with the request's hash if it is signed. */
+/**
+ * Gives the echo of the reply to `request`, with the request's hash if it is signed. An echo with the work of a provider's
+ * own tools gets the hash too, since a thread keeps an answer's echo only if it has one.
+ */
 export function bindReasoning(echo: Json | undefined, request: ModelRequest): Json | undefined {
-  return isSigned(echo) ? { ...objectIn(echo), signedAfter: walk(request).hash } : echo;
+  const hasToolWork = listIn(objectIn(echo).parts).some((part) => objectIn(part).toolCallId);
+  return hasToolWork || isSigned(echo) ? { ...objectIn(echo), signedAfter: walk(request).hash } : echo;
 }
 
 function walk({ tools, schema, messages: given }: ModelRequest): { messages: Message[]; hash: string } {
@@ -42,7 +46,9 @@ function walk({ tools, schema, messages: given }: ModelRequest): { messages: Mes
     const holds = bound === hash;
     // Later reasoning is also bound to whether this was sent.
     hash = hashText(`${hash}${hashMessage(message)}${holds}`);
-    return message.role === 'assistant' && bound && !holds ? { ...message, echo: undefined } : message;
+    return message.role === 'assistant' && bound && !holds && isSigned(message.echo)
+      ? { ...message, echo: undefined }
+      : message;
   });
   return { messages, hash };
 }

@@ -1,0 +1,112 @@
+import type { JsonObject } from '../../../../machines/json.js';
+import { type Action, defineAction, defineTool } from '../../../define/action.js';
+import { DefinitionError } from '../../../define/checks.js';
+import type { ActionCtx } from '../../../define/context.js';
+import { op } from '../../../define/op.js';
+import { convertSchema, findValidator } from './flexible-schema.js';
+import { flattenTold, readModelOutput, type Told } from './model-output.js';
+import type { AiSdkTool } from './tool.js';
+
+type Ctx = ActionCtx<unknown>;
+/** It names no callback, since TypeScript would infer the input of an inline `tool()` from that. */
+type ToolsByName = Readonly<Record<string, { readonly inputSchema: object }>>;
+
+/**
+ * Actions from the tools of AI SDK 6 or 7, each named by its key. One with no `execute` runs in the user's page. A
+ * tool's context is the run's `deps`.
+ *
+ * @example
+ * defineLoop({ name: 'assistant', instruction, actions: aiSdkTools({ weather, sendMail }) });
+ */
+export function aiSdkTools<Tools extends ToolsByName>(tools: Tools): Action[] {
+  if (Object(tools) !== tools || Array.isArray(tools) || tools instanceof Promise || Object(tools).inputSchema)
+    throw new DefinitionError('aiSdkTools takes an object of tools by name, as in aiSdkTools({ weather }).');
+  return Object.entries(tools).map(([name, tool]) => convertTool(name, tool));
+}
+
+function convertTool(name: string, tool: AiSdkTool): Action {
+  const owner = `Tool "${name}"`;
+  if (tool?.type === 'provider') {
+    throw new DefinitionError(
+      `${owner} is a provider's own. If the provider runs it, pass it as aiSdkModel(model, { tools: { ${name} } }). If your code runs it, write it with tool().`,
+    );
+  }
+  if (!tool?.inputSchema) throw new DefinitionError(`${owner} has no "inputSchema". Make it with the AI SDK's tool().`);
+  const { needsApproval, outputSchema } = tool;
+  const common = {
+    name,
+    description: describeTool(tool, owner) || tool.title || name,
+    params: convertSchema(tool.inputSchema, `${owner}'s inputSchema`),
+    example: tool.inputExamples?.[0]?.input as JsonObject | undefined,
+    approval:
+      typeof needsApproval === 'function'
+        ? async (input: unknown, ctx: Ctx) =>
+            Boolean(await needsApproval(input as never, (await createOptions(tool, ctx)) as never))
+        : needsApproval,
+  };
+  const askTool = async (output: unknown, ctx: Ctx): Promise<Told> =>
+    readModelOutput(await tool.toModelOutput?.({ toolCallId: ctx.stepId, input: ctx.params, output } as never), name);
+  if (!tool.execute) {
+    return defineTool<unknown>({
+      ...common,
+      client: true,
+      result: outputSchema && convertSchema(outputSchema, `${owner}'s outputSchema`),
+      toFeedback: tool.toModelOutput && (async (result, ctx) => flattenTold(await askTool(result, ctx))),
+    });
+  }
+  return defineAction<unknown>({
+    ...common,
+    // The AI SDK runs the calls of one reply side by side.
+    parallel: !needsApproval,
+    async handle(ctx) {
+      const output = await execute(tool, ctx);
+      if (!tool.toModelOutput) return op.Continue({ feedback: output });
+      const { error, ...told } = await askTool(output, ctx);
+      if (error !== undefined) throw new Error(error);
+      return op.Continue({ ...told, shown: output ?? null });
+    },
+  });
+}
+
+function describeTool({ description }: AiSdkTool, owner: string): string | undefined {
+  if (typeof description !== 'function') return description;
+  return description({
+    get context(): never {
+      throw new DefinitionError(`${owner}'s description reads its context, but is the same in every run. Give a text.`);
+    },
+  } as never);
+}
+
+/** Gives the tool's output. That of a generator is its last value. */
+async function execute(tool: AiSdkTool, ctx: Ctx): Promise<unknown> {
+  const options = await createOptions(tool, ctx);
+  await tool.onInputStart?.(options as never);
+  await tool.onInputAvailable?.({ ...options, input: ctx.params } as never);
+  const returned = tool.execute?.(ctx.params as never, options as never);
+  if (!(Symbol.asyncIterator in Object(returned))) return returned;
+  let last: unknown;
+  for await (last of returned as AsyncIterable<unknown>) ctx.signal.throwIfAborted();
+  return last;
+}
+
+async function createOptions({ contextSchema }: AiSdkTool, ctx: Ctx): Promise<object> {
+  const checked = (await (contextSchema && findValidator(contextSchema))?.(ctx.deps)) ?? { value: ctx.deps };
+  if (checked.issues) {
+    const problems = checked.issues.map(({ path = [], message }) =>
+      [path.map((part) => String(Object(part).key ?? part)).join('.'), message].filter(Boolean).join(': '),
+    );
+    throw new TypeError(`The run's deps don't fit the tool's contextSchema: ${problems.join('; ')}`);
+  }
+  const earlier = ctx.conversation.flatMap(({ input, answer }) => [
+    { role: 'user', content: input },
+    ...(answer ? [{ role: 'assistant', content: answer }] : []),
+  ]);
+  return {
+    toolCallId: ctx.stepId,
+    abortSignal: ctx.signal,
+    // Tools pass these on to other models, so they hold no more than the loop's own model was sent.
+    messages: [...earlier, { role: 'user', content: ctx.redact(ctx.input) }],
+    context: checked.value,
+    experimental_context: ctx.deps,
+  };
+}
