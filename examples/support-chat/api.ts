@@ -16,7 +16,7 @@ export function createApi(runtime: Runtime, db: DatabaseSyncInstance): Handler {
     },
     deps: (owner) => ({ shop: shopOf(db, owner) }),
     mayApprove: ({ user }) => user.isStaff,
-    expose: { vars: ['refundedCents'], output: true },
+    expose: { actions: ['list_orders', 'refund'], sources: true, vars: ['refunds'], output: true },
     basePath: '/api',
   });
 }

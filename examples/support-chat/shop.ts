@@ -9,6 +9,8 @@ export interface Shop {
   refund(key: string, orderId: string, cents: number): void;
 }
 
+export const RETURNS_POLICY = 'We refund anything that is faulty or unused, within 30 days of its delivery.';
+
 export const TABLES = `
   CREATE TABLE IF NOT EXISTS orders (id TEXT PRIMARY KEY, customer TEXT, item TEXT, cents INTEGER);
   CREATE TABLE IF NOT EXISTS refunds (key TEXT PRIMARY KEY, order_id TEXT, cents INTEGER);`;

@@ -1,35 +1,63 @@
 // A few rules in a model's place, so that the example needs no key. They read the conversation from the store.
-import { createRuntime, type Model, type Store } from 'loopchart';
+import { type ActionPart, createRuntime, type MessagePart, type Model, type Store } from 'loopchart';
 import { scriptedModel, type Turn } from 'loopchart/testing';
 import { paced } from '../demo/paced.js';
 import { dollars } from './money.js';
 import type { Order } from './shop.js';
-import type { Ticket } from './support.js';
+import type { Refund, Ticket } from './support.js';
 
-export function standIn(store: Store, ordersOf: (customer: string) => Order[]): Model {
+export function standIn(store: Store): Model {
   const { threads } = createRuntime({ store });
 
   async function turn({ runId = '' }): Promise<Turn> {
-    const { input = '', thread = '', meta } = (await store.readSummary(runId)) ?? {};
-    const reply = (await threads.read(thread))?.messages.find((message) => message.id === `${runId}:answer`);
-    const [lookUp, refund] = reply?.role === 'assistant' ? reply.actions : [];
-    if (!lookUp) return { action: 'list_orders' };
-    const orders = ordersOf(String(meta?.owner));
-    const order = orders.find(({ item }) => input.toLowerCase().includes(item));
-    if (!order || !/refund|money back|return/i.test(input)) {
-      const list = orders.map(
-        ({ item, cents, refunded }) => `a ${item} for ${dollars(cents)}${refunded ? ' (refunded)' : ''}`,
-      );
-      return answer(`You bought ${list.join(' and ')}. If you want a refund, tell me for which.`, 'order');
-    }
-    if (refund?.status === 'done')
-      return answer(`I'm sorry about the ${order.item}. ${dollars(order.cents)} is on its way back to you.`);
-    if (order.refunded > 0) return answer(`The ${order.item} has been refunded already.`);
-    if (refund) return answer(`I'm sorry: our staff couldn't approve a refund for the ${order.item}.`, 'refund', false);
-    return { action: 'refund', params: { orderId: order.id, cents: order.cents } };
+    const { input = '', thread = '' } = (await store.readSummary(runId)) ?? {};
+    const replies = (await threads.read(thread))?.messages.filter((message) => message.role === 'assistant') ?? [];
+    const own = replies.find((reply) => reply.runId === runId)?.parts ?? [];
+    const denials = replies
+      .flatMap(({ parts }) => findCalls(parts, 'refund'))
+      .filter(({ status }) => status === 'denied');
+    return decide(input, own, denials);
   }
 
   return paced(scriptedModel(turn, { chunkSize: 4, forge: { reflect: { advice: 'Tell the customer.' } } }));
+}
+
+/** `parts` are what this reply has done so far, and `denials` are the refunds that the staff have ever declined. */
+function decide(input: string, parts: readonly MessagePart[], denials: readonly ActionPart[]): Turn {
+  if (/policy/i.test(input)) {
+    const [policy] = findCalls(parts, 'read_policy');
+    return policy ? answer(String(policy.result), 'other') : { action: 'read_policy' };
+  }
+  const lastDenial = denials.at(-1);
+  if (lastDenial && /\bwhy\b/i.test(input)) return explain(lastDenial);
+
+  const orders = findCalls(parts, 'list_orders')[0]?.result as Order[] | undefined;
+  if (!orders) return { action: 'list_orders' };
+  if (!/refund|money back|return/i.test(input)) return answer('Those are your orders. Shall I refund one?', 'order');
+
+  const question = parts.find((part) => part.type === 'question');
+  const order = orders.find(({ item }) => (question?.answer ?? input).toLowerCase().includes(item));
+  if (!order && !question) return { action: 'ask_for_clarification', params: { question: 'Which item is it about?' } };
+  if (!order) return answer("I can't find that among your orders.", 'refund', false);
+
+  const [refund] = findCalls(parts, 'refund');
+  const denial = denials.find(({ params }) => (params as Refund).orderId === order.id);
+  if (refund?.status === 'done')
+    return answer(
+      `I'm sorry about the ${order.item}. ${dollars((refund.params as Refund).cents)} is on its way back to you.`,
+    );
+  if (denial) return explain(denial);
+  if (refund || order.refunded > 0) return answer(`The ${order.item} has been refunded already.`);
+  return { action: 'refund', params: { orderId: order.id, cents: order.cents } };
+}
+
+function findCalls(parts: readonly MessagePart[], name: string): ActionPart[] {
+  return parts.filter((part) => part.type === 'action').filter((part) => part.name === name);
+}
+
+function explain({ approval }: ActionPart): Turn {
+  const reason = approval?.reason ? `They said: ${approval.reason}` : 'They gave no reason.';
+  return answer(`I'm sorry: our staff couldn't approve that refund. ${reason}`, 'refund', false);
 }
 
 function answer(text: string, topic: Ticket['topic'] = 'refund', resolved = true): Turn {

@@ -1,58 +1,160 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { launchChromium } from './launch.js';
 
 const soon = (read) => expect.poll(read, { timeout: 30_000, interval: 20 });
-let browser, server, url;
+let browser;
 
 beforeAll(async () => {
-  server = spawn(process.execPath, ['examples/support-chat/serve.mjs'], { stdio: ['ignore', 'pipe', 'inherit'] });
-  [url] = String(await once(server.stdout, 'data')).match(/http\S+/);
   browser = await launchChromium();
 });
 
-afterAll(async () => {
-  server?.kill();
-  await browser?.close();
-});
+afterAll(() => browser?.close());
 
-test("a reply and an approval outlive reloads, the staff's decision arrives, and customers are apart", async () => {
-  const page = await browser.newPage();
+async function openChat() {
+  const DATA_DIR = mkdtempSync(join(tmpdir(), 'support-chat-'));
+  let server;
+  async function start(PORT) {
+    server = spawn(process.execPath, ['examples/support-chat/serve.mjs'], {
+      stdio: ['ignore', 'pipe', 'inherit'],
+      env: { ...process.env, DATA_DIR, PORT },
+    });
+    return String(await once(server.stdout, 'data')).match(/http\S+/)[0];
+  }
+  const kill = () => server.kill('SIGKILL') && once(server, 'exit');
+  const url = await start('0');
+  const page = await browser.newPage({ viewport: { width: 1000, height: 760 } });
   const troubles = [];
   page.on('pageerror', (error) => troubles.push(error.message));
-  const said = () => page.getByRole('log').locator('p').allTextContents();
-  const click = (name) => page.getByRole('button', { name }).click();
-  const bought = 'You bought a kettle for $40.00 and a teapot for $24.50. If you want a refund, tell me for which.';
+  onTestFinished(async () => {
+    await page.close();
+    await kill();
+    rmSync(DATA_DIR, { recursive: true });
+    expect(troubles).toEqual([]);
+  });
   await page.goto(url);
+  const log = page.getByRole('log');
+  return {
+    page,
+    log,
+    button: (name) => page.getByRole('button', { name }),
+    card: (name) => page.getByRole('form', { name }),
+    restart: () => kill().then(() => start(new URL(url).port)),
+    focused: () => page.evaluate(() => document.activeElement.getAttribute('aria-label')),
+    async say(text) {
+      await page.getByLabel('Message').fill(text);
+      await page.keyboard.press('Enter');
+    },
+    async expectSameAfterReload() {
+      await soon(() => log.innerText()).not.toContain('Working');
+      const drawn = await log.innerText();
+      await page.reload();
+      await soon(() => log.innerText()).toBe(drawn);
+    },
+  };
+}
 
-  await page.getByLabel('Message').fill('<b>What</b> did I buy?');
-  await page.keyboard.press('Enter');
-  await page.locator('.streaming').waitFor();
+test('cards, sources, a question and a changed amount outlive reloads and a restart', async () => {
+  const { page, log, button, card, say, restart, focused, expectSameAfterReload } = await openChat();
+  await say('<b>What</b> is your policy?');
+  await log.getByText('We refund').waitFor();
   await page.reload();
-  await soon(said).toEqual(['<b>What</b> did I buy?', bought]);
+  await log.getByText('of its delivery.').waitFor();
+  expect(await log.getByRole('link', { name: 'Returns policy' }).getAttribute('href')).toBe('/returns');
 
-  await click('The kettle leaks');
-  await page.getByText('Waiting for the staff').waitFor();
-  await page.reload();
-  await page.getByText('Waiting for the staff').waitFor();
-  await page.getByText('Order A1, for ann').waitFor();
-  await click('Approve');
-  await page.getByText('$40.00 refunded').waitFor();
-  const sorry = "I'm sorry about the kettle. $40.00 is on its way back to you.";
-  await soon(async () => (await said()).slice(2)).toEqual(['The kettle leaks. Please refund it.', sorry]);
-  await page.getByText('No refund is waiting.').waitFor();
+  await button('I want a refund.').dblclick();
+  await log.getByText('Which item is it about?').waitFor();
+  expect(await log.getByLabel('Your orders').innerText()).toMatch(/kettle, \$40.00\s+teapot, \$24.50/);
+  await expectSameAfterReload();
+  await say('The kettle.');
+  await log.getByText('Waiting for our staff').waitFor();
+  await restart();
+  await expectSameAfterReload();
 
-  await page.getByLabel('Signed in as').selectOption('bob');
-  await click('return the lamp');
-  await click('Deny');
-  await soon(said).toEqual([
-    'I want to return the lamp.',
-    "I'm sorry: our staff couldn't approve a refund for the lamp.",
+  await card('kettle').getByLabel('Amount').fill('15.5');
+  await card('kettle').getByLabel('Reason').fill('Only the lid is <i>broken</i>.');
+  if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+  await button('Approve').press('Enter');
+  await log.getByText('$15.50 is on its way back to you.').waitFor();
+  await page.getByText('$15.50 refunded').waitFor();
+  expect(await focused()).toBe("Refund for ann's kettle");
+  expect(await log.getByLabel('Refund').innerText()).toMatch(
+    /of \$15.50 .*\s+Paid\s+Our staff wrote: Only the lid is <i>/,
+  );
+  expect(await log.locator('.user').allTextContents()).toEqual([
+    '<b>What</b> is your policy?',
+    'I want a refund.',
+    'The kettle.',
   ]);
-  await click('return the lamp');
-  await page.getByText('Order B1, for bob').waitFor();
-  await click('Stop');
-  await page.getByText('No refund is waiting.').waitFor();
-  expect([await page.getByRole('alert').count(), troubles]).toEqual([0, []]);
+  await expectSameAfterReload();
+});
+
+test("a double click decides one customer's refund, and asking why doesn't file it again", async () => {
+  const { page, log, card, say } = await openChat();
+  await say('Refund the kettle.');
+  await card('kettle').waitFor();
+  await page.getByLabel('Signed in as').selectOption('bob');
+  await say('Refund the lamp.');
+  await card('lamp').waitFor();
+  expect(await log.innerText()).not.toContain('kettle');
+
+  await card('kettle').getByRole('button', { name: 'Approve' }).dblclick({ delay: 200 });
+  await card('kettle').getByText('Approved $40.00.').waitFor();
+  await card('lamp').getByLabel('Reason').fill('It is past 30 days.');
+  await card('lamp').getByRole('button', { name: 'Deny' }).click();
+  await log.getByText('They said: It is past 30 days.').waitFor();
+  await say('Why was my refund for the lamp denied?');
+  await soon(() => log.getByText('They said: It is past 30 days.').count()).toBe(2);
+  expect(await log.getByLabel('Refund').allInnerTexts()).toEqual([expect.stringContaining('Declined')]);
+  expect(await page.getByRole('alert').count()).toBe(0);
+});
+
+test('two refunds that waited side by side add up', async () => {
+  const { page, log, card, say } = await openChat();
+  for (const item of ['kettle', 'teapot']) {
+    await say(`Refund the ${item}.`);
+    await card(item).waitFor();
+  }
+  for (const item of ['kettle', 'teapot']) {
+    await card(item).getByRole('button', { name: 'Approve' }).click();
+    await log.getByText(new RegExp(`sorry about the ${item}.* to you`)).waitFor();
+  }
+  await page.getByText('$64.50 refunded').waitFor();
+  await page.reload();
+  await page.getByText('$64.50 refunded').waitFor();
+});
+
+test('Stop ends only the reply in sight, and says what it withdrew or what had been paid', async () => {
+  const { log, button, card, say, focused, expectSameAfterReload } = await openChat();
+  for (const item of ['kettle', 'teapot']) {
+    await say(`Refund the ${item}.`);
+    await card(item).waitFor();
+  }
+  await button('Stop').dblclick();
+  await log.getByText('Stopped. Your request for $24.50 was withdrawn.').waitFor();
+  await card('teapot').getByText('No longer waiting.').waitFor();
+
+  await card('kettle').getByRole('button', { name: 'Approve' }).click();
+  await log.getByText('on its way back to you.').waitFor();
+  await say('Refund the teapot.');
+  await card('teapot').nth(1).getByRole('button', { name: 'Approve' }).click();
+  await soon(() => log.getByText('Paid', { exact: true }).count()).toBe(2);
+  await button('Stop').press('Enter');
+  await log.getByText('Stopped. $24.50 had already been paid.').waitFor();
+  expect(await focused()).toBe('Message');
+  await expectSameAfterReload();
+});
+
+test("a refusal is told in a customer's words, and the draft is kept", async () => {
+  const { page, say } = await openChat();
+  await page.route('**/messages', (route) => route.fulfill({ status: 429, json: { message: 'limits.queued' } }));
+  await say('Hello?');
+  await soon(() => page.getByRole('alert').allInnerTexts()).toEqual([
+    'Please wait for our reply before you send more.',
+  ]);
+  expect(await page.getByLabel('Message').inputValue()).toBe('Hello?');
 });

@@ -75,15 +75,18 @@ test.each(['text', 'tools', 'schema'])('under %s, a refund is approved through a
   await expect(chat.decide(approvals[0], { approved: true })).rejects.toThrow('answered already');
   expect(refunds()).toEqual([['A1', 4000]]);
 
-  await chat.send('c1', 'chat', 'Thanks.');
-  expect(model.prompts[4]).toContain('so far: 4000 cents');
+  expect(await chat.send('c1', 'chat', 'Thanks.')).toMatchObject({ vars: { refunds: [{ cents: 4000 }] } });
 });
 
-test('a denial reaches the model with its reason', async () => {
-  const { chat, model, refunds } = setUp([refund('A1', 4000), reply('Sorry.')]);
+test("a denial reaches the model with its reason, and the model can't file that refund again", async () => {
+  const { chat, model, refunds } = setUp([refund('A1', 4000), reply('Sorry.'), refund('A1', 4000), reply('Too late.')]);
   const { approvals } = await chat.send('c1', 'chat', 'Refund it.');
   await chat.decide(approvals[0], { approved: false, reason: 'Past 30 days.' });
   expect(model.prompts[1]).toContain('Past 30 days.');
+  expect(await chat.send('c1', 'chat', 'Why was my refund denied?')).toMatchObject({
+    answer: 'Too late.',
+    approvals: [],
+  });
   expect(refunds()).toEqual([]);
 });
 
@@ -100,6 +103,22 @@ test('two approved refunds of one order pay once', async () => {
   const asked = [await chat.send('c1', 'chat', 'Refund it.'), await chat.send('c1', 'chat', 'Hello? Refund it!')];
   for (const { approvals } of asked) await chat.decide(approvals[0], { approved: true });
   expect(refunds()).toEqual([['A1', 4000]]);
+});
+
+test("staff may change the amount, but not past the order's price or to another customer's order", async () => {
+  const turns = Array(3)
+    .fill([refund('A1', 4000), reply('Noted.')])
+    .flat();
+  const { chat, refunds } = setUp(turns);
+  for (const params of [
+    { orderId: 'A1', cents: 4001 },
+    { orderId: 'B1', cents: 1 },
+    { orderId: 'A1', cents: 1500 },
+  ]) {
+    const { approvals } = await chat.send('c1', 'chat', 'Refund it.');
+    await chat.decide(approvals[0], { approved: true, params });
+  }
+  expect(refunds()).toEqual([['A1', 1500]]);
 });
 
 test('an outage is not an answer', async () => {

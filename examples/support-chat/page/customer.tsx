@@ -1,69 +1,90 @@
-import { useThread } from 'loopchart/react';
-import { type ReactElement, useState } from 'react';
+import { type ThreadError, useThread } from 'loopchart/react';
+import { type FormEvent, type ReactElement, useRef, useState } from 'react';
 import { dollars } from '../money.js';
+import type { SupportVars } from '../support.js';
+import { Reply } from './reply.js';
 
-const SUGGESTIONS: Record<string, string[]> = {
-  ann: ['What did I buy?', 'The kettle leaks. Please refund it.'],
-  bob: ['What did I buy?', 'I want to return the lamp.'],
-};
+const SUGGESTIONS = ['What did I buy?', 'I want a refund.', 'What is your returns policy?'];
 
 export function Customer({ name, signIn }: { name: string; signIn(name: string): void }): ReactElement {
-  const { messages, reply, waits, status, vars, error, reconnecting, send, cancel } = useThread<{
-    refundedCents: number;
-  }>('/api/threads/support', { headers: { 'x-user': name } });
+  const { messages, waits, vars, error, reconnecting, send, respond, cancel } = useThread<SupportVars>(
+    '/api/threads/support',
+    { headers: { 'x-user': name } },
+  );
   const [draft, setDraft] = useState('');
-  async function submit(): Promise<void> {
+  const field = useRef<HTMLInputElement>(null);
+
+  const last = messages.at(-1);
+  const isReplying = last !== undefined && (last.role === 'user' || ['running', 'waiting'].includes(last.status));
+  const question = waits.find(({ kind, runId }) => kind === 'question' && runId === last?.runId);
+  const refunded = vars?.refunds?.reduce((sum, { cents }) => sum + cents, 0);
+
+  // The pressed button is about to vanish or be disabled, which would leave the keyboard nowhere.
+  const focusField = (): void => field.current?.focus();
+
+  async function submit(event: FormEvent): Promise<void> {
+    event.preventDefault();
+    focusField();
     setDraft('');
-    if (!(await send(draft))) setDraft(draft);
+    const isSent = await (question ? respond(question.waitId, { text: draft }) : send(draft));
+    if (!isSent) setDraft((typedSince) => typedSince || draft);
   }
+
+  function stop(runId: string): void {
+    focusField();
+    // A message that is still on its way has no run yet.
+    void (runId ? cancel(runId) : cancel());
+  }
+
   return (
     <section aria-label="Customer">
       <div className="bar">
         <h2>Customer</h2>
-        {vars?.refundedCents ? <span className="muted">{dollars(vars.refundedCents)} refunded</span> : null}
-        <select aria-label="Signed in as" value={name} onChange={(event) => signIn(event.target.value)}>
+        {refunded ? <span className="muted">{dollars(refunded)} refunded</span> : null}
+        <select
+          aria-label="Signed in as"
+          value={name}
+          onChange={(event) => {
+            setDraft('');
+            signIn(event.target.value);
+          }}
+        >
           <option value="ann">ann</option>
           <option value="bob">bob</option>
         </select>
       </div>
       <div className="scroll">
         <div role="log">
-          {messages.map(
-            ({ id, role, text }) =>
-              text && (
-                <p key={id} className={role}>
-                  {text}
-                </p>
-              ),
+          {messages.map((message) =>
+            message.role === 'user' ? (
+              <p key={message.id} className="user">
+                {message.text}
+              </p>
+            ) : (
+              <Reply key={message.id} message={message} stop={() => stop(message.runId)} />
+            ),
           )}
-          {reply && <p className="assistant streaming">{reply}</p>}
-          {status === 'running' && !reply && <span className="muted">Working…</span>}
-          {waits.length > 0 && <span className="waiting">Waiting for the staff to approve your refund.</span>}
+          {isReplying && (last.role === 'user' || last.status === 'running') && <span className="muted">Working…</span>}
         </div>
       </div>
-      {(error || reconnecting) && <p role="alert">{reconnecting ? 'Reconnecting…' : error?.message}</p>}
+      {reconnecting ? <p role="status">Reconnecting…</p> : error?.code && <p role="alert">{describeError(error)}</p>}
       <div className="suggestions">
-        {SUGGESTIONS[name]?.map((text) => (
+        {SUGGESTIONS.map((text) => (
           <button type="button" key={text} onClick={() => send(text)}>
             {text}
           </button>
         ))}
       </div>
-      <form
-        className="bar"
-        onSubmit={(event) => {
-          event.preventDefault();
-          void submit();
-        }}
-      >
+      <form className="bar" onSubmit={submit}>
         <input
+          ref={field}
           aria-label="Message"
-          placeholder="Write a message"
+          placeholder={question ? 'Write your answer' : 'Write a message'}
           value={draft}
           onChange={(event) => setDraft(event.target.value)}
         />
-        {(status === 'running' || status === 'waiting') && (
-          <button type="button" onClick={cancel}>
+        {isReplying && (
+          <button type="button" onClick={() => stop(last.runId)}>
             Stop
           </button>
         )}
@@ -73,4 +94,14 @@ export function Customer({ name, signIn }: { name: string; signIn(name: string):
       </form>
     </section>
   );
+}
+
+/** A failed run has no `code`, and its own message tells of it. */
+function describeError({ code }: ThreadError): string {
+  if (code === 'unreachable') return "We can't be reached, so that wasn't sent. Check your connection and try again.";
+  if (code === 'http_401') return 'Please sign in again.';
+  if (code === 'http_409') return 'That has been dealt with already.';
+  if (code === 'http_413') return 'That message is too long.';
+  if (code === 'http_429') return 'Please wait for our reply before you send more.';
+  return 'Something went wrong on our side. Please try again.';
 }

@@ -1,4 +1,4 @@
-import { type ReactElement, StrictMode, useState } from 'react';
+import { type MouseEvent, type ReactElement, StrictMode, useState } from 'react';
 import { createRoot } from 'react-dom/client';
 import { Customer } from './customer.js';
 import { Staff } from './staff.js';
@@ -10,18 +10,25 @@ function App(): ReactElement {
     setCustomer(name);
   }
   return (
-    <main>
+    <main onClickCapture={ignoreRepeatedClick}>
       <header>
         <h1>Support chat</h1>
         <p>
-          A refund waits until the staff approve it. Reload at any moment: nothing is lost. A few rules stand in for the
-          model.
+          A refund waits until the staff approve it. Reload, or restart the server: nothing is lost. A few rules stand
+          in for the model.
         </p>
       </header>
-      <Customer key={customer} name={customer} signIn={signIn} />
+      <Customer name={customer} signIn={signIn} />
       <Staff />
     </main>
   );
+}
+
+/** The second click of a double click would press a button again, or one that has just taken its place. */
+function ignoreRepeatedClick(event: MouseEvent): void {
+  if (event.detail < 2 || !(event.target instanceof HTMLButtonElement)) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 createRoot(document.getElementById('app') as HTMLElement).render(
