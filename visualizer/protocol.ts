@@ -2,9 +2,12 @@
 
 import * as v from 'valibot';
 import { isJsonObject, type Json } from '../machines/json.js';
+import { isReply } from '../machines/wait.js';
 import type { RunEvent } from '../src/define/events.js';
 import type { OpenWait } from '../src/run/session/waits.js';
+import type { Reply } from '../src/serve/protocol.js';
 import type { RunSummary, Step, StoredRun } from '../src/store/store.js';
+import type { ThreadMessage } from '../src/store/thread/messages.js';
 import type { Graph } from './chart/graph.js';
 
 /** `pausedMs` is how much of the time since the step before was spent held by the debugger. */
@@ -29,8 +32,13 @@ export type Digest = {
   readonly answer?: string;
   readonly files: readonly string[];
   readonly actions: readonly string[];
+};
+
+/** A run of a thread. `messages` are its own, with its steers, and are empty if no store holds the thread. */
+export type ThreadRun = Digest & {
+  readonly messages: readonly ThreadMessage[];
   /** Its message was edited or regenerated, so its thread has gone on without it. */
-  readonly withdrawn?: boolean;
+  readonly withdrawn: boolean;
 };
 
 /** An actor of one of the app's own machines. */
@@ -69,7 +77,7 @@ export type Queries = {
   search: readonly string[];
   run: StoredRun;
   /** A thread's runs, the earliest first. */
-  thread: readonly Digest[];
+  thread: readonly ThreadRun[];
   /** The text of a file that holds this run as a case for `loopchart eval`. */
   case: string;
   /** Given a run's id, a space and a file's hash: its bytes in base64, if they are still at hand. */
@@ -104,10 +112,7 @@ export const commandSchema = v.variant('type', [
     type: v.literal('respond'),
     id,
     waitId: v.string(),
-    response: v.union([
-      v.strictObject({ text: v.string() }),
-      v.strictObject({ approved: v.boolean(), reason: v.optional(v.string()) }),
-    ]),
+    response: v.custom<Reply>(isReply),
   }),
   v.strictObject({
     type: v.literal('fork'),

@@ -1,5 +1,5 @@
 // What a person decides in the page goes to the run that they were reading, and to nothing else.
-import { createRuntime, memoryStore, op } from 'loopchart';
+import { askForClarification, createRuntime, defineTool, memoryStore, op } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { expect, it } from 'vitest';
 import { action, gate, loopWith, never, note, noting } from '../engine/harness.js';
@@ -96,4 +96,32 @@ it("finds a run by a file's name and by text far into its input, and keeps the f
   await sees('.subject').toContain('with a file');
   expect(await filter.inputValue()).toBe('nginx-error');
   await sees('.run .input').toBe('with a file');
+});
+
+it('answers a client tool and edits an approval, and the thread then shows those, a question and a failure', async () => {
+  const locate = defineTool({ name: 'locate', description: 'Finds the user.', client: true });
+  const loop = loopWith({ actions: [locate, note.with({ approval: true, editable: true }), askForClarification] });
+  const asking = { action: 'ask_for_clarification', params: { question: 'Which day?' } };
+  const model = scriptedModel([{ action: 'locate' }, noting('wrong'), asking, new Error('The model is down.')]);
+  const runtime = await visualized({ model, store: memoryStore() });
+  const run = runtime.run(loop, 'Plan my trip.', { thread: 'trip' });
+  const { page, sees, press } = await opened(runtime.visualizer.url);
+  await sees('form.wait h3').toContain('asks the page to run locate');
+  await page.getByLabel('Answer').fill('Oslo');
+  await press('Answer');
+  await sees('form.wait [role=alert]').toContain("isn't JSON");
+  await page.getByLabel('Answer').fill('{ "city": "Oslo" }');
+  await press('Answer');
+  await press('Edit');
+  await page.getByLabel('Params to run with').fill('{ "text": "right" }');
+  await press('Approve');
+  await page.getByLabel('Answer').fill('Monday.');
+  await page.keyboard.press('Enter');
+  expect(await run.result).toMatchObject({ status: 'failed', vars: { facts: ['right'] } });
+
+  await press('conversation');
+  await page.getByRole('button', { name: 'locate done' }).click();
+  await page.getByRole('button', { name: 'note done' }).click();
+  await sees('[data-role=assistant]').toMatch(/Oslo.*right.*Which day\?Answer: Monday\..*The model is down/s);
+  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
 });

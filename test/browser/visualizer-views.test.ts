@@ -110,7 +110,7 @@ it('shows a thread as a conversation, whose replies open their runs, and saves a
     { role: 'assistant', text: 'Hello.' },
   ]);
   await press('conversation');
-  await sees('.said-by :is(pre, p, .tag)').toBe('Hi\nHello.\nNtoe x\nwithdrawn\nWhat?\nNote x\nNoted.');
+  await sees('.said-by :is(pre, p, .tag)').toBe('Hi\nHello.\nNtoe x\nwithdrawn\nWhat?\nNote x\ndone\nNoted.');
   await page.locator('.said-by button').first().click();
   await sees('.subject .input').toBe('Hi');
 });

@@ -6,10 +6,10 @@ import { loopSpecOf } from '../../src/define/loop.js';
 import { bytesOf, sha256Of } from '../../src/states/work/keep-files.js';
 import { standingOf } from '../../src/store/steps.js';
 import type { RunSummary } from '../../src/store/store.js';
-import { threadOf } from '../../src/store/thread/messages.js';
+import { byRun, threadOf } from '../../src/store/thread/messages.js';
 import { writeCase } from '../case.js';
 import type { Runs } from '../live/runs.js';
-import type { Digest, Queries } from '../protocol.js';
+import type { Digest, Queries, ThreadRun } from '../protocol.js';
 import type { Callbacks } from './commands.js';
 
 export type Answers = { [Name in keyof Queries]: (text: string) => Promise<Queries[Name]> };
@@ -42,13 +42,17 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
     return digest;
   }
 
-  async function readThread(id: string): Promise<Digest[]> {
+  async function readThread(id: string): Promise<ThreadRun[]> {
     const inThread = (await all()).filter(({ thread }) => thread === id).reverse();
     const entries = (await runs.store?.readThread(id)) ?? [];
     const kept = new Set(threadOf(id, entries).messages.map(({ runId }) => runId));
     const said = await Promise.all(inThread.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
-    const joined = new Set(entries.map(({ runId }) => runId));
-    return said.map((digest) => ({ ...digest, withdrawn: joined.has(digest.id) && !kept.has(digest.id) }));
+    const entriesByRun = byRun(entries.filter(({ kind }) => kind !== 'withdrawal'));
+    return said.map((digest) => ({
+      ...digest,
+      messages: threadOf(id, entriesByRun.get(digest.id) ?? []).messages,
+      withdrawn: entriesByRun.has(digest.id) && !kept.has(digest.id),
+    }));
   }
 
   return {

@@ -1,13 +1,13 @@
 // Where a person speaks to the run: approvals, questions and steering.
 
-import { type FormEvent, type MouseEvent, type ReactNode, useEffect, useState } from 'react';
+import { type FormEvent, type ReactNode, useEffect, useState } from 'react';
 import { MAX_TIMER_MS } from '../../../src/define/checks.js';
 import type { OpenWait } from '../../../src/run/session/waits.js';
 import type { ListedRun } from '../../protocol.js';
 import { boot } from '../boot.js';
 import { Icon } from '../parts/icon.js';
 import type { View } from '../view.js';
-import { Params } from './params.js';
+import { WaitCard } from './wait-card.js';
 
 /** Buttons that have just appeared or moved take no click for this long: it was meant for what was there before. */
 const SETTLING_MS = 600;
@@ -74,68 +74,6 @@ function Stalled({ view: { id, send }, why }: { view: View; why: string }): Reac
         {boot.can.resume ? 'It goes on from its last stored step.' : 'Resume it where the loop is defined.'}
       </p>
     </div>
-  );
-}
-
-type CardProps = { view: View; wait: OpenWait; isSettled: boolean };
-
-function WaitCard({ view: { id, control, send }, wait, isSettled }: CardProps): ReactNode {
-  const [text, setText] = useState('');
-  const { waitId } = wait;
-  const isApproval = wait.kind === 'approval';
-
-  function decide({ detail: clicks }: MouseEvent, approved: boolean): void {
-    if (clicks <= 1) void send({ type: 'respond', id, waitId, response: { approved, ...(text && { reason: text }) } });
-  }
-
-  function answer(event: FormEvent): void {
-    event.preventDefault();
-    // Enter in the field for a reason decides nothing.
-    if (!isApproval) void send({ type: 'respond', id, waitId, response: { text } });
-  }
-
-  return (
-    <form className="wait" data-tone="wait" aria-label={isApproval ? 'Approval' : 'Question'} onSubmit={answer}>
-      <h3>
-        <Icon name="person" />
-        {isApproval ? (
-          <span>
-            {wait.loop} wants to run <code>{wait.action}</code>
-          </span>
-        ) : (
-          `${wait.loop} ${wait.kind === 'job' ? 'waits for a job' : 'asks'}`
-        )}
-      </h3>
-      {'question' in wait && wait.question && <p>{wait.question}</p>}
-      {wait.kind !== 'question' && <Params value={wait.kind === 'job' ? wait.job : wait.params} />}
-      {control || boot.can.respond ? (
-        <div className="line">
-          <input
-            aria-label={isApproval ? 'Reason' : 'Answer'}
-            placeholder={isApproval ? 'Reason (optional)' : 'Your answer'}
-            required={!isApproval}
-            value={text}
-            onChange={({ target }) => setText(target.value)}
-          />
-          {isApproval ? (
-            <>
-              <button type="button" disabled={!isSettled} onClick={(event) => decide(event, false)}>
-                Deny
-              </button>
-              <button type="button" className="primary" disabled={!isSettled} onClick={(event) => decide(event, true)}>
-                Approve
-              </button>
-            </>
-          ) : (
-            <button type="submit" className="primary">
-              Answer
-            </button>
-          )}
-        </div>
-      ) : (
-        <p className="faint">This visualizer only reads the store. Answer where the loop is defined.</p>
-      )}
-    </form>
   );
 }
 

@@ -6,10 +6,15 @@ import { Markdown } from '../parts/markdown.js';
 import { Text } from '../parts/text.js';
 import { useQuery } from '../server.js';
 import { toneOf } from '../tone.js';
+import { Reply } from './reply.js';
 
 export function ThreadView({ choice: { runs, choose }, thread }: { choice: Choice; thread: string }): ReactNode {
   const inThread = runs.filter((run) => run.thread === thread);
-  const { value: digests = [], error } = useQuery('thread', thread, inThread.map(({ status }) => status).join());
+  const { value: digests = [], error } = useQuery(
+    'thread',
+    thread,
+    inThread.map(({ status, updatedAt }) => status + updatedAt).join(),
+  );
   return (
     <main className="sheet scroll conversation">
       <h1>
@@ -20,9 +25,11 @@ export function ThreadView({ choice: { runs, choose }, thread }: { choice: Choic
           {error}
         </p>
       )}
-      {digests.map(({ id, input, answer, files, actions, withdrawn }) => {
+      {digests.map(({ id, input, answer, files, actions, withdrawn, messages }) => {
         const run = inThread.find((candidate) => candidate.id === id);
         if (!run) return null;
+        const steers = messages.filter((message) => message.role === 'user' && message.id !== id);
+        const reply = messages.find((message) => message.role === 'assistant');
         return (
           <article key={id} data-future={withdrawn || undefined}>
             <div className="said-by" data-role="user">
@@ -34,8 +41,14 @@ export function ThreadView({ choice: { runs, choose }, thread }: { choice: Choic
                 </span>
               ))}
             </div>
+            {steers.map((steer) => (
+              <div key={steer.id} className="said-by" data-role="user">
+                <Text text={steer.text} prose />
+                <span className="tag">steer</span>
+              </div>
+            ))}
             <div className="said-by" data-role="assistant">
-              {answer && <Markdown text={answer} />}
+              {reply ? <Reply message={reply} /> : answer && <Markdown text={answer} />}
               <button type="button" className="option" title="Open this run" onClick={() => choose({ run: id })}>
                 <span className="pill" data-tone={toneOf(statusOf(run))}>
                   {statusOf(run)}
