@@ -10,7 +10,8 @@ function fail(thrown: unknown): Promise<never> {
   if (thrown instanceof CommanderError) return exit(thrown.exitCode === 0 ? EXIT.ok : EXIT.usage);
   const lacksSecrets = thrown instanceof Error && thrown.name === 'MaskedRunError';
   printError(lacksSecrets ? thrown.message.replace('in "secrets"', 'with --secrets FILE, one a line') : thrown);
-  return exit(thrown instanceof UsageError || lacksSecrets ? EXIT.usage : EXIT.failed);
+  const isBadAnswer = thrown instanceof Error && thrown.name === 'RespondError' && Object(thrown).code === 'invalid';
+  return exit(thrown instanceof UsageError || lacksSecrets || isBadAnswer ? EXIT.usage : EXIT.failed);
 }
 
 // From Node 22 on, the modules that a command loads are compiled once, not at every start.

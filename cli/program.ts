@@ -24,6 +24,12 @@ const continuing = (): Option[] => [
   ...flags.viewFlags(),
 ];
 
+/** Checks the JSON but keeps it as text, since Commander turns a parsed `null` into an empty string. */
+function jsonText(text: string): string {
+  flags.json(text);
+  return text;
+}
+
 const secretsFlag = (): Option =>
   new Option('--secrets <file>', 'for a masked export: [hidden-1], [hidden-2] and so on, one a line');
 
@@ -86,19 +92,25 @@ export function program(): Command {
     new Option('--limit <count>', 'how many to list at most').default(50).argParser(flags.wholeNumber(1)),
   ]).action(async (options) => (await import('./commands/runs.js')).runs(options));
   command('show', "show a run's steps, and its answer or what it waits for", [
-    flags.jsonFlag('the run'),
+    new Option('--thread <name>', 'show this conversation, in place of a run'),
+    flags.jsonFlag('the run or the conversation'),
     flags.storeFlag(),
   ])
-    .argument('<id>', SOURCE)
+    .argument('[id]', SOURCE)
     .action(async (id, options) => (await import('./commands/show.js')).show(id, options));
   command('resume', 'go on with a run that was interrupted, or that waits', continuing())
     .argument('<id>', ID)
     .action(async (id, options) => (await import('./commands/resume.js')).resume(id, options));
-  command('respond', "answer a run's question or approval, and go on with it", [
+  command('respond', 'answer what a run waits for, and go on with it', [
     new Option('--approve', 'let the action run').conflicts('deny'),
     new Option('--deny', 'refuse the action'),
+    new Option('--params <json>', 'with --approve, all the params to run an editable action with')
+      .argParser(jsonText)
+      .conflicts('deny'),
     new Option('--reason <text>', 'what to tell the model of a denial'),
     new Option('--text <text>', 'the answer to a question, or the result of a job'),
+    new Option('--result <json>', 'the result of a tool that runs in a page').argParser(jsonText).conflicts('error'),
+    new Option('--error <text>', 'why such a tool has no result').argParser(flags.filled),
     ...continuing(),
   ])
     .argument('<id>', ID)

@@ -2,7 +2,7 @@
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import type { Attachment, Run, ThreadMessage } from 'loopchart';
+import type { Attachment, Run } from 'loopchart';
 import { fileAttachment } from 'loopchart/node';
 import { isPictureOrPdf } from '../../src/define/media-type.js';
 import { unmaskedNotice } from '../../src/states/work/keep-files.js';
@@ -14,20 +14,22 @@ import { anchored } from '../loops/find-loop.js';
 import type { LoopLine } from '../loops/read-line.js';
 import { Archive } from '../runs/archive.js';
 import { asArguments, chosen } from '../runs/build-config.js';
+import { drawConversation, readConversation } from '../runs/conversation.js';
 import { attend } from '../runs/follow.js';
 import { describeWaits } from '../runs/report.js';
 import { printable, secretsOfRun } from '../runs/secrets.js';
 import { setUp } from '../runs/setup.js';
 import { Person } from '../terminal/ask.js';
+import { drawSources } from '../terminal/message.js';
 import { answerOf, endingOf } from '../terminal/outcome.js';
 import { print, printError } from '../terminal/output.js';
 import { screen } from '../terminal/screen.js';
-import { inert, oneLine, shellCommand } from '../terminal/text.js';
+import { oneLine, shellCommand } from '../terminal/text.js';
 import { messages } from './messages.js';
 import { streamAnswer } from './stream-answer.js';
 
 const THREAD_NAME_LENGTH = 8;
-const SHOWN_AGAIN = 6;
+const RUNS_SHOWN_AGAIN = 3;
 
 const note = (text: string): void => screen.line(screen.paint('dim', text));
 
@@ -71,6 +73,7 @@ export async function converse(
       } else {
         const output = result.answer ? undefined : answerOf(result);
         if (output) print(output);
+        for (const line of drawSources(result.sources, screen.paint)) screen.line(line);
         if (result.status !== 'completed' || !(result.answer || output))
           screen.line(endingOf(result, screen.paint, []));
       }
@@ -128,7 +131,7 @@ export async function converse(
     if (viewer) screen.line(`Visualizer: ${screen.paint('cyan', viewer.url)}`);
     if (process.stdin.isTTY) note(help);
     const earlier = (await runtime.threads.read(thread))?.messages ?? [];
-    for (const message of earlier.slice(-SHOWN_AGAIN)) showAgain(message);
+    if (archive && earlier.length > 0) await showAgain(archive, thread);
     last = earlier.findLast(({ id, runId }) => id === runId);
     for (const message of earlier)
       if (message.role === 'assistant' && message.status === 'waiting')
@@ -165,7 +168,15 @@ function attach(path: string): Attachment {
   }
 }
 
-function showAgain(message: ThreadMessage): void {
-  if (message.role === 'user') screen.line(`\n${screen.paint('dim', `> ${inert(message.text)}`)}`);
-  else screen.line(inert(message.text) || screen.paint('dim', `(${message.status})`));
+async function showAgain(archive: Archive, name: string): Promise<void> {
+  const thread = await readConversation(await archive.open(), name, (all) => {
+    const runIds = [...new Set(all.map(({ runId }) => runId))];
+    if (runIds.length > RUNS_SHOWN_AGAIN)
+      note(
+        `For the earlier messages: ${shellCommand(['loopchart', 'show', '--thread', name, '--store', archive.path])}`,
+      );
+    const latest = runIds.slice(-RUNS_SHOWN_AGAIN);
+    return all.filter(({ runId }) => latest.includes(runId));
+  });
+  if (thread) screen.line(`\n${drawConversation(thread, screen)}`);
 }

@@ -34,7 +34,7 @@ export function streamAnswer(run: Run): void {
     if (event.type === 'stream.end') close();
     if (event.type === 'stream.discard' && shown.delete(event.streamId)) {
       close();
-      screen.line(screen.paint('dim', '(That was not the answer.)'));
+      if (!event.staysInMessage) screen.line(screen.paint('dim', '(That was not the answer.)'));
     }
   });
 }

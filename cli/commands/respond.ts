@@ -1,14 +1,15 @@
 import type { OpenWait, StoredRun, WaitResponse } from 'loopchart';
-import { isPastDeadline, takesDecision } from '../../machines/wait.js';
+import { isPastDeadline } from '../../machines/wait.js';
 import { secretsOf } from '../../src/store/mask-run.js';
 import { UsageError } from '../exit.js';
 import type { ContinueFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
 import { asArguments, chosen } from '../runs/build-config.js';
+import { drawConversation, readConversation } from '../runs/conversation.js';
 import { follow } from '../runs/follow.js';
 import { recall } from '../runs/recall.js';
 import { countCalls, openWaits } from '../runs/stored.js';
-import { describeWait } from '../terminal/ask.js';
+import { describeWait, parseParams } from '../terminal/ask.js';
 import { screen } from '../terminal/screen.js';
 import { resume } from './resume.js';
 
@@ -17,7 +18,13 @@ interface AnswerFlags {
   readonly deny?: boolean;
   readonly reason?: string;
   readonly text?: string;
+  /** These two hold JSON that has been checked. */
+  readonly params?: string;
+  readonly result?: string;
+  readonly error?: string;
 }
+
+const ANSWER_FLAGS = ['approve', 'deny', 'reason', 'text', 'params', 'result', 'error'] as const;
 
 export async function respond(
   prefix: string,
@@ -34,7 +41,7 @@ export async function respond(
   if (rest.length > 0 && flags.text !== undefined) throw new UsageError(`"${rest[0]}" is not a wait of the run ${id}.`);
   const answer = { ...flags, text: rest.length > 0 ? rest.join(' ') : flags.text };
   const waits = waitsMeant(stored, waitId);
-  if (!answer.approve && !answer.deny && answer.text === undefined && !answer.reason) return resume(id, flags);
+  if (ANSWER_FLAGS.every((name) => answer[name] === undefined)) return resume(id, flags);
 
   const [wait] = waits;
   if (!wait || waits.length > 1)
@@ -48,7 +55,12 @@ export async function respond(
   const response = responseTo(wait, answer);
   const config = recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));
-  if (!waitId) screen.line(describeWait(secretsOf(stored).maskRedacted(wait), screen.paint));
+  if (!waitId)
+    await showWhatIsAnswered(
+      stored,
+      { ...wait, ...('params' in response && { params: response.params }) } as OpenWait,
+      archive,
+    );
   await follow({
     config,
     archive,
@@ -59,6 +71,15 @@ export async function respond(
   });
 }
 
+/** Whoever names no wait may not have seen it, nor the message that led to it. */
+async function showWhatIsAnswered(stored: StoredRun, wait: OpenWait, archive: Archive): Promise<void> {
+  const { id, thread } = stored.summary;
+  const own =
+    thread && (await readConversation(await archive.open(), thread, (all) => all.filter(({ runId }) => runId === id)));
+  if (own) screen.line(drawConversation(own, screen));
+  screen.line(describeWait(secretsOf(stored).maskRedacted(wait), screen.paint));
+}
+
 function waitsMeant(stored: StoredRun, waitId: string | undefined): OpenWait[] {
   const waits = openWaits(stored).filter((wait) => waitId === undefined || wait.waitId === waitId);
   if (waits.length > 0) return waits;
@@ -66,13 +87,25 @@ function waitsMeant(stored: StoredRun, waitId: string | undefined): OpenWait[] {
   throw new UsageError(`The run ${stored.summary.id} waits for nothing. Its status is "${stored.summary.status}".`);
 }
 
-function responseTo({ kind, waitId }: OpenWait, { approve, deny, reason, text }: AnswerFlags): WaitResponse {
-  if (takesDecision({ kind })) {
-    if ((approve || deny) && text === undefined) return { approved: approve === true, reason };
-    throw new UsageError(
-      `The wait ${waitId} is an approval. Answer it with --approve, or with --deny and maybe --reason.`,
-    );
+function responseTo(wait: OpenWait, answer: AnswerFlags): WaitResponse {
+  const { approve, deny, reason, text, params, result, error } = answer;
+  const hasOnly = (...names: string[]): boolean =>
+    ANSWER_FLAGS.every((name) => answer[name] === undefined || names.includes(name));
+  const refuse = (what: string): never => {
+    throw new UsageError(`The wait ${wait.waitId} is ${what}.`);
+  };
+  if (wait.kind === 'client') {
+    if (!hasOnly('result', 'error'))
+      refuse('the call of a tool that runs in a page. Answer it with --result or --error');
+    return result === undefined ? { error: String(error) } : { result: JSON.parse(result) };
   }
-  if (text !== undefined && !approve && !deny && !reason) return { text };
-  throw new UsageError(`The wait ${waitId} is a ${kind}. Answer it with --text.`);
+  if (wait.kind !== 'approval')
+    return hasOnly('text') ? { text: String(text) } : refuse(`a ${wait.kind}. Answer it with --text`);
+  if (!(approve || deny) || !hasOnly('approve', 'deny', 'reason', 'params'))
+    refuse('an approval. Answer it with --approve, or with --deny and maybe --reason');
+  if (params === undefined) return { approved: approve === true, reason };
+  if (!wait.editable) refuse(`for ${wait.action}, which is not editable. Leave out --params`);
+  const written = parseParams(params);
+  if (!written) throw new UsageError('--params takes a JSON object.');
+  return { approved: true, reason, params: written };
 }

@@ -1,22 +1,30 @@
 import type { StoredRun } from 'loopchart';
 import { maskRun, secretsOf } from '../../src/store/mask-run.js';
 import { standingOf } from '../../src/store/steps.js';
+import { UsageError } from '../exit.js';
 import type { JsonFlag, StoreFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
 import { buildConfigOf } from '../runs/build-config.js';
 import { describeWaits } from '../runs/report.js';
 import { countCalls, openWaits, readSource, storedResult } from '../runs/stored.js';
+import { drawSources } from '../terminal/message.js';
 import { Narrator } from '../terminal/narrator.js';
 import { answerOf, duration, endingOf, TONES } from '../terminal/outcome.js';
 import { print, printJson } from '../terminal/output.js';
 import { painterFor } from '../terminal/style.js';
 import { table } from '../terminal/table.js';
 import { localTime, oneLine, shellCommand } from '../terminal/text.js';
+import { showThread } from './show-thread.js';
 
 const MAX_INPUT_CHARS = 1_000;
 
-export async function show(source: string, { store, json }: StoreFlags & JsonFlag): Promise<void> {
+export async function show(
+  source: string | undefined,
+  { store, json, thread }: StoreFlags & JsonFlag & { readonly thread?: string },
+): Promise<void> {
   const archive = new Archive(store);
+  if (source === undefined && thread !== undefined) return showThread(thread, archive, json);
+  if (source === undefined || thread !== undefined) throw new UsageError("Give either a run's id or --thread <name>.");
   const { stored: whole, imported } = await readSource(source, archive);
   const secrets = secretsOf(whole);
   const stored = maskRun(whole, secrets);
@@ -39,6 +47,7 @@ export async function show(source: string, { store, json }: StoreFlags & JsonFla
     table([[paint('dim', 'Status'), paint(TONES[status], oneLine(status))], ...facts]),
     steps.flatMap(({ events }) => events.flatMap((event) => narrator.tell(event))).join('\n'),
     result && answerOf(result)?.trimEnd(),
+    drawSources(result?.sources, paint).join('\n'),
     result &&
       endingOf(
         { ...result, calls: countCalls(stored) },

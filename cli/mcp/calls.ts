@@ -8,10 +8,11 @@ import type {
 } from '@modelcontextprotocol/server';
 import type { OpenWait, Run, RunResult } from 'loopchart';
 import { filter, firstValueFrom, type Subscription } from 'rxjs';
-import { takesDecision } from '../../machines/wait.js';
 import { failureOf } from '../../src/define/json/failure.js';
-import { refusal } from '../runs/answer-waits.js';
+import { refusal, tryResponse } from '../runs/answer-waits.js';
 import type { Archive } from '../runs/archive.js';
+import { listAnswers } from '../runs/report.js';
+import { NO_PAGE } from '../terminal/ask.js';
 import { shellCommand } from '../terminal/text.js';
 import { inCliTerms } from '../wording.js';
 import { formOf, isForPerson, plainly, responseOf, showsForms } from './elicitation.js';
@@ -19,6 +20,8 @@ import type { LoopTool } from './loop-tool.js';
 import { reportProgress } from './progress.js';
 
 type Request = ServerContext['mcpReq'];
+/** By wait: why the answer in its form was refused. */
+type Problems = Map<string, string | undefined>;
 
 const text = (words: string): CallToolResult['content'] => [{ type: 'text', text: words }];
 const failure = (words: string): CallToolResult => ({ isError: true, content: text(words) });
@@ -51,8 +54,8 @@ export class Calls {
       // The listener stays: an older client's request is still open while its user fills in a form.
       request.signal.addEventListener('abort', () => this.#stop(run));
 
-      const isDismissed = applyAnswers(run, request.inputResponses);
-      const result = await this.#advance(run, showsForms(client) && !isDismissed);
+      const { isDismissed, problems } = await applyAnswers(run, request.inputResponses);
+      const result = await this.#advance(run, showsForms(client) && !isDismissed, problems);
       if (!('inputRequests' in result)) this.#runs.delete(run.id);
       return result;
     } catch (thrown) {
@@ -74,14 +77,22 @@ export class Calls {
     this.#runs.delete(run.id);
   }
 
-  async #advance(run: Run, mayAsk: boolean): Promise<CallToolResult | InputRequiredResult> {
+  async #advance(run: Run, mayAsk: boolean, problems?: Problems): Promise<CallToolResult | InputRequiredResult> {
     this.#parked.delete(run);
     const settled = await run.settled;
     if (settled.status !== 'waiting') return resultOf(settled);
+    // An MCP client is no page, so the model hears that at once and can go on without the tool.
+    const forPage = run.waits.find(({ kind }) => kind === 'client');
+    if (forPage) {
+      await run.respond(forPage.waitId, NO_PAGE);
+      return this.#advance(run, mayAsk, problems);
+    }
     this.#parked.add(run);
     const asked = mayAsk ? run.waits.filter(isForPerson) : [];
     if (asked.length > 0) {
-      const inputRequests = Object.fromEntries(asked.map((wait) => [wait.waitId, formOf(wait)]));
+      const inputRequests = Object.fromEntries(
+        asked.map((wait) => [wait.waitId, formOf(wait, problems?.get(wait.waitId))]),
+      );
       return { resultType: 'input_required', inputRequests, requestState: run.id };
     }
     if (this.#archive) {
@@ -101,19 +112,27 @@ export class Calls {
   }
 }
 
-/** Whether some form came back with no answer. */
-function applyAnswers(run: Run, forms: Record<string, unknown> = {}): boolean {
+/** `isDismissed` says that some form came back with no answer. */
+async function applyAnswers(
+  run: Run,
+  forms: Record<string, unknown> = {},
+): Promise<{ isDismissed: boolean; problems: Problems }> {
   let isDismissed = false;
+  const problems: Problems = new Map();
   for (const wait of run.waits.filter(({ waitId }) => Object.hasOwn(forms, waitId))) {
     const response = responseOf(wait, forms[wait.waitId]);
-    if (response) run.respond(wait.waitId, response);
-    else isDismissed = true;
+    if (!response) isDismissed = true;
+    else
+      problems.set(
+        wait.waitId,
+        'problem' in response ? response.problem : await tryResponse(run, wait.waitId, response),
+      );
   }
-  return isDismissed;
+  return { isDismissed, problems };
 }
 
 function howToAnswer(run: Run, wait: OpenWait, store: string): string {
-  const answers = takesDecision(wait) ? [['--approve'], ['--deny']] : [['--text', 'ANSWER']];
+  const answers = listAnswers(wait).map(([, ...flags]) => flags);
   const command = (flags: string[]): string =>
     `  ${shellCommand(['loopchart', 'respond', run.id, wait.waitId, ...flags, '--store', store])}`;
   return [plainly(wait), ...answers.map(command)].join('\n');

@@ -1,7 +1,7 @@
-import { type OpenWait, op, type Run, type WaitResponse } from 'loopchart';
+import { type OpenWait, op, RespondError, type Run, type WaitResponse } from 'loopchart';
 import pLimit from 'p-limit';
 import { isForPerson } from '../../machines/wait.js';
-import { isPutToPerson, type Person } from '../terminal/ask.js';
+import { isPutToPerson, NO_PAGE, type Person } from '../terminal/ask.js';
 import { screen } from '../terminal/screen.js';
 import { oneLine } from '../terminal/text.js';
 
@@ -33,8 +33,11 @@ export function answerWaits(
     if (ended.aborted || !open(waitId)) return;
     if (!given && isForPerson(wait)) present = undefined;
     const response = given ?? (later ? undefined : refusal(wait));
-    if (response) await run.respond(waitId, response);
-    else if (later) onLeft(wait);
+    if (!response) return later ? onLeft(wait) : undefined;
+    const problem = await tryResponse(run, waitId, response);
+    if (problem === undefined) return;
+    screen.line(`  ${screen.paint('red', '✗')} ${oneLine(problem)}`);
+    if (given) await answer(waitId, ended);
   }
 
   run.events$.subscribe((event) => {
@@ -49,13 +52,25 @@ export function answerWaits(
   });
 }
 
-/** A wait with a deadline ends by itself, unless it is an approval, which is better denied at once. */
+/** Gives the reason if the wait has refused the response, and so is still open. */
+export async function tryResponse(run: Run, waitId: string, response: WaitResponse): Promise<string | undefined> {
+  try {
+    await run.respond(waitId, response);
+    return undefined;
+  } catch (thrown) {
+    if (thrown instanceof RespondError && thrown.code === 'invalid') return thrown.message;
+    throw thrown;
+  }
+}
+
+/** A wait with a deadline ends by itself, unless it is an approval or a page's tool, which are better refused at once. */
 export function refusal(wait: OpenWait): WaitResponse | undefined {
   const why = 'nobody is at a terminal, and --no-store leaves no run to answer later';
   if (wait.kind === 'approval') {
     screen.line(`    ${screen.paint('yellow', '!')} ${oneLine(wait.action)} needs approval, but ${why}.`);
     return { approved: false, reason: 'Nobody is there to approve it.' };
   }
+  if (wait.kind === 'client') return NO_PAGE;
   if (wait.deadline !== undefined) return undefined;
   return wait.kind === 'question'
     ? op.Fail(`The loop asked "${wait.question}", but ${why}.`)

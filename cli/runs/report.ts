@@ -1,10 +1,10 @@
 // The last things that a run prints.
 
 import type { OpenWait, RunResult } from 'loopchart';
-import { takesDecision } from '../../machines/wait.js';
 import { EXIT } from '../exit.js';
 import type { JsonFlag } from '../flags.js';
 import { describeWait } from '../terminal/ask.js';
+import { drawSources } from '../terminal/message.js';
 import { answerOf, endingOf } from '../terminal/outcome.js';
 import { print, printJson } from '../terminal/output.js';
 import { screen } from '../terminal/screen.js';
@@ -25,6 +25,7 @@ export function reportResult(result: RunResult, { json }: JsonFlag, facts: reado
     if (process.stdout.isTTY) screen.line('');
     print(shown);
   }
+  if (!json) for (const line of drawSources(result.sources, screen.paint)) screen.line(line);
   if (process.stdout.isTTY && (json || shown !== undefined)) screen.line('');
   const isOneScreen = !json && process.stdout.isTTY && process.stderr.isTTY;
   screen.line(endingOf({ ...result, calls }, screen.paint, facts, isOneScreen ? shown : undefined));
@@ -55,10 +56,23 @@ export function describeWaits(
     .map((wait) => {
       const command = (...answer: string[]): string =>
         `    ${paint('cyan', shellCommand(['loopchart', 'respond', runId, wait.waitId, ...again, ...answer]))}`;
-      const ways = takesDecision(wait)
-        ? ['  To approve:', command('--approve'), '  To deny:', command('--deny')]
-        : ['  To answer:', command('--text', 'YOUR ANSWER')];
+      const ways = listAnswers(wait).flatMap(([purpose, ...answer]) => [`  To ${purpose}:`, command(...answer)]);
       return [describeWait(wait, paint), ...ways].join('\n');
     })
     .join('\n\n');
+}
+
+/** Each way to answer the wait: what it is for, and then the flags of `loopchart respond`. */
+export function listAnswers(wait: OpenWait): [purpose: string, ...flags: string[]][] {
+  if (wait.kind === 'client')
+    return [
+      ['give its result', '--result', 'JSON'],
+      ['say why there is none', '--error', 'WHY'],
+    ];
+  if (wait.kind !== 'approval') return [['answer', '--text', 'YOUR ANSWER']];
+  const ways: [string, ...string[]][] = [
+    ['approve', '--approve'],
+    ['deny', '--deny'],
+  ];
+  return wait.editable ? [...ways, ['approve other params', '--approve', '--params', 'JSON']] : ways;
 }

@@ -5,11 +5,11 @@ import { inCliTerms } from '../wording.js';
 import type { Paint, Tone } from './style.js';
 import { oneLine } from './text.js';
 
-const MAX_DETAIL_CHARS = 400;
+export const MAX_DETAIL_CHARS = 400;
 const MAX_PARAM_CHARS = 48;
 const MIN_ROOM = 24;
 /** Under an action's name, past its turn number. */
-const UNDER = '    ';
+export const UNDER = '    ';
 
 /** Turns a tree's events into lines: one for each action, and one for anything out of the ordinary. */
 export class Narrator {
@@ -89,7 +89,9 @@ export class Narrator {
       case 'artifact':
         return notice('green', '+', event.path ? `Saved ${event.path}` : `${event.name} (not saved)`);
       case 'wait.end':
-        return event.how === 'cancelled' ? [] : aside(`The ${event.kind} ${WAIT_ENDS[event.how]}.`);
+        return event.how === 'cancelled'
+          ? []
+          : aside(`The ${event.kind === 'client' ? 'call' : event.kind} ${WAIT_ENDS[event.how]}.`);
       case 'result':
         // The root's cause comes with its ending. A parent may go on, and never mention its child's.
         return event.depth > 0 && event.status === 'failed' && event.error
@@ -115,11 +117,9 @@ export class Narrator {
   }
 
   #actionLine({ iteration, name, params }: RunEventOf<'action'>, room: number): string {
-    // The answer is about to be printed in full.
-    const fields = name === 'directly_answer' ? [] : Object.entries(Object(params));
-    const brief = fields.map(([key, value]) => `${key}=${oneLine(briefly(value), MAX_PARAM_CHARS)}`).join(' ');
     const turn = this.#paint('dim', oneLine(String(iteration)).padStart(3));
-    return `${turn} ${this.#paint('cyan', oneLine(name))}  ${oneLine(brief, Math.max(MIN_ROOM, room - name.length - 2))}`.trimEnd();
+    // The answer is about to be printed in full.
+    return `${turn} ${describeCall(name, name === 'directly_answer' ? {} : params, room, this.#paint)}`;
   }
 
   #name({ childId, childLoop }: RunEventOf<'child.start'>): string {
@@ -151,6 +151,13 @@ export class Narrator {
     early?.push(text);
     return early ? undefined : text;
   }
+}
+
+/** An action's name and the start of each param, in about `room` columns. */
+export function describeCall(name: string, params: unknown, room: number, paint: Paint): string {
+  const fields = Object.entries(Object(params));
+  const brief = fields.map(([key, value]) => `${key}=${oneLine(briefly(value), MAX_PARAM_CHARS)}`).join(' ');
+  return `${paint('cyan', oneLine(name))}  ${oneLine(brief, Math.max(MIN_ROOM, room - name.length - 2))}`.trimEnd();
 }
 
 const briefly = (value: unknown): string =>

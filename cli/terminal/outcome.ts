@@ -25,6 +25,11 @@ export function duration(ms: number): string {
   return ms < 59_500 ? `${(ms / 1_000).toFixed(1)}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
 }
 
+export function describeStatus(status: RunResult['status'], reason: string, paint: Paint): string {
+  const word = { completed: '✓ Completed', failed: '✗ Failed', cancelled: '■ Cancelled' }[status];
+  return paint(TONES[status], ['exit', 'fail', 'cancelled'].includes(reason) ? word : `${word} (${oneLine(reason)})`);
+}
+
 /** How a run ended and what it cost, then why, unless the text `above` it has said so. `calls` are its whole tree's. */
 export function endingOf(
   result: RunResult & { readonly calls?: number },
@@ -33,8 +38,6 @@ export function endingOf(
   above = '',
 ): string {
   const { status, reason, iterations, usage, error, note, answer, calls = 0 } = result;
-  const word = { completed: '✓ Completed', failed: '✗ Failed', cancelled: '■ Cancelled' }[status];
-  const head = ['exit', 'fail', 'cancelled'].includes(reason) ? word : `${word} (${oneLine(reason)})`;
   const tokens = `${usage.estimated ? 'about ' : ''}${counted(usage.input, 'token')} in, ${usage.output.toLocaleString('en')} out`;
   const costs = [
     iterations > 0 && counted(iterations, 'turn'),
@@ -45,6 +48,6 @@ export function endingOf(
     ...facts,
   ].filter(Boolean);
   const why = inCliTerms(error?.message ?? (answer ? undefined : note) ?? '');
-  const line = `${paint(TONES[status], head)} ${paint('dim', oneLine(`· ${costs.join(' · ')}`))}`;
+  const line = `${describeStatus(status, reason, paint)} ${paint('dim', oneLine(`· ${costs.join(' · ')}`))}`;
   return status === 'cancelled' || above.includes(why) ? line : `${line}\n  ${oneLine(why)}`;
 }

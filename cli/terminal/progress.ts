@@ -28,11 +28,16 @@ export function showProgress(run: Run, showsAnswer = false): () => void {
   let since = Date.now();
   let tail = '';
   let frame = 0;
+  let hasShownRemark = false;
 
   const note = (event: RunEvent): void => {
     // A line may cut a text, and a stream's deltas may split a secret, so both the event and its lines are masked.
     const shown = UNPRINTED.includes(event.type) ? event : secrets.mask(event);
-    const lines = narrator.tell(shown);
+    if (event.type === 'stream.discard' && event.depth === 0)
+      hasShownRemark ||= showsAnswer && event.staysInMessage === true;
+    if (event.type === 'state' && event.state === 'llm') hasShownRemark = false;
+    // What the model said before a call is also the call's thought, and is shown once.
+    const lines = narrator.tell(shown.type === 'action' && hasShownRemark ? { ...shown, thought: undefined } : shown);
     if (!showsAnswer || event.type !== 'action' || event.name !== 'directly_answer')
       for (const line of lines) screen.line(secrets.maskRedacted(line));
     if (event.type === 'stream.delta') tail = (tail + event.text).slice(-TAIL_CHARS);

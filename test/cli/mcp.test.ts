@@ -11,7 +11,7 @@ const refund = (order) => ({ action: 'refund', params: { order } });
 const accept = (content) => ({ action: 'accept', content });
 const info = { name: 'test', version: '1' };
 
-async function connect(script, { era = '2026', fill = undefined, args = [], place = project() } = {}) {
+async function connect(script, { era = '2026', fill = undefined, args = [], loop = 'shop', place = project() } = {}) {
   const model = await serve(script);
   const capabilities = fill ? { elicitation: {} } : {};
   const versionNegotiation = { mode: era === '2026' ? { pin: '2026-07-28' } : 'legacy' };
@@ -24,7 +24,7 @@ async function connect(script, { era = '2026', fill = undefined, args = [], plac
     });
   const transport = new StdioClientTransport({
     command: process.execPath,
-    args: [join(root, 'dist/cli/main.js'), 'mcp', './shop.mjs', ...args, ...model.flags],
+    args: [join(root, 'dist/cli/main.js'), 'mcp', `./${loop}.mjs`, ...args, ...model.flags],
     cwd: place.dir,
     env: { HOME: place.home },
     stderr: 'ignore',
@@ -32,11 +32,25 @@ async function connect(script, { era = '2026', fill = undefined, args = [], plac
   await client.connect(transport);
   onTestFinished(() => client.close());
   const call = (given = {}, options = undefined) =>
-    client.callTool({ name: 'shop', arguments: { input: 'Help.', ...given } }, options);
+    client.callTool({ name: loop, arguments: { input: 'Help.', ...given } }, options);
   return { ...place, model, client, forms, call };
 }
 
 describe.each(['2026', '2025', 'SDK 1'])('a client of %s', (era) => {
+  it.each([[[]], [['--no-store']]])("is not asked to run a page's tool, and may edit params %j", async (args) => {
+    const script = [{ action: 'locate' }, { action: 'book', params: { seats: 2 } }, { answer: 'Booked.' }];
+    const edits = ['three', '{"seats": 30}', '{"seats": 3}'];
+    const fill = () => accept({ approved: true, params: edits.shift() });
+    const { call, forms, effects, model } = await connect(script, { era, fill, args, loop: 'travel' });
+    expect(await call()).toMatchObject({ content: [{ text: 'Booked.' }] });
+    expect([effects(), model.prompts[1]]).toEqual(['book 3\n', expect.stringContaining('runs in a web page')]);
+    expect(forms.map(({ message }) => /^travel|not a JSON|not valid/.exec(message)[0])).toEqual([
+      'travel',
+      'not a JSON',
+      'not valid',
+    ]);
+  });
+
   it("answers a question and its children's approvals, and gets the answer", async () => {
     const script = [
       { action: 'ask_for_clarification', params: { question: 'Which orders?' } },
