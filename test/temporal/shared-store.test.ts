@@ -51,10 +51,12 @@ function halting(turns, opened) {
 
 function reading(run) {
   const streams = new Map();
-  run.events$.subscribe(({ type, nodeId, streamId, text }) => {
+  const subscription = run.events$.subscribe(({ type, nodeId, streamId, text }) => {
     if (type === 'stream.delta' && nodeId === ANSWER_NODE) streams.set(streamId, (streams.get(streamId) ?? '') + text);
     if (type === 'stream.discard') streams.delete(streamId);
   });
+  // The follower would otherwise still be reading when the test's store is closed.
+  onTestFinished(() => subscription.unsubscribe());
   return () => [...streams.values()].join('');
 }
 
