@@ -56,7 +56,7 @@ test('an approval and a question are interrupts', async () => {
   await resume({ approved: true });
   expect(events.at(-1).outcome.interrupts).toMatchObject([{ reason: 'question', message: 'Which?' }]);
   await resume({ text: 'Blue.' });
-  expect([texts(), paid.length]).toEqual([['Pay.', 'Which?', 'Done.'], 1]);
+  expect([texts(), paid.length]).toEqual([['Pay.', 'Which?', 'Blue.', 'Done.'], 1]);
   expect(agent.messages.filter(({ role }) => role === 'tool')).toMatchObject([{ content: '{"approved":true}' }]);
 });
 
@@ -92,10 +92,13 @@ test('dropping the reply and running again regenerates it', async () => {
 });
 
 test('a discarded attempt leaves the messages', async () => {
-  const cutOff = { text: '{"@action": "directly_answer", "answer_payload": "A wrong st', finish: 'length' };
-  const { say, texts, events } = setUp([cutOff, { answer: 'Right.' }]);
-  await say('Go.');
-  expect(events.flatMap(({ delta }) => delta ?? []).join('')).toContain('A wrong');
+  const cutOff = { text: '{"@action": "directly_answer", "answer_payload": "A wrong st~', finish: 'length' };
+  const { say, texts, hold } = setUp([cutOff, { answer: 'Right.' }]);
+  const release = hold();
+  const said = say('Go.');
+  await soon(texts).toEqual(['Go.', 'A wrong st']);
+  release();
+  await said;
   expect(texts()).toEqual(['Go.', 'Right.']);
 });
 

@@ -212,7 +212,7 @@ test("under Node's http, a body past the limit gets its refusal, and a reply str
   onTestFinished(() => void server.close().closeAllConnections());
   const url = `http://127.0.0.1:${server.address().port}/api`;
   const headers = { 'x-user': 'ann', 'content-type': 'application/json' };
-  const large = new Blob([new Uint8Array(8 * 2 ** 20)]);
+  const large = new Blob([new Uint8Array(11 * 2 ** 20)]);
   for (const body of [large, large.stream()])
     expect((await fetch(`${url}/chat`, { method: 'POST', headers, body, duplex: 'half' })).status).toBe(413);
   const { runId } = await (

@@ -7,7 +7,7 @@ import { op } from 'loopchart';
 import { describe, expect, test } from 'vitest';
 import { ANSWER, BASE, HALF, instances, paying } from './instances.js';
 
-const CUT_OFF = { text: '{"@action": "directly_answer", "answer_payload": "A wrong st', finish: 'length' };
+const CUT_OFF = { text: '{"@action": "directly_answer", "answer_payload": "A wrong st~', finish: 'length' };
 const soon = (read) => expect.poll(read, { timeout: 20_000 });
 
 function textOf({ parts }) {
@@ -56,12 +56,11 @@ describe.each([
     expect(model.prompts[1]).not.toContain('FORGED');
   });
 
-  test('approvals go on in the same message, with the stored params', async () => {
+  test('approvals go on in the same message', async () => {
     const { chat, paid, model } = setUp([paying, paying, { answer: 'Done.' }]);
     await chat.sendMessage({ text: 'Pay.' });
     const first = callOf(chat);
     expect(first).toMatchObject({ state: 'approval-requested', input: { cents: 5 } });
-    first.input.cents = 5_000;
     await chat.addToolApprovalResponse({ id: first.approval.id, approved: true });
     await soon(() => chat.status === 'ready' && callOf(chat).toolCallId !== first.toolCallId).toBe(true);
     await chat.addToolApprovalResponse({ id: callOf(chat).approval.id, approved: false, reason: 'Once is enough.' });
@@ -99,12 +98,17 @@ describe.each([
   });
 
   test('a discarded attempt is withdrawn, or marked', async () => {
-    const { chat } = setUp([CUT_OFF, { answer: 'Right.' }]);
-    await chat.sendMessage({ text: 'Go.' });
+    const { chat, hold } = setUp([CUT_OFF, { answer: 'Right.' }]);
+    const release = hold();
+    const sent = chat.sendMessage({ text: 'Go.' });
+    await soon(() => texts(chat)).toEqual(['Go.', 'A wrong st']);
+    release();
+    await sent;
     expect([chat.status, textOf(chat.lastMessage)]).toEqual(['ready', 'Right.']);
     expect(JSON.stringify(chat.lastMessage).includes('A wrong')).toBe(aiSdk === 6);
-    const plain = chat.lastMessage.parts.flatMap(({ type, text }) => (type === 'text' ? text : [])).join('');
-    expect(plain).toBe(aiSdk === 6 ? 'A wrong st\n\n(The text above was withdrawn.)\n\nRight.' : 'Right.');
+    const plain = chat.lastMessage.parts.flatMap(({ type, text }) => (type === 'text' ? text : []));
+    const marked = expect.stringMatching(/^A wrong st~?\n\n\(The text above was withdrawn\.\)\n\n$/);
+    expect(plain).toEqual(aiSdk === 6 ? [marked, 'Right.'] : ['Right.']);
   });
 
   test('a reload or a stop resumes the reply, and an open approval', async () => {

@@ -1,23 +1,47 @@
 // A message's files, as its run's attachments.
 import { platform } from '#platform';
 import type { Attachment } from '../../define/context.js';
-import { mediaTypeOfBytes, mediaTypeOfName, SIGNATURE_BYTES } from '../../define/media-type.js';
+import { bareMediaType, isText, mediaTypeOfBytes, mediaTypeOfName } from '../../define/media-type.js';
 import type { Store } from '../../store/store.js';
 import { MAX_UPLOAD_BYTES, openUpload } from '../../store/thread/arrival.js';
+
+const HEAD_BYTES = 4_096;
+const TEXT_TYPES = new Map([
+  ['csv', 'text/csv'],
+  ['tsv', 'text/tab-separated-values'],
+  ['md', 'text/markdown'],
+  ['txt', 'text/plain'],
+  ['json', 'application/json'],
+]);
 
 /** `forget` drops the bytes from memory. Call it once the message is stored, and the attachment reads them from there. */
 export type Upload = { readonly attachment: Attachment; forget(): void };
 
 export async function readUpload(file: File, store: Store): Promise<Upload> {
-  // Clients other than browsers call every file `application/octet-stream`.
-  const head = new Uint8Array(await file.slice(0, SIGNATURE_BYTES).arrayBuffer());
-  const mediaType = mediaTypeOfBytes(head) ?? mediaTypeOfName(file.name) ?? file.type;
+  const mediaType = await detectMediaType(file);
   const record = {
     name: file.name || 'file',
     sha256: await platform.sha256(file.stream()),
     ...(mediaType && { mediaType }),
   };
   return uploadOf(file, record, store);
+}
+
+/** The sender's own word for it comes last: Windows calls a CSV an Excel file, and many clients give no type at all. */
+async function detectMediaType(file: File): Promise<string> {
+  const head = new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer());
+  const pictureOrPdf = mediaTypeOfBytes(head) ?? mediaTypeOfName(file.name);
+  const declared = bareMediaType(file.type);
+  if (pictureOrPdf || isText(declared)) return pictureOrPdf ?? file.type;
+  const byName = TEXT_TYPES.get(/\.(\w+)$/.exec(file.name)?.[1]?.toLowerCase() ?? '');
+  const isUntyped = declared === '' || declared === 'application/octet-stream';
+  return byName ?? (isUntyped && looksLikeText(head) ? 'text/plain' : file.type);
+}
+
+function looksLikeText(head: Uint8Array): boolean {
+  // As a stream, so that a character which the head cuts in two isn't taken for an error.
+  const text = new TextDecoder().decode(head, { stream: true });
+  return text !== '' && !text.includes('\uFFFD') && head.every((byte) => byte >= 0x09);
 }
 
 /** Apart, so that its functions hold the file in one variable only. */
