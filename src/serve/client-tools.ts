@@ -23,7 +23,7 @@ export type ClientTools = Readonly<Record<string, { call(...given: Parameters<Cl
 export interface ToolHost {
   /** Whether another window began the wait's run. */
   isAnothers(wait: OpenWait): boolean;
-  /** False while this window may not have heard that a wait is over. */
+  /** False while this window may not have heard that a wait is over. `retryStalled` must be called once it is true again. */
   isLive(): boolean;
   respond(wait: OpenWait, reply: Reply): Promise<unknown>;
 }
@@ -68,7 +68,7 @@ export class ToolRunner {
     if (this.#host.isAnothers(wait)) await sleep(SENDERS_TURN_MS, signal);
     await withLock(key, async () => {
       if (signal.aborted) return;
-      if (!this.#host.isLive()) throw new Error('The call may have been answered elsewhere.');
+      if (!this.#host.isLive()) return void this.#stalled.add(wait.waitId);
       // A reply is kept until the server has it, so that a reload doesn't run the tool again.
       const json =
         inSession((storage) => storage.getItem(key)) ?? (await callTool(tool, wait.params as JsonObject, signal));

@@ -1,4 +1,5 @@
 // What a browser may ask of a run.
+import type { JsonObject } from '../../machines/json.js';
 import type { RunWait } from '../../machines/thread.js';
 import { isReply, WAIT_KINDS } from '../../machines/wait.js';
 import type { Awaitable } from '../define/context.js';
@@ -14,8 +15,8 @@ const SHAPES =
 /** A run, as one sender may command it. */
 export interface Commanded {
   readonly waits: readonly RunWait[];
-  /** Throws a `Refusal` unless the sender may decide this approval. */
-  checkApprover(wait: RunWait): Awaitable<void>;
+  /** Throws a `Refusal` unless the sender may decide this approval, also with the params that they have written. */
+  checkApprover(wait: RunWait, edited?: JsonObject): Awaitable<void>;
   /** False if the command came too late. */
   control(command: Command): Awaitable<boolean>;
 }
@@ -43,11 +44,11 @@ export async function obey(run: Commanded, command: Command): Promise<void> {
   try {
     response = checkResponse(wait, command.response);
   } catch (thrown) {
-    throw thrown instanceof RespondError ? new Refusal(409, thrown.message) : thrown;
+    if (!(thrown instanceof RespondError)) throw thrown;
+    const isBadEdit = thrown.code === 'invalid' && from === 'approver' && 'params' in command.response;
+    throw new Refusal(isBadEdit ? 422 : 409, thrown.message);
   }
-  if (from === 'approver') await run.checkApprover(wait);
-  // An approver's limit holds for the params that they write too.
-  if ('params' in response && response.params) await run.checkApprover({ ...wait, params: response.params } as RunWait);
+  if (from === 'approver') await run.checkApprover(wait, (response as { params?: JsonObject }).params);
   try {
     if (!(await run.control(command))) throw closed;
   } catch (thrown) {

@@ -45,7 +45,7 @@ export type Command = { readonly id?: string } & (
   | { readonly type: 'respond'; readonly waitId: string; readonly response: Reply }
 );
 
-/** A thread, less what isn't exposed. `vars` are those of the run that last ended or began to wait. */
+/** A thread, less what isn't exposed. `vars` are those that the next run's `ctx.previous` would have. */
 export type ServedThread = Thread & { readonly vars?: JsonObject };
 
 /** What a thread's stream sends. A `state` closes each batch of stored changes, and has the id to go on from. */

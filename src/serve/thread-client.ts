@@ -70,8 +70,16 @@ export const loading: ThreadState = {
   reconnecting: false,
 };
 
-/** `runId` is set once the server has stored it. */
-type Sending = { readonly message: UserMessage; readonly replace?: string; runId?: string; isEchoed?: boolean };
+type Sending = {
+  readonly message: UserMessage;
+  readonly replace?: string;
+  /** Set once the server has stored it. */
+  runId?: string;
+  /** The stream seems to have told of it, though the response to its request has yet to come. */
+  isEchoed?: boolean;
+  /** It was stored before the latest stream was opened. If that stream doesn't tell of it, it has been erased. */
+  isDue?: boolean;
+};
 
 export class ThreadClient {
   readonly #url: string;
@@ -111,9 +119,13 @@ export class ThreadClient {
       respond: (wait, response) => this.#command(rootOf(wait), { type: 'respond', waitId: wait.waitId, response }),
     });
     this.#connection = new ThreadConnection(url, options, {
+      onConnecting: () => {
+        for (const sending of this.#sending) sending.isDue = sending.runId !== undefined;
+      },
       query: () => this.#query(),
       onUpdate: (update) => this.#hear(update),
       onLive: () => {
+        this.#sending = this.#sending.filter(({ isDue }) => !isDue);
         this.#streamError = undefined;
         if (this.#isOutage) this.#commandError = undefined;
         this.#tools.retryStalled();
@@ -184,8 +196,8 @@ export class ThreadClient {
     this.#sending = [...this.#sending, sending];
     return this.#attempt(this.#inTurn, async () => {
       try {
-        // A run that ended before the stream opened would give `onEvent` nothing.
-        if (this.#options().onEvent) await this.#loaded;
+        // The stream tells a new message apart from the old ones, and gives its events, only once it has loaded.
+        await this.#loaded;
         const post = postOf({ id, text, replace, loop, body }, attached);
         sending.runId = ((await this.#connection.request(post, `${this.#url}/messages`)) as { runId: string }).runId;
         this.#own.add(sending.runId);
@@ -252,9 +264,9 @@ export class ThreadClient {
       if (event) queueMicrotask(() => this.#options().onEvent?.(event));
       return;
     }
+    if (update.type === 'run' || update.type === 'thread') this.#matchSending(update);
     this.#view.apply(update);
     if (update.type === 'run' && update.isNew) this.#others.add(update.runId);
-    if (update.type === 'run' || update.type === 'thread') this.#matchSending(update);
     if (update.type === 'state') {
       this.runTools();
       if (this.#isHidden) setTimeout(() => this.#restIfIdle(), LINGER_MS);
@@ -265,8 +277,10 @@ export class ThreadClient {
   /** The stream may tell of a message before the response to its request has named the run. Its text matches it until then. */
   #matchSending(update: Extract<ThreadUpdate, { type: 'run' | 'thread' }>): void {
     const posted = this.#sending.find(({ runId }) => !runId);
-    if (posted && update.type === 'run' && update.isNew && !this.#own.has(update.runId))
-      posted.isEchoed ||= update.messages[0]?.text === posted.message.text;
+    const told = update.messages.findLast(({ role }) => role === 'user');
+    const isKnown = (id: string): boolean => this.#own.has(id) || this.#view.messages.some(({ runId }) => runId === id);
+    if (posted && this.#view.state && told?.text === posted.message.text && !isKnown(told.runId))
+      posted.isEchoed = true;
     const isTold = (runId?: string): boolean =>
       update.type === 'run' ? update.runId === runId : update.messages.some((one) => one.runId === runId);
     this.#sending = this.#sending.filter(({ runId }) => !isTold(runId));

@@ -8,6 +8,8 @@ import { isPassing, pauseAfter, RemoteError, receive, refusalOf } from './receiv
 const MAX_RETRY_AFTER_S = 2;
 
 export interface ThreadListener {
+  /** A request for the stream is about to be made. */
+  onConnecting(): void;
   /** The query of the stream's URL. */
   query(): string;
   onUpdate(update: ThreadUpdate): void;
@@ -49,7 +51,10 @@ export class ThreadConnection {
     this.retryNow();
     receive({
       what: 'thread',
-      request: (init) => this.#fetch(`${this.#url}/events${this.#listener.query()}`, init),
+      request: (init) => {
+        this.#listener.onConnecting();
+        return this.#fetch(`${this.#url}/events${this.#listener.query()}`, init);
+      },
       lastId: () => this.#lastId,
       onMessage: ({ id, data }) => this.#hear(JSON.parse(data) as ThreadUpdate, id),
       onConnection: (isOpen) => {

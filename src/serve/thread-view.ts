@@ -50,7 +50,7 @@ export class ThreadView {
     if (index < 0) return;
     this.#store([...messages, ...this.#stored.slice(index)]);
     this.hasEarlier = hasEarlier;
-    for (const update of this.#unloaded.values()) this.#place(update);
+    for (const update of [...this.#unloaded.values()]) this.#place(update);
   }
 
   #applyRun(update: UpdateOf<'run'>): void {

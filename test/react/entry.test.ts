@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { useLoop } from 'loopchart/react';
 import { createElement } from 'react';
@@ -16,6 +17,13 @@ test('a page that only follows remote runs bundles no engine', async () => {
   const engine = /xstate|nunjucks|valibot|machines\/(?!backoff\.js)|prompts\/|src\/(session|runtime|stages)\//;
   expect(await bundled(page('connectRun'))).not.toMatch(engine);
   expect(await bundled(page('createRuntime'))).toMatch(engine);
+});
+
+test('useThread costs a page at most 12 KB, gzipped', async () => {
+  const stdin = { contents: "export { useThread } from 'loopchart/react';", resolveDir: import.meta.dirname };
+  const options = { stdin, bundle: true, minify: true, format: 'esm', write: false, external: ['react'] };
+  const [{ contents }] = (await build(options)).outputFiles;
+  expect(gzipSync(contents, { level: 9 }).length).toBeLessThanOrEqual(12 * 1_024);
 });
 
 test('a bundle for a server has one copy of the engine', async () => {

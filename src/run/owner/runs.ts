@@ -1,4 +1,5 @@
 // The one registry of a runtime's live runs. It starts them, and opens those that are stored.
+import { ReplaySubject } from 'rxjs';
 import { lru } from 'tiny-lru';
 import { startingContext } from '../../../machines/loop/context.js';
 import { aborted, deadline } from '../../define/abort.js';
@@ -58,6 +59,7 @@ export class Runs {
   readonly loops = new Map<string, AnyLoop>();
   /** Whatever claims a run or commands it goes one at a time, so that two answers at once both arrive. */
   readonly inTurn = queuesByKey();
+  readonly drained$ = new ReplaySubject<void>(1);
   isDraining = false;
   readonly #store: Store | undefined;
   readonly #launcher: Launcher;
@@ -182,6 +184,7 @@ export class Runs {
     await Promise.all(this.live.map(letGo));
     timer.clear();
     for (const handle of this.#idle.values()) handle?.detach();
+    this.drained$.next();
   }
 
   refuseIfDraining(): void {

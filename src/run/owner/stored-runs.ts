@@ -1,4 +1,5 @@
 // What a runtime with a store does with runs by their id, whichever process has them.
+import type { Observable } from 'rxjs';
 import type { AnyLoop } from '../../define/context.js';
 import { loopSpecOf } from '../../define/loop.js';
 import { keepTrying, queuesByKey } from '../../define/patience.js';
@@ -27,6 +28,7 @@ export class StoredRuns implements SharedRuns, Services {
   readonly store: Store;
   readonly peers: Peers;
   readonly recovery: Recovery;
+  readonly drained$: Observable<void>;
   readonly #runs: Runs;
   readonly #commands: Commands;
   readonly #start: Start;
@@ -35,6 +37,7 @@ export class StoredRuns implements SharedRuns, Services {
   constructor(store: Store, runs: Runs, start: Start) {
     this.store = store;
     this.recovery = new Recovery(store, runs);
+    this.drained$ = runs.drained$;
     this.#runs = runs;
     this.#commands = new Commands(store, runs);
     this.#start = start;

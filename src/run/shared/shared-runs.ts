@@ -1,4 +1,5 @@
 // Stored runs by their id, whichever process has them.
+import type { Observable } from 'rxjs';
 import type { AnyLoop, Awaitable } from '../../define/context.js';
 import type { Forgetter } from '../../store/memory/forgetter.js';
 import type { RunSummary, Store } from '../../store/store.js';
@@ -23,6 +24,8 @@ export interface SharedRuns {
   readonly store: Store;
   /** Set if the runtime has a memory that can forget. */
   readonly forgetter?: Forgetter;
+  /** Emits once the runtime has drained, also to those who subscribe later. */
+  readonly drained$?: Observable<void>;
   /**
    * Resolves once the run is stored. If one of that id is stored already, it starts nothing. It rejects with an
    * `EditError`, and stores nothing, if `replace` names no message that still stands.

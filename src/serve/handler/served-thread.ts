@@ -3,6 +3,7 @@ import type { JsonObject } from '../../../machines/json.js';
 import type { EntryOf, ThreadEntry } from '../../../machines/thread.js';
 import type { Thread } from '../../store/thread/messages.js';
 import type { MessagePage } from '../../store/thread/read-page.js';
+import { readRecent, viewOf } from '../../store/thread/view.js';
 import { withdrawnIn } from '../../store/thread/withdrawal.js';
 import { Exposure } from '../exposure.js';
 import type { ServedThread } from '../protocol.js';
@@ -25,12 +26,14 @@ export function exposeThread(exposure: Exposure, thread: Thread): Thread {
   };
 }
 
-/** The exposed vars of the run that last ended or began to wait. Undefined if no var is exposed. */
+/** The exposed vars of the loop whose run last ended or began to wait, as its `ctx.previous` has them. Undefined if no var is exposed. */
 export async function readVars({ runs: { store }, expose }: Settings, id: string): Promise<JsonObject | undefined> {
   if (!expose.vars) return undefined;
   const isWithdrawn = withdrawnIn(await store.readThread(id, { kind: 'withdrawal' }));
   const last = await findLatest(store, id, { kind: 'result' }, (entry) => isRootResult(entry) && !isWithdrawn(entry));
-  return new Exposure(expose).vars(last && isRootResult(last) ? last.result.vars : {});
+  if (!last || !isRootResult(last)) return {};
+  const { previous } = viewOf((await readRecent(store, id)).entries);
+  return new Exposure(expose).vars((previous.find(({ loop }) => loop === last.result.loop) ?? last.result).vars);
 }
 
 export function isRootResult(entry: ThreadEntry): entry is EntryOf<'result'> {

@@ -9,6 +9,7 @@ import type { Store } from '../../store/store.js';
 import { LiveParts } from '../../store/thread/live-parts.js';
 import { isEnding, threadOf } from '../../store/thread/messages.js';
 import type { PartChange } from '../../store/thread/part-changes.js';
+import { mergeVars } from '../../store/thread/state.js';
 import { Exposure } from '../exposure.js';
 import type { ThreadUpdate } from '../protocol.js';
 import { emptyView } from '../view.js';
@@ -158,7 +159,7 @@ export class ThreadFollower {
       else if (!this.#runs.has(id) && !own.some(isFirstOfRun))
         own.unshift(...(await new RunEntries(this.#store, thread, id).read(from)));
     }
-    if (withdrawals.length > 0) this.#vars = await readVars(this.#settings, thread);
+    if (withdrawals.length > 0 || entries.some(isRootResult)) this.#vars = await readVars(this.#settings, thread);
     const isRetitled = entries.some(({ kind }) => kind === 'title' || (kind === 'message' && !this.#title));
     if (isRetitled || withdrawals.length > 0) await this.#readTitle();
     if (this.#isStopped) return;
@@ -169,8 +170,6 @@ export class ThreadFollower {
       this.#following.send({ type: 'run', runId, messages: [] });
     }
     for (const [id, own] of added) this.#update(id, own, from);
-    const result = entries.filter(isRootResult).findLast(({ runId }) => !withdrawn.has(runId))?.result;
-    if (result && this.#vars) this.#vars = this.#exposure.vars(result.vars);
     this.#last = entries.at(-1) ?? last;
     this.#sendState();
   }
@@ -262,19 +261,30 @@ export class ThreadFollower {
 
   #sendState(): void {
     const unended = this.#unended;
-    const views = unended.filter(({ waits }) => waits.length === 0).map(({ builder }) => builder.view);
+    const atWork = unended.filter(({ waits }) => waits.length === 0);
     const state: ThreadUpdate = {
       type: 'state',
       unended: unended.map(({ id }) => id),
       waits: unended.flatMap(({ waits }) => waits),
-      vars: this.#vars && (views.findLast(({ vars, iteration }) => vars && iteration > 0)?.vars ?? this.#vars),
-      statusText: (views[0] ?? unended[0]?.builder.view)?.statusText,
+      vars: this.#currentVars(atWork),
+      statusText: (atWork[0] ?? unended[0])?.builder.view.statusText,
       title: this.#title,
     };
     const id = this.#last ? idOf(this.#last) : 'none';
     const sent = id + JSON.stringify(state);
     if (sent !== this.#sentState) this.#following.send(state, id);
     this.#sentState = sent;
+  }
+
+  #currentVars(atWork: readonly FollowedRun[]): JsonObject | undefined {
+    const run = atWork.findLast(({ builder: { view } }) => view.vars && view.iteration > 0);
+    const own = run?.builder.view.vars;
+    if (!this.#vars || !own) return this.#vars;
+    const waited = run.entries.findLast(isRootResult);
+    if (!waited) return own;
+    // A run that has waited knows nothing of what the others did meanwhile.
+    const before = this.#exposure.vars(waited.result.vars);
+    return mergeVars({ ...before, ...this.#vars }, before, own);
   }
 
   async #readTitle(): Promise<void> {

@@ -1,5 +1,7 @@
 // A thread's changes, as server-sent events.
+import { Subscription } from 'rxjs';
 import { onAbort } from '../../define/abort.js';
+import { StoreError } from '../../store/store.js';
 import { frame, streamFrames } from '../event-stream.js';
 import { BUFFER_CHARS } from '../feed.js';
 import { type Following, ThreadFollower } from './thread-follower.js';
@@ -42,10 +44,11 @@ export async function streamThread(
     end();
   }, RENEW_MS);
   Object(renewal).unref?.();
+  const watching = new Subscription(() => clearTimeout(renewal));
 
   function end(): void {
     isOver = true;
-    clearTimeout(renewal);
+    watching.unsubscribe();
     follower.stop();
     leaveRuns(follower.atWork);
     wake?.();
@@ -53,6 +56,9 @@ export async function streamThread(
 
   await follower.ready;
   if (failure) throw failure.thrown;
+  // An idle page would keep a drained server from closing, and must move to one that can go on with its runs.
+  watching.add(settings.runs.drained$?.subscribe(end));
+  if (isOver) throw new StoreError('This runtime has drained.', { code: 'draining' });
   maxUnsent = unsent.length + BUFFER_CHARS;
   onAbort(signal, end);
   return streamFrames(

@@ -1,5 +1,6 @@
 // What one user may see and do of the stored runs.
 import { platform } from '#platform';
+import type { JsonObject } from '../../../machines/json.js';
 import type { EntryOf, RunWait } from '../../../machines/thread.js';
 import { isPastDeadline, WAIT_KINDS } from '../../../machines/wait.js';
 import { withId } from '../../run/command.js';
@@ -11,10 +12,12 @@ import { obey } from '../commands.js';
 import { Refusal } from '../http.js';
 import type { Command, ServedWait } from '../protocol.js';
 import type { Admission } from './admission.js';
+import { readEditedParams } from './edited-params.js';
 import type { KeepAlive } from './keep-alive.js';
 import type { ApprovalWait, Settings, User } from './options.js';
 
 const NO_APPROVER = 'You may not decide this approval. The "mayApprove" of createHandler says who may.';
+const NOT_AS_EDITED = 'You may not approve these params. The "mayApprove" of createHandler says who may.';
 
 /** Two users' threads of one name are two. */
 export function storedThreadId(owner: string, id: string): string {
@@ -92,9 +95,11 @@ export class UserRuns {
             send,
           )
         : send();
-    const checkApprover = async (wait: RunWait): Promise<void> => {
-      const wasAsked = !isOwn && summary.waits?.includes(wait);
-      if (!wasAsked && !(await this.mayApprove(summary, wait))) throw new Refusal(403, NO_APPROVER);
+    const checkApprover = async (wait: ApprovalWait, edited?: JsonObject): Promise<void> => {
+      if (isOwn && !(await this.mayApprove(summary, wait))) throw new Refusal(403, NO_APPROVER);
+      // An approver's limit holds for the params that they write too.
+      const params = edited && (await readEditedParams(this.#settings, summary, wait, edited));
+      if (params && !(await this.mayApprove(summary, { ...wait, params }))) throw new Refusal(403, NOT_AS_EDITED);
     };
     await obey({ waits: summary.waits ?? [], checkApprover, control }, command);
   }

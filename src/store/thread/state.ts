@@ -49,8 +49,12 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
 /** A run that waited mustn't undo what others did meanwhile, so only what it has added or changed since then counts. */
 function merged(latest: Previous | undefined, waited: Previous | undefined, now: Previous): Previous {
   if (!latest || !waited) return now;
+  return { ...(latest.runId === now.runId ? now : latest), vars: mergeVars(latest.vars, waited.vars, now.vars) };
+}
+
+/** Applies to `latest` what a run has changed between `waited` and `now`. */
+export function mergeVars(latest: JsonObject, waited: JsonObject, now: JsonObject): JsonObject {
   // As one object, so that a var that the run has removed is a change too.
-  const { changes, merges } = splitChanges({ vars: waited.vars }, { vars: now.vars });
-  const { vars } = joinChanges({ vars: latest.vars }, changes, merges);
-  return { ...(latest.runId === now.runId ? now : latest), vars: vars as JsonObject };
+  const { changes, merges } = splitChanges({ vars: waited }, { vars: now });
+  return joinChanges({ vars: latest }, changes, merges).vars as JsonObject;
 }

@@ -1,0 +1,35 @@
+import type { JsonObject } from '../../../machines/json.js';
+import { loopSpecOf } from '../../define/loop.js';
+import { checkEdit, editableFormOf } from '../../states/work/edit-params.js';
+import { lineageOf } from '../../states/work/env.js';
+import { standingOf } from '../../store/steps.js';
+import { type RunSummary, readLatest } from '../../store/store.js';
+import { Refusal } from '../http.js';
+import type { ApprovalWait, Settings } from './options.js';
+
+/**
+ * Gives an approver's params in the form in which `mayApprove` is shown the model's. As written, they could get past it
+ * with a value that the schema goes on to fill in or convert. Throws a `Refusal` if they don't fit the schema.
+ */
+export async function readEditedParams(
+  { runs, loops }: Settings,
+  summary: RunSummary,
+  wait: ApprovalWait,
+  written: JsonObject,
+): Promise<JsonObject> {
+  const root = loops.find(({ name }) => name === summary.loop);
+  const standing = standingOf((await readLatest(runs.store, summary.id))?.steps ?? []);
+  const context = standing.find((checkpoint) => checkpoint.context.wait?.waitId === wait.waitId)?.context;
+  const loop = root && context && lineageOf(loopSpecOf(root), context).at(-1);
+  const action = loop?.actions.get(wait.action);
+  if (!context || !loop || !action) throw new Refusal(409, 'This approval can no longer be edited.');
+
+  const edit = checkEdit(written, { context, loop });
+  const checked = await edit.checked;
+  if (!checked.ok) throw new Refusal(422, `The params are not valid, so the wait stays open: ${checked.problem}`);
+  // The approval's rule may have added values of its own, such as a diff.
+  const added = Object.entries(wait.params as JsonObject).filter(
+    ([key]) => !Object.hasOwn(Object(action.shape.json.properties), key) && !Object.hasOwn(edit.args, key),
+  );
+  return { ...Object.fromEntries(added), ...(await editableFormOf(action, edit.args, checked.value)) };
+}
