@@ -5,12 +5,13 @@ import type { Failure } from '../../machines/outcome.js';
 import { failureOf } from '../define/json/failure.js';
 import type { OpenWait } from '../run/session/waits.js';
 import { Cursor } from '../run/shared/cursor.js';
-import type { ThreadMessage, UserMessage } from '../store/thread/messages.js';
+import type { ThreadMessage } from '../store/thread/messages.js';
 import { type ClientTools, ToolRunner } from './client-tools.js';
 import type { ConnectOptions } from './connect-run.js';
 import type { Command, RemoteEvent, Reply, ServedThread, ThreadUpdate } from './protocol.js';
 import { isPassing, RemoteError } from './receive.js';
 import { ThreadConnection } from './thread-connection.js';
+import { Outbox, type Outgoing } from './thread-outbox.js';
 import { ThreadView } from './thread-view.js';
 
 /** A stream that hasn't told of a stored message by then is dead, or was opened for a user who has since signed out. */
@@ -70,17 +71,6 @@ export const loading: ThreadState = {
   reconnecting: false,
 };
 
-type Sending = {
-  readonly message: UserMessage;
-  readonly replace?: string;
-  /** Set once the server has stored it. */
-  runId?: string;
-  /** The stream seems to have told of it, though the response to its request has yet to come. */
-  isEchoed?: boolean;
-  /** It was stored before the latest stream was opened. If that stream doesn't tell of it, it has been erased. */
-  isDue?: boolean;
-};
-
 export class ThreadClient {
   readonly #url: string;
   readonly #options: () => ThreadOptions;
@@ -89,13 +79,10 @@ export class ThreadClient {
   readonly #tools: ToolRunner;
   /** By run: how far `onEvent` has been told, since a new stream gives a run's events from its start. */
   readonly #cursors = new Map<string, Cursor>();
-  /** The runs that another window began while this one was open. */
-  readonly #others = new Set<string>();
-  readonly #own = new Set<string>();
+  readonly #outbox = new Outbox();
   /** Commands go one at a time, so that they keep their order. */
   readonly #inTurn = pLimit(1);
   #view = new ThreadView();
-  #sending: readonly Sending[] = [];
   #commandError: ThreadError | undefined;
   #streamError: ThreadError | undefined;
   /** Set if the command's error says only that the server was out of order. */
@@ -113,19 +100,16 @@ export class ThreadClient {
     this.#options = options;
     this.#onChange = onChange;
     this.#tools = new ToolRunner({
-      isAnothers: (wait) =>
-        this.#sending.length === 0 && this.#others.has(rootOf(wait)) && !this.#own.has(rootOf(wait)),
+      isAnothers: (wait) => this.#outbox.isAnothers(rootOf(wait)),
       isLive: () => this.#connection.status === 'live',
       respond: (wait, response) => this.#command(rootOf(wait), { type: 'respond', waitId: wait.waitId, response }),
     });
     this.#connection = new ThreadConnection(url, options, {
-      onConnecting: () => {
-        for (const sending of this.#sending) sending.isDue = sending.runId !== undefined;
-      },
+      onConnecting: () => this.#outbox.markDue(),
       query: () => this.#query(),
       onUpdate: (update) => this.#hear(update),
       onLive: () => {
-        this.#sending = this.#sending.filter(({ isDue }) => !isDue);
+        this.#outbox.dropDue();
         this.#streamError = undefined;
         if (this.#isOutage) this.#commandError = undefined;
         this.#tools.retryStalled();
@@ -139,13 +123,9 @@ export class ThreadClient {
   get state(): ThreadState {
     const view = this.#view;
     const { unended = [], waits = [], vars, statusText, title } = view.state ?? {};
-    let { messages } = view;
-    for (const { message, replace, isEchoed } of this.#sending) {
-      const index = messages.findLastIndex(({ id }) => id === replace);
-      if (!isEchoed) messages = [...(index < 0 ? messages : messages.slice(0, index)), message];
-    }
+    const messages = this.#outbox.appendTo(view.messages);
     const last = messages.at(-1);
-    const isRunning = this.#atWork.length > 0 || this.#sending.some(({ isEchoed }) => !isEchoed);
+    const isRunning = this.#atWork.length + this.#outbox.unechoed.length > 0;
     return {
       status: isRunning ? 'running' : !view.state ? 'loading' : waits.length > 0 ? 'waiting' : 'idle',
       ...{ messages, waits, vars, statusText, title, hasEarlier: view.hasEarlier },
@@ -192,18 +172,18 @@ export class ThreadClient {
     const id = randomId();
     const attached = [...files];
     const attachments = attached.length > 0 ? attached.map(({ name }) => name) : undefined;
-    const sending: Sending = { message: { id, role: 'user', text, runId: '', at: Date.now(), attachments }, replace };
-    this.#sending = [...this.#sending, sending];
+    const outgoing: Outgoing = { message: { id, role: 'user', text, runId: '', at: Date.now(), attachments }, replace };
+    this.#outbox.add(outgoing);
     return this.#attempt(this.#inTurn, async () => {
       try {
         // The stream tells a new message apart from the old ones, and gives its events, only once it has loaded.
         await this.#loaded;
         const post = postOf({ id, text, replace, loop, body }, attached);
-        sending.runId = ((await this.#connection.request(post, `${this.#url}/messages`)) as { runId: string }).runId;
-        this.#own.add(sending.runId);
-        this.#expectEcho(sending);
+        const { runId } = (await this.#connection.request(post, `${this.#url}/messages`)) as { runId: string };
+        this.#outbox.accept(outgoing, runId, this.#view.messages);
+        this.#expectEcho(outgoing);
       } finally {
-        if (!sending.runId) this.#sending = this.#sending.filter((other) => other !== sending);
+        if (!outgoing.runId) this.#outbox.remove(outgoing);
       }
     });
   }
@@ -219,7 +199,7 @@ export class ThreadClient {
   /** Without an id, it cancels the runs at work, or if there are none, those that wait. */
   cancel(runId?: string): Promise<boolean> {
     // They are chosen now, so that a Stop which is held up can't hit a later message.
-    const sending = runId ? [] : this.#sending;
+    const sending = runId ? [] : this.#outbox.all;
     const atWork = this.#atWork;
     const shown = runId ? [runId] : atWork.length + sending.length > 0 ? atWork : (this.#view.state?.unended ?? []);
     return this.#attempt(runId ? atOnce : this.#inTurn, () => {
@@ -264,9 +244,9 @@ export class ThreadClient {
       if (event) queueMicrotask(() => this.#options().onEvent?.(event));
       return;
     }
-    if (update.type === 'run' || update.type === 'thread') this.#matchSending(update);
+    if (update.type === 'run' || update.type === 'thread')
+      this.#outbox.hear(update, this.#view.state && this.#view.messages);
     this.#view.apply(update);
-    if (update.type === 'run' && update.isNew) this.#others.add(update.runId);
     if (update.type === 'state') {
       this.runTools();
       if (this.#isHidden) setTimeout(() => this.#restIfIdle(), LINGER_MS);
@@ -274,28 +254,9 @@ export class ThreadClient {
     this.#onChange();
   }
 
-  /** The stream may tell of a message before the response to its request has named the run. Its text matches it until then. */
-  #matchSending(update: Extract<ThreadUpdate, { type: 'run' | 'thread' }>): void {
-    const posted = this.#sending.find(({ runId }) => !runId);
-    const told = update.messages.findLast(({ role }) => role === 'user');
-    const isKnown = (id: string): boolean => this.#own.has(id) || this.#view.messages.some(({ runId }) => runId === id);
-    if (posted && this.#view.state && told?.text === posted.message.text && !isKnown(told.runId))
-      posted.isEchoed = true;
-    const isTold = (runId?: string): boolean =>
-      update.type === 'run' ? update.runId === runId : update.messages.some((one) => one.runId === runId);
-    this.#sending = this.#sending.filter(({ runId }) => !isTold(runId));
-  }
-
-  /** The message stays among those being sent until the stream has told of it. */
-  #expectEcho(sending: Sending): void {
-    const isShown = this.#view.messages.some(({ runId }) => runId === sending.runId);
-    if (isShown || this.#others.has(sending.runId ?? '')) {
-      this.#sending = this.#sending.filter((other) => other !== sending);
-      return;
-    }
-    sending.isEchoed = false;
+  #expectEcho(outgoing: Outgoing): void {
     setTimeout(() => {
-      if (this.#sending.includes(sending) && this.#connection.status === 'live') this.refresh();
+      if (this.#outbox.all.includes(outgoing) && this.#connection.status === 'live') this.refresh();
     }, ECHO_MS);
   }
 
@@ -312,7 +273,8 @@ export class ThreadClient {
 
   #restIfIdle(): void {
     const { state } = this.#view;
-    const isBusy = this.#atWork.length + this.#sending.length > 0 || state?.waits.some(({ kind }) => kind === 'client');
+    const isBusy =
+      this.#atWork.length + this.#outbox.all.length > 0 || state?.waits.some(({ kind }) => kind === 'client');
     if (this.#isHidden && state && !isBusy) this.#connection.close();
   }
 
