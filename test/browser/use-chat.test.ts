@@ -16,8 +16,9 @@ const pageOf = (ai, react) => `
   import { lastAssistantMessageIsCompleteWithApprovalResponses as sendAutomaticallyWhen } from '${ai}';
   import { useChat } from '${react}';
   import { createRoot } from 'react-dom/client';
+  const messages = await (await fetch('/api/chat/t')).json();
   function App() {
-    const chat = useChat({ id: 't', resume: true, sendAutomaticallyWhen });
+    const chat = useChat({ id: 't', messages, resume: true, sendAutomaticallyWhen });
     return <>
       <button onClick={() => chat.sendMessage({ text: 'Pay.' })}>Send</button>
       {chat.messages.flatMap((message) => message.role === 'assistant' ? message.parts : []).map((part, key) =>
@@ -68,6 +69,8 @@ test.each([
   await page.reload();
   await soon(said).toEqual([HALF]);
   release();
+  await soon(said).toEqual([ANSWER]);
+  await page.reload();
   await soon(said).toEqual([ANSWER]);
   expect(paid).toHaveLength(1);
 });

@@ -109,7 +109,7 @@ test("a tool's result may be plain text, or an error", async () => {
 test('changed params are refused without "editable", and a denial keeps its reason', async () => {
   const { agent, ran, reload } = setUp([{ ...mailing, action: 'fixed_mail' }, { answer: 'Not sent.' }]);
   await say(agent, 'Go.');
-  await expect(resume(agent, { approved: true, params: { to: 'bo@example.com' } })).rejects.toThrow('409');
+  await expect(resume(agent, { approved: true, params: { to: 'bo@example.com' } })).rejects.toThrow('422');
   await resume(agent, { approved: false, reason: 'Later.' });
   expect([ran, linesOf(agent).at(-2)]).toEqual([[], 'tool: {"approved":false,"reason":"Later."}']);
   await reload(agent);

@@ -3,6 +3,7 @@ import * as react6 from '@ai-sdk/react';
 import * as ai6 from 'ai';
 import * as ai7 from 'ai-7';
 import * as react7 from 'ai-sdk-react-7';
+import { defineGuard } from 'loopchart';
 import { describe, expect, test } from 'vitest';
 import { ANSWER, BASE, HALF } from './instances.js';
 import { asking, cutOff, locating, looking, mailing, openShop, soon } from './use-chat-shop.js';
@@ -30,8 +31,8 @@ describe.each([
       parts: message.parts.map((part) => (aiSdk === 6 ? { ...part, approval: part.approval?.id } : part)),
     }));
 
-  function setUp(turns, { handler, transport, user = 'boss' } = {}) {
-    const shop = openShop(turns, { aiSdk, ...handler });
+  function setUp(turns, { handler, transport, user = 'boss', ...more } = {}) {
+    const shop = openShop(turns, { aiSdk, ...handler }, more);
     const called = [];
     const fetch = (...request) => shop.as(user).fetch(...request);
     const open = (messages) =>
@@ -205,6 +206,57 @@ describe.each([
     await reload(chat);
     await chat.sendMessage({ text: 'Yes!', messageId: chat.messages.at(-2).id });
     expect(chat.error.message).toContain("can't be edited");
+  });
+
+  const checked = { guards: [defineGuard({ name: 'lenient', at: 'answer', check: () => undefined })] };
+  test.each([
+    ['native tool calls', { script: { protocol: 'tools' } }],
+    ['a guard on answers', { loop: checked }],
+    ['both', { script: { protocol: 'tools' }, loop: checked }],
+  ])("remarks, and a child's approval and tool in the page, under %s", async (_, more) => {
+    const delegating = { action: 'clerk', params: { input: 'Mail it.' } };
+    const turns = [looking, delegating, mailing, locating, { answer: 'Mailed.' }, { answer: 'Done.' }];
+    const { chat, reload, ran, called } = setUp(turns, more);
+    await chat.sendMessage({ text: 'Go.' });
+    await reload(chat);
+    await approve(chat, { to: 'bo@example.com' });
+    await soon(() => [chat.status, called]).toEqual(['ready', ['locate']]);
+    const { toolCallId } = cardOf(chat.lastMessage);
+    await chat.addToolOutput({ tool: 'locate', toolCallId, output: { city: 'Oslo' } });
+    await ended(chat);
+    if (more.loop) {
+      // Such a loop gives a call's params when it ends, and the client takes no input for a card of an earlier step.
+      const clerk = chat.lastMessage.parts.find(({ type }) => type === 'tool-clerk');
+      expect([clerk.state, clerk.input]).toEqual(['output-available', undefined]);
+      clerk.input = delegating.params;
+    }
+    await reload(chat);
+    expect(ran).toEqual(['bo@example.com']);
+  });
+
+  test("a child's question is answered by the next message", async () => {
+    const delegating = { action: 'clerk', params: { input: 'Ask.' } };
+    const { chat, reload } = setUp([delegating, asking('Which?'), { answer: 'Blue.' }, { answer: 'Done.' }], {
+      handler: { expose: {} },
+    });
+    await chat.sendMessage({ text: 'Go.' });
+    await reload(chat);
+    await chat.sendMessage({ text: 'Blue.' });
+    expect(chat.messages.slice(1).map(linesOf)).toEqual([['text: Which?'], ['text: Blue.'], ['text: Done.']]);
+    await reload(chat);
+  });
+
+  test('a page that was loaded just before its run ended catches up with a bare send', async () => {
+    const { chat, hold, as, open } = setUp([looking, { answer: ANSWER }]);
+    const release = hold();
+    const sent = chat.sendMessage({ text: 'Go.' });
+    await soon(() => linesOf(chat.lastMessage)).toContain(`text: ${HALF}`);
+    const late = open(await as('boss').get('/chat/t'));
+    release();
+    await sent;
+    expect(late.lastMessage.metadata.status).toBe('running');
+    await late.sendMessage();
+    expect(comparable(late.messages)).toEqual(comparable(chat.messages));
   });
 
   test('a Stop keeps what was read, and settles an open card', async () => {

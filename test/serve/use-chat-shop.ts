@@ -2,7 +2,7 @@
 import { askForClarification, defineTool, op } from 'loopchart';
 import * as v from 'valibot';
 import { expect } from 'vitest';
-import { action } from '../engine/harness.js';
+import { action, loopWith } from '../engine/harness.js';
 import { instances } from './instances.js';
 
 export const soon = (read) => expect.poll(read, { timeout: 20_000 });
@@ -12,7 +12,7 @@ export const locating = { action: 'locate' };
 export const asking = (question) => ({ action: 'ask_for_clarification', params: { question } });
 export const cutOff = { text: '{"@action": "directly_answer", "answer_payload": "It is $900~', finish: 'length' };
 
-export function openShop(turns, handler = {}) {
+export function openShop(turns, handler = {}, { loop, script } = {}) {
   const ran = [];
   const send = ({ to }) => {
     ran.push(to);
@@ -43,8 +43,9 @@ export function openShop(turns, handler = {}) {
     defineTool({ name: 'postcode', ...inPage, result: v.string() }),
     askForClarification,
   ];
-  const expose = { actions: ['look', 'mail', 'broken', 'locate', 'dump'], reasoning: true, sources: true };
-  const all = instances(turns, { loop: { actions }, handler: { expose, ...handler } });
+  actions.push(loopWith({ name: 'clerk', description: 'Delegate.', actions: [...actions] }).asAction());
+  const expose = { actions: ['clerk', 'look', 'mail', 'broken', 'locate', 'dump'], reasoning: true, sources: true };
+  const all = instances(turns, { script, loop: { actions, ...loop }, handler: { expose, ...handler } });
   let servers = [all.a, all.b];
   let count = 0;
   const as = (user) => servers[count++ % 2].as(user);
