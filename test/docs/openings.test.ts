@@ -27,6 +27,7 @@ const expected = {
   'show-one-run': { prints: /^$/ },
   'test-a-loop': { prints: /^$/ },
   'trace-runs': { prints: /^$/ },
+  'use-chat-and-ag-ui': { prints: /^$/ },
 };
 
 /** One needs a Temporal server, and the other opens with a config file. */
