@@ -33,7 +33,14 @@ export default defineConfig({
           name: 'source',
           include: ['test/**/*.test.{ts,tsx}'],
           // These have their own commands and dependencies.
-          exclude: ['**/node_modules/**', 'test/browser/**', 'test/temporal/**', 'test/install/**', 'test/postgres/**'],
+          exclude: [
+            '**/node_modules/**',
+            'test/browser/**',
+            'test/temporal/**',
+            'test/install/**',
+            'test/next/**',
+            'test/postgres/**',
+          ],
         },
       },
       // With `fetch` replaced, requests take the way that they take in a browser.
