@@ -96,3 +96,15 @@ test('an approval outlives the server and a later message, and can be denied', a
   await expectLasting(/It is 14 °C in Oslo/);
   expect(mailsTo('me@example.com')).toBe(0);
 });
+
+test('an edit that the server refuses sends nothing, and can be made again', async () => {
+  const { page, say, click } = await openChat();
+  await say('Mail me a note.');
+  await page.getByLabel('To').fill('two..dots@example.com');
+  await click('Approve');
+  await page.getByRole('alert').filter({ hasText: 'not valid' }).waitFor();
+  await page.getByLabel('To').fill('one.dot@example.com');
+  await click('Approve');
+  await page.getByText('I sent it to one.dot@example.com').waitFor();
+  expect(['two..dots@example.com', 'one.dot@example.com', 'me@example.com'].map(mailsTo)).toEqual([0, 1, 0]);
+});

@@ -5,13 +5,17 @@ import { type ReactNode, useEffect, useState } from 'react';
 import type { ChatMessage } from '../lib/assistant';
 import { Part } from './part';
 
+async function loadHistory(id: string): Promise<ChatMessage[]> {
+  const response = await fetch(`/api/chat/${encodeURIComponent(id)}`);
+  if (!response.ok) throw new Error(response.statusText);
+  return response.json();
+}
+
 /** Loads the conversation from the server, and then shows it. */
 export function StoredChat({ id }: { id: string }): ReactNode {
   const [history, setHistory] = useState<ChatMessage[] | 'failed'>();
   useEffect(() => {
-    fetch(`/api/chat/${encodeURIComponent(id)}`)
-      .then((response) => (response.ok ? response.json() : 'failed'))
-      .then(setHistory, () => setHistory('failed'));
+    loadHistory(id).then(setHistory, () => setHistory('failed'));
   }, [id]);
   if (history === 'failed') return <p role="alert">The conversation could not be loaded.</p>;
   return history && <Chat id={id} history={history} />;
@@ -31,6 +35,8 @@ function Chat({ id, history }: { id: string; history: ChatMessage[] }): ReactNod
     messages: history,
     resume: true,
     sendAutomaticallyWhen: ({ messages }) => messages.some(hasAnswerToSend),
+    // If the server has refused an answer, this opens its card again.
+    onError: (): void => void loadHistory(id).then(chat.setMessages, console.error),
   });
   const isBusy = chat.status === 'submitted' || chat.status === 'streaming';
   return (

@@ -69,14 +69,7 @@ function Mail({ part, chat }: Props<'tool-sendMail'>): ReactNode {
       <h2>Send this mail?</h2>
       <p>{part.input.text}</p>
       <form action={approve}>
-        <input
-          name="to"
-          type="email"
-          pattern=".+\.[a-zA-Z]{2,}"
-          aria-label="To"
-          defaultValue={part.input.to}
-          required
-        />
+        <input name="to" type="email" aria-label="To" defaultValue={part.input.to} required />
         <button type="submit">Approve</button>
         <button type="button" onClick={() => decide(false)}>
           Deny
