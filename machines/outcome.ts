@@ -1,3 +1,4 @@
+import type { FlowState } from './flow.js';
 import type { Json, JsonObject } from './json.js';
 
 export type Status = 'completed' | 'failed' | 'cancelled';
@@ -80,6 +81,8 @@ export type RunResult<Vars = JsonObject, Output = Json> = Outcome<Output> & {
   readonly usage: Usage;
   /** Its own and its children's, in the order in which they came. Unset if there were none. */
   readonly sources?: readonly Source[];
+  /** Where the loop's flow stood when the run ended. Unset if it has none. */
+  readonly flow?: FlowState;
 };
 
 export const noUsage: Usage = { input: 0, output: 0, cached: 0 };

@@ -1,5 +1,6 @@
 // A conversation is a list of entries that only grows. Runs add to it as they go, and refer to a range of it.
 
+import type { FlowEvent, KeptFlow } from './flow.js';
 import type { Echo, Note, Preamble } from './history.js';
 import type { JsonObject } from './json.js';
 import type { RunResult, Source } from './outcome.js';
@@ -96,6 +97,10 @@ export type EntryBody =
   /** `reasoning` is what had streamed of it when the run was stopped. */
   | { readonly kind: 'result'; readonly result: Previous; readonly reasoning?: string }
   | { readonly kind: 'title'; readonly title: string }
+  /** Where a loop's flow has moved to. Only the run that has the thread adds these. */
+  | ({ readonly kind: 'flow'; readonly event?: undefined } & KeptFlow)
+  /** An event for a loop's flow, which the next stage of that loop in this thread takes. Anyone may add these. */
+  | { readonly kind: 'flow'; readonly loop: string; readonly event: FlowEvent }
   /** Stands for the entries before the position `upTo`. */
   | ({ readonly kind: 'summary'; readonly upTo: number; readonly text: string } & Carried);
 

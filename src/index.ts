@@ -1,3 +1,4 @@
+export type { FlowEvent, FlowState } from '../machines/flow.js';
 export type { TimelineEntry } from '../machines/history.js';
 export type { Json, JsonObject } from '../machines/json.js';
 export type { GuardPoint, LoopContext, ReflectionLevel, Wait } from '../machines/loop/context.js';

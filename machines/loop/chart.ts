@@ -16,6 +16,7 @@ import {
   guardEndsRun,
   guardFailsRun,
   ifStale,
+  ifUnadmitted,
   interrupt,
   joinBatch,
   retryOrGiveUp,
@@ -112,6 +113,7 @@ function createChart(guards: readonly GuardRef[]) {
               { guard: 'needsApproval', target: '#approval', actions: 'openApproval' },
               joinBatch,
               ifStale,
+              ifUnadmitted,
               { target: '#handle' },
             ],
             on: { 'op.Continue': to('nextCall'), ...guardEndsRun },
@@ -124,16 +126,20 @@ function createChart(guards: readonly GuardRef[]) {
               'approval.denied': [...toReplyGuards, to('nextCall')],
             },
           },
-          // A call that has waited meets its verifier and its guards again.
+          // A call that has waited meets its verifier, its guards and the flow again.
           gate: {
             ...work('gate'),
             on: {
-              'gate.passed': hasGuardsAt({ guards }, 'gate') ? to('gateGuards') : toHandler.map(first('apply')),
+              'gate.passed': [
+                ...ifGuarded('gate', { guard: 'isStale', ...to('gateGuards') }),
+                { guard: 'needsAdmission', ...again('gate') },
+                ...toHandler.map(first('apply')),
+              ],
               'call.rejected': to('nextCall'),
             },
           },
           ...sideGroup('gate', {
-            passed: [ifStale, ...toHandler],
+            passed: [ifStale, ifUnadmitted, ...toHandler],
             on: { 'op.Continue': to('nextCall'), ...guardEndsRun },
           }),
           handle: { ...work('handle'), on: callIsHandled },

@@ -1,4 +1,5 @@
 import { transition } from 'xstate';
+import type { FlowTask } from '../flow.js';
 import { chartFor } from './chart.js';
 import type { LoopContext } from './context.js';
 import type { LoopEvent } from './events.js';
@@ -23,6 +24,8 @@ export type Task = {
   readonly post?: Post;
   /** For a run that has guards of its ancestors': their contexts, the root's first. */
   readonly above?: readonly LoopContext[];
+  /** Set if the stage may move the loop's flow. */
+  readonly flow?: FlowTask;
 };
 
 export function taskAt({ phase, point, context }: Omit<Checkpoint, 'cause'>): Task {

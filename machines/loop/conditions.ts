@@ -32,6 +32,7 @@ export const conditions = {
   isReadyToHandle: ({ context, event }: Moment): boolean =>
     isAction(event) &&
     !event.action.approval &&
+    event.action.flow !== 'named' &&
     !hasGuardsAt(context.run, 'action') &&
     !(event.turn ?? lastTurn(context.history)).calls[context.call]?.parallel,
   isLastCall: ({ context }: Moment): boolean => context.batch.filter(({ result }) => !result).length === 1,
@@ -62,6 +63,8 @@ export const conditions = {
   needsApproval: ({ context }: Moment): boolean => context.action?.approval !== undefined,
   joinsBatch: ({ context }: Moment): boolean => isParallel(context),
   isStale: ({ context }: Moment): boolean => context.action?.isStale === true,
+  needsAdmission: ({ context, event }: Moment): boolean =>
+    (event.type === 'gate.passed' ? event.admission : context.action?.flow) === 'named',
   hasStaleBatch: ({ context }: Moment): boolean =>
     context.batch.some(({ action }) => action.isStale) && !isParallel(context),
   isBatchDone: ({ context: { batch } }: Moment): boolean => batch.length > 0 && batch.every(({ result }) => result),

@@ -1,5 +1,6 @@
 import { type Attempts, noAttempts } from '../attempts.js';
 import type { FileRef } from '../files.js';
+import { type FlowEvent, type FlowLead, type FlowSnapshot, type TreeFlows, toFlowState } from '../flow.js';
 import type { AttachmentNote } from '../history.js';
 import { type Call, emptyTurn, type History, type Note, type Rejected, type TimelineEntry } from '../history.js';
 import type { Json, JsonObject } from '../json.js';
@@ -39,7 +40,7 @@ export type Settings = {
   readonly guardOptions: JsonObject;
 };
 
-/** What is known of a run before it starts. Only a resume changes it, and only its `guards`. */
+/** What is known of a run before it starts. Only a resume changes it, and only its `guards` and `flow`. */
 export type RunFacts = {
   readonly id: string;
   readonly loop: string;
@@ -57,6 +58,8 @@ export type RunFacts = {
   readonly settings: Settings;
   /** In the order in which they check. The run's chart is built from them. */
   readonly guards: readonly GuardRef[];
+  /** `own` if the loop has a flow, and `below` if only a loop that it may start has one. */
+  readonly flow?: 'own' | 'below';
   /** The kind of each var that the definition declared, to tell later whether it still fits. */
   readonly declaredVars: Readonly<Record<string, string | null>>;
   /** The vars that the caller or the parent set, so that a replay can tell them from defaults. */
@@ -169,6 +172,7 @@ export type Changes = {
   readonly timeline?: readonly { readonly name: string; readonly data: Json }[];
   readonly feedback?: Json;
   readonly shown?: Json;
+  readonly send?: readonly FlowEvent[];
   readonly files?: readonly FileRef[];
   readonly only?: readonly string[];
   readonly without?: readonly string[];
@@ -193,7 +197,7 @@ export type OpEvent = Changes &
 /** What came of a handler. */
 export type CallResult =
   | OpEvent
-  | { readonly type: 'handler.failed'; readonly feedback: string; readonly error: Failure }
+  | { readonly type: 'handler.failed'; readonly feedback: string; readonly error: Failure; readonly isUnknown?: true }
   | { readonly type: 'stage.crashed'; readonly error: Failure };
 
 /** `path` is the place of its run in the tree: what follows the root's id in that run's. A wait's `deadline` counts from 0. */
@@ -228,6 +232,8 @@ export type VerifiedAction = {
   readonly guardsBefore?: JsonObject;
   /** It has waited since it was checked, so it has to pass the gate. */
   readonly isStale?: true;
+  /** Set if the flow names its action. A `named` call has yet to be `admitted`, which is the last thing before its handler. */
+  readonly flow?: 'named' | 'admitted';
   /** Set while it is out of its batch to pass the gate: the call to go on with afterwards. */
   readonly resumeAt?: number;
 };
@@ -302,6 +308,12 @@ export type LoopContext = RunStart & {
   /** The attachments that have yet to meet the input guards. */
   readonly unchecked?: readonly AttachmentNote[];
   readonly sources?: readonly Source[];
+  /** The loop's flow, as this run last saw it. */
+  readonly flow?: FlowSnapshot;
+  /** `step` is that of the stage which it tells of. */
+  readonly flowLead?: FlowLead & { readonly step: number };
+  /** The session adds this to each step that it stores. The chart never reads it. */
+  readonly flows?: TreeFlows;
   /** In a root that was cancelled: what had streamed by then. */
   readonly shown?: Shown;
   /** The user's message that an input guard has ended a run on: 0 for the input, or else the number of the steer. */
@@ -369,7 +381,7 @@ export function pendingChildren({ children }: Pick<LoopContext, 'children'>): Ru
 }
 
 export function resultOf(context: LoopContext, outcome: Outcome | null = context.outcome): RunResult {
-  const { run, vars, iteration, meter, sources } = context;
+  const { run, vars, iteration, meter, sources, flow } = context;
   const ending = outcome ?? { status: 'cancelled', reason: 'cancelled' };
   return {
     ...ending,
@@ -379,5 +391,6 @@ export function resultOf(context: LoopContext, outcome: Outcome | null = context
     iterations: iteration,
     usage: meter.usage,
     ...(sources && { sources }),
+    ...(flow && { flow: toFlowState(flow) }),
   };
 }

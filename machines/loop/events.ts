@@ -1,5 +1,6 @@
 import type { Fault } from '../attempts.js';
 import type { FileRef } from '../files.js';
+import type { FlowReport } from '../flow.js';
 import type { AttachmentNote, Note, Turn } from '../history.js';
 import type { JsonObject } from '../json.js';
 import type { Failure, Outcome, Reason, RunResult, Source } from '../outcome.js';
@@ -62,7 +63,7 @@ type TurnEvent =
       readonly type: 'approval.granted';
       readonly edit?: { readonly args: JsonObject } & Pick<VerifiedAction, 'params' | 'instances'>;
     }
-  | { readonly type: 'gate.passed' }
+  | { readonly type: 'gate.passed'; readonly admission?: VerifiedAction['flow'] }
   | { readonly type: 'approval.denied'; readonly feedback: string }
   | { readonly type: 'calls.ready'; readonly cutOffs: number }
   | { readonly type: 'call.ended'; readonly call: number; readonly result: CallResult }
@@ -126,6 +127,8 @@ type Riders = {
   readonly held?: Held;
   /** On the event that ends a wait. */
   readonly replied?: Replied;
+  /** What the stage has made of the loop's flow. */
+  readonly flow?: FlowReport;
   /** What the stage has cited. */
   readonly sources?: readonly Source[];
   /** What a `redact` has taken from the user's words that came with the event. */

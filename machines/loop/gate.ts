@@ -1,4 +1,5 @@
 // A call that has waited, for an approval or across a restart, is checked again before its handler starts.
+// So is a call that the flow names, unless its handler follows `verify` at once.
 import type { JsonObject } from '../json.js';
 import { callsAtWork } from './batch.js';
 import type { BatchCall, LoopContext, VerifiedAction } from './context.js';
@@ -45,7 +46,7 @@ export function takeStale({ batch, call }: LoopContext): Update {
 }
 
 /** The guards get back the states that they had, so that one which counts calls counts this one once. */
-export function rewindGuards(context: LoopContext): Update {
+function rewindGuards(context: LoopContext): Update {
   const { isStale: _checked, ...action } = context.action as VerifiedAction;
   if (!action.guardsBefore) return { action };
   const names = namesOfActionGuards(context);
@@ -53,4 +54,15 @@ export function rewindGuards(context: LoopContext): Update {
     Object.entries(context.guards).filter(([name]) => !names.includes(name)),
   );
   return { action, guards: { ...others, ...action.guardsBefore } };
+}
+
+/** Names the call at work in the same way from `verify` to its handler, and after a restart. */
+export function nameCall({ run, iteration, call }: LoopContext): string {
+  return `${run.id}:${iteration}:${call}`;
+}
+
+export function passGate(context: LoopContext, { admission }: EventOf<'gate.passed'>): Update {
+  const passed = context.action?.isStale ? rewindGuards(context) : { action: context.action };
+  const { flow: _earlier, ...action } = passed.action as VerifiedAction;
+  return { ...passed, action: admission ? { ...action, flow: admission } : action };
 }

@@ -6,7 +6,7 @@ import { addUsage, failed, joinSources, type Outcome } from '../outcome.js';
 import { abandonBatch, callsAtWork, closeCall, isParallel, noteResult, takeResult } from './batch.js';
 import { type Child, type LoopContext, stepIdOf, type VerifiedAction, type Wait } from './context.js';
 import { type EventOf, isAction, isDueAnswer, isOp, type LoopEvent, type Update } from './events.js';
-import { markStale, markStaleAfterRestart, rewindGuards, withGuardsBefore } from './gate.js';
+import { markStale, markStaleAfterRestart, passGate, withGuardsBefore } from './gate.js';
 import { applyCrash, applyVerdict, holdsAnswer, reasonOfCrash, sendBack, withoutAnswer } from './guards.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
 import { hasGuardsAt } from './position.js';
@@ -26,6 +26,8 @@ export function reduce(before: LoopContext, event: LoopEvent): LoopContext {
     ...(event.held && { held: event.held }),
     ...(event.replied && before.wait && { replied: { ...event.replied, waitId: before.wait.waitId } }),
     ...(event.sources && { sources: joinSources(before.sources ?? [], event.sources) }),
+    ...(event.flow && { flow: event.flow.snapshot }),
+    ...(event.flow?.lead && { flowLead: { ...event.flow.lead, step: before.step } }),
     ...addSecrets(before, event.secrets),
     ...(event.guards && { guards: { ...before.guards, ...event.guards } }),
     ...((isOp(event) || event.type === 'handler.failed') && takeResult(before)),
@@ -98,7 +100,7 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'approval.granted':
       return grant(context, event);
     case 'gate.passed':
-      return rewindGuards(context);
+      return passGate(context, event);
     case 'approval.denied':
       return refuseCall(context, context.call, event.feedback);
     case 'call.rejected':

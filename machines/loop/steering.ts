@@ -67,3 +67,15 @@ export function withParentsSteers(child: RunStart, parent: LoopContext): RunStar
   };
   return told;
 }
+
+/** How many of the tree's steers this run has let in, counted from the first. */
+export function countClearedSteers(context: LoopContext): number {
+  const { count, pending } = context.steering;
+  return count - pending.length + countCleared(context);
+}
+
+/** Gives the text of the steer with this number, or undefined if it came before this run began. */
+export function findSteer({ steering: { count, pending }, history }: LoopContext, number: number): string | undefined {
+  const heard = history.flatMap(({ notes }) => notes.flatMap((note) => (note.kind === 'steer' ? note.text : [])));
+  return [...heard, ...pending].at(number - count - 1);
+}

@@ -21,6 +21,9 @@ export const retryOrGiveUp = [
 export const joinBatch = { guard: 'joinsBatch', target: '#nextCall', actions: 'addToBatch' } as const;
 /** It has waited since it was checked. */
 export const ifStale = { guard: 'isStale', target: '#gate' } as const;
+/** The flow has the last word on a call that it names. */
+export const ifUnadmitted = { guard: 'needsAdmission', target: '#gate' } as const;
+
 /** The same way, with one more action before its own. */
 export const first =
   (action: string) =>

@@ -92,3 +92,8 @@ export const askForClarification: Action = /* @__PURE__ */ defineAction<{ questi
   idempotent: true,
   handle: ({ params }) => op.Wait({ question: params.question }),
 });
+
+/** Whether the action's params hold the text of the answer. */
+export function givesAnswer({ name, targets }: ActionSpec): boolean {
+  return name === ANSWER_ACTION || [...targets.values()].some(({ nodeId }) => nodeId === ANSWER_NODE);
+}

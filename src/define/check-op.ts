@@ -8,6 +8,7 @@ const extras = {
   timeline: either(is.object, is.list),
   feedback: is.anything,
   shown: is.anything,
+  send: either(is.object, is.list),
   files: is.list,
 };
 const ending = { ...extras, answer: is.text, output: is.anything, note: is.text };

@@ -1,4 +1,5 @@
 // What hooks, handlers and templates are given.
+import type { FlowState } from '../../machines/flow.js';
 import type { TimelineEntry } from '../../machines/history.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Outcome, RunResult } from '../../machines/outcome.js';
@@ -127,6 +128,8 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   readonly previous: Previous<Vars> | undefined;
   /** The earlier messages and their answers, back to the thread's summary. */
   readonly conversation: readonly Exchange[];
+  /** Where the loop's flow stands. Undefined if it has none. */
+  readonly flow: FlowState | undefined;
   /** The `perception` guard's latest reading. */
   readonly perception: Perception | undefined;
   /** True when the runtime has no model, so that `forge` throws. */
@@ -192,6 +195,8 @@ export interface TemplateScope<Vars = object, Options = object> {
   /** The latest step's feedback, or `''`. */
   readonly feedback: Json;
   readonly timeline: readonly TimelineEntry[];
+  /** Where the loop's flow stands. Undefined if it has none. */
+  readonly flow?: FlowState;
   /** Their names. */
   readonly attachments: readonly string[];
 }

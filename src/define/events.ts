@@ -1,4 +1,5 @@
 import type { Fault } from '../../machines/attempts.js';
+import type { FlowEvent, FlowMove } from '../../machines/flow.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { GuardPoint, ReflectionLevel, Wait } from '../../machines/loop/context.js';
 import type { OpEvent } from '../../machines/loop/events.js';
@@ -68,8 +69,24 @@ export type EventBody =
       readonly thought?: string;
       readonly callId: string;
     }
-  /** The handler threw, timed out, or was cut off by a crash. */
-  | { readonly type: 'action.failed'; readonly name: string; readonly error: Failure; readonly callId?: string }
+  /** The handler threw, timed out, or was cut off by a crash. With `isUnknown`, it may have taken effect. */
+  | {
+      readonly type: 'action.failed';
+      readonly name: string;
+      readonly error: Failure;
+      readonly callId?: string;
+      readonly isUnknown?: true;
+    }
+  /** The loop's flow has taken an event. */
+  | ({ readonly type: 'flow' } & FlowMove)
+  /** The flow has refused a call of the action `name`, in the state `value`. `reason` is what the model is told. */
+  | {
+      readonly type: 'flow.refused';
+      readonly name: string;
+      readonly params?: Json;
+      readonly value: Json;
+      readonly reason: string;
+    }
   /** The handler of a call that runs beside others has begun, or ended. Its op comes later, in the order of the calls. */
   | { readonly type: 'call.start'; readonly name: string; readonly callId: string }
   | { readonly type: 'call.end'; readonly name: string; readonly callId: string; readonly error?: Failure }
@@ -81,6 +98,7 @@ export type EventBody =
       /** The patch. */
       readonly vars?: JsonObject;
       readonly unset?: readonly string[];
+      readonly send?: readonly FlowEvent[];
       readonly feedback?: Json;
       readonly note?: string;
       readonly error?: Failure;

@@ -1,3 +1,4 @@
+import type { AnyStateMachine } from 'xstate';
 import { type JsonObject, kindOf } from '../../machines/json.js';
 import type { Settings } from '../../machines/loop/context.js';
 import {
@@ -21,6 +22,7 @@ import type {
   TemplateScope,
   Tier,
 } from './context.js';
+import { FlowSpec } from './flow/flow.js';
 import { type Guard, type GuardSpec, guardSpecsOf } from './guard.js';
 import { frozenCopy } from './json/copy.js';
 import type { Model } from './model.js';
@@ -123,6 +125,11 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
   readonly options?: Schema<Options>;
   /** A schema that `directly_answer` must fill, for `result.output`. A loop that has one has no `finish`. */
   readonly output?: Schema<Output>;
+  /**
+   * A pure XState machine that decides what the model may do. An action that it names, as `action.<name>`, runs only
+   * when the machine can take that event. In a thread, the flow lasts from message to message.
+   */
+  readonly flow?: AnyStateMachine;
   /** The loops that `op.Spawn` may start. A loop in `actions`, by `asAction`, needn't be listed. */
   readonly children?: readonly AnyLoop[];
   /** The keys of `deps` that it can't do without. A process that lacks one can't start it, resume it or answer it. */
@@ -174,6 +181,9 @@ export interface LoopSpec {
   readonly guards: readonly GuardSpec[];
   readonly workLeft: ((vars: never) => string | undefined) | undefined;
   readonly children: ReadonlyMap<string, LoopSpec>;
+  readonly flow: FlowSpec | undefined;
+  /** Whether this loop, or one that it may start, has a flow. */
+  readonly hasFlows: boolean;
   readonly postIteration: readonly PostIterationHook[];
   readonly finalize: readonly FinalizeHook[];
 }
@@ -196,6 +206,7 @@ const rules: Rules<LoopConfig> = {
   actions: is.list,
   guards: is.list,
   workLeft: is.function,
+  flow: [(value) => typeof Object(value).resolveState === 'function', "a machine from XState's createMachine"],
   children: is.list,
   needs: is.names,
   tier: oneOf('speed', 'quality'),
@@ -276,6 +287,8 @@ function compile(config: LoopConfig): LoopSpec {
     ...[...actions.values()].flatMap((action) => action.child ?? []),
   ]);
   const vars = frozenCopy<JsonObject>(config.vars ?? {}, 'vars');
+  const listed = (config.actions ?? []).map(({ name }) => name);
+  const flow = config.flow && new FlowSpec(config.flow, `${owner}'s flow`, [...actions.keys()], listed);
   return {
     name: config.name,
     config,
@@ -293,6 +306,8 @@ function compile(config: LoopConfig): LoopSpec {
     standing: [...actions.values()].filter((action) => !action.onDemand),
     guards: [...byName(guardSpecsOf(config.guards, owner), owner, 'guard').values()],
     children: byName([...children].map(loopSpecOf), owner, 'child'),
+    flow,
+    hasFlows: flow !== undefined || [...children].some((child) => loopSpecOf(child).hasFlows),
     postIteration: [config.postIteration ?? []].flat(),
     finalize: [config.finalize ?? []].flat(),
   };

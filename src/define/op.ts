@@ -1,3 +1,4 @@
+import type { FlowEvent } from '../../machines/flow.js';
 import type { Json } from '../../machines/json.js';
 import type { ReflectionLevel } from '../../machines/loop/context.js';
 import type { Failure } from '../../machines/outcome.js';
@@ -18,6 +19,8 @@ export interface Extras<Vars> {
   readonly timeline?: Readonly<Record<string, unknown>> | readonly Readonly<Record<string, unknown>>[];
   /** What the model is told of this step: text or JSON. */
   readonly feedback?: unknown;
+  /** Events for the loop's flow. It takes them in this step, after the action's own event. */
+  readonly send?: FlowEvent | readonly FlowEvent[];
   /** The `result` of the call's part in a thread's message, if that isn't the feedback. No model sees it. Up to 1 MB of JSON. */
   readonly shown?: unknown;
   /**

@@ -1,3 +1,4 @@
+import type { FlowEvent } from '../../machines/flow.js';
 import type { Said } from '../define/secrets/taken.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { randomId } from '../states/work/run-start.js';
@@ -6,6 +7,7 @@ import { randomId } from '../states/work/run-start.js';
 export type Order =
   | { readonly type: 'cancel' }
   | ({ readonly type: 'steer' } & Said)
+  | { readonly type: 'send'; readonly event: FlowEvent }
   | { readonly type: 'respond'; readonly waitId: string; readonly response: WaitResponse };
 
 /** A run applies a command once, however often the same `id` reaches it. */

@@ -145,7 +145,7 @@ export class Launcher {
       mask: (text, context) => screenOf(context).mask(text),
       checkAnswer: (contexts, response) => checkAnswer(resources, contexts, response),
     });
-    const run = adopt?.(session) ?? new SessionRun(session, resources.root.redact);
+    const run = adopt?.(session) ?? new SessionRun(session, resources.root, this.threads);
 
     if (journal) journal.isBrief = (checkpoint) => isBrief(resources.root, checkpoint);
     const { watchers } = session.publisher;

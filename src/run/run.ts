@@ -1,9 +1,13 @@
 import type { Observable } from 'rxjs';
+import type { FlowEvent } from '../../machines/flow.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { RunResult } from '../../machines/outcome.js';
 import type { RunEvent } from '../define/events.js';
+import type { LoopSpec } from '../define/loop.js';
 import { redactSaid } from '../define/secrets/taken.js';
 import type { WaitResponse } from '../states/work/perform.js';
+import type { ThreadStore } from '../store/thread/view.js';
+import { sendToFlow } from './send-event.js';
 import type { LoopActor } from './session/actor.js';
 import type { Session, Waiting } from './session/session.js';
 import type { OpenWait } from './session/waits.js';
@@ -38,6 +42,11 @@ export interface Run<Vars = JsonObject, Output = Json> {
    * answered. The promise resolves once the answer is stored, and rejects if another process answered first.
    */
   respond(waitId: string, response: WaitResponse): Promise<void>;
+  /**
+   * Gives an event to the loop's flow, which takes it before the run's next stage. Resolves once the event is stored.
+   * Gives false if the run is ending and has no thread in which the flow lasts. Throws if the loop has no flow.
+   */
+  send(event: FlowEvent): Promise<boolean>;
   /** Lets go of the run without ending it, as a crash would. A stored run can be resumed. */
   detach(): void;
 }
@@ -46,14 +55,16 @@ export class SessionRun implements Run {
   readonly id: string;
   readonly loop: string;
   readonly #session: Session;
-  readonly #redact: (text: string) => string;
+  readonly #spec: LoopSpec;
+  readonly #threads: ThreadStore;
 
-  constructor(session: Session, redact: (text: string) => string) {
+  constructor(session: Session, spec: LoopSpec, threads: ThreadStore) {
     const { run } = session.actor.getSnapshot().context;
     this.id = run.id;
     this.loop = run.loop;
     this.#session = session;
-    this.#redact = redact;
+    this.#spec = spec;
+    this.#threads = threads;
   }
 
   get result(): Run['result'] {
@@ -78,7 +89,13 @@ export class SessionRun implements Run {
 
   // Bound, so that they can be handed to a button or a signal as they are.
   readonly cancel = (): void => this.#session.cancel();
-  readonly steer = (text: string): boolean => this.#session.steer(redactSaid(String(text), this.#redact));
+  readonly steer = (text: string): boolean => this.#session.steer(redactSaid(String(text), this.#spec.redact));
+  readonly send = (event: FlowEvent): Promise<boolean> => {
+    const { thread } = this.actor.getSnapshot().context.run;
+    return sendToFlow({ loop: this.#spec, threads: this.#threads, thread }, event, (checked) =>
+      this.#session.send(checked),
+    );
+  };
   readonly respond = (waitId: string, response: WaitResponse): Promise<void> => this.#session.respond(waitId, response);
   readonly detach = (): void => this.#session.detach();
 }

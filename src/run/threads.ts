@@ -1,6 +1,9 @@
+import type { FlowEvent } from '../../machines/flow.js';
 // A runtime's conversations, as `runtime.threads` gives them.
 import { NO_RUN } from '../../machines/thread.js';
 import { checkConfig, is, type Rule } from '../define/checks.js';
+import type { AnyLoop } from '../define/context.js';
+import { loopSpecOf } from '../define/loop.js';
 import { keepTrying } from '../define/patience.js';
 import { isUnowned } from '../store/claims.js';
 import { findRuns, findUnended } from '../store/filter.js';
@@ -8,9 +11,11 @@ import type { Forgetter } from '../store/memory/forgetter.js';
 import { isEnded } from '../store/steps.js';
 import { hasCode, type Page, type Store, StoreError, type ThreadSummary, threadKey } from '../store/store.js';
 import { firstMessageOf } from '../store/thread/arrival.js';
+import { sendToThread } from '../store/thread/flow-entries.js';
 import { type Thread, threadOf } from '../store/thread/messages.js';
 import { type MessagePage, readPage } from '../store/thread/read-page.js';
 import type { ThreadStore } from '../store/thread/view.js';
+import { checkSentEvent } from './send-event.js';
 
 const TITLE_CHARS = 80;
 const REMOVAL_MS = 30_000;
@@ -25,6 +30,11 @@ export interface Threads {
   read(id: string, page?: MessagePage): Promise<Thread | undefined>;
   /** Renames a thread, with 1 to 200 characters. False if there is no such thread. */
   update(id: string, changes: { readonly title: string }): Promise<boolean>;
+  /**
+   * Gives an event to this loop's flow in the thread, which needn't have a run or a message yet. Resolves once the event
+   * is stored. The flow takes it before the next stage of that loop.
+   */
+  send(id: string, loop: AnyLoop<unknown, unknown, unknown>, event: FlowEvent): Promise<void>;
   /** The latest to change comes first. */
   list(page?: Page): Promise<ListedThread[]>;
   /** Cancels the thread's runs, wherever they are, and then erases it, them and what memory has of them. False if there was no such thread. */
@@ -52,6 +62,14 @@ export function createThreads(store: ThreadStore, remove: Threads['remove']): Th
       if (!(await exists(id))) return false;
       await store.addToThread(id, [{ kind: 'title', title: changes.title.trim(), runId: NO_RUN, at: Date.now() }]);
       return true;
+    },
+    async send(id, loop, event) {
+      await sendToThread(
+        store,
+        checkId(id),
+        loop.name,
+        checkSentEvent(loopSpecOf(loop), event, 'runtime.threads.send'),
+      );
     },
     async list(page = {}) {
       checkConfig('runtime.threads.list', page, { prefix: is.text, limit: is.count, after: is.text });

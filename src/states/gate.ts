@@ -1,15 +1,26 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
+import { findRefusal } from './flow/tell-model.js';
 import { findProblem, rejectCall } from './verify.js';
 import { callAtWork, paramsOf } from './work/call-at-work.js';
 import type { StageEnv } from './work/env.js';
 import { ChangedParamsError } from './work/params.js';
 
-/** Asks today's `verify` about a call that has waited, with the very params that its handler would get. */
+/**
+ * Asks the flow about a call that it names, and today's `verify` about one that has waited. Both get the very params that
+ * the handler would get.
+ */
 export async function gate(env: StageEnv): Promise<LoopEvent> {
   const { call, action } = callAtWork(env) ?? {};
+  if (!call || !action) return { type: 'gate.passed' };
+  const { isStale, params = call.args } = env.context.action ?? {};
   try {
-    const problem = call && action?.verify && (await findProblem(env, action, await paramsOf(env, call, action)));
-    return problem ? rejectCall(problem) : { type: 'gate.passed' };
+    const problem =
+      findRefusal(env, action.name, params) ??
+      (isStale && action.verify && (await findProblem(env, action, await paramsOf(env, call, action))));
+    if (problem) return rejectCall(problem);
+    return env.loop.flow?.named.has(action.name)
+      ? { type: 'gate.passed', admission: 'named' }
+      : { type: 'gate.passed' };
   } catch (thrown) {
     if (thrown instanceof ChangedParamsError) return rejectCall(`${thrown.message} Call it again.`);
     throw thrown;

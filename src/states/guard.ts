@@ -84,9 +84,16 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEve
   };
 }
 
-/** An ancestor's vars and actions aren't the child's, so only the verdict and its words apply there. */
+/** An ancestor's vars, actions and flow aren't the child's, so only the verdict and its words apply there. */
 function withoutOwnChanges(returned: object): object {
-  const { vars: _vars, only: _only, without: _without, load: _load, ...verdict } = returned as ContinueExtras<object>;
+  const {
+    vars: _vars,
+    only: _only,
+    without: _without,
+    load: _load,
+    send: _send,
+    ...verdict
+  } = returned as ContinueExtras<object>;
   return verdict;
 }
 

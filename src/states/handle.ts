@@ -79,5 +79,5 @@ function recallResult({ context }: StageEnv, id: string): LoopEvent {
 
 export function unknownOutcome(error: Failure): LoopEvent {
   const feedback = `${error.message} Its outcome is unknown: it may have taken effect. With the outcome unknown, check before you repeat it.`;
-  return { type: 'handler.failed', error, feedback };
+  return { type: 'handler.failed', error, feedback, isUnknown: true };
 }

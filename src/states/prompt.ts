@@ -5,8 +5,10 @@ import type { Prompt } from '../../machines/prompt.js';
 import type { TemplateScope } from '../define/context.js';
 import { buildPrompt, historyParts, promptTargetOf } from '../model/prompt/build.js';
 import { earlierOf, nothingEarlier } from '../model/prompt/earlier/within-room.js';
+import { paragraphs } from '../model/prompt/text.js';
 import { contextTokensOf } from '../model/prompt/tokens.js';
 import { NO_MODEL } from '../model/tiers.js';
+import { describeFlow } from './flow/tell-model.js';
 import { findGuard, stateOf } from './guards/view.js';
 import { compactAtOf, type StageEnv, threadWindowOf, turnModelOf, turnModelsOf, windowOf } from './work/env.js';
 import { templateScope } from './work/hook-context.js';
@@ -27,7 +29,10 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
   const scope = templateScope(env);
   const opening = context.opening ?? openingOf(env, scope);
   const target = promptTargetOf(loop, context, model);
-  const tail = { reactive: screen.mask(loop.reactive(scope).trim()), reminders: remindersOf(env) };
+  const tail = {
+    reactive: paragraphs(screen.mask(loop.reactive(scope).trim()), describeFlow(env)),
+    reminders: remindersOf(env),
+  };
   const { conversation } = screen;
   let built = buildPrompt({ ...context, opening }, target, tail, conversation && nothingEarlier);
   const withoutHistory = (): number =>

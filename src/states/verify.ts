@@ -4,14 +4,14 @@ import { stepIdOf, type VerifiedAction, type Wait } from '../../machines/loop/co
 import type { ActionEvent, LoopEvent } from '../../machines/loop/events.js';
 import type { ModelReply, ParsedCall, Prompt } from '../../machines/prompt.js';
 import type { ActionSpec } from '../define/action.js';
-import { ANSWER_ACTION, ASK_ACTION } from '../define/built-in-actions.js';
-import { ANSWER_NODE } from '../define/events.js';
+import { ASK_ACTION, givesAnswer } from '../define/built-in-actions.js';
 import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
-import { offeredActions } from '../model/prompt/offered.js';
+import { allowedActions, offeredActions } from '../model/prompt/offered.js';
 import { clip } from '../model/prompt/text.js';
 import { coerceToSchema } from '../model/reply/coerce.js';
 import { badReply, type Problem } from '../model/reply/problems.js';
+import { findRefusal, refuseIfClosed } from './flow/tell-model.js';
 import { editableFormOf } from './work/edit-params.js';
 import { type StageEnv, turnModelsOf } from './work/env.js';
 import { hookContext } from './work/hook-context.js';
@@ -59,7 +59,10 @@ async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent>
   const calls: Checked[] = [];
   for (const call of reply.calls) {
     const checked = await checkCall(env, call);
-    if ('problem' in checked) return reject(checked);
+    if ('problem' in checked) {
+      const refusal = calls.length === 0 && refuseIfClosed(env, call.action);
+      return reject(refusal ? { problem: refusal } : checked);
+    }
     calls.push(checked);
   }
   const verdict = await admit(env, calls[0] as Checked);
@@ -68,15 +71,17 @@ async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent>
   const turn: Turn = {
     iteration: context.iteration,
     thought: reply.thought,
-    calls: calls.map(({ call }, index) => (hasNeighbour(calls, index) ? { ...call, parallel: true } : call)),
+    calls: calls.map(({ call }, index) => (hasNeighbour(calls, index, env.loop) ? { ...call, parallel: true } : call)),
     notes: reply.notice ? [{ kind: 'feedback', call: calls.length - 1, value: reply.notice }] : [],
     ...(reply.echo !== undefined && { echo: { model: (context.prompt as Prompt).model, data: reply.echo } }),
   };
   return { ...verdict, turn };
 }
 
-function hasNeighbour(calls: readonly Checked[], index: number): boolean {
-  const isParallel = (at: number): boolean => calls[at]?.action.parallel === true;
+function hasNeighbour(calls: readonly Checked[], index: number, { flow }: StageEnv['loop']): boolean {
+  // The calls that a flow names go one at a time, since each may move it.
+  const isParallel = (at: number): boolean =>
+    calls[at]?.action.parallel === true && !flow?.named.has(calls[at].action.name);
   return isParallel(index) && (isParallel(index - 1) || isParallel(index + 1));
 }
 
@@ -84,10 +89,11 @@ async function checkCall(
   { loop, context }: StageEnv,
   { id, action: name, fields }: ParsedCall,
 ): Promise<Checked | Problem> {
-  const offered = offeredActions(loop, context);
-  const action = offered.find((candidate) => candidate.name === name);
+  const action = allowedActions(loop, context).find((candidate) => candidate.name === name);
   if (!action) {
-    const advice = `Use one of: ${offered.map((candidate) => candidate.name).join(', ')}.`;
+    const advice = `Use one of: ${offeredActions(loop, context)
+      .map((candidate) => candidate.name)
+      .join(', ')}.`;
     return loop.actions.has(name)
       ? { problem: `"${name}" is not available this turn. ${advice}` }
       : { problem: `There is no action "${clip(name, 80)}". ${advice}`, code: 'misfit' };
@@ -107,20 +113,21 @@ async function checkCall(
 }
 
 async function admit(env: StageEnv, { call, action, params }: Checked): Promise<ActionEvent | Problem> {
-  const { name, approval = false, targets } = action;
+  const { name, approval = false } = action;
   const stored = storedParams(params);
-  const problem = await findProblem(env, action, params);
+  // The flow comes first, since what `verify` says of a call that isn't allowed may give something away.
+  const problem = findRefusal(env, name, stored.params) ?? (await findProblem(env, action, params));
   if (problem) return { problem };
   const asked = typeof approval === 'function' ? await approval(params, { ...hookContext(env), params }) : approval;
   const shown = asked && action.editable ? { params: await editableFormOf(action, call.args, params) } : stored;
   const wait = asked ? approvalOf(env, name, shown, typeof asked === 'object' ? asked : undefined) : undefined;
-  const answers = name === ANSWER_ACTION || [...targets.values()].some(({ nodeId }) => nodeId === ANSWER_NODE);
   return {
     type: `action.${name}`,
     action: withoutUndefined({
       ...stored,
       approval: wait && action.editable ? { ...wait, editable: true as const } : wait,
-      answers: answers || undefined,
+      answers: givesAnswer(action) || undefined,
+      flow: env.loop.flow?.named.has(name) ? ('named' as const) : undefined,
       asks: name === ASK_ACTION || undefined,
     }),
   };

@@ -9,6 +9,7 @@ import { compact } from './compact.js';
 import { deferred } from './deferred.js';
 import { due } from './due.js';
 import { finalize } from './finalize.js';
+import { performWithFlow } from './flow/around-stage.js';
 import { inFork } from './fork.js';
 import { gate } from './gate.js';
 import { guard } from './guard.js';
@@ -84,7 +85,10 @@ export function createWorker(resources: Resources): Perform {
       emitting: [],
       deferred: callbacks,
     };
-    const event = await (ending ? underFinalDeadline(env, (timed) => perform(stage, timed)) : perform(stage, env));
+    const work = (now: StageEnv): Promise<LoopEvent> =>
+      ending ? underFinalDeadline(now, (timed) => perform(stage, timed)) : perform(stage, now);
+    const { flow } = env.loop;
+    const event = await (flow && task.flow ? performWithFlow(stage, flow, task.flow, env, work) : work(env));
     return sources.length > 0 ? { ...event, sources } : event;
   };
 }

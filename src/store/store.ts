@@ -113,7 +113,7 @@ export interface RunFilter extends Page {
 export const SECRETS: string = 'secrets';
 
 /** These are looked for in threads that may have none of them, so a store should find them without a scan. */
-export const INDEXED_KINDS: readonly string[] = ['withdrawal', SECRETS, 'title'];
+export const INDEXED_KINDS: readonly string[] = ['withdrawal', SECRETS, 'title', 'flow'];
 
 export interface EntryFilter extends Partial<Span> {
   /** The stores that we ship give entries of the kind `secrets` only if it is named here, and don't count them in `limit` otherwise. */
@@ -188,7 +188,7 @@ export interface Store extends Partial<MemoryTables> {
 
   /**
    * Adds entries that belong to no run's step, such as a title, to the end of a thread, which the first of them makes. A
-   * store that lacks this can't rename a thread.
+   * store that lacks this can't rename a thread, or keep an event that the app sends to a thread's flow.
    */
   addToThread?(id: string, entries: readonly NewEntry[]): Awaitable<void>;
   /** Empty for an unknown thread. */

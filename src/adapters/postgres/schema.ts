@@ -123,6 +123,7 @@ CREATE INDEX ON $s.runs (thread, status) WHERE thread IS NOT NULL AND status IN 
 CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'withdrawal';
 CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'secrets';
 CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'title';
+CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'flow';
 
 CREATE TABLE $s.memories (
   key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL, scope text COLLATE "C" NOT NULL,

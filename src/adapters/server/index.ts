@@ -11,4 +11,5 @@ export type {
   ServingRuntime,
   User,
 } from '../../serve/handler/options.js';
+export { storedThreadId } from '../../serve/handler/user-runs.js';
 export type { ServedThread, ServedWait, ThreadUpdate } from '../../serve/protocol.js';

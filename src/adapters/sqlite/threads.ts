@@ -72,10 +72,15 @@ function readRare(file: Connection, id: string, thread: ThreadRow, filter: Entry
       Math.min(filter.to ?? thread.length, thread.length),
     );
   const rows = fromBoth(by(`${kind}_entries`, 'kind'), by(`${kind}_entries_again`, 'kind_again')).flat();
-  return [...new Set(rows.map(({ position }) => position))]
-    .sort((a, b) => (filter.latestFirst ? b - a : a - b))
-    .flatMap((from) => entriesOf(file, id, thread, { from, to: from + 1 }).filter((entry) => entry.kind === kind))
-    .slice(0, filter.limit);
+  const positions = [...new Set(rows.map(({ position }) => position))].sort((a, b) =>
+    filter.latestFirst ? b - a : a - b,
+  );
+  const found: ThreadEntry[] = [];
+  for (const from of positions) {
+    if (found.length === filter.limit) break;
+    found.push(...entriesOf(file, id, thread, { from, to: from + 1 }).filter((entry) => entry.kind === kind));
+  }
+  return found;
 }
 
 function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, filter: EntryFilter): ThreadEntry[] {

@@ -164,6 +164,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
     threads: {
       read: async (id, page) => kept().read(id, page),
       update: async (id, changes) => kept().update(id, changes),
+      send: async (id, loop, event) => kept().send(id, loop, event),
       list: async (page) => kept().list(page),
       remove: async (thread) => kept().remove(thread),
     } satisfies Threads,

@@ -1,3 +1,4 @@
+import type { FlowEvent } from '../../../machines/flow.js';
 // What the client, the workflow and the activities say to each other. Temporal's histories hold these names.
 import type { JsonObject } from '../../../machines/json.js';
 import { type LoopContext, type RunStart, startingContext } from '../../../machines/loop/context.js';
@@ -110,6 +111,7 @@ export function likelyEvent(stage: WorkerStage, { prompt, opening, vars }: LoopC
 /** A command, as a signal carries it. A cancel is Temporal's own. */
 export type SentCommand = { readonly id: string } & (
   | { readonly type: 'respond'; readonly waitId: string; readonly response: SentResponse }
+  | { readonly type: 'send'; readonly event: FlowEvent }
   | { readonly type: 'steer'; readonly text: string; readonly secrets?: readonly string[] }
 );
 

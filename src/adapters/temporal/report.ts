@@ -29,7 +29,13 @@ export async function reportsOf(perform: Perform, first: StageTask, attempt: Att
     if (!('event' in report)) return reports;
     const next = taskAfter(task, report.event) as WorkerTask;
     if (first.stage === 'finalize' ? isEnded(next.stage) : next.stage !== 'due') return reports;
-    task = { ...task, post: undefined, ...next, allowance: allowanceAfter(task.allowance, report.usage) };
+    task = {
+      ...task,
+      post: undefined,
+      flow: undefined,
+      ...next,
+      allowance: allowanceAfter(task.allowance, report.usage),
+    };
   }
 }
 

@@ -1,14 +1,17 @@
 import { defer, finalize, from, Observable } from 'rxjs';
+import type { FlowEvent } from '../../../machines/flow.js';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../define/events.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { redactSaid } from '../../define/secrets/taken.js';
 import { type Command, withId } from '../../run/command.js';
+import { sendToFlow } from '../../run/send-event.js';
 import type { Waiting } from '../../run/session/session.js';
 import { noSuchWait, type OpenWait, RespondError } from '../../run/session/waits.js';
 import type { RunListener } from '../../run/shared/relay.js';
 import type { WaitResponse } from '../../states/work/perform.js';
+import type { Store } from '../../store/store.js';
 import type { TemporalClient } from './connection.js';
 import { eventsOf } from './follow.js';
 import { Inquiry, isNotFound } from './inquiry.js';
@@ -39,6 +42,8 @@ export interface TemporalRun<Vars = JsonObject, Output = Json> {
   cancel(): Promise<void>;
   /** False if the run is already ending. */
   steer(text: string): Promise<boolean>;
+  /** Gives an event to the loop's flow. False if the run is ending, and has no thread in which the flow lasts. */
+  send(event: FlowEvent): Promise<boolean>;
   /** Rejects if the wait is unknown or already answered, or if the response is of the wrong kind. */
   respond(waitId: string, response: WaitResponse): Promise<void>;
 }
@@ -48,18 +53,20 @@ export class WorkflowRun implements TemporalRun {
   readonly loop: string;
   readonly events$: Observable<RunEvent>;
   readonly #client: TemporalClient;
-  readonly #redact: LoopSpec['redact'];
+  readonly #spec: LoopSpec;
+  readonly #store: Store | undefined;
 
   constructor(
     client: TemporalClient,
     id: string,
     loop: LoopSpec,
-    shared?: { follow(id: string, listener: RunListener): () => void },
+    shared?: { readonly store: Store; follow(id: string, listener: RunListener): () => void },
   ) {
     this.#client = client;
     this.id = id;
     this.loop = loop.name;
-    this.#redact = loop.redact;
+    this.#spec = loop;
+    this.#store = shared?.store;
     this.events$ = shared
       ? new Observable((subscriber) =>
           shared.follow(id, {
@@ -97,18 +104,28 @@ export class WorkflowRun implements TemporalRun {
   // Bound, as those of a run in a process are.
   readonly cancel = async (): Promise<void> => void (await this.#client.workflow.getHandle(this.id).cancel());
 
-  readonly steer = async (text: string): Promise<boolean> => this.send(withId({ type: 'steer', text: String(text) }));
+  readonly steer = async (text: string): Promise<boolean> =>
+    this.command(withId({ type: 'steer', text: String(text) }));
 
   readonly respond = async (waitId: string, response: WaitResponse): Promise<void> => {
-    if (!(await this.send(withId({ type: 'respond', waitId, response })))) throw noSuchWait(waitId);
+    if (!(await this.command(withId({ type: 'respond', waitId, response })))) throw noSuchWait(waitId);
+  };
+
+  readonly send = async (given: FlowEvent): Promise<boolean> => {
+    const thread = (await this.#store?.readSummary(this.id))?.thread;
+    return sendToFlow({ loop: this.#spec, threads: this.#store, thread }, given, (event) =>
+      this.command(withId({ type: 'send', event })),
+    );
   };
 
   /** False if the command came too late. */
-  async send(command: Exclude<Command, { type: 'cancel' }>): Promise<boolean> {
+  async command(command: Exclude<Command, { type: 'cancel' }>): Promise<boolean> {
     const { taken, why } = await this.#signal(
       command.type === 'steer'
-        ? { ...command, ...redactSaid(command.text, this.#redact) }
-        : { ...command, response: sentResponseOf(command.response) },
+        ? { ...command, ...redactSaid(command.text, this.#spec.redact) }
+        : command.type === 'respond'
+          ? { ...command, response: sentResponseOf(command.response) }
+          : command,
     );
     if (why !== undefined) throw new RespondError(why);
     return taken;

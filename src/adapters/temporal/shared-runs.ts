@@ -64,7 +64,7 @@ export class TemporalSharedRuns implements SharedRuns {
     if (await isRunWithdrawn(this.store, summary)) return false;
     const loop = loops.find(({ name }) => name === summary.loop);
     if (!loop) throw new MismatchError(`The run "${id}" is of the loop "${summary.loop}", which isn't among "loops".`);
-    return new WorkflowRun(this.#client, id, loopSpecOf(loop)).send(command);
+    return new WorkflowRun(this.#client, id, loopSpecOf(loop)).command(command);
   }
 
   end(id: string): Promise<void> {

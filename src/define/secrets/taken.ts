@@ -43,8 +43,8 @@ export function createMask(secrets: Iterable<string>): Mask | undefined {
 /** The fields of an event or a thread's entry that hold words or data. The others hold names and ids. */
 const WITH_TEXT =
   /^(?:text|query|thought|reasoning|shown|title|url|args|editedArgs|params|value|data|feedback|question|job|answer|output|note|message|problem)$/;
-/** Vars are for code, which needs them whole, and signed reasoning can't be changed. */
-const LEFT_WHOLE = /^(?:vars|echo|base64)$/;
+/** Vars and flows are for code, which needs them whole, and signed reasoning can't be changed. */
+const LEFT_WHOLE = /^(?:vars|snapshot|flow|echo|base64)$/;
 
 /** Masks the words and data in one of the engine's own objects. What doesn't change is shared. */
 export function maskFields<Value>(value: Value, mask: Mask, isData = false): Value {

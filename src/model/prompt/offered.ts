@@ -14,10 +14,30 @@ export function knownActions(loop: LoopSpec, { loaded }: LoopContext): readonly 
   return [...loop.standing, ...loaded.flatMap((name) => loop.actions.get(name) ?? [])];
 }
 
-/** The actions that this turn accepts. */
-export function offeredActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
+/** The actions that `only` and `without` leave to this turn. The flow is asked about each call in its time. */
+export function allowedActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
   const { only, without } = context.thisTurn;
   const known = knownActions(loop, context);
   if (!only && !without) return known;
   return known.filter(({ name }) => (only?.includes(name) ?? true) && !without?.includes(name));
+}
+
+/** The actions that the model knows of, and that the flow refuses for now. */
+export function closedActions(loop: LoopSpec, context: LoopContext): string[] {
+  const closed = (context.flow && loop.flow?.findClosed(context.flow, context.vars)) ?? [];
+  return closed.filter((name) => !loop.actions.get(name)?.onDemand || context.loaded.includes(name));
+}
+
+/** By a list of actions and the names that are taken out of it. A schema is built once for each of these lists. */
+const narrowed = new WeakMap<readonly ActionSpec[], Map<string, readonly ActionSpec[]>>();
+
+/** The actions that the model may begin its reply with. A schema can't be empty, so a flow that closes all takes none out. */
+export function offeredActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
+  const allowed = allowedActions(loop, context);
+  const closed = loop.flow ? closedActions(loop, context) : [];
+  if (closed.length === 0) return allowed;
+  const lists = narrowed.get(allowed) ?? new Map<string, readonly ActionSpec[]>();
+  const open = lists.get(closed.join()) ?? allowed.filter(({ name }) => !closed.includes(name));
+  narrowed.set(allowed, lists.set(closed.join(), open));
+  return open.length > 0 ? open : allowed;
 }

@@ -1,6 +1,7 @@
 // A stored run in hand. The handle outlives the run's sessions, and machines/ownership.ts says where the run is.
 import pLimit from 'p-limit';
 import { type Actor, createActor } from 'xstate';
+import type { FlowEvent } from '../../../machines/flow.js';
 import { chartFor } from '../../../machines/loop/chart.js';
 import { type LoopContext, resultOf, startingContext } from '../../../machines/loop/context.js';
 import { acceptsSteer } from '../../../machines/loop/steering.js';
@@ -10,12 +11,14 @@ import { sleep } from '../../define/abort.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import { mutableCopy } from '../../define/json/copy.js';
 import { failureOf } from '../../define/json/failure.js';
+import type { LoopSpec } from '../../define/loop.js';
 import { redactSaid } from '../../define/secrets/taken.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import { noSuchRun, runKey, type Store } from '../../store/store.js';
 import type { Order } from '../command.js';
 import type { Journal, Position } from '../journal.js';
 import type { Run } from '../run.js';
+import { sendToFlow } from '../send-event.js';
 import type { LoopActor } from '../session/actor.js';
 import { DETACHED, type Session, type Waiting } from '../session/session.js';
 import { checkResponse, noSuchWait, type OpenWait } from '../session/waits.js';
@@ -28,7 +31,7 @@ const LOOK_EVERY_MS = 250;
 /** What a handle asks of its runtime. */
 export interface HandleHost {
   readonly store: Store;
-  redact(text: string): string;
+  readonly loop: LoopSpec;
   /** Gives the command to the run, wherever it is. If nobody owns the run, this handle takes it. */
   send(handle: RunHandle, order: Order): Promise<boolean>;
   /** Goes on with the run under this handle, since its deadline has passed. */
@@ -94,11 +97,22 @@ export class RunHandle implements Run, Holder {
   };
 
   readonly steer = (given: string): boolean => {
-    const said = redactSaid(String(given), this.#host.redact);
+    const said = redactSaid(String(given), this.#host.loop.redact);
     if (this.#held && this.isHere) return this.#held.session.steer(said);
     const listens = !this.#is('ended') && acceptsSteer(this.#held?.session.live[0]?.context ?? this.#outline);
     if (listens) this.#send({ type: 'steer', ...said }).catch(() => {});
     return listens;
+  };
+
+  readonly send = (given: FlowEvent): Promise<boolean> => {
+    const { loop, store } = this.#host;
+    return sendToFlow({ loop, threads: store, thread: this.#outline.run.thread }, given, async (event) => {
+      const held = this.isHere && this.#held;
+      if (!held) return this.#send({ type: 'send', event });
+      const isTaken = held.session.send(event);
+      await held.session.started.then(() => held.journal.commit());
+      return isTaken;
+    });
   };
 
   readonly respond = (waitId: string, response: WaitResponse): Promise<void> => {
@@ -344,6 +358,6 @@ export class RunHandle implements Run, Holder {
   }
 }
 
-function outlineOf({ run, vars, options, iteration, meter, outcome }: LoopContext): LoopContext {
-  return { ...startingContext({ run, vars, options }), iteration, meter, outcome };
+function outlineOf({ run, vars, options, iteration, meter, outcome, sources, flow }: LoopContext): LoopContext {
+  return { ...startingContext({ run, vars, options }), iteration, meter, outcome, sources, flow };
 }

@@ -159,7 +159,7 @@ export class Runs {
     const { id, thread } = root.run;
     const host: HandleHost = {
       store: this.needStore(),
-      redact: loopSpecOf(means.loop).redact,
+      loop: loopSpecOf(means.loop),
       send: (handle, order) => send(id, order, { ...means, handle }),
       wake: (handle) => wake(id, { ...means, handle }),
       takeCommands: () => (thread === undefined ? listenSoon(peers) : peers.listen()),

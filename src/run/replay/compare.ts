@@ -70,6 +70,7 @@ function partsOf(context: LoopContext): JsonObject {
     'the instruction': opening?.instruction,
     'the examples': opening?.examples,
     'the query': opening && (opening.query ?? context.run.input),
+    'the flow': context.flow,
     'the prompt': prompt && {
       messages: prompt.messages.map((message) => ({ ...message, aside: undefined })),
       tools: prompt.tools,

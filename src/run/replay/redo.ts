@@ -1,9 +1,11 @@
+import type { FlowTask } from '../../../machines/flow.js';
 // Does one recorded stage again, with today's code.
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { callsSideBySide, contextOfCall } from '../../../machines/loop/batch.js';
 import { type Task, taskAfter, taskAt } from '../../../machines/loop/checkpoint.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
 import { isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
+import { nameCall } from '../../../machines/loop/gate.js';
 import { isWithUser, positionOf } from '../../../machines/loop/position.js';
 import { failureOf } from '../../define/json/failure.js';
 import { textOf } from '../../model/prompt/text.js';
@@ -51,7 +53,7 @@ export async function redo(
     cutOffs: from.cause === 'run.restored' ? (from.starts ?? 2) - 1 : 0,
   };
   const call = from.phase === 'parallel' ? endedCall(from, to) : undefined;
-  let next = taskAt(from);
+  let next: Task = { ...taskAt(from), flow: call ? undefined : restoreFlowTask(from, to) };
   let cause: string | undefined;
   // A stored step spans the asking for the next guard. It spans a whole ending if its hooks left callbacks, and in format 1.
   const spansEnding = from.phase === 'finalize' && isEnded(to.phase);
@@ -80,6 +82,20 @@ export async function redo(
     const isDueHere = to.point !== undefined && to.point === next.post?.point;
     return isDueHere ? { type: `due.${to.phase}`, error, guards } : { type: 'guards.passed', guards };
   }
+}
+
+/** The flow as that stage found it, with the events that were then waiting for it. */
+function restoreFlowTask({ phase, context }: Checkpoint, to: Checkpoint): FlowTask {
+  const { loop } = context.run;
+  const { base: snapshot = context.flow, events = [] } =
+    to.context.flowLead?.step === context.step ? to.context.flowLead : {};
+  const posts = events.map((event) => ({ event, loop }));
+  if (!snapshot) return { posts };
+  const isOpen = phase === 'handle' && context.action?.flow === 'admitted';
+  return {
+    posts,
+    kept: { loop, version: 1, snapshot, open: isOpen ? { call: nameCall(context), type: '', snapshot } : undefined },
+  };
 }
 
 /** The call that ended between these two, if they are steps of the `parallel` state. */

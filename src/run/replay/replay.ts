@@ -145,6 +145,8 @@ function isRedone(from: Checkpoint, to: Checkpoint): boolean {
   if (from.phase === 'llm' && !to.context.reply?.raw.finish) return false;
   // What the gate finds depends on when it is asked.
   if (from.point === 'gate') return false;
+  // Another run or the app moved the flow while this stage worked.
+  if (to.context.flowLead?.isDisturbed && to.context.flowLead.step === from.context.step) return false;
   // Only a session knows how large the tree has grown.
   if (to.context.outcome?.error?.name === RUN_LIMIT_ERROR && !from.context.outcome) return false;
   return STAGES_REDONE.includes(taskAt(from).stage) && !CAUSES_TAKEN.includes(to.cause);

@@ -1,3 +1,5 @@
+import { nameState } from '../../define/flow/flow.js';
+import { findFlowFact } from '../../states/work/run-start.js';
 // Whether today's definition can go on with a stored run.
 
 import { lastTurn } from '../../../machines/history.js';
@@ -5,13 +7,13 @@ import { kindOf } from '../../../machines/json.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
 import { type LoopContext, pendingChildren, type RunFacts, type RunStart } from '../../../machines/loop/context.js';
 import type { GuardSpec } from '../../define/guard.js';
-import { frozenCopy } from '../../define/json/copy.js';
+import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { lineupOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
 import type { Checkpoint } from '../../store/steps.js';
 
-/** A stored run still needs an action, child, var or guard that today's loop lacks, or on params that it rejects. */
+/** A stored run still needs an action, child, var, guard or state of a flow that today's loop lacks, or on params that it rejects. */
 export class MismatchError extends Error {
   override readonly name = 'MismatchError';
   readonly code = 'mismatch';
@@ -37,6 +39,7 @@ export async function reconcileCheckpoint(
   const loop = lineage.at(-1) as LoopSpec;
   refuse(loop, context, [
     ...childDifferences(lineage, context),
+    ...flowDifferences(loop, checkpoint),
     ...(denied !== undefined && context.wait?.waitId === denied ? [] : await actionDifferences(loop, context)),
     ...guardDifferences(lineupOf(lineage, shared, context.run.settings), checkpoint),
   ]);
@@ -68,7 +71,11 @@ function reconcile<Start extends RunStart>(
   const gained = Object.entries(loop.vars).filter(([key]) => !(key in run.declaredVars) && !(key in vars));
   return {
     ...start,
-    run: { ...run, guards: lineupOf(lineage, shared, run.settings).map(({ ref }) => ref) },
+    run: withoutUndefined({
+      ...run,
+      guards: lineupOf(lineage, shared, run.settings).map(({ ref }) => ref),
+      flow: findFlowFact(loop),
+    }),
     vars: frozenCopy({ ...vars, ...Object.fromEntries(gained) }, 'vars'),
   };
 }
@@ -88,6 +95,14 @@ function refuse(loop: LoopSpec, { run }: RunStart, differences: readonly string[
   throw new MismatchError(
     `The loop "${loop.name}" no longer fits the run "${run.id}": ${differences.join('; ')}. Resume it with the earlier definition.`,
   );
+}
+
+/** A run that has its outcome calls no more actions, and one that began with a lost state has none to lose. */
+function flowDifferences({ flow }: LoopSpec, { context }: Checkpoint): string[] {
+  const stored = context.flows?.kept.find(({ loop }) => loop === context.run.loop)?.snapshot ?? context.flow;
+  if (!stored || stored.isLost || context.outcome) return [];
+  if (!flow) return ['it has no flow'];
+  return flow.restore(stored).isLost ? [`its flow has no state "${nameState(stored.value)}"`] : [];
 }
 
 function childDifferences(lineage: readonly LoopSpec[], context: LoopContext): string[] {

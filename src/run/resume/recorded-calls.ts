@@ -80,7 +80,9 @@ function finishedCalls({ history, iteration, call }: LoopContext): Call[] {
 }
 
 function resultOf(before: LoopContext, { to: { cause: type, context: after }, events }: Move): CallResult | undefined {
-  const changes = changesOf(before, after);
+  const send = events.findLast((event) => event.type === 'op')?.send;
+  const changes = { ...changesOf(before, after), ...(send && { send }) };
+  const failure = events.find((event) => event.type === 'action.failed');
   const { answer, output, note, error = { name: 'Error', message: '' } } = after.outcome ?? {};
   const ending = withoutUndefined({ answer, output, note });
   switch (type) {
@@ -98,7 +100,8 @@ function resultOf(before: LoopContext, { to: { cause: type, context: after }, ev
       return {
         type,
         feedback: String(changes.feedback),
-        error: events.find((event) => event.type === 'action.failed')?.error ?? error,
+        error: failure?.error ?? error,
+        ...(failure?.isUnknown && { isUnknown: true }),
       };
     default:
       return undefined;

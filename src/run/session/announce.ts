@@ -30,16 +30,23 @@ export function announce(
     // A guard has its own event, so only its patch is news.
     if (cause.vars || cause.unset) emit({ type: 'op', op: cause.type, vars: cause.vars, unset: cause.unset });
   } else if (isOp(cause)) {
-    const { type, vars, unset, feedback } = cause;
+    const { type, vars, unset, feedback, send } = cause;
     const note = 'note' in cause ? cause.note : undefined;
     const error = 'error' in cause ? cause.error : undefined;
-    emit({ type: 'op', op: type, vars, unset, feedback, note, error, callId: call?.id });
+    emit({ type: 'op', op: type, vars, unset, feedback, send, note, error, callId: call?.id });
   } else if (cause.type === 'handler.failed') {
-    emit({ type: 'action.failed', name: call?.action ?? '', error: cause.error, callId: call?.id });
+    emit({
+      type: 'action.failed',
+      name: call?.action ?? '',
+      error: cause.error,
+      callId: call?.id,
+      isUnknown: cause.isUnknown,
+    });
   } else if (cause.type === 'child.ended') {
     const { runId, loop, status, reason } = cause.result;
     emit({ type: 'child.end', childId: runId, childLoop: loop, status, reason });
   }
+  for (const move of cause.flow?.moves ?? []) emit({ type: 'flow', ...move });
   announceRemark(before, after, emit);
   if (after.timeline === before.timeline) return;
   for (const { name, data } of after.timeline.slice(before.timeline.length)) emit({ type: 'timeline', name, data });

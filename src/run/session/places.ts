@@ -13,6 +13,10 @@ export class Places {
     return this.#count - this.#holders.size;
   }
 
+  isHeldBy(id: string): boolean {
+    return this.#holders.has(id);
+  }
+
   /** Returns a promise only if the child has to wait for its place. */
   take(id: string): Promise<void> | undefined {
     if (this.#holders.has(id) || this.free > 0) return void this.#holders.add(id);

@@ -1,5 +1,6 @@
 // Runs the chart for one root run and its descendants. It knows nothing of definitions, models or stores.
 import type { AnyActorRef } from 'xstate';
+import type { FlowEvent } from '../../../machines/flow.js';
 import { type LoopContext, type RunStart, resultOf, startingContext } from '../../../machines/loop/context.js';
 import { type EventOf, isAction, isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
 import { withoutAnswer } from '../../../machines/loop/guards.js';
@@ -7,6 +8,7 @@ import { type Position, positionOf, type Stage } from '../../../machines/loop/po
 import type { StageInput } from '../../../machines/loop/setup.js';
 import { acceptsSteer, addSteer } from '../../../machines/loop/steering.js';
 import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../../machines/outcome.js';
+import type { EventBody } from '../../define/events.js';
 import { mutableCopy } from '../../define/json/copy.js';
 import { errorOf, failureOf } from '../../define/json/failure.js';
 import type { Said } from '../../define/secrets/taken.js';
@@ -18,6 +20,7 @@ import { announce } from './announce.js';
 import { LiveRun } from './live-run.js';
 import { Parking, type Waiting } from './parking.js';
 import { Publisher } from './publisher.js';
+import { SharedFlows } from './shared-flows.js';
 import { type Host, StateWork } from './state-work.js';
 import { checkResponse, noSuchWait, RespondError, Waits } from './waits.js';
 
@@ -52,6 +55,7 @@ export class Session implements Driver, Host {
   readonly perform: Perform;
   readonly waits = new Waits();
   readonly parking: Parking;
+  readonly flows: SharedFlows | undefined;
   readonly result: Promise<RunResult>;
   /** Resolves once the run has its first step, and has taken what it was told before that. */
   readonly started: Promise<void>;
@@ -92,6 +96,7 @@ export class Session implements Driver, Host {
     this.#checkpoints = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
     for (const { context } of checkpoints) this.#noteWait(context);
     const context = this.storedCheckpointOf(root)?.context ?? startingContext(root);
+    this.flows = context.run.flow && new SharedFlows(checkpoints, () => this.#root.context);
     this.actor = createLoopActor(context, this, host, inspect);
     this.#root = new LiveRun(this.actor, context, this.publisher);
     this.parking = new Parking(this.#root, this.waits, (then) => this.#whenCommitted(this.publisher.parked(), then));
@@ -165,6 +170,18 @@ export class Session implements Driver, Host {
     return listens;
   }
 
+  /** Gives an event to the root's flow, which takes it before its next stage. False if the run is ending. */
+  send(event: FlowEvent, command?: string): boolean {
+    const root = this.#root;
+    if (this.#over || !this.flows || root.context.outcome) return false;
+    // What the user has said by now goes first.
+    for (const { context } of this.live) this.flows.postWords(context);
+    this.flows.post({ event, loop: root.context.run.loop });
+    // Before the start, the run's first step will store it.
+    if (root.position) this.#storeAside(root, root.context, 'flush', command);
+    return true;
+  }
+
   /** Throws if the run would refuse this answer. */
   checkResponse(waitId: string, response: WaitResponse): WaitResponse {
     const wait = !this.#over && this.waits.unanswered(waitId);
@@ -197,6 +214,7 @@ export class Session implements Driver, Host {
   /** False if the command came too late. Otherwise the run has acted on it by the time that this resolves. */
   async obey(command: Command): Promise<boolean> {
     if (command.type === 'steer' && !this.steer(command, command.id)) return false;
+    if (command.type === 'send') return this.started.then(() => this.send(command.event, command.id));
     if (command.type === 'cancel') this.cancel();
     try {
       if (command.type === 'respond') await this.respond(command.waitId, command.response, command.id);
@@ -276,7 +294,9 @@ export class Session implements Driver, Host {
     const held = isStep ? this.#arrive(run, positionOf(stage, input.post), input) : undefined;
     const work = new StateWork(this, run, stage, input, sendBack);
     const needsPlace = isStep && !WITHOUT_PLACE.includes(stage) && input.context.outcome?.status !== 'cancelled';
-    const placed = needsPlace ? run.takePlaces() : undefined;
+    // After a restart, the run that has the gate mustn't wait for a place that one at the gate has.
+    const hasPlace = !needsPlace || this.flows?.holdsGate(input.context) ? undefined : run.takePlaces();
+    const placed = stage === 'gate' && input.context.run.flow === 'own' ? this.#enterGate(run, hasPlace) : hasPlace;
     // A batch that has begun is finished, and so is an ending whose callbacks no other process could call.
     const mayStop = isStep && !input.context.hasDeferred && input.cause.type !== 'call.ended' && !input.context.wait;
     void this.#whenCommitted(
@@ -293,15 +313,10 @@ export class Session implements Driver, Host {
     const { text, command } = event;
     const run = LiveRun.of(actor) as LiveRun;
     // From the last step, which the chart may have left to ask which guard is due.
-    const context = { ...run.context, ...addSteer(run.context, event) };
-    const checkpoint = { phase: 'start', ...run.position, context, cause: 'steer' };
-    this.parking.wake();
-    run.context = context;
-    this.#checkpoints.set(context.run.id, checkpoint);
-    run.emit({ type: 'steer', text });
-    void this.#whenCommitted(this.publisher.checkpoint(command ? { ...checkpoint, command } : checkpoint), () =>
-      this.parking.parkIfIdle(),
-    );
+    this.#storeAside(run, { ...run.context, ...addSteer(run.context, event) }, 'steer', command, {
+      type: 'steer',
+      text,
+    });
   }
 
   shortenDeadline(actor: LoopActor): void {
@@ -337,6 +352,25 @@ export class Session implements Driver, Host {
 
   storedCheckpointOf({ run }: RunStart): Checkpoint | undefined {
     return this.#checkpoints.get(run.id);
+  }
+
+  /** Stores a change that leaves the run in its state. */
+  #storeAside(run: LiveRun, changed: LoopContext, cause: 'steer' | 'flush', command?: string, event?: EventBody): void {
+    const context = this.flows?.addTo(changed) ?? changed;
+    const checkpoint = { phase: 'start', ...run.position, context, cause };
+    this.parking.wake();
+    run.context = context;
+    this.#checkpoints.set(context.run.id, checkpoint);
+    if (event) run.emit(event);
+    void this.#whenCommitted(this.publisher.checkpoint(command ? { ...checkpoint, command } : checkpoint), () =>
+      this.parking.parkIfIdle(),
+    );
+  }
+
+  async #enterGate(run: LiveRun, placed: Promise<void> | undefined): Promise<void> {
+    const { position } = run;
+    await placed;
+    if (run.position === position) await this.flows?.enterGate(run.context);
   }
 
   #stop(error: Failure): void {
@@ -387,7 +421,8 @@ export class Session implements Driver, Host {
 
   #arrive(run: LiveRun, entered: Position, input: StageInput): Promise<unknown> | undefined {
     const { phase } = entered;
-    const { context } = input;
+    if (phase !== 'gate' && phase !== 'handle') this.flows?.leave(run.context, input.context, run.hasBegun);
+    const context = this.flows?.addTo(input.context) ?? input.context;
     const stored = input.cause.type === 'run.restored' && this.#checkpoints.get(context.run.id);
     const position = stored ? { ...entered, starts: (stored.starts ?? 1) + 1 } : entered;
     const { unrecorded } = run;

@@ -27,6 +27,7 @@ import {
 import { machineFor } from './actor.js';
 import type { LiveRun } from './live-run.js';
 import type { Parking } from './parking.js';
+import { type FlowWork, listSent, type SharedFlows } from './shared-flows.js';
 import type { Waits } from './waits.js';
 
 /** What a state's work needs of its session. */
@@ -34,6 +35,8 @@ export interface Host {
   readonly perform: Perform;
   readonly waits: Waits;
   readonly parking: Parking;
+  /** Undefined if no loop of the tree has a flow. */
+  readonly flows: SharedFlows | undefined;
   readonly isOver: boolean;
   /** The runs go on in another session, so their jobs are not to be aborted. */
   readonly hasYielded: boolean;
@@ -65,6 +68,7 @@ export class StateWork implements StageIO {
   #state: 'working' | 'done' | 'interrupted' = 'working';
   #openWait: Wait | undefined;
   #timedOut = false;
+  #flowWork: FlowWork<WorkerTask> | undefined;
 
   constructor(
     host: Host,
@@ -113,7 +117,8 @@ export class StateWork implements StageIO {
     // A subscriber may have cancelled the run on seeing a stream end.
     if (!event || this.#state !== 'working') return;
     this.#state = 'done';
-    this.#sendBack({ ...this.#withinMaxRuns(event), meter: this.#run.meter() });
+    if (stage === 'applying') this.#host.flows?.post(...listSent(event, this.#context.run.loop));
+    this.#sendBack({ ...this.#withinMaxRuns(this.#flowWork?.settle(event) ?? event), meter: this.#run.meter() });
   }
 
   /** The chart has left the state: by this work's own event, or else by an interruption. */
@@ -137,7 +142,7 @@ export class StateWork implements StageIO {
       switch (stage) {
         case 'prompt':
           // With the steers that came while the run was held here.
-          return await this.#host.perform({ stage, context: this.#run.context }, this);
+          return await this.#perform({ stage, context: this.#run.context });
         case 'limits':
           return { type: 'limit.reached' };
         case 'retry':
@@ -158,13 +163,20 @@ export class StateWork implements StageIO {
         case 'approval':
         case 'waiting':
           await this.#wait(context.wait as Wait);
-          return this.#state === 'working' ? await this.#host.perform(task, this) : undefined;
+          return this.#state === 'working' ? await this.#perform(task) : undefined;
         default:
-          return await this.#host.perform(task, this);
+          return await this.#perform(task);
       }
     } catch (thrown) {
       return crashEventOf(task, failureOf(thrown));
     }
+  }
+
+  #perform(task: WorkerTask): Promise<LoopEvent> {
+    // What a `parallel` call sends waits until its result applies, so that the flow takes it in the order of the calls.
+    if (this.#stage !== 'call' && this.#stage !== 'due')
+      this.#flowWork = this.#host.flows?.begin(task, this.#run.context);
+    return this.#host.perform(this.#flowWork?.task ?? task, this);
   }
 
   async #handleCall(): Promise<LoopEvent> {

@@ -19,7 +19,7 @@ import type { ApprovalWait, Settings, User } from './options.js';
 const NO_APPROVER = 'You may not decide this approval. The "mayApprove" of createHandler says who may.';
 const NOT_AS_EDITED = 'You may not approve these params. The "mayApprove" of createHandler says who may.';
 
-/** Two users' threads of one name are two. */
+/** Gives the id under which `runtime.threads` knows a user's thread. Each user has ids of their own in the handler's routes. */
 export function storedThreadId(owner: string, id: string): string {
   return JSON.stringify([owner, id]);
 }

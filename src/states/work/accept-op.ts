@@ -1,3 +1,4 @@
+import { checkFlowEvent } from '../../define/flow/check-flow.js';
 // Checks what a hook, a handler or a person returned, and makes the chart's event of it.
 
 import type { Json, JsonObject } from '../../../machines/json.js';
@@ -36,6 +37,11 @@ export async function acceptOp(
   const op = checkOp(returned, source, allowed);
   const event = opEventOf(op, source, env);
   const mask = env.screen.knownMask;
+  if (op.send && !env.loop.flow)
+    env.io.emit({
+      type: 'warning',
+      message: `${source} sends an event, but "${env.loop.name}" has no flow to take it.`,
+    });
   return {
     ...event,
     ...(mask && event.timeline && { timeline: maskFields(event.timeline, mask) }),
@@ -81,7 +87,7 @@ export function opEventOf(op: Op, source: string, env: OpEnv): OpEvent {
 }
 
 function changesOf(op: ContinueExtras<object>, source: string, env: OpEnv): Changes {
-  const { vars, timeline, feedback, only, without, reflect, verify } = op;
+  const { vars, timeline, feedback, only, without, reflect, verify, send } = op;
   const unset = Object.entries(vars ?? {}).flatMap(([key, value]) => (value === undefined ? key : []));
   const entries = [timeline ?? []].flat().flatMap((entry) => Object.entries(entry));
   return withoutUndefined({
@@ -93,6 +99,7 @@ function changesOf(op: ContinueExtras<object>, source: string, env: OpEnv): Chan
     load: loadsOf(op, source, env),
     reflect,
     verify,
+    send: send && env.loop.flow && [send].flat().map((event) => checkFlowEvent(event, source)),
     feedback: feedback === undefined ? undefined : toShownJson(feedback),
   });
 }

@@ -28,6 +28,7 @@ export class HookChain {
         op.unset,
       ),
       timeline: both(earlier.timeline, op.timeline),
+      send: both(earlier.send, op.send),
       files: both(earlier.files, op.files),
       load: both(earlier.load, op.load),
       feedback: feedback.length > 1 ? feedback.map(textOf).join('\n') : feedback[0],

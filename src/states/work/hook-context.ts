@@ -1,4 +1,5 @@
 import { isHeldToSchema } from '../../../machines/attempts.js';
+import { type FlowState, toFlowState } from '../../../machines/flow.js';
 import { argsOf, feedbackOf, lastTurn } from '../../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
 import type { Previous } from '../../../machines/thread.js';
@@ -27,6 +28,7 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     last: lastAction(context),
     previous: previous && frozenCopy<Previous>(previous, 'previous'),
     conversation: env.screen.conversation?.exchanges ?? [],
+    flow: viewFlow(context),
     perception: (context.guards.perception as { latest: Perception | null } | undefined)?.latest ?? undefined,
     effects: resources.recorded ? 'recorded' : 'live',
     offline: resources.tiers.main.length === 0,
@@ -49,6 +51,7 @@ export function templateScope({ context, resources }: StageEnv): TemplateScope {
     maxIterations: context.run.settings.maxIterations,
     feedback: feedbackOf(lastTurn(context.history)).at(-1) ?? '',
     timeline: Object.freeze(context.timeline),
+    flow: viewFlow(context),
     attachments: resources.attachments.map((attachment) => attachment.name),
   };
 }
@@ -98,4 +101,8 @@ export function lastAction({ history, call, iteration }: LoopContext, offset = 0
     feedback: feedbackOf(turn, index).at(-1),
     ...(denied && { denied }),
   };
+}
+
+function viewFlow({ flow }: LoopContext): FlowState | undefined {
+  return flow && frozenCopy<FlowState>(toFlowState(flow), 'flow');
 }

@@ -51,6 +51,7 @@ export function runStartOf(
     nonce: randomId(8, '0123456789'),
     settings: parent ? { ...loop.settings, maxDepth } : withBudget(loop.settings, budget),
     guards: lineupOf([...ancestors, loop], sharedGuards).map(({ ref }) => ref),
+    flow: findFlowFact(loop),
     declaredVars: loop.varKinds,
     givenVars: vars && Object.keys(withoutUndefined(vars)),
   });
@@ -69,4 +70,9 @@ export function runStartOf(
   } catch (thrown) {
     return { run: { ...run, input: String(run.input), refusal: failureOf(thrown) }, vars: loop.vars, options: {} };
   }
+}
+
+export function findFlowFact({ flow, hasFlows }: LoopSpec): RunFacts['flow'] {
+  if (flow) return 'own';
+  return hasFlows ? 'below' : undefined;
 }

@@ -4,6 +4,7 @@ import { hasGuardsAt } from '../../../machines/loop/position.js';
 import type { EntryBody, NewEntry } from '../../../machines/thread.js';
 import { withoutUndefined } from '../../define/json/copy.js';
 import { type Checkpoint, isEnded } from '../steps.js';
+import { FlowRecorder } from './flow-entries.js';
 import { turnEntryOf } from './turn-entry.js';
 
 /** Masks text as the loop of that context does. */
@@ -15,11 +16,13 @@ export class EntryRecorder {
   /** The vars that the thread was last told of, for each run that has waited. */
   readonly #told = new Map<string, object>();
   readonly #redact: Redact;
+  readonly #flows: FlowRecorder;
   #root: LoopContext | undefined;
 
   /** `standing` is where a run that goes on was left, the root first. */
   constructor(redact: Redact, standing: readonly Checkpoint[] = []) {
     this.#redact = redact;
+    this.#flows = new FlowRecorder(standing);
     this.#root = standing[0]?.context;
     for (const checkpoint of standing) this.#last.set(checkpoint.context.run.id, checkpoint);
   }
@@ -37,7 +40,7 @@ export class EntryRecorder {
       this.#told.delete(id);
     }
     const runId = this.#root.run.id;
-    return bodies.map((body) => ({ ...body, runId, at }));
+    return [...bodies.map((body) => ({ ...body, runId, at })), ...this.#flows.checkpoint(after, at)];
   }
 
   #arrival(context: LoopContext): EntryBody[] {

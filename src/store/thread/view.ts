@@ -11,7 +11,7 @@ import { nothingCarried, stateAfter } from './state.js';
 import { omitUnchecked } from './unchecked.js';
 import { withdrawnIn } from './withdrawal.js';
 
-const NOT_IN_VIEW: readonly ThreadEntry['kind'][] = ['summary', 'secrets', 'title'];
+const NOT_IN_VIEW: readonly ThreadEntry['kind'][] = ['summary', 'secrets', 'title', 'flow'];
 
 /** The part of a store that holds conversations. */
 export type ThreadStore = Pick<Store, 'readThread' | 'addToThread' | 'listThreads' | 'removeThread' | 'readBlob'>;

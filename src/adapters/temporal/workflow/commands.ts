@@ -1,5 +1,6 @@
 import { CancellationScope, defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
 import { failureOf } from '../../../define/json/failure.js';
+import type { Command } from '../../../run/command.js';
 import type { Session } from '../../../run/session/session.js';
 import { checkResponse } from '../../../run/session/waits.js';
 import { type Handover, QUERY, type SentCommand, SIGNAL, type Verdict } from '../protocol.js';
@@ -55,14 +56,17 @@ async function obey({ session, activities, mirror }: Taker, sent: SentCommand): 
       const why = await activities.refusalOf(session.lineageOf(wait.runId), sent.response);
       if (why) return { taken: false, why };
     }
-    const taken = await session.obey(
-      sent.type === 'steer'
-        ? { ...sent, text: String(sent.text), secrets: sent.secrets?.map(String) }
-        : { ...sent, type: 'respond', response: responseOf(sent.response) },
-    );
+    const taken = await session.obey(toCommand(sent));
     if (taken) await mirror?.stored();
     return { taken };
   } catch (thrown) {
     return { taken: false, why: failureOf(thrown).message };
   }
+}
+
+/** Anyone may send a signal, so its fields may be of any type. */
+function toCommand(sent: SentCommand): Command {
+  if (sent.type === 'send') return { ...sent, event: { ...sent.event, type: String(sent.event.type) } };
+  if (sent.type === 'steer') return { ...sent, text: String(sent.text), secrets: sent.secrets?.map(String) };
+  return { ...sent, type: 'respond', response: responseOf(sent.response) };
 }

@@ -76,10 +76,15 @@ export class StageActivities {
     setHandler(defineSignal<[EarlyEvents]>(SIGNAL.events), (batch) => this.#early.get(batch?.call)?.add(batch));
   }
 
-  async perform({ stage, context, post, above }: WorkerTask, io: StageIO, allowance: Allowance): Promise<LoopEvent> {
+  async perform(
+    { stage, context, post, above, flow }: WorkerTask,
+    io: StageIO,
+    allowance: Allowance,
+  ): Promise<LoopEvent> {
     const task: Task = {
       stage,
       post,
+      flow,
       above: above?.map((ancestor) => neededBy('due', ancestor)),
       root: this.#staging.root,
       context: neededBy(stage, context),
@@ -175,6 +180,7 @@ function neededBy(stage: WorkerStage, context: LoopContext): LoopContext {
   const { tools: _tools, schema: _schema, ...outline } = prompt ?? {};
   return {
     ...context,
+    flows: undefined,
     history: SHORT_SIGHTED.includes(stage) ? history.slice(-2) : history,
     prompt: stage === 'prompt' || stage === 'llm' ? prompt : prompt && ({ ...outline, messages: [] } as typeof prompt),
     reply: stage === 'verify' ? reply : null,

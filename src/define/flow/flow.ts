@@ -1,0 +1,138 @@
+// A loop's flow, as the engine uses it: a pure function from a snapshot in JSON and an event to the next snapshot.
+import { type AnyMachineSnapshot, type AnyStateMachine, initialTransition, type StateValue, transition } from 'xstate';
+import type { FlowEvent, FlowSnapshot } from '../../../machines/flow.js';
+import type { Json, JsonObject } from '../../../machines/json.js';
+import { DefinitionError } from '../checks.js';
+import { frozenCopy } from '../json/copy.js';
+import { failureOf } from '../json/failure.js';
+import { checkPurity, listStates } from './check-flow.js';
+
+const ACTION_PREFIX = 'action.';
+
+export function toActionEvent(name: string, params: Json | undefined, vars: JsonObject): FlowEvent {
+  return { type: ACTION_PREFIX + name, params: params ?? {}, vars };
+}
+
+export class FlowSpec {
+  readonly machine: AnyStateMachine;
+  readonly initial: FlowSnapshot;
+  /** The names of the actions that run only when the flow can take their event. */
+  readonly named: ReadonlySet<string>;
+  /** XState's own form of each snapshot that is in use. It is null if the machine lacks that state. */
+  readonly #resolved = new WeakMap<FlowSnapshot, AnyMachineSnapshot | null>();
+
+  /** `actions` are all of the loop's. `action.*` names those in `listed`, which leaves out the built-in ones. */
+  constructor(machine: AnyStateMachine, owner: string, actions: readonly string[], listed: readonly string[]) {
+    checkPurity(machine, owner);
+    this.machine = machine;
+    const types = listStates(machine.root).flatMap((node) => [...node.transitions.keys()]);
+    const names = types
+      .filter((type) => type.startsWith(ACTION_PREFIX))
+      .map((type) => type.slice(ACTION_PREFIX.length));
+    this.named = new Set(names.flatMap((name) => (name === '*' ? listed : name)));
+    const stray = [...this.named].find((name) => !actions.includes(name));
+    if (stray !== undefined)
+      throw new DefinitionError(
+        `${owner} names "action.${stray}", but the loop has no such action. It has: ${actions.join(', ')}.`,
+      );
+    try {
+      this.initial = this.#toJson(initialTransition(machine)[0]);
+    } catch (thrown) {
+      throw new DefinitionError(`${owner} can't start: ${failureOf(thrown).message}`);
+    }
+  }
+
+  /** Gives a stored snapshot with what the machine has gained since, or else marked as lost. */
+  restore(stored: FlowSnapshot): FlowSnapshot {
+    const resolved = this.#resolve(stored);
+    return resolved ? this.#toJson(resolved) : { ...stored, isLost: true };
+  }
+
+  /** Throws what one of the machine's guards throws. */
+  can(snapshot: FlowSnapshot, event: FlowEvent): boolean {
+    const resolved = this.#resolve(snapshot);
+    return resolved?.status === 'active' && resolved.can(event);
+  }
+
+  /** Gives the same snapshot if the event changes nothing. Throws what a guard or an `assign` throws. */
+  take(snapshot: FlowSnapshot, event: FlowEvent): FlowSnapshot {
+    const resolved = this.#resolve(snapshot);
+    if (resolved?.status !== 'active') return snapshot;
+    const [next] = transition(this.machine, resolved, event);
+    return next === resolved ? snapshot : this.#toJson(next);
+  }
+
+  /** The named actions that the flow would refuse now, whatever their params. */
+  findClosed(snapshot: FlowSnapshot, vars: JsonObject): string[] {
+    return [...this.named].filter((name) => {
+      // Once a guard looks at the params, the answer depends on the call, so the action counts as open.
+      let needsParams = false;
+      const event = {
+        type: ACTION_PREFIX + name,
+        vars,
+        get params(): JsonObject {
+          needsParams = true;
+          return {};
+        },
+      };
+      try {
+        return !this.can(snapshot, event) && !needsParams;
+      } catch {
+        return !needsParams;
+      }
+    });
+  }
+
+  /** The descriptions of the active states, from the outermost in. */
+  describe(snapshot: FlowSnapshot): string[] {
+    const active = [...(this.#resolve(snapshot)?._nodes ?? [])].sort((a, b) => a.order - b.order);
+    return active.flatMap(({ description }) => description || []);
+  }
+
+  #resolve(snapshot: FlowSnapshot): AnyMachineSnapshot | null {
+    const known = this.#resolved.get(snapshot);
+    if (known !== undefined || snapshot.isLost) return known ?? null;
+    const { machine } = this;
+    const remembered = Object.entries(snapshot.history ?? {}).flatMap(([id, ids]) => {
+      const states = listStates(machine.root).filter((state) => ids.includes(state.id));
+      return states.length > 0 ? [[id, states] as const] : [];
+    });
+    let resolved: AnyMachineSnapshot | null = null;
+    try {
+      resolved = machine.resolveState({
+        value: snapshot.value as StateValue,
+        context: { ...this.initial.context, ...snapshot.context },
+        historyValue: Object.fromEntries(remembered),
+      });
+    } catch {
+      // XState throws for a state that the machine doesn't have.
+    }
+    this.#resolved.set(snapshot, resolved);
+    return resolved;
+  }
+
+  #toJson(resolved: AnyMachineSnapshot): FlowSnapshot {
+    if (resolved.status === 'error') throw resolved.error;
+    if (Object.keys(resolved.children).length > 0) throw new Error('It spawns an actor, but a flow has to be pure.');
+    const history = Object.entries(resolved.historyValue).map(([id, states]) => [id, states.map((state) => state.id)]);
+    const { value, context } = resolved;
+    const snapshot = frozenCopy<FlowSnapshot>(
+      { value, context, ...(history.length > 0 && { history: Object.fromEntries(history) }) },
+      'flow',
+    );
+    this.#resolved.set(snapshot, resolved);
+    return snapshot;
+  }
+}
+
+/** Names the innermost active states, as in `known.confirming` or `payment.open and address.given`. */
+export function nameState(value: Json): string {
+  const list = (inner: Json): string[] =>
+    typeof inner === 'string'
+      ? [inner]
+      : Object.entries(inner as JsonObject).flatMap(([key, below]) => {
+          const names = list(below as Json);
+          return names.length > 0 ? names.map((name) => `${key}.${name}`) : [key];
+        });
+  return list(value).join(' and ');
+}

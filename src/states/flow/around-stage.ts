@@ -1,0 +1,56 @@
+// A stage of a loop with a flow. The flow first takes what has been sent to it, and afterwards what the stage gave rise to.
+import type { FlowTask, PostedEvent } from '../../../machines/flow.js';
+import { lastTurn } from '../../../machines/history.js';
+import type { LoopContext, VerifiedAction } from '../../../machines/loop/context.js';
+import { isAction, isOp, type LoopEvent } from '../../../machines/loop/events.js';
+import { nameCall } from '../../../machines/loop/gate.js';
+import { hasGuardsAt } from '../../../machines/loop/position.js';
+import { holdsWords } from '../../../machines/loop/words.js';
+import { type FlowSpec, toActionEvent } from '../../define/flow/flow.js';
+import type { StageEnv } from '../work/env.js';
+import type { WorkerStage } from '../work/perform.js';
+import { FlowMover } from './mover.js';
+
+export async function performWithFlow(
+  stage: WorkerStage,
+  spec: FlowSpec,
+  task: FlowTask,
+  env: StageEnv,
+  perform: (env: StageEnv) => Promise<LoopEvent>,
+): Promise<LoopEvent> {
+  const { context } = env;
+  const call = nameCall(context);
+  const mover = new FlowMover(spec, task, env);
+  // `start` has yet to find its message's place in the thread.
+  if (stage !== 'start') await mover.catchUp(stage);
+  const performed = await perform(stage === 'start' ? env : { ...env, context: { ...context, flow: mover.snapshot } });
+  if (stage === 'start') await mover.catchUp(stage);
+
+  const own: PostedEvent[] = (('send' in performed && performed.send) || []).map((event) => ({ event }));
+  if (stage === 'handle' && context.action?.flow === 'admitted') {
+    const { type } = performed;
+    const hasRun = isOp(performed) ? type !== 'op.Fail' : 'isUnknown' in performed;
+    own.unshift({ event: toCallEvent(context, context.action), closes: { call, hasFailed: !hasRun } });
+  }
+  if (own.length > 0) await mover.takeOwn(own);
+  const admitted = await admitIfNext(performed, context, mover);
+  return { ...admitted, flow: mover.report(own) };
+}
+
+/** Opens a named call if nothing else stands between it and its handler. Any other goes to the gate for that. */
+async function admitIfNext(event: LoopEvent, context: LoopContext, mover: FlowMover): Promise<LoopEvent> {
+  const { run, action } = context;
+  if (isAction(event) && event.action.flow) {
+    const hasRemark = holdsWords(run) && Boolean(event.turn?.thought.trim());
+    if (event.action.approval || hasGuardsAt(run, 'action') || hasRemark) return event;
+    const called = toCallEvent(event.turn ? { ...context, history: [event.turn] } : context, event.action);
+    return (await mover.open(called)) ? { ...event, action: { ...event.action, flow: 'admitted' } } : event;
+  }
+  if (event.type !== 'gate.passed' || !event.admission || !action) return event;
+  if (action.isStale && hasGuardsAt(run, 'gate')) return event;
+  return (await mover.open(toCallEvent(context, action))) ? { ...event, admission: 'admitted' } : event;
+}
+
+function toCallEvent({ history, call, vars }: LoopContext, { params }: VerifiedAction): PostedEvent['event'] {
+  return toActionEvent(lastTurn(history).calls[call]?.action ?? '', params, vars);
+}
