@@ -7,8 +7,8 @@ import { buildSync } from 'esbuild';
 import { createRuntime } from 'loopchart';
 import { nodeListener } from 'loopchart/node';
 import { sqliteStore } from 'loopchart/sqlite';
-import { createApi } from './api.js';
-import { RETURNS_POLICY, shopOf, TABLES } from './shop.js';
+import { createApi, createDeps } from './api.js';
+import { RETURNS_POLICY, TABLES } from './shop.js';
 import { standIn } from './stand-in.js';
 import { support } from './support.js';
 
@@ -27,7 +27,7 @@ const api = createApi(runtime, db);
 
 // A refund that was approved just before a crash is paid even if its customer never comes back.
 const recover = (): Promise<unknown> =>
-  runtime.recover([support], { deps: ({ meta }) => ({ shop: shopOf(db, String(meta?.owner)) }) });
+  runtime.recover([support], { deps: ({ meta }) => createDeps(db, String(meta?.owner)) });
 setInterval(() => recover().catch(console.error), RECOVER_MS);
 
 const [script] = buildSync({

@@ -1,5 +1,6 @@
 import { askForClarification, op, setupLoop } from 'loopchart';
 import * as v from 'valibot';
+import { desk } from './flow.js';
 import { RETURNS_POLICY, type Shop, whyNotRefundable } from './shop.js';
 
 const ticket = v.object({
@@ -11,12 +12,14 @@ export type Ticket = v.InferOutput<typeof ticket>;
 
 export type Refund = { orderId: string; cents: number };
 
-/** Both are lists, because two runs of a thread may wait side by side, and what each appends to a list adds up. */
-export type SupportVars = { refunds: Refund[]; declined: string[] };
+/** It is a list, because two runs of a thread may wait side by side, and what each appends to a list adds up. */
+export type SupportVars = { refunds: Refund[] };
+
+export type SupportDeps = { shop: Shop; isSignedIn: boolean };
 
 const { defineAction, defineGuard, defineLoop, defineTool } = setupLoop<{
   vars: SupportVars;
-  deps: { shop: Shop };
+  deps: SupportDeps;
   output: Ticket;
 }>();
 
@@ -37,15 +40,25 @@ const readPolicy = defineTool({
   },
 });
 
+// The code words this question, so the customer's yes can't be to something else.
+const confirmRefund = defineAction({
+  name: 'confirm_refund',
+  description: 'Ask the customer whether they want a refund of this order. Only a plain yes confirms it.',
+  params: v.object({ orderId: v.string() }),
+  verify: ({ params, deps }) => whyNotRefundable(deps.shop.orders(), params.orderId, 1),
+  idempotent: true,
+  handle({ params, deps }) {
+    const order = deps.shop.orders().find(({ id }) => id === params.orderId);
+    return op.Wait({ question: `Shall I ask our staff to refund your ${order?.item}? Please answer yes or no.` });
+  },
+});
+
 const refund = defineAction({
   name: 'refund',
   description: 'Refund all or part of an order. A member of staff has to approve it, and may change the amount.',
   params: v.object({ orderId: v.string(), cents: v.pipe(v.number(), v.integer(), v.minValue(1)) }),
   // This runs before the approval, so nobody is asked about a refund that can't be made, and again after it.
-  verify: ({ params, deps, vars }) =>
-    vars.declined.includes(params.orderId)
-      ? 'The staff have declined a refund of this order. Tell the customer their reason.'
-      : whyNotRefundable(deps.shop.orders(), params.orderId, params.cents),
+  verify: ({ params, deps }) => whyNotRefundable(deps.shop.orders(), params.orderId, params.cents),
   approval({ orderId }, { deps }) {
     const order = deps.shop.orders().find(({ id }) => id === orderId);
     return order ? { item: order.item, refundableCents: order.cents - order.refunded } : true;
@@ -61,17 +74,19 @@ const refund = defineAction({
 const noteDenial = defineGuard({
   name: 'note_denial',
   when: ({ last }) => last?.name === 'refund' && last.denied === true,
-  check: ({ last, vars }) => op.Continue({ vars: { declined: [...vars.declined, String(last?.params.orderId)] } }),
+  check: ({ last }) => op.Continue({ send: { type: 'declined', params: { orderId: String(last?.params.orderId) } } }),
 });
 
 export const support = defineLoop({
   name: 'support',
-  instruction:
-    "You are a shop's support agent. Look orders up before you speak of them, and always write the customer a reply.",
-  vars: { refunds: [], declined: [] },
+  instruction: "You are a shop's support agent. Always write the customer a reply.",
+  vars: { refunds: [] },
   output: ticket,
-  actions: [listOrders, readPolicy, askForClarification, refund],
+  actions: [listOrders, readPolicy, askForClarification, confirmRefund, refund],
+  flow: desk,
   guards: [noteDenial],
   maxIterations: 10,
-  init: ({ previous }) => op.Continue({ vars: previous?.vars }),
+  // The app says who is signed in, and the model has no say in it.
+  init: ({ previous, deps }) =>
+    op.Continue({ vars: previous?.vars, send: deps.isSignedIn ? { type: 'signedIn' } : [] }),
 });

@@ -38,6 +38,15 @@ async function openChat() {
   });
   await page.goto(url);
   const log = page.getByRole('log');
+  async function say(text) {
+    await page.getByLabel('Message').fill(text);
+    await page.keyboard.press('Enter');
+  }
+  async function confirm(answer = 'Yes.') {
+    await soon(() => log.innerText()).toMatch(/yes or no\.$/);
+    await page.getByPlaceholder('Write your answer').waitFor();
+    await say(answer);
+  }
   return {
     page,
     log,
@@ -45,10 +54,9 @@ async function openChat() {
     card: (name) => page.getByRole('form', { name }),
     restart: () => kill().then(() => start(new URL(url).port)),
     focused: () => page.evaluate(() => document.activeElement.getAttribute('aria-label')),
-    async say(text) {
-      await page.getByLabel('Message').fill(text);
-      await page.keyboard.press('Enter');
-    },
+    say,
+    confirm,
+    askRefund: (item, answer) => say(`Refund the ${item}.`).then(() => confirm(answer)),
     async expectSameAfterReload() {
       await soon(() => log.innerText()).not.toContain('Working');
       const drawn = await log.innerText();
@@ -59,7 +67,7 @@ async function openChat() {
 }
 
 test('cards, sources, a question and a changed amount outlive reloads and a restart', async () => {
-  const { page, log, button, card, say, restart, focused, expectSameAfterReload } = await openChat();
+  const { page, log, button, card, say, confirm, restart, focused, expectSameAfterReload } = await openChat();
   await say('<b>What</b> is your policy?');
   await log.getByText('We refund').waitFor();
   await page.reload();
@@ -71,6 +79,7 @@ test('cards, sources, a question and a changed amount outlive reloads and a rest
   expect(await log.getByLabel('Your orders').innerText()).toMatch(/kettle, \$40.00\s+teapot, \$24.50/);
   await expectSameAfterReload();
   await say('The kettle.');
+  await confirm();
   await log.getByText('Waiting for our staff').waitFor();
   await restart();
   await expectSameAfterReload();
@@ -89,16 +98,17 @@ test('cards, sources, a question and a changed amount outlive reloads and a rest
     '<b>What</b> is your policy?',
     'I want a refund.',
     'The kettle.',
+    'Yes.',
   ]);
   await expectSameAfterReload();
 });
 
 test("a double click decides one customer's refund, and asking why doesn't file it again", async () => {
-  const { page, log, card, say } = await openChat();
-  await say('Refund the kettle.');
+  const { page, log, card, say, askRefund } = await openChat();
+  await askRefund('kettle');
   await card('kettle').waitFor();
   await page.getByLabel('Signed in as').selectOption('bob');
-  await say('Refund the lamp.');
+  await askRefund('lamp');
   await card('lamp').waitFor();
   expect(await log.innerText()).not.toContain('kettle');
 
@@ -114,9 +124,9 @@ test("a double click decides one customer's refund, and asking why doesn't file 
 });
 
 test('two refunds that waited side by side add up', async () => {
-  const { page, log, card, say } = await openChat();
+  const { page, log, card, askRefund } = await openChat();
   for (const item of ['kettle', 'teapot']) {
-    await say(`Refund the ${item}.`);
+    await askRefund(item);
     await card(item).waitFor();
   }
   for (const item of ['kettle', 'teapot']) {
@@ -129,9 +139,9 @@ test('two refunds that waited side by side add up', async () => {
 });
 
 test('Stop ends only the reply in sight, and says what it withdrew or what had been paid', async () => {
-  const { log, button, card, say, focused, expectSameAfterReload } = await openChat();
+  const { log, button, card, askRefund, focused, expectSameAfterReload } = await openChat();
   for (const item of ['kettle', 'teapot']) {
-    await say(`Refund the ${item}.`);
+    await askRefund(item);
     await card(item).waitFor();
   }
   await button('Stop').dblclick();
@@ -140,13 +150,24 @@ test('Stop ends only the reply in sight, and says what it withdrew or what had b
 
   await card('kettle').getByRole('button', { name: 'Approve' }).click();
   await log.getByText('on its way back to you.').waitFor();
-  await say('Refund the teapot.');
+  await askRefund('teapot');
   await card('teapot').nth(1).getByRole('button', { name: 'Approve' }).click();
   await soon(() => log.getByText('Paid', { exact: true }).count()).toBe(2);
   await button('Stop').press('Enter');
   await log.getByText('Stopped. $24.50 had already been paid.').waitFor();
   expect(await focused()).toBe('Message');
   await expectSameAfterReload();
+});
+
+test('a no files nothing, and a guest is asked to sign in', async () => {
+  const { page, log, say, askRefund } = await openChat();
+  await askRefund('kettle', 'No.');
+  await log.getByText('left it as it is.').waitFor();
+  expect(await log.getByLabel('Refund').count()).toBe(0);
+  await page.getByLabel('Signed in as').selectOption('a guest');
+  await say('Refund the kettle.');
+  await log.getByText('Please sign in').waitFor();
+  expect(await log.getByLabel('Your orders').count()).toBe(0);
 });
 
 test("a refusal is told in a customer's words, and the draft is kept", async () => {

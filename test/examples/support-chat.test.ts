@@ -6,12 +6,16 @@ import { createApi } from '../../examples/support-chat/api.js';
 import { TABLES } from '../../examples/support-chat/shop.js';
 
 const refund = (orderId, cents) => ({ action: 'refund', params: { orderId, cents } });
+const seen = new Set();
+const lookUp = { action: 'list_orders' };
+const confirm = (orderId) => ({ action: 'confirm_refund', params: { orderId } });
+const file = (orderId, cents) => [lookUp, confirm(orderId), refund(orderId, cents)];
 const reply = (answer_payload, topic = 'refund') => ({
   action: 'directly_answer',
   params: { answer_payload, output: { topic, resolved: true } },
 });
 
-/** Each call gives the result, or the approvals as soon as there are any. */
+/** Each call gives the result, or the approvals as soon as there are any. The customer answers a question with `answer`. */
 function chatOf(api) {
   const as =
     (user) =>
@@ -23,16 +27,31 @@ function chatOf(api) {
         }),
       );
   const post = (user, path, body) => as(user)(path, { method: 'POST', body: JSON.stringify(body) });
-  async function settled(owner, runId, answered) {
+  async function settled(owner, runId, answered, answer = 'Yes.') {
     const run = connectRun(`/runs/${runId}`, { fetch: as(owner) });
-    run.events$.subscribe(({ type, waitId }) => type === 'wait' && waitId !== answered && run.detach());
+    let question;
+    run.events$.subscribe(({ type, kind, waitId }) => {
+      if (type !== 'wait' || seen.has(waitId) || waitId === answered) return;
+      seen.add(waitId);
+      if (kind === 'question') question = waitId;
+      run.detach();
+    });
     const result = await run.result;
+    if (question) {
+      await post(owner, `/runs/${runId}`, { type: 'respond', waitId: question, response: { text: answer } });
+      return settled(owner, runId, question);
+    }
     const waits = await (await as('staff')('/waits')).json();
     return { ...result, approvals: waits.filter((wait) => wait.runId === runId) };
   }
   return {
-    send: async (user, thread, text) =>
-      settled(user, (await (await post(user, `/threads/${thread}/messages`, { text })).json()).runId),
+    send: async (user, thread, text, answer) =>
+      settled(
+        user,
+        (await (await post(user, `/threads/${thread}/messages`, { text })).json()).runId,
+        undefined,
+        answer,
+      ),
     async decide({ runId, waitId, owner }, response) {
       const answer = await post('staff', `/runs/${runId}`, { type: 'respond', waitId, response });
       if (!answer.ok) throw new Error(await answer.text());
@@ -44,7 +63,9 @@ function chatOf(api) {
 function setUp(turns, protocol) {
   const db = new DatabaseSync(':memory:');
   onTestFinished(() => void db.close());
-  db.exec(`${TABLES} INSERT INTO orders VALUES ('A1', 'c1', 'kettle', 4000), ('B1', 'c2', 'lamp', 9000);`);
+  db.exec(
+    `${TABLES} INSERT INTO orders VALUES ('A1', 'c1', 'kettle', 4000), ('A2', 'c1', 'teapot', 2450), ('B1', 'c2', 'lamp', 9000);`,
+  );
   const model = scriptedModel(turns, { protocol, forge: { reflect: { advice: 'Tell the customer.' } } });
   const store = memoryStore();
   const server = () => chatOf(createApi(createRuntime({ model, store }), db));
@@ -56,6 +77,7 @@ test.each(['text', 'tools', 'schema'])('under %s, a refund is approved through a
   const turns = [
     { action: 'list_orders' },
     reply('A kettle.', 'order'),
+    confirm('A1'),
     refund('A1', 4000),
     reply('Sent.'),
     reply('Bye.'),
@@ -79,10 +101,16 @@ test.each(['text', 'tools', 'schema'])('under %s, a refund is approved through a
 });
 
 test("a denial reaches the model with its reason, and the model can't file that refund again", async () => {
-  const { chat, model, refunds } = setUp([refund('A1', 4000), reply('Sorry.'), refund('A1', 4000), reply('Too late.')]);
+  const { chat, model, refunds } = setUp([
+    ...file('A1', 4000),
+    reply('Sorry.'),
+    refund('A1', 4000),
+    confirm('A1'),
+    reply('Too late.'),
+  ]);
   const { approvals } = await chat.send('c1', 'chat', 'Refund it.');
   await chat.decide(approvals[0], { approved: false, reason: 'Past 30 days.' });
-  expect(model.prompts[1]).toContain('Past 30 days.');
+  expect(model.prompts[3]).toContain('Past 30 days.');
   expect(await chat.send('c1', 'chat', 'Why was my refund denied?')).toMatchObject({
     answer: 'Too late.',
     approvals: [],
@@ -91,23 +119,53 @@ test("a denial reaches the model with its reason, and the model can't file that 
 });
 
 test("a customer can reach neither another's order nor their chat", async () => {
-  const { chat, model } = setUp([reply('Hello.'), refund('B1', 1), reply('Not yours.')]);
+  const { chat, model } = setUp([reply('Hello.'), lookUp, confirm('B1'), refund('B1', 1), reply('Not yours.')]);
   await chat.send('c2', 'chat', 'My door code is 1234.');
   expect(await chat.send('c1', 'chat', 'Refund B1.')).toMatchObject({ status: 'completed' });
-  expect(model.prompts[2]).toContain('no order B1');
-  expect(model.prompts[2]).not.toContain('door code');
+  expect(model.prompts[3]).toContain('no order B1');
+  expect(model.prompts[4]).toContain('"refund" is not allowed');
+  expect(model.prompts[4]).not.toContain('door code');
 });
 
 test('two approved refunds of one order pay once', async () => {
-  const { chat, refunds } = setUp([refund('A1', 4000), refund('A1', 4000), reply('Sent.'), reply('Already sent.')]);
+  const { chat, refunds } = setUp([...file('A1', 2000), ...file('A1', 2000), reply('Sent.'), reply('Already sent.')]);
   const asked = [await chat.send('c1', 'chat', 'Refund it.'), await chat.send('c1', 'chat', 'Hello? Refund it!')];
   for (const { approvals } of asked) await chat.decide(approvals[0], { approved: true });
-  expect(refunds()).toEqual([['A1', 4000]]);
+  expect(refunds()).toEqual([['A1', 2000]]);
+});
+
+test("refunds that wait side by side are both paid, and a message meanwhile doesn't void them", async () => {
+  const { chat, refunds } = setUp([...file('A1', 4000), ...file('A2', 2450), ...Array(4).fill(reply('Noted.'))]);
+  const asked = [await chat.send('c1', 'chat', 'The kettle.'), await chat.send('c1', 'chat', 'The teapot.')];
+  await chat.send('c1', 'chat', 'No news?');
+  for (const { approvals } of asked) await chat.decide(approvals[0], { approved: true });
+  expect(refunds()).toEqual([
+    ['A1', 4000],
+    ['A2', 2450],
+  ]);
+  expect((await chat.send('c1', 'chat', 'Thanks.')).vars.refunds).toHaveLength(2);
+});
+
+test.each([
+  ['a guest', 'guest-1', [lookUp], 'Yes.'],
+  ['a confirmation before the look-up', 'c1', [confirm('A1')], 'Yes.'],
+  [
+    "a yes to the model's own question",
+    'c1',
+    [lookUp, { action: 'ask_for_clarification', params: { question: 'OK?' } }, refund('A1', 1)],
+    'Yes.',
+  ],
+  ['a yes to another order', 'c1', [lookUp, confirm('A2'), refund('A1', 1)], 'Yes.'],
+  ['an answer that is no plain yes', 'c1', file('A1', 1), 'Yes, but not yet.'],
+])('the flow refuses %s', async (_, user, turns, answer) => {
+  const { chat, model } = setUp([...turns, reply('No.')]);
+  expect(await chat.send(user, 'chat', 'Yes.', answer)).toMatchObject({ answer: 'No.', approvals: [] });
+  expect(model.prompts.at(-1)).toContain(`"${turns.at(-1).action}" is not allowed`);
 });
 
 test("staff may change the amount, but not past the order's price or to another customer's order", async () => {
   const turns = Array(3)
-    .fill([refund('A1', 4000), reply('Noted.')])
+    .fill([...file('A1', 4000), reply('Noted.')])
     .flat();
   const { chat, refunds } = setUp(turns);
   for (const params of [

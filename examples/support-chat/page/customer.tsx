@@ -4,6 +4,7 @@ import { dollars } from '../money.js';
 import type { SupportVars } from '../support.js';
 import { Reply } from './reply.js';
 
+const GUEST = `guest-${crypto.randomUUID()}`;
 const SUGGESTIONS = ['What did I buy?', 'I want a refund.', 'What is your returns policy?'];
 
 export function Customer({ name, signIn }: { name: string; signIn(name: string): void }): ReactElement {
@@ -51,6 +52,7 @@ export function Customer({ name, signIn }: { name: string; signIn(name: string):
         >
           <option value="ann">ann</option>
           <option value="bob">bob</option>
+          <option value={name.startsWith('guest-') ? name : GUEST}>a guest</option>
         </select>
       </div>
       <div className="scroll">
