@@ -9,9 +9,15 @@ import { expect, onTestFinished, test } from 'vitest';
 import { pages, root, samples } from './samples.js';
 
 const ANSWER = 'A scripted answer.';
+const refund = { action: 'refund', params: { cents: 500 } };
 
 /** The turns before the answer, and what the program then prints. Unless a page is named here, it prints the answer. */
 const expected = {
+  'add-a-flow': {
+    turns: [refund, { action: 'sign_in', params: { pin: '1234' } }, refund],
+    prints: 'Refused: refund\nsignedIn: anonymous -> known\naction.refund: known -> refunded\n',
+  },
+  README: { turns: [refund, { action: 'sign_in' }, refund], prints: 'refunded' },
   'ask-a-person': { turns: [{ action: 'pay', params: { cents: 8000 } }], prints: 'Asked to allow pay { cents: 8000 }' },
   'compose-loops': { turns: [{ action: 'translate', params: { input: 'Night Train' } }] },
   'from-langgraph': { turns: [{ action: 'deploy' }] },

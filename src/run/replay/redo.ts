@@ -59,7 +59,7 @@ export async function redo(
   const spansEnding = from.phase === 'finalize' && isEnded(to.phase);
   do {
     const event = withRecordedFiles(
-      cutAsRecorded(await eventOf(next, cause ? undefined : call, perform, io), move),
+      cutAsRecorded(await eventOf(withoutLateSteers(next, to), cause ? undefined : call, perform, io), move),
       to,
     );
     cause ??= event.type;
@@ -82,6 +82,15 @@ export async function redo(
     const isDueHere = to.point !== undefined && to.point === next.post?.point;
     return isDueHere ? { type: `due.${to.phase}`, error, guards } : { type: 'guards.passed', guards };
   }
+}
+
+/** A steer that is still pending after a prompt was built came too late for it. */
+function withoutLateSteers(task: Task, to: Checkpoint): Task {
+  const late = task.stage === 'prompt' ? to.context.steering.pending.length : 0;
+  if (late === 0) return task;
+  const { steering } = task.context;
+  const earlier = { ...steering, pending: steering.pending.slice(0, -late), count: steering.count - late };
+  return { ...task, context: { ...task.context, steering: earlier } };
 }
 
 /** The flow as that stage found it, with the events that were then waiting for it. */
