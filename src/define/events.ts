@@ -6,6 +6,7 @@ import type { OpEvent } from '../../machines/loop/events.js';
 import type { Phase } from '../../machines/loop/position.js';
 import type { Failure, Outcome, Reason, RunResult, Status, Usage } from '../../machines/outcome.js';
 import type { Message, Sections } from '../../machines/prompt.js';
+import type { FlowOutline } from './flow/outline.js';
 import type { ResponseFacts, ServerAddress } from './model.js';
 
 export const THOUGHT_NODE = 're-act-loop-thought';
@@ -77,6 +78,8 @@ export type EventBody =
       readonly callId?: string;
       readonly isUnknown?: true;
     }
+  /** The states and transitions of the loop's flow, for drawing it. A tree of runs has this once for each such loop. */
+  | { readonly type: 'flow.outline'; readonly states: FlowOutline }
   /** The loop's flow has taken an event. */
   | ({ readonly type: 'flow' } & FlowMove)
   /** The flow has refused a call of the action `name`, in the state `value`. `reason` is what the model is told. */

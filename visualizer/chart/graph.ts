@@ -1,5 +1,6 @@
 // Any XState machine, read as states and the arrows between them.
-import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import type { AnyStateMachine, AnyStateNode } from 'xstate';
+import { listTransitions, nameGuard } from '../../src/define/flow/outline.js';
 
 export type State = {
   readonly id: string;
@@ -41,10 +42,10 @@ export function graphOf(
 ): Graph {
   function arrowsOf(node: AnyStateNode): Arrow[] {
     const triggers = new Map<string, Trigger[]>();
-    for (const transition of [...[...node.transitions.values()].flat(), ...(node.always ?? [])]) {
+    for (const transition of listTransitions(node)) {
       for (const target of transition.target ?? []) {
         const to = targetOf(target === root ? (root.initial.target[0] ?? root) : target, transition.eventType);
-        const trigger = { event: transition.eventType, guard: guardNameOf(transition) };
+        const trigger = { event: transition.eventType, guard: nameGuard(transition) };
         if (to && to !== root) triggers.set(to.id, [...(triggers.get(to.id) ?? []), trigger]);
       }
     }
@@ -85,12 +86,6 @@ export function labelOf({ triggers }: Arrow): string {
     })
     .filter(Boolean)
     .join(', ');
-}
-
-function guardNameOf({ guard }: AnyTransitionDefinition): string | undefined {
-  if (guard === undefined || typeof guard === 'string') return guard;
-  if (!('type' in guard)) return guard.name;
-  return typeof guard.params === 'string' ? `${guard.type} ${guard.params}` : guard.type;
 }
 
 function descendantsOf(node: AnyStateNode): AnyStateNode[] {

@@ -6,6 +6,7 @@ import { DefinitionError } from '../checks.js';
 import { frozenCopy } from '../json/copy.js';
 import { failureOf } from '../json/failure.js';
 import { checkPurity, listStates } from './check-flow.js';
+import { type FlowOutline, outlineMachine } from './outline.js';
 
 const ACTION_PREFIX = 'action.';
 
@@ -15,6 +16,7 @@ export function toActionEvent(name: string, params: Json | undefined, vars: Json
 
 export class FlowSpec {
   readonly machine: AnyStateMachine;
+  readonly outline: FlowOutline;
   readonly initial: FlowSnapshot;
   /** The names of the actions that run only when the flow can take their event. */
   readonly named: ReadonlySet<string>;
@@ -25,6 +27,7 @@ export class FlowSpec {
   constructor(machine: AnyStateMachine, owner: string, actions: readonly string[], listed: readonly string[]) {
     checkPurity(machine, owner);
     this.machine = machine;
+    this.outline = frozenCopy<FlowOutline>(outlineMachine(machine), 'flow');
     const types = listStates(machine.root).flatMap((node) => [...node.transitions.keys()]);
     const names = types
       .filter((type) => type.startsWith(ACTION_PREFIX))

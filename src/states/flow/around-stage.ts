@@ -7,9 +7,12 @@ import { nameCall } from '../../../machines/loop/gate.js';
 import { hasGuardsAt } from '../../../machines/loop/position.js';
 import { holdsWords } from '../../../machines/loop/words.js';
 import { type FlowSpec, toActionEvent } from '../../define/flow/flow.js';
-import type { StageEnv } from '../work/env.js';
+import type { Resources, StageEnv } from '../work/env.js';
 import type { WorkerStage } from '../work/perform.js';
 import { FlowMover } from './mover.js';
+
+/** The flows whose outline each tree has emitted. Children that start together would otherwise all emit it. */
+const outlined = new WeakMap<Resources, Set<FlowSpec>>();
 
 export async function performWithFlow(
   stage: WorkerStage,
@@ -20,6 +23,7 @@ export async function performWithFlow(
 ): Promise<LoopEvent> {
   const { context } = env;
   const call = nameCall(context);
+  emitOutline(spec, task, env);
   const mover = new FlowMover(spec, task, env);
   // `start` has yet to find its message's place in the thread.
   if (stage !== 'start') await mover.catchUp(stage);
@@ -35,6 +39,15 @@ export async function performWithFlow(
   if (own.length > 0) await mover.takeOwn(own);
   const admitted = await admitIfNext(performed, context, mover);
   return { ...admitted, flow: mover.report(own) };
+}
+
+/** A tree needs the outline when it first uses the flow. A fork has a copy of the flow, but none of the original's events. */
+function emitOutline(spec: FlowSpec, { kept }: FlowTask, { resources, io }: StageEnv): void {
+  if (kept && resources.meta?.forkOf === undefined) return;
+  const emitted = outlined.get(resources) ?? new Set();
+  if (emitted.has(spec)) return;
+  outlined.set(resources, emitted.add(spec));
+  io.emit({ type: 'flow.outline', states: spec.outline });
 }
 
 /** Opens a named call if nothing else stands between it and its handler. Any other goes to the gate for that. */
