@@ -179,7 +179,7 @@ export function program(): Command {
     ...flags.serverFlags(),
     ...building(),
   ]).action(async (options) => (await import('./commands/view.js')).view(options));
-  command('chart', "print a loop's statechart, with its guards", [
+  command('chart', "print a loop's statechart, with its guards and its flow", [
     new Option('--format <name>', "Mermaid, or JSON for Stately's editor")
       .choices(['mermaid', 'json'])
       .default('mermaid'),

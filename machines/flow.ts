@@ -8,7 +8,18 @@ export const USER_MESSAGE = 'user.message';
 export type FlowEvent = { readonly type: string } & JsonObject;
 
 /** Where a flow stands: XState's state value, and the machine's context. */
-export type FlowState = { readonly value: Json; readonly context: JsonObject };
+export type FlowState<Value = Json, Context = JsonObject> = { readonly value: Value; readonly context: Context };
+
+/** `flow` is optional unless the loop is known to have one. */
+export type WithFlow<Flow> = [Flow] extends [object]
+  ? {
+      /** Where the loop's flow stands. */
+      readonly flow: Flow;
+    }
+  : {
+      /** Where the loop's flow stands. Unset if it has none. */
+      readonly flow?: Flow;
+    };
 
 export type FlowSnapshot = FlowState & {
   /** For each history state, the ids of the states that it remembers. */

@@ -1,4 +1,4 @@
-import type { FlowState } from './flow.js';
+import type { FlowState, WithFlow } from './flow.js';
 import type { Json, JsonObject } from './json.js';
 
 export type Status = 'completed' | 'failed' | 'cancelled';
@@ -73,17 +73,16 @@ export function keyOfSource({ title, url = title }: Source): string {
   return url;
 }
 
-export type RunResult<Vars = JsonObject, Output = Json> = Outcome<Output> & {
-  readonly runId: string;
-  readonly loop: string;
-  readonly vars: Vars;
-  readonly iterations: number;
-  readonly usage: Usage;
-  /** Its own and its children's, in the order in which they came. Unset if there were none. */
-  readonly sources?: readonly Source[];
-  /** Where the loop's flow stood when the run ended. Unset if it has none. */
-  readonly flow?: FlowState;
-};
+export type RunResult<Vars = JsonObject, Output = Json, Flow = FlowState | undefined> = Outcome<Output> &
+  WithFlow<Flow> & {
+    readonly runId: string;
+    readonly loop: string;
+    readonly vars: Vars;
+    readonly iterations: number;
+    readonly usage: Usage;
+    /** Its own and its children's, in the order in which they came. Unset if there were none. */
+    readonly sources?: readonly Source[];
+  };
 
 export const noUsage: Usage = { input: 0, output: 0, cached: 0 };
 

@@ -75,6 +75,7 @@ export { MASK, type MaskOptions, maskSecrets, type SavedSecrets, Secrets } from 
 export { type LoopSetup, setupLoop } from './define/setup-loop.js';
 export type { Precompiled } from './define/template/precompiled.js';
 export { render, type Template } from './define/template/template.js';
+export type { FlowEvents, FlowTypes } from './define/typing/flow-types.js';
 export { ModelError, type ModelErrorKind } from './model/model-error.js';
 export { clip } from './model/prompt/text.js';
 export { chartOf, loopChart } from './run/chart-of.js';

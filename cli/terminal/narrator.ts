@@ -1,4 +1,5 @@
 import { ANSWER_NODE, type RunEvent, type RunEventOf, THOUGHT_NODE } from '../../src/define/events.js';
+import { nameState } from '../../src/define/flow/flow.js';
 import { emptyStream, foldStream, type StreamEvent, type StreamState } from '../../src/define/text-stream.js';
 import { NO_MODEL } from '../../src/model/tiers.js';
 import { inCliTerms } from '../wording.js';
@@ -22,6 +23,8 @@ export class Narrator {
   readonly #names = new Map<string, string>();
   /** How many children of each loop have started. */
   readonly #counts = new Map<string, number>();
+  /** By run, the reason for its flow's last refusal. The retry that follows one would only repeat it. */
+  readonly #refusals = new Map<string, string>();
   /** The run that the last line was about. */
   #speaker: string | undefined;
 
@@ -72,7 +75,21 @@ export class Narrator {
         return aside(event.text);
       case 'action.failed':
         return notice('red', '✗', `${event.name} failed: ${event.error.message}`);
+      case 'flow': {
+        const [from, to] = [nameState(event.from), nameState(event.value)];
+        return from === to
+          ? aside(`The flow took ${event.event}${to && `, and stays in ${to}`}.`)
+          : notice('cyan', '→', `The flow went from ${from} to ${to}, on ${event.event}.`);
+      }
+      case 'flow.refused': {
+        this.#refusals.set(event.runId, event.reason);
+        const state = oneLine(nameState(event.value), MAX_DETAIL_CHARS);
+        const lead = `The flow refused${state && `, in ${state}`}:`;
+        const call = describeCall(event.name, event.params, room - lead.length - 3, this.#paint);
+        return [`${UNDER}${this.#paint('red', '⊘')} ${lead} ${call}`];
+      }
       case 'retry':
+        if (this.#refusals.get(event.runId) === event.reason) return [];
         return notice('yellow', '↻', `Trying ${event.forge ?? 'the turn'} again: ${event.reason}`);
       case 'warning':
         return notice('yellow', '!', event.message);

@@ -7,6 +7,7 @@ import { createActor, toPromise } from 'xstate';
 import { incidentMachine } from './incident.js';
 import { demoLoop } from './loop.js';
 import { paced } from './paced.js';
+import { startRefund } from './refund.js';
 import { demoModel } from './script.js';
 
 const { values } = parseArgs({ options: { port: { type: 'string', default: '0' }, 'no-open': { type: 'boolean' } } });
@@ -20,6 +21,12 @@ const runtime = await visualize({
 console.error(
   'The engine and the loops are real. The model is a script, so no key is needed.\n' +
     'The page shows an app\'s machine. Click "investigating" to open its loop, which stops to ask for your approval.',
+);
+
+const refund = startRefund(runtime, 'refund');
+console.error(
+  'In the run "support", the model tries a refund too early, and the flow refuses it. See it on the flow, and answer "Yes.":\n' +
+    `${runtime.visualizer.url}#run=${refund.id}`,
 );
 
 const incident = createActor(incidentMachine(demoLoop, runtime, 'investigation'), {

@@ -2,6 +2,7 @@
 import type { Model, ModelRequest } from 'loopchart';
 import type { logAnalyze } from 'loopchart/loops';
 import { scriptedModel, type Turn } from 'loopchart/testing';
+import { chooseRefundTurn } from './refund.js';
 
 type Review = NonNullable<typeof logAnalyze.config.vars>;
 type Candidate = NonNullable<Review['digest']>['candidates'][number];
@@ -19,7 +20,10 @@ Change the password of \`deploy\` first, then those of the shop's users.`;
 
 export function demoModel(): Model {
   return scriptedModel(
-    (request) => turnOf((request.purpose.kind === 'turn' ? request.purpose.vars : {}) as Review, request),
+    (request) => {
+      const { loop, vars } = request.purpose.kind === 'turn' ? request.purpose : {};
+      return loop === 'support' ? chooseRefundTurn(request) : turnOf((vars ?? {}) as Review, request);
+    },
     {
       name: 'scripted',
       chunkSize: 6,

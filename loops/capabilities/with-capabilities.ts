@@ -1,3 +1,4 @@
+import type { FlowTypes } from 'loopchart';
 import { type Action, type AnyLoop, defineAction, type Loop, type LoopConfig, op, render } from 'loopchart';
 import * as v from 'valibot';
 import { childResult, offer } from '../../prompts/capabilities.generated.js';
@@ -23,13 +24,15 @@ const extenders = new WeakMap<object, (more: Given) => unknown>();
  * time and in 17 calls at most. If that fails, the full-text matches stand. A catalogue of eight or fewer needs no
  * call.
  */
-export function withCapabilities<Vars, Deps, Options, Output>(
-  loop: Loop<Vars, Deps, Options, Output>,
+export function withCapabilities<Vars, Deps, Options, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
+  loop: Loop<Vars, Deps, Options, Output, Flow>,
   capabilities: Capabilities<NoInfer<Action<Vars, Deps, Options, Output>>>,
-): Loop<Vars, Deps, Options, Output> {
+): Loop<Vars, Deps, Options, Output, Flow> {
   const extend = extenders.get(loop);
   if (extend) return extend(capabilities) as typeof loop;
-  return extensible(capabilities, (given) => equip(loop, new Catalogue(given)));
+  return extensible(capabilities, (given) =>
+    equip(loop as Loop<Vars, Deps, Options, Output>, new Catalogue(given)),
+  ) as typeof loop;
 }
 
 export function extensible<Built extends object>(given: Given, build: (given: Given) => Built): Built {

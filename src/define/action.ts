@@ -1,9 +1,11 @@
+import type { FlowEvent, FlowState } from '../../machines/flow.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import { checkConfig, DefinitionError, either, is, type Rules } from './checks.js';
 import type { ActionCtx, AnyLoop, Awaitable, Joined, StreamTarget } from './context.js';
-import { type Op, op } from './op.js';
+import { op, type ReturnedOp, type Sends } from './op.js';
 import { asOneObject } from './schema/one-object.js';
 import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
+import type { AsJson, Named, ParamsOf } from './typing/flow-types.js';
 
 export const THOUGHT_FIELD = 'human_readable_thought';
 
@@ -16,9 +18,9 @@ export interface Tag {
   readonly contentType?: string;
 }
 
-interface CommonConfig<Params, Vars, Deps, Options> {
+interface CommonConfig<Params, Vars, Deps, Options, Flow, Name> {
   /** Up to 64 letters, digits, `_` and `-`. An action that is named like a built-in one replaces it. */
-  readonly name: string;
+  readonly name: Name;
   /** Tells the model what it does, and when to choose it. */
   readonly description: string;
   /**
@@ -28,7 +30,7 @@ interface CommonConfig<Params, Vars, Deps, Options> {
   readonly params?: Schema<Params>;
   /** Returns or throws a message to make the model try again. It should have no side effect, since a replay runs it. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a verifier that only throws has no return statement
-  readonly verify?: (ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<string | undefined | void>;
+  readonly verify?: (ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => Awaitable<string | undefined | void>;
   /** Params to stream as they arrive, each to a node: `{ page: 'preview' }`. */
   readonly stream?: Readonly<Record<string, StreamTarget>>;
   /** Lets the model write a long param as a block of text that needs no escaping: `{ PAGE: { param: 'page' } }`. */
@@ -36,7 +38,7 @@ interface CommonConfig<Params, Vars, Deps, Options> {
   /** Whether a person must approve the call first. An object means yes, and is shown beside the params. */
   readonly approval?:
     | boolean
-    | ((params: Params, ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<boolean | JsonObject>);
+    | ((params: Params, ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => Awaitable<boolean | JsonObject>);
   /**
    * Params that the object from `approval` already shows in a better form, such as code that it shows as a diff. They
    * are left out of that approval, and of nothing else.
@@ -64,32 +66,54 @@ interface CommonConfig<Params, Vars, Deps, Options> {
   readonly example?: JsonObject | string;
 }
 
-export interface ActionConfig<Params = JsonObject, Vars = object, Deps = unknown, Options = object, Output = unknown>
-  extends CommonConfig<Params, Vars, Deps, Options> {
+export interface ActionConfig<
+  Params = JsonObject,
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
+  Name = string,
+> extends CommonConfig<Params, Vars, Deps, Options, Flow, Name> {
   /**
    * Does the work, and returns an op. If it throws, the model is told the error and the run goes on. Returning anything
    * but a valid op ends the run with `hook_error`.
    */
-  readonly handle: (ctx: ActionCtx<Params, Vars, Deps, Options>) => Awaitable<Op<Vars, Output>>;
+  readonly handle: (ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => Awaitable<ReturnedOp<Vars, Output, Sent>>;
   /** Gets the results of the children that `handle` spawned, in place of the loop's `join`. */
-  readonly join?: (ctx: ActionCtx<Params, Vars, Deps, Options> & Joined) => Awaitable<Op<Vars, Output>>;
+  readonly join?: (
+    ctx: ActionCtx<Params, Vars, Deps, Options, Flow> & Joined,
+  ) => Awaitable<ReturnedOp<Vars, Output, Sent>>;
 }
 
-export interface ToolConfig<Params = JsonObject, Vars = object, Deps = unknown, Options = object>
-  extends CommonConfig<Params, Vars, Deps, Options> {
+export interface ToolConfig<
+  Params = JsonObject,
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Flow = FlowState | undefined,
+  Name = string,
+> extends CommonConfig<Params, Vars, Deps, Options, Flow, Name> {
   readonly client?: false;
   /** What it returns is the feedback. */
-  readonly execute: (params: Params, ctx: ActionCtx<Params, Vars, Deps, Options>) => unknown;
+  readonly execute: (params: Params, ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => unknown;
 }
 
 /** A tool that runs in the page of the user who began the run. The run waits for its result, or for `timeoutMs`. */
-export interface ClientToolConfig<Params = JsonObject, Vars = object, Deps = unknown, Options = object>
-  extends CommonConfig<Params, Vars, Deps, Options> {
+export interface ClientToolConfig<
+  Params = JsonObject,
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Flow = FlowState | undefined,
+  Name = string,
+> extends CommonConfig<Params, Vars, Deps, Options, Flow, Name> {
   readonly client: true;
   /** The schema that the page's result has to fit. Any JSON is taken unless set. */
   readonly result?: Schema;
   /** Turns the checked result into what the model is told. The thread's message still shows the result itself. */
-  readonly toFeedback?: (result: Json, ctx: ActionCtx<Params, Vars, Deps, Options>) => unknown;
+  readonly toFeedback?: (result: Json, ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => unknown;
   readonly execute?: undefined;
 }
 
@@ -110,18 +134,32 @@ export type ActionChanges = Partial<
 >;
 
 /** Fits any loop that has at least these vars, deps and options. */
-export interface Action<Vars = object, Deps = unknown, Options = object, Output = unknown> {
+export interface Action<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
+  Calls = object,
+> extends Sends<Sent> {
+  /** Holds the action's name and params for `FlowEvents`. No value has this key. */
+  readonly '~calls'?: Calls;
   /** Not for calling. The signature lets an inline action take its types from the loop around it. */
-  (this: never, needs: { vars: Vars; deps: Deps; options: Options; output: Output }): void;
+  (this: never, needs: { vars: Vars; deps: Deps; options: Options; output: Output; flow: Flow }): void;
   readonly name: string;
   readonly description: string;
   /** The params' JSON Schema. */
   readonly schema: JsonObject;
+  /** A copy under another name. */
+  with<Name extends string>(
+    changes: ActionChanges & { readonly name: Name },
+  ): Action<Vars, Deps, Options, Output, Flow, Sent, NoInfer<Named<Name, ParamsOf<Calls>>>>;
   /** A changed copy. */
   with(changes: ActionChanges): this;
 }
 
-export type AnyAction = Action<never, never, never, never>;
+export type AnyAction = Action<never, never, never, never, never>;
 
 export type Target = { readonly nodeId: string; readonly contentType?: string; readonly isReasoning?: true };
 
@@ -163,23 +201,48 @@ const noParams: Schema = { type: 'object', properties: {} };
 const specs = new WeakMap<object, ActionSpec>();
 
 /** Something that the model can choose to do. Its handler returns an op, which says what happens next. */
-export function defineAction<Params = JsonObject, Vars = object, Deps = unknown, Options = object, Output = unknown>(
-  config: ActionConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, NoInfer<Output>>,
-): Action<Vars, Deps, Options, Output> {
-  return createAction(config as unknown as ActionConfig<unknown>) as Action<Vars, Deps, Options, Output>;
+export function defineAction<
+  Params = JsonObject,
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
+  Name extends string = string,
+>(
+  config: ActionConfig<
+    Params,
+    NoInfer<Vars>,
+    NoInfer<Deps>,
+    NoInfer<Options>,
+    NoInfer<Output>,
+    NoInfer<Flow>,
+    NoInfer<Sent>,
+    Name
+  >,
+): Action<Vars, Deps, Options, Output, Flow, Sent, NoInfer<Named<Name, AsJson<Params>>>> {
+  return createAction(config as unknown as ActionConfig<unknown>) as never;
 }
 
 /** The short form of an action: the model is told what `execute` returns, and takes another turn. */
-export function defineTool<Params = JsonObject, Vars = object, Deps = unknown, Options = object>(
+export function defineTool<
+  Params = JsonObject,
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Flow = FlowState | undefined,
+  Name extends string = string,
+>(
   config:
-    | ToolConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>
-    | ClientToolConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
-): Action<Vars, Deps, Options> {
-  if (config.client) return createClientTool(config as ClientToolConfig<unknown>) as Action<Vars, Deps, Options>;
+    | ToolConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, NoInfer<Flow>, Name>
+    | ClientToolConfig<Params, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, NoInfer<Flow>, Name>,
+): Action<Vars, Deps, Options, unknown, Flow, FlowEvent, NoInfer<Named<Name, AsJson<Params>>>> {
+  if (config.client) return createClientTool(config as ClientToolConfig<unknown>) as never;
   const { execute, client: _client, ...common } = config;
   if (typeof (execute as unknown) !== 'function')
     throw new DefinitionError(`Tool "${config.name}" needs "execute", a function, or "client: true".`);
-  return defineAction<Params, Vars, Deps, Options>({
+  return defineAction<Params, Vars, Deps, Options, unknown, Flow, FlowEvent, Name>({
     ...common,
     handle: async (ctx) => op.Continue({ feedback: await execute(ctx.params, ctx) }),
   });

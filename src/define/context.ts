@@ -1,11 +1,13 @@
 // What hooks, handlers and templates are given.
-import type { FlowState } from '../../machines/flow.js';
+
+import type { FlowState, WithFlow } from '../../machines/flow.js';
 import type { TimelineEntry } from '../../machines/history.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Outcome, RunResult } from '../../machines/outcome.js';
 import type { Exchange, Previous } from '../../machines/thread.js';
 import type { EventBody, Perception } from './events.js';
 import type { Schema } from './schema/schema.js';
+import type { FlowTypes } from './typing/flow-types.js';
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -13,14 +15,14 @@ export type Awaitable<T> = T | Promise<T>;
 export type Localized = string | Readonly<Record<string, string>>;
 
 /** A loop, whatever its types. */
-export interface AnyLoop<Vars = object, Deps = unknown, Options = object, Output = unknown> {
+export interface AnyLoop<Vars = object, Deps = unknown, Options = object, Output = unknown, Flow = FlowTypes> {
   readonly name: string;
   readonly title?: Localized;
   readonly description?: Localized;
   readonly usage?: string;
   readonly hidden: boolean;
   /** For inference only: no value has it. */
-  readonly '~types'?: { vars: Vars; deps: Deps; options: Options; output: Output };
+  readonly '~types'?: { vars: Vars; deps: Deps; options: Options; output: Output; flow: Flow };
 }
 
 export interface Attachment {
@@ -98,7 +100,7 @@ export interface Emitter {
   reference(reference: { title: string; content?: string; url?: string; streamId?: string }): void;
 }
 
-export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
+export interface LoopCtx<Vars = object, Deps = unknown, Options = object, Flow = FlowState | undefined> {
   /** Whole: `redact` hasn't been applied. */
   readonly input: string;
   /** Frozen. An op's `vars` changes them. */
@@ -129,7 +131,7 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   /** The earlier messages and their answers, back to the thread's summary. */
   readonly conversation: readonly Exchange[];
   /** Where the loop's flow stands. Undefined if it has none. */
-  readonly flow: FlowState | undefined;
+  readonly flow: Flow;
   /** The `perception` guard's latest reading. */
   readonly perception: Perception | undefined;
   /** True when the runtime has no model, so that `forge` throws. */
@@ -152,8 +154,13 @@ export interface LoopCtx<Vars = object, Deps = unknown, Options = object> {
   redact(text: string): string;
 }
 
-export interface ActionCtx<Params = JsonObject, Vars = object, Deps = unknown, Options = object>
-  extends LoopCtx<Vars, Deps, Options> {
+export interface ActionCtx<
+  Params = JsonObject,
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Flow = FlowState | undefined,
+> extends LoopCtx<Vars, Deps, Options, Flow> {
   readonly params: Params;
 }
 
@@ -161,23 +168,33 @@ export interface Joined {
   /** In the order of `op.Spawn`. */
   readonly children: readonly RunResult[];
   /** The first result of this loop. Throws if it wasn't spawned. */
-  child<Vars = JsonObject, Output = Json>(
-    loop: AnyLoop<Vars, unknown, unknown, Output> | string,
-  ): RunResult<Vars, Output>;
+  child<Vars = JsonObject, Output = Json, Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
+    loop: AnyLoop<Vars, unknown, unknown, Output, Flow> | string,
+  ): RunResult<Vars, Output, Flow['state']>;
 }
 
-export interface JoinCtx<Vars = object, Deps = unknown, Options = object>
-  extends LoopCtx<Vars, Deps, Options>,
+export interface JoinCtx<Vars = object, Deps = unknown, Options = object, Flow = FlowState | undefined>
+  extends LoopCtx<Vars, Deps, Options, Flow>,
     Joined {}
 
-export interface PostIterationCtx<Vars = object, Deps = unknown, Options = object, Output = unknown>
-  extends LoopCtx<Vars, Deps, Options> {
+export interface PostIterationCtx<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+> extends LoopCtx<Vars, Deps, Options, Flow> {
   /** Set when the action ended the loop. */
   readonly outcome: Outcome<Output> | undefined;
 }
 
-export interface FinalizeCtx<Vars = object, Deps = unknown, Options = object, Output = unknown>
-  extends LoopCtx<Vars, Deps, Options> {
+export interface FinalizeCtx<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+> extends LoopCtx<Vars, Deps, Options, Flow> {
   /** How the run ended. */
   readonly outcome: Outcome<Output>;
   /** Children that ended without being joined. */
@@ -186,7 +203,7 @@ export interface FinalizeCtx<Vars = object, Deps = unknown, Options = object, Ou
   defer(callback: (outcome: Outcome<Output>) => unknown): void;
 }
 
-export interface TemplateScope<Vars = object, Options = object> {
+export type TemplateScope<Vars = object, Options = object, Flow = FlowState | undefined> = WithFlow<Flow> & {
   readonly input: string;
   readonly vars: Readonly<Vars>;
   readonly options: Readonly<Options>;
@@ -195,8 +212,6 @@ export interface TemplateScope<Vars = object, Options = object> {
   /** The latest step's feedback, or `''`. */
   readonly feedback: Json;
   readonly timeline: readonly TimelineEntry[];
-  /** Where the loop's flow stands. Undefined if it has none. */
-  readonly flow?: FlowState;
   /** Their names. */
   readonly attachments: readonly string[];
-}
+};

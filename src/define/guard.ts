@@ -1,3 +1,4 @@
+import type { FlowEvent, FlowState } from '../../machines/flow.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { GuardPoint, GuardRef, GuardRequests } from '../../machines/loop/context.js';
 import { STAGES } from '../../machines/loop/position.js';
@@ -6,7 +7,7 @@ import { checkConfig, DefinitionError, is, type Rules } from './checks.js';
 import type { Awaitable, ForgeRequest, LoopCtx, Tier } from './context.js';
 import type { GuardReport } from './events.js';
 import { frozenCopy } from './json/copy.js';
-import type { ContinueOp, ExitOp, FailOp } from './op.js';
+import type { Sends, Verdict } from './op.js';
 
 /** What a guard is told of the point at which it stands. */
 interface AtPoint<Output> {
@@ -47,7 +48,8 @@ export type GuardView<
   Deps = unknown,
   Options = object,
   Output = unknown,
-> = LoopCtx<Vars, Deps, Options> &
+  Flow = FlowState | undefined,
+> = LoopCtx<Vars, Deps, Options, Flow> &
   AtPoint<Output>[At] & {
     readonly state: State;
     /** The `reflect` and `verify` of this turn's ops. */
@@ -88,7 +90,8 @@ export type GuardCtx<
   Deps = unknown,
   Options = object,
   Output = unknown,
-> = GuardView<At, State, Vars, Deps, Options, Output> & GuardTools<State>;
+  Flow = FlowState | undefined,
+> = GuardView<At, State, Vars, Deps, Options, Output, Flow> & GuardTools<State>;
 
 export interface GuardConfig<
   At extends GuardPoint = 'turn',
@@ -97,6 +100,8 @@ export interface GuardConfig<
   Deps = unknown,
   Options = object,
   Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
 > {
   /** The name of its state in the chart. A breakpoint calls it `guards.<name>`. */
   readonly name: string;
@@ -109,22 +114,29 @@ export interface GuardConfig<
   /** The `reason` of a run that it fails; `guard` unless set. */
   readonly reason?: string;
   /** Gives the next `state` each time the run reaches the guard's point, before `when`. It has no side effect. */
-  readonly track?: (ctx: GuardView<At, NoInfer<State>, Vars, Deps, Options, Output>) => NoInfer<State>;
+  readonly track?: (ctx: GuardView<At, NoInfer<State>, Vars, Deps, Options, Output, Flow>) => NoInfer<State>;
   /** A cheap test with no side effect. The guard's state is entered only if it holds. */
-  readonly when?: (ctx: GuardView<At, NoInfer<State>, Vars, Deps, Options, Output>) => Awaitable<boolean>;
+  readonly when?: (ctx: GuardView<At, NoInfer<State>, Vars, Deps, Options, Output, Flow>) => Awaitable<boolean>;
   /** Returns nothing to pass, or an op. */
   readonly check: (
-    ctx: GuardCtx<At, NoInfer<State>, Vars, Deps, Options, Output>,
+    ctx: GuardCtx<At, NoInfer<State>, Vars, Deps, Options, Output, Flow>,
     // biome-ignore lint/suspicious/noConfusingVoidType: a guard that passes needs no return statement
-  ) => Awaitable<ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars> | undefined | void>;
+  ) => Awaitable<Verdict<Vars, Output, Sent> | undefined | void>;
   /** A line for the end of every prompt. */
   readonly reminder?: (state: NoInfer<State>) => string | undefined;
 }
 
 /** Fits any loop that has at least these vars, deps and options. */
-export interface Guard<Vars = object, Deps = unknown, Options = object, Output = unknown> {
+export interface Guard<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
+> extends Sends<Sent> {
   /** Not for calling. The signature lets an inline guard take its types from the loop around it. */
-  (this: never, needs: { vars: Vars; deps: Deps; options: Options; output: Output }): void;
+  (this: never, needs: { vars: Vars; deps: Deps; options: Options; output: Output; flow: Flow }): void;
   readonly name: string;
   readonly at: readonly GuardPoint[];
 }
@@ -174,9 +186,20 @@ export function defineGuard<
   Deps = unknown,
   Options = object,
   Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
 >(
-  config: GuardConfig<At, State, NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, NoInfer<Output>>,
-): Guard<Vars, Deps, Options, Output> {
+  config: GuardConfig<
+    At,
+    State,
+    NoInfer<Vars>,
+    NoInfer<Deps>,
+    NoInfer<Options>,
+    NoInfer<Output>,
+    NoInfer<Flow>,
+    NoInfer<Sent>
+  >,
+): Guard<Vars, Deps, Options, Output, Flow, Sent> {
   const { name, advisory, state } = config;
   const owner = `Guard "${name}"`;
   checkConfig(owner, config, rules, ['name', 'check']);
@@ -190,7 +213,7 @@ export function defineGuard<
     state: state === undefined ? undefined : frozenCopy(state, 'state'),
     ref: { name, at, ...(advisory && { advisory }) },
   });
-  return guard as unknown as Guard<Vars, Deps, Options, Output>;
+  return guard as unknown as Guard<Vars, Deps, Options, Output, Flow, Sent>;
 }
 
 export function guardSpecsOf(guards: readonly AnyGuard[] = [], owner: string): GuardSpec[] {

@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import type { FlowEvent, FlowState } from '../../machines/flow.js';
 import { type JsonObject, kindOf } from '../../machines/json.js';
 import type { Settings } from '../../machines/loop/context.js';
 import {
@@ -26,50 +27,67 @@ import { FlowSpec } from './flow/flow.js';
 import { type Guard, type GuardSpec, guardSpecsOf } from './guard.js';
 import { frozenCopy } from './json/copy.js';
 import type { Model } from './model.js';
-import { type ContinueOp, type ExitOp, type FailOp, type Op, op } from './op.js';
+import { op, type ReturnedOp, type Verdict } from './op.js';
 import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
 import { type SettingsConfig, settingsOf, settingsRules } from './settings.js';
 import { type Renderer, rendererOf, type Template } from './template/template.js';
+import type { FlowMachine, FlowTypes, FlowTypesOf, Named } from './typing/flow-types.js';
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook with nothing to say needs no return statement
 type Hook<Ctx, Result> = (ctx: Ctx) => Awaitable<Result | undefined | void>;
 
-export type InitHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
-  LoopCtx<Vars, Deps, Options>,
-  Op<Vars, Output>
->;
-export type JoinHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
-  JoinCtx<Vars, Deps, Options>,
-  Op<Vars, Output>
->;
-export type PostIterationHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
-  PostIterationCtx<Vars, Deps, Options, Output>,
-  ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars>
->;
-export type FinalizeHook<Vars = object, Deps = unknown, Options = object, Output = unknown> = Hook<
-  FinalizeCtx<Vars, Deps, Options, Output>,
-  ContinueOp<Vars> | ExitOp<Vars, Output> | FailOp<Vars>
->;
+export type InitHook<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
+> = Hook<LoopCtx<Vars, Deps, Options, Flow>, ReturnedOp<Vars, Output, Sent>>;
+export type JoinHook<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
+> = Hook<JoinCtx<Vars, Deps, Options, Flow>, ReturnedOp<Vars, Output, Sent>>;
+export type PostIterationHook<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
+> = Hook<PostIterationCtx<Vars, Deps, Options, Output, Flow>, Verdict<Vars, Output, Sent>>;
+export type FinalizeHook<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow = FlowState | undefined,
+  Sent = FlowEvent,
+> = Hook<FinalizeCtx<Vars, Deps, Options, Output, Flow>, Verdict<Vars, Output, Sent>>;
 
 type OneOrMore<T> = T | readonly T[];
 
-interface Behaviour<Vars, Deps, Options, Output> {
+interface Behaviour<Vars, Deps, Options, Output, Flow, Sent, Calls> {
   /** What the loop is for, and how to go about it. It is rendered once, after `init`, into the system message. */
-  readonly instruction: Template<TemplateScope<Vars, Options>>;
+  readonly instruction: Template<TemplateScope<Vars, Options, Flow>>;
   /** Worked examples for the system message. Rendered once, with `instruction`. */
-  readonly examples?: Template<TemplateScope<Vars, Options>>;
+  readonly examples?: Template<TemplateScope<Vars, Options, Flow>>;
   /** What the model is shown in place of the input, as when the input is a whole document. Rendered once. */
-  readonly query?: Template<TemplateScope<Vars, Options>>;
+  readonly query?: Template<TemplateScope<Vars, Options, Flow>>;
   /**
    * Rendered every turn, at the end of the prompt. Put what changes here, so that a provider's cache of the rest holds.
    */
-  readonly reactive?: Template<TemplateScope<Vars, Options>>;
+  readonly reactive?: Template<TemplateScope<Vars, Options, Flow>>;
   /**
    * What the model can choose, besides `directly_answer` and `finish`. An action with one of those names replaces it.
    */
-  readonly actions?: readonly Action<Vars, Deps, Options, Output>[];
+  readonly actions?: readonly Action<Vars, Deps, Options, Output, Flow, Sent, Calls>[];
   /** Each is a state of this loop's chart. They check in this order, after the runtime's. */
-  readonly guards?: readonly Guard<Vars, Deps, Options, Output>[];
+  readonly guards?: readonly Guard<Vars, Deps, Options, Output, Flow, Sent>[];
   /**
    * What must still be done, where the vars tell. While it gives a text, `verification` reports that in place of a
    * judge's verdict. A turn that changes the text is progress, so `spin` asks no judge about it.
@@ -79,17 +97,17 @@ interface Behaviour<Vars, Deps, Options, Output> {
    * Runs before the first turn, and may return any op. `op.Exit` ends the run with no model call. After `op.Fail`, the
    * answer explains the cause and suggests a fix.
    */
-  readonly init?: InitHook<Vars, Deps, Options, Output>;
+  readonly init?: InitHook<Vars, Deps, Options, Output, Flow, Sent>;
   /**
    * Runs when all children of an `op.Spawn` have ended, unless the spawning action has its own `join`. With neither,
    * the model is told the children's answers.
    */
-  readonly join?: JoinHook<Vars, Deps, Options, Output>;
+  readonly join?: JoinHook<Vars, Deps, Options, Output, Flow, Sent>;
   /**
    * Runs after every handled action, the last included. `op.Continue` adds a patch, and never undoes an exit. `op.Exit`
    * and `op.Fail` end the loop.
    */
-  readonly postIteration?: OneOrMore<PostIterationHook<Vars, Deps, Options, Output>>;
+  readonly postIteration?: OneOrMore<PostIterationHook<Vars, Deps, Options, Output, Flow, Sent>>;
   /**
    * Runs however the run ends, and in children before their parent. If a crash cuts it off, it runs again with the same
    * `ctx.stepId`. A fork runs it only with `finalizeInForks`, or with `effects: 'live'`.
@@ -98,7 +116,7 @@ interface Behaviour<Vars, Deps, Options, Output> {
    * other failure takes the answer and stays failed. `op.Fail` forgives nothing, and fails a run that had completed. If
    * a hook throws, the status and the answer stand, `error` is set, and the other hooks run.
    */
-  readonly finalize?: OneOrMore<FinalizeHook<Vars, Deps, Options, Output>>;
+  readonly finalize?: OneOrMore<FinalizeHook<Vars, Deps, Options, Output, Flow, Sent>>;
   /**
    * Set this if `finalize` and the work that it defers are safe to run again in a fork, as when they only write the
    * answer. It vouches for these hooks alone: a copy of the loop with another `finalize` hook has to set it again.
@@ -106,9 +124,22 @@ interface Behaviour<Vars, Deps, Options, Output> {
   readonly finalizeInForks?: boolean;
 }
 
-export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Output = unknown>
-  extends SettingsConfig,
-    Behaviour<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, NoInfer<Output>> {
+export interface LoopConfig<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow extends FlowTypes<unknown, unknown> = FlowTypes,
+> extends SettingsConfig,
+    Behaviour<
+      NoInfer<Vars>,
+      NoInfer<Deps>,
+      NoInfer<Options>,
+      NoInfer<Output>,
+      NoInfer<Flow['state']>,
+      NoInfer<Flow['sent']>,
+      NoInfer<Flow['calls']>
+    > {
   /** Up to 64 letters, digits, `_` and `-`. */
   readonly name: string;
   /** A name for people, which may be given by language: `{ en: '…', zh: '…' }`. */
@@ -129,7 +160,7 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
    * A pure XState machine that decides what the model may do. An action that it names, as `action.<name>`, runs only
    * when the machine can take that event. In a thread, the flow lasts from message to message.
    */
-  readonly flow?: AnyStateMachine;
+  readonly flow?: FlowMachine;
   /** The loops that `op.Spawn` may start. A loop in `actions`, by `asAction`, needn't be listed. */
   readonly children?: readonly AnyLoop[];
   /** The keys of `deps` that it can't do without. A process that lacks one can't start it, resume it or answer it. */
@@ -150,17 +181,42 @@ export interface LoopConfig<Vars = object, Deps = unknown, Options = object, Out
   readonly offlineModel?: Model;
 }
 
-export interface Loop<Vars = object, Deps = unknown, Options = object, Output = unknown>
-  extends AnyLoop<Vars, Deps, Options, Output> {
+export interface Loop<
+  Vars = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Flow extends FlowTypes<unknown, unknown> = FlowTypes,
+> extends AnyLoop<Vars, Deps, Options, Output, Flow> {
   /** What the loop was defined with. */
   readonly config: LoopConfig<Vars, Deps, Options, Output>;
   /** The JSON Schema of its `options`. */
   readonly optionsSchema: JsonObject | undefined;
   /** A changed copy. */
-  with(changes: Partial<LoopConfig<Vars, Deps, Options, Output>>): Loop<Vars, Deps, Options, Output>;
+  with<Machine extends FlowMachine | undefined = never>(
+    changes: Partial<LoopConfig<Vars, Deps, Options, Output, ChangedFlow<Flow, Machine>>> & { readonly flow?: Machine },
+  ): Loop<Vars, Deps, Options, Output, ChangedFlow<Flow, Machine>>;
   /** An action by which a parent's model hands this loop a task, with those of the parent's options that it declares. */
-  asAction(changes?: ActionChanges): Action;
+  asAction<Name extends string = string>(
+    changes?: ActionChanges & { readonly name?: Name },
+  ): Action<
+    object,
+    unknown,
+    object,
+    unknown,
+    FlowState | undefined,
+    FlowEvent,
+    NoInfer<Named<Name, { input: string }>>
+  >;
 }
+
+type ChangedFlow<Flow, Machine> = [Machine] extends [never] ? Flow : FlowTypesOf<Machine>;
+
+/** Makes the keys that a loop `needs` a required part of the deps that it is run with. No value has this key. */
+export type Needing<Needs extends string> = string extends Needs ? unknown : { readonly '~needs'?: Needs };
+
+/** The parts of a loop's definition from which the compiler infers more than `LoopConfig` holds. */
+export type InferredFrom<Machine, Needs> = { readonly flow?: Machine; readonly needs?: readonly Needs[] };
 
 /** A loop as the engine uses it. */
 export interface LoopSpec {
@@ -224,12 +280,23 @@ const specs = new WeakMap<object, LoopSpec>();
 /**
  * Defines an agent, which a runtime can run any number of times. A bad definition throws a `DefinitionError` at once.
  */
-export function defineLoop<Vars extends object = object, Deps = unknown, Options = object, Output = unknown>(
-  config: LoopConfig<Vars, Deps, Options, Output>,
-): Loop<Vars, Deps, Options, Output> {
-  const spec = compile(config as unknown as LoopConfig);
+export function defineLoop<
+  Vars extends object = object,
+  Deps = unknown,
+  Options = object,
+  Output = unknown,
+  Machine extends FlowMachine | undefined = FlowMachine | undefined,
+  Needs extends string = string,
+>(
+  config: LoopConfig<Vars, Deps, Options, Output, FlowTypesOf<Machine>> & InferredFrom<Machine, Needs>,
+): Loop<Vars, Deps, Options, Output, FlowTypesOf<Machine>> & NoInfer<Needing<Needs>> {
+  return createLoop(config as unknown as LoopConfig) as never;
+}
+
+function createLoop(config: LoopConfig): Loop {
+  const spec = compile(config);
   const { name, title, description, usage, hidden = false } = config;
-  const loop: Loop<Vars, Deps, Options, Output> = Object.freeze({
+  const loop: Loop = Object.freeze({
     name,
     title,
     description,
@@ -237,10 +304,10 @@ export function defineLoop<Vars extends object = object, Deps = unknown, Options
     hidden,
     config: hideFinalizeInForks(config),
     optionsSchema: spec.options?.json,
-    with: (changes) =>
-      defineLoop({ ...config, ...(addsFinalizeHook(spec, changes) && { finalizeInForks: false }), ...changes }),
-    asAction: (changes) => delegation(loop as AnyLoop, changes),
-  } satisfies Loop<Vars, Deps, Options, Output>);
+    with: (changes: Partial<LoopConfig>) =>
+      createLoop({ ...config, ...(addsFinalizeHook(spec, changes) && { finalizeInForks: false }), ...changes }),
+    asAction: (changes?: ActionChanges) => delegation(loop, changes),
+  }) as Loop;
   specs.set(loop, spec);
   return loop;
 }
@@ -288,7 +355,8 @@ function compile(config: LoopConfig): LoopSpec {
   ]);
   const vars = frozenCopy<JsonObject>(config.vars ?? {}, 'vars');
   const listed = (config.actions ?? []).map(({ name }) => name);
-  const flow = config.flow && new FlowSpec(config.flow, `${owner}'s flow`, [...actions.keys()], listed);
+  const flow =
+    config.flow && new FlowSpec(config.flow as AnyStateMachine, `${owner}'s flow`, [...actions.keys()], listed);
   return {
     name: config.name,
     config,

@@ -1,4 +1,5 @@
 import type { ActorLogic, AnyActorRef, Snapshot } from 'xstate';
+import type { FlowState } from '../../machines/flow.js';
 import type { JsonObject } from '../../machines/json.js';
 import type { RunResult } from '../../machines/outcome.js';
 import { checkConfig, is } from '../define/checks.js';
@@ -7,11 +8,12 @@ import type { RunEvent } from '../define/events.js';
 import { withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
 import { loopSpecOf } from '../define/loop.js';
+import type { FlowTypes } from '../define/typing/flow-types.js';
 import { newRunId } from '../states/work/run-start.js';
 import type { Order } from './command.js';
 import { HostedRun, type News, type Progress } from './hosted-run.js';
 import type { SavedRun } from './hosting.js';
-import { type RunOptions, type RuntimeOptions, runRules } from './options.js';
+import { type IfDepsRequired, type RunOptions, type RuntimeOptions, runRules, type WithDeps } from './options.js';
 import { createRuntime, type Runtime } from './runtime.js';
 
 /** What an app's machine may send to a loop: `cancel`, `steer` and `respond`. */
@@ -35,19 +37,23 @@ export type LoopLogicInput<Vars = object, Options = object> =
       readonly meta?: JsonObject;
     };
 
-export type LoopLogicSnapshot<Vars, Output, Input = LoopLogicInput<Vars>> = Snapshot<RunResult<Vars, Output>> & {
+export type LoopLogicSnapshot<Vars, Output, Input = LoopLogicInput<Vars>, Flow = FlowState | undefined> = Snapshot<
+  RunResult<Vars, Output, Flow>
+> & {
   readonly input: Input;
   readonly context: Progress<Vars>;
   readonly run: SavedRun;
 };
 
-export type LoopLogic<Vars, Output, Input = LoopLogicInput<Vars>> = ActorLogic<
-  LoopLogicSnapshot<Vars, Output, Input>,
+export type LoopLogic<Vars, Output, Input = LoopLogicInput<Vars>, Flow = FlowState | undefined> = ActorLogic<
+  LoopLogicSnapshot<Vars, Output, Input, Flow>,
   LoopLogicEvent,
   Input,
   AnyActorRef['system'],
   LoopLogicEmitted
 >;
+
+type ForInput<Input, Options> = Options | ((input: Input) => Options);
 
 /** By a snapshot's `run`, which stays the same object, since XState persists a snapshot without saying whose it is. */
 const hostedRuns = new WeakMap<SavedRun, HostedRun>();
@@ -65,15 +71,21 @@ export function loopLogic<
   Options,
   Output,
   Input extends LoopLogicInput<Vars, Options> = LoopLogicInput<Vars, Options>,
+  Flow extends FlowTypes<unknown, unknown> = FlowTypes,
+  Needs extends string = never,
 >(
-  loop: AnyLoop<Vars, Deps, Options, Output>,
+  loop: AnyLoop<Vars, Deps, Options, Output, Flow> & { readonly '~needs'?: Needs },
   runtimeOptions: RuntimeOptions | Runtime,
-  runOptions?:
-    | RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>
-    | ((input: Input) => RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>),
-): LoopLogic<Vars, Output, Input> {
+  ...rest: IfDepsRequired<
+    Deps,
+    Needs,
+    [runOptions: ForInput<Input, NoInfer<WithDeps<RunOptions<Vars, Deps, Options>, Deps, Needs>>>],
+    [runOptions?: ForInput<Input, NoInfer<RunOptions<Vars, Deps, Options>>>]
+  >
+): LoopLogic<Vars, Output, Input, Flow['state']> {
+  const runOptions = rest[0] as ForInput<Input, RunOptions<Vars, Deps, Options>> | undefined;
   const runtime = 'run' in runtimeOptions ? runtimeOptions : createRuntime(runtimeOptions);
-  const defaultVars = { ...loopSpecOf(loop).vars, ...(typeof runOptions === 'object' && runOptions.vars) };
+  const defaultVars = { ...loopSpecOf(loop as AnyLoop).vars, ...(typeof runOptions === 'object' && runOptions.vars) };
 
   function open(actorInput: Input): { runtime: Runtime; loop: AnyLoop; input: string; options: RunOptions } {
     const given = typeof actorInput === 'object' ? actorInput : { input: actorInput ?? '' };
@@ -108,7 +120,7 @@ export function loopLogic<
     },
 
     restoreSnapshot(persisted) {
-      const snapshot = persisted as LoopLogicSnapshot<Vars, Output, Input>;
+      const snapshot = persisted as LoopLogicSnapshot<Vars, Output, Input, Flow['state']>;
       return withRun(snapshot, snapshot.run);
     },
 
@@ -125,7 +137,7 @@ export function loopLogic<
         case 'loop.progress':
           return { ...snapshot, context: event.progress as Progress<Vars> };
         case 'loop.done': {
-          const result = event.result as RunResult<Vars, Output>;
+          const result = event.result as RunResult<Vars, Output, Flow['state']>;
           return { ...snapshot, status: 'done', output: result, context: { ...snapshot.context, vars: result.vars } };
         }
         case 'loop.error':

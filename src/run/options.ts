@@ -54,6 +54,24 @@ export interface LiveOptions<Deps = unknown> {
   readonly signal?: AbortSignal;
 }
 
+/** Gives `Then` if the loop's `Deps` have a required key, or it lists keys in `needs`. */
+export type IfDepsRequired<Deps, Needs, Then, Else> = [Needs] extends [never]
+  ? [Record<never, never>] extends [Deps]
+    ? Else
+    : [undefined] extends [Deps]
+      ? Else
+      : Then
+  : Then;
+
+/** If the loop's deps have no type, a literal may hold other keys than those that it needs. */
+type Holding<Needs extends string, Deps> = { readonly [Key in Needs]: NonNullable<unknown> } & (unknown extends Deps
+  ? object | Readonly<Record<string, unknown>>
+  : unknown);
+
+export type WithDeps<Options, Deps, Needs extends string> = Options & {
+  readonly deps: Deps & ([Needs] extends [never] ? unknown : Holding<Needs, Deps>);
+};
+
 export interface RunOptions<Vars = object, Deps = unknown, Options = object> extends LiveOptions<Deps> {
   /** A random one unless set. */
   readonly id?: string;

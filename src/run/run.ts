@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import type { FlowEvent } from '../../machines/flow.js';
+import type { FlowEvent, FlowState } from '../../machines/flow.js';
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { RunResult } from '../../machines/outcome.js';
 import type { RunEvent } from '../define/events.js';
@@ -17,13 +17,13 @@ import type { OpenWait } from './session/waits.js';
  * what other processes do, and `respond`, `steer` and `cancel` reach the run wherever it is. Past 1,000 waiting runs, a runtime
  * keeps only the jobs and deadlines of the oldest.
  */
-export interface Run<Vars = JsonObject, Output = Json> {
+export interface Run<Vars = JsonObject, Output = Json, Flow = FlowState | undefined, Sent = FlowEvent> {
   readonly id: string;
   readonly loop: string;
   /** Never rejects. */
-  readonly result: Promise<RunResult<Vars, Output>>;
+  readonly result: Promise<RunResult<Vars, Output, Flow>>;
   /** The result, or the open waits as soon as the run can only wait. Read it again after answering one. */
-  readonly settled: Promise<RunResult<Vars, Output> | Waiting>;
+  readonly settled: Promise<RunResult<Vars, Output, Flow> | Waiting>;
   /**
    * This run's events and its descendants', until its `run.end`. It doesn't replay: subscribe in the tick that made the
    * run. A subscriber that throws doesn't disturb the run.
@@ -46,7 +46,7 @@ export interface Run<Vars = JsonObject, Output = Json> {
    * Gives an event to the loop's flow, which takes it before the run's next stage. Resolves once the event is stored.
    * Gives false if the run is ending and has no thread in which the flow lasts. Throws if the loop has no flow.
    */
-  send(event: FlowEvent): Promise<boolean>;
+  send(event: Sent): Promise<boolean>;
   /** Lets go of the run without ending it, as a crash would. A stored run can be resumed. */
   detach(): void;
 }

@@ -3,6 +3,7 @@ import { checkConfig, DefinitionError, is, MAX_TIMER_MS, oneOf, type Rule } from
 import type { AnyLoop, Forge } from '../define/context.js';
 import { frozenCopy } from '../define/json/copy.js';
 import { loopSpecOf } from '../define/loop.js';
+import type { FlowTypes } from '../define/typing/flow-types.js';
 import { forge } from '../model/forge/forge.js';
 import { allModelsOf, whyUnknown } from '../model/tiers.js';
 import type { WaitResponse } from '../states/work/perform.js';
@@ -14,12 +15,14 @@ import { upgraded } from '../store/upgrade.js';
 import { HOSTING, type Hosted } from './hosting.js';
 import { type Launch, type Launched, Launcher, type Neighbours } from './launch.js';
 import {
+  type IfDepsRequired,
   type LiveOptions,
   liveRules,
   type RunOptions,
   type RuntimeOptions,
   runRules,
   runtimeRules,
+  type WithDeps,
 } from './options.js';
 import { Runs } from './owner/runs.js';
 import { StoredRuns } from './owner/stored-runs.js';
@@ -38,43 +41,56 @@ export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Va
   readonly id?: string;
 }
 
+type LiveArguments<Deps, Needs extends string> = IfDepsRequired<
+  Deps,
+  Needs,
+  [options: WithDeps<LiveOptions<Deps>, Deps, Needs>],
+  [options?: LiveOptions<Deps>]
+>;
+
 export interface Runtime {
   /** Gives the run at once, and starts it after the current tick. */
-  run<Vars, Deps, Options, Output>(
-    loop: AnyLoop<Vars, Deps, Options, Output>,
-    input?: string,
-    options?: RunOptions<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>>,
-  ): Run<Vars, Output>;
+  run<Vars, Deps, Options, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes, Needs extends string = never>(
+    loop: AnyLoop<Vars, Deps, Options, Output, Flow> & { readonly '~needs'?: Needs },
+    ...rest: IfDepsRequired<
+      Deps,
+      Needs,
+      [input: string | undefined, options: NoInfer<WithDeps<RunOptions<Vars, Deps, Options>, Deps, Needs>>],
+      [input?: string, options?: NoInfer<RunOptions<Vars, Deps, Options>>]
+    >
+  ): Run<Vars, Output, Flow['state'], Flow['sent']>;
   /**
    * Goes on with a stored run, and announces its open waits again. For one that has ended, it gives the stored result.
    * A var that the loop has gained starts at its default. Rejects with a `MismatchError` if the loop lacks something that the run still needs.
    */
-  resume<Vars, Deps, Output>(
-    loop: AnyLoop<Vars, Deps, unknown, Output>,
+  resume<Vars, Deps, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes, Needs extends string = never>(
+    loop: AnyLoop<Vars, Deps, unknown, Output, Flow> & { readonly '~needs'?: Needs },
     id: string,
-    options?: LiveOptions<NoInfer<Deps>>,
-  ): Promise<Run<Vars, Output>>;
+    ...rest: LiveArguments<NoInfer<Deps>, NoInfer<Needs>>
+  ): Promise<Run<Vars, Output, Flow['state'], Flow['sent']>>;
   /**
    * Answers a stored run's wait, from any process. `loop` is the root's, and `runId` the root's or the waiting child's.
    * Resolves once the answer is committed. A second, unknown or late answer rejects with a `RespondError`. If another
    * process is at work on the run, that one takes the answer, and the run that this gives follows the store.
    */
-  respond<Vars, Deps, Output>(
-    loop: AnyLoop<Vars, Deps, unknown, Output>,
+  respond<Vars, Deps, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes, Needs extends string = never>(
+    loop: AnyLoop<Vars, Deps, unknown, Output, Flow> & { readonly '~needs'?: Needs },
     runId: string,
     waitId: string,
     response: WaitResponse,
-    options?: LiveOptions<NoInfer<Deps>>,
-  ): Promise<Run<Vars, Output>>;
+    ...rest: LiveArguments<NoInfer<Deps>, NoInfer<Needs>>
+  ): Promise<Run<Vars, Output, Flow['state'], Flow['sent']>>;
   /**
    * Starts a new run from a past turn of another, which stays as it is, as do its thread and its memory. The fork's
    * `meta.forkOf` names the original. With a stored run as `source`, the runtime needs no store.
    */
-  fork<Vars, Deps, Output>(
-    loop: AnyLoop<Vars, Deps, unknown, Output>,
+  fork<Vars, Deps, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes, Needs extends string = never>(
+    loop: AnyLoop<Vars, Deps, unknown, Output, Flow> & { readonly '~needs'?: Needs },
     source: string | StoredRun,
-    options: ForkOptions<NoInfer<Vars>, NoInfer<Deps>>,
-  ): Promise<Run<Vars, Output>>;
+    options: NoInfer<
+      IfDepsRequired<Deps, Needs, WithDeps<ForkOptions<Vars, Deps>, Deps, Needs>, ForkOptions<Vars, Deps>>
+    >,
+  ): Promise<Run<Vars, Output, Flow['state'], Flow['sent']>>;
   /**
    * Goes on with every stored run of these loops whose owner has died, or whose deadline has passed, and gives them. A run
    * whose `deps` are slow holds up no other: it goes on when they come, and is left out of the list.

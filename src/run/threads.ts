@@ -1,10 +1,11 @@
-import type { FlowEvent } from '../../machines/flow.js';
 // A runtime's conversations, as `runtime.threads` gives them.
+
 import { NO_RUN } from '../../machines/thread.js';
 import { checkConfig, is, type Rule } from '../define/checks.js';
 import type { AnyLoop } from '../define/context.js';
 import { loopSpecOf } from '../define/loop.js';
 import { keepTrying } from '../define/patience.js';
+import type { FlowTypes } from '../define/typing/flow-types.js';
 import { isUnowned } from '../store/claims.js';
 import { findRuns, findUnended } from '../store/filter.js';
 import type { Forgetter } from '../store/memory/forgetter.js';
@@ -34,7 +35,11 @@ export interface Threads {
    * Gives an event to this loop's flow in the thread, which needn't have a run or a message yet. Resolves once the event
    * is stored. The flow takes it before the next stage of that loop.
    */
-  send(id: string, loop: AnyLoop<unknown, unknown, unknown>, event: FlowEvent): Promise<void>;
+  send<Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
+    id: string,
+    loop: AnyLoop<unknown, unknown, unknown, unknown, Flow>,
+    event: NoInfer<Flow['sent']>,
+  ): Promise<void>;
   /** The latest to change comes first. */
   list(page?: Page): Promise<ListedThread[]>;
   /** Cancels the thread's runs, wherever they are, and then erases it, them and what memory has of them. False if there was no such thread. */
@@ -68,7 +73,7 @@ export function createThreads(store: ThreadStore, remove: Threads['remove']): Th
         store,
         checkId(id),
         loop.name,
-        checkSentEvent(loopSpecOf(loop), event, 'runtime.threads.send'),
+        checkSentEvent(loopSpecOf(loop as AnyLoop), event, 'runtime.threads.send'),
       );
     },
     async list(page = {}) {

@@ -17,7 +17,7 @@ import type { RunView, ViewedResult } from './view.js';
 const EXPOSABLE = [
   ...['run.start', 'state', 'prompt', 'action', 'action.failed', 'op', 'retry', 'timeline', 'status', 'warning'],
   ...['steer', 'artifact', 'reference', 'compaction', 'spin', 'verification', 'reflection', 'perception'],
-  ...['guard', 'call.start', 'call.end'],
+  ...['guard', 'call.start', 'call.end', 'flow', 'flow.refused', 'flow.outline'],
   ...['child.start', 'child.end', 'wait', 'wait.end', 'model.call', 'usage', 'result', 'run.end'],
 ] as const satisfies readonly RunEvent['type'][];
 

@@ -47,7 +47,8 @@ export function project({ installed = true } = {}) {
   if (installed) {
     mkdirSync(join(base, 'node_modules'));
     symlinkSync(root, join(base, 'node_modules/loopchart'));
-    symlinkSync(join(root, 'node_modules/valibot'), join(base, 'node_modules/valibot'));
+    for (const name of ['valibot', 'xstate'])
+      symlinkSync(join(root, 'node_modules', name), join(base, 'node_modules', name));
   }
   mkdirSync(home);
   mkdirSync(bin);

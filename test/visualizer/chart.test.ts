@@ -99,7 +99,7 @@ describe('the drawing', () => {
     const drawing = await draw(graphOf(orderMachine()));
     expectSound(drawing);
     expect(drawing.states.map(({ kind }) => kind)).toEqual(expect.arrayContaining(['parallel', 'history', 'final']));
-    expect(drawing.arrows.map(({ label }) => label?.text)).toEqual(
+    expect(drawing.arrows.flatMap(({ label }) => label?.lines)).toEqual(
       expect.arrayContaining(['PAID', 'after 60000', 'done']),
     );
   });

@@ -9,10 +9,11 @@ export type State = {
   /** The id of the state that it lies in, unless that is the root. */
   readonly parent?: string;
   readonly initial: boolean;
+  readonly description?: string;
 };
 
 /** `event` is empty for a transition that is taken at once. */
-export type Trigger = { readonly event: string; readonly guard?: string };
+export type Trigger = { readonly event: string; readonly guard?: string; readonly forbids?: true };
 
 /** All the transitions from one state to another. */
 export type Arrow = { readonly from: string; readonly to: string; readonly triggers: readonly Trigger[] };
@@ -68,6 +69,11 @@ export function graphOf(
 
 export function isGroup({ kind }: State): boolean {
   return kind === 'compound' || kind === 'parallel';
+}
+
+/** Whether a transition for `pattern`, which may end in a wildcard, takes this event. */
+export function matchesEvent(pattern: string, event: string): boolean {
+  return pattern === event || (pattern.endsWith('*') && event.startsWith(pattern.slice(0, -1)));
 }
 
 /** XState's own events, in the words of a machine's config. */

@@ -1,9 +1,11 @@
 import type { AnyLoop } from '../../src/define/context.js';
+import { loopSpecOf } from '../../src/define/loop.js';
 import { chartOf, loopChart } from '../../src/run/chart-of.js';
+import { drawFlow } from './flow-mermaid.js';
 import { type Arrow, isGroup, labelOf, type State } from './graph.js';
 import { loopGraph } from './loop-graph.js';
 
-/** A loop's chart, or else the one with every built-in guard, as a Mermaid state diagram. */
+/** A loop's chart and its flow, or else the chart with every built-in guard, as one Mermaid state diagram. */
 export function chartAsMermaid(loop?: AnyLoop<unknown, unknown, unknown>): string {
   const { states, arrows, interrupts } = loopGraph(loop ? chartOf(loop) : loopChart);
   // Mermaid's names are global, and take fewer characters than a guard's name may have.
@@ -25,6 +27,7 @@ export function chartAsMermaid(loop?: AnyLoop<unknown, unknown, unknown>): strin
         const named = names.get(state.id) === state.name ? [] : [declared(state)];
         return [...named, `state ${names.get(state.id)} {`, ...inside(state.id).map((line) => `  ${line}`), '}'];
       });
+  const flow = loop && loopSpecOf(loop).flow;
   const lines = [
     ...states.filter(({ initial, parent }) => initial && !parent).map(({ name }) => `[*] --> ${name}`),
     ...inside(undefined),
@@ -32,6 +35,7 @@ export function chartAsMermaid(loop?: AnyLoop<unknown, unknown, unknown>): strin
     'state "any state" as anyState',
     ...interrupts.map(lineOf),
     ...states.filter(({ kind }) => kind === 'final').map(({ name }) => `${name} --> [*]`),
+    ...(flow ? drawFlow(flow.outline) : []),
   ];
   return `stateDiagram-v2\n${lines.map((line) => `  ${line}\n`).join('')}`;
 }

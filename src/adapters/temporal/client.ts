@@ -2,6 +2,7 @@ import { DefinitionError, is, type Rule, type Rules } from '../../define/checks.
 import type { AnyLoop } from '../../define/context.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import { loopSpecOf } from '../../define/loop.js';
+import type { FlowTypes } from '../../define/typing/flow-types.js';
 import { type RunOptions, runRules } from '../../run/options.js';
 import { MismatchError } from '../../run/resume/compatible.js';
 import type { SharedRuns } from '../../run/shared/shared-runs.js';
@@ -49,13 +50,16 @@ export interface TemporalRuntime {
    * Resolves once Temporal has the run. Its `id` is the workflow's, and one that is taken is refused. The run's limits
    * and guard settings come from this definition of the loop, not from the workers'.
    */
-  start<Vars, Options, Output>(
-    loop: AnyLoop<Vars, unknown, Options, Output>,
+  start<Vars, Options, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
+    loop: AnyLoop<Vars, unknown, Options, Output, Flow>,
     input?: string,
     options?: TemporalRunOptions<NoInfer<Vars>, NoInfer<Options>>,
-  ): Promise<TemporalRun<Vars, Output>>;
+  ): Promise<TemporalRun<Vars, Output, Flow['state'], Flow['sent']>>;
   /** A run that any client has started, ended or not. */
-  get<Vars, Output>(loop: AnyLoop<Vars, unknown, unknown, Output>, id: string): Promise<TemporalRun<Vars, Output>>;
+  get<Vars, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
+    loop: AnyLoop<Vars, unknown, unknown, Output, Flow>,
+    id: string,
+  ): Promise<TemporalRun<Vars, Output, Flow['state'], Flow['sent']>>;
   /** What `createHandler` uses. Missing without a store. */
   readonly shared?: SharedRuns;
   /** The conversations in the store. */

@@ -1,5 +1,5 @@
 import { defer, finalize, from, Observable } from 'rxjs';
-import type { FlowEvent } from '../../../machines/flow.js';
+import type { FlowEvent, FlowState } from '../../../machines/flow.js';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../define/events.js';
@@ -24,13 +24,13 @@ import { sentResponseOf } from './response.js';
  * All but `result` and `cancel` query the workflow, so they wait for a worker; with a store, `events$` reads that
  * instead. Queries are polled: every 100 ms while events come, and every 2 s when none do.
  */
-export interface TemporalRun<Vars = JsonObject, Output = Json> {
+export interface TemporalRun<Vars = JsonObject, Output = Json, Flow = FlowState | undefined, Sent = FlowEvent> {
   readonly id: string;
   readonly loop: string;
   /** Rejects only when Temporal can't give it, as for a workflow that was terminated. */
-  readonly result: Promise<RunResult<Vars, Output>>;
+  readonly result: Promise<RunResult<Vars, Output, Flow>>;
   /** The result, or the open waits as soon as the run can only wait. Read it again after answering one. */
-  readonly settled: Promise<RunResult<Vars, Output> | Waiting>;
+  readonly settled: Promise<RunResult<Vars, Output, Flow> | Waiting>;
   /** Each subscriber gets every event from the run's start. Without a store, a stage's events come together, when it ends. */
   readonly events$: Observable<RunEvent>;
   /** The events from this `seq` on, as each stage ends, for a follower that reconnects. */
@@ -43,7 +43,7 @@ export interface TemporalRun<Vars = JsonObject, Output = Json> {
   /** False if the run is already ending. */
   steer(text: string): Promise<boolean>;
   /** Gives an event to the loop's flow. False if the run is ending, and has no thread in which the flow lasts. */
-  send(event: FlowEvent): Promise<boolean>;
+  send(event: Sent): Promise<boolean>;
   /** Rejects if the wait is unknown or already answered, or if the response is of the wrong kind. */
   respond(waitId: string, response: WaitResponse): Promise<void>;
 }

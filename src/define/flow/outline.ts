@@ -10,6 +10,8 @@ export type OutlinedTransition = {
   readonly to?: readonly number[];
   /** The guard's name, which is `guard` for one that has none. */
   readonly guard?: string;
+  /** Set if it has neither a target nor an action. XState then refuses the event, even if an outer state would take it. */
+  readonly forbids?: true;
 };
 
 export type OutlinedState = {
@@ -35,6 +37,7 @@ export function outlineMachine({ root }: AnyStateMachine): FlowOutline {
         event: transition.eventType,
         to: transition.target?.map((target) => places.get(target) as number),
         guard: transition.guard === undefined ? undefined : nameGuard(transition) || 'guard',
+        forbids: (!transition.target && transition.actions.length === 0) || undefined,
       }),
     );
     return withoutUndefined({

@@ -37,20 +37,38 @@ export const environment = {
   },
 };
 
+class UndefinedValue extends Error {
+  readonly #line: number;
+  readonly #column: number;
+
+  constructor(line: number, column: number) {
+    super(`the value at line ${line + 1}, column ${column + 1} is undefined`);
+    this.#line = line;
+    this.#column = column;
+  }
+
+  /** The compiled template knows only the position, so the expression's text is read from the source. */
+  describe(source = ''): string {
+    const rest = source.split('\n').slice(this.#line).join('\n').slice(this.#column);
+    const expression = /^\{\{-?(.*?)-?\}\}/s.exec(rest)?.[1]?.trim();
+    return expression ? this.message.replace('the value', () => `"${expression}"`) : this.message;
+  }
+}
+
 const builtIns = globals();
 
 const runtime = {
   ...nunjucksRuntime,
   suppressValue: asText,
   ensureDefined(value: unknown, line: number, column: number): unknown {
-    if (value === undefined) throw new Error(`the value at line ${line + 1}, column ${column + 1} is undefined`);
+    if (value === undefined) throw new UndefinedValue(line, column);
     return value;
   },
   handleError: (error: unknown): unknown => error,
 };
 
 /** Stricter than nunjucks: a name that isn't in the scope throws even in an `if`, and objects print as JSON. */
-export function renderPrecompiled(template: Precompiled, scope: object, owner: string): string {
+export function renderPrecompiled(template: Precompiled, scope: object, owner: string, source?: string): string {
   const names: Record<string, unknown> = { ...scope };
   const context = {
     env: environment,
@@ -71,6 +89,7 @@ export function renderPrecompiled(template: Precompiled, scope: object, owner: s
     failure ??= error;
     output = text ?? '';
   });
-  if (failure) throw new Error(`${owner} failed: ${failureOf(failure).message}.`, { cause: failure });
-  return output;
+  if (!failure) return output;
+  const problem = failure instanceof UndefinedValue ? failure.describe(source) : failureOf(failure).message;
+  throw new Error(`${owner} failed: ${problem}.`, { cause: failure });
 }

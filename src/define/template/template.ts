@@ -25,7 +25,7 @@ export function rendererOf<Scope extends object>(template: Template<Scope>, owne
   const compiled = typeof template === 'string' ? compile(template, owner) : template;
   if (typeof compiled?.root !== 'function')
     throw new TypeError(`${owner} must be a string, a precompiled template or a function.`);
-  return (scope) => renderPrecompiled(compiled, scope, owner);
+  return (scope) => renderPrecompiled(compiled, scope, owner, typeof template === 'string' ? template : undefined);
 }
 
 function compile(source: string, owner: string): Precompiled {

@@ -21,11 +21,11 @@ export const Arrow = memo(function Arrow({ arrow, emphasis }: { arrow: DrawnArro
     >
       <path d={rounded([...points.slice(0, -1), base])} />
       <polygon points={`${tip} ${base[0] + dx},${base[1] + dy} ${base[0] - dx},${base[1] - dy}`} />
-      {label && (
-        <text x={label.x + label.width / 2} y={label.y + label.height - 3}>
-          {label.text}
+      {label?.lines.map((line, index, { length }) => (
+        <text key={index} x={label.x + label.width / 2} y={label.y + (label.height * (index + 1)) / length - 3}>
+          {line}
         </text>
-      )}
+      ))}
     </g>
   );
 });

@@ -30,14 +30,14 @@ export function Diagram({ drawing, trail, title, isLive, lookOf }: Props): React
     return arrow.rare ? undefined : 'rest';
   }
 
-  function exitsOf({ id, name }: DrawnState): string {
+  function exitsOf({ id, name, description }: DrawnState): string {
     const nameOf = (to: string): string | undefined => drawing.states.find((state) => state.id === to)?.name;
     const lines = drawing.arrows
       .filter(({ from }) => from === id)
       .flatMap(({ to, triggers }) =>
         triggers.map(({ event, guard }) => `${eventName(event)}${guard ? ` [${guard}]` : ''} → ${nameOf(to)}`.trim()),
       );
-    return [name, ...lines].join('\n');
+    return [description ? `${name}: ${description}` : name, ...lines].join('\n');
   }
 
   return (

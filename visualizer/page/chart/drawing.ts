@@ -10,7 +10,7 @@ export type DrawnState = State & Box;
 
 export type DrawnArrow = Arrow & {
   readonly points: readonly Point[];
-  readonly label?: Box & { readonly text: string };
+  readonly label?: Box & { readonly lines: readonly string[] };
   /** It takes no room, and goes straight over the rest once it is taken or asked for. */
   readonly rare: boolean;
 };
@@ -26,7 +26,7 @@ export type Drawing = Pick<Graph, 'interrupts'> & {
 const STATE = { minWidth: 52, height: 24, padding: 14, charWidth: 7.4 };
 /** A guard, or a state of an app's machine, may have a note under its name. */
 const WITH_NOTE = { minWidth: 84, height: 32 };
-const LABEL = { height: 14, charWidth: 6.4, maxChars: 36 };
+const LABEL = { height: 14, charWidth: 6.4, maxChars: 36, maxLines: 6 };
 
 // ELK reads these from each group, and not from the root alone.
 const OPTIONS = {
@@ -78,7 +78,7 @@ export async function draw(whole: Graph, hints?: Hints): Promise<Drawing> {
     if (route.length === 0)
       return { ...arrow, points: shortcutOf(boxes.get(arrow.from) as Box, boxes.get(arrow.to) as Box), rare: !id };
     const points = reversed ? route.toReversed() : route;
-    return { ...arrow, points, label: label && { ...boxOf(label), text: label.text ?? '' }, rare: false };
+    return { ...arrow, points, label: label && { ...boxOf(label), lines: label.text?.split('\n') ?? [] }, rare: false };
   });
   const states = graph.states.map((state) => ({ ...state, ...(boxes.get(state.id) as Box) }));
   return { ...graph, dense: Boolean(hints), width: root.width ?? 0, height: root.height ?? 0, states, arrows };
@@ -113,10 +113,13 @@ function widthInChars(name: string): number {
   return name.length + (name.match(/[mwA-Z]/g)?.length ?? 0) / 2;
 }
 
+/** Each trigger has a line, so that an arrow with several stays narrow. */
 function labelsOf(arrow: Arrow): ElkExtendedEdge['labels'] {
-  const whole = labelOf(arrow);
-  const text = whole.length > LABEL.maxChars ? `${whole.slice(0, LABEL.maxChars)}…` : whole;
-  return text ? [{ text, width: text.length * LABEL.charWidth + 6, height: LABEL.height }] : [];
+  const all = [...new Set(arrow.triggers.map((trigger) => labelOf({ ...arrow, triggers: [trigger] })))].filter(Boolean);
+  const kept = all.length > LABEL.maxLines ? [...all.slice(0, LABEL.maxLines - 1), '…'] : all;
+  const lines = kept.map((line) => (line.length > LABEL.maxChars ? `${line.slice(0, LABEL.maxChars)}…` : line));
+  const width = Math.max(...lines.map(({ length }) => length)) * LABEL.charWidth + 6;
+  return lines.length > 0 ? [{ text: lines.join('\n'), width, height: lines.length * LABEL.height }] : [];
 }
 
 function boxOf({ x = 0, y = 0, width = 0, height = 0 }: Partial<Box>): Box {

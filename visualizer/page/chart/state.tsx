@@ -9,6 +9,8 @@ export type StateLook = {
   readonly active: boolean;
   readonly visits: number;
   readonly note?: string;
+  /** The actions whose calls a flow has refused here. They take the note's place. */
+  readonly refused?: readonly string[];
   /** Set if it can hold a breakpoint. */
   readonly breaks?: boolean;
   /** `does` ends the sentence "Click to". */
@@ -17,11 +19,17 @@ export type StateLook = {
 
 type Props = StateLook & { state: DrawnState; exits: string; point(id: string | undefined): void };
 
-export function State({ state, exits, tone, active, visits, note, breaks, click, point }: Props): ReactNode {
+const MARK_CHAR_WIDTH = 6.2;
+
+export function State(props: Props): ReactNode {
+  const { state, exits, tone, active, visits, note, refused = [], breaks, click, point } = props;
   const { id, name, x, y, width, height } = state;
   const final = state.kind === 'final';
   const badge = count(visits);
   const badgeWidth = 9 + badge.length * 6;
+  const named = `✕ ${refused[0]}`;
+  const fits = refused.length === 1 && named.length * MARK_CHAR_WIDTH < width - 14;
+  const mark = refused.length > 0 && (fits ? named : `✕ ${count(refused.length)} refused`);
   return (
     // biome-ignore lint/a11y/useSemanticElements: SVG has no button
     <g
@@ -29,7 +37,7 @@ export function State({ state, exits, tone, active, visits, note, breaks, click,
       transform={`translate(${x} ${y})`}
       role="button"
       tabIndex={0}
-      aria-label={`${name}, ${plural(visits, 'visit')}`}
+      aria-label={`${name}, ${plural(visits, 'visit')}${mark ? `, ${plural(refused.length, 'refused call')}` : ''}`}
       aria-pressed={breaks}
       aria-disabled={!click}
       aria-current={active || undefined}
@@ -47,13 +55,21 @@ export function State({ state, exits, tone, active, visits, note, breaks, click,
       <title>{click ? `${exits}\n\nClick to ${click.does}.` : exits}</title>
       <rect className="halo" x={-4} y={-4} width={width + 8} height={height + 8} rx={final ? height / 2 + 4 : 12} />
       <rect className="body" width={width} height={height} rx={final ? height / 2 : 8} />
-      <text className="name" x={width / 2} y={note ? 14.5 : height / 2 + 4.5}>
+      <text className="name" x={width / 2} y={note || mark ? 14.5 : height / 2 + 4.5}>
         {name}
       </text>
       {note && (
         <text className="note" x={width / 2} y={26.5}>
           {note}
         </text>
+      )}
+      {mark && (
+        <g className="refused">
+          <rect x={4} y={19} width={width - 8} height={15} rx={7.5} />
+          <text x={width / 2} y={30}>
+            {mark}
+          </text>
+        </g>
       )}
       {visits > 0 && !final && (
         <g className="visits" transform={`translate(${width + 3 - badgeWidth} -8)`}>

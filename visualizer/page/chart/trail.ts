@@ -1,6 +1,7 @@
 // Which arrows an actor has taken. A step names the event and the state reached, and the chart says the way.
 
 import { DUE } from '../../../machines/loop/guard-group.js';
+import { matchesEvent } from '../../chart/graph.js';
 import type { Actor } from '../replay/replay.js';
 import { countUpTo } from '../replay/up-to.js';
 import type { Trail } from './diagram.js';
@@ -26,9 +27,9 @@ export function trailOf(drawing: Drawing, actor: Actor, cursor: number): Trail &
 
 /** One arrow, or two when the run asked on its way which guard was due. */
 function wayOf(arrows: readonly DrawnArrow[], from: string | undefined, to: string, cause: string): DrawnArrow[] {
-  const matches = (event: string): boolean =>
-    event === cause || (event.endsWith('*') && cause.startsWith(event.slice(0, -1)));
-  const firsts = arrows.filter((arrow) => arrow.from === from && arrow.triggers.some(({ event }) => matches(event)));
+  const firsts = arrows.filter(
+    (arrow) => arrow.from === from && arrow.triggers.some(({ event }) => matchesEvent(event, cause)),
+  );
   const direct = firsts.find((arrow) => arrow.to === to);
   if (direct) return [direct];
   for (const first of firsts) {

@@ -1,6 +1,7 @@
 // One event, in words.
 import { memo, type ReactNode } from 'react';
 import type { RunEvent, RunEventOf } from '../../../src/define/events.js';
+import { nameState } from '../../../src/define/flow/flow.js';
 import { costOf, count, duration, plural, visibleJson } from '../format.js';
 import { Fold } from '../parts/fold.js';
 import { Icon, type IconName } from '../parts/icon.js';
@@ -69,6 +70,26 @@ function tellingOf(event: RunEvent): Telling | undefined {
       return { icon: 'bolt', tone: 'model', title: event.name, ...valued(event.params) };
     case 'action.failed':
       return { icon: 'alert', tone: 'fault', title: `${event.name} failed`, said: event.error.message };
+    case 'flow': {
+      const [from, to] = [nameState(event.from), nameState(event.value)];
+      const title = from === to ? `Flow stays${to && ` in ${to}`}` : `Flow moves to ${to}`;
+      const gist = from === to ? `on ${event.event}` : `on ${event.event}, from ${from}`;
+      return {
+        icon: 'move',
+        tone: 'model',
+        title,
+        gist,
+        more: valued({ event: event.event, from, context: event.context }).more,
+      };
+    }
+    case 'flow.refused':
+      return {
+        icon: 'barred',
+        tone: 'fault',
+        title: `Flow refused ${event.name}`,
+        said: event.reason,
+        ...valued(event.params),
+      };
     case 'op': {
       const tone = event.error ? 'fault' : 'action';
       return {

@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import { useKeys } from '../controls/keys.js';
 import { Boundary } from '../parts/boundary.js';
 import type { Actor } from '../replay/replay.js';
@@ -13,8 +13,11 @@ import { VarsPanel } from './vars.js';
 
 const TABS = ['Story', 'Turn', 'Prompt', 'Vars', 'Files', 'Raw'] as const;
 
-export function Panels({ view, pinned, fork }: { view: View; pinned?: Actor; fork?: () => void }): ReactNode {
-  const [tab, setTab] = useState<(typeof TABS)[number]>('Story');
+export type Tab = (typeof TABS)[number];
+
+type Props = { view: View; tab: Tab; setTab(tab: Tab): void; pinned?: Actor; fork?: () => void };
+
+export function Panels({ view, tab, setTab, pinned, fork }: Props): ReactNode {
   useKeys(Object.fromEntries(TABS.map((name, index) => [String(index + 1), () => setTab(name)])));
   const files = countUpTo(view.replay.story.files, view.cursor);
   return (

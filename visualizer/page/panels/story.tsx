@@ -6,6 +6,7 @@ import { turnName } from '../format.js';
 import { Fold } from '../parts/fold.js';
 import { Markdown } from '../parts/markdown.js';
 import { Text } from '../parts/text.js';
+import { repeatsRefusal } from '../replay/flows.js';
 import type { Actor } from '../replay/replay.js';
 import { isTold } from '../replay/story.js';
 import { countUpTo } from '../replay/up-to.js';
@@ -58,7 +59,7 @@ export function StoryPanel({ view, pinned }: { view: View; pinned?: Actor }): Re
         return (
           <Fragment key={event.seq}>
             {opens && <Heading view={view} event={event} />}
-            <Entry view={view} event={event} />
+            {(opens || !repeatsRefusal(event, before)) && <Entry view={view} event={event} />}
           </Fragment>
         );
       })}

@@ -22,6 +22,7 @@ const REPLY_CHARS = 1_200;
 
 const GROUPS: readonly [string, readonly RunEvent['type'][]][] = [
   ['Action', ['action', 'wait', 'wait.end', 'op', 'action.failed', 'timeline', 'artifact', 'steer', 'warning']],
+  ['Flow', ['flow.refused', 'flow']],
   ['Guards', ['guard', 'spin', 'verification', 'reflection', 'perception', 'compaction']],
   ['Forge calls', ['forge']],
   ['Result', ['result']],
@@ -35,7 +36,7 @@ export function TurnPanel({ view: { id, frame }, fork, showPrompt }: Props): Rea
   const request = useRequest(attempts[0]?.frame);
   const calls = callsOf(turn);
   const usage = usageOf(turn);
-  const [action, ...groups] = GROUPS.map(([title, types]) => {
+  const [action, flow, ...groups] = GROUPS.map(([title, types]) => {
     const events = turn.events.filter(({ type }) => types.includes(type));
     return (
       events.length > 0 && (
@@ -95,6 +96,7 @@ export function TurnPanel({ view: { id, frame }, fork, showPrompt }: Props): Rea
         </section>
       )}
       {action}
+      {flow}
       <Pictures id={id} turn={turn} />
       <Children turn={turn} />
       <section>
@@ -107,7 +109,7 @@ export function TurnPanel({ view: { id, frame }, fork, showPrompt }: Props): Rea
 }
 
 function Reply({
-  attempt: { frame, reply, fault, accepted },
+  attempt: { frame, reply, fault, refusal, accepted },
   number,
   calls: judged,
 }: {
@@ -117,9 +119,10 @@ function Reply({
 }): ReactNode {
   const { text = '', calls, reasoning, finish } = reply?.raw ?? {};
   const raw = partOf({ role: 'assistant', content: text, calls }).text;
-  const passed = judged.filter(({ verdict }) => verdict !== 'rejected' && verdict !== 'not run').length;
+  const passed = judged.filter(({ verdict }) => !['rejected', 'refused', 'not run'].includes(verdict)).length;
   const acceptance = passed < judged.length ? `${passed} of ${judged.length} calls passed` : 'accepted';
-  const verdict = fault ? (fault.kind === 'bad_reply' ? 'rejected' : `failed: ${fault.kind}`) : accepted && acceptance;
+  const rejection = refusal ? 'refused by the flow' : 'rejected';
+  const verdict = fault ? (fault.kind === 'bad_reply' ? rejection : `failed: ${fault.kind}`) : accepted && acceptance;
   const call = frame.next?.events.findLast((event) => event.type === 'model.call' && event.runId === frame.step.runId);
   return (
     <div className="card attempt" data-tone={fault ? 'fault' : accepted ? 'action' : 'plain'}>

@@ -1,5 +1,6 @@
 import type { Fault } from '../../../machines/attempts.js';
 import type { ModelReply, Prompt } from '../../../machines/prompt.js';
+import type { RunEventOf } from '../../../src/define/events.js';
 import { contextAt, type Frame, type Turn } from './replay.js';
 
 /** One request of a turn. It has no reply while it is under way, or if it was cut off. */
@@ -8,6 +9,8 @@ export type Attempt = {
   readonly prompt: Prompt;
   readonly reply?: ModelReply;
   readonly fault?: Fault;
+  /** Set if the fault is that the flow refused the reply's first call. */
+  readonly refusal?: RunEventOf<'flow.refused'>;
   readonly accepted: boolean;
 };
 
@@ -26,9 +29,16 @@ export function attemptsOf(turn: Turn): Attempt[] {
       prompt: contextAt(frame).prompt as Prompt,
       reply: (answered && contextAt(answered).reply) ?? undefined,
       fault: judged && isFault ? contextAt(judged).attempts.faults.at(-1) : undefined,
+      refusal: answered && verdict === 'reply.rejected' ? findRefusal(answered) : undefined,
       accepted: verdict.startsWith('action.'),
     };
   });
+}
+
+/** The call that the flow refused while the actor was in this frame's state. */
+export function findRefusal(frame: Frame): RunEventOf<'flow.refused'> | undefined {
+  const [from, to] = [frame.index, nextMove(frame)?.index ?? frame.index];
+  return frame.turn.refusals.find(({ index }) => index > from && index <= to);
 }
 
 /** The same actor's request before this one. */

@@ -3,9 +3,10 @@
 import { type Call, feedbackOf } from '../../../machines/history.js';
 import type { Json } from '../../../machines/json.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
+import { findRefusal } from './attempts.js';
 import { type Actor, contextAfter, contextAt, type Frame, type Turn } from './replay.js';
 
-export type Verdict = 'accepted' | 'rejected' | 'denied' | 'stopped' | 'failed' | 'not run';
+export type Verdict = 'accepted' | 'rejected' | 'refused' | 'denied' | 'stopped' | 'failed' | 'not run';
 
 /** `ms` is set for a call that ran beside others. */
 export type JudgedCall = Call & { readonly verdict: Verdict; readonly feedback: readonly Json[]; readonly ms?: number };
@@ -29,7 +30,7 @@ export function callsOf(shown: Turn): JudgedCall[] {
     // Until the reply is accepted, `call` still counts the turn before.
     const call = context.history.at(-1)?.iteration === number ? context.call : 0;
     const verdict = cause.startsWith('action.') ? 'accepted' : VERDICTS[cause];
-    if (verdict) verdicts.set(call, verdict);
+    if (verdict) verdicts.set(call, verdict === 'rejected' && findRefusal(frame) ? 'refused' : verdict);
     if (frame.step.phase === 'parallel' && frame.previous?.step.phase !== 'parallel') batchAt = frame.clock;
     for (const ended of callsSideBySide(context))
       if (ended.result && !times.has(ended.call)) times.set(ended.call, frame.clock - batchAt);

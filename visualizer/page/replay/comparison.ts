@@ -1,14 +1,16 @@
 // Two runs, turn by turn.
 
+import { type FlowState, toFlowState } from '../../../machines/flow.js';
 import type { Json } from '../../../machines/json.js';
 import type { Outcome, Usage } from '../../../machines/outcome.js';
+import type { RunEventOf } from '../../../src/define/events.js';
 import { attemptsOf } from './attempts.js';
 import { callsOf, type JudgedCall } from './calls.js';
 import { changesBetween } from './changes.js';
 import { type Actor, contextAfter, type Frame, type Replay, type Turn } from './replay.js';
 import { partOf } from './sections.js';
 
-export type Aspect = 'input' | 'prompt' | 'calls' | 'results' | 'vars';
+export type Aspect = 'input' | 'prompt' | 'calls' | 'results' | 'vars' | 'flow';
 
 /** `prompt` is missing if the run didn't make this turn's request itself. */
 export type Side = {
@@ -16,6 +18,9 @@ export type Side = {
   readonly prompt?: string;
   readonly calls: readonly JudgedCall[];
   readonly vars: Json;
+  /** Where the flow stood after the turn, and what it did in the turn. */
+  readonly flow?: FlowState;
+  readonly flowEvents: readonly RunEventOf<'flow' | 'flow.refused'>[];
 };
 
 /** A side is missing if its run has no such turn. */
@@ -87,14 +92,21 @@ function turnsByKey({ turns }: Replay): Map<string, Turn> {
 }
 
 function sideOf(turn: Turn): Side {
-  const { vars, run } = contextAfter(turn);
+  const { vars, run, flow } = contextAfter(turn);
   const { messages, tools = [] } = attemptsOf(turn)[0]?.prompt ?? {};
   const parts = messages && [
     ...messages.map(partOf).map(({ role, text }) => `[${role}]\n${text}`),
     ...tools.map((tool) => `[tool] ${JSON.stringify(tool)}`),
   ];
   // Each run marks its sections with a random word of its own.
-  return { input: run.input, prompt: parts?.join('\n').replaceAll(run.nonce, '…'), calls: callsOf(turn), vars };
+  return {
+    input: run.input,
+    prompt: parts?.join('\n').replaceAll(run.nonce, '…'),
+    calls: callsOf(turn),
+    vars,
+    flow: flow && toFlowState(flow),
+    flowEvents: turn.events.filter((event) => event.type === 'flow' || event.type === 'flow.refused'),
+  };
 }
 
 function differences(number: number, [a, b]: readonly (Side | undefined)[]): Aspect[] {
@@ -105,6 +117,10 @@ function differences(number: number, [a, b]: readonly (Side | undefined)[]): Asp
     calls: ({ calls }) => calls.map(({ action, args }) => [action, args]),
     results: ({ calls }) => calls.map(({ feedback }) => feedback),
     vars: ({ vars }) => vars,
+    flow: ({ flow, flowEvents }) => [
+      flow,
+      flowEvents.flatMap((event) => (event.type === 'flow' ? [] : [event.name, event.params])),
+    ],
   };
   return (Object.keys(views) as Aspect[]).filter(
     (aspect) => changesBetween(views[aspect](a) as Json, views[aspect](b) as Json).length > 0,

@@ -6,6 +6,7 @@ import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../../src/define/events.js';
 import { checkpointAfter, isEnded } from '../../../src/store/steps.js';
 import type { WatchedStep } from '../../protocol.js';
+import { Flows, type Refusal } from './flows.js';
 import { Story } from './story.js';
 
 /** A context is kept this often. The others are made from it when asked for. */
@@ -37,6 +38,7 @@ export type Turn = {
   readonly number: number;
   readonly frames: Frame[];
   readonly events: RunEvent[];
+  readonly refusals: Refusal[];
 };
 
 /** A place on the scrubber: one actor has entered a state. */
@@ -64,6 +66,7 @@ export class Replay {
   readonly actors = new Map<string, Actor>();
   readonly actionNames = new Set<string>();
   readonly story = new Story();
+  readonly flows = new Flows();
   /** What has happened since the last step. */
   pending: readonly RunEvent[] = [];
   readonly #busy = new Set<Actor>();
@@ -99,6 +102,8 @@ export class Replay {
     };
     if (previous) previous.next = frame;
     const from = previous?.state;
+    if (context.flow && (!previous || context.flow !== actor.latest.flow))
+      this.flows.addState(actor.loop, context.flow, frame.index);
     actor.latest = context;
     for (const { frames } of [this, actor, turn]) frames.push(frame);
     this.#busy[isEnded(step.phase) || IDLE_PHASES.includes(step.phase) ? 'delete' : 'add'](actor);
@@ -123,7 +128,7 @@ export class Replay {
   }
 
   #addTurn(actor: Actor, number: number): Turn {
-    const turn: Turn = { index: this.turns.length, actor, number, frames: [], events: [] };
+    const turn: Turn = { index: this.turns.length, actor, number, frames: [], events: [], refusals: [] };
     actor.turns.set(number, turn);
     this.turns.push(turn);
     return turn;
@@ -131,8 +136,11 @@ export class Replay {
 
   #addEvent(event: RunEvent, frame: Frame): void {
     frame.events.push(event);
-    this.actors.get(event.runId)?.turns.get(event.iteration)?.events.push(event);
+    const turn = this.actors.get(event.runId)?.turns.get(event.iteration);
+    turn?.events.push(event);
+    if (event.type === 'flow.refused') turn?.refusals.push({ ...event, index: frame.index });
     this.story.add(event, frame.index, frame.previous?.step.phase === 'join');
+    this.flows.addEvent(event, frame.index);
     if (event.type === 'usage') frame.usage = addUsage(frame.usage, event);
     if (event.type === 'action') this.actionNames.add(event.name);
   }

@@ -12,6 +12,7 @@ const UNTOLD: readonly RunEvent['type'][] = [
   'usage',
   'model.call',
   'timeline',
+  'flow.outline',
   'child.start',
   'run.end',
   'stream.delta',

@@ -1,15 +1,18 @@
 // Two runs side by side: where they first differ, how they ended, what they cost, and each turn.
 import { type ReactNode, useMemo } from 'react';
 import type { JsonObject } from '../../../machines/json.js';
+import { nameState } from '../../../src/define/flow/flow.js';
 import type { ListedRun } from '../../protocol.js';
 import type { Choice } from '../choice.js';
 import { count, dollars, duration, plural, statusOf, turnName } from '../format.js';
 import { Calls } from '../panels/calls.js';
+import { EventLine } from '../panels/event-line.js';
 import { VarChanges } from '../panels/vars.js';
 import { Fold, Paged } from '../parts/fold.js';
 import { Markdown } from '../parts/markdown.js';
 import { Text } from '../parts/text.js';
-import { compare, type Pair, type Totals } from '../replay/comparison.js';
+import { changesBetween } from '../replay/changes.js';
+import { compare, type Pair, type Side, type Totals } from '../replay/comparison.js';
 import { Replay } from '../replay/replay.js';
 import { markLines } from '../replay/sections.js';
 import { useQuery } from '../server.js';
@@ -131,12 +134,20 @@ function PairOfTurns({ pair: { loop, number, sides, differs }, isFirst }: { pair
                 ) : (
                   <Calls calls={side.calls} />
                 )}
+                {side?.flowEvents.map((event) => (
+                  <EventLine key={event.seq} event={event} />
+                ))}
               </div>
             ))}
           </div>
           {a && b && differs.includes('vars') && (
             <Fold title="Vars that differ" open={isFirst}>
               {() => <VarChanges before={a.vars as JsonObject} after={b.vars as JsonObject} />}
+            </Fold>
+          )}
+          {a && b && changesBetween(a.flow, b.flow).length > 0 && (
+            <Fold title="Where the flows differ after this turn" open={isFirst}>
+              {() => <VarChanges before={describeFlow(a)} after={describeFlow(b)} />}
             </Fold>
           )}
           {differs.includes('prompt') && (
@@ -148,6 +159,10 @@ function PairOfTurns({ pair: { loop, number, sides, differs }, isFirst }: { pair
       )}
     </Fold>
   );
+}
+
+function describeFlow({ flow }: Side): JsonObject {
+  return flow ? { state: nameState(flow.value), context: flow.context } : {};
 }
 
 function ChangedLines({ before, after }: { before: string; after: string }): ReactNode {

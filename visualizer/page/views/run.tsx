@@ -1,13 +1,16 @@
-import { type ReactNode, useMemo, useState } from 'react';
+import { type ReactNode, useMemo, useRef, useState } from 'react';
 import type { ListedRun } from '../../protocol.js';
 import { boot } from '../boot.js';
 import { Chart } from '../chart/chart.js';
+import { chooseFlow, FlowChart } from '../chart/flow-chart.js';
 import type { Choice } from '../choice.js';
 import { ActorTree } from '../controls/actor-tree.js';
 import { Dock } from '../controls/dock.js';
 import { ForkDialog } from '../controls/fork-dialog.js';
 import { useKeys } from '../controls/keys.js';
-import { Panels } from '../panels/panels.js';
+import { Panels, type Tab } from '../panels/panels.js';
+import { Boundary } from '../parts/boundary.js';
+import type { Refusal } from '../replay/flows.js';
 import { contextAt, type Frame, type Replay, type Turn } from '../replay/replay.js';
 import { lastUpTo } from '../replay/up-to.js';
 import { Scrubber } from '../time/scrubber.js';
@@ -23,6 +26,8 @@ export function RunView({ choice, replay, summary, send, lists }: Props): ReactN
   /** Unset, the page shows whichever actor moved last. */
   const [pinnedId, setPinnedId] = useState<string>();
   const [forking, setForking] = useState<Turn>();
+  const [tab, setTab] = useState<Tab>('Story');
+  const inspector = useRef<HTMLElement>(null);
 
   const last = replay.frames.length - 1;
   const cursor = Math.min(place ?? last, last);
@@ -48,6 +53,17 @@ export function RunView({ choice, replay, summary, send, lists }: Props): ReactN
   const mayFork = boot.can.fork && !isFile && frame.turn.frames.some(({ step }) => step.phase === 'prompt');
   const fork = mayFork ? () => setForking(frame.turn) : undefined;
   useKeys({ f: fork });
+  const flow = chooseFlow(view);
+
+  function showRefusal({ runId, iteration, index }: Refusal): void {
+    // A refusal shows at the step after it, which may belong to the next turn or to another actor.
+    const frames = replay.actors.get(runId)?.turns.get(iteration)?.frames ?? [];
+    setPlace((frames.find((one) => one.index >= index) ?? frames.at(-1))?.index);
+    setPinnedId(undefined);
+    setTab('Turn');
+    // On a narrow screen, the panels lie below the charts.
+    inspector.current?.scrollIntoView({ block: 'nearest' });
+  }
 
   return (
     <div className="workspace">
@@ -56,12 +72,19 @@ export function RunView({ choice, replay, summary, send, lists }: Props): ReactN
         {lists}
       </nav>
       <main className="stage">
-        <Chart view={view} breakpoints={isFile ? undefined : server.breakpoints} />
+        <div className="charts">
+          <Chart view={view} breakpoints={isFile ? undefined : server.breakpoints} />
+          {flow && (
+            <Boundary>
+              <FlowChart view={view} flow={flow} showRefusal={showRefusal} />
+            </Boundary>
+          )}
+        </div>
         <Scrubber view={view} />
         <Waterfall view={view} unpin={() => setPinnedId(undefined)} />
       </main>
-      <aside className="inspector">
-        <Panels view={view} pinned={pinned} fork={fork} />
+      <aside className="inspector" ref={inspector}>
+        <Panels view={view} tab={tab} setTab={setTab} pinned={pinned} fork={fork} />
         {!isFile && <Dock view={view} summary={summary} />}
       </aside>
       {forking && (
