@@ -11,8 +11,10 @@ type Desk = {
 };
 
 type DeskEvent =
-  | { type: 'signedIn' | 'action.list_orders' }
-  | { type: 'action.confirm_refund' | 'action.refund' | 'declined'; params: { orderId: string } }
+  | { type: 'signedIn' }
+  | { type: 'declined'; params: { orderId: string } }
+  | { type: 'action.list_orders' }
+  | { type: 'action.confirm_refund' | 'action.refund'; params: { orderId: string } }
   | { type: 'user.message'; text: string };
 
 export const YES = /^\s*yes(,? please)?[.!\s]*$/i;

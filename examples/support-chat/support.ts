@@ -21,6 +21,7 @@ const { defineAction, defineGuard, defineLoop, defineTool } = setupLoop<{
   vars: SupportVars;
   deps: SupportDeps;
   output: Ticket;
+  flow: typeof desk;
 }>();
 
 const listOrders = defineTool({
@@ -73,7 +74,10 @@ const refund = defineAction({
 
 const noteDenial = defineGuard({
   name: 'note_denial',
-  when: ({ last }) => last?.name === 'refund' && last.denied === true,
+  // A reply may hold another call after the denied one.
+  at: ['turn', 'action'],
+  when: ({ last, flow }) =>
+    last?.name === 'refund' && last.denied === true && !flow.context.settled.includes(String(last.params.orderId)),
   check: ({ last }) => op.Continue({ send: { type: 'declined', params: { orderId: String(last?.params.orderId) } } }),
 });
 

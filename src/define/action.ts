@@ -6,6 +6,7 @@ import { op, type ReturnedOp, type Sends } from './op.js';
 import { asOneObject } from './schema/one-object.js';
 import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
 import type { AsJson, Named, ParamsOf } from './typing/flow-types.js';
+import type { Uninferred } from './typing/op-types.js';
 
 export const THOUGHT_FIELD = 'human_readable_thought';
 
@@ -218,7 +219,7 @@ export function defineAction<
     NoInfer<Options>,
     NoInfer<Output>,
     NoInfer<Flow>,
-    NoInfer<Sent>,
+    Uninferred<Sent>,
     Name
   >,
 ): Action<Vars, Deps, Options, Output, Flow, Sent, NoInfer<Named<Name, AsJson<Params>>>> {

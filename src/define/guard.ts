@@ -8,6 +8,7 @@ import type { Awaitable, ForgeRequest, LoopCtx, Tier } from './context.js';
 import type { GuardReport } from './events.js';
 import { frozenCopy } from './json/copy.js';
 import type { Sends, Verdict } from './op.js';
+import type { Uninferred } from './typing/op-types.js';
 
 /** What a guard is told of the point at which it stands. */
 interface AtPoint<Output> {
@@ -197,7 +198,7 @@ export function defineGuard<
     NoInfer<Options>,
     NoInfer<Output>,
     NoInfer<Flow>,
-    NoInfer<Sent>
+    Uninferred<Sent>
   >,
 ): Guard<Vars, Deps, Options, Output, Flow, Sent> {
   const { name, advisory, state } = config;

@@ -137,7 +137,7 @@ export interface LoopConfig<
       NoInfer<Options>,
       NoInfer<Output>,
       NoInfer<Flow['state']>,
-      NoInfer<Flow['sent']>,
+      Flow['sent'],
       NoInfer<Flow['calls']>
     > {
   /** Up to 64 letters, digits, `_` and `-`. */

@@ -5,7 +5,7 @@ import type { Failure } from '../../machines/outcome.js';
 import type { AnyLoop } from './context.js';
 import { failureOf } from './json/failure.js';
 import type { ModelFile } from './model.js';
-import type { Fitting, FittingRequests, IfUntyped, Infer, NoSchema, Written } from './typing/op-types.js';
+import type { Fitting, FittingRequests, IfUntyped, Infer, NoSchema, Uninferred, Written } from './typing/op-types.js';
 
 type AnyVars = Record<string, unknown>;
 
@@ -130,11 +130,11 @@ export type ReturnedOp<Vars, Output, Sent> = Op<Vars, Output, Sent> & Fitting<Va
 export type Verdict<Vars, Output, Sent> = (ContinueOp<Vars, Sent> | ExitOp<Vars, Output, Sent> | FailOp<Vars, Sent>) &
   Fitting<Vars, Output, Sent>;
 
-type Sendable<Vars, Sent> = NoInfer<Sent | IfUntyped<Vars, FlowEvent>>;
+type Sendable<Vars, Sent> = Uninferred<Sent | IfUntyped<Vars, FlowEvent>>;
 
 /** Where nothing gives the output a type, the compiler infers `undefined` for it. */
 type OutputFor<Vars, Output, Given> =
-  NoInfer<Output> | ([Output] extends [undefined] ? IfUntyped<Vars, Given, NoSchema> : never);
+  Uninferred<Output> | ([Output] extends [undefined] ? IfUntyped<Vars, Given, NoSchema> : never);
 
 type Ops = {
   /** Goes on to the next turn. */

@@ -140,6 +140,7 @@ export class Launcher {
       checkpoints,
       seq,
       perform: createWorker(resources),
+      later: platform.later,
       inspect: inspector,
       host: hosting?.actor,
       mask: (text, context) => screenOf(context).mask(text),
@@ -164,7 +165,7 @@ export class Launcher {
     if (hosting) watchers.push(hosting.attach(session, store !== undefined), { end: hostInspection?.unsubscribe });
     cancelOnAbort(run, session, live.signal, { untilParked: store !== undefined });
     // After this tick, so that the caller can subscribe first.
-    setTimeout(() => session.start());
+    platform.later(() => session.start());
     return { run, session, journal, resources };
   }
 

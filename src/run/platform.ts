@@ -8,6 +8,8 @@ import type { Watcher } from './watcher.js';
 export interface Platform {
   compileTemplate(source: string): Precompiled;
   sha256(bytes: ReadableStream<Uint8Array>): Promise<string>;
+  /** Calls `work` once the current task and its promises are done. Under Node, a timer would add a millisecond. */
+  later(work: () => void): void;
   /** How large the JavaScript heap may grow. */
   heapBytes(): number;
   /** The attachment that a stored `ref` stands for. */

@@ -19,12 +19,21 @@ const namesOf = (object: JsonObject): string[] => keysOf(object).filter((key) =>
 
 /** The fewest keys to move, once `before` has been patched to have the keys of `after`. */
 export function movedKeys(before: JsonObject, after: JsonObject): Place[] {
+  if (hasSameKeys(before, after)) return [];
   const names = namesOf(after);
   const kept = namesOf(before).filter((key) => Object.hasOwn(after, key) && after[key] !== undefined);
   if (kept.every((key, at) => key === names[at])) return [];
   const ranks = new Map(kept.map((key, at) => [key, at]));
   const staying = longestRise(names.map((key, at) => ranks.get(key) ?? kept.length + at));
   return names.flatMap((key, at): Place[] => (staying.has(at) ? [] : [[key, at]]));
+}
+
+/** Nearly every changed object has, and this finds it at a fraction of the cost. */
+function hasSameKeys(before: JsonObject, after: JsonObject): boolean {
+  const keys = Object.keys(before);
+  let at = 0;
+  for (const key in after) if (key !== keys[at++] || before[key] === undefined) return false;
+  return at === keys.length;
 }
 
 export function withKeysMoved(object: JsonObject, places: readonly Place[]): JsonObject {

@@ -24,6 +24,7 @@ const expected = {
   'from-the-ai-sdk': { turns: [{ action: 'weather', params: { city: 'Oslo' } }] },
   'write-actions': { turns: [{ action: 'stock', params: { item: 'kettle' } }] },
   'debug-a-run': { prints: 'http://127.0.0.1:' },
+  'explore-a-loop': { prints: /in 2 moves:\n.*refund.*\n.*dies after the handler.*\n +The flow moves to refunded/ },
   'limit-a-run': { prints: /^exit 0\.\d+/ },
   'replay-and-fork': { prints: /differs[\s\S]*A scripted answer/ },
   'use-your-own-machine': { prints: /review/ },

@@ -332,6 +332,7 @@ describe('a bad definition throws, and names the fix', () => {
 
   test('a template refuses a name that it was not given, even in an `if`', () => {
     expect(() => render('{% if varz %}x{% endif %}', { vars: 1 })).toThrow(/"varz" is not defined/);
+    expect(() => render('{{ vars.a }}\n and {{ vars.tody }}', { vars: { a: 1 } })).toThrow('"vars.tody" at line 2');
     expect(() => render('{{ vars.nope }}', { vars: {} })).toThrow(/undefined/);
     expect(render('{{ text }} {{ vars }}', { text: '<a> & {{ b }}', vars: { a: null } })).toBe(
       '<a> & {{ b }} {"a":null}',

@@ -107,6 +107,7 @@ const support = defineLoop({
     }),
     defineTool({ ...about, execute: (_, { flow }) => expectTypeOf(flow.value).toEqualTypeOf<Value>() }),
     defineAction({ ...about, handle: untypedOp }),
+    defineAction({ ...about, handle: (_) => op.Continue({ send: { type: 'signedIn', customer: 'c' } }) }),
     // @ts-expect-error a misspelt event
     defineAction({ ...about, handle: () => op.Continue({ send: { type: 'lokc' } }) }),
     // @ts-expect-error an event without its data
@@ -121,6 +122,8 @@ const support = defineLoop({
     defineGuard({ name: 'h', check: () => op.Fail('No.', { send: { type: 'lokc' } }) }),
   ],
   init: () => op.Continue({ send: [{ type: 'lock' }] }),
+  join: (_) => op.Continue({ send: { type: 'signedIn', customer: 'c' } }),
+  finalize: () => op.Continue({ send: { type: 'signedIn', customer: 'c' } }),
   postIteration: [
     untypedHook,
     ({ flow }) => (flow.value === 'known' ? op.Exit({ send: { type: 'lock' } }) : undefined),
@@ -149,7 +152,7 @@ run.send({ type: 'user.message', text: 'Yes.' });
 run.send({ type: 'action.sign_in', params: {}, vars: {} });
 expectTypeOf((await run.result).flow.value).toEqualTypeOf<Value>();
 expectTypeOf((await (await runtime.resume(support, 'id')).result).flow.context.paid).toEqualTypeOf<number>();
-runtime.threads.send('t', support, { type: 'lock' });
+runtime.threads.send('t', support, { type: 'signedIn', customer: 'c' });
 // @ts-expect-error not an event of this flow
 runtime.threads.send('t', support, { type: 'lokc' });
 // @ts-expect-error a copy keeps the flow's types

@@ -18,6 +18,7 @@ export const platform: Platform = {
     await bytes.pipeTo(new WritableStream({ write: (chunk) => void hash.update(chunk) }));
     return hash.digest('hex');
   },
+  later: (work) => void setImmediate(work),
   heapBytes: () => process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit,
   reopen: fileAttachment,
   saveArtifact,

@@ -8,6 +8,7 @@ export const platform: Platform = {
     const digest = await crypto.subtle.digest('SHA-256', await new Response(bytes).arrayBuffer());
     return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, '0')).join('');
   },
+  later: (work) => void setTimeout(work),
   // What a desktop browser gives a page.
   heapBytes: () => 4e9,
   reopen: () => undefined,

@@ -90,3 +90,6 @@ type FittingRequest<Request, Known> = {
 export type FittingRequests<Requests, Known> = Requests extends readonly unknown[]
   ? { readonly [Index in keyof Requests]: FittingRequest<Requests[Index], Known> }
   : FittingRequest<Requests, Known>;
+
+/** Like `NoInfer`, which wraps a union so that the compiler refuses the fields that only some of its members have. */
+export type Uninferred<Value> = [Value][Value extends unknown ? 0 : never];

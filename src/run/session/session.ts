@@ -40,6 +40,8 @@ export interface SessionOptions {
   readonly perform: Perform;
   /** Masks the secrets that the root knows of. */
   readonly mask?: (text: string, context: LoopContext) => string;
+  /** Calls `work` after the current task. A timer does so unless this is set. */
+  readonly later?: (work: () => void) => void;
   /** The first event's `seq`. */
   readonly seq?: number;
   readonly inspect?: Inspect;
@@ -53,7 +55,7 @@ export class Session implements Driver, Host {
   readonly actor: LoopActor;
   readonly publisher: Publisher;
   readonly perform: Perform;
-  readonly waits = new Waits();
+  readonly waits: Waits;
   readonly parking: Parking;
   readonly flows: SharedFlows | undefined;
   readonly result: Promise<RunResult>;
@@ -82,7 +84,8 @@ export class Session implements Driver, Host {
   /** Set once the session is told to halt. */
   #onStill: (() => void) | undefined;
 
-  constructor({ root, checkpoints = [], perform, seq = 0, inspect, host, checkAnswer, mask }: SessionOptions) {
+  constructor({ root, checkpoints = [], perform, seq = 0, inspect, host, checkAnswer, mask, later }: SessionOptions) {
+    this.waits = new Waits(later);
     this.#mask = mask;
     this.#checkAnswer = checkAnswer;
     this.perform = (task, io) => {

@@ -71,6 +71,11 @@ function isOver({ wait, response, hasEnded }: Entry): boolean {
 /** A session's open waits. Each takes one answer, which may come before its run is ready for it. */
 export class Waits {
   readonly #entries = new Map<string, Entry>();
+  readonly #later: (work: () => void) => void;
+
+  constructor(later = (work: () => void): void => void setTimeout(work, 0)) {
+    this.#later = later;
+  }
 
   get open(): OpenWait[] {
     return [...this.#entries.values()].flatMap((entry) => (isOver(entry) ? [] : entry.wait));
@@ -133,10 +138,10 @@ export class Waits {
       // Whoever answers gets the rest of its tick to subscribe.
       entry.wake = () => {
         clearTimeout(timer);
-        arm(0);
+        this.#later(finish);
       };
       entry.finish = finish;
-      if (entry.response) arm(0);
+      if (entry.response) entry.wake();
       else if (deadline !== undefined) arm(deadline - Date.now());
     });
   }

@@ -1,0 +1,84 @@
+// The moves that a path is made of, and how each is told.
+import type { JsonObject } from '../../../machines/json.js';
+import type { WaitResponse } from '../../states/work/perform.js';
+
+/** `sameReply` means that the model wrote this call in one reply with the call before it. `loop` names a child. */
+export type CallMove = {
+  readonly action: string;
+  readonly params: JsonObject;
+  readonly sameReply?: true;
+  readonly loop?: string;
+};
+
+/** One choice by the model, the user, an approver or fate. */
+export type Move =
+  | CallMove
+  /** The model gives only unusable replies, until the run fails. */
+  | { readonly givesUp: true }
+  /** With no `reply`, the forge call fails. */
+  | { readonly forge: string; readonly reply?: JsonObject }
+  /** `edited` are the params that the approver wrote in place of the model's. */
+  | { readonly approve: string; readonly edited?: JsonObject }
+  | { readonly deny: string }
+  | { readonly message: string }
+  /** The user answers a question. */
+  | { readonly answer: string }
+  /** Any other response to a wait. `to` is the wait's action, or else its kind. */
+  | { readonly response: WaitResponse; readonly to: string }
+  /** The process dies before the handler has begun, or after it has returned but before that is stored. */
+  | { readonly crash: 'before' | 'after'; readonly handler: string };
+
+/** A move with all that it takes to play it again. */
+export interface Choice {
+  readonly move: Move;
+  /** The run whose model call or wait it answers. */
+  readonly runId?: string;
+  readonly response?: WaitResponse;
+  /** It uses up the next of the user's messages. */
+  readonly isMessage?: boolean;
+  /** For a crash: how many handlers start in the path before this one. */
+  readonly nth?: number;
+}
+
+export function isCall(move: Move): move is CallMove {
+  return 'action' in move;
+}
+
+export function countCalls(path: readonly Choice[]): number {
+  return path.filter(({ move }) => isCall(move)).length;
+}
+
+export function continuesReply({ move }: Choice): boolean {
+  return isCall(move) && move.sameReply === true;
+}
+
+export function tellMove(move: Move): string {
+  const show = JSON.stringify;
+  if (isCall(move)) {
+    const model = move.loop ? `model of ${move.loop}` : 'model';
+    const params = Object.keys(move.params).length > 0 ? ` with ${show(move.params)}` : '';
+    return `${move.sameReply ? 'In the same reply, the' : 'The'} ${model} calls ${move.action}${params}.`;
+  }
+  if ('givesUp' in move) return 'The model gives no usable reply.';
+  if ('forge' in move) return `The forge call ${move.forge} ${move.reply ? `gives ${show(move.reply)}` : 'fails'}.`;
+  if ('approve' in move)
+    return `An approver allows ${move.approve}${move.edited ? `, changed to ${show(move.edited)}` : ''}.`;
+  if ('deny' in move) return `An approver denies ${move.deny}.`;
+  if ('message' in move) return `The user writes ${show(move.message)}`;
+  if ('answer' in move)
+    return move.answer ? `The user answers ${show(move.answer)}` : 'The user gives an empty answer.';
+  if ('response' in move) return `The wait for ${move.to} gets ${show(move.response)}.`;
+  return move.crash === 'before'
+    ? `The process dies just before the handler of ${move.handler} begins, and another takes over.`
+    : `The process dies after the handler of ${move.handler} has run, before that is stored. Another takes over.`;
+}
+
+/** Numbers the moves, each with what came of it. */
+export function tellPath(path: readonly Choice[], effects?: ReadonlyMap<Choice, readonly string[]>): string {
+  return path
+    .flatMap((choice, index) => [
+      `${String(index + 1).padStart(3)}. ${tellMove(choice.move)}`,
+      ...(effects?.get(choice) ?? []).map((effect) => `       ${effect}`),
+    ])
+    .join('\n');
+}
