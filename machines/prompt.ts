@@ -53,6 +53,20 @@ export type Sections = {
 /** What a tail holds that needn't be sent again while it stays in the prompt: a hash of `reactive`, and the length of the memories that it begins with. */
 export type TailFacts = { readonly reactive?: string; readonly memoryChars?: number };
 
+/** A param that the model writes as a block of text under this tag. */
+type Block = { readonly action: string; readonly tag: string; readonly param: string };
+
+/** All of a loop's definition that decides how its history is written. */
+export type Wording = {
+  readonly loop: string;
+  /** Set if a query may be followed by other text, and so always needs its markers. */
+  readonly marksQuery?: true;
+  readonly offersLists?: true;
+  readonly blocks?: readonly Block[];
+  /** Those of the actions that the model knows of from the start. */
+  readonly standingBlocks?: readonly Block[];
+};
+
 /** Exactly what a turn sends, but for the earlier conversation, which the thread has, and for the bytes of files. */
 export type Prompt = {
   readonly model: string;
@@ -62,8 +76,8 @@ export type Prompt = {
   readonly schema?: JsonObject;
   readonly sections: Sections;
   readonly tail?: TailFacts;
-  /** The earlier messages, which follow the first: how many, and the tokens that they were fitted to. */
-  readonly earlier?: { readonly messages: number; readonly room: number };
+  /** The earlier messages, which follow the first: how many, the tokens that they were fitted to, and their wording. */
+  readonly earlier?: { readonly messages: number; readonly room: number; readonly wording?: Wording };
   /** Estimated from the text alone. */
   readonly tokens: number;
 };

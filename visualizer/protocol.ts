@@ -2,12 +2,14 @@
 
 import * as v from 'valibot';
 import { isJsonObject, type Json } from '../machines/json.js';
+import type { ThreadEntry } from '../machines/thread.js';
 import { isReply } from '../machines/wait.js';
 import type { RunEvent } from '../src/define/events.js';
 import type { OpenWait } from '../src/run/session/waits.js';
 import type { Reply } from '../src/serve/protocol.js';
 import type { RunSummary, Step, StoredRun } from '../src/store/store.js';
 import type { ThreadMessage } from '../src/store/thread/messages.js';
+import type { CaseDraft } from './case.js';
 import type { Graph } from './chart/graph.js';
 
 /** `pausedMs` is how much of the time since the step before was spent held by the debugger. */
@@ -32,6 +34,7 @@ export type Digest = {
   readonly answer?: string;
   readonly files: readonly string[];
   readonly actions: readonly string[];
+  readonly errors: readonly string[];
 };
 
 /** A run of a thread. `messages` are its own, with its steers, and are empty if no store holds the thread. */
@@ -78,8 +81,10 @@ export type Queries = {
   run: StoredRun;
   /** A thread's runs, the earliest first. */
   thread: readonly ThreadRun[];
-  /** The text of a file that holds this run as a case for `loopchart eval`. */
-  case: string;
+  /** This run as a case for `loopchart eval`. */
+  case: CaseDraft;
+  /** The entries of a run's thread, from the first that it was shown, and masked as they were for it. */
+  conversation: readonly ThreadEntry[];
   /** Given a run's id, a space and a file's hash: its bytes in base64, if they are still at hand. */
   file: string | null;
   /** The names of the models that a run's fork can use. */

@@ -1,4 +1,5 @@
 import { dirname, resolve } from 'node:path';
+import type { Attachment } from 'loopchart';
 import { type EvalCase, type EvalOptions, type EvalReport, evaluate } from 'loopchart/testing';
 import { isJsonObject } from '../../machines/json.js';
 import { aborted } from '../../src/define/abort.js';
@@ -105,20 +106,29 @@ async function optionsIn(file: string, flags: EvalFlags): Promise<EvalOptions> {
   const isModelGiven = namesModel(flags) || !(options.model ?? options.models);
   const models = isModelGiven ? (await modelsOf(withEnvironment({ loop: file, ...chosen(flags) }))).options : {};
   const { repeat = options.repeat, concurrency = options.concurrency } = flags;
-  return { ...options, ...models, cases, repeat, concurrency };
+  // A later command that goes on with one of these runs tells the user to name this file.
+  const marked = cases.map((example) => ({ ...example, meta: { ...example?.meta, evalFile: resolve(file) } }));
+  return { ...options, ...models, cases: marked, repeat, concurrency };
 }
 
-/** One case or a list, as the visualizer saves them. An attachment is a path, from the file's folder. */
+/** A path, from the folder of the cases' file, or else the content itself. */
+type SavedAttachment = string | { name: string; mediaType?: string; text?: string; base64?: string };
+
+/** One case or a list, as the visualizer saves them. */
 async function casesIn(path: string): Promise<EvalCase[]> {
   const text = await readText(path);
   const { openAttachment } = await import('loopchart/node');
+  async function open(saved: SavedAttachment): Promise<Attachment> {
+    if (typeof saved === 'string') return openAttachment(resolve(dirname(path), saved));
+    const content = new Blob([saved.text ?? Buffer.from(saved.base64 as string, 'base64')]);
+    return { name: saved.name, mediaType: saved.mediaType, open: () => content.stream() };
+  }
   try {
-    const cases: (Omit<EvalCase, 'attachments'> & { attachments?: string[] })[] = [JSON.parse(text)].flat();
-    const open = (files: string[]) => Promise.all(files.map((file) => openAttachment(resolve(dirname(path), file))));
+    const cases: (Omit<EvalCase, 'attachments'> & { attachments?: SavedAttachment[] })[] = [JSON.parse(text)].flat();
     return await Promise.all(
       cases.map(async ({ attachments, ...rest }) => ({
         ...rest,
-        attachments: attachments && (await open(attachments)),
+        attachments: attachments && (await Promise.all(attachments.map(open))),
       })),
     );
   } catch (cause) {

@@ -24,7 +24,7 @@ export async function fork(source: string, flags: ForkFlags): Promise<void> {
     throw new UsageError(`--vars takes a JSON object, such as '{"count": 0}'.`);
   const archive = new Archive(flags.store);
   const { stored, imported } = await readSource(source, archive);
-  const config = recall(stored, flags, { imported });
+  const config = await recall(stored, flags, { imported });
   const secrets = await readSecrets(flags.secrets);
   const point: ForkOptions = {
     turn,

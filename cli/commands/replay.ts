@@ -18,7 +18,7 @@ interface ReplayFlags extends BuildFlags, StoreFlags, JsonFlag {
 export async function replayCommand(source: string, flags: ReplayFlags): Promise<void> {
   const { rerun, json, store } = flags;
   const { stored, imported } = await readSource(source, new Archive(store));
-  const config = recallForReplay(stored, flags, { imported, reruns: rerun !== undefined });
+  const config = await recallForReplay(stored, flags, { imported, reruns: rerun !== undefined });
   const { loop, close } = await buildLoop(config);
   try {
     announce(loop.name, config, 'no LLM', `replay of ${stored.summary.id}`);

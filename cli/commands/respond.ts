@@ -53,7 +53,7 @@ export async function respond(
       `The deadline of the wait ${wait.waitId} has passed. "loopchart resume" goes on without an answer.`,
     );
   const response = responseTo(wait, answer);
-  const config = recall(stored, flags);
+  const config = await recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));
   if (!waitId)
     await showWhatIsAnswered(

@@ -14,7 +14,7 @@ export async function resume(prefix: string, flags: ContinueFlags): Promise<void
   const result = storedResult(stored);
   if (result)
     return reportResult(printable(result, secretsOf(stored)), flags, ['it had already ended'], countCalls(stored));
-  const config = recall(stored, flags);
+  const config = await recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));
   await follow({
     config,

@@ -1,4 +1,5 @@
 import { aborted } from '../../src/define/abort.js';
+import { UsageError } from '../exit.js';
 import type { BuildFlags, StoreFlags, ViewFlags } from '../flags.js';
 import { interruption } from '../interruption.js';
 import { Archive } from '../runs/archive.js';
@@ -9,8 +10,10 @@ import { screen } from '../terminal/screen.js';
 import { oneLine } from '../terminal/text.js';
 
 export async function view(flags: StoreFlags & ViewFlags & BuildFlags): Promise<void> {
-  // The store is made if need be, so that runs started later show up.
+  // The usual store is made if need be, so that runs started later show up. Any other path may be mistyped.
   const archive = new Archive(flags.store);
+  if (!archive.exists && archive.path !== new Archive().path)
+    throw new UsageError(`There is no store at ${archive.path}. Check --store, or record a run there first.`);
   const viewer = await startViewer(archive, flags, chosen(flags));
   const signal = interruption();
   print(viewer.url);

@@ -2,7 +2,8 @@ import { existsSync, statSync } from 'node:fs';
 import module from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isLoop, type Loop } from 'loopchart';
+import { isLoop, type Loop, type RuntimeOptions } from 'loopchart';
+import type { EvalOptions } from 'loopchart/testing';
 import { UsageError } from '../exit.js';
 import { initialize, resolve, VERSION } from './own-copy.js';
 
@@ -22,11 +23,13 @@ export function loadModule(path: string): Promise<Record<string, unknown>> {
   return load(entryOf(path));
 }
 
-/** The loop in a module or a folder. `path#name` picks one export of several. */
+/** The loop in a module or a folder. `path#name` picks one export of several, or one variant of an eval. */
 export async function loadLoop(target: string): Promise<Loop> {
-  const [, path = target, name] = (!existsSync(target) && /^(.+)#([\w$]+)$/.exec(target)) || [];
+  const { path, name } = splitTarget(target);
   const exported = await loadModule(path);
-  const loops = Object.entries(exported).filter((entry): entry is [string, Loop] => isLoop(entry[1]));
+  const loops = [...Object.entries(exported), ...listVariants(exported)].filter((entry): entry is [string, Loop] =>
+    isLoop(entry[1]),
+  );
   const named = loops.find(([key]) => key === (name ?? 'default'));
   const [only, ...others] = new Set(loops.map(([, loop]) => loop));
   if (named) return named[1];
@@ -34,6 +37,28 @@ export async function loadLoop(target: string): Promise<Loop> {
   if (!name && others.length === 0) return only;
   const choices = loops.map(([key]) => `${path}#${key}`).join(', ');
   throw new UsageError(`${path} exports ${name ? `no loop "${name}"` : 'several loops'}. Name one: ${choices}`);
+}
+
+/** The models that an eval's file gives the variant that `target` names. Any other module has none. */
+export async function loadEvalModels(target: string): Promise<Pick<RuntimeOptions, 'model' | 'models'>> {
+  const { path, name = '' } = splitTarget(target);
+  const { model, models, variants } = findEval(await loadModule(path)) ?? {};
+  return { model: variants?.[name]?.model ?? model, models: variants?.[name]?.models ?? models };
+}
+
+function splitTarget(target: string): { path: string; name?: string } {
+  const [, path = target, name] = (!existsSync(target) && /^(.+)#([^#]+)$/.exec(target)) || [];
+  return { path, name };
+}
+
+function findEval(exported: Record<string, unknown>): EvalOptions | undefined {
+  return [exported.default, exported].find((one) => 'scorers' in Object(one)) as EvalOptions | undefined;
+}
+
+function listVariants(exported: Record<string, unknown>): [string, unknown][] {
+  const { loop, variants = {} } = findEval(exported) ?? {};
+  const own = Object.entries(variants).map(([name, variant]): [string, unknown] => [name, variant.loop ?? loop]);
+  return [...own, ['default', loop]];
 }
 
 function entryOf(path: string): string {

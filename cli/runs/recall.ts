@@ -9,13 +9,15 @@ import { asArguments, type BuildConfig, buildConfigOf, chosen } from './build-co
 import { environment, namesModel } from './models.js';
 import { isSigned } from './signature.js';
 
+const YOUR_MODULE = './your-loop.mjs';
+
 /** What to go on with a stored run from: the flags, then its config, as far as that can be trusted. */
-export function recall(stored: StoredRun, flags: BuildFlags, { imported = false } = {}): BuildConfig {
+export async function recall(stored: StoredRun, flags: BuildFlags, { imported = false } = {}): Promise<BuildConfig> {
   const { config, signature } = buildConfigOf(stored.summary);
-  const given = chosen(flags);
+  const given = withVariant(chosen(flags), stored);
   // The signature covers the config, and not a file's steps.
   if (imported || !isSigned(config, signature)) return confirmed(stored, config, given);
-  if (!given.loop && isPath(config.loop) && !existsSync(config.loop.replace(/#[\w$]+$/, '')))
+  if (!given.loop && isPath(config.loop) && !existsSync(config.loop.replace(/#[^#]+$/, '')))
     throw new UsageError(`The run's loop is no longer at ${config.loop}. Say where it is with --loop.`);
   // The recorded server and its key belong to the recorded provider, and the price to the recorded model.
   const price = (given.model ?? config.model) === config.model ? config.price : undefined;
@@ -33,28 +35,28 @@ export function recall(stored: StoredRun, flags: BuildFlags, { imported = false 
 }
 
 /** A replay calls no model, so what matters is which code it starts, and whether steps are run again. */
-export function recallForReplay(
+export async function recallForReplay(
   stored: StoredRun,
   flags: BuildFlags,
   { imported = false, reruns = false },
-): BuildConfig {
+): Promise<BuildConfig> {
   const { config, signature } = buildConfigOf(stored.summary);
   const { loop, mcp, skills, maxIterations } = config;
-  const given = chosen(flags);
+  const given = withVariant(chosen(flags), stored);
   if (isSigned(config, signature) && !(imported && reruns)) return { ...config, ...given };
   const needed = { loop: reruns || isPath(loop) ? loop : undefined, mcp, skills };
-  if (lacks(given, needed)) throw untrusted(stored, needed, reruns ? liveParts(stored) : '');
+  if (lacks(given, needed)) throw await untrusted(stored, needed, reruns ? liveParts(stored) : '');
   return { loop, maxIterations, ...given };
 }
 
-function confirmed(stored: StoredRun, config: BuildConfig, given: BuildFlags): BuildConfig {
+async function confirmed(stored: StoredRun, config: BuildConfig, given: BuildFlags): Promise<BuildConfig> {
   const { loop, mcp, skills, model, speedModel, qualityModel, protocol, contextTokens, maxIterations, inputs } = config;
   const hasModel = namesModel(given) || environment('LOOPCHART_MODEL') !== undefined;
   const models = hasModel
     ? {}
     : { provider: config.provider, model, speedModel, qualityModel, baseUrl: config.baseUrl ?? config.environmentUrl };
   const needed = { loop, mcp, skills, ...models };
-  if (lacks(given, needed)) throw untrusted(stored, needed, liveParts(stored));
+  if (lacks(given, needed)) throw await untrusted(stored, needed, liveParts(stored));
   return { loop, protocol, contextTokens, maxIterations, inputs, ...given };
 }
 
@@ -73,8 +75,24 @@ function liveParts({ steps }: StoredRun): string {
   return parts.length > 0 ? ` It has ${parts.join(' and ')}.` : '';
 }
 
-function untrusted({ summary }: StoredRun, needed: BuildFlags, more = ''): UsageError {
-  return new UsageError(
-    `The run ${summary.id} comes from a file, another user or another program, so it can't choose the code to run or the server to call.${more} If you trust it, add: ${shellCommand(asArguments(needed))}`,
-  );
+/** An eval's file has a loop for each variant, and the run says which was its own. */
+function withVariant(given: BuildFlags, { summary: { meta } }: StoredRun): BuildFlags {
+  const { variant } = Object(meta?.eval);
+  return variant && given.loop === meta?.evalFile ? { ...given, loop: `${given.loop}#${variant}` } : given;
+}
+
+async function untrusted(stored: StoredRun, needed: BuildFlags, more = ''): Promise<UsageError> {
+  const { id, loop, meta } = stored.summary;
+  const lead = `The run ${id} comes from a file, another user or another program, so it can't choose the code to run or the server to call.${more}`;
+  // Only the command line records where a loop is. A bare name would be taken for a shipped loop's.
+  const { shippedLoops } = await import('loopchart/loops');
+  const isPlaced = meta?.cli !== undefined || !needed.loop || shippedLoops.some(({ name }) => name === loop);
+  const evalFile = needed.loop && typeof meta?.evalFile === 'string' ? meta.evalFile : undefined;
+  const module = evalFile ?? (isPlaced ? needed.loop : YOUR_MODULE);
+  const flags = shellCommand(asArguments({ ...needed, loop: module }));
+  const which =
+    module === YOUR_MODULE
+      ? ` Put the module that exports "${loop}" in place of ${YOUR_MODULE}, and name a --model if it is to take turns.`
+      : '';
+  return new UsageError(`${lead}${which} If you trust it, add: ${flags}`);
 }

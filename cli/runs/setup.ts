@@ -1,6 +1,7 @@
 import { createRuntime, type JsonObject, type Runtime, type RuntimeOptions } from 'loopchart';
 import { announce } from '../loops/announce.js';
 import { type Built, buildLoop } from '../loops/build-loop.js';
+import { isPath } from '../loops/find-loop.js';
 import type { Archive } from './archive.js';
 import { type BuildConfig, metaOf } from './build-config.js';
 import { modelsOf, withEnvironment } from './models.js';
@@ -25,13 +26,15 @@ export async function setUp(
   const models = await modelsOf(config);
   const store = await archive?.open();
   const built = await buildLoop(config);
+  const hasNone = models.label === undefined && isPath(config.loop);
+  const own = hasNone ? await (await import('../loops/load-module.js')).loadEvalModels(config.loop) : {};
+  const label = models.label ?? (own.model || own.models ? "the eval's model" : undefined);
   return {
     ...built,
     config,
-    runtime: createRuntime({ ...models.options, store, artifacts: archive?.artifacts, watch }),
-    hasModel: models.label !== undefined,
+    runtime: createRuntime({ ...models.options, ...own, store, artifacts: archive?.artifacts, watch }),
+    hasModel: label !== undefined,
     meta: () => archive && metaOf(config, sign(config)),
-    announce: (id, kind = 'run') =>
-      announce(built.loop.name, config, models.label ?? 'no LLM', archive && `${kind} ${id}`),
+    announce: (id, kind = 'run') => announce(built.loop.name, config, label ?? 'no LLM', archive && `${kind} ${id}`),
   };
 }

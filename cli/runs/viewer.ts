@@ -4,6 +4,7 @@ import type { Run, StoredRun } from 'loopchart';
 import { startVisualizer, type Visualizer } from 'loopchart/visualizer';
 import type { BuildFlags, ViewFlags } from '../flags.js';
 import { forgetModules } from '../loops/load-module.js';
+import { shellCommand } from '../terminal/text.js';
 import type { Archive } from './archive.js';
 import { type BuildConfig, buildConfigOf } from './build-config.js';
 import { withEnvironment } from './models.js';
@@ -49,9 +50,17 @@ export async function startViewer(
     }
   }
 
+  /** The page can't add a flag, so the advice becomes the whole command. */
+  function adviseRestart(thrown: Error): never {
+    const command = shellCommand(['loopchart', 'view', ...(archive ? ['--store', archive.path] : [])]);
+    throw new Error(
+      thrown.message.replace('If you trust it, add:', () => `If you trust it, start the viewer again with: ${command}`),
+    );
+  }
+
   /** With the loop's module as it is now. */
   async function launch(stored: StoredRun, start: (setup: Setup) => Promise<AnyRun>): Promise<{ id: string }> {
-    const config = configs.get(stored.summary.id) ?? recall(stored, overrides);
+    const config = configs.get(stored.summary.id) ?? (await recall(stored, overrides).catch(adviseRestart));
     await leaveFolderFor(config);
     forgetModules();
     const setup = await setUp(config, archive, [visualizer.watch]);

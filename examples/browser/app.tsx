@@ -60,7 +60,8 @@ export function App(): ReactElement {
         </dl>
       )}
 
-      {answer && <Report markdown={answer} />}
+      {/* A failed run's answer would only repeat its error. */}
+      {answer && !error && <Report markdown={answer} />}
     </main>
   );
 }

@@ -3,16 +3,24 @@ import sample from '../sample.log';
 
 export function DropZone({ onFiles }: { onFiles: (files: readonly File[]) => void }): ReactElement {
   const [isOver, setOver] = useState(false);
+  const [problem, setProblem] = useState('');
   const picker = useRef<HTMLInputElement>(null);
 
   function take(files: FileList | null): void {
+    setProblem('');
     if (files?.length) onFiles([...files]);
   }
 
   function onDrag(event: DragEvent): void {
     event.preventDefault();
     setOver(event.type === 'dragover');
-    if (event.type === 'drop') take(event.dataTransfer.files);
+    if (event.type !== 'drop') return;
+    // A browser lists a folder as a file, which then can't be read.
+    const folder = [...event.dataTransfer.items]
+      .map((item) => item.webkitGetAsEntry())
+      .find((entry) => entry?.isDirectory);
+    if (folder) setProblem(`"${folder.name}" is a folder. Drop the log files that are in it.`);
+    else take(event.dataTransfer.files);
   }
 
   return (
@@ -24,6 +32,7 @@ export function DropZone({ onFiles }: { onFiles: (files: readonly File[]) => voi
       onDrop={onDrag}
     >
       <strong>Drop a log file here</strong>
+      {problem && <p role="alert">{problem}</p>}
       <div>
         <button type="button" className="primary" onClick={() => picker.current?.click()}>
           Choose a file

@@ -87,7 +87,10 @@ function createChart(guards: readonly GuardRef[]) {
             ...work('prompt'),
             on: { 'prompt.ready': to('llm'), 'prompt.overflowed': to('compact'), 'prompt.failed': retryOrGiveUp },
           },
-          llm: { ...work('llm'), on: { 'llm.replied': to('verify'), 'llm.failed': retryOrGiveUp } },
+          llm: {
+            ...work('llm'),
+            on: { 'llm.replied': to('verify'), 'llm.failed': retryOrGiveUp, 'prompt.outdated': to('steerGuards') },
+          },
           verify: {
             ...work('verify'),
             on: {

@@ -74,8 +74,12 @@ export type RunFacts = {
   readonly givenBudget?: Settings['budget'];
   /** The caller's own notes on the run. */
   readonly meta?: JsonObject;
-  /** What a fork has changed in this run. `model` is the name of one of the runtime's. */
-  readonly edited?: { readonly instruction?: string; readonly model?: string };
+  /** What a fork has changed in this run. `model` is the name of one of the runtime's, and `vars` has each edit's path. */
+  readonly edited?: {
+    readonly instruction?: string;
+    readonly model?: string;
+    readonly vars?: readonly (readonly (string | number)[])[];
+  };
   /** On the root of a fork whose effects are recorded: the calls that the original's tree made. */
   readonly recorded?: readonly RecordedCall[];
   /** Set beside `recorded`: only loops with `finalizeInForks` run `finalize`. Forks of format 2 lack it, and run every loop's. */
@@ -280,6 +284,8 @@ export type LoopContext = RunStart & {
   readonly steering: Steering;
   readonly thisTurn: Directions;
   readonly nextTurn: Directions;
+  /** Set while a turn has gone back for a steer that came before its request was sent. */
+  readonly isTurnBegun?: boolean;
   readonly attempts: Attempts;
   readonly window: Window;
   readonly prompt: Prompt | null;

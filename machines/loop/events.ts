@@ -39,6 +39,8 @@ type TurnEvent =
       readonly steers?: number;
     }
   | { readonly type: 'prompt.overflowed'; readonly opening: LoopContext['opening'] }
+  /** A steer has come since the prompt was built, and before it was sent. */
+  | { readonly type: 'prompt.outdated' }
   | { readonly type: 'prompt.failed'; readonly fault: Fault; readonly models: number }
   /** The first `turns` turns are summarised or, with no summary, have their results cleared. */
   | {

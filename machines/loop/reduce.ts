@@ -87,6 +87,8 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
       return { prompt: event.prompt, opening: event.opening, reply: null, ...takeSteers(context, event.steers ?? 0) };
     case 'prompt.overflowed':
       return { opening: event.opening };
+    case 'prompt.outdated':
+      return { isTurnBegun: true };
     case 'history.compacted':
       return compactHistory(context, event);
     case 'llm.replied':

@@ -11,6 +11,7 @@ import { takeSteers } from './steering.js';
 const MIN_WINDOW_TOKENS = 2_048;
 
 export function beginTurn(context: LoopContext): Update {
+  if (context.isTurnBegun) return { ...takeSteers(context), isTurnBegun: false };
   return {
     ...takeSteers(context),
     iteration: context.iteration + 1,

@@ -8,8 +8,6 @@ import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.
 import type { AsJson, Named, ParamsOf } from './typing/flow-types.js';
 import type { Uninferred } from './typing/op-types.js';
 
-export const THOUGHT_FIELD = 'human_readable_thought';
-
 export interface Tag {
   /** The param that the block fills. */
   readonly param: string;

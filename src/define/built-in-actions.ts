@@ -2,12 +2,9 @@ import { isJsonObject, type JsonObject } from '../../machines/json.js';
 import { type Action, type ActionSpec, createAction, defineAction } from './action.js';
 import { ANSWER_NODE } from './events.js';
 import { type Op, op } from './op.js';
+import { ANSWER_ACTION, ASK_ACTION, RECALL_ACTION } from './reserved-names.js';
 import { holding } from './schema/compose.js';
 import type { Shape } from './schema/schema.js';
-
-export const ANSWER_ACTION = 'directly_answer';
-export const ASK_ACTION = 'ask_for_clarification';
-export const RECALL_ACTION = 'recall_result';
 
 const tags = { FINAL_ANSWER: { param: 'answer_payload', nodeId: ANSWER_NODE, contentType: 'text/markdown' } };
 

@@ -115,7 +115,16 @@ export type EventBody =
       readonly forge?: string;
     }
   | { readonly type: 'timeline'; readonly name: string; readonly data: Json }
-  | { readonly type: 'status'; readonly text: string }
+  /** In a fork, `recordedCall` is the id of the call that has just got its recorded result. */
+  | { readonly type: 'status'; readonly text: string; readonly recordedCall?: string }
+  /** A turn's request has more than its stored prompt, as in a thread. The visualizer writes it again with these facts. */
+  | {
+      readonly type: 'request';
+      readonly hash: string;
+      readonly changes?: Json;
+      readonly deeds?: number;
+      readonly deedTokens?: number;
+    }
   | { readonly type: 'warning'; readonly message: string }
   | { readonly type: 'steer'; readonly text: string }
   | {
@@ -146,6 +155,8 @@ export type EventBody =
       readonly name: string;
       readonly point: GuardPoint;
       readonly verdict: 'pass' | 'continue' | 'exit' | 'fail';
+      /** The op's feedback, or its error's message. */
+      readonly reason?: string;
     } & Skippable)
   | {
       readonly type: 'child.start';

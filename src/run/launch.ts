@@ -9,6 +9,7 @@ import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
 import { failureOf } from '../define/json/failure.js';
 import { type LoopSpec, loopSpecOf } from '../define/loop.js';
 import { messagesOf } from '../model/prompt/earlier/within-room.js';
+import { findWording } from '../model/prompt/target.js';
 import { type Tiers, tiersFor, tiersOf } from '../model/tiers.js';
 import { isBrief } from '../states/work/brief.js';
 import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env.js';
@@ -154,10 +155,16 @@ export class Launcher {
     else if (journal) watchers.push(journal);
     for (const watcher of [
       platform.debugWatcher(debug, (context) =>
-        messagesOf(context, lineageOf(resources.root, context).at(-1) as LoopSpec, screenOf(context).conversation),
+        messagesOf(
+          context,
+          findWording(lineageOf(resources.root, context).at(-1) as LoopSpec),
+          screenOf(context).conversation,
+        ),
       ),
       ...[...watch, ...((hosting && hostWatchers.get(hosting.actor.system)) ?? [])].map((make) =>
-        contain(() => make({ run, loop, options: live, host: hosting?.actor, clocks: session.clocks })),
+        contain(() =>
+          make({ run, loop, options: live, host: hosting?.actor, clocks: session.clocks, threads: this.threads }),
+        ),
       ),
     ]) {
       if (watcher) watchers.push(containWatcher(watcher));

@@ -23,6 +23,8 @@ export interface WatchedRun {
   readonly host?: AnyActorRef;
   /** The tree's time budgets, for a watcher that holds it for a person. A run's clock also starts with each state. */
   readonly clocks: { stop(): void; start(): void };
+  /** Where the run's thread is kept: in the store, or else in the runtime's memory. */
+  readonly threads: Pick<Store, 'readThread'>;
 }
 
 export interface RuntimeOptions extends ModelOptions {

@@ -175,6 +175,9 @@ export class Exposure {
           : undefined;
       case 'run.end':
         return isRoot || named ? event : undefined;
+      case 'guard':
+        // A guard's reason may quote the very words that it has held back.
+        return named ? this.#withSafeError({ ...event, reason: undefined }) : undefined;
       case 'artifact':
         return named ? { ...event, path: undefined } : undefined;
       default:

@@ -1,8 +1,9 @@
 import { clearResults, type History } from '../../machines/history.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import * as templates from '../../prompts/engine.generated.js';
-import { isBuiltInRecall, RECALL_ACTION } from '../define/built-in-actions.js';
+import { isBuiltInRecall } from '../define/built-in-actions.js';
 import type { Model } from '../define/model.js';
+import { RECALL_ACTION } from '../define/reserved-names.js';
 import { render } from '../define/template/template.js';
 import { historyParts, promptTargetOf } from '../model/prompt/build.js';
 import { stepsDigest, summaryOf, timelineDigest, workDigest } from '../model/prompt/digest.js';

@@ -6,12 +6,12 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import { maySendBack } from '../../machines/loop/guards.js';
 import { GROUPS, type Post } from '../../machines/loop/position.js';
 import { unlessAborted } from '../define/abort.js';
-import { ANSWER_ACTION } from '../define/built-in-actions.js';
 import type { GuardReport } from '../define/events.js';
 import type { GuardTools } from '../define/guard.js';
 import { frozenCopy, toShownJson } from '../define/json/copy.js';
 import { errorOf, failureOf } from '../define/json/failure.js';
 import type { ContinueExtras } from '../define/op.js';
+import { ANSWER_ACTION } from '../define/reserved-names.js';
 import { workDigest } from '../model/prompt/digest.js';
 import { paragraphs, textOf } from '../model/prompt/text.js';
 import { findGuard, stateOf, viewAt } from './guards/view.js';
@@ -30,7 +30,7 @@ export async function guard(env: StageEnv): Promise<LoopEvent> {
   try {
     const op = await unlessAborted(() => check(env, seen), io.signal);
     const verdict = op ? VERDICTS[op.type as keyof typeof VERDICTS] : 'pass';
-    if (!seen.hasReported) io.emit({ type: 'guard', name, point: at, verdict });
+    if (!seen.hasReported) io.emit({ type: 'guard', name, point: at, verdict, reason: seen.reason });
     return {
       by,
       ...(op ?? { type: 'guard.passed' }),
@@ -45,7 +45,7 @@ export async function guard(env: StageEnv): Promise<LoopEvent> {
 }
 
 /** What a check did on the way to its verdict. */
-type Seen = { state?: Json; hasReported?: true };
+type Seen = { state?: Json; hasReported?: true; reason?: string };
 
 async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEvent, 'by'>) | undefined> {
   const { context, loop, io } = env;
@@ -76,6 +76,8 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEve
     env,
     ['op.Continue', 'op.Exit', 'op.Fail'],
   );
+  const reason = op.type === 'op.Fail' ? op.error.message : op.feedback;
+  if (reason !== undefined) seen.reason = env.screen.mask(textOf(reason));
   return {
     ...(op.type === 'op.Continue' && point === 'answer' && maySendBack(context, point)
       ? await quotingAnswer(op, env)

@@ -13,11 +13,13 @@ import { promptTargetOf } from '../model/prompt/build.js';
 import { withMeanwhile } from '../model/prompt/earlier/meanwhile.js';
 import { messagesOf } from '../model/prompt/earlier/within-room.js';
 import { offeredActions } from '../model/prompt/offered.js';
+import { findWording } from '../model/prompt/target.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
 import { hasLostFormat } from '../model/reply/lost-format.js';
 import { holdsMarker } from '../model/reply/stray-markers.js';
 import { callerOf, type StageEnv, turnModelsOf, windowOf } from './work/env.js';
 import { dropRefusedReasoning, findRefused, refuseReasoning } from './work/refusals.js';
+import { describeSent } from './work/sent.js';
 import { showFiles } from './work/show-files.js';
 
 const MAX_SCALE = 3;
@@ -27,6 +29,7 @@ const MEANWHILE_SHARE = 0.03;
 export async function llm(env: StageEnv): Promise<LoopEvent> {
   const { context, loop, io } = env;
   const { run, iteration, vars } = context;
+  if (context.steering.pending.length > 0) return { type: 'prompt.outdated' };
   const prompt = context.prompt as Prompt;
   const models = turnModelsOf(env);
   const model = models[context.attempts.model];
@@ -46,21 +49,24 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
       ? choiceSchemaOf(offered, false).schema
       : prompt.schema;
   const { thread } = env.resources;
+  const deedTokens = windowOf(env) * MEANWHILE_SHARE;
   const {
     messages: whole,
     tailChars,
     deeds,
   } = withMeanwhile(
-    { messages: messagesOf(context, loop, env.screen.conversation), tailChars: prompt.sections.tail },
+    { messages: messagesOf(context, findWording(loop), env.screen.conversation), tailChars: prompt.sections.tail },
     thread ? maskFields(await thread.meanwhile(), env.screen.mask) : [],
-    { loop, nonce: run.nonce },
-    windowOf(env) * MEANWHILE_SHARE,
+    run,
+    deedTokens,
   );
   const refused = findRefused(env);
   const built = dropRefusedReasoning(whole, model, refused);
   const hasFiles = built.some(({ files }) => files);
   const showing = hasFiles ? await showFiles(built, tailChars, model, refused, env) : undefined;
   const messages = showing?.messages ?? (built as readonly Message[]);
+  if (messages !== prompt.messages)
+    io.emit({ type: 'request', ...describeSent(whole, messages), deeds, deedTokens: thread && deedTokens });
   const promptTokens = prompt.tokens + (showing?.tokens ?? 0);
   const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions } as const;
   const request = {

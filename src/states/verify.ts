@@ -4,9 +4,10 @@ import { stepIdOf, type VerifiedAction, type Wait } from '../../machines/loop/co
 import type { ActionEvent, LoopEvent } from '../../machines/loop/events.js';
 import type { ModelReply, ParsedCall, Prompt } from '../../machines/prompt.js';
 import type { ActionSpec } from '../define/action.js';
-import { ASK_ACTION, givesAnswer } from '../define/built-in-actions.js';
+import { givesAnswer } from '../define/built-in-actions.js';
 import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
 import { failureOf } from '../define/json/failure.js';
+import { ASK_ACTION } from '../define/reserved-names.js';
 import { allowedActions, offeredActions } from '../model/prompt/offered.js';
 import { clip } from '../model/prompt/text.js';
 import { coerceToSchema } from '../model/reply/coerce.js';

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { createRuntime } from 'loopchart';
 import { logAnalyze } from 'loopchart/loops';
@@ -102,4 +103,14 @@ test('every file is read, and every member of a gzip', async () => {
   const text = await page.locator('main').textContent();
   for (const word of ['disk', 'database', 'network']) expect(text).toContain(`the ${word} is gone`);
   expect(troubles).toEqual([]);
+});
+
+test('says that a dropped folder is one', async () => {
+  const { page } = await open();
+  const { x, y } = await page.getByText('Drop a log file here').boundingBox();
+  const data = { items: [], files: [resolve('examples')], dragOperationsMask: 1 };
+  const devtools = await page.context().newCDPSession(page);
+  for (const type of ['dragEnter', 'dragOver', 'drop'])
+    await devtools.send('Input.dispatchDragEvent', { type, x, y, data });
+  expect(await page.getByRole('alert').textContent()).toContain('"examples" is a folder');
 });

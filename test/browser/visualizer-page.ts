@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { pipeline } from 'node:stream';
 import { visualize } from 'loopchart/visualizer';
@@ -21,7 +22,10 @@ export async function visualized(options = {}) {
 
 /** The test fails if the page throws, breaks its CSP, or asks for anything but what lies at `url`'s origin. */
 export async function opened(url) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 720 } });
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 720 },
+    permissions: ['clipboard-read', 'clipboard-write'],
+  });
   const page = await context.newPage();
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));
@@ -41,6 +45,14 @@ export async function opened(url) {
     sees: (selector) => expect.poll(() => textOf(selector)),
     press: (name) => page.getByRole('button', { name, exact: true }).click(),
     tab: (name) => page.getByRole('tab', { name }).click(),
+    async saveCase(expected) {
+      await page.getByLabel('Save', { exact: true }).click();
+      await page.getByText('Save as a case').click();
+      await page.getByLabel('What did you expect?').fill(expected);
+      const [download] = await Promise.all([page.waitForEvent('download'), page.getByText('Save the case').click()]);
+      const path = await download.path();
+      return { path, saved: JSON.parse(readFileSync(path, 'utf8')) };
+    },
     async download(name) {
       await page.getByLabel('Save', { exact: true }).click();
       const [download] = await Promise.all([page.waitForEvent('download'), page.getByText(name).click()]);

@@ -89,12 +89,12 @@ it("shows an eval's table, opens a cell's run, and saves it as a case that passe
     { name: 'bad', input: 'b', expected: 'c', vars: { facts: ['!'] } },
   ];
   await evaluate({ loop, cases, scorers, store, variants: { first: {}, second: {} } });
-  const { page, sees, download } = await opened((await visualized({ store })).visualizer.url);
+  const { page, sees, saveCase } = await opened((await visualized({ store })).visualizer.url);
   await page.locator('[aria-label=Evals] button').click();
   await sees('[aria-label=Means] tbody :is(th, .pill)').toBe('first\n0.50\nsecond\n0.50');
   await page.locator('[aria-label=Cases] tr', { hasText: 'bad' }).getByRole('button').first().click();
   await sees('[data-kind=answer]').toContain('b!');
-  const saved = JSON.parse(readFileSync(await download('Save as a case'), 'utf8'));
+  const saved = (await saveCase('b!')).saved;
   expect((await evaluate({ loop, cases: [saved], scorers })).rows[0].scores).toEqual({ exact: 1 });
 });
 
@@ -104,8 +104,8 @@ it('shows a thread as a conversation, whose replies open their runs, and saves a
   await runtime.run(loopWith(), 'Hi', { thread: 'chat' }).result;
   const { runId } = await runtime.run(loopWith(), 'Ntoe x', { thread: 'chat' }).result;
   await runtime.run(loopWith(), 'Note x', { thread: 'chat', replace: runId }).result;
-  const { page, sees, press, download } = await opened(runtime.visualizer.url);
-  expect(JSON.parse(readFileSync(await download('Save as a case'), 'utf8')).history).toEqual([
+  const { page, sees, press, saveCase } = await opened(runtime.visualizer.url);
+  expect((await saveCase('')).saved.history).toEqual([
     { role: 'user', text: 'Hi' },
     { role: 'assistant', text: 'Hello.' },
   ]);

@@ -124,7 +124,8 @@ describe.each(['text', 'tools', 'schema'])('under %s, a steer that is accepted r
   test.each([
     ['start', 1],
     ['prompt', 1],
-    ['llm', 2],
+    ['llm', 1],
+    ['verify', 2],
     ['handle', 2],
   ])('at %s', async (state, turns) => {
     const steered = await steeredAt(loopWith(), `notes ${state}`);

@@ -203,6 +203,23 @@ describe('no difference is seen in', () => {
     await expectSame(loopWith(), copyOf(store), { rerun: true });
   });
 
+  test('a steer that sends a turn back for a new prompt', async () => {
+    const store = memoryStore();
+    let steered;
+    const watch = [
+      ({ run }) => ({
+        checkpoint: async ({ phase }) => {
+          await null;
+          if (phase === 'llm') steered ??= run.steer('Hurry.');
+        },
+      }),
+    ];
+    const { result } = await play(loopWith(), [done], { runtime: { store, watch }, run: { id: 'r' } });
+    expect([steered, result.iterations]).toEqual([true, 1]);
+    expect(store.read('r').steps.map(({ cause }) => cause)).toContain('prompt.outdated');
+    await expectSame(loopWith(), copyOf(store), { rerun: true });
+  });
+
   test('a steer and a cancel', async () => {
     const store = memoryStore();
     const { run } = start(loopWith(), [noting('a'), never], { runtime: { store }, run: { id: 'r' } });

@@ -17,13 +17,16 @@ async function talk(runtime) {
   return (await runtime.run(billing, 'Pay.', { thread: 't', options: { contact: 'eve@example.com' } }).result).runId;
 }
 
-const caseOf = async (at, id) => JSON.parse(await (await fetch(`${at('/case')}&q=${id}`)).json());
+async function caseOf(at, id) {
+  const { given, answered } = await (await fetch(`${at('/case')}&q=${id}`)).json();
+  return { ...given, answered };
+}
 const plain = (text) => text.replace(/\[(?:private|hidden-\d+)\]/g, '_');
 
 it("saves a case in which everything has passed the loop's redact, whichever loop took it", async () => {
   const { runtime, at } = await started(answers, { store: memoryStore() });
   const saved = await caseOf(at, await talk(runtime));
-  expect(saved).toMatchObject({ input: 'Pay.', expected: 'I wrote to [private].', options: { contact: '[private]' } });
+  expect(saved).toMatchObject({ input: 'Pay.', answered: 'I wrote to [private].', options: { contact: '[private]' } });
   expect(saved.history.map(({ text }) => plain(text))).toEqual([
     'My card is _.',
     'Noted _.',
@@ -45,5 +48,5 @@ it('leaves out a message that an input guard refused', async () => {
   const guard = defineGuard({ name: 'closed', at: 'input', check: () => op.Exit({ answer: 'No.' }) });
   await runtime.run(front.with({ guards: [guard] }), 'Tell me a secret.', { thread: 't' }).result;
   const { runId } = await runtime.run(front, 'Hi.', { thread: 't' }).result;
-  expect(await caseOf(at, runId)).toEqual({ name: `front-${runId}`, input: 'Hi.', expected: 'Hello.' });
+  expect(await caseOf(at, runId)).toEqual({ name: `front-${runId}`, input: 'Hi.', answered: 'Hello.' });
 });

@@ -30,7 +30,12 @@ export function toFlowGraph(outline: FlowOutline): Graph {
   );
   const needsRoot = states.length === 0 || arrows.some(({ from, to }) => from === ANY_STATE || to === ANY_STATE);
   const root: State = { id: ANY_STATE, name: 'any state', kind: 'atomic', initial: false };
-  return { states: needsRoot ? [...states, root] : states, arrows, interrupts: [] };
+  return {
+    states: needsRoot ? [...states, root] : states,
+    arrows,
+    interrupts: [],
+    isParallel: outline[0]?.kind === 'parallel',
+  };
 }
 
 /** The states that are active in this value, the outer ones first. A state that the graph lacks is left out. */

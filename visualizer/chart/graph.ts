@@ -24,6 +24,8 @@ export type Graph = {
   readonly arrows: readonly Arrow[];
   /** The root's transitions, which leave from any state. */
   readonly interrupts: readonly Arrow[];
+  /** Whether the outermost states are regions, which are all active at once. */
+  readonly isParallel?: boolean;
 };
 
 /** For a machine that is known. Its drawing is denser: arrows have no labels, and two opposite ones share a line. */
@@ -64,6 +66,7 @@ export function graphOf(
     })),
     arrows: nodes.flatMap(arrowsOf),
     interrupts: arrowsOf(root),
+    isParallel: root.type === 'parallel',
   };
 }
 

@@ -7,6 +7,8 @@ import { type Arrow, type Graph, graphOf, type Hints, type State } from './graph
 /** It leads from the start to every state, and says nothing of how a loop works. */
 const RESTORE = 'run.restored';
 
+const ENDINGS = ['completed', 'failed', 'cancelled'];
+
 /** The ways that runs usually take, which decide the layout. Each state is drawn above those that it lists. */
 const DOWNWARD: Readonly<Record<string, readonly string[]>> = {
   start: ['inputGuards', 'init'],
@@ -34,8 +36,11 @@ const DOWNWARD: Readonly<Record<string, readonly string[]>> = {
   answerGuards: ['finalize'],
   endedByGuard: ['finalize'],
   stopping: ['finalize'],
-  finalize: ['summary', 'remember', 'deferred', 'completed', 'failed', 'cancelled'],
-  summary: ['closingGuards'],
+  finalize: ['summary', 'remember', 'deferred', ...ENDINGS],
+  summary: ['closingGuards', 'remember', 'deferred', ...ENDINGS],
+  closingGuards: ['remember', 'deferred', ...ENDINGS],
+  remember: ['deferred', ...ENDINGS],
+  deferred: ENDINGS,
 };
 
 export function loopGraph(chart: AnyStateMachine): Graph {
@@ -79,6 +84,26 @@ export function drawnLoopGraph(chart: AnyStateMachine, shown: readonly string[] 
     merged.set(key, { ...arrow, triggers: [...new Set([...(merged.get(key)?.triggers ?? []), ...arrow.triggers])] });
   }
   return { states: states.filter(({ id }) => !isPassed(id)), arrows: [...merged.values()], interrupts };
+}
+
+/** Most runs go from `start` to their end without these. */
+const SIDE_ROADS = [
+  ...['retry', 'compact', 'steered', 'approval', 'gate', 'parallel', 'applying', 'delegating', 'join', 'waiting'],
+  ...['stopping', 'summary', 'remember', 'deferred', 'cancelled'],
+];
+
+/** Without the side roads that aren't `shown`. Every way that a run has taken leads between states that it has entered. */
+export function foldSideRoads(graph: Graph, shown: readonly string[]): Graph {
+  const isKept = (id: string): boolean => !SIDE_ROADS.includes(id) || shown.includes(id);
+  return {
+    ...graph,
+    states: graph.states.filter(({ id }) => isKept(id)),
+    arrows: graph.arrows.filter(({ from, to }) => isKept(from) && isKept(to)),
+  };
+}
+
+export function sideRoadsIn(visited: readonly string[]): string[] {
+  return SIDE_ROADS.filter((id) => visited.includes(id));
 }
 
 function isGuard(id: string): boolean {

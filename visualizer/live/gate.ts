@@ -1,3 +1,4 @@
+import { isClosing } from '../../machines/loop/position.js';
 import type { WatchedRun } from '../../src/run/options.js';
 import type { Checkpoint } from '../../src/store/steps.js';
 import { isEnded } from '../../src/store/steps.js';
@@ -7,6 +8,7 @@ export class Gate {
   readonly #breakpoints: ReadonlySet<string>;
   readonly #clocks: WatchedRun['clocks'];
   readonly #holds = new Map<string, () => void>();
+  readonly #rebuilding = new Set<string>();
   #mode: 'running' | 'paused' | 'removed' = 'running';
   #heldSince: number | undefined;
   #heldMs = 0;
@@ -26,14 +28,24 @@ export class Gate {
 
   /** Gives a promise if the run has to wait before it does this state's work. */
   enter({ phase, cause, context }: Checkpoint): Promise<void> | undefined {
-    if (cause === 'steer') return undefined;
+    const { id } = context.run;
+    if (cause === 'steer') {
+      // Its prompt is out of date, so it goes back for a new one, and is held again with that.
+      if (phase === 'llm' && this.#holds.has(id)) {
+        this.#rebuilding.add(id);
+        this.#release(id);
+      }
+      return undefined;
+    }
+    if (phase === 'llm' || isClosing({ phase })) this.#rebuilding.delete(id);
+    if (this.#rebuilding.has(id)) return undefined;
     // A child that ends moves its parent on even while that is held.
-    this.#release(context.run.id);
+    this.#release(id);
     if (this.#breakpoints.has(phase) || this.#breakpoints.has(cause)) this.pause();
     if (!this.paused || isEnded(phase)) return undefined;
     this.#clocks.stop();
     this.#heldSince ??= Date.now();
-    return new Promise((resolve) => this.#holds.set(context.run.id, resolve));
+    return new Promise((resolve) => this.#holds.set(id, resolve));
   }
 
   pause(): void {

@@ -1,4 +1,5 @@
 import type { AnyActorRef, InspectionEvent } from 'xstate';
+import type { ThreadEntry } from '../../machines/thread.js';
 import { failureOf } from '../../src/define/json/failure.js';
 import { hostWatchers } from '../../src/run/hosting.js';
 import type { WatchedRun } from '../../src/run/options.js';
@@ -95,8 +96,14 @@ export class Runs {
     const run = summary ? { summary, steps: [...steps] } : await this.store?.read(id);
     if (!run) throw this.noSuchRun(id);
     const { thread, earlier } = run.summary;
-    if (run.earlier || !earlier || thread === undefined || !this.store) return run;
-    return { ...run, earlier: await this.store.readThread(thread, earlier) };
+    if (run.earlier || !earlier || thread === undefined) return run;
+    return { ...run, earlier: await this.readThread(thread, earlier) };
+  }
+
+  /** With no store, a thread is in the memory of the runtime that ran it. */
+  async readThread(id: string, filter?: Parameters<Store['readThread']>[1]): Promise<readonly ThreadEntry[]> {
+    const recording = [...this.#recordings.values()].findLast(({ summary }) => summary?.thread === id);
+    return (await (recording?.watched.threads ?? this.store)?.readThread(id, filter)) ?? [];
   }
 
   noSuchRun(id: string): RangeError {

@@ -22,8 +22,13 @@ const LINK_TROUBLE: Partial<Record<Link, string>> = {
 export function App(): ReactNode {
   const choice = useChoice();
   const { server, replay, summary, subject, newer } = choice;
-  const [error, setError] = useState<string>();
-  const [filter, setFilter] = useState('');
+  const viewKey = JSON.stringify([choice.isFile, summary?.id, subject]);
+  /** An error belongs to the view in which it happened. */
+  const [failure, setFailure] = useState<{ viewKey: string; message?: string }>();
+  if (failure && failure.viewKey !== viewKey) setFailure(undefined);
+  const error = failure?.message;
+  const setError = (message: string | undefined): void => setFailure({ viewKey, message });
+  const [actorSlot, setActorSlot] = useState<HTMLElement | null>(null);
   const trouble = LINK_TROUBLE[server.link];
 
   async function send(command: Command): Promise<CommandResult> {
@@ -41,34 +46,15 @@ export function App(): ReactNode {
     document.title = summary ? `${summary.loop} · loopchart` : 'loopchart';
   }, [summary]);
 
-  const lists = (
-    <>
-      <MachineList choice={choice} />
-      <EvalList choice={choice} />
-      <RunList choice={choice} filter={filter} setFilter={setFilter} />
-    </>
-  );
+  const run = replay && summary && replay.frames.length > 0 ? { replay, summary } : undefined;
 
   function content(): ReactNode {
-    const isReady = replay && summary && replay.frames.length > 0;
-    if (isReady && !subject.against)
-      return <RunView choice={choice} replay={replay} summary={summary} send={send} lists={lists} />;
-    return (
-      <div className="workspace wide">
-        <nav className="sidebar">{lists}</nav>
-        {isReady && subject.against ? (
-          <CompareView choice={choice} run={{ summary, replay }} against={subject.against} />
-        ) : server.machine && server.machine.id === subject.machine ? (
-          <MachineView choice={choice} machine={server.machine} />
-        ) : subject.thread ? (
-          <ThreadView choice={choice} thread={subject.thread} />
-        ) : subject.eval ? (
-          <EvalView choice={choice} id={subject.eval} />
-        ) : (
-          <Vacant choice={choice} />
-        )}
-      </div>
-    );
+    if (run && subject.against) return <CompareView choice={choice} run={run} against={subject.against} send={send} />;
+    if (run) return <RunView choice={choice} {...run} send={send} actorSlot={actorSlot} />;
+    if (server.machine && server.machine.id === subject.machine)
+      return <MachineView choice={choice} machine={server.machine} />;
+    if (subject.thread) return <ThreadView choice={choice} thread={subject.thread} />;
+    return subject.eval ? <EvalView choice={choice} id={subject.eval} /> : <Vacant choice={choice} />;
   }
 
   return (
@@ -81,13 +67,22 @@ export function App(): ReactNode {
         void open(event.dataTransfer.files[0]);
       }}
     >
-      <Header choice={choice} send={send} open={open} />
+      <Header choice={choice} send={send} open={open} fail={setError} />
       {trouble && (
         <p className="banner" data-tone="wait" role="status">
           {trouble}
         </p>
       )}
-      <Boundary key={JSON.stringify([choice.isFile, summary?.id, subject])}>{content()}</Boundary>
+      <div className={run && !subject.against ? 'workspace' : 'workspace wide'}>
+        {/* The lists outlast the views, and come before a run's actors, so that choosing a run never moves them. */}
+        <nav className="sidebar">
+          <MachineList choice={choice} />
+          <EvalList choice={choice} />
+          <RunList choice={choice} />
+          <div className="slot" ref={setActorSlot} />
+        </nav>
+        <Boundary key={viewKey}>{content()}</Boundary>
+      </div>
       {newer && (
         <div className="offer" data-tone="model" role="status">
           <span className="gist">

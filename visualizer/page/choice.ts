@@ -10,8 +10,8 @@ import { type ServerState, useServer } from './server.js';
 /** A browser can't hold much more than this in one string. */
 const MAX_FILE_MB = 100;
 
-/** It is kept in the URL's hash. `against` is the run that `run` is compared with. */
-export type Subject = { run?: string; against?: string; machine?: string; thread?: string; eval?: string };
+/** It is kept in the URL's hash. `against` is the run that `run` is compared with. `turn` opens `run` at that turn of its `actor`. */
+export type Subject = Partial<Record<'run' | 'against' | 'actor' | 'turn' | 'machine' | 'thread' | 'eval', string>>;
 
 /** A run that came from a file, of which the server knows nothing. */
 type Opened = { readonly summary: ListedRun; readonly replay: Replay; readonly earlier: StoredRun['earlier'] };
@@ -62,9 +62,12 @@ export function useChoice(): Choice {
   }
 
   useEffect(() => {
-    const follow = (): void => setChosen(subjectInUrl());
-    addEventListener('hashchange', follow);
-    return () => removeEventListener('hashchange', follow);
+    function follow(): void {
+      setChosen(subjectInUrl());
+      setFile(boot.run && opened(boot.run));
+    }
+    addEventListener('popstate', follow);
+    return () => removeEventListener('popstate', follow);
   }, []);
 
   const isNewer =
@@ -89,6 +92,8 @@ export function useChoice(): Choice {
     async open(source) {
       if (source.size > MAX_FILE_MB * 2 ** 20) throw new RangeError(`It is larger than ${MAX_FILE_MB} MB.`);
       setFile(opened(parseRun(await source.text())));
+      // So that Back leads to what was shown before.
+      if (!file) history.pushState(null, '');
     },
   };
 }

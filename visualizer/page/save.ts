@@ -1,7 +1,7 @@
 import { exportRun } from '../../src/store/export.js';
 import { maskRun } from '../../src/store/mask-run.js';
 import type { StoredRun } from '../../src/store/store.js';
-import { writeCase } from '../case.js';
+import { type CaseDraft, draftCase } from '../case.js';
 import { documentOf } from '../document.js';
 import { boot, embeddedText } from './boot.js';
 import { ask } from './server.js';
@@ -19,18 +19,18 @@ export function download(name: string, content: string): void {
 /** This very page, with the run inside masked, and without the server's address or token. */
 export function saveAsHtml(run: StoredRun): void {
   const saved = { ...boot, can: { fork: false, respond: false, resume: false }, run: maskRun(run) };
-  download(`${nameOf(run)}.html`, documentOf(saved, embeddedText('script'), embeddedText('style')));
+  download(`${nameFile(run)}.html`, documentOf(saved, embeddedText('script'), embeddedText('style')));
 }
 
 export function saveAsJson(run: StoredRun): void {
-  download(`${nameOf(run)}.json`, exportRun(run));
+  download(`${nameFile(run)}.json`, exportRun(run));
 }
 
 /** The server writes the case, since it has the run's thread and may have its loop. It knows nothing of a run from a file. */
-export async function saveAsCase(run: StoredRun, isFile: boolean): Promise<void> {
-  download(`${nameOf(run)}.case.json`, isFile || boot.run ? writeCase(run) : await ask('case', run.summary.id));
+export async function fetchCase(run: StoredRun, isFile: boolean): Promise<CaseDraft> {
+  return isFile || boot.run ? draftCase(run) : ask('case', run.summary.id);
 }
 
-function nameOf({ summary }: StoredRun): string {
+export function nameFile({ summary }: Pick<StoredRun, 'summary'>): string {
   return `${summary.loop}-${summary.id}`;
 }

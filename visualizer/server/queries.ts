@@ -1,15 +1,19 @@
 // What the page asks for once, as against what it is fed.
 
+import type { AttachmentRecord } from '../../machines/thread.js';
 import { fileAttachment } from '../../src/adapters/node/index.js';
 import { toBase64 } from '../../src/define/base64.js';
+import type { RunEvent } from '../../src/define/events.js';
 import { loopSpecOf } from '../../src/define/loop.js';
+import { maskFields } from '../../src/define/secrets/taken.js';
 import { bytesOf, sha256Of } from '../../src/states/work/keep-files.js';
+import { screenEntries } from '../../src/states/work/screen.js';
 import { standingOf } from '../../src/store/steps.js';
-import type { RunSummary } from '../../src/store/store.js';
+import type { RunSummary, StoredRun } from '../../src/store/store.js';
 import { byRun, threadOf } from '../../src/store/thread/messages.js';
-import { writeCase } from '../case.js';
+import { type CaseAttachment, draftCase, lacksOwnFile } from '../case.js';
 import type { Runs } from '../live/runs.js';
-import type { Digest, Queries, ThreadRun } from '../protocol.js';
+import type { Digest, ListedRun, Queries, ThreadRun } from '../protocol.js';
 import type { Callbacks } from './commands.js';
 
 export type Answers = { [Name in keyof Queries]: (text: string) => Promise<Queries[Name]> };
@@ -18,8 +22,8 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
   /** A summary holds only the start of the input, so a run is read whole, once for each change. */
   const digests = new Map<string, { readonly updatedAt: number; readonly digest: Digest }>();
 
-  async function all(): Promise<RunSummary[]> {
-    const byId = new Map([...(await runs.stored()).runs, ...runs.live].map((run) => [run.id, run]));
+  async function all(): Promise<ListedRun[]> {
+    const byId = new Map<string, ListedRun>([...(await runs.stored()).runs, ...runs.live].map((run) => [run.id, run]));
     for (const id of digests.keys()) if (!byId.has(id)) digests.delete(id);
     return [...byId.values()];
   }
@@ -31,12 +35,14 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
     const { steps = [] } = (await runs.read(id).catch(() => undefined)) ?? {};
     const context = standingOf(steps)[0]?.context;
     const attachments = context?.background.attachments ?? runs.recording(id)?.watched.options.attachments ?? [];
+    const events = steps.flatMap((step) => step.events);
     const digest = {
       id,
       input: context?.run.input ?? input,
       answer: context?.outcome?.answer,
       files: attachments.map(({ name }) => name),
-      actions: steps.flatMap(({ events }) => events.flatMap((event) => (event.type === 'action' ? event.name : []))),
+      actions: events.flatMap((event) => (event.type === 'action' ? event.name : [])),
+      errors: [...new Set(events.flatMap(findErrorText))],
     };
     digests.set(id, { updatedAt, digest });
     return digest;
@@ -44,7 +50,7 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
 
   async function readThread(id: string): Promise<ThreadRun[]> {
     const inThread = (await all()).filter(({ thread }) => thread === id).reverse();
-    const entries = (await runs.store?.readThread(id)) ?? [];
+    const entries = await runs.readThread(id);
     const kept = new Set(threadOf(id, entries).messages.map(({ runId }) => runId));
     const said = await Promise.all(inThread.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
     const entriesByRun = byRun(entries.filter(({ kind }) => kind !== 'withdrawal'));
@@ -55,13 +61,52 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
     }));
   }
 
+  async function readFile(run: StoredRun, sha256: string): Promise<Uint8Array | undefined> {
+    const kept = await runs.store?.readBlob(sha256);
+    if (kept) return kept;
+    // An attachment's bytes stay where they came from, and may have changed since.
+    const reopened = listAttachments(run).flatMap(({ ref, sha256: hash }) =>
+      ref && hash === sha256 ? fileAttachment(ref) : [],
+    );
+    for (const attachment of [...(runs.recording(run.summary.id)?.watched.options.attachments ?? []), ...reopened]) {
+      const bytes = await bytesOf(attachment).catch(() => undefined);
+      if (bytes && (await sha256Of(bytes)) === sha256) return bytes;
+    }
+    return undefined;
+  }
+
+  function gatherAttachments(run: StoredRun): Promise<CaseAttachment[]> {
+    const live = runs.recording(run.summary.id)?.watched.options.attachments ?? [];
+    // A run with no store keeps no record of them.
+    const all = listAttachments(run).length > 0 ? listAttachments(run) : live;
+    return Promise.all(
+      all.map(async (attachment) => {
+        if (!lacksOwnFile(attachment)) return attachment;
+        const bytes = await ('open' in attachment ? bytesOf(attachment) : readFile(run, attachment.sha256));
+        if (!bytes)
+          throw new Error(`The content of "${attachment.name}" is no longer at hand, so the case couldn't be run.`);
+        return { ...attachment, bytes };
+      }),
+    );
+  }
+
   return {
     async search(text) {
       const words = text.toLowerCase().split(/\s+/);
       const ids: string[] = [];
       for (const run of await all()) {
-        const { input, answer, files, actions } = await digestOf(run);
-        const parts = [run.id, run.loop, run.status, run.thread, input, answer, ...files, ...new Set(actions)];
+        const { input, answer, files, actions, errors } = await digestOf(run);
+        const { case: example, variant } = Object(run.meta?.eval);
+        const names = [
+          run.id,
+          run.loop,
+          run.interrupted ? 'interrupted' : run.status,
+          run.reason,
+          run.thread,
+          example,
+          variant,
+        ];
+        const parts = [...names, input, answer, ...files, ...new Set(actions), ...errors];
         const searched = parts.join(' ').toLowerCase();
         if (words.every((word) => searched.includes(word))) ids.push(run.id);
       }
@@ -78,25 +123,33 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
         before.map(async (digest) => standingOf((await runs.read(digest.id)).steps)[0]),
       );
       const loop = runs.recording(id)?.watched.loop;
-      return writeCase(
-        run,
-        earlier.flatMap((last) => last?.context ?? []),
-        loop && loopSpecOf(loop).redact,
-      );
+      const contexts = earlier.flatMap((last) => last?.context ?? []);
+      return draftCase(run, contexts, loop && loopSpecOf(loop).redact, await gatherAttachments(run));
+    },
+    async conversation(id) {
+      const { thread, earlier } = runs.recording(id)?.summary ?? (await runs.store?.readSummary(id)) ?? {};
+      if (thread === undefined || !earlier) return [];
+      const entries = await runs.readThread(thread, { from: earlier.from });
+      const kept = await runs.readThread(thread, { kind: 'secrets' });
+      const secrets = kept.flatMap((entry) => (entry.kind === 'secrets' ? entry.values : []));
+      const loop = runs.recording(id)?.watched.loop;
+      const { mask } = screenEntries(entries, loop ? [loopSpecOf(loop)] : [], secrets);
+      return mask ? maskFields(entries, mask) : entries;
     },
     async file(text) {
       const [id, sha256] = [text.slice(0, text.lastIndexOf(' ')), text.slice(text.lastIndexOf(' ') + 1)];
-      const kept = await runs.store?.readBlob(sha256);
-      if (kept) return toBase64(kept);
-      // An attachment's bytes stay where they came from, and may have changed since.
-      const records = standingOf((await runs.read(id)).steps)[0]?.context.background.attachments ?? [];
-      const reopened = records.flatMap(({ ref, sha256: hash }) => (ref && hash === sha256 ? fileAttachment(ref) : []));
-      for (const attachment of [...(runs.recording(id)?.watched.options.attachments ?? []), ...reopened]) {
-        const bytes = await bytesOf(attachment).catch(() => undefined);
-        if (bytes && (await sha256Of(bytes)) === sha256) return toBase64(bytes);
-      }
-      return null;
+      const bytes = await readFile(await runs.read(id), sha256);
+      return bytes ? toBase64(bytes) : null;
     },
     models: async (id) => (await models?.(await runs.read(id))) ?? [],
   };
+}
+
+function listAttachments({ steps }: StoredRun): readonly AttachmentRecord[] {
+  return standingOf(steps)[0]?.context.background.attachments ?? [];
+}
+
+function findErrorText(event: RunEvent): string | [] {
+  if (event.type === 'retry') return event.reason;
+  return 'error' in event && event.error ? `${event.error.name}: ${event.error.message}` : [];
 }

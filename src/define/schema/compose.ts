@@ -1,7 +1,7 @@
 // Builds one JSON Schema out of others.
 import type { JsonObject } from '../../../machines/json.js';
-import { describesObject, type Shape } from './schema.js';
-import { mapChildren, propertiesOf, requiredOf } from './walk.js';
+import type { Shape } from './schema.js';
+import { describesObject, mapChildren, propertiesOf, requiredOf } from './walk.js';
 
 export type Nested = { readonly schema: JsonObject; readonly $defs: JsonObject };
 

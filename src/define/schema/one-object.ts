@@ -2,8 +2,8 @@
 import type { Json, JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../json/loose-json.js';
 import { withDefs } from './compose.js';
-import { describesObject, type Shape } from './schema.js';
-import { expanderOf, hasType, propertiesOf, requiredOf } from './walk.js';
+import type { Shape } from './schema.js';
+import { describesObject, expanderOf, hasType, propertiesOf, requiredOf } from './walk.js';
 
 const originals = new WeakMap<JsonObject, JsonObject>();
 

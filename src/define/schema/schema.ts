@@ -45,10 +45,6 @@ export function shapeOf(schema: Schema, owner: string): Shape {
   return shape;
 }
 
-export function describesObject({ type, properties }: JsonObject): boolean {
-  return type === 'object' || (type === undefined && properties !== undefined);
-}
-
 function isStandard(schema: Schema): schema is StandardSchemaV1 {
   return Object(schema)['~standard'] !== undefined;
 }

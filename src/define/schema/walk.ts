@@ -120,3 +120,7 @@ export function admits(branch: JsonObject, value: Json | undefined): boolean {
     type === 'array' || type === 'object' ? typeof option === 'object' : option === value;
   return listed === undefined || listIn(listed).some(mayEqual);
 }
+
+export function describesObject({ type, properties }: JsonObject): boolean {
+  return type === 'object' || (type === undefined && properties !== undefined);
+}

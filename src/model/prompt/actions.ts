@@ -1,8 +1,9 @@
 // How actions are shown to a model, under each protocol.
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import type { Protocol, ToolSpec } from '../../../machines/prompt.js';
+import type { Protocol, ToolSpec, Wording } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
-import { type ActionSpec, THOUGHT_FIELD } from '../../define/action.js';
+import type { ActionSpec } from '../../define/action.js';
+import { THOUGHT_FIELD } from '../../define/reserved-names.js';
 import { labelled, nest, withDefs } from '../../define/schema/compose.js';
 import { propertiesOf, requiredOf } from '../../define/schema/walk.js';
 import { render } from '../../define/template/template.js';
@@ -64,10 +65,7 @@ export function describeActions(actions: readonly ActionSpec[], protocol: Protoc
 }
 
 /** With the real nonce, since models copy a placeholder as it stands. */
-export function describeBlocks(actions: readonly ActionSpec[], nonce: string): string {
-  const blocks = actions.flatMap(({ name, tags = {} }) =>
-    Object.entries(tags).map(([tag, { param }]) => ({ action: name, tag, param })),
-  );
+export function describeBlocks(blocks: Wording['blocks'] = [], nonce: string): string {
   return render(templates.blocks, { blocks, nonce });
 }
 

@@ -15,7 +15,7 @@ import type { Earlier } from './earlier/within-room.js';
 import { memorySection, openingMessage, turnMessages } from './history.js';
 import { knownActions, offeredActions, offersLists } from './offered.js';
 import { appendMessage, preambleMessages, tailsIn } from './preamble.js';
-import type { PromptTarget } from './target.js';
+import { findWording, type PromptTarget } from './target.js';
 import { defuse, paragraphs } from './text.js';
 import { estimateTokens, type Size, sizeOf } from './tokens.js';
 
@@ -56,7 +56,8 @@ function withoutBytes(message: Message): Message {
 }
 
 export function promptTargetOf(loop: LoopSpec, { run, window, attempts }: LoopContext, model: Model): PromptTarget {
-  return { loop, model: model.name, protocol: protocolFor(model, attempts, window.copiesMarkers), nonce: run.nonce };
+  const protocol = protocolFor(model, attempts, window.copiesMarkers);
+  return { loop, wording: findWording(loop), model: model.name, protocol, nonce: run.nonce };
 }
 
 /** The history's turns, without the opening. */
@@ -106,7 +107,7 @@ export function buildPrompt(
     ...format,
     sections,
     ...(Object.keys(tailFacts).length > 0 && { tail: tailFacts }),
-    ...(count && { earlier: { messages: count, room: earlier.room } }),
+    ...(count && { earlier: { messages: count, room: earlier.room, wording: target.wording } }),
     tokens,
   };
 }

@@ -1,6 +1,6 @@
 // An old result can leave the prompt and stay in the history, from where the model can have it shown again.
 import type { History, Note, Turn } from '../../../machines/history.js';
-import { RECALL_ACTION } from '../../define/built-in-actions.js';
+import { RECALL_ACTION } from '../../define/reserved-names.js';
 
 /** A shorter result would save less than its line costs. */
 export const MIN_CLEARED_CHARS = 200;

@@ -4,14 +4,13 @@ import type { FileRef } from '../../../machines/files.js';
 import type { AttachmentNote, Call, Note, Turn } from '../../../machines/history.js';
 import type { Message } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
-import { THOUGHT_FIELD } from '../../define/action.js';
+import { THOUGHT_FIELD } from '../../define/reserved-names.js';
 import { render } from '../../define/template/template.js';
 import { ACTION_KEY, CALL_KEY, CALLS_KEY } from '../reply/wrappers.js';
 import { describeActions, describeBlocks } from './actions.js';
 import { clearedLine, MIN_CLEARED_CHARS, notesOfCall } from './cleared.js';
-import { offersLists } from './offered.js';
 import { preambleMessages } from './preamble.js';
-import type { PromptTarget } from './target.js';
+import { listBlocks, type Reader } from './target.js';
 import { clip, defuse, paragraphs, section, textOf } from './text.js';
 
 const MAX_TIMELINE_ENTRY_CHARS = 4_000;
@@ -26,20 +25,20 @@ export interface OpeningParts {
 }
 
 /** The user message that a run starts from. */
-export function openingMessage({ query, notes, isFirst, memories }: OpeningParts, target: PromptTarget): Message {
-  const { nonce, protocol, loop } = target;
+export function openingMessage({ query, notes, isFirst, memories }: OpeningParts, target: Reader): Message {
+  const { nonce, protocol, wording } = target;
   const result = resultOf(notes);
   const remarks = remarksOf(notes, target);
   // Markers would cost more than most of a chat's messages. One that has its message to itself is delimited by its role.
-  const isAlone = !result && remarks.length === 0 && !loop.config.reactive && !loop.query && query.trim() !== '';
+  const isAlone = !result && remarks.length === 0 && !wording.marksQuery && query.trim() !== '';
   if (protocol === 'tools' && !isFirst && isAlone) return { role: 'user', content: defuse(query) };
   const content = paragraphs(
-    isFirst && protocol === 'text' && describeBlocks(loop.standing, nonce),
+    isFirst && protocol === 'text' && describeBlocks(wording.standingBlocks, nonce),
     memorySection(memories, nonce),
     section('USER_QUERY', nonce, query),
     result && section('RESULT', nonce, result),
     ...remarks,
-    protocol === 'text' && render(templates.replyCue, { lists: offersLists(loop) }),
+    protocol === 'text' && render(templates.replyCue, { lists: wording.offersLists ?? false }),
   );
   return { role: 'user', content, ...filesOf(notes) };
 }
@@ -48,12 +47,12 @@ export function memorySection(memories: readonly string[] | undefined, nonce: st
   return memories?.length ? section('MEMORY', nonce, memories.join('\n\n')) : '';
 }
 
-export function turnMessages(turn: Turn, target: PromptTarget): Message[] {
+export function turnMessages(turn: Turn, target: Reader): Message[] {
   return [...preambleMessages(turn.preamble, target), ...exchangeMessages(turn, target)];
 }
 
 /** The reply, and what the model was told of it. */
-function exchangeMessages(turn: Turn, target: PromptTarget): Message[] {
+function exchangeMessages(turn: Turn, target: Reader): Message[] {
   const echo = turn.echo?.model === target.model && { echo: turn.echo.data };
   const shown = turn.calls.map((_, call) => shownNotes(turn, call));
   const results = shown.map((notes, call) => paragraphs(editOf(turn.calls[call]), resultOf(notes) || 'Done.'));
@@ -101,19 +100,19 @@ function shownNotes(turn: Turn, call: number): Note[] {
 }
 
 /** The calls as the model should have written them, so that the history teaches the format and never a mistake. */
-function writeCalls({ calls, thought }: Turn, { loop, protocol, nonce }: PromptTarget): string {
+function writeCalls({ calls, thought }: Turn, { wording, protocol, nonce }: Reader): string {
   let blocks = '';
   const objects = calls.map(({ action, args }, index) => {
     const reason = index === 0 && thought && { [THOUGHT_FIELD]: thought };
     const fields: Record<string, unknown> = { [ACTION_KEY]: action, ...reason, ...args };
-    for (const [tag, { param }] of Object.entries(loop.actions.get(action)?.tags ?? {})) {
-      if (protocol === 'schema' || typeof fields[param] !== 'string') continue;
+    for (const { action: owner, tag, param } of wording.blocks ?? []) {
+      if (owner !== action || protocol === 'schema' || typeof fields[param] !== 'string') continue;
       blocks += `\n${section(tag, nonce, fields[param])}`;
       delete fields[param];
     }
     return fields;
   });
-  const isList = objects.length > 1 || (protocol === 'schema' && offersLists(loop));
+  const isList = objects.length > 1 || (protocol === 'schema' && wording.offersLists);
   const value = isList ? objects : objects[0];
   return defuse(JSON.stringify(protocol === 'schema' ? { [isList ? CALLS_KEY : CALL_KEY]: value } : value)) + blocks;
 }
@@ -133,14 +132,14 @@ export function filesOf(notes: readonly Note[]): { files?: FileRef[] } {
 }
 
 /** The notes that answer no call. */
-export function remarksOf(notes: readonly Note[], { loop, protocol, nonce }: PromptTarget): string[] {
+export function remarksOf(notes: readonly Note[], { loop, protocol, nonce }: Reader): string[] {
   return notes.flatMap((note) => {
     if (note.kind === 'steer') return `The user adds:\n${section('USER_MESSAGE', nonce, note.text)}`;
     if (note.kind === 'summary') return section('SUMMARY', nonce, render(templates.summary, note));
     if (note.kind === 'attachment') return describeAttachment(note, nonce);
     if (note.kind !== 'loaded') return [];
-    const actions = note.actions.flatMap((name) => loop.actions.get(name) ?? []);
-    const blocks = protocol === 'text' && describeBlocks(actions, nonce);
+    const actions = note.actions.flatMap((name) => loop?.actions.get(name) ?? []);
+    const blocks = protocol === 'text' && describeBlocks(listBlocks(actions), nonce);
     return paragraphs(`You can now also use: ${note.actions.join(', ')}.`, describeActions(actions, protocol), blocks);
   });
 }

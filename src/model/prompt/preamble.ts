@@ -5,10 +5,10 @@ import type { Message } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { render } from '../../define/template/template.js';
 import { writtenOut } from '../ask-model.js';
-import type { PromptTarget } from './target.js';
+import type { Reader } from './target.js';
 import { defuse, paragraphs } from './text.js';
 
-export function preambleMessages({ rejected = [], tail }: Preamble = {}, target: PromptTarget): Message[] {
+export function preambleMessages({ rejected = [], tail }: Preamble = {}, target: Reader): Message[] {
   return [
     ...rejected.flatMap((reply) => [...tailMessage(reply.tail), ...rejectedMessages(reply, target)]),
     ...tailMessage(tail),
@@ -45,7 +45,7 @@ function tailMessage(tail: Tail | undefined): Message[] {
   return [{ role: 'user', content: text, aside: true, tailChars: text.length, ...(deeds && { deeds }) }];
 }
 
-function rejectedMessages({ text, calls = [], echo, problem }: Rejected, target: PromptTarget): Message[] {
+function rejectedMessages({ text, calls = [], echo, problem }: Rejected, target: Reader): Message[] {
   const kept = echo?.model === target.model && { echo: echo.data };
   const verdict = defuse(render(templates.rejected, { problem }));
   if (target.protocol !== 'tools' || calls.length === 0) {

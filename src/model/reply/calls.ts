@@ -1,8 +1,8 @@
 // From what was parsed to the calls that it means: blocks go into their params, and what has two readings is refused.
 import { isJsonObject, type Json } from '../../../machines/json.js';
-import { type Tag, type Target, THOUGHT_FIELD } from '../../define/action.js';
-import { ANSWER_ACTION } from '../../define/built-in-actions.js';
+import type { Tag, Target } from '../../define/action.js';
 import { ANSWER_NODE } from '../../define/events.js';
+import { ANSWER_ACTION, THOUGHT_FIELD } from '../../define/reserved-names.js';
 import type { Shape } from '../../define/schema/schema.js';
 import { propertiesOf } from '../../define/schema/walk.js';
 import type { Block, ParsedReply, WrittenCall } from './draft.js';

@@ -1,11 +1,11 @@
 // Turns a model's deltas into calls, under any protocol, and streams their fields on the way.
 import type { Fault } from '../../../machines/attempts.js';
 import type { ModelReply, RawReply } from '../../../machines/prompt.js';
-import { type Target, THOUGHT_FIELD } from '../../define/action.js';
-import { ANSWER_ACTION } from '../../define/built-in-actions.js';
+import type { Target } from '../../define/action.js';
 import { ANSWER_NODE, type Emit, THOUGHT_NODE } from '../../define/events.js';
 import { objectIn } from '../../define/json/loose-json.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
+import { ANSWER_ACTION, THOUGHT_FIELD } from '../../define/reserved-names.js';
 import type { Shape } from '../../define/schema/schema.js';
 import {
   answerParamOf,

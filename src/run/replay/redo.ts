@@ -84,9 +84,12 @@ export async function redo(
   }
 }
 
-/** A steer that is still pending after a prompt was built came too late for it. */
+/** A steer that is still pending after a prompt was built, or sent, came too late for it. */
 function withoutLateSteers(task: Task, to: Checkpoint): Task {
-  const late = task.stage === 'prompt' ? to.context.steering.pending.length : 0;
+  const late =
+    task.stage === 'prompt' || (task.stage === 'llm' && to.cause !== 'prompt.outdated')
+      ? to.context.steering.pending.length
+      : 0;
   if (late === 0) return task;
   const { steering } = task.context;
   const earlier = { ...steering, pending: steering.pending.slice(0, -late), count: steering.count - late };

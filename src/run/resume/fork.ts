@@ -3,6 +3,7 @@ import type { JsonObject } from '../../../machines/json.js';
 import type { Background, BatchCall, LoopContext, RunFacts, RunStart, Wait } from '../../../machines/loop/context.js';
 import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
 import { unmasked } from '../../define/secrets/hidden.js';
+import { diff } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { checkpointsOf, standingOf } from '../../store/steps.js';
 import type { Step, StoredRun } from '../../store/store.js';
@@ -70,10 +71,6 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
     ...(thread !== undefined && !run.parentId && { forkedIn: thread }),
     id: rename(run.id),
     ...(run.parentId ? { parentId: rename(run.parentId) } : { meta: { ...run.meta, ...meta }, ...recorded }),
-    ...(run.id === runId &&
-      (instruction ?? model) !== undefined && {
-        edited: { ...run.edited, ...withoutUndefined({ instruction, model }) },
-      }),
   });
   const ownStart = (start: RunStart): RunStart => ({ ...start, run: renamed(start.run) });
   const ownWait = (wait: Wait): Wait => ({
@@ -88,7 +85,13 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
     if (result?.type === 'op.Spawn') return { ...call, result: { ...result, children: result.children.map(ownStart) } };
     return result?.type === 'op.Wait' ? { ...call, result: { ...result, wait: ownWait(result.wait) } } : call;
   };
+  const noteEdits = ({ run, vars: before }: LoopContext): RunFacts => {
+    const paths = diff(before, frozenCopy({ ...before, ...vars }, 'vars')).map(([, path]) => path);
+    const edits = withoutUndefined({ instruction, model, vars: paths.length > 0 ? paths : undefined });
+    return Object.keys(edits).length > 0 ? { ...renamed(run), edited: { ...run.edited, ...edits } } : renamed(run);
+  };
   const edited = (context: LoopContext): Partial<LoopContext> => ({
+    run: noteEdits(context),
     vars: frozenCopy({ ...context.vars, ...vars }, 'vars'),
     thisTurn: { ...context.thisTurn, ...(replyText !== undefined && { reply: replyText }) },
     // What was learnt of one model's window says nothing of another's.

@@ -141,6 +141,7 @@ export class StateWork implements StageIO {
     try {
       switch (stage) {
         case 'prompt':
+        case 'llm':
           // With the steers that came while the run was held here.
           return await this.#perform({ stage, context: this.#run.context });
         case 'limits':

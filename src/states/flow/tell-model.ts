@@ -1,9 +1,10 @@
 // What the model is told of the flow: where it stands in each turn, and why a call was refused.
 import type { FlowSnapshot } from '../../../machines/flow.js';
 import type { Json } from '../../../machines/json.js';
-import { ASK_ACTION, givesAnswer } from '../../define/built-in-actions.js';
+import { givesAnswer } from '../../define/built-in-actions.js';
 import { nameState, toActionEvent } from '../../define/flow/flow.js';
 import { failureOf } from '../../define/json/failure.js';
+import { ASK_ACTION } from '../../define/reserved-names.js';
 import { allowedActions, closedActions } from '../../model/prompt/offered.js';
 import type { StageEnv } from '../work/env.js';
 

@@ -1,11 +1,12 @@
 // In a fork whose effects are recorded, a handler's result comes from the original run.
 import { type Call, lastTurn } from '../../../machines/history.js';
-import { isJsonObject } from '../../../machines/json.js';
-import { type CallResult, stepIdOf } from '../../../machines/loop/context.js';
+import { isJsonObject, type JsonObject } from '../../../machines/json.js';
+import { type CallResult, type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
 import { type ActionSpec, actionSpecOf } from '../../define/action.js';
 import { askForClarification, requestVerification } from '../../define/built-in-actions.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { op } from '../../define/op.js';
+import { diff } from '../../store/delta.js';
 import { joinChanges } from '../../store/var-changes.js';
 import { acceptOp } from './accept-op.js';
 import type { Resources, StageEnv } from './env.js';
@@ -39,10 +40,15 @@ export function recordedResultOf({ resources, context }: StageEnv, call: Call, i
 }
 
 /** Children and waits are this run's own, so they get new ids. */
-export async function repeat(result: CallResult, { action }: Call, env: StageEnv): Promise<CallResult> {
+export async function repeat(result: CallResult, { id, action }: Call, env: StageEnv): Promise<CallResult> {
   const changed = Object.keys(('vars' in result && result.vars) || {});
   const sets = changed.length > 0 ? ` That result changes ${changed.map((name) => `vars.${name}`).join(', ')}.` : '';
-  env.io.emit({ type: 'status', text: `${action} got its recorded result, and did not run.${sets}` });
+  env.io.emit({ type: 'status', text: `${action} got its recorded result, and did not run.${sets}`, recordedCall: id });
+  const lost = findOverwritten(env.context, ('vars' in result && result.vars) || {});
+  if (lost.length > 0) {
+    const message = `The recorded result of ${action} overwrites this fork's edit of ${lost.join(', ')}. To have the handler work from the edit, fork with live effects.`;
+    env.io.emit({ type: 'warning', message });
+  }
   if (result.type === 'op.Wait') {
     const { deadline } = result.wait;
     const due = deadline !== undefined && { deadline: Date.now() + deadline };
@@ -57,6 +63,17 @@ export async function repeat(result: CallResult, { action }: Call, env: StageEnv
     vars: Object.fromEntries(givenVars.map((name) => [name, vars[name]])),
   }));
   return { ...result, ...(await acceptOp(op.Spawn(children), `The recorded op of "${action}"`, env)) };
+}
+
+/** Names the edits of a fork's vars that this patch replaces. An item that is added to a list replaces nothing. */
+function findOverwritten({ run, vars }: LoopContext, patch: JsonObject): string[] {
+  const replaced = diff(vars, { ...vars, ...patch }).filter((change) => change[0] !== 'splice' || change[3] > 0);
+  const overlap = (a: readonly unknown[], b: readonly unknown[]): boolean =>
+    a.every((key, depth) => depth >= b.length || key === b[depth]);
+  const lost = run.edited?.vars?.filter((edit) =>
+    replaced.some(([kind, path]) => kind !== 'move' && overlap(edit, path)),
+  );
+  return [...new Set(lost?.map((path) => ['vars', ...path].join('.')))];
 }
 
 /** Gives a test of whether another call has the same action and params. */

@@ -1,5 +1,6 @@
 // What a user says passes `redact` wherever it goes, and what that takes out stays out.
 import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
+import type { ThreadEntry } from '../../../machines/thread.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { createMask, findTaken, type Mask, maskFields } from '../../define/secrets/taken.js';
 import { takenFromRun } from '../../store/thread/taken-from-run.js';
@@ -80,9 +81,21 @@ export function redactedBy(lineage: readonly LoopSpec[], text: string): string {
 }
 
 function screenView(view: ThreadView, lineage: readonly LoopSpec[], kept: readonly string[]): Screened {
-  if (kept.length === 0 && !lineage.some(({ config }) => config.redact)) return { view, secrets: [] };
+  const { mask, secrets } = screenEntries([...view.entries, ...(view.summary ? [view.summary] : [])], lineage, kept);
+  if (!mask) return { view, secrets };
+  const words = wordsOf(maskFields(view.summary, mask), maskFields(view.entries, mask), view.isWithdrawn);
+  return { view: { ...view, ...words }, secrets };
+}
+
+/** Gives the mask for a thread's entries, if they need one, and the secrets that these loops find beyond those `kept`. */
+export function screenEntries(
+  entries: readonly ThreadEntry[],
+  lineage: readonly LoopSpec[],
+  kept: readonly string[],
+): { mask?: Mask; secrets: string[] } {
+  if (kept.length === 0 && !lineage.some(({ config }) => config.redact)) return { secrets: [] };
   const changed = new Map<string, string>();
-  for (const entry of [...view.entries, ...(view.summary ? [view.summary] : [])]) {
+  for (const entry of entries) {
     const text = entry.kind === 'turn' ? entry.query : 'text' in entry ? entry.text : undefined;
     const redacted = text && redactedBy(lineage, text);
     if (text && redacted !== text) changed.set(text, redacted as string);
@@ -90,11 +103,9 @@ function screenView(view: ThreadView, lineage: readonly LoopSpec[], kept: readon
   const secrets = [...changed]
     .flatMap(([text, redacted]) => findTaken(text, redacted))
     .filter((one) => !kept.includes(one));
+  if (kept.length + changed.size === 0) return { secrets };
   const echoes = createMask([...kept, ...secrets]) ?? String;
-  if (kept.length + changed.size === 0) return { view, secrets };
-  const mask: Mask = (text) => echoes(changed.get(text) ?? text);
-  const words = wordsOf(maskFields(view.summary, mask), maskFields(view.entries, mask), view.isWithdrawn);
-  return { view: { ...view, ...words }, secrets };
+  return { mask: (text) => echoes(changed.get(text) ?? text), secrets };
 }
 
 /** The context as its stages see it. A steer has passed the root's `redact` as it came in, but perhaps nothing else. */

@@ -2,8 +2,8 @@
 import type { Json } from '../../../machines/json.js';
 import { keyOfSource, type Source } from '../../../machines/outcome.js';
 import type { CallRecord, CallStatus, EntryOf, ThreadEntry } from '../../../machines/thread.js';
-import { ASK_ACTION } from '../../define/built-in-actions.js';
 import { withoutUndefined } from '../../define/json/copy.js';
+import { ASK_ACTION } from '../../define/reserved-names.js';
 
 /** A call of an action, by the message's run or by one of its children. */
 export type ActionPart = {

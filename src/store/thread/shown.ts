@@ -2,8 +2,8 @@
 import { type History, lastTurn } from '../../../machines/history.js';
 import { hasFloor, type LoopContext } from '../../../machines/loop/context.js';
 import type { EntryOf } from '../../../machines/thread.js';
-import { ANSWER_ACTION, ASK_ACTION } from '../../define/built-in-actions.js';
 import { withoutUndefined } from '../../define/json/copy.js';
+import { ANSWER_ACTION, ASK_ACTION } from '../../define/reserved-names.js';
 import { parseWhole } from '../../model/reply/cursor.js';
 import { createPlainTextParser } from '../../model/reply/plain-text.js';
 import { withoutMarkers } from '../../model/reply/stray-markers.js';

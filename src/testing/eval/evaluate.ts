@@ -123,11 +123,12 @@ export async function evaluate<Vars, Deps, Options, Output, Expected>(
   const id = randomId(10);
   const judges =
     shared.model || shared.models ? createRuntime({ model: shared.model, models: shared.models }) : undefined;
+  const planned = { runs: cases.length * repeat, variants: Object.keys(variants).length };
   let done = 0;
 
   async function attempt({ variant, loop: chosen, runtime, example, round }: Trial): Promise<EvalRow> {
     const { name, input, expected, ...options } = example;
-    const mark: EvalMark = { id, case: name, variant };
+    const mark: EvalMark = { id, case: name, variant, planned };
     const apart = (key: string | undefined): string | undefined => key && `${key}-${id}-${variant}-${round}`;
     const startedAt = performance.now();
     const run = runtime.run(chosen, input, {
@@ -146,7 +147,9 @@ export async function evaluate<Vars, Deps, Options, Output, Expected>(
       ? { scores: zeros, error }
       : await scoresOf(scorers, { input, result, expected, events, forge: (judges ?? runtime).forge });
     const measures = { ...scored, usage: result.usage, ms };
-    if (shared.store && result.reason !== 'store_error') await record(shared.store, run.id, { ...mark, row: measures });
+    // A run that the eval's own end has cut off says nothing of its variant.
+    const counts = result.reason !== 'store_error' && !(signal?.aborted && result.status === 'cancelled');
+    if (shared.store && counts) await record(shared.store, run.id, { ...mark, row: measures });
     const row = { case: name, variant, runId: run.id, ...measures };
     onRow?.(row, { done: ++done, total: trials.length });
     return row;

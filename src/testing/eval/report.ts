@@ -26,6 +26,8 @@ export type EvalMark = {
   readonly id: string;
   readonly case: string;
   readonly variant: string;
+  /** How many runs each variant of the eval is to have, and how many variants there are. Format 2 didn't keep it. */
+  readonly planned?: { readonly runs: number; readonly variants: number };
   readonly row?: Measures;
 };
 

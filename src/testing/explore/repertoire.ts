@@ -1,9 +1,10 @@
 // The calls that the model may make, in a loop and in all the loops below it.
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { ActionSpec } from '../../define/action.js';
-import { ANSWER_ACTION, ASK_ACTION, isBuiltInRecall } from '../../define/built-in-actions.js';
+import { isBuiltInRecall } from '../../define/built-in-actions.js';
 import { DefinitionError } from '../../define/checks.js';
 import type { LoopSpec } from '../../define/loop.js';
+import { ANSWER_ACTION, ASK_ACTION } from '../../define/reserved-names.js';
 import { coerceToSchema } from '../../model/reply/coerce.js';
 import { storedParams } from '../../states/work/params.js';
 import type { CallMove } from './moves.js';

@@ -2,9 +2,10 @@ import { type ReactNode, useState } from 'react';
 import { chartFor } from '../../../machines/loop/chart.js';
 import { DUE } from '../../../machines/loop/guard-group.js';
 import { chartKeyOf } from '../../../machines/loop/setup.js';
-import { drawnLoopGraph, loopHints, rareGroupsIn } from '../../chart/loop-graph.js';
+import { drawnLoopGraph, foldSideRoads, loopHints, rareGroupsIn, sideRoadsIn } from '../../chart/loop-graph.js';
 import { turnName } from '../format.js';
 import { IconButton } from '../parts/icon.js';
+import { nameActor } from '../replay/twins.js';
 import { toneOf } from '../tone.js';
 import type { View } from '../view.js';
 import { Diagram } from './diagram.js';
@@ -21,10 +22,15 @@ export function Chart({ view, breakpoints }: Props): ReactNode {
   const { actor, number } = frame.turn;
   const [isLarge, setLarge] = useState(false);
   const { guards } = actor.latest.run;
-  const shown = rareGroupsIn([...actor.moves.values()].map(({ to }) => to));
+  const [showsAll, setShowsAll] = useState(false);
+  const visited = [...actor.moves.values()].map(({ to }) => to);
+  const [groups, roads] = [rareGroupsIn(visited), sideRoadsIn([...visited, ...(breakpoints ?? [])])];
   const drawing = useDrawing(
-    chartKeyOf(guards) + shown.join(),
-    () => drawnLoopGraph(chartFor(guards), shown),
+    JSON.stringify([chartKeyOf(guards), groups, showsAll || roads]),
+    () => {
+      const graph = drawnLoopGraph(chartFor(guards), groups);
+      return showsAll ? graph : foldSideRoads(graph, roads);
+    },
     loopHints,
   );
   const isHeld = !frame.next && control?.held.includes(actor.id);
@@ -36,7 +42,7 @@ export function Chart({ view, breakpoints }: Props): ReactNode {
       data-large={isLarge || undefined}
     >
       <header>
-        <h2>{actor.loop}</h2>
+        <h2>{nameActor(actor)}</h2>
         {number > 0 && <span className="faint">{turnName(number)}</span>}
         {isHeld && (
           <span className="pill" data-tone="wait">
@@ -44,6 +50,15 @@ export function Chart({ view, breakpoints }: Props): ReactNode {
           </span>
         )}
         <span className="hint">Point at a state for its exits{breakpoints && ', click to break there'}</span>
+        <button
+          type="button"
+          className="tag"
+          title="Also draw the states that this run hasn't entered"
+          aria-pressed={showsAll}
+          onClick={() => setShowsAll(!showsAll)}
+        >
+          all states
+        </button>
         <IconButton
           name="enlarge"
           label={isLarge ? 'Shrink the chart' : 'Enlarge the chart'}

@@ -1,5 +1,5 @@
 // A drawing, with the place where its machine stands.
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, type SVGProps, useState } from 'react';
 import { eventName, isGroup } from '../../chart/graph.js';
 import { Arrow, type Emphasis } from './arrow.js';
 import type { Drawing, DrawnArrow, DrawnState } from './drawing.js';
@@ -50,8 +50,10 @@ export function Diagram({ drawing, trail, title, isLive, lookOf }: Props): React
       <title>{title}</title>
       {drawing.states.filter(isGroup).map((group) => {
         const { id, name, kind, x, y, width, height } = group;
-        const { tone, active } = lookOf(group);
-        const isRegion = drawing.states.some((state) => state.id === group.parent && state.kind === 'parallel');
+        const { tone, active, note, click } = lookOf(group);
+        const parent = drawing.states.find((state) => state.id === group.parent);
+        const isRegion = parent ? parent.kind === 'parallel' : drawing.isParallel;
+        const canOpen = click && !drawing.dense;
         return (
           <g
             key={id}
@@ -60,11 +62,14 @@ export function Diagram({ drawing, trail, title, isLive, lookOf }: Props): React
             data-tone={tone}
             data-region={isRegion || undefined}
             aria-current={active || undefined}
+            {...(canOpen && asButton(name, click.act))}
           >
+            {canOpen && <title>{`Click to ${click.does}.`}</title>}
             <rect x={x} y={y} width={width} height={height} rx={12} />
             <text x={x + 10} y={drawing.dense ? y - 4 : y + 17}>
               {name}
               {kind === 'parallel' && ' ∥'}
+              {canOpen && ` ${note ?? ''}`}
             </text>
           </g>
         );
@@ -82,6 +87,16 @@ export function Diagram({ drawing, trail, title, isLive, lookOf }: Props): React
       {trail.last && <EventLabel drawing={drawing} last={trail.last} />}
     </svg>
   );
+}
+
+function asButton(label: string, act: () => void): SVGProps<SVGGElement> {
+  return {
+    role: 'button',
+    tabIndex: 0,
+    'aria-label': label,
+    onClick: act,
+    onKeyDown: ({ key }) => key === 'Enter' && act(),
+  };
 }
 
 function EventLabel({

@@ -15,7 +15,7 @@ export type DrawnArrow = Arrow & {
   readonly rare: boolean;
 };
 
-export type Drawing = Pick<Graph, 'interrupts'> & {
+export type Drawing = Pick<Graph, 'interrupts' | 'isParallel'> & {
   readonly dense: boolean;
   readonly width: number;
   readonly height: number;

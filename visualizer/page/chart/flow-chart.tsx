@@ -42,6 +42,7 @@ export function FlowChart({ view, flow, showRefusal }: Props): ReactNode {
       <header>
         <h2>Flow</h2>
         <span className="gist">of {loop}</span>
+        {graph.isParallel && <span className="tag">parallel</span>}
         <IconButton
           name="enlarge"
           label={isLarge ? 'Shrink the flow' : 'Enlarge the flow'}

@@ -29,8 +29,6 @@ export function guardNote(id: string, { run, guards, requested, iteration, meter
         [iteration / maxIterations, `${count(iteration)}/${count(maxIterations)} turns`],
         [tokens / (budget.tokens ?? Number.POSITIVE_INFINITY), `${count(tokens)}/${count(budget.tokens ?? 0)} tokens`],
       ];
-      const { usd = 0 } = meter.usage;
-      if (budget.usd) shares.push([usd / budget.usd, `$${usd.toFixed(2)}/$${budget.usd}`]);
       const timeShare = (meter.elapsedMs ?? 0) / (budget.ms ?? Number.POSITIVE_INFINITY);
       shares.push([timeShare, `${Math.round(timeShare * 100)}% of time`]);
       if (budget.usd)

@@ -22,8 +22,9 @@ type Props = StateLook & { state: DrawnState; exits: string; point(id: string | 
 const MARK_CHAR_WIDTH = 6.2;
 
 export function State(props: Props): ReactNode {
-  const { state, exits, tone, active, visits, note, refused = [], breaks, click, point } = props;
+  const { state, exits, tone, active, visits, refused = [], breaks, click, point } = props;
   const { id, name, x, y, width, height } = state;
+  const note = state.kind === 'history' ? 'history' : props.note;
   const final = state.kind === 'final';
   const badge = count(visits);
   const badgeWidth = 9 + badge.length * 6;
@@ -42,6 +43,7 @@ export function State(props: Props): ReactNode {
       aria-disabled={!click}
       aria-current={active || undefined}
       data-state={name}
+      data-kind={state.kind}
       data-tone={tone}
       data-visited={visits > 0 || undefined}
       data-off={note === OFF || undefined}

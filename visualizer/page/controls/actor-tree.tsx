@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import { Icon } from '../parts/icon.js';
 import { useRows } from '../parts/rows.js';
 import type { Actor } from '../replay/replay.js';
+import { nameActor, tellApart } from '../replay/twins.js';
 import { lastUpTo } from '../replay/up-to.js';
 import { toneOf } from '../tone.js';
 import type { View } from '../view.js';
@@ -13,9 +14,6 @@ type Props = { view: View; pinned?: Actor; pin(id: string | undefined): void };
 export function ActorTree({ view: { replay, frame, cursor, seek }, pinned, pin }: Props): ReactNode {
   const withDescendants = (actor: Actor): Actor[] => [actor, ...actor.children.flatMap(withDescendants)];
   const actors = [...replay.actors.values()].filter(({ depth }) => depth === 0).flatMap(withDescendants);
-  const counts = new Map<string, number>();
-  for (const { loop } of actors) counts.set(loop, (counts.get(loop) ?? 0) + 1);
-  const hasTwin = ({ loop }: Actor): boolean => (counts.get(loop) ?? 0) > 1;
   const { ref, from, to } = useRows(ROW_HEIGHT, actors.indexOf(frame.turn.actor));
   return (
     <section className="actors" aria-label="Actors">
@@ -36,7 +34,7 @@ export function ActorTree({ view: { replay, frame, cursor, seek }, pinned, pin }
                 type="button"
                 key={actor.id}
                 className="actor"
-                title={`${actor.id}\n${actor.input.slice(0, 200)}`}
+                title={`${actor.id}\n${tellApart(actor)}\n${actor.input.slice(0, 200)}`}
                 aria-current={actor === frame.turn.actor || undefined}
                 data-future={!phase || undefined}
                 style={{ paddingLeft: 8 + Math.max(0, actor.depth - 1) * 12 }}
@@ -46,8 +44,8 @@ export function ActorTree({ view: { replay, frame, cursor, seek }, pinned, pin }
                 }}
               >
                 {actor.depth > 0 && <Icon name="child" />}
-                <b>{actor.loop}</b>
-                {hasTwin(actor) && <span className="gist">{gistOf(actor, actors)}</span>}
+                <b>{nameActor(actor)}</b>
+                {actor.twins.length > 1 && <span className="gist">{tellApart(actor)}</span>}
                 {actor === pinned && <Icon name="pin" />}
                 <span className="phase" data-tone={toneOf(phase ?? 'start')}>
                   {phase ?? 'later'}
@@ -59,13 +57,4 @@ export function ActorTree({ view: { replay, frame, cursor, seek }, pinned, pin }
       </div>
     </section>
   );
-}
-
-/** Its input, from the word at which it differs from those of the same loop's other runs. */
-function gistOf({ loop, input }: Actor, actors: readonly Actor[]): string {
-  const twins = actors.filter((other) => other.loop === loop);
-  let same = 0;
-  while (same < input.length && twins.every((twin) => twin.input[same] === input[same])) same++;
-  const start = same === input.length ? 0 : input.slice(0, same).lastIndexOf(' ') + 1;
-  return `${start > 0 ? '…' : ''}${input.slice(start, start + 60)}`;
 }

@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import type { RunSummary } from '../../../src/store/store.js';
 import type { Choice } from '../choice.js';
+import { nameEvalRun, readMark } from '../eval-marks.js';
 import { dayOrTime } from '../format.js';
 import { Paged } from '../parts/fold.js';
 import { Icon } from '../parts/icon.js';
@@ -22,8 +23,13 @@ export function originOf(
 
 export function CompareMenu({ choice: { runs, choose }, summary }: { choice: Choice; summary: RunSummary }): ReactNode {
   const original = originOf(summary, runs)?.run;
-  const rankOf = (run: RunSummary): number =>
-    run === original ? 0 : run.loop !== summary.loop ? 3 : run.input === summary.input ? 1 : 2;
+  const mark = readMark(summary);
+  function rankOf(run: RunSummary): number {
+    const other = readMark(run);
+    if (run === original) return 0;
+    if (mark && other?.id === mark.id && other.case === mark.case) return other.variant === mark.variant ? 2 : 1;
+    return run.loop !== summary.loop ? 5 : run.input === summary.input ? 3 : 4;
+  }
   const others = runs.filter(({ id }) => id !== summary.id).sort((a, b) => rankOf(a) - rankOf(b));
   if (others.length === 0) return null;
   const face = (
@@ -46,7 +52,7 @@ export function CompareMenu({ choice: { runs, choose }, summary }: { choice: Cho
             onClick={() => choose({ run: summary.id, against: run.id })}
           >
             <b>{run === original ? 'The original' : run.loop}</b>
-            <span className="gist">{run.input}</span>
+            <span className="gist">{nameEvalRun(run) ?? run.input}</span>
             <time>{dayOrTime(run.startedAt)}</time>
           </button>
         )}

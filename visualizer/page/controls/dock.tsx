@@ -3,16 +3,19 @@
 import { type FormEvent, type ReactNode, useEffect, useState } from 'react';
 import { MAX_TIMER_MS } from '../../../src/define/checks.js';
 import type { OpenWait } from '../../../src/run/session/waits.js';
+import { isEnded } from '../../../src/store/steps.js';
 import type { ListedRun } from '../../protocol.js';
 import { boot } from '../boot.js';
 import { Icon } from '../parts/icon.js';
-import type { View } from '../view.js';
+import { nameActor } from '../replay/twins.js';
+import type { Live } from '../view.js';
 import { WaitCard } from './wait-card.js';
 
 /** Buttons that have just appeared or moved take no click for this long: it was meant for what was there before. */
 const SETTLING_MS = 600;
+const NAMED_RUNS = 3;
 
-export function Dock({ view, summary }: { view: View; summary: ListedRun }): ReactNode {
+export function Dock({ view, summary }: { view: Live; summary: ListedRun }): ReactNode {
   const { control, replay } = view;
   const storedWaits = (): OpenWait[] =>
     [...replay.actors.values()].flatMap(({ id, loop, latest: { wait } }) => (wait ? { ...wait, runId: id, loop } : []));
@@ -57,7 +60,7 @@ function useIsPast(time: number): boolean {
   return left < 0;
 }
 
-function Stalled({ view: { id, send }, why }: { view: View; why: string }): ReactNode {
+function Stalled({ view: { id, send }, why }: { view: Live; why: string }): ReactNode {
   return (
     <div className="wait" data-tone="wait" role="status">
       <h3>
@@ -77,18 +80,25 @@ function Stalled({ view: { id, send }, why }: { view: View; why: string }): Reac
   );
 }
 
-function Steer({ view: { id, send } }: { view: View }): ReactNode {
+function Steer({ view: { id, replay, send } }: { view: Live }): ReactNode {
   const [text, setText] = useState('');
+  const atWork = [...replay.actors.values()].filter(({ frames }) => !isEnded(frames.at(-1)?.step.phase ?? 'start'));
+  const more = atWork.length > NAMED_RUNS ? ` and ${atWork.length - NAMED_RUNS} more` : '';
+  const reached = atWork.slice(0, NAMED_RUNS).map(nameActor).join(', ') + more;
+
   async function steer(event: FormEvent): Promise<void> {
     event.preventDefault();
+    // The field is emptied first, so that a second Enter sends nothing.
+    setText('');
     const { error } = await send({ type: 'steer', id, text });
-    if (error === undefined) setText('');
+    if (error !== undefined) setText((typed) => typed || text);
   }
   return (
-    <form className="line" onSubmit={steer}>
+    <form className="line steer" onSubmit={steer}>
+      {text && <p className="faint">It reaches {reached}, in the next request of each.</p>}
       <input
         aria-label="Steer"
-        placeholder="Steer: add a message to the next turn"
+        placeholder={`Steer ${reached}`}
         value={text}
         onChange={({ target }) => setText(target.value)}
       />

@@ -1,9 +1,11 @@
-import { type FormEvent, type ReactNode, useCallback, useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import { isJsonObject, type JsonObject } from '../../../machines/json.js';
 import { failureOf } from '../../../src/define/json/failure.js';
+import { Dialog } from '../parts/dialog.js';
 import { Icon } from '../parts/icon.js';
 import { attemptsOf } from '../replay/attempts.js';
 import { contextAt, type Frame, type Turn } from '../replay/replay.js';
+import { nameActor } from '../replay/twins.js';
 import { sendCommand, useQuery } from '../server.js';
 
 type Props = { id: string; turn: Turn; close(): void; show(id: string): void };
@@ -20,10 +22,9 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
   const [replaces, setReplaces] = useState(false);
   const [error, setError] = useState<string>();
   const [sending, setSending] = useState(false);
-  const showModal = useCallback((dialog: HTMLDialogElement | null) => dialog?.showModal(), []);
+  const isEdited = instruction !== undefined || replaces || vars !== JSON.stringify(original, null, 2);
 
-  async function fork(event: FormEvent): Promise<void> {
-    event.preventDefault();
+  async function fork(): Promise<void> {
     setSending(true);
     try {
       const point = {
@@ -46,92 +47,90 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
   }
 
   return (
-    <dialog ref={showModal} aria-label="Fork" onClose={close}>
-      <form onSubmit={fork}>
-        <h1>
-          <Icon name="fork" />
-          Fork {turn.actor.loop} at turn {turn.number}
-        </h1>
-        <p>A new run takes this turn again with today's code, and this one stays as it is.</p>
-        <div>
-          <div className="line">
-            <label htmlFor="fork-instruction">Instruction</label>
-            {instruction === undefined ? (
-              <span className="faint">
-                {run.edited?.instruction
-                  ? 'Your earlier edit is kept.'
-                  : "As the run had it. Unless you edit it, the fork gets today's."}
-              </span>
-            ) : (
-              <button type="button" className="more" onClick={() => setInstruction(undefined)}>
-                Undo the edit
-              </button>
-            )}
-          </div>
-          <textarea
-            id="fork-instruction"
-            data-unused={instruction === undefined || undefined}
-            value={instruction ?? opening?.instruction ?? ''}
-            onChange={({ target }) => setInstruction(target.value)}
-          />
+    <Dialog label="Fork" isEdited={isEdited} submit={fork} close={close}>
+      <h1>
+        <Icon name="fork" />
+        Fork {nameActor(turn.actor)} at turn {turn.number}
+      </h1>
+      <p>A new run takes this turn again with today's code, and this one stays as it is.</p>
+      <div>
+        <div className="line">
+          <label htmlFor="fork-instruction">Instruction</label>
+          {instruction === undefined ? (
+            <span className="faint">
+              {run.edited?.instruction
+                ? 'Your earlier edit is kept.'
+                : "As the run had it. Unless you edit it, the fork gets today's."}
+            </span>
+          ) : (
+            <button type="button" className="more" onClick={() => setInstruction(undefined)}>
+              Undo the edit
+            </button>
+          )}
         </div>
-        <div className="editors">
-          <div>
-            <label htmlFor="fork-vars">Vars</label>
-            <textarea id="fork-vars" spellCheck={false} value={vars} onChange={({ target }) => setVars(target.value)} />
-          </div>
-          <div>
-            <label>
-              <input type="checkbox" checked={replaces} onChange={({ target }) => setReplaces(target.checked)} />
-              Use this reply, and don't ask the model
-            </label>
-            <textarea
-              aria-label="Reply"
-              spellCheck={false}
-              data-unused={!replaces || undefined}
-              value={reply}
-              onChange={({ target }) => {
-                setReply(target.value);
-                setReplaces(true);
-              }}
-            />
-          </div>
+        <textarea
+          id="fork-instruction"
+          data-unused={instruction === undefined || undefined}
+          value={instruction ?? opening?.instruction ?? ''}
+          onChange={({ target }) => setInstruction(target.value)}
+        />
+      </div>
+      <div className="editors">
+        <div>
+          <label htmlFor="fork-vars">Vars</label>
+          <textarea id="fork-vars" spellCheck={false} value={vars} onChange={({ target }) => setVars(target.value)} />
         </div>
         <div>
           <label>
-            <input type="checkbox" checked={isLive} onChange={({ target }) => setLive(target.checked)} />
-            Really run the actions
+            <input type="checkbox" checked={replaces} onChange={({ target }) => setReplaces(target.checked)} />
+            Use this reply, and don't ask the model
           </label>
-          <p className="faint">
-            {isLive
-              ? 'Every side effect from this turn on happens again, also those of finalize.'
-              : 'A call that this run made gets its recorded result, and any other waits for your approval. Hooks run, but finalize only if the loop sets finalizeInForks.'}
-          </p>
+          <textarea
+            aria-label="Reply"
+            spellCheck={false}
+            data-unused={!replaces || undefined}
+            value={reply}
+            onChange={({ target }) => {
+              setReply(target.value);
+              setReplaces(true);
+            }}
+          />
         </div>
-        {error && (
-          <p className="callout" data-tone="fault" role="alert">
-            {error}
-          </p>
+      </div>
+      <div>
+        <label>
+          <input type="checkbox" checked={isLive} onChange={({ target }) => setLive(target.checked)} />
+          Really run the actions
+        </label>
+        <p className="faint">
+          {isLive
+            ? 'Every side effect from this turn on happens again, also those of finalize.'
+            : 'A call that this run made gets its recorded result, and any other waits for your approval. Hooks run, but finalize only if the loop sets finalizeInForks.'}
+        </p>
+      </div>
+      {error && (
+        <p className="callout" data-tone="fault" role="alert">
+          {error}
+        </p>
+      )}
+      <footer>
+        {models.length > 1 && (
+          <select aria-label="Model" value={model} onChange={({ target }) => setModel(target.value)}>
+            <option value="">The same model</option>
+            {models.map((name) => (
+              <option key={name}>{name}</option>
+            ))}
+          </select>
         )}
-        <footer>
-          {models.length > 1 && (
-            <select aria-label="Model" value={model} onChange={({ target }) => setModel(target.value)}>
-              <option value="">The same model</option>
-              {models.map((name) => (
-                <option key={name}>{name}</option>
-              ))}
-            </select>
-          )}
-          <span className="spacer" />
-          <button type="button" onClick={close}>
-            Close
-          </button>
-          <button type="submit" className="primary" disabled={sending}>
-            Start the fork
-          </button>
-        </footer>
-      </form>
-    </dialog>
+        <span className="spacer" />
+        <button type="button" onClick={close}>
+          Close
+        </button>
+        <button type="submit" className="primary" disabled={sending}>
+          Start the fork
+        </button>
+      </footer>
+    </Dialog>
   );
 }
 

@@ -1,14 +1,16 @@
-import { type ReactNode, useRef } from 'react';
+import { type ReactNode, useRef, useState } from 'react';
 import type { StoredRun } from '../../../src/store/store.js';
+import type { CaseDraft } from '../../case.js';
 import type { Control } from '../../protocol.js';
 import type { Choice } from '../choice.js';
 import { statusOf } from '../format.js';
 import { Icon, IconButton, Logo } from '../parts/icon.js';
-import { saveAsCase, saveAsHtml, saveAsJson } from '../save.js';
+import { fetchCase, nameFile, saveAsHtml, saveAsJson } from '../save.js';
 import { ask } from '../server.js';
 import { toneOf } from '../tone.js';
 import type { Send } from '../view.js';
 import { Breakpoints } from './breakpoints.js';
+import { CaseDialog } from './case-dialog.js';
 import { CompareMenu, originOf } from './compare-menu.js';
 import { useKeys } from './keys.js';
 import { Menu } from './menu.js';
@@ -25,11 +27,12 @@ const KEYS = [
   ['?', 'These keys'],
 ];
 
-type Props = { choice: Choice; send: Send; open(file: File | undefined): void };
+type Props = { choice: Choice; send: Send; open(file: File | undefined): void; fail(message: string): void };
 
-export function Header({ choice, send, open }: Props): ReactNode {
+export function Header({ choice, send, open, fail }: Props): ReactNode {
   const { server, summary, replay, isFile, choose } = choice;
   const picker = useRef<HTMLInputElement>(null);
+  const [draft, setDraft] = useState<CaseDraft>();
   const toggleTheme = useTheme();
   useKeys({ '?': () => document.getElementById('keys')?.togglePopover() });
 
@@ -104,7 +107,13 @@ export function Header({ choice, send, open }: Props): ReactNode {
               <b>Export as JSON</b> to open, fork or replay
             </button>
             <p className="faint">Both hold every prompt, reply and var.</p>
-            <button type="button" className="option" onClick={() => save((run) => saveAsCase(run, isFile))}>
+            <button
+              type="button"
+              className="option"
+              onClick={() =>
+                save((run) => fetchCase(run, isFile).then(setDraft, (thrown: Error) => fail(thrown.message)))
+              }
+            >
               <b>Save as a case</b> for loopchart eval
             </button>
           </Menu>
@@ -120,6 +129,9 @@ export function Header({ choice, send, open }: Props): ReactNode {
           ))}
         </Menu>
       </span>
+      {draft && summary && (
+        <CaseDialog draft={draft} fileName={`${nameFile({ summary })}.case.json`} close={() => setDraft(undefined)} />
+      )}
       <input
         ref={picker}
         type="file"

@@ -1,6 +1,7 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { boot } from '../boot.js';
 import type { Choice } from '../choice.js';
+import { nameEvalRun } from '../eval-marks.js';
 import { dayOrTime, plural, statusOf } from '../format.js';
 import { Paged } from '../parts/fold.js';
 import { Icon } from '../parts/icon.js';
@@ -10,10 +11,9 @@ import { toneOf } from '../tone.js';
 const SHOWN_RUNS = 40;
 const FILTER_FROM_RUNS = 2;
 
-type Props = { choice: Choice; filter: string; setFilter(text: string): void };
-
-export function RunList({ choice: { runs, subject, server, choose }, filter, setFilter }: Props): ReactNode {
-  const found = useQuery('search', filter.trim() || undefined, `${runs.length} ${runs[0]?.status}`).value;
+export function RunList({ choice: { runs, subject, server, choose } }: { choice: Choice }): ReactNode {
+  const [filter, setFilter] = useState('');
+  const found = useQuery('search', filter.trim() || undefined, `${runs.length} ${runs[0] && statusOf(runs[0])}`).value;
   if (boot.run) return null;
   const ids = found && new Set(found);
   const shown = ids ? runs.filter(({ id }) => ids.has(id)) : runs;
@@ -55,7 +55,7 @@ export function RunList({ choice: { runs, subject, server, choose }, filter, set
                 {run.meta?.forkOf !== undefined && <Icon name="fork" />}
                 <time className="faint">{dayOrTime(run.startedAt)}</time>
               </span>
-              <span className="input">{run.input}</span>
+              <span className="input">{nameEvalRun(run) ?? run.input}</span>
               <span className="faint">
                 {statusOf(run)}
                 {run.iterations > 0 && ` · ${plural(run.iterations, 'turn')}`}

@@ -5,7 +5,8 @@ import type { OpenWait } from '../../../src/run/session/waits.js';
 import type { Reply } from '../../../src/serve/protocol.js';
 import { boot } from '../boot.js';
 import { Icon } from '../parts/icon.js';
-import type { View } from '../view.js';
+import { nameActor, tellApart } from '../replay/twins.js';
+import type { Live } from '../view.js';
 import { Params } from './params.js';
 
 type FormProps = { respond(build: () => Reply): void };
@@ -17,8 +18,10 @@ const WHAT_IT_DOES: Record<OpenWait['kind'], string> = {
   job: 'waits for a job',
 };
 
-export function WaitCard({ view, wait, isSettled }: { view: View; wait: OpenWait; isSettled: boolean }): ReactNode {
+export function WaitCard({ view, wait, isSettled }: { view: Live; wait: OpenWait; isSettled: boolean }): ReactNode {
   const [problem, setProblem] = useState('');
+  const actor = view.replay.actors.get(wait.runId);
+  const difference = actor && tellApart(actor);
 
   /** `build` throws if what was typed isn't JSON. */
   function respond(build: () => Reply): void {
@@ -40,9 +43,11 @@ export function WaitCard({ view, wait, isSettled }: { view: View; wait: OpenWait
       <h3>
         <Icon name="person" />
         <span>
-          {wait.loop} {WHAT_IT_DOES[wait.kind]} {'action' in wait && <code>{wait.action}</code>}
+          {actor ? nameActor(actor) : wait.loop} {WHAT_IT_DOES[wait.kind]}{' '}
+          {'action' in wait && <code>{wait.action}</code>}
         </span>
       </h3>
+      {difference && <p className="faint">{difference}</p>}
       {'question' in wait && wait.question && <p>{wait.question}</p>}
       {wait.kind !== 'question' && <Params value={wait.kind === 'job' ? wait.job : wait.params} />}
       {!view.control && !boot.can.respond ? (

@@ -3,15 +3,21 @@ import type { Json } from '../../../machines/json.js';
 import { duration, visibleJson } from '../format.js';
 import { Paged } from '../parts/fold.js';
 import { Text } from '../parts/text.js';
-import { childrenOf, type JudgedCall, joinsOf, type Verdict } from '../replay/calls.js';
+import { childrenOf, type JudgedCall, joinsOf, type Objection, type Verdict } from '../replay/calls.js';
 import { type Actor, contextAt, type Turn } from '../replay/replay.js';
+import { nameActor, tellApart } from '../replay/twins.js';
 import { type Tone, toneOf } from '../tone.js';
 import { VarChanges } from './vars.js';
 
 const SHOWN_CHARS = 300;
 const SHOWN_CHILDREN = 20;
 
-const TONES: Partial<Record<Verdict, Tone>> = { accepted: 'action', denied: 'wait', 'not run': 'plain' };
+const TONES: Partial<Record<Verdict, Tone>> = {
+  accepted: 'action',
+  denied: 'wait',
+  'sent back': 'guard',
+  'not run': 'plain',
+};
 
 function Value({ value }: { value: Json | undefined }): ReactNode {
   return (
@@ -25,7 +31,7 @@ function Value({ value }: { value: Json | undefined }): ReactNode {
 export function Calls({ calls }: { calls: readonly JudgedCall[] }): ReactNode {
   return (
     <div className="calls">
-      {calls.map(({ action, args, verdict, feedback, ms }, index) => (
+      {calls.map(({ action, args, verdict, feedback, objection, isRecorded, ms }, index) => (
         <div
           key={index}
           className="card call"
@@ -35,12 +41,12 @@ export function Calls({ calls }: { calls: readonly JudgedCall[] }): ReactNode {
           <div className="line">
             <b>{action}</b>
             <span className="spacer" />
+            {isRecorded && <Recorded />}
             <span className="pill">{verdict}</span>
           </div>
           <Text text={visibleJson(args)} limit={SHOWN_CHARS} />
-          {feedback.map((value, at) => (
-            <Value key={at} value={value} />
-          ))}
+          {objection && <Why objection={objection} />}
+          {!objection && feedback.map((value, at) => <Value key={at} value={value} />)}
           {ms !== undefined && <span className="faint">side by side, done at {duration(ms)}</span>}
         </div>
       ))}
@@ -48,22 +54,35 @@ export function Calls({ calls }: { calls: readonly JudgedCall[] }): ReactNode {
   );
 }
 
+export function Recorded(): ReactNode {
+  return (
+    <span className="tag" title="This call got its result from the original run. Its handler did not run.">
+      recorded
+    </span>
+  );
+}
+
+export function Why({ objection: { guard, reason } }: { objection: Objection }): ReactNode {
+  return (
+    <p className="why">
+      <b>{guard}</b>
+      {reason ? `: ${reason}` : ' gave no reason.'}
+    </p>
+  );
+}
+
 /** What a parent got from a child. */
-export function ChildResult({
-  child: {
-    loop,
+export function ChildResult({ child }: { child: Actor }): ReactNode {
+  const {
     input,
     latest: { outcome },
-  },
-}: {
-  child: Actor;
-}): ReactNode {
+  } = child;
   return (
     <div className="card child" data-tone={toneOf(outcome?.status ?? 'running')}>
       <div className="line">
-        <b>{loop}</b>
+        <b>{nameActor(child)}</b>
         <span className="gist" title={input}>
-          {input}
+          {(child.twins.every((twin) => twin.input === input) && tellApart(child)) || input}
         </span>
         <span className="pill">{outcome?.status ?? 'running'}</span>
       </div>

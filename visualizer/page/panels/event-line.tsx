@@ -108,6 +108,7 @@ function tellingOf(event: RunEvent): Telling | undefined {
     case 'timeline':
       return { icon: 'dot', tone: 'plain', title: `Timeline: ${event.name}`, ...valued(event.data) };
     case 'status':
+      if (event.recordedCall) return { icon: 'fork', tone: 'wait', title: 'Recorded', said: event.text };
       return { icon: 'dot', tone: 'plain', title: event.text };
     case 'warning':
       return { icon: 'alert', tone: 'wait', title: 'Warning', said: event.message };
@@ -150,7 +151,7 @@ function tellingOf(event: RunEvent): Telling | undefined {
         tone,
         title: `${event.name} ${verdict}`,
         gist: `guard, at ${event.point}`,
-        said: event.error?.message,
+        said: event.reason ?? event.error?.message,
       };
     }
     case 'spin':
@@ -176,7 +177,7 @@ const SENT_BACK = {
   input: 'gave advice',
   turn: 'gave advice',
   action: 'stopped the action',
-  answer: 'sent the answer back',
+  answer: 'refused the answer',
 };
 
 const WAIT_ENDS = {

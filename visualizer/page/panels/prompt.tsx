@@ -1,10 +1,10 @@
 import { type ReactNode, useMemo } from 'react';
-import type { Prompt } from '../../../machines/prompt.js';
 import { count, plural, turnName } from '../format.js';
 import { Fold, Paged } from '../parts/fold.js';
 import { CopyButton } from '../parts/text.js';
 import { asksModel, requestBefore } from '../replay/attempts.js';
-import { contextAt, type Frame } from '../replay/replay.js';
+import type { Frame } from '../replay/replay.js';
+import { type Doubt, rebuildRequest, type SentPrompt } from '../replay/request.js';
 import { type Section, sectionsOf } from '../replay/sections.js';
 import { lastUpTo } from '../replay/up-to.js';
 import type { View } from '../view.js';
@@ -15,27 +15,38 @@ const SHOWN_PARTS = 20;
 const MEANINGS = {
   system: 'instruction and actions',
   tools: 'tools or schema',
+  earlier: 'the conversation before this run',
   input: 'what the run starts from',
   history: 'earlier turns',
   tail: 'this turn only',
 };
 
-export type Request = { readonly prompt: Prompt; readonly sections: readonly Section[]; readonly earlier?: Frame };
+const DOUBTS: Record<Doubt, string> = {
+  changed:
+    "This is not exactly what was sent. The conversation has been erased or masked in part since, or this process lacks the loop's redact.",
+  unchecked: 'An older release recorded this run, so the earlier messages may be worded otherwise than they were sent.',
+};
 
-export function useRequest(frame: Frame | undefined): Request | undefined {
+export type Request = { readonly prompt: SentPrompt; readonly sections: readonly Section[]; readonly earlier?: Frame };
+
+/** Undefined until the run's thread is at hand. */
+export function useRequest({ replay, thread }: View, frame: Frame | undefined): Request | undefined {
+  const hasBegun = frame?.next !== undefined || replay.pending.length > 0;
   return useMemo(() => {
-    const prompt = frame && contextAt(frame).prompt;
-    if (!frame || !prompt) return undefined;
+    if (!frame || !thread) return undefined;
     const earlier = requestBefore(frame);
-    return { prompt, earlier, sections: sectionsOf(prompt, (earlier && contextAt(earlier).prompt) ?? undefined) };
-  }, [frame]);
+    const prompt = rebuildRequest(replay, frame, thread);
+    return { prompt, earlier, sections: sectionsOf(prompt, earlier && rebuildRequest(replay, earlier, thread)) };
+  }, [replay, frame, hasBegun, thread]);
 }
 
-export function PromptPanel({ view: { frame, cursor, seek } }: { view: View }): ReactNode {
+export function PromptPanel({ view }: { view: View }): ReactNode {
+  const { frame, cursor, seek } = view;
   const { turn } = frame;
   const requests = turn.frames.filter(asksModel);
   const asking = lastUpTo(requests, cursor) ?? requests[0];
-  const request = useRequest(asking);
+  const request = useRequest(view, asking);
+  if (asking && !request) return <p className="none">Loading…</p>;
   if (!request) {
     return (
       <p className="none">
@@ -71,11 +82,15 @@ export function PromptPanel({ view: { frame, cursor, seek } }: { view: View }): 
       </header>
       <p className="faint">
         About {count(prompt.tokens)} tokens for {prompt.model} ({prompt.protocol} protocol). Sizes are in characters.
-        {prompt.earlier &&
-          ` The ${plural(prompt.earlier.messages, 'message')} of the earlier conversation that followed the system's are left out here.`}
+        {messages.some(({ files }) => files) && ' Files are named, without their bytes.'}
         {earlier &&
           ` Changes are since ${earlier.turn === turn ? 'the attempt before' : `turn ${earlier.turn.number}`}.`}
       </p>
+      {prompt.doubt && (
+        <p className="callout" data-tone="wait">
+          {DOUBTS[prompt.doubt]}
+        </p>
+      )}
       <SizeBar sections={sections} />
       {sections.map((section) => (
         <Fold
@@ -129,7 +144,7 @@ function SectionTitle({ section }: { section: Section }): ReactNode {
 }
 
 function Parts({ section: { name, parts, before } }: { section: Section }): ReactNode {
-  if (name !== 'history') {
+  if (name !== 'history' && name !== 'earlier') {
     const old = before?.parts[0];
     return <MessagePart part={parts[0] ?? { role: old?.role ?? '', text: '' }} before={before && (old?.text ?? '')} />;
   }

@@ -9,6 +9,7 @@ import { Text } from '../parts/text.js';
 import { repeatsRefusal } from '../replay/flows.js';
 import type { Actor } from '../replay/replay.js';
 import { isTold } from '../replay/story.js';
+import { nameActor } from '../replay/twins.js';
 import { countUpTo } from '../replay/up-to.js';
 import type { View } from '../view.js';
 import { ChildResult } from './calls.js';
@@ -80,10 +81,11 @@ function scrollToEnd(story: HTMLElement): void {
 }
 
 function Heading({ view: { replay, seek }, event }: { view: View; event: RunEvent }): ReactNode {
-  const last = replay.actors.get(event.runId)?.turns.get(event.iteration)?.frames.at(-1);
+  const actor = replay.actors.get(event.runId);
+  const last = actor?.turns.get(event.iteration)?.frames.at(-1);
   return (
     <button type="button" className="heading" title="Go to this turn" onClick={() => last && seek(last.index)}>
-      <b>{event.loop}</b> {event.iteration > 0 && turnName(event.iteration)}
+      <b>{actor ? nameActor(actor) : event.loop}</b> {event.iteration > 0 && turnName(event.iteration)}
     </button>
   );
 }

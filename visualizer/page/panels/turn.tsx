@@ -12,7 +12,7 @@ import { contextAfter, contextAt, type Frame } from '../replay/replay.js';
 import { partOf } from '../replay/sections.js';
 import { usageOf } from '../time/waterfall.js';
 import type { View } from '../view.js';
-import { Calls, Children } from './calls.js';
+import { Calls, Children, Recorded, Why } from './calls.js';
 import { EventLine } from './event-line.js';
 import { Pictures } from './pictures.js';
 import { Growth, SizeBar, useRequest } from './prompt.js';
@@ -30,10 +30,11 @@ const GROUPS: readonly [string, readonly RunEvent['type'][]][] = [
 
 type Props = { view: View; fork?: () => void; showPrompt(): void };
 
-export function TurnPanel({ view: { id, frame }, fork, showPrompt }: Props): ReactNode {
+export function TurnPanel({ view, fork, showPrompt }: Props): ReactNode {
+  const { id, frame } = view;
   const { turn } = frame;
   const attempts = attemptsOf(turn);
-  const request = useRequest(attempts[0]?.frame);
+  const request = useRequest(view, attempts[0]?.frame);
   const calls = callsOf(turn);
   const usage = usageOf(turn);
   const [action, flow, ...groups] = GROUPS.map(([title, types]) => {
@@ -119,16 +120,26 @@ function Reply({
 }): ReactNode {
   const { text = '', calls, reasoning, finish } = reply?.raw ?? {};
   const raw = partOf({ role: 'assistant', content: text, calls }).text;
-  const passed = judged.filter(({ verdict }) => !['rejected', 'refused', 'not run'].includes(verdict)).length;
-  const acceptance = passed < judged.length ? `${passed} of ${judged.length} calls passed` : 'accepted';
+  const objected = accepted ? judged.filter(({ objection }) => objection) : [];
+  const unpassed = judged.filter(
+    ({ verdict, objection }) => objection || ['rejected', 'refused', 'not run'].includes(verdict),
+  );
+  const passed = judged.length - unpassed.length;
+  const partly =
+    judged.length === 1 ? `${judged[0]?.verdict} by a guard` : `${passed} of ${judged.length} calls passed`;
+  const acceptance = unpassed.length > 0 ? partly : 'accepted';
   const rejection = refusal ? 'refused by the flow' : 'rejected';
   const verdict = fault ? (fault.kind === 'bad_reply' ? rejection : `failed: ${fault.kind}`) : accepted && acceptance;
   const call = frame.next?.events.findLast((event) => event.type === 'model.call' && event.runId === frame.step.runId);
   return (
-    <div className="card attempt" data-tone={fault ? 'fault' : accepted ? 'action' : 'plain'}>
+    <div
+      className="card attempt"
+      data-tone={fault ? 'fault' : objected.length > 0 ? 'guard' : accepted ? 'action' : 'plain'}
+    >
       <div className="line">
         <b>Attempt {number}</b>
         <span className="pill">{verdict || (reply ? 'not checked' : 'no reply yet')}</span>
+        {accepted && judged.length === 1 && judged[0]?.isRecorded && <Recorded />}
         {finish === 'length' && <span className="tag">cut off</span>}
         <span className="spacer" />
         {call?.type === 'model.call' && (
@@ -143,6 +154,7 @@ function Reply({
       {reasoning && <Fold title="Reasoning">{() => <Text text={reasoning} />}</Fold>}
       {raw && <Text text={raw} limit={REPLY_CHARS} />}
       {fault && <p className="why">{fault.message}</p>}
+      {objected.map(({ id, objection }) => objection && <Why key={id} objection={objection} />)}
     </div>
   );
 }

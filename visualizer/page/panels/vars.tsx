@@ -6,6 +6,7 @@ import { JsonTree } from '../parts/json-tree.js';
 import { CopyButton, Text } from '../parts/text.js';
 import { changesBetween } from '../replay/changes.js';
 import { contextAt, type Frame } from '../replay/replay.js';
+import { nameActor } from '../replay/twins.js';
 import type { View } from '../view.js';
 
 const SHOWN_CHANGES = 12;
@@ -22,7 +23,7 @@ export function VarsPanel({ view: { frame, context } }: { view: View }): ReactNo
   return (
     <div className="scroll">
       <header>
-        <h2>Vars of {frame.turn.actor.loop}</h2>
+        <h2>Vars of {nameActor(actor)}</h2>
         {changed.size > 0 && (
           <span
             className="growth"

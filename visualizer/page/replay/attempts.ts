@@ -1,7 +1,7 @@
 import type { Fault } from '../../../machines/attempts.js';
 import type { ModelReply, Prompt } from '../../../machines/prompt.js';
-import type { RunEventOf } from '../../../src/define/events.js';
-import { contextAt, type Frame, type Turn } from './replay.js';
+import type { RunEvent, RunEventOf } from '../../../src/define/events.js';
+import { contextAt, type Frame, type Replay, type Turn } from './replay.js';
 
 /** One request of a turn. It has no reply while it is under way, or if it was cut off. */
 export type Attempt = {
@@ -14,8 +14,16 @@ export type Attempt = {
   readonly accepted: boolean;
 };
 
-export function asksModel({ step }: Frame): boolean {
-  return step.phase === 'llm' && step.cause !== 'steer';
+export function asksModel(frame: Frame): boolean {
+  const { phase, cause } = frame.step;
+  return phase === 'llm' && cause !== 'steer' && nextMove(frame)?.step.cause !== 'prompt.outdated';
+}
+
+/** What the actor emitted while it was in this frame's state. */
+export function eventsDuring({ frames, pending }: Replay, frame: Frame): RunEvent[] {
+  const end = nextMove(frame)?.index;
+  const events = frames.slice(frame.index + 1, end === undefined ? undefined : end + 1).flatMap((one) => one.events);
+  return [...events, ...(end === undefined ? pending : [])].filter(({ runId }) => runId === frame.step.runId);
 }
 
 export function attemptsOf(turn: Turn): Attempt[] {
@@ -48,6 +56,6 @@ export function requestBefore(frame: Frame): Frame | undefined {
   return earlier;
 }
 
-function nextMove({ next }: Frame): Frame | undefined {
+export function nextMove({ next }: Frame): Frame | undefined {
   return next?.step.cause === 'steer' ? nextMove(next) : next;
 }

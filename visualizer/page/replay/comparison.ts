@@ -5,15 +5,19 @@ import type { Json } from '../../../machines/json.js';
 import type { Outcome, Usage } from '../../../machines/outcome.js';
 import type { RunEventOf } from '../../../src/define/events.js';
 import { attemptsOf } from './attempts.js';
-import { callsOf, type JudgedCall } from './calls.js';
+import { callsOf, childrenOf, type JudgedCall } from './calls.js';
 import { changesBetween } from './changes.js';
 import { type Actor, contextAfter, type Frame, type Replay, type Turn } from './replay.js';
 import { partOf } from './sections.js';
+import { nameActor } from './twins.js';
 
 export type Aspect = 'input' | 'prompt' | 'calls' | 'results' | 'vars' | 'flow';
 
+const BEFORE_CHILDREN: readonly Aspect[] = ['input', 'prompt', 'calls'];
+
 /** `prompt` is missing if the run didn't make this turn's request itself. */
 export type Side = {
+  readonly turn: Turn;
   readonly input: string;
   readonly prompt?: string;
   readonly calls: readonly JudgedCall[];
@@ -41,6 +45,8 @@ export type Totals = {
 
 export type Comparison = {
   readonly pairs: readonly Pair[];
+  /** The difference that came first in time. */
+  readonly first: Pair | undefined;
   readonly totals: readonly Totals[];
   readonly shared: number;
 };
@@ -65,7 +71,7 @@ export function compare(replays: readonly [Replay, Replay]): Comparison {
     const both = turns.map((byKey) => byKey.get(key));
     const { actor, number } = (both[0] ?? both[1]) as Turn;
     const sides = both.map((turn) => turn && sideOf(turn));
-    return { key, loop: actor.loop, number, sides, differs: differences(number, sides) };
+    return { key, loop: nameActor(actor), number, sides, differs: differences(number, sides) };
   });
   const totals = replays.map((replay, side) => {
     const { outcome, meter } = (replay.frames[0] as Frame).turn.actor.latest;
@@ -79,9 +85,21 @@ export function compare(replays: readonly [Replay, Replay]): Comparison {
   });
   return {
     pairs: pairs.filter(({ number, differs }) => number > 0 || differs.length > 0),
+    first: findFirst(pairs.filter(({ differs }) => differs.length > 0)),
     totals,
     shared: Math.max(...inherited.map((part) => part.turns)),
   };
+}
+
+/** A parent's turn begins before those of its children, but its results come after theirs. */
+function findFirst(differing: readonly Pair[]): Pair | undefined {
+  const actors = new Set(differing.flatMap(({ sides }) => sides.flatMap((side) => side?.turn.actor ?? [])));
+  const holdsDifference = (actor: Actor): boolean => actors.has(actor) || actor.children.some(holdsDifference);
+  return differing.find(
+    ({ differs, sides }) =>
+      differs.some((aspect) => BEFORE_CHILDREN.includes(aspect)) ||
+      !sides.some((side) => side && childrenOf(side.turn).some(holdsDifference)),
+  );
 }
 
 /** A turn has the same key in both runs if the same child, by its place in the tree, takes it. */
@@ -100,6 +118,7 @@ function sideOf(turn: Turn): Side {
   ];
   // Each run marks its sections with a random word of its own.
   return {
+    turn,
     input: run.input,
     prompt: parts?.join('\n').replaceAll(run.nonce, '…'),
     calls: callsOf(turn),

@@ -21,6 +21,12 @@ export type Actor = {
   readonly loop: string;
   readonly input: string;
   readonly depth: number;
+  /** Its number among its parent's children, after its ancestors' numbers. Empty for the root. */
+  readonly place: string;
+  /** The vars that it was started with, and its options, each as JSON. */
+  readonly given: ReadonlyMap<string, string>;
+  /** All the tree's runs of its loop, itself included. */
+  readonly twins: readonly Actor[];
   readonly children: Actor[];
   readonly frames: Frame[];
   readonly turns: Map<number, Turn>;
@@ -69,6 +75,7 @@ export class Replay {
   readonly flows = new Flows();
   /** What has happened since the last step. */
   pending: readonly RunEvent[] = [];
+  readonly #byLoop = new Map<string, Actor[]>();
   readonly #busy = new Set<Actor>();
   #clock = 0;
 
@@ -119,9 +126,15 @@ export class Replay {
   }
 
   #addActor(latest: LoopContext): Actor {
-    const { id, loop, input, ancestors, parentId = '' } = latest.run;
+    const { id, loop, input, ancestors, parentId = '', givenVars = [] } = latest.run;
+    const values = [...givenVars.map((name) => [name, latest.vars[name]] as const), ...Object.entries(latest.options)];
+    const given = new Map(values.map(([name, value]) => [name, JSON.stringify(value) ?? '']));
+    const place = ancestors.length > 0 ? id.split('.').slice(-ancestors.length).join('.') : '';
+    const twins = this.#byLoop.get(loop) ?? [];
     const empty = { children: [], frames: [], turns: new Map(), moves: new Map() };
-    const actor: Actor = { id, loop, input, depth: ancestors.length, latest, ...empty };
+    const actor: Actor = { id, loop, input, depth: ancestors.length, place, given, twins, latest, ...empty };
+    twins.push(actor);
+    this.#byLoop.set(loop, twins);
     this.actors.get(parentId)?.children.push(actor);
     this.actors.set(id, actor);
     return actor;

@@ -1,9 +1,10 @@
 // A prompt, cut into its sections and compared with the one before.
-import type { Message, Prompt, Sections } from '../../../machines/prompt.js';
+import type { Message, Sections } from '../../../machines/prompt.js';
+import type { SentPrompt } from './request.js';
 
-export type SectionName = keyof Sections;
+export type SectionName = keyof Sections | 'earlier';
 
-const SECTION_NAMES: readonly SectionName[] = ['system', 'tools', 'input', 'history', 'tail'];
+const SECTION_NAMES: readonly SectionName[] = ['system', 'tools', 'earlier', 'input', 'history', 'tail'];
 
 export type Part = { readonly role: string; readonly text: string };
 
@@ -18,14 +19,16 @@ export type Section = {
 
 export type Line = { readonly text: string; readonly mark?: 'added' | 'removed' };
 
-export function sectionsOf(prompt: Prompt, earlier?: Prompt): Section[] {
+export function sectionsOf(prompt: SentPrompt, earlier?: SentPrompt): Section[] {
   const [now, then] = [partsOf(prompt), earlier && partsOf(earlier)];
   return SECTION_NAMES.map((name) => {
-    const section = { name, chars: prompt.sections[name], parts: now[name], changed: false };
+    const sizeIn = ({ sections }: SentPrompt, parts: readonly Part[]): number =>
+      name === 'earlier' ? parts.reduce((chars, { text }) => chars + text.length, 0) : sections[name];
+    const section = { name, chars: sizeIn(prompt, now[name]), parts: now[name], changed: false };
     if (!earlier || !then) return section;
     const differs = now[name].findIndex(({ text }, index) => text !== then[name][index]?.text);
     const same = differs < 0 ? now[name].length : differs;
-    const before = { chars: earlier.sections[name], parts: then[name], same };
+    const before = { chars: sizeIn(earlier, then[name]), parts: then[name], same };
     return { ...section, before, changed: differs >= 0 || then[name].length !== same };
   }).filter(({ parts, changed }) => parts.length > 0 || changed);
 }
@@ -49,7 +52,7 @@ export function markLines(before: string, after: string): Line[] {
   return marked;
 }
 
-function partsOf({ messages, sections, tools, schema }: Prompt): Record<SectionName, Part[]> {
+function partsOf({ messages, sections, tools, schema, earlierCount }: SentPrompt): Record<SectionName, Part[]> {
   const parts = messages.map(partOf);
   const tail: Part[] = [];
   // The tail ends the last message, after a blank line if that message has more in it.
@@ -63,6 +66,7 @@ function partsOf({ messages, sections, tools, schema }: Prompt): Record<SectionN
   return {
     system: parts.slice(0, 1),
     tools: offer ? [{ role: tools ? 'tools' : 'schema', text: JSON.stringify(offer, null, 2) }] : [],
+    earlier: parts.splice(1, earlierCount),
     input: parts.slice(1, 2),
     history: parts.slice(2),
     tail,

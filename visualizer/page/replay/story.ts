@@ -9,6 +9,7 @@ export type Entry = { readonly index: number; readonly event: RunEvent };
 const UNTOLD: readonly RunEvent['type'][] = [
   'state',
   'prompt',
+  'request',
   'usage',
   'model.call',
   'timeline',

@@ -3,9 +3,12 @@ import type { ReactNode } from 'react';
 import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 import { isEnded } from '../../../src/store/steps.js';
 import { costOf, count, duration, turnName } from '../format.js';
+import { Recorded } from '../panels/calls.js';
 import { Icon } from '../parts/icon.js';
 import { useRows } from '../parts/rows.js';
+import { listRecorded } from '../replay/calls.js';
 import type { Frame, Turn } from '../replay/replay.js';
+import { nameActor, tellApart } from '../replay/twins.js';
 import { type Tone, toneOf } from '../tone.js';
 import type { View } from '../view.js';
 
@@ -77,10 +80,19 @@ export function Waterfall({ view, unpin }: { view: View; unpin(): void }): React
               <span className="label" style={{ paddingLeft: Math.min(turn.actor.depth, 4) * 8 }}>
                 <span className="number">{turn.number || (turn.actor.depth > 0 && <Icon name="child" />)}</span>
                 <span
-                  title={`${turn.actor.loop}, ${turnName(turn.number)}`}
+                  title={`${nameActor(turn.actor)}, ${turnName(turn.number)}`}
                   data-start={turn.number === 0 || undefined}
                 >
-                  {labelOf(turn)} <span className="faint">{gistOf(turn)}</span>
+                  {turn.number > 0 && turn.actor.twins.length > 1 && (
+                    <span className="faint">#{turn.actor.place} </span>
+                  )}
+                  {labelOf(turn)}{' '}
+                  {listRecorded(turn).length > 0 && (
+                    <>
+                      <Recorded />{' '}
+                    </>
+                  )}
+                  <span className="faint">{gistOf(turn)}</span>
                 </span>
               </span>
               <span className="spans">
@@ -115,12 +127,12 @@ export function Waterfall({ view, unpin }: { view: View; unpin(): void }): React
 }
 
 function labelOf({ number, actor, events }: Turn): string {
-  if (number === 0) return actor.loop;
+  if (number === 0) return nameActor(actor);
   return events.flatMap((event) => (event.type === 'action' ? event.name : [])).join(', ') || '…';
 }
 
 function gistOf({ number, actor, events }: Turn): string {
-  if (number === 0 && actor.depth > 0) return actor.input.slice(0, GIST_CHARS);
+  if (number === 0 && actor.depth > 0) return tellApart(actor) || actor.input.slice(0, GIST_CHARS);
   const params = events.find((event) => event.type === 'action')?.params;
   const values = Object.values(params ?? {}).filter((value) => typeof value !== 'object');
   return values.join(', ').slice(0, GIST_CHARS);

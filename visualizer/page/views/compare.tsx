@@ -4,6 +4,8 @@ import type { JsonObject } from '../../../machines/json.js';
 import { nameState } from '../../../src/define/flow/flow.js';
 import type { ListedRun } from '../../protocol.js';
 import type { Choice } from '../choice.js';
+import { Dock } from '../controls/dock.js';
+import { nameEvalRun } from '../eval-marks.js';
 import { count, dollars, duration, plural, statusOf, turnName } from '../format.js';
 import { Calls } from '../panels/calls.js';
 import { EventLine } from '../panels/event-line.js';
@@ -13,10 +15,11 @@ import { Markdown } from '../parts/markdown.js';
 import { Text } from '../parts/text.js';
 import { changesBetween } from '../replay/changes.js';
 import { compare, type Pair, type Side, type Totals } from '../replay/comparison.js';
-import { Replay } from '../replay/replay.js';
+import { Replay, type Turn } from '../replay/replay.js';
 import { markLines } from '../replay/sections.js';
 import { useQuery } from '../server.js';
 import { toneOf } from '../tone.js';
+import type { Send } from '../view.js';
 
 const SHOWN_PAIRS = 20;
 const SHOWN_LINES = 60;
@@ -32,7 +35,9 @@ const FIGURES: readonly [name: string, of: (totals: Totals) => number | undefine
 
 type Loaded = { readonly summary: ListedRun; readonly replay: Replay };
 
-export function CompareView({ choice, run, against }: { choice: Choice; run: Loaded; against: string }): ReactNode {
+type Props = { choice: Choice; run: Loaded; against: string; send: Send };
+
+export function CompareView({ choice, run, against, send }: Props): ReactNode {
   const listed = choice.runs.find(({ id }) => id === against);
   const { value: stored, error } = useQuery('run', against, listed?.status);
   const other = useMemo(() => stored && new Replay().append(stored.steps), [stored]);
@@ -40,8 +45,10 @@ export function CompareView({ choice, run, against }: { choice: Choice; run: Loa
   const comparison = useMemo(() => other && compare([other, run.replay]), [other, run.replay, length]);
   if (!comparison || !stored) return <main className="notice">{error ?? 'Loading…'}</main>;
 
-  const { pairs, totals, shared } = comparison;
-  const first = pairs.find(({ differs }) => differs.length > 0);
+  const { pairs, first, totals, shared } = comparison;
+  const control = (choice.server.link === 'open' && choice.server.control) || undefined;
+  const openTurn = (side: number, { actor, number }: Turn): void =>
+    choice.choose({ run: side === 0 ? against : run.summary.id, actor: actor.id, turn: String(number) });
   const isSameEnd =
     totals[0]?.outcome?.answer === totals[1]?.outcome?.answer &&
     totals[0]?.outcome?.status === totals[1]?.outcome?.status;
@@ -55,6 +62,9 @@ export function CompareView({ choice, run, against }: { choice: Choice; run: Loa
             : 'They differ only in how they end'}
         {shared > 0 && <span className="faint"> {plural(shared, 'turn')} before the fork in common</span>}
       </h1>
+      {run.summary.status === 'waiting' && (
+        <Dock view={{ id: run.summary.id, replay: run.replay, control, send }} summary={run.summary} />
+      )}
       <table aria-label="Totals">
         <thead>
           <tr>
@@ -72,7 +82,7 @@ export function CompareView({ choice, run, against }: { choice: Choice; run: Loa
                   </span>
                   <b>{summary.loop}</b>
                   {summary.meta?.forkOf !== undefined && <span className="tag">fork</span>}
-                  <span className="gist">{summary.id}</span>
+                  <span className="gist">{nameEvalRun(summary) ?? summary.id}</span>
                 </button>
               </th>
             ))}
@@ -104,13 +114,15 @@ export function CompareView({ choice, run, against }: { choice: Choice; run: Loa
         </tbody>
       </table>
       <Paged items={pairs} size={Math.max(SHOWN_PAIRS, first ? pairs.indexOf(first) + 1 : 0)}>
-        {(pair) => <PairOfTurns key={pair.key} pair={pair} isFirst={pair === first} />}
+        {(pair) => <PairOfTurns key={pair.key} pair={pair} isFirst={pair === first} open={openTurn} />}
       </Paged>
     </main>
   );
 }
 
-function PairOfTurns({ pair: { loop, number, sides, differs }, isFirst }: { pair: Pair; isFirst: boolean }): ReactNode {
+type PairProps = { pair: Pair; isFirst: boolean; open(side: number, turn: Turn): void };
+
+function PairOfTurns({ pair: { loop, number, sides, differs }, isFirst, open }: PairProps): ReactNode {
   const [a, b] = sides;
   const title = (
     <>
@@ -137,6 +149,11 @@ function PairOfTurns({ pair: { loop, number, sides, differs }, isFirst }: { pair
                 {side?.flowEvents.map((event) => (
                   <EventLine key={event.seq} event={event} />
                 ))}
+                {side && (
+                  <button type="button" className="more" onClick={() => open(index, side.turn)}>
+                    Open this turn
+                  </button>
+                )}
               </div>
             ))}
           </div>

@@ -1,19 +1,20 @@
-// An eval's tables. It is known by the marks that `evaluate` leaves on its runs.
+// An eval's tables.
 import type { ReactNode } from 'react';
 import { type EvalMark, meansOf } from '../../../src/testing/eval/report.js';
 import type { ListedRun } from '../../protocol.js';
 import type { Choice } from '../choice.js';
+import { countScored, readMark } from '../eval-marks.js';
 import { costOf, count, dayOrTime, duration, plural } from '../format.js';
 import type { Tone } from '../tone.js';
 
 type Marked = EvalMark & { readonly run: ListedRun };
 
-/** The earliest first. A fork has its original's `meta`, and is no part of the eval. */
+/** The earliest first. */
 function markedOf(runs: readonly ListedRun[]): Marked[] {
-  const marked = runs
-    .filter(({ meta }) => meta?.eval && !meta.forkOf)
-    .map((run) => ({ ...(run.meta?.eval as EvalMark), run }));
-  return marked.filter(({ id }) => typeof id === 'string').reverse();
+  return runs.toReversed().flatMap((run) => {
+    const mark = readMark(run);
+    return mark ? { ...mark, run } : [];
+  });
 }
 
 const distinct = (names: readonly string[]): string[] => [...new Set(names)];
@@ -21,7 +22,12 @@ const distinct = (names: readonly string[]): string[] => [...new Set(names)];
 const toneOfScore = (score: number): Tone => (score >= 1 ? 'action' : score > 0 ? 'wait' : 'fault');
 
 export function EvalList({ choice: { runs, subject, choose } }: { choice: Choice }): ReactNode {
-  const latest = [...new Map(markedOf(runs).map((marked) => [marked.id, marked])).values()].reverse();
+  const all = markedOf(runs);
+  const latest = [...new Map(all.map((marked) => [marked.id, marked])).values()].reverse();
+  const isIncomplete = (id: string): boolean => {
+    const { scored, planned } = countScored(all.filter((marked) => marked.id === id));
+    return scored < planned;
+  };
   if (latest.length === 0) return null;
   return (
     <section className="actors" aria-label="Evals">
@@ -38,6 +44,7 @@ export function EvalList({ choice: { runs, subject, choose } }: { choice: Choice
             onClick={() => choose({ eval: id })}
           >
             <b>{run.loop}</b>
+            {isIncomplete(id) && <span className="tag">incomplete</span>}
             <span className="spacer" />
             <time className="faint">{dayOrTime(run.startedAt)}</time>
           </button>
@@ -51,16 +58,22 @@ export function EvalView({ choice: { runs, choose }, id }: { choice: Choice; id:
   const all = markedOf(runs).filter((marked) => marked.id === id);
   const variants = distinct(all.map(({ variant }) => variant));
   const scorers = distinct(all.flatMap(({ row }) => Object.keys(row?.scores ?? {})));
-  const score = (value = 0): ReactNode => (
-    <span className="pill" data-tone={toneOfScore(value)}>
+  const { scored: done, planned } = countScored(all);
+  const score = (value = 0, isPartial = false): ReactNode => (
+    <span className="pill" data-tone={isPartial ? 'plain' : toneOfScore(value)}>
       {value.toFixed(2)}
     </span>
   );
   return (
-    <main className="sheet scroll">
+    <main className="sheet scroll evals">
       <h1>
         Eval of {all[0]?.run.loop ?? id} <span className="faint">{plural(all.length, 'run')}</span>
       </h1>
+      {done < planned && (
+        <p className="callout" data-tone="wait" role="status">
+          This eval is incomplete: {done} of {plural(planned, 'run')} have been scored. The means leave out the rest.
+        </p>
+      )}
       <table aria-label="Means">
         <thead>
           <tr>
@@ -73,11 +86,20 @@ export function EvalView({ choice: { runs, choose }, id }: { choice: Choice; id:
           {variants.map((variant) => {
             const scored = all.filter((marked) => marked.variant === variant && marked.row);
             const { scores, usage, ms } = meansOf(scored.flatMap(({ row }) => row ?? []));
+            const due = all[0]?.planned?.runs ?? all.filter((marked) => marked.variant === variant).length;
             const worstAt = (name: string): Marked | undefined =>
               scored.toSorted((a, b) => (a.row?.scores[name] ?? 0) - (b.row?.scores[name] ?? 0))[0];
             return (
               <tr key={variant}>
-                <th>{variant}</th>
+                <th>
+                  {variant}
+                  {scored.length < due && (
+                    <>
+                      {' '}
+                      <span className="tag">{`${scored.length} of ${due}`}</span>
+                    </>
+                  )}
+                </th>
                 {scorers.map((name) => (
                   <td key={name}>
                     <button
@@ -87,7 +109,7 @@ export function EvalView({ choice: { runs, choose }, id }: { choice: Choice; id:
                       onClick={() => choose({ run: worstAt(name)?.run.id })}
                       disabled={scored.length === 0}
                     >
-                      {score(scores[name])}
+                      {scored.length === 0 ? '–' : score(scores[name], scored.length < due)}
                     </button>
                   </td>
                 ))}

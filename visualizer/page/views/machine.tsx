@@ -45,6 +45,8 @@ export function MachineView({ choice, machine }: { choice: Choice; machine: Show
   /** Unset, the page follows the machine. */
   const [place, setPlace] = useState<number>();
   const [isLarge, setLarge] = useState(false);
+  /** The state whose loops are listed, since it has started several. */
+  const [asked, setAsked] = useState<string>();
   const drawing = useDrawing(JSON.stringify(graph), () => graph);
   const move = moves.find(({ number }) => number === place) ?? moves.at(-1);
   const visits = new Map(machine.visits);
@@ -58,7 +60,10 @@ export function MachineView({ choice, machine }: { choice: Choice; machine: Show
   });
 
   function lookOf({ id, kind }: DrawnState): StateLook {
-    const child = children.findLast(({ state }) => state === id);
+    const own = children.filter(({ state }) => state === id);
+    const child = own.at(-1);
+    const only = own.length === 1 ? child : undefined;
+    const list = { does: `choose one of its ${own.length} loops and machines`, act: () => setAsked(id) };
     const active = move?.active.includes(id) ?? false;
     return {
       tone: child
@@ -72,8 +77,8 @@ export function MachineView({ choice, machine }: { choice: Choice; machine: Show
             : 'plain',
       active,
       visits: visits.get(id) ?? 0,
-      note: child && `↳ ${child.name.slice(0, 14)}`,
-      click: child && { does: `open ${child.name}`, act: child.open },
+      note: child && `↳ ${only ? only.name.slice(0, 14) : `${own.length} inside`}`,
+      click: only ? { does: `open ${only.name}`, act: only.open } : child && list,
     };
   }
 
@@ -91,6 +96,7 @@ export function MachineView({ choice, machine }: { choice: Choice; machine: Show
           <span className="pill" data-tone={toneOf(status)}>
             {status}
           </span>
+          {graph.isParallel && <span className="tag">parallel</span>}
           <span className="hint">Click a state that runs a loop to open it</span>
           <IconButton
             name="enlarge"
@@ -106,6 +112,18 @@ export function MachineView({ choice, machine }: { choice: Choice; machine: Show
             isLive={status === 'active' && place === undefined}
             lookOf={lookOf}
           />
+        )}
+        {asked && (
+          <fieldset className="invoked" aria-label="Loops of the state">
+            Open:
+            {children
+              .filter(({ state }) => state === asked)
+              .map((child) => (
+                <button type="button" key={child.key} title={child.gist} onClick={child.open}>
+                  {child.name} <span className="faint">{child.status}</span>
+                </button>
+              ))}
+          </fieldset>
         )}
         {graph.interrupts.length > 0 && (
           <p className="faint">

@@ -1,4 +1,6 @@
 import { type ReactNode, useMemo, useRef, useState } from 'react';
+import { createPortal } from 'react-dom';
+import type { ThreadEntry } from '../../../machines/thread.js';
 import type { ListedRun } from '../../protocol.js';
 import { boot } from '../boot.js';
 import { Chart } from '../chart/chart.js';
@@ -13,20 +15,29 @@ import { Boundary } from '../parts/boundary.js';
 import type { Refusal } from '../replay/flows.js';
 import { contextAt, type Frame, type Replay, type Turn } from '../replay/replay.js';
 import { lastUpTo } from '../replay/up-to.js';
+import { useQuery } from '../server.js';
 import { Scrubber } from '../time/scrubber.js';
 import { Waterfall } from '../time/waterfall.js';
 import type { Send, View } from '../view.js';
 
-type Props = { choice: Choice; replay: Replay; summary: ListedRun; send: Send; lists: ReactNode };
+type Props = { choice: Choice; replay: Replay; summary: ListedRun; send: Send; actorSlot: HTMLElement | null };
 
-export function RunView({ choice, replay, summary, send, lists }: Props): ReactNode {
-  const { server, isFile } = choice;
+const NO_ENTRIES: readonly ThreadEntry[] = [];
+
+export function RunView({ choice, replay, summary, send, actorSlot }: Props): ReactNode {
+  const { server, subject, isFile } = choice;
   /** Unset, the scrubber stays at the end. */
-  const [place, setPlace] = useState<number>();
+  const [place, setPlace] = useState(
+    () =>
+      replay.actors
+        .get(subject.actor ?? summary.id)
+        ?.turns.get(Number(subject.turn))
+        ?.frames.at(-1)?.index,
+  );
   /** Unset, the page shows whichever actor moved last. */
   const [pinnedId, setPinnedId] = useState<string>();
   const [forking, setForking] = useState<Turn>();
-  const [tab, setTab] = useState<Tab>('Story');
+  const [tab, setTab] = useState<Tab>(subject.turn ? 'Turn' : 'Story');
   const inspector = useRef<HTMLElement>(null);
 
   const last = replay.frames.length - 1;
@@ -35,10 +46,14 @@ export function RunView({ choice, replay, summary, send, lists }: Props): ReactN
   const frame = (pinned && lastUpTo(pinned.frames, cursor)) ?? (replay.frames[cursor] as Frame);
   const context = useMemo(() => contextAt(frame), [frame]);
   const control = server.link === 'open' ? (server.control ?? undefined) : undefined;
+  const isServed = !isFile && summary.earlier !== undefined;
+  const served = useQuery('conversation', isServed ? summary.id : undefined, summary.status);
+  const thread = isServed && !served.error ? served.value : (choice.earlier ?? NO_ENTRIES);
 
   const view: View = {
     id: summary.id,
     replay,
+    thread,
     cursor,
     frame,
     context,
@@ -66,11 +81,8 @@ export function RunView({ choice, replay, summary, send, lists }: Props): ReactN
   }
 
   return (
-    <div className="workspace">
-      <nav className="sidebar">
-        <ActorTree view={view} pinned={pinned} pin={setPinnedId} />
-        {lists}
-      </nav>
+    <>
+      {actorSlot && createPortal(<ActorTree view={view} pinned={pinned} pin={setPinnedId} />, actorSlot)}
       <main className="stage">
         <div className="charts">
           <Chart view={view} breakpoints={isFile ? undefined : server.breakpoints} />
@@ -95,6 +107,6 @@ export function RunView({ choice, replay, summary, send, lists }: Props): ReactN
           show={(run) => choice.choose({ run })}
         />
       )}
-    </div>
+    </>
   );
 }

@@ -1,6 +1,7 @@
 // A run that waited let later messages pass. Its model is told what ran for them, so that it doesn't do that again.
+
+import type { RunFacts } from '../../../../machines/loop/context.js';
 import type { Message } from '../../../../machines/prompt.js';
-import type { PromptTarget } from '../target.js';
 import { paragraphs, section } from '../text.js';
 import { clipToTokens } from '../tokens.js';
 import { deedLine } from './account.js';
@@ -17,7 +18,7 @@ type Request = { readonly messages: readonly Message[]; readonly tailChars: numb
 export function withMeanwhile(
   request: Request,
   deeds: readonly Deed[],
-  { loop, nonce }: Pick<PromptTarget, 'loop' | 'nonce'>,
+  { loop, nonce }: Pick<RunFacts, 'loop' | 'nonce'>,
   maxTokens: number,
 ): Request & { readonly deeds?: number } {
   if (deeds.length === 0 && !request.messages.some((message) => 'deeds' in message)) return request;
@@ -25,7 +26,7 @@ export function withMeanwhile(
   function tell({ deeds: count = 0, ...message }: Message & { role: 'user' }): Message & { role: 'user' } {
     const lines = deeds
       .slice(told, count)
-      .map((deed) => `- ${deedLine(deed.loop === loop.name ? deed : nameOnly(deed), MAX_PART_CHARS)}`);
+      .map((deed) => `- ${deedLine(deed.loop === loop ? deed : nameOnly(deed), MAX_PART_CHARS)}`);
     told = Math.max(told, count);
     if (lines.length === 0) return message;
     const heading = 'While you waited, the user sent more messages. These actions ran for them, so do not repeat them:';

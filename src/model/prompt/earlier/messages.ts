@@ -2,10 +2,10 @@
 import type { Echo, Note } from '../../../../machines/history.js';
 import type { Message } from '../../../../machines/prompt.js';
 import type { CallRecord, Previous } from '../../../../machines/thread.js';
-import { ANSWER_ACTION } from '../../../define/built-in-actions.js';
+import { ANSWER_ACTION } from '../../../define/reserved-names.js';
 import { openingMessage, remarksOf, turnMessages } from '../history.js';
 import { preambleMessages } from '../preamble.js';
-import type { PromptTarget } from '../target.js';
+import type { Reader } from '../target.js';
 import { defuse, paragraphs, section } from '../text.js';
 import { answerOf, deedLine, waitLine } from './account.js';
 import { deedsOf, type Episode, hasRun, nameOnly, type PastTurn, type Work } from './episodes.js';
@@ -23,12 +23,12 @@ const UNFINISHED: Partial<Record<CallRecord['status'], string>> = {
 const user = (...parts: (string | undefined | false)[]): Message[] =>
   parts.some(Boolean) ? [{ role: 'user', content: paragraphs(...parts), aside: true }] : [];
 
-export function remark(heading: string, lines: readonly string[], { nonce }: PromptTarget): string | false {
+export function remark(heading: string, lines: readonly string[], { nonce }: Reader): string | false {
   return lines.length > 0 && section('NOTE', nonce, [heading, ...lines.map((line) => `- ${line}`)].join('\n'));
 }
 
 /** The first opening of a request also says how blocks are written. */
-export function episodeMessages(episode: Episode, target: PromptTarget, isFirst: boolean): Message[] {
+export function episodeMessages(episode: Episode, target: Reader, isFirst: boolean): Message[] {
   const { message, withdrawn = [], works, waits, ending } = episode;
   const { nonce } = target;
   const messages = user(
@@ -41,7 +41,7 @@ export function episodeMessages(episode: Episode, target: PromptTarget, isFirst:
   if (message === undefined && works.size === 0 && !ending) return messages;
 
   const all = [...works.values()];
-  const own = all.filter(({ loop }) => loop === target.loop.name);
+  const own = all.filter(({ loop }) => loop === target.wording.loop);
   if (message === undefined) messages.push(...user(section('NOTE', nonce, 'Work on an earlier message goes on.')));
   else if (own.length === 0) messages.push(openingMessage({ query: message, notes: [], isFirst }, target));
   for (const [index, work] of own.entries()) {
@@ -55,7 +55,9 @@ export function episodeMessages(episode: Episode, target: PromptTarget, isFirst:
   const heard = own.flatMap(({ turns }) => turns.flatMap(({ notes }) => notes));
   const unheard = episode.steers.filter((text) => !heard.some((note) => note.kind === 'steer' && note.text === text));
   const others = deedsOf(all.filter((work) => !own.includes(work))).filter(hasRun);
-  const unexplained = [...waits.values()].filter(({ kind, loop }) => kind !== 'approval' || loop !== target.loop.name);
+  const unexplained = [...waits.values()].filter(
+    ({ kind, loop }) => kind !== 'approval' || loop !== target.wording.loop,
+  );
   messages.push(
     ...user(
       message !== undefined &&
@@ -100,7 +102,7 @@ function lasting(notes: readonly Note[]): Note[] {
   return notes.filter(({ kind }) => kind !== 'loaded');
 }
 
-function pastTurnMessages({ calls, notes, ...turn }: PastTurn, target: PromptTarget): Message[] {
+function pastTurnMessages({ calls, notes, ...turn }: PastTurn, target: Reader): Message[] {
   if (calls.length === 0)
     return [...preambleMessages(turn.preamble, target), ...user(...remarksOf(lasting(notes), target))];
   const results = calls.flatMap(({ index, status, args }, call): Note[] => {
@@ -120,7 +122,7 @@ function pastTurnMessages({ calls, notes, ...turn }: PastTurn, target: PromptTar
 }
 
 /** As the model should write one, so that the conversation teaches the format. */
-function answerMessage(ending: Previous | undefined, echo: Echo | undefined, target: PromptTarget): Message {
+function answerMessage(ending: Previous | undefined, echo: Echo | undefined, target: Reader): Message {
   if (target.protocol === 'tools') {
     const output = ending?.answer !== undefined && ending.output !== undefined && JSON.stringify(ending.output);
     const content = defuse(paragraphs(answerOf(ending), output) || '(No answer.)');

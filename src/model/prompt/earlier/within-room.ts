@@ -1,9 +1,9 @@
 // The earlier conversation in a request. A stored prompt leaves it out, since the thread has it.
 import type { LoopContext } from '../../../../machines/loop/context.js';
-import type { Message, Prompt } from '../../../../machines/prompt.js';
+import type { Message, Prompt, Wording } from '../../../../machines/prompt.js';
 import type { EntryOf } from '../../../../machines/thread.js';
 import { appendMessage, tailsIn } from '../preamble.js';
-import type { PromptTarget } from '../target.js';
+import type { Reader } from '../target.js';
 import { paragraphs, section } from '../text.js';
 import { clipToTokens, type Size, sizeOf } from '../tokens.js';
 import { digestOf, waitLine } from './account.js';
@@ -34,15 +34,15 @@ export const nothingEarlier: Earlier = { messages: [], chars: 0, tokens: 0, hasO
 const made = new WeakMap<Conversation, Map<string, Earlier>>();
 
 /** At most about `room` tokens. The same arguments always give the same messages. */
-export function earlierOf(conversation: Conversation, target: PromptTarget, room: number): Earlier {
-  const key = JSON.stringify([target.loop.name, target.model, target.protocol, target.nonce, room]);
+export function earlierOf(conversation: Conversation, target: Reader, room: number): Earlier {
+  const key = JSON.stringify([target.wording.loop, target.model, target.protocol, target.nonce, room]);
   const known = made.get(conversation) ?? new Map<string, Earlier>();
   const earlier = known.get(key) ?? withinRoom(conversation, target, room);
   made.set(conversation, known.set(key, earlier));
   return earlier;
 }
 
-function withinRoom({ summary, episodes }: Conversation, target: PromptTarget, room: number): Earlier {
+function withinRoom({ summary, episodes }: Conversation, target: Reader, room: number): Earlier {
   const waits = (summary?.waits ?? []).map((wait) => waitLine(wait, MAX_WAIT_CHARS));
   const headOf = (digest: string): Message[] => {
     const text = paragraphs(summary && clipToTokens(summary.text, room * SUMMARY_SHARE), digest);
@@ -68,7 +68,7 @@ function withinRoom({ summary, episodes }: Conversation, target: PromptTarget, r
   const digest = dropped > 0 ? digestOf(episodes.slice(0, dropped), room * DIGEST_SHARE) : '';
   const messages = [...headOf(digest), ...parts.slice(dropped).flat()];
   const works = episodes.slice(dropped).flatMap((episode) => [...episode.works.values()]);
-  const turns = works.flatMap((work) => (work.loop === target.loop.name ? work.turns : []));
+  const turns = works.flatMap((work) => (work.loop === target.wording.loop ? work.turns : []));
   const reactive = tailsIn(turns.map(({ preamble }) => preamble)).findLast((tail) => tail.reactive)?.reactive;
   return { messages, ...sizeOf(messages), hasOpening: first >= 0, room, reactive };
 }
@@ -76,12 +76,12 @@ function withinRoom({ summary, episodes }: Conversation, target: PromptTarget, r
 /** All the messages of the prompt in this context: the system's, the earlier ones, and the run's own. */
 export function messagesOf(
   context: LoopContext,
-  loop: PromptTarget['loop'],
+  wording: Wording,
   conversation: Conversation | undefined,
 ): readonly Message[] {
   const { messages, model, protocol, earlier } = context.prompt as Prompt;
   if (!earlier || !conversation) return messages;
-  const target = { loop, model, protocol, nonce: context.run.nonce };
+  const target = { wording, model, protocol, nonce: context.run.nonce };
   return joinedWith(messages, earlierOf(conversation, target, earlier.room).messages);
 }
 
