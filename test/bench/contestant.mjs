@@ -1,10 +1,14 @@
 // One engine in one process. It does what its parent asks, checks that the work was done, and reports the cost.
+
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { getActiveResourcesInfo } from 'node:process';
 import { answer, longText, SLOW_TOOL_MS } from './work.mjs';
 
 const [engine, baseURL, database] = process.argv.slice(2);
-const { create } = await import(`./engines/${engine}.mjs`);
+const { create, createListener } = await import(`./engines/${engine}.mjs`);
 
 const seen = { calls: 0, chars: 0, saved: '', firstTextAt: undefined };
 const handlers = {
@@ -28,6 +32,8 @@ const onText = (text) => {
 };
 
 const runners = new Map();
+const urls = new Map();
+const delays = monitorEventLoopDelay({ resolution: 5 });
 let inFlight;
 
 async function play(model, runs, together = false) {
@@ -66,6 +72,21 @@ const commands = {
     await play(model, 1);
     return { firstText: seen.firstTextAt - start, end: performance.now() - start };
   },
+  /** Gives the URL of a server with the engine's chat route. */
+  async serve({ model }) {
+    if (!urls.has(model)) {
+      const server = createServer(createListener({ baseURL, model, handlers, database }));
+      await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 2_048 }), 'listening');
+      urls.set(model, `http://127.0.0.1:${server.address().port}`);
+    }
+    return urls.get(model);
+  },
+  cpuSoFar() {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1_000;
+  },
+  watchDelay: () => delays.enable(),
+  delay: () => delays.percentile(99) / 1e6,
   heap: settledHeap,
   begin({ model, runs }) {
     inFlight = play(model, runs, true);

@@ -33,7 +33,7 @@ export async function startServer() {
 export async function startContestant(engine, { baseURL }, database = '') {
   const child = fork(new URL('contestant.mjs', import.meta.url), [engine, baseURL, database], {
     env,
-    execArgv: ['--expose-gc'],
+    execArgv: ['--expose-gc', ...process.execArgv],
   });
   const died = once(child, 'exit').then(() => Promise.reject(new Error(`${engine} failed.`)));
   const reply = async () => (await Promise.race([once(child, 'message'), died]))[0].value;

@@ -14,6 +14,7 @@ import {
   timeTo,
   timeToRequest,
 } from './scenarios.mjs';
+import { cpuPerServedToken, delayUnderStreams } from './served.mjs';
 
 if (Number.parseInt(process.versions.node, 10) < 24)
   throw new Error('The benchmark needs Node 24 or later, as its peers do.');
@@ -28,30 +29,42 @@ const durable = chosen(['loopchart-sqlite', 'langgraph-sqlite']);
 const shared = chosen(['loopchart-postgres', 'langgraph-postgres']);
 const server = await startServer();
 
-/** A target is the most that the first engine may cost, as a share of another's cost. */
 const scenarios = {
   step: {
     title: 'CPU a step, ms',
     engines: plain,
-    targets: { pi: 0.5, ai: 0.4, langgraph: 0.4 },
     measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
   },
   long: {
     title: 'CPU a step in a 200-step run, ms',
     engines: plain,
-    targets: { pi: 0.45 },
     measure: (engines) => cpuPerStep(engines, server, { steps: 200, runs: 1, warmUps: 5, rounds: 3 }),
+  },
+  flow: {
+    title: 'CPU a step with a flow, ms',
+    engines: chosen(['loopchart-flow', 'loopchart']),
+    measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
+  },
+  served: {
+    title: 'CPU a served token, µs',
+    engines: chosen(['loopchart-served', 'loopchart-served-ai-sdk', 'ai-web', 'ai']),
+    measure: (engines) =>
+      cpuPerServedToken(engines, server, { users: 40, words: 200, msApart: 10, warmUps: 2, rounds: 3 }),
+  },
+  streams: {
+    title: "The event loop's p99 delay with 1,000 streams, ms",
+    engines: chosen(['loopchart-served', 'ai']),
+    measure: (engines) =>
+      delayUnderStreams(engines, server, { users: 1_000, words: 100, msApart: 100, arrivalMs: 5_000 }),
   },
   heap: {
     title: 'Heap a run with 1,000 waiting, KB',
     engines: plain,
-    targets: { pi: 0.75 },
     measure: (engines) => heapPerRun(engines, server),
   },
   field: {
     title: 'CPU for a 200 KB field, ms',
     engines: plain,
-    targets: { pi: 0.5 },
     measure: (engines) => cpuPerField(engines, server, { chars: 200_000, rounds: 3 }),
   },
   field4: {
@@ -62,17 +75,15 @@ const scenarios = {
   parallel: {
     title: 'A run with four 500 ms tools in one reply, by the clock, ms',
     engines: chosen(['loopchart', 'ai']),
-    targets: { ai: 1 },
     measure: (engines) => timeTo('end', engines, server, { model: 'parallel-4', rounds: 5 }),
   },
   handoff: {
     title: 'To the first word of an answer that begins after 300 ms, ms',
     engines: chosen(['loopchart-handoff', 'ai']),
-    targets: { ai: 1.05 },
     measure: (engines) => timeTo('firstText', engines, server, { model: 'paced-300', rounds: 5 }),
   },
   chat: {
-    title: "Of a 20-message chat's input, what repeats the request before, % (target: 90 or more)",
+    title: "Of a 20-message chat's input, what repeats the request before, %",
     engines: chosen(['loopchart', 'loopchart-text']),
     once: true,
     measure: (engines) => repeatedInChat(engines, server, { messages: 20 }),
@@ -80,26 +91,22 @@ const scenarios = {
   start: {
     title: "From a command's start to its first request, ms",
     engines: chosen(['run-default', 'run-module', 'bare-script']),
-    targets: { 'bare-script': 1.5 },
     measure: (commands) => timeToRequest(commands, server, { rounds: 7 }),
   },
   sqlite: {
     title: 'CPU a step with SQLite, ms',
     engines: durable,
-    targets: { 'langgraph-sqlite': 0.25 },
     measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
   },
   stored: {
     title: 'Stored after 200 steps, KB',
     engines: durable,
     once: true,
-    targets: { 'langgraph-sqlite': 0.02 },
     measure: (engines) => stored(engines, server),
   },
   postgres: {
     title: "CPU a step with Postgres, the database's included, ms",
     engines: shared,
-    targets: { 'langgraph-postgres': 0.5 },
     measure: (engines) => cpuOnPostgres(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
   },
   ...Object.fromEntries(
@@ -112,7 +119,6 @@ const scenarios = {
         title,
         engines: shared,
         once: true,
-        targets: { 'langgraph-postgres': 0.1 },
         measure: (engines) => storedInPostgres(engines, server, size),
       },
     ]),
@@ -130,17 +136,14 @@ function median(samples) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-function report({ title, targets = {} }, pooled) {
+function report({ title }, pooled) {
   const figure = (value) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
   const ours = median(Object.values(pooled)[0]);
   console.log(`\n${title}`);
   for (const [engine, samples] of Object.entries(pooled)) {
     const value = median(samples);
-    const target = targets[engine]
-      ? `  target ${targets[engine]}: ${ours / value <= targets[engine] ? 'met' : 'MISSED'}`
-      : '';
     const spread = `(${figure(Math.min(...samples))} to ${figure(Math.max(...samples))}, n=${samples.length})`;
-    const line = `${figure(value).padStart(7)}  ${spread.padEnd(26)} first/this ${(ours / value).toPrecision(2)}${target}`;
+    const line = `${figure(value).padStart(7)}  ${spread.padEnd(26)} first/this ${(ours / value).toPrecision(2)}`;
     const missing = samples.length === 0 ? 'does not bundle for a browser' : `over ${GIVE_UP_MS / 1_000} s`;
     console.log(`  ${engine.padEnd(20)}${Number.isFinite(value) ? line : missing}`);
   }

@@ -2,7 +2,7 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
-import { answer, longText, thought } from './work.mjs';
+import { answer, listWords, longText, thought } from './work.mjs';
 
 const MS_A_CHUNK = 20;
 
@@ -59,17 +59,24 @@ function* asText(call) {
   yield event({}, 'stop');
 }
 
+function* asWords(count) {
+  for (const content of listWords(count)) yield event({ content });
+  yield event({}, 'stop');
+}
+
 const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
   const body = await json(request);
-  const [kind, size] = body.model.split('-');
+  const [kind, size, msApart] = body.model.split('-');
   if (kind === 'chat') prompts.push(JSON.stringify([body.tools, body.messages]));
   const reply = async () => {
     replies++;
     if (kind === 'paced') await setTimeout(Number(size));
     response.writeHead(200, { 'content-type': 'text/event-stream' });
-    for (const chunk of (body.tools ? withTools : asText)(callOf(body))) {
+    const chunks = kind === 'words' ? asWords(Number(size)) : (body.tools ? withTools : asText)(callOf(body));
+    for (const chunk of chunks) {
       response.write(chunk);
       if (kind === 'paced') await setTimeout(MS_A_CHUNK);
+      if (kind === 'words') await setTimeout(Number(msApart));
     }
     response.end(`${event()}data: [DONE]\n\n`);
   };

@@ -1,5 +1,6 @@
 // The work that every engine is given. A model's name tells the server what to play:
-// `steps-10`, `field-200000`, `hold-1`, `parallel-4` (calls in one reply), `paced-300` (ms to the first word) or `chat-20`.
+// `steps-10`, `field-200000`, `hold-1`, `parallel-4` (calls in one reply), `paced-300` (ms to the first word), `chat-20`
+// or `words-200-10` (an answer of 200 tokens, 10 ms apart).
 export const instruction = 'Use the tools, then say what you found.';
 export const input = 'Add the numbers.';
 export const descriptions = { add: 'Add two numbers.', save: 'Save a text.' };
@@ -16,4 +17,12 @@ export function longText(length) {
   let text = '';
   for (let index = 0; text.length < length; index++) text += `${Math.imul(index, 2_654_435_761).toString(36)} `;
   return text.slice(0, length);
+}
+
+export function listWords(count) {
+  return Array.from({ length: count }, (_, index) =>
+    ` ${Math.imul(index + 1, 2_654_435_761)
+      .toString(36)
+      .slice(-4)}`.slice(index === 0 ? 1 : 0),
+  );
 }

@@ -1,4 +1,4 @@
-import { unlessAborted } from '../../define/abort.js';
+import { onAbort, unlessAborted } from '../../define/abort.js';
 import type { Deadline } from '../provider/deadline.js';
 import type { WireEnd } from '../provider/provider-model.js';
 import { failureOf } from './failure.js';
@@ -18,16 +18,22 @@ export async function readStream(
   const hangUp = new AbortController();
   const abortSignal = AbortSignal.any([deadline.signal, hangUp.signal]);
   // A provider may ignore the signal, or report it as an error of its own.
-  const attempt = <Value>(step: () => PromiseLike<Value>, kind: 'fatal' | 'transient'): Promise<Value> =>
-    unlessAborted(async () => step(), deadline.signal).catch((thrown) => {
-      deadline.signal.throwIfAborted();
-      throw failureOf(thrown, kind);
-    });
-  const { stream } = await attempt(() => model.doStream({ ...call, abortSignal } as never), 'fatal');
+  const failAs = (kind: 'fatal' | 'transient') => (thrown: unknown): never => {
+    deadline.signal.throwIfAborted();
+    throw failureOf(thrown, kind);
+  };
+  const { stream } = await unlessAborted(
+    async () => model.doStream({ ...call, abortSignal } as never),
+    deadline.signal,
+  ).catch(failAs('fatal'));
   const reader = (stream as ReadableStream<StreamPart>).getReader();
+  // Cancelling ends the pending read at once, whatever the provider does.
+  const stopListening = onAbort(deadline.signal, () => void reader.cancel().catch(() => {}));
+  const failToRead = failAs('transient');
   try {
     while (!reply.finished) {
-      const { value: part } = await attempt(() => reader.read(), 'transient');
+      const { value: part } = await reader.read().catch(failToRead);
+      deadline.signal.throwIfAborted();
       if (!part) break;
       if (!reply.take(part)) deadline.keptAlive();
       else if (reply.isThinking) deadline.thinking();
@@ -35,6 +41,7 @@ export async function readStream(
     }
     return reply.end();
   } finally {
+    stopListening();
     if (reply.finished) void drain(reader, hangUp);
     else {
       reader.cancel().catch(() => {});

@@ -5,7 +5,7 @@ import { descriptions, input, instruction } from '../work.mjs';
 
 export const noGuards = { spin: false, verification: false, reflection: false };
 
-export function setUp({ baseURL, model, handlers, protocol = 'tools', store }) {
+export function setUp({ baseURL, model, handlers, protocol = 'tools', store, flow, ownModel }) {
   const tool = (name, fields, stream) =>
     defineTool({
       name,
@@ -20,12 +20,13 @@ export function setUp({ baseURL, model, handlers, protocol = 'tools', store }) {
     instruction,
     actions: [tool('add', { a: v.number(), b: v.number() }), tool('save', { text: v.string() }, { text: 'saved' })],
     maxIterations: 1_000,
+    flow,
     ...noGuards,
   });
   // Room for the longest field, since no peer summarises its history.
   const contextTokens = 1_000_000;
   const runtime = createRuntime({
-    model: openaiModel({ model, baseURL, apiKey: 'none', protocol, contextTokens }),
+    model: ownModel ?? openaiModel({ model, baseURL, apiKey: 'none', protocol, contextTokens }),
     store,
   });
   return { runtime, loop };

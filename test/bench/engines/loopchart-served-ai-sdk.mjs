@@ -1,0 +1,8 @@
+import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
+import { aiSdkModel } from '../../../dist/src/adapters/ai-sdk/index.js';
+import * as served from './loopchart-served.mjs';
+
+export function createListener(setting) {
+  const provider = createOpenAICompatible({ name: 'bench', baseURL: setting.baseURL, apiKey: 'none' });
+  return served.createListener({ ...setting, ownModel: aiSdkModel(provider(setting.model)) });
+}
