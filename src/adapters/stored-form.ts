@@ -1,7 +1,7 @@
 // How ids and steps are written in a database. A step is JSON in zlib's format, whose checksum also shows damage.
 import { deflateSync, inflateSync } from 'node:zlib';
 import { failureOf } from '../define/json/failure.js';
-import type { RunSummary } from '../store/store.js';
+import type { RunSummary, Step } from '../store/store.js';
 
 /** What most steps say, so that even a short one packs well. It is part of the format: never change it. */
 const dictionary = Buffer.from(
@@ -27,6 +27,9 @@ const dictionary = Buffer.from(
   ].join(''),
 );
 
+/** With the dictionary, this fits zlib's window of 16 KB. It is part of the format too. */
+const RECENT_BYTES = 12_000;
+
 export function pack(value: object): Buffer {
   // Setting up zlib's default tables would cost more than packing a step.
   return deflateSync(JSON.stringify(value), { dictionary, windowBits: 13, memLevel: 5, chunkSize: 1024 });
@@ -34,6 +37,42 @@ export function pack(value: object): Buffer {
 
 export function unpack<Value>(bytes: ArrayBuffer | Uint8Array): Value {
   return JSON.parse(inflateSync(bytes, { dictionary, chunkSize: 2048 }).toString());
+}
+
+/**
+ * Packs a series of commits, each against the text of those before it, since a turn repeats much of the last one.
+ * A reader has to unpack the same series from its start. Its first commit is in the form that `pack` gives.
+ */
+export class CommitSeries {
+  #dictionary: Buffer = dictionary;
+
+  pack(steps: readonly Step[]): Buffer {
+    const json = Buffer.from(JSON.stringify(steps));
+    const packed = deflateSync(json, { dictionary: this.#dictionary, windowBits: 14, memLevel: 6, chunkSize: 1024 });
+    this.#remember(json);
+    return packed;
+  }
+
+  /** Returns the JSON text, so that a reader needn't parse the commits that it only passes through. */
+  unpack(bytes: Uint8Array): Buffer {
+    const json = inflateSync(bytes, { dictionary: this.#dictionary, chunkSize: 4096 });
+    this.#remember(json);
+    return json;
+  }
+
+  #remember(json: Buffer): void {
+    const recent = Buffer.concat([this.#dictionary.subarray(dictionary.length), json.subarray(-RECENT_BYTES)]);
+    this.#dictionary = Buffer.concat([dictionary, recent.subarray(-RECENT_BYTES)]);
+  }
+}
+
+/** Adds a commit's steps to those read so far, from the index `from` on. Returns false if steps before it are missing. */
+export function addCommit(found: Step[], from: number, last: number, committed: readonly Step[]): boolean {
+  // The first commit may begin before `from`.
+  const wanted = last + 1 - from - found.length;
+  if (wanted > committed.length) return false;
+  found.push(...committed.slice(-wanted));
+  return true;
 }
 
 /** A column of text can't hold a lone surrogate or a NUL, so an id is escaped as in JSON. */

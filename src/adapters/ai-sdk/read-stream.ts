@@ -18,10 +18,12 @@ export async function readStream(
   const hangUp = new AbortController();
   const abortSignal = AbortSignal.any([deadline.signal, hangUp.signal]);
   // A provider may ignore the signal, or report it as an error of its own.
-  const failAs = (kind: 'fatal' | 'transient') => (thrown: unknown): never => {
-    deadline.signal.throwIfAborted();
-    throw failureOf(thrown, kind);
-  };
+  const failAs =
+    (kind: 'fatal' | 'transient') =>
+    (thrown: unknown): never => {
+      deadline.signal.throwIfAborted();
+      throw failureOf(thrown, kind);
+    };
   const { stream } = await unlessAborted(
     async () => model.doStream({ ...call, abortSignal } as never),
     deadline.signal,

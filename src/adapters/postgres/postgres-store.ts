@@ -1,6 +1,7 @@
 import {
   type Additions,
   beingRun,
+  type Lease,
   leaseLost,
   outOfTurn,
   runKey,
@@ -9,7 +10,7 @@ import {
   threadKey,
   withdrawnRunsIn,
 } from '../../store/store.js';
-import { escaped, pack, unescaped } from '../stored-form.js';
+import { CommitSeries, escaped, unescaped } from '../stored-form.js';
 import { Database, stateOf } from './database.js';
 import { Leases } from './leases.js';
 import { createMemories } from './memories.js';
@@ -19,6 +20,12 @@ import type { Promised } from './promised.js';
 import { listRuns, listThreads, readEntries, readRun, readSummary } from './reads.js';
 import { BEING_RUN, LEASE_LOST, OUT_OF_TURN } from './schema.js';
 import { Session } from './session.js';
+
+/** A longer series packs better, but a reader of a run's last steps has to fetch all of it. */
+const SERIES_STEPS = 64;
+
+/** `start` is the index of the first commit's last step, and `next` that of the step to come. */
+type OpenSeries = { readonly series: CommitSeries; readonly start: number; readonly next: number };
 
 export interface PostgresStore extends Promised<Required<Omit<Store, 'sharesCommits'>>>, Pick<Store, 'sharesCommits'> {
   /** Gives up its runs, which can be resumed, and ends its connections, but not a pool that it was given. */
@@ -43,6 +50,15 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   const notices = new Notices(database, session);
   let closed: Promise<void> | undefined;
 
+  const openSeries = new WeakMap<Lease, OpenSeries>();
+
+  /** The series is put back only once the commit has succeeded, so none goes on from text that isn't stored. */
+  function takeSeries(lease: Lease | undefined, first: number): OpenSeries | undefined {
+    const open = lease && openSeries.get(lease);
+    if (lease) openSeries.delete(lease);
+    return open?.next === first && first - open.start < SERIES_STEPS ? open : undefined;
+  }
+
   async function erase(how: 'remove_run' | 'remove_thread', id: string): Promise<boolean> {
     const rows = await database.rows<{ key: string }>(`SELECT $s.${how}($1) AS key`, [escaped(id)]).catch((thrown) => {
       throw stateOf(thrown.cause) === BEING_RUN ? beingRun(unescaped(thrown.cause.detail ?? '')) : thrown;
@@ -60,11 +76,14 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       if (lease && !token) throw leaseLost(id);
       // That a run waits or has ended is told with the commit, so that a crash can't keep it from those who wait for it.
       const channel = status === 'running' ? undefined : notices.channelOf(runKey(id));
+      const first = index - preceding.length;
+      const open = takeSeries(lease, first);
+      const series = open?.series ?? new CommitSeries();
       const values = [
-        ...[token, escaped(id), index - preceding.length, index, pack([...preceding, step])],
+        ...[token, escaped(id), first, index, series.pack([...preceding, step])],
         ...[thread && escaped(thread), forkedIn && escaped(forkedIn)],
         ...[status, waits.length, deadline, JSON.stringify(summary), channel],
-        ...[escaped(loop), typeof meta?.owner === 'string' ? escaped(meta.owner) : undefined, updatedAt],
+        ...[escaped(loop), typeof meta?.owner === 'string' ? escaped(meta.owner) : undefined, updatedAt, open?.start],
         ...valuesOf(thread === undefined ? [] : entries, blobs),
       ];
       try {
@@ -74,6 +93,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
         const state = stateOf((thrown as Error).cause);
         throw state === OUT_OF_TURN ? outOfTurn(id, index) : state === LEASE_LOST ? leaseLost(id) : thrown;
       }
+      if (lease) openSeries.set(lease, { series, start: open?.start ?? index, next: index + 1 });
       if (!channel) notices.changed(runKey(id));
       if (thread !== undefined && entries.length > 0) notices.changed(threadKey(thread));
     },

@@ -12,7 +12,7 @@ import {
   StoreError,
   type ThreadSummary,
 } from '../../store/store.js';
-import { damagedSummary, escaped, unescaped, unpack } from '../stored-form.js';
+import { addCommit, CommitSeries, damagedSummary, escaped, unescaped } from '../stored-form.js';
 import type { Database } from './database.js';
 
 /** A condition, with `?` for its value. */
@@ -39,22 +39,24 @@ export async function readRun(
   id: string,
   from: number | undefined,
 ): Promise<StoredRun | undefined> {
-  const [run, ...rows] = await database.rows<{ last: number; length: number; summary: string; steps: Buffer }>(
-    `SELECT -1 AS last, length, summary, NULL AS steps FROM $s.runs WHERE id = $1 UNION ALL
-     SELECT last, NULL, NULL, steps FROM $s.commits WHERE run = (SELECT key FROM $s.runs WHERE id = $1) AND last >= $2::bigint
-     ORDER BY last`,
+  type Row = { last: number; length: number; summary: string; steps: Buffer; series: number | null };
+  const [run, ...rows] = await database.rows<Row>(
+    `WITH found AS (SELECT key, length, summary FROM $s.runs WHERE id = $1)
+     SELECT -1 AS last, length, summary, NULL AS steps, NULL AS series FROM found UNION ALL
+     SELECT last, NULL, NULL, steps, series FROM $s.commits WHERE run = (SELECT key FROM found) AND last >= (
+       SELECT coalesce(series, last) FROM $s.commits WHERE run = (SELECT key FROM found) AND last >= $2::bigint ORDER BY last LIMIT 1
+     ) ORDER BY last`,
     [escaped(id), from ?? 0],
   );
   if (!run) return undefined;
   const summary = summaryOf(id, run.summary);
   const steps = decoded(`a step of the run "${id}"`, () => {
     const found: Step[] = [];
-    for (const { last, steps: packed } of rows) {
-      const committed = unpack<Step[]>(packed);
-      // The first commit may begin before `from`.
-      const wanted = last + 1 - (from ?? 0) - found.length;
-      if (wanted > committed.length) throw new Error('It is missing.');
-      found.push(...committed.slice(-wanted));
+    let series = new CommitSeries();
+    for (const row of rows) {
+      if (row.series === null) series = new CommitSeries();
+      const json = series.unpack(row.steps);
+      if (row.last >= (from ?? 0) && !addCommit(found, from ?? 0, row.last, JSON.parse(json.toString()))) break;
     }
     if (found.length !== Math.max(0, run.length - (from ?? 0))) throw new Error('It is missing.');
     return found;

@@ -102,6 +102,10 @@ END $$;
 `,
   String.raw`
 ALTER TABLE $s.runs ADD loop text COLLATE "C", ADD owner text COLLATE "C", ADD updated double precision;
+-- "series" is the "last" of the commit that begins this one's series. It is null in that commit itself.
+ALTER TABLE $s.commits ADD series integer;
+-- With more room kept free, the dead versions of a running row send new rows to a new page before they are pruned.
+ALTER TABLE $s.runs SET (fillfactor = 100);
 -- Postgres can't read every escape that JSON has, so each is kept as text, which is also how the columns hold it.
 CREATE FUNCTION $s.parsed(_summary text) RETURNS json LANGUAGE plpgsql AS $$
 BEGIN
@@ -182,7 +186,7 @@ DROP FUNCTION IF EXISTS $s.append;
 CREATE FUNCTION $s.append(
   _again boolean, _token uuid, _id text, _first integer, _last integer, _steps bytea, _thread text, _forked_in text,
   _status text, _waits integer, _deadline double precision, _summary text, _channel text,
-  _loop text, _owner text, _updated double precision,
+  _loop text, _owner text, _updated double precision, _series integer,
   _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
   _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL, _withdrawn text[] = NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -210,7 +214,7 @@ BEGIN
     THEN RETURN; END IF;
     RAISE SQLSTATE '${OUT_OF_TURN}';
   END IF;
-  INSERT INTO $s.commits VALUES (_run, _last, _steps);
+  INSERT INTO $s.commits VALUES (_run, _last, _steps, _series);
 
   IF cardinality(_entries) > 0 THEN PERFORM $s.add_entries(false, _thread, _at, _runs, _kinds, _entries); END IF;
   IF cardinality(_withdrawn) > 0 THEN DELETE FROM $s.memories WHERE id = ANY (_withdrawn); END IF;

@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 import { matchesFilter } from '../../store/filter.js';
 import { isEnded } from '../../store/steps.js';
 import { outOfTurn, type RunFilter, type RunSummary, type Step } from '../../store/store.js';
-import { damagedSummary, escaped, unpack } from '../stored-form.js';
+import { addCommit, damagedSummary, escaped, unpack } from '../stored-form.js';
 import type { Connection, Value } from './connection.js';
 import { about, damaged, isDamage } from './errors.js';
 import { type Lookup, pageOf } from './listing.js';
@@ -44,14 +44,17 @@ export function indexRun(file: Connection, key: number, summary: RunSummary): vo
   file.run(sql, ...indexedValuesOf(summary), key);
 }
 
-/** `index` is the first step's. Gives the run's key. */
-export function appendSteps(file: Connection, index: number, steps: readonly Buffer[], summary: RunSummary): number {
+/** The steps of one commit, packed together. `first` and `last` are indexes of steps. */
+export type Commit = { readonly first: number; readonly last: number; readonly packed: Buffer };
+
+/** Returns the run's key. */
+export function appendSteps(file: Connection, { first: index, last, packed }: Commit, summary: RunSummary): number {
   const { id } = summary;
   if (index === 0 && (keyOf(file, 'runs', id) !== undefined || !insertRun(file, summary, 0))) throw outOfTurn(id, 0);
   const update = (how: string, test: string, value: number | null): number | undefined =>
     file.rows<{ key: number }>(
       `UPDATE runs ${how} SET (length, summary, checksum) = (?, ?, ?) WHERE ${test} AND +id = ? AND length = ? RETURNING key`,
-      ...valuesOf(summary, index + steps.length),
+      ...valuesOf(summary, last + 1),
       value,
       escaped(id),
       index,
@@ -61,10 +64,7 @@ export function appendSteps(file: Connection, index: number, steps: readonly Buf
     update('', 'key = ?', findRun(file, id)?.key ?? null);
   if (key === undefined) throw outOfTurn(id, index);
   indexRun(file, key, summary);
-  for (const [offset, step] of steps.entries()) {
-    const at = index + offset;
-    file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, at, step, checksumOf(id, at, step));
-  }
+  file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, last, packed, checksumOf(id, last, packed));
   return key;
 }
 
@@ -91,27 +91,32 @@ function runAt(file: Connection, key: number, id: string): FoundRun | undefined 
 }
 
 export function readSteps(file: Connection, { key, length, summary: { id } }: FoundRun, from = 0): Step[] {
-  const rows = file.rows<{ step: Uint8Array; checksum: number | null }>(
-    `SELECT CAST(step AS BLOB) AS step, CAST(checksum AS INTEGER) AS checksum FROM steps WHERE ${FROM_TO} ORDER BY key`,
+  const rows = file.rows<{ last: number; step: Uint8Array; checksum: number | null }>(
+    `SELECT key - (?1 << 32) AS last, CAST(step AS BLOB) AS step, CAST(checksum AS INTEGER) AS checksum
+     FROM steps WHERE ${FROM_TO} ORDER BY key`,
     key,
     from,
     MAX_INDEX,
   );
-  if (rows.length !== Math.max(0, length - from))
-    throw damaged(file.path, `the run "${id}" has ${from + rows.length} of its ${length} steps`);
-  return rows.map(({ step: bytes, checksum }, offset) => {
+  const commits = rows.map(({ last, step: bytes, checksum }) => {
     try {
-      const step = unpack<Step>(bytes);
-      // A step of format 1 has only zlib's checksum.
-      if (
-        checksum === null ? step.runId.startsWith(id) : checksum === checksumOf(id, from + offset, Buffer.from(bytes))
-      )
-        return step;
+      // Before format 3 a row had one step, and in format 1 it had only zlib's checksum.
+      const steps = [unpack<Step | Step[]>(bytes)].flat();
+      if (checksum === null ? steps[0]?.runId.startsWith(id) : checksum === checksumOf(id, last, bytes))
+        return { last, steps };
       throw new Error('It belongs elsewhere.');
     } catch (thrown) {
-      throw damaged(file.path, `step ${from + offset} of the run "${id}" can't be read`, thrown);
+      throw damaged(file.path, `step ${last} of the run "${id}" can't be read`, thrown);
     }
   });
+  const found: Step[] = [];
+  if (
+    commits.every(({ last, steps }) => addCommit(found, from, last, steps)) &&
+    found.length === Math.max(0, length - from)
+  )
+    return found;
+  const count = commits.reduce((sum, { last, steps }) => sum + Math.min(steps.length, last + 1 - from), from);
+  throw damaged(file.path, `the run "${id}" has ${count} of its ${length} steps`);
 }
 
 export function listRuns(file: Connection, filter: RunFilter & { readonly withForks?: true }): RunSummary[] {

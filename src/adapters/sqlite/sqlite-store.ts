@@ -78,10 +78,10 @@ export function sqliteStore(path: string): SqliteStore {
     sharesCommits: true,
     append(index, step, summary, { lease, preceding = [], entries = [], blobs } = {}) {
       const { id, thread } = summary;
-      const packed = [...preceding, step].map(pack);
+      const commit = { first: index - preceding.length, last: index, packed: pack([...preceding, step]) };
       const write = (): void => {
         if (lease && leases.isLost(lease)) throw leaseLost(id);
-        addBlobs(file, appendSteps(file, index - preceding.length, packed, summary), blobs);
+        addBlobs(file, appendSteps(file, commit, summary), blobs);
         if (thread !== undefined) appendEntries(file, thread, entries);
         deleteMemories(file, withdrawnRunsIn(entries));
       };

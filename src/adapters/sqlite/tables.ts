@@ -2,7 +2,7 @@
 // a lookup has missed, so whatever rows are looked up by is kept twice.
 import { INDEXED_KINDS } from '../../store/store.js';
 
-/** Format 1 had these too. */
+/** Format 1 had these too. A row of `steps` holds the steps of one commit, under the index of the last. */
 export const LASTING_TABLES = `
   CREATE TABLE steps (key INTEGER PRIMARY KEY, step BLOB NOT NULL, checksum INTEGER);
   CREATE TABLE leases (key TEXT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;

@@ -1,5 +1,12 @@
 // A loop's flow, as the engine uses it: a pure function from a snapshot in JSON and an event to the next snapshot.
-import { type AnyMachineSnapshot, type AnyStateMachine, initialTransition, type StateValue, transition } from 'xstate';
+import {
+  type AnyActorScope,
+  type AnyMachineSnapshot,
+  type AnyStateMachine,
+  createActor,
+  initialTransition,
+  type StateValue,
+} from 'xstate';
 import type { FlowEvent, FlowSnapshot } from '../../../machines/flow.js';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import { DefinitionError } from '../checks.js';
@@ -14,6 +21,28 @@ export function toActionEvent(name: string, params: Json | undefined, vars: Json
   return { type: ACTION_PREFIX + name, params: params ?? {}, vars };
 }
 
+/** XState's `transition()` makes an actor like this one at every call, which costs more than the transition itself. */
+function createIdleScope(machine: AnyStateMachine): AnyActorScope {
+  const self = createActor(machine);
+  const ignore = (): void => {};
+  const { id, sessionId, system } = self;
+  return {
+    self,
+    id,
+    sessionId,
+    system,
+    logger: ignore,
+    defer: ignore,
+    emit: ignore,
+    stopChild: ignore,
+    actionExecutor: ignore,
+  };
+}
+
+function isSameCall(one: FlowEvent, other: FlowEvent): boolean {
+  return Object.keys({ ...one, ...other }).every((key) => one[key] === other[key]);
+}
+
 export class FlowSpec {
   readonly machine: AnyStateMachine;
   readonly outline: FlowOutline;
@@ -22,6 +51,10 @@ export class FlowSpec {
   readonly named: ReadonlySet<string>;
   /** XState's own form of each snapshot that is in use. It is null if the machine lacks that state. */
   readonly #resolved = new WeakMap<FlowSnapshot, AnyMachineSnapshot | null>();
+
+  /** A call's event is tried before its handler starts, and taken when that has returned. */
+  readonly #lastCall = new WeakMap<FlowSnapshot, { event: FlowEvent; next: FlowSnapshot }>();
+  #scope: AnyActorScope | undefined;
 
   /** `actions` are all of the loop's. `action.*` names those in `listed`, which leaves out the built-in ones. */
   constructor(machine: AnyStateMachine, owner: string, actions: readonly string[], listed: readonly string[]) {
@@ -61,8 +94,15 @@ export class FlowSpec {
   take(snapshot: FlowSnapshot, event: FlowEvent): FlowSnapshot {
     const resolved = this.#resolve(snapshot);
     if (resolved?.status !== 'active') return snapshot;
-    const [next] = transition(this.machine, resolved, event);
-    return next === resolved ? snapshot : this.#toJson(next);
+    const last = this.#lastCall.get(snapshot);
+    if (last && isSameCall(last.event, event)) return last.next;
+    this.#scope ??= createIdleScope(this.machine);
+    const moved = this.machine.transition(resolved, event, this.#scope);
+    const next = moved === resolved ? snapshot : this.#toJson(moved);
+    // Every run shares the first snapshot, which mustn't keep one run's vars alive.
+    if (event.type.startsWith(ACTION_PREFIX) && snapshot !== this.initial)
+      this.#lastCall.set(snapshot, { event, next });
+    return next;
   }
 
   /** The named actions that the flow would refuse now, whatever their params. */

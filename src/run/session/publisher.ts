@@ -45,9 +45,16 @@ export class Publisher {
       depth: run.ancestors.length,
     };
     if (run.parentId) event.parentId = run.parentId;
-    for (const key in body) {
-      const value = body[key as keyof EventBody];
-      if (value !== undefined) event[key] = value;
+    // Most events are deltas, and naming their fields is several times faster than the loop.
+    if (body.type === 'stream.delta') {
+      event.streamId = body.streamId;
+      event.nodeId = body.nodeId;
+      event.text = body.text;
+    } else {
+      for (const key in body) {
+        const value = body[key as keyof EventBody];
+        if (value !== undefined) event[key] = value;
+      }
     }
     const isNested = this.#queue.push(event as unknown as RunEvent) > 1;
     for (const watcher of this.watchers) watcher.event?.(event as unknown as RunEvent);

@@ -1,6 +1,6 @@
 // The AI SDK's route as a Next.js or Hono app has it, with a web `Response`. It is mounted as loopchart's handler is.
 import { convertToModelMessages, streamText } from 'ai';
-import { nodeListener } from '../../../dist/src/adapters/node/index.js';
+import { nodeListener } from '../../../dist/node/node.js';
 import { setUp } from './ai.mjs';
 
 export function createListener(setting) {

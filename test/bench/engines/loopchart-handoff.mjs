@@ -1,5 +1,5 @@
 // A loop that hands the floor to another at once. Only the answer that the root's listener gets counts as text.
-import { ANSWER_NODE, defineLoop, op } from '../../../dist/src/index.js';
+import { ANSWER_NODE, defineLoop, op } from '../../../dist/node/index.js';
 import { input } from '../work.mjs';
 import { noGuards, setUp } from './loopchart.mjs';
 

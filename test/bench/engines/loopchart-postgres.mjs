@@ -1,4 +1,4 @@
-import { postgresStore } from '../../../dist/src/adapters/postgres/index.js';
+import { postgresStore } from '../../../dist/node/postgres.js';
 import * as loopchart from './loopchart.mjs';
 
 export function create(setting) {

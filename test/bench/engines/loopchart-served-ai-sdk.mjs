@@ -1,5 +1,5 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import { aiSdkModel } from '../../../dist/src/adapters/ai-sdk/index.js';
+import { aiSdkModel } from '../../../dist/node/ai-sdk.js';
 import * as served from './loopchart-served.mjs';
 
 export function createListener(setting) {

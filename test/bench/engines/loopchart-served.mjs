@@ -1,6 +1,6 @@
-import { nodeListener } from '../../../dist/src/adapters/node/index.js';
-import { createHandler } from '../../../dist/src/adapters/server/index.js';
-import { sqliteStore } from '../../../dist/src/adapters/sqlite/index.js';
+import { nodeListener } from '../../../dist/node/node.js';
+import { createHandler } from '../../../dist/node/server.js';
+import { sqliteStore } from '../../../dist/node/sqlite.js';
 import { setUp } from './loopchart.mjs';
 
 export function createListener(setting) {

@@ -1,4 +1,4 @@
-import { sqliteStore } from '../../../dist/src/adapters/sqlite/index.js';
+import { sqliteStore } from '../../../dist/node/sqlite.js';
 import * as loopchart from './loopchart.mjs';
 
 export function create(setting) {

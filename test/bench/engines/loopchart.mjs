@@ -1,6 +1,6 @@
 import * as v from 'valibot';
-import { openaiModel } from '../../../dist/src/adapters/openai/index.js';
-import { createRuntime, defineLoop, defineTool } from '../../../dist/src/index.js';
+import { createRuntime, defineLoop, defineTool } from '../../../dist/node/index.js';
+import { openaiModel } from '../../../dist/node/openai.js';
 import { descriptions, input, instruction } from '../work.mjs';
 
 export const noGuards = { spin: false, verification: false, reflection: false };
