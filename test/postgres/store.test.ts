@@ -160,3 +160,21 @@ test('what it cannot use is named, without the password', async () => {
 });
 
 test('list filters by loop, owner and time', async () => expectExactFilters(open(await server.createDatabase())));
+
+test('commits that are packed against earlier ones are read from any step, also after a new owner', async () => {
+  const store = open(await server.createDatabase());
+  const steps = Array.from({ length: 200 }, (_, index) => ({
+    ...stepOf('r'),
+    cause: `茶🙂 ${index} `.repeat(index * 5),
+  }));
+  let lease = await store.claim('run:r');
+  for (let last = 1; last < steps.length; last += 2) {
+    if (last === 151) {
+      await lease.release();
+      lease = await store.claim('run:r');
+    }
+    await store.append(last, steps[last], summaryOf('r'), { lease, preceding: [steps[last - 1]] });
+  }
+  for (let from = 0; from <= steps.length; from++)
+    expect((await store.read('r', { from })).steps).toEqual(steps.slice(from));
+});

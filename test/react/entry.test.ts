@@ -19,11 +19,14 @@ test('a page that only follows remote runs bundles no engine', async () => {
   expect(await bundled(page('createRuntime'))).toMatch(engine);
 });
 
-test('useThread costs a page at most 12 KB, gzipped', async () => {
-  const stdin = { contents: "export { useThread } from 'loopchart/react';", resolveDir: import.meta.dirname };
+test.each([
+  ['useThread', 'loopchart/react', 12],
+  ['createRuntime, defineAction, defineLoop, op', 'loopchart', 165],
+])('{ %s } from %s costs a page at most %d KB, gzipped', async (names, entry, kilobytes) => {
+  const stdin = { contents: `export { ${names} } from '${entry}';`, resolveDir: import.meta.dirname };
   const options = { stdin, bundle: true, minify: true, format: 'esm', write: false, external: ['react'] };
   const [{ contents }] = (await build(options)).outputFiles;
-  expect(gzipSync(contents, { level: 9 }).length).toBeLessThanOrEqual(12 * 1_024);
+  expect(gzipSync(contents, { level: 9 }).length).toBeLessThanOrEqual(kilobytes * 1_024);
 });
 
 test('a bundle for a server has one copy of the engine', async () => {

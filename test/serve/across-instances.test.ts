@@ -36,7 +36,7 @@ test('an id from a live feed holds in one from the store, whose deltas are joine
   await soon(() => textOf(watcher.events)).toBe(HALF);
   release();
   const frames = framesOf(await reading);
-  expect(frames.length).toBeGreaterThan(20);
+  expect(frames.filter(({ type }) => type === 'stream.delta').length).toBeGreaterThan(1);
   for (const [index, { id }] of frames.entries()) {
     const response = await b.fetch(`${BASE}/runs/${runId}`, { headers: { 'last-event-id': id } });
     const all = [...frames.slice(0, index + 1), ...framesOf(await response.text())];

@@ -10,6 +10,7 @@ import type { RunSummary, Store, StoredRun } from '../../src/store/store.js';
 import type { ListedRun, Update } from '../protocol.js';
 import { Machines } from './machines.js';
 import { Recording } from './recording.js';
+import { StoredList } from './stored-list.js';
 
 /** Older ones are forgotten, so that a long-lived program doesn't grow. A store still has them. */
 const MAX_ENDED_RECORDINGS = 100;
@@ -25,10 +26,12 @@ export class Runs {
   readonly #wereStored = new WeakSet<Recording>();
   /** The `updatedAt` at which each run was found with no owner. It isn't claimed again, which could thwart a resume. */
   readonly #ownerless = new Map<string, number>();
+  readonly #list: StoredList | undefined;
   #closed = false;
 
   constructor(store: Store | undefined, breakpoints: readonly string[]) {
     this.store = store;
+    this.#list = store && new StoredList(store);
     this.breakpoints = new Set(breakpoints.map((name) => name.replace(/^guards\./, '')));
   }
 
@@ -76,16 +79,21 @@ export class Runs {
   async stored(): Promise<NonNullable<Update['stored']>> {
     try {
       const earlier = [...this.#recordings].filter(([, recording]) => this.#wereStored.has(recording));
-      const runs = (await this.store?.list()) ?? [];
-      const ids = new Set(runs.map(({ id }) => id));
-      for (const [id] of earlier) if (!ids.has(id)) this.#forget(id);
-      for (const { id, updatedAt } of runs) {
+      const runs = (await this.#list?.read()) ?? [];
+      const watched = runs.filter(({ id }) => this.#recordings.has(id));
+      for (const [id] of earlier)
+        if (!watched.some((run) => run.id === id) && !(await this.store?.readSummary(id))) this.#forget(id);
+      for (const { id, updatedAt } of watched) {
         // Another process has gone on with a run that waited here, or this one has let go of it.
         const { summary, ended } = this.#recordings.get(id) ?? {};
         const isOvertaken = summary && (ended || summary.status === 'waiting') && updatedAt > summary.updatedAt;
         if (isOvertaken || (ended && summary?.status === 'running')) this.#forget(id);
       }
-      return { runs: await Promise.all(runs.map((run) => this.#listed(run))) };
+      const running = runs.filter(({ status }) => status === 'running');
+      const verdicts = await Promise.all(running.map((run) => this.#isInterrupted(run)));
+      const interrupted = new Set(running.filter((_, index) => verdicts[index]));
+      const mark = (run: RunSummary): ListedRun => (interrupted.has(run) ? { ...run, interrupted: true } : run);
+      return { runs: interrupted.size > 0 ? runs.map(mark) : runs };
     } catch (thrown) {
       return { runs: [], error: failureOf(thrown).message };
     }
@@ -116,14 +124,13 @@ export class Runs {
     for (const { gate } of this.#recordings.values()) gate.remove();
   }
 
-  async #listed(run: RunSummary): Promise<ListedRun> {
-    const { id, status, updatedAt } = run;
-    if (status !== 'running' || run.temporal || this.#recordings.has(id)) return run;
+  async #isInterrupted({ id, updatedAt, temporal }: RunSummary): Promise<boolean> {
+    if (temporal || this.#recordings.has(id)) return false;
     if (this.#ownerless.get(id) !== updatedAt) {
-      if (!this.store || !(await isUnowned(this.store, id))) return run;
+      if (!this.store || !(await isUnowned(this.store, id))) return false;
       this.#ownerless.set(id, updatedAt);
     }
-    return { ...run, interrupted: true };
+    return true;
   }
 
   #forget(id: string): void {

@@ -23,6 +23,7 @@ export class Feed {
   #sentPending = 0;
   /** The summary that the stored steps were read for. */
   #readFor: string | undefined;
+  #listed: unknown;
   #follower: Follower | undefined;
   #batch: NodeJS.Timeout | undefined;
   #poll: NodeJS.Timeout | undefined;
@@ -65,17 +66,20 @@ export class Feed {
   /** Another process may be writing to the store. */
   async #pollStore(): Promise<void> {
     const stored = await this.#runs.stored();
-    const problem = await this.#readStored(stored).catch((thrown) => failureOf(thrown).message);
+    const problem = await this.#readStored().catch((thrown) => failureOf(thrown).message);
     if (!this.#isOpen) return;
-    this.#send(this.#ifChanged({ stored, live: this.#runs.live, machines: this.#runs.machines.list, problem }));
+    // Comparing a long list by its JSON would cost more than reading it did.
+    const news = stored.runs === this.#listed ? {} : { stored };
+    this.#listed = stored.runs;
+    this.#send(this.#ifChanged({ ...news, live: this.#runs.live, machines: this.#runs.machines.list, problem }));
     this.#sendRun(STEPS_PER_UPDATE);
     this.#poll = setTimeout(() => this.#pollStore(), STORE_POLL_MS);
   }
 
-  async #readStored({ runs }: NonNullable<Update['stored']>): Promise<null> {
+  async #readStored(): Promise<null> {
     if (this.#id === undefined || this.#runs.recording(this.#id)) return null;
     const { store } = this.#runs;
-    const summary = JSON.stringify(runs.find(({ id }) => id === this.#id));
+    const summary = JSON.stringify(await store?.readSummary(this.#id));
     if (summary !== undefined && summary === this.#readFor) return null;
     let news = await this.#follower?.read();
     if (!news) {

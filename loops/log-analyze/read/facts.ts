@@ -1,5 +1,6 @@
 // What a record says. A record may carry another: a container's line in a journal's message, JSON after a syslog header.
 
+import { lru } from 'tiny-lru';
 import { MAX_PIECE_LENGTH } from '../../shared/text.js';
 import { withoutColours } from '../log.js';
 import { addressIn, behindProxy, clientIn } from './client.js';
@@ -81,7 +82,7 @@ function carriedBy(text: string, priority: string | undefined, columns: Columns,
   const modern = priority?.endsWith(' ') ? RFC_5424.exec(text) : null;
   const classic = modern ? null : SYSLOG.exec(text);
   const { 1: host = '', 2: tag = '', 3: pid } = classic ?? [];
-  const isSyslog = classic && (host || pid) && !levelNamed(host) && !levelIn(`${host} ${tag}: `);
+  const isSyslog = classic && (host || pid) && !namesLevel(host, tag);
   const header = modern ?? (isSyslog ? classic : null);
   if (!header)
     return /^ (?:\{"|[IWEF]\d{4} |\S+ \S+ \S+ \[)/.test(text) && !levelIn(text)
@@ -91,6 +92,20 @@ function carriedBy(text: string, priority: string | undefined, columns: Columns,
   const facts = factsOfText(message.replace(/^\[ *\d+\.\d{6}\] /, ''), columns, nesting + 1);
   facts.gist ??= `${modern?.[1] ?? tag}: ${facts.message.trim()}`;
   return facts;
+}
+
+/** A file has few pairs of host and program, and each comes on many lines. */
+const knownHeaders = lru<boolean>(1_000);
+
+function namesLevel(host: string, tag: string): boolean {
+  const header = `${host} ${tag}: `;
+  let isLevel = knownHeaders.get(header);
+  if (isLevel === undefined) {
+    isLevel = Boolean(levelNamed(host) ?? levelIn(header));
+    // A slice would keep the whole chunk of the file in memory.
+    knownHeaders.set(structuredClone(header), isLevel);
+  }
+  return isLevel;
 }
 
 /** A line as its logger wrote it. */

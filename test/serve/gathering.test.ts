@@ -1,0 +1,20 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Tail } from '../../src/run/shared/tail.js';
+
+test("a follower gets a stream's first word and its end at once, and the words between them joined", () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const told = [];
+  const tail = new Tail(({ events }) => told.push(events.map(({ type, text }) => text ?? type)), vi.fn());
+  let seq = 0;
+  const emit = (type, text) => tail.event({ type, text, streamId: 's', seq: seq++, at: Date.now(), depth: 0 });
+
+  emit('stream.start');
+  for (const text of 'abc') emit('stream.delta', text);
+  expect(told).toEqual([['stream.start'], ['a']]);
+  vi.advanceTimersByTime(50);
+  emit('stream.delta', 'd');
+  emit('stream.end');
+  expect(told.slice(2)).toEqual([['bc'], ['d', 'stream.end']]);
+  expect(vi.getTimerCount()).toBe(0);
+});
