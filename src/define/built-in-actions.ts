@@ -8,6 +8,9 @@ import type { Shape } from './schema/schema.js';
 
 const tags = { FINAL_ANSWER: { param: 'answer_payload', nodeId: ANSWER_NODE, contentType: 'text/markdown' } };
 
+const exitWithAnswer = ({ params }: { params: { answer_payload: string } }): Op =>
+  op.Exit({ answer: params.answer_payload });
+
 const directlyAnswer = defineAction<{ answer_payload: string }>({
   name: ANSWER_ACTION,
   description: 'Give the final answer to the user. This ends the task.',
@@ -19,8 +22,13 @@ const directlyAnswer = defineAction<{ answer_payload: string }>({
   tags,
   idempotent: true,
   verify: ({ params }) => (params.answer_payload.trim() ? undefined : 'The answer is empty. Write it in full.'),
-  handle: ({ params }) => op.Exit({ answer: params.answer_payload }),
+  handle: exitWithAnswer,
 });
+
+/** False for an action of the user's that has taken its name, and for the answer of a loop with an `output` schema. */
+export function isPlainAnswer(action: ActionSpec | undefined): boolean {
+  return Object.is(action?.handle, exitWithAnswer);
+}
 
 const finish = defineAction({
   name: 'finish',

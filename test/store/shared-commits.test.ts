@@ -41,7 +41,12 @@ test('a turn takes two commits, and stores the same steps', async () => {
   };
   await start({ ...file, append }).result;
   await start(memory).result;
-  expect(commits.slice(2, 5)).toEqual(['prompt+llm', 'verify+handle', 'postIteration+prompt+llm']);
+  expect(commits.slice(1, 5)).toEqual([
+    'init+prompt+llm',
+    'verify+handle',
+    'postIteration+prompt+llm',
+    'verify+handle+postIteration+finalize+completed',
+  ]);
   expect(phasesIn(file)).toEqual(phasesIn(memory));
 });
 

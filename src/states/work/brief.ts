@@ -1,17 +1,31 @@
+import { lastTurn } from '../../../machines/history.js';
+import { isPlainAnswer } from '../../define/built-in-actions.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { lineageOf } from './env.js';
 
-/** Whether a state's work only computes: it calls no model and no hook, so doing it again changes nothing. */
+/** Whether a state's work only computes: it calls no model and none of the user's code, so doing it again changes nothing. */
 export function isBrief(root: LoopSpec, { phase, context, cause }: Checkpoint): boolean {
   // Each new start is counted in the store before it can crash the process again.
   if (cause === 'steer' || cause === 'run.restored') return false;
-  if (phase === 'prompt') return true;
-  if (phase !== 'postIteration' && phase !== 'verify') return false;
   const loop = lineageOf(root, context).at(-1) as LoopSpec;
-  if (phase === 'postIteration') return loop.postIteration.length === 0;
-  return (context.reply?.calls ?? []).every(({ action }) => {
-    const { verify, approval } = loop.actions.get(action) ?? {};
-    return !verify && typeof approval !== 'function';
-  });
+  switch (phase) {
+    case 'init':
+      return !loop.config.init;
+    case 'prompt':
+      return true;
+    case 'verify':
+      return (context.reply?.calls ?? []).every(({ action: name }) => {
+        const action = loop.actions.get(name);
+        return isPlainAnswer(action) || (!action?.verify && typeof action?.approval !== 'function');
+      });
+    case 'handle':
+      return isPlainAnswer(loop.actions.get(lastTurn(context.history).calls[context.call]?.action ?? ''));
+    case 'postIteration':
+      return loop.postIteration.length === 0;
+    case 'finalize':
+      return loop.finalize.length === 0 && context.outcome?.status === 'completed';
+    default:
+      return false;
+  }
 }
