@@ -8,7 +8,7 @@ import { reportGenerating } from './report-generating/index.js';
 import { smartQa } from './smart-qa/index.js';
 import { writeCode } from './write-code/index.js';
 
-/** The loops that `default` routes to, by their `usage`. */
+/** The eight shipped loops that `default` chooses from, unless you give it other `loops`. */
 // biome-ignore format: a loop to a line
 export const domainLoops: readonly AnyLoop[] = [
   logAnalyze,

@@ -11,14 +11,18 @@ import type { Skill } from 'loopchart/node';
 
 export type { Skill };
 
+/** The tools, loops and skills that a loop can search, and load when it needs them. */
 export interface Capabilities<Tool = Action> {
-  /** Any actions, such as an MCP server's. Names must be unique among tools, loops and the loop's own actions. */
+  /**
+   * Actions of any kind, such as an MCP server's tools. A name must be unique among the tools, the loops and the loop's
+   * own actions.
+   */
   readonly tools?: readonly Tool[];
-  /** Each is loaded as its `asAction()`. Hidden loops are left out. */
+  /** Loops that the model can hand a task to. Each is loaded as an action, and hidden loops are left out. */
   readonly loops?: readonly AnyLoop[];
   /**
-   * One that shares its name with a tool or a loop is listed as `name-skill`. Those in force are in
-   * `vars.activeSkills`.
+   * Skills, such as `loadSkills` returns. A skill with the same name as a tool or a loop is listed as `name-skill`.
+   * `vars.activeSkills` names those that are loaded.
    */
   readonly skills?: readonly Skill[];
 }

@@ -5,6 +5,7 @@ import { type Capability, type Catalogue, namesOf } from './catalogue.js';
 
 export const READ_RESOURCE = 'read_skill_resource';
 
+/** `activeSkills` has the names of the skills that are loaded. */
 export type SkillVars = { readonly activeSkills?: readonly string[] };
 
 type SkillEntry = Extract<Capability, { kind: 'skill' }>;

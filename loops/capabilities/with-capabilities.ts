@@ -17,12 +17,24 @@ type Given = Capabilities<AnyTool>;
 const extenders = new WeakMap<object, (more: Given) => unknown>();
 
 /**
- * A copy of the loop that can search these tools, loops and skills, and load the ones it needs.
+ * Returns a copy of the loop that can search these tools, loops and skills, and load the ones that it needs.
  *
- * Its instruction lists the skills and loops, up to 6,000 and 4,000 characters, and the tools if all fit in 4,000. A
- * search ranks the catalogue by full text, and has the speed tier choose up to eight from it, 6,000 characters at a
- * time and in 17 calls at most. If that fails, the full-text matches stand. A catalogue of eight or fewer needs no
- * call.
+ * The copy's instruction lists up to 6,000 characters of skills and 4,000 of loops. It lists the tools only if all of
+ * them fit in 4,000 characters.
+ *
+ * A search first ranks everything by full text. The speed tier then chooses up to eight matches, reading 6,000
+ * characters in each call and making at most 17 calls. If that fails, the full-text matches are used. With eight
+ * capabilities or fewer, no call is made.
+ *
+ * @example
+ * ```ts
+ * import { defineLoop, defineTool } from 'loopchart';
+ * import { smartQa, withCapabilities } from 'loopchart/loops';
+ *
+ * const today = defineTool({ name: 'today', description: "Get today's date.", execute: () => new Date().toISOString() });
+ * const helper = defineLoop({ name: 'helper', instruction: 'Help the user.' });
+ * export const equipped = withCapabilities(helper, { tools: [today], loops: [smartQa] });
+ * ```
  */
 export function withCapabilities<Vars, Deps, Options, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
   loop: Loop<Vars, Deps, Options, Output, Flow>,

@@ -13,7 +13,36 @@ import { type DefaultVars, followIntent, passOn } from './route.js';
 
 export type { DefaultVars };
 
-/** Hands a task to the loop whose `usage` fits it, or else works on it with the tools and skills that match. */
+/**
+ * Creates the `default` loop, which hands a request to the loop whose `description` and `usage` fit it. `loops` is
+ * `domainLoops` unless you give it.
+ *
+ * Its child `intent` chooses, with one call to the speed tier, and the choice is left in `vars.loop`.
+ *
+ * - If a loop is chosen, `default` hands over to it and ends as that loop does. You can give `default` any option of
+ *   its loops, and the chosen loop gets those that it takes.
+ * - If none is chosen, or the call fails, `default` takes turns itself, with the matching tools and skills loaded.
+ *   Secrets in the request and the files are masked. If it is asked about a folder that it wasn't given, it says how to
+ *   give one.
+ * - If the runtime has no model, it chooses by the words of the request and the names of the attachments.
+ *
+ * It always ends with an answer, which after a failure says what went wrong.
+ *
+ * The model is shown attached pictures and PDFs. Secrets in those can't be masked, so a `warning` event names each
+ * file, and `loopchart chat` warns when you attach one. Of the other shipped loops that mask secrets, only `smart_qa`
+ * shows them.
+ *
+ * Its source is an example of a child that is spawned in `init`, and whose vars decide what `join` does.
+ *
+ * @example
+ * ```ts
+ * import { defineLoop } from 'loopchart';
+ * import { defaultLoop, domainLoops } from 'loopchart/loops';
+ *
+ * const billing = defineLoop({ name: 'billing', usage: 'Use it for invoices.', instruction: 'Explain the invoice.' });
+ * export const assistant = defaultLoop({ loops: [...domainLoops, billing] });
+ * ```
+ */
 export function defaultLoop<Deps = unknown>({
   loops = domainLoops,
   ...rest

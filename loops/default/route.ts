@@ -7,6 +7,7 @@ import type { SkillVars } from '../capabilities/skills.js';
 import type { Route } from '../intent/vars.js';
 import { readAttachmentAction } from './read-attachment.js';
 
+/** The vars of `default`: what `intent` chose for the request, and which skills are loaded. */
 export type DefaultVars = Route & SkillVars;
 
 /** A failed `intent` chooses no loop, so the task stays here. */

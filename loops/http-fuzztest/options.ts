@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 
 export const options = v.object({
+  /** The origins that requests may go to, each an exact scheme, host and port. Without one, nothing is sent. */
   allowOrigin: v.optional(
     v.pipe(
       v.array(v.string()),
@@ -8,6 +9,7 @@ export const options = v.object({
     ),
     [],
   ),
+  /** The most requests in one run, including baselines, redirects and failed requests. The default is 200. */
   maxRequests: v.optional(
     v.pipe(
       v.number(),
@@ -18,7 +20,9 @@ export const options = v.object({
     ),
     200,
   ),
+  /** The most requests in a second. They are sent one at a time. The default is 5. */
   rate: v.optional(v.pipe(v.number(), v.minValue(0.01), v.description('The most requests in a second.')), 5),
+  /** How many milliseconds to wait for each response, including its body. The default is 10,000. */
   requestTimeoutMs: v.optional(
     v.pipe(v.number(), v.minValue(1), v.maxValue(600_000), v.description('How long to wait for each response.')),
     10_000,

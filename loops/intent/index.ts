@@ -9,11 +9,12 @@ import type { IntentVars } from './vars.js';
 export type { IntentVars };
 
 /**
- * Reads a request, and leaves in its vars the loop and the capabilities that fit it. It takes no turns.
+ * Creates a loop that finds which loop, tools and skills fit a request, and leaves them in its vars. It takes no turns.
+ * `loops` is `domainLoops` unless you give it.
  *
- * Its one forge call, which is tried twice at most, sees the request, the start of five attachments, the last three
- * exchanges, the names of the options that were set, and the best matches that fit in 15,000 characters. Names that the
- * model invents are dropped.
+ * It makes one forge call, which is tried at most twice. That call sees the request, the start of five attachments, the
+ * last three exchanges, the names of the options that were set, and as many of the best matches as fit in 15,000
+ * characters. Names that the model invents are dropped.
  */
 export function intentLoop({ loops = domainLoops, ...rest }: Capabilities<AnyTool> = {}): Loop<IntentVars> {
   return intentOver(new Catalogue({ loops, ...rest }));
@@ -36,6 +37,7 @@ export function intentOver(catalogue: Catalogue): Loop<IntentVars> {
   });
 }
 
+/** The loop that `intentLoop()` creates with no arguments. It chooses among `domainLoops`. */
 export const intent: Loop<IntentVars> = /* @__PURE__ */ intentLoop();
 
 async function decide(catalogue: Catalogue, ctx: LoopCtx<IntentVars>): Promise<Op<IntentVars>> {

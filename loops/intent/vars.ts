@@ -1,11 +1,12 @@
+/** The vars of `intent`, which say what it chose for a request. */
 export type IntentVars = {
   /** What the user wants, in a sentence. */
   analysis: string;
-  /** The loop that should take the whole task. */
+  /** The name of the loop that should take the whole task, or null if none fits. */
   loop: string | null;
-  /** The tools, skills and loops that may help, the best first. */
+  /** The names of the tools, skills and loops that may help, the best first. */
   capabilities: string[];
-  /** Given by the parent: the names of the options that the user set, which hint at the task. */
+  /** The names of the options that the user set. The parent passes them in, since they hint at the task. */
   settings: string[];
 };
 

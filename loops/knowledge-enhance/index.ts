@@ -12,6 +12,19 @@ import { showSources, writeAnyway } from './finalize.js';
 import { init } from './init.js';
 import { defineLoop } from './setup.js';
 
+/**
+ * The `knowledge_enhance` loop, which researches a question and writes a document with citations. It searches the
+ * folder `dir` and attached files, or else your `deps.retriever`. It also takes the options `out` and `overwrite`.
+ *
+ * Each passage that a search finds gets a number. The document must cite at least one, and no number that wasn't given.
+ * The list of sources and the `reference` events are made from those citations. If the sources don't answer the
+ * question, the answer says so and lists the searches, and `vars.answered` is false.
+ *
+ * It has 10 turns. If it reaches a limit, it writes an answer from the first passages that it found, or else returns
+ * those passages. The artifact is `research.md`.
+ *
+ * Its source is an example of a replaceable service in `deps`, and of `reference` events.
+ */
 export const knowledgeEnhance = defineLoop({
   name: 'knowledge_enhance',
   title: { en: 'Research in documents', zh: '知识检索' },

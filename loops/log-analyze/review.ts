@@ -5,12 +5,13 @@ import { logsNamed } from './log.js';
 import type { Candidate } from './scan/candidate.js';
 import type { Digest } from './scan/digest.js';
 
+/** One finding in `vars.anomalies`. */
 export type Anomaly = {
   readonly type: string;
   readonly severity: Severity;
-  /** Word for word from the log, but for its secrets. */
+  /** An exact quote from the log, with secrets masked. */
   readonly evidence: string;
-  /** Named where there are several. */
+  /** The log's name. It is set only if there are several logs. */
   readonly file?: string;
   readonly line: number;
   readonly count: number;

@@ -15,6 +15,28 @@ import { init } from './init.js';
 import { defineLoop } from './setup.js';
 import { planTask } from './task-loop.js';
 
+/**
+ * The `plan` loop, which turns a goal into guidance and a task list, and can run the tasks. Its options are `dir`,
+ * `out`, `overwrite`, `execute`, `check` and `checkTimeout`.
+ *
+ * The model has 10 turns to look through the files, if there are any, and to record facts in a `FACTS` block. In its
+ * last turn it can only record or finish. Two forge calls then write the guidance and up to 20 tasks. A list with a
+ * repeated id, an unknown dependency or a cycle is rejected. If the run reaches a limit, its answer is the plan, or
+ * else the facts.
+ *
+ * With `execute`, each task runs as a child named `plan_task`:
+ *
+ * - The tasks run in waves, four at a time. A child's input is its task, the goal, the guidance, the facts and the
+ *   results that it depends on.
+ * - With `check`, they run one at a time, and each goes straight to `write_code` unless it is marked `read_only`.
+ * - A task that isn't done holds back only those that depend on it, and fails the run.
+ * - `vars.results` has `{ id, done, answer }` for each task.
+ * - The answer says what went wrong, which files changed, and what the last tasks returned. The artifact `plan.md` and
+ *   the `out` file also have everything else.
+ *
+ * Its source is an example of `without` in the last turn, of a forge call with its own checks, and of a `join` that
+ * spawns again.
+ */
 export const plan = defineLoop({
   name: 'plan',
   title: { en: 'Planning', zh: '任务规划' },

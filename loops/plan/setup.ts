@@ -17,8 +17,11 @@ export interface Planning extends FolderVars, TargetVars {
 }
 
 export interface PlanOptions extends FolderOptions {
+  /** Also runs the plan's tasks, in dependency order. */
   execute?: boolean;
+  /** The shell command that must pass. With it, the tasks run one at a time and change files through `write_code`. */
   check?: string;
+  /** How many seconds the check may take. The default is 120. */
   checkTimeout?: number;
 }
 

@@ -19,6 +19,10 @@ const task = v.object({
   read_only: v.optional(v.pipe(v.boolean(), v.description('True if it changes no file.'))),
 });
 
+/**
+ * One task in `plan`'s `vars.tasks`. `depends_on` has the ids of the tasks that must be done first, and `read_only` is
+ * true if the task changes no file.
+ */
 export type Task = v.InferOutput<typeof task>;
 
 /** What is wrong with the dependencies goes back to the model, like any other fault in its reply. */

@@ -17,6 +17,17 @@ import { init } from './init.js';
 import { defineLoop } from './setup.js';
 import { showWindow } from './window.js';
 
+/**
+ * The `report_generating` loop, which writes a long report from the folder `dir` or from attached files. It also takes
+ * the options `out` and `overwrite`.
+ *
+ * The model adds, changes and deletes sections by their headings. Each turn shows it the outline, and up to 60 lines or
+ * 3,000 characters of one section. A report can have 60 sections of 30,000 characters each.
+ *
+ * It has 40 turns. If it reaches a limit, it returns the sections so far under a summary. The artifact is `report.md`.
+ *
+ * Its source is an example of keeping a large document in vars, and showing a small part of it in `reactive`.
+ */
 export const reportGenerating = defineLoop({
   name: 'report_generating',
   title: { en: 'Report writing', zh: '报告生成' },

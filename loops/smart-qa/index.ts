@@ -10,6 +10,28 @@ import { answerAnyway, showCitedLines } from './finalize.js';
 import { init } from './init.js';
 import { defineLoop } from './setup.js';
 
+/**
+ * The `smart_qa` loop, which answers a question about the folder `dir` or about attached files.
+ *
+ * The model cites `path:line`, and an answer that cites a missing file or line is rejected. The cited lines arrive as
+ * `reference` events, and the answer is saved as the artifact `answer.md`.
+ *
+ * It has 15 turns. If it reaches a limit, it writes an answer from the lines that it has read, or else returns those
+ * lines.
+ *
+ * Its source is an example of a `verify` that checks an answer against the real world.
+ *
+ * @example
+ * ```ts
+ * import { createRuntime, type Model } from 'loopchart';
+ * import { smartQa } from 'loopchart/loops';
+ *
+ * declare const model: Model;
+ *
+ * const run = createRuntime({ model }).run(smartQa, 'Where is the retry limit set?', { options: { dir: '.' } });
+ * console.log((await run.result).answer);
+ * ```
+ */
 export const smartQa = defineLoop({
   name: 'smart_qa',
   title: { en: 'Questions about a folder', zh: '文件夹问答' },

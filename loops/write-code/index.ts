@@ -17,6 +17,34 @@ import { defineLoop } from './setup.js';
 
 const MAX_SHOWN_LENGTH = 6_000;
 
+/**
+ * The `write_code` loop, which changes files in the folder `dir` until the shell command `check` passes. It also takes
+ * the options `checkTimeout`, `out` and `overwrite`.
+ *
+ * The model writes whole files or edits parts of them, and one revision can change several. It may add files, replace
+ * files that it has read, and edit files in which `grep_files` has shown it lines. With `out`, it may change only that
+ * file.
+ *
+ * Each revision waits for an approval, which shows the `command`, the `folder`, the `file` names, the model's `summary`
+ * and the `diff`. No approval is needed for a revision that changes nothing, or to run the check before any file has
+ * changed.
+ *
+ * The model may say that the work is done only while the check passes on the files as they are. The run fails, even if
+ * the check passes, when the model calls `give_up`, stops after a denial, or reaches a limit such as its 20 turns. At a
+ * limit, the answer has the last check's output and the diff. The changes always stay, and the artifact `changes.diff`
+ * has them.
+ *
+ * - The check is not sandboxed. Whatever it starts is killed when it ends, at the timeout, on a cancel, and when your
+ *   process dies.
+ * - The model sees up to 6,000 characters of the check's output, along with the source lines that the failures name.
+ *   One failure of each kind is shown first.
+ * - Secrets in a file are masked for the model, and keep their values on disk. A revision that adds or copies a mask is
+ *   rejected.
+ * - An overwritten file keeps its line endings, encoding and mode. A file can have up to 200,000 characters.
+ *
+ * Its source is an example of approvals, of replacing the built-in actions that end a run, and of a run that must fail
+ * at its limit.
+ */
 export const writeCode = defineLoop({
   name: 'write_code',
   title: { en: 'Code writing', zh: '代码编写' },

@@ -15,14 +15,16 @@ export interface Coding extends FolderVars, TargetVars {
   /** How often the check has run. */
   checks: number;
   lastCheck: CheckResult | null;
-  /** The check has passed on the files as they stand. */
+  /** True if the check has passed on the files as they are now. */
   checked: boolean;
-  /** The model has also said that the work is done. */
+  /** True if the check has passed and the model has also said that the work is done. */
   passed: boolean;
 }
 
 export interface CodeOptions extends FolderOptions {
+  /** The shell command that must exit with 0. It runs in `dir`, and is not sandboxed. */
   check?: string;
+  /** How many seconds the check may take. The default is 120. */
   checkTimeout?: number;
 }
 

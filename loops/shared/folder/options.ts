@@ -12,8 +12,20 @@ export const outOptions = {
   overwrite: v.optional(v.pipe(v.boolean(), v.description('Replace the "out" file if it exists.'))),
 };
 
+/**
+ * The options of the loops that work on files. If `dir` or `out` can't be used, the run fails before any model call.
+ */
 export interface FolderOptions {
+  /** The folder to work in. There is no default, so a folder that you didn't name is never read. */
   dir?: string;
+  /**
+   * The file to write. It must be inside `dir`, and is relative to it. Without `dir`, it is a path in an existing
+   * folder. For `write_code`, it is the only file that may change.
+   *
+   * A document is saved there when the run completes, but a fork saves it only with `effects: 'live'`. An incomplete
+   * document never replaces a file. If saving fails, the run fails and its answer still holds the document.
+   */
   out?: string;
+  /** Lets the loop replace `out`. Without it, an existing file stops the run before any model call. */
   overwrite?: boolean;
 }
