@@ -1,8 +1,22 @@
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 
 const resolveDir = fileURLToPath(new URL('.', import.meta.url));
+
+/** The engines import the build that Node gets, and a browser gets the one in dist/src. */
+const browserBuild = {
+  name: 'browser-build',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /dist\/node\// }, ({ path }) => {
+      const entry = basename(path, '.js');
+      return {
+        path: join(resolveDir, '../../dist/src', entry === 'index' ? '' : `adapters/${entry}`, 'index.js'),
+        sideEffects: false,
+      };
+    }),
+};
 
 /** Kilobytes, minified for a browser and gzipped; nothing if it can't be bundled for one. */
 async function sizeOf(contents) {
@@ -14,6 +28,7 @@ async function sizeOf(contents) {
     platform: 'browser',
     write: false,
     logLevel: 'silent',
+    plugins: [browserBuild],
   };
   const { outputFiles = [] } = await build(options).catch(() => ({}));
   return outputFiles.map((file) => gzipSync(file.contents, { level: 9 }).length / 1_024);
