@@ -12,28 +12,43 @@ import { openBrowser } from './open-browser.js';
 import type { Callbacks } from './server/commands.js';
 import { serve } from './server/server.js';
 
+/** Options for `startVisualizer`. */
 export interface VisualizerOptions extends Callbacks {
-  /** Its runs are listed beside those that are watched. Without it, only the last 100 that ended are kept. */
+  /**
+   * A store whose runs the page lists beside those that it watches. Without one, only the last 100 runs that ended are
+   * kept.
+   */
   readonly store?: Store;
-  /** A free one unless set. */
+  /**
+   * The port to listen on, at 127.0.0.1 only. Defaults to a free one. To reach a remote machine, forward the same port,
+   * as in `ssh -L 4000:127.0.0.1:4000 host`.
+   */
   readonly port?: number;
   /**
-   * Opens the page in the default browser. Unless set, `visualize` does so in a terminal, and `startVisualizer`
-   * doesn't.
+   * Whether to open the page in the default browser. Defaults to true for `visualize` in a terminal, and otherwise to
+   * false.
    */
   readonly open?: boolean;
-  /** The breakpoints to start with: states, such as `llm` or `guards.no_cards`, and actions, such as `action.note`. */
+  /**
+   * The breakpoints to start with: states such as `llm`, guards such as `guards.no_cards`, and actions such as
+   * `action.refund`. With `['init']`, a run pauses before its `init` hook. A pause doesn't count against a time budget.
+   */
   readonly breakOn?: readonly string[];
 }
 
+/**
+ * The running server of the visualizer's page. It refuses a request with a foreign `Host` or `Origin`, so a reverse
+ * proxy must send the server's own.
+ */
 export interface Visualizer {
-  /** Whoever has it can read and control the runs. */
+  /** The page's URL. Whoever has it can read and control the runs, approvals included, so treat it as a password. */
   readonly url: string;
-  /** For `createRuntime({ watch: [visualizer.watch] })`. */
+  /** Shows a runtime's runs in the page. Pass it as `createRuntime({ watch: [visualizer.watch] })`. */
   readonly watch: (watched: WatchedRun) => Watcher | undefined;
   /**
-   * For an app's own `createActor(machine, { inspect: visualizer.inspect })`. The page draws it, with its loops
-   * beneath. Machines aren't stored: the last 200 are kept, each with its last 200 events.
+   * Shows your own XState machine in the page, with the loops that it runs. Pass it as
+   * `createActor(machine, { inspect: visualizer.inspect })`. Machines aren't stored: the last 200 are kept, each with
+   * its last 200 events.
    */
   readonly inspect: (event: InspectionEvent) => void;
   /** Stops the server, which until then keeps the process alive. Paused runs go on. */
@@ -59,8 +74,9 @@ const rules: Rules<VisualizerOptions> = {
 };
 
 /**
- * A visualizer for runtimes that you make yourself, with its `watch`. It prints nothing, and the page can fork, answer
- * and resume stored runs only if you give it a function for each.
+ * Starts a visualizer for runtimes that you create yourself, and give its `watch`. It prints nothing. The page can fork
+ * runs, and answer or resume stored ones, only if you pass `fork`, `respond` and `resume`. `visualize` does all this
+ * for you.
  */
 export async function startVisualizer(options: VisualizerOptions = {}): Promise<Visualizer> {
   checkConfig('startVisualizer', options, rules);

@@ -5,12 +5,32 @@ import { createRuntime, type Runtime } from '../src/run/runtime.js';
 import type { StoredRun } from '../src/store/store.js';
 import { startVisualizer, type Visualizer, type VisualizerOptions } from './start.js';
 
+/** Options for `visualize`: those of a runtime, and a few for the page. */
 export interface VisualizeOptions extends RuntimeOptions, Pick<VisualizerOptions, 'port' | 'open' | 'breakOn'> {
-  /** Lets the page fork, answer and resume the stored runs of these loops that another process ran. They get no `deps`. */
+  /**
+   * The loops whose stored runs the page may fork, answer and resume, even if another process ran them. Such runs get
+   * no `deps`.
+   */
   readonly loops?: readonly AnyLoop[];
 }
 
-/** `createRuntime`, with a visualizer that shows all its runs. It prints the URL, and opens it when run in a terminal. */
+/**
+ * Creates a runtime as `createRuntime` does, with a debugger in your browser that shows all its runs. It prints the
+ * page's URL, and opens the page when it is run in a terminal. The process stays alive until you call
+ * `runtime.visualizer.close()`.
+ *
+ * @example
+ * ```ts
+ * import type { AnyLoop, Model } from 'loopchart';
+ * import { visualize } from 'loopchart/visualizer';
+ *
+ * declare const model: Model;
+ * declare const support: AnyLoop;
+ *
+ * const runtime = await visualize({ model, breakOn: ['action.refund'] });
+ * await runtime.run(support, 'Refund my order.').result;
+ * ```
+ */
 export async function visualize(options: VisualizeOptions = {}): Promise<Runtime & { visualizer: Visualizer }> {
   const { port, open = Boolean(process.stderr.isTTY), breakOn, loops = [], watch = [], ...rest } = options;
   // The runtime comes first, so that a bad option leaves no server behind.

@@ -12,12 +12,15 @@ const SENDERS_TURN_MS = 3_000;
 const HANDOVER_MS = 5_000;
 
 /**
- * Is given the call's params. What it returns is the result, and what it throws is the error. `signal` aborts once the
- * call is over or the component has gone.
+ * A function in the page that runs one of the loop's client tools. It gets the call's params, and the model is told
+ * what it returns or throws. `signal` aborts when the wait is over, as after a Stop, or when the component unmounts.
  */
 export type ClientTool<Params = JsonObject> = (params: Params, context: { readonly signal: AbortSignal }) => unknown;
 
-/** The server has checked the params against the tool's schema, so a tool may declare its own type for them. */
+/**
+ * The page's client tools, by name. The server has checked the params against the tool's schema, so each function may
+ * declare its own type for them.
+ */
 export type ClientTools = Readonly<Record<string, { call(...given: Parameters<ClientTool>): unknown }['call']>>;
 
 export interface ToolHost {

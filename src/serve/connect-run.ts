@@ -8,35 +8,61 @@ import { ViewBuilder } from './view-builder.js';
 
 export const MAX_RETRIES = 30;
 
+/** Options for how a page talks to the server, in `connectRun` and `useThread`. */
 export interface ConnectOptions {
-  /** Sent with every request. */
+  /** Headers to send with every request, such as `Authorization`. */
   readonly headers?: Readonly<Record<string, string>>;
-  /** Makes the requests: to renew a token, say, or to send cookies to another origin. */
+  /**
+   * The function that makes the requests. Give your own to renew a token, or to send cookies to another origin.
+   * Defaults to the global `fetch`.
+   */
   readonly fetch?: (url: string | URL, init: RequestInit) => Promise<Response>;
   /**
-   * How many times in a row to try a server that is out of reach; 30 unless set. It reconnects after a network error, a
-   * 408, 429 or 5xx, or 45 seconds with no heartbeat, with pauses that grow to 10 seconds.
+   * How many times in a row to retry a server that is out of reach. Defaults to 30.
+   *
+   * The stream reconnects after a network error, a status of 408, 429 or 5xx, or 45 seconds with no heartbeat. The
+   * pauses between attempts grow to 10 seconds.
    */
   readonly maxRetries?: number;
 }
 
+/** A run on a server, as `connectRun` returns it. It has the main members of a local `Run`. */
 export interface RemoteRun<Vars = JsonObject, Output = Json> {
-  /** Completes after the root's `run.end`, and fails if the run is out of reach. It doesn't replay: subscribe at once. */
+  /**
+   * The run's exposed events. The observable doesn't replay, so subscribe at once. It completes after the root's
+   * `run.end`, and fails if the server refuses the stream or stays out of reach.
+   */
   readonly events$: Observable<RemoteEvent>;
-  /** True when a connection opens, false when it drops. */
+  /** Emits true when a connection opens, and false when it drops. */
   readonly connected$: Observable<boolean>;
-  /** Never rejects. If this client loses the run, or lets go of it, the `reason` is `detached`. */
+  /**
+   * Resolves when the run ends, and never rejects. If this client detaches or loses the server first, the result is
+   * `failed` with the reason `detached`, though the run itself may go on.
+   */
   readonly result: Promise<ViewedResult<Vars, Output>>;
+  /** Cancels the run on the server. Rejects with a `RemoteError` if the server refuses. */
   cancel(): Promise<void>;
-  /** False if the run is already ending. */
+  /** Adds a user message to the run while it works. Resolves to false if the run is already ending. */
   steer(text: string): Promise<boolean>;
-  /** Rejects with a `RemoteError` if the server refuses the reply. */
+  /** Answers an open wait. Rejects with a `RemoteError` if the server refuses the reply. */
   respond(waitId: string, reply: Reply): Promise<void>;
-  /** Stops listening. The run goes on. */
+  /** Closes the connection. The run goes on at the server. */
   detach(): void;
 }
 
-/** Follows the run that `createHandler` or `serveRun` offers at this URL. `Vars` are the exposed ones. */
+/**
+ * Follows the run that `createHandler` or `serveRun` offers at this URL, and reconnects by itself when the connection
+ * drops. It gets only what the server exposes, so `Vars` is the type of the exposed vars. It works without React.
+ *
+ * @example
+ * ```ts
+ * import { connectRun } from 'loopchart';
+ *
+ * const run = connectRun('/runs/42');
+ * run.events$.subscribe({ next: (event) => console.log(event.type), error: console.error });
+ * console.log((await run.result).answer);
+ * ```
+ */
 export function connectRun<Vars = JsonObject, Output = Json>(
   url: string | URL,
   { headers, fetch: send = (...request) => fetch(...request), maxRetries = MAX_RETRIES }: ConnectOptions = {},

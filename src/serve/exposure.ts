@@ -25,33 +25,52 @@ export const HIDDEN_ERROR: Failure = { name: 'Error', message: 'Something went w
 const HIDDEN_ANSWER = 'The run stopped before it had an answer.';
 const QUOTE_LETTERS = 16;
 
+/**
+ * Says what a browser may see of a run. A browser always gets the answer and its stream, status lines and waits.
+ * Everything else stays on the server unless it is named here.
+ */
 export interface Expose<Vars = JsonObject> {
-  /** The root's vars to send, at the start and as they change. No event carries any other. */
+  /**
+   * The names of the root run's vars to send, at the start and whenever they change. Other vars, and children's vars,
+   * are removed from every event. Defaults to none.
+   */
   readonly vars?: readonly (keyof Vars & string)[];
   /**
-   * The events to send in full, children's too. Mind what they hold: `action` has params and the thought, `op` has
-   * feedback, `wait` a job's payload, and `result` children's answers. `forge` events and artifacts' paths are never
-   * sent. A thread's messages list their `actions` only if `action` is here.
+   * The types of event to send in full, from children too. Defaults to none. A page reads them in `onEvent` or
+   * `events$`.
+   *
+   * Check what an event holds before you name it: `action` has the params and the model's thought, `op` has the
+   * feedback, `wait` has a job's payload, and `result` has the output, the usage and children's answers.
+   *
+   * `forge` events, a guard's reason and an artifact's path are never sent. To send a stream, name its node in
+   * `streams`. A thread's messages have their `actions` list only if `action` is named here, and each action's
+   * `feedback` only if `op` is too.
    */
   readonly events?: readonly (typeof EXPOSABLE)[number][];
-  /** The nodes whose streams to send, children's too. */
+  /** The `nodeId`s whose streams to send, from children too. The root's answer is always sent. */
   readonly streams?: readonly string[];
-  /** Sends the result's `output`. */
+  /** Whether to send the result's `output`. Defaults to false. */
   readonly output?: boolean;
   /**
-   * Sends errors as they are, and a failed run's answer that quotes one or is `diagnostic`. Unless set, a fixed
-   * sentence stands in.
+   * Whether to send errors' own messages. Defaults to false, which sends a fixed sentence in their place. An answer is
+   * replaced in the same way if it is marked `diagnostic`, or if it quotes the error of a failed run.
    */
   readonly errors?: boolean;
 }
 
-/** A message's text, questions, client tools and approvals are always sent. These add to its parts. */
+/**
+ * Says what a browser may see of a thread. A message's text, questions, approvals and client tools are always sent, and
+ * these options add other parts to it.
+ */
 export interface ThreadExpose<Vars = JsonObject> extends Expose<Vars> {
-  /** The actions whose calls to send, with their params and results. A failed call's result needs `errors` too. */
+  /**
+   * The names of the actions whose calls to send as parts, with their params and results. The result of a call that
+   * didn't succeed is sent only if `errors` is set too. Defaults to none.
+   */
   readonly actions?: readonly string[];
-  /** Sends the model's reasoning. */
+  /** Whether to send the model's reasoning, which no guard checks. Defaults to false. */
   readonly reasoning?: boolean;
-  /** Sends the sources that the model used. */
+  /** Whether to send the sources that the run cited. Defaults to false. */
   readonly sources?: boolean;
 }
 

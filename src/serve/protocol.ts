@@ -12,7 +12,7 @@ import type { RunView, ViewedResult } from './view.js';
 /** An idle stream gets a comment this often, so that proxies keep it open and a client can tell that it is alive. */
 export const HEARTBEAT_MS = 15_000;
 
-/** Stands in for events that the server no longer has, and holds what they led to. */
+/** Replaces old events that the server no longer has. Its `view` is the state of the run after them. */
 export type SnapshotEvent = {
   readonly type: 'snapshot';
   readonly view: RunView;
@@ -22,7 +22,10 @@ export type SnapshotEvent = {
 /** A message's part, under its key. */
 export type ShownPart = Extract<PartChange, { type: 'part' }>;
 
-/** A run's event, less what isn't exposed. */
+/**
+ * A run's event as a browser gets it, without the fields that aren't exposed. A reader that is far behind first gets a
+ * `snapshot` event in place of the oldest events.
+ */
 export type RemoteEvent =
   | Exclude<RunEvent, { type: 'run.start' | 'result' }>
   | (Omit<RunEventOf<'run.start'>, 'input'> & { readonly input?: string; readonly vars?: JsonObject })
@@ -38,23 +41,33 @@ export function isPartChange(event: { readonly type: string }): event is PartCha
 
 export type { Reply };
 
-/** A command that is sent again with the same `id` applies once. */
+/**
+ * What a browser can post to a run: a cancel, a steer, or the reply to a wait. A command that is sent again with the
+ * same `id` applies only once. Its JSON may have up to 256 KiB.
+ */
 export type Command = { readonly id?: string } & (
   | { readonly type: 'cancel' }
   | { readonly type: 'steer'; readonly text: string }
   | { readonly type: 'respond'; readonly waitId: string; readonly response: Reply }
 );
 
-/** A thread, less what isn't exposed. `vars` are those that the next run's `ctx.previous` would have. */
+/**
+ * A thread as a browser gets it, without what isn't exposed. `vars` has the exposed vars that the next run would find
+ * in `ctx.previous`.
+ */
 export type ServedThread = Thread & { readonly vars?: JsonObject };
 
-/** What a thread's stream sends. A `state` closes each batch of stored changes, and has the id to go on from. */
+/**
+ * One event of the stream at `GET /threads/:id/events`. Each batch of stored changes ends with a `state` update, whose
+ * event id a client sends as `Last-Event-ID` when it reconnects.
+ */
 export type ThreadUpdate =
-  /** Takes the place of all messages. */
+  /** Replaces all the messages that the page has. */
   | { readonly type: 'thread'; readonly messages: readonly ThreadMessage[]; readonly hasEarlier?: boolean }
   /**
-   * Takes the place of one run's messages, and with `isNew` adds them at the end. Until the run ends, `parts` is set, and
-   * its parts come as changes: to those that the page has if `kept`, and to none if `anew`.
+   * Replaces one run's messages, or adds them at the end if `isNew` is set. Until the run ends, its parts arrive as
+   * separate changes. `parts` says whether those apply to the parts that the page has (`kept`), or start from none
+   * (`anew`).
    */
   | {
       readonly type: 'run';
@@ -63,8 +76,9 @@ export type ThreadUpdate =
       readonly isNew?: true;
       readonly parts?: 'kept' | 'anew';
     }
+  /** Adds, extends or drops one part of a message whose run hasn't ended. */
   | (PartChange & { readonly runId: string })
-  /** `unended` has the ids of the runs that work, queue or wait, the earliest first. */
+  /** Says how the thread stands. `unended` has the ids of the runs that work, queue or wait, the earliest first. */
   | {
       readonly type: 'state';
       readonly unended: readonly string[];
@@ -73,12 +87,15 @@ export type ThreadUpdate =
       readonly statusText?: string;
       readonly title?: string;
     }
-  /** Only if the page has asked for them. Each stream gives a run's events from its start. */
+  /** Carries an exposed event, if the URL has `events=1`. Each new stream gives a run's events from its start. */
   | ({ readonly type: 'event'; readonly runId: string } & Placed<RemoteEvent>)
   /** The server is about to close the stream, and the page should open another. */
   | { readonly type: 'renew' };
 
-/** `runId` is the root's, and `owner` is the id of the user who began it. */
+/**
+ * An open wait, as `GET /waits` lists it. `runId` is the root run's id, and `owner` is the id of the user who began
+ * that run.
+ */
 export type ServedWait = RunWait & { readonly owner: string };
 
 /**

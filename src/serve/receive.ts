@@ -10,10 +10,10 @@ const FIRST_DELAY_MS = 250;
 const MAX_DELAY_MS = 10_000;
 const STALL_MS = 3 * HEARTBEAT_MS;
 
-/** The server refused a request, or can't be reached. */
+/** The error that a client gets when the server refuses a request or can't be reached. */
 export class RemoteError extends Error {
   override readonly name = 'RemoteError';
-  /** The HTTP status, if there was a response. */
+  /** The HTTP status of the refusal. It is undefined if the server was out of reach. */
   readonly status: number | undefined;
 
   constructor(message: string, status?: number) {

@@ -17,24 +17,36 @@ const REMEMBERED_COMMANDS = 32;
 const NO_APPROVER =
   'A browser may not decide an approval unless the server allows it: give "handle" an "allow" that says who may.';
 
+/** Options for `serveRun`. */
 export interface ServeOptions<Vars = JsonObject> {
-  /** What to send besides the answer, its stream, status lines and waits. */
+  /**
+   * What a browser may see besides the answer and its stream, status lines and waits, which it always gets. Defaults to
+   * nothing more.
+   */
   readonly expose?: Expose<Vars>;
   /**
-   * How much of the latest events' JSON is kept for readers that are behind; 8 million characters unless set. A reader
-   * that is further behind first gets a `snapshot`.
+   * How many characters of the latest events' JSON to keep for readers that are behind. A reader that is further behind
+   * first gets a `snapshot` event. Defaults to 8 million.
    */
   readonly bufferChars?: number;
 }
 
+/** Options for one call of a served run's `handle`. */
 export interface HandleOptions {
-  /** Whether this request's sender may give this command. Without it, they may give any but the answer to an approval. */
+  /**
+   * Says whether the sender of this request may give this command. If it returns false, the response is a 403. Without
+   * it, every command is allowed except a decision on an approval.
+   *
+   * It sees an approver's edit as they wrote it, in `command.response.params`, before the schema has checked it.
+   */
   readonly allow?: (command: Command) => boolean | Promise<boolean>;
 }
 
+/** A run that browsers can follow and control, as `serveRun` returns it. */
 export interface ServedRun {
   /**
-   * Answers a GET with the run's events, and a POST by obeying its command. It doesn't know who is asking.
+   * Answers a GET with the run's events, and a POST by carrying out its command. It doesn't know who is asking, so
+   * check that first. Params or a result that don't fit their schema get 422, and the wait stays open.
    *
    * Once this process has let go of a stored run, with the reason `detached`, it answers 503. Serve the resumed run at
    * the same URL, and clients reconnect by themselves.
@@ -44,7 +56,24 @@ export interface ServedRun {
 
 const rules: Rules<ServeOptions> = { expose: is.object, bufferChars: is.count };
 
-/** Offers a run of `createRuntime` to browsers, as server-sent events. Call it once, in the tick that made the run. */
+/**
+ * Offers one run to browsers, which follow it with `connectRun`. Call it once, right after `runtime.run` and before any
+ * `await`, so that it misses no event.
+ *
+ * A closed tab doesn't cancel the run, so give the run a budget, and its waits a deadline.
+ *
+ * @example
+ * ```ts
+ * import { type AnyLoop, type Runtime, serveRun } from 'loopchart';
+ *
+ * declare const runtime: Runtime;
+ * declare const report: AnyLoop;
+ *
+ * const served = serveRun(runtime.run(report, 'Sum up March.'), { expose: { output: true } });
+ * // Mount this for GET and POST, behind your own check of the user.
+ * export const route = (request: Request) => served.handle(request);
+ * ```
+ */
 export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeOptions<NoInfer<Vars>> = {}): ServedRun {
   checkConfig('serveRun', options, rules);
   const { expose = {}, bufferChars = BUFFER_CHARS } = options as ServeOptions;

@@ -19,46 +19,80 @@ const ECHO_MS = 2_000;
 /** A run's last events come a moment after its ending. */
 const LINGER_MS = 1_000;
 
+/** Options for `useThread`. */
 export interface ThreadOptions extends ConnectOptions {
-  /** Gets every event of the runs that haven't ended, for what the state doesn't hold. */
+  /**
+   * Is called with each exposed event of the runs that haven't ended. Use it for what the state doesn't hold, such as
+   * artifacts.
+   */
   readonly onEvent?: (event: RemoteEvent) => void;
-  /** The page's side of the loop's client tools, by name. A call of any other stays in `waits`, for `respond`. */
+  /**
+   * The functions that run the loop's client tools, by name. A call of a tool that has no function here stays in
+   * `waits`, for you to answer with `respond`.
+   *
+   * Only one of a browser's tabs runs a call, and the tab that sent the message goes first. A call that a reload cuts
+   * off runs again, and one that takes over three seconds may also start on the user's other device. So make each
+   * function safe to repeat.
+   */
   readonly tools?: ClientTools;
-  /** How many of the latest messages to load, and how many more `loadEarlier` adds. All of them unless set. */
+  /** How many of the latest messages to load, and how many more each `loadEarlier` adds. Defaults to all messages. */
   readonly limit?: number;
 }
 
+/** Options for one message that `useThread` sends. */
 export interface SendOptions {
-  /** Uploads, which become the message's attachments. */
+  /** Files to upload, which become the message's attachments. The handler's `maxUploadBytes` limits their size. */
   readonly files?: Iterable<File>;
-  /** To edit or regenerate: the id of a user message. It and all after it are withdrawn. */
+  /**
+   * The id of a user message to edit, or to regenerate if the text is the same. That message and all after it are
+   * withdrawn, and their runs are cancelled.
+   */
   readonly replace?: string;
-  /** One of the handler's loops: its first unless set. */
+  /**
+   * The name of the loop that should answer. Defaults to the handler's first loop, or in an edit to the loop of the
+   * replaced message.
+   */
   readonly loop?: string;
-  /** Given to the handler's `runOptions`. */
+  /** Any data for the handler's `runOptions`, which gets it as `body`. */
   readonly body?: JsonObject;
 }
 
-/** `code` is `http_` and the status for a refusal, or `unreachable`. A run's failure has none. */
+/**
+ * An error in a thread's state. Its `code` is such as `http_429` if the server refused a request, and `unreachable` if
+ * the server is out of reach. The error of a failed run has no `code`.
+ */
 export type ThreadError = Failure & { readonly code?: `http_${number}` | 'unreachable' };
 
+/** What a page needs to draw a thread. `Vars` is the type of the exposed vars. */
 export type ThreadState<Vars = JsonObject> = {
+  /**
+   * Is `running` while a message is being sent or a run is at work. Otherwise it is `loading` until the thread has
+   * arrived, `waiting` if a wait is open, and `idle` if none is.
+   */
   readonly status: 'loading' | 'idle' | 'running' | 'waiting';
-  /** With those that are being sent, whose `runId` is empty. An answer's `parts` are live, and its `text` comes at its end. */
+  /**
+   * The messages, the earliest first. One that is still being sent is here too, with an empty `runId`. An assistant's
+   * `parts` change as its run works, and its `text` is set when the run ends.
+   */
   readonly messages: readonly ThreadMessage[];
-  /** The answer that is streaming, so far. It is in its message's `parts` too. */
+  /** The text of the answer that is streaming, or an empty string. The same text is in its message's `parts`. */
   readonly reply: string;
+  /** The open waits, such as questions and approvals. Answer one with `respond`. */
   readonly waits: readonly OpenWait[];
-  /** The exposed ones. */
+  /** The vars that the handler's `expose.vars` names. */
   readonly vars?: Vars;
-  /** The latest `emit.status` of the run at work. */
+  /** The text of the latest `emit.status` in the run that is at work. */
   readonly statusText?: string;
+  /** The thread's name, which `rename` changes. */
   readonly title?: string;
-  /** Whether `loadEarlier` has more messages to give. */
+  /** Whether there are earlier messages for `loadEarlier` to load. */
   readonly hasEarlier: boolean;
-  /** Why the thread is out of reach, the latest command was refused, or the last message's run failed. */
+  /**
+   * Says why the latest command failed, why the thread can't be loaded, or why the last message's run failed, in that
+   * order of precedence.
+   */
   readonly error?: ThreadError;
-  /** The stream or a command has failed, and is being tried again. */
+  /** Is true while the stream or a command is being tried again. */
   readonly reconnecting: boolean;
 };
 

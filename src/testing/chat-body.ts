@@ -7,11 +7,15 @@ export interface ChatPart {
   readonly image_url?: { readonly url: string };
 }
 
+/** One message of a chat completion request, as the test server received it. */
 export interface ChatMessage {
+  /** Says who the message is from. */
   readonly role: Message['role'];
-  /** A list when the message has files. */
+  /** The message's text. It is a list of parts if the message has files or the request has cache marks. */
   readonly content: string | null | readonly ChatPart[];
+  /** In a tool's result, the id of the call that it answers. */
   readonly tool_call_id?: string;
+  /** In an assistant's message, the calls that the model made. */
   readonly tool_calls?: readonly {
     readonly id: string;
     readonly function: { readonly name: string; readonly arguments: string };
@@ -19,11 +23,17 @@ export interface ChatMessage {
   readonly [key: string]: unknown;
 }
 
-/** The body of a chat completion request. */
+/**
+ * The body of a chat completion request, as the test server received it. It also has any other fields that were sent.
+ */
 export interface ChatBody {
+  /** The name of the model that was asked for. */
   readonly model: string;
+  /** The messages of the prompt, in order. */
   readonly messages: readonly ChatMessage[];
+  /** The tools that were offered, under the protocol `tools`. */
   readonly tools?: readonly { readonly function: ToolSpec }[];
+  /** The schema that the reply must fit, under the protocol `schema`. */
   readonly response_format?: { readonly json_schema?: { readonly schema: JsonObject; readonly strict?: boolean } };
   readonly [key: string]: unknown;
 }

@@ -5,7 +5,20 @@ import type { ReplayReport } from '../run/replay/report.js';
 import { parseRun } from '../store/export.js';
 import type { StoredRun } from '../store/store.js';
 
-/** Replays an exported file, or a stored run, and throws with the report if a step differs. */
+/**
+ * Replays a recorded run against today's loop, with no model call, and rejects if a step differs. The error's message
+ * says where, and its `report` has the details. `recording` is the path of an exported file, or a stored run.
+ *
+ * @example
+ * ```ts
+ * import type { AnyLoop } from 'loopchart';
+ * import { assertReplays } from 'loopchart/testing';
+ *
+ * declare const notes: AnyLoop;
+ *
+ * await assertReplays(notes, 'test/notes.json');
+ * ```
+ */
 export async function assertReplays<Deps>(
   loop: AnyLoop<unknown, Deps, unknown>,
   recording: string | URL | StoredRun,

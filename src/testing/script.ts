@@ -4,29 +4,52 @@ import type { ModelRequest } from '../define/model.js';
 import { ModelError } from '../model/model-error.js';
 import type { Turn } from './turn.js';
 
-/** A reply, an error to fail with, or a function of the request that gives either. */
+/**
+ * One entry of a script: a reply, an error to fail with, or a function that returns either for the request. The engine
+ * retries after a `new ModelError('transient', 'busy')`.
+ */
 export type Scripted<T> = T | Error | ((request: ModelRequest) => T | Error | Promise<T | Error>);
 
-/** Turns in order, or one function that answers every turn. */
+/** The model's replies to turns: a list that is used up in order, or one function that answers every turn. */
 export type Turns<T = Turn> = readonly Scripted<T>[] | ((request: ModelRequest) => T | Error | Promise<T | Error>);
 
-/** The fields of a forge call's output, or raw text. */
+/** A scripted reply to a forge call: the fields of its output, or the raw text that the model writes. */
 export type ForgeReply = JsonObject | string;
 
+/** Scripts for the calls that shouldn't depend on the order of the main list of turns. */
 export interface ScriptOptions<T = Turn> {
-  /** Forge replies by the call's name. A list is used up in order; anything else answers every call. */
+  /**
+   * The replies to forge calls, by the call's name. A list is used up in order, and anything else answers every call.
+   *
+   * The engine makes these forge calls itself:
+   *
+   * - `reflect` gives `advice`, after failures in two turns in a row or a spin warning.
+   * - `judge_spin` gives `is_spinning`, `reason` and `advice`, when a streak of one action has brought nothing new.
+   * - `verify_goal` gives `met`, `reason` and `next_steps`, for verification.
+   * - `perceive` gives `topics`, `keywords`, `summary` and `confidence`, for perception.
+   * - `summarize_history` gives `summary`, when clearing old results doesn't shorten the history enough.
+   * - `summarize_run` gives `summary`, when a limit stops a run that has no answer.
+   * - `explain_failure` gives `explanation`, when `init` returns `op.Fail`.
+   *
+   * The `default` loop adds `route_request`, and `withCapabilities` adds `match_capabilities` and `choose_skills`.
+   */
   readonly forge?: Readonly<Record<string, Scripted<ForgeReply> | readonly Scripted<ForgeReply>[]>>;
-  /** Turns for the loops of these names, such as children that run side by side. */
+  /**
+   * Separate turns for the loops of these names, such as children that run side by side. Other loops use the main list.
+   */
   readonly loops?: Readonly<Record<string, Turns<T>>>;
 }
 
-/** What a scripted model or server was asked. */
+/** The record of what a scripted model or a test server was asked. */
 export interface Transcript {
-  /** The prompt of each turn, as text. */
+  /** The prompt of each request for a turn, as text, in order. Forge calls aren't included. */
   readonly prompts: readonly string[];
-  /** The prompt of each forge call of this name, as text. */
+  /** Returns the prompt of each forge call of this name, as text. */
   forgePrompts(name: string): string[];
-  /** Throws if a call was unexpected, a function in the script threw, or a listed reply is left. */
+  /**
+   * Throws if a call was unexpected, if a function in the script threw, or if a listed reply is left. End every test
+   * with it: a run never rejects, so its result alone may not show these faults.
+   */
   assertDone(): void;
 }
 

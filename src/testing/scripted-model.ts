@@ -3,23 +3,43 @@ import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../def
 import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
 import { chunksOf, renderForge, renderTurn, type ScriptedReply, type Turn } from './turn.js';
 
+/** Options for `scriptedModel`. */
 export interface ScriptedModelOptions extends ScriptOptions, Pick<Model, 'accepts' | 'price'> {
-  /** `scripted` unless set. */
+  /** The model's name in events, and for a run's `model` option. Defaults to `scripted`. */
   readonly name?: string;
-  /** `text` unless set. A script plays the same under all three. */
+  /** The protocol in which the replies are written. The same script works under all three. Defaults to `text`. */
   readonly protocol?: Protocol;
-  /** 128,000 unless set. */
+  /**
+   * The size of the context window, in tokens. Lower it to test how a long history is shortened. Defaults to 128,000.
+   */
   readonly contextTokens?: number;
-  /** Characters in each delta; 16 unless set. */
+  /** How many characters each streamed delta has. Defaults to 16. */
   readonly chunkSize?: number;
 }
 
+/** A model that plays a script, and records what it was asked. */
 export interface ScriptedModel extends Model, Transcript {
-  /** Every request, forge calls included. */
+  /** Every request that the model has received, in order, forge calls included. */
   readonly requests: readonly ModelRequest[];
 }
 
-/** A model that says what it is told to, and fails on a call that it didn't expect. */
+/**
+ * Creates a model for tests, which gives the listed replies in order. A call that the script has no reply for fails,
+ * and `assertDone` reports it.
+ *
+ * @example
+ * ```ts
+ * import { type AnyLoop, createRuntime } from 'loopchart';
+ * import { scriptedModel } from 'loopchart/testing';
+ *
+ * declare const clock: AnyLoop; // It has an action named "now".
+ *
+ * const model = scriptedModel([{ action: 'now' }, { answer: 'It is noon.' }]);
+ * const { answer } = await createRuntime({ model }).run(clock, 'What time is it?').result;
+ * console.log(answer); // It is noon.
+ * model.assertDone();
+ * ```
+ */
 export function scriptedModel(turns: Turns = [], options: ScriptedModelOptions = {}): ScriptedModel {
   const { name = 'scripted', protocol = 'text', contextTokens, accepts, price, chunkSize = 16 } = options;
   const script = new Script<Turn>(turns, options);

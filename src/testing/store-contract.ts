@@ -6,9 +6,11 @@ import type { Awaitable } from '../define/context.js';
 import { storeMemory } from '../store/memory/store-memory.js';
 import { MAX_MESSAGE_BYTES, MEMORY_METHODS, type RunSummary, type Step, type Store } from '../store/store.js';
 
+/** One check that a `Store` must pass. */
 export interface StoreCheck {
+  /** Says what is checked, for use as a test's name. */
   readonly name: string;
-  /** Rejects with what the store did wrong. */
+  /** Runs the check on a new store. Rejects with what the store did wrong. */
   run(): Promise<void>;
 }
 
@@ -18,9 +20,21 @@ const NOTICE_WITHIN_MS = 10_000;
 const ODD_IDS = ['1', '01', "it's; --", 'A', 'a', 'a\0b', '../é', '%', '_', '\\', 'x\ud800', 'x\ud801', 'x\ufffd'];
 
 /**
- * `open` is called for each check, and gives a new, empty store. It may give two handles on it, as two processes would have.
+ * Returns the checks that the shipped stores pass, to run against a `Store` of your own in any test framework.
  *
- *     for (const { name, run } of storeContract(() => myStore())) test(name, run);
+ * `open` is called once for each check, and must return a new, empty store. It may return two handles on that store, as
+ * two processes would have.
+ *
+ * @example
+ * ```ts
+ * import { test } from 'node:test';
+ * import type { Store } from 'loopchart';
+ * import { storeContract } from 'loopchart/testing';
+ *
+ * declare function openEmptyStore(): Promise<Store>;
+ *
+ * for (const { name, run } of storeContract(openEmptyStore)) test(name, run);
+ * ```
  */
 export function storeContract(open: () => Awaitable<Store | readonly [Store, Store]>): StoreCheck[] {
   return Object.entries(checks).map(([name, check]) => ({

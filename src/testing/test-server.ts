@@ -7,35 +7,61 @@ import { Script, type ScriptOptions, type Transcript, type Turns } from './scrip
 import { renderForge, renderTurn, type ScriptedReply, type Turn } from './turn.js';
 import { errorResponse, isWireResponse, replyResponse, sendResponse, type WireResponse } from './wire-response.js';
 
+/** Options for `startTestServer`. */
 export interface TestServerOptions extends Pick<ScriptOptions, 'forge'> {
-  /** Characters in each delta; 16 unless set. */
+  /** How many characters each streamed delta has. Defaults to 16. */
   readonly chunkSize?: number;
-  /** Bytes in each write to the socket, to cut events and characters anywhere. */
+  /**
+   * How many bytes each write to the socket has. A small number tests a client against events and characters that are
+   * cut in two. Defaults to the whole response.
+   */
   readonly packetBytes?: number;
 }
 
+/** One request that the test server has received. */
 export interface RecordedRequest {
+  /** The request's path and query. */
   readonly url: string;
+  /** The request's headers, by their names in lower case. */
   readonly headers: IncomingHttpHeaders;
+  /** The request's body, parsed from JSON. */
   readonly body: ChatBody;
-  /** When it arrived, by `performance.now()`. */
+  /** When the request arrived, by `performance.now()`. */
   readonly at: number;
   /** Resolves when the response has ended or the client has hung up. */
   readonly closed: Promise<void>;
 }
 
+/** A running server that plays a script, and records what it was asked. */
 export interface TestServer extends Transcript {
-  /** For `openaiModel`, or `--base-url`. */
+  /** The URL to pass as the `baseURL` of `openaiModel`, or as `--base-url` on the command line. */
   readonly baseURL: string;
+  /** Every request for a chat completion so far, in order, forge calls included. */
   readonly requests: readonly RecordedRequest[];
-  /** How many connections it has accepted. */
+  /** How many connections the server has accepted. */
   readonly connections: number;
+  /** Stops the server, and closes its open connections. */
   close(): Promise<void>;
 }
 
 /**
- * Starts an OpenAI-compatible server on a free loopback port. It plays a script, in the protocol of each request, and
- * counts four characters as a token. A request names no loop, so a function must tell loops apart by its `messages`.
+ * Starts an OpenAI-compatible server on a free loopback port, to test your server, the command line or retries. It
+ * plays the same scripts as `scriptedModel`, in the protocol of each request. A turn may also be a raw HTTP response.
+ *
+ * It counts four characters as a token. A request names no loop, so a function in the script has to tell loops apart by
+ * the request's `messages`.
+ *
+ * @example
+ * ```ts
+ * import { openaiModel } from 'loopchart/openai';
+ * import { startTestServer } from 'loopchart/testing';
+ *
+ * const server = await startTestServer([{ status: 429, headers: { 'retry-after': '1' } }, { answer: 'Hello.' }]);
+ * const model = openaiModel({ model: 'test', baseURL: server.baseURL });
+ * // Run your code with this model, and then:
+ * server.assertDone();
+ * await server.close();
+ * ```
  */
 export async function startTestServer(
   turns: Turns<Turn | WireResponse> = [],

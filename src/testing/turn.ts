@@ -3,18 +3,33 @@ import type { ModelEnd, ModelRequest, Protocol } from '../define/model.js';
 import { propertiesOf } from '../define/schema/walk.js';
 import { blocksAsParams } from './block-params.js';
 
+/** A scripted call of one action. */
 export interface ActionTurn {
+  /** The name of the action to call. */
   readonly action: string;
+  /** The params that the model writes. They needn't fit the schema, so you can test a rejected reply. */
   readonly params?: JsonObject;
+  /**
+   * What the model says before the call. Under `tools` it is the reply's text, and otherwise the thought in its JSON.
+   */
   readonly thought?: string;
   /**
-   * Tagged blocks, by tag. Under `tools` and `schema`, each becomes a param: the unfilled string param that is named
-   * like the tag, else the only required one, else the only one. If that is ambiguous, use `params`.
+   * Long texts that the model writes as tagged blocks, by tag.
+   *
+   * Under `tools` and `schema`, each block becomes one of the string params that `params` leaves unfilled: the one that
+   * is named like the tag, else the only required one, else the only one. If that is ambiguous, use `params` instead.
    */
   readonly blocks?: Readonly<Record<string, string>>;
 }
 
-/** One reply, said once for all three protocols. A list of actions is several calls in one reply. */
+/**
+ * One scripted reply, which works under all three protocols.
+ *
+ * - `{ action, params }` calls an action, and a list of those makes several calls in one reply.
+ * - `{ answer }` answers the user.
+ * - A string is written exactly as it is, with `{{nonce}}` filled in.
+ * - `{ text, finish: 'length' }` writes the text in the same way, and is then cut off.
+ */
 export type Turn =
   | ActionTurn
   | readonly ActionTurn[]

@@ -5,16 +5,23 @@ import { failureOf } from '../define/json/failure.js';
 import { ModelError } from '../model/model-error.js';
 import { chunksOf, type ScriptedReply } from './turn.js';
 
-/** An HTTP response, spelled out. `{{nonce}}` is filled in. */
+/**
+ * A raw HTTP response for the test server to send in place of a reply. `{{nonce}}` in its body or events is replaced by
+ * the prompt's nonce.
+ */
 export interface WireResponse {
-  /** 200 unless set. */
+  /** The HTTP status. Defaults to 200. */
   readonly status?: number;
+  /** Headers to send, such as `retry-after`. */
   readonly headers?: Readonly<Record<string, string>>;
-  /** A plain body: text as it stands, anything else as JSON. */
+  /** A body that isn't an event stream. A string is sent as it is, and anything else as JSON. */
   readonly body?: Json;
-  /** An event stream: an object is one `data:` event, and a string is sent as it stands. */
+  /** An event stream to send in place of `body`. An object becomes one `data:` event, and a string is sent as it is. */
   readonly events?: readonly Json[];
-  /** What follows the last byte; `close` unless set. */
+  /**
+   * What happens after the last byte: `close` ends the response, `reset` breaks the connection, and `hang` leaves it
+   * open. Defaults to `close`.
+   */
   readonly end?: 'close' | 'reset' | 'hang';
 }
 

@@ -5,7 +5,10 @@ import { drawFlow } from './flow-mermaid.js';
 import { type Arrow, isGroup, labelOf, type State } from './graph.js';
 import { loopGraph } from './loop-graph.js';
 
-/** A loop's chart and its flow, or else the chart with every built-in guard, as one Mermaid state diagram. */
+/**
+ * Returns a loop's chart and its flow as one Mermaid state diagram. With no loop, it draws the chart that has every
+ * built-in guard.
+ */
 export function chartAsMermaid(loop?: AnyLoop<unknown, unknown, unknown>): string {
   const { states, arrows, interrupts } = loopGraph(loop ? chartOf(loop) : loopChart);
   // Mermaid's names are global, and take fewer characters than a guard's name may have.

@@ -6,20 +6,24 @@ import type { StoredRun } from '../../src/store/store.js';
 import type { Runs } from '../live/runs.js';
 import type { Command, CommandResult } from '../protocol.js';
 
-/** What this process started a run with. */
+/** The loop, deps and attachments with which this process started a run, so that a fork can use the same ones. */
 export interface RunOrigin extends Omit<LiveOptions, 'signal'> {
+  /** The definition of the loop that the run was started with. */
   readonly loop: AnyLoop;
 }
 
-/** What takes a runtime and a loop's definition, which a store doesn't hold. */
+/** The page's commands that need a runtime and a loop's definition, neither of which a store holds. */
 export interface Callbacks {
-  /** Starts a fork on a runtime that has this visualizer's `watch`. `origin` is given if this process ran the run. */
+  /**
+   * Starts a fork, on a runtime that has this visualizer's `watch`, and returns the new run. `origin` is given if this
+   * process ran the original.
+   */
   readonly fork?: (stored: StoredRun, point: ForkPoint, origin?: RunOrigin) => Awaitable<{ readonly id: string }>;
   /** Answers a wait of a stored run that this process isn't running. */
   readonly respond?: (stored: StoredRun, waitId: string, response: WaitResponse) => Awaitable<unknown>;
-  /** Goes on with a stored run that was interrupted, or whose wait is past its deadline. */
+  /** Resumes a stored run that was interrupted, or whose wait is past its deadline. */
   readonly resume?: (stored: StoredRun) => Awaitable<unknown>;
-  /** The names of the models that the page offers for a fork of this run. */
+  /** Returns the names of the models that the page offers for a fork of this run. */
   readonly models?: (stored: StoredRun) => Awaitable<readonly string[]>;
 }
 

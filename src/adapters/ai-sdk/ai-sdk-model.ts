@@ -12,26 +12,55 @@ import { convertPrompt } from './prompt.js';
 import { findToolProblem, listProviderTools, needsTextProtocol, type ProviderTools } from './provider-tools.js';
 import { readStream } from './read-stream.js';
 
+/** Options for `aiSdkModel`. */
 export interface AiSdkModelOptions extends AdapterOptions {
-  /** How the model says which action it chose; `tools` unless set, or `text` for Gemini 2 with Google's own tools. */
+  /**
+   * How the model says which action it chose. Defaults to `tools`. Gemini 2 can't have Google's own tools beside
+   * functions or a schema, so with those it defaults to `text`, and takes no other.
+   */
   readonly protocol?: Protocol;
   /**
-   * Tools that the provider runs, by name: `{ search: anthropic.tools.webSearch_20250305() }`. Turns may use them, but
-   * forge calls and judges can't. What they cite joins `result.sources`.
+   * Tools that the provider runs itself, by name, as in `{ search: anthropic.tools.webSearch_20250305() }`. Turns may
+   * use them under any protocol, but forge calls and judges can't. What they cite is added to `result.sources`.
+   *
+   * They are not actions: no approval, guard or `redact` sees their calls or results, and the provider's fee for them
+   * is not in `usage.usd`. Their calls and results go back to the same model in later turns and messages. Results that
+   * came with signed reasoning are left out with it, once a summary or an edit has changed what came before.
    */
   readonly tools?: ProviderTools;
-  /** The provider's own options, as the AI SDK takes them: `{ anthropic: { thinking: … } }`. */
+  /** The provider's own options, as the AI SDK takes them, such as `{ anthropic: { thinking: … } }`. */
   readonly providerOptions?: Readonly<Record<string, JsonObject>>;
-  /** The AI SDK's settings for every call, such as `temperature` and `maxOutputTokens`. */
+  /**
+   * The AI SDK's settings for every call, such as `temperature` and `maxOutputTokens`. They can't set `prompt`,
+   * `tools`, `responseFormat`, `providerOptions` or `abortSignal`. For Claude on Bedrock, `maxOutputTokens` defaults to
+   * 32,000 from version 3.7 on.
+   */
   readonly params?: JsonObject;
-  /** The media types of the files that the model is shown; PNG, JPEG, GIF, WebP and PDF unless set. */
+  /** The media types of the files that the model can be shown. Defaults to PNG, JPEG, GIF, WebP and PDF. */
   readonly accepts?: readonly string[];
 }
 
 const explicit = { promptCacheBreakpoint: { mode: 'explicit' } };
 const breakpoint: ByProvider = { openai: explicit, azure: explicit };
 
-/** A model from any provider of the AI SDK, of its interface V3 or V4. */
+/**
+ * Turns a model from any provider package of AI SDK 6 or 7 into a model for a runtime. The `ai` package itself isn't
+ * needed. Throws a `TypeError` if the model or an option isn't valid.
+ *
+ * Create the model once and share it. Runs that use the same object queue together at a rate limit, and the object
+ * remembers how its server needs requests changed. Each warning from the provider's package becomes a `warning` event
+ * once.
+ *
+ * @example
+ * ```ts
+ * import { anthropic } from '@ai-sdk/anthropic';
+ * import { createRuntime } from 'loopchart';
+ * import { aiSdkModel } from 'loopchart/ai-sdk';
+ *
+ * const model = aiSdkModel(anthropic('claude-sonnet-4-5'), { contextTokens: 200_000 });
+ * export const runtime = createRuntime({ model });
+ * ```
+ */
 export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}): Model {
   const problem = problemOf(model, options);
   if (problem) throw new TypeError(`aiSdkModel: ${problem}`);

@@ -3,11 +3,15 @@ import type { Json, JsonObject } from '../../../machines/json.js';
 import type { ServerAddress } from '../../define/model.js';
 import { serverAddress } from '../provider/facts.js';
 
-/** What an AI SDK provider gives, as in `anthropic('claude-sonnet-4-5')`. */
+/** A model from a provider package of the AI SDK, such as `anthropic('claude-sonnet-4-5')`. */
 export interface LanguageModel {
+  /** The version of the provider interface: `v3` for AI SDK 6, and `v4` for AI SDK 7. */
   readonly specificationVersion: 'v3' | 'v4';
+  /** The AI SDK's name for the provider and its API, such as `openai.responses`. */
   readonly provider: string;
+  /** The provider's name for the model. It becomes the `name` of the model that `aiSdkModel` returns. */
   readonly modelId: string;
+  /** Sends one request, and returns the parts of the reply as a stream. */
   doStream(options: never): PromiseLike<{ readonly stream: ReadableStream<unknown> }>;
 }
 

@@ -5,41 +5,89 @@ import { MAX_TIMER_MS } from '../../define/checks.js';
 import { McpConfigError, readText } from './config-file.js';
 import { expand, inputIdsIn, type McpInput, type Scope, variableOfInput } from './variables.js';
 
+/**
+ * How to reach one MCP server. It needs either `command` or `url`. Keys that aren't listed here are ignored.
+ *
+ * Its strings may hold these variables:
+ *
+ * - `${NAME}`, `${env:NAME}` and `${NAME:-fallback}` stand for an environment variable. It is an error if the variable
+ *   is unset and has no fallback.
+ * - `${workspaceFolder}` stands for the option of that name, and `${workspaceFolderBasename}` for its last part.
+ * - `${userHome}` stands for your home folder, and `${pathSeparator}` and `${/}` for the system's path separator.
+ * - `${input:api-key}` stands for the environment variable `LOOPCHART_INPUT_API_KEY`, else what the `input` option
+ *   returns, else the input's `default`.
+ */
 export interface McpServerConfig {
-  /** Starts a server that speaks over stdio. No shell is involved. */
+  /** The program to start, for a server that speaks over stdio. It is started without a shell. */
   readonly command?: string;
+  /** The arguments to pass to `command`. */
   readonly args?: readonly string[];
-  /** Of this process's own variables, the server gets only a few, such as PATH and HOME. */
+  /**
+   * Environment variables for the server. It inherits only a few of this process's, such as `PATH` and `HOME`, and
+   * never your API keys. Behind a proxy, `npx` may need `HTTPS_PROXY` or `NODE_EXTRA_CA_CERTS` here. A null drops a
+   * variable that `envFile` sets.
+   */
   readonly env?: Readonly<Record<string, string | number | boolean | null>>;
-  /** A file of `NAME=value` lines, for the variables that `env` leaves out. */
+  /**
+   * The path of a file of `NAME=value` lines, relative to `workspaceFolder`. A variable in `env` overrides one in this
+   * file.
+   */
   readonly envFile?: string;
-  /** Where the server starts. It and `envFile` are relative to `workspaceFolder`. */
+  /**
+   * The folder in which the server starts, relative to `workspaceFolder`. Defaults to `workspaceFolder` in a config
+   * with `servers`, and otherwise to this process's working folder.
+   */
   readonly cwd?: string;
-  /** Reaches a server over HTTP. */
+  /**
+   * The address of a server that speaks over HTTP. Credentials go in `headers`, not in the URL.
+   *
+   * If the server has forgotten its session, a new session is started and the refused call is sent again. What the
+   * server kept in the old session is gone.
+   */
   readonly url?: string;
-  /** Sent with every request to `url`. */
+  /** Headers to send with every request to `url`. */
   readonly headers?: Readonly<Record<string, string>>;
-  /** `stdio`, `http` or `sse`. Unless it is `sse`, a URL is tried as streamable HTTP first. */
+  /**
+   * The transport: `stdio`, `http` or `sse`. Unless it is `sse`, a `url` is tried as streamable HTTP first, and then as
+   * SSE.
+   */
   readonly type?: string;
-  /** The tools that need no approval, by the server's own names; `true` for all. */
+  /**
+   * The tools that may run without an approval, by the server's own names for them, or `true` for all. Every other call
+   * waits for an approval, even if the server says that the tool only reads. Defaults to none.
+   */
   readonly autoApprove?: boolean | readonly string[];
-  /** The limit on one call; 5 minutes unless set. Past it, the model is told that the outcome is unknown. */
+  /**
+   * How long one call may take, in milliseconds. After that, the model is told that the outcome is unknown, and the
+   * call is not sent again. Defaults to 5 minutes.
+   */
   readonly timeoutMs?: number;
-  /** Skips the server. */
+  /** Whether `connectMcpServers` should skip this server. Defaults to false. */
   readonly disabled?: boolean;
 }
 
 type Entries = Readonly<Record<string, McpServerConfig>>;
 
-/** `servers` is VS Code's form, and `mcpServers` that of most other clients. */
+/**
+ * The content of an `mcp.json`. It has the servers by name, under `servers` as in VS Code, or under `mcpServers` as in
+ * most other clients.
+ */
 export type McpConfig = ({ readonly mcpServers: Entries } | { readonly servers: Entries }) & {
+  /** Describes the values that the servers' settings ask for with `${input:id}`. */
   readonly inputs?: readonly McpInput[];
 };
 
+/** Options that fill in the variables in a server's settings. */
 export interface VariableOptions {
-  /** What `${workspaceFolder}` stands for: the project that holds the file's `.vscode` folder, else the working folder. */
+  /**
+   * The folder that `${workspaceFolder}` stands for. Defaults to the project whose `.vscode` or `.cursor` folder holds
+   * the config file, and otherwise to the working folder.
+   */
   readonly workspaceFolder?: string;
-  /** Gives the value of an `${input:id}` that `LOOPCHART_INPUT_<ID>` doesn't hold. With none, its `default` is used. */
+  /**
+   * Returns the value of an `${input:id}`, for example by asking the user. It is called only if the environment
+   * variable `LOOPCHART_INPUT_<ID>` is unset. If it returns undefined, the input's `default` is used.
+   */
   readonly input?: (input: McpInput) => string | undefined | Promise<string | undefined>;
 }
 

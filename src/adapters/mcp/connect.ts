@@ -23,29 +23,42 @@ const UNSUPPORTED_PROTOCOL_VERSION = -32_022;
 /** What a server that has only the older SSE transport says to a POST. */
 const NOT_STREAMABLE = [400, 404, 405];
 
+/**
+ * Options for connecting to MCP servers. `autoApprove` and `timeoutMs` apply to each server that doesn't set its own.
+ */
 export interface McpOptions extends Pick<McpServerConfig, 'autoApprove' | 'timeoutMs'>, VariableOptions {
-  /** The limit on starting a server and listing its tools; 60 seconds unless set. */
+  /** How long a server may take to start and list its tools, in milliseconds. Defaults to 60 seconds. */
   readonly connectTimeoutMs?: number;
-  /** Told of each tool that is left out, and why. `console.warn` unless given. */
+  /** Is called for each tool that is left out, with the reason. Defaults to `console.warn`. */
   readonly onWarning?: (message: string) => void;
-  /** Stops connecting. */
+  /** Aborts the connecting. It has no effect once the servers are connected. */
   readonly signal?: AbortSignal;
 }
 
+/** Options for connecting to one MCP server. */
 type SingleOptions = McpOptions & {
-  /** Names the actions `prefix__tool`. */
+  /** A prefix for the actions' names, which become `prefix__tool`. Defaults to none. */
   readonly prefix?: string;
 };
 
+/**
+ * Connected MCP servers. Their tools are listed only once, and a server's process that has ended isn't restarted, so
+ * connect again for either.
+ */
 export interface McpConnection {
   /**
-   * One for each tool. Characters that a model's API refuses in a name become `_`, and a name that is then too long,
-   * shared or built in gets a hash at its end. Those with `readOnlyHint` are `parallel`.
+   * One action for each tool. Those that the server marks with `readOnlyHint` are `parallel`. In a name, characters
+   * that a model's API would refuse become `_`. A name that is then too long, shared or built in gets a hash at its
+   * end.
+   *
+   * The model gets a result's text, pictures and PDFs, and only the type and size of other bytes. It gets the result
+   * even if that is malformed or misses the tool's `outputSchema`, since the call has run. If the server reports an
+   * error, the model is told and the run goes on.
    */
   readonly actions: readonly Action[];
   /**
-   * Ends the servers' processes and sessions. A process that stays gets SIGTERM and then SIGKILL, two seconds apart. It
-   * never rejects, and may be called again.
+   * Ends the servers' processes and sessions. A process that doesn't exit gets SIGTERM and then SIGKILL, two seconds
+   * apart. It never rejects, and is safe to call again.
    */
   close(): Promise<void>;
 }
@@ -61,7 +74,26 @@ const rules: Rules<McpOptions> = {
 };
 const singleRules: Rules<SingleOptions> = { ...rules, prefix: is.text };
 
-/** The tools of every server in an `mcp.json`, given by its path or parsed, named `server__tool`. If one server fails, none is left running. */
+/**
+ * Connects to every server in an `mcp.json`, and turns their tools into actions named `server__tool`. Pass the file's
+ * path or its content. The file may have comments. If one server fails to connect, this rejects and leaves none
+ * running.
+ *
+ * A config can start any program, so treat it as code. A tool's sloppy schema, such as `"type": "int"`, is mended, and
+ * a tool that can't be mended is left out. MCP's prompts, resource lists, sampling, tasks and OAuth are not supported.
+ * It needs the package `@modelcontextprotocol/client`.
+ *
+ * @example
+ * ```ts
+ * import { defineLoop } from 'loopchart';
+ * import { connectMcpServers } from 'loopchart/mcp';
+ *
+ * const mcp = await connectMcpServers('.vscode/mcp.json');
+ * export const assistant = defineLoop({ name: 'assistant', instruction: 'Help.', actions: mcp.actions });
+ * // When your runs have ended:
+ * await mcp.close();
+ * ```
+ */
 export async function connectMcpServers(config: McpConfig | string, options: McpOptions = {}): Promise<McpConnection> {
   checkConfig('connectMcpServers', options, rules);
   if (typeof config !== 'string') return connectAll(await serversOf(config, options), options);
@@ -69,13 +101,19 @@ export async function connectMcpServers(config: McpConfig | string, options: Mcp
   return connectAll(await serversOf(await readConfig(config), { ...options, workspaceFolder }), options);
 }
 
-/** The tools of one server, under their own names. */
+/**
+ * Connects to one MCP server, and turns its tools into actions. They keep the tools' own names unless you give a
+ * `prefix`.
+ */
 export async function connectMcpServer(config: McpServerConfig, options: SingleOptions = {}): Promise<McpConnection> {
   checkConfig('connectMcpServer', options, singleRules);
   return connectAll(await resolveServers([[options.prefix, config]], options), options);
 }
 
-/** The tools of a client that you have connected, and will close. */
+/**
+ * Turns the tools of an MCP client that you have connected yourself into actions. Use it for a server that needs OAuth.
+ * The client must be from version 2 of `@modelcontextprotocol/client`, and you close it yourself.
+ */
 export async function mcpActions(client: Client, options: SingleOptions = {}): Promise<Action[]> {
   checkConfig('mcpActions', options, singleRules);
   if (typeof client.getProtocolEra !== 'function')

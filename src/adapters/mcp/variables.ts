@@ -2,12 +2,15 @@
 import { homedir } from 'node:os';
 import { basename, sep } from 'node:path';
 
-/** A value that a config leaves to the user, as `${input:id}`. */
+/** A value that a config asks the user for, with `${input:id}`. */
 export interface McpInput {
+  /** The name by which `${input:id}` refers to this value. */
   readonly id: string;
+  /** The text to show when asking the user for the value. */
   readonly description?: string;
-  /** It should be typed unseen. */
+  /** Whether the value is a secret, which should be hidden as it is typed. */
   readonly password?: boolean;
+  /** The value to use if neither the environment nor the `input` option gives one. */
   readonly default?: string;
 }
 

@@ -8,14 +8,31 @@ import { pipeline } from 'node:stream/promises';
 import type { Attachment } from '../../define/context.js';
 import { mediaTypeOfBytes, mediaTypeOfName, SIGNATURE_BYTES } from '../../define/media-type.js';
 
+/** An attachment whose bytes are in a temporary file. */
 export interface SpooledAttachment extends Attachment {
-  /** Frees the temporary file now. The end of the process does so too. */
+  /** Frees the temporary file now, rather than when the process ends. The attachment can't be read afterwards. */
   close(): Promise<void>;
 }
 
 const CHUNK_BYTES = 65_536;
 
-/** A file as an attachment, with a `mediaType` if it is a picture or a PDF. It throws at once if the file can't be read. */
+/**
+ * Makes an attachment of the file at this path. A picture or a PDF gets its `mediaType`. Throws at once if the file
+ * can't be read, or if it is a folder or a pipe.
+ *
+ * A resumed run opens the file again by its path, and refuses it if it has changed.
+ *
+ * @example
+ * ```ts
+ * import type { AnyLoop, Runtime } from 'loopchart';
+ * import { fileAttachment } from 'loopchart/node';
+ *
+ * declare const runtime: Runtime;
+ * declare const critic: AnyLoop;
+ *
+ * const run = runtime.run(critic, 'Review this design.', { attachments: [fileAttachment('design.png')] });
+ * ```
+ */
 export function fileAttachment(path: string): Attachment {
   if (!isRegularFile(path)) {
     throw new Error(`${path} is a pipe or a device, which can be read only once. Use openAttachment for it.`);
@@ -40,13 +57,19 @@ export function fileAttachment(path: string): Attachment {
   };
 }
 
-/** What a command line names: a file, a pipe such as `<(journalctl)`, or `-` for standard input. */
+/**
+ * Makes an attachment of a path from a command line: a file, a pipe such as `<(journalctl)`, or `-` for standard input.
+ * A pipe is first copied to a temporary file, and `signal` aborts that copy.
+ */
 export async function openAttachment(path: string, options: { signal?: AbortSignal } = {}): Promise<Attachment> {
   if (path === '-' || path === '/dev/stdin') return spoolAttachment('stdin', process.stdin, options);
   return isRegularFile(path) ? fileAttachment(path) : spoolAttachment(basename(path), createReadStream(path), options);
 }
 
-/** Copies a stream that can be read only once to a temporary file, so that a loop can open it many times. */
+/**
+ * Makes an attachment of a stream that can be read only once. It copies the stream to a temporary file, so that a loop
+ * can open it many times. `signal` aborts the copy.
+ */
 export async function spoolAttachment(
   name: string,
   source: NodeJS.ReadableStream | AsyncIterable<Uint8Array | string>,

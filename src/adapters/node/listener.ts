@@ -12,7 +12,23 @@ const WIRE_HEADERS = ['content-length', 'content-encoding', 'transfer-encoding']
 const BODY_IS_GONE =
   "Middleware has read this request's body, and left no copy that nodeListener can use. Mount the listener before it.";
 
-/** Turns a web-standard handler into a listener for `http.createServer`, or a route of Express. */
+/**
+ * Turns a function from a `Request` to a `Response`, such as that of `createHandler`, into a listener for
+ * `http.createServer` or a route of Express.
+ *
+ * In Express, mount it before `express.json()` if users send files, since that has a limit of 100 kB.
+ *
+ * @example
+ * ```ts
+ * import { createServer } from 'node:http';
+ * import { nodeListener } from 'loopchart/node';
+ * import type { Handler } from 'loopchart/server';
+ *
+ * declare const handle: Handler;
+ *
+ * createServer(nodeListener(handle)).listen(3000);
+ * ```
+ */
 export function nodeListener(
   handle: (request: Request) => Response | Promise<Response>,
 ): (incoming: IncomingMessage, outgoing: ServerResponse) => void {

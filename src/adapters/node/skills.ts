@@ -4,20 +4,35 @@ import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
 import type { Document } from 'yaml';
 import { failureOf } from '../../define/json/failure.js';
 
-/** Instructions for one kind of task, which a model loads when it meets such a task. */
+/**
+ * Instructions for one kind of task, which the model loads when it meets such a task. The model follows a loaded skill
+ * as it follows your instruction, so use only skills that you trust.
+ */
 export interface Skill {
+  /** The name by which the model finds and loads the skill. */
   readonly name: string;
-  /** What it is for. Until the skill is loaded, the model sees nothing else, and up to 1,024 characters of this. */
+  /**
+   * Says when to use the skill. Until the skill is loaded, the model sees only its name and up to 1,024 characters of
+   * this.
+   */
   readonly description: string;
-  /** Once it is loaded, they are at the end of each prompt, where summarising can't lose them. */
+  /**
+   * The text that the model follows. Once the skill is loaded, it is at the end of each prompt, where a summary can't
+   * lose it.
+   */
   readonly instructions: string;
-  /** The paths that `readResource` takes. */
+  /**
+   * The paths of the skill's other files, as `readResource` takes them. The model can read these files, but never runs
+   * them.
+   */
   readonly resources?: readonly string[];
+  /** Returns the text of one of the skill's other files. */
   readResource?(path: string): Promise<string>;
 }
 
+/** Options for `loadSkills`. */
 export interface SkillOptions {
-  /** Told of each skill that is left out, and why. `console.warn` unless given. */
+  /** Is called for each skill that is left out, with the reason. Defaults to `console.warn`. */
   readonly onWarning?: (message: string) => void;
 }
 
@@ -32,9 +47,21 @@ const MAX_RESOURCE_DEPTH = 8;
 const MAX_LISTED_RESOURCES = 1_000;
 
 /**
- * The skills in `dir` and up to four levels below it, links included: each folder with a `SKILL.md`. A skill's `name`
- * is its folder's unless set. Its other files must be inside its folder, and neither hidden nor in `node_modules`.
- * Rejects if no skill is usable.
+ * Loads the skills in `dir` and up to four levels below it, following links. A skill is a folder with a `SKILL.md` of
+ * up to 256 KB. Its front matter needs a `description`, and its `name` defaults to the folder's.
+ *
+ * A skill's other files must be text of up to 4 MB, inside its folder, and neither hidden nor in `node_modules`. A
+ * broken skill is left out with a warning. Rejects if no skill is usable.
+ *
+ * @example
+ * ```ts
+ * import { defineLoop } from 'loopchart';
+ * import { withCapabilities } from 'loopchart/loops';
+ * import { loadSkills } from 'loopchart/node';
+ *
+ * const base = defineLoop({ name: 'assistant', instruction: 'Help with this project.' });
+ * export const assistant = withCapabilities(base, { skills: await loadSkills('./skills') });
+ * ```
  */
 export async function loadSkills(dir: string, { onWarning = console.warn }: SkillOptions = {}): Promise<Skill[]> {
   const files = new Map<string, string>();

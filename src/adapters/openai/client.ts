@@ -14,11 +14,18 @@ interface Endpoint {
   create(body: never, options: SendOptions): { asResponse(): Promise<Response> };
 }
 
-/** What is used of an `OpenAI` or `AzureOpenAI` client, so that one from any version of the SDK fits. */
+/**
+ * An `OpenAI` or `AzureOpenAI` client. Only the members that loopchart uses are listed, so that a client from any
+ * version of the `openai` package fits.
+ */
 export interface ChatClient {
+  /** The server's address. Its host decides the default protocol, and is named in errors. */
   readonly baseURL: string;
+  /** The client's key, which is removed from any error that quotes it. */
   readonly apiKey: string | null;
+  /** Sends requests for chat completions. */
   readonly chat: { readonly completions: Endpoint };
+  /** Sends requests to the Responses API. Without it, a model that needs that API fails. */
   readonly responses?: Endpoint;
 }
 

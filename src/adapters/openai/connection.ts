@@ -5,17 +5,27 @@ import { Failure, lineOf } from '../provider/failure.js';
 import { type ChatClient, postThrough } from './client.js';
 import type { Api, ResponseBody, Target } from './transport.js';
 
+/** The options of `openaiModel` that say how to reach the server. */
 export interface ConnectionOptions {
-  /** The part before `/chat/completions`: `OPENAI_BASE_URL` unless set, else OpenAI's. Redirects are not followed. */
+  /**
+   * The part of the server's URL before `/chat/completions`, such as `http://127.0.0.1:8080/v1`. Defaults to
+   * `OPENAI_BASE_URL`, or else to OpenAI's. It can't hold a password or a query, and redirects are not followed.
+   */
   readonly baseURL?: string;
   /**
-   * `OPENAI_API_KEY` unless set, but only for the server at `OPENAI_BASE_URL`, else OpenAI's. The same goes for the
-   * SDK's organization, project and header variables. The key is removed from any error that quotes it.
+   * The key to send to the server. It is removed from any error that quotes it.
+   *
+   * Defaults to `OPENAI_API_KEY`, but only for the server at `OPENAI_BASE_URL`, or for OpenAI if that is unset. So if
+   * you name another server in `baseURL`, pass its key too. The same rule holds for `OPENAI_ORG_ID`,
+   * `OPENAI_PROJECT_ID` and `OPENAI_CUSTOM_HEADERS`.
    */
   readonly apiKey?: string;
   /**
-   * Your own `OpenAI` or `AzureOpenAI` client, in place of `baseURL` and `apiKey`. It uses `fetch`, which under Node
-   * gives up after 5 minutes of silence unless its dispatcher has a longer `headersTimeout` and `bodyTimeout`.
+   * Your own `OpenAI` or `AzureOpenAI` client, in place of `baseURL` and `apiKey`. On Azure, use one for a dated API
+   * version or for Entra ID.
+   *
+   * A client uses `fetch`. Under Node, that gives up after 5 minutes of silence, unless its dispatcher has a longer
+   * `headersTimeout` and `bodyTimeout`.
    */
   readonly client?: ChatClient;
 }

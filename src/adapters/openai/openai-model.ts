@@ -12,30 +12,58 @@ import { responsesBody } from './responses-body.js';
 import { ResponsesReader } from './responses-reader.js';
 import type { Api } from './transport.js';
 
+/** Options for `openaiModel`. */
 export interface OpenAIModelOptions extends ConnectionOptions, AdapterOptions {
-  /** The model's name on the server. */
+  /** The model's name on the server. On Azure, it is the name of the deployment. */
   readonly model: string;
   /**
-   * How the model says which action it chose. Unless set, `tools` at OpenAI, Azure, OpenRouter and DeepSeek, and `text`
-   * at any other server.
+   * How the model says which action it chose. Defaults to `tools` at OpenAI, Azure, OpenRouter and DeepSeek, and to
+   * `text` at any other server.
+   *
+   * - `text` is JSON in the reply, and works with any server.
+   * - `tools` is native tool calls, and costs the fewest tokens. llama.cpp needs `--jinja` for it, and vLLM needs
+   *   `--enable-auto-tool-choice` and `--tool-call-parser`.
+   * - `schema` is JSON that the server holds to a schema, which suits small local models. DeepSeek doesn't take it.
    */
   readonly protocol?: Protocol;
   /**
-   * Unless set, chat completions, until the server says that this model needs the Responses API. `reasoning_effort`,
-   * `verbosity` and the token limit in `params` carry over. That API is asked to store nothing.
+   * Which API to use. Defaults to chat completions, until the server says that this model needs the Responses API.
+   *
+   * `reasoning_effort`, `verbosity` and the token limit in `params` are translated for the Responses API, and that API
+   * is asked to store nothing.
    */
   readonly api?: Api;
-  /** The media types of the files that the model is shown; PNG, JPEG, GIF and WebP unless set. */
+  /** The media types of the files that the model can be shown. Defaults to PNG, JPEG, GIF and WebP. */
   readonly accepts?: readonly string[];
-  /** More fields for every request's body, such as `temperature`. */
+  /**
+   * More fields for every request's body, such as `temperature`. They can't set `model`, `messages`, `input`, `stream`,
+   * `tools` or `n`.
+   *
+   * OpenAI's reasoning models take `max_completion_tokens`, not `max_tokens`. At OpenRouter, add
+   * `provider: { require_parameters: true }` unless the protocol is `text`.
+   */
   readonly params?: JsonObject;
 }
 
 /**
- * A model behind any server that streams OpenAI's chat completions, or its Responses API.
+ * Creates a model that talks to OpenAI, or to any server that streams OpenAI's chat completions or its Responses API.
+ * Throws a `TypeError` if an option is unknown or isn't valid.
  *
- * Under Node it gives its requests to undici's global dispatcher, as `fetch` would, so a proxy or a `MockAgent` that is
- * set there applies. It uses the `openai` SDK with a `client`, while the global `fetch` is replaced, and outside Node.
+ * Create the model once and share it. Runs that use the same object queue together at a rate limit. And when the server
+ * objects to something that can be changed, the request is repeated at once, and the object remembers the change.
+ *
+ * Under Node, requests go to undici's global dispatcher, as those of `fetch` do, so a proxy or a `MockAgent` that is
+ * set there applies. They go through the `openai` package instead if you give a `client`, if the global `fetch` has
+ * been replaced, or outside Node.
+ *
+ * @example
+ * ```ts
+ * import { openaiModel } from 'loopchart/openai';
+ *
+ * // This one reads OPENAI_API_KEY, and OPENAI_BASE_URL if it is set.
+ * export const hosted = openaiModel({ model: 'my-model', price: { input: 3, output: 15 } });
+ * export const local = openaiModel({ model: 'my-model', baseURL: 'http://127.0.0.1:8080/v1', contextTokens: 32_000 });
+ * ```
  */
 export function openaiModel(options: OpenAIModelOptions): Model {
   const problem = problemOf(options);

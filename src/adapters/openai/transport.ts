@@ -1,6 +1,6 @@
 // How a request reaches a server. `#transport` picks the way that suits the platform.
 
-/** Chat completions, or the Responses API. */
+/** Which of OpenAI's APIs a request uses: chat completions, or the Responses API. */
 export type Api = 'chat' | 'responses';
 
 /** The body of a response that has begun well. */

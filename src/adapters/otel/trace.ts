@@ -8,14 +8,19 @@ import { otel } from './api.js';
 import type { Tracing } from './model-spans.js';
 import { RunSpans } from './run-spans.js';
 
+/** Options for `traceRuns` and `traceEvents`. */
 export interface TraceOptions {
-  /** The global one unless set. */
+  /** The OpenTelemetry provider that creates the spans. Defaults to the global one. */
   readonly tracerProvider?: TracerProvider;
   /**
-   * Records inputs, prompts, replies, params, results and errors' messages, with clear secrets masked. Off unless set.
+   * Whether spans also record inputs, prompts, replies, params, results and errors' messages. Recognisable secrets are
+   * masked in all but the errors' messages. Cap the size with `OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT`. Defaults to false.
    */
   readonly captureContent?: boolean;
-  /** `gen_ai.provider.name`, or a function from a model's name to it. Unless set, the model's `provider`, else `openai`. */
+  /**
+   * The value of `gen_ai.provider.name`, or a function that returns it for a model's name. Defaults to the model's own
+   * `provider`, or else to `openai`.
+   */
   readonly provider?: string | ((model: string) => string);
 }
 
@@ -25,7 +30,24 @@ const rules: Rules<TraceOptions> = {
   provider: either(is.text, is.function),
 };
 
-/** An entry for the `watch` of `createRuntime`. A run's span is a child of the one that was active at `runtime.run`. */
+/**
+ * Creates a watcher that traces each run with OpenTelemetry, in spans that follow the GenAI conventions. It needs the
+ * package `@opentelemetry/api`, and an SDK that your app has set up.
+ *
+ * A run's span is a child of the span that was active at `runtime.run`. A wait may outlast the process, so every span
+ * ends when a run can only wait. An answer starts new spans, and `loopchart.run.id` ties them together. To add up
+ * tokens, count the `chat` spans alone.
+ *
+ * @example
+ * ```ts
+ * import { createRuntime, type Model } from 'loopchart';
+ * import { traceRuns } from 'loopchart/otel';
+ *
+ * declare const model: Model;
+ *
+ * export const runtime = createRuntime({ model, watch: [traceRuns()] });
+ * ```
+ */
 export function traceRuns(options: TraceOptions = {}): () => Watcher {
   const tracing = tracingOf('traceRuns', options);
   return () => {
@@ -48,7 +70,11 @@ export function traceRuns(options: TraceOptions = {}): () => Watcher {
   };
 }
 
-/** Traces one run from its events alone, such as a run on Temporal. It ends every span when it is unsubscribed. */
+/**
+ * Traces one run from its events alone, for a run that has no watchers, such as one on Temporal. The spans are those of
+ * `traceRuns`, but they have no turn's prompt or reply, and your own spans don't nest under them. Unsubscribing ends
+ * every open span.
+ */
 export function traceEvents(events$: Observable<RunEvent>, options: TraceOptions = {}): Subscription {
   const tree = new TreeSpans(tracingOf('traceEvents', options));
   const close = (): void => tree.close('detached');

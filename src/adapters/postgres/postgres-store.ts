@@ -27,14 +27,35 @@ const SERIES_STEPS = 64;
 /** `start` is the index of the first commit's last step, and `next` that of the step to come. */
 type OpenSeries = { readonly series: CommitSeries; readonly start: number; readonly next: number };
 
+/** A `Store` in Postgres. Each of its methods returns a promise. */
 export interface PostgresStore extends Promised<Required<Omit<Store, 'sharesCommits'>>>, Pick<Store, 'sharesCommits'> {
-  /** Gives up its runs, which can be resumed, and ends its connections, but not a pool that it was given. */
+  /**
+   * Gives up the store's runs, so that another process can resume them, and ends its connections. A pool that you
+   * passed in stays open.
+   */
   close(): Promise<void>;
 }
 
 /**
- * A store that any number of machines share. It connects on first use, and makes or migrates its schema under a lock,
- * so servers can start together. While it is idle, it doesn't keep a process alive.
+ * Creates a store in Postgres, which any number of machines can share. Pass a URL or your own `pg.Pool`. It needs
+ * Postgres 14 or later, and the package `pg`.
+ *
+ * The store connects on first use, and creates or migrates its schema under a lock, so servers can start together.
+ * After that, its role needs only `USAGE` on the schema, and `SELECT`, `INSERT`, `UPDATE` and `DELETE` on its tables. A
+ * run holds no connection, so a small pool serves many runs. An idle store doesn't keep the process alive.
+ *
+ * An id may have up to 2,000 bytes. What you remove leaves the disk with Postgres's own vacuum and log retention. A
+ * standby that takes over has every step only if replication is synchronous, and that case is untested.
+ *
+ * @example
+ * ```ts
+ * import { createRuntime, type Model } from 'loopchart';
+ * import { postgresStore } from 'loopchart/postgres';
+ *
+ * declare const model: Model;
+ *
+ * export const runtime = createRuntime({ model, store: postgresStore('postgres://app@db.example.com/app') });
+ * ```
  */
 export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresOptions = {}): PostgresStore {
   // An unset variable must not fall back to whichever database the driver's defaults lead to.

@@ -7,12 +7,19 @@ const trailerMs = 2000;
 /** Keep-alives extend a hidden thought to this many times the wait for a first token: an hour, by default. */
 const longestThought = 12;
 
+/** How long to wait for a model's server. A request that times out counts as a transient failure. */
 export interface Timeouts {
-  /** The longest pause between tokens; 2 minutes unless set. Reasoning counts as progress, and keep-alives don't. */
+  /**
+   * The longest pause between two tokens, in milliseconds. Reasoning counts as tokens, and keep-alives don't. Defaults
+   * to 2 minutes.
+   */
   readonly idleTimeoutMs?: number;
   /**
-   * The longest wait for the first token; `idleTimeoutMs` if that is set, else 5 minutes. A model that says that it is
-   * thinking gets as long again with each keep-alive, up to twelve times this in all.
+   * The longest wait for the first token, in milliseconds. Defaults to `idleTimeoutMs` if that is set, and otherwise to
+   * 5 minutes.
+   *
+   * Once the server has said that the model is thinking, each keep-alive starts this wait again, up to twelve times
+   * this limit in all.
    */
   readonly firstTokenTimeoutMs?: number;
 }

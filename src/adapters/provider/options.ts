@@ -2,18 +2,25 @@ import type { Price, Protocol } from '../../define/model.js';
 import { problemWithModel } from '../../model/check-model.js';
 import type { Timeouts } from './deadline.js';
 
-/** What every adapter takes. */
+/** The options that both `openaiModel` and `aiSdkModel` take. */
 export interface AdapterOptions extends Timeouts {
-  /** The size of the model's context window; 128,000 unless set. */
+  /**
+   * The size of the model's context window, in tokens. The history is shortened to fit it. Defaults to 128,000.
+   *
+   * Set it for a local model: to one slot's context for llama.cpp, to `--max-model-len` for vLLM, and to
+   * `OLLAMA_CONTEXT_LENGTH` for Ollama, which cuts a longer prompt with no error.
+   */
   readonly contextTokens?: number;
   /**
-   * Dollars for a million tokens. With it, `usage` has `usd`. Unless set, `cacheWrite` is 1.25 times `input`, or twice
-   * with Claude's `cache: '1h'`.
+   * The model's prices, in dollars for a million tokens. With them, `usage` has `usd`, and a run can have a budget in
+   * dollars. `cacheWrite` defaults to 1.25 times `input`, or to twice `input` for Claude with `cache: '1h'`.
    */
   readonly price?: Price;
   /**
-   * Claude, and GPT from 5.6 on, are told where to cache: after the system prompt, and after the last text that the
-   * next request will repeat. This is how long Claude keeps it; `5m` unless set. `false` sends no marks.
+   * How long Claude should cache the start of the prompt, or `false` to send no cache marks. Defaults to `5m`.
+   *
+   * Claude, and GPT from 5.6 on, cache only where a request has a mark. The marks go after the system prompt, and after
+   * the last text that the next request will repeat.
    */
   readonly cache?: '5m' | '1h' | false;
 }

@@ -3,13 +3,18 @@ import type { Failure, Status } from '../../../machines/outcome.js';
 import { ANSWER_NODE } from '../../define/events.js';
 import { emptyView, type RunView } from '../../serve/view.js';
 
+/** The state of the run that `useLoop` follows. */
 export type LoopState<Vars = JsonObject, Output = Json> = RunView<Vars, Output> & {
+  /**
+   * Is `idle` before a run starts, `waiting` while a wait is open, and otherwise `running`. Once the run has ended, it
+   * is the result's status.
+   */
   readonly status: 'idle' | 'running' | 'waiting' | Status;
-  /** The root's answer so far. */
+  /** The root run's answer, as far as it has streamed. */
   readonly answer: string;
-  /** Why the run couldn't start or failed, or why the latest control was refused. */
+  /** Says why the run failed or couldn't start, or why the latest `cancel`, `steer` or `respond` was refused. */
   readonly error?: Failure;
-  /** A remote run's connection has dropped, and is being tried again. */
+  /** Is true while the connection to a remote run is down and is being tried again. */
   readonly reconnecting: boolean;
 };
 

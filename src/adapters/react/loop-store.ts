@@ -4,10 +4,11 @@ import { BatchedStore } from './batched-store.js';
 import { idle, type LoopState } from './loop-state.js';
 import { StartedRun } from './started-run.js';
 
+/** The options of `useLoop` that apply to a run once it has started. */
 export interface StoreOptions {
-  /** True unless set. False leaves the run going when the component unmounts, or starts another. */
+  /** Whether to cancel the run when the component unmounts, resets or starts another run. Defaults to true. */
   readonly cancelOnUnmount?: boolean;
-  /** Gets every event, for what the state doesn't hold, such as artifacts. */
+  /** Is called with each of the run's events. Use it for what the state doesn't hold, such as artifacts. */
   readonly onEvent?: (event: RemoteEvent) => void;
 }
 

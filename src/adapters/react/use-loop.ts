@@ -5,28 +5,53 @@ import type { AnyRun } from '../../serve/viewed-run.js';
 import { idle, type LoopState } from './loop-state.js';
 import { LoopStore, type StoreOptions } from './loop-store.js';
 
+/** Options for `useLoop`. */
 export interface UseLoopOptions<Args extends unknown[] = []> extends StoreOptions {
-  /** Starts a run on mount, and another whenever one of these values changes. Arrays and plain objects count by their content. */
+  /**
+   * Starts a run on mount, and another whenever one of these values changes. Arrays and plain objects are compared by
+   * their content. It needs an `open` that takes no arguments. Without it, no run starts until you call `start`.
+   */
   readonly startOn?: [] extends Args ? readonly unknown[] : never;
 }
 
-/** They keep their identity between renders, and never reject: a refusal gives false, and is told in `error`. */
+/**
+ * The functions that `useLoop` returns. They keep their identity between renders, and never reject. If a command is
+ * refused, it resolves to false and `error` says why.
+ */
 export interface LoopControls<Args extends unknown[] = []> {
-  /** Starts a run in place of the current one. */
+  /** Starts a run in place of the current one, by calling `open` with these arguments. */
   start(...args: Args): void;
+  /** Cancels the current run. Resolves to false if there is none. */
   cancel(): Promise<boolean>;
+  /** Adds a user message to the run while it works. Resolves to false if the run is already ending. */
   steer(text: string): Promise<boolean>;
+  /** Answers the open wait that has this id. Resolves to false if the reply is refused. */
   respond(waitId: string, reply: Reply): Promise<boolean>;
-  /** Lets go of the current run as an unmount would, and is `idle` again. */
+  /** Lets go of the current run as an unmount would, and sets `status` back to `idle`. */
   reset(): void;
 }
 
+/** What `useLoop` returns: the run's state, and the functions that control it. */
 export type UseLoop<Vars = JsonObject, Output = Json, Args extends unknown[] = []> = LoopState<Vars, Output> &
   LoopControls<Args>;
 
 /**
- * Follows the run that `open` gives or promises: one of `runtime.run`, or a remote one of `connectRun`. StrictMode
- * starts one run, and rendering on a server starts none. Events that come within 30 ms cause one render.
+ * Follows one run in a React component. `open` starts the run and returns it, or a promise of it: a local run from
+ * `runtime.run`, or a remote one from `connectRun`. For a conversation, use `useThread` instead.
+ *
+ * It needs React 18 or later. StrictMode starts only one run, and rendering on a server starts none. Events that come
+ * within 30 ms cause one render.
+ *
+ * @example
+ * ```tsx
+ * import { connectRun } from 'loopchart';
+ * import { useLoop } from 'loopchart/react';
+ *
+ * export function Report({ id }: { id: string }) {
+ *   const { answer, error } = useLoop(() => connectRun(`/runs/${id}`), { startOn: [id] });
+ *   return <pre>{error?.message ?? answer}</pre>;
+ * }
+ * ```
  */
 export function useLoop<Vars, Output, Args extends unknown[]>(
   open: (...args: Args) => AnyRun<Vars, Output> | Promise<AnyRun<Vars, Output>>,

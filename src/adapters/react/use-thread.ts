@@ -10,25 +10,63 @@ import {
 } from '../../serve/thread-client.js';
 import { BatchedStore } from './batched-store.js';
 
-/** They keep their identity while the URL stays, and never reject: a refusal gives false, and is told in `error`. */
+/**
+ * The functions that `useThread` returns. They keep their identity while the URL stays the same, and never reject.
+ *
+ * While the server is out of reach, a command is tried again up to `maxRetries` times, and applies only once. If it is
+ * refused or given up, it resolves to false and `error` says why.
+ */
 export interface ThreadControls {
-  /** True once the message is stored. It is in `messages` at once, and leaves again if it is refused. */
+  /**
+   * Sends a user message, and resolves to true once the server has stored it. The message is in `messages` at once. If
+   * this resolves to false, the message has been removed again, so put its text back in your input.
+   */
   send(text: string, options?: SendOptions): Promise<boolean>;
+  /**
+   * Answers an open wait. A question takes `{ text }`, and a client tool `{ result }` or `{ error }`. An approval takes
+   * `{ approved, reason? }`, and also `params` if the action is `editable`.
+   */
   respond(waitId: string, reply: Reply): Promise<boolean>;
-  /** Cancels the run at work, or if there is none, those that wait. */
+  /**
+   * Cancels the runs that work or queue, or if there are none, those that wait. What had streamed stays in the
+   * message's `parts`.
+   */
   cancel(): Promise<boolean>;
-  /** Cancels only the run of this id, which its messages have as `runId`. */
+  /** Cancels only the run with this id, which is the `runId` of its messages. */
   cancel(runId: string): Promise<boolean>;
+  /** Sets the thread's title, which must have 1 to 200 characters. */
   rename(title: string): Promise<boolean>;
-  /** Adds the `limit` messages before those that are loaded. */
+  /** Loads up to `limit` messages from before those in `messages`. It does nothing unless `hasEarlier` is true. */
   loadEarlier(): Promise<boolean>;
 }
 
+/** What `useThread` returns: the thread's state, and the functions that control it. */
 export type UseThread<Vars = JsonObject> = ThreadState<Vars> & ThreadControls;
 
 /**
- * A conversation that `createHandler` serves at this URL, such as `/api/threads/42`. Its runs go on after an unmount.
- * It starts afresh when the `headers` change, since they may name another user.
+ * Shows a conversation that `createHandler` serves at this URL, such as `/api/threads/42`. The thread needn't exist
+ * yet, and its runs go on after an unmount. It needs React 18 or later.
+ *
+ * The hook starts afresh when the `headers` change, since they may name another user. To renew one user's token without
+ * that, set the header in your own `fetch` option.
+ *
+ * Each hook holds one connection, which a hidden tab gives up while no run is at work. Over HTTP/1.1 a browser has six
+ * connections to a host, so use HTTP/2 if more than five threads may be in sight at once.
+ *
+ * @example
+ * ```tsx
+ * import { useThread } from 'loopchart/react';
+ *
+ * export function Chat({ id }: { id: string }) {
+ *   const { messages, reply, send } = useThread(`/api/threads/${id}`);
+ *   return (
+ *     <div>
+ *       {messages.map((message) => <p key={message.id}>{message.text}</p>)}
+ *       <p>{reply}</p> <button onClick={() => send('Hello.')}>Send</button>
+ *     </div>
+ *   );
+ * }
+ * ```
  */
 export function useThread<Vars = JsonObject>(url: string | URL, options: ThreadOptions = {}): UseThread<Vars> {
   const latest = useRef(options);

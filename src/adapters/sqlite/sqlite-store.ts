@@ -28,19 +28,43 @@ type Method = Exclude<keyof Store, 'sharesCommits'>;
 type Full = Required<Store>;
 type Immediate = { [Name in Method]: (...args: Parameters<Full[Name]>) => Awaited<ReturnType<Full[Name]>> };
 
-/** A `Store` whose reads answer at once. So do its writes, but for a promise while another process has the file locked. */
+/**
+ * A `Store` in a SQLite file. Its reads are synchronous. So are most writes, but they return a promise while another
+ * process has the file locked.
+ */
 export interface SqliteStore extends Omit<Immediate, Write>, Pick<Full, Write>, Pick<Store, 'sharesCommits'> {
-  /** Gives up its runs, which can be resumed. A process may also just exit. */
+  /**
+   * Closes the file and gives up the store's runs, so that another process can resume them. It is also safe to exit
+   * without calling this.
+   */
   close(): void;
 }
 
 /**
- * A store in one SQLite file, which the processes of one machine can share. The file and its folder are made if need
- * be, for their owner alone. A newer or foreign file is a `StoreError`, and is left as it is.
+ * Opens a store in one SQLite file, which any number of processes on one machine can share. Keep it on a local disk.
+ * The file and its folder are created if need be, readable only by their owner. Throws a `StoreError`, and changes
+ * nothing, if the file isn't a store or is from a newer release.
  *
- * A run's owner holds a lock on a file beside the store, so another process can take over only once it has died. While
- * another process is in a write, a write blocks for 20 ms at most and then gives a promise. After 15 seconds its run
- * stops with `store_error`. It looks for other processes' changes every 40 ms.
+ * - **Locks.** A run's owner holds a lock on a file beside the store, so another process can take over only once the
+ *   owner has died. While another process is writing, a write blocks for at most 20 ms and then returns a promise. If
+ *   the file stays locked for 15 seconds, the run stops with `store_error`. Other processes' changes are polled every
+ *   40 ms.
+ * - **Power cuts.** The disk is synced before each handler, and when a run waits or ends. So a power cut can repeat the
+ *   latest hooks and model calls, but no handler that isn't `idempotent`.
+ * - **Faults.** A full disk stops the run with `store_error`, and it can be resumed. A damaged run or thread gives an
+ *   error that names it, and leaves the others readable. You can still remove it.
+ * - **Backups.** Use `sqlite3 runs.db ".backup copy.db"`, or copy the file once every process has closed it. Don't copy
+ *   it from inside a process that is using it, since that drops the process's locks.
+ *
+ * @example
+ * ```ts
+ * import { createRuntime, type Model } from 'loopchart';
+ * import { sqliteStore } from 'loopchart/sqlite';
+ *
+ * declare const model: Model;
+ *
+ * export const runtime = createRuntime({ model, store: sqliteStore('runs.db') });
+ * ```
  */
 export function sqliteStore(path: string): SqliteStore {
   if (typeof path !== 'string' || path === '' || path === ':memory:')

@@ -23,46 +23,73 @@ import { StoredCopy } from './stored-copy.js';
 
 const MIN_HEARTBEAT_TIMEOUT_MS = 3 * HEARTBEAT_MS;
 
+/** Options for `createTemporalRuntime`. */
 export interface TemporalRuntimeOptions {
-  /** A `Client` of `@temporalio/client`. */
+  /**
+   * A `Client` from `@temporalio/client`. Inputs, vars, replies and results enter the workflow's history. To encrypt
+   * them, give this client and the workers a payload codec.
+   */
   readonly client: TemporalClient;
-  /** The one that the workers listen on. */
+  /** The task queue that the workers listen on. */
   readonly taskQueue: string;
-  /** The one that the workers have too. It gets a copy of each run, and keeps the threads. */
+  /**
+   * The same store that `loopWorker` has. It gets a copy of every step, while Temporal still decides what runs.
+   * Threads, live text and `createHandler` need it.
+   */
   readonly store?: Store;
-  /** The one that the workers have, so that it forgets an erased thread. `storeMemory` of the same `store` does so anyway. */
+  /**
+   * The same memory that `loopWorker` has, so that it forgets the runs that this client erases or withdraws. You
+   * needn't give a `storeMemory` of the same `store`.
+   */
   readonly memory?: Memory;
   /**
-   * How long a silent worker is taken to live; 30,000 unless set. A handler mustn't block the event loop for this long.
+   * How long a worker may be silent before Temporal gives its work to another, in milliseconds. A handler mustn't block
+   * the event loop for this long. It must be at least 3,000. Defaults to 30,000.
    */
   readonly heartbeatTimeoutMs?: number;
-  /** A run continues as new when the server suggests it, or past this many history events; 10,000 unless set. */
+  /**
+   * The number of history events after which a run continues as a new execution. It also does so when the server
+   * suggests it. Defaults to 10,000.
+   */
   readonly historyLength?: number;
 }
 
+/**
+ * The options of a run on Temporal. `thread` needs a store, and `replace` and `attachments` need a `thread`. `deps`
+ * come from the workers, and `history` and `signal` are refused.
+ */
 export type TemporalRunOptions<Vars = object, Options = object> = Pick<
   RunOptions<Vars, unknown, Options>,
   'id' | 'vars' | 'options' | 'memoryScope' | 'meta' | 'thread' | 'replace' | 'attachments' | 'model' | 'budget'
 >;
 
+/** Starts and finds runs on Temporal. It has no `fork`. */
 export interface TemporalRuntime {
   /**
-   * Resolves once Temporal has the run. Its `id` is the workflow's, and one that is taken is refused. The run's limits
-   * and guard settings come from this definition of the loop, not from the workers'.
+   * Starts a run, and resolves once Temporal has it. The run's `id` is the workflow's id, and one that is taken is
+   * refused. The input, vars and options may have up to 1.5 MB together.
+   *
+   * The run's limits and guard settings come from this definition of the loop, not from the workers'.
    */
   start<Vars, Options, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
     loop: AnyLoop<Vars, unknown, Options, Output, Flow>,
     input?: string,
     options?: TemporalRunOptions<NoInfer<Vars>, NoInfer<Options>>,
   ): Promise<TemporalRun<Vars, Output, Flow['state'], Flow['sent']>>;
-  /** A run that any client has started, ended or not. */
+  /**
+   * Finds a run that any client has started, whether or not it has ended. Rejects with a `MismatchError` if the
+   * workflow isn't a run of this loop.
+   */
   get<Vars, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
     loop: AnyLoop<Vars, unknown, unknown, Output, Flow>,
     id: string,
   ): Promise<TemporalRun<Vars, Output, Flow['state'], Flow['sent']>>;
-  /** What `createHandler` uses. Missing without a store. */
+  /** Lets `createHandler` start, follow and control runs. It is undefined if there is no store. */
   readonly shared?: SharedRuns;
-  /** The conversations in the store. */
+  /**
+   * The conversations in the store. Each method rejects if there is no store. `remove` erases only the store's copy:
+   * Temporal keeps its history for as long as the namespace says.
+   */
   readonly threads: Threads;
 }
 
@@ -98,6 +125,13 @@ function noStore(what: string): DefinitionError {
   );
 }
 
+/**
+ * Creates a runtime whose runs are Temporal workflows, which workers from `loopWorker` carry out. A run and its
+ * children are one workflow, and each model call, handler, hook and guard is an activity.
+ *
+ * A run fails if one activity gives more than 10 MB, or if the vars, history and prompts of the run and its live
+ * children pass 20 MB. The options `watch`, `inspect` and `debug` are refused, so follow `run.events$` instead.
+ */
 export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): TemporalRuntime {
   checkOptions('createTemporalRuntime', runtimeOptions, rules, ['client', 'taskQueue']);
   const { client, taskQueue, store, heartbeatTimeoutMs = 30_000, historyLength = 10_000 } = runtimeOptions;

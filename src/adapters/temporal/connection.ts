@@ -7,9 +7,11 @@ export interface TemporalHandle {
   describe(): Promise<{ readonly status: { readonly name: string }; readonly memo?: Record<string, unknown> }>;
 }
 
-/** A `Client` of `@temporalio/client`. */
+/** A `Client` from `@temporalio/client`. Only the members that loopchart uses are listed. */
 export interface TemporalClient {
+  /** The client's API for workflows. */
   readonly workflow: {
+    /** Starts a workflow, and rejects if its id has been used before. */
     start(
       type: string,
       options: {
@@ -20,6 +22,7 @@ export interface TemporalClient {
         workflowIdReusePolicy: 'REJECT_DUPLICATE';
       },
     ): Promise<unknown>;
+    /** Returns a handle on one execution of a workflow, or on its latest. */
     getHandle(workflowId: string, execution?: string): TemporalHandle;
   };
 }

@@ -50,11 +50,15 @@ export type Handover = {
   readonly verdicts: readonly (readonly [string, Verdict])[];
 };
 
-/** The run that a client started. Its children share its deps. */
+/** The run that a client started, as a worker's `deps` and `attachments` see it. Its children share its deps. */
 export type RootRun = {
+  /** The run's id, which is also the workflow's. */
   readonly id: string;
+  /** The name of the run's loop. */
   readonly loop: string;
+  /** The `meta` that the run was started with. Under `createHandler`, `meta.owner` is the user's id. */
   readonly meta?: JsonObject;
+  /** The id of the run's thread, if it is in one. */
   readonly thread?: string;
 };
 

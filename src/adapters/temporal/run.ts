@@ -21,30 +21,53 @@ import { checkSize } from './refusals.js';
 import { sentResponseOf } from './response.js';
 
 /**
- * All but `result` and `cancel` query the workflow, so they wait for a worker; with a store, `events$` reads that
- * instead. Queries are polled: every 100 ms while events come, and every 2 s when none do.
+ * A run on Temporal, which any process can follow, answer, steer or cancel.
+ *
+ * All members but `result` and `cancel` query the workflow, so they wait until a worker is up. With a store, `events$`
+ * reads the store instead. Queries are polled: every 100 ms while events come, and every 2 seconds when none do.
  */
 export interface TemporalRun<Vars = JsonObject, Output = Json, Flow = FlowState | undefined, Sent = FlowEvent> {
+  /** The run's id, which is also the workflow's. */
   readonly id: string;
+  /** The name of the run's loop. */
   readonly loop: string;
-  /** Rejects only when Temporal can't give it, as for a workflow that was terminated. */
+  /**
+   * Resolves when the run ends. Temporal shows even a failed run as Completed, so look at the result's `status`. It
+   * rejects only if Temporal has no result, as for a workflow that was terminated.
+   */
   readonly result: Promise<RunResult<Vars, Output, Flow>>;
-  /** The result, or the open waits as soon as the run can only wait. Read it again after answering one. */
+  /**
+   * Resolves to the result, or to the open waits as soon as the run can only wait. Read it again after you answer a
+   * wait.
+   */
   readonly settled: Promise<RunResult<Vars, Output, Flow> | Waiting>;
-  /** Each subscriber gets every event from the run's start. Without a store, a stage's events come together, when it ends. */
+  /**
+   * Gives each subscriber every event from the run's start. With a store, text streams token by token. Without one, an
+   * activity's events come together when it ends. The events of an activity that was cancelled, or whose worker died,
+   * are lost with it.
+   */
   readonly events$: Observable<RunEvent>;
-  /** The events from this `seq` on, as each stage ends, for a follower that reconnects. */
+  /**
+   * Gives the events from this `seq` on, for a follower that reconnects. An activity's events come together when it
+   * ends.
+   */
   eventsFrom(seq: number): Observable<RunEvent>;
+  /** Returns the open waits of the run and its children. */
   waits(): Promise<readonly OpenWait[]>;
   /**
-   * Reaches a model call or a handler with its next heartbeat, and `finalize` runs. So does a cancel in Temporal's UI.
+   * Cancels the run, as a cancel in Temporal's UI does too. A model call or a handler learns of it at its next
+   * heartbeat, and `finalize` still runs. A handler's `ctx.signal` ends with the handler, so a job that it started
+   * isn't told.
    */
   cancel(): Promise<void>;
-  /** False if the run is already ending. */
+  /** Adds a user message to the run while it works. Resolves to false if the run is already ending. */
   steer(text: string): Promise<boolean>;
-  /** Gives an event to the loop's flow. False if the run is ending, and has no thread in which the flow lasts. */
+  /** Sends an event to the loop's flow. Resolves to false if the run is ending and has no thread to keep the event. */
   send(event: Sent): Promise<boolean>;
-  /** Rejects if the wait is unknown or already answered, or if the response is of the wrong kind. */
+  /**
+   * Answers an open wait, with up to 1.5 MB. Rejects if the wait is unknown or already answered, or if the response is
+   * of the wrong kind.
+   */
   respond(waitId: string, response: WaitResponse): Promise<void>;
 }
 

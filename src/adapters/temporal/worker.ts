@@ -23,27 +23,37 @@ type DepsOf<Loops> = (Loops extends AnyLoop<unknown, infer Deps, unknown> ? (dep
   ? All
   : never;
 
+/** Options for `loopWorker`. Workers have the models and the `deps`, so no key enters a workflow's history. */
 export interface LoopWorkerOptions<Loops extends SomeLoop = SomeLoop>
   extends Pick<RuntimeOptions, 'model' | 'models' | 'artifacts' | 'memory' | 'guards' | 'store'> {
   /**
-   * The loops that clients may start. Every worker on a task queue needs all of them. Their children are found through
-   * them.
+   * The loops that clients may start. Every worker on a task queue needs all of them. Their children needn't be listed.
    */
   readonly loops: readonly Loops[];
   /**
-   * Called before every stage of a run and of its children, so open connections outside it. If it throws, the stage is
-   * tried again.
+   * Returns the `deps` for a run. It is called before every activity of the run and of its children, so open
+   * connections outside it. If it throws, the activity is tried again.
    */
   readonly deps?: (run: RootRun) => Awaitable<NoInfer<DepsOf<Loops>>>;
-  /** Called before every stage, as `deps` is. */
+  /**
+   * Returns the attachments for a run. Like `deps`, it is called before every activity. If it returns none, the run
+   * gets those that its thread keeps.
+   */
   readonly attachments?: (run: RootRun) => Awaitable<readonly Attachment[]>;
 }
 
-/** Options for `Worker.create` of `@temporalio/worker`. */
+/** Options to spread into `Worker.create` from `@temporalio/worker`. */
 export interface LoopWorker {
+  /**
+   * The path of loopchart's workflow module. If you have workflows of your own, keep your own path, and add
+   * `export * from 'loopchart/temporal/workflow'` to their module.
+   */
   readonly workflowsPath: string;
+  /** The activities that do the runs' work. Merge them with any of your own. */
   readonly activities: object;
+  /** Makes the worker send a heartbeat every second, so that a cancel reaches a handler quickly. */
   readonly maxHeartbeatThrottleInterval: number;
+  /** Gives running handlers 20 seconds to finish when the worker shuts down. */
   readonly shutdownGraceTime: number;
 }
 
@@ -61,8 +71,11 @@ const rules: Rules<LoopWorkerOptions> = {
 };
 
 /**
- * What `Worker.create` needs to run these loops, with a heartbeat a second and 20 seconds to shut down. Any worker may
- * do any stage, so `artifacts` and `memory` need storage that all of them share.
+ * Returns the options that `Worker.create` needs to run these loops. Any worker may do any step, so `artifacts` and
+ * `memory` need storage that all workers share.
+ *
+ * When a worker dies, another repeats its activity, for six attempts in all. A worker that is only cut off may still be
+ * at work then, so a hook or an `idempotent` handler may run in both. Use `ctx.stepId` as an idempotency key.
  */
 export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Loops>): LoopWorker {
   checkOptions('loopWorker', options, rules, ['loops']);

@@ -14,10 +14,29 @@ import { UserThreads } from './user-threads.js';
 
 const NO_LONGER_FITS = "This request can't go on, since the app has changed. Deny or cancel it.";
 
-/** Never rejects. */
+/** Answers one HTTP request. It never rejects: an unexpected error goes to `onError`, and the response is a 500. */
 export type Handler = (request: Request) => Promise<Response>;
 
-/** Serves loops as conversations. Any number of instances may share the runtime's store, and any of them serves any request. */
+/**
+ * Creates an HTTP handler that serves loops as conversations, to `useThread`, the AI SDK's `useChat` and AG-UI clients.
+ * Threads and runs belong to the user who began them, and another user's run is a 404.
+ *
+ * Any number of servers may share the runtime's store, and any of them can serve any request. When a server dies,
+ * another takes over its run as soon as a client asks for that run. Runs go on after the response, so the handler needs
+ * a process that stays up, or `waitUntil`.
+ *
+ * @example
+ * ```ts
+ * import type { AnyLoop, Runtime } from 'loopchart';
+ * import { createHandler } from 'loopchart/server';
+ *
+ * declare const runtime: Runtime; // It needs a store.
+ * declare const support: AnyLoop;
+ * declare function findUser(request: Request): Promise<{ id: string } | undefined>;
+ *
+ * export const handle = createHandler({ runtime, loops: [support], authenticate: findUser, basePath: '/api' });
+ * ```
+ */
 export function createHandler<AppUser extends User>(options: HandlerOptions<AppUser>): Handler {
   const settings = settingsOf(options);
   const { loops, deps, onError, basePath, origins, authenticate } = settings;

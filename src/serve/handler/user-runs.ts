@@ -19,7 +19,10 @@ import type { ApprovalWait, Settings, User } from './options.js';
 const NO_APPROVER = 'You may not decide this approval. The "mayApprove" of createHandler says who may.';
 const NOT_AS_EDITED = 'You may not approve these params. The "mayApprove" of createHandler says who may.';
 
-/** Gives the id under which `runtime.threads` knows a user's thread. Each user has ids of their own in the handler's routes. */
+/**
+ * Returns the id under which a user's thread is stored, for use with `runtime.threads`. `owner` is the user's id, and
+ * `id` is the thread's id in the handler's routes. Two users may each have a thread with the same `id`.
+ */
 export function storedThreadId(owner: string, id: string): string {
   return JSON.stringify([owner, id]);
 }

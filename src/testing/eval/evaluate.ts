@@ -18,40 +18,52 @@ import type { Store } from '../../store/store.js';
 import { type EvalMark, type EvalReport, type EvalRow, meansOf } from './report.js';
 import { type Scorer, scoresOf } from './score.js';
 
-/** Cases with one `thread` are a conversation, in their order. Each variant and repeat has a thread of its own. */
+/**
+ * One input to evaluate, with any options for its run, such as `deps`. Cases with the same `thread` are one
+ * conversation, in their order. Each variant and each repeat gets a thread of its own.
+ */
 export interface EvalCase<Vars = object, Deps = unknown, Options = object, Expected = unknown>
   extends RunOptions<Vars, Deps, Options> {
-  /** Names its rows. */
+  /** Identifies the case in the report's rows. No two cases may have the same name. */
   readonly name: string;
+  /** The text that the run starts with. */
   readonly input: string;
-  /** Only the scorers see it. */
+  /** What a good result would be, in any form. The scorers get it, and the loop doesn't. */
   readonly expected?: Expected;
 }
 
-/** What is left out is the eval's own. */
+/** One version of the loop or its models, to compare with others. What it leaves out comes from the eval's options. */
 export interface Variant<Deps = unknown, Options = object> extends ModelOptions {
+  /** The loop to run in this variant. Defaults to the eval's `loop`. */
   readonly loop?: AnyLoop<unknown, Deps, Options>;
 }
 
+/** Options for `evaluate`. It also takes a runtime's options, such as `model` and `store`. */
 export interface EvalOptions<Vars = object, Deps = unknown, Options = object, Output = unknown, Expected = unknown>
   extends RuntimeOptions {
-  /** Needed unless every variant has its own. */
+  /** The loop to evaluate. It is required unless every variant has its own. */
   readonly loop?: AnyLoop<Vars, Deps, Options, Output>;
-  /** Each is an input with any run options, such as `deps`. */
+  /** The inputs to run. The runs are real, and so are their handlers, so give the cases `deps` that are safe to use. */
   readonly cases: readonly EvalCase<NoInfer<Vars>, NoInfer<Deps>, NoInfer<Options>, Expected>[];
-  /** By name. One that throws scores 0, and a run that doesn't complete scores 0 on all of them. */
+  /**
+   * The functions that score each run, by name. A scorer that throws gives 0, and a run that doesn't complete scores 0
+   * on all of them.
+   */
   readonly scorers: Readonly<Record<string, Scorer<NoInfer<Vars>, NoInfer<Output>, NoInfer<Expected>>>>;
-  /** One variant, `default`, unless set. */
+  /** The versions to compare, by name. Each runs every case. Defaults to one variant, named `default`. */
   readonly variants?: Readonly<Record<string, Variant<NoInfer<Deps>, NoInfer<Options>>>>;
-  /** How many times each variant runs each case: 1 unless set. */
+  /** How many times each variant runs each case. Defaults to 1. */
   readonly repeat?: number;
-  /** How many runs go at once: 1 unless set. */
+  /** How many runs may go at once. Defaults to 1. */
   readonly concurrency?: number;
-  /** Stands in for the person at a question or an approval. A run whose wait gets no response is cancelled, and scores 0. */
+  /**
+   * Answers a run's waits, such as questions and approvals, in place of a person. If a wait gets no response, its run
+   * is cancelled and scores 0.
+   */
   readonly respond?: (wait: OpenWait) => Awaitable<WaitResponse | undefined>;
-  /** Is told of each row once it is scored. */
+  /** Is called with each run's row once it has been scored, and with how many runs are done. */
   readonly onRow?: (row: EvalRow, progress: { readonly done: number; readonly total: number }) => void;
-  /** Cancels the runs at work, and makes `evaluate` reject. */
+  /** Stops the eval. The runs at work are cancelled, and `evaluate` rejects. */
   readonly signal?: AbortSignal;
 }
 
@@ -87,7 +99,25 @@ type Trial = {
   readonly round: number;
 };
 
-/** Runs each case under each variant, and scores it. With a `store`, each run has its scores in `meta.eval`. */
+/**
+ * Runs each case under each variant, scores the runs, and returns their rows and each variant's means. With a `store`,
+ * each run has its scores in `meta.eval`, and `loopchart view` shows them as a table.
+ *
+ * @example
+ * ```ts
+ * import type { AnyLoop, Model } from 'loopchart';
+ * import { evaluate } from 'loopchart/testing';
+ *
+ * declare const loop: AnyLoop, model: Model;
+ * const report = await evaluate({
+ *   loop,
+ *   model,
+ *   cases: [{ name: 'returns', input: 'How long can I return it?', expected: '30' }],
+ *   scorers: { correct: ({ result, expected }) => result.answer?.includes(expected) ?? false },
+ * });
+ * console.log(report.variants.default?.scores);
+ * ```
+ */
 export async function evaluate<Vars, Deps, Options, Output, Expected>(
   given: EvalOptions<Vars, Deps, Options, Output, Expected>,
 ): Promise<EvalReport> {

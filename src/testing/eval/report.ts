@@ -1,23 +1,34 @@
 // What an eval gives. The visualizer reads the same from the marks on its runs.
 import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 
+/** What an eval measures of a run. */
 export type Measures = {
-  /** `true` counts as 1. */
+  /** The scores, by the scorer's name. A scorer's `true` counts as 1, and its `false` as 0. */
   readonly scores: Readonly<Record<string, number>>;
+  /** The tokens and dollars that the run used. What its scorers used isn't counted. */
   readonly usage: Usage;
+  /** How long the run took, in milliseconds. */
   readonly ms: number;
-  /** Why the run, or a scorer, got a 0. */
+  /** Says why the run didn't complete, or why a scorer failed. */
   readonly error?: string;
 };
 
+/** The measures of one run, with the names of its `case` and its `variant`, and its `runId`. */
 export type EvalRow = Measures & { readonly case: string; readonly variant: string; readonly runId: string };
 
-/** Means over a variant's runs. `errors` counts those with an `error`. */
+/**
+ * The mean of each measure over one variant's runs. `runs` counts those runs, and `errors` counts the ones that have an
+ * `error`.
+ */
 export type VariantMeans = Omit<Measures, 'error'> & { readonly runs: number; readonly errors: number };
 
+/** The outcome of `evaluate`. */
 export type EvalReport = {
+  /** A random id for this eval, which each of its runs has as `meta.eval.id`. */
   readonly id: string;
+  /** One row for each run, ordered by variant, then by repeat, and then by case. */
   readonly rows: readonly EvalRow[];
+  /** The means of each variant, by its name. */
   readonly variants: Readonly<Record<string, VariantMeans>>;
 };
 

@@ -10,24 +10,33 @@ import { runtimeRules } from '../../run/options.js';
 import { createRuntime } from '../../run/runtime.js';
 import type { Measures } from './report.js';
 
+/** What a scorer is given about a run that has completed. */
 export interface Scored<Vars = object, Output = unknown, Expected = unknown> {
+  /** The text that the run started with. */
   readonly input: string;
+  /** The run's result, with its answer, output and vars. */
   readonly result: RunResult<Vars, Output>;
+  /** The `expected` value of the run's case. */
   readonly expected: Expected;
-  /** The whole tree's. */
+  /** The events of the run and all its children. */
   readonly events: readonly RunEvent[];
-  /** Asks the eval's own `model`, so that every variant meets the same judge. Without one, it asks the variant's. */
+  /**
+   * Makes a forge call to the eval's own `model`, so that every variant meets the same judge. If the eval has no model,
+   * it asks the variant's.
+   */
   readonly forge: Forge;
 }
 
+/** Scores one run, with a number or a boolean. `true` counts as 1, and `false` as 0. */
 export type Scorer<Vars = object, Output = unknown, Expected = unknown> = (
   scored: Scored<Vars, Output, Expected>,
 ) => Awaitable<number | boolean>;
 
+/** Options for `judge`. */
 export interface JudgeOptions {
-  /** What a good answer is, in plain words. */
+  /** Describes a good answer, in plain words. */
   readonly rubric: string;
-  /** The eval's `model` unless set. */
+  /** The model that judges. Defaults to the eval's `model`. */
   readonly model?: Models;
 }
 
@@ -38,8 +47,15 @@ const verdict = {
 };
 
 /**
- * A scorer that asks a model how well the answer meets a rubric, from 0 to 1. The model sees the input, the actions,
- * the answer and `expected`. Its tokens are not in the row's `usage`.
+ * Creates a scorer that asks a model how well the answer meets a rubric, from 0 to 1. The model sees the input, the
+ * actions, the answer, the output and `expected`. Its tokens are not counted in the row's `usage`.
+ *
+ * @example
+ * ```ts
+ * import { judge } from 'loopchart/testing';
+ *
+ * export const scorers = { polite: judge({ rubric: 'The answer is polite, and promises nothing.' }) };
+ * ```
  */
 export function judge(options: JudgeOptions): Scorer<unknown, unknown> {
   checkConfig('judge', options, { rubric: is.text, model: runtimeRules.model }, ['rubric']);

@@ -7,16 +7,26 @@ import { createProgressLine, createReport, type ExploreReport } from './report.j
 import { Search } from './search.js';
 
 /**
- * Plays every model and every approver against the real engine, handlers included, and looks for a path on which `never`
- * is true. It rejects if it can't finish, so a report that `holds` has covered every path.
+ * Checks that something can never happen, whatever the model and the approvers do. It plays their possible moves
+ * against the real engine, with your handlers, and reports the shortest path on which `never` is true.
+ *
+ * Each path is played from its start, so the loop must do the same thing each time. It rejects if it can't finish, so a
+ * report that `holds` has covered every path of the listed moves, up to `depth`.
  *
  * @example
+ * ```ts
+ * import type { AnyLoop } from 'loopchart';
+ * import { explore } from 'loopchart/testing';
+ *
+ * declare const support: AnyLoop<object, { paid: number }>;
  * const report = await explore({
  *   loop: support,
  *   calls: { refund: [{ cents: 500 }, { cents: 50_000 }] },
- *   deps: () => fakeShop(),
+ *   deps: () => ({ paid: 0 }),
  *   never: ({ deps }) => deps.paid > 10_000,
  * });
+ * console.log(report.text);
+ * ```
  */
 export async function explore<Vars, Needs, Options, Deps extends Needs = Needs>(
   options: ExploreOptions<Vars, Deps, Options> & { readonly loop: AnyLoop<Vars, Needs, Options, unknown> },

@@ -2,28 +2,34 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 
-/** `sameReply` means that the model wrote this call in one reply with the call before it. `loop` names a child. */
+/** A move in which the model calls an action. */
 export type CallMove = {
+  /** The name of the action that is called. */
   readonly action: string;
+  /** The params that the model wrote. */
   readonly params: JsonObject;
+  /** Is set if the model wrote this call in the same reply as the call before it. */
   readonly sameReply?: true;
+  /** The name of the loop that makes the call, if that is a child. */
   readonly loop?: string;
 };
 
-/** One choice by the model, the user, an approver or fate. */
+/** One thing that happens in a path: a choice by the model, the user or an approver, or a crash. */
 export type Move =
   | CallMove
   /** The model gives only unusable replies, until the run fails. */
   | { readonly givesUp: true }
-  /** With no `reply`, the forge call fails. */
+  /** The forge call of this name gets this reply. With no `reply`, it fails. */
   | { readonly forge: string; readonly reply?: JsonObject }
-  /** `edited` are the params that the approver wrote in place of the model's. */
+  /** An approver allows this action. `edited` has any params that they wrote in place of the model's. */
   | { readonly approve: string; readonly edited?: JsonObject }
+  /** An approver denies this action. */
   | { readonly deny: string }
+  /** The user sends a new message in the thread. */
   | { readonly message: string }
   /** The user answers a question. */
   | { readonly answer: string }
-  /** Any other response to a wait. `to` is the wait's action, or else its kind. */
+  /** A wait gets some other response. `to` names the wait's action, or else its kind. */
   | { readonly response: WaitResponse; readonly to: string }
   /** The process dies before the handler has begun, or after it has returned but before that is stored. */
   | { readonly crash: 'before' | 'after'; readonly handler: string };

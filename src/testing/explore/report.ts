@@ -8,22 +8,31 @@ import type { Repertoire } from './repertoire.js';
 const MAX_SHOWN_CHARS = 300;
 const REDRAW_MS = 200;
 
+/** A path on which `never` is true. */
 export interface Counterexample {
-  /** No path with fewer moves makes `never` true. */
+  /** The moves of the path, in order. No path with fewer moves makes `never` true. */
   readonly moves: readonly Move[];
-  /** The root run in which it happened, up to where the next move would be chosen. `exportRun` makes a file of it. */
+  /**
+   * The root run in which it happened, up to where the next move would be chosen. `exportRun` turns it into a file for
+   * the visualizer.
+   */
   readonly run: StoredRun;
 }
 
+/** The outcome of `explore`. In a test, write `expect(report.holds, report.text).toBe(true)`. */
 export interface ExploreReport {
-  /** True if `never` was false on every path, for these calls and this depth. */
+  /** Is true if `never` was false on every path. That claim covers only the listed moves, up to `depth`. */
   readonly holds: boolean;
   /** How many paths were played. */
   readonly paths: number;
-  /** The actions that need params and have none listed, and the client tools that need a result and have none. */
+  /**
+   * The names of the actions that need params and have none in `calls`, and of the client tools that need a result and
+   * have none in `responses`.
+   */
   readonly untried: readonly string[];
+  /** The shortest path that breaks the rule. It is undefined if the rule holds. */
   readonly counterexample?: Counterexample;
-  /** The story of the bad path, or else what the claim covers. Printing the report shows this. */
+  /** Describes the counterexample move by move, or else lists what was tried. Printing the report shows this text. */
   readonly text: string;
 }
 

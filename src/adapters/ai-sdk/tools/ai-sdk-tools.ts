@@ -12,11 +12,38 @@ type Ctx = ActionCtx<unknown>;
 type ToolsByName = Readonly<Record<string, { readonly inputSchema: object }>>;
 
 /**
- * Actions from the tools of AI SDK 6 or 7, each named by its key. One with no `execute` runs in the user's page. A
- * tool's context is the run's `deps`.
+ * Turns tools of AI SDK 6 or 7, dynamic ones too, into actions that work with any model. Each action is named by its
+ * tool's key. Change one with `with`, as in `action.with({ editable: true })`.
+ *
+ * - `inputSchema` may be from zod 3 or 4, valibot or `jsonSchema()`, a lazy schema, or any Standard Schema that gives
+ *   its JSON Schema. With no `validate`, calls are checked against the JSON Schema. A JSON Schema that is a promise is
+ *   refused.
+ * - `execute` gets `ctx.stepId` as `toolCallId`, and `ctx.signal` as `abortSignal`. The run's `deps` are its
+ *   `experimental_context` and its `context`, which `contextSchema` checks. `messages` has the thread's messages and
+ *   answers as text, after `redact`. If `execute` is a generator, only its last value is used.
+ * - A tool with no `execute` runs in the user's page, and its result must fit `outputSchema`.
+ * - A tool with `needsApproval` waits for an approval. Tools without it run side by side, as in the AI SDK.
+ * - The model is told what `toModelOutput` returns, while the message's part keeps the real output. An error there
+ *   fails the call. Files are shown to the model, except one at a URL or from a page, which is only named.
+ * - `onInputStart` and `onInputAvailable` are called just before `execute`. `onInputDelta`, `strict` and
+ *   `providerOptions` are not used.
+ *
+ * A tool that the provider runs, such as web search, is refused here. Give it to `aiSdkModel` instead.
  *
  * @example
- * defineLoop({ name: 'assistant', instruction, actions: aiSdkTools({ weather, sendMail }) });
+ * ```ts
+ * import { tool } from 'ai';
+ * import { defineLoop } from 'loopchart';
+ * import { aiSdkTools } from 'loopchart/ai-sdk';
+ * import { z } from 'zod';
+ *
+ * const weather = tool({
+ *   description: 'Get the weather in a city.',
+ *   inputSchema: z.object({ city: z.string() }),
+ *   execute: ({ city }) => ({ city, celsius: 21 }),
+ * });
+ * export const assistant = defineLoop({ name: 'assistant', instruction: 'Help.', actions: aiSdkTools({ weather }) });
+ * ```
  */
 export function aiSdkTools<Tools extends ToolsByName>(tools: Tools): Action[] {
   if (Object(tools) !== tools || Array.isArray(tools) || tools instanceof Promise || Object(tools).inputSchema)

@@ -16,12 +16,21 @@ export interface AiSdkTool {
   readonly toModelOutput?: (options: never) => unknown;
 }
 
-/** A tool that a provider runs, such as `anthropic.tools.webSearch_20250305()`. */
+/**
+ * A tool that the provider runs itself, such as `anthropic.tools.webSearch_20250305()`. The provider's package fills in
+ * these fields.
+ */
 export interface ProviderTool {
+  /** Marks the kind of tool. `aiSdkModel` takes only the kind `provider`. */
   readonly type?: string;
+  /** The provider's id for the tool, such as `anthropic.web_search_20250305`. */
   readonly id?: string;
+  /** The settings that the tool was created with, such as `maxUses`. */
   readonly args?: Readonly<Record<string, unknown>>;
+  /** The schema of the tool's input, which loopchart doesn't read. */
   readonly inputSchema: object;
+  /** Is false if the provider only defines the tool and your code has to run it. `aiSdkModel` refuses such a tool. */
   readonly isProviderExecuted?: boolean;
+  /** Is set if your code runs the tool. `aiSdkModel` refuses such a tool. */
   readonly execute?: unknown;
 }

@@ -27,6 +27,13 @@ import { makeClearingHarmless } from './timers.js';
 
 const PAGE_TIMEOUT_MS = 60_000;
 
+/**
+ * The Temporal workflow that carries out a run and its children. Don't call it yourself: re-export it from your own
+ * workflow module, and start runs with `createTemporalRuntime`.
+ *
+ * The chart is workflow code, so put a new version of loopchart on a new task queue, or use Temporal's worker
+ * versioning.
+ */
 export function loopchartRun(input: Start): Promise<Payload<RunResult>> {
   makeClearingHarmless();
   // To cancel the workflow is to send the chart its `cancel` event, after which `finalize` still has work to do.
