@@ -10,7 +10,7 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const RECORD = 'node_modules/.cache/loopchart-build';
 const INPUTS = [
   ...JSON.parse(readFileSync('tsconfig.build.json', 'utf8')).include,
-  'scripts',
+  ...readdirSync('scripts').flatMap((name) => (name.endsWith('.mjs') ? `scripts/${name}` : [])),
   'package.json',
   'tsconfig.json',
   'tsconfig.build.json',

@@ -8,7 +8,8 @@ export const root = fileURLToPath(new URL('../..', import.meta.url));
 const docs = readdirSync(join(root, 'docs'), { recursive: true, encoding: 'utf8' }).map((file) => `docs/${file}`);
 
 export const pages = ['README.md', 'CONTRIBUTING.md', 'CHANGELOG.md', ...docs]
-  .filter((path) => path.endsWith('.md'))
+  // The generated pages' samples are compiled where they are written, in the comments.
+  .filter((path) => path.endsWith('.md') && !/^docs\/api\/(?!README)/.test(path))
   .map((path) => ({ path, text: readFileSync(join(root, path), 'utf8') }));
 
 /** A sample that the reader is told to save keeps that name, so that another can import it. */

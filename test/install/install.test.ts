@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -65,6 +65,11 @@ describe.each([
   test('the command analyzes a log', async () => {
     const report = await sh(app, bin(app, 'loopchart'), 'run', 'log_analyze', '--file', 'sample.log');
     expect(report).toMatch(/Brute force[\s\S]*203\.0\.113\.45/);
+  });
+
+  test('the docs are in the package, with their pictures', () => {
+    const shipped = readdirSync(join(app, 'node_modules/loopchart/docs'), { recursive: true });
+    expect(shipped.sort()).toEqual(readdirSync(join(root, 'docs'), { recursive: true }).sort());
   });
 
   test("the visualizer's page is served, with its script", async () => {
