@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { escaped } from './stored-form.js';
 
-/** Two scopes could share a number, so an entry's text is read only under the scope itself. */
+/** Two scopes could have the same hash, so a read of a memory's text also compares the scope itself. */
 export function hashScope(scope: string): number {
   return createHash('sha256').update(escaped(scope)).digest().readIntBE(0, 6);
 }

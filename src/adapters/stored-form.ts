@@ -3,7 +3,10 @@ import { deflateSync, inflateSync } from 'node:zlib';
 import { failureOf } from '../define/json/failure.js';
 import type { RunSummary, Step } from '../store/store.js';
 
-/** What most steps say, so that even a short one packs well. It is part of the format: never change it. */
+/**
+ * Text that most steps contain, as zlib's preset dictionary, so that even a short step compresses well. It is part of
+ * the stored format: never change it.
+ */
 const dictionary = Buffer.from(
   [
     '"feedback":"","note":"","error":{"name":"Error","message":"","parentId":"","type":"timeline","name":"","data":',
@@ -27,7 +30,10 @@ const dictionary = Buffer.from(
   ].join(''),
 );
 
-/** With the dictionary, this fits zlib's window of 16 KB. It is part of the format too. */
+/**
+ * How much of the earlier commits a series compresses against. With the dictionary, it fits zlib's window of 16 KB. It
+ * is part of the stored format too.
+ */
 const RECENT_BYTES = 12_000;
 
 export function pack(value: object): Buffer {
@@ -80,7 +86,7 @@ export function escaped(id: string): string {
   return JSON.stringify(id).slice(1, -1);
 }
 
-/** A damaged one comes back as it stands. */
+/** Turns an escaped text back into the original. A damaged text is returned unchanged. */
 export function unescaped(text: string): string {
   try {
     return JSON.parse(`"${text}"`);
@@ -89,7 +95,10 @@ export function unescaped(text: string): string {
   }
 }
 
-/** Stands in a list for a damaged run, so that it hides no other, and can be found and removed. */
+/**
+ * Builds the summary that a list shows for a damaged run, so that the list still works, and the run can be found and
+ * removed.
+ */
 export function damagedSummary(id: string, thrown: unknown): RunSummary {
   const unknown = { loop: '', input: '', iterations: 0, startedAt: 0, updatedAt: 0 };
   return { id, ...unknown, status: 'failed', reason: 'store_error', damage: failureOf(thrown).message };

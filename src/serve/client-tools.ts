@@ -1,4 +1,4 @@
-// Runs a page's tools for the waits of the kind `client`, each in one window and once.
+// Runs the page's client tools. Several windows may show one thread, so a lock makes only one of them run each call.
 import type { JsonObject } from '../../machines/json.js';
 import { sleep } from '../define/abort.js';
 import { failureOf } from '../define/json/failure.js';
@@ -6,9 +6,9 @@ import type { OpenWait } from '../run/session/waits.js';
 import type { Reply } from './protocol.js';
 import { RemoteError } from './receive.js';
 
-/** A call is left this long to the window that sent the message. */
+/** Other windows wait this long before they take a call, so that the window that sent the message goes first. */
 const SENDERS_TURN_MS = 3_000;
-/** Other windows need a moment to hear that a call has been answered. */
+/** The lock is held this long after a reply, so that other windows can hear that the call has been answered. */
 const HANDOVER_MS = 5_000;
 
 /**
@@ -26,27 +26,30 @@ export type ClientTools = Readonly<Record<string, { call(...given: Parameters<Cl
 export interface ToolHost {
   /** Whether another window began the wait's run. */
   isAnothers(wait: OpenWait): boolean;
-  /** False while this window may not have heard that a wait is over. `retryStalled` must be called once it is true again. */
+  /**
+   * Returns false while the connection is down, since a wait may have ended unnoticed. The host must call
+   * `retryStalled` once it is live again.
+   */
   isLive(): boolean;
   respond(wait: OpenWait, reply: Reply): Promise<unknown>;
 }
 
 type ClientWait = Extract<OpenWait, { kind: 'client' }>;
 
-/** By name, the last in line for each lock. It stands in where a page has no Web Locks. */
+/** The last queued task of each lock, by the lock's name. This replaces Web Locks in a page that lacks them. */
 const lines = new Map<string, Promise<unknown>>();
 
 export class ToolRunner {
   readonly #host: ToolHost;
   readonly #calls = new Map<string, AbortController>();
-  /** Those that couldn't be answered, and are tried again once the connection is back. */
+  /** The ids of the waits that couldn't be answered. They are tried again once the connection is back. */
   readonly #stalled = new Set<string>();
 
   constructor(host: ToolHost) {
     this.#host = host;
   }
 
-  /** Starts the calls that are new among these waits, and aborts those that are missing. */
+  /** Starts a call for each new wait, and aborts the calls whose waits are no longer open. */
   update(waits: readonly OpenWait[], tools: ClientTools = {}): void {
     for (const [waitId, call] of this.#calls) {
       if (waits.some((wait) => wait.waitId === waitId)) continue;
@@ -89,7 +92,7 @@ export class ToolRunner {
   }
 }
 
-/** Gives the reply as JSON, or nothing if the tool gave up when it was aborted. */
+/** Returns the reply as JSON text, or undefined if the tool threw after it was aborted. */
 async function callTool(tool: ClientTool, params: JsonObject, signal: AbortSignal): Promise<string | undefined> {
   try {
     return JSON.stringify({ result: (await tool(params, { signal })) ?? null });
@@ -106,7 +109,7 @@ function withLock(name: string, work: () => Promise<void>): Promise<unknown> {
   return done.finally(() => lines.get(name) === done && lines.delete(name));
 }
 
-/** A page may have no storage, or be forbidden it. */
+/** Calls `use` with the session storage. Returns undefined if the page has no storage, or may not use it. */
 function inSession<Result>(use: (storage: Storage) => Result): Result | undefined {
   try {
     return use(sessionStorage);

@@ -1,4 +1,4 @@
-// What a browser may ask of a run.
+// Reads and checks the commands that a browser sends to a run, and carries them out.
 import type { JsonObject } from '../../machines/json.js';
 import type { RunWait } from '../../machines/thread.js';
 import { isReply, WAIT_KINDS } from '../../machines/wait.js';
@@ -12,12 +12,12 @@ const MAX_BODY_BYTES = 262_144;
 const SHAPES =
   'Send { type: "cancel" }, { type: "steer", text }, or { type: "respond", waitId, response } with { text }, { approved, reason?, params? }, { result } or { error } as the response. Any of them may have an id.';
 
-/** A run, as one sender may command it. */
+/** What `obey` needs of a run, with the checks that apply to the sender of this command. */
 export interface Commanded {
   readonly waits: readonly RunWait[];
   /** Throws a `Refusal` unless the sender may decide this approval, also with the params that they have written. */
   checkApprover(wait: RunWait, edited?: JsonObject): Awaitable<void>;
-  /** False if the command came too late. */
+  /** Passes the command to the run. Returns false if it came too late. */
   control(command: Command): Awaitable<boolean>;
 }
 
@@ -53,7 +53,7 @@ export async function obey(run: Commanded, command: Command): Promise<void> {
     if (!(await run.control(command))) throw closed;
   } catch (thrown) {
     if (thrown instanceof RespondError && thrown.code === 'invalid') throw new Refusal(422, thrown.message);
-    // Any other reason is the server's own fault, and not for a browser.
+    // Any other error is the server's own fault, so it isn't turned into a message for the browser.
     throw thrown instanceof RespondError && thrown.code === 'closed' ? closed : thrown;
   }
 }

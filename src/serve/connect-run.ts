@@ -89,7 +89,7 @@ export function connectRun<Vars = JsonObject, Output = Json>(
   function onEvent(event: RemoteEvent): void {
     const before = event.type === 'run.start' && event.resumed ? builder.view.streams : [];
     builder.apply(event);
-    // An owner that died couldn't take back what it had streamed.
+    // A process that died couldn't discard what it had streamed, so the client emits those discards on a resume.
     for (const { streamId, nodeId, runId, depth } of before) {
       const { seq, at, loop, iteration } = event;
       if (!builder.view.streams.some((kept) => kept.streamId === streamId))
@@ -141,7 +141,10 @@ export function connectRun<Vars = JsonObject, Output = Json>(
   };
 }
 
-/** Text that another server had joined differently can be new without a new `seq`. */
+/**
+ * Whether the client has already had this event. An event with the same `seq` can still hold new text, since another
+ * server may have joined the deltas differently.
+ */
 function isBehind(id: EventId, last: EventId): boolean {
   return id.epoch === last.epoch && (id.seq < last.seq || formatEventId(id) === formatEventId(last));
 }

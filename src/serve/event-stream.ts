@@ -4,17 +4,17 @@ import { HEARTBEAT_MS } from './protocol.js';
 const COMMENT = ':\n\n';
 const CHUNK_CHARS = 32_768;
 
-/** Writes a feed for one reader, in one protocol. */
+/** Turns a feed's entries into server-sent events for one reader, in that reader's protocol. */
 export interface Encoder {
   readonly headers?: Readonly<Record<string, string>>;
   /** Set once the response is complete. */
   readonly isDone: boolean;
   write(entry: Entry): string;
-  /** Called whenever the reader has had all that the feed holds. It must be done if the feed is closed. */
+  /** Is called whenever the reader has had all that the feed holds. It must set `isDone` if the feed is closed. */
   caughtUp(feed: Feed): string;
 }
 
-/** JSON has no raw line breaks, so no text can end a frame or start a field. */
+/** Formats one server-sent event. JSON has no raw line breaks, so no text can end the event or start a field. */
 export function frame(data: unknown): string {
   return `data: ${JSON.stringify(data)}\n\n`;
 }
@@ -22,15 +22,18 @@ export function frame(data: unknown): string {
 /** Server-sent events that are ready to be written. */
 export interface FrameSource {
   readonly headers?: Readonly<Record<string, string>>;
-  /** Set once all has been read. */
+  /** Is true once the last event has been read. */
   readonly isDone: boolean;
-  /** Empty if there is nothing for now. */
+  /** Returns the events that are ready, or an empty string if there are none yet. */
   read(): string;
-  /** Calls back once, at the next change. Gives the function that withdraws the request. */
+  /** Calls `callback` once, at the next change. Returns a function that cancels this. */
   onceChanged(callback: () => void): () => void;
 }
 
-/** A feed as server-sent events. It is read only as fast as the response is, so a slow reader holds no memory. */
+/**
+ * Sends a feed as server-sent events. The feed is read only as fast as the client reads, so a slow client uses no extra
+ * memory.
+ */
 export function eventStream(feed: Feed, encoder: Encoder, onEnd?: () => void): Response {
   let position = 0;
 

@@ -13,7 +13,10 @@ import type { ActionPart, MessagePart } from '../store/thread/parts.js';
 import type { RemoteEvent } from './protocol.js';
 import type { RunView, ViewedResult } from './view.js';
 
-/** Every event but the streams', which go by node, and `forge`, whose prompts hold whatever vars were put in them. */
+/**
+ * The events that `expose.events` may name. Stream events are exposed by their node instead. `forge` is left out
+ * because its prompts may hold any var.
+ */
 const EXPOSABLE = [
   ...['run.start', 'state', 'prompt', 'action', 'action.failed', 'op', 'retry', 'timeline', 'status', 'warning'],
   ...['steer', 'artifact', 'reference', 'compaction', 'spin', 'verification', 'reflection', 'perception'],
@@ -74,7 +77,7 @@ export interface ThreadExpose<Vars = JsonObject> extends Expose<Vars> {
   readonly sources?: boolean;
 }
 
-/** How a run ended, as far as that decides whether its answer is shown. */
+/** The fields of a run's outcome that decide whether its answer is shown. */
 type Ending = Pick<Outcome, 'answer' | 'error' | 'diagnostic'> & { readonly status: string; readonly reason?: string };
 
 const runRules: Rules<Expose> = {
@@ -98,7 +101,7 @@ export function checkExpose(owner: 'createHandler' | 'serveRun', expose: Expose)
 export class Exposure {
   readonly #expose: ThreadExpose;
   readonly #events: ReadonlySet<string>;
-  /** What a run emits once it has failed. Only its result can say whether that answer may be shown. */
+  /** The events since the root run failed. They are held back until its result says whether the answer may be shown. */
   #afterFailure: Placed<FollowedEvent>[] | undefined;
 
   constructor(expose: ThreadExpose) {
@@ -154,7 +157,7 @@ export class Exposure {
     };
   }
 
-  /** To be given every event of one run, in order. */
+  /** Returns the events to send now, with hidden fields removed. Call it with every event of one run, in order. */
   pass(placed: Placed<FollowedEvent>): Placed<RemoteEvent>[] {
     const { event } = placed;
     const isRoot = event.depth === 0;
@@ -218,7 +221,7 @@ export class Exposure {
     return withoutUndefined({ ...call, result: part.status === 'failed' ? HIDDEN_ERROR.message : undefined });
   }
 
-  /** A failed action's feedback is its error. */
+  /** A failed action's feedback is its error message, so it is shown only if errors are exposed. */
   #action({ feedback, ...action }: ThreadAction): ThreadAction {
     const isShown = this.#events.has('op') && (action.status === 'done' || this.#expose.errors);
     return isShown ? { ...action, feedback } : action;
@@ -257,7 +260,7 @@ export class Exposure {
   }
 }
 
-/** Once a run has ended, its answer comes as one delta. */
+/** Replaces the answer's text with a fixed sentence. After a run has failed, its whole answer comes as one delta. */
 function withHiddenAnswer(placed: Placed<FollowedEvent>): Placed<FollowedEvent> {
   const { event, epoch } = placed;
   return event.type === 'stream.delta' && event.nodeId === ANSWER_NODE
@@ -265,10 +268,13 @@ function withHiddenAnswer(placed: Placed<FollowedEvent>): Placed<FollowedEvent> 
     : placed;
 }
 
-/** A loop's own answer to a failure may quote the error too, escaped for Markdown and cut short. */
+/**
+ * Whether the answer reveals an error. A loop's own answer may quote the error escaped for Markdown and cut short, so
+ * only the first letters and digits are compared.
+ */
 function tellsInternals({ status, reason = 'fail', diagnostic, answer = '', error }: Ending): boolean {
   if (diagnostic) return true;
-  // A limit's error is in the engine's own words.
+  // The engine itself words the error of a limit, so that error reveals nothing.
   if (status !== 'failed' || ['max_iterations', 'budget', 'spin'].includes(reason)) return false;
   const opening = lettersOf(error?.message ?? '').slice(0, QUOTE_LETTERS);
   return opening !== '' && lettersOf(answer).includes(opening);

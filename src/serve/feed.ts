@@ -8,8 +8,8 @@ export const BUFFER_CHARS = 8_000_000;
 export type Entry = Placed<FeedEvent>;
 
 /**
- * The latest events of a run, for any number of readers, each of which holds only a position. Older events are folded
- * into a view, which a reader that is further behind gets in their place.
+ * A buffer of a run's latest events, shared by any number of readers. Each reader keeps only its position. Events that
+ * no longer fit are folded into a view, and a reader that is further behind gets that view as a snapshot.
  */
 export class Feed {
   readonly #run: { readonly id: string; readonly loop: string };
@@ -46,7 +46,10 @@ export class Feed {
     if (hasParked) this.#wake();
   }
 
-  /** For a feed that missed its run's start: every reader begins with this view, of the run up to that event. */
+  /**
+   * Makes every reader begin with this view of the run, which covers the events up to `seq`. Use it when the feed has
+   * missed the run's start.
+   */
   beginWith(view: RunView, { epoch, seq }: Pick<Cursor, 'epoch' | 'seq'>): void {
     this.#foldedTo = new Cursor(epoch, seq);
     this.#folded = new ViewBuilder(view);
@@ -66,14 +69,14 @@ export class Feed {
     this.#wake();
   }
 
-  /** The entry at a position, or the snapshot that stands for it, and the position after that. */
+  /** Returns the entry at a position and the next position. If that entry has been folded, it returns a snapshot. */
   read(position: number): { entry: Entry; next: number } | undefined {
     if (position < this.#first) return { entry: this.#snapshot(), next: this.#first };
     const entry = this.#entries.get(position);
     return entry && { entry, next: position + 1 };
   }
 
-  /** Calls back once, at the next change. Gives the function that withdraws the request. */
+  /** Calls `callback` once, at the next change. Returns a function that cancels this. */
   onceChanged(callback: () => void): () => void {
     this.#waiting.add(callback);
     return () => void this.#waiting.delete(callback);

@@ -1,4 +1,4 @@
-// Reading requests, and turning them down.
+// Reads the bodies of requests, and builds refusals.
 
 /** A request that is turned down. Its message is fit for the browser. */
 export class Refusal extends Error {
@@ -29,7 +29,8 @@ export function hasType(request: Request, type: string): boolean {
 }
 
 export async function readJson(request: Request, what: string, maxBytes: number): Promise<unknown> {
-  // Another site's page can't send this type without the server's leave, though it can send the user's cookies.
+  // Requiring this type stops forged requests: another site's page can send the user's cookies, but not this type,
+  // unless CORS allows it.
   if (!hasType(request, 'application/json')) throw new Refusal(415, 'Send the body as application/json.');
   return (await readBody(request, what, maxBytes)).json().catch(() => {
     throw new Refusal(400, 'The body is not JSON.');

@@ -1,4 +1,4 @@
-// What crosses between a server and `connectRun` or `useThread`.
+// The messages between a server and `connectRun` or `useThread`.
 
 import type { JsonObject } from '../../machines/json.js';
 import type { RunWait } from '../../machines/thread.js';
@@ -15,7 +15,9 @@ export const HEARTBEAT_MS = 15_000;
 /** Replaces old events that the server no longer has. Its `view` is the state of the run after them. */
 export type SnapshotEvent = {
   readonly type: 'snapshot';
+  /** The state of the run after the events that this snapshot replaces. */
   readonly view: RunView;
+  /** The parts of the run's message at that point. The handler uses them itself, and doesn't send them. */
   readonly parts?: readonly ShownPart[];
 } & Envelope;
 
@@ -82,9 +84,13 @@ export type ThreadUpdate =
   | {
       readonly type: 'state';
       readonly unended: readonly string[];
+      /** The open waits of those runs. */
       readonly waits: readonly RunWait[];
+      /** The exposed vars, with the changes of the run at work. */
       readonly vars?: JsonObject;
+      /** The text of the latest `emit.status` in the run at work. */
       readonly statusText?: string;
+      /** The thread's name. */
       readonly title?: string;
     }
   /** Carries an exposed event, if the URL has `events=1`. Each new stream gives a run's events from its start. */
@@ -99,8 +105,8 @@ export type ThreadUpdate =
 export type ServedWait = RunWait & { readonly owner: string };
 
 /**
- * An event's place in its run, which every server understands. A resumed run goes on from its last stored `seq`, which
- * after a crash a client may have seen already, so `epoch` tells the two apart. `lengths` are those of the open streams.
+ * An event's position in its run, which is the same on every server. After a crash, a resumed run may reuse a `seq`
+ * that a client has already seen, so `epoch` tells the two apart. `lengths` has the length of each open stream.
  */
 export type EventId = {
   readonly seq: number;

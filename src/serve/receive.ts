@@ -1,4 +1,4 @@
-// Reads server-sent events over as many connections as it takes.
+// Reads server-sent events, and reconnects whenever the connection drops.
 
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { backoffMs } from '../../machines/backoff.js';
@@ -31,7 +31,7 @@ export async function refusalOf(response: Response): Promise<RemoteError> {
 export interface Receiver {
   readonly what: 'run' | 'thread';
   request(init: RequestInit): Promise<Response>;
-  /** The id that a new connection goes on from. */
+  /** Returns the id of the last event received, from which a new connection goes on. */
   lastId(): string | undefined;
   onMessage(message: EventSourceMessage): void;
   onConnection(isOpen: boolean): void;
@@ -39,7 +39,7 @@ export interface Receiver {
   readonly signal: AbortSignal;
 }
 
-/** Goes on until the signal aborts. Throws when the server refuses, or stays out of reach. */
+/** Reads events until the signal aborts. Throws if the server refuses, or stays out of reach. */
 export async function receive({
   what,
   request,
@@ -89,7 +89,9 @@ export function isPassing({ status = 500 }: RemoteError): boolean {
   return status >= 500 || status === 408 || status === 429;
 }
 
-/** A connection can die without a word, as when a laptop changes networks. */
+/**
+ * Aborts `read` if nothing arrives for too long. A connection can die with no error, as when a laptop changes networks.
+ */
 async function unlessStalled(
   read: (signal: AbortSignal, onLife: () => void) => Promise<never>,
   outer: AbortSignal,

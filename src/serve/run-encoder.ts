@@ -3,7 +3,7 @@ import { type Encoder, frame } from './event-stream.js';
 import type { Entry, Feed } from './feed.js';
 import { formatEventId, isPartChange, parseEventId, type SnapshotEvent } from './protocol.js';
 
-/** A run's own events, after the one that the request names, each with an id to go on from. */
+/** Writes a run's events after the request's `Last-Event-ID`, each with an id from which a client can reconnect. */
 export class RunEncoder implements Encoder {
   #cursor: Cursor | undefined;
   isDone = false;
@@ -14,7 +14,7 @@ export class RunEncoder implements Encoder {
   }
 
   write({ event: given, epoch, end }: Entry): string {
-    // Parts have no place among a run's event ids. A page gets them from the thread's stream.
+    // Changes to parts have no event ids, so they are skipped. A page gets them from the thread's stream.
     if (isPartChange(given)) return '';
     if (given.type !== 'snapshot') this.#cursor ??= new Cursor();
     const event =
@@ -29,7 +29,7 @@ export class RunEncoder implements Encoder {
     return '';
   }
 
-  /** A snapshot is of use only to a reader that is behind it. */
+  /** Moves the cursor to a snapshot. Returns undefined if the reader has already had what the snapshot covers. */
   #jump({ parts: _parts, ...event }: SnapshotEvent, epoch: number): SnapshotEvent | undefined {
     const known = this.#cursor;
     if (known && (known.epoch - epoch || known.seq - event.seq) >= 0) return undefined;

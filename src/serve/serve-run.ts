@@ -96,7 +96,7 @@ export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeO
   }
 
   async function answer(request: Request, { allow }: HandleOptions): Promise<Response> {
-    // The result of a run that had ended before it was served comes a moment after.
+    // If the run had ended before it was served, its result arrives one microtask later.
     await undefined;
     if (isDetached) throw new Refusal(503, 'This server has let go of the run.');
     if (request.method === 'GET') return eventStream(feed, new RunEncoder(request));

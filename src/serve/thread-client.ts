@@ -1,4 +1,4 @@
-// One thread of `createHandler`, as a page shows it.
+// The client behind `useThread`, without React: it keeps one thread's state, and sends the page's commands.
 import pLimit from 'p-limit';
 import type { JsonObject } from '../../machines/json.js';
 import type { Failure } from '../../machines/outcome.js';
@@ -14,9 +14,12 @@ import { ThreadConnection } from './thread-connection.js';
 import { Outbox, type Outgoing } from './thread-outbox.js';
 import { ThreadView } from './thread-view.js';
 
-/** A stream that hasn't told of a stored message by then is dead, or was opened for a user who has since signed out. */
+/**
+ * The stream is reopened if it hasn't reported a stored message by this time. It is then dead, or was opened for a user
+ * who has since signed out.
+ */
 const ECHO_MS = 2_000;
-/** A run's last events come a moment after its ending. */
+/** A hidden tab keeps its stream this long, since a run's last events come a moment after its ending. */
 const LINGER_MS = 1_000;
 
 /** Options for `useThread`. */
@@ -111,7 +114,7 @@ export class ThreadClient {
   readonly #onChange: () => void;
   readonly #connection: ThreadConnection;
   readonly #tools: ToolRunner;
-  /** By run: how far `onEvent` has been told, since a new stream gives a run's events from its start. */
+  /** How far `onEvent` has been told of each run, since a new stream repeats a run's events from its start. */
   readonly #cursors = new Map<string, Cursor>();
   readonly #outbox = new Outbox();
   /** Commands go one at a time, so that they keep their order. */
@@ -119,7 +122,9 @@ export class ThreadClient {
   #view = new ThreadView();
   #commandError: ThreadError | undefined;
   #streamError: ThreadError | undefined;
-  /** Set if the command's error says only that the server was out of order. */
+  /**
+   * Is true if the command failed only because of an outage. Its error is then cleared when the stream is live again.
+   */
   #isOutage = false;
   #isOpen = false;
   #isHidden = false;
@@ -177,7 +182,7 @@ export class ThreadClient {
     this.#connection.open();
   }
 
-  /** Its runs go on, and so does a message that is on its way. */
+  /** Closes the stream. The thread's runs go on, and so does a message that is being sent. */
   close(): void {
     this.#isOpen = false;
     this.#connection.close();
@@ -197,7 +202,7 @@ export class ThreadClient {
     else if (this.#connection.status === 'closed') this.refresh();
   }
 
-  /** To be called when the `tools` may have changed. */
+  /** Starts the client tools that have an open wait. Call it whenever the `tools` option may have changed. */
   runTools(): void {
     if (this.#isOpen) this.#tools.update(this.#view.state?.waits ?? [], this.#options().tools);
   }
@@ -210,7 +215,8 @@ export class ThreadClient {
     this.#outbox.add(outgoing);
     return this.#attempt(this.#inTurn, async () => {
       try {
-        // The stream tells a new message apart from the old ones, and gives its events, only once it has loaded.
+        // The thread must load first. Only then can the stream tell this message from the old ones, and give its
+        // events.
         await this.#loaded;
         const post = postOf({ id, text, replace, loop, body }, attached);
         const { runId } = (await this.#connection.request(post, `${this.#url}/messages`)) as { runId: string };
@@ -232,7 +238,7 @@ export class ThreadClient {
 
   /** Without an id, it cancels the runs at work, or if there are none, those that wait. */
   cancel(runId?: string): Promise<boolean> {
-    // They are chosen now, so that a Stop which is held up can't hit a later message.
+    // The runs are chosen now, so that a Stop which is delayed can't cancel a later message.
     const sending = runId ? [] : this.#outbox.all;
     const atWork = this.#atWork;
     const shown = runId ? [runId] : atWork.length + sending.length > 0 ? atWork : (this.#view.state?.unended ?? []);
@@ -345,7 +351,7 @@ function randomId(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join('-');
 }
 
-/** A child's id begins with its root's. */
+/** Returns the id of the wait's root run, with which a child's id begins. */
 function rootOf({ runId }: OpenWait): string {
   return runId.split('.')[0] as string;
 }

@@ -1,4 +1,5 @@
-// A page's requests about one thread: its stream, and calls that are tried again while the server is out of reach.
+// Makes a page's requests about one thread: its event stream, and commands that are retried while the server is out of
+// reach.
 import { failureOf } from '../define/json/failure.js';
 import { type ConnectOptions, MAX_RETRIES } from './connect-run.js';
 import type { ThreadUpdate } from './protocol.js';
@@ -15,7 +16,7 @@ export interface ThreadListener {
   onUpdate(update: ThreadUpdate): void;
   /** A new connection has given the whole state. */
   onLive(): void;
-  /** The stream has dropped, or with a failure, has been given up. */
+  /** Is called when the stream drops. `failure` is given if it won't be tried again. */
   onDown(failure?: unknown): void;
   onChange(): void;
 }
@@ -75,7 +76,7 @@ export class ThreadConnection {
     this.status = 'closed';
   }
 
-  /** The next stream begins with the thread's messages again. */
+  /** Forgets the last event id, so that the next stream begins with all the thread's messages again. */
   forget(): void {
     this.#lastId = undefined;
   }
@@ -85,7 +86,10 @@ export class ThreadConnection {
     this.#pauses = new AbortController();
   }
 
-  /** `url` is the thread's unless given. A message or a command has an id, so it can't apply twice. */
+  /**
+   * Sends a request, and retries it after a passing failure. That is safe, since a message or a command has an id and
+   * applies only once. `url` defaults to the thread's.
+   */
   async request(init: RequestInit, url = this.#url): Promise<unknown> {
     let failures = 0;
     try {

@@ -1,4 +1,4 @@
-// The messages that a page has sent, and that its stream has yet to tell of.
+// Holds the messages that a page has sent until the thread's stream reports them, so that they can be shown at once.
 import type { ThreadMessage, UserMessage } from '../store/thread/messages.js';
 import type { ThreadUpdate } from './protocol.js';
 
@@ -7,9 +7,12 @@ export type Outgoing = {
   readonly replace?: string;
   /** Set once the server has stored it. */
   runId?: string;
-  /** The stream seems to have told of it, though the response to its request has yet to come. */
+  /** Is true if the stream has reported a message with this text, before the response to the request has come. */
   isEchoed?: boolean;
-  /** It was stored before the latest stream was opened. If that stream doesn't tell of it, it has been erased. */
+  /**
+   * Is true if the message was stored before the latest stream opened. If that stream doesn't report it, it has been
+   * erased.
+   */
   isDue?: boolean;
 };
 
@@ -37,7 +40,7 @@ export class Outbox {
     this.all = this.all.filter((other) => other !== outgoing);
   }
 
-  /** The server has stored the message. It stays here until the stream has told of it. */
+  /** Notes that the server has stored the message. It stays in the outbox until the stream has reported it. */
   accept(outgoing: Outgoing, runId: string, shown: readonly ThreadMessage[]): void {
     Object.assign(outgoing, { runId, isEchoed: false });
     this.#own.add(runId);
@@ -46,7 +49,7 @@ export class Outbox {
 
   /** `shown` are the messages before this update, and undefined while the thread is loading. */
   hear(update: Extract<ThreadUpdate, { type: 'run' | 'thread' }>, shown: readonly ThreadMessage[] | undefined): void {
-    // The stream may tell of a message before the response to its request has named the run. Its text matches it until then.
+    // The stream may report a message before the response has named its run. Until then, it is matched by its text.
     const posted = this.all.find(({ runId }) => !runId);
     const told = update.messages.findLast(({ role }) => role === 'user');
     if (posted && shown && told?.text === posted.message.text)

@@ -5,12 +5,14 @@ import { isPartChange, type ThreadUpdate } from './protocol.js';
 
 type UpdateOf<Type> = Extract<ThreadUpdate, { type: Type }>;
 
-/** A message that didn't change keeps its identity. */
+/**
+ * A thread's messages as a page shows them. A message that didn't change stays the same object, which spares a render.
+ */
 export class ThreadView {
   /** Undefined until the thread has loaded. */
   state: UpdateOf<'state'> | undefined;
   hasEarlier = false;
-  /** Without the parts of the runs that haven't ended. */
+  /** The stored messages. The parts of runs that haven't ended are in `#live` instead. */
   #stored: readonly ThreadMessage[] = [];
   readonly #live = new Map<string, { readonly parts: PartsByKey; drawn?: AssistantMessage }>();
   /** Changes to runs that are earlier than the loaded messages. */
@@ -44,7 +46,9 @@ export class ThreadView {
     }
   }
 
-  /** The page is dropped if the message that it was read before has gone meanwhile. */
+  /**
+   * Adds a page of earlier messages in front of the message `before`. Does nothing if that message has gone meanwhile.
+   */
   prepend(before: string, { messages, hasEarlier = false }: Omit<UpdateOf<'thread'>, 'type'>): void {
     const index = this.#stored.findIndex(({ id }) => id === before);
     if (index < 0) return;
@@ -67,7 +71,7 @@ export class ThreadView {
     const end = stored.findLastIndex((message) => message.runId === runId) + 1;
     let start = end;
     while (stored[start - 1]?.runId === runId) start--;
-    // The run's first message never changes.
+    // The run's first message never changes, so the object that the page already has is kept.
     const own = messages.map(
       (one) => (one.role === 'user' && one.id === stored[start]?.id ? stored[start] : one) as ThreadMessage,
     );

@@ -12,7 +12,7 @@ export class ViewBuilder {
   /** The parts of the run's message, in their order. Only a handler's feed has any. The map changes in place. */
   readonly parts: PartsByKey = new Map();
   #view!: RunView;
-  /** Apart from the view, so that a delta costs the same however many streams there are. */
+  /** The streams are kept apart from the view, so that a delta costs the same however many streams there are. */
   #streams!: Map<string, ViewedStream>;
   #streamsChanged = false;
 
@@ -69,7 +69,7 @@ export class ViewBuilder {
     else this.#streams.set(streamId, foldStream(stream, event));
   }
 
-  /** A resumed run announces its waits again, repeats a step that was cut off, and streams its answer anew. */
+  /** Drops what a resumed run will send again: its waits, the streams of the step that was cut off, and its answer. */
   #dropUnfinished(): void {
     const streams = [...this.#streams.values()].filter(({ done, nodeId }) => done && nodeId !== ANSWER_NODE);
     this.#reset({ ...this.#view, streams, waits: [] });

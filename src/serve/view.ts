@@ -47,7 +47,7 @@ export type RunView<Vars = JsonObject, Output = Json> = {
 
 export const emptyView: RunView = { iteration: 0, streams: [], waits: [] };
 
-/** What a run can tell of itself without its events. */
+/** Builds a view from a local run's current state. It has no streams, since only events carry those. */
 export function viewOf(run: Run): RunView {
   const { vars, iteration } = run.actor.getSnapshot().context;
   return { iteration, vars, streams: [], waits: run.waits };

@@ -1,4 +1,4 @@
-// A run, here or on a server, as a page sees it.
+// Keeps a view of a local or a remote run up to date for a page.
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Run } from '../run/run.js';
 import type { RemoteRun } from './connect-run.js';
@@ -17,7 +17,7 @@ export interface ViewListener {
 export class ViewedRun<Followed extends AnyRun = AnyRun> {
   readonly run: Followed;
   hasEvents = false;
-  /** Also set for a run that is out of reach, whose view has none. */
+  /** The run's result. It is also set when a remote run is out of reach, although the view then has none. */
   result: ViewedResult | undefined;
   readonly #builder: ViewBuilder;
   #isDropped = false;
@@ -39,7 +39,7 @@ export class ViewedRun<Followed extends AnyRun = AnyRun> {
         onChange();
         onEvent(event);
       },
-      // The result tells of it.
+      // The run's result reports this error.
       error: () => {},
     });
     void run.result.then((result) => {

@@ -28,7 +28,7 @@ export function blocksAsParams(
     const alike = free.filter((name) => name.split('_').some((word) => tag.split('_').includes(word.toUpperCase())));
     const required = free.filter((name) => requiredOf(schema).includes(name) && !takes(name, 'null'));
     const param = [exact, alike, required, free].find((names) => names.length === 1)?.[0];
-    // An action that isn't on offer is the engine's to reject.
+    // An action that isn't on offer has no schema. It passes here, so that the engine can reject it.
     if (param === undefined && schema.properties !== undefined) {
       throw new Error(`Can't tell which param of "${action}" the block ${tag} fills. Script it in "params" instead.`);
     }

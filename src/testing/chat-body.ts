@@ -1,9 +1,13 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { Message, ModelRequest, Protocol, ToolSpec } from '../define/model.js';
 
+/** One part of a message's content, such as a text or a picture. */
 export interface ChatPart {
+  /** The kind of part, such as `text` or `image_url`. */
   readonly type: string;
+  /** The content of a `text` part. */
   readonly text?: string;
+  /** The picture of an `image_url` part, as a `data:` URL. */
   readonly image_url?: { readonly url: string };
 }
 
@@ -43,7 +47,9 @@ export function protocolOf(body: ChatBody): Protocol {
   return body.response_format?.json_schema ? 'schema' : 'text';
 }
 
-/** Reads a request back from the wire, which carries neither a loop's name nor its vars. */
+/**
+ * Rebuilds a `ModelRequest` from an HTTP body. The body has neither the loop's name nor its vars, so those are empty.
+ */
 export function modelRequestOf(body: ChatBody, iteration: number, signal: AbortSignal): ModelRequest {
   const messages = body.messages.map(messageOf);
   const tools = body.tools?.map((tool) => tool.function);

@@ -37,7 +37,7 @@ export type Turn =
   | { readonly text: string; readonly finish?: ModelEnd['finish'] }
   | string;
 
-/** A turn as a model would write it. */
+/** A scripted turn, written out as a model would send it under one protocol. */
 export interface ScriptedReply {
   readonly text: string;
   readonly calls: readonly { readonly name: string; readonly arguments: string }[];

@@ -33,7 +33,7 @@ interface Framing {
   readonly chunkSize: number;
   /** Sets this response's call ids apart from earlier ones. */
   readonly serial: number;
-  /** Without it, no usage is reported. */
+  /** The prompt's length in characters. Without it, no usage is reported. */
   readonly promptLength: number | undefined;
 }
 

@@ -103,7 +103,7 @@ export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}
   return createProviderModel(wire, { ...options, cache });
 }
 
-/** The tools or the schema, and the provider's options. */
+/** Builds the part of a call that has the tools or the reply's schema, and the provider's options. */
 function formatOf(
   { tools, schema, quirks, purpose }: WireRequest,
   model: LanguageModel,
@@ -112,7 +112,8 @@ function formatOf(
   const isOpenAI = /^(openai|azure)\./.test(model.provider) || usesResponsesApi(model);
   const reply = schema && replySchema(schema, isOpenAI && !quirks.has('noStrict'));
   const defaults = {
-    // A stored item expires, and some accounts can store none. Unstored reasoning travels with the history.
+    // The server is asked to store nothing, since stored items expire and some accounts may store none. Reasoning is
+    // sent back with the history instead.
     ...(usesResponsesApi(model) && { store: false }),
     ...(reply && !reply.strict && { strictJsonSchema: false }),
   };
@@ -123,7 +124,7 @@ function formatOf(
     name,
     description,
     inputSchema: parameters,
-    // There a tool is strict unless it says otherwise, and strict mode has no optional params.
+    // In the Responses API a tool is strict by default, and strict mode allows no optional params.
     ...(usesResponsesApi(model) && { strict: false }),
   }));
   const providersOwn = purpose.kind === 'turn' ? listProviderTools(options.tools ?? {}, tools) : [];

@@ -12,7 +12,10 @@ interface Thrown {
   readonly isRetryable?: boolean;
 }
 
-/** What a provider threw or streamed, told by its shape. `kind` is for an error that says nothing of itself. */
+/**
+ * Converts what a provider threw or streamed into a `Failure`, going by its shape. `kind` applies if the error doesn't
+ * show its own kind.
+ */
 export function failureOf(thrown: unknown, kind: 'fatal' | 'transient'): Failure {
   if (thrown instanceof Failure) return thrown;
   const { name, message = '', statusCode = 0, responseHeaders, responseBody, isRetryable }: Thrown = Object(thrown);
@@ -23,7 +26,8 @@ export function failureOf(thrown: unknown, kind: 'fatal' | 'transient'): Failure
   };
   if (!(thrown instanceof Error)) return reportedFailure(JSON.parse(JSON.stringify(thrown ?? null)), facts);
   if (facts.status || responseBody) return reportedFailure(parseJson(responseBody ?? '') ?? message, facts);
-  // These two quote the event that they couldn't read, and that may be an error which the provider doesn't know.
+  // These two errors hold the event that couldn't be parsed. It may be an error that the provider's package doesn't
+  // know.
   if (/JSONParse|TypeValidation/.test(name ?? '') && kind === 'transient') {
     const { value } = thrown as { value?: Json };
     return Object(value).error

@@ -1,4 +1,5 @@
-// What is used of the AI SDK's provider interface. It is spelled out, so that neither version has to be installed.
+// The parts of the AI SDK's provider interface that we use. They are copied here, so that no version has to be
+// installed.
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { ServerAddress } from '../../define/model.js';
 import { serverAddress } from '../provider/facts.js';
@@ -34,7 +35,7 @@ export type StreamPart =
       readonly providerExecuted?: boolean;
     })
   | (Omit<Piece, 'id'> & {
-      /** Of a tool that the provider has run. */
+      /** Carries the result of a tool that the provider has run. */
       readonly type: 'tool-result';
       readonly toolCallId: string;
       readonly toolName: string;
@@ -74,7 +75,10 @@ export function usesResponsesApi({ provider }: LanguageModel): boolean {
   return provider.endsWith('.responses');
 }
 
-/** The interface has no address, but the SDK's own providers keep it in one of these three ways. */
+/**
+ * Finds the server's address. The interface doesn't expose it, but the SDK's own providers keep it in one of three
+ * fields.
+ */
 export function serverOf(model: LanguageModel): ServerAddress | undefined {
   const { config } = model as {
     config?: { baseURL?: string; baseUrl?(): string; url?(request: { modelId: string; path: string }): string };

@@ -9,17 +9,17 @@ import type { ByProvider, StreamPart, Warning } from './language-model.js';
 
 type Kind = 'text' | 'reasoning' | 'tool-call';
 
-/** A run of text, a block of reasoning or a call, with all that its provider said about it. */
+/** One stretch of text, one block of reasoning or one call, with the metadata that its provider gave. */
 type Block = {
   readonly type: Kind;
   text: string;
   metadata?: ByProvider;
   call?: number;
-  /** For a call that the provider ran, or its result: the part as it goes back. */
+  /** The part to send back in later requests, if this is a call that the provider ran or its result. */
   readonly ran?: JsonObject;
 };
 
-/** Turns a provider's stream parts into deltas, and keeps what it will want back. */
+/** Turns a provider's stream parts into deltas, and keeps what later requests must send back to that provider. */
 export class PartReader {
   readonly #onDelta: (delta: ModelDelta) => void;
   readonly #blocks: Block[] = [];
@@ -43,7 +43,7 @@ export class PartReader {
     return this.#finish !== undefined;
   }
 
-  /** Says whether the part was more than a keep-alive. */
+  /** Reads one part of the stream. Returns false if it was only a keep-alive or metadata. */
   take(part: StreamPart): boolean {
     const isProgress = this.#read(part);
     const startsTool = part.type === 'tool-call' && part.providerExecuted === true;
@@ -121,7 +121,7 @@ export class PartReader {
 
   end(): WireEnd {
     const { finishReason: { unified, raw } = { unified: 'other' }, usage } = this.#finish ?? {};
-    // This is all that some providers show of a stream that broke.
+    // Some providers report a broken stream only by this finish reason.
     if (unified === 'interrupted' || (unified === 'other' && !raw)) throw closedEarly();
     const finish = finishOf(raw && unified !== 'stop' ? `${unified}: ${raw}` : unified);
     if (unified === 'other' && finish === 'stop' && !/eos|stop|end/i.test(raw ?? '')) {
@@ -147,7 +147,10 @@ export class PartReader {
     };
   }
 
-  /** A message that follows commentary takes its place. Text that follows the provider's own tool is a new paragraph. */
+  /**
+   * Builds a text delta. A message that follows commentary replaces it, and text that follows the provider's own tool
+   * starts a new paragraph.
+   */
   #textDelta(block: Block, text: string): ModelDelta {
     const before = this.#lastText;
     this.#lastText = block;
@@ -193,8 +196,9 @@ export class PartReader {
   }
 
   /**
-   * The history holds the text and the calls already, so of those only the place and the metadata are kept. It has the
-   * text in one piece, though, so a reply with several blocks of text keeps each.
+   * Builds the echo: what later requests must send back beside the reply. The history already has the text and the
+   * calls, so only their order and metadata are kept. But the history has the text in one piece, so a reply with
+   * several blocks of text keeps each.
    */
   #echo(isPaused: boolean): Json | undefined {
     const isPartial = isPaused || this.#followsPause;

@@ -10,7 +10,10 @@ import { type ByProvider, type LanguageModel, usesResponsesApi } from './languag
 
 type Converted = { role: Message['role']; content: string | object[]; providerOptions?: ByProvider };
 
-/** The provider's package chooses the field, so an objection to any of them leaves the reasoning out. */
+/**
+ * If a server has objected to any of these fields, reasoning is left out, since the provider's package chooses the
+ * field.
+ */
 const refusesReasoning: readonly Quirk[] = [
   'no_reasoning',
   'no_reasoning_content',
@@ -22,7 +25,8 @@ const unsigned = { thoughtSignature: PLACEHOLDER_SIGNATURE };
 export function convertPrompt(request: WireRequest, model: LanguageModel, cacheMark: ByProvider): object[] {
   const { messages, cacheMarks, quirks } = request;
   const isV3 = model.specificationVersion === 'v3';
-  // There a result becomes a list of parts when it is marked, so it keeps that form when the mark has moved on.
+  // In the Responses API, a result with a cache mark is a list of parts. Every result gets that form, so that its bytes
+  // stay the same when the mark moves on.
   const listsResults = cacheMarks.length > 0 && usesResponsesApi(model);
   const toolNames = new Map<string, string>();
   const prompt: Converted[] = [];
@@ -57,8 +61,9 @@ export function convertPrompt(request: WireRequest, model: LanguageModel, cacheM
 }
 
 /**
- * Providers refuse a call of their own tool that has no result, and a result that has no call. Claude puts such a call
- * off when it also calls an action, and runs it in its next reply, but only if nothing but results comes in between.
+ * Drops each call of a provider's own tool that has no result, and each result that has no call, since providers refuse
+ * those. Calls in the last reply stay if only results follow it: Claude postpones such a call when it also calls an
+ * action, and runs it in its next reply.
  */
 function dropUnpairedWork(prompt: Converted[]): Converted[] {
   const listWork = ({ role, content }: Converted): JsonObject[] =>
@@ -77,7 +82,10 @@ function dropUnpairedWork(prompt: Converted[]): Converted[] {
   }));
 }
 
-/** The echo gives the parts' order and metadata. The text and the calls are the engine's, which may have mended them. */
+/**
+ * Rebuilds an earlier reply. The order and metadata of its parts come from the echo. The text and the calls come from
+ * the history, since the engine may have mended them.
+ */
 function convertReply({ calls = [], echo }: Message & { role: 'assistant' }, text: string, quirks: Quirks): object[] {
   const keepsReasoning = !refusesReasoning.some((quirk) => quirks.has(quirk));
   const parts = listIn(objectIn(echo).parts)

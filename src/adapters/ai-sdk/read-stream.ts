@@ -8,7 +8,7 @@ import type { PartReader } from './part-reader.js';
 /** How long a server may keep the body open after the reply's end. */
 const drainMs = 250;
 
-/** Rejects with a `Failure`, or with what `onDelta` threw. */
+/** Sends the call and feeds its stream to `reply`. Rejects with a `Failure`, or with what `onDelta` threw. */
 export async function readStream(
   model: LanguageModel,
   call: object,

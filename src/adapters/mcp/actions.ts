@@ -17,7 +17,10 @@ export interface Toolset {
   readonly timeoutMs?: number;
 }
 
-/** A server's hints (read-only, idempotent) are its own word, so they neither waive approval nor allow a rerun. Reads may overlap. */
+/**
+ * Makes an action of each tool. A server's hints can't be trusted, so they never skip an approval or allow a rerun. The
+ * read-only hint only lets calls run side by side.
+ */
 export function actionsOf(toolsets: readonly Toolset[]): Action[] {
   const all = toolsets.flatMap((toolset) => toolset.tools.map((tool) => ({ ...toolset, tool })));
   const names = actionNames(all.map(({ prefix, tool }) => (prefix ? [prefix, tool.name] : [tool.name])));

@@ -16,7 +16,7 @@ export async function readText(path: string): Promise<string> {
   return legacyHookDecode(bytes);
 }
 
-/** JSON with comments and trailing commas. An error never quotes the file, which may hold tokens. */
+/** Reads JSON that may have comments and trailing commas. An error never quotes the file, which may hold tokens. */
 export async function readConfig(path: string): Promise<unknown> {
   const text = await readText(path);
   const errors: ParseError[] = [];
@@ -26,7 +26,10 @@ export async function readConfig(path: string): Promise<unknown> {
   throw new McpConfigError(`${path} is not valid JSON: ${printParseErrorCode(errors[0].error)} on line ${line}.`);
 }
 
-/** The project whose `.vscode` or `.cursor` folder holds this file. One in the home folder serves any project. */
+/**
+ * Returns the project whose `.vscode` or `.cursor` folder holds this file. Returns undefined for such a folder in the
+ * home folder, since that serves every project.
+ */
 export function workspaceOf(path: string): string | undefined {
   const folder = dirname(resolve(path));
   return /^\.(vscode|cursor)$/.test(basename(folder)) && dirname(folder) !== homedir() ? dirname(folder) : undefined;

@@ -17,10 +17,10 @@ import { Link, reasonOf } from './link.js';
 import { CLIENT_INFO } from './session.js';
 import { type Channel, openChannel } from './transport.js';
 
-/** Long enough for `npx` to fetch a server. */
+/** This is long enough for `npx` to download a server. */
 const CONNECT_TIMEOUT_MS = 60_000;
 const UNSUPPORTED_PROTOCOL_VERSION = -32_022;
-/** What a server that has only the older SSE transport says to a POST. */
+/** The statuses with which a server that has only the older SSE transport answers a POST. */
 const NOT_STREAMABLE = [400, 404, 405];
 
 /**
@@ -162,7 +162,8 @@ async function connectAll(servers: readonly Server[], options: McpOptions): Prom
           if (!NOT_STREAMABLE.includes(Object(thrown).status)) throw thrown;
           return reach({ ...server, type: 'sse' }, 'legacy', signal).catch(() => Promise.reject(thrown));
         });
-      // To ask a program which protocol it speaks, the SDK starts it twice. So that is left for one that refuses the older.
+      // To negotiate the protocol, the SDK starts a program twice. So the older protocol is tried first, and
+      // negotiation only if the server refuses it.
       return reach(server, 'legacy', signal).catch((thrown) =>
         Object(thrown).code === UNSUPPORTED_PROTOCOL_VERSION ? reach(server, 'auto', signal) : Promise.reject(thrown),
       );

@@ -10,7 +10,7 @@ const MAX_PAGES = 1_000;
 
 type Limits = { signal: AbortSignal; timeout: number };
 
-/** The server answered, if only with an error. */
+/** Whether this error is the server's own answer, rather than a failure to reach it. */
 function isAnswer(thrown: unknown): boolean {
   return Object(thrown).name === 'ProtocolError';
 }
@@ -21,7 +21,7 @@ function wasTurnedAway(thrown: unknown): boolean {
   return thrown instanceof NotSentError || (status >= 400 && status < 500 && status !== 408);
 }
 
-/** The message, with the cause that `fetch failed` hides. */
+/** Returns an error's message followed by those of its causes, since `fetch failed` alone says nothing. */
 export function reasonOf(thrown: unknown): string {
   const errors = new Set<unknown>();
   for (let error = thrown; error && !errors.has(error); error = Object(error).cause) errors.add(error);
@@ -29,7 +29,7 @@ export function reasonOf(thrown: unknown): string {
   return messages.reduce((all, message) => (all.includes(message) ? all : `${all}: ${message}`), messages[0] ?? '');
 }
 
-/** The requests that we make of a connected client. */
+/** Lists and calls the tools of one connected MCP client. */
 export class Link {
   readonly #client: Client;
   readonly #label: string;
@@ -48,7 +48,7 @@ export class Link {
     const tools = new Map<string, Tool>();
     const cursors = new Set<string | undefined>();
     let cursor: string | undefined;
-    // A cursor that comes round again has nothing new behind it.
+    // Some servers repeat a cursor, which would only lead to the same pages again.
     while (!cursors.has(cursor)) {
       if (cursors.size === MAX_PAGES) throw new Error(`its list of tools goes on past ${MAX_PAGES} pages`);
       cursors.add(cursor);
@@ -81,15 +81,15 @@ export class Link {
     }
   }
 
-  /** A request for tools, or a call of one: its session is renewed if need be, and its answer is mended. */
+  /** Sends a request that lists or calls tools. Its session is renewed if need be, and its answer is mended. */
   #ask<Result>(signal: AbortSignal, send: (options: Limits) => Promise<Result>): Promise<Result> {
     const marked = mendAnswersOn(this.#client.transport);
     return this.#session.send(signal, () => this.request(signal, (limits) => send({ ...limits, ...marked })));
   }
 
   /**
-   * The signal is the only deadline. The SDK gets one of its own, since it never takes its listener off, and would
-   * cancel a request that has long been answered.
+   * Sends a request with `signal` as its only deadline. The SDK gets a separate signal, because it never removes its
+   * listener, and would later cancel a request that has long been answered.
    */
   async request<Result>(signal: AbortSignal, send: (options: Limits) => Promise<Result>): Promise<Result> {
     signal.throwIfAborted();

@@ -52,7 +52,7 @@ export function mendAnswersOn(transport: Transport | undefined): typeof OURS {
   return OURS;
 }
 
-/** The list gains `leftOut`, which says why each tool that can't be mended is missing. */
+/** Mends a list of tools. It adds the field `leftOut`, with the reason for each tool that couldn't be mended. */
 function mendList(result: JsonObject): JsonObject {
   if (!Array.isArray(result.tools)) return result;
   const leftOut: string[] = [];
@@ -68,7 +68,10 @@ function mendList(result: JsonObject): JsonObject {
   return { ...result, tools, leftOut, nextCursor: result.nextCursor ?? undefined };
 }
 
-/** Keeps only what we use. With no `outputSchema`, the SDK has nothing to hold against the result of a call that ran. */
+/**
+ * Keeps only the fields that we use. `outputSchema` is dropped, so that the SDK can't reject the result of a call that
+ * has already run.
+ */
 function mendTool({ name, title, description, inputSchema, annotations, execution }: JsonObject): JsonObject {
   if (typeof name !== 'string' || !name) throw new Error('it has no name');
   if (objectIn(execution).taskSupport === 'required') throw new Error('it only runs as an MCP task');

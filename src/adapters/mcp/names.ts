@@ -17,7 +17,10 @@ const RESERVED = [
   'recall_result',
 ];
 
-/** Valid, unique action names for these paths of server and tool. Their order changes none, so stored runs still resume. */
+/**
+ * Returns a valid, unique action name for each path of server and tool. The names don't depend on the paths' order, so
+ * stored runs still resume if that changes.
+ */
 export function actionNames(paths: readonly (readonly string[])[]): string[] {
   const plain = paths.map((path) => path.join('__').replace(/[^\w-]/g, '_'));
   const uses = new Map<string, number>();

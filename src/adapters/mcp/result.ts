@@ -3,7 +3,7 @@ import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client'
 import { bareMediaType, isPictureOrPdf } from '../../define/media-type.js';
 import type { ModelFile } from '../../define/model.js';
 
-/** What the model is told of a result. Bytes are described, never spelt out. */
+/** Returns the text that the model is told of a result. Of bytes, it gives only the type and size. */
 export function describeResult({ content = [], structuredContent }: CallToolResult): string {
   const parts = content.map(describeBlock);
   if (structuredContent !== undefined && !repeats(structuredContent, content, parts))
@@ -11,7 +11,7 @@ export function describeResult({ content = [], structuredContent }: CallToolResu
   return parts.join('\n') || '(The tool returned nothing.)';
 }
 
-/** Its pictures and PDFs. */
+/** Returns the pictures and PDFs in a result. */
 export function filesOf({ content = [] }: CallToolResult, tool: string): ModelFile[] {
   const files = content.flatMap((block, index): ModelFile[] => {
     if (block.type === 'image')
@@ -44,7 +44,10 @@ function describeBytes(mediaType: string, base64: string, source = ''): string {
   return `[${source}${mediaType}, ${Buffer.byteLength(base64, 'base64')} bytes${unseen}]`;
 }
 
-/** Servers usually send a result both ways, and often wrap the structured one in a single key. */
+/**
+ * Whether the structured result only repeats the content. Servers usually send both, and often wrap the structured one
+ * in a single key.
+ */
 function repeats(structured: unknown, content: readonly ContentBlock[], parts: readonly string[]): boolean {
   const values = Object.values(Object(structured));
   const text = parts.join('\n');

@@ -4,10 +4,10 @@ import { unlessAborted } from '../../define/abort.js';
 
 export const CLIENT_INFO = { name: 'loopchart', version: '0.1.0' };
 
-/** No session could be had for a request, so it didn't run. */
+/** Means that a request didn't run, because no session could be started for it. */
 export class NotSentError extends Error {}
 
-/** The status with which a server refused a POST. */
+/** Returns the HTTP status with which a server refused a POST, or undefined for any other error. */
 export function statusOf(thrown: unknown): number | undefined {
   const { code, status } = Object(thrown);
   return code === 'CLIENT_HTTP_NOT_IMPLEMENTED' ? status : undefined;
@@ -40,7 +40,7 @@ export class Session {
         this.#renewing = this.#initialize().finally(() => {
           this.#renewing = undefined;
         });
-        // Every call that waits for it may have been cancelled by then.
+        // Every call that waits for the new session may be cancelled first, which would leave a rejection unhandled.
         this.#renewing.catch(() => {});
       }
     }
@@ -63,7 +63,10 @@ export class Session {
     );
   }
 
-  /** The transport takes its new id from the answer. It stays open, so calls that are still streaming go on. */
+  /**
+   * Starts a new session, whose id the transport takes from the answer. The transport stays open, so calls that are
+   * still streaming go on.
+   */
   async #initialize(): Promise<void> {
     const client = this.#client;
     // The SDK has no public way to read what a user's own client said of itself.

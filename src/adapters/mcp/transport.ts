@@ -14,7 +14,7 @@ export interface Channel {
   close(): Promise<void>;
 }
 
-/** Servers that were never closed end with this process. */
+/** The servers that haven't been closed. They are killed when this process exits. */
 const running = new Set<{ readonly pid: number | null }>();
 
 function killRunning(): void {
@@ -35,7 +35,7 @@ async function overStdio({ command = '', args = [], env, cwd }: Server): Promise
   const { StdioClientTransport } = await import('@modelcontextprotocol/client/stdio');
   const transport = new StdioClientTransport({ command, args: [...args], env, cwd, stderr: 'pipe' });
   let stderr = '';
-  // Read all the time: a server whose pipe is full would hang.
+  // The pipe is always read, since a server would hang once it was full.
   transport.stderr?.on('data', (chunk: Buffer) => {
     stderr = (stderr + chunk.toString()).slice(-KEPT_STDERR_CHARS);
   });

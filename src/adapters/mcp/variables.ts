@@ -28,7 +28,7 @@ export function inputIdsIn(settings: unknown): string[] {
   return settings && typeof settings === 'object' ? Object.values(settings).flatMap(inputIdsIn) : [];
 }
 
-/** The environment variable that holds an input's value where nobody can be asked. */
+/** Returns the name of the environment variable that can supply an input's value, so that nobody has to be asked. */
 export function variableOfInput(id: string): string {
   return `LOOPCHART_INPUT_${id.replace(/\W/g, '_').toUpperCase()}`;
 }

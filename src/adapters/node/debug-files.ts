@@ -27,7 +27,10 @@ const FILES: Partial<Record<RunEvent['type'], string>> = {
   result: 'result',
 };
 
-/** Writes a folder a run, with each turn's prompt and action record, and each guard's verdict, as Markdown. Secrets are masked. */
+/**
+ * Writes a folder for each run, with each turn's prompt and action and each guard's verdict, as Markdown. Secrets are
+ * masked.
+ */
 export function debugFiles(
   messagesOf: (context: LoopContext) => readonly Message[],
   folder: string = DEFAULT_FOLDER,
@@ -108,7 +111,7 @@ function jsonBlock(value: unknown): string {
   return fenced(JSON.stringify(value, null, 2), 'json');
 }
 
-/** With a fence longer than any in the text, so that the text stays text. */
+/** Wraps text in a code block. The fence is longer than any in the text, so that the text can't end the block. */
 function fenced(text: string, language = 'text'): string {
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = '`'.repeat(longest + 1);

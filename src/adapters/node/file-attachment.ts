@@ -78,7 +78,7 @@ export async function spoolAttachment(
   const path = join(tmpdir(), `loopchart-${randomUUID()}`);
   const file = await open(path, 'wx+', 0o600);
   try {
-    // An open file lives on without its name, and so not even a kill leaves the data behind.
+    // The file is unlinked at once and stays readable while it is open, so even a killed process leaves no data behind.
     await unlink(path);
     const copy = new Writable({ write: (chunk, _, done) => void file.appendFile(chunk).then(() => done(), done) });
     await pipeline(source, copy, { signal });
@@ -91,7 +91,7 @@ export async function spoolAttachment(
   return { name, ...typeOf(file.fd, name), open: () => streamOf(async () => buffer.file), close: () => file.close() };
 }
 
-// Node treats the collection of an open handle as an error, so one whose attachment is gone is closed here.
+// Node raises an error if an open handle is garbage collected. So a handle is closed here once its attachment is gone.
 const abandoned = new FinalizationRegistry<FileHandle>((file) => void file.close().catch(() => {}));
 
 /** Reads only on demand, and by position, so that several streams can share one handle. */
@@ -131,7 +131,8 @@ function isRegularFile(path: string): boolean {
   } catch (cause) {
     throw unreadable(path, cause as NodeJS.ErrnoException);
   }
-  // It may be a pipe, after a plain stat of which Node stops following symlinks as it finds modules.
+  // `bigint` avoids a fault in Node: after a plain stat of a pipe, it stops following symlinks when it resolves
+  // modules.
   const stats = statSync(path, { bigint: true });
   if (stats.isDirectory()) throw new Error(`${path} is a folder. Name a file in it.`);
   return stats.isFile();

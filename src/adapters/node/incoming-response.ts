@@ -15,10 +15,13 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 const WAIT_HEADERS = ['retry-after', 'retry-after-ms'];
 const LONGEST_ERROR_BODY = 1024 * 1024;
 
-/** One response. undici calls the `on…` methods, and a reader takes all the text that has come by then in one piece. */
+/**
+ * Receives one response. undici calls the `on…` methods, and each `read` returns all the text that has arrived since
+ * the last.
+ */
 export class IncomingResponse implements ResponseBody {
   #status = 0;
-  /** Names and values in turn. */
+  /** The headers as a flat list, in which each name is followed by its value. */
   #headers: readonly Buffer[] = [];
   #chunks: Buffer[] = [];
   readonly #decoder = new TextDecoder();
@@ -74,7 +77,8 @@ export class IncomingResponse implements ResponseBody {
     this.#headers = headers;
     const encoding = this.#header('content-encoding');
     if (encoding) {
-      // The library takes a response of Node's own client, and drops what is left of one that closes while not `complete`.
+      // The library expects a response of Node's own HTTP client. It drops the rest of one that closes while `complete`
+      // is false.
       const asNodes = { headers: { 'content-encoding': encoding }, complete: true };
       this.#decompressor = Object.assign(new PassThrough(), asNodes);
       decompressResponse(this.#decompressor as unknown as IncomingMessage)
@@ -135,7 +139,7 @@ export class IncomingResponse implements ResponseBody {
       text += more;
     }
     this.cancel();
-    // Following it could carry a key to another host.
+    // A redirect isn't followed, since that could carry a key to another host.
     if (REDIRECTS.includes(status)) return connectionFailure('redirect');
     const wait = retryAfterMs(new Headers(WAIT_HEADERS.map((name) => [name, this.#header(name) ?? ''])));
     return reportedFailure(parseJson(text) ?? (text || '(no body)'), { kind: 'fatal', status, retryAfterMs: wait });

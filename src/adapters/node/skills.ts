@@ -38,7 +38,7 @@ export interface SkillOptions {
 
 const SKILL_FILE = /^skill\.md$/i;
 const FRONT_MATTER = /^\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/;
-/** A top-level value that isn't quoted or a block, with the lines that it goes on over. */
+/** Matches a top-level YAML value that is neither quoted nor a block, with its continuation lines. */
 const PLAIN_VALUE = /^([\w-]+:)[ \t]+([^\s"'|>].*(?:\n[ \t]+.*)*)/gm;
 const MAX_SKILL_BYTES = 256 * 1024;
 const MAX_RESOURCE_BYTES = 4 * 1024 * 1024;
@@ -133,7 +133,7 @@ async function fieldsOf(yaml: string): Promise<Record<string, unknown>> {
   const read = (text: string): Document => parseDocument(`\n${text}`, { schema: 'failsafe', logLevel: 'error' });
   const written = read(yaml);
   if (!written.errors[0]) return Object(written.toJS());
-  // Other clients take `description: Use when: …`, so skills are written that way.
+  // Other clients accept `description: Use when: …`, which isn't valid YAML. So such values are quoted, and read again.
   const mended = read(
     yaml.replace(PLAIN_VALUE, (line, key, value) =>
       /:(\s|$)/.test(value) ? `${key} ${JSON.stringify(value.replace(/\s+/g, ' '))}` : line,
@@ -162,19 +162,20 @@ async function visibleNames(folder: string): Promise<string[]> {
   return (await readdir(folder)).filter(isVisible).sort();
 }
 
-/** The real path, if it lies in the folder and isn't hidden, as `.env` is. */
+/** Returns the real path, or undefined if it is missing, outside the folder, or hidden like `.env`. */
 async function locate(folder: string, path: string): Promise<string | undefined> {
   const real = await realpath(resolve(folder, path)).catch(() => undefined);
   if (real === undefined) return undefined;
   const inner = relative(folder, real);
-  // `..` starts with a dot too.
+  // This also refuses `..`, which starts with a dot.
   return !isAbsolute(inner) && inner.split(sep).every(isVisible) ? real : undefined;
 }
 
 async function readInside(folder: string, path: string, maxBytes: number): Promise<string> {
   const real = await locate(folder, path);
   const entry = real === undefined ? undefined : await stat(real);
-  // One message for what is missing and what is outside, so that it tells nothing of the rest of the disk.
+  // A missing file and one outside the folder get the same message, so that it reveals nothing about the rest of the
+  // disk.
   if (real === undefined || !entry?.isFile()) throw new Error(`"${path}" is not a file inside the skill's folder.`);
   if (entry.size > maxBytes) throw new Error(`"${path}" is larger than the limit of ${maxBytes / 1024} KB.`);
   const bytes = await readFile(real);

@@ -5,7 +5,7 @@ interface Compiler {
   compile(source: string, filters: [], extensions: [], name: string, options: object): string;
 }
 
-/** Loads it on first use: most programs have only precompiled templates. */
+/** Loads nunjucks's compiler. It is called only when needed, since most programs have only precompiled templates. */
 export function loadCompiler(): Compiler {
   return createRequire(import.meta.url)('nunjucks/src/compiler.js');
 }

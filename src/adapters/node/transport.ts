@@ -1,5 +1,5 @@
-// Node's `fetch` hands each request to undici's global dispatcher, and wraps the response in web streams, which cost more
-// than all the rest of a turn. This goes to the same dispatcher without them, so a proxy or a mock that is set there holds.
+// Sends requests straight to undici's global dispatcher. Node's `fetch` uses that too, but wraps the response in web
+// streams, which cost more than all the rest of a turn. A proxy or a mock that is set on the dispatcher still applies.
 import type { Post, Target } from '../openai/transport.js';
 import { cached } from '../provider/cached.js';
 import { type Dispatcher, IncomingResponse } from './incoming-response.js';
@@ -13,7 +13,10 @@ const COMMON_HEADERS = {
 };
 const DISPATCHER = Symbol.for('undici.globalDispatcher.1');
 
-/** Nothing if `fetch` isn't Node's own: whoever has replaced it, before or after this module loaded, expects the requests. */
+/**
+ * Returns the dispatcher of Node's own `fetch`. Returns undefined if `fetch` has been replaced, since its replacement
+ * expects to see the requests.
+ */
 function dispatcherOfFetch(): Dispatcher | undefined {
   if (!String(globalThis.fetch).includes('internal/deps/undici')) return undefined;
   // Node loads undici, which sets the dispatcher, when one of its classes is first named.
@@ -23,7 +26,10 @@ function dispatcherOfFetch(): Dispatcher | undefined {
 
 const jsonOfMessage = cached((message: object) => JSON.stringify(message));
 
-/** Each request of a run repeats the messages of the one before, whose JSON is kept. */
+/**
+ * Serializes a body. Each message's JSON is cached, since every request of a run repeats the messages of the one
+ * before.
+ */
 function jsonOf({ messages, ...rest }: { readonly messages?: readonly object[] }): string {
   const json = JSON.stringify(rest);
   return messages ? `${json.slice(0, -1)},"messages":[${messages.map(jsonOfMessage).join()}]}` : json;

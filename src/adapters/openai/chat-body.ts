@@ -31,7 +31,8 @@ export function chatBody(
   const mark = quirks.has('claude')
     ? { cache_control: { type: 'ephemeral', ...(cache === '1h' && { ttl: cache }) } }
     : breakpoint;
-  // Only a part can hold a mark, and a message keeps that form when the mark has moved on.
+  // Only content that is a list of parts can hold a cache mark. Unmarked messages get that form too, so that their
+  // bytes stay the same when the mark moves on.
   const convert = (cacheMarks.length > 0 ? partsConverterFor : converterFor)(quirks);
   return {
     model,

@@ -97,7 +97,7 @@ export class ChunkReader implements EventReader {
     this.finished = true;
   }
 
-  /** Counts are running totals, so the last one stands. */
+  /** Records the usage. A server sends running totals, so the last count replaces the earlier ones. */
   #count(usage: Json | undefined): void {
     if (!isJsonObject(usage)) return;
     const input = tokens(usage.prompt_tokens) || (this.#usage?.input ?? 0);

@@ -1,4 +1,4 @@
-// Requests through a client of the SDK, and so through its `fetch`.
+// Sends requests through a client of the `openai` package, and so through that client's `fetch`.
 import type { Json } from '../../../machines/json.js';
 import { connectionFailure, Failure, reportedFailure, retryAfterMs } from '../provider/failure.js';
 import type { Post, ResponseBody } from './transport.js';
@@ -62,7 +62,7 @@ function bodyOf({ body, headers }: Response): ResponseBody {
   };
 }
 
-/** An error of the SDK, told by its shape since a user's client may be of another version. */
+/** Converts an error of the SDK. It goes by the error's shape, since a user's client may be of another version. */
 function failureOf(thrown: unknown): Failure {
   if (!(thrown instanceof Error && 'status' in thrown)) return new Failure(String(thrown), { kind: 'fatal' });
   const { status, error, headers, message } = thrown as Error & { status?: number; error?: Json; headers?: Headers };

@@ -47,8 +47,9 @@ export function connect(options: ConnectionOptions): Connection {
   const post = client ? postThrough(client) : postTo(target as Target);
   const hasKey = Boolean(client ?? target.apiKey);
   const { host } = new URL(target.baseURL);
-  // llama.cpp promises to keep a connection open, then closes it after each stream, under the next request.
-  // Only it is asked to close: on Node 24, one closed connection makes fetch reconnect for each request that follows at once.
+  // llama.cpp offers to keep a connection open, but closes it after each stream, which can break the next request. So
+  // it is sent `connection: close`. Other servers aren't, since on Node 24 one closed connection makes fetch reconnect
+  // for each request that follows at once.
   let keepsConnections = true;
   let answeredLast = true;
   return {
@@ -65,7 +66,7 @@ export function connect(options: ConnectionOptions): Connection {
         signal.throwIfAborted();
         const failure = error instanceof Failure ? error : new Failure(String(error), { kind: 'fatal' });
         answeredLast = failure.facts.status !== undefined;
-        // A kept connection that the server has dropped is no outage, so the first such failure needs no wait.
+        // The server may only have dropped an idle connection, so the first such failure is retried with no wait.
         if (!mayBeStale || answeredLast || !hungUp.test(failure.message)) throw failure;
         throw new Failure(failure.message, { kind: 'transient', retryAfterMs: 0 });
       }
@@ -86,7 +87,7 @@ function hintFor(status: number | undefined, hasKey: boolean): string {
 function targetOf(options: ConnectionOptions): Target {
   const environmentURL = setting('OPENAI_BASE_URL') ?? openaiURL;
   const url = parseBaseURL(options.baseURL ?? environmentURL);
-  // The environment's credentials belong to the environment's server.
+  // Credentials from the environment are sent only to the server that the environment names.
   const ownsEnvironment = URL.canParse(environmentURL) && new URL(environmentURL).origin === url.origin;
   const key = options.apiKey?.trim() ?? (ownsEnvironment ? setting('OPENAI_API_KEY') : undefined);
   if (key && /[^ -~]/.test(key))

@@ -26,7 +26,10 @@ export class EchoRecorder {
     }
   }
 
-  /** `signatures` has an entry for each call. A reply with no call needs an echo only for signed reasoning. */
+  /**
+   * Returns what to send back with this reply, if anything. `signatures` has an entry for each call. A reply with no
+   * call needs an echo only for signed reasoning.
+   */
   end(signatures: readonly Json[]): Json | undefined {
     const field = reasoningFields.find((name) => name in this.#reasoning);
     const signed = signatures.some((signature) => signature !== null);

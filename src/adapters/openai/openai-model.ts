@@ -78,7 +78,7 @@ export function openaiModel(options: OpenAIModelOptions): Model {
     protocol: options.protocol ?? host?.protocol ?? 'text',
     accepts,
     server: connection.server,
-    // A choice of API leaves nothing to learn about it.
+    // If the user has chosen the API, this quirk counts as known, so that switching APIs is never tried as a fix.
     quirks: options.api ? ['responsesApi'] : [],
     takesFilesInResults: (quirks) => apiFor(quirks) === 'responses',
     async send(request, onDelta, deadline) {

@@ -11,7 +11,7 @@ import { echoOf } from './echo.js';
 /** The body of a request to the Responses API. The server keeps nothing, so reasoning travels with the history, encrypted. */
 export function responsesBody(request: WireRequest, model: string, params: JsonObject): object {
   const { messages, tools, schema, quirks, cacheMarks } = request;
-  // The params may have been written for chat completions, before the server sent us here.
+  // The params may have been written for chat completions, before the server asked for this API.
   const { reasoning_effort: effort, verbosity, max_tokens, max_completion_tokens, stream_options, ...rest } = params;
   const format = schema && {
     type: 'json_schema',
@@ -20,7 +20,8 @@ export function responsesBody(request: WireRequest, model: string, params: JsonO
     ...replySchema(schema, !quirks.has('noStrict')),
   };
   const keepsReasoning = !quirks.has('noEncryptedReasoning');
-  // Only a part can hold a mark, and a message keeps that form when the mark has moved on.
+  // Only content that is a list of parts can hold a cache mark. Unmarked messages get that form too, so that their
+  // bytes stay the same when the mark moves on.
   const hasMarks = cacheMarks.length > 0 && quirks.has('cacheBreakpoints');
   const markAt = (index: number) => (hasMarks ? (cacheMarks.includes(index) ? breakpoint : {}) : undefined);
   return {

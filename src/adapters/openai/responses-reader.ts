@@ -77,7 +77,7 @@ export class ResponsesReader implements EventReader {
     this.#onDelta(item.call === undefined ? this.#textDelta(item, text) : { type: 'arguments', call: item.call, text });
   }
 
-  /** A message that follows commentary takes its place. */
+  /** Builds a text delta. A message that follows commentary replaces that commentary as the reply's text. */
   #textDelta(item: Item, text: string): ModelDelta {
     const before = this.#message;
     this.#message = item;
@@ -107,7 +107,8 @@ export class ResponsesReader implements EventReader {
   #finish(response: JsonObject): void {
     const { status = 'completed', error, output, id, model } = response;
     if (error || status === 'failed') throw reportedFailure(error ?? undefined, { kind: 'transient' });
-    // Some servers list only a part of what they have streamed here, so places in this list may differ.
+    // The final list is read only if nothing was streamed. Some servers leave streamed items out of it, so its indexes
+    // may not match.
     if (this.#items.size === 0)
       for (const [index, item] of listIn(output).entries()) this.#close(index, objectIn(item));
     finishOf(String(objectIn(response.incomplete_details).reason ?? status));

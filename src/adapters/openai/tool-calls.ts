@@ -17,9 +17,9 @@ class Call {
   name = '';
   text = '';
   signature: Json = null;
-  /** Its place in the reply, once it has been announced. */
+  /** The call's index in the reply, once it has been announced. */
   place: number | undefined;
-  /** Its name came again after its arguments had ended. */
+  /** Is true if the call's name came again after its arguments had ended. */
   renamed = false;
   #depth = 0;
   #opened = false;
@@ -100,7 +100,7 @@ export class ToolCalls {
     const last = this.#calls.at(-1);
     const atIndex = (call: Call): boolean => index === undefined || call.index === index;
     const match = this.#calls.findLast((call) => id !== '' && call.id === id && atIndex(call));
-    // Bare arguments under an unseen index can only go on with the last call.
+    // Arguments with no id, no name and an unknown index can only continue the last call.
     return match ?? this.#calls.findLast(atIndex) ?? (id || name || last?.closed ? undefined : last);
   }
 
@@ -147,7 +147,7 @@ export class ToolCalls {
   #announce(call: Call): void {
     if (call.place !== undefined) return;
     const { name, id, text } = call;
-    // Results are matched to calls by id, so the engine must make one in place of a repeat.
+    // Results are matched to calls by id. So a repeated id is left out, and the engine makes a new one.
     const unique = id !== '' && !this.#announced.some((other) => other.id === id);
     call.place = this.#announced.push(call) - 1;
     this.#onDelta(unique ? { type: 'call', name, id } : { type: 'call', name });

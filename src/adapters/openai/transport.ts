@@ -3,11 +3,11 @@
 /** Which of OpenAI's APIs a request uses: chat completions, or the Responses API. */
 export type Api = 'chat' | 'responses';
 
-/** The body of a response that has begun well. */
+/** The body of a response with a successful status. */
 export interface ResponseBody {
   /** The response's `server` header. */
   readonly server: string | null;
-  /** The text that has come since the last read; nothing at the end, or after a `cancel`. */
+  /** Returns the text that has arrived since the last read. Returns undefined at the end, or after a `cancel`. */
   read(): Promise<string | undefined>;
   cancel(): void;
 }
@@ -23,6 +23,6 @@ export type Post = (
 export interface Target {
   readonly baseURL: string;
   readonly apiKey: string | undefined;
-  /** By their names in lower case. `null` withholds one that the SDK would add. */
+  /** The headers, by their names in lower case. A null removes a header that the SDK would add. */
   readonly headers: Readonly<Record<string, string | null>>;
 }

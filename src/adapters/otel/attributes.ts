@@ -1,4 +1,4 @@
-// What spans say, in the words of OpenTelemetry's GenAI conventions.
+// Builds the attributes of spans, under the names of OpenTelemetry's GenAI conventions.
 import type { Attributes } from '@opentelemetry/api';
 import type { Json } from '../../../machines/json.js';
 import type { Usage } from '../../../machines/outcome.js';

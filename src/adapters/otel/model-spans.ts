@@ -8,13 +8,16 @@ import { Slot } from './slot.js';
 export interface Tracing {
   readonly tracer: Tracer;
   readonly captureContent: boolean;
-  /** `own` is the provider that the model itself names. */
+  /** Returns the provider's name for a model's spans. `own` is the provider that the model itself names. */
   readonly providerOf: (model: string, own: string | undefined) => string;
 }
 
 type Call = { readonly slot: Slot; ended?: RunEventOf<'model.call'> };
 
-/** The spans of one run's requests to models. A reply is told after its request has ended, so a span waits for it. */
+/**
+ * The spans of one run's requests to models. A reply's text arrives after its `model.call` event, so a span stays open
+ * until then.
+ */
 export class ModelSpans {
   readonly #tracing: Tracing;
   readonly #attributes: Attributes;
@@ -32,7 +35,7 @@ export class ModelSpans {
     return this.#turn?.slot;
   }
 
-  /** Starts before the request does, so that one that is cancelled has a span too. */
+  /** Starts the span of a turn's request before it is sent, so that a request that is cancelled has a span too. */
   beginTurn(parent: Slot, at: number, context: LoopContext | undefined): void {
     this.#turn = this.#begin(parent, at, context?.prompt?.model);
     if (this.#tracing.captureContent && context?.prompt)
@@ -61,7 +64,7 @@ export class ModelSpans {
     slot.close(ended.at);
   }
 
-  /** The stage is over. `cause` is why, for a request that was cut short. */
+  /** Ends the spans of the stage that has just finished. A turn's request that hadn't ended fails with `cause`. */
   close(at: number, cause: string, context?: LoopContext): void {
     const turn = this.#turn;
     if (turn && !turn.ended) turn.slot.fail(cause);

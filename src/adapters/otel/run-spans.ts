@@ -10,7 +10,7 @@ import { dataText, inputMessages, outputMessages, usageAttributes } from './attr
 import { ModelSpans, type Tracing } from './model-spans.js';
 import { Slot } from './slot.js';
 
-/** An action lasts until its children are joined and its wait is over. */
+/** The states in which an action's span stays open. It lasts until its children are joined and its wait is over. */
 const IN_ACTION: readonly Phase[] = ['handle', 'delegating', 'join', 'waiting', 'stopping'];
 const AFTER_TURNS: readonly Phase[] = ['finalize', 'completed', 'failed', 'cancelled'];
 const INTERRUPTIONS: Readonly<Record<string, string>> = {
@@ -33,7 +33,10 @@ export class RunSpans {
   #chosen: Chosen | undefined;
   /** The turn's calls, by id. */
   readonly #choices = new Map<string, Chosen>();
-  /** Those that run side by side. An op comes after its handler has ended, so a span waits for it. */
+  /**
+   * The spans of the calls that run side by side. A call's op comes after its handler has ended, so its span stays open
+   * for that.
+   */
   readonly #calls = new Map<string, { readonly slot: Slot; endedAt?: number }>();
   /** The call whose handler is about to begin. */
   #starting: Slot | undefined;
@@ -58,7 +61,7 @@ export class RunSpans {
     return this.#models.active ?? this.#action ?? this.#turn ?? this.#run;
   }
 
-  /** What the stage that begins now works under. */
+  /** Returns the OpenTelemetry context for the stage that begins now, so that the user's own spans nest under it. */
   contextOfWork(at: number): Context {
     const slot = this.#starting ?? this.innermost;
     this.#starting = undefined;
@@ -66,7 +69,7 @@ export class RunSpans {
   }
 
   event(event: RunEvent): void {
-    // Letting go of a run that only waits is no new work.
+    // Letting go of a run that only waits isn't work, so it opens no new span.
     const letsGo = ('how' in event && event.how === 'cancelled') || ('reason' in event && event.reason === 'detached');
     if (letsGo && !this.#run.span) return;
     this.innermost.open(event.at);
@@ -188,7 +191,7 @@ export class RunSpans {
     }
   }
 
-  /** `cause` is why, for a call that was cut short. */
+  /** Ends the spans of the parallel calls. A call that hadn't ended fails with `cause`. */
   #closeCalls(at: number, cause: string | undefined): void {
     for (const { slot, endedAt } of this.#calls.values()) {
       if (endedAt === undefined && cause) slot.fail(cause);

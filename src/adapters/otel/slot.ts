@@ -9,7 +9,7 @@ export interface SlotOptions {
   readonly parent: Slot | Context;
 }
 
-/** One piece of work. It has a span while it goes on, and gets a new one, linked to the last, after a wait. */
+/** Holds the span of one piece of work. A wait ends the span, and the work then gets a new one that links to it. */
 export class Slot {
   readonly #options: SlotOptions;
   #open: { readonly span: Span; readonly context: Context } | undefined;

@@ -10,7 +10,10 @@ import type { PostgresPool, Settings } from './options.js';
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 1_000;
-/** Lost connections, a server that is stopping, starting, full or read-only after a failover, and lost races. */
+/**
+ * The SQLSTATEs that are worth a retry: a lost connection, a lost race, and a server that is stopping, starting, full,
+ * or read-only after a failover.
+ */
 const PASSING_STATES = /^(08...|57P0[1235]|53300|25006|25P03|40001|40P01)$/;
 /** A hosted database's proxy has this one state for all its own errors, from an outage to an unknown user. */
 const PROXY_STATE = 'XX000';
@@ -23,7 +26,7 @@ export function stateOf(thrown: unknown): string | undefined {
   return severity && code;
 }
 
-/** The pool, with the schema made on first use, and statements that outlast an outage. */
+/** Wraps the pool. It creates the schema on first use, and retries statements during an outage. */
 export class Database {
   readonly settings: Settings;
   readonly #pool: Pool;
@@ -46,17 +49,20 @@ export class Database {
     return this.#closed || this.#pool.ending;
   }
 
-  /** For a connection beside the pool's. */
+  /** The settings for the session's connection, which is outside the pool. */
   get config(): ClientConfig {
     const { options } = this.#pool;
     const { sessionUrl } = this.settings;
-    // The pool keeps its password from being enumerated.
+    // The pool's `password` isn't enumerable, so a spread alone would lose it.
     const pools = { ...options, password: options.password };
-    // The address and the login are the URL's own. TLS, however the pool was told of it, holds unless the URL says otherwise.
+    // `sessionUrl` has its own address and login. It takes the pool's TLS settings, unless it has its own.
     return sessionUrl ? { connectionString: sessionUrl, ssl: new pg.Client(pools).ssl } : pools;
   }
 
-  /** The statement must do no harm if it runs twice. `values` is told if it may have run already. */
+  /**
+   * Runs a statement with retries, so it must be safe to run twice. If `values` is a function, it is told whether an
+   * earlier try may have run.
+   */
   rows<Row>(sql: string, values: unknown[] | ((again: boolean) => unknown[])): Promise<Row[]> {
     return this.retrying((again) => this.once<Row>(sql, Array.isArray(values) ? values : values(again)));
   }
@@ -96,7 +102,10 @@ export class Database {
     if (this.#ownsPool) await this.#pool.end();
   }
 
-  /** A call of one of our functions is parsed once for each connection, unless a pooler may change the connection under it. */
+  /**
+   * Returns a statement's config. A call of one of our functions gets a name, so that each connection parses it only
+   * once. It gets none behind a pooler, which may switch connections.
+   */
   #statementOf(sql: string): QueryConfig {
     let statement = this.#statements.get(sql);
     if (!statement) {

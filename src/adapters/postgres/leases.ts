@@ -1,4 +1,4 @@
-// Who owns a run: a row that names an owner, and a token that each of its writes must match.
+// Records who owns a run. A lease is a row with its owner and a token, which each of the owner's writes must match.
 import { randomUUID } from 'node:crypto';
 import type { Lease } from '../../store/store.js';
 import { escaped } from '../stored-form.js';
@@ -14,7 +14,10 @@ export class Leases implements SessionUser {
   readonly #session: Session;
   readonly #held = new Map<Lease, Row>();
   readonly #tokens = new WeakMap<Lease, string>();
-  /** Rows that an outage kept us from deleting. They would bind everyone for as long as we live. */
+  /**
+   * Leases that an outage kept us from deleting. They would block other processes as long as this one lives, so
+   * `pinged` tries again.
+   */
   readonly #stale = new Set<Row>();
 
   constructor(database: Database, session: Session) {
@@ -50,7 +53,10 @@ export class Leases implements SessionUser {
     }
   }
 
-  /** A store that wraps this one may give leases of its own, which stand for the one that is held here. */
+  /**
+   * Returns a lease's token. A store that wraps this one may pass a lease object of its own, and the token is then
+   * found by the key.
+   */
   tokenOf(key: string, lease: Lease): string | undefined {
     return this.#tokens.get(lease) ?? [...this.#held.values()].findLast(([held]) => held === escaped(key))?.[1];
   }
@@ -62,7 +68,7 @@ export class Leases implements SessionUser {
     }
   }
 
-  /** One try is enough, since the rows bind nobody once the session has ended. */
+  /** Releases all leases. One try is enough, since they stop counting once the session has ended. */
   async close(): Promise<void> {
     if (!this.isBusy) return;
     this.#held.clear();

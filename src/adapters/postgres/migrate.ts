@@ -7,7 +7,7 @@ const OLDEST_SERVER = 140_000;
 
 export const inSchema = (sql: string, schema: string): string => sql.replaceAll('$s.', `"${schema}".`);
 
-/** Brings the schema up to date. One that is needs no right to create anything, and no lock. */
+/** Brings the schema up to date. If it already is, this takes no lock, and needs no right to create anything. */
 export async function migrate(client: PoolClient, schema: string, idleMs: number): Promise<void> {
   if ((await standingOf(client, schema)).version === MIGRATIONS.length) return;
   await client.query(

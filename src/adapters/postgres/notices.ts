@@ -1,5 +1,5 @@
-// Changes and messages, over LISTEN and NOTIFY. Postgres commits transactions that notify one at a time, so these are sent
-// after the writes that they tell of, and many in one statement.
+// Sends changes and messages over LISTEN and NOTIFY. Postgres commits transactions that notify one at a time, so
+// notices are sent after the writes that they report, and in batches.
 import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { Subscribers } from '../../store/subscribers.js';
@@ -12,7 +12,7 @@ const GATHER_CHANGES_MS = 100;
 export class Notices implements SessionUser {
   readonly #database: Database;
   readonly #session: Session;
-  /** By channel. */
+  /** The listeners, by channel. */
   readonly #subscribers = new Subscribers();
   /** Each channel that has a listener, and whether the server has ever been told of it. */
   readonly #channels = new Map<string, boolean>();
@@ -32,7 +32,10 @@ export class Notices implements SessionUser {
     return this.#channels.size > 0;
   }
 
-  /** A channel's name has 63 bytes at most, and is shared by the whole database. */
+  /**
+   * Returns the channel for a key. It is a hash that includes the schema, since a channel's name may have only 63
+   * bytes, and is shared by the whole database.
+   */
   channelOf(key: string): string {
     const hash = createHash('sha256').update(`${this.#database.settings.schema} ${escaped(key)}`);
     return `loopchart_${hash.digest('hex').slice(0, 40)}`;
@@ -68,7 +71,7 @@ export class Notices implements SessionUser {
     this.#timer ??= setTimeout(() => this.flush(), GATHER_CHANGES_MS);
   }
 
-  /** Sends what has gathered, after what is on its way. It never rejects. */
+  /** Sends the queued notices, after any that are being sent. It never rejects. */
   flush(): Promise<void> {
     this.#next ??= this.#inTurn(() => {
       this.#next = undefined;
@@ -77,7 +80,7 @@ export class Notices implements SessionUser {
     return this.#next;
   }
 
-  /** Whatever happened while we were away was not heard. */
+  /** Listens again on a new connection. Each earlier listener is told of a change, since it may have missed one. */
   async connected(query: (sql: string) => Promise<unknown>): Promise<void> {
     const channels = [...this.#channels];
     if (channels.length > 0) await query(channels.map(([channel]) => `LISTEN ${channel}`).join(';'));
@@ -101,7 +104,7 @@ export class Notices implements SessionUser {
       .rows(
         'SELECT count(pg_notify(channel, payload)) FROM unnest($1::text[], $2::text[]) AS given (channel, payload)',
         (again) => {
-          // A message may be lost, but never doubled.
+          // A retry leaves the messages out: one may be lost, but must never arrive twice.
           const all = again ? changes : [...messages, ...changes];
           return [all.map(([key]) => this.channelOf(key)), all.map(([, payload]) => payload)];
         },

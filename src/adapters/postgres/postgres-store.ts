@@ -73,7 +73,10 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
 
   const openSeries = new WeakMap<Lease, OpenSeries>();
 
-  /** The series is put back only once the commit has succeeded, so none goes on from text that isn't stored. */
+  /**
+   * Takes the lease's open series, if this commit can continue it. `append` puts it back only after a success, so that
+   * no commit is packed against text that wasn't stored.
+   */
   function takeSeries(lease: Lease | undefined, first: number): OpenSeries | undefined {
     const open = lease && openSeries.get(lease);
     if (lease) openSeries.delete(lease);
@@ -95,7 +98,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       const { id, thread, forkedIn, status, waits = [], deadline, loop, meta, updatedAt } = summary;
       const token = lease && leases.tokenOf(runKey(id), lease);
       if (lease && !token) throw leaseLost(id);
-      // That a run waits or has ended is told with the commit, so that a crash can't keep it from those who wait for it.
+      // When a run waits or ends, the notice is part of the commit, so that a crash can't lose it.
       const channel = status === 'running' ? undefined : notices.channelOf(runKey(id));
       const first = index - preceding.length;
       const open = takeSeries(lease, first);
@@ -145,7 +148,10 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   };
 }
 
-/** The last arguments of `append`. Blobs go as one value, since a list of them would be sent as hex. */
+/**
+ * Returns the last arguments of the SQL function `append`. The blobs are joined into one value, since the driver would
+ * send a list of them as hex.
+ */
 function valuesOf(entries: NonNullable<Additions['entries']>, blobs: NonNullable<Additions['blobs']>): unknown[] {
   if (entries.length + blobs.length === 0) return [];
   return [

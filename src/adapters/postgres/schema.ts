@@ -1,12 +1,14 @@
 // The tables, and each write as a function. A write is then one statement: it costs one round trip, passes through any
 // pooler, and leaves no lock behind when its sender is cut off. `$s` stands for the schema.
 
-/** What the functions raise. */
+/** The SQLSTATEs that our SQL functions raise. */
 export const OUT_OF_TURN = 'LC001';
 export const LEASE_LOST = 'LC002';
 export const BEING_RUN = 'LC003';
 
-/** Each takes the schema from the version of its index to the next. What a released one does to tables never changes. */
+/**
+ * The migration at index N takes the schema from version N to N + 1. Never change what a released one does to tables.
+ */
 export const MIGRATIONS = [
   `
 CREATE TABLE $s.runs (

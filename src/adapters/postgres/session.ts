@@ -1,4 +1,5 @@
-// The store's one lasting connection. It shows that this process lives, by holding an advisory lock, and it listens.
+// The store's one lasting connection. It listens for notices, and holds an advisory lock to show that this process is
+// alive.
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Client } from 'pg';
@@ -23,7 +24,10 @@ export interface SessionUser {
 type Connection = { readonly client: Client & { ref(): void; unref(): void }; ready: Promise<unknown> };
 
 export class Session {
-  /** The key of the lock. It stays the same, so leases outlast a lost connection unless they were taken meanwhile. */
+  /**
+   * The key of the advisory lock. It stays the same after a reconnect, so this process keeps its leases unless another
+   * took them meanwhile.
+   */
   readonly owner = String(randomBytes(8).readBigUInt64BE() >> 1n);
   readonly #database: Database;
   readonly #users: SessionUser[] = [];
@@ -44,7 +48,7 @@ export class Session {
   async run(sql?: string): Promise<void> {
     const connection = this.#connection ?? this.#connect();
     const { client, ready } = connection;
-    // Only while someone waits for it does the connection keep the process alive.
+    // The connection keeps the process alive only while a caller is waiting for it.
     if (this.#waiting++ === 0) client.ref();
     try {
       if (sql) connection.ready = ready.then(() => client.query(sql));
@@ -86,7 +90,7 @@ export class Session {
     await client.connect();
     if (!this.#wasChecked) await this.#check(client);
     this.#wasChecked = true;
-    // Shared, since the server may not know yet that our last connection is gone.
+    // The lock is a shared one, since the server may still think that our last connection holds it.
     await client.query(
       `SET idle_session_timeout = ${Math.ceil(this.#database.settings.ownerTimeoutMs)};
        SELECT pg_advisory_lock_shared(${this.owner})`,
@@ -94,7 +98,10 @@ export class Session {
     for (const user of this.#users) await user.connected?.((sql) => client.query(sql));
   }
 
-  /** Behind a transaction-mode pooler, a lock would outlive us and nothing would be heard, all without an error. */
+  /**
+   * Checks that this connection gets notifications. Behind a transaction-mode pooler it wouldn't, and its lock would
+   * outlive this process, both without an error.
+   */
   async #check(client: Client): Promise<void> {
     const channel = `loopchart_${this.owner}`;
     const stop = new AbortController();
@@ -104,7 +111,7 @@ export class Session {
     );
     await client.query(`LISTEN ${channel}`);
     await this.#database.once("SELECT pg_notify($1, '')", [channel]);
-    // One more round trip first, so that a blocked event loop isn't taken for silence.
+    // One more round trip comes before giving up, so that a blocked event loop isn't taken for silence.
     const timer = setTimeout(
       () =>
         void client

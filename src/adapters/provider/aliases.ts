@@ -1,4 +1,5 @@
-// One name that a provider refuses fails the whole request. Such a name travels under an alias, and comes back as itself.
+// One tool name or key that a provider refuses fails the whole request. So such a name is sent under an alias, and
+// restored in the reply.
 import type { JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../../define/json/loose-json.js';
 import type { Message, ModelDelta, ModelRequest, ToolCall, ToolSpec } from '../../define/model.js';
@@ -19,7 +20,7 @@ type OnDelta = (delta: ModelDelta) => void;
 interface Toolset {
   readonly tools: readonly ToolSpec[];
   readonly names: Aliases;
-  /** By the tool's own name, for the tools that have any. */
+  /** The aliases of each tool's keys, by the tool's own name. A tool that needs none has no entry. */
   readonly keys: ReadonlyMap<string, Aliases>;
 }
 

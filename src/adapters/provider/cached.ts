@@ -1,4 +1,7 @@
-/** The engine passes the same objects from turn to turn, so each is converted once. */
+/**
+ * Caches a conversion by the identity of its argument. The engine passes the same objects from turn to turn, so each is
+ * converted once.
+ */
 export function cached<Key extends object, Value>(convert: (key: Key) => Value): (key: Key) => Value {
   const cache = new WeakMap<Key, Value>();
   return (key) => {

@@ -1,4 +1,4 @@
-// What a failure means for the run, whichever adapter met it.
+// Decides what kind of error a server's failure is, for both adapters.
 import type { ModelRequest } from '../../define/model.js';
 import { ModelError, type ModelErrorKind } from '../../model/model-error.js';
 import type { Failure } from './failure.js';
@@ -8,7 +8,7 @@ const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join('|'), 
 const outOfCredit =
   /insufficient[_ ](quota|balance|credits|funds)|billing_hard_limit|exceeded_current_quota|credit balance/i;
 const dailyQuota = /"(quotaId|quota_limit)\\?": ?\\?"[^"]*(PerDay|Daily)/;
-/** One request is larger than a whole minute's allowance, so no wait helps. */
+/** Matches a request that is larger than a whole minute's allowance of tokens, for which waiting doesn't help. */
 const overAllowance = /request too large[^{}]{0,300}?limit:? (\d+), requested:? \d+/i;
 const filtered = /content[_ ](filter|policy|management)|invalid_prompt|data_inspection_failed|flagged for/i;
 const badRequest = /invalid_api_key|authentication_error|permission_error|model_not_found|invalid_request_error/i;
@@ -17,7 +17,10 @@ const busy = /overloaded|server_error|unavailable|timed? ?out|try again/i;
 /** Groq reports a reply that it couldn't parse as a bad request. */
 const badGeneration = /tool_use_failed|json_validate_failed|output_parse_failed/;
 const aboutFiles = /image|vision|multi-?modal|media[_ ]?type|mime|\bpdf\b|document/i;
-/** The reasoning was signed for another key, region or conversation. A server that takes none at all words it otherwise. */
+/**
+ * Matches a complaint that reasoning was signed for another key, region or conversation. A server that takes no
+ * reasoning at all words it differently.
+ */
 const staleReasoning = anyOf(
   'invalid.{0,20} in `?(redacted_)?thinking',
   'thinking.{0,60}(signature|cannot be modified)',
@@ -46,7 +49,7 @@ const waitInWords = /(?:retry|try again) (?:in|after) ((?:[\d.]+ ?(?:ms|h|m|s)[a
 const waitInDetails = /"retryDelay\\?": ?\\?"([\d.]+m?s)/;
 const unitMs: Readonly<Record<string, number>> = { ms: 1, mil: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
-/** `message` is what may be shown of the failure. */
+/** Builds the `ModelError` for a failure. `message` is the failure's text with any key removed. */
 export function modelErrorOf(failure: Failure, message: string, request: ModelRequest, billed: boolean): ModelError {
   const { status, detail = '', retryAfterMs } = failure.facts;
   const kind = classify(failure);
@@ -80,7 +83,10 @@ function classify({ facts: { kind, status, detail = '' } }: Failure): ModelError
   return badRequest.test(detail) ? 'fatal' : kind;
 }
 
-/** Servers word this in every way, so any request with files that is called malformed is worth one without. */
+/**
+ * Whether the server may have refused the request's files. Servers word that in many ways, so any request with files
+ * that is called malformed is tried again without them.
+ */
 function refusesFiles(
   { facts: { status, detail = '' } }: Failure,
   kind: ModelErrorKind,
@@ -92,7 +98,9 @@ function refusesFiles(
   return kind !== 'overflow' && [undefined, 404, 500, 501].includes(status) && aboutFiles.test(detail);
 }
 
-/** Gemini and OpenAI give the wait in the body: "26s", "6ms", "1m30.5s" or "20 seconds". */
+/**
+ * Reads how long to wait from an error's text, where Gemini and OpenAI put it: "26s", "6ms", "1m30.5s" or "20 seconds".
+ */
 function waitIn(detail: string): number | undefined {
   const waits = [waitInDetails, waitInWords].map((pattern) =>
     [...(pattern.exec(detail)?.[1] ?? '').toLowerCase().matchAll(/([\d.]+) ?(ms|mil|h|m|s)/g)].reduce(

@@ -34,7 +34,7 @@ export class Deadline {
   #limit = { ms: 0, option: '', at: 0 };
   #timer: ReturnType<typeof setTimeout> | undefined;
   #firesAt = Number.POSITIVE_INFINITY;
-  /** When the thought began that the model is in, if it is in one. */
+  /** When the model began to think in private. It is undefined while the model isn't thinking. */
   #thinkingSince: number | undefined;
   #hasAnswered = false;
 
@@ -65,7 +65,10 @@ export class Deadline {
     this.waitForFirstToken();
   }
 
-  /** The server has sent something that holds no token. */
+  /**
+   * Notes that the server has sent something with no token in it. That extends the wait only while the model is
+   * thinking.
+   */
   keptAlive(): void {
     this.#hasAnswered = true;
     if (this.#thinkingSince === undefined) return;
@@ -77,7 +80,10 @@ export class Deadline {
     this.#stopListening();
   }
 
-  /** Called for every token, so a timer that will fire early is left alone, and set again when it does. */
+  /**
+   * Moves the deadline. This happens at every token, so a timer that would fire too early is left alone, and set again
+   * when it fires.
+   */
   #allow(ms: number, option: string): void {
     this.#limit = { ms, option, at: performance.now() + ms };
     if (this.#limit.at < this.#firesAt) this.#arm(ms);

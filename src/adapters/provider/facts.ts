@@ -1,4 +1,4 @@
-// Reading what servers say, when any field may be missing or of another type.
+// Reads the fields of a server's response, any of which may be missing or of another type.
 import type { Json } from '../../../machines/json.js';
 import type { ResponseFacts, ServerAddress } from '../../define/model.js';
 
@@ -9,7 +9,7 @@ export function serverAddress(url: string): ServerAddress {
   return { address: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (protocol === 'http:' ? 80 : 443)) };
 }
 
-/** Nothing unless one of them is a text: Azure's first chunk has both empty. */
+/** Returns the response's id and model, or undefined if neither has any text, as in Azure's first chunk. */
 export function responseFacts(id: unknown, model: unknown): ResponseFacts | undefined {
   const known = Object.entries({ id, model }).flatMap(([key, value]) =>
     isText(value) ? [[key, value.slice(0, longestName)]] : [],

@@ -3,7 +3,7 @@ import type { ModelEnd } from '../../define/model.js';
 import type { ModelErrorKind } from '../../model/model-error.js';
 
 interface Facts {
-  /** Its kind, unless the rest says otherwise. */
+  /** The kind to assume if the status and the detail don't show one. */
   readonly kind: ModelErrorKind;
   readonly status?: number;
   /** All that the server said: message, codes and parameter. */
@@ -28,7 +28,7 @@ const cutOff = /length|max_(output_)?tokens|context_window/i;
 const declined = /filter|safety|refus|sensitive|recitation|prohibited|blocklist|guardrail/i;
 const broken = /error|abort|cancel|insufficient|malformed|timeout|interrupted/i;
 
-/** What a server's finish reason means. It throws for a reply that was refused or given up. */
+/** Converts a server's finish reason. Throws if the server refused the reply or gave up on it. */
 export function finishOf(reason: string, refusal = ''): ModelEnd['finish'] {
   if (declined.test(reason)) throw new Failure(`The reply was refused (${reason}). ${refusal}`, { kind: 'refused' });
   if (broken.test(reason)) throw new Failure(`The server gave up on the reply (${reason}).`, { kind: 'transient' });
@@ -42,11 +42,11 @@ export function closedEarly(): Failure {
 /** A failure as one short line, with neither `key` nor anything of a known key's shape in it. */
 export function lineOf({ message }: Failure, key?: string | null): string {
   const escaped = key?.replace(/\W/g, '\\$&') ?? '';
-  // A placeholder as short as "x" is also part of ordinary words.
+  // A short key, such as the placeholder "x", is replaced only as a whole word, since it is part of ordinary words too.
   const exact = key
     ? message.replace(new RegExp(key.length < 8 ? `(?<!\\w)${escaped}(?!\\w)` : escaped, 'g'), '[key]')
     : message;
-  // Servers also quote a key's two ends.
+  // Servers also quote a key with its middle left out, so anything of a key's shape is replaced too.
   const line = exact.replace(/\b(sk-|AIza|ABSK)[\w*.-]{7,}\w/g, '[key]').replace(/[\s\p{Cc}]+/gu, ' ');
   return line.length > longestMessage ? `${line.slice(0, longestMessage)}…` : line.trim();
 }
@@ -98,6 +98,6 @@ export function retryAfterMs(headers: Headers): number | undefined {
   const after = headers.get('retry-after') || 'none';
   const waits = [Number(headers.get('retry-after-ms') || 'none'), Number(after) * 1000, Date.parse(after) - Date.now()];
   const wait = waits.find(Number.isFinite);
-  // With no time left to wait, backing off is kinder than asking at once.
+  // A wait of zero or less is ignored, so that the caller backs off rather than asks again at once.
   return wait !== undefined && wait > 0 ? wait : undefined;
 }

@@ -3,7 +3,10 @@ import type { Message, ModelFile, ModelRequest } from '../../define/model.js';
 import { cached } from './cached.js';
 import { cachesOnRequest, type Quirks } from './quirks.js';
 
-/** No result can hold this, since the engine breaks up whatever looks like a marker. */
+/**
+ * Separates a result from the text that is joined to it. A result can't fake this, since the engine breaks up whatever
+ * looks like a marker.
+ */
 const endOfResult = '\n\n<|END_OF_RESULT|>\nThe result has ended. What follows is meant for you.\n';
 const goingOn: Message = { role: 'assistant', content: 'I have the results.' };
 /** Stands between a message's own text and the tail that joined it. */
@@ -15,12 +18,16 @@ export interface Ordered {
   readonly cacheMarks: readonly number[];
 }
 
-/** With `filesInResults` off, the results' files move to a user message, the only place where chat completions take them. */
+/**
+ * Arranges the messages as the provider needs them, and places the cache marks. With `filesInResults` off, the results'
+ * files move to a user message, since chat completions take files only there.
+ */
 export function orderMessages(request: ModelRequest, quirks: Quirks, filesInResults: boolean): Ordered {
   const given = filesInResults ? request.messages : moveFilesOutOfResults(request.messages);
   if (!cachesOnRequest(quirks)) return { messages: joinAsides(given), cacheMarks: [] };
 
-  // These models take a user's words after results, so a tail can be a message of its own, behind the cache mark.
+  // These models accept a user message after results. So the tail, which changes each turn, can be a separate message
+  // behind the cache mark.
   const messages: Message[] = [];
   let [previousEnd, end] = [-1, -1];
   for (const message of given) {

@@ -1,4 +1,5 @@
-// What both adapters do around a request: apply the provider's rules, watch the time, and learn from an objection.
+// What both adapters do around a request: apply the provider's rules, enforce the timeouts, and adjust to what the
+// server objects to.
 import { listIn, objectIn } from '../../define/json/loose-json.js';
 import type { Message, Model, ModelDelta, ModelEnd, ModelRequest, Price } from '../../define/model.js';
 import { ModelError } from '../../model/model-error.js';
@@ -24,9 +25,12 @@ export type WireEnd = ModelEnd & { readonly isPaused?: boolean };
 
 type OnDelta = (delta: ModelDelta) => void;
 
-/** What differs between adapters. */
+/** The part of a model that each adapter supplies: how to send a request, and how to describe a failure. */
 export interface Wire extends Pick<Model, 'name' | 'provider' | 'protocol' | 'accepts' | 'server'> {
-  /** Quirks to start with. One that the adapter can't act on belongs here too, so that it is never tried as a cure. */
+  /**
+   * The quirks to start with. List any that the adapter can't act on too, so that they are never tried as a fix for an
+   * error.
+   */
   readonly quirks: readonly Quirk[];
   takesFilesInResults(quirks: Quirks): boolean;
   /** Rejects with a `Failure`, or with what `onDelta` threw. */
@@ -46,7 +50,10 @@ export function createProviderModel(wire: Wire, options: AdapterOptions): Model 
     if (quirks.some((quirk) => !learnt.has(quirk))) learnt = new Set([...learnt, ...quirks]);
   };
   if (options.cache === false) learn(['noCacheMarks']);
-  /** A provider repeats its warnings with every reply, and the user is told once. */
+  /**
+   * The warnings that have been passed on. A provider repeats them with every reply, and the user should be told only
+   * once.
+   */
   const warned = new Set<string>();
   let lastReported: string | undefined;
 

@@ -1,4 +1,5 @@
-// The ways in which a server needs its requests changed. Some are known from the model's name, the rest from an objection.
+// A quirk is one way in which a server needs its requests changed. Some are known from the model's name, and the rest
+// are learnt from the server's error messages.
 import { listIn, objectIn } from '../../define/json/loose-json.js';
 import type { Message, ModelRequest } from '../../define/model.js';
 import type { Failure } from './failure.js';
@@ -11,7 +12,7 @@ interface Sign {
   changes(request: ModelRequest, objection: string, known: ReadonlySet<string>): boolean;
 }
 
-/** A server that names a field may be asking for it. */
+/** Matches an error that asks for a field, as opposed to one that rejects it. */
 const wanted = /must be (passed|preserved)|missing|required to/i;
 
 const always = (): boolean => true;
@@ -36,7 +37,9 @@ const signs = {
     says: /\bstrict\b|invalid schema/i,
     changes: ({ schema }) => schema !== undefined && replySchema(schema, true).strict === true,
   },
-  /** Servers word this in too many ways, and the request is whole without it. */
+  /**
+   * Matches any objection. Servers word this one in too many ways, and the request works without the optional schema.
+   */
   noOptionalSchema: { says: /^/, changes: ({ optionalSchema }) => optionalSchema !== undefined },
   noCacheMarks: {
     says: /cache_?(control|point|breakpoint)|prompt caching/i,
@@ -51,18 +54,18 @@ const signs = {
   no_reasoning_content: unwantedEcho('reasoning_content', /reasoning_?content/i),
   no_reasoning: unwantedEcho('reasoning', /['"`.]reasoning\b(?!_)/),
   no_extra_content: unwantedEcho('extra_content', /extra_content/),
-  /** Bedrock. */
+  /** Bedrock restricts the names of documents. */
   plainFileNames: {
     says: /document (file )?names?\b/i,
     changes: ({ messages }) => messages.some(({ files }) => files?.length),
   },
   // The next three are met after a fallback, when the history holds another model's calls.
-  /** DeepSeek and Kimi. */
+  /** DeepSeek and Kimi want reasoning on every reply. */
   reasoningOnEveryReply: {
     says: /reasoning_content/,
     changes: (request, objection) => wanted.test(objection) && someReplyLacks(request, 'reasoning_content'),
   },
-  /** Gemini 3. */
+  /** Gemini 3 wants a thought signature on each reply's first call. */
   signatureOnEveryStep: {
     says: /missing (a |the )?`?thought[_ ]?signature/i,
     changes: (request) => someReplyLacks(request, 'extra_content'),
@@ -74,15 +77,18 @@ const signs = {
   },
 } satisfies Record<string, Sign>;
 
-/** These are known from the name. Mostly no objection would reveal them: the server just charges more, or stops early. */
+/**
+ * The quirks that can only be known from the model's name. Most cause no error: the server just charges more, or stops
+ * early.
+ */
 type Trait =
-  /** It caches only at `cache_control` marks, and may be given a schema as a tool. */
+  /** Claude caches only at `cache_control` marks, and may be given a schema as a tool. */
   | 'claude'
   /** GPT-5.6 and later read the cache only at a breakpoint. */
   | 'cacheBreakpoints'
   /** Bedrock stops Claude at 4,096 tokens unless the request has a limit. */
   | 'needsTokenLimit'
-  /** It takes ids of up to 40 letters, digits, `_` and `-`. Knowing so spares a refusal. */
+  /** The server takes call ids of up to 40 letters, digits, `_` and `-`. Knowing this saves a refused request. */
   | 'plainCallIds';
 
 export type Quirk = keyof typeof signs | Trait;
@@ -93,7 +99,7 @@ export type Quirks = ReadonlySet<Quirk>;
 /** The most that every Claude from 3.7 on can write. */
 const CLAUDE_OUTPUT_TOKENS = 32_000;
 
-/** What is known before the first request. `provider` is the name that OpenTelemetry gives it. */
+/** Returns the quirks that are known before the first request. `provider` is OpenTelemetry's name for the provider. */
 export function knownQuirks(model: string, provider: string | undefined): Quirk[] {
   const isClaude = provider === 'anthropic' || /(^|[/.:])claude-|anthropic[/.]/i.test(model);
   const isBedrock = provider === 'aws.bedrock' || /\bbedrock\/|anthropic\.claude/.test(model);
@@ -109,7 +115,7 @@ export function knownQuirks(model: string, provider: string | undefined): Quirk[
   return found.filter((quirk) => quirk !== false);
 }
 
-/** What a failure shows that wasn't known when the request was built. If there is any, it is worth sending again. */
+/** Returns the new quirks that a failure reveals. If there are any, the request is worth sending again. */
 export function quirksShownBy({ facts }: Failure, request: ModelRequest, known: Quirks): Quirk[] {
   const { status = 400, detail = '' } = facts;
   const names = Object.keys(signs) as (keyof typeof signs)[];

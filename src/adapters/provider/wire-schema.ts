@@ -3,11 +3,12 @@ import { listIn, objectIn } from '../../define/json/loose-json.js';
 import { hasType, mapChildren, mergeSchemas } from '../../define/schema/walk.js';
 import { cached } from './cached.js';
 
-// Replies are always validated against the original schema, so these forms may allow more than it does.
+// Rewrites a JSON Schema into forms that servers accept. These may allow more than the original, since replies are
+// always validated against the original.
 
 type Draft = Record<string, Json | undefined>;
 
-/** llama.cpp unrolls a length into its grammar, and refuses a long one. */
+/** The largest length limit that is sent. llama.cpp unrolls a limit into its grammar, and refuses a large one. */
 const longestRepeat = 1000;
 /** The patterns that llama.cpp turns into a sound grammar: anchored, with no escape, wildcard, negation or lookaround. */
 const plainPattern = /^\^(?:[\w @:/-]|\[[\w @:/.+-]+\]|[+*?]|\{\d{1,3}(?:,\d{0,3})?\})+\$$/;
@@ -66,7 +67,10 @@ function withOneItemSchema(node: Draft): void {
   describe(node, 'in this order');
 }
 
-/** A tool's params. OpenAI and Anthropic want an object at the root and no union there, so a union's fields are pooled. */
+/**
+ * Converts a tool's params. OpenAI and Anthropic want an object and no union at the root, so the fields of a union's
+ * branches are merged.
+ */
 export const toolSchema = cached((parameters: JsonObject): JsonObject => {
   const { anyOf, ...root } = portableSchema(parameters);
   const branches = listIn(anyOf).map(objectIn);

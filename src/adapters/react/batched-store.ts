@@ -1,4 +1,6 @@
-/** Changes that come within this time cause one render. A timer, since frames stop in a hidden tab. */
+/**
+ * Changes that come within this time cause one render. It uses a timer, since animation frames stop in a hidden tab.
+ */
 const BATCH_MS = 30;
 
 /** An external store for React, over any state that changes often. */

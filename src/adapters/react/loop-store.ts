@@ -24,7 +24,10 @@ export class LoopStore {
     return this.#started?.isReleased ?? false;
   }
 
-  /** An effect. StrictMode undoes and redoes it in one tick, which must leave the run alone. */
+  /**
+   * Is run as an effect. StrictMode unmounts and remounts in one tick, so the run is released only if no remount
+   * follows.
+   */
   mount(): () => void {
     this.#unmounted = false;
     return () => {
@@ -40,7 +43,7 @@ export class LoopStore {
       onEvent: (event) => this.options.onEvent?.(event),
     });
     this.#started = started;
-    // A handler may outlive its component, and must not leave a run behind that nobody can cancel.
+    // An event handler may call `start` after its component has unmounted, and nobody could then cancel that run.
     queueMicrotask(() => this.#unmounted && this.#release());
     this.states.publish();
   }

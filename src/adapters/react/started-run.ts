@@ -7,7 +7,7 @@ import { type LoopState, stateOf } from './loop-state.js';
 /** One run of `useLoop`, from the call that opens it to its end. */
 export class StartedRun {
   readonly #listener: ViewListener;
-  /** Undefined if it was let go before it opened, or failed to open. */
+  /** Resolves to undefined if the run failed to open, or was released before it opened. */
   readonly #run: Promise<AnyRun | undefined>;
   #viewed: ViewedRun | undefined;
   #failure: Failure | undefined;
@@ -30,7 +30,10 @@ export class StartedRun {
     return { ...state, error: this.#refusal ?? state.error, reconnecting: isReconnecting };
   }
 
-  /** Never rejects, so that it can be a button's handler. False if the run refused. */
+  /**
+   * Applies a command to the run, and resolves to false if it is refused. It never rejects, so it can be a button's
+   * handler.
+   */
   async control(act: (run: AnyRun) => unknown): Promise<boolean> {
     const run = await this.#run;
     this.#refusal = undefined;

@@ -59,7 +59,7 @@ export function useLoop<Vars, Output, Args extends unknown[]>(
 ): UseLoop<Vars, Output, Args> {
   const [store] = useState(() => new LoopStore());
   const latestOpen = useRef(open);
-  // Before any other effect, a child's too, can call `start`.
+  // An insertion effect runs first, before any other effect of this component or a child can call `start`.
   useInsertionEffect(() => {
     latestOpen.current = open;
     store.options = options;
@@ -79,7 +79,7 @@ export function useLoop<Vars, Output, Args extends unknown[]>(
   useEffect(() => store.mount(), [store]);
   const { startOn } = options;
   const startedOn = useRef<readonly unknown[]>(undefined);
-  // Not React's own list of dependencies, which can't come and go.
+  // `startOn` is compared here, since React's own list of dependencies must be present at every render or at none.
   useEffect(() => {
     if (startOn && (store.wasUnmounted || !isSame(startOn, startedOn.current)))
       controls.start(...([] as unknown[] as Args));
@@ -93,7 +93,10 @@ export function useLoop<Vars, Output, Args extends unknown[]>(
   return useMemo(() => ({ ...state, ...controls }), [state, controls]);
 }
 
-/** An object literal is new at each render, and each run costs money. */
+/**
+ * Compares arrays and plain objects by content. An object literal is new at each render, and mustn't start a new run
+ * each time.
+ */
 function isSame(a: unknown, b: unknown): boolean {
   if (Object.is(a, b)) return true;
   if (!isPlain(a) || !isPlain(b)) return false;

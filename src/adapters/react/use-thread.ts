@@ -131,7 +131,7 @@ function bindControls(store: ThreadStore): { store: ThreadStore; readonly contro
   const controls: ThreadControls = {
     send: (text, options) => act((client) => client.send(text, options)),
     respond: (waitId, reply) => act((client) => client.respond(waitId, reply)),
-    // As a click's handler, it is given an event.
+    // When `cancel` is a click's handler, its argument is the event and not an id.
     cancel: (runId?: unknown) => act((client) => client.cancel(typeof runId === 'string' ? runId : undefined)),
     rename: (title) => act((client) => client.rename(title)),
     loadEarlier: () => act((client) => client.loadEarlier()),

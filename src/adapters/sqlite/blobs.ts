@@ -14,7 +14,7 @@ export function addBlobs(file: Connection, runKey: number, blobs: Additions['blo
 export function readBlob(file: Connection, hash: string): Uint8Array | undefined {
   const find = (how: string): { bytes: Uint8Array } | undefined =>
     file.rows<{ bytes: Uint8Array }>(`SELECT CAST(bytes AS BLOB) AS bytes FROM blobs ${how} WHERE hash = ?`, hash)[0];
-  // One that is asked for is nearly always there, so a miss is checked against the table itself.
+  // A blob that is asked for is nearly always there. A miss may mean a damaged index, so the table is scanned too.
   const row = find('') ?? find('NOT INDEXED');
   if (!row) return undefined;
   const bytes = new Uint8Array(row.bytes);

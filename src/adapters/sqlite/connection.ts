@@ -9,7 +9,10 @@ const RETRY_EVERY_MS = 5;
 
 export type Value = string | number | Buffer | null;
 
-/** SQLite would make the file readable by all. Its journals take the file's mode. */
+/**
+ * Creates the file, readable only by its owner, unless it exists. SQLite would make it readable by all, and gives its
+ * journals the same mode.
+ */
 export function createPrivately(path: string): void {
   try {
     // Never opens a file that exists: closing it would drop this process's locks on it.
@@ -21,7 +24,7 @@ export function createPrivately(path: string): void {
 
 /** One SQLite file: statements, transactions, and errors that say what happened. */
 export class Connection {
-  /** With links resolved, so that every process finds the same files beside it. */
+  /** The file's path with links resolved, so that every process finds the same lock files beside it. */
   readonly path: string;
   readonly #database: DatabaseSyncInstance;
   readonly #statements = new Map<string, StatementSyncInstance>();
@@ -60,11 +63,14 @@ export class Connection {
 
   /** `work` sees one state of the file, whatever others write meanwhile. */
   read<Result>(work: () => Result): Result {
-    // A commit would fail on damage that `work` has met and got around.
+    // It ends with a rollback, since a commit would fail if `work` had met damage and worked around it.
     return this.#transact(`${this.#waiting(BUSY_TIMEOUT_MS)}BEGIN`, work, 'ROLLBACK');
   }
 
-  /** Any commit outlives the process. A `synced` one, with all before it, outlives a power cut too. */
+  /**
+   * Runs `work` in a write transaction. Every commit survives a crash of the process. A `synced` commit, and all before
+   * it, also survive a power cut.
+   */
   write<Result>(
     work: () => Result,
     { synced, blockMs = BUSY_TIMEOUT_MS }: { synced: boolean; blockMs?: number },
@@ -86,7 +92,7 @@ export class Connection {
     );
   }
 
-  /** SQLite doesn't wait by itself for the lock that this takes. */
+  /** Switches to WAL mode. It retries by itself, since SQLite's busy timeout doesn't cover the lock that this takes. */
   useWriteAheadLog(): void {
     const deadline = Date.now() + BUSY_TIMEOUT_MS;
     for (;;) {
@@ -101,13 +107,16 @@ export class Connection {
     }
   }
 
-  /** The last user folds the log in and leaves WAL mode, so that the file can be copied, or read from a read-only disk. */
+  /**
+   * If no other process uses the file, merges the log into it and leaves WAL mode. The file can then be copied, or read
+   * from a read-only disk.
+   */
   foldLog(): void {
     if (this.#hasLostLog()) return;
     try {
       this.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = DELETE');
     } catch {
-      // Others still use the log, or there is no room to fold it. It stays, and is as good.
+      // Others still use the log, or the disk has no room to merge it. The log stays, and nothing is lost.
     }
   }
 
@@ -120,12 +129,12 @@ export class Connection {
     return statSync(`${this.path}-wal`, { throwIfNoEntry: false })?.ino;
   }
 
-  /** Writes to a log that has been deleted would succeed, and be lost. */
+  /** Whether the log has been deleted or replaced. Writes to the old one would succeed, and then be lost. */
   #hasLostLog(): boolean {
     return this.#log !== undefined && this.#log !== this.#logInPlace();
   }
 
-  /** What sets how long SQLite blocks on a lock. */
+  /** Returns the SQL that sets how long SQLite blocks on a lock, or an empty string if that is already set. */
   #waiting(ms: number): string {
     const setting = ms === this.#busyMs ? '' : `PRAGMA busy_timeout = ${ms};`;
     this.#busyMs = ms;

@@ -6,7 +6,10 @@ export function codeOf(thrown: unknown): string {
   return /^(SQLITE_|ERR_)?[A-Z]+/.exec(String(Object(thrown).sqliteCodeName ?? Object(thrown).code))?.[0] ?? '';
 }
 
-/** Our statements are fixed, so one that SQLite can't make sense of, or whose result the driver can't read, means damage. */
+/**
+ * Whether an error means that the file is damaged. Our statements are fixed, so a general SQL error counts as damage
+ * too, and so does a result that the driver can't read.
+ */
 export function isDamage(thrown: unknown): boolean {
   return (
     thrown instanceof Damage ||
@@ -20,7 +23,10 @@ export function damaged(path: string, what: string, cause?: unknown): StoreError
   return new Damage(`The store ${path} is damaged: ${what}.`, { cause });
 }
 
-/** On POSIX, closing any descriptor of a file drops the process's locks on it. Others then think that they are alone. */
+/**
+ * The error for a log that has gone. One cause is that on POSIX, closing any descriptor of a file drops the process's
+ * locks on it. Another process then thinks that it is alone, and removes the log.
+ */
 export function lostLog(path: string): StoreError {
   return new StoreError(
     `The store ${path} was moved, deleted, or opened by other code in this process, and a write would now be lost. Restart the process.`,
@@ -31,7 +37,7 @@ export function foreign(path: string): StoreError {
   return new StoreError(`${path} is not a loopchart store, or its start is damaged. It was left as it is.`);
 }
 
-/** Damage that SQLite finds during `work` is told as that of `what`. */
+/** Runs `work`. If SQLite finds damage, it throws an error that names `what` as the damaged thing. */
 export function about<Result>(path: string, what: string, work: () => Result): Result {
   try {
     return work();

@@ -15,7 +15,9 @@ import type { Writer } from './writer.js';
 const DELETE_AGAIN_MS = 1_000;
 const OWNER_ID = /^[0-9a-f-]{36}$/;
 const EXCLUSIVE = 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE';
-/** Two who ask at once don't take each other for the owner. */
+/**
+ * Takes only a shared lock, so that two processes that test a lock file at once don't take each other for its owner.
+ */
 const SHARED = 'PRAGMA schema_version';
 
 type Owner = { readonly id: string; readonly lock: DatabaseSyncInstance };
@@ -37,7 +39,7 @@ export class Leases {
   }
 
   claim(key: string): Awaitable<Lease | undefined> {
-    // A read first, so that the refusal is prompt even if the owner was stopped in the middle of a write.
+    // A read comes first, so that a refusal is quick even if the owner is frozen in the middle of a write.
     if (this.#connection.read(() => this.isTaken(key))) return undefined;
     return this.#writer.write(
       () => this.#take(key),
@@ -51,12 +53,12 @@ export class Leases {
     );
   }
 
-  /** While this process lives, nobody can take a lease from it. */
+  /** A lease is lost only by releasing it, since no other process can take one while this process lives. */
   isLost(lease: Lease): boolean {
     return this.#released.has(lease);
   }
 
-  /** Inside a write, a "no" stays true until that write ends. */
+  /** Whether a live process holds this key. Inside a write, a false stays valid until that write ends. */
   isTaken(key: string): boolean {
     if (this.#held.has(key)) return true;
     const [row] = this.#connection.rows<{ owner: Uint8Array }>(
@@ -67,7 +69,7 @@ export class Leases {
     return owner !== undefined && owner !== this.#owner?.id && this.#lives(owner);
   }
 
-  /** Call it inside a write. */
+  /** Deletes the key's lease. Call it inside a write. */
   forget(key: string): void {
     this.#connection.run('DELETE FROM leases WHERE key = ?', escaped(key));
   }
@@ -96,7 +98,10 @@ export class Leases {
     return this.#owner ? deleted : undefined;
   }
 
-  /** The row binds nobody once its owner has retired. Until then, a delete that fails, as on a full disk, is tried again. */
+  /**
+   * Deletes a lease's row. If that fails, as on a full disk, it is tried again as long as the owner holds its lock.
+   * After that, the row no longer counts.
+   */
   async #delete(key: string, owner: string): Promise<void> {
     const sql = 'DELETE FROM leases WHERE key = ? AND owner = ?';
     try {
@@ -141,7 +146,7 @@ export class Leases {
   }
 }
 
-/** Node has no file locks, but SQLite has them on every system. */
+/** Locks a file by opening it as a database. Node has no file locks, but SQLite has them on every system. */
 function lock(path: string, how: string): DatabaseSyncInstance {
   const database = new DatabaseSync(path);
   try {

@@ -11,9 +11,9 @@ export type Lookup = readonly [index: string, where: string, ...values: Value[]]
 
 export interface Listing<Item> {
   readonly table: Table;
-  /** Unless given, the rows are found by their id's prefix, or else in their order. */
+  /** The index to search. Without it, rows are found by their id's prefix, or else in their order. */
   readonly lookup?: Lookup;
-  /** Reads and checks one row. Nothing if there is none of that id, or it is to be left out. */
+  /** Reads and checks one row. Returns undefined if there is none of that id, or if it should be left out. */
   load(id: string, place: number): Item | undefined;
 }
 
@@ -37,7 +37,7 @@ export function pageOf<Item>(file: Connection, listing: Listing<Item>, page: Pag
         count,
       );
     const lists = fromBoth(through(index), through(`${index}_again`));
-    // Below this, one of the lists has more to come.
+    // A full list may have more rows below its last one, so only rows down to there are taken in this round.
     below = Math.min(
       below - 1,
       Math.max(...lists.map((list) => (list.length < count ? 0 : (list.at(-1)?.place ?? 0)))),

@@ -49,7 +49,7 @@ export function readMemories(
   });
 }
 
-/** With no scope, it deletes them from every scope. Returns false if there were none. */
+/** Deletes the memories of these runs, from every scope unless one is given. Returns false if there were none. */
 export function deleteMemories(file: Connection, ids: readonly string[], scope?: string): boolean {
   let count = 0;
   for (const id of ids) {

@@ -1,4 +1,5 @@
-// Earlier formats to today's. Steps stay as they are, and a row that was damaged stays so without keeping the others from opening.
+// Migrates earlier formats to the current one. Steps aren't rewritten. A damaged row stays damaged, but doesn't stop
+// the migration.
 import { crc32 } from 'node:zlib';
 import type { NewEntry } from '../../../machines/thread.js';
 import { waitsOf } from '../../store/recorder.js';
@@ -45,10 +46,10 @@ export function migrateFrom1(file: Connection): void {
       moveRun(file, { key, id, steps: 0, checksum: -1, thread: null, summary: null });
   const { kept, unreadable } = readThreads(file, summaries);
 
-  // In the order in which format 1 let them join.
+  // Runs are added to their threads in the order in which they ended, as in format 1.
   const endOf = ({ summary }: FoundRun): number => (isEnded(summary.status) ? summary.updatedAt : Number.MAX_VALUE);
   for (const run of runs.toSorted((a, b) => endOf(a) - endOf(b))) {
-    // Format 1 took thread ids that differ in a lone surrogate for one. Each run knows its own.
+    // Format 1 merged thread ids that differ only in a lone surrogate, so the id is taken from the run's summary.
     const { id, thread } = run.summary;
     if (thread === undefined || unreadable.has(thread)) continue;
     const entries = kept.get(id) ?? [];

@@ -13,7 +13,10 @@ export class Notices {
   readonly #file: Connection;
   readonly #writer: Writer;
   readonly #subscribers = new Subscribers();
-  /** For each key that is listened to: how its row stood, and the last message from before anyone listened. */
+  /**
+   * For each key that has a listener: its row's last checksum, and the number of the last message before the listening
+   * began.
+   */
   readonly #seen = new Map<string, { mark: string; since: number }>();
   #version: number | undefined;
   #lastMessage = 0;
@@ -53,14 +56,14 @@ export class Notices {
     });
   }
 
-  /** This connection has changed that run or thread. */
+  /** Tells the listeners that this connection has changed the run or thread with this key. */
   changed(key: string): void {
     const seen = this.#seen.get(key);
     if (seen) seen.mark = '';
     this.#subscribers.tell(key);
   }
 
-  /** Call it inside the write that erases that run or thread. */
+  /** Deletes the messages for a run or a thread. Call it inside the write that erases that run or thread. */
   forget(key: string): void {
     this.#expire();
     this.#file.run('DELETE FROM messages WHERE topic = ?', escaped(key));

@@ -4,7 +4,10 @@ import { escaped, unescaped } from '../stored-form.js';
 import type { Connection, Value } from './connection.js';
 import { isDamage } from './errors.js';
 
-/** A step's or an entry's key is its owner's key in the high 32 bits and its index in the low, which spares an index. */
+/**
+ * The condition for a range of steps or entries. Their key has the run's or thread's key in its high 32 bits and their
+ * index in the low bits, so they need no separate index.
+ */
 export const FROM_TO = 'key BETWEEN (?1 << 32) + ?2 AND (?1 << 32) + ?3 - 1';
 export const MAX_INDEX = 0xffffffff;
 
@@ -17,14 +20,17 @@ export function idOf(bytes: Uint8Array | null): string {
   return unescaped(textOf(bytes));
 }
 
-/** Covers whose row it is and its place, so that a row that a damaged key or index leads to isn't taken for another. */
+/**
+ * Computes a row's checksum. It covers the id and the position too, so that a damaged key or index can't pass one row
+ * off as another.
+ */
 export function checksumOf(id: string, place: number, content: string | Uint8Array = ''): number {
   return crc32(content, crc32(`${escaped(id)}:${place}`));
 }
 
 export type Table = 'runs' | 'threads';
 
-/** What each of two lookups gives, less one that meets damage. */
+/** Returns the results of two lookups, leaving out one that meets damage. Throws if both do. */
 export function fromBoth<Found>(...lookups: [() => Found, () => Found]): Found[] {
   const found: Found[] = [];
   for (const [index, lookup] of lookups.entries()) {
@@ -49,7 +55,7 @@ export function keyOf(file: Connection, table: Table, id: string): number | unde
   );
 }
 
-/** Whether that row is whole, under another id. */
+/** Whether the row with this key is intact and has a different id. */
 function isAnothers(file: Connection, table: Table, key: number, id: string): boolean {
   const [row] = file.rows<{ name: Uint8Array; hash: number }>(
     `SELECT CAST(id AS BLOB) AS name, CAST(hash AS INTEGER) AS hash FROM ${table} WHERE key = ?`,

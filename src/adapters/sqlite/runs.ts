@@ -20,7 +20,7 @@ function valuesOf(summary: RunSummary, length: number): (string | number)[] {
   return [length, text, checksumOf(summary.id, length, text)];
 }
 
-/** False if its id is taken. */
+/** Inserts a run's row. Returns false if its id is taken. */
 export function insertRun(file: Connection, summary: RunSummary, length: number, key: number | null = null): boolean {
   const { id, forkedIn, thread = forkedIn } = summary;
   const names = [key, escaped(id), crc32(escaped(id)), thread === undefined ? null : escaped(thread)];
@@ -37,7 +37,10 @@ function indexedValuesOf({ status, waits, meta, deadline }: RunSummary): Value[]
   return [state, typeof meta?.owner === 'string' ? escaped(meta.owner) : null, deadline ?? null];
 }
 
-/** Apart from the summary's own update, since naming a column in an update rewrites its indexes. */
+/**
+ * Updates the indexed columns if they have changed. This is a separate statement, since an update rewrites the indexes
+ * of every column that it names.
+ */
 export function indexRun(file: Connection, key: number, summary: RunSummary): void {
   const sql =
     'UPDATE runs SET (state, owner, deadline) = (?1, ?2, ?3) WHERE key = ?4 AND (state, owner, deadline) IS NOT (?1, ?2, ?3)';
@@ -78,7 +81,7 @@ export function findRun(file: Connection, id: string): FoundRun | undefined {
   });
 }
 
-/** Nothing unless that row is whole, and this run's. */
+/** Reads the run with this key. Returns undefined if the row is missing, damaged or another run's. */
 function runAt(file: Connection, key: number, id: string): FoundRun | undefined {
   const [row] = file.rows<RunRow>(
     `SELECT CAST(length AS INTEGER) AS length, CAST(summary AS BLOB) AS summary, CAST(checksum AS INTEGER) AS checksum
@@ -135,7 +138,7 @@ export function listRuns(file: Connection, filter: RunFilter & { readonly withFo
   return pageOf(file, { table: 'runs', load, lookup: lookupFor(filter) }, filter);
 }
 
-/** The index that has the fewest rows beside those that match. */
+/** Chooses the index that narrows the search most for this filter. */
 function lookupFor({ thread, owner, status, hasWaits, dueBy, prefix }: RunFilter): Lookup | undefined {
   const bit = status === 'running' ? RUNNING : hasWaits || status === 'waiting' ? HAS_WAITS : undefined;
   const inState = bit ? ` AND state IN (${bit}, ${RUNNING | HAS_WAITS})` : '';
@@ -148,7 +151,7 @@ function lookupFor({ thread, owner, status, hasWaits, dueBy, prefix }: RunFilter
   return bit ? [bit === RUNNING ? 'runs_running' : 'runs_with_waits', `state & ${bit}`] : undefined;
 }
 
-/** It reads nothing, so that a damaged run can be removed too. */
+/** Deletes a run and its steps without reading them, so that a damaged run can be removed too. */
 export function deleteRun(file: Connection, key: number): void {
   file.run(`DELETE FROM steps WHERE ${FROM_TO}`, key, 0, MAX_INDEX);
   file.run('DELETE FROM runs WHERE key = ?', key);

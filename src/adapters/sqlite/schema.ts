@@ -42,7 +42,7 @@ function bringUpToDate(connection: Connection): void {
   connection.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT_VERSION}`);
 }
 
-/** 0 for a blank file. Throws for one that isn't a store that this release can read. */
+/** Returns the file's format version, or 0 for a blank file. Throws if it isn't a store that this release can read. */
 function versionOf(connection: Connection): number {
   const [header] = connection.rows<{ application: number; version: number; tables: number }>(
     `SELECT application_id AS application, user_version AS version, (SELECT count(*) FROM sqlite_schema) AS tables

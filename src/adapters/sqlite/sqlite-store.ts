@@ -109,7 +109,8 @@ export function sqliteStore(path: string): SqliteStore {
         if (thread !== undefined) appendEntries(file, thread, entries);
         deleteMemories(file, withdrawnRunsIn(entries));
       };
-      // A handler's start must outlive a power cut, or it could run twice. So must a wait or a result that was given out.
+      // The disk is synced before a handler, or a power cut could make it run twice. It is also synced for a wait or a
+      // result, which others may already have seen.
       const synced = ['handle', 'parallel'].includes(step.phase) || step.cause === 'flush';
       return writer.write(write, synced, () => {
         notices.changed(runKey(id));

@@ -1,5 +1,5 @@
-// Each `checksum` covers its row's content, whose it is and its place. A checksum can't show a row that
-// a lookup has missed, so whatever rows are looked up by is kept twice.
+// Each `checksum` covers its row's content, its run or thread, and its position. A checksum can't reveal a row that a
+// damaged index has missed, so the indexes that find runs, threads and entries are kept twice.
 import { INDEXED_KINDS } from '../../store/store.js';
 
 /** Format 1 had these too. A row of `steps` holds the steps of one commit, under the index of the last. */
@@ -8,7 +8,7 @@ export const LASTING_TABLES = `
   CREATE TABLE leases (key TEXT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
 `;
 
-/** Format 2. */
+/** The tables as format 2 has them. `FORMAT_3` then changes them. */
 export const TABLES = `
   CREATE TABLE runs (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL, hash INTEGER NOT NULL, thread TEXT, ended INTEGER NOT NULL,

@@ -1,4 +1,4 @@
-// The tables of threads and their entries. An erased entry leaves an empty row, so that a lost one can be told.
+// The tables of threads and their entries. An erased entry leaves an empty row, so a missing row always means damage.
 import { crc32 } from 'node:zlib';
 import type { NewEntry, ThreadEntry } from '../../../machines/thread.js';
 import { type EntryFilter, INDEXED_KINDS, type Page, SECRETS, type ThreadSummary } from '../../store/store.js';
@@ -32,7 +32,7 @@ function nextRecency(file: Connection): number {
   return (row?.last ?? 0) + 1;
 }
 
-/** Gives its key. It reads as damaged until it has an entry. */
+/** Inserts a thread and returns its key. The thread reads as damaged until it has an entry. */
 export function insertThread(file: Connection, id: string): number {
   file.run('INSERT INTO threads VALUES (NULL, ?, ?, ?, 0, 0, -1)', escaped(id), crc32(escaped(id)), nextRecency(file));
   return keyOf(file, 'threads', id) as number;
@@ -61,7 +61,7 @@ export function readEntries(file: Connection, id: string, filter: EntryFilter): 
   });
 }
 
-/** Each of `INDEXED_KINDS` has indexes of its own. */
+/** Reads the entries of one of the `INDEXED_KINDS`, through that kind's own indexes. */
 function readRare(file: Connection, id: string, thread: ThreadRow, filter: EntryFilter): ThreadEntry[] {
   const { kind } = filter;
   const by = (index: string, column: string) => (): { position: number }[] =>
@@ -102,7 +102,8 @@ function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, fil
   );
   if (limit === 0) return [];
 
-  // No position may be missing from the part that was gone through, when it is gone through the same way.
+  // A damaged page could hide rows. So the range that was read is scanned again in the same direction, and the count
+  // and sum of its positions are checked.
   const last = rows.length === limit ? rows.at(-1)?.position : undefined;
   if (last !== undefined) [from, to] = latestFirst ? [last, to] : [from, last + 1];
   const size = Math.max(0, to - from);
@@ -116,7 +117,7 @@ function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, fil
   )
     throw unreadable(file, id);
 
-  // A row that was passed over as erased may be one whose fields were lost.
+  // A row that was skipped as erased may really have lost its fields to damage, so its checksum is checked.
   const erased = `SELECT key - (?1 << 32) AS position, CAST(checksum AS INTEGER) AS checksum FROM entries
     WHERE ${FROM_TO} AND kind IS NULL`;
   for (const { position, checksum } of isWhole ? [] : file.rows<EntryRow>(erased, key, from, to))

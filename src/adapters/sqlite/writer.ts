@@ -6,7 +6,7 @@ import { keepTrying } from '../../define/patience.js';
 import { BUSY_TIMEOUT_MS, type Connection } from './connection.js';
 import { codeOf } from './errors.js';
 
-/** Long enough for another's commit, so that a write usually still answers at once. */
+/** How long a write may block. It is enough for another process's commit, so most writes still finish synchronously. */
 const BLOCK_MS = 20;
 
 const isLocked = (thrown: unknown): boolean => codeOf(Object(thrown).cause) === 'SQLITE_BUSY';
@@ -20,14 +20,17 @@ export class Writer {
     this.#file = file;
   }
 
-  /** `then` follows the commit at once. */
+  /**
+   * Runs `work` in a transaction, and calls `then` right after the commit. Returns a promise if it has to wait for a
+   * lock.
+   */
   write<Result, Later = Result>(
     work: () => Result,
     synced: boolean,
     then: (result: Result) => Later = (result) => result as Result & Later,
   ): Later | Promise<Awaited<Later>> {
     const giveUpAt = Date.now() + BUSY_TIMEOUT_MS;
-    // In a box, so that the next write doesn't wait for what `then` has begun.
+    // The result is wrapped in an object, so that the next write doesn't wait for a promise that `then` returns.
     const attempt = (blockMs: number): { later: Later } | undefined => {
       try {
         return { later: then(this.#file.write(work, { synced, blockMs })) };
@@ -39,14 +42,14 @@ export class Writer {
     const written = this.#inTurn.activeCount === 0 && attempt(BLOCK_MS);
     if (written) return written.later;
     const waited = this.#inTurn(async () => {
-      // A turn of the event loop between two writes, so that a long queue doesn't block it either.
+      // The event loop gets a turn between two writes, so that a long queue doesn't block it.
       await nextTurn();
       return keepTrying(() => attempt(0));
     });
     return waited.then((box) => box?.later as Awaited<Later>);
   }
 
-  /** Clears erased pages out of the log. False if another process still kept it from that at the deadline. */
+  /** Clears erased pages out of the log. Returns false if another process is still using the log after the timeout. */
   emptyLog(): Awaitable<boolean> {
     return this.#file.emptyLog() || keepTrying(() => this.#file.emptyLog() || undefined, BUSY_TIMEOUT_MS).then(Boolean);
   }

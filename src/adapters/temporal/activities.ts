@@ -24,7 +24,7 @@ import type { WorkerRuns } from './worker-runs.js';
 
 /** A cancel reaches an activity as the reply to a heartbeat. */
 export const HEARTBEAT_MS = 1_000;
-/** Temporal ends a workflow whose history passes 50 MB. */
+/** The most that one activity may return, since Temporal ends a workflow whose history passes 50 MB. */
 const MAX_REPORT_BYTES = 10_000_000;
 
 export type Activities = Readonly<Record<string, (...args: never[]) => Promise<unknown>>>;
@@ -48,7 +48,8 @@ export function createActivities(runs: WorkerRuns): Activities {
       // An earlier attempt may have been cut off anywhere, so a handler that isn't idempotent doesn't run again.
       const reports = await reportsOf(perform, task, { signal, cutOffs: info.attempt - 1, live });
       const [report, ...later] = reports as [StageReport];
-      // What an abort made of a stage is not its outcome. But a handler that still gave an op has done its work.
+      // The result of an aborted stage is thrown away, except for `finalize`, and for a handler that still returned an
+      // op and so has done its work.
       const stands = task.stage === 'finalize' || (task.stage === 'handle' && 'event' in report && isOp(report.event));
       if (!stands) signal.throwIfAborted();
       const early = live?.batches ?? [];
@@ -70,14 +71,17 @@ export function currentClient(): TemporalClient {
   return sdk.Context.current().client;
 }
 
-/** It waits for a busy workflow, since to fail would cost a handler its one attempt. */
+/**
+ * Fetches one page of a large payload. It waits for a busy workflow rather than fail, since a handler that isn't
+ * idempotent has only one attempt.
+ */
 function page({ execution, ticket }: Claim, index: number): Promise<string> {
   const { client, info, cancellationSignal } = sdk.Context.current();
   const inquiry = new Inquiry(client, info.workflowExecution?.workflowId ?? '', cancellationSignal);
   return inquiry.ask(QUERY.page, [ticket, index], execution);
 }
 
-/** A worker that shuts down lets `finalize` take its time, since the run wasn't cancelled. */
+/** Returns the signal for `finalize`. It aborts when the run is cancelled, but not when the worker only shuts down. */
 function cancelOf(activity: Context, { isCancelled }: StageTask): AbortSignal {
   const controller = new AbortController();
   if (isCancelled) controller.abort();
@@ -99,7 +103,7 @@ async function send(result: TaskResult, { stage }: StageTask, { client, info }: 
   const { workflowId = '', runId: execution = '' } = info.workflowExecution ?? {};
   const claim = { execution, ticket: `${info.activityId}.${info.attempt}`, pages: pageCountOf(text) };
   const handle = client.workflow.getHandle(workflowId, execution);
-  // The activity's client is aborted with it, yet a report that stands has to arrive.
+  // A cancel aborts the activity's client too, so the pages are sent under a signal that never aborts.
   await client.withAbortSignal(new AbortController().signal, async () => {
     for (let index = 0; index < claim.pages; index++)
       await handle.signal(SIGNAL.page, claim.ticket, index, pageOf(text, index));

@@ -151,7 +151,8 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
     const start = runStartOf(spec, { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
     checkSize('The input, vars and options', start);
     const mirrored = store && { steps: 1, startedAt: Date.now() };
-    // First, so that messages keep their order and their files, whether or not a worker is up.
+    // The run is stored before its workflow starts, so that messages keep their order and files even if no worker is
+    // up.
     if (store) {
       const copy = new StoredCopy({
         store,
@@ -189,7 +190,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
     );
   };
 
-  // A run's own types come from the interface.
+  // These methods are untyped. The `TemporalRuntime` interface gives each run its loop's types.
   const untyped = {
     start,
     async get(loop: AnyLoop, id: string): Promise<TemporalRun> {

@@ -1,9 +1,14 @@
 /** The parts of a `WorkflowHandle` that loopchart uses. */
 export interface TemporalHandle {
+  /** Asks the workflow a question, which a worker answers. */
   query<Result, Args extends unknown[]>(name: string, ...args: Args): Promise<Result>;
+  /** Sends the workflow a message, which has no reply. */
   signal<Args extends unknown[]>(name: string, ...args: Args): Promise<void>;
+  /** Resolves with what the workflow returns. */
   result(): Promise<unknown>;
+  /** Asks Temporal to cancel the workflow. */
   cancel(): Promise<unknown>;
+  /** Returns the workflow's status and memo, without needing a worker. */
   describe(): Promise<{ readonly status: { readonly name: string }; readonly memo?: Record<string, unknown> }>;
 }
 

@@ -1,4 +1,4 @@
-// Keeps the store's word on whether a run has ended in line with Temporal's.
+// Makes the store agree with Temporal about whether a run has ended.
 import { closeStored } from '../../run/owner/close-stored.js';
 import type { Forgetter } from '../../store/memory/forgetter.js';
 import { isEnded } from '../../store/steps.js';
@@ -6,7 +6,9 @@ import type { RunSummary, Store } from '../../store/store.js';
 import type { TemporalClient } from './connection.js';
 import { isNotFound } from './inquiry.js';
 
-/** A client stores a run, and then starts its workflow. */
+/**
+ * A client stores a run before it starts the workflow. After this long without one, the start is taken to have failed.
+ */
 const START_MS = 30_000;
 
 /** Ends a stored run whose workflow was terminated or never started, since it would hold up its thread for good. */
@@ -26,7 +28,7 @@ export async function closeIfOrphaned(
     );
   if (!isOrphaned) return;
   await forgetter?.finishEdit(summary);
-  // Somebody else may be at it, and whoever still finds it open tries again.
+  // A failure is ignored: another process may be closing the run, and whoever finds it still open tries again.
   await closeStored(store, summary.id).catch(() => {});
 }
 

@@ -1,4 +1,4 @@
-// Asking a workflow how its run is going. Only a worker can answer, and nothing tells a client when to ask again.
+// Queries a workflow about its run. Only a worker can answer, and a client isn't told of changes, so it has to poll.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '../../../machines/backoff.js';
 import type { TemporalClient } from './connection.js';
@@ -27,7 +27,7 @@ export class Inquiry {
     this.#signal = signal;
   }
 
-  /** Waits for a worker, as the run does. Without `execution` it asks the latest. */
+  /** Sends a query, and retries until a worker answers. Without `execution`, it asks the latest one. */
   async ask<Answer>(query: string, args: unknown[], execution?: string): Promise<Answer> {
     for (;;) {
       this.#signal?.throwIfAborted();
@@ -44,7 +44,10 @@ export class Inquiry {
     return unpack(payload, ({ ticket, execution }, index) => this.ask(QUERY.page, [ticket, index], execution));
   }
 
-  /** Each is longer than the last. It throws if the workflow was terminated, since no news will come. */
+  /**
+   * Waits before the next poll, longer each time. Throws if the workflow was terminated, since nothing more will
+   * happen.
+   */
   async pause(): Promise<void> {
     const ms = backoffMs(++this.#pauses, FIRST_PAUSE_MS, LONGEST_PAUSE_MS, 1);
     if (ms === LONGEST_PAUSE_MS) {

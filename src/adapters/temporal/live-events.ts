@@ -1,4 +1,5 @@
-// What a stage emits. The workflow is told at once when a stream opens, and the text goes to followers through the store.
+// Delivers a stage's events while it is still at work. A signal tells the workflow when a stream opens, and the text
+// goes to followers through the store.
 import pLimit from 'p-limit';
 import type { EventBody, RunEvent } from '../../define/events.js';
 import { pushJoined } from '../../define/text-stream.js';
@@ -8,7 +9,7 @@ import { Tail, UNNUMBERED } from '../../run/shared/tail.js';
 import { runKey, type Store } from '../../store/store.js';
 import { PAGE_CHARS } from './payload.js';
 
-/** A stream that is over by then isn't worth a signal. */
+/** How long to wait before signalling a stream's start. A stage that ends sooner needs no signal. */
 const GATHER_MS = 30;
 
 export class LiveEvents {
@@ -32,7 +33,7 @@ export class LiveEvents {
     );
   }
 
-  /** Adds it to `events`, and later moves those into a batch if a stream has opened. */
+  /** Adds the event to `events`. Soon after a stream opens, those events are moved into a batch and signalled. */
   add(events: EventBody[], event: EventBody): void {
     pushJoined(events, event);
     if (event.type === 'stream.delta') this.#tail.event({ ...event, seq: UNNUMBERED, at: Date.now() } as RunEvent);
@@ -53,7 +54,7 @@ export class LiveEvents {
     const hear = (message: Message): void => {
       if (message.kind === 'follow' && message.runId === this.#id) this.#tail.want(message.isBehind);
     };
-    // Whatever is lost here comes with the report.
+    // Errors are ignored, since the activity's report has the same events.
     this.#listening ??= (async () => this.#store.subscribe(OWNERS, receiver(hear)))().catch(() => () => {});
     void this.#inTurn(() => this.#listening?.then(() => this.#signal(index, batch)).catch(() => {}));
   }

@@ -3,7 +3,7 @@
 /** At three bytes a character, a page still fits a payload. */
 export const PAGE_CHARS = 500_000;
 
-/** Where a large value's pages are: with one execution of the workflow. */
+/** Refers to a large value, whose pages one execution of the workflow holds under the `ticket`. */
 export type Claim = { readonly execution: string; readonly ticket: string; readonly pages: number };
 
 export type Payload<Value> = { readonly value: Value } | Claim;

@@ -30,12 +30,12 @@ export const MAX_INLINE_CHARS = 24_000;
 /** How many of a run's steps its shared store has. */
 export type Mirrored = { readonly steps: number; readonly startedAt: number };
 
-/** The steps from that count on. */
+/** The steps that the shared store may lack. `from` is how many steps come before them. */
 export type Unstored = { readonly from: number; readonly steps: readonly Recorded[] };
 
 export type Limits = { readonly heartbeatTimeoutMs: number; readonly historyLength: number };
 
-/** An execution starts a run, or takes it over from the one before. */
+/** The workflow's input. An execution either starts a run, or takes it over from the execution before. */
 export type Start = { readonly limits: Limits; readonly mirrored?: Mirrored } & (
   | { readonly start: RunStart }
   | { readonly handover: Payload<Handover>; readonly previous: string; readonly seq: number }
@@ -69,15 +69,15 @@ export type StageTask = WorkerTask & {
   readonly allowance: Allowance;
   /** The run was cancelled while in `finalize`. */
   readonly isCancelled?: true;
-  /** Tells this task's signals from the others'. */
+  /** A number for this task, which its signals carry so that the workflow can match them to it. */
   readonly call: number;
-  /** With a shared store: the steps to store first. */
+  /** The steps to store before the work begins, if there is a shared store. */
   readonly unstored?: Unstored;
 };
 
 export type RecordTask = { readonly root: RootRun; readonly unstored: Unstored };
 
-/** Whether the last of these runs, each the parent of the next, can take this answer. */
+/** Asks a worker whether a run can take this response. `contexts` goes from the root down to that run. */
 export type CheckTask = {
   readonly root: RootRun;
   readonly contexts: readonly LoopContext[];
@@ -92,7 +92,10 @@ export type EarlyEvents = {
   readonly events: readonly EventBody[];
 };
 
-/** With no reports, the run has to wait for its thread. `early` are the batches that came before the first one's events. */
+/**
+ * What a stage's activity returns. If `reports` is empty, the run has to wait for its thread. `early` has the batches
+ * of events that were signalled before the first report.
+ */
 export type TaskResult = {
   readonly attempt: number;
   readonly early: readonly (readonly EventBody[])[];
@@ -107,22 +110,25 @@ export type StageReport = { readonly events: readonly EventBody[]; readonly usag
   | { readonly failure: Failure }
 );
 
-/** A prompt is mostly the last one, and a var mostly what it was, so a history holds only the difference. */
+/**
+ * Predicts a stage's event from its context. A prompt or a var mostly stays the same, so the history needs to hold only
+ * the difference from this.
+ */
 export function likelyEvent(stage: WorkerStage, { prompt, opening, vars }: LoopContext): JsonObject {
   return stage === 'prompt' ? { type: 'prompt.ready', prompt, opening } : { vars };
 }
 
-/** A command, as a signal carries it. A cancel is Temporal's own. */
+/** A command, as a signal carries it. There is no cancel here, since that uses Temporal's own cancellation. */
 export type SentCommand = { readonly id: string } & (
   | { readonly type: 'respond'; readonly waitId: string; readonly response: SentResponse }
   | { readonly type: 'send'; readonly event: FlowEvent }
   | { readonly type: 'steer'; readonly text: string; readonly secrets?: readonly string[] }
 );
 
-/** A signal has no reply, so its sender asks for this. */
+/** Says whether a command was taken. A signal has no reply, so its sender queries for this. */
 export type Verdict = { readonly taken: boolean; readonly why?: string };
 
-/** One execution's answer: the events since a `seq`, or else the open waits. */
+/** One execution's answer to the progress query: the events since a `seq`, or the open waits if no `seq` was given. */
 export type Progress = {
   /** This execution has the events from `first` up to, but without, `next`. */
   readonly first: number;

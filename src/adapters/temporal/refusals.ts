@@ -1,6 +1,6 @@
 import { checkConfig, DefinitionError, type Rule } from '../../define/checks.js';
 
-/** What to do in place of each option of a run or a runtime that Temporal runs don't have there. */
+/** The advice to give for each option that a Temporal client or worker refuses. */
 const INSTEAD: Readonly<Record<string, string>> = {
   deps: 'Give it to loopWorker, since it may not enter a history.',
   attachments: 'Give them to loopWorker, or to a run in a thread.',
@@ -27,7 +27,7 @@ export function checkOptions(
   checkConfig(owner, options, rules, required);
 }
 
-/** Under Temporal's 2 MB, with room for a codec. */
+/** The most that a client may send. It is under Temporal's limit of 2 MB, to leave room for a codec. */
 const MAX_SENT_BYTES = 1_500_000;
 
 export function checkSize(what: string, value: unknown): void {

@@ -14,8 +14,8 @@ import { responseOf } from './response.js';
 type Attempt = Pick<StageIO, 'signal' | 'cutOffs'> & { readonly live?: LiveEvents };
 
 /**
- * One activity does a stage and then asks which guard is due, which saves a round trip. It also does a run's whole ending,
- * since the callbacks that `finalize` hooks defer can't move to another worker.
+ * Does a stage, and in the same activity asks which guard is due next, which saves a round trip. From `finalize` on it
+ * does all the remaining stages, since the callbacks that a hook defers can't move to another worker.
  */
 export async function reportsOf(perform: Perform, first: StageTask, attempt: Attempt): Promise<StageReport[]> {
   const reports: StageReport[] = [];

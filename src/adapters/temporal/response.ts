@@ -1,4 +1,5 @@
-// An answer to a wait may be an op, which JSON would change without a word.
+// Converts the answer to a wait to and from JSON. It may be an op, whose errors, loops and undefined vars
+// `JSON.stringify` would silently lose.
 import type { JsonObject } from '../../../machines/json.js';
 import { checkOp } from '../../define/check-op.js';
 import { frozenCopy, toShownJson } from '../../define/json/copy.js';

@@ -124,7 +124,7 @@ export class WorkflowRun implements TemporalRun {
     return (await this.#progress(['running', 'waiting', 'ended'])).waits;
   }
 
-  // Bound, as those of a run in a process are.
+  // These are arrow functions, so that they can be passed around unbound, like the methods of a local run.
   readonly cancel = async (): Promise<void> => void (await this.#client.workflow.getHandle(this.id).cancel());
 
   readonly steer = async (text: string): Promise<boolean> =>
@@ -141,7 +141,7 @@ export class WorkflowRun implements TemporalRun {
     );
   };
 
-  /** False if the command came too late. */
+  /** Sends a command and waits for its verdict. Resolves to false if it came too late. */
   async command(command: Exclude<Command, { type: 'cancel' }>): Promise<boolean> {
     const { taken, why } = await this.#signal(
       command.type === 'steer'

@@ -36,7 +36,7 @@ export class TemporalSharedRuns implements SharedRuns {
     this.#peers = new Peers(store);
   }
 
-  /** Workers have the `deps`. */
+  /** Starts a run. The handler's `deps` are dropped, since the workers have their own. */
   async start(loop: AnyLoop, input: string, { deps: _, ...options }: RunOptions & { id: string }): Promise<void> {
     try {
       await this.#start(loop, input, options);
@@ -71,7 +71,10 @@ export class TemporalSharedRuns implements SharedRuns {
     return endRun(this.#client, this.store, id);
   }
 
-  /** Temporal finds a run a new worker, and fires its deadlines. */
+  /**
+   * Only checks that a silent run's workflow still exists. Temporal itself finds a run a new worker, and fires its
+   * deadlines.
+   */
   async takeOver(summary: RunSummary): Promise<void> {
     if (Date.now() - summary.updatedAt > SILENCE_MS)
       await closeIfOrphaned(this.#client, this.store, summary, this.forgetter);

@@ -1,4 +1,5 @@
-// A workflow's run in the shared store. Whoever has its next steps adds them, and its thread's entries with them.
+// Copies a workflow's steps to the shared store. Whichever client or worker has the next steps adds them, with the
+// thread's entries.
 import pLimit from 'p-limit';
 import { platform } from '#platform';
 import type { LoopContext } from '../../../machines/loop/context.js';
@@ -21,7 +22,7 @@ export interface CopyOptions {
   readonly loop: LoopSpec;
   /** Cancels another run of the thread, and resolves once it has ended. */
   end(runId: string): Promise<void>;
-  /** For the message that starts the run. */
+  /** The attachments of the message that starts the run. */
   readonly attachments?: readonly Attachment[];
   readonly replace?: string;
 }
@@ -31,7 +32,7 @@ export class CopyGoneError extends Error {
   override readonly name = 'StoreError';
 }
 
-/** Make a new one after any error. */
+/** One run's copy in the shared store. After any error its state may be wrong, so create a new one. */
 export class StoredCopy {
   readonly turn: ThreadTurn | undefined;
   readonly #store: Store;
@@ -68,7 +69,7 @@ export class StoredCopy {
     return isEnded(this.#summary?.status ?? 'running');
   }
 
-  /** Those that another activity has stored are skipped. */
+  /** Stores these steps, skipping any that another activity has already stored. */
   commit({ from, steps }: Unstored): Promise<void> {
     return this.#owning(async (lease) => {
       const stored = this.#summary?.temporal?.steps ?? 0;
@@ -81,7 +82,7 @@ export class StoredCopy {
     });
   }
 
-  /** The run of its thread that has to end, or to wait, before this one works. */
+  /** Returns the run in the same thread that has to end or wait before this one may work, if there is one. */
   async ahead(): Promise<RunSummary | undefined> {
     const { id, thread, status, temporal: { place } = {} } = this.#summary as RunSummary;
     if (place === undefined || place === this.#passedAt || status !== 'running') return undefined;
@@ -92,7 +93,7 @@ export class StoredCopy {
     return undefined;
   }
 
-  /** Those that the run took from its thread when it started. */
+  /** The attachments that the run took from its thread when it started. */
   get attachments(): Attachment[] {
     const records = this.#contexts.get(this.#root.id)?.background.attachments ?? [];
     return records.map((record) => {
@@ -103,7 +104,10 @@ export class StoredCopy {
     });
   }
 
-  /** A thread's summary has to be stored before the stage that made it ends, so it takes a step that the workflow doesn't count. */
+  /**
+   * Stores a thread's summary before the stage that made it has ended. That takes an extra step, which the workflow
+   * doesn't count.
+   */
   #commitAlone(made: readonly MakeAdditions[]): Promise<void> {
     return this.#owning((lease) => {
       const step = { ...(this.#rootStep as Step), at: Date.now(), cause: 'flush', delta: [], events: [] };
@@ -132,7 +136,7 @@ export class StoredCopy {
     }
   }
 
-  /** Gives what the step adds to the thread. */
+  /** Applies a step to the contexts that this copy keeps, and returns what the step adds to the thread. */
   #follow(step: Step): MakeAdditions[] {
     const { runId, phase } = step;
     const checkpoint = checkpointAfter(this.#contexts.get(runId), step);
@@ -162,7 +166,8 @@ export class StoredCopy {
     const { thread } = this.#root;
     if (thread === undefined || summary.status !== 'running' || before?.status === 'running')
       return append(before?.temporal?.place);
-    // No activity lasts as long as a run, so none can hold the thread. A run takes a place behind those at work instead.
+    // No activity lasts as long as a run, so none can hold the thread's lease for it. Instead the run takes a number in
+    // the thread's queue.
     await this.#claiming(threadKey(thread), async () => {
       const last = (await readLine(this.#store, thread)).at(-1);
       await append(Math.max(before?.temporal?.place ?? 0, last?.temporal?.place ?? 0) + 1);

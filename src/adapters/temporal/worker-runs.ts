@@ -20,7 +20,10 @@ import { responseOf } from './response.js';
 import { CopyGoneError, StoredCopy } from './stored-copy.js';
 
 const MAX_COPIES = 200;
-/** After this, a run waits for its thread in the workflow, where it takes no worker's slot. */
+/**
+ * How long an activity waits for its run's turn in the thread. After that the workflow waits instead, which frees the
+ * worker's slot.
+ */
 const QUEUE_MS = 2_000;
 const STORE_RETRY_MS = 1_000;
 
@@ -52,11 +55,12 @@ export class WorkerRuns {
     const refuse = (why: string) => () => Promise.reject(new Error(why));
     const loop = this.#setup.loops.get(root.loop);
     let copy: StoredCopy | undefined;
-    // An outage of the store mustn't cost a handler its one attempt.
+    // The store is retried here, since a failed activity would use up the only attempt of a handler that isn't
+    // idempotent.
     for (let tries = 0; loop && unstored && !copy; tries++) {
       try {
         copy = await this.#commit({ root, unstored }, loop);
-        // A run that is cancelled in the line just leaves it.
+        // A cancelled run doesn't wait for its turn in the thread.
         if (context.outcome?.status !== 'cancelled' && !(await this.#mayWork(copy, signal))) return undefined;
         if (stage === 'handle' && (await copy.turn?.isWithdrawn())) {
           // The edit cancels the workflow too, but its process may have died first.
@@ -86,7 +90,7 @@ export class WorkerRuns {
 
   async record(task: RecordTask): Promise<void> {
     const loop = this.#setup.loops.get(task.root.loop);
-    // The run's next stage fails with the cause.
+    // An unknown loop or a missing copy is ignored here, since the run's next stage fails with that cause.
     if (loop)
       await this.#commit(task, loop).catch((thrown) => thrown instanceof CopyGoneError || Promise.reject(thrown));
   }

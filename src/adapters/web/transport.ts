@@ -15,7 +15,7 @@ class Client extends OpenAI {
   }
 }
 
-/** The SDK, on whatever the global `fetch` is at each request. */
+/** Sends requests through the `openai` package, with whatever the global `fetch` is at each request. */
 export function postTo({ baseURL, apiKey, headers }: Target): Post {
   return postThrough(
     new Client({

@@ -8,14 +8,20 @@ type Arrival = { readonly kind: 'message' | 'steer'; readonly owner: string; rea
 
 export class Admission {
   readonly #settings: Settings;
-  /** The store counts what is there, so a user's requests to this instance go one at a time from counting to storing. */
+  /**
+   * The limits are checked against the store. So each user's requests go one at a time, or two could both be counted
+   * before either is stored.
+   */
   readonly #inTurn = queuesByKey();
 
   constructor(settings: Settings) {
     this.#settings = settings;
   }
 
-  /** Calls `store` unless a limit is reached. `isStored` says whether this very request has come before. */
+  /**
+   * Calls `store`, or throws a 429 if a limit is reached. A request for which `isStored` is true is a repeat, and is
+   * let through.
+   */
   admit<Result>(arrival: Arrival, isStored: () => Promise<boolean>, store: () => Promise<Result>): Promise<Result> {
     return this.#inTurn(arrival.owner, async () => {
       const why = await this.#findLimit(arrival);

@@ -14,7 +14,7 @@ export interface Caller {
   readonly settings: Settings;
   readonly threads: UserThreads;
   readonly runs: UserRuns;
-  /** One of the caller's runs, as server-sent events. */
+  /** Streams one of the caller's runs as server-sent events. */
   stream(run: RunSummary, encoder: Encoder): Promise<Response>;
 }
 
@@ -26,7 +26,9 @@ export function parse<Schema extends v.GenericSchema>(schema: Schema, value: unk
   throw new Refusal(400, `${issue.path ? `"${v.getDotPath(issue)?.slice(0, 100)}"` : 'The body'} ${problem}.`);
 }
 
-/** Only bytes that came in the request: a URL would have the server fetch what a user names. */
+/**
+ * Reads a file from a `data:` URL. Any other URL is refused, since the server would fetch an address that a user chose.
+ */
 export async function fileOf(url: string, name: string | undefined): Promise<File> {
   if (!url.startsWith('data:')) throw new Refusal(400, 'Send a file as data, not as a link.');
   const response = await fetch(url).catch(() => {
@@ -36,14 +38,20 @@ export async function fileOf(url: string, name: string | undefined): Promise<Fil
   return new File([blob], name ?? 'file', { type: blob.type });
 }
 
-/** The run of this thread that a wait belongs to, open or not. A wait's id starts with its root's. */
+/**
+ * Finds the root run of a wait in this thread, whether or not the wait is still open. A wait's id starts with that
+ * run's id.
+ */
 export async function runOfWait({ runs, threads }: Caller, threadId: string, waitId: string): Promise<RunSummary> {
   const run = await threads.runIn(threadId, waitId.replace(/(\.\d+)*:\d+$/, ''));
   if (!run || !(await runs.waitOf(run, waitId))) throw new Refusal(404, 'This thread has no such wait.');
   return run;
 }
 
-/** Someone else may have answered first. The client can't know, and is shown what came of that instead. */
+/**
+ * Answers a wait. A refusal is ignored if the wait is no longer open: someone else may have answered first, and the
+ * client is then shown what came of that.
+ */
 export async function answer({ runs }: Caller, run: RunSummary, command: Command & { type: 'respond' }): Promise<void> {
   await runs.command(run.id, command).catch(async (thrown: unknown) => {
     const isOpen = (await runs.ownedRun(run.id)).waits?.some(

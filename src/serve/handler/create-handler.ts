@@ -61,7 +61,7 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
       throw new TypeError('"authenticate" must give a user whose "id" is a string that is not empty, or nothing.');
     const [threads, runs] = [new UserThreads(serving, user, request), new UserRuns(serving, user)];
     const stream: Caller['stream'] = (run, encoder) => {
-      // Following takes over a run whose owner has died.
+      // Following a run takes it over if its process has died, so this request may start work that must be kept alive.
       if (run.status === 'running') keepAlive(Promise.resolve([run.id]));
       return feeds.stream(run, encoder, request);
     };
@@ -90,7 +90,10 @@ function routeOf(path: string, basePath: string): { methods: (typeof routes)[str
   }
 }
 
-/** Browsers say where a request comes from. One with neither header is no browser's, and carries nobody else's cookies. */
+/**
+ * Whether a page of another origin sent the request. A request with neither header isn't from a browser, so it can't be
+ * misusing a user's cookies.
+ */
 function isCrossSite({ headers, url }: Request, origins: readonly string[]): boolean {
   const [origin, site] = [headers.get('origin'), headers.get('sec-fetch-site')];
   if (origin !== null && origins.includes(origin)) return false;

@@ -8,8 +8,9 @@ import { Refusal } from '../http.js';
 import type { ApprovalWait, Settings } from './options.js';
 
 /**
- * Gives an approver's params in the form in which `mayApprove` is shown the model's. As written, they could get past it
- * with a value that the schema goes on to fill in or convert. Throws a `Refusal` if they don't fit the schema.
+ * Passes an approver's edited params through the action's schema, so that `mayApprove` sees them as it sees the
+ * model's. Otherwise a value that the schema fills in or converts could get past it. Throws a `Refusal` if they don't
+ * fit.
  */
 export async function readEditedParams(
   { runs, loops }: Settings,

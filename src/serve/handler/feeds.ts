@@ -15,7 +15,7 @@ import { RunEntries, ThreadTail } from './thread-tail.js';
 
 type Followed = { readonly feed: Feed; readonly ready: Promise<void>; stop(): void; readers: number };
 
-/** The runs that this instance's clients read. Each is followed once, and only while someone reads it. */
+/** Keeps one feed for each run that this server's clients are reading, and drops it when its last reader leaves. */
 export class Feeds {
   readonly #settings: Settings;
   readonly #reopening: Reopening;

@@ -1,13 +1,19 @@
-// Tells a host that freezes a function after its response of the work that is still going on.
+// Some hosts freeze a function after its response. This uses `waitUntil` to keep it alive while runs are at work.
 import { keepTrying } from '../../define/patience.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
 import { isUnowned } from '../../store/claims.js';
 import type { Settings } from './options.js';
 
-/** An owner lets go of a run a moment after its last step. If the run is owned for longer, it has been answered meanwhile. */
+/**
+ * How long to wait for a run's lease to be released after its last step. A lease that is held for longer means that the
+ * run has been answered and is at work again.
+ */
 const RELEASE_MS = 2_000;
 
-/** To be called during a request, with the ids of the runs that it may have set to work. It ignores a rejection. */
+/**
+ * Keeps the function alive until these runs end or wait. Call it during the request that may have started them. It
+ * ignores a rejection.
+ */
 export type KeepAlive = (runIds: Promise<readonly string[]>) => void;
 
 export function createKeepAlive({ runs, waitUntil, onError }: Settings, reopening: Reopening): KeepAlive {

@@ -1,4 +1,4 @@
-// A stored thread, as a browser may see it.
+// Reads a stored thread, and removes what a browser may not see.
 import type { JsonObject } from '../../../machines/json.js';
 import type { EntryOf, ThreadEntry } from '../../../machines/thread.js';
 import type { Thread } from '../../store/thread/messages.js';
@@ -11,7 +11,7 @@ import type { Settings } from './options.js';
 import { findLatest } from './thread-tail.js';
 import { ownThreadId } from './user-runs.js';
 
-/** `id` is the store's. A thread that doesn't exist is an empty one. */
+/** Reads the thread with this stored id. One that doesn't exist is returned as an empty thread. */
 export async function readServed(settings: Settings, id: string, page: MessagePage): Promise<ServedThread> {
   const thread = (await settings.threads.read(id, page)) ?? { id, messages: [], waits: [] };
   const vars = await readVars(settings, id);
@@ -26,7 +26,10 @@ export function exposeThread(exposure: Exposure, thread: Thread): Thread {
   };
 }
 
-/** The exposed vars of the loop whose run last ended or began to wait, as its `ctx.previous` has them. Undefined if no var is exposed. */
+/**
+ * Returns the exposed vars of the loop whose run last ended or began to wait, as its `ctx.previous` would have them.
+ * Returns undefined if no var is exposed.
+ */
 export async function readVars({ runs: { store }, expose }: Settings, id: string): Promise<JsonObject | undefined> {
   if (!expose.vars) return undefined;
   const isWithdrawn = withdrawnIn(await store.readThread(id, { kind: 'withdrawal' }));

@@ -7,11 +7,11 @@ import type { Exposure } from '../exposure.js';
 
 type Whole = Extract<PartChange, { type: 'part' }>;
 
-/** The changes to one message's parts that a browser may see. It is used as `LiveParts` is. */
+/** Wraps `LiveParts`, and passes on only the changes to a message's parts that a browser may see. */
 export class ShownParts {
   readonly #live = new LiveParts();
   readonly #exposure: Exposure;
-  /** Every part in its place, as the browser has it. A hidden one is undefined. */
+  /** Every part in order, as the browser has it. A hidden part keeps its place, with the value undefined. */
   readonly #parts = new Map<string, Whole | undefined>();
   #hasFailed = false;
 
@@ -45,7 +45,8 @@ export class ShownParts {
     this.#parts.set(key, shown);
     if (!shown || (known && JSON.stringify(known) === JSON.stringify(shown))) return [];
     if (!wasHidden) return [shown];
-    // A hidden call shows once it needs an approval. Parts that came meanwhile move behind it, where a reload has them.
+    // A hidden call becomes visible once it needs an approval. Later parts are dropped and sent again behind it, so
+    // that the order is the same as after a reload.
     const all = [...this.#parts.values()];
     const later = all.slice(all.indexOf(shown) + 1).filter((one) => one !== undefined);
     return [...later.map((one): PartChange => ({ type: 'part.drop', key: one.key })), shown, ...later];

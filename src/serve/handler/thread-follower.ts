@@ -26,7 +26,7 @@ export interface Following {
   readonly thread: string;
   /** How many of the latest messages to begin with. */
   readonly limit?: number;
-  /** The last id that the page had. If that entry is still stored, the page gets only what has changed since. */
+  /** The last event id that the page had. If its entry is still stored, the page gets only what has changed since. */
   readonly lastId?: string;
   /** Whether the page wants the runs' own events too. */
   readonly withEvents: boolean;
@@ -43,7 +43,7 @@ type FollowedRun = {
   readonly builder: ViewBuilder;
   waits: readonly RunWait[];
   hasEnded: boolean;
-  /** Resolves once the page has had all that the run had done when it was joined. */
+  /** Resolves once the events that the run had emitted before we began to follow it have been queued for the page. */
   joined?: Promise<void>;
   stop?: () => void;
 };
@@ -103,7 +103,10 @@ export class ThreadFollower {
     return [...this.#runs.values()].filter(({ hasEnded }) => !hasEnded).sort((a, b) => positionOf(a) - positionOf(b));
   }
 
-  /** The messages may be read ahead of `#last`. That does no harm, since an update gives a run's messages whole. */
+  /**
+   * Sends the thread, or only what has changed since `lastId`. The messages that it reads may be newer than `#last`.
+   * That does no harm, since a later update replaces a run's messages whole.
+   */
   async #begin(lastId?: string): Promise<void> {
     const { thread, limit, send } = this.#following;
     for (const run of this.#runs.values()) this.#forget(run);
@@ -129,7 +132,10 @@ export class ThreadFollower {
     return (this.#last?.position ?? -1) + 1;
   }
 
-  /** `unended` are the runs to follow even if they have added nothing. */
+  /**
+   * Reads the new entries and sends what they change. The runs in `unended` are followed even if they have no new
+   * entry.
+   */
   async #read(unended: readonly string[] = []): Promise<void> {
     const { thread } = this.#following;
     const [last, from] = [this.#last, this.#next];
@@ -140,7 +146,7 @@ export class ThreadFollower {
 
     const withdrawals = entries.filter((entry) => entry.kind === 'withdrawal');
     for (const { from: position } of withdrawals) {
-      // An edit of a steer leaves a part of its run's messages.
+      // An edit of a steer withdraws only some of its run's messages, so the whole thread is sent again.
       const [edited] = await this.#store.readThread(thread, { from: position, limit: 1 });
       if (edited?.kind !== 'message' || edited.id !== edited.runId) return this.#begin();
     }
@@ -218,7 +224,7 @@ export class ThreadFollower {
             resolve();
             tail.enqueue(() => {
               run.stop = undefined;
-              // A run that was removed, or that can't be read, is looked for afresh.
+              // If the run stopped without an ending, as when it was removed, the thread is read again.
               if (run.hasEnded) this.#forget(run);
               else if (failure !== undefined) throw failure;
               else if (this.#runs.get(run.id) === run) return this.#readEnding(run);
@@ -282,13 +288,13 @@ export class ThreadFollower {
     if (!this.#vars || !own) return this.#vars;
     const waited = run.entries.findLast(isRootResult);
     if (!waited) return own;
-    // A run that has waited knows nothing of what the others did meanwhile.
+    // A run that has waited lacks other runs' changes to the vars, so its own changes are merged into theirs.
     const before = this.#exposure.vars(waited.result.vars);
     return mergeVars({ ...before, ...this.#vars }, before, own);
   }
 
   async #readTitle(): Promise<void> {
-    // A stored id is JSON, so no other begins with it.
+    // A stored id is a whole JSON array, so as a prefix it matches only this thread.
     const [listed] = await this.#settings.threads.list({ prefix: this.#following.thread, limit: 1 });
     this.#title = listed?.title;
   }

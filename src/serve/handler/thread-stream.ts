@@ -1,4 +1,4 @@
-// A thread's changes, as server-sent events.
+// Streams a thread's changes as server-sent events.
 import { Subscription } from 'rxjs';
 import { onAbort } from '../../define/abort.js';
 import { StoreError } from '../../store/store.js';
@@ -7,7 +7,7 @@ import { BUFFER_CHARS } from '../feed.js';
 import { type Following, ThreadFollower } from './thread-follower.js';
 import type { Serving } from './user-runs.js';
 
-/** A page is then told to connect again, so that a user who has been signed out doesn't go on reading. */
+/** After this time the page is told to reconnect, so that a user who has been signed out can't go on reading. */
 const RENEW_MS = 300_000;
 
 export async function streamThread(
@@ -21,13 +21,13 @@ export async function streamThread(
   let failure: { readonly thrown: unknown } | undefined;
   let wake: (() => void) | undefined;
   let leaveRuns = (_ids: string[]): void => {};
-  // Following takes over a run whose owner has died, and that run must go on once the page has left.
+  // Following a run takes it over if its process has died, and that run must go on after the page has left.
   keepAlive(new Promise((resolve) => (leaveRuns = resolve)));
 
   const send: Following['send'] = (update, id) => {
     if (isOver) return;
     unsent += (id === undefined ? '' : `id: ${id}\n`) + frame(update);
-    // A page that is this far behind connects again, and is sent only the outcome.
+    // A page that is this far behind is disconnected. When it reconnects, it gets only the current state.
     if (unsent.length > maxUnsent) {
       unsent = '';
       end();
@@ -56,7 +56,8 @@ export async function streamThread(
 
   await follower.ready;
   if (failure) throw failure.thrown;
-  // An idle page would keep a drained server from closing, and must move to one that can go on with its runs.
+  // The stream ends at a drain. It would keep this server from closing, and the page needs one that can go on with its
+  // runs.
   watching.add(settings.runs.drained$?.subscribe(end));
   if (isOver) throw new StoreError('This runtime has drained.', { code: 'draining' });
   maxUnsent = unsent.length + BUFFER_CHARS;

@@ -1,4 +1,5 @@
-// Reads a thread's entries as they are stored, in one order with the events of its runs.
+// Reads a thread's entries as they are stored. The reads and its runs' live events share one queue, so they keep their
+// order.
 import type { ThreadEntry } from '../../../machines/thread.js';
 import type { Awaitable } from '../../define/context.js';
 import { type Store, threadKey } from '../../store/store.js';
@@ -9,7 +10,9 @@ const FIRST_SEARCH_ENTRIES = 4;
 /** A thread is read this often, in case the notice of a change was lost. */
 const IDLE_READ_MS = 15_000;
 
-/** Runs tasks one at a time, in the order in which they were given. One of them is `read`, after each change to the thread. */
+/**
+ * Runs tasks one at a time, in the order in which they were given. It queues `read` after each change to the thread.
+ */
 export class ThreadTail {
   readonly #read: () => Promise<void>;
   readonly #onFailure: (thrown: unknown) => void;
@@ -36,7 +39,7 @@ export class ThreadTail {
     if (!this.#isBusy) void this.#work();
   }
 
-  /** Changes that come before the read has begun share it. */
+  /** Queues a read, unless one is already queued and hasn't begun. */
   readSoon(): void {
     if (this.#isReadDue) return;
     this.#isReadDue = true;
@@ -55,7 +58,7 @@ export class ThreadTail {
   async #work(): Promise<void> {
     this.#isBusy = true;
     try {
-      // Most tasks are tokens, and those are passed on without a pause.
+      // Most tasks only pass on a token and return no promise, so they aren't awaited.
       for (const task of this.#tasks) {
         const pending = this.#isStopped ? undefined : task();
         if (pending) await pending;
@@ -83,7 +86,7 @@ export class RunEntries {
     this.#runId = runId;
   }
 
-  /** Gives those that are new since the last read, and before the position `to`. */
+  /** Returns the run's entries that are new since the last read, and come before the position `to`. */
   async read(to?: number): Promise<ThreadEntry[]> {
     const own: ThreadEntry[] = [];
     this.#next ??= await this.#findMessage(to);

@@ -1,4 +1,4 @@
-// A message's files, as its run's attachments.
+// Turns a message's files into its run's attachments.
 import { platform } from '#platform';
 import type { Attachment } from '../../define/context.js';
 import { bareMediaType, isText, mediaTypeOfBytes, mediaTypeOfName } from '../../define/media-type.js';
@@ -14,7 +14,10 @@ const TEXT_TYPES = new Map([
   ['json', 'application/json'],
 ]);
 
-/** `forget` drops the bytes from memory. Call it once the message is stored, and the attachment reads them from there. */
+/**
+ * An uploaded file. Call `forget` once the message is stored: it drops the bytes from memory, and the attachment then
+ * reads them from the store.
+ */
 export type Upload = { readonly attachment: Attachment; forget(): void };
 
 export async function readUpload(file: File, store: Store): Promise<Upload> {
@@ -27,7 +30,10 @@ export async function readUpload(file: File, store: Store): Promise<Upload> {
   return uploadOf(file, record, store);
 }
 
-/** The sender's own word for it comes last: Windows calls a CSV an Excel file, and many clients give no type at all. */
+/**
+ * Detects a file's type from its bytes and its name. The declared type is unreliable: Windows calls a CSV an Excel
+ * file, and many clients give no type at all.
+ */
 async function detectMediaType(file: File): Promise<string> {
   const head = new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer());
   const pictureOrPdf = mediaTypeOfBytes(head) ?? mediaTypeOfName(file.name);
@@ -39,12 +45,12 @@ async function detectMediaType(file: File): Promise<string> {
 }
 
 function looksLikeText(head: Uint8Array): boolean {
-  // As a stream, so that a character which the head cuts in two isn't taken for an error.
+  // It is decoded as a stream, so that a character which is cut in two at the end isn't taken for an error.
   const text = new TextDecoder().decode(head, { stream: true });
   return text !== '' && !text.includes('\uFFFD') && head.every((byte) => byte >= 0x09);
 }
 
-/** Apart, so that its functions hold the file in one variable only. */
+/** This is a separate function so that its closures hold the file in only one variable, which `forget` can clear. */
 function uploadOf(file: File | undefined, record: Parameters<typeof openUpload>[0], store: Store): Upload {
   const { sha256: _sha256, ...named } = record;
   return {

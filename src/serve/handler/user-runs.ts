@@ -1,4 +1,4 @@
-// What one user may see and do of the stored runs.
+// Checks what one user may see of the stored runs, and carries out that user's commands.
 import { platform } from '#platform';
 import type { JsonObject } from '../../../machines/json.js';
 import type { EntryOf, RunWait } from '../../../machines/thread.js';
@@ -35,7 +35,7 @@ export function ownThreadId(stored: string): string {
   return (JSON.parse(stored) as [string, string])[1];
 }
 
-/** Nothing for a run that no handler began. */
+/** Returns the id of the user who began the run, or undefined if no handler began it. */
 export function ownerOf({ meta, thread }: RunSummary): string | undefined {
   const owner = meta?.owner;
   return typeof owner === 'string' && thread?.startsWith(threadPrefixOf(owner)) ? owner : undefined;
@@ -141,7 +141,7 @@ export class UserRuns {
     return WAIT_KINDS[wait.kind].from === 'approver' && (await this.#settings.mayApprove(asked)) === true;
   }
 
-  /** Open or not, so that an approver who comes second is told so. */
+  /** Finds a wait even if it has closed, so that an approver who comes second is told so rather than given a 404. */
   async waitOf({ id, thread = '', waits = [], earlier }: RunSummary, waitId: string): Promise<RunWait | undefined> {
     const open = waits.find((wait) => wait.waitId === waitId);
     if (open) return open;
@@ -149,12 +149,15 @@ export class UserRuns {
     return (entries as EntryOf<'wait'>[]).find(({ runId, wait }) => runId === id && wait.waitId === waitId)?.wait;
   }
 
-  /** An id counts for its sender and its kind alone, so nobody can use up another's. */
+  /** Hashes a command's id with its sender and its type, so that nobody can use up another user's id. */
   async #ownIdOf({ type, id }: Pick<Command, 'type' | 'id'>): Promise<string | undefined> {
     return id ? (await digest(this.#user.id, type, id)).slice(0, 16) : undefined;
   }
 
-  /** A page's last wait has often been answered by the time the next page is asked for, so its run gives the place. */
+  /**
+   * Returns a test for the waits that come after this one in the list. The wait itself may have been answered by now,
+   * so its run decides the position.
+   */
   async #isAfter(after: string): Promise<(run: RunSummary, waitId: string) => boolean> {
     const last = await this.#settings.runs.store.readSummary(after.replace(/(\.\d+)*:\d+$/, ''));
     const wait = last && ownerOf(last) !== undefined && (await this.waitOf(last, after));
@@ -164,8 +167,8 @@ export class UserRuns {
   }
 
   /**
-   * Most users may approve nothing, and `mayApprove` then says so from the user alone. If it does, without a look at the
-   * owner or the wait, nobody else's runs have to be read.
+   * Whether `mayApprove` refuses this user without reading the owner or the wait, as it does for most users. If so,
+   * other users' runs needn't be read.
    */
   async #mayApproveNothing(): Promise<boolean> {
     const needsMore = new Error('mayApprove has to see the wait.');
@@ -186,7 +189,7 @@ export class UserRuns {
     }
   }
 
-  /** A child's id, which its waits carry, stands for its root's. */
+  /** Reads the summary of a run that a handler began. A child's id, which its waits carry, leads to the root run. */
   async #served(id: string): Promise<RunSummary> {
     const summary = await this.#settings.runs.store.readSummary(id.split('.')[0] as string);
     if (!summary || ownerOf(summary) === undefined) throw noSuchRun();

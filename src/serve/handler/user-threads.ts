@@ -1,4 +1,4 @@
-// One user's conversations.
+// Lists, reads and changes one user's threads.
 import type { JsonObject } from '../../../machines/json.js';
 import type { RunWait } from '../../../machines/thread.js';
 import { type ListedThread, removeStoredThread } from '../../run/threads.js';
@@ -24,10 +24,10 @@ export type FoundMessage = { readonly id: string; readonly run: RunSummary };
 
 export interface NewMessage {
   readonly text: string;
-  /** The sender's own id for it. */
+  /** The id that the client has chosen for the message. */
   readonly id?: string;
   readonly loop?: string;
-  /** The user message that it takes the place of, by its id in the thread or its sender's. */
+  /** The user message that this one replaces, by its id in the thread or the id that the client chose. */
   readonly replace?: string;
   readonly files?: readonly File[];
   readonly meta?: JsonObject;
@@ -109,11 +109,11 @@ export class UserThreads {
     if (!(await removeStoredThread(this.#store, this.#stored(id), end, runs.forgetter))) throw noSuchThread();
   }
 
-  /** The user message of this id, be it the thread's or its sender's. It may have been withdrawn. */
+  /** Finds a user message by its id in the thread, or by the id that the client chose. It may have been withdrawn. */
   async find(id: string, messageId: string): Promise<FoundMessage | undefined> {
     const named = await this.runIn(id, messageId.replace(/:\d+:\d+$/, ''));
     if (named) return { id: messageId, run: named };
-    // Each edition of a sender's message has a run whose id begins with the first one's.
+    // Each edit of a message has a run whose id begins with that of the first version's run.
     const [latest] = await this.#store.list({
       thread: this.#stored(id),
       prefix: await this.#runIdOf(id, messageId),
@@ -132,7 +132,7 @@ export class UserThreads {
     return (await this.#store.list({ thread: this.#stored(id), limit: 1 }))[0];
   }
 
-  /** The earliest run's come first. */
+  /** Returns the thread's open waits, those of the earliest run first. */
   async openWaits(id: string): Promise<RunWait[]> {
     const waits: RunWait[] = [];
     for (const run of await findRuns(this.#store, { thread: this.#stored(id), hasWaits: true }))
@@ -149,7 +149,7 @@ export class UserThreads {
     if (new Blob([text]).size > MAX_TEXT_BYTES) throw tooLarge("A message's text", MAX_TEXT_BYTES);
     if (message.loop !== undefined && !loops.some(({ name }) => name === message.loop))
       throw new Refusal(400, `There is no such loop. Use one of: ${loops.map(({ name }) => name).join(', ')}.`);
-    // With the text, since two windows may edit one message under one id, and the second is no repeat of the first.
+    // The text is hashed too. Two windows may edit one message under the same id, and the second edit isn't a repeat.
     const edition = message.replace === undefined ? '' : `-${(await digest(message.replace, text)).slice(0, 8)}`;
     const runId = (await this.#runIdOf(id, message.id ?? randomId(20))) + edition;
     const isStored = async (): Promise<boolean> => (await this.#store.readSummary(runId)) !== undefined;
@@ -192,7 +192,10 @@ export class UserThreads {
     return storedThreadId(this.#user.id, id);
   }
 
-  /** Every instance works out the same one, and the store lets only one of them begin it. */
+  /**
+   * Derives a run's id from its message's id. Every server gets the same id, so the store lets only one of them start
+   * the run.
+   */
   async #runIdOf(id: string, messageId: string): Promise<string> {
     return (await digest(this.#user.id, id, messageId)).slice(0, 24);
   }

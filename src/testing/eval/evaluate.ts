@@ -177,7 +177,8 @@ export async function evaluate<Vars, Deps, Options, Output, Expected>(
       ? { scores: zeros, error }
       : await scoresOf(scorers, { input, result, expected, events, forge: (judges ?? runtime).forge });
     const measures = { ...scored, usage: result.usage, ms };
-    // A run that the eval's own end has cut off says nothing of its variant.
+    // A run that was cut off by the eval's signal or by a store error says nothing about its variant, so its scores
+    // aren't stored.
     const counts = result.reason !== 'store_error' && !(signal?.aborted && result.status === 'cancelled');
     if (shared.store && counts) await record(shared.store, run.id, { ...mark, row: measures });
     const row = { case: name, variant, runId: run.id, ...measures };
@@ -201,7 +202,7 @@ async function outcomeOf(run: Run, respond: EvalOptions['respond']): Promise<{ r
   let unanswered: string | undefined;
   while (!unanswered && (await run.settled).status === 'waiting') {
     const [wait] = run.waits;
-    // Its deadline has just passed, and the timer that goes on needs a turn.
+    // The wait's deadline has just passed, and its timer needs a turn of the event loop to continue the run.
     if (!wait) await sleep(0);
     try {
       const response = wait && (await respond?.(wait));
@@ -224,7 +225,7 @@ async function outcomeOf(run: Run, respond: EvalOptions['respond']): Promise<{ r
   };
 }
 
-/** A last step, in which nothing moves, puts the scores in the run's summary. */
+/** Stores the scores in the run's summary, by appending a last step that changes nothing else. */
 async function record(store: Store, runId: string, mark: EvalMark): Promise<void> {
   const stored = await store.read(runId);
   const last = stored?.steps.at(-1);

@@ -1,4 +1,4 @@
-// What an eval gives. The visualizer reads the same from the marks on its runs.
+// The results of an eval. The visualizer builds the same table from the `meta.eval` of stored runs.
 import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 
 /** What an eval measures of a run. */

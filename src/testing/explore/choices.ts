@@ -14,7 +14,7 @@ import type { OpenRequest } from './puppet.js';
 import type { Repertoire } from './repertoire.js';
 import type { World } from './world.js';
 
-/** What a path has left to spend. */
+/** The calls, messages and crash that a path hasn't used yet. */
 export type Left = { readonly calls: number; readonly messages: readonly string[]; readonly mayCrash: boolean };
 
 export function countLeft({ depth, messages, crashes = false }: Setup, path: readonly Choice[]): Left {
@@ -71,7 +71,8 @@ export class Chooser {
     }
     const { context } = world.observer.latest.get(runId) as Checkpoint;
     const isChild = context.run.parentId !== undefined;
-    // A call that isn't on offer, or that the flow refuses, runs none of the loop's code. A child's may be opened by a sibling, though.
+    // A call that isn't on offer, or that the flow refuses, runs none of the loop's code, so it is skipped. A child's
+    // calls are all tried, since a sibling may move their shared flow meanwhile.
     const calls = (left.calls > 0 ? this.#repertoire.calls.get(purpose.loop) : undefined) ?? [];
     const offered = calls.filter(
       (call) => isChild || (purpose.actions.includes(call.action) && this.#passesFlow(call, context)),

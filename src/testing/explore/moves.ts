@@ -34,15 +34,15 @@ export type Move =
   /** The process dies before the handler has begun, or after it has returned but before that is stored. */
   | { readonly crash: 'before' | 'after'; readonly handler: string };
 
-/** A move with all that it takes to play it again. */
+/** A move, with what is needed to play it again. */
 export interface Choice {
   readonly move: Move;
   /** The run whose model call or wait it answers. */
   readonly runId?: string;
   readonly response?: WaitResponse;
-  /** It uses up the next of the user's messages. */
+  /** Is true if the move uses up the next of the user's messages. */
   readonly isMessage?: boolean;
-  /** For a crash: how many handlers start in the path before this one. */
+  /** For a crash, the number of handlers that start in the path before the one that it interrupts. */
   readonly nth?: number;
 }
 

@@ -17,16 +17,19 @@ export interface EndedReply {
   /** The context in which the model wrote it. */
   readonly asked: LoopContext;
   readonly allowed: readonly string[];
-  /** All that the next call would meet, but for the deps. */
+  /** Everything that another call in this reply would depend on, except the deps. */
   readonly state: unknown;
 }
 
 export class Observer {
-  /** By run, in the order in which they began. */
+  /** Each run's latest checkpoint, in the order in which the runs began. */
   readonly latest = new Map<string, Checkpoint>();
-  /** By loop. A run that waits has an older copy, so this is the one with the highest version. */
+  /** Each loop's flow. A run that waits has an older copy, so the one with the highest version is kept. */
   readonly flows = new Map<string, KeptFlow>();
-  /** By run, the replies of the latest move for which another call would differ from another turn. */
+  /**
+   * The replies that ended in the latest move, by run. It has only those where one more call in the same reply could
+   * act differently from that call in the next turn.
+   */
   readonly endedReplies = new Map<string, EndedReply>();
   /** The actions whose handler has returned. */
   readonly handled = new Set<string>();

@@ -13,7 +13,7 @@ export interface OpenRequest {
   call(calls: readonly CallMove[]): void;
   /** Answers this turn, and each later attempt at it, with a reply that is rejected. */
   giveUp(): void;
-  /** With no fields, the forge call fails. */
+  /** Answers a forge call with these fields, or fails it if there are none. */
   forge(fields: JsonObject | undefined): void;
 }
 

@@ -11,17 +11,20 @@ import { World } from './world.js';
 
 interface Candidate {
   readonly path: readonly Choice[];
-  /** Where an earlier path stood after the first `moves` of these. This one has to come to the same. */
+  /**
+   * The state that an earlier path reached after the first `moves` of these moves. Playing them again must reach the
+   * same state.
+   */
   readonly known?: { readonly moves: number; readonly state: string };
   /** How many handlers had started in the path that this one extends. */
   readonly handlers: number;
-  /** Set if the path was played when the one that it extends was. */
+  /** Is set if this path has already been played, as a continuation of the shorter path that it extends. */
   sequel?: Sequel;
 }
 
-/** What may follow a path, and which of that is worth following. */
+/** The paths that may follow a path, in groups. Each group's `place` decides whether it leads anywhere new. */
 type Sequel = readonly {
-  /** Unless this is set, the candidates are followed even where another path has been. */
+  /** The state that the candidates start from. Without it, they are followed even if another path has been there. */
   readonly place?: { readonly state: string; readonly spare: readonly number[] };
   readonly candidates: readonly Candidate[];
 }[];
@@ -149,8 +152,8 @@ export class Search {
   }
 
   /**
-   * Goes on in a world that has just played `path`, which saves playing that again for one of its extensions. With a key, a
-   * move that changes nothing, as a look-up does, leaves the world fit to try the next one in.
+   * Plays one more move in a world that has just played `path`, which saves playing `path` again for that extension.
+   * With a `key`, a move that changes nothing, such as a look-up, lets the next extension use the same world too.
    */
   async #playAhead(world: World, next: readonly Candidate[], path: readonly Choice[]): Promise<void> {
     const extensions = next.filter(({ known }) => known?.moves === path.length);

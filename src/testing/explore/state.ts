@@ -11,7 +11,9 @@ import { pickOwnGuards } from './observer.js';
 import { ExploreError, type Setup } from './options.js';
 import { THREAD, type World } from './world.js';
 
-/** All that decides what can follow, but for the model's transcript and whatever `key` leaves out. */
+/**
+ * Describes everything that decides what can happen next, except the model's transcript and whatever `key` leaves out.
+ */
 export async function describeState(world: World, setup: Setup, left: Left): Promise<string> {
   const { observer, store, model } = world;
   const hasChildren = loopSpecOf(setup.loop).children.size > 0;
@@ -63,11 +65,11 @@ async function readKey({ situation }: World, { key }: Setup): Promise<unknown> {
   }
 }
 
-/** The states that have been followed, each with what its paths had to spare. */
+/** The states that have been followed, each with the calls and attempts that its paths had left. */
 export class Visits {
   readonly #spares = new Map<string, (readonly number[])[]>();
 
-  /** False if an earlier path came to this state with at least as much of everything to spare. */
+  /** Records a visit. Returns false if an earlier path reached this state with at least as much of everything left. */
   add(state: string, spare: readonly number[]): boolean {
     const earlier = this.#spares.get(state) ?? [];
     if (earlier.some((other) => other.every((amount, index) => amount >= (spare[index] as number)))) return false;

@@ -22,7 +22,10 @@ import type { Repertoire } from './repertoire.js';
 export const THREAD = 'explore';
 const STALL_MS = 30_000;
 
-/** The engine goes on without an answer to these, and no answer would let the model do more. */
+/**
+ * The engine's own forge calls, which are simply failed. It goes on without them, and no answer would let the model do
+ * more.
+ */
 const ADVISERS: readonly string[] = [
   'reflect',
   'judge_spin',
@@ -53,9 +56,9 @@ export class World {
   readonly #runs = new Map<string, Run<object, unknown>>();
   #process: { readonly runtime: Runtime; isDead: boolean };
   #crash: Choice | undefined;
-  /** The run whose next step the process doesn't live to store. */
+  /** The id of the run at whose next step the process will die, before that step is stored. */
   #doomed: string | undefined;
-  /** The stages and the checks that are under way. */
+  /** How many stages and checks are under way. */
   #busy = 0;
   #wake: (() => void) | undefined;
   #error: Error | undefined;
@@ -179,7 +182,10 @@ export class World {
     await this.#settle();
   }
 
-  /** The work of the state that the run has entered waits for the promise. */
+  /**
+   * Handles a run's checkpoint: records it, plays a crash if one is due, and asks `never`. The run waits for the
+   * returned promise.
+   */
   #meetStep(rootId: string, checkpoint: Checkpoint): Promise<void> | undefined {
     const { id } = checkpoint.context.run;
     if (this.#doomed === id) {

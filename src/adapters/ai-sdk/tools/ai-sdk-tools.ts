@@ -8,7 +8,7 @@ import { flattenTold, readModelOutput, type Told } from './model-output.js';
 import type { AiSdkTool } from './tool.js';
 
 type Ctx = ActionCtx<unknown>;
-/** It names no callback, since TypeScript would infer the input of an inline `tool()` from that. */
+/** This type has no callbacks, since TypeScript would infer the input type of an inline `tool()` from them. */
 type ToolsByName = Readonly<Record<string, { readonly inputSchema: object }>>;
 
 /**
@@ -104,7 +104,7 @@ function describeTool({ description }: AiSdkTool, owner: string): string | undef
   } as never);
 }
 
-/** Gives the tool's output. That of a generator is its last value. */
+/** Runs the tool and returns its output. The output of a generator is its last value. */
 async function execute(tool: AiSdkTool, ctx: Ctx): Promise<unknown> {
   const options = await createOptions(tool, ctx);
   await tool.onInputStart?.(options as never);

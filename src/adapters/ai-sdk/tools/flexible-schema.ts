@@ -47,7 +47,7 @@ export function findValidator(given: object): Validate | undefined {
   };
 }
 
-/** An ArkType schema is a function too. */
+/** Calls a lazy schema to get the real one. An ArkType schema is a function too, but isn't lazy. */
 function unwrapLazy(schema: object): Standard | SdkSchema {
   return typeof schema === 'function' && !('~standard' in schema) ? schema() : (schema as Standard | SdkSchema);
 }

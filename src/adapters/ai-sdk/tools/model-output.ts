@@ -45,7 +45,7 @@ export function readModelOutput(given: unknown, toolName: string): Told {
   }
 }
 
-/** Gives it all as feedback, since that is the only way in which a page's result reaches the model. */
+/** Turns an error or files into text, since a client tool's result can reach the model only as feedback. */
 export function flattenTold({ error, feedback = null, files = [] }: Told): Json {
   if (error !== undefined) return `The action failed: ${error}`;
   const notices = files.map(({ mediaType }) => `(A file of the type ${mediaType} is left out.)`);

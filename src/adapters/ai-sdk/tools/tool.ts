@@ -1,4 +1,4 @@
-// What is used of the AI SDK's tools. It is spelled out, so that neither version has to be installed.
+// The parts of the AI SDK's tools that we use. They are copied here, so that no version has to be installed.
 
 /** What the AI SDK's `tool()` and `dynamicTool()` give, in version 6 or 7. */
 export interface AiSdkTool {

@@ -8,16 +8,16 @@ import { responseOf } from '../response.js';
 import type { Mirror } from './mirror.js';
 import type { StageActivities } from './stage-activities.js';
 
-/** A sender asks for its verdict at once, so old ones aren't handed over. */
+/** How many verdicts a new execution inherits. A sender asks for its verdict at once, so old ones aren't needed. */
 const MAX_HANDED_OVER = 200;
 
 type Taker = { readonly session: Session; readonly activities: StageActivities; readonly mirror: Mirror | undefined };
 
 /** Takes answers and steering by signal, and remembers what came of each. */
 export class Commands {
-  /** How many this execution has been sent. */
+  /** How many commands this execution has been sent. */
   count = 0;
-  /** The ids of those that have no verdict yet. */
+  /** The ids of the commands that have no verdict yet. */
   readonly pending = new Set<string>();
   #verdicts = new Map<string, Verdict>();
 
@@ -29,14 +29,15 @@ export class Commands {
     return [...this.#verdicts].slice(-MAX_HANDED_OVER);
   }
 
-  /** Temporal keeps the signals that came before this. */
+  /** Starts taking commands. Temporal buffers the signals that arrive before this is called. */
   open(taker: Taker, earlier: Handover['verdicts']): void {
     this.#verdicts = new Map(earlier);
     setHandler(defineSignal<[SentCommand]>(SIGNAL.command), (command) =>
       // A handler starts in the root scope, whose cancellation would stop the session's timers.
       CancellationScope.nonCancellable(async () => {
         this.count++;
-        // What is thrown here would stall the workflow, and anyone may send a signal.
+        // Anyone may send a malformed signal, and an error here would stall the workflow, so nothing is assumed of its
+        // shape.
         const { id } = Object(command) as SentCommand;
         if (this.#verdicts.has(id) || this.pending.has(id)) return;
         this.pending.add(id);

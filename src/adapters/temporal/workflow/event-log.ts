@@ -3,7 +3,10 @@ import type { Checkpoint } from '../../../store/steps.js';
 import { PAGE_CHARS, type Payload } from '../payload.js';
 import type { LargePayloads } from './large-payloads.js';
 
-/** One execution's events, numbered on from the last one's. A replay makes them again, so they take no history. */
+/**
+ * Keeps one execution's events, numbered on from those of the execution before. Temporal's replay recreates them, so
+ * they take no room in the history.
+ */
 export class EventLog {
   readonly first: number;
   readonly #payloads: LargePayloads;
@@ -20,7 +23,10 @@ export class EventLog {
     return this.first + this.#events.length;
   }
 
-  /** A restored session announces itself again, but followers are to see one unbroken run. */
+  /**
+   * Notes the runs and waits that a restored session will announce again, so that followers don't get those events
+   * twice.
+   */
   takeOver(checkpoints: readonly Checkpoint[]): void {
     for (const { context } of checkpoints) {
       this.#known.add(context.run.id);
@@ -28,7 +34,7 @@ export class EventLog {
     }
   }
 
-  /** Gives the event as followers see it, if they do. */
+  /** Numbers and keeps an event. Returns undefined if it only repeats what an earlier execution announced. */
   add(event: RunEvent): RunEvent | undefined {
     if (this.#isRepeated(event)) return undefined;
     const numbered = { ...event, seq: this.next };
@@ -36,7 +42,7 @@ export class EventLog {
     return numbered;
   }
 
-  /** As many as fit a page. */
+  /** Returns the events from `seq` on, as many as fit in one page. */
   since(seq: number): Payload<RunEvent>[] {
     if (seq < this.first) return [];
     const events = this.#events.slice(seq - this.first);

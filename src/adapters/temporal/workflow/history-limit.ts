@@ -4,14 +4,20 @@ import type { Phase } from '../../../../machines/loop/position.js';
 import type { Watcher } from '../../../run/watcher.js';
 import type { Checkpoint } from '../../../store/steps.js';
 
-/** No stream is open in these, and no answer to a wait has been taken and not yet applied. */
+/**
+ * The states in which a run may be stopped for a handover. No stream is open in them, and no answer to a wait is half
+ * applied.
+ */
 const HELD_IN: readonly Phase[] = ['init', 'prompt', 'join'];
 /** Nothing is at work in these until a wait is answered or a child ends. */
 const RESTS_IN: readonly Phase[] = ['approval', 'waiting', 'delegating'];
 
 const MAX_GROWTH_BYTES = 10_000_000;
 
-/** Once the history is long, it holds each run before its next turn, for good: the next execution goes on from there. */
+/**
+ * Once the history is long, this stops each run before its next turn, and never releases it. The next execution goes on
+ * from there.
+ */
 export class HistoryLimit implements Watcher {
   readonly #maxLength: number;
   readonly #hasAdvanced: () => boolean;
@@ -32,7 +38,8 @@ export class HistoryLimit implements Watcher {
   get isDue(): boolean {
     if (this.#off || !this.#hasAdvanced()) return false;
     const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
-    // A large handover alone earns the suggestion, and another would gain nothing.
+    // A large handover can trigger the server's suggestion by itself, and another execution wouldn't help. So the
+    // suggestion counts only once the history has grown.
     const isSuggested =
       continueAsNewSuggested && historySize >= this.#startingSize + Math.min(this.#startingSize, MAX_GROWTH_BYTES);
     return this.#held.size > 0 || isSuggested || historyLength >= this.#maxLength;

@@ -36,7 +36,7 @@ const PAGE_TIMEOUT_MS = 60_000;
  */
 export function loopchartRun(input: Start): Promise<Payload<RunResult>> {
   makeClearingHarmless();
-  // To cancel the workflow is to send the chart its `cancel` event, after which `finalize` still has work to do.
+  // A cancel of the workflow only sends the chart its `cancel` event, since `finalize` still has work to do.
   const { cancelRequested } = CancellationScope.current();
   return CancellationScope.nonCancellable(() => execute(input, cancelRequested));
 }
@@ -123,7 +123,10 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
   } satisfies Start);
 }
 
-/** The chart is built from the guards, and a client doesn't know those that workers have for every loop. */
+/**
+ * Adds the guards that the workers have for every loop. The chart is built from its guards, and the client doesn't know
+ * these.
+ */
 async function withWorkersGuards({ run, ...start }: RunStart): Promise<RunStart> {
   const shared = await scheduleActivity<GuardRef[]>(ACTIVITY.guards, [], { startToCloseTimeout: PAGE_TIMEOUT_MS });
   const own = run.guards.filter(({ name }) => !shared.some((guard) => guard.name === name));

@@ -2,7 +2,10 @@ import { defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio
 import { type Claim, PAGE_CHARS, type Payload, pageCountOf, pageOf } from '../payload.js';
 import { QUERY, SIGNAL } from '../protocol.js';
 
-/** Holds large values for others to read by query, which adds nothing to the history. Activities bring theirs by signal. */
+/**
+ * Holds large values for others to read by query, which adds nothing to the history. It also collects the large results
+ * that activities send by signal.
+ */
 export class LargePayloads {
   readonly #texts = new Map<string, string>();
   readonly #brought = new Map<string, string[]>();
@@ -33,7 +36,10 @@ export class LargePayloads {
     if ('ticket' in payload) this.#texts.delete(payload.ticket);
   }
 
-  /** An activity's signals are in the history before its result is. */
+  /**
+   * Returns an activity's result. If it came in pages, they are all here, since its signals precede its result in the
+   * history.
+   */
   take<Value>(payload: { readonly value: Value } | Claim): Value {
     if ('value' in payload) return payload.value;
     const pages = this.#brought.get(payload.ticket) ?? [];

@@ -1,4 +1,4 @@
-// The run's steps, on their way to a shared store.
+// Records the run's steps in the workflow, and passes them to activities that write them to the shared store.
 import { condition, scheduleActivity } from '@temporalio/workflow';
 import type { RunEvent } from '../../../define/events.js';
 import type { Watcher } from '../../../run/watcher.js';
@@ -17,7 +17,9 @@ import type { LargePayloads } from './large-payloads.js';
 const RECORD_TIMEOUT_MS = 60_000;
 const LONGEST_RETRY_MS = 5_000;
 
-/** Most steps travel with the stage that they lead to. Only the others take an activity of their own. */
+/**
+ * Most steps are sent with the activity of the stage that follows them. Only the rest need an activity of their own.
+ */
 export class Mirror implements Watcher {
   readonly #payloads: LargePayloads;
   readonly #root: RootRun;
@@ -47,7 +49,7 @@ export class Mirror implements Watcher {
     return { steps: this.#stored + this.#steps.length, startedAt: this.#startedAt };
   }
 
-  /** Give it the events as followers see them: numbered through all executions, with none repeated. */
+  /** Records an event. Pass it as followers see it: numbered across all executions, and never repeated. */
   note(event: RunEvent): void {
     this.#recorder.event(event);
     this.#hasNews ||= event.type === 'wait' || event.type === 'stream.start' || event.type === 'stream.discard';
@@ -73,7 +75,7 @@ export class Mirror implements Watcher {
     return condition(() => this.#stored >= steps);
   }
 
-  /** `deliver` must have stored the steps when it resolves. */
+  /** Hands the unstored steps to `deliver`, which must have stored them by the time it resolves. */
   async carry<Result>(deliver: (unstored: Unstored) => Promise<Result>): Promise<Result> {
     const { steps } = this.position;
     this.#sent = steps;

@@ -1,12 +1,15 @@
 import type { Checkpoint } from '../../../store/steps.js';
 
-/** A new execution's history begins with all of this, and Temporal ends a workflow whose history passes 50 MB. */
+/**
+ * The most that a run and its children may hold. A new execution's history begins with all of it, and Temporal ends a
+ * workflow whose history passes 50 MB.
+ */
 const MAX_BYTES = 20_000_000;
 
 /** Fails a stage whose outcome would make the run too large to pass to a new execution. */
 export class SizeLimit {
   readonly #standing: () => readonly Checkpoint[];
-  /** The size at the last measurement, and all that stages have given since. */
+  /** An upper bound on the run's size: the last measurement, plus an allowance for what stages have returned since. */
   #atMost = Number.POSITIVE_INFINITY;
 
   constructor(standing: () => readonly Checkpoint[]) {
@@ -26,7 +29,7 @@ export class SizeLimit {
   }
 }
 
-/** As pages, which are JSON text within JSON. */
+/** Measures a value as it would travel in pages, where its JSON text is encoded as JSON again. */
 function bytesOf(value: unknown): number {
   return new TextEncoder().encode(JSON.stringify(JSON.stringify(value))).length;
 }

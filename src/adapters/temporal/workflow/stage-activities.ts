@@ -1,4 +1,4 @@
-// A session's `perform`, as an activity.
+// Implements a session's `perform` by scheduling an activity for each stage.
 
 import { CancellationScope, defineSignal, scheduleActivity, setHandler } from '@temporalio/workflow';
 import { backoffMs } from '../../../../machines/backoff.js';
@@ -31,7 +31,7 @@ import type { LargePayloads } from './large-payloads.js';
 import type { Mirror } from './mirror.js';
 import type { SizeLimit } from './size-limit.js';
 
-/** These are for lost workers. The chart retries a failed model call itself. */
+/** Temporal's retries are only for lost workers. The chart retries a failed model call itself. */
 const MAX_ATTEMPTS = 6;
 /** Temporal needs a limit. Heartbeats find a lost worker, and the loop's own timeouts find a slow stage. */
 const MAX_STAGE_MS = 365 * 24 * 3_600_000;
@@ -41,7 +41,7 @@ const LONGEST_QUEUE_PAUSE_MS = 5_000;
 
 type Task = Omit<StageTask, 'call'>;
 
-/** These read no further back than the turn before the one at work. */
+/** The stages that read only the current turn and the one before, and so are sent no more of the history. */
 const SHORT_SIGHTED: readonly WorkerStage[] = [
   'llm',
   'verify',
@@ -63,10 +63,12 @@ export interface Staging {
 }
 
 export class StageActivities {
-  /** How many are at work. */
+  /** How many stages are at work. */
   busy = 0;
   readonly #staging: Staging;
-  /** By run: the reports of the stages that an activity has done ahead of the chart, and the step of the first. */
+  /**
+   * The reports of stages that an activity has done ahead of the chart, with the step of the first, by the run's id.
+   */
   readonly #ahead = new Map<string, { readonly step: number; readonly reports: StageReport[] }>();
   readonly #early = new Map<number, EarlyEmitter>();
   #calls = 0;
@@ -109,7 +111,10 @@ export class StageActivities {
     return 'event' in report ? report.event : (patch(likelyEvent(stage, context), report.changes) as LoopEvent);
   }
 
-  /** Why a worker couldn't act on this answer to the last of these runs. */
+  /**
+   * Asks a worker whether the last of these runs can take this response. Returns the reason if it can't, and otherwise
+   * null.
+   */
   async refusalOf(contexts: readonly LoopContext[], response: SentResponse): Promise<string | null> {
     const { payloads, root } = this.#staging;
     const task = { root, response, contexts: contexts.map((context) => neededBy('waiting', context)) };
@@ -118,7 +123,10 @@ export class StageActivities {
     return scheduleActivity<string | null>(ACTIVITY.check, [payload], options).finally(() => payloads.discard(payload));
   }
 
-  /** A cancel only shortens the time for `finalize`. Temporal drops a cancelled activity that no worker has, so that one is sent again. */
+  /**
+   * Runs `finalize`, which must happen even after a cancel. Temporal drops a cancelled activity that no worker has
+   * started, so it is then scheduled again.
+   */
   async #finalize(task: Task, io: StageIO): Promise<readonly StageReport[]> {
     try {
       if (!io.signal.aborted) return await this.#call(task, io, io.signal);
@@ -174,7 +182,10 @@ export class StageActivities {
   }
 }
 
-/** The history and the prompt are most of a context. `prompt` gets the last one, to send back only what differs. */
+/**
+ * Cuts a context down to what this stage needs, since the history and the prompt are most of it. The `prompt` stage
+ * gets the last prompt, so that it can return only the difference.
+ */
 function neededBy(stage: WorkerStage, context: LoopContext): LoopContext {
   const { history, prompt, reply } = context;
   const { tools: _tools, schema: _schema, ...outline } = prompt ?? {};

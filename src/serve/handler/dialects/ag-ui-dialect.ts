@@ -1,4 +1,4 @@
-// A reply as AG-UI's events.
+// Writes a reply as AG-UI's events.
 import type { Json, JsonObject } from '../../../../machines/json.js';
 import { replySchemaOf } from '../../../../machines/wait.js';
 import type { OpenWait } from '../../../run/session/waits.js';
@@ -23,10 +23,10 @@ import type { Chunk, Dialect, Standing } from './reply-encoder.js';
 const WITHDRAWN = 'withdrawn';
 
 export interface AgUiTarget {
-  /** The client's own ids. One run of ours is several of its runs. */
+  /** The client's own ids. AG-UI starts a new run with each request, so one of our runs may span several. */
   readonly ids: { readonly threadId: string; readonly runId: string };
   readonly runId: string;
-  /** All that the client shows, once it has had the `opening`. */
+  /** The messages that the client will show once it has received the `opening` events. */
   readonly messages: readonly Message[];
   readonly opening?: readonly Chunk[];
   /** The ids of messages that the client has written its own version of, under another id. */
@@ -36,14 +36,14 @@ export interface AgUiTarget {
 export class AgUiDialect implements Dialect {
   readonly heldTexts: readonly TextPiece[];
   readonly #target: AgUiTarget;
-  /** By id: what the client shows. */
+  /** The messages that the client shows, by id. */
   readonly #messages: Map<string, Message>;
-  /** By piece: the id of its text's message. */
+  /** The id of the message that shows each text, by the piece's id. */
   readonly #sentIds = new Map<string, string>();
-  /** By call: the id of its result's message. */
+  /** The id of the message with each call's result, by the call's id. */
   readonly #results = new Map<unknown, string>();
   readonly #openTexts = new Set<string>();
-  /** By wait: the id of the call that it is for. */
+  /** The id of the call that each wait is for, by the wait's id. */
   readonly #calls = new Map<string, string>();
   /** Whether the client's messages are too large for a snapshot, which is the only way to free a message's id. */
   #isTooLarge: boolean;
@@ -89,8 +89,8 @@ export class AgUiDialect implements Dialect {
   }
 
   /**
-   * A snapshot without the texts takes them back. It must hold all the client's other messages, files included, and it
-   * leaves reasoning alone. Where it won't do, each text is replaced by an empty activity.
+   * Takes texts back by sending a snapshot of all the other messages, files included. A snapshot doesn't remove
+   * reasoning, and may be too large to send. In those cases, each text is replaced by an empty activity.
    */
   withdraw(pieces: readonly TextPiece[]): { chunks: Chunk[] } {
     const chunks = pieces.flatMap((piece) => this.endText(piece));
@@ -120,7 +120,10 @@ export class AgUiDialect implements Dialect {
     return unlessTooLarge({ type: 'CUSTOM', name: event.type, value: event });
   }
 
-  /** A client tool is no interrupt: its call is left without a result, which the client adds before it runs again. */
+  /**
+   * Ends the response at the open waits. A client tool doesn't become an interrupt: its call is left without a result,
+   * which the client adds before it runs again.
+   */
   pause(waits: readonly OpenWait[]): Chunk[] {
     const interrupts = waits.filter(({ kind }) => kind !== 'client').map((wait) => this.#toInterrupt(wait));
     const pendingToolCallIds = waits.flatMap(({ waitId }) => this.#calls.get(waitId) ?? []);
@@ -147,7 +150,7 @@ export class AgUiDialect implements Dialect {
 
   #showMessages(messages: readonly Message[]): Chunk[] {
     return messages.flatMap((given) => {
-      // The page's own result of a client tool gives way to the one that was stored, as it would at a reload.
+      // The stored result of a client tool replaces the page's own copy, as it would after a reload.
       const message = given.role === 'tool' ? { ...given, id: this.#results.get(given.toolCallId) ?? given.id } : given;
       const shown = this.#messages.get(message.id);
       const isSame = (field: string): boolean => isSameJson((shown?.[field] ?? null) as Json, message[field] as Json);

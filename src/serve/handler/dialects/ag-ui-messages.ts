@@ -1,4 +1,4 @@
-// Pieces and threads as AG-UI's messages, and a message as the events that build it.
+// Converts pieces and threads to AG-UI's messages, and a message to the events that build it.
 import { withoutUndefined } from '../../../define/json/copy.js';
 import { isEnded } from '../../../store/steps.js';
 import { HIDDEN_ERROR } from '../../exposure.js';
@@ -50,7 +50,7 @@ function describeResult(card: Card): string | undefined {
   return toText(card.state === 'done' ? card.output : { error: card.error });
 }
 
-/** A failure and a Stop are events in this protocol. As messages too, they are still there after a reload. */
+/** Returns a message for a failure or a Stop. AG-UI has only events for those, which would be gone after a reload. */
 export function toEndingMessages(runId: string, { status, error = HIDDEN_ERROR }: Standing): Message[] {
   if (status !== 'failed' && status !== 'cancelled') return [];
   const content = status === 'failed' ? { status, error: error.message } : { status };
@@ -68,7 +68,7 @@ export function toHistory({ messages }: ServedThread): Message[] {
   });
 }
 
-/** One snapshot, and after it the events for any messages that don't fit in that. */
+/** Returns one snapshot, followed by the events for any messages that don't fit in it. */
 export function toSnapshotEvents(messages: readonly Message[]): Chunk[] {
   let bytes = 0;
   const fitting = messages.filter((message) => {
@@ -78,7 +78,9 @@ export function toSnapshotEvents(messages: readonly Message[]): Chunk[] {
   return [{ type: 'MESSAGES_SNAPSHOT', messages: fitting }, ...messages.slice(fitting.length).flatMap(toEvents)];
 }
 
-/** For a call, a result or an activity that the client already has, these replace it. */
+/**
+ * Returns the events that build a message. If the client already has that call, result or activity, they replace it.
+ */
 export function toEvents(message: Message): Chunk[] {
   const { id: messageId, role, content, toolCallId, activityType } = message;
   if (role === 'tool') return [{ type: 'TOOL_CALL_RESULT', messageId, toolCallId, content, role }];

@@ -55,7 +55,10 @@ export async function postAgUi(caller: Caller): Promise<Response> {
   return index < 0 ? load(caller, body) : send(caller, body, index);
 }
 
-/** Gives tool messages to the client tools that wait for them. Returns the ids of those waits, unless a user message follows. */
+/**
+ * Answers the open client tool waits from the request's tool messages. Returns the ids of those waits, except where a
+ * new user message follows the result.
+ */
 async function takeToolResults(caller: Caller, { threadId, messages }: Body): Promise<string[]> {
   if (!messages.some(({ role }) => role === 'tool')) return [];
   const calls = await findClientCalls(caller, await caller.threads.openWaits(threadId));
@@ -76,7 +79,7 @@ async function takeToolResults(caller: Caller, { threadId, messages }: Body): Pr
   return answered;
 }
 
-/** A tool message holds text, which may be JSON or the result itself. */
+/** Answers a wait from a tool message. Its text is tried as JSON first, and then as a plain string. */
 async function respondWithResult(caller: Caller, threadId: string, waitId: string, message: Message): Promise<void> {
   const error = parse(v.nullish(v.string()), message.error);
   if (error) return respond(caller, threadId, waitId, { error });
@@ -91,10 +94,12 @@ async function respondWithResult(caller: Caller, threadId: string, waitId: strin
   });
 }
 
-/** A client with no message of the user's gets the stored thread, and then the rest of any reply that hasn't ended. */
+/**
+ * Handles a request with no user message: it sends the stored thread, and then the rest of any reply that hasn't ended.
+ */
 async function load(caller: Caller, body: Body): Promise<Response> {
   const { threadId, runId } = body;
-  // In this order, a run that ends meanwhile is still followed to its end.
+  // The run is looked up before the thread is read, so that one which ends in between is still followed to its end.
   const run = await findUnended(caller, threadId);
   const thread = await readThread(caller, threadId);
   const messages = toHistory(thread);
@@ -114,11 +119,12 @@ async function send(caller: Caller, body: Body, index: number): Promise<Response
   const { threadId, messages, context, state, tools, forwardedProps } = body;
   const message = messages[index] as Message;
   const questionId = questionIdIn(message.id);
-  // The answer to a question has counted once, and only leads back to its run.
+  // This message is the answer to a question, and is already stored. So the client only reconnects to that run.
   if (questionId) return streamReply(caller, body, { runId: (await runOfWait(caller, threadId, questionId)).id });
   const { id, known } = await findMessage(caller, threadId, message.id);
   const run = known?.run;
-  // The protocol has no word for either: a client that has dropped a finished reply wants another, and any other has reconnected.
+  // AG-UI can't say "regenerate" or "reconnect". A client that sends a known message and has dropped its finished reply
+  // is taken to want a new one.
   const isRegenerating =
     run && isEnded(run.status) && index === messages.length - 1 && run.meta?.agUiRunId !== body.runId;
   if (run && !isRegenerating) return streamReply(caller, body, { runId: run.id });
@@ -149,7 +155,7 @@ async function resume(caller: Caller, body: Body, answeredCalls: readonly string
   return streamReply(caller, body, { runId, ownVersions }, answered);
 }
 
-/** A denial, from one who may give it. Otherwise the run can't go on. */
+/** Handles a cancelled interrupt. It denies the approval if this user may decide it, and otherwise cancels the run. */
 async function decline(caller: Caller, threadId: string, run: RunSummary, waitId: string): Promise<void> {
   const wait = run.waits?.find((open) => open.waitId === waitId && !isPastDeadline(open));
   if (!wait) return;

@@ -31,10 +31,10 @@ import {
   type SentPart,
 } from './ui-request.js';
 
-/** A message that is sent again may have answered a question in one of this many runs, or in the one that it follows. */
+/** How many recent runs are searched for a question that a repeated message has already answered. */
 const RECENT_RUNS = 5;
 
-/** One request. `replies` are the assistant's messages in the client's history. */
+/** What one request has posted. `replies` are the other assistant messages in the client's history. */
 type Posted = {
   readonly threadId: string;
   readonly message: SentMessage;
@@ -71,7 +71,8 @@ export async function postChat(caller: Caller): Promise<Response> {
   const waits = await caller.threads.openWaits(threadId);
   const replies = findReplies(history).filter(({ id }) => id !== message.id);
   const posted = { threadId, message, replies, waits };
-  // The client sends nothing by itself for a card in an earlier message, so that response comes with the next request.
+  // `useChat` doesn't post when the user answers a card in an earlier message. That response arrives in the history of
+  // the next request.
   for (const { waitId, response } of await findResponses(caller, waits, replies))
     await respond(caller, threadId, waitId, response).catch(ignoreRefusal);
   if (message.role === 'assistant') return continueReply(caller, posted);
@@ -96,14 +97,14 @@ export async function postChat(caller: Caller): Promise<Response> {
   return streamReply(caller, await sendMessage(caller, threadId, said));
 }
 
-/** This client has no other way to answer a question than with its next message. */
+/** Takes a user message as the answer to an open question, since `useChat` has no other way to give one. */
 async function answerQuestion(caller: Caller, posted: Posted, waitId: string, text: string): Promise<Response> {
   const runId = rootIdIn(waitId);
   await caller.runs.command(runId, toResponse(waitId, { text }, posted.message.id));
   return streamReply(caller, runId, { after: waitId, elsewhere: findPartsOfRun(posted, runId) }, [waitId]);
 }
 
-/** The question that this very message has answered before, if it has. */
+/** Finds the question that this same message has already answered. Returns undefined if the message is new. */
 async function findRepeatedAnswer(
   caller: Caller,
   { threadId, message, replies, waits }: Posted,
@@ -128,7 +129,10 @@ async function findRepeatedAnswer(
   return undefined;
 }
 
-/** The client has decided an approval or run a tool, or wants to see what others have decided. */
+/**
+ * Continues an assistant message, after the page has decided an approval or run a tool, or to show what others have
+ * decided.
+ */
 async function continueReply(caller: Caller, posted: Posted): Promise<Response> {
   const { threadId, message, waits } = posted;
   const { id: messageId, parts } = message;
@@ -144,7 +148,7 @@ async function continueReply(caller: Caller, posted: Posted): Promise<Response> 
   return streamReply(caller, run.id, { messageId, after, parts, elsewhere: findPartsOfRun(posted, run.id) }, answered);
 }
 
-/** What the cards in these messages say to the waits that are open. */
+/** Collects the responses to open waits from the tool cards in these messages. */
 async function findResponses(
   caller: Caller,
   waits: readonly RunWait[],

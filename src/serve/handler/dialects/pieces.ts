@@ -1,4 +1,5 @@
-// A message's parts in the terms that `useChat` and AG-UI share. A live reply and a stored one are both drawn from these.
+// A piece is a message's part in the form that `useChat` and AG-UI both need, with a stable id. Live replies and stored
+// ones are both drawn from pieces, so they look the same.
 import type { Json } from '../../../../machines/json.js';
 import type { ActionPart, MessagePart } from '../../../store/thread/parts.js';
 import { HIDDEN_ERROR } from '../../exposure.js';
@@ -14,7 +15,7 @@ export type TextPiece = {
   readonly question?: { readonly answer?: string };
 };
 
-/** A call of an action. */
+/** The piece that shows one call of an action. */
 export type Card = Pick<ActionPart, 'id' | 'name' | 'loop' | 'approval'> & {
   readonly type: 'card';
   readonly input?: Json;
@@ -81,12 +82,12 @@ export function toText(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
-/** The ids of waits, pieces and replies all begin with that of the root run. */
+/** Returns the root run's id, with which the id of every wait, piece and reply begins. */
 export function rootIdIn(id: string): string {
   return id.replace(/[.:].*/s, '');
 }
 
-/** Both clients show the answer to a question as a message of the user's. This is its id. */
+/** Returns the id of the user message in which both clients show the answer to a question. */
 export function answerMessageId(waitId: string): string {
   return `${waitId}:reply`;
 }
@@ -96,7 +97,7 @@ export function questionIdIn(messageId: string): string | undefined {
   return /^(.+:\d+):reply$/.exec(messageId)?.[1];
 }
 
-/** A client that can't forget a withdrawn text needs another id for the one that takes its place. */
+/** Makes a new id for a text that replaces a withdrawn one, for a client that still holds the old id. */
 export function withSuffix(id: string, suffix: string | number): string {
   return `${id}~${suffix}`;
 }

@@ -1,4 +1,5 @@
-// A run as one chat reply. It keeps track of what the client shows, and sends whatever brings that in line with the run's parts.
+// Streams a run as one chat reply. The encoder tracks what the client shows, and sends whatever makes that match the
+// run's parts.
 import type { Json, JsonObject } from '../../../../machines/json.js';
 import { isForPerson } from '../../../../machines/wait.js';
 import { ANSWER_NODE } from '../../../define/events.js';
@@ -15,18 +16,18 @@ import { type Card, isText, type Piece, type SourcePiece, type TextPiece, toPiec
 
 export type Chunk = { readonly type: string; readonly [field: string]: unknown };
 
-/** How a run stands. A result and a stored message both say this. */
+/** The fields that say how a run stands, which a result and a stored message both have. */
 export type Standing = Pick<AssistantMessage, 'status' | 'error'> & { readonly output?: Json };
 
-/** How one client's protocol says each thing. */
+/** Writes each change to a reply in one client's protocol, such as AG-UI. */
 export interface Dialect {
   readonly headers?: Readonly<Record<string, string>>;
-  /** What follows the last chunk. */
+  /** The text to send after the last chunk. */
   readonly trailer?: string;
   /** The texts of this reply that the client had before this request. */
   readonly heldTexts: readonly TextPiece[];
   begin(): Chunk[];
-  /** The pieces that belong in this response. */
+  /** Returns the pieces that belong in this response. */
   select(pieces: readonly Piece[]): readonly Piece[];
   startText(piece: TextPiece): Chunk[];
   addText(piece: TextPiece, delta: string): Chunk[];
@@ -36,11 +37,11 @@ export interface Dialect {
   /** Draws a card, a source or a question's answer. It is called again when the piece has changed. */
   show(piece: Card | SourcePiece | TextPiece): Chunk[];
   vars(vars: JsonObject): Chunk[];
-  /** A status line, or an event that the app has exposed. */
+  /** Writes a status line, or an event that the app has exposed. */
   other(event: RemoteEvent): Chunk[];
   pause(waits: readonly OpenWait[]): Chunk[];
   finish(ending: Standing): Chunk[];
-  /** The server can't follow the run any further. The run itself may go on. */
+  /** Ends the response with an error, as when the server can't follow the run any further. The run itself may go on. */
   fail(message: string): Chunk[];
 }
 
@@ -49,9 +50,9 @@ export class ReplyEncoder implements Encoder {
   readonly #dialect: Dialect;
   readonly #answered: readonly string[];
   readonly #builder = new ViewBuilder(emptyView);
-  /** By id: the texts that the client shows. */
+  /** The texts that the client shows, by the piece's id. */
   readonly #texts = new Map<string, { piece: TextPiece; isOpen: boolean }>();
-  /** By the key of a part: its piece's id, and the part as it was when last drawn. */
+  /** The piece's id for each part, and the part as it was last drawn, by the part's key. */
   #drawn = new Map<string, { readonly id: string; readonly part: object }>();
   #hasChanged = true;
   #vars = '{}';
@@ -146,7 +147,7 @@ export class ReplyEncoder implements Encoder {
     for (const [index, { key, part, isStreaming = false }] of keyed.entries()) {
       const piece = all[index] as Piece;
       if (!selected.has(piece.id)) continue;
-      // The part may lag behind the answer, and the card mustn't ask for it again.
+      // This request has answered the wait, but the part may not show that yet. Drawing it would ask the user again.
       if ('waitId' in piece && this.#answered.includes(piece.waitId)) continue;
       this.#drawn.set(key, { id: piece.id, part });
       if (isText(piece)) this.#drawText(piece, isStreaming);
@@ -154,7 +155,10 @@ export class ReplyEncoder implements Encoder {
     }
   }
 
-  /** Takes back each text of the client's that can't become the piece of its id. One that has ended can't grow. */
+  /**
+   * Takes back each text that the client shows but that can't be extended into the current piece of the same id. A text
+   * that has ended can't be extended at all.
+   */
   #withdrawAllBut(pieces: ReadonlyMap<string, Piece>, streaming: ReadonlySet<Piece>): void {
     const stale = [...this.#texts.values()].flatMap(({ piece: shown, isOpen }) => {
       const piece = pieces.get(shown.id);

@@ -1,4 +1,4 @@
-// What a request of either client may ask for: a message, or the reply to a wait.
+// What the routes of `useChat` and AG-UI share: sending a message, and replying to a wait.
 import type { RunWait } from '../../../../machines/thread.js';
 import { isEnded } from '../../../store/steps.js';
 import type { RunSummary } from '../../../store/store.js';
@@ -11,14 +11,14 @@ import { RunEntries } from '../thread-tail.js';
 import { type FoundMessage, MAX_TEXT_BYTES, type NewMessage } from '../user-threads.js';
 import { rootIdIn } from './pieces.js';
 
-/** These clients post their whole history, with each earlier file. */
+/** A body may be this many times `maxUploadBytes`, since these clients post their whole history with its files. */
 const BODY_PER_UPLOAD = 10;
 
 export function readBody({ request, settings }: Caller): Promise<unknown> {
   return readJson(request, 'A request with its history', settings.maxUploadBytes * BODY_PER_UPLOAD);
 }
 
-/** A chat that has no message yet is an empty thread. */
+/** Reads a thread. A chat that has no message yet is returned as an empty thread, not as a 404. */
 export function readThread({ threads }: Caller, id: string): Promise<ServedThread> {
   return threads.read(id).catch((thrown: unknown) => {
     if (thrown instanceof Refusal && thrown.status === 404) return { id, messages: [], waits: [] };
@@ -26,7 +26,10 @@ export function readThread({ threads }: Caller, id: string): Promise<ServedThrea
   });
 }
 
-/** The run that a page follows after a reload: the latest, or else an earlier one that is at work again. */
+/**
+ * Finds the run that a page should follow after a reload: the latest if it hasn't ended, or else an earlier one that is
+ * at work again.
+ */
 export async function findUnended({ threads, settings }: Caller, id: string): Promise<RunSummary | undefined> {
   const latest = await threads.latestRun(id);
   if (!latest || !isEnded(latest.status)) return latest;
@@ -38,7 +41,10 @@ export async function readParts({ settings }: Caller, { id, thread = '' }: RunSu
   return keyedPartsOf(await new RunEntries(settings.runs.store, thread, id).read()).map(({ part }) => part);
 }
 
-/** A user message of the client's. `known` is its latest edition, and `id` is the one under which to send the next. */
+/**
+ * Looks up a user message by the client's id for it. `known` is its latest stored version, and `id` is the id under
+ * which to send a new version.
+ */
 export async function findMessage(
   { threads }: Caller,
   threadId: string,
@@ -58,7 +64,7 @@ export function sendMessage({ threads, settings }: Caller, threadId: string, mes
   return threads.send(threadId, message);
 }
 
-/** Of these waits, those for a client tool, by the id of the call's card. */
+/** Returns the id of each client tool's wait among these, by the id of the call's card. */
 export async function findClientCalls(caller: Caller, waits: readonly RunWait[]): Promise<Map<string, string>> {
   const open = waits.flatMap(({ kind, waitId }) => (kind === 'client' ? waitId : []));
   const calls = new Map<string, string>();
@@ -68,7 +74,7 @@ export async function findClientCalls(caller: Caller, waits: readonly RunWait[])
   return calls;
 }
 
-/** A command with an `id` applies once, whichever wait it is sent to. */
+/** Builds a checked `respond` command. One with an `id` applies only once, even if it is sent again to another wait. */
 export function toResponse(waitId: string, response: unknown, id?: string): Command & { type: 'respond' } {
   if (new Blob([JSON.stringify(response) ?? '']).size > MAX_TEXT_BYTES) throw tooLarge('A response', MAX_TEXT_BYTES);
   return { ...commandOf({ type: 'respond', waitId, response }), id } as Command & { type: 'respond' };
@@ -78,7 +84,10 @@ export async function respond(caller: Caller, threadId: string, waitId: string, 
   await answer(caller, await runOfWait(caller, threadId, waitId), toResponse(waitId, response));
 }
 
-/** For a response that only rides along in the history. If that is refused, its wait stays open, and the request goes on. */
+/**
+ * Ignores the refusal of a response that was only found in the posted history. Its wait stays open, and the rest of the
+ * request goes on.
+ */
 export function ignoreRefusal(thrown: unknown): void {
   if (!(thrown instanceof Refusal)) throw thrown;
 }

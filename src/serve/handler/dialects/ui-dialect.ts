@@ -1,4 +1,4 @@
-// A reply as the chunks of the AI SDK's UI message stream.
+// Writes a reply as the chunks of the AI SDK's UI message stream.
 import type { JsonObject } from '../../../../machines/json.js';
 import type { OpenWait } from '../../../run/session/waits.js';
 import { isSameJson } from '../../../store/var-changes.js';
@@ -32,7 +32,7 @@ export class UiDialect implements Dialect {
   readonly #elsewhere: ReadonlySet<string | undefined>;
   readonly #tools: Map<string, ToolPart>;
   readonly #sources: Set<string | undefined>;
-  /** By piece: the id under which its text was sent. */
+  /** The id under which each text was sent, by the piece's id. */
   readonly #sentIds: Map<string, string>;
   readonly #usedIds: Set<string | undefined>;
   readonly #openTexts = new Set<string>();
@@ -133,7 +133,10 @@ export class UiDialect implements Dialect {
     return [{ type: 'error', errorText }];
   }
 
-  /** For a text that the client can't take back. A page that hides discarded parts hides the notice too, and any other shows it. */
+  /**
+   * Ends a text that the client can't remove with a notice that it was withdrawn. A page that hides discarded parts
+   * hides the notice too.
+   */
   #markWithdrawn(piece: TextPiece): Chunk[] {
     const ids = [this.#sentIds.get(piece.id)];
     const isOpen = this.#openTexts.has(piece.id);
@@ -157,7 +160,7 @@ export class UiDialect implements Dialect {
 
     const call = { toolCallId, toolName: card.name, providerExecuted, providerMetadata: callProviderMetadata };
     const needsInput = state === 'input-available' || differs('input', 'callProviderMetadata');
-    // An input for a card of an earlier step would make a second card.
+    // Only a card in the current step gets its input. For one in an earlier step, the client would draw a second card.
     if (needsInput && this.#step?.includes(card.id))
       chunks.push(
         input === undefined ? { type: 'tool-input-start', ...call } : { type: 'tool-input-available', ...call, input },

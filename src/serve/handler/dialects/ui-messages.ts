@@ -1,4 +1,4 @@
-// Pieces and threads as the AI SDK's `UIMessage`s.
+// Converts pieces and threads to the AI SDK's `UIMessage`s.
 import type { Json, JsonObject } from '../../../../machines/json.js';
 import { withoutUndefined } from '../../../define/json/copy.js';
 import { isEnded } from '../../../store/steps.js';
@@ -33,7 +33,10 @@ export type ToolPart = {
   readonly input?: Json;
   readonly output?: Json;
   readonly errorText?: string;
-  /** False only while the page is to run the tool. The client calls `onToolCall` for no other, and sends no other's output. */
+  /**
+   * Is false only while the page should run the tool. `useChat` calls `onToolCall`, and posts an output, only for such
+   * a call.
+   */
   readonly providerExecuted?: boolean;
   readonly callProviderMetadata?: Json;
   readonly approval?: { readonly id: string; readonly approved?: boolean; readonly reason?: string };
@@ -59,7 +62,7 @@ export function toToolPart(card: Card): ToolPart {
   });
 }
 
-/** A source's chunk and its part are alike. */
+/** Converts a source. The result serves both as a stream's chunk and as a message's part. */
 export function toSourcePart({ id: sourceId, title, url }: SourcePiece): Chunk {
   return url === undefined
     ? { type: 'source-document', sourceId, title, mediaType: 'text/plain' }
@@ -88,7 +91,7 @@ export function beginsStep(step: readonly Piece[] | undefined, next: Piece): boo
   return step.length > 0 && next.type !== 'source' && !followsReasoning && !step.some(mayChange);
 }
 
-/** A run's reply is one message up to a question, and another after each answer. `after` is that question's id. */
+/** Returns the id of an assistant message. A run starts a new one after each answered question, whose id is `after`. */
 export function replyMessageId(runId: string, after?: string): string {
   return `${after ?? runId}:answer`;
 }

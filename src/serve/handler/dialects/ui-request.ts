@@ -1,4 +1,4 @@
-// What `useChat` posts.
+// Parses what `useChat` posts.
 import * as v from 'valibot';
 import type { Json } from '../../../../machines/json.js';
 import { type TextPiece, withoutSuffix } from './pieces.js';
@@ -30,7 +30,7 @@ export const requestSchema = v.looseObject({
 export type SentMessage = v.InferOutput<typeof messageSchema>;
 export type SentPart = SentMessage['parts'][number];
 
-/** The assistant's messages in a history. It may hold anything, and what doesn't fit is passed over. */
+/** Returns the assistant's messages in a posted history. Anything there that doesn't fit the schema is skipped. */
 export function findReplies(history: readonly unknown[]): SentMessage[] {
   return history.filter((one): one is SentMessage => Object(one).role === 'assistant' && v.is(messageSchema, one));
 }
