@@ -3,8 +3,8 @@ import { backoffMs } from './backoff.js';
 import type { Failure, Reason } from './outcome.js';
 
 /**
- * How a bad reply missed its format: it had no JSON, misused the prompt's markers, repeated itself without end, didn't fit any action's schema, or
- * was a tool call written as text.
+ * Says how a bad reply missed its format: it had no JSON, misused the prompt's markers, repeated itself without end,
+ * fitted no action's schema, or was a tool call written as text.
  */
 export type FaultCode = 'no_json' | 'stray_markers' | 'endless' | 'misfit' | 'written_call';
 
@@ -13,45 +13,54 @@ export type Fault = {
   readonly code?: FaultCode;
   readonly message: string;
   readonly retryAfterMs?: number;
-  /** When a `transient` one happened, and how long its request had queued behind a rate limit. */
+  /**
+   * For a `transient` fault, `at` is when it happened, and `queuedMs` is how long the request had queued behind a rate
+   * limit.
+   */
   readonly at?: number;
   readonly queuedMs?: number;
-  /** With an `overflow`: the server's limit, in its own tokens, and whether it cut the prompt instead of refusing it. */
+  /**
+   * For an `overflow`, `limitTokens` is the server's limit in its own tokens, and `wasCut` means that it cut the prompt
+   * instead of refusing it.
+   */
   readonly limitTokens?: number;
   readonly wasCut?: true;
-  /** The server refused the prompt's files, so the next prompt is another. */
+  /** Set if the server refused the prompt's files, so that the next request goes without them. */
   readonly filesRefused?: true;
-  /** With this one, every model had failed. */
+  /** Set if this was the last usable model of the fallback order, so that all have now failed. */
   readonly endsRound?: true;
 };
 
 export type Attempts = {
   readonly faults: readonly Fault[];
-  /** The place in the fallback order of the model to ask; -1 when none is left. */
+  /** The index in the fallback order of the model to ask, or -1 when none is left. */
   readonly model: number;
-  /** Models that failed for good. */
+  /** The indexes of the models that have failed for good. */
   readonly dropped: readonly number[];
   /** Whether the next request goes to a model that has already failed, so that it has to wait. */
   readonly backOff: boolean;
-  /** By a model's place: how many tool calls it has written as text in this run. */
+  /** How many tool calls each model has written as text in this run, by the model's index. */
   readonly writtenCalls?: Readonly<Record<number, number>>;
-  /** Models that went back to `tools`, because their server doesn't take a schema. */
+  /** The indexes of the models that went back to `tools`, because their server doesn't take a schema. */
   readonly schemaless?: readonly number[];
 };
 
 export type AttemptLimits = {
   readonly maxAttempts: number;
-  /** With it, outages are counted apart from other faults, and none ends the turn before it has lasted this long. */
+  /**
+   * If set, outages are counted apart from other faults, and the turn doesn't give up on one before it has lasted this
+   * long.
+   */
   readonly outageMs?: number;
 };
 
 export const DEFAULT_LIMITS: AttemptLimits = { maxAttempts: 5, outageMs: 35_000 };
 
-/** How long a turn waits in all because servers ask it to. */
+/** The longest that a turn waits in all because servers ask it to. */
 export const MAX_ASKED_WAIT_MS = 300_000;
 const FIRST_BACK_OFF_MS = 500;
 const MAX_BACK_OFF_MS = 10_000;
-/** A server that asks for a short wait this many times is wrong about it, and is given longer. */
+/** A server that has asked for a short wait this many times is taken to be wrong, and the pauses begin to grow. */
 const TRUSTED_ASKS = 10;
 const MAX_WRITTEN_CALLS = 2;
 
@@ -69,17 +78,23 @@ export function resetAttempts(attempts: Attempts): Attempts {
   return { ...attempts, ...noAttempts, model, dropped };
 }
 
-/** Whether the model to ask has written so many tool calls as text that it is asked as under `schema` instead. */
+/** Whether the current model has written so many tool calls as text that it is now asked under `schema` instead. */
 export function isHeldToSchema({ model, writtenCalls, schemaless }: Attempts): boolean {
   return (writtenCalls?.[model] ?? 0) >= MAX_WRITTEN_CALLS && !schemaless?.includes(model);
 }
 
-/** The faults that still count against the model. Its written calls don't, once it is no longer given tools. */
+/**
+ * Returns the faults that still count against the model. Calls that it wrote as text stop counting once it is asked
+ * under `schema`.
+ */
 export function standingFaults(attempts: Attempts): readonly Fault[] {
   return isHeldToSchema(attempts) ? attempts.faults.filter(({ code }) => code !== 'written_call') : attempts.faults;
 }
 
-/** Whether a server has failed on the schema that it was just given in place of tools. Some do so with a 500, every time. */
+/**
+ * Whether this fault means that the server can't take the schema that has just replaced the tools. Some servers say so
+ * with a 500 every time.
+ */
 function refusesSchema(attempts: Attempts, fault: Fault): boolean {
   const switchedAt = attempts.faults.findLastIndex(({ code }) => code === 'written_call');
   if (switchedAt < 0 || !isHeldToSchema(attempts)) return false;
@@ -109,7 +124,7 @@ function usableModels({ dropped }: Pick<Attempts, 'dropped'>, models: number): n
 export function mayRetry(attempts: Attempts, maxAttempts: number, outageMs?: number): boolean {
   const { faults, model, backOff } = attempts;
   if (model < 0 || faults.at(-1)?.kind === 'refused') return false;
-  // Dropping a model or a file is progress, and so is a wait that the server asked for.
+  // A fault that drops a model or a file doesn't use up an attempt, and nor does a wait that the server asked for.
   const spent = standingFaults(attempts).filter(
     (fault) => fault.kind !== 'fatal' && !fault.filesRefused && !isAskedWait(fault),
   );
@@ -133,13 +148,16 @@ function lastRound(faults: readonly Fault[]): Fault[] {
   return faults.slice(earlier + 1).filter((fault) => isOutage(fault) || isAskedWait(fault));
 }
 
-/** When this turn stops waiting for rate limits, if it has begun to. */
+/** Returns the time at which this turn stops waiting for rate limits, or undefined if it hasn't met one. */
 export function waitDeadline({ faults }: Attempts): number | undefined {
   const first = faults.find(isAskedWait);
   return first?.at === undefined ? undefined : first.at - (first.queuedMs ?? 0) + MAX_ASKED_WAIT_MS;
 }
 
-/** What a request sits through when its model is rate-limited. Whatever it doesn't, another model may spare it. */
+/**
+ * How much a request waits when its model is rate-limited, rather than going to another model. `none` never waits,
+ * `queue` waits for its place in the queue but not through a pause, and `pause` waits through both.
+ */
 export type Patience = 'none' | 'queue' | 'pause';
 
 export function patienceOf(attempts: Attempts, models: number): Patience {
@@ -148,7 +166,7 @@ export function patienceOf(attempts: Attempts, models: number): Patience {
   return usable.at(-1) === attempts.model || attempts.faults.some((fault) => fault.endsRound) ? 'queue' : 'none';
 }
 
-/** Until the first of the models may answer again. `jitter` is a random number from 0 to 1. */
+/** Returns how long to wait until the first of the models may answer again. `jitter` is a random number from 0 to 1. */
 export function retryDelayMs({ faults, backOff }: Attempts, jitter: number): number {
   if (!backOff) return 0;
   const rounds = faults.filter((fault) => fault.endsRound).length;

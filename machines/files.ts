@@ -7,9 +7,12 @@ export type FileRef = {
   readonly attachment?: { readonly path?: string };
   /** The bytes themselves, only in a run that has no store to keep them. */
   readonly base64?: string;
-  /** Why no model is shown it. Then it has no hash either. */
+  /** Says why no model is shown the file. Such a file has no hash either. */
   readonly withheld?: string;
 };
 
-/** Why a file or reasoning is withheld once a server has refused it. A thread remembers these for its later runs. */
+/**
+ * The reason for withholding a file or reasoning that a server has refused. A thread remembers these for its later
+ * runs.
+ */
 export const REFUSED = 'the server refused it';

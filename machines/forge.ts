@@ -1,4 +1,4 @@
-// One structured model call. It retries by the same policy as a turn.
+// The chart of a forge call, which is one structured model call. It retries by the same policy as a turn.
 import { assign, fromPromise, setup } from 'xstate';
 import { type AttemptLimits, type Attempts, addFault, type Fault, mayRetry, noAttempts } from './attempts.js';
 
@@ -7,7 +7,7 @@ type ForgeContext = { readonly attempts: Attempts; readonly models: number; read
 export const forgeChart = setup({
   types: {} as { context: ForgeContext; input: Omit<ForgeContext, 'attempts'> },
   actors: {
-    /** Gives the fault, or `null` for a good reply. */
+    /** Resolves to the fault, or to `null` for a good reply. */
     llm: fromPromise<Fault | null, Attempts>(async () => null),
     retry: fromPromise<void, Attempts>(async () => {}),
   },

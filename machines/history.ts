@@ -1,21 +1,36 @@
-// The history is data that no protocol owns, so that any model of a fallback list can go on from it.
+// A run's history is kept as data that is the same under every protocol, so that any model of a fallback order can go
+// on from it.
 import type { FileRef } from './files.js';
 import type { Json, JsonObject } from './json.js';
 import type { RawReply, TailFacts } from './prompt.js';
 
-export type TimelineEntry = { readonly name: string; readonly data: Json; readonly iteration: number };
+/** One entry of a run's lasting record, which an op added with `timeline`. */
+export type TimelineEntry = {
+  /** The key under which the op gave the entry. */
+  readonly name: string;
+  /** The value under that key, as JSON. */
+  readonly data: Json;
+  /** The turn in which it was added, or 0 if that was before the first. */
+  readonly iteration: number;
+};
 
 export type Call = {
   readonly id: string;
   readonly action: string;
   readonly args: JsonObject;
-  /** What an approver wrote in their place. The model's own stay, since a conversation only grows. */
+  /**
+   * The params that an approver wrote instead. `args` stays as it was, since earlier messages of a prompt must not
+   * change.
+   */
   readonly editedArgs?: JsonObject;
-  /** It runs beside a neighbour. */
+  /** Set if the call runs at the same time as a call next to it. */
   readonly parallel?: true;
 };
 
-/** An attachment that is no picture or PDF. It has `text` if the model is shown that, and `isCut` if only its start. */
+/**
+ * An attachment other than a picture or a PDF. It has `text` if the model is shown its content, and `isCut` if that is
+ * only the start.
+ */
 export type AttachmentNote = {
   readonly kind: 'attachment';
   readonly name: string;
@@ -42,7 +57,10 @@ export type Note =
 
 export type Echo = { readonly model: string; readonly data: Json };
 
-/** The text that ended one request. `deeds` counts the other runs' actions that had been told of, if it told of any. */
+/**
+ * The text that ended one request, and was meant for that turn alone. `deeds` is set if it listed other runs' actions,
+ * and counts how many the model had then been told of.
+ */
 export type Tail = TailFacts & { readonly text: string; readonly deeds?: number };
 
 export type Rejected = Pick<RawReply, 'text' | 'calls'> & {
@@ -51,7 +69,10 @@ export type Rejected = Pick<RawReply, 'text' | 'calls'> & {
   readonly problem: string;
 };
 
-/** What stood between the history and a reply. It is kept only once a run has signed reasoning, which is bound to it. */
+/**
+ * The rejected replies and the tail that stood between the history and a reply. They are kept only once a run has
+ * signed reasoning, which is valid only after exactly the text that preceded it.
+ */
 export type Preamble = { readonly rejected?: readonly Rejected[]; readonly tail?: Tail };
 
 export type Turn = {
@@ -61,7 +82,7 @@ export type Turn = {
   readonly notes: readonly Note[];
   readonly echo?: Echo;
   readonly preamble?: Preamble;
-  /** Its large results are left out of the prompt. */
+  /** Set if the turn's large results are left out of the prompt. */
   readonly cleared?: true;
 };
 
@@ -98,7 +119,7 @@ export function feedbackOf(turn: Turn, call?: number): Json[] {
   );
 }
 
-/** Puts a summary in the place of the first `turns` turns. What the user said and what was loaded stay whole. */
+/** Replaces the first `turns` turns with a summary. Their steers and their notes of loaded actions are kept. */
 export function summarize(history: History, turns: number, summary: Note): History {
   const [opening = emptyTurn, ...rest] = history;
   const lasting = rest
@@ -115,7 +136,7 @@ export function clearResults(history: History, turns: number): History {
   );
 }
 
-/** A rewrite of the history voids the reasoning that the preambles were kept for. */
+/** Removes a turn's preamble. Once the history is rewritten, the signed reasoning that needed it is invalid anyway. */
 function dropPreamble(turn: Turn): Turn {
   const { preamble, ...rest } = turn;
   return preamble ? rest : turn;

@@ -1,10 +1,15 @@
+/** Any value that JSON can hold. */
 export type Json = string | number | boolean | null | readonly Json[] | JsonObject;
 
+/** An object that JSON can hold. A key whose value is `undefined` counts as missing. */
 export interface JsonObject {
   readonly [key: string]: Json | undefined;
 }
 
-/** `null` for a value that could become anything. */
+/**
+ * Returns a value's JSON type, such as `list` or `string`. Returns null for null and undefined, which could become any
+ * type.
+ */
 export function kindOf(value: Json | undefined): string | null {
   if (value === null || value === undefined) return null;
   return Array.isArray(value) ? 'list' : typeof value;

@@ -6,14 +6,14 @@
 //   ended      The run has ended, or the handle has let go of it for good.
 import { assign, fromCallback, setup } from 'xstate';
 
-/** What the chart asks of the handle. A function that begins something returns the function that stops it. */
+/** What the chart needs from a run's handle. A method that starts something returns the function that stops it. */
 export interface Holder {
   /** Lets commands from other processes reach the run. */
   takeCommands(): () => void;
   /** Learns from the store when another process has moved the run. */
   watchStore(): () => void;
   dropSession(): void;
-  /** Tells the runtime whether this is one of the waiting runs that it keeps in memory. */
+  /** Tells the runtime whether this run counts among the waiting runs that it keeps in memory. */
   setIdle(isIdle: boolean): void;
   /** Whether a listener, a job or a deadline depends on hearing of the run. */
   readonly isNeeded: boolean;
@@ -23,10 +23,11 @@ export type OwnershipEvent =
   /** This process has claimed the run, with a new session or with the parked one. */
   | { readonly type: 'claimed' }
   | { readonly type: 'parked' }
-  /** The session is of no more use: the run has moved on without it, or it takes too much room. */
+  /** The session is to be dropped, because another process has moved the run or too many runs wait here. */
   | { readonly type: 'left' }
+  /** The runtime has too many waiting runs, and wants to stop following this one. */
   | { readonly type: 'evicted' }
-  /** Somebody has asked the handle about the run. */
+  /** Somebody has read the handle, so it has to follow the store again. */
   | { readonly type: 'asked' }
   | { readonly type: 'ended' }
   /** These leave the state as it is, and wake whoever waits for the run to settle. */

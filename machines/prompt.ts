@@ -1,13 +1,22 @@
 import type { FileRef } from './files.js';
 import { isJsonObject, type Json, type JsonObject } from './json.js';
 
-/** How a model's choice of action arrives: JSON in its text, native tool calls, or JSON held to a schema. */
+/**
+ * How a model says which action it chose. A loop is written once, and runs under all three.
+ *
+ * - `text`: as JSON in its reply, with long text in tagged blocks. This works with any server.
+ * - `tools`: as native tool calls. This costs the fewest tokens, with models that are trained for it.
+ * - `schema`: as JSON that the server holds to a schema. This suits small local models.
+ */
 export type Protocol = 'text' | 'tools' | 'schema';
 
+/** A native tool call that a model has made. */
 export type ToolCall = {
+  /** Ties the call to the `tool` message that has its result. */
   readonly id: string;
+  /** The name of the action. */
   readonly name: string;
-  /** In a request, always valid JSON. */
+  /** The params as JSON text. In a request, this is always valid JSON. */
   readonly arguments: string;
 };
 
@@ -17,11 +26,19 @@ export type Message<File = FileRef> =
       readonly role: 'user';
       readonly content: string;
       readonly files?: readonly File[];
-      /** Set on what the engine adds after tool results, such as advice or steering. It starts no new exchange. */
+      /**
+       * Set on a message that the engine adds after tool results, such as advice or a steer. It starts no new exchange.
+       */
       readonly aside?: true;
-      /** How many characters at its end were the tail of an earlier request, which has stayed where it was. */
+      /**
+       * How many characters at the end of this message were for an earlier request alone, and have stayed in the
+       * prompt.
+       */
       readonly tailChars?: number;
-      /** Only in a stored prompt: how many of other runs' actions have been told of by the end of that tail. */
+      /**
+       * How many actions of other runs the model has been told of by the end of this message. Only a stored prompt has
+       * this.
+       */
       readonly deeds?: number;
     }
   | {
@@ -34,14 +51,28 @@ export type Message<File = FileRef> =
     }
   | { readonly role: 'tool'; readonly callId: string; readonly content: string; readonly files?: readonly File[] };
 
-/** The hash of what preceded the signed reasoning in an echo, or `undefined` if it holds none. */
+/**
+ * Returns the hash of all that preceded the signed reasoning in an echo, or undefined if the echo has no signed
+ * reasoning.
+ */
 export function signedAfter(echo: Json | undefined): string | undefined {
   return isJsonObject(echo) && typeof echo.signedAfter === 'string' ? echo.signedAfter : undefined;
 }
 
-export type ToolSpec = { readonly name: string; readonly description: string; readonly parameters: JsonObject };
+/** An action as a model is offered it under the `tools` protocol. */
+export type ToolSpec = {
+  /** The name by which the model calls the action. */
+  readonly name: string;
+  /** Tells the model what the action does. */
+  readonly description: string;
+  /** The JSON Schema of the action's params. */
+  readonly parameters: JsonObject;
+};
 
-/** Characters in each part of a prompt. `tail` is what changes each turn; it ends the last message. */
+/**
+ * The number of characters in each part of a prompt. `tail` is the text for this turn alone, which ends the last
+ * message.
+ */
 export type Sections = {
   readonly system: number;
   readonly tools: number;
@@ -50,24 +81,27 @@ export type Sections = {
   readonly tail: number;
 };
 
-/** What a tail holds that needn't be sent again while it stays in the prompt: a hash of `reactive`, and the length of the memories that it begins with. */
+/**
+ * Notes what a tail contains, so that later tails needn't repeat it while it stays in the prompt. `reactive` is a hash
+ * of the rendered `reactive`, and `memoryChars` is the length of the memories at the tail's start.
+ */
 export type TailFacts = { readonly reactive?: string; readonly memoryChars?: number };
 
 /** A param that the model writes as a block of text under this tag. */
 type Block = { readonly action: string; readonly tag: string; readonly param: string };
 
-/** All of a loop's definition that decides how its history is written. */
+/** The parts of a loop's definition that decide how its history is written as messages. */
 export type Wording = {
   readonly loop: string;
-  /** Set if a query may be followed by other text, and so always needs its markers. */
+  /** Set if other text may follow a query in its message, so that the query always needs its markers. */
   readonly marksQuery?: true;
   readonly offersLists?: true;
   readonly blocks?: readonly Block[];
-  /** Those of the actions that the model knows of from the start. */
+  /** The blocks of the actions that the model is offered from the start. */
   readonly standingBlocks?: readonly Block[];
 };
 
-/** Exactly what a turn sends, but for the earlier conversation, which the thread has, and for the bytes of files. */
+/** Exactly what a turn sends, except for the bytes of files and the earlier conversation, which the thread holds. */
 export type Prompt = {
   readonly model: string;
   readonly protocol: Protocol;
@@ -76,13 +110,16 @@ export type Prompt = {
   readonly schema?: JsonObject;
   readonly sections: Sections;
   readonly tail?: TailFacts;
-  /** The earlier messages, which follow the first: how many, the tokens that they were fitted to, and their wording. */
+  /**
+   * Describes the earlier messages that go after the system message: how many there are, the tokens that they were
+   * fitted into, and their wording.
+   */
   readonly earlier?: { readonly messages: number; readonly room: number; readonly wording?: Wording };
-  /** Estimated from the text alone. */
+  /** The size of the prompt, estimated from its text alone. */
   readonly tokens: number;
 };
 
-/** Exactly what came back. */
+/** A model's reply, exactly as it came. */
 export type RawReply = {
   readonly text: string;
   readonly reasoning?: string;
@@ -100,16 +137,16 @@ export type ParsedCall = {
 
 export type ModelReply = {
   readonly raw: RawReply;
-  /** Empty when the reply couldn't be read. */
+  /** The calls in the reply. The list is empty if the reply couldn't be read. */
   readonly calls: readonly ParsedCall[];
   readonly thought: string;
   readonly echo?: Json;
-  /** Set if its request ended by telling of other runs' actions: how many have then been told of. */
+  /** Set if the request ended by listing other runs' actions. It counts how many the model has then been told of. */
   readonly deeds?: number;
-  /** What the model is told of a part of its reply that was passed over. */
+  /** What to tell the model about a part of its reply that was ignored. */
   readonly notice?: string;
-  /** The model began its answer before it gave a reason. */
+  /** Set if the model began to write its answer before its reasoning. */
   readonly reasonsLate?: true;
-  /** To discard if the reply is rejected. */
+  /** The streams that showed this reply, which have to be discarded if it is rejected. */
   readonly streams: readonly { readonly streamId: string; readonly nodeId: string }[];
 };

@@ -1,21 +1,33 @@
 import { isJsonObject, type Json } from './json.js';
 
-export type Wait = { readonly waitId: string; readonly deadline?: number } & (
+/**
+ * Something that a run waits for: the user's answer to a `question`, a `job`, an `approval`, or the result of a
+ * `client` tool. `WaitResponse` says what answers each `kind`.
+ */
+export type Wait = {
+  /** Identifies the wait, for `respond`. It stays the same after a resume. */
+  readonly waitId: string;
+  /** When the wait times out, in milliseconds since 1970. It is missing if there is no deadline. */
+  readonly deadline?: number;
+} & (
   | { readonly kind: 'question'; readonly question: string }
+  /** The run waits for a background job, which `job` describes. */
   | { readonly kind: 'job'; readonly job: Json; readonly question?: string }
-  /** With `editable`, the approver may give other params. */
+  /** A call needs a person's approval. With `editable`, the approver may give other params. */
   | { readonly kind: 'approval'; readonly action: string; readonly params: Json; readonly editable?: true }
-  /** The call of a tool that runs in the owner's page. */
+  /** The model has called a tool that runs in the page of the user who began the run. */
   | { readonly kind: 'client'; readonly action: string; readonly params: Json }
 );
 
-/** What a person or their page has answered a wait with. `text` is an answer or an approver's reason, after `redact`. */
+/**
+ * What a person or their page has answered a wait with. `text` is an answer or an approver's reason, after `redact`.
+ */
 export type Replied = {
   readonly text?: string;
   readonly approved?: boolean;
   /** The params that an approver wrote. */
   readonly params?: Json;
-  /** A client tool gave an error, or no result in time. */
+  /** Set if a client tool gave an error, or no result in time. */
   readonly failed?: true;
 };
 
@@ -30,7 +42,7 @@ export type ReplySchema = {
 };
 
 export interface WaitKind {
-  /** Who may answer over HTTP: the user who began the run, a user whom the app allows, or nobody but the server's own code. */
+  /** Who may answer over HTTP: the user who began the run, a user whom the app allows, or only the server's code. */
   readonly from: 'owner' | 'approver' | 'server';
   readonly reply: ReplySchema;
   /** Whether code may answer with an op instead. */
@@ -86,7 +98,10 @@ export function isPastDeadline({ deadline }: Pick<Wait, 'deadline'>): boolean {
   return deadline !== undefined && Date.now() > deadline;
 }
 
-/** No other field may ride along, since an approval covers exactly the params that the approver saw or wrote. */
+/**
+ * Checks a reply against its schema. It refuses unknown fields, because an approval must cover exactly the params that
+ * the approver saw or wrote.
+ */
 export function fitsReply({ properties, required, maxProperties }: ReplySchema, value: unknown): boolean {
   const given = Object(value) as Record<string, unknown>;
   const fits = (name: string): boolean => {
@@ -99,7 +114,7 @@ export function fitsReply({ properties, required, maxProperties }: ReplySchema, 
   return [...required, ...Object.keys(given)].every(fits) && count === (maxProperties ?? count);
 }
 
-/** For messages, such as `{ approved, reason? }`. */
+/** Describes the shape of a reply for an error message, as in `{ approved, reason? }`. */
 export function describeReply({ properties, required, maxProperties }: ReplySchema): string {
   const names = Object.keys(properties);
   if (maxProperties) return names.map((name) => `{ ${name} }`).join(' or ');

@@ -1,4 +1,4 @@
-// Calls side by side, and the end of any call.
+// How `parallel` calls are gathered into a batch and run, how their results are applied, and how any call is closed.
 import { lastTurn } from '../history.js';
 import { textOf } from '../json.js';
 import type { Backlog, BatchCall, CallResult, LoopContext, VerifiedAction } from './context.js';
@@ -9,10 +9,13 @@ export function isParallel({ history, call }: LoopContext): boolean {
   return lastTurn(history).calls[call]?.parallel === true;
 }
 
-/** The call at work has been admitted, and waits for its neighbours. */
+/**
+ * Adds the current call, which has passed its checks, to the batch. There it waits for the `parallel` calls after it.
+ */
 export function addToBatch({ batch, call, step, action }: LoopContext): Update {
   const { resumeAt, ...admitted } = action as VerifiedAction;
-  // A guard's state is rewound for each call that passes the gate, so every call after a stale one has to pass it too.
+  // The gate rewinds the guards' states to what they were before a call, so every call after a stale one has to pass
+  // the gate too.
   const isStale = resumeAt === undefined && batch.some((entry) => entry.action.isStale);
   const entry = { call, step, action: isStale ? { ...admitted, isStale } : admitted };
   return {
@@ -23,12 +26,15 @@ export function addToBatch({ batch, call, step, action }: LoopContext): Update {
   };
 }
 
-/** A call starts only once the step that made room for it is stored, so after a crash no other has begun. */
+/**
+ * Returns the calls of the batch that are running. A call starts only after the step that made room for it is stored,
+ * so after a crash these are the only ones that may have begun.
+ */
 export function callsAtWork({ batch, run }: LoopContext): BatchCall[] {
   return batch.filter(({ result, action }) => !result && !action.isStale).slice(0, run.settings.concurrency);
 }
 
-/** The context as that call's handler sees it. */
+/** Returns the context as the handler of one call in the batch sees it. */
 export function contextOfCall(context: LoopContext, { call, step, action }: BatchCall): LoopContext {
   return { ...context, call, step, action, batch: [] };
 }
@@ -38,12 +44,12 @@ export function noteResult(context: LoopContext, { call, result }: EventOf<'call
   return calls.some((entry) => !entry.result) ? { batch: calls } : closeBatch({ ...context, batch: calls });
 }
 
-/** Every call of the batch has its result, and those begin to apply. */
+/** Moves a batch whose calls all have results into the backlog, from which the results are applied one at a time. */
 export function closeBatch({ batch, call }: LoopContext): Update {
   return { batch: [], ...applyNext({ calls: batch, next: call, patched: [] }) };
 }
 
-/** The call at work is done with. */
+/** Finishes the current call, and moves on to the next result in the backlog or the next call of the reply. */
 export function closeCall({ backlog, call, action }: LoopContext): Update {
   return backlog
     ? applyNext({ ...backlog, calls: backlog.calls.slice(1) })
@@ -57,12 +63,15 @@ function applyNext(backlog: Backlog): Update {
     : { backlog: null, call: backlog.next, action: null, wait: null };
 }
 
-/** The calls that run or ran side by side, for as long as any of their results has yet to apply. */
+/** Returns the `parallel` calls that are running, or whose results have yet to be applied. */
 export function callsSideBySide({ batch, backlog }: LoopContext): readonly BatchCall[] {
   return backlog?.calls ?? batch;
 }
 
-/** The next result, as far as it can still apply. Its handler has run, so it counts even after another has ended the run. */
+/**
+ * Returns the next result in the backlog, without changes that conflict with an earlier one. Its handler has run, so it
+ * applies even if an earlier call has ended the run, but then it can't exit, spawn or wait.
+ */
 export function resultToApply({ backlog, outcome }: LoopContext): CallResult {
   const { calls, patched } = backlog as Backlog;
   const given = withoutConflicts(calls[0]?.result as CallResult, patched);
@@ -79,12 +88,15 @@ function withoutConflicts(result: CallResult, patched: readonly string[]): CallR
   return { ...rest, feedback: feedback === undefined ? warning : `${textOf(feedback)}\n${warning}` };
 }
 
-/** The run ends in the middle of a batch. What its finished calls did is kept, and no other looks as if it was done. */
+/**
+ * Closes a batch when the run ends in the middle of it. Finished calls keep their results. The others are noted as cut
+ * off or as not done, so that none looks as if it succeeded.
+ */
 export function abandonBatch(context: LoopContext, started: readonly BatchCall[] = []): LoopContext {
   const { batch, backlog } = context;
   if (!backlog && batch.length === 0) return context;
   let now: LoopContext = { ...context, backlog: backlog ?? { calls: [], next: 0, patched: [] } };
-  // Once a result has gone to the chart, that call is like any other.
+  // A call whose result has already gone to the chart needs nothing more here.
   for (const entry of backlog?.calls.filter(({ result }) => result) ?? batch) {
     const { call, result } = entry;
     if (result && result.type !== 'stage.crashed')
@@ -99,7 +111,7 @@ export function abandonBatch(context: LoopContext, started: readonly BatchCall[]
   return { ...now, batch: [], backlog: null };
 }
 
-/** Takes the result that has gone to the chart out of the backlog. */
+/** Removes the first result from the backlog, now that it has gone to the chart as an event. */
 export function takeResult({ backlog }: LoopContext): Update {
   const [first, ...later] = backlog?.calls ?? [];
   if (!backlog || !first?.result) return {};

@@ -129,7 +129,7 @@ function createChart(guards: readonly GuardRef[]) {
               'approval.denied': [...toReplyGuards, to('nextCall')],
             },
           },
-          // A call that has waited meets its verifier, its guards and the flow again.
+          // A call that has waited is checked again by its verifier, its guards and the flow.
           gate: {
             ...work('gate'),
             on: {
@@ -161,7 +161,7 @@ function createChart(guards: readonly GuardRef[]) {
             ],
           },
 
-          // The rest of a turn's states are side roads.
+          // The remaining states of a turn are entered only when they are needed.
           retry: { ...work('retry'), on: { 'retry.due': withinBudget('prompt') } },
           compact: { ...work('compact'), on: { 'history.compacted': withinBudget('prompt') } },
           parallel: {
@@ -201,7 +201,7 @@ function createChart(guards: readonly GuardRef[]) {
             tags: 'resting',
             on: { ...callOrInitGoesOn, 'op.Continue': [...toReplyGuards, ...goesOn] },
           },
-          // A denial has closed its call already.
+          // After a denial the call is already closed, so the run goes straight to the next call.
           ...sideGroup('reply', {
             passed: (
               [
@@ -222,14 +222,14 @@ function createChart(guards: readonly GuardRef[]) {
         passed: [{ target: '#finalize' }],
         on: { 'op.Continue': { guard: 'maySendBack', ...to('turn') }, 'guard.crashed': to('finalize') },
       }),
-      // What a guard has said passes the answer guards too, but none of them can send it back to the model.
+      // The answer of a guard that ends the run passes the answer guards too, but they can't send it back to the model.
       endedByGuard: guardGroup('endedByGuard', guards, {
         passed: [{ target: '#finalize' }],
         on: { 'guard.crashed': to('finalize') },
       }),
       stopping: {
         ...work('stopping'),
-        // Without waiting for the store, so that no handler at any depth starts after a cancel.
+        // This runs on entry, without waiting for the store, so that no handler at any depth starts after a cancel.
         entry: 'cancelChildren',
         on: {
           'children.ready': { actions: 'spawnChildren' },
@@ -296,7 +296,10 @@ export type LoopChart = ReturnType<typeof createChart>;
 
 const charts = new Map<string, LoopChart>();
 
-/** The chart of a loop with these guards. They are JSON, since a workflow or a viewer has no definitions. */
+/**
+ * Returns the chart for a loop with these guards. It takes them as JSON, since a workflow or a viewer has no
+ * definitions.
+ */
 export function chartFor(guards: readonly GuardRef[]): LoopChart {
   const key = chartKeyOf(guards);
   const chart = charts.get(key) ?? createChart(guards);

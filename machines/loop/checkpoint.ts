@@ -6,23 +6,27 @@ import type { LoopEvent } from './events.js';
 import { DUE } from './guard-group.js';
 import { POINTS, type Position, type Post, positionOf, postOfDue, type Stage, stateIdOf } from './position.js';
 
-/** All that it takes to go on with one run: the state that it has entered, and its context. */
+/**
+ * All that it takes to go on with one run: the state that it has entered, and its context. A watcher is given one for
+ * each step.
+ */
 export type Checkpoint = Position & {
+  /** The run's context as it enters the state. */
   readonly context: LoopContext;
   /** The type of the chart's event that led here. */
   readonly cause: string;
-  /** How often the state's work will have begun by the time that the run leaves it. Once unless set. */
+  /** How often the state's work will have begun by the time that the run leaves it. Defaults to 1. */
   readonly starts?: number;
   /** The id of the command, such as a steer or an answer, that this step applies. */
   readonly command?: string;
 };
 
-/** The work of one state. A run that has ended has its status as the `stage`. */
+/** The work of one state, as a session gives it to a worker. For a run that has ended, `stage` is its status. */
 export type Task = {
   readonly stage: Stage;
   readonly context: LoopContext;
   readonly post?: Post;
-  /** For a run that has guards of its ancestors': their contexts, the root's first. */
+  /** The contexts of the run's ancestors, the root's first. It is set if the run has inherited guards from them. */
   readonly above?: readonly LoopContext[];
   /** Set if the stage may move the loop's flow. */
   readonly flow?: FlowTask;
@@ -32,7 +36,7 @@ export function taskAt({ phase, point, context }: Omit<Checkpoint, 'cause'>): Ta
   return point ? { stage: 'guard', context, post: { point, guard: phase } } : { stage: phase as Stage, context };
 }
 
-/** The work that the chart asks for after this event. Nothing is started. */
+/** Works out which task the chart would go on to after this event, without starting anything. */
 export function taskAfter({ stage, context, post }: Task, event: LoopEvent): Task {
   const chart = chartFor(context.run.guards);
   const from = stage === 'due' ? { phase: DUE, point: post?.point } : positionOf(stage, post);

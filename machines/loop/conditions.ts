@@ -28,7 +28,7 @@ export const conditions = {
     ),
   isOverBudget: ({ context, event }: Moment): boolean => (event.meter ?? context.meter).spent !== undefined,
 
-  /** The call has no guard to pass and no person to ask, and it runs alone. */
+  /** The call can go straight to its handler: it needs no guard, approval or gate, and isn't `parallel`. */
   isReadyToHandle: ({ context, event }: Moment): boolean =>
     isAction(event) &&
     !event.action.approval &&
@@ -76,7 +76,10 @@ export const conditions = {
 
   needsSummary: ({ event }: Moment): boolean =>
     event.type === 'finalize.done' && event.outcome.answer === undefined && isLimit(event.outcome.reason),
-  /** What came into `finalize` has been checked. */
+  /**
+   * `finalize` has changed the answer, which therefore has to pass the guards. The answer before it has passed them
+   * already.
+   */
   hasNewAnswer: ({ context, event }: Moment): boolean =>
     event.type === 'finalize.done' && wordsOf(event.outcome) !== wordsOf(context.outcome),
   isRemembered: ({ context: { run, outcome, refused } }: Moment): boolean =>

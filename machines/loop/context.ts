@@ -12,7 +12,10 @@ import type { Replied, Wait } from '../wait.js';
 
 export type { AttachmentRecord, Wait };
 
-/** Where in a run a guard stands. */
+/**
+ * Where in a run a guard checks: on what the user says, before an action, on what the user would read, or between
+ * turns.
+ */
 export type GuardPoint = 'input' | 'action' | 'answer' | 'turn';
 
 /** All that the chart knows of a guard. */
@@ -20,14 +23,20 @@ export type GuardRef = {
   readonly name: string;
   readonly at: readonly GuardPoint[];
   readonly advisory?: true;
-  /** Set on an ancestor's guard: how far below the root that ancestor is. The name then begins with that loop's. */
+  /**
+   * Set on an inherited guard, to how far below the root its ancestor is. The guard's name then begins with that loop's
+   * name.
+   */
   readonly depth?: number;
 };
 
 export type Settings = {
   readonly maxIterations: number;
   readonly maxAttempts: number;
-  /** How long an outage is sat out, whatever attempts that takes. Unset if the loop chose its `maxAttempts`. */
+  /**
+   * How long a turn keeps retrying through an outage, however many attempts that takes. It is missing if the loop sets
+   * `maxAttempts`.
+   */
   readonly outageMs?: number;
   readonly budget: { readonly tokens?: number; readonly ms?: number; readonly usd?: number };
   /** The size of the prompt, in tokens, at which the history is shortened. */
@@ -40,32 +49,35 @@ export type Settings = {
   readonly guardOptions: JsonObject;
 };
 
-/** What is known of a run before it starts. Only a resume changes it, and only its `guards` and `flow`. */
+/**
+ * The facts that are settled before a run starts. Later, a resume may change `guards` and `flow`, and the `start` stage
+ * `nonce` and `redactedInput`.
+ */
 export type RunFacts = {
   readonly id: string;
   readonly loop: string;
   /** The names of the loops above this one, from the root down. */
   readonly ancestors: readonly string[];
   readonly parentId?: string;
-  /** Its answer streams as its parent's. */
+  /** Set if the run's answer streams as its parent's. */
   readonly handoff?: true;
-  /** Set on a handoff from a run that doesn't have the floor itself. */
+  /** Set on a handoff from a parent that doesn't speak to the user itself, so that this run doesn't either. */
   readonly isBackstage?: true;
   readonly input: string;
   /** Set if the loop's `redact` changes the input, or the input repeats a secret of its thread. */
   readonly redactedInput?: string;
   readonly nonce: string;
   readonly settings: Settings;
-  /** In the order in which they check. The run's chart is built from them. */
+  /** The run's guards, in the order in which they check. Its chart is built from them. */
   readonly guards: readonly GuardRef[];
   /** `own` if the loop has a flow, and `below` if only a loop that it may start has one. */
   readonly flow?: 'own' | 'below';
-  /** The kind of each var that the definition declared, to tell later whether it still fits. */
+  /** The JSON type of each var that the loop declared, so that a resume can tell whether today's loop still fits. */
   readonly declaredVars: Readonly<Record<string, string | null>>;
   /** The vars that the caller or the parent set, so that a replay can tell them from defaults. */
   readonly givenVars?: readonly string[];
   readonly thread?: string;
-  /** In a fork: its original's thread, of which it holds a copy. */
+  /** For a fork, this is the thread of its original, whose earlier messages the fork has copied. */
   readonly forkedIn?: string;
   readonly memoryScope?: string;
   /** The key or the name of the model that the caller chose for this tree of runs. */
@@ -74,7 +86,10 @@ export type RunFacts = {
   readonly givenBudget?: Settings['budget'];
   /** The caller's own notes on the run. */
   readonly meta?: JsonObject;
-  /** What a fork has changed in this run. `model` is the name of one of the runtime's, and `vars` has each edit's path. */
+  /**
+   * What a fork has changed in this run. `model` names one of the runtime's models, and `vars` has the path of each
+   * edit.
+   */
   readonly edited?: {
     readonly instruction?: string;
     readonly model?: string;
@@ -82,25 +97,36 @@ export type RunFacts = {
   };
   /** On the root of a fork whose effects are recorded: the calls that the original's tree made. */
   readonly recorded?: readonly RecordedCall[];
-  /** Set beside `recorded`: only loops with `finalizeInForks` run `finalize`. Forks of format 2 lack it, and run every loop's. */
+  /**
+   * Set along with `recorded`, so that only loops with `finalizeInForks` run `finalize`. Forks that were stored in
+   * format 2 lack it, and run every loop's.
+   */
   readonly skipsFinalize?: true;
-  /** Why the run may not start. */
+  /** Set if the run may not start, to the error that it fails with. */
   readonly refusal?: Failure;
 };
 
 export type RunStart = {
+  /** The facts that were settled before the run started, such as its id, input and settings. */
   readonly run: RunFacts;
+  /** The run's own state, which ops change. */
   readonly vars: JsonObject;
+  /** The values for the loop's `options` schema. */
   readonly options: JsonObject;
-  /** What a `redact` has taken from anything but this run's input, such as a steer or its parent's input. */
+  /**
+   * The secrets that a `redact` has removed from anything but this run's input, such as a steer or its parent's input.
+   */
   readonly secrets?: readonly string[];
 };
 
-/** Words that wait for their guards. Until those have passed them, they are nowhere else. */
+/** Text to or from the user that is waiting for its guards. Until they pass it, it is in no note, wait or stream. */
 export type Held = { readonly text: string } & (
   | { readonly kind: 'remark' }
   | { readonly kind: 'question'; readonly wait: Wait }
-  /** What came from the user: a reply to a wait, a client tool's result, or a file. `note` is what the model is then told. */
+  /**
+   * Text from the user: a reply to a wait, a client tool's result, or a file. `note` is what the model is told once it
+   * has passed.
+   */
   | { readonly kind: 'reply' | 'result' | 'attachment'; readonly note: Note }
 );
 
@@ -108,25 +134,25 @@ export type Shown = { readonly text?: string; readonly reasoning?: string };
 
 /** What a run finds when it starts. */
 export type Background = {
-  /** In a root: the part of its thread that the tree was given. */
+  /** The range of the thread's entries that the tree was given. Only a root has this. */
   readonly thread?: Span;
-  /** In a root with no thread: the conversation itself, as `history` or a fork gave it. */
+  /** The earlier conversation itself, for a root that has no thread but was given a `history` or is a fork. */
   readonly earlier?: readonly ThreadEntry[];
-  /** Format 1 copied this from the thread. */
+  /** The loop's previous result, in a run that was stored in format 1. Later formats read it from the thread. */
   readonly previous?: RunResult;
   readonly memories?: readonly string[];
   readonly attachments?: readonly AttachmentRecord[];
 };
 
-/** The loop's templates that are rendered once. */
+/** The rendered text of the templates that are rendered only once. */
 export type Opening = { readonly instruction: string; readonly examples: string; readonly query?: string };
 
-/** What holds for one turn alone. */
+/** Limits and advice that apply to one turn alone. */
 export type Directions = {
   readonly only?: readonly string[];
   readonly without?: readonly string[];
   readonly advice?: readonly string[];
-  /** A fork's reply, which stands in for the model's. */
+  /** A reply that a fork was given, which replaces the model's. */
   readonly reply?: string;
   /** The rejected replies that stay in the prompt, because the run has signed reasoning. */
   readonly rejected?: readonly Rejected[];
@@ -136,41 +162,51 @@ export type Directions = {
 export type GuardRequests = { readonly reflect?: ReflectionLevel; readonly verify?: boolean };
 
 export type Meter = {
-  /** This run's and its ended children's. */
+  /** What this run has spent, together with its children that have ended. */
   readonly usage: Usage;
-  /** Time at work; kept only under a time budget. */
+  /** How long the run has been at work. It is kept only under a time budget. */
   readonly elapsedMs?: number;
   /** Which budget is spent, this run's or an ancestor's. */
   readonly spent?: 'tokens' | 'ms' | 'usd';
 };
 
-/** What replies and errors have shown of what a model takes. */
+/** What a run has learnt about its model's limits, from replies and errors. */
 export type Window = {
-  /** The server's count of tokens over our estimate. */
+  /** The server's count of tokens, divided by our estimate. */
   readonly scale: number;
-  /** Set once a server has refused a prompt as too long. */
+  /** The most tokens that the server is known to take. It is set once the server has refused a prompt as too long. */
   readonly tokens?: number;
-  /** Where the server has cut a prompt instead. */
+  /** The number of tokens at which the server has cut a prompt, instead of refusing it. */
   readonly cutAt?: number;
   /** The server's counts are too low to be true, and the user has been told. */
   readonly miscounted?: true;
-  /** Under `text`, the model has copied the prompt's markers in place of a reply, so it is now asked as under `schema`. */
+  /**
+   * Set once the model has copied the prompt's markers instead of replying under `text`. It is then asked under
+   * `schema`.
+   */
   readonly copiesMarkers?: true;
-  /** Why a file or a reply's reasoning isn't shown, by the model's name and a hash. The user has been told of each file. */
+  /**
+   * Why each file or piece of reasoning isn't shown, keyed by the model's name and a hash. A `warning` has named each
+   * file.
+   */
   readonly unshown?: Readonly<Record<string, string>>;
 };
 
-/** `call` is the index of the call that spawned it. */
+/** A child that has yet to end, or the result of one that has. `call` is the index of the call that spawned it. */
 export type Child = { readonly call: number } & (
   | { readonly start: RunStart }
   | { readonly result: RunResult; readonly handoff?: true }
 );
 
+/**
+ * How thorough the advice is that an op asks for with `reflect`. `standard` shows the speed tier the last 4 turns.
+ * `critical` shows the quality tier the last 6, and `deep` the last 20.
+ */
 export type ReflectionLevel = 'standard' | 'deep' | 'critical';
 
 /** What any op may change. */
 export type Changes = {
-  /** A key set to `undefined` can't travel as JSON, so it is listed in `unset`. */
+  /** The vars to set. A key whose value is `undefined` can't travel as JSON, so it is listed in `unset` instead. */
   readonly vars?: JsonObject;
   readonly unset?: readonly string[];
   readonly timeline?: readonly { readonly name: string; readonly data: Json }[];
@@ -198,51 +234,64 @@ export type OpEvent = Changes &
     | { readonly type: 'op.Wait'; readonly wait: Wait }
   );
 
-/** What came of a handler. */
+/** The result of running a handler: its op, or how it failed. */
 export type CallResult =
   | OpEvent
   | { readonly type: 'handler.failed'; readonly feedback: string; readonly error: Failure; readonly isUnknown?: true }
   | { readonly type: 'stage.crashed'; readonly error: Failure };
 
-/** `path` is the place of its run in the tree: what follows the root's id in that run's. A wait's `deadline` counts from 0. */
+/**
+ * A call that a fork's original made, with its result. `path` is its run's place in the tree, which is that run's id
+ * without the root's. A wait's `deadline` is stored as a duration.
+ */
 export type RecordedCall = Pick<Call, 'action' | 'args'> & {
   readonly loop: string;
   readonly path: string;
   readonly result: CallResult;
   /**
-   * How the result's `vars` join the fork's. Format 2 lacks it, and has whole values. It is under the key `vars` so that an
-   * export masks its keys as it masks theirs.
+   * Says how to merge the result's `vars` into the fork's. Format 2 lacks it, and stores whole values. It is nested
+   * under `vars` so that an export masks its keys in the same way as those of the vars.
    */
   readonly merges?: { readonly vars: Merges };
 };
 
-/** By key: `true` appends to a list, an object merges key by key, and `false` removes the key. Any other key is set. */
+/**
+ * Says how to merge each key: `true` appends to a list, an object merges key by key, and `false` removes the key. A key
+ * that isn't listed is overwritten.
+ */
 export type Merges = { readonly [key: string]: boolean | Merges };
 
+/** What is known of the current call once it has passed `verify`. */
 export type VerifiedAction = {
-  /** In a fork whose effects are recorded, its handler may run, since a person has to approve it first. */
+  /**
+   * Set in a fork with recorded effects, on a call that the original didn't make. Its handler runs once a person
+   * approves it.
+   */
   readonly isNew?: true;
-  /** As a person is shown them. A run of format 1 may lack them. */
+  /** The checked params, as JSON. A run that was stored in format 1 may lack them. */
   readonly params?: Json;
-  /** Where the schema made more of them than JSON holds. */
+  /** The places in the params where the schema made a value that JSON can't hold, such as a `Date`. */
   readonly instances?: readonly { readonly path: readonly string[]; readonly kind: 'date' | 'bigint' | 'other' }[];
-  /** Opens once the guards have passed. */
+  /** The approval that the call needs. This wait opens once the guards have passed the call. */
   readonly approval?: Wait;
-  /** Its params hold the answer. */
+  /** Set if the call's params hold the answer. */
   readonly answers?: true;
-  /** Its params hold a question to the user. */
+  /** Set if the call's params hold a question to the user. */
   readonly asks?: true;
   /** The action guards' states before this call, which they get again at the gate. */
   readonly guardsBefore?: JsonObject;
-  /** It has waited since it was checked, so it has to pass the gate. */
+  /** Set if the call has waited since it was checked, so that it has to be checked again at the gate. */
   readonly isStale?: true;
-  /** Set if the flow names its action. A `named` call has yet to be `admitted`, which is the last thing before its handler. */
+  /**
+   * Set if the flow names the call's action. It is `named` until the flow admits the call, which is the last thing
+   * before its handler.
+   */
   readonly flow?: 'named' | 'admitted';
-  /** Set while it is out of its batch to pass the gate: the call to go on with afterwards. */
+  /** Set while the call is out of its batch to pass the gate. It is the index of the call to go on with afterwards. */
   readonly resumeAt?: number;
 };
 
-/** `step` is the call's own, so that each has its own `stepId`. */
+/** One `parallel` call in a batch. It keeps its own `step`, so that each call has its own `stepId`. */
 export type BatchCall = {
   readonly call: number;
   readonly step: number;
@@ -253,15 +302,17 @@ export type BatchCall = {
 /** The results of calls that ran side by side. They apply one at a time, in the order of the calls. */
 export type Backlog = {
   readonly calls: readonly BatchCall[];
-  /** The call to go on with afterwards. */
+  /** The index of the call to go on with afterwards. */
   readonly next: number;
   /** The vars that earlier results have set, which a later one may not set again. */
   readonly patched: readonly string[];
 };
 
-/** Messages from `steer`. They are counted through the whole tree, so that a parent knows what a child has heard. */
+/**
+ * The messages from `steer`. They are numbered through the whole tree, so that a parent knows which a child has seen.
+ */
 export type Steering = {
-  /** Those that this run's model hasn't seen. */
+  /** The steers that this run's model hasn't seen. */
   readonly pending: readonly string[];
   readonly count: number;
   /** How many have reached a prompt, this run's or a descendant's. */
@@ -270,33 +321,52 @@ export type Steering = {
   readonly passed?: number;
 };
 
+/**
+ * The XState context of the loop's chart: all that one run knows, as plain JSON. Watchers and inspectors see it, while
+ * hooks and handlers get a `LoopCtx`.
+ */
 export type LoopContext = RunStart & {
-  /** Counts the stages done, so it names the current one in the same way after a resume. */
+  /** Counts the steps that are done. `ctx.stepId` is made from it, and so is the same after a resume. */
   readonly step: number;
+  /** The number of the current turn, or 0 before the first. */
   readonly iteration: number;
+  /** What the run has spent, and whether a budget has run out. */
   readonly meter: Meter;
+  /** What the run found when it started: the earlier conversation, memories and attachments. */
   readonly background: Background;
+  /** The rendered instruction, examples and query. It is null until the first prompt is built. */
   readonly opening: Opening | null;
+  /** The entries that ops have added with `timeline`. */
   readonly timeline: readonly TimelineEntry[];
+  /** The turns that the prompt is built from, with their calls and results. */
   readonly history: History;
   /** The on-demand actions that have been loaded. */
   readonly loaded: readonly string[];
+  /** The messages that the user has added with `steer`. */
   readonly steering: Steering;
+  /** The limits and advice that apply to the current turn. */
   readonly thisTurn: Directions;
+  /** The limits and advice that ops have left for the next turn. */
   readonly nextTurn: Directions;
-  /** Set while a turn has gone back for a steer that came before its request was sent. */
+  /** Set while a turn starts over for a steer that came before its request was sent, so that it isn't counted twice. */
   readonly isTurnBegun?: boolean;
+  /** This turn's failures, and which model of the fallback order to ask. */
   readonly attempts: Attempts;
+  /** What the run has learnt about the model's context window and other limits. */
   readonly window: Window;
+  /** The latest prompt, or null before the first. */
   readonly prompt: Prompt | null;
+  /** The model's reply to that prompt, or null until it has come. */
   readonly reply: ModelReply | null;
-  /** How many of the last turn's calls are done with; so also the index of the call at work. */
+  /** How many of the last turn's calls are finished, which is also the index of the current call. */
   readonly call: number;
-  /** The call at work, once verified. */
+  /** The current call, once it has passed `verify`. */
   readonly action: VerifiedAction | null;
-  /** The calls that have been admitted to run side by side. */
+  /** The `parallel` calls that have passed their checks, and wait to run or are running. */
   readonly batch: readonly BatchCall[];
+  /** The results of `parallel` calls that have yet to be applied. */
   readonly backlog: Backlog | null;
+  /** What this turn's ops have asked of the guards, with `reflect` and `verify`. */
   readonly requested: GuardRequests;
   /** The last turn in which a handler failed, or -1 if that failure asked for a reflection. */
   readonly failedIn?: number;
@@ -304,30 +374,41 @@ export type LoopContext = RunStart & {
   readonly guards: JsonObject;
   /** The children of the latest `op.Spawn`, until they are joined. */
   readonly children: readonly Child[];
+  /** How many children this run has spawned in all. */
   readonly spawned: number;
-  /** The runs below the children that have ended. */
+  /** How many runs were spawned below the children that have ended. */
   readonly spawnedBelow: number;
+  /** The wait that is open, if there is one. */
   readonly wait: Wait | null;
   /** What the latest wait was answered with. */
   readonly replied?: Replied & { readonly waitId: string };
+  /** Text to or from the user that is waiting for its guards. */
   readonly held?: Held | null;
   /** The attachments that have yet to meet the input guards. */
   readonly unchecked?: readonly AttachmentNote[];
+  /** The sources that the run and its children have cited. */
   readonly sources?: readonly Source[];
   /** The loop's flow, as this run last saw it. */
   readonly flow?: FlowSnapshot;
-  /** `step` is that of the stage which it tells of. */
+  /** What the flow took in before the work of the step with this number. A replay needs it. */
   readonly flowLead?: FlowLead & { readonly step: number };
-  /** The session adds this to each step that it stores. The chart never reads it. */
+  /**
+   * The flows that the whole tree shares. The session adds this to each step that it stores, and the chart never reads
+   * it.
+   */
   readonly flows?: TreeFlows;
-  /** In a root that was cancelled: what had streamed by then. */
+  /** What the user had been shown when the run was cancelled. Only a root has this. */
   readonly shown?: Shown;
-  /** The user's message that an input guard has ended a run on: 0 for the input, or else the number of the steer. */
+  /**
+   * Set if an input guard has ended the run on a user's message. It is 0 for the input, or else the number of the
+   * steer.
+   */
   readonly refused?: number;
+  /** How the run is ending. It is null until that is decided. */
   readonly outcome: Outcome | null;
   /** What the `when` or `track` of the guard that is due has thrown. The guard's own state reports it. */
   readonly guardError?: Failure;
-  /** The `finalize` hooks have left callbacks. */
+  /** Set if the `finalize` hooks have passed callbacks to `ctx.defer`. */
   readonly hasDeferred?: true;
 };
 
@@ -359,7 +440,7 @@ export function startingContext(start: RunStart): LoopContext {
     spawnedBelow: 0,
     wait: null,
     outcome: null,
-    // A restored context is a start too.
+    // `start` may be a whole stored context, which then replaces these defaults.
     ...start,
   };
 }
@@ -372,7 +453,10 @@ export function isAtLimit({ meter, iteration, run }: LoopContext): boolean {
   return meter.spent !== undefined || iteration >= run.settings.maxIterations;
 }
 
-/** Whether the user reads this run's words as the assistant's. Formats 1 and 2 didn't keep `isBackstage`. */
+/**
+ * Whether the user reads this run's text as the assistant's, which holds for a root and for its handoffs. Formats 1 and
+ * 2 didn't store `isBackstage`.
+ */
 export function hasFloor({
   parentId,
   handoff,

@@ -25,7 +25,7 @@ export type { Changes, OpEvent };
 
 export type ActionEvent = {
   readonly type: `action.${string}`;
-  /** With a reply's first call: the turn, to add to the history. */
+  /** The turn to add to the history. Only the event of a reply's first call has it. */
   readonly turn?: Turn;
   readonly action: VerifiedAction;
 };
@@ -116,24 +116,24 @@ type LifeEvent =
   | ({ readonly type: 'finalize.done'; readonly outcome: Outcome; readonly deferred: boolean } & Changes)
   | { readonly type: 'summary.done' | 'remember.done' | 'deferred.done'; readonly outcome: Outcome };
 
-/** What any event may carry along, which saves a transition for each. */
+/** Fields that any event may carry, so that they need no transitions of their own. */
 type Riders = {
   readonly meter?: Meter;
-  /** New `state`s, by guard. */
+  /** The guards' new states, by their names. */
   readonly guards?: JsonObject;
-  /** On a guard's verdict: whose it is, and the reason with which it ends the run, if it does. */
+  /** Set on a guard's verdict. It names the guard, and the reason with which that guard would fail the run. */
   readonly by?: Post & { readonly reason?: Reason };
-  /** On the op of `postIteration`, after which the call is done with. */
+  /** Set on the op of `postIteration`, which finishes the current call. */
   readonly closesCall?: true;
   /** The user's reply, if it has guards to pass. */
   readonly held?: Held;
-  /** On the event that ends a wait. */
+  /** The reply, on the event that ends a wait. */
   readonly replied?: Replied;
-  /** What the stage has made of the loop's flow. */
+  /** How the stage has moved the loop's flow. */
   readonly flow?: FlowReport;
-  /** What the stage has cited. */
+  /** The sources that the stage has cited. */
   readonly sources?: readonly Source[];
-  /** What a `redact` has taken from the user's words that came with the event. */
+  /** The secrets that a `redact` has removed from the user's text in this event. */
   readonly secrets?: readonly string[];
 };
 

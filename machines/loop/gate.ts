@@ -1,5 +1,6 @@
-// A call that has waited, for an approval or across a restart, is checked again before its handler starts.
-// So is a call that the flow names, unless its handler follows `verify` at once.
+// The gate checks a call again just before its handler starts. A call goes there if it is stale, which means that it
+// has waited for an approval or across a restart. So does a call that the flow names, unless its handler follows
+// `verify` at once.
 import type { JsonObject } from '../json.js';
 import { callsAtWork } from './batch.js';
 import type { BatchCall, LoopContext, VerifiedAction } from './context.js';
@@ -20,7 +21,7 @@ export function withGuardsBefore(context: LoopContext, action: VerifiedAction): 
   return { ...action, guardsBefore: Object.fromEntries(states) };
 }
 
-/** Marks the call at work, and the calls of its batch that haven't begun. */
+/** Marks as stale the current call, and the calls of its batch that haven't begun. */
 export function markStale({ action, batch }: LoopContext, begun: readonly BatchCall[] = []): Update {
   return {
     action: action && stale(action),
@@ -35,7 +36,7 @@ export function markStaleAfterRestart(context: LoopContext, { phase, isUnbegun }
   return markStale(context, phase === 'parallel' && !isUnbegun ? callsAtWork(context) : []);
 }
 
-/** Makes the batch's first stale call the call at work. */
+/** Takes the first stale call out of the batch and makes it the current call, so that it can pass the gate. */
 export function takeStale({ batch, call }: LoopContext): Update {
   const entry = batch.find(({ action }) => action.isStale) as BatchCall;
   return {
@@ -45,7 +46,10 @@ export function takeStale({ batch, call }: LoopContext): Update {
   };
 }
 
-/** The guards get back the states that they had, so that one which counts calls counts this one once. */
+/**
+ * Gives the action guards back the states that they had before this call, so that a guard that counts calls counts it
+ * once.
+ */
 function rewindGuards(context: LoopContext): Update {
   const { isStale: _checked, ...action } = context.action as VerifiedAction;
   if (!action.guardsBefore) return { action };
@@ -56,7 +60,7 @@ function rewindGuards(context: LoopContext): Update {
   return { action, guards: { ...others, ...action.guardsBefore } };
 }
 
-/** Names the call at work in the same way from `verify` to its handler, and after a restart. */
+/** Returns an id for the current call that stays the same from `verify` to its handler, and after a restart. */
 export function nameCall({ run, iteration, call }: LoopContext): string {
   return `${run.id}:${iteration}:${call}`;
 }

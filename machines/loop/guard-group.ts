@@ -7,17 +7,20 @@ import { invoke, type StateConfig, to, type Way } from './setup.js';
 export const DUE = 'due?';
 
 interface Ways {
-  /** Taken before any guard is asked whether it is due. */
+  /** Transitions that skip the group, before any guard is asked whether it is due. */
   readonly bypass?: readonly Way[];
-  /** Taken rather than a guard that is due, or `passed`. */
+  /** Transitions that win over both a guard that is due and `passed`. */
   readonly first?: readonly Way[];
-  /** Taken when no more guards are due. */
+  /** The transitions to take when no more guards are due. */
   readonly passed: readonly Way[];
-  /** The verdicts that leave the group. After any other, the guards that are left have their turn. */
+  /** The verdicts that leave the group. After any other verdict, the remaining guards check. */
   readonly on: StateConfig['on'];
 }
 
-/** The chart can't call a guard's `when`, since it may run where there are no definitions. So the `due` stage does. */
+/**
+ * Builds the states for the guards at one point. The chart may run where there are no definitions, so it can't call a
+ * guard's `when` itself. The group therefore starts in `due?`, whose stage does that.
+ */
 export function guardGroup(point: Point, all: readonly GuardRef[], ways: Ways): StateConfig {
   const { bypass = [], first = [], passed, on } = ways;
   const { id } = GROUPS[point];
@@ -34,7 +37,7 @@ export function guardGroup(point: Point, all: readonly GuardRef[], ways: Ways): 
     on: {
       ...Object.fromEntries(names.map((name) => [`due.${name}`, toGuard(name)])),
       'guards.passed': [...first, ...passed],
-      // Asking can fail as a check can, such as when no worker is left to do it.
+      // The `due` stage can crash too, for example when no worker is left to run it.
       'guard.crashed': on?.['guard.crashed'],
     },
   };

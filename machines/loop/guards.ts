@@ -10,7 +10,7 @@ import { GROUPS, isWithUser, type Point, type Post, standsAt } from './position.
 import { uncheckedSteerOf } from './steering.js';
 import { amendWords } from './words.js';
 
-/** Whether no text of the answer may leave the run before its guards have passed. */
+/** Whether the answer has to be held back, and not streamed, until its guards have passed it. */
 export function holdsAnswer({ guards }: RunFacts): boolean {
   return guards.some((guard) => !guard.advisory && standsAt('answer')(guard));
 }
@@ -22,7 +22,7 @@ export function maySendBack(context: LoopContext, point: Point): boolean {
   return point === 'answer' && context.outcome?.status === 'completed' && !isAtLimit(context);
 }
 
-/** The run goes on after all, and the model is told why. */
+/** Withdraws the run's outcome so that it takes another turn, and tells the model why its answer wasn't delivered. */
 export function sendBack({ history, call }: LoopContext, why: string): Update {
   const note = { kind: 'feedback', call: Math.max(0, call - 1), value: `Not delivered: ${why}` } as const;
   return { outcome: null, history: addNotes(history, [note]) };
@@ -32,7 +32,7 @@ export function applyVerdict(before: LoopContext, op: OpEvent, by: Post & { reas
   const { point, guard, reason = 'guard' } = by;
   const { at } = GROUPS[point];
   const { feedback, ...changes } = op;
-  // Between calls, what a guard notes belongs with the last one.
+  // When no call is under way, a guard's notes are filed under the last call.
   const isAtCall = at === 'action' || point === 'remark' || point === 'question';
   const call = isAtCall || (point === 'reply' && before.action) ? before.call : Math.max(0, before.call - 1);
   const context = { ...before, ...applyChanges({ ...before, call }, at === 'input' ? op : changes) };
@@ -55,7 +55,7 @@ export function applyVerdict(before: LoopContext, op: OpEvent, by: Post & { reas
   return { ...ended, ...dropWords(before, point), outcome, action: null };
 }
 
-/** The run ends on the words that were being checked, so nobody gets them. */
+/** Drops the text that was being checked when a guard ends the run, so that neither the model nor the user gets it. */
 function dropWords(context: LoopContext, point: Point | undefined): Update {
   if (point === 'input') return { refused: 0, ...(context.unchecked && { held: null, unchecked: [] }) };
   if (point === 'steer') return { refused: uncheckedSteerOf(context)?.number };
@@ -72,7 +72,7 @@ function judgeAnswer(context: LoopContext, op: OpEvent, { point, guard: name }: 
   return { outcome: withhold(outcome, reason, { name: 'GuardError', message }) };
 }
 
-/** What was being checked doesn't go ahead. */
+/** Fails the run after a guard has thrown. The call, text or answer that it was checking doesn't go ahead. */
 export function applyCrash(context: LoopContext, error: Failure, point: Point | undefined): Update {
   const { outcome, call } = context;
   const isBeforeHandler = point === 'action' || point === 'gate' || point === 'remark';
@@ -98,7 +98,9 @@ export function withoutAnswer({
   return rest;
 }
 
-/** A cancelled run stays so, and an earlier failure's cause is still told. */
+/**
+ * Removes the answer and fails the run. A cancelled run stays cancelled, and the message of an earlier error is kept.
+ */
 function withhold(outcome: Outcome, reason: Reason, error: Failure): Outcome {
   const bare = withoutAnswer(outcome);
   if (outcome.status === 'cancelled') return bare;

@@ -9,7 +9,7 @@ type SpawnEvent = Extract<OpEvent, { type: 'op.Spawn' }>;
 
 export function applyOp(context: LoopContext, op: OpEvent): Update {
   const { call, backlog } = context;
-  // A later call's children ran beside this one's, and wait for their own join.
+  // The children of later `parallel` calls ran beside this call's, and are kept for their own `join`.
   const children = context.children.filter((child) => child.call > call || 'started' in op);
   const changed = { ...context, ...applyChanges(context, op), wait: null, children };
   switch (op.type) {
@@ -20,14 +20,18 @@ export function applyOp(context: LoopContext, op: OpEvent): Update {
     case 'op.Wait':
       return { ...changed, wait: op.wait };
     default: {
-      // The rest of the reply's calls never happen, and the history holds no call without its result.
+      // The reply's remaining calls will never run. They are dropped, since the history must hold no call without a
+      // result.
       const calls = lastTurn(changed.history).calls.slice(0, backlog?.next ?? context.action?.resumeAt ?? call + 1);
       return { ...changed, history: changeLastTurn(changed.history, { calls }), outcome: endWith(context.outcome, op) };
     }
   }
 }
 
-/** The children of calls that ran side by side start together too. A handoff needs the floor to itself. */
+/**
+ * Adds the op's children to the context. The children of later calls in the same batch start with them, except for a
+ * handoff, which has to run alone.
+ */
 function spawn({ run, call, backlog, children, spawned }: LoopContext, op: SpawnEvent): Update {
   const added: Child[] = [];
   const add = (by: number, { children: starts }: SpawnEvent): void => {
@@ -95,7 +99,10 @@ export function patchedBy({ vars = {}, unset = [] }: Changes): string[] {
   return [...Object.keys(vars), ...unset];
 }
 
-/** Several ops may speak of one turn. What each refuses adds up, and where they disagree the later wins. */
+/**
+ * Combines an op's `only` and `without` with those of earlier ops for the same turn. The `without` lists add up, and
+ * where two ops disagree the later wins.
+ */
 export function narrow({ only, without, ...rest }: Directions, later: Pick<Changes, 'only' | 'without'>): Directions {
   const allowed = later.only ?? (only?.every((name) => later.without?.includes(name)) ? undefined : only);
   const refused = new Set([...(without ?? []).filter((name) => !later.only?.includes(name)), ...(later.without ?? [])]);

@@ -1,8 +1,8 @@
-// Where in the chart a run stands, in names that are stored. They don't depend on how the chart nests its states.
+// Names for where a run stands in the chart. They are stored, and so don't depend on how the chart nests its states.
 import type { Outcome } from '../outcome.js';
 import type { GuardPoint, GuardRef, RunFacts } from './context.js';
 
-/** The states that do work, apart from guards. Stored runs hold these names, so they stay even if a state is renamed. */
+/** The states that do work, apart from guards. Stored runs hold these names, so they must never change. */
 export const STAGES = [
   'start',
   'init',
@@ -29,13 +29,16 @@ export const STAGES = [
   'deferred',
 ] as const;
 
-/** A kind of work. Every guard's state does `guard`. `due` asks which guard is next, and is no step of its own. */
+/**
+ * A kind of work. Every guard's state does the work `guard`. `due` finds the next guard to check, and isn't stored as a
+ * step.
+ */
 export type Stage = (typeof STAGES)[number] | 'guard' | 'due';
 
-/** A state's name: a stage's, an ending's or a guard's. */
+/** The name of a state of the loop's chart, such as `llm` or `completed`. A guard's state has the guard's name. */
 export type Phase = (typeof STAGES)[number] | Outcome['status'] | (string & {});
 
-/** The chart's groups of guards: each one's id, and which guards it holds. */
+/** The chart's groups of guards. Each has the id of its state, and the `at` of the guards that it holds. */
 export const GROUPS = {
   input: { id: 'inputGuards', at: 'input' },
   steer: { id: 'steerGuards', at: 'input' },
@@ -54,20 +57,31 @@ export type Point = keyof typeof GROUPS;
 
 export const POINTS = /* @__PURE__ */ Object.keys(GROUPS) as Point[];
 
-/** A guard may have several states, so its position has the point as well as its name. */
-export type Position = { readonly phase: Phase; readonly point?: Point };
+/** Where a run stands in the chart. */
+export type Position = {
+  /** The name of the state. */
+  readonly phase: Phase;
+  /** For a guard's state, this names its group, since one guard may have a state in several. */
+  readonly point?: Point;
+};
 
-/** Tells a stage in a group of guards where it is. `guard` is the one that checks, or for `due`, the last that has. */
+/**
+ * Tells a stage which group of guards it is in. `guard` names the guard that checks or, for `due`, the last that has
+ * checked.
+ */
 export type Post = { readonly point: Point; readonly guard?: string };
 
-/** Here a run hears from the user or speaks to them without its ancestors in between, so their guards stand here too. */
+/** The points at which a child hears from the user or speaks to them directly. Its ancestors' guards check here too. */
 const WITH_USER: readonly Point[] = ['steer', 'reply', 'remark', 'question'];
 
 export function isWithUser(point: Point): boolean {
   return WITH_USER.includes(point);
 }
 
-/** An advisory guard holds nothing back, so it isn't shown a remark or a question. */
+/**
+ * Returns a test of whether a guard checks at this point. An advisory guard holds nothing back, so it sees no remark or
+ * question.
+ */
 export function standsAt(point: Point): (guard: GuardRef) => boolean {
   const where = GROUPS[point].at;
   return ({ at, advisory, depth }) =>
@@ -93,7 +107,10 @@ export function isClosing({ phase, point }: Position): boolean {
     : ['summary', 'remember', 'deferred', 'completed', 'failed', 'cancelled'].includes(phase);
 }
 
-/** A group asks on from the guard whose verdict has led back to it, or else from its first guard. */
+/**
+ * Says where the search for the next due guard starts: after the guard that has just given its verdict in this group,
+ * or else at the first.
+ */
 export function postOfDue(point: Point, { by }: { readonly by?: Post }): Post {
   return { point, guard: by?.point === point ? by.guard : undefined };
 }

@@ -1,4 +1,4 @@
-// What each event does to the context. Where it leads is for the chart to say.
+// What each event does to the context. The chart decides which state it leads to.
 
 import { whyGivenUp } from '../attempts.js';
 import { addNotes, changeCall } from '../history.js';
@@ -36,7 +36,10 @@ export function reduce(before: LoopContext, event: LoopEvent): LoopContext {
   return event.closesCall || CLOSE_THE_CALL.includes(event.type) ? { ...after, ...closeCall(after) } : after;
 }
 
-/** Asking which guard is due counts as no step, so a step's id doesn't depend on the guards that had nothing to check. */
+/**
+ * Applies what the `due` stage has found. It counts as no step, so that a step's id doesn't depend on guards that had
+ * nothing to check.
+ */
 export function noteDue({ guards }: LoopContext, event: LoopEvent): Update {
   if (!isDueAnswer(event)) return {};
   return {
@@ -49,7 +52,10 @@ function withoutGuardError({ guardError: _reported, ...context }: LoopContext): 
   return context;
 }
 
-/** The wait takes the id of the step that has just passed the call: `verify`, or the last action guard. */
+/**
+ * Opens the current call's approval. The wait takes the id of the step that has just passed the call, which is `verify`
+ * or the last action guard.
+ */
 export function openApproval(context: LoopContext): Update {
   const { approval, ...action } = context.action as VerifiedAction;
   return {
@@ -150,7 +156,7 @@ function attach(context: LoopContext, { files, attachments = [] }: EventOf<'run.
   return areHeld ? { history, unchecked: attachments } : { history: addNotes(history, attachments) };
 }
 
-/** Edited params take the place of the verified ones, so the gate checks them. */
+/** Applies an approval. Params that the approver edited replace the verified ones, and the gate then checks those. */
 function grant(context: LoopContext, { edit }: EventOf<'approval.granted'>): Update {
   if (!edit) return { wait: null, ...markStale(context) };
   const { args, ...stored } = edit;
@@ -181,7 +187,9 @@ function noteChild(context: LoopContext, { result, spawned, heard, refusedInput 
   };
 }
 
-/** An answer that its guards haven't passed is dropped, and then the ending is the interruption's alone. */
+/**
+ * Ends the run from outside its turn, as on a cancel or at a limit. An answer that hasn't passed its guards is dropped.
+ */
 function interrupt(context: LoopContext, end: (outcome: Outcome | null) => Outcome): Update {
   const { outcome, run, action } = context;
   const isUnchecked = outcome && holdsAnswer(run);

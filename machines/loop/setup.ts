@@ -44,7 +44,7 @@ function childOf(parent: AnyActorRef, id: string): AnyActorRef | undefined {
   return parent.getSnapshot().children?.[id];
 }
 
-/** The children that have started, and whose `finalize` hooks haven't run. */
+/** Returns the children that have started, and whose `finalize` hooks haven't run. */
 function childrenAtWork(parent: AnyActorRef, context: LoopContext): { actor: AnyActorRef; context: LoopContext }[] {
   return pendingChildren(context)
     .flatMap(({ run }) => childOf(parent, run.id) ?? [])

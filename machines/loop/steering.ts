@@ -1,4 +1,4 @@
-// Messages that a user adds while a run is at work. Each that is accepted reaches a prompt.
+// Steers are messages that a user adds while a run is at work. Each one that is accepted has to reach a prompt.
 import { addNotes } from '../history.js';
 import { isAtLimit, type LoopContext, type RunStart, startingContext } from './context.js';
 import type { EventOf, Update } from './events.js';
@@ -46,14 +46,19 @@ export function takeSteers(context: LoopContext, taken: number = countCleared(co
   };
 }
 
-/** A child that takes no turns, such as a router, leaves the message to the runs after it. */
+/**
+ * Whether the run must take another turn, because a steer came that no model has seen. A child that takes no turns,
+ * such as a router, leaves the steer to the runs after it.
+ */
 export function owesTurn(context: LoopContext): boolean {
   const { steering, iteration, run, outcome } = context;
   const isUnheard = steering.pending.length > 0 && steering.heard < steering.count;
   return isUnheard && (iteration > 0 || !run.parentId) && outcome?.status === 'completed' && !isAtLimit(context);
 }
 
-/** A child that starts now, or comes back from the store, with what its parent was told in the meantime. */
+/**
+ * Gives a child that is starting, or coming back from the store, the steers that its parent has had in the meantime.
+ */
 export function withParentsSteers(child: RunStart, parent: LoopContext): RunStart {
   const { pending, count } = parent.steering;
   if (count === 0) return child;
@@ -68,7 +73,7 @@ export function withParentsSteers(child: RunStart, parent: LoopContext): RunStar
   return told;
 }
 
-/** How many of the tree's steers this run has let in, counted from the first. */
+/** Counts the tree's steers that have passed this run's input guards, or needed none, from the first. */
 export function countClearedSteers(context: LoopContext): number {
   const { count, pending } = context.steering;
   return count - pending.length + countCleared(context);

@@ -7,7 +7,10 @@ import type { EventOf, Update } from './events.js';
 import { applyChanges } from './ops.js';
 import { takeSteers } from './steering.js';
 
-/** A refusal of a shorter prompt is no reason to cut every later result to a few words. */
+/**
+ * The least that a refusal shrinks the window to, so that one refusal of a short prompt can't cut every later result to
+ * a few words.
+ */
 const MIN_WINDOW_TOKENS = 2_048;
 
 export function beginTurn(context: LoopContext): Update {
@@ -39,7 +42,10 @@ export function noteFault(
   };
 }
 
-/** Gives the accepted turn with what stood between the history and its reply, if that has to stay. */
+/**
+ * Adds the rejected replies and the tail that preceded an accepted reply to its turn, if signed reasoning needs them to
+ * stay.
+ */
 export function withPreamble(context: LoopContext, turn: Turn): Turn {
   const { reply, thisTurn } = context;
   if (!reply || !keepsPreamble(context, reply)) return turn;
@@ -47,7 +53,10 @@ export function withPreamble(context: LoopContext, turn: Turn): Turn {
   return { ...turn, preamble: { ...(thisTurn.rejected && { rejected: thisTurn.rejected }), ...(tail && { tail }) } };
 }
 
-/** A model that signs its reasoning needn't think in every reply, so one that has begun to goes on keeping them. */
+/**
+ * Whether preambles have to be kept. A model needn't sign reasoning in every reply, so once it has signed any, they are
+ * kept from then on.
+ */
 function keepsPreamble({ history, thisTurn }: LoopContext, { echo }: ModelReply): boolean {
   return signedAfter(echo) !== undefined || thisTurn.rejected !== undefined || history.at(-1)?.preamble !== undefined;
 }
@@ -58,7 +67,10 @@ function tailBefore({ prompt }: LoopContext, { deeds }: ModelReply): Tail | unde
   return text || deeds ? { ...prompt?.tail, text, ...(deeds && { deeds }) } : undefined;
 }
 
-/** Providers refuse a reply that is empty, and one that was cut off or ran away is of no use. */
+/**
+ * Returns a rejected reply in the form that stays in the prompt, or undefined if it needn't or can't stay. Providers
+ * refuse an empty reply, and one that was cut off is of no use.
+ */
 function rejectedToKeep(context: LoopContext, reply: ModelReply, problem: string): Rejected | undefined {
   const { text, calls, finish, lostCall } = reply.raw;
   if (finish !== 'stop' || lostCall || !(calls || text.trim()) || !keepsPreamble(context, reply)) return undefined;
@@ -72,7 +84,10 @@ export function compactHistory(context: LoopContext, { turns, summary, load }: E
   return applyChanges({ ...context, history: clearResults(context.history, turns) }, { load });
 }
 
-/** A model mostly mends a first failure from its message alone, so only one in the turn after it asks for a reflection. */
+/**
+ * Notes that a handler has failed. A model usually fixes a first failure from the error alone, so only a failure in the
+ * next turn too asks for a reflection.
+ */
 export function noteFailure(context: LoopContext, feedback: string): Update {
   const { iteration, failedIn, requested } = context;
   const isSecond = failedIn === iteration - 1 || requested.reflect === 'critical';
@@ -81,7 +96,7 @@ export function noteFailure(context: LoopContext, feedback: string): Update {
 }
 
 function windowAfter({ kind, limitTokens, wasCut }: Fault, { window, prompt }: LoopContext): Window {
-  // What a dropped model showed of its window says nothing of the next one's.
+  // The model is dropped, and what was learnt about its window doesn't hold for the next.
   if (kind === 'fatal') return { scale: 1 };
   if (kind !== 'overflow' || !prompt) return window;
   const refused = Math.max(MIN_WINDOW_TOKENS, Math.floor(prompt.tokens * window.scale));

@@ -6,10 +6,12 @@ import { type StateConfig, to, type Way } from './setup.js';
 
 /** Enters the state anew, so that it is stored and its work starts again. */
 export const again = (id: string) => ({ ...to(id), reenter: true }) as const;
-/** For the ways to more work that don't pass `turnGuards`. */
+/** Goes to a state unless the budget is spent. It is for the transitions to more work that don't pass `turnGuards`. */
 export const withinBudget = (id: string) => [{ guard: 'isOverBudget', ...to('limits') }, to(id)] as const;
 
-/** Children and waits come from `init` too, and then there is no call to finish. */
+/**
+ * Goes on after children or a wait. If those came from `init`, there is no call to finish, so the first turn begins.
+ */
 export const goesOn = [{ guard: 'isBeforeFirstTurn', ...to('turn') }, to('postIteration')] as const;
 
 export const retryOrGiveUp = [
@@ -17,14 +19,14 @@ export const retryOrGiveUp = [
   { target: '#finalize', actions: ['apply', 'giveUp'] },
 ] as const;
 
-/** A call that runs beside others waits until its neighbours are admitted too. */
+/** A `parallel` call joins the batch, and waits there until the calls next to it have passed their checks too. */
 export const joinBatch = { guard: 'joinsBatch', target: '#nextCall', actions: 'addToBatch' } as const;
-/** It has waited since it was checked. */
+/** A call that has waited since it was checked goes to the gate. */
 export const ifStale = { guard: 'isStale', target: '#gate' } as const;
-/** The flow has the last word on a call that it names. */
+/** A call that the flow names goes to the gate, where the flow admits or refuses it. */
 export const ifUnadmitted = { guard: 'needsAdmission', target: '#gate' } as const;
 
-/** The same way, with one more action before its own. */
+/** Returns a function that adds an action to a transition, before the transition's own. */
 export const first =
   (action: string) =>
   ({ actions, ...way }: Way): Way =>
@@ -35,22 +37,28 @@ export const guardFailsRun = { 'op.Fail': to('endedByGuard'), 'guard.crashed': t
 /** Before there is an answer, any guard may end the run. */
 export const guardEndsRun = { 'op.Exit': to('endedByGuard'), ...guardFailsRun } as const;
 
-/** Children end before their parent. */
+/**
+ * The transitions for a cancel, a spent time budget or a crash. A run with children stops them first, so that they end
+ * before it.
+ */
 export const interrupt = [
   { guard: 'hasChildrenAtWork', target: '.stopping', actions: 'apply' },
   { target: '.finalize', actions: ['releaseCalls', 'apply'] },
 ] as const;
 
-/** From `finalize` on, nothing interrupts. A crash can only come from the stage that a cancel has just overtaken. */
+/**
+ * From `finalize` on, nothing interrupts a run. A `stage.crashed` here is from the stage that a cancel has just cut
+ * short, and is ignored.
+ */
 export const uninterrupted = {
   cancel: { actions: 'shortenDeadline' },
   'budget.expired': {},
   'stage.crashed': {},
 } as const;
 
-/** Those that depend on which guards the loop has. */
+/** Builds the shared transitions that depend on which guards the loop has. */
 export function waysFor(guards: readonly GuardRef[]) {
-  /** These ways and states are left out of the chart of a loop that has no guards for them. */
+  /** These two leave a transition or a group out of the chart if the loop has no guard at that point. */
   const ifGuarded = (point: Point, way: Way): Way[] => (hasGuardsAt({ guards }, point) ? [way] : []);
   const sideGroup = (point: Point, ways: Parameters<typeof guardGroup>[2]): Record<string, StateConfig> =>
     hasGuardsAt({ guards }, point) ? { [`${point}Guards`]: guardGroup(point, guards, ways) } : {};
@@ -73,7 +81,10 @@ export function waysFor(guards: readonly GuardRef[]) {
   } as const;
   const toHandler: Way[] = [joinBatch, { target: '#handle' }];
 
-  /** A stored run goes on in the state where it stopped. A call that hadn't begun has waited, and so goes back to the gate. */
+  /**
+   * Sends a stored run to the state where it stopped. A call whose handler hadn't begun has now waited, so it goes back
+   * to the gate.
+   */
   const restore = [
     { guard: { type: 'stoppedBefore', params: 'handle' }, ...to('gate') },
     { guard: { type: 'stoppedBefore', params: 'parallel' }, ...to('nextCall') },

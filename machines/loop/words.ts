@@ -1,4 +1,5 @@
-// Words between the user and a run that is under way: replies, questions and remarks. Guards see them before anyone else.
+// Replies, questions and remarks pass between the user and a run that is under way. They are held in the context while
+// their guards check them, and are delivered only then.
 import { addNotes, changeCall, changeLastTurn, lastTurn } from '../history.js';
 import { textOf } from '../json.js';
 import type { Wait } from '../wait.js';
@@ -28,12 +29,15 @@ export function holdQuestion(context: LoopContext): Update {
   return { held: { kind: 'question', text: questionOf(wait), wait }, wait: null };
 }
 
-/** `op.Exit` puts other words in their place, and `op.Continue` takes them away. The model is told only of a question. */
+/**
+ * Applies a guard's verdict to a held question or remark. `op.Exit` replaces the text, and `op.Continue` removes it.
+ * The model is told only when its question is removed.
+ */
 export function amendWords(context: LoopContext, op: OpEvent): Update {
   const { held } = context;
   if (!held) return {};
   if (op.type === 'op.Exit') return { held: { ...held, text: op.answer ?? held.text } };
-  // A job has begun whatever its question says.
+  // The job has begun already, so its wait stays, with no question.
   if (held.kind !== 'question' || held.wait.kind === 'job') return { held: { ...held, text: '' } };
   return {
     held: null,
@@ -49,13 +53,14 @@ export function deliverWords({ held, history, call }: LoopContext): Update {
   const [written, asked] = [questionOf(held.wait), held.text];
   const wait = { ...held.wait, question: asked } as Wait;
   if (asked === written) return { held: null, wait };
-  // The model should know what the user was really asked, and the call's params go on to the thread.
+  // A guard has reworded the question. The call's params get the new text, so that the model and the thread see what
+  // the user was really asked.
   const reword = (value: unknown): unknown => (typeof value === 'string' ? value.split(written).join(asked) : value);
   const args = JSON.parse(JSON.stringify(lastTurn(history).calls[call]?.args ?? {}), (_, value) => reword(value));
   return { held: null, wait, history: changeCall(history, call, { args }) };
 }
 
-/** The attachments of a run with input guards are held one at a time. The one that has just passed them is delivered. */
+/** Delivers the attachment that has just passed the input guards, and holds the next one for them. */
 export function holdNextAttachment(context: LoopContext): Update {
   const [note, ...unchecked] = context.unchecked ?? [];
   return {
@@ -65,7 +70,7 @@ export function holdNextAttachment(context: LoopContext): Update {
   };
 }
 
-/** Gives the secrets of both, each once. */
+/** Adds secrets to those that the context has, without repeats. */
 export function addSecrets({ secrets = [] }: Pick<LoopContext, 'secrets'>, more: readonly string[] = []): Update {
   return more.every((secret) => secrets.includes(secret)) ? {} : { secrets: [...new Set([...secrets, ...more])] };
 }

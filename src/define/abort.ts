@@ -17,7 +17,7 @@ export function unlessAborted<T>(work: () => T | Promise<T>, signal: AbortSignal
   });
 }
 
-/** An abort ends it early, and is no error. */
+/** Waits for this long. An abort ends the wait early, and is not an error. */
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     const timer = setTimeout(() => {
@@ -36,7 +36,10 @@ export interface Deadline {
   clear(): void;
 }
 
-/** Unlike `AbortSignal.timeout`, this keeps the process alive until it fires, and can be cleared. */
+/**
+ * Makes a signal that aborts after `ms`. Unlike `AbortSignal.timeout`, it keeps the process alive until then, and can
+ * be cleared.
+ */
 export function deadline(ms: number, what: string): Deadline {
   const controller = new AbortController();
   const timer = setTimeout(

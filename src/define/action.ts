@@ -8,8 +8,9 @@ import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.
 import type { AsJson, Named, ParamsOf } from './typing/flow-types.js';
 import type { Uninferred } from './typing/op-types.js';
 
+/** Describes a block of text in which the model may write one param, outside the JSON of its reply. */
 export interface Tag {
-  /** The param that the block fills. */
+  /** The name of the param that the block fills. */
   readonly param: string;
   /** Streams the block to this node as it is written. */
   readonly nodeId?: string;
@@ -18,53 +19,93 @@ export interface Tag {
 }
 
 interface CommonConfig<Params, Vars, Deps, Options, Flow, Name> {
-  /** Up to 64 letters, digits, `_` and `-`. An action that is named like a built-in one replaces it. */
+  /**
+   * The name by which the model calls the action. It may have up to 64 letters, digits, `_` and `-`. An action that is
+   * named like a built-in one replaces it.
+   */
   readonly name: Name;
-  /** Tells the model what it does, and when to choose it. */
+  /** Tells the model what the action does, and when to choose it. */
   readonly description: string;
   /**
-   * The schema of an object, or of a union of objects; no params unless set. What JSON Schema can't express is still
-   * checked. The model writes a `date()` in ISO form, which is UTC if it has no zone, and a `bigint()` as a string.
+   * The schema of the params, which must describe an object or a union of objects. Defaults to no params.
+   *
+   * Rules that JSON Schema can't express are hidden from the model, but still checked. The model writes a `date()` in
+   * ISO form, which is read as UTC if it has no zone, and a `bigint()` as a string.
    */
   readonly params?: Schema<Params>;
-  /** Returns or throws a message to make the model try again. It should have no side effect, since a replay runs it. */
+  /**
+   * Checks a call before its guards, its approval and its handler. To reject the call, return or throw a message, which
+   * the model is told. Return nothing to accept it.
+   *
+   * A call that has waited, for an approval or across a restart, is checked again just before its handler starts. A
+   * replay runs this function too, so it should have no side effect.
+   */
   // biome-ignore lint/suspicious/noConfusingVoidType: a verifier that only throws has no return statement
   readonly verify?: (ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => Awaitable<string | undefined | void>;
-  /** Params to stream as they arrive, each to a node: `{ page: 'preview' }`. */
+  /**
+   * Streams params while the model writes them. Each key is a param, and its value is the `nodeId` of the stream's
+   * events, as in `{ page: 'preview' }`.
+   */
   readonly stream?: Readonly<Record<string, StreamTarget>>;
-  /** Lets the model write a long param as a block of text that needs no escaping: `{ PAGE: { param: 'page' } }`. */
+  /**
+   * Lets the model write a long param as a block of text that needs no escaping, under the `text` protocol. Each key is
+   * the block's tag, in capitals, as in `{ PAGE: { param: 'page' } }`.
+   */
   readonly tags?: Readonly<Record<string, Tag>>;
-  /** Whether a person must approve the call first. An object means yes, and is shown beside the params. */
+  /**
+   * Makes the run wait until a person has approved the call. A function decides for each call. It may return an object,
+   * which also means yes, and whose fields the approver is shown beside the params. Defaults to false.
+   *
+   * After an approval, `verify` and the guards are asked again, and the handler gets exactly the params that were
+   * approved. After a denial, the model is told the reason and goes on. An approval has no deadline, and covers one
+   * start of the handler.
+   */
   readonly approval?:
     | boolean
     | ((params: Params, ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => Awaitable<boolean | JsonObject>);
   /**
-   * Params that the object from `approval` already shows in a better form, such as code that it shows as a diff. They
-   * are left out of that approval, and of nothing else.
+   * Lists the params that the object from `approval` already shows in a better form, such as code that it shows as a
+   * diff. The approver isn't shown these params, but the handler still gets them.
    */
   readonly shownByApproval?: readonly string[];
   /**
-   * Lets an approver change the params, with `{ approved: true, params }`. They are checked as the model's were, and the
-   * model is told what ran.
+   * Lets an approver change the params, by answering `{ approved: true, params }`. Params that don't fit the schema are
+   * refused, and the wait stays open. Those that fit meet `verify` and the guards, and the model is told what ran.
+   * Defaults to false, which refuses any change.
    */
   readonly editable?: boolean;
-  /** Safe to run again after a crash. */
+  /**
+   * Declares that the handler is safe to run twice. If a crash cuts it off, it then runs again with the same
+   * `ctx.stepId`, which suits an idempotency key. Otherwise it isn't repeated, and the model is told that the outcome
+   * is unknown. No handler is started again after five crashes. Defaults to false.
+   */
   readonly idempotent?: boolean;
-  /** May run at the same time as its neighbours of this kind in one reply. They all see the same vars. */
+  /**
+   * Lets a call run at the same time as the `parallel` calls next to it in one reply, once each has passed its own
+   * `verify`, guards and approval. Defaults to false, so that calls run one after another.
+   *
+   * Such calls all see the same vars. If two change the same var, the later change is left out and the model is told,
+   * so this suits actions that only read. Calls that a flow names always run one at a time.
+   */
   readonly parallel?: boolean;
-  /** Polling: repeating it is never a spin. */
+  /** Tells the `spin` guard that repeating this action is normal, as when it polls. Defaults to false. */
   readonly repeatable?: boolean;
-  /** Kept out of the prompt until an op's `load` names it. In a thread, each run must load it again. */
+  /**
+   * Keeps the action out of the prompt until an op names it in `load` or `only`. It then stays for the rest of the run.
+   * In a thread, each run must load it again. Defaults to false.
+   */
   readonly onDemand?: boolean;
   /**
-   * Aborts `ctx.signal` after this long; no limit unless set. Unless the action is idempotent, the model is told that
-   * the outcome is unknown, not that it failed.
+   * Stops waiting for the handler after this many milliseconds, and aborts `ctx.signal`. The model is told that the
+   * outcome is unknown or, if the action is `idempotent`, that it failed. For a client tool, this is how long the page
+   * has to give its result. Defaults to no limit.
    */
   readonly timeoutMs?: number;
-  /** Params, or text, to show the model. */
+  /** Shows the model an example of a call, either as params or as text. */
   readonly example?: JsonObject | string;
 }
 
+/** The options of `defineAction`. `name`, `description` and `handle` are required. */
 export interface ActionConfig<
   Params = JsonObject,
   Vars = object,
@@ -76,16 +117,17 @@ export interface ActionConfig<
   Name = string,
 > extends CommonConfig<Params, Vars, Deps, Options, Flow, Name> {
   /**
-   * Does the work, and returns an op. If it throws, the model is told the error and the run goes on. Returning anything
-   * but a valid op ends the run with `hook_error`.
+   * Does the work, and returns an op that says what happens next. If it throws, the model is told the error and the run
+   * goes on. If it returns anything but a valid op, the run fails with `hook_error`.
    */
   readonly handle: (ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => Awaitable<ReturnedOp<Vars, Output, Sent>>;
-  /** Gets the results of the children that `handle` spawned, in place of the loop's `join`. */
+  /** Runs when the children that `handle` spawned have ended, in place of the loop's `join`. */
   readonly join?: (
     ctx: ActionCtx<Params, Vars, Deps, Options, Flow> & Joined,
   ) => Awaitable<ReturnedOp<Vars, Output, Sent>>;
 }
 
+/** The options of `defineTool`, for a tool that runs where the loop does. */
 export interface ToolConfig<
   Params = JsonObject,
   Vars = object,
@@ -94,12 +136,17 @@ export interface ToolConfig<
   Flow = FlowState | undefined,
   Name = string,
 > extends CommonConfig<Params, Vars, Deps, Options, Flow, Name> {
+  /** Leave this out. With `client: true`, the tool runs in the user's page instead: see `ClientToolConfig`. */
   readonly client?: false;
-  /** What it returns is the feedback. */
+  /** Does the work. The model is told what it returns, or the error that it throws, and takes another turn. */
   readonly execute: (params: Params, ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => unknown;
 }
 
-/** A tool that runs in the page of the user who began the run. The run waits for its result, or for `timeoutMs`. */
+/**
+ * The options of `defineTool`, for a tool that runs in the page of the user who began the run. A call opens a wait of
+ * the kind `client`, which the page answers with `{ result }` or `{ error }`. The result passes `redact` and the
+ * `input` guards, since a user can send anything.
+ */
 export interface ClientToolConfig<
   Params = JsonObject,
   Vars = object,
@@ -108,14 +155,20 @@ export interface ClientToolConfig<
   Flow = FlowState | undefined,
   Name = string,
 > extends CommonConfig<Params, Vars, Deps, Options, Flow, Name> {
+  /** Marks the tool as one that runs in the user's page. */
   readonly client: true;
-  /** The schema that the page's result has to fit. Any JSON is taken unless set. */
+  /**
+   * The schema of the page's result. A result that doesn't fit is refused, and the wait stays open. Defaults to any
+   * JSON.
+   */
   readonly result?: Schema;
   /** Turns the checked result into what the model is told. The thread's message still shows the result itself. */
   readonly toFeedback?: (result: Json, ctx: ActionCtx<Params, Vars, Deps, Options, Flow>) => unknown;
+  /** A client tool has no `execute`. Give that function to the page. */
   readonly execute?: undefined;
 }
 
+/** The options that `action.with` and `loop.asAction` can change. */
 export type ActionChanges = Partial<
   Pick<
     ActionConfig,
@@ -132,7 +185,10 @@ export type ActionChanges = Partial<
   >
 >;
 
-/** Fits any loop that has at least these vars, deps and options. */
+/**
+ * Something that the model can choose to do, as `defineAction` and `defineTool` return it. It fits any loop that has at
+ * least the vars, deps and options that it uses.
+ */
 export interface Action<
   Vars = object,
   Deps = unknown,
@@ -142,19 +198,21 @@ export interface Action<
   Sent = FlowEvent,
   Calls = object,
 > extends Sends<Sent> {
-  /** Holds the action's name and params for `FlowEvents`. No value has this key. */
+  /** Holds the action's name and params for `FlowEvents`. This key exists only in types. */
   readonly '~calls'?: Calls;
-  /** Not for calling. The signature lets an inline action take its types from the loop around it. */
+  /** An action can't be called. This signature lets an inline action take its types from the loop around it. */
   (this: never, needs: { vars: Vars; deps: Deps; options: Options; output: Output; flow: Flow }): void;
+  /** The name by which the model calls the action. */
   readonly name: string;
+  /** What the model is told about the action. */
   readonly description: string;
-  /** The params' JSON Schema. */
+  /** The JSON Schema of the params. */
   readonly schema: JsonObject;
-  /** A copy under another name. */
+  /** Returns a copy of the action under another name, with any other changes. */
   with<Name extends string>(
     changes: ActionChanges & { readonly name: Name },
   ): Action<Vars, Deps, Options, Output, Flow, Sent, NoInfer<Named<Name, ParamsOf<Calls>>>>;
-  /** A changed copy. */
+  /** Returns a copy of the action with some options changed, as in `action.with({ editable: true })`. */
   with(changes: ActionChanges): this;
 }
 
@@ -162,16 +220,16 @@ export type AnyAction = Action<never, never, never, never, never>;
 
 export type Target = { readonly nodeId: string; readonly contentType?: string; readonly isReasoning?: true };
 
-/** An action as the engine uses it. */
+/** An action's definition, checked and compiled into the form that the engine uses. */
 export interface ActionSpec extends ActionConfig<unknown> {
   readonly shape: Shape;
-  /** By param, whether it arrives as a field or as a block. */
+  /** Says where each streamed param goes, whether the model writes it as a field or as a block. */
   readonly targets: ReadonlyMap<string, Target>;
   /** Set on a tool that runs in a page. The `handle` state opens its wait, and calls no handler. */
   readonly client?: { readonly result?: Shape; readonly toFeedback?: ClientToolConfig<unknown>['toFeedback'] };
   /** The loop that this action spawns. */
   readonly child?: AnyLoop;
-  /** Puts fields that a model laid out in another likely way where they belong. */
+  /** Moves fields to where the schema wants them, if the model has laid them out in another common way. */
   readonly arrange?: (fields: JsonObject) => JsonObject;
 }
 
@@ -199,7 +257,23 @@ const noParams: Schema = { type: 'object', properties: {} };
 
 const specs = new WeakMap<object, ActionSpec>();
 
-/** Something that the model can choose to do. Its handler returns an op, which says what happens next. */
+/**
+ * Defines something that the model can choose to do. Its handler returns an op, which says what happens next. Throws a
+ * `DefinitionError` if an option is wrong.
+ *
+ * @example
+ * ```ts
+ * import { defineAction, op } from 'loopchart';
+ * import * as v from 'valibot';
+ *
+ * const escalate = defineAction({
+ *   name: 'escalate',
+ *   description: 'Pass the case to a member of staff.',
+ *   params: v.object({ why: v.string() }),
+ *   handle: ({ params }) => op.Exit({ answer: 'A colleague will write to you.', note: params.why }),
+ * });
+ * ```
+ */
 export function defineAction<
   Params = JsonObject,
   Vars = object,
@@ -224,7 +298,24 @@ export function defineAction<
   return createAction(config as unknown as ActionConfig<unknown>) as never;
 }
 
-/** The short form of an action: the model is told what `execute` returns, and takes another turn. */
+/**
+ * Defines an action in its short form: the model is told what `execute` returns, and takes another turn. Throws a
+ * `DefinitionError` if an option is wrong.
+ *
+ * @example
+ * ```ts
+ * import { defineTool } from 'loopchart';
+ * import * as v from 'valibot';
+ *
+ * const pay = defineTool({
+ *   name: 'pay',
+ *   description: 'Pay a bill.',
+ *   params: v.object({ cents: v.number() }),
+ *   approval: ({ cents }) => cents > 5_000,
+ *   execute: ({ cents }) => `Paid ${cents} cents.`,
+ * });
+ * ```
+ */
 export function defineTool<
   Params = JsonObject,
   Vars = object,

@@ -1,4 +1,4 @@
-/** Few enough to pass as a call's arguments. */
+/** A chunk is spread into the arguments of one call, so it has to be small. */
 const CHUNK_BYTES = 8_192;
 
 export function toBase64(bytes: Uint8Array): string {
@@ -8,7 +8,7 @@ export function toBase64(bytes: Uint8Array): string {
   return btoa(binary);
 }
 
-/** Throws for anything but base64, which may hold white space. */
+/** Decodes Base64, which may hold white space. Throws for any other text. */
 export function fromBase64(text: string): Uint8Array {
   const binary = atob(text);
   const bytes = new Uint8Array(binary.length);

@@ -25,7 +25,10 @@ const directlyAnswer = defineAction<{ answer_payload: string }>({
   handle: exitWithAnswer,
 });
 
-/** False for an action of the user's that has taken its name, and for the answer of a loop with an `output` schema. */
+/**
+ * Whether this is the built-in `directly_answer` for text. It isn't if the user has replaced it, or the loop has an
+ * `output` schema.
+ */
 export function isPlainAnswer(action: ActionSpec | undefined): boolean {
   return Object.is(action?.handle, exitWithAnswer);
 }
@@ -39,7 +42,10 @@ const finish = defineAction({
 
 const answeredByEngine = (): Op => op.Continue();
 
-/** It is loaded when results are first cleared. The `handle` state answers it from the history, which no handler can see. */
+/**
+ * Shows a cleared result again. It is loaded when results are first cleared. The `handle` state answers it itself,
+ * since no handler can see the history.
+ */
 const recallResult = defineAction({
   name: RECALL_ACTION,
   description: 'Show a cleared result again, without running its action.',
@@ -49,12 +55,18 @@ const recallResult = defineAction({
   handle: answeredByEngine,
 });
 
-/** False for an action of the user's that has taken its name. Such a loop's results are never cleared. */
+/**
+ * Whether this is the built-in `recall_result`. If the user has an action of that name, the loop's results are never
+ * cleared.
+ */
 export function isBuiltInRecall(action: ActionSpec | undefined): boolean {
   return action?.handle === answeredByEngine;
 }
 
-/** A loop with an `output` schema can end only by filling it, so it has no `finish`. */
+/**
+ * Returns a loop's built-in actions. A loop with an `output` schema can end only by filling that, so it has no
+ * `finish`.
+ */
 export function builtInActions(output: Shape | undefined): Action[] {
   if (!output) return [directlyAnswer, finish, recallResult];
   const message = { answer_payload: { type: 'string', description: 'What to tell the user, in Markdown.' } };
@@ -74,14 +86,16 @@ export function builtInActions(output: Shape | undefined): Action[] {
   return [answer, recallResult];
 }
 
-/** Models also put the result's fields beside the action's name, or in place of the answer. */
+/** Moves the result's fields under `output`, since models also write them beside the action's name or as the answer. */
 function gatherOutput(fields: JsonObject): JsonObject {
   const { answer_payload, ...rest } = fields;
   if ('output' in fields || isJsonObject(rest.params) || isJsonObject(rest.arguments)) return fields;
   return Object.keys(rest).length > 0 ? { answer_payload, output: rest } : { output: answer_payload };
 }
 
-/** Lets the model have its progress checked. List it in a loop's `actions`. */
+/**
+ * An action with which the model can have the `verification` guard check its progress. List it in a loop's `actions`.
+ */
 export const requestVerification: Action = /* @__PURE__ */ defineAction({
   name: 'request_verification',
   description: 'Have a reviewer check whether the goal is met, and say what is missing.',
@@ -89,7 +103,9 @@ export const requestVerification: Action = /* @__PURE__ */ defineAction({
   handle: () => op.Continue({ verify: true, feedback: 'A review was requested.' }),
 });
 
-/** Lets the model ask the user. List it in a loop's `actions`. */
+/**
+ * An action with which the model can ask the user a question, and wait for the answer. List it in a loop's `actions`.
+ */
 export const askForClarification: Action = /* @__PURE__ */ defineAction<{ question: string }>({
   name: ASK_ACTION,
   description: "Ask the user a question and wait for the reply. Use it only when you can't go on without the answer.",

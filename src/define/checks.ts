@@ -1,6 +1,7 @@
-// A bad definition throws where it is written, and says how to mend it.
+// Checks for definitions and options. A mistake throws where it is written, with a message that says how to fix it.
 import { isJsonObject } from '../../machines/json.js';
 
+/** The error for a mistake in a definition or in options, such as an unknown key. Its message says how to fix it. */
 export class DefinitionError extends Error {
   override readonly name = 'DefinitionError';
 }
@@ -16,7 +17,7 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const is = {
   anything: [() => true, 'anything'],
-  // What every provider accepts as a tool's name.
+  // These are the names that every provider accepts for a tool.
   name: [(value) => typeof value === 'string' && /^[\w-]{1,64}$/.test(value), 'up to 64 letters, digits, _ and -'],
   text: [(value) => typeof value === 'string', 'a string'],
   flag: [(value) => typeof value === 'boolean', 'true or false'],

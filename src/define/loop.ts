@@ -36,6 +36,7 @@ import type { FlowMachine, FlowTypes, FlowTypesOf, Named } from './typing/flow-t
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook with nothing to say needs no return statement
 type Hook<Ctx, Result> = (ctx: Ctx) => Awaitable<Result | undefined | void>;
 
+/** The type of a loop's `init` hook, for a hook that is written apart from its loop. */
 export type InitHook<
   Vars = object,
   Deps = unknown,
@@ -44,6 +45,7 @@ export type InitHook<
   Flow = FlowState | undefined,
   Sent = FlowEvent,
 > = Hook<LoopCtx<Vars, Deps, Options, Flow>, ReturnedOp<Vars, Output, Sent>>;
+/** The type of a loop's `join` hook, for a hook that is written apart from its loop. */
 export type JoinHook<
   Vars = object,
   Deps = unknown,
@@ -52,6 +54,7 @@ export type JoinHook<
   Flow = FlowState | undefined,
   Sent = FlowEvent,
 > = Hook<JoinCtx<Vars, Deps, Options, Flow>, ReturnedOp<Vars, Output, Sent>>;
+/** The type of a loop's `postIteration` hook, for a hook that is written apart from its loop. */
 export type PostIterationHook<
   Vars = object,
   Deps = unknown,
@@ -60,6 +63,7 @@ export type PostIterationHook<
   Flow = FlowState | undefined,
   Sent = FlowEvent,
 > = Hook<PostIterationCtx<Vars, Deps, Options, Output, Flow>, Verdict<Vars, Output, Sent>>;
+/** The type of a loop's `finalize` hook, for a hook that is written apart from its loop. */
 export type FinalizeHook<
   Vars = object,
   Deps = unknown,
@@ -72,58 +76,88 @@ export type FinalizeHook<
 type OneOrMore<T> = T | readonly T[];
 
 interface Behaviour<Vars, Deps, Options, Output, Flow, Sent, Calls> {
-  /** What the loop is for, and how to go about it. It is rendered once, after `init`, into the system message. */
+  /**
+   * Tells the model what the loop is for and how to go about it. This template is rendered once, after `init`, into the
+   * system message. Put anything that changes during a run in `reactive` instead.
+   */
   readonly instruction: Template<TemplateScope<Vars, Options, Flow>>;
-  /** Worked examples for the system message. Rendered once, with `instruction`. */
+  /** Adds worked examples to the system message. This template is rendered once, with `instruction`. */
   readonly examples?: Template<TemplateScope<Vars, Options, Flow>>;
-  /** What the model is shown in place of the input, as when the input is a whole document. Rendered once. */
+  /**
+   * Replaces the input in the prompt, for example when the input is a whole document. This template is rendered once.
+   * Defaults to the input after `redact`. To show the model a secret on purpose, write `({ input }) => input`.
+   */
   readonly query?: Template<TemplateScope<Vars, Options, Flow>>;
   /**
-   * Rendered every turn, at the end of the prompt. Put what changes here, so that a provider's cache of the rest holds.
+   * Adds text to the end of the prompt. This template is rendered in every turn. Put whatever changes here, because
+   * providers cache the start of a prompt and charge less for it while it stays the same.
    */
   readonly reactive?: Template<TemplateScope<Vars, Options, Flow>>;
   /**
-   * What the model can choose, besides `directly_answer` and `finish`. An action with one of those names replaces it.
+   * Lists what the model can choose to do. Every loop also has two actions that end it: `directly_answer`, and `finish`
+   * for when there is nothing to say. An action of yours with one of those names replaces the built-in one.
+   *
+   * Each action is described in every prompt unless it is `onDemand`. For more than about a dozen, see
+   * `withCapabilities` in `loopchart/loops`.
    */
   readonly actions?: readonly Action<Vars, Deps, Options, Output, Flow, Sent, Calls>[];
-  /** Each is a state of this loop's chart. They check in this order, after the runtime's. */
+  /**
+   * Lists the loop's guards, each of which becomes a state of its chart. They check in this order, after the runtime's
+   * guards and before the built-in ones. The `input` and `answer` guards also check the steers, replies, questions and
+   * remarks that pass between the user and this loop's children.
+   */
   readonly guards?: readonly Guard<Vars, Deps, Options, Output, Flow, Sent>[];
   /**
-   * What must still be done, where the vars tell. While it gives a text, `verification` reports that in place of a
-   * judge's verdict. A turn that changes the text is progress, so `spin` asks no judge about it.
+   * Returns what still has to be done, if the vars show that, or undefined. While it returns a text, the `verification`
+   * guard passes that text on instead of asking a model. A turn that changes the text counts as progress, so the `spin`
+   * guard asks no model about that turn.
    */
   readonly workLeft?: (vars: Vars) => string | undefined;
   /**
-   * Runs before the first turn, and may return any op. `op.Exit` ends the run with no model call. After `op.Fail`, the
-   * answer explains the cause and suggests a fix.
+   * Runs before the first turn, and may return any op or nothing. `op.Exit` ends the run with no model call. After an
+   * `op.Fail` that has no `answer`, the speed tier writes one, which explains the cause and suggests a fix. If the hook
+   * throws, the run fails with `hook_error`.
    */
   readonly init?: InitHook<Vars, Deps, Options, Output, Flow, Sent>;
   /**
-   * Runs when all children of an `op.Spawn` have ended, unless the spawning action has its own `join`. With neither,
-   * the model is told the children's answers.
+   * Runs when all the children of an `op.Spawn` have ended, unless the action that spawned them has a `join` of its
+   * own. A failed child fails its parent only if this hook says so.
+   *
+   * If there is no hook, or it returns nothing, the model is told the children's answers. After a handoff, the run ends
+   * with the child's result instead.
    */
   readonly join?: JoinHook<Vars, Deps, Options, Output, Flow, Sent>;
   /**
-   * Runs after every handled action, the last included. `op.Continue` adds a patch, and never undoes an exit. `op.Exit`
-   * and `op.Fail` end the loop.
+   * Runs after each action that was handled, including the one that ends the run. Use it to collect results, or to stop
+   * when there are enough. `op.Exit` and `op.Fail` end the run. `op.Continue` applies its changes, but never undoes an
+   * exit. A list of hooks runs in order, and each sees the changes of those before it.
    */
   readonly postIteration?: OneOrMore<PostIterationHook<Vars, Deps, Options, Output, Flow, Sent>>;
   /**
-   * Runs however the run ends, and in children before their parent. If a crash cuts it off, it runs again with the same
-   * `ctx.stepId`. A fork runs it only with `finalizeInForks`, or with `effects: 'live'`.
+   * Runs however the run ends, including after a limit, an error or a cancel. A child's hooks run before its parent's.
+   * Use it to save work, or to give a last answer.
    *
-   * `op.Exit` forgives `max_iterations`, `budget` and `spin`: the status becomes `completed`, and `reason` stays. Any
-   * other failure takes the answer and stays failed. `op.Fail` forgives nothing, and fails a run that had completed. If
-   * a hook throws, the status and the answer stand, `error` is set, and the other hooks run.
+   * If the run was stopped by `max_iterations`, `budget` or `spin`, then `op.Exit` makes its status `completed`, and
+   * its `reason` stays. After any other failure, the run takes the answer and stays `failed`. `op.Fail` fails a run
+   * that had completed. If a hook throws, the status and the answer stand, `error` is set, and the other hooks still
+   * run.
+   *
+   * All the hooks and the work that they defer are one step. If a crash cuts that step off, they all run again with the
+   * same `ctx.stepId`.
+   *
+   * The hooks don't run in a fork, unless the loop sets `finalizeInForks` or the fork has `effects: 'live'`. Nor do
+   * they run when a stored run is cancelled by a process that doesn't know its loop.
    */
   readonly finalize?: OneOrMore<FinalizeHook<Vars, Deps, Options, Output, Flow, Sent>>;
   /**
-   * Set this if `finalize` and the work that it defers are safe to run again in a fork, as when they only write the
-   * answer. It vouches for these hooks alone: a copy of the loop with another `finalize` hook has to set it again.
+   * Lets `finalize`, and the work that it defers, run in a fork. Set this if they are safe to repeat, as when they only
+   * write the answer. Each child goes by its own loop's setting. A copy of the loop that adds another `finalize` hook
+   * loses the setting, and has to set it again. Defaults to false.
    */
   readonly finalizeInForks?: boolean;
 }
 
+/** The options of `defineLoop`. Only `name` and `instruction` are required. */
 export interface LoopConfig<
   Vars = object,
   Deps = unknown,
@@ -140,47 +174,93 @@ export interface LoopConfig<
       Flow['sent'],
       NoInfer<Flow['calls']>
     > {
-  /** Up to 64 letters, digits, `_` and `-`. */
+  /** Identifies the loop in events, stored runs and threads. It may have up to 64 letters, digits, `_` and `-`. */
   readonly name: string;
-  /** A name for people, which may be given by language: `{ en: '…', zh: '…' }`. */
+  /** Names the loop for people. It may be given by language, as in `{ en: '…', zh: '…' }`. */
   readonly title?: Localized;
-  /** What it does, for lists, for routing and for `asAction`. It may be given by language. */
+  /** Says what the loop does. Lists, routing and `asAction` show it. It may be given by language. */
   readonly description?: Localized;
-  /** When to route a task here, with examples. */
+  /** Tells a router or a parent's model when to choose this loop, ideally with examples. */
   readonly usage?: string;
-  /** Keeps it out of lists and routing. */
+  /** Keeps the loop out of lists and routing. Defaults to false. */
   readonly hidden?: boolean;
-  /** The state that each run starts with, as plain JSON; `{}` unless set. The model sees it only through templates. */
+  /**
+   * The state that each run starts with, as plain JSON. Only an op changes it, and the model sees it only through
+   * templates. In a thread each run starts afresh, but can copy from `ctx.previous`. Defaults to `{}`.
+   */
   readonly vars?: Vars;
-  /** A schema of settings, which the CLI turns into flags. */
+  /**
+   * A schema of the settings that a caller may pass as the run's `options`. Your code reads them from `ctx.options`,
+   * and the command line turns them into flags. A run whose options don't fit fails with the reason `fail`.
+   */
   readonly options?: Schema<Options>;
-  /** A schema that `directly_answer` must fill, for `result.output`. A loop that has one has no `finish`. */
+  /**
+   * A schema of the data that the model must give with `directly_answer`. The checked value is `result.output`. A loop
+   * with this schema has no `finish` action.
+   */
   readonly output?: Schema<Output>;
   /**
-   * A pure XState machine that decides what the model may do. An action that it names, as `action.<name>`, runs only
-   * when the machine can take that event. In a thread, the flow lasts from message to message.
+   * Your own XState machine, which decides what the model may do. An action that the machine names, as the event
+   * `action.<name>`, runs only when the machine can take that event. `action.*` names all the actions in `actions`.
+   * Other actions are always allowed. The machine is asked again just before a handler starts. A refused call counts as
+   * a bad reply, and in each turn the model is told the `description` of each active state and which actions are
+   * closed.
+   *
+   * The machine takes these events:
+   *
+   * - `{ type: 'action.<name>', params, vars }`, when the handler has returned any op but `op.Fail`, or when its
+   *   outcome is unknown. A denial or a throw doesn't move the flow.
+   * - `{ type: 'user.message', text }`, when the user's message, steer or answer has passed `redact` and the `input`
+   *   guards.
+   * - Whatever an op's `send`, `run.send` or `runtime.threads.send` gives it.
+   *
+   * It takes them in the order in which they were stored. An event that comes during a handler is put after that
+   * handler's own event if it would have closed the action, so a call that ran is always counted. A child's flow gets
+   * the user's own words, never the input that its parent's model wrote.
+   *
+   * The machine has to be pure. If it invokes or spawns an actor, has a timer or any action but `assign` and `raise`,
+   * or names an action that the loop lacks, `defineLoop` throws a `DefinitionError`. If one of its guards or an
+   * `assign` throws, the event is dropped with a `warning`, and a call is refused.
+   *
+   * In a thread, the flow lasts from message to message, and neither an edit nor the removal of a run rewinds it.
+   * Children of one loop share that loop's flow, and the calls that it names go one at a time. Outside a thread, each
+   * root run has a flow of its own, and a fork gets a copy.
+   *
+   * If a thread is in a state that you have since removed, a run under way can't be resumed, and a new message gets a
+   * `warning` and finds the flow's actions closed. To rename a state, keep the old one with `always: 'newName'`.
    */
   readonly flow?: FlowMachine;
-  /** The loops that `op.Spawn` may start. A loop in `actions`, by `asAction`, needn't be listed. */
+  /** Lists the loops that `op.Spawn` may start. A loop that is in `actions`, through `asAction`, needn't be listed. */
   readonly children?: readonly AnyLoop[];
-  /** The keys of `deps` that it can't do without. A process that lacks one can't start it, resume it or answer it. */
+  /**
+   * Lists the keys of `deps` that the loop can't do without. If one is missing, a new run fails at once, and an attempt
+   * to resume a stored run or to answer its wait is refused.
+   */
   readonly needs?: readonly (unknown extends Deps ? string : keyof NoInfer<Deps> & string)[];
   /**
-   * Takes secrets out of all that a user says, before a model, the thread, memory or an export gets it. Its children's
-   * inputs pass it too. Hooks, templates and the store get the input whole.
+   * Takes secrets out of all that a user says: the input, steers, answers, reasons for a denial and attached texts.
+   * What it removes reaches no model, thread, memory or export. `maskSecrets` is a ready-made function for this.
+   *
+   * If a result, an error or a later message repeats a removed value, the model reads `[masked]` there too. That holds
+   * for what `maskSecrets` finds, and for any other removed value of 8 characters or more. The function also covers the
+   * inputs of the loop's children, and the earlier messages of its thread.
+   *
+   * Hooks, handlers and templates get the input whole, and the store keeps it whole for a resume.
    */
   readonly redact?: (input: string) => string;
   /**
-   * Whether the model is shown attached files. Texts are shown unless this is `false`, which also holds for the loop's
-   * children. Unless it is set, pictures and PDFs aren't shown in a loop with `redact`, which can't see into them.
+   * Decides whether the model is shown attached files. By default it is shown texts, and also pictures and PDFs unless
+   * the loop has `redact`, which can't see into those. With `true` it is shown them despite `redact`, and the run names
+   * each in a `warning` event. With `false`, neither this loop nor its children show the content of any file.
    */
   readonly showAttachments?: boolean;
-  /** The tier that takes this loop's turns, in place of the runtime's `model`. */
+  /** Gives this loop's turns to one of the runtime's tiers. Defaults to the run's own model. */
   readonly tier?: Tier;
-  /** A rule-based model that takes the turns when the runtime has no model. */
+  /** A model that follows rules in code, and takes the turns when the runtime has no model. */
   readonly offlineModel?: Model;
 }
 
+/** The definition of an agent, as `defineLoop` returns it. It holds no state, so any number of runs can share it. */
 export interface Loop<
   Vars = object,
   Deps = unknown,
@@ -188,15 +268,30 @@ export interface Loop<
   Output = unknown,
   Flow extends FlowTypes<unknown, unknown> = FlowTypes,
 > extends AnyLoop<Vars, Deps, Options, Output, Flow> {
-  /** What the loop was defined with. */
+  /** The options that the loop was defined with. */
   readonly config: LoopConfig<Vars, Deps, Options, Output>;
-  /** The JSON Schema of its `options`. */
+  /** The JSON Schema of the loop's `options`, or undefined if it has none. */
   readonly optionsSchema: JsonObject | undefined;
-  /** A changed copy. */
+  /** Returns a copy of the loop in which the given options replace the loop's own. */
   with<Machine extends FlowMachine | undefined = never>(
     changes: Partial<LoopConfig<Vars, Deps, Options, Output, ChangedFlow<Flow, Machine>>> & { readonly flow?: Machine },
   ): Loop<Vars, Deps, Options, Output, ChangedFlow<Flow, Machine>>;
-  /** An action by which a parent's model hands this loop a task, with those of the parent's options that it declares. */
+  /**
+   * Returns an action with which another loop's model can hand this loop a task. That model writes the child's input,
+   * and is told the child's answer. The child gets each of the parent's options that it declares too.
+   *
+   * @example
+   * ```ts
+   * import { defineLoop } from 'loopchart';
+   *
+   * const translate = defineLoop({
+   *   name: 'translate',
+   *   description: 'Translates a text into French.',
+   *   instruction: 'Translate the text into French.',
+   * });
+   * const editor = defineLoop({ name: 'editor', instruction: 'Help the author.', actions: [translate.asAction()] });
+   * ```
+   */
   asAction<Name extends string = string>(
     changes?: ActionChanges & { readonly name?: Name },
   ): Action<
@@ -212,13 +307,13 @@ export interface Loop<
 
 type ChangedFlow<Flow, Machine> = [Machine] extends [never] ? Flow : FlowTypesOf<Machine>;
 
-/** Makes the keys that a loop `needs` a required part of the deps that it is run with. No value has this key. */
+/** Makes the keys in a loop's `needs` a required part of its deps. The key `~needs` exists only in types. */
 export type Needing<Needs extends string> = string extends Needs ? unknown : { readonly '~needs'?: Needs };
 
 /** The parts of a loop's definition from which the compiler infers more than `LoopConfig` holds. */
 export type InferredFrom<Machine, Needs> = { readonly flow?: Machine; readonly needs?: readonly Needs[] };
 
-/** A loop as the engine uses it. */
+/** A loop's definition, checked and compiled into the form that the engine uses. */
 export interface LoopSpec {
   readonly name: string;
   readonly config: LoopConfig;
@@ -278,7 +373,19 @@ const rules: Rules<LoopConfig> = {
 const specs = new WeakMap<object, LoopSpec>();
 
 /**
- * Defines an agent, which a runtime can run any number of times. A bad definition throws a `DefinitionError` at once.
+ * Defines an agent, which a runtime can run any number of times. Throws a `DefinitionError` if an option is wrong.
+ *
+ * @example
+ * ```ts
+ * import { defineLoop, op } from 'loopchart';
+ *
+ * const greeter = defineLoop({
+ *   name: 'greeter',
+ *   instruction: 'Help the user. Today is {{ vars.today }}.',
+ *   vars: { today: '' },
+ *   init: () => op.Continue({ vars: { today: new Date().toDateString() } }),
+ * });
+ * ```
  */
 export function defineLoop<
   Vars extends object = object,
@@ -322,6 +429,7 @@ function hideFinalizeInForks<Config extends { readonly finalizeInForks?: boolean
   return Object.defineProperty({ ...config }, 'finalizeInForks', { enumerable: false });
 }
 
+/** Returns true if the value is a loop that `defineLoop` or `loop.with` made. */
 export function isLoop(value: unknown): value is Loop {
   return specs.has(value as object);
 }
@@ -332,7 +440,9 @@ export function loopSpecOf(loop: AnyLoop<unknown, unknown, unknown>): LoopSpec {
   return spec;
 }
 
-/** The text in this language, else in English, else in the first language given. */
+/**
+ * Picks the text for a language, such as `zh` or `zh-CN`. Falls back to English, and then to the first language given.
+ */
 export function localize(text: Localized | undefined, language = 'en'): string {
   if (typeof text !== 'object') return text ?? '';
   return text[language] ?? text[language.replace(/[-_].*/, '')] ?? text.en ?? Object.values(text)[0] ?? '';

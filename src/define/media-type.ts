@@ -1,4 +1,4 @@
-/** How each kind that models take begins, with a byte as a character. */
+/** The first bytes of each type of file that models take, with each byte as one character. */
 const SIGNATURES: Readonly<Record<string, RegExp>> = {
   'image/png': /^\x89PNG\r\n/,
   'image/jpeg': /^\xff\xd8\xff/,
@@ -14,14 +14,14 @@ export function mediaTypeOfBytes(bytes: Uint8Array): string | undefined {
   return Object.keys(SIGNATURES).find((type) => SIGNATURES[type]?.test(head));
 }
 
-/** Of pictures and PDFs alone. */
+/** Guesses the media type from a file's name. Returns undefined unless that is a picture's or a PDF's. */
 export function mediaTypeOfName(name: string): string | undefined {
   const extension = /\.(png|jpe?g|gif|webp|avif|hei[cf]|bmp|tiff?|pdf)$/i.exec(name)?.[1]?.toLowerCase();
   if (extension === 'pdf') return 'application/pdf';
   return extension && `image/${{ jpg: 'jpeg', tif: 'tiff' }[extension] ?? extension}`;
 }
 
-/** Without parameters, and in lower case. */
+/** Returns a media type in lower case, without parameters such as `charset`. */
 export function bareMediaType(mediaType: string): string {
   return mediaType.replace(/;.*/s, '').trim().toLowerCase();
 }

@@ -1,4 +1,4 @@
-// Waiting for something that another process, or other work in this one, has first.
+// Helpers that wait for something which another process, or other work in this one, is using.
 import pLimit, { type LimitFunction } from 'p-limit';
 import { backoffMs } from '../../machines/backoff.js';
 import { sleep } from './abort.js';
@@ -19,7 +19,10 @@ export async function keepTrying<Result>(
   }
 }
 
-/** Returns a function that does the work for one key one piece at a time, in the order of the calls. */
+/**
+ * Returns a function that queues work by key. Work with the same key runs one piece at a time, in the order of the
+ * calls.
+ */
 export function queuesByKey(): <Result>(key: string, work: () => Promise<Result>) => Promise<Result> {
   const queues = new Map<string, { readonly inTurn: LimitFunction; length: number }>();
   return async (key, work) => {

@@ -3,61 +3,122 @@ import type { Settings } from '../../machines/loop/context.js';
 import { checkConfig, either, is, type Rule, type Rules } from './checks.js';
 import { withoutUndefined } from './json/copy.js';
 
+/** The options of a loop that limit its runs, and that set up the built-in guards. */
 export interface SettingsConfig {
-  /** The most turns that a run may take; 100 unless set. */
+  /**
+   * The most turns that a run may take. A run that needs more fails with `max_iterations`. Unless `finalize` gives it
+   * an answer, it gets a summary that says it is incomplete. Defaults to 100.
+   */
   readonly maxIterations?: number;
   /**
-   * Bad replies and transport errors in one turn, together. Unless set, 5 of each, and as many as an outage of 35 s
-   * takes. A bad reply is asked for again at once. After an error the wait doubles from 0.5 s to 10 s, with jitter.
+   * The most attempts in one turn, counting bad replies and failed requests together. By default they are counted
+   * apart: a turn gives up after 5 bad replies, or after at least 5 transient failures that span 35 seconds.
+   *
+   * A bad reply is asked for again at once. A reply that passes 4,000,000 characters, or repeats itself without end, is
+   * cut off and counts as bad. After a failed request, the pause doubles from 0.5 to 10 seconds, with jitter. When a
+   * server says how long to wait, as for a rate limit, that request doesn't count as an attempt, and a turn waits in
+   * this way for up to 5 minutes.
    */
   readonly maxAttempts?: number;
   /**
-   * Shared with forge calls and children; none unless set. `tokens` counts input and output. `ms` leaves out the time
-   * in which the run only waits for a person or a job. `usd` needs every model's `price`, or the run is refused.
+   * Limits what a run may spend, together with its forge calls and all its children. A spent budget ends the run
+   * through `finalize`, with the reason `budget`. Tokens and dollars are checked before each request, so the requests
+   * that are under way can overshoot. Defaults to no limit.
    */
-  readonly budget?: { readonly tokens?: number; readonly ms?: number; readonly usd?: number };
+  readonly budget?: {
+    /** The most tokens, counting input and output. */
+    readonly tokens?: number;
+    /**
+     * The most milliseconds at work. It interrupts whatever is running, and doesn't count time in which the run only
+     * waits for a person or a job.
+     */
+    readonly ms?: number;
+    /** The most dollars. Every model that the run may ask needs a `price`, or the run fails at once. */
+    readonly usd?: number;
+  };
   /**
-   * The size of the prompt, in tokens, at which the history is shortened; when it nears the model's `contextTokens`
-   * unless set. The oldest results are cleared first, with no model call, and the model can have one shown again. Only
-   * if that isn't enough are the oldest turns summarised.
+   * Shortens the history when the prompt reaches this many tokens. Every turn pays for the whole prompt, so a lower
+   * number makes a long run cheaper. By default, the history is shortened when the prompt nears the model's
+   * `contextTokens`.
+   *
+   * The oldest results are cleared first, with no model call, and the model can see one again with the action
+   * `recall_result`. If that frees too little, the oldest turns are summarised. The input, steers, the timeline and the
+   * latest turns stay. In a thread, the earlier conversation is summarised once it takes a little over half of this
+   * number.
    */
   readonly compactAt?: number;
-  /** Children of one `op.Spawn`, or `parallel` calls of one reply, that run at once; 8 unless set. */
+  /**
+   * How many children of one `op.Spawn`, or `parallel` calls of one reply, work at once. The rest queue. A child that
+   * waits for a person or a job doesn't count. Defaults to 8.
+   */
   readonly concurrency?: number;
-  /** Levels of children below this loop; 8 unless set. A child past it fails at once. */
+  /**
+   * How many levels of children there may be below this loop. A child that would be deeper fails at once.
+   * Defaults to 8.
+   */
   readonly maxDepth?: number;
-  /** Runs below this one, at any depth and in all; 1,000 unless set. Past it, the spawning run fails. */
+  /**
+   * How many runs there may be below this one in all, at any depth. A run that tries to spawn more fails.
+   * Defaults to 1,000.
+   */
   readonly maxRuns?: number;
   /**
-   * Stops a model that goes in circles; `{ threshold: 3, maxWarnings: 3, judge: true }` unless set.
+   * Sets up the guard that stops a model from going in circles. It is on by default, and `false` turns it off.
    *
-   * The same action, params and feedback `threshold` times, or a cycle of up to four such steps, earns a warning and as
-   * many turns again. `maxWarnings` in a row end the run: by default, after 9 turns of one step or 18 of two.
+   * The model is warned when it has made the same call with the same result `threshold` times in a row, or has repeated
+   * a cycle of up to four turns that often. It then gets as many turns again to change course. After `maxWarnings`
+   * warnings in a row, the run fails with `spin`. With the defaults, that takes 9 turns of one call, or 18 turns of a
+   * cycle of two.
    *
-   * The same action with other params is progress while it brings new results or vars. After `threshold` turns that
-   * bring nothing new, the speed tier is asked, less often after each "no". Its "yes" warns, and never ends the run.
-   * It isn't asked about several calls in one reply, or at all with `judge: false`.
+   * Calling one action with different params counts as progress while it brings new results or vars. After `threshold`
+   * turns that bring nothing new, the speed tier is asked whether the model is stuck. A "yes" warns the model but never
+   * ends the run, and after each "no" the guard asks less often. It doesn't ask about replies that call one action
+   * several times.
    */
-  readonly spin?: { readonly threshold?: number; readonly maxWarnings?: number; readonly judge?: boolean } | boolean;
+  readonly spin?:
+    | {
+        /** How many repeats earn a warning. It must be at least 2. Defaults to 3. */
+        readonly threshold?: number;
+        /** How many warnings in a row end the run. Defaults to 3. */
+        readonly maxWarnings?: number;
+        /** Whether the speed tier is asked about turns that bring nothing new. Defaults to true. */
+        readonly judge?: boolean;
+      }
+    | boolean;
   /**
-   * Every so many turns, asks the quality tier whether the goal is met; `{ every: 10, onExit: false }` unless set. The
-   * model is then told to answer, or what to do next. With `onExit`, an answer that misses the goal is sent back, twice
-   * at most, and only while a turn is left.
+   * Sets up the guard that asks the quality tier whether the goal is met, and then tells the model to answer or what to
+   * do next. If that call fails, the check is skipped. It is on by default. With `false`, it checks only when an op has
+   * `verify`.
    */
-  readonly verification?: { readonly every?: number; readonly onExit?: boolean } | boolean;
+  readonly verification?:
+    | {
+        /** How many turns pass between checks. Defaults to 10. */
+        readonly every?: number;
+        /**
+         * Also checks the answer, and sends back one that misses the goal. It does so twice at most, and only while a
+         * turn is left. Defaults to false.
+         */
+        readonly onExit?: boolean;
+      }
+    | boolean;
   /**
-   * Asks what went wrong when an action has failed in two turns in a row, after a spin warning, or on an op's
-   * `reflect`, and advises the next turn. On unless set.
+   * Sets up the guard that asks a model what went wrong, and passes its advice to the next turn. It does so when a
+   * handler has failed in two turns in a row, after a spin warning, and when an op has `reflect`. Defaults to true.
    */
   readonly reflection?: Record<string, never> | boolean;
   /**
-   * Has the speed tier track the task's topics and a summary, for the prompt and `ctx.perception`. Off unless set, and
-   * `true` is `{ every: 3 }`. The gap doubles while the topics stay the same.
+   * Sets up the guard that has the speed tier track the task's topics and a summary, for the prompt and
+   * `ctx.perception`. Defaults to false.
    */
-  readonly perception?: { readonly every?: number } | boolean;
+  readonly perception?:
+    | {
+        /** How many turns pass between readings. The gap doubles while the topics stay the same. Defaults to 3. */
+        readonly every?: number;
+      }
+    | boolean;
 }
 
-/** With their defaults filled in. A guard that is off has none. */
+/** The options of the built-in guards, with their defaults filled in. A guard that is off has no entry. */
 export type GuardOptions = {
   readonly spin?: { readonly threshold: number; readonly maxWarnings: number; readonly judge?: boolean };
   readonly reflection?: Record<string, never>;
@@ -124,7 +185,7 @@ export function settingsOf(config: SettingsConfig, owner: string): Settings {
   };
 }
 
-/** A run's own budget takes the place of its loop's, kind by kind. */
+/** Applies a run's own budget. Each limit that it sets replaces the loop's, and the loop's other limits stay. */
 export function withBudget(settings: Settings, budget: Settings['budget'] | undefined): Settings {
   if (!budget) return settings;
   checkConfig('The "budget" of a run', budget, budgetRules);

@@ -4,12 +4,12 @@ import type { Emit, EventBody, StreamRef } from './events.js';
 export interface TextStream extends StreamRef {
   write(text: string): void;
   end(): void;
-  /** Ends it, and takes it back. */
+  /** Ends the stream, and tells its readers to remove its text. */
   discard(staysInMessage?: true): void;
 }
 
 export function openStream(emit: Emit, { nodeId, contentType, isReasoning }: Target): TextStream {
-  // Random, since the same step may stream again in another process.
+  // The id is random, because the same step may stream again in another process.
   const streamId = Math.random().toString(36).slice(2, 12);
   let open = true;
   const stream = {
@@ -40,7 +40,7 @@ export function streamWhole(emit: Emit, target: Target, text: string): TextStrea
 
 export type StreamEvent = Extract<EventBody, StreamRef>;
 
-/** What a stream's events come to. */
+/** The text and status of a stream, after its events so far. */
 export type StreamState = { readonly text: string; readonly done: boolean; readonly discarded?: true };
 
 export const emptyStream: StreamState = { text: '', done: false };
@@ -51,7 +51,10 @@ export function foldStream<State extends StreamState>(stream: State, event: Stre
   return event.type === 'stream.discard' ? { ...stream, done: true, discarded: true } : stream;
 }
 
-/** Adds an event to a list. A delta is joined to its stream's last one, if only other deltas lie between them. */
+/**
+ * Appends an event to a list. A delta is merged with the last delta of its stream, if only other deltas lie between
+ * them.
+ */
 export function pushJoined<Event extends EventBody>(events: Event[], event: Event): Event[] {
   for (let index = events.length - 1; event.type === 'stream.delta'; index--) {
     const earlier = events[index];

@@ -19,7 +19,7 @@ import { type Held, rateLimitOf } from './rate-limit.js';
 import { type Expected, IncomingReply } from './reply/incoming-reply.js';
 import { RunawayError } from './reply/runaway.js';
 
-/** For a rate limit that comes with no time to wait. */
+/** How long to pause when a server reports a rate limit, but doesn't say how long to wait. */
 const UNSTATED_PAUSE_MS = 500;
 const LOST_CALL = 'Your tool call did not arrive. Make the call again, or answer.';
 
@@ -36,9 +36,9 @@ export interface Question {
   readonly promptTokens: number;
   readonly expected: Expected;
   readonly attempts: Attempts;
-  /** How many the fallback order has. */
+  /** How many models the fallback order has. */
   readonly models: number;
-  /** Where the server has cut one of this run's prompts before. */
+  /** The number of tokens at which the server has cut one of this run's prompts before. */
   readonly cutAt?: number;
 }
 
@@ -173,7 +173,7 @@ export function writtenOut({ text, calls = [] }: RawReply): string {
   return [text, ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join('\n');
 }
 
-/** What makes a reply worthless, whatever it says. */
+/** Returns the fault if a reply is useless whatever it says, because its prompt was cut or its call was lost. */
 function faultIn({ usage, lostCall }: ModelEnd, { model, request, promptTokens, cutAt }: Question): Fault | undefined {
   if (usage && wasCut({ messages: request.messages, estimated: promptTokens, counted: usage.input, cutAt })) {
     const message = `${model.name} counted ${usage.input} tokens in a prompt of about ${promptTokens}, so the server has cut it. Give the server a larger context, or set "contextTokens" to what it has.`;
@@ -193,6 +193,6 @@ function faultOf(thrown: unknown, { messages }: ModelRequest): Fault {
   if (kind !== 'transient') return { kind, message, ...(limitTokens && { limitTokens }) };
   if (retryAfterMs === undefined || !(retryAfterMs >= 0)) return { kind, message };
   if (retryAfterMs <= MAX_ASKED_WAIT_MS) return { kind, message, retryAfterMs };
-  // A server that asks for a longer wait is, for this run, down.
+  // A server that asks for a longer wait than a turn allows is treated as down for this run.
   return { kind: 'fatal', message: `${message} (The server asks for a wait of ${Math.round(retryAfterMs / 1000)} s.)` };
 }

@@ -2,7 +2,10 @@ import type { Model } from '../define/model.js';
 
 const RATES = ['input', 'output', 'cached', 'cacheWrite'];
 
-/** A misspelt rate would make every cost wrong in silence. */
+/**
+ * Returns what is wrong with a model's `accepts` or `price`, if anything. A misspelt rate would silently make every
+ * cost wrong.
+ */
 export function problemWithModel({ price, accepts = [] }: Pick<Model, 'price' | 'accepts'>): string | undefined {
   if (!Array.isArray(accepts) || accepts.some((type) => !/^[\w-]+\/\S+$/.test(type))) {
     return '"accepts" must be a list of media types, such as ["image/*", "application/pdf"].';

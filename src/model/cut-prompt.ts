@@ -1,4 +1,4 @@
-// Some servers, such as Ollama, cut a prompt that is too long and answer anyway. Only their count of its tokens shows it.
+// Some servers, such as Ollama, cut a prompt that is too long and answer anyway. Only their token count shows it.
 import type { Message } from '../define/model.js';
 import { estimateTokens } from './prompt/tokens.js';
 
@@ -11,14 +11,15 @@ export interface Count {
   readonly messages: readonly Message[];
   readonly estimated: number;
   readonly counted: number;
-  /** Where this server has cut a prompt before. */
+  /** The number of tokens at which this server has cut a prompt before. */
   readonly cutAt?: number;
 }
 
 export function wasCut({ messages, estimated, counted, cutAt }: Count): boolean {
   const share = cutAt !== undefined && Math.abs(counted - cutAt) <= cutAt / 50 ? 0.75 : 0.5;
   if (estimated < MIN_COMPARED_TOKENS || counted < MIN_WINDOW_TOKENS || counted >= estimated * share) return false;
-  // Tokenizers make little of indentation and ruled lines, and servers differ on what tools and files take.
+  // Tokenizers need few tokens for indentation and ruled lines, and servers count tools and files differently, so those
+  // are left out.
   const texts = messages.flatMap((message) => [
     message.content,
     ...(message.role === 'assistant' ? (message.calls ?? []).map((call) => call.arguments) : []),

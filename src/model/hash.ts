@@ -1,4 +1,4 @@
-/** Nine letters and digits that stand for a text. It tells texts apart, and is no defence against a forged one. */
+/** Hashes a text to nine letters and digits. The hash tells texts apart, but is not cryptographic. */
 export function hashText(text: string): string {
   let [low, high] = [0x811c9dc5, text.length];
   for (let index = 0; index < text.length; index++) {

@@ -1,22 +1,28 @@
-// What runs have learnt of one model's rate limit. Until its server refuses a request, nothing is held back.
+// Paces the requests of all the runs that share a model. Nothing is held back until the server has refused a request
+// for its rate limit.
 
 import type { Patience } from '../../machines/attempts.js';
 import { onAbort } from '../define/abort.js';
 import type { Model } from '../define/model.js';
 
 const REMEMBERED_REQUESTS = 1_000;
-/** A rate is measured over at least this long. A limit below one request in that time is met by pausing alone. */
+/**
+ * A rate is measured over at least this long. A limit of less than one request in that time is met by pausing alone.
+ */
 const MIN_SPAN_MS = 1_000;
 
 /** A request that was let through. */
 export type Ticket = { readonly at: number; refused: boolean };
 
-/** Why a request wasn't. */
+/** Says why a request wasn't let through, and how long to wait. */
 export type Held = { readonly waitMs: number; readonly reason: string };
 
 type Waiter = { readonly deadline: number; settle(outcome: Ticket | Held): void };
 
-/** Requests a second, as a function of the seconds since the pause ended. It rises, to find out if the limit has. */
+/**
+ * The allowed requests a second, as a function of the seconds since the last pause ended. It rises, to find out whether
+ * the limit has.
+ */
 type Pace = (seconds: number) => number;
 
 const limits = new WeakMap<Model, RateLimit>();
@@ -29,7 +35,7 @@ export function rateLimitOf(model: Model): RateLimit {
 
 class RateLimit {
   readonly #recent: Ticket[] = [];
-  /** The turn that has waited longest comes first. */
+  /** The requests that wait. The one whose turn has waited longest comes first. */
   readonly #queue: Waiter[] = [];
   #refusal = { reason: '', waitMs: 0 };
   #pausedUntil = 0;
@@ -38,11 +44,13 @@ class RateLimit {
   #inFlight = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  /** It is a promise only if the request has to wait. Give a ticket back with `leave`. */
+  /**
+   * Asks to send a request, and returns a promise only if the request has to queue. Give each ticket back with `leave`.
+   */
   enter(patience: Patience, deadline: number, signal: AbortSignal): Ticket | Held | Promise<Ticket | Held> {
     const now = Date.now();
     const isPaused = now < this.#pausedUntil;
-    // A run that is alone has nobody to share the limit with.
+    // A request needn't be paced if no other is under way.
     if (!isPaused && this.#queue.length === 0 && (now >= this.#nextAt || this.#inFlight === 0)) return this.#admit(now);
     const gives = patience === 'none' || (patience === 'queue' && isPaused) || this.#pausedUntil > deadline;
     if (gives || signal.aborted) return this.#held(now);
@@ -64,7 +72,7 @@ class RateLimit {
     });
   }
 
-  /** `refusal` is given if the server turned the request away for its rate. */
+  /** Gives a ticket back. Pass `refusal` if the server refused the request for its rate limit. */
   leave(ticket: Ticket, refusal?: Held): void {
     this.#inFlight -= 1;
     if (!refusal) return;
@@ -82,10 +90,10 @@ class RateLimit {
 
   #admit(now: number): Ticket {
     if (this.#pausedUntil > 0) {
-      // Measured only now, when the refusals of a whole burst have come in.
+      // The rate is measured only now, when the refusals of a whole burst have come in.
       this.#pace ??= this.#measure();
       const gapMs = 1000 / this.#pace(Math.max(0, now - this.#pausedUntil) / 1000);
-      // A timer that fires late doesn't lower the rate, but no more than a moment is made up for.
+      // Catch up after a timer that fired late, so that the rate doesn't drop, but by 20 ms at most.
       this.#nextAt = Math.min(now, Math.max(this.#nextAt, now - 20)) + gapMs;
     }
     const ticket = { at: now, refused: false };
@@ -94,7 +102,7 @@ class RateLimit {
     return ticket;
   }
 
-  /** What the server took just before it refused is the best guess at what it takes. */
+  /** Estimates the allowed rate from the requests that the server accepted just before it refused one. */
   #measure(): Pace {
     const spanMs = Math.max(MIN_SPAN_MS, this.#refusal.waitMs);
     const from = (this.#recent.at(-1)?.at ?? 0) - spanMs;

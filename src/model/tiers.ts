@@ -6,20 +6,21 @@ export type Models = Model | readonly Model[];
 
 export interface ModelOptions {
   /**
-   * Takes the turns, and is each tier's default. A list is a fallback order, and may mix protocols. After a transient
-   * failure the next is asked at once, and the next turn starts from the first again. After a fatal one, the run skips
-   * that model.
+   * The model that takes the turns, and any forge call whose tier isn't in `models`.
+   *
+   * A list is a fallback order, and may mix protocols. After a transient failure the next model is asked at once, and
+   * the next turn starts from the first again. After a fatal failure, the run skips that model from then on.
    */
   readonly model?: Models;
   /**
-   * More models, by key. A run's `model` option chooses one of them. `speed` and `quality` are also the tiers that forge
-   * calls and guards ask, and each is the run's model unless set.
+   * More models or fallback orders, each under a key. A run can choose one with its `model` option. The keys `speed`
+   * and `quality` also set the tiers that forge calls and guards ask, and each tier defaults to the run's own model.
    */
   readonly models?: { readonly speed?: Models; readonly quality?: Models; readonly [key: string]: Models | undefined };
 }
 
 export interface Tiers extends Readonly<Record<'main' | 'speed' | 'quality', readonly Model[]>> {
-  /** All that a run may choose from. A replay has none, since it asks no real model. */
+  /** All the models that a run may choose from. A replay has none, since it asks no real model. */
   readonly options?: ModelOptions;
 }
 
@@ -35,12 +36,15 @@ function tiersAround(main: Models | undefined, options: ModelOptions): Tiers {
   return { main: listOf(main), speed: listOf(speed), quality: listOf(quality), options };
 }
 
-/** The tiers of a run that has chosen this model, by its key or its name. No other model takes its turns if that one is gone. */
+/**
+ * Returns the tiers for a run that has chosen a model, by its key or its name. If that model is gone, no other takes
+ * the run's turns.
+ */
 export function tiersFor(tiers: Tiers, chosen: string | undefined): Tiers {
   return chosen === undefined || !tiers.options ? tiers : tiersAround(findModels(tiers, chosen), tiers.options);
 }
 
-/** Says what is wrong if a run's model isn't one of these. */
+/** Returns an error message if the runtime has no model with this key or name. */
 export function whyUnknown(tiers: Tiers, chosen: string | undefined): string | undefined {
   if (chosen === undefined || !tiers.options || findModels(tiers, chosen)) return undefined;
   const known = new Set([...Object.keys(tiers.options.models ?? {}), ...allModelsOf(tiers).map(({ name }) => name)]);
@@ -52,7 +56,7 @@ function findModels(tiers: Tiers, chosen: string): Models | undefined {
   return byKey ?? allModelsOf(tiers).find(({ name }) => name === chosen);
 }
 
-/** Without a price, a budget in dollars would never run out. */
+/** Throws unless every model has a price, without which a budget in dollars would never run out. */
 export function checkPrices({ main, speed, quality }: Tiers, loop: string): void {
   const unpriced = [...main, ...speed, ...quality].find(({ price }) => !price);
   if (!unpriced) return;

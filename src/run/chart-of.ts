@@ -4,7 +4,10 @@ import { type AnyGuard, guardSpecsOf } from '../define/guard.js';
 import { defineLoop, loopSpecOf } from '../define/loop.js';
 import { lineupOf } from '../states/guards/lineup.js';
 
-/** This loop's machine, with a state for each of its guards, and for each of a runtime's `guards` if they are given. */
+/**
+ * Returns the XState machine that runs this loop, for drawing or inspecting it. It has a state for each of the loop's
+ * guards. Pass a runtime's `guards` to include those too.
+ */
 export function chartOf(
   loop: AnyLoop<unknown, unknown, unknown>,
   { guards }: { readonly guards?: readonly AnyGuard[] } = {},
@@ -12,6 +15,6 @@ export function chartOf(
   return chartFor(lineupOf([loopSpecOf(loop)], guardSpecsOf(guards, 'chartOf')).map(({ ref }) => ref));
 }
 
-/** The chart with every built-in guard. */
+/** The XState machine of a loop that has every built-in guard, and none of its own. */
 export const loopChart: LoopChart = /* @__PURE__ */ (() =>
   chartOf(defineLoop({ name: 'loop', instruction: '', perception: true })))();

@@ -3,7 +3,7 @@ import type { Said } from '../define/secrets/taken.js';
 import type { WaitResponse } from '../states/work/perform.js';
 import { randomId } from '../states/work/run-start.js';
 
-/** What can be asked of a run while it lasts. */
+/** Something that a run is asked to do. With an id, it is a `Command`. */
 export type Order =
   | { readonly type: 'cancel' }
   | ({ readonly type: 'steer' } & Said)
@@ -13,7 +13,7 @@ export type Order =
 /** A run applies a command once, however often the same `id` reaches it. */
 export type Command = Order & { readonly id: string };
 
-/** Whether the command only stops something. It then has to work even if the loop no longer fits the run. */
+/** Whether the command is a cancel or a denial. Those have to work even if today's loop no longer fits the run. */
 export function isRefusal(command: Order): boolean {
   return command.type === 'cancel' || (command.type === 'respond' && Object(command.response).approved === false);
 }

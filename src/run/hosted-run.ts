@@ -28,7 +28,10 @@ export type News =
   | { readonly type: 'loop.error'; readonly error: unknown };
 
 export class HostedRun {
-  /** Once there is a snapshot, the run may go on from it, so a host that stops only lets go. */
+  /**
+   * Set once a snapshot has been taken. The run may go on from that snapshot, so stopping the machine then detaches the
+   * run instead of cancelling it.
+   */
   wasSaved: boolean;
   #saved: SavedRun;
   #actor: AnyActorRef | undefined;
@@ -55,7 +58,10 @@ export class HostedRun {
     return this.#isStored ? saved : { ...saved, steps: { checkpoints, seq: session.publisher.seq } };
   }
 
-  /** React's StrictMode stops an actor and starts it again in one tick, and the run then just goes on. */
+  /**
+   * Starts or restores the run. React's StrictMode stops an actor and starts it again in one tick, and the run then
+   * just goes on.
+   */
   start(
     actor: AnyActorRef,
     emit: (event: RunEvent) => void,
@@ -81,20 +87,23 @@ export class HostedRun {
     );
   }
 
-  /** A command that comes while the run is being restored waits for it. */
+  /** Passes a command to the run. One that comes while the run is being restored waits until that is done. */
   command(give: (run: Run) => void): void {
     if (this.#run) give(this.#run);
     else this.#commands.push(give);
   }
 
-  /** XState runs nothing when it stops an actor. A cancel lets `finalize` run. */
+  /**
+   * Cancels or detaches the run when its actor is stopped. A cancel lets `finalize` run, which XState's own stop would
+   * not.
+   */
   stop(): void {
     if (this.#state !== 'active') return;
     this.#state = 'stopping';
     const root = [...ancestorsOf(this.#actor)].at(-1) ?? this.#actor;
     queueMicrotask(() => {
       if (this.#state !== 'stopping') return;
-      // Only the root's status tells a stopped host from a state that was left.
+      // Only the root actor's status tells whether the whole machine was stopped, or just this state was left.
       const letsGo = this.wasSaved && ['stopped', 'error'].includes(root?.getSnapshot().status);
       this.#release();
       this.#commands = [];
@@ -110,7 +119,7 @@ export class HostedRun {
     const run = await keepTrying(() =>
       resume().catch((thrown: unknown) => {
         if (hasCode(thrown, 'no_such_run') && !this.#saved.hasBegun) return begin();
-        // Another copy of the host has the run. This one takes over when that one waits, ends or dies.
+        // Another copy of the machine owns the run. This copy tries again until that one waits, ends or dies.
         if (!hasCode(thrown, 'owned') || this.#state === 'stopped') throw thrown;
         return undefined;
       }),
@@ -160,7 +169,7 @@ export class HostedRun {
     if (this.#state === 'active') this.#actor?.send(news);
   }
 
-  /** A machine that throws never stops its children. */
+  /** Stops the run if a machine above it throws, since XState doesn't stop the children of such a machine. */
   #watchForFailure(actor: AnyActorRef): void {
     for (const subscription of this.#subscriptions) subscription.unsubscribe();
     this.#subscriptions = [...ancestorsOf(actor)].map((ancestor) =>

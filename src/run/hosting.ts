@@ -6,17 +6,20 @@ import type { WatchedRun } from './options.js';
 import type { Session } from './session/session.js';
 import type { Watcher } from './watcher.js';
 
-/** A run as a host's snapshot holds it. With a store, the store is the truth, and the snapshot holds no steps. */
+/**
+ * A run as the snapshot of an app's machine holds it. If the runtime has a store, the steps are there and not in the
+ * snapshot.
+ */
 export type SavedRun = {
   readonly id: string;
   readonly hasBegun: boolean;
-  /** The run options have been asked for an `id`. */
+  /** Set once the id is final, which is after the run options have been asked for one. */
   readonly isChosen?: true;
   readonly steps?: { readonly checkpoints: readonly Checkpoint[]; readonly seq: number };
 };
 
 export interface Hosting {
-  /** The run's actors live in this one's system. */
+  /** The `loopLogic` actor. The run's actors live in its system. */
   readonly actor: AnyActorRef;
   /** Is called before the session starts. */
   attach(session: Session, isStored: boolean): Watcher;
@@ -28,5 +31,8 @@ export const HOSTING: unique symbol = Symbol('hosting');
 
 export type Hosted = { readonly [HOSTING]?: Hosting };
 
-/** By actor system. An inspector that is given to an app's machine watches the loops in it through this, whatever their runtime. */
+/**
+ * The watchers for each actor system. An inspector that is given to an app's machine adds one here, to watch the loops
+ * in that machine whatever their runtime.
+ */
 export const hostWatchers: WeakMap<object, Set<(watched: WatchedRun) => Watcher | undefined>> = new WeakMap();

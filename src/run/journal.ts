@@ -9,23 +9,29 @@ import type { Checkpoint } from '../store/steps.js';
 import { type Lease, outOfTurn, type Store, type StoredRun } from '../store/store.js';
 import type { Watcher } from './watcher.js';
 
-/** How far a run is stored. `startedAt` tells it from a later run of the same id. */
+/**
+ * How much of a run is stored. `index` is that of its next step, and `startedAt` tells it from a later run with the
+ * same id.
+ */
 export type Position = { readonly index: number; readonly base: number; readonly startedAt: number };
 
-/** `stored` has the steps from its summary's `base` on. */
+/** A stored run that this process has claimed. `stored` has the steps from its summary's `base` on. */
 export type Opened = { readonly stored: StoredRun; readonly standing: readonly Checkpoint[]; readonly lease: Lease };
 
 const IDLE_PHASES: readonly Phase[] = ['waiting', 'approval', 'delegating'];
-/** A run that waits is restated once in so many steps, or once in a step for each so many characters if that is less often. */
+/**
+ * When a run parks, its whole context may be stored again, so that a resume needn't read the earlier steps. That
+ * happens once it has this many new steps, and also one for every `RESTATED_CHARS_A_STEP` characters of its context.
+ */
 const MIN_STEPS_TO_RESTATE = 24;
 const RESTATED_CHARS_A_STEP = 2_000;
 
 /**
- * Commits each step before the next begins, but for that of a brief state, which shares the next one's commit. It owns the
- * run, except while the run only waits.
+ * Writes a run's steps to the store, and commits each before its work begins. The step of a brief state waits, and
+ * shares the next step's commit. The journal holds the lease on the run, except while the run only waits.
  */
 export class Journal implements Watcher {
-  /** Whether a state's work can be done again with no effect, and is over at once. */
+  /** Says whether a state is brief: its work is over at once, and can be done again with no effect. */
   isBrief: ((checkpoint: Checkpoint) => boolean) | undefined;
   readonly #store: Store;
   readonly #recorder: Recorder;
@@ -34,9 +40,12 @@ export class Journal implements Watcher {
   #index: number;
   #base: number;
   #lease: Lease | undefined;
-  /** A waiting run that is only looked at gets no new step, so whoever else has it parked can still answer it. */
+  /**
+   * Set while a waiting run has been restored but hasn't moved. It gets no new step, so another process that has it
+   * parked can still answer it.
+   */
   #isOnlyLookedAt: boolean;
-  /** Nothing is stored after a step that wasn't. */
+  /** The first failure to store a step. Nothing is stored after it. */
   #failure: { readonly thrown: unknown } | undefined;
   readonly #additions: MakeAdditions[] = [];
   /** Steps that wait for the next commit. */
@@ -57,7 +66,9 @@ export class Journal implements Watcher {
     return { index: this.#index, base: this.#base, startedAt: this.#startedAt };
   }
 
-  /** No other process can have moved the run. */
+  /**
+   * Whether this journal holds the lease or has yet to store anything, so that no other process can have moved the run.
+   */
   get isOwned(): boolean {
     return this.#lease !== undefined || this.#index === 0;
   }
@@ -84,12 +95,15 @@ export class Journal implements Watcher {
     const mayWait = this.#store.sharesCommits && this.#lease && this.#additions.length === 0;
     if (!(mayWait && this.isBrief?.(checkpoint))) return this.#append(recorded);
     this.#held.push(recorded);
-    // A breakpoint or a slow `when` may keep even a brief state waiting.
+    // A breakpoint or a slow `when` may hold up even a brief state, so a timer commits the step if no other follows.
     this.#timer ??= setTimeout(() => this.#commitHeld());
     return this.#then(() => {});
   }
 
-  /** What `make` gives is committed with the next step. It is called when the steps before that are in the store. */
+  /**
+   * Adds thread entries or files to the next step's commit. `make` is called once the steps before that are in the
+   * store.
+   */
   add(make: MakeAdditions): void {
     this.#commitHeld();
     this.#additions.push(make);
@@ -105,7 +119,7 @@ export class Journal implements Watcher {
     const steps = this.#index - this.#base;
     const isDue = steps >= MIN_STEPS_TO_RESTATE && steps * RESTATED_CHARS_A_STEP >= this.#recorder.chars;
     const restated = isDue ? this.#recorder.restate() : [];
-    // The base moves with the last of them, so that a crash between them loses nothing.
+    // The summary's `base` moves only with the last of these steps, so that a crash between them loses nothing.
     for (const recorded of restated)
       this.#appendUnawaited(recorded, recorded === restated.at(-1) ? restated.length : 0);
     if (restated.length === 0) this.#appendUnawaited(this.#recorder.flush());
@@ -125,13 +139,17 @@ export class Journal implements Watcher {
     }
   }
 
-  /** Takes a parked run back. False if another process has gone on with it; throws if one is at it now. */
+  /**
+   * Claims a parked run again. Resolves to false if another process has moved it since, and rejects if one owns it now.
+   */
   reclaim(id: string): Promise<boolean> {
-    // Being refused is no failure of the journal's.
+    // This bypasses `#then`, since a refused claim must not count as a failure of the journal.
     return this.#inTurn(() => (this.#failure ? Promise.reject(this.#failure.thrown) : this.#claim(id)));
   }
 
-  /** False, with the run let go again, unless it is stored as this journal left it. */
+  /**
+   * Claims the run. If the store no longer has it as this journal left it, this releases it again and returns false.
+   */
   async #claim(id: string): Promise<boolean> {
     if (this.#lease) return true;
     this.#lease = await claimRun(this.#store, id);
@@ -153,12 +171,15 @@ export class Journal implements Watcher {
     if (this.#held.length > 0) this.#appendUnawaited(undefined);
   }
 
-  /** Whatever the journal is asked next meets the failure. */
+  /** Appends a step without waiting. If that fails, the next call to the journal rejects with the error. */
   #appendUnawaited(next: Recorded | undefined, restated = 0): void {
     this.#append(next, restated).catch(() => {});
   }
 
-  /** `restated` counts the steps, up to this one, that say all of how the run stands. */
+  /**
+   * Commits a step with those that are held. If the last `restated` steps, up to this one, hold the whole tree's state,
+   * the first of them becomes the base.
+   */
   #append(next: Recorded | undefined, restated = 0): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;

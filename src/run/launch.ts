@@ -45,9 +45,9 @@ export interface Launch {
   readonly seq?: number;
   /** Gives the session to the handle of a stored run, which outlives its sessions. */
   readonly adopt?: (session: Session) => Run;
-  /** The message of the thread that this run's takes the place of. */
+  /** The id of the thread's message that this run's message replaces. */
   readonly replace?: string;
-  /** Set for a handler's runs: how to go on with the others of their thread. */
+  /** Set for the runs of `createHandler`. It has what this process needs to go on with the other runs of the thread. */
   readonly reopening?: Reopening;
   /** The run is over, and is only being shown again. */
   readonly ended?: boolean;
@@ -60,9 +60,11 @@ export interface Launched {
   readonly resources: Resources;
 }
 
-/** How a run reaches the others of its thread, wherever they are. */
+/** How a run reaches the other runs of its thread, in whichever process they are. */
 export interface Neighbours {
+  /** Cancels a run, and resolves once it has ended. */
   end(id: string): Promise<void>;
+  /** Whether a run that is ahead in the thread's queue will go on, so that it is worth waiting for. */
   willGoOn(ahead: RunSummary): Promise<boolean>;
 }
 
@@ -74,7 +76,10 @@ export function artifactSinkOf(artifacts: RuntimeOptions['artifacts']): Artifact
     : artifacts;
 }
 
-/** A stored run that has parked outlives the request that began it, and so that request's signal. */
+/**
+ * Cancels the run when the signal aborts. With `untilParked`, the signal stops counting once the run parks, since a
+ * stored run then outlives the request that began it.
+ */
 export function cancelOnAbort(
   run: Run,
   { publisher }: Session,
@@ -124,7 +129,7 @@ export class Launcher {
       skipsFinalize: root.run.skipsFinalize,
       artifacts: artifactSinkOf(artifacts),
       blobs: {
-        // They are committed with the step that refers to them, which is before any request needs them.
+        // A file's bytes are committed with the step that refers to them, which is before any request needs them.
         keep: journal && ((hash, bytes) => journal.add(() => ({ blobs: [{ hash, bytes }] }))),
         read: (hash) => (joined?.turn.store ?? store)?.readBlob(hash),
       },
@@ -171,12 +176,15 @@ export class Launcher {
     }
     if (hosting) watchers.push(hosting.attach(session, store !== undefined), { end: hostInspection?.unsubscribe });
     cancelOnAbort(run, session, live.signal, { untilParked: store !== undefined });
-    // After this tick, so that the caller can subscribe first.
+    // The run starts after this tick, so that the caller can subscribe first.
     platform.later(() => session.start());
     return { run, session, journal, resources };
   }
 
-  /** The watchers go around the journal, since a step's entries must be at hand when it is committed. */
+  /**
+   * Makes the watchers that tie a run to its thread. Their order matters: a step's entries are made before the journal
+   * commits it, and the run queues for the thread after that.
+   */
   #joinThread(
     thread: string,
     launch: Launch,
@@ -188,7 +196,8 @@ export class Launcher {
     const sink = journal ?? memorySink(this.threads as MemoryThreads, runId, thread);
     const end = (id: string): Promise<void> =>
       neighbours.end(id).catch((thrown: unknown) => {
-        // The edit is stored, so it mustn't fail because this process drains or has lost its store. Another goes on with it.
+        // The edit is already stored, so it must not fail because this process is draining or has lost its store. This
+        // process lets go, and another goes on with it.
         if (thrown instanceof StoreError)
           sessionOf().abandon(thrown.code === 'draining' ? 'detached' : 'store_error', failureOf(thrown));
         throw thrown;

@@ -16,24 +16,36 @@ import type { SavedRun } from './hosting.js';
 import { type IfDepsRequired, type RunOptions, type RuntimeOptions, runRules, type WithDeps } from './options.js';
 import { createRuntime, type Runtime } from './runtime.js';
 
-/** What an app's machine may send to a loop: `cancel`, `steer` and `respond`. */
+/** The events that your machine may send to a `loopLogic` actor: `cancel`, `steer` and `respond`. */
 export type LoopLogicEvent = Order;
 
-/** The run's events, and a refused `respond` or `steer`, which an event can't throw. */
+/**
+ * The events that a `loopLogic` actor emits: the run's own, and one for each `respond` or `steer` that the run has
+ * refused.
+ */
 export type LoopLogicEmitted =
   | RunEvent
   | { readonly type: 'respond.refused'; readonly waitId: string; readonly message: string }
   | { readonly type: 'steer.refused'; readonly text: string };
 
-/** The text, or the text with those run options that JSON can hold. They win over `loopLogic`'s own. */
+/**
+ * The input of a `loopLogic` actor: the run's input as text, or an object that adds run options. These win over the
+ * options that `loopLogic` was given, except that `vars`, `options` and `meta` are merged key by key.
+ */
 export type LoopLogicInput<Vars = object, Options = object> =
   | string
   | {
+      /** The run's input. */
       readonly input: string;
+      /** The run's id. Defaults to a random one. */
       readonly id?: string;
+      /** The id of the conversation that the run is a message of. */
       readonly thread?: string;
+      /** Replaces some of the vars that the loop starts with. */
       readonly vars?: Partial<Vars>;
+      /** Gives values for the loop's `options` schema. */
       readonly options?: Partial<Options>;
+      /** Your own notes on the run, which are stored with it. */
       readonly meta?: JsonObject;
     };
 
@@ -45,6 +57,10 @@ export type LoopLogicSnapshot<Vars, Output, Input = LoopLogicInput<Vars>, Flow =
   readonly run: SavedRun;
 };
 
+/**
+ * The XState actor logic that `loopLogic` returns. Its snapshot's `context` has `state`, `vars`, `iteration` and
+ * `waits`.
+ */
 export type LoopLogic<Vars, Output, Input = LoopLogicInput<Vars>, Flow = FlowState | undefined> = ActorLogic<
   LoopLogicSnapshot<Vars, Output, Input, Flow>,
   LoopLogicEvent,
@@ -55,15 +71,37 @@ export type LoopLogic<Vars, Output, Input = LoopLogicInput<Vars>, Flow = FlowSta
 
 type ForInput<Input, Options> = Options | ((input: Input) => Options);
 
-/** By a snapshot's `run`, which stays the same object, since XState persists a snapshot without saying whose it is. */
+/**
+ * Finds the live run of a snapshot. XState persists a snapshot without saying whose it is, so the key is the snapshot's
+ * `run`, which stays the same object.
+ */
 const hostedRuns = new WeakMap<SavedRun, HostedRun>();
 
 const { id, thread, vars, options, meta } = runRules;
 const inputRules = { input: is.text, id, thread, vars, options, meta };
 
 /**
- * A loop as an actor for an app's own machine, whose output is the result. `runOptions` may be a function of the actor's
- * input. It is called again when a snapshot is restored, so live things such as `deps` belong there.
+ * Makes a loop an actor for your own XState machine. The actor's output is the run's result, and a failed run also
+ * arrives in `onDone`, so check its `status`. The second argument is a runtime, or the options for one. The third is
+ * the run's options, or a function that makes them from the actor's input. That function is called again when a
+ * snapshot is restored, so give live things such as `deps` there.
+ *
+ * Leaving the state cancels the run. So does stopping the whole machine, unless you have ever taken a persisted
+ * snapshot of it: the run is then left for a restored machine to go on with. If you might restore an old snapshot, or
+ * the same one twice, give the runtime a `store`, so that no finished step is repeated.
+ *
+ * @example
+ * ```ts
+ * import { type AnyLoop, loopLogic, type Runtime } from 'loopchart';
+ * import { setup } from 'xstate';
+ *
+ * declare const runtime: Runtime;
+ * declare const writer: AnyLoop;
+ * const release = setup({ actors: { writer: loopLogic(writer, runtime) } }).createMachine({
+ *   initial: 'drafting',
+ *   states: { drafting: { invoke: { src: 'writer', input: 'We made search faster.', onDone: 'review' } }, review: {} },
+ * });
+ * ```
  */
 export function loopLogic<
   Vars,

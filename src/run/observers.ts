@@ -1,4 +1,4 @@
-// Those who only look at a run can't harm it: what they throw is reported, and that is all.
+// Wraps inspectors and watchers so that they can't harm a run. What they throw is logged, and otherwise ignored.
 import type { AnyActorRef, InspectionEvent, Subscription } from 'xstate';
 import type { RuntimeOptions } from './options.js';
 import type { Watcher } from './watcher.js';
@@ -45,7 +45,10 @@ export function inspectorOf(option: RuntimeOptions['inspect']): ((event: Inspect
   );
 }
 
-/** In a host's system, the runtime's own inspector is still shown only the run. */
+/**
+ * Inspects only the actors below `host`. The run shares its system with the app's machine, which the runtime's
+ * inspector shouldn't see.
+ */
 export function inspectBelow(host: AnyActorRef, inspect: (event: InspectionEvent) => void): Subscription {
   const below = new WeakSet<object>();
   return host.system.inspect((event) => {

@@ -14,45 +14,80 @@ import type { Watcher } from './watcher.js';
 
 type Inspect = Observer<InspectionEvent> | ((event: InspectionEvent) => void);
 
-/** What a watcher is told of a run before it starts. */
+/** What each function in a runtime's `watch` is given, before the run starts. */
 export interface WatchedRun {
+  /** The root run that is about to start. */
   readonly run: Run;
+  /** The loop of that run. */
   readonly loop: AnyLoop;
+  /** The `deps`, attachments and signal that the run was given. */
   readonly options: LiveOptions;
   /** The `loopLogic` actor, if the run is in an app's machine. */
   readonly host?: AnyActorRef;
-  /** The tree's time budgets, for a watcher that holds it for a person. A run's clock also starts with each state. */
+  /**
+   * Stops and starts the time budgets of the whole tree, for a watcher that pauses it for a person. A run's clock also
+   * starts again whenever it enters a state.
+   */
   readonly clocks: { stop(): void; start(): void };
-  /** Where the run's thread is kept: in the store, or else in the runtime's memory. */
+  /** Reads the run's thread, from the store or else from the runtime's memory. */
   readonly threads: Pick<Store, 'readThread'>;
 }
 
+/** The options of `createRuntime`. All are optional. */
 export interface RuntimeOptions extends ModelOptions {
   /**
-   * Saves each step, so that a run can be resumed, answered from another process, replayed and forked. None unless set.
+   * Saves each step, so that a run can be resumed, answered from another process, replayed and forked. All that a run
+   * has done is saved before its next model call, hook or handler begins. By default no run is saved, and only the
+   * 1,000 latest threads are kept, in memory.
    */
   readonly store?: Store;
-  /** For every loop that it runs, children too. They check before a loop's own. */
+  /** Guards for every loop that this runtime runs, children included. They check before a loop's own guards. */
   readonly guards?: readonly AnyGuard[];
-  /** An XState inspection observer, or an inspector of `@statelyai/inspect`. */
+  /**
+   * An XState 5 inspection observer, or an inspector of `@statelyai/inspect`. It is given every prompt, reply, var and
+   * result, though never keys or `deps`. Inspectors copy the whole context at every step, so leave this off in
+   * production.
+   */
   readonly inspect?: Inspect | { readonly inspect: Inspect };
-  /** A folder to save artifacts in, or a function that keeps them. They are always in the events too. */
+  /**
+   * A folder to save artifacts in, under Node, or a function that keeps them. By default they aren't saved. Either way,
+   * the `artifact` event has each one's content.
+   */
   readonly artifacts?: string | ArtifactSink;
-  /** What runs recall and add to. Only a run with a `memoryScope` uses it. */
+  /**
+   * Lets runs recall earlier conversations. A run with a `memoryScope` recalls up to 1,000 tokens when it starts, and
+   * is remembered if it completes. A run without one emits a `warning`, and uses no memory.
+   */
   readonly memory?: Memory;
-  /** Writes each turn as Markdown, under `.loopchart/debug` or the folder named. `LOOPCHART_DEBUG=1` does the same. */
+  /**
+   * Writes each turn as Markdown, under Node. With `true` the files go to `.loopchart/debug`, and a string names
+   * another folder. It is off by default, unless `LOOPCHART_DEBUG=1` is set.
+   */
   readonly debug?: boolean | string;
-  /** Each is called for every root run. What a watcher throws is reported, and doesn't disturb the run. */
+  /**
+   * Functions that are called before each root run starts, and may return a `Watcher` for it. What a watcher throws is
+   * logged, and doesn't disturb the run.
+   */
   readonly watch?: readonly ((watched: WatchedRun) => Watcher | undefined)[];
 }
 
-/** What is never stored, and so is given again to go on with a run. */
+/** The options of a run that are never stored. Give them again to resume, answer or fork a stored run. */
 export interface LiveOptions<Deps = unknown> {
-  /** Live things for `ctx.deps`, such as a database or the signed-in user. */
+  /**
+   * Live things for `ctx.deps`, such as a database or the signed-in user. Children inherit them, and they are never
+   * stored, emitted or shown to a model.
+   */
   readonly deps?: Deps;
-  /** Files for the run. Outside a thread, a store keeps only their names, paths and hashes. */
+  /**
+   * Files for the run. Outside a thread, a store keeps only their names, paths and hashes, so to resume a run you must
+   * give again any that has no path. A thread also keeps uploads of up to 64 MB, and a message with no files gets the
+   * latest ones that were sent.
+   */
   readonly attachments?: readonly Attachment[];
-  /** Cancels the run. For a stored run, that holds until it next waits. */
+  /**
+   * Cancels the run when it aborts. With a store, the signal counts only until the run next waits, since the run then
+   * outlives the request that began it.
+   */
   readonly signal?: AbortSignal;
 }
 
@@ -74,30 +109,53 @@ export type WithDeps<Options, Deps, Needs extends string> = Options & {
   readonly deps: Deps & ([Needs] extends [never] ? unknown : Holding<Needs, Deps>);
 };
 
+/** The options of `runtime.run`. */
 export interface RunOptions<Vars = object, Deps = unknown, Options = object> extends LiveOptions<Deps> {
-  /** A random one unless set. */
+  /** The run's id. A store refuses an id that it already has. Defaults to a random one. */
   readonly id?: string;
-  /** A patch on the loop's starting vars. */
+  /** Replaces some of the vars that the loop starts with. */
   readonly vars?: Partial<Vars>;
-  /** Values for the loop's `options` schema. */
+  /** Gives values for the loop's `options` schema. If they don't fit it, the run fails with the reason `fail`. */
   readonly options?: Partial<Options>;
-  /** Runs with the same thread are one conversation, and go one at a time. */
+  /**
+   * Makes the run a message of the conversation with this id. Whoever knows the id can continue the conversation, so
+   * build it from the signed-in user.
+   *
+   * A thread's runs go one at a time, in the order in which they were stored. A run that waits for a person lets the
+   * next one pass, and is told afterwards which actions ran in between. A loop sees its own earlier messages, calls and
+   * results. Of other loops, it sees the answers and which actions ran.
+   *
+   * When a thread fills 40% of the context or has over 100 user messages, the speed tier summarises all but the newest
+   * 12% or 30 messages. The store still has every message.
+   */
   readonly thread?: string;
   /**
-   * To edit or regenerate: the id of a user message in the thread. It and all after it are withdrawn, and their runs
-   * cancelled. The new message keeps its files, unless it has its own. An unknown id fails the run.
+   * Edits or regenerates the user message with this id, and so needs `thread`. That message and all after it are
+   * withdrawn, and their runs are cancelled, in whichever process they are. The model is still told which actions had
+   * run for them. The new message keeps the old one's files, unless it has its own. If the id is unknown, or its
+   * message has been replaced already, the run fails.
    */
   readonly replace?: string;
   /**
-   * In place of a thread, for an app that keeps the messages itself: those before this one, the oldest first. A stored
-   * run keeps a copy. What doesn't fit in half of the context is cut down to a digest.
+   * The messages before this one, the oldest first, for an app that keeps the conversation itself. It can't be used
+   * with `thread`. The model sees no earlier calls, and there is no `ctx.previous`. What doesn't fit in half of the
+   * context is cut down to a digest. A stored run keeps a copy.
    */
   readonly history?: readonly HistoryMessage[];
-  /** Whose memory this run reads and adds to, such as a user's id. Without it, memory is not used. */
+  /**
+   * Says whose memory this run reads and adds to, such as a user's id. Without it, the runtime's `memory` is not used.
+   */
   readonly memoryScope?: string;
-  /** One of the runtime's models, by its key in `models` or by its name. It is stored with the run, and children inherit it. */
+  /**
+   * Chooses one of the runtime's models, by its key in `models` or by its name. That model takes the turns of the run
+   * and its children, and their forge calls unless the runtime has a tier for those. The choice is stored with the run,
+   * so a runtime that lacks the model can't go on with it. Defaults to the runtime's `model`.
+   */
   readonly model?: string;
-  /** Takes the place of the loop's budget, kind by kind. It is stored with the run, and covers its children. */
+  /**
+   * Limits what this run and its children may spend. Each limit that it sets replaces the loop's, and the loop's other
+   * limits stay. It is stored with the run.
+   */
   readonly budget?: SettingsConfig['budget'];
   /** Your own notes on the run. They are stored and listed with it, and never shown to a model. */
   readonly meta?: JsonObject;

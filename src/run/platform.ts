@@ -12,9 +12,9 @@ export interface Platform {
   later(work: () => void): void;
   /** How large the JavaScript heap may grow. */
   heapBytes(): number;
-  /** The attachment that a stored `ref` stands for. */
+  /** Opens an attachment again by its stored `ref`. Returns undefined if this platform can't. */
   reopen(ref: string): Attachment | undefined;
-  /** Gives the file's path. */
+  /** Saves an artifact in the folder, and resolves to the file's path. */
   saveArtifact(folder: string, runId: string, name: string, content: string): Promise<string>;
   debugWatcher(
     setting: boolean | string | undefined,

@@ -1,4 +1,4 @@
-// Erasing what is old.
+// The work of `runtime.prune`, which erases old runs and threads.
 import { checkConfig, type Rule } from '../define/checks.js';
 import { findRuns, matchesFilter } from '../store/filter.js';
 import type { Forgetter } from '../store/memory/forgetter.js';
@@ -7,13 +7,19 @@ import { hasCode, type Page, type Store, threadKey } from '../store/store.js';
 
 const PAGE_SIZE = 1_000;
 
+/** The options of `runtime.prune`. */
 export interface PruneOptions {
-  /** What was last touched before this time goes: a `Date`, or milliseconds as `Date.now()` gives them. */
+  /** Runs and threads that last changed before this time are erased. It is a `Date`, or milliseconds since 1970. */
   readonly before: Date | number;
 }
 
-/** How many runs outside threads, and how many threads with all their runs, were erased. */
-export type Pruned = { readonly runs: number; readonly threads: number };
+/** What `runtime.prune` has erased. */
+export type Pruned = {
+  /** How many runs outside threads were erased. */
+  readonly runs: number;
+  /** How many threads were erased, each with all its runs. */
+  readonly threads: number;
+};
 
 const time: Rule = [
   (value) => Number.isFinite(value instanceof Date ? value.getTime() : value),
@@ -23,7 +29,7 @@ const time: Rule = [
 export async function prune(store: Store, options: PruneOptions, forgetter: Forgetter | undefined): Promise<Pruned> {
   checkConfig('runtime.prune', options, { before: time }, ['before']);
   const before = Number(options.before);
-  // All are found first, since a page can't follow one that has been erased.
+  // Everything is listed before anything is erased, because a page can't start after an id that is gone.
   const runs = await collect(
     (page) => store.list({ ...page, before }),
     (run) => matchesFilter(run, { before }) && isEnded(run.status) && run.thread === undefined && !run.damage,
@@ -46,7 +52,10 @@ export async function prune(store: Store, options: PruneOptions, forgetter: Forg
   return pruned;
 }
 
-/** While the thread is claimed, a message that has just come can't start, and its run's claim stops the removal. */
+/**
+ * Erases a thread whose runs all ended before that time. The claim keeps a message that has just come from starting,
+ * and that message's own claim on its run stops the removal.
+ */
 async function removeIfIdle(
   store: Store,
   thread: string,

@@ -1,4 +1,4 @@
-// Whether this process can go on with a run. An answer that it couldn't act on must not use up the wait.
+// Checks whether this process can go on with a run. A response that it couldn't act on must not use up the wait.
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { LoopContext } from '../../machines/loop/context.js';
 import { failureOf } from '../define/json/failure.js';
@@ -17,7 +17,10 @@ import { checkResponse, noSuchWait, RespondError } from './session/waits.js';
 
 type Means = Pick<Resources, 'root' | 'tiers' | 'guards' | 'deps'>;
 
-/** Why the last of these runs, each the parent of the next, can't go on here with that response. */
+/**
+ * Returns why a run can't go on here with that response, or undefined if it can. `contexts` lists the run's ancestors
+ * from the root, and then the run.
+ */
 function whyUnready(means: Means, contexts: readonly LoopContext[], response?: WaitResponse): string | undefined {
   const endsOrDefers = response !== undefined && 'type' in response && response.type !== 'op.Continue';
   for (const context of contexts) {
@@ -37,7 +40,7 @@ function whyUnready(means: Means, contexts: readonly LoopContext[], response?: W
   return undefined;
 }
 
-/** Throws unless that run could take this response, or with none, its deadline. */
+/** Throws unless the last of these runs could act here on this response or, if there is none, on its deadline. */
 export function checkAnswer(means: Means, contexts: readonly LoopContext[], response?: WaitResponse): void {
   const context = contexts.at(-1) as LoopContext;
   const refuse = (why: string): RespondError =>
@@ -51,7 +54,7 @@ export function checkAnswer(means: Means, contexts: readonly LoopContext[], resp
   if (!('type' in response)) return;
   try {
     const checked = checkOutput(response, loop);
-    // An async schema can only be asked once the wait is over.
+    // An async schema can't be checked here, so the `waiting` stage checks it once the wait is over.
     if (!(checked instanceof Promise)) withOutput(response, checked);
     const event = opEventOf(response, 'The response', { context, lineage, loop, resources: means });
     const refusal = event.type === 'op.Spawn' && event.children.find(({ run }) => run.refusal)?.run.refusal;
@@ -61,7 +64,9 @@ export function checkAnswer(means: Means, contexts: readonly LoopContext[], resp
   }
 }
 
-/** Throws if a reply's params or result don't fit their schema. An async schema can only be asked once the wait is over. */
+/**
+ * Throws if a reply's params or result don't fit their schema. An async schema is checked later, once the wait is over.
+ */
 function checkValues(reply: Reply, env: Pick<StageEnv, 'context' | 'loop'>): void {
   const { params, result } = reply as { params?: JsonObject; result?: Json };
   const checked = params ? checkEdit(params, env).checked : result !== undefined && checkResult(result, env);
@@ -72,7 +77,10 @@ function checkValues(reply: Reply, env: Pick<StageEnv, 'context' | 'loop'>): voi
 
 type Answer = { readonly waitId: string; readonly response: WaitResponse };
 
-/** Throws unless the stored runs that would move at once can do so here. Any process may look at one that only waits. */
+/**
+ * Throws unless the stored runs that would go on at once can do so in this process. Any process may open a run that
+ * only waits.
+ */
 export function checkOpening(means: Means, standing: readonly Checkpoint[], answer: Answer | undefined): void {
   const upTo = (context: LoopContext): LoopContext[] => {
     const parent = standing.find((above) => above.context.run.id === context.run.parentId);

@@ -13,44 +13,81 @@ import type { Session, Waiting } from './session/session.js';
 import type { OpenWait } from './session/waits.js';
 
 /**
- * One loop at work on one input. While a stored run waits, this follows the store: `events$`, `waits` and `result` show
- * what other processes do, and `respond`, `steer` and `cancel` reach the run wherever it is. Past 1,000 waiting runs, a runtime
- * keeps only the jobs and deadlines of the oldest.
+ * One loop at work on one input.
+ *
+ * With a store, this object keeps working while the run waits, even if another process goes on with it. `events$`,
+ * `waits` and `result` then show what that process does, and `respond`, `steer` and `cancel` reach it. A runtime keeps
+ * up to 1,000 waiting runs in memory. Of older ones it keeps only the jobs and deadlines, and reads the rest from the
+ * store when it is needed.
  */
 export interface Run<Vars = JsonObject, Output = Json, Flow = FlowState | undefined, Sent = FlowEvent> {
+  /** Identifies the run in events and in the store. */
   readonly id: string;
+  /** The name of the run's loop. */
   readonly loop: string;
-  /** Never rejects. */
+  /**
+   * Resolves when the run has ended, however long it waits before that. It never rejects, so check the result's
+   * `status`.
+   */
   readonly result: Promise<RunResult<Vars, Output, Flow>>;
-  /** The result, or the open waits as soon as the run can only wait. Read it again after answering one. */
+  /**
+   * Resolves to the result, or to `{ status: 'waiting', waits }` as soon as the run can only wait. With a store, the
+   * process may then exit. After you have answered a wait, read this again for a new promise.
+   */
   readonly settled: Promise<RunResult<Vars, Output, Flow> | Waiting>;
   /**
-   * This run's events and its descendants', until its `run.end`. It doesn't replay: subscribe in the tick that made the
-   * run. A subscriber that throws doesn't disturb the run.
+   * An RxJS observable of the events of this run and its descendants, up to this run's `run.end`. It doesn't replay, so
+   * subscribe before your next `await`. A subscriber that throws doesn't disturb the run.
+   *
+   * @example
+   * ```ts
+   * import type { Run } from 'loopchart';
+   *
+   * declare const run: Run;
+   * run.events$.subscribe((event) => {
+   *   if (event.type === 'action') console.log(event.name, event.params);
+   * });
+   * ```
    */
   readonly events$: Observable<RunEvent>;
-  /** The XState actor. A child's live vars are in the context of `actor.getSnapshot().children[childId]`. */
+  /**
+   * The XState actor that runs the loop's chart. A child's live vars are in the context of
+   * `actor.getSnapshot().children[childId]`.
+   */
   readonly actor: LoopActor;
-  /** The open waits, children's too. */
+  /** The waits that are open now, including those of children. */
   readonly waits: readonly OpenWait[];
-  /** Stops every request, handler and child. Each run still passes `finalize`, the deepest first. */
+  /** Stops every request, handler and child. Each run's `finalize` still runs, the deepest child's first. */
   cancel(): void;
-  /** Adds a user message to the next turn, also of the children at work. False if it is ending, or has no turn left. */
+  /**
+   * Adds a user message to the next turn of this run, and of its children that are at work. The text passes `redact`
+   * and the `input` guards, and then reaches the model even if that takes one more turn. Returns false if the run is
+   * ending, or has no turn left.
+   */
   steer(text: string): boolean;
   /**
-   * Throws, and leaves the wait open, for a response that the run couldn't act on here; also if the wait is unknown or
-   * answered. The promise resolves once the answer is stored, and rejects if another process answered first.
+   * Answers a wait of this run or of one of its children. The promise resolves once the answer is stored, and rejects
+   * if another process answered first.
+   *
+   * Throws a `RespondError` if the wait is unknown, answered or past its deadline. It also throws, and leaves the wait
+   * open, if the response doesn't fit the wait or this process couldn't go on with the run.
    */
   respond(waitId: string, response: WaitResponse): Promise<void>;
   /**
-   * Gives an event to the loop's flow, which takes it before the run's next stage. Resolves once the event is stored.
-   * Gives false if the run is ending and has no thread in which the flow lasts. Throws if the loop has no flow.
+   * Gives an event to the loop's flow, which takes it before the run's next step. Resolves to true once the event is
+   * stored, or to false if the run is ending and has no thread to keep the event. Throws if the loop has no flow.
    */
   send(event: Sent): Promise<boolean>;
-  /** Lets go of the run without ending it, as a crash would. A stored run can be resumed. */
+  /**
+   * Lets go of the run without ending it, as a crash would. `finalize` doesn't run, and `result` resolves with the
+   * reason `detached`. A stored run can be resumed.
+   */
   detach(): void;
 }
 
+/**
+ * The `Run` that lives in one session, as with no store. A stored run that is still going gets a `RunHandle` instead.
+ */
 export class SessionRun implements Run {
   readonly id: string;
   readonly loop: string;
@@ -87,7 +124,7 @@ export class SessionRun implements Run {
     return this.#session.waits.open;
   }
 
-  // Bound, so that they can be handed to a button or a signal as they are.
+  // These are arrow functions, so that they can be passed to a button or a signal without binding.
   readonly cancel = (): void => this.#session.cancel();
   readonly steer = (text: string): boolean => this.#session.steer(redactSaid(String(text), this.#spec.redact));
   readonly send = (event: FlowEvent): Promise<boolean> => {

@@ -36,8 +36,9 @@ import { createThreads, removeStoredThread, type Threads } from './threads.js';
 
 const DRAIN_MS = 30_000;
 
+/** The options of `runtime.fork`. Only `turn` is required. */
 export interface ForkOptions<Vars = object, Deps = unknown> extends ForkPoint<Vars>, LiveOptions<Deps> {
-  /** The new run's id. */
+  /** The new run's id. Defaults to a random one. */
   readonly id?: string;
 }
 
@@ -48,8 +49,22 @@ type LiveArguments<Deps, Needs extends string> = IfDepsRequired<
   [options?: LiveOptions<Deps>]
 >;
 
+/** Runs loops, with the models and the store that `createRuntime` was given. */
 export interface Runtime {
-  /** Gives the run at once, and starts it after the current tick. */
+  /**
+   * Starts a run of the loop on this input. It returns the `Run` at once and begins after the current tick, so that you
+   * can subscribe to its events first.
+   *
+   * @example
+   * ```ts
+   * import type { AnyLoop, Runtime } from 'loopchart';
+   *
+   * declare const runtime: Runtime;
+   * declare const support: AnyLoop;
+   * const run = runtime.run(support, 'Where is my order?', { thread: 'user-7', budget: { tokens: 50_000 } });
+   * const { status, answer } = await run.result;
+   * ```
+   */
   run<Vars, Deps, Options, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes, Needs extends string = never>(
     loop: AnyLoop<Vars, Deps, Options, Output, Flow> & { readonly '~needs'?: Needs },
     ...rest: IfDepsRequired<
@@ -60,8 +75,15 @@ export interface Runtime {
     >
   ): Run<Vars, Output, Flow['state'], Flow['sent']>;
   /**
-   * Goes on with a stored run, and announces its open waits again. For one that has ended, it gives the stored result.
-   * A var that the loop has gained starts at its default. Rejects with a `MismatchError` if the loop lacks something that the run still needs.
+   * Goes on with a stored run and its children, and announces their open waits again. For a run that has ended, the
+   * `Run` has the stored result. `deps` are never stored, so give them again.
+   *
+   * No step that had finished runs again. A hook, a guard, a model call or an `idempotent` handler that was cut off
+   * does. The run keeps its settings and its rendered instruction, and uses today's handlers, hooks, guards and
+   * `reactive`. A var that the loop has gained starts at its default.
+   *
+   * Rejects with a `MismatchError` if the loop lacks something that the run still needs, and with a `StoreError` if
+   * there is no such run or a living process owns it.
    */
   resume<Vars, Deps, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes, Needs extends string = never>(
     loop: AnyLoop<Vars, Deps, unknown, Output, Flow> & { readonly '~needs'?: Needs },
@@ -69,9 +91,26 @@ export interface Runtime {
     ...rest: LiveArguments<NoInfer<Deps>, NoInfer<Needs>>
   ): Promise<Run<Vars, Output, Flow['state'], Flow['sent']>>;
   /**
-   * Answers a stored run's wait, from any process. `loop` is the root's, and `runId` the root's or the waiting child's.
-   * Resolves once the answer is committed. A second, unknown or late answer rejects with a `RespondError`. If another
-   * process is at work on the run, that one takes the answer, and the run that this gives follows the store.
+   * Answers a stored run's wait from any process, and resolves to the run once the answer is stored. `loop` is the
+   * root's loop, and `runId` is the id of the root or of the child that waits. This method doesn't know who is calling,
+   * so check that first.
+   *
+   * The run goes on in this process, so give its `deps` again. If another process is at work on the run, that one takes
+   * the answer, and the returned `Run` follows it.
+   *
+   * Rejects with a `RespondError` if the wait is unknown, answered or past its deadline. It also rejects, and leaves
+   * the wait open, if this process lacks a model or a key of `deps` that the loop `needs`.
+   *
+   * @example
+   * ```ts
+   * import type { AnyLoop, OpenWait, Runtime } from 'loopchart';
+   *
+   * declare const runtime: Runtime;
+   * declare const cashier: AnyLoop;
+   * declare const wait: OpenWait;
+   * const run = await runtime.respond(cashier, wait.runId, wait.waitId, { approved: true });
+   * console.log(await run.settled);
+   * ```
    */
   respond<Vars, Deps, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes, Needs extends string = never>(
     loop: AnyLoop<Vars, Deps, unknown, Output, Flow> & { readonly '~needs'?: Needs },
@@ -81,8 +120,19 @@ export interface Runtime {
     ...rest: LiveArguments<NoInfer<Deps>, NoInfer<Needs>>
   ): Promise<Run<Vars, Output, Flow['state'], Flow['sent']>>;
   /**
-   * Starts a new run from a past turn of another, which stays as it is, as do its thread and its memory. The fork's
-   * `meta.forkOf` names the original. With a stored run as `source`, the runtime needs no store.
+   * Starts a new run from a past turn of another, with today's code and instruction. The original, its thread and its
+   * memory stay as they are, and the fork's `meta.forkOf` names the original. `source` is a run's id or a stored run,
+   * and with the latter the runtime needs no store.
+   *
+   * @example
+   * ```ts
+   * import type { AnyLoop, Runtime } from 'loopchart';
+   *
+   * declare const runtime: Runtime;
+   * declare const support: AnyLoop;
+   * const fork = await runtime.fork(support, 'order-17', { turn: 2, instruction: 'Answer in one sentence.' });
+   * console.log((await fork.result).answer);
+   * ```
    */
   fork<Vars, Deps, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes, Needs extends string = never>(
     loop: AnyLoop<Vars, Deps, unknown, Output, Flow> & { readonly '~needs'?: Needs },
@@ -92,23 +142,45 @@ export interface Runtime {
     >,
   ): Promise<Run<Vars, Output, Flow['state'], Flow['sent']>>;
   /**
-   * Goes on with every stored run of these loops whose owner has died, or whose deadline has passed, and gives them. A run
-   * whose `deps` are slow holds up no other: it goes on when they come, and is left out of the list.
+   * Goes on with every stored run of these loops whose process has died or whose deadline has passed, and resolves to
+   * those runs. Call it on a timer, in any number of processes. It needs a store.
+   *
+   * A run whose `deps` take more than a few seconds holds up no other. It goes on when they come, and is left out of
+   * the list.
+   *
+   * @example
+   * ```ts
+   * import type { AnyLoop, Runtime } from 'loopchart';
+   *
+   * declare const runtime: Runtime;
+   * declare const support: AnyLoop;
+   * const recover = () => runtime.recover([support], { deps: ({ meta }) => ({ customer: meta?.owner }) });
+   * setInterval(() => recover().catch(console.error), 30_000);
+   * ```
    */
   recover(loops: readonly AnyLoop[], options?: RecoverOptions): Promise<Run[]>;
   /**
-   * Prepares this process to exit. It takes no new work, lets handlers and model calls finish for up to `ms` (30,000 unless
-   * set), and lets go of each run at its next step. Those runs give the reason `detached`, and another process's
-   * `recover` goes on with them. From then on, starting or resuming a run throws a `StoreError` with the code `draining`.
+   * Prepares this process to exit, and needs a store. The runtime takes no new work, lets handlers and model calls
+   * finish, and lets go of each run at its next step. Those runs resolve with the reason `detached`, and another
+   * process's `recover` goes on with them. From then on, starting or resuming a run throws a `StoreError` with the code
+   * `draining`.
    */
-  drain(options?: { readonly ms?: number }): Promise<void>;
-  /** Erases the ended runs outside threads, and the threads with no unended run, that were last touched before that time. Memory forgets them too. */
+  drain(options?: {
+    /** How many milliseconds the work under way has to finish. Defaults to 30,000. */
+    readonly ms?: number;
+  }): Promise<void>;
+  /**
+   * Erases what was last changed before a time: the ended runs outside threads, and the threads whose runs have all
+   * ended. The runtime's `memory` forgets them too. It needs a store, and resolves to the two counts.
+   */
   prune(options: PruneOptions): Promise<Pruned>;
-  /** What `createHandler` uses. Missing without a store. */
+  /** Reaches stored runs by their id, for `createHandler`. It is missing if the runtime has no store. */
   readonly shared?: SharedRuns;
-  /** One structured model call, outside any run. */
+  /** Asks a model one thing, outside any run, and resolves to the checked value. */
   readonly forge: Forge;
-  /** The conversations in the store, or with no store, the 1,000 latest of this runtime. */
+  /**
+   * Reads, renames and erases conversations. They are in the store or, with none, this runtime keeps the 1,000 latest.
+   */
   readonly threads: Threads;
 }
 
@@ -131,7 +203,21 @@ function report(error: unknown, { id }: RunSummary): void {
   console.error(`loopchart: the run "${id}" could not be recovered.`, error);
 }
 
-/** What runs loops. With no `model`, a loop takes turns only if it has an `offlineModel`. */
+/**
+ * Creates a runtime, which runs loops with its models and saves them in its store. One runtime serves any number of
+ * runs. With no model, a loop can take turns only if it has an `offlineModel`.
+ *
+ * @example
+ * ```ts
+ * import { createRuntime, defineLoop } from 'loopchart';
+ * import { openaiModel } from 'loopchart/openai';
+ * import { sqliteStore } from 'loopchart/sqlite';
+ *
+ * const runtime = createRuntime({ model: openaiModel({ model: 'my-model' }), store: sqliteStore('runs.db') });
+ * const chat = defineLoop({ name: 'chat', instruction: 'Answer briefly.' });
+ * console.log((await runtime.run(chat, 'Why is the sky blue?').result).answer);
+ * ```
+ */
 export function createRuntime(options: RuntimeOptions = {}): Runtime {
   checkConfig('createRuntime', options, runtimeRules);
   const { store } = options;
@@ -146,7 +232,10 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     return stored as StoredRuns;
   }
 
-  /** Cancels a run, wherever it is. Outside a handler, only the loops that this runtime has run are known. */
+  /**
+   * Cancels a run in whichever process it is. Without `reopening`, its `finalize` runs only if this runtime has run its
+   * loop before.
+   */
   async function end(id: string, deps: unknown, reopening?: Reopening): Promise<void> {
     if (stored) return stored.end(id, reopening ?? { loops: [], deps: () => deps, onError: report });
     const run = runs.get(id)?.run;
@@ -154,11 +243,11 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     await run?.result;
   }
 
-  /** Called for each session that is launched. */
+  /** Gives a session that is being launched its way to the other runs of its thread. */
   function meetNeighbours({ root: { run }, live: { deps }, checkpoints, reopening }: Launch): Neighbours {
     forgetter?.track(run);
-    // An edit that is restored only to be cancelled never reaches the runs that it withdrew. One that goes on reports
-    // a failure of the store itself.
+    // An edit that is restored only to be cancelled would never make the memory forget the runs that it withdrew, so
+    // that is done here. A store's failure is ignored, since an edit that goes on reports it itself.
     if (checkpoints?.[0]?.phase === 'start') forgetter?.finishEdit(run).catch(() => {});
     return {
       async end(id) {
@@ -205,7 +294,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   }
 
   async function removeThread(thread: string): Promise<boolean> {
-    // Those that have no step in the store yet are known only here.
+    // Runs that have stored no step yet are known only to this process.
     await Promise.all(runs.live.filter((live) => live.thread === thread).map(({ run }) => end(run.id, undefined)));
     if (store) return removeStoredThread(store, thread, (id) => end(id, undefined), forgetter);
     if (!(await forgetter?.forgetThread(thread))) return launcher.threads.removeThread(thread);

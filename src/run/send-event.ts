@@ -1,4 +1,4 @@
-// The app's way to a flow, the same for a run in this process, a stored one and one on Temporal.
+// Sends an app's event to a flow, in the same way for a run in this process, a stored run and one on Temporal.
 import type { FlowEvent } from '../../machines/flow.js';
 import { DefinitionError } from '../define/checks.js';
 import { checkFlowEvent } from '../define/flow/check-flow.js';
@@ -13,7 +13,10 @@ export function checkSentEvent(loop: LoopSpec, event: unknown, source: string): 
   throw new DefinitionError(`${source}: the loop "${loop.name}" has no flow.${advice}`);
 }
 
-/** A thread's flow outlasts the run, so there the event goes to the thread. Otherwise `toRun` is given it. */
+/**
+ * Sends an event to a run's flow. In a thread the flow outlasts the run, so the event is stored in the thread.
+ * Otherwise it is passed to `toRun`.
+ */
 export function sendToFlow(
   { loop, threads, thread }: { loop: LoopSpec; threads: ThreadStore | undefined; thread: string | undefined },
   given: unknown,

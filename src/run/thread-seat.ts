@@ -4,7 +4,10 @@ import type { ThreadLines, WillGoOn } from '../store/thread/thread-lines.js';
 import type { ThreadTurn } from '../store/thread/thread-turn.js';
 import type { Watcher } from './watcher.js';
 
-/** These do no work, so a waiting run can take its answer while another has the thread. */
+/**
+ * The states that do no work. A run needn't have the thread in them, so it can take its answer while another run has
+ * it.
+ */
 const RESTING: readonly string[] = ['approval', 'waiting', 'delegating'];
 const STARTING_HANDLERS: readonly string[] = ['handle', 'parallel'];
 
@@ -17,7 +20,10 @@ export interface SeatOptions {
   cancel(): void;
 }
 
-/** Holds a run until its thread is free, and cancels it if its message has been withdrawn. A run that waits lets the next one pass. */
+/**
+ * Holds a run until its thread is free, and cancels it if its message has been withdrawn. A run that waits lets the
+ * next one pass.
+ */
 export class ThreadSeat implements Watcher {
   readonly #options: SeatOptions;
   #turn: { entered: Promise<void>; hasThread: boolean } | undefined;
@@ -29,11 +35,12 @@ export class ThreadSeat implements Watcher {
   }
 
   checkpoint({ phase, cause, context: { run, outcome } }: Checkpoint): Promise<void> | undefined {
-    // A run that is cancelled in the line doesn't wait for its turn.
+    // A run that is cancelled while it queues doesn't wait for the thread.
     this.#isCancelled ||= !run.parentId && outcome?.status === 'cancelled';
     if (this.#isCancelled || cause === 'steer' || cause === 'flush') return undefined;
     const entered = RESTING.includes(phase) ? undefined : this.#enter();
-    // The edit cancels the run too, but it may be slower than a handler, or its process may die first.
+    // An edit cancels the run itself, but a handler could start first, or the edit's process could die. So the run
+    // checks too.
     const mayBeWithdrawn = STARTING_HANDLERS.includes(phase) || (cause === 'run.restored' && !run.parentId);
     return mayBeWithdrawn ? this.#cancelIfWithdrawn(entered) : entered;
   }
@@ -46,7 +53,7 @@ export class ThreadSeat implements Watcher {
     const { lines, turn, committed } = this.#options;
     const entering = this.#turn;
     this.#turn = undefined;
-    // The journal reports its own failure.
+    // A failed commit is ignored here, since the journal reports it.
     if (entering)
       this.#leaving = committed()
         .catch(() => {})

@@ -23,26 +23,39 @@ const REMOVAL_MS = 30_000;
 
 const MAX_TITLE_CHARS = 200;
 
-/** Unless the thread has been renamed, `title` is the start of its first message, or else the names of that one's files. */
-export type ListedThread = ThreadSummary & { readonly title: string };
+/** A thread as `runtime.threads.list` returns it. */
+export type ListedThread = ThreadSummary & {
+  /**
+   * The name that `update` gave the thread. By default it is the first 80 characters of the first message, or else
+   * the names of that message's files.
+   */
+  readonly title: string;
+};
 
+/** The type of `runtime.threads`, which reads and changes conversations. */
 export interface Threads {
-  /** Its messages, or a page of them, and its open waits. Gives undefined if there is no such thread. */
+  /**
+   * Resolves to a thread's messages and its open waits, or to undefined if there is no such thread. With `page`, it
+   * reads only some of the messages.
+   */
   read(id: string, page?: MessagePage): Promise<Thread | undefined>;
-  /** Renames a thread, with 1 to 200 characters. False if there is no such thread. */
+  /** Gives a thread a title of 1 to 200 characters. Resolves to false if there is no such thread. */
   update(id: string, changes: { readonly title: string }): Promise<boolean>;
   /**
-   * Gives an event to this loop's flow in the thread, which needn't have a run or a message yet. Resolves once the event
-   * is stored. The flow takes it before the next stage of that loop.
+   * Gives an event to this loop's flow in the thread, which needn't have a run or a message yet. Resolves once the
+   * event is stored. The flow takes it when a run of that loop next works. Rejects if the loop has no flow.
    */
   send<Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
     id: string,
     loop: AnyLoop<unknown, unknown, unknown, unknown, Flow>,
     event: NoInfer<Flow['sent']>,
   ): Promise<void>;
-  /** The latest to change comes first. */
+  /** Lists the threads, starting with the one that changed last. */
   list(page?: Page): Promise<ListedThread[]>;
-  /** Cancels the thread's runs, wherever they are, and then erases it, them and what memory has of them. False if there was no such thread. */
+  /**
+   * Cancels the thread's runs, in whichever process they are. Then it erases the thread, its runs, their forks and its
+   * uploads, and has the runtime's `memory` forget them. Resolves to false if there was no such thread.
+   */
   remove(id: string): Promise<boolean>;
 }
 
@@ -88,7 +101,7 @@ export function createThreads(store: ThreadStore, remove: Threads['remove']): Th
   };
 }
 
-/** `end` cancels a run, and resolves once it has ended. */
+/** Ends the runs of a stored thread, and then erases it. `end` cancels one run, and resolves once that has ended. */
 export async function removeStoredThread(
   store: Store,
   id: string,
@@ -113,7 +126,10 @@ export async function removeStoredThread(
   return removed ?? Promise.reject(failure);
 }
 
-/** While the thread is claimed, no new message can be answered and remembered between the two. */
+/**
+ * Holds the thread's claim throughout, so that no new message is answered and remembered between forgetting and
+ * erasing.
+ */
 async function forgetAndRemove(store: Store, thread: string, forgetter: Forgetter): Promise<boolean> {
   const lease = await store.claim(threadKey(thread));
   try {
@@ -126,7 +142,10 @@ async function forgetAndRemove(store: Store, thread: string, forgetter: Forgette
   }
 }
 
-/** A user's own store may word its errors in any way, so it is asked what stood in the way. */
+/**
+ * Asks the store whether a run stood in the way of a removal, since a user's own store may throw errors without our
+ * codes.
+ */
 async function hasBusyRun(store: Store, thread: string): Promise<boolean> {
   for (const { id, status } of await findRuns(store, { thread }))
     if (!isEnded(status) || !(await isUnowned(store, id))) return true;

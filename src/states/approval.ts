@@ -11,7 +11,9 @@ const DENIED = 'The user denied this action, so it was not done.';
 
 type Decision = { readonly approved: boolean; readonly reason?: string; readonly params?: JsonObject };
 
-/** Runs once a person has decided. The reason for a denial is told to the model, and any reason is shown in the message. */
+/**
+ * Runs once a person has decided. The model is told the reason for a denial, and the thread's message shows any reason.
+ */
 export async function approval(env: StageEnv): Promise<LoopEvent> {
   const { approved, reason, params } = env.io.response as Decision;
   const { text, secrets } = reason ? await hear(reason, env) : {};
@@ -23,7 +25,10 @@ export async function approval(env: StageEnv): Promise<LoopEvent> {
   return withoutUndefined({ type: 'approval.denied', feedback, held, ...heard });
 }
 
-/** Params that don't fit were refused with the response, unless their schema is async. */
+/**
+ * Grants an approval with edited params. Params that don't fit were refused with the response already, unless their
+ * schema is async.
+ */
 async function grantEdit(params: JsonObject, env: StageEnv): Promise<LoopEvent> {
   const { args, checked } = checkEdit(params, env);
   const result = await checked;

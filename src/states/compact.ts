@@ -13,12 +13,15 @@ import { promptLimitOf } from './prompt.js';
 import { compactAtOf, type StageEnv, turnModelOf, windowOf } from './work/env.js';
 import { askJudge, fields } from './work/judge.js';
 
-/** Each change breaks the provider's prefix cache, so it takes most of the history at once. */
+/**
+ * The share of the history that stays as it is. Each change breaks the provider's prefix cache, so most of the history
+ * is shortened at once.
+ */
 const KEPT_SHARE = { cleared: 0.1, summarized: 0.3 };
 const MAX_SUMMARY_TOKENS = 2_000;
 /** If clearing leaves more of the history than this, the next change would come too soon to be worth it. */
 const MAX_SHARE_AFTER_CLEARING = 0.6;
-/** Cleared results stay in the run's context until a summary takes their turns. */
+/** Cleared results stay in the run's context, so past this many tokens the turns are summarised instead. */
 const MAX_CLEARED_TOKENS = 1_000_000;
 
 const output = fields<{ summary: string }>({ summary: 'string' });
@@ -58,7 +61,10 @@ async function summarize(env: StageEnv): Promise<LoopEvent> {
   };
 }
 
-/** The last turn doesn't count, since the model hasn't seen its result yet. */
+/**
+ * Whether clearing old results frees enough, so that no summary is needed. The last turn doesn't count, since the model
+ * hasn't seen its result yet.
+ */
 function isClearingEnough(env: StageEnv, turns: number): boolean {
   const seen = env.context.history.slice(0, -1);
   const [before, after] = [seen, clearResults(seen, turns)].map((history) => sum(measureTurns(env, history)));
@@ -80,7 +86,10 @@ function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
-/** At least one, and the last only when it is alone. */
+/**
+ * Returns how many of the oldest turns to shorten. That is at least one, and includes the last turn only if there is no
+ * other.
+ */
 function turnsToShorten(env: StageEnv, keptShare: number): number {
   const sizes = measureTurns(env, env.context.history);
   let left = Math.min(sum(sizes), promptLimitOf(windowOf(env))) * keptShare;

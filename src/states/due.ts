@@ -42,7 +42,7 @@ function isConcerned({ name, advisory }: GuardRef, point: Point, { outcome, acti
   // Format 2 didn't keep a guard's earlier state, and one that counts would count the call twice.
   if (point === 'gate') return action?.guardsBefore !== undefined || guards[name] === undefined;
   if (GROUPS[point].at !== 'answer' || isWithUser(point)) return true;
-  // A run that ends well without a word has nothing to hold back, but can still be advised against.
+  // A run that completes with no answer has nothing to hold back, but an advisory guard may still send it back to work.
   if (outcome?.answer !== undefined || outcome?.output !== undefined) return true;
   return advisory === true && outcome?.status === 'completed';
 }

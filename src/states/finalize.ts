@@ -37,7 +37,10 @@ export async function finalize(env: StageEnv): Promise<LoopEvent> {
   return { type: 'finalize.done', ...chain.changes, outcome, deferred: deferred.length > 0 };
 }
 
-/** An answer forgives a limit, which only means "not finished", and nothing else. */
+/**
+ * Applies the op of a `finalize` hook. `op.Exit` completes a run that a limit stopped, since a limit only means "not
+ * finished". Any other failure stays.
+ */
 function concluded(outcome: Outcome, op: EndingOp, stopped: Outcome): Outcome {
   const answered = withEnding(outcome, op);
   if (op.type === 'op.Fail') return outcome.status === 'completed' ? failed(answered, 'fail', op.error) : answered;

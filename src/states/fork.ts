@@ -27,7 +27,7 @@ export function inFork(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> | 
   return undefined;
 }
 
-/** Only a `finalize` hook can defer work, so none is deferred either. */
+/** Ends a fork's run without its `finalize` hooks. Only those hooks can defer work, so none is deferred either. */
 function finalizeWithoutHooks(env: StageEnv): Promise<LoopEvent> {
   const { loop, io } = env;
   io.emit({
@@ -37,7 +37,7 @@ function finalizeWithoutHooks(env: StageEnv): Promise<LoopEvent> {
   return finalize({ ...env, loop: { ...loop, finalize: [] } });
 }
 
-/** The text goes through the parser as a model's would, under the `text` protocol. */
+/** Parses the reply that a fork was given, as if a model had written it under the `text` protocol. */
 async function readEditedReply(text: string, env: StageEnv): Promise<LoopEvent> {
   const { context, loop, io } = env;
   const { run, iteration, vars, attempts, window } = context;
@@ -56,7 +56,10 @@ async function readEditedReply(text: string, env: StageEnv): Promise<LoopEvent> 
   return fault ? { type: 'llm.failed', fault, models, reply } : { type: 'llm.replied', reply, window };
 }
 
-/** A call that gets its recorded op does nothing, so there is nothing to approve. Any other needs a person's leave. */
+/**
+ * Verifies a call in a fork. A call that gets its recorded op needs no approval, since it doesn't run. Any other call
+ * of the user's actions does.
+ */
 async function verifyAgainstRecord(env: StageEnv): Promise<LoopEvent> {
   const event = await verify(env);
   if (!isAction(event)) return event;
@@ -72,6 +75,6 @@ async function handleFromRecord(env: StageEnv): Promise<LoopEvent> {
   const recorded = recordedResultOf(env, call, env.context.call);
   if (recorded) return repeat(recorded, call, env);
   if (env.context.action?.isNew) return handle(env);
-  // Only a sibling of the forked run gets here, whose call was under way and never ended in the original.
+  // Only a sibling of the forked run gets here, with a call that was under way and never ended in the original.
   return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a fork.` });
 }

@@ -6,8 +6,8 @@ import type { StageEnv } from './work/env.js';
 import { ChangedParamsError } from './work/params.js';
 
 /**
- * Asks the flow about a call that it names, and today's `verify` about one that has waited. Both get the very params that
- * the handler would get.
+ * Checks a call just before its handler. The flow is asked if it names the action, and `verify` is asked again if the
+ * call has waited. Both get the params that the handler would get.
  */
 export async function gate(env: StageEnv): Promise<LoopEvent> {
   const { call, action } = callAtWork(env) ?? {};

@@ -44,7 +44,7 @@ export async function guard(env: StageEnv): Promise<LoopEvent> {
   }
 }
 
-/** What a check did on the way to its verdict. */
+/** What a guard's `check` did besides returning its verdict. */
 type Seen = { state?: Json; hasReported?: true; reason?: string };
 
 async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEvent, 'by'>) | undefined> {
@@ -86,7 +86,10 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEve
   };
 }
 
-/** An ancestor's vars, actions and flow aren't the child's, so only the verdict and its words apply there. */
+/**
+ * Strips an inherited guard's op of its changes to vars, actions and the flow, which are the ancestor's and not the
+ * child's.
+ */
 function withoutOwnChanges(returned: object): object {
   const {
     vars: _vars,
@@ -99,7 +102,10 @@ function withoutOwnChanges(returned: object): object {
   return verdict;
 }
 
-/** The model can't mend an answer that a handler or a child wrote unless it sees it. */
+/**
+ * Adds the answer to the feedback that sends it back, if a handler or a child wrote it. The model can't fix what it
+ * hasn't seen.
+ */
 async function quotingAnswer(op: OpEvent, env: StageEnv): Promise<OpEvent> {
   const { context } = env;
   const answer = context.outcome?.answer;

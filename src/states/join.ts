@@ -29,7 +29,10 @@ export async function join(env: StageEnv): Promise<LoopEvent> {
   return acceptOp(returned ?? byDefault(ended, children), '"join"', env);
 }
 
-/** A handoff's ending is its parent's. Other children's answers are feedback. */
+/**
+ * Returns the op to use when no `join` gives one. The parent ends as its handoff did, or else the model is told the
+ * children's answers.
+ */
 function byDefault([first]: readonly Child[], children: readonly RunResult[]): Op {
   if (!first || !('handoff' in first)) return op.Continue({ feedback: render(templates.children, { children }) });
   const { loop, status, answer, output, note, error, diagnostic } = first.result;

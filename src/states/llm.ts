@@ -23,7 +23,10 @@ import { describeSent } from './work/sent.js';
 import { showFiles } from './work/show-files.js';
 
 const MAX_SCALE = 3;
-/** Of the window. It comes out of the room that is kept for the reply. */
+/**
+ * The share of the window for listing what other runs did during a wait. It comes out of the room that is kept for the
+ * reply.
+ */
 const MEANWHILE_SHARE = 0.03;
 
 export async function llm(env: StageEnv): Promise<LoopEvent> {
@@ -110,7 +113,7 @@ export function expectedReply({ context: { run, step }, loop }: StageEnv, protoc
     holdsRemarks: holdsWords(run),
     showsReasoning: run.thread !== undefined && hasFloor(run) && !holdsWords(run),
     plainText: protocol === 'tools',
-    // Nine letters and digits, which is all that Mistral accepts.
+    // An id has nine letters and digits, which is all that Mistral accepts.
     callId: (index) => `c${step.toString(36).padStart(5, '0')}${index.toString(36).padStart(3, '0')}`,
   };
 }

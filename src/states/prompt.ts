@@ -14,9 +14,12 @@ import { compactAtOf, type StageEnv, threadWindowOf, turnModelOf, turnModelsOf, 
 import { templateScope } from './work/hook-context.js';
 
 const MAX_REPLY_RESERVE = 16_000;
-/** Of the window, at most. A thread is summarised before it takes as much. */
+/** The most of the window that the earlier conversation may take. A thread is summarised before it takes this much. */
 const EARLIER_SHARE = 0.5;
-/** Of `compactAt`. The history may always take this much, or a long instruction would have it shortened in every turn. */
+/**
+ * The share of `compactAt` that the history may always take. Otherwise a long instruction would have it shortened in
+ * every turn.
+ */
 const MIN_HISTORY_SHARE = 0.25;
 
 export async function prompt(env: StageEnv): Promise<LoopEvent> {
@@ -56,11 +59,12 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
     const capacity = Math.floor(contextTokensOf(model) / context.window.scale);
     const fixed = withoutHistory();
     const hasOtherModel = turnModelsOf(env).length - context.attempts.dropped.length > 1;
-    // The history isn't given up for a model that couldn't take the prompt even then.
+    // If the prompt wouldn't fit this model even with no history, try another model rather than shortening the history.
     if (fixed > capacity && (turns === 0 || hasOtherModel))
       return dropModel(whyTooLong(built, `${capacity} tokens`), env);
     if (turns > 0) return { type: 'prompt.overflowed', opening };
-    // A window learnt from a refusal is a guess, so only the very prompt that was refused is hopeless.
+    // A window that was learnt from a refusal is only a guess, so the model is dropped only if this very prompt was
+    // refused.
     if (fault && built.tokens === refused) return dropModel(whyTooLong(built, fault.message), env);
   }
 
@@ -86,7 +90,8 @@ export function promptLimitOf(window: number): number {
 
 function openingOf({ loop, screen }: StageEnv, scope: TemplateScope): Opening {
   const own = loop.query?.(scope).trim();
-  // A `query` that is the input and nothing else has no purpose but to show the model what `redact` would take.
+  // A `query` that is exactly the input isn't masked, since its only purpose can be to show the model what `redact`
+  // would remove.
   const query = own === undefined ? screen.redact(scope.input) : own === scope.input.trim() ? own : screen.mask(own);
   return {
     instruction: screen.mask(loop.instruction(scope).trim()),

@@ -43,7 +43,8 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
       attachments: notes.length > 0 ? notes : undefined,
       nonce,
       redactedInput,
-      // The run keeps them, since its export holds those messages as they were taken.
+      // The run stores these secrets, since its export holds the earlier messages as they were stored, and has to mask
+      // them.
       secrets: [...env.screen.takenFromConversation, ...secrets],
     });
   } catch (thrown) {
@@ -83,7 +84,7 @@ export async function recordOf(attachment: Attachment): Promise<AttachmentRecord
   });
 }
 
-/** Memory is a help, so the run goes on without it. */
+/** Recalls memories for the run. If that fails, the run emits a warning and goes on without them. */
 async function recall(env: StageEnv): Promise<string[] | undefined> {
   const { resources, context, io } = env;
   const { memoryScope: scope, input, parentId } = context.run;

@@ -1,6 +1,8 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
 
-/** The user has spoken since the model last did, so its answer waits for one more turn. */
+/**
+ * Withdraws the answer, because the user has added a message that the model hasn't seen. The run takes one more turn.
+ */
 export async function steered(): Promise<LoopEvent> {
   return { type: 'answer.withdrawn' };
 }

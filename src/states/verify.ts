@@ -22,7 +22,10 @@ const MAX_PROBLEM_CHARS = 4_000;
 
 type Checked = { readonly call: Call; readonly action: ActionSpec; readonly params: unknown };
 
-/** A reply's calls are checked together. Each later one meets its verifier when its time comes, with the vars of that time. */
+/**
+ * Verifies the next call. When a reply is new, all its calls are checked against their schemas. Each call meets its
+ * action's `verify` only when it is next, with the vars of that moment.
+ */
 export async function verify(env: StageEnv): Promise<LoopEvent> {
   const { context } = env;
   const turn = lastTurn(context.history);
@@ -38,7 +41,7 @@ export function rejectCall(problem: string): LoopEvent {
   return { type: 'call.rejected', feedback: `Not done: ${clip(problem, MAX_PROBLEM_CHARS)}` };
 }
 
-/** What the action's own `verify` has against these params. */
+/** Runs the action's own `verify`, and returns its objection, or undefined if it has none. */
 export async function findProblem(env: StageEnv, action: ActionSpec, params: unknown): Promise<string | undefined> {
   try {
     const problem: unknown = await action.verify?.({ ...hookContext(env), params });
@@ -108,7 +111,7 @@ async function checkCall(
     if (checked.ok) return { call: { id, action: name, args }, action, params: checked.value };
     return { problem: `The parameters of "${name}" are not valid: ${checked.problem}`, code: 'misfit' };
   } catch (thrown) {
-    // Such as 1e999, which reads as a number that JSON can't hold.
+    // This catches values such as 1e999, which reads as a number that JSON can't hold.
     return { problem: `The parameters of "${name}" are not valid: ${failureOf(thrown).message}`, code: 'misfit' };
   }
 }
@@ -134,7 +137,10 @@ async function admit(env: StageEnv, { call, action, params }: Checked): Promise<
   };
 }
 
-/** `added` is what the action's rule shows beside the params. It stands in only for those that the action names in `shownByApproval`. */
+/**
+ * Builds the wait for a call's approval. `added` is the object from the action's `approval`, which is shown beside the
+ * params and replaces those in `shownByApproval`.
+ */
 export function approvalOf(
   { context, loop }: StageEnv,
   action: string,

@@ -20,7 +20,7 @@ export async function waiting(env: StageEnv): Promise<LoopEvent> {
 
   const { text, secrets } = await hear(response.text, env);
   const wait = env.context.wait as Wait;
-  // What a job gives is a result, unless the job has asked the user for it.
+  // A job's text is a result and needs no input guard, unless the job asked the user a question.
   const held = wait.kind === 'job' && !questionOf(wait) ? undefined : await holdReply(text, text, env);
   return withoutUndefined({
     ...(await accept(op.Continue({ feedback: held ? undefined : text }))),
@@ -30,7 +30,7 @@ export async function waiting(env: StageEnv): Promise<LoopEvent> {
   });
 }
 
-/** No type checker has seen a response, so its `output` has to fit the loop's schema as a model's must. */
+/** Checks a response's `output` against the loop's schema, since no type checker has seen it. */
 export function checkOutput(response: Op, { name, config }: LoopSpec): Checked | Promise<Checked> | undefined {
   const { output } = response as { output?: never };
   return output === undefined || !config.output
@@ -38,7 +38,7 @@ export function checkOutput(response: Op, { name, config }: LoopSpec): Checked |
     : shapeOf(config.output, `The output of "${name}"`).check(output);
 }
 
-/** Throws if the output didn't fit. */
+/** Puts the checked output into the response. Throws if it didn't fit. */
 export function withOutput(response: Op, checked: Checked | undefined): Op {
   if (checked && !checked.ok) throw new TypeError(`The output of the response is not valid: ${checked.problem}`);
   return checked ? ({ ...response, output: checked.value } as Op) : response;

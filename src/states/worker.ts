@@ -54,7 +54,10 @@ const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
   deferred,
 };
 
-/** With models and handlers that never wait, nothing else would let a timer, a request or Ctrl-C through. */
+/**
+ * The worker yields to the event loop after this many stages. If models and handlers never wait, nothing else would let
+ * a timer, a request or Ctrl-C through.
+ */
 const STAGES_BETWEEN_PAUSES = 256;
 
 /** Does any stage of any run in the tree under `resources.root`, from that run's context alone. */
@@ -103,7 +106,7 @@ function citing(io: StageIO, sources: Source[], screen: Screen): StageIO {
   return { signal, spend, isOverBudget, cutOffs, response, emit };
 }
 
-/** A page puts the URL in a link, so one that could run a script is left out. */
+/** Makes a source of a reference. A page puts the URL in a link, so a URL that could run a script is left out. */
 function toSource({ title, url }: Source): Source {
   return url !== undefined && /^(?:https?:\/\/|\/)/i.test(url)
     ? { title: String(title), url }
@@ -123,7 +126,9 @@ async function perform(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> {
   return event;
 }
 
-/** An error often quotes what the code was given, such as a URL with its token. */
+/**
+ * Masks the secrets in an error's message, which often quotes what the code was given, such as a URL with its token.
+ */
 function maskFailure(failure: Failure, { screen }: StageEnv): Failure {
   return { ...failure, message: screen.mask(failure.message) };
 }

@@ -2,7 +2,7 @@
 import type { Awaitable } from '../define/context.js';
 import type { Additions } from './store.js';
 
-/** `settled` is called once the commit has succeeded or failed. */
+/** Makes what is to be committed with a step. Its `settled` is called once that commit has succeeded or failed. */
 export type MakeAdditions = () => Awaitable<Additions & { settled?(isStored: boolean): Awaitable<void> }>;
 
 export async function commitWith(

@@ -1,12 +1,12 @@
 import { platform } from '#platform';
 import { StoreError } from './store.js';
 
-/** A string can be little longer. */
+/** This is close to the longest string that V8 can hold. */
 const MAX_CHARS = 500_000_000;
 const HEAP_BYTES_A_CHAR = 5;
-/** Parsed, `[]` takes twenty times the room of its text. */
+/** A parsed value such as `[]` takes about twenty times the memory of its text. */
 const HEAP_BYTES_A_VALUE = 100;
-/** Past this many values, a file must have as much text as a real run, which has a value for about every 15 characters. */
+/** A file with more values than this must have `MIN_CHARS_A_VALUE` characters for each. A real run has about 15. */
 const MANY_VALUES = 5_000_000;
 const MIN_CHARS_A_VALUE = 8;
 const MAX_DEPTH = 500;

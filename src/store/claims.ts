@@ -3,14 +3,14 @@ import { beingRun, type Lease, runKey, type Store } from './store.js';
 
 export type Claims = Pick<Store, 'claim'>;
 
-/** Throws at once if a living process owns the run. */
+/** Takes the lease on a run. Throws at once if a living process owns it. */
 export async function claimRun(store: Claims, id: string): Promise<Lease> {
   const lease = await store.claim(runKey(id));
   if (!lease) throw beingRun(id);
   return lease;
 }
 
-/** For a key that nobody holds for long. */
+/** Waits until a key can be claimed, with no time limit. Use it only for a key that nobody holds for long. */
 export async function claimWhenFree(store: Claims, key: string): Promise<Lease> {
   return (await keepTrying(() => store.claim(key))) as Lease;
 }

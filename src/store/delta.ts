@@ -1,4 +1,5 @@
-// The difference between two JSON values. Contexts share what didn't change, so finding it costs little.
+// Finds and applies the difference between two JSON values. Contexts share the objects that didn't change, so this
+// costs little.
 import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
 import { keysOf, movedKeys, type Place, withKeysMoved } from './key-order.js';
 
@@ -81,7 +82,7 @@ function compareLists(before: readonly Json[], after: readonly Json[], path: Pat
   let kept = 0;
   while (kept < shorter - start && isSame(before.at(-1 - kept), after.at(-1 - kept))) kept++;
 
-  // A window that slid: its first items are gone, and the rest moved up.
+  // The list may be a sliding window, whose first items are gone and whose others have moved up.
   const slid = start === 0 && kept === 0 && after.length > 1 ? before.findIndex((item) => isSame(item, after[0])) : -1;
   if (slid > 0 && isSame(before[slid + 1], after[1]))
     return [['splice', path, 0, slid, []], ...compareLists(before.slice(slid), after, path, mayRealign)];
@@ -109,7 +110,10 @@ export function patch(value: Json | undefined, changes: readonly Change[]): Json
   return changes.reduce((current, change) => applyAt(current, change, 0, copies), value);
 }
 
-/** `copies` are this patch's own, so they are changed in place: many changes to one list copy it once. */
+/**
+ * Applies a change at its path. `copies` has the objects that this patch has made, which it may change in place, so
+ * that many changes to one list copy it once.
+ */
 function applyAt(value: Json | undefined, change: Change, depth: number, copies: Set<object>): Json | undefined {
   const key = change[1][depth];
   if (key === undefined) return changed(value, change);

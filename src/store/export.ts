@@ -13,8 +13,12 @@ const FORMAT = 'loopchart-run';
 const STATUSES = ['completed', 'failed', 'cancelled'] as const;
 
 /**
- * A run and its children as versioned JSON, with its secrets masked. Of a file, it has only the name and the hash. Each
- * step has a line to itself, so that two exports can be compared.
+ * Writes a stored run and its children as versioned JSON, for `parseRun`, the visualizer or a test. Each step has a
+ * line to itself, so that two exports can be compared. Of an attached file, it has only the name and the hash.
+ *
+ * Secrets are replaced by `[hidden-1]`, `[hidden-2]` and so on. A secret from the input is hidden wherever it appears.
+ * In options, vars, params and results, a value is hidden if it has a secret's shape, is under a key such as `apiKey`
+ * or `password`, or is in a list or object named `secrets` or `credentials`.
  */
 export function exportRun(stored: StoredRun): string {
   const { summary, steps, earlier } = maskRun(stored);
@@ -23,7 +27,10 @@ export function exportRun(stored: StoredRun): string {
   return `{${head},${earlier ? `"earlier":${list(earlier)},` : ''}"steps":${list(steps)}}\n`;
 }
 
-/** Reads what `exportRun` wrote. Throws a `StoreError` that says what is wrong with anything else. */
+/**
+ * Reads what `exportRun` wrote. Throws a `StoreError` that says what is wrong with any other text. The text may take up
+ * to a fifth of the heap and 500 MB, and may be nested 500 levels deep.
+ */
 export function parseRun(text: string): StoredRun {
   checkSize(text);
   const file = parseJson(text);

@@ -14,7 +14,10 @@ export function matchesFilter(run: RunSummary, filter: RunFilter): boolean {
   );
 }
 
-/** All the runs that match, the earliest first. A user's own store may not know every filter, so each is checked again. */
+/**
+ * Lists all the runs that match, the earliest first. A user's own store may not know every filter, so each run is
+ * checked again.
+ */
 export async function findRuns(
   store: Pick<Store, 'list'>,
   filter: Omit<RunFilter, 'limit' | 'after'>,

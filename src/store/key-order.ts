@@ -1,4 +1,5 @@
-// Keys' order shows in prompts, so a delta keeps it. A patch leaves old keys in their places and adds new ones last.
+// The order of keys shows in prompts, so a delta has to keep it. By itself, a patch leaves old keys in their places and
+// adds new ones last.
 import type { JsonObject } from '../../machines/json.js';
 
 /** A key, and its index among the keys that aren't array indexes. */
@@ -10,7 +11,7 @@ export function keysOf(object: JsonObject): string[] {
   return Object.keys(object).filter((key) => object[key] !== undefined);
 }
 
-/** An object sorts keys such as "42" itself, whenever they were added. */
+/** Whether a key is an array index, such as "42". JavaScript sorts such keys itself, whenever they were added. */
 function isIndex(key: string): boolean {
   return key.charCodeAt(0) <= 57 && /^(0|[1-9]\d*)$/.test(key) && Number(key) <= MAX_INDEX;
 }
@@ -28,7 +29,10 @@ export function movedKeys(before: JsonObject, after: JsonObject): Place[] {
   return names.flatMap((key, at): Place[] => (staying.has(at) ? [] : [[key, at]]));
 }
 
-/** Nearly every changed object has, and this finds it at a fraction of the cost. */
+/**
+ * Whether two objects have the same keys in the same order. Nearly every changed object does, and this test is much
+ * cheaper than the full search.
+ */
 function hasSameKeys(before: JsonObject, after: JsonObject): boolean {
   const keys = Object.keys(before);
   let at = 0;

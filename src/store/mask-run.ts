@@ -1,4 +1,4 @@
-// A stored run as it may be printed or shared.
+// Masks the secrets in a stored run, so that it can be printed or shared.
 import type { LoopContext } from '../../machines/loop/context.js';
 import type { RunEvent, RunEventOf } from '../define/events.js';
 import { RunSecrets } from '../define/secrets/run-secrets.js';
@@ -16,7 +16,10 @@ export function secretsOf({ steps, earlier }: StoredRun): RunSecrets {
   return secrets;
 }
 
-/** With `[hidden-1]` and so on for its secrets, and then with `summary.masked`. A run that has none is given back. */
+/**
+ * Returns the run with `[hidden-1]` and so on in place of its secrets, and with `summary.masked` set. A run with no
+ * secrets is returned unmarked.
+ */
 export function maskRun(whole: StoredRun, known?: RunSecrets): StoredRun {
   if (whole.summary.masked) return whole;
   const secrets = known ?? secretsOf(whole);
@@ -26,7 +29,8 @@ export function maskRun(whole: StoredRun, known?: RunSecrets): StoredRun {
   const last = new Map<string, LoopContext>();
   const joined = streamsWithSecrets(stored.steps, secrets);
   const steps: Step[] = [];
-  // A delta counts the characters of the text before it, so each is made again from the masked contexts.
+  // A delta refers to positions in the earlier text, which masking shifts, so each delta is made again from the masked
+  // contexts.
   for (const checkpoint of checkpointsOf(stored.steps)) {
     const step = stored.steps[steps.length] as Step;
     const context = secrets.mask(checkpoint.context);
@@ -39,7 +43,7 @@ export function maskRun(whole: StoredRun, known?: RunSecrets): StoredRun {
     });
     last.set(step.runId, context);
   }
-  // Its input was cut, perhaps inside a secret.
+  // The summary's input may have been cut inside a secret, so it is cut again from the masked input.
   const { run } = last.get(stored.summary.id) as LoopContext;
   const summary = secrets.mask({ ...stored.summary, input: '' });
   const earlier = stored.earlier && { earlier: secrets.mask(stored.earlier) };
@@ -48,7 +52,10 @@ export function maskRun(whole: StoredRun, known?: RunSecrets): StoredRun {
   return { ...stored, ...earlier, summary: { ...summary, input, masked: true }, steps };
 }
 
-/** A secret may span a stream's deltas. Such a stream gets all of its text in the first. */
+/**
+ * Finds the streams that hold a secret, which may span several deltas. Returns replacement events that put all the text
+ * in the first delta.
+ */
 function streamsWithSecrets(steps: readonly Step[], secrets: RunSecrets): Map<RunEvent, RunEvent> {
   const streams = new Map<string, RunEventOf<'stream.delta'>[]>();
   for (const event of steps.flatMap(({ events }) => events)) {

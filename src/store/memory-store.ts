@@ -17,7 +17,10 @@ import {
 import { Subscribers } from './subscribers.js';
 import { MemoryThreads } from './thread/memory-threads.js';
 
-/** A store that lasts as long as the process. Past `maxThreads`, it forgets the thread that was written longest ago. */
+/**
+ * Creates a store that lasts as long as the process, for tests and browsers. Past `maxThreads` threads, it forgets the
+ * one that was written longest ago. By default there is no limit.
+ */
 export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThreads?: number } = {}): Store {
   const runs = new Map<string, { summary: RunSummary; steps: Step[] }>();
   const threads = new MemoryThreads(maxThreads);

@@ -10,12 +10,12 @@ import type { RunSummary, Step } from './store.js';
 import { asStored } from './upgrade.js';
 
 const SUMMARY_INPUT_CHARS = 200;
-/** A command is sent again within moments, so only the latest ids are of use. */
+/** A command is sent again only within moments, so only this many of the latest ids are kept. */
 const REMEMBERED_COMMANDS = 32;
 
 export type Recorded = { readonly step: Step; readonly summary: RunSummary };
 
-/** What a summary says of the waits of a tree that stands at these checkpoints. */
+/** Returns the `waits` and the `deadline` for the summary of a tree that stands at these checkpoints. */
 export function waitsOf(standing: Iterable<Checkpoint>): Pick<RunSummary, 'waits' | 'deadline'> {
   const waits: RunWait[] = [];
   for (const { context } of standing)
@@ -33,7 +33,7 @@ export class Recorder {
   readonly #startedAt: number;
   #commands: readonly string[] | undefined;
 
-  /** For a run that goes on: the checkpoints that its stored steps end in, and its summary. */
+  /** For a run that is resumed, pass the checkpoints that its stored steps end in, and its summary. */
   constructor(standing: readonly Checkpoint[] = [], stored?: Pick<RunSummary, 'startedAt' | 'commands'>) {
     for (const checkpoint of standing) this.#last.set(checkpoint.context.run.id, checkpoint);
     this.#root = standing[0];
@@ -51,7 +51,8 @@ export class Recorder {
 
   event(event: RunEvent): void {
     if (event.type === 'op') {
-      // The patch is in the delta. Here, a growing list would be written whole at every step.
+      // The event is stored without `vars`, which the delta has. Otherwise a growing list would be written whole at
+      // every step.
       const { vars: _vars, ...rest } = event;
       this.#events.push(rest);
     } else {
@@ -71,7 +72,7 @@ export class Recorder {
     return this.#record(checkpoint, delta, 'running');
   }
 
-  /** The events that came after the last checkpoint, in a step that moves nothing. */
+  /** Makes a step that changes nothing, to store the events that came after the last checkpoint. */
   flush(unended: 'running' | 'waiting' = 'waiting'): Recorded | undefined {
     return this.#root && this.#record({ ...this.#root, cause: 'flush' }, [], unended);
   }
@@ -84,12 +85,12 @@ export class Recorder {
     );
   }
 
-  /** Of all that `restate` would write. */
+  /** About how many characters `restate` would write. */
   get chars(): number {
     return JSON.stringify([...this.#last.values()]).length;
   }
 
-  /** A parent's meter has its children's only once they have ended. */
+  /** Adds up the whole tree's usage. A parent's meter includes a child's only once that child has ended. */
   #usage(): Usage {
     const root = (this.#root as Checkpoint).context;
     let { usage } = root.meter;

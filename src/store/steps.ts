@@ -13,7 +13,7 @@ export function isEnded(phase: Phase | 'running' | 'waiting'): phase is Status {
   return phase === 'completed' || phase === 'failed' || phase === 'cancelled';
 }
 
-/** Where a step leaves its run. `before` is the run's context as of its previous step. */
+/** Applies a step, and returns its run's checkpoint. `before` is that run's context as of its previous step. */
 export function checkpointAfter(before: LoopContext | undefined, step: Step): Checkpoint {
   const { runId: _runId, at: _at, events: _events, delta, ...position } = step;
   return upgraded({ ...position, context: patch(before && asStored(before), delta) as LoopContext });

@@ -15,7 +15,7 @@ export class Subscribers {
     return () => void (listeners.delete(own) && listeners.size === 0 && this.#listeners.delete(key));
   }
 
-  /** Later, so that a listener never runs inside a write, and what it throws fails none. */
+  /** Calls a key's listeners in a microtask, so that none runs inside a write, or fails that write by throwing. */
   tell(key: string, message?: string): void {
     for (const listener of this.#listeners.get(key) ?? []) queueMicrotask(() => listener(message));
   }

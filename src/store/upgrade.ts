@@ -1,4 +1,5 @@
-// Contexts of formats 1 and 2, as today's. They are upgraded as they are read and never rewritten, so a crash can lose nothing.
+// Converts contexts of formats 1 and 2 to today's. They are upgraded as they are read and never rewritten, so a crash
+// can lose nothing.
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { Checkpoint } from '../../machines/loop/checkpoint.js';
 import type {
@@ -44,7 +45,7 @@ const originals = new WeakMap<LoopContext, LoopContext>();
 const upgradedBackgrounds = new WeakMap<object, Background>();
 const upgradedFacts = new WeakMap<object, RunFacts>();
 
-/** What a store's next delta has to start from. */
+/** Returns a context as the store has it, before any upgrade. The next delta has to start from that. */
 export function asStored(context: LoopContext): Json {
   return originals.get(context) ?? context;
 }
@@ -98,7 +99,7 @@ function fromFormat1(phase: string, { steers, guards, action, ...old }: Format1)
   };
 }
 
-/** Each run had a copy of the conversation. */
+/** Converts the copy of the conversation that each run of format 1 had. */
 function backgroundOf(old: Background & { readonly conversation?: readonly Exchange[] }): Background {
   const { conversation, ...rest } = old;
   if (!conversation) return old;
@@ -114,7 +115,10 @@ function backgroundOf(old: Background & { readonly conversation?: readonly Excha
   return background;
 }
 
-/** Params that JSON couldn't hold were kept only in the approval, so those are what they must still look like. */
+/**
+ * Upgrades a verified call. Format 1 kept params that JSON can't hold only in the approval, so the params that are
+ * parsed again must look like those.
+ */
 function actionOf({ params }: VerifiedAction, wait: LoopContext['wait']): VerifiedAction {
   if (params !== undefined) return { params };
   return wait?.kind === 'approval' ? { params: wait.params, instances: [{ path: [], kind: 'other' }] } : {};

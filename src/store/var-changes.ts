@@ -1,5 +1,5 @@
-// An op sets whole values, which its handler worked out from the vars that it saw. Where those have moved on, in a fork or
-// while a run waited, only what the handler added or changed must be applied.
+// An op sets whole values, which its handler worked out from the vars that it saw. In a fork, or after a run has
+// waited, the vars may have changed since. Then only what the handler added or changed must be applied.
 import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
 import type { Merges } from '../../machines/loop/context.js';
 import { diff, fieldOf } from './delta.js';

@@ -1,4 +1,4 @@
-// A loop's flow, as the engine uses it: a pure function from a snapshot in JSON and an event to the next snapshot.
+// Wraps a loop's flow as a pure function, from a snapshot in JSON and an event to the next snapshot.
 import {
   type AnyActorScope,
   type AnyMachineSnapshot,
@@ -21,7 +21,10 @@ export function toActionEvent(name: string, params: Json | undefined, vars: Json
   return { type: ACTION_PREFIX + name, params: params ?? {}, vars };
 }
 
-/** XState's `transition()` makes an actor like this one at every call, which costs more than the transition itself. */
+/**
+ * Makes the scope that `machine.transition` needs. XState's own `transition()` makes one at every call, which costs
+ * more than the transition itself.
+ */
 function createIdleScope(machine: AnyStateMachine): AnyActorScope {
   const self = createActor(machine);
   const ignore = (): void => {};
@@ -49,14 +52,18 @@ export class FlowSpec {
   readonly initial: FlowSnapshot;
   /** The names of the actions that run only when the flow can take their event. */
   readonly named: ReadonlySet<string>;
-  /** XState's own form of each snapshot that is in use. It is null if the machine lacks that state. */
+  /** Caches XState's own form of each snapshot in use. The value is null if the machine lacks that state. */
   readonly #resolved = new WeakMap<FlowSnapshot, AnyMachineSnapshot | null>();
 
-  /** A call's event is tried before its handler starts, and taken when that has returned. */
+  /**
+   * Caches the result of a call's event, which is computed before the handler starts and needed again when it returns.
+   */
   readonly #lastCall = new WeakMap<FlowSnapshot, { event: FlowEvent; next: FlowSnapshot }>();
   #scope: AnyActorScope | undefined;
 
-  /** `actions` are all of the loop's. `action.*` names those in `listed`, which leaves out the built-in ones. */
+  /**
+   * `actions` names all the loop's actions. `listed` leaves out the built-in ones, and is what `action.*` stands for.
+   */
   constructor(machine: AnyStateMachine, owner: string, actions: readonly string[], listed: readonly string[]) {
     checkPurity(machine, owner);
     this.machine = machine;
@@ -78,19 +85,25 @@ export class FlowSpec {
     }
   }
 
-  /** Gives a stored snapshot with what the machine has gained since, or else marked as lost. */
+  /**
+   * Updates a stored snapshot with what the machine has gained since. If its state no longer exists, it is marked as
+   * lost.
+   */
   restore(stored: FlowSnapshot): FlowSnapshot {
     const resolved = this.#resolve(stored);
     return resolved ? this.#toJson(resolved) : { ...stored, isLost: true };
   }
 
-  /** Throws what one of the machine's guards throws. */
+  /** Whether the flow would take this event. Throws if one of the machine's guards does. */
   can(snapshot: FlowSnapshot, event: FlowEvent): boolean {
     const resolved = this.#resolve(snapshot);
     return resolved?.status === 'active' && resolved.can(event);
   }
 
-  /** Gives the same snapshot if the event changes nothing. Throws what a guard or an `assign` throws. */
+  /**
+   * Returns the snapshot after an event, which is the same object if nothing changed. Throws if a guard or an `assign`
+   * does.
+   */
   take(snapshot: FlowSnapshot, event: FlowEvent): FlowSnapshot {
     const resolved = this.#resolve(snapshot);
     if (resolved?.status !== 'active') return snapshot;

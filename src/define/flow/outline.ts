@@ -4,13 +4,16 @@ import { withoutUndefined } from '../json/copy.js';
 import { listStates } from './check-flow.js';
 
 export type OutlinedTransition = {
-  /** Empty for a transition that is taken at once. */
+  /** The type of the event. It is empty for an `always` transition. */
   readonly event: string;
-  /** The targets' places in the outline. A transition that stays in its state has none. */
+  /** The indexes of the target states in the outline. A transition that stays in its state has none. */
   readonly to?: readonly number[];
-  /** The guard's name, which is `guard` for one that has none. */
+  /** The name of the transition's guard, or `guard` if that has no name. */
   readonly guard?: string;
-  /** Set if it has neither a target nor an action. XState then refuses the event, even if an outer state would take it. */
+  /**
+   * Set if the transition has neither a target nor an action. XState then refuses the event, even if an outer state
+   * would take it.
+   */
   readonly forbids?: true;
 };
 
@@ -18,7 +21,7 @@ export type OutlinedState = {
   readonly name: string;
   /** Left out for an atomic state. */
   readonly kind?: Exclude<AnyStateNode['type'], 'atomic'>;
-  /** The place in the outline of the state that this one lies in. */
+  /** The index in the outline of this state's parent. */
   readonly parent?: number;
   readonly initial?: true;
   readonly description?: string;

@@ -1,7 +1,10 @@
 import type { Json, JsonObject } from '../../../machines/json.js';
 import { failureOf } from './failure.js';
 
-/** Frozen values that we made. They are taken as they are, so a step pays only for what it changed. */
+/**
+ * The frozen values that `frozenCopy` has made. They needn't be copied again, so a step pays only for what it has
+ * changed.
+ */
 const owned = new WeakSet<object>();
 
 /**
@@ -20,7 +23,8 @@ function copy(value: unknown, path: (string | number)[], open: Set<object>): Jso
   if (owned.has(value)) return value as Json;
   if (open.has(value)) throw refusal(path, 'a cycle');
   const prototype: unknown = Object.getPrototypeOf(value);
-  // A plain object may come from another realm, so its prototype is known by having none itself.
+  // A plain object from another realm has another `Object.prototype`, so the test is that its prototype has no
+  // prototype.
   const isPlain = Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
   if (!isPlain) throw refusal(path, `a ${value.constructor.name}`);
 
@@ -43,7 +47,9 @@ export function mutableCopy<T extends Json>(value: T): T {
   return (Array.isArray(value) ? value.map(mutableCopy) : mapFields(value, (item) => mutableCopy(item as Json))) as T;
 }
 
-/** Leaves out undefined fields. A key named `__proto__` stays data. */
+/**
+ * Maps an object's fields, and leaves out those that are undefined. A key named `__proto__` stays an ordinary field.
+ */
 function mapFields(object: object, map: (item: unknown, key: string) => Json): JsonObject {
   const mapped: Record<string, Json> = {};
   for (const key of Object.keys(object)) {
@@ -67,10 +73,13 @@ function refusal(path: readonly (string | number)[], what: string): TypeError {
   );
 }
 
-/** For what is only shown to a model, where a Date, a Map, bytes or a cycle can be written out without harm. */
+/**
+ * Converts any value to JSON, for showing it to a model. Unlike `frozenCopy`, it writes out a Date, a Map, bytes or a
+ * cycle instead of throwing.
+ */
 export function toShownJson(value: unknown): Json {
   if (typeof value === 'string') return value;
-  /** The objects that hold the current one, as they came and as they are written. */
+  /** The ancestors of the current value, each as it was given and as it is written. */
   const holders: { given: unknown; shown: unknown }[] = [];
   const text = JSON.stringify(value, function (this: Record<string, unknown>, key, item: unknown) {
     if (typeof item === 'bigint') return item.toString();
@@ -93,14 +102,17 @@ function shownObject(item: object): object {
   return item instanceof Set ? [...item] : item;
 }
 
-/** Bytes are their text, if they are text, and else their size. Wider typed arrays, such as embeddings, are numbers. */
+/**
+ * Converts bytes to their text if they are text, and otherwise to a note of their size. Wider typed arrays, such as
+ * embeddings, become numbers.
+ */
 function shownBytes(bytes: ArrayBufferView | ArrayBuffer): unknown {
   if ('BYTES_PER_ELEMENT' in bytes && bytes.BYTES_PER_ELEMENT !== 1) return Array.from(bytes as Float64Array);
   const text = new TextDecoder().decode(bytes as ArrayBuffer);
   return text.includes('\ufffd') || text.includes('\0') ? `[${bytes.byteLength} bytes of binary data]` : text;
 }
 
-/** So that an object equals itself after a trip through JSON. */
+/** Returns a copy without the undefined fields, so that it equals itself after a trip through JSON. */
 export function withoutUndefined<T extends object>(object: T): T {
   const defined = {} as T;
   for (const key in object) if (object[key] !== undefined) defined[key] = object[key];

@@ -3,7 +3,7 @@ import type { Failure } from '../../../machines/outcome.js';
 const MAX_INNER_ERRORS = 3;
 const MAX_DEPTH = 3;
 
-/** Whatever was thrown, as JSON. */
+/** Converts whatever was thrown to a name and a message. */
 export function failureOf(thrown: unknown): Failure {
   try {
     const { name } = Object(thrown) as { name?: unknown };
@@ -13,7 +13,10 @@ export function failureOf(thrown: unknown): Failure {
   }
 }
 
-/** An error with no message, such as Node's for a refused connection, is told by its code and the errors inside it. */
+/**
+ * Finds the message of an error. If it has none, as with Node's for a refused connection, its code and its inner errors
+ * are used.
+ */
 function messageOf(thrown: unknown, depth: number): string {
   const { name, message, code, errors, cause } = Object(thrown) as Record<string, unknown>;
   if (typeof message !== 'string') return String(typeof thrown === 'object' ? JSON.stringify(thrown) : thrown);

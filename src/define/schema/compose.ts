@@ -5,7 +5,10 @@ import { describesObject, mapChildren, propertiesOf, requiredOf } from './walk.j
 
 export type Nested = { readonly schema: JsonObject; readonly $defs: JsonObject };
 
-/** A `$ref` starts from the root, so a schema that moves inside another hands over its definitions, under a prefix. */
+/**
+ * Prepares a schema to be put inside another. A `$ref` starts from the root, so the definitions are lifted out and
+ * renamed with a prefix.
+ */
 export function nest(root: JsonObject, prefix: string): Nested {
   let refersToRoot = false;
   const relink = (node: JsonObject): JsonObject => {
@@ -25,7 +28,7 @@ export function withDefs(schema: JsonObject, $defs: JsonObject): JsonObject {
   return Object.keys($defs).length > 0 ? { ...schema, $defs } : schema;
 }
 
-/** An object schema whose first fields are `"@action": name` and `extra`. */
+/** Adds `"@action": name` and the fields in `extra` to the front of an object's schema. */
 export function labelled(name: string, schema: JsonObject, extra: JsonObject = {}): JsonObject {
   return {
     ...schema,
@@ -35,7 +38,10 @@ export function labelled(name: string, schema: JsonObject, extra: JsonObject = {
   };
 }
 
-/** A shape that holds another under `key`. Its value is the object, with that key checked. */
+/**
+ * Wraps a shape in an object, under `key`. A checked value is the whole object, of which only that key has been
+ * checked.
+ */
 export function holding(key: string, inner: Shape, others: JsonObject = {}): Shape {
   const { schema, $defs } = nest(inner.json, key);
   return {
@@ -51,7 +57,9 @@ export function holding(key: string, inner: Shape, others: JsonObject = {}): Sha
   };
 }
 
-/** A reply is always an object, so any other value travels under `value`. */
+/**
+ * Makes sure that a shape is an object's, since a reply is always an object. Any other value is wrapped under `value`.
+ */
 export function asObjectShape(shape: Shape): { shape: Shape; unwrap(checked: unknown): unknown } {
   return describesObject(shape.json)
     ? { shape, unwrap: (checked) => checked }

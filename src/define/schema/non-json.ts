@@ -2,7 +2,7 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import { admits, expanderOf, itemSchema, mapChildren, propertiesOf } from './walk.js';
 
-/** Says which kind a string stands for. It is never shown. */
+/** A keyword of our own, which marks a string in a JSON Schema as a date or a big integer. No model is shown it. */
 const KIND = 'x-kind';
 const ISO_DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/;
 
@@ -32,7 +32,7 @@ function readDate(text: string): Date | undefined {
   return !Number.isNaN(date.getTime()) && new Date(day).toISOString().startsWith(day) ? date : undefined;
 }
 
-/** The JSON Schema for a validator's type, if it is one of these kinds. */
+/** Returns the JSON Schema of the string that stands for a `date` or a `bigint`, or undefined for any other type. */
 export function stringFormOf(type: unknown): JsonObject | undefined {
   const kind = kinds.get(type);
   return kind && { type: 'string', ...kind.schema, [KIND]: String(type) };
@@ -42,7 +42,7 @@ export function withoutKinds({ [KIND]: _kind, ...schema }: JsonObject): JsonObje
   return mapChildren(schema, withoutKinds);
 }
 
-/** A copy of `value` in which each such string is what it stands for. Throws if one can't be read. */
+/** Returns a copy of `value` in which the marked strings are dates and big integers. Throws if one can't be read. */
 export function revive(value: Json, root: JsonObject): unknown {
   const expand = expanderOf(root);
   function copy(item: Json | undefined, schemas: readonly (Json | undefined)[], path: readonly unknown[]): unknown {

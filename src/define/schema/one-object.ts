@@ -7,12 +7,18 @@ import { describesObject, expanderOf, hasType, propertiesOf, requiredOf } from '
 
 const originals = new WeakMap<JsonObject, JsonObject>();
 
-/** The schema that one made here stands for, which says exactly what each alternative takes. */
+/**
+ * Returns the union that `asOneObject` made this schema from, or else the schema itself. Only the union says exactly
+ * what each alternative takes.
+ */
 export function originalOf(schema: JsonObject): JsonObject {
   return originals.get(schema) ?? schema;
 }
 
-/** The shape with a plain object as its JSON Schema, if it takes objects. It checks values as before. */
+/**
+ * Gives a shape one plain object as its JSON Schema, without changing how it checks values. Returns undefined if the
+ * shape takes no objects.
+ */
 export function asOneObject(shape: Shape): Shape | undefined {
   const { json } = shape;
   if (describesObject(json) && !json.anyOf && !json.oneOf && !json.allOf) return shape;
@@ -50,7 +56,7 @@ function fieldOf(key: string, keys: readonly string[], branches: readonly JsonOb
   return { ...(forms.length === 1 ? forms[0] : choice), ...(description && { description }) };
 }
 
-/** Which alternatives a field belongs to, in words. */
+/** Writes a sentence for the model on which alternatives a field belongs to. */
 function whenOf(holders: readonly JsonObject[], keys: readonly string[], branches: readonly JsonObject[]): string {
   if (holders.length === branches.length) return '';
   const label = keys.find((key) => branches.every((branch) => valuesOf(propertiesOf(branch)[key]).length > 0));

@@ -5,7 +5,7 @@ import { mapChildren } from './walk.js';
 
 /** A class, a property, an escape, a count, Python's named group, or a lone bracket. */
 const PART = /\[(?:\\.|[^\\\]])*\]|\\[pPu]\{[^}]*\}|\\.|\{\d+(?:,\d*)?\}|\(\?P<|[{}\]]/gs;
-/** In a class: a hyphen that can't make a range since a set stands beside it, or an escape. */
+/** Matches, inside a class, an escape or a hyphen that can't make a range because a set such as `\w` is beside it. */
 const CLASS_PART = /\\[wdsWDS]-|-(?=\\[wdsWDS])|\\./gs;
 const RESPELLED: Readonly<Record<string, string>> = {
   '\\A': '^',
@@ -36,7 +36,7 @@ function inUnicodeMode(pattern: string): string {
   );
 }
 
-/** An escaped sign, such as `\:`, stands for itself. */
+/** Rewrites an escaped sign, such as `\:`, as its code point, since Unicode mode refuses such escapes. */
 function literal(part: string): string {
   return /^\\[^A-Za-z\d]$/.test(part) ? `\\u{${part.charCodeAt(1).toString(16)}}` : part;
 }

@@ -10,9 +10,13 @@ import { withRootInlined } from './walk.js';
 
 export { propertiesOf, requiredOf } from './walk.js';
 
+/** A JSON Schema, written as a plain object. */
 export type JsonSchema = { readonly [keyword: string]: unknown; readonly '~standard'?: never };
 
-/** A valibot schema, any Standard Schema that can give its JSON Schema (such as zod's), or a raw JSON Schema. */
+/**
+ * A valibot schema, any Standard Schema that can give its JSON Schema (such as one of zod 4.2 or later), or a raw JSON
+ * Schema.
+ */
 export type Schema<Value = unknown> = StandardSchemaV1<unknown, Value> | JsonSchema;
 
 export type Checked = { readonly ok: true; readonly value: unknown } | { readonly ok: false; readonly problem: string };
@@ -35,7 +39,7 @@ const zodOptions = {
 
 const shapes = new WeakMap<Schema, Shape>();
 
-/** `owner` names the schema in errors. */
+/** Converts a schema of any kind to a `Shape`, once for each schema object. `owner` names the schema in errors. */
 export function shapeOf(schema: Schema, owner: string): Shape {
   let shape = shapes.get(schema);
   if (!shape) {
@@ -56,7 +60,7 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
   const isAllJson = JSON.stringify(json) === JSON.stringify(marked);
   return {
     json,
-    // It gives a promise only if the schema does, so that a response can be refused at once.
+    // This returns a promise only if the schema is async, so that a bad response to a wait can be refused at once.
     check(value) {
       const crashed = (thrown: unknown): Checked => refused([['', failureOf(thrown).message]]);
       try {

@@ -4,7 +4,10 @@ import { stringFormOf } from './non-json.js';
 
 type Field = GenericSchema & { readonly wrapped?: Field };
 
-/** What JSON Schema can't express is left out of the prompt. The schema itself still checks it. */
+/**
+ * Converts a valibot schema to JSON Schema. What that can't express is left out of the prompt, though valibot still
+ * checks it.
+ */
 export function valibotJsonSchema(schema: GenericSchema): Record<string, unknown> {
   return { ...toJsonSchema(schema, { typeMode: 'input', errorMode: 'ignore', overrideSchema: complete }) };
 }

@@ -2,7 +2,7 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../json/loose-json.js';
 
-/** Gives the plain alternatives of some schemas: no `$ref`, `allOf`, `anyOf` or `oneOf` is left at their top. */
+/** Expands schemas into their plain alternatives, which have no `$ref`, `allOf`, `anyOf` or `oneOf` at the top. */
 export type Expand = (schemas: readonly (Json | undefined)[]) => JsonObject[];
 
 export const ANYTHING: JsonObject = { additionalProperties: true };
@@ -44,7 +44,10 @@ export function mapChildren(node: JsonObject, convert: (child: JsonObject) => Js
   return Object.fromEntries(converted);
 }
 
-/** One schema with the fields of both. Where both have another keyword the second wins, so it may allow more. */
+/**
+ * Merges the fields of two schemas. If both have any other keyword, the second wins, so the result may allow more than
+ * both do.
+ */
 export function mergeSchemas(first: JsonObject, second: JsonObject): JsonObject {
   if (!first.properties && !second.properties) return { ...first, ...second, ...requiredByEither(first, second) };
   const inherited = propertiesOf(first);
@@ -61,7 +64,7 @@ function requiredByEither(first: JsonObject, second: JsonObject): JsonObject {
   return required.length > 0 ? { required } : {};
 }
 
-/** Expands the schemas inside `root`. Each is worked out once. */
+/** Returns the function that expands the schemas inside `root`. It caches each result. */
 export function expanderOf(root: JsonObject): Expand {
   const made = expanders.get(root);
   if (made) return made;
@@ -72,7 +75,7 @@ export function expanderOf(root: JsonObject): Expand {
     if (!isJsonObject(schema)) return schema === false ? [] : [ANYTHING];
     const cached = known.get(schema);
     if (cached) return cached;
-    // Ends a cycle of references.
+    // An empty placeholder ends a cycle of references.
     known.set(schema, []);
     const { $ref, allOf, anyOf, oneOf, ...plain } = schema;
     const choices = [anyOf, oneOf].filter(Array.isArray);
@@ -89,7 +92,10 @@ export function expanderOf(root: JsonObject): Expand {
   return expand;
 }
 
-/** A root that only refers to a definition, as zod writes a schema with an id, becomes that definition. */
+/**
+ * Replaces a root that is only a `$ref` with the definition that it refers to. zod writes such a root for a schema with
+ * an id.
+ */
 export function withRootInlined(root: JsonObject): JsonObject {
   const { $ref, ...rest } = root;
   if (typeof $ref !== 'string') return root;

@@ -1,4 +1,5 @@
-// Credentials that a name gives away, in any text: headers, queries, forms, JSON, multipart, HTML, XML and scripts.
+// Finds credentials by the name that stands before them, in any text: headers, queries, forms, JSON, multipart, HTML,
+// XML and scripts.
 
 import { isPassword, looksSecret, NAME_HINT, secrecyOf, TRANSLATED } from './names.js';
 import { forLongRuns, matchAt } from './patterns.js';
@@ -21,7 +22,7 @@ interface Syntax {
   /** What follows the name. The group that matches is the value. */
   readonly after: RegExp;
   readonly sure?: boolean;
-  /** Nothing marks the value's end, though it can't be code. A bare value's end is open too. */
+  /** Set if nothing marks the value's end, although the value can't be code. `isBare` implies an unmarked end too. */
   readonly isOpen?: boolean;
   readonly isParameter?: true;
   /** The value has no quotes, so it may be code. */
@@ -30,7 +31,7 @@ interface Syntax {
 
 const follows = (source: string): RegExp => forLongRuns(new RegExp(source, 'dyi'));
 
-/** The first that fits is taken. */
+/** The ways in which a name and its value may be written. The first that matches is used. */
 const SYNTAXES: readonly Syntax[] = [
   // A part of a multipart body.
   {
@@ -121,7 +122,8 @@ export function* namedSecrets(text: string): Generator<Finding> {
       continue;
     }
     const lead = (start < 24 ? '\n' : '') + text.slice(Math.max(0, start - 24), start);
-    // A long line that has been read once is read again only as far as this value needs, which keeps the time linear.
+    // Inside a long value that has been read already, the text is read again only as far as this value needs. That
+    // keeps the time linear.
     let reach = end < readTo ? LONG_VALUE : text.length;
     let field = readField(text.slice(0, end + reach), name, lead, start, end);
     while (field && end + reach < text.length && field.end - end > reach / 2) {
@@ -142,7 +144,7 @@ export function* namedSecrets(text: string): Generator<Finding> {
         sure: sure && secrecy === 'secret',
         field: { name, lead, isBare: syntax.isBare, isInString, uncut },
       };
-    // Names inside a long value would each be read to its end again.
+    // Skip the names inside a long value, since each would be read to the end of that value again.
     if (cut.length > LONG_VALUE) hints.lastIndex = Math.max(end, field.end);
   }
 }
@@ -153,7 +155,7 @@ function nameAt(text: string, { 0: hint, index }: RegExpExecArray): Span & { nam
   const head = matchAt(NAME_START, text, index)?.[1] ?? '';
   const name = head + matchAt(NAME_END, text, index)?.[0];
   const start = index - head.length;
-  // In a sentence, a space parts the words of `api_key`.
+  // In a sentence, `api_key` is written as two words.
   const isKindOfKey =
     /^key$/i.test(name) && /\b(?:api|access|secret) $/i.test(text.slice(Math.max(0, start - 8), start));
   return { name: isKindOfKey ? 'api_key' : name, start, end: start + name.length };
@@ -173,10 +175,10 @@ function readField(
   const match: Match | undefined = stated ? { ...stated, syntax: stated } : fieldAt(text, lead, start, end);
   if (!match) return undefined;
   const { syntax, value, at } = match;
-  // What follows a Chinese name in Chinese is a sentence.
+  // Chinese text after a Chinese name is the rest of a sentence, not a value.
   if (syntax.isBare && text.charCodeAt(start) > 127 && value.charCodeAt(0) > 127) return undefined;
   const next = text.charAt(at + value.length);
-  // On a line of its own, as in a settings file, a password's last character is its own.
+  // When a password ends its own line, as in a settings file, any punctuation at its end is part of it.
   const isWholeLine =
     lead.endsWith('\n') && name[0] !== '[' && /^[\r\n]?$/.test(next) && isPassword(name) && /^[!-~]*$/.test(value);
   const isClosed = next === '&' || (isWholeLine && !stated && !/,\w+=/.test(value));
@@ -195,7 +197,7 @@ function fieldAt(text: string, lead: string, start: number, end: number): Match 
   return match ? { syntax: {}, ...captured(match, from) } : undefined;
 }
 
-/** Every string and number in the JSON object or array at `from`. Returns where it ends. */
+/** Yields every string and number in the JSON object or array that starts at `from`, and returns where that ends. */
 function* leavesOf(text: string, from: number, name: string): Generator<Finding, number> {
   const tokens = new RegExp(JSON_TOKEN);
   tokens.lastIndex = from;

@@ -1,4 +1,4 @@
-// Credentials that their own shape, or their place in a URL or a command, gives away.
+// Finds credentials by their own shape, or by their place in a URL or a command.
 import { forLongRuns } from './patterns.js';
 import { wordLength } from './sentences.js';
 import { type Finding, SESSION_COOKIE, type Span, secretsInValue } from './values.js';
@@ -37,7 +37,10 @@ export function* shapedSecrets(text: string): Generator<Finding> {
   }
 }
 
-/** `matchAll` copies its pattern, which costs more than searching a short text. */
+/**
+ * Like `matchAll`, but searches first, because `matchAll` copies its pattern, which costs more than searching a short
+ * text.
+ */
 function matchesOf(pattern: RegExp, text: string): Iterable<RegExpExecArray> {
   return text.search(pattern) < 0 ? [] : text.matchAll(pattern);
 }

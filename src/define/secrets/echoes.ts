@@ -5,20 +5,29 @@ import { spellingsOf } from './spellings.js';
 import type { Span } from './values.js';
 
 const PREFIX = 4;
-/** A shorter value counts only as a word of its own, and only if it is surely a secret. */
+/** A secret shorter than this is matched only as a whole word, and only if it is surely a secret. */
 const DISTINCTIVE = 8;
 const FILTER_SIZE = 1 << 20;
-/** A few secrets, as in one line of a log, aren't worth a megabyte. */
+/** The filter starts this small, since a few secrets, as in one line of a log, aren't worth a megabyte. */
 const SMALL_FILTER = { size: 1 << 10, forms: 32 };
 const SHORT_WORD = /(?<![a-z\d])[a-z\d]{3}(?![a-z\d])/gi;
 const ORDINARY =
   /^(?:true|false|null|none|undefined|password|token|key|include|same-origin|required|string|number|boolean|bearer|deleted)$/i;
 
-/** A short word, a path or a host name: in a cookie such as `last=/checkout`, it is no reason to mask every URL. */
+/**
+ * Matches a short word, a path or a host name. A cookie such as `last=/checkout` is no reason to mask that text
+ * everywhere.
+ */
 const PLAIN = /^(?:[A-Z]?[a-z]{1,9}|(?:https?:\/)?\/[a-z/._-]*|[a-z.-]+\.[a-z]{2,4})$/;
-/** Nothing longer is a password or a token that comes back in another encoding. */
+/**
+ * A longer secret is matched only as it stands, since it is no password or token that would come back in another
+ * encoding.
+ */
 const MAX_ENCODED = 16_384;
-/** A secret's Base64 forms take eight times its room. Past this many characters, later secrets go without. */
+/**
+ * A secret's Base64 forms take eight times its size. Once the secrets have this many characters in all, new ones get no
+ * such forms.
+ */
 const MAX_ENCODED_IN_ALL = 4_000_000;
 
 export class Echoes {
@@ -26,7 +35,7 @@ export class Echoes {
   readonly #lengths = new Map<string, Set<number>>();
   /** Rules out most places by a hash of their first characters, without making a string. */
   #filter = new Uint8Array(SMALL_FILTER.size);
-  /** What is left of a secret such as `abc.` without its punctuation. It is too short for the filter. */
+  /** The three-character forms of secrets, such as `abc` from `abc.`, which are too short for the filter. */
   readonly #short = new Set<string>();
   readonly #secrets = new Set<string>();
   #characters = 0;
@@ -65,7 +74,7 @@ export class Echoes {
       }
       if (end === start) continue;
       yield { start, end };
-      // Far enough back to see a secret that overlaps this one, but not so far that "aaaa…" takes quadratic time.
+      // Step back enough to see a secret that overlaps this one, but not so far that "aaaa…" takes quadratic time.
       start = Math.max(start, end - 64);
     }
   }
@@ -102,12 +111,18 @@ function candidate(filter: Uint8Array, text: string, from: number): number {
   return -1;
 }
 
-/** Each character moves 5 bits up, so after `PREFIX` more it has left the filter's 20. */
+/**
+ * Adds a character to a rolling hash. Each step shifts by 5 bits, so a character has left the 20-bit hash after
+ * `PREFIX` more.
+ */
 function roll(hash: number, code: number): number {
   return ((hash << 5) ^ code) & (FILTER_SIZE - 1);
 }
 
-/** Escapes need no forms of their own, since text is searched with them undone too. */
+/**
+ * Lists the forms in which a secret may appear. Escaped forms aren't needed, since text is also searched with its
+ * escapes undone.
+ */
 function formsOf(secret: string, withBase64: boolean): string[] {
   const plain = [secret, secret.replaceAll('+', ' '), ...basicPassword(secret)].flatMap((form) =>
     Array.from(layersOf(form), ({ text }) => text),
@@ -134,7 +149,10 @@ function basicPassword(secret: string): string[] {
   }
 }
 
-/** The characters that stand for the secret in longer Base64, at each of the three places where it can start. */
+/**
+ * Returns the characters that encode the secret inside a longer Base64 text, for each of the three offsets at which it
+ * can start.
+ */
 function inBase64(secret: string): string[] {
   return [0, 1, 2].flatMap((shift) => {
     const bytes = new TextEncoder().encode(' '.repeat(shift) + secret);

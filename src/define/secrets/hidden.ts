@@ -1,12 +1,16 @@
-// The masks of a run that is printed or shared. They differ from a loop's own `[masked-1]`, which its model has seen.
+// The `[hidden-1]` masks of a run that is printed or shared. They differ from a loop's own `[masked-1]`, which its
+// model has seen.
 
 const HIDDEN = /\[hidden-(\d+)\]/g;
 const LEAD_CHARS = 24;
 const MAX_NAMED = 10;
-/** What a `redact` puts in a secret's place may be several words. */
+/** The longest label of several words that a `redact` is assumed to put in a secret's place. */
 const MAX_LABEL_CHARS = 40;
 
-/** A fork or a re-run of a masked export would send the masks. Give their values as `secrets`. */
+/**
+ * The error for an attempt to fork a masked export, or to re-run its steps, without its secrets. Give the values of
+ * `[hidden-1]`, `[hidden-2]` and so on in the `secrets` option.
+ */
 export class MaskedRunError extends Error {
   override readonly name = 'MaskedRunError';
 }
@@ -19,7 +23,10 @@ export function hasMasks(value: unknown): boolean {
   return JSON.stringify(value ?? null).search(HIDDEN) >= 0;
 }
 
-/** A copy with `secrets[0]` for `[hidden-1]`, and so on. Throws if one is lacking, since code would use the mask as it is. */
+/**
+ * Returns a copy with `secrets[0]` in place of `[hidden-1]`, and so on. Throws if a secret is missing, since code would
+ * otherwise use the mask as the value.
+ */
 export function unmasked<Value>(value: Value, secrets: readonly string[] = []): Value {
   const lacking = new Map<number, string>();
   const json = JSON.stringify(value).replace(HIDDEN, (mask, digits: string, at: number, whole: string) => {
@@ -37,7 +44,7 @@ export function unmasked<Value>(value: Value, secrets: readonly string[] = []): 
   );
 }
 
-/** Whether the two are the same but for words that either has masked. */
+/** Whether two texts are the same, apart from the places that one of them has masked. */
 export function differOnlyInMasks(a: string, b: string): boolean {
   return fits(a, b) || fits(b, a);
 }

@@ -1,10 +1,13 @@
-// Traffic nests its encodings: JSON in a form, a URL in a URL, JSON in JSON in HTML.
+// Decodes text one layer at a time, since traffic nests its encodings: JSON in a form, a URL in a URL, JSON in JSON in
+// HTML.
 
 export interface Layer {
   readonly text: string;
-  /** Where a place in this layer is in the original. */
+  /** Maps an index in this layer to the index in the original text. */
   origin(index: number): number;
-  /** Takes a shell's escapes out of a part of the original, if this layer is without them. */
+  /**
+   * Removes a shell's escapes from a piece of the original text. Only a layer that was made by removing them has this.
+   */
   unquoted?(part: string): string;
 }
 
@@ -31,7 +34,10 @@ const NAMED: Readonly<Record<string, string>> = {
   gt: '>',
 };
 
-/** The text as it stands, or as a shell would pass it on, then with one level of escapes after another undone. */
+/**
+ * Yields the text itself, and then the text with one level of escapes after another undone. A shell's escapes are
+ * removed first.
+ */
 export function* layersOf(text: string): Generator<Layer> {
   let layer: Layer | undefined = { text, origin: (index) => index };
   let isUnquoted = false;
@@ -87,7 +93,7 @@ function decodeEscape(sequence: string): string {
   return NAMED[body] ?? body;
 }
 
-/** Text that isn't valid percent-encoding stands for itself. */
+/** Decodes percent-encoding, and returns the text unchanged if it isn't valid. */
 export function percentDecoded(text: string): string {
   try {
     return decodeURIComponent(text);

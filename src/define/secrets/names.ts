@@ -24,10 +24,12 @@ const ANYWHERE =
   /passw|passphrase|passcode|secret|token|credential|cookie|authori[sz]ation|[cx]srf|jwt|signature|sess(?:ion)?(?:id|key)|(?:api|access|private|auth|app)key|saml(?:response|request)|codeverifier|cardn(?:umber|o$)|creditcard|(?:auth|mfa|2fa|otp|sms|verification|recovery|backup|security|reset|device|access|pin)codes?$/;
 const LAST_WORD =
   /(?:^| )(?:pass|pwd?|auth|oauth|authentication|creds|sess|session|sid|sig|bearer|t?otp|pin|cv[cv]|ssn|assertion|hmac|wpnonce)(?: ?\d| value| hash| confirm(?:ation)?)?$| keys?$/;
-/** Facts about a credential, which are what one debugs with. */
+/**
+ * Matches names that only describe a credential, such as `token_type`. Their values stay, since people debug with them.
+ */
 const HARMLESS =
   /^access control |(?:^| )(?:sort|primary|foreign|cache|partition|public|idempotency|websocket) key$|(?:page|paging|pagination|continuation|cursor|next|sync) token$|^(?:max|total|prompt|completion|input|output) tokens$| (?:type|ur[il]|endpoint|count|length|method|algorithm|policy|enabled|required|expired|expiry|expires(?: in| at)?|ttl|error|status)$/;
-/** A credential in a query or a form, and mostly something else in JSON. */
+/** Matches names that hold a credential in a query or a form, but mostly something else in JSON. */
 const AMBIGUOUS = /^(?:key|code|ticket)$/;
 
 export function secrecyOf(name: string): 'secret' | 'ambiguous' | undefined {
@@ -46,7 +48,7 @@ export function isPassword(name: string): boolean {
   return /(?:passw(?:or)?d|pass|pwd|passphrase|secret(?:_?key)?)["'\]]*$/i.test(name);
 }
 
-/** A one-time code, or something that looks drawn at random. */
+/** Whether a value is a one-time code, or looks as if it was drawn at random. */
 export function looksSecret(value: string): boolean {
   return /^\d{6}$/.test(value) || (value.length >= 12 && !/\s/.test(value) && /\d/.test(value) && /[a-z]/.test(value));
 }

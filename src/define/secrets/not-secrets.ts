@@ -1,4 +1,4 @@
-// What stands where a secret would, and is none: code, a placeholder, a label.
+// Recognises values that stand where a secret would but are none, such as code, a placeholder or a label.
 import { isPassword, looksSecret } from './names.js';
 import type { Field } from './values.js';
 
@@ -16,17 +16,17 @@ const PLACEHOLDER =
   /^(?:\$\{[^}]*\}?|\$\(.*|\$[A-Z_]+|\$[a-z_]+|\$env:\w+|#?\{\{?[^{}"]*\}?\}?|%\w+%|%[sv]|\[(?:masked|hidden)(?:-\d+)?\]|\*{3,}|\.{3}|…)$/;
 const KEYWORD =
   /^(?:await|new|function|async|lambda|typeof|null|nil|None|undefined|[Tt]rue|[Ff]alse|[Ss]tring|str|bytes|number|int|bool|boolean|any|unknown)[;:,)|[\]]*$/;
-/** A call or an index, which a quote or a space may have cut short. */
+/** Matches a function call or an index, even if a quote or a space has cut it short. */
 const CALL =
   /^[!(]*(?:[a-z_$][\w$]*|[A-Z]\w*(?=[.:]|\(\)|[([]$)|Optional)(?:(?:\??\.|->|::)[\w$]+)*[([](?:[\w$.,()[\]{}=]*[)\],;]|[a-z_.]*)$/;
 const MEMBER =
   /^\$?(?:this|self|process|import|os|env|config|cfg|conf|settings|options|opts|props|params|args|req|request|res|response|ctx|user|data|body|vars?)(?:(?:\??\.|->)[A-Za-z_]\w*)+[!;,)]*$/;
-/** After a heading such as "Cookies:". */
+/** Matches an ordinary sentence, such as may follow the heading "Cookies:". */
 const SENTENCE = /^(?:[A-Za-z]{1,3}(?: [A-Za-z']{1,12},?){2,30}[.!]?|[A-Za-z', ]{1,200}\?)$/;
 const DECLARATION = /\b(?:const|let|var|val|final|return) $|\b(?:this|self)\.$/;
 const EXAMPLE =
   /^[<[].*[>\]]$|\$\{|\{\{|^\{.*\}|%s|^(?:your|my)[-_ ].*[-_ ]here$|^your[-_ ]|^x{3,}$|^(?:change-?me|required|optional|string|include|same-origin|hidden|text|none|null|true|false)$/i;
-/** A field's name, a variable's, a path or a label. */
+/** Matches values that only point to a secret: the name of a field or a variable, a path, or a label. */
 const NAMES_A_SECRET =
   /^(?:[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[.~]{0,2}\/[a-z\d/._-]*|https?:\/\/.*|(?:(?:new|old|current|confirm|user|client|db)[-_ .]?)?(?:[Pp]ass(?:word|wd)?|[Ss]ecret):?)$/;
 
@@ -35,7 +35,7 @@ export function kindOfFile(name: string): TextKind {
   return CODE_FILE.test(name) ? 'code' : 'document';
 }
 
-/** Whether `value`, which a shape or this field gave away, is a secret in this kind of text. */
+/** Whether a value that was found by its shape, or by this field's name, counts as a secret in this kind of text. */
 export function isSecretValue(value: string, field: Field | undefined, kind: TextKind): boolean {
   if (!value || isStandIn(value, field) || (field?.uncut && isStandIn(field.uncut, field))) return false;
   const phrase = (/^[A-Za-z][a-z]{0,9}$/.test(value) && field?.uncut) || value;
@@ -45,7 +45,7 @@ export function isSecretValue(value: string, field: Field | undefined, kind: Tex
   if (!field) return true;
   if (kind === 'document' && /^(?:(?:set-)?cookie|(?:proxy-)?authorization)$/i.test(field.name))
     return /^\S+$/.test(value) && !(field.uncut && /^[A-Za-z]+$/.test(value));
-  // A name in code may hold a digit too, as `token2` and `Uint8Array` do.
+  // In code, a value without quotes is an identifier, even if it has a digit as `token2` and `Uint8Array` do.
   if (kind === 'code' && field.isBare && !field.isInString) return false;
   const isInSentence = field.isBare && (field.uncut || /[a-z] $/.test(field.lead)) && /^[A-Za-z]+[.,]?$/.test(value);
   return !isInSentence && isPlausible(field.name, value);
@@ -55,7 +55,10 @@ function isStandIn(value: string, field: Field | undefined): boolean {
   return value.length < 200 && (PLACEHOLDER.test(value) || (field?.isBare === true && isCode(value, field)));
 }
 
-/** A password may be any word. A token or a key is drawn at random. */
+/**
+ * Whether a value could be the secret that its name suggests. A password may be any word, but a token or a key has to
+ * look random.
+ */
 export function isPlausible(name: string, value: string): boolean {
   if (/\s/.test(value)) return /passphrase$|^[A-Z_]*PASSWORD$/.test(name) && !value.includes('\n');
   if (isPassword(name)) return value.length >= 4 && /^[!-~]+$/.test(value) && /\w/.test(value);

@@ -4,13 +4,16 @@ import type { Span } from './values.js';
 const TOKEN = /[A-Za-z\d]+|./gs;
 /** A label in brackets, such as `[a card]`, is one token, so that its words aren't mistaken for the user's. */
 const LABEL = /[[<{【][^[\]<>{}【】\n]{1,40}[\]>}】]/y;
-/** The two texts are in step again where they share this many tokens. */
+/** The two texts count as aligned again where they share this many tokens in a row. */
 const ANCHOR = 8;
 /** How many tokens ahead a shorter shared piece is looked for, such as the comma between two removed values. */
 const LOOK_AHEAD = 200;
 const TRIMMED_LINE = /\S(?:.*\S)?/g;
 
-/** The places in `text` that a `redact` took out, whatever it put there. A value of several lines has a span for each. */
+/**
+ * Finds the places in `text` that a `redact` removed, whatever it put there. A value of several lines gets a span for
+ * each.
+ */
 export function removedFrom(text: string, redacted: string): Span[] {
   if (text === redacted) return [];
   const before: string[] = text.match(TOKEN) ?? [];
@@ -69,7 +72,10 @@ function* changes(before: readonly string[], after: readonly string[]): Generato
   }
 }
 
-/** The nearest places where the two are in step again. Both are read at one pace, so the cost is that of the gap. */
+/**
+ * Finds the nearest indexes at which the two texts are aligned again. Both are read at the same pace, so the cost
+ * depends only on the gap.
+ */
 function nextAnchor(before: readonly string[], i: number, after: readonly string[], j: number): [number, number] {
   const [seenBefore, seenAfter] = [new Map<string, number>(), new Map<string, number>()];
   const note = (tokens: readonly string[], at: number, seen: Map<string, number>): string => {

@@ -9,8 +9,10 @@ import { replaceSecrets, secretsIn } from './secrets.js';
 import { type Finding, type Span, secretsInValue } from './values.js';
 
 /**
- * Whose keys these are. In a loop's `data` a key can name a secret; in a `vault` all is secret; a provider's are `opaque`.
- * `taken` is the engine's list of what a `redact` took out.
+ * Says what kind of object a text was found in, which decides how it is masked. `engine` is one of the engine's own. In
+ * a loop's `data`, a key can name a secret. Everything in a `vault` is secret, and so is everything in `taken`, the
+ * list of what a `redact` removed. An `opaque` value, such as a provider's, loses only the secrets that are already
+ * known.
  */
 type Place = 'engine' | 'data' | 'vault' | 'taken' | 'opaque';
 
@@ -18,21 +20,27 @@ type Edit = (text: string, key: string, place: Place) => string;
 
 const HOLDS_DATA = /^(?:vars|options|meta|params|args|editedArgs|fields|feedback|shown|value|output|data|job)$/;
 const HOLDS_OPAQUE = /^(?:echo|tools|schema|declaredVars|settings|base64)$/;
-/** These have the engine's own words and ids, which a password such as "default" must not change. */
+/**
+ * Matches the keys that hold the engine's own names and ids, which must stay even if a password is a word such as
+ * "default".
+ */
 const HOLDS_A_NAME =
   /^(?:id|\w+Id|loop|childLoop|ancestors|loaded|type|kind|phase|cause|state|status|reason|name|action|role|protocol|model|nonce|op|how|finish|sha256)$/;
 const CLEAR_NAME = /token|secret|passw|passphrase|authorization|cookie|credential|(?:api|access|private).?key/i;
 const MIN_QUOTED_LENGTH = 8;
 
-/** Let it `learn` all that it can first: a secret may be echoed before it is named. */
+/**
+ * Finds and masks the secrets of one run. Let it `learn` all that it can first, since a secret may appear before it is
+ * named.
+ */
 export class RunSecrets {
   readonly #echoes = new Echoes();
   /** What a loop's `redact` took out. */
   readonly #redacted = new Echoes();
-  /** What users said, with the places of its secrets. */
+  /** Each text that a user said, with the places of its secrets. */
   readonly #said = new Map<string, readonly Span[]>();
   readonly #numbers = new Map<string, number>();
-  /** A context shares most of its parts with the one before. */
+  /** The objects that have been searched already. A context shares most of its parts with the one before. */
   readonly #learnt = new WeakMap<object, unknown>();
   readonly #inputs = new WeakSet<object>();
   readonly #learntTexts = new Set<string>();
@@ -49,7 +57,10 @@ export class RunSecrets {
     return this;
   }
 
-  /** From a user's words, where a secret's name is enough, and from what a `redact` made of them. */
+  /**
+   * Learns the secrets in a user's text, where a secret's name is enough, and whatever a `redact` removed from that
+   * text.
+   */
   learnSaid(text: string, redacted?: string): this {
     const said = text.trim();
     if (this.#said.has(said) && redacted === undefined) return this;
@@ -61,7 +72,7 @@ export class RunSecrets {
     const spans: Span[] = [...found];
     for (const span of removed) {
       const inside = [...new Set(named.subarray(span.start, span.end))].map((number) => found[number - 1]);
-      // The masker knows the exact ends of its own secrets, and which of them may be ordinary words.
+      // Our own search knows the exact ends of the secrets that it found, and which of them may be ordinary words.
       for (const known of inside) if (known) this.#redacted.add(known.value, known.sure);
       const sure = inside.some((known) => known?.sure ?? true);
       for (const echoes of [this.#echoes, this.#redacted]) echoes.add(said.slice(span.start, span.end), sure);
@@ -83,7 +94,9 @@ export class RunSecrets {
     return this;
   }
 
-  /** With `[hidden-1]` and so on for its secrets. What has none is not copied. */
+  /**
+   * Returns the value with `[hidden-1]` and so on in place of its secrets. Parts that have no secret are not copied.
+   */
   mask<Value>(value: Value): Value {
     const known = this.#echoes.size + this.#said.size;
     if (known !== this.#masked.known) this.#masked = { objects: new WeakMap(), texts: new Map(), known };
@@ -98,12 +111,15 @@ export class RunSecrets {
     }) as Value;
   }
 
-  /** Masks only what a `redact` took out: for an answer or an approval, whose reader needs all the rest. */
+  /** Masks only what a `redact` removed. This is for an answer or an approval, whose reader needs all the rest. */
   maskRedacted<Value>(value: Value): Value {
     return walk(value, '', 'engine', new WeakMap(), (text) => this.#replace(text, [], this.#redacted)) as Value;
   }
 
-  /** A short secret, such as a cookie's `1`, is masked only where the user's words are quoted. */
+  /**
+   * Masks the secrets inside each quotation of a user's text. A short secret, such as a cookie's `1`, is masked only
+   * there.
+   */
   #withoutSaid(text: string): string {
     let rest = text;
     for (const [said, spans] of this.#said) {

@@ -1,4 +1,4 @@
-// Where a value without quotes ends, and the sentence around it goes on.
+// Finds where a value without quotes ends, and the sentence around it goes on.
 import { isPassword } from './names.js';
 
 /** A shorter value keeps its punctuation, since it would be too short to be looked for elsewhere. */
@@ -31,7 +31,7 @@ export function phraseLength(text: string, name: string, mayHaveSpaces = isPassw
 function breakIn(text: string): number {
   const mark = text.slice(1).search(BREAK) + 1 || text.length;
   const script = text.slice(0, mark).search(UNSPACED);
-  // After only a few letters, as in `pass密码123`, the other script is part of the value.
+  // If only a few Latin letters came first, as in `pass密码123`, the other script is part of the value.
   const isValueOver = script >= 6 || (script >= MIN_LENGTH && /\d/.test(text.slice(0, script)));
   return isValueOver ? script : mark;
 }

@@ -8,7 +8,10 @@ const LEAD = /^(?=[^\s.,;?]*\d)(?=[^\s.,;?]*[a-z])[^\s.,;?]{6,}(?=[.,;?!]+[a-z]+
 const CARD = /(?<!\d)\d{4}([ -]?)\d{4}\1\d{4}\1\d{4}(?!\d)/g;
 const GROUPED_NUMBER = /^\+?[\d ().-]{9,30}$/;
 
-/** The secret itself comes first. Nobody can tell whether punctuation at its ends is its own, so it also comes without. */
+/**
+ * Lists the spellings of a secret, starting with the secret itself. Punctuation at its ends may or may not belong to
+ * it, so it is also listed without that.
+ */
 export function spellingsOf(secret: string): Iterable<string> {
   if (ONE_WORD.test(secret) && !/^\d/.test(secret)) return [secret];
   const core = CORE.exec(secret)?.[0] ?? secret;

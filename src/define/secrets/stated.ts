@@ -1,4 +1,4 @@
-// Secrets that a sentence states, in English or Chinese: "my password is …", "密码是…".
+// Finds secrets that a sentence states, in English or Chinese: "my password is …", "密码是…".
 
 import { isPassword } from './names.js';
 import { matchAt } from './patterns.js';
@@ -29,7 +29,7 @@ export interface Stated {
   readonly at: number;
   /** The value has no quotes or brackets around it. */
   readonly isBare: boolean;
-  /** It is no ordinary word, so it is masked wherever else it appears, even if it is short. */
+  /** Set if the value is no ordinary word, so that it is masked wherever else it appears, even if it is short. */
   readonly sure: boolean;
 }
 
@@ -49,7 +49,8 @@ export function statedValue(text: string, name: string, lead: string, from: numb
   const value = match.findLast((group) => group !== undefined) as string;
   const isBare = !wrapped;
   if (weak !== undefined && !isChineseName) {
-    // A field on its own line, or with plain quotes or brackets, has a syntax of its own. Its value may have spaces.
+    // A field on its own line, or in plain quotes or brackets, is left to the syntaxes of by-name.ts, since its value
+    // may have spaces.
     const isField = weak.startsWith(':') && isBare && /\n[ \t<>]*$|["']$/.test(lead);
     const isWrapped = !isBare && !/^["'`[<(]/.test(match[0]);
     const isLinked =
@@ -63,7 +64,7 @@ export function statedValue(text: string, name: string, lead: string, from: numb
   const endsClause = word !== value || /^[\r\n]?$/.test(text.charAt(start + value.length));
   const isChosenWord =
     isOwned && (match === quoted || (endsClause && /^[a-z]+$/i.test(word) && !DESCRIPTION.test(word.toLowerCase())));
-  // In a Chinese sentence, a word in Latin letters stands out as quotes make it in an English one.
+  // In a Chinese sentence, a word in Latin letters stands out as much as a quoted word does in English.
   const isChinese = chinese !== undefined || (isChineseName && weak?.startsWith(':'));
   const standsOut = isChinese && (isShort || word.length >= 16) && (match === quoted || /^\w/.test(word));
   if (!isUnusual && !isChosenWord && !standsOut) return undefined;

@@ -1,18 +1,21 @@
-// What a loop's `redact` has taken from a user's words is masked wherever it comes back.
+// Works out what a loop's `redact` has removed from a user's text, so that it can be masked wherever it appears again.
 import { Echoes } from './echoes.js';
 import { layersOf } from './layers.js';
 import { removedFrom } from './removed.js';
 import { replaceSecrets, secretsIn } from './secrets.js';
 
-/** A shorter value that only a user's own rule knows, such as a first name, would mask ordinary words. */
+/**
+ * A shorter value that only a user's own rule removed, such as a first name, isn't masked elsewhere, since it would
+ * match ordinary words.
+ */
 const MIN_OWN_CHARS = 8;
 
 export type Mask = (text: string) => string;
 
-/** A user's words as a `redact` left them, and the secrets that it took. */
+/** A user's text after `redact`, with the secrets that were removed from it. */
 export type Said = { readonly text: string; readonly secrets?: readonly string[] };
 
-/** Whatever a user says to a run that is under way passes this first. */
+/** Applies `redact` to a user's text, and notes the secrets that it removed. */
 export function redactSaid(whole: string, redact: Mask): Said {
   const text = redact(whole);
   const secrets = findTaken(whole, text);
@@ -32,10 +35,13 @@ export function findTaken(whole: string, redacted: string = whole): string[] {
   return taken.secrets;
 }
 
-/** Puts `[masked]` in place of these secrets, also where they are escaped or in Base64. Undefined if there are none. */
+/**
+ * Returns a function that puts `[masked]` in place of these secrets, also where they are escaped or in Base64. Returns
+ * undefined if there are none.
+ */
 export function createMask(secrets: Iterable<string>): Mask | undefined {
   const echoes = new Echoes();
-  // In a masked export, a mask stands where the secret was.
+  // A masked export has `[hidden-1]` and so on in this list, and those are not secrets.
   for (const secret of secrets) if (!/^\[?hidden-\d+\]?$/.test(secret)) echoes.add(secret, true);
   return echoes.size === 0 ? undefined : (text) => replaceSecrets(text, [], echoes, () => '[masked]');
 }
@@ -43,7 +49,7 @@ export function createMask(secrets: Iterable<string>): Mask | undefined {
 /** The fields of an event or a thread's entry that hold words or data. The others hold names and ids. */
 const WITH_TEXT =
   /^(?:text|query|thought|reasoning|shown|title|url|args|editedArgs|params|value|data|feedback|question|job|answer|output|note|message|problem)$/;
-/** Vars and flows are for code, which needs them whole, and signed reasoning can't be changed. */
+/** These fields are never masked: code needs vars and flows whole, and signed reasoning can't be changed. */
 const LEFT_WHOLE = /^(?:vars|snapshot|flow|echo|base64)$/;
 
 /** Masks the words and data in one of the engine's own objects. What doesn't change is shared. */

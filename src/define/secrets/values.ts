@@ -1,4 +1,5 @@
-// Which part of a secret field's value is the secret. Cookies' names and attributes, and a scheme such as Bearer, are not.
+// Finds the part of a field's value that is the secret. Cookies' names and attributes are not, and nor is a scheme such
+// as Bearer.
 import { isPassword } from './names.js';
 import { phraseLength, wordLength } from './sentences.js';
 
@@ -7,16 +8,19 @@ export interface Span {
   readonly end: number;
 }
 
-/** The name that gave a secret away, and how it stood. */
+/** The field whose name marked a value as a secret, and how it was written. */
 export interface Field {
   readonly name: string;
   /** The text just before the name. */
   readonly lead: string;
   /** The value has no quotes, and isn't in a URL, so it may be code. */
   readonly isBare?: boolean;
-  /** As in a connection string, or a comment. */
+  /** Set if the field is inside a string or a comment, as in a connection string. */
   readonly isInString?: boolean;
-  /** The value with what followed it, if that was taken for the rest of a sentence. It may show that the value is code. */
+  /**
+   * The value together with the text after it, if that text was cut off as the rest of a sentence. It may show that the
+   * value is code.
+   */
   readonly uncut?: string;
 }
 
@@ -30,7 +34,10 @@ const SCHEME = /^(?:Bearer|Basic|Digest|Token|Negotiate|NTLM|OAuth|DPoP|ApiKey|A
 const COOKIE_ATTRIBUTE = /^(?:(?:expires|max-age|domain|path|samesite|priority)=|(?:secure|httponly|partitioned)$)/i;
 export const SESSION_COOKIE = /sess|sid|auth|token|login|[cx]srf|jwt|key|pass|secret/i;
 
-/** `isOpen` says that nothing marks the value's end, so `value` may have the rest of a sentence in it. */
+/**
+ * Finds the secrets in a field's value. `isOpen` means that nothing marks the value's end, so `value` may include the
+ * rest of a sentence.
+ */
 export function secretsInValue(name: string, value: string, at: number, sure = true, isOpen = false): Finding[] {
   if (/cookies?2?$/i.test(name)) return cookieValues(value, at, /set.?cookie/i.test(name), isOpen);
   const scheme = SCHEME.exec(value)?.[0] ?? '';

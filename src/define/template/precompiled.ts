@@ -4,7 +4,7 @@ import nunjucksRuntime from 'nunjucks/src/runtime.js';
 import tests from 'nunjucks/src/tests.js';
 import { failureOf } from '../json/failure.js';
 
-/** What nunjucks' compiler makes of a template. */
+/** A template that nunjucks has compiled ahead of time. It needs no `eval`, so it also works in a browser. */
 export type Precompiled = { root(...args: never[]): void };
 
 type Root = (
@@ -67,7 +67,10 @@ const runtime = {
   handleError: (error: unknown): unknown => error,
 };
 
-/** Stricter than nunjucks: a name that isn't in the scope throws even in an `if`, and objects print as JSON. */
+/**
+ * Renders a compiled template. Unlike in nunjucks, a name that isn't in the scope throws even in an `if`, and objects
+ * print as JSON.
+ */
 export function renderPrecompiled(template: Precompiled, scope: object, owner: string, source?: string): string {
   const names: Record<string, unknown> = { ...scope };
   const context = {

@@ -3,16 +3,17 @@ import { failureOf } from '../json/failure.js';
 import { environment, type Precompiled, renderPrecompiled } from './precompiled.js';
 
 /**
- * Nunjucks source, a precompiled template, or a function. Source is compiled with `eval`, so it works under Node only.
+ * Text for a prompt: a nunjucks template as a string, a precompiled template, or a function that returns the text. A
+ * string with template syntax is compiled with `eval`, so it works under Node only. In a browser, use a function.
  *
  * Nothing is HTML-escaped, objects print as JSON, and an unknown name throws. An empty list is true in an `if`, so test
- * its `.length`. There is no `include`: call `render`.
+ * its `.length`. There is no `include`, so call `render` instead.
  */
 export type Template<Scope> = string | Precompiled | ((scope: Scope) => string);
 
 export type Renderer<Scope> = (scope: Scope) => string;
 
-/** Throws now if the template is broken. `owner` names it in errors. */
+/** Compiles a template into a function, and throws at once if it is broken. `owner` names the template in errors. */
 export function rendererOf<Scope extends object>(template: Template<Scope>, owner: string): Renderer<Scope> {
   if (typeof template === 'function') {
     return (scope) => {
@@ -41,7 +42,10 @@ function compile(source: string, owner: string): Precompiled {
   }
 }
 
-/** Renders a template, without the blank lines around it. The scope's values are data: they are never rendered in turn. */
+/**
+ * Renders a template, and trims the white space around the result. The values in `scope` are only data, and are never
+ * rendered as templates themselves.
+ */
 export function render<Scope extends object>(template: Template<Scope>, scope: Scope): string {
   return rendererOf(template, 'The template')(scope).trim();
 }

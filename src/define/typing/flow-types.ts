@@ -23,7 +23,7 @@ export interface FlowMachine {
   transition(snapshot: never, event: never, scope: never): unknown;
 }
 
-/** What a loop's types say of its flow. As it stands here, it fits a loop with any flow, or with none. */
+/** The types that a loop takes from its flow. With the default arguments, it fits a loop with any flow or with none. */
 export type FlowTypes<Sent = FlowEvent, State = FlowState | undefined> = {
   /** The events that an op or the app may send. */
   sent: Sent;
@@ -33,7 +33,7 @@ export type FlowTypes<Sent = FlowEvent, State = FlowState | undefined> = {
   calls: object;
 };
 
-/** Leaves out the events that only the engine sends. */
+/** Picks the events that your own code may send, and leaves out those that only the engine sends. */
 type OwnEvents<Event> = Event extends { readonly type: infer Type }
   ? string extends Type
     ? FlowEvent
@@ -78,7 +78,10 @@ export type FlowTypesOf<Machine> = undefined extends Machine
         calls: object;
       };
 
-/** The compiler refuses to assign one type of optional keys to another unless they share a key. */
+/**
+ * A key for types to share, because the compiler refuses to assign one all-optional type to another unless they have a
+ * key in common.
+ */
 type Overlapping = { readonly '~'?: never };
 
 /**
@@ -107,10 +110,19 @@ type CallEvent<Action> = Action extends { readonly '~calls'?: infer Calls }
   : never;
 
 /**
- * The events that the engine sends to a flow: one for each of these actions, and the user's words. A flow gets params as
- * JSON, so a `Date` is a string.
+ * The type of the events that the engine sends to a flow: one for each of these actions, and `user.message`. A flow
+ * gets params as JSON, so a `Date` is a string.
  *
  * @example
- * setup({ types: { events: {} as FlowEvents<typeof refund | typeof signIn> | { type: 'signedIn' } } });
+ * ```ts
+ * import { defineTool, type FlowEvents } from 'loopchart';
+ * import { setup } from 'xstate';
+ *
+ * const refund = defineTool({ name: 'refund', description: 'Pay a refund.', execute: () => 'Paid.' });
+ * const desk = setup({ types: { events: {} as FlowEvents<typeof refund> | { type: 'signedIn' } } }).createMachine({
+ *   initial: 'anonymous',
+ *   states: { anonymous: { on: { signedIn: 'known' } }, known: { on: { 'action.refund': 'refunded' } }, refunded: {} },
+ * });
+ * ```
  */
 export type FlowEvents<Actions = never> = CallEvent<Actions> | { type: 'user.message'; text: string };

@@ -1,5 +1,6 @@
-// An op takes its types from the place to which it is returned. The compiler checks a hook that has no parameter before
-// it has inferred the loop's types, so there the op's type records what was written, and the hook's type checks that.
+// An op takes its types from the place where it is returned. But the compiler checks a hook that has no parameter
+// before it has inferred the loop's types. In that case the op's type records what was written in it, and the hook's
+// type checks that record.
 
 /** Accepts no value, but lets the compiler infer `Value` from what is given in its place. */
 export type Infer<Value> = Value extends unknown ? never : Value;
@@ -12,7 +13,7 @@ export type NoSchema = 'Give the loop an `output` schema, or give setupLoop an `
 type KeysOf<Value> = Value extends unknown ? keyof Value : never;
 type Items<Value> = Value extends readonly (infer Item)[] ? Item : Value;
 
-/** No value has these keys. */
+/** Records the vars, events and output that were written in an untyped op. These keys exist only in types. */
 export type Written<Vars, Patch, Send, Output = never> = string extends keyof Vars
   ? {
       readonly '~var'?: string extends KeysOf<Patch> ? never : KeysOf<Patch>;
@@ -28,7 +29,7 @@ export type Written<Vars, Patch, Send, Output = never> = string extends keyof Va
     }
   : unknown;
 
-/** What is written in an op is inferred as a constant, whose lists are read-only. */
+/** Makes lists read-only, since what is written in an op is inferred as a constant. */
 type Frozen<Value> = Value extends string | number | boolean | null | undefined
   ? Value
   : unknown extends Value
@@ -39,7 +40,7 @@ type Frozen<Value> = Value extends string | number | boolean | null | undefined
         : { readonly [Key in keyof Value]: Frozen<Value[Key]> }
       : { readonly [Key in keyof Value]: Frozen<Value[Key]> };
 
-/** What a hook or a handler requires of `Written`. */
+/** Checks what `Written` has recorded against the loop's types. */
 export interface Fitting<Vars, Output, Sent> {
   readonly '~var'?: KeysOf<Vars> | ([keyof Vars] extends [never] ? PropertyKey : never);
   readonly '~vars'?: { readonly [Key in keyof Vars]?: Vars[Key] | Frozen<Vars[Key]> | undefined } & object;
@@ -47,7 +48,7 @@ export interface Fitting<Vars, Output, Sent> {
   readonly '~output'?: unknown extends Output ? NoSchema : Frozen<Output>;
 }
 
-/** Takes any string for a literal one, since a request that is built in a variable or by `map` has lost its literals. */
+/** Widens literal types, since a request that is built in a variable or by `map` has lost its literals. */
 type Widened<Value> = Value extends string
   ? string
   : Value extends number
@@ -91,5 +92,8 @@ export type FittingRequests<Requests, Known> = Requests extends readonly unknown
   ? { readonly [Index in keyof Requests]: FittingRequest<Requests[Index], Known> }
   : FittingRequest<Requests, Known>;
 
-/** Like `NoInfer`, which wraps a union so that the compiler refuses the fields that only some of its members have. */
+/**
+ * Works as `NoInfer` does. `NoInfer` itself wraps a union, so that the compiler refuses the fields that only some
+ * members have.
+ */
 export type Uninferred<Value> = [Value][Value extends unknown ? 0 : never];

@@ -1,4 +1,4 @@
-// LiteForge: one structured model call.
+// Makes a forge call, which is one structured model call.
 import { createActor, fromPromise, waitFor } from 'xstate';
 import { type AttemptLimits, type Attempts, type Fault, whyGivenUp } from '../../../machines/attempts.js';
 import { forgeChart } from '../../../machines/forge.js';
@@ -26,7 +26,7 @@ const MAX_TIMELINE_TOKENS = 2_000;
 export interface ForgeSetting extends Accounts, AttemptLimits {
   readonly tiers: Tiers;
   readonly nonce: string;
-  /** The model that this run asks as under `schema`, because it writes its tool calls as text. */
+  /** The model that this run asks under `schema` instead of `tools`, because it writes its tool calls as text. */
   readonly heldToSchema?: Model;
   readonly caller?: Pick<ModelRequest, 'runId' | 'meta'>;
   readonly timeline: readonly TimelineEntry[];
@@ -55,7 +55,8 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
   checkConfig(`The forge call "${name}"`, request, rules, ['name', 'prompt', 'output']);
   const models = setting.tiers[tier];
   if (models.length === 0) throw errorOf({ name: 'ModelError', message: NO_MODEL });
-  // Always a signal of its own: calls side by side would put more listeners on the hook's than Node likes.
+  // Each call gets a signal of its own, since concurrent calls would put so many listeners on the hook's that Node
+  // warns.
   const signal = AbortSignal.any([setting.signal, request.signal ?? []].flat());
   const { shape, unwrap } = asObjectShape(shapeOf(request.output, `The output of the forge call "${name}"`));
   const brief = briefOf(request, shape, setting, models[0]);

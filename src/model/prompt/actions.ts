@@ -16,7 +16,9 @@ const MAX_LISTED_CALLS = 16;
 
 type Param = { name: string; type: string; required: boolean; description: string };
 
-/** A list, because small models answer a JSON Schema by repeating it. */
+/**
+ * Describes params as a list instead of as a JSON Schema, because small models answer a JSON Schema by repeating it.
+ */
 export function describeParams(schema: JsonObject): { params: Param[]; definitions: string } {
   const params = Object.entries(propertiesOf(schema)).map(([name, { description = '', ...type }]) => ({
     name,
@@ -28,7 +30,10 @@ export function describeParams(schema: JsonObject): { params: Param[]; definitio
   return { params, definitions: definitions ? JSON.stringify(definitions) : '' };
 }
 
-/** Common constraints in words. One that goes without saying is left out; any other keeps the schema as JSON. */
+/**
+ * Puts common constraints into words, or returns false for one that goes without saying. A schema with any other
+ * keyword is shown as JSON.
+ */
 const CONSTRAINTS = new Map<string, (value: Json | undefined) => string | false>([
   ['minimum', (value) => value !== Number.MIN_SAFE_INTEGER && `at least ${value}`],
   ['maximum', (value) => value !== Number.MAX_SAFE_INTEGER && `at most ${value}`],
@@ -50,7 +55,7 @@ function describeType(schema: JsonObject, isItem = false): string {
   return [kind, ...constraints].join(', ');
 }
 
-/** Under `tools`, only what the tools' own descriptions don't say. */
+/** Describes actions for the prompt. Under `tools`, it has only what the tools' own descriptions don't say. */
 export function describeActions(actions: readonly ActionSpec[], protocol: Protocol): string {
   const exampleOf = ({ name, example }: ActionSpec): string => {
     if (typeof example !== 'object') return example ?? '';
@@ -64,7 +69,7 @@ export function describeActions(actions: readonly ActionSpec[], protocol: Protoc
   return defuse(render(templates.actions, { actions: views, described: protocol !== 'tools' }));
 }
 
-/** With the real nonce, since models copy a placeholder as it stands. */
+/** Tells the model how to write blocks. It shows the real nonce, since models copy a placeholder as it stands. */
 export function describeBlocks(blocks: Wording['blocks'] = [], nonce: string): string {
   return render(templates.blocks, { blocks, nonce });
 }
@@ -79,12 +84,15 @@ export function toolsOf(actions: readonly ActionSpec[]): Offer {
     description,
     parameters: shape.json,
   }));
-  // Descriptions at any depth may come from someone else's server.
+  // A description at any depth may come from someone else's server, so the whole JSON is defused.
   const text = defuse(JSON.stringify(tools));
   return { tools: JSON.parse(text) as ToolSpec[], size: { chars: text.length, tokens: estimateTokens(text) } };
 }
 
-/** The choice sits under a key: OpenAI wants an object at the root, and llama.cpp can't mix `properties` with `anyOf`. */
+/**
+ * Builds the schema of a reply under the `schema` protocol. The choice is nested under a key, because OpenAI wants an
+ * object at the root and llama.cpp can't mix `properties` with `anyOf`.
+ */
 export function choiceSchemaOf(actions: readonly ActionSpec[], asList: boolean): Offer {
   // A small model can repeat itself in a thought without end; the bound makes the server close the string.
   const thought = { [THOUGHT_FIELD]: { type: 'string', maxLength: MAX_THOUGHT_CHARS } };

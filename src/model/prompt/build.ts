@@ -1,4 +1,5 @@
-// A turn's prompt, stable part first: system, input, history, and last what changes each turn.
+// Builds a turn's prompt with the stable parts first: the system message, the input, the history, and last what changes
+// each turn.
 import { standingFaults } from '../../../machines/attempts.js';
 import type { Turn } from '../../../machines/history.js';
 import type { LoopContext, Opening } from '../../../machines/loop/context.js';
@@ -40,7 +41,10 @@ function cache<Source extends object, Value>(): (source: Source, variant: string
   };
 }
 
-/** By the loop's actions, since under a parent's `redact` each stage has its own copy of the loop. */
+/**
+ * Caches the system message by the loop's actions, which are the same object in every copy of a loop that a stage
+ * makes.
+ */
 const systems = cache<readonly ActionSpec[], Part>();
 const openings = cache<Opening, { turn: Turn | undefined; part?: Part }>();
 const turns = cache<Turn, Part>();
@@ -50,7 +54,7 @@ function partOf(messages: readonly Message[]): Part {
   return { messages: messages.map(withoutBytes), ...sizeOf(messages) };
 }
 
-/** The history beside the prompt has them already. */
+/** Removes the bytes of a message's files, since the history that is stored beside the prompt has them already. */
 function withoutBytes(message: Message): Message {
   return message.files ? { ...message, files: message.files.map(({ base64: _, ...file }) => file) } : message;
 }
@@ -60,7 +64,7 @@ export function promptTargetOf(loop: LoopSpec, { run, window, attempts }: LoopCo
   return { loop, wording: findWording(loop), model: model.name, protocol, nonce: run.nonce };
 }
 
-/** The history's turns, without the opening. */
+/** Returns the messages and the size of each turn of the history, without the opening. */
 export function historyParts({ history }: Pick<LoopContext, 'history'>, target: PromptTarget): Part[] {
   const variant = `${target.protocol} ${target.model}`;
   return history.slice(1).map((turn) => turns(turn, variant, () => partOf(turnMessages(turn, target))));
@@ -147,7 +151,10 @@ function openingPart(context: LoopContext & { opening: Opening }, target: Prompt
   return entry.part as Part;
 }
 
-/** Tools are part of the cached prefix, so `only` and `without` leave them alone. A schema is not, and can enforce both. */
+/**
+ * Returns the tools or the schema for a request. `only` and `without` narrow the schema, but not the tools, which are
+ * part of the cached prefix.
+ */
 function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer {
   if (protocol === 'text') return nothingOffered;
   const actions = protocol === 'tools' ? knownActions(loop, context) : offeredActions(loop, context);
@@ -156,7 +163,10 @@ function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer 
   );
 }
 
-/** It leaves out what an earlier tail has said, if that is still in the prompt and still holds. */
+/**
+ * Builds the text for this turn alone. It leaves out what an earlier tail has said, if that is still in the prompt and
+ * still holds.
+ */
 function buildTail(
   context: LoopContext,
   { loop, nonce }: PromptTarget,
@@ -169,7 +179,8 @@ function buildTail(
   const current = latest.reactive || (shown ? REACTIVE_ENDED : '');
   const hash = current && hashText(current);
   const reactive = hash === shown ? '' : current;
-  // What is recalled differs with each message, so in a conversation it stays out of the opening, which the next one repeats.
+  // Recalled memories differ for each message. In a conversation they go in the tail, because the next message's prompt
+  // repeats the opening.
   const memories = earlier && !kept.some(({ memoryChars }) => memoryChars) && memorySection(background.memories, nonce);
   return {
     text: paragraphs(memories, tailOf(loop, context, { ...latest, reactive })),
@@ -185,9 +196,10 @@ function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: L
   const faults = standingFaults(attempts).filter(
     (fault) => fault.kind === 'bad_reply' && !told.includes(fault.message),
   );
-  // A rejected reply isn't shown, so a model that is told of one may take it for its last good call, and repeat that.
+  // A rejected reply isn't shown, so a model that is told of a problem may think that its last good call is meant, and
+  // repeat that call.
   const problems = faults.filter((fault) => !hadNoJson(fault)).map((fault) => fault.message);
-  // The prompt of a model that copied the markers has just been changed, which says enough.
+  // A model that has just copied the markers gets a prompt in another format, so it needs no cue as well.
   const needsCue = problems.length < faults.length && !(window.copiesMarkers && faults.length === 1);
   const scope = {
     reactive,

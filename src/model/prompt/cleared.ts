@@ -2,7 +2,7 @@
 import type { History, Note, Turn } from '../../../machines/history.js';
 import { RECALL_ACTION } from '../../define/reserved-names.js';
 
-/** A shorter result would save less than its line costs. */
+/** A shorter result isn't cleared, since the line that replaces it would save little or nothing. */
 export const MIN_CLEARED_CHARS = 200;
 
 export function notesOfCall({ notes }: Turn, call: number): Note[] {

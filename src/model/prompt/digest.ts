@@ -1,4 +1,4 @@
-// Bounded accounts of a run, for judges and summaries. The newest lines win.
+// Writes accounts of a run that fit a number of tokens, for judges and summaries. The oldest lines are dropped first.
 import { argsOf, feedbackOf, type TimelineEntry, type Turn } from '../../../machines/history.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import { clip, paragraphs, textOf } from './text.js';
@@ -7,7 +7,7 @@ import { clipToTokens, estimateTokens } from './tokens.js';
 const MIN_LINE_CHARS = 160;
 const CHARS_PER_DIGEST_TOKEN = 3;
 
-/** Each item gets an equal share, and those that still don't fit are counted. */
+/** Writes a line for each item, with an equal share of the room. Older items that still don't fit are only counted. */
 function digestOf<Item>(
   items: readonly Item[],
   maxTokens: number,
@@ -43,7 +43,7 @@ export function summaryOf({ history }: LoopContext): string | undefined {
   return history[0]?.notes.find((note) => note.kind === 'summary')?.text;
 }
 
-/** The goal, and the work on it in `turns`. */
+/** Writes an account of the instruction, the goal and the work that was done in `turns`. */
 export function workDigest(
   { context }: { context: LoopContext },
   maxTokens: number,

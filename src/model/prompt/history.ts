@@ -1,4 +1,4 @@
-// A turn of the history, as messages.
+// Writes the turns of the history as messages.
 
 import type { FileRef } from '../../../machines/files.js';
 import type { AttachmentNote, Call, Note, Turn } from '../../../machines/history.js';
@@ -29,7 +29,8 @@ export function openingMessage({ query, notes, isFirst, memories }: OpeningParts
   const { nonce, protocol, wording } = target;
   const result = resultOf(notes);
   const remarks = remarksOf(notes, target);
-  // Markers would cost more than most of a chat's messages. One that has its message to itself is delimited by its role.
+  // Markers would cost more tokens than most chat messages. A query that is alone in its message is delimited by its
+  // role instead.
   const isAlone = !result && remarks.length === 0 && !wording.marksQuery && query.trim() !== '';
   if (protocol === 'tools' && !isFirst && isAlone) return { role: 'user', content: defuse(query) };
   const content = paragraphs(

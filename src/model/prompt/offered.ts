@@ -2,7 +2,10 @@ import type { LoopContext } from '../../../machines/loop/context.js';
 import type { ActionSpec } from '../../define/action.js';
 import type { LoopSpec } from '../../define/loop.js';
 
-/** Whether the prompt offers several actions in one reply. It counts actions not yet loaded, so that it never changes. */
+/**
+ * Whether the prompt lets the model make several calls in one reply. Actions that aren't loaded yet count too, so that
+ * the answer never changes during a run.
+ */
 export function offersLists({ actions }: LoopSpec): boolean {
   for (const { parallel } of actions.values()) if (parallel) return true;
   return false;
@@ -14,7 +17,7 @@ export function knownActions(loop: LoopSpec, { loaded }: LoopContext): readonly 
   return [...loop.standing, ...loaded.flatMap((name) => loop.actions.get(name) ?? [])];
 }
 
-/** The actions that `only` and `without` leave to this turn. The flow is asked about each call in its time. */
+/** Returns the actions that `only` and `without` allow in this turn. The flow is asked later, about each call. */
 export function allowedActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
   const { only, without } = context.thisTurn;
   const known = knownActions(loop, context);
@@ -28,10 +31,16 @@ export function closedActions(loop: LoopSpec, context: LoopContext): string[] {
   return closed.filter((name) => !loop.actions.get(name)?.onDemand || context.loaded.includes(name));
 }
 
-/** By a list of actions and the names that are taken out of it. A schema is built once for each of these lists. */
+/**
+ * Caches each list of open actions, by the full list and the closed names. A schema is cached by list, so the list must
+ * stay the same object.
+ */
 const narrowed = new WeakMap<readonly ActionSpec[], Map<string, readonly ActionSpec[]>>();
 
-/** The actions that the model may begin its reply with. A schema can't be empty, so a flow that closes all takes none out. */
+/**
+ * Returns the actions that the model may begin its reply with. If the flow closes them all, none is left out, since a
+ * schema can't be empty.
+ */
 export function offeredActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
   const allowed = allowedActions(loop, context);
   const closed = loop.flow ? closedActions(loop, context) : [];

@@ -1,4 +1,5 @@
-// Signed reasoning is bound to all that came before it, so the tails and rejected replies before it stay in the prompt.
+// Signed reasoning is valid only after exactly the text that preceded it, so the tails and rejected replies before it
+// stay in the prompt.
 import type { Preamble, Rejected, Tail } from '../../../machines/history.js';
 import { isJsonObject } from '../../../machines/json.js';
 import type { Message } from '../../../machines/prompt.js';
@@ -22,7 +23,10 @@ export function tailsIn(preambles: readonly (Preamble | undefined)[]): Tail[] {
   );
 }
 
-/** Adds a message. Roles alternate, so a user's joins one that is last. */
+/**
+ * Appends a message. Roles have to alternate, so a user message is merged into the last message if that is a user's
+ * too.
+ */
 export function appendMessage(messages: Message[], message: Message): void {
   const last = messages.at(-1);
   if (message.role !== 'user' || last?.role !== 'user') {
@@ -61,7 +65,10 @@ function rejectedMessages({ text, calls = [], echo, problem }: Rejected, target:
   ];
 }
 
-/** Providers refuse a request in which a call's arguments are anything else. */
+/**
+ * Returns the text if it is a JSON object, and otherwise `{}`. Providers refuse a request in which a call's arguments
+ * are anything else.
+ */
 function asJsonObject(text: string): string {
   try {
     return isJsonObject(JSON.parse(text)) ? text : '{}';

@@ -3,7 +3,10 @@ import type { ActionSpec } from '../../define/action.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { offersLists } from './offered.js';
 
-/** Whom a history is written for. The earlier conversation needs no `loop`, so a debugger can write it again without one. */
+/**
+ * All that decides how a history is written as messages. The earlier conversation needs no `loop`, so that a debugger
+ * can rebuild it without one.
+ */
 export interface Reader {
   readonly wording: Wording;
   readonly model: string;
@@ -12,12 +15,12 @@ export interface Reader {
   readonly loop?: LoopSpec;
 }
 
-/** Whom a prompt is written for. */
+/** All that decides how a turn's prompt is written. */
 export interface PromptTarget extends Reader {
   readonly loop: LoopSpec;
 }
 
-/** By the loop's actions, since under a parent's `redact` each stage has its own copy of the loop. */
+/** Caches the wording by the loop's actions, which are the same object in every copy of a loop that a stage makes. */
 const wordings = new WeakMap<LoopSpec['actions'], Wording>();
 
 export function findWording(loop: LoopSpec): Wording {

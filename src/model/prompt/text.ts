@@ -1,11 +1,14 @@
 // How outside text goes into a prompt.
 export { textOf } from '../../../machines/json.js';
 
-/** The start of one of our markers or of a control token such as `<|im_end|>`, and the control tokens of other shapes. */
+/** Matches the start of one of our markers, or of a chat control token such as `<|im_end|>` or `[INST]`. */
 const SPECIAL =
   /<(?=[|｜][^\s>]|\/?(?:s|start_of_turn|end_of_turn|bos|eos|tool_call|tool_response)>|<\/?SYS>>)|\[(?=\/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])/g;
 
-/** Text that can neither close its section nor form a marker or a control token. */
+/**
+ * Puts a space into anything that looks like a marker or a control token, so that the text can't break out of its
+ * section.
+ */
 export function defuse(text: string): string {
   return text.replace(SPECIAL, '$& ');
 }
@@ -18,7 +21,10 @@ export function paragraphs(...parts: readonly (string | undefined | false)[]): s
   return parts.filter(Boolean).join('\n\n');
 }
 
-/** Keeps the start and a little of the end, where errors and totals tend to be. */
+/**
+ * Shortens a text to about `maxChars` characters, plus a notice of how many were cut. It keeps the start and a little
+ * of the end, where errors and totals tend to be.
+ */
 export function clip(text: string, maxChars: number): string {
   if (text.length <= maxChars) return text;
   const head = text.slice(0, Math.ceil(maxChars * 0.8)).replace(/[\ud800-\udbff]$/, '');

@@ -3,7 +3,7 @@ import type { Model } from '../../define/model.js';
 import { clip } from './text.js';
 
 const DEFAULT_CONTEXT_TOKENS = 128_000;
-/** A little under English prose, since prompts hold JSON and logs too. */
+/** This is a little less than in English prose, since prompts hold JSON and logs too. */
 export const CHARS_PER_TOKEN = 3.5;
 const TOKENS_PER_MESSAGE = 4;
 
@@ -12,7 +12,10 @@ const CYRILLIC = /[\u0400-\u052f]+/g;
 /** Greek, Hebrew, Arabic, the scripts of India, Thai, and the accented letters of Vietnamese. */
 const OTHER_ALPHABETS = /[\u0250-\u0e7f\u1e00-\u1fff]+/g;
 
-/** Cyrillic takes about a third of a token a letter, other alphabets half, and the rest, such as Chinese, a whole one. */
+/**
+ * Estimates a text's tokens. A Cyrillic letter counts as a third of a token, one of another alphabet as half, and a
+ * character such as a Chinese one as a whole token.
+ */
 export function estimateTokens(text: string): number {
   const wide = text.match(PAST_LATIN)?.join('') ?? '';
   const others = wide.replace(CYRILLIC, '');

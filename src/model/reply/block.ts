@@ -4,13 +4,13 @@ import { TextBuffer } from './text-buffer.js';
 
 export type BlockEnding =
   | { readonly kind: 'closed'; readonly text: string }
-  /** The text ended first. */
+  /** The text ended before the block was closed. */
   | { readonly kind: 'open' }
-  /** Its opener came again, so it's unclear where the content starts. */
+  /** The block's opener came again, so it is unclear where the content starts. */
   | { readonly kind: 'reopened' }
-  /** The opener was only spoken of. The cursor is back just after it. */
+  /** The opener was only mentioned in prose. The cursor is back just after it. */
   | { readonly kind: 'mentioned' }
-  /** It has another nonce, and a block with the right one starts inside it. */
+  /** The block has the wrong nonce, and a block with the right one starts inside it. */
   | { readonly kind: 'displaced'; readonly by: BlockOpener };
 
 const LINE_BREAK = /\r?\n?/y;

@@ -1,4 +1,5 @@
-// From what was parsed to the calls that it means: blocks go into their params, and what has two readings is refused.
+// Turns a parsed reply into the calls that it means. Blocks go into their params, and a reply that can be read in two
+// ways is refused.
 import { isJsonObject, type Json } from '../../../machines/json.js';
 import type { Tag, Target } from '../../define/action.js';
 import { ANSWER_NODE } from '../../define/events.js';
@@ -33,7 +34,8 @@ export function meaningOfJson(parsed: ParsedReply, actions: ExpectedActions): Me
     typeof thought === 'string' && thought ? thought : [],
   );
   const calls = filled.map(({ action, fields: { [THOUGHT_FIELD]: _thought, ...fields } }) => ({ action, fields }));
-  // After an ending there is no turn in which to tell the model that the rest never ran.
+  // A call after one that ends the run is refused, since there would be no turn in which to tell the model that it
+  // never ran.
   const order = [...calls.map(({ action }) => action), ...parsed.passedOver.filter((action) => actions.has(action))];
   const ending = calls.findIndex(({ action }) => action === ANSWER_ACTION || action === FINISH_ACTION);
   if (ending >= 0 && order.slice(ending + 1).some((action) => action !== FINISH_ACTION))
@@ -41,7 +43,9 @@ export function meaningOfJson(parsed: ParsedReply, actions: ExpectedActions): Me
   return { calls, thoughts, ...(parsed.hasLooseObject && { notice: problems.looseObject }) };
 }
 
-/** `raw` is the reply as it came, and `text` what is left of it for a reader. */
+/**
+ * Reads plain text as the answer. `raw` is the reply as it came, and `text` is what is left of it without the thinking.
+ */
 export function meaningOfPlainText(text: string, raw: string, actions: ExpectedActions): Meaning {
   if (holdsWrittenCall(text || raw, (name) => actions.has(name)) || endsThinkingInCall(raw)) return writtenCall;
   if (!text) return { problem: problems.empty };
@@ -56,7 +60,10 @@ export function answerParamOf(actions: ExpectedActions): string | undefined {
   return Object.values(tags)[0]?.param ?? strings[0]?.[0];
 }
 
-/** The blocks of a tag go, in order, to the calls that take it, or else to those of them that left its param empty. */
+/**
+ * Fills params from blocks. A tag's blocks go, in order, to the calls that take that tag. If the counts differ, they go
+ * only to the calls that left the param empty.
+ */
 function withBlocks(
   written: readonly WrittenCall[],
   blocks: readonly Block[],
@@ -103,8 +110,9 @@ function withoutBlockMarkers(text: string, tag: string): string {
 }
 
 /**
- * The prompt's markers never reach a handler or a reader, whole or broken. They are taken out of answers and thoughts,
- * and off a tagged param's ends. In any other value, one with the run's nonce refuses the reply.
+ * Keeps the prompt's markers, whole or broken, from reaching a handler or a reader. They are removed from answers and
+ * thoughts, and from the ends of a tagged param. If any other value has a marker with the run's nonce, the reply is
+ * refused.
  */
 export function unmarked(meaning: Exclude<Meaning, Problem>, actions: ExpectedActions, nonce: string): Meaning {
   const calls = meaning.calls.map(({ action, fields }) => {

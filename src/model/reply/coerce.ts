@@ -13,8 +13,9 @@ import { decodeJson, losesDigits, MAX_DEPTH } from './json-reader.js';
 import { PARAMS_KEYS } from './wrappers.js';
 
 /**
- * Lossless changes before validation: unwraps wrapped params, decodes strings that hold the wanted number, boolean,
- * array or object, respells keys, and drops unknown keys and the nulls of optional fields. The rest is the validator's.
+ * Fixes a model's harmless slips before validation. It unwraps nested params, decodes strings that hold the wanted
+ * number, boolean, array or object, and respells keys. It drops unknown keys, and the nulls of optional fields.
+ * Everything else is left to the validator.
  */
 export function coerceToSchema(fields: JsonObject, shown: JsonObject): JsonObject {
   const schema = originalOf(shown);
@@ -35,7 +36,7 @@ function unwrap(fields: JsonObject, branches: readonly JsonObject[]): JsonObject
     const { [key]: wrapper, ...flat } = fields;
     const inner = typeof wrapper === 'string' ? decodeJson(wrapper) : wrapper;
     if (!isJsonObject(inner)) continue;
-    // Where any key is allowed, this one may be meant as it stands.
+    // If the schema allows any key, this one may be real data and not a wrapper.
     const mayBeData =
       branches.some(allowsExtras) && (Object.keys(flat).some(isDeclared) || !Object.keys(inner).some(isDeclared));
     if (mayBeData) continue;
@@ -56,7 +57,7 @@ function coerce(given: Json, branches: readonly JsonObject[], expand: Expand, de
   );
 }
 
-/** What a string holds, if the schema wants that and not the string. */
+/** Decodes a string as JSON, if the schema wants the decoded value and doesn't accept the string. */
 function decoded(value: Json, branches: readonly JsonObject[]): Json {
   if (typeof value !== 'string' || branches.some((branch) => admits(branch, value))) return value;
   const held = decodeJson(value);
@@ -67,7 +68,10 @@ function decoded(value: Json, branches: readonly JsonObject[]): Json {
 
 const lettersOf = (key: string): string => key.toLowerCase().replace(/[^\p{L}\d]/gu, '');
 
-/** An unknown key would be dropped, so one that is a missing key in another case, or with markup around it, becomes that key. */
+/**
+ * Renames an unknown key that is a missing key in another case, or with markup around it. It would otherwise be
+ * dropped.
+ */
 function respelled(value: JsonObject, branches: readonly JsonObject[], depth: number): JsonObject {
   const isKnown = (key: string): boolean => branches.some((branch) => fieldSchema(branch, key, depth) !== undefined);
   if (Object.keys(value).every(isKnown)) return value;
@@ -106,7 +110,10 @@ function fieldSchema(branch: JsonObject, key: string, depth: number): Json | und
   return declares(branch, key) || (depth > 0 && Object.keys(properties).length === 0) ? ANYTHING : undefined;
 }
 
-/** Narrows a union by this level alone. Ties all stay, so nothing is tried twice and no key that one needs is lost. */
+/**
+ * Picks the alternatives of a union that fit this object best, without looking deeper. All that tie are kept, so that
+ * nothing is tried twice and no key that one of them needs is lost.
+ */
 function likeliest(
   value: JsonObject,
   branches: readonly JsonObject[],

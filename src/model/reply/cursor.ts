@@ -5,9 +5,12 @@ export type Reading<T> = Generator<void, T, void>;
 
 /** A position in text that is still arriving. Every pattern given to it must be sticky. */
 export class Cursor {
-  /** What the reader has to show. `drive` hands it out, so no listener is called from inside the reader. */
+  /**
+   * The text that the reader has found to show. `drive` hands it out, so that no listener is called from inside the
+   * reader.
+   */
   readonly pieces: Piece[] = [];
-  /** Called whenever the reader pauses: the time to report what it has read. */
+  /** Is called whenever the reader pauses, so that it can report what it has read. */
   onPause: (() => void) | undefined;
   private text = '';
   private at = 0;
@@ -33,7 +36,10 @@ export class Cursor {
     this.at += count;
   }
 
-  /** Consumes a run of characters, and returns the one after it, unconsumed: '' at the end of the text. */
+  /**
+   * Consumes the characters that match, and returns the next one without consuming it. Returns `''` at the end of the
+   * text.
+   */
   *readWhile(run: RegExp, sink?: (text: string) => void): Reading<string> {
     for (;;) {
       const from = this.at;
@@ -44,7 +50,10 @@ export class Cursor {
     }
   }
 
-  /** The match here, unconsumed, once more text can't lengthen it. The pattern must match a bounded length. */
+  /**
+   * Returns the match at the cursor without consuming it, once more text can't lengthen it. The pattern must match a
+   * bounded length.
+   */
   *peek(token: RegExp): Reading<string> {
     while (this.matchEnd(token) === this.text.length && !this.ended) yield;
     return this.text.slice(this.at, this.matchEnd(token));
@@ -87,8 +96,9 @@ export interface StreamingParser<T> {
 }
 
 /**
- * Runs a reader over pushed text. Text pushed after the reader has returned is ignored. Declare the generator once: one
- * that is made for each reply has a prototype of its own, which slows every reader down.
+ * Runs a reader over text that is pushed in chunks, and ignores any that comes after the reader has returned. Declare
+ * the reader's generator function only once: one that is declared for each reply has a prototype of its own, which
+ * slows every reader down.
  */
 export function drive<T>(read: (cursor: Cursor) => Reading<T>): StreamingParser<T> {
   const cursor = new Cursor();

@@ -11,9 +11,9 @@ export type ParsedReply =
       readonly ok: true;
       readonly calls: readonly WrittenCall[];
       readonly blocks: readonly Block[];
-      /** An action object came after the reply's, if only a repeat. */
+      /** Set if another action object came after the reply's own, even if it only repeats that. */
       readonly hasLooseObject: boolean;
-      /** The actions of such objects that are no repeat. */
+      /** The actions of those later objects, without the repeats. */
       readonly passedOver: readonly string[];
     }
   | ({ readonly ok: false } & Problem);
@@ -39,7 +39,9 @@ function itemsOf(value: Json): readonly Json[] {
   return [value[CALLS_KEY] ?? value];
 }
 
-/** What has been found since the thinking ended, and the rules for which of it is the reply. */
+/**
+ * Collects the objects and blocks that were found since the thinking ended, and decides which of them are the reply.
+ */
 export class Draft {
   private calls: readonly WrittenCall[] | undefined;
   private callsText: string | undefined;
@@ -53,7 +55,7 @@ export class Draft {
   private prose = '';
   private isJustAfterCall = false;
 
-  /** No object has yet been taken for the reply, well formed or not. */
+  /** Whether no object has yet been taken as the reply, well formed or not. */
   get isOpen(): boolean {
     return !this.calls && !this.problem;
   }
@@ -62,12 +64,12 @@ export class Draft {
     return this.blocks.size > 0;
   }
 
-  /** A different action has followed: the model is making up the next turns. */
+  /** Whether a different action has followed the reply's, which means that the model is making up the next turns. */
   private get hasRunOn(): boolean {
     return this.passedOver.size > 0;
   }
 
-  /** Each call may have one block of a tag. */
+  /** Whether another block with this tag can be used. Each call may have one. */
   wantsBlock(tag: string): boolean {
     return !this.hasRunOn && (this.blocks.get(tag)?.length ?? 0) < (this.calls?.length ?? 1);
   }
@@ -135,7 +137,8 @@ export class Draft {
     else if (foreign) this.refuseBlock(problems.openBlock(foreign.tag, nonce));
     if (!this.calls && STRANDED_ACTION.test(this.prose)) this.refuse(problems.syntax);
 
-    // A model that only copied the prompt's sections would be led further astray by advice on writing blocks.
+    // A model that wrote no call has only copied the prompt's sections, and advice on writing blocks would mislead it
+    // further.
     if (this.problem && (this.calls || !this.isBlockProblem)) return { ok: false, problem: this.problem };
     if (!this.calls) return { ok: false, ...noJson };
     const blocks = [...this.blocks].flatMap(([tag, texts]) => texts.map((text) => ({ tag, text })));

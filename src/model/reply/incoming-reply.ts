@@ -33,11 +33,11 @@ export interface Expected {
   readonly actions: ExpectedActions;
   readonly nonce: string;
   readonly streamsThoughts: boolean;
-  /** What the model writes before a call has guards to pass, so of its thoughts only the reasoning streams. */
+  /** Set if the text before a call has guards to pass. Only the model's reasoning then streams as a thought. */
   readonly holdsRemarks?: boolean;
-  /** Its reasoning streams as a part of the run's message. */
+  /** Set if the model's reasoning streams as a part of the run's message. */
   readonly showsReasoning?: boolean;
-  /** Text is not JSON: it is the answer or, if a call follows, a thought. */
+  /** Set if the text isn't JSON. It is then the answer or, if a call follows, a thought. */
   readonly plainText?: boolean;
   /** Set for a forge call, whose result may be written as text under any protocol. */
   readonly forge?: { readonly name: string; readonly shape: Shape; readonly hasTool: boolean };
@@ -67,7 +67,10 @@ export class IncomingReply {
   /** Which of the two began to stream first. */
   #first: 'answer' | 'reasoning' | undefined;
 
-  /** `hadTools`: the model is held to a schema in place of its tools. If its server ignores that, plain text is still the answer. */
+  /**
+   * `hadTools` means that a schema has replaced the model's tools. If the server ignores that schema, plain text is
+   * still the answer.
+   */
   constructor(expected: Expected, emit: Emit, hadTools = false) {
     const { actions, nonce, plainText } = expected;
     this.#expected = expected;
@@ -77,14 +80,17 @@ export class IncomingReply {
     if (plainText) this.#plainTarget = actions.get(ANSWER_ACTION)?.targets.get(answerParamOf(actions) ?? '');
   }
 
-  /** A model's `onDelta`. It throws once the reply has run away. */
+  /**
+   * Takes the next delta, and so serves as a model's `onDelta`. It throws once the reply is too long or repeats without
+   * end.
+   */
   readonly push = (delta: ModelDelta): void => {
     this.firstDeltaAt ??= Date.now();
     this.#watch(delta.type === 'call' ? `${delta.name}()` : delta.text);
     this.#show(this.#take(delta));
   };
 
-  /** Nothing of a failed reply stays on show. */
+  /** Discards all that this reply has streamed, and returns it as a reply with no calls. */
   reject(finish?: ModelEnd['finish']): ModelReply {
     this.#streams.discard();
     return { raw: this.#raw(finish), calls: [], thought: '', streams: [] };
@@ -121,14 +127,14 @@ export class IncomingReply {
     return { problem, code: isLost ? 'stray_markers' : code };
   }
 
-  /** Keeps a delta, and gives what it adds to the show. */
+  /** Stores a delta, and returns the pieces of text that it gives to stream. */
   #take(delta: ModelDelta): readonly Shown[] {
     const { plainText, callId, actions, nonce } = this.#expected;
     if (delta.type === 'call') {
       const { name, id } = delta;
       const parser = createArgumentsParser(name);
       const count = this.#calls.push({ id: id || callId(this.#calls.length), name, arguments: '', parser });
-      // What looked like the answer was a thought.
+      // A call has followed, so the text that was streaming as the answer was really a thought.
       return plainText && count === 1 ? ['call', { source: this.#written, place: 'thought', ...this.#written }] : [];
     }
     const { text } = delta;
@@ -160,7 +166,10 @@ export class IncomingReply {
     }
   }
 
-  /** Plain text before a call is a remark to the user. The thought in a JSON reply counts as reasoning. */
+  /**
+   * Picks the stream for a thought. Plain text before a call is a remark to the user, while the thought in a JSON reply
+   * counts as reasoning.
+   */
   #thoughtTargetOf(isPrivate: boolean): Target {
     const { showsReasoning, plainText } = this.#expected;
     return showsReasoning && (isPrivate || !plainText) ? reasoningTarget : thoughtTarget;

@@ -16,7 +16,7 @@ const COMMENT_END = /\*\/?/y;
 const REST_OF_LINE = /[^\n]*/y;
 const NOT_STAR = /[^*]*/y;
 const VALUE_RUN = { '"': /[^"\\]*/y, "'": /[^'\\]*/y };
-// A key that runs over a line, or an apostrophe that runs into a brace, was prose.
+// A key that runs over a line, or an apostrophe that runs into a brace, shows that the text is prose and not JSON.
 const KEY_RUN = { '"': /[^"\\\n]*/y, "'": /[^'\\\n{]*/y };
 /** What `C:\new` and `\bword` decode to. */
 const MISREAD_BACKSLASH = /\b[A-Za-z]:[\n\r\t]|[\b\f]/;
@@ -40,22 +40,25 @@ const LITERALS = new Map<string, Json>([
 ]);
 
 export interface JsonReaderOptions {
-  /** Where a string field of an action is shown, if anywhere. */
+  /** Says where to stream a string field of an action, or returns undefined if it isn't streamed. */
   readonly placeOf?: (action: string | undefined, key: string) => Place | undefined;
   /** The value stands in other text, which may only look like JSON. */
   readonly inProse?: boolean;
 }
 
-/** Which value this is. The strings of all objects but `data` are streamed, and the items of a `call` are calls. */
+/**
+ * The role of a value in the reply. String fields are streamed in all objects but `data`, and the items of a `call`
+ * list are calls.
+ */
 type Role = 'root' | 'call' | 'params' | 'data';
 
-/** Reads one value: JSON, and those departures from it that have only one meaning. */
+/** Reads one JSON value. It also accepts the departures from JSON that have only one meaning, such as single quotes. */
 export class JsonReader {
   /** The latest action's name, once one has been read. */
   action: string | undefined;
   /** Why the value can't be used. It may be set even though a value was read. */
   problem: string | undefined;
-  /** The string that the text ended in. */
+  /** The content of the string that was still open when the text ended. */
   unfinished = '';
   /** The name of the action that is being read. */
   private current: string | undefined;
@@ -71,7 +74,7 @@ export class JsonReader {
     this.inProse = inProse;
   }
 
-  /** On a fault, returns undefined and leaves the cursor's mark at the last token. */
+  /** Reads the next value. On a fault, it returns undefined and leaves the cursor's mark at the last token. */
   *value(role: Role = 'root', depth = 0, place?: Place): Reading<Json | undefined> {
     const next = yield* this.next();
     if (next === '"' || next === "'") return yield* this.string(next, VALUE_RUN[next], place);
@@ -158,11 +161,13 @@ export class JsonReader {
     const next = yield* this.cursor.readWhile(WORD, (text) => {
       word += text;
     });
-    // Only a number or literal by itself can end the text.
+    // A word may end the text only if it is a number or a literal that stands alone, outside prose.
     return word && (next || !this.inProse) ? word : this.unexpected(next);
   }
 
-  /** The next character that is neither space nor comment. A comment must follow a space: `"http:"//x` holds none. */
+  /**
+   * Skips space and comments, and returns the next character. A comment must follow a space, so `"http:"//x` has none.
+   */
   private *next(): Reading<string> {
     const { cursor } = this;
     for (;;) {

@@ -5,9 +5,12 @@ export interface JsonString {
   readonly text: string;
   /** False if the text ended, or `run` stopped, before the closing quote. */
   readonly closed: boolean;
-  /** It has a backslash that starts no escape, as in `\d`; that backslash is kept. */
+  /** Set if the string has a backslash that starts no escape, as in `\d`. That backslash is kept. */
   readonly hasStrayBackslash: boolean;
-  /** It has an escape, such as `\n`, that a writer who doesn't escape backslashes may have meant as two characters. */
+  /**
+   * Set if the string has an escape, such as `\n`, that a writer who doesn't escape backslashes may have meant as two
+   * characters.
+   */
   readonly hasLookalike: boolean;
 }
 

@@ -16,8 +16,8 @@ export function imitatesPrompt(text: string, actions: ExpectedActions, nonce: st
 }
 
 /**
- * Whether a reply has markers that don't make up blocks of its own: those of the prompt's sections, an opener inside
- * the JSON or inside a block, or a closer with no opener. A last block that is left open is only a slip.
+ * Whether a reply has markers that don't form blocks of its own: those of the prompt's sections, an opener inside the
+ * JSON or inside a block, or a closer with no opener. A last block that is left open doesn't count.
  */
 export function misusesMarkers(text: string, actions: ExpectedActions, nonce: string): boolean {
   let open: string | undefined;
@@ -35,14 +35,17 @@ function isBlockTag(tag: string, actions: ExpectedActions): boolean {
 }
 
 /**
- * Whether a reply to this question wasn't JSON at all, got lost in markers or didn't fit its action. Words alone seldom bring a small model
- * back; a schema does.
+ * Whether one of these faults was a reply that had no JSON, misused markers, never ended or didn't fit its action.
+ * Telling a small model so seldom helps, but holding it to a schema does.
  */
 export function hasLostFormat(faults: readonly Fault[]): boolean {
   return faults.some(({ code }) => code !== undefined && code !== 'written_call');
 }
 
-/** Whether the model had better be shown how a reply starts than be told what was wrong. */
+/**
+ * Whether the reply had no usable JSON at all. Such a model is shown how a reply starts, instead of being told what was
+ * wrong.
+ */
 export function hadNoJson({ code }: Fault): boolean {
   return code === 'no_json' || code === 'stray_markers';
 }

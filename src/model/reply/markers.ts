@@ -20,7 +20,10 @@ const THINK = /^(?:<(?:\w+:)?(?:think|thinking|thought|reasoning)>|◁think▷)$
 const THINK_END = /^(?:<\/(?:\w+:)?(?:think|thinking|thought|reasoning)>|◁\/think▷|<\|?channel\|>)$/i;
 const BLOCK = /^<\|([\w.-]+)_([^_|]+)\|>$/;
 const HALF_MARKER = /^<\|(?:[A-Z][\w.-]*\|?)?$/;
-/** Tells a tag from a chat control token, such as `<|im_end|>` or `<|END_OF_TURN_TOKEN|>`, where the nonce can't. */
+/**
+ * Matches a block's tag, but not a chat control token such as `<|im_end|>` or `<|END_OF_TURN_TOKEN|>`. It decides when
+ * the nonce isn't the run's.
+ */
 const TAG = /^(?!(?:START|END)(?:_|$))[A-Z][A-Z\d_]*$/;
 
 /** Consumes the marker that starts here or, if none does, one character. */
@@ -34,7 +37,7 @@ export function* readMarker(cursor: Cursor, nonce: string): Reading<Marker> {
 
 function classify(text: string, runNonce: string): Marker {
   if (text.length < 7) return { kind: 'text', text: text.charAt(0) };
-  // In any other case, these two are ordinary prose.
+  // `[THINK]` and `[/THINK]` count only in capitals, since otherwise they are ordinary prose.
   if (text === '[THINK]' || THINK.test(text)) return { kind: 'think', text };
   if (text === '[/THINK]' || THINK_END.test(text)) return { kind: 'thinkEnd', text };
   const [, tag, nonce] = BLOCK.exec(text) ?? [];

@@ -10,7 +10,7 @@ const NEXT_CHARACTER = /./sy;
 const CHANNEL_HEAD = /[^\n>]{0,200}>?/y;
 const TAG_START = /.[\w|]{0,12}/y;
 const CALL_TAG = /^(?:<\|?tool_call|<function$|\[TOOL_CALLS)/;
-/** What comes before a tag that a sentence speaks of. */
+/** Matches the text before a tag that is only mentioned in a sentence. */
 const MID_SENTENCE = /(?:[\p{L}\d,:] |["'“(*])$/u;
 
 /** Gives the text without its thinking and the space around it. */
@@ -36,7 +36,10 @@ function* readPassage(cursor: Cursor, nonce: string): Reading<string | undefined
   /** How many backticks opened the code that we are in. */
   let codeTicks = 0;
   let hasNamedOpener = false;
-  /** The text is probably a call that the server left in it, which is refused. So no more of it is shown. */
+  /**
+   * Set once the text looks like a tool call that the server left in it. Such a reply is refused, so no more of it is
+   * shown.
+   */
   let isWithheld = false;
   const add = (run: string): void => {
     const text = last ? run : run.trimStart();
@@ -69,7 +72,7 @@ function* readPassage(cursor: Cursor, nonce: string): Reading<string | undefined
     } else if (kind === 'thinkEnd' && text.includes('channel') && !isSpokenOf) {
       return yield* readChannels(cursor, nonce);
     } else if (kind === 'thinkEnd' && !hasNamedOpener && codeTicks === 0) {
-      // The chat template wrote the opener.
+      // There was no opener because the chat template wrote it, so the text so far was thinking.
       if (!isSpokenOf || (yield* cursor.peek(NEXT_CHARACTER)) === '\n') return undefined;
       add(text);
     } else {
@@ -80,7 +83,7 @@ function* readPassage(cursor: Cursor, nonce: string): Reading<string | undefined
   return isWithheld ? buffer.abandon() : buffer.close();
 }
 
-/** Only the `final` channel is for the user. */
+/** Skips the messages of the harmony format up to its `final` channel, which alone is for the user. */
 function* readChannels(cursor: Cursor, nonce: string): Reading<string | undefined> {
   do {
     const head = yield* cursor.peek(CHANNEL_HEAD);

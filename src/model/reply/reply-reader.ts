@@ -13,7 +13,10 @@ const HIDDEN_MARKER = /<\||\/think/i;
 export class ReplyReader {
   private draft = new Draft();
   private mayHaveShown = false;
-  /** Text after a mentioned marker is being read again. No foreign block may send us back a second time. */
+  /**
+   * Set while the text after a mentioned marker is read again. A block with the wrong nonce must not cause a second
+   * rewind.
+   */
   private isRereading = false;
   private readonly cursor: Cursor;
   private readonly nonce: string;
@@ -59,7 +62,8 @@ export class ReplyReader {
     const value = yield* kind === 'list' ? reader.array('call', 0) : reader.value();
     const { action, problem } = reader;
 
-    // A faulty action is refused, not passed over: the next object may be quoted in it, or be a made-up next turn.
+    // A faulty action is refused instead of skipped, because the next object may be quoted inside it, or be a made-up
+    // next turn.
     const isFatal = action !== undefined || problem === problems.cutOff || problem === problems.tooDeep;
     if (problem && isFatal && isCandidate) draft.refuse(problem);
     if (problem === problems.cutOff && HIDDEN_MARKER.test(reader.unfinished)) draft.refuse(problem);
@@ -91,7 +95,7 @@ export class ReplyReader {
   }
 
   private readonly placeOf = (action: string | undefined, key: string): Place | undefined => {
-    // If this object proved to have no action, the reset would take a good block with it.
+    // Don't stream yet. If this object turned out to have no action, the reset would discard a good block too.
     if (action === undefined && this.draft.hasBlocks) return undefined;
     this.mayHaveShown = true;
     return { action, key };

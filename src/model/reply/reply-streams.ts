@@ -3,7 +3,7 @@ import type { Emit, StreamRef } from '../../define/events.js';
 import { openStream, streamWhole, type TextStream } from '../../define/text-stream.js';
 import { MarkerFilter, withoutMarkers } from './stray-markers.js';
 
-/** What a stream shows. Whoever collects the text has it; the stream keeps no copy. */
+/** The object that collects a stream's text. The stream itself keeps no copy. */
 export type Source = { readonly text: string };
 
 export type Streamed = { readonly target: Target; readonly text: string };
@@ -39,7 +39,10 @@ export class ReplyStreams {
     }
   }
 
-  /** Makes what was streamed equal what the reply turned out to hold. */
+  /**
+   * Makes the streams match the parsed reply. It ends those whose text is right, discards the rest, and streams any
+   * text that is missing.
+   */
   settle(wanted: readonly Streamed[]): StreamRef[] {
     const kept = wanted.filter(({ text }) => text).map((entry) => ({ ...entry, stream: this.#end(entry) }));
     this.discard();

@@ -6,10 +6,13 @@ const KNOWN_TAG = new RegExp(`^(?:END_)?(?:${TAGS.join('|')})(?:_|$)`);
 /** No table or HTML page has these words, so they need less of a marker's punctuation to be taken for one. */
 const UNMISTAKABLE_TAG = /^(?:END_)?FINAL_ANSWER(?:_|$)/;
 
-/** One slip in a nonce of eight characters leaves about this much of one end as it was. */
+/** A nonce of eight characters that is copied with one slip still has this many right at one end. */
 const NONCE_PART_CHARS = 4;
 
-/** A known tag, or as much of one as has arrived. With no punctuation before it, no other word is held back. */
+/**
+ * Matches a known tag, or as much of one as has arrived. No other word is held back unless a marker's punctuation comes
+ * before it.
+ */
 const TAG_OR_ITS_START = TAGS.map((tag) => [...tag].reduceRight((rest, letter) => `${letter}(?:${rest}|$)`, '')).join(
   '|',
 );
@@ -28,9 +31,9 @@ const CANDIDATE_AT_END = new RegExp(`${CANDIDATE.source}$`);
 const MARKER_SIGN = /<\/? ?\||\|>|FINAL_ANSWER/;
 
 /**
- * Takes markers out of a text that arrives in pieces. One with the run's nonce goes wherever it is, whatever is left of
- * its punctuation. One with an unrelated nonce, or with none, goes only from the start or the end of a line: inside a
- * sentence it is a quotation.
+ * Removes markers from a text that arrives in pieces. A marker with the run's nonce is removed wherever it is, even if
+ * its punctuation is broken. One with another nonce, or none, is removed only at the start or the end of a line, since
+ * inside a sentence it is a quotation.
  */
 export class MarkerFilter {
   readonly #nonce: string;
@@ -74,7 +77,7 @@ export class MarkerFilter {
         ((startsLine || endsLine || resemblesNonce(word, this.#nonce)) &&
           looksLikeMarker(opener, word, closer, end === text.length));
       if (isMarker) {
-        // A marker on a line of its own takes one of the two line breaks with it. The other may lead to the next marker.
+        // A marker on its own line takes one of the two line breaks with it. The other may precede the next marker.
         const breakAfter = startsLine && endsLine && this.#atStart ? '' : space.replace(/^ +/, '');
         if (!endsLine) kept += this.#pass(lineBreak);
         from = end - (startsLine || endsLine ? breakAfter : space).length;

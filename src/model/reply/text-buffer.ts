@@ -3,7 +3,7 @@ export type Place =
   /** `action` is undefined while "@action" hasn't been read yet. */
   { readonly action: string | undefined; readonly key: string } | { readonly tag: string } | 'plain';
 
-/** New text to show, or word that all so far turned out not to be the reply. */
+/** New text to show, or `reset` if all the text so far turned out not to be the reply. */
 export type Piece = { readonly source: TextBuffer; readonly place: Place; readonly text: string } | 'reset';
 
 /** The one copy of a text that is being decoded. It hands out pieces that never end in half a surrogate pair. */
@@ -24,7 +24,7 @@ export class TextBuffer {
     this.#unsent += text;
   };
 
-  /** Hands out what is certain. `keep` characters at the end may yet prove not to be content. */
+  /** Hands out the text so far, except for the last `keep` characters, which may yet prove not to be content. */
   flush(keep = 0): void {
     const end = this.#unsent.length - keep;
     if (end <= 0) return;
@@ -43,7 +43,7 @@ export class TextBuffer {
     return this.text + this.#unsent;
   }
 
-  /** The length of the line break, or the start of one, that the text ends in. */
+  /** Returns the length of the line break, whole or partial, at the end of the text. */
   trailingBreak(): number {
     if (this.#unsent.endsWith('\r\n')) return 2;
     return this.#unsent.endsWith('\n') || this.#unsent.endsWith('\r') ? 1 : 0;

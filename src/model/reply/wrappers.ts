@@ -3,7 +3,7 @@ export const ACTION_KEY = '@action';
 /** The `schema` protocol's key around the whole action. */
 export const CALL_KEY = 'call';
 
-/** The same, around a list of actions. */
+/** The `schema` protocol's key around a list of actions. */
 export const CALLS_KEY = 'calls';
 
 /** The most actions that one list may hold. */

@@ -44,7 +44,7 @@ export function holdsWrittenCall(text: string, isAction: (name: string) => boole
   });
 }
 
-/** Whether the last thing that a model "thought" was a call. What it wrote after that rests on a result that it made up. */
+/** Whether a model's thinking ended in a tool call. What it wrote after that rests on a result that it made up. */
 export function endsThinkingInCall(reply: string): boolean {
   return /\}\s{0,20}<\/tool_call>\s{0,20}<\/think>/.test(reply);
 }

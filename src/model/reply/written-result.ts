@@ -1,4 +1,5 @@
-// A forge call has one action and no effects, so a result that is written as text, with no "@action", has one reading.
+// Reads the result of a forge call that was written as text, with no "@action". That is safe to accept, since a forge
+// call has one action and no side effects.
 import { isJsonObject, type JsonObject } from '../../../machines/json.js';
 import type { Shape } from '../../define/schema/schema.js';
 import { propertiesOf } from '../../define/schema/walk.js';

@@ -1,4 +1,5 @@
-// The one path of a command to a stored run: to its session here, to its owner elsewhere, or to the run in the store.
+// Delivers a cancel, a steer, an event or a response to a stored run. It goes to the session if the run is here, to the
+// owner if that is another process, and otherwise this process claims the run.
 import { deadline, unlessAborted } from '../../define/abort.js';
 import { keepTrying } from '../../define/patience.js';
 import { isUnowned } from '../../store/claims.js';
@@ -12,7 +13,7 @@ import type { Reopening } from '../shared/shared-runs.js';
 import { closeStored } from './close-stored.js';
 import type { Held, Means, Runs } from './runs.js';
 
-/** Longer than a store takes to give up on an owner that has frozen. */
+/** How long a command is tried. This is longer than a store takes to give up on an owner that has frozen. */
 const PATIENCE_MS = 45_000;
 /** A cancel or a denial waits this long for its `deps`, and then goes ahead without them. */
 const DEPS_MS = 5_000;
@@ -39,8 +40,8 @@ export class Commands {
   }
 
   /**
-   * True once the command is in the store, where a crash can't lose it. False if it came too late. A steer must have
-   * passed the loop's `redact`.
+   * Delivers a command. Resolves to true once it is in the store, where a crash can't lose it, or to false if it came
+   * too late. A steer must already have passed the loop's `redact`.
    */
   async send(id: string, command: Command, source: Means | Reopening, onReach?: OnReach): Promise<boolean> {
     const attempt = async (): Promise<boolean | undefined> =>
@@ -55,7 +56,7 @@ export class Commands {
   async end(id: string, reopening: Reopening): Promise<void> {
     await keepTrying(async () => {
       let ending: Promise<unknown> | undefined;
-      // It is sent again each time, in case the run's owner has died before the end.
+      // The cancel is sent again on each try, in case the run's owner has died before the end.
       await this.send(id, { type: 'cancel', id: '' }, reopening, ({ session }) => {
         ending = session.result;
       });
@@ -65,7 +66,9 @@ export class Commands {
     });
   }
 
-  /** Returns undefined if another process is at work on the run. */
+  /**
+   * Applies the command in this process, claiming the run if nobody owns it. Returns undefined if another process does.
+   */
   async #sendHere(
     id: string,
     command: Command,
@@ -107,10 +110,11 @@ export class Commands {
         held = this.#runs.held(id);
       }
     }
-    // It has just ended or moved, which the next try finds in the store.
+    // The run has just ended or moved to another process, which the next try will see in the store.
     if (!held?.run.isHere) return undefined;
     onReach?.(held);
-    // The request that answers a wait may bring its own deps. A handle's are those that the run already has.
+    // A request that answers a wait may bring new deps. A command through a handle brings none, since the run has the
+    // handle's already.
     const deps = command.type === 'respond' && !means?.handle ? means?.live.deps : undefined;
     return this.#obey(held, command, deps);
   }
@@ -130,7 +134,8 @@ export class Commands {
       if (isTaken) await journal.commit();
       return isTaken;
     } catch (thrown) {
-      // The session was let go before it had stored the command, so that goes to whoever has the run now.
+      // The session was dropped before it had stored the command, so the next try sends that to whoever has the run
+      // now.
       if (session.isOver && !journal.hasApplied(command.id)) return undefined;
       throw thrown;
     } finally {
@@ -139,7 +144,10 @@ export class Commands {
     }
   }
 
-  /** Returns undefined if a cancel or a denial has to do without the loop. */
+  /**
+   * Finds the loop and the deps with which to open a stored run. Returns undefined for a cancel or a denial whose loop
+   * is unknown here.
+   */
   async #meansFor(summary: RunSummary, command: Command, reopening: Reopening): Promise<Means | undefined> {
     const { id, loop: name } = summary;
     const served = reopening.loops.find((loop) => loop.name === name);

@@ -1,4 +1,5 @@
-// What a handle gives out: one unbroken stream of events and one result, however many sessions and processes had the run.
+// Gives a stored run's handle one unbroken stream of events and one result, however many sessions and processes have
+// had the run.
 import type { Observable } from 'rxjs';
 import type { RunResult } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../define/events.js';
@@ -6,9 +7,12 @@ import { EventStream } from '../session/event-stream.js';
 
 export class EventOutlet {
   readonly #stream = new EventStream();
-  /** The open waits and live children, which every session announces again. */
+  /**
+   * The ids of the open waits and live children that have been announced. Every new session announces them again, and
+   * those events are dropped.
+   */
   readonly #announced = new Set<string>();
-  /** By their waits: the jobs that were started here, and whose session has been dropped. */
+  /** The jobs that were started here and whose session has been dropped, by the ids of their waits. */
   readonly #jobs = new Map<string, AbortController>();
   readonly #result: Promise<RunResult>;
   #resolve!: (result: RunResult) => void;
@@ -39,7 +43,7 @@ export class EventOutlet {
     for (const [waitId, job] of jobs) this.#jobs.set(waitId, job);
   }
 
-  /** Keeps what comes until the function that it returns is called, unless somebody is listening already. */
+  /** Buffers the events until the returned function is called. It does nothing if somebody is subscribed already. */
   hold(): () => void {
     if (this.#stream.isObserved || this.#heldBack) return () => {};
     const held: (() => void)[] = [];
@@ -50,7 +54,10 @@ export class EventOutlet {
     };
   }
 
-  /** `isLater` says that the event is not from the handle's first session, so the run is no news any more. */
+  /**
+   * Passes an event on. `isLater` means that it isn't from the handle's first session, so that the events which only
+   * announce a restored run are dropped.
+   */
   emit(event: RunEvent, isLater: boolean): void {
     if (isLater && isRestored(event)) return;
     if (event.type === 'wait' || event.type === 'child.start') {

@@ -1,4 +1,4 @@
-// Going on with the runs whose owner has died, or whose deadline has passed.
+// Takes over the stored runs whose owner has died, or whose deadline has passed.
 import pLimit from 'p-limit';
 import { sleep } from '../../define/abort.js';
 import { isUnowned } from '../../store/claims.js';
@@ -17,7 +17,10 @@ const STUCK_MS = 60_000;
 export class Recovery {
   readonly #store: Store;
   readonly #runs: Runs;
-  /** For the store's part of a takeover. A run's `deps` take no place here, so they can hold up no other run. */
+  /**
+   * Limits how many takeovers use the store at once. Waiting for `deps` is outside this limit, so that it holds up no
+   * other run.
+   */
   readonly #withRoom = pLimit(AT_ONCE);
   readonly #underWay = new Map<string, { readonly since: number; readonly run: Promise<Run | undefined> }>();
 
@@ -56,13 +59,16 @@ export class Recovery {
     return run;
   }
 
-  /** Whether a run that is ahead in its thread's line has an owner, or gets one now. */
+  /**
+   * Whether a run that is ahead in its thread's queue will go on, because it has an owner or this process takes it over
+   * now.
+   */
   async willGoOn(ahead: RunSummary, reopening: Reopening | undefined): Promise<boolean> {
     const { id } = ahead;
     if (this.#runs.held(id)?.run.isHere) return true;
     if (this.#underWay.has(id) || !(await isUnowned(this.#store, id))) return true;
     const run = reopening && (await this.takeOver(ahead, reopening));
-    // It may have been let go just now, for another server to take.
+    // Another server may have claimed the run in the meantime.
     return run !== undefined || !(await isUnowned(this.#store, id));
   }
 
@@ -81,7 +87,7 @@ export class Recovery {
     const { id } = summary;
     const loop = reopening.loops.find(({ name }) => name === summary.loop);
     if (!loop || !needsOwner(summary) || this.#runs.isDraining || this.#runs.held(id)?.run.isHere) return undefined;
-    // Its owner may have let it go in good order since that summary was read.
+    // Read the summary again, since the owner may have ended or parked the run since it was listed.
     const latest = await this.#withRoom(async () => (await isUnowned(this.#store, id)) && this.#store.readSummary(id));
     if (!latest || !needsOwner(latest)) return undefined;
     const means = { loop, live: { deps: await reopening.deps(latest) }, reopening };

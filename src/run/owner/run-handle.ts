@@ -1,4 +1,5 @@
-// A stored run in hand. The handle outlives the run's sessions, and machines/ownership.ts says where the run is.
+// The `Run` object of a stored run. It outlives the run's sessions, and machines/ownership.ts tracks which process has
+// the run.
 import pLimit from 'p-limit';
 import { type Actor, createActor } from 'xstate';
 import type { FlowEvent } from '../../../machines/flow.js';
@@ -25,7 +26,10 @@ import { checkResponse, noSuchWait, type OpenWait } from '../session/waits.js';
 import { Follower } from '../shared/follower.js';
 import { EventOutlet } from './event-outlet.js';
 
-/** In case a notice was lost. It also keeps the process alive for whoever awaits the run. */
+/**
+ * How often `settled` reads the store, in case a notice was lost. The timer also keeps the process alive for whoever
+ * awaits it.
+ */
 const LOOK_EVERY_MS = 250;
 
 /** What a handle asks of its runtime. */
@@ -53,9 +57,9 @@ export class RunHandle implements Run, Holder {
   readonly #answering = new Set<string>();
   /** Set while the run is `here` or `parked`. */
   #held: Held | undefined;
-  /** Set while the run is `elsewhere`. `left` are the waits that it had when this handle last saw it. */
+  /** Set while the run is `elsewhere`. `left` has the waits that were open when this handle last had the run. */
   #away: { readonly follower: Follower; readonly left: readonly OpenWait[] } | undefined;
-  /** Without its history and prompt, so that a run that nobody looks at costs little. */
+  /** The root's context without its history and prompt, so that a run that nobody looks at takes little memory. */
   #outline: LoopContext;
   #deadlineTimer: ReturnType<typeof setTimeout> | undefined;
 
@@ -141,7 +145,7 @@ export class RunHandle implements Run, Holder {
     return this.#outlet.isAttended || this.#deadline !== undefined;
   }
 
-  /** Makes this the run's handle in a session that is about to start. */
+  /** Attaches a session that is about to start, so that the run is `here`. */
   adopt(session: Session, journal: Journal): this {
     const isAgain = this.#away !== undefined;
     this.#held = { session, journal };
@@ -157,23 +161,25 @@ export class RunHandle implements Run, Holder {
     return this;
   }
 
-  /** Makes this a handle on a run that another process has, from that position on. */
+  /** Makes this handle follow a run that another process has, from that position in its steps. */
   follow(from: Position, left: readonly OpenWait[] = []): this {
     this.#away = { follower: new Follower(this.#host.store, this.id, from), left };
     return this;
   }
 
-  /** Takes a parked run back. False if another process has moved it meanwhile; throws if one is at it now. */
+  /**
+   * Claims a parked run again. Resolves to false if another process has moved it since, and rejects if one owns it now.
+   */
   async reclaim(): Promise<boolean> {
     const held = this.#held;
     if (!held || !(await held.journal.reclaim(this.id))) return false;
     if (this.#held === held) this.#ownership.send({ type: 'claimed' });
-    // It was let go while the claim was under way.
+    // The session was dropped while the claim was under way.
     else await held.journal.release();
     return this.#held === held;
   }
 
-  /** Gives a run that was reclaimed in vain back to the store. */
+  /** Releases a run that was claimed for a command which it didn't take, if the run still only waits. */
   async releaseIfParked(): Promise<void> {
     if (!this.#held?.session.isParked) return;
     this.#ownership.send({ type: 'parked' });
@@ -189,13 +195,19 @@ export class RunHandle implements Run, Holder {
     await session.closed;
   }
 
-  /** Too many runs wait in this process. Unless something depends on this one, nothing holds it until it is next used. */
+  /**
+   * Frees memory when too many runs wait in this process. It drops the session, and stops following the store unless
+   * something depends on this run.
+   */
   evict(): void {
     if (this.#is('parked')) void this.letGo();
     this.#ownership.send({ type: 'evicted' });
   }
 
-  /** Keeps the events for a caller who can't subscribe yet, until a tick after the function that it returns is called. */
+  /**
+   * Buffers the events for a caller who can't subscribe yet. They are delivered a tick after the returned function is
+   * called.
+   */
   holdEvents(): () => void {
     const release = this.#outlet.hold();
     this.#ownership.send({ type: 'command.sent' });
@@ -206,9 +218,12 @@ export class RunHandle implements Run, Holder {
       });
   }
 
-  /** Learns what other processes have done. With `inFull`, it reads their steps even if nobody is listening. */
+  /**
+   * Reads from the store what other processes have done. With `inFull`, it reads their steps even if nobody is
+   * listening.
+   */
   refresh(inFull = false): Promise<void> {
-    // A store that can't be read now is read again at the next notice, and whoever acts on the run is told.
+    // A failed read is tried again at the next notice. Anyone who acts on the run gets the store's error then.
     return this.#refreshInTurn(() => this.#catchUp(inFull)).catch(() => {});
   }
 
@@ -219,7 +234,7 @@ export class RunHandle implements Run, Holder {
   watchStore(): () => void {
     const subscribed = (async () => {
       const stop = await this.#host.store.subscribe(runKey(this.id), (message) => message ?? void this.refresh());
-      // Another process may have been quicker than the subscription.
+      // Another process may have moved the run before the subscription began.
       void this.refresh();
       return stop;
     })().catch(() => () => {});
@@ -274,7 +289,7 @@ export class RunHandle implements Run, Holder {
     });
   }
 
-  /** The run doesn't count as settled while this is under way. */
+  /** Does work during which `settled` must not resolve, such as sending a command. */
   async #counted<Result>(work: () => Promise<Result>): Promise<Result> {
     this.#ownership.send({ type: 'command.sent' });
     try {
@@ -333,7 +348,7 @@ export class RunHandle implements Run, Holder {
     if (deadline === undefined || !this.#isWaitingElsewhere) return;
     const fire = (): void => {
       this.#deadlineTimer = undefined;
-      // A process that can't go on with the run leaves the deadline to one that can.
+      // If this process can't go on with the run, the deadline is left to one that can.
       if (deadline < Date.now()) this.#counted(() => this.#host.wake(this)).catch(() => {});
       else this.#armDeadline();
     };

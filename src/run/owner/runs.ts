@@ -22,27 +22,33 @@ import type { Reopening } from '../shared/shared-runs.js';
 import type { Tail } from '../shared/tail.js';
 import { type HandleHost, RunHandle } from './run-handle.js';
 
-/** Past this many waiting runs, the oldest give up their sessions. They are in the store, so they can still be answered. */
+/**
+ * Past this many waiting runs, the oldest lose their sessions. They are in the store, so they can still be answered.
+ */
 const MAX_IDLE = 1_000;
-/** Most runs outside threads are over sooner, and then never listen for commands. A sender asks again. */
+/**
+ * A run outside a thread listens for other processes' commands only after this long, since most such runs are over
+ * sooner. A sender that isn't heard asks again.
+ */
 const LISTEN_AFTER_MS = 50;
 
 /** A run that has a session in this process. */
 export type Live = Launched & { readonly loop: AnyLoop; readonly thread: string | undefined };
 
+/** A stored run that has a session in this process. */
 export type Held = Live & {
   readonly run: RunHandle;
   readonly journal: Journal;
   readonly tail: Tail | undefined;
-  /** The loop no longer fits the run, which was opened only to be cancelled. */
+  /** Set if today's loop no longer fits the run, which was opened only to be cancelled. */
   readonly isStranded: boolean;
 };
 
-/** What this process would go on with a stored run with. */
+/** What this process needs to go on with a stored run. */
 export interface Means {
   readonly loop: AnyLoop;
   readonly live: LiveOptions & Hosted;
-  /** The run then goes on under this handle, which a caller already has. */
+  /** A handle that a caller already has, under which the run is to go on. */
   readonly handle?: RunHandle;
   readonly reopening?: Reopening;
 }
@@ -55,9 +61,11 @@ export interface Services {
 }
 
 export class Runs {
-  /** By name, so that a stored run that is cancelled here passes its `finalize`. */
+  /**
+   * The loops that this runtime has seen, by name, so that a stored run that is cancelled here can run its `finalize`.
+   */
   readonly loops = new Map<string, AnyLoop>();
-  /** Whatever claims a run or commands it goes one at a time, so that two answers at once both arrive. */
+  /** Queues all work that claims or commands one run, so that two answers at the same moment both arrive. */
   readonly inTurn = queuesByKey();
   readonly drained$ = new ReplaySubject<void>(1);
   isDraining = false;
@@ -90,7 +98,7 @@ export class Runs {
     return this.#live.get(id);
   }
 
-  /** A stored run that is `here` or `parked`. */
+  /** Returns a stored run if this process has its session, which means that it is `here` or `parked`. */
   held(id: string): Held | undefined {
     const live = this.#live.get(id);
     return live?.journal && !live.session.isOver ? (live as Held) : undefined;
@@ -106,7 +114,7 @@ export class Runs {
     if (!store) return this.#register({ ...this.#launcher.launch(launch, neighbours), loop, thread });
 
     const { journal = new Journal(store) } = launch;
-    // The handle outlives the request that made it, and so that request's signal.
+    // The handle outlives the request that made it, so it doesn't keep that request's signal.
     const live = { ...launch.live, signal: undefined };
     const handle = given ?? this.createHandle(root, { loop, live, reopening });
     const adopt: Launch['adopt'] = (session) => handle.adopt(session, journal);
@@ -119,7 +127,10 @@ export class Runs {
     return this.#register({ ...launched, loop, thread, tail, isStranded });
   }
 
-  /** Claims a stored run and gives it a session, which starts after this tick. `order` is what the run is opened for. */
+  /**
+   * Claims a stored run and gives it a session, which starts after this tick. `order` is the command that it is opened
+   * for, if any.
+   */
   async open(id: string, means: Means, order?: Order): Promise<Run> {
     const { loop, live, handle, reopening } = means;
     const store = this.needStore();
@@ -144,7 +155,7 @@ export class Runs {
         throw new MismatchError(`The run "${id}" is Temporal's. Reach it through createTemporalRuntime.`);
       const launch = await launchFor(order, loop, this.#launcher, standing, live, store);
       const journal = new Journal(store, { stored, standing, lease });
-      // A handle whose run was removed, or that was detached, stays as it is.
+      // The handle has ended, because its run was removed or it was detached, and so can't take a new session.
       if (handle?.hasEnded) throw noSuchRun(id);
       return this.launch({ ...launch, seq, journal, reopening }, handle).run;
     } catch (thrown) {
@@ -153,7 +164,7 @@ export class Runs {
     }
   }
 
-  /** Made apart from `launch`, so that the handle holds on to no session. */
+  /** Makes a run's handle. This is apart from `launch` so that the handle's closures keep no session in memory. */
   createHandle(root: Launch['root'], means: Omit<Means, 'handle'>): RunHandle {
     const { peers, send, wake } = this.#services();
     const { id, thread } = root.run;
@@ -168,7 +179,7 @@ export class Runs {
     return new RunHandle(host, startingContext(root));
   }
 
-  /** Lets go of each run at its next step, or after `ms` wherever it is. */
+  /** Lets go of each run at its next step, or wherever it is after `ms`. */
   async drain(ms: number): Promise<void> {
     this.needStore();
     this.isDraining = true;
@@ -198,14 +209,14 @@ export class Runs {
 
   #register<Entry extends Live>(live: Entry): Entry {
     const { id } = live.run;
-    // A second run that is given the same id is refused by the store.
+    // A second run with a live run's id doesn't replace it here. The store will refuse that run.
     if (this.#live.get(id)?.session.isOver !== false) this.#live.set(id, live);
     live.session.publisher.watchers.push({ end: () => void (this.#live.get(id) === live && this.#live.delete(id)) });
     return live;
   }
 
   #setIdle(handle: RunHandle, isIdle: boolean): void {
-    // A run may have several handles, so its id is no key.
+    // A run may have several handles, so each handle gets a number of its own as its key.
     const key = this.#idleKeys.get(handle) ?? this.#handles++;
     this.#idleKeys.set(handle, key);
     if (isIdle) this.#idle.setWithEvicted(key, handle)?.value.evict();
@@ -218,7 +229,7 @@ function listenSoon(peers: Peers): () => void {
   const timer = setTimeout(() => {
     stop = peers.listen();
   }, LISTEN_AFTER_MS);
-  // A run that hangs doesn't keep its process alive by this.
+  // This timer must not keep the process alive for a run that hangs.
   Object(timer).unref?.();
   return () => stop();
 }

@@ -71,7 +71,7 @@ export class StoredRuns implements SharedRuns, Services {
 
   follow(id: string, listener: RunListener, reopening: Reopening): () => void {
     let hasFailed = false;
-    // A follower keeps trying, and one report is enough.
+    // The relay keeps trying to take the run over, so only the first failure is reported.
     const onError: Reopening['onError'] = (...report) => {
       if (!hasFailed) reopening.onError(...report);
       hasFailed = true;
@@ -98,7 +98,7 @@ export class StoredRuns implements SharedRuns, Services {
     return this.#commands.end(id, reopening);
   }
 
-  /** Gives a handle on the run, whose events begin with the answer. */
+  /** Answers a wait, and returns a handle on the run whose events begin with that answer. */
   async respond(loop: AnyLoop, runId: string, waitId: string, response: WaitResponse, live: LiveOptions): Promise<Run> {
     const summary = await this.#findRoot(runId);
     const { id } = summary;
@@ -114,13 +114,14 @@ export class StoredRuns implements SharedRuns, Services {
         ({ run, session }) => {
           reached?.releaseEvents();
           reached = { run, releaseEvents: run.holdEvents() };
-          // After the answer, which the session is given in this tick.
+          // The signal is attached in a microtask, after the session has been given the answer.
           queueMicrotask(
             () => session.waits.unanswered(waitId) || cancelOnAbort(run, session, live.signal, { untilParked: true }),
           );
         },
       );
-      // The answer's own signal may have cancelled the run first, which its result will tell.
+      // If the caller's signal has cancelled the run before the answer applied, the run's result says so, and this is
+      // no error.
       if (!isTaken && !(reached && live.signal?.aborted)) throw noSuchWait(waitId);
       return reached?.run ?? (await this.#followElsewhere(id, loop, live));
     } finally {
@@ -137,7 +138,7 @@ export class StoredRuns implements SharedRuns, Services {
     return handle.follow({ index: base + stored.steps.length, base, startedAt }, waits);
   }
 
-  /** A wait's event carries the id of the child that waits, which starts with its root's. */
+  /** Finds the root of a run. The id may be that of a child that waits, which starts with its root's id. */
   async #findRoot(runId: string): Promise<RunSummary> {
     const held = this.#runs.held(runId);
     await held?.session.started.then(() => held.journal.commit());

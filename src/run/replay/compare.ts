@@ -1,4 +1,4 @@
-// The first thing in which two checkpoints differ, in a user's words.
+// Finds the first difference between two checkpoints, and names it in words that a user knows.
 
 import { feedbackOf, lastTurn } from '../../../machines/history.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
@@ -13,11 +13,18 @@ import type { Checkpoint } from '../../store/steps.js';
 import { wasFormat1, wasUpgraded } from '../../store/upgrade.js';
 import { withoutReworded } from './reworded.js';
 
-export type Mismatch = { readonly what: string; readonly recorded: Json | undefined; readonly now: Json | undefined };
+export type Mismatch = {
+  /** Names the thing that differs, such as `the vars, at facts[0]`. */
+  readonly what: string;
+  /** Its value in the stored run. */
+  readonly recorded: Json | undefined;
+  /** Its value with today's code. */
+  readonly now: Json | undefined;
+};
 
 export const GUARD_STATE = "the guards' state";
 
-/** Whether the run would start today as it did then. */
+/** Compares how a run started with how it would start today, and returns the first difference. */
 export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }: Checkpoint): Mismatch | undefined {
   // A child's depth comes from its parent, and a fork starts with the vars of its turn.
   const settings = run.parentId
@@ -62,7 +69,10 @@ function outcomeOf({ cause, context }: Checkpoint): string {
   return reason === undefined ? cause : `${cause}: ${textOf(reason)}`;
 }
 
-/** What today's code decides, causes before their effects. Clocks, nonces and stream ids are left out. */
+/**
+ * Picks the parts of a context that today's code decides, with causes before their effects. Clocks, nonces and stream
+ * ids are left out.
+ */
 function partsOf(context: LoopContext): JsonObject {
   const { opening, prompt, reply, wait, history } = context;
   return {
@@ -102,7 +112,7 @@ function partsOf(context: LoopContext): JsonObject {
   };
 }
 
-/** The children and waits of a call's op are compared once it applies. */
+/** Leaves the children and the wait out of a call's result, since those are compared when the result is applied. */
 function resultPartsOf(result: CallResult): Json {
   return { ...result, children: undefined, wait: undefined, shown: undefined };
 }
@@ -120,9 +130,9 @@ function firstMismatch(
     return { what: path ? `${name}, at ${path}` : name, recorded, now };
   const [a, b] = [recorded as JsonObject, now as JsonObject];
   for (const key of new Set([...Object.keys(a), ...Object.keys(b)])) {
-    // A file's hash says as much, and only a run with no store has its bytes.
+    // Comparing a file's hash is enough, and only a run with no store has the bytes.
     if (key === 'base64' && 'sha256' in a) continue;
-    // What a message shows of a result depends on where that was cut, which a replay doesn't do again.
+    // `shown` depends on where a result was cut, and a replay doesn't cut it again.
     if (key === 'shown' && 'kind' in a && 'call' in a) continue;
     const inner = areLists ? `${path}[${key}]` : path ? `${path}.${key}` : key;
     const mismatch = firstMismatch(fieldOf(a, key), fieldOf(b, key), name, inner);

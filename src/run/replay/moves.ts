@@ -3,7 +3,7 @@ import type { Checkpoint } from '../../store/steps.js';
 import { checkpointsOf } from '../../store/steps.js';
 import type { Step } from '../../store/store.js';
 
-/** One stay of one run in one state, as it was recorded. */
+/** One recorded move of a run from one state to the next. */
 export type Move = {
   /** Missing for a run's first step. */
   readonly from: Checkpoint | undefined;

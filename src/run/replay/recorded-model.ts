@@ -5,18 +5,18 @@ import { differOnlyInMasks } from '../../define/secrets/hidden.js';
 import { ModelError } from '../../model/model-error.js';
 import type { Mismatch } from './compare.js';
 
-/** The engine sizes this one's data to the model's window, which isn't recorded. */
+/** This forge call's data is sized to the model's window, which isn't recorded, so its prompt isn't compared. */
 const SIZED_TO_WINDOW = 'summarize_run';
 
 type Attempt = RunEventOf<'forge'>;
 
-/** Says again what the models said in one stage, and notes a forge call that isn't the recorded one. */
+/** A model that repeats the recorded replies of one stage, and notes any forge call that differs from the recording. */
 export class RecordedModel implements Model {
   readonly name: string;
   readonly protocol: Protocol;
-  /** What was summarised or cut to fit the window is taken from the recording. */
+  /** The window has no limit, since whatever was summarised or cut to fit it is taken from the recording. */
   readonly contextTokens = Number.MAX_SAFE_INTEGER;
-  /** What was spent is taken from the recording too. */
+  /** The price is zero, since what was spent is taken from the recording too. */
   readonly price = { input: 0, output: 0 };
   readonly #reply: ModelReply | null;
   readonly #events: readonly RunEvent[];
@@ -36,7 +36,7 @@ export class RecordedModel implements Model {
     return this.#unused() !== undefined;
   }
 
-  /** Ask once the stage is done. */
+  /** The first forge call that differed, or that was recorded and not made. Read this once the stage is done. */
   get mismatch(): Mismatch | undefined {
     const unused = this.#unused();
     return this.#mismatch ?? (unused && { what: `the forge call "${unused.name}"`, recorded: 'made', now: 'not made' });
@@ -61,7 +61,9 @@ export class RecordedModel implements Model {
     return this.#attempts.find((attempt) => !attempt.problem && !this.#used.has(attempt));
   }
 
-  /** Calls made side by side end in any order, so each is found by what it asked. */
+  /**
+   * Finds the recorded reply to a forge call. Concurrent calls end in any order, so each is matched by what it asked.
+   */
   #forge(name: string, { messages, nonce }: ModelRequest): RawReply {
     const task = taskOf(messages, nonce);
     const named = this.#attempts.filter((attempt) => attempt.name === name);
@@ -93,7 +95,7 @@ export class RecordedModel implements Model {
   }
 }
 
-/** The data and the prompt: what the caller wrote, which is the same under every protocol and window. */
+/** Extracts the data and the prompt that a forge call was given, which are the same under every protocol and window. */
 function taskOf(messages: readonly Message<unknown>[], nonce: string): string {
   const text = messages.at(-1)?.content ?? '';
   const data = text.indexOf(`<|DATA_${nonce}|>`);

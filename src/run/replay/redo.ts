@@ -19,7 +19,7 @@ import { compareCheckpoints, type Mismatch } from './compare.js';
 import type { Move } from './moves.js';
 import { RecordedModel } from './recorded-model.js';
 
-/** It has no thread, memory or place for artifacts, so nothing is written. */
+/** The resources of a replay. They have no thread, memory or place for artifacts, so that nothing is written. */
 export type ReplayResources = Pick<
   Resources,
   'root' | 'guards' | 'deps' | 'attachments' | 'recorded' | 'skipsFinalize' | 'conversation'
@@ -55,7 +55,8 @@ export async function redo(
   const call = from.phase === 'parallel' ? endedCall(from, to) : undefined;
   let next: Task = { ...taskAt(from), flow: call ? undefined : restoreFlowTask(from, to) };
   let cause: string | undefined;
-  // A stored step spans the asking for the next guard. It spans a whole ending if its hooks left callbacks, and in format 1.
+  // One stored step also covers the `due` stages after it. It covers all the states from `finalize` on if the hooks
+  // deferred work, and always in format 1.
   const spansEnding = from.phase === 'finalize' && isEnded(to.phase);
   do {
     const event = withRecordedFiles(
@@ -70,7 +71,10 @@ export async function redo(
   const now = { ...positionOf(next.stage, next.post), context: next.context, cause: spansEnding ? to.cause : cause };
   return model.mismatch ?? compareCheckpoints(to, now);
 
-  /** A guard of the runtime's that the replay wasn't given is due where it was. So is `spin`, which once asked its judge more often. */
+  /**
+   * Makes a guard due where the recording has it, if the replay wasn't given that guard. The same goes for `spin` in
+   * older formats, which asked its judge more often.
+   */
   function withRecordedGuard(event: LoopEvent): LoopEvent {
     // Formats 1 and 2 had no guards for the words in the middle of a run.
     if (isDueAnswer(event) && next.post && isWithUser(next.post.point) && wasUpgraded(to.context))
@@ -84,7 +88,7 @@ export async function redo(
   }
 }
 
-/** A steer that is still pending after a prompt was built, or sent, came too late for it. */
+/** Removes the steers that were still pending after the prompt was built or sent, since they came too late for it. */
 function withoutLateSteers(task: Task, to: Checkpoint): Task {
   const late =
     task.stage === 'prompt' || (task.stage === 'llm' && to.cause !== 'prompt.outdated')
@@ -124,7 +128,10 @@ async function eventOf(given: Task, call: BatchCall | undefined, perform: Perfor
   return call ? { type: 'call.ended', call: call.call, result: result as CallResult, sources } : event;
 }
 
-/** An export has no attachment's bytes, and so what was learnt from them stands in. Whether one is shown is decided again. */
+/**
+ * Fills in what the recording learnt from attachments, since an export lacks their bytes. Whether each is shown is
+ * still decided anew.
+ */
 function withRecordedFiles(event: LoopEvent, { context }: Checkpoint): LoopEvent {
   if (event.type !== 'run.started') return event;
   const recorded = lastTurn(context.history).notes.flatMap((note) => (note.kind === 'file' ? note.file : []));
@@ -139,7 +146,7 @@ function withRecordedFiles(event: LoopEvent, { context }: Checkpoint): LoopEvent
   return { ...event, files, attachments };
 }
 
-/** An oversized result was cut for the model, and recorded whole as an artifact. */
+/** Cuts a result as it was cut in the recording. It is recognised by the artifact that holds it whole. */
 function cutAsRecorded(event: LoopEvent, { to, events }: Move): LoopEvent {
   if (event.type === 'call.ended') {
     const recorded = callsSideBySide(to.context).find(({ call }) => call === event.call)?.result;

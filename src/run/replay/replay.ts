@@ -23,18 +23,24 @@ import { type Move, movesOf } from './moves.js';
 import { endedCall, type ReplayResources, redo } from './redo.js';
 import { type NotRerun, type ReplayReport, reportOf } from './report.js';
 
+/** The options of `replay`. */
 export interface ReplayOptions<Deps = unknown> {
-  /** For verifiers, approval rules and whatever is re-run. */
+  /** The `ctx.deps` for verifiers, approval rules, guards and whatever `rerun` names. */
   readonly deps?: Deps;
+  /** The run's attachments. By default, they are opened again from their stored paths. */
   readonly attachments?: readonly Attachment[];
-  /** The runtime's guards. Without them, their recorded verdicts stand in. */
+  /** The guards of the runtime that made the run. Without them, their recorded verdicts are used. */
   readonly guards?: readonly AnyGuard[];
   /**
-   * The actions and hooks to run again, side effects and all; `true` for every one. Their ops are compared. Their forge
-   * calls get the recorded replies, and a changed prompt or `data` is a difference.
+   * Names the actions and hooks to run again, with all their side effects, so that their ops are compared too. `true`
+   * names them all. Their forge calls get the recorded replies, and a changed prompt or `data` counts as a difference.
+   * Defaults to false.
    */
   readonly rerun?: boolean | readonly string[];
-  /** To re-run steps of a masked export: what `[hidden-1]`, `[hidden-2]` and so on stand for. */
+  /**
+   * The values of `[hidden-1]`, `[hidden-2]` and so on, in that order. They are needed to re-run steps of a masked
+   * export.
+   */
   readonly secrets?: readonly string[];
 }
 
@@ -47,17 +53,35 @@ const rules: Rules<ReplayOptions> = {
 };
 
 const HOOKS = ['init', 'join', 'postIteration', 'finalize'];
-/** The other stages hold none of a loop's code: they are a person's answer, or the engine's own judges. */
+/**
+ * The stages that a replay does again. The others run none of a loop's code, or depend on a person or on the engine's
+ * own judges.
+ */
 const STAGES_REDONE = ['start', 'prompt', 'llm', 'verify', 'handle', 'parallel', 'guard', ...HOOKS];
-/** These came from outside, or from the size of the model's window. */
+/**
+ * Steps with these causes are taken as recorded, since they came from outside or from the size of the model's window.
+ */
 const CAUSES_TAKEN = ['run.restored', 'xstate.init', 'cancel', 'budget.expired', 'prompt.overflowed', 'prompt.failed'];
 
 /**
  * Takes a stored run through today's code, with no model, and reports the first step that differs.
  *
  * Settings, default vars, options and prompts are compared. The recorded replies go through today's parser, schemas,
- * verifiers and approval rules. People's answers, cancels, outages and summaries are taken as recorded, and so are the
- * ops of handlers and hooks, which the report lists under `notRerun`.
+ * verifiers and approval rules. Handlers and hooks don't run unless `rerun` names them: their recorded ops are used,
+ * and the report lists them under `notRerun`. People's answers, cancels, outages and summaries are taken as recorded
+ * too.
+ *
+ * A template that shows the clock differs every time, so put the time in vars in `init`.
+ *
+ * @example
+ * ```ts
+ * import { type AnyLoop, replay, type Store } from 'loopchart';
+ *
+ * declare const store: Store;
+ * declare const support: AnyLoop;
+ * const stored = await store.read('order-17');
+ * if (stored) console.log((await replay(support, stored)).text);
+ * ```
  */
 export async function replay<Deps>(
   loop: AnyLoop<unknown, Deps, unknown>,
@@ -147,12 +171,15 @@ function isRedone(from: Checkpoint, to: Checkpoint): boolean {
   if (from.point === 'gate') return false;
   // Another run or the app moved the flow while this stage worked.
   if (to.context.flowLead?.isDisturbed && to.context.flowLead.step === from.context.step) return false;
-  // Only a session knows how large the tree has grown.
+  // Only a session knows how large the tree has grown, so a replay can't find a `maxRuns` failure again.
   if (to.context.outcome?.error?.name === RUN_LIMIT_ERROR && !from.context.outcome) return false;
   return STAGES_REDONE.includes(taskAt(from).stage) && !CAUSES_TAKEN.includes(to.cause);
 }
 
-/** The name of the action or the hook that this stage would run, unless it is the engine's own and so has no effect. */
+/**
+ * Returns the name of the action or the hook that this stage would run. Returns undefined if the stage runs only the
+ * engine's own code, which has no side effect.
+ */
 function effectOf({ actions, config, ...loop }: LoopSpec, from: Checkpoint, to: Checkpoint): string | undefined {
   const { phase, context } = from;
   const { call } = endedCall(from, to) ?? context;
@@ -194,7 +221,10 @@ function wasOffline(root: LoopSpec, { steps }: StoredRun): boolean {
   );
 }
 
-/** Prompts need only the names, so a file that is gone is an error only for code that opens it. */
+/**
+ * Finds the attachments for a replay. Prompts need only their names, so a file that is gone is an error only for code
+ * that opens it.
+ */
 async function attachmentsOf(
   { background: { attachments: records } }: LoopContext,
   given: readonly Attachment[] | undefined,

@@ -5,25 +5,39 @@ import type { Mismatch } from './compare.js';
 const SHOWN_BEFORE = 60;
 const SHOWN_CHARS = 300;
 
+/** The first place where a replay differs from the stored run. */
 export type Difference = Mismatch & {
-  /** The root's id, or a child's. */
+  /** The id of the run that differs, which may be a child. */
   readonly runId: string;
+  /** The name of that run's loop. */
   readonly loop: string;
-  /** 0 before the first turn. */
+  /** The number of the turn, or 0 before the first. */
   readonly turn: number;
+  /** The state whose work differs. */
   readonly stage: Phase;
 };
 
-/** A handler or a hook whose recorded op stood in for it. */
-export type NotRerun = { readonly loop: string; readonly name: string; readonly times: number };
+/** A handler, hook or guard that a replay didn't run, so that its recorded op was used. */
+export type NotRerun = {
+  /** The name of the loop that it belongs to. */
+  readonly loop: string;
+  /** The name of the action, hook or guard. */
+  readonly name: string;
+  /** How many of its steps were passed over. */
+  readonly times: number;
+};
 
+/** What `replay` has found. */
 export type ReplayReport = {
+  /** True if no step differs. */
   readonly ok: boolean;
   /** How many steps were done again and came out the same. */
   readonly steps: number;
+  /** The first difference, at which the replay stopped. It is missing if there is none. */
   readonly difference?: Difference;
+  /** The handlers, hooks and guards that weren't checked. */
   readonly notRerun: readonly NotRerun[];
-  /** All of this, to print. */
+  /** The whole report as text, for printing. */
   readonly text: string;
 };
 
@@ -64,7 +78,9 @@ function quote(text: string): string {
   return visible(JSON.stringify(text));
 }
 
-/** A recording holds what models and users wrote, and the report goes to a terminal. */
+/**
+ * Escapes control characters, since a recording holds what models and users wrote and the report goes to a terminal.
+ */
 function visible(text: string): string {
   return text.replace(/[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }

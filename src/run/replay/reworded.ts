@@ -1,4 +1,5 @@
-// The engine's own sentences that have changed since formats 1 and 2. They are no change in the user's loop.
+// Matches the engine's own sentences that have changed since formats 1 and 2. A replay ignores them, since they are no
+// change in the user's loop.
 import type { JsonObject } from '../../../machines/json.js';
 
 const REWORDED = new RegExp(

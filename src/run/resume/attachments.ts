@@ -16,7 +16,10 @@ export function unreadRecordOf({ name, ref, mediaType }: Attachment): Attachment
   return withoutUndefined({ name, ref, mediaType, sha256: '' });
 }
 
-/** The attachments that the run started with: those given again, else the files at the stored paths, or a thread's uploads. */
+/**
+ * Opens the attachments that a run started with: those that are given again, or else the files at the stored paths, or
+ * a thread's uploads. Throws if one is gone or has changed.
+ */
 export async function reattach(
   records: readonly AttachmentRecord[],
   given: readonly Attachment[] | undefined,
@@ -35,7 +38,10 @@ export async function reattach(
   return attachments;
 }
 
-/** For work that may never open them. A file that is gone or has changed is then an error only for the code that does. */
+/**
+ * Works as `reattach` does, for work that may never open the files. If one is gone or has changed, only opening an
+ * attachment throws.
+ */
 export function reattachOrDefer(
   records: readonly AttachmentRecord[],
   given: readonly Attachment[] | undefined,

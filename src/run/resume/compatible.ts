@@ -13,9 +13,14 @@ import { lineupOf } from '../../states/guards/lineup.js';
 import { lineageOf } from '../../states/work/env.js';
 import type { Checkpoint } from '../../store/steps.js';
 
-/** A stored run still needs an action, child, var, guard or state of a flow that today's loop lacks, or on params that it rejects. */
+/**
+ * The error for a stored run that can't go on with today's loop. The run may still need an action, child, var, guard or
+ * state of a flow that is gone, or params that the schema now rejects, or an attachment that has changed. You can still
+ * cancel that run, deny its approval, and edit or erase its message.
+ */
 export class MismatchError extends Error {
   override readonly name = 'MismatchError';
+  /** Lets a program recognise this error without `instanceof`. */
   readonly code = 'mismatch';
 }
 
@@ -25,8 +30,9 @@ export function checkSameLoop(root: LoopSpec, { run }: { readonly run: Pick<RunF
 }
 
 /**
- * The checkpoint, with today's guards, and any var that the loop has gained at its default. Throws if it no longer fits.
- * `denied` is the id of an approval that is about to be denied, whose action is then not needed.
+ * Updates a checkpoint with today's guards, and with the default of any var that the loop has gained. Throws if the run
+ * no longer fits the loop. `denied` is the id of an approval that is about to be denied, whose action is then not
+ * needed.
  */
 export async function reconcileCheckpoint(
   root: LoopSpec,
@@ -50,7 +56,10 @@ export async function reconcileCheckpoint(
   return { ...checkpoint, context: { ...reconcile(lineage, shared, context), children, loaded } };
 }
 
-/** For a run that is only to be cancelled. It keeps the guards that are gone, which then withhold an answer from `finalize`. */
+/**
+ * Adds today's new guards to a run that is opened only to be cancelled. Guards that are gone stay listed, and so
+ * withhold any answer from `finalize`.
+ */
 export function withAddedGuards(root: LoopSpec, shared: readonly GuardSpec[], checkpoint: Checkpoint): Checkpoint {
   const { context } = checkpoint;
   if (context.run.parentId) return checkpoint;
@@ -80,7 +89,10 @@ function reconcile<Start extends RunStart>(
   };
 }
 
-/** A process that lacks a guard, such as the runtime's, must not go on without it unnoticed. */
+/**
+ * Lists the run's guards that this process lacks, such as one of the runtime's. The run must not go on without them
+ * unnoticed.
+ */
 function guardDifferences(guards: readonly GuardSpec[], { phase, point, context: { run } }: Checkpoint): string[] {
   return run.guards
     .filter(({ name, advisory }) => !advisory || (point && phase === name))
@@ -97,7 +109,10 @@ function refuse(loop: LoopSpec, { run }: RunStart, differences: readonly string[
   );
 }
 
-/** A run that has its outcome calls no more actions, and one that began with a lost state has none to lose. */
+/**
+ * Says if today's flow lacks the run's state. That doesn't matter if the run is ending, or if the state was already
+ * lost when it began.
+ */
 function flowDifferences({ flow }: LoopSpec, { context }: Checkpoint): string[] {
   const stored = context.flows?.kept.find(({ loop }) => loop === context.run.loop)?.snapshot ?? context.flow;
   if (!stored || stored.isLost || context.outcome) return [];
@@ -112,7 +127,10 @@ function childDifferences(lineage: readonly LoopSpec[], context: LoopContext): s
   return [...names].filter((name) => !has(name)).map((name) => `it has no child "${name}"`);
 }
 
-/** Only a call that has been verified needs its action. One that is done doesn't, and a later one is verified in its time. */
+/**
+ * Lists the verified calls that today's actions can't take. Finished calls don't need their action, and later ones have
+ * yet to be verified.
+ */
 async function actionDifferences(loop: LoopSpec, context: LoopContext): Promise<string[]> {
   const { history, call, action: verified, outcome } = context;
   const pending = new Set([

@@ -13,35 +13,47 @@ import { recordedCallsOf } from './recorded-calls.js';
 type ForkCall = { readonly action: string; readonly params?: JsonObject };
 
 export interface ForkPoint<Vars = JsonObject> {
-  /** The turn to take again, from 1. */
+  /** The number of the turn to take again, from 1. */
   readonly turn: number;
   /**
-   * The child whose turn that is; the root unless set. Its parent and siblings go on as after a crash at that moment.
+   * The id of the child whose turn that is. Its parent and siblings go on as they would after a crash at that moment.
+   * Defaults to the root.
    */
   readonly runId?: string;
-  /** A patch on that run's vars. */
+  /** Replaces some of the vars that the run had at that turn. */
   readonly vars?: Partial<Vars>;
-  /** Stands in for the model's reply in that turn. Text is read as under the `text` protocol. */
+  /**
+   * Replaces the model's reply in that turn, with a call, a list of calls, or text that is read as under the `text`
+   * protocol.
+   */
   readonly reply?: string | ForkCall | readonly ForkCall[];
-  /** Stands in for that run's instruction, as plain text. Unless set, today's is rendered anew. */
+  /** Replaces that run's instruction with plain text. By default, today's instruction is rendered anew. */
   readonly instruction?: string;
-  /** The name of one of the runtime's models, which then takes that run's turns. */
+  /** The name of one of the runtime's models, which then takes that run's turns. A key of `models` is not accepted. */
   readonly model?: string;
   /**
-   * `recorded` unless set: a call that the original made with the same params gets its recorded op, and any other
-   * waits for an approval, unless its action is built in. What the handler emitted isn't repeated, and a job isn't
-   * started again: the call gets what the job ended in. `finalize` runs only in a loop that sets `finalizeInForks`.
+   * Decides whether the fork repeats side effects. Defaults to `recorded`.
    *
-   * Under `live`, handlers and `finalize` really run, with new `stepId`s, so a payment is made again.
+   * With `recorded`, a call that the original made with the same params gets its recorded op, and doesn't run. Any
+   * other call of your actions waits for an approval. What a handler emitted isn't repeated, and a call that started a
+   * job gets what that job ended in. `finalize` runs only in a loop that sets `finalizeInForks`. Built-in actions,
+   * verifiers, guards and the other hooks do run, and can read `ctx.effects`.
+   *
+   * A recorded op changes the fork's vars as it changed the original's: it appends the same items to a list, and
+   * changes the same keys of an object. Any other value becomes what it was in the original, even if you edited it.
+   *
+   * With `live`, handlers and `finalize` really run, with new `stepId`s, so a payment is made again.
    */
   readonly effects?: 'live' | 'recorded';
-  /** A patch on the original's `meta`. */
+  /** Adds to the `meta` that the fork takes from the original. */
   readonly meta?: JsonObject;
-  /** For a masked export: what `[hidden-1]`, `[hidden-2]` and so on stand for. */
+  /** The values of `[hidden-1]`, `[hidden-2]` and so on, in that order. They are needed to fork a masked export. */
   readonly secrets?: readonly string[];
 }
 
-/** The tree as it stood when that turn began, edited, and under a new root id. */
+/**
+ * Returns the checkpoints of the tree as it stood when that turn began, with the fork's edits and under a new root id.
+ */
 export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<object>, id: string): Checkpoint[] {
   const { turn, runId = summary.id, vars, reply, instruction, model } = point;
   const meta = frozenCopy<JsonObject>({ ...point.meta, forkOf: { runId, turn } }, 'meta');
@@ -119,7 +131,7 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
   return summary.masked ? unmasked(standing, point.secrets) : standing;
 }
 
-/** A fork has no thread, so it takes a copy of what the original was given. */
+/** Copies the earlier conversation that the original was given into the fork, which has no thread to read it from. */
 function ownBackground(
   { thread: _span, ...background }: Background,
   earlier: StoredRun['earlier'],

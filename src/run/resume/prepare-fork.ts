@@ -12,7 +12,7 @@ interface ForkRequest {
   readonly loop: AnyLoop;
   readonly original: StoredRun;
   readonly point: ForkPoint<object>;
-  /** The fork's own. */
+  /** The id of the new run. */
   readonly id: string;
   readonly live: LiveOptions;
 }
@@ -48,8 +48,8 @@ export async function prepareFork(
 }
 
 /**
- * What `redact` has taken from the original and from its thread. A fork has no thread to ask, and a handler may
- * repeat a secret that the user gave only after the turn of the fork.
+ * Lists the secrets that `redact` has removed from the original and from its thread. The fork needs them all, since it
+ * has no thread to read and a handler may repeat a secret that the user gave only after the forked turn.
  */
 async function findTakenSecrets({ summary, steps }: StoredRun, threads: Launcher['threads']): Promise<string[]> {
   const kept = summary.thread === undefined ? [] : await threads.readThread(summary.thread, { kind: 'secrets' });

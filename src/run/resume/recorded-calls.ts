@@ -1,4 +1,5 @@
-// What each handler of a stored tree gave. A step holds how the context changed, so the op is read back from that.
+// Works out what each handler of a stored tree returned. A step holds only how the context changed, so the op is
+// rebuilt from that.
 import { type Call, lastTurn } from '../../../machines/history.js';
 import type { Json } from '../../../machines/json.js';
 import {
@@ -17,15 +18,15 @@ import { type Move, movesOf } from '../replay/moves.js';
 
 export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
   const calls: RecordedCall[] = [];
-  /** By run: where it stood when a handler started the job that it waits for. */
+  /** For each run that waits for a job, its context from when the handler started that job. */
   const beforeJobs = new Map<string, LoopContext>();
-  /** By run, in a fork with live effects: the calls before it began, of which it has no record. */
+  /** For each run of a fork with live effects, the calls from before the fork began, whose results it didn't record. */
   const unrecorded = new Map<string, readonly Call[]>();
   let inherited: readonly RecordedCall[] | undefined;
 
   function add({ run, history, vars }: LoopContext, index: number, result: CallResult | undefined): void {
     const call = lastTurn(history).calls[index];
-    // A job is not started again, so only what it ended in is of use.
+    // A job is not started again, so only its final result is recorded.
     if (
       !call ||
       !result ||
@@ -60,7 +61,7 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
     const { from, to, events } = move;
     const { run, backlog, wait } = to.context;
     at = events.at(-1)?.at ?? at;
-    // A fork starts in mid-run, and has its own original's calls for the time before.
+    // A fork starts in the middle of a run, and inherits its own original's calls for the time before that.
     if (!from && !run.parentId) inherited = run.recorded;
     if (!from && !inherited) unrecorded.set(run.id, finishedCalls(to.context));
     if (!from || to.cause === 'run.restored') continue;

@@ -11,7 +11,7 @@ import { checkOpening } from '../readiness.js';
 import { reattach, reattachOrDefer, unreadRecordOf } from './attachments.js';
 import { checkSameLoop, MismatchError, reconcileCheckpoint, withAddedGuards } from './compatible.js';
 
-/** A launch that goes on from these checkpoints with today's definition. Throws if that no longer fits. */
+/** Prepares a launch that goes on from these checkpoints with today's loop. Throws if that no longer fits the run. */
 export async function launchFrom(
   loop: AnyLoop,
   guards: readonly GuardSpec[],
@@ -23,7 +23,7 @@ export async function launchFrom(
   const spec = loopSpecOf(loop);
   const { context: root } = standing[0] as Checkpoint;
   checkSameLoop(spec, root);
-  // Parents first, since a parent can say which child is gone.
+  // Parents are checked first, since only a parent's error can name the child that is gone.
   const checkpoints: Checkpoint[] = [];
   for (const checkpoint of standing) checkpoints.push(await reconcileCheckpoint(spec, guards, checkpoint, denied));
   const records = root.background.attachments;
@@ -31,7 +31,10 @@ export async function launchFrom(
   return { loop, root, checkpoints, live: { ...live, attachments } };
 }
 
-/** A launch for a stored run that is opened to be given this command, or with none, to go on. Throws if it couldn't do that here. */
+/**
+ * Prepares the launch of a stored run that is opened for this command or, with none, to go on. Throws if it can't do
+ * that here, unless the command is a cancel or a denial.
+ */
 export async function launchFor(
   order: Order | undefined,
   loop: AnyLoop,
@@ -56,7 +59,10 @@ export async function launchFor(
   return { loop, root: context, checkpoints, live: { ...live, attachments }, isStranded: true };
 }
 
-/** So that a run that dies before it has read its attachments isn't resumed without them. A thread names them itself. */
+/**
+ * Records the attachments' names in the first step, so that a run that dies before reading them isn't resumed without
+ * them. A thread records them itself.
+ */
 export function namingAttachments({
   root,
   checkpoints,

@@ -17,14 +17,20 @@ export type LoopActor = Actor<LoopChart>;
 
 /** What the chart asks of the session that runs it. */
 export interface Driver {
-  /** Gives the function to call when the state is left. `call` is one call of the `parallel` state. */
+  /**
+   * Starts the work of a state, and returns the function to call when that state is left. The stage `call` is one call
+   * of the `parallel` state.
+   */
   enter(actor: LoopActor, stage: Stage | 'call', input: StageInput, sendBack: (event: LoopEvent) => void): () => void;
   steered(actor: LoopActor, event: EventOf<'steer'>): void;
   shortenDeadline(actor: LoopActor): void;
   end(actor: LoopActor, input: StageInput): void;
 }
 
-/** By the root's actor, since the runs in a host's machine all share its system. */
+/**
+ * The session of each tree, by its root actor. The actor system can't be the key, since all the runs in an app's
+ * machine share one.
+ */
 const drivers = new WeakMap<AnyActorRef, Driver>();
 
 function driverOf(actor: AnyActorRef): Driver {
@@ -34,10 +40,10 @@ function driverOf(actor: AnyActorRef): Driver {
 const stageActor = (stage: Stage | 'call'): StageActor =>
   fromCallback(({ self, input, sendBack }) => driverOf(self).enter(self._parent as LoopActor, stage, input, sendBack));
 
-/** Every machine shares this, so that any of them can spawn any other by its key. */
+/** The actors that every machine shares, so that any machine can spawn any other by its key. */
 const actors: Record<string, AnyActorLogic> = { ...stageActors(stageActor), call: stageActor('call') };
 
-/** Call it before a run with these guards is spawned. */
+/** Returns the machine for a run with these guards, and registers it. Call this before such a run is spawned. */
 export function machineFor(guards: readonly GuardRef[]): LoopChart {
   const key = chartKeyOf(guards);
   if (!actors[key]) {
@@ -45,7 +51,7 @@ export function machineFor(guards: readonly GuardRef[]): LoopChart {
       actions: {
         noteSteer: ({ self, event }) => event.type === 'steer' && driverOf(self).steered(self as LoopActor, event),
         shortenDeadline: ({ self }) => driverOf(self).shortenDeadline(self as LoopActor),
-        // Once the transition is over, since subscribers may send events of their own.
+        // The session is told only once the transition is over, since its subscribers may send events of their own.
         end: ({ self, context, event }) =>
           self.subscribe({ complete: () => driverOf(self).end(self as LoopActor, { context, cause: event }) }),
       },
@@ -56,7 +62,10 @@ export function machineFor(guards: readonly GuardRef[]): LoopChart {
   return actors[key] as LoopChart;
 }
 
-/** With a `parent`, it lives in that actor's system, but not among its children: it has to outlive them to finalize. */
+/**
+ * Creates a root run's actor. With a `parent`, it lives in that actor's system but isn't one of its children, since it
+ * has to outlive them to run `finalize`.
+ */
 export function createLoopActor(start: RunStart, driver: Driver, parent?: AnyActorRef, inspect?: Inspect): LoopActor {
   const actor = createActor(machineFor(start.run.guards), { id: start.run.id, input: start, parent, inspect });
   drivers.set(actor, driver);

@@ -1,4 +1,4 @@
-// The public events that tell of the chart's own.
+// Turns the chart's inner events into the public events of `events$`.
 import { lastTurn } from '../../../machines/history.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import { isAction, isOp, type LoopEvent } from '../../../machines/loop/events.js';
@@ -6,7 +6,7 @@ import { holdsWords } from '../../../machines/loop/words.js';
 import { type Emit, THOUGHT_NODE } from '../../define/events.js';
 import { streamWhole } from '../../define/text-stream.js';
 
-/** Called once `cause` has taken effect, and has turned `before` into `after`. */
+/** Emits the public events for `cause`, once it has turned the context `before` into `after`. */
 export function announce(
   cause: LoopEvent,
   before: LoopContext,
@@ -27,7 +27,7 @@ export function announce(
       callId: call.id,
     });
   } else if (isOp(cause) && cause.by) {
-    // A guard has its own event, so only its patch is news.
+    // A guard's verdict has an event of its own, so only its change to the vars is announced here.
     if (cause.vars || cause.unset) emit({ type: 'op', op: cause.type, vars: cause.vars, unset: cause.unset });
   } else if (isOp(cause)) {
     const { type, vars, unset, feedback, send } = cause;

@@ -5,7 +5,10 @@ import { streamWhole } from '../../define/text-stream.js';
 type StreamEvent = Extract<EventBody, { nodeId: string }>;
 type Reference = Extract<EventBody, { type: 'reference' }>;
 
-/** Sees to it that a run's answer node ends up holding the answer, once, and nothing that a guard still holds back. */
+/**
+ * Makes sure that a run's answer node ends up with the answer exactly once, and never shows text that a guard still
+ * holds back.
+ */
 export class AnswerStream {
   readonly #publish: Emit;
   /** The text of each stream that hasn't been discarded. */
@@ -13,7 +16,7 @@ export class AnswerStream {
   readonly #held = new Set<string>();
   readonly #references: Reference[] = [];
   #holds: boolean;
-  /** What had streamed when the model began a call, until its turn is in the history. */
+  /** The text that had streamed when the model began a call. It is kept here until its turn is in the history. */
   #remark = '';
 
   constructor(publish: Emit, holds: boolean) {
@@ -47,18 +50,21 @@ export class AnswerStream {
     return streamId !== undefined && this.#held.has(streamId);
   }
 
-  /** It is sent once the answer's stream is known. */
+  /** Keeps a reference until the answer's stream is known. */
   cite(reference: Reference): void {
     this.#references.push(reference);
   }
 
-  /** What was streamed as the answer is not the answer. */
+  /** Discards all that has streamed as the answer, since it turned out not to be. */
   withdraw(staysInMessage?: true): void {
     for (const streamId of [...this.#texts.keys()])
       this.pass({ type: 'stream.discard', streamId, nodeId: ANSWER_NODE, ...(staysInMessage && { staysInMessage }) });
   }
 
-  /** Gives the references, each with the answer's stream if there is one. */
+  /**
+   * Streams the final answer, unless it is on show already. Returns the kept references, each with the id of the
+   * answer's stream if there is one.
+   */
   deliver({ answer, status }: Outcome): Reference[] {
     this.#holds = false;
     const isShown = [...this.#texts.values()].join('') === (answer ?? '');

@@ -3,7 +3,10 @@ import type { RunEvent } from '../../define/events.js';
 
 const streams = new WeakMap<Observable<RunEvent>, EventStream>();
 
-/** The `seq` of the run's first event in this stream, and of its latest. The latter is -1 until the run has started. */
+/**
+ * Returns the `seq` of the first event in this stream as `epoch`, and that of the latest as `seq`, which is -1 until
+ * the run has started.
+ */
 export function progressOf(events$: Observable<RunEvent>): { readonly epoch: number; readonly seq: number } {
   const { epoch = 0, seq = -1 } = streams.get(events$) ?? {};
   return { epoch, seq };

@@ -27,27 +27,31 @@ const liveRuns = new WeakMap<AnyActorRef, LiveRun>();
 /** What a loop's actor can't keep in its JSON: its streams, its clock, and what it has spent since its last step. */
 export class LiveRun {
   readonly actor: LoopActor;
-  /** The tree is XState's own. */
+  /** The parent run, found through XState's own tree of actors. */
   readonly parent: LiveRun | undefined;
-  /** A handoff's is its parent's. */
+  /** The stream of the run's answer. A handoff passes it on as its parent's. */
   readonly answer: AnswerStream;
-  /** A guard has yet to pass this run's answer: its own, or one of a run that handed it the floor. */
+  /** Whether the answer has to wait for a guard: the run's own, or one of a parent that handed off to it. */
   readonly holdsAnswer: boolean;
-  /** As of its last step. */
+  /** The run's context as of its last step. */
   context: LoopContext;
   position: (Position & Pick<Checkpoint, 'starts'>) | undefined;
-  /** What has led out of that step, while the chart asks which guard is due. */
+  /**
+   * The event that ended the last step, with the context after it. It is kept here while the chart asks which guard is
+   * due, and is stored with the next step.
+   */
   unrecorded: StageInput | undefined;
   /** Whether the current state is stored, and its work has begun. */
   hasBegun = false;
+  /** Limits how many of this run's children work at once. */
   readonly places: Places;
-  /** While the run is in `delegating`: starts children in the places that are free. */
+  /** Starts queued children in the places that are free. It is set while the run is in `delegating`. */
   fillPlaces: (() => void) | undefined;
   /** Aborts the work of the current stage. */
   controller: AbortController | undefined;
   readonly #publisher: Publisher;
   #latestStream: string | undefined;
-  /** By stream: the reasoning of the turn that is under way, if the run's message shows it. */
+  /** The reasoning of the current turn, by its stream, if the run's message shows it. */
   readonly #reasoning = new Map<string, string>();
   #runsBelow = 0;
   #usage: Usage;
@@ -92,21 +96,24 @@ export class LiveRun {
     return [this, ...this.children.flatMap((child) => child.tree)];
   }
 
-  /** It can do nothing until a wait is answered or a child ends. */
+  /** Whether the run can do nothing until a wait is answered, here or in a descendant. */
   get isResting(): boolean {
     return (
       this.hasBegun && this.actor.getSnapshot().hasTag('resting') && this.children.every((child) => child.isResting)
     );
   }
 
-  /** Returns a promise if this run, or one above it, has to wait for a place among its siblings. */
+  /**
+   * Takes a place among the run's siblings, and one for each ancestor. Returns a promise only if it has to wait for
+   * one.
+   */
   takePlaces(): Promise<void> | undefined {
     const { parent } = this;
     const own = parent?.places.take(this.context.run.id);
     return own ? own.then(() => parent?.takePlaces()) : parent?.takePlaces();
   }
 
-  /** A run that only waits leaves its place to a sibling. Its parent may then only wait too. */
+  /** Gives this run's place to a sibling if the run only waits. Its parent may then only wait too. */
   leavePlaceIfResting(): void {
     if (!this.parent || !this.isResting) return;
     this.parent.places.leave(this.context.run.id);
@@ -135,7 +142,7 @@ export class LiveRun {
     return shown.text || shown.reasoning ? shown : undefined;
   }
 
-  /** The reply has been accepted or rejected, so its remark and its reasoning are either stored or gone. */
+  /** Forgets the streamed remark and reasoning, which are stored or gone now that the reply is accepted or rejected. */
   endReply(): void {
     this.#reasoning.clear();
     for (const run of hasFloor(this.context.run) ? this.#lineage() : []) run.answer.forgetRemark();
@@ -154,7 +161,10 @@ export class LiveRun {
     return event.type === 'stream.start' ? { from: { runId: run.id, iteration }, ...event } : event;
   }
 
-  /** A handoff's parent decides what comes of a failure, or of an answer that it holds back. */
+  /**
+   * Streams the run's final answer. A handoff shows none if it has failed or its parent's guards hold answers, since
+   * the parent then decides.
+   */
   deliver(outcome: Outcome): void {
     const isKept = this.context.run.handoff && (outcome.status === 'failed' || this.parent?.holdsAnswer);
     for (const reference of this.answer.deliver(isKept ? { ...outcome, answer: undefined } : outcome)) {
@@ -169,14 +179,17 @@ export class LiveRun {
 
   readonly isOverBudget = (): boolean => this.#spent() !== undefined;
 
-  /** Under the tightest budgets, this run's or its ancestors'. */
+  /** Returns what may still be spent under the tightest of the budgets of this run and its ancestors. */
   allowance(): Allowance {
     const left = this.#lineage().flatMap((run) => Object.entries(run.#ownAllowance()));
-    // Of the entries of one kind, the last and so the least stands.
+    // The entries are sorted from the largest down, so `fromEntries` keeps the smallest of each kind.
     return Object.fromEntries(left.sort(([, a], [, b]) => b - a));
   }
 
-  /** Counts so many more runs below this one. If there is no room, it gives the nearest run whose `maxRuns` says so. */
+  /**
+   * Counts this many more runs below this one. If they would pass a `maxRuns`, it counts none and returns the nearest
+   * run with that limit.
+   */
   reserveRuns(runs: number): LiveRun | undefined {
     const full = this.#lineage().find((run) => run.#runsBelow + runs > run.context.run.settings.maxRuns);
     if (!full) for (const run of this.#lineage()) run.#runsBelow += runs;

@@ -1,9 +1,18 @@
 import type { LiveRun } from './live-run.js';
 import type { OpenWait, Waits } from './waits.js';
 
-export type Waiting = { readonly status: 'waiting'; readonly waits: readonly OpenWait[] };
+/** What `run.settled` resolves to when the run can do nothing until a wait is answered or times out. */
+export type Waiting = {
+  /** Tells this from a result, whose `status` is never `waiting`. */
+  readonly status: 'waiting';
+  /** The open waits of the run and its children. */
+  readonly waits: readonly OpenWait[];
+};
 
-/** Knows when a whole tree of runs can only wait. Its clocks stop for that time. */
+/**
+ * Notices when a whole tree of runs can only wait, which is called being parked. The tree's time budgets stop while it
+ * is.
+ */
 export class Parking {
   readonly #root: LiveRun;
   readonly #waits: Waits;
@@ -23,7 +32,7 @@ export class Parking {
     return this.#parked !== undefined;
   }
 
-  /** The open waits, now or when the tree next parks. */
+  /** Resolves to the open waits once the tree is parked, which may be now. */
   next(): Promise<Waiting> {
     return this.#parked ?? new Promise((resolve) => this.#listeners.push(resolve));
   }

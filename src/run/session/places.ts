@@ -1,4 +1,4 @@
-/** The places for one run's children to work in, of which its `concurrency` gives the number. */
+/** A semaphore whose places are held by id. It limits how many of a run's children work at once. */
 export class Places {
   readonly #count: number;
   readonly #holders = new Set<string>();
@@ -17,7 +17,7 @@ export class Places {
     return this.#holders.has(id);
   }
 
-  /** Returns a promise only if the child has to wait for its place. */
+  /** Takes a place, and returns a promise only if the child has to wait for one. */
   take(id: string): Promise<void> | undefined {
     if (this.#holders.has(id) || this.free > 0) return void this.#holders.add(id);
     let grant = (): void => {};
@@ -25,7 +25,7 @@ export class Places {
     return this.#returning.set(id, request).get(id)?.granted;
   }
 
-  /** The place goes to a child that wants one again, before any new child can start in it. */
+  /** Gives up a place. It goes to a child that is waiting to go on, before any new child can start in it. */
   leave(id: string): void {
     this.#returning.delete(id);
     const [next] = this.#returning;

@@ -5,12 +5,14 @@ import type { Checkpoint } from '../../store/steps.js';
 import type { Watcher } from '../watcher.js';
 import { EventStream } from './event-stream.js';
 
-/** Everyone who follows a session: its watchers, and the subscribers of `events$`. */
+/** Hands a session's events and checkpoints to its watchers, and its events to the subscribers of `events$`. */
 export class Publisher {
   readonly watchers: Watcher[] = [];
   readonly #stream = new EventStream();
   #listener = (event: RunEvent): void => this.#stream.next(event);
-  /** Events that a listener caused while it was being given another. They wait, so that all see one order. */
+  /**
+   * Events that a listener caused while it was handling another. They queue, so that all listeners see the same order.
+   */
   readonly #queue: RunEvent[] = [];
   #seq: number;
   #isClosed = false;
@@ -28,7 +30,7 @@ export class Publisher {
     this.#listener = listener;
   }
 
-  /** The next event's. */
+  /** The `seq` that the next event will have. */
   get seq(): number {
     return this.#seq;
   }
@@ -83,7 +85,10 @@ export class Publisher {
     return Promise.all(this.watchers.map((watcher) => watcher.parked?.()));
   }
 
-  /** The run's end is already committed, so a watcher that fails here changes nothing. */
+  /**
+   * Tells the watchers and subscribers that the run is over. Its end is already committed, so a watcher that fails here
+   * changes nothing.
+   */
   async end(): Promise<void> {
     this.#isClosed = true;
     await Promise.allSettled(this.watchers.splice(0).map((watcher) => watcher.end?.()));

@@ -28,7 +28,7 @@ export type { Waiting };
 
 export const DETACHED: Failure = { name: 'DetachedError', message: 'This process let go of the run before it ended.' };
 
-/** These only wait or supervise. */
+/** The states that only wait or supervise children, and so need no place among their siblings. */
 const WITHOUT_PLACE: readonly string[] = ['approval', 'waiting', 'delegating', 'stopping'];
 
 type Answer = { readonly waitId: string; readonly command?: string; resolve(): void; reject(thrown: unknown): void };
@@ -40,14 +40,17 @@ export interface SessionOptions {
   readonly perform: Perform;
   /** Masks the secrets that the root knows of. */
   readonly mask?: (text: string, context: LoopContext) => string;
-  /** Calls `work` after the current task. A timer does so unless this is set. */
+  /** Calls `work` after the current task. Defaults to a timer. */
   readonly later?: (work: () => void) => void;
   /** The first event's `seq`. */
   readonly seq?: number;
   readonly inspect?: Inspect;
   /** The actor of an app's own machine, in whose system the runs live. */
   readonly host?: AnyActorRef;
-  /** Throws if the last of these runs, each the parent of the next, couldn't go on here. With no response, a deadline has passed. */
+  /**
+   * Throws if a run couldn't act on this response here. `contexts` lists its ancestors and then the run. With no
+   * response, its deadline has passed.
+   */
   readonly checkAnswer?: (contexts: readonly LoopContext[], response?: WaitResponse) => void;
 }
 
@@ -59,17 +62,20 @@ export class Session implements Driver, Host {
   readonly parking: Parking;
   readonly flows: SharedFlows | undefined;
   readonly result: Promise<RunResult>;
-  /** Resolves once the run has its first step, and has taken what it was told before that. */
+  /** Resolves once the run has made its first step, and has taken the cancels and steers that came before that. */
   readonly started: Promise<void>;
   hasYielded = false;
   /** Set by `yield`. It resolves once the watchers are done. */
   closed: Promise<void> | undefined;
-  /** Awaited before a run acts on an answer or a deadline. It may make the session `yield`. */
+  /**
+   * Is awaited before a run acts on an answer or a deadline. If this process can't claim the run, it makes the session
+   * `yield`.
+   */
   mayWake: ((isReady: boolean) => Promise<void>) | undefined;
   readonly #root: LiveRun;
   readonly #mask: SessionOptions['mask'];
   readonly #checkAnswer: SessionOptions['checkAnswer'];
-  /** By run: the answer that it has yet to act on. */
+  /** The answer that each run has yet to act on, by the run's id. */
   readonly #answers = new Map<string, Answer>();
   /**
    * Each run's last checkpoint, by id. XState's snapshot of the tree won't do for a resume: it would start a handler
@@ -81,7 +87,7 @@ export class Session implements Driver, Host {
   /** Cancels and steers that came before the start. */
   #early: LoopEvent[] | undefined = [];
   #over = false;
-  /** Set once the session is told to halt. */
+  /** Set by `halt`, and called once no work is under way. */
   #onStill: (() => void) | undefined;
 
   constructor({ root, checkpoints = [], perform, seq = 0, inspect, host, checkAnswer, mask, later }: SessionOptions) {
@@ -133,7 +139,7 @@ export class Session implements Driver, Host {
     return this.#root.tree;
   }
 
-  /** What another session needs to go on from here, with the time that each run has worked by now. */
+  /** The checkpoints from which another session could go on, with the time that each run has worked by now. */
   get standing(): Checkpoint[] {
     const live = new Map(this.live.map((run) => [run.context.run.id, run]));
     return treeOf(this.#checkpoints, this.#root.context.run.id).map(({ context, ...position }) => {
@@ -165,7 +171,7 @@ export class Session implements Driver, Host {
     this.#send({ type: 'cancel', shown: this.#early ? undefined : this.#root.shown });
   }
 
-  /** False unless the run has a turn left in which to read it. */
+  /** Adds a steer. Returns false unless the run has a turn left in which to read it. */
   steer({ text, secrets }: Said, command?: string): boolean {
     const { context } = this.#root;
     const listens = !this.#over && acceptsSteer(context);
@@ -177,10 +183,10 @@ export class Session implements Driver, Host {
   send(event: FlowEvent, command?: string): boolean {
     const root = this.#root;
     if (this.#over || !this.flows || root.context.outcome) return false;
-    // What the user has said by now goes first.
+    // Queue what the user has said so far first, so that the flow takes it before this event.
     for (const { context } of this.live) this.flows.postWords(context);
     this.flows.post({ event, loop: root.context.run.loop });
-    // Before the start, the run's first step will store it.
+    // If the run hasn't started, its first step will store the event.
     if (root.position) this.#storeAside(root, root.context, 'flush', command);
     return true;
   }
@@ -214,7 +220,7 @@ export class Session implements Driver, Host {
     }
   }
 
-  /** False if the command came too late. Otherwise the run has acted on it by the time that this resolves. */
+  /** Applies a command, and resolves to true once the run has acted on it, or to false if it came too late. */
   async obey(command: Command): Promise<boolean> {
     if (command.type === 'steer' && !this.steer(command, command.id)) return false;
     if (command.type === 'send') return this.started.then(() => this.send(command.event, command.id));
@@ -239,7 +245,10 @@ export class Session implements Driver, Host {
     return Promise.race([still, this.result]);
   }
 
-  /** The last steps of the runs whose work hasn't begun, restated so that whoever goes on won't take them for cut off. */
+  /**
+   * New checkpoints for the runs whose work hasn't begun. They count one start less, so that the next owner won't think
+   * that the work was cut off.
+   */
   get unbegun(): Checkpoint[] {
     return this.live.flatMap(({ hasBegun, position, context }) =>
       hasBegun || !position || isEnded(position.phase)
@@ -268,7 +277,10 @@ export class Session implements Driver, Host {
     void this.#close(result);
   }
 
-  /** Stops without a result, for another session to go on from the store. Returns the jobs at work, by their waits. */
+  /**
+   * Stops without a result, so that another session can go on from the store. Returns the running jobs, by the ids of
+   * their waits.
+   */
   yield(): [string, AbortController][] {
     const jobs = this.live.flatMap(({ context: { wait }, controller }): [string, AbortController][] =>
       wait?.kind === 'job' && controller ? [[wait.waitId, controller]] : [],
@@ -279,7 +291,10 @@ export class Session implements Driver, Host {
     return jobs;
   }
 
-  /** XState won't stop an actor that has a parent, and would tell a parent that is gone of its end. */
+  /**
+   * Unlinks the root actor from the app's machine. XState won't stop an actor that has a parent, and would report its
+   * end to a parent that is gone.
+   */
   leaveHost(): void {
     this.actor._parent = undefined;
   }
@@ -290,23 +305,26 @@ export class Session implements Driver, Host {
     this.parking.wake();
     // The clock doesn't run while the run queues for its thread.
     if (stage !== 'start') run.startClock();
-    // Asking which guard is due is no step. The state that it leads to is stored, with the event that led to the asking.
+    // Asking which guard is due isn't stored as a step. The state that follows is stored instead, with the event that
+    // came before the asking.
     if (stage === 'due')
       run.unrecorded = run.unrecorded && isDueAnswer(input.cause) ? { ...input, cause: run.unrecorded.cause } : input;
     const isStep = stage !== 'call' && stage !== 'due';
     const held = isStep ? this.#arrive(run, positionOf(stage, input.post), input) : undefined;
     const work = new StateWork(this, run, stage, input, sendBack);
     const needsPlace = isStep && !WITHOUT_PLACE.includes(stage) && input.context.outcome?.status !== 'cancelled';
-    // After a restart, the run that has the gate mustn't wait for a place that one at the gate has.
+    // After a restart, the run that holds the flow's gate must not wait for a place that is held by a run waiting at
+    // that gate.
     const hasPlace = !needsPlace || this.flows?.holdsGate(input.context) ? undefined : run.takePlaces();
     const placed = stage === 'gate' && input.context.run.flow === 'own' ? this.#enterGate(run, hasPlace) : hasPlace;
-    // A batch that has begun is finished, and so is an ending whose callbacks no other process could call.
+    // A halt doesn't stop a batch that has begun, or an ending with deferred callbacks, which no other process could
+    // call.
     const mayStop = isStep && !input.context.hasDeferred && input.cause.type !== 'call.ended' && !input.context.wait;
     void this.#whenCommitted(
       placed ? Promise.all([held, placed]) : held,
       () => (this.#onStill && mayStop) || work.begin(),
     );
-    // Later, since this transition's children are yet to start, and a wait has yet to open.
+    // The check is put off, since this transition's children have yet to start and its wait has yet to open.
     if (this.#onStill)
       void this.#whenCommitted(isStep && input.context.wait ? held : undefined, () => this.#checkStill());
     return () => work.leave();
@@ -315,7 +333,8 @@ export class Session implements Driver, Host {
   steered(actor: LoopActor, event: EventOf<'steer'>): void {
     const { text, command } = event;
     const run = LiveRun.of(actor) as LiveRun;
-    // From the last step, which the chart may have left to ask which guard is due.
+    // The steer is added to the last stored context, since the chart may have moved on from that to ask which guard is
+    // due.
     this.#storeAside(run, { ...run.context, ...addSteer(run.context, event) }, 'steer', command, {
       type: 'steer',
       text,
@@ -326,7 +345,10 @@ export class Session implements Driver, Host {
     LiveRun.of(actor)?.controller?.abort();
   }
 
-  /** A child's ending is stored before its parent's next step, so only the root has to wait for the store. */
+  /**
+   * Is called when a run has reached its final state. A child's ending is stored before its parent's next step, so only
+   * the root waits for the store here.
+   */
   end(actor: LoopActor, input: StageInput): void {
     const run = LiveRun.of(actor) as LiveRun;
     const outcome = input.context.outcome as Outcome;
@@ -384,13 +406,13 @@ export class Session implements Driver, Host {
     this.actor.stop();
   }
 
-  /** That run's context, after those of its ancestors. */
+  /** Returns the contexts of a run's ancestors from the root down, and then its own. */
   lineageOf(id: string | undefined): LoopContext[] {
     const context = id === undefined ? undefined : this.#checkpoints.get(id)?.context;
     return context ? [...this.lineageOf(context.run.parentId), context] : [];
   }
 
-  /** Returns the id of the command that the run has now acted on. */
+  /** Resolves the promise of an answer that the run has now acted on, and returns the id of its command. */
   #settleAnswer({ context, cause }: StageInput): string | undefined {
     const answer = this.#answers.get(context.run.id);
     if (!answer || answer.waitId === context.wait?.waitId) return undefined;
@@ -406,12 +428,15 @@ export class Session implements Driver, Host {
     else if (!this.#over && this.actor.getSnapshot().status === 'active') this.actor.send(event);
   }
 
-  /** Announces the run. True if it is a stored one, which then goes to the state where it stopped. */
+  /**
+   * Announces that a run has started. For a stored run, it also sends the chart to the state where it stopped, and
+   * returns true.
+   */
   #restore({ context, parent, emit }: LiveRun, sendBack: (event: LoopEvent) => void): boolean {
     const { id, loop, input, redactedInput = input, thread, handoff } = context.run;
     const { phase = 'start', point, starts } = this.#checkpoints.get(id) ?? {};
     const resumed = phase !== 'start' || undefined;
-    // Before anyone hears of the run, so that a cancel or a steer finds it in its real state.
+    // This comes before the announcement, so that a cancel or a steer from a listener finds the run in its real state.
     if (resumed) sendBack({ type: 'run.restored', phase, point, isUnbegun: starts === 0 });
     parent?.emit({ type: 'child.start', childId: id, childLoop: loop, input: redactedInput, handoff });
     emit({ type: 'run.start', input: redactedInput, thread, resumed });
@@ -422,6 +447,10 @@ export class Session implements Driver, Host {
     if (wait) this.waits.add({ ...wait, runId: run.id, loop: run.loop });
   }
 
+  /**
+   * Records that a run has entered a state, emits its events, and gives the checkpoint to the watchers. The state's
+   * work must wait for any promise that this returns.
+   */
   #arrive(run: LiveRun, entered: Position, input: StageInput): Promise<unknown> | undefined {
     const { phase } = entered;
     if (phase !== 'gate' && phase !== 'handle') this.flows?.leave(run.context, input.context, run.hasBegun);
@@ -432,7 +461,8 @@ export class Session implements Driver, Host {
     const cause = unrecorded && isDueAnswer(input.cause) ? unrecorded.cause : input.cause;
     const checkpoint = { ...position, context, cause: cause.type };
     run.unrecorded = undefined;
-    // Callbacks can't be stored. Until they have run, a crash has to go back to the hooks that left them.
+    // Deferred callbacks can't be stored, so no step is until they have run. After a crash, the run goes back to the
+    // hooks that deferred them.
     const isKept = !context.hasDeferred || isEnded(phase);
     if (isKept) this.#checkpoints.set(context.run.id, checkpoint);
     if (cause.type === 'child.ended') {
@@ -441,7 +471,8 @@ export class Session implements Driver, Host {
     }
     run.hasBegun = false;
     const command = this.#settleAnswer({ context, cause });
-    // An interruption doesn't undo what the step before it did.
+    // The run was interrupted while it asked which guard is due. The step before that still happened, so it is
+    // announced too.
     if (unrecorded && unrecorded.cause !== cause) {
       announce(unrecorded.cause, run.context, unrecorded.context, run.emit, run.holdsAnswer);
       run.context = unrecorded.context;
@@ -458,7 +489,10 @@ export class Session implements Driver, Host {
     return this.publisher.checkpoint(command ? { ...checkpoint, command } : checkpoint);
   }
 
-  /** Nothing happens that the store hasn't recorded. Always later, so that no work runs inside a transition. */
+  /**
+   * Does `work` once the step is stored, so that nothing happens that the store lacks. It is always async, so that no
+   * work runs inside a transition.
+   */
   async #whenCommitted(held: Promise<unknown> | undefined, work: () => unknown): Promise<void> {
     try {
       await held;

@@ -1,4 +1,5 @@
-// The flows of one tree of runs. All its runs of one loop share that loop's flow, and their named calls go one at a time.
+// Keeps the flows of one tree of runs. All the runs of one loop share that loop's flow, and the calls that it names go
+// one at a time.
 import { type FlowReport, type Post, type PostedEvent, type TreeFlows, USER_MESSAGE } from '../../../machines/flow.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
 import type { Checkpoint, Task } from '../../../machines/loop/checkpoint.js';
@@ -8,7 +9,10 @@ import { nameCall } from '../../../machines/loop/gate.js';
 import { countClearedSteers, findSteer } from '../../../machines/loop/steering.js';
 import { Places } from './places.js';
 
-/** The stages that run a loop's own code, or speak to its model. A wait is left out, since it ends without the thread. */
+/**
+ * The stages that may move a flow: those that run a loop's own code or build its prompt. A wait may not, since it can
+ * end while another run has the thread.
+ */
 const MOVING_STAGES: readonly string[] = [
   'start',
   'init',
@@ -22,7 +26,10 @@ const MOVING_STAGES: readonly string[] = [
   'finalize',
 ];
 
-/** One stage's dealings with the flows. `settle` is given the stage's event just before the chart is. */
+/**
+ * A stage's task, with its flow added. `settle` is given the stage's event just before the chart is, and accepts or
+ * drops its report.
+ */
 export interface FlowWork<Given extends Task> {
   readonly task: Given;
   settle(event: LoopEvent): LoopEvent;
@@ -30,7 +37,7 @@ export interface FlowWork<Given extends Task> {
 
 export class SharedFlows {
   #flows: TreeFlows = { version: 0, kept: [], posts: [] };
-  /** By loop. The run whose call is at the gate or in its handler has the one place. */
+  /** A lock for each loop's flow. It is held by the run whose call is at the gate or in its handler. */
   readonly #gates = new Map<string, Places>();
   /** The runs whose open call was admitted in this session, and not before a restart. */
   readonly #admitted = new Set<string>();
@@ -44,7 +51,7 @@ export class SharedFlows {
     }
   }
 
-  /** Gives the context as it is to be stored. */
+  /** Adds the flows to a context that is about to be stored. */
   addTo(context: LoopContext): LoopContext {
     return { ...context, flows: this.#flows };
   }
@@ -57,7 +64,10 @@ export class SharedFlows {
     if (added.length > 0) this.#change({ posts: [...posts, ...added] });
   }
 
-  /** Posts what the user has said and this run has let in. Each is posted once, however many runs and stages find it. */
+  /**
+   * Queues a `user.message` for each thing that the user has said and this run's guards have passed. Each is queued
+   * once, however many runs and stages find it.
+   */
   postWords(context: LoopContext, stage?: string): void {
     const { run, replied, held, outcome } = context;
     const say = (id: string, text: string | undefined, place: Pick<PostedEvent, 'number' | 'waitId'>): void => {
@@ -67,12 +77,12 @@ export class SharedFlows {
     const last = this.#flows.posts.findLast(({ number }) => number)?.number ?? 0;
     for (let number = last + 1; number <= countClearedSteers(context); number++)
       say(`steer ${number}`, findSteer(context, number), { number });
-    // The reason for a denial is an approver's, who may not be the user.
+    // The reason for a denial is left out, since it is from an approver, who may not be the user.
     if (replied && replied.approved === undefined && !held && !outcome)
       say(replied.waitId, replied.text, { waitId: replied.waitId });
   }
 
-  /** Returns a promise if the run has to wait for another's call. */
+  /** Takes the lock on the loop's flow. Returns a promise if the run has to wait for another run's call. */
   enterGate({ run }: LoopContext): Promise<void> | undefined {
     const gate = this.#gates.get(run.loop) ?? new Places(1);
     this.#gates.set(run.loop, gate);
@@ -83,7 +93,10 @@ export class SharedFlows {
     return this.#gates.get(run.loop)?.isHeldBy(run.id) ?? false;
   }
 
-  /** A run has gone from `before` to a state other than `gate` and `handle`. `hasBegun` tells of the work that it left. */
+  /**
+   * Releases the lock when a run enters any state but `gate` and `handle`. If the work that it left hadn't begun, its
+   * open call is dropped.
+   */
   leave(before: LoopContext, after: LoopContext, hasBegun: boolean): void {
     const { id, loop } = after.run;
     const kept = this.#find(loop);
@@ -92,12 +105,15 @@ export class SharedFlows {
       this.#change({ kept: this.#replace({ ...flow, version: flow.version + 1, isOwn: true }) });
     }
     this.#gates.get(loop)?.leave(id);
-    // The run is ending in the middle of a batch, and what its finished calls did is kept.
+    // The run is ending in the middle of a batch. The events that its finished calls sent still count.
     if (after.outcome && callsSideBySide(after).length === 0)
       for (const { result } of callsSideBySide(before)) if (result) this.post(...listSent(result, loop));
   }
 
-  /** `latest` is the run's context with the steers that have come since the stage's own was made. */
+  /**
+   * Prepares a stage's task with its flow and the queued events. `latest` is the run's context, with any steers that
+   * have come since the task was made.
+   */
   begin<Given extends Task>(task: Given, latest: LoopContext): FlowWork<Given> {
     const { stage, context } = task;
     const { id, loop, thread, flow } = context.run;
@@ -119,7 +135,8 @@ export class SharedFlows {
 
     const posts = this.#findDue(stage, latest);
     const given = context.refused === undefined ? posts : posts.filter((post) => post.loop);
-    // A cancelled run doesn't wait for its thread, so another may be moving the flow there. It only says where it would be.
+    // A cancelled run doesn't wait for its thread, so another run may be moving the flow there. Its report is shown but
+    // not kept.
     const lacksThread = thread !== undefined && this.#findRoot().outcome?.status === 'cancelled';
     const settle = (event: LoopEvent): LoopEvent => {
       const { kept: next, own, ...report } = event.flow ?? {};
@@ -141,7 +158,7 @@ export class SharedFlows {
   #accept(next: TreeFlows['kept'][number], was: TreeFlows['kept'][number] | undefined, taken: readonly Post[]): void {
     const isSame = next.version === was?.version;
     if (isSame && taken.length === 0) return;
-    // The user's words stay, for the flows of children that have yet to start.
+    // The user's words stay queued, for the flows of children that have yet to start.
     const posts = this.#flows.posts.flatMap((post) =>
       !taken.some(({ id }) => id === post.id)
         ? post
@@ -152,7 +169,10 @@ export class SharedFlows {
     this.#change({ posts, ...(!isSame && { kept: this.#replace(next) }) });
   }
 
-  /** A run's flow gets none of the user's words before that run's own input guards have let them in. */
+  /**
+   * Returns the queued events that this stage may give to its flow. The user's words count only once the run's own
+   * input guards have passed them.
+   */
   #findDue(stage: string, context: LoopContext): Post[] {
     const { loop } = context.run;
     const hearsWords = stage !== 'start' && !(stage === 'guard' && context.iteration === 0 && !context.opening);
@@ -180,7 +200,7 @@ export function listSent(event: LoopEvent, loop: string): PostedEvent[] {
   return (('send' in event && event.send) || []).map((sent) => ({ event: sent, loop }));
 }
 
-/** The call then goes to the gate, where the flow is asked again. */
+/** Takes back the flow's admission of a call, which then goes to the gate for the flow to be asked again. */
 function withoutAdmission(event: LoopEvent): LoopEvent {
   if (isAction(event) && event.action.flow) return { ...event, action: { ...event.action, flow: 'named' } };
   return event.type === 'gate.passed' && event.admission ? { ...event, admission: 'named' } : event;

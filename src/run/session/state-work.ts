@@ -1,4 +1,4 @@
-// The work of one run during one stay in one state.
+// The work that one run does from when it enters a state until it leaves it.
 import { lastTurn } from '../../../machines/history.js';
 import { callsSideBySide, resultToApply } from '../../../machines/loop/batch.js';
 import type { Checkpoint } from '../../../machines/loop/checkpoint.js';
@@ -38,16 +38,16 @@ export interface Host {
   /** Undefined if no loop of the tree has a flow. */
   readonly flows: SharedFlows | undefined;
   readonly isOver: boolean;
-  /** The runs go on in another session, so their jobs are not to be aborted. */
+  /** Set if the runs go on in another session, in which case their jobs must not be aborted. */
   readonly hasYielded: boolean;
   beforeWaking(context: LoopContext, response: WaitResponse | undefined): Promise<void> | undefined;
-  /** Where a child stood, if it had started before the session was resumed. */
+  /** Returns a child's last checkpoint, if the child had started before the session was resumed. */
   storedCheckpointOf(start: RunStart): Checkpoint | undefined;
 }
 
 export const RUN_LIMIT_ERROR = 'RunLimitError';
 
-/** These do no work of their own, and are left whenever a child or a call ends. */
+/** The states that do no work of their own, and are left whenever a child or a call ends. */
 const SUPERVISING: readonly string[] = ['delegating', 'stopping', 'parallel'];
 
 export class StateWork implements StageIO {
@@ -63,7 +63,7 @@ export class StateWork implements StageIO {
   readonly #post: Post | undefined;
   readonly #controller: AbortController;
   readonly #sendBack: (event: LoopEvent) => void;
-  /** Each one's node. */
+  /** The `nodeId` of each open stream, by the stream's id. */
   readonly #openStreams = new Map<string, string>();
   #state: 'working' | 'done' | 'interrupted' = 'working';
   #openWait: Wait | undefined;
@@ -86,7 +86,8 @@ export class StateWork implements StageIO {
     this.cutOffs = cause.type === 'calls.ready' ? cause.cutOffs : stage === 'due' ? 0 : (run.position?.starts ?? 1) - 1;
     this.spend = run.spend;
     this.isOverBudget = run.isOverBudget;
-    // A job that a handler started lives as long as the wait for it, and a cancel shortens all that is left of an ending.
+    // The previous state's signal is kept in two cases: a job needs it for as long as its wait lasts, and the closing
+    // states share one so that a cancel shortens them all.
     const mayOwnJob =
       (cause.type === 'op.Wait' ||
         context.held?.kind === 'question' ||
@@ -99,7 +100,10 @@ export class StateWork implements StageIO {
     run.controller = this.#controller;
   }
 
-  /** Work that outlives an interruption is no longer heard, nor is a stream that outlives its stage. */
+  /**
+   * Emits an event, unless the work was interrupted. After the work is done, stream events are dropped, and so is
+   * everything once the run is closing.
+   */
   readonly emit: Emit = (event) => {
     if (this.#state === 'interrupted') return;
     if (this.#state === 'done' && ('nodeId' in event || isClosing(this.#run.position as Position))) return;
@@ -126,7 +130,7 @@ export class StateWork implements StageIO {
     const { wait } = this.#context;
     if (wait) this.#host.waits.delete(wait.waitId);
     this.#run.fillPlaces = undefined;
-    // Nobody waits for the job any more.
+    // The wait has timed out, so its job is told to stop.
     if (this.#timedOut) this.#controller.abort();
     if (this.#state === 'done') return;
     this.#state = 'interrupted';
@@ -142,7 +146,7 @@ export class StateWork implements StageIO {
       switch (stage) {
         case 'prompt':
         case 'llm':
-          // With the steers that came while the run was held here.
+          // The run's latest context has the steers that came while a watcher held it here.
           return await this.#perform({ stage, context: this.#run.context });
         case 'limits':
           return { type: 'limit.reached' };
@@ -158,7 +162,8 @@ export class StateWork implements StageIO {
           this.#run.fillPlaces = () => this.#fillPlaces();
           return void this.#fillPlaces();
         case 'stopping':
-          // A child that never started has nothing to finalize. One that a resume hasn't brought back yet has.
+          // Children that never started need no `finalize`. Stored children that a resume hasn't spawned yet do, so
+          // they are spawned to be cancelled.
           if (this.#spawn(this.#unspawned().filter((start) => this.#host.storedCheckpointOf(start)))) return undefined;
           return this.#run.children.length === 0 ? { type: 'children.stopped' } : undefined;
         case 'approval':
@@ -189,7 +194,10 @@ export class StateWork implements StageIO {
     return { type: 'call.ended', call, result, sources };
   }
 
-  /** Only the session sees the whole tree. */
+  /**
+   * Turns an `op.Spawn` that would pass `maxRuns` into an `op.Fail`. This is done here, since only the session sees the
+   * whole tree.
+   */
   #withinMaxRuns(event: LoopEvent): LoopEvent {
     if (event.type !== 'op.Spawn') return event;
     const { spawned = 0 } = applyOp(this.#context, event);
@@ -231,7 +239,10 @@ export class StateWork implements StageIO {
     if (wait && !this.#host.isOver) this.#run.emit({ type: 'wait.end', waitId: wait.waitId, kind: wait.kind, how });
   }
 
-  /** Children that a resume brings back take their places as they come to work. */
+  /**
+   * Spawns as many children as there are free places. Stored children are all spawned first, and take their places when
+   * they have work to do.
+   */
   #fillPlaces(): void {
     const { places } = this.#run;
     const unspawned = this.#unspawned();
@@ -239,7 +250,7 @@ export class StateWork implements StageIO {
     const starting = stored.length > 0 ? stored : unspawned.slice(0, places.free);
     if (stored.length === 0) for (const { run } of starting) places.take(run.id);
     this.#spawn(starting);
-    // Once those that work have taken theirs, there may be places left for new children.
+    // The stored children that work have now taken their places, and some may be left for new children.
     if (stored.length > 0 && this.#state === 'working') this.#fillPlaces();
     else this.#rest();
   }
@@ -254,7 +265,7 @@ export class StateWork implements StageIO {
     return pendingChildren(this.#context).filter(({ run }) => !Object.hasOwn(children, run.id));
   }
 
-  /** False if there were none. */
+  /** Tells the chart to spawn these children. Returns false if the list is empty. */
   #spawn(children: readonly RunStart[]): boolean {
     if (children.length === 0) return false;
     const starts = children.map((start) => this.#host.storedCheckpointOf(start)?.context ?? start);

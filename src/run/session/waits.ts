@@ -18,10 +18,16 @@ import { isSameJson } from '../../store/var-changes.js';
 /** An open wait, and the run that it belongs to. */
 export type OpenWait = RunWait;
 
-/** An answer was refused: its wait is unknown, answered or past its deadline, or the run couldn't act on it here. */
+/** The error for a response that a wait didn't take. Its `code` says why. */
 export class RespondError extends Error {
   override readonly name = 'RespondError';
-  /** `closed`: the wait is unknown, answered or past its deadline. `invalid`: it takes no such response. `unready`: this process can't go on with the run. */
+  /**
+   * Says why the response was refused.
+   *
+   * - `closed`: the wait is unknown, answered or past its deadline.
+   * - `invalid`: the response doesn't fit the wait, which stays open.
+   * - `unready`: this process couldn't act on the response, as when it lacks a model. The wait stays open.
+   */
   readonly code: 'closed' | 'invalid' | 'unready';
 
   constructor(message: string, code: RespondError['code'] = 'unready') {
@@ -47,7 +53,10 @@ export function checkResponse(wait: Wait, given: WaitResponse): WaitResponse {
   throw new RespondError(`The wait "${wait.waitId}" is ${kind}. Answer it with ${accepted}.`, 'invalid');
 }
 
-/** A page may send an approval's params back as they were, or with a denial. Neither is an edit. */
+/**
+ * Drops the params of a response if they are the approval's own, or come with a denial. A page may send either, and
+ * neither is an edit.
+ */
 function withoutIdleParams(wait: Wait, response: WaitResponse): WaitResponse {
   const { params, ...decision } = Object(response) as { params?: Json; approved?: unknown };
   if (wait.kind !== 'approval' || params === undefined) return response;
@@ -81,12 +90,12 @@ export class Waits {
     return [...this.#entries.values()].flatMap((entry) => (isOver(entry) ? [] : entry.wait));
   }
 
-  /** Also those that are past their deadline, or whose answer hasn't been applied. */
+  /** All the waits, including those that are past their deadline or whose answer hasn't been applied. */
   get all(): OpenWait[] {
     return [...this.#entries.values()].map(({ wait }) => wait);
   }
 
-  /** Some run is about to go on. */
+  /** Whether some wait has been answered or has timed out, so that its run is about to go on. */
   get anyIsOver(): boolean {
     return [...this.#entries.values()].some(isOver);
   }
@@ -109,7 +118,7 @@ export class Waits {
     return entry?.response || entry?.hasEnded ? undefined : entry?.wait;
   }
 
-  /** For a wait that is unanswered. Returns the id of the run that waits. */
+  /** Records the response to a wait, which must be unanswered. Returns the id of the run that waits. */
   respond(waitId: string, response: WaitResponse): string {
     const entry = this.#entries.get(waitId) as Entry;
     entry.response = response;
@@ -117,7 +126,7 @@ export class Waits {
     return entry.wait.runId;
   }
 
-  /** Gives the response, or nothing at the deadline or once the wait is deleted. */
+  /** Resolves to the response, or to undefined at the deadline or once the wait is deleted. */
   until({ waitId, deadline }: Wait): Promise<WaitResponse | undefined> {
     const entry = this.#entries.get(waitId);
     if (!entry) return Promise.resolve(undefined);
@@ -135,7 +144,7 @@ export class Waits {
             ? setTimeout(() => arm(left - MAX_TIMER_MS), MAX_TIMER_MS)
             : setTimeout(finish, Math.max(0, left));
       };
-      // Whoever answers gets the rest of its tick to subscribe.
+      // The run goes on in a later task, so that whoever answered can subscribe to its events first.
       entry.wake = () => {
         clearTimeout(timer);
         this.#later(finish);

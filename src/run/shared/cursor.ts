@@ -5,13 +5,16 @@ type Ordered = Pick<Envelope, 'seq'> & { readonly type: string; readonly streamI
 /** An event, and where it stands among all that its run has ever emitted. */
 export type Placed<Event> = {
   readonly event: Event;
-  /** The `seq` at which its owner took the run up. A crash loses the last events, and the next owner uses their `seq` again. */
+  /**
+   * The `seq` at which the event's process took the run over. A crash loses the last events and the next owner reuses
+   * their `seq`, so `seq` alone doesn't order them.
+   */
   readonly epoch: number;
-  /** For a delta: its stream's length with it. */
+  /** For a delta, the length of its stream's text up to and including it. */
   readonly end?: number;
 };
 
-/** Places one owner's events, or a store's, as they come. */
+/** Adds `epoch` and `end` to events as they come, from one owner or from the store. */
 export class Placer {
   readonly #lengths = new Map<string | undefined, number>();
   epoch = 0;
@@ -26,7 +29,10 @@ export class Placer {
   }
 }
 
-/** How far someone has read a run. Deltas are joined in one source and apart in another, so text goes by length, not by `seq`. */
+/**
+ * Tracks how far someone has read a run. The store joins deltas that the owner sends apart, so text is tracked by its
+ * length and not by `seq`.
+ */
 export class Cursor {
   epoch: number;
   seq: number;
@@ -39,7 +45,7 @@ export class Cursor {
     this.lengths = new Map(lengths);
   }
 
-  /** Moves past the event, and gives what was new in it. */
+  /** Moves past the event, and returns the part of it that hasn't been read, or undefined if all has. */
   advance<Event extends Ordered>({ event, epoch, end }: Placed<Event>): Event | undefined {
     if (epoch < this.epoch) return undefined;
     if (epoch > this.epoch) {

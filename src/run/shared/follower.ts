@@ -9,13 +9,13 @@ import type { RunSummary, Step, Store } from '../../store/store.js';
 import type { Position } from '../journal.js';
 import { type Placed, Placer } from './cursor.js';
 
-/** The root's `run.start` has the vars that it started, or went on, with. */
+/** An event as a follower gets it. The root's `run.start` also has the vars that the run started, or went on, with. */
 export type FollowedEvent = RunEvent & { readonly vars?: JsonObject };
 
 export type News = { readonly steps: readonly Step[]; readonly events: readonly Placed<FollowedEvent>[] };
 
 export class Follower {
-  /** As of the last read. */
+  /** The run's summary as of the last read. */
   summary: RunSummary | undefined;
   /** The next event's `seq`. */
   nextSeq = 0;
@@ -29,7 +29,7 @@ export class Follower {
   /** The next step's index. */
   #index: number;
 
-  /** It follows the run from its start, or else `from` where this process left it. */
+  /** Follows the run from its start or, with `from`, from where this process left it. */
   constructor(store: Store, id: string, from?: Position) {
     this.#store = store;
     this.#id = id;
@@ -45,17 +45,20 @@ export class Follower {
     return this.#placer.epoch;
   }
 
-  /** False if the run has been removed. The steps are left for a later `read`. */
+  /** Reads only the summary, and leaves the steps for a later `read`. Returns false if the run has been removed. */
   async readSummary(): Promise<boolean> {
     return this.#accept(await this.#store.readSummary(this.#id));
   }
 
-  /** Returns undefined if the run has been removed. Call it again only when it has settled. */
+  /**
+   * Reads the new steps and their events. Returns undefined if the run has been removed. Don't call it while an earlier
+   * call is pending.
+   */
   async read(): Promise<News | undefined> {
     const news = await this.#readSteps();
     const { status = 'running' } = this.summary ?? {};
     if (!news || this.hasEnding || !isEnded(status) || !(await isUnowned(this.#store, this.#id))) return news;
-    // An owner stores the last events after the ending, unless it dies first.
+    // The owner stores the last events just after the ending. If it died before that, they are made up here.
     const last = await this.#readSteps();
     if (!last) return undefined;
     const madeUp = this.hasEnding || !this.#root ? [] : this.#makeEnding((this.summary as RunSummary).updatedAt);
@@ -76,7 +79,7 @@ export class Follower {
     return { steps, events: steps.flatMap((step) => this.#eventsOf(step)) };
   }
 
-  /** A later run may have been given the id of one that was removed. */
+  /** Keeps a summary if it is still this run's. A later run may have been given the id of one that was removed. */
   #accept(summary: RunSummary | undefined): boolean {
     const { startedAt = summary?.startedAt } = this.#from ?? this.summary ?? {};
     if (!summary || summary.startedAt !== startedAt) return false;
@@ -94,13 +97,15 @@ export class Follower {
       this.hasEnding ||= event.type === 'run.end';
       if (event.type === 'run.start') return this.#placer.place({ ...event, vars: before ?? vars });
       if (event.type !== 'op') return this.#placer.place(event);
-      // A step keeps an op's patch in its delta alone.
+      // A stored `op` event lacks its `vars`, so they are rebuilt from the step's delta.
       const changed = Object.entries(vars).filter(([name, value]) => value !== before?.[name]);
       return this.#placer.place(changed.length > 0 ? { ...event, vars: Object.fromEntries(changed) } : event);
     });
   }
 
-  /** For a run whose owner stored that it had ended, and no more. Every process makes the same events. */
+  /**
+   * Makes the last events of a run whose owner stored its ending and then died. Every process makes the same events.
+   */
   #makeEnding(at: number): Placed<FollowedEvent>[] {
     this.hasEnding = true;
     const root = this.#root as LoopContext;

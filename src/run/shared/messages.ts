@@ -1,4 +1,4 @@
-// JSON of any size, over a store's small messages.
+// Sends JSON of any size through a store's `publish`, by cutting it into pieces.
 import { lru } from 'tiny-lru';
 import { randomId } from '../../states/work/run-start.js';
 import { MAX_MESSAGE_BYTES, type Store } from '../../store/store.js';
@@ -9,7 +9,7 @@ const MAX_UNFINISHED = 100;
 
 type Piece = [id: string, index: number, count: number, text: string];
 
-/** It never rejects. A message may be lost anyway, so whoever needs one asks again. */
+/** Publishes a message, and never rejects. Messages can be lost anyway, so whoever needs one asks again. */
 export async function send(store: Store, key: string, message: unknown): Promise<void> {
   const json = JSON.stringify(message);
   const count = Math.ceil(json.length / PIECE_CHARS);
@@ -22,7 +22,9 @@ export async function send(store: Store, key: string, message: unknown): Promise
   );
 }
 
-/** A store's listener that gives `onMessage` each message of `send` that came whole. */
+/**
+ * Makes a listener for `store.subscribe` that joins the pieces from `send`, and passes on each message that came whole.
+ */
 export function receiver<Message>(
   onMessage: (message: Message) => void,
   onChange?: () => void,

@@ -1,4 +1,5 @@
-// A runtime's line to the others on its store: it tells followers of its runs' events, and carries commands both ways.
+// Talks to the other processes that share the store. It sends this runtime's live events to followers, and carries
+// commands both ways.
 import { deadline, unlessAborted } from '../../define/abort.js';
 import { runKey, type Store } from '../../store/store.js';
 import type { Command } from '../command.js';
@@ -6,7 +7,10 @@ import { RespondError } from '../session/waits.js';
 import { receiver, send } from './messages.js';
 import { type Batch, Tail } from './tail.js';
 
-/** No run has this id. One key serves them all, so that a run that nobody follows costs no subscription. */
+/**
+ * The key on which all owners listen, which no run has. They share one, so that a run that nobody follows costs no
+ * subscription.
+ */
 export const OWNERS = runKey('');
 const REPLY_MS = 400;
 
@@ -41,7 +45,7 @@ export class Peers {
     return this.#owned(id) !== undefined;
   }
 
-  /** What tells a run's followers, here and elsewhere, of the events that the store doesn't have yet. */
+  /** Makes the watcher that sends a run's followers, here and elsewhere, the events that the store doesn't have yet. */
   createTail(id: string): Tail {
     const tellHere = (batch: Batch): void => {
       for (const follower of this.#followers.get(id) ?? []) follower(batch);
@@ -49,19 +53,28 @@ export class Peers {
     return new Tail(tellHere, (batch) => void send(this.#store, runKey(id), batch));
   }
 
-  /** For the batches of a run while it is in this process. The others' come on the run's key. */
+  /**
+   * Subscribes to a run's batches while the run is in this process. Batches from other processes come through the
+   * store, on the run's key.
+   */
   followHere(id: string, follower: (batch: Batch) => void): () => void {
     return addTo(this.#followers, id, follower);
   }
 
-  /** Asks the owner, wherever it is, for batches. One who `isBehind` gets all since the last step again. */
+  /**
+   * Asks a run's owner, in whichever process, to send batches. With `isBehind`, it sends all the events since its last
+   * step again.
+   */
   want(runId: string, isBehind: boolean): void {
     const owned = this.#owned(runId);
     if (!owned) void send(this.#store, OWNERS, { kind: 'follow', runId, isBehind });
     else if (isBehind) owned.tail?.repeatHere();
   }
 
-  /** Whether the owner took the command, or undefined if none answered in time. */
+  /**
+   * Sends a command to the run's owner in another process. Resolves to whether it was taken, or to undefined if no
+   * owner answered in time.
+   */
   async ask(runId: string, command: Command): Promise<boolean | undefined> {
     const stops = [this.listen()];
     try {
@@ -83,7 +96,7 @@ export class Peers {
   listen(): () => void {
     this.#listeners++;
     const hear = receiver<Message>((message) => this.#receive(message));
-    // A store that can't be reached fails the run's own writes. The next listener tries again.
+    // A failure to subscribe isn't reported, since the run's own writes will fail too. The next listener tries again.
     this.#subscription ??= (async () => this.#store.subscribe(OWNERS, hear))().catch(
       () => (this.#subscription = undefined),
     );
@@ -100,7 +113,10 @@ export class Peers {
     else if (message.kind === 'command') void this.#answer(message.runId, message.command);
   }
 
-  /** After any failure but a refused answer, the sender hears nothing, and tries again wherever the run is by then. */
+  /**
+   * Applies another process's command, and replies. After any failure but a refused response it sends no reply, so that
+   * the sender tries again wherever the run is by then.
+   */
   async #answer(runId: string, command: Command): Promise<void> {
     const reply = (verdict: Verdict): Promise<void> =>
       send(this.#store, OWNERS, { kind: 'verdict', id: command.id, ...verdict });

@@ -1,4 +1,5 @@
-// A run's events as they happen, whoever owns it: the store has its steps, and the owner sends what has happened since.
+// Relays a run's events as they happen, whichever process owns it. It reads the stored steps, and gets the events since
+// the last step from the owner.
 import pLimit from 'p-limit';
 import { type RunSummary, runKey, type Store } from '../../store/store.js';
 import { Cursor, type Placed } from './cursor.js';
@@ -10,16 +11,20 @@ import { type Batch, INTEREST_MS, UNNUMBERED } from './tail.js';
 const CHECK_EVERY_MS = 1_000;
 /** An owner that is silent and alive, as in a long handler, is checked on less and less often. */
 const MAX_CHECK_EVERY_MS = 4_000;
-/** A waiting run is read this seldom, in case the notice of a change was lost. */
+/** How often a waiting run is read, in case the notice of a change was lost. */
 const IDLE_READ_MS = 15_000;
 const MAX_EARLY_BATCHES = 1_000;
 
 export interface RunListener {
-  /** Every event from the run's start, once. Stored deltas come joined, and `forge` events may be left out. */
+  /**
+   * Is called once for each event from the run's start. Stored deltas come joined, and `forge` events may be left out.
+   */
   event(placed: Placed<FollowedEvent>): void;
-  /** The store has no more for now. `isParked` says that the run can only wait, and holds until the next event. */
+  /**
+   * Is called when the store has no more for now. `isParked` means that the run can only wait, until its next event.
+   */
   caughtUp(isParked: boolean): void;
-  /** The last call: the run has ended, has been removed, or can't be read. */
+  /** Is called last, when the run has ended, has been removed, or can't be read. */
   close(failure?: unknown): void;
 }
 
@@ -39,10 +44,13 @@ export class Relay {
   readonly #stops: (() => void)[] = [];
   /** Batches that wait for the events before them. */
   #early: Batch[] = [];
-  /** The start of each open stream, which has the envelope that its unnumbered deltas lack. */
+  /**
+   * The `stream.start` of each open stream. Unnumbered deltas lack the common fields of an event, and take them from
+   * here.
+   */
   readonly #starts = new Map<string, FollowedEvent>();
   #lacksText = false;
-  /** The `seq` up to which nothing is missing. */
+  /** Every event before this `seq` has been relayed. */
   #next = 0;
   #heardEpoch = -1;
   #heardAt = 0;
@@ -110,7 +118,7 @@ export class Relay {
     this.#options.peers.want(this.#options.id, isBehind);
   }
 
-  /** Changes that come during one read cause one more. */
+  /** Queues a read of the store. However many changes come during one read, they cause only one more. */
   #readSoon(): Promise<void> {
     this.#nextRead ??= this.#inTurn(() => this.#read().catch((thrown: unknown) => this.#close(thrown)));
     return this.#nextRead;
@@ -137,9 +145,9 @@ export class Relay {
     this.#heardAt = Date.now();
     this.#heardEpoch = batch.epoch;
     if (batch.from === UNNUMBERED) this.#showAhead(batch);
-    // What is dropped here comes from the store.
+    // A batch that is dropped here isn't lost, since its events come from the store later.
     else if (this.#early.length < MAX_EARLY_BATCHES) this.#early.push(batch);
-    // During a read, the follower is ahead of what has been shown.
+    // During a read, the follower is ahead of what has been relayed, so the batches wait until it is done.
     if (this.#summary && !this.#isReading) this.#showEarly();
   }
 
@@ -159,7 +167,10 @@ export class Relay {
     }
   }
 
-  /** Only into a stream that the store has opened, so that text which a guard holds back is never shown. */
+  /**
+   * Relays unnumbered deltas. They go only into a stream whose start is stored, so that text which a guard holds back
+   * is never shown.
+   */
   #showAhead({ epoch, events }: Batch): void {
     for (const { end = 0, ...delta } of events) {
       if (delta.type !== 'stream.delta') continue;

@@ -1,4 +1,4 @@
-// Stored runs by their id, whichever process has them.
+// The interface by which `createHandler` reaches stored runs, whichever process has them.
 import type { Observable } from 'rxjs';
 import type { AnyLoop, Awaitable } from '../../define/context.js';
 import type { Forgetter } from '../../store/memory/forgetter.js';
@@ -7,10 +7,16 @@ import type { Command } from '../command.js';
 import type { RunOptions } from '../options.js';
 import type { RunListener } from './relay.js';
 
+/** The options of `runtime.recover`. */
 export interface RecoverOptions {
-  /** Gives the `deps` of a run that this process is about to go on with. A handler's runs have their user's id in `meta.owner`. */
+  /**
+   * Returns the `deps` of a run that this process is about to go on with. A run that `createHandler` started has its
+   * user's id in `meta.owner`.
+   */
   deps?(summary: RunSummary): Awaitable<unknown>;
-  /** Told of a run that couldn't go on, which stops no other. `console.error` unless set. */
+  /**
+   * Is called for a run that couldn't go on. The other runs are not affected. Defaults to logging with `console.error`.
+   */
   onError?(error: unknown, summary: RunSummary): void;
 }
 
@@ -38,7 +44,10 @@ export interface SharedRuns {
   ): Promise<void>;
   /** Returns the function that stops following. */
   follow(id: string, listener: RunListener, reopening: Reopening): () => void;
-  /** True once the command is stored. False if it came too late; it rejects if the run refused an answer. */
+  /**
+   * Sends a command. Resolves to true once it is stored, or to false if it came too late. Rejects if the run refused a
+   * response.
+   */
   control(id: string, command: Command, reopening: Reopening): Promise<boolean>;
   /** Goes on with the run if its owner has died, or its deadline has passed. */
   takeOver(summary: RunSummary, reopening: Reopening): Promise<unknown>;

@@ -1,4 +1,4 @@
-// What an owner tells followers of the events that the store doesn't have yet.
+// Sends a run's followers the live events that the store doesn't have yet.
 import type { RunEvent } from '../../define/events.js';
 import { pushJoined } from '../../define/text-stream.js';
 import { type Checkpoint, isEnded } from '../../store/steps.js';
@@ -7,16 +7,16 @@ import { type Placed, Placer } from './cursor.js';
 
 /** Twenty updates a second still read as a flow of text. */
 const GATHER_MS = 50;
-/** Followers ask again well within this time. */
+/** How long an owner keeps sending after a follower has asked. Followers ask again well within this time. */
 export const INTEREST_MS = 15_000;
 
-/** The `seq` of a delta that is sent ahead of the events that will be stored, by an owner that can't know their numbers. */
+/** The `seq` of a delta that is sent before it is stored, by an owner that can't know its number yet. */
 export const UNNUMBERED = -1;
 
-/** All that a follower needs of the events from the `seq` of `from`, up to but without `to`. */
+/** The events whose `seq` is at least `from` and less than `to`, with deltas joined and `forge` events left out. */
 export type Batch = { readonly epoch: number; readonly from: number; to: number; readonly events: Measured[] };
 
-/** A delta keeps its `end` when an earlier one is joined to it. */
+/** An event with `end`, the length of its stream so far. That stays right when an earlier delta is joined to it. */
 type Measured = RunEvent & Pick<Placed<RunEvent>, 'end'>;
 
 /** Joins the deltas that come close together, since each batch costs its followers a write to a socket. */
@@ -61,7 +61,8 @@ export class Tail implements Watcher {
 
   event(event: RunEvent): void {
     const { epoch, end } = this.#placer.place(event);
-    // An ending counts once it is stored. Prompts are large, and a step follows each at once.
+    // The run's ending isn't sent live, since it counts only once it is stored. Nor is a `prompt` event, which a step
+    // follows at once.
     this.#hasEnded ||=
       event.depth === 0 && (event.type === 'result' || (event.type === 'state' && isEnded(event.state)));
     if (this.#hasEnded || event.type === 'prompt') {
@@ -73,22 +74,24 @@ export class Tail implements Watcher {
     const measured = end === undefined ? event : { ...event, end };
     this.#sinceStep = addToBatch(this.#sinceStep, measured, epoch);
     this.#here.add(measured, epoch);
-    // In this process only a stream's later text waits, so its first word is never late.
+    // For followers in this process, only a stream's later deltas are gathered, so that its first word is never late.
     if (event.type !== 'stream.delta' || end === event.text.length) this.#here.send();
     if (event.at <= this.#wantedUntil) this.#others.add(measured, epoch);
   }
 
-  /** The events so far are on their way to the store, unless this is a waiting run that is only looked at. */
+  /**
+   * Forgets the events so far, which this step takes to the store. A restored step may not be stored, so it keeps them.
+   */
   checkpoint({ cause }: Checkpoint): void {
     if (cause !== 'run.restored') this.#sinceStep = undefined;
   }
 
-  /** For a follower in this process that has just come. */
+  /** Sends the events since the last step again, for a follower in this process that has just arrived. */
   repeatHere(): void {
     if (this.#sinceStep) this.#tellHere({ ...this.#sinceStep, events: [...this.#sinceStep.events] });
   }
 
-  /** A follower elsewhere has asked. Nothing is sent while none has. */
+  /** Notes that a follower in another process wants batches. None are sent to other processes until one has asked. */
   want(isBehind: boolean): void {
     const wasWanted = Date.now() <= this.#wantedUntil;
     this.#wantedUntil = Date.now() + INTEREST_MS;

@@ -1,4 +1,5 @@
-// A stage of a loop with a flow. The flow first takes what has been sent to it, and afterwards what the stage gave rise to.
+// Wraps a stage of a loop that has a flow. The flow first takes the events that are queued for it, and afterwards those
+// that the stage gave rise to.
 import type { FlowTask, PostedEvent } from '../../../machines/flow.js';
 import { lastTurn } from '../../../machines/history.js';
 import type { LoopContext, VerifiedAction } from '../../../machines/loop/context.js';
@@ -25,7 +26,7 @@ export async function performWithFlow(
   const call = nameCall(context);
   emitOutline(spec, task, env);
   const mover = new FlowMover(spec, task, env);
-  // `start` has yet to find its message's place in the thread.
+  // `start` catches up only after its work, which finds its message's position in the thread.
   if (stage !== 'start') await mover.catchUp(stage);
   const performed = await perform(stage === 'start' ? env : { ...env, context: { ...context, flow: mover.snapshot } });
   if (stage === 'start') await mover.catchUp(stage);
@@ -41,7 +42,10 @@ export async function performWithFlow(
   return { ...admitted, flow: mover.report(own) };
 }
 
-/** A tree needs the outline when it first uses the flow. A fork has a copy of the flow, but none of the original's events. */
+/**
+ * Emits the flow's outline when a tree first uses that flow. A fork does so again, since it has none of the original's
+ * events.
+ */
 function emitOutline(spec: FlowSpec, { kept }: FlowTask, { resources, io }: StageEnv): void {
   if (kept && resources.meta?.forkOf === undefined) return;
   const emitted = outlined.get(resources) ?? new Set();
@@ -50,7 +54,7 @@ function emitOutline(spec: FlowSpec, { kept }: FlowTask, { resources, io }: Stag
   io.emit({ type: 'flow.outline', states: spec.outline });
 }
 
-/** Opens a named call if nothing else stands between it and its handler. Any other goes to the gate for that. */
+/** Admits a call that the flow names, if its handler comes next. Otherwise the call is admitted later, at the gate. */
 async function admitIfNext(event: LoopEvent, context: LoopContext, mover: FlowMover): Promise<LoopEvent> {
   const { run, action } = context;
   if (isAction(event) && event.action.flow) {

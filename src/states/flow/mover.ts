@@ -1,4 +1,4 @@
-// Moves one loop's flow during one stage. Nothing of it counts until the session has accepted its report.
+// Moves one loop's flow during one stage. The moves count only once the session has accepted the report.
 import {
   type FlowEvent,
   type FlowLead,
@@ -39,7 +39,8 @@ export class FlowMover {
     this.#kept = kept;
     this.#flow = kept ?? { loop: loop.name, version: 0, snapshot: spec.initial };
     this.#read = kept?.read;
-    // The words have passed the `redact` of the run that heard them, which may not be this one.
+    // The user's text has passed the `redact` of the run that received it, which may be another run, so this run's is
+    // applied too.
     this.#waiting = posts.map((post) =>
       post.loop === undefined && post.event.type === USER_MESSAGE
         ? { ...post, event: { ...post.event, text: screen.redact(String(post.event.text)) } }
@@ -51,10 +52,13 @@ export class FlowMover {
     return this.#flow.snapshot;
   }
 
-  /** Takes what came before this stage. While the stage's own call is open, that waits until its handler has returned. */
+  /**
+   * Takes the events that came before this stage. In the handler of the open call, they wait until that handler has
+   * returned.
+   */
   async catchUp(stage: WorkerStage): Promise<void> {
     const { context, resources, io } = this.#env;
-    // At `start`, the events that were sent after the message wait until its guards have let it in.
+    // At `start`, events that were sent after the message wait until the message has passed its guards.
     if (stage === 'start') await this.#readThread(resources.thread?.view.position);
     else if (stage !== 'handle' || io.cutOffs > 0) await this.#readThread();
     const { open, ...flow } = this.#flow;
@@ -90,8 +94,8 @@ export class FlowMover {
   }
 
   /**
-   * Notes that this call's handler is about to start. False if events have come since the flow was asked about it, as they
-   * may during a slow `verify`. Throws if the machine fails on the call's event.
+   * Notes that this call's handler is about to start. Returns false if events have come since the flow was asked about
+   * the call, as they may during a slow `verify`. Throws if the machine fails on the call's event.
    */
   async open(event: FlowEvent): Promise<boolean> {
     await this.#readThread();
@@ -142,7 +146,8 @@ export class FlowMover {
     const ending = this.#waiting[end];
     if (ending) this.#flow = closed;
     if (ending && !ending.closes?.hasFailed) {
-      // Events that came during the handler go first. If they would close its action, though, the call would go uncounted.
+      // Events that came during the handler go first, unless they would close its action. The call has run, so it must
+      // be counted.
       const earlier = toEvents(this.#waiting.slice(0, end));
       events.splice(this.#canTakeAfter(earlier, ending.event) ? earlier.length : 0, 0, ending.event);
     }
@@ -167,7 +172,10 @@ export class FlowMover {
     }
   }
 
-  /** An event on which the machine throws is dropped, since it would otherwise fail every later message of the thread. */
+  /**
+   * Gives one event to the flow. If the machine throws, the event is dropped, since it would otherwise fail every later
+   * message of the thread.
+   */
   #take(event: FlowEvent): void {
     try {
       const next = this.#spec.take(this.snapshot, event);

@@ -32,7 +32,7 @@ export function findRefusal(env: StageEnv, name: string, params: Json | undefine
   return refuse(env, snapshot, name, params);
 }
 
-/** Refuses a call that no params could make right, so that the model isn't first asked to mend those. */
+/** Refuses a call that the flow would refuse with any params, so that the model isn't first asked to fix its params. */
 export function refuseIfClosed(env: StageEnv, name: string): string | undefined {
   const { loop, context } = env;
   const isClosed = loop.flow?.named.has(name) && closedActions(loop, context).includes(name);

@@ -11,7 +11,7 @@ import { verification } from './verification.js';
 
 const builtIn = new WeakMap<object, readonly GuardSpec[]>();
 
-/** From the run's settings, which it keeps through a resume. */
+/** Returns the built-in guards for a run's settings, which the run keeps through a resume. */
 export function builtInGuards({ guardOptions }: Settings): readonly GuardSpec[] {
   const options = guardOptions as GuardOptions;
   const guards =
@@ -30,8 +30,9 @@ export function builtInGuards({ guardOptions }: Settings): readonly GuardSpec[] 
 }
 
 /**
- * The guards of the last of these loops, each the parent of the next: the runtime's, its own, its ancestors', and last the
- * built-in ones, whose judges cost most. A guard listed twice checks once.
+ * Lists a run's guards in the order in which they check: the runtime's, the loop's own, its ancestors', and last the
+ * built-in ones, whose judges cost most. `lineage` has the loops from the root down to the run's. A guard that is
+ * listed twice checks once.
  */
 export function lineupOf(lineage: readonly LoopSpec[], shared: readonly GuardSpec[], settings?: Settings): GuardSpec[] {
   const loop = lineage.at(-1) as LoopSpec;
@@ -40,7 +41,10 @@ export function lineupOf(lineage: readonly LoopSpec[], shared: readonly GuardSpe
   return [...byName(guards, `Loop "${loop.name}", with the runtime's and the built-in guards,`, 'guard').values()];
 }
 
-/** A child hears the user and speaks to them directly, so it has the `input` and `answer` guards above it, the nearest first. */
+/**
+ * Lists the ancestors' `input` and `answer` guards, the nearest first. A child inherits them, since it talks with the
+ * user directly.
+ */
 function inheritedBy(lineage: readonly LoopSpec[], own: ReadonlySet<GuardSpec>): GuardSpec[] {
   const inherited = new Map<GuardSpec, GuardSpec>();
   for (const [depth, { name: loop, guards }] of [...lineage.slice(0, -1).entries()].reverse()) {

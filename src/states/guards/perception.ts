@@ -12,7 +12,7 @@ const MAX_TERM_CHARS = 80;
 
 const output = fields<Perception>({ topics: 'strings', keywords: 'strings', summary: 'string', confidence: 'number' });
 
-/** The gap doubles while the topics stay the same. */
+/** Defines the built-in `perception` guard. The gap between its readings doubles while the topics stay the same. */
 export function perception({ every }: NonNullable<GuardOptions['perception']>): Guard {
   return defineGuard({
     name: 'perception',

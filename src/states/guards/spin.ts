@@ -1,5 +1,5 @@
-// A proven repeat needs no judge, and can end the run. A judge is asked only about a streak that brings nothing new,
-// and only advises.
+// The built-in `spin` guard. An exact repeat needs no model to judge it, and can end the run. A model is asked only
+// about a streak of one action that brings nothing new, and its opinion only advises.
 import { isJsonObject, type Json } from '../../../machines/json.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { defineGuard, type Guard, type GuardCtx, type GuardView } from '../../define/guard.js';
@@ -17,9 +17,12 @@ type Watch = {
   readonly warnings: number;
   readonly warnedAt: number;
   readonly action: string;
-  /** Fingerprints of what the latest turns of `action` in a row have brought. */
+  /** Fingerprints of the results and vars that the latest turns of `action` in a row have brought. */
   readonly brought?: readonly number[];
-  /** Turns of `action` in a row since one brought something new, that one included, or since the judge was last asked. */
+  /**
+   * How many turns in a row have used `action` since one brought something new, counting that one. It restarts when the
+   * guard checks.
+   */
   readonly streak: number;
   /** How many times the judge's gap has doubled. */
   readonly doublings: number;
@@ -66,7 +69,7 @@ function warn(ctx: GuardCtx<'turn', Watch>, maxWarnings: number): ContinueOp<obj
   return op.Fail({ name: 'SpinError', message: `The model kept repeating ${what} with the same result.` });
 }
 
-/** Other params may be progress even when their results are not new, so a model is asked. */
+/** Asks a model about a streak. Calls with different params may be progress, even when their results are not new. */
 async function judge(ctx: GuardCtx<'turn', Watch>): Promise<ContinueOp<object> | undefined> {
   const { action, warnings, doublings } = ctx.state;
   const { value, skipped } = await ctx.judge({
@@ -97,7 +100,7 @@ function watchTurn({ state, calls, vars, workLeft }: GuardView<'turn', Watch>, t
   const period = PERIODS.find((length) => repeats(recent, length, threshold)) ?? 0;
   const left = workLeft();
   const work = left === undefined && state.workLeft === undefined ? {} : { workLeft: fingerprint(left ?? '', 0) };
-  // A batch is a model going through a list.
+  // Several calls of one action in a reply mean that the model is working through a list.
   const isBatch = calls.length > 1 && calls.every((call) => call.action === calls[0]?.action);
   const earlier = action === state.action ? (state.brought ?? []) : [];
   const result = fingerprint([calls.flatMap((call) => call.feedback), vars as Json], 0);
@@ -111,7 +114,7 @@ function repeats(recent: readonly number[], period: number, times: number): bool
   return start >= 0 && recent.every((print, index) => index < start + period || print === recent[index - period]);
 }
 
-/** FNV-1a, blind to the order of keys. */
+/** Hashes a JSON value with FNV-1a. The order of an object's keys doesn't matter. */
 function fingerprint(value: Json | undefined, initial: number): number {
   if (Array.isArray(value)) return value.reduce((hash, item) => fingerprint(item, hash), initial + value.length);
   if (isJsonObject(value)) {

@@ -19,7 +19,7 @@ const verdict = fields<Verdict>({
   next_steps: 'string?',
 });
 
-/** With no options, it still comes when an op asks for it. */
+/** Defines the built-in `verification` guard. With no options, it checks only when an op asks for it. */
 export function verification(options?: GuardOptions['verification']): Guard {
   const { every = Number.POSITIVE_INFINITY, onExit = false } = options ?? {};
   return defineGuard({
@@ -34,7 +34,7 @@ export function verification(options?: GuardOptions['verification']): Guard {
     },
     async check(ctx) {
       const atExit = ctx.at === 'answer';
-      // Rules that stand in for a model take no advice.
+      // With no model, the turns are taken by rules in code, which can't act on advice.
       const left = !ctx.offline && ctx.workLeft();
       const { value, skipped }: Opinion<Verdict> = left ? { value: { met: false, reason: left } } : await judge(ctx);
       const { met, reason, next_steps: nextSteps } = value ?? {};
@@ -57,7 +57,7 @@ function judge(ctx: GuardCtx<'turn' | 'answer', State>): Promise<Opinion<Verdict
     prompt: render(templates.verificationJudge, { onExit: atExit }),
     data: (maxTokens) =>
       paragraphs(
-        // The periodic check is paid for by runs that need none, so it reads less.
+        // The periodic check reads less, since runs that don't need it pay for it too.
         ctx.digest(maxTokens * (atExit || ctx.requested.verify ? 0.6 : 0.4)),
         atExit && `The answer:\n${clipToTokens(answer || '(none)', maxTokens * 0.4)}`,
       ),

@@ -14,19 +14,27 @@ import { guardOf } from './lineup.js';
 
 export type AnyGuardView = GuardView<GuardPoint, Json | undefined>;
 
-/** An ancestor's guard can be asked only where that ancestor's context is at hand, which it isn't in a replay. */
+/**
+ * Finds a guard's definition. An inherited guard is found only if its ancestor's context is at hand, which it isn't in
+ * a replay.
+ */
 export function findGuard(name: string, { context, lineage, above, resources }: StageEnv): GuardSpec | undefined {
   return guardOf(name, above ? lineage : lineage.slice(-1), resources.guards, context.run.settings);
 }
 
-/** In a child, an ancestor's guard starts from the state that it has in that ancestor. */
+/**
+ * Returns a guard's current state. In a child, an inherited guard starts from the state that it has in its ancestor.
+ */
 export function stateOf({ name, ref, state: initial }: GuardSpec, { context, above }: StageEnv): Json | undefined {
   const inherited = ref.depth === undefined ? undefined : above?.[ref.depth]?.guards[name.slice(name.indexOf('/') + 1)];
   const state = context.guards[name] === undefined ? inherited : context.guards[name];
   return state === undefined ? initial : frozenCopy(state, 'state');
 }
 
-/** What a guard at this point sees, apart from its own `state`. The guard of the ancestor at `depth` sees that ancestor's run. */
+/**
+ * Builds the `ctx` of a guard at this point, without its `state`. An inherited guard gets the `ctx` of its ancestor, at
+ * `depth`.
+ */
 export function viewAt(env: StageEnv, point: Point, depth?: number): AnyGuardView {
   const owner =
     depth === undefined

@@ -8,7 +8,10 @@ import type { ThreadTurn } from '../../store/thread/thread-turn.js';
 import type { StageEnv } from '../work/env.js';
 import { summarizeThread } from './summarize.js';
 
-/** Reads the root's thread, and takes over its files. False if the message was withdrawn while it queued. */
+/**
+ * Reads the root's thread, summarises it if it is full, and inherits its files. Returns false if the message was
+ * withdrawn while it queued.
+ */
 export async function enterThread(thread: ThreadTurn, env: StageEnv): Promise<boolean> {
   const { resources, io } = env;
   await thread.open();
@@ -34,7 +37,10 @@ export async function enterThread(thread: ThreadTurn, env: StageEnv): Promise<bo
   return true;
 }
 
-/** A file by its path, or an upload from the store. Throws if the file is gone. */
+/**
+ * Opens an attachment by its path, or an upload from the store. Throws if the file is gone, and returns undefined for
+ * an upload that isn't stored.
+ */
 export async function reopen(
   { sha256, ...named }: AttachmentRecord,
   store: Pick<Store, 'readBlob'> | undefined,

@@ -14,17 +14,20 @@ import type { ThreadView } from '../../store/thread/view.js';
 import { type StageEnv, threadWindowOf, windowOf } from '../work/env.js';
 import { askJudge, fields } from '../work/judge.js';
 
-/** Shares of the window, and counts of the user's messages. The counts keep a message's cost flat under any window. */
+/**
+ * When a thread is full, and how much of it a summary leaves, as a share of the window and a count of user messages.
+ * The count keeps the cost of a message flat under any window.
+ */
 const FULL = { share: 0.4, messages: 100 };
 const KEPT = { share: 0.12, messages: 30 };
-/** The markers around a message and its answer. */
+/** The tokens of the markers around a message and its answer. */
 const TOKENS_PER_MESSAGE = 60;
 const MAX_SUMMARY_TOKENS = 2_000;
 const MAX_PART_CHARS = 4_000;
 
 const output = fields<{ summary: string }>({ summary: 'string' });
 
-/** The entry to keep, if it is time for one. */
+/** Summarises the older messages if the thread is full. Returns the entry to add, or undefined if none is needed. */
 export async function summarizeThread(view: ThreadView, env: StageEnv): Promise<EntryBody | undefined> {
   const upTo = cutOf(view, threadWindowOf(env));
   const leaving = view.entries.filter(({ position }) => position < upTo);
@@ -46,7 +49,7 @@ export async function summarizeThread(view: ThreadView, env: StageEnv): Promise<
 /** The position of the oldest message that stays, or 0 while the thread isn't full. */
 function cutOf({ entries, isWithdrawn, position: own }: ThreadView, window: number): number {
   const withdrawals = entries.filter((entry) => entry.kind === 'withdrawal');
-  // A loop sees no calls but its own.
+  // A loop sees no calls but its own, so only the loop with the most tokens counts.
   const byLoop = new Map<string, number>();
   let [shared, most, messages, cut] = [0, 0, 0, own];
   for (const entry of entries.toReversed()) {
@@ -62,7 +65,7 @@ function cutOf({ entries, isWithdrawn, position: own }: ThreadView, window: numb
     if (shared + most <= window * share && messages <= KEPT.messages) cut = Math.min(cut, entry.position);
   }
   if (shared + most <= window * FULL.share && messages <= FULL.messages) return 0;
-  // A withdrawal stays with what it has taken back.
+  // The cut must not separate a withdrawal from the entries that it took back.
   return withdrawals.reduceRight((at, { from, position }) => (from < at && at <= position ? from : at), cut);
 }
 
@@ -80,7 +83,10 @@ function tokensOf(entry: ThreadEntry): number {
   );
 }
 
-/** More than one only when a summary was erased, or the model's window has shrunk. */
+/**
+ * Splits episodes into batches that each fit one request. There are several only if a summary was erased, or the
+ * model's window has shrunk.
+ */
 function batchesOf(episodes: readonly Episode[], maxTokens: number): { episodes: Episode[]; accounts: Json[] }[] {
   const batches: { episodes: Episode[]; accounts: Json[] }[] = [];
   let left = 0;
@@ -99,7 +105,8 @@ function batchesOf(episodes: readonly Episode[], maxTokens: number): { episodes:
 }
 
 async function ask(soFar: string, conversation: Json, room: number, env: StageEnv): Promise<string | undefined> {
-  // A run's events are stored, and must hold no copy of what other runs said.
+  // Only events with no text are passed on, because a run's events are stored and must hold no copy of what other runs
+  // said.
   const emit: Emit = (event) => void (['model.call', 'usage', 'warning'].includes(event.type) && env.io.emit(event));
   const { signal, spend, isOverBudget, cutOffs } = env.io;
   const { value } = await askJudge(

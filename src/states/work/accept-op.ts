@@ -27,7 +27,7 @@ const FEEDBACK_SHARE = 1 / 8;
 const MAX_SHOWN_CHARS = 1_000_000;
 const CUT_NOTICE = '[This result was too long, and was cut. The whole is kept as an artifact. Ask for less at a time.]';
 
-/** `source` names who returned the op, in errors. */
+/** Checks an op, and converts it to the chart's event. `source` names who returned the op, in errors. */
 export async function acceptOp(
   returned: unknown,
   source: string,
@@ -50,7 +50,10 @@ export async function acceptOp(
   };
 }
 
-/** What the model is told, and what the thread's message shows if that is something else, such as the whole of a result that was cut. */
+/**
+ * Returns the feedback for the model and, if the thread's message shows something else, that too. It does for an op
+ * with `shown`, and for a result that was cut.
+ */
 export async function resultsOf(
   given: Json | undefined,
   other: unknown,
@@ -69,7 +72,7 @@ type OpEnv = Pick<StageEnv, 'context' | 'loop' | 'lineage'> & {
   readonly resources: Pick<StageEnv['resources'], 'guards' | 'thread' | 'conversation'>;
 };
 
-/** Throws if this run couldn't take the op. It has no side effect. */
+/** Converts an op to the chart's event, with no side effect. Throws if this run couldn't take the op. */
 export function opEventOf(op: Op, source: string, env: OpEnv): OpEvent {
   const changes = changesOf(op, source, env);
   switch (op.type) {
@@ -104,7 +107,7 @@ function changesOf(op: ContinueExtras<object>, source: string, env: OpEnv): Chan
   });
 }
 
-/** Naming an on-demand action in `only` loads it. */
+/** Checks the action names in an op, and returns the on-demand actions that it loads with `load` or `only`. */
 function loadsOf(
   { only, without, load }: ContinueExtras<object>,
   source: string,
@@ -120,7 +123,10 @@ function loadsOf(
   return [...new Set([...(load ?? []), ...(only ?? [])])].filter((name) => loop.actions.get(name)?.onDemand);
 }
 
-/** A result as the model may get it: with no secret that was taken out, and cut if oversized. The whole is then kept as an artifact. */
+/**
+ * Masks the known secrets in a result, and cuts it if it is too large for the prompt. The whole is then kept as an
+ * artifact.
+ */
 export async function boundFeedback<Value extends Json>(given: Value, env: StageEnv): Promise<Value | string> {
   const mask = env.screen.knownMask;
   const feedback = mask ? maskFields(given, mask, true) : given;
@@ -130,7 +136,7 @@ export async function boundFeedback<Value extends Json>(given: Value, env: Stage
   const { iteration, step } = env.context;
   await emitterOf(env)
     .artifact({ name: `result-${iteration}-${step}.txt`, content: whole, contentType: 'text/plain' })
-    // The emitter has warned of it, and the event holds the content.
+    // A failure to save is ignored, since the emitter has warned of it and the event holds the content.
     .catch(() => {});
   return `${cut}\n${CUT_NOTICE}`;
 }

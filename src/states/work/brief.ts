@@ -4,9 +4,13 @@ import type { LoopSpec } from '../../define/loop.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { lineageOf } from './env.js';
 
-/** Whether a state's work only computes: it calls no model and none of the user's code, so doing it again changes nothing. */
+/**
+ * Whether a state's work only computes, so that doing it again changes nothing. Such a state calls no model, hook,
+ * handler or verifier of the user's.
+ */
 export function isBrief(root: LoopSpec, { phase, context, cause }: Checkpoint): boolean {
-  // Each new start is counted in the store before it can crash the process again.
+  // A steer is always committed at once. So is a restored step, so that its new start is counted before it can crash
+  // the process again.
   if (cause === 'steer' || cause === 'run.restored') return false;
   const loop = lineageOf(root, context).at(-1) as LoopSpec;
   switch (phase) {

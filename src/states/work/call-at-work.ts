@@ -10,7 +10,7 @@ export function callAtWork({ context, loop }: StageEnv): { call: Call; action: A
   return call && action && { call, action };
 }
 
-/** Exactly the params that were verified and approved; a copy, which the handler may change. */
+/** Returns exactly the params that were verified and approved, as a copy that the handler may change. */
 export function paramsOf({ context }: StageEnv, call: Call, action: ActionSpec): Promise<unknown> {
   return restoredParams(context.action ?? {}, async () => {
     const checked = await action.shape.check(argsOf(call));

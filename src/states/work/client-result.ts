@@ -1,4 +1,4 @@
-// What a page gives for a client tool. It comes from the user's side, so it is treated as their words are.
+// Takes a page's result for a client tool. It comes from the user's side, so it passes `redact` and the input guards.
 
 import { lastTurn } from '../../../machines/history.js';
 import { type Json, textOf } from '../../../machines/json.js';
@@ -59,7 +59,10 @@ async function toFeedback(result: Json, env: StageEnv): Promise<unknown> {
   );
 }
 
-/** `redact` sees each string alone, where no escape hides a secret, and then the whole, where a key may name one. */
+/**
+ * Applies `redact` to a JSON value twice: to each string alone, where no escape can hide a secret, and then to the
+ * whole, where a key may name one.
+ */
 async function hearJson(given: Json, env: StageEnv): Promise<{ value: Json; secrets: string[] }> {
   const taken: string[] = [];
   const redact = (whole: string): string => {
@@ -74,7 +77,7 @@ async function hearJson(given: Json, env: StageEnv): Promise<{ value: Json; secr
   try {
     return { value: typeof given === 'string' ? text : JSON.parse(text), secrets: all };
   } catch {
-    // A mask in place of a number leaves no JSON.
+    // A mask in place of a number has made the JSON invalid, so the text is used.
     return { value: text, secrets: all };
   }
 }

@@ -8,8 +8,9 @@ import { isSameJson } from '../../store/var-changes.js';
 import type { StageEnv } from './env.js';
 
 /**
- * The params to show an approver who may change them. What they write passes the schema, so they must be shown values that
- * the schema leaves as they are. If it turns dollars into cents, for example, they are shown the model's dollars.
+ * Chooses the params to show an approver who may change them. What the approver writes passes the schema again, so they
+ * must be shown values that the schema leaves as they are. If it turns dollars into cents, for example, they are shown
+ * the model's dollars.
  */
 export async function editableFormOf(action: ActionSpec, args: JsonObject, params: unknown): Promise<JsonObject> {
   const shown = toShownJson(params) as JsonObject;

@@ -5,14 +5,17 @@ import { failureOf } from '../../define/json/failure.js';
 import { openStream, streamWhole, type TextStream } from '../../define/text-stream.js';
 import type { StageEnv } from './env.js';
 
-/** `ctx.emit`. A hook needn't await it: the stage does, and a failure is a warning rather than an unhandled rejection. */
+/**
+ * Makes `ctx.emit`. A hook needn't await its methods, because the stage does, and a failure becomes a warning instead
+ * of an unhandled rejection.
+ */
 export function emitterOf({ context, resources, io, emitting }: StageEnv, signal: AbortSignal = io.signal): Emitter {
   const { emit } = io;
   const warning = (message: string): void => emit({ type: 'warning', message });
 
   function tracked<Result>(work: Promise<Result>, failure: string): Promise<Result> {
     const warned = work.catch((thrown) => warning(`${failure}: ${failureOf(thrown).message}`));
-    // A signal of its own, since Node warns of more than ten listeners on one.
+    // Each gets a signal of its own, since Node warns of more than ten listeners on one.
     emitting.push(unlessAborted<unknown>(() => warned, AbortSignal.any([signal])).catch(() => {}));
     return work;
   }

@@ -15,12 +15,15 @@ import type { ThreadView } from '../../store/thread/view.js';
 import type { StageIO } from './perform.js';
 import type { Screen } from './screen.js';
 
-/** Keeps an artifact, and may say where. */
+/**
+ * A function that saves an artifact, for a runtime's `artifacts`. What it returns becomes the `path` of the `artifact`
+ * event.
+ */
 export type ArtifactSink = (artifact: Artifact & { readonly runId: string }) => Awaitable<string | undefined>;
 
 /** The bytes of files, by their SHA-256. */
 export interface Blobs {
-  /** Unset without a store. */
+  /** Stores a file's bytes. It is missing if the runtime has no store. */
   readonly keep?: (hash: string, bytes: Uint8Array) => void;
   read(hash: string): Awaitable<Uint8Array | undefined>;
 }
@@ -29,13 +32,13 @@ export interface Blobs {
 export interface Resources {
   readonly root: LoopSpec;
   readonly tiers: Tiers;
-  /** The runtime's, which every loop has. */
+  /** The runtime's guards, which every loop has. */
   readonly guards: readonly GuardSpec[];
-  /** Replaced when a later request answers a wait, and brings its own. */
+  /** The run's `deps`. They are replaced when a later request answers a wait and brings its own. */
   deps: unknown;
-  /** Replaced when a message with none gets those of an earlier one. */
+  /** The run's attachments. They are replaced when a message with none inherits those of an earlier message. */
   attachments: readonly Attachment[];
-  /** The root's. */
+  /** The root run's `meta`. */
   readonly meta?: JsonObject;
   /** Whether to note attachments' hashes, so that a resumed run can tell if they changed. */
   readonly durable: boolean;
@@ -65,7 +68,7 @@ export interface StageEnv {
   readonly lineage: readonly LoopSpec[];
   readonly resources: Resources;
   readonly io: StageIO;
-  /** Streams and artifacts that this stage has begun. They never reject. */
+  /** The streams and artifacts that this stage has begun. These promises never reject. */
   readonly emitting: Promise<unknown>[];
   /** What each run's `finalize` hooks have left for its `deferred` state. */
   readonly deferred: Map<string, readonly Deferred[]>;
@@ -110,7 +113,10 @@ export function compactAtOf({ context: { run, window } }: StageEnv): number {
   return (run.settings.compactAt ?? Number.POSITIVE_INFINITY) / window.scale;
 }
 
-/** What the earlier conversation is sized by. It takes half of this at most, so under `compactAt` the run keeps some room. */
+/**
+ * Returns the size by which the earlier conversation is measured. That takes half of it at most, so under `compactAt`
+ * the run keeps some room.
+ */
 export function threadWindowOf(env: StageEnv): number {
   return Math.min(windowOf(env), compactAtOf(env) * 1.4);
 }

@@ -7,7 +7,10 @@ import type { StageEnv } from './env.js';
 const DEADLINE_MS = 600_000;
 const DEADLINE_AFTER_CANCEL_MS = 10_000;
 
-/** The states from `finalize` on get a fresh signal, so that work can be saved after a cancel. A cancel shortens their time. */
+/**
+ * Runs the work of a state from `finalize` on with a fresh signal, so that it can save work after a cancel. A cancel
+ * only shortens its deadline.
+ */
 export async function underFinalDeadline<Result>(
   env: StageEnv,
   work: (timed: StageEnv) => Promise<Result>,
@@ -28,7 +31,10 @@ export async function underFinalDeadline<Result>(
   }
 }
 
-/** Does one piece of a run's last work. What it throws joins the outcome, and changes neither status nor answer. */
+/**
+ * Does one piece of a run's closing work. If it throws, the error is added to the outcome, whose status and answer
+ * stay.
+ */
 export async function attempt(outcome: Outcome, { io }: StageEnv, work: () => unknown): Promise<Outcome> {
   try {
     await unlessAborted(work, io.signal);
@@ -36,7 +42,7 @@ export async function attempt(outcome: Outcome, { io }: StageEnv, work: () => un
   } catch (thrown) {
     const error = failureOf(thrown);
     io.emit({ type: 'warning', message: `finalize: ${error.message}` });
-    // The cause of a failure matters more than what went wrong afterwards, so both are told.
+    // The run's first error matters more than this one, so it stays first in the message.
     const earlier = outcome.error;
     return {
       ...outcome,

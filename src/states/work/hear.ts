@@ -1,4 +1,4 @@
-// What a user replies to a wait: the answer to a question, or the reason for a denial.
+// Takes in a user's reply to a wait: the answer to a question, or the reason for a denial.
 import type { Json } from '../../../machines/json.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
 import { hasGuardsAt } from '../../../machines/loop/position.js';
@@ -12,7 +12,10 @@ export async function hear(text: string, env: StageEnv): Promise<Said> {
   return redactSaid(text, env.screen.redact);
 }
 
-/** Gives the reply as words for the chart to hold, if it has input guards to pass. `feedback` is what the model is then told. */
+/**
+ * Returns the reply as text for the chart to hold, or undefined if there are no input guards. `feedback` is what the
+ * model is told once it has passed.
+ */
 export async function holdReply(text: string, feedback: Json, env: StageEnv): Promise<LoopEvent['held']> {
   const { run, call } = env.context;
   if (!hasGuardsAt(run, 'reply')) return undefined;

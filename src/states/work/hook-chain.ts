@@ -4,7 +4,9 @@ import { applyOp, narrow } from '../../../machines/loop/ops.js';
 import { withoutUndefined } from '../../define/json/copy.js';
 import { textOf } from '../../model/prompt/text.js';
 
-/** The hooks of a list are one step of the chart. Each sees what those before it changed. */
+/**
+ * Combines the ops of a list of hooks, which are one step of the chart. Each hook sees what those before it changed.
+ */
 export class HookChain {
   context: LoopContext;
   /** All their changes, as one op would carry them. */

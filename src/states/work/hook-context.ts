@@ -76,7 +76,7 @@ export function forgeOf(env: StageEnv, signal: AbortSignal = env.io.signal): For
     });
 }
 
-/** A hook may well hand a forge call the input, or a result that quotes it. */
+/** Masks the known secrets in a forge call, since a hook may well pass it the input or a result that quotes it. */
 function maskRequest<Value>(
   request: ForgeRequest<Value>,
   { screen: { knownMask: mask } }: StageEnv,
@@ -86,7 +86,7 @@ function maskRequest<Value>(
   return { ...request, prompt: maskFields(request.prompt, mask, true), data };
 }
 
-/** The call before the one at work; or, with `offset` 1, the one at work. */
+/** Returns the call before the current one, for `ctx.last`. With an `offset` of 1, it returns the current call. */
 export function lastAction({ history, call, iteration }: LoopContext, offset = 0): LoopCtx['last'] {
   const current = lastTurn(history);
   const done = current.iteration === iteration ? Math.min(call + offset, current.calls.length) : current.calls.length;

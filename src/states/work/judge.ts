@@ -7,7 +7,7 @@ import type { StageEnv } from './env.js';
 import { forgeOf } from './hook-context.js';
 
 const MAX_DATA_TOKENS = 4_000;
-/** What a judge says goes into the next prompt. */
+/** Limits a judge's advice, which goes into the next prompt. */
 export const MAX_ADVICE_CHARS = 1_500;
 
 /** A forge call that the run can do without, so each model gets one attempt and nothing is thrown. */
@@ -33,7 +33,7 @@ const types = {
   strings: { type: 'array', items: { type: 'string' } },
 } satisfies Record<string, JsonObject>;
 
-/** The schema of a flat verdict. A type that ends in `?` is optional. */
+/** Builds the JSON Schema of a flat object, such as a judge's verdict. A type that ends in `?` is optional. */
 export function fields<Value>(shape: { [Key in keyof Value]-?: `${keyof typeof types}${'' | '?'}` }): Schema<Value> {
   const entries: [string, string][] = Object.entries(shape);
   return {

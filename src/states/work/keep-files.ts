@@ -20,7 +20,10 @@ export function sha256Of(bytes: Uint8Array): Promise<string> {
   return platform.sha256(new Blob([bytes as Uint8Array<ArrayBuffer>]).stream());
 }
 
-/** A step has done its work by now, so a file that is of no use is named as such, and fails nothing. */
+/**
+ * Stores a file from an op, and returns its reference. The step's work is done by now, so an unusable file is marked as
+ * withheld instead of failing the step.
+ */
 export async function keepFile(file: ModelFile, { resources: { blobs } }: StageEnv): Promise<FileRef> {
   const named = { name: clip(file.name, MAX_NAME_CHARS), mediaType: bareMediaType(file.mediaType), sha256: '' };
   if (file.base64.length * 0.75 > MAX_FILE_BYTES + 2) return { ...named, withheld: TOO_LARGE };
@@ -38,10 +41,10 @@ export async function keepFile(file: ModelFile, { resources: { blobs } }: StageE
 
 /** The pictures and PDFs among the run's attachments. */
 export async function attachedFiles({ resources, loop, screen, lineage, io }: StageEnv): Promise<FileRef[]> {
-  // A child goes by the nearest loop that has a say, so a parent's `redact` covers it too.
+  // The nearest loop that sets `showAttachments` or `redact` decides, so a parent's `redact` covers its children too.
   const { showAttachments, redact } =
     lineage.findLast(({ config }) => config.showAttachments !== undefined || config.redact)?.config ?? {};
-  // A child that shows them can't overrule a parent that was told to show none.
+  // A child can't overrule an ancestor that has `showAttachments: false`.
   const isShown = (showAttachments ?? !redact) && !lineage.some(({ config }) => config.showAttachments === false);
   const files: FileRef[] = [];
   for (const attachment of resources.attachments) {
@@ -56,7 +59,7 @@ export async function attachedFiles({ resources, loop, screen, lineage, io }: St
       files.push({ ...named, withheld: failureOf(thrown).message });
     }
   }
-  // The first loop that shows them says so, for its children too.
+  // Only the first loop that shows them despite its `redact` warns, so that its children don't repeat the warning.
   const isTold = lineage.slice(0, -1).some(({ config }) => config.showAttachments && config.redact);
   const isMasking = lineage.some(({ config }) => config.redact);
   for (const { name, withheld } of isMasking && !isTold ? files : [])
@@ -69,7 +72,10 @@ export function unmaskedNotice(name: string): string {
   return `The model is shown "${name}" as it is: secrets in a picture or a PDF can't be masked.`;
 }
 
-/** Providers refuse a file whose bytes belie its type, as those of many a ".jpg" do. */
+/**
+ * Adds a file's hash, and corrects its media type from its bytes. Providers refuse a file of the wrong type, as many a
+ * ".jpg" is.
+ */
 async function described(named: FileRef, bytes: Uint8Array): Promise<FileRef> {
   if (bytes.length === 0) return { ...named, withheld: 'it is empty' };
   return { ...named, mediaType: mediaTypeOfBytes(bytes) ?? named.mediaType, sha256: await sha256Of(bytes) };

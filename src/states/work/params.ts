@@ -28,7 +28,10 @@ function instancesIn(value: unknown, path: Instance['path'], holders: readonly u
   return Object.entries(value).flatMap(([key, item]) => instancesIn(item, [...path, key], [...holders, value]));
 }
 
-/** A copy, which the handler may change. Only what JSON can't bring back is parsed again, and it must look as it did. */
+/**
+ * Rebuilds the checked params, as a copy that the handler may change. Dates and big integers come from their JSON. Any
+ * other instance is parsed again, and must look as it did.
+ */
 export async function restoredParams(
   { params, instances = [] }: VerifiedAction,
   parse: () => Promise<unknown>,
@@ -51,7 +54,10 @@ export async function restoredParams(
   return root.params;
 }
 
-/** At the top, what was shown may also hold what an approval's rule added. */
+/**
+ * Whether a value that was parsed again has the same JSON as the stored one. At the top level, the stored one may have
+ * extra keys that an `approval` added.
+ */
 function looksLike(now: Json, shown: Json, isTop: boolean): boolean {
   const kept =
     isTop && isJsonObject(now)

@@ -18,10 +18,17 @@ export type Reply =
   | { readonly result: Json }
   | { readonly error: string };
 
-/** Code may also answer a question or a job with an op. */
+/**
+ * What a wait is answered with, which depends on its `kind`.
+ *
+ * - An `approval` takes `{ approved, reason? }`, and `params` too if its action is `editable`.
+ * - A `client` tool takes `{ result }` or `{ error }`.
+ * - A `question` or a `job` takes `{ text }`, which the model is told. Your code may give an op instead, which acts as
+ *   if the handler had returned it. Its `output` must fit the loop's schema.
+ */
 export type WaitResponse = Op | Reply;
 
-/** The other stages need no definition, so the session does them itself. */
+/** The stages that a worker does. The others need no definition, so the session does them itself. */
 export type WorkerStage = Exclude<Stage, 'retry' | 'parallel' | 'applying' | 'delegating' | 'stopping' | 'limits'>;
 
 export interface StageIO {
@@ -32,7 +39,7 @@ export interface StageIO {
   readonly isOverBudget: () => boolean;
   /** How often this work has begun before, in a process that then died. */
   readonly cutOffs: number;
-  /** For `approval` and `waiting`. */
+  /** The response to the wait, for the `approval` and `waiting` stages. */
   readonly response?: WaitResponse;
 }
 
@@ -45,7 +52,10 @@ export function isEnding({ stage, post }: Omit<Task, 'context'>): boolean {
   return stage === 'finalize' || isClosing({ phase: stage, point: post?.point });
 }
 
-/** The event for a stage that threw. An ending goes on to its next state. */
+/**
+ * Returns the event for a stage that threw. A stage from `finalize` on still goes to its next state, with the error in
+ * the outcome.
+ */
 export function crashEventOf({ stage, context, post }: Task, error: Failure): LoopEvent {
   if (post) return { type: 'guard.crashed', error, by: post };
   const outcome = failed(context.outcome, 'hook_error', error);

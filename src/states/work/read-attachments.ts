@@ -1,4 +1,4 @@
-// What the model is told of the attachments that are no pictures or PDFs.
+// Reads the attachments other than pictures and PDFs, as notes for the model.
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import type { AttachmentNote, Note } from '../../../machines/history.js';
 import type { Attachment } from '../../define/context.js';
@@ -12,7 +12,9 @@ import { MAX_NAME_CHARS } from './keep-files.js';
 
 /** The shares of the context window that one text may take, and that all of them may. */
 const SHARE = { one: 1 / 8, all: 1 / 3 };
-/** More than any text needs, even in UTF-16. So `redact` sees well past the place where a text is cut. */
+/**
+ * More bytes than any text needs for a token, even in UTF-16. So `redact` sees well past the place where a text is cut.
+ */
 const BYTES_PER_TOKEN = 12;
 
 export async function readAttachments(env: StageEnv): Promise<{ notes: AttachmentNote[]; secrets: string[] }> {
@@ -44,7 +46,9 @@ export async function readAttachments(env: StageEnv): Promise<{ notes: Attachmen
   return { notes: notes.filter((note) => !isInConversation(note, env)), secrets };
 }
 
-/** A later message takes over the files of an earlier one, whose text is in the prompt until a summary replaces it. */
+/**
+ * Whether the prompt already has this attachment's text, from the earlier message whose files this one has inherited.
+ */
 function isInConversation({ name, text }: AttachmentNote, { resources, loop }: StageEnv): boolean {
   const view = resources.conversation?.view;
   const isSame = (note: Note): boolean => note.kind === 'attachment' && note.name === name && note.text === text;

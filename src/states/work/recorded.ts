@@ -11,7 +11,10 @@ import { joinChanges } from '../../store/var-changes.js';
 import { acceptOp } from './accept-op.js';
 import type { Resources, StageEnv } from './env.js';
 
-/** Whether its handler may not run unasked. The engine's own actions have no effect, and a child's calls are withheld in turn. */
+/**
+ * Whether a fork must not run this action's handler without an approval. Built-in actions have no side effect, and an
+ * action that only starts a child may run, since the child's own calls are withheld.
+ */
 export function isWithheld({ resources, loop }: StageEnv, { name, child, handle }: ActionSpec): boolean {
   if (!resources.recorded || child) return false;
   const isBuiltIn = [askForClarification, requestVerification].some(
@@ -25,7 +28,10 @@ export function skipsFinalize({ finalize, config }: LoopSpec, fork: Pick<Resourc
   return fork.skipsFinalize === true && finalize.length > 0 && !config.finalizeInForks;
 }
 
-/** `index` is the call's place in its turn. A call that was made several times gets its results in order, and then the last. */
+/**
+ * Finds the original's result for a call. `index` is the call's place in its turn. A call that was made several times
+ * gets its results in order, and after that the last one again.
+ */
 export function recordedResultOf({ resources, context }: StageEnv, call: Call, index = 0): CallResult | undefined {
   const { run, history } = context;
   const isSame = sameAs(call);
@@ -39,7 +45,10 @@ export function recordedResultOf({ resources, context }: StageEnv, call: Call, i
   return { ...result, vars: joinChanges(context.vars, result.vars ?? {}, merges.vars) };
 }
 
-/** Children and waits are this run's own, so they get new ids. */
+/**
+ * Returns a recorded result for this call, and announces it. Its children and its wait get new ids, since they are this
+ * run's own.
+ */
 export async function repeat(result: CallResult, { id, action }: Call, env: StageEnv): Promise<CallResult> {
   const changed = Object.keys(('vars' in result && result.vars) || {});
   const sets = changed.length > 0 ? ` That result changes ${changed.map((name) => `vars.${name}`).join(', ')}.` : '';
@@ -82,7 +91,7 @@ export function sameAs(call: Pick<Call, 'action' | 'args'>): (other: Pick<Call, 
   return (other) => other.action === call.action && keyOf(other) === key;
 }
 
-/** The order of keys makes no other call. */
+/** Writes a call's params as JSON with sorted keys, so that their order doesn't matter. */
 function keyOf({ args }: Pick<Call, 'args'>): string {
   const sorted = (value: object): object =>
     Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));

@@ -5,7 +5,7 @@ import type { Model } from '../../define/model.js';
 import { hashText } from '../../model/hash.js';
 import type { StageEnv } from './env.js';
 
-/** Gives their keys, each of which is the model's name and a hash. */
+/** Returns the keys of all that was refused. Each key is the model's name and a hash. */
 export function findRefused({ context, resources }: StageEnv): ReadonlySet<string> {
   const { refused = [], entries = [] } = resources.conversation?.view ?? {};
   const own = Object.entries(context.window.unshown ?? {}).flatMap(([key, why]) => (why === REFUSED ? key : []));

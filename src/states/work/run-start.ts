@@ -33,7 +33,10 @@ export interface RunStartRequest
   readonly ancestors?: readonly LoopSpec[];
 }
 
-/** All that a run starts from. A run that may not start still gets this, so that it ends like any other. */
+/**
+ * Builds all that a run starts from. A run that may not start gets this too, with a `refusal`, so that it ends like any
+ * other.
+ */
 export function runStartOf(
   loop: LoopSpec,
   { vars, options, parent, ancestors = [], sharedGuards = [], budget, ...facts }: RunStartRequest,

@@ -1,4 +1,5 @@
-// What a user says passes `redact` wherever it goes, and what that takes out stays out.
+// Keeps secrets from a run's models. What a user says passes `redact`, and whatever that removes is masked wherever it
+// appears again.
 import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { ThreadEntry } from '../../../machines/thread.js';
 import type { LoopSpec } from '../../define/loop.js';
@@ -18,7 +19,10 @@ type Screened = { readonly view: ThreadView; readonly secrets: readonly string[]
 const screenedViews = new WeakMap<ThreadView, Map<string, Screened>>();
 const masks = new WeakMap<object, { readonly count: number; readonly mask: Mask | undefined }>();
 
-/** Stands between a run's stage and its models. It looks at the thread only when asked, since `start` has yet to read that. */
+/**
+ * Masks text on its way from a stage to a model. It reads the thread's secrets only when it is used, since `start` has
+ * yet to load them when it is made.
+ */
 export class Screen {
   readonly #start: RunStart;
   readonly #lineage: readonly LoopSpec[];
@@ -30,13 +34,13 @@ export class Screen {
     this.#sources = sources;
   }
 
-  /** For a user's words: the `redact` of each loop from the root down, and then the known secrets. */
+  /** Masks a user's text, with the `redact` of each loop from the root down and then the known secrets. */
   readonly redact: Mask = (text) => this.mask(redactedBy(this.#lineage, text));
 
-  /** For any other text: only the secrets that have been taken out before. */
+  /** Masks any other text, with only the secrets that have been removed before. */
   readonly mask: Mask = (text) => this.knownMask?.(text) ?? text;
 
-  /** Undefined while no secret is known. */
+  /** The function that masks the known secrets, or undefined while there are none. */
   get knownMask(): Mask | undefined {
     const lists = [
       takenFromRun(this.#start),
@@ -53,7 +57,9 @@ export class Screen {
     return mask;
   }
 
-  /** The earlier conversation. Another loop may have taken its messages, so they pass this loop's `redact` too. */
+  /**
+   * The earlier conversation, masked. Another loop may have stored its messages, so they pass this loop's `redact` too.
+   */
   get conversation(): ThreadView | undefined {
     return this.#screened?.view;
   }
@@ -75,7 +81,10 @@ export class Screen {
   }
 }
 
-/** By the `redact` of each of these loops, the root's first. A handler may hand a child the input whole. */
+/**
+ * Applies the `redact` of each of these loops, the root's first. A child needs its ancestors' too, since a handler may
+ * pass it the input whole.
+ */
 export function redactedBy(lineage: readonly LoopSpec[], text: string): string {
   return lineage.reduce((rest, { redact }) => redact(rest), text);
 }
@@ -87,7 +96,10 @@ function screenView(view: ThreadView, lineage: readonly LoopSpec[], kept: readon
   return { view: { ...view, ...words }, secrets };
 }
 
-/** Gives the mask for a thread's entries, if they need one, and the secrets that these loops find beyond those `kept`. */
+/**
+ * Returns the mask for a thread's entries, if they need one, and the secrets that these loops' `redact` finds besides
+ * those in `kept`.
+ */
 export function screenEntries(
   entries: readonly ThreadEntry[],
   lineage: readonly LoopSpec[],
@@ -108,7 +120,9 @@ export function screenEntries(
   return { mask: (text) => echoes(changed.get(text) ?? text), secrets };
 }
 
-/** The context as its stages see it. A steer has passed the root's `redact` as it came in, but perhaps nothing else. */
+/**
+ * Returns the context with its steers masked for this run. A steer has passed only the root's `redact` when it came in.
+ */
 export function withRedactedSteers(context: LoopContext, lineage: readonly LoopSpec[], screen: Screen): LoopContext {
   const { steering, history } = context;
   if (steering.count === 0) return context;

@@ -1,5 +1,5 @@
-// A stored prompt leaves out what its thread holds, so that an erased message is in no other run. This is what it takes to
-// write the whole request again, and to tell whether that has come out the same.
+// A stored prompt leaves out what its thread holds, so that an erased message is in no other run. These functions
+// record what a viewer needs to rebuild the whole request, and to check that it came out the same.
 import type { Json } from '../../../machines/json.js';
 import type { Message } from '../../../machines/prompt.js';
 import type { RunEventOf } from '../../define/events.js';
@@ -21,7 +21,10 @@ function hashMessage(message: Message): string {
   return hash;
 }
 
-/** `sent` differs from `whole` where a file or some reasoning was held back. */
+/**
+ * Describes a request for its `request` event. `sent` differs from `whole` where a file or some reasoning was held
+ * back.
+ */
 export function describeSent(
   whole: readonly Message[],
   sent: readonly SentMessage[],

@@ -1,4 +1,4 @@
-// Puts the bytes of a prompt's files into one model's request. A file that can't go there is named as such instead.
+// Adds the bytes of a prompt's files to one model's request. A file that can't be shown is replaced by a notice.
 
 import { platform } from '#platform';
 import { type FileRef, REFUSED } from '../../../machines/files.js';
@@ -10,7 +10,7 @@ import { defuse } from '../../model/prompt/text.js';
 import type { StageEnv } from './env.js';
 import { bytesOf, MAX_FILE_BYTES, sha256Of } from './keep-files.js';
 
-/** Bedrock takes no more, and Anthropic only smaller pictures. */
+/** Bedrock takes no more files than this, and Anthropic takes more only if the pictures are smaller. */
 const MAX_FILES = 20;
 const MAX_BASE64_CHARS = Math.ceil(MAX_FILE_BYTES / 3) * 4;
 /** Old files leave this many at a time, since each change breaks the provider's cache. */
@@ -24,7 +24,7 @@ export interface Showing {
   readonly tokens: number;
   /** The files that this model isn't shown, for `Window.unshown`. */
   readonly unshown?: Readonly<Record<string, string>>;
-  /** The same, if the server turns out to refuse the request's files. */
+  /** Returns `unshown` as it should be if the server refuses this request's files, and warns of each new entry. */
   ifRefused(): Readonly<Record<string, string>>;
 }
 
@@ -59,7 +59,7 @@ export async function showFiles(
     const unaccepted = isAccepted(mediaType, model.accepts) ? undefined : `the model doesn't accept ${mediaType}`;
     const why = withheld ?? known?.[place.key] ?? (refused.has(place.key) ? REFUSED : unaccepted);
     if (why) withhold(place, why);
-    // A conversation's later messages have the attachments of earlier ones.
+    // Later messages of a thread inherit earlier attachments, so a repeated one is shown only once.
     else if (attachment && attached.has(sha256)) place.why = '';
     else if (attachment) attached.add(sha256);
   }
@@ -88,7 +88,7 @@ export async function showFiles(
     tokens: count * TOKENS_PER_FILE,
     unshown,
     ifRefused() {
-      // Those that the server has taken before are not suspected while there are others.
+      // If the request has new files, only those are blamed, since the server has accepted the others before.
       const shown = places.filter(({ base64 }) => base64);
       const fresh = shown.filter(({ message }) => message > lastReply);
       for (const place of fresh.length > 0 ? fresh : shown) withhold(place, REFUSED);
@@ -97,7 +97,10 @@ export async function showFiles(
   };
 }
 
-/** What the model hasn't seen, then attachments, then results from the latest back. The oldest results are left out. */
+/**
+ * Orders files by which to keep: those that the model hasn't seen, then attachments, then results from the latest back.
+ * The oldest results are left out.
+ */
 function byImportance(places: readonly Place[], lastReply: number): Place[] {
   const seen = places.filter(({ message }) => message <= lastReply);
   const results = seen.filter(({ file }) => !file.attachment);
@@ -141,7 +144,10 @@ function inHistory({ sha256 }: FileRef, { context }: StageEnv): string | undefin
   return files.find((file) => file.sha256 === sha256 && file.base64)?.base64;
 }
 
-/** It may belong to an earlier message, and the file at its path may have changed since. */
+/**
+ * Reads an attachment's bytes, and checks them against its hash. It may be from an earlier message, and the file at its
+ * path may have changed since.
+ */
 async function attachedBytes(file: FileRef, { resources, screen }: StageEnv): Promise<Uint8Array | undefined> {
   const { path } = file.attachment ?? {};
   const given = resources.attachments.filter(({ ref, mediaType }) => mediaType && (ref === undefined || ref === path));
@@ -152,7 +158,7 @@ async function attachedBytes(file: FileRef, { resources, screen }: StageEnv): Pr
       const bytes = attachment ? await bytesOf(attachment) : undefined;
       if (bytes && (await sha256Of(bytes)) === file.sha256) return bytes;
     } catch {
-      // Another place may have it.
+      // The next candidate may have the file.
     }
   }
   return undefined;

@@ -14,14 +14,17 @@ export function createForgetter(memory: Memory | undefined, store: Store | undef
 }
 
 export class Forgetter {
-  /** The memory that runs are given. It recalls nothing of a scope until that scope's withdrawn runs are forgotten. */
+  /** The memory as runs use it. Before it recalls anything in a scope, it forgets that scope's withdrawn runs. */
   readonly memory: Memory;
   readonly #memory: Required<Memory>;
   readonly #store: Store | undefined;
   /** The ids that the memory has yet to forget, by scope. */
   readonly #owed = new Map<string, Set<string>>();
   readonly #inTurn = queuesByKey();
-  /** With no store, each thread's runs and their scopes. Memories outlast a thread that is evicted, so these do too. */
+  /**
+   * With no store, this has each thread's runs and their scopes. They are kept after a thread is evicted, since its
+   * memories are too.
+   */
   readonly #unstored = new Map<string, Map<string, string>>();
 
   constructor(memory: Required<Memory>, store: Store | undefined) {
@@ -34,7 +37,8 @@ export class Forgetter {
       },
       remember: async (entry) => {
         await memory.remember(entry);
-        // An erase stops waiting for a slow memory once the signal is aborted, and an edit's process may have died.
+        // The run may have been erased or withdrawn while a slow memory was remembering it. If so, it is forgotten
+        // again now.
         const summary = await store?.readSummary(entry.id);
         if (entry.signal.aborted || (store && summary && (await isRunWithdrawn(store, summary))))
           await this.#forgetOrOwe(entry.scope, entry.id);
@@ -42,13 +46,16 @@ export class Forgetter {
     };
   }
 
-  /** Call it for each run that starts, since without a store nothing else keeps its scope. */
+  /** Notes a run's scope. Call it for each run that starts, since without a store nothing else keeps that. */
   track({ id, thread, memoryScope }: RunFacts): void {
     if (this.#store || thread === undefined || memoryScope === undefined) return;
     this.#unstored.set(thread, (this.#unstored.get(thread) ?? new Map<string, string>()).set(id, memoryScope));
   }
 
-  /** Call it once the run has ended. A memory that fails doesn't fail the edit. `thread` is needed only without a store. */
+  /**
+   * Forgets a run that an edit withdrew, once that run has ended. A memory that fails doesn't fail the edit. `thread`
+   * is needed only without a store.
+   */
   async forgetWithdrawn(id: string, thread = ''): Promise<void> {
     const summary = await this.#store?.readSummary(id);
     const scope = summary ? await this.#readScope(summary) : this.#unstored.get(thread)?.get(id);
@@ -56,7 +63,10 @@ export class Forgetter {
     if (summary) await this.finishEdit(summary);
   }
 
-  /** If this run is an edit that never got past its start, its process may have died before it forgot what it withdrew. */
+  /**
+   * Forgets the runs that an edit withdrew, if that edit never got past its start. Its process may have died before it
+   * forgot them.
+   */
   async finishEdit({ id, thread, earlier }: Pick<RunSummary, 'id' | 'thread' | 'earlier'>): Promise<void> {
     if (!this.#store || thread === undefined || earlier) return;
     const withdrawals = await this.#store.readThread(thread, { kind: 'withdrawal' });
@@ -65,8 +75,8 @@ export class Forgetter {
   }
 
   /**
-   * Call it once the thread's runs have ended, and before they are erased, so that a failure can be tried again.
-   * Returns false if the thread has no run to forget.
+   * Forgets a thread's runs. Call it after they have ended and before they are erased, so that a failure can be tried
+   * again. Returns false if the thread has no run to forget.
    */
   async forgetThread(thread: string): Promise<boolean> {
     if (this.#store) {
@@ -92,13 +102,13 @@ export class Forgetter {
       ids.push(run.id);
       byScope.set(scope, ids);
     }
-    // A damaged run's scope can't be read, and is most likely that of its neighbours.
+    // A damaged run's scope can't be read, so it is forgotten in the scopes of all the other runs.
     const damaged = runs.flatMap(({ id, damage }) => (damage ? id : []));
     for (const [scope, ids] of byScope) await this.#memory.forget({ scope, ids: [...ids, ...damaged] });
     return byScope.size > 0;
   }
 
-  /** Formats 1 and 2 kept the scope in the run's context alone. */
+  /** Finds a run's memory scope. Formats 1 and 2 kept it only in the run's context, so that may have to be read. */
   async #readScope({ id, memoryScope, damage }: KnownRun): Promise<string | undefined> {
     const store = this.#store;
     if (memoryScope !== undefined || damage || !store) return memoryScope;
@@ -106,8 +116,8 @@ export class Forgetter {
       const [first] = checkpointsOf((await store.read(id, { from: 0 }))?.steps ?? []);
       return first?.context.run.memoryScope;
     } catch {
-      // A run whose steps are damaged can still be erased, and a handler's has its owner as its usual scope.
-      // If the store is down instead, this read rejects too.
+      // A run with damaged steps can still be erased. Its owner is the best guess, since that is the usual scope under
+      // `createHandler`. If the store is down instead, this read rejects too.
       const owner = (await store.readSummary(id))?.meta?.owner;
       return typeof owner === 'string' ? owner : undefined;
     }

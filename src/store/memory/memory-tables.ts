@@ -1,6 +1,6 @@
 import type { MemoryTables, NewMemory } from '../store.js';
 
-/** The entries of `storeMemory` in a `memoryStore`. */
+/** Creates the tables in which a `memoryStore` keeps the entries of `storeMemory`. */
 export function createMemoryTables(): MemoryTables & { removeRun(id: string): void } {
   const entries = new Map<number, NewMemory>();
   /** The key of each entry, by its id and then its scope. */

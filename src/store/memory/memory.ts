@@ -3,15 +3,24 @@ import type { Awaitable } from '../../define/context.js';
 /** How many entries the memories that we ship give for one query. */
 export const RECALLED = 5;
 
-/** What outlasts a run. Every call names a scope, such as a user's id, and must see nothing of another scope. */
+/**
+ * Remembers exchanges from one conversation to the next. `storeMemory` and `simpleMemory` make one, or you can
+ * implement your own. Every call names a scope, such as a user's id, and must see nothing of another scope.
+ */
 export interface Memory {
-  /** The most relevant first. The engine takes as many as fit its limit. */
+  /**
+   * Returns the texts that bear on the query, the most relevant first. It is called when a run starts, which takes as
+   * many as fit in 1,000 tokens. If it throws, the run goes on without memory and emits a `warning`.
+   */
   recall(request: {
     readonly scope: string;
     readonly query: string;
     readonly signal: AbortSignal;
   }): Awaitable<readonly string[]>;
-  /** Called when a run completes, with the run's id. After a crash it may come again, with the same `id`. */
+  /**
+   * Keeps the input and the answer of a root run that has completed. `id` is that run's id. After a crash, the same
+   * `id` may come again.
+   */
   remember(entry: {
     readonly scope: string;
     readonly id: string;
@@ -19,8 +28,11 @@ export interface Memory {
     readonly signal: AbortSignal;
   }): Awaitable<void>;
   /**
-   * Called when runs are erased, pruned or withdrawn by an edit. `ids` may name runs that were never remembered, or that
-   * are forgotten already. Without this method, erased words can still be recalled.
+   * Erases the entries of runs that are erased, pruned or withdrawn by an edit. `ids` may name runs that were never
+   * remembered, or that are forgotten already. Without this method, erased words can still be recalled.
+   *
+   * If it throws, an erase or a prune rejects before it erases those runs, so that you can try again. An edit is
+   * answered without memory, and the scope's next recall in that process tries again first.
    */
   forget?(request: { readonly scope: string; readonly ids: readonly string[] }): Awaitable<void>;
 }

@@ -2,7 +2,10 @@ import { type LRU, lru } from 'tiny-lru';
 import { type Memory, RECALLED } from './memory.js';
 import { createTextIndex, type TextIndex } from './text-index.js';
 
-/** Memory in this process, found by full-text search. Each scope keeps its latest `maxEntries`. */
+/**
+ * Creates a memory that lives in this process, and recalls by full-text search. Each scope keeps its latest
+ * `maxEntries` exchanges, which defaults to 1,000.
+ */
 export function simpleMemory({ maxEntries = 1_000 }: { maxEntries?: number } = {}): Required<Memory> {
   const scopes = new Map<string, { texts: LRU<string>; index: TextIndex }>();
   return {

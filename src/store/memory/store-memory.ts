@@ -12,12 +12,19 @@ const STEM_WEIGHT = 0.3;
 type Candidate = { readonly key: number; score: number; hasWord: boolean };
 
 /**
- * A memory that is kept in a store, so it lasts, and every server that has the store shares it. The store erases an
- * entry with its run. It throws a `TypeError` for a store that lacks the methods of `MemoryTables`.
+ * Creates a memory that is kept in a store, so that it lasts and every server shares it. It searches by words, and for
+ * each word it looks at a scope's 200 latest exchanges that have it. The store erases an exchange with its run. Throws
+ * a `TypeError` if the store lacks the methods of `MemoryTables`.
  *
  * @example
+ * ```ts
+ * import { createRuntime, type Model, storeMemory } from 'loopchart';
+ * import { sqliteStore } from 'loopchart/sqlite';
+ *
+ * declare const model: Model;
  * const store = sqliteStore('runs.db');
  * const runtime = createRuntime({ model, store, memory: storeMemory(store) });
+ * ```
  */
 export function storeMemory(store: Store): Required<Memory> {
   const missing = MEMORY_METHODS.filter((name) => typeof store?.[name] !== 'function');
@@ -52,12 +59,18 @@ export function storeMemory(store: Store): Required<Memory> {
   };
 }
 
-/** The star keeps a stem apart from a word of four letters. Stems are stored, so changing them needs a migration. */
+/**
+ * Returns the stems of these words. A star keeps a stem apart from a word of four letters. Stems are stored, so
+ * changing them needs a migration.
+ */
 function stemsOf(words: readonly string[]): string[] {
   return [...new Set(words.flatMap((word) => STEM.exec(word)?.[0].concat('*') ?? []))];
 }
 
-/** `found` has the keys for each word and then for each stem. A rare term counts for more, and the later entry wins a tie. */
+/**
+ * Ranks the entries that were found. `found` has the keys for each word and then for each stem. A rare term counts for
+ * more, and the later entry wins a tie.
+ */
 function rank(found: readonly (readonly number[])[], wordCount: number): Candidate[] {
   const candidates = new Map<number, Candidate>();
   for (const [index, keys] of found.entries()) {
@@ -73,7 +86,10 @@ function rank(found: readonly (readonly number[])[], wordCount: number): Candida
   return [...candidates.values()].sort((a, b) => b.score - a.score || b.key - a.key);
 }
 
-/** A stem alone is weak evidence, so the text must also match as it would in `simpleMemory`. */
+/**
+ * Whether a text matches the query as it would in `simpleMemory`. An entry that shares only a stem has to, since that
+ * is weak evidence.
+ */
 function resembles(text: string, query: string): boolean {
   const index = createTextIndex();
   index.set('', text);

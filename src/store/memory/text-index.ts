@@ -1,10 +1,12 @@
 import MiniSearch from 'minisearch';
 
+/** A full-text index in memory, as `createTextIndex` returns it. */
 export interface TextIndex {
   /** Adds a document, or replaces the one with this id. A title counts for more than the text. */
   set(id: string, text: string, title?: string): void;
+  /** Removes the document with this id, if there is one. */
   delete(id: string): void;
-  /** The best first. */
+  /** Returns up to `limit` matching documents, the best first. */
   search(query: string, limit: number): { id: string; score: number }[];
 }
 
@@ -17,7 +19,10 @@ const STOP_WORDS = new Set(
   ),
 );
 
-/** Words, with camelCase and snake_case taken apart. Scripts without spaces give each pair of characters. `storeMemory` stores these. */
+/**
+ * Splits a text into search terms: its words, with camelCase and snake_case taken apart. A script without spaces gives
+ * each pair of characters. `storeMemory` stores these terms.
+ */
 export function termsOf(text: string): string[] {
   const spaced = text
     .normalize('NFKC')
@@ -30,7 +35,10 @@ export function termsOf(text: string): string[] {
   });
 }
 
-/** Full-text search in memory, ranked by BM25. */
+/**
+ * Creates an empty full-text index in memory, ranked by BM25. It also matches the starts of words and small
+ * misspellings.
+ */
 export function createTextIndex(): TextIndex {
   const index = new MiniSearch({ fields: ['title', 'text'], tokenize: termsOf, autoVacuum: true });
   return {

@@ -7,7 +7,7 @@ import type { Additions, Store } from '../store.js';
 import type { ThreadStore } from './view.js';
 import { EditError, withdrawalOf, withdrawnIn } from './withdrawal.js';
 
-/** A larger upload serves its own message alone. */
+/** The largest upload that a thread keeps. A larger one is available only to the run of its own message. */
 export const MAX_UPLOAD_BYTES = 64 * 2 ** 20;
 const PAGE_ENTRIES = 200;
 
@@ -20,7 +20,10 @@ export interface Arrival {
   readonly replace?: string;
 }
 
-/** Throws an `EditError` if `replace` names no message that still stands. */
+/**
+ * Builds what is committed with a new message: its entry, its uploads and, for an edit, the withdrawal. Throws an
+ * `EditError` if `replace` names no message that still stands.
+ */
 export async function additionsOf(message: Message, arrival: Arrival): Promise<Additions> {
   const { store, thread, replace } = arrival;
   const found = replace === undefined ? undefined : await findMessage(store, thread, replace);
@@ -32,7 +35,7 @@ export async function additionsOf(message: Message, arrival: Arrival): Promise<A
     if (upload) blobs.push({ hash, bytes: new Uint8Array(await upload.arrayBuffer()) });
     records.push({ ...named, sha256: hash });
   }
-  // A message that is sent again keeps its files.
+  // An edit with no files of its own keeps those of the message that it replaces.
   const attachments = records.length > 0 ? records : found?.message.attachments;
   const entries: NewEntry[] = [{ ...message, ...(attachments && { attachments }) }];
   if (found) {
@@ -62,7 +65,7 @@ function plain(attachment: Attachment): Attachment {
   return { name, ...(ref !== undefined && { ref }), ...(mediaType && { mediaType }), open: () => attachment.open() };
 }
 
-/** Nothing if it is too large, or can't be read. The run itself reports the latter. */
+/** Reads an upload. Returns undefined if it is too large or can't be read, and the run itself reports the latter. */
 async function readUpload(open: Attachment['open']): Promise<Blob | undefined> {
   let size = 0;
   const bounded = new TransformStream<Uint8Array, Uint8Array>({
@@ -79,7 +82,10 @@ async function readUpload(open: Attachment['open']): Promise<Blob | undefined> {
   }
 }
 
-/** From the end, where the message most often is. */
+/**
+ * Finds the message that an edit replaces, and the entries since. It reads from the end, where that message most often
+ * is.
+ */
 async function findMessage(
   store: ThreadStore,
   thread: string,
@@ -102,7 +108,10 @@ async function findMessage(
   }
 }
 
-/** The first that hasn't been withdrawn. A withdrawal comes right after the message that takes its place. */
+/**
+ * Reads the first message that hasn't been withdrawn. A withdrawal is stored right after the message that replaces the
+ * others.
+ */
 export async function firstMessageOf(store: ThreadStore, thread: string): Promise<EntryOf<'message'> | undefined> {
   const withdrawals = (await store.readThread(thread, { kind: 'withdrawal' })) as EntryOf<'withdrawal'>[];
   const from = (withdrawals.findLast(({ all }) => all)?.position ?? 1) - 1;

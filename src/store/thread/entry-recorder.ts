@@ -19,7 +19,7 @@ export class EntryRecorder {
   readonly #flows: FlowRecorder;
   #root: LoopContext | undefined;
 
-  /** `standing` is where a run that goes on was left, the root first. */
+  /** For a run that is resumed, `standing` has the checkpoints where its tree stopped, the root's first. */
   constructor(redact: Redact, standing: readonly Checkpoint[] = []) {
     this.#redact = redact;
     this.#flows = new FlowRecorder(standing);
@@ -81,7 +81,7 @@ export class EntryRecorder {
     if (wait && waited?.waitId !== wait.waitId)
       bodies.push({ kind: 'wait', wait: { ...wait, runId: run.id, loop: run.loop } }, ...this.#pause(run.id));
     if (isEnded(phase)) {
-      // An answer that is handed up has yet to pass the guards above.
+      // A handoff's answer is left out if it has yet to pass the guards of a run above it.
       const outcome =
         run.handoff && context.outcome && this.#isHeldAbove(context) ? withoutAnswer(context.outcome) : context.outcome;
       const { text, reasoning } = (outcome?.status === 'cancelled' && context.shown) || {};
@@ -115,7 +115,7 @@ export class EntryRecorder {
     return parent !== undefined && (holdsAnswer(parent.run) || this.#isHeldAbove(parent));
   }
 
-  /** When a run waits, so do those above it. */
+  /** Makes a `waiting` result for a run that has begun to wait, and for each run above it, since those wait too. */
   #pause(id: string | undefined): EntryBody[] {
     const context = id === undefined ? undefined : this.#last.get(id)?.context;
     if (!context) return [];
@@ -131,7 +131,10 @@ export class EntryRecorder {
   }
 }
 
-/** A child's input is no message of the user's. If it stood for one, the root learns that when the child ends. */
+/**
+ * Makes the entries for the input guards' verdicts in this step. A child's input gets none, since it is no message of
+ * the user's. If it stood for one, the root learns the verdict when the child ends.
+ */
 function verdictsOf({ context: was }: Checkpoint, { phase, context }: Checkpoint): EntryBody[] {
   const { run, steering, refused } = context;
   const verdicts: EntryBody[] = [];

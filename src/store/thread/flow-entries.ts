@@ -17,7 +17,10 @@ export async function sendToThread(store: ThreadStore, thread: string, loop: str
   await store.addToThread(thread, [{ kind: 'flow', loop, event, runId: NO_RUN, at: Date.now() }]);
 }
 
-/** Gives the thread's flow if it is `newer` than the known one, and the events that the later of the two hasn't taken. */
+/**
+ * Reads a loop's flow from its thread. `newer` is set if the thread has a later version than `known`, and `events` are
+ * those that the later of the two hasn't taken.
+ */
 export async function readFlow(
   store: ThreadStore,
   thread: string,
@@ -26,7 +29,8 @@ export async function readFlow(
 ): Promise<{ newer?: KeptFlow; events: SentEvent[] }> {
   let latest: KeptFlow | undefined;
   const sent: SentEvent[] = [];
-  // From the end back, so that the cost doesn't grow with the thread. Whatever it had not read stands after `read`.
+  // Read from the end back, so that the cost doesn't grow with the thread. All the events that the flow hasn't taken
+  // are at `read` or later.
   for (let to: number | undefined, from = known?.read ?? 0; to === undefined || to > from; ) {
     const filter = { kind: 'flow', from, to, latestFirst: true, limit: ENTRIES_PER_READ } as const;
     const page = (await store.readThread(thread, filter)) as EntryOf<'flow'>[];
@@ -45,7 +49,9 @@ export async function readFlow(
   return { newer, events: sent.filter(({ position }) => position >= read).reverse() };
 }
 
-/** Puts the events from the thread among those that wait in the tree, in the order in which the store took them. */
+/**
+ * Merges the events from the thread with those that are queued in the tree, in the order in which the store took them.
+ */
 export async function mergeInOrder(
   { store, thread, runId }: { store: ThreadStore; thread: string; runId: string },
   posts: readonly PostedEvent[],
@@ -60,7 +66,7 @@ export async function mergeInOrder(
       // A steer's id ends with its number.
       return number === 0 ? entry.id === runId : entry.id !== runId && entry.id.endsWith(`:${number}`);
     })?.position ?? -1;
-  // Any other post was stored with an earlier step, so it keeps its place behind the one before it.
+  // An event with no entry among these was stored with an earlier step, so it keeps its place behind the one before it.
   let position = -1;
   const placed = posts.map((post) => {
     position = Math.max(position, findPosition(post));

@@ -36,7 +36,7 @@ export function entriesOfOldThread(
         ...own.flatMap(resultEntries),
       ];
       if (own.some((result) => result.runId === runId)) return entries;
-      // With no turns it doesn't count as the loop's last result.
+      // This result has no turns, so it doesn't count as the loop's last result.
       const result = { runId, loop, reason, answer, vars: {}, iterations: 0, usage: noUsage };
       const ending = isEnded(status) ? status : 'completed';
       return [...entries, { kind: 'result', result: { ...result, status: ending }, runId, at: updatedAt }];
@@ -45,8 +45,9 @@ export function entriesOfOldThread(
 }
 
 /**
- * The entries of a run that its thread doesn't tell of: it hasn't ended, was cancelled as it waited, or is older than the 50 that
- * were kept. Its loop's `redact` isn't at hand, so its input is taken as the model saw it.
+ * Rebuilds the entries of a run that its format 1 thread lacks, because the run hasn't ended, was cancelled as it
+ * waited, or is older than the 50 that were kept. Its loop's `redact` isn't at hand, so its input is taken as the model
+ * saw it.
  */
 export function entriesOfOldRun(steps: readonly Step[]): NewEntry[] | undefined {
   const root = standingOf(steps)[0]?.context;

@@ -1,13 +1,19 @@
-// A conversation that an app keeps itself, as the entries that a thread would hold.
+// Converts a `history`, which an app keeps itself, to the entries that a thread would hold.
 import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import { noUsage } from '../../../machines/outcome.js';
 import type { EntryBody, ThreadEntry } from '../../../machines/thread.js';
 import { createMask, redactSaid, type Said } from '../../define/secrets/taken.js';
 import { hashText } from '../../model/hash.js';
 
-export type HistoryMessage = { readonly role: 'user' | 'assistant'; readonly text: string };
+/** One earlier message, for the `history` option of a run. */
+export type HistoryMessage = {
+  /** Says who wrote the message. */
+  readonly role: 'user' | 'assistant';
+  /** What was said. A user's text passes the loop's `redact`. */
+  readonly text: string;
+};
 
-/** The start of a run that follows these messages. The user's are masked as its input is. */
+/** Adds a `history` to a run's start. The user's messages pass `redact`, as the run's input does. */
 export function withHistory(
   start: RunStart,
   history: readonly HistoryMessage[],
@@ -23,7 +29,7 @@ export function withHistory(
   return { ...start, ...(secrets.length > 0 && { secrets }), background: { earlier } };
 }
 
-/** `input` is the message that follows them, if it is yet to run. */
+/** Converts messages to a thread's entries. `input` is the new message that follows them, if that is yet to run. */
 export function entriesOfHistory(history: readonly HistoryMessage[], input?: string): ThreadEntry[] {
   const exchanges: { said: string[]; answers: string[] }[] = [];
   for (const { role, text } of history) {
@@ -52,8 +58,8 @@ export function entriesOfHistory(history: readonly HistoryMessage[], input?: str
 }
 
 /**
- * The same for each message of a conversation, so that a provider's cache holds. It needn't be secret: no text that goes into
- * a prompt can form a marker.
+ * Derives a nonce from a conversation's first message, so that every run of it has the same one and a provider's cache
+ * holds. It needn't be secret, since no text that goes into a prompt can form a marker.
  */
 function nonceOf(text: string): string {
   return String(Number.parseInt(hashText(text), 36) % 10 ** 8).padStart(8, '0');

@@ -6,7 +6,10 @@ import { isEnding } from './messages.js';
 import type { PartChange } from './part-changes.js';
 import { type KeyedPart, StoredParts, turnKey } from './parts.js';
 
-/** `streams` has each stream's text. `isLeft` means that they were discarded, and the stored part has yet to come. */
+/**
+ * A part that is streaming. `streams` has each stream's text. `isLeft` means that they were discarded but stay in the
+ * message, and that the stored part has yet to come.
+ */
 type Streaming = {
   readonly type: 'text' | 'reasoning';
   readonly streams: Map<string, string>;
@@ -15,28 +18,32 @@ type Streaming = {
 };
 
 /**
- * Applied in order, the changes that this gives lead to the parts that a reload shows. For that, each entry that is in the
- * store must be added before an event for which `needsEntries` is true. Entries may be ahead of the events.
+ * Turns a run's entries and events into changes to its message. Applied in order, they lead to the parts that a reload
+ * shows. For that to hold, every entry in the store must be added before any event for which `needsEntries` is true.
+ * Entries may be ahead of the events.
  */
 export class LiveParts {
   readonly #stored = new StoredParts();
   readonly #streaming = new Map<string, Streaming>();
-  /** By stream: the key of its part. */
+  /** The key of each stream's part, by the stream's id. */
   readonly #keys = new Map<string, string>();
   #hasEnded = false;
 
-  /** A run's work begins only when its last step is stored, so these events are later than all that the store has. */
+  /**
+   * Whether the stored entries have to be added before this event. A run's work begins only once its last step is
+   * stored, so such an event is later than all of them.
+   */
   static needsEntries(event: RunEvent): boolean {
     return event.type === 'stream.start' ? isPart(event) : event.type === 'wait' || event.type === 'result';
   }
 
-  /** To be given each entry of the run once, in order. */
+  /** Takes one of the run's entries, and returns the changes. Give it each entry once, in order. */
   add(entry: ThreadEntry): PartChange[] {
     const stored = this.#stored.add(entry);
     const isLast = isEnding(entry);
     this.#hasEnded ||= isLast;
     const settled = stored.map((keyed): PartChange => {
-      // The ending doesn't say in which turn its text streamed.
+      // The ending doesn't say in which turn its text streamed, so that part is found by its text.
       const key = (isLast && this.#findStreamed(keyed)) || keyed.key;
       this.#streaming.delete(key);
       return { type: 'part', ...keyed, key };

@@ -9,7 +9,7 @@ type Thread = { updatedAt: number; readonly entries: (ThreadEntry | undefined)[]
 
 /** Threads and blobs in memory: a part of `memoryStore`, and all that a runtime with no store keeps. */
 export class MemoryThreads {
-  /** Only a write counts as a use, so they stand in the order in which they were added to. */
+  /** The threads, in the order in which they were last written to. Reading one doesn't count as a use. */
   readonly #threads: LRU<Thread>;
   readonly #blobs = new Map<string, { bytes: Uint8Array; runs: Set<string> }>();
 

@@ -1,4 +1,4 @@
-// A thread as people read it.
+// Turns a thread's entries into the messages that people read.
 
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { Failure, Reason, Status } from '../../../machines/outcome.js';
@@ -10,53 +10,85 @@ import { withdrawnIn } from './withdrawal.js';
 
 /** An action that a run or one of its children took, or asked to take. */
 export type ThreadAction = {
+  /** The name of the action. */
   readonly name: string;
+  /** The name of the loop that called it. */
   readonly loop: string;
+  /** How the call stands. */
   readonly status: CallStatus;
-  /** Missing for an action that gave the answer, and while its handler works in a loop whose guards check answers. */
+  /**
+   * The call's params. They are missing for an action that gave the answer. In a loop whose guards check answers, they
+   * are also missing while the handler works.
+   */
   readonly params?: JsonObject;
+  /** What the model was told of the call. */
   readonly feedback?: Json;
 };
 
+/** A message that the user has sent in a thread. */
 export type UserMessage = {
-  /** The id of the run that it began, unless it steered that run. */
+  /**
+   * Identifies the message, as for `replace`. It is the id of the run that the message began, unless the message
+   * steered that run.
+   */
   readonly id: string;
   readonly role: 'user';
-  /** As the loop's `redact` left it. */
+  /** What the user said, with secrets removed by the loop's `redact`. */
   readonly text: string;
+  /** The id of the run that the message began or steered. */
   readonly runId: string;
+  /** When the message was sent, in milliseconds since 1970. */
   readonly at: number;
-  /** The names of those that came with it. */
+  /** The names of the files that came with the message. */
   readonly attachments?: readonly string[];
 };
 
-/** It appears with the run's first part, wait or ending. */
+/** A run's reply in a thread. It appears with the run's first part, wait or ending. */
 export type AssistantMessage = {
+  /** Identifies the message in its thread. */
   readonly id: string;
   readonly role: 'assistant';
-  /** The answer, or what had streamed of it before a Stop. Empty until the run has ended, and if it gave none. */
+  /**
+   * The answer, or what had streamed of it before a cancel. It is empty until the run has ended, and if the run gave
+   * none.
+   */
   readonly text: string;
-  /** All that the message shows, in the order in which it happened. */
+  /**
+   * All that the message shows, in the order in which it happened. Of a child it has only the actions, questions and
+   * sources, unless that child was given a handoff.
+   */
   readonly parts: readonly MessagePart[];
+  /** The id of the run that wrote the message. */
   readonly runId: string;
+  /** When the message last changed, in milliseconds since 1970. */
   readonly at: number;
-  /** `running` is also what a crashed run says. */
+  /** How the run stands. A run whose process has crashed is still `running`. */
   readonly status: Status | 'running' | 'waiting';
+  /** The calls of the run and its children, in order. */
   readonly actions: readonly ThreadAction[];
+  /** Why the run ended, once it has. */
   readonly reason?: Reason;
   /** Why the run failed. */
   readonly error?: Failure;
+  /** The run's typed result, if it has one. */
   readonly output?: Json;
-  /** The engine wrote the text from the run's internals, such as an error. */
+  /** Set if the text was written from the run's internals, such as an error. */
   readonly diagnostic?: true;
 };
 
+/** One message of a thread. Its `role` says whose it is. */
 export type ThreadMessage = UserMessage | AssistantMessage;
 
+/** A conversation, as `runtime.threads.read` returns it. */
 export type Thread = {
+  /** The id that its runs were given as `thread`. */
   readonly id: string;
-  /** Each answer follows its own message, even if it came after later ones. */
+  /**
+   * The messages, the oldest first, without those that an edit has withdrawn. Each answer follows its own message, even
+   * if it came after later ones.
+   */
   readonly messages: readonly ThreadMessage[];
+  /** The open waits of all the thread's runs. */
   readonly waits: readonly RunWait[];
   /** Set on a page that has messages before it. */
   readonly hasEarlier?: true;

@@ -1,4 +1,4 @@
-// How a message's parts change. It stands alone, since pages apply these changes.
+// The changes to a message's parts. This file imports little, since pages load it to apply them.
 import type { KeyedPart } from './parts.js';
 
 /** A part with a new key comes last. A key that has been dropped may be used again, for a new part. */

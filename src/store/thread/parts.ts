@@ -8,56 +8,73 @@ import { ASK_ACTION } from '../../define/reserved-names.js';
 /** A call of an action, by the message's run or by one of its children. */
 export type ActionPart = {
   readonly type: 'action';
-  /** No other part of the thread has it. */
+  /** Identifies the call. No other part of the thread has this id. */
   readonly id: string;
+  /** The name of the action. */
   readonly name: string;
+  /** The name of the loop that called it. */
   readonly loop: string;
-  /** `waiting` is for an approval or for the page. `denied` and `skipped` mean that it never ran. */
+  /**
+   * How the call stands. `waiting` is for an approval or for the page. `denied` and `skipped` mean that it never ran.
+   */
   readonly status: CallStatus;
-  /** What it runs with, which an approver may have written. Where guards check answers, they come when the call ends. */
+  /**
+   * The params that the call runs with, which an approver may have written. In a loop whose guards check answers, they
+   * appear only when the call ends.
+   */
   readonly params?: Json;
-  /** What the model was told of it, uncut, or else its op's `shown`. */
+  /** The op's `shown` if it has one, and otherwise its whole feedback. */
   readonly result?: Json;
-  /** Set if it has needed an approval. `id` is the wait's, and `params` are those that the approver saw or wrote. */
+  /** Set if the call has needed an approval. */
   readonly approval?: {
+    /** The `waitId` of the approval. */
     readonly id: string;
+    /** The params that the approver saw or wrote. */
     readonly params: Json;
+    /** Set if the approver may change the params. */
     readonly editable?: true;
+    /** The decision, once there is one. */
     readonly approved?: boolean;
+    /** The reason that the approver gave. */
     readonly reason?: string;
   };
-  /** Set once a client tool has been called. `id` is the wait's. */
+  /** Set once a client tool has been called. `id` is the `waitId` of its wait. */
   readonly client?: { readonly id: string };
 };
 
-/** One thing that a message shows. */
+/** One thing that an assistant's message shows. Draw these, and a reload shows what was on the screen. */
 export type MessagePart =
-  /** The answer, what the model said before a call, or what had streamed before a Stop. */
+  /** The answer, what the model said before a call, or what had streamed before a cancel. */
   | { readonly type: 'text'; readonly text: string }
   | ActionPart
-  /** `id` is the wait's. */
+  /** A question to the user, with its `answer` once that is given. `id` is the `waitId` of its wait. */
   | { readonly type: 'question'; readonly id: string; readonly text: string; readonly answer?: string }
+  /**
+   * The model's reasoning, or the thought in a JSON reply. It is left out if it may quote an answer that a guard
+   * refused.
+   */
   | { readonly type: 'reasoning'; readonly text: string }
+  /** A source, from `emit.reference` or a provider's search. */
   | ({ readonly type: 'source' } & Source);
 
-/** A part under a key that it keeps while it changes. `isAnswer` marks the text that the run ended with. */
+/** A part, with a key that stays the same while the part changes. `isAnswer` marks the text that the run ended with. */
 export type KeyedPart = { readonly key: string; readonly part: MessagePart; readonly isAnswer?: true };
 
-/** These are shown as a question, or not at all. */
+/** Calls of these actions get no `action` part. They are shown as a question, or not at all. */
 const UNSHOWN_ACTIONS: readonly string[] = [ASK_ACTION, 'finish'];
 
 export function turnKey(runId: string, iteration: number, slot: 'text' | 'reasoning' | number): string {
   return `${runId}:${iteration}:${slot}`;
 }
 
-/** Folds one run's entries into the parts of its message. A part that changes keeps its place, and a new one comes last. */
+/** Folds one run's entries into the parts of its message. A changed part keeps its place, and a new one comes last. */
 export class StoredParts {
   readonly #parts = new Map<string, KeyedPart>();
-  /** Reasoning and sources that wait for the text which was streaming when they came. */
+  /** Reasoning and sources that are added only after the text which was streaming when they came. */
   readonly #following: KeyedPart[] = [];
-  /** By run: the call that a wait of that run would be for. */
+  /** The key of each run's current call, to which a wait of that run would belong. */
   readonly #atWork = new Map<string, string>();
-  /** By wait: the key of its part. */
+  /** The key of each wait's part, by the wait's id. */
   readonly #waits = new Map<string, string>();
   #changed: KeyedPart[] = [];
 
@@ -98,7 +115,8 @@ export class StoredParts {
     for (const call of calls) this.#addCall(entry, call);
     for (const note of notes) {
       if (note.kind !== 'feedback') continue;
-      // Later feedback on a call is a hook's, and what came before its end told only of a wait or of children.
+      // The result is the first feedback once the call has ended. Later feedback is a hook's, and earlier feedback only
+      // told of a wait or of children.
       this.#changeAction(
         turnKey(by, iteration, note.call),
         ({ status, result = note.shown === undefined ? note.value : note.shown }) =>

@@ -1,4 +1,4 @@
-// Some of a thread's messages, without a read of all its entries.
+// Reads one page of a thread's messages, without reading all its entries.
 import type { ThreadEntry } from '../../../machines/thread.js';
 import { StoreError } from '../store.js';
 import { isEnding, type Thread, threadOf } from './messages.js';
@@ -7,14 +7,21 @@ import { withdrawnIn } from './withdrawal.js';
 
 const ENTRIES_PER_READ = 200;
 
+/** Chooses the messages that `runtime.threads.read` returns. */
 export interface MessagePage {
-  /** How many messages to give, from the latest back. All of them unless set. */
+  /** How many messages to return, counted from the latest back. Defaults to all of them. */
   readonly limit?: number;
-  /** The id of a message. Only those before it are given. */
+  /**
+   * The id of a message. Only the messages before it are returned. An unknown id is a `StoreError` with the code
+   * `no_such_page`.
+   */
   readonly before?: string;
 }
 
-/** The page has all the thread's open waits. Throws a `StoreError` with the code `no_such_page` if `before` names no message. */
+/**
+ * Reads a page of messages, with all the thread's open waits. Throws a `StoreError` with the code `no_such_page` if
+ * `before` names no message.
+ */
 export async function readPage(
   store: ThreadStore,
   id: string,
@@ -46,7 +53,9 @@ export async function readPage(
   };
 }
 
-/** The runs whose messages are enough to fill the page with one to spare, and the positions between which those runs began. */
+/**
+ * Finds the runs whose messages fill the page with one to spare, and the range of positions in which those runs began.
+ */
 async function findRuns(
   store: ThreadStore,
   id: string,

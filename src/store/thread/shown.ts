@@ -31,12 +31,15 @@ export function shownIn(before: Checkpoint, after: Checkpoint, isGuarded: boolea
   return withoutUndefined({ thoughtAs, reasoning, sources, followsText: isLate ? true : undefined });
 }
 
-/** Whether the message shows the last turn's thought. One in a JSON reply may quote an answer that a guard withholds. */
+/**
+ * Whether the message shows the last turn's thought. Where guards check answers, the thought in a JSON reply is hidden,
+ * since it may quote an answer that they withhold.
+ */
 export function isShown({ run, prompt }: LoopContext, isGuarded: boolean): boolean {
   return hasFloor(run) && (prompt?.protocol === 'tools' || !isGuarded);
 }
 
-/** A model may have written its thinking before its remark, in tags that a reader must not see. */
+/** Says how the message shows a thought. Under `tools` it is a remark, from which any thinking in tags is removed. */
 function describeThought({ prompt, history, run }: LoopContext): Shown['thoughtAs'] {
   if (prompt?.protocol !== 'tools') return { type: 'reasoning' };
   const { thought } = lastTurn(history);
@@ -44,7 +47,10 @@ function describeThought({ prompt, history, run }: LoopContext): Shown['thoughtA
   return text === thought ? { type: 'text' } : { type: 'text', text };
 }
 
-/** Reasoning may quote an answer or a question. So it is shown only if its turn has neither, or once the answer has stood. */
+/**
+ * Whether reasoning may be shown where guards check answers. It may quote an answer or a question, so it is shown only
+ * if its turn has neither, or once the guards have passed the answer.
+ */
 function passesGuards({ phase, context: { history, action, run, outcome } }: Checkpoint, isAccepted: boolean): boolean {
   const { calls } = lastTurn(history);
   const speaks = action?.answers || calls.some((call) => call.action === ANSWER_ACTION || call.action === ASK_ACTION);

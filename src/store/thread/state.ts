@@ -9,14 +9,15 @@ const MAX_FILE_NAMES = 50;
 
 export const nothingCarried: Carried = { previous: [], paused: [], waits: [], attachments: [] };
 
-/** `entries` must hold none that was withdrawn. */
+/** Applies entries to the state that a summary carried over. `entries` must hold none that was withdrawn. */
 export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): Carried {
   const previous = new Map(carried.previous.map((result) => [result.loop, result]));
   const paused = new Map(carried.paused.map((result) => [result.runId, result]));
   const waits = new Map(carried.waits.map((wait) => [wait.waitId, wait]));
   const initialized = new Set<string>();
   const refused = new Set(carried.refused);
-  // Later messages would show the attachments again, and be refused for them too.
+  // The attachments of a message that was refused at once aren't handed on, since later messages would be refused for
+  // them too.
   const atOnce = findRefusedAtOnce(entries);
   let { attachments } = carried;
   const fileNames = [...new Set([...(carried.fileNames ?? []), ...omitRefused(entries).flatMap(fileNamesIn)])].slice(
@@ -46,7 +47,10 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
   };
 }
 
-/** A run that waited mustn't undo what others did meanwhile, so only what it has added or changed since then counts. */
+/**
+ * Merges a loop's new result into its latest one. A run that waited must not undo what others did meanwhile, so only
+ * what it has changed since it began to wait counts.
+ */
 function merged(latest: Previous | undefined, waited: Previous | undefined, now: Previous): Previous {
   if (!latest || !waited) return now;
   return { ...(latest.runId === now.runId ? now : latest), vars: mergeVars(latest.vars, waited.vars, now.vars) };
@@ -54,7 +58,7 @@ function merged(latest: Previous | undefined, waited: Previous | undefined, now:
 
 /** Applies to `latest` what a run has changed between `waited` and `now`. */
 export function mergeVars(latest: JsonObject, waited: JsonObject, now: JsonObject): JsonObject {
-  // As one object, so that a var that the run has removed is a change too.
+  // The vars are nested under one key, so that a var that the run has removed counts as a change too.
   const { changes, merges } = splitChanges({ vars: waited }, { vars: now });
   return joinChanges({ vars: latest }, changes, merges).vars as JsonObject;
 }

@@ -4,7 +4,9 @@ import { findTaken } from '../../define/secrets/taken.js';
 const none: readonly string[] = [];
 const ofInput = new WeakMap<RunFacts, readonly string[]>();
 
-/** What a `redact` has taken from this run's input, and from all else that the run has heard of. */
+/**
+ * Lists the secrets that a `redact` has removed from this run's input, and from all other text that the run has had.
+ */
 export function takenFromRun({ run, secrets = none }: RunStart): readonly string[] {
   if (run.redactedInput === undefined) return secrets;
   const taken = ofInput.get(run) ?? findTaken(run.input, run.redactedInput);

@@ -8,7 +8,7 @@ import { type Lease, type RunSummary, type Store, threadKey } from '../store.js'
 const FIRST_PAUSE_MS = 4;
 const LONGEST_PAUSE_MS = 100;
 
-/** Whether a run that is ahead in the line will go on. One whose process has died, and that nobody takes over, won't. */
+/** Whether a run that is ahead in the queue will go on. It won't if its process has died and nobody takes it over. */
 export type WillGoOn = (ahead: RunSummary) => Promise<boolean>;
 
 type Waiter = { readonly willGoOn: WillGoOn; admit(): void; fail(thrown: unknown): void };
@@ -18,11 +18,14 @@ type Line = {
   readonly waiters: Map<string, Waiter>;
   /** The run that has the thread, if it is in this process. */
   holder?: { readonly id: string; readonly lease: Lease };
-  /** Set while the next run is being looked for. An abort makes it look again at once. */
+  /**
+   * Set while the next run is being looked for. Aborting it cuts the pause short, so that the search looks again at
+   * once.
+   */
   search?: AbortController;
 };
 
-/** The thread's runs that work or queue, from the first. A run on Temporal has been given its place. */
+/** Lists the thread's runs that work or queue, in their order. A run on Temporal is ordered by its `place`. */
 export async function readLine(store: Pick<Store, 'list'>, thread: string): Promise<RunSummary[]> {
   const running = await findRuns(store, { thread, status: 'running' });
   return running.sort((a, b) => (a.temporal?.place ?? 0) - (b.temporal?.place ?? 0));
@@ -36,7 +39,10 @@ export class ThreadLines {
     this.#store = store;
   }
 
-  /** Resolves once the run has the thread, or has left the line. Its step has to be in the store by now. */
+  /**
+   * Queues a run for its thread. Resolves once the run has the thread, or has left the queue. The run must already be
+   * in the store.
+   */
   enter(thread: string, id: string, willGoOn: WillGoOn): Promise<void> {
     const line = this.#lines.get(thread) ?? { waiters: new Map() };
     this.#lines.set(thread, line);
@@ -66,7 +72,10 @@ export class ThreadLines {
     else if (!line.holder && this.#lines.get(thread) === line) this.#lines.delete(thread);
   }
 
-  /** Only one search runs for a thread, however many of its runs wait here. */
+  /**
+   * Polls until one of this process's runs is next, and claims the thread for it. Only one such search runs for a
+   * thread, however many runs wait.
+   */
   async #admitNext(thread: string, line: Line): Promise<void> {
     const { waiters } = line;
     try {
@@ -90,11 +99,11 @@ export class ThreadLines {
     this.#moveOn(thread, line);
   }
 
-  /** Returns undefined while a run is ahead that doesn't wait here. */
+  /** Returns the id of the next run to admit, or undefined while a run that will go on elsewhere is ahead of it. */
   async #findNext(thread: string, waiters: Line['waiters']): Promise<string | undefined> {
     const line = await readLine(this.#store, thread);
     const first = line.findIndex(({ id }) => waiters.has(id));
-    // Without a store there is no list, and the order is that of their coming.
+    // Without a store the list is empty, and the runs go in the order in which they came.
     const id = line[first]?.id ?? [...waiters.keys()][0];
     for (const ahead of line.slice(0, Math.max(0, first)))
       if (await waiters.get(id ?? '')?.willGoOn(ahead)) return undefined;

@@ -1,10 +1,11 @@
-// The secrets that any run of a thread has had taken out. They outlast summaries, since they are read apart from the view.
+// The secrets that a `redact` has removed in any run of a thread. They are read apart from the messages, so they
+// outlast summaries.
 import type { NewEntry } from '../../../machines/thread.js';
 import { createMask, type Mask, maskFields } from '../../define/secrets/taken.js';
 import type { Store } from '../store.js';
 
 export class ThreadSecrets {
-  /** A new list each time that it grows. */
+  /** The known secrets. It is replaced by a new list each time that it grows. */
   values: readonly string[] = [];
   readonly #store: Pick<Store, 'readThread'>;
   readonly #thread: string;
@@ -27,10 +28,13 @@ export class ThreadSecrets {
     this.#next = (entries.at(-1)?.position ?? (this.#next ?? 0) - 1) + 1;
   }
 
-  /** Gives a run's entries with every known secret masked. An entry for those of `taken` that have to be kept comes last. */
+  /**
+   * Masks every known secret in a run's entries. If any of `taken` have to be stored, it appends a `secrets` entry for
+   * them.
+   */
   mask(entries: readonly NewEntry[], taken: readonly string[], runId: string): NewEntry[] {
     const added = this.#add(taken);
-    // A message or a reply keeps its own secrets even if they are known, since the run that first brought them may be erased.
+    // A message or a reply stores its secrets even if they are known, since the run that first had them may be erased.
     const values = entries.some(({ kind }) => kind === 'message' || kind === 'wait.end') ? taken : added;
     const mask = this.#mask;
     const masked = mask ? entries.map((entry) => maskFields(entry, mask)) : [...entries];

@@ -22,7 +22,7 @@ export interface TurnOptions extends Arrival {
   readonly runId: string;
   readonly sink: EntrySink;
   readonly redact: Redact;
-  /** Where a run that goes on was left. */
+  /** For a run that is resumed, the checkpoints where its tree stopped. */
   readonly standing?: readonly Checkpoint[];
   readonly claims: Claims;
   /** If set, an edit that is refused fails the run's first commit, so that nothing of it is stored. */
@@ -31,7 +31,7 @@ export interface TurnOptions extends Arrival {
   end(runId: string): Promise<void>;
 }
 
-/** A tree of runs in its thread: it adds what they do, and gives them what came before. */
+/** Connects a tree of runs to its thread. It adds entries for what they do, and gives them the earlier conversation. */
 export class ThreadTurn {
   readonly store: ThreadStore;
   readonly thread: string;
@@ -42,12 +42,15 @@ export class ThreadTurn {
   readonly secrets: ThreadSecrets;
   readonly #options: TurnOptions;
   readonly #recorder: EntryRecorder;
-  /** Set if the message couldn't join, and then nothing of the run does. */
+  /** Set if the run's edit was refused. None of the run's entries then goes into the thread. */
   #refusal: EditError | undefined;
   readonly #taken = new Set<string>();
   #ending: Promise<unknown> | undefined;
   #restored: Promise<void> | undefined;
-  /** Nothing when the tree has let go of the thread since it last looked. */
+  /**
+   * Caches the calls of other runs since this one read the thread. It is cleared whenever the tree lets go of the
+   * thread.
+   */
   #meanwhile: readonly Deed[] | undefined;
 
   constructor(options: TurnOptions) {
@@ -60,7 +63,10 @@ export class ThreadTurn {
     this.#meanwhile = options.standing ? undefined : [];
   }
 
-  /** A run that goes on is held until its view is back. */
+  /**
+   * Adds a step's entries to its commit. For a resumed run, it returns a promise that holds the run until its view has
+   * been read again.
+   */
   checkpoint(checkpoint: Checkpoint): Promise<void> | undefined {
     const entries = this.#recorder.checkpoint(checkpoint, Date.now());
     const { sink, standing: [root] = [] } = this.#options;
@@ -85,7 +91,9 @@ export class ThreadTurn {
     return this.#meanwhile ?? [];
   }
 
-  /** Call it once the root has the thread. */
+  /**
+   * Reads the thread and, for an edit, waits until the withdrawn runs have ended. Call it once the root has the thread.
+   */
   async open(): Promise<void> {
     if (this.#refusal) throw this.#refusal;
     await this.read();
@@ -99,7 +107,7 @@ export class ThreadTurn {
     return isRunWithdrawn(this.store, { id: this.runId, thread: this.thread, earlier: this.span });
   }
 
-  /** Commits a summary at once, so that it is part of the span. */
+  /** Commits a summary at once, so that it is in the range of entries that this run is given. */
   async keep(summary: EntryBody): Promise<void> {
     const { sink, runId } = this.#options;
     sink.add(() => ({ entries: [{ ...summary, runId, at: Date.now() }] }));
@@ -107,7 +115,7 @@ export class ThreadTurn {
     await this.read();
   }
 
-  /** Makes this part of the thread the view, or else its end. */
+  /** Loads the view from this range of the thread. By default, that is everything since the latest summary. */
   async read(given?: Span): Promise<void> {
     const { store, thread, runId } = this.#options;
     const { span, entries } = given
@@ -155,7 +163,10 @@ export class ThreadTurn {
     }
   }
 
-  /** It begins with the edit's commit, and the edit's run waits for it before it starts. */
+  /**
+   * Cancels the runs that an edit withdrew. This begins when the edit is committed, and the edit's own run waits for it
+   * before it starts.
+   */
   #endWithdrawn(runIds: readonly string[]): Promise<unknown> {
     this.#ending ??= Promise.all(runIds.map((id) => this.#options.end(id)));
     return this.#ending;

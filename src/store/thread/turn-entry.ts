@@ -21,12 +21,12 @@ import { isShown, shownIn, wasSentBack } from './shown.js';
 type TurnBody = Extract<EntryBody, { kind: 'turn' }>;
 
 /**
- * The answer joins the thread from the run's outcome alone, once every guard has passed it. So where guards check answers,
- * a call's params are kept only when it is known that they are no answer.
+ * A change in a call's status. The answer joins the thread only from the run's outcome, once every guard has passed it.
+ * So where guards check answers, `keepsParams` is true only once the call's params are known to be no answer.
  */
 type Change = { readonly index: number; readonly status: CallStatus; readonly keepsParams: boolean };
 
-/** The states whose op speaks of the call at work. */
+/** The states whose op is the result of the current call. */
 const AT_A_CALL = ['handle', 'applying', 'join', 'waiting'];
 
 const STATUS_AFTER: Readonly<Record<string, CallStatus>> = {
@@ -68,7 +68,7 @@ export function turnEntryOf(
       }),
     ];
   });
-  // What is said of an answer, as when a guard sends it back, may quote it.
+  // Notes on an answer are left out, since they may quote it, as when a guard sends it back.
   const isOfAnswer = (index: number): boolean =>
     turn.calls[index]?.action === ANSWER_ACTION ||
     !(
@@ -103,7 +103,10 @@ export function turnEntryOf(
   ];
 }
 
-/** Where guards check answers, a rejected one is left out, and so is all advice after one that they sent back, which may quote it. */
+/**
+ * Picks the part of a turn's preamble that the thread keeps. Where guards check answers, it leaves out a rejected
+ * answer, and everything after an answer was sent back, since advice may quote that.
+ */
 function preambleToKeep(history: History, isGuarded: boolean): Preamble | undefined {
   const { rejected, tail } = lastTurn(history).preamble ?? {};
   if (!(rejected || tail) || (isGuarded && wasSentBack(history))) return undefined;
@@ -116,13 +119,19 @@ function preambleToKeep(history: History, isGuarded: boolean): Preamble | undefi
   });
 }
 
-/** Later runs see the other runs' actions in their own places. They recall anew, since a memory may have been erased. */
+/**
+ * Strips a tail of its memories and its count of other runs' actions. Later runs recall anew, since a memory may have
+ * been erased, and see those actions in their own places.
+ */
 function lasting(tail: Tail | undefined): Tail | undefined {
   const text = tail?.memoryChars ? tail.text.slice(tail.memoryChars).trimStart() : tail?.text;
   return text ? withoutUndefined({ text, reactive: tail?.reactive }) : undefined;
 }
 
-/** The signed reasoning behind an answer may quote it, so it joins the thread only once the guards have let that answer stand. */
+/**
+ * Whether the signed reasoning behind an answer joins the thread now. It may quote the answer, so it does only once the
+ * guards have passed that.
+ */
 function keepsAnswersEcho({ phase, context: { history, outcome, run } }: Checkpoint, isGuarded: boolean): boolean {
   const { calls, preamble } = lastTurn(history);
   if (!isEnded(phase) || !preamble || calls[0]?.action !== ANSWER_ACTION || outcome?.status !== 'completed')
@@ -131,7 +140,10 @@ function keepsAnswersEcho({ phase, context: { history, outcome, run } }: Checkpo
   return !run.parentId && !wasSentBack(history) && Object.values(calls[0].args).includes(outcome.answer ?? null);
 }
 
-/** What a server refused is only a guess until it has answered the same request without that. */
+/**
+ * Lists the files and reasoning that a server has refused. They are only suspects until it has answered the same
+ * request without them, so they are listed only then.
+ */
 function confirmedRefusals({ cause, context: { attempts, window } }: Checkpoint): string[] | undefined {
   if (cause !== 'llm.replied' || !attempts.faults.some(({ retryAfterMs }) => retryAfterMs === 0)) return undefined;
   const keys = Object.entries(window.unshown ?? {}).flatMap(([key, why]) => (why === REFUSED ? key : []));
@@ -167,7 +179,8 @@ function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]
 
   const hasFailed = before.phase === 'waiting' && context.replied?.failed && context.replied !== before.context.replied;
   const status = AT_A_CALL.includes(before.phase) && (hasFailed ? 'failed' : STATUS_AFTER[cause]);
-  // Of calls side by side, a later one's answer is dropped, so only its own result can tell.
+  // If an earlier `parallel` call has answered, a later call's answer isn't in the outcome, so only its own result
+  // shows it.
   const answers = hasAnswer(outcome) ? hasAnswer(backlog?.calls[0]?.result ?? null) : hasAnswer(context.outcome);
   const isAsking = cause === 'op.Wait' && phase !== 'waiting';
   if (status) change(call, status, !action?.answers && !(isGuarded && answers) && !isAsking);
@@ -184,7 +197,10 @@ function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]
   return changes;
 }
 
-/** Calls side by side count as they start and end, though what they say is told later, in order. */
+/**
+ * Lists the `parallel` calls that started or ended in this step. Their status changes at once, although their results
+ * are applied later, in order.
+ */
 function batchChangesOf(before: Checkpoint, after: Checkpoint, isGuarded: boolean): Change[] {
   const atWork = ({ phase, context }: Checkpoint): BatchCall[] => (phase === 'parallel' ? callsAtWork(context) : []);
   const were = new Set(atWork(before).map(({ call }) => call));

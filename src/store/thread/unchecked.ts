@@ -12,7 +12,7 @@ export function omitUnchecked(entries: readonly ThreadEntry[]): ThreadEntry[] {
     // Several runs of a tree may check one steer, and each can refuse it.
     if (key) verdicts.set(key, entry.passed && verdicts.get(key) !== false);
   }
-  // Format 2 kept no verdicts. There, a guard that failed a run before its `init` has refused the message.
+  // Format 2 stored no verdicts. There, a run that a guard failed before its `init` counts as a refused message.
   const begun = new Set(entries.flatMap((entry) => (entry.kind === 'turn' ? entry.runId : [])));
   for (const { runId, result } of entries.filter(isEnding))
     if (result.reason === 'guard' && !begun.has(runId) && !verdicts.has(`0 ${runId}`))

@@ -17,18 +17,21 @@ const NOT_IN_VIEW: readonly ThreadEntry['kind'][] = ['summary', 'secrets', 'titl
 export type ThreadStore = Pick<Store, 'readThread' | 'addToThread' | 'listThreads' | 'removeThread' | 'readBlob'>;
 
 export interface ThreadView extends Carried, Conversation {
-  /** Those after the summary, without the run's own and the messages that queue behind it. */
+  /** The entries after the summary, without the run's own and without the messages that queue behind it. */
   readonly entries: readonly ThreadEntry[];
   readonly isWithdrawn: (entry: ThreadEntry) => boolean;
-  /** That of the run's own message. */
+  /** The position of the run's own message. */
   readonly position: number;
   readonly isRunWithdrawn: boolean;
   readonly exchanges: readonly Exchange[];
-  /** The one in the prompts so far, which a run takes over so that its own begin with the same bytes. */
+  /**
+   * Returns the nonce of the thread's earlier prompts. A run reuses it, so that its own prompts begin with the same
+   * bytes.
+   */
   nonceOf(loop: string): string | undefined;
 }
 
-/** The thread's end, from where its summary stops. So the cost doesn't grow with the thread. */
+/** Reads the entries that the latest valid summary doesn't cover, so that the cost doesn't grow with the thread. */
 export async function readRecent(store: ThreadStore, id: string): Promise<{ span: Span; entries: ThreadEntry[] }> {
   let before: number | undefined;
   for (;;) {
@@ -42,7 +45,7 @@ export async function readRecent(store: ThreadStore, id: string): Promise<{ span
   }
 }
 
-/** A summary is void once a message that it tells of has been withdrawn. */
+/** Whether a summary is still valid. It isn't once a message that it covers has been withdrawn. */
 function holds({ position, upTo }: EntryOf<'summary'>, entries: readonly ThreadEntry[]): boolean {
   return !entries.some((entry) => entry.kind === 'withdrawal' && entry.position > position && entry.from < upTo);
 }
@@ -63,7 +66,7 @@ export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView 
   const openings = entries.filter((entry): entry is EntryOf<'turn'> => entry.kind === 'turn' && Boolean(entry.nonce));
   return {
     ...state,
-    // Its own are those of the message that it replaces, or those that it had before a crash.
+    // The run's own message has files if it replaces a message that had some, or was given them before a crash.
     attachments: message?.attachments ?? state.attachments,
     ...wordsOf(summary, entries, isWithdrawn),
     isWithdrawn,

@@ -1,4 +1,4 @@
-// Editing and regenerating: a message and all after it are taken back, and stay in the store.
+// Editing and regenerating withdraw a message and all after it. Those entries stay in the store, but no longer count.
 import type { EntryBody, EntryOf, ThreadEntry } from '../../../machines/thread.js';
 import type { RunSummary, Store } from '../store.js';
 
@@ -22,7 +22,7 @@ export async function isRunWithdrawn(
   return withdrawals.some((entry) => entry.kind === 'withdrawal' && entry.runs.includes(id));
 }
 
-/** Tells the entries that one of `entries` has taken back. */
+/** Returns a test of whether an entry was taken back by one of the withdrawals among `entries`. */
 export function withdrawnIn(entries: readonly ThreadEntry[]): (entry: ThreadEntry) => boolean {
   const since = new Map<string, number>();
   for (const entry of entries)
@@ -31,7 +31,10 @@ export function withdrawnIn(entries: readonly ThreadEntry[]): (entry: ThreadEntr
   return ({ runId, position }) => position >= (since.get(runId) ?? Number.POSITIVE_INFINITY);
 }
 
-/** `entries` reach from the message to the thread's end. `isFirst` says that no message stands before them. */
+/**
+ * Builds the withdrawal of a message. `entries` reach from that message to the thread's end, and `isFirst` means that
+ * it is the thread's first.
+ */
 export function withdrawalOf(
   message: EntryOf<'message'>,
   entries: readonly ThreadEntry[],

@@ -1,4 +1,5 @@
-// Episodes in few words, as data: what a summary is written from, and what stands in for one.
+// Writes short accounts of a thread's episodes. A summary is written from them, and they are used instead if there is
+// no summary.
 import type { Json } from '../../../../machines/json.js';
 import type { Previous, RunWait } from '../../../../machines/thread.js';
 import { resultOf } from '../history.js';
@@ -27,7 +28,10 @@ export function waitLine(wait: RunWait, maxChars: number): string {
   return wait.question ? `an answer to ${JSON.stringify(clip(wait.question, maxChars))}` : 'a job';
 }
 
-/** JSON, so that nobody's words can pass for another's. Each part has at most `maxChars`. */
+/**
+ * Describes an episode as JSON, so that nobody's words can pass for another's. Each part has at most `maxChars`
+ * characters.
+ */
 export function accountOf(
   { message, files, steers, withdrawn = [], works, waits, ending }: Episode,
   maxChars: number,
@@ -43,7 +47,10 @@ export function accountOf(
   };
 }
 
-/** A line for each episode, within `maxTokens`. If not all fit, those with actions come first, and then the newest. */
+/**
+ * Writes a line for each episode, within `maxTokens`. If not all fit, it keeps those with actions first, and then the
+ * newest.
+ */
 export function digestOf(episodes: readonly Episode[], maxTokens: number): string {
   const share = Math.max(MIN_PART_CHARS, Math.floor(maxTokens / episodes.length));
   const lines = episodes.map((episode) => {

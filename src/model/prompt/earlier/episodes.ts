@@ -1,4 +1,5 @@
-// A thread's entries, gathered into the stretches in which one run had the thread. Only a refusal changes an earlier one.
+// Gathers a thread's entries into episodes. An episode is a stretch of time in which one root run had the thread. Later
+// entries change an earlier episode only if a provider has refused it.
 import type { Note, Turn } from '../../../../machines/history.js';
 import type { CallRecord, EntryOf, Previous, RunWait, ThreadEntry } from '../../../../machines/thread.js';
 import { omitRefused } from './refused.js';
@@ -11,17 +12,18 @@ export type PastTurn = Pick<Turn, 'iteration' | 'thought' | 'echo' | 'preamble'>
 /** What one run of the tree did. */
 export type Work = { readonly loop: string; readonly isRoot: boolean; query?: string; readonly turns: PastTurn[] };
 
+/** A call that a run in the thread has made, with its loop and its results. */
 export type Deed = CallRecord & { readonly loop: string; readonly notes: readonly Note[] };
 
 export type Episode = {
   readonly runId: string;
-  /** The position of its message, if it begins with one and doesn't go on from a wait. */
+  /** The position of the episode's message. It is missing if the episode goes on from a wait. */
   position?: number;
   message?: string;
   /** The names of the files that the model was told of. */
   files?: readonly string[];
   readonly steers: string[];
-  /** If its message took the place of others: the actions that had run for them. */
+  /** If the message is an edit, these are the actions that had run for the messages that it withdrew. */
   withdrawn?: readonly Deed[];
   readonly works: Map<string, Work>;
   readonly waits: Map<string, RunWait>;
@@ -29,11 +31,11 @@ export type Episode = {
 };
 
 export function episodesOf(all: readonly ThreadEntry[], isWithdrawn: (entry: ThreadEntry) => boolean): Episode[] {
-  // An entry that no run wrote only gives the nonce of a `history`.
+  // An entry with no run only holds the nonce of a `history`.
   const entries = omitRefused(all).filter(({ runId }) => runId !== '');
   const begun = new Set(entries.flatMap((entry) => (entry.kind === 'turn' ? entry.runId : [])));
   const episodes: Episode[] = [];
-  /** A message may have joined while another run had the thread. It is shown where its own run began. */
+  /** Episodes whose message was stored while another run had the thread. Each is placed where its own run began. */
   const queued = new Map<string, Episode>();
   let current: Episode | undefined;
 
@@ -62,7 +64,10 @@ export function episodesOf(all: readonly ThreadEntry[], isWithdrawn: (entry: Thr
   return episodes;
 }
 
-/** With what those runs had withdrawn in their turn, as when an answer is regenerated twice. */
+/**
+ * Returns the entries that a withdrawal took back, with those that the same runs had withdrawn, as when an answer is
+ * regenerated twice.
+ */
 function takenBy(withdrawal: EntryOf<'withdrawal'>, withdrawn: readonly ThreadEntry[]): ThreadEntry[] {
   const runs = new Set(withdrawal.runs);
   for (const entry of withdrawn.toReversed())
@@ -114,7 +119,7 @@ function addTurn(works: Map<string, Work>, entry: EntryOf<'turn'>): void {
   }
 }
 
-/** Every call of these runs, with what came of it. */
+/** Lists every call of these runs, with its results. */
 export function deedsOf(works: Iterable<Work>): Deed[] {
   return [...works].flatMap(({ loop, turns }) =>
     turns.flatMap(({ calls, notes }) =>
@@ -131,7 +136,7 @@ export function hasRun({ status }: CallRecord): boolean {
   return status === 'started' || status === 'done' || status === 'failed';
 }
 
-/** As another loop sees it. */
+/** Strips a call of its params and results, which another loop may not see. */
 export function nameOnly({ args: _args, editedArgs: _edited, ...deed }: Deed): Deed {
   return { ...deed, notes: [] };
 }

@@ -1,4 +1,5 @@
-// A run that waited let later messages pass. Its model is told what ran for them, so that it doesn't do that again.
+// While a run waits, later messages of its thread may run. Its model is told which actions ran for them, so that it
+// doesn't repeat those.
 
 import type { RunFacts } from '../../../../machines/loop/context.js';
 import type { Message } from '../../../../machines/prompt.js';
@@ -12,8 +13,9 @@ const MAX_PART_CHARS = 300;
 type Request = { readonly messages: readonly Message[]; readonly tailChars: number };
 
 /**
- * It joins the tail as the request is sent, so the run stores no copy. A tail that has stayed in the prompt says how many
- * actions it told of, and gets them again. `deeds` is that count for this request's own tail, if it told of any.
+ * Adds the list of other runs' actions to the end of a request. This is done as the request is sent, so that the run
+ * stores no copy. An earlier tail that has stayed in the prompt has a count of the actions that it listed, and gets the
+ * same list again. The returned `deeds` is that count for this request, if it lists any.
  */
 export function withMeanwhile(
   request: Request,

@@ -1,4 +1,5 @@
-// The earlier conversation as one loop sees it. Its own turns have the bytes that they had then, so a provider's cache holds.
+// Writes the earlier conversation as one loop sees it. The loop's own turns get the same bytes that they had then, so
+// that a provider's cache holds.
 import type { Echo, Note } from '../../../../machines/history.js';
 import type { Message } from '../../../../machines/prompt.js';
 import type { CallRecord, Previous } from '../../../../machines/thread.js';
@@ -27,7 +28,10 @@ export function remark(heading: string, lines: readonly string[], { nonce }: Rea
   return lines.length > 0 && section('NOTE', nonce, [heading, ...lines.map((line) => `- ${line}`)].join('\n'));
 }
 
-/** The first opening of a request also says how blocks are written. */
+/**
+ * Writes one episode as messages. `isFirst` is for the first query of a request, which also says how blocks are
+ * written.
+ */
 export function episodeMessages(episode: Episode, target: Reader, isFirst: boolean): Message[] {
   const { message, withdrawn = [], works, waits, ending } = episode;
   const { nonce } = target;
@@ -97,7 +101,7 @@ function countedLines(lines: readonly string[]): string[] {
   return [...counts].map(([line, count]) => (count > 1 ? `${line}, ${count} times` : line));
 }
 
-/** Each run loads its actions anew. */
+/** Leaves out the notes of loaded actions, since each run has to load its actions anew. */
 function lasting(notes: readonly Note[]): Note[] {
   return notes.filter(({ kind }) => kind !== 'loaded');
 }
@@ -121,7 +125,7 @@ function pastTurnMessages({ calls, notes, ...turn }: PastTurn, target: Reader): 
   );
 }
 
-/** As the model should write one, so that the conversation teaches the format. */
+/** Writes an earlier answer in the form that the model should use, so that the conversation teaches the format. */
 function answerMessage(ending: Previous | undefined, echo: Echo | undefined, target: Reader): Message {
   if (target.protocol === 'tools') {
     const output = ending?.answer !== undefined && ending.output !== undefined && JSON.stringify(ending.output);

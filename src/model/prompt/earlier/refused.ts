@@ -2,12 +2,18 @@
 import type { EntryOf, ThreadEntry } from '../../../../machines/thread.js';
 
 const LEFT_OUT = "(This message is left out, because the model's provider refused it or what came of it.)";
-/** With this many messages refused in a row, the cause is taken to lie before them. */
+/**
+ * Once this many messages in a row are refused at their first request, an exchange before them is taken to be the
+ * cause.
+ */
 const STREAK_THAT_REACHES_BACK = 3;
 
 type Ending = EntryOf<'result'>;
 
-/** Gives the entries without the words, params and results that a provider refused. Which actions ran stays. */
+/**
+ * Returns the entries without the text, params and results that a provider refused. The names of the actions that ran
+ * stay.
+ */
 export function omitRefused(entries: readonly ThreadEntry[]): readonly ThreadEntry[] {
   const endings = entries.filter(
     (entry): entry is Ending => entry.kind === 'result' && entry.result.status !== 'waiting',
@@ -53,7 +59,10 @@ function wasRefusedAtOnce({ result }: Ending): boolean {
   return result.reason === 'refused' && result.iterations <= 1;
 }
 
-/** If a child was refused and its root's own model went on to answer, the user's message was not the cause. */
+/**
+ * Whether the run completed after taking turns. If a root did so although its child was refused, the user's message was
+ * not the cause.
+ */
 function wentOn({ result }: Ending): boolean {
   return result.status === 'completed' && result.iterations > 0;
 }

@@ -1,4 +1,4 @@
-// The earlier conversation in a request. A stored prompt leaves it out, since the thread has it.
+// Fits the earlier conversation into a request. A stored prompt leaves it out, since the thread has it.
 import type { LoopContext } from '../../../../machines/loop/context.js';
 import type { Message, Prompt, Wording } from '../../../../machines/prompt.js';
 import type { EntryOf } from '../../../../machines/thread.js';
@@ -10,7 +10,7 @@ import { digestOf, waitLine } from './account.js';
 import type { Episode } from './episodes.js';
 import { episodeMessages, remark } from './messages.js';
 
-/** Of the room, for the summary and for a digest of what doesn't fit. */
+/** The shares of the room that the summary, and a digest of what doesn't fit, may take. */
 const SUMMARY_SHARE = 0.3;
 const DIGEST_SHARE = 0.15;
 const MAX_WAIT_CHARS = 1_000;
@@ -20,12 +20,12 @@ export interface Conversation {
   readonly episodes: readonly Episode[];
 }
 
-/** `hasOpening` says that it holds the request's first query. */
+/** The earlier conversation as messages. `hasOpening` means that they include the request's first query. */
 export type Earlier = Size & {
   readonly messages: readonly Message[];
   readonly hasOpening: boolean;
   readonly room: number;
-  /** The hash of the last `reactive` that has stayed in it. */
+  /** The hash of the last `reactive` text in these messages. */
   readonly reactive?: string;
 };
 
@@ -33,7 +33,7 @@ export const nothingEarlier: Earlier = { messages: [], chars: 0, tokens: 0, hasO
 
 const made = new WeakMap<Conversation, Map<string, Earlier>>();
 
-/** At most about `room` tokens. The same arguments always give the same messages. */
+/** Writes the earlier conversation in about `room` tokens at most. The same arguments always give the same messages. */
 export function earlierOf(conversation: Conversation, target: Reader, room: number): Earlier {
   const key = JSON.stringify([target.wording.loop, target.model, target.protocol, target.nonce, room]);
   const known = made.get(conversation) ?? new Map<string, Earlier>();
@@ -57,7 +57,7 @@ function withinRoom({ summary, episodes }: Conversation, target: Reader, room: n
   const sizes = parts.map((part) => sizeOf(part).tokens);
   const excess = sizes.reduce((sum, tokens) => sum + tokens, sizeOf(headOf('')).tokens) - room;
 
-  // In large steps, so that the start of the request stays the same for many messages.
+  // Episodes are dropped in large steps, so that the start of the request stays the same for many messages.
   const step = Math.max(1, room / 3);
   let toDrop = excess > 0 ? Math.ceil(excess / step) * step + room * DIGEST_SHARE : 0;
   let dropped = 0;
