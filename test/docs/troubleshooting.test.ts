@@ -149,7 +149,7 @@ const mistakes = {
   '403 A page of another origin may not do this': () =>
     refusal(handlerWith()(MESSAGES, undefined, { origin: 'http://other.test' })),
   '403 You may not decide this approval.': async () => refusal((await approvalAt(handlerWith()))()),
-  '404 There is no such route.': () => refusal(handlerWith()(`/api${MESSAGES}`)),
+  '404 There is no such route. …': () => refusal(handlerWith()(`/api${MESSAGES}`)),
   '404 There is no such thread.': () => refusal(handlerWith()('/threads/one', null)),
   '409 No wait "…" is open': async () => {
     const approve = await approvalAt(handlerWith({ mayApprove: () => true }));

@@ -190,6 +190,16 @@ test('captured content has its secrets masked', async () => {
   expect(JSON.stringify(spans)).not.toContain('CANARY');
 });
 
+test("a captured error's message has its secrets masked", async () => {
+  const call = action('call', () => {
+    throw new Error('Refused: Authorization: Bearer CANARY0key');
+  });
+  const turns = [{ action: 'call' }, { answer: 'It failed.' }];
+  const { run, named } = traced(loopWith({ actions: [call] }), turns, { trace: { captureContent: true } });
+  await run.result;
+  expect(named('execute_tool call')[0].status.message).toBe('Refused: Authorization: Bearer [hidden-1]');
+});
+
 test("a run nests under its caller, a child under its action, and a handler's own spans under that", async () => {
   const otel = collector();
   const query = action('query', async () => {

@@ -14,7 +14,6 @@ const RESERVED = [
   'load_capability',
   'read_skill_resource',
   'read_attachment',
-  'recall_result',
 ];
 
 /**

@@ -2,7 +2,7 @@
 import type { Client } from '@modelcontextprotocol/client';
 import { unlessAborted } from '../../define/abort.js';
 
-export const CLIENT_INFO = { name: 'loopchart', version: '0.1.0' };
+export const CLIENT_INFO = { name: 'loopchart', version: '0.3.0' };
 
 /** Means that a request didn't run, because no session could be started for it. */
 export class NotSentError extends Error {}

@@ -51,7 +51,7 @@ export function dataText(data: unknown): string {
   return JSON.stringify(masked({ data }).data);
 }
 
-function masked<Value>(value: Value): Value {
+export function masked<Value>(value: Value): Value {
   return new RunSecrets().learn(value).mask(value);
 }
 

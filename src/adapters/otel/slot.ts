@@ -1,5 +1,6 @@
 import type { Attributes, Context, Span, SpanKind, Tracer } from '@opentelemetry/api';
 import { otel } from './api.js';
+import { masked } from './attributes.js';
 
 export interface SlotOptions {
   readonly tracer: Tracer;
@@ -35,7 +36,9 @@ export class Slot {
   }
 
   fail(type: string, message?: string): void {
-    this.span?.setAttribute('error.type', type).setStatus({ code: otel.SpanStatusCode.ERROR, message });
+    this.span
+      ?.setAttribute('error.type', type)
+      .setStatus({ code: otel.SpanStatusCode.ERROR, message: message && masked(message) });
   }
 
   close(at: number): void {

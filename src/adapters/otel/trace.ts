@@ -14,7 +14,7 @@ export interface TraceOptions {
   readonly tracerProvider?: TracerProvider;
   /**
    * Whether spans also record inputs, prompts, replies, params, results and errors' messages. Recognisable secrets are
-   * masked in all but the errors' messages. Cap the size with `OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT`. Defaults to false.
+   * masked. Cap the size with `OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT`. Defaults to false.
    */
   readonly captureContent?: boolean;
   /**

@@ -82,7 +82,7 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
 function routeOf(path: string, basePath: string): { methods: (typeof routes)[string]; id: string } {
   const [, kind, id, ...rest] = path.startsWith(`${basePath}/`) ? path.slice(basePath.length).split('/') : [];
   const methods = routes[['', kind, ...(id ? [':id'] : []), ...rest].join('/')];
-  if (!methods) throw new Refusal(404, 'There is no such route.');
+  if (!methods) throw new Refusal(404, 'There is no such route. Check the path, and the "basePath" of createHandler.');
   try {
     return { methods, id: decodeURIComponent(id ?? '') };
   } catch {
