@@ -87,7 +87,7 @@ export function isHeldToSchema({ model, writtenCalls, schemaless }: Attempts): b
  * Returns the faults that still count against the model. Calls that it wrote as text stop counting once it is asked
  * under `schema`.
  */
-export function standingFaults(attempts: Attempts): readonly Fault[] {
+export function listStandingFaults(attempts: Attempts): readonly Fault[] {
   return isHeldToSchema(attempts) ? attempts.faults.filter(({ code }) => code !== 'written_call') : attempts.faults;
 }
 
@@ -111,13 +111,13 @@ export function addFault(attempts: Attempts, fault: Fault, models: number): Atte
   if (!fallsBack) return again;
 
   const dropped = fault.kind === 'fatal' ? [...attempts.dropped, model] : attempts.dropped;
-  const usable = usableModels({ dropped }, models);
+  const usable = listUsableModels({ dropped }, models);
   const later = usable.find((index) => index > model);
   const faults = [...attempts.faults, later === undefined ? { ...fault, endsRound: true as const } : fault];
   return { ...attempts, faults, dropped, model: later ?? usable[0] ?? -1, backOff: later === undefined };
 }
 
-function usableModels({ dropped }: Pick<Attempts, 'dropped'>, models: number): number[] {
+function listUsableModels({ dropped }: Pick<Attempts, 'dropped'>, models: number): number[] {
   return Array.from({ length: models }, (_, index) => index).filter((index) => !dropped.includes(index));
 }
 
@@ -125,16 +125,16 @@ export function mayRetry(attempts: Attempts, maxAttempts: number, outageMs?: num
   const { faults, model, backOff } = attempts;
   if (model < 0 || faults.at(-1)?.kind === 'refused') return false;
   // A fault that drops a model or a file doesn't use up an attempt, and nor does a wait that the server asked for.
-  const spent = standingFaults(attempts).filter(
+  const spent = listStandingFaults(attempts).filter(
     (fault) => fault.kind !== 'fatal' && !fault.filesRefused && !isAskedWait(fault),
   );
   const outages = outageMs === undefined ? 0 : spent.filter(isOutage).length;
   if (spent.length - outages >= maxAttempts) return false;
   if (!backOff) return true;
 
-  const asked = lastRound(faults).filter(isAskedWait);
+  const asked = findLastRound(faults).filter(isAskedWait);
   if (asked.length > 0) {
-    return asked.some(({ at = 0, retryAfterMs = 0 }) => at + retryAfterMs <= (waitDeadline(attempts) ?? 0));
+    return asked.some(({ at = 0, retryAfterMs = 0 }) => at + retryAfterMs <= (findWaitDeadline(attempts) ?? 0));
   }
   const since = faults.slice(faults.findLastIndex((fault) => fault.kind === 'bad_reply') + 1).filter(isOutage);
   return (
@@ -143,13 +143,13 @@ export function mayRetry(attempts: Attempts, maxAttempts: number, outageMs?: num
 }
 
 /** The failures of the latest pass through the fallback order. */
-function lastRound(faults: readonly Fault[]): Fault[] {
+function findLastRound(faults: readonly Fault[]): Fault[] {
   const earlier = faults.slice(0, -1).findLastIndex((fault) => fault.endsRound);
   return faults.slice(earlier + 1).filter((fault) => isOutage(fault) || isAskedWait(fault));
 }
 
 /** Returns the time at which this turn stops waiting for rate limits, or undefined if it hasn't met one. */
-export function waitDeadline({ faults }: Attempts): number | undefined {
+export function findWaitDeadline({ faults }: Attempts): number | undefined {
   const first = faults.find(isAskedWait);
   return first?.at === undefined ? undefined : first.at - (first.queuedMs ?? 0) + MAX_ASKED_WAIT_MS;
 }
@@ -160,8 +160,8 @@ export function waitDeadline({ faults }: Attempts): number | undefined {
  */
 export type Patience = 'none' | 'queue' | 'pause';
 
-export function patienceOf(attempts: Attempts, models: number): Patience {
-  const usable = usableModels(attempts, models);
+export function choosePatience(attempts: Attempts, models: number): Patience {
+  const usable = listUsableModels(attempts, models);
   if (usable.length <= 1) return 'pause';
   return usable.at(-1) === attempts.model || attempts.faults.some((fault) => fault.endsRound) ? 'queue' : 'none';
 }
@@ -171,13 +171,13 @@ export function retryDelayMs({ faults, backOff }: Attempts, jitter: number): num
   if (!backOff) return 0;
   const rounds = faults.filter((fault) => fault.endsRound).length;
   const pauseMs = (round: number): number => backoffMs(round, FIRST_BACK_OFF_MS, MAX_BACK_OFF_MS, jitter);
-  const waits = lastRound(faults).map(({ retryAfterMs }) =>
+  const waits = findLastRound(faults).map(({ retryAfterMs }) =>
     retryAfterMs ? Math.max(retryAfterMs + 250 * jitter, pauseMs(rounds - TRUSTED_ASKS)) : pauseMs(rounds),
   );
   return Math.round(waits.length > 0 ? Math.min(...waits) : 0);
 }
 
-export function whyGivenUp({ faults }: Attempts): { reason: Reason; error: Failure } {
+export function explainGivingUp({ faults }: Attempts): { reason: Reason; error: Failure } {
   const last: Fault = faults.at(-1) ?? { kind: 'fatal', message: 'No model was asked.' };
   if (last.kind === 'bad_reply') {
     const summary = `No usable reply in ${faults.length} attempts. The last: ${last.message}`;

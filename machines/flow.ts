@@ -66,7 +66,7 @@ export type PostedEvent = {
   readonly closes?: { readonly call: string; readonly hasFailed: boolean };
 };
 
-export type Post = PostedEvent & { readonly id: string; readonly takenBy: readonly string[] };
+export type QueuedEvent = PostedEvent & { readonly id: string; readonly takenBy: readonly string[] };
 
 /**
  * The flows and queued events that the runs of one tree share. Each step stores a copy, and the highest version counts.
@@ -75,7 +75,7 @@ export type TreeFlows = {
   readonly version: number;
   /** Each loop's flow. `isOwn` marks a version that this tree has made, and so has to add to its thread. */
   readonly kept: readonly (KeptFlow & { readonly isOwn?: true })[];
-  readonly posts: readonly Post[];
+  readonly posts: readonly QueuedEvent[];
 };
 
 /**

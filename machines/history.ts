@@ -113,7 +113,7 @@ export function changeCall(history: History, index: number, change: Partial<Call
   return changeLastTurn(history, { calls });
 }
 
-export function feedbackOf(turn: Turn, call?: number): Json[] {
+export function listFeedback(turn: Turn, call?: number): Json[] {
   return turn.notes.flatMap((note) =>
     note.kind === 'feedback' && (call ?? note.call) === note.call ? [note.value] : [],
   );

@@ -10,7 +10,7 @@ export interface JsonObject {
  * Returns a value's JSON type, such as `list` or `string`. Returns null for null and undefined, which could become any
  * type.
  */
-export function kindOf(value: Json | undefined): string | null {
+export function nameJsonType(value: Json | undefined): string | null {
   if (value === null || value === undefined) return null;
   return Array.isArray(value) ? 'list' : typeof value;
 }
@@ -19,6 +19,6 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-export function textOf(value: Json): string {
+export function jsonToText(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }

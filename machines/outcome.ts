@@ -149,14 +149,14 @@ function lacksPrice({ input, output, usd, unpriced }: Usage): boolean {
 /** What may still be spent. A limit that the budget doesn't set is left out. */
 export type Allowance = { readonly tokens?: number; readonly usd?: number };
 
-export function allowanceAfter({ tokens, usd }: Allowance, usage: Usage): Allowance {
+export function subtractUsage({ tokens, usd }: Allowance, usage: Usage): Allowance {
   return {
     ...(tokens !== undefined && { tokens: tokens - usage.input - usage.output }),
     ...(usd !== undefined && { usd: usd - (usage.usd ?? 0) }),
   };
 }
 
-export function spentKindOf({ tokens = 1, usd = 1 }: Allowance): keyof Allowance | undefined {
+export function findSpentBudget({ tokens = 1, usd = 1 }: Allowance): keyof Allowance | undefined {
   if (tokens <= 0) return 'tokens';
   return usd <= 0 ? 'usd' : undefined;
 }
@@ -174,6 +174,6 @@ export function withEnding(outcome: Outcome, { answer, diagnostic, output, note 
 }
 
 /** Returns a failed outcome, which keeps whatever answer the run already had. */
-export function failed(earlier: Outcome | null, reason: Reason, error: Failure): Outcome {
+export function failOutcome(earlier: Outcome | null, reason: Reason, error: Failure): Outcome {
   return { ...earlier, status: 'failed', reason, error };
 }

@@ -81,7 +81,7 @@ export function isReply(value: unknown): boolean {
   return [TEXT, DECISION_WITH_PARAMS, RESULT].some((schema) => fitsReply(schema, value));
 }
 
-export function replySchemaOf(wait: Wait): ReplySchema {
+export function chooseReplySchema(wait: Wait): ReplySchema {
   return wait.kind === 'approval' && wait.editable ? DECISION_WITH_PARAMS : WAIT_KINDS[wait.kind].reply;
 }
 

@@ -5,8 +5,8 @@ import type { LoopContext } from '../machines/loop/context.js';
 import type { AttachmentRecord } from '../machines/thread.js';
 import { toBase64 } from '../src/define/base64.js';
 import { withoutUndefined } from '../src/define/json/copy.js';
-import { secretsOf } from '../src/store/mask-run.js';
-import { checkpointsOf, standingOf } from '../src/store/steps.js';
+import { learnRunSecrets } from '../src/store/mask-run.js';
+import { readCheckpoints, readStanding } from '../src/store/steps.js';
 import type { StoredRun } from '../src/store/store.js';
 
 type Redact = (text: string) => string;
@@ -33,13 +33,13 @@ export function draftCase(
   attached?: readonly CaseAttachment[],
 ): CaseDraft {
   const { id, loop, meta } = run.summary;
-  const [first] = checkpointsOf(run.steps);
-  const [last] = standingOf(run.steps);
+  const [first] = readCheckpoints(run.steps);
+  const [last] = readStanding(run.steps);
   if (!first || !last) throw new RangeError(`The run "${id}" has not begun.`);
   const { input, givenVars = [] } = first.context.run;
   const { outcome, background } = last.context;
 
-  const secrets = secretsOf(run);
+  const secrets = learnRunSecrets(run);
   for (const context of earlier) {
     secrets.learnInput(context.run).learn(context);
     if (redact) secrets.learnSaid(context.run.input, redact(context.run.input));

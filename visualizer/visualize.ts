@@ -1,5 +1,5 @@
 import type { AnyLoop } from '../src/define/context.js';
-import { allModelsOf, tiersOf } from '../src/model/tiers.js';
+import { buildTiers, listAllModels } from '../src/model/tiers.js';
 import type { RuntimeOptions } from '../src/run/options.js';
 import { createRuntime, type Runtime } from '../src/run/runtime.js';
 import type { StoredRun } from '../src/store/store.js';
@@ -53,7 +53,7 @@ export async function visualize(options: VisualizeOptions = {}): Promise<Runtime
     },
     respond: (stored, waitId, response) => runtime.respond(loopOf(stored), stored.summary.id, waitId, response),
     resume: (stored) => runtime.resume(loopOf(stored), stored.summary.id),
-    models: () => [...new Set(allModelsOf(tiersOf(rest)).map(({ name }) => name))],
+    models: () => [...new Set(listAllModels(buildTiers(rest)).map(({ name }) => name))],
   });
   console.error(`loopchart visualizer: ${visualizer.url}`);
   return { ...runtime, visualizer };

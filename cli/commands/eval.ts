@@ -2,8 +2,8 @@ import { dirname, resolve } from 'node:path';
 import type { Attachment } from 'loopchart';
 import { type EvalCase, type EvalOptions, type EvalReport, evaluate } from 'loopchart/testing';
 import { isJsonObject } from '../../machines/json.js';
-import { aborted } from '../../src/define/abort.js';
-import { failureOf } from '../../src/define/json/failure.js';
+import { waitForAbort } from '../../src/define/abort.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import { EXIT, UsageError } from '../exit.js';
 import type { JsonFlag, ModelFlags, ViewFlags } from '../flags.js';
 import { interruption } from '../interruption.js';
@@ -89,7 +89,7 @@ export async function evalCommand(file: string, flags: EvalFlags): Promise<void>
   }
   if (!viewer) return;
   screen.line(screen.paint('dim', 'The visualizer is still open. Press Ctrl-C to close it.'));
-  await aborted(signal);
+  await waitForAbort(signal);
   await viewer.close();
 }
 
@@ -132,7 +132,7 @@ async function casesIn(path: string): Promise<EvalCase[]> {
       })),
     );
   } catch (cause) {
-    throw new UsageError(`Cannot read the cases in ${path}: ${failureOf(cause).message}`, { cause });
+    throw new UsageError(`Cannot read the cases in ${path}: ${toFailure(cause).message}`, { cause });
   }
 }
 

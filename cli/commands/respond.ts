@@ -1,6 +1,6 @@
 import type { OpenWait, StoredRun, WaitResponse } from 'loopchart';
 import { isPastDeadline } from '../../machines/wait.js';
-import { secretsOf } from '../../src/store/mask-run.js';
+import { learnRunSecrets } from '../../src/store/mask-run.js';
 import { UsageError } from '../exit.js';
 import type { ContinueFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
@@ -77,7 +77,7 @@ async function showWhatIsAnswered(stored: StoredRun, wait: OpenWait, archive: Ar
   const own =
     thread && (await readConversation(await archive.open(), thread, (all) => all.filter(({ runId }) => runId === id)));
   if (own) screen.line(drawConversation(own, screen));
-  screen.line(describeWait(secretsOf(stored).maskRedacted(wait), screen.paint));
+  screen.line(describeWait(learnRunSecrets(stored).maskRedacted(wait), screen.paint));
 }
 
 function waitsMeant(stored: StoredRun, waitId: string | undefined): OpenWait[] {

@@ -1,4 +1,4 @@
-import { secretsOf } from '../../src/store/mask-run.js';
+import { learnRunSecrets } from '../../src/store/mask-run.js';
 import type { ContinueFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
 import { asArguments, chosen } from '../runs/build-config.js';
@@ -13,7 +13,12 @@ export async function resume(prefix: string, flags: ContinueFlags): Promise<void
   const stored = await archive.read(prefix);
   const result = storedResult(stored);
   if (result)
-    return reportResult(printable(result, secretsOf(stored)), flags, ['it had already ended'], countCalls(stored));
+    return reportResult(
+      printable(result, learnRunSecrets(stored)),
+      flags,
+      ['it had already ended'],
+      countCalls(stored),
+    );
   const config = await recall(stored, flags);
   const unrecorded = asArguments(chosen(flags));
   await follow({

@@ -1,6 +1,6 @@
 import type { StoredRun } from 'loopchart';
-import { maskRun, secretsOf } from '../../src/store/mask-run.js';
-import { standingOf } from '../../src/store/steps.js';
+import { learnRunSecrets, maskRun } from '../../src/store/mask-run.js';
+import { readStanding } from '../../src/store/steps.js';
 import { UsageError } from '../exit.js';
 import type { JsonFlag, StoreFlags } from '../flags.js';
 import { Archive } from '../runs/archive.js';
@@ -26,14 +26,14 @@ export async function show(
   if (source === undefined && thread !== undefined) return showThread(thread, archive, json);
   if (source === undefined || thread !== undefined) throw new UsageError("Give either a run's id or --thread <name>.");
   const { stored: whole, imported } = await readSource(source, archive);
-  const secrets = secretsOf(whole);
+  const secrets = learnRunSecrets(whole);
   const stored = maskRun(whole, secrets);
   const { summary, steps } = stored;
   const status = imported ? summary.status : await archive.standingOf(summary);
   const result = storedResult(stored);
   // An approval is shown as it will run.
   const waits = secrets.maskRedacted(openWaits(whole));
-  const context = standingOf(steps)[0]?.context;
+  const context = readStanding(steps)[0]?.context;
   const input = context?.run.input ?? summary.input;
   if (json) return printJson({ ...summary, input, vars: context?.vars, ...result, status, waits });
 
@@ -65,7 +65,7 @@ export async function show(
 function factsOf({ summary, steps }: StoredRun, input: string): Record<string, string | undefined> {
   const { loop, provider, model, speedModel, qualityModel, baseUrl, environmentUrl, mcp, skills } =
     buildConfigOf(summary).config;
-  const { options = {}, background } = standingOf(steps)[0]?.context ?? {};
+  const { options = {}, background } = readStanding(steps)[0]?.context ?? {};
   const { runId, turn } = Object(summary.meta?.forkOf);
   return {
     Run: summary.id,

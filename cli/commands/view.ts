@@ -1,4 +1,4 @@
-import { aborted } from '../../src/define/abort.js';
+import { waitForAbort } from '../../src/define/abort.js';
 import { UsageError } from '../exit.js';
 import type { BuildFlags, StoreFlags, ViewFlags } from '../flags.js';
 import { interruption } from '../interruption.js';
@@ -18,6 +18,6 @@ export async function view(flags: StoreFlags & ViewFlags & BuildFlags): Promise<
   const signal = interruption();
   print(viewer.url);
   screen.line(screen.paint('dim', oneLine(`Showing the runs in ${archive.path}. Press Ctrl-C to stop.`)));
-  await aborted(signal);
+  await waitForAbort(signal);
   await viewer.close();
 }

@@ -1,7 +1,7 @@
 // A loop's `options` schema, as flags.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { JsonObject, Loop } from 'loopchart';
-import { propertiesOf, requiredOf, shapeOf } from '../../src/define/schema/schema.js';
+import { compileShape, propertiesOf, requiredOf } from '../../src/define/schema/schema.js';
 import { UsageError } from '../exit.js';
 import { json } from '../flags.js';
 import { oneLine } from '../terminal/text.js';
@@ -49,7 +49,8 @@ export function addOptionFlags(command: Command, loop: Loop): () => Promise<Reco
     );
     if (missing.length > 0)
       throw new UsageError(`${loop.name} needs ${missing.map((key) => flags.get(key)).join(' and ')}.`);
-    const checked = loop.config.options && (await shapeOf(loop.config.options, loop.name).check(given as JsonObject));
+    const checked =
+      loop.config.options && (await compileShape(loop.config.options, loop.name).check(given as JsonObject));
     if (checked && !checked.ok) throw new UsageError(`The options of ${loop.name} are not valid: ${checked.problem}`);
     return given;
   };

@@ -8,7 +8,7 @@ import type {
 } from '@modelcontextprotocol/server';
 import type { OpenWait, Run, RunResult } from 'loopchart';
 import { filter, firstValueFrom, type Subscription } from 'rxjs';
-import { failureOf } from '../../src/define/json/failure.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import { refusal, tryResponse } from '../runs/answer-waits.js';
 import type { Archive } from '../runs/archive.js';
 import { listAnswers } from '../runs/report.js';
@@ -59,7 +59,7 @@ export class Calls {
       if (!('inputRequests' in result)) this.#runs.delete(run.id);
       return result;
     } catch (thrown) {
-      return failure(inCliTerms(failureOf(thrown).message));
+      return failure(inCliTerms(toFailure(thrown).message));
     } finally {
       progress?.unsubscribe();
     }

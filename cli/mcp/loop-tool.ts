@@ -5,7 +5,7 @@ import type { Tool } from '@modelcontextprotocol/server';
 import { type Attachment, type JsonObject, localize, type Run } from 'loopchart';
 import { openAttachment } from 'loopchart/node';
 import * as v from 'valibot';
-import { shapeOf } from '../../src/define/schema/schema.js';
+import { compileShape } from '../../src/define/schema/schema.js';
 import { UsageError } from '../exit.js';
 import type { Setup } from '../runs/setup.js';
 
@@ -25,7 +25,8 @@ type Args = { readonly input: string; readonly files?: string[]; readonly thread
 
 export async function loopTool(setup: Setup, { options, folder, hasThreads }: Settings): Promise<LoopTool> {
   const { loop, runtime } = setup;
-  const checked = loop.config.options && (await shapeOf(loop.config.options, loop.name).check(options as JsonObject));
+  const checked =
+    loop.config.options && (await compileShape(loop.config.options, loop.name).check(options as JsonObject));
   if (checked && !checked.ok)
     throw new UsageError(`Give ${loop.name} valid options, as --options '{"${loop.name}": {…}}': ${checked.problem}`);
   const root =
@@ -33,7 +34,7 @@ export async function loopTool(setup: Setup, { options, folder, hasThreads }: Se
 
   const paths = v.pipe(v.array(v.string()), v.description(`Paths of files to attach, inside ${root}.`));
   const name = v.pipe(v.string(), v.description('Any name. Calls that give the same one are one conversation.'));
-  const shape = shapeOf(
+  const shape = compileShape(
     v.strictObject({
       input: v.pipe(v.string(), v.description('The task or question, in full.')),
       ...(root && { files: v.optional(paths) }),

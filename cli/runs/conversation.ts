@@ -1,7 +1,7 @@
 // A stored conversation, as the commands print it.
 import { createRuntime, type Store, type Thread, type ThreadMessage } from 'loopchart';
 import { RunSecrets } from '../../src/define/secrets/run-secrets.js';
-import { secretsOf } from '../../src/store/mask-run.js';
+import { learnRunSecrets } from '../../src/store/mask-run.js';
 import type { MessagePart } from '../../src/store/thread/parts.js';
 import { type Canvas, drawMessage } from '../terminal/message.js';
 
@@ -21,7 +21,7 @@ export async function readConversation(
     if (message.runId !== runId) {
       runId = message.runId;
       const stored = await store.read(runId);
-      secrets = stored ? secretsOf(stored) : new RunSecrets();
+      secrets = stored ? learnRunSecrets(stored) : new RunSecrets();
       waits.push(...secrets.maskRedacted(thread.waits.filter((wait) => isOfRun(wait.runId, runId))));
     }
     messages.push(maskMessage(message, secrets));

@@ -1,7 +1,7 @@
 // Takes a run from its start to its last line of output. `run`, `resume`, `respond` and `fork` all come through here.
 
 import type { Run, RunResult } from 'loopchart';
-import { aborted, onAbort } from '../../src/define/abort.js';
+import { onAbort, waitForAbort } from '../../src/define/abort.js';
 import type { ContinueFlags } from '../flags.js';
 import { interruption } from '../interruption.js';
 import { describeWait, Person } from '../terminal/ask.js';
@@ -47,7 +47,7 @@ export async function follow(job: Job): Promise<void> {
     ]);
     if (viewer && !signal.aborted) {
       screen.line(screen.paint('dim', 'The visualizer is still open. Press Ctrl-C to close it.'));
-      await aborted(signal);
+      await waitForAbort(signal);
     }
   } finally {
     await viewer?.close();

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { StoredRun } from 'loopchart';
-import { standingOf } from '../../src/store/steps.js';
+import { readStanding } from '../../src/store/steps.js';
 import { UsageError } from '../exit.js';
 import { type BuildFlags, OWN_PROVIDER } from '../flags.js';
 import { isPath } from '../loops/find-loop.js';
@@ -66,7 +66,7 @@ function lacks(given: BuildFlags, needed: BuildFlags): boolean {
 
 /** Options can name a command or a folder, and attachments are read again. */
 function liveParts({ steps }: StoredRun): string {
-  const context = standingOf(steps)[0]?.context;
+  const context = readStanding(steps)[0]?.context;
   const files = context?.background.attachments?.map(({ ref, name }) => ref ?? name) ?? [];
   const parts = [
     ...(Object.keys(context?.options ?? {}).length > 0 ? [`the options ${visibleJson(context?.options, 0)}`] : []),

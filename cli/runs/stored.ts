@@ -1,7 +1,7 @@
 // What the commands read from a stored run.
 import { type OpenWait, parseRun, type RunResult, type StoredRun } from 'loopchart';
-import { resultOf } from '../../machines/loop/context.js';
-import { isEnded, standingOf } from '../../src/store/steps.js';
+import { buildRunResult } from '../../machines/loop/context.js';
+import { isEnded, readStanding } from '../../src/store/steps.js';
 import { readText } from '../read-text.js';
 import type { Archive } from './archive.js';
 
@@ -17,8 +17,8 @@ export async function readSource(source: string, archive: Archive): Promise<Sour
 }
 
 export function storedResult({ steps }: StoredRun): RunResult | undefined {
-  const [root] = standingOf(steps);
-  return root && isEnded(root.phase) ? resultOf(root.context) : undefined;
+  const [root] = readStanding(steps);
+  return root && isEnded(root.phase) ? buildRunResult(root.context) : undefined;
 }
 
 export function countCalls({ steps }: StoredRun): number {
@@ -26,7 +26,7 @@ export function countCalls({ steps }: StoredRun): number {
 }
 
 export function openWaits({ steps }: StoredRun): OpenWait[] {
-  return standingOf(steps).flatMap(({ phase, context: { wait, run } }) =>
+  return readStanding(steps).flatMap(({ phase, context: { wait, run } }) =>
     wait && (phase === 'waiting' || phase === 'approval') ? { ...wait, runId: run.id, loop: run.loop } : [],
   );
 }

@@ -1,5 +1,5 @@
 // Draws a thread's message from its parts, in the forms in which they were shown while its run was at work.
-import { textOf } from '../../machines/json.js';
+import { jsonToText } from '../../machines/json.js';
 import type { Source } from '../../machines/outcome.js';
 import type { AssistantMessage, ThreadMessage } from '../../src/store/thread/messages.js';
 import type { ActionPart, MessagePart } from '../../src/store/thread/parts.js';
@@ -73,7 +73,9 @@ function drawAction({ name, params, status, result, approval }: ActionPart, { pa
     lines.push(aside(`The approval was ${approval.approved ? 'given' : 'denied'}. ${approval.reason ?? ''}`));
   else if (status === 'denied' || status === 'skipped') lines.push(aside('It did not run.'));
   if (status === 'failed')
-    lines.push(`${UNDER}${paint('red', '✗')} ${oneLine(inCliTerms(textOf(result ?? 'It failed.')), MAX_DETAIL_CHARS)}`);
+    lines.push(
+      `${UNDER}${paint('red', '✗')} ${oneLine(inCliTerms(jsonToText(result ?? 'It failed.')), MAX_DETAIL_CHARS)}`,
+    );
   return lines;
 }
 

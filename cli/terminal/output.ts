@@ -2,7 +2,7 @@
 
 import { Console } from 'node:console';
 import { Writable } from 'node:stream';
-import { failureOf } from '../../src/define/json/failure.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import { EXIT } from '../exit.js';
 import { screen } from './screen.js';
 import { inert, oneLine, visibleJson } from './text.js';
@@ -37,7 +37,7 @@ export function printJson(value: unknown): void {
 
 export function printError(thrown: unknown): void {
   screen.status(undefined);
-  const message = failureOf(thrown).message;
+  const message = toFailure(thrown).message;
   screen.line(`${screen.paint('red', 'loopchart:')} ${oneLine(message)}`);
 }
 

@@ -1,9 +1,9 @@
 // How `parallel` calls are gathered into a batch and run, how their results are applied, and how any call is closed.
 import { lastTurn } from '../history.js';
-import { textOf } from '../json.js';
+import { jsonToText } from '../json.js';
 import type { Backlog, BatchCall, CallResult, LoopContext, VerifiedAction } from './context.js';
 import type { EventOf, Update } from './events.js';
-import { applyChanges, patchedBy, refuseCall } from './ops.js';
+import { applyChanges, listPatchedVars, refuseCall } from './ops.js';
 
 export function isParallel({ history, call }: LoopContext): boolean {
   return lastTurn(history).calls[call]?.parallel === true;
@@ -30,12 +30,12 @@ export function addToBatch({ batch, call, step, action }: LoopContext): Update {
  * Returns the calls of the batch that are running. A call starts only after the step that made room for it is stored,
  * so after a crash these are the only ones that may have begun.
  */
-export function callsAtWork({ batch, run }: LoopContext): BatchCall[] {
+export function listRunningCalls({ batch, run }: LoopContext): BatchCall[] {
   return batch.filter(({ result, action }) => !result && !action.isStale).slice(0, run.settings.concurrency);
 }
 
 /** Returns the context as the handler of one call in the batch sees it. */
-export function contextOfCall(context: LoopContext, { call, step, action }: BatchCall): LoopContext {
+export function narrowToCall(context: LoopContext, { call, step, action }: BatchCall): LoopContext {
   return { ...context, call, step, action, batch: [] };
 }
 
@@ -72,7 +72,7 @@ export function callsSideBySide({ batch, backlog }: LoopContext): readonly Batch
  * Returns the next result in the backlog, without changes that conflict with an earlier one. Its handler has run, so it
  * applies even if an earlier call has ended the run, but then it can't exit, spawn or wait.
  */
-export function resultToApply({ backlog, outcome }: LoopContext): CallResult {
+export function prepareNextResult({ backlog, outcome }: LoopContext): CallResult {
   const { calls, patched } = backlog as Backlog;
   const given = withoutConflicts(calls[0]?.result as CallResult, patched);
   if (!outcome || !['op.Exit', 'op.Spawn', 'op.Wait'].includes(given.type)) return given;
@@ -81,11 +81,11 @@ export function resultToApply({ backlog, outcome }: LoopContext): CallResult {
 
 function withoutConflicts(result: CallResult, patched: readonly string[]): CallResult {
   if (result.type === 'handler.failed' || result.type === 'stage.crashed') return result;
-  const conflicts = patchedBy(result).filter((name) => patched.includes(name));
+  const conflicts = listPatchedVars(result).filter((name) => patched.includes(name));
   if (conflicts.length === 0) return result;
   const { vars: _vars, unset: _unset, feedback, ...rest } = result;
   const warning = `This call ran, but its change to the vars was not applied: a call beside it had already changed ${conflicts.join(', ')}. Make such calls in separate replies.`;
-  return { ...rest, feedback: feedback === undefined ? warning : `${textOf(feedback)}\n${warning}` };
+  return { ...rest, feedback: feedback === undefined ? warning : `${jsonToText(feedback)}\n${warning}` };
 }
 
 /**

@@ -5,12 +5,13 @@
 //   closing: summary → answerGuards → remember → deferred
 //
 // A state invokes the stage of its name, and the event that comes back picks the next state.
-import { type GuardRef, resultOf, startingContext } from './context.js';
-import { DUE, guardGroup } from './guard-group.js';
+import { buildRunResult, createContext, type GuardRef } from './context.js';
+import { buildGuardGroup, DUE } from './guard-group.js';
 import { hasGuardsAt } from './position.js';
-import { chartKeyOf, loopSetup, to, work } from './setup.js';
+import { buildChartKey, loopSetup, to, work } from './setup.js';
 import {
   again,
+  buildWays,
   first,
   goesOn,
   guardEndsRun,
@@ -22,18 +23,17 @@ import {
   retryOrGiveUp,
   toPrompt,
   uninterrupted,
-  waysFor,
   withinBudget,
 } from './ways.js';
 
 function createChart(guards: readonly GuardRef[]) {
   const { ifGuarded, sideGroup, toReplyGuards, delegatesOrWaits, callIsHandled, callOrInitGoesOn, toHandler, restore } =
-    waysFor(guards);
+    buildWays(guards);
 
   return loopSetup.createMachine({
     id: 'loop',
-    context: ({ input }) => startingContext(input),
-    output: ({ context }) => resultOf(context),
+    context: ({ input }) => createContext(input),
+    output: ({ context }) => buildRunResult(context),
     initial: 'start',
     on: {
       cancel: interrupt,
@@ -48,7 +48,7 @@ function createChart(guards: readonly GuardRef[]) {
         on: { 'run.started': to('inputGuards'), 'op.Fail': to('finalize'), 'run.restored': restore },
       },
       // For the message, and then for each attachment that the model would read.
-      inputGuards: guardGroup('input', guards, {
+      inputGuards: buildGuardGroup('input', guards, {
         passed: [
           ...ifGuarded('input', {
             guard: 'hasUncheckedAttachment',
@@ -69,7 +69,7 @@ function createChart(guards: readonly GuardRef[]) {
         id: 'turn',
         initial: 'turnGuards',
         states: {
-          turnGuards: guardGroup('turn', guards, {
+          turnGuards: buildGuardGroup('turn', guards, {
             bypass: [
               { guard: 'isAtLimit', target: '#limits' },
               { guard: 'hasNothingToReview', target: '#steerGuards' },
@@ -78,7 +78,7 @@ function createChart(guards: readonly GuardRef[]) {
             on: guardEndsRun,
           }),
           // For each steer that has come since the last turn.
-          inputGuards: guardGroup('steer', guards, {
+          inputGuards: buildGuardGroup('steer', guards, {
             bypass: ifGuarded('steer', { guard: 'hasNoUncheckedSteer', ...toPrompt }),
             passed: [hasGuardsAt({ guards }, 'steer') ? { target: '#steerGuards', actions: 'passSteer' } : toPrompt],
             on: guardEndsRun,
@@ -111,7 +111,7 @@ function createChart(guards: readonly GuardRef[]) {
             passed: [{ target: '#actionGuards', actions: 'deliverWords' }],
             on: { 'op.Continue': { target: '#actionGuards', actions: ['apply', 'deliverWords'] }, ...guardFailsRun },
           }),
-          actionGuards: guardGroup('action', guards, {
+          actionGuards: buildGuardGroup('action', guards, {
             passed: [
               { guard: 'needsApproval', target: '#approval', actions: 'openApproval' },
               joinBatch,
@@ -217,13 +217,13 @@ function createChart(guards: readonly GuardRef[]) {
         },
       },
 
-      answerGuards: guardGroup('answer', guards, {
+      answerGuards: buildGuardGroup('answer', guards, {
         first: [{ guard: 'owesTurn', target: '#steered' }],
         passed: [{ target: '#finalize' }],
         on: { 'op.Continue': { guard: 'maySendBack', ...to('turn') }, 'guard.crashed': to('finalize') },
       }),
       // The answer of a guard that ends the run passes the answer guards too, but they can't send it back to the model.
-      endedByGuard: guardGroup('endedByGuard', guards, {
+      endedByGuard: buildGuardGroup('endedByGuard', guards, {
         passed: [{ target: '#finalize' }],
         on: { 'guard.crashed': to('finalize') },
       }),
@@ -258,7 +258,7 @@ function createChart(guards: readonly GuardRef[]) {
         states: {
           summary: { ...work('summary'), on: { 'summary.done': to('closingGuards') } },
           // `finalize` and the summary may have given an answer of their own.
-          answerGuards: guardGroup('closing', guards, {
+          answerGuards: buildGuardGroup('closing', guards, {
             passed: [{ target: '#keeping' }],
             on: { 'guard.crashed': to('keeping') },
           }),
@@ -300,8 +300,8 @@ const charts = new Map<string, LoopChart>();
  * Returns the chart for a loop with these guards. It takes them as JSON, since a workflow or a viewer has no
  * definitions.
  */
-export function chartFor(guards: readonly GuardRef[]): LoopChart {
-  const key = chartKeyOf(guards);
+export function getChart(guards: readonly GuardRef[]): LoopChart {
+  const key = buildChartKey(guards);
   const chart = charts.get(key) ?? createChart(guards);
   charts.set(key, chart);
   return chart;

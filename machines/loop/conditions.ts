@@ -2,17 +2,17 @@
 import { addFault, mayRetry } from '../attempts.js';
 import { lastTurn } from '../history.js';
 import { isLimit, type Outcome } from '../outcome.js';
-import { callsAtWork, isParallel } from './batch.js';
-import { isAtLimit, type LoopContext, pendingChildren } from './context.js';
+import { isParallel, listRunningCalls } from './batch.js';
+import { isAtLimit, type LoopContext, listPendingChildren } from './context.js';
 import { isAction, type LoopEvent } from './events.js';
 import { maySendBack } from './guards.js';
 import { hasGuardsAt, type Phase, stateIdOf } from './position.js';
-import { owesTurn, uncheckedSteerOf } from './steering.js';
+import { findUncheckedSteer, owesTurn } from './steering.js';
 import { holdsWords, questionOf } from './words.js';
 
 type Moment = { context: LoopContext; event: LoopEvent };
 
-const wordsOf = (outcome: Outcome | null): string => JSON.stringify([outcome?.answer, outcome?.output]);
+const serializeAnswer = (outcome: Outcome | null): string => JSON.stringify([outcome?.answer, outcome?.output]);
 
 export const conditions = {
   stoppedAt: ({ event }: Moment, id: string): boolean => event.type === 'run.restored' && stateIdOf(event) === id,
@@ -37,7 +37,7 @@ export const conditions = {
     !(event.turn ?? lastTurn(context.history)).calls[context.call]?.parallel,
   isLastCall: ({ context }: Moment): boolean => context.batch.filter(({ result }) => !result).length === 1,
   isLastAtWork: ({ context }: Moment): boolean =>
-    callsAtWork(context).length === 1 && context.batch.some(({ action }) => action.isStale),
+    listRunningCalls(context).length === 1 && context.batch.some(({ action }) => action.isStale),
 
   makesRemark: ({ context, event }: Moment): boolean =>
     isAction(event) && Boolean(event.turn?.thought.trim()) && holdsWords(context.run),
@@ -46,12 +46,12 @@ export const conditions = {
   bringsReply: ({ event }: Moment): boolean => event.held !== undefined,
   isQuestionOfJob: ({ context: { held } }: Moment): boolean => held?.kind === 'question' && held.wait.kind === 'job',
   hasUncheckedAttachment: ({ context }: Moment): boolean => Boolean(context.unchecked?.length),
-  hasNoUncheckedSteer: ({ context }: Moment): boolean => uncheckedSteerOf(context) === undefined,
+  hasNoUncheckedSteer: ({ context }: Moment): boolean => findUncheckedSteer(context) === undefined,
   isCallOpen: ({ context }: Moment): boolean => context.action !== null,
 
   isBeforeFirstTurn: ({ context }: Moment): boolean => context.iteration === 0,
-  hasChildrenAtWork: ({ context }: Moment): boolean => pendingChildren(context).length > 0,
-  isLastChild: ({ context }: Moment): boolean => pendingChildren(context).length === 1,
+  hasChildrenAtWork: ({ context }: Moment): boolean => listPendingChildren(context).length > 0,
+  isLastChild: ({ context }: Moment): boolean => listPendingChildren(context).length === 1,
 
   /** Before the first turn, the turn guards check only if an op has asked for one. */
   hasNothingToReview: ({ context: { iteration, requested } }: Moment): boolean =>
@@ -81,7 +81,7 @@ export const conditions = {
    * already.
    */
   hasNewAnswer: ({ context, event }: Moment): boolean =>
-    event.type === 'finalize.done' && wordsOf(event.outcome) !== wordsOf(context.outcome),
+    event.type === 'finalize.done' && serializeAnswer(event.outcome) !== serializeAnswer(context.outcome),
   isRemembered: ({ context: { run, outcome, refused } }: Moment): boolean =>
     refused !== 0 && !run.parentId && run.memoryScope !== undefined && outcome?.status === 'completed',
   hasDeferred: ({ context }: Moment): boolean => context.hasDeferred === true,

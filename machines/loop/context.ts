@@ -120,7 +120,7 @@ export type RunStart = {
 };
 
 /** Text to or from the user that is waiting for its guards. Until they pass it, it is in no note, wait or stream. */
-export type Held = { readonly text: string } & (
+export type HeldWords = { readonly text: string } & (
   | { readonly kind: 'remark' }
   | { readonly kind: 'question'; readonly wait: Wait }
   /**
@@ -383,7 +383,7 @@ export type LoopContext = RunStart & {
   /** What the latest wait was answered with. */
   readonly replied?: Replied & { readonly waitId: string };
   /** Text to or from the user that is waiting for its guards. */
-  readonly held?: Held | null;
+  readonly held?: HeldWords | null;
   /** The attachments that have yet to meet the input guards. */
   readonly unchecked?: readonly AttachmentNote[];
   /** The sources that the run and its children have cited. */
@@ -412,7 +412,7 @@ export type LoopContext = RunStart & {
   readonly hasDeferred?: true;
 };
 
-export function startingContext(start: RunStart): LoopContext {
+export function createContext(start: RunStart): LoopContext {
   return {
     step: 0,
     iteration: 0,
@@ -466,11 +466,11 @@ export function hasFloor({
 }
 
 /** The children that have yet to end. */
-export function pendingChildren({ children }: Pick<LoopContext, 'children'>): RunStart[] {
+export function listPendingChildren({ children }: Pick<LoopContext, 'children'>): RunStart[] {
   return children.flatMap((child) => ('start' in child ? child.start : []));
 }
 
-export function resultOf(context: LoopContext, outcome: Outcome | null = context.outcome): RunResult {
+export function buildRunResult(context: LoopContext, outcome: Outcome | null = context.outcome): RunResult {
   const { run, vars, iteration, meter, sources, flow } = context;
   const ending = outcome ?? { status: 'cancelled', reason: 'cancelled' };
   return {

@@ -10,7 +10,7 @@ import type {
   Background,
   CallResult,
   Changes,
-  Held,
+  HeldWords,
   LoopContext,
   Meter,
   OpEvent,
@@ -19,7 +19,7 @@ import type {
   VerifiedAction,
   Window,
 } from './context.js';
-import type { Position, Post } from './position.js';
+import type { GuardPlace, Position } from './position.js';
 
 export type { Changes, OpEvent };
 
@@ -122,11 +122,11 @@ type Riders = {
   /** The guards' new states, by their names. */
   readonly guards?: JsonObject;
   /** Set on a guard's verdict. It names the guard, and the reason with which that guard would fail the run. */
-  readonly by?: Post & { readonly reason?: Reason };
+  readonly by?: GuardPlace & { readonly reason?: Reason };
   /** Set on the op of `postIteration`, which finishes the current call. */
   readonly closesCall?: true;
   /** The user's reply, if it has guards to pass. */
-  readonly held?: Held;
+  readonly held?: HeldWords;
   /** The reply, on the event that ends a wait. */
   readonly replied?: Replied;
   /** How the stage has moved the loop's flow. */

@@ -2,20 +2,20 @@
 // has waited for an approval or across a restart. So does a call that the flow names, unless its handler follows
 // `verify` at once.
 import type { JsonObject } from '../json.js';
-import { callsAtWork } from './batch.js';
+import { listRunningCalls } from './batch.js';
 import type { BatchCall, LoopContext, VerifiedAction } from './context.js';
 import type { EventOf, Update } from './events.js';
 import { standsAt } from './position.js';
 
-const stale = (action: VerifiedAction): VerifiedAction => ({ ...action, isStale: true });
+const markActionStale = (action: VerifiedAction): VerifiedAction => ({ ...action, isStale: true });
 
-function namesOfActionGuards({ run }: LoopContext): string[] {
+function listActionGuardNames({ run }: LoopContext): string[] {
   return run.guards.filter(standsAt('action')).map(({ name }) => name);
 }
 
 /** Notes the states that the action guards have before they see this call. */
 export function withGuardsBefore(context: LoopContext, action: VerifiedAction): VerifiedAction {
-  const names = namesOfActionGuards(context);
+  const names = listActionGuardNames(context);
   if (names.length === 0) return action;
   const states = Object.entries(context.guards).filter(([name]) => names.includes(name));
   return { ...action, guardsBefore: Object.fromEntries(states) };
@@ -24,16 +24,16 @@ export function withGuardsBefore(context: LoopContext, action: VerifiedAction): 
 /** Marks as stale the current call, and the calls of its batch that haven't begun. */
 export function markStale({ action, batch }: LoopContext, begun: readonly BatchCall[] = []): Update {
   return {
-    action: action && stale(action),
+    action: action && markActionStale(action),
     batch: batch.map((entry) =>
-      entry.result || begun.includes(entry) ? entry : { ...entry, action: stale(entry.action) },
+      entry.result || begun.includes(entry) ? entry : { ...entry, action: markActionStale(entry.action) },
     ),
   };
 }
 
 export function markStaleAfterRestart(context: LoopContext, { phase, isUnbegun }: EventOf<'run.restored'>): Update {
   if (context.batch.length === 0 && !context.action) return {};
-  return markStale(context, phase === 'parallel' && !isUnbegun ? callsAtWork(context) : []);
+  return markStale(context, phase === 'parallel' && !isUnbegun ? listRunningCalls(context) : []);
 }
 
 /** Takes the first stale call out of the batch and makes it the current call, so that it can pass the gate. */
@@ -53,7 +53,7 @@ export function takeStale({ batch, call }: LoopContext): Update {
 function rewindGuards(context: LoopContext): Update {
   const { isStale: _checked, ...action } = context.action as VerifiedAction;
   if (!action.guardsBefore) return { action };
-  const names = namesOfActionGuards(context);
+  const names = listActionGuardNames(context);
   const others: JsonObject = Object.fromEntries(
     Object.entries(context.guards).filter(([name]) => !names.includes(name)),
   );

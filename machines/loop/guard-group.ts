@@ -21,7 +21,7 @@ interface Ways {
  * Builds the states for the guards at one point. The chart may run where there are no definitions, so it can't call a
  * guard's `when` itself. The group therefore starts in `due?`, whose stage does that.
  */
-export function guardGroup(point: Point, all: readonly GuardRef[], ways: Ways): StateConfig {
+export function buildGuardGroup(point: Point, all: readonly GuardRef[], ways: Ways): StateConfig {
   const { bypass = [], first = [], passed, on } = ways;
   const { id } = GROUPS[point];
   const names = all.filter(standsAt(point)).map(({ name }) => name);

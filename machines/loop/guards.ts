@@ -1,13 +1,13 @@
 // What a guard's verdict does to the context.
 import { addNotes } from '../history.js';
-import { textOf } from '../json.js';
-import { type Failure, failed, type Outcome, type Reason, withEnding } from '../outcome.js';
+import { jsonToText } from '../json.js';
+import { type Failure, failOutcome, type Outcome, type Reason, withEnding } from '../outcome.js';
 import { abandonBatch, closeCall } from './batch.js';
 import { isAtLimit, type LoopContext, type OpEvent, type RunFacts } from './context.js';
 import type { Update } from './events.js';
 import { applyChanges, applyOp, refuseCall } from './ops.js';
-import { GROUPS, isWithUser, type Point, type Post, standsAt } from './position.js';
-import { uncheckedSteerOf } from './steering.js';
+import { GROUPS, type GuardPlace, isWithUser, type Point, standsAt } from './position.js';
+import { findUncheckedSteer } from './steering.js';
 import { amendWords } from './words.js';
 
 /** Whether the answer has to be held back, and not streamed, until its guards have passed it. */
@@ -28,7 +28,7 @@ export function sendBack({ history, call }: LoopContext, why: string): Update {
   return { outcome: null, history: addNotes(history, [note]) };
 }
 
-export function applyVerdict(before: LoopContext, op: OpEvent, by: Post & { reason?: Reason }): Update {
+export function applyVerdict(before: LoopContext, op: OpEvent, by: GuardPlace & { reason?: Reason }): Update {
   const { point, guard, reason = 'guard' } = by;
   const { at } = GROUPS[point];
   const { feedback, ...changes } = op;
@@ -46,27 +46,27 @@ export function applyVerdict(before: LoopContext, op: OpEvent, by: Post & { reas
   if (op.type === 'op.Continue') {
     if (at === 'action') return { ...told, ...closeCall(told) };
     if (at === 'input' || feedback === undefined) return told;
-    return { ...told, nextTurn: { ...told.nextTurn, advice: [...(told.nextTurn.advice ?? []), textOf(feedback)] } };
+    return { ...told, nextTurn: { ...told.nextTurn, advice: [...(told.nextTurn.advice ?? []), jsonToText(feedback)] } };
   }
   const { answer, output, note, diagnostic } = op as Outcome & OpEvent;
   const ending = { answer, output, note, diagnostic };
   const ended = applyOp(abandonBatch(told), { type: 'op.Exit', ...ending });
-  const outcome = op.type === 'op.Fail' ? failed(ended.outcome as Outcome, reason, op.error) : ended.outcome;
+  const outcome = op.type === 'op.Fail' ? failOutcome(ended.outcome as Outcome, reason, op.error) : ended.outcome;
   return { ...ended, ...dropWords(before, point), outcome, action: null };
 }
 
 /** Drops the text that was being checked when a guard ends the run, so that neither the model nor the user gets it. */
 function dropWords(context: LoopContext, point: Point | undefined): Update {
   if (point === 'input') return { refused: 0, ...(context.unchecked && { held: null, unchecked: [] }) };
-  if (point === 'steer') return { refused: uncheckedSteerOf(context)?.number };
+  if (point === 'steer') return { refused: findUncheckedSteer(context)?.number };
   return context.held ? { held: null } : {};
 }
 
-function judgeAnswer(context: LoopContext, op: OpEvent, { point, guard: name }: Post, reason: Reason): Update {
+function judgeAnswer(context: LoopContext, op: OpEvent, { point, guard: name }: GuardPlace, reason: Reason): Update {
   const outcome = context.outcome as Outcome;
   if (op.type === 'op.Exit') return { outcome: withEnding(outcome, op) };
   if (op.type === 'op.Fail') return { outcome: withEnding(withhold(outcome, reason, op.error), op) };
-  if (maySendBack(context, point)) return sendBack(context, textOf(op.feedback ?? 'write another answer.'));
+  if (maySendBack(context, point)) return sendBack(context, jsonToText(op.feedback ?? 'write another answer.'));
   if (context.run.guards.find((guard) => guard.name === name)?.advisory) return {};
   const message = `The guard "${name}" refused the answer, and it could not be sent back to the model.`;
   return { outcome: withhold(outcome, reason, { name: 'GuardError', message }) };
@@ -81,7 +81,7 @@ export function applyCrash(context: LoopContext, error: Failure, point: Point | 
     ...abandonBatch({ ...context, ...stopped }),
     ...dropWords(context, point),
     action: null,
-    outcome: outcome ? withhold(outcome, 'hook_error', error) : failed(null, reasonOfCrash(error), error),
+    outcome: outcome ? withhold(outcome, 'hook_error', error) : failOutcome(null, reasonOfCrash(error), error),
   };
 }
 
@@ -104,7 +104,7 @@ export function withoutAnswer({
 function withhold(outcome: Outcome, reason: Reason, error: Failure): Outcome {
   const bare = withoutAnswer(outcome);
   if (outcome.status === 'cancelled') return bare;
-  return failed(
+  return failOutcome(
     bare,
     reason,
     outcome.error ? { ...error, message: `${outcome.error.message} ${error.message}` } : error,

@@ -1,7 +1,7 @@
 // What an op does to the context.
 import { addNotes, changeLastTurn, lastTurn, type Note } from '../history.js';
 import type { JsonObject } from '../json.js';
-import { failed, type Outcome, withEnding } from '../outcome.js';
+import { failOutcome, type Outcome, withEnding } from '../outcome.js';
 import type { BatchCall, Changes, Child, Directions, LoopContext, OpEvent } from './context.js';
 import type { Update } from './events.js';
 
@@ -58,14 +58,14 @@ function spawn({ run, call, backlog, children, spawned }: LoopContext, op: Spawn
 /** A later `op.Exit` may change the answer, but it never turns a failure into a success. */
 function endWith(earlier: Outcome | null, op: Extract<OpEvent, { type: 'op.Exit' | 'op.Fail' }>): Outcome {
   const outcome = withEnding(earlier ?? { status: 'completed', reason: 'exit' }, op);
-  return op.type === 'op.Fail' ? failed(outcome, 'fail', earlier?.error ?? op.error) : outcome;
+  return op.type === 'op.Fail' ? failOutcome(outcome, 'fail', earlier?.error ?? op.error) : outcome;
 }
 
 export function applyChanges(context: LoopContext, changes: Changes): Update {
   const { call, iteration, requested, backlog } = context;
   const { feedback, shown, files = [], timeline = [], only, without, reflect, verify } = changes;
   const load = changes.load?.filter((name) => !context.loaded.includes(name)) ?? [];
-  const patched = patchedBy(changes);
+  const patched = listPatchedVars(changes);
 
   const notes: Note[] =
     feedback === undefined ? [] : [{ kind: 'feedback', call, value: feedback, ...(shown !== undefined && { shown }) }];
@@ -95,7 +95,7 @@ export function refuseCall(
   return { history: addNotes(history, [{ kind: 'feedback', call, value, denied: true }]) };
 }
 
-export function patchedBy({ vars = {}, unset = [] }: Changes): string[] {
+export function listPatchedVars({ vars = {}, unset = [] }: Changes): string[] {
   return [...Object.keys(vars), ...unset];
 }
 

@@ -69,7 +69,7 @@ export type Position = {
  * Tells a stage which group of guards it is in. `guard` names the guard that checks or, for `due`, the last that has
  * checked.
  */
-export type Post = { readonly point: Point; readonly guard?: string };
+export type GuardPlace = { readonly point: Point; readonly guard?: string };
 
 /** The points at which a child hears from the user or speaks to them directly. Its ancestors' guards check here too. */
 const WITH_USER: readonly Point[] = ['steer', 'reply', 'remark', 'question'];
@@ -96,7 +96,7 @@ export function stateIdOf({ phase, point }: Position): string {
   return point ? `${point}:${phase}` : phase;
 }
 
-export function positionOf(stage: Stage, post: Post | undefined): Position {
+export function toPosition(stage: Stage, post: GuardPlace | undefined): Position {
   return stage === 'guard' && post ? { phase: post.guard as string, point: post.point } : { phase: stage };
 }
 
@@ -111,6 +111,6 @@ export function isClosing({ phase, point }: Position): boolean {
  * Says where the search for the next due guard starts: after the guard that has just given its verdict in this group,
  * or else at the first.
  */
-export function postOfDue(point: Point, { by }: { readonly by?: Post }): Post {
+export function findDueStart(point: Point, { by }: { readonly by?: GuardPlace }): GuardPlace {
   return { point, guard: by?.point === point ? by.guard : undefined };
 }

@@ -1,9 +1,9 @@
 // What each event does to the context. The chart decides which state it leads to.
 
-import { whyGivenUp } from '../attempts.js';
+import { explainGivingUp } from '../attempts.js';
 import { addNotes, changeCall } from '../history.js';
-import { addUsage, failed, joinSources, type Outcome } from '../outcome.js';
-import { abandonBatch, callsAtWork, closeCall, isParallel, noteResult, takeResult } from './batch.js';
+import { addUsage, failOutcome, joinSources, type Outcome } from '../outcome.js';
+import { abandonBatch, closeCall, isParallel, listRunningCalls, noteResult, takeResult } from './batch.js';
 import { type Child, type LoopContext, stepIdOf, type VerifiedAction, type Wait } from './context.js';
 import { type EventOf, isAction, isDueAnswer, isOp, type LoopEvent, type Update } from './events.js';
 import { markStale, markStaleAfterRestart, passGate, withGuardsBefore } from './gate.js';
@@ -32,7 +32,7 @@ export function reduce(before: LoopContext, event: LoopEvent): LoopContext {
     ...(event.guards && { guards: { ...before.guards, ...event.guards } }),
     ...((isOp(event) || event.type === 'handler.failed') && takeResult(before)),
   };
-  const after = { ...context, ...changesOf(context, event) };
+  const after = { ...context, ...computeUpdate(context, event) };
   return event.closesCall || CLOSE_THE_CALL.includes(event.type) ? { ...after, ...closeCall(after) } : after;
 }
 
@@ -66,11 +66,11 @@ export function openApproval(context: LoopContext): Update {
 }
 
 export function giveUp({ attempts }: LoopContext): Update {
-  const { reason, error } = whyGivenUp(attempts);
-  return { outcome: failed(null, reason, error) };
+  const { reason, error } = explainGivingUp(attempts);
+  return { outcome: failOutcome(null, reason, error) };
 }
 
-function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
+function computeUpdate(context: LoopContext, event: LoopEvent): Update | undefined {
   if (isOp(event)) return event.by ? applyVerdict(context, event, event.by) : applyOp(context, event);
   if (isAction(event))
     return {
@@ -122,16 +122,16 @@ function changesOf(context: LoopContext, event: LoopEvent): Update | undefined {
     case 'answer.withdrawn':
       return sendBack(context, 'the user has added a message. Take it into account.');
     case 'limit.reached':
-      return interrupt(context, () => limitReached(context));
+      return applyInterruption(context, () => failAtLimit(context));
     case 'guard.crashed':
       return applyCrash(context, event.error, event.by?.point);
     case 'stage.crashed':
-      return interrupt(context, (outcome) => failed(outcome, reasonOfCrash(event.error), event.error));
+      return applyInterruption(context, (outcome) => failOutcome(outcome, reasonOfCrash(event.error), event.error));
     case 'budget.expired':
-      return interrupt(context, (outcome) => outcome ?? limitReached(context, 'ms'));
+      return applyInterruption(context, (outcome) => outcome ?? failAtLimit(context, 'ms'));
     case 'cancel':
       return {
-        ...interrupt(context, (outcome) => ({ ...outcome, status: 'cancelled', reason: 'cancelled' })),
+        ...applyInterruption(context, (outcome) => ({ ...outcome, status: 'cancelled', reason: 'cancelled' })),
         ...(event.shown && !context.shown && { shown: event.shown }),
       };
     case 'finalize.done':
@@ -190,20 +190,20 @@ function noteChild(context: LoopContext, { result, spawned, heard, refusedInput 
 /**
  * Ends the run from outside its turn, as on a cancel or at a limit. An answer that hasn't passed its guards is dropped.
  */
-function interrupt(context: LoopContext, end: (outcome: Outcome | null) => Outcome): Update {
+function applyInterruption(context: LoopContext, end: (outcome: Outcome | null) => Outcome): Update {
   const { outcome, run, action } = context;
   const isUnchecked = outcome && holdsAnswer(run);
   const kept = isUnchecked ? (outcome.status === 'completed' ? null : withoutAnswer(outcome)) : outcome;
   const haveStarted = !action && !isParallel(context);
-  const abandoned = abandonBatch(context, haveStarted ? callsAtWork(context) : []);
+  const abandoned = abandonBatch(context, haveStarted ? listRunningCalls(context) : []);
   return { ...abandoned, ...(context.held && { held: null }), wait: null, outcome: end(kept) };
 }
 
-function limitReached({ meter, run }: LoopContext, spent = meter.spent): Outcome {
+function failAtLimit({ meter, run }: LoopContext, spent = meter.spent): Outcome {
   if (spent) {
     const message = `The ${{ ms: 'time', tokens: 'token', usd: 'cost' }[spent]} budget is spent.`;
-    return failed(null, 'budget', { name: 'BudgetError', message });
+    return failOutcome(null, 'budget', { name: 'BudgetError', message });
   }
   const message = `The limit of ${run.settings.maxIterations} turns is reached.`;
-  return failed(null, 'max_iterations', { name: 'IterationLimitError', message });
+  return failOutcome(null, 'max_iterations', { name: 'IterationLimitError', message });
 }

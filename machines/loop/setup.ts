@@ -10,29 +10,29 @@ import {
   setup,
 } from 'xstate';
 import type { RunResult } from '../outcome.js';
-import { addToBatch, callsAtWork, closeBatch, contextOfCall } from './batch.js';
+import { addToBatch, closeBatch, listRunningCalls, narrowToCall } from './batch.js';
 import { conditions } from './conditions.js';
-import { type GuardRef, type LoopContext, pendingChildren, type RunStart, resultOf } from './context.js';
+import { buildRunResult, type GuardRef, type LoopContext, listPendingChildren, type RunStart } from './context.js';
 import type { LoopEvent } from './events.js';
 import { takeStale } from './gate.js';
-import { type Point, type Post, postOfDue, STAGES, type Stage } from './position.js';
+import { findDueStart, type GuardPlace, type Point, STAGES, type Stage } from './position.js';
 import { giveUp, noteDue, openApproval, reduce } from './reduce.js';
 import { passSteer, withParentsSteers } from './steering.js';
 import { beginTurn } from './turn.js';
 import { deliverWords, holdNextAttachment, holdQuestion, holdRemark } from './words.js';
 
-export type StageInput = { readonly context: LoopContext; readonly cause: LoopEvent; readonly post?: Post };
+export type StageInput = { readonly context: LoopContext; readonly cause: LoopEvent; readonly post?: GuardPlace };
 
 /** Does a state's work, and sends back the event that says how it went. */
 export type StageActor = CallbackActorLogic<EventObject, StageInput>;
 
-export function stageActors(actorFor: (stage: Stage) => StageActor): Record<Stage, StageActor> {
+export function createStageActors(actorFor: (stage: Stage) => StageActor): Record<Stage, StageActor> {
   const stages: Stage[] = [...STAGES, 'due', 'guard'];
   return Object.fromEntries(stages.map((stage) => [stage, actorFor(stage)])) as Record<Stage, StageActor>;
 }
 
 /** The `src` of a child with these guards. Loops with the same guards share a chart. */
-export function chartKeyOf(guards: readonly GuardRef[]): string {
+export function buildChartKey(guards: readonly GuardRef[]): string {
   return `loop(${guards.map(({ name, at }) => `${name}@${at.join('+')}`).join()})`;
 }
 
@@ -40,25 +40,25 @@ const idle: StageActor = fromCallback(() => {});
 const provided = (): void => {};
 const callId = (call: number): string => `call:${call}`;
 
-function childOf(parent: AnyActorRef, id: string): AnyActorRef | undefined {
+function findChildActor(parent: AnyActorRef, id: string): AnyActorRef | undefined {
   return parent.getSnapshot().children?.[id];
 }
 
 /** Returns the children that have started, and whose `finalize` hooks haven't run. */
-function childrenAtWork(parent: AnyActorRef, context: LoopContext): { actor: AnyActorRef; context: LoopContext }[] {
-  return pendingChildren(context)
-    .flatMap(({ run }) => childOf(parent, run.id) ?? [])
+function listChildrenAtWork(parent: AnyActorRef, context: LoopContext): { actor: AnyActorRef; context: LoopContext }[] {
+  return listPendingChildren(context)
+    .flatMap(({ run }) => findChildActor(parent, run.id) ?? [])
     .filter((actor) => actor.getSnapshot().status === 'active' && !actor.getSnapshot().matches('closing'))
     .map((actor) => ({ actor, context: actor.getSnapshot().context as LoopContext }));
 }
 
-const cancelOf = ({ outcome }: LoopContext): LoopEvent => ({
+const toCancelEvent = ({ outcome }: LoopContext): LoopEvent => ({
   type: outcome?.reason === 'budget' ? 'budget.expired' : 'cancel',
 });
 
 export const loopSetup = setup({
   types: {} as { context: LoopContext; events: LoopEvent; input: RunStart; output: RunResult; tags: 'resting' },
-  actors: { ...stageActors(() => idle), call: idle, loop: idle as AnyActorLogic },
+  actors: { ...createStageActors(() => idle), call: idle, loop: idle as AnyActorLogic },
   guards: conditions,
   actions: {
     apply: assign(({ context, event }) => reduce(context, event)),
@@ -77,14 +77,14 @@ export const loopSetup = setup({
     closeBatch: assign(({ context }) => closeBatch(context)),
     addToBatch: assign(({ context }) => addToBatch(context)),
     spawnCalls: enqueueActions(({ context, event, self, enqueue }) => {
-      for (const entry of callsAtWork(context).filter(({ call }) => !childOf(self, callId(call))))
+      for (const entry of listRunningCalls(context).filter(({ call }) => !findChildActor(self, callId(call))))
         enqueue.spawnChild('call', {
           id: callId(entry.call),
-          input: { context: contextOfCall(context, entry), cause: event },
+          input: { context: narrowToCall(context, entry), cause: event },
         });
     }),
     releaseCalls: enqueueActions(({ context, event, enqueue }) => {
-      for (const { call } of event.type === 'call.ended' ? [event] : callsAtWork(context))
+      for (const { call } of event.type === 'call.ended' ? [event] : listRunningCalls(context))
         enqueue.stopChild(callId(call));
     }),
 
@@ -92,18 +92,18 @@ export const loopSetup = setup({
       if (event.type !== 'children.ready') return;
       for (const start of event.starts) {
         const { id, guards } = start.run;
-        enqueue.spawnChild(chartKeyOf(guards) as 'loop', { id, input: withParentsSteers(start, context) });
+        enqueue.spawnChild(buildChartKey(guards) as 'loop', { id, input: withParentsSteers(start, context) });
       }
-      for (const id of event.toCancel ?? []) enqueue.sendTo(id, cancelOf(context));
+      for (const id of event.toCancel ?? []) enqueue.sendTo(id, toCancelEvent(context));
     }),
     collectChild: enqueueActions(({ event, self, enqueue }) => {
       const id = 'actorId' in event ? event.actorId : '';
-      const child = childOf(self, id)?.getSnapshot().context as LoopContext;
+      const child = findChildActor(self, id)?.getSnapshot().context as LoopContext;
       const { run, spawned, spawnedBelow, steering, secrets, refused } = child;
       enqueue.stopChild(id);
       enqueue.raise({
         type: 'child.ended',
-        result: resultOf(child),
+        result: buildRunResult(child),
         spawned: spawned + spawnedBelow,
         heard: steering.heard,
         secrets,
@@ -112,11 +112,12 @@ export const loopSetup = setup({
       });
     }),
     steerChildren: enqueueActions(({ context, event, self, enqueue }) => {
-      for (const child of childrenAtWork(self, context)) if (!child.context.outcome) enqueue.sendTo(child.actor, event);
+      for (const child of listChildrenAtWork(self, context))
+        if (!child.context.outcome) enqueue.sendTo(child.actor, event);
     }),
     cancelChildren: enqueueActions(({ context, self, enqueue }) => {
-      for (const child of childrenAtWork(self, context))
-        if (child.context.outcome?.status !== 'cancelled') enqueue.sendTo(child.actor, cancelOf(context));
+      for (const child of listChildrenAtWork(self, context))
+        if (child.context.outcome?.status !== 'cancelled') enqueue.sendTo(child.actor, toCancelEvent(context));
     }),
 
     noteSteer: provided,
@@ -143,7 +144,7 @@ export function invoke<S extends Stage>(stage: S, point?: Point, guard?: string)
     src: stage,
     input({ context, event }) {
       if (!point) return { context, cause: event };
-      return { context, cause: event, post: guard ? { point, guard } : postOfDue(point, event) };
+      return { context, cause: event, post: guard ? { point, guard } : findDueStart(point, event) };
     },
   };
 }

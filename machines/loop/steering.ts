@@ -1,6 +1,6 @@
 // Steers are messages that a user adds while a run is at work. Each one that is accepted has to reach a prompt.
 import { addNotes } from '../history.js';
-import { isAtLimit, type LoopContext, type RunStart, startingContext } from './context.js';
+import { createContext, isAtLimit, type LoopContext, type RunStart } from './context.js';
 import type { EventOf, Update } from './events.js';
 import { hasGuardsAt } from './position.js';
 import { addSecrets } from './words.js';
@@ -24,7 +24,7 @@ export function countCleared({ run, steering: { pending, count, passed = 0 } }: 
 }
 
 /** The first steer that has yet to pass the input guards, and its number in the tree. */
-export function uncheckedSteerOf(context: LoopContext): { text: string; number: number } | undefined {
+export function findUncheckedSteer(context: LoopContext): { text: string; number: number } | undefined {
   const { pending, count } = context.steering;
   const index = countCleared(context);
   const text = pending[index];
@@ -32,7 +32,7 @@ export function uncheckedSteerOf(context: LoopContext): { text: string; number: 
 }
 
 export function passSteer(context: LoopContext): Update {
-  return { steering: { ...context.steering, passed: uncheckedSteerOf(context)?.number } };
+  return { steering: { ...context.steering, passed: findUncheckedSteer(context)?.number } };
 }
 
 export function takeSteers(context: LoopContext, taken: number = countCleared(context)): Update {
@@ -62,7 +62,7 @@ export function owesTurn(context: LoopContext): boolean {
 export function withParentsSteers(child: RunStart, parent: LoopContext): RunStart {
   const { pending, count } = parent.steering;
   if (count === 0) return child;
-  const context = startingContext(child);
+  const context = createContext(child);
   const { steering } = context;
   const missed = pending.slice(Math.max(0, pending.length - (count - steering.count)));
   const told: LoopContext = {

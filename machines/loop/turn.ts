@@ -33,12 +33,12 @@ export function noteFault(
 ): Update {
   const { reply: _forked, ...thisTurn } = context.thisTurn;
   const reply = event.type === 'llm.failed' ? event.reply : context.reply;
-  const rejected = event.fault.kind === 'bad_reply' && reply && rejectedToKeep(context, reply, event.fault.message);
+  const rejected = event.fault.kind === 'bad_reply' && reply && keepRejected(context, reply, event.fault.message);
   return {
     thisTurn: rejected ? { ...thisTurn, rejected: [...(thisTurn.rejected ?? []), rejected] } : thisTurn,
     attempts: addFault(context.attempts, event.fault, event.models),
     reply,
-    window: windowAfter(event.fault, { ...context, window: ('window' in event && event.window) || context.window }),
+    window: updateWindow(event.fault, { ...context, window: ('window' in event && event.window) || context.window }),
   };
 }
 
@@ -49,7 +49,7 @@ export function noteFault(
 export function withPreamble(context: LoopContext, turn: Turn): Turn {
   const { reply, thisTurn } = context;
   if (!reply || !keepsPreamble(context, reply)) return turn;
-  const tail = tailBefore(context, reply);
+  const tail = extractTail(context, reply);
   return { ...turn, preamble: { ...(thisTurn.rejected && { rejected: thisTurn.rejected }), ...(tail && { tail }) } };
 }
 
@@ -61,7 +61,7 @@ function keepsPreamble({ history, thisTurn }: LoopContext, { echo }: ModelReply)
   return signedAfter(echo) !== undefined || thisTurn.rejected !== undefined || history.at(-1)?.preamble !== undefined;
 }
 
-function tailBefore({ prompt }: LoopContext, { deeds }: ModelReply): Tail | undefined {
+function extractTail({ prompt }: LoopContext, { deeds }: ModelReply): Tail | undefined {
   const chars = prompt?.sections.tail ?? 0;
   const text = (chars > 0 && prompt?.messages.at(-1)?.content.slice(-chars)) || '';
   return text || deeds ? { ...prompt?.tail, text, ...(deeds && { deeds }) } : undefined;
@@ -71,10 +71,10 @@ function tailBefore({ prompt }: LoopContext, { deeds }: ModelReply): Tail | unde
  * Returns a rejected reply in the form that stays in the prompt, or undefined if it needn't or can't stay. Providers
  * refuse an empty reply, and one that was cut off is of no use.
  */
-function rejectedToKeep(context: LoopContext, reply: ModelReply, problem: string): Rejected | undefined {
+function keepRejected(context: LoopContext, reply: ModelReply, problem: string): Rejected | undefined {
   const { text, calls, finish, lostCall } = reply.raw;
   if (finish !== 'stop' || lostCall || !(calls || text.trim()) || !keepsPreamble(context, reply)) return undefined;
-  const tail = tailBefore(context, reply);
+  const tail = extractTail(context, reply);
   const echo = reply.echo !== undefined && { echo: { model: context.prompt?.model ?? '', data: reply.echo } };
   return { text, problem, ...(calls && { calls }), ...(tail && { tail }), ...echo };
 }
@@ -95,7 +95,7 @@ export function noteFailure(context: LoopContext, feedback: string): Update {
   return { ...changes, failedIn: isSecond ? -1 : iteration };
 }
 
-function windowAfter({ kind, limitTokens, wasCut }: Fault, { window, prompt }: LoopContext): Window {
+function updateWindow({ kind, limitTokens, wasCut }: Fault, { window, prompt }: LoopContext): Window {
   // The model is dropped, and what was learnt about its window doesn't hold for the next.
   if (kind === 'fatal') return { scale: 1 };
   if (kind !== 'overflow' || !prompt) return window;

@@ -1,6 +1,6 @@
 // The transitions that several of the chart's states share.
 import type { GuardRef } from './context.js';
-import { guardGroup } from './guard-group.js';
+import { buildGuardGroup } from './guard-group.js';
 import { hasGuardsAt, POINTS, type Point, STAGES, standsAt, stateIdOf } from './position.js';
 import { type StateConfig, to, type Way } from './setup.js';
 
@@ -57,11 +57,11 @@ export const uninterrupted = {
 } as const;
 
 /** Builds the shared transitions that depend on which guards the loop has. */
-export function waysFor(guards: readonly GuardRef[]) {
+export function buildWays(guards: readonly GuardRef[]) {
   /** These two leave a transition or a group out of the chart if the loop has no guard at that point. */
   const ifGuarded = (point: Point, way: Way): Way[] => (hasGuardsAt({ guards }, point) ? [way] : []);
-  const sideGroup = (point: Point, ways: Parameters<typeof guardGroup>[2]): Record<string, StateConfig> =>
-    hasGuardsAt({ guards }, point) ? { [`${point}Guards`]: guardGroup(point, guards, ways) } : {};
+  const sideGroup = (point: Point, ways: Parameters<typeof buildGuardGroup>[2]): Record<string, StateConfig> =>
+    hasGuardsAt({ guards }, point) ? { [`${point}Guards`]: buildGuardGroup(point, guards, ways) } : {};
 
   const toQuestionGuards: Way = {
     guard: 'asksQuestion',

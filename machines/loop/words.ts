@@ -1,7 +1,7 @@
 // Replies, questions and remarks pass between the user and a run that is under way. They are held in the context while
 // their guards check them, and are delivered only then.
 import { addNotes, changeCall, changeLastTurn, lastTurn } from '../history.js';
-import { textOf } from '../json.js';
+import { jsonToText } from '../json.js';
 import type { Wait } from '../wait.js';
 import type { LoopContext, OpEvent, RunFacts } from './context.js';
 import type { Update } from './events.js';
@@ -41,7 +41,7 @@ export function amendWords(context: LoopContext, op: OpEvent): Update {
   if (held.kind !== 'question' || held.wait.kind === 'job') return { held: { ...held, text: '' } };
   return {
     held: null,
-    ...applyChanges(context, { feedback: `Not asked: ${textOf(op.feedback ?? 'ask in another way.')}` }),
+    ...applyChanges(context, { feedback: `Not asked: ${jsonToText(op.feedback ?? 'ask in another way.')}` }),
   };
 }
 

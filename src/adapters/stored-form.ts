@@ -1,6 +1,6 @@
 // How ids and steps are written in a database. A step is JSON in zlib's format, whose checksum also shows damage.
 import { deflateSync, inflateSync } from 'node:zlib';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import type { RunSummary, Step } from '../store/store.js';
 
 /**
@@ -82,12 +82,12 @@ export function addCommit(found: Step[], from: number, last: number, committed: 
 }
 
 /** A column of text can't hold a lone surrogate or a NUL, so an id is escaped as in JSON. */
-export function escaped(id: string): string {
+export function escapeText(id: string): string {
   return JSON.stringify(id).slice(1, -1);
 }
 
 /** Turns an escaped text back into the original. A damaged text is returned unchanged. */
-export function unescaped(text: string): string {
+export function unescapeText(text: string): string {
   try {
     return JSON.parse(`"${text}"`);
   } catch {
@@ -101,5 +101,5 @@ export function unescaped(text: string): string {
  */
 export function damagedSummary(id: string, thrown: unknown): RunSummary {
   const unknown = { loop: '', input: '', iterations: 0, startedAt: 0, updatedAt: 0 };
-  return { id, ...unknown, status: 'failed', reason: 'store_error', damage: failureOf(thrown).message };
+  return { id, ...unknown, status: 'failed', reason: 'store_error', damage: toFailure(thrown).message };
 }

@@ -5,7 +5,7 @@ export function onAbort(signal: AbortSignal | undefined, listener: () => void): 
   return () => signal?.removeEventListener('abort', listener);
 }
 
-export function aborted(signal: AbortSignal): Promise<void> {
+export function waitForAbort(signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => onAbort(signal, () => resolve()));
 }
 
@@ -40,7 +40,7 @@ export interface Deadline {
  * Makes a signal that aborts after `ms`. Unlike `AbortSignal.timeout`, it keeps the process alive until then, and can
  * be cleared.
  */
-export function deadline(ms: number, what: string): Deadline {
+export function startDeadline(ms: number, what: string): Deadline {
   const controller = new AbortController();
   const timer = setTimeout(
     () => controller.abort(new DOMException(`${what} timed out after ${ms} ms.`, 'TimeoutError')),

@@ -4,7 +4,7 @@ import { checkConfig, DefinitionError, either, is, type Rules } from './checks.j
 import type { ActionCtx, AnyLoop, Awaitable, Joined, StreamTarget } from './context.js';
 import { op, type ReturnedOp, type Sends } from './op.js';
 import { asOneObject } from './schema/one-object.js';
-import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
+import { compileShape, propertiesOf, type Schema, type Shape } from './schema/schema.js';
 import type { AsJson, Named, ParamsOf } from './typing/flow-types.js';
 import type { Uninferred } from './typing/op-types.js';
 
@@ -218,13 +218,13 @@ export interface Action<
 
 export type AnyAction = Action<never, never, never, never, never>;
 
-export type Target = { readonly nodeId: string; readonly contentType?: string; readonly isReasoning?: true };
+export type StreamDestination = { readonly nodeId: string; readonly contentType?: string; readonly isReasoning?: true };
 
 /** An action's definition, checked and compiled into the form that the engine uses. */
 export interface ActionSpec extends ActionConfig<unknown> {
   readonly shape: Shape;
   /** Says where each streamed param goes, whether the model writes it as a field or as a block. */
-  readonly targets: ReadonlyMap<string, Target>;
+  readonly targets: ReadonlyMap<string, StreamDestination>;
   /** Set on a tool that runs in a page. The `handle` state opens its wait, and calls no handler. */
   readonly client?: { readonly result?: Shape; readonly toFeedback?: ClientToolConfig<unknown>['toFeedback'] };
   /** The loop that this action spawns. */
@@ -347,7 +347,7 @@ function createClientTool({
 }: ClientToolConfig<unknown>): Action {
   const owner = `Tool "${common.name}"`;
   if (execute) throw new DefinitionError(`${owner} runs in a page, so it takes no "execute". Give that to the page.`);
-  const client = { result: result && shapeOf(result, `${owner}'s result`), toFeedback };
+  const client = { result: result && compileShape(result, `${owner}'s result`), toFeedback };
   return createAction({ ...common, idempotent: true, handle: () => op.Continue() }, { client });
 }
 
@@ -357,7 +357,7 @@ export function createAction(
 ): Action {
   const owner = `Action "${config.name}"`;
   checkConfig(owner, config, rules, ['name', 'description', 'handle']);
-  const shape = inner.shape ?? asOneObject(shapeOf(config.params ?? noParams, `${owner}'s params`));
+  const shape = inner.shape ?? asOneObject(compileShape(config.params ?? noParams, `${owner}'s params`));
   if (!shape) throw new DefinitionError(`${owner}: "params" must describe an object, as v.object({ … }) does.`);
 
   const tags = Object.entries(config.tags ?? {});
@@ -373,7 +373,7 @@ export function createAction(
   if (stray !== undefined)
     throw new DefinitionError(`${owner} streams or tags "${stray}", which is not a param. Add it to "params".`);
 
-  const targets = targetsOf(config.stream);
+  const targets = buildTargets(config.stream);
   for (const [, { param, nodeId, contentType }] of tags) if (nodeId) targets.set(param, { nodeId, contentType });
 
   const action = Object.freeze({
@@ -386,13 +386,13 @@ export function createAction(
   return action as Action;
 }
 
-export function targetsOf(stream: Readonly<Record<string, StreamTarget>> = {}): Map<string, Target> {
+export function buildTargets(stream: Readonly<Record<string, StreamTarget>> = {}): Map<string, StreamDestination> {
   return new Map(
     Object.entries(stream).map(([field, target]) => [field, typeof target === 'string' ? { nodeId: target } : target]),
   );
 }
 
-export function actionSpecOf(action: AnyAction, owner: string): ActionSpec {
+export function getActionSpec(action: AnyAction, owner: string): ActionSpec {
   const spec = specs.get(action);
   if (!spec)
     throw new DefinitionError(

@@ -3,7 +3,7 @@ import { type Action, type ActionSpec, createAction, defineAction } from './acti
 import { ANSWER_NODE } from './events.js';
 import { type Op, op } from './op.js';
 import { ANSWER_ACTION, ASK_ACTION, RECALL_ACTION } from './reserved-names.js';
-import { holding } from './schema/compose.js';
+import { wrapShape } from './schema/compose.js';
 import type { Shape } from './schema/schema.js';
 
 const tags = { FINAL_ANSWER: { param: 'answer_payload', nodeId: ANSWER_NODE, contentType: 'text/markdown' } };
@@ -67,7 +67,7 @@ export function isBuiltInRecall(action: ActionSpec | undefined): boolean {
  * Returns a loop's built-in actions. A loop with an `output` schema can end only by filling that, so it has no
  * `finish`.
  */
-export function builtInActions(output: Shape | undefined): Action[] {
+export function listBuiltInActions(output: Shape | undefined): Action[] {
   if (!output) return [directlyAnswer, finish, recallResult];
   const message = { answer_payload: { type: 'string', description: 'What to tell the user, in Markdown.' } };
   const answer = createAction(
@@ -81,7 +81,7 @@ export function builtInActions(output: Shape | undefined): Action[] {
         return op.Exit({ output, answer: typeof answer_payload === 'string' ? answer_payload : undefined });
       },
     },
-    { shape: holding('output', output, message), arrange: gatherOutput },
+    { shape: wrapShape('output', output, message), arrange: gatherOutput },
   );
   return [answer, recallResult];
 }

@@ -61,7 +61,7 @@ export function checkConfig(
   if (missing) throw new DefinitionError(`${owner} needs "${missing}".`);
 }
 
-export function byName<T extends { readonly name: string }>(
+export function indexByName<T extends { readonly name: string }>(
   items: readonly T[],
   owner: string,
   kind: string,

@@ -315,7 +315,7 @@ export function defineGuard<
   return guard as unknown as Guard<Vars, Deps, Options, Output, Flow, Sent>;
 }
 
-export function guardSpecsOf(guards: readonly AnyGuard[] = [], owner: string): GuardSpec[] {
+export function getGuardSpecs(guards: readonly AnyGuard[] = [], owner: string): GuardSpec[] {
   return guards.map((guard) => {
     const spec = specs.get(guard);
     if (!spec) throw new DefinitionError(`${owner} lists something that is not a guard. Use defineGuard.`);

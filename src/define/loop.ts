@@ -1,17 +1,17 @@
 import type { AnyStateMachine } from 'xstate';
 import type { FlowEvent, FlowState } from '../../machines/flow.js';
-import { type JsonObject, kindOf } from '../../machines/json.js';
+import { type JsonObject, nameJsonType } from '../../machines/json.js';
 import type { Settings } from '../../machines/loop/context.js';
 import {
   type Action,
   type ActionChanges,
   type ActionConfig,
   type ActionSpec,
-  actionSpecOf,
   createAction,
+  getActionSpec,
 } from './action.js';
-import { builtInActions } from './built-in-actions.js';
-import { byName, checkConfig, DefinitionError, either, is, oneOf, type Rules } from './checks.js';
+import { listBuiltInActions } from './built-in-actions.js';
+import { checkConfig, DefinitionError, either, indexByName, is, oneOf, type Rules } from './checks.js';
 import type {
   AnyLoop,
   Awaitable,
@@ -24,13 +24,13 @@ import type {
   Tier,
 } from './context.js';
 import { FlowSpec } from './flow/flow.js';
-import { type Guard, type GuardSpec, guardSpecsOf } from './guard.js';
+import { type Guard, type GuardSpec, getGuardSpecs } from './guard.js';
 import { frozenCopy } from './json/copy.js';
 import type { Model } from './model.js';
 import { op, type ReturnedOp, type Verdict } from './op.js';
-import { propertiesOf, type Schema, type Shape, shapeOf } from './schema/schema.js';
-import { type SettingsConfig, settingsOf, settingsRules } from './settings.js';
-import { type Renderer, rendererOf, type Template } from './template/template.js';
+import { compileShape, propertiesOf, type Schema, type Shape } from './schema/schema.js';
+import { resolveLoopSettings, type SettingsConfig, settingsRules } from './settings.js';
+import { createRenderer, type Renderer, type Template } from './template/template.js';
 import type { FlowMachine, FlowTypes, FlowTypesOf, Named } from './typing/flow-types.js';
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook with nothing to say needs no return statement
@@ -401,7 +401,7 @@ export function defineLoop<
 }
 
 function createLoop(config: LoopConfig): Loop {
-  const spec = compile(config);
+  const spec = compileLoop(config);
   const { name, title, description, usage, hidden = false } = config;
   const loop: Loop = Object.freeze({
     name,
@@ -413,7 +413,7 @@ function createLoop(config: LoopConfig): Loop {
     optionsSchema: spec.options?.json,
     with: (changes: Partial<LoopConfig>) =>
       createLoop({ ...config, ...(addsFinalizeHook(spec, changes) && { finalizeInForks: false }), ...changes }),
-    asAction: (changes?: ActionChanges) => delegation(loop, changes),
+    asAction: (changes?: ActionChanges) => createDelegation(loop, changes),
   }) as Loop;
   specs.set(loop, spec);
   return loop;
@@ -434,7 +434,7 @@ export function isLoop(value: unknown): value is Loop {
   return specs.has(value as object);
 }
 
-export function loopSpecOf(loop: AnyLoop<unknown, unknown, unknown>): LoopSpec {
+export function getLoopSpec(loop: AnyLoop<unknown, unknown, unknown>): LoopSpec {
   const spec = specs.get(loop);
   if (!spec) throw new DefinitionError('This is not a loop. Pass what defineLoop returned.');
   return spec;
@@ -448,16 +448,16 @@ export function localize(text: Localized | undefined, language = 'en'): string {
   return text[language] ?? text[language.replace(/[-_].*/, '')] ?? text.en ?? Object.values(text)[0] ?? '';
 }
 
-function compile(config: LoopConfig): LoopSpec {
+function compileLoop(config: LoopConfig): LoopSpec {
   const owner = `Loop "${config.name}"`;
   checkConfig(owner, config, rules, ['name', 'instruction']);
-  const actions = byName(
-    (config.actions ?? []).map((action) => actionSpecOf(action, owner)),
+  const actions = indexByName(
+    (config.actions ?? []).map((action) => getActionSpec(action, owner)),
     owner,
     'action',
   );
-  for (const action of builtInActions(config.output && shapeOf(config.output, `${owner}'s output`))) {
-    if (!actions.has(action.name)) actions.set(action.name, actionSpecOf(action, owner));
+  for (const action of listBuiltInActions(config.output && compileShape(config.output, `${owner}'s output`))) {
+    if (!actions.has(action.name)) actions.set(action.name, getActionSpec(action, owner));
   }
   const children = new Set([
     ...(config.children ?? []),
@@ -470,22 +470,22 @@ function compile(config: LoopConfig): LoopSpec {
   return {
     name: config.name,
     config,
-    settings: settingsOf(config, owner),
+    settings: resolveLoopSettings(config, owner),
     vars,
-    varKinds: Object.fromEntries(Object.entries(vars).map(([key, value]) => [key, kindOf(value)])),
-    options: config.options && shapeOf(config.options, `${owner}'s options`),
-    instruction: rendererOf(config.instruction, `${owner}'s instruction`),
-    examples: rendererOf(config.examples ?? '', `${owner}'s examples`),
-    query: config.query ? rendererOf(config.query, `${owner}'s query`) : undefined,
-    reactive: rendererOf(config.reactive ?? '', `${owner}'s reactive`),
+    varKinds: Object.fromEntries(Object.entries(vars).map(([key, value]) => [key, nameJsonType(value)])),
+    options: config.options && compileShape(config.options, `${owner}'s options`),
+    instruction: createRenderer(config.instruction, `${owner}'s instruction`),
+    examples: createRenderer(config.examples ?? '', `${owner}'s examples`),
+    query: config.query ? createRenderer(config.query, `${owner}'s query`) : undefined,
+    reactive: createRenderer(config.reactive ?? '', `${owner}'s reactive`),
     workLeft: config.workLeft,
     redact: config.redact ?? ((input) => input),
     actions,
     standing: [...actions.values()].filter((action) => !action.onDemand),
-    guards: [...byName(guardSpecsOf(config.guards, owner), owner, 'guard').values()],
-    children: byName([...children].map(loopSpecOf), owner, 'child'),
+    guards: [...indexByName(getGuardSpecs(config.guards, owner), owner, 'guard').values()],
+    children: indexByName([...children].map(getLoopSpec), owner, 'child'),
     flow,
-    hasFlows: flow !== undefined || [...children].some((child) => loopSpecOf(child).hasFlows),
+    hasFlows: flow !== undefined || [...children].some((child) => getLoopSpec(child).hasFlows),
     postIteration: [config.postIteration ?? []].flat(),
     finalize: [config.finalize ?? []].flat(),
   };
@@ -497,8 +497,8 @@ const delegationParams: Schema = {
   required: ['input'],
 };
 
-function delegation(child: AnyLoop, changes: object = {}): Action {
-  const declared = propertiesOf(loopSpecOf(child).options?.json ?? {});
+function createDelegation(child: AnyLoop, changes: object = {}): Action {
+  const declared = propertiesOf(getLoopSpec(child).options?.json ?? {});
   const config: ActionConfig<unknown> = {
     name: child.name,
     description:

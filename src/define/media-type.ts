@@ -9,20 +9,20 @@ const SIGNATURES: Readonly<Record<string, RegExp>> = {
 
 export const SIGNATURE_BYTES = 12;
 
-export function mediaTypeOfBytes(bytes: Uint8Array): string | undefined {
+export function sniffMediaType(bytes: Uint8Array): string | undefined {
   const head = String.fromCharCode(...bytes.subarray(0, SIGNATURE_BYTES));
   return Object.keys(SIGNATURES).find((type) => SIGNATURES[type]?.test(head));
 }
 
 /** Guesses the media type from a file's name. Returns undefined unless that is a picture's or a PDF's. */
-export function mediaTypeOfName(name: string): string | undefined {
+export function guessMediaType(name: string): string | undefined {
   const extension = /\.(png|jpe?g|gif|webp|avif|hei[cf]|bmp|tiff?|pdf)$/i.exec(name)?.[1]?.toLowerCase();
   if (extension === 'pdf') return 'application/pdf';
   return extension && `image/${{ jpg: 'jpeg', tif: 'tiff' }[extension] ?? extension}`;
 }
 
 /** Returns a media type in lower case, without parameters such as `charset`. */
-export function bareMediaType(mediaType: string): string {
+export function normalizeMediaType(mediaType: string): string {
   return mediaType.replace(/;.*/s, '').trim().toLowerCase();
 }
 

@@ -3,7 +3,7 @@ import type { Json } from '../../machines/json.js';
 import type { ReflectionLevel } from '../../machines/loop/context.js';
 import type { Failure } from '../../machines/outcome.js';
 import type { AnyLoop } from './context.js';
-import { failureOf } from './json/failure.js';
+import { toFailure } from './json/failure.js';
 import type { ModelFile } from './model.js';
 import type { Fitting, FittingRequests, IfUntyped, Infer, NoSchema, Uninferred, Written } from './typing/op-types.js';
 
@@ -294,15 +294,15 @@ type Ops = {
 export const op = {
   Continue: (extras?: ContinueExtras<AnyVars>): ContinueOp => ({
     type: 'op.Continue',
-    ...objectOnly(extras, 'Continue({ feedback })'),
+    ...requireObject(extras, 'Continue({ feedback })'),
   }),
   Exit: (extras?: ExitExtras<AnyVars, unknown>): ExitOp => ({
     type: 'op.Exit',
-    ...objectOnly(extras, 'Exit({ answer })'),
+    ...requireObject(extras, 'Exit({ answer })'),
   }),
   Fail: (error: unknown, extras?: FailExtras<AnyVars>): FailOp => ({
     type: 'op.Fail',
-    error: failureOf(error),
+    error: toFailure(error),
     ...extras,
   }),
   Spawn: (children: ChildRequest | readonly ChildRequest[], extras?: Extras<AnyVars>): SpawnOp => ({
@@ -312,12 +312,12 @@ export const op = {
   }),
   Wait: (request: WaitRequest & Extras<AnyVars>, extras?: Extras<AnyVars>): WaitOp => ({
     type: 'op.Wait',
-    ...objectOnly(request, 'Wait({ question })'),
+    ...requireObject(request, 'Wait({ question })'),
     ...extras,
   }),
 } as unknown as Ops;
 
-function objectOnly<T>(extras: T, usage: string): T {
+function requireObject<T>(extras: T, usage: string): T {
   if (extras !== undefined && typeof extras !== 'object')
     throw new TypeError(`This op takes an object, as in op.${usage}.`);
   return extras;

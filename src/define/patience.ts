@@ -23,7 +23,7 @@ export async function keepTrying<Result>(
  * Returns a function that queues work by key. Work with the same key runs one piece at a time, in the order of the
  * calls.
  */
-export function queuesByKey(): <Result>(key: string, work: () => Promise<Result>) => Promise<Result> {
+export function createKeyedQueue(): <Result>(key: string, work: () => Promise<Result>) => Promise<Result> {
   const queues = new Map<string, { readonly inTurn: LimitFunction; length: number }>();
   return async (key, work) => {
     const queue = queues.get(key) ?? { inTurn: pLimit(1), length: 0 };

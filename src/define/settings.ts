@@ -149,7 +149,7 @@ export const settingsRules: Rules<SettingsConfig> = {
   perception: guard,
 };
 
-export function settingsOf(config: SettingsConfig, owner: string): Settings {
+export function resolveLoopSettings(config: SettingsConfig, owner: string): Settings {
   function section<T extends object>(key: keyof SettingsConfig, defaults: T, rules: Record<string, Rule>): T {
     const given = typeof config[key] === 'object' ? config[key] : {};
     checkConfig(`${owner}'s "${key}"`, given, rules);

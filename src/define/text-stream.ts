@@ -1,4 +1,4 @@
-import type { Target } from './action.js';
+import type { StreamDestination } from './action.js';
 import type { Emit, EventBody, StreamRef } from './events.js';
 
 export interface TextStream extends StreamRef {
@@ -8,7 +8,7 @@ export interface TextStream extends StreamRef {
   discard(staysInMessage?: true): void;
 }
 
-export function openStream(emit: Emit, { nodeId, contentType, isReasoning }: Target): TextStream {
+export function openStream(emit: Emit, { nodeId, contentType, isReasoning }: StreamDestination): TextStream {
   // The id is random, because the same step may stream again in another process.
   const streamId = Math.random().toString(36).slice(2, 12);
   let open = true;
@@ -31,7 +31,7 @@ export function openStream(emit: Emit, { nodeId, contentType, isReasoning }: Tar
   return stream;
 }
 
-export function streamWhole(emit: Emit, target: Target, text: string): TextStream {
+export function streamWhole(emit: Emit, target: StreamDestination, text: string): TextStream {
   const stream = openStream(emit, target);
   stream.write(text);
   stream.end();

@@ -1,21 +1,21 @@
 // One request to a model, for a turn or a forge call: it is queued, read, timed, counted, and its failure classified.
 import {
   type Attempts,
+  choosePatience,
   type Fault,
+  findWaitDeadline,
   isHeldToSchema,
   MAX_ASKED_WAIT_MS,
-  patienceOf,
-  waitDeadline,
 } from '../../machines/attempts.js';
 import type { Usage } from '../../machines/outcome.js';
 import type { ModelReply, RawReply } from '../../machines/prompt.js';
 import type { Emit } from '../define/events.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import type { Model, ModelDelta, ModelEnd, ModelRequest, Price } from '../define/model.js';
 import { wasCut } from './cut-prompt.js';
 import { ModelError } from './model-error.js';
 import { estimateTokens } from './prompt/tokens.js';
-import { type Held, rateLimitOf } from './rate-limit.js';
+import { type Delay, getRateLimit } from './rate-limit.js';
 import { type Expected, IncomingReply } from './reply/incoming-reply.js';
 import { RunawayError } from './reply/runaway.js';
 
@@ -52,10 +52,10 @@ export interface Answered {
 
 export async function askModel(question: Question, accounts: Accounts): Promise<Answered> {
   const { model, request, attempts, models } = question;
-  const limit = rateLimitOf(model);
+  const limit = getRateLimit(model);
   const entered = Date.now();
-  const deadline = waitDeadline(attempts) ?? entered + MAX_ASKED_WAIT_MS;
-  const entry = limit.enter(patienceOf(attempts, models), deadline, request.signal);
+  const deadline = findWaitDeadline(attempts) ?? entered + MAX_ASKED_WAIT_MS;
+  const entry = limit.enter(choosePatience(attempts, models), deadline, request.signal);
   const ticket = entry instanceof Promise ? await entry : entry;
   const queuedMs = entry === ticket ? 0 : Date.now() - entered;
   const timed = (fault: Fault): Fault => ({ ...fault, at: Date.now(), ...(queuedMs > 0 && { queuedMs }) });
@@ -63,7 +63,7 @@ export async function askModel(question: Question, accounts: Accounts): Promise<
     return { reply: noReply, fault: timed({ kind: 'transient', message: ticket.reason, retryAfterMs: ticket.waitMs }) };
   }
 
-  let refusal: Held | undefined;
+  let refusal: Delay | undefined;
   try {
     const { thrown, ...answered } = await send(question, accounts);
     const { fault } = answered;
@@ -98,8 +98,8 @@ async function send(question: Question, accounts: Accounts): Promise<Answered & 
     const firstTokenMs = incoming.firstDeltaAt === undefined ? undefined : incoming.firstDeltaAt - started;
     // A request that failed before the model began to work costs nothing.
     const isBilled = end || firstTokenMs !== undefined || (thrown instanceof ModelError && thrown.billed);
-    const usage = isBilled ? priced(usageOf(end, raw, promptTokens), model.price) : undefined;
-    const error = end ? undefined : failureOf(thrown);
+    const usage = isBilled ? addPrice(countUsage(end, raw, promptTokens), model.price) : undefined;
+    const error = end ? undefined : toFailure(thrown);
     accounts.emit({
       type: 'model.call',
       ...called,
@@ -127,13 +127,13 @@ async function send(question: Question, accounts: Accounts): Promise<Answered & 
     const usage = report(reply.raw, undefined, thrown);
     const hasEcho = request.messages.some((message) => message.role === 'assistant' && message.echo !== undefined);
     if (!(thrown instanceof ModelError && thrown.reasoningRefused && hasEcho)) {
-      return { reply, thrown, fault: faultOf(thrown, request), usage };
+      return { reply, thrown, fault: toFault(thrown, request), usage };
     }
     return { reply, fault: { kind: 'transient', message: thrown.message, retryAfterMs: 0 }, reasoningRefused: true };
   }
   for (const warning of end.warnings ?? []) accounts.emit({ type: 'warning', message: `${model.name}: ${warning}` });
   for (const { title, url } of end.sources ?? []) accounts.emit({ type: 'reference', title, url, content: '' });
-  const fault = faultIn(end, question);
+  const fault = findFault(end, question);
   if (fault?.wasCut) accounts.emit({ type: 'warning', message: fault.message });
   const { reply, ...read } = fault ? { reply: incoming.reject(end.finish), fault } : incoming.end(end);
   // A whole reply keeps its echo even if it is rejected, since it may stay in the prompt.
@@ -145,20 +145,20 @@ async function send(question: Question, accounts: Accounts): Promise<Answered & 
   };
 }
 
-function usageOf(end: ModelEnd | undefined, raw: RawReply, promptTokens: number): Usage {
+function countUsage(end: ModelEnd | undefined, raw: RawReply, promptTokens: number): Usage {
   if (end?.usage) {
     const { input, output, cached = 0, cacheWrite } = end.usage;
     return { input, output, cached, ...(cacheWrite && { cacheWrite }) };
   }
   return {
     input: promptTokens,
-    output: estimateTokens((raw.reasoning ?? '') + writtenOut(raw)),
+    output: estimateTokens((raw.reasoning ?? '') + writeOutReply(raw)),
     cached: 0,
     estimated: true,
   };
 }
 
-function priced(usage: Usage, price: Price | undefined): Usage {
+function addPrice(usage: Usage, price: Price | undefined): Usage {
   if (!price) return usage;
   const { input, output, cached, cacheWrite = 0 } = usage;
   const millionths =
@@ -169,12 +169,15 @@ function priced(usage: Usage, price: Price | undefined): Usage {
   return { ...usage, usd: millionths / 1_000_000 };
 }
 
-export function writtenOut({ text, calls = [] }: RawReply): string {
+export function writeOutReply({ text, calls = [] }: RawReply): string {
   return [text, ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join('\n');
 }
 
 /** Returns the fault if a reply is useless whatever it says, because its prompt was cut or its call was lost. */
-function faultIn({ usage, lostCall }: ModelEnd, { model, request, promptTokens, cutAt }: Question): Fault | undefined {
+function findFault(
+  { usage, lostCall }: ModelEnd,
+  { model, request, promptTokens, cutAt }: Question,
+): Fault | undefined {
   if (usage && wasCut({ messages: request.messages, estimated: promptTokens, counted: usage.input, cutAt })) {
     const message = `${model.name} counted ${usage.input} tokens in a prompt of about ${promptTokens}, so the server has cut it. Give the server a larger context, or set "contextTokens" to what it has.`;
     return { kind: 'overflow', message, limitTokens: usage.input, wasCut: true };
@@ -182,8 +185,8 @@ function faultIn({ usage, lostCall }: ModelEnd, { model, request, promptTokens, 
   return lostCall && { kind: 'bad_reply', message: LOST_CALL };
 }
 
-function faultOf(thrown: unknown, { messages }: ModelRequest): Fault {
-  const { message } = failureOf(thrown);
+function toFault(thrown: unknown, { messages }: ModelRequest): Fault {
+  const { message } = toFailure(thrown);
   if (thrown instanceof RunawayError) return thrown.fault;
   if (!(thrown instanceof ModelError)) return { kind: 'fatal', message };
   const { kind, retryAfterMs, limitTokens, filesRefused } = thrown;

@@ -6,7 +6,7 @@ const RATES = ['input', 'output', 'cached', 'cacheWrite'];
  * Returns what is wrong with a model's `accepts` or `price`, if anything. A misspelt rate would silently make every
  * cost wrong.
  */
-export function problemWithModel({ price, accepts = [] }: Pick<Model, 'price' | 'accepts'>): string | undefined {
+export function findModelProblem({ price, accepts = [] }: Pick<Model, 'price' | 'accepts'>): string | undefined {
   if (!Array.isArray(accepts) || accepts.some((type) => !/^[\w-]+\/\S+$/.test(type))) {
     return '"accepts" must be a list of media types, such as ["image/*", "application/pdf"].';
   }

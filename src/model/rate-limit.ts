@@ -15,9 +15,9 @@ const MIN_SPAN_MS = 1_000;
 export type Ticket = { readonly at: number; refused: boolean };
 
 /** Says why a request wasn't let through, and how long to wait. */
-export type Held = { readonly waitMs: number; readonly reason: string };
+export type Delay = { readonly waitMs: number; readonly reason: string };
 
-type Waiter = { readonly deadline: number; settle(outcome: Ticket | Held): void };
+type Waiter = { readonly deadline: number; settle(outcome: Ticket | Delay): void };
 
 /**
  * The allowed requests a second, as a function of the seconds since the last pause ended. It rises, to find out whether
@@ -27,7 +27,7 @@ type Pace = (seconds: number) => number;
 
 const limits = new WeakMap<Model, RateLimit>();
 
-export function rateLimitOf(model: Model): RateLimit {
+export function getRateLimit(model: Model): RateLimit {
   const limit = limits.get(model) ?? new RateLimit();
   limits.set(model, limit);
   return limit;
@@ -47,17 +47,17 @@ class RateLimit {
   /**
    * Asks to send a request, and returns a promise only if the request has to queue. Give each ticket back with `leave`.
    */
-  enter(patience: Patience, deadline: number, signal: AbortSignal): Ticket | Held | Promise<Ticket | Held> {
+  enter(patience: Patience, deadline: number, signal: AbortSignal): Ticket | Delay | Promise<Ticket | Delay> {
     const now = Date.now();
     const isPaused = now < this.#pausedUntil;
     // A request needn't be paced if no other is under way.
     if (!isPaused && this.#queue.length === 0 && (now >= this.#nextAt || this.#inFlight === 0)) return this.#admit(now);
     const gives = patience === 'none' || (patience === 'queue' && isPaused) || this.#pausedUntil > deadline;
-    if (gives || signal.aborted) return this.#held(now);
+    if (gives || signal.aborted) return this.#holdBack(now);
     return new Promise((resolve) => {
       const stopListening = onAbort(signal, () => {
         this.#queue.splice(this.#queue.indexOf(waiter), 1);
-        waiter.settle(this.#held(Date.now()));
+        waiter.settle(this.#holdBack(Date.now()));
         this.#release();
       });
       const waiter: Waiter = {
@@ -73,7 +73,7 @@ class RateLimit {
   }
 
   /** Gives a ticket back. Pass `refusal` if the server refused the request for its rate limit. */
-  leave(ticket: Ticket, refusal?: Held): void {
+  leave(ticket: Ticket, refusal?: Delay): void {
     this.#inFlight -= 1;
     if (!refusal) return;
     ticket.refused = true;
@@ -84,7 +84,7 @@ class RateLimit {
     this.#release();
   }
 
-  #held(now: number): Held {
+  #holdBack(now: number): Delay {
     return { waitMs: Math.max(1, Math.ceil(this.#nextAt - now)), reason: this.#refusal.reason };
   }
 
@@ -122,7 +122,7 @@ class RateLimit {
         return;
       }
       this.#queue.shift();
-      first.settle(isDue ? this.#admit(now) : this.#held(now));
+      first.settle(isDue ? this.#admit(now) : this.#holdBack(now));
     }
   }
 }

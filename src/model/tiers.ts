@@ -1,5 +1,5 @@
 import type { Model } from '../define/model.js';
-import { problemWithModel } from './check-model.js';
+import { findModelProblem } from './check-model.js';
 
 /** One model, or a fallback order. */
 export type Models = Model | readonly Model[];
@@ -26,34 +26,34 @@ export interface Tiers extends Readonly<Record<'main' | 'speed' | 'quality', rea
 
 export const NO_MODEL = 'No model is set. Pass one, as in createRuntime({ model: openaiModel({ model: "…" }) }).';
 
-export function tiersOf({ model, models = {} }: ModelOptions): Tiers {
-  for (const one of Object.values(models)) listOf(one);
-  return tiersAround(model ?? models.quality ?? models.speed, { model, models });
+export function buildTiers({ model, models = {} }: ModelOptions): Tiers {
+  for (const one of Object.values(models)) checkModels(one);
+  return buildTiersAround(model ?? models.quality ?? models.speed, { model, models });
 }
 
-function tiersAround(main: Models | undefined, options: ModelOptions): Tiers {
+function buildTiersAround(main: Models | undefined, options: ModelOptions): Tiers {
   const { speed = main, quality = main } = options.models ?? {};
-  return { main: listOf(main), speed: listOf(speed), quality: listOf(quality), options };
+  return { main: checkModels(main), speed: checkModels(speed), quality: checkModels(quality), options };
 }
 
 /**
  * Returns the tiers for a run that has chosen a model, by its key or its name. If that model is gone, no other takes
  * the run's turns.
  */
-export function tiersFor(tiers: Tiers, chosen: string | undefined): Tiers {
-  return chosen === undefined || !tiers.options ? tiers : tiersAround(findModels(tiers, chosen), tiers.options);
+export function chooseTiers(tiers: Tiers, chosen: string | undefined): Tiers {
+  return chosen === undefined || !tiers.options ? tiers : buildTiersAround(findModels(tiers, chosen), tiers.options);
 }
 
 /** Returns an error message if the runtime has no model with this key or name. */
-export function whyUnknown(tiers: Tiers, chosen: string | undefined): string | undefined {
+export function explainUnknownModel(tiers: Tiers, chosen: string | undefined): string | undefined {
   if (chosen === undefined || !tiers.options || findModels(tiers, chosen)) return undefined;
-  const known = new Set([...Object.keys(tiers.options.models ?? {}), ...allModelsOf(tiers).map(({ name }) => name)]);
+  const known = new Set([...Object.keys(tiers.options.models ?? {}), ...listAllModels(tiers).map(({ name }) => name)]);
   return `The runtime has no model "${chosen}". Add it to "models", or use one of: ${[...known].join(', ') || 'none'}.`;
 }
 
 function findModels(tiers: Tiers, chosen: string): Models | undefined {
   const byKey = Object.entries(tiers.options?.models ?? {}).find(([key]) => key === chosen)?.[1];
-  return byKey ?? allModelsOf(tiers).find(({ name }) => name === chosen);
+  return byKey ?? listAllModels(tiers).find(({ name }) => name === chosen);
 }
 
 /** Throws unless every model has a price, without which a budget in dollars would never run out. */
@@ -65,17 +65,17 @@ export function checkPrices({ main, speed, quality }: Tiers, loop: string): void
   );
 }
 
-export function allModelsOf({ main, speed, quality, options: { model, models } = {} }: Tiers): Model[] {
+export function listAllModels({ main, speed, quality, options: { model, models } = {} }: Tiers): Model[] {
   return [...new Set([model, main, speed, quality, ...Object.values(models ?? {})].flatMap((one) => one ?? []))];
 }
 
-function listOf(models: Models = []): readonly Model[] {
+function checkModels(models: Models = []): readonly Model[] {
   const list = [models].flat();
   if (list.some((model) => typeof model?.generate !== 'function')) {
     throw new TypeError('A model is an object with a generate method, such as openaiModel({ model: "…" }) gives.');
   }
   for (const model of list) {
-    const problem = problemWithModel(model);
+    const problem = findModelProblem(model);
     if (problem) throw new TypeError(`The model "${model.name}": ${problem}`);
   }
   return list;

@@ -1,8 +1,8 @@
-import { chartFor, type LoopChart } from '../../machines/loop/chart.js';
+import { getChart, type LoopChart } from '../../machines/loop/chart.js';
 import type { AnyLoop } from '../define/context.js';
-import { type AnyGuard, guardSpecsOf } from '../define/guard.js';
-import { defineLoop, loopSpecOf } from '../define/loop.js';
-import { lineupOf } from '../states/guards/lineup.js';
+import { type AnyGuard, getGuardSpecs } from '../define/guard.js';
+import { defineLoop, getLoopSpec } from '../define/loop.js';
+import { lineUpGuards } from '../states/guards/lineup.js';
 
 /**
  * Returns the XState machine that runs this loop, for drawing or inspecting it. It has a state for each of the loop's
@@ -12,7 +12,7 @@ export function chartOf(
   loop: AnyLoop<unknown, unknown, unknown>,
   { guards }: { readonly guards?: readonly AnyGuard[] } = {},
 ): LoopChart {
-  return chartFor(lineupOf([loopSpecOf(loop)], guardSpecsOf(guards, 'chartOf')).map(({ ref }) => ref));
+  return getChart(lineUpGuards([getLoopSpec(loop)], getGuardSpecs(guards, 'chartOf')).map(({ ref }) => ref));
 }
 
 /** The XState machine of a loop that has every built-in guard, and none of its own. */

@@ -22,7 +22,7 @@ export type Progress<Vars = object> = {
 };
 
 /** What a run tells its actor. */
-export type News =
+export type HostedRunNews =
   | { readonly type: 'loop.progress'; readonly progress: Progress }
   | { readonly type: 'loop.done'; readonly result: RunResult }
   | { readonly type: 'loop.error'; readonly error: unknown };
@@ -100,7 +100,7 @@ export class HostedRun {
   stop(): void {
     if (this.#state !== 'active') return;
     this.#state = 'stopping';
-    const root = [...ancestorsOf(this.#actor)].at(-1) ?? this.#actor;
+    const root = [...walkAncestors(this.#actor)].at(-1) ?? this.#actor;
     queueMicrotask(() => {
       if (this.#state !== 'stopping') return;
       // Only the root actor's status tells whether the whole machine was stopped, or just this state was left.
@@ -165,14 +165,14 @@ export class HostedRun {
     for (const give of this.#commands.splice(0)) give(run);
   }
 
-  #tell(news: News): void {
+  #tell(news: HostedRunNews): void {
     if (this.#state === 'active') this.#actor?.send(news);
   }
 
   /** Stops the run if a machine above it throws, since XState doesn't stop the children of such a machine. */
   #watchForFailure(actor: AnyActorRef): void {
     for (const subscription of this.#subscriptions) subscription.unsubscribe();
-    this.#subscriptions = [...ancestorsOf(actor)].map((ancestor) =>
+    this.#subscriptions = [...walkAncestors(actor)].map((ancestor) =>
       ancestor.subscribe({
         error: (thrown: unknown) => {
           this.stop();
@@ -191,6 +191,6 @@ export class HostedRun {
   }
 }
 
-function* ancestorsOf(actor: AnyActorRef | undefined): Generator<AnyActorRef> {
+function* walkAncestors(actor: AnyActorRef | undefined): Generator<AnyActorRef> {
   for (let above = actor?._parent; above; above = above._parent) yield above;
 }

@@ -13,7 +13,7 @@ import type { Watcher } from './watcher.js';
  * How much of a run is stored. `index` is that of its next step, and `startedAt` tells it from a later run with the
  * same id.
  */
-export type Position = { readonly index: number; readonly base: number; readonly startedAt: number };
+export type JournalPosition = { readonly index: number; readonly base: number; readonly startedAt: number };
 
 /** A stored run that this process has claimed. `stored` has the steps from its summary's `base` on. */
 export type Opened = { readonly stored: StoredRun; readonly standing: readonly Checkpoint[]; readonly lease: Lease };
@@ -62,7 +62,7 @@ export class Journal implements Watcher {
     this.#isOnlyLookedAt = opened?.stored.summary.status === 'waiting';
   }
 
-  get position(): Position {
+  get position(): JournalPosition {
     return { index: this.#index, base: this.#base, startedAt: this.#startedAt };
   }
 
@@ -75,7 +75,7 @@ export class Journal implements Watcher {
 
   /** Whether another process has moved or removed the run since this journal let it go. */
   async isBehind(id: string): Promise<boolean> {
-    await this.#then(() => {});
+    await this.#enqueue(() => {});
     const index = this.#index;
     return !this.isOwned && !(await this.#isAsLeft(id)) && !this.isOwned && index === this.#index;
   }
@@ -97,7 +97,7 @@ export class Journal implements Watcher {
     this.#held.push(recorded);
     // A breakpoint or a slow `when` may hold up even a brief state, so a timer commits the step if no other follows.
     this.#timer ??= setTimeout(() => this.#commitHeld());
-    return this.#then(() => {});
+    return this.#enqueue(() => {});
   }
 
   /**
@@ -128,7 +128,7 @@ export class Journal implements Watcher {
 
   release(): Promise<void> {
     this.#commitHeld();
-    return this.#then(() => this.#release());
+    return this.#enqueue(() => this.#release());
   }
 
   async end(): Promise<void> {
@@ -186,7 +186,7 @@ export class Journal implements Watcher {
     const additions = next ? this.#additions.splice(0) : [];
     const recorded = next ?? this.#held.pop();
     const preceding = this.#held.splice(0).map(({ step }) => step);
-    return this.#then(async () => {
+    return this.#enqueue(async () => {
       if (!recorded) return;
       const { step, summary } = recorded;
       if (!this.#lease && !(await this.#claim(summary.id))) throw outOfTurn(summary.id, this.#index);
@@ -204,7 +204,7 @@ export class Journal implements Watcher {
     });
   }
 
-  #then(work: () => Awaitable<void>): Promise<void> {
+  #enqueue(work: () => Awaitable<void>): Promise<void> {
     return this.#inTurn(async () => {
       try {
         if (!this.#failure) return await work();

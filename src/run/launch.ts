@@ -2,17 +2,17 @@
 
 import pLimit from 'p-limit';
 import { platform } from '#platform';
-import { type LoopContext, type RunStart, startingContext } from '../../machines/loop/context.js';
+import { createContext, type LoopContext, type RunStart } from '../../machines/loop/context.js';
 import { onAbort } from '../define/abort.js';
 import type { AnyLoop } from '../define/context.js';
-import { type GuardSpec, guardSpecsOf } from '../define/guard.js';
-import { failureOf } from '../define/json/failure.js';
-import { type LoopSpec, loopSpecOf } from '../define/loop.js';
-import { messagesOf } from '../model/prompt/earlier/within-room.js';
+import { type GuardSpec, getGuardSpecs } from '../define/guard.js';
+import { toFailure } from '../define/json/failure.js';
+import { getLoopSpec, type LoopSpec } from '../define/loop.js';
+import { assembleMessages } from '../model/prompt/earlier/within-room.js';
 import { findWording } from '../model/prompt/target.js';
-import { type Tiers, tiersFor, tiersOf } from '../model/tiers.js';
+import { buildTiers, chooseTiers, type Tiers } from '../model/tiers.js';
 import { isBrief } from '../states/work/brief.js';
-import { type ArtifactSink, lineageOf, type Resources } from '../states/work/env.js';
+import { type ArtifactSink, type Resources, resolveLineage } from '../states/work/env.js';
 import { Screen } from '../states/work/screen.js';
 import { createWorker } from '../states/worker.js';
 import { commitWith } from '../store/additions.js';
@@ -22,12 +22,12 @@ import type { Checkpoint } from '../store/steps.js';
 import { type RunSummary, type Store, StoreError } from '../store/store.js';
 import { MemoryThreads } from '../store/thread/memory-threads.js';
 import { ThreadLines } from '../store/thread/thread-lines.js';
-import { type EntrySink, ThreadTurn } from '../store/thread/thread-turn.js';
+import { type EntrySink, ThreadLink } from '../store/thread/thread-link.js';
 import type { ThreadStore } from '../store/thread/view.js';
-import { viewOf } from '../store/thread/view.js';
+import { buildThreadView } from '../store/thread/view.js';
 import { HOSTING, type Hosted, hostWatchers } from './hosting.js';
 import type { Journal } from './journal.js';
-import { contain, containWatcher, inspectBelow, inspectorOf } from './observers.js';
+import { contain, containWatcher, inspectBelow, toInspector } from './observers.js';
 import type { LiveOptions, RuntimeOptions } from './options.js';
 import { checkAnswer } from './readiness.js';
 import { type Run, SessionRun } from './run.js';
@@ -70,7 +70,7 @@ export interface Neighbours {
 
 const MAX_THREADS_IN_MEMORY = 1_000;
 
-export function artifactSinkOf(artifacts: RuntimeOptions['artifacts']): ArtifactSink | undefined {
+export function toArtifactSink(artifacts: RuntimeOptions['artifacts']): ArtifactSink | undefined {
   return typeof artifacts === 'string'
     ? ({ runId, name, content }) => platform.saveArtifact(artifacts, runId, name, content)
     : artifacts;
@@ -100,8 +100,8 @@ export class Launcher {
   readonly #lines: ThreadLines;
 
   constructor(options: RuntimeOptions) {
-    this.tiers = tiersOf(options);
-    this.guards = guardSpecsOf(options.guards, 'createRuntime');
+    this.tiers = buildTiers(options);
+    this.guards = getGuardSpecs(options.guards, 'createRuntime');
     this.#options = options;
     this.threads = options.store ?? new MemoryThreads(MAX_THREADS_IN_MEMORY);
     const claims: Store = options.store ?? memoryStore();
@@ -116,10 +116,10 @@ export class Launcher {
     const { thread } = root.run;
     const joined =
       ended || thread === undefined ? undefined : this.#joinThread(thread, launch, neighbours, () => session);
-    const { earlier } = startingContext(root).background;
+    const { earlier } = createContext(root).background;
     const resources: Resources = {
-      root: loopSpecOf(loop),
-      tiers: tiersFor(this.tiers, root.run.model),
+      root: getLoopSpec(loop),
+      tiers: chooseTiers(this.tiers, root.run.model),
       guards: this.guards,
       deps: live.deps,
       meta: root.run.meta,
@@ -127,7 +127,7 @@ export class Launcher {
       durable: store !== undefined,
       recorded: root.run.recorded,
       skipsFinalize: root.run.skipsFinalize,
-      artifacts: artifactSinkOf(artifacts),
+      artifacts: toArtifactSink(artifacts),
       blobs: {
         // A file's bytes are committed with the step that refers to them, which is before any request needs them.
         keep: journal && ((hash, bytes) => journal.add(() => ({ blobs: [{ hash, bytes }] }))),
@@ -135,11 +135,11 @@ export class Launcher {
       },
       memory,
       thread: joined?.turn,
-      conversation: joined?.turn ?? (earlier && { view: viewOf(earlier) }),
+      conversation: joined?.turn ?? (earlier && { view: buildThreadView(earlier) }),
     };
     const screenOf = (context: LoopContext): Screen =>
-      new Screen(context, lineageOf(resources.root, context), resources);
-    const inspector = inspectorOf(inspect);
+      new Screen(context, resolveLineage(resources.root, context), resources);
+    const inspector = toInspector(inspect);
     const hostInspection = hosting && inspector && inspectBelow(hosting.actor, inspector);
     const session: Session = new Session({
       root,
@@ -160,9 +160,9 @@ export class Launcher {
     else if (journal) watchers.push(journal);
     for (const watcher of [
       platform.debugWatcher(debug, (context) =>
-        messagesOf(
+        assembleMessages(
           context,
-          findWording(lineageOf(resources.root, context).at(-1) as LoopSpec),
+          findWording(resolveLineage(resources.root, context).at(-1) as LoopSpec),
           screenOf(context).conversation,
         ),
       ),
@@ -190,23 +190,23 @@ export class Launcher {
     launch: Launch,
     neighbours: Neighbours,
     sessionOf: () => Session,
-  ): { turn: ThreadTurn; watchers: Watcher[] } {
+  ): { turn: ThreadLink; watchers: Watcher[] } {
     const { loop, root, live, journal, checkpoints: standing, replace, reopening } = launch;
     const runId = root.run.id;
-    const sink = journal ?? memorySink(this.threads as MemoryThreads, runId, thread);
+    const sink = journal ?? createMemorySink(this.threads as MemoryThreads, runId, thread);
     const end = (id: string): Promise<void> =>
       neighbours.end(id).catch((thrown: unknown) => {
         // The edit is already stored, so it must not fail because this process is draining or has lost its store. This
         // process lets go, and another goes on with it.
         if (thrown instanceof StoreError)
-          sessionOf().abandon(thrown.code === 'draining' ? 'detached' : 'store_error', failureOf(thrown));
+          sessionOf().abandon(thrown.code === 'draining' ? 'detached' : 'store_error', toFailure(thrown));
         throw thrown;
       });
-    const turn = new ThreadTurn({
+    const turn = new ThreadLink({
       ...{ store: this.threads, claims: this.#claims, thread, runId, sink, replace, standing, end },
       attachments: live.attachments ?? [],
       storesNoRefusal: reopening !== undefined,
-      redact: (text, context) => lineageOf(loopSpecOf(loop), context).at(-1)?.redact(text) ?? text,
+      redact: (text, context) => resolveLineage(getLoopSpec(loop), context).at(-1)?.redact(text) ?? text,
     });
     const committed = (): Promise<void> => sink.commit();
     const cancel = (): void => sessionOf().cancel();
@@ -215,7 +215,7 @@ export class Launcher {
   }
 }
 
-function memorySink(threads: MemoryThreads, runId: string, thread: string): EntrySink {
+function createMemorySink(threads: MemoryThreads, runId: string, thread: string): EntrySink {
   const inTurn = pLimit(1);
   let last = Promise.resolve();
   return {

@@ -6,12 +6,12 @@ import { checkConfig, is } from '../define/checks.js';
 import type { AnyLoop } from '../define/context.js';
 import type { RunEvent } from '../define/events.js';
 import { withoutUndefined } from '../define/json/copy.js';
-import { failureOf } from '../define/json/failure.js';
-import { loopSpecOf } from '../define/loop.js';
+import { toFailure } from '../define/json/failure.js';
+import { getLoopSpec } from '../define/loop.js';
 import type { FlowTypes } from '../define/typing/flow-types.js';
 import { newRunId } from '../states/work/run-start.js';
 import type { Order } from './command.js';
-import { HostedRun, type News, type Progress } from './hosted-run.js';
+import { HostedRun, type HostedRunNews, type Progress } from './hosted-run.js';
 import type { SavedRun } from './hosting.js';
 import { type IfDepsRequired, type RunOptions, type RuntimeOptions, runRules, type WithDeps } from './options.js';
 import { createRuntime, type Runtime } from './runtime.js';
@@ -123,7 +123,7 @@ export function loopLogic<
 ): LoopLogic<Vars, Output, Input, Flow['state']> {
   const runOptions = rest[0] as ForInput<Input, RunOptions<Vars, Deps, Options>> | undefined;
   const runtime = 'run' in runtimeOptions ? runtimeOptions : createRuntime(runtimeOptions);
-  const defaultVars = { ...loopSpecOf(loop as AnyLoop).vars, ...(typeof runOptions === 'object' && runOptions.vars) };
+  const defaultVars = { ...getLoopSpec(loop as AnyLoop).vars, ...(typeof runOptions === 'object' && runOptions.vars) };
 
   function open(actorInput: Input): { runtime: Runtime; loop: AnyLoop; input: string; options: RunOptions } {
     const given = typeof actorInput === 'object' ? actorInput : { input: actorInput ?? '' };
@@ -167,7 +167,7 @@ export function loopLogic<
     },
 
     transition(snapshot, sent, { emit, defer }) {
-      const event = sent as LoopLogicEvent | News | { readonly type: 'xstate.stop' };
+      const event = sent as LoopLogicEvent | HostedRunNews | { readonly type: 'xstate.stop' };
       const hosted = hostedRuns.get(snapshot.run);
       const command: HostedRun['command'] = (give) => defer(() => hosted?.command(give));
       if (snapshot.status !== 'active') return snapshot;
@@ -194,7 +194,7 @@ export function loopLogic<
             try {
               await run.respond(event.waitId, event.response);
             } catch (thrown) {
-              emit({ type: 'respond.refused', waitId: event.waitId, message: failureOf(thrown).message });
+              emit({ type: 'respond.refused', waitId: event.waitId, message: toFailure(thrown).message });
             }
           });
           return snapshot;

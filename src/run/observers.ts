@@ -38,7 +38,7 @@ export function containWatcher(watcher: Watcher): Watcher {
   };
 }
 
-export function inspectorOf(option: RuntimeOptions['inspect']): ((event: InspectionEvent) => void) | undefined {
+export function toInspector(option: RuntimeOptions['inspect']): ((event: InspectionEvent) => void) | undefined {
   const inspect = option && 'inspect' in option ? option.inspect : option;
   return (
     inspect && ((event) => contain(() => (typeof inspect === 'function' ? inspect(event) : inspect.next?.(event))))

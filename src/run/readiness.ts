@@ -1,37 +1,41 @@
 // Checks whether this process can go on with a run. A response that it couldn't act on must not use up the wait.
 import type { Json, JsonObject } from '../../machines/json.js';
 import type { LoopContext } from '../../machines/loop/context.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import type { LoopSpec } from '../define/loop.js';
-import { checkPrices, NO_MODEL, tiersFor, whyUnknown } from '../model/tiers.js';
+import { checkPrices, chooseTiers, explainUnknownModel, NO_MODEL } from '../model/tiers.js';
 import { checkOutput, withOutput } from '../states/waiting.js';
-import { opEventOf } from '../states/work/accept-op.js';
+import { toOpEvent } from '../states/work/accept-op.js';
 import { checkResult } from '../states/work/client-result.js';
 import { checkEdit } from '../states/work/edit-params.js';
 import type { StageEnv } from '../states/work/env.js';
-import { lineageOf, type Resources, whatDepsLack } from '../states/work/env.js';
+import { explainMissingDeps, type Resources, resolveLineage } from '../states/work/env.js';
 import type { Reply, WaitResponse } from '../states/work/perform.js';
 import { type Checkpoint, isEnded } from '../store/steps.js';
 import { MismatchError } from './resume/compatible.js';
 import { checkResponse, noSuchWait, RespondError } from './session/waits.js';
 
-type Means = Pick<Resources, 'root' | 'tiers' | 'guards' | 'deps'>;
+type ReadyResources = Pick<Resources, 'root' | 'tiers' | 'guards' | 'deps'>;
 
 /**
  * Returns why a run can't go on here with that response, or undefined if it can. `contexts` lists the run's ancestors
  * from the root, and then the run.
  */
-function whyUnready(means: Means, contexts: readonly LoopContext[], response?: WaitResponse): string | undefined {
+function explainUnready(
+  means: ReadyResources,
+  contexts: readonly LoopContext[],
+  response?: WaitResponse,
+): string | undefined {
   const endsOrDefers = response !== undefined && 'type' in response && response.type !== 'op.Continue';
   for (const context of contexts) {
-    const loop = lineageOf(means.root, context).at(-1) as LoopSpec;
-    const tiers = tiersFor(means.tiers, context.run.model);
-    const lack = whatDepsLack(loop, means.deps) ?? whyUnknown(tiers, context.run.model);
+    const loop = resolveLineage(means.root, context).at(-1) as LoopSpec;
+    const tiers = chooseTiers(means.tiers, context.run.model);
+    const lack = explainMissingDeps(loop, means.deps) ?? explainUnknownModel(tiers, context.run.model);
     if (lack) return lack;
     try {
       if (context.run.settings.budget.usd !== undefined) checkPrices(tiers, loop.name);
     } catch (thrown) {
-      return failureOf(thrown).message;
+      return toFailure(thrown).message;
     }
     const isLast = context === contexts.at(-1);
     const takesTurn = isLast && context.wait ? !endsOrDefers : context.prompt !== null && !context.outcome;
@@ -41,14 +45,14 @@ function whyUnready(means: Means, contexts: readonly LoopContext[], response?: W
 }
 
 /** Throws unless the last of these runs could act here on this response or, if there is none, on its deadline. */
-export function checkAnswer(means: Means, contexts: readonly LoopContext[], response?: WaitResponse): void {
+export function checkAnswer(means: ReadyResources, contexts: readonly LoopContext[], response?: WaitResponse): void {
   const context = contexts.at(-1) as LoopContext;
   const refuse = (why: string): RespondError =>
     new RespondError(`The wait "${context.wait?.waitId}" stays open. ${why}`);
-  const why = whyUnready(means, contexts, response);
+  const why = explainUnready(means, contexts, response);
   if (why) throw refuse(why);
   if (!response) return;
-  const lineage = lineageOf(means.root, context);
+  const lineage = resolveLineage(means.root, context);
   const loop = lineage.at(-1) as LoopSpec;
   if (!('type' in response)) checkValues(response, { context, loop });
   if (!('type' in response)) return;
@@ -56,11 +60,11 @@ export function checkAnswer(means: Means, contexts: readonly LoopContext[], resp
     const checked = checkOutput(response, loop);
     // An async schema can't be checked here, so the `waiting` stage checks it once the wait is over.
     if (!(checked instanceof Promise)) withOutput(response, checked);
-    const event = opEventOf(response, 'The response', { context, lineage, loop, resources: means });
+    const event = toOpEvent(response, 'The response', { context, lineage, loop, resources: means });
     const refusal = event.type === 'op.Spawn' && event.children.find(({ run }) => run.refusal)?.run.refusal;
     if (refusal) throw refusal;
   } catch (thrown) {
-    throw refuse(failureOf(thrown).message);
+    throw refuse(toFailure(thrown).message);
   }
 }
 
@@ -81,7 +85,7 @@ type Answer = { readonly waitId: string; readonly response: WaitResponse };
  * Throws unless the stored runs that would go on at once can do so in this process. Any process may open a run that
  * only waits.
  */
-export function checkOpening(means: Means, standing: readonly Checkpoint[], answer: Answer | undefined): void {
+export function checkOpening(means: ReadyResources, standing: readonly Checkpoint[], answer: Answer | undefined): void {
   const upTo = (context: LoopContext): LoopContext[] => {
     const parent = standing.find((above) => above.context.run.id === context.run.parentId);
     return parent ? [...upTo(parent.context), context] : [context];
@@ -94,7 +98,7 @@ export function checkOpening(means: Means, standing: readonly Checkpoint[], answ
   for (const { phase, context } of standing) {
     const rests =
       phase === 'delegating' || (context.wait && (context.wait.deadline ?? Number.POSITIVE_INFINITY) >= Date.now());
-    const why = !rests && !isEnded(phase) && whyUnready(means, upTo(context));
+    const why = !rests && !isEnded(phase) && explainUnready(means, upTo(context));
     if (why) throw new MismatchError(`The run "${context.run.id}" can't go on in this process. ${why}`);
   }
 }

@@ -2,16 +2,16 @@ import { DEFAULT_LIMITS } from '../../machines/attempts.js';
 import { checkConfig, DefinitionError, is, MAX_TIMER_MS, oneOf, type Rule } from '../define/checks.js';
 import type { AnyLoop, Forge } from '../define/context.js';
 import { frozenCopy } from '../define/json/copy.js';
-import { loopSpecOf } from '../define/loop.js';
+import { getLoopSpec } from '../define/loop.js';
 import type { FlowTypes } from '../define/typing/flow-types.js';
 import { forge } from '../model/forge/forge.js';
-import { allModelsOf, whyUnknown } from '../model/tiers.js';
+import { explainUnknownModel, listAllModels } from '../model/tiers.js';
 import type { WaitResponse } from '../states/work/perform.js';
-import { newRunId, randomId, runStartOf } from '../states/work/run-start.js';
+import { buildRunStart, newRunId, randomId } from '../states/work/run-start.js';
 import { createForgetter } from '../store/memory/forgetter.js';
 import { checkStore, noSuchRun, type RunSummary, type StoredRun } from '../store/store.js';
 import { withHistory } from '../store/thread/given.js';
-import { upgraded } from '../store/upgrade.js';
+import { upgradeCheckpoint } from '../store/upgrade.js';
 import { HOSTING, type Hosted } from './hosting.js';
 import { type Launch, type Launched, Launcher, type Neighbours } from './launch.js';
 import {
@@ -29,7 +29,7 @@ import { StoredRuns } from './owner/stored-runs.js';
 import { type Pruned, type PruneOptions, prune } from './prune.js';
 import type { ForkPoint } from './resume/fork.js';
 import { prepareFork } from './resume/prepare-fork.js';
-import { launchFrom } from './resume/stored-launch.js';
+import { prepareResume } from './resume/stored-launch.js';
 import type { Run } from './run.js';
 import type { RecoverOptions, Reopening, SharedRuns } from './shared/shared-runs.js';
 import { createThreads, removeStoredThread, type Threads } from './threads.js';
@@ -279,10 +279,10 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
     if (history && rest.thread !== undefined)
       throw new TypeError('A thread keeps the messages itself, so "thread" and "history" exclude each other.');
-    const unknown = whyUnknown(launcher.tiers, rest.model);
+    const unknown = explainUnknownModel(launcher.tiers, rest.model);
     if (unknown) throw new DefinitionError(unknown);
-    const spec = loopSpecOf(loop);
-    const bare = runStartOf(spec, {
+    const spec = getLoopSpec(loop);
+    const bare = buildRunStart(spec, {
       ...rest,
       id,
       input,
@@ -314,8 +314,10 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       // With no store, the host's snapshot holds the steps.
       if (!saved.steps) throw noSuchRun(id);
       const { checkpoints, seq } = saved.steps;
-      return runs.launch({ ...(await launchFrom(loop, launcher.guards, checkpoints.map(upgraded), live, store)), seq })
-        .run;
+      return runs.launch({
+        ...(await prepareResume(loop, launcher.guards, checkpoints.map(upgradeCheckpoint), live, store)),
+        seq,
+      }).run;
     },
 
     async respond(
@@ -330,7 +332,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     },
 
     async fork(loop: AnyLoop, source: string | StoredRun, forkOptions: ForkOptions): Promise<Run> {
-      const model = oneOf(...allModelsOf(launcher.tiers).map(({ name }) => name));
+      const model = oneOf(...listAllModels(launcher.tiers).map(({ name }) => name));
       checkConfig('runtime.fork', forkOptions, { ...forkRules, model }, ['turn']);
       runs.refuseIfDraining();
       const original = typeof source === 'string' ? await runs.needStore().read(source) : source;

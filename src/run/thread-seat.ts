@@ -1,7 +1,7 @@
 import type { Awaitable } from '../define/context.js';
 import type { Checkpoint } from '../store/steps.js';
 import type { ThreadLines, WillGoOn } from '../store/thread/thread-lines.js';
-import type { ThreadTurn } from '../store/thread/thread-turn.js';
+import type { ThreadLink } from '../store/thread/thread-link.js';
 import type { Watcher } from './watcher.js';
 
 /**
@@ -13,7 +13,7 @@ const STARTING_HANDLERS: readonly string[] = ['handle', 'parallel'];
 
 export interface SeatOptions {
   readonly lines: ThreadLines;
-  readonly turn: ThreadTurn;
+  readonly turn: ThreadLink;
   readonly willGoOn: WillGoOn;
   /** Resolves once all that the run has done so far is stored. */
   committed(): Promise<void>;

@@ -3,7 +3,7 @@
 import { NO_RUN } from '../../machines/thread.js';
 import { checkConfig, is, type Rule } from '../define/checks.js';
 import type { AnyLoop } from '../define/context.js';
-import { loopSpecOf } from '../define/loop.js';
+import { getLoopSpec } from '../define/loop.js';
 import { keepTrying } from '../define/patience.js';
 import type { FlowTypes } from '../define/typing/flow-types.js';
 import { isUnowned } from '../store/claims.js';
@@ -11,9 +11,9 @@ import { findRuns, findUnended } from '../store/filter.js';
 import type { Forgetter } from '../store/memory/forgetter.js';
 import { isEnded } from '../store/steps.js';
 import { hasCode, type Page, type Store, StoreError, type ThreadSummary, threadKey } from '../store/store.js';
-import { firstMessageOf } from '../store/thread/arrival.js';
+import { readFirstMessage } from '../store/thread/arrival.js';
 import { sendToThread } from '../store/thread/flow-entries.js';
-import { type Thread, threadOf } from '../store/thread/messages.js';
+import { buildThread, type Thread } from '../store/thread/messages.js';
 import { type MessagePage, readPage } from '../store/thread/read-page.js';
 import type { ThreadStore } from '../store/thread/view.js';
 import { checkSentEvent } from './send-event.js';
@@ -72,7 +72,7 @@ export function createThreads(store: ThreadStore, remove: Threads['remove']): Th
       if (page.limit !== undefined || page.before !== undefined)
         return (await exists(id)) ? structuredClone(await readPage(store, id, page)) : undefined;
       const entries = await store.readThread(checkId(id));
-      return entries.length > 0 ? structuredClone(threadOf(id, entries)) : undefined;
+      return entries.length > 0 ? structuredClone(buildThread(id, entries)) : undefined;
     },
     async update(id, changes) {
       checkConfig('runtime.threads.update', changes, { title: titleRule }, ['title']);
@@ -86,7 +86,7 @@ export function createThreads(store: ThreadStore, remove: Threads['remove']): Th
         store,
         checkId(id),
         loop.name,
-        checkSentEvent(loopSpecOf(loop as AnyLoop), event, 'runtime.threads.send'),
+        checkSentEvent(getLoopSpec(loop as AnyLoop), event, 'runtime.threads.send'),
       );
     },
     async list(page = {}) {
@@ -155,7 +155,7 @@ async function hasBusyRun(store: Store, thread: string): Promise<boolean> {
 async function readTitle(store: ThreadStore, id: string): Promise<string> {
   const [renamed] = await store.readThread(id, { kind: 'title', latestFirst: true, limit: 1 });
   if (renamed?.kind === 'title') return renamed.title;
-  const first = await firstMessageOf(store, id);
+  const first = await readFirstMessage(store, id);
   const text = first?.text.trim() || (first?.attachments ?? []).map(({ name }) => name).join(', ');
   return [...text.slice(0, TITLE_CHARS * 4).replace(/\s+/g, ' ')].slice(0, TITLE_CHARS).join('');
 }

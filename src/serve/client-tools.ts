@@ -1,7 +1,7 @@
 // Runs the page's client tools. Several windows may show one thread, so a lock makes only one of them run each call.
 import type { JsonObject } from '../../machines/json.js';
 import { sleep } from '../define/abort.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import type { OpenWait } from '../run/session/waits.js';
 import type { Reply } from './protocol.js';
 import { RemoteError } from './receive.js';
@@ -83,7 +83,7 @@ export class ToolRunner {
       await this.#host.respond(wait, JSON.parse(json) as Reply).catch((thrown: unknown) => {
         const status = thrown instanceof RemoteError && thrown.status;
         // The model is told of a result that the server won't take, or the run would wait for ever.
-        if (status === 413 || status === 422) return this.#host.respond(wait, { error: failureOf(thrown).message });
+        if (status === 413 || status === 422) return this.#host.respond(wait, { error: toFailure(thrown).message });
         if (status !== 409) throw thrown;
       });
       inSession((storage) => storage.removeItem(key));
@@ -97,7 +97,7 @@ async function callTool(tool: ClientTool, params: JsonObject, signal: AbortSigna
   try {
     return JSON.stringify({ result: (await tool(params, { signal })) ?? null });
   } catch (thrown) {
-    return signal.aborted ? undefined : JSON.stringify({ error: failureOf(thrown).message });
+    return signal.aborted ? undefined : JSON.stringify({ error: toFailure(thrown).message });
   }
 }
 

@@ -22,10 +22,10 @@ export interface Commanded {
 }
 
 export async function readCommand(request: Request): Promise<Command> {
-  return commandOf(await readJson(request, 'A command', MAX_BODY_BYTES));
+  return parseCommand(await readJson(request, 'A command', MAX_BODY_BYTES));
 }
 
-export function commandOf(value: unknown): Command {
+export function parseCommand(value: unknown): Command {
   if (!isCommand(value)) throw new Refusal(400, SHAPES);
   return value;
 }

@@ -1,8 +1,8 @@
 import { type Observable, Subject } from 'rxjs';
 import type { Json, JsonObject } from '../../machines/json.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import { type Command, type EventId, formatEventId, parseEventId, type RemoteEvent, type Reply } from './protocol.js';
-import { RemoteError, receive, refusalOf } from './receive.js';
+import { RemoteError, readRefusal, receive } from './receive.js';
 import { emptyView, type ViewedResult } from './view.js';
 import { ViewBuilder } from './view-builder.js';
 
@@ -114,7 +114,7 @@ export function connectRun<Vars = JsonObject, Output = Json>(
     }
     connected.complete();
     const { result, vars = {}, iteration: iterations } = builder.view;
-    return result ?? { ...root, status: 'failed', reason: 'detached', error: failureOf(failure), vars, iterations };
+    return result ?? { ...root, status: 'failed', reason: 'detached', error: toFailure(failure), vars, iterations };
   }
 
   async function command(body: Command): Promise<void> {
@@ -123,7 +123,7 @@ export function connectRun<Vars = JsonObject, Output = Json>(
       headers: { 'content-type': 'application/json' },
       body: JSON.stringify(body),
     });
-    if (!response.ok) throw await refusalOf(response);
+    if (!response.ok) throw await readRefusal(response);
   }
 
   return {

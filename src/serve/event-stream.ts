@@ -1,4 +1,4 @@
-import type { Entry, Feed } from './feed.js';
+import type { Feed, FeedEntry } from './feed.js';
 import { HEARTBEAT_MS } from './protocol.js';
 
 const COMMENT = ':\n\n';
@@ -9,13 +9,13 @@ export interface Encoder {
   readonly headers?: Readonly<Record<string, string>>;
   /** Set once the response is complete. */
   readonly isDone: boolean;
-  write(entry: Entry): string;
+  write(entry: FeedEntry): string;
   /** Is called whenever the reader has had all that the feed holds. It must set `isDone` if the feed is closed. */
   caughtUp(feed: Feed): string;
 }
 
 /** Formats one server-sent event. JSON has no raw line breaks, so no text can end the event or start a field. */
-export function frame(data: unknown): string {
+export function formatFrame(data: unknown): string {
   return `data: ${JSON.stringify(data)}\n\n`;
 }
 
@@ -34,7 +34,7 @@ export interface FrameSource {
  * Sends a feed as server-sent events. The feed is read only as fast as the client reads, so a slow client uses no extra
  * memory.
  */
-export function eventStream(feed: Feed, encoder: Encoder, onEnd?: () => void): Response {
+export function streamFeed(feed: Feed, encoder: Encoder, onEnd?: () => void): Response {
   let position = 0;
 
   function read(): string {

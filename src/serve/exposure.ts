@@ -7,7 +7,7 @@ import { checkConfig, DefinitionError, is, type Rules } from '../define/checks.j
 import { ANSWER_NODE, type Envelope, type RunEvent, type RunEventOf } from '../define/events.js';
 import { withoutUndefined } from '../define/json/copy.js';
 import type { Placed } from '../run/shared/cursor.js';
-import type { FollowedEvent } from '../run/shared/follower.js';
+import type { FollowedEvent } from '../run/shared/step-reader.js';
 import type { AssistantMessage, ThreadAction } from '../store/thread/messages.js';
 import type { ActionPart, MessagePart } from '../store/thread/parts.js';
 import type { RemoteEvent } from './protocol.js';
@@ -109,33 +109,33 @@ export class Exposure {
     this.#events = new Set(expose.events);
   }
 
-  view(view: RunView): RunView {
-    return { ...view, vars: this.vars(view.vars), waits: view.waits.map((wait) => this.wait(wait)) };
+  exposeView(view: RunView): RunView {
+    return { ...view, vars: this.exposeVars(view.vars), waits: view.waits.map((wait) => this.exposeWait(wait)) };
   }
 
-  message({ output, diagnostic, error, ...message }: AssistantMessage): AssistantMessage {
+  exposeMessage({ output, diagnostic, error, ...message }: AssistantMessage): AssistantMessage {
     const { status, reason, text, parts } = message;
     const ending = { status, reason, diagnostic, answer: text, error };
     const answer = text === '' ? undefined : parts.findLast((part) => part.type === 'text');
     return {
       ...message,
       text: text !== '' && this.#hidesAnswer(ending) ? HIDDEN_ANSWER : text,
-      parts: parts.flatMap((part) => this.part(part, part === answer ? ending : undefined) ?? []),
-      actions: this.#events.has('action') ? message.actions.map((action) => this.#action(action)) : [],
-      ...(status === 'failed' && { error: this.#error(error ?? HIDDEN_ERROR) }),
+      parts: parts.flatMap((part) => this.exposePart(part, part === answer ? ending : undefined) ?? []),
+      actions: this.#events.has('action') ? message.actions.map((action) => this.#exposeAction(action)) : [],
+      ...(status === 'failed' && { error: this.#exposeError(error ?? HIDDEN_ERROR) }),
       ...((this.#events.has('result') || this.#expose.output) && { output }),
     };
   }
 
   /** Gives undefined for a part that is hidden. `ending` is given with the part that holds the run's answer. */
-  part(part: MessagePart, ending?: Ending): MessagePart | undefined {
+  exposePart(part: MessagePart, ending?: Ending): MessagePart | undefined {
     switch (part.type) {
       case 'text':
         return ending && this.#hidesAnswer(ending) ? { ...part, text: HIDDEN_ANSWER } : part;
       case 'question':
         return part;
       case 'action':
-        return this.#actionPart(part);
+        return this.#exposeActionPart(part);
       case 'reasoning':
         return this.#expose.reasoning ? part : undefined;
       case 'source':
@@ -143,14 +143,14 @@ export class Exposure {
     }
   }
 
-  result(result: ViewedResult, depth = 0): ViewedResult {
+  exposeResult(result: ViewedResult, depth = 0): ViewedResult {
     const { runId, loop, status, reason, iterations, answer, output, note, usage, error, vars } = result;
     const inFull = this.#events.has('result');
     return {
       ...{ runId, loop, status, reason, iterations },
       answer: answer !== undefined && this.#hidesAnswer(result) ? HIDDEN_ANSWER : answer,
-      vars: this.vars(depth === 0 ? vars : {}),
-      error: error && this.#error(error),
+      vars: this.exposeVars(depth === 0 ? vars : {}),
+      error: error && this.#exposeError(error),
       ...((inFull || this.#expose.output) && { output }),
       ...(inFull && { note, usage }),
       ...(this.#expose.sources && result.sources && { sources: result.sources }),
@@ -169,31 +169,31 @@ export class Exposure {
     const shown = event.type === 'result' && this.#hidesAnswer(event) ? held.map(withHiddenAnswer) : held;
     this.#afterFailure = isRoot && event.type === 'state' && event.state === 'failed' ? [] : undefined;
     return [...shown, placed].flatMap((one) => {
-      const exposed = this.#event(one.event);
+      const exposed = this.#exposeEvent(one.event);
       return exposed ? { ...one, event: exposed } : [];
     });
   }
 
-  #event(event: FollowedEvent): RemoteEvent | undefined {
+  #exposeEvent(event: FollowedEvent): RemoteEvent | undefined {
     const isRoot = event.depth === 0;
     const named = this.#events.has(event.type);
-    if ('nodeId' in event) return this.#stream(event);
+    if ('nodeId' in event) return this.#exposeStream(event);
     switch (event.type) {
       case 'status':
       case 'wait.end':
         return event;
       case 'wait':
-        return this.wait(event);
+        return this.exposeWait(event);
       case 'op':
-        return this.#op(event);
+        return this.#exposeOp(event);
       case 'run.start': {
         if (!isRoot) return named ? event : undefined;
-        const start = named ? event : { type: event.type, ...envelopeOf(event), resumed: event.resumed };
-        return { ...start, vars: this.vars(event.vars) };
+        const start = named ? event : { type: event.type, ...pickEnvelope(event), resumed: event.resumed };
+        return { ...start, vars: this.exposeVars(event.vars) };
       }
       case 'result':
         return isRoot || named
-          ? { type: event.type, ...envelopeOf(event), ...this.result(event, event.depth) }
+          ? { type: event.type, ...pickEnvelope(event), ...this.exposeResult(event, event.depth) }
           : undefined;
       case 'run.end':
         return isRoot || named ? event : undefined;
@@ -207,12 +207,12 @@ export class Exposure {
     }
   }
 
-  #stream(event: Extract<RunEvent, { nodeId: string }>): RemoteEvent | undefined {
+  #exposeStream(event: Extract<RunEvent, { nodeId: string }>): RemoteEvent | undefined {
     const isAnswer = event.nodeId === ANSWER_NODE && event.depth === 0;
     return isAnswer || this.#expose.streams?.includes(event.nodeId) ? event : undefined;
   }
 
-  #actionPart(part: ActionPart): ActionPart | undefined {
+  #exposeActionPart(part: ActionPart): ActionPart | undefined {
     const { result, ...call } = part;
     if (part.client) return part;
     if (!this.#expose.actions?.includes(part.name)) return part.approval && { ...call, params: part.approval.params };
@@ -222,36 +222,36 @@ export class Exposure {
   }
 
   /** A failed action's feedback is its error message, so it is shown only if errors are exposed. */
-  #action({ feedback, ...action }: ThreadAction): ThreadAction {
+  #exposeAction({ feedback, ...action }: ThreadAction): ThreadAction {
     const isShown = this.#events.has('op') && (action.status === 'done' || this.#expose.errors);
     return isShown ? { ...action, feedback } : action;
   }
 
-  #op(event: RunEventOf<'op'>): RemoteEvent | undefined {
+  #exposeOp(event: RunEventOf<'op'>): RemoteEvent | undefined {
     const isRoot = event.depth === 0;
-    const vars = this.vars(isRoot ? event.vars : {});
+    const vars = this.exposeVars(isRoot ? event.vars : {});
     const unset = event.unset?.filter((name) => isRoot && this.#expose.vars?.includes(name)) ?? [];
     const patch = {
       vars: Object.keys(vars).length > 0 ? vars : undefined,
       unset: unset.length > 0 ? unset : undefined,
     };
     if (this.#events.has('op')) return this.#withSafeError({ ...event, ...patch });
-    return patch.vars || patch.unset ? { type: 'op', ...envelopeOf(event), op: event.op, ...patch } : undefined;
+    return patch.vars || patch.unset ? { type: 'op', ...pickEnvelope(event), op: event.op, ...patch } : undefined;
   }
 
-  wait<Given extends Wait>(wait: Given): Given {
+  exposeWait<Given extends Wait>(wait: Given): Given {
     return !isForPerson(wait) && !this.#events.has('wait') ? { ...wait, job: null } : wait;
   }
 
-  vars(vars: JsonObject = {}): JsonObject {
+  exposeVars(vars: JsonObject = {}): JsonObject {
     return Object.fromEntries(Object.entries(vars).filter(([name]) => this.#expose.vars?.includes(name)));
   }
 
   #withSafeError(event: RunEvent): RunEvent {
-    return 'error' in event && event.error ? { ...event, error: this.#error(event.error) } : event;
+    return 'error' in event && event.error ? { ...event, error: this.#exposeError(event.error) } : event;
   }
 
-  #error(error: Failure): Failure {
+  #exposeError(error: Failure): Failure {
     return this.#expose.errors ? error : HIDDEN_ERROR;
   }
 
@@ -276,14 +276,14 @@ function tellsInternals({ status, reason = 'fail', diagnostic, answer = '', erro
   if (diagnostic) return true;
   // The engine itself words the error of a limit, so that error reveals nothing.
   if (status !== 'failed' || ['max_iterations', 'budget', 'spin'].includes(reason)) return false;
-  const opening = lettersOf(error?.message ?? '').slice(0, QUOTE_LETTERS);
-  return opening !== '' && lettersOf(answer).includes(opening);
+  const opening = keepLetters(error?.message ?? '').slice(0, QUOTE_LETTERS);
+  return opening !== '' && keepLetters(answer).includes(opening);
 }
 
-function lettersOf(text: string): string {
+function keepLetters(text: string): string {
   return text.replace(/&#?\w+;|[^\p{L}\p{N}]/gu, '');
 }
 
-function envelopeOf({ seq, at, runId, loop, iteration, depth, parentId }: Envelope): Envelope {
+function pickEnvelope({ seq, at, runId, loop, iteration, depth, parentId }: Envelope): Envelope {
   return { seq, at, runId, loop, iteration, depth, parentId };
 }

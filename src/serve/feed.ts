@@ -1,11 +1,11 @@
-import { Cursor, type Placed } from '../run/shared/cursor.js';
+import { EventCursor, type Placed } from '../run/shared/cursor.js';
 import { type FeedEvent, isPartChange, type SnapshotEvent } from './protocol.js';
 import type { RunView } from './view.js';
 import { ViewBuilder } from './view-builder.js';
 
 export const BUFFER_CHARS = 8_000_000;
 
-export type Entry = Placed<FeedEvent>;
+export type FeedEntry = Placed<FeedEvent>;
 
 /**
  * A buffer of a run's latest events, shared by any number of readers. Each reader keeps only its position. Events that
@@ -14,10 +14,10 @@ export type Entry = Placed<FeedEvent>;
 export class Feed {
   readonly #run: { readonly id: string; readonly loop: string };
   readonly #maxChars: number;
-  readonly #entries = new Map<number, Entry & { readonly chars: number }>();
+  readonly #entries = new Map<number, FeedEntry & { readonly chars: number }>();
   readonly #waiting = new Set<() => void>();
   #folded: ViewBuilder;
-  #foldedTo = new Cursor();
+  #foldedTo = new EventCursor();
   /** The positions of the oldest entry, and of the next. */
   #first = 0;
   #end = 0;
@@ -50,13 +50,13 @@ export class Feed {
    * Makes every reader begin with this view of the run, which covers the events up to `seq`. Use it when the feed has
    * missed the run's start.
    */
-  beginWith(view: RunView, { epoch, seq }: Pick<Cursor, 'epoch' | 'seq'>): void {
-    this.#foldedTo = new Cursor(epoch, seq);
+  beginWith(view: RunView, { epoch, seq }: Pick<EventCursor, 'epoch' | 'seq'>): void {
+    this.#foldedTo = new EventCursor(epoch, seq);
     this.#folded = new ViewBuilder(view);
     this.#first = this.#end = 1;
   }
 
-  push(entry: Entry): void {
+  push(entry: FeedEntry): void {
     const chars = JSON.stringify(entry.event).length;
     this.#entries.set(this.#end++, { ...entry, chars });
     this.#chars += chars;
@@ -70,8 +70,8 @@ export class Feed {
   }
 
   /** Returns the entry at a position and the next position. If that entry has been folded, it returns a snapshot. */
-  read(position: number): { entry: Entry; next: number } | undefined {
-    if (position < this.#first) return { entry: this.#snapshot(), next: this.#first };
+  read(position: number): { entry: FeedEntry; next: number } | undefined {
+    if (position < this.#first) return { entry: this.#buildSnapshot(), next: this.#first };
     const entry = this.#entries.get(position);
     return entry && { entry, next: position + 1 };
   }
@@ -88,7 +88,7 @@ export class Feed {
   }
 
   #foldOldest(): void {
-    const entry = this.#entries.get(this.#first) as Entry & { chars: number };
+    const entry = this.#entries.get(this.#first) as FeedEntry & { chars: number };
     this.#entries.delete(this.#first++);
     this.#chars -= entry.chars;
     const { event } = entry;
@@ -96,7 +96,7 @@ export class Feed {
     this.#folded.apply(event);
   }
 
-  #snapshot(): Placed<SnapshotEvent> {
+  #buildSnapshot(): Placed<SnapshotEvent> {
     const { view } = this.#folded;
     const parts = [...this.#folded.parts.values()];
     const { id: runId, loop } = this.#run;

@@ -12,11 +12,11 @@ export class Refusal extends Error {
   }
 
   get response(): Response {
-    return json({ message: this.message }, this.status, this.#headers);
+    return jsonResponse({ message: this.message }, this.status, this.#headers);
   }
 }
 
-export function json(body: unknown, status = 200, headers: Record<string, string> = {}): Response {
+export function jsonResponse(body: unknown, status = 200, headers: Record<string, string> = {}): Response {
   return Response.json(body, { status, headers: { 'cache-control': 'no-store', ...headers } });
 }
 
@@ -32,13 +32,13 @@ export async function readJson(request: Request, what: string, maxBytes: number)
   // Requiring this type stops forged requests: another site's page can send the user's cookies, but not this type,
   // unless CORS allows it.
   if (!hasType(request, 'application/json')) throw new Refusal(415, 'Send the body as application/json.');
-  return (await readBody(request, what, maxBytes)).json().catch(() => {
+  return (await readLimitedBody(request, what, maxBytes)).json().catch(() => {
     throw new Refusal(400, 'The body is not JSON.');
   });
 }
 
 export async function readForm(request: Request, what: string, maxBytes: number): Promise<FormData> {
-  return (await readBody(request, what, maxBytes)).formData().catch(() => {
+  return (await readLimitedBody(request, what, maxBytes)).formData().catch(() => {
     throw new Refusal(400, 'The body is not a multipart form.');
   });
 }
@@ -48,7 +48,7 @@ export function tooLarge(what: string, maxBytes: number): Refusal {
   return new Refusal(413, `${what} may have up to ${size}.`);
 }
 
-async function readBody({ body, headers }: Request, what: string, maxBytes: number): Promise<Response> {
+async function readLimitedBody({ body, headers }: Request, what: string, maxBytes: number): Promise<Response> {
   if (Number(headers.get('content-length')) > maxBytes) throw tooLarge(what, maxBytes);
   const chunks: Uint8Array<ArrayBuffer>[] = [];
   let bytes = 0;

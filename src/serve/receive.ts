@@ -3,7 +3,7 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { backoffMs } from '../../machines/backoff.js';
 import { onAbort, sleep } from '../define/abort.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import { HEARTBEAT_MS } from './protocol.js';
 
 const FIRST_DELAY_MS = 250;
@@ -22,7 +22,7 @@ export class RemoteError extends Error {
   }
 }
 
-export async function refusalOf(response: Response): Promise<RemoteError> {
+export async function readRefusal(response: Response): Promise<RemoteError> {
   const { message } = Object(await response.json().catch(() => undefined)) as { message?: unknown };
   const { status } = response;
   return new RemoteError(typeof message === 'string' ? message : `The server answered with status ${status}.`, status);
@@ -55,7 +55,7 @@ export async function receive({
     const last = lastId();
     const headers = { accept: 'text/event-stream', ...(last && { 'last-event-id': last }) };
     const response = await request({ headers, signal: connection });
-    if (!response.ok) throw await refusalOf(response);
+    if (!response.ok) throw await readRefusal(response);
     if (!response.body || !response.headers.get('content-type')?.startsWith('text/event-stream'))
       throw new RemoteError('The server did not answer with an event stream.', response.status);
     onConnection(true);
@@ -75,7 +75,7 @@ export async function receive({
     const failure = await unlessStalled(readConnection, signal).catch((thrown: unknown) => thrown);
     if (signal.aborted) return;
     if (failure instanceof RemoteError && !isPassing(failure)) throw failure;
-    if (++failures > maxRetries) throw new RemoteError(`The ${what} is out of reach: ${failureOf(failure).message}`);
+    if (++failures > maxRetries) throw new RemoteError(`The ${what} is out of reach: ${toFailure(failure).message}`);
     onConnection(false);
     await pauseAfter(failures, signal);
   }

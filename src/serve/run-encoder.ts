@@ -1,27 +1,27 @@
-import { Cursor } from '../run/shared/cursor.js';
-import { type Encoder, frame } from './event-stream.js';
-import type { Entry, Feed } from './feed.js';
+import { EventCursor } from '../run/shared/cursor.js';
+import { type Encoder, formatFrame } from './event-stream.js';
+import type { Feed, FeedEntry } from './feed.js';
 import { formatEventId, isPartChange, parseEventId, type SnapshotEvent } from './protocol.js';
 
 /** Writes a run's events after the request's `Last-Event-ID`, each with an id from which a client can reconnect. */
 export class RunEncoder implements Encoder {
-  #cursor: Cursor | undefined;
+  #cursor: EventCursor | undefined;
   isDone = false;
 
   constructor(request: Request) {
     const id = parseEventId(request.headers.get('last-event-id'));
-    this.#cursor = id && new Cursor(id.epoch, id.seq, id.lengths);
+    this.#cursor = id && new EventCursor(id.epoch, id.seq, id.lengths);
   }
 
-  write({ event: given, epoch, end }: Entry): string {
+  write({ event: given, epoch, end }: FeedEntry): string {
     // Changes to parts have no event ids, so they are skipped. A page gets them from the thread's stream.
     if (isPartChange(given)) return '';
-    if (given.type !== 'snapshot') this.#cursor ??= new Cursor();
+    if (given.type !== 'snapshot') this.#cursor ??= new EventCursor();
     const event =
       given.type === 'snapshot' ? this.#jump(given, epoch) : this.#cursor?.advance({ event: given, epoch, end });
     if (!event) return '';
-    const cursor = this.#cursor as Cursor;
-    return `id: ${formatEventId({ seq: cursor.seq, epoch: cursor.epoch, lengths: [...cursor.lengths] })}\n${frame(event)}`;
+    const cursor = this.#cursor as EventCursor;
+    return `id: ${formatEventId({ seq: cursor.seq, epoch: cursor.epoch, lengths: [...cursor.lengths] })}\n${formatFrame(event)}`;
   }
 
   caughtUp(feed: Feed): string {
@@ -34,7 +34,7 @@ export class RunEncoder implements Encoder {
     const known = this.#cursor;
     if (known && (known.epoch - epoch || known.seq - event.seq) >= 0) return undefined;
     const open = event.view.streams.filter(({ done }) => !done);
-    this.#cursor = new Cursor(
+    this.#cursor = new EventCursor(
       epoch,
       event.seq,
       open.map(({ streamId, text }) => [streamId, text.length]),

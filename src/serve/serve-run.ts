@@ -2,16 +2,16 @@ import { lru } from 'tiny-lru';
 import type { JsonObject } from '../../machines/json.js';
 import { checkConfig, is, type Rules } from '../define/checks.js';
 import type { Run } from '../run/run.js';
-import { progressOf } from '../run/session/event-stream.js';
+import { readStreamProgress } from '../run/session/event-stream.js';
 import { Placer } from '../run/shared/cursor.js';
 import { obey, readCommand } from './commands.js';
-import { eventStream } from './event-stream.js';
+import { streamFeed } from './event-stream.js';
 import { checkExpose, type Expose, Exposure } from './exposure.js';
 import { BUFFER_CHARS, Feed } from './feed.js';
 import { Refusal, wrongMethod } from './http.js';
 import type { Command } from './protocol.js';
 import { RunEncoder } from './run-encoder.js';
-import { viewOf } from './view.js';
+import { buildRunView } from './view.js';
 
 const REMEMBERED_COMMANDS = 32;
 const NO_APPROVER =
@@ -80,7 +80,7 @@ export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeO
   checkExpose('serveRun', expose);
   const run = typed as unknown as Run;
   const exposure = new Exposure(expose);
-  const feed = new Feed(run, exposure.view(viewOf(run)), bufferChars);
+  const feed = new Feed(run, exposure.exposeView(buildRunView(run)), bufferChars);
   const results = lru<Promise<void>>(REMEMBERED_COMMANDS);
   fill(feed, run, exposure);
   let isDetached = false;
@@ -99,7 +99,7 @@ export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeO
     // If the run had ended before it was served, its result arrives one microtask later.
     await undefined;
     if (isDetached) throw new Refusal(503, 'This server has let go of the run.');
-    if (request.method === 'GET') return eventStream(feed, new RunEncoder(request));
+    if (request.method === 'GET') return streamFeed(feed, new RunEncoder(request));
     if (request.method !== 'POST') throw wrongMethod(['GET', 'POST']);
     const command = await readCommand(request);
     if (allow && !(await allow(command))) throw new Refusal(403, 'You may not do this.');
@@ -128,11 +128,11 @@ export function serveRun<Vars, Output>(typed: Run<Vars, Output>, options: ServeO
 
 function fill(feed: Feed, run: Run, exposure: Exposure): void {
   const { events$ } = run;
-  const start = viewOf(run);
+  const start = buildRunView(run);
   const placer = new Placer();
-  const missed = progressOf(events$);
+  const missed = readStreamProgress(events$);
   placer.epoch = missed.epoch;
-  if (missed.seq >= 0) feed.beginWith(exposure.view(start), missed);
+  if (missed.seq >= 0) feed.beginWith(exposure.exposeView(start), missed);
 
   let hasResult = false;
   events$.subscribe((event) => {
@@ -145,7 +145,10 @@ function fill(feed: Feed, run: Run, exposure: Exposure): void {
   });
   void run.result.then((result) => {
     if (!hasResult)
-      feed.beginWith({ ...exposure.view(viewOf(run)), result: exposure.result(result) }, progressOf(events$));
+      feed.beginWith(
+        { ...exposure.exposeView(buildRunView(run)), result: exposure.exposeResult(result) },
+        readStreamProgress(events$),
+      );
     feed.close();
   });
 }

@@ -2,9 +2,9 @@
 import pLimit from 'p-limit';
 import type { JsonObject } from '../../machines/json.js';
 import type { Failure } from '../../machines/outcome.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import type { OpenWait } from '../run/session/waits.js';
-import { Cursor } from '../run/shared/cursor.js';
+import { EventCursor } from '../run/shared/cursor.js';
 import type { ThreadMessage } from '../store/thread/messages.js';
 import { type ClientTools, ToolRunner } from './client-tools.js';
 import type { ConnectOptions } from './connect-run.js';
@@ -115,7 +115,7 @@ export class ThreadClient {
   readonly #connection: ThreadConnection;
   readonly #tools: ToolRunner;
   /** How far `onEvent` has been told of each run, since a new stream repeats a run's events from its start. */
-  readonly #cursors = new Map<string, Cursor>();
+  readonly #cursors = new Map<string, EventCursor>();
   readonly #outbox = new Outbox();
   /** Commands go one at a time, so that they keep their order. */
   readonly #inTurn = pLimit(1);
@@ -141,11 +141,11 @@ export class ThreadClient {
     this.#tools = new ToolRunner({
       isAnothers: (wait) => this.#outbox.isAnothers(rootOf(wait)),
       isLive: () => this.#connection.status === 'live',
-      respond: (wait, response) => this.#command(rootOf(wait), { type: 'respond', waitId: wait.waitId, response }),
+      respond: (wait, response) => this.#sendCommand(rootOf(wait), { type: 'respond', waitId: wait.waitId, response }),
     });
     this.#connection = new ThreadConnection(url, options, {
       onConnecting: () => this.#outbox.markDue(),
-      query: () => this.#query(),
+      query: () => this.#buildQuery(),
       onUpdate: (update) => this.#hear(update),
       onLive: () => {
         this.#outbox.dropDue();
@@ -168,7 +168,7 @@ export class ThreadClient {
     return {
       status: isRunning ? 'running' : !view.state ? 'loading' : waits.length > 0 ? 'waiting' : 'idle',
       ...{ messages, waits, vars, statusText, title, hasEarlier: view.hasEarlier },
-      reply: [...this.#atWork, ...unended].map((id) => view.replyOf(id)).find(Boolean) ?? '',
+      reply: [...this.#atWork, ...unended].map((id) => view.joinReply(id)).find(Boolean) ?? '',
       error: this.#commandError ?? this.#streamError ?? (last?.role === 'assistant' ? last.error : undefined),
       reconnecting: this.#connection.isRetrying,
     };
@@ -208,7 +208,7 @@ export class ThreadClient {
   }
 
   send(text: string, { files = [], replace, loop, body }: SendOptions = {}): Promise<boolean> {
-    const id = randomId();
+    const id = createClientId();
     const attached = [...files];
     const attachments = attached.length > 0 ? attached.map(({ name }) => name) : undefined;
     const outgoing: Outgoing = { message: { id, role: 'user', text, runId: '', at: Date.now(), attachments }, replace };
@@ -218,7 +218,7 @@ export class ThreadClient {
         // The thread must load first. Only then can the stream tell this message from the old ones, and give its
         // events.
         await this.#loaded;
-        const post = postOf({ id, text, replace, loop, body }, attached);
+        const post = buildMessageRequest({ id, text, replace, loop, body }, attached);
         const { runId } = (await this.#connection.request(post, `${this.#url}/messages`)) as { runId: string };
         this.#outbox.accept(outgoing, runId, this.#view.messages);
         this.#expectEcho(outgoing);
@@ -232,7 +232,7 @@ export class ThreadClient {
     const wait = this.#view.state?.waits.find((open) => open.waitId === waitId);
     return this.#attempt(atOnce, async () => {
       if (!wait) throw new RemoteError('No such wait is open.', 409);
-      await this.#command(rootOf(wait), { type: 'respond', waitId, response });
+      await this.#sendCommand(rootOf(wait), { type: 'respond', waitId, response });
     });
   }
 
@@ -244,12 +244,12 @@ export class ThreadClient {
     const shown = runId ? [runId] : atWork.length + sending.length > 0 ? atWork : (this.#view.state?.unended ?? []);
     return this.#attempt(runId ? atOnce : this.#inTurn, () => {
       const ids = new Set([...shown, ...sending.flatMap((one) => one.runId ?? [])]);
-      return Promise.all([...ids].map((id) => this.#command(id, { type: 'cancel' })));
+      return Promise.all([...ids].map((id) => this.#sendCommand(id, { type: 'cancel' })));
     });
   }
 
   rename(title: string): Promise<boolean> {
-    return this.#attempt(this.#inTurn, () => this.#connection.request(jsonOf('PATCH', { title })));
+    return this.#attempt(this.#inTurn, () => this.#connection.request(buildJsonRequest('PATCH', { title })));
   }
 
   loadEarlier(): Promise<boolean> {
@@ -267,7 +267,7 @@ export class ThreadClient {
     return unended.filter((id) => !waits.some((wait) => rootOf(wait) === id));
   }
 
-  #query(): string {
+  #buildQuery(): string {
     const { limit, onEvent } = this.#options();
     const fields = [limit && `limit=${Math.max(limit, this.#view.messages.length)}`, onEvent && 'events=1'].filter(
       Boolean,
@@ -277,7 +277,7 @@ export class ThreadClient {
 
   #hear(update: ThreadUpdate): void {
     if (update.type === 'event') {
-      const cursor = this.#cursors.get(update.runId) ?? new Cursor();
+      const cursor = this.#cursors.get(update.runId) ?? new EventCursor();
       this.#cursors.set(update.runId, cursor);
       const event = cursor.advance(update);
       // A listener that throws mustn't break the stream.
@@ -302,7 +302,7 @@ export class ThreadClient {
 
   #lose(failure: unknown): void {
     this.#endLoading();
-    this.#streamError = failure === undefined ? undefined : errorOf(failure);
+    this.#streamError = failure === undefined ? undefined : toThreadError(failure);
     // What is on the screen belongs to a user who is no longer signed in.
     if (failure instanceof RemoteError && failure.status === 401) {
       this.#view = new ThreadView();
@@ -318,9 +318,9 @@ export class ThreadClient {
     if (this.#isHidden && state && !isBusy) this.#connection.close();
   }
 
-  #command(runId: string, command: Command): Promise<unknown> {
+  #sendCommand(runId: string, command: Command): Promise<unknown> {
     const url = this.#url.replace(/threads\/[^/]+$/, `runs/${encodeURIComponent(runId)}`);
-    return this.#connection.request(jsonOf('POST', { ...command, id: randomId() }), url);
+    return this.#connection.request(buildJsonRequest('POST', { ...command, id: createClientId() }), url);
   }
 
   async #attempt(
@@ -334,7 +334,7 @@ export class ThreadClient {
       if (this.#connection.status !== 'live' && this.#connection.status !== 'opening') this.refresh();
       return true;
     } catch (thrown) {
-      this.#commandError = errorOf(thrown);
+      this.#commandError = toThreadError(thrown);
       this.#isOutage = thrown instanceof RemoteError && isPassing(thrown) && thrown.status !== 429;
       return false;
     } finally {
@@ -347,7 +347,7 @@ function atOnce(work: () => Promise<unknown>): Promise<unknown> {
   return work();
 }
 
-function randomId(): string {
+function createClientId(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join('-');
 }
 
@@ -356,20 +356,20 @@ function rootOf({ runId }: OpenWait): string {
   return runId.split('.')[0] as string;
 }
 
-function errorOf(thrown: unknown): ThreadError {
-  if (!(thrown instanceof RemoteError)) return failureOf(thrown);
-  return { ...failureOf(thrown), code: thrown.status === undefined ? 'unreachable' : `http_${thrown.status}` };
+function toThreadError(thrown: unknown): ThreadError {
+  if (!(thrown instanceof RemoteError)) return toFailure(thrown);
+  return { ...toFailure(thrown), code: thrown.status === undefined ? 'unreachable' : `http_${thrown.status}` };
 }
 
-function jsonOf(method: string, body: object): RequestInit {
+function buildJsonRequest(method: string, body: object): RequestInit {
   return { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };
 }
 
-function postOf(
+function buildMessageRequest(
   fields: Readonly<Record<string, string | JsonObject | undefined>>,
   files: readonly File[],
 ): RequestInit {
-  if (files.length === 0) return jsonOf('POST', fields);
+  if (files.length === 0) return buildJsonRequest('POST', fields);
   const body = new FormData();
   for (const [name, value] of Object.entries(fields))
     if (value !== undefined) body.append(name, typeof value === 'string' ? value : JSON.stringify(value));

@@ -1,9 +1,9 @@
 // Makes a page's requests about one thread: its event stream, and commands that are retried while the server is out of
 // reach.
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import { type ConnectOptions, MAX_RETRIES } from './connect-run.js';
 import type { ThreadUpdate } from './protocol.js';
-import { isPassing, pauseAfter, RemoteError, receive, refusalOf } from './receive.js';
+import { isPassing, pauseAfter, RemoteError, readRefusal, receive } from './receive.js';
 
 /** A 429 that asks for no longer than this is waited out. Any other is a refusal that the user should see. */
 const MAX_RETRY_AFTER_S = 2;
@@ -98,7 +98,7 @@ export class ThreadConnection {
         try {
           const response = await this.#fetch(url, init);
           if (response.ok) return response.status === 204 ? undefined : await response.json();
-          const refusal = await refusalOf(response);
+          const refusal = await readRefusal(response);
           const isBrief = Number(response.headers.get('retry-after') ?? Number.NaN) <= MAX_RETRY_AFTER_S;
           mayPass = response.status === 429 ? isBrief : isPassing(refusal);
           throw refusal;
@@ -106,7 +106,7 @@ export class ThreadConnection {
           if (!mayPass || failures >= (this.#options().maxRetries ?? MAX_RETRIES))
             throw thrown instanceof RemoteError
               ? thrown
-              : new RemoteError(`The server is out of reach: ${failureOf(thrown).message}`);
+              : new RemoteError(`The server is out of reach: ${toFailure(thrown).message}`);
         }
         if (failures++ === 0) this.#retrying++;
         this.#listener.onChange();

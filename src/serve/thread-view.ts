@@ -25,7 +25,7 @@ export class ThreadView {
   }
 
   /** The answer that this run is streaming. */
-  replyOf(runId: string): string {
+  joinReply(runId: string): string {
     const parts = [...(this.#live.get(runId)?.parts.values() ?? [])];
     return parts.map(({ part, isStreaming }) => (isStreaming && part.type === 'text' ? part.text : '')).join('');
   }

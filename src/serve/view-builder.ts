@@ -38,7 +38,7 @@ export class ViewBuilder {
       for (const part of event.parts ?? []) applyPartChange(this.parts, part);
     } else if ('nodeId' in event) this.#applyToStream(event);
     else if (event.type === 'status') this.#change({ statusText: event.text });
-    else if (event.type === 'wait') this.#change({ waits: [...this.#waitsBut(event.waitId), waitOf(event)] });
+    else if (event.type === 'wait') this.#change({ waits: [...this.#waitsBut(event.waitId), toOpenWait(event)] });
     else if (event.type === 'wait.end') this.#change({ waits: this.#waitsBut(event.waitId) });
     if (event.depth === 0) this.#applyToRoot(event);
   }
@@ -56,7 +56,7 @@ export class ViewBuilder {
       this.#change({ vars });
     } else if (event.type === 'result') {
       const { runId, loop } = event;
-      this.#change({ result: { ...bodyOf(event), runId, loop }, vars: event.vars, waits: [] });
+      this.#change({ result: { ...dropEnvelope(event), runId, loop }, vars: event.vars, waits: [] });
     }
   }
 
@@ -89,13 +89,13 @@ export class ViewBuilder {
   }
 }
 
-function waitOf(event: Extract<RemoteEvent, { type: 'wait' }>): OpenWait {
-  return { ...bodyOf(event), runId: event.runId, loop: event.loop };
+function toOpenWait(event: Extract<RemoteEvent, { type: 'wait' }>): OpenWait {
+  return { ...dropEnvelope(event), runId: event.runId, loop: event.loop };
 }
 
 type Body<Event> = Event extends unknown ? Omit<Event, keyof Envelope | 'type'> : never;
 
-function bodyOf<Event extends RemoteEvent>(event: Event): Body<Event> {
+function dropEnvelope<Event extends RemoteEvent>(event: Event): Body<Event> {
   const { type, seq, at, runId, loop, iteration, depth, parentId, ...body } = event;
   return body as Body<Event>;
 }

@@ -48,7 +48,7 @@ export type RunView<Vars = JsonObject, Output = Json> = {
 export const emptyView: RunView = { iteration: 0, streams: [], waits: [] };
 
 /** Builds a view from a local run's current state. It has no streams, since only events carry those. */
-export function viewOf(run: Run): RunView {
+export function buildRunView(run: Run): RunView {
   const { vars, iteration } = run.actor.getSnapshot().context;
   return { iteration, vars, streams: [], waits: run.waits };
 }

@@ -3,7 +3,7 @@ import type { Json, JsonObject } from '../../machines/json.js';
 import type { Run } from '../run/run.js';
 import type { RemoteRun } from './connect-run.js';
 import type { RemoteEvent } from './protocol.js';
-import { emptyView, type RunView, type ViewedResult, viewOf } from './view.js';
+import { buildRunView, emptyView, type RunView, type ViewedResult } from './view.js';
 import { ViewBuilder } from './view-builder.js';
 
 export type AnyRun<Vars = JsonObject, Output = Json> = Run<Vars, Output> | RemoteRun<Vars, Output>;
@@ -25,7 +25,7 @@ export class ViewedRun<Followed extends AnyRun = AnyRun> {
   constructor(run: Followed, { onChange, onEvent, onResult }: ViewListener) {
     const either: AnyRun = run;
     this.run = run;
-    this.#builder = new ViewBuilder('actor' in either ? viewOf(either) : emptyView);
+    this.#builder = new ViewBuilder('actor' in either ? buildRunView(either) : emptyView);
     if ('connected$' in either)
       either.connected$.subscribe((isOpen) => {
         this.#isDropped = !isOpen;

@@ -5,7 +5,7 @@ import { boundFeedback } from './work/accept-op.js';
 import { checkEdit } from './work/edit-params.js';
 import type { StageEnv } from './work/env.js';
 import { hear, holdReply } from './work/hear.js';
-import { storedParams } from './work/params.js';
+import { serializeParams } from './work/params.js';
 
 const DENIED = 'The user denied this action, so it was not done.';
 
@@ -32,7 +32,7 @@ export async function approval(env: StageEnv): Promise<LoopEvent> {
 async function grantEdit(params: JsonObject, env: StageEnv): Promise<LoopEvent> {
   const { args, checked } = checkEdit(params, env);
   const result = await checked;
-  if (result.ok) return { type: 'approval.granted', edit: { args, ...storedParams(result.value) } };
+  if (result.ok) return { type: 'approval.granted', edit: { args, ...serializeParams(result.value) } };
   const feedback = `Not done: the approver changed the parameters, and they are not valid: ${result.problem}`;
   return { type: 'approval.denied', feedback: await boundFeedback(feedback, env) };
 }

@@ -5,13 +5,13 @@ import { isBuiltInRecall } from '../define/built-in-actions.js';
 import type { Model } from '../define/model.js';
 import { RECALL_ACTION } from '../define/reserved-names.js';
 import { render } from '../define/template/template.js';
-import { historyParts, promptTargetOf } from '../model/prompt/build.js';
-import { stepsDigest, summaryOf, timelineDigest, workDigest } from '../model/prompt/digest.js';
-import { paragraphs } from '../model/prompt/text.js';
+import { buildHistoryParts, buildPromptTarget } from '../model/prompt/build.js';
+import { digestSteps, digestTimeline, digestWork, findSummary } from '../model/prompt/digest.js';
+import { joinParagraphs } from '../model/prompt/text.js';
 import { clipToTokens } from '../model/prompt/tokens.js';
-import { promptLimitOf } from './prompt.js';
-import { compactAtOf, type StageEnv, turnModelOf, windowOf } from './work/env.js';
-import { askJudge, fields } from './work/judge.js';
+import { computePromptLimit } from './prompt.js';
+import { computeCompactAt, computeWindow, getTurnModel, type StageEnv } from './work/env.js';
+import { askJudge, buildFlatSchema } from './work/judge.js';
 
 /**
  * The share of the history that stays as it is. Each change breaks the provider's prefix cache, so most of the history
@@ -24,10 +24,10 @@ const MAX_SHARE_AFTER_CLEARING = 0.6;
 /** Cleared results stay in the run's context, so past this many tokens the turns are summarised instead. */
 const MAX_CLEARED_TOKENS = 1_000_000;
 
-const output = fields<{ summary: string }>({ summary: 'string' });
+const output = buildFlatSchema<{ summary: string }>({ summary: 'string' });
 
 export async function compact(env: StageEnv): Promise<LoopEvent> {
-  const turns = turnsToShorten(env, KEPT_SHARE.cleared);
+  const turns = countTurnsToShorten(env, KEPT_SHARE.cleared);
   if (!isBuiltInRecall(env.loop.actions.get(RECALL_ACTION)) || !isClearingEnough(env, turns)) return summarize(env);
   env.io.emit({ type: 'compaction', turns, summary: '', cleared: true });
   return { type: 'history.compacted', turns, load: [RECALL_ACTION] };
@@ -35,20 +35,20 @@ export async function compact(env: StageEnv): Promise<LoopEvent> {
 
 async function summarize(env: StageEnv): Promise<LoopEvent> {
   const { context, io } = env;
-  const turns = turnsToShorten(env, KEPT_SHARE.summarized);
+  const turns = countTurnsToShorten(env, KEPT_SHARE.summarized);
   const leaving = context.history.slice(1, turns + 1);
-  const room = Math.min(MAX_SUMMARY_TOKENS, windowOf(env) / 12, compactAtOf(env) / 8);
+  const room = Math.min(MAX_SUMMARY_TOKENS, computeWindow(env) / 12, computeCompactAt(env) / 8);
 
   const { value, skipped } = await askJudge(env, {
     name: 'summarize_history',
     tier: 'speed',
     prompt: render(templates.summarizeHistory, { words: Math.round(room / 2) }),
-    data: (maxTokens) => workDigest(env, maxTokens, leaving),
-    maxDataTokens: Math.min(windowOf(env), compactAtOf(env)) * 0.6,
+    data: (maxTokens) => digestWork(env, maxTokens, leaving),
+    maxDataTokens: Math.min(computeWindow(env), computeCompactAt(env)) * 0.6,
     output,
   });
   const plainDigest = (): string =>
-    paragraphs(clipToTokens(summaryOf(context) ?? '', room / 2), stepsDigest(leaving, room / 2));
+    joinParagraphs(clipToTokens(findSummary(context) ?? '', room / 2), digestSteps(leaving, room / 2));
   const text = clipToTokens(value?.summary.trim() || plainDigest(), room);
   io.emit({ type: 'compaction', turns, summary: text, ...skipped });
 
@@ -57,7 +57,7 @@ async function summarize(env: StageEnv): Promise<LoopEvent> {
   return {
     type: 'history.compacted',
     turns,
-    summary: { kind: 'summary', text, timeline: timelineDigest(timeline, room) },
+    summary: { kind: 'summary', text, timeline: digestTimeline(timeline, room) },
   };
 }
 
@@ -78,8 +78,8 @@ function isClearingEnough(env: StageEnv, turns: number): boolean {
 }
 
 function measureTurns(env: StageEnv, history: History): number[] {
-  const target = promptTargetOf(env.loop, env.context, turnModelOf(env) as Model);
-  return historyParts({ history }, target).map((part) => part.tokens);
+  const target = buildPromptTarget(env.loop, env.context, getTurnModel(env) as Model);
+  return buildHistoryParts({ history }, target).map((part) => part.tokens);
 }
 
 function sum(values: readonly number[]): number {
@@ -90,9 +90,9 @@ function sum(values: readonly number[]): number {
  * Returns how many of the oldest turns to shorten. That is at least one, and includes the last turn only if there is no
  * other.
  */
-function turnsToShorten(env: StageEnv, keptShare: number): number {
+function countTurnsToShorten(env: StageEnv, keptShare: number): number {
   const sizes = measureTurns(env, env.context.history);
-  let left = Math.min(sum(sizes), promptLimitOf(windowOf(env))) * keptShare;
+  let left = Math.min(sum(sizes), computePromptLimit(computeWindow(env))) * keptShare;
   const newestThatGoes = sizes.findLastIndex((tokens) => {
     left -= tokens;
     return left < 0;

@@ -2,16 +2,16 @@
 import type { Json } from '../../machines/json.js';
 import type { GuardRef, LoopContext } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
-import { GROUPS, isWithUser, type Point, type Post, standsAt } from '../../machines/loop/position.js';
+import { GROUPS, type GuardPlace, isWithUser, type Point, standsAt } from '../../machines/loop/position.js';
 import { unlessAborted } from '../define/abort.js';
 import { frozenCopy } from '../define/json/copy.js';
-import { failureOf } from '../define/json/failure.js';
-import { type AnyGuardView, findGuard, stateOf, viewAt } from './guards/view.js';
+import { toFailure } from '../define/json/failure.js';
+import { type AnyGuardView, buildGuardView, findGuard, readGuardState } from './guards/view.js';
 import type { StageEnv } from './work/env.js';
 
 export async function due(env: StageEnv): Promise<LoopEvent> {
   const { context } = env;
-  const { point, guard: last } = env.post as Post;
+  const { point, guard: last } = env.post as GuardPlace;
   const here = context.run.guards.filter(standsAt(point));
   const left = here.slice(here.findIndex(({ name }) => name === last) + 1);
   const tracked: { guards?: Record<string, Json> } = {};
@@ -20,10 +20,10 @@ export async function due(env: StageEnv): Promise<LoopEvent> {
   for (const { name } of left.filter((ref) => isConcerned(ref, point, context))) {
     const guard = findGuard(name, env);
     if (!guard) return { type: `due.${name}`, ...tracked };
-    ownView ??= viewAt(env, point);
-    const view = guard.ref.depth === undefined ? ownView : viewAt(env, point, guard.ref.depth);
+    ownView ??= buildGuardView(env, point);
+    const view = guard.ref.depth === undefined ? ownView : buildGuardView(env, point, guard.ref.depth);
     try {
-      let state = stateOf(guard, env);
+      let state = readGuardState(guard, env);
       if (guard.track) {
         state = frozenCopy(guard.track({ ...view, state }), 'state');
         tracked.guards = { ...tracked.guards, [name]: state as Json };
@@ -32,7 +32,7 @@ export async function due(env: StageEnv): Promise<LoopEvent> {
       if (holds instanceof Promise ? await unlessAborted(() => holds, view.signal) : holds)
         return { type: `due.${name}`, ...tracked };
     } catch (thrown) {
-      return { type: `due.${name}`, error: failureOf(thrown), ...tracked };
+      return { type: `due.${name}`, error: toFailure(thrown), ...tracked };
     }
   }
   return { type: 'guards.passed', ...tracked };

@@ -1,12 +1,12 @@
 import type { LoopEvent, OpEvent } from '../../machines/loop/events.js';
-import { failed, isLimit, type Outcome, withEnding } from '../../machines/outcome.js';
+import { failOutcome, isLimit, type Outcome, withEnding } from '../../machines/outcome.js';
 import { withoutUndefined } from '../define/json/copy.js';
-import { endedChildren } from './join.js';
+import { listEndedChildren } from './join.js';
 import { acceptOp } from './work/accept-op.js';
 import type { Deferred, StageEnv } from './work/env.js';
 import { attempt } from './work/final-deadline.js';
 import { HookChain } from './work/hook-chain.js';
-import { hookContext } from './work/hook-context.js';
+import { buildHookContext } from './work/hook-context.js';
 
 type EndingOp = Extract<OpEvent, { type: 'op.Exit' | 'op.Fail' }>;
 
@@ -22,16 +22,16 @@ export async function finalize(env: StageEnv): Promise<LoopEvent> {
     let op: OpEvent | undefined;
     outcome = await attempt(outcome, env, async () => {
       const returned = await hook({
-        ...hookContext(now),
+        ...buildHookContext(now),
         outcome,
-        children: endedChildren(env.context.children),
+        children: listEndedChildren(env.context.children),
         defer: (callback) => void deferred.push(callback),
       });
       if (returned !== undefined && !env.io.signal.aborted)
         op = await acceptOp(returned, '"finalize"', now, ['op.Continue', 'op.Exit', 'op.Fail']);
     });
     if (op) chain.add(op);
-    if (op && op.type !== 'op.Continue') outcome = concluded(outcome, op as EndingOp, stopped);
+    if (op && op.type !== 'op.Continue') outcome = applyFinalOp(outcome, op as EndingOp, stopped);
   }
   if (deferred.length > 0) env.deferred.set(env.context.run.id, deferred);
   return { type: 'finalize.done', ...chain.changes, outcome, deferred: deferred.length > 0 };
@@ -41,9 +41,9 @@ export async function finalize(env: StageEnv): Promise<LoopEvent> {
  * Applies the op of a `finalize` hook. `op.Exit` completes a run that a limit stopped, since a limit only means "not
  * finished". Any other failure stays.
  */
-function concluded(outcome: Outcome, op: EndingOp, stopped: Outcome): Outcome {
+function applyFinalOp(outcome: Outcome, op: EndingOp, stopped: Outcome): Outcome {
   const answered = withEnding(outcome, op);
-  if (op.type === 'op.Fail') return outcome.status === 'completed' ? failed(answered, 'fail', op.error) : answered;
+  if (op.type === 'op.Fail') return outcome.status === 'completed' ? failOutcome(answered, 'fail', op.error) : answered;
   if (!isLimit(outcome.reason)) return answered;
   return withoutUndefined({
     ...answered,

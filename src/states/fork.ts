@@ -5,17 +5,17 @@ import type { ActionSpec } from '../define/action.js';
 import type { Model } from '../define/model.js';
 import { askModel } from '../model/ask-model.js';
 import { finalize } from './finalize.js';
-import { handle, unknownOutcome } from './handle.js';
-import { expectedReply } from './llm.js';
+import { handle, reportUnknownOutcome } from './handle.js';
+import { describeExpectedReply } from './llm.js';
 import { prompt } from './prompt.js';
-import { approvalOf, verify } from './verify.js';
-import { callAtWork } from './work/call-at-work.js';
-import { callerOf, type StageEnv, turnModelsOf } from './work/env.js';
+import { buildApprovalWait, verify } from './verify.js';
+import { findCallAtWork } from './work/call-at-work.js';
+import { callerOf, listTurnModels, type StageEnv } from './work/env.js';
 import type { WorkerStage } from './work/perform.js';
-import { isWithheld, recordedResultOf, repeat, skipsFinalize } from './work/recorded.js';
+import { findRecordedResult, isWithheld, repeat, skipsFinalize } from './work/recorded.js';
 
 /** Does the stage if a fork has changed it, and otherwise returns undefined. */
-export function inFork(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> | undefined {
+export function performInFork(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> | undefined {
   const { run, thisTurn } = env.context;
   const instruction = run.edited?.instruction;
   if (stage === 'prompt' && instruction !== undefined)
@@ -50,8 +50,8 @@ async function readEditedReply(text: string, env: StageEnv): Promise<LoopEvent> 
   };
   const purpose = { kind: 'turn', loop: loop.name, iteration, vars, actions: [] } as const;
   const request = { messages: [], purpose, ...callerOf(env), nonce: run.nonce, signal: io.signal };
-  const models = turnModelsOf(env).length;
-  const expected = expectedReply(env, 'text');
+  const models = listTurnModels(env).length;
+  const expected = describeExpectedReply(env, 'text');
   const { reply, fault } = await askModel({ model, request, promptTokens: 0, expected, attempts, models }, io);
   return fault ? { type: 'llm.failed', fault, models, reply } : { type: 'llm.replied', reply, window };
 }
@@ -65,16 +65,16 @@ async function verifyAgainstRecord(env: StageEnv): Promise<LoopEvent> {
   if (!isAction(event)) return event;
   const call = (event.turn ?? lastTurn(env.context.history)).calls[env.context.call] as Call;
   if (!isWithheld(env, env.loop.actions.get(call.action) as ActionSpec)) return event;
-  const { approval = approvalOf(env, call.action, event.action), ...action } = event.action;
-  return { ...event, action: recordedResultOf(env, call) ? action : { ...action, approval, isNew: true } };
+  const { approval = buildApprovalWait(env, call.action, event.action), ...action } = event.action;
+  return { ...event, action: findRecordedResult(env, call) ? action : { ...action, approval, isNew: true } };
 }
 
 async function handleFromRecord(env: StageEnv): Promise<LoopEvent> {
-  const { call, action } = callAtWork(env) ?? {};
+  const { call, action } = findCallAtWork(env) ?? {};
   if (!call || !action || !isWithheld(env, action)) return handle(env);
-  const recorded = recordedResultOf(env, call, env.context.call);
+  const recorded = findRecordedResult(env, call, env.context.call);
   if (recorded) return repeat(recorded, call, env);
   if (env.context.action?.isNew) return handle(env);
   // Only a sibling of the forked run gets here, with a call that was under way and never ended in the original.
-  return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a fork.` });
+  return reportUnknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a fork.` });
 }

@@ -4,19 +4,19 @@ import type { Json } from '../../machines/json.js';
 import type { OpEvent } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import { maySendBack } from '../../machines/loop/guards.js';
-import { GROUPS, type Post } from '../../machines/loop/position.js';
+import { GROUPS, type GuardPlace } from '../../machines/loop/position.js';
 import { unlessAborted } from '../define/abort.js';
 import type { GuardReport } from '../define/events.js';
 import type { GuardTools } from '../define/guard.js';
 import { frozenCopy, toShownJson } from '../define/json/copy.js';
-import { errorOf, failureOf } from '../define/json/failure.js';
+import { toError, toFailure } from '../define/json/failure.js';
 import type { ContinueExtras } from '../define/op.js';
 import { ANSWER_ACTION } from '../define/reserved-names.js';
-import { workDigest } from '../model/prompt/digest.js';
-import { paragraphs, textOf } from '../model/prompt/text.js';
-import { findGuard, stateOf, viewAt } from './guards/view.js';
+import { digestWork } from '../model/prompt/digest.js';
+import { joinParagraphs, jsonToText } from '../model/prompt/text.js';
+import { buildGuardView, findGuard, readGuardState } from './guards/view.js';
 import { acceptOp, boundFeedback } from './work/accept-op.js';
-import { tooManyCrashes } from './work/crash-limit.js';
+import { checkCrashLimit } from './work/crash-limit.js';
 import type { StageEnv } from './work/env.js';
 import { askJudge } from './work/judge.js';
 
@@ -24,7 +24,7 @@ const VERDICTS = { 'op.Continue': 'continue', 'op.Exit': 'exit', 'op.Fail': 'fai
 
 export async function guard(env: StageEnv): Promise<LoopEvent> {
   const { context, io } = env;
-  const by = env.post as Required<Post>;
+  const by = env.post as Required<GuardPlace>;
   const [name, { at }] = [by.guard, GROUPS[by.point]];
   const seen: Seen = {};
   try {
@@ -37,7 +37,7 @@ export async function guard(env: StageEnv): Promise<LoopEvent> {
       ...(seen.state !== undefined && { guards: { [name]: seen.state } }),
     };
   } catch (thrown) {
-    const error = failureOf(thrown);
+    const error = toFailure(thrown);
     const skipped = context.run.guards.find((ref) => ref.name === name)?.advisory;
     io.emit({ type: 'guard', name, point: at, verdict: skipped ? 'pass' : 'fail', skipped, error });
     return skipped ? { type: 'guard.passed', by } : { type: 'guard.crashed', error, by };
@@ -49,11 +49,11 @@ type Seen = { state?: Json; hasReported?: true; reason?: string };
 
 async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEvent, 'by'>) | undefined> {
   const { context, loop, io } = env;
-  const { point, guard: name } = env.post as Required<Post>;
+  const { point, guard: name } = env.post as Required<GuardPlace>;
   const spec = findGuard(name, env);
   if (!spec) throw new Error(`Loop "${loop.name}" no longer has the guard "${name}".`);
-  const error = context.guardError ?? tooManyCrashes(name, io);
-  if (error) throw errorOf(error);
+  const error = context.guardError ?? checkCrashLimit(name, io);
+  if (error) throw toError(error);
 
   const tools: GuardTools<Json | undefined> = {
     setState(state) {
@@ -65,10 +65,14 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEve
       seen.hasReported ||= event.type === name || undefined;
       io.emit(toShownJson(event) as GuardReport);
     },
-    digest: (maxTokens, turns) => workDigest(env, maxTokens, turns ? context.history.slice(-turns) : undefined),
+    digest: (maxTokens, turns) => digestWork(env, maxTokens, turns ? context.history.slice(-turns) : undefined),
     judge: (request) => askJudge(env, request),
   };
-  const returned = await spec.check({ ...viewAt(env, point, spec.ref.depth), state: stateOf(spec, env), ...tools });
+  const returned = await spec.check({
+    ...buildGuardView(env, point, spec.ref.depth),
+    state: readGuardState(spec, env),
+    ...tools,
+  });
   if (returned === undefined) return undefined;
   const op = await acceptOp(
     spec.ref.depth === undefined ? returned : withoutOwnChanges(returned),
@@ -77,10 +81,10 @@ async function check(env: StageEnv, seen: Seen): Promise<(OpEvent & Pick<LoopEve
     ['op.Continue', 'op.Exit', 'op.Fail'],
   );
   const reason = op.type === 'op.Fail' ? op.error.message : op.feedback;
-  if (reason !== undefined) seen.reason = env.screen.mask(textOf(reason));
+  if (reason !== undefined) seen.reason = env.screen.mask(jsonToText(reason));
   return {
     ...(op.type === 'op.Continue' && point === 'answer' && maySendBack(context, point)
-      ? await quotingAnswer(op, env)
+      ? await quoteAnswer(op, env)
       : op),
     by: { point, guard: name, reason: spec.reason },
   };
@@ -106,10 +110,10 @@ function withoutOwnChanges(returned: object): object {
  * Adds the answer to the feedback that sends it back, if a handler or a child wrote it. The model can't fix what it
  * hasn't seen.
  */
-async function quotingAnswer(op: OpEvent, env: StageEnv): Promise<OpEvent> {
+async function quoteAnswer(op: OpEvent, env: StageEnv): Promise<OpEvent> {
   const { context } = env;
   const answer = context.outcome?.answer;
   if (!answer || lastTurn(context.history).calls.at(-1)?.action === ANSWER_ACTION) return op;
-  const feedback = paragraphs(op.feedback !== undefined && textOf(op.feedback), `The answer was:\n${answer}`);
+  const feedback = joinParagraphs(op.feedback !== undefined && jsonToText(op.feedback), `The answer was:\n${answer}`);
   return { ...op, feedback: await boundFeedback(feedback, env) };
 }

@@ -1,50 +1,50 @@
 import { stepIdOf } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Failure } from '../../machines/outcome.js';
-import { deadline, unlessAborted } from '../define/abort.js';
+import { startDeadline, unlessAborted } from '../define/abort.js';
 import type { ActionSpec } from '../define/action.js';
 import { isBuiltInRecall } from '../define/built-in-actions.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import { findResult } from '../model/prompt/cleared.js';
-import { filesOf, resultOf } from '../model/prompt/history.js';
+import { collectFiles, writeResult } from '../model/prompt/history.js';
 import { acceptOp, boundFeedback } from './work/accept-op.js';
-import { callAtWork, paramsOf } from './work/call-at-work.js';
-import { tooManyCrashes } from './work/crash-limit.js';
+import { findCallAtWork, loadParams } from './work/call-at-work.js';
+import { checkCrashLimit } from './work/crash-limit.js';
 import type { StageEnv } from './work/env.js';
-import { hookContext } from './work/hook-context.js';
+import { buildHookContext } from './work/hook-context.js';
 import { ChangedParamsError } from './work/params.js';
 
 export async function handle(env: StageEnv): Promise<LoopEvent> {
   const { io } = env;
-  const atWork = callAtWork(env);
+  const atWork = findCallAtWork(env);
   if (!atWork) throw new Error(`Loop "${env.loop.name}" no longer has the action that was chosen.`);
   const { call, action } = atWork;
   if (isBuiltInRecall(action)) return recallResult(env, String(call.args.id));
   if (action.client) return waitForPage(action, env);
-  const crashes = tooManyCrashes(action.name, io);
-  if (crashes) return unknownOutcome(crashes);
+  const crashes = checkCrashLimit(action.name, io);
+  if (crashes) return reportUnknownOutcome(crashes);
   if (io.cutOffs > 0 && !action.idempotent) {
-    return unknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a crash.` });
+    return reportUnknownOutcome({ name: 'InterruptedError', message: `"${action.name}" was cut off by a crash.` });
   }
 
   let params: unknown;
   try {
-    params = await paramsOf(env, call, action);
+    params = await loadParams(env, call, action);
   } catch (thrown) {
     if (!(thrown instanceof ChangedParamsError)) throw thrown;
-    return { type: 'handler.failed', error: failureOf(thrown), feedback: `Not done. ${thrown.message} Call it again.` };
+    return { type: 'handler.failed', error: toFailure(thrown), feedback: `Not done. ${thrown.message} Call it again.` };
   }
   // The run may have been cancelled since this stage began.
   io.signal.throwIfAborted();
-  const timeout = action.timeoutMs === undefined ? undefined : deadline(action.timeoutMs, `"${action.name}"`);
+  const timeout = action.timeoutMs === undefined ? undefined : startDeadline(action.timeoutMs, `"${action.name}"`);
   const signal = timeout ? AbortSignal.any([io.signal, timeout.signal]) : io.signal;
-  const run = (): unknown => action.handle({ ...hookContext(env, signal), params });
+  const run = (): unknown => action.handle({ ...buildHookContext(env, signal), params });
   let returned: unknown;
   try {
     returned = await (timeout ? unlessAborted(run, signal) : run());
   } catch (thrown) {
-    const error = failureOf(thrown);
-    if (timeout?.signal.aborted && !action.idempotent) return unknownOutcome(error);
+    const error = toFailure(thrown);
+    if (timeout?.signal.aborted && !action.idempotent) return reportUnknownOutcome(error);
     return {
       type: 'handler.failed',
       error,
@@ -72,12 +72,12 @@ function recallResult({ context }: StageEnv, id: string): LoopEvent {
     return { type: 'op.Continue', feedback: 'No result has that id. Use the one in a line that says "Cleared".' };
   return {
     type: 'op.Continue',
-    feedback: resultOf(notes.filter(({ kind }) => kind === 'feedback')),
-    ...filesOf(notes),
+    feedback: writeResult(notes.filter(({ kind }) => kind === 'feedback')),
+    ...collectFiles(notes),
   };
 }
 
-export function unknownOutcome(error: Failure): LoopEvent {
+export function reportUnknownOutcome(error: Failure): LoopEvent {
   const feedback = `${error.message} Its outcome is unknown: it may have taken effect. With the outcome unknown, check before you repeat it.`;
   return { type: 'handler.failed', error, feedback, isUnknown: true };
 }

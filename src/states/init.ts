@@ -5,13 +5,13 @@ import { render } from '../define/template/template.js';
 import { clip } from '../model/prompt/text.js';
 import { acceptOp } from './work/accept-op.js';
 import type { StageEnv } from './work/env.js';
-import { hookContext } from './work/hook-context.js';
-import { askJudge, fields } from './work/judge.js';
+import { buildHookContext } from './work/hook-context.js';
+import { askJudge, buildFlatSchema } from './work/judge.js';
 
-const explanation = fields<{ explanation: string }>({ explanation: 'string' });
+const explanation = buildFlatSchema<{ explanation: string }>({ explanation: 'string' });
 
 export async function init(env: StageEnv): Promise<LoopEvent> {
-  const returned = await env.loop.config.init?.(hookContext(env));
+  const returned = await env.loop.config.init?.(buildHookContext(env));
   if (returned === undefined) return { type: 'init.done' };
   const op = await acceptOp(returned, '"init"', env);
   return op.type === 'op.Fail' && op.answer === undefined

@@ -8,16 +8,16 @@ import type { Message, Model } from '../define/model.js';
 import { maskFields } from '../define/secrets/taken.js';
 import { askModel, noReply } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
-import { choiceSchemaOf } from '../model/prompt/actions.js';
-import { promptTargetOf } from '../model/prompt/build.js';
+import { buildChoiceSchema } from '../model/prompt/actions.js';
+import { buildPromptTarget } from '../model/prompt/build.js';
 import { withMeanwhile } from '../model/prompt/earlier/meanwhile.js';
-import { messagesOf } from '../model/prompt/earlier/within-room.js';
-import { offeredActions } from '../model/prompt/offered.js';
+import { assembleMessages } from '../model/prompt/earlier/within-room.js';
+import { listOfferedActions } from '../model/prompt/offered.js';
 import { findWording } from '../model/prompt/target.js';
 import type { Expected } from '../model/reply/incoming-reply.js';
 import { hasLostFormat } from '../model/reply/lost-format.js';
 import { holdsMarker } from '../model/reply/stray-markers.js';
-import { callerOf, type StageEnv, turnModelsOf, windowOf } from './work/env.js';
+import { callerOf, computeWindow, listTurnModels, type StageEnv } from './work/env.js';
 import { dropRefusedReasoning, findRefused, refuseReasoning } from './work/refusals.js';
 import { describeSent } from './work/sent.js';
 import { showFiles } from './work/show-files.js';
@@ -34,32 +34,35 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   const { run, iteration, vars } = context;
   if (context.steering.pending.length > 0) return { type: 'prompt.outdated' };
   const prompt = context.prompt as Prompt;
-  const models = turnModelsOf(env);
+  const models = listTurnModels(env);
   const model = models[context.attempts.model];
   const { protocol } = prompt;
   // A resumed run may have other models than the one that its prompt was made for.
-  if (!model || promptTargetOf(loop, context, model).protocol !== protocol) {
+  if (!model || buildPromptTarget(loop, context, model).protocol !== protocol) {
     const fault = { kind: 'transient', message: 'The model has changed.', retryAfterMs: 0 } as const;
     return { type: 'llm.failed', fault, models: models.length, reply: noReply };
   }
 
-  const offered = offeredActions(loop, context);
+  const offered = listOfferedActions(loop, context);
   const actions = offered.map((action) => action.name);
   // A model that was set up for `text` may be on a server that takes no schema.
   const isText = (model.protocol ?? 'text') === 'text';
   const schema =
     protocol === 'text' && hasLostFormat(context.attempts.faults)
-      ? choiceSchemaOf(offered, false).schema
+      ? buildChoiceSchema(offered, false).schema
       : prompt.schema;
   const { thread } = env.resources;
-  const deedTokens = windowOf(env) * MEANWHILE_SHARE;
+  const deedTokens = computeWindow(env) * MEANWHILE_SHARE;
   const {
     messages: whole,
     tailChars,
     deeds,
   } = withMeanwhile(
-    { messages: messagesOf(context, findWording(loop), env.screen.conversation), tailChars: prompt.sections.tail },
-    thread ? maskFields(await thread.meanwhile(), env.screen.mask) : [],
+    {
+      messages: assembleMessages(context, findWording(loop), env.screen.conversation),
+      tailChars: prompt.sections.tail,
+    },
+    thread ? maskFields(await thread.readMeanwhile(), env.screen.mask) : [],
     run,
     deedTokens,
   );
@@ -87,7 +90,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     model,
     request,
     promptTokens,
-    expected: expectedReply(env, protocol),
+    expected: describeExpectedReply(env, protocol),
     attempts,
     models: models.length,
     cutAt: context.window.cutAt,
@@ -105,7 +108,7 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
   return { type: 'llm.replied', reply, window: learnWindow(window, promptTokens, usage, model, env) };
 }
 
-export function expectedReply({ context: { run, step }, loop }: StageEnv, protocol: Protocol): Expected {
+export function describeExpectedReply({ context: { run, step }, loop }: StageEnv, protocol: Protocol): Expected {
   return {
     actions: loop.actions,
     nonce: run.nonce,

@@ -2,7 +2,7 @@ import type { LoopEvent, OpEvent } from '../../machines/loop/events.js';
 import { acceptOp } from './work/accept-op.js';
 import type { StageEnv } from './work/env.js';
 import { HookChain } from './work/hook-chain.js';
-import { hookContext, lastAction } from './work/hook-context.js';
+import { buildHookContext, findLastAction } from './work/hook-context.js';
 
 export async function postIteration(env: StageEnv): Promise<LoopEvent> {
   const chain = new HookChain(env.context);
@@ -11,8 +11,8 @@ export async function postIteration(env: StageEnv): Promise<LoopEvent> {
     const { context } = chain;
     const now = { ...env, context };
     const returned = await hook({
-      ...hookContext(now),
-      last: lastAction(context, 1),
+      ...buildHookContext(now),
+      last: findLastAction(context, 1),
       outcome: context.outcome ?? undefined,
     });
     env.io.signal.throwIfAborted();

@@ -3,15 +3,22 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import { countCleared, takeSteers } from '../../machines/loop/steering.js';
 import type { Prompt } from '../../machines/prompt.js';
 import type { TemplateScope } from '../define/context.js';
-import { buildPrompt, historyParts, promptTargetOf } from '../model/prompt/build.js';
-import { earlierOf, nothingEarlier } from '../model/prompt/earlier/within-room.js';
-import { paragraphs } from '../model/prompt/text.js';
+import { buildHistoryParts, buildPrompt, buildPromptTarget } from '../model/prompt/build.js';
+import { getEarlier, nothingEarlier } from '../model/prompt/earlier/within-room.js';
+import { joinParagraphs } from '../model/prompt/text.js';
 import { contextTokensOf } from '../model/prompt/tokens.js';
 import { NO_MODEL } from '../model/tiers.js';
 import { describeFlow } from './flow/tell-model.js';
-import { findGuard, stateOf } from './guards/view.js';
-import { compactAtOf, type StageEnv, threadWindowOf, turnModelOf, turnModelsOf, windowOf } from './work/env.js';
-import { templateScope } from './work/hook-context.js';
+import { findGuard, readGuardState } from './guards/view.js';
+import {
+  computeCompactAt,
+  computeThreadWindow,
+  computeWindow,
+  getTurnModel,
+  listTurnModels,
+  type StageEnv,
+} from './work/env.js';
+import { buildTemplateScope } from './work/hook-context.js';
 
 const MAX_REPLY_RESERVE = 16_000;
 /** The most of the window that the earlier conversation may take. A thread is summarised before it takes this much. */
@@ -26,69 +33,69 @@ export async function prompt(env: StageEnv): Promise<LoopEvent> {
   const { loop, screen, io } = env;
   const steers = countCleared(env.context);
   const context = { ...env.context, ...takeSteers(env.context) };
-  const model = turnModelOf(env);
+  const model = getTurnModel(env);
   if (!model) return dropModel(NO_MODEL, env);
 
-  const scope = templateScope(env);
-  const opening = context.opening ?? openingOf(env, scope);
-  const target = promptTargetOf(loop, context, model);
+  const scope = buildTemplateScope(env);
+  const opening = context.opening ?? renderOpening(env, scope);
+  const target = buildPromptTarget(loop, context, model);
   const tail = {
-    reactive: paragraphs(screen.mask(loop.reactive(scope).trim()), describeFlow(env)),
-    reminders: remindersOf(env),
+    reactive: joinParagraphs(screen.mask(loop.reactive(scope).trim()), describeFlow(env)),
+    reminders: collectReminders(env),
   };
   const { conversation } = screen;
   let built = buildPrompt({ ...context, opening }, target, tail, conversation && nothingEarlier);
   const withoutHistory = (): number =>
-    historyParts(context, target).reduce((tokens, part) => tokens - part.tokens, built.tokens);
+    buildHistoryParts(context, target).reduce((tokens, part) => tokens - part.tokens, built.tokens);
 
-  const window = windowOf(env);
+  const window = computeWindow(env);
   const turns = context.history.length - 1;
   const fault = context.attempts.faults.at(-1);
   const refused = fault?.kind === 'overflow' ? (context.prompt as Prompt).tokens : Number.POSITIVE_INFINITY;
   if (conversation) {
-    const free = promptLimitOf(Math.min(window, refused)) - withoutHistory();
-    const room = Math.max(0, Math.floor(Math.min(threadWindowOf(env) * EARLIER_SHARE, free * 0.7)));
-    built = buildPrompt({ ...context, opening }, target, tail, earlierOf(conversation, target, room));
+    const free = computePromptLimit(Math.min(window, refused)) - withoutHistory();
+    const room = Math.max(0, Math.floor(Math.min(computeThreadWindow(env) * EARLIER_SHARE, free * 0.7)));
+    built = buildPrompt({ ...context, opening }, target, tail, getEarlier(conversation, target, room));
   }
-  const compactAt = compactAtOf(env);
+  const compactAt = computeCompactAt(env);
   const wanted =
     built.tokens > compactAt ? Math.max(compactAt, withoutHistory() + compactAt * MIN_HISTORY_SHARE) : compactAt;
   // The last turn is summarised only when nothing else helps, since the model hasn't seen its result yet.
-  const limit = turns > 1 ? Math.min(promptLimitOf(window), wanted) : window * 0.95;
+  const limit = turns > 1 ? Math.min(computePromptLimit(window), wanted) : window * 0.95;
   if (built.tokens > limit || built.tokens >= refused) {
     const capacity = Math.floor(contextTokensOf(model) / context.window.scale);
     const fixed = withoutHistory();
-    const hasOtherModel = turnModelsOf(env).length - context.attempts.dropped.length > 1;
+    const hasOtherModel = listTurnModels(env).length - context.attempts.dropped.length > 1;
     // If the prompt wouldn't fit this model even with no history, try another model rather than shortening the history.
     if (fixed > capacity && (turns === 0 || hasOtherModel))
-      return dropModel(whyTooLong(built, `${capacity} tokens`), env);
+      return dropModel(explainTooLong(built, `${capacity} tokens`), env);
     if (turns > 0) return { type: 'prompt.overflowed', opening };
     // A window that was learnt from a refusal is only a guess, so the model is dropped only if this very prompt was
     // refused.
-    if (fault && built.tokens === refused) return dropModel(whyTooLong(built, fault.message), env);
+    if (fault && built.tokens === refused) return dropModel(explainTooLong(built, fault.message), env);
   }
 
   io.emit({ type: 'prompt', sections: built.sections, tokens: built.tokens, provider: model.provider });
   return { type: 'prompt.ready', prompt: built, opening, ...(steers > 0 && { steers }) };
 }
 
-function remindersOf(env: StageEnv): string[] {
+function collectReminders(env: StageEnv): string[] {
   return env.context.run.guards.flatMap(({ name }) => {
     const guard = findGuard(name, env);
-    return guard?.reminder?.(stateOf(guard, env)) || [];
+    return guard?.reminder?.(readGuardState(guard, env)) || [];
   });
 }
 
 function dropModel(message: string, env: StageEnv): LoopEvent {
-  return { type: 'prompt.failed', fault: { kind: 'fatal', message }, models: turnModelsOf(env).length };
+  return { type: 'prompt.failed', fault: { kind: 'fatal', message }, models: listTurnModels(env).length };
 }
 
 /** What is left of the window once there is room for the reply. */
-export function promptLimitOf(window: number): number {
+export function computePromptLimit(window: number): number {
   return window - Math.min(window / 5, MAX_REPLY_RESERVE);
 }
 
-function openingOf({ loop, screen }: StageEnv, scope: TemplateScope): Opening {
+function renderOpening({ loop, screen }: StageEnv, scope: TemplateScope): Opening {
   const own = loop.query?.(scope).trim();
   // A `query` that is exactly the input isn't masked, since its only purpose can be to show the model what `redact`
   // would remove.
@@ -100,7 +107,7 @@ function openingOf({ loop, screen }: StageEnv, scope: TemplateScope): Opening {
   };
 }
 
-function whyTooLong({ model, tokens, sections }: Prompt, limit: string): string {
+function explainTooLong({ model, tokens, sections }: Prompt, limit: string): string {
   return (
     `The prompt, about ${tokens} tokens, doesn't fit the context of ${model} (${limit}), and no summary of the history would help. ` +
     `In characters, the instruction and actions take ${sections.system + sections.tools}, the input ${sections.input} and the reactive part ${sections.tail}. ` +

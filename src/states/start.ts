@@ -5,13 +5,13 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Span } from '../../machines/thread.js';
 import type { Attachment } from '../define/context.js';
 import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import { propertiesOf } from '../define/schema/schema.js';
 import { clipToTokens, estimateTokens } from '../model/prompt/tokens.js';
-import { checkPrices, whyUnknown } from '../model/tiers.js';
+import { checkPrices, explainUnknownModel } from '../model/tiers.js';
 import { enterThread } from './thread/enter.js';
-import { type StageEnv, whatDepsLack, windowOf } from './work/env.js';
-import { attachedFiles } from './work/keep-files.js';
+import { computeWindow, explainMissingDeps, type StageEnv } from './work/env.js';
+import { readAttachedFiles } from './work/keep-files.js';
 import { readAttachments } from './work/read-attachments.js';
 
 const MAX_MEMORY_TOKENS = 1_000;
@@ -20,7 +20,8 @@ const MAX_MEMORY_TOKENS = 1_000;
 export async function start(env: StageEnv): Promise<LoopEvent> {
   const { refusal } = env.context.run;
   if (refusal) return { type: 'op.Fail', error: refusal };
-  const lack = whatDepsLack(env.loop, env.resources.deps) ?? whyUnknown(env.resources.tiers, env.context.run.model);
+  const lack =
+    explainMissingDeps(env.loop, env.resources.deps) ?? explainUnknownModel(env.resources.tiers, env.context.run.model);
   if (lack) return { type: 'op.Fail', error: { name: 'TypeError', message: lack } };
   try {
     if (env.context.run.settings.budget.usd !== undefined) checkPrices(env.resources.tiers, env.loop.name);
@@ -28,8 +29,8 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
     const thread = env.context.run.parentId ? undefined : env.resources.thread;
     if (thread && !(await enterThread(thread, env))) return { type: 'cancel' };
     const nonce = env.resources.conversation?.view.nonceOf(env.context.run.loop);
-    const background = await backgroundOf(env, thread?.span);
-    const files = await attachedFiles(env);
+    const background = await gatherBackground(env, thread?.span);
+    const files = await readAttachedFiles(env);
     const { notes, secrets } = await readAttachments(env);
     // The input may repeat a secret of the thread, which has only now been read.
     const { input, redactedInput: known = input } = env.context.run;
@@ -48,7 +49,7 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
       secrets: [...env.screen.takenFromConversation, ...secrets],
     });
   } catch (thrown) {
-    return { type: 'op.Fail', error: failureOf(thrown) };
+    return { type: 'op.Fail', error: toFailure(thrown) };
   }
 }
 
@@ -64,18 +65,18 @@ async function checkOptions({ loop, context: { options } }: StageEnv): Promise<J
   return checked ? frozenCopy(checked.value, 'options') : options;
 }
 
-async function backgroundOf(env: StageEnv, thread: Span | undefined): Promise<Background> {
+async function gatherBackground(env: StageEnv, thread: Span | undefined): Promise<Background> {
   const { resources, context } = env;
   const keepsHashes = resources.durable && !context.run.parentId && resources.attachments.length > 0;
   return withoutUndefined({
     thread,
     earlier: context.background.earlier,
     memories: await recall(env),
-    attachments: keepsHashes ? await Promise.all(resources.attachments.map(recordOf)) : undefined,
+    attachments: keepsHashes ? await Promise.all(resources.attachments.map(hashAttachment)) : undefined,
   });
 }
 
-export async function recordOf(attachment: Attachment): Promise<AttachmentRecord> {
+export async function hashAttachment(attachment: Attachment): Promise<AttachmentRecord> {
   return withoutUndefined({
     name: attachment.name,
     ref: attachment.ref,
@@ -91,7 +92,7 @@ async function recall(env: StageEnv): Promise<string[] | undefined> {
   if (!resources.memory) return undefined;
   try {
     if (!scope) throw new Error('the run has no "memoryScope"');
-    const maxTokens = Math.min(MAX_MEMORY_TOKENS, windowOf(env) / 10);
+    const maxTokens = Math.min(MAX_MEMORY_TOKENS, computeWindow(env) / 10);
     const found = await resources.memory.recall({ scope, query: env.screen.redact(input), signal: io.signal });
     return takeWithin(
       found.map((text) => clipToTokens(text, maxTokens / 2)),
@@ -99,7 +100,7 @@ async function recall(env: StageEnv): Promise<string[] | undefined> {
       (text) => text,
     );
   } catch (thrown) {
-    if (!parentId) io.emit({ type: 'warning', message: `Memory is not used: ${failureOf(thrown).message}` });
+    if (!parentId) io.emit({ type: 'warning', message: `Memory is not used: ${toFailure(thrown).message}` });
     return undefined;
   }
 }

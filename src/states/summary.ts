@@ -2,13 +2,13 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import { type Outcome, withEnding } from '../../machines/outcome.js';
 import * as templates from '../../prompts/engine.generated.js';
 import { render } from '../define/template/template.js';
-import { stepsDigest, timelineDigest, workDigest } from '../model/prompt/digest.js';
+import { digestSteps, digestTimeline, digestWork } from '../model/prompt/digest.js';
 import type { StageEnv } from './work/env.js';
-import { askJudge, fields } from './work/judge.js';
+import { askJudge, buildFlatSchema } from './work/judge.js';
 
 const DIGEST_TOKENS = 600;
 
-const output = fields<{ summary: string }>({ summary: 'string' });
+const output = buildFlatSchema<{ summary: string }>({ summary: 'string' });
 
 /** A run that stopped at a limit with no answer gets one that says it is incomplete. */
 export async function summary(env: StageEnv): Promise<LoopEvent> {
@@ -18,8 +18,8 @@ export async function summary(env: StageEnv): Promise<LoopEvent> {
   const answer = render(templates.incomplete, {
     why: outcome.error?.message ?? '',
     summary: text,
-    timeline: timelineDigest(timeline, DIGEST_TOKENS),
-    steps: stepsDigest(history, DIGEST_TOKENS),
+    timeline: digestTimeline(timeline, DIGEST_TOKENS),
+    steps: digestSteps(history, DIGEST_TOKENS),
   });
   return { type: 'summary.done', outcome: withEnding(outcome, text ? { answer } : { answer, diagnostic: true }) };
 }
@@ -29,7 +29,7 @@ async function summarize(env: StageEnv): Promise<string> {
     name: 'summarize_run',
     tier: 'quality',
     prompt: render(templates.summarizeRun, {}),
-    data: (maxTokens) => workDigest(env, maxTokens),
+    data: (maxTokens) => digestWork(env, maxTokens),
     output,
   });
   return value?.summary.trim() ?? '';

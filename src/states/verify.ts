@@ -6,21 +6,21 @@ import type { ModelReply, ParsedCall, Prompt } from '../../machines/prompt.js';
 import type { ActionSpec } from '../define/action.js';
 import { givesAnswer } from '../define/built-in-actions.js';
 import { frozenCopy, withoutUndefined } from '../define/json/copy.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import { ASK_ACTION } from '../define/reserved-names.js';
-import { allowedActions, offeredActions } from '../model/prompt/offered.js';
+import { listAllowedActions, listOfferedActions } from '../model/prompt/offered.js';
 import { clip } from '../model/prompt/text.js';
 import { coerceToSchema } from '../model/reply/coerce.js';
-import { badReply, type Problem } from '../model/reply/problems.js';
+import { type Problem, toBadReplyFault } from '../model/reply/problems.js';
 import { findRefusal, refuseIfClosed } from './flow/tell-model.js';
-import { editableFormOf } from './work/edit-params.js';
-import { type StageEnv, turnModelsOf } from './work/env.js';
-import { hookContext } from './work/hook-context.js';
-import { storedParams } from './work/params.js';
+import { chooseEditableParams } from './work/edit-params.js';
+import { listTurnModels, type StageEnv } from './work/env.js';
+import { buildHookContext } from './work/hook-context.js';
+import { serializeParams } from './work/params.js';
 
 const MAX_PROBLEM_CHARS = 4_000;
 
-type Checked = { readonly call: Call; readonly action: ActionSpec; readonly params: unknown };
+type CheckedCall = { readonly call: Call; readonly action: ActionSpec; readonly params: unknown };
 
 /**
  * Verifies the next call. When a reply is new, all its calls are checked against their schemas. Each call meets its
@@ -44,11 +44,11 @@ export function rejectCall(problem: string): LoopEvent {
 /** Runs the action's own `verify`, and returns its objection, or undefined if it has none. */
 export async function findProblem(env: StageEnv, action: ActionSpec, params: unknown): Promise<string | undefined> {
   try {
-    const problem: unknown = await action.verify?.({ ...hookContext(env), params });
+    const problem: unknown = await action.verify?.({ ...buildHookContext(env), params });
     if (problem instanceof Error) throw problem;
     return typeof problem === 'string' && problem ? env.screen.mask(problem) : undefined;
   } catch (thrown) {
-    return env.screen.mask(failureOf(thrown).message) || 'Its check failed.';
+    return env.screen.mask(toFailure(thrown).message) || 'Its check failed.';
   }
 }
 
@@ -56,11 +56,11 @@ async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent>
   const { context, io } = env;
   function reject({ problem, code }: Problem): LoopEvent {
     for (const stream of reply.streams) io.emit({ type: 'stream.discard', ...stream });
-    const fault = badReply({ problem: clip(problem, MAX_PROBLEM_CHARS), code });
-    return { type: 'reply.rejected', fault, models: turnModelsOf(env).length };
+    const fault = toBadReplyFault({ problem: clip(problem, MAX_PROBLEM_CHARS), code });
+    return { type: 'reply.rejected', fault, models: listTurnModels(env).length };
   }
 
-  const calls: Checked[] = [];
+  const calls: CheckedCall[] = [];
   for (const call of reply.calls) {
     const checked = await checkCall(env, call);
     if ('problem' in checked) {
@@ -69,7 +69,7 @@ async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent>
     }
     calls.push(checked);
   }
-  const verdict = await admit(env, calls[0] as Checked);
+  const verdict = await admit(env, calls[0] as CheckedCall);
   if ('problem' in verdict) return reject(verdict);
 
   const turn: Turn = {
@@ -82,7 +82,7 @@ async function verifyReply(env: StageEnv, reply: ModelReply): Promise<LoopEvent>
   return { ...verdict, turn };
 }
 
-function hasNeighbour(calls: readonly Checked[], index: number, { flow }: StageEnv['loop']): boolean {
+function hasNeighbour(calls: readonly CheckedCall[], index: number, { flow }: StageEnv['loop']): boolean {
   // The calls that a flow names go one at a time, since each may move it.
   const isParallel = (at: number): boolean =>
     calls[at]?.action.parallel === true && !flow?.named.has(calls[at].action.name);
@@ -92,10 +92,10 @@ function hasNeighbour(calls: readonly Checked[], index: number, { flow }: StageE
 async function checkCall(
   { loop, context }: StageEnv,
   { id, action: name, fields }: ParsedCall,
-): Promise<Checked | Problem> {
-  const action = allowedActions(loop, context).find((candidate) => candidate.name === name);
+): Promise<CheckedCall | Problem> {
+  const action = listAllowedActions(loop, context).find((candidate) => candidate.name === name);
   if (!action) {
-    const advice = `Use one of: ${offeredActions(loop, context)
+    const advice = `Use one of: ${listOfferedActions(loop, context)
       .map((candidate) => candidate.name)
       .join(', ')}.`;
     return loop.actions.has(name)
@@ -112,19 +112,20 @@ async function checkCall(
     return { problem: `The parameters of "${name}" are not valid: ${checked.problem}`, code: 'misfit' };
   } catch (thrown) {
     // This catches values such as 1e999, which reads as a number that JSON can't hold.
-    return { problem: `The parameters of "${name}" are not valid: ${failureOf(thrown).message}`, code: 'misfit' };
+    return { problem: `The parameters of "${name}" are not valid: ${toFailure(thrown).message}`, code: 'misfit' };
   }
 }
 
-async function admit(env: StageEnv, { call, action, params }: Checked): Promise<ActionEvent | Problem> {
+async function admit(env: StageEnv, { call, action, params }: CheckedCall): Promise<ActionEvent | Problem> {
   const { name, approval = false } = action;
-  const stored = storedParams(params);
+  const stored = serializeParams(params);
   // The flow comes first, since what `verify` says of a call that isn't allowed may give something away.
   const problem = findRefusal(env, name, stored.params) ?? (await findProblem(env, action, params));
   if (problem) return { problem };
-  const asked = typeof approval === 'function' ? await approval(params, { ...hookContext(env), params }) : approval;
-  const shown = asked && action.editable ? { params: await editableFormOf(action, call.args, params) } : stored;
-  const wait = asked ? approvalOf(env, name, shown, typeof asked === 'object' ? asked : undefined) : undefined;
+  const asked =
+    typeof approval === 'function' ? await approval(params, { ...buildHookContext(env), params }) : approval;
+  const shown = asked && action.editable ? { params: await chooseEditableParams(action, call.args, params) } : stored;
+  const wait = asked ? buildApprovalWait(env, name, shown, typeof asked === 'object' ? asked : undefined) : undefined;
   return {
     type: `action.${name}`,
     action: withoutUndefined({
@@ -141,7 +142,7 @@ async function admit(env: StageEnv, { call, action, params }: Checked): Promise<
  * Builds the wait for a call's approval. `added` is the object from the action's `approval`, which is shown beside the
  * params and replaces those in `shownByApproval`.
  */
-export function approvalOf(
+export function buildApprovalWait(
   { context, loop }: StageEnv,
   action: string,
   { params }: VerifiedAction,

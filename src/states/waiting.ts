@@ -4,7 +4,7 @@ import { questionOf } from '../../machines/loop/words.js';
 import { withoutUndefined } from '../define/json/copy.js';
 import type { LoopSpec } from '../define/loop.js';
 import { type Op, op } from '../define/op.js';
-import { type Checked, shapeOf } from '../define/schema/schema.js';
+import { type Checked, compileShape } from '../define/schema/schema.js';
 import { acceptOp } from './work/accept-op.js';
 import { takeClientResult } from './work/client-result.js';
 import type { StageEnv } from './work/env.js';
@@ -35,7 +35,7 @@ export function checkOutput(response: Op, { name, config }: LoopSpec): Checked |
   const { output } = response as { output?: never };
   return output === undefined || !config.output
     ? undefined
-    : shapeOf(config.output, `The output of "${name}"`).check(output);
+    : compileShape(config.output, `The output of "${name}"`).check(output);
 }
 
 /** Puts the checked output into the response. Throws if it didn't fit. */

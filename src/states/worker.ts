@@ -1,7 +1,7 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
 import type { Failure, Source } from '../../machines/outcome.js';
 import type { Emit } from '../define/events.js';
-import { errorOf, failureOf } from '../define/json/failure.js';
+import { toError, toFailure } from '../define/json/failure.js';
 import type { LoopSpec } from '../define/loop.js';
 import { maskFields } from '../define/secrets/taken.js';
 import { approval } from './approval.js';
@@ -10,7 +10,7 @@ import { deferred } from './deferred.js';
 import { due } from './due.js';
 import { finalize } from './finalize.js';
 import { performWithFlow } from './flow/around-stage.js';
-import { inFork } from './fork.js';
+import { performInFork } from './fork.js';
 import { gate } from './gate.js';
 import { guard } from './guard.js';
 import { handle } from './handle.js';
@@ -25,11 +25,11 @@ import { steered } from './steered.js';
 import { summary } from './summary.js';
 import { verify } from './verify.js';
 import { waiting } from './waiting.js';
-import { hookCrashesTooOften } from './work/crash-limit.js';
-import { lineageOf, type Resources, type StageEnv } from './work/env.js';
-import { underFinalDeadline } from './work/final-deadline.js';
+import { checkHookCrashLimit } from './work/crash-limit.js';
+import { type Resources, resolveLineage, type StageEnv } from './work/env.js';
+import { runUnderFinalDeadline } from './work/final-deadline.js';
 import type { StageIO } from './work/perform.js';
-import { isEnding, type Perform, type WorkerStage } from './work/perform.js';
+import { isClosingWork, type Perform, type WorkerStage } from './work/perform.js';
 import { Screen, withRedactedSteers } from './work/screen.js';
 
 const stages: Record<WorkerStage, (env: StageEnv) => Promise<LoopEvent>> = {
@@ -66,14 +66,14 @@ export function createWorker(resources: Resources): Perform {
   let performed = 0;
   return async (task, io) => {
     const { stage, context, post, above } = task;
-    const ending = isEnding(task);
-    const crashes = hookCrashesTooOften(stage, io);
-    if (crashes) throw errorOf(crashes);
+    const ending = isClosingWork(task);
+    const crashes = checkHookCrashLimit(stage, io);
+    if (crashes) throw toError(crashes);
     if (!ending && ++performed % STAGES_BETWEEN_PAUSES === 0) {
       await new Promise((resolve) => setTimeout(resolve));
       io.signal.throwIfAborted();
     }
-    const lineage = lineageOf(resources.root, context);
+    const lineage = resolveLineage(resources.root, context);
     const screen = new Screen(context, lineage, resources);
     const sources: Source[] = [];
     const env: StageEnv = {
@@ -84,12 +84,12 @@ export function createWorker(resources: Resources): Perform {
       screen,
       lineage,
       resources,
-      io: citing(io, sources, screen),
+      io: collectSources(io, sources, screen),
       emitting: [],
       deferred: callbacks,
     };
     const work = (now: StageEnv): Promise<LoopEvent> =>
-      ending ? underFinalDeadline(now, (timed) => perform(stage, timed)) : perform(stage, now);
+      ending ? runUnderFinalDeadline(now, (timed) => perform(stage, timed)) : perform(stage, now);
     const { flow } = env.loop;
     const event = await (flow && task.flow ? performWithFlow(stage, flow, task.flow, env, work) : work(env));
     return sources.length > 0 ? { ...event, sources } : event;
@@ -97,7 +97,7 @@ export function createWorker(resources: Resources): Perform {
 }
 
 /** Collects what the stage cites, so that it is committed with the stage's event. */
-function citing(io: StageIO, sources: Source[], screen: Screen): StageIO {
+function collectSources(io: StageIO, sources: Source[], screen: Screen): StageIO {
   const emit: Emit = (event) => {
     if (event.type === 'reference') sources.push(maskFields(toSource(event), screen.mask));
     io.emit(event);
@@ -116,9 +116,9 @@ function toSource({ title, url }: Source): Source {
 async function perform(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> {
   let event: LoopEvent;
   try {
-    event = await (inFork(stage, env) ?? stages[stage](env));
+    event = await (performInFork(stage, env) ?? stages[stage](env));
   } catch (thrown) {
-    throw env.screen.knownMask ? errorOf(maskFailure(failureOf(thrown), env)) : thrown;
+    throw env.screen.knownMask ? toError(maskFailure(toFailure(thrown), env)) : thrown;
   }
   if ('error' in event && event.error) event = { ...event, error: maskFailure(event.error, env) };
   // A job that was just started may stream for as long as it runs, which mustn't keep its wait from opening.

@@ -1,7 +1,7 @@
 // Finds and applies the difference between two JSON values. Contexts share the objects that didn't change, so this
 // costs little.
 import { isJsonObject, type Json, type JsonObject } from '../../machines/json.js';
-import { keysOf, movedKeys, type Place, withKeysMoved } from './key-order.js';
+import { findMovedKeys, type KeyPlace, listDefinedKeys, withKeysMoved } from './key-order.js';
 
 type Path = readonly (string | number)[];
 
@@ -13,7 +13,7 @@ export type Change =
   | readonly ['edit', Path, head: string, start: number, end: number, tail: string]
   | readonly ['splice', Path, start: number, removed: number, items: readonly Json[]]
   /** An object whose keys are in another order: these are taken out, and put back at these places. */
-  | readonly ['move', Path, places: readonly Place[]];
+  | readonly ['move', Path, places: readonly KeyPlace[]];
 
 /** A shorter text is cheaper to write again than to refer to. */
 const MIN_KEPT_CHARS = 64;
@@ -37,7 +37,7 @@ function compare(before: Json | undefined, after: Json | undefined, path: Path, 
     if (old !== after[key])
       for (const change of compare(old, after[key], [...path, key], mayRealign)) changes.push(change);
   }
-  const places = movedKeys(before, after);
+  const places = findMovedKeys(before, after);
   if (places.length > 0) changes.push(['move', path, places]);
   return changes;
 }
@@ -50,7 +50,7 @@ function isSame(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true;
   if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, at) => isSame(item, b[at]));
   if (!isJsonObject(a) || !isJsonObject(b)) return false;
-  const [keys, others] = [keysOf(a), keysOf(b)];
+  const [keys, others] = [listDefinedKeys(a), listDefinedKeys(b)];
   return keys.length === others.length && keys.every((key, at) => key === others[at] && isSame(a[key], b[key]));
 }
 
@@ -116,7 +116,7 @@ export function patch(value: Json | undefined, changes: readonly Change[]): Json
  */
 function applyAt(value: Json | undefined, change: Change, depth: number, copies: Set<object>): Json | undefined {
   const key = change[1][depth];
-  if (key === undefined) return changed(value, change);
+  if (key === undefined) return applyChange(value, change);
   const isThere = Array.isArray(value) ? typeof key === 'number' && key in value : isJsonObject(value);
   if (!isThere) throw new TypeError(`A change refers to ${change[1].join('.')}, which doesn't exist.`);
   const holder = value as JsonObject;
@@ -129,7 +129,7 @@ function applyAt(value: Json | undefined, change: Change, depth: number, copies:
   return copy;
 }
 
-function changed(value: Json | undefined, change: Change): Json | undefined {
+function applyChange(value: Json | undefined, change: Change): Json | undefined {
   if (change[0] === 'set') return change[2];
   if (change[0] === 'delete') return undefined;
   if (change[0] === 'append' && typeof value === 'string') return value + change[2];

@@ -1,13 +1,13 @@
 // A stored run as one JSON file.
 import * as v from 'valibot';
 import { POINTS, STAGES } from '../../machines/loop/position.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import { checkSize } from './check-size.js';
 import { maskRun } from './mask-run.js';
-import { waitsOf } from './recorder.js';
-import { checkpointsOf, standingOf } from './steps.js';
+import { summarizeWaits } from './recorder.js';
+import { readCheckpoints, readStanding } from './steps.js';
 import { FORMAT_VERSION, newerFormat, type StoredRun, StoreError } from './store.js';
-import { viewOf } from './thread/view.js';
+import { buildThreadView } from './thread/view.js';
 
 const FORMAT = 'loopchart-run';
 const STATUSES = ['completed', 'failed', 'cancelled'] as const;
@@ -37,27 +37,27 @@ export function parseRun(text: string): StoredRun {
   if (file.format !== FORMAT || typeof file.version !== 'number')
     throw new StoreError(`This is not an exported run: it lacks "format": "${FORMAT}" and a "version".`);
   if (file.version > FORMAT_VERSION) throw newerFormat('The exported run', file.version);
-  const { run, context } = shapes();
+  const { run, context } = buildExportSchemas();
   check(run, file, '');
   const { summary, steps, earlier } = file as unknown as StoredRun;
   if (steps[0]?.runId !== summary.id) throw damaged(`it doesn't start with a step of the run "${summary.id}"`);
   let index = 0;
   try {
-    for (const checkpoint of checkpointsOf(steps)) {
+    for (const checkpoint of readCheckpoints(steps)) {
       check(context, checkpoint.context, `steps.${index}'s context.`);
       const states = [...STAGES, ...STATUSES, ...checkpoint.context.run.guards.map(({ name }) => name)];
       check(v.picklist(states), checkpoint.phase, `steps.${index++}.phase`);
     }
   } catch (thrown) {
-    throw thrown instanceof StoreError ? thrown : damaged(`steps.${index}: ${failureOf(thrown).message}`);
+    throw thrown instanceof StoreError ? thrown : damaged(`steps.${index}: ${toFailure(thrown).message}`);
   }
   try {
-    viewOf(earlier ?? []);
+    buildThreadView(earlier ?? []);
   } catch (thrown) {
-    throw damaged(`earlier: ${failureOf(thrown).message}`);
+    throw damaged(`earlier: ${toFailure(thrown).message}`);
   }
   // A summary of format 1 names no waits.
-  const waits = file.version === 1 && waitsOf(standingOf(steps));
+  const waits = file.version === 1 && summarizeWaits(readStanding(steps));
   return { summary: { ...summary, ...waits }, steps, ...(earlier && { earlier }) };
 }
 
@@ -65,7 +65,7 @@ function parseJson(text: string): Record<string, unknown> {
   try {
     return Object(JSON.parse(text.replace(/^\uFEFF/, '')));
   } catch (thrown) {
-    throw new StoreError(`This is not an exported run, or it is cut off: ${failureOf(thrown).message}`);
+    throw new StoreError(`This is not an exported run, or it is cut off: ${toFailure(thrown).message}`);
   }
 }
 
@@ -78,7 +78,7 @@ function check(schema: v.GenericSchema, value: unknown, place: string): void {
   if (issue) throw damaged(`${place}${v.getDotPath(issue) ?? ''}: ${issue.message}`);
 }
 
-function shapes(): { run: v.GenericSchema; context: v.GenericSchema } {
+function buildExportSchemas(): { run: v.GenericSchema; context: v.GenericSchema } {
   const [text, number, object] = [v.string(), v.number(), v.object({})];
   const list = v.custom(Array.isArray, 'Expected a list');
   const path = v.array(v.union([text, number]));

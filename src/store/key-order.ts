@@ -3,11 +3,11 @@
 import type { JsonObject } from '../../machines/json.js';
 
 /** A key, and its index among the keys that aren't array indexes. */
-export type Place = readonly [key: string, at: number];
+export type KeyPlace = readonly [key: string, at: number];
 
 const MAX_INDEX = 2 ** 32 - 2;
 
-export function keysOf(object: JsonObject): string[] {
+export function listDefinedKeys(object: JsonObject): string[] {
   return Object.keys(object).filter((key) => object[key] !== undefined);
 }
 
@@ -16,17 +16,17 @@ function isIndex(key: string): boolean {
   return key.charCodeAt(0) <= 57 && /^(0|[1-9]\d*)$/.test(key) && Number(key) <= MAX_INDEX;
 }
 
-const namesOf = (object: JsonObject): string[] => keysOf(object).filter((key) => !isIndex(key));
+const listNamedKeys = (object: JsonObject): string[] => listDefinedKeys(object).filter((key) => !isIndex(key));
 
 /** The fewest keys to move, once `before` has been patched to have the keys of `after`. */
-export function movedKeys(before: JsonObject, after: JsonObject): Place[] {
+export function findMovedKeys(before: JsonObject, after: JsonObject): KeyPlace[] {
   if (hasSameKeys(before, after)) return [];
-  const names = namesOf(after);
-  const kept = namesOf(before).filter((key) => Object.hasOwn(after, key) && after[key] !== undefined);
+  const names = listNamedKeys(after);
+  const kept = listNamedKeys(before).filter((key) => Object.hasOwn(after, key) && after[key] !== undefined);
   if (kept.every((key, at) => key === names[at])) return [];
   const ranks = new Map(kept.map((key, at) => [key, at]));
-  const staying = longestRise(names.map((key, at) => ranks.get(key) ?? kept.length + at));
-  return names.flatMap((key, at): Place[] => (staying.has(at) ? [] : [[key, at]]));
+  const staying = findLongestRise(names.map((key, at) => ranks.get(key) ?? kept.length + at));
+  return names.flatMap((key, at): KeyPlace[] => (staying.has(at) ? [] : [[key, at]]));
 }
 
 /**
@@ -40,22 +40,22 @@ function hasSameKeys(before: JsonObject, after: JsonObject): boolean {
   return at === keys.length;
 }
 
-export function withKeysMoved(object: JsonObject, places: readonly Place[]): JsonObject {
+export function withKeysMoved(object: JsonObject, places: readonly KeyPlace[]): JsonObject {
   const moved = new Set(places.map(([key]) => key));
   const keyAt = new Map(places.map(([key, at]) => [at, key]));
-  const names = namesOf(object);
+  const names = listNamedKeys(object);
   const staying = names.filter((key) => !moved.has(key));
   if (staying.length + keyAt.size !== names.length) throw new TypeError("A change moves a key that doesn't exist.");
   let next = 0;
   const keys = [
-    ...keysOf(object).filter(isIndex),
+    ...listDefinedKeys(object).filter(isIndex),
     ...names.map((_, at) => keyAt.get(at) ?? (staying[next++] as string)),
   ];
   return Object.fromEntries(keys.map((key) => [key, object[key]])) as JsonObject;
 }
 
 /** The indexes of a longest increasing subsequence. */
-function longestRise(numbers: readonly number[]): Set<number> {
+function findLongestRise(numbers: readonly number[]): Set<number> {
   type Link = { readonly at: number; readonly value: number; readonly previous: Link | undefined };
   // For each length, the subsequence of that length with the lowest end.
   const ends: Link[] = [];

@@ -3,12 +3,12 @@ import type { LoopContext } from '../../machines/loop/context.js';
 import type { RunEvent, RunEventOf } from '../define/events.js';
 import { RunSecrets } from '../define/secrets/run-secrets.js';
 import { diff } from './delta.js';
-import { checkpointsOf } from './steps.js';
+import { readCheckpoints } from './steps.js';
 import type { Step, StoredRun } from './store.js';
 
-export function secretsOf({ steps, earlier }: StoredRun): RunSecrets {
+export function learnRunSecrets({ steps, earlier }: StoredRun): RunSecrets {
   const secrets = new RunSecrets().learn(earlier);
-  for (const { context } of checkpointsOf(steps)) secrets.learnInput(context.run).learn(context);
+  for (const { context } of readCheckpoints(steps)) secrets.learnInput(context.run).learn(context);
   for (const { events } of steps) {
     for (const event of events) if (event.type === 'steer') secrets.learnSaid(event.text);
     secrets.learn(events);
@@ -22,16 +22,16 @@ export function secretsOf({ steps, earlier }: StoredRun): RunSecrets {
  */
 export function maskRun(whole: StoredRun, known?: RunSecrets): StoredRun {
   if (whole.summary.masked) return whole;
-  const secrets = known ?? secretsOf(whole);
+  const secrets = known ?? learnRunSecrets(whole);
   // A store of the user's own may give the thread's secrets with its other entries.
   const hasKept = whole.earlier?.some(({ kind }) => kind === 'secrets');
   const stored = hasKept ? { ...whole, earlier: whole.earlier?.filter(({ kind }) => kind !== 'secrets') } : whole;
   const last = new Map<string, LoopContext>();
-  const joined = streamsWithSecrets(stored.steps, secrets);
+  const joined = joinStreamsWithSecrets(stored.steps, secrets);
   const steps: Step[] = [];
   // A delta refers to positions in the earlier text, which masking shifts, so each delta is made again from the masked
   // contexts.
-  for (const checkpoint of checkpointsOf(stored.steps)) {
+  for (const checkpoint of readCheckpoints(stored.steps)) {
     const step = stored.steps[steps.length] as Step;
     const context = secrets.mask(checkpoint.context);
     const events = secrets.mask(step.events.map((event) => joined.get(event) ?? event));
@@ -56,7 +56,7 @@ export function maskRun(whole: StoredRun, known?: RunSecrets): StoredRun {
  * Finds the streams that hold a secret, which may span several deltas. Returns replacement events that put all the text
  * in the first delta.
  */
-function streamsWithSecrets(steps: readonly Step[], secrets: RunSecrets): Map<RunEvent, RunEvent> {
+function joinStreamsWithSecrets(steps: readonly Step[], secrets: RunSecrets): Map<RunEvent, RunEvent> {
   const streams = new Map<string, RunEventOf<'stream.delta'>[]>();
   for (const event of steps.flatMap(({ events }) => events)) {
     if (event.type !== 'stream.delta') continue;

@@ -1,10 +1,11 @@
 import { matchesFilter } from './filter.js';
 import { createMemoryTables } from './memory/memory-tables.js';
-import { pageOf } from './page.js';
+import { takePage } from './page.js';
 import {
   beingRun,
   type Lease,
   leaseLost,
+  listWithdrawnRuns,
   outOfTurn,
   type RunFilter,
   type RunSummary,
@@ -12,7 +13,6 @@ import {
   type Step,
   type Store,
   threadKey,
-  withdrawnRunsIn,
 } from './store.js';
 import { Subscribers } from './subscribers.js';
 import { MemoryThreads } from './thread/memory-threads.js';
@@ -30,7 +30,9 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
   const subscribers = new Subscribers();
 
   function list(filter: RunFilter = {}): RunSummary[] {
-    return pageOf([...runs.values()].map((run) => run.summary).reverse(), filter, (run) => matchesFilter(run, filter));
+    return takePage([...runs.values()].map((run) => run.summary).reverse(), filter, (run) =>
+      matchesFilter(run, filter),
+    );
   }
   function refuseClaimed(id: string): void {
     if (claimed.has(runKey(id))) throw beingRun(id);
@@ -53,7 +55,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
       steps.push(step);
       runs.set(id, { summary, steps });
       threads.add(id, thread, additions);
-      for (const withdrawn of withdrawnRunsIn(additions.entries)) removeMemoriesOf(withdrawn);
+      for (const withdrawn of listWithdrawnRuns(additions.entries)) removeMemoriesOf(withdrawn);
       subscribers.tell(runKey(id));
       if (thread !== undefined && additions.entries?.length) subscribers.tell(threadKey(thread));
     },

@@ -1,7 +1,7 @@
 import { noSuchPage, type Page } from './store.js';
 
 /** One page of those of `items` that pass `test`. */
-export function pageOf<Item extends { readonly id: string }>(
+export function takePage<Item extends { readonly id: string }>(
   items: readonly Item[],
   { prefix = '', limit, after }: Page,
   test: (item: Item) => boolean = () => true,

@@ -5,7 +5,7 @@ import { withoutUndefined } from '../define/json/copy.js';
 import { pushJoined } from '../define/text-stream.js';
 import { diff } from './delta.js';
 import type { Checkpoint } from './steps.js';
-import { isEnded, treeOf } from './steps.js';
+import { collectTree, isEnded } from './steps.js';
 import type { RunSummary, Step } from './store.js';
 import { asStored } from './upgrade.js';
 
@@ -16,7 +16,7 @@ const REMEMBERED_COMMANDS = 32;
 export type Recorded = { readonly step: Step; readonly summary: RunSummary };
 
 /** Returns the `waits` and the `deadline` for the summary of a tree that stands at these checkpoints. */
-export function waitsOf(standing: Iterable<Checkpoint>): Pick<RunSummary, 'waits' | 'deadline'> {
+export function summarizeWaits(standing: Iterable<Checkpoint>): Pick<RunSummary, 'waits' | 'deadline'> {
   const waits: RunWait[] = [];
   for (const { context } of standing)
     if (context.wait) waits.push({ ...context.wait, runId: context.run.id, loop: context.run.loop });
@@ -80,7 +80,7 @@ export class Recorder {
   /** Like `flush`, but with each run's whole context, so that a reader needs no earlier step. */
   restate(): Recorded[] {
     if (!this.#root || this.#events.length === 0) return [];
-    return treeOf(this.#last, this.#root.context.run.id).map((checkpoint) =>
+    return collectTree(this.#last, this.#root.context.run.id).map((checkpoint) =>
       this.#record({ ...checkpoint, cause: 'flush' }, diff(undefined, asStored(checkpoint.context)), 'waiting'),
     );
   }
@@ -91,7 +91,7 @@ export class Recorder {
   }
 
   /** Adds up the whole tree's usage. A parent's meter includes a child's only once that child has ended. */
-  #usage(): Usage {
+  #sumUsage(): Usage {
     const root = (this.#root as Checkpoint).context;
     let { usage } = root.meter;
     for (const { context } of this.#last.values())
@@ -115,7 +115,7 @@ export class Recorder {
       status: isEnded(phase) ? phase : unended,
       reason: isEnded(phase) ? context.outcome?.reason : undefined,
       iterations: context.iteration,
-      usage: this.#usage(),
+      usage: this.#sumUsage(),
       startedAt: this.#startedAt,
       updatedAt: step.at,
       thread,
@@ -125,7 +125,7 @@ export class Recorder {
       earlier: context.background.thread,
       steers: (!isEnded(phase) && context.steering.pending.length) || undefined,
       commands: this.#commands,
-      ...waitsOf(this.#last.values()),
+      ...summarizeWaits(this.#last.values()),
     });
     return { step, summary };
   }

@@ -217,7 +217,7 @@ export interface MemoryTables {
 export const MEMORY_METHODS = ['addMemory', 'findMemories', 'readMemories', 'removeMemories'] as const;
 
 /** The ids of the runs that the withdrawals among these entries take back. */
-export function withdrawnRunsIn(entries: readonly NewEntry[] = []): string[] {
+export function listWithdrawnRuns(entries: readonly NewEntry[] = []): string[] {
   return entries.flatMap((entry) => (entry.kind === 'withdrawal' ? entry.runs : []));
 }
 

@@ -17,7 +17,7 @@ import type {
 import type { Failure } from '../../machines/outcome.js';
 import type { Exchange } from '../../machines/thread.js';
 import { withoutUndefined } from '../define/json/copy.js';
-import { entriesOfHistory } from './thread/given.js';
+import { convertHistory } from './thread/given.js';
 
 type OldOptions = { readonly [Name in 'spin' | 'verification' | 'reflection' | 'perception']: JsonObject | boolean };
 type OldStart = Omit<RunStart, 'run'> & { readonly run: RunFacts & { readonly settings: OldOptions } };
@@ -58,7 +58,7 @@ export function wasFormat1(context: LoopContext): boolean {
   return (originals.get(context) ?? context).run.guards === undefined;
 }
 
-export function upgraded(checkpoint: Checkpoint): Checkpoint {
+export function upgradeCheckpoint(checkpoint: Checkpoint): Checkpoint {
   const { phase, context: stored } = checkpoint;
   if (stored.backlog !== undefined) return checkpoint;
   const old = stored.run.guards ? (stored as unknown as Format2) : fromFormat1(phase, stored as unknown as Format1);
@@ -76,14 +76,14 @@ export function upgraded(checkpoint: Checkpoint): Checkpoint {
 }
 
 function fromFormat1(phase: string, { steers, guards, action, ...old }: Format1): Format2 {
-  const run = factsOf(old.run);
+  const run = upgradeFacts(old.run);
   const { asked, ...verification } = guards.verification;
   return {
     ...old,
     run,
-    background: backgroundOf(old.background),
+    background: upgradeBackground(old.background),
     steering: { pending: steers, count: steers.length, heard: 0 },
-    action: action && actionOf(action, old.wait),
+    action: action && upgradeAction(action, old.wait),
     batch: null,
     checking: run.guards.some(({ name }) => name === phase)
       ? { at: old.outcome ? 'answer' : 'turn', guard: phase }
@@ -92,7 +92,7 @@ function fromFormat1(phase: string, { steers, guards, action, ...old }: Format1)
     guards: { spin: guards.spin, verification, perception: guards.perception },
     children: old.children.map((child) =>
       'seed' in child
-        ? { call: old.call, start: { ...child.seed, run: factsOf(child.seed.run) } }
+        ? { call: old.call, start: { ...child.seed, run: upgradeFacts(child.seed.run) } }
         : { call: old.call, result: child.result },
     ),
     spawnedBelow: 0,
@@ -100,7 +100,7 @@ function fromFormat1(phase: string, { steers, guards, action, ...old }: Format1)
 }
 
 /** Converts the copy of the conversation that each run of format 1 had. */
-function backgroundOf(old: Background & { readonly conversation?: readonly Exchange[] }): Background {
+function upgradeBackground(old: Background & { readonly conversation?: readonly Exchange[] }): Background {
   const { conversation, ...rest } = old;
   if (!conversation) return old;
   const history = conversation.flatMap(
@@ -110,7 +110,7 @@ function backgroundOf(old: Background & { readonly conversation?: readonly Excha
         { role: 'assistant', text: answer },
       ] as const,
   );
-  const background = upgradedBackgrounds.get(old) ?? { ...rest, earlier: entriesOfHistory(history) };
+  const background = upgradedBackgrounds.get(old) ?? { ...rest, earlier: convertHistory(history) };
   upgradedBackgrounds.set(old, background);
   return background;
 }
@@ -119,12 +119,12 @@ function backgroundOf(old: Background & { readonly conversation?: readonly Excha
  * Upgrades a verified call. Format 1 kept params that JSON can't hold only in the approval, so the params that are
  * parsed again must look like those.
  */
-function actionOf({ params }: VerifiedAction, wait: LoopContext['wait']): VerifiedAction {
+function upgradeAction({ params }: VerifiedAction, wait: LoopContext['wait']): VerifiedAction {
   if (params !== undefined) return { params };
   return wait?.kind === 'approval' ? { params: wait.params, instances: [{ path: [], kind: 'other' }] } : {};
 }
 
-function factsOf(old: OldStart['run']): RunFacts {
+function upgradeFacts(old: OldStart['run']): RunFacts {
   const known = upgradedFacts.get(old);
   if (known) return known;
   const { spin, verification, reflection, perception, ...settings } = old.settings;

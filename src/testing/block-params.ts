@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from '../../machines/json.js';
 import { objectIn } from '../define/json/loose-json.js';
 import type { ModelRequest } from '../define/model.js';
-import { admits, expanderOf, hasType, propertiesOf, requiredOf } from '../define/schema/walk.js';
+import { admits, getExpander, hasType, propertiesOf, requiredOf } from '../define/schema/walk.js';
 
 type Offer = Pick<ModelRequest, 'tools' | 'schema'>;
 
@@ -9,16 +9,16 @@ type Offer = Pick<ModelRequest, 'tools' | 'schema'>;
  * Moves blocks into params. A request doesn't say which param a tag fills, so it is the string param left unfilled
  * that is named like the tag, else the only required one, else the only one.
  */
-export function blocksAsParams(
+export function moveBlocksToParams(
   action: string,
   params: JsonObject,
   blocks: Readonly<Record<string, string>>,
   offer: Offer,
 ): JsonObject {
-  const schema = schemaOf(action, offer);
+  const schema = findActionSchema(action, offer);
   const properties = propertiesOf(schema);
   const takes = (name: string, type: string): boolean =>
-    expanderOf(schema)([properties[name]]).some((branch) => hasType(branch, type));
+    getExpander(schema)([properties[name]]).some((branch) => hasType(branch, type));
   const filled: Record<string, Json | undefined> = { ...params };
   for (const [tag, text] of Object.entries(blocks)) {
     const free = Object.keys(properties).filter(
@@ -37,9 +37,9 @@ export function blocksAsParams(
   return filled;
 }
 
-function schemaOf(action: string, { tools, schema }: Offer): JsonObject {
+function findActionSchema(action: string, { tools, schema }: Offer): JsonObject {
   if (tools) return tools.find(({ name }) => name === action)?.parameters ?? {};
   const { call, calls } = propertiesOf(objectIn(schema));
-  const branches = expanderOf(objectIn(schema))([call ?? calls?.items ?? false]);
+  const branches = getExpander(objectIn(schema))([call ?? calls?.items ?? false]);
   return branches.find((branch) => admits(objectIn(propertiesOf(branch)['@action']), action)) ?? {};
 }

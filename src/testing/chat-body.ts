@@ -42,7 +42,7 @@ export interface ChatBody {
   readonly [key: string]: unknown;
 }
 
-export function protocolOf(body: ChatBody): Protocol {
+export function detectProtocol(body: ChatBody): Protocol {
   if (body.tools) return 'tools';
   return body.response_format?.json_schema ? 'schema' : 'text';
 }
@@ -50,8 +50,8 @@ export function protocolOf(body: ChatBody): Protocol {
 /**
  * Rebuilds a `ModelRequest` from an HTTP body. The body has neither the loop's name nor its vars, so those are empty.
  */
-export function modelRequestOf(body: ChatBody, iteration: number, signal: AbortSignal): ModelRequest {
-  const messages = body.messages.map(messageOf);
+export function toModelRequest(body: ChatBody, iteration: number, signal: AbortSignal): ModelRequest {
+  const messages = body.messages.map(toMessage);
   const tools = body.tools?.map((tool) => tool.function);
   // Earlier runs of a thread leave their own markers in the history, so the last one counts.
   const markers = messages
@@ -71,7 +71,7 @@ export function modelRequestOf(body: ChatBody, iteration: number, signal: AbortS
   };
 }
 
-function messageOf({ role, content, tool_call_id: callId = '', tool_calls: calls }: ChatMessage): Message {
+function toMessage({ role, content, tool_call_id: callId = '', tool_calls: calls }: ChatMessage): Message {
   const text = typeof content === 'string' ? content : (content ?? []).map((part) => part.text ?? '').join('');
   if (role === 'tool') return { role, callId, content: text };
   if (role === 'assistant')

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../machines/json.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import type { ModelRequest } from '../define/model.js';
 import { ModelError } from '../model/model-error.js';
 import type { Turn } from './turn.js';
@@ -85,15 +85,15 @@ export class Script<T> implements Transcript {
   }
 
   get prompts(): string[] {
-    return this.requests.filter(({ purpose }) => purpose.kind === 'turn').map(promptText);
+    return this.requests.filter(({ purpose }) => purpose.kind === 'turn').map(formatPrompt);
   }
 
   forgePrompts(name: string): string[] {
-    return this.requests.filter(({ purpose }) => purpose.kind === 'forge' && purpose.name === name).map(promptText);
+    return this.requests.filter(({ purpose }) => purpose.kind === 'forge' && purpose.name === name).map(formatPrompt);
   }
 
   assertDone(): void {
-    const left = this.#left();
+    const left = this.#describeLeft();
     const faults = left ? [...this.#faults, `The script was not used up. Left: ${left}.`] : this.#faults;
     if (faults.length > 0) throw new Error(faults.join('\n'));
   }
@@ -121,7 +121,7 @@ export class Script<T> implements Transcript {
   ): Promise<R> {
     const entry = queue?.take();
     if (entry === undefined) {
-      throw this.#fault(`The script has no reply for ${asked}. Left: ${this.#left() || 'nothing'}.`);
+      throw this.#recordFault(`The script has no reply for ${asked}. Left: ${this.#describeLeft() || 'nothing'}.`);
     }
     let value: unknown;
     try {
@@ -130,17 +130,17 @@ export class Script<T> implements Transcript {
     } catch (error) {
       if (error instanceof ModelError || request.signal.aborted) throw error;
       // The engine would turn a failed assertion in a script into a result, or skip it; this keeps it for assertDone.
-      throw this.#fault(`The script failed on ${asked}: ${failureOf(error).message}`);
+      throw this.#recordFault(`The script failed on ${asked}: ${toFailure(error).message}`);
     }
     throw value;
   }
 
-  #fault(message: string): ModelError {
+  #recordFault(message: string): ModelError {
     this.#faults.push(message);
     return new ModelError('fatal', message);
   }
 
-  #left(): string {
+  #describeLeft(): string {
     const counts: [number, string][] = [
       [this.#turns.left, 'turn(s)'],
       ...[...this.#loops].map(([name, { left }]): [number, string] => [left, `turn(s) of "${name}"`]),
@@ -153,7 +153,7 @@ export class Script<T> implements Transcript {
   }
 }
 
-function promptText({ messages }: ModelRequest): string {
+function formatPrompt({ messages }: ModelRequest): string {
   return messages
     .flatMap((message) => [
       message.content,

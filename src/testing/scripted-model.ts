@@ -1,7 +1,7 @@
 import { unlessAborted } from '../define/abort.js';
 import type { Model, ModelDelta, ModelEnd, ModelRequest, Protocol } from '../define/model.js';
 import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
-import { chunksOf, renderForge, renderTurn, type ScriptedReply, type Turn } from './turn.js';
+import { renderForge, renderTurn, type ScriptedReply, splitIntoChunks, type Turn } from './turn.js';
 
 /** Options for `scriptedModel`. */
 export interface ScriptedModelOptions extends ScriptOptions, Pick<Model, 'accepts' | 'price'> {
@@ -63,7 +63,7 @@ export function scriptedModel(turns: Turns = [], options: ScriptedModelOptions =
         forge: (forge, fields) => renderForge(forge, fields, protocol, request),
       });
       const reply = await unlessAborted(() => pending, signal);
-      for (const delta of deltasOf(reply, chunkSize)) {
+      for (const delta of splitIntoDeltas(reply, chunkSize)) {
         signal.throwIfAborted();
         onDelta(delta);
       }
@@ -73,10 +73,11 @@ export function scriptedModel(turns: Turns = [], options: ScriptedModelOptions =
   };
 }
 
-function* deltasOf({ text, calls }: ScriptedReply, chunkSize: number): Iterable<ModelDelta> {
-  for (const chunk of chunksOf(text, chunkSize)) yield { type: 'text', text: chunk };
+function* splitIntoDeltas({ text, calls }: ScriptedReply, chunkSize: number): Iterable<ModelDelta> {
+  for (const chunk of splitIntoChunks(text, chunkSize)) yield { type: 'text', text: chunk };
   for (const [index, call] of calls.entries()) {
     yield { type: 'call', name: call.name };
-    for (const chunk of chunksOf(call.arguments, chunkSize)) yield { type: 'arguments', call: index, text: chunk };
+    for (const chunk of splitIntoChunks(call.arguments, chunkSize))
+      yield { type: 'arguments', call: index, text: chunk };
   }
 }

@@ -46,7 +46,7 @@ export function storeContract(open: () => Awaitable<Store | readonly [Store, Sto
   }));
 }
 
-const stepOf = (runId: string, text = ''): Step => ({
+const makeStep = (runId: string, text = ''): Step => ({
   runId,
   at: 1,
   cause: 'xstate.init',
@@ -55,7 +55,7 @@ const stepOf = (runId: string, text = ''): Step => ({
   events: [],
 });
 
-const summaryOf = (id: string, more: Partial<RunSummary> = {}): RunSummary => ({
+const makeSummary = (id: string, more: Partial<RunSummary> = {}): RunSummary => ({
   id,
   loop: 'notes',
   input: '',
@@ -66,32 +66,33 @@ const summaryOf = (id: string, more: Partial<RunSummary> = {}): RunSummary => ({
   ...more,
 });
 
-const messageOf = (runId: string, text: string, at = 1): NewEntry => ({ kind: 'message', id: text, text, runId, at });
+const makeMessage = (runId: string, text: string, at = 1): NewEntry => ({ kind: 'message', id: text, text, runId, at });
 
-const threadSummaryOf = (runId: string, text: string): NewEntry => {
+const makeThreadSummary = (runId: string, text: string): NewEntry => {
   const carried = { previous: [], paused: [], waits: [], attachments: [] };
   return { kind: 'summary', upTo: 1, text, ...carried, runId, at: 1 };
 };
 
-function blobOf(text: string): { hash: string; bytes: Uint8Array } {
+function makeBlob(text: string): { hash: string; bytes: Uint8Array } {
   const bytes = Uint8Array.from([0, 255, ...new TextEncoder().encode(text)]);
   return { hash: createHash('sha256').update(bytes).digest('hex'), bytes };
 }
 
 /** Stores the first step of a run in a thread. */
 async function begin(store: Store, id: string, thread: string, ...entries: NewEntry[]): Promise<void> {
-  await store.append(0, stepOf(id), summaryOf(id, { thread }), { entries });
+  await store.append(0, makeStep(id), makeSummary(id, { thread }), { entries });
 }
 
-const idsOf = async (listed: Awaitable<{ id: string }[]>): Promise<string[]> => (await listed).map(({ id }) => id);
+const listIds = async (listed: Awaitable<{ id: string }[]>): Promise<string[]> => (await listed).map(({ id }) => id);
 
-const textsOf = async (entries: Awaitable<NewEntry[]>): Promise<unknown[]> =>
+const listTexts = async (entries: Awaitable<NewEntry[]>): Promise<unknown[]> =>
   (await entries).map((entry) => 'text' in entry && entry.text);
 
-const refuses = (work: () => unknown): Promise<void> => assert.rejects(async () => work(), { name: 'StoreError' });
+const assertRefuses = (work: () => unknown): Promise<void> =>
+  assert.rejects(async () => work(), { name: 'StoreError' });
 
 /** Listens to `key` while `work` goes on. `until` waits for what has been heard to pass a test. */
-async function listening(
+async function listenWhile(
   store: Store,
   key: string,
   work: (until: (test: (heard: (string | undefined)[]) => boolean) => Promise<(string | undefined)[]>) => Promise<void>,
@@ -135,55 +136,58 @@ async function recall(store: Store, scope: string, query: string): Promise<strin
 
 const checks: Record<string, Check> = {
   async 'gives back the same steps, whatever their text, with keys in order'(store, other) {
-    const steps = ['', '日本語 😀', 'nul \0 and a lone \ud800', 'x'.repeat(3_000_000)].map((text) => stepOf('r', text));
-    for (const [index, step] of steps.entries()) await store.append(index, step, summaryOf('r', { iterations: index }));
+    const steps = ['', '日本語 😀', 'nul \0 and a lone \ud800', 'x'.repeat(3_000_000)].map((text) =>
+      makeStep('r', text),
+    );
+    for (const [index, step] of steps.entries())
+      await store.append(index, step, makeSummary('r', { iterations: index }));
     const read = await other.read('r');
-    assert.deepEqual(read, { summary: summaryOf('r', { iterations: 3 }), steps });
+    assert.deepEqual(read, { summary: makeSummary('r', { iterations: 3 }), steps });
     assert.ok(JSON.stringify(read.steps) === JSON.stringify(steps), 'The order of keys has changed.');
     assert.equal(await other.read('unknown'), undefined);
   },
 
   async 'commits the preceding steps too, if it shares commits'(store, other) {
     if (!store.sharesCommits) return;
-    const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((text) => stepOf('r', text)) as [Step, Step, Step, Step];
-    await store.append(0, a, summaryOf('r'));
-    await refuses(() => store.append(1, d, summaryOf('r'), { preceding: [b] }));
-    await refuses(() => store.append(3, d, summaryOf('r'), { preceding: [b] }));
-    await store.append(3, d, summaryOf('r'), { preceding: [b, c] });
-    await store.append(4, a, summaryOf('r'));
+    const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((text) => makeStep('r', text)) as [Step, Step, Step, Step];
+    await store.append(0, a, makeSummary('r'));
+    await assertRefuses(() => store.append(1, d, makeSummary('r'), { preceding: [b] }));
+    await assertRefuses(() => store.append(3, d, makeSummary('r'), { preceding: [b] }));
+    await store.append(3, d, makeSummary('r'), { preceding: [b, c] });
+    await store.append(4, a, makeSummary('r'));
     assert.deepEqual((await other.read('r'))?.steps, [a, b, c, d, a]);
     assert.deepEqual((await other.read('r', { from: 2 }))?.steps, [c, d, a]);
   },
 
   async 'reads from a step on, or the summary alone'(store, other) {
-    const steps = ['a', 'b', 'c'].map((text) => stepOf('r', text));
-    for (const [index, step] of steps.entries()) await store.append(index, step, summaryOf('r'));
+    const steps = ['a', 'b', 'c'].map((text) => makeStep('r', text));
+    for (const [index, step] of steps.entries()) await store.append(index, step, makeSummary('r'));
     for (const from of [0, 2, 3, 9])
-      assert.deepEqual(await other.read('r', { from }), { summary: summaryOf('r'), steps: steps.slice(from) });
-    assert.deepEqual(await other.readSummary('r'), summaryOf('r'));
+      assert.deepEqual(await other.read('r', { from }), { summary: makeSummary('r'), steps: steps.slice(from) });
+    assert.deepEqual(await other.readSummary('r'), makeSummary('r'));
     assert.equal(await other.readSummary('unknown'), undefined);
   },
 
   async 'keeps runs, threads and leases apart, whatever their ids'(store, other) {
-    for (const id of ODD_IDS) await begin(store, id, id, messageOf(id, id));
-    for (const id of ODD_IDS) await store.append(1, stepOf(id), summaryOf(id, { thread: id }));
-    assert.deepEqual(await idsOf(other.list()), ODD_IDS.toReversed());
-    assert.deepEqual(await idsOf(other.listThreads()), ODD_IDS.toReversed());
+    for (const id of ODD_IDS) await begin(store, id, id, makeMessage(id, id));
+    for (const id of ODD_IDS) await store.append(1, makeStep(id), makeSummary(id, { thread: id }));
+    assert.deepEqual(await listIds(other.list()), ODD_IDS.toReversed());
+    assert.deepEqual(await listIds(other.listThreads()), ODD_IDS.toReversed());
     const leases = [];
     for (const id of ODD_IDS) {
-      assert.deepEqual((await other.read(id))?.steps, [stepOf(id), stepOf(id)]);
-      assert.deepEqual(await textsOf(other.readThread(id)), [id]);
-      assert.deepEqual(await idsOf(other.list({ thread: id })), [id]);
+      assert.deepEqual((await other.read(id))?.steps, [makeStep(id), makeStep(id)]);
+      assert.deepEqual(await listTexts(other.readThread(id)), [id]);
+      assert.deepEqual(await listIds(other.list({ thread: id })), [id]);
       const alike = ODD_IDS.filter((each) => each.startsWith(id)).reverse();
-      assert.deepEqual(await idsOf(other.list({ prefix: id })), alike);
-      assert.deepEqual(await idsOf(other.listThreads({ prefix: id })), alike);
+      assert.deepEqual(await listIds(other.list({ prefix: id })), alike);
+      assert.deepEqual(await listIds(other.listThreads({ prefix: id })), alike);
       leases.push(await store.claim(`run:${id}`));
     }
     for (const lease of leases) await (lease ?? assert.fail('Two keys were taken for one.')).release();
   },
 
   async 'keeps entries that belong to no run, if it takes them'(store, other) {
-    await begin(store, 'r', 't', messageOf('r', 'first'));
+    await begin(store, 'r', 't', makeMessage('r', 'first'));
     if (!store.addToThread) return;
     await store.addToThread('t', [{ kind: 'title', title: 'Named', runId: '', at: 7 }]);
     await store.remove('r');
@@ -195,14 +199,14 @@ const checks: Record<string, Check> = {
     const waits = [{ waitId: 'w', kind: 'question', question: '?', runId: 'r', loop: 'notes' }] as const;
     const soon = 1_800_000_000_000;
     const runs = [
-      summaryOf('a', { status: 'completed' }),
-      summaryOf('b', { status: 'waiting', waits, deadline: soon }),
-      summaryOf('c', { waits, deadline: soon + 1 }),
-      summaryOf('d', { status: 'waiting', waits }),
-      summaryOf('e'),
+      makeSummary('a', { status: 'completed' }),
+      makeSummary('b', { status: 'waiting', waits, deadline: soon }),
+      makeSummary('c', { waits, deadline: soon + 1 }),
+      makeSummary('d', { status: 'waiting', waits }),
+      makeSummary('e'),
     ];
-    for (const { id } of runs) await store.append(0, stepOf(id), summaryOf(id, { waits, deadline: 1 }));
-    for (const run of runs.toReversed()) await store.append(1, stepOf(run.id), run);
+    for (const { id } of runs) await store.append(0, makeStep(id), makeSummary(id, { waits, deadline: 1 }));
+    for (const run of runs.toReversed()) await store.append(1, makeStep(run.id), run);
     assert.deepEqual(await other.list(), runs.toReversed());
     for (const [filter, ids] of [
       [{ limit: 2 }, 'ed'],
@@ -214,69 +218,76 @@ const checks: Record<string, Check> = {
       [{ hasWaits: true, limit: 2 }, 'dc'],
       [{ dueBy: soon }, 'b'],
     ] as const)
-      assert.deepEqual(await idsOf(other.list(filter)), [...ids], `list(${JSON.stringify(filter)})`);
-    await refuses(() => other.list({ after: 'unknown' }));
+      assert.deepEqual(await listIds(other.list(filter)), [...ids], `list(${JSON.stringify(filter)})`);
+    await assertRefuses(() => other.list({ after: 'unknown' }));
   },
 
   async 'leaves out no run that matches a loop, an owner or a time'(store, other) {
     const runs = [
-      summaryOf('a', { loop: 'mail', updatedAt: 5 }),
-      summaryOf('b', { meta: { owner: 'ann' }, updatedAt: 9 }),
+      makeSummary('a', { loop: 'mail', updatedAt: 5 }),
+      makeSummary('b', { meta: { owner: 'ann' }, updatedAt: 9 }),
     ];
-    for (const run of runs) await store.append(0, stepOf(run.id), run);
+    for (const run of runs) await store.append(0, makeStep(run.id), run);
     // A store may ignore these filters, at the price of speed: the runtime checks each summary again.
     for (const [filter, id] of [
       [{ loop: 'mail' }, 'a'],
       [{ owner: 'ann' }, 'b'],
       [{ before: 6 }, 'a'],
     ] as const)
-      assert.ok((await idsOf(other.list(filter))).includes(id), `list(${JSON.stringify(filter)})`);
+      assert.ok((await listIds(other.list(filter))).includes(id), `list(${JSON.stringify(filter)})`);
   },
 
   async 'refuses a step out of turn, and stores nothing of its commit'(store, other) {
-    await refuses(() => store.append(1, stepOf('r'), summaryOf('r')));
-    await begin(store, 'r', 't', messageOf('r', 'kept'));
-    const late = summaryOf('r', { status: 'failed', thread: 't' });
-    const more = { entries: [messageOf('r', 'late')], blobs: [blobOf('late')] };
-    for (const index of [0, 2]) await refuses(() => other.append(index, stepOf('r'), late, more));
-    assert.deepEqual(await store.read('r'), { summary: summaryOf('r', { thread: 't' }), steps: [stepOf('r')] });
-    assert.deepEqual(await textsOf(store.readThread('t')), ['kept']);
-    assert.equal(await store.readBlob(blobOf('late').hash), undefined);
+    await assertRefuses(() => store.append(1, makeStep('r'), makeSummary('r')));
+    await begin(store, 'r', 't', makeMessage('r', 'kept'));
+    const late = makeSummary('r', { status: 'failed', thread: 't' });
+    const more = { entries: [makeMessage('r', 'late')], blobs: [makeBlob('late')] };
+    for (const index of [0, 2]) await assertRefuses(() => other.append(index, makeStep('r'), late, more));
+    assert.deepEqual(await store.read('r'), { summary: makeSummary('r', { thread: 't' }), steps: [makeStep('r')] });
+    assert.deepEqual(await listTexts(store.readThread('t')), ['kept']);
+    assert.equal(await store.readBlob(makeBlob('late').hash), undefined);
   },
 
   async 'takes one of two steps that race, and every entry of runs that race'(store, other) {
-    await store.append(0, stepOf('r'), summaryOf('r'));
-    const raced = await Promise.allSettled([store, other].map(async (by) => by.append(1, stepOf('r'), summaryOf('r'))));
+    await store.append(0, makeStep('r'), makeSummary('r'));
+    const raced = await Promise.allSettled(
+      [store, other].map(async (by) => by.append(1, makeStep('r'), makeSummary('r'))),
+    );
     assert.deepEqual(raced.map(({ status }) => status).sort(), ['fulfilled', 'rejected']);
     const ids = [...'abcdef'];
     await Promise.all(
-      ids.map((id, at) => begin(at % 2 ? store : other, id, 't', messageOf(id, id), messageOf(id, id))),
+      ids.map((id, at) => begin(at % 2 ? store : other, id, 't', makeMessage(id, id), makeMessage(id, id))),
     );
     const entries = await store.readThread('t');
     assert.deepEqual(
       entries.map(({ position }) => position),
       [...Array(12).keys()],
     );
-    assert.match((await textsOf(entries)).join(''), /^(?:(\w)\1){6}$/, "A commit's entries must stand together.");
+    assert.match((await listTexts(entries)).join(''), /^(?:(\w)\1){6}$/, "A commit's entries must stand together.");
   },
 
   async 'gives a key to one owner at a time, and refuses the writes of one that has lost it'(store, other) {
     const lease = await store.claim('run:r');
     assert.ok(lease);
     assert.deepEqual([await store.claim('run:r'), await other.claim('run:r')], [undefined, undefined]);
-    await store.append(0, stepOf('r'), summaryOf('r'), { lease });
+    await store.append(0, makeStep('r'), makeSummary('r'), { lease });
     await lease.release();
     const next = await other.claim('run:r');
     assert.ok(next);
     await lease.release();
     assert.equal(await store.claim('run:r'), undefined);
-    await refuses(() => store.append(1, stepOf('r'), summaryOf('r'), { lease }));
-    await other.append(1, stepOf('r'), summaryOf('r'), { lease: next });
+    await assertRefuses(() => store.append(1, makeStep('r'), makeSummary('r'), { lease }));
+    await other.append(1, makeStep('r'), makeSummary('r'), { lease: next });
     await next.release();
   },
 
   async 'reads a thread by range and kind, and with a run the part that it was given'(store, other) {
-    const entries = [messageOf('r', 'a\0'), threadSummaryOf('r', 'b'), messageOf('r', 'c'), messageOf('r', 'd\ud800')];
+    const entries = [
+      makeMessage('r', 'a\0'),
+      makeThreadSummary('r', 'b'),
+      makeMessage('r', 'c'),
+      makeMessage('r', 'd\ud800'),
+    ];
     await begin(store, 'r', 't', ...entries);
     const all = entries.map((entry, position) => ({ ...entry, position }));
     for (const [filter, positions] of [
@@ -292,56 +303,56 @@ const checks: Record<string, Check> = {
         positions.map((position) => all[position]),
       );
     assert.deepEqual(await other.readThread('unknown'), []);
-    await store.append(0, stepOf('s'), summaryOf('s', { thread: 't', earlier: { from: 1, to: 3 } }));
+    await store.append(0, makeStep('s'), makeSummary('s', { thread: 't', earlier: { from: 1, to: 3 } }));
     assert.deepEqual((await other.read('s'))?.earlier, all.slice(1, 3));
     assert.equal((await other.read('s', { from: 0 }))?.earlier, undefined);
   },
 
   async 'lists threads by page, the latest to change first'(store, other) {
-    for (const id of ['a', 'b', 'c']) await begin(store, id, id, messageOf(id, id, 5));
-    await begin(store, 'again', 'a', messageOf('again', 'x', 5), messageOf('again', 'y', 1_800_000_000_000));
+    for (const id of ['a', 'b', 'c']) await begin(store, id, id, makeMessage(id, id, 5));
+    await begin(store, 'again', 'a', makeMessage('again', 'x', 5), makeMessage('again', 'y', 1_800_000_000_000));
     await begin(store, 'silent', 'b');
     assert.deepEqual(await other.listThreads({ limit: 1 }), [{ id: 'a', updatedAt: 1_800_000_000_000 }]);
-    assert.deepEqual(await idsOf(other.listThreads({ after: 'a' })), ['c', 'b']);
-    await refuses(() => other.listThreads({ after: 'unknown' }));
+    assert.deepEqual(await listIds(other.listThreads({ after: 'a' })), ['c', 'b']);
+    await assertRefuses(() => other.listThreads({ after: 'unknown' }));
   },
 
   async 'removes a run with its entries and the summaries after them, unless it is being run'(store, other) {
-    await begin(store, 'a', 't', messageOf('a', 'first'), threadSummaryOf('a', 'before'));
-    await begin(store, 'r', 't', messageOf('r', 'secret'));
-    await begin(store, 'b', 't', threadSummaryOf('b', 'after'), messageOf('b', 'last'));
+    await begin(store, 'a', 't', makeMessage('a', 'first'), makeThreadSummary('a', 'before'));
+    await begin(store, 'r', 't', makeMessage('r', 'secret'));
+    await begin(store, 'b', 't', makeThreadSummary('b', 'after'), makeMessage('b', 'last'));
     const lease = await store.claim('run:r');
-    for (const handle of [store, other]) await refuses(() => handle.remove('r'));
+    for (const handle of [store, other]) await assertRefuses(() => handle.remove('r'));
     await lease?.release();
     assert.deepEqual([await other.remove('r'), await other.remove('r')], [true, false]);
-    assert.deepEqual(await idsOf(store.list()), ['b', 'a']);
-    await begin(store, 'r', 't', messageOf('r', 'new'));
-    assert.deepEqual(await textsOf(store.readThread('t')), ['first', 'before', 'last', 'new']);
-    assert.deepEqual(await textsOf(store.readThread('t', { from: 1, limit: 2 })), ['before', 'last']);
-    assert.deepEqual(await textsOf(store.readThread('t', { from: 5 })), ['new']);
+    assert.deepEqual(await listIds(store.list()), ['b', 'a']);
+    await begin(store, 'r', 't', makeMessage('r', 'new'));
+    assert.deepEqual(await listTexts(store.readThread('t')), ['first', 'before', 'last', 'new']);
+    assert.deepEqual(await listTexts(store.readThread('t', { from: 1, limit: 2 })), ['before', 'last']);
+    assert.deepEqual(await listTexts(store.readThread('t', { from: 5 })), ['new']);
     for (const id of ['a', 'b', 'r']) await other.remove(id);
     assert.deepEqual(await store.listThreads(), []);
   },
 
   async 'removes a thread with its runs and their forks, or nothing while one is being run'(store, other) {
-    for (const id of ['a', 'b']) await begin(store, id, 't', messageOf(id, id));
-    await begin(store, 'kept', 'u', messageOf('kept', 'kept'));
-    for (const id of ['fork', 'gone']) await store.append(0, stepOf(id), summaryOf(id, { forkedIn: 't' }));
+    for (const id of ['a', 'b']) await begin(store, id, 't', makeMessage(id, id));
+    await begin(store, 'kept', 'u', makeMessage('kept', 'kept'));
+    for (const id of ['fork', 'gone']) await store.append(0, makeStep(id), makeSummary(id, { forkedIn: 't' }));
     await other.remove('gone');
-    assert.deepEqual(await textsOf(store.readThread('t')), ['a', 'b']);
+    assert.deepEqual(await listTexts(store.readThread('t')), ['a', 'b']);
     const lease = await store.claim('run:b');
-    await refuses(() => other.removeThread('t'));
-    assert.deepEqual(await idsOf(store.list({ thread: 't' })), ['b', 'a']);
+    await assertRefuses(() => other.removeThread('t'));
+    assert.deepEqual(await listIds(store.list({ thread: 't' })), ['b', 'a']);
     await lease?.release();
     assert.deepEqual([await other.removeThread('t'), await other.removeThread('t')], [true, false]);
-    assert.deepEqual([await idsOf(store.list()), await idsOf(store.listThreads())], [['kept'], ['u']]);
+    assert.deepEqual([await listIds(store.list()), await listIds(store.listThreads())], [['kept'], ['u']]);
     assert.deepEqual(await store.readThread('t'), []);
   },
 
   async 'keeps a blob until the last run that added it is removed'(store, other) {
-    const blob = blobOf('a file');
-    await store.append(0, stepOf('a'), summaryOf('a'), { blobs: [blob, blob] });
-    await store.append(0, stepOf('b'), summaryOf('b', { thread: 't' }), { blobs: [blob] });
+    const blob = makeBlob('a file');
+    await store.append(0, makeStep('a'), makeSummary('a'), { blobs: [blob, blob] });
+    await store.append(0, makeStep('b'), makeSummary('b', { thread: 't' }), { blobs: [blob] });
     await store.remove('a');
     assert.deepEqual(Uint8Array.from((await other.readBlob(blob.hash)) ?? []), blob.bytes);
     await store.removeThread('t');
@@ -367,7 +378,7 @@ const checks: Record<string, Check> = {
   async 'erases a memory when its run is removed or withdrawn, if it keeps memories'(store, other) {
     if (!keepsMemories(store)) return;
     for (const id of ['a', 'b', 'c', 'd']) {
-      await begin(store, id, id, messageOf(id, id));
+      await begin(store, id, id, makeMessage(id, id));
       await remember(store, 'ann', id, `tea ${id}`);
     }
     await other.remove('a');
@@ -379,8 +390,8 @@ const checks: Record<string, Check> = {
 
   async 'tells of a change to a run or a thread'(store, other) {
     for (const key of ['run:r', 'thread:t'])
-      await listening(other, key, async (until) => {
-        await begin(store, 'r', 't', messageOf('r', 'a'));
+      await listenWhile(other, key, async (until) => {
+        await begin(store, 'r', 't', makeMessage('r', 'a'));
         await until((heard) => heard.includes(undefined));
         await store.removeThread('t');
         await until((heard) => heard.includes(undefined));
@@ -392,7 +403,7 @@ const checks: Record<string, Check> = {
     const stopped: unknown[] = [];
     (await other.subscribe('run:1', (message) => stopped.push(message)))();
     for (const [index, listener] of [store, other].entries())
-      await listening(listener, `run:${index}`, async (until) => {
+      await listenWhile(listener, `run:${index}`, async (until) => {
         await store.publish('run:another', '"stray"');
         for (const message of sent) await store.publish(`run:${index}`, message);
         assert.deepEqual((await until((heard) => heard.includes('"end"'))).filter(Boolean), sent);

@@ -2,10 +2,16 @@ import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { type ChatBody, modelRequestOf, protocolOf } from './chat-body.js';
+import { type ChatBody, detectProtocol, toModelRequest } from './chat-body.js';
 import { Script, type ScriptOptions, type Transcript, type Turns } from './script.js';
 import { renderForge, renderTurn, type ScriptedReply, type Turn } from './turn.js';
-import { errorResponse, isWireResponse, replyResponse, sendResponse, type WireResponse } from './wire-response.js';
+import {
+  buildErrorResponse,
+  buildReplyResponse,
+  isWireResponse,
+  sendResponse,
+  type WireResponse,
+} from './wire-response.js';
 
 /** Options for `startTestServer`. */
 export interface TestServerOptions extends Pick<ScriptOptions, 'forge'> {
@@ -82,17 +88,18 @@ export async function startTestServer(
     const closed = once(response, 'close').then(() => hangUp.abort());
     const body = (await json(incoming)) as ChatBody;
     const serial = requests.push({ url, headers, body, at: performance.now(), closed });
-    const request = modelRequestOf(body, turnCount + 1, hangUp.signal);
+    const request = toModelRequest(body, turnCount + 1, hangUp.signal);
     if (request.purpose.kind === 'turn') turnCount += 1;
-    const protocol = protocolOf(body);
+    const protocol = detectProtocol(body);
     const promptLength = body.stream_options ? JSON.stringify([body.messages, body.tools]).length : undefined;
-    const framed = (reply: ScriptedReply): WireResponse => replyResponse(reply, { chunkSize, serial, promptLength });
+    const framed = (reply: ScriptedReply): WireResponse =>
+      buildReplyResponse(reply, { chunkSize, serial, promptLength });
     const wire = await script
       .answer(request, {
         turn: (turn) => (isWireResponse(turn) ? turn : framed(renderTurn(turn, protocol, request))),
         forge: (name, reply) => framed(renderForge(name, reply, protocol, request)),
       })
-      .catch(errorResponse);
+      .catch(buildErrorResponse);
     await sendResponse(response, wire, { nonce: request.nonce, packetBytes });
   }
 

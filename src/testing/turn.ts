@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../machines/json.js';
 import type { ModelEnd, ModelRequest, Protocol } from '../define/model.js';
 import { propertiesOf } from '../define/schema/walk.js';
-import { blocksAsParams } from './block-params.js';
+import { moveBlocksToParams } from './block-params.js';
 
 /** A scripted call of one action. */
 export interface ActionTurn {
@@ -52,14 +52,14 @@ export function renderTurn(turn: Turn, protocol: Protocol, prompt: Prompt): Scri
   if ('answer' in turn) {
     return protocol === 'tools'
       ? textReply(turn.answer)
-      : renderTurn(answerAction(turn.answer, protocol, prompt), protocol, prompt);
+      : renderTurn(buildAnswerAction(turn.answer, protocol, prompt), protocol, prompt);
   }
   const actions = 'action' in turn ? [turn] : turn;
   if (!Array.isArray(actions)) {
     throw new Error(`A scripted turn needs "action", "answer" or "text", and this has none: ${JSON.stringify(turn)}`);
   }
-  if (protocol === 'tools') return toolCalls(actions, prompt);
-  return protocol === 'schema' ? schemaReply(actions, prompt) : jsonWithBlocks(actions, prompt.nonce);
+  if (protocol === 'tools') return renderToolCalls(actions, prompt);
+  return protocol === 'schema' ? renderSchemaReply(actions, prompt) : renderJsonWithBlocks(actions, prompt.nonce);
 }
 
 export function renderForge(
@@ -73,7 +73,7 @@ export function renderForge(
 }
 
 /** Cuts text as a stream would. */
-export function chunksOf(text: string, size: number): string[] {
+export function splitIntoChunks(text: string, size: number): string[] {
   if (!(size >= 1)) throw new RangeError(`A chunk size must be at least 1, not ${size}.`);
   const chunks: string[] = [];
   for (let at = 0; at < text.length; at += size) chunks.push(text.slice(at, at + size));
@@ -84,39 +84,39 @@ function textReply(text: string, finish: ModelEnd['finish'] = 'stop'): ScriptedR
   return { text, calls: [], finish };
 }
 
-function answerAction(answer: string, protocol: Protocol, { messages }: Prompt): ActionTurn {
+function buildAnswerAction(answer: string, protocol: Protocol, { messages }: Prompt): ActionTurn {
   const takesBlock = protocol === 'schema' || messages.some(({ content }) => content.includes('FINAL_ANSWER'));
   return takesBlock
     ? { action: 'directly_answer', blocks: { FINAL_ANSWER: answer } }
     : { action: 'directly_answer', params: { answer_payload: answer } };
 }
 
-function objectOf({ action, thought }: ActionTurn, params: JsonObject | undefined): JsonObject {
+function toCallObject({ action, thought }: ActionTurn, params: JsonObject | undefined): JsonObject {
   return { '@action': action, human_readable_thought: thought, ...params };
 }
 
-function jsonWithBlocks(actions: readonly ActionTurn[], nonce: string): ScriptedReply {
-  const objects = actions.map((turn) => objectOf(turn, turn.params));
+function renderJsonWithBlocks(actions: readonly ActionTurn[], nonce: string): ScriptedReply {
+  const objects = actions.map((turn) => toCallObject(turn, turn.params));
   const tagged = actions
     .flatMap(({ blocks = {} }) => Object.entries(blocks))
     .map(([tag, text]) => `<|${tag}_${nonce}|>\n${text}\n<|${tag}_END_${nonce}|>`);
   return textReply([JSON.stringify(objects.length === 1 ? objects[0] : objects), ...tagged].join('\n'));
 }
 
-function schemaReply(actions: readonly ActionTurn[], prompt: Prompt): ScriptedReply {
-  const calls = actions.map((turn) => objectOf(turn, allParams(turn, prompt)));
+function renderSchemaReply(actions: readonly ActionTurn[], prompt: Prompt): ScriptedReply {
+  const calls = actions.map((turn) => toCallObject(turn, mergeParams(turn, prompt)));
   const isList = calls.length !== 1 || 'calls' in propertiesOf(prompt.schema ?? {});
   return textReply(JSON.stringify(isList ? { calls } : { call: calls[0] }));
 }
 
-function toolCalls(actions: readonly ActionTurn[], prompt: Prompt): ScriptedReply {
+function renderToolCalls(actions: readonly ActionTurn[], prompt: Prompt): ScriptedReply {
   return {
     text: actions.flatMap(({ thought }) => thought ?? []).join('\n'),
-    calls: actions.map((turn) => ({ name: turn.action, arguments: JSON.stringify(allParams(turn, prompt)) })),
+    calls: actions.map((turn) => ({ name: turn.action, arguments: JSON.stringify(mergeParams(turn, prompt)) })),
     finish: 'stop',
   };
 }
 
-function allParams({ action, params = {}, blocks }: ActionTurn, prompt: Prompt): JsonObject {
-  return blocks ? blocksAsParams(action, params, blocks, prompt) : params;
+function mergeParams({ action, params = {}, blocks }: ActionTurn, prompt: Prompt): JsonObject {
+  return blocks ? moveBlocksToParams(action, params, blocks, prompt) : params;
 }

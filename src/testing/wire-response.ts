@@ -1,9 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import type { Json } from '../../machines/json.js';
-import { failureOf } from '../define/json/failure.js';
+import { toFailure } from '../define/json/failure.js';
 import { ModelError } from '../model/model-error.js';
-import { chunksOf, type ScriptedReply } from './turn.js';
+import { type ScriptedReply, splitIntoChunks } from './turn.js';
 
 /**
  * A raw HTTP response for the test server to send in place of a reply. `{{nonce}}` in its body or events is replaced by
@@ -38,7 +38,7 @@ interface Framing {
 }
 
 /** A reply as OpenAI streams it. Usage counts four characters as a token. */
-export function replyResponse({ text, calls, finish }: ScriptedReply, framing: Framing): WireResponse {
+export function buildReplyResponse({ text, calls, finish }: ScriptedReply, framing: Framing): WireResponse {
   const { chunkSize, serial, promptLength } = framing;
   const head = { id: `chatcmpl-${serial}`, object: 'chat.completion.chunk' };
   const event = (delta: Json, reason: string | null = null): Json => ({
@@ -48,7 +48,7 @@ export function replyResponse({ text, calls, finish }: ScriptedReply, framing: F
   const callEvents = calls.flatMap(({ name, arguments: json }, index) =>
     [
       { index, id: `call_${serial}_${index}`, type: 'function', function: { name, arguments: '' } },
-      ...chunksOf(json, chunkSize).map((chunk) => ({ index, function: { arguments: chunk } })),
+      ...splitIntoChunks(json, chunkSize).map((chunk) => ({ index, function: { arguments: chunk } })),
     ].map((call) => event({ tool_calls: [call] })),
   );
   const input = Math.ceil((promptLength ?? 0) / 4);
@@ -57,7 +57,7 @@ export function replyResponse({ text, calls, finish }: ScriptedReply, framing: F
   return {
     events: [
       event({ role: 'assistant', content: '' }),
-      ...chunksOf(text, chunkSize).map((content) => event({ content })),
+      ...splitIntoChunks(text, chunkSize).map((content) => event({ content })),
       ...callEvents,
       event({}, calls.length > 0 ? 'tool_calls' : finish),
       ...(promptLength === undefined ? [] : [{ ...head, choices: [], usage }]),
@@ -69,9 +69,9 @@ export function replyResponse({ text, calls, finish }: ScriptedReply, framing: F
 const errorCodes = { transient: 'overloaded', overflow: 'context_length_exceeded', refused: 'content_filter' };
 
 /** The response that an adapter reads back as an error of the same kind. */
-export function errorResponse(error: unknown): WireResponse {
+export function buildErrorResponse(error: unknown): WireResponse {
   const { kind, retryAfterMs } = error instanceof ModelError ? error : new ModelError('fatal', '');
-  const message = failureOf(error).message;
+  const message = toFailure(error).message;
   return {
     status: kind === 'transient' ? 503 : 400,
     headers: retryAfterMs === undefined ? {} : { 'retry-after-ms': String(retryAfterMs) },

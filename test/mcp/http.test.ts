@@ -10,7 +10,7 @@ import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprot
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { connectMcpServer, mcpActions } from 'loopchart/mcp';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { actionSpecOf } from '../../src/define/action.js';
+import { getActionSpec } from '../../src/define/action.js';
 import { gate, loopWith, never, next, play, start } from '../engine/harness.js';
 
 const tool = (name, extra = {}) => ({ name, inputSchema: { type: 'object' }, ...extra });
@@ -137,7 +137,7 @@ test('only tools that say they are read-only run side by side', async () => {
   const { actions } = await connect({
     list: () => ({ tools: hints.map((annotations, n) => tool(`t${n}`, { annotations })) }),
   });
-  expect(actions.map((action) => actionSpecOf(action, 'test').parallel)).toEqual([true, false, false]);
+  expect(actions.map((action) => getActionSpec(action, 'test').parallel)).toEqual([true, false, false]);
 });
 
 async function listen(handle) {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { maskSecrets, Secrets } from 'loopchart';
 import { describe, expect, it } from 'vitest';
-import { removedFrom } from '../../src/define/secrets/removed.js';
+import { findRemovedSpans } from '../../src/define/secrets/removed.js';
 import { RunSecrets } from '../../src/define/secrets/run-secrets.js';
 
 const oneOf = (...values) => fc.constantFrom(...values);
@@ -199,7 +199,7 @@ describe("what a loop's own redact took", () => {
     '13800138000',
   ];
   const pattern = new RegExp(VALUES.map((value) => value.replace(/[+().]/g, '\\$&')).join('|'), 'g');
-  const taken = (text, redacted) => removedFrom(text, redacted).map(({ start, end }) => text.slice(start, end));
+  const taken = (text, redacted) => findRemovedSpans(text, redacted).map(({ start, end }) => text.slice(start, end));
 
   it('is learnt value by value, whatever stands in its place', () => {
     const between = oneOf(', ', ' or ', '、', '和', '\n', '. My email at example.com is ', ' (a card) ', '，卡号是');

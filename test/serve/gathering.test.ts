@@ -1,13 +1,13 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Tail } from '../../src/run/shared/tail.js';
+import { Broadcaster } from '../../src/run/shared/broadcaster.js';
 
 test("a follower gets a stream's first word and its end at once, and the words between them joined", () => {
   vi.useFakeTimers();
   onTestFinished(() => vi.useRealTimers());
   const told = [];
-  const tail = new Tail(({ events }) => told.push(events.map(({ type, text }) => text ?? type)), vi.fn());
+  const broadcaster = new Broadcaster(({ events }) => told.push(events.map(({ type, text }) => text ?? type)), vi.fn());
   let seq = 0;
-  const emit = (type, text) => tail.event({ type, text, streamId: 's', seq: seq++, at: Date.now(), depth: 0 });
+  const emit = (type, text) => broadcaster.event({ type, text, streamId: 's', seq: seq++, at: Date.now(), depth: 0 });
 
   emit('stream.start');
   for (const text of 'abc') emit('stream.delta', text);

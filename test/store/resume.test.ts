@@ -6,7 +6,7 @@ import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
 import { STAGES } from '../../machines/loop/position.js';
-import { standingOf } from '../../src/store/steps.js';
+import { readStanding } from '../../src/store/steps.js';
 import { action, follow, gate, loopWith, never, next, noting, play, start } from '../engine/harness.js';
 import { ask, attend, classify, clerk, note, office, officeModel, split } from './office.js';
 import { scratch, taped } from './stores.js';
@@ -41,7 +41,7 @@ test.each(['text', 'tools'])(
     for (let count = 1; count <= whole.steps.length; count++) {
       const store = whole.cutAt(count);
       const before = store.read('r').steps;
-      const standing = standingOf(before);
+      const standing = readStanding(before);
       const [did, asked] = [[], []];
       const run = await createRuntime({ model: officeModel({ protocol }), store }).resume(office, 'r', {
         deps: { did },

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { exportRun, op, parseRun } from 'loopchart';
 import { expect, test } from 'vitest';
-import { standingOf } from '../../src/store/steps.js';
+import { readStanding } from '../../src/store/steps.js';
 import { action, loopWith, noting, play } from '../engine/harness.js';
 import { bytesIn, open, scratch } from './stores.js';
 
@@ -47,7 +47,7 @@ test('a var keyed by numeric ids, or with its newest key first, is stored in no 
     const loop = loopWith({ maxIterations: 300, vars: { seen: {} }, actions: [see] });
     const { result } = await play(loop, script, { runtime: { store }, run: { id: 'r' } });
     const text = exportRun(store.read('r'));
-    const [{ context }] = standingOf(parseRun(text).steps);
+    const [{ context }] = readStanding(parseRun(text).steps);
     expect(Object.entries(context.vars.seen)).toEqual(Object.entries(result.vars.seen));
     return text.length;
   }

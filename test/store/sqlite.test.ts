@@ -68,7 +68,7 @@ test("a removed run's bytes are in no file, and the file shrinks", () => {
 
 test('SQLite is a build that has no race between a commit and a checkpoint', () => {
   const file = openFile(join(scratch(), 'runs.db'));
-  const [{ version }] = file.rows('SELECT sqlite_version() AS version');
+  const [{ version }] = file.queryRows('SELECT sqlite_version() AS version');
   file.close();
   expect(version.localeCompare('3.51.3', 'en', { numeric: true })).toBeGreaterThanOrEqual(0);
 });
@@ -88,7 +88,7 @@ test('a full disk is called that, and the write leaves no trace', () => {
   file.write(() => insert('kept', 1), { synced: false });
   expect(() => file.write(() => insert('a', 1) + insert('b', 100_000), { synced: false })).toThrow('is full');
   file.write(() => insert('later', 1), { synced: false });
-  expect(file.rows('SELECT hash AS id FROM blobs ORDER BY id')).toEqual([{ id: 'kept' }, { id: 'later' }]);
+  expect(file.queryRows('SELECT hash AS id FROM blobs ORDER BY id')).toEqual([{ id: 'kept' }, { id: 'later' }]);
   file.close();
 });
 

@@ -5,7 +5,7 @@ import { createRuntime, defineLoop, exportRun, memoryStore, op, parseRun, replay
 import { defaultLoop } from 'loopchart/loops';
 import { scriptedModel } from 'loopchart/testing';
 import { expect, test } from 'vitest';
-import { standingOf } from '../../src/store/steps.js';
+import { readStanding } from '../../src/store/steps.js';
 import { expectEveryStateToGoOn } from './any-state.js';
 import { attend, office, officeModel } from './office.js';
 import { open } from './stores.js';
@@ -33,7 +33,7 @@ test('a run of format 1 goes on from each of its steps, and can then be read and
     const store = memoryStore();
     const steps = old.steps.slice(0, count);
     for (const [index, step] of steps.entries()) store.append(index, step, { ...old.summary, status: 'running' });
-    const standing = standingOf(steps);
+    const standing = readStanding(steps);
     for (const { phase } of standing) phases.add(phase);
     const cutOff = standing.filter(({ phase, context }) => phase === 'handle' && context.action.params.text === 'paid');
 
@@ -43,7 +43,7 @@ test('a run of format 1 goes on from each of its steps, and can then be read and
     expect(result.vars.facts, where).toHaveLength(ending.vars.facts.length - cutOff.length);
     const stored = store.read('r');
     expect(stored.steps.slice(0, count), where).toEqual(steps);
-    if (count % 10 === 0) expect(standingOf(parseRun(exportRun(stored)).steps)[0].context.vars).toEqual(result.vars);
+    if (count % 10 === 0) expect(readStanding(parseRun(exportRun(stored)).steps)[0].context.vars).toEqual(result.vars);
   }
   expect([...phases]).toEqual(
     expect.arrayContaining(['spin', 'reflection', 'verification', 'perception', 'join', 'finalize']),

@@ -1,7 +1,7 @@
 import { memoryStore, op } from 'loopchart';
 import { describe, expect, it } from 'vitest';
-import { chartFor } from '../../machines/loop/chart.js';
-import { checkpointsOf } from '../../src/store/steps.js';
+import { getChart } from '../../machines/loop/chart.js';
+import { readCheckpoints } from '../../src/store/steps.js';
 import { drawnLoopGraph } from '../../visualizer/chart/loop-graph.js';
 import { guardNote } from '../../visualizer/page/chart/guard-note.js';
 import { trailOf } from '../../visualizer/page/chart/trail.js';
@@ -31,7 +31,7 @@ describe('a replay', () => {
     const { steps, replay } = await replayed(parent, ({ purpose: { iteration } }) =>
       iteration < 20 ? noting(`fact ${iteration}`) : answer,
     );
-    const contexts = [...checkpointsOf(steps.filter(({ cause }) => cause !== 'flush'))].map(({ context }) => context);
+    const contexts = [...readCheckpoints(steps.filter(({ cause }) => cause !== 'flush'))].map(({ context }) => context);
     expect(replay.frames.map(contextAt)).toEqual(contexts);
     expect(replay.actors.get('a').children.map(({ turns }) => turns.size)).toEqual([21, 21]);
   });
@@ -47,7 +47,7 @@ describe('a replay', () => {
 
   it('finds the arrows of every step, and counts visits up to the cursor', async () => {
     const { root } = await replayed(loopWith({ spin: true }), () => noting('same'));
-    const drawing = drawnLoopGraph(chartFor(root.latest.run.guards));
+    const drawing = drawnLoopGraph(getChart(root.latest.run.guards));
     const nameOf = (id) => drawing.states.find((state) => state.id === id).name;
     for (const { index, step, previous } of root.frames.slice(1)) {
       const { cause, arrows } = trailOf(drawing, root, index).last;

@@ -2,7 +2,7 @@ import { createRuntime, memoryStore, op } from 'loopchart';
 import { scriptedModel } from 'loopchart/testing';
 import { visualize } from 'loopchart/visualizer';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { checkpointsOf } from '../../src/store/steps.js';
+import { readCheckpoints } from '../../src/store/steps.js';
 import { action, gate, loopWith, note, noting } from '../engine/harness.js';
 import { clientOf, patiently, phasesOf, started } from './client.js';
 
@@ -120,7 +120,7 @@ describe('visualize', () => {
     const point = { turn: 2, effects: 'live', vars: { facts: ['edited'] }, reply: '{"@action": "tell"}' };
     const seen = await follow((await command({ type: 'fork', id: 'a', point })).id);
     await ended(seen);
-    expect([...checkpointsOf(seen.steps)].at(-1).context.outcome.answer).toBe('ada edited');
+    expect([...readCheckpoints(seen.steps)].at(-1).context.outcome.answer).toBe('ada edited');
     expect((await command({ type: 'fork', id: 'a', point: { turn: 9 } })).error).toContain('no turn 9');
   });
 

@@ -1,5 +1,5 @@
 import type { AnyLoop } from '../../src/define/context.js';
-import { loopSpecOf } from '../../src/define/loop.js';
+import { getLoopSpec } from '../../src/define/loop.js';
 import { chartOf, loopChart } from '../../src/run/chart-of.js';
 import { drawFlow } from './flow-mermaid.js';
 import { type Arrow, isGroup, labelOf, type State } from './graph.js';
@@ -30,7 +30,7 @@ export function chartAsMermaid(loop?: AnyLoop<unknown, unknown, unknown>): strin
         const named = names.get(state.id) === state.name ? [] : [declared(state)];
         return [...named, `state ${names.get(state.id)} {`, ...inside(state.id).map((line) => `  ${line}`), '}'];
       });
-  const flow = loop && loopSpecOf(loop).flow;
+  const flow = loop && getLoopSpec(loop).flow;
   const lines = [
     ...states.filter(({ initial, parent }) => initial && !parent).map(({ name }) => `[*] --> ${name}`),
     ...inside(undefined),

@@ -2,7 +2,7 @@
 import type { AnyActorRef, AnyMachineSnapshot, AnyStateMachine, AnyStateNode, InspectionEvent } from 'xstate';
 import type { Json } from '../../machines/json.js';
 import { toShownJson } from '../../src/define/json/copy.js';
-import { failureOf } from '../../src/define/json/failure.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import { graphOf } from '../chart/graph.js';
 import type { ListedMachine, MachineMove, ShownMachine } from '../protocol.js';
 
@@ -42,7 +42,7 @@ export class Machines {
     const watched = this.#byId.get(id);
     if (!watched?.snapshot) return undefined;
     const { machine, snapshot, moves, visits, children } = watched;
-    const error = snapshot.status === 'error' ? failureOf(snapshot.error).message : undefined;
+    const error = snapshot.status === 'error' ? toFailure(snapshot.error).message : undefined;
     const context = contextOf(snapshot);
     return { ...listed(watched), graph: graphOf(machine), moves, visits: [...visits], context, error, children };
   }

@@ -1,6 +1,6 @@
 import type { AnyActorRef, InspectionEvent } from 'xstate';
 import type { ThreadEntry } from '../../machines/thread.js';
-import { failureOf } from '../../src/define/json/failure.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import { hostWatchers } from '../../src/run/hosting.js';
 import type { WatchedRun } from '../../src/run/options.js';
 import type { Watcher } from '../../src/run/watcher.js';
@@ -95,7 +95,7 @@ export class Runs {
       const mark = (run: RunSummary): ListedRun => (interrupted.has(run) ? { ...run, interrupted: true } : run);
       return { runs: interrupted.size > 0 ? runs.map(mark) : runs };
     } catch (thrown) {
-      return { runs: [], error: failureOf(thrown).message };
+      return { runs: [], error: toFailure(thrown).message };
     }
   }
 

@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useState } from 'react';
-import { failureOf } from '../../src/define/json/failure.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import type { Command, CommandResult } from '../protocol.js';
 import { useChoice } from './choice.js';
 import { Header } from './controls/header.js';
@@ -39,7 +39,7 @@ export function App(): ReactNode {
 
   async function open(file: File | undefined): Promise<void> {
     setError(undefined);
-    if (file) await choice.open(file).catch((thrown) => setError(`${file.name}: ${failureOf(thrown).message}`));
+    if (file) await choice.open(file).catch((thrown) => setError(`${file.name}: ${toFailure(thrown).message}`));
   }
 
   useEffect(() => {

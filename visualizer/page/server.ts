@@ -1,6 +1,6 @@
 // The page's line to the server.
 import { useEffect, useState } from 'react';
-import { failureOf } from '../../src/define/json/failure.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import type { Command, CommandResult, Queries, Update } from '../protocol.js';
 import { boot } from './boot.js';
 import { Replay } from './replay/replay.js';
@@ -46,7 +46,7 @@ export function useQuery<Name extends keyof Queries>(
     let isCurrent = true;
     ask(name, q).then(
       (value) => isCurrent && setAnswer({ value }),
-      (thrown) => isCurrent && setAnswer({ error: failureOf(thrown).message }),
+      (thrown) => isCurrent && setAnswer({ error: toFailure(thrown).message }),
     );
     return () => {
       isCurrent = false;
@@ -68,7 +68,7 @@ export function useServer(runId: string | undefined, machineId: string | undefin
         if (steps) replay = (steps.from > 0 && replay ? replay : new Replay()).append(steps.items);
       } catch (thrown) {
         replay = undefined;
-        parts.problem = `Its steps can't be read: ${failureOf(thrown).message}`;
+        parts.problem = `Its steps can't be read: ${toFailure(thrown).message}`;
       }
       if (pending && replay) replay.pending = [...replay.pending, ...pending];
       const current = { link: 'open', runId, replay } as const;

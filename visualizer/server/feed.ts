@@ -1,8 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import type { RunEvent } from '../../src/define/events.js';
-import { failureOf } from '../../src/define/json/failure.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import { pushJoined } from '../../src/define/text-stream.js';
-import { Follower } from '../../src/run/shared/follower.js';
+import { StepReader } from '../../src/run/shared/step-reader.js';
 import type { Runs } from '../live/runs.js';
 import type { Update, WatchedStep } from '../protocol.js';
 
@@ -24,7 +24,7 @@ export class Feed {
   /** The summary that the stored steps were read for. */
   #readFor: string | undefined;
   #listed: unknown;
-  #follower: Follower | undefined;
+  #follower: StepReader | undefined;
   #batch: NodeJS.Timeout | undefined;
   #poll: NodeJS.Timeout | undefined;
 
@@ -66,7 +66,7 @@ export class Feed {
   /** Another process may be writing to the store. */
   async #pollStore(): Promise<void> {
     const stored = await this.#runs.stored();
-    const problem = await this.#readStored().catch((thrown) => failureOf(thrown).message);
+    const problem = await this.#readStored().catch((thrown) => toFailure(thrown).message);
     if (!this.#isOpen) return;
     // Comparing a long list by its JSON would cost more than reading it did.
     const news = stored.runs === this.#listed ? {} : { stored };
@@ -84,7 +84,7 @@ export class Feed {
     let news = await this.#follower?.read();
     if (!news) {
       // What was sent may be a recording's, which ends otherwise. And the same id may have been removed and used again.
-      this.#follower = store && new Follower(store, this.#id);
+      this.#follower = store && new StepReader(store, this.#id);
       news = await this.#follower?.read();
       if (!news) throw this.#runs.noSuchRun(this.#id);
       this.#steps = [];

@@ -4,13 +4,13 @@ import type { AttachmentRecord } from '../../machines/thread.js';
 import { fileAttachment } from '../../src/adapters/node/index.js';
 import { toBase64 } from '../../src/define/base64.js';
 import type { RunEvent } from '../../src/define/events.js';
-import { loopSpecOf } from '../../src/define/loop.js';
+import { getLoopSpec } from '../../src/define/loop.js';
 import { maskFields } from '../../src/define/secrets/taken.js';
-import { bytesOf, sha256Of } from '../../src/states/work/keep-files.js';
+import { hashBytes, readAttachmentBytes } from '../../src/states/work/keep-files.js';
 import { screenEntries } from '../../src/states/work/screen.js';
-import { standingOf } from '../../src/store/steps.js';
+import { readStanding } from '../../src/store/steps.js';
 import type { RunSummary, StoredRun } from '../../src/store/store.js';
-import { byRun, threadOf } from '../../src/store/thread/messages.js';
+import { buildThread, groupByRun } from '../../src/store/thread/messages.js';
 import { type CaseAttachment, draftCase, lacksOwnFile } from '../case.js';
 import type { Runs } from '../live/runs.js';
 import type { Digest, ListedRun, Queries, ThreadRun } from '../protocol.js';
@@ -33,7 +33,7 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
     if (known?.updatedAt === updatedAt) return known.digest;
     // A run that can't be read is still found by its summary.
     const { steps = [] } = (await runs.read(id).catch(() => undefined)) ?? {};
-    const context = standingOf(steps)[0]?.context;
+    const context = readStanding(steps)[0]?.context;
     const attachments = context?.background.attachments ?? runs.recording(id)?.watched.options.attachments ?? [];
     const events = steps.flatMap((step) => step.events);
     const digest = {
@@ -51,12 +51,12 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
   async function readThread(id: string): Promise<ThreadRun[]> {
     const inThread = (await all()).filter(({ thread }) => thread === id).reverse();
     const entries = await runs.readThread(id);
-    const kept = new Set(threadOf(id, entries).messages.map(({ runId }) => runId));
+    const kept = new Set(buildThread(id, entries).messages.map(({ runId }) => runId));
     const said = await Promise.all(inThread.sort((a, b) => a.startedAt - b.startedAt).map(digestOf));
-    const entriesByRun = byRun(entries.filter(({ kind }) => kind !== 'withdrawal'));
+    const entriesByRun = groupByRun(entries.filter(({ kind }) => kind !== 'withdrawal'));
     return said.map((digest) => ({
       ...digest,
-      messages: threadOf(id, entriesByRun.get(digest.id) ?? []).messages,
+      messages: buildThread(id, entriesByRun.get(digest.id) ?? []).messages,
       withdrawn: entriesByRun.has(digest.id) && !kept.has(digest.id),
     }));
   }
@@ -69,8 +69,8 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
       ref && hash === sha256 ? fileAttachment(ref) : [],
     );
     for (const attachment of [...(runs.recording(run.summary.id)?.watched.options.attachments ?? []), ...reopened]) {
-      const bytes = await bytesOf(attachment).catch(() => undefined);
-      if (bytes && (await sha256Of(bytes)) === sha256) return bytes;
+      const bytes = await readAttachmentBytes(attachment).catch(() => undefined);
+      if (bytes && (await hashBytes(bytes)) === sha256) return bytes;
     }
     return undefined;
   }
@@ -82,7 +82,7 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
     return Promise.all(
       all.map(async (attachment) => {
         if (!lacksOwnFile(attachment)) return attachment;
-        const bytes = await ('open' in attachment ? bytesOf(attachment) : readFile(run, attachment.sha256));
+        const bytes = await ('open' in attachment ? readAttachmentBytes(attachment) : readFile(run, attachment.sha256));
         if (!bytes)
           throw new Error(`The content of "${attachment.name}" is no longer at hand, so the case couldn't be run.`);
         return { ...attachment, bytes };
@@ -120,11 +120,11 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
       const place = said.findIndex((digest) => digest.id === id);
       const before = said.filter(({ withdrawn }, index) => index < place && !withdrawn);
       const earlier = await Promise.all(
-        before.map(async (digest) => standingOf((await runs.read(digest.id)).steps)[0]),
+        before.map(async (digest) => readStanding((await runs.read(digest.id)).steps)[0]),
       );
       const loop = runs.recording(id)?.watched.loop;
       const contexts = earlier.flatMap((last) => last?.context ?? []);
-      return draftCase(run, contexts, loop && loopSpecOf(loop).redact, await gatherAttachments(run));
+      return draftCase(run, contexts, loop && getLoopSpec(loop).redact, await gatherAttachments(run));
     },
     async conversation(id) {
       const { thread, earlier } = runs.recording(id)?.summary ?? (await runs.store?.readSummary(id)) ?? {};
@@ -133,7 +133,7 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
       const kept = await runs.readThread(thread, { kind: 'secrets' });
       const secrets = kept.flatMap((entry) => (entry.kind === 'secrets' ? entry.values : []));
       const loop = runs.recording(id)?.watched.loop;
-      const { mask } = screenEntries(entries, loop ? [loopSpecOf(loop)] : [], secrets);
+      const { mask } = screenEntries(entries, loop ? [getLoopSpec(loop)] : [], secrets);
       return mask ? maskFields(entries, mask) : entries;
     },
     async file(text) {
@@ -146,7 +146,7 @@ export function answersOf(runs: Runs, { models }: Callbacks): Answers {
 }
 
 function listAttachments({ steps }: StoredRun): readonly AttachmentRecord[] {
-  return standingOf(steps)[0]?.context.background.attachments ?? [];
+  return readStanding(steps)[0]?.context.background.attachments ?? [];
 }
 
 function findErrorText(event: RunEvent): string | [] {

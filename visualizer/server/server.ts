@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
-import { failureOf } from '../../src/define/json/failure.js';
+import { toFailure } from '../../src/define/json/failure.js';
 import type { Runs } from '../live/runs.js';
 import { type CommandResult, commandSchema } from '../protocol.js';
 import { refusalOf } from './admission.js';
@@ -63,7 +63,7 @@ export async function serve(runs: Runs, callbacks: Callbacks, port: number): Pro
         return void response.on('close', () => feeds.delete(feed));
       }
       case 'POST /commands': {
-        const result = await perform(request).catch((thrown): CommandResult => ({ error: failureOf(thrown).message }));
+        const result = await perform(request).catch((thrown): CommandResult => ({ error: toFailure(thrown).message }));
         runs.changed();
         return sendJson(response, result.error === undefined ? 200 : 400, result);
       }
@@ -81,7 +81,7 @@ export async function serve(runs: Runs, callbacks: Callbacks, port: number): Pro
   }
 
   const server = createServer((request, response) =>
-    route(request, response).catch((thrown) => sendText(response, 500, failureOf(thrown).message)),
+    route(request, response).catch((thrown) => sendText(response, 500, toFailure(thrown).message)),
   );
   await once(server.listen(port, '127.0.0.1'), 'listening').catch((cause: NodeJS.ErrnoException) => {
     if (cause.code !== 'EADDRINUSE') throw cause;

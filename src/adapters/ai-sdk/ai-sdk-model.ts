@@ -1,12 +1,12 @@
 import type { JsonObject } from '../../../machines/json.js';
 import { objectIn } from '../../define/json/loose-json.js';
 import type { Model, Protocol } from '../../define/model.js';
-import { lineOf } from '../provider/failure.js';
-import { type AdapterOptions, commonImages, problemWith } from '../provider/options.js';
+import { formatFailure } from '../provider/failure.js';
+import { type AdapterOptions, commonImages, findOptionProblem } from '../provider/options.js';
 import { createProviderModel, type Wire, type WireRequest } from '../provider/provider-model.js';
 import { defaultTokenLimit } from '../provider/quirks.js';
-import { replySchema } from '../provider/wire-schema.js';
-import { type ByProvider, type LanguageModel, providerName, serverOf, usesResponsesApi } from './language-model.js';
+import { toReplySchema } from '../provider/wire-schema.js';
+import { type ByProvider, findServer, type LanguageModel, providerName, usesResponsesApi } from './language-model.js';
 import { PartReader } from './part-reader.js';
 import { convertPrompt } from './prompt.js';
 import { findToolProblem, listProviderTools, needsTextProtocol, type ProviderTools } from './provider-tools.js';
@@ -62,7 +62,7 @@ const breakpoint: ByProvider = { openai: explicit, azure: explicit };
  * ```
  */
 export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}): Model {
-  const problem = problemOf(model, options);
+  const problem = findProblem(model, options);
   if (problem) throw new TypeError(`aiSdkModel: ${problem}`);
   const isTextOnly = needsTextProtocol(model, options.tools);
   const { protocol = isTextOnly ? 'text' : 'tools', accepts = [...commonImages, 'application/pdf'] } = options;
@@ -75,7 +75,7 @@ export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}
     provider: providerName(model),
     protocol,
     accepts,
-    server: serverOf(model),
+    server: findServer(model),
     // The provider's package chooses the API and writes `stream_options`.
     quirks: [
       'plainCallIds',
@@ -92,25 +92,25 @@ export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}
         // Interface V3 shows Claude's pings only as raw chunks.
         includeRawChunks: request.quirks.has('claude') || usesResponsesApi(model),
         ...options.params,
-        ...formatOf(request, model, options),
+        ...buildFormat(request, model, options),
         prompt: convertPrompt(request, model, request.quirks.has('claude') ? cacheMark : breakpoint),
         ...(request.forcesTool && { toolChoice: { type: 'required' } }),
       };
       return readStream(model, call, new PartReader(onDelta, request.messages.at(-1)?.role === 'assistant'), deadline);
     },
-    explain: (failure) => `${model.modelId} of ${model.provider}: ${lineOf(failure)}`,
+    explain: (failure) => `${model.modelId} of ${model.provider}: ${formatFailure(failure)}`,
   };
   return createProviderModel(wire, { ...options, cache });
 }
 
 /** Builds the part of a call that has the tools or the reply's schema, and the provider's options. */
-function formatOf(
+function buildFormat(
   { tools, schema, quirks, purpose }: WireRequest,
   model: LanguageModel,
   options: AiSdkModelOptions,
 ): object {
   const isOpenAI = /^(openai|azure)\./.test(model.provider) || usesResponsesApi(model);
-  const reply = schema && replySchema(schema, isOpenAI && !quirks.has('noStrict'));
+  const reply = schema && toReplySchema(schema, isOpenAI && !quirks.has('noStrict'));
   const defaults = {
     // The server is asked to store nothing, since stored items expire and some accounts may store none. Reasoning is
     // sent back with the history instead.
@@ -143,7 +143,7 @@ function createCacheMark(cache: AdapterOptions['cache']): ByProvider {
   };
 }
 
-function problemOf(model: LanguageModel, options: AiSdkModelOptions): string | undefined {
+function findProblem(model: LanguageModel, options: AiSdkModelOptions): string | undefined {
   if (typeof model?.doStream !== 'function') {
     return 'pass the model that a provider gives, as in aiSdkModel(anthropic("claude-sonnet-4-5")).';
   }
@@ -154,7 +154,7 @@ function problemOf(model: LanguageModel, options: AiSdkModelOptions): string | u
     return `"${model.modelId}" can use Google's own tools only under the protocol "text". Gemini 3 can under any.`;
   return (
     findToolProblem(options.tools) ??
-    problemWith(options, {
+    findOptionProblem(options, {
       names: ['providerOptions', 'tools'],
       reservedParams: ['prompt', 'tools', 'responseFormat', 'providerOptions', 'abortSignal'],
     })

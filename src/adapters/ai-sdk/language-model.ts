@@ -2,7 +2,7 @@
 // installed.
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { ServerAddress } from '../../define/model.js';
-import { serverAddress } from '../provider/facts.js';
+import { parseServerAddress } from '../provider/facts.js';
 
 /** A model from a provider package of the AI SDK, such as `anthropic('claude-sonnet-4-5')`. */
 export interface LanguageModel {
@@ -19,22 +19,22 @@ export interface LanguageModel {
 /** Options or metadata, by the name of the provider that reads them. */
 export type ByProvider = Readonly<Record<string, JsonObject>>;
 
-type Piece = { readonly id: string; readonly providerMetadata?: ByProvider };
+type PartFields = { readonly id: string; readonly providerMetadata?: ByProvider };
 
 export type Warning = Readonly<Partial<Record<'type' | 'feature' | 'setting' | 'details' | 'message', string>>>;
 
 export type StreamPart =
-  | (Piece & { readonly type: `${'text' | 'reasoning'}-${'start' | 'end'}` | 'tool-input-end' })
-  | (Piece & { readonly type: `${'text' | 'reasoning' | 'tool-input'}-delta`; readonly delta: string })
-  | (Piece & { readonly type: 'tool-input-start'; readonly toolName: string; readonly providerExecuted?: boolean })
-  | (Omit<Piece, 'id'> & {
+  | (PartFields & { readonly type: `${'text' | 'reasoning'}-${'start' | 'end'}` | 'tool-input-end' })
+  | (PartFields & { readonly type: `${'text' | 'reasoning' | 'tool-input'}-delta`; readonly delta: string })
+  | (PartFields & { readonly type: 'tool-input-start'; readonly toolName: string; readonly providerExecuted?: boolean })
+  | (Omit<PartFields, 'id'> & {
       readonly type: 'tool-call';
       readonly toolCallId: string;
       readonly toolName: string;
       readonly input: string;
       readonly providerExecuted?: boolean;
     })
-  | (Omit<Piece, 'id'> & {
+  | (Omit<PartFields, 'id'> & {
       /** Carries the result of a tool that the provider has run. */
       readonly type: 'tool-result';
       readonly toolCallId: string;
@@ -79,13 +79,13 @@ export function usesResponsesApi({ provider }: LanguageModel): boolean {
  * Finds the server's address. The interface doesn't expose it, but the SDK's own providers keep it in one of three
  * fields.
  */
-export function serverOf(model: LanguageModel): ServerAddress | undefined {
+export function findServer(model: LanguageModel): ServerAddress | undefined {
   const { config } = model as {
     config?: { baseURL?: string; baseUrl?(): string; url?(request: { modelId: string; path: string }): string };
   };
   try {
     const url = config?.baseURL ?? config?.baseUrl?.() ?? config?.url?.({ modelId: model.modelId, path: '' });
-    return url === undefined ? undefined : serverAddress(url);
+    return url === undefined ? undefined : parseServerAddress(url);
   } catch {
     // A missing setting, such as a region, is reported by the first request.
     return undefined;

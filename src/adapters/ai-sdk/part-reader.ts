@@ -1,10 +1,10 @@
 import type { Json, JsonObject } from '../../../machines/json.js';
 import { joinSources, type Source } from '../../../machines/outcome.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
-import { parseJson, responseFacts, tokens } from '../provider/facts.js';
-import { closedEarly, Failure, finishOf } from '../provider/failure.js';
+import { parseJson, readResponseFacts, readTokenCount } from '../provider/facts.js';
+import { closedEarly, Failure, parseFinishReason } from '../provider/failure.js';
 import type { WireEnd } from '../provider/provider-model.js';
-import { failureOf } from './failure.js';
+import { toProviderFailure } from './failure.js';
 import type { ByProvider, StreamPart, Warning } from './language-model.js';
 
 type Kind = 'text' | 'reasoning' | 'tool-call';
@@ -58,24 +58,24 @@ export class PartReader {
         const type = part.type === 'text-start' ? 'text' : 'reasoning';
         // An id may be used again once its block has ended.
         this.#open.delete(`${type} ${part.id}`);
-        this.#block(type, part.id, part.providerMetadata);
+        this.#ensureBlock(type, part.id, part.providerMetadata);
         return true;
       }
       case 'text-end':
       case 'reasoning-end':
-        this.#block(part.type === 'text-end' ? 'text' : 'reasoning', part.id, part.providerMetadata);
+        this.#ensureBlock(part.type === 'text-end' ? 'text' : 'reasoning', part.id, part.providerMetadata);
         return true;
       case 'text-delta':
       case 'reasoning-delta': {
         const type = part.type === 'text-delta' ? 'text' : 'reasoning';
-        const block = this.#block(type, part.id, part.providerMetadata);
+        const block = this.#ensureBlock(type, part.id, part.providerMetadata);
         block.text += part.delta;
         if (part.delta)
-          this.#onDelta(type === 'text' ? this.#textDelta(block, part.delta) : { type, text: part.delta });
+          this.#onDelta(type === 'text' ? this.#buildTextDelta(block, part.delta) : { type, text: part.delta });
         return true;
       }
       case 'tool-input-start':
-        if (!part.providerExecuted) this.#call(part.id, part.toolName, part.providerMetadata);
+        if (!part.providerExecuted) this.#ensureCall(part.id, part.toolName, part.providerMetadata);
         return true;
       case 'tool-input-delta':
         this.#addArguments(this.#open.get(`tool-call ${part.id}`), part.delta);
@@ -83,7 +83,7 @@ export class PartReader {
       case 'tool-call': {
         if (part.providerExecuted)
           return this.#keep(part, { input: parseJson(part.input) ?? {}, providerExecuted: true });
-        const block = this.#call(part.toolCallId, part.toolName, part.providerMetadata);
+        const block = this.#ensureCall(part.toolCallId, part.toolName, part.providerMetadata);
         if (part.input.startsWith(block.text)) this.#addArguments(block, part.input.slice(block.text.length));
         this.#open.delete(`tool-call ${part.toolCallId}`);
         return true;
@@ -107,13 +107,13 @@ export class PartReader {
         this.#warnings = part.warnings ?? [];
         return false;
       case 'response-metadata':
-        this.#response = responseFacts(part.id, part.modelId) ?? this.#response;
+        this.#response = readResponseFacts(part.id, part.modelId) ?? this.#response;
         return false;
       case 'finish':
         this.#finish = part;
         return true;
       case 'error':
-        throw failureOf(part.error, 'transient');
+        throw toProviderFailure(part.error, 'transient');
       default:
         return false;
     }
@@ -123,7 +123,7 @@ export class PartReader {
     const { finishReason: { unified, raw } = { unified: 'other' }, usage } = this.#finish ?? {};
     // Some providers report a broken stream only by this finish reason.
     if (unified === 'interrupted' || (unified === 'other' && !raw)) throw closedEarly();
-    const finish = finishOf(raw && unified !== 'stop' ? `${unified}: ${raw}` : unified);
+    const finish = parseFinishReason(raw && unified !== 'stop' ? `${unified}: ${raw}` : unified);
     if (unified === 'other' && finish === 'stop' && !/eos|stop|end/i.test(raw ?? '')) {
       throw new Failure(`The server gave up on the reply (${raw}).`, { kind: 'transient' });
     }
@@ -131,15 +131,15 @@ export class PartReader {
     return {
       finish,
       ...(unified === 'tool-calls' && this.#calls === 0 && { lostCall: true }),
-      usage: tokens(total)
+      usage: readTokenCount(total)
         ? {
-            input: tokens(total),
-            output: tokens(usage?.outputTokens?.total),
-            cached: tokens(cacheRead),
-            ...(tokens(cacheWrite) > 0 && { cacheWrite }),
+            input: readTokenCount(total),
+            output: readTokenCount(usage?.outputTokens?.total),
+            cached: readTokenCount(cacheRead),
+            ...(readTokenCount(cacheWrite) > 0 && { cacheWrite }),
           }
         : undefined,
-      echo: this.#echo(raw === 'pause_turn'),
+      echo: this.#buildEcho(raw === 'pause_turn'),
       ...(this.#sources.length > 0 && { sources: joinSources([], this.#sources) }),
       response: this.#response,
       warnings: this.#warnings.map(describeWarning),
@@ -151,7 +151,7 @@ export class PartReader {
    * Builds a text delta. A message that follows commentary replaces it, and text that follows the provider's own tool
    * starts a new paragraph.
    */
-  #textDelta(block: Block, text: string): ModelDelta {
+  #buildTextDelta(block: Block, text: string): ModelDelta {
     const before = this.#lastText;
     this.#lastText = block;
     if (!before || before === block) return { type: 'text', text };
@@ -167,7 +167,7 @@ export class PartReader {
     return true;
   }
 
-  #block(type: Kind, id: string, metadata: ByProvider | undefined): Block {
+  #ensureBlock(type: Kind, id: string, metadata: ByProvider | undefined): Block {
     let block = this.#open.get(`${type} ${id}`);
     if (!block) {
       block = { type, text: '' };
@@ -180,8 +180,8 @@ export class PartReader {
     return block;
   }
 
-  #call(id: string, name: string, metadata: ByProvider | undefined): Block {
-    const block = this.#block('tool-call', id, metadata);
+  #ensureCall(id: string, name: string, metadata: ByProvider | undefined): Block {
+    const block = this.#ensureBlock('tool-call', id, metadata);
     if (block.call === undefined) {
       block.call = this.#calls++;
       this.#onDelta({ type: 'call', name, id });
@@ -200,7 +200,7 @@ export class PartReader {
    * calls, so only their order and metadata are kept. But the history has the text in one piece, so a reply with
    * several blocks of text keeps each.
    */
-  #echo(isPaused: boolean): Json | undefined {
+  #buildEcho(isPaused: boolean): Json | undefined {
     const isPartial = isPaused || this.#followsPause;
     const isNeeded = ({ type, metadata, ran }: Block) => metadata || ran || (type === 'reasoning' && this.#calls > 0);
     if (!isPartial && !this.#blocks.some(isNeeded)) return undefined;

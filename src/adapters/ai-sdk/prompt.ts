@@ -93,7 +93,8 @@ function convertReply({ calls = [], echo }: Message & { role: 'assistant' }, tex
     .filter(({ type }) => keepsReasoning || type !== 'reasoning');
   const blocks = parts.filter(({ type }) => type === 'text');
   const keepsBlocks =
-    blocks.some((block) => block.text) && bare(blocks.map((block) => block.text).join('')).endsWith(bare(text));
+    blocks.some((block) => block.text) &&
+    stripWhitespace(blocks.map((block) => block.text).join('')).endsWith(stripWhitespace(text));
   const texts: JsonObject[] = text.trim() && !keepsBlocks ? [{ type: 'text', text }] : [];
   const toolCalls = calls.map(
     ({ id, name, arguments: json }, index): JsonObject => ({
@@ -119,7 +120,7 @@ function convertReply({ calls = [], echo }: Message & { role: 'assistant' }, tex
   return [...(needsBlank ? [{ type: 'reasoning', text: ' ' }] : []), ...echoed, ...texts, ...toolCalls];
 }
 
-function bare(text: string): string {
+function stripWhitespace(text: string): string {
   return text.replace(/\s+/g, '');
 }
 

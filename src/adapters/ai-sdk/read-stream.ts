@@ -1,7 +1,7 @@
 import { onAbort, unlessAborted } from '../../define/abort.js';
 import type { Deadline } from '../provider/deadline.js';
 import type { WireEnd } from '../provider/provider-model.js';
-import { failureOf } from './failure.js';
+import { toProviderFailure } from './failure.js';
 import type { LanguageModel, StreamPart } from './language-model.js';
 import type { PartReader } from './part-reader.js';
 
@@ -22,7 +22,7 @@ export async function readStream(
     (kind: 'fatal' | 'transient') =>
     (thrown: unknown): never => {
       deadline.signal.throwIfAborted();
-      throw failureOf(thrown, kind);
+      throw toProviderFailure(thrown, kind);
     };
   const { stream } = await unlessAborted(
     async () => model.doStream({ ...call, abortSignal } as never),
@@ -37,9 +37,9 @@ export async function readStream(
       const { value: part } = await reader.read().catch(failToRead);
       deadline.signal.throwIfAborted();
       if (!part) break;
-      if (!reply.take(part)) deadline.keptAlive();
-      else if (reply.isThinking) deadline.thinking();
-      else deadline.progressed(false);
+      if (!reply.take(part)) deadline.noteKeepAlive();
+      else if (reply.isThinking) deadline.noteThinking();
+      else deadline.noteProgress(false);
     }
     return reply.end();
   } finally {

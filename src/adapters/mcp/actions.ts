@@ -3,8 +3,8 @@ import { type Action, defineAction } from '../../define/action.js';
 import { op } from '../../define/op.js';
 import { clip } from '../../model/prompt/text.js';
 import type { Link } from './link.js';
-import { actionNames } from './names.js';
-import { describeResult, filesOf } from './result.js';
+import { nameActions } from './names.js';
+import { describeResult, extractFiles } from './result.js';
 
 const CALL_TIMEOUT_MS = 300_000;
 const MAX_DESCRIPTION_CHARS = 4_000;
@@ -21,9 +21,9 @@ export interface Toolset {
  * Makes an action of each tool. A server's hints can't be trusted, so they never skip an approval or allow a rerun. The
  * read-only hint only lets calls run side by side.
  */
-export function actionsOf(toolsets: readonly Toolset[]): Action[] {
+export function buildActions(toolsets: readonly Toolset[]): Action[] {
   const all = toolsets.flatMap((toolset) => toolset.tools.map((tool) => ({ ...toolset, tool })));
-  const names = actionNames(all.map(({ prefix, tool }) => (prefix ? [prefix, tool.name] : [tool.name])));
+  const names = nameActions(all.map(({ prefix, tool }) => (prefix ? [prefix, tool.name] : [tool.name])));
   return all.map(({ link, tool, autoApprove, timeoutMs = CALL_TIMEOUT_MS }, index) =>
     defineAction({
       name: names[index] as string,
@@ -35,7 +35,7 @@ export function actionsOf(toolsets: readonly Toolset[]): Action[] {
       async handle(ctx) {
         const result = await link.call(tool, ctx);
         if (result.isError) throw new Error(describeResult(result));
-        return op.Continue({ feedback: describeResult(result), files: filesOf(result, names[index] as string) });
+        return op.Continue({ feedback: describeResult(result), files: extractFiles(result, names[index] as string) });
       },
     }),
   );

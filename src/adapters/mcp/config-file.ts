@@ -30,7 +30,7 @@ export async function readConfig(path: string): Promise<unknown> {
  * Returns the project whose `.vscode` or `.cursor` folder holds this file. Returns undefined for such a folder in the
  * home folder, since that serves every project.
  */
-export function workspaceOf(path: string): string | undefined {
+export function findWorkspace(path: string): string | undefined {
   const folder = dirname(resolve(path));
   return /^\.(vscode|cursor)$/.test(basename(folder)) && dirname(folder) !== homedir() ? dirname(folder) : undefined;
 }

@@ -3,7 +3,7 @@ import { parseEnv } from 'node:util';
 import * as v from 'valibot';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import { McpConfigError, readText } from './config-file.js';
-import { expand, inputIdsIn, type McpInput, type Scope, variableOfInput } from './variables.js';
+import { expand, findInputIds, type McpInput, type Scope, variableOfInput } from './variables.js';
 
 /**
  * How to reach one MCP server. It needs either `command` or `url`. Keys that aren't listed here are ignored.
@@ -103,7 +103,7 @@ export interface Server extends McpServerConfig {
 }
 
 // Messages never quote a value, which may be a secret. Keys that other clients keep in the same file are ignored.
-function schemaIn(scope: Scope): v.GenericSchema<unknown, McpServerConfig> {
+function buildServerSchema(scope: Scope): v.GenericSchema<unknown, McpServerConfig> {
   const text = v.pipe(
     v.string('must be a string'),
     v.rawTransform(({ dataset, addIssue }) => expand(dataset.value, scope, (message) => addIssue({ message }))),
@@ -143,7 +143,7 @@ function schemaIn(scope: Scope): v.GenericSchema<unknown, McpServerConfig> {
 /** A server's settings as they were written, and the name that its tools go under. */
 type Entry = readonly [prefix: string | undefined, settings: unknown];
 
-export function serversOf(config: unknown, options: VariableOptions): Promise<Server[]> {
+export function parseServers(config: unknown, options: VariableOptions): Promise<Server[]> {
   const { servers, mcpServers = servers, inputs } = Object(config) as Record<string, unknown>;
   if (typeof mcpServers !== 'object' || mcpServers === null || Array.isArray(mcpServers))
     throw new McpConfigError(
@@ -164,12 +164,12 @@ export async function resolveServers(
 ): Promise<Server[]> {
   const workspaceFolder = resolve(options.workspaceFolder ?? '.');
   const inputs = new Map<string, string>();
-  for (const id of new Set(inputIdsIn(entries))) {
+  for (const id of new Set(findInputIds(entries))) {
     const input = declared.find((candidate) => candidate?.id === id) ?? { id };
     const value = process.env[variableOfInput(id)] ?? (await options.input?.(input)) ?? input.default;
     if (value !== undefined) inputs.set(id, value);
   }
-  const schema = schemaIn({ workspaceFolder, inputs });
+  const schema = buildServerSchema({ workspaceFolder, inputs });
 
   async function serverOf([prefix, settings]: Entry): Promise<Server> {
     const label = prefix === undefined ? 'The MCP server' : `The MCP server "${prefix}"`;

@@ -1,19 +1,19 @@
 import type { Client } from '@modelcontextprotocol/client';
-import { deadline, unlessAborted } from '../../define/abort.js';
+import { startDeadline, unlessAborted } from '../../define/abort.js';
 import type { Action } from '../../define/action.js';
 import { checkConfig, either, is, type Rules } from '../../define/checks.js';
 import { importPeer } from '../optional-peer.js';
-import { actionsOf, type Toolset } from './actions.js';
+import { buildActions, type Toolset } from './actions.js';
 import {
   type McpConfig,
   type McpServerConfig,
+  parseServers,
   resolveServers,
   type Server,
-  serversOf,
   type VariableOptions,
 } from './config.js';
-import { readConfig, workspaceOf } from './config-file.js';
-import { Link, reasonOf } from './link.js';
+import { findWorkspace, readConfig } from './config-file.js';
+import { describeCauses, Link } from './link.js';
 import { CLIENT_INFO } from './session.js';
 import { type Channel, openChannel } from './transport.js';
 
@@ -96,9 +96,9 @@ const singleRules: Rules<SingleOptions> = { ...rules, prefix: is.text };
  */
 export async function connectMcpServers(config: McpConfig | string, options: McpOptions = {}): Promise<McpConnection> {
   checkConfig('connectMcpServers', options, rules);
-  if (typeof config !== 'string') return connectAll(await serversOf(config, options), options);
-  const { workspaceFolder = workspaceOf(config) } = options;
-  return connectAll(await serversOf(await readConfig(config), { ...options, workspaceFolder }), options);
+  if (typeof config !== 'string') return connectAll(await parseServers(config, options), options);
+  const { workspaceFolder = findWorkspace(config) } = options;
+  return connectAll(await parseServers(await readConfig(config), { ...options, workspaceFolder }), options);
 }
 
 /**
@@ -120,7 +120,7 @@ export async function mcpActions(client: Client, options: SingleOptions = {}): P
     throw new TypeError('mcpActions needs a Client from @modelcontextprotocol/client, version 2.');
   if (!client.transport) throw new Error('mcpActions needs a connected client. Await client.connect(…) first.');
   const link = new Link(client, 'The MCP server');
-  return actionsOf([
+  return buildActions([
     { ...options, link, tools: await inTime(options, (signal) => link.listTools(signal, options.onWarning)) },
   ]);
 }
@@ -177,12 +177,12 @@ async function connectAll(servers: readonly Server[], options: McpOptions): Prom
     } catch (cause) {
       options.signal?.throwIfAborted();
       const written = stderr() && `\nIt wrote:\n${stderr()}`;
-      throw new Error(`${server.label} could not be connected: ${reasonOf(cause)}${written}`, { cause });
+      throw new Error(`${server.label} could not be connected: ${describeCauses(cause)}${written}`, { cause });
     }
   }
 
   try {
-    return { actions: actionsOf(await Promise.all(servers.map(connect))), close };
+    return { actions: buildActions(await Promise.all(servers.map(connect))), close };
   } catch (thrown) {
     await close();
     throw thrown;
@@ -193,7 +193,7 @@ async function inTime<Result>(
   { signal, connectTimeoutMs = CONNECT_TIMEOUT_MS }: McpOptions,
   work: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
-  const timeout = deadline(connectTimeoutMs, 'Connecting');
+  const timeout = startDeadline(connectTimeoutMs, 'Connecting');
   const stop = signal ? AbortSignal.any([signal, timeout.signal]) : timeout.signal;
   try {
     return await unlessAborted(() => work(stop), stop);

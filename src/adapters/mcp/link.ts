@@ -2,13 +2,13 @@ import type { CallToolResult, Client, Tool } from '@modelcontextprotocol/client'
 import { onAbort } from '../../define/abort.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import type { ActionCtx } from '../../define/context.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { mendAnswersOn } from './mend-answers.js';
-import { NotSentError, Session, statusOf } from './session.js';
+import { HttpSession, NotSentError, readRefusalStatus } from './session.js';
 
 const MAX_PAGES = 1_000;
 
-type Limits = { signal: AbortSignal; timeout: number };
+type RequestLimits = { signal: AbortSignal; timeout: number };
 
 /** Whether this error is the server's own answer, rather than a failure to reach it. */
 function isAnswer(thrown: unknown): boolean {
@@ -17,15 +17,15 @@ function isAnswer(thrown: unknown): boolean {
 
 /** Whether the server is known not to have run the request. A 408 may come from a proxy that stopped waiting. */
 function wasTurnedAway(thrown: unknown): boolean {
-  const status = statusOf(thrown) ?? 0;
+  const status = readRefusalStatus(thrown) ?? 0;
   return thrown instanceof NotSentError || (status >= 400 && status < 500 && status !== 408);
 }
 
 /** Returns an error's message followed by those of its causes, since `fetch failed` alone says nothing. */
-export function reasonOf(thrown: unknown): string {
+export function describeCauses(thrown: unknown): string {
   const errors = new Set<unknown>();
   for (let error = thrown; error && !errors.has(error); error = Object(error).cause) errors.add(error);
-  const messages = [...errors].map((error) => failureOf(error).message);
+  const messages = [...errors].map((error) => toFailure(error).message);
   return messages.reduce((all, message) => (all.includes(message) ? all : `${all}: ${message}`), messages[0] ?? '');
 }
 
@@ -33,14 +33,14 @@ export function reasonOf(thrown: unknown): string {
 export class Link {
   readonly #client: Client;
   readonly #label: string;
-  readonly #session: Session;
+  readonly #session: HttpSession;
   readonly #pending = new Set<AbortController>();
   #probing = false;
 
   constructor(client: Client, label: string) {
     this.#client = client;
     this.#label = label;
-    this.#session = new Session(client);
+    this.#session = new HttpSession(client);
   }
 
   async listTools(signal: AbortSignal, warn: (message: string) => void = console.warn): Promise<Tool[]> {
@@ -73,16 +73,18 @@ export class Link {
       signal.throwIfAborted();
       if (isAnswer(cause)) throw cause;
       if (wasTurnedAway(cause))
-        throw new Error(`${this.#label} did not take the call (${reasonOf(cause)}), so nothing was done.`, { cause });
+        throw new Error(`${this.#label} did not take the call (${describeCauses(cause)}), so nothing was done.`, {
+          cause,
+        });
       throw new Error(
-        `${this.#label} gave no usable answer (${reasonOf(cause)}). The outcome is unknown: check before you repeat the call.`,
+        `${this.#label} gave no usable answer (${describeCauses(cause)}). The outcome is unknown: check before you repeat the call.`,
         { cause },
       );
     }
   }
 
   /** Sends a request that lists or calls tools. Its session is renewed if need be, and its answer is mended. */
-  #ask<Result>(signal: AbortSignal, send: (options: Limits) => Promise<Result>): Promise<Result> {
+  #ask<Result>(signal: AbortSignal, send: (options: RequestLimits) => Promise<Result>): Promise<Result> {
     const marked = mendAnswersOn(this.#client.transport);
     return this.#session.send(signal, () => this.request(signal, (limits) => send({ ...limits, ...marked })));
   }
@@ -91,7 +93,7 @@ export class Link {
    * Sends a request with `signal` as its only deadline. The SDK gets a separate signal, because it never removes its
    * listener, and would later cancel a request that has long been answered.
    */
-  async request<Result>(signal: AbortSignal, send: (options: Limits) => Promise<Result>): Promise<Result> {
+  async request<Result>(signal: AbortSignal, send: (options: RequestLimits) => Promise<Result>): Promise<Result> {
     signal.throwIfAborted();
     const controller = new AbortController();
     const stopListening = onAbort(signal, () => controller.abort(signal.reason));
@@ -109,7 +111,7 @@ export class Link {
   /** When an HTTP stream breaks, the SDK leaves its request waiting. This ends the wait if the server is gone. */
   async probe(error: unknown): Promise<void> {
     // A refused request has had its error already, and says nothing of the others.
-    if (this.#probing || this.#pending.size === 0 || statusOf(error)) return;
+    if (this.#probing || this.#pending.size === 0 || readRefusalStatus(error)) return;
     this.#probing = true;
     const waiting = [...this.#pending];
     try {

@@ -3,10 +3,10 @@
 import type { JSONRPCMessage, RequestId, Transport } from '@modelcontextprotocol/client';
 import * as v from 'valibot';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { listIn, objectIn } from '../../define/json/loose-json.js';
 import { asOneObject } from '../../define/schema/one-object.js';
-import { shapeOf } from '../../define/schema/schema.js';
+import { compileShape } from '../../define/schema/schema.js';
 import { clip } from '../../model/prompt/text.js';
 import { mendSchema } from './mend-schema.js';
 
@@ -61,7 +61,7 @@ function mendList(result: JsonObject): JsonObject {
       return [mendTool(objectIn(tool))];
     } catch (thrown) {
       const name = clip(JSON.stringify(String(objectIn(tool).name ?? '')), MAX_QUOTED_CHARS);
-      leftOut.push(`its tool ${name} is left out, since ${failureOf(thrown).message}`);
+      leftOut.push(`its tool ${name} is left out, since ${toFailure(thrown).message}`);
       return [];
     }
   });
@@ -78,7 +78,7 @@ function mendTool({ name, title, description, inputSchema, annotations, executio
   if (!isJsonObject(inputSchema ?? {})) throw new Error('its inputSchema is not a schema');
   const mended = mendSchema(objectIn(inputSchema));
   const schema = { ...mended, type: 'object' };
-  if (![mended.type ?? 'object'].flat().includes('object') || !asOneObject(shapeOf(schema, 'its inputSchema')))
+  if (![mended.type ?? 'object'].flat().includes('object') || !asOneObject(compileShape(schema, 'its inputSchema')))
     throw new Error('its inputSchema does not describe an object');
   return {
     name,

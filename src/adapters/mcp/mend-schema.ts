@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../../define/json/loose-json.js';
 import { withUnicodePatterns } from '../../define/schema/pattern.js';
-import { ANYTHING, type Expand, expanderOf, mapChildren, propertiesOf } from '../../define/schema/walk.js';
+import { ANYTHING, type Expand, getExpander, mapChildren, propertiesOf } from '../../define/schema/walk.js';
 
 const TYPE_SPELLINGS = {
   string: 'str text',
@@ -50,7 +50,7 @@ const CHECKS = new Map(KEYWORDS.flatMap(([names, check]) => names.split(' ').map
 
 export function mendSchema(schema: JsonObject): JsonObject {
   const mended = mendNode(schema);
-  return withoutDeadRefs(mended, expanderOf(mended));
+  return withoutDeadRefs(mended, getExpander(mended));
 }
 
 function mendNode(written: JsonObject): JsonObject {

@@ -20,7 +20,7 @@ const RESERVED = [
  * Returns a valid, unique action name for each path of server and tool. The names don't depend on the paths' order, so
  * stored runs still resume if that changes.
  */
-export function actionNames(paths: readonly (readonly string[])[]): string[] {
+export function nameActions(paths: readonly (readonly string[])[]): string[] {
   const plain = paths.map((path) => path.join('__').replace(/[^\w-]/g, '_'));
   const uses = new Map<string, number>();
   for (const name of [...RESERVED, '', ...plain]) uses.set(name, (uses.get(name) ?? 0) + 1);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
-import { bareMediaType, isPictureOrPdf } from '../../define/media-type.js';
+import { isPictureOrPdf, normalizeMediaType } from '../../define/media-type.js';
 import type { ModelFile } from '../../define/model.js';
 
 /** Returns the text that the model is told of a result. Of bytes, it gives only the type and size. */
@@ -12,7 +12,7 @@ export function describeResult({ content = [], structuredContent }: CallToolResu
 }
 
 /** Returns the pictures and PDFs in a result. */
-export function filesOf({ content = [] }: CallToolResult, tool: string): ModelFile[] {
+export function extractFiles({ content = [] }: CallToolResult, tool: string): ModelFile[] {
   const files = content.flatMap((block, index): ModelFile[] => {
     if (block.type === 'image')
       return [{ name: `${tool}-${index + 1}`, mediaType: block.mimeType, base64: block.data }];
@@ -20,7 +20,7 @@ export function filesOf({ content = [] }: CallToolResult, tool: string): ModelFi
     const { uri, mimeType = '', blob } = block.resource;
     return [{ name: uri, mediaType: mimeType, base64: blob }];
   });
-  return files.filter(({ mediaType }) => isPictureOrPdf(bareMediaType(mediaType)));
+  return files.filter(({ mediaType }) => isPictureOrPdf(normalizeMediaType(mediaType)));
 }
 
 function describeBlock(block: ContentBlock): string {
@@ -40,7 +40,7 @@ function describeBlock(block: ContentBlock): string {
 }
 
 function describeBytes(mediaType: string, base64: string, source = ''): string {
-  const unseen = isPictureOrPdf(bareMediaType(mediaType)) ? '' : ", which can't be shown";
+  const unseen = isPictureOrPdf(normalizeMediaType(mediaType)) ? '' : ", which can't be shown";
   return `[${source}${mediaType}, ${Buffer.byteLength(base64, 'base64')} bytes${unseen}]`;
 }
 
@@ -51,13 +51,13 @@ function describeBytes(mediaType: string, base64: string, source = ''): string {
 function repeats(structured: unknown, content: readonly ContentBlock[], parts: readonly string[]): boolean {
   const values = Object.values(Object(structured));
   const text = parts.join('\n');
-  const told = [content, parts, text, parsed(text)];
+  const told = [content, parts, text, parseIfJson(text)];
   return [structured, ...(values.length === 1 ? values : [])].some((value) =>
     told.some((form) => isDeepStrictEqual(value, form)),
   );
 }
 
-function parsed(text: string): unknown {
+function parseIfJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {

@@ -8,12 +8,12 @@ export const CLIENT_INFO = { name: 'loopchart', version: '0.3.0' };
 export class NotSentError extends Error {}
 
 /** Returns the HTTP status with which a server refused a POST, or undefined for any other error. */
-export function statusOf(thrown: unknown): number | undefined {
+export function readRefusalStatus(thrown: unknown): number | undefined {
   const { code, status } = Object(thrown);
   return code === 'CLIENT_HTTP_NOT_IMPLEMENTED' ? status : undefined;
 }
 
-export class Session {
+export class HttpSession {
   readonly #client: Client;
   #renewals = 0;
   #renewing: Promise<void> | undefined;
@@ -29,7 +29,7 @@ export class Session {
     try {
       return await request();
     } catch (thrown) {
-      const status = statusOf(thrown);
+      const status = readRefusalStatus(thrown);
       if (!this.#client.transport?.sessionId || (status !== 404 && status !== 400)) throw thrown;
       // The specification asks for 404. Many servers say 400, which may also be about this one request.
       const isForgotten = status === 404 || (await unlessAborted(() => this.#refusesPing(), signal));
@@ -59,7 +59,7 @@ export class Session {
   #refusesPing(): Promise<boolean> {
     return this.#client.ping().then(
       () => false,
-      (thrown) => statusOf(thrown) === 400,
+      (thrown) => readRefusalStatus(thrown) === 400,
     );
   }
 

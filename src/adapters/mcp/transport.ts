@@ -28,10 +28,10 @@ function killRunning(): void {
 }
 
 export function openChannel(server: Server): Promise<Channel> {
-  return server.url ? overHttp(server.url, server) : overStdio(server);
+  return server.url ? openHttp(server.url, server) : openStdio(server);
 }
 
-async function overStdio({ command = '', args = [], env, cwd }: Server): Promise<Channel> {
+async function openStdio({ command = '', args = [], env, cwd }: Server): Promise<Channel> {
   const { StdioClientTransport } = await import('@modelcontextprotocol/client/stdio');
   const transport = new StdioClientTransport({ command, args: [...args], env, cwd, stderr: 'pipe' });
   let stderr = '';
@@ -55,13 +55,13 @@ async function overStdio({ command = '', args = [], env, cwd }: Server): Promise
     stderr: () => stderr.trim(),
     async close() {
       // After a failed handshake the SDK is closing already, and this call returns at once.
-      await Promise.all([transport.close(), within(EXIT_MS, exited)]);
+      await Promise.all([transport.close(), waitAtMost(EXIT_MS, exited)]);
       forget();
     },
   };
 }
 
-async function overHttp(url: string, { headers, type }: Server): Promise<Channel> {
+async function openHttp(url: string, { headers, type }: Server): Promise<Channel> {
   const { SSEClientTransport, StreamableHTTPClientTransport } = await import('@modelcontextprotocol/client');
   const transport = new (type?.toLowerCase() === 'sse' ? SSEClientTransport : StreamableHTTPClientTransport)(
     new URL(url),
@@ -71,14 +71,14 @@ async function overHttp(url: string, { headers, type }: Server): Promise<Channel
     transport,
     stderr: () => '',
     async close() {
-      if ('terminateSession' in transport) await within(GOODBYE_MS, transport.terminateSession());
+      if ('terminateSession' in transport) await waitAtMost(GOODBYE_MS, transport.terminateSession());
       await transport.close();
     },
   };
 }
 
 /** Waits for the work to end, well or badly, but no longer than this. */
-function within(ms: number, work: Promise<unknown>): Promise<void> {
+function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
   return new Promise((resolve) => {
     const done = (): void => {
       clearTimeout(timer);

@@ -22,10 +22,10 @@ export interface Scope {
 const VARIABLE = /\$\{(?:(input|command|config|workspaceFolder):(?!-)([^}]+)|(env:)?(\w+|\/)(?::-([^}]*))?)\}/g;
 
 /** The ids of the inputs that these settings use. */
-export function inputIdsIn(settings: unknown): string[] {
+export function findInputIds(settings: unknown): string[] {
   if (typeof settings === 'string')
     return [...settings.matchAll(VARIABLE)].flatMap(([, kind, id = '']) => (kind === 'input' ? id : []));
-  return settings && typeof settings === 'object' ? Object.values(settings).flatMap(inputIdsIn) : [];
+  return settings && typeof settings === 'object' ? Object.values(settings).flatMap(findInputIds) : [];
 }
 
 /** Returns the name of the environment variable that can supply an input's value, so that nobody has to be asked. */

@@ -4,7 +4,7 @@ import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Message } from '../../../machines/prompt.js';
 import type { RunEvent } from '../../define/events.js';
 import { RunSecrets } from '../../define/secrets/run-secrets.js';
-import { writtenOut } from '../../model/ask-model.js';
+import { writeOutReply } from '../../model/ask-model.js';
 import type { Watcher } from '../../run/watcher.js';
 import { makePrivateFolder, safeName } from './save-artifact.js';
 
@@ -31,7 +31,7 @@ const FILES: Partial<Record<RunEvent['type'], string>> = {
  * Writes a folder for each run, with each turn's prompt and action and each guard's verdict, as Markdown. Secrets are
  * masked.
  */
-export function debugFiles(
+export function createDebugWatcher(
   messagesOf: (context: LoopContext) => readonly Message[],
   folder: string = DEFAULT_FOLDER,
 ): Watcher {
@@ -64,12 +64,12 @@ export function debugFiles(
           iteration,
           'prompt',
           title,
-          ...secrets.mask(messagesOf(context)).map(messageBlock),
-          format ? `## Format\n\n${jsonBlock(format)}` : '',
+          ...secrets.mask(messagesOf(context)).map(formatMessage),
+          format ? `## Format\n\n${formatJson(format)}` : '',
         );
       }
       if (context.reply && (cause === 'llm.replied' || cause === 'llm.failed'))
-        write(run.id, iteration, 'action', '## Reply', fenced(writtenOut(secrets.mask(context.reply.raw))));
+        write(run.id, iteration, 'action', '## Reply', fenceText(writeOutReply(secrets.mask(context.reply.raw))));
     },
     event(given) {
       if (given.type === 'steer') secrets.learnSaid(given.text);
@@ -87,15 +87,15 @@ export function debugFiles(
         ...details
       } = event;
       const file = FILES[type];
-      if (file) write(runId, iteration, file, `## ${type}`, jsonBlock(details));
+      if (file) write(runId, iteration, file, `## ${type}`, formatJson(details));
       if (event.type === 'forge')
         write(
           runId,
           iteration,
           `forge-${event.name}`,
-          ...event.messages.map(messageBlock),
+          ...event.messages.map(formatMessage),
           '## Reply',
-          fenced(event.reply),
+          fenceText(event.reply),
         );
     },
     parked: () => writing,
@@ -103,16 +103,16 @@ export function debugFiles(
   };
 }
 
-function messageBlock(message: Message): string {
-  return `## ${message.role}\n\n${fenced(writtenOut({ text: message.content, calls: 'calls' in message ? message.calls : [] }))}`;
+function formatMessage(message: Message): string {
+  return `## ${message.role}\n\n${fenceText(writeOutReply({ text: message.content, calls: 'calls' in message ? message.calls : [] }))}`;
 }
 
-function jsonBlock(value: unknown): string {
-  return fenced(JSON.stringify(value, null, 2), 'json');
+function formatJson(value: unknown): string {
+  return fenceText(JSON.stringify(value, null, 2), 'json');
 }
 
 /** Wraps text in a code block. The fence is longer than any in the text, so that the text can't end the block. */
-function fenced(text: string, language = 'text'): string {
+function fenceText(text: string, language = 'text'): string {
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = '`'.repeat(longest + 1);
   return `${fence}${language}\n${text}\n${fence}`;

@@ -6,7 +6,7 @@ import { basename, join, resolve } from 'node:path';
 import { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { Attachment } from '../../define/context.js';
-import { mediaTypeOfBytes, mediaTypeOfName, SIGNATURE_BYTES } from '../../define/media-type.js';
+import { guessMediaType, SIGNATURE_BYTES, sniffMediaType } from '../../define/media-type.js';
 
 /** An attachment whose bytes are in a temporary file. */
 export interface SpooledAttachment extends Attachment {
@@ -41,7 +41,7 @@ export function fileAttachment(path: string): Attachment {
   const descriptor = openSync(ref, 'r');
   let type: Pick<Attachment, 'mediaType'>;
   try {
-    type = typeOf(descriptor, ref);
+    type = detectType(descriptor, ref);
   } finally {
     closeSync(descriptor);
   }
@@ -50,7 +50,7 @@ export function fileAttachment(path: string): Attachment {
     ref,
     ...type,
     open: () =>
-      streamOf(
+      streamFile(
         () => open(ref).catch((cause) => Promise.reject(unreadable(path, cause))),
         (file) => file.close(),
       ),
@@ -88,14 +88,19 @@ export async function spoolAttachment(
   }
   const buffer = { file };
   abandoned.register(buffer, file);
-  return { name, ...typeOf(file.fd, name), open: () => streamOf(async () => buffer.file), close: () => file.close() };
+  return {
+    name,
+    ...detectType(file.fd, name),
+    open: () => streamFile(async () => buffer.file),
+    close: () => file.close(),
+  };
 }
 
 // Node raises an error if an open handle is garbage collected. So a handle is closed here once its attachment is gone.
 const abandoned = new FinalizationRegistry<FileHandle>((file) => void file.close().catch(() => {}));
 
 /** Reads only on demand, and by position, so that several streams can share one handle. */
-function streamOf(
+function streamFile(
   acquire: () => Promise<FileHandle>,
   release?: (file: FileHandle) => Promise<void>,
 ): ReadableStream<Uint8Array> {
@@ -118,10 +123,10 @@ function streamOf(
   return new ReadableStream({ pull, cancel: finish }, { highWaterMark: 0 });
 }
 
-function typeOf(descriptor: number, name: string): Pick<Attachment, 'mediaType'> {
+function detectType(descriptor: number, name: string): Pick<Attachment, 'mediaType'> {
   const head = new Uint8Array(SIGNATURE_BYTES);
   readSync(descriptor, head, { position: 0 });
-  const mediaType = mediaTypeOfBytes(head) ?? mediaTypeOfName(name);
+  const mediaType = sniffMediaType(head) ?? guessMediaType(name);
   return mediaType ? { mediaType } : {};
 }
 

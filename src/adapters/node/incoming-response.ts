@@ -4,7 +4,7 @@ import decompressResponse from 'decompress-response';
 import { onAbort } from '../../define/abort.js';
 import type { ResponseBody } from '../openai/transport.js';
 import { parseJson } from '../provider/facts.js';
-import { connectionFailure, reportedFailure, retryAfterMs } from '../provider/failure.js';
+import { connectionFailure, parseFailure, parseRetryAfter } from '../provider/failure.js';
 
 /** The part of undici's `Dispatcher` that Node's `fetch` uses too. */
 export interface Dispatcher {
@@ -37,24 +37,24 @@ export class IncomingResponse implements ResponseBody {
     const stopListening = onAbort(signal, () => response.cancel());
     try {
       dispatcher.dispatch(request, response);
-      while (response.#status === 0 && !response.#end) await response.#news();
+      while (response.#status === 0 && !response.#end) await response.#waitForChange();
       if (response.#status === 0) throw connectionFailure(response.#end?.error);
       if (response.#status < 300) return response;
-      throw await response.#failure();
+      throw await response.#readFailure();
     } finally {
       stopListening();
     }
   }
 
   get server(): string | null {
-    return this.#header('server');
+    return this.#findHeader('server');
   }
 
   async read(): Promise<string | undefined> {
     while (this.#chunks.length === 0) {
       if (this.#end?.error) throw this.#end.error;
       if (this.#end) return undefined;
-      await this.#news();
+      await this.#waitForChange();
     }
     return this.#decoder.decode(Buffer.concat(this.#chunks.splice(0)), { stream: true });
   }
@@ -75,7 +75,7 @@ export class IncomingResponse implements ResponseBody {
     if (status < 200) return true;
     this.#status = status;
     this.#headers = headers;
-    const encoding = this.#header('content-encoding');
+    const encoding = this.#findHeader('content-encoding');
     if (encoding) {
       // The library expects a response of Node's own HTTP client. It drops the rest of one that closes while `complete`
       // is false.
@@ -117,20 +117,20 @@ export class IncomingResponse implements ResponseBody {
     this.#wake?.();
   }
 
-  #news(): Promise<void> {
+  #waitForChange(): Promise<void> {
     return new Promise((resolve) => {
       this.#wake = resolve;
     });
   }
 
-  #header(name: string): string | null {
+  #findHeader(name: string): string | null {
     const at = this.#headers.findIndex(
       (key, index) => index % 2 === 0 && key.length === name.length && key.toString().toLowerCase() === name,
     );
     return at < 0 ? null : (this.#headers[at + 1] as Buffer).toString('latin1');
   }
 
-  async #failure(): Promise<Error> {
+  async #readFailure(): Promise<Error> {
     const status = this.#status;
     let text = '';
     while (!REDIRECTS.includes(status) && text.length < LONGEST_ERROR_BODY) {
@@ -141,7 +141,7 @@ export class IncomingResponse implements ResponseBody {
     this.cancel();
     // A redirect isn't followed, since that could carry a key to another host.
     if (REDIRECTS.includes(status)) return connectionFailure('redirect');
-    const wait = retryAfterMs(new Headers(WAIT_HEADERS.map((name) => [name, this.#header(name) ?? ''])));
-    return reportedFailure(parseJson(text) ?? (text || '(no body)'), { kind: 'fatal', status, retryAfterMs: wait });
+    const wait = parseRetryAfter(new Headers(WAIT_HEADERS.map((name) => [name, this.#findHeader(name) ?? ''])));
+    return parseFailure(parseJson(text) ?? (text || '(no body)'), { kind: 'fatal', status, retryAfterMs: wait });
   }
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Precompiled } from '../../define/template/precompiled.js';
 import type { Platform } from '../../run/platform.js';
-import { debugFiles } from './debug-files.js';
+import { createDebugWatcher } from './debug-files.js';
 import { fileAttachment } from './file-attachment.js';
 import { saveArtifact } from './save-artifact.js';
 import { loadCompiler } from './template-compiler.js';
@@ -24,6 +24,6 @@ export const platform: Platform = {
   saveArtifact,
   debugWatcher(given, messagesOf) {
     const setting = given ?? /^(1|true)$/i.test(process.env.LOOPCHART_DEBUG ?? '');
-    return setting ? debugFiles(messagesOf, setting === true ? undefined : setting) : undefined;
+    return setting ? createDebugWatcher(messagesOf, setting === true ? undefined : setting) : undefined;
   },
 };

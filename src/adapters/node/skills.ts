@@ -2,7 +2,7 @@ import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
 import type { Document } from 'yaml';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 
 /**
  * Instructions for one kind of task, which the model loads when it meets such a task. The model follows a loaded skill
@@ -68,7 +68,7 @@ export async function loadSkills(dir: string, { onWarning = console.warn }: Skil
   try {
     await findSkillFiles(resolve(dir), MAX_SKILL_DEPTH, files);
   } catch (cause) {
-    throw new Error(`The skills in ${dir} can't be read: ${failureOf(cause).message}`, { cause });
+    throw new Error(`The skills in ${dir} can't be read: ${toFailure(cause).message}`, { cause });
   }
   if (files.size === 0) throw new Error(`${dir} has no skills. A skill is a folder with a SKILL.md.`);
 
@@ -84,7 +84,7 @@ export async function loadSkills(dir: string, { onWarning = console.warn }: Skil
       owners.set(skill.name, path);
       skills.push(skill);
     } catch (cause) {
-      problems.push(`${path} is not a usable skill: ${failureOf(cause).message}`);
+      problems.push(`${path} is not a usable skill: ${toFailure(cause).message}`);
     }
   }
   if (skills.length === 0) throw new Error(problems.join('\n'));
@@ -94,7 +94,7 @@ export async function loadSkills(dir: string, { onWarning = console.warn }: Skil
 
 /** Skills are often installed as links, so links to folders are followed, and `found` is keyed by the real folder. */
 async function findSkillFiles(folder: string, depth: number, found: Map<string, string>): Promise<void> {
-  const names = await visibleNames(folder);
+  const names = await listVisibleNames(folder);
   const file = names.find((name) => SKILL_FILE.test(name));
   if (file) found.set(await realpath(folder), file);
   if (file || depth === 0) return;
@@ -109,7 +109,7 @@ async function readSkill(folder: string, file: string): Promise<Skill> {
   const [head, yaml = ''] = FRONT_MATTER.exec(text) ?? [];
   if (!head) throw new Error('it must start with front matter between two --- lines.');
   // Text pasted from a web page has no-break spaces, which YAML doesn't take for spaces.
-  const { name = basename(folder), description } = await fieldsOf(yaml.replaceAll('\u00a0', ' '));
+  const { name = basename(folder), description } = await parseFrontMatter(yaml.replaceAll('\u00a0', ' '));
   if (typeof name !== 'string' || !/^.{1,100}$/.test(name.trim()))
     throw new Error('its "name" must be one line of up to 100 characters.');
   if (typeof description !== 'string' || !description.trim())
@@ -126,7 +126,7 @@ async function readSkill(folder: string, file: string): Promise<Skill> {
   };
 }
 
-async function fieldsOf(yaml: string): Promise<Record<string, unknown>> {
+async function parseFrontMatter(yaml: string): Promise<Record<string, unknown>> {
   // Loaded on first use: it is 72 files, and most programs have no skills.
   const { parseDocument } = await import('yaml');
   // The failsafe schema keeps `name: 2024` a string. The line break makes errors count lines as the file does.
@@ -144,7 +144,7 @@ async function fieldsOf(yaml: string): Promise<Record<string, unknown>> {
 }
 
 async function listFiles(folder: string, prefix: string, found: string[]): Promise<void> {
-  for (const name of await visibleNames(join(folder, prefix))) {
+  for (const name of await listVisibleNames(join(folder, prefix))) {
     if (found.length >= MAX_LISTED_RESOURCES) return;
     const path = prefix + name;
     const real = await locate(folder, path);
@@ -158,7 +158,7 @@ async function listFiles(folder: string, prefix: string, found: string[]): Promi
 
 const isVisible = (name: string): boolean => !name.startsWith('.') && name !== 'node_modules' && name !== '__MACOSX';
 
-async function visibleNames(folder: string): Promise<string[]> {
+async function listVisibleNames(folder: string): Promise<string[]> {
   return (await readdir(folder)).filter(isVisible).sort();
 }
 

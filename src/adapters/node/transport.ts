@@ -17,22 +17,22 @@ const DISPATCHER = Symbol.for('undici.globalDispatcher.1');
  * Returns the dispatcher of Node's own `fetch`. Returns undefined if `fetch` has been replaced, since its replacement
  * expects to see the requests.
  */
-function dispatcherOfFetch(): Dispatcher | undefined {
+function findDispatcher(): Dispatcher | undefined {
   if (!String(globalThis.fetch).includes('internal/deps/undici')) return undefined;
   // Node loads undici, which sets the dispatcher, when one of its classes is first named.
   void globalThis.Headers;
   return Reflect.get(globalThis, DISPATCHER);
 }
 
-const jsonOfMessage = cached((message: object) => JSON.stringify(message));
+const serializeMessage = cached((message: object) => JSON.stringify(message));
 
 /**
  * Serializes a body. Each message's JSON is cached, since every request of a run repeats the messages of the one
  * before.
  */
-function jsonOf({ messages, ...rest }: { readonly messages?: readonly object[] }): string {
+function serializeBody({ messages, ...rest }: { readonly messages?: readonly object[] }): string {
   const json = JSON.stringify(rest);
-  return messages ? `${json.slice(0, -1)},"messages":[${messages.map(jsonOfMessage).join()}]}` : json;
+  return messages ? `${json.slice(0, -1)},"messages":[${messages.map(serializeMessage).join()}]}` : json;
 }
 
 export function postTo(target: Target): Post {
@@ -43,7 +43,7 @@ export function postTo(target: Target): Post {
   let throughFetch: Post | undefined;
 
   return async (api, body, signal, more) => {
-    const dispatcher = dispatcherOfFetch();
+    const dispatcher = findDispatcher();
     if (!dispatcher) {
       throughFetch ??= (await import('../web/transport.js')).postTo(target);
       return throughFetch(api, body, signal, more);
@@ -53,7 +53,7 @@ export function postTo(target: Target): Post {
       path: folder + PATHS[api],
       method: 'POST',
       headers: { ...headers, ...more },
-      body: jsonOf(body),
+      body: serializeBody(body),
       // The model's own deadlines hold, which may be longer than undici's five minutes.
       headersTimeout: 0,
       bodyTimeout: 0,

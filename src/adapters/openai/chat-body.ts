@@ -6,28 +6,28 @@ import { cached } from '../provider/cached.js';
 import type { AdapterOptions } from '../provider/options.js';
 import type { WireRequest } from '../provider/provider-model.js';
 import { defaultTokenLimit, PLACEHOLDER_SIGNATURE, type Quirks } from '../provider/quirks.js';
-import { replySchema } from '../provider/wire-schema.js';
+import { toReplySchema } from '../provider/wire-schema.js';
 import { echoOf, reasoningFields } from './echo.js';
 
 const streamOptions = { include_usage: true };
 const unsigned = { google: { thought_signature: PLACEHOLDER_SIGNATURE } };
 export const breakpoint = { prompt_cache_breakpoint: { mode: 'explicit' } };
 
-const wireTool = cached((tool: ToolSpec) => ({ type: 'function', function: tool }));
+const convertTool = cached((tool: ToolSpec) => ({ type: 'function', function: tool }));
 
-const converterFor = cached((quirks: Quirks) => cached((message: Message) => wireMessage(message, quirks)));
+const converterFor = cached((quirks: Quirks) => cached((message: Message) => convertMessage(message, quirks)));
 
-const partsConverterFor = cached((quirks: Quirks) => cached((message: Message) => wireMessage(message, quirks, {})));
+const partsConverterFor = cached((quirks: Quirks) => cached((message: Message) => convertMessage(message, quirks, {})));
 
 /** The body of a request for a chat completion. */
-export function chatBody(
+export function buildChatBody(
   request: WireRequest,
   model: string,
   params: JsonObject,
   cache: AdapterOptions['cache'],
 ): object {
   const { messages, tools, schema, quirks, cacheMarks } = request;
-  const format = schema && { name: 'reply', ...replySchema(schema, !quirks.has('noStrict')) };
+  const format = schema && { name: 'reply', ...toReplySchema(schema, !quirks.has('noStrict')) };
   const mark = quirks.has('claude')
     ? { cache_control: { type: 'ephemeral', ...(cache === '1h' && { ttl: cache }) } }
     : breakpoint;
@@ -41,21 +41,21 @@ export function chatBody(
     max_tokens: params.max_completion_tokens ? undefined : defaultTokenLimit(quirks),
     ...params,
     messages: messages.map((message, index) =>
-      cacheMarks.includes(index) ? wireMessage(message, quirks, mark) : convert(message),
+      cacheMarks.includes(index) ? convertMessage(message, quirks, mark) : convert(message),
     ),
-    ...(tools?.length && { tools: tools.map(wireTool) }),
+    ...(tools?.length && { tools: tools.map(convertTool) }),
     // With one tool this forces the call, and more servers know it than the form that names the tool.
     ...(request.forcesTool && { tool_choice: 'required' }),
     ...(format && { response_format: { type: 'json_schema', json_schema: format } }),
   };
 }
 
-function wireMessage(message: Message, quirks: Quirks, mark?: object): object {
+function convertMessage(message: Message, quirks: Quirks, mark?: object): object {
   // Servers reject half a surrogate pair, which cutting a text can leave behind.
   const text = message.content.toWellFormed();
   if (message.role !== 'assistant') {
     const { role, files = [] } = message;
-    const content = mark || files.length > 0 ? [...files.map(filePart), { type: 'text', text, ...mark }] : text;
+    const content = mark || files.length > 0 ? [...files.map(convertFile), { type: 'text', text, ...mark }] : text;
     return role === 'tool' ? { role, tool_call_id: message.callId, content } : { role, content };
   }
   const echo = echoOf(message);
@@ -80,12 +80,12 @@ function wireMessage(message: Message, quirks: Quirks, mark?: object): object {
   };
 }
 
-function filePart(file: ModelFile): object {
+function convertFile(file: ModelFile): object {
   return file.mediaType.startsWith('image/')
-    ? { type: 'image_url', image_url: { url: dataUrlOf(file) } }
-    : { type: 'file', file: { filename: file.name, file_data: dataUrlOf(file) } };
+    ? { type: 'image_url', image_url: { url: toDataUrl(file) } }
+    : { type: 'file', file: { filename: file.name, file_data: toDataUrl(file) } };
 }
 
-export function dataUrlOf({ mediaType, base64 }: ModelFile): string {
+export function toDataUrl({ mediaType, base64 }: ModelFile): string {
   return `data:${mediaType};base64,${base64}`;
 }

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import type { ModelDelta, ModelEnd, ToolSpec } from '../../define/model.js';
-import { isText, responseFacts, tokens } from '../provider/facts.js';
-import { Failure, finishOf, reportedFailure } from '../provider/failure.js';
+import { isFilledText, readResponseFacts, readTokenCount } from '../provider/facts.js';
+import { Failure, parseFailure, parseFinishReason } from '../provider/failure.js';
 import type { WireEnd } from '../provider/provider-model.js';
 import { EchoRecorder } from './echo.js';
 import type { EventReader } from './read-body.js';
@@ -28,18 +28,18 @@ export class ChunkReader implements EventReader {
   }
 
   take(chunk: JsonObject): void {
-    if (chunk.error || chunk.object === 'error') throw reportedFailure(chunk, { kind: 'transient' });
+    if (chunk.error || chunk.object === 'error') throw parseFailure(chunk, { kind: 'transient' });
     const choice = Array.isArray(chunk.choices) ? chunk.choices[0] : undefined;
-    this.#response ??= responseFacts(chunk.id, chunk.model);
+    this.#response ??= readResponseFacts(chunk.id, chunk.model);
     this.#count(chunk.usage);
     if (isJsonObject(chunk.x_groq)) this.#count(chunk.x_groq.usage);
     if (!isJsonObject(choice)) return;
-    if (choice.error) throw reportedFailure(choice.error, { kind: 'transient' });
+    if (choice.error) throw parseFailure(choice.error, { kind: 'transient' });
     this.#count(choice.usage);
     // A server that doesn't stream sends the whole message; some that do repeat it at the end.
     const delta = choice.delta ?? (this.progress === 0 ? choice.message : undefined);
     if (isJsonObject(delta)) this.#read(delta);
-    if (isText(choice.finish_reason)) this.#finishWith(choice.finish_reason);
+    if (isFilledText(choice.finish_reason)) this.#finishWith(choice.finish_reason);
   }
 
   end(): WireEnd {
@@ -60,8 +60,8 @@ export class ChunkReader implements EventReader {
     const { content, refusal, tool_calls: calls } = delta;
     this.#echo.take(delta);
     this.#emit('reasoning', delta.reasoning_content || delta.reasoning);
-    this.#content('text', content);
-    if (isText(refusal)) {
+    this.#readContent('text', content);
+    if (isFilledText(refusal)) {
       this.#refusal = (this.#refusal + refusal).slice(0, 1000);
       if (this.#refusal.length === 1000) this.end();
       this.#advance();
@@ -70,17 +70,17 @@ export class ChunkReader implements EventReader {
     if (Array.isArray(calls) && this.#calls.take(calls)) this.#advance();
   }
 
-  #content(type: 'text' | 'reasoning', content: Json | undefined): void {
-    if (Array.isArray(content)) for (const part of content) this.#content(type, part);
+  #readContent(type: 'text' | 'reasoning', content: Json | undefined): void {
+    if (Array.isArray(content)) for (const part of content) this.#readContent(type, part);
     else if (!isJsonObject(content)) this.#emit(type, content);
     else if (content.type === 'thinking' || content.type === 'reasoning') {
-      this.#content('reasoning', content.thinking ?? content.text);
+      this.#readContent('reasoning', content.thinking ?? content.text);
     } else if (content.type === 'refusal') this.#read({ refusal: content.refusal });
     else this.#emit(type, content.text);
   }
 
   #emit(type: 'text' | 'reasoning', text: Json | undefined): void {
-    if (!isText(text)) return;
+    if (!isFilledText(text)) return;
     this.#advance();
     this.#onDelta({ type, text });
   }
@@ -91,7 +91,7 @@ export class ChunkReader implements EventReader {
   }
 
   #finishWith(reason: string): void {
-    if (finishOf(reason, this.#refusal) === 'length') this.#finish = 'length';
+    if (parseFinishReason(reason, this.#refusal) === 'length') this.#finish = 'length';
     this.#reason = reason;
     if (!this.finished) this.progress += 1;
     this.finished = true;
@@ -100,16 +100,20 @@ export class ChunkReader implements EventReader {
   /** Records the usage. A server sends running totals, so the last count replaces the earlier ones. */
   #count(usage: Json | undefined): void {
     if (!isJsonObject(usage)) return;
-    const input = tokens(usage.prompt_tokens) || (this.#usage?.input ?? 0);
+    const input = readTokenCount(usage.prompt_tokens) || (this.#usage?.input ?? 0);
     if (input === 0) return;
     const details = isJsonObject(usage.prompt_tokens_details) ? usage.prompt_tokens_details : usage;
-    const cached = tokens(details.cached_tokens ?? usage.prompt_cache_hit_tokens);
+    const cached = readTokenCount(details.cached_tokens ?? usage.prompt_cache_hit_tokens);
     const cacheWrite =
-      tokens(details.cache_write_tokens ?? usage.cache_creation_input_tokens) || this.#usage?.cacheWrite;
+      readTokenCount(details.cache_write_tokens ?? usage.cache_creation_input_tokens) || this.#usage?.cacheWrite;
     this.#usage = {
       input,
       // Some servers count reasoning in the total only.
-      output: Math.max(tokens(usage.completion_tokens), tokens(usage.total_tokens) - input, this.#usage?.output ?? 0),
+      output: Math.max(
+        readTokenCount(usage.completion_tokens),
+        readTokenCount(usage.total_tokens) - input,
+        this.#usage?.output ?? 0,
+      ),
       cached: cached || (this.#usage?.cached ?? 0),
       ...(cacheWrite && { cacheWrite }),
     };

@@ -1,9 +1,9 @@
 // Sends requests through a client of the `openai` package, and so through that client's `fetch`.
 import type { Json } from '../../../machines/json.js';
-import { connectionFailure, Failure, reportedFailure, retryAfterMs } from '../provider/failure.js';
+import { connectionFailure, Failure, parseFailure, parseRetryAfter } from '../provider/failure.js';
 import type { Post, ResponseBody } from './transport.js';
 
-interface SendOptions {
+interface RequestOptions {
   signal: AbortSignal;
   maxRetries: number;
   headers: Record<string, string> | undefined;
@@ -11,7 +11,7 @@ interface SendOptions {
 }
 
 interface Endpoint {
-  create(body: never, options: SendOptions): { asResponse(): Promise<Response> };
+  create(body: never, options: RequestOptions): { asResponse(): Promise<Response> };
 }
 
 /**
@@ -32,7 +32,7 @@ export interface ChatClient {
 // A redirect could carry a key to another host. With these settings, fetch also skips copying the request's body.
 // Cloudflare Workers accept only `manual`.
 const isWorker = globalThis.navigator?.userAgent === 'Cloudflare-Workers';
-const fetchOptions: SendOptions['fetchOptions'] = { redirect: isWorker ? 'manual' : 'error', window: null };
+const fetchOptions: RequestOptions['fetchOptions'] = { redirect: isWorker ? 'manual' : 'error', window: null };
 const streaming = { stream: true };
 
 export function postThrough(client: ChatClient): Post {
@@ -40,16 +40,16 @@ export function postThrough(client: ChatClient): Post {
     const endpoint = api === 'chat' ? client.chat.completions : client.responses;
     if (!endpoint) throw new Failure('This model needs the Responses API, which the client lacks.', { kind: 'fatal' });
     try {
-      return bodyOf(
+      return wrapBody(
         await endpoint.create(body as never, { signal, maxRetries: 0, headers, fetchOptions }).asResponse(),
       );
     } catch (thrown) {
-      throw failureOf(thrown);
+      throw toProviderFailure(thrown);
     }
   };
 }
 
-function bodyOf({ body, headers }: Response): ResponseBody {
+function wrapBody({ body, headers }: Response): ResponseBody {
   const reader = body?.getReader();
   const decoder = new TextDecoder();
   return {
@@ -63,10 +63,10 @@ function bodyOf({ body, headers }: Response): ResponseBody {
 }
 
 /** Converts an error of the SDK. It goes by the error's shape, since a user's client may be of another version. */
-function failureOf(thrown: unknown): Failure {
+function toProviderFailure(thrown: unknown): Failure {
   if (!(thrown instanceof Error && 'status' in thrown)) return new Failure(String(thrown), { kind: 'fatal' });
   const { status, error, headers, message } = thrown as Error & { status?: number; error?: Json; headers?: Headers };
   if (status === undefined) return connectionFailure(thrown);
   const body = error ?? message.replace(/^\d+ (status code )?/, '');
-  return reportedFailure(body, { kind: 'fatal', status, retryAfterMs: headers && retryAfterMs(headers) });
+  return parseFailure(body, { kind: 'fatal', status, retryAfterMs: headers && parseRetryAfter(headers) });
 }

@@ -1,7 +1,7 @@
 import { postTo } from '#transport';
 import type { ServerAddress } from '../../define/model.js';
-import { serverAddress } from '../provider/facts.js';
-import { Failure, lineOf } from '../provider/failure.js';
+import { parseServerAddress } from '../provider/facts.js';
+import { Failure, formatFailure } from '../provider/failure.js';
 import { type ChatClient, postThrough } from './client.js';
 import type { Api, ResponseBody, Target } from './transport.js';
 
@@ -43,7 +43,7 @@ const hungUp = /other side closed|ECONNRESET|EPIPE/;
 
 export function connect(options: ConnectionOptions): Connection {
   const { client } = options;
-  const target = client ?? targetOf(options);
+  const target = client ?? resolveTarget(options);
   const post = client ? postThrough(client) : postTo(target as Target);
   const hasKey = Boolean(client ?? target.apiKey);
   const { host } = new URL(target.baseURL);
@@ -53,7 +53,7 @@ export function connect(options: ConnectionOptions): Connection {
   let keepsConnections = true;
   let answeredLast = true;
   return {
-    server: serverAddress(target.baseURL),
+    server: parseServerAddress(target.baseURL),
     async send(api, body, signal): Promise<ResponseBody> {
       const mayBeStale = answeredLast;
       const headers = keepsConnections ? undefined : { connection: 'close' };
@@ -72,7 +72,7 @@ export function connect(options: ConnectionOptions): Connection {
       }
     },
     explain: (model, failure) =>
-      `${model} at ${host}: ${lineOf(failure, target.apiKey)}${hintFor(failure.facts.status, hasKey)}`,
+      `${model} at ${host}: ${formatFailure(failure, target.apiKey)}${hintFor(failure.facts.status, hasKey)}`,
   };
 }
 
@@ -84,26 +84,26 @@ function hintFor(status: number | undefined, hasKey: boolean): string {
   return '';
 }
 
-function targetOf(options: ConnectionOptions): Target {
-  const environmentURL = setting('OPENAI_BASE_URL') ?? openaiURL;
+function resolveTarget(options: ConnectionOptions): Target {
+  const environmentURL = readEnvironment('OPENAI_BASE_URL') ?? openaiURL;
   const url = parseBaseURL(options.baseURL ?? environmentURL);
   // Credentials from the environment are sent only to the server that the environment names.
   const ownsEnvironment = URL.canParse(environmentURL) && new URL(environmentURL).origin === url.origin;
-  const key = options.apiKey?.trim() ?? (ownsEnvironment ? setting('OPENAI_API_KEY') : undefined);
+  const key = options.apiKey?.trim() ?? (ownsEnvironment ? readEnvironment('OPENAI_API_KEY') : undefined);
   if (key && /[^ -~]/.test(key))
     throw new TypeError("openaiModel: the API key has a character that a header can't hold.");
   const headers = Object.fromEntries(
-    environmentHeaders().map(([name, value]) => [name, (ownsEnvironment && value) || null]),
+    readEnvironmentHeaders().map(([name, value]) => [name, (ownsEnvironment && value) || null]),
   );
   return { baseURL: url.href, apiKey: key, headers: { ...headers, authorization: key ? `Bearer ${key}` : null } };
 }
 
 /** The headers that the SDK fills from the environment. */
-function environmentHeaders(): [name: string, value: string | undefined][] {
-  const custom = [...(setting('OPENAI_CUSTOM_HEADERS') ?? '').matchAll(/^([^:\n]+):(.*)/gm)];
+function readEnvironmentHeaders(): [name: string, value: string | undefined][] {
+  const custom = [...(readEnvironment('OPENAI_CUSTOM_HEADERS') ?? '').matchAll(/^([^:\n]+):(.*)/gm)];
   return [
-    ['openai-organization', setting('OPENAI_ORG_ID')],
-    ['openai-project', setting('OPENAI_PROJECT_ID')],
+    ['openai-organization', readEnvironment('OPENAI_ORG_ID')],
+    ['openai-project', readEnvironment('OPENAI_PROJECT_ID')],
     ...custom.map(([, name = '', value = '']): [string, string] => [name.trim().toLowerCase(), value.trim()]),
   ];
 }
@@ -123,6 +123,6 @@ function parseBaseURL(text: string): URL {
   return url;
 }
 
-function setting(name: string): string | undefined {
+function readEnvironment(name: string): string | undefined {
   return globalThis.process?.env[name]?.trim() || undefined;
 }

@@ -1,14 +1,14 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { Model, Protocol } from '../../define/model.js';
-import { type AdapterOptions, commonImages, problemWith } from '../provider/options.js';
+import { type AdapterOptions, commonImages, findOptionProblem } from '../provider/options.js';
 import { createProviderModel, type Wire } from '../provider/provider-model.js';
 import type { Quirks } from '../provider/quirks.js';
-import { chatBody } from './chat-body.js';
+import { buildChatBody } from './chat-body.js';
 import { ChunkReader } from './chunk-reader.js';
 import { type ConnectionOptions, connect } from './connection.js';
 import { findHost } from './hosts.js';
 import { readBody } from './read-body.js';
-import { responsesBody } from './responses-body.js';
+import { buildResponsesBody } from './responses-body.js';
 import { ResponsesReader } from './responses-reader.js';
 import type { Api } from './transport.js';
 
@@ -66,7 +66,7 @@ export interface OpenAIModelOptions extends ConnectionOptions, AdapterOptions {
  * ```
  */
 export function openaiModel(options: OpenAIModelOptions): Model {
-  const problem = problemOf(options);
+  const problem = findProblem(options);
   if (problem) throw new TypeError(`openaiModel: ${problem}`);
   const { model, accepts = commonImages, params = {}, cache } = options;
   const connection = connect(options);
@@ -83,7 +83,8 @@ export function openaiModel(options: OpenAIModelOptions): Model {
     takesFilesInResults: (quirks) => apiFor(quirks) === 'responses',
     async send(request, onDelta, deadline) {
       const api = apiFor(request.quirks);
-      const body = api === 'chat' ? chatBody(request, model, params, cache) : responsesBody(request, model, params);
+      const body =
+        api === 'chat' ? buildChatBody(request, model, params, cache) : buildResponsesBody(request, model, params);
       const response = await connection.send(api, body, deadline.signal);
       const reply = api === 'chat' ? new ChunkReader(request.tools, onDelta) : new ResponsesReader(onDelta);
       await readBody(response, reply, deadline);
@@ -94,13 +95,13 @@ export function openaiModel(options: OpenAIModelOptions): Model {
   return createProviderModel(wire, options);
 }
 
-function problemOf(options: OpenAIModelOptions): string | undefined {
+function findProblem(options: OpenAIModelOptions): string | undefined {
   if (typeof options?.model !== 'string' || options.model === '') return '"model" must be the name of a model.';
   if (!['chat', 'responses', undefined].includes(options.api)) {
     return `"api" must be chat or responses, not "${options.api}".`;
   }
   if (options.client && (options.baseURL || options.apiKey)) return 'set "baseURL" and "apiKey" on the client itself.';
-  return problemWith(options, {
+  return findOptionProblem(options, {
     names: ['model', 'baseURL', 'apiKey', 'client', 'api'],
     reservedParams: ['model', 'messages', 'input', 'stream', 'tools', 'n'],
   });

@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject } from '../../../machines/json.js';
 import { onAbort } from '../../define/abort.js';
 import type { Deadline } from '../provider/deadline.js';
 import { parseJson } from '../provider/facts.js';
-import { closedEarly, connectionFailure, Failure, reportedFailure } from '../provider/failure.js';
+import { closedEarly, connectionFailure, Failure, parseFailure } from '../provider/failure.js';
 import type { WireEnd } from '../provider/provider-model.js';
 import type { ResponseBody } from './transport.js';
 
@@ -44,9 +44,9 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
       const { progress } = reply;
       events.feed(text);
       if (events.done) continue;
-      if (reply.progress === progress) deadline.keptAlive();
-      else if (reply.thinking) deadline.thinking();
-      else deadline.progressed(reply.finished);
+      if (reply.progress === progress) deadline.noteKeepAlive();
+      else if (reply.thinking) deadline.noteThinking();
+      else deadline.noteProgress(reply.finished);
     }
     if (events.done) return;
     if (!reply.finished) deadline.signal.throwIfAborted();
@@ -81,7 +81,7 @@ class Events {
     onError: ({ type, field, value = '' }) => {
       if (type === 'max-buffer-size-exceeded') throw tooLarge('An event', longestEvent);
       // Older llama.cpp servers report a failure in a field of their own.
-      if (field === 'error' && !this.done) throw reportedFailure(parseJson(value) ?? value, { kind: 'transient' });
+      if (field === 'error' && !this.done) throw parseFailure(parseJson(value) ?? value, { kind: 'transient' });
     },
   });
 
@@ -110,7 +110,7 @@ class Events {
       this.#reply.take(body);
       return;
     }
-    const { message, facts } = reportedFailure(body ?? plain, { kind: 'fatal' });
+    const { message, facts } = parseFailure(body ?? plain, { kind: 'fatal' });
     // A web page may hold any words at all.
     const known = body === undefined ? { kind: facts.kind } : facts;
     throw new Failure(`The answer was not a chat completion (is the base URL right?): ${message}`, known);
@@ -119,7 +119,7 @@ class Events {
   #take({ event, data }: EventSourceMessage): void {
     if (this.done) return;
     this.#plain = undefined;
-    if (event === 'error') throw reportedFailure(parseJson(data) ?? data, { kind: 'transient' });
+    if (event === 'error') throw parseFailure(parseJson(data) ?? data, { kind: 'transient' });
     const text = data.trim();
     if (text === '[DONE]') this.done = true;
     // Anything else that isn't an object is a keep-alive.

@@ -4,12 +4,12 @@ import { listIn, objectIn } from '../../define/json/loose-json.js';
 import type { Message, ModelFile } from '../../define/model.js';
 import type { WireRequest } from '../provider/provider-model.js';
 import { defaultTokenLimit } from '../provider/quirks.js';
-import { replySchema } from '../provider/wire-schema.js';
-import { breakpoint, dataUrlOf } from './chat-body.js';
+import { toReplySchema } from '../provider/wire-schema.js';
+import { breakpoint, toDataUrl } from './chat-body.js';
 import { echoOf } from './echo.js';
 
 /** The body of a request to the Responses API. The server keeps nothing, so reasoning travels with the history, encrypted. */
-export function responsesBody(request: WireRequest, model: string, params: JsonObject): object {
+export function buildResponsesBody(request: WireRequest, model: string, params: JsonObject): object {
   const { messages, tools, schema, quirks, cacheMarks } = request;
   // The params may have been written for chat completions, before the server asked for this API.
   const { reasoning_effort: effort, verbosity, max_tokens, max_completion_tokens, stream_options, ...rest } = params;
@@ -17,7 +17,7 @@ export function responsesBody(request: WireRequest, model: string, params: JsonO
     type: 'json_schema',
     name: 'reply',
     strict: false,
-    ...replySchema(schema, !quirks.has('noStrict')),
+    ...toReplySchema(schema, !quirks.has('noStrict')),
   };
   const keepsReasoning = !quirks.has('noEncryptedReasoning');
   // Only content that is a list of parts can hold a cache mark. Unmarked messages get that form too, so that their
@@ -33,7 +33,7 @@ export function responsesBody(request: WireRequest, model: string, params: JsonO
     ...(keepsReasoning && { include: [...new Set([...listIn(rest.include), 'reasoning.encrypted_content'])] }),
     ...(effort && { reasoning: { effort, ...objectIn(rest.reasoning) } }),
     ...((format || verbosity) && { text: { verbosity, format, ...objectIn(rest.text) } }),
-    input: messages.flatMap((message, index) => itemsOf(message, keepsReasoning, markAt(index))),
+    input: messages.flatMap((message, index) => convertMessage(message, keepsReasoning, markAt(index))),
     ...(tools?.length && {
       // Tools are strict here unless they say otherwise, and strict mode has no optional params.
       tools: tools.map((tool) => ({ type: 'function', ...tool, strict: false })),
@@ -42,11 +42,12 @@ export function responsesBody(request: WireRequest, model: string, params: JsonO
   };
 }
 
-function itemsOf(message: Message, keepsReasoning: boolean, mark: object | undefined): object[] {
+function convertMessage(message: Message, keepsReasoning: boolean, mark: object | undefined): object[] {
   const text = message.content.toWellFormed();
   if (message.role !== 'assistant') {
     const { files = [] } = message;
-    const content = mark || files.length > 0 ? [...files.map(filePart), { type: 'input_text', text, ...mark }] : text;
+    const content =
+      mark || files.length > 0 ? [...files.map(convertFile), { type: 'input_text', text, ...mark }] : text;
     return message.role === 'tool'
       ? [{ type: 'function_call_output', call_id: message.callId, output: content }]
       : [{ role: message.role, content }];
@@ -60,8 +61,8 @@ function itemsOf(message: Message, keepsReasoning: boolean, mark: object | undef
   ];
 }
 
-function filePart(file: ModelFile): object {
+function convertFile(file: ModelFile): object {
   return file.mediaType.startsWith('image/')
-    ? { type: 'input_image', image_url: dataUrlOf(file), detail: 'auto' }
-    : { type: 'input_file', filename: file.name, file_data: dataUrlOf(file) };
+    ? { type: 'input_image', image_url: toDataUrl(file), detail: 'auto' }
+    : { type: 'input_file', filename: file.name, file_data: toDataUrl(file) };
 }

@@ -73,7 +73,7 @@ export class ToolCalls {
     const earlier = this.#calls.length;
     let progressed = false;
     for (const raw of fragments.filter(isJsonObject)) {
-      const fragment = fragmentOf(raw);
+      const fragment = parseFragment(raw);
       const { id, name, text } = fragment;
       if (!id && !name && !text && !raw.extra_content) continue;
       const known = this.#find(fragment);
@@ -155,7 +155,7 @@ export class ToolCalls {
   }
 }
 
-function fragmentOf({ index, id, function: called }: JsonObject): Fragment {
+function parseFragment({ index, id, function: called }: JsonObject): Fragment {
   const { name, arguments: given }: JsonObject = isJsonObject(called) ? called : {};
   return {
     index: index ?? undefined,

@@ -6,7 +6,7 @@ import type { Message, RawReply, ToolCall } from '../../../machines/prompt.js';
 import type { RunEventOf } from '../../define/events.js';
 import { RunSecrets } from '../../define/secrets/run-secrets.js';
 
-export function usageAttributes(usage: Usage | undefined): Attributes {
+export function describeUsage(usage: Usage | undefined): Attributes {
   return {
     'gen_ai.usage.input_tokens': usage?.input,
     'gen_ai.usage.output_tokens': usage?.output,
@@ -17,7 +17,7 @@ export function usageAttributes(usage: Usage | undefined): Attributes {
   };
 }
 
-export function callAttributes(call: RunEventOf<'model.call'>): Attributes {
+export function describeCall(call: RunEventOf<'model.call'>): Attributes {
   const { model, forge, finish, firstTokenMs, usage, response, server } = call;
   return {
     'gen_ai.request.model': model,
@@ -28,33 +28,35 @@ export function callAttributes(call: RunEventOf<'model.call'>): Attributes {
     'gen_ai.response.finish_reasons': finish && [finish],
     'gen_ai.response.time_to_first_chunk': firstTokenMs === undefined ? undefined : firstTokenMs / 1000,
     'loopchart.forge.name': forge,
-    ...usageAttributes(usage),
+    ...describeUsage(usage),
   };
 }
 
-export function inputMessages(messages: readonly Message[]): Attributes {
+export function describeInput(messages: readonly Message[]): Attributes {
   const partsOf = (message: Message): Json[] =>
     message.role === 'tool'
       ? [{ type: 'tool_call_response', id: message.callId, response: message.content }]
-      : saidParts(message.content, message.role === 'assistant' ? message.calls : undefined);
-  const written = masked(messages).map((message) => ({ role: message.role, parts: partsOf(message) }));
+      : buildParts(message.content, message.role === 'assistant' ? message.calls : undefined);
+  const written = maskValue(messages).map((message) => ({ role: message.role, parts: partsOf(message) }));
   return { 'gen_ai.input.messages': JSON.stringify(written) };
 }
 
-export function outputMessages({ text, calls, finish = 'stop' }: RawReply): Attributes {
-  const written = [{ role: 'assistant', parts: saidParts(...masked([text, calls] as const)), finish_reason: finish }];
+export function describeOutput({ text, calls, finish = 'stop' }: RawReply): Attributes {
+  const written = [
+    { role: 'assistant', parts: buildParts(...maskValue([text, calls] as const)), finish_reason: finish },
+  ];
   return { 'gen_ai.output.messages': JSON.stringify(written) };
 }
 
 /** An action's params or result, as JSON. */
-export function dataText(data: unknown): string {
-  return JSON.stringify(masked({ data }).data);
+export function serializeData(data: unknown): string {
+  return JSON.stringify(maskValue({ data }).data);
 }
 
-export function masked<Value>(value: Value): Value {
+export function maskValue<Value>(value: Value): Value {
   return new RunSecrets().learn(value).mask(value);
 }
 
-function saidParts(content: string, calls: readonly ToolCall[] = []): Json[] {
+function buildParts(content: string, calls: readonly ToolCall[] = []): Json[] {
   return [...(content ? [{ type: 'text', content }] : []), ...calls.map((call) => ({ type: 'tool_call', ...call }))];
 }

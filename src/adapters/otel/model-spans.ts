@@ -2,7 +2,7 @@ import type { Attributes, Tracer } from '@opentelemetry/api';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import type { RunEventOf } from '../../define/events.js';
 import { otel } from './api.js';
-import { callAttributes, inputMessages, outputMessages } from './attributes.js';
+import { describeCall, describeInput, describeOutput } from './attributes.js';
 import { Slot } from './slot.js';
 
 export interface Tracing {
@@ -39,27 +39,27 @@ export class ModelSpans {
   beginTurn(parent: Slot, at: number, context: LoopContext | undefined): void {
     this.#turn = this.#begin(parent, at, context?.prompt?.model);
     if (this.#tracing.captureContent && context?.prompt)
-      this.#turn.slot.span?.setAttributes(inputMessages(context.prompt.messages));
+      this.#turn.slot.span?.setAttributes(describeInput(context.prompt.messages));
   }
 
-  called(event: RunEventOf<'model.call'>, parent: Slot): void {
+  noteCall(event: RunEventOf<'model.call'>, parent: Slot): void {
     const call = (!event.forge && this.#turn) || this.#begin(parent, event.at - event.ms, event.model);
     if (call !== this.#turn) this.#forges.push(call);
     call.ended = event;
     const { captureContent, providerOf } = this.#tracing;
     call.slot.span
       ?.updateName(`chat ${event.model}`)
-      .setAttributes({ ...callAttributes(event), 'gen_ai.provider.name': providerOf(event.model, event.provider) });
+      .setAttributes({ ...describeCall(event), 'gen_ai.provider.name': providerOf(event.model, event.provider) });
     if (event.error) call.slot.fail(event.error.name, captureContent ? event.error.message : undefined);
   }
 
-  forged({ name, messages, reply }: RunEventOf<'forge'>): void {
+  noteForge({ name, messages, reply }: RunEventOf<'forge'>): void {
     const index = this.#forges.findIndex(({ ended }) => ended?.forge === name);
     const [{ slot, ended } = {}] = index < 0 ? [] : this.#forges.splice(index, 1);
     if (!slot || !ended) return;
     if (this.#tracing.captureContent) {
-      slot.span?.setAttributes(inputMessages(messages));
-      if (ended.finish) slot.span?.setAttributes(outputMessages({ text: reply, finish: ended.finish }));
+      slot.span?.setAttributes(describeInput(messages));
+      if (ended.finish) slot.span?.setAttributes(describeOutput({ text: reply, finish: ended.finish }));
     }
     slot.close(ended.at);
   }
@@ -69,7 +69,7 @@ export class ModelSpans {
     const turn = this.#turn;
     if (turn && !turn.ended) turn.slot.fail(cause);
     if (this.#tracing.captureContent && turn?.ended?.finish && context?.reply)
-      turn.slot.span?.setAttributes(outputMessages(context.reply.raw));
+      turn.slot.span?.setAttributes(describeOutput(context.reply.raw));
     for (const call of [turn, ...this.#forges]) call?.slot.close(call.ended?.at ?? at);
     this.#turn = undefined;
     this.#forges = [];

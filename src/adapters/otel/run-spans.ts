@@ -6,7 +6,7 @@ import type { Phase } from '../../../machines/loop/position.js';
 import type { Failure } from '../../../machines/outcome.js';
 import type { RunEvent, RunEventOf } from '../../define/events.js';
 import { otel } from './api.js';
-import { dataText, inputMessages, outputMessages, usageAttributes } from './attributes.js';
+import { describeInput, describeOutput, describeUsage, serializeData } from './attributes.js';
 import { ModelSpans, type Tracing } from './model-spans.js';
 import { Slot } from './slot.js';
 
@@ -49,10 +49,10 @@ export class RunSpans {
       'loopchart.run.id': start.runId,
     };
     this.#models = new ModelSpans(tracing, this.#common);
-    this.#run = this.#slot(`invoke_agent ${start.loop}`, parent, {
+    this.#run = this.#createSlot(`invoke_agent ${start.loop}`, parent, {
       'gen_ai.operation.name': 'invoke_agent',
       'loopchart.run.resumed': start.resumed,
-      ...this.#content(() => inputMessages([{ role: 'user', content: start.input }])),
+      ...this.#content(() => describeInput([{ role: 'user', content: start.input }])),
     });
     this.#run.open(start.at);
   }
@@ -62,7 +62,7 @@ export class RunSpans {
   }
 
   /** Returns the OpenTelemetry context for the stage that begins now, so that the user's own spans nest under it. */
-  contextOfWork(at: number): Context {
+  openWorkContext(at: number): Context {
     const slot = this.#starting ?? this.innermost;
     this.#starting = undefined;
     return slot.open(at);
@@ -79,7 +79,7 @@ export class RunSpans {
         this.#choices.set(event.callId, event);
         break;
       case 'call.start':
-        this.#starting = this.#toolSlot(this.innermost, this.#choices.get(event.callId) ?? event);
+        this.#starting = this.#createToolSlot(this.innermost, this.#choices.get(event.callId) ?? event);
         this.#starting.open(event.at);
         this.#calls.set(event.callId, { slot: this.#starting });
         break;
@@ -93,7 +93,7 @@ export class RunSpans {
         this.#fail(this.#action, event.error.name, event.error);
         break;
       case 'op':
-        this.#applied(event);
+        this.#noteOp(event);
         break;
       case 'prompt':
         this.#models.provider = event.provider;
@@ -101,11 +101,11 @@ export class RunSpans {
       case 'model.call': {
         const active = otel.trace.getActiveSpan();
         const caller = [...this.#calls.values()].find(({ slot }) => active && slot.span === active);
-        this.#models.called(event, caller?.slot ?? this.innermost);
+        this.#models.noteCall(event, caller?.slot ?? this.innermost);
         break;
       }
       case 'forge':
-        this.#models.forged(event);
+        this.#models.noteForge(event);
         break;
       case 'retry':
       case 'spin':
@@ -135,8 +135,8 @@ export class RunSpans {
     }
     this.#iteration = iteration;
     if (iteration > 0 && state !== 'start' && !AFTER_TURNS.includes(state))
-      this.#turn ??= this.#slot('turn', this.#run, { 'loopchart.iteration': iteration });
-    if (this.#turn && IN_ACTION.includes(state)) this.#action ??= this.#actionSlot(this.#turn, context);
+      this.#turn ??= this.#createSlot('turn', this.#run, { 'loopchart.iteration': iteration });
+    if (this.#turn && IN_ACTION.includes(state)) this.#action ??= this.#createActionSlot(this.#turn, context);
     this.innermost.open(at);
     if (state === 'llm') this.#models.beginTurn(this.innermost, at, context);
   }
@@ -153,37 +153,37 @@ export class RunSpans {
     this.#run.span?.setAttributes({
       'loopchart.run.reason': reason,
       'loopchart.run.iterations': iterations,
-      ...usageAttributes(usage),
-      ...(answer !== undefined && this.#content(() => outputMessages({ text: answer }))),
+      ...describeUsage(usage),
+      ...(answer !== undefined && this.#content(() => describeOutput({ text: answer }))),
     });
     if (status === 'failed' && reason !== 'detached') this.#fail(this.#run, reason, error);
     this.close(at, reason === 'detached' ? reason : status);
   }
 
-  #actionSlot(turn: Slot, context: LoopContext | undefined): Slot | undefined {
+  #createActionSlot(turn: Slot, context: LoopContext | undefined): Slot | undefined {
     // A resumed run chose its action in another process.
     const call = context && lastTurn(context.history).calls[context.call];
     const chosen = this.#chosen ?? (call && { name: call.action, callId: call.id, params: call.args });
-    return chosen && this.#toolSlot(turn, chosen);
+    return chosen && this.#createToolSlot(turn, chosen);
   }
 
-  #toolSlot(turn: Slot, { name, callId, params }: Chosen): Slot {
-    return this.#slot(`execute_tool ${name}`, turn, {
+  #createToolSlot(turn: Slot, { name, callId, params }: Chosen): Slot {
+    return this.#createSlot(`execute_tool ${name}`, turn, {
       'gen_ai.operation.name': 'execute_tool',
       'gen_ai.tool.name': name,
       'gen_ai.tool.call.id': callId,
       'gen_ai.tool.type': 'function',
-      ...this.#content(() => ({ 'gen_ai.tool.call.arguments': dataText(params) })),
+      ...this.#content(() => ({ 'gen_ai.tool.call.arguments': serializeData(params) })),
     });
   }
 
-  #applied({ op, error, feedback, callId = '' }: RunEventOf<'op'>): void {
+  #noteOp({ op, error, feedback, callId = '' }: RunEventOf<'op'>): void {
     const call = this.#calls.get(callId);
     const slot = call?.slot ?? this.#action;
     if (error) this.#fail(slot, error.name, error);
     slot?.span?.setAttributes({
       'loopchart.op': op,
-      ...this.#content(() => ({ 'gen_ai.tool.call.result': dataText(feedback) })),
+      ...this.#content(() => ({ 'gen_ai.tool.call.result': serializeData(feedback) })),
     });
     if (call && (op === 'op.Spawn' || op === 'op.Wait')) {
       this.#action = call.slot;
@@ -200,7 +200,7 @@ export class RunSpans {
     this.#calls.clear();
   }
 
-  #slot(name: string, parent: Slot | Context, attributes: Attributes): Slot {
+  #createSlot(name: string, parent: Slot | Context, attributes: Attributes): Slot {
     return new Slot({ tracer: this.#tracing.tracer, name, parent, attributes: { ...this.#common, ...attributes } });
   }
 

@@ -1,6 +1,6 @@
 import type { Attributes, Context, Span, SpanKind, Tracer } from '@opentelemetry/api';
 import { otel } from './api.js';
-import { masked } from './attributes.js';
+import { maskValue } from './attributes.js';
 
 export interface SlotOptions {
   readonly tracer: Tracer;
@@ -38,7 +38,7 @@ export class Slot {
   fail(type: string, message?: string): void {
     this.span
       ?.setAttribute('error.type', type)
-      .setStatus({ code: otel.SpanStatusCode.ERROR, message: message && masked(message) });
+      .setStatus({ code: otel.SpanStatusCode.ERROR, message: message && maskValue(message) });
   }
 
   close(at: number): void {

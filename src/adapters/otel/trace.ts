@@ -49,7 +49,7 @@ const rules: Rules<TraceOptions> = {
  * ```
  */
 export function traceRuns(options: TraceOptions = {}): () => Watcher {
-  const tracing = tracingOf('traceRuns', options);
+  const tracing = resolveTracing('traceRuns', options);
   return () => {
     const tree = new TreeSpans(tracing);
     // A state's checkpoint follows its event at once, and has the prompt and the reply.
@@ -63,7 +63,7 @@ export function traceRuns(options: TraceOptions = {}): () => Watcher {
         if (entered) tree.event(entered, context);
         entered = undefined;
       },
-      around: (runId, work) => otel.context.with(tree.contextOf(runId), work),
+      around: (runId, work) => otel.context.with(tree.openContext(runId), work),
       parked: () => tree.close('waiting'),
       end: () => tree.close('detached'),
     };
@@ -76,14 +76,14 @@ export function traceRuns(options: TraceOptions = {}): () => Watcher {
  * every open span.
  */
 export function traceEvents(events$: Observable<RunEvent>, options: TraceOptions = {}): Subscription {
-  const tree = new TreeSpans(tracingOf('traceEvents', options));
+  const tree = new TreeSpans(resolveTracing('traceEvents', options));
   const close = (): void => tree.close('detached');
   const subscription = events$.subscribe({ next: (event) => tree.event(event), error: close });
   subscription.add(close);
   return subscription;
 }
 
-function tracingOf(owner: string, options: TraceOptions): Tracing {
+function resolveTracing(owner: string, options: TraceOptions): Tracing {
   checkConfig(owner, options, rules);
   const { tracerProvider = otel.trace, captureContent = false, provider } = options;
   return {
@@ -116,8 +116,8 @@ class TreeSpans {
     }
   }
 
-  contextOf(runId: string): Context {
-    return this.#runs.get(runId)?.contextOfWork(Date.now()) ?? this.#caller;
+  openContext(runId: string): Context {
+    return this.#runs.get(runId)?.openWorkContext(Date.now()) ?? this.#caller;
   }
 
   close(status: string): void {

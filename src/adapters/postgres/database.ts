@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClientConfig, Pool, QueryConfig } from 'pg';
 import { backoffMs } from '../../../machines/backoff.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { StoreError } from '../../store/store.js';
 import { pg } from './driver.js';
 import { inSchema, migrate } from './migrate.js';
-import type { PostgresPool, Settings } from './options.js';
+import type { PostgresPool, PostgresSettings } from './options.js';
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 1_000;
@@ -21,14 +21,14 @@ const PROXY_STATE = 'XX000';
 const ignore = (): void => {};
 
 /** The SQLSTATE of an error that the server sent. */
-export function stateOf(thrown: unknown): string | undefined {
+export function readSqlState(thrown: unknown): string | undefined {
   const { severity, code } = Object(thrown);
   return severity && code;
 }
 
 /** Wraps the pool. It creates the schema on first use, and retries statements during an outage. */
 export class Database {
-  readonly settings: Settings;
+  readonly settings: PostgresSettings;
   readonly #pool: Pool;
   readonly #ownsPool: boolean;
   readonly #statements = new Map<string, QueryConfig>();
@@ -36,7 +36,7 @@ export class Database {
   #wasReached = false;
   #closed = false;
 
-  constructor(source: string | PostgresPool, settings: Settings) {
+  constructor(source: string | PostgresPool, settings: PostgresSettings) {
     this.settings = settings;
     this.#ownsPool = typeof source === 'string';
     const own = { allowExitOnIdle: true, connectionTimeoutMillis: settings.ownerTimeoutMs };
@@ -63,16 +63,16 @@ export class Database {
    * Runs a statement with retries, so it must be safe to run twice. If `values` is a function, it is told whether an
    * earlier try may have run.
    */
-  rows<Row>(sql: string, values: unknown[] | ((again: boolean) => unknown[])): Promise<Row[]> {
-    return this.retrying((again) => this.once<Row>(sql, Array.isArray(values) ? values : values(again)));
+  queryRows<Row>(sql: string, values: unknown[] | ((again: boolean) => unknown[])): Promise<Row[]> {
+    return this.withRetries((again) => this.queryOnce<Row>(sql, Array.isArray(values) ? values : values(again)));
   }
 
-  async once<Row>(sql: string, values: unknown[]): Promise<Row[]> {
-    const query = { ...this.#statementOf(sql), values, query_timeout: this.settings.ownerTimeoutMs };
+  async queryOnce<Row>(sql: string, values: unknown[]): Promise<Row[]> {
+    const query = { ...this.#prepareStatement(sql), values, query_timeout: this.settings.ownerTimeoutMs };
     return (await this.#pool.query(query as QueryConfig)).rows;
   }
 
-  async retrying<Result>(work: (again: boolean) => Promise<Result>): Promise<Result> {
+  async withRetries<Result>(work: (again: boolean) => Promise<Result>): Promise<Result> {
     const giveUpAt = Date.now() + this.settings.outageMs;
     for (let tries = 0; ; tries++) {
       if (this.isClosed) throw new StoreError('The Postgres store is closed.');
@@ -82,12 +82,12 @@ export class Database {
         return await work(tries > 0);
       } catch (thrown) {
         if (thrown instanceof StoreError) throw thrown;
-        const state = stateOf(thrown);
+        const state = readSqlState(thrown);
         // An address that has never answered is more likely wrong than down.
         const isFromServer = state !== undefined && state !== PROXY_STATE;
         const mayPass = isFromServer ? PASSING_STATES.test(state) : this.#wasReached && !(thrown instanceof TypeError);
         if (!mayPass || Date.now() > giveUpAt) {
-          const reason = failureOf(thrown).message || Object(thrown).code;
+          const reason = toFailure(thrown).message || Object(thrown).code;
           throw new StoreError(`The Postgres store can't be ${state ? 'used' : 'reached'}: ${reason}`, {
             cause: thrown,
           });
@@ -106,7 +106,7 @@ export class Database {
    * Returns a statement's config. A call of one of our functions gets a name, so that each connection parses it only
    * once. It gets none behind a pooler, which may switch connections.
    */
-  #statementOf(sql: string): QueryConfig {
+  #prepareStatement(sql: string): QueryConfig {
     let statement = this.#statements.get(sql);
     if (!statement) {
       const text = inSchema(sql, this.settings.schema);

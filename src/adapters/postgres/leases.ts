@@ -1,17 +1,17 @@
 // Records who owns a run. A lease is a row with its owner and a token, which each of the owner's writes must match.
 import { randomUUID } from 'node:crypto';
 import type { Lease } from '../../store/store.js';
-import { escaped } from '../stored-form.js';
+import { escapeText } from '../stored-form.js';
 import type { Database } from './database.js';
-import type { Session, SessionUser } from './session.js';
+import type { LockConnection, LockConnectionUser } from './session.js';
 
 const RELEASE = 'DELETE FROM $s.leases WHERE key = $1 AND token = $2';
 
 type Row = [key: string, token: string];
 
-export class Leases implements SessionUser {
+export class Leases implements LockConnectionUser {
   readonly #database: Database;
-  readonly #session: Session;
+  readonly #session: LockConnection;
   readonly #held = new Map<Lease, Row>();
   readonly #tokens = new WeakMap<Lease, string>();
   /**
@@ -20,7 +20,7 @@ export class Leases implements SessionUser {
    */
   readonly #stale = new Set<Row>();
 
-  constructor(database: Database, session: Session) {
+  constructor(database: Database, session: LockConnection) {
     this.#database = database;
     this.#session = session;
     session.add(this);
@@ -31,17 +31,17 @@ export class Leases implements SessionUser {
   }
 
   async claim(key: string): Promise<Lease | undefined> {
-    const row: Row = [escaped(key), randomUUID()];
+    const row: Row = [escapeText(key), randomUUID()];
     const lease: Lease = { release: () => this.#release(lease) };
     const values = [row[0], this.#session.owner, row[1], this.#database.settings.ownerTimeoutMs / 2];
     let wasSent = false;
     this.#held.set(lease, row);
     this.#tokens.set(lease, row[1]);
     try {
-      const [claim] = await this.#database.retrying(async () => {
+      const [claim] = await this.#database.withRetries(async () => {
         await this.#session.run();
         wasSent = true;
-        return this.#database.once<{ taken: boolean }>('SELECT $s.claim($1, $2, $3, $4) AS taken', values);
+        return this.#database.queryOnce<{ taken: boolean }>('SELECT $s.claim($1, $2, $3, $4) AS taken', values);
       });
       if (claim?.taken) return lease;
       this.#held.delete(lease);
@@ -57,13 +57,13 @@ export class Leases implements SessionUser {
    * Returns a lease's token. A store that wraps this one may pass a lease object of its own, and the token is then
    * found by the key.
    */
-  tokenOf(key: string, lease: Lease): string | undefined {
-    return this.#tokens.get(lease) ?? [...this.#held.values()].findLast(([held]) => held === escaped(key))?.[1];
+  findToken(key: string, lease: Lease): string | undefined {
+    return this.#tokens.get(lease) ?? [...this.#held.values()].findLast(([held]) => held === escapeText(key))?.[1];
   }
 
   async pinged(): Promise<void> {
     for (const row of this.#stale) {
-      await this.#database.once(RELEASE, row);
+      await this.#database.queryOnce(RELEASE, row);
       this.#stale.delete(row);
     }
   }
@@ -72,13 +72,13 @@ export class Leases implements SessionUser {
   async close(): Promise<void> {
     if (!this.isBusy) return;
     this.#held.clear();
-    await this.#database.once('DELETE FROM $s.leases WHERE owner = $1', [this.#session.owner]).catch(() => {});
+    await this.#database.queryOnce('DELETE FROM $s.leases WHERE owner = $1', [this.#session.owner]).catch(() => {});
   }
 
   async #release(lease: Lease): Promise<void> {
     const row = this.#held.get(lease);
     if (!row) return;
     this.#held.delete(lease);
-    await this.#database.rows(RELEASE, row).catch(() => this.#stale.add(row));
+    await this.#database.queryRows(RELEASE, row).catch(() => this.#stale.add(row));
   }
 }

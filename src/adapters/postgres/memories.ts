@@ -1,32 +1,32 @@
 // The entries of `storeMemory`. Triggers erase an entry with its run, and its terms with it.
 import type { MemoryTables } from '../../store/store.js';
 import { hashScope, hashTerms } from '../memory-keys.js';
-import { escaped, unescaped } from '../stored-form.js';
+import { escapeText, unescapeText } from '../stored-form.js';
 import type { Database } from './database.js';
 import type { Promised } from './promised.js';
 
 export function createMemories(database: Database): Promised<MemoryTables> {
   return {
     async addMemory({ scope, id, text, terms }) {
-      const values = [escaped(id), escaped(scope), hashScope(scope), hashTerms(terms), escaped(text)];
-      await database.rows('SELECT $s.add_memory($1, $2, $3, $4, $5)', values);
+      const values = [escapeText(id), escapeText(scope), hashScope(scope), hashTerms(terms), escapeText(text)];
+      await database.queryRows('SELECT $s.add_memory($1, $2, $3, $4, $5)', values);
     },
     async findMemories(scope, terms, limit) {
       const values = [hashScope(scope), hashTerms(terms), limit];
-      const rows = await database.rows<{ keys: string }>('SELECT $s.find_memories($1, $2, $3) AS keys', values);
+      const rows = await database.queryRows<{ keys: string }>('SELECT $s.find_memories($1, $2, $3) AS keys', values);
       return rows.map(({ keys }) => JSON.parse(keys));
     },
     async readMemories(scope, keys) {
-      const rows = await database.rows<{ key: string; text: string }>(
+      const rows = await database.queryRows<{ key: string; text: string }>(
         'SELECT key, text FROM $s.memories WHERE key = ANY ($1) AND scope = $2',
-        [keys, escaped(scope)],
+        [keys, escapeText(scope)],
       );
-      return rows.map(({ key, text }) => ({ key: Number(key), text: unescaped(text) }));
+      return rows.map(({ key, text }) => ({ key: Number(key), text: unescapeText(text) }));
     },
     async removeMemories(scope, ids) {
-      await database.rows('DELETE FROM $s.memories WHERE id = ANY ($1) AND scope = $2', [
-        ids.map(escaped),
-        escaped(scope),
+      await database.queryRows('DELETE FROM $s.memories WHERE id = ANY ($1) AND scope = $2', [
+        ids.map(escapeText),
+        escapeText(scope),
       ]);
     },
   };

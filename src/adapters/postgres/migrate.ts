@@ -9,13 +9,13 @@ export const inSchema = (sql: string, schema: string): string => sql.replaceAll(
 
 /** Brings the schema up to date. If it already is, this takes no lock, and needs no right to create anything. */
 export async function migrate(client: PoolClient, schema: string, idleMs: number): Promise<void> {
-  if ((await standingOf(client, schema)).version === MIGRATIONS.length) return;
+  if ((await inspectSchema(client, schema)).version === MIGRATIONS.length) return;
   await client.query(
     `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(idleMs)};
      SELECT pg_advisory_xact_lock(hashtext('loopchart'), hashtext('${schema}'))`,
   );
   // Another server may have done it meanwhile.
-  const { exists, version } = await standingOf(client, schema);
+  const { exists, version } = await inspectSchema(client, schema);
   const statements = [
     ...(exists ? [] : [`CREATE SCHEMA "${schema}"`]),
     ...(version > 0 ? [] : ['CREATE TABLE $s.loopchart_version AS SELECT 0 AS version']),
@@ -26,7 +26,7 @@ export async function migrate(client: PoolClient, schema: string, idleMs: number
   await client.query(inSchema(statements.join(';'), schema));
 }
 
-async function standingOf(client: PoolClient, schema: string): Promise<{ exists: boolean; version: number }> {
+async function inspectSchema(client: PoolClient, schema: string): Promise<{ exists: boolean; version: number }> {
   const { rows } = await client.query(
     `SELECT current_setting('server_version_num') AS server, current_setting('server_encoding') AS encoding,
        EXISTS (SELECT FROM pg_namespace WHERE nspname = $1) AS exists,

@@ -3,15 +3,15 @@
 import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { Subscribers } from '../../store/subscribers.js';
-import { escaped } from '../stored-form.js';
+import { escapeText } from '../stored-form.js';
 import type { Database } from './database.js';
-import type { Session, SessionUser } from './session.js';
+import type { LockConnection, LockConnectionUser } from './session.js';
 
 const GATHER_CHANGES_MS = 100;
 
-export class Notices implements SessionUser {
+export class Notices implements LockConnectionUser {
   readonly #database: Database;
-  readonly #session: Session;
+  readonly #session: LockConnection;
   /** The listeners, by channel. */
   readonly #subscribers = new Subscribers();
   /** Each channel that has a listener, and whether the server has ever been told of it. */
@@ -22,7 +22,7 @@ export class Notices implements SessionUser {
   #next: Promise<void> | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(database: Database, session: Session) {
+  constructor(database: Database, session: LockConnection) {
     this.#database = database;
     this.#session = session;
     session.add(this);
@@ -36,13 +36,13 @@ export class Notices implements SessionUser {
    * Returns the channel for a key. It is a hash that includes the schema, since a channel's name may have only 63
    * bytes, and is shared by the whole database.
    */
-  channelOf(key: string): string {
-    const hash = createHash('sha256').update(`${this.#database.settings.schema} ${escaped(key)}`);
+  nameChannel(key: string): string {
+    const hash = createHash('sha256').update(`${this.#database.settings.schema} ${escapeText(key)}`);
     return `loopchart_${hash.digest('hex').slice(0, 40)}`;
   }
 
   async subscribe(key: string, listener: (message?: string) => void): Promise<() => void> {
-    const channel = this.channelOf(key);
+    const channel = this.nameChannel(key);
     const remove = this.#subscribers.add(channel, listener);
     const stop = (): void => {
       remove();
@@ -52,7 +52,7 @@ export class Notices implements SessionUser {
     if (this.#channels.get(channel)) return stop;
     this.#channels.set(channel, false);
     try {
-      await this.#database.retrying(() => this.#session.run(`LISTEN ${channel}`));
+      await this.#database.withRetries(() => this.#session.run(`LISTEN ${channel}`));
       this.#channels.set(channel, true);
       return stop;
     } catch (thrown) {
@@ -66,7 +66,7 @@ export class Notices implements SessionUser {
     return this.flush();
   }
 
-  changed(key: string): void {
+  noteChange(key: string): void {
     this.#changed.add(key);
     this.#timer ??= setTimeout(() => this.flush(), GATHER_CHANGES_MS);
   }
@@ -101,12 +101,12 @@ export class Notices implements SessionUser {
     this.#messages = [];
     if (changes.length + messages.length === 0) return;
     await this.#database
-      .rows(
+      .queryRows(
         'SELECT count(pg_notify(channel, payload)) FROM unnest($1::text[], $2::text[]) AS given (channel, payload)',
         (again) => {
           // A retry leaves the messages out: one may be lost, but must never arrive twice.
           const all = again ? changes : [...messages, ...changes];
-          return [all.map(([key]) => this.channelOf(key)), all.map(([, payload]) => payload)];
+          return [all.map(([key]) => this.nameChannel(key)), all.map(([, payload]) => payload)];
         },
       )
       .catch(() => {});

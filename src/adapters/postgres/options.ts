@@ -40,7 +40,7 @@ export interface PostgresOptions {
   readonly outageMs?: number;
 }
 
-export type Settings = Required<Omit<PostgresOptions, 'sessionUrl'>> & Pick<PostgresOptions, 'sessionUrl'>;
+export type PostgresSettings = Required<Omit<PostgresOptions, 'sessionUrl'>> & Pick<PostgresOptions, 'sessionUrl'>;
 
 const rules: Rules<PostgresOptions> = {
   schema: is.text,
@@ -49,7 +49,7 @@ const rules: Rules<PostgresOptions> = {
   outageMs: is.duration,
 };
 
-export function settingsOf(options: PostgresOptions): Settings {
+export function resolveSettings(options: PostgresOptions): PostgresSettings {
   checkConfig('postgresStore', options, rules);
   const { schema = 'loopchart', sessionUrl, ownerTimeoutMs = 20_000, outageMs = 60_000 } = options;
   if (!/^[\w-]{1,63}$/.test(schema))

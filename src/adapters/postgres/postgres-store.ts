@@ -3,23 +3,23 @@ import {
   beingRun,
   type Lease,
   leaseLost,
+  listWithdrawnRuns,
   outOfTurn,
   runKey,
   type Store,
   StoreError,
   threadKey,
-  withdrawnRunsIn,
 } from '../../store/store.js';
-import { CommitSeries, escaped, unescaped } from '../stored-form.js';
-import { Database, stateOf } from './database.js';
+import { CommitSeries, escapeText, unescapeText } from '../stored-form.js';
+import { Database, readSqlState } from './database.js';
 import { Leases } from './leases.js';
 import { createMemories } from './memories.js';
 import { Notices } from './notices.js';
-import { type PostgresOptions, type PostgresPool, settingsOf } from './options.js';
+import { type PostgresOptions, type PostgresPool, resolveSettings } from './options.js';
 import type { Promised } from './promised.js';
 import { listRuns, listThreads, readEntries, readRun, readSummary } from './reads.js';
 import { BEING_RUN, LEASE_LOST, OUT_OF_TURN } from './schema.js';
-import { Session } from './session.js';
+import { LockConnection } from './session.js';
 
 /** A longer series packs better, but a reader of a run's last steps has to fetch all of it. */
 const SERIES_STEPS = 64;
@@ -65,8 +65,8 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
       : urlOrPool?.totalCount === undefined
   )
     throw new StoreError('postgresStore needs a URL such as postgres://user@host/database, or a Pool from pg.');
-  const database = new Database(urlOrPool, settingsOf(options));
-  const session = new Session(database);
+  const database = new Database(urlOrPool, resolveSettings(options));
+  const session = new LockConnection(database);
   const leases = new Leases(database, session);
   const notices = new Notices(database, session);
   let closed: Promise<void> | undefined;
@@ -84,10 +84,12 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
   }
 
   async function erase(how: 'remove_run' | 'remove_thread', id: string): Promise<boolean> {
-    const rows = await database.rows<{ key: string }>(`SELECT $s.${how}($1) AS key`, [escaped(id)]).catch((thrown) => {
-      throw stateOf(thrown.cause) === BEING_RUN ? beingRun(unescaped(thrown.cause.detail ?? '')) : thrown;
-    });
-    for (const { key } of rows) notices.changed(unescaped(key));
+    const rows = await database
+      .queryRows<{ key: string }>(`SELECT $s.${how}($1) AS key`, [escapeText(id)])
+      .catch((thrown) => {
+        throw readSqlState(thrown.cause) === BEING_RUN ? beingRun(unescapeText(thrown.cause.detail ?? '')) : thrown;
+      });
+    for (const { key } of rows) notices.noteChange(unescapeText(key));
     return rows.length > 0;
   }
 
@@ -96,30 +98,35 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
     sharesCommits: true,
     async append(index, step, summary, { lease, preceding = [], entries = [], blobs = [] } = {}) {
       const { id, thread, forkedIn, status, waits = [], deadline, loop, meta, updatedAt } = summary;
-      const token = lease && leases.tokenOf(runKey(id), lease);
+      const token = lease && leases.findToken(runKey(id), lease);
       if (lease && !token) throw leaseLost(id);
       // When a run waits or ends, the notice is part of the commit, so that a crash can't lose it.
-      const channel = status === 'running' ? undefined : notices.channelOf(runKey(id));
+      const channel = status === 'running' ? undefined : notices.nameChannel(runKey(id));
       const first = index - preceding.length;
       const open = takeSeries(lease, first);
       const series = open?.series ?? new CommitSeries();
       const values = [
-        ...[token, escaped(id), first, index, series.pack([...preceding, step])],
-        ...[thread && escaped(thread), forkedIn && escaped(forkedIn)],
+        ...[token, escapeText(id), first, index, series.pack([...preceding, step])],
+        ...[thread && escapeText(thread), forkedIn && escapeText(forkedIn)],
         ...[status, waits.length, deadline, JSON.stringify(summary), channel],
-        ...[escaped(loop), typeof meta?.owner === 'string' ? escaped(meta.owner) : undefined, updatedAt, open?.start],
-        ...valuesOf(thread === undefined ? [] : entries, blobs),
+        ...[
+          escapeText(loop),
+          typeof meta?.owner === 'string' ? escapeText(meta.owner) : undefined,
+          updatedAt,
+          open?.start,
+        ],
+        ...encodeAdditions(thread === undefined ? [] : entries, blobs),
       ];
       try {
         const sql = `SELECT $s.append($1${values.map((_, at) => `, $${at + 2}`).join('')})`;
-        await database.rows(sql, (again) => [again, ...values]);
+        await database.queryRows(sql, (again) => [again, ...values]);
       } catch (thrown) {
-        const state = stateOf((thrown as Error).cause);
+        const state = readSqlState((thrown as Error).cause);
         throw state === OUT_OF_TURN ? outOfTurn(id, index) : state === LEASE_LOST ? leaseLost(id) : thrown;
       }
       if (lease) openSeries.set(lease, { series, start: open?.start ?? index, next: index + 1 });
-      if (!channel) notices.changed(runKey(id));
-      if (thread !== undefined && entries.length > 0) notices.changed(threadKey(thread));
+      if (!channel) notices.noteChange(runKey(id));
+      if (thread !== undefined && entries.length > 0) notices.noteChange(threadKey(thread));
     },
     read: (id, { from } = {}) => readRun(database, id, from),
     readSummary: (id) => readSummary(database, id),
@@ -127,15 +134,16 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
     remove: (id) => erase('remove_run', id),
     async addToThread(id, entries) {
       if (entries.length === 0) return;
-      const values = [escaped(id), ...valuesOf(entries, []).slice(0, 4)];
-      await database.rows('SELECT $s.add_entries($1, $2, $3, $4, $5, $6)', (again) => [again, ...values]);
-      notices.changed(threadKey(id));
+      const values = [escapeText(id), ...encodeAdditions(entries, []).slice(0, 4)];
+      await database.queryRows('SELECT $s.add_entries($1, $2, $3, $4, $5, $6)', (again) => [again, ...values]);
+      notices.noteChange(threadKey(id));
     },
     readThread: (id, filter = {}) => readEntries(database, id, filter),
     listThreads: (page = {}) => listThreads(database, page),
     removeThread: (id) => erase('remove_thread', id),
     readBlob: async (hash) =>
-      (await database.rows<{ bytes: Buffer }>('SELECT bytes FROM $s.blobs WHERE hash = $1', [escaped(hash)]))[0]?.bytes,
+      (await database.queryRows<{ bytes: Buffer }>('SELECT bytes FROM $s.blobs WHERE hash = $1', [escapeText(hash)]))[0]
+        ?.bytes,
     claim: (key) => leases.claim(key),
     subscribe: (key, listener) => notices.subscribe(key, listener),
     publish: (key, message) => notices.publish(key, message),
@@ -152,16 +160,19 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
  * Returns the last arguments of the SQL function `append`. The blobs are joined into one value, since the driver would
  * send a list of them as hex.
  */
-function valuesOf(entries: NonNullable<Additions['entries']>, blobs: NonNullable<Additions['blobs']>): unknown[] {
+function encodeAdditions(
+  entries: NonNullable<Additions['entries']>,
+  blobs: NonNullable<Additions['blobs']>,
+): unknown[] {
   if (entries.length + blobs.length === 0) return [];
   return [
     entries.at(-1)?.at,
-    entries.map(({ runId }) => escaped(runId)),
+    entries.map(({ runId }) => escapeText(runId)),
     entries.map(({ kind }) => kind),
     entries.map((entry) => JSON.stringify(entry)),
     blobs.map(({ hash }) => hash),
     blobs.map(({ bytes }) => bytes.length),
     Buffer.concat(blobs.map(({ bytes }) => bytes)),
-    withdrawnRunsIn(entries).map(escaped),
+    listWithdrawnRuns(entries).map(escapeText),
   ];
 }

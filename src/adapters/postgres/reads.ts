@@ -12,13 +12,13 @@ import {
   StoreError,
   type ThreadSummary,
 } from '../../store/store.js';
-import { addCommit, CommitSeries, damagedSummary, escaped, unescaped } from '../stored-form.js';
+import { addCommit, CommitSeries, damagedSummary, escapeText, unescapeText } from '../stored-form.js';
 import type { Database } from './database.js';
 
 /** A condition, with `?` for its value. */
 type Condition = readonly [sql: string, value: unknown];
 
-function decoded<Value>(what: string, decode: () => Value): Value {
+function decodeOrThrow<Value>(what: string, decode: () => Value): Value {
   try {
     return decode();
   } catch (cause) {
@@ -26,12 +26,14 @@ function decoded<Value>(what: string, decode: () => Value): Value {
   }
 }
 
-const summaryOf = (id: string, text: string): RunSummary =>
-  decoded(`the summary of the run "${id}"`, () => JSON.parse(text));
+const parseSummary = (id: string, text: string): RunSummary =>
+  decodeOrThrow(`the summary of the run "${id}"`, () => JSON.parse(text));
 
 export async function readSummary(database: Database, id: string): Promise<RunSummary | undefined> {
-  const [row] = await database.rows<{ summary: string }>('SELECT summary FROM $s.runs WHERE id = $1', [escaped(id)]);
-  return row && summaryOf(id, row.summary);
+  const [row] = await database.queryRows<{ summary: string }>('SELECT summary FROM $s.runs WHERE id = $1', [
+    escapeText(id),
+  ]);
+  return row && parseSummary(id, row.summary);
 }
 
 export async function readRun(
@@ -40,17 +42,17 @@ export async function readRun(
   from: number | undefined,
 ): Promise<StoredRun | undefined> {
   type Row = { last: number; length: number; summary: string; steps: Buffer; series: number | null };
-  const [run, ...rows] = await database.rows<Row>(
+  const [run, ...rows] = await database.queryRows<Row>(
     `WITH found AS (SELECT key, length, summary FROM $s.runs WHERE id = $1)
      SELECT -1 AS last, length, summary, NULL AS steps, NULL AS series FROM found UNION ALL
      SELECT last, NULL, NULL, steps, series FROM $s.commits WHERE run = (SELECT key FROM found) AND last >= (
        SELECT coalesce(series, last) FROM $s.commits WHERE run = (SELECT key FROM found) AND last >= $2::bigint ORDER BY last LIMIT 1
      ) ORDER BY last`,
-    [escaped(id), from ?? 0],
+    [escapeText(id), from ?? 0],
   );
   if (!run) return undefined;
-  const summary = summaryOf(id, run.summary);
-  const steps = decoded(`a step of the run "${id}"`, () => {
+  const summary = parseSummary(id, run.summary);
+  const steps = decodeOrThrow(`a step of the run "${id}"`, () => {
     const found: Step[] = [];
     let series = new CommitSeries();
     for (const row of rows) {
@@ -67,43 +69,45 @@ export async function readRun(
 
 export async function readEntries(database: Database, id: string, filter: EntryFilter): Promise<ThreadEntry[]> {
   const { from = 0, to = Number.MAX_SAFE_INTEGER, kind, limit, latestFirst } = filter;
-  const rows = await database.rows<{ position: number; entry: string }>(
+  const rows = await database.queryRows<{ position: number; entry: string }>(
     `SELECT position, entry FROM $s.entries WHERE thread = (SELECT key FROM $s.threads WHERE id = $1)
      AND position >= $2::bigint AND position < $3::bigint AND ($4::text IS NULL AND kind <> '${SECRETS}' OR kind = $4)
      ORDER BY position ${latestFirst ? 'DESC' : 'ASC'} LIMIT $5`,
-    [escaped(id), from, Math.min(to, Number.MAX_SAFE_INTEGER), kind, limit],
+    [escapeText(id), from, Math.min(to, Number.MAX_SAFE_INTEGER), kind, limit],
   );
-  return decoded(`the thread "${id}"`, () => rows.map(({ position, entry }) => ({ ...JSON.parse(entry), position })));
+  return decodeOrThrow(`the thread "${id}"`, () =>
+    rows.map(({ position, entry }) => ({ ...JSON.parse(entry), position })),
+  );
 }
 
 export async function listRuns(database: Database, filter: RunFilter): Promise<RunSummary[]> {
   const { thread, status, hasWaits, dueBy, loop, owner, before } = filter;
   const unended = "status IN ('running', 'waiting')";
-  const rows = await pageOf<{ id: string; summary: string }>(database, 'runs', 'id, summary', 'key', filter, [
-    ['thread = ?', thread === undefined ? undefined : escaped(thread)],
+  const rows = await readPage<{ id: string; summary: string }>(database, 'runs', 'id, summary', 'key', filter, [
+    ['thread = ?', thread === undefined ? undefined : escapeText(thread)],
     ['status = ?', status],
     [`${unended} AND waits > ?`, hasWaits ? 0 : undefined],
     [`${unended} AND deadline <= ?`, dueBy],
-    ['loop = ?', loop && escaped(loop)],
-    ['owner = ?', owner && escaped(owner)],
+    ['loop = ?', loop && escapeText(loop)],
+    ['owner = ?', owner && escapeText(owner)],
     ['updated < ?', before],
   ]);
   return rows.map(({ id, summary }) => {
     try {
-      return summaryOf(unescaped(id), summary);
+      return parseSummary(unescapeText(id), summary);
     } catch (thrown) {
-      return damagedSummary(unescaped(id), thrown);
+      return damagedSummary(unescapeText(id), thrown);
     }
   });
 }
 
 export async function listThreads(database: Database, page: Page): Promise<ThreadSummary[]> {
-  const rows = await pageOf<{ id: string; updated: number }>(database, 'threads', 'id, updated', 'recency', page, []);
-  return rows.map(({ id, updated }) => ({ id: unescaped(id), updatedAt: Number(updated) }));
+  const rows = await readPage<{ id: string; updated: number }>(database, 'threads', 'id, updated', 'recency', page, []);
+  return rows.map(({ id, updated }) => ({ id: unescapeText(id), updatedAt: Number(updated) }));
 }
 
 /** One page of a table, from the highest `order` down. A condition with no value is left out. */
-async function pageOf<Row>(
+async function readPage<Row>(
   database: Database,
   table: 'runs' | 'threads',
   columns: string,
@@ -113,16 +117,16 @@ async function pageOf<Row>(
 ): Promise<Row[]> {
   let last: { place: string } | undefined;
   if (after !== undefined) {
-    [last] = await database.rows<{ place: string }>(`SELECT ${order} AS place FROM $s.${table} WHERE id = $1`, [
-      escaped(after),
+    [last] = await database.queryRows<{ place: string }>(`SELECT ${order} AS place FROM $s.${table} WHERE id = $1`, [
+      escapeText(after),
     ]);
     if (!last) throw noSuchPage(after);
   }
-  const pattern = prefix ? `${escaped(prefix).replace(/[\\%_]/g, '\\$&')}%` : undefined;
+  const pattern = prefix ? `${escapeText(prefix).replace(/[\\%_]/g, '\\$&')}%` : undefined;
   const all: Condition[] = [...conditions, ['id LIKE ?', pattern], [`${order} < ?`, last?.place]];
   const given = all.filter(([, value]) => value !== undefined);
   const where = ['true', ...given.map(([sql], index) => sql.replace('?', () => `$${index + 2}`))].join(' AND ');
-  return database.rows<Row>(`SELECT ${columns} FROM $s.${table} WHERE ${where} ORDER BY ${order} DESC LIMIT $1`, [
+  return database.queryRows<Row>(`SELECT ${columns} FROM $s.${table} WHERE ${where} ORDER BY ${order} DESC LIMIT $1`, [
     limit,
     ...given.map(([, value]) => value),
   ]);

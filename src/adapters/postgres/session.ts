@@ -11,7 +11,7 @@ const RECONNECT_MS = 200;
 const PINGS_PER_TIMEOUT = 4;
 const ECHO_MS = 5_000;
 
-export interface SessionUser {
+export interface LockConnectionUser {
   /** Whether the connection must be kept, and made again if it is lost. */
   readonly isBusy: boolean;
   /** Called on each new connection, before anything else uses it. */
@@ -23,14 +23,14 @@ export interface SessionUser {
 
 type Connection = { readonly client: Client & { ref(): void; unref(): void }; ready: Promise<unknown> };
 
-export class Session {
+export class LockConnection {
   /**
    * The key of the advisory lock. It stays the same after a reconnect, so this process keeps its leases unless another
    * took them meanwhile.
    */
   readonly owner = String(randomBytes(8).readBigUInt64BE() >> 1n);
   readonly #database: Database;
-  readonly #users: SessionUser[] = [];
+  readonly #users: LockConnectionUser[] = [];
   #connection: Connection | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #waiting = 0;
@@ -40,7 +40,7 @@ export class Session {
     this.#database = database;
   }
 
-  add(user: SessionUser): void {
+  add(user: LockConnectionUser): void {
     this.#users.push(user);
   }
 
@@ -110,7 +110,7 @@ export class Session {
       (thrown) => !stop.signal.aborted && thrown,
     );
     await client.query(`LISTEN ${channel}`);
-    await this.#database.once("SELECT pg_notify($1, '')", [channel]);
+    await this.#database.queryOnce("SELECT pg_notify($1, '')", [channel]);
     // One more round trip comes before giving up, so that a blocked event loop isn't taken for silence.
     const timer = setTimeout(
       () =>

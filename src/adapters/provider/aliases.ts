@@ -6,7 +6,7 @@ import type { Message, ModelDelta, ModelRequest, ToolCall, ToolSpec } from '../.
 import { hashText } from '../../model/hash.js';
 import { cached } from './cached.js';
 import { KeyRenamer } from './key-renamer.js';
-import { toolSchema } from './wire-schema.js';
+import { toToolSchema } from './wire-schema.js';
 
 /** Gemini's rule for a tool's name, and Anthropic's for its top-level keys. Every other provider takes both. */
 const VALID_NAME = /^[a-zA-Z_][\w-]{0,63}$/;
@@ -53,7 +53,7 @@ const toolsetFor = cached((given: readonly ToolSpec[]): Toolset => {
   );
   const keys = new Map<string, Aliases>();
   const tools = given.map(({ name, description, parameters }) => {
-    const aliased = aliasKeys(toolSchema(parameters));
+    const aliased = aliasKeys(toToolSchema(parameters));
     if (aliased.keys.size > 0) keys.set(name, aliased.keys);
     return { name: names.get(name) ?? name, description, parameters: aliased.schema };
   });

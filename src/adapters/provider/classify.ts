@@ -50,7 +50,7 @@ const waitInDetails = /"retryDelay\\?": ?\\?"([\d.]+m?s)/;
 const unitMs: Readonly<Record<string, number>> = { ms: 1, mil: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 /** Builds the `ModelError` for a failure. `message` is the failure's text with any key removed. */
-export function modelErrorOf(failure: Failure, message: string, request: ModelRequest, billed: boolean): ModelError {
+export function toModelError(failure: Failure, message: string, request: ModelRequest, billed: boolean): ModelError {
   const { status, detail = '', retryAfterMs } = failure.facts;
   const kind = classify(failure);
   const hasEcho = request.messages.some((sent) => sent.role === 'assistant' && sent.echo !== undefined);
@@ -63,7 +63,7 @@ export function modelErrorOf(failure: Failure, message: string, request: ModelRe
   }
   const rateLimited = kind === 'transient' && (status === 429 || limited.test(detail));
   return new ModelError(kind, message, {
-    retryAfterMs: retryAfterMs ?? (rateLimited ? waitIn(detail) : undefined),
+    retryAfterMs: retryAfterMs ?? (rateLimited ? parseWait(detail) : undefined),
     rateLimited,
     billed,
   });
@@ -101,7 +101,7 @@ function refusesFiles(
 /**
  * Reads how long to wait from an error's text, where Gemini and OpenAI put it: "26s", "6ms", "1m30.5s" or "20 seconds".
  */
-function waitIn(detail: string): number | undefined {
+function parseWait(detail: string): number | undefined {
   const waits = [waitInDetails, waitInWords].map((pattern) =>
     [...(pattern.exec(detail)?.[1] ?? '').toLowerCase().matchAll(/([\d.]+) ?(ms|mil|h|m|s)/g)].reduce(
       (sum, [, amount, unit = '']) => sum + Number(amount) * (unitMs[unit] ?? 0),

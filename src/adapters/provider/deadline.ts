@@ -54,13 +54,13 @@ export class Deadline {
     this.#allow(this.#firstTokenMs, 'firstTokenTimeoutMs');
   }
 
-  progressed(finished: boolean): void {
+  noteProgress(finished: boolean): void {
     this.#thinkingSince = undefined;
     this.#allow(finished ? Math.min(trailerMs, this.#idleMs) : this.#idleMs, 'idleTimeoutMs');
   }
 
   /** A model that thinks in private sends nothing meanwhile, so it gets the time that a first token has. */
-  thinking(): void {
+  noteThinking(): void {
     this.#thinkingSince ??= performance.now();
     this.waitForFirstToken();
   }
@@ -69,7 +69,7 @@ export class Deadline {
    * Notes that the server has sent something with no token in it. That extends the wait only while the model is
    * thinking.
    */
-  keptAlive(): void {
+  noteKeepAlive(): void {
     this.#hasAnswered = true;
     if (this.#thinkingSince === undefined) return;
     if (performance.now() - this.#thinkingSince < this.#firstTokenMs * (longestThought - 1)) this.waitForFirstToken();

@@ -4,24 +4,24 @@ import type { ResponseFacts, ServerAddress } from '../../define/model.js';
 
 const longestName = 200;
 
-export function serverAddress(url: string): ServerAddress {
+export function parseServerAddress(url: string): ServerAddress {
   const { hostname, port, protocol } = new URL(url);
   return { address: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (protocol === 'http:' ? 80 : 443)) };
 }
 
 /** Returns the response's id and model, or undefined if neither has any text, as in Azure's first chunk. */
-export function responseFacts(id: unknown, model: unknown): ResponseFacts | undefined {
+export function readResponseFacts(id: unknown, model: unknown): ResponseFacts | undefined {
   const known = Object.entries({ id, model }).flatMap(([key, value]) =>
-    isText(value) ? [[key, value.slice(0, longestName)]] : [],
+    isFilledText(value) ? [[key, value.slice(0, longestName)]] : [],
   );
   return known.length > 0 ? Object.fromEntries(known) : undefined;
 }
 
-export function isText(value: unknown): value is string {
+export function isFilledText(value: unknown): value is string {
   return typeof value === 'string' && value !== '';
 }
 
-export function tokens(value: unknown): number {
+export function readTokenCount(value: unknown): number {
   return typeof value === 'number' && value > 0 ? value : 0;
 }
 

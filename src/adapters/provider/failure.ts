@@ -29,7 +29,7 @@ const declined = /filter|safety|refus|sensitive|recitation|prohibited|blocklist|
 const broken = /error|abort|cancel|insufficient|malformed|timeout|interrupted/i;
 
 /** Converts a server's finish reason. Throws if the server refused the reply or gave up on it. */
-export function finishOf(reason: string, refusal = ''): ModelEnd['finish'] {
+export function parseFinishReason(reason: string, refusal = ''): ModelEnd['finish'] {
   if (declined.test(reason)) throw new Failure(`The reply was refused (${reason}). ${refusal}`, { kind: 'refused' });
   if (broken.test(reason)) throw new Failure(`The server gave up on the reply (${reason}).`, { kind: 'transient' });
   return cutOff.test(reason) ? 'length' : 'stop';
@@ -40,7 +40,7 @@ export function closedEarly(): Failure {
 }
 
 /** A failure as one short line, with neither `key` nor anything of a known key's shape in it. */
-export function lineOf({ message }: Failure, key?: string | null): string {
+export function formatFailure({ message }: Failure, key?: string | null): string {
   const escaped = key?.replace(/\W/g, '\\$&') ?? '';
   // A short key, such as the placeholder "x", is replaced only as a whole word, since it is part of ordinary words too.
   const exact = key
@@ -52,23 +52,23 @@ export function lineOf({ message }: Failure, key?: string | null): string {
 }
 
 /** An error that the server described, in any of the shapes that servers use. */
-export function reportedFailure(body: Json | undefined, facts: Facts): Failure {
-  const error = innermostError(body);
+export function parseFailure(body: Json | undefined, facts: Facts): Failure {
+  const error = findInnermostError(body);
   const { message, detail, code, status, metadata }: JsonObject = isJsonObject(error) ? error : {};
   // OpenRouter says "Provider returned error", and keeps the cause apart.
   const cause = isJsonObject(metadata) ? metadata.raw : undefined;
-  const text = [message ?? detail ?? error, cause].flatMap((part) => (part ? textOf(part) : [])).join(': ');
+  const text = [message ?? detail ?? error, cause].flatMap((part) => (part ? toText(part) : [])).join(': ');
   const httpStatus = facts.status ?? [code, status].map(Number).find((value) => value >= 400 && value < 600);
   const label = [httpStatus, typeof code === 'string' && code !== `${httpStatus}` && code].filter(Boolean).join(' ');
   return new Failure([label, text].filter(Boolean).join(': ') || 'The server reported an error.', {
     ...facts,
     status: httpStatus,
-    detail: textOf(error ?? '').slice(0, longestDetail),
+    detail: toText(error ?? '').slice(0, longestDetail),
   });
 }
 
 export function connectionFailure(error: unknown): Failure {
-  const cause = rootCause(error);
+  const cause = findRootCause(error);
   if (/redirect/i.test(cause)) {
     return new Failure('The server answered with a redirect. Set the base URL to its final address.', {
       kind: 'fatal',
@@ -78,23 +78,23 @@ export function connectionFailure(error: unknown): Failure {
   return new Failure(`The connection failed: ${cause}`, { kind: lasting ? 'fatal' : 'transient' });
 }
 
-function rootCause(error: unknown): string {
+function findRootCause(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   const inner = error instanceof AggregateError ? error.errors[0] : error.cause;
-  return inner instanceof Error ? rootCause(inner) : error.message;
+  return inner instanceof Error ? findRootCause(inner) : error.message;
 }
 
-function innermostError(body: Json | undefined): Json | undefined {
+function findInnermostError(body: Json | undefined): Json | undefined {
   const first = Array.isArray(body) ? body[0] : body;
   if (!isJsonObject(first) || !first.error) return first;
-  return typeof first.error === 'string' ? { message: first.error, ...first } : innermostError(first.error);
+  return typeof first.error === 'string' ? { message: first.error, ...first } : findInnermostError(first.error);
 }
 
-function textOf(value: Json): string {
+function toText(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
-export function retryAfterMs(headers: Headers): number | undefined {
+export function parseRetryAfter(headers: Headers): number | undefined {
   const after = headers.get('retry-after') || 'none';
   const waits = [Number(headers.get('retry-after-ms') || 'none'), Number(after) * 1000, Date.parse(after) - Date.now()];
   const wait = waits.find(Number.isFinite);

@@ -1,5 +1,5 @@
 import type { Price, Protocol } from '../../define/model.js';
-import { problemWithModel } from '../../model/check-model.js';
+import { findModelProblem } from '../../model/check-model.js';
 import type { Timeouts } from './deadline.js';
 
 /** The options that both `openaiModel` and `aiSdkModel` take. */
@@ -40,7 +40,7 @@ const sharedNames = [
 export const commonImages = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 
 /** Gives what is wrong with the options, if anything. */
-export function problemWith(
+export function findOptionProblem(
   options: AdapterOptions & { protocol?: Protocol; accepts?: readonly string[]; params?: object },
   own: { readonly names: readonly string[]; readonly reservedParams: readonly string[] },
 ): string | undefined {
@@ -57,5 +57,5 @@ export function problemWith(
   }
   if (!['5m', '1h', false, undefined].includes(options.cache)) return '"cache" must be "5m", "1h" or false.';
   const reserved = own.reservedParams.find((name) => name in (options.params ?? {}));
-  return reserved ? `"params" can't set "${reserved}".` : problemWithModel(options);
+  return reserved ? `"params" can't set "${reserved}".` : findModelProblem(options);
 }

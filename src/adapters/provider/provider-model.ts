@@ -4,13 +4,13 @@ import { listIn, objectIn } from '../../define/json/loose-json.js';
 import type { Message, Model, ModelDelta, ModelEnd, ModelRequest, Price } from '../../define/model.js';
 import { ModelError } from '../../model/model-error.js';
 import { applyAliases } from './aliases.js';
-import { modelErrorOf } from './classify.js';
+import { toModelError } from './classify.js';
 import { Deadline } from './deadline.js';
 import { Failure } from './failure.js';
 import { replaceCallIds, simplifyFileNames } from './identifiers.js';
 import { type Ordered, orderMessages } from './message-order.js';
 import type { AdapterOptions } from './options.js';
-import { knownQuirks, type Quirk, type Quirks, quirksShownBy } from './quirks.js';
+import { detectQuirks, listKnownQuirks, type Quirk, type Quirks } from './quirks.js';
 import { bindReasoning, dropUnboundReasoning } from './signed-reasoning.js';
 
 /** A request that keeps the provider's rules. An adapter only has to put it into its own format. */
@@ -45,7 +45,7 @@ const MAX_WARNINGS = 100;
 
 export function createProviderModel(wire: Wire, options: AdapterOptions): Model {
   const { name, provider, protocol, accepts, server } = wire;
-  let learnt: Quirks = new Set([...knownQuirks(name, provider), ...wire.quirks]);
+  let learnt: Quirks = new Set([...listKnownQuirks(name, provider), ...wire.quirks]);
   const learn = (quirks: readonly Quirk[]): void => {
     if (quirks.some((quirk) => !learnt.has(quirk))) learnt = new Set([...learnt, ...quirks]);
   };
@@ -79,7 +79,7 @@ export function createProviderModel(wire: Wire, options: AdapterOptions): Model 
         // On Azure the model's name is the deployment's, so only the response tells which model it is.
         const reported = end.response?.model;
         if (reported && reported !== lastReported && provider === 'azure.ai.openai')
-          learn(knownQuirks(reported, provider));
+          learn(listKnownQuirks(reported, provider));
         lastReported = reported;
         const warnings = end.warnings?.filter(
           (text) => !warned.has(text) && warned.size < MAX_WARNINGS && warned.add(text),
@@ -88,8 +88,8 @@ export function createProviderModel(wire: Wire, options: AdapterOptions): Model 
       } catch (thrown) {
         request.signal.throwIfAborted();
         if (!(thrown instanceof Failure)) throw thrown;
-        const error = modelErrorOf(thrown, wire.explain(thrown), sent, deadline.wasAtWork);
-        const shown = error.kind === 'fatal' && !error.reasoningRefused ? quirksShownBy(thrown, sent, quirks) : [];
+        const error = toModelError(thrown, wire.explain(thrown), sent, deadline.wasAtWork);
+        const shown = error.kind === 'fatal' && !error.reasoningRefused ? detectQuirks(thrown, sent, quirks) : [];
         // Some servers fail with a 500 on a schema that they can't compile.
         if (schema && thrown.facts.status === 500) learn(['noOptionalSchema']);
         if (shown.length === 0) throw error;

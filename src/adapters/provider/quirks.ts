@@ -3,7 +3,7 @@
 import { listIn, objectIn } from '../../define/json/loose-json.js';
 import type { Message, ModelRequest } from '../../define/model.js';
 import type { Failure } from './failure.js';
-import { replySchema } from './wire-schema.js';
+import { toReplySchema } from './wire-schema.js';
 
 interface Sign {
   /** How a server words its objection. */
@@ -35,7 +35,7 @@ const signs = {
   },
   noStrict: {
     says: /\bstrict\b|invalid schema/i,
-    changes: ({ schema }) => schema !== undefined && replySchema(schema, true).strict === true,
+    changes: ({ schema }) => schema !== undefined && toReplySchema(schema, true).strict === true,
   },
   /**
    * Matches any objection. Servers word this one in too many ways, and the request works without the optional schema.
@@ -100,7 +100,7 @@ export type Quirks = ReadonlySet<Quirk>;
 const CLAUDE_OUTPUT_TOKENS = 32_000;
 
 /** Returns the quirks that are known before the first request. `provider` is OpenTelemetry's name for the provider. */
-export function knownQuirks(model: string, provider: string | undefined): Quirk[] {
+export function listKnownQuirks(model: string, provider: string | undefined): Quirk[] {
   const isClaude = provider === 'anthropic' || /(^|[/.:])claude-|anthropic[/.]/i.test(model);
   const isBedrock = provider === 'aws.bedrock' || /\bbedrock\/|anthropic\.claude/.test(model);
   const [, major = 0, minor = 0] = /(?:^|[/.])gpt-(\d)(?:\.(\d+))?(?![\da-z])/.exec(model) ?? [];
@@ -116,7 +116,7 @@ export function knownQuirks(model: string, provider: string | undefined): Quirk[
 }
 
 /** Returns the new quirks that a failure reveals. If there are any, the request is worth sending again. */
-export function quirksShownBy({ facts }: Failure, request: ModelRequest, known: Quirks): Quirk[] {
+export function detectQuirks({ facts }: Failure, request: ModelRequest, known: Quirks): Quirk[] {
   const { status = 400, detail = '' } = facts;
   const names = Object.keys(signs) as (keyof typeof signs)[];
   // Bedrock refuses a cache mark as a lack of access.

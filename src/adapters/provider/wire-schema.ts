@@ -20,7 +20,7 @@ const strictKeywords = new Set(
 );
 
 /** The schema in terms that every server takes. A constraint that some reject moves into the description. */
-function portableSchema(schema: JsonObject): JsonObject {
+function toPortableSchema(schema: JsonObject): JsonObject {
   // llama.cpp follows no reference to the root, so a recursive root gets a copy among the definitions.
   let recursive = false;
   const convert = (node: JsonObject): JsonObject => {
@@ -38,7 +38,7 @@ function simplify(schema: JsonObject): JsonObject {
   const node: Draft = { ...rest };
   if (oneOf) node.anyOf ??= oneOf;
   if (constant !== undefined) node.enum = [constant];
-  if (Array.isArray(node.enum)) node.type ??= typeOf(node.enum);
+  if (Array.isArray(node.enum)) node.type ??= inferType(node.enum);
   if (node.type === undefined) delete node.type;
   if (typeof node.pattern === 'string' && !plainPattern.test(node.pattern)) describe(node, 'pattern');
   for (const bound of ['minLength', 'maxLength', 'minItems', 'maxItems']) {
@@ -71,8 +71,8 @@ function withOneItemSchema(node: Draft): void {
  * Converts a tool's params. OpenAI and Anthropic want an object and no union at the root, so the fields of a union's
  * branches are merged.
  */
-export const toolSchema = cached((parameters: JsonObject): JsonObject => {
-  const { anyOf, ...root } = portableSchema(parameters);
+export const toToolSchema = cached((parameters: JsonObject): JsonObject => {
+  const { anyOf, ...root } = toPortableSchema(parameters);
   const branches = listIn(anyOf).map(objectIn);
   const names = new Set(branches.flatMap((branch) => Object.keys(objectIn(branch.properties))));
   if (names.size === 0) return { type: 'object', properties: {}, ...root };
@@ -86,20 +86,20 @@ export const toolSchema = cached((parameters: JsonObject): JsonObject => {
 });
 
 /** A reply's schema, in the strict form if that is wanted and exists. */
-export function replySchema(schema: JsonObject, wantsStrict: boolean): { strict?: true; schema: JsonObject } {
-  const strict = wantsStrict && strictOf(schema);
-  return strict ? { strict: true, schema: strict } : { schema: portableOf(schema) };
+export function toReplySchema(schema: JsonObject, wantsStrict: boolean): { strict?: true; schema: JsonObject } {
+  const strict = wantsStrict && toCachedStrict(schema);
+  return strict ? { strict: true, schema: strict } : { schema: toCachedPortable(schema) };
 }
 
-const strictOf = cached(strictSchema);
-const portableOf = cached(portableSchema);
+const toCachedStrict = cached(toStrictSchema);
+const toCachedPortable = cached(toPortableSchema);
 
 function withoutRepeats(schemas: readonly Json[]): Json[] {
   return [...new Map(schemas.map((schema) => [JSON.stringify(schema), schema])).values()];
 }
 
 /** The form that OpenAI's strict mode needs, or null when it has none: strict mode knows no records or "any". */
-function strictSchema(schema: JsonObject): JsonObject | null {
+function toStrictSchema(schema: JsonObject): JsonObject | null {
   let expressible = true;
   const close = (given: JsonObject): JsonObject => {
     if (isOpen(given)) expressible = false;
@@ -111,12 +111,12 @@ function strictSchema(schema: JsonObject): JsonObject | null {
     const required = listIn(closed.required);
     const fields = Object.entries(objectIn(closed.properties)).map(([name, field]): [string, JsonObject] => [
       name,
-      required.includes(name) ? objectIn(field) : nullable(objectIn(field)),
+      required.includes(name) ? objectIn(field) : makeNullable(objectIn(field)),
     ]);
     const properties = Object.fromEntries(fields);
     return { ...closed, properties, required: Object.keys(properties), additionalProperties: false };
   };
-  const strict = close(portableSchema(schema));
+  const strict = close(toPortableSchema(schema));
   return expressible && strict.type === 'object' ? strict : null;
 }
 
@@ -127,7 +127,7 @@ function isOpen(node: JsonObject): boolean {
   return Boolean(others) || Object.keys(objectIn(properties)).length === 0;
 }
 
-function nullable(node: JsonObject): JsonObject {
+function makeNullable(node: JsonObject): JsonObject {
   const { description, ...rest } = node;
   const branches = Object.keys(rest).length === 1 && rest.anyOf ? listIn(rest.anyOf) : [rest];
   if (branches.some((branch) => hasType(objectIn(branch), 'null'))) return node;
@@ -160,7 +160,7 @@ function describe(node: Draft, keyword: string): void {
   delete node[keyword];
 }
 
-function typeOf(values: readonly Json[]): Json | undefined {
+function inferType(values: readonly Json[]): Json | undefined {
   const types = [...new Set(values.map((value) => (value === null ? 'null' : typeof value)))];
   if (types.includes('object')) return undefined;
   return types.length === 1 ? types[0] : types;

@@ -20,7 +20,7 @@ export type LoopState<Vars = JsonObject, Output = Json> = RunView<Vars, Output> 
 
 export const idle: LoopState = { ...emptyView, status: 'idle', answer: '', reconnecting: false };
 
-export function stateOf(view: RunView): LoopState {
+export function toLoopState(view: RunView): LoopState {
   const { result, waits, streams } = view;
   const answers = streams.filter(({ nodeId, depth }) => nodeId === ANSWER_NODE && depth === 0);
   return {

@@ -1,8 +1,8 @@
 import type { Failure } from '../../../machines/outcome.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { emptyView } from '../../serve/view.js';
 import { type AnyRun, ViewedRun, type ViewListener } from '../../serve/viewed-run.js';
-import { type LoopState, stateOf } from './loop-state.js';
+import { type LoopState, toLoopState } from './loop-state.js';
 
 /** One run of `useLoop`, from the call that opens it to its end. */
 export class StartedRun {
@@ -25,7 +25,7 @@ export class StartedRun {
 
   get state(): LoopState {
     const { view = emptyView, result, isReconnecting = false } = this.#viewed ?? {};
-    const state = stateOf(result ? { ...view, result, vars: result.vars, waits: [] } : view);
+    const state = toLoopState(result ? { ...view, result, vars: result.vars, waits: [] } : view);
     if (this.#failure) return { ...state, status: 'failed', error: this.#failure };
     return { ...state, error: this.#refusal ?? state.error, reconnecting: isReconnecting };
   }
@@ -40,7 +40,7 @@ export class StartedRun {
     try {
       return run !== undefined && (await act(run)) !== false;
     } catch (thrown) {
-      this.#refusal = failureOf(thrown);
+      this.#refusal = toFailure(thrown);
       return false;
     } finally {
       this.#listener.onChange();
@@ -75,7 +75,7 @@ export class StartedRun {
       });
       return run;
     } catch (thrown) {
-      this.#failure = failureOf(thrown);
+      this.#failure = toFailure(thrown);
       return undefined;
     } finally {
       this.#listener.onChange();

@@ -13,7 +13,10 @@ export function addBlobs(file: Connection, runKey: number, blobs: Additions['blo
 
 export function readBlob(file: Connection, hash: string): Uint8Array | undefined {
   const find = (how: string): { bytes: Uint8Array } | undefined =>
-    file.rows<{ bytes: Uint8Array }>(`SELECT CAST(bytes AS BLOB) AS bytes FROM blobs ${how} WHERE hash = ?`, hash)[0];
+    file.queryRows<{ bytes: Uint8Array }>(
+      `SELECT CAST(bytes AS BLOB) AS bytes FROM blobs ${how} WHERE hash = ?`,
+      hash,
+    )[0];
   // A blob that is asked for is nearly always there. A miss may mean a damaged index, so the table is scanned too.
   const row = find('') ?? find('NOT INDEXED');
   if (!row) return undefined;
@@ -23,7 +26,7 @@ export function readBlob(file: Connection, hash: string): Uint8Array | undefined
   return bytes;
 }
 
-export function deleteBlobsOf(file: Connection, runKey: number): void {
+export function deleteRunBlobs(file: Connection, runKey: number): void {
   file.run(
     `DELETE FROM blobs WHERE hash IN (SELECT hash FROM blob_uses WHERE run = ?1)
      AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob_uses.hash = blobs.hash AND run != ?1)`,

@@ -2,7 +2,7 @@ import { mkdirSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { StoreError } from '../../store/store.js';
-import { codeOf, explain, foreign, lostLog } from './errors.js';
+import { explain, foreign, lostLog, readErrorCode } from './errors.js';
 
 export const BUSY_TIMEOUT_MS = 15_000;
 const RETRY_EVERY_MS = 5;
@@ -18,7 +18,7 @@ export function createPrivately(path: string): void {
     // Never opens a file that exists: closing it would drop this process's locks on it.
     writeFileSync(path, '', { flag: 'wx', mode: 0o600 });
   } catch (thrown) {
-    if (codeOf(thrown) !== 'EEXIST') throw thrown;
+    if (readErrorCode(thrown) !== 'EEXIST') throw thrown;
   }
 }
 
@@ -54,17 +54,17 @@ export class Connection {
 
   /** Gives how many rows changed. */
   run(sql: string, ...values: Value[]): number {
-    return Number(this.#prepared(sql).run(...values).changes);
+    return Number(this.#prepareStatement(sql).run(...values).changes);
   }
 
-  rows<Row>(sql: string, ...values: Value[]): Row[] {
-    return this.#prepared(sql).all(...values) as Row[];
+  queryRows<Row>(sql: string, ...values: Value[]): Row[] {
+    return this.#prepareStatement(sql).all(...values) as Row[];
   }
 
   /** `work` sees one state of the file, whatever others write meanwhile. */
   read<Result>(work: () => Result): Result {
     // It ends with a rollback, since a commit would fail if `work` had met damage and worked around it.
-    return this.#transact(`${this.#waiting(BUSY_TIMEOUT_MS)}BEGIN`, work, 'ROLLBACK');
+    return this.#transact(`${this.#setBusyTimeout(BUSY_TIMEOUT_MS)}BEGIN`, work, 'ROLLBACK');
   }
 
   /**
@@ -81,14 +81,14 @@ export class Connection {
       if (this.#hasLostLog()) throw lostLog(this.path);
       return work();
     };
-    return this.#transact(`${this.#waiting(blockMs)}${setting}BEGIN IMMEDIATE`, checked, 'COMMIT');
+    return this.#transact(`${this.#setBusyTimeout(blockMs)}${setting}BEGIN IMMEDIATE`, checked, 'COMMIT');
   }
 
   /** Empties the log into the file. False while another process reads or writes it. */
   emptyLog(): boolean {
     return this.#transact(
-      this.#waiting(0),
-      () => this.rows<{ busy: number }>('PRAGMA wal_checkpoint(TRUNCATE)')[0]?.busy === 0,
+      this.#setBusyTimeout(0),
+      () => this.queryRows<{ busy: number }>('PRAGMA wal_checkpoint(TRUNCATE)')[0]?.busy === 0,
     );
   }
 
@@ -98,10 +98,10 @@ export class Connection {
     for (;;) {
       try {
         this.exec('PRAGMA journal_mode = WAL; PRAGMA schema_version');
-        this.#log = this.#logInPlace();
+        this.#log = this.#readLogInode();
         return;
       } catch (thrown) {
-        if (codeOf(thrown) !== 'SQLITE_BUSY' || Date.now() > deadline) throw thrown;
+        if (readErrorCode(thrown) !== 'SQLITE_BUSY' || Date.now() > deadline) throw thrown;
         Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY_EVERY_MS);
       }
     }
@@ -125,17 +125,17 @@ export class Connection {
     this.#database.close();
   }
 
-  #logInPlace(): number | undefined {
+  #readLogInode(): number | undefined {
     return statSync(`${this.path}-wal`, { throwIfNoEntry: false })?.ino;
   }
 
   /** Whether the log has been deleted or replaced. Writes to the old one would succeed, and then be lost. */
   #hasLostLog(): boolean {
-    return this.#log !== undefined && this.#log !== this.#logInPlace();
+    return this.#log !== undefined && this.#log !== this.#readLogInode();
   }
 
   /** Returns the SQL that sets how long SQLite blocks on a lock, or an empty string if that is already set. */
-  #waiting(ms: number): string {
+  #setBusyTimeout(ms: number): string {
     const setting = ms === this.#busyMs ? '' : `PRAGMA busy_timeout = ${ms};`;
     this.#busyMs = ms;
     return setting;
@@ -155,7 +155,7 @@ export class Connection {
     }
   }
 
-  #prepared(sql: string): StatementSyncInstance {
+  #prepareStatement(sql: string): StatementSyncInstance {
     const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
     this.#statements.set(sql, statement);
     return statement;

@@ -1,8 +1,8 @@
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { StoreError } from '../../store/store.js';
 
 /** SQLite's primary result code, such as `SQLITE_BUSY`, or the system's, such as `EACCES`. */
-export function codeOf(thrown: unknown): string {
+export function readErrorCode(thrown: unknown): string {
   return /^(SQLITE_|ERR_)?[A-Z]+/.exec(String(Object(thrown).sqliteCodeName ?? Object(thrown).code))?.[0] ?? '';
 }
 
@@ -13,7 +13,7 @@ export function codeOf(thrown: unknown): string {
 export function isDamage(thrown: unknown): boolean {
   return (
     thrown instanceof Damage ||
-    ['SQLITE_CORRUPT', 'SQLITE_ERROR', 'SQLITE_TOOBIG', 'ERR_SQLITE'].includes(codeOf(thrown))
+    ['SQLITE_CORRUPT', 'SQLITE_ERROR', 'SQLITE_TOOBIG', 'ERR_SQLITE'].includes(readErrorCode(thrown))
   );
 }
 
@@ -38,7 +38,7 @@ export function foreign(path: string): StoreError {
 }
 
 /** Runs `work`. If SQLite finds damage, it throws an error that names `what` as the damaged thing. */
-export function about<Result>(path: string, what: string, work: () => Result): Result {
+export function nameDamage<Result>(path: string, what: string, work: () => Result): Result {
   try {
     return work();
   } catch (thrown) {
@@ -49,10 +49,10 @@ export function about<Result>(path: string, what: string, work: () => Result): R
 /** Says what went wrong in the user's terms. */
 export function explain(path: string, thrown: unknown): StoreError {
   if (thrown instanceof StoreError) return thrown;
-  const { message } = failureOf(thrown);
+  const { message } = toFailure(thrown);
   const error = (text: string): StoreError => new StoreError(text, { cause: thrown });
   if (isDamage(thrown)) return damaged(path, message, thrown);
-  switch (codeOf(thrown)) {
+  switch (readErrorCode(thrown)) {
     case 'SQLITE_NOTADB':
       return foreign(path);
     case 'SQLITE_FULL':

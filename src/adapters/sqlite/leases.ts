@@ -6,10 +6,10 @@ import { basename, dirname } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance } from '@photostructure/sqlite';
 import type { Awaitable } from '../../define/context.js';
 import type { Lease } from '../../store/store.js';
-import { escaped } from '../stored-form.js';
+import { escapeText } from '../stored-form.js';
 import { type Connection, createPrivately } from './connection.js';
-import { codeOf } from './errors.js';
-import { textOf } from './rows.js';
+import { readErrorCode } from './errors.js';
+import { decodeText } from './rows.js';
 import type { Writer } from './writer.js';
 
 const DELETE_AGAIN_MS = 1_000;
@@ -61,17 +61,17 @@ export class Leases {
   /** Whether a live process holds this key. Inside a write, a false stays valid until that write ends. */
   isTaken(key: string): boolean {
     if (this.#held.has(key)) return true;
-    const [row] = this.#connection.rows<{ owner: Uint8Array }>(
+    const [row] = this.#connection.queryRows<{ owner: Uint8Array }>(
       'SELECT CAST(owner AS BLOB) AS owner FROM leases WHERE key = ?',
-      escaped(key),
+      escapeText(key),
     );
-    const owner = row && textOf(row.owner);
+    const owner = row && decodeText(row.owner);
     return owner !== undefined && owner !== this.#owner?.id && this.#lives(owner);
   }
 
   /** Deletes the key's lease. Call it inside a write. */
   forget(key: string): void {
-    this.#connection.run('DELETE FROM leases WHERE key = ?', escaped(key));
+    this.#connection.run('DELETE FROM leases WHERE key = ?', escapeText(key));
   }
 
   close(): void {
@@ -84,7 +84,7 @@ export class Leases {
     if (this.isTaken(key)) return false;
     if (!this.#swept) this.#sweep();
     this.#owner ??= this.#enlist();
-    this.#connection.run('INSERT OR REPLACE INTO leases VALUES (?, ?)', escaped(key), this.#owner.id);
+    this.#connection.run('INSERT OR REPLACE INTO leases VALUES (?, ?)', escapeText(key), this.#owner.id);
     return true;
   }
 
@@ -105,7 +105,7 @@ export class Leases {
   async #delete(key: string, owner: string): Promise<void> {
     const sql = 'DELETE FROM leases WHERE key = ? AND owner = ?';
     try {
-      await this.#writer.write(() => this.#held.has(key) || this.#connection.run(sql, escaped(key), owner), false);
+      await this.#writer.write(() => this.#held.has(key) || this.#connection.run(sql, escapeText(key), owner), false);
     } catch {
       if (owner === this.#owner?.id) setTimeout(() => this.#delete(key, owner), DELETE_AGAIN_MS).unref();
     }
@@ -138,7 +138,7 @@ export class Leases {
     try {
       lock(path, SHARED).close();
     } catch (thrown) {
-      if (codeOf(thrown) === 'SQLITE_BUSY') return true;
+      if (readErrorCode(thrown) === 'SQLITE_BUSY') return true;
       if (existsSync(path)) throw thrown;
     }
     rmSync(path, { force: true });

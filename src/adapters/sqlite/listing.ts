@@ -1,8 +1,8 @@
 // Walks a table from the latest row back, through two indexes, so that damage to one leaves no row out.
 import { noSuchPage, type Page } from '../../store/store.js';
-import { escaped } from '../stored-form.js';
+import { escapeText } from '../stored-form.js';
 import type { Connection, Value } from './connection.js';
-import { fromBoth, idOf, keyOf, type Table } from './rows.js';
+import { decodeId, findKey, type Table, tryBoth } from './rows.js';
 
 const ORDERS = { runs: 'key', threads: 'recency' } as const;
 
@@ -17,26 +17,26 @@ export interface Listing<Item> {
   load(id: string, place: number): Item | undefined;
 }
 
-export function pageOf<Item>(file: Connection, listing: Listing<Item>, page: Page): Item[] {
+export function readPage<Item>(file: Connection, listing: Listing<Item>, page: Page): Item[] {
   const { table } = listing;
   const { prefix = '', limit = Number.MAX_SAFE_INTEGER, after } = page;
   const [index, where, ...values] = listing.lookup ?? [`${table}_${prefix ? 'by_id' : 'in_order'}`, 'TRUE'];
   const order = ORDERS[table];
   const items = new Map<string, Item>();
-  let below = after === undefined ? Number.MAX_SAFE_INTEGER : placeOf(file, table, after);
+  let below = after === undefined ? Number.MAX_SAFE_INTEGER : findPlace(file, table, after);
 
   for (let count = limit; items.size < limit && below > 0; count *= 2) {
     const through = (name: string) => (): { place: number; name: Uint8Array }[] =>
-      file.rows(
+      file.queryRows(
         `SELECT CAST(${order} AS INTEGER) AS place, CAST(id AS BLOB) AS name FROM ${table} INDEXED BY ${name}
          WHERE ${where} AND id >= ? AND id < ? || x'ff' AND +${order} < ? ORDER BY ${order} DESC LIMIT CAST(? AS INTEGER)`,
         ...values,
-        escaped(prefix),
-        escaped(prefix),
+        escapeText(prefix),
+        escapeText(prefix),
         below,
         count,
       );
-    const lists = fromBoth(through(index), through(`${index}_again`));
+    const lists = tryBoth(through(index), through(`${index}_again`));
     // A full list may have more rows below its last one, so only rows down to there are taken in this round.
     below = Math.min(
       below - 1,
@@ -44,7 +44,7 @@ export function pageOf<Item>(file: Connection, listing: Listing<Item>, page: Pag
     );
     for (const { place, name } of lists.flat().sort((a, b) => b.place - a.place)) {
       if (place < below || items.size === limit) break;
-      const id = idOf(name);
+      const id = decodeId(name);
       const item = items.has(id) || !id.startsWith(prefix) ? undefined : listing.load(id, place);
       if (item) items.set(id, item);
     }
@@ -52,9 +52,9 @@ export function pageOf<Item>(file: Connection, listing: Listing<Item>, page: Pag
   return [...items.values()];
 }
 
-function placeOf(file: Connection, table: Table, id: string): number {
+function findPlace(file: Connection, table: Table, id: string): number {
   const sql = `SELECT CAST(${ORDERS[table]} AS INTEGER) AS place FROM ${table} WHERE key = ?`;
-  const [row] = file.rows<{ place: number }>(sql, keyOf(file, table, id) ?? null);
+  const [row] = file.queryRows<{ place: number }>(sql, findKey(file, table, id) ?? null);
   if (!row) throw noSuchPage(id);
   return row.place;
 }

@@ -2,13 +2,13 @@
 // the migration.
 import { crc32 } from 'node:zlib';
 import type { NewEntry } from '../../../machines/thread.js';
-import { waitsOf } from '../../store/recorder.js';
-import { isEnded, standingOf } from '../../store/steps.js';
+import { summarizeWaits } from '../../store/recorder.js';
+import { isEnded, readStanding } from '../../store/steps.js';
 import type { RunSummary } from '../../store/store.js';
-import { entriesOfOldRun, entriesOfOldThread, type OldThread } from '../../store/thread/format-1.js';
+import { convertOldRun, convertOldThread, type OldThread } from '../../store/thread/format-1.js';
 import { unpack } from '../stored-form.js';
 import type { Connection } from './connection.js';
-import { idOf, textOf } from './rows.js';
+import { decodeId, decodeText } from './rows.js';
 import { type FoundRun, findRun, indexRun, insertRun, readSteps } from './runs.js';
 import { FORMAT_3, TABLES } from './tables.js';
 import { appendEntries, insertThread } from './threads.js';
@@ -18,11 +18,11 @@ type OldRun = { key: number; steps: number; checksum: number } & Record<'id' | '
 /** Call each of these inside one write, so that a crash leaves the earlier format whole. */
 export function migrateFrom2(file: Connection): void {
   file.exec(`UPDATE runs SET ended = NOT ended; ${FORMAT_3}`);
-  const rows = file.rows<{ key: number; id: Uint8Array }>(
+  const rows = file.queryRows<{ key: number; id: Uint8Array }>(
     `SELECT key, CAST(id AS BLOB) AS id FROM runs WHERE state > 0 OR instr(summary, '"owner":')`,
   );
   for (const { key, id } of rows) {
-    const run = unlessDamaged(() => findRun(file, idOf(id)));
+    const run = unlessDamaged(() => findRun(file, decodeId(id)));
     if (run) indexRun(file, key, run.summary);
   }
 }
@@ -31,7 +31,7 @@ export function migrateFrom1(file: Connection): void {
   file.exec(`
     ALTER TABLE runs RENAME TO old_runs; ALTER TABLE threads RENAME TO old_threads;
     ALTER TABLE steps ADD COLUMN checksum INTEGER; ${TABLES}${FORMAT_3}`);
-  const rows = file.rows<OldRun>(
+  const rows = file.queryRows<OldRun>(
     `SELECT key, steps, checksum, CAST(id AS BLOB) AS id, CAST(thread AS BLOB) AS thread,
      CAST(summary AS BLOB) AS summary FROM old_runs ORDER BY key`,
   );
@@ -39,10 +39,10 @@ export function migrateFrom1(file: Connection): void {
   const summaries = new Map(runs.map(({ summary }) => [summary.id, summary]));
   // A run that the table has lost is still in its index, and so can be named.
   const known = new Set(runs.map(({ key }) => key));
-  for (const { key, id } of file.rows<Pick<OldRun, 'key' | 'id'>>(
+  for (const { key, id } of file.queryRows<Pick<OldRun, 'key' | 'id'>>(
     'SELECT key, CAST(id AS BLOB) AS id FROM old_runs INDEXED BY sqlite_autoindex_old_runs_1',
   ))
-    if (!known.has(key) && !summaries.has(textOf(id)))
+    if (!known.has(key) && !summaries.has(decodeText(id)))
       moveRun(file, { key, id, steps: 0, checksum: -1, thread: null, summary: null });
   const { kept, unreadable } = readThreads(file, summaries);
 
@@ -54,7 +54,7 @@ export function migrateFrom1(file: Connection): void {
     if (thread === undefined || unreadable.has(thread)) continue;
     const entries = kept.get(id) ?? [];
     const hasJoined = entries.some(({ kind }) => kind === 'message');
-    const rebuilt = hasJoined ? undefined : unlessDamaged(() => entriesOfOldRun(readSteps(file, run)));
+    const rebuilt = hasJoined ? undefined : unlessDamaged(() => convertOldRun(readSteps(file, run)));
     appendEntries(file, thread, rebuilt ?? entries);
   }
   for (const id of unreadable) insertThread(file, id);
@@ -63,16 +63,18 @@ export function migrateFrom1(file: Connection): void {
 
 function moveRun(file: Connection, row: OldRun): FoundRun {
   const { key, steps: length } = row;
-  const text = textOf(row.summary);
+  const text = decodeText(row.summary);
   if (crc32(text) !== row.checksum) {
-    const thread = row.thread ? textOf(row.thread) : undefined;
-    const summary = { id: textOf(row.id), thread, status: 'failed', updatedAt: 0 } as RunSummary;
+    const thread = row.thread ? decodeText(row.thread) : undefined;
+    const summary = { id: decodeText(row.id), thread, status: 'failed', updatedAt: 0 } as RunSummary;
     insertRun(file, summary, length, key);
     file.run('UPDATE runs SET summary = ?, checksum = -1 WHERE key = ?', text, key);
     return { key, length, summary };
   }
   const old: FoundRun = { key, length, summary: JSON.parse(text) };
-  const waits = isEnded(old.summary.status) ? {} : unlessDamaged(() => waitsOf(standingOf(readSteps(file, old))));
+  const waits = isEnded(old.summary.status)
+    ? {}
+    : unlessDamaged(() => summarizeWaits(readStanding(readSteps(file, old))));
   const summary = { ...old.summary, ...waits };
   insertRun(file, summary, length, key);
   return { key, length, summary };
@@ -85,11 +87,11 @@ function readThreads(
 ): { kept: Map<string, NewEntry[]>; unreadable: Set<string> } {
   const kept = new Map<string, NewEntry[]>();
   const unreadable = new Set<string>();
-  for (const { id, thread } of file.rows<{ id: Uint8Array; thread: Uint8Array }>(
+  for (const { id, thread } of file.queryRows<{ id: Uint8Array; thread: Uint8Array }>(
     'SELECT CAST(id AS BLOB) AS id, CAST(thread AS BLOB) AS thread FROM old_threads',
   )) {
-    const entries = unlessDamaged(() => entriesOfOldThread(unpack<OldThread>(thread), summaries));
-    if (!entries) unreadable.add(textOf(id));
+    const entries = unlessDamaged(() => convertOldThread(unpack<OldThread>(thread), summaries));
+    if (!entries) unreadable.add(decodeText(id));
     for (const entry of entries ?? []) kept.set(entry.runId, [...(kept.get(entry.runId) ?? []), entry]);
   }
   return { kept, unreadable };

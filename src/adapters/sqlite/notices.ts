@@ -1,9 +1,9 @@
 // Tells of changes and carries messages. SQLite can't wake another process, so the file is polled while anyone listens.
 import type { Awaitable } from '../../define/context.js';
 import { Subscribers } from '../../store/subscribers.js';
-import { escaped } from '../stored-form.js';
+import { escapeText } from '../stored-form.js';
 import type { Connection } from './connection.js';
-import { idOf, keyOf, textOf } from './rows.js';
+import { decodeId, decodeText, findKey } from './rows.js';
 import type { Writer } from './writer.js';
 
 const POLL_EVERY_MS = 40;
@@ -30,8 +30,8 @@ export class Notices {
   subscribe(key: string, listener: (message?: string) => void): () => void {
     if (!this.#seen.has(key)) {
       const seen = this.#file.read(() => {
-        const [last] = this.#file.rows<{ key: number | null }>('SELECT max(key) AS key FROM messages');
-        return { mark: this.#markOf(key), since: last?.key ?? 0 };
+        const [last] = this.#file.queryRows<{ key: number | null }>('SELECT max(key) AS key FROM messages');
+        return { mark: this.#readMark(key), since: last?.key ?? 0 };
       });
       if (this.#seen.size === 0) this.#lastMessage = seen.since;
       this.#seen.set(key, seen);
@@ -49,7 +49,7 @@ export class Notices {
   publish(key: string, message: string): Awaitable<void> {
     const send = (): void => {
       this.#expire();
-      this.#file.run('INSERT INTO messages VALUES (NULL, ?, ?, ?)', Date.now(), escaped(key), message);
+      this.#file.run('INSERT INTO messages VALUES (NULL, ?, ?, ?)', Date.now(), escapeText(key), message);
     };
     return this.#writer.write(send, false, () => {
       if (this.#seen.size > 0) this.#file.read(() => this.#deliver());
@@ -57,7 +57,7 @@ export class Notices {
   }
 
   /** Tells the listeners that this connection has changed the run or thread with this key. */
-  changed(key: string): void {
+  noteChange(key: string): void {
     const seen = this.#seen.get(key);
     if (seen) seen.mark = '';
     this.#subscribers.tell(key);
@@ -66,7 +66,7 @@ export class Notices {
   /** Deletes the messages for a run or a thread. Call it inside the write that erases that run or thread. */
   forget(key: string): void {
     this.#expire();
-    this.#file.run('DELETE FROM messages WHERE topic = ?', escaped(key));
+    this.#file.run('DELETE FROM messages WHERE topic = ?', escapeText(key));
   }
 
   close(): void {
@@ -85,11 +85,11 @@ export class Notices {
   #poll(): void {
     try {
       this.#file.read(() => {
-        const [row] = this.#file.rows<{ data_version: number }>('SELECT data_version FROM pragma_data_version');
+        const [row] = this.#file.queryRows<{ data_version: number }>('SELECT data_version FROM pragma_data_version');
         if (row?.data_version === this.#version) return;
         this.#deliver();
         for (const [key, seen] of this.#seen) {
-          const mark = this.#markOf(key);
+          const mark = this.#readMark(key);
           if (mark !== seen.mark) this.#subscribers.tell(key);
           seen.mark = mark;
         }
@@ -101,21 +101,22 @@ export class Notices {
   }
 
   #deliver(): void {
-    const rows = this.#file.rows<{ key: number; topic: Uint8Array; body: Uint8Array }>(
+    const rows = this.#file.queryRows<{ key: number; topic: Uint8Array; body: Uint8Array }>(
       'SELECT key, CAST(topic AS BLOB) AS topic, CAST(body AS BLOB) AS body FROM messages WHERE key > ? ORDER BY key',
       this.#lastMessage,
     );
     for (const { key, topic, body } of rows) {
       this.#lastMessage = key;
-      if (key > (this.#seen.get(idOf(topic))?.since ?? key)) this.#subscribers.tell(idOf(topic), textOf(body));
+      if (key > (this.#seen.get(decodeId(topic))?.since ?? key))
+        this.#subscribers.tell(decodeId(topic), decodeText(body));
     }
   }
 
-  #markOf(key: string): string {
+  #readMark(key: string): string {
     const table = key.startsWith('run:') ? 'runs' : 'threads';
-    const found = keyOf(this.#file, table, key.slice(key.indexOf(':') + 1)) ?? null;
+    const found = findKey(this.#file, table, key.slice(key.indexOf(':') + 1)) ?? null;
     return JSON.stringify(
-      this.#file.rows(`SELECT CAST(checksum AS INTEGER) AS checksum FROM ${table} WHERE key = ?`, found),
+      this.#file.queryRows(`SELECT CAST(checksum AS INTEGER) AS checksum FROM ${table} WHERE key = ?`, found),
     );
   }
 }

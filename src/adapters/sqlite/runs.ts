@@ -3,11 +3,11 @@ import { crc32 } from 'node:zlib';
 import { matchesFilter } from '../../store/filter.js';
 import { isEnded } from '../../store/steps.js';
 import { outOfTurn, type RunFilter, type RunSummary, type Step } from '../../store/store.js';
-import { addCommit, damagedSummary, escaped, unpack } from '../stored-form.js';
+import { addCommit, damagedSummary, escapeText, unpack } from '../stored-form.js';
 import type { Connection, Value } from './connection.js';
-import { about, damaged, isDamage } from './errors.js';
-import { type Lookup, pageOf } from './listing.js';
-import { checksumOf, FROM_TO, keyOf, MAX_INDEX } from './rows.js';
+import { damaged, isDamage, nameDamage } from './errors.js';
+import { type Lookup, readPage } from './listing.js';
+import { computeChecksum, FROM_TO, findKey, MAX_INDEX } from './rows.js';
 import { HAS_WAITS, RUNNING } from './tables.js';
 
 type RunRow = { length: number; summary: Uint8Array | null; checksum: number };
@@ -15,26 +15,26 @@ type RunRow = { length: number; summary: Uint8Array | null; checksum: number };
 export type FoundRun = { readonly key: number; readonly length: number; readonly summary: RunSummary };
 
 /** The values of `length`, `summary` and `checksum`. */
-function valuesOf(summary: RunSummary, length: number): (string | number)[] {
+function encodeSummary(summary: RunSummary, length: number): (string | number)[] {
   const text = JSON.stringify(summary);
-  return [length, text, checksumOf(summary.id, length, text)];
+  return [length, text, computeChecksum(summary.id, length, text)];
 }
 
 /** Inserts a run's row. Returns false if its id is taken. */
 export function insertRun(file: Connection, summary: RunSummary, length: number, key: number | null = null): boolean {
   const { id, forkedIn, thread = forkedIn } = summary;
-  const names = [key, escaped(id), crc32(escaped(id)), thread === undefined ? null : escaped(thread)];
+  const names = [key, escapeText(id), crc32(escapeText(id)), thread === undefined ? null : escapeText(thread)];
   const sql = `INSERT OR IGNORE INTO runs (key, id, hash, thread, state, owner, deadline, length, summary, checksum)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
-  return file.run(sql, ...names, ...indexedValuesOf(summary), ...valuesOf(summary, length)) > 0;
+  return file.run(sql, ...names, ...encodeIndexed(summary), ...encodeSummary(summary, length)) > 0;
 }
 
 /** The values of `state`, `owner` and `deadline`. */
-function indexedValuesOf({ status, waits, meta, deadline }: RunSummary): Value[] {
+function encodeIndexed({ status, waits, meta, deadline }: RunSummary): Value[] {
   const state = isEnded(status)
     ? 0
     : (status === 'running' ? RUNNING : 0) | (status === 'waiting' || waits?.length ? HAS_WAITS : 0);
-  return [state, typeof meta?.owner === 'string' ? escaped(meta.owner) : null, deadline ?? null];
+  return [state, typeof meta?.owner === 'string' ? escapeText(meta.owner) : null, deadline ?? null];
 }
 
 /**
@@ -44,7 +44,7 @@ function indexedValuesOf({ status, waits, meta, deadline }: RunSummary): Value[]
 export function indexRun(file: Connection, key: number, summary: RunSummary): void {
   const sql =
     'UPDATE runs SET (state, owner, deadline) = (?1, ?2, ?3) WHERE key = ?4 AND (state, owner, deadline) IS NOT (?1, ?2, ?3)';
-  file.run(sql, ...indexedValuesOf(summary), key);
+  file.run(sql, ...encodeIndexed(summary), key);
 }
 
 /** The steps of one commit, packed together. `first` and `last` are indexes of steps. */
@@ -53,48 +53,48 @@ export type Commit = { readonly first: number; readonly last: number; readonly p
 /** Returns the run's key. */
 export function appendSteps(file: Connection, { first: index, last, packed }: Commit, summary: RunSummary): number {
   const { id } = summary;
-  if (index === 0 && (keyOf(file, 'runs', id) !== undefined || !insertRun(file, summary, 0))) throw outOfTurn(id, 0);
+  if (index === 0 && (findKey(file, 'runs', id) !== undefined || !insertRun(file, summary, 0))) throw outOfTurn(id, 0);
   const update = (how: string, test: string, value: number | null): number | undefined =>
-    file.rows<{ key: number }>(
+    file.queryRows<{ key: number }>(
       `UPDATE runs ${how} SET (length, summary, checksum) = (?, ?, ?) WHERE ${test} AND +id = ? AND length = ? RETURNING key`,
-      ...valuesOf(summary, last + 1),
+      ...encodeSummary(summary, last + 1),
       value,
-      escaped(id),
+      escapeText(id),
       index,
     )[0]?.key;
   const key =
-    update('INDEXED BY runs_by_hash', 'hash = ?', crc32(escaped(id))) ??
+    update('INDEXED BY runs_by_hash', 'hash = ?', crc32(escapeText(id))) ??
     update('', 'key = ?', findRun(file, id)?.key ?? null);
   if (key === undefined) throw outOfTurn(id, index);
   indexRun(file, key, summary);
-  file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, last, packed, checksumOf(id, last, packed));
+  file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, last, packed, computeChecksum(id, last, packed));
   return key;
 }
 
 export function findRun(file: Connection, id: string): FoundRun | undefined {
-  return about(file.path, `the run "${id}"`, () => {
-    const key = keyOf(file, 'runs', id);
+  return nameDamage(file.path, `the run "${id}"`, () => {
+    const key = findKey(file, 'runs', id);
     if (key === undefined) return undefined;
-    const run = runAt(file, key, id);
+    const run = readRunAt(file, key, id);
     if (run) return run;
     throw damaged(file.path, `the summary of the run "${id}" can't be read. That run can still be removed`);
   });
 }
 
 /** Reads the run with this key. Returns undefined if the row is missing, damaged or another run's. */
-function runAt(file: Connection, key: number, id: string): FoundRun | undefined {
-  const [row] = file.rows<RunRow>(
+function readRunAt(file: Connection, key: number, id: string): FoundRun | undefined {
+  const [row] = file.queryRows<RunRow>(
     `SELECT CAST(length AS INTEGER) AS length, CAST(summary AS BLOB) AS summary, CAST(checksum AS INTEGER) AS checksum
      FROM runs WHERE key = ?`,
     key,
   );
   const bytes = Buffer.from(row?.summary ?? []);
-  if (!row || checksumOf(id, row.length, bytes) !== row.checksum) return undefined;
+  if (!row || computeChecksum(id, row.length, bytes) !== row.checksum) return undefined;
   return { key, length: row.length, summary: JSON.parse(bytes.toString()) };
 }
 
 export function readSteps(file: Connection, { key, length, summary: { id } }: FoundRun, from = 0): Step[] {
-  const rows = file.rows<{ last: number; step: Uint8Array; checksum: number | null }>(
+  const rows = file.queryRows<{ last: number; step: Uint8Array; checksum: number | null }>(
     `SELECT key - (?1 << 32) AS last, CAST(step AS BLOB) AS step, CAST(checksum AS INTEGER) AS checksum
      FROM steps WHERE ${FROM_TO} ORDER BY key`,
     key,
@@ -105,7 +105,7 @@ export function readSteps(file: Connection, { key, length, summary: { id } }: Fo
     try {
       // Before format 3 a row had one step, and in format 1 it had only zlib's checksum.
       const steps = [unpack<Step | Step[]>(bytes)].flat();
-      if (checksum === null ? steps[0]?.runId.startsWith(id) : checksum === checksumOf(id, last, bytes))
+      if (checksum === null ? steps[0]?.runId.startsWith(id) : checksum === computeChecksum(id, last, bytes))
         return { last, steps };
       throw new Error('It belongs elsewhere.');
     } catch (thrown) {
@@ -128,25 +128,25 @@ export function listRuns(file: Connection, filter: RunFilter & { readonly withFo
 
   function load(id: string, key: number): RunSummary | undefined {
     try {
-      const run = about(file.path, `the run "${id}"`, () => runAt(file, key, id)) ?? findRun(file, id);
+      const run = nameDamage(file.path, `the run "${id}"`, () => readRunAt(file, key, id)) ?? findRun(file, id);
       return run?.key === key && fits(run.summary) ? run.summary : undefined;
     } catch (thrown) {
       if (!isDamage(thrown)) throw thrown;
       return damagedSummary(id, thrown);
     }
   }
-  return pageOf(file, { table: 'runs', load, lookup: lookupFor(filter) }, filter);
+  return readPage(file, { table: 'runs', load, lookup: chooseLookup(filter) }, filter);
 }
 
 /** Chooses the index that narrows the search most for this filter. */
-function lookupFor({ thread, owner, status, hasWaits, dueBy, prefix }: RunFilter): Lookup | undefined {
+function chooseLookup({ thread, owner, status, hasWaits, dueBy, prefix }: RunFilter): Lookup | undefined {
   const bit = status === 'running' ? RUNNING : hasWaits || status === 'waiting' ? HAS_WAITS : undefined;
   const inState = bit ? ` AND state IN (${bit}, ${RUNNING | HAS_WAITS})` : '';
   if (thread !== undefined && bit)
-    return ['runs_unended_by_thread', `thread = ? AND state > 0${inState}`, escaped(thread)];
+    return ['runs_unended_by_thread', `thread = ? AND state > 0${inState}`, escapeText(thread)];
   if (prefix) return undefined;
-  if (thread !== undefined) return ['runs_by_thread', 'thread = ?', escaped(thread)];
-  if (owner !== undefined) return ['runs_by_owner', `owner = ?${inState}`, escaped(owner)];
+  if (thread !== undefined) return ['runs_by_thread', 'thread = ?', escapeText(thread)];
+  if (owner !== undefined) return ['runs_by_owner', `owner = ?${inState}`, escapeText(owner)];
   if (dueBy !== undefined) return ['runs_by_deadline', 'deadline <= ?', dueBy];
   return bit ? [bit === RUNNING ? 'runs_running' : 'runs_with_waits', `state & ${bit}`] : undefined;
 }

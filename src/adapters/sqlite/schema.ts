@@ -25,7 +25,7 @@ export function openFile(path: string): Connection {
 }
 
 function prepare(connection: Connection): void {
-  const version = connection.read(() => versionOf(connection));
+  const version = connection.read(() => readVersion(connection));
   if (version === 0) connection.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = FULL`);
   connection.exec('PRAGMA secure_delete = ON');
   if (version < FORMAT_VERSION) connection.write(() => bringUpToDate(connection), { synced: true });
@@ -35,7 +35,7 @@ function prepare(connection: Connection): void {
 
 function bringUpToDate(connection: Connection): void {
   // Another process may have done it meanwhile.
-  const version = versionOf(connection);
+  const version = readVersion(connection);
   if (version === 0) connection.exec(LASTING_TABLES + TABLES + FORMAT_3);
   if (version === 1) migrateFrom1(connection);
   if (version === 2) migrateFrom2(connection);
@@ -43,8 +43,8 @@ function bringUpToDate(connection: Connection): void {
 }
 
 /** Returns the file's format version, or 0 for a blank file. Throws if it isn't a store that this release can read. */
-function versionOf(connection: Connection): number {
-  const [header] = connection.rows<{ application: number; version: number; tables: number }>(
+function readVersion(connection: Connection): number {
+  const [header] = connection.queryRows<{ application: number; version: number; tables: number }>(
     `SELECT application_id AS application, user_version AS version, (SELECT count(*) FROM sqlite_schema) AS tables
      FROM pragma_application_id, pragma_user_version`,
   );

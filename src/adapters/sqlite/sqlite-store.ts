@@ -2,24 +2,24 @@ import type { Awaitable } from '../../define/context.js';
 import {
   beingRun,
   leaseLost,
+  listWithdrawnRuns,
   runKey,
   type Store,
   type StoredRun,
   StoreError,
   threadKey,
-  withdrawnRunsIn,
 } from '../../store/store.js';
 import { pack } from '../stored-form.js';
-import { addBlobs, deleteBlobsOf, readBlob } from './blobs.js';
+import { addBlobs, deleteRunBlobs, readBlob } from './blobs.js';
 import type { Connection } from './connection.js';
-import { about } from './errors.js';
+import { nameDamage } from './errors.js';
 import { Leases } from './leases.js';
 import { addMemory, deleteMemories, findMemories, readMemories } from './memories.js';
 import { Notices } from './notices.js';
-import { idOf, keyOf } from './rows.js';
+import { decodeId, findKey } from './rows.js';
 import { appendSteps, deleteRun, findRun, listRuns, readSteps } from './runs.js';
 import { openFile } from './schema.js';
-import { appendEntries, deleteThread, eraseEntriesOf, listThreads, readEntries } from './threads.js';
+import { appendEntries, deleteThread, eraseRunEntries, listThreads, readEntries } from './threads.js';
 import { Writer } from './writer.js';
 
 type Write =
@@ -78,10 +78,10 @@ export function sqliteStore(path: string): SqliteStore {
     if (leases.isTaken(runKey(id))) throw beingRun(id);
     leases.forget(runKey(id));
     notices.forget(runKey(id));
-    deleteBlobsOf(file, key);
+    deleteRunBlobs(file, key);
     deleteMemories(file, [id]);
     deleteRun(file, key);
-    notices.changed(runKey(id));
+    notices.noteChange(runKey(id));
   }
 
   function erase(work: () => boolean): Awaitable<boolean> {
@@ -107,48 +107,48 @@ export function sqliteStore(path: string): SqliteStore {
         if (lease && leases.isLost(lease)) throw leaseLost(id);
         addBlobs(file, appendSteps(file, commit, summary), blobs);
         if (thread !== undefined) appendEntries(file, thread, entries);
-        deleteMemories(file, withdrawnRunsIn(entries));
+        deleteMemories(file, listWithdrawnRuns(entries));
       };
       // The disk is synced before a handler, or a power cut could make it run twice. It is also synced for a wait or a
       // result, which others may already have seen.
       const synced = ['handle', 'parallel'].includes(step.phase) || step.cause === 'flush';
       return writer.write(write, synced, () => {
-        notices.changed(runKey(id));
-        if (thread !== undefined && entries.length > 0) notices.changed(threadKey(thread));
+        notices.noteChange(runKey(id));
+        if (thread !== undefined && entries.length > 0) notices.noteChange(threadKey(thread));
       });
     },
-    read: (id, { from } = {}) => file.read(() => about(file.path, `the run "${id}"`, () => read(file, id, from))),
+    read: (id, { from } = {}) => file.read(() => nameDamage(file.path, `the run "${id}"`, () => read(file, id, from))),
     readSummary: (id) => file.read(() => findRun(file, id)?.summary),
     list: (filter = {}) => file.read(() => listRuns(file, filter)),
     remove: (id) =>
       erase(() => {
         if (leases.isTaken(runKey(id))) throw beingRun(id);
-        const key = keyOf(file, 'runs', id);
+        const key = findKey(file, 'runs', id);
         if (key === undefined) return false;
-        const [row] = file.rows<{ thread: Uint8Array | null }>(
+        const [row] = file.queryRows<{ thread: Uint8Array | null }>(
           'SELECT CAST(thread AS BLOB) AS thread FROM runs WHERE key = ?',
           key,
         );
         eraseRun(key, id);
         if (!row?.thread) return true;
-        eraseEntriesOf(file, idOf(row.thread), id);
-        notices.changed(threadKey(idOf(row.thread)));
+        eraseRunEntries(file, decodeId(row.thread), id);
+        notices.noteChange(threadKey(decodeId(row.thread)));
         return true;
       }),
     addToThread: (id, entries) =>
       writer.write(
         () => appendEntries(file, id, entries),
         true,
-        () => notices.changed(threadKey(id)),
+        () => notices.noteChange(threadKey(id)),
       ),
     readThread: (id, filter = {}) => file.read(() => readEntries(file, id, filter)),
     listThreads: (page = {}) => file.read(() => listThreads(file, page)),
     removeThread: (id) =>
       erase(() => {
         const runs = listRuns(file, { thread: id, withForks: true });
-        for (const run of runs) eraseRun(keyOf(file, 'runs', run.id) ?? 0, run.id);
+        for (const run of runs) eraseRun(findKey(file, 'runs', run.id) ?? 0, run.id);
         notices.forget(threadKey(id));
-        notices.changed(threadKey(id));
+        notices.noteChange(threadKey(id));
         return deleteThread(file, id) || runs.length > 0;
       }),
     readBlob: (hash) => file.read(() => readBlob(file, hash)),

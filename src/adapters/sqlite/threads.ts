@@ -2,24 +2,25 @@
 import { crc32 } from 'node:zlib';
 import type { NewEntry, ThreadEntry } from '../../../machines/thread.js';
 import { type EntryFilter, INDEXED_KINDS, type Page, SECRETS, type ThreadSummary } from '../../store/store.js';
-import { escaped } from '../stored-form.js';
+import { escapeText } from '../stored-form.js';
 import type { Connection } from './connection.js';
-import { about, damaged, isDamage } from './errors.js';
-import { pageOf } from './listing.js';
-import { checksumOf, FROM_TO, fromBoth, keyOf, MAX_INDEX, textOf } from './rows.js';
+import { damaged, isDamage, nameDamage } from './errors.js';
+import { readPage } from './listing.js';
+import { computeChecksum, decodeText, FROM_TO, findKey, MAX_INDEX, tryBoth } from './rows.js';
 
 type ThreadRow = { key: number; length: number; recency: number; updated: number };
 type EntryRow = { position: number; names: Uint8Array | null; entry: Uint8Array | null; checksum: number };
 
 function findThread(file: Connection, id: string): ThreadRow | undefined {
-  const key = keyOf(file, 'threads', id);
+  const key = findKey(file, 'threads', id);
   if (key === undefined) return undefined;
-  const [row] = file.rows<ThreadRow & { checksum: number }>(
+  const [row] = file.queryRows<ThreadRow & { checksum: number }>(
     `SELECT key, CAST(length AS INTEGER) AS length, CAST(recency AS INTEGER) AS recency,
      CAST(updated AS REAL) AS updated, CAST(checksum AS INTEGER) AS checksum FROM threads WHERE key = ?`,
     key,
   );
-  if (!row || row.checksum !== checksumOf(id, row.length, `${row.recency} ${row.updated}`)) throw unreadable(file, id);
+  if (!row || row.checksum !== computeChecksum(id, row.length, `${row.recency} ${row.updated}`))
+    throw unreadable(file, id);
   return row;
 }
 
@@ -27,15 +28,20 @@ function unreadable(file: Connection, id: string): Error {
   return damaged(file.path, `the thread "${id}" can't be read. It can still be removed`);
 }
 
-function nextRecency(file: Connection): number {
-  const [row] = file.rows<{ last: number | null }>('SELECT CAST(max(recency) AS INTEGER) AS last FROM threads');
+function findNextRecency(file: Connection): number {
+  const [row] = file.queryRows<{ last: number | null }>('SELECT CAST(max(recency) AS INTEGER) AS last FROM threads');
   return (row?.last ?? 0) + 1;
 }
 
 /** Inserts a thread and returns its key. The thread reads as damaged until it has an entry. */
 export function insertThread(file: Connection, id: string): number {
-  file.run('INSERT INTO threads VALUES (NULL, ?, ?, ?, 0, 0, -1)', escaped(id), crc32(escaped(id)), nextRecency(file));
-  return keyOf(file, 'threads', id) as number;
+  file.run(
+    'INSERT INTO threads VALUES (NULL, ?, ?, ?, 0, 0, -1)',
+    escapeText(id),
+    crc32(escapeText(id)),
+    findNextRecency(file),
+  );
+  return findKey(file, 'threads', id) as number;
 }
 
 export function appendEntries(file: Connection, id: string, entries: readonly NewEntry[]): void {
@@ -44,20 +50,20 @@ export function appendEntries(file: Connection, id: string, entries: readonly Ne
   let { key, length } = findThread(file, id) ?? { key: insertThread(file, id), length: 0 };
   for (const entry of entries) {
     const text = JSON.stringify(entry);
-    const row = [key, length, escaped(entry.runId), entry.kind, text, checksumOf(id, length++, text)];
+    const row = [key, length, escapeText(entry.runId), entry.kind, text, computeChecksum(id, length++, text)];
     file.run('INSERT INTO entries VALUES (?1 << 32 | ?2, ?3, ?4, ?4, ?5, ?6)', ...row);
   }
-  const recency = nextRecency(file);
-  const values = [recency, last.at, length, checksumOf(id, length, `${recency} ${last.at}`), key];
+  const recency = findNextRecency(file);
+  const values = [recency, last.at, length, computeChecksum(id, length, `${recency} ${last.at}`), key];
   file.run('UPDATE threads SET (recency, updated, length, checksum) = (?, ?, ?, ?) WHERE key = ?', ...values);
 }
 
 export function readEntries(file: Connection, id: string, filter: EntryFilter): ThreadEntry[] {
-  return about(file.path, `the thread "${id}"`, () => {
+  return nameDamage(file.path, `the thread "${id}"`, () => {
     const thread = findThread(file, id);
     if (!thread) return [];
     if (INDEXED_KINDS.includes(filter.kind ?? '')) return readRare(file, id, thread, filter);
-    return entriesOf(file, id, thread, filter).filter(({ kind }) => kind !== SECRETS);
+    return readRange(file, id, thread, filter).filter(({ kind }) => kind !== SECRETS);
   });
 }
 
@@ -65,30 +71,30 @@ export function readEntries(file: Connection, id: string, filter: EntryFilter): 
 function readRare(file: Connection, id: string, thread: ThreadRow, filter: EntryFilter): ThreadEntry[] {
   const { kind } = filter;
   const by = (index: string, column: string) => (): { position: number }[] =>
-    file.rows(
+    file.queryRows(
       `SELECT key - (?1 << 32) AS position FROM entries INDEXED BY ${index} WHERE ${column} = '${kind}' AND ${FROM_TO}`,
       thread.key,
       filter.from ?? 0,
       Math.min(filter.to ?? thread.length, thread.length),
     );
-  const rows = fromBoth(by(`${kind}_entries`, 'kind'), by(`${kind}_entries_again`, 'kind_again')).flat();
+  const rows = tryBoth(by(`${kind}_entries`, 'kind'), by(`${kind}_entries_again`, 'kind_again')).flat();
   const positions = [...new Set(rows.map(({ position }) => position))].sort((a, b) =>
     filter.latestFirst ? b - a : a - b,
   );
   const found: ThreadEntry[] = [];
   for (const from of positions) {
     if (found.length === filter.limit) break;
-    found.push(...entriesOf(file, id, thread, { from, to: from + 1 }).filter((entry) => entry.kind === kind));
+    found.push(...readRange(file, id, thread, { from, to: from + 1 }).filter((entry) => entry.kind === kind));
   }
   return found;
 }
 
-function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, filter: EntryFilter): ThreadEntry[] {
+function readRange(file: Connection, id: string, { key, length }: ThreadRow, filter: EntryFilter): ThreadEntry[] {
   const { kind = null, limit, latestFirst } = filter;
   let [from, to] = [filter.from ?? 0, Math.min(filter.to ?? length, length)];
   const order = `ORDER BY key ${latestFirst ? 'DESC' : 'ASC'}`;
   const isWhole = kind === null && limit === undefined;
-  const rows = file.rows<EntryRow>(
+  const rows = file.queryRows<EntryRow>(
     `SELECT key - (?1 << 32) AS position, CAST(run || kind || kind_again AS BLOB) AS names, CAST(entry AS BLOB) AS entry,
      CAST(checksum AS INTEGER) AS checksum FROM entries
      WHERE ${FROM_TO} AND (?4 OR kind = coalesce(?5, nullif(kind, '${SECRETS}')) OR kind IS NOT kind_again)
@@ -109,7 +115,7 @@ function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, fil
   const size = Math.max(0, to - from);
   const sql = `SELECT count(*) AS count, total(key - (?1 << 32)) AS sum
     FROM (SELECT key FROM entries WHERE ${FROM_TO} ${order} LIMIT -1)`;
-  const [found] = file.rows<{ count: number; sum: number }>(sql, key, from, to);
+  const [found] = file.queryRows<{ count: number; sum: number }>(sql, key, from, to);
   if (
     found?.count !== size ||
     found.sum !== Math.abs((size * (from + to - 1)) / 2) ||
@@ -120,15 +126,15 @@ function entriesOf(file: Connection, id: string, { key, length }: ThreadRow, fil
   // A row that was skipped as erased may really have lost its fields to damage, so its checksum is checked.
   const erased = `SELECT key - (?1 << 32) AS position, CAST(checksum AS INTEGER) AS checksum FROM entries
     WHERE ${FROM_TO} AND kind IS NULL`;
-  for (const { position, checksum } of isWhole ? [] : file.rows<EntryRow>(erased, key, from, to))
-    if (checksum !== checksumOf(id, position)) throw unreadable(file, id);
+  for (const { position, checksum } of isWhole ? [] : file.queryRows<EntryRow>(erased, key, from, to))
+    if (checksum !== computeChecksum(id, position)) throw unreadable(file, id);
 
   return rows.flatMap(({ position, names, entry, checksum }) => {
     const bytes = entry ? Buffer.from(entry) : '';
-    if (checksum !== checksumOf(id, position, bytes)) throw unreadable(file, id);
+    if (checksum !== computeChecksum(id, position, bytes)) throw unreadable(file, id);
     if (!entry) return [];
     const read: NewEntry = JSON.parse(bytes.toString());
-    if (textOf(names) !== escaped(read.runId) + read.kind + read.kind) throw unreadable(file, id);
+    if (decodeText(names) !== escapeText(read.runId) + read.kind + read.kind) throw unreadable(file, id);
     return Object.assign(read, { position });
   });
 }
@@ -144,32 +150,32 @@ export function listThreads(file: Connection, page: Page): ThreadSummary[] {
       return { id, updatedAt: 0 };
     }
   }
-  return pageOf(file, { table: 'threads', load }, page);
+  return readPage(file, { table: 'threads', load }, page);
 }
 
-export function eraseEntriesOf(file: Connection, id: string, runId: string): void {
-  const key = keyOf(file, 'threads', id);
+export function eraseRunEntries(file: Connection, id: string, runId: string): void {
+  const key = findKey(file, 'threads', id);
   if (key === undefined) return;
   const all = [key, 0, MAX_INDEX];
-  const rows = file.rows<{ position: number }>(
+  const rows = file.queryRows<{ position: number }>(
     `SELECT key & ${MAX_INDEX} AS position FROM entries WHERE ${FROM_TO}
      AND (run = ?4 OR kind = 'summary' AND key > (SELECT min(key) FROM entries WHERE ${FROM_TO} AND run = ?4))`,
     ...all,
-    escaped(runId),
+    escapeText(runId),
   );
   for (const { position } of rows)
     file.run(
       'REPLACE INTO entries VALUES (? << 32 | ?, NULL, NULL, NULL, NULL, ?)',
       key,
       position,
-      checksumOf(id, position),
+      computeChecksum(id, position),
     );
-  if (file.rows(`SELECT 1 FROM entries WHERE ${FROM_TO} AND run NOT NULL LIMIT 1`, ...all).length === 0)
+  if (file.queryRows(`SELECT 1 FROM entries WHERE ${FROM_TO} AND run NOT NULL LIMIT 1`, ...all).length === 0)
     deleteThread(file, id);
 }
 
 export function deleteThread(file: Connection, id: string): boolean {
-  const key = keyOf(file, 'threads', id);
+  const key = findKey(file, 'threads', id);
   if (key === undefined) return false;
   file.run(`DELETE FROM entries WHERE ${FROM_TO}`, key, 0, MAX_INDEX);
   file.run('DELETE FROM threads WHERE key = ?', key);

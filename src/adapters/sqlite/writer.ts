@@ -4,12 +4,12 @@ import pLimit from 'p-limit';
 import type { Awaitable } from '../../define/context.js';
 import { keepTrying } from '../../define/patience.js';
 import { BUSY_TIMEOUT_MS, type Connection } from './connection.js';
-import { codeOf } from './errors.js';
+import { readErrorCode } from './errors.js';
 
 /** How long a write may block. It is enough for another process's commit, so most writes still finish synchronously. */
 const BLOCK_MS = 20;
 
-const isLocked = (thrown: unknown): boolean => codeOf(Object(thrown).cause) === 'SQLITE_BUSY';
+const isLocked = (thrown: unknown): boolean => readErrorCode(Object(thrown).cause) === 'SQLITE_BUSY';
 
 export class Writer {
   readonly #file: Connection;

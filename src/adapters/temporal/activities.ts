@@ -7,7 +7,7 @@ import type { EventBody } from '../../define/events.js';
 import type { TemporalClient } from './connection.js';
 import { Inquiry } from './inquiry.js';
 import { LiveEvents } from './live-events.js';
-import { type Claim, PAGE_CHARS, type Payload, pageCountOf, pageOf, unpack } from './payload.js';
+import { countPages, PAGE_CHARS, type PageTicket, type Payload, slicePage, unpackPayload } from './payload.js';
 import {
   ACTIVITY,
   type CheckTask,
@@ -19,7 +19,7 @@ import {
   type StageTask,
   type TaskResult,
 } from './protocol.js';
-import { compacted, reportsOf } from './report.js';
+import { compactReport, performStages } from './report.js';
 import type { WorkerRuns } from './worker-runs.js';
 
 /** A cancel reaches an activity as the reply to a heartbeat. */
@@ -35,9 +35,9 @@ export function createActivities(runs: WorkerRuns): Activities {
     const { client, info } = activity;
     const heart = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
     try {
-      const task = await unpack(payload, page);
-      const signal = task.stage === 'finalize' ? cancelOf(activity, task) : activity.cancellationSignal;
-      const perform = await runs.performerOf(task, activity.cancellationSignal);
+      const task = await unpackPayload(payload, fetchPage);
+      const signal = task.stage === 'finalize' ? createFinalizeSignal(activity, task) : activity.cancellationSignal;
+      const perform = await runs.createPerformer(task, activity.cancellationSignal);
       if (!perform) return { value: { attempt: info.attempt, early: [], reports: [] } };
       const { workflowId = '', runId } = info.workflowExecution ?? {};
       const tell = (index: number, events: EventBody[]): Promise<void> =>
@@ -46,24 +46,28 @@ export function createActivities(runs: WorkerRuns): Activities {
           .signal<[EarlyEvents]>(SIGNAL.events, { call: task.call, attempt: info.attempt, index, events });
       const live = task.unstored && runs.store && new LiveEvents(runs.store, task.root.id, tell);
       // An earlier attempt may have been cut off anywhere, so a handler that isn't idempotent doesn't run again.
-      const reports = await reportsOf(perform, task, { signal, cutOffs: info.attempt - 1, live });
+      const reports = await performStages(perform, task, { signal, cutOffs: info.attempt - 1, live });
       const [report, ...later] = reports as [StageReport];
       // The result of an aborted stage is thrown away, except for `finalize`, and for a handler that still returned an
       // op and so has done its work.
       const stands = task.stage === 'finalize' || (task.stage === 'handle' && 'event' in report && isOp(report.event));
       if (!stands) signal.throwIfAborted();
       const early = live?.batches ?? [];
-      return await send({ attempt: info.attempt, early, reports: [compacted(report, task), ...later] }, task, activity);
+      return await send(
+        { attempt: info.attempt, early, reports: [compactReport(report, task), ...later] },
+        task,
+        activity,
+      );
     } finally {
       clearInterval(heart);
     }
   }
   return {
     [ACTIVITY.stage]: stage,
-    [ACTIVITY.page]: page,
+    [ACTIVITY.page]: fetchPage,
     [ACTIVITY.guards]: async () => runs.guards.map(({ ref }) => ref),
-    [ACTIVITY.check]: async (payload: Payload<CheckTask>) => runs.refusalOf(await unpack(payload, page)),
-    [ACTIVITY.record]: async (payload: Payload<RecordTask>) => runs.record(await unpack(payload, page)),
+    [ACTIVITY.check]: async (payload: Payload<CheckTask>) => runs.findRefusal(await unpackPayload(payload, fetchPage)),
+    [ACTIVITY.record]: async (payload: Payload<RecordTask>) => runs.record(await unpackPayload(payload, fetchPage)),
   };
 }
 
@@ -75,14 +79,14 @@ export function currentClient(): TemporalClient {
  * Fetches one page of a large payload. It waits for a busy workflow rather than fail, since a handler that isn't
  * idempotent has only one attempt.
  */
-function page({ execution, ticket }: Claim, index: number): Promise<string> {
+function fetchPage({ execution, ticket }: PageTicket, index: number): Promise<string> {
   const { client, info, cancellationSignal } = sdk.Context.current();
   const inquiry = new Inquiry(client, info.workflowExecution?.workflowId ?? '', cancellationSignal);
   return inquiry.ask(QUERY.page, [ticket, index], execution);
 }
 
 /** Returns the signal for `finalize`. It aborts when the run is cancelled, but not when the worker only shuts down. */
-function cancelOf(activity: Context, { isCancelled }: StageTask): AbortSignal {
+function createFinalizeSignal(activity: Context, { isCancelled }: StageTask): AbortSignal {
   const controller = new AbortController();
   if (isCancelled) controller.abort();
   onAbort(activity.cancellationSignal, () => activity.cancellationDetails?.workerShutdown || controller.abort());
@@ -101,12 +105,12 @@ async function send(result: TaskResult, { stage }: StageTask, { client, info }: 
     };
   }
   const { workflowId = '', runId: execution = '' } = info.workflowExecution ?? {};
-  const claim = { execution, ticket: `${info.activityId}.${info.attempt}`, pages: pageCountOf(text) };
+  const claim = { execution, ticket: `${info.activityId}.${info.attempt}`, pages: countPages(text) };
   const handle = client.workflow.getHandle(workflowId, execution);
   // A cancel aborts the activity's client too, so the pages are sent under a signal that never aborts.
   await client.withAbortSignal(new AbortController().signal, async () => {
     for (let index = 0; index < claim.pages; index++)
-      await handle.signal(SIGNAL.page, claim.ticket, index, pageOf(text, index));
+      await handle.signal(SIGNAL.page, claim.ticket, index, slicePage(text, index));
   });
   return claim;
 }

@@ -1,13 +1,13 @@
 import { DefinitionError, is, type Rule, type Rules } from '../../define/checks.js';
 import type { AnyLoop } from '../../define/context.js';
 import { frozenCopy } from '../../define/json/copy.js';
-import { loopSpecOf } from '../../define/loop.js';
+import { getLoopSpec } from '../../define/loop.js';
 import type { FlowTypes } from '../../define/typing/flow-types.js';
 import { type RunOptions, runRules } from '../../run/options.js';
 import { MismatchError } from '../../run/resume/compatible.js';
 import type { SharedRuns } from '../../run/shared/shared-runs.js';
 import { createThreads, removeStoredThread, type Threads } from '../../run/threads.js';
-import { newRunId, runStartOf } from '../../states/work/run-start.js';
+import { buildRunStart, newRunId } from '../../states/work/run-start.js';
 import { createForgetter } from '../../store/memory/forgetter.js';
 import type { Memory } from '../../store/memory/memory.js';
 import { Recorder } from '../../store/recorder.js';
@@ -15,7 +15,7 @@ import { checkStore, type Store } from '../../store/store.js';
 import { HEARTBEAT_MS } from './activities.js';
 import type { TemporalClient } from './connection.js';
 import { endRun, endWithdrawn } from './endings.js';
-import { firstCheckpointOf, type Start, WORKFLOW } from './protocol.js';
+import { buildFirstCheckpoint, type Start, WORKFLOW } from './protocol.js';
 import { checkOptions, checkSize } from './refusals.js';
 import { type TemporalRun, WorkflowRun } from './run.js';
 import { TemporalSharedRuns } from './shared-runs.js';
@@ -147,8 +147,8 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
       throw new TypeError('"replace" names a message of a thread, so it needs "thread".');
     if (thread === undefined && attachments)
       throw new DefinitionError('On Temporal, "attachments" need a "thread" to keep them. Or give them to loopWorker.');
-    const spec = loopSpecOf(loop);
-    const start = runStartOf(spec, { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
+    const spec = getLoopSpec(loop);
+    const start = buildRunStart(spec, { ...rest, id, input, meta: meta && frozenCopy(meta, 'meta') });
     checkSize('The input, vars and options', start);
     const mirrored = store && { steps: 1, startedAt: Date.now() };
     // The run is stored before its workflow starts, so that messages keep their order and files even if no worker is
@@ -164,7 +164,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
       });
       await copy.commit({
         from: 0,
-        steps: [new Recorder([], mirrored).checkpoint(firstCheckpointOf(start))],
+        steps: [new Recorder([], mirrored).checkpoint(buildFirstCheckpoint(start))],
       });
     }
     try {
@@ -197,7 +197,7 @@ export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): T
       const { memo } = await client.workflow.getHandle(id).describe();
       if (memo?.loop !== loop.name)
         throw new MismatchError(`The workflow "${id}" is no run of the loop "${loop.name}".`);
-      return new WorkflowRun(client, id, loopSpecOf(loop), (await store?.readSummary(id))?.temporal && shared);
+      return new WorkflowRun(client, id, getLoopSpec(loop), (await store?.readSummary(id))?.temporal && shared);
     },
     shared,
     threads: {

@@ -3,7 +3,7 @@ import { type Inquiry, isNotFound } from './inquiry.js';
 import { type Progress, QUERY } from './protocol.js';
 
 /** A run's events from `seq` on, through every execution that it has had. Those that Temporal has deleted are skipped. */
-export async function* eventsOf(inquiry: Inquiry, seq: number): AsyncGenerator<RunEvent> {
+export async function* pollEvents(inquiry: Inquiry, seq: number): AsyncGenerator<RunEvent> {
   /** Earlier executions still to read, the oldest last, each with the `seq` at which the next one starts. */
   const earlier: { execution: string; until: number }[] = [];
   for (let next = seq; ; ) {

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '../../../machines/backoff.js';
 import type { TemporalClient } from './connection.js';
-import { type Payload, unpack } from './payload.js';
+import { type Payload, unpackPayload } from './payload.js';
 import { QUERY } from './protocol.js';
 
 const FIRST_PAUSE_MS = 25;
@@ -41,7 +41,7 @@ export class Inquiry {
   }
 
   unpack<Value>(payload: Payload<Value>): Promise<Value> {
-    return unpack(payload, ({ ticket, execution }, index) => this.ask(QUERY.page, [ticket, index], execution));
+    return unpackPayload(payload, ({ ticket, execution }, index) => this.ask(QUERY.page, [ticket, index], execution));
   }
 
   /**

@@ -3,9 +3,9 @@
 import pLimit from 'p-limit';
 import type { EventBody, RunEvent } from '../../define/events.js';
 import { pushJoined } from '../../define/text-stream.js';
-import { receiver, send } from '../../run/shared/messages.js';
+import { Broadcaster, UNNUMBERED } from '../../run/shared/broadcaster.js';
+import { createReceiver, send } from '../../run/shared/messages.js';
 import { type Message, OWNERS } from '../../run/shared/peers.js';
-import { Tail, UNNUMBERED } from '../../run/shared/tail.js';
 import { runKey, type Store } from '../../store/store.js';
 import { PAGE_CHARS } from './payload.js';
 
@@ -18,7 +18,7 @@ export class LiveEvents {
   readonly #store: Store;
   readonly #id: string;
   readonly #signal: (index: number, events: EventBody[]) => Promise<void>;
-  readonly #tail: Tail;
+  readonly #broadcaster: Broadcaster;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #listening: Promise<() => void> | undefined;
   readonly #inTurn = pLimit(1);
@@ -27,7 +27,7 @@ export class LiveEvents {
     this.#store = store;
     this.#id = id;
     this.#signal = signal;
-    this.#tail = new Tail(
+    this.#broadcaster = new Broadcaster(
       () => {},
       (batch) => void send(store, runKey(id), batch),
     );
@@ -36,7 +36,8 @@ export class LiveEvents {
   /** Adds the event to `events`. Soon after a stream opens, those events are moved into a batch and signalled. */
   add(events: EventBody[], event: EventBody): void {
     pushJoined(events, event);
-    if (event.type === 'stream.delta') this.#tail.event({ ...event, seq: UNNUMBERED, at: Date.now() } as RunEvent);
+    if (event.type === 'stream.delta')
+      this.#broadcaster.event({ ...event, seq: UNNUMBERED, at: Date.now() } as RunEvent);
     else if (event.type === 'stream.start') this.#timer ??= setTimeout(() => this.#send(events), GATHER_MS);
   }
 
@@ -52,10 +53,10 @@ export class LiveEvents {
     const batch = events.splice(0);
     const index = this.batches.push(batch) - 1;
     const hear = (message: Message): void => {
-      if (message.kind === 'follow' && message.runId === this.#id) this.#tail.want(message.isBehind);
+      if (message.kind === 'follow' && message.runId === this.#id) this.#broadcaster.want(message.isBehind);
     };
     // Errors are ignored, since the activity's report has the same events.
-    this.#listening ??= (async () => this.#store.subscribe(OWNERS, receiver(hear)))().catch(() => () => {});
+    this.#listening ??= (async () => this.#store.subscribe(OWNERS, createReceiver(hear)))().catch(() => () => {});
     void this.#inTurn(() => this.#listening?.then(() => this.#signal(index, batch)).catch(() => {}));
   }
 }

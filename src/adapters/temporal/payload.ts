@@ -4,21 +4,21 @@
 export const PAGE_CHARS = 500_000;
 
 /** Refers to a large value, whose pages one execution of the workflow holds under the `ticket`. */
-export type Claim = { readonly execution: string; readonly ticket: string; readonly pages: number };
+export type PageTicket = { readonly execution: string; readonly ticket: string; readonly pages: number };
 
-export type Payload<Value> = { readonly value: Value } | Claim;
+export type Payload<Value> = { readonly value: Value } | PageTicket;
 
-export function pageOf(text: string, index: number): string {
+export function slicePage(text: string, index: number): string {
   return text.slice(index * PAGE_CHARS, (index + 1) * PAGE_CHARS);
 }
 
-export function pageCountOf(text: string): number {
+export function countPages(text: string): number {
   return Math.ceil(text.length / PAGE_CHARS);
 }
 
-export async function unpack<Value>(
+export async function unpackPayload<Value>(
   payload: Payload<Value>,
-  read: (claim: Claim, index: number) => Promise<string>,
+  read: (claim: PageTicket, index: number) => Promise<string>,
 ): Promise<Value> {
   if ('value' in payload) return payload.value;
   let text = '';

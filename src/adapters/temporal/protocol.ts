@@ -1,7 +1,7 @@
 import type { FlowEvent } from '../../../machines/flow.js';
 // What the client, the workflow and the activities say to each other. Temporal's histories hold these names.
 import type { JsonObject } from '../../../machines/json.js';
-import { type LoopContext, type RunStart, startingContext } from '../../../machines/loop/context.js';
+import { createContext, type LoopContext, type RunStart } from '../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
 import type { Allowance, Failure, Usage } from '../../../machines/outcome.js';
 import type { EventBody, RunEvent } from '../../define/events.js';
@@ -41,8 +41,8 @@ export type Start = { readonly limits: Limits; readonly mirrored?: Mirrored } & 
   | { readonly handover: Payload<Handover>; readonly previous: string; readonly seq: number }
 );
 
-export function firstCheckpointOf(start: RunStart): Checkpoint {
-  return { phase: 'start', cause: 'xstate.init', context: startingContext(start) };
+export function buildFirstCheckpoint(start: RunStart): Checkpoint {
+  return { phase: 'start', cause: 'xstate.init', context: createContext(start) };
 }
 
 export type Handover = {
@@ -105,7 +105,7 @@ export type TaskResult = {
 /** What a stage throws is part of its report, since Temporal would retry an activity that threw. */
 export type StageReport = { readonly events: readonly EventBody[]; readonly usage: Usage } & (
   | { readonly event: LoopEvent }
-  /** The event, as its changes from `likelyEvent`. */
+  /** The event, as its changes from `predictEvent`. */
   | { readonly changes: readonly Change[] }
   | { readonly failure: Failure }
 );
@@ -114,7 +114,7 @@ export type StageReport = { readonly events: readonly EventBody[]; readonly usag
  * Predicts a stage's event from its context. A prompt or a var mostly stays the same, so the history needs to hold only
  * the difference from this.
  */
-export function likelyEvent(stage: WorkerStage, { prompt, opening, vars }: LoopContext): JsonObject {
+export function predictEvent(stage: WorkerStage, { prompt, opening, vars }: LoopContext): JsonObject {
   return stage === 'prompt' ? { type: 'prompt.ready', prompt, opening } : { vars };
 }
 

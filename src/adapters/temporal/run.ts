@@ -13,12 +13,12 @@ import type { RunListener } from '../../run/shared/relay.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import type { Store } from '../../store/store.js';
 import type { TemporalClient } from './connection.js';
-import { eventsOf } from './follow.js';
+import { pollEvents } from './follow.js';
 import { Inquiry, isNotFound } from './inquiry.js';
 import type { Payload } from './payload.js';
 import { type Progress, QUERY, type SentCommand, SIGNAL, type Verdict } from './protocol.js';
 import { checkSize } from './refusals.js';
-import { sentResponseOf } from './response.js';
+import { encodeResponse } from './response.js';
 
 /**
  * A run on Temporal, which any process can follow, answer, steer or cancel.
@@ -107,7 +107,7 @@ export class WorkflowRun implements TemporalRun {
   }
 
   get settled(): Promise<RunResult | Waiting> {
-    return this.#progress(['waiting', 'ended']).then<RunResult | Waiting>(({ status, waits }) =>
+    return this.#awaitProgress(['waiting', 'ended']).then<RunResult | Waiting>(({ status, waits }) =>
       status === 'waiting' ? { status, waits } : this.result,
     );
   }
@@ -116,12 +116,12 @@ export class WorkflowRun implements TemporalRun {
     if (!Number.isInteger(seq) || seq < 0) throw new RangeError(`A seq is a whole number from 0, not ${seq}.`);
     return defer(() => {
       const stop = new AbortController();
-      return from(eventsOf(this.#inquire(stop.signal), seq)).pipe(finalize(() => stop.abort()));
+      return from(pollEvents(this.#inquire(stop.signal), seq)).pipe(finalize(() => stop.abort()));
     });
   }
 
   async waits(): Promise<readonly OpenWait[]> {
-    return (await this.#progress(['running', 'waiting', 'ended'])).waits;
+    return (await this.#awaitProgress(['running', 'waiting', 'ended'])).waits;
   }
 
   // These are arrow functions, so that they can be passed around unbound, like the methods of a local run.
@@ -147,7 +147,7 @@ export class WorkflowRun implements TemporalRun {
       command.type === 'steer'
         ? { ...command, ...redactSaid(command.text, this.#spec.redact) }
         : command.type === 'respond'
-          ? { ...command, response: sentResponseOf(command.response) }
+          ? { ...command, response: encodeResponse(command.response) }
           : command,
     );
     if (why !== undefined) throw new RespondError(why);
@@ -168,7 +168,7 @@ export class WorkflowRun implements TemporalRun {
     }
   }
 
-  async #progress(awaited: readonly Progress['status'][]): Promise<Progress> {
+  async #awaitProgress(awaited: readonly Progress['status'][]): Promise<Progress> {
     for (const inquiry = this.#inquire(); ; await inquiry.pause()) {
       const progress = await inquiry.ask<Progress>(QUERY.progress, [null]);
       if (awaited.includes(progress.status)) return progress;

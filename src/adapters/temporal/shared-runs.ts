@@ -1,6 +1,6 @@
 // Workflows as `createHandler` sees them: followed through the store, and commanded through Temporal.
 import type { AnyLoop } from '../../define/context.js';
-import { loopSpecOf } from '../../define/loop.js';
+import { getLoopSpec } from '../../define/loop.js';
 import type { Command } from '../../run/command.js';
 import type { RunOptions } from '../../run/options.js';
 import { MismatchError } from '../../run/resume/compatible.js';
@@ -64,7 +64,7 @@ export class TemporalSharedRuns implements SharedRuns {
     if (await isRunWithdrawn(this.store, summary)) return false;
     const loop = loops.find(({ name }) => name === summary.loop);
     if (!loop) throw new MismatchError(`The run "${id}" is of the loop "${summary.loop}", which isn't among "loops".`);
-    return new WorkflowRun(this.#client, id, loopSpecOf(loop)).command(command);
+    return new WorkflowRun(this.#client, id, getLoopSpec(loop)).command(command);
   }
 
   end(id: string): Promise<void> {

@@ -5,15 +5,15 @@ import { platform } from '#platform';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Attachment } from '../../define/context.js';
 import type { LoopSpec } from '../../define/loop.js';
-import { lineageOf } from '../../states/work/env.js';
+import { resolveLineage } from '../../states/work/env.js';
 import { commitWith, type MakeAdditions } from '../../store/additions.js';
 import { claimWhenFree } from '../../store/claims.js';
 import type { Recorded } from '../../store/recorder.js';
-import { checkpointAfter, isEnded } from '../../store/steps.js';
+import { applyStep, isEnded } from '../../store/steps.js';
 import { type Lease, outOfTurn, type RunSummary, runKey, type Step, type Store, threadKey } from '../../store/store.js';
 import { openUpload } from '../../store/thread/arrival.js';
 import { readLine } from '../../store/thread/thread-lines.js';
-import { ThreadTurn } from '../../store/thread/thread-turn.js';
+import { ThreadLink } from '../../store/thread/thread-link.js';
 import type { RootRun, Unstored } from './protocol.js';
 
 export interface CopyOptions {
@@ -34,7 +34,7 @@ export class CopyGoneError extends Error {
 
 /** One run's copy in the shared store. After any error its state may be wrong, so create a new one. */
 export class StoredCopy {
-  readonly turn: ThreadTurn | undefined;
+  readonly turn: ThreadLink | undefined;
   readonly #store: Store;
   readonly #root: RootRun;
   readonly #contexts = new Map<string, LoopContext>();
@@ -49,7 +49,7 @@ export class StoredCopy {
     this.#store = store;
     this.#root = root;
     if (root.thread === undefined) return;
-    this.turn = new ThreadTurn({
+    this.turn = new ThreadLink({
       ...{
         store,
         thread: root.thread,
@@ -61,7 +61,7 @@ export class StoredCopy {
         storesNoRefusal: true,
       },
       sink: { add: (make) => this.#made.push(make), commit: () => this.#commitAlone(this.#made.splice(0)) },
-      redact: (text, context) => lineageOf(loop, context).at(-1)?.redact(text) ?? text,
+      redact: (text, context) => resolveLineage(loop, context).at(-1)?.redact(text) ?? text,
     });
   }
 
@@ -71,19 +71,19 @@ export class StoredCopy {
 
   /** Stores these steps, skipping any that another activity has already stored. */
   commit({ from, steps }: Unstored): Promise<void> {
-    return this.#owning(async (lease) => {
+    return this.#withRunLease(async (lease) => {
       const stored = this.#summary?.temporal?.steps ?? 0;
       if (from === 0 && this.#summary) throw outOfTurn(this.#root.id, 0);
       if (stored < from) throw new CopyGoneError(`The run "${this.#root.id}" is not in this worker's store.`);
       for (const recorded of steps.slice(stored - from))
-        await this.#append(lease, recorded, this.#follow(recorded.step), 1);
+        await this.#append(lease, recorded, this.#applyStep(recorded.step), 1);
       const span = this.#contexts.get(this.#root.id)?.background.thread;
       if (span && span.to !== this.turn?.span?.to) await this.turn?.read(span);
     });
   }
 
   /** Returns the run in the same thread that has to end or wait before this one may work, if there is one. */
-  async ahead(): Promise<RunSummary | undefined> {
+  async findRunAhead(): Promise<RunSummary | undefined> {
     const { id, thread, status, temporal: { place } = {} } = this.#summary as RunSummary;
     if (place === undefined || place === this.#passedAt || status !== 'running') return undefined;
     const [first] = await readLine(this.#store, thread as string);
@@ -109,17 +109,17 @@ export class StoredCopy {
    * doesn't count.
    */
   #commitAlone(made: readonly MakeAdditions[]): Promise<void> {
-    return this.#owning((lease) => {
+    return this.#withRunLease((lease) => {
       const step = { ...(this.#rootStep as Step), at: Date.now(), cause: 'flush', delta: [], events: [] };
       return this.#append(lease, { step, summary: this.#summary as RunSummary }, made, 0);
     });
   }
 
-  #owning(work: (lease: Lease) => Promise<void>): Promise<void> {
+  #withRunLease(work: (lease: Lease) => Promise<void>): Promise<void> {
     return this.#inTurn(() =>
-      this.#claiming(runKey(this.#root.id), async (lease) => {
+      this.#withLease(runKey(this.#root.id), async (lease) => {
         const stored = await this.#store.read(this.#root.id, { from: this.#index });
-        for (const step of stored?.steps ?? []) this.#follow(step);
+        for (const step of stored?.steps ?? []) this.#applyStep(step);
         this.#index += stored?.steps.length ?? 0;
         this.#summary = stored?.summary;
         await work(lease);
@@ -127,7 +127,7 @@ export class StoredCopy {
     );
   }
 
-  async #claiming(key: string, work: (lease: Lease) => Promise<void>): Promise<void> {
+  async #withLease(key: string, work: (lease: Lease) => Promise<void>): Promise<void> {
     const lease = await claimWhenFree(this.#store, key);
     try {
       await work(lease);
@@ -137,9 +137,9 @@ export class StoredCopy {
   }
 
   /** Applies a step to the contexts that this copy keeps, and returns what the step adds to the thread. */
-  #follow(step: Step): MakeAdditions[] {
+  #applyStep(step: Step): MakeAdditions[] {
     const { runId, phase } = step;
-    const checkpoint = checkpointAfter(this.#contexts.get(runId), step);
+    const checkpoint = applyStep(this.#contexts.get(runId), step);
     const { context } = checkpoint;
     if (runId === this.#root.id) this.#rootStep = step;
     if (isEnded(phase) && runId !== this.#root.id) this.#contexts.delete(runId);
@@ -168,7 +168,7 @@ export class StoredCopy {
       return append(before?.temporal?.place);
     // No activity lasts as long as a run, so none can hold the thread's lease for it. Instead the run takes a number in
     // the thread's queue.
-    await this.#claiming(threadKey(thread), async () => {
+    await this.#withLease(threadKey(thread), async () => {
       const last = (await readLine(this.#store, thread)).at(-1);
       await append(Math.max(before?.temporal?.place ?? 0, last?.temporal?.place ?? 0) + 1);
     });

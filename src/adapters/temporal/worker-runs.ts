@@ -3,10 +3,10 @@
 import { lru } from 'tiny-lru';
 import { sleep } from '../../define/abort.js';
 import type { Attachment, Awaitable } from '../../define/context.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { keepTrying } from '../../define/patience.js';
-import { tiersFor } from '../../model/tiers.js';
+import { chooseTiers } from '../../model/tiers.js';
 import { checkAnswer } from '../../run/readiness.js';
 import type { Resources } from '../../states/work/env.js';
 import type { Perform } from '../../states/work/perform.js';
@@ -16,7 +16,7 @@ import type { Store } from '../../store/store.js';
 import type { TemporalClient } from './connection.js';
 import { closeIfOrphaned, endWithdrawn } from './endings.js';
 import type { CheckTask, RecordTask, RootRun, StageTask } from './protocol.js';
-import { responseOf } from './response.js';
+import { decodeResponse } from './response.js';
 import { CopyGoneError, StoredCopy } from './stored-copy.js';
 
 const MAX_COPIES = 200;
@@ -51,7 +51,10 @@ export class WorkerRuns {
   }
 
   /** Returns undefined while another run has the thread, or a withdrawn run is about to be cancelled. */
-  async performerOf({ root, unstored, context, stage }: StageTask, signal: AbortSignal): Promise<Perform | undefined> {
+  async createPerformer(
+    { root, unstored, context, stage }: StageTask,
+    signal: AbortSignal,
+  ): Promise<Perform | undefined> {
     const refuse = (why: string) => () => Promise.reject(new Error(why));
     const loop = this.#setup.loops.get(root.loop);
     let copy: StoredCopy | undefined;
@@ -78,7 +81,7 @@ export class WorkerRuns {
     }
     if (!loop) return refuse(`This worker has no loop "${root.loop}". Add it to "loops".`);
     const { artifacts, memory, guards } = this.#setup;
-    const tiers = tiersFor(this.#setup.tiers, context.run.model);
+    const tiers = chooseTiers(this.#setup.tiers, context.run.model);
     const [deps, given = []] = await Promise.all([this.#setup.deps?.(root), this.#setup.attachments?.(root)]);
     const attachments = given.length > 0 ? given : (copy?.attachments ?? []);
     const thread = copy?.turn;
@@ -95,16 +98,16 @@ export class WorkerRuns {
       await this.#commit(task, loop).catch((thrown) => thrown instanceof CopyGoneError || Promise.reject(thrown));
   }
 
-  async refusalOf({ root, contexts, response }: CheckTask): Promise<string | null> {
+  async findRefusal({ root, contexts, response }: CheckTask): Promise<string | null> {
     const { loops, tiers, guards } = this.#setup;
     const loop = loops.get(root.loop);
     if (!loop) return `This worker has no loop "${root.loop}". Add it to "loops".`;
     const deps = await this.#setup.deps?.(root);
     try {
-      checkAnswer({ root: loop, tiers, guards, deps }, contexts, responseOf(response));
+      checkAnswer({ root: loop, tiers, guards, deps }, contexts, decodeResponse(response));
       return null;
     } catch (thrown) {
-      return failureOf(thrown).message;
+      return toFailure(thrown).message;
     }
   }
 
@@ -128,10 +131,10 @@ export class WorkerRuns {
   async #mayWork(copy: StoredCopy, signal: AbortSignal): Promise<boolean> {
     const isFirst = async (): Promise<true | undefined> => {
       signal.throwIfAborted();
-      return (await copy.ahead()) ? undefined : true;
+      return (await copy.findRunAhead()) ? undefined : true;
     };
     if (await keepTrying(isFirst, QUEUE_MS)) return true;
-    const ahead = await copy.ahead();
+    const ahead = await copy.findRunAhead();
     if (ahead) await closeIfOrphaned(this.#setup.client(), this.store as Store, ahead, this.#forgetter);
     return false;
   }

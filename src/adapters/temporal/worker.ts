@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
-import { byName, is, type Rules } from '../../define/checks.js';
+import { indexByName, is, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Attachment, Awaitable } from '../../define/context.js';
-import { guardSpecsOf } from '../../define/guard.js';
-import { loopSpecOf } from '../../define/loop.js';
-import { tiersOf } from '../../model/tiers.js';
-import { artifactSinkOf } from '../../run/launch.js';
+import { getGuardSpecs } from '../../define/guard.js';
+import { getLoopSpec } from '../../define/loop.js';
+import { buildTiers } from '../../model/tiers.js';
+import { toArtifactSink } from '../../run/launch.js';
 import { type RuntimeOptions, runtimeRules } from '../../run/options.js';
 import { checkStore } from '../../store/store.js';
 import { createActivities, currentClient, HEARTBEAT_MS } from './activities.js';
@@ -83,10 +83,10 @@ export function loopWorker<Loops extends SomeLoop>(options: LoopWorkerOptions<Lo
   if (options.store) checkStore(options.store);
   const runs = new WorkerRuns({
     ...options,
-    loops: byName(options.loops.map(loopSpecOf), 'loopWorker', 'loop'),
-    tiers: tiersOf(options),
-    artifacts: artifactSinkOf(options.artifacts),
-    guards: guardSpecsOf(options.guards, 'loopWorker'),
+    loops: indexByName(options.loops.map(getLoopSpec), 'loopWorker', 'loop'),
+    tiers: buildTiers(options),
+    artifacts: toArtifactSink(options.artifacts),
+    guards: getGuardSpecs(options.guards, 'loopWorker'),
     client: currentClient,
   });
   return {

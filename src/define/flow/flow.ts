@@ -11,7 +11,7 @@ import type { FlowEvent, FlowSnapshot } from '../../../machines/flow.js';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import { DefinitionError } from '../checks.js';
 import { frozenCopy } from '../json/copy.js';
-import { failureOf } from '../json/failure.js';
+import { toFailure } from '../json/failure.js';
 import { checkPurity, listStates } from './check-flow.js';
 import { type FlowOutline, outlineMachine } from './outline.js';
 
@@ -81,7 +81,7 @@ export class FlowSpec {
     try {
       this.initial = this.#toJson(initialTransition(machine)[0]);
     } catch (thrown) {
-      throw new DefinitionError(`${owner} can't start: ${failureOf(thrown).message}`);
+      throw new DefinitionError(`${owner} can't start: ${toFailure(thrown).message}`);
     }
   }
 

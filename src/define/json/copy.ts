@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../../../machines/json.js';
-import { failureOf } from './failure.js';
+import { toFailure } from './failure.js';
 
 /**
  * The frozen values that `frozenCopy` has made. They needn't be copied again, so a step pays only for what it has
@@ -19,14 +19,17 @@ function copy(value: unknown, path: (string | number)[], open: Set<object>): Jso
   if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
   if (typeof value === 'number' && Number.isFinite(value)) return value;
   if (typeof value !== 'object')
-    throw refusal(path, typeof value === 'number' || value === undefined ? String(value) : `a ${typeof value}`);
+    throw createNotJsonError(
+      path,
+      typeof value === 'number' || value === undefined ? String(value) : `a ${typeof value}`,
+    );
   if (owned.has(value)) return value as Json;
-  if (open.has(value)) throw refusal(path, 'a cycle');
+  if (open.has(value)) throw createNotJsonError(path, 'a cycle');
   const prototype: unknown = Object.getPrototypeOf(value);
   // A plain object from another realm has another `Object.prototype`, so the test is that its prototype has no
   // prototype.
   const isPlain = Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
-  if (!isPlain) throw refusal(path, `a ${value.constructor.name}`);
+  if (!isPlain) throw createNotJsonError(path, `a ${value.constructor.name}`);
 
   const child = (item: unknown, key: string | number): Json => {
     path.push(key);
@@ -67,7 +70,7 @@ function mapFields(object: object, map: (item: unknown, key: string) => Json): J
   return mapped;
 }
 
-function refusal(path: readonly (string | number)[], what: string): TypeError {
+function createNotJsonError(path: readonly (string | number)[], what: string): TypeError {
   return new TypeError(
     `${path.join('.')} is ${what}, which JSON can't hold. Keep plain data there, and live things in deps.`,
   );
@@ -86,18 +89,18 @@ export function toShownJson(value: unknown): Json {
     if (typeof item !== 'object' || item === null) return item;
     // `item` has been through `toJSON`, which makes a list of numbers of a Buffer.
     const given = this[key];
-    if (ArrayBuffer.isView(given) || given instanceof ArrayBuffer) return shownBytes(given);
+    if (ArrayBuffer.isView(given) || given instanceof ArrayBuffer) return showBytes(given);
     while (holders.length > 0 && holders.at(-1)?.shown !== this) holders.pop();
     if (holders.some((holder) => holder.given === given)) return '[a cycle: this refers to an object that holds it]';
-    const shown = shownObject(item);
+    const shown = showObject(item);
     holders.push({ given, shown });
     return shown;
   });
   return JSON.parse(text ?? 'null') as Json;
 }
 
-function shownObject(item: object): object {
-  if (item instanceof Error) return failureOf(item);
+function showObject(item: object): object {
+  if (item instanceof Error) return toFailure(item);
   if (item instanceof Map) return Object.fromEntries(item);
   return item instanceof Set ? [...item] : item;
 }
@@ -106,7 +109,7 @@ function shownObject(item: object): object {
  * Converts bytes to their text if they are text, and otherwise to a note of their size. Wider typed arrays, such as
  * embeddings, become numbers.
  */
-function shownBytes(bytes: ArrayBufferView | ArrayBuffer): unknown {
+function showBytes(bytes: ArrayBufferView | ArrayBuffer): unknown {
   if ('BYTES_PER_ELEMENT' in bytes && bytes.BYTES_PER_ELEMENT !== 1) return Array.from(bytes as Float64Array);
   const text = new TextDecoder().decode(bytes as ArrayBuffer);
   return text.includes('\ufffd') || text.includes('\0') ? `[${bytes.byteLength} bytes of binary data]` : text;

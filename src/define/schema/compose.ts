@@ -29,7 +29,7 @@ export function withDefs(schema: JsonObject, $defs: JsonObject): JsonObject {
 }
 
 /** Adds `"@action": name` and the fields in `extra` to the front of an object's schema. */
-export function labelled(name: string, schema: JsonObject, extra: JsonObject = {}): JsonObject {
+export function addActionField(name: string, schema: JsonObject, extra: JsonObject = {}): JsonObject {
   return {
     ...schema,
     type: 'object',
@@ -42,7 +42,7 @@ export function labelled(name: string, schema: JsonObject, extra: JsonObject = {
  * Wraps a shape in an object, under `key`. A checked value is the whole object, of which only that key has been
  * checked.
  */
-export function holding(key: string, inner: Shape, others: JsonObject = {}): Shape {
+export function wrapShape(key: string, inner: Shape, others: JsonObject = {}): Shape {
   const { schema, $defs } = nest(inner.json, key);
   return {
     json: withDefs({ type: 'object', properties: { [key]: schema, ...others }, required: [key] }, $defs),
@@ -63,5 +63,5 @@ export function holding(key: string, inner: Shape, others: JsonObject = {}): Sha
 export function asObjectShape(shape: Shape): { shape: Shape; unwrap(checked: unknown): unknown } {
   return describesObject(shape.json)
     ? { shape, unwrap: (checked) => checked }
-    : { shape: holding('value', shape), unwrap: (checked) => (checked as { value: unknown }).value };
+    : { shape: wrapShape('value', shape), unwrap: (checked) => (checked as { value: unknown }).value };
 }

@@ -1,6 +1,6 @@
 // Dates and big integers, which a schema may want and JSON can't hold. A model writes them as strings.
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import { admits, expanderOf, itemSchema, mapChildren, propertiesOf } from './walk.js';
+import { admits, getExpander, itemSchema, mapChildren, propertiesOf } from './walk.js';
 
 /** A keyword of our own, which marks a string in a JSON Schema as a date or a big integer. No model is shown it. */
 const KIND = 'x-kind';
@@ -33,7 +33,7 @@ function readDate(text: string): Date | undefined {
 }
 
 /** Returns the JSON Schema of the string that stands for a `date` or a `bigint`, or undefined for any other type. */
-export function stringFormOf(type: unknown): JsonObject | undefined {
+export function findStringForm(type: unknown): JsonObject | undefined {
   const kind = kinds.get(type);
   return kind && { type: 'string', ...kind.schema, [KIND]: String(type) };
 }
@@ -44,7 +44,7 @@ export function withoutKinds({ [KIND]: _kind, ...schema }: JsonObject): JsonObje
 
 /** Returns a copy of `value` in which the marked strings are dates and big integers. Throws if one can't be read. */
 export function revive(value: Json, root: JsonObject): unknown {
-  const expand = expanderOf(root);
+  const expand = getExpander(root);
   function copy(item: Json | undefined, schemas: readonly (Json | undefined)[], path: readonly unknown[]): unknown {
     const branches = expand(schemas.filter((schema) => schema !== undefined));
     if (Array.isArray(item))

@@ -3,7 +3,7 @@ import type { Json, JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../json/loose-json.js';
 import { withDefs } from './compose.js';
 import type { Shape } from './schema.js';
-import { describesObject, expanderOf, hasType, propertiesOf, requiredOf } from './walk.js';
+import { describesObject, getExpander, hasType, propertiesOf, requiredOf } from './walk.js';
 
 const originals = new WeakMap<JsonObject, JsonObject>();
 
@@ -11,7 +11,7 @@ const originals = new WeakMap<JsonObject, JsonObject>();
  * Returns the union that `asOneObject` made this schema from, or else the schema itself. Only the union says exactly
  * what each alternative takes.
  */
-export function originalOf(schema: JsonObject): JsonObject {
+export function getOriginalSchema(schema: JsonObject): JsonObject {
   return originals.get(schema) ?? schema;
 }
 
@@ -22,14 +22,14 @@ export function originalOf(schema: JsonObject): JsonObject {
 export function asOneObject(shape: Shape): Shape | undefined {
   const { json } = shape;
   if (describesObject(json) && !json.anyOf && !json.oneOf && !json.allOf) return shape;
-  const branches = expanderOf(json)([json]).filter((branch) => hasType(branch, 'object') || describesObject(branch));
+  const branches = getExpander(json)([json]).filter((branch) => hasType(branch, 'object') || describesObject(branch));
   if (branches.length === 0) return undefined;
   const keys = [...new Set(branches.flatMap((branch) => Object.keys(propertiesOf(branch))))];
   const others = branches.map((branch) => branch.additionalProperties).filter(Boolean);
   const object = {
     type: 'object',
     ...(json.description && { description: json.description }),
-    properties: Object.fromEntries(keys.map((key) => [key, fieldOf(key, keys, branches)])),
+    properties: Object.fromEntries(keys.map((key) => [key, mergeField(key, keys, branches)])),
     required: keys.filter((key) => branches.every((branch) => requiredOf(branch).includes(key))),
     ...(others.length > 0 && { additionalProperties: others.length === 1 ? others[0] : true }),
     ...(json.definitions && { definitions: json.definitions }),
@@ -41,27 +41,31 @@ export function asOneObject(shape: Shape): Shape | undefined {
 
 const has = (branch: JsonObject, key: string): boolean => Object.hasOwn(propertiesOf(branch), key);
 
-function valuesOf(field: JsonObject | undefined): readonly Json[] {
+function listAllowedValues(field: JsonObject | undefined): readonly Json[] {
   return field?.const === undefined ? listIn(field?.enum) : [field.const];
 }
 
-function fieldOf(key: string, keys: readonly string[], branches: readonly JsonObject[]): JsonObject {
+function mergeField(key: string, keys: readonly string[], branches: readonly JsonObject[]): JsonObject {
   const holders = branches.filter((branch) => has(branch, key));
   const fields = holders.map((branch) => propertiesOf(branch)[key] as JsonObject);
   const forms = [...new Map(fields.map(({ description: _, ...form }) => [JSON.stringify(form), form])).values()];
-  const isChoice = forms.every((form) => valuesOf(form).length > 0);
-  const choice = isChoice ? { enum: [...new Set(forms.flatMap(valuesOf))] } : { anyOf: forms };
-  const notes = [...new Set(fields.map((field) => field.description)), whenOf(holders, keys, branches)];
+  const isChoice = forms.every((form) => listAllowedValues(form).length > 0);
+  const choice = isChoice ? { enum: [...new Set(forms.flatMap(listAllowedValues))] } : { anyOf: forms };
+  const notes = [...new Set(fields.map((field) => field.description)), describeWhenGiven(holders, keys, branches)];
   const description = notes.filter(Boolean).join(' ');
   return { ...(forms.length === 1 ? forms[0] : choice), ...(description && { description }) };
 }
 
 /** Writes a sentence for the model on which alternatives a field belongs to. */
-function whenOf(holders: readonly JsonObject[], keys: readonly string[], branches: readonly JsonObject[]): string {
+function describeWhenGiven(
+  holders: readonly JsonObject[],
+  keys: readonly string[],
+  branches: readonly JsonObject[],
+): string {
   if (holders.length === branches.length) return '';
-  const label = keys.find((key) => branches.every((branch) => valuesOf(propertiesOf(branch)[key]).length > 0));
+  const label = keys.find((key) => branches.every((branch) => listAllowedValues(propertiesOf(branch)[key]).length > 0));
   if (label) {
-    const values = holders.flatMap((branch) => valuesOf(propertiesOf(branch)[label]));
+    const values = holders.flatMap((branch) => listAllowedValues(propertiesOf(branch)[label]));
     return `Give it when ${label} is ${values.map((value) => JSON.stringify(value)).join(' or ')}.`;
   }
   const rivals = keys.filter((key) => !holders.some((branch) => has(branch, key)));

@@ -19,24 +19,24 @@ const RESPELLED: Readonly<Record<string, string>> = {
 
 export function withUnicodePatterns(schema: JsonObject): JsonObject {
   const { pattern, patternProperties } = schema;
-  const respelled = Object.entries(objectIn(patternProperties)).map(([key, child]) => [inUnicodeMode(key), child]);
+  const respelled = Object.entries(objectIn(patternProperties)).map(([key, child]) => [toUnicodeMode(key), child]);
   const node = {
     ...schema,
-    ...(typeof pattern === 'string' && { pattern: inUnicodeMode(pattern) }),
+    ...(typeof pattern === 'string' && { pattern: toUnicodeMode(pattern) }),
     ...(patternProperties && { patternProperties: Object.fromEntries(respelled) }),
   };
   return mapChildren(node, withUnicodePatterns);
 }
 
-function inUnicodeMode(pattern: string): string {
+function toUnicodeMode(pattern: string): string {
   return pattern.replace(PART, (part) =>
     part.startsWith('[')
-      ? part.replace(CLASS_PART, (inner) => (inner.length === 2 ? literal(inner) : inner.replace('-', '\\-')))
-      : (RESPELLED[part] ?? literal(part)),
+      ? part.replace(CLASS_PART, (inner) => (inner.length === 2 ? escapeAsCodePoint(inner) : inner.replace('-', '\\-')))
+      : (RESPELLED[part] ?? escapeAsCodePoint(part)),
   );
 }
 
 /** Rewrites an escaped sign, such as `\:`, as its code point, since Unicode mode refuses such escapes. */
-function literal(part: string): string {
+function escapeAsCodePoint(part: string): string {
   return /^\\[^A-Za-z\d]$/.test(part) ? `\\u{${part.charCodeAt(1).toString(16)}}` : part;
 }

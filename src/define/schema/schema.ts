@@ -2,10 +2,10 @@ import { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import { frozenCopy, mutableCopy, toShownJson } from '../json/copy.js';
-import { failureOf } from '../json/failure.js';
-import { revive, stringFormOf, withoutKinds } from './non-json.js';
+import { toFailure } from '../json/failure.js';
+import { findStringForm, revive, withoutKinds } from './non-json.js';
 import { withUnicodePatterns } from './pattern.js';
-import { valibotJsonSchema } from './valibot.js';
+import { convertValibotSchema } from './valibot.js';
 import { withRootInlined } from './walk.js';
 
 export { propertiesOf, requiredOf } from './walk.js';
@@ -33,17 +33,17 @@ const MAX_PROBLEM_CHARS = 300;
 const zodOptions = {
   unrepresentable: 'any',
   override({ zodSchema, jsonSchema }: { zodSchema: { _zod: { def: { type: string } } }; jsonSchema: object }): void {
-    Object.assign(jsonSchema, stringFormOf(zodSchema._zod.def.type));
+    Object.assign(jsonSchema, findStringForm(zodSchema._zod.def.type));
   },
 };
 
 const shapes = new WeakMap<Schema, Shape>();
 
 /** Converts a schema of any kind to a `Shape`, once for each schema object. `owner` names the schema in errors. */
-export function shapeOf(schema: Schema, owner: string): Shape {
+export function compileShape(schema: Schema, owner: string): Shape {
   let shape = shapes.get(schema);
   if (!shape) {
-    shape = isStandard(schema) ? standardShape(schema, owner) : rawShape(schema, owner);
+    shape = isStandard(schema) ? compileStandardSchema(schema, owner) : compileRawSchema(schema, owner);
     shapes.set(schema, shape);
   }
   return shape;
@@ -53,8 +53,8 @@ function isStandard(schema: Schema): schema is StandardSchemaV1 {
   return Object(schema)['~standard'] !== undefined;
 }
 
-function standardShape(schema: StandardSchemaV1, owner: string): Shape {
-  const { $schema: _dialect, ...given } = jsonSchemaOf(schema, owner);
+function compileStandardSchema(schema: StandardSchemaV1, owner: string): Shape {
+  const { $schema: _dialect, ...given } = extractJsonSchema(schema, owner);
   const marked = withRootInlined(toShownJson(given) as JsonObject);
   const json = withoutKinds(marked);
   const isAllJson = JSON.stringify(json) === JSON.stringify(marked);
@@ -62,11 +62,11 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
     json,
     // This returns a promise only if the schema is async, so that a bad response to a wait can be refused at once.
     check(value) {
-      const crashed = (thrown: unknown): Checked => refused([['', failureOf(thrown).message]]);
+      const crashed = (thrown: unknown): Checked => reportProblems([['', toFailure(thrown).message]]);
       try {
         // A transform may change its input in place, or throw on what a model wrote.
         const result = schema['~standard'].validate(isAllJson ? mutableCopy(value) : revive(value, marked));
-        return result instanceof Promise ? result.then(checkedOf, crashed) : checkedOf(result);
+        return result instanceof Promise ? result.then(toChecked, crashed) : toChecked(result);
       } catch (thrown) {
         return crashed(thrown);
       }
@@ -74,21 +74,21 @@ function standardShape(schema: StandardSchemaV1, owner: string): Shape {
   };
 }
 
-function checkedOf(result: StandardSchemaV1.Result<unknown>): Checked {
+function toChecked(result: StandardSchemaV1.Result<unknown>): Checked {
   if (!result.issues) return { ok: true, value: result.value };
   const keyOf = (part: PropertyKey | StandardSchemaV1.PathSegment): string =>
     String(typeof part === 'object' ? part.key : part);
-  return refused(result.issues.map(({ path = [], message }) => [path.map(keyOf).join('.'), message]));
+  return reportProblems(result.issues.map(({ path = [], message }) => [path.map(keyOf).join('.'), message]));
 }
 
-function jsonSchemaOf(schema: StandardSchemaV1, owner: string): Record<string, unknown> {
+function extractJsonSchema(schema: StandardSchemaV1, owner: string): Record<string, unknown> {
   const standard: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
-  if (standard.vendor === 'valibot') return valibotJsonSchema(schema as never);
+  if (standard.vendor === 'valibot') return convertValibotSchema(schema as never);
   if (standard.jsonSchema) return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions: zodOptions });
   throw new TypeError(`${owner} can't give its JSON Schema. Use valibot, zod 4.2 or later, or a raw JSON Schema.`);
 }
 
-function rawShape(schema: JsonSchema, owner: string): Shape {
+function compileRawSchema(schema: JsonSchema, owner: string): Shape {
   if (typeof schema !== 'object' || Object.values(schema ?? {}).some((field) => Object(field)['~standard'])) {
     throw new TypeError(`${owner} is not a schema. Wrap its fields, as in v.object({ … }).`);
   }
@@ -102,14 +102,14 @@ function rawShape(schema: JsonSchema, owner: string): Shape {
       const { valid, errors } = validator.validate(value);
       if (valid) return { ok: true, value };
       const causes = errors.filter(({ keyword }) => !['properties', 'items', '$ref'].includes(keyword));
-      return refused(
+      return reportProblems(
         causes.map(({ instanceLocation, error }) => [instanceLocation.slice(2).replaceAll('/', '.'), error]),
       );
     },
   };
 }
 
-function refused(problems: readonly (readonly [path: string, message: string])[]): Checked {
+function reportProblems(problems: readonly (readonly [path: string, message: string])[]): Checked {
   const lines = problems
     .slice(0, MAX_PROBLEMS)
     .map(([path, message]) => `${path && `${path}: `}${message}`.slice(0, MAX_PROBLEM_CHARS));

@@ -1,6 +1,6 @@
 import { type JsonSchema, type OverrideSchemaContext, toJsonSchema } from '@valibot/to-json-schema';
 import { type GenericSchema, getDescription } from 'valibot';
-import { stringFormOf } from './non-json.js';
+import { findStringForm } from './non-json.js';
 
 type Field = GenericSchema & { readonly wrapped?: Field };
 
@@ -8,16 +8,16 @@ type Field = GenericSchema & { readonly wrapped?: Field };
  * Converts a valibot schema to JSON Schema. What that can't express is left out of the prompt, though valibot still
  * checks it.
  */
-export function valibotJsonSchema(schema: GenericSchema): Record<string, unknown> {
+export function convertValibotSchema(schema: GenericSchema): Record<string, unknown> {
   return { ...toJsonSchema(schema, { typeMode: 'input', errorMode: 'ignore', overrideSchema: complete }) };
 }
 
 function complete({ valibotSchema, jsonSchema }: OverrideSchemaContext): JsonSchema | undefined {
-  if (!('entries' in valibotSchema)) return stringFormOf(valibotSchema.type);
+  if (!('entries' in valibotSchema)) return findStringForm(valibotSchema.type);
   const fields = valibotSchema.entries as Record<string, Field>;
   // The converter stops at a pipe's first transformation, and so misses a description that follows it.
   const properties = Object.entries(jsonSchema.properties ?? {}).map(([key, property]) => {
-    const description = descriptionOf(fields[key]);
+    const description = findDescription(fields[key]);
     return [key, description ? { ...Object(property), description } : property];
   });
   // Otherwise a loose object would look like one whose unknown keys are dropped.
@@ -25,6 +25,6 @@ function complete({ valibotSchema, jsonSchema }: OverrideSchemaContext): JsonSch
   return { ...jsonSchema, properties: Object.fromEntries(properties), ...extras };
 }
 
-function descriptionOf(field: Field | undefined): string | undefined {
-  return field && (getDescription(field) ?? descriptionOf(field.wrapped));
+function findDescription(field: Field | undefined): string | undefined {
+  return field && (getDescription(field) ?? findDescription(field.wrapped));
 }

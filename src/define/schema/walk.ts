@@ -49,23 +49,23 @@ export function mapChildren(node: JsonObject, convert: (child: JsonObject) => Js
  * both do.
  */
 export function mergeSchemas(first: JsonObject, second: JsonObject): JsonObject {
-  if (!first.properties && !second.properties) return { ...first, ...second, ...requiredByEither(first, second) };
+  if (!first.properties && !second.properties) return { ...first, ...second, ...mergeRequired(first, second) };
   const inherited = propertiesOf(first);
   const added = Object.entries(propertiesOf(second)).map(([key, schema]) => [
     key,
     Object.hasOwn(inherited, key) ? mergeSchemas(objectIn(inherited[key]), objectIn(schema)) : schema,
   ]);
   const properties = { ...inherited, ...Object.fromEntries(added) };
-  return { type: 'object', ...first, ...second, properties, required: [], ...requiredByEither(first, second) };
+  return { type: 'object', ...first, ...second, properties, required: [], ...mergeRequired(first, second) };
 }
 
-function requiredByEither(first: JsonObject, second: JsonObject): JsonObject {
+function mergeRequired(first: JsonObject, second: JsonObject): JsonObject {
   const required = [...new Set([...requiredOf(first), ...requiredOf(second)])];
   return required.length > 0 ? { required } : {};
 }
 
 /** Returns the function that expands the schemas inside `root`. It caches each result. */
-export function expanderOf(root: JsonObject): Expand {
+export function getExpander(root: JsonObject): Expand {
   const made = expanders.get(root);
   if (made) return made;
   const known = new Map<JsonObject, JsonObject[]>();

@@ -1,10 +1,10 @@
 // Finds credentials by the name that stands before them, in any text: headers, queries, forms, JSON, multipart, HTML,
 // XML and scripts.
 
-import { isPassword, looksSecret, NAME_HINT, secrecyOf, TRANSLATED } from './names.js';
-import { forLongRuns, matchAt } from './patterns.js';
-import { statedValue } from './stated.js';
-import { type Finding, type Span, secretsInValue } from './values.js';
+import { classifyName, isPassword, looksSecret, NAME_HINT, TRANSLATED } from './names.js';
+import { matchAt, rewriteForLongText } from './patterns.js';
+import { findStatedValue } from './stated.js';
+import { type Finding, findSecretsInValue, type TextSpan } from './values.js';
 
 const LONG_VALUE = 1_000;
 const NAME_START = /(?<=([\w.$[\]-]{0,64}))/y;
@@ -29,7 +29,7 @@ interface Syntax {
   readonly isBare?: boolean;
 }
 
-const follows = (source: string): RegExp => forLongRuns(new RegExp(source, 'dyi'));
+const follows = (source: string): RegExp => rewriteForLongText(new RegExp(source, 'dyi'));
 
 /** The ways in which a name and its value may be written. The first that matches is used. */
 const SYNTAXES: readonly Syntax[] = [
@@ -106,19 +106,19 @@ const SYNTAXES: readonly Syntax[] = [
 ];
 const OPENS_CONTAINER = /["']\s{0,20}:\s{0,20}(?=[[{])/y;
 
-export function* namedSecrets(text: string): Generator<Finding> {
+export function* findNamedSecrets(text: string): Generator<Finding> {
   const hints = new RegExp(NAME_HINT);
   let containerEnd = 0;
   let readTo = 0;
   for (let hint = hints.exec(text); hint; hint = hints.exec(text)) {
-    const { name, start, end } = nameAt(text, hint);
+    const { name, start, end } = readNameAt(text, hint);
     hints.lastIndex = end;
-    const secrecy = secrecyOf(name);
+    const secrecy = classifyName(name);
     if (!secrecy) continue;
 
     const container = secrecy === 'secret' && matchAt(OPENS_CONTAINER, text, end);
     if (container) {
-      if (end >= containerEnd) containerEnd = yield* leavesOf(text, end + container[0].length, name);
+      if (end >= containerEnd) containerEnd = yield* findJsonLeaves(text, end + container[0].length, name);
       continue;
     }
     const lead = (start < 24 ? '\n' : '') + text.slice(Math.max(0, start - 24), start);
@@ -149,7 +149,7 @@ export function* namedSecrets(text: string): Generator<Finding> {
   }
 }
 
-function nameAt(text: string, { 0: hint, index }: RegExpExecArray): Span & { name: string } {
+function readNameAt(text: string, { 0: hint, index }: RegExpExecArray): TextSpan & { name: string } {
   const translated = hint.charCodeAt(0) > 127 && TRANSLATED[hint];
   if (translated) return { name: translated, start: index, end: index + hint.length };
   const head = matchAt(NAME_START, text, index)?.[1] ?? '';
@@ -171,8 +171,8 @@ function readField(
   start: number,
   end: number,
 ): (Match & { found: Finding[]; end: number }) | undefined {
-  const stated = statedValue(text, name, lead, end);
-  const match: Match | undefined = stated ? { ...stated, syntax: stated } : fieldAt(text, lead, start, end);
+  const stated = findStatedValue(text, name, lead, end);
+  const match: Match | undefined = stated ? { ...stated, syntax: stated } : matchFieldAt(text, lead, start, end);
   if (!match) return undefined;
   const { syntax, value, at } = match;
   // Chinese text after a Chinese name is the rest of a sentence, not a value.
@@ -183,22 +183,22 @@ function readField(
     lead.endsWith('\n') && name[0] !== '[' && /^[\r\n]?$/.test(next) && isPassword(name) && /^[!-~]*$/.test(value);
   const isClosed = next === '&' || (isWholeLine && !stated && !/,\w+=/.test(value));
   const isOpen = (syntax.isOpen || syntax.isBare) && !(isClosed && /^[!-~]*$/.test(value));
-  const found = secretsInValue(name, value, at, syntax.sure, isOpen);
+  const found = findSecretsInValue(name, value, at, syntax.sure, isOpen);
   return { syntax, value, at, found, end: found.at(-1)?.end ?? at + value.length };
 }
 
-function fieldAt(text: string, lead: string, start: number, end: number): Match | undefined {
+function matchFieldAt(text: string, lead: string, start: number, end: number): Match | undefined {
   for (const syntax of SYNTAXES) {
     const match = syntax.before?.test(lead) !== false && matchAt(syntax.after, text, end);
-    if (match) return { syntax, ...captured(match, 0) };
+    if (match) return { syntax, ...readCapture(match, 0) };
   }
   const from = Math.max(0, start - 2_000);
   const match = NAMES_A_FIELD.test(lead) && VALUE_FIRST.exec(text.slice(from, start));
-  return match ? { syntax: {}, ...captured(match, from) } : undefined;
+  return match ? { syntax: {}, ...readCapture(match, from) } : undefined;
 }
 
 /** Yields every string and number in the JSON object or array that starts at `from`, and returns where that ends. */
-function* leavesOf(text: string, from: number, name: string): Generator<Finding, number> {
+function* findJsonLeaves(text: string, from: number, name: string): Generator<Finding, number> {
   const tokens = new RegExp(JSON_TOKEN);
   tokens.lastIndex = from;
   let depth = 0;
@@ -216,7 +216,7 @@ function* leavesOf(text: string, from: number, name: string): Generator<Finding,
   return text.length;
 }
 
-function captured(match: RegExpExecArray, offset: number): { value: string; at: number } {
+function readCapture(match: RegExpExecArray, offset: number): { value: string; at: number } {
   const group = match.findLastIndex((value) => value !== undefined);
   return { value: match[group] ?? '', at: offset + (match.indices?.[group]?.[0] ?? 0) };
 }

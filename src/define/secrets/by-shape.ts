@@ -1,7 +1,7 @@
 // Finds credentials by their own shape, or by their place in a URL or a command.
-import { forLongRuns } from './patterns.js';
-import { wordLength } from './sentences.js';
-import { type Finding, SESSION_COOKIE, type Span, secretsInValue } from './values.js';
+import { rewriteForLongText } from './patterns.js';
+import { measureWord } from './sentences.js';
+import { type Finding, findSecretsInValue, SESSION_COOKIE, type TextSpan } from './values.js';
 
 /** The last group that matches is the secret; with no group, the whole match is. */
 const SHAPES: readonly RegExp[] = [
@@ -15,25 +15,25 @@ const SHAPES: readonly RegExp[] = [
   /\/(?:[a-z-]{0,20}(?:reset|token|verify|invite|confirm|activate|magic|session|password|webhook)[a-z_-]{0,20})\/((?=[\w.~-]{0,100}\d)[\w.~-]{16,})/dgi,
   /hooks\.slack\.com\/services\/([\w/]+)|\/bot(\d+:[\w-]{20,})/dg,
   /\s(?:-u ?|--user[ =])(?:'[^\s:']{0,200}:([^'\n]+)|"[^\s:"]{0,200}:([^"\n]+)|(?!\d+:\d+\s)[^\s:]{0,200}:([^\s"\u2013-\u2026\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]+))/dg,
-].map(forLongRuns);
+].map(rewriteForLongText);
 const POWERSHELL_COOKIE =
   /\bNet\.Cookie(?:\]::new)?\(\s*["']([^"'\n]{0,200})["'],\s*["'](.{0,8192}?)["'](?:,\s*["']|\))/dgi;
 const CURL_COOKIES =
   /\s(?:-b|--cookie)[ =]\$?(?:'(?=[^'\n]*=)([^'\n]+)|"(?=[^"\n]*=)((?:[^"\\\n]|\\.){1,16384})|(\S+=\S+))/dg;
 
-export function* shapedSecrets(text: string): Generator<Finding> {
+export function* findShapedSecrets(text: string): Generator<Finding> {
   for (const shape of SHAPES) {
-    for (const match of matchesOf(shape, text)) {
-      const { start, end } = spanOf(match);
+    for (const match of findMatches(shape, text)) {
+      const { start, end } = toSpan(match);
       const isClosed = /[@"']/.test(text.charAt(end)) && /[:"']/.test(text.charAt(start - 1));
-      yield { start, end: isClosed ? end : start + wordLength(text.slice(start, end), 'password'), sure: true };
+      yield { start, end: isClosed ? end : start + measureWord(text.slice(start, end), 'password'), sure: true };
     }
   }
-  for (const match of matchesOf(POWERSHELL_COOKIE, text))
-    yield { ...spanOf(match), sure: SESSION_COOKIE.test(match[1] as string) };
-  for (const match of matchesOf(CURL_COOKIES, text)) {
-    const { start, end } = spanOf(match);
-    yield* secretsInValue('cookie', text.slice(start, end), start, true, !/["']/.test(text.charAt(end)));
+  for (const match of findMatches(POWERSHELL_COOKIE, text))
+    yield { ...toSpan(match), sure: SESSION_COOKIE.test(match[1] as string) };
+  for (const match of findMatches(CURL_COOKIES, text)) {
+    const { start, end } = toSpan(match);
+    yield* findSecretsInValue('cookie', text.slice(start, end), start, true, !/["']/.test(text.charAt(end)));
   }
 }
 
@@ -41,11 +41,11 @@ export function* shapedSecrets(text: string): Generator<Finding> {
  * Like `matchAll`, but searches first, because `matchAll` copies its pattern, which costs more than searching a short
  * text.
  */
-function matchesOf(pattern: RegExp, text: string): Iterable<RegExpExecArray> {
+function findMatches(pattern: RegExp, text: string): Iterable<RegExpExecArray> {
   return text.search(pattern) < 0 ? [] : text.matchAll(pattern);
 }
 
-function spanOf({ indices }: RegExpExecArray): Span {
+function toSpan({ indices }: RegExpExecArray): TextSpan {
   const [start = 0, end = 0] = indices?.findLast((group) => group !== undefined) ?? [];
   return { start, end };
 }

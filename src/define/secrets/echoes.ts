@@ -1,8 +1,8 @@
 // Finds known secrets wherever they turn up again, in one pass however many there are.
-import { layersOf, percentDecoded } from './layers.js';
+import { decodeLayers, decodePercents } from './layers.js';
 import { looksSecret } from './names.js';
-import { spellingsOf } from './spellings.js';
-import type { Span } from './values.js';
+import { listSpellings } from './spellings.js';
+import type { TextSpan } from './values.js';
 
 const PREFIX = 4;
 /** A secret shorter than this is matched only as a whole word, and only if it is surely a secret. */
@@ -51,7 +51,7 @@ export class Echoes {
   add(found: string, sure: boolean): void {
     const shortest = sure ? PREFIX : DISTINCTIVE;
     if (found.length < shortest || this.#secrets.has(found) || ORDINARY.test(found)) return;
-    if (!sure && PLAIN.test(percentDecoded(found))) return;
+    if (!sure && PLAIN.test(decodePercents(found))) return;
     // A slice would keep all of its text in memory.
     const secret = structuredClone(found);
     this.#secrets.add(secret);
@@ -60,12 +60,12 @@ export class Echoes {
     else this.#indexForms(secret, sure, shortest);
   }
 
-  *in(text: string): Generator<Span> {
+  *in(text: string): Generator<TextSpan> {
     if (this.#forms.size === 0) return;
     for (const { 0: word, index } of this.#short.size > 0 ? text.matchAll(SHORT_WORD) : [])
       if (this.#short.has(word)) yield { start: index, end: index + word.length };
     const filter = this.#filter;
-    for (let start = candidate(filter, text, 0); start >= 0; start = candidate(filter, text, start + 1)) {
+    for (let start = findCandidate(filter, text, 0); start >= 0; start = findCandidate(filter, text, start + 1)) {
       let end = start;
       for (const length of this.#lengths.get(text.slice(start, start + PREFIX)) ?? []) {
         if (start + length <= end || !this.#forms.has(text.slice(start, start + length))) continue;
@@ -80,11 +80,11 @@ export class Echoes {
   }
 
   #indexForms(secret: string, sure: boolean, shortest: number): void {
-    for (const spelling of spellingsOf(secret)) {
+    for (const spelling of listSpellings(secret)) {
       if (spelling !== secret && !sure && PLAIN.test(spelling)) continue;
       if (sure && spelling.length === PREFIX - 1 && !ORDINARY.test(spelling) && !/^[a-z]+[,;:)\]}]/i.test(secret))
         this.#short.add(spelling);
-      for (const form of formsOf(spelling, this.#characters < MAX_ENCODED_IN_ALL))
+      for (const form of listForms(spelling, this.#characters < MAX_ENCODED_IN_ALL))
         if (form.length >= shortest && !ORDINARY.test(form)) this.#index(form);
     }
   }
@@ -102,7 +102,7 @@ export class Echoes {
   }
 }
 
-function candidate(filter: Uint8Array, text: string, from: number): number {
+function findCandidate(filter: Uint8Array, text: string, from: number): number {
   let hash = 0;
   for (let at = from, { length } = text; at < length; at++) {
     hash = roll(hash, text.charCodeAt(at));
@@ -123,20 +123,20 @@ function roll(hash: number, code: number): number {
  * Lists the forms in which a secret may appear. Escaped forms aren't needed, since text is also searched with its
  * escapes undone.
  */
-function formsOf(secret: string, withBase64: boolean): string[] {
-  const plain = [secret, secret.replaceAll('+', ' '), ...basicPassword(secret)].flatMap((form) =>
-    Array.from(layersOf(form), ({ text }) => text),
+function listForms(secret: string, withBase64: boolean): string[] {
+  const plain = [secret, secret.replaceAll('+', ' '), ...decodeBasicPassword(secret)].flatMap((form) =>
+    Array.from(decodeLayers(form), ({ text }) => text),
   );
   return [...new Set(plain)].flatMap((form) => [
     form,
     form.replaceAll(' ', '+'),
     // A signed cookie holds the session's id as one of its parts.
     ...form.split(/[^\w+/-]+/).filter((part) => part.length >= 16 && looksSecret(part) && !part.startsWith('eyJ')),
-    ...(withBase64 && form.length >= DISTINCTIVE && !ORDINARY.test(form) ? inBase64(form) : []),
+    ...(withBase64 && form.length >= DISTINCTIVE && !ORDINARY.test(form) ? listBase64Forms(form) : []),
   ]);
 }
 
-function basicPassword(secret: string): string[] {
+function decodeBasicPassword(secret: string): string[] {
   if (secret.length % 4 !== 0 || !/^[A-Za-z\d+/]+={0,2}$/.test(secret)) return [];
   try {
     return (
@@ -153,7 +153,7 @@ function basicPassword(secret: string): string[] {
  * Returns the characters that encode the secret inside a longer Base64 text, for each of the three offsets at which it
  * can start.
  */
-function inBase64(secret: string): string[] {
+function listBase64Forms(secret: string): string[] {
   return [0, 1, 2].flatMap((shift) => {
     const bytes = new TextEncoder().encode(' '.repeat(shift) + secret);
     const form = btoa(String.fromCharCode(...bytes)).slice(

@@ -27,7 +27,7 @@ export function hasMasks(value: unknown): boolean {
  * Returns a copy with `secrets[0]` in place of `[hidden-1]`, and so on. Throws if a secret is missing, since code would
  * otherwise use the mask as the value.
  */
-export function unmasked<Value>(value: Value, secrets: readonly string[] = []): Value {
+export function restoreSecrets<Value>(value: Value, secrets: readonly string[] = []): Value {
   const lacking = new Map<number, string>();
   const json = JSON.stringify(value).replace(HIDDEN, (mask, digits: string, at: number, whole: string) => {
     const number = Number(digits);

@@ -38,7 +38,7 @@ const NAMED: Readonly<Record<string, string>> = {
  * Yields the text itself, and then the text with one level of escapes after another undone. A shell's escapes are
  * removed first.
  */
-export function* layersOf(text: string): Generator<Layer> {
+export function* decodeLayers(text: string): Generator<Layer> {
   let layer: Layer | undefined = { text, origin: (index) => index };
   let isUnquoted = false;
   for (let depth = 0; layer; depth++) {
@@ -86,7 +86,7 @@ function decodeShell(sequence: string): string {
 }
 
 function decodeEscape(sequence: string): string {
-  if (sequence.startsWith('%')) return percentDecoded(sequence);
+  if (sequence.startsWith('%')) return decodePercents(sequence);
   const body = sequence.slice(1).replace(';', '');
   if (/^#\d/.test(body)) return String.fromCharCode(Number(body.slice(1)));
   if (/^#?[ux]/i.test(body)) return String.fromCharCode(Number.parseInt(body.replace(/^#?./, ''), 16));
@@ -94,7 +94,7 @@ function decodeEscape(sequence: string): string {
 }
 
 /** Decodes percent-encoding, and returns the text unchanged if it isn't valid. */
-export function percentDecoded(text: string): string {
+export function decodePercents(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {

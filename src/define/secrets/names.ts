@@ -32,7 +32,7 @@ const HARMLESS =
 /** Matches names that hold a credential in a query or a form, but mostly something else in JSON. */
 const AMBIGUOUS = /^(?:key|code|ticket)$/;
 
-export function secrecyOf(name: string): 'secret' | 'ambiguous' | undefined {
+export function classifyName(name: string): 'secret' | 'ambiguous' | undefined {
   const words = name
     .replace(/([a-z\d])([A-Z])/g, '$1 $2')
     .toLowerCase()

@@ -30,7 +30,7 @@ const EXAMPLE =
 const NAMES_A_SECRET =
   /^(?:[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[.~]{0,2}\/[a-z\d/._-]*|https?:\/\/.*|(?:(?:new|old|current|confirm|user|client|db)[-_ .]?)?(?:[Pp]ass(?:word|wd)?|[Ss]ecret):?)$/;
 
-export function kindOfFile(name: string): TextKind {
+export function classifyFile(name: string): TextKind {
   if (TRAFFIC_FILE.test(name)) return 'traffic';
   return CODE_FILE.test(name) ? 'code' : 'document';
 }

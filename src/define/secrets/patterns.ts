@@ -4,7 +4,7 @@ const REPEATED = /(\[(?:\\.|[^\]\\])*\]|\\[wSds]|\.)(?:(\+)|\{(\d+),\})?|\\./g;
  * Rewrites `x+` and `x{n,}` in a pattern as `x{n}x*`. V8 may keep a stack for the first two forms, which a few
  * megabytes of text overflow.
  */
-export function forLongRuns({ source, flags }: RegExp): RegExp {
+export function rewriteForLongText({ source, flags }: RegExp): RegExp {
   const rewritten = source.replace(REPEATED, (whole, one: string, plus?: string, least = plus && '1') =>
     least ? `${one}{${least}}${one}*` : whole,
   );

@@ -1,5 +1,5 @@
 // Works out what a `redact` took from a text, by comparing the text with what the `redact` returned.
-import type { Span } from './values.js';
+import type { TextSpan } from './values.js';
 
 const TOKEN = /[A-Za-z\d]+|./gs;
 /** A label in brackets, such as `[a card]`, is one token, so that its words aren't mistaken for the user's. */
@@ -14,15 +14,15 @@ const TRIMMED_LINE = /\S(?:.*\S)?/g;
  * Finds the places in `text` that a `redact` removed, whatever it put there. A value of several lines gets a span for
  * each.
  */
-export function removedFrom(text: string, redacted: string): Span[] {
+export function findRemovedSpans(text: string, redacted: string): TextSpan[] {
   if (text === redacted) return [];
   const before: string[] = text.match(TOKEN) ?? [];
-  const after = tokensWithLabels(redacted, before);
+  const after = tokenizeWithLabels(redacted, before);
   const offsets = new Uint32Array(before.length + 1);
   for (const [index, token] of before.entries()) offsets[index + 1] = (offsets[index] as number) + token.length;
 
-  const spans: Span[] = [];
-  for (const { start, end, replacement = '' } of changes(before, after)) {
+  const spans: TextSpan[] = [];
+  for (const { start, end, replacement = '' } of findChanges(before, after)) {
     // From `ID12345678`, a `redact` may take only the number.
     const prefix = /^[A-Za-z]+(?=\d+$)/.exec(before[start] as string)?.[0];
     const from = (offsets[start] as number) + (prefix === replacement ? prefix.length : 0);
@@ -32,7 +32,7 @@ export function removedFrom(text: string, redacted: string): Span[] {
   return spans;
 }
 
-function tokensWithLabels(redacted: string, original: readonly string[]): string[] {
+function tokenizeWithLabels(redacted: string, original: readonly string[]): string[] {
   const ownBrackets = new Set<string>();
   for (const [index, token] of original.entries())
     if ('[<{【'.includes(token)) ownBrackets.add(token + original[index + 1]);
@@ -53,9 +53,9 @@ function tokensWithLabels(redacted: string, original: readonly string[]): string
 }
 
 /** A run of removed tokens, and the first token that stands in its place. */
-type Change = Span & { readonly replacement: string | undefined };
+type Change = TextSpan & { readonly replacement: string | undefined };
 
-function* changes(before: readonly string[], after: readonly string[]): Generator<Change> {
+function* findChanges(before: readonly string[], after: readonly string[]): Generator<Change> {
   let [i, j] = [0, 0];
   while (i < before.length) {
     if (before[i] === after[j]) {
@@ -63,10 +63,10 @@ function* changes(before: readonly string[], after: readonly string[]): Generato
       j++;
       continue;
     }
-    const [nextI, nextJ] = nextAnchor(before, i, after, j);
+    const [nextI, nextJ] = findNextAnchor(before, i, after, j);
     let [endI, endJ] = [nextI, nextJ];
     while (endI > i && endJ > j && before[endI - 1] === after[endJ - 1]) [endI, endJ] = [endI - 1, endJ - 1];
-    for (const change of changesInGap(before.slice(i, endI), after.slice(j, endJ)))
+    for (const change of splitGap(before.slice(i, endI), after.slice(j, endJ)))
       yield { ...change, start: i + change.start, end: i + change.end };
     [i, j] = [nextI, nextJ];
   }
@@ -76,7 +76,7 @@ function* changes(before: readonly string[], after: readonly string[]): Generato
  * Finds the nearest indexes at which the two texts are aligned again. Both are read at the same pace, so the cost
  * depends only on the gap.
  */
-function nextAnchor(before: readonly string[], i: number, after: readonly string[], j: number): [number, number] {
+function findNextAnchor(before: readonly string[], i: number, after: readonly string[], j: number): [number, number] {
   const [seenBefore, seenAfter] = [new Map<string, number>(), new Map<string, number>()];
   const note = (tokens: readonly string[], at: number, seen: Map<string, number>): string => {
     if (at + ANCHOR > tokens.length) return '';
@@ -95,7 +95,7 @@ function nextAnchor(before: readonly string[], i: number, after: readonly string
 }
 
 /** Splits a gap at the short pieces that were kept between its values. */
-function* changesInGap(before: readonly string[], after: readonly string[]): Generator<Change> {
+function* splitGap(before: readonly string[], after: readonly string[]): Generator<Change> {
   let [start, labelStart] = [0, 0];
   for (let j = 0; j < after.length; j++) {
     let [at, length] = [0, 0];

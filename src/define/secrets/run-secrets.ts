@@ -1,12 +1,12 @@
 // Masks a run's JSON (contexts, events, results) for whatever prints or shares it.
 import { Echoes } from './echoes.js';
 import { hiddenMask } from './hidden.js';
-import { layersOf } from './layers.js';
-import { secrecyOf } from './names.js';
+import { decodeLayers } from './layers.js';
+import { classifyName } from './names.js';
 import { isSecretValue } from './not-secrets.js';
-import { removedFrom } from './removed.js';
-import { replaceSecrets, secretsIn } from './secrets.js';
-import { type Finding, type Span, secretsInValue } from './values.js';
+import { findRemovedSpans } from './removed.js';
+import { findSecrets, replaceSecrets } from './secrets.js';
+import { type Finding, findSecretsInValue, type TextSpan } from './values.js';
 
 /**
  * Says what kind of object a text was found in, which decides how it is masked. `engine` is one of the engine's own. In
@@ -38,7 +38,7 @@ export class RunSecrets {
   /** What a loop's `redact` took out. */
   readonly #redacted = new Echoes();
   /** Each text that a user said, with the places of its secrets. */
-  readonly #said = new Map<string, readonly Span[]>();
+  readonly #said = new Map<string, readonly TextSpan[]>();
   readonly #numbers = new Map<string, number>();
   /** The objects that have been searched already. A context shares most of its parts with the one before. */
   readonly #learnt = new WeakMap<object, unknown>();
@@ -64,12 +64,12 @@ export class RunSecrets {
   learnSaid(text: string, redacted?: string): this {
     const said = text.trim();
     if (this.#said.has(said) && redacted === undefined) return this;
-    const found = [...secretsIn(layersOf(said), 'traffic')];
+    const found = [...findSecrets(decodeLayers(said), 'traffic')];
     for (const { value, sure } of found) this.#echoes.add(value, sure);
-    const removed = redacted === undefined ? [] : removedFrom(said, redacted.trim());
+    const removed = redacted === undefined ? [] : findRemovedSpans(said, redacted.trim());
     const named = new Uint32Array(removed.length > 0 ? said.length : 0);
     for (const [index, { start, end }] of found.entries()) named.fill(index + 1, start, end);
-    const spans: Span[] = [...found];
+    const spans: TextSpan[] = [...found];
     for (const span of removed) {
       const inside = [...new Set(named.subarray(span.start, span.end))].map((number) => found[number - 1]);
       // Our own search knows the exact ends of the secrets that it found, and which of them may be ordinary words.
@@ -85,10 +85,11 @@ export class RunSecrets {
   learn(value: unknown): this {
     walk(value, '', 'engine', this.#learnt, (text, key, place) => {
       if (place === 'opaque') return text;
-      for (const { start, end, sure } of keyedSecrets(text, key, place)) this.#echoes.add(text.slice(start, end), sure);
+      for (const { start, end, sure } of findKeyedSecrets(text, key, place))
+        this.#echoes.add(text.slice(start, end), sure);
       if (this.#learntTexts.has(text)) return text;
       remember(this.#learntTexts).add(text);
-      for (const { value: secret, sure } of secretsIn(layersOf(text), 'document')) this.#echoes.add(secret, sure);
+      for (const { value: secret, sure } of findSecrets(decodeLayers(text), 'document')) this.#echoes.add(secret, sure);
       return text;
     });
     return this;
@@ -103,7 +104,7 @@ export class RunSecrets {
     const { objects, texts } = this.#masked;
     return walk(value, '', 'engine', objects, (text, key, place) => {
       if (place === 'opaque') return this.#replace(text, []);
-      const keyed = keyedSecrets(text, key, place);
+      const keyed = findKeyedSecrets(text, key, place);
       if (keyed.length > 0) return this.#replace(text, keyed);
       const masked = texts.get(text) ?? this.#replace(this.#withoutSaid(text), 'document');
       remember(texts).set(text, masked);
@@ -129,7 +130,7 @@ export class RunSecrets {
     return rest;
   }
 
-  #replace(text: string, where: 'document' | readonly Span[], echoes = this.#echoes): string {
+  #replace(text: string, where: 'document' | readonly TextSpan[], echoes = this.#echoes): string {
     return replaceSecrets(text, where, echoes, (secret) => {
       if (!this.#numbers.has(secret)) this.#numbers.set(secret, this.#numbers.size + 1);
       return hiddenMask(this.#numbers.get(secret) as number);
@@ -145,11 +146,11 @@ function remember<Cache extends { size: number; clear(): void }>(cache: Cache): 
   return cache;
 }
 
-function keyedSecrets(text: string, name: string, place: Place): Finding[] {
+function findKeyedSecrets(text: string, name: string, place: Place): Finding[] {
   if (place === 'taken') return [{ start: 0, end: text.length, sure: true }];
-  if (place !== 'vault' && (place !== 'data' || !CLEAR_NAME.test(name) || secrecyOf(name) !== 'secret')) return [];
+  if (place !== 'vault' && (place !== 'data' || !CLEAR_NAME.test(name) || classifyName(name) !== 'secret')) return [];
   const kind = place === 'vault' || /authorization|cookie|passw/i.test(name) ? 'traffic' : 'document';
-  const found = place === 'vault' ? [{ start: 0, end: text.length, sure: true }] : secretsInValue(name, text, 0);
+  const found = place === 'vault' ? [{ start: 0, end: text.length, sure: true }] : findSecretsInValue(name, text, 0);
   return found.filter(({ start, end }) => isSecretValue(text.slice(start, end), { name, lead: '' }, kind));
 }
 
@@ -168,7 +169,7 @@ function walk(value: unknown, key: string, place: Place, done: WeakMap<object, u
   let isChanged = false;
   const entries = Object.entries(value).map(([name, item]) => {
     const inner = name === labelled ? (label as string) : isList ? key : name;
-    const edited = walk(item, inner, isList ? place : placeOf(name, item, place), done, edit);
+    const edited = walk(item, inner, isList ? place : classifyPlace(name, item, place), done, edit);
     const newName = isList || place !== 'data' || name.length < 16 ? name : edit(name, '', place);
     isChanged ||= edited !== item || newName !== name;
     return [newName, edited] as const;
@@ -178,7 +179,7 @@ function walk(value: unknown, key: string, place: Place, done: WeakMap<object, u
   return result;
 }
 
-function placeOf(key: string, item: unknown, outer: Place): Place {
+function classifyPlace(key: string, item: unknown, outer: Place): Place {
   if (outer === 'data') return typeof item === 'object' && /^(?:secrets|credentials)$/i.test(key) ? 'vault' : outer;
   if (outer !== 'engine') return outer;
   if (key === 'secrets') return 'taken';

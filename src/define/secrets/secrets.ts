@@ -1,9 +1,9 @@
-import { namedSecrets } from './by-name.js';
-import { shapedSecrets } from './by-shape.js';
+import { findNamedSecrets } from './by-name.js';
+import { findShapedSecrets } from './by-shape.js';
 import { Echoes } from './echoes.js';
-import { type Layer, layersOf } from './layers.js';
-import { isSecretValue, kindOfFile, type TextKind } from './not-secrets.js';
-import type { Finding, Span } from './values.js';
+import { decodeLayers, type Layer } from './layers.js';
+import { classifyFile, isSecretValue, type TextKind } from './not-secrets.js';
+import type { Finding, TextSpan } from './values.js';
 
 /**
  * Matches `[masked]`, and also `[masked-1]`, whose number it captures. It has the global flag, for `replace` and
@@ -49,7 +49,8 @@ export class Secrets {
 
   /** Finds the secrets in a text, so that they are masked wherever they appear from now on. */
   learn(text: string, options?: MaskOptions): this {
-    for (const { value, sure } of secretsIn(layersOf(text), kindOf(options))) this.#echoes.add(value, sure);
+    for (const { value, sure } of findSecrets(decodeLayers(text), chooseTextKind(options)))
+      this.#echoes.add(value, sure);
     return this;
   }
 
@@ -58,16 +59,16 @@ export class Secrets {
    * `options` is given, the line breaks inside a secret stay, so that a file's lines keep their numbers.
    */
   mask(text: string, options?: MaskOptions): string {
-    return replaceSecrets(text, kindOf(options), this.#echoes, (secret) => {
+    return replaceSecrets(text, chooseTextKind(options), this.#echoes, (secret) => {
       // A slice would keep all of its text in memory.
       if (!this.#numbers.has(secret)) this.#numbers.set(structuredClone(secret), this.#numbers.size + 1);
-      return `[masked-${this.#numbers.get(secret)}]${options ? lineBreaksOf(secret) : ''}`;
+      return `[masked-${this.#numbers.get(secret)}]${options ? keepLineBreaks(secret) : ''}`;
     });
   }
 
   /** Works as `mask` does, but gives out no new numbers. A secret that has no number yet becomes `[masked]`. */
   maskInPassing(text: string, options?: MaskOptions): string {
-    return replaceSecrets(text, kindOf(options), this.#echoes, (secret) =>
+    return replaceSecrets(text, chooseTextKind(options), this.#echoes, (secret) =>
       this.#numbers.has(secret) ? `[masked-${this.#numbers.get(secret)}]` : '[masked]',
     );
   }
@@ -107,25 +108,25 @@ export class Secrets {
  * ```
  */
 export function maskSecrets(text: string, options?: MaskOptions): string {
-  const found = [...secretsIn(layersOf(text), kindOf(options))];
+  const found = [...findSecrets(decodeLayers(text), chooseTextKind(options))];
   if (found.length === 0) return text;
   const echoes = new Echoes();
   for (const { value, sure } of found) echoes.add(value, sure);
-  return replaceSecrets(text, found, echoes, (secret) => `[masked]${lineBreaksOf(secret)}`);
+  return replaceSecrets(text, found, echoes, (secret) => `[masked]${keepLineBreaks(secret)}`);
 }
 
-function lineBreaksOf(text: string): string {
+function keepLineBreaks(text: string): string {
   return text.match(/\r?\n/g)?.join('') ?? '';
 }
 
-function kindOf(options: MaskOptions | undefined): TextKind {
-  return options?.file === undefined ? 'traffic' : kindOfFile(options.file);
+function chooseTextKind(options: MaskOptions | undefined): TextKind {
+  return options?.file === undefined ? 'traffic' : classifyFile(options.file);
 }
 
 /** Yields each secret with its place in the original text, and its value as decoded in the layer where it was found. */
-export function* secretsIn(layers: Iterable<Layer>, kind: TextKind): Generator<Finding & { readonly value: string }> {
+export function* findSecrets(layers: Iterable<Layer>, kind: TextKind): Generator<Finding & { readonly value: string }> {
   for (const { text, origin } of layers) {
-    for (const findings of [namedSecrets(text), shapedSecrets(text)]) {
+    for (const findings of [findNamedSecrets(text), findShapedSecrets(text)]) {
       for (const { start, end, sure, field } of findings) {
         const value = text.slice(start, end);
         if (!isSecretValue(value, field, kind)) continue;
@@ -142,26 +143,26 @@ export function* secretsIn(layers: Iterable<Layer>, kind: TextKind): Generator<F
  */
 export function replaceSecrets(
   whole: string,
-  where: TextKind | readonly Span[],
+  where: TextKind | readonly TextSpan[],
   echoes: Echoes,
   label: (secret: string) => string,
 ): string {
-  const layers = [...layersOf(whole)];
-  const spans: Span[] = [...(typeof where === 'string' ? secretsIn(layers, where) : where)];
+  const layers = [...decodeLayers(whole)];
+  const spans: TextSpan[] = [...(typeof where === 'string' ? findSecrets(layers, where) : where)];
   for (const { text, origin } of layers) {
     for (const { start, end } of echoes.in(text)) spans.push({ start: origin(start), end: origin(end) });
   }
   const unquoted = layers[0]?.unquoted ?? String;
   let masked = '';
   let done = 0;
-  for (const { start, end } of merged(spans)) {
+  for (const { start, end } of mergeSpans(spans)) {
     masked += whole.slice(done, start) + label(unquoted(whole.slice(start, end)));
     done = end;
   }
   return masked + whole.slice(done);
 }
 
-function merged(spans: Span[]): Span[] {
+function mergeSpans(spans: TextSpan[]): TextSpan[] {
   const result: { start: number; end: number }[] = [];
   for (const { start, end } of spans.sort((a, b) => a.start - b.start)) {
     const last = result.at(-1);

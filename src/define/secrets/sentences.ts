@@ -17,18 +17,18 @@ const PARAMETER = /^[\w-]+=[^=]/;
 const MAX_WORDS = 24;
 
 /** The length of a value that has no spaces, without the punctuation or the unspaced text that follows it. */
-export function wordLength(text: string, name: string): number {
-  return withoutPunctuation(text.slice(0, breakIn(text)), name);
+export function measureWord(text: string, name: string): number {
+  return measureWithoutPunctuation(text.slice(0, findBreak(text)), name);
 }
 
 /** The length of a value that may have spaces, such as a header's, without the sentence that follows it. */
-export function phraseLength(text: string, name: string, mayHaveSpaces = isPassword(name)): number {
-  const phrase = text.slice(0, breakIn(text)).trimEnd();
-  const end = /\s/.test(phrase) && !/passphrase/i.test(name) ? sentenceStart(phrase, mayHaveSpaces) : phrase.length;
-  return withoutPunctuation(phrase.slice(0, end), name);
+export function measurePhrase(text: string, name: string, mayHaveSpaces = isPassword(name)): number {
+  const phrase = text.slice(0, findBreak(text)).trimEnd();
+  const end = /\s/.test(phrase) && !/passphrase/i.test(name) ? findSentenceStart(phrase, mayHaveSpaces) : phrase.length;
+  return measureWithoutPunctuation(phrase.slice(0, end), name);
 }
 
-function breakIn(text: string): number {
+function findBreak(text: string): number {
   const mark = text.slice(1).search(BREAK) + 1 || text.length;
   const script = text.slice(0, mark).search(UNSPACED);
   // If only a few Latin letters came first, as in `pass密码123`, the other script is part of the value.
@@ -36,7 +36,7 @@ function breakIn(text: string): number {
   return isValueOver ? script : mark;
 }
 
-function sentenceStart(phrase: string, mayHaveSpaces: boolean): number {
+function findSentenceStart(phrase: string, mayHaveSpaces: boolean): number {
   const words = phrase.split(/\s/, MAX_WORDS);
   let end = -1;
   for (const [index, word] of words.entries()) {
@@ -56,7 +56,7 @@ function sentenceStart(phrase: string, mayHaveSpaces: boolean): number {
   return phrase.length;
 }
 
-function withoutPunctuation(value: string, name: string): number {
+function measureWithoutPunctuation(value: string, name: string): number {
   let end = value.length;
   for (let marks = 0; marks < 8 && end > 0; marks++) {
     const last = value.charAt(end - 1);

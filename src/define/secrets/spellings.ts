@@ -12,7 +12,7 @@ const GROUPED_NUMBER = /^\+?[\d ().-]{9,30}$/;
  * Lists the spellings of a secret, starting with the secret itself. Punctuation at its ends may or may not belong to
  * it, so it is also listed without that.
  */
-export function spellingsOf(secret: string): Iterable<string> {
+export function listSpellings(secret: string): Iterable<string> {
   if (ONE_WORD.test(secret) && !/^\d/.test(secret)) return [secret];
   const core = CORE.exec(secret)?.[0] ?? secret;
   const spellings = new Set([secret, core, LEAD.exec(core)?.[0] ?? core]);

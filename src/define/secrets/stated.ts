@@ -34,7 +34,7 @@ export interface Stated {
 }
 
 /** The value that a sentence gives for the name that ends at `from`. `lead` is the text before that name. */
-export function statedValue(text: string, name: string, lead: string, from: number): Stated | undefined {
+export function findStatedValue(text: string, name: string, lead: string, from: number): Stated | undefined {
   if (text[from] === '=' || text[from] === '"' || lead.endsWith('/') || /cookie|authorization/i.test(name))
     return undefined;
   const { 0: link, groups: { weak, chinese } = {} } = matchAt(LINK, text, from) as RegExpExecArray;

@@ -1,8 +1,8 @@
 // Works out what a loop's `redact` has removed from a user's text, so that it can be masked wherever it appears again.
 import { Echoes } from './echoes.js';
-import { layersOf } from './layers.js';
-import { removedFrom } from './removed.js';
-import { replaceSecrets, secretsIn } from './secrets.js';
+import { decodeLayers } from './layers.js';
+import { findRemovedSpans } from './removed.js';
+import { findSecrets, replaceSecrets } from './secrets.js';
 
 /**
  * A shorter value that only a user's own rule removed, such as a first name, isn't masked elsewhere, since it would
@@ -25,12 +25,12 @@ export function redactSaid(whole: string, redact: Mask): Said {
 export function findTaken(whole: string, redacted: string = whole): string[] {
   if (redacted === whole) return [];
   const taken = new Echoes();
-  const found = [...secretsIn(layersOf(whole), 'traffic')];
+  const found = [...findSecrets(decodeLayers(whole), 'traffic')];
   for (const { value, start, end, sure } of found)
     if (!redacted.includes(whole.slice(start, end))) taken.add(value, sure);
   const isFound = new Uint8Array(whole.length);
   for (const { start, end } of found) isFound.fill(1, start, end);
-  for (const { start, end } of removedFrom(whole, redacted))
+  for (const { start, end } of findRemovedSpans(whole, redacted))
     if (end - start >= MIN_OWN_CHARS && !(isFound[start] && isFound[end - 1])) taken.add(whole.slice(start, end), true);
   return taken.secrets;
 }

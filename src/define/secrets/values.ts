@@ -1,9 +1,9 @@
 // Finds the part of a field's value that is the secret. Cookies' names and attributes are not, and nor is a scheme such
 // as Bearer.
 import { isPassword } from './names.js';
-import { phraseLength, wordLength } from './sentences.js';
+import { measurePhrase, measureWord } from './sentences.js';
 
-export interface Span {
+export interface TextSpan {
   readonly start: number;
   readonly end: number;
 }
@@ -24,7 +24,7 @@ export interface Field {
   readonly uncut?: string;
 }
 
-export interface Finding extends Span {
+export interface Finding extends TextSpan {
   readonly field?: Field;
   /** False for what is often an ordinary word, such as the value of a cookie named `theme`. */
   readonly sure: boolean;
@@ -38,8 +38,8 @@ export const SESSION_COOKIE = /sess|sid|auth|token|login|[cx]srf|jwt|key|pass|se
  * Finds the secrets in a field's value. `isOpen` means that nothing marks the value's end, so `value` may include the
  * rest of a sentence.
  */
-export function secretsInValue(name: string, value: string, at: number, sure = true, isOpen = false): Finding[] {
-  if (/cookies?2?$/i.test(name)) return cookieValues(value, at, /set.?cookie/i.test(name), isOpen);
+export function findSecretsInValue(name: string, value: string, at: number, sure = true, isOpen = false): Finding[] {
+  if (/cookies?2?$/i.test(name)) return findCookieValues(value, at, /set.?cookie/i.test(name), isOpen);
   const scheme = SCHEME.exec(value)?.[0] ?? '';
   const rest = value.slice(scheme.length).trimEnd();
   const start = at + scheme.length;
@@ -47,14 +47,14 @@ export function secretsInValue(name: string, value: string, at: number, sure = t
   if (scheme && /^`(?!\w)/.test(rest)) return [];
   const word = (scheme && !/^[\w-]+=[^=]/.test(rest) ? /^[^\s'"`\\]*/ : /^\S*/).exec(rest)?.[0] ?? '';
   const isOneWord = word === rest || (scheme !== '' && !/=[^=]/.test(word) && !isPassword(name) && word.length >= 6);
-  const length = isOneWord ? wordLength(word, name) : phraseLength(rest, name);
+  const length = isOneWord ? measureWord(word, name) : measurePhrase(rest, name);
   // An ordinary word that a sentence follows may well be part of that sentence.
   const mayBeOrdinary = length < rest.length && !(isOneWord && (scheme || isPassword(name)));
   const isOrdinary = mayBeOrdinary && /^[A-Za-z][a-z]*$/.test(rest.slice(0, length));
   return [{ start, end: start + length, sure: sure && !isOrdinary }];
 }
 
-function cookieValues(header: string, at: number, hasAttributes: boolean, isOpen: boolean): Finding[] {
+function findCookieValues(header: string, at: number, hasAttributes: boolean, isOpen: boolean): Finding[] {
   // Some browsers join several Set-Cookie headers with commas.
   const pieces = header.matchAll(hasAttributes ? /[^;,\s][^;,]*(?:,(?! ?[\w.-]{1,100}=)[^;,]*)*/g : /[^;\s][^;]*/g);
   const all = [...pieces];
@@ -79,5 +79,5 @@ function cookieValues(header: string, at: number, hasAttributes: boolean, isOpen
 
 function withoutSentence(cookie: string): string {
   const name = /^[^\s=]*=/.exec(cookie)?.[0] ?? '';
-  return cookie.slice(0, name.length + phraseLength(cookie.slice(name.length), 'cookie', !SESSION_COOKIE.test(name)));
+  return cookie.slice(0, name.length + measurePhrase(cookie.slice(name.length), 'cookie', !SESSION_COOKIE.test(name)));
 }

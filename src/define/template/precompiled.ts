@@ -2,7 +2,7 @@ import filters from 'nunjucks/src/filters.js';
 import globals from 'nunjucks/src/globals.js';
 import nunjucksRuntime from 'nunjucks/src/runtime.js';
 import tests from 'nunjucks/src/tests.js';
-import { failureOf } from '../json/failure.js';
+import { toFailure } from '../json/failure.js';
 
 /** A template that nunjucks has compiled ahead of time. It needs no `eval`, so it also works in a browser. */
 export type Precompiled = { root(...args: never[]): void };
@@ -22,7 +22,7 @@ function asText(value: unknown): string {
     : String(value);
 }
 
-function named<T>(table: Record<string, T | undefined>, kind: string, name: string): T {
+function lookUpNamed<T>(table: Record<string, T | undefined>, kind: string, name: string): T {
   const found = Object.hasOwn(table, name) ? table[name] : undefined;
   if (!found) throw new Error(`there is no ${kind} named "${name}"`);
   return found;
@@ -30,8 +30,8 @@ function named<T>(table: Record<string, T | undefined>, kind: string, name: stri
 
 export const environment = {
   opts: { autoescape: false },
-  getFilter: (name: string): unknown => named(filters, 'filter', name),
-  getTest: (name: string): unknown => named(tests, 'test', name),
+  getFilter: (name: string): unknown => lookUpNamed(filters, 'filter', name),
+  getTest: (name: string): unknown => lookUpNamed(tests, 'test', name),
   getTemplate(): never {
     throw new Error('include, import and extends are not supported; compose templates with render()');
   },
@@ -93,6 +93,6 @@ export function renderPrecompiled(template: Precompiled, scope: object, owner: s
     output = text ?? '';
   });
   if (!failure) return output;
-  const problem = failure instanceof UndefinedValue ? failure.describe(source) : failureOf(failure).message;
+  const problem = failure instanceof UndefinedValue ? failure.describe(source) : toFailure(failure).message;
   throw new Error(`${owner} failed: ${problem}.`, { cause: failure });
 }

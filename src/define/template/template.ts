@@ -1,5 +1,5 @@
 import { platform } from '#platform';
-import { failureOf } from '../json/failure.js';
+import { toFailure } from '../json/failure.js';
 import { environment, type Precompiled, renderPrecompiled } from './precompiled.js';
 
 /**
@@ -14,7 +14,7 @@ export type Template<Scope> = string | Precompiled | ((scope: Scope) => string);
 export type Renderer<Scope> = (scope: Scope) => string;
 
 /** Compiles a template into a function, and throws at once if it is broken. `owner` names the template in errors. */
-export function rendererOf<Scope extends object>(template: Template<Scope>, owner: string): Renderer<Scope> {
+export function createRenderer<Scope extends object>(template: Template<Scope>, owner: string): Renderer<Scope> {
   if (typeof template === 'function') {
     return (scope) => {
       const text = template(scope) ?? '';
@@ -38,7 +38,7 @@ function compile(source: string, owner: string): Precompiled {
     return compiled;
   } catch (cause) {
     const fix = 'Fix it, or put text that only looks like a template inside {% raw %} … {% endraw %}.';
-    throw new SyntaxError(`${owner} is not a usable template: ${failureOf(cause).message}. ${fix}`, { cause });
+    throw new SyntaxError(`${owner} is not a usable template: ${toFailure(cause).message}. ${fix}`, { cause });
   }
 }
 
@@ -47,5 +47,5 @@ function compile(source: string, owner: string): Precompiled {
  * rendered as templates themselves.
  */
 export function render<Scope extends object>(template: Template<Scope>, scope: Scope): string {
-  return rendererOf(template, 'The template')(scope).trim();
+  return createRenderer(template, 'The template')(scope).trim();
 }

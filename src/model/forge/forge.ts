@@ -1,25 +1,25 @@
 // Makes a forge call, which is one structured model call.
 import { createActor, fromPromise, waitFor } from 'xstate';
-import { type AttemptLimits, type Attempts, type Fault, whyGivenUp } from '../../../machines/attempts.js';
+import { type AttemptLimits, type Attempts, explainGivingUp, type Fault } from '../../../machines/attempts.js';
 import { forgeChart } from '../../../machines/forge.js';
 import type { TimelineEntry } from '../../../machines/history.js';
 import type { Message, ModelReply } from '../../../machines/prompt.js';
-import { targetsOf } from '../../define/action.js';
+import { buildTargets } from '../../define/action.js';
 import { checkConfig, is, oneOf, type Rules } from '../../define/checks.js';
 import type { ForgeRequest } from '../../define/context.js';
 import type { Emit } from '../../define/events.js';
-import { errorOf } from '../../define/json/failure.js';
+import { toError } from '../../define/json/failure.js';
 import type { Model, ModelRequest } from '../../define/model.js';
 import { asObjectShape } from '../../define/schema/compose.js';
-import { type Checked, type Shape, shapeOf } from '../../define/schema/schema.js';
-import { type Accounts, askModel, writtenOut } from '../ask-model.js';
+import { type Checked, compileShape, type Shape } from '../../define/schema/schema.js';
+import { type Accounts, askModel, writeOutReply } from '../ask-model.js';
 import { backOff } from '../back-off.js';
-import { timelineDigest } from '../prompt/digest.js';
-import { contextTokensOf, sizeOf } from '../prompt/tokens.js';
+import { digestTimeline } from '../prompt/digest.js';
+import { contextTokensOf, measureMessages } from '../prompt/tokens.js';
 import { coerceToSchema } from '../reply/coerce.js';
-import { protocolFor } from '../reply/lost-format.js';
+import { chooseProtocol } from '../reply/lost-format.js';
 import { NO_MODEL, type Tiers } from '../tiers.js';
-import { type ForgeBrief, forgePrompt } from './prompt.js';
+import { buildForgePrompt, type ForgeBrief } from './prompt.js';
 
 const MAX_TIMELINE_TOKENS = 2_000;
 
@@ -54,13 +54,13 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
   const { name, tier = 'quality', maxAttempts } = request;
   checkConfig(`The forge call "${name}"`, request, rules, ['name', 'prompt', 'output']);
   const models = setting.tiers[tier];
-  if (models.length === 0) throw errorOf({ name: 'ModelError', message: NO_MODEL });
+  if (models.length === 0) throw toError({ name: 'ModelError', message: NO_MODEL });
   // Each call gets a signal of its own, since concurrent calls would put so many listeners on the hook's that Node
   // warns.
   const signal = AbortSignal.any([setting.signal, request.signal ?? []].flat());
-  const { shape, unwrap } = asObjectShape(shapeOf(request.output, `The output of the forge call "${name}"`));
-  const brief = briefOf(request, shape, setting, models[0]);
-  const actions = new Map([[name, { targets: targetsOf(request.stream) }]]);
+  const { shape, unwrap } = asObjectShape(compileShape(request.output, `The output of the forge call "${name}"`));
+  const brief = buildBrief(request, shape, setting, models[0]);
+  const actions = new Map([[name, { targets: buildTargets(request.stream) }]]);
   const emit: Emit = (event) => {
     setting.emit(event);
     request.onEvent?.(event);
@@ -69,12 +69,12 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
 
   async function attempt(attempts: Attempts): Promise<Fault | null> {
     signal.throwIfAborted();
-    if (setting.isOverBudget()) throw errorOf(overBudget);
+    if (setting.isOverBudget()) throw toError(overBudget);
     const model = models[attempts.model] as Model;
     const { nonce } = brief;
-    const protocol = model === setting.heldToSchema ? 'schema' : protocolFor(model, attempts);
-    const prompt = forgePrompt(brief, protocol, attempts);
-    const promptTokens = sizeOf(prompt.messages).tokens;
+    const protocol = model === setting.heldToSchema ? 'schema' : chooseProtocol(model, attempts);
+    const prompt = buildForgePrompt(brief, protocol, attempts);
+    const promptTokens = measureMessages(prompt.messages).tokens;
     if (promptTokens > contextTokensOf(model)) {
       return {
         kind: 'fatal',
@@ -104,7 +104,7 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
       type: 'forge',
       name,
       messages: prompt.messages as readonly Message<never>[],
-      reply: writtenOut(reply.raw),
+      reply: writeOutReply(reply.raw),
       problem: checked.ok ? undefined : checked.problem,
     });
     if (checked.ok) {
@@ -129,11 +129,11 @@ export async function forge<Value>(request: ForgeRequest<Value>, setting: ForgeS
   // The chart may fail after an abort has ended the wait, and XState reports an error that nobody listens for.
   actor.subscribe({ error: () => {} });
   const ended = await waitFor(actor.start(), ({ status }) => status === 'done', { signal });
-  if (ended.matches('failed')) throw errorOf(whyGivenUp(ended.context.attempts).error);
+  if (ended.matches('failed')) throw toError(explainGivingUp(ended.context.attempts).error);
   return value as Value;
 }
 
-function briefOf(
+function buildBrief(
   request: ForgeRequest<unknown>,
   shape: Shape,
   setting: ForgeSetting,
@@ -145,7 +145,7 @@ function briefOf(
     ...request,
     schema: shape.json,
     nonce: setting.nonce,
-    timeline: timelineDigest(timeline, room),
+    timeline: digestTimeline(timeline, room),
     memory: memories.join('\n\n'),
   };
 }

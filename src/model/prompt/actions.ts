@@ -4,7 +4,7 @@ import type { Protocol, ToolSpec, Wording } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import type { ActionSpec } from '../../define/action.js';
 import { THOUGHT_FIELD } from '../../define/reserved-names.js';
-import { labelled, nest, withDefs } from '../../define/schema/compose.js';
+import { addActionField, nest, withDefs } from '../../define/schema/compose.js';
 import { propertiesOf, requiredOf } from '../../define/schema/walk.js';
 import { render } from '../../define/template/template.js';
 import { CALL_KEY, CALLS_KEY } from '../reply/wrappers.js';
@@ -78,7 +78,7 @@ export type Offer = { readonly tools?: readonly ToolSpec[]; readonly schema?: Js
 
 export const nothingOffered: Offer = { size: { chars: 0, tokens: 0 } };
 
-export function toolsOf(actions: readonly ActionSpec[]): Offer {
+export function buildTools(actions: readonly ActionSpec[]): Offer {
   const tools = actions.map(({ name, description, shape }) => ({
     name,
     description,
@@ -93,11 +93,11 @@ export function toolsOf(actions: readonly ActionSpec[]): Offer {
  * Builds the schema of a reply under the `schema` protocol. The choice is nested under a key, because OpenAI wants an
  * object at the root and llama.cpp can't mix `properties` with `anyOf`.
  */
-export function choiceSchemaOf(actions: readonly ActionSpec[], asList: boolean): Offer {
+export function buildChoiceSchema(actions: readonly ActionSpec[], asList: boolean): Offer {
   // A small model can repeat itself in a thought without end; the bound makes the server close the string.
   const thought = { [THOUGHT_FIELD]: { type: 'string', maxLength: MAX_THOUGHT_CHARS } };
   const nested = actions.map(({ name, shape }) => ({ name, ...nest(shape.json, name) }));
-  const call = { anyOf: nested.map(({ name, schema }) => labelled(name, schema, thought)) };
+  const call = { anyOf: nested.map(({ name, schema }) => addActionField(name, schema, thought)) };
   const $defs = Object.assign({}, ...nested.map((action) => action.$defs));
   const properties = asList
     ? { [CALLS_KEY]: { type: 'array', items: call, minItems: 1, maxItems: MAX_LISTED_CALLS } }

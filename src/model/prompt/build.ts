@@ -1,6 +1,6 @@
 // Builds a turn's prompt with the stable parts first: the system message, the input, the history, and last what changes
 // each turn.
-import { standingFaults } from '../../../machines/attempts.js';
+import { listStandingFaults } from '../../../machines/attempts.js';
 import type { Turn } from '../../../machines/history.js';
 import type { LoopContext, Opening } from '../../../machines/loop/context.js';
 import type { Message, Prompt, TailFacts } from '../../../machines/prompt.js';
@@ -10,15 +10,15 @@ import type { LoopSpec } from '../../define/loop.js';
 import type { Model } from '../../define/model.js';
 import { render } from '../../define/template/template.js';
 import { hashText } from '../hash.js';
-import { hadNoJson, protocolFor } from '../reply/lost-format.js';
-import { choiceSchemaOf, describeActions, nothingOffered, type Offer, toolsOf } from './actions.js';
+import { chooseProtocol, hadNoJson } from '../reply/lost-format.js';
+import { buildChoiceSchema, buildTools, describeActions, nothingOffered, type Offer } from './actions.js';
 import type { Earlier } from './earlier/within-room.js';
-import { memorySection, openingMessage, turnMessages } from './history.js';
-import { knownActions, offeredActions, offersLists } from './offered.js';
-import { appendMessage, preambleMessages, tailsIn } from './preamble.js';
+import { writeMemorySection, writeOpening, writeTurn } from './history.js';
+import { listKnownActions, listOfferedActions, offersLists } from './offered.js';
+import { appendMessage, listTails, writePreamble } from './preamble.js';
 import { findWording, type PromptTarget } from './target.js';
-import { defuse, paragraphs } from './text.js';
-import { estimateTokens, type Size, sizeOf } from './tokens.js';
+import { defuse, joinParagraphs } from './text.js';
+import { estimateTokens, measureMessages, type Size } from './tokens.js';
 
 const SHOWN_PROBLEMS = 2;
 const REACTIVE_ENDED = 'The state that you were last shown no longer applies.';
@@ -29,7 +29,7 @@ type Latest = { readonly reactive: string; readonly reminders: readonly string[]
 type Part = Size & { readonly messages: readonly Message[] };
 
 /** Keeps the last value made for each source, so that a step renders only what is new. */
-function cache<Source extends object, Value>(): (source: Source, variant: string, make: () => Value) => Value {
+function createCache<Source extends object, Value>(): (source: Source, variant: string, make: () => Value) => Value {
   const made = new WeakMap<Source, { variant: string; value: Value }>();
   return (source, variant, make) => {
     let entry = made.get(source);
@@ -45,13 +45,13 @@ function cache<Source extends object, Value>(): (source: Source, variant: string
  * Caches the system message by the loop's actions, which are the same object in every copy of a loop that a stage
  * makes.
  */
-const systems = cache<readonly ActionSpec[], Part>();
-const openings = cache<Opening, { turn: Turn | undefined; part?: Part }>();
-const turns = cache<Turn, Part>();
-const offers = cache<readonly ActionSpec[], Offer>();
+const systems = createCache<readonly ActionSpec[], Part>();
+const openings = createCache<Opening, { turn: Turn | undefined; part?: Part }>();
+const turns = createCache<Turn, Part>();
+const offers = createCache<readonly ActionSpec[], Offer>();
 
-function partOf(messages: readonly Message[]): Part {
-  return { messages: messages.map(withoutBytes), ...sizeOf(messages) };
+function toPart(messages: readonly Message[]): Part {
+  return { messages: messages.map(withoutBytes), ...measureMessages(messages) };
 }
 
 /** Removes the bytes of a message's files, since the history that is stored beside the prompt has them already. */
@@ -59,15 +59,15 @@ function withoutBytes(message: Message): Message {
   return message.files ? { ...message, files: message.files.map(({ base64: _, ...file }) => file) } : message;
 }
 
-export function promptTargetOf(loop: LoopSpec, { run, window, attempts }: LoopContext, model: Model): PromptTarget {
-  const protocol = protocolFor(model, attempts, window.copiesMarkers);
+export function buildPromptTarget(loop: LoopSpec, { run, window, attempts }: LoopContext, model: Model): PromptTarget {
+  const protocol = chooseProtocol(model, attempts, window.copiesMarkers);
   return { loop, wording: findWording(loop), model: model.name, protocol, nonce: run.nonce };
 }
 
 /** Returns the messages and the size of each turn of the history, without the opening. */
-export function historyParts({ history }: Pick<LoopContext, 'history'>, target: PromptTarget): Part[] {
+export function buildHistoryParts({ history }: Pick<LoopContext, 'history'>, target: PromptTarget): Part[] {
   const variant = `${target.protocol} ${target.model}`;
-  return history.slice(1).map((turn) => turns(turn, variant, () => partOf(turnMessages(turn, target))));
+  return history.slice(1).map((turn) => turns(turn, variant, () => toPart(writeTurn(turn, target))));
 }
 
 export function buildPrompt(
@@ -77,12 +77,12 @@ export function buildPrompt(
   earlier?: Earlier,
 ): Prompt {
   const { protocol, model } = target;
-  const system = systemPart(context.opening, target);
-  const opening = openingPart(context, target, earlier);
+  const system = buildSystemPart(context.opening, target);
+  const opening = buildOpeningPart(context, target, earlier);
   const { rejected } = context.thisTurn;
-  const history = historyParts(context, target);
-  if (rejected) history.push(partOf(preambleMessages({ rejected }, target)));
-  const offer = offerOf(context, target);
+  const history = buildHistoryParts(context, target);
+  if (rejected) history.push(toPart(writePreamble({ rejected }, target)));
+  const offer = buildOffer(context, target);
   const { text: tail, ...tailFacts } = buildTail(context, target, latest, earlier);
 
   const messages = [...system.messages, ...opening.messages];
@@ -117,7 +117,7 @@ export function buildPrompt(
 }
 
 /** Runs of one loop share the message when their instructions are the same. */
-function systemPart({ instruction, examples }: Opening, { loop, protocol }: PromptTarget): Part {
+function buildSystemPart({ instruction, examples }: Opening, { loop, protocol }: PromptTarget): Part {
   return systems(loop.standing, `${protocol}\0${instruction}\0${examples}`, () => {
     const actions = describeActions(loop.standing, protocol);
     const content = render(templates.system, {
@@ -130,11 +130,11 @@ function systemPart({ instruction, examples }: Opening, { loop, protocol }: Prom
       // A loop that replaces the action says itself how it ends.
       ownEnding: loop.config.actions?.some(({ name }) => name === 'directly_answer') ?? false,
     });
-    return partOf([{ role: 'system', content }]);
+    return toPart([{ role: 'system', content }]);
   });
 }
 
-function openingPart(context: LoopContext & { opening: Opening }, target: PromptTarget, earlier?: Earlier): Part {
+function buildOpeningPart(context: LoopContext & { opening: Opening }, target: PromptTarget, earlier?: Earlier): Part {
   const {
     run,
     opening,
@@ -146,7 +146,7 @@ function openingPart(context: LoopContext & { opening: Opening }, target: Prompt
   if (!entry.part || entry.turn !== turn) {
     const memories = earlier ? [] : background.memories;
     const parts = { query: opening.query ?? run.input, notes: turn?.notes ?? [], isFirst, memories };
-    Object.assign(entry, { turn, part: partOf([openingMessage(parts, target)]) });
+    Object.assign(entry, { turn, part: toPart([writeOpening(parts, target)]) });
   }
   return entry.part as Part;
 }
@@ -155,11 +155,11 @@ function openingPart(context: LoopContext & { opening: Opening }, target: Prompt
  * Returns the tools or the schema for a request. `only` and `without` narrow the schema, but not the tools, which are
  * part of the cached prefix.
  */
-function offerOf(context: LoopContext, { loop, protocol }: PromptTarget): Offer {
+function buildOffer(context: LoopContext, { loop, protocol }: PromptTarget): Offer {
   if (protocol === 'text') return nothingOffered;
-  const actions = protocol === 'tools' ? knownActions(loop, context) : offeredActions(loop, context);
+  const actions = protocol === 'tools' ? listKnownActions(loop, context) : listOfferedActions(loop, context);
   return offers(actions, protocol, () =>
-    protocol === 'tools' ? toolsOf(actions) : choiceSchemaOf(actions, offersLists(loop)),
+    protocol === 'tools' ? buildTools(actions) : buildChoiceSchema(actions, offersLists(loop)),
   );
 }
 
@@ -174,26 +174,27 @@ function buildTail(
   earlier?: Earlier,
 ): TailFacts & { text: string } {
   const { history, thisTurn, background } = context;
-  const kept = tailsIn([...history.map(({ preamble }) => preamble), thisTurn]);
+  const kept = listTails([...history.map(({ preamble }) => preamble), thisTurn]);
   const shown = kept.findLast(({ reactive }) => reactive)?.reactive ?? earlier?.reactive;
   const current = latest.reactive || (shown ? REACTIVE_ENDED : '');
   const hash = current && hashText(current);
   const reactive = hash === shown ? '' : current;
   // Recalled memories differ for each message. In a conversation they go in the tail, because the next message's prompt
   // repeats the opening.
-  const memories = earlier && !kept.some(({ memoryChars }) => memoryChars) && memorySection(background.memories, nonce);
+  const memories =
+    earlier && !kept.some(({ memoryChars }) => memoryChars) && writeMemorySection(background.memories, nonce);
   return {
-    text: paragraphs(memories, tailOf(loop, context, { ...latest, reactive })),
+    text: joinParagraphs(memories, renderTail(loop, context, { ...latest, reactive })),
     ...(reactive && { reactive: hash }),
     ...(memories && { memoryChars: memories.length }),
   };
 }
 
-function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: Latest): string {
+function renderTail(loop: LoopSpec, context: LoopContext, { reactive, reminders }: Latest): string {
   const { thisTurn, attempts, iteration, run, window } = context;
   // A reply that has stayed in the prompt is followed by its problem already.
   const told = thisTurn.rejected?.map(({ problem }) => problem) ?? [];
-  const faults = standingFaults(attempts).filter(
+  const faults = listStandingFaults(attempts).filter(
     (fault) => fault.kind === 'bad_reply' && !told.includes(fault.message),
   );
   // A rejected reply isn't shown, so a model that is told of a problem may think that its last good call is meant, and
@@ -204,7 +205,7 @@ function tailOf(loop: LoopSpec, context: LoopContext, { reactive, reminders }: L
   const scope = {
     reactive,
     advice: [...reminders, ...(thisTurn.advice ?? [])],
-    only: thisTurn.only ? offeredActions(loop, context).map((action) => action.name) : [],
+    only: thisTurn.only ? listOfferedActions(loop, context).map((action) => action.name) : [],
     without: thisTurn.without ?? [],
     isLastTurn: iteration === run.settings.maxIterations,
     problems: [...new Set(problems)].slice(-SHOWN_PROBLEMS),

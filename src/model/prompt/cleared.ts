@@ -10,7 +10,7 @@ export function notesOfCall({ notes }: Turn, call: number): Note[] {
 }
 
 /** The line that stands in the place of a cleared result. */
-export function clearedLine(turn: Turn, call: number): string {
+export function writeClearedLine(turn: Turn, call: number): string {
   return `[Cleared: the result of ${turn.calls[call]?.action}. ${RECALL_ACTION} "${resultId(turn, call)}" shows it.]`;
 }
 

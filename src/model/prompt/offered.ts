@@ -12,21 +12,21 @@ export function offersLists({ actions }: LoopSpec): boolean {
 }
 
 /** The actions that the model has been told of. */
-export function knownActions(loop: LoopSpec, { loaded }: LoopContext): readonly ActionSpec[] {
+export function listKnownActions(loop: LoopSpec, { loaded }: LoopContext): readonly ActionSpec[] {
   if (loaded.length === 0) return loop.standing;
   return [...loop.standing, ...loaded.flatMap((name) => loop.actions.get(name) ?? [])];
 }
 
 /** Returns the actions that `only` and `without` allow in this turn. The flow is asked later, about each call. */
-export function allowedActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
+export function listAllowedActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
   const { only, without } = context.thisTurn;
-  const known = knownActions(loop, context);
+  const known = listKnownActions(loop, context);
   if (!only && !without) return known;
   return known.filter(({ name }) => (only?.includes(name) ?? true) && !without?.includes(name));
 }
 
 /** The actions that the model knows of, and that the flow refuses for now. */
-export function closedActions(loop: LoopSpec, context: LoopContext): string[] {
+export function listClosedActions(loop: LoopSpec, context: LoopContext): string[] {
   const closed = (context.flow && loop.flow?.findClosed(context.flow, context.vars)) ?? [];
   return closed.filter((name) => !loop.actions.get(name)?.onDemand || context.loaded.includes(name));
 }
@@ -41,9 +41,9 @@ const narrowed = new WeakMap<readonly ActionSpec[], Map<string, readonly ActionS
  * Returns the actions that the model may begin its reply with. If the flow closes them all, none is left out, since a
  * schema can't be empty.
  */
-export function offeredActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
-  const allowed = allowedActions(loop, context);
-  const closed = loop.flow ? closedActions(loop, context) : [];
+export function listOfferedActions(loop: LoopSpec, context: LoopContext): readonly ActionSpec[] {
+  const allowed = listAllowedActions(loop, context);
+  const closed = loop.flow ? listClosedActions(loop, context) : [];
   if (closed.length === 0) return allowed;
   const lists = narrowed.get(allowed) ?? new Map<string, readonly ActionSpec[]>();
   const open = lists.get(closed.join()) ?? allowed.filter(({ name }) => !closed.includes(name));

@@ -5,19 +5,19 @@ import { isJsonObject } from '../../../machines/json.js';
 import type { Message } from '../../../machines/prompt.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import { render } from '../../define/template/template.js';
-import { writtenOut } from '../ask-model.js';
+import { writeOutReply } from '../ask-model.js';
 import type { Reader } from './target.js';
-import { defuse, paragraphs } from './text.js';
+import { defuse, joinParagraphs } from './text.js';
 
-export function preambleMessages({ rejected = [], tail }: Preamble = {}, target: Reader): Message[] {
+export function writePreamble({ rejected = [], tail }: Preamble = {}, target: Reader): Message[] {
   return [
-    ...rejected.flatMap((reply) => [...tailMessage(reply.tail), ...rejectedMessages(reply, target)]),
-    ...tailMessage(tail),
+    ...rejected.flatMap((reply) => [...writeTail(reply.tail), ...writeRejected(reply, target)]),
+    ...writeTail(tail),
   ];
 }
 
 /** The tails that a prompt with these preambles holds, in order. */
-export function tailsIn(preambles: readonly (Preamble | undefined)[]): Tail[] {
+export function listTails(preambles: readonly (Preamble | undefined)[]): Tail[] {
   return preambles.flatMap(({ rejected = [], tail } = {}) =>
     [...rejected.map((reply) => reply.tail), tail].flatMap((one) => one ?? []),
   );
@@ -37,24 +37,24 @@ export function appendMessage(messages: Message[], message: Message): void {
   const files = [...(last.files ?? []), ...(message.files ?? [])];
   messages[messages.length - 1] = {
     ...rest,
-    content: paragraphs(last.content, message.content),
+    content: joinParagraphs(last.content, message.content),
     ...(files.length > 0 && { files }),
     ...(aside && last.aside && { aside }),
   };
 }
 
-function tailMessage(tail: Tail | undefined): Message[] {
+function writeTail(tail: Tail | undefined): Message[] {
   if (!tail || !(tail.text || tail.deeds)) return [];
   const { text, deeds } = tail;
   return [{ role: 'user', content: text, aside: true, tailChars: text.length, ...(deeds && { deeds }) }];
 }
 
-function rejectedMessages({ text, calls = [], echo, problem }: Rejected, target: Reader): Message[] {
+function writeRejected({ text, calls = [], echo, problem }: Rejected, target: Reader): Message[] {
   const kept = echo?.model === target.model && { echo: echo.data };
   const verdict = defuse(render(templates.rejected, { problem }));
   if (target.protocol !== 'tools' || calls.length === 0) {
     return [
-      { role: 'assistant', content: defuse(writtenOut({ text, calls })), ...kept },
+      { role: 'assistant', content: defuse(writeOutReply({ text, calls })), ...kept },
       { role: 'user', content: verdict, aside: true },
     ];
   }

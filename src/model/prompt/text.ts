@@ -1,5 +1,5 @@
 // How outside text goes into a prompt.
-export { textOf } from '../../../machines/json.js';
+export { jsonToText } from '../../../machines/json.js';
 
 /** Matches the start of one of our markers, or of a chat control token such as `<|im_end|>` or `[INST]`. */
 const SPECIAL =
@@ -13,11 +13,11 @@ export function defuse(text: string): string {
   return text.replace(SPECIAL, '$& ');
 }
 
-export function section(tag: string, nonce: string, text: string): string {
+export function writeSection(tag: string, nonce: string, text: string): string {
   return `<|${tag}_${nonce}|>\n${defuse(text)}\n<|${tag}_END_${nonce}|>`;
 }
 
-export function paragraphs(...parts: readonly (string | undefined | false)[]): string {
+export function joinParagraphs(...parts: readonly (string | undefined | false)[]): string {
   return parts.filter(Boolean).join('\n\n');
 }
 

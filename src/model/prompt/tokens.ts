@@ -31,7 +31,7 @@ export function clipToTokens(text: string, maxTokens: number): string {
 
 export type Size = { readonly chars: number; readonly tokens: number };
 
-export function sizeOf(messages: readonly Message<unknown>[]): Size {
+export function measureMessages(messages: readonly Message<unknown>[]): Size {
   let chars = 0;
   let tokens = 0;
   for (const message of messages) {

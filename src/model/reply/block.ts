@@ -22,7 +22,7 @@ export function* readBlock(cursor: Cursor, opener: BlockOpener, nonce: string, i
   cursor.mark();
   const firstBreak = yield* cursor.peek(LINE_BREAK);
   cursor.skip(firstBreak.length);
-  cursor.onPause = (): void => buffer.flush(buffer.trailingBreak());
+  cursor.onPause = (): void => buffer.flush(buffer.measureTrailingBreak());
 
   let thinkingEnded = false;
   // Only the first opener inside can cause a rewind, so no text is read again more than once.
@@ -30,10 +30,10 @@ export function* readBlock(cursor: Cursor, opener: BlockOpener, nonce: string, i
   try {
     while (yield* cursor.readWhile(UNMARKED, buffer.add)) {
       const marker = yield* readMarker(cursor, nonce);
-      if (marker.text === closer) return { kind: 'closed', text: buffer.close(buffer.trailingBreak()) };
+      if (marker.text === closer) return { kind: 'closed', text: buffer.close(buffer.measureTrailingBreak()) };
       if (marker.kind === 'thinkEnd') thinkingEnded = true;
       if (marker.kind === 'block' && marker.nonce === nonce) {
-        if (mayBeMention && (thinkingEnded || (!firstBreak && buffer.trailingBreak() > 0))) {
+        if (mayBeMention && (thinkingEnded || (!firstBreak && buffer.measureTrailingBreak() > 0))) {
           cursor.rewind();
           return { kind: 'mentioned' };
         }

@@ -1,7 +1,7 @@
 // Turns a parsed reply into the calls that it means. Blocks go into their params, and a reply that can be read in two
 // ways is refused.
 import { isJsonObject, type Json } from '../../../machines/json.js';
-import type { Tag, Target } from '../../define/action.js';
+import type { StreamDestination, Tag } from '../../define/action.js';
 import { ANSWER_NODE } from '../../define/events.js';
 import { ANSWER_ACTION, THOUGHT_FIELD } from '../../define/reserved-names.js';
 import type { Shape } from '../../define/schema/schema.js';
@@ -13,7 +13,7 @@ import { endsThinkingInCall, holdsWrittenCall } from './written-call.js';
 
 /** What the reader has to know of an action that may come. */
 export interface ExpectedAction {
-  readonly targets: ReadonlyMap<string, Target>;
+  readonly targets: ReadonlyMap<string, StreamDestination>;
   readonly tags?: Readonly<Record<string, Tag>>;
   readonly shape?: Shape;
 }
@@ -26,7 +26,7 @@ export type Meaning =
 const FINISH_ACTION = 'finish';
 const CONTROL_TOKEN_AT_END = /\s?<\|(?:return|end|im_end|eot_id|endoftext)\|>$/;
 
-export function meaningOfJson(parsed: ParsedReply, actions: ExpectedActions): Meaning {
+export function interpretJson(parsed: ParsedReply, actions: ExpectedActions): Meaning {
   if (!parsed.ok) return parsed;
   const filled = withBlocks(parsed.calls, parsed.blocks, actions);
   if ('problem' in filled) return filled;
@@ -46,15 +46,15 @@ export function meaningOfJson(parsed: ParsedReply, actions: ExpectedActions): Me
 /**
  * Reads plain text as the answer. `raw` is the reply as it came, and `text` is what is left of it without the thinking.
  */
-export function meaningOfPlainText(text: string, raw: string, actions: ExpectedActions): Meaning {
+export function interpretPlainText(text: string, raw: string, actions: ExpectedActions): Meaning {
   if (holdsWrittenCall(text || raw, (name) => actions.has(name)) || endsThinkingInCall(raw)) return writtenCall;
   if (!text) return { problem: problems.empty };
-  const param = answerParamOf(actions);
+  const param = findAnswerParam(actions);
   const fields = param ? { [param]: text.replace(CONTROL_TOKEN_AT_END, '') } : {};
   return { calls: [{ action: ANSWER_ACTION, fields }], thoughts: [] };
 }
 
-export function answerParamOf(actions: ExpectedActions): string | undefined {
+export function findAnswerParam(actions: ExpectedActions): string | undefined {
   const { tags = {}, shape } = actions.get(ANSWER_ACTION) ?? {};
   const strings = Object.entries(propertiesOf(shape?.json ?? {})).filter(([, { type }]) => type === 'string');
   return Object.values(tags)[0]?.param ?? strings[0]?.[0];
@@ -114,7 +114,7 @@ function withoutBlockMarkers(text: string, tag: string): string {
  * thoughts, and from the ends of a tagged param. If any other value has a marker with the run's nonce, the reply is
  * refused.
  */
-export function unmarked(meaning: Exclude<Meaning, Problem>, actions: ExpectedActions, nonce: string): Meaning {
+export function removeMarkers(meaning: Exclude<Meaning, Problem>, actions: ExpectedActions, nonce: string): Meaning {
   const calls = meaning.calls.map(({ action, fields }) => {
     const { tags = {}, targets = [] } = actions.get(action) ?? {};
     const cleared = { ...fields };
@@ -125,7 +125,7 @@ export function unmarked(meaning: Exclude<Meaning, Problem>, actions: ExpectedAc
     const unmark = (text: string): string => withoutMarkers(text, nonce);
     for (const [tag, { param }] of Object.entries(tags)) clear(param, (text) => withoutBlockMarkers(text, tag));
     for (const [param, { nodeId }] of targets) if (nodeId === ANSWER_NODE) clear(param, unmark);
-    if (action === ANSWER_ACTION) clear(answerParamOf(actions), unmark);
+    if (action === ANSWER_ACTION) clear(findAnswerParam(actions), unmark);
     return { action, fields: cleared };
   });
   if (calls.some(({ fields }) => isMarked(fields, nonce))) return { problem: problems.copiedMarker };

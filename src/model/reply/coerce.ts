@@ -1,10 +1,10 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
-import { originalOf } from '../../define/schema/one-object.js';
+import { getOriginalSchema } from '../../define/schema/one-object.js';
 import {
   ANYTHING,
   admits,
   type Expand,
-  expanderOf,
+  getExpander,
   itemSchema,
   propertiesOf,
   requiredOf,
@@ -18,8 +18,8 @@ import { PARAMS_KEYS } from './wrappers.js';
  * Everything else is left to the validator.
  */
 export function coerceToSchema(fields: JsonObject, shown: JsonObject): JsonObject {
-  const schema = originalOf(shown);
-  const expand = expanderOf(schema);
+  const schema = getOriginalSchema(shown);
+  const expand = getExpander(schema);
   const branches = expand([schema]);
   return coerceObject(unwrap(fields, branches), branches, expand, 0);
 }
@@ -47,7 +47,7 @@ function unwrap(fields: JsonObject, branches: readonly JsonObject[]): JsonObject
 }
 
 function coerce(given: Json, branches: readonly JsonObject[], expand: Expand, depth: number): Json {
-  const value = decoded(given, branches);
+  const value = decodeIfWanted(given, branches);
   if (typeof value !== 'object' || value === null || depth >= MAX_DEPTH) return value;
   const possible = branches.filter((branch) => admits(branch, value));
   if (possible.length === 0) return value;
@@ -58,7 +58,7 @@ function coerce(given: Json, branches: readonly JsonObject[], expand: Expand, de
 }
 
 /** Decodes a string as JSON, if the schema wants the decoded value and doesn't accept the string. */
-function decoded(value: Json, branches: readonly JsonObject[]): Json {
+function decodeIfWanted(value: Json, branches: readonly JsonObject[]): Json {
   if (typeof value !== 'string' || branches.some((branch) => admits(branch, value))) return value;
   const held = decodeJson(value);
   if (held === undefined || typeof held === 'string') return value;
@@ -66,32 +66,33 @@ function decoded(value: Json, branches: readonly JsonObject[]): Json {
   return branches.some((branch) => admits(branch, held)) ? held : value;
 }
 
-const lettersOf = (key: string): string => key.toLowerCase().replace(/[^\p{L}\d]/gu, '');
+const normalizeKey = (key: string): string => key.toLowerCase().replace(/[^\p{L}\d]/gu, '');
 
 /**
  * Renames an unknown key that is a missing key in another case, or with markup around it. It would otherwise be
  * dropped.
  */
-function respelled(value: JsonObject, branches: readonly JsonObject[], depth: number): JsonObject {
-  const isKnown = (key: string): boolean => branches.some((branch) => fieldSchema(branch, key, depth) !== undefined);
+function respellKeys(value: JsonObject, branches: readonly JsonObject[], depth: number): JsonObject {
+  const isKnown = (key: string): boolean =>
+    branches.some((branch) => findFieldSchema(branch, key, depth) !== undefined);
   if (Object.keys(value).every(isKnown)) return value;
   const declared = branches.flatMap((branch) => Object.keys(propertiesOf(branch)));
   const missing = [...new Set(declared)].filter((key) => (value[key] ?? null) === null);
   const renamed = Object.entries(value).flatMap(([key, field]) => {
     if (isKnown(key)) return [];
-    const words = key.split(/[<>="]/).map(lettersOf);
-    const meant = missing.filter((name) => words.includes(lettersOf(name)));
+    const words = key.split(/[<>="]/).map(normalizeKey);
+    const meant = missing.filter((name) => words.includes(normalizeKey(name)));
     return meant.length === 1 ? [[meant[0], field]] : [];
   });
   return { ...value, ...Object.fromEntries(renamed) };
 }
 
 function coerceObject(given: JsonObject, possible: readonly JsonObject[], expand: Expand, depth: number): JsonObject {
-  const value = respelled(given, possible, depth);
-  const branches = likeliest(value, possible, expand, depth);
+  const value = respellKeys(given, possible, depth);
+  const branches = pickLikeliest(value, possible, expand, depth);
   const entries: [string, Json][] = [];
   for (const [key, field] of Object.entries(value)) {
-    const schemas = branches.flatMap((branch) => fieldSchema(branch, key, depth) ?? []);
+    const schemas = branches.flatMap((branch) => findFieldSchema(branch, key, depth) ?? []);
     if (field === undefined || schemas.length === 0) continue;
     const wanted = expand(schemas);
     const isOptional = branches.some((branch) => !requiredOf(branch).includes(key));
@@ -102,7 +103,7 @@ function coerceObject(given: JsonObject, possible: readonly JsonObject[], expand
 }
 
 /** The schema of a key's value, or undefined if the key is unknown. */
-function fieldSchema(branch: JsonObject, key: string, depth: number): Json | undefined {
+function findFieldSchema(branch: JsonObject, key: string, depth: number): Json | undefined {
   const properties = propertiesOf(branch);
   if (Object.hasOwn(properties, key)) return properties[key];
   if (branch.patternProperties) return ANYTHING;
@@ -114,7 +115,7 @@ function fieldSchema(branch: JsonObject, key: string, depth: number): Json | und
  * Picks the alternatives of a union that fit this object best, without looking deeper. All that tie are kept, so that
  * nothing is tried twice and no key that one of them needs is lost.
  */
-function likeliest(
+function pickLikeliest(
   value: JsonObject,
   branches: readonly JsonObject[],
   expand: Expand,
@@ -126,11 +127,11 @@ function likeliest(
     let dropped = 0;
     let changed = 0;
     for (const [key, field = null] of Object.entries(value)) {
-      const schema = fieldSchema(branch, key, depth);
+      const schema = findFieldSchema(branch, key, depth);
       const wanted = expand([schema]);
       if (schema === undefined) dropped++;
       else if (wanted.some((option) => admits(option, field))) continue;
-      else if (field === null ? requiredOf(branch).includes(key) : decoded(field, wanted) === field) faults++;
+      else if (field === null ? requiredOf(branch).includes(key) : decodeIfWanted(field, wanted) === field) faults++;
       else changed++;
     }
     return { branch, rank: [faults, dropped, changed] };

@@ -23,7 +23,7 @@ const STRANDED_ACTION = /[,"'\d\]}]\s*["']@action["']\s*:\s*["']/;
 /** The rest of an object that an unescaped `"}`, or one brace too many, closed early. */
 const STRANDED_END = /["']\s*}|^[\s\]}]*,\s*["'][^"'\n]+["']\s*:|["']\s*,\s*["'][@\w]+["']\s*:/;
 
-function callIn(value: Json | undefined): WrittenCall | undefined {
+function readCall(value: Json | undefined): WrittenCall | undefined {
   if (!isJsonObject(value)) return undefined;
   const { [CALL_KEY]: wrapped, ...beside } = value;
   const isWrapped = !(ACTION_KEY in value) && isJsonObject(wrapped);
@@ -32,7 +32,7 @@ function callIn(value: Json | undefined): WrittenCall | undefined {
 }
 
 /** The items of a list, bare or under its key. Any other value is its only item. */
-function itemsOf(value: Json): readonly Json[] {
+function listItems(value: Json): readonly Json[] {
   if (!isJsonObject(value) || ACTION_KEY in value) return Array.isArray(value) ? value : [value];
   const wrapped = value[CALLS_KEY] ?? value[CALL_KEY];
   if (Array.isArray(wrapped)) return wrapped;
@@ -101,8 +101,8 @@ export class Draft {
   }
 
   addValue(value: Json): void {
-    const items = itemsOf(value);
-    const calls = items.flatMap((item) => callIn(item) ?? []);
+    const items = listItems(value);
+    const calls = items.flatMap((item) => readCall(item) ?? []);
     if (calls.length === 0) return;
     if (this.calls) {
       this.hasLooseObject = true;
@@ -129,7 +129,7 @@ export class Draft {
     if (!this.hasRunOn) this.foreignBlocks.push({ tag, text });
   }
 
-  result(nonce: string): ParsedReply {
+  conclude(nonce: string): ParsedReply {
     this.endProse();
     const [foreign, another] = this.hasBlocks ? [] : this.foreignBlocks;
     if (foreign && another) this.refuseBlock(problems.wrongNonce(foreign.tag, nonce));

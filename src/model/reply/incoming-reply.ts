@@ -1,26 +1,26 @@
 // Turns a model's deltas into calls, under any protocol, and streams their fields on the way.
 import type { Fault } from '../../../machines/attempts.js';
 import type { ModelReply, RawReply } from '../../../machines/prompt.js';
-import type { Target } from '../../define/action.js';
+import type { StreamDestination } from '../../define/action.js';
 import { ANSWER_NODE, type Emit, THOUGHT_NODE } from '../../define/events.js';
 import { objectIn } from '../../define/json/loose-json.js';
 import type { ModelDelta, ModelEnd } from '../../define/model.js';
 import { ANSWER_ACTION, THOUGHT_FIELD } from '../../define/reserved-names.js';
 import type { Shape } from '../../define/schema/schema.js';
 import {
-  answerParamOf,
   type ExpectedActions,
+  findAnswerParam,
+  interpretJson,
+  interpretPlainText,
   type Meaning,
-  meaningOfJson,
-  meaningOfPlainText,
-  unmarked,
+  removeMarkers,
 } from './calls.js';
 import { parseWhole, type StreamingParser } from './cursor.js';
 import type { ParsedReply, WrittenCall } from './draft.js';
 import { imitatesPrompt, misusesMarkers, START_CHARS } from './lost-format.js';
 import { createArgumentsParser, createReplyParser, type ParsedArguments } from './parser.js';
 import { createPlainTextParser } from './plain-text.js';
-import { badReply, noJson, type Problem, problems, writtenCall } from './problems.js';
+import { noJson, type Problem, problems, toBadReplyFault, writtenCall } from './problems.js';
 import { ReplyStreams, type Source, type Streamed } from './reply-streams.js';
 import { RunawayError, watchForRunaway } from './runaway.js';
 import { withoutMarkers } from './stray-markers.js';
@@ -47,8 +47,8 @@ export interface Expected {
 type NativeCall = { id: string; name: string; arguments: string; parser: StreamingParser<ParsedArguments> };
 type Shown = { readonly source: Source; readonly place: Place | 'thought'; readonly text: string } | 'reset' | 'call';
 
-const thoughtTarget: Target = { nodeId: THOUGHT_NODE, contentType: 'text/markdown' };
-const reasoningTarget: Target = { ...thoughtTarget, isReasoning: true };
+const thoughtTarget: StreamDestination = { nodeId: THOUGHT_NODE, contentType: 'text/markdown' };
+const reasoningTarget: StreamDestination = { ...thoughtTarget, isReasoning: true };
 
 export class IncomingReply {
   /** When the first delta came, by `Date.now()`. */
@@ -57,7 +57,7 @@ export class IncomingReply {
   readonly #hadTools: boolean;
   readonly #streams: ReplyStreams;
   readonly #parser: StreamingParser<ParsedReply | string>;
-  readonly #plainTarget: Target | undefined;
+  readonly #plainTarget: StreamDestination | undefined;
   readonly #watch = watchForRunaway();
   readonly #calls: NativeCall[] = [];
   readonly #written = { text: '' };
@@ -77,7 +77,7 @@ export class IncomingReply {
     this.#hadTools = hadTools;
     this.#streams = new ReplyStreams(emit, nonce);
     this.#parser = plainText ? createPlainTextParser(nonce) : createReplyParser(nonce);
-    if (plainText) this.#plainTarget = actions.get(ANSWER_ACTION)?.targets.get(answerParamOf(actions) ?? '');
+    if (plainText) this.#plainTarget = actions.get(ANSWER_ACTION)?.targets.get(findAnswerParam(actions) ?? '');
   }
 
   /**
@@ -93,14 +93,14 @@ export class IncomingReply {
   /** Discards all that this reply has streamed, and returns it as a reply with no calls. */
   reject(finish?: ModelEnd['finish']): ModelReply {
     this.#streams.discard();
-    return { raw: this.#raw(finish), calls: [], thought: '', streams: [] };
+    return { raw: this.#buildRaw(finish), calls: [], thought: '', streams: [] };
   }
 
   end({ finish, echo }: ModelEnd): { reply: ModelReply; fault?: Fault } {
     const { actions, nonce, callId, streamsThoughts, holdsRemarks } = this.#expected;
-    const read = finish === 'length' ? this.#cutOff() : this.#meaning();
-    const meaning = 'problem' in read ? this.#withCause(read) : unmarked(read, actions, nonce);
-    if ('problem' in meaning) return { reply: this.reject(finish), fault: badReply(meaning) };
+    const read = finish === 'length' ? this.#explainCutOff() : this.#interpret();
+    const meaning = 'problem' in read ? this.#withCause(read) : removeMarkers(read, actions, nonce);
+    if ('problem' in meaning) return { reply: this.reject(finish), fault: toBadReplyFault(meaning) };
 
     const { thoughts, notice } = meaning;
     const calls = meaning.calls.map((call, index) => ({ id: this.#calls[index]?.id ?? callId(index), ...call }));
@@ -108,8 +108,8 @@ export class IncomingReply {
       ? [withoutMarkers(this.#reasoning.text, nonce), ...(holdsRemarks ? [] : thoughts)]
       : [];
     const streams = this.#streams.settle([
-      ...shownThoughts.map((text, index) => ({ target: this.#thoughtTargetOf(index === 0), text })),
-      ...calls.flatMap((call) => this.#streamedFields(call)),
+      ...shownThoughts.map((text, index) => ({ target: this.#chooseThoughtTarget(index === 0), text })),
+      ...calls.flatMap((call) => this.#listStreamedFields(call)),
     ]);
     const reasonsLate = this.#first === 'answer' && shownThoughts.some(Boolean);
     const extras = {
@@ -117,7 +117,7 @@ export class IncomingReply {
       ...(notice && { notice }),
       ...(reasonsLate && { reasonsLate }),
     };
-    return { reply: { raw: this.#raw(finish), calls, thought: thoughts.join('\n'), streams, ...extras } };
+    return { reply: { raw: this.#buildRaw(finish), calls, thought: thoughts.join('\n'), streams, ...extras } };
   }
 
   /** Notes it if a reply that couldn't be read also misuses the prompt's markers. */
@@ -156,10 +156,10 @@ export class IncomingReply {
     for (const piece of pieces) {
       if (piece === 'reset' || piece === 'call') this.#streams.discard(this.#reasoning, piece === 'call' || undefined);
       else if (piece.text) {
-        const target = this.#targetOf(piece.place);
+        const target = this.#findTarget(piece.place);
         const isHeld = this.#expected.holdsRemarks && target === thoughtTarget && piece.source !== this.#reasoning;
         if (!target || isHeld) continue;
-        const shown = target === thoughtTarget ? this.#thoughtTargetOf(piece.source === this.#reasoning) : target;
+        const shown = target === thoughtTarget ? this.#chooseThoughtTarget(piece.source === this.#reasoning) : target;
         this.#first ??= shown.isReasoning ? 'reasoning' : shown.nodeId === ANSWER_NODE ? 'answer' : undefined;
         this.#streams.write(piece.source, shown, piece.text);
       }
@@ -170,12 +170,12 @@ export class IncomingReply {
    * Picks the stream for a thought. Plain text before a call is a remark to the user, while the thought in a JSON reply
    * counts as reasoning.
    */
-  #thoughtTargetOf(isPrivate: boolean): Target {
+  #chooseThoughtTarget(isPrivate: boolean): StreamDestination {
     const { showsReasoning, plainText } = this.#expected;
     return showsReasoning && (isPrivate || !plainText) ? reasoningTarget : thoughtTarget;
   }
 
-  #targetOf(place: Place | 'thought'): Target | undefined {
+  #findTarget(place: Place | 'thought'): StreamDestination | undefined {
     const { actions, streamsThoughts } = this.#expected;
     const thoughts = streamsThoughts ? thoughtTarget : undefined;
     if (place === 'thought') return thoughts;
@@ -189,12 +189,12 @@ export class IncomingReply {
     return owner?.targets.get(owner.tags?.[place.tag]?.param ?? '');
   }
 
-  #meaning(): Meaning {
+  #interpret(): Meaning {
     const { actions, plainText } = this.#expected;
     if (this.#calls.length === 0) {
       const parsed = this.#finish(this.#parser);
-      if (typeof parsed === 'string') return meaningOfPlainText(parsed, this.#written.text, actions);
-      return !parsed.ok && parsed.code === 'no_json' ? this.#meaningWithoutAction() : meaningOfJson(parsed, actions);
+      if (typeof parsed === 'string') return interpretPlainText(parsed, this.#written.text, actions);
+      return !parsed.ok && parsed.code === 'no_json' ? this.#interpretWithoutAction() : interpretJson(parsed, actions);
     }
     const calls: WrittenCall[] = [];
     for (const { name, parser } of this.#calls) {
@@ -205,7 +205,7 @@ export class IncomingReply {
     return { calls, thoughts: plainText ? [this.#written.text] : [] };
   }
 
-  #meaningWithoutAction(): Meaning {
+  #interpretWithoutAction(): Meaning {
     const { actions, forge, nonce } = this.#expected;
     const { text } = this.#written;
     if (forge) {
@@ -214,11 +214,11 @@ export class IncomingReply {
       return forge.hasTool ? { ...writtenCall, problem: problems.noToolCall } : noJson;
     }
     if (!this.#hadTools || text.includes('{')) return noJson;
-    const answer = meaningOfPlainText(parseWhole(createPlainTextParser(nonce), text), text, actions);
+    const answer = interpretPlainText(parseWhole(createPlainTextParser(nonce), text), text, actions);
     return 'problem' in answer ? noJson : answer;
   }
 
-  #cutOff(): Meaning {
+  #explainCutOff(): Meaning {
     const { text } = this.#written;
     const { plainText, forge, actions } = this.#expected;
     if (plainText || forge?.hasTool) {
@@ -237,7 +237,7 @@ export class IncomingReply {
     return result;
   }
 
-  #raw(finish?: ModelEnd['finish']): RawReply {
+  #buildRaw(finish?: ModelEnd['finish']): RawReply {
     return {
       text: this.#written.text,
       ...(this.#reasoning.text && { reasoning: this.#reasoning.text }),
@@ -246,7 +246,7 @@ export class IncomingReply {
     };
   }
 
-  #streamedFields({ action, fields }: WrittenCall): Streamed[] {
+  #listStreamedFields({ action, fields }: WrittenCall): Streamed[] {
     const holders = [fields, ...PARAMS_KEYS.map((key) => objectIn(fields[key]))];
     return [...(this.#expected.actions.get(action)?.targets ?? [])].flatMap(([key, target]) => {
       const text = holders.map((holder) => holder[key]).find((value) => typeof value === 'string');

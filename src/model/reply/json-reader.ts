@@ -75,15 +75,17 @@ export class JsonReader {
   }
 
   /** Reads the next value. On a fault, it returns undefined and leaves the cursor's mark at the last token. */
-  *value(role: Role = 'root', depth = 0, place?: Place): Reading<Json | undefined> {
-    const next = yield* this.next();
-    if (next === '"' || next === "'") return yield* this.string(next, VALUE_RUN[next], place);
+  *readValue(role: Role = 'root', depth = 0, place?: Place): Reading<Json | undefined> {
+    const next = yield* this.peekPastSpace();
+    if (next === '"' || next === "'") return yield* this.readQuoted(next, VALUE_RUN[next], place);
     if (next === '{' || next === '[') {
       if (depth >= MAX_DEPTH) return this.fail(problems.tooDeep);
       this.cursor.skip();
-      return yield* next === '{' ? this.object(role, depth) : this.array(role === 'call' ? role : 'data', depth);
+      return yield* next === '{'
+        ? this.readObject(role, depth)
+        : this.readArray(role === 'call' ? role : 'data', depth);
     }
-    const word = yield* this.word();
+    const word = yield* this.readWord();
     if (word === undefined) return undefined;
     if (LITERALS.has(word)) return LITERALS.get(word);
     const number = Number(word);
@@ -92,20 +94,21 @@ export class JsonReader {
     return number;
   }
 
-  private *object(role: Role, depth: number): Reading<JsonObject | undefined> {
+  private *readObject(role: Role, depth: number): Reading<JsonObject | undefined> {
     const entries = new Map<string, Json>();
-    for (let next = yield* this.next(); next !== '}'; ) {
+    for (let next = yield* this.peekPastSpace(); next !== '}'; ) {
       const isQuoted = next === '"' || next === "'";
       // In prose, `{ word:` is far more often a stray brace than an object.
-      if (!isQuoted && next !== '@' && this.inProse && depth === 0 && entries.size === 0) return this.unexpected(next);
-      const key = yield* next === '"' || next === "'" ? this.string(next, KEY_RUN[next]) : this.word();
+      if (!isQuoted && next !== '@' && this.inProse && depth === 0 && entries.size === 0)
+        return this.failOnCharacter(next);
+      const key = yield* next === '"' || next === "'" ? this.readQuoted(next, KEY_RUN[next]) : this.readWord();
       if (key === undefined) return undefined;
-      next = yield* this.next();
-      if (next !== ':') return this.unexpected(next);
+      next = yield* this.peekPastSpace();
+      if (next !== ':') return this.failOnCharacter(next);
       this.cursor.skip();
 
       const place = role === 'data' || key === ACTION_KEY ? undefined : this.placeOf?.(this.current, key);
-      const value = yield* this.value(this.roleOf(key, role), depth + 1, place);
+      const value = yield* this.readValue(this.chooseRole(key, role), depth + 1, place);
       if (value === undefined) return undefined;
       if (key === ACTION_KEY && typeof value === 'string' && (role === 'root' || role === 'call')) {
         if (entries.has(key) && entries.get(key) !== value) this.problem = problems.twoActions;
@@ -114,11 +117,11 @@ export class JsonReader {
       }
       entries.set(key, value);
 
-      next = yield* this.next();
+      next = yield* this.peekPastSpace();
       if (next === '}') break;
-      if (next !== ',') return this.unexpected(next);
+      if (next !== ',') return this.failOnCharacter(next);
       this.cursor.skip();
-      next = yield* this.next();
+      next = yield* this.peekPastSpace();
     }
     this.cursor.skip();
     // Unlike assignment, this keeps a `__proto__` key as data.
@@ -126,26 +129,26 @@ export class JsonReader {
   }
 
   /** Reads from just after the opening bracket. */
-  *array(role: Role, depth: number): Reading<Json[] | undefined> {
+  *readArray(role: Role, depth: number): Reading<Json[] | undefined> {
     const items: Json[] = [];
-    while ((yield* this.next()) !== ']') {
+    while ((yield* this.peekPastSpace()) !== ']') {
       if (role === 'call') this.current = undefined;
-      const item = yield* this.value(role, depth + 1);
+      const item = yield* this.readValue(role, depth + 1);
       if (item === undefined) return undefined;
       items.push(item);
-      const next = yield* this.next();
+      const next = yield* this.peekPastSpace();
       if (next === ',') this.cursor.skip();
-      else if (next !== ']') return this.unexpected(next);
+      else if (next !== ']') return this.failOnCharacter(next);
     }
     this.cursor.skip();
     return items;
   }
 
-  private *string(quote: string, run: RegExp, place?: Place): Reading<string | undefined> {
+  private *readQuoted(quote: string, run: RegExp, place?: Place): Reading<string | undefined> {
     const { text, closed, hasStrayBackslash, hasLookalike } = yield* readString(this.cursor, quote, run, place);
     if (!closed) {
       this.unfinished = text;
-      return this.unexpected(yield* this.cursor.readWhile(run));
+      return this.failOnCharacter(yield* this.cursor.readWhile(run));
     }
     // One stray backslash shows that the writer doesn't escape them, which puts the valid escapes in doubt.
     this.hasStrayBackslash ||= hasStrayBackslash;
@@ -155,20 +158,20 @@ export class JsonReader {
     return text;
   }
 
-  private *word(): Reading<string | undefined> {
+  private *readWord(): Reading<string | undefined> {
     let word = '';
     this.cursor.mark();
     const next = yield* this.cursor.readWhile(WORD, (text) => {
       word += text;
     });
     // A word may end the text only if it is a number or a literal that stands alone, outside prose.
-    return word && (next || !this.inProse) ? word : this.unexpected(next);
+    return word && (next || !this.inProse) ? word : this.failOnCharacter(next);
   }
 
   /**
    * Skips space and comments, and returns the next character. A comment must follow a space, so `"http:"//x` has none.
    */
-  private *next(): Reading<string> {
+  private *peekPastSpace(): Reading<string> {
     const { cursor } = this;
     for (;;) {
       let isSpaced = false;
@@ -184,13 +187,13 @@ export class JsonReader {
     }
   }
 
-  private roleOf(key: string, parent: Role): Role {
+  private chooseRole(key: string, parent: Role): Role {
     if (parent === 'root' && (key === CALL_KEY || key === CALLS_KEY) && this.action === undefined && this.inProse)
       return 'call';
     return (parent === 'root' || parent === 'call') && PARAMS_KEYS.includes(key) ? 'params' : 'data';
   }
 
-  private unexpected(character: string): undefined {
+  private failOnCharacter(character: string): undefined {
     return this.fail(character ? problems.syntax : problems.cutOff);
   }
 
@@ -217,7 +220,7 @@ export function decodeJson(text: string): Json | undefined {
 
 function* readOnlyValue(cursor: Cursor): Reading<Json | undefined> {
   const reader = new JsonReader(cursor);
-  const value = yield* reader.value();
+  const value = yield* reader.readValue();
   return reader.problem || (yield* cursor.readWhile(SPACE)) ? undefined : value;
 }
 

@@ -51,6 +51,6 @@ export function hadNoJson({ code }: Fault): boolean {
 }
 
 /** The protocol for the next request: the model's own, or `schema` once it has shown that it can't keep to its own. */
-export function protocolFor({ protocol = 'text' }: Model, attempts: Attempts, copiesMarkers = false): Protocol {
+export function chooseProtocol({ protocol = 'text' }: Model, attempts: Attempts, copiesMarkers = false): Protocol {
   return (protocol === 'text' ? copiesMarkers : isHeldToSchema(attempts)) ? 'schema' : protocol;
 }

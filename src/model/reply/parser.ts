@@ -20,7 +20,7 @@ export function createArgumentsParser(action: string): StreamingParser<ParsedArg
 function* readArguments(cursor: Cursor, action: string): Reading<ParsedArguments> {
   if (!(yield* cursor.readWhile(SPACE))) return { ok: true, fields: {} };
   const reader = new JsonReader(cursor, { placeOf: (_written, key) => ({ action, key }) });
-  const value = yield* reader.value();
+  const value = yield* reader.readValue();
   if (reader.problem) return { ok: false, problem: reader.problem };
   if (yield* cursor.readWhile(SPACE)) return { ok: false, problem: problems.notAnObject };
   const fields = typeof value === 'string' ? decodeJson(value.trim() || '{}') : (value ?? {});

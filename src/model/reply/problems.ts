@@ -41,6 +41,6 @@ export const problems = {
 export const noJson: Problem = { problem: problems.noAction, code: 'no_json' };
 export const writtenCall: Problem = { problem: problems.writtenCall, code: 'written_call' };
 
-export function badReply({ problem, code }: Problem): Fault {
+export function toBadReplyFault({ problem, code }: Problem): Fault {
   return { kind: 'bad_reply', message: problem, ...(code && { code }) };
 }

@@ -29,15 +29,15 @@ export class ReplyReader {
   *read(): Reading<ParsedReply> {
     for (;;) {
       const next = yield* this.cursor.readWhile(PROSE, this.draft.addProse);
-      if (!next) return this.draft.result(this.nonce);
-      yield* next === '{' ? this.json('object') : this.marker();
+      if (!next) return this.draft.conclude(this.nonce);
+      yield* next === '{' ? this.handleJson('object') : this.handleMarker();
     }
   }
 
-  private *marker(): Reading<void> {
+  private *handleMarker(): Reading<void> {
     const marker = yield* readMarker(this.cursor, this.nonce);
     if (marker.kind === 'block' && (marker.nonce === this.nonce || !this.isRereading)) {
-      yield* this.block(marker);
+      yield* this.handleBlock(marker);
     } else if (marker.kind === 'think') {
       const hasEnded = yield* skipThinking(this.cursor, this.nonce);
       if (!hasEnded && this.draft.isOpen) this.draft.refuse(problems.onlyThinking);
@@ -50,16 +50,16 @@ export class ReplyReader {
     } else {
       this.draft.addProse(marker.text);
       if (marker.text === '[' && (yield* this.cursor.readWhile(SPACE, this.draft.addProse)) === '{')
-        yield* this.json('list');
+        yield* this.handleJson('list');
     }
   }
 
-  private *json(kind: 'object' | 'list'): Reading<void> {
+  private *handleJson(kind: 'object' | 'list'): Reading<void> {
     const { cursor, draft } = this;
     const isCandidate = draft.isOpen;
     draft.endProse();
     const reader = new JsonReader(cursor, { placeOf: isCandidate ? this.placeOf : undefined, inProse: true });
-    const value = yield* kind === 'list' ? reader.array('call', 0) : reader.value();
+    const value = yield* kind === 'list' ? reader.readArray('call', 0) : reader.readValue();
     const { action, problem } = reader;
 
     // A faulty action is refused instead of skipped, because the next object may be quoted inside it, or be a made-up
@@ -75,7 +75,7 @@ export class ReplyReader {
     if (draft.isOpen && !draft.hasBlocks) this.retract();
   }
 
-  private *block(opener: BlockOpener): Reading<void> {
+  private *handleBlock(opener: BlockOpener): Reading<void> {
     const { draft, nonce } = this;
     const { tag } = opener;
     const hasNonce = opener.nonce === nonce;
@@ -87,7 +87,7 @@ export class ReplyReader {
 
     if (ending.kind === 'mentioned') {
       if (isWanted) this.retract();
-    } else if (ending.kind === 'displaced') yield* this.block(ending.by);
+    } else if (ending.kind === 'displaced') yield* this.handleBlock(ending.by);
     else if (!hasNonce) draft.addForeignBlock(tag, ending.kind === 'closed' ? ending.text : undefined);
     else if (ending.kind === 'closed') draft.addBlock(tag, ending.text);
     else if (isWanted)

@@ -1,4 +1,4 @@
-import type { Target } from '../../define/action.js';
+import type { StreamDestination } from '../../define/action.js';
 import type { Emit, StreamRef } from '../../define/events.js';
 import { openStream, streamWhole, type TextStream } from '../../define/text-stream.js';
 import { MarkerFilter, withoutMarkers } from './stray-markers.js';
@@ -6,7 +6,7 @@ import { MarkerFilter, withoutMarkers } from './stray-markers.js';
 /** The object that collects a stream's text. The stream itself keeps no copy. */
 export type Source = { readonly text: string };
 
-export type Streamed = { readonly target: Target; readonly text: string };
+export type Streamed = { readonly target: StreamDestination; readonly text: string };
 
 type Open = { readonly stream: TextStream; readonly filter: MarkerFilter };
 
@@ -22,7 +22,7 @@ export class ReplyStreams {
   }
 
   /** Opens the source's stream on first use. */
-  write(source: Source, target: Target, text: string): void {
+  write(source: Source, target: StreamDestination, text: string): void {
     let open = this.#streams.get(source);
     if (!open) {
       open = { stream: openStream(this.#emit, target), filter: new MarkerFilter(this.#nonce) };

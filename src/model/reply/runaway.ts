@@ -1,5 +1,5 @@
 import type { Fault } from '../../../machines/attempts.js';
-import { badReply, type Problem, problems } from './problems.js';
+import { type Problem, problems, toBadReplyFault } from './problems.js';
 
 export const MAX_REPLY_CHARS = 4_000_000;
 
@@ -14,7 +14,7 @@ export class RunawayError extends Error {
 
   constructor(problem: Problem) {
     super(problem.problem);
-    this.fault = badReply(problem);
+    this.fault = toBadReplyFault(problem);
   }
 }
 

@@ -44,7 +44,7 @@ export class TextBuffer {
   }
 
   /** Returns the length of the line break, whole or partial, at the end of the text. */
-  trailingBreak(): number {
+  measureTrailingBreak(): number {
     if (this.#unsent.endsWith('\r\n')) return 2;
     return this.#unsent.endsWith('\n') || this.#unsent.endsWith('\r') ? 1 : 0;
   }

@@ -1,5 +1,5 @@
 import { claimRun } from '../../store/claims.js';
-import { isEnded, standingOf } from '../../store/steps.js';
+import { isEnded, readStanding } from '../../store/steps.js';
 import { readLatest, type Store } from '../../store/store.js';
 import { EntryRecorder } from '../../store/thread/entry-recorder.js';
 import { Journal } from '../journal.js';
@@ -10,7 +10,7 @@ export async function closeStored(store: Store, id: string): Promise<void> {
   try {
     const stored = await readLatest(store, id);
     if (!stored || isEnded(stored.summary.status)) return;
-    const standing = standingOf(stored.steps);
+    const standing = readStanding(stored.steps);
     const journal = new Journal(store, { stored, standing, lease });
     const recorder = new EntryRecorder(() => '', standing);
     for (const { context } of standing.toReversed().filter(({ phase }) => !isEnded(phase))) {

@@ -1,6 +1,6 @@
 // Delivers a cancel, a steer, an event or a response to a stored run. It goes to the session if the run is here, to the
 // owner if that is another process, and otherwise this process claims the run.
-import { deadline, unlessAborted } from '../../define/abort.js';
+import { startDeadline, unlessAborted } from '../../define/abort.js';
 import { keepTrying } from '../../define/patience.js';
 import { isUnowned } from '../../store/claims.js';
 import { isEnded } from '../../store/steps.js';
@@ -11,7 +11,7 @@ import { MismatchError } from '../resume/compatible.js';
 import { Peers } from '../shared/peers.js';
 import type { Reopening } from '../shared/shared-runs.js';
 import { closeStored } from './close-stored.js';
-import type { Held, Means, Runs } from './runs.js';
+import type { HeldRun, Means, Runs } from './runs.js';
 
 /** How long a command is tried. This is longer than a store takes to give up on an owner that has frozen. */
 const PATIENCE_MS = 45_000;
@@ -19,7 +19,7 @@ const PATIENCE_MS = 45_000;
 const DEPS_MS = 5_000;
 
 /** Called when the command reaches a session in this process, just before that session is given it. */
-type OnReach = (held: Held) => void;
+type OnReach = (held: HeldRun) => void;
 
 export class Commands {
   readonly peers: Peers;
@@ -30,12 +30,12 @@ export class Commands {
     this.#store = store;
     this.#runs = runs;
     this.peers = new Peers(store, (id) => {
-      const held = runs.held(id);
+      const held = runs.findHeld(id);
       const obey = (command: Command): Promise<boolean | undefined> =>
         runs.inTurn(id, async () =>
-          runs.held(id) === held && held?.run.isHere ? this.#obey(held, command) : undefined,
+          runs.findHeld(id) === held && held?.run.isHere ? this.#obey(held, command) : undefined,
         );
-      return held?.run.isHere ? { tail: held.tail, obey } : undefined;
+      return held?.run.isHere ? { broadcaster: held.broadcaster, obey } : undefined;
     });
   }
 
@@ -75,17 +75,17 @@ export class Commands {
     source: Means | Reopening,
     onReach?: OnReach,
   ): Promise<boolean | undefined> {
-    const atWork = this.#runs.held(id);
+    const atWork = this.#runs.findHeld(id);
     if (atWork?.run.isHere) await atWork.session.started.then(() => atWork.journal.commit());
     const summary = await this.#store.readSummary(id);
     if (summary?.commands?.includes(command.id)) return true;
     if (!summary || isEnded(summary.status)) return command.type === 'cancel';
     if (command.type === 'respond' && !summary.waits?.some(({ waitId }) => waitId === command.waitId)) return false;
     if (command.type !== 'cancel' && (await isRunWithdrawn(this.#store, summary))) return false;
-    if (!this.#runs.held(id) && !(await isUnowned(this.#store, id))) return undefined;
+    if (!this.#runs.findHeld(id) && !(await isUnowned(this.#store, id))) return undefined;
 
-    const isAsItIs = this.#runs.held(id)?.run.isHere && command.type !== 'respond';
-    const means = 'loop' in source ? source : isAsItIs ? undefined : await this.#meansFor(summary, command, source);
+    const isAsItIs = this.#runs.findHeld(id)?.run.isHere && command.type !== 'respond';
+    const means = 'loop' in source ? source : isAsItIs ? undefined : await this.#gatherMeans(summary, command, source);
     try {
       return await this.#runs.inTurn(id, () => this.#takeAndObey(id, command, means, onReach));
     } catch (thrown) {
@@ -100,14 +100,14 @@ export class Commands {
     means: Means | undefined,
     onReach?: OnReach,
   ): Promise<boolean | undefined> {
-    let held = this.#runs.held(id);
+    let held = this.#runs.findHeld(id);
     if (!held?.run.isHere) {
       this.#runs.refuseIfDraining();
       const mayReclaim = held && (means?.handle ?? held.run) === held.run;
       if (!(mayReclaim && (await held?.run.reclaim()))) {
         if (means) await this.#runs.open(id, means, command);
         else if (isRefusal(command)) return closeStored(this.#store, id).then(() => true);
-        held = this.#runs.held(id);
+        held = this.#runs.findHeld(id);
       }
     }
     // The run has just ended or moved to another process, which the next try will see in the store.
@@ -120,7 +120,7 @@ export class Commands {
   }
 
   async #obey(
-    { run, session, journal, resources, isStranded }: Held,
+    { run, session, journal, resources, isStranded }: HeldRun,
     command: Command,
     deps?: unknown,
   ): Promise<boolean | undefined> {
@@ -148,7 +148,7 @@ export class Commands {
    * Finds the loop and the deps with which to open a stored run. Returns undefined for a cancel or a denial whose loop
    * is unknown here.
    */
-  async #meansFor(summary: RunSummary, command: Command, reopening: Reopening): Promise<Means | undefined> {
+  async #gatherMeans(summary: RunSummary, command: Command, reopening: Reopening): Promise<Means | undefined> {
     const { id, loop: name } = summary;
     const served = reopening.loops.find((loop) => loop.name === name);
     if (!isRefusal(command)) {
@@ -156,7 +156,7 @@ export class Commands {
       return { loop: served, live: { deps: await reopening.deps(summary) }, reopening };
     }
     const loop = served ?? this.#runs.loops.get(name);
-    const timer = deadline(DEPS_MS, '"deps"');
+    const timer = startDeadline(DEPS_MS, '"deps"');
     const deps = await unlessAborted(() => loop && reopening.deps(summary), timer.signal)
       .catch((thrown: unknown) => void reopening.onError(thrown, summary))
       .finally(timer.clear);

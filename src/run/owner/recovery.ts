@@ -65,7 +65,7 @@ export class Recovery {
    */
   async willGoOn(ahead: RunSummary, reopening: Reopening | undefined): Promise<boolean> {
     const { id } = ahead;
-    if (this.#runs.held(id)?.run.isHere) return true;
+    if (this.#runs.findHeld(id)?.run.isHere) return true;
     if (this.#underWay.has(id) || !(await isUnowned(this.#store, id))) return true;
     const run = reopening && (await this.takeOver(ahead, reopening));
     // Another server may have claimed the run in the meantime.
@@ -86,7 +86,7 @@ export class Recovery {
   async #takeOver(summary: RunSummary, reopening: Reopening): Promise<Run | undefined> {
     const { id } = summary;
     const loop = reopening.loops.find(({ name }) => name === summary.loop);
-    if (!loop || !needsOwner(summary) || this.#runs.isDraining || this.#runs.held(id)?.run.isHere) return undefined;
+    if (!loop || !needsOwner(summary) || this.#runs.isDraining || this.#runs.findHeld(id)?.run.isHere) return undefined;
     // Read the summary again, since the owner may have ended or parked the run since it was listed.
     const latest = await this.#withRoom(async () => (await isUnowned(this.#store, id)) && this.#store.readSummary(id));
     if (!latest || !needsOwner(latest)) return undefined;

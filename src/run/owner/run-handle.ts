@@ -3,27 +3,27 @@
 import pLimit from 'p-limit';
 import { type Actor, createActor } from 'xstate';
 import type { FlowEvent } from '../../../machines/flow.js';
-import { chartFor } from '../../../machines/loop/chart.js';
-import { type LoopContext, resultOf, startingContext } from '../../../machines/loop/context.js';
+import { getChart } from '../../../machines/loop/chart.js';
+import { buildRunResult, createContext, type LoopContext } from '../../../machines/loop/context.js';
 import { acceptsSteer } from '../../../machines/loop/steering.js';
-import { type Failure, failed, type Reason, type RunResult } from '../../../machines/outcome.js';
+import { type Failure, failOutcome, type Reason, type RunResult } from '../../../machines/outcome.js';
 import { type Holder, ownershipChart } from '../../../machines/ownership.js';
 import { sleep } from '../../define/abort.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import { mutableCopy } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { redactSaid } from '../../define/secrets/taken.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import { noSuchRun, runKey, type Store } from '../../store/store.js';
 import type { Order } from '../command.js';
-import type { Journal, Position } from '../journal.js';
+import type { Journal, JournalPosition } from '../journal.js';
 import type { Run } from '../run.js';
 import { sendToFlow } from '../send-event.js';
 import type { LoopActor } from '../session/actor.js';
 import { DETACHED, type Session, type Waiting } from '../session/session.js';
 import { checkResponse, noSuchWait, type OpenWait } from '../session/waits.js';
-import { Follower } from '../shared/follower.js';
+import { StepReader } from '../shared/step-reader.js';
 import { EventOutlet } from './event-outlet.js';
 
 /**
@@ -44,7 +44,7 @@ export interface HandleHost {
   setIdle(handle: RunHandle, isIdle: boolean): void;
 }
 
-type Held = { readonly session: Session; readonly journal: Journal };
+type AttachedSession = { readonly session: Session; readonly journal: Journal };
 
 export class RunHandle implements Run, Holder {
   readonly id: string;
@@ -56,9 +56,9 @@ export class RunHandle implements Run, Holder {
   /** The waits whose answers are on their way to the run. */
   readonly #answering = new Set<string>();
   /** Set while the run is `here` or `parked`. */
-  #held: Held | undefined;
+  #held: AttachedSession | undefined;
   /** Set while the run is `elsewhere`. `left` has the waits that were open when this handle last had the run. */
-  #away: { readonly follower: Follower; readonly left: readonly OpenWait[] } | undefined;
+  #away: { readonly follower: StepReader; readonly left: readonly OpenWait[] } | undefined;
   /** The root's context without its history and prompt, so that a run that nobody looks at takes little memory. */
   #outline: LoopContext;
   #deadlineTimer: ReturnType<typeof setTimeout> | undefined;
@@ -67,7 +67,7 @@ export class RunHandle implements Run, Holder {
     this.id = root.run.id;
     this.loop = root.run.loop;
     this.#host = host;
-    this.#outline = outlineOf(root);
+    this.#outline = outlineContext(root);
   }
 
   get result(): Run['result'] {
@@ -86,7 +86,7 @@ export class RunHandle implements Run, Holder {
   }
 
   get actor(): LoopActor {
-    return this.#held?.session.actor ?? createActor(chartFor(this.#outline.run.guards), { input: this.#outline });
+    return this.#held?.session.actor ?? createActor(getChart(this.#outline.run.guards), { input: this.#outline });
   }
 
   get waits(): readonly OpenWait[] {
@@ -120,7 +120,7 @@ export class RunHandle implements Run, Holder {
   };
 
   readonly respond = (waitId: string, response: WaitResponse): Promise<void> => {
-    const wait = this.#held?.session.waits.unanswered(waitId) ?? this.waits.find((open) => open.waitId === waitId);
+    const wait = this.#held?.session.waits.findUnanswered(waitId) ?? this.waits.find((open) => open.waitId === waitId);
     if (!wait || this.#answering.has(waitId)) throw noSuchWait(waitId);
     const checked = this.#held?.session.checkResponse(waitId, response) ?? checkResponse(wait, response);
     this.#answering.add(waitId);
@@ -162,8 +162,8 @@ export class RunHandle implements Run, Holder {
   }
 
   /** Makes this handle follow a run that another process has, from that position in its steps. */
-  follow(from: Position, left: readonly OpenWait[] = []): this {
-    this.#away = { follower: new Follower(this.#host.store, this.id, from), left };
+  follow(from: JournalPosition, left: readonly OpenWait[] = []): this {
+    this.#away = { follower: new StepReader(this.#host.store, this.id, from), left };
     return this;
   }
 
@@ -242,8 +242,8 @@ export class RunHandle implements Run, Holder {
   }
 
   dropSession(): void {
-    const { session, journal } = this.#held as Held;
-    this.#outline = outlineOf(session.live[0]?.context ?? this.#outline);
+    const { session, journal } = this.#held as AttachedSession;
+    this.#outline = outlineContext(session.live[0]?.context ?? this.#outline);
     this.#held = undefined;
     this.follow(journal.position, session.waits.all);
     this.#outlet.keepJobs(session.yield());
@@ -282,7 +282,7 @@ export class RunHandle implements Run, Holder {
   }
 
   #send(order: Order): Promise<boolean> {
-    return this.#counted(async () => {
+    return this.#countAsCommand(async () => {
       // The run may have been removed since the last notice, and its id given to another.
       if (!this.isHere) await this.refresh();
       return !this.#is('ended') && this.#host.send(this, order);
@@ -290,7 +290,7 @@ export class RunHandle implements Run, Holder {
   }
 
   /** Does work during which `settled` must not resolve, such as sending a command. */
-  async #counted<Result>(work: () => Promise<Result>): Promise<Result> {
+  async #countAsCommand<Result>(work: () => Promise<Result>): Promise<Result> {
     this.#ownership.send({ type: 'command.sent' });
     try {
       return await work();
@@ -306,10 +306,10 @@ export class RunHandle implements Run, Holder {
     if (!follower || this.#is('ended')) return;
     const news = inFull || this.isNeeded ? await follower.read() : (await follower.readSummary()) && { events: [] };
     if (this.#away?.follower !== follower) return;
-    if (!news) return this.#stop('store_error', failureOf(noSuchRun(this.id)));
-    if (follower.root) this.#outline = outlineOf(follower.root);
+    if (!news) return this.#stop('store_error', toFailure(noSuchRun(this.id)));
+    if (follower.root) this.#outline = outlineContext(follower.root);
     for (const { event } of news.events) this.#outlet.emit(event, true);
-    if (follower.hasEnding) return this.#finish(mutableCopy(resultOf(this.#outline)));
+    if (follower.hasEnding) return this.#finish(mutableCopy(buildRunResult(this.#outline)));
     this.#armDeadline();
     this.#ownership.send({ type: 'caughtUp' });
   }
@@ -318,7 +318,7 @@ export class RunHandle implements Run, Holder {
     for (;;) {
       if (!this.isHere) await this.refresh(true);
       if (this.#is('ended')) return this.#outlet.result;
-      const changed = this.#nextChange();
+      const changed = this.#waitForChange();
       if (this.#commands > 0) await changed;
       else if (this.#held) {
         const settled = await Promise.race([this.#held.session.settled, changed]);
@@ -332,7 +332,7 @@ export class RunHandle implements Run, Holder {
     }
   }
 
-  #nextChange(): Promise<undefined> {
+  #waitForChange(): Promise<undefined> {
     return new Promise((resolve) => {
       const subscription = this.#ownership.subscribe(() => {
         subscription.unsubscribe();
@@ -349,7 +349,7 @@ export class RunHandle implements Run, Holder {
     const fire = (): void => {
       this.#deadlineTimer = undefined;
       // If this process can't go on with the run, the deadline is left to one that can.
-      if (deadline < Date.now()) this.#counted(() => this.#host.wake(this)).catch(() => {});
+      if (deadline < Date.now()) this.#countAsCommand(() => this.#host.wake(this)).catch(() => {});
       else this.#armDeadline();
     };
     this.#deadlineTimer = setTimeout(fire, Math.min(MAX_TIMER_MS, deadline + 1 - Date.now()));
@@ -357,7 +357,7 @@ export class RunHandle implements Run, Holder {
 
   #stop(reason: Reason, error: Failure): void {
     if (this.#is('ended')) return;
-    const result = resultOf(this.#outline, failed(null, reason, error));
+    const result = buildRunResult(this.#outline, failOutcome(null, reason, error));
     const { iterations: iteration, runId, loop, status } = result;
     const seq = this.#away?.follower.nextSeq ?? 0;
     const envelope = { at: Date.now(), runId, loop, iteration, depth: 0 };
@@ -373,6 +373,6 @@ export class RunHandle implements Run, Holder {
   }
 }
 
-function outlineOf({ run, vars, options, iteration, meter, outcome, sources, flow }: LoopContext): LoopContext {
-  return { ...startingContext({ run, vars, options }), iteration, meter, outcome, sources, flow };
+function outlineContext({ run, vars, options, iteration, meter, outcome, sources, flow }: LoopContext): LoopContext {
+  return { ...createContext({ run, vars, options }), iteration, meter, outcome, sources, flow };
 }

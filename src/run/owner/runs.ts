@@ -1,13 +1,13 @@
 // The one registry of a runtime's live runs. It starts them, and opens those that are stored.
 import { ReplaySubject } from 'rxjs';
 import { lru } from 'tiny-lru';
-import { startingContext } from '../../../machines/loop/context.js';
-import { aborted, deadline } from '../../define/abort.js';
+import { createContext } from '../../../machines/loop/context.js';
+import { startDeadline, waitForAbort } from '../../define/abort.js';
 import type { AnyLoop } from '../../define/context.js';
-import { loopSpecOf } from '../../define/loop.js';
-import { queuesByKey } from '../../define/patience.js';
+import { getLoopSpec } from '../../define/loop.js';
+import { createKeyedQueue } from '../../define/patience.js';
 import { claimRun } from '../../store/claims.js';
-import { type Checkpoint, isEnded, nextSeqOf, standingOf } from '../../store/steps.js';
+import { type Checkpoint, findNextSeq, isEnded, readStanding } from '../../store/steps.js';
 import { noSuchRun, readLatest, type Store, StoreError } from '../../store/store.js';
 import type { Order } from '../command.js';
 import type { Hosted } from '../hosting.js';
@@ -15,11 +15,11 @@ import { Journal } from '../journal.js';
 import type { Launch, Launched, Launcher, Neighbours } from '../launch.js';
 import type { LiveOptions } from '../options.js';
 import { checkSameLoop, MismatchError } from '../resume/compatible.js';
-import { launchFor, namingAttachments } from '../resume/stored-launch.js';
+import { prepareForOrder, recordAttachmentNames } from '../resume/stored-launch.js';
 import type { Run } from '../run.js';
+import type { Broadcaster } from '../shared/broadcaster.js';
 import type { Peers } from '../shared/peers.js';
 import type { Reopening } from '../shared/shared-runs.js';
-import type { Tail } from '../shared/tail.js';
 import { type HandleHost, RunHandle } from './run-handle.js';
 
 /**
@@ -36,10 +36,10 @@ const LISTEN_AFTER_MS = 50;
 export type Live = Launched & { readonly loop: AnyLoop; readonly thread: string | undefined };
 
 /** A stored run that has a session in this process. */
-export type Held = Live & {
+export type HeldRun = Live & {
   readonly run: RunHandle;
   readonly journal: Journal;
-  readonly tail: Tail | undefined;
+  readonly broadcaster: Broadcaster | undefined;
   /** Set if today's loop no longer fits the run, which was opened only to be cancelled. */
   readonly isStranded: boolean;
 };
@@ -66,7 +66,7 @@ export class Runs {
    */
   readonly loops = new Map<string, AnyLoop>();
   /** Queues all work that claims or commands one run, so that two answers at the same moment both arrive. */
-  readonly inTurn = queuesByKey();
+  readonly inTurn = createKeyedQueue();
   readonly drained$ = new ReplaySubject<void>(1);
   isDraining = false;
   readonly #store: Store | undefined;
@@ -99,9 +99,9 @@ export class Runs {
   }
 
   /** Returns a stored run if this process has its session, which means that it is `here` or `parked`. */
-  held(id: string): Held | undefined {
+  findHeld(id: string): HeldRun | undefined {
     const live = this.#live.get(id);
-    return live?.journal && !live.session.isOver ? (live as Held) : undefined;
+    return live?.journal && !live.session.isOver ? (live as HeldRun) : undefined;
   }
 
   launch(launch: Launch & { readonly isStranded?: boolean }, given?: RunHandle): Launched {
@@ -118,13 +118,16 @@ export class Runs {
     const live = { ...launch.live, signal: undefined };
     const handle = given ?? this.createHandle(root, { loop, live, reopening });
     const adopt: Launch['adopt'] = (session) => handle.adopt(session, journal);
-    const launched = this.#launcher.launch({ ...launch, journal, root: namingAttachments(launch), adopt }, neighbours);
-    const tail = thread === undefined ? undefined : this.#services().peers.createTail(id);
+    const launched = this.#launcher.launch(
+      { ...launch, journal, root: recordAttachmentNames(launch), adopt },
+      neighbours,
+    );
+    const broadcaster = thread === undefined ? undefined : this.#services().peers.createBroadcaster(id);
     const keepDeps = (): void => {
       live.deps = launched.resources.deps;
     };
-    launched.session.publisher.watchers.push(...(tail ? [tail] : []), { end: keepDeps });
-    return this.#register({ ...launched, loop, thread, tail, isStranded });
+    launched.session.publisher.watchers.push(...(broadcaster ? [broadcaster] : []), { end: keepDeps });
+    return this.#register({ ...launched, loop, thread, broadcaster, isStranded });
   }
 
   /**
@@ -134,17 +137,17 @@ export class Runs {
   async open(id: string, means: Means, order?: Order): Promise<Run> {
     const { loop, live, handle, reopening } = means;
     const store = this.needStore();
-    const parked = this.held(id);
+    const parked = this.findHeld(id);
     if (parked && !parked.run.isHere) await parked.run.letGo();
     const lease = await claimRun(store, id);
     try {
       await handle?.refresh(true);
       const stored = await readLatest(store, id);
       if (!stored) throw noSuchRun(id);
-      const standing = standingOf(stored.steps);
+      const standing = readStanding(stored.steps);
       const { context } = standing[0] as Checkpoint;
-      const seq = nextSeqOf(stored.steps);
-      checkSameLoop(loopSpecOf(loop), context);
+      const seq = findNextSeq(stored.steps);
+      checkSameLoop(getLoopSpec(loop), context);
       if (isEnded(stored.summary.status)) {
         await lease.release();
         await handle?.refresh(true);
@@ -153,7 +156,7 @@ export class Runs {
       }
       if (stored.summary.temporal)
         throw new MismatchError(`The run "${id}" is Temporal's. Reach it through createTemporalRuntime.`);
-      const launch = await launchFor(order, loop, this.#launcher, standing, live, store);
+      const launch = await prepareForOrder(order, loop, this.#launcher, standing, live, store);
       const journal = new Journal(store, { stored, standing, lease });
       // The handle has ended, because its run was removed or it was detached, and so can't take a new session.
       if (handle?.hasEnded) throw noSuchRun(id);
@@ -170,21 +173,21 @@ export class Runs {
     const { id, thread } = root.run;
     const host: HandleHost = {
       store: this.needStore(),
-      loop: loopSpecOf(means.loop),
+      loop: getLoopSpec(means.loop),
       send: (handle, order) => send(id, order, { ...means, handle }),
       wake: (handle) => wake(id, { ...means, handle }),
       takeCommands: () => (thread === undefined ? listenSoon(peers) : peers.listen()),
       setIdle: (handle, isIdle) => this.#setIdle(handle, isIdle),
     };
-    return new RunHandle(host, startingContext(root));
+    return new RunHandle(host, createContext(root));
   }
 
   /** Lets go of each run at its next step, or wherever it is after `ms`. */
   async drain(ms: number): Promise<void> {
     this.needStore();
     this.isDraining = true;
-    const timer = deadline(ms, 'drain');
-    const timeIsUp = aborted(timer.signal);
+    const timer = startDeadline(ms, 'drain');
+    const timeIsUp = waitForAbort(timer.signal);
     const letGo = async ({ session, journal }: Live): Promise<void> => {
       await Promise.race([session.halt(), timeIsUp]);
       // A store that fails here leaves the run as a crash would.

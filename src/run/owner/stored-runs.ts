@@ -1,11 +1,11 @@
 // What a runtime with a store does with runs by their id, whichever process has them.
 import type { Observable } from 'rxjs';
 import type { AnyLoop } from '../../define/context.js';
-import { loopSpecOf } from '../../define/loop.js';
-import { keepTrying, queuesByKey } from '../../define/patience.js';
+import { getLoopSpec } from '../../define/loop.js';
+import { createKeyedQueue, keepTrying } from '../../define/patience.js';
 import { redactSaid } from '../../define/secrets/taken.js';
 import type { WaitResponse } from '../../states/work/perform.js';
-import { type Checkpoint, standingOf } from '../../store/steps.js';
+import { type Checkpoint, readStanding } from '../../store/steps.js';
 import { hasCode, noSuchRun, type RunSummary, readLatest, type Store } from '../../store/store.js';
 import { type Command, withId } from '../command.js';
 import { cancelOnAbort, type Launched } from '../launch.js';
@@ -32,7 +32,7 @@ export class StoredRuns implements SharedRuns, Services {
   readonly #runs: Runs;
   readonly #commands: Commands;
   readonly #start: Start;
-  readonly #startInTurn = queuesByKey();
+  readonly #startInTurn = createKeyedQueue();
 
   constructor(store: Store, runs: Runs, start: Start) {
     this.store = store;
@@ -86,7 +86,7 @@ export class StoredRuns implements SharedRuns, Services {
     const loop = reopening.loops.find((served) => served.name === name) ?? this.#runs.loops.get(name ?? '');
     return (
       loop !== undefined &&
-      this.#commands.send(id, { ...command, ...redactSaid(command.text, loopSpecOf(loop).redact) }, reopening)
+      this.#commands.send(id, { ...command, ...redactSaid(command.text, getLoopSpec(loop).redact) }, reopening)
     );
   }
 
@@ -102,7 +102,7 @@ export class StoredRuns implements SharedRuns, Services {
   async respond(loop: AnyLoop, runId: string, waitId: string, response: WaitResponse, live: LiveOptions): Promise<Run> {
     const summary = await this.#findRoot(runId);
     const { id } = summary;
-    checkSameLoop(loopSpecOf(loop), { run: summary });
+    checkSameLoop(getLoopSpec(loop), { run: summary });
     const wait = summary.waits?.find((open) => open.waitId === waitId);
     const command = withId({ type: 'respond', waitId, response: wait ? checkResponse(wait, response) : response });
     let reached: { readonly run: Run; readonly releaseEvents: () => void } | undefined;
@@ -116,7 +116,8 @@ export class StoredRuns implements SharedRuns, Services {
           reached = { run, releaseEvents: run.holdEvents() };
           // The signal is attached in a microtask, after the session has been given the answer.
           queueMicrotask(
-            () => session.waits.unanswered(waitId) || cancelOnAbort(run, session, live.signal, { untilParked: true }),
+            () =>
+              session.waits.findUnanswered(waitId) || cancelOnAbort(run, session, live.signal, { untilParked: true }),
           );
         },
       );
@@ -133,14 +134,14 @@ export class StoredRuns implements SharedRuns, Services {
     const stored = await readLatest(this.store, id);
     if (!stored) throw noSuchRun(id);
     const { base = 0, startedAt, waits } = stored.summary;
-    const { context } = standingOf(stored.steps)[0] as Checkpoint;
+    const { context } = readStanding(stored.steps)[0] as Checkpoint;
     const handle = this.#runs.createHandle(context, { loop, live: { ...live, signal: undefined } });
     return handle.follow({ index: base + stored.steps.length, base, startedAt }, waits);
   }
 
   /** Finds the root of a run. The id may be that of a child that waits, which starts with its root's id. */
   async #findRoot(runId: string): Promise<RunSummary> {
-    const held = this.#runs.held(runId);
+    const held = this.#runs.findHeld(runId);
     await held?.session.started.then(() => held.journal.commit());
     const summary = await this.store.readSummary(runId);
     if (summary) return summary;

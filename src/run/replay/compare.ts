@@ -1,13 +1,13 @@
 // Finds the first difference between two checkpoints, and names it in words that a user knows.
 
-import { feedbackOf, lastTurn } from '../../../machines/history.js';
+import { lastTurn, listFeedback } from '../../../machines/history.js';
 import { isJsonObject, type Json, type JsonObject } from '../../../machines/json.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
 import type { CallResult, LoopContext, Settings } from '../../../machines/loop/context.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { differOnlyInMasks } from '../../define/secrets/hidden.js';
 import { withBudget } from '../../define/settings.js';
-import { textOf } from '../../model/prompt/text.js';
+import { jsonToText } from '../../model/prompt/text.js';
 import { fieldOf } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
 import { wasFormat1, wasUpgraded } from '../../store/upgrade.js';
@@ -36,44 +36,45 @@ export function compareStarts(loop: LoopSpec, { phase, context: { run, vars } }:
   if (added) return { what: `the guard "${added.name}"`, recorded: 'absent', now: 'present' };
   const flat = ({ guardOptions, outageMs: _notInFormat1, ...rest }: Settings): Json => ({ ...rest, ...guardOptions });
   return (
-    firstMismatch(flat(run.settings), flat(settings), 'the settings') ??
-    firstMismatch(vars, defaults, 'the default vars')
+    findFirstMismatch(flat(run.settings), flat(settings), 'the settings') ??
+    findFirstMismatch(vars, defaults, 'the default vars')
   );
 }
 
 export function compareCheckpoints(recorded: Checkpoint, now: Checkpoint): Mismatch | undefined {
-  if (recorded.cause !== now.cause) return { what: 'the outcome', recorded: outcomeOf(recorded), now: outcomeOf(now) };
+  if (recorded.cause !== now.cause)
+    return { what: 'the outcome', recorded: describeOutcome(recorded), now: describeOutcome(now) };
   const compared = ({ context }: Checkpoint): JsonObject => {
-    if (!wasUpgraded(recorded.context)) return { ...partsOf(context), [GUARD_STATE]: context.guards };
+    if (!wasUpgraded(recorded.context)) return { ...pickComparedParts(context), [GUARD_STATE]: context.guards };
     // Format 1 kept all the built-in guards' states in another way, and format 2 that of `spin`.
     const guards = wasFormat1(recorded.context) ? undefined : { ...context.guards, spin: undefined };
-    return { ...withoutReworded(partsOf(context)), [GUARD_STATE]: guards };
+    return { ...withoutReworded(pickComparedParts(context)), [GUARD_STATE]: guards };
   };
   const [then, parts] = [compared(recorded), compared(now)];
   const mismatch = Object.keys({ ...then, ...parts })
-    .map((name) => firstMismatch(then[name], parts[name], name))
+    .map((name) => findFirstMismatch(then[name], parts[name], name))
     .find(Boolean);
   if (mismatch || recorded.phase === now.phase) return mismatch;
   return { what: 'the next state', recorded: recorded.phase, now: now.phase };
 }
 
-function outcomeOf({ cause, context }: Checkpoint): string {
+function describeOutcome({ cause, context }: Checkpoint): string {
   const { attempts, outcome, history } = context;
   const reasons: Record<string, Json | undefined> = {
     'llm.failed': attempts.faults.at(-1)?.message,
     'reply.rejected': attempts.faults.at(-1)?.message,
-    'call.rejected': feedbackOf(lastTurn(history)).at(-1),
-    'handler.failed': feedbackOf(lastTurn(history)).at(-1),
+    'call.rejected': listFeedback(lastTurn(history)).at(-1),
+    'handler.failed': listFeedback(lastTurn(history)).at(-1),
   };
   const reason = reasons[cause] ?? outcome?.error?.message;
-  return reason === undefined ? cause : `${cause}: ${textOf(reason)}`;
+  return reason === undefined ? cause : `${cause}: ${jsonToText(reason)}`;
 }
 
 /**
  * Picks the parts of a context that today's code decides, with causes before their effects. Clocks, nonces and stream
  * ids are left out.
  */
-function partsOf(context: LoopContext): JsonObject {
+function pickComparedParts(context: LoopContext): JsonObject {
   const { opening, prompt, reply, wait, history } = context;
   return {
     'the options': context.options,
@@ -89,11 +90,11 @@ function partsOf(context: LoopContext): JsonObject {
     'the parsed reply': reply && { calls: reply.calls, thought: reply.thought },
     'the reason for rejecting the reply': context.attempts.faults.at(-1)?.message,
     'the action': context.action && { params: context.action.instances ? undefined : context.action.params },
-    'the results of the calls': callsSideBySide(context).map(({ result }) => (result ? resultPartsOf(result) : null)),
+    'the results of the calls': callsSideBySide(context).map(({ result }) => (result ? pickResultParts(result) : null)),
     'the vars': context.vars,
     'the result': context.outcome,
     'the timeline': context.timeline,
-    'the feedback': feedbackOf(lastTurn(history)),
+    'the feedback': listFeedback(lastTurn(history)),
     'the wait': wait && { ...wait, deadline: wait.deadline !== undefined },
     'the children': context.children.map((child) =>
       'start' in child
@@ -113,11 +114,11 @@ function partsOf(context: LoopContext): JsonObject {
 }
 
 /** Leaves the children and the wait out of a call's result, since those are compared when the result is applied. */
-function resultPartsOf(result: CallResult): Json {
+function pickResultParts(result: CallResult): Json {
   return { ...result, children: undefined, wait: undefined, shown: undefined };
 }
 
-function firstMismatch(
+function findFirstMismatch(
   recorded: Json | undefined,
   now: Json | undefined,
   name: string,
@@ -135,7 +136,7 @@ function firstMismatch(
     // `shown` depends on where a result was cut, and a replay doesn't cut it again.
     if (key === 'shown' && 'kind' in a && 'call' in a) continue;
     const inner = areLists ? `${path}[${key}]` : path ? `${path}.${key}` : key;
-    const mismatch = firstMismatch(fieldOf(a, key), fieldOf(b, key), name, inner);
+    const mismatch = findFirstMismatch(fieldOf(a, key), fieldOf(b, key), name, inner);
     if (mismatch) return mismatch;
   }
   return undefined;

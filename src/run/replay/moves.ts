@@ -1,6 +1,6 @@
 import type { RunEvent } from '../../define/events.js';
 import type { Checkpoint } from '../../store/steps.js';
-import { checkpointsOf } from '../../store/steps.js';
+import { readCheckpoints } from '../../store/steps.js';
 import type { Step } from '../../store/store.js';
 
 /** One recorded move of a run from one state to the next. */
@@ -12,11 +12,11 @@ export type Move = {
   readonly events: readonly RunEvent[];
 };
 
-export function* movesOf(steps: readonly Step[]): Generator<Move> {
+export function* readMoves(steps: readonly Step[]): Generator<Move> {
   const last = new Map<string, Checkpoint>();
   const emitted = new Map<string, RunEvent[]>();
   let index = 0;
-  for (const to of checkpointsOf(steps)) {
+  for (const to of readCheckpoints(steps)) {
     // A step carries the events of the whole tree.
     for (const event of steps[index++]?.events ?? []) {
       if (!emitted.has(event.runId)) emitted.set(event.runId, []);

@@ -33,12 +33,12 @@ export class RecordedModel implements Model {
   }
 
   get hasForgeReplies(): boolean {
-    return this.#unused() !== undefined;
+    return this.#findUnused() !== undefined;
   }
 
   /** The first forge call that differed, or that was recorded and not made. Read this once the stage is done. */
   get mismatch(): Mismatch | undefined {
-    const unused = this.#unused();
+    const unused = this.#findUnused();
     return this.#mismatch ?? (unused && { what: `the forge call "${unused.name}"`, recorded: 'made', now: 'not made' });
   }
 
@@ -46,7 +46,7 @@ export class RecordedModel implements Model {
     const { purpose } = request;
     const { raw, echo } =
       purpose.kind === 'forge'
-        ? { raw: this.#forge(purpose.name, request), echo: undefined }
+        ? { raw: this.#replayForge(purpose.name, request), echo: undefined }
         : (this.#reply as ModelReply);
     if (raw.reasoning) onDelta({ type: 'reasoning', text: raw.reasoning });
     if (raw.text) onDelta({ type: 'text', text: raw.text });
@@ -57,30 +57,30 @@ export class RecordedModel implements Model {
     return { finish: raw.finish ?? 'stop', lostCall: raw.lostCall, echo };
   }
 
-  #unused(): Attempt | undefined {
+  #findUnused(): Attempt | undefined {
     return this.#attempts.find((attempt) => !attempt.problem && !this.#used.has(attempt));
   }
 
   /**
    * Finds the recorded reply to a forge call. Concurrent calls end in any order, so each is matched by what it asked.
    */
-  #forge(name: string, { messages, nonce }: ModelRequest): RawReply {
-    const task = taskOf(messages, nonce);
+  #replayForge(name: string, { messages, nonce }: ModelRequest): RawReply {
+    const task = extractTask(messages, nonce);
     const named = this.#attempts.filter((attempt) => attempt.name === name);
     const alike = named.filter(
-      (attempt) => name === SIZED_TO_WINDOW || differOnlyInMasks(taskOf(attempt.messages, nonce), task),
+      (attempt) => name === SIZED_TO_WINDOW || differOnlyInMasks(extractTask(attempt.messages, nonce), task),
     );
     const accepted = alike.find((attempt) => !attempt.problem && !this.#used.has(attempt));
     if (accepted) this.#used.add(accepted);
     const attempt = accepted ?? alike.at(-1);
     if (attempt && (accepted || attempt.problem)) {
       if (this.#wasOutage(attempt)) throw new ModelError('fatal', attempt.problem ?? '');
-      return rawOf(attempt);
+      return toRawReply(attempt);
     }
     const other = attempt ? undefined : (named.find((candidate) => !this.#used.has(candidate)) ?? named[0]);
     if (name !== SIZED_TO_WINDOW) {
       this.#mismatch ??= other
-        ? { what: `the prompt of the forge call "${name}"`, recorded: taskOf(other.messages, nonce), now: task }
+        ? { what: `the prompt of the forge call "${name}"`, recorded: extractTask(other.messages, nonce), now: task }
         : {
             what: `the forge call "${name}"`,
             recorded: attempt ? 'its reply was accepted' : 'not made',
@@ -96,14 +96,14 @@ export class RecordedModel implements Model {
 }
 
 /** Extracts the data and the prompt that a forge call was given, which are the same under every protocol and window. */
-function taskOf(messages: readonly Message<unknown>[], nonce: string): string {
+function extractTask(messages: readonly Message<unknown>[], nonce: string): string {
   const text = messages.at(-1)?.content ?? '';
   const data = text.indexOf(`<|DATA_${nonce}|>`);
   return text.slice(data >= 0 ? data : text.indexOf(`<|FORGE_${nonce}|>`), text.indexOf(`<|FORGE_END_${nonce}|>`));
 }
 
 /** A tool call is recorded as `name(arguments)`, after any text. */
-function rawOf({ name, reply }: Attempt): RawReply {
+function toRawReply({ name, reply }: Attempt): RawReply {
   const start = `\n${reply}`.indexOf(`\n${name}(`);
   if (start < 0 || !reply.endsWith(')')) return { text: reply };
   return { text: '', calls: [{ id: name, name, arguments: reply.slice(start + name.length + 1, -1) }] };

@@ -1,16 +1,16 @@
 import type { FlowTask } from '../../../machines/flow.js';
 // Does one recorded stage again, with today's code.
-import { feedbackOf, lastTurn } from '../../../machines/history.js';
-import { callsSideBySide, contextOfCall } from '../../../machines/loop/batch.js';
-import { type Task, taskAfter, taskAt } from '../../../machines/loop/checkpoint.js';
+import { lastTurn, listFeedback } from '../../../machines/history.js';
+import { callsSideBySide, narrowToCall } from '../../../machines/loop/batch.js';
+import { computeNextTask, type Task, toTask } from '../../../machines/loop/checkpoint.js';
 import type { BatchCall, CallResult } from '../../../machines/loop/context.js';
 import { isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
 import { nameCall } from '../../../machines/loop/gate.js';
-import { isWithUser, positionOf } from '../../../machines/loop/position.js';
-import { failureOf } from '../../define/json/failure.js';
-import { textOf } from '../../model/prompt/text.js';
+import { isWithUser, toPosition } from '../../../machines/loop/position.js';
+import { toFailure } from '../../define/json/failure.js';
+import { jsonToText } from '../../model/prompt/text.js';
 import type { Resources } from '../../states/work/env.js';
-import { crashEventOf, type Perform, type StageIO, type WorkerTask } from '../../states/work/perform.js';
+import { type Perform, type StageIO, toCrashEvent, type WorkerTask } from '../../states/work/perform.js';
 import { createWorker } from '../../states/worker.js';
 import { type Checkpoint, isEnded } from '../../store/steps.js';
 import { wasUpgraded } from '../../store/upgrade.js';
@@ -52,23 +52,23 @@ export async function redo(
     isOverBudget: () => to.context.meter.spent !== undefined && !model.hasForgeReplies,
     cutOffs: from.cause === 'run.restored' ? (from.starts ?? 2) - 1 : 0,
   };
-  const call = from.phase === 'parallel' ? endedCall(from, to) : undefined;
-  let next: Task = { ...taskAt(from), flow: call ? undefined : restoreFlowTask(from, to) };
+  const call = from.phase === 'parallel' ? findEndedCall(from, to) : undefined;
+  let next: Task = { ...toTask(from), flow: call ? undefined : restoreFlowTask(from, to) };
   let cause: string | undefined;
   // One stored step also covers the `due` stages after it. It covers all the states from `finalize` on if the hooks
   // deferred work, and always in format 1.
   const spansEnding = from.phase === 'finalize' && isEnded(to.phase);
   do {
     const event = withRecordedFiles(
-      cutAsRecorded(await eventOf(withoutLateSteers(next, to), cause ? undefined : call, perform, io), move),
+      cutAsRecorded(await performTask(withoutLateSteers(next, to), cause ? undefined : call, perform, io), move),
       to,
     );
     cause ??= event.type;
-    next = taskAfter(next, { ...withRecordedGuard(event), meter: to.context.meter });
+    next = computeNextTask(next, { ...withRecordedGuard(event), meter: to.context.meter });
   } while (next.stage === 'due' || (spansEnding && !isEnded(next.stage)));
   // Stops a job that a handler has started.
   controller.abort();
-  const now = { ...positionOf(next.stage, next.post), context: next.context, cause: spansEnding ? to.cause : cause };
+  const now = { ...toPosition(next.stage, next.post), context: next.context, cause: spansEnding ? to.cause : cause };
   return model.mismatch ?? compareCheckpoints(to, now);
 
   /**
@@ -115,15 +115,20 @@ function restoreFlowTask({ phase, context }: Checkpoint, to: Checkpoint): FlowTa
 }
 
 /** The call that ended between these two, if they are steps of the `parallel` state. */
-export function endedCall(from: Checkpoint, to: Checkpoint): BatchCall | undefined {
+export function findEndedCall(from: Checkpoint, to: Checkpoint): BatchCall | undefined {
   return from.context.batch.find(({ result }, index) => !result && callsSideBySide(to.context)[index]?.result);
 }
 
-async function eventOf(given: Task, call: BatchCall | undefined, perform: Perform, io: StageIO): Promise<LoopEvent> {
+async function performTask(
+  given: Task,
+  call: BatchCall | undefined,
+  perform: Perform,
+  io: StageIO,
+): Promise<LoopEvent> {
   const window = { scale: 1, copiesMarkers: given.context.window.copiesMarkers };
-  const context = { ...(call ? contextOfCall(given.context, call) : given.context), window };
+  const context = { ...(call ? narrowToCall(given.context, call) : given.context), window };
   const task = { ...given, stage: call ? 'handle' : given.stage, context } as WorkerTask;
-  const event = await perform(task, io).catch((thrown) => crashEventOf(task, failureOf(thrown)));
+  const event = await perform(task, io).catch((thrown) => toCrashEvent(task, toFailure(thrown)));
   const { sources, ...result } = event;
   return call ? { type: 'call.ended', call: call.call, result: result as CallResult, sources } : event;
 }
@@ -150,17 +155,17 @@ function withRecordedFiles(event: LoopEvent, { context }: Checkpoint): LoopEvent
 function cutAsRecorded(event: LoopEvent, { to, events }: Move): LoopEvent {
   if (event.type === 'call.ended') {
     const recorded = callsSideBySide(to.context).find(({ call }) => call === event.call)?.result;
-    return wasCut(event.result, events)
+    return wasResultCut(event.result, events)
       ? { ...event, result: { ...event.result, feedback: Object(recorded).feedback } as CallResult }
       : event;
   }
-  if (!wasCut(event, events)) return event;
-  return { ...event, feedback: textOf(feedbackOf(lastTurn(to.context.history)).at(-1) ?? '') } as LoopEvent;
+  if (!wasResultCut(event, events)) return event;
+  return { ...event, feedback: jsonToText(listFeedback(lastTurn(to.context.history)).at(-1) ?? '') } as LoopEvent;
 }
 
-function wasCut(event: LoopEvent, events: Move['events']): boolean {
+function wasResultCut(event: LoopEvent, events: Move['events']): boolean {
   if (!('feedback' in event) || event.feedback === undefined) return false;
-  const whole = textOf(event.feedback);
+  const whole = jsonToText(event.feedback);
   return events.some(
     (kept) => kept.type === 'artifact' && /^result-\d+-\d+\.txt$/.test(kept.name) && kept.content === whole,
   );

@@ -1,27 +1,27 @@
 import { lastTurn } from '../../../machines/history.js';
-import { taskAt } from '../../../machines/loop/checkpoint.js';
+import { toTask } from '../../../machines/loop/checkpoint.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
 import { checkConfig, either, is, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Attachment } from '../../define/context.js';
-import { type AnyGuard, guardSpecsOf } from '../../define/guard.js';
-import { failureOf } from '../../define/json/failure.js';
-import { type LoopSpec, loopSpecOf } from '../../define/loop.js';
-import { hasMasks, unmasked } from '../../define/secrets/hidden.js';
-import { builtInGuards, guardOf } from '../../states/guards/lineup.js';
-import { lineageOf } from '../../states/work/env.js';
+import { type AnyGuard, getGuardSpecs } from '../../define/guard.js';
+import { toFailure } from '../../define/json/failure.js';
+import { getLoopSpec, type LoopSpec } from '../../define/loop.js';
+import { hasMasks, restoreSecrets } from '../../define/secrets/hidden.js';
+import { findGuardSpec, getBuiltInGuards } from '../../states/guards/lineup.js';
+import { resolveLineage } from '../../states/work/env.js';
 import { skipsFinalize } from '../../states/work/recorded.js';
-import { secretsOf } from '../../store/mask-run.js';
+import { learnRunSecrets } from '../../store/mask-run.js';
 import type { Checkpoint } from '../../store/steps.js';
-import { standingOf } from '../../store/steps.js';
+import { readStanding } from '../../store/steps.js';
 import type { StoredRun } from '../../store/store.js';
-import { viewOf } from '../../store/thread/view.js';
+import { buildThreadView } from '../../store/thread/view.js';
 import { reattach, reattachOrDefer } from '../resume/attachments.js';
 import { checkSameLoop } from '../resume/compatible.js';
 import { RUN_LIMIT_ERROR } from '../session/state-work.js';
 import { compareStarts, GUARD_STATE, type Mismatch } from './compare.js';
-import { type Move, movesOf } from './moves.js';
-import { endedCall, type ReplayResources, redo } from './redo.js';
-import { type NotRerun, type ReplayReport, reportOf } from './report.js';
+import { type Move, readMoves } from './moves.js';
+import { findEndedCall, type ReplayResources, redo } from './redo.js';
+import { buildReport, type NotRerun, type ReplayReport } from './report.js';
 
 /** The options of `replay`. */
 export interface ReplayOptions<Deps = unknown> {
@@ -93,18 +93,18 @@ export async function replay<Deps>(
     throw new TypeError('replay needs a stored run, as store.read(id) or parseRun(text) gives.');
   const { deps, rerun = false } = options;
   const { masked } = stored.summary;
-  const root = loopSpecOf(loop);
-  const { context } = standingOf(stored.steps)[0] as Checkpoint;
+  const root = getLoopSpec(loop);
+  const { context } = readStanding(stored.steps)[0] as Checkpoint;
   checkSameLoop(root, context);
   if (typeof rerun !== 'boolean') checkNames(root, rerun);
-  const attachments = await attachmentsOf(context, options.attachments);
+  const attachments = await findAttachments(context, options.attachments);
   const earlier = stored.earlier ?? context.background.earlier;
-  const conversation = earlier && { view: viewOf(earlier, context.run.id) };
+  const conversation = earlier && { view: buildThreadView(earlier, context.run.id) };
   const resources: ReplayResources = {
     recorded: context.run.recorded,
     skipsFinalize: context.run.skipsFinalize,
     root,
-    guards: guardSpecsOf(options.guards, 'replay'),
+    guards: getGuardSpecs(options.guards, 'replay'),
     deps,
     attachments,
     conversation,
@@ -117,14 +117,14 @@ export async function replay<Deps>(
     const { from, to } = move;
     if (!from) return checkStart(root, to);
     if (!isRedone(from, to)) return undefined;
-    const spec = lineageOf(root, from.context).at(-1) as LoopSpec;
+    const spec = resolveLineage(root, from.context).at(-1) as LoopSpec;
     const { settings } = from.context.run;
     const isMissing = (guard?: string): boolean =>
-      guard !== undefined && !guardOf(guard, [spec], resources.guards, settings);
+      guard !== undefined && !findGuardSpec(guard, [spec], resources.guards, settings);
     const guard = from.point && from.phase;
-    if (builtInGuards(settings).some(({ name }) => name === guard)) return undefined;
+    if (getBuiltInGuards(settings).some(({ name }) => name === guard)) return undefined;
     const isSkipped = from.phase === 'finalize' && skipsFinalize(spec, resources);
-    const name = isMissing(guard) ? guard : isSkipped ? undefined : effectOf(spec, from, to);
+    const name = isMissing(guard) ? guard : isSkipped ? undefined : nameEffect(spec, from, to);
     if (name !== undefined && (isMissing(guard) || (rerun !== true && !(rerun || []).includes(name)))) {
       const key = `${spec.name} ${name}`;
       notRerun.set(key, { loop: spec.name, name, times: (notRerun.get(key)?.times ?? 0) + 1 });
@@ -132,7 +132,7 @@ export async function replay<Deps>(
     }
     // A schema or a verifier would judge the mask, not the value that the model gave.
     if (masked && from.phase === 'verify' && hasMasks(lastTurn(to.context.history).calls)) return undefined;
-    const whole = masked && name !== undefined ? unmasked(move, options.secrets) : move;
+    const whole = masked && name !== undefined ? restoreSecrets(move, options.secrets) : move;
     const mismatch = await redo(whole.from as Checkpoint, whole, resources, isMissing);
     // A guard may keep a fingerprint or a count of what is now masked.
     if (mismatch && !(masked && mismatch.what.startsWith(GUARD_STATE))) return mismatch;
@@ -140,26 +140,26 @@ export async function replay<Deps>(
     return undefined;
   }
 
-  for (const move of movesOf(stored.steps)) {
+  for (const move of readMoves(stored.steps)) {
     const mismatch = await check(move);
     if (!mismatch) continue;
     const { phase, context: at } = move.from ?? move.to;
-    const shown = secretsOf(stored)
+    const shown = learnRunSecrets(stored)
       .learn({ data: { secrets: options.secrets } })
       .learn(mismatch)
       .mask(mismatch);
     const place = { runId: at.run.id, loop: at.run.loop, turn: at.iteration, stage: phase };
-    return reportOf(context.run.id, steps, [...notRerun.values()], { ...place, ...shown });
+    return buildReport(context.run.id, steps, [...notRerun.values()], { ...place, ...shown });
   }
-  return reportOf(context.run.id, steps, [...notRerun.values()]);
+  return buildReport(context.run.id, steps, [...notRerun.values()]);
 }
 
 function checkStart(root: LoopSpec, first: Checkpoint): Mismatch | undefined {
   let loop: LoopSpec;
   try {
-    loop = lineageOf(root, first.context).at(-1) as LoopSpec;
+    loop = resolveLineage(root, first.context).at(-1) as LoopSpec;
   } catch (thrown) {
-    return { what: 'the child loop', recorded: first.context.run.loop, now: failureOf(thrown).message };
+    return { what: 'the child loop', recorded: first.context.run.loop, now: toFailure(thrown).message };
   }
   return compareStarts(loop, first);
 }
@@ -173,16 +173,16 @@ function isRedone(from: Checkpoint, to: Checkpoint): boolean {
   if (to.context.flowLead?.isDisturbed && to.context.flowLead.step === from.context.step) return false;
   // Only a session knows how large the tree has grown, so a replay can't find a `maxRuns` failure again.
   if (to.context.outcome?.error?.name === RUN_LIMIT_ERROR && !from.context.outcome) return false;
-  return STAGES_REDONE.includes(taskAt(from).stage) && !CAUSES_TAKEN.includes(to.cause);
+  return STAGES_REDONE.includes(toTask(from).stage) && !CAUSES_TAKEN.includes(to.cause);
 }
 
 /**
  * Returns the name of the action or the hook that this stage would run. Returns undefined if the stage runs only the
  * engine's own code, which has no side effect.
  */
-function effectOf({ actions, config, ...loop }: LoopSpec, from: Checkpoint, to: Checkpoint): string | undefined {
+function nameEffect({ actions, config, ...loop }: LoopSpec, from: Checkpoint, to: Checkpoint): string | undefined {
   const { phase, context } = from;
-  const { call } = endedCall(from, to) ?? context;
+  const { call } = findEndedCall(from, to) ?? context;
   const action = actions.get(lastTurn(context.history).calls[call]?.action ?? '');
   switch (phase) {
     case 'handle':
@@ -200,21 +200,21 @@ function effectOf({ actions, config, ...loop }: LoopSpec, from: Checkpoint, to: 
   }
 }
 
-function treeOf(root: LoopSpec): LoopSpec[] {
+function listLoopTree(root: LoopSpec): LoopSpec[] {
   const loops = new Set([root]);
   for (const loop of loops) for (const child of loop.children.values()) loops.add(child);
   return [...loops];
 }
 
 function checkNames(root: LoopSpec, rerun: readonly string[]): void {
-  const known = new Set([...treeOf(root).flatMap((loop) => [...loop.actions.keys()]), ...HOOKS]);
+  const known = new Set([...listLoopTree(root).flatMap((loop) => [...loop.actions.keys()]), ...HOOKS]);
   const stray = rerun.find((name) => !known.has(name));
   if (stray !== undefined)
     throw new TypeError(`"rerun" names "${stray}", which is no action or hook. Use any of: ${[...known].join(', ')}.`);
 }
 
 function wasOffline(root: LoopSpec, { steps }: StoredRun): boolean {
-  const names = treeOf(root).flatMap(({ config }) => config.offlineModel?.name ?? []);
+  const names = listLoopTree(root).flatMap(({ config }) => config.offlineModel?.name ?? []);
   return (
     names.length > 0 &&
     steps.every(({ events }) => events.every((event) => event.type !== 'model.call' || names.includes(event.model)))
@@ -225,7 +225,7 @@ function wasOffline(root: LoopSpec, { steps }: StoredRun): boolean {
  * Finds the attachments for a replay. Prompts need only their names, so a file that is gone is an error only for code
  * that opens it.
  */
-async function attachmentsOf(
+async function findAttachments(
   { background: { attachments: records } }: LoopContext,
   given: readonly Attachment[] | undefined,
 ): Promise<readonly Attachment[]> {

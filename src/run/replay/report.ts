@@ -41,7 +41,7 @@ export type ReplayReport = {
   readonly text: string;
 };
 
-export function reportOf(
+export function buildReport(
   id: string,
   steps: number,
   notRerun: readonly NotRerun[],
@@ -61,26 +61,26 @@ function describe({ runId, loop, turn, stage, what, recorded, now }: Difference)
   while (was?.[same] !== undefined && was[same] === is?.[same]) same++;
   const from = Math.max(0, same - SHOWN_BEFORE);
   return [
-    `The run ${quote(runId)} of ${loop} differs ${turn > 0 ? `in turn ${turn}` : 'before its first turn'}, at ${stage}: ${visible(what)}.`,
-    `  recorded: ${excerpt(recorded, from)}`,
-    `  now:      ${excerpt(now, from)}`,
+    `The run ${quote(runId)} of ${loop} differs ${turn > 0 ? `in turn ${turn}` : 'before its first turn'}, at ${stage}: ${escapeControls(what)}.`,
+    `  recorded: ${cutExcerpt(recorded, from)}`,
+    `  now:      ${cutExcerpt(now, from)}`,
   ];
 }
 
-function excerpt(value: Json | undefined, from: number): string {
+function cutExcerpt(value: Json | undefined, from: number): string {
   if (value === undefined) return '(nothing)';
   const text = typeof value === 'string' ? value : JSON.stringify(value);
   const part = `${from > 0 ? '…' : ''}${text.slice(from, from + SHOWN_CHARS)}${text.length > from + SHOWN_CHARS ? '…' : ''}`;
-  return typeof value === 'string' ? quote(part) : visible(part);
+  return typeof value === 'string' ? quote(part) : escapeControls(part);
 }
 
 function quote(text: string): string {
-  return visible(JSON.stringify(text));
+  return escapeControls(JSON.stringify(text));
 }
 
 /**
  * Escapes control characters, since a recording holds what models and users wrote and the report goes to a terminal.
  */
-function visible(text: string): string {
+function escapeControls(text: string): string {
   return text.replace(/[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }

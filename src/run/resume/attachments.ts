@@ -2,8 +2,8 @@
 import type { AttachmentRecord } from '../../../machines/loop/context.js';
 import type { Attachment } from '../../define/context.js';
 import { withoutUndefined } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
-import { recordOf } from '../../states/start.js';
+import { toFailure } from '../../define/json/failure.js';
+import { hashAttachment } from '../../states/start.js';
 import { reopen } from '../../states/thread/enter.js';
 import type { Store } from '../../store/store.js';
 import { MismatchError } from './compatible.js';
@@ -12,7 +12,7 @@ import { MismatchError } from './compatible.js';
 export const NOT_AT_HAND = 'The run needs its attachment';
 
 /** What is known of an attachment before the run's first stage has read it. */
-export function unreadRecordOf({ name, ref, mediaType }: Attachment): AttachmentRecord {
+export function toUnreadRecord({ name, ref, mediaType }: Attachment): AttachmentRecord {
   return withoutUndefined({ name, ref, mediaType, sha256: '' });
 }
 
@@ -63,10 +63,10 @@ async function read(
   try {
     const attachment = given ?? (await reopen(record, store));
     if (!attachment) throw new Error('it is not a file');
-    return { attachment, sha256: (await recordOf(attachment)).sha256 };
+    return { attachment, sha256: (await hashAttachment(attachment)).sha256 };
   } catch (thrown) {
     throw new MismatchError(
-      `${NOT_AT_HAND} "${record.name}", which can't be opened (${failureOf(thrown).message}). Give it again in "attachments".`,
+      `${NOT_AT_HAND} "${record.name}", which can't be opened (${toFailure(thrown).message}). Give it again in "attachments".`,
     );
   }
 }

@@ -3,14 +3,14 @@ import { findFlowFact } from '../../states/work/run-start.js';
 // Whether today's definition can go on with a stored run.
 
 import { lastTurn } from '../../../machines/history.js';
-import { kindOf } from '../../../machines/json.js';
+import { nameJsonType } from '../../../machines/json.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
-import { type LoopContext, pendingChildren, type RunFacts, type RunStart } from '../../../machines/loop/context.js';
+import { type LoopContext, listPendingChildren, type RunFacts, type RunStart } from '../../../machines/loop/context.js';
 import type { GuardSpec } from '../../define/guard.js';
 import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
 import type { LoopSpec } from '../../define/loop.js';
-import { lineupOf } from '../../states/guards/lineup.js';
-import { lineageOf } from '../../states/work/env.js';
+import { lineUpGuards } from '../../states/guards/lineup.js';
+import { resolveLineage } from '../../states/work/env.js';
 import type { Checkpoint } from '../../store/steps.js';
 
 /**
@@ -41,16 +41,16 @@ export async function reconcileCheckpoint(
   denied?: string,
 ): Promise<Checkpoint> {
   const { context } = checkpoint;
-  const lineage = lineageOf(root, context);
+  const lineage = resolveLineage(root, context);
   const loop = lineage.at(-1) as LoopSpec;
   refuse(loop, context, [
-    ...childDifferences(lineage, context),
-    ...flowDifferences(loop, checkpoint),
-    ...(denied !== undefined && context.wait?.waitId === denied ? [] : await actionDifferences(loop, context)),
-    ...guardDifferences(lineupOf(lineage, shared, context.run.settings), checkpoint),
+    ...findChildDifferences(lineage, context),
+    ...findFlowDifferences(loop, checkpoint),
+    ...(denied !== undefined && context.wait?.waitId === denied ? [] : await findActionDifferences(loop, context)),
+    ...findGuardDifferences(lineUpGuards(lineage, shared, context.run.settings), checkpoint),
   ]);
   const children = context.children.map((child) =>
-    'start' in child ? { ...child, start: reconcile(lineageOf(root, child.start), shared, child.start) } : child,
+    'start' in child ? { ...child, start: reconcile(resolveLineage(root, child.start), shared, child.start) } : child,
   );
   const loaded = context.loaded.filter((name) => loop.actions.has(name));
   return { ...checkpoint, context: { ...reconcile(lineage, shared, context), children, loaded } };
@@ -64,7 +64,7 @@ export function withAddedGuards(root: LoopSpec, shared: readonly GuardSpec[], ch
   const { context } = checkpoint;
   if (context.run.parentId) return checkpoint;
   const { guards, settings } = context.run;
-  const added = lineupOf([root], shared, settings).filter(({ name }) => !guards.some((had) => had.name === name));
+  const added = lineUpGuards([root], shared, settings).filter(({ name }) => !guards.some((had) => had.name === name));
   const run = { ...context.run, guards: [...guards, ...added.map(({ ref }) => ref)] };
   return { ...checkpoint, context: { ...context, run, vars: frozenCopy({ ...root.vars, ...context.vars }, 'vars') } };
 }
@@ -76,13 +76,13 @@ function reconcile<Start extends RunStart>(
 ): Start {
   const loop = lineage.at(-1) as LoopSpec;
   const { run, vars } = start;
-  refuse(loop, start, varDifferences(loop, start));
+  refuse(loop, start, findVarDifferences(loop, start));
   const gained = Object.entries(loop.vars).filter(([key]) => !(key in run.declaredVars) && !(key in vars));
   return {
     ...start,
     run: withoutUndefined({
       ...run,
-      guards: lineupOf(lineage, shared, run.settings).map(({ ref }) => ref),
+      guards: lineUpGuards(lineage, shared, run.settings).map(({ ref }) => ref),
       flow: findFlowFact(loop),
     }),
     vars: frozenCopy({ ...vars, ...Object.fromEntries(gained) }, 'vars'),
@@ -93,7 +93,7 @@ function reconcile<Start extends RunStart>(
  * Lists the run's guards that this process lacks, such as one of the runtime's. The run must not go on without them
  * unnoticed.
  */
-function guardDifferences(guards: readonly GuardSpec[], { phase, point, context: { run } }: Checkpoint): string[] {
+function findGuardDifferences(guards: readonly GuardSpec[], { phase, point, context: { run } }: Checkpoint): string[] {
   return run.guards
     .filter(({ name, advisory }) => !advisory || (point && phase === name))
     .filter(
@@ -113,15 +113,15 @@ function refuse(loop: LoopSpec, { run }: RunStart, differences: readonly string[
  * Says if today's flow lacks the run's state. That doesn't matter if the run is ending, or if the state was already
  * lost when it began.
  */
-function flowDifferences({ flow }: LoopSpec, { context }: Checkpoint): string[] {
+function findFlowDifferences({ flow }: LoopSpec, { context }: Checkpoint): string[] {
   const stored = context.flows?.kept.find(({ loop }) => loop === context.run.loop)?.snapshot ?? context.flow;
   if (!stored || stored.isLost || context.outcome) return [];
   if (!flow) return ['it has no flow'];
   return flow.restore(stored).isLost ? [`its flow has no state "${nameState(stored.value)}"`] : [];
 }
 
-function childDifferences(lineage: readonly LoopSpec[], context: LoopContext): string[] {
-  const names = new Set(pendingChildren(context).map(({ run }) => run.loop));
+function findChildDifferences(lineage: readonly LoopSpec[], context: LoopContext): string[] {
+  const names = new Set(listPendingChildren(context).map(({ run }) => run.loop));
   const has = (name: string): boolean =>
     lineage.at(-1)?.children.has(name) || lineage.some((loop) => loop.name === name);
   return [...names].filter((name) => !has(name)).map((name) => `it has no child "${name}"`);
@@ -131,7 +131,7 @@ function childDifferences(lineage: readonly LoopSpec[], context: LoopContext): s
  * Lists the verified calls that today's actions can't take. Finished calls don't need their action, and later ones have
  * yet to be verified.
  */
-async function actionDifferences(loop: LoopSpec, context: LoopContext): Promise<string[]> {
+async function findActionDifferences(loop: LoopSpec, context: LoopContext): Promise<string[]> {
   const { history, call, action: verified, outcome } = context;
   const pending = new Set([
     ...(verified && !outcome ? [call] : []),
@@ -147,11 +147,11 @@ async function actionDifferences(loop: LoopSpec, context: LoopContext): Promise<
   return differences;
 }
 
-function varDifferences(loop: LoopSpec, { vars, run }: RunStart): string[] {
+function findVarDifferences(loop: LoopSpec, { vars, run }: RunStart): string[] {
   return Object.entries(run.declaredVars).flatMap(([key, was]) => {
     if (!(key in loop.vars)) return `it has no var "${key}"`;
     const now = loop.varKinds[key];
-    return was && now && was !== now && kindOf(vars[key]) === was
+    return was && now && was !== now && nameJsonType(vars[key]) === was
       ? `the var "${key}" was a ${was}, and is now a ${now}`
       : [];
   });

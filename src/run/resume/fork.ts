@@ -2,13 +2,13 @@ import { noAttempts } from '../../../machines/attempts.js';
 import type { JsonObject } from '../../../machines/json.js';
 import type { Background, BatchCall, LoopContext, RunFacts, RunStart, Wait } from '../../../machines/loop/context.js';
 import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
-import { unmasked } from '../../define/secrets/hidden.js';
+import { restoreSecrets } from '../../define/secrets/hidden.js';
 import { diff } from '../../store/delta.js';
 import type { Checkpoint } from '../../store/steps.js';
-import { checkpointsOf, standingOf } from '../../store/steps.js';
+import { readCheckpoints, readStanding } from '../../store/steps.js';
 import type { Step, StoredRun } from '../../store/store.js';
-import { viewOf } from '../../store/thread/view.js';
-import { recordedCallsOf } from './recorded-calls.js';
+import { buildThreadView } from '../../store/thread/view.js';
+import { collectRecordedCalls } from './recorded-calls.js';
 
 type ForkCall = { readonly action: string; readonly params?: JsonObject };
 
@@ -63,9 +63,9 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
   const written = calls?.map(({ action, params }) => ({ '@action': action, ...params }));
   const replyText =
     typeof reply === 'string' ? reply : written && JSON.stringify(written.length > 1 ? written : written[0]);
-  const past = stepsUntil(steps, runId, turn);
+  const past = takeStepsUntil(steps, runId, turn);
   const recorded = point.effects !== 'live' && {
-    recorded: recordedCallsOf({ summary, steps }),
+    recorded: collectRecordedCalls({ summary, steps }),
     skipsFinalize: true as const,
   };
   const laterBy = Date.now() - (past.at(-1) as Step).at;
@@ -110,14 +110,14 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
     ...(model !== undefined && { attempts: noAttempts, window: { scale: 1 } }),
   });
 
-  const standing = standingOf(past).map(({ context, ...checkpoint }) => ({
+  const standing = readStanding(past).map(({ context, ...checkpoint }) => ({
     ...checkpoint,
     context: {
       ...context,
       run: renamed(context.run),
       opening: null,
       background: context.background.thread
-        ? ownBackground(context.background, earlier, summary.id)
+        ? copyBackground(context.background, earlier, summary.id)
         : context.background,
       wait: context.wait && ownWait(context.wait),
       children: context.children.map((child) =>
@@ -128,22 +128,22 @@ export function forkAt({ summary, steps, earlier }: StoredRun, point: ForkPoint<
       ...(context.run.id === runId && edited(context)),
     },
   }));
-  return summary.masked ? unmasked(standing, point.secrets) : standing;
+  return summary.masked ? restoreSecrets(standing, point.secrets) : standing;
 }
 
 /** Copies the earlier conversation that the original was given into the fork, which has no thread to read it from. */
-function ownBackground(
+function copyBackground(
   { thread: _span, ...background }: Background,
   earlier: StoredRun['earlier'],
   id: string,
 ): Background {
-  const { summary, entries } = viewOf(earlier ?? [], id);
+  const { summary, entries } = buildThreadView(earlier ?? [], id);
   return { ...background, earlier: summary ? [...entries, summary].sort((a, b) => a.position - b.position) : entries };
 }
 
-function stepsUntil(steps: readonly Step[], runId: string, turn: number): Step[] {
+function takeStepsUntil(steps: readonly Step[], runId: string, turn: number): Step[] {
   let count = 0;
-  for (const { phase, context } of checkpointsOf(steps)) {
+  for (const { phase, context } of readCheckpoints(steps)) {
     count++;
     if (phase === 'prompt' && context.run.id === runId && context.iteration === turn) return steps.slice(0, count);
   }

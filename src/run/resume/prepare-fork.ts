@@ -1,12 +1,12 @@
 import { addSecrets } from '../../../machines/loop/words.js';
 import type { AnyLoop } from '../../define/context.js';
-import { standingOf } from '../../store/steps.js';
+import { readStanding } from '../../store/steps.js';
 import type { Store, StoredRun } from '../../store/store.js';
 import { Journal } from '../journal.js';
 import type { Launch, Launcher } from '../launch.js';
 import type { LiveOptions } from '../options.js';
 import { type ForkPoint, forkAt } from './fork.js';
-import { launchFrom } from './stored-launch.js';
+import { prepareResume } from './stored-launch.js';
 
 interface ForkRequest {
   readonly loop: AnyLoop;
@@ -31,7 +31,7 @@ export async function prepareFork(
     ...checkpoint,
     context: { ...context, ...addSecrets(context, taken) },
   }));
-  const launch = await launchFrom(loop, guards, standing, live, store);
+  const launch = await prepareResume(loop, guards, standing, live, store);
   if (!store) return launch;
 
   // The whole tree is stored first. A child with no step would start again from its beginning after a crash.
@@ -53,6 +53,6 @@ export async function prepareFork(
  */
 async function findTakenSecrets({ summary, steps }: StoredRun, threads: Launcher['threads']): Promise<string[]> {
   const kept = summary.thread === undefined ? [] : await threads.readThread(summary.thread, { kind: 'secrets' });
-  const own = summary.masked ? [] : standingOf(steps).flatMap(({ context }) => context.secrets ?? []);
+  const own = summary.masked ? [] : readStanding(steps).flatMap(({ context }) => context.secrets ?? []);
   return [...kept.flatMap((entry) => (entry.kind === 'secrets' ? entry.values : [])), ...own];
 }

@@ -6,17 +6,17 @@ import {
   type CallResult,
   type Changes,
   type LoopContext,
-  pendingChildren,
+  listPendingChildren,
   type RecordedCall,
 } from '../../../machines/loop/context.js';
 import { withoutUndefined } from '../../define/json/copy.js';
-import { sameAs } from '../../states/work/recorded.js';
+import { matchSameCall } from '../../states/work/recorded.js';
 import { diff } from '../../store/delta.js';
 import type { StoredRun } from '../../store/store.js';
 import { splitChanges } from '../../store/var-changes.js';
-import { type Move, movesOf } from '../replay/moves.js';
+import { type Move, readMoves } from '../replay/moves.js';
 
-export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
+export function collectRecordedCalls({ summary, steps }: StoredRun): RecordedCall[] {
   const calls: RecordedCall[] = [];
   /** For each run that waits for a job, its context from when the handler started that job. */
   const beforeJobs = new Map<string, LoopContext>();
@@ -48,7 +48,7 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
       ...(split && { merges: { vars: split.merges } }),
     };
     // A repeated call finds its result by counting, so each earlier one that has no record needs a place in the list.
-    const [earlier, isSame] = [unrecorded.get(run.id) ?? [], sameAs(call)];
+    const [earlier, isSame] = [unrecorded.get(run.id) ?? [], matchSameCall(call)];
     calls.push(...earlier.filter(isSame).map(() => recorded), recorded);
     unrecorded.set(
       run.id,
@@ -57,18 +57,18 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
   }
 
   let at = 0;
-  for (const move of movesOf(steps)) {
+  for (const move of readMoves(steps)) {
     const { from, to, events } = move;
     const { run, backlog, wait } = to.context;
     at = events.at(-1)?.at ?? at;
     // A fork starts in the middle of a run, and inherits its own original's calls for the time before that.
     if (!from && !run.parentId) inherited = run.recorded;
-    if (!from && !inherited) unrecorded.set(run.id, finishedCalls(to.context));
+    if (!from && !inherited) unrecorded.set(run.id, listFinishedCalls(to.context));
     if (!from || to.cause === 'run.restored') continue;
     const before = from.phase === 'handle' ? from.context : from.phase === 'waiting' && beforeJobs.get(run.id);
     beforeJobs.delete(run.id);
     if (before && wait?.kind === 'job') beforeJobs.set(run.id, before);
-    else if (before) add(before, before.call, resultOf(before, move));
+    else if (before) add(before, before.call, rebuildCallResult(before, move));
     // Calls side by side keep their results in the context. They are taken in the order of the calls.
     if (from.phase === 'parallel' && to.phase !== 'parallel')
       for (const { call, result } of backlog?.calls ?? from.context.batch) add(from.context, call, result);
@@ -76,13 +76,16 @@ export function recordedCallsOf({ summary, steps }: StoredRun): RecordedCall[] {
   return [...(inherited ?? []), ...calls];
 }
 
-function finishedCalls({ history, iteration, call }: LoopContext): Call[] {
+function listFinishedCalls({ history, iteration, call }: LoopContext): Call[] {
   return history.flatMap((turn) => (turn.iteration === iteration ? turn.calls.slice(0, call) : turn.calls));
 }
 
-function resultOf(before: LoopContext, { to: { cause: type, context: after }, events }: Move): CallResult | undefined {
+function rebuildCallResult(
+  before: LoopContext,
+  { to: { cause: type, context: after }, events }: Move,
+): CallResult | undefined {
   const send = events.findLast((event) => event.type === 'op')?.send;
-  const changes = { ...changesOf(before, after), ...(send && { send }) };
+  const changes = { ...rebuildChanges(before, after), ...(send && { send }) };
   const failure = events.find((event) => event.type === 'action.failed');
   const { answer, output, note, error = { name: 'Error', message: '' } } = after.outcome ?? {};
   const ending = withoutUndefined({ answer, output, note });
@@ -94,7 +97,7 @@ function resultOf(before: LoopContext, { to: { cause: type, context: after }, ev
     case 'op.Fail':
       return { type, ...changes, ...ending, error };
     case 'op.Spawn':
-      return { type, ...changes, children: pendingChildren(after) };
+      return { type, ...changes, children: listPendingChildren(after) };
     case 'op.Wait':
       return after.wait ? { type, ...changes, wait: after.wait } : undefined;
     case 'handler.failed':
@@ -109,7 +112,7 @@ function resultOf(before: LoopContext, { to: { cause: type, context: after }, ev
   }
 }
 
-function changesOf(before: LoopContext, after: LoopContext): Changes {
+function rebuildChanges(before: LoopContext, after: LoopContext): Changes {
   const notes = lastTurn(after.history).notes.slice(lastTurn(before.history).notes.length);
   const ifChanged = <Value extends Json | undefined>(was: Value, now: Value): Value | undefined =>
     diff(was, now ?? null).length > 0 ? now : undefined;

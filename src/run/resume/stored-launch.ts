@@ -1,18 +1,18 @@
-import { type LoopContext, type RunStart, startingContext } from '../../../machines/loop/context.js';
+import { createContext, type LoopContext, type RunStart } from '../../../machines/loop/context.js';
 import type { AnyLoop } from '../../define/context.js';
 import type { GuardSpec } from '../../define/guard.js';
-import { loopSpecOf } from '../../define/loop.js';
+import { getLoopSpec } from '../../define/loop.js';
 import type { Checkpoint } from '../../store/steps.js';
 import type { Store } from '../../store/store.js';
 import { isRefusal, type Order } from '../command.js';
 import type { Launch, Launcher } from '../launch.js';
 import type { LiveOptions } from '../options.js';
 import { checkOpening } from '../readiness.js';
-import { reattach, reattachOrDefer, unreadRecordOf } from './attachments.js';
+import { reattach, reattachOrDefer, toUnreadRecord } from './attachments.js';
 import { checkSameLoop, MismatchError, reconcileCheckpoint, withAddedGuards } from './compatible.js';
 
 /** Prepares a launch that goes on from these checkpoints with today's loop. Throws if that no longer fits the run. */
-export async function launchFrom(
+export async function prepareResume(
   loop: AnyLoop,
   guards: readonly GuardSpec[],
   standing: readonly Checkpoint[],
@@ -20,7 +20,7 @@ export async function launchFrom(
   store: Store | undefined,
   denied?: string,
 ): Promise<Launch & { checkpoints: Checkpoint[] }> {
-  const spec = loopSpecOf(loop);
+  const spec = getLoopSpec(loop);
   const { context: root } = standing[0] as Checkpoint;
   checkSameLoop(spec, root);
   // Parents are checked first, since only a parent's error can name the child that is gone.
@@ -35,7 +35,7 @@ export async function launchFrom(
  * Prepares the launch of a stored run that is opened for this command or, with none, to go on. Throws if it can't do
  * that here, unless the command is a cancel or a denial.
  */
-export async function launchFor(
+export async function prepareForOrder(
   order: Order | undefined,
   loop: AnyLoop,
   { guards, tiers }: Pick<Launcher, 'guards' | 'tiers'>,
@@ -43,11 +43,11 @@ export async function launchFor(
   live: LiveOptions,
   store: Store,
 ): Promise<Launch & { isStranded?: boolean }> {
-  const root = loopSpecOf(loop);
+  const root = getLoopSpec(loop);
   const answer = order?.type === 'respond' ? order : undefined;
   const mustWork = order !== undefined && isRefusal(order);
   try {
-    const launch = await launchFrom(loop, guards, standing, live, store, mustWork ? answer?.waitId : undefined);
+    const launch = await prepareResume(loop, guards, standing, live, store, mustWork ? answer?.waitId : undefined);
     if (order?.type !== 'cancel') checkOpening({ root, guards, tiers, deps: live.deps }, launch.checkpoints, answer);
     return launch;
   } catch (thrown) {
@@ -63,11 +63,11 @@ export async function launchFor(
  * Records the attachments' names in the first step, so that a run that dies before reading them isn't resumed without
  * them. A thread records them itself.
  */
-export function namingAttachments({
+export function recordAttachmentNames({
   root,
   checkpoints,
   live: { attachments = [] },
 }: Launch): RunStart & Partial<LoopContext> {
   if (checkpoints || root.run.thread !== undefined || attachments.length === 0) return root;
-  return { ...root, background: { ...startingContext(root).background, attachments: attachments.map(unreadRecordOf) } };
+  return { ...root, background: { ...createContext(root).background, attachments: attachments.map(toUnreadRecord) } };
 }

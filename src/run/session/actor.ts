@@ -7,11 +7,11 @@ import {
   fromCallback,
   type InspectionEvent,
 } from 'xstate';
-import { chartFor, type LoopChart } from '../../../machines/loop/chart.js';
+import { getChart, type LoopChart } from '../../../machines/loop/chart.js';
 import type { GuardRef, RunStart } from '../../../machines/loop/context.js';
 import type { EventOf, LoopEvent } from '../../../machines/loop/events.js';
 import type { Stage } from '../../../machines/loop/position.js';
-import { chartKeyOf, type StageActor, type StageInput, stageActors } from '../../../machines/loop/setup.js';
+import { buildChartKey, createStageActors, type StageActor, type StageInput } from '../../../machines/loop/setup.js';
 
 export type LoopActor = Actor<LoopChart>;
 
@@ -33,27 +33,32 @@ export interface Driver {
  */
 const drivers = new WeakMap<AnyActorRef, Driver>();
 
-function driverOf(actor: AnyActorRef): Driver {
-  return drivers.get(actor) ?? driverOf(actor._parent as AnyActorRef);
+function findDriver(actor: AnyActorRef): Driver {
+  return drivers.get(actor) ?? findDriver(actor._parent as AnyActorRef);
 }
 
-const stageActor = (stage: Stage | 'call'): StageActor =>
-  fromCallback(({ self, input, sendBack }) => driverOf(self).enter(self._parent as LoopActor, stage, input, sendBack));
+const createStageActor = (stage: Stage | 'call'): StageActor =>
+  fromCallback(({ self, input, sendBack }) =>
+    findDriver(self).enter(self._parent as LoopActor, stage, input, sendBack),
+  );
 
 /** The actors that every machine shares, so that any machine can spawn any other by its key. */
-const actors: Record<string, AnyActorLogic> = { ...stageActors(stageActor), call: stageActor('call') };
+const actors: Record<string, AnyActorLogic> = {
+  ...createStageActors(createStageActor),
+  call: createStageActor('call'),
+};
 
 /** Returns the machine for a run with these guards, and registers it. Call this before such a run is spawned. */
-export function machineFor(guards: readonly GuardRef[]): LoopChart {
-  const key = chartKeyOf(guards);
+export function registerMachine(guards: readonly GuardRef[]): LoopChart {
+  const key = buildChartKey(guards);
   if (!actors[key]) {
-    const machine = chartFor(guards).provide({
+    const machine = getChart(guards).provide({
       actions: {
-        noteSteer: ({ self, event }) => event.type === 'steer' && driverOf(self).steered(self as LoopActor, event),
-        shortenDeadline: ({ self }) => driverOf(self).shortenDeadline(self as LoopActor),
+        noteSteer: ({ self, event }) => event.type === 'steer' && findDriver(self).steered(self as LoopActor, event),
+        shortenDeadline: ({ self }) => findDriver(self).shortenDeadline(self as LoopActor),
         // The session is told only once the transition is over, since its subscribers may send events of their own.
         end: ({ self, context, event }) =>
-          self.subscribe({ complete: () => driverOf(self).end(self as LoopActor, { context, cause: event }) }),
+          self.subscribe({ complete: () => findDriver(self).end(self as LoopActor, { context, cause: event }) }),
       },
     });
     machine.implementations.actors = actors;
@@ -67,7 +72,7 @@ export function machineFor(guards: readonly GuardRef[]): LoopChart {
  * has to outlive them to run `finalize`.
  */
 export function createLoopActor(start: RunStart, driver: Driver, parent?: AnyActorRef, inspect?: Inspect): LoopActor {
-  const actor = createActor(machineFor(start.run.guards), { id: start.run.id, input: start, parent, inspect });
+  const actor = createActor(registerMachine(start.run.guards), { id: start.run.id, input: start, parent, inspect });
   drivers.set(actor, driver);
   return actor;
 }

@@ -7,7 +7,7 @@ const streams = new WeakMap<Observable<RunEvent>, EventStream>();
  * Returns the `seq` of the first event in this stream as `epoch`, and that of the latest as `seq`, which is -1 until
  * the run has started.
  */
-export function progressOf(events$: Observable<RunEvent>): { readonly epoch: number; readonly seq: number } {
+export function readStreamProgress(events$: Observable<RunEvent>): { readonly epoch: number; readonly seq: number } {
   const { epoch = 0, seq = -1 } = streams.get(events$) ?? {};
   return { epoch, seq };
 }

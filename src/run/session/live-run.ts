@@ -8,10 +8,10 @@ import type { StageInput } from '../../../machines/loop/setup.js';
 import {
   type Allowance,
   addUsage,
-  allowanceAfter,
+  findSpentBudget,
   noUsage,
   type Outcome,
-  spentKindOf,
+  subtractUsage,
   type Usage,
 } from '../../../machines/outcome.js';
 import { ANSWER_NODE, type EventBody } from '../../define/events.js';
@@ -73,7 +73,7 @@ export class LiveRun {
     this.#publisher = publisher;
     this.#usage = meter.usage;
     this.#workedMs = meter.elapsedMs ?? 0;
-    for (const above of this.#lineage()) above.#runsBelow += context.spawned + context.spawnedBelow;
+    for (const above of this.#listLineage()) above.#runsBelow += context.spawned + context.spawnedBelow;
     const floor = run.handoff && this.parent;
     this.holdsAnswer = holdsAnswer(run) || (floor?.holdsAnswer ?? false);
     this.answer = new AnswerStream(
@@ -145,7 +145,7 @@ export class LiveRun {
   /** Forgets the streamed remark and reasoning, which are stored or gone now that the reply is accepted or rejected. */
   endReply(): void {
     this.#reasoning.clear();
-    for (const run of hasFloor(this.context.run) ? this.#lineage() : []) run.answer.forgetRemark();
+    for (const run of hasFloor(this.context.run) ? this.#listLineage() : []) run.answer.forgetRemark();
   }
 
   #noteReasoning(event: StreamEvent): void {
@@ -177,11 +177,11 @@ export class LiveRun {
     this.#usage = addUsage(this.#usage, usage);
   };
 
-  readonly isOverBudget = (): boolean => this.#spent() !== undefined;
+  readonly isOverBudget = (): boolean => this.#findSpent() !== undefined;
 
   /** Returns what may still be spent under the tightest of the budgets of this run and its ancestors. */
-  allowance(): Allowance {
-    const left = this.#lineage().flatMap((run) => Object.entries(run.#ownAllowance()));
+  computeAllowance(): Allowance {
+    const left = this.#listLineage().flatMap((run) => Object.entries(run.#computeOwnAllowance()));
     // The entries are sorted from the largest down, so `fromEntries` keeps the smallest of each kind.
     return Object.fromEntries(left.sort(([, a], [, b]) => b - a));
   }
@@ -191,13 +191,13 @@ export class LiveRun {
    * run with that limit.
    */
   reserveRuns(runs: number): LiveRun | undefined {
-    const full = this.#lineage().find((run) => run.#runsBelow + runs > run.context.run.settings.maxRuns);
-    if (!full) for (const run of this.#lineage()) run.#runsBelow += runs;
+    const full = this.#listLineage().find((run) => run.#runsBelow + runs > run.context.run.settings.maxRuns);
+    if (!full) for (const run of this.#listLineage()) run.#runsBelow += runs;
     return full;
   }
 
-  meter(): Meter {
-    const spent = this.#spent();
+  readMeter(): Meter {
+    const spent = this.#findSpent();
     const timed = this.context.run.settings.budget.ms !== undefined;
     return { usage: this.#usage, ...(timed && { elapsedMs: this.#elapsedMs() }), ...(spent && { spent }) };
   }
@@ -207,7 +207,7 @@ export class LiveRun {
     if (ms === undefined || this.#workingSince !== undefined) return;
     this.#workingSince = Date.now();
     this.#timer = setTimeout(
-      () => this.actor.send({ type: 'budget.expired', meter: this.meter() }),
+      () => this.actor.send({ type: 'budget.expired', meter: this.readMeter() }),
       Math.max(0, ms - this.#workedMs),
     );
   }
@@ -218,26 +218,26 @@ export class LiveRun {
     clearTimeout(this.#timer);
   }
 
-  #lineage(): LiveRun[] {
-    return this.parent ? [this, ...this.parent.#lineage()] : [this];
+  #listLineage(): LiveRun[] {
+    return this.parent ? [this, ...this.parent.#listLineage()] : [this];
   }
 
   #elapsedMs(): number {
     return this.#workedMs + (this.#workingSince === undefined ? 0 : Date.now() - this.#workingSince);
   }
 
-  #spent(): Meter['spent'] {
+  #findSpent(): Meter['spent'] {
     const { ms } = this.context.run.settings.budget;
-    const kind = spentKindOf(this.#ownAllowance());
+    const kind = findSpentBudget(this.#computeOwnAllowance());
     if (kind) return kind;
     if (ms !== undefined && this.#elapsedMs() >= ms) return 'ms';
-    return this.parent ? this.parent.#spent() : undefined;
+    return this.parent ? this.parent.#findSpent() : undefined;
   }
 
-  #ownAllowance(): Allowance {
+  #computeOwnAllowance(): Allowance {
     const { budget } = this.context.run.settings;
     if (budget.tokens === undefined && budget.usd === undefined) return {};
-    return allowanceAfter(
+    return subtractUsage(
       budget,
       this.tree.reduce((usage, run) => addUsage(usage, run.#usage), noUsage),
     );

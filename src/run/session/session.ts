@@ -1,19 +1,19 @@
 // Runs the chart for one root run and its descendants. It knows nothing of definitions, models or stores.
 import type { AnyActorRef } from 'xstate';
 import type { FlowEvent } from '../../../machines/flow.js';
-import { type LoopContext, type RunStart, resultOf, startingContext } from '../../../machines/loop/context.js';
+import { buildRunResult, createContext, type LoopContext, type RunStart } from '../../../machines/loop/context.js';
 import { type EventOf, isAction, isDueAnswer, type LoopEvent } from '../../../machines/loop/events.js';
 import { withoutAnswer } from '../../../machines/loop/guards.js';
-import { type Position, positionOf, type Stage } from '../../../machines/loop/position.js';
+import { type Position, type Stage, toPosition } from '../../../machines/loop/position.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
 import { acceptsSteer, addSteer } from '../../../machines/loop/steering.js';
-import { type Failure, failed, type Outcome, type Reason, type RunResult } from '../../../machines/outcome.js';
+import { type Failure, failOutcome, type Outcome, type Reason, type RunResult } from '../../../machines/outcome.js';
 import type { EventBody } from '../../define/events.js';
 import { mutableCopy } from '../../define/json/copy.js';
-import { errorOf, failureOf } from '../../define/json/failure.js';
+import { toError, toFailure } from '../../define/json/failure.js';
 import type { Said } from '../../define/secrets/taken.js';
 import type { Perform, WaitResponse } from '../../states/work/perform.js';
-import { type Checkpoint, isEnded, treeOf } from '../../store/steps.js';
+import { type Checkpoint, collectTree, isEnded } from '../../store/steps.js';
 import type { Command } from '../command.js';
 import { createLoopActor, type Driver, type Inspect, type LoopActor } from './actor.js';
 import { announce } from './announce.js';
@@ -98,13 +98,13 @@ export class Session implements Driver, Host {
       const { id, parentId, guards } = task.context.run;
       const inherits = parentId !== undefined && guards.some(({ depth }) => depth !== undefined);
       return this.publisher.around(id, () =>
-        perform(inherits ? { ...task, above: this.lineageOf(parentId) } : task, io),
+        perform(inherits ? { ...task, above: this.listContextsDownTo(parentId) } : task, io),
       );
     };
     this.publisher = new Publisher(seq);
     this.#checkpoints = new Map(checkpoints.map((checkpoint) => [checkpoint.context.run.id, checkpoint]));
     for (const { context } of checkpoints) this.#noteWait(context);
-    const context = this.storedCheckpointOf(root)?.context ?? startingContext(root);
+    const context = this.findStoredCheckpoint(root)?.context ?? createContext(root);
     this.flows = context.run.flow && new SharedFlows(checkpoints, () => this.#root.context);
     this.actor = createLoopActor(context, this, host, inspect);
     this.#root = new LiveRun(this.actor, context, this.publisher);
@@ -116,7 +116,7 @@ export class Session implements Driver, Host {
       this.#onStarted = resolve;
     });
     this.actor.subscribe({
-      error: (thrown) => this.abandon('hook_error', failureOf(thrown)),
+      error: (thrown) => this.abandon('hook_error', toFailure(thrown)),
       complete: () => this.actor.getSnapshot().status === 'stopped' && this.detach(),
     });
   }
@@ -142,8 +142,8 @@ export class Session implements Driver, Host {
   /** The checkpoints from which another session could go on, with the time that each run has worked by now. */
   get standing(): Checkpoint[] {
     const live = new Map(this.live.map((run) => [run.context.run.id, run]));
-    return treeOf(this.#checkpoints, this.#root.context.run.id).map(({ context, ...position }) => {
-      const elapsedMs = live.get(context.run.id)?.meter().elapsedMs;
+    return collectTree(this.#checkpoints, this.#root.context.run.id).map(({ context, ...position }) => {
+      const elapsedMs = live.get(context.run.id)?.readMeter().elapsedMs;
       const meter = elapsedMs === undefined ? context.meter : { ...context.meter, elapsedMs };
       return { ...position, context: { ...context, meter }, cause: 'run.restored' };
     });
@@ -193,10 +193,10 @@ export class Session implements Driver, Host {
 
   /** Throws if the run would refuse this answer. */
   checkResponse(waitId: string, response: WaitResponse): WaitResponse {
-    const wait = !this.#over && this.waits.unanswered(waitId);
+    const wait = !this.#over && this.waits.findUnanswered(waitId);
     if (!wait) throw noSuchWait(waitId);
     const checked = checkResponse(wait, response);
-    this.#checkAnswer?.(this.lineageOf(wait.runId), checked);
+    this.#checkAnswer?.(this.listContextsDownTo(wait.runId), checked);
     return checked;
   }
 
@@ -213,7 +213,7 @@ export class Session implements Driver, Host {
 
   beforeWaking({ run }: LoopContext, response: WaitResponse | undefined): Promise<void> | undefined {
     try {
-      if (!response && this.mayWake) this.#checkAnswer?.(this.lineageOf(run.id));
+      if (!response && this.mayWake) this.#checkAnswer?.(this.listContextsDownTo(run.id));
       return this.mayWake?.(true);
     } catch {
       return this.mayWake?.(false);
@@ -273,7 +273,10 @@ export class Session implements Driver, Host {
   abandon(reason: Reason, error: Failure): void {
     if (this.#over) return;
     this.#stop(error);
-    const result = resultOf({ ...this.#root.context, meter: this.#root.meter() }, failed(null, reason, error));
+    const result = buildRunResult(
+      { ...this.#root.context, meter: this.#root.readMeter() },
+      failOutcome(null, reason, error),
+    );
     void this.#close(result);
   }
 
@@ -310,7 +313,7 @@ export class Session implements Driver, Host {
     if (stage === 'due')
       run.unrecorded = run.unrecorded && isDueAnswer(input.cause) ? { ...input, cause: run.unrecorded.cause } : input;
     const isStep = stage !== 'call' && stage !== 'due';
-    const held = isStep ? this.#arrive(run, positionOf(stage, input.post), input) : undefined;
+    const held = isStep ? this.#arrive(run, toPosition(stage, input.post), input) : undefined;
     const work = new StateWork(this, run, stage, input, sendBack);
     const needsPlace = isStep && !WITHOUT_PLACE.includes(stage) && input.context.outcome?.status !== 'cancelled';
     // After a restart, the run that holds the flow's gate must not wait for a place that is held by a run waiting at
@@ -352,14 +355,14 @@ export class Session implements Driver, Host {
   end(actor: LoopActor, input: StageInput): void {
     const run = LiveRun.of(actor) as LiveRun;
     const outcome = input.context.outcome as Outcome;
-    const result = resultOf(input.context);
+    const result = buildRunResult(input.context);
     run.stopClock();
     run.parent?.places.leave(input.context.run.id);
     const held = this.#arrive(run, { phase: outcome.status }, input);
     if (run.parent) {
       run.deliver(outcome);
       const isHeld = input.context.run.handoff && run.parent.holdsAnswer;
-      announceEnd(run, isHeld ? resultOf(input.context, withoutAnswer(outcome)) : result);
+      announceEnd(run, isHeld ? buildRunResult(input.context, withoutAnswer(outcome)) : result);
     }
     void this.#whenCommitted(held, () => {
       if (run.parent) return;
@@ -375,7 +378,7 @@ export class Session implements Driver, Host {
     });
   }
 
-  storedCheckpointOf({ run }: RunStart): Checkpoint | undefined {
+  findStoredCheckpoint({ run }: RunStart): Checkpoint | undefined {
     return this.#checkpoints.get(run.id);
   }
 
@@ -401,15 +404,15 @@ export class Session implements Driver, Host {
   #stop(error: Failure): void {
     this.#over = true;
     this.clocks.stop();
-    for (const answer of this.#answers.values()) answer.reject(errorOf(error));
+    for (const answer of this.#answers.values()) answer.reject(toError(error));
     this.leaveHost();
     this.actor.stop();
   }
 
   /** Returns the contexts of a run's ancestors from the root down, and then its own. */
-  lineageOf(id: string | undefined): LoopContext[] {
+  listContextsDownTo(id: string | undefined): LoopContext[] {
     const context = id === undefined ? undefined : this.#checkpoints.get(id)?.context;
-    return context ? [...this.lineageOf(context.run.parentId), context] : [];
+    return context ? [...this.listContextsDownTo(context.run.parentId), context] : [];
   }
 
   /** Resolves the promise of an answer that the run has now acted on, and returns the id of its command. */
@@ -497,7 +500,7 @@ export class Session implements Driver, Host {
     try {
       await held;
     } catch (thrown) {
-      return this.abandon('store_error', failureOf(thrown));
+      return this.abandon('store_error', toFailure(thrown));
     }
     if (!this.#over) void work();
   }

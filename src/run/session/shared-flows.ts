@@ -1,6 +1,12 @@
 // Keeps the flows of one tree of runs. All the runs of one loop share that loop's flow, and the calls that it names go
 // one at a time.
-import { type FlowReport, type Post, type PostedEvent, type TreeFlows, USER_MESSAGE } from '../../../machines/flow.js';
+import {
+  type FlowReport,
+  type PostedEvent,
+  type QueuedEvent,
+  type TreeFlows,
+  USER_MESSAGE,
+} from '../../../machines/flow.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
 import type { Checkpoint, Task } from '../../../machines/loop/checkpoint.js';
 import type { LoopContext } from '../../../machines/loop/context.js';
@@ -60,7 +66,7 @@ export class SharedFlows {
     const { version, posts } = this.#flows;
     const added = events
       .filter(({ id }) => !posts.some((post) => post.id === id))
-      .map((post, index): Post => ({ ...post, id: post.id ?? `${version}.${index}`, takenBy: [] }));
+      .map((post, index): QueuedEvent => ({ ...post, id: post.id ?? `${version}.${index}`, takenBy: [] }));
     if (added.length > 0) this.#change({ posts: [...posts, ...added] });
   }
 
@@ -155,7 +161,11 @@ export class SharedFlows {
     return { task: { ...task, flow: { kept, posts: given } }, settle };
   }
 
-  #accept(next: TreeFlows['kept'][number], was: TreeFlows['kept'][number] | undefined, taken: readonly Post[]): void {
+  #accept(
+    next: TreeFlows['kept'][number],
+    was: TreeFlows['kept'][number] | undefined,
+    taken: readonly QueuedEvent[],
+  ): void {
     const isSame = next.version === was?.version;
     if (isSame && taken.length === 0) return;
     // The user's words stay queued, for the flows of children that have yet to start.
@@ -173,7 +183,7 @@ export class SharedFlows {
    * Returns the queued events that this stage may give to its flow. The user's words count only once the run's own
    * input guards have passed them.
    */
-  #findDue(stage: string, context: LoopContext): Post[] {
+  #findDue(stage: string, context: LoopContext): QueuedEvent[] {
     const { loop } = context.run;
     const hearsWords = stage !== 'start' && !(stage === 'guard' && context.iteration === 0 && !context.opening);
     return this.#flows.posts.filter((post) =>

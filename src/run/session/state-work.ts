@@ -1,30 +1,30 @@
 // The work that one run does from when it enters a state until it leaves it.
 import { lastTurn } from '../../../machines/history.js';
-import { callsSideBySide, resultToApply } from '../../../machines/loop/batch.js';
+import { callsSideBySide, prepareNextResult } from '../../../machines/loop/batch.js';
 import type { Checkpoint } from '../../../machines/loop/checkpoint.js';
 import {
   type CallResult,
   type LoopContext,
-  pendingChildren,
+  listPendingChildren,
   type RunStart,
   type Wait,
 } from '../../../machines/loop/context.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
 import { applyOp } from '../../../machines/loop/ops.js';
-import { isClosing, type Position, type Post, type Stage } from '../../../machines/loop/position.js';
+import { type GuardPlace, isClosing, type Position, type Stage } from '../../../machines/loop/position.js';
 import type { StageInput } from '../../../machines/loop/setup.js';
 import type { Usage } from '../../../machines/outcome.js';
 import type { Emit } from '../../define/events.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { backOff } from '../../model/back-off.js';
 import {
-  crashEventOf,
   type Perform,
   type StageIO,
+  toCrashEvent,
   type WaitResponse,
   type WorkerTask,
 } from '../../states/work/perform.js';
-import { machineFor } from './actor.js';
+import { registerMachine } from './actor.js';
 import type { LiveRun } from './live-run.js';
 import type { Parking } from './parking.js';
 import { type FlowWork, listSent, type SharedFlows } from './shared-flows.js';
@@ -42,7 +42,7 @@ export interface Host {
   readonly hasYielded: boolean;
   beforeWaking(context: LoopContext, response: WaitResponse | undefined): Promise<void> | undefined;
   /** Returns a child's last checkpoint, if the child had started before the session was resumed. */
-  storedCheckpointOf(start: RunStart): Checkpoint | undefined;
+  findStoredCheckpoint(start: RunStart): Checkpoint | undefined;
 }
 
 export const RUN_LIMIT_ERROR = 'RunLimitError';
@@ -60,7 +60,7 @@ export class StateWork implements StageIO {
   readonly #run: LiveRun;
   readonly #stage: Stage | 'call';
   readonly #context: LoopContext;
-  readonly #post: Post | undefined;
+  readonly #post: GuardPlace | undefined;
   readonly #controller: AbortController;
   readonly #sendBack: (event: LoopEvent) => void;
   /** The `nodeId` of each open stream, by the stream's id. */
@@ -116,13 +116,13 @@ export class StateWork implements StageIO {
     if (this.#state !== 'working') return;
     this.#run.hasBegun = true;
     const stage = this.#stage;
-    const event = await (stage === 'call' ? this.#handleCall() : this.#eventOf(stage));
+    const event = await (stage === 'call' ? this.#handleCall() : this.#runStage(stage));
     if (event && this.#state === 'working') this.#endStreams();
     // A subscriber may have cancelled the run on seeing a stream end.
     if (!event || this.#state !== 'working') return;
     this.#state = 'done';
     if (stage === 'applying') this.#host.flows?.post(...listSent(event, this.#context.run.loop));
-    this.#sendBack({ ...this.#withinMaxRuns(this.#flowWork?.settle(event) ?? event), meter: this.#run.meter() });
+    this.#sendBack({ ...this.#enforceMaxRuns(this.#flowWork?.settle(event) ?? event), meter: this.#run.readMeter() });
   }
 
   /** The chart has left the state: by this work's own event, or else by an interruption. */
@@ -139,7 +139,7 @@ export class StateWork implements StageIO {
     if (!SUPERVISING.includes(this.#stage) && !this.#host.hasYielded) this.#controller.abort();
   }
 
-  async #eventOf(stage: Stage): Promise<LoopEvent | undefined> {
+  async #runStage(stage: Stage): Promise<LoopEvent | undefined> {
     const context = this.#context;
     const task = { stage, context, post: this.#post } as WorkerTask;
     try {
@@ -156,15 +156,16 @@ export class StateWork implements StageIO {
         case 'parallel':
           return void this.#sendBack({ type: 'calls.ready', cutOffs: this.cutOffs });
         case 'applying':
-          return resultToApply(context);
+          return prepareNextResult(context);
         case 'delegating':
-          if (pendingChildren(context).length === 0) return { type: 'children.none' };
+          if (listPendingChildren(context).length === 0) return { type: 'children.none' };
           this.#run.fillPlaces = () => this.#fillPlaces();
           return void this.#fillPlaces();
         case 'stopping':
           // Children that never started need no `finalize`. Stored children that a resume hasn't spawned yet do, so
           // they are spawned to be cancelled.
-          if (this.#spawn(this.#unspawned().filter((start) => this.#host.storedCheckpointOf(start)))) return undefined;
+          if (this.#spawn(this.#listUnspawned().filter((start) => this.#host.findStoredCheckpoint(start))))
+            return undefined;
           return this.#run.children.length === 0 ? { type: 'children.stopped' } : undefined;
         case 'approval':
         case 'waiting':
@@ -174,7 +175,7 @@ export class StateWork implements StageIO {
           return await this.#perform(task);
       }
     } catch (thrown) {
-      return crashEventOf(task, failureOf(thrown));
+      return toCrashEvent(task, toFailure(thrown));
     }
   }
 
@@ -189,7 +190,7 @@ export class StateWork implements StageIO {
     const { history, call } = this.#context;
     const { id: callId = '', action: name = '' } = lastTurn(history).calls[call] ?? {};
     this.emit({ type: 'call.start', callId, name });
-    const { sources, ...result } = (await this.#eventOf('handle')) as CallResult & Pick<LoopEvent, 'sources'>;
+    const { sources, ...result } = (await this.#runStage('handle')) as CallResult & Pick<LoopEvent, 'sources'>;
     this.emit({ type: 'call.end', callId, name, error: 'error' in result ? result.error : undefined });
     return { type: 'call.ended', call, result, sources };
   }
@@ -198,7 +199,7 @@ export class StateWork implements StageIO {
    * Turns an `op.Spawn` that would pass `maxRuns` into an `op.Fail`. This is done here, since only the session sees the
    * whole tree.
    */
-  #withinMaxRuns(event: LoopEvent): LoopEvent {
+  #enforceMaxRuns(event: LoopEvent): LoopEvent {
     if (event.type !== 'op.Spawn') return event;
     const { spawned = 0 } = applyOp(this.#context, event);
     const full = this.#run.reserveRuns(spawned - this.#context.spawned)?.context.run;
@@ -218,7 +219,7 @@ export class StateWork implements StageIO {
   async #wait(wait: Wait): Promise<void> {
     const { waits, parking } = this.#host;
     this.#openWait = wait;
-    const answer = waits.until(wait);
+    const answer = waits.waitForResponse(wait);
     if (!waits.isAnswered(wait.waitId)) this.emit({ type: 'wait', ...wait });
     if (!waits.isAnswered(wait.waitId)) this.#rest();
     const response = await answer;
@@ -245,8 +246,8 @@ export class StateWork implements StageIO {
    */
   #fillPlaces(): void {
     const { places } = this.#run;
-    const unspawned = this.#unspawned();
-    const stored = unspawned.filter((start) => this.#host.storedCheckpointOf(start));
+    const unspawned = this.#listUnspawned();
+    const stored = unspawned.filter((start) => this.#host.findStoredCheckpoint(start));
     const starting = stored.length > 0 ? stored : unspawned.slice(0, places.free);
     if (stored.length === 0) for (const { run } of starting) places.take(run.id);
     this.#spawn(starting);
@@ -260,18 +261,18 @@ export class StateWork implements StageIO {
     if (this.#state === 'working') this.#host.parking.parkIfIdle();
   }
 
-  #unspawned(): RunStart[] {
+  #listUnspawned(): RunStart[] {
     const { children } = this.#run.actor.getSnapshot();
-    return pendingChildren(this.#context).filter(({ run }) => !Object.hasOwn(children, run.id));
+    return listPendingChildren(this.#context).filter(({ run }) => !Object.hasOwn(children, run.id));
   }
 
   /** Tells the chart to spawn these children. Returns false if the list is empty. */
   #spawn(children: readonly RunStart[]): boolean {
     if (children.length === 0) return false;
-    const starts = children.map((start) => this.#host.storedCheckpointOf(start)?.context ?? start);
-    const isAtWork = (start: RunStart): boolean => !isClosing(this.#host.storedCheckpointOf(start) as Checkpoint);
+    const starts = children.map((start) => this.#host.findStoredCheckpoint(start)?.context ?? start);
+    const isAtWork = (start: RunStart): boolean => !isClosing(this.#host.findStoredCheckpoint(start) as Checkpoint);
     const toCancel = this.#stage === 'stopping' ? children.filter(isAtWork).map(({ run }) => run.id) : [];
-    for (const { run } of starts) machineFor(run.guards);
+    for (const { run } of starts) registerMachine(run.guards);
     if (starts[0]?.run.handoff) this.#run.answer.withdraw();
     this.#sendBack({ type: 'children.ready', starts, toCancel });
     return true;

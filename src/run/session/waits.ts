@@ -1,17 +1,17 @@
 import type { Json } from '../../../machines/json.js';
 import type { RunWait } from '../../../machines/thread.js';
 import {
+  chooseReplySchema,
   describeReply,
   fitsReply,
   isPastDeadline,
-  replySchemaOf,
   WAIT_KINDS,
   type Wait,
 } from '../../../machines/wait.js';
 import { checkOp } from '../../define/check-op.js';
 import { MAX_TIMER_MS } from '../../define/checks.js';
 import { frozenCopy } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import { isSameJson } from '../../store/var-changes.js';
 
@@ -43,7 +43,7 @@ export function noSuchWait(waitId: string): RespondError {
 /** Throws unless this response may answer this wait now. */
 export function checkResponse(wait: Wait, given: WaitResponse): WaitResponse {
   const { takesOp } = WAIT_KINDS[wait.kind];
-  const reply = replySchemaOf(wait);
+  const reply = chooseReplySchema(wait);
   if (isPastDeadline(wait)) throw new RespondError(`The deadline of the wait "${wait.waitId}" has passed.`, 'closed');
   const response = withoutIdleParams(wait, given);
   if (fitsReply(reply, response)) return copyReply(response);
@@ -67,7 +67,7 @@ function copyReply(reply: WaitResponse): WaitResponse {
   try {
     return frozenCopy<WaitResponse>({ ...reply }, 'response');
   } catch (thrown) {
-    throw new RespondError(failureOf(thrown).message, 'invalid');
+    throw new RespondError(toFailure(thrown).message, 'invalid');
   }
 }
 
@@ -113,7 +113,7 @@ export class Waits {
     return this.#entries.get(waitId)?.response !== undefined;
   }
 
-  unanswered(waitId: string): OpenWait | undefined {
+  findUnanswered(waitId: string): OpenWait | undefined {
     const entry = this.#entries.get(waitId);
     return entry?.response || entry?.hasEnded ? undefined : entry?.wait;
   }
@@ -127,7 +127,7 @@ export class Waits {
   }
 
   /** Resolves to the response, or to undefined at the deadline or once the wait is deleted. */
-  until({ waitId, deadline }: Wait): Promise<WaitResponse | undefined> {
+  waitForResponse({ waitId, deadline }: Wait): Promise<WaitResponse | undefined> {
     const entry = this.#entries.get(waitId);
     if (!entry) return Promise.resolve(undefined);
     return new Promise((resolve) => {

@@ -33,7 +33,7 @@ export class Placer {
  * Tracks how far someone has read a run. The store joins deltas that the owner sends apart, so text is tracked by its
  * length and not by `seq`.
  */
-export class Cursor {
+export class EventCursor {
   epoch: number;
   seq: number;
   /** How much of each open stream has been read. */

@@ -25,7 +25,7 @@ export async function send(store: Store, key: string, message: unknown): Promise
 /**
  * Makes a listener for `store.subscribe` that joins the pieces from `send`, and passes on each message that came whole.
  */
-export function receiver<Message>(
+export function createReceiver<Message>(
   onMessage: (message: Message) => void,
   onChange?: () => void,
 ): (text?: string) => void {

@@ -1,11 +1,11 @@
 // Talks to the other processes that share the store. It sends this runtime's live events to followers, and carries
 // commands both ways.
-import { deadline, unlessAborted } from '../../define/abort.js';
+import { startDeadline, unlessAborted } from '../../define/abort.js';
 import { runKey, type Store } from '../../store/store.js';
 import type { Command } from '../command.js';
 import { RespondError } from '../session/waits.js';
-import { receiver, send } from './messages.js';
-import { type Batch, Tail } from './tail.js';
+import { type Batch, Broadcaster } from './broadcaster.js';
+import { createReceiver, send } from './messages.js';
 
 /**
  * The key on which all owners listen, which no run has. They share one, so that a run that nobody follows costs no
@@ -14,16 +14,16 @@ import { type Batch, Tail } from './tail.js';
 export const OWNERS = runKey('');
 const REPLY_MS = 400;
 
-type Verdict = { readonly taken?: boolean; readonly refusal?: Pick<RespondError, 'message' | 'code'> };
+type CommandReply = { readonly taken?: boolean; readonly refusal?: Pick<RespondError, 'message' | 'code'> };
 
 export type Message =
   | { readonly kind: 'follow'; readonly runId: string; readonly isBehind: boolean }
   | { readonly kind: 'command'; readonly runId: string; readonly command: Command }
-  | ({ readonly kind: 'verdict'; readonly id: string } & Verdict);
+  | ({ readonly kind: 'verdict'; readonly id: string } & CommandReply);
 
 /** A run that this process is at work on. */
 export interface Owned {
-  readonly tail: Tail | undefined;
+  readonly broadcaster: Broadcaster | undefined;
   /** Resolves to undefined if this process turns out not to own the run. */
   obey(command: Command): Promise<boolean | undefined>;
 }
@@ -32,7 +32,7 @@ export class Peers {
   readonly #store: Store;
   readonly #owned: (id: string) => Owned | undefined;
   readonly #followers = new Map<string, Set<(batch: Batch) => void>>();
-  readonly #asking = new Map<string, Set<(verdict: Verdict) => void>>();
+  readonly #asking = new Map<string, Set<(verdict: CommandReply) => void>>();
   #listeners = 0;
   #subscription: Promise<(() => void) | undefined> | undefined;
 
@@ -46,11 +46,11 @@ export class Peers {
   }
 
   /** Makes the watcher that sends a run's followers, here and elsewhere, the events that the store doesn't have yet. */
-  createTail(id: string): Tail {
+  createBroadcaster(id: string): Broadcaster {
     const tellHere = (batch: Batch): void => {
       for (const follower of this.#followers.get(id) ?? []) follower(batch);
     };
-    return new Tail(tellHere, (batch) => void send(this.#store, runKey(id), batch));
+    return new Broadcaster(tellHere, (batch) => void send(this.#store, runKey(id), batch));
   }
 
   /**
@@ -68,7 +68,7 @@ export class Peers {
   want(runId: string, isBehind: boolean): void {
     const owned = this.#owned(runId);
     if (!owned) void send(this.#store, OWNERS, { kind: 'follow', runId, isBehind });
-    else if (isBehind) owned.tail?.repeatHere();
+    else if (isBehind) owned.broadcaster?.repeatHere();
   }
 
   /**
@@ -79,12 +79,12 @@ export class Peers {
     const stops = [this.listen()];
     try {
       await this.#subscription;
-      const timer = deadline(REPLY_MS, 'The command');
-      const replied = new Promise<Verdict>((resolve) =>
+      const timer = startDeadline(REPLY_MS, 'The command');
+      const replied = new Promise<CommandReply>((resolve) =>
         stops.push(timer.clear, addTo(this.#asking, command.id, resolve)),
       );
       void send(this.#store, OWNERS, { kind: 'command', runId, command });
-      const { taken, refusal } = await unlessAborted(() => replied, timer.signal).catch((): Verdict => ({}));
+      const { taken, refusal } = await unlessAborted(() => replied, timer.signal).catch((): CommandReply => ({}));
       if (refusal) throw new RespondError(refusal.message, refusal.code);
       return taken;
     } finally {
@@ -95,7 +95,7 @@ export class Peers {
   /** Hears the other processes until the function that it returns is called. */
   listen(): () => void {
     this.#listeners++;
-    const hear = receiver<Message>((message) => this.#receive(message));
+    const hear = createReceiver<Message>((message) => this.#receive(message));
     // A failure to subscribe isn't reported, since the run's own writes will fail too. The next listener tries again.
     this.#subscription ??= (async () => this.#store.subscribe(OWNERS, hear))().catch(
       () => (this.#subscription = undefined),
@@ -109,7 +109,7 @@ export class Peers {
 
   #receive(message: Message): void {
     if (message.kind === 'verdict') for (const tell of this.#asking.get(message.id) ?? []) tell(message);
-    else if (message.kind === 'follow') this.#owned(message.runId)?.tail?.want(message.isBehind);
+    else if (message.kind === 'follow') this.#owned(message.runId)?.broadcaster?.want(message.isBehind);
     else if (message.kind === 'command') void this.#answer(message.runId, message.command);
   }
 
@@ -118,7 +118,7 @@ export class Peers {
    * the sender tries again wherever the run is by then.
    */
   async #answer(runId: string, command: Command): Promise<void> {
-    const reply = (verdict: Verdict): Promise<void> =>
+    const reply = (verdict: CommandReply): Promise<void> =>
       send(this.#store, OWNERS, { kind: 'verdict', id: command.id, ...verdict });
     try {
       const taken = await this.#owned(runId)?.obey(command);

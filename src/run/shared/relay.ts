@@ -2,11 +2,11 @@
 // the last step from the owner.
 import pLimit from 'p-limit';
 import { type RunSummary, runKey, type Store } from '../../store/store.js';
-import { Cursor, type Placed } from './cursor.js';
-import { type FollowedEvent, Follower } from './follower.js';
-import { receiver } from './messages.js';
+import { type Batch, INTEREST_MS, UNNUMBERED } from './broadcaster.js';
+import { EventCursor, type Placed } from './cursor.js';
+import { createReceiver } from './messages.js';
 import type { Peers } from './peers.js';
-import { type Batch, INTEREST_MS, UNNUMBERED } from './tail.js';
+import { type FollowedEvent, StepReader } from './step-reader.js';
 
 const CHECK_EVERY_MS = 1_000;
 /** An owner that is silent and alive, as in a long handler, is checked on less and less often. */
@@ -39,8 +39,8 @@ export interface RelayOptions {
 
 export class Relay {
   readonly #options: RelayOptions;
-  readonly #follower: Follower;
-  readonly #cursor = new Cursor();
+  readonly #follower: StepReader;
+  readonly #cursor = new EventCursor();
   readonly #stops: (() => void)[] = [];
   /** Batches that wait for the events before them. */
   #early: Batch[] = [];
@@ -65,7 +65,7 @@ export class Relay {
 
   constructor(options: RelayOptions) {
     this.#options = options;
-    this.#follower = new Follower(options.store, options.id);
+    this.#follower = new StepReader(options.store, options.id);
     this.#start().catch((thrown: unknown) => this.#close(thrown));
   }
 
@@ -86,7 +86,7 @@ export class Relay {
       peers.followHere(id, hear),
       await store.subscribe(
         runKey(id),
-        receiver(hear, () => void this.#readSoon()),
+        createReceiver(hear, () => void this.#readSoon()),
       ),
     );
     if (this.#isStopped) this.stop();

@@ -1,20 +1,20 @@
 // Keeps one user from starting more work than the handler's limits allow.
-import { queuesByKey } from '../../define/patience.js';
+import { createKeyedQueue } from '../../define/patience.js';
 import { findRuns, findUnended } from '../../store/filter.js';
 import { Refusal } from '../http.js';
-import type { Settings } from './options.js';
+import type { HandlerSettings } from './options.js';
 
 type Arrival = { readonly kind: 'message' | 'steer'; readonly owner: string; readonly thread: string };
 
 export class Admission {
-  readonly #settings: Settings;
+  readonly #settings: HandlerSettings;
   /**
    * The limits are checked against the store. So each user's requests go one at a time, or two could both be counted
    * before either is stored.
    */
-  readonly #inTurn = queuesByKey();
+  readonly #inTurn = createKeyedQueue();
 
-  constructor(settings: Settings) {
+  constructor(settings: HandlerSettings) {
     this.#settings = settings;
   }
 

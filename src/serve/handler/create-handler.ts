@@ -2,12 +2,12 @@ import { MismatchError } from '../../run/resume/compatible.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
 import { hasCode } from '../../store/store.js';
 import { HIDDEN_ERROR } from '../exposure.js';
-import { json, Refusal, wrongMethod } from '../http.js';
+import { jsonResponse, Refusal, wrongMethod } from '../http.js';
 import { Admission } from './admission.js';
 import type { Caller } from './caller.js';
 import { Feeds } from './feeds.js';
 import { createKeepAlive } from './keep-alive.js';
-import { type HandlerOptions, settingsOf, type User } from './options.js';
+import { type HandlerOptions, resolveSettings, type User } from './options.js';
 import { routes } from './routes.js';
 import { ownerOf, UserRuns } from './user-runs.js';
 import { UserThreads } from './user-threads.js';
@@ -38,7 +38,7 @@ export type Handler = (request: Request) => Promise<Response>;
  * ```
  */
 export function createHandler<AppUser extends User>(options: HandlerOptions<AppUser>): Handler {
-  const settings = settingsOf(options);
+  const settings = resolveSettings(options);
   const { loops, deps, onError, basePath, origins, authenticate } = settings;
   const reopening: Reopening = {
     loops,
@@ -50,7 +50,7 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
   const serving = { settings, reopening, keepAlive, admission: new Admission(settings) };
 
   async function answer(request: Request): Promise<Response> {
-    const { methods, id } = routeOf(new URL(request.url).pathname, basePath);
+    const { methods, id } = matchRoute(new URL(request.url).pathname, basePath);
     const route = Object.hasOwn(methods, request.method) && methods[request.method];
     if (!route) throw wrongMethod(Object.keys(methods));
     if (request.method !== 'GET' && isCrossSite(request, origins))
@@ -72,14 +72,14 @@ export function createHandler<AppUser extends User>(options: HandlerOptions<AppU
     answer(request).catch((thrown: unknown) => {
       if (thrown instanceof Refusal) return thrown.response;
       if (hasCode(thrown, 'draining'))
-        return json({ message: 'This server is shutting down. Try again.' }, 503, { 'retry-after': '1' });
+        return jsonResponse({ message: 'This server is shutting down. Try again.' }, 503, { 'retry-after': '1' });
       onError(thrown);
-      if (thrown instanceof MismatchError) return json({ message: NO_LONGER_FITS }, 409);
-      return json({ message: HIDDEN_ERROR.message }, 500);
+      if (thrown instanceof MismatchError) return jsonResponse({ message: NO_LONGER_FITS }, 409);
+      return jsonResponse({ message: HIDDEN_ERROR.message }, 500);
     });
 }
 
-function routeOf(path: string, basePath: string): { methods: (typeof routes)[string]; id: string } {
+function matchRoute(path: string, basePath: string): { methods: (typeof routes)[string]; id: string } {
   const [, kind, id, ...rest] = path.startsWith(`${basePath}/`) ? path.slice(basePath.length).split('/') : [];
   const methods = routes[['', kind, ...(id ? [':id'] : []), ...rest].join('/')];
   if (!methods) throw new Refusal(404, 'There is no such route. Check the path, and the "basePath" of createHandler.');

@@ -1,11 +1,11 @@
 import type { JsonObject } from '../../../machines/json.js';
-import { loopSpecOf } from '../../define/loop.js';
-import { checkEdit, editableFormOf } from '../../states/work/edit-params.js';
-import { lineageOf } from '../../states/work/env.js';
-import { standingOf } from '../../store/steps.js';
+import { getLoopSpec } from '../../define/loop.js';
+import { checkEdit, chooseEditableParams } from '../../states/work/edit-params.js';
+import { resolveLineage } from '../../states/work/env.js';
+import { readStanding } from '../../store/steps.js';
 import { type RunSummary, readLatest } from '../../store/store.js';
 import { Refusal } from '../http.js';
-import type { ApprovalWait, Settings } from './options.js';
+import type { ApprovalWait, HandlerSettings } from './options.js';
 
 /**
  * Passes an approver's edited params through the action's schema, so that `mayApprove` sees them as it sees the
@@ -13,15 +13,15 @@ import type { ApprovalWait, Settings } from './options.js';
  * fit.
  */
 export async function readEditedParams(
-  { runs, loops }: Settings,
+  { runs, loops }: HandlerSettings,
   summary: RunSummary,
   wait: ApprovalWait,
   written: JsonObject,
 ): Promise<JsonObject> {
   const root = loops.find(({ name }) => name === summary.loop);
-  const standing = standingOf((await readLatest(runs.store, summary.id))?.steps ?? []);
+  const standing = readStanding((await readLatest(runs.store, summary.id))?.steps ?? []);
   const context = standing.find((checkpoint) => checkpoint.context.wait?.waitId === wait.waitId)?.context;
-  const loop = root && context && lineageOf(loopSpecOf(root), context).at(-1);
+  const loop = root && context && resolveLineage(getLoopSpec(root), context).at(-1);
   const action = loop?.actions.get(wait.action);
   if (!context || !loop || !action) throw new Refusal(409, 'This approval can no longer be edited.');
 
@@ -32,5 +32,5 @@ export async function readEditedParams(
   const added = Object.entries(wait.params as JsonObject).filter(
     ([key]) => !Object.hasOwn(Object(action.shape.json.properties), key) && !Object.hasOwn(edit.args, key),
   );
-  return { ...Object.fromEntries(added), ...(await editableFormOf(action, edit.args, checked.value)) };
+  return { ...Object.fromEntries(added), ...(await chooseEditableParams(action, edit.args, checked.value)) };
 }

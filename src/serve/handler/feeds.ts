@@ -1,27 +1,27 @@
 import { onAbort } from '../../define/abort.js';
 import type { Placed } from '../../run/shared/cursor.js';
-import type { FollowedEvent } from '../../run/shared/follower.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
+import type { FollowedEvent } from '../../run/shared/step-reader.js';
 import type { RunSummary } from '../../store/store.js';
 import { LiveParts } from '../../store/thread/live-parts.js';
 import type { PartChange } from '../../store/thread/part-changes.js';
-import { type Encoder, eventStream } from '../event-stream.js';
+import { type Encoder, streamFeed } from '../event-stream.js';
 import { Exposure } from '../exposure.js';
 import { BUFFER_CHARS, Feed } from '../feed.js';
 import { emptyView } from '../view.js';
-import type { Settings } from './options.js';
+import type { HandlerSettings } from './options.js';
 import { ShownParts } from './shown-parts.js';
 import { RunEntries, ThreadTail } from './thread-tail.js';
 
-type Followed = { readonly feed: Feed; readonly ready: Promise<void>; stop(): void; readers: number };
+type OpenFeed = { readonly feed: Feed; readonly ready: Promise<void>; stop(): void; readers: number };
 
 /** Keeps one feed for each run that this server's clients are reading, and drops it when its last reader leaves. */
 export class Feeds {
-  readonly #settings: Settings;
+  readonly #settings: HandlerSettings;
   readonly #reopening: Reopening;
-  readonly #followed = new Map<string, Followed>();
+  readonly #followed = new Map<string, OpenFeed>();
 
-  constructor(settings: Settings, reopening: Reopening) {
+  constructor(settings: HandlerSettings, reopening: Reopening) {
     this.#settings = settings;
     this.#reopening = reopening;
   }
@@ -42,10 +42,10 @@ export class Feeds {
       throw thrown;
     });
     onAbort(signal, leave);
-    return eventStream(followed.feed, encoder, leave);
+    return streamFeed(followed.feed, encoder, leave);
   }
 
-  #follow(summary: RunSummary): Followed {
+  #follow(summary: RunSummary): OpenFeed {
     const { id, thread = '' } = summary;
     const { runs, expose, onError } = this.#settings;
     const feed = new Feed(summary, emptyView, BUFFER_CHARS);
@@ -101,7 +101,7 @@ export class Feeds {
       feed.close();
       if (this.#followed.get(id) === followed) this.#followed.delete(id);
     };
-    const followed: Followed = { feed, ready, stop, readers: 0 };
+    const followed: OpenFeed = { feed, ready, stop, readers: 0 };
     this.#followed.set(id, followed);
     return followed;
   }

@@ -2,7 +2,7 @@
 import { keepTrying } from '../../define/patience.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
 import { isUnowned } from '../../store/claims.js';
-import type { Settings } from './options.js';
+import type { HandlerSettings } from './options.js';
 
 /**
  * How long to wait for a run's lease to be released after its last step. A lease that is held for longer means that the
@@ -16,7 +16,7 @@ const RELEASE_MS = 2_000;
  */
 export type KeepAlive = (runIds: Promise<readonly string[]>) => void;
 
-export function createKeepAlive({ runs, waitUntil, onError }: Settings, reopening: Reopening): KeepAlive {
+export function createKeepAlive({ runs, waitUntil, onError }: HandlerSettings, reopening: Reopening): KeepAlive {
   if (!waitUntil) return (runIds) => void runIds.catch(() => {});
 
   async function settle(id: string): Promise<void> {

@@ -2,7 +2,7 @@ import type { JsonObject } from '../../../machines/json.js';
 import type { RunWait } from '../../../machines/thread.js';
 import { checkConfig, DefinitionError, is, oneOf, type Rule, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Awaitable } from '../../define/context.js';
-import { loopSpecOf } from '../../define/loop.js';
+import { getLoopSpec } from '../../define/loop.js';
 import type { RunOptions } from '../../run/options.js';
 import type { SharedRuns } from '../../run/shared/shared-runs.js';
 import type { Threads } from '../../run/threads.js';
@@ -138,7 +138,7 @@ export interface HandlerOptions<AppUser extends User = User> {
   onError?(error: unknown): void;
 }
 
-export type Settings = Required<Omit<HandlerOptions, 'runtime' | 'limits' | 'waitUntil'>> &
+export type HandlerSettings = Required<Omit<HandlerOptions, 'runtime' | 'limits' | 'waitUntil'>> &
   Pick<HandlerOptions, 'waitUntil'> & {
     readonly limits: Required<Limits>;
     readonly threads: Threads;
@@ -167,14 +167,14 @@ const rules: Rules<HandlerOptions> = {
   onError: is.function,
 };
 
-export function settingsOf(options: HandlerOptions): Settings {
+export function resolveSettings(options: HandlerOptions): HandlerSettings {
   checkConfig('createHandler', options, rules, ['runtime', 'loops', 'authenticate']);
   const { runtime, loops, authenticate, expose = {}, basePath = '', origins = [] } = options;
   checkExpose('createHandler', expose);
   const { limits: { queued = 20, running = 100 } = {} } = options;
   checkConfig('The "limits" of createHandler', options.limits ?? {}, { queued: limit, running: limit });
   if (!runtime.shared) throw new DefinitionError('createHandler needs a runtime with a "store".');
-  const names = loops.map((loop) => loopSpecOf(loop).name);
+  const names = loops.map((loop) => getLoopSpec(loop).name);
   if (names.length === 0 || new Set(names).size < names.length)
     throw new DefinitionError('createHandler needs one or more "loops", each with a name of its own.');
   return {

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { isJsonObject, type JsonObject } from '../../../machines/json.js';
 import { readCommand } from '../commands.js';
-import { hasType, json, readForm, readJson } from '../http.js';
+import { hasType, jsonResponse, readForm, readJson } from '../http.js';
 import { RunEncoder } from '../run-encoder.js';
 import { type Caller, parse } from './caller.js';
 import { chatRoutes } from './chat-routes.js';
@@ -29,7 +29,7 @@ const limitSchema = v.optional(v.pipe(v.string(), v.transform(Number), v.safeInt
 const querySchema = v.object({ limit: limitSchema, after: optionalText, before: optionalText, events: optionalText });
 const changesSchema = v.strictObject({ title: v.string() });
 
-const queryOf = ({ url }: Request): v.InferOutput<typeof querySchema> =>
+const parseQuery = ({ url }: Request): v.InferOutput<typeof querySchema> =>
   parse(querySchema, Object.fromEntries(new URL(url).searchParams));
 const noContent = (): Response => new Response(null, { status: 204 });
 
@@ -37,14 +37,14 @@ const noContent = (): Response => new Response(null, { status: 204 });
 export const routes: Readonly<Record<string, Readonly<Record<string, Route>>>> = {
   '/threads': {
     GET: async ({ threads, request }) => {
-      const { limit = PAGE_THREADS, after } = queryOf(request);
-      return json(await threads.list({ limit: Math.min(limit, MAX_PAGE_THREADS), after }));
+      const { limit = PAGE_THREADS, after } = parseQuery(request);
+      return jsonResponse(await threads.list({ limit: Math.min(limit, MAX_PAGE_THREADS), after }));
     },
   },
   '/threads/:id': {
     GET: async ({ threads, request }, id) => {
-      const { limit, before } = queryOf(request);
-      return json(await threads.read(id, { limit, before }));
+      const { limit, before } = parseQuery(request);
+      return jsonResponse(await threads.read(id, { limit, before }));
     },
     PATCH: async ({ threads, request }, id) => {
       const { title } = parse(changesSchema, await readJson(request, 'A title', MAX_TEXT_BYTES));
@@ -54,18 +54,18 @@ export const routes: Readonly<Record<string, Readonly<Record<string, Route>>>> =
   },
   '/threads/:id/events': {
     GET: async ({ threads, request }, id) => {
-      const { limit, events } = queryOf(request);
+      const { limit, events } = parseQuery(request);
       return threads.stream(id, { limit, withEvents: events === '1' });
     },
   },
   '/threads/:id/messages': {
-    POST: async (caller, id) => json({ runId: await caller.threads.send(id, await readMessage(caller)) }, 202),
+    POST: async (caller, id) => jsonResponse({ runId: await caller.threads.send(id, await readMessage(caller)) }, 202),
   },
   '/runs/:id': {
-    GET: async ({ runs, stream, request }, id) => stream(await runs.ownedRun(id), new RunEncoder(request)),
+    GET: async ({ runs, stream, request }, id) => stream(await runs.readOwnedRun(id), new RunEncoder(request)),
     POST: async ({ runs, request }, id) => runs.command(id, await readCommand(request)).then(noContent),
   },
-  '/waits': { GET: async ({ runs, request }) => json(await runs.waits(queryOf(request))) },
+  '/waits': { GET: async ({ runs, request }) => jsonResponse(await runs.waits(parseQuery(request))) },
   ...chatRoutes,
 };
 

@@ -30,7 +30,7 @@ export class ShownParts {
     return this.#hasFailed ? [] : this.#live.hear(event).flatMap((change) => this.#expose(change));
   }
 
-  #expose(change: PartChange, outcome?: Parameters<Exposure['part']>[1]): PartChange[] {
+  #expose(change: PartChange, outcome?: Parameters<Exposure['exposePart']>[1]): PartChange[] {
     const { key } = change;
     const known = this.#parts.get(key);
     if (change.type !== 'part') {
@@ -39,7 +39,7 @@ export class ShownParts {
         this.#parts.set(key, { ...known, part: { ...known.part, text: known.part.text + change.text } });
       return known ? [change] : [];
     }
-    const part = this.#exposure.part(change.part, change.isAnswer && outcome);
+    const part = this.#exposure.exposePart(change.part, change.isAnswer && outcome);
     const shown = part && { ...change, part };
     const wasHidden = !known && this.#parts.has(key);
     this.#parts.set(key, shown);

@@ -2,26 +2,26 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { EntryOf, RunWait, ThreadEntry } from '../../../machines/thread.js';
 import type { Placed } from '../../run/shared/cursor.js';
-import type { FollowedEvent } from '../../run/shared/follower.js';
 import type { Reopening } from '../../run/shared/shared-runs.js';
+import type { FollowedEvent } from '../../run/shared/step-reader.js';
 import { findUnended } from '../../store/filter.js';
 import type { Store } from '../../store/store.js';
 import { LiveParts } from '../../store/thread/live-parts.js';
-import { isEnding, threadOf } from '../../store/thread/messages.js';
+import { buildThread, isEnding } from '../../store/thread/messages.js';
 import type { PartChange } from '../../store/thread/part-changes.js';
 import { mergeVars } from '../../store/thread/state.js';
 import { Exposure } from '../exposure.js';
 import type { ThreadUpdate } from '../protocol.js';
 import { emptyView } from '../view.js';
 import { ViewBuilder } from '../view-builder.js';
-import type { Settings } from './options.js';
+import type { HandlerSettings } from './options.js';
 import { exposeThread, isRootResult, readVars } from './served-thread.js';
 import { ShownParts } from './shown-parts.js';
 import { RunEntries, ThreadTail } from './thread-tail.js';
 
 const SHOWN_KINDS: readonly string[] = ['message', 'turn', 'wait', 'wait.end', 'result'];
 
-export interface Following {
+export interface ThreadSubscription {
   /** The store's id for the thread. */
   readonly thread: string;
   /** How many of the latest messages to begin with. */
@@ -35,7 +35,7 @@ export interface Following {
 }
 
 /** A run that hasn't ended, or whose last events are still to come. */
-type FollowedRun = {
+type ReportedRun = {
   readonly id: string;
   readonly entries: ThreadEntry[];
   readonly exposure: Exposure;
@@ -48,16 +48,16 @@ type FollowedRun = {
   stop?: () => void;
 };
 
-export class ThreadFollower {
+export class ThreadReporter {
   /** Resolves once all that the page needs to show the thread has been sent, or following has failed. */
   readonly ready: Promise<void>;
-  readonly #settings: Settings;
+  readonly #settings: HandlerSettings;
   readonly #reopening: Reopening;
-  readonly #following: Following;
+  readonly #following: ThreadSubscription;
   readonly #store: Store;
   readonly #exposure: Exposure;
   readonly #tail: ThreadTail;
-  readonly #runs = new Map<string, FollowedRun>();
+  readonly #runs = new Map<string, ReportedRun>();
   #withdrawals: EntryOf<'withdrawal'>[] = [];
   /** The last entry that was read. */
   #last: ThreadEntry | undefined;
@@ -66,7 +66,7 @@ export class ThreadFollower {
   #sentState = '';
   #isStopped = false;
 
-  constructor(settings: Settings, reopening: Reopening, following: Following) {
+  constructor(settings: HandlerSettings, reopening: Reopening, following: ThreadSubscription) {
     this.#settings = settings;
     this.#reopening = reopening;
     this.#following = following;
@@ -98,8 +98,8 @@ export class ThreadFollower {
     for (const run of this.#runs.values()) run.stop?.();
   }
 
-  get #unended(): FollowedRun[] {
-    const positionOf = ({ entries }: FollowedRun): number => entries[0]?.position ?? 0;
+  get #unended(): ReportedRun[] {
+    const positionOf = ({ entries }: ReportedRun): number => entries[0]?.position ?? 0;
     return [...this.#runs.values()].filter(({ hasEnded }) => !hasEnded).sort((a, b) => positionOf(a) - positionOf(b));
   }
 
@@ -112,7 +112,7 @@ export class ThreadFollower {
     for (const run of this.#runs.values()) this.#forget(run);
     const from = Number(/^\d{1,9}(?=\.)/.exec(lastId ?? '')?.[0] ?? -1);
     const [known] = from < 0 ? [] : await this.#store.readThread(thread, { from, limit: 1 });
-    const isResumed = known !== undefined && idOf(known) === lastId;
+    const isResumed = known !== undefined && formatEntryId(known) === lastId;
     [this.#last] = isResumed ? [known] : await this.#store.readThread(thread, { latestFirst: true, limit: 1 });
     const withdrawals = await this.#store.readThread(thread, { kind: 'withdrawal', to: this.#next });
     this.#withdrawals = withdrawals as EntryOf<'withdrawal'>[];
@@ -142,7 +142,8 @@ export class ThreadFollower {
     const entries = await this.#store.readThread(thread, { from: last?.position });
     // The last entry is read again, since a thread that was erased may have begun anew at the same positions.
     const again = last && entries.shift();
-    if (last && !(again && idOf(again) === idOf(last) && again.runId === last.runId)) return this.#begin();
+    if (last && !(again && formatEntryId(again) === formatEntryId(last) && again.runId === last.runId))
+      return this.#begin();
 
     const withdrawals = entries.filter((entry) => entry.kind === 'withdrawal');
     for (const { from: position } of withdrawals) {
@@ -186,7 +187,7 @@ export class ThreadFollower {
     const run = known ?? this.#add(id);
     run.entries.push(...added);
     run.hasEnded = added.some(isEnding);
-    const { messages, waits } = exposeThread(this.#exposure, threadOf(id, run.entries));
+    const { messages, waits } = exposeThread(this.#exposure, buildThread(id, run.entries));
     run.waits = waits;
     this.#following.send({
       type: 'run',
@@ -200,15 +201,15 @@ export class ThreadFollower {
     else if (!known) this.#follow(run);
   }
 
-  #add(id: string): FollowedRun {
+  #add(id: string): ReportedRun {
     const exposure = new Exposure(this.#settings.expose);
     const [parts, builder] = [new ShownParts(exposure), new ViewBuilder(emptyView)];
-    const run: FollowedRun = { id, entries: [], exposure, parts, builder, waits: [], hasEnded: false };
+    const run: ReportedRun = { id, entries: [], exposure, parts, builder, waits: [], hasEnded: false };
     this.#runs.set(id, run);
     return run;
   }
 
-  #follow(run: FollowedRun): void {
+  #follow(run: ReportedRun): void {
     const tail = this.#tail;
     run.joined = new Promise((resolve) => {
       const stop = this.#settings.runs.follow(
@@ -240,17 +241,17 @@ export class ThreadFollower {
     });
   }
 
-  async #readEnding(run: FollowedRun): Promise<void> {
+  async #readEnding(run: ReportedRun): Promise<void> {
     await this.#read();
     if (this.#runs.get(run.id) === run) await this.#begin();
   }
 
-  #forget(run: FollowedRun | undefined): void {
+  #forget(run: ReportedRun | undefined): void {
     run?.stop?.();
     if (run && this.#runs.get(run.id) === run) this.#runs.delete(run.id);
   }
 
-  #hear(run: FollowedRun, placed: Placed<FollowedEvent>): void {
+  #hear(run: ReportedRun, placed: Placed<FollowedEvent>): void {
     if (this.#runs.get(run.id) !== run) return;
     if (!run.hasEnded) this.#sendParts(run, run.parts.hear(placed.event));
     for (const exposed of run.exposure.pass(placed)) {
@@ -261,7 +262,7 @@ export class ThreadFollower {
     }
   }
 
-  #sendParts({ id: runId }: FollowedRun, changes: readonly PartChange[]): void {
+  #sendParts({ id: runId }: ReportedRun, changes: readonly PartChange[]): void {
     for (const change of changes) this.#following.send({ ...change, runId });
   }
 
@@ -272,24 +273,24 @@ export class ThreadFollower {
       type: 'state',
       unended: unended.map(({ id }) => id),
       waits: unended.flatMap(({ waits }) => waits),
-      vars: this.#currentVars(atWork),
+      vars: this.#computeVars(atWork),
       statusText: (atWork[0] ?? unended[0])?.builder.view.statusText,
       title: this.#title,
     };
-    const id = this.#last ? idOf(this.#last) : 'none';
+    const id = this.#last ? formatEntryId(this.#last) : 'none';
     const sent = id + JSON.stringify(state);
     if (sent !== this.#sentState) this.#following.send(state, id);
     this.#sentState = sent;
   }
 
-  #currentVars(atWork: readonly FollowedRun[]): JsonObject | undefined {
+  #computeVars(atWork: readonly ReportedRun[]): JsonObject | undefined {
     const run = atWork.findLast(({ builder: { view } }) => view.vars && view.iteration > 0);
     const own = run?.builder.view.vars;
     if (!this.#vars || !own) return this.#vars;
     const waited = run.entries.findLast(isRootResult);
     if (!waited) return own;
     // A run that has waited lacks other runs' changes to the vars, so its own changes are merged into theirs.
-    const before = this.#exposure.vars(waited.result.vars);
+    const before = this.#exposure.exposeVars(waited.result.vars);
     return mergeVars({ ...before, ...this.#vars }, before, own);
   }
 
@@ -300,7 +301,7 @@ export class ThreadFollower {
   }
 }
 
-function idOf({ position, at }: ThreadEntry): string {
+function formatEntryId({ position, at }: ThreadEntry): string {
   return `${position}.${at}`;
 }
 

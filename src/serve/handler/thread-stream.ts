@@ -2,9 +2,9 @@
 import { Subscription } from 'rxjs';
 import { onAbort } from '../../define/abort.js';
 import { StoreError } from '../../store/store.js';
-import { frame, streamFrames } from '../event-stream.js';
+import { formatFrame, streamFrames } from '../event-stream.js';
 import { BUFFER_CHARS } from '../feed.js';
-import { type Following, ThreadFollower } from './thread-follower.js';
+import { ThreadReporter, type ThreadSubscription } from './thread-follower.js';
 import type { Serving } from './user-runs.js';
 
 /** After this time the page is told to reconnect, so that a user who has been signed out can't go on reading. */
@@ -12,7 +12,7 @@ const RENEW_MS = 300_000;
 
 export async function streamThread(
   { settings, reopening, keepAlive }: Serving,
-  asked: Pick<Following, 'thread' | 'limit' | 'lastId' | 'withEvents'>,
+  asked: Pick<ThreadSubscription, 'thread' | 'limit' | 'lastId' | 'withEvents'>,
   signal: AbortSignal,
 ): Promise<Response> {
   let unsent = '';
@@ -24,9 +24,9 @@ export async function streamThread(
   // Following a run takes it over if its process has died, and that run must go on after the page has left.
   keepAlive(new Promise((resolve) => (leaveRuns = resolve)));
 
-  const send: Following['send'] = (update, id) => {
+  const send: ThreadSubscription['send'] = (update, id) => {
     if (isOver) return;
-    unsent += (id === undefined ? '' : `id: ${id}\n`) + frame(update);
+    unsent += (id === undefined ? '' : `id: ${id}\n`) + formatFrame(update);
     // A page that is this far behind is disconnected. When it reconnects, it gets only the current state.
     if (unsent.length > maxUnsent) {
       unsent = '';
@@ -38,7 +38,7 @@ export async function streamThread(
     failure = { thrown };
     end();
   };
-  const follower = new ThreadFollower(settings, reopening, { ...asked, send, onFailure });
+  const follower = new ThreadReporter(settings, reopening, { ...asked, send, onFailure });
   const renewal = setTimeout(() => {
     send({ type: 'renew' });
     end();

@@ -1,7 +1,7 @@
 // Turns a message's files into its run's attachments.
 import { platform } from '#platform';
 import type { Attachment } from '../../define/context.js';
-import { bareMediaType, isText, mediaTypeOfBytes, mediaTypeOfName } from '../../define/media-type.js';
+import { guessMediaType, isText, normalizeMediaType, sniffMediaType } from '../../define/media-type.js';
 import type { Store } from '../../store/store.js';
 import { MAX_UPLOAD_BYTES, openUpload } from '../../store/thread/arrival.js';
 
@@ -27,7 +27,7 @@ export async function readUpload(file: File, store: Store): Promise<Upload> {
     sha256: await platform.sha256(file.stream()),
     ...(mediaType && { mediaType }),
   };
-  return uploadOf(file, record, store);
+  return createUpload(file, record, store);
 }
 
 /**
@@ -36,8 +36,8 @@ export async function readUpload(file: File, store: Store): Promise<Upload> {
  */
 async function detectMediaType(file: File): Promise<string> {
   const head = new Uint8Array(await file.slice(0, HEAD_BYTES).arrayBuffer());
-  const pictureOrPdf = mediaTypeOfBytes(head) ?? mediaTypeOfName(file.name);
-  const declared = bareMediaType(file.type);
+  const pictureOrPdf = sniffMediaType(head) ?? guessMediaType(file.name);
+  const declared = normalizeMediaType(file.type);
   if (pictureOrPdf || isText(declared)) return pictureOrPdf ?? file.type;
   const byName = TEXT_TYPES.get(/\.(\w+)$/.exec(file.name)?.[1]?.toLowerCase() ?? '');
   const isUntyped = declared === '' || declared === 'application/octet-stream';
@@ -51,7 +51,7 @@ function looksLikeText(head: Uint8Array): boolean {
 }
 
 /** This is a separate function so that its closures hold the file in only one variable, which `forget` can clear. */
-function uploadOf(file: File | undefined, record: Parameters<typeof openUpload>[0], store: Store): Upload {
+function createUpload(file: File | undefined, record: Parameters<typeof openUpload>[0], store: Store): Upload {
   const { sha256: _sha256, ...named } = record;
   return {
     attachment: { ...named, open: () => file?.stream() ?? openUpload(record, store) },

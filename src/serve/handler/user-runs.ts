@@ -14,7 +14,7 @@ import type { Command, ServedWait } from '../protocol.js';
 import type { Admission } from './admission.js';
 import { readEditedParams } from './edited-params.js';
 import type { KeepAlive } from './keep-alive.js';
-import type { ApprovalWait, Settings, User } from './options.js';
+import type { ApprovalWait, HandlerSettings, User } from './options.js';
 
 const NO_APPROVER = 'You may not decide this approval. The "mayApprove" of createHandler says who may.';
 const NOT_AS_EDITED = 'You may not approve these params. The "mayApprove" of createHandler says who may.';
@@ -27,23 +27,23 @@ export function storedThreadId(owner: string, id: string): string {
   return JSON.stringify([owner, id]);
 }
 
-export function threadPrefixOf(owner: string): string {
+export function buildThreadPrefix(owner: string): string {
   return storedThreadId(owner, '').slice(0, -2);
 }
 
-export function ownThreadId(stored: string): string {
+export function parseThreadId(stored: string): string {
   return (JSON.parse(stored) as [string, string])[1];
 }
 
 /** Returns the id of the user who began the run, or undefined if no handler began it. */
 export function ownerOf({ meta, thread }: RunSummary): string | undefined {
   const owner = meta?.owner;
-  return typeof owner === 'string' && thread?.startsWith(threadPrefixOf(owner)) ? owner : undefined;
+  return typeof owner === 'string' && thread?.startsWith(buildThreadPrefix(owner)) ? owner : undefined;
 }
 
 /** What all the requests to one handler share. */
 export type Serving = {
-  readonly settings: Settings;
+  readonly settings: HandlerSettings;
   readonly reopening: Reopening;
   readonly admission: Admission;
   readonly keepAlive: KeepAlive;
@@ -56,7 +56,7 @@ export function digest(...parts: unknown[]): Promise<string> {
 }
 
 export class UserRuns {
-  readonly #settings: Settings;
+  readonly #settings: HandlerSettings;
   readonly #serving: Serving;
   readonly #user: User;
 
@@ -66,24 +66,24 @@ export class UserRuns {
     this.#user = user;
   }
 
-  async ownedRun(id: string): Promise<RunSummary> {
-    const summary = await this.#served(id);
+  async readOwnedRun(id: string): Promise<RunSummary> {
+    const summary = await this.#readServedRun(id);
     if (ownerOf(summary) !== this.#user.id) throw noSuchRun();
     return summary;
   }
 
   async command(id: string, command: Command): Promise<void> {
-    const summary = await this.#served(id);
+    const summary = await this.#readServedRun(id);
     const isOwn = ownerOf(summary) === this.#user.id;
     if (!isOwn) {
-      const wait = command.type === 'respond' && (await this.waitOf(summary, command.waitId));
+      const wait = command.type === 'respond' && (await this.findWait(summary, command.waitId));
       if (!wait || !(await this.mayApprove(summary, wait))) throw noSuchRun();
     }
     if (await this.hasApplied(summary, command)) return;
 
     const { runs } = this.#settings;
     const { reopening, keepAlive } = this.#serving;
-    const order = withId({ ...command, id: await this.#ownIdOf(command) });
+    const order = withId({ ...command, id: await this.#hashCommandId(command) });
     const send = (): Promise<boolean> => {
       const taken = runs.control(summary.id, order, reopening);
       keepAlive(taken.then(() => [summary.id]));
@@ -109,7 +109,7 @@ export class UserRuns {
 
   /** Whether the run has applied this user's command of that id. */
   async hasApplied(run: RunSummary | undefined, command: Pick<Command, 'type' | 'id'>): Promise<boolean> {
-    const id = await this.#ownIdOf(command);
+    const id = await this.#hashCommandId(command);
     return id !== undefined && run?.commands?.includes(id) === true;
   }
 
@@ -118,7 +118,7 @@ export class UserRuns {
     const { runs, loops } = this.#settings;
     const filter = (await this.#mayApproveNothing()) ? { hasWaits: true, owner: this.#user.id } : { hasWaits: true };
     const found: ServedWait[] = [];
-    const isAfter = after === undefined ? () => true : await this.#isAfter(after);
+    const isAfter = after === undefined ? () => true : await this.#createAfterTest(after);
     for (const summary of (await findRuns(runs.store, filter)).sort(compareRuns)) {
       if (found.length >= limit) break;
       const owner = ownerOf(summary);
@@ -142,7 +142,7 @@ export class UserRuns {
   }
 
   /** Finds a wait even if it has closed, so that an approver who comes second is told so rather than given a 404. */
-  async waitOf({ id, thread = '', waits = [], earlier }: RunSummary, waitId: string): Promise<RunWait | undefined> {
+  async findWait({ id, thread = '', waits = [], earlier }: RunSummary, waitId: string): Promise<RunWait | undefined> {
     const open = waits.find((wait) => wait.waitId === waitId);
     if (open) return open;
     const entries = await this.#settings.runs.store.readThread(thread, { kind: 'wait', from: earlier?.to });
@@ -150,7 +150,7 @@ export class UserRuns {
   }
 
   /** Hashes a command's id with its sender and its type, so that nobody can use up another user's id. */
-  async #ownIdOf({ type, id }: Pick<Command, 'type' | 'id'>): Promise<string | undefined> {
+  async #hashCommandId({ type, id }: Pick<Command, 'type' | 'id'>): Promise<string | undefined> {
     return id ? (await digest(this.#user.id, type, id)).slice(0, 16) : undefined;
   }
 
@@ -158,9 +158,9 @@ export class UserRuns {
    * Returns a test for the waits that come after this one in the list. The wait itself may have been answered by now,
    * so its run decides the position.
    */
-  async #isAfter(after: string): Promise<(run: RunSummary, waitId: string) => boolean> {
+  async #createAfterTest(after: string): Promise<(run: RunSummary, waitId: string) => boolean> {
     const last = await this.#settings.runs.store.readSummary(after.replace(/(\.\d+)*:\d+$/, ''));
-    const wait = last && ownerOf(last) !== undefined && (await this.waitOf(last, after));
+    const wait = last && ownerOf(last) !== undefined && (await this.findWait(last, after));
     if (!wait || !(ownerOf(last) === this.#user.id || (await this.mayApprove(last, wait))))
       throw new Refusal(400, noSuchPage(after.slice(0, 100)).message);
     return (run, waitId) => (compareRuns(run, last) || compareIds(waitId, after)) > 0;
@@ -190,7 +190,7 @@ export class UserRuns {
   }
 
   /** Reads the summary of a run that a handler began. A child's id, which its waits carry, leads to the root run. */
-  async #served(id: string): Promise<RunSummary> {
+  async #readServedRun(id: string): Promise<RunSummary> {
     const summary = await this.#settings.runs.store.readSummary(id.split('.')[0] as string);
     if (!summary || ownerOf(summary) === undefined) throw noSuchRun();
     return summary;

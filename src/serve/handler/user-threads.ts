@@ -9,11 +9,11 @@ import type { MessagePage } from '../../store/thread/read-page.js';
 import { EditError, isRunWithdrawn } from '../../store/thread/withdrawal.js';
 import { Refusal, tooLarge } from '../http.js';
 import type { ServedThread } from '../protocol.js';
-import type { Settings, User } from './options.js';
+import type { HandlerSettings, User } from './options.js';
 import { readServed } from './served-thread.js';
 import { streamThread } from './thread-stream.js';
 import { readUpload } from './uploads.js';
-import { digest, ownThreadId, type Serving, storedThreadId, threadPrefixOf } from './user-runs.js';
+import { buildThreadPrefix, digest, parseThreadId, type Serving, storedThreadId } from './user-runs.js';
 
 export const MAX_TEXT_BYTES = 2 ** 20;
 const MAX_ID_CHARS = 200;
@@ -50,7 +50,7 @@ class AppRefusal extends Refusal {
 }
 
 export class UserThreads {
-  readonly #settings: Settings;
+  readonly #settings: HandlerSettings;
   readonly #serving: Serving;
   readonly #store: Store;
   readonly #user: User;
@@ -65,18 +65,18 @@ export class UserThreads {
   }
 
   async list({ limit, after }: { limit: number; after?: string }): Promise<ListedThread[]> {
-    const page = { prefix: threadPrefixOf(this.#user.id), limit, after: after && this.#stored(after) };
+    const page = { prefix: buildThreadPrefix(this.#user.id), limit, after: after && this.#toStoredId(after) };
     const listed = await this.#settings.threads.list(page).catch(async (thrown: unknown) => {
       // A user's own store may word its errors in any way, so it is asked whether that thread is there.
       const isGone = page.after && (await this.#store.readThread(page.after, { limit: 1 })).length === 0;
       throw isGone ? new Refusal(400, noSuchPage(after ?? '').message) : thrown;
     });
-    return listed.map((thread) => ({ ...thread, id: ownThreadId(thread.id) }));
+    return listed.map((thread) => ({ ...thread, id: parseThreadId(thread.id) }));
   }
 
   /** The thread, or a page of it, as the browser may see it. */
   async read(id: string, page: MessagePage = {}): Promise<ServedThread> {
-    const thread = this.#stored(id);
+    const thread = this.#toStoredId(id);
     const served = await readServed(this.#settings, thread, page).catch((thrown: unknown) => {
       throw hasCode(thrown, 'no_such_page') ? new Refusal(400, '"before" names no message of this thread.') : thrown;
     });
@@ -94,48 +94,48 @@ export class UserThreads {
   stream(id: string, asked: { limit?: number; withEvents: boolean }): Promise<Response> {
     const { headers, signal } = this.#request;
     const lastId = headers.get('last-event-id') ?? undefined;
-    return streamThread(this.#serving, { ...asked, thread: this.#stored(id), lastId }, signal);
+    return streamThread(this.#serving, { ...asked, thread: this.#toStoredId(id), lastId }, signal);
   }
 
   async rename(id: string, title: string): Promise<void> {
     if (title.trim() === '' || title.length > MAX_TITLE_CHARS)
       throw new Refusal(400, `A title has 1 to ${MAX_TITLE_CHARS} characters.`);
-    if (!(await this.#settings.threads.update(this.#stored(id), { title }))) throw noSuchThread();
+    if (!(await this.#settings.threads.update(this.#toStoredId(id), { title }))) throw noSuchThread();
   }
 
   async remove(id: string): Promise<void> {
     const { runs } = this.#settings;
     const end = (runId: string): Promise<void> => runs.end(runId, this.#serving.reopening);
-    if (!(await removeStoredThread(this.#store, this.#stored(id), end, runs.forgetter))) throw noSuchThread();
+    if (!(await removeStoredThread(this.#store, this.#toStoredId(id), end, runs.forgetter))) throw noSuchThread();
   }
 
   /** Finds a user message by its id in the thread, or by the id that the client chose. It may have been withdrawn. */
   async find(id: string, messageId: string): Promise<FoundMessage | undefined> {
-    const named = await this.runIn(id, messageId.replace(/:\d+:\d+$/, ''));
+    const named = await this.findRun(id, messageId.replace(/:\d+:\d+$/, ''));
     if (named) return { id: messageId, run: named };
     // Each edit of a message has a run whose id begins with that of the first version's run.
     const [latest] = await this.#store.list({
-      thread: this.#stored(id),
-      prefix: await this.#runIdOf(id, messageId),
+      thread: this.#toStoredId(id),
+      prefix: await this.#deriveRunId(id, messageId),
       limit: 1,
     });
     return latest && { id: latest.id, run: latest };
   }
 
-  async runIn(id: string, runId: string): Promise<RunSummary | undefined> {
-    const thread = this.#stored(id);
+  async findRun(id: string, runId: string): Promise<RunSummary | undefined> {
+    const thread = this.#toStoredId(id);
     const run = await this.#store.readSummary(runId);
     return run?.thread === thread ? run : undefined;
   }
 
-  async latestRun(id: string): Promise<RunSummary | undefined> {
-    return (await this.#store.list({ thread: this.#stored(id), limit: 1 }))[0];
+  async findLatestRun(id: string): Promise<RunSummary | undefined> {
+    return (await this.#store.list({ thread: this.#toStoredId(id), limit: 1 }))[0];
   }
 
   /** Returns the thread's open waits, those of the earliest run first. */
-  async openWaits(id: string): Promise<RunWait[]> {
+  async listOpenWaits(id: string): Promise<RunWait[]> {
     const waits: RunWait[] = [];
-    for (const run of await findRuns(this.#store, { thread: this.#stored(id), hasWaits: true }))
+    for (const run of await findRuns(this.#store, { thread: this.#toStoredId(id), hasWaits: true }))
       if (!(await isRunWithdrawn(this.#store, run))) waits.push(...(run.waits ?? []));
     return waits;
   }
@@ -144,14 +144,14 @@ export class UserThreads {
   async send(id: string, message: NewMessage): Promise<string> {
     const { runs, loops, deps, runOptions } = this.#settings;
     const { text, files = [], meta, body = {} } = message;
-    const thread = this.#stored(id);
+    const thread = this.#toStoredId(id);
     if (text.trim() === '' && files.length === 0) throw new Refusal(400, 'A message needs text or a file.');
     if (new Blob([text]).size > MAX_TEXT_BYTES) throw tooLarge("A message's text", MAX_TEXT_BYTES);
     if (message.loop !== undefined && !loops.some(({ name }) => name === message.loop))
       throw new Refusal(400, `There is no such loop. Use one of: ${loops.map(({ name }) => name).join(', ')}.`);
     // The text is hashed too. Two windows may edit one message under the same id, and the second edit isn't a repeat.
     const edition = message.replace === undefined ? '' : `-${(await digest(message.replace, text)).slice(0, 8)}`;
-    const runId = (await this.#runIdOf(id, message.id ?? randomId(20))) + edition;
+    const runId = (await this.#deriveRunId(id, message.id ?? randomId(20))) + edition;
     const isStored = async (): Promise<boolean> => (await this.#store.readSummary(runId)) !== undefined;
     if (await isStored()) return runId;
 
@@ -159,7 +159,7 @@ export class UserThreads {
     if (message.replace !== undefined && !replaced) throw noSuchMessage();
     const loop =
       loops.find(({ name }) => name === (message.loop ?? replaced?.run.loop)) ??
-      (loops[0] as Settings['loops'][number]);
+      (loops[0] as HandlerSettings['loops'][number]);
     const owner = this.#user.id;
     const chosen = await runOptions({ user: this.#user, loop: loop.name, request: this.#request, body });
     if (chosen instanceof Response) {
@@ -186,7 +186,7 @@ export class UserThreads {
     return runId;
   }
 
-  #stored(id: string): string {
+  #toStoredId(id: string): string {
     if (id === '' || id.length > MAX_ID_CHARS)
       throw new Refusal(400, `A thread's id has 1 to ${MAX_ID_CHARS} characters.`);
     return storedThreadId(this.#user.id, id);
@@ -196,7 +196,7 @@ export class UserThreads {
    * Derives a run's id from its message's id. Every server gets the same id, so the store lets only one of them start
    * the run.
    */
-  async #runIdOf(id: string, messageId: string): Promise<string> {
+  async #deriveRunId(id: string, messageId: string): Promise<string> {
     return (await digest(this.#user.id, id, messageId)).slice(0, 24);
   }
 }

@@ -14,7 +14,7 @@ import {
 import { nameCall } from '../../../machines/loop/gate.js';
 import { type FlowSpec, nameState } from '../../define/flow/flow.js';
 import { withoutUndefined } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { mergeInOrder, readFlow } from '../../store/thread/flow-entries.js';
 import type { StageEnv } from '../work/env.js';
 import type { WorkerStage } from '../work/perform.js';
@@ -181,7 +181,7 @@ export class FlowMover {
       const next = this.#spec.take(this.snapshot, event);
       if (next !== this.snapshot || this.#spec.can(next, event)) this.#move(event.type, next);
     } catch (thrown) {
-      this.#warn(`The flow threw on "${event.type}", and so didn't take it: ${failureOf(thrown).message}`);
+      this.#warn(`The flow threw on "${event.type}", and so didn't take it: ${toFailure(thrown).message}`);
     }
   }
 

@@ -3,15 +3,15 @@ import type { FlowSnapshot } from '../../../machines/flow.js';
 import type { Json } from '../../../machines/json.js';
 import { givesAnswer } from '../../define/built-in-actions.js';
 import { nameState, toActionEvent } from '../../define/flow/flow.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { ASK_ACTION } from '../../define/reserved-names.js';
-import { allowedActions, closedActions } from '../../model/prompt/offered.js';
+import { listAllowedActions, listClosedActions } from '../../model/prompt/offered.js';
 import type { StageEnv } from '../work/env.js';
 
 /** Gives an empty text if the loop has no flow, or the flow has nothing to say. */
 export function describeFlow({ loop, context }: StageEnv): string {
   if (!loop.flow || !context.flow) return '';
-  const closed = closedActions(loop, context);
+  const closed = listClosedActions(loop, context);
   const lines = loop.flow.describe(context.flow);
   return [...lines, ...(closed.length > 0 ? [`Not allowed now: ${closed.join(', ')}.`] : [])].join('\n');
 }
@@ -26,7 +26,7 @@ export function findRefusal(env: StageEnv, name: string, params: Json | undefine
   } catch (thrown) {
     io.emit({
       type: 'warning',
-      message: `A guard of the flow threw on "action.${name}": ${env.screen.mask(failureOf(thrown).message)}`,
+      message: `A guard of the flow threw on "action.${name}": ${env.screen.mask(toFailure(thrown).message)}`,
     });
   }
   return refuse(env, snapshot, name, params);
@@ -35,7 +35,7 @@ export function findRefusal(env: StageEnv, name: string, params: Json | undefine
 /** Refuses a call that the flow would refuse with any params, so that the model isn't first asked to fix its params. */
 export function refuseIfClosed(env: StageEnv, name: string): string | undefined {
   const { loop, context } = env;
-  const isClosed = loop.flow?.named.has(name) && closedActions(loop, context).includes(name);
+  const isClosed = loop.flow?.named.has(name) && listClosedActions(loop, context).includes(name);
   return isClosed && context.flow ? refuse(env, context.flow, name, undefined) : undefined;
 }
 
@@ -45,8 +45,8 @@ function refuse(
   name: string,
   params: Json | undefined,
 ): string {
-  const closed = closedActions(loop, context);
-  const open = allowedActions(loop, context).flatMap((action) => (closed.includes(action.name) ? [] : action.name));
+  const closed = listClosedActions(loop, context);
+  const open = listAllowedActions(loop, context).flatMap((action) => (closed.includes(action.name) ? [] : action.name));
   const reason = [
     `"${name}" is not allowed${closed.includes(name) ? '' : ' with these parameters'} in the state "${nameState(snapshot.value)}".`,
     ...(loop.flow?.describe(snapshot) ?? []),

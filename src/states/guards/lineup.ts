@@ -1,27 +1,27 @@
 // Which guards a run has.
 import type { Settings } from '../../../machines/loop/context.js';
-import { byName } from '../../define/checks.js';
-import { type GuardSpec, guardSpecsOf } from '../../define/guard.js';
+import { indexByName } from '../../define/checks.js';
+import { type GuardSpec, getGuardSpecs } from '../../define/guard.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { GuardOptions } from '../../define/settings.js';
-import { perception } from './perception.js';
-import { reflection } from './reflection.js';
-import { spin } from './spin.js';
-import { verification } from './verification.js';
+import { definePerceptionGuard } from './perception.js';
+import { defineReflectionGuard } from './reflection.js';
+import { defineSpinGuard } from './spin.js';
+import { defineVerificationGuard } from './verification.js';
 
 const builtIn = new WeakMap<object, readonly GuardSpec[]>();
 
 /** Returns the built-in guards for a run's settings, which the run keeps through a resume. */
-export function builtInGuards({ guardOptions }: Settings): readonly GuardSpec[] {
+export function getBuiltInGuards({ guardOptions }: Settings): readonly GuardSpec[] {
   const options = guardOptions as GuardOptions;
   const guards =
     builtIn.get(options) ??
-    guardSpecsOf(
+    getGuardSpecs(
       [
-        options.spin && spin(options.spin),
-        options.reflection && reflection(),
-        verification(options.verification),
-        options.perception && perception(options.perception),
+        options.spin && defineSpinGuard(options.spin),
+        options.reflection && defineReflectionGuard(),
+        defineVerificationGuard(options.verification),
+        options.perception && definePerceptionGuard(options.perception),
       ].filter((guard) => guard !== undefined),
       'The engine',
     );
@@ -34,18 +34,22 @@ export function builtInGuards({ guardOptions }: Settings): readonly GuardSpec[] 
  * built-in ones, whose judges cost most. `lineage` has the loops from the root down to the run's. A guard that is
  * listed twice checks once.
  */
-export function lineupOf(lineage: readonly LoopSpec[], shared: readonly GuardSpec[], settings?: Settings): GuardSpec[] {
+export function lineUpGuards(
+  lineage: readonly LoopSpec[],
+  shared: readonly GuardSpec[],
+  settings?: Settings,
+): GuardSpec[] {
   const loop = lineage.at(-1) as LoopSpec;
   const own = new Set([...shared, ...loop.guards]);
-  const guards = [...own, ...inheritedBy(lineage, own), ...builtInGuards(settings ?? loop.settings)];
-  return [...byName(guards, `Loop "${loop.name}", with the runtime's and the built-in guards,`, 'guard').values()];
+  const guards = [...own, ...listInheritedGuards(lineage, own), ...getBuiltInGuards(settings ?? loop.settings)];
+  return [...indexByName(guards, `Loop "${loop.name}", with the runtime's and the built-in guards,`, 'guard').values()];
 }
 
 /**
  * Lists the ancestors' `input` and `answer` guards, the nearest first. A child inherits them, since it talks with the
  * user directly.
  */
-function inheritedBy(lineage: readonly LoopSpec[], own: ReadonlySet<GuardSpec>): GuardSpec[] {
+function listInheritedGuards(lineage: readonly LoopSpec[], own: ReadonlySet<GuardSpec>): GuardSpec[] {
   const inherited = new Map<GuardSpec, GuardSpec>();
   for (const [depth, { name: loop, guards }] of [...lineage.slice(0, -1).entries()].reverse()) {
     for (const guard of guards) {
@@ -59,7 +63,7 @@ function inheritedBy(lineage: readonly LoopSpec[], own: ReadonlySet<GuardSpec>):
 }
 
 /** The definition of a guard that the run's chart has. */
-export function guardOf(
+export function findGuardSpec(
   name: string,
   lineage: readonly LoopSpec[],
   shared: readonly GuardSpec[],
@@ -67,5 +71,9 @@ export function guardOf(
 ): GuardSpec | undefined {
   const own = [...shared, ...(lineage.at(-1) as LoopSpec).guards];
   const isNamed = (guard: GuardSpec): boolean => guard.name === name;
-  return own.find(isNamed) ?? builtInGuards(settings).find(isNamed) ?? inheritedBy(lineage, new Set(own)).find(isNamed);
+  return (
+    own.find(isNamed) ??
+    getBuiltInGuards(settings).find(isNamed) ??
+    listInheritedGuards(lineage, new Set(own)).find(isNamed)
+  );
 }

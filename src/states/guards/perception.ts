@@ -3,17 +3,22 @@ import type { Perception } from '../../define/events.js';
 import { defineGuard, type Guard } from '../../define/guard.js';
 import type { GuardOptions } from '../../define/settings.js';
 import { render } from '../../define/template/template.js';
-import { clip, paragraphs } from '../../model/prompt/text.js';
-import { fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import { clip, joinParagraphs } from '../../model/prompt/text.js';
+import { buildFlatSchema, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 const TURNS_SEEN = 6;
 const MAX_TERMS = 12;
 const MAX_TERM_CHARS = 80;
 
-const output = fields<Perception>({ topics: 'strings', keywords: 'strings', summary: 'string', confidence: 'number' });
+const output = buildFlatSchema<Perception>({
+  topics: 'strings',
+  keywords: 'strings',
+  summary: 'string',
+  confidence: 'number',
+});
 
 /** Defines the built-in `perception` guard. The gap between its readings doubles while the topics stay the same. */
-export function perception({ every }: NonNullable<GuardOptions['perception']>): Guard {
+export function definePerceptionGuard({ every }: NonNullable<GuardOptions['perception']>): Guard {
   return defineGuard({
     name: 'perception',
     advisory: true,
@@ -25,14 +30,15 @@ export function perception({ every }: NonNullable<GuardOptions['perception']>): 
         tier: 'speed',
         prompt: render(templates.perception, {}),
         data: (maxTokens) =>
-          paragraphs(
+          joinParagraphs(
             digest(maxTokens / 2, TURNS_SEEN),
             latest !== null && `Earlier topics: ${latest.topics.join(', ')}`,
           ),
         output,
       });
-      const perceived = value && bounded(value);
-      const changed = perceived !== undefined && (latest === null || topicsOf(perceived) !== topicsOf(latest));
+      const perceived = value && boundPerception(value);
+      const changed =
+        perceived !== undefined && (latest === null || normalizeTopics(perceived) !== normalizeTopics(latest));
       report({ type: 'perception', changed, ...perceived, ...skipped });
       setState({ at: iteration, doublings: changed ? 0 : doublings + 1, latest: perceived ?? latest });
     },
@@ -41,7 +47,7 @@ export function perception({ every }: NonNullable<GuardOptions['perception']>): 
   });
 }
 
-function bounded({ topics, keywords, summary, confidence }: Perception): Perception {
+function boundPerception({ topics, keywords, summary, confidence }: Perception): Perception {
   const terms = (list: readonly string[]): string[] =>
     list.slice(0, MAX_TERMS).map((term) => clip(term, MAX_TERM_CHARS));
   return {
@@ -52,7 +58,7 @@ function bounded({ topics, keywords, summary, confidence }: Perception): Percept
   };
 }
 
-function topicsOf({ topics }: Perception): string {
+function normalizeTopics({ topics }: Perception): string {
   return topics
     .map((topic) => topic.trim().toLowerCase())
     .sort()

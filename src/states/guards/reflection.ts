@@ -3,13 +3,13 @@ import { defineGuard, type Guard } from '../../define/guard.js';
 import { op } from '../../define/op.js';
 import { render } from '../../define/template/template.js';
 import { clip } from '../../model/prompt/text.js';
-import { fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import { buildFlatSchema, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 const TURNS_SEEN = { standard: 4, critical: 6, deep: 20 };
 
-const output = fields<{ advice: string }>({ advice: 'string' });
+const output = buildFlatSchema<{ advice: string }>({ advice: 'string' });
 
-export function reflection(): Guard {
+export function defineReflectionGuard(): Guard {
   return defineGuard({
     name: 'reflection',
     advisory: true,

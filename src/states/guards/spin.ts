@@ -7,7 +7,7 @@ import { type ContinueOp, type FailOp, op } from '../../define/op.js';
 import type { GuardOptions } from '../../define/settings.js';
 import { render } from '../../define/template/template.js';
 import { clip } from '../../model/prompt/text.js';
-import { fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import { buildFlatSchema, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 type Watch = {
   /** Fingerprints of the latest turns. */
@@ -36,13 +36,17 @@ const REMEMBERED_RESULTS = 8;
 
 const noSpin: Watch = { recent: [], period: 0, warnings: 0, warnedAt: 0, action: '', streak: 0, doublings: 0 };
 
-const verdict = fields<{ reason?: string; is_spinning: boolean; advice?: string }>({
+const verdict = buildFlatSchema<{ reason?: string; is_spinning: boolean; advice?: string }>({
   reason: 'string?',
   is_spinning: 'boolean',
   advice: 'string?',
 });
 
-export function spin({ threshold, maxWarnings, judge: hasJudge = true }: NonNullable<GuardOptions['spin']>): Guard {
+export function defineSpinGuard({
+  threshold,
+  maxWarnings,
+  judge: hasJudge = true,
+}: NonNullable<GuardOptions['spin']>): Guard {
   return defineGuard({
     name: 'spin',
     advisory: true,
@@ -64,7 +68,7 @@ function warn(ctx: GuardCtx<'turn', Watch>, maxWarnings: number): ContinueOp<obj
   const stopped = warnings >= maxWarnings || undefined;
   ctx.report({ type: 'spin', kind: period === 1 ? 'repeat' : 'cycle', spinning: true, warnings, stopped });
   ctx.setState({ ...ctx.state, warnings, warnedAt: ctx.iteration, streak: 0 });
-  if (!stopped) return warning(ctx, period, '');
+  if (!stopped) return buildWarning(ctx, period, '');
   const what = period === 1 ? `"${action}"` : `the same ${period} steps`;
   return op.Fail({ name: 'SpinError', message: `The model kept repeating ${what} with the same result.` });
 }
@@ -83,10 +87,10 @@ async function judge(ctx: GuardCtx<'turn', Watch>): Promise<ContinueOp<object> |
   ctx.report({ type: 'spin', kind: 'judged', spinning, warnings, reason: value?.reason, ...skipped });
   ctx.setState({ ...ctx.state, streak: 0, doublings: spinning ? doublings : doublings + 1 });
   if (!spinning) return undefined;
-  return warning(ctx, 0, clip(value?.advice || value?.reason || 'Try another way.', MAX_ADVICE_CHARS));
+  return buildWarning(ctx, 0, clip(value?.advice || value?.reason || 'Try another way.', MAX_ADVICE_CHARS));
 }
 
-function warning({ requested }: GuardView<'turn', Watch>, period: number, advice: string): ContinueOp<object> {
+function buildWarning({ requested }: GuardView<'turn', Watch>, period: number, advice: string): ContinueOp<object> {
   const feedback = render(templates.spinWarning, { period, advice });
   return op.Continue({ feedback, reflect: requested.reflect ?? 'standard' });
 }

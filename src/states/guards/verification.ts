@@ -4,23 +4,23 @@ import { toShownJson } from '../../define/json/copy.js';
 import { op } from '../../define/op.js';
 import type { GuardOptions } from '../../define/settings.js';
 import { render } from '../../define/template/template.js';
-import { clip, paragraphs, textOf } from '../../model/prompt/text.js';
+import { clip, joinParagraphs, jsonToText } from '../../model/prompt/text.js';
 import { clipToTokens } from '../../model/prompt/tokens.js';
-import { fields, MAX_ADVICE_CHARS } from '../work/judge.js';
+import { buildFlatSchema, MAX_ADVICE_CHARS } from '../work/judge.js';
 
 const MAX_SENT_BACK = 2;
 
-type Verdict = { reason?: string; met: boolean; next_steps?: string };
+type GoalVerdict = { reason?: string; met: boolean; next_steps?: string };
 type State = { at: number; sentBack: number };
 
-const verdict = fields<Verdict>({
+const verdict = buildFlatSchema<GoalVerdict>({
   reason: 'string?',
   met: 'boolean',
   next_steps: 'string?',
 });
 
 /** Defines the built-in `verification` guard. With no options, it checks only when an op asks for it. */
-export function verification(options?: GuardOptions['verification']): Guard {
+export function defineVerificationGuard(options?: GuardOptions['verification']): Guard {
   const { every = Number.POSITIVE_INFINITY, onExit = false } = options ?? {};
   return defineGuard({
     name: 'verification',
@@ -36,7 +36,9 @@ export function verification(options?: GuardOptions['verification']): Guard {
       const atExit = ctx.at === 'answer';
       // With no model, the turns are taken by rules in code, which can't act on advice.
       const left = !ctx.offline && ctx.workLeft();
-      const { value, skipped }: Opinion<Verdict> = left ? { value: { met: false, reason: left } } : await judge(ctx);
+      const { value, skipped }: Opinion<GoalVerdict> = left
+        ? { value: { met: false, reason: left } }
+        : await judge(ctx);
       const { met, reason, next_steps: nextSteps } = value ?? {};
       ctx.report({ type: 'verification', onExit: atExit, met, reason, nextSteps, ...skipped });
       ctx.setState({ at: ctx.iteration, sentBack: ctx.state.sentBack + Number(atExit && met === false) });
@@ -48,15 +50,15 @@ export function verification(options?: GuardOptions['verification']): Guard {
   });
 }
 
-function judge(ctx: GuardCtx<'turn' | 'answer', State>): Promise<Opinion<Verdict>> {
+function judge(ctx: GuardCtx<'turn' | 'answer', State>): Promise<Opinion<GoalVerdict>> {
   const atExit = ctx.at === 'answer';
-  const answer = atExit && paragraphs(ctx.answer, ctx.output !== undefined && textOf(toShownJson(ctx.output)));
+  const answer = atExit && joinParagraphs(ctx.answer, ctx.output !== undefined && jsonToText(toShownJson(ctx.output)));
   return ctx.judge({
     name: 'verify_goal',
     tier: 'quality',
     prompt: render(templates.verificationJudge, { onExit: atExit }),
     data: (maxTokens) =>
-      paragraphs(
+      joinParagraphs(
         // The periodic check reads less, since runs that don't need it pay for it too.
         ctx.digest(maxTokens * (atExit || ctx.requested.verify ? 0.6 : 0.4)),
         atExit && `The answer:\n${clipToTokens(answer || '(none)', maxTokens * 0.4)}`,

@@ -1,16 +1,16 @@
-import { feedbackOf, lastTurn } from '../../../machines/history.js';
+import { lastTurn, listFeedback } from '../../../machines/history.js';
 import type { Json, JsonObject } from '../../../machines/json.js';
 import type { GuardPoint, LoopContext } from '../../../machines/loop/context.js';
 import { maySendBack } from '../../../machines/loop/guards.js';
 import { GROUPS, type Point } from '../../../machines/loop/position.js';
-import { uncheckedSteerOf } from '../../../machines/loop/steering.js';
+import { findUncheckedSteer } from '../../../machines/loop/steering.js';
 import type { Outcome } from '../../../machines/outcome.js';
 import type { GuardSpec, GuardView } from '../../define/guard.js';
 import { frozenCopy } from '../../define/json/copy.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { StageEnv } from '../work/env.js';
-import { hookContext } from '../work/hook-context.js';
-import { guardOf } from './lineup.js';
+import { buildHookContext } from '../work/hook-context.js';
+import { findGuardSpec } from './lineup.js';
 
 export type AnyGuardView = GuardView<GuardPoint, Json | undefined>;
 
@@ -19,13 +19,16 @@ export type AnyGuardView = GuardView<GuardPoint, Json | undefined>;
  * a replay.
  */
 export function findGuard(name: string, { context, lineage, above, resources }: StageEnv): GuardSpec | undefined {
-  return guardOf(name, above ? lineage : lineage.slice(-1), resources.guards, context.run.settings);
+  return findGuardSpec(name, above ? lineage : lineage.slice(-1), resources.guards, context.run.settings);
 }
 
 /**
  * Returns a guard's current state. In a child, an inherited guard starts from the state that it has in its ancestor.
  */
-export function stateOf({ name, ref, state: initial }: GuardSpec, { context, above }: StageEnv): Json | undefined {
+export function readGuardState(
+  { name, ref, state: initial }: GuardSpec,
+  { context, above }: StageEnv,
+): Json | undefined {
   const inherited = ref.depth === undefined ? undefined : above?.[ref.depth]?.guards[name.slice(name.indexOf('/') + 1)];
   const state = context.guards[name] === undefined ? inherited : context.guards[name];
   return state === undefined ? initial : frozenCopy(state, 'state');
@@ -35,22 +38,22 @@ export function stateOf({ name, ref, state: initial }: GuardSpec, { context, abo
  * Builds the `ctx` of a guard at this point, without its `state`. An inherited guard gets the `ctx` of its ancestor, at
  * `depth`.
  */
-export function viewAt(env: StageEnv, point: Point, depth?: number): AnyGuardView {
+export function buildGuardView(env: StageEnv, point: Point, depth?: number): AnyGuardView {
   const owner =
     depth === undefined
       ? env
       : { ...env, context: env.above?.[depth] as LoopContext, loop: env.lineage[depth] as LoopSpec };
-  const ctx = hookContext(owner);
+  const ctx = buildHookContext(owner);
   return {
     ...ctx,
     workLeft: () => owner.loop.workLeft?.(ctx.vars as never) || undefined,
     requested: env.context.requested,
     state: undefined,
-    ...subjectAt(env, point),
+    ...describeSubject(env, point),
   } as AnyGuardView;
 }
 
-function subjectAt({ context, loop }: StageEnv, point: Point): object {
+function describeSubject({ context, loop }: StageEnv, point: Point): object {
   const { at } = GROUPS[point];
   const turn = lastTurn(context.history);
   if (at === 'action') {
@@ -70,13 +73,13 @@ function subjectAt({ context, loop }: StageEnv, point: Point): object {
       maySendBack: maySendBack(context, point),
     };
   }
-  if (point === 'steer') return { at, kind: 'steer', input: uncheckedSteerOf(context)?.text };
+  if (point === 'steer') return { at, kind: 'steer', input: findUncheckedSteer(context)?.text };
   if (at === 'input')
     return context.held ? { at, kind: context.held.kind, input: context.held.text } : { at, kind: 'message' };
   const calls = turn.calls.map(({ action, args, editedArgs: params = args }, index) => ({
     action,
     params,
-    feedback: feedbackOf(turn, index),
+    feedback: listFeedback(turn, index),
     repeatable: loop.actions.get(action)?.repeatable ?? false,
   }));
   return { at, calls };

@@ -1,10 +1,10 @@
 import { platform } from '#platform';
 import type { AttachmentRecord } from '../../../machines/loop/context.js';
 import type { Attachment } from '../../define/context.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import type { Store } from '../../store/store.js';
 import { MAX_UPLOAD_BYTES } from '../../store/thread/arrival.js';
-import type { ThreadTurn } from '../../store/thread/thread-turn.js';
+import type { ThreadLink } from '../../store/thread/thread-link.js';
 import type { StageEnv } from '../work/env.js';
 import { summarizeThread } from './summarize.js';
 
@@ -12,7 +12,7 @@ import { summarizeThread } from './summarize.js';
  * Reads the root's thread, summarises it if it is full, and inherits its files. Returns false if the message was
  * withdrawn while it queued.
  */
-export async function enterThread(thread: ThreadTurn, env: StageEnv): Promise<boolean> {
+export async function enterThread(thread: ThreadLink, env: StageEnv): Promise<boolean> {
   const { resources, io } = env;
   await thread.open();
   if (thread.view.isRunWithdrawn) return false;
@@ -29,7 +29,7 @@ export async function enterThread(thread: ThreadTurn, env: StageEnv): Promise<bo
         throw new Error(`an upload is kept only if it can be read, up to ${MAX_UPLOAD_BYTES / 2 ** 20} MB`);
       inherited.push(attachment);
     } catch (thrown) {
-      const message = `"${record.name}", from an earlier message, is left out: ${failureOf(thrown).message}`;
+      const message = `"${record.name}", from an earlier message, is left out: ${toFailure(thrown).message}`;
       io.emit({ type: 'warning', message });
     }
   }

@@ -4,15 +4,15 @@ import type { EntryBody, ThreadEntry } from '../../../machines/thread.js';
 import * as templates from '../../../prompts/engine.generated.js';
 import type { Emit } from '../../define/events.js';
 import { render } from '../../define/template/template.js';
-import { accountOf, digestOf } from '../../model/prompt/earlier/account.js';
-import { type Episode, episodesOf } from '../../model/prompt/earlier/episodes.js';
-import { paragraphs } from '../../model/prompt/text.js';
+import { describeEpisode, digestEpisodes } from '../../model/prompt/earlier/account.js';
+import { type Episode, gatherEpisodes } from '../../model/prompt/earlier/episodes.js';
+import { joinParagraphs } from '../../model/prompt/text.js';
 import { clipToTokens, contextTokensOf, estimateTokens } from '../../model/prompt/tokens.js';
 import { isEnding } from '../../store/thread/messages.js';
-import { nothingCarried, stateAfter } from '../../store/thread/state.js';
-import type { ThreadView } from '../../store/thread/view.js';
-import { type StageEnv, threadWindowOf, windowOf } from '../work/env.js';
-import { askJudge, fields } from '../work/judge.js';
+import { advanceState, nothingCarried } from '../../store/thread/state.js';
+import type { RunThreadView } from '../../store/thread/view.js';
+import { computeThreadWindow, computeWindow, type StageEnv } from '../work/env.js';
+import { askJudge, buildFlatSchema } from '../work/judge.js';
 
 /**
  * When a thread is full, and how much of it a summary leaves, as a share of the window and a count of user messages.
@@ -25,35 +25,35 @@ const TOKENS_PER_MESSAGE = 60;
 const MAX_SUMMARY_TOKENS = 2_000;
 const MAX_PART_CHARS = 4_000;
 
-const output = fields<{ summary: string }>({ summary: 'string' });
+const output = buildFlatSchema<{ summary: string }>({ summary: 'string' });
 
 /** Summarises the older messages if the thread is full. Returns the entry to add, or undefined if none is needed. */
-export async function summarizeThread(view: ThreadView, env: StageEnv): Promise<EntryBody | undefined> {
-  const upTo = cutOf(view, threadWindowOf(env));
+export async function summarizeThread(view: RunThreadView, env: StageEnv): Promise<EntryBody | undefined> {
+  const upTo = findCut(view, computeThreadWindow(env));
   const leaving = view.entries.filter(({ position }) => position < upTo);
   if (leaving.length === 0) return undefined;
   env.io.emit({ type: 'status', text: 'Summarising the earlier conversation' });
 
-  const room = Math.min(MAX_SUMMARY_TOKENS, threadWindowOf(env) / 12);
-  const batchTokens = Math.min(windowOf(env), ...env.resources.tiers.speed.map(contextTokensOf)) / 2;
+  const room = Math.min(MAX_SUMMARY_TOKENS, computeThreadWindow(env) / 12);
+  const batchTokens = Math.min(computeWindow(env), ...env.resources.tiers.speed.map(contextTokensOf)) / 2;
   let text = view.summary?.text ?? '';
-  for (const batch of batchesOf(episodesOf(leaving, view.isWithdrawn), batchTokens)) {
+  for (const batch of splitIntoBatches(gatherEpisodes(leaving, view.isWithdrawn), batchTokens)) {
     env.io.signal.throwIfAborted();
-    const plain = (): string => paragraphs(clipToTokens(text, room / 2), digestOf(batch.episodes, room / 2));
+    const plain = (): string => joinParagraphs(clipToTokens(text, room / 2), digestEpisodes(batch.episodes, room / 2));
     text = clipToTokens((await ask(text, batch.accounts, room, env)) || plain(), room);
   }
   const standing = leaving.filter((entry) => !view.isWithdrawn(entry));
-  return { kind: 'summary', upTo, text, ...stateAfter(view.summary ?? nothingCarried, standing) };
+  return { kind: 'summary', upTo, text, ...advanceState(view.summary ?? nothingCarried, standing) };
 }
 
 /** The position of the oldest message that stays, or 0 while the thread isn't full. */
-function cutOf({ entries, isWithdrawn, position: own }: ThreadView, window: number): number {
+function findCut({ entries, isWithdrawn, position: own }: RunThreadView, window: number): number {
   const withdrawals = entries.filter((entry) => entry.kind === 'withdrawal');
   // A loop sees no calls but its own, so only the loop with the most tokens counts.
   const byLoop = new Map<string, number>();
   let [shared, most, messages, cut] = [0, 0, 0, own];
   for (const entry of entries.toReversed()) {
-    const tokens = isWithdrawn(entry) ? 0 : tokensOf(entry);
+    const tokens = isWithdrawn(entry) ? 0 : estimateEntryTokens(entry);
     if (entry.kind === 'turn') {
       byLoop.set(entry.loop, (byLoop.get(entry.loop) ?? 0) + tokens);
       most = Math.max(most, byLoop.get(entry.loop) as number);
@@ -69,7 +69,7 @@ function cutOf({ entries, isWithdrawn, position: own }: ThreadView, window: numb
   return withdrawals.reduceRight((at, { from, position }) => (from < at && at <= position ? from : at), cut);
 }
 
-function tokensOf(entry: ThreadEntry): number {
+function estimateEntryTokens(entry: ThreadEntry): number {
   if (entry.kind === 'message') return estimateTokens(entry.text) + TOKENS_PER_MESSAGE;
   if (isEnding(entry)) return estimateTokens(JSON.stringify([entry.result.answer, entry.result.output]));
   if (entry.kind !== 'turn' || entry.nonce !== undefined) return 0;
@@ -87,11 +87,14 @@ function tokensOf(entry: ThreadEntry): number {
  * Splits episodes into batches that each fit one request. There are several only if a summary was erased, or the
  * model's window has shrunk.
  */
-function batchesOf(episodes: readonly Episode[], maxTokens: number): { episodes: Episode[]; accounts: Json[] }[] {
+function splitIntoBatches(
+  episodes: readonly Episode[],
+  maxTokens: number,
+): { episodes: Episode[]; accounts: Json[] }[] {
   const batches: { episodes: Episode[]; accounts: Json[] }[] = [];
   let left = 0;
   for (const episode of episodes) {
-    const account = accountOf(episode, Math.min(MAX_PART_CHARS, maxTokens / 4));
+    const account = describeEpisode(episode, Math.min(MAX_PART_CHARS, maxTokens / 4));
     const tokens = estimateTokens(JSON.stringify(account));
     if (tokens > left) {
       batches.push({ episodes: [], accounts: [] });

@@ -8,19 +8,19 @@ import { narrow } from '../../../machines/loop/ops.js';
 import type { Ending } from '../../../machines/outcome.js';
 import { checkOp } from '../../define/check-op.js';
 import { frozenCopy, toShownJson, withoutUndefined } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
-import { loopSpecOf } from '../../define/loop.js';
+import { toFailure } from '../../define/json/failure.js';
+import { getLoopSpec } from '../../define/loop.js';
 import type { ChildRequest, ContinueExtras, ExitExtras, Op, WaitRequest } from '../../define/op.js';
 import { maskFields } from '../../define/secrets/taken.js';
-import { knownActions } from '../../model/prompt/offered.js';
-import { textOf } from '../../model/prompt/text.js';
+import { listKnownActions } from '../../model/prompt/offered.js';
+import { jsonToText } from '../../model/prompt/text.js';
 import { clipToTokens } from '../../model/prompt/tokens.js';
-import { takenFromRun } from '../../store/thread/taken-from-run.js';
-import { emitterOf } from './emitter.js';
-import { loopNamed, type StageEnv, windowOf } from './env.js';
+import { listTakenSecrets } from '../../store/thread/taken-from-run.js';
+import { createEmitter } from './emitter.js';
+import { computeWindow, findLoopByName, type StageEnv } from './env.js';
 import { keepFile } from './keep-files.js';
-import { runStartOf } from './run-start.js';
-import { redactedBy, Screen } from './screen.js';
+import { buildRunStart } from './run-start.js';
+import { applyRedacts, Screen } from './screen.js';
 
 /** One result may take this share of the context window. */
 const FEEDBACK_SHARE = 1 / 8;
@@ -35,7 +35,7 @@ export async function acceptOp(
   allowed?: readonly Op['type'][],
 ): Promise<OpEvent> {
   const op = checkOp(returned, source, allowed);
-  const event = opEventOf(op, source, env);
+  const event = toOpEvent(op, source, env);
   const mask = env.screen.knownMask;
   if (op.send && !env.loop.flow)
     env.io.emit({
@@ -45,7 +45,7 @@ export async function acceptOp(
   return {
     ...event,
     ...(mask && event.timeline && { timeline: maskFields(event.timeline, mask) }),
-    ...(await resultsOf(event.feedback, op.shown, env)),
+    ...(await prepareResults(event.feedback, op.shown, env)),
     ...(op.files?.length && { files: await Promise.all(op.files.map((file) => keepFile(file, env))) }),
   };
 }
@@ -54,18 +54,18 @@ export async function acceptOp(
  * Returns the feedback for the model and, if the thread's message shows something else, that too. It does for an op
  * with `shown`, and for a result that was cut.
  */
-export async function resultsOf(
+export async function prepareResults(
   given: Json | undefined,
   other: unknown,
   env: StageEnv,
 ): Promise<Pick<Changes, 'feedback' | 'shown'>> {
   const keepsShown = env.context.run.thread !== undefined;
-  if (given === undefined) return other === undefined || !keepsShown ? {} : resultsOf('', other, env);
+  if (given === undefined) return other === undefined || !keepsShown ? {} : prepareResults('', other, env);
   const feedback = await boundFeedback(given, env);
   const wasCut = typeof feedback === 'string' && feedback.endsWith(CUT_NOTICE);
   if (!keepsShown || (other === undefined && !wasCut)) return { feedback };
   const shown = maskFields(other === undefined ? given : toShownJson(other), env.screen.mask, true);
-  return textOf(shown).length > MAX_SHOWN_CHARS ? { feedback } : { feedback, shown };
+  return jsonToText(shown).length > MAX_SHOWN_CHARS ? { feedback } : { feedback, shown };
 }
 
 type OpEnv = Pick<StageEnv, 'context' | 'loop' | 'lineage'> & {
@@ -73,23 +73,27 @@ type OpEnv = Pick<StageEnv, 'context' | 'loop' | 'lineage'> & {
 };
 
 /** Converts an op to the chart's event, with no side effect. Throws if this run couldn't take the op. */
-export function opEventOf(op: Op, source: string, env: OpEnv): OpEvent {
-  const changes = changesOf(op, source, env);
+export function toOpEvent(op: Op, source: string, env: OpEnv): OpEvent {
+  const changes = extractChanges(op, source, env);
   switch (op.type) {
     case 'op.Continue':
       return { type: op.type, ...changes };
     case 'op.Exit':
-      return { type: op.type, ...changes, ...endingOf(op) };
+      return { type: op.type, ...changes, ...extractEnding(op) };
     case 'op.Fail':
-      return { type: op.type, ...changes, ...endingOf(op), error: failureOf(op.error) };
+      return { type: op.type, ...changes, ...extractEnding(op), error: toFailure(op.error) };
     case 'op.Spawn':
-      return { type: op.type, ...changes, children: op.children.map((child, index) => childStart(child, index, env)) };
+      return {
+        type: op.type,
+        ...changes,
+        children: op.children.map((child, index) => buildChildStart(child, index, env)),
+      };
     case 'op.Wait':
-      return { type: op.type, ...changes, wait: waitOf(op, env) };
+      return { type: op.type, ...changes, wait: buildWait(op, env) };
   }
 }
 
-function changesOf(op: ContinueExtras<object>, source: string, env: OpEnv): Changes {
+function extractChanges(op: ContinueExtras<object>, source: string, env: OpEnv): Changes {
   const { vars, timeline, feedback, only, without, reflect, verify, send } = op;
   const unset = Object.entries(vars ?? {}).flatMap(([key, value]) => (value === undefined ? key : []));
   const entries = [timeline ?? []].flat().flatMap((entry) => Object.entries(entry));
@@ -99,7 +103,7 @@ function changesOf(op: ContinueExtras<object>, source: string, env: OpEnv): Chan
     timeline: timeline && entries.map(([name, data]) => ({ name, data: frozenCopy(toShownJson(data), name) })),
     only: only && [...only],
     without: without && [...without],
-    load: loadsOf(op, source, env),
+    load: listLoads(op, source, env),
     reflect,
     verify,
     send: send && env.loop.flow && [send].flat().map((event) => checkFlowEvent(event, source)),
@@ -108,7 +112,7 @@ function changesOf(op: ContinueExtras<object>, source: string, env: OpEnv): Chan
 }
 
 /** Checks the action names in an op, and returns the on-demand actions that it loads with `load` or `only`. */
-function loadsOf(
+function listLoads(
   { only, without, load }: ContinueExtras<object>,
   source: string,
   { loop, context }: OpEnv,
@@ -117,7 +121,7 @@ function loadsOf(
   const stray = [...(only ?? []), ...(without ?? []), ...(load ?? [])].find((name) => !loop.actions.has(name));
   if (stray !== undefined) throw new Error(`${source} names the action "${stray}", which "${loop.name}" doesn't have.`);
   const next = narrow(context.nextTurn, { only, without });
-  const offered = next.only ?? [...knownActions(loop, context).map((action) => action.name), ...(load ?? [])];
+  const offered = next.only ?? [...listKnownActions(loop, context).map((action) => action.name), ...(load ?? [])];
   if (offered.every((name) => next.without?.includes(name)))
     throw new Error(`${source} leaves no action for the next turn.`);
   return [...new Set([...(load ?? []), ...(only ?? [])])].filter((name) => loop.actions.get(name)?.onDemand);
@@ -130,18 +134,18 @@ function loadsOf(
 export async function boundFeedback<Value extends Json>(given: Value, env: StageEnv): Promise<Value | string> {
   const mask = env.screen.knownMask;
   const feedback = mask ? maskFields(given, mask, true) : given;
-  const whole = textOf(feedback);
-  const cut = clipToTokens(whole, windowOf(env) * FEEDBACK_SHARE);
+  const whole = jsonToText(feedback);
+  const cut = clipToTokens(whole, computeWindow(env) * FEEDBACK_SHARE);
   if (cut === whole) return feedback;
   const { iteration, step } = env.context;
-  await emitterOf(env)
+  await createEmitter(env)
     .artifact({ name: `result-${iteration}-${step}.txt`, content: whole, contentType: 'text/plain' })
     // A failure to save is ignored, since the emitter has warned of it and the event holds the content.
     .catch(() => {});
   return `${cut}\n${CUT_NOTICE}`;
 }
 
-function endingOf({
+function extractEnding({
   answer,
   output,
   note,
@@ -155,14 +159,14 @@ function endingOf({
   });
 }
 
-function childStart(
+function buildChildStart(
   { loop, input, vars, options, handoff }: ChildRequest,
   index: number,
   { context, lineage, resources }: OpEnv,
 ): RunStart {
-  const child = loopNamed(typeof loop === 'string' ? loop : loop.name, lineage);
+  const child = findLoopByName(typeof loop === 'string' ? loop : loop.name, lineage);
   // A stored run finds its children again by name, so the name has to lead to this very definition.
-  if (typeof loop !== 'string' && loopSpecOf(loop) !== child && !lineage.includes(child)) {
+  if (typeof loop !== 'string' && getLoopSpec(loop) !== child && !lineage.includes(child)) {
     throw new Error(
       `op.Spawn was given another definition of "${loop.name}" than the one in "children". List that one, under a name of its own.`,
     );
@@ -170,9 +174,9 @@ function childStart(
   const { run, spawned } = context;
   const { thread, memoryScope } = run;
   const screen = new Screen(context, lineage, resources);
-  const redact = (text: string): string => screen.mask(redactedBy([...lineage, child], text));
-  const secrets = takenFromRun(context);
-  const start = runStartOf(
+  const redact = (text: string): string => screen.mask(applyRedacts([...lineage, child], text));
+  const secrets = listTakenSecrets(context);
+  const start = buildRunStart(
     { ...child, redact },
     {
       id: `${run.id}.${spawned + index + 1}`,
@@ -190,7 +194,7 @@ function childStart(
   return secrets.length > 0 ? { ...start, secrets } : start;
 }
 
-function waitOf({ question, job, timeoutMs }: WaitRequest, { context }: OpEnv): Wait {
+function buildWait({ question, job, timeoutMs }: WaitRequest, { context }: OpEnv): Wait {
   const common = { waitId: stepIdOf(context), ...(timeoutMs !== undefined && { deadline: Date.now() + timeoutMs }) };
   if (job === undefined) return { ...common, kind: 'question', question: question ?? '' };
   return { ...common, kind: 'job', job: frozenCopy(job, 'job'), ...(question !== undefined && { question }) };

@@ -2,7 +2,7 @@ import { lastTurn } from '../../../machines/history.js';
 import { isPlainAnswer } from '../../define/built-in-actions.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Checkpoint } from '../../store/steps.js';
-import { lineageOf } from './env.js';
+import { resolveLineage } from './env.js';
 
 /**
  * Whether a state's work only computes, so that doing it again changes nothing. Such a state calls no model, hook,
@@ -12,7 +12,7 @@ export function isBrief(root: LoopSpec, { phase, context, cause }: Checkpoint): 
   // A steer is always committed at once. So is a restored step, so that its new start is counted before it can crash
   // the process again.
   if (cause === 'steer' || cause === 'run.restored') return false;
-  const loop = lineageOf(root, context).at(-1) as LoopSpec;
+  const loop = resolveLineage(root, context).at(-1) as LoopSpec;
   switch (phase) {
     case 'init':
       return !loop.config.init;

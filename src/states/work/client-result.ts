@@ -1,17 +1,17 @@
 // Takes a page's result for a client tool. It comes from the user's side, so it passes `redact` and the input guards.
 
 import { lastTurn } from '../../../machines/history.js';
-import { type Json, textOf } from '../../../machines/json.js';
+import { type Json, jsonToText } from '../../../machines/json.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
 import { hasGuardsAt } from '../../../machines/loop/position.js';
 import { toShownJson, withoutUndefined } from '../../define/json/copy.js';
 import type { Checked } from '../../define/schema/schema.js';
 import { maskFields, redactSaid } from '../../define/secrets/taken.js';
-import { resultsOf } from './accept-op.js';
-import { callAtWork, paramsOf } from './call-at-work.js';
+import { prepareResults } from './accept-op.js';
+import { findCallAtWork, loadParams } from './call-at-work.js';
 import type { StageEnv } from './env.js';
 import { hear } from './hear.js';
-import { hookContext } from './hook-context.js';
+import { buildHookContext } from './hook-context.js';
 
 export function checkResult(
   result: Json,
@@ -35,8 +35,8 @@ export async function takeClientResult(env: StageEnv): Promise<LoopEvent> {
   const { value, secrets } = await hearJson(given, env);
   const told = checked?.ok ? await toFeedback(value, env) : undefined;
   const results = await (told === undefined
-    ? resultsOf(value, undefined, env)
-    : resultsOf(toShownJson(told), value, env));
+    ? prepareResults(value, undefined, env)
+    : prepareResults(toShownJson(told), value, env));
   const { run, call } = env.context;
   const note = withoutUndefined({
     kind: 'feedback',
@@ -46,16 +46,17 @@ export async function takeClientResult(env: StageEnv): Promise<LoopEvent> {
   } as const);
   return withoutUndefined({
     type: 'op.Continue',
-    ...(hasGuardsAt(run, 'reply') ? { held: { kind: 'result', text: textOf(value), note } as const } : results),
+    ...(hasGuardsAt(run, 'reply') ? { held: { kind: 'result', text: jsonToText(value), note } as const } : results),
     replied: checked?.ok ? {} : { failed: true },
     secrets: secrets.length > 0 ? secrets : undefined,
   });
 }
 
 async function toFeedback(result: Json, env: StageEnv): Promise<unknown> {
-  const { call, action } = callAtWork(env) ?? {};
+  const { call, action } = findCallAtWork(env) ?? {};
   return (
-    call && action?.client?.toFeedback?.(result, { ...hookContext(env), params: await paramsOf(env, call, action) })
+    call &&
+    action?.client?.toFeedback?.(result, { ...buildHookContext(env), params: await loadParams(env, call, action) })
   );
 }
 
@@ -71,9 +72,9 @@ async function hearJson(given: Json, env: StageEnv): Promise<{ value: Json; secr
     return text;
   };
   const inParts = maskFields(given, redact, true);
-  const { text, secrets = [] } = await hear(textOf(inParts), env);
+  const { text, secrets = [] } = await hear(jsonToText(inParts), env);
   const all = [...taken, ...secrets];
-  if (text === textOf(inParts)) return { value: inParts, secrets: all };
+  if (text === jsonToText(inParts)) return { value: inParts, secrets: all };
   try {
     return { value: typeof given === 'string' ? text : JSON.parse(text), secrets: all };
   } catch {

@@ -18,11 +18,11 @@ const WITH_HOOKS: readonly WorkerStage[] = [
 ];
 
 /** Returns an error if this work has been cut off too often to start again, and otherwise undefined. */
-export function tooManyCrashes(name: string, { cutOffs }: StageIO): Failure | undefined {
+export function checkCrashLimit(name: string, { cutOffs }: StageIO): Failure | undefined {
   if (cutOffs < MAX_CUT_OFFS) return undefined;
   return { name: 'InterruptedError', message: `"${name}" was cut off by ${cutOffs} crashes, and isn't started again.` };
 }
 
-export function hookCrashesTooOften(stage: WorkerStage, io: StageIO): Failure | undefined {
-  return WITH_HOOKS.includes(stage) ? tooManyCrashes(stage, io) : undefined;
+export function checkHookCrashLimit(stage: WorkerStage, io: StageIO): Failure | undefined {
+  return WITH_HOOKS.includes(stage) ? checkCrashLimit(stage, io) : undefined;
 }

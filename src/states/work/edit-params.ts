@@ -12,7 +12,7 @@ import type { StageEnv } from './env.js';
  * must be shown values that the schema leaves as they are. If it turns dollars into cents, for example, they are shown
  * the model's dollars.
  */
-export async function editableFormOf(action: ActionSpec, args: JsonObject, params: unknown): Promise<JsonObject> {
+export async function chooseEditableParams(action: ActionSpec, args: JsonObject, params: unknown): Promise<JsonObject> {
   const shown = toShownJson(params) as JsonObject;
   const again = await action.shape.check(shown);
   return again.ok && isSameJson(toShownJson(again.value), shown) ? shown : args;

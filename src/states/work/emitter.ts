@@ -1,7 +1,7 @@
 import { unlessAborted } from '../../define/abort.js';
 import type { Artifact, Emitter } from '../../define/context.js';
 import { THOUGHT_NODE } from '../../define/events.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { openStream, streamWhole, type TextStream } from '../../define/text-stream.js';
 import type { StageEnv } from './env.js';
 
@@ -9,12 +9,15 @@ import type { StageEnv } from './env.js';
  * Makes `ctx.emit`. A hook needn't await its methods, because the stage does, and a failure becomes a warning instead
  * of an unhandled rejection.
  */
-export function emitterOf({ context, resources, io, emitting }: StageEnv, signal: AbortSignal = io.signal): Emitter {
+export function createEmitter(
+  { context, resources, io, emitting }: StageEnv,
+  signal: AbortSignal = io.signal,
+): Emitter {
   const { emit } = io;
   const warning = (message: string): void => emit({ type: 'warning', message });
 
   function tracked<Result>(work: Promise<Result>, failure: string): Promise<Result> {
-    const warned = work.catch((thrown) => warning(`${failure}: ${failureOf(thrown).message}`));
+    const warned = work.catch((thrown) => warning(`${failure}: ${toFailure(thrown).message}`));
     // Each gets a signal of its own, since Node warns of more than ten listeners on one.
     emitting.push(unlessAborted<unknown>(() => warned, AbortSignal.any([signal])).catch(() => {}));
     return work;

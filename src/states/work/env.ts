@@ -1,17 +1,17 @@
 // What a stage has to work with. Stages run where the definitions, models and deps are; the chart may run elsewhere.
 import type { JsonObject } from '../../../machines/json.js';
 import type { LoopContext, RecordedCall } from '../../../machines/loop/context.js';
-import type { Post } from '../../../machines/loop/position.js';
+import type { GuardPlace } from '../../../machines/loop/position.js';
 import type { Outcome } from '../../../machines/outcome.js';
 import type { Artifact, Attachment, Awaitable } from '../../define/context.js';
 import type { GuardSpec } from '../../define/guard.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { Model, ModelRequest } from '../../define/model.js';
 import { contextTokensOf } from '../../model/prompt/tokens.js';
-import { allModelsOf, type Tiers } from '../../model/tiers.js';
+import { listAllModels, type Tiers } from '../../model/tiers.js';
 import type { Memory } from '../../store/memory/memory.js';
-import type { ThreadTurn } from '../../store/thread/thread-turn.js';
-import type { ThreadView } from '../../store/thread/view.js';
+import type { ThreadLink } from '../../store/thread/thread-link.js';
+import type { RunThreadView } from '../../store/thread/view.js';
 import type { StageIO } from './perform.js';
 import type { Screen } from './screen.js';
 
@@ -49,9 +49,9 @@ export interface Resources {
   readonly artifacts?: ArtifactSink;
   readonly blobs?: Blobs;
   readonly memory?: Memory;
-  readonly thread?: ThreadTurn;
+  readonly thread?: ThreadLink;
   /** What came before the run: in its thread, or in the `history` that it was given. */
-  readonly conversation?: { readonly view: ThreadView };
+  readonly conversation?: { readonly view: RunThreadView };
 }
 
 export type Deferred = (outcome: Outcome<unknown>) => unknown;
@@ -59,7 +59,7 @@ export type Deferred = (outcome: Outcome<unknown>) => unknown;
 export interface StageEnv {
   readonly context: LoopContext;
   /** Set in a group of guards. */
-  readonly post?: Post;
+  readonly post?: GuardPlace;
   /** The ancestors' contexts, if the run has guards of theirs. */
   readonly above?: readonly LoopContext[];
   readonly loop: LoopSpec;
@@ -75,41 +75,41 @@ export interface StageEnv {
 }
 
 /** The loop that `name` means to the last loop of `lineage`: its child, itself, or a loop above it. */
-export function loopNamed(name: string, lineage: readonly LoopSpec[]): LoopSpec {
+export function findLoopByName(name: string, lineage: readonly LoopSpec[]): LoopSpec {
   const parent = lineage.at(-1);
   const loop = parent?.children.get(name) ?? lineage.findLast((above) => above.name === name);
   if (!loop) throw new Error(`Loop "${parent?.name}" has no child "${name}". Add it to "children".`);
   return loop;
 }
 
-export function lineageOf(root: LoopSpec, { run }: Pick<LoopContext, 'run'>): LoopSpec[] {
+export function resolveLineage(root: LoopSpec, { run }: Pick<LoopContext, 'run'>): LoopSpec[] {
   const lineage = [root];
-  for (const name of [...run.ancestors, run.loop].slice(1)) lineage.push(loopNamed(name, lineage));
+  for (const name of [...run.ancestors, run.loop].slice(1)) lineage.push(findLoopByName(name, lineage));
   return lineage;
 }
 
 /** The fallback order for this loop's turns. */
-export function turnModelsOf({ loop, context, resources }: StageEnv): readonly Model[] {
+export function listTurnModels({ loop, context, resources }: StageEnv): readonly Model[] {
   const name = context.run.edited?.model;
-  const named = name !== undefined && allModelsOf(resources.tiers).find((model) => model.name === name);
+  const named = name !== undefined && listAllModels(resources.tiers).find((model) => model.name === name);
   if (named) return [named];
   const { tier = 'main', offlineModel } = loop.config;
   const models = resources.tiers[tier];
   return models.length === 0 && offlineModel ? [offlineModel] : models;
 }
 
-export function turnModelOf(env: StageEnv): Model | undefined {
-  return turnModelsOf(env)[env.context.attempts.model];
+export function getTurnModel(env: StageEnv): Model | undefined {
+  return listTurnModels(env)[env.context.attempts.model];
 }
 
 /** The context window, in the tokens that we estimate. */
-export function windowOf(env: StageEnv): number {
+export function computeWindow(env: StageEnv): number {
   const { tokens = Number.POSITIVE_INFINITY, scale } = env.context.window;
-  return Math.min(contextTokensOf(turnModelOf(env)), tokens) / scale;
+  return Math.min(contextTokensOf(getTurnModel(env)), tokens) / scale;
 }
 
 /** The loop's `compactAt`, in the tokens that we estimate. */
-export function compactAtOf({ context: { run, window } }: StageEnv): number {
+export function computeCompactAt({ context: { run, window } }: StageEnv): number {
   return (run.settings.compactAt ?? Number.POSITIVE_INFINITY) / window.scale;
 }
 
@@ -117,15 +117,15 @@ export function compactAtOf({ context: { run, window } }: StageEnv): number {
  * Returns the size by which the earlier conversation is measured. That takes half of it at most, so under `compactAt`
  * the run keeps some room.
  */
-export function threadWindowOf(env: StageEnv): number {
-  return Math.min(windowOf(env), compactAtOf(env) * 1.4);
+export function computeThreadWindow(env: StageEnv): number {
+  return Math.min(computeWindow(env), computeCompactAt(env) * 1.4);
 }
 
 export function callerOf({ context, resources }: StageEnv): Pick<ModelRequest, 'runId' | 'meta'> {
   return { runId: context.run.id, meta: resources.meta };
 }
 
-export function whatDepsLack({ name, config }: LoopSpec, deps: unknown): string | undefined {
+export function explainMissingDeps({ name, config }: LoopSpec, deps: unknown): string | undefined {
   const lacking = config.needs?.filter((key) => Object(deps)[key] === undefined) ?? [];
   return lacking.length > 0 ? `The loop "${name}" needs "${lacking.join('", "')}" in its deps.` : undefined;
 }

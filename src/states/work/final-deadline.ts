@@ -1,6 +1,6 @@
 import type { Outcome } from '../../../machines/outcome.js';
-import { deadline, onAbort, unlessAborted } from '../../define/abort.js';
-import { failureOf } from '../../define/json/failure.js';
+import { onAbort, startDeadline, unlessAborted } from '../../define/abort.js';
+import { toFailure } from '../../define/json/failure.js';
 import type { StageEnv } from './env.js';
 
 /** Long enough for a slow model to write a report. */
@@ -11,14 +11,14 @@ const DEADLINE_AFTER_CANCEL_MS = 10_000;
  * Runs the work of a state from `finalize` on with a fresh signal, so that it can save work after a cancel. A cancel
  * only shortens its deadline.
  */
-export async function underFinalDeadline<Result>(
+export async function runUnderFinalDeadline<Result>(
   env: StageEnv,
   work: (timed: StageEnv) => Promise<Result>,
 ): Promise<Result> {
   const controller = new AbortController();
   const clears: (() => void)[] = [];
   const endAfter = (ms: number): void => {
-    const { signal, clear } = deadline(ms, 'finalize');
+    const { signal, clear } = startDeadline(ms, 'finalize');
     onAbort(signal, () => controller.abort(signal.reason));
     clears.push(clear);
   };
@@ -40,7 +40,7 @@ export async function attempt(outcome: Outcome, { io }: StageEnv, work: () => un
     await unlessAborted(work, io.signal);
     return outcome;
   } catch (thrown) {
-    const error = failureOf(thrown);
+    const error = toFailure(thrown);
     io.emit({ type: 'warning', message: `finalize: ${error.message}` });
     // The run's first error matters more than this one, so it stays first in the message.
     const earlier = outcome.error;

@@ -2,7 +2,7 @@ import type { LoopContext } from '../../../machines/loop/context.js';
 import type { Changes, OpEvent } from '../../../machines/loop/events.js';
 import { applyOp, narrow } from '../../../machines/loop/ops.js';
 import { withoutUndefined } from '../../define/json/copy.js';
-import { textOf } from '../../model/prompt/text.js';
+import { jsonToText } from '../../model/prompt/text.js';
 
 /**
  * Combines the ops of a list of hooks, which are one step of the chart. Each hook sees what those before it changed.
@@ -33,7 +33,7 @@ export class HookChain {
       send: both(earlier.send, op.send),
       files: both(earlier.files, op.files),
       load: both(earlier.load, op.load),
-      feedback: feedback.length > 1 ? feedback.map(textOf).join('\n') : feedback[0],
+      feedback: feedback.length > 1 ? feedback.map(jsonToText).join('\n') : feedback[0],
       ...narrow({ only: earlier.only, without: earlier.without }, op),
       reflect: op.reflect ?? earlier.reflect,
       verify: op.verify ?? earlier.verify,

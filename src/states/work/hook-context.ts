@@ -1,6 +1,6 @@
 import { isHeldToSchema } from '../../../machines/attempts.js';
 import { type FlowState, toFlowState } from '../../../machines/flow.js';
-import { argsOf, feedbackOf, lastTurn } from '../../../machines/history.js';
+import { argsOf, lastTurn, listFeedback } from '../../../machines/history.js';
 import { type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
 import type { Previous } from '../../../machines/thread.js';
 import type { Forge, ForgeRequest, LoopCtx, TemplateScope } from '../../define/context.js';
@@ -8,10 +8,10 @@ import type { Perception } from '../../define/events.js';
 import { frozenCopy, toShownJson } from '../../define/json/copy.js';
 import { maskFields } from '../../define/secrets/taken.js';
 import { forge } from '../../model/forge/forge.js';
-import { emitterOf } from './emitter.js';
-import { callerOf, type StageEnv, turnModelOf } from './env.js';
+import { createEmitter } from './emitter.js';
+import { callerOf, getTurnModel, type StageEnv } from './env.js';
 
-export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal): LoopCtx {
+export function buildHookContext(env: StageEnv, signal: AbortSignal = env.io.signal): LoopCtx {
   const { context, resources } = env;
   const { run, background } = context;
   const view = resources.conversation?.view;
@@ -25,7 +25,7 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     iteration: context.iteration,
     maxIterations: run.settings.maxIterations,
     timeline: Object.freeze(context.timeline),
-    last: lastAction(context),
+    last: findLastAction(context),
     previous: previous && frozenCopy<Previous>(previous, 'previous'),
     conversation: env.screen.conversation?.exchanges ?? [],
     flow: viewFlow(context),
@@ -36,27 +36,27 @@ export function hookContext(env: StageEnv, signal: AbortSignal = env.io.signal):
     runId: run.id,
     thread: run.thread,
     stepId: stepIdOf(context),
-    emit: emitterOf(env, signal),
-    forge: forgeOf(env, signal),
+    emit: createEmitter(env, signal),
+    forge: createForge(env, signal),
     redact: env.screen.redact,
   };
 }
 
-export function templateScope({ context, resources }: StageEnv): TemplateScope {
+export function buildTemplateScope({ context, resources }: StageEnv): TemplateScope {
   return {
     input: context.run.input,
     vars: frozenCopy(context.vars, 'vars'),
     options: frozenCopy(context.options, 'options'),
     iteration: context.iteration,
     maxIterations: context.run.settings.maxIterations,
-    feedback: feedbackOf(lastTurn(context.history)).at(-1) ?? '',
+    feedback: listFeedback(lastTurn(context.history)).at(-1) ?? '',
     timeline: Object.freeze(context.timeline),
     flow: viewFlow(context),
     attachments: resources.attachments.map((attachment) => attachment.name),
   };
 }
 
-export function forgeOf(env: StageEnv, signal: AbortSignal = env.io.signal): Forge {
+export function createForge(env: StageEnv, signal: AbortSignal = env.io.signal): Forge {
   const { context, resources, io } = env;
   const { run, timeline, background } = context;
   return (request) =>
@@ -66,7 +66,7 @@ export function forgeOf(env: StageEnv, signal: AbortSignal = env.io.signal): For
       isOverBudget: io.isOverBudget,
       tiers: resources.tiers,
       nonce: run.nonce,
-      heldToSchema: isHeldToSchema(context.attempts) ? turnModelOf(env) : undefined,
+      heldToSchema: isHeldToSchema(context.attempts) ? getTurnModel(env) : undefined,
       maxAttempts: run.settings.maxAttempts,
       outageMs: run.settings.outageMs,
       caller: callerOf(env),
@@ -87,7 +87,7 @@ function maskRequest<Value>(
 }
 
 /** Returns the call before the current one, for `ctx.last`. With an `offset` of 1, it returns the current call. */
-export function lastAction({ history, call, iteration }: LoopContext, offset = 0): LoopCtx['last'] {
+export function findLastAction({ history, call, iteration }: LoopContext, offset = 0): LoopCtx['last'] {
   const current = lastTurn(history);
   const done = current.iteration === iteration ? Math.min(call + offset, current.calls.length) : current.calls.length;
   const turn = done > 0 ? current : history.at(-2);
@@ -98,7 +98,7 @@ export function lastAction({ history, call, iteration }: LoopContext, offset = 0
   return {
     name: last.action,
     params: argsOf(last),
-    feedback: feedbackOf(turn, index).at(-1),
+    feedback: listFeedback(turn, index).at(-1),
     ...(denied && { denied }),
   };
 }

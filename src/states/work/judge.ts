@@ -1,10 +1,10 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { JudgeRequest, Opinion } from '../../define/guard.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import type { Schema } from '../../define/schema/schema.js';
 import { contextTokensOf } from '../../model/prompt/tokens.js';
 import type { StageEnv } from './env.js';
-import { forgeOf } from './hook-context.js';
+import { createForge } from './hook-context.js';
 
 const MAX_DATA_TOKENS = 4_000;
 /** Limits a judge's advice, which goes into the next prompt. */
@@ -19,10 +19,10 @@ export async function askJudge<Value>(
   try {
     const room = Math.min(maxDataTokens, ...models.map((model) => contextTokensOf(model) / 2));
     return {
-      value: await forgeOf(env)<Value>({ ...request, data: data(room), maxAttempts: Math.max(1, models.length) }),
+      value: await createForge(env)<Value>({ ...request, data: data(room), maxAttempts: Math.max(1, models.length) }),
     };
   } catch (thrown) {
-    return { skipped: { skipped: true, error: failureOf(thrown) } };
+    return { skipped: { skipped: true, error: toFailure(thrown) } };
   }
 }
 
@@ -34,7 +34,9 @@ const types = {
 } satisfies Record<string, JsonObject>;
 
 /** Builds the JSON Schema of a flat object, such as a judge's verdict. A type that ends in `?` is optional. */
-export function fields<Value>(shape: { [Key in keyof Value]-?: `${keyof typeof types}${'' | '?'}` }): Schema<Value> {
+export function buildFlatSchema<Value>(
+  shape: { [Key in keyof Value]-?: `${keyof typeof types}${'' | '?'}` },
+): Schema<Value> {
   const entries: [string, string][] = Object.entries(shape);
   return {
     type: 'object',

@@ -5,8 +5,8 @@ import type { FileRef } from '../../../machines/files.js';
 import { fromBase64, toBase64 } from '../../define/base64.js';
 import type { Attachment } from '../../define/context.js';
 import { withoutUndefined } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
-import { bareMediaType, isPictureOrPdf, mediaTypeOfBytes } from '../../define/media-type.js';
+import { toFailure } from '../../define/json/failure.js';
+import { isPictureOrPdf, normalizeMediaType, sniffMediaType } from '../../define/media-type.js';
 import type { ModelFile } from '../../define/model.js';
 import { clip } from '../../model/prompt/text.js';
 import type { StageEnv } from './env.js';
@@ -16,7 +16,7 @@ export const MAX_FILE_BYTES = 20 * 2 ** 20;
 const TOO_LARGE = 'it is larger than 20 MiB';
 export const MAX_NAME_CHARS = 200;
 
-export function sha256Of(bytes: Uint8Array): Promise<string> {
+export function hashBytes(bytes: Uint8Array): Promise<string> {
   return platform.sha256(new Blob([bytes as Uint8Array<ArrayBuffer>]).stream());
 }
 
@@ -25,7 +25,7 @@ export function sha256Of(bytes: Uint8Array): Promise<string> {
  * withheld instead of failing the step.
  */
 export async function keepFile(file: ModelFile, { resources: { blobs } }: StageEnv): Promise<FileRef> {
-  const named = { name: clip(file.name, MAX_NAME_CHARS), mediaType: bareMediaType(file.mediaType), sha256: '' };
+  const named = { name: clip(file.name, MAX_NAME_CHARS), mediaType: normalizeMediaType(file.mediaType), sha256: '' };
   if (file.base64.length * 0.75 > MAX_FILE_BYTES + 2) return { ...named, withheld: TOO_LARGE };
   let bytes: Uint8Array;
   try {
@@ -33,14 +33,14 @@ export async function keepFile(file: ModelFile, { resources: { blobs } }: StageE
   } catch {
     return { ...named, withheld: 'its data is not base64' };
   }
-  const kept = await described(named, bytes);
+  const kept = await identifyFile(named, bytes);
   if (kept.withheld) return kept;
   blobs?.keep?.(kept.sha256, bytes);
   return blobs?.keep ? kept : { ...kept, base64: toBase64(bytes) };
 }
 
 /** The pictures and PDFs among the run's attachments. */
-export async function attachedFiles({ resources, loop, screen, lineage, io }: StageEnv): Promise<FileRef[]> {
+export async function readAttachedFiles({ resources, loop, screen, lineage, io }: StageEnv): Promise<FileRef[]> {
   // The nearest loop that sets `showAttachments` or `redact` decides, so a parent's `redact` covers its children too.
   const { showAttachments, redact } =
     lineage.findLast(({ config }) => config.showAttachments !== undefined || config.redact)?.config ?? {};
@@ -48,15 +48,15 @@ export async function attachedFiles({ resources, loop, screen, lineage, io }: St
   const isShown = (showAttachments ?? !redact) && !lineage.some(({ config }) => config.showAttachments === false);
   const files: FileRef[] = [];
   for (const attachment of resources.attachments) {
-    const mediaType = bareMediaType(attachment.mediaType ?? '');
+    const mediaType = normalizeMediaType(attachment.mediaType ?? '');
     if (!isPictureOrPdf(mediaType)) continue;
     const name = clip(screen.redact(attachment.name), MAX_NAME_CHARS);
     const named = { name, mediaType, sha256: '', attachment: withoutUndefined({ path: attachment.ref }) };
     try {
       if (!isShown) throw new Error(`"showAttachments" is off in the loop "${loop.name}"`);
-      files.push(await described(named, await bytesOf(attachment)));
+      files.push(await identifyFile(named, await readAttachmentBytes(attachment)));
     } catch (thrown) {
-      files.push({ ...named, withheld: failureOf(thrown).message });
+      files.push({ ...named, withheld: toFailure(thrown).message });
     }
   }
   // Only the first loop that shows them despite its `redact` warns, so that its children don't repeat the warning.
@@ -76,12 +76,12 @@ export function unmaskedNotice(name: string): string {
  * Adds a file's hash, and corrects its media type from its bytes. Providers refuse a file of the wrong type, as many a
  * ".jpg" is.
  */
-async function described(named: FileRef, bytes: Uint8Array): Promise<FileRef> {
+async function identifyFile(named: FileRef, bytes: Uint8Array): Promise<FileRef> {
   if (bytes.length === 0) return { ...named, withheld: 'it is empty' };
-  return { ...named, mediaType: mediaTypeOfBytes(bytes) ?? named.mediaType, sha256: await sha256Of(bytes) };
+  return { ...named, mediaType: sniffMediaType(bytes) ?? named.mediaType, sha256: await hashBytes(bytes) };
 }
 
-export async function bytesOf(attachment: Attachment): Promise<Uint8Array> {
+export async function readAttachmentBytes(attachment: Attachment): Promise<Uint8Array> {
   let size = 0;
   const bounded = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, controller) {

@@ -10,29 +10,29 @@ export class ChangedParamsError extends Error {
   override readonly name = 'ChangedParamsError';
 }
 
-export function storedParams(params: unknown): Pick<VerifiedAction, 'params' | 'instances'> {
+export function serializeParams(params: unknown): Pick<VerifiedAction, 'params' | 'instances'> {
   try {
     return { params: frozenCopy(params, 'params') };
   } catch {
-    return { params: frozenCopy(toShownJson(params), 'params'), instances: instancesIn(params, [], []) };
+    return { params: frozenCopy(toShownJson(params), 'params'), instances: findInstances(params, [], []) };
   }
 }
 
-function instancesIn(value: unknown, path: Instance['path'], holders: readonly unknown[]): Instance[] {
+function findInstances(value: unknown, path: Instance['path'], holders: readonly unknown[]): Instance[] {
   if (value === null || value === undefined || ['string', 'boolean'].includes(typeof value) || Number.isFinite(value))
     return [];
   if (typeof value === 'bigint') return [{ path, kind: 'bigint' }];
   if (value instanceof Date && value.toJSON()) return [{ path, kind: 'date' }];
   const isPlain = Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value));
   if (!isPlain || holders.includes(value)) return [{ path, kind: 'other' }];
-  return Object.entries(value).flatMap(([key, item]) => instancesIn(item, [...path, key], [...holders, value]));
+  return Object.entries(value).flatMap(([key, item]) => findInstances(item, [...path, key], [...holders, value]));
 }
 
 /**
  * Rebuilds the checked params, as a copy that the handler may change. Dates and big integers come from their JSON. Any
  * other instance is parsed again, and must look as it did.
  */
-export async function restoredParams(
+export async function restoreParams(
   { params, instances = [] }: VerifiedAction,
   parse: () => Promise<unknown>,
 ): Promise<unknown> {

@@ -4,7 +4,7 @@ import type { Json, JsonObject } from '../../../machines/json.js';
 import type { Task } from '../../../machines/loop/checkpoint.js';
 import type { LoopEvent } from '../../../machines/loop/events.js';
 import { isClosing, type Stage } from '../../../machines/loop/position.js';
-import { type Failure, failed, type Usage } from '../../../machines/outcome.js';
+import { type Failure, failOutcome, type Usage } from '../../../machines/outcome.js';
 import type { Emit } from '../../define/events.js';
 import type { Op } from '../../define/op.js';
 
@@ -48,7 +48,7 @@ export type WorkerTask = Task & { readonly stage: WorkerStage };
 export type Perform = (task: WorkerTask, io: StageIO) => Promise<LoopEvent>;
 
 /** Whether this is work of a run's ending, which nothing interrupts. */
-export function isEnding({ stage, post }: Omit<Task, 'context'>): boolean {
+export function isClosingWork({ stage, post }: Omit<Task, 'context'>): boolean {
   return stage === 'finalize' || isClosing({ phase: stage, point: post?.point });
 }
 
@@ -56,9 +56,9 @@ export function isEnding({ stage, post }: Omit<Task, 'context'>): boolean {
  * Returns the event for a stage that threw. A stage from `finalize` on still goes to its next state, with the error in
  * the outcome.
  */
-export function crashEventOf({ stage, context, post }: Task, error: Failure): LoopEvent {
+export function toCrashEvent({ stage, context, post }: Task, error: Failure): LoopEvent {
   if (post) return { type: 'guard.crashed', error, by: post };
-  const outcome = failed(context.outcome, 'hook_error', error);
+  const outcome = failOutcome(context.outcome, 'hook_error', error);
   if (stage === 'finalize') return { type: 'finalize.done', outcome, deferred: false };
   if (stage === 'summary' || stage === 'remember' || stage === 'deferred') return { type: `${stage}.done`, outcome };
   return { type: 'stage.crashed', error };

@@ -2,12 +2,12 @@
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import type { AttachmentNote, Note } from '../../../machines/history.js';
 import type { Attachment } from '../../define/context.js';
-import { failureOf } from '../../define/json/failure.js';
-import { bareMediaType, isPictureOrPdf, isText } from '../../define/media-type.js';
+import { toFailure } from '../../define/json/failure.js';
+import { isPictureOrPdf, isText, normalizeMediaType } from '../../define/media-type.js';
 import { redactSaid } from '../../define/secrets/taken.js';
 import { clip } from '../../model/prompt/text.js';
 import { estimateTokens } from '../../model/prompt/tokens.js';
-import { type StageEnv, windowOf } from './env.js';
+import { computeWindow, type StageEnv } from './env.js';
 import { MAX_NAME_CHARS } from './keep-files.js';
 
 /** The shares of the context window that one text may take, and that all of them may. */
@@ -20,10 +20,12 @@ const BYTES_PER_TOKEN = 12;
 export async function readAttachments(env: StageEnv): Promise<{ notes: AttachmentNote[]; secrets: string[] }> {
   const { resources, lineage, screen, io } = env;
   // A file with no type, such as a log on disk, is there for the loop's own code.
-  const typed = resources.attachments.filter(({ mediaType }) => mediaType && !isPictureOrPdf(bareMediaType(mediaType)));
+  const typed = resources.attachments.filter(
+    ({ mediaType }) => mediaType && !isPictureOrPdf(normalizeMediaType(mediaType)),
+  );
   const isHidden = lineage.some(({ config }) => config.showAttachments === false);
-  const texts = isHidden ? [] : typed.filter(({ mediaType = '' }) => isText(bareMediaType(mediaType)));
-  const maxTokens = Math.floor(windowOf(env) * Math.min(SHARE.one, SHARE.all / texts.length));
+  const texts = isHidden ? [] : typed.filter(({ mediaType = '' }) => isText(normalizeMediaType(mediaType)));
+  const maxTokens = Math.floor(computeWindow(env) * Math.min(SHARE.one, SHARE.all / texts.length));
   const notes: AttachmentNote[] = [];
   const secrets: string[] = [];
   for (const attachment of typed) {
@@ -39,7 +41,7 @@ export async function readAttachments(env: StageEnv): Promise<{ notes: Attachmen
       secrets.push(...(said.secrets ?? []));
       notes.push({ ...named, text, ...((head.isCut || text !== said.text) && { isCut: true }) });
     } catch (thrown) {
-      io.emit({ type: 'warning', message: `The file "${named.name}" can't be shown: ${failureOf(thrown).message}` });
+      io.emit({ type: 'warning', message: `The file "${named.name}" can't be shown: ${toFailure(thrown).message}` });
       notes.push(named);
     }
   }

@@ -2,7 +2,7 @@
 import { type Call, lastTurn } from '../../../machines/history.js';
 import { isJsonObject, type JsonObject } from '../../../machines/json.js';
 import { type CallResult, type LoopContext, stepIdOf } from '../../../machines/loop/context.js';
-import { type ActionSpec, actionSpecOf } from '../../define/action.js';
+import { type ActionSpec, getActionSpec } from '../../define/action.js';
 import { askForClarification, requestVerification } from '../../define/built-in-actions.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { op } from '../../define/op.js';
@@ -18,7 +18,7 @@ import type { Resources, StageEnv } from './env.js';
 export function isWithheld({ resources, loop }: StageEnv, { name, child, handle }: ActionSpec): boolean {
   if (!resources.recorded || child) return false;
   const isBuiltIn = [askForClarification, requestVerification].some(
-    (builtIn) => actionSpecOf(builtIn, name).handle === handle,
+    (builtIn) => getActionSpec(builtIn, name).handle === handle,
   );
   return !isBuiltIn && (loop.config.actions ?? []).some((action) => action.name === name);
 }
@@ -32,9 +32,9 @@ export function skipsFinalize({ finalize, config }: LoopSpec, fork: Pick<Resourc
  * Finds the original's result for a call. `index` is the call's place in its turn. A call that was made several times
  * gets its results in order, and after that the last one again.
  */
-export function recordedResultOf({ resources, context }: StageEnv, call: Call, index = 0): CallResult | undefined {
+export function findRecordedResult({ resources, context }: StageEnv, call: Call, index = 0): CallResult | undefined {
   const { run, history } = context;
-  const isSame = sameAs(call);
+  const isSame = matchSameCall(call);
   const all = resources.recorded?.filter((recorded) => recorded.loop === run.loop && isSame(recorded)) ?? [];
   const path = run.id.match(new RegExp(`(\\.\\d+){${run.ancestors.length}}$`))?.[0];
   const samePlace = all.filter((recorded) => recorded.path === path);
@@ -86,13 +86,13 @@ function findOverwritten({ run, vars }: LoopContext, patch: JsonObject): string[
 }
 
 /** Gives a test of whether another call has the same action and params. */
-export function sameAs(call: Pick<Call, 'action' | 'args'>): (other: Pick<Call, 'action' | 'args'>) => boolean {
-  const key = keyOf(call);
-  return (other) => other.action === call.action && keyOf(other) === key;
+export function matchSameCall(call: Pick<Call, 'action' | 'args'>): (other: Pick<Call, 'action' | 'args'>) => boolean {
+  const key = serializeArgs(call);
+  return (other) => other.action === call.action && serializeArgs(other) === key;
 }
 
 /** Writes a call's params as JSON with sorted keys, so that their order doesn't matter. */
-function keyOf({ args }: Pick<Call, 'args'>): string {
+function serializeArgs({ args }: Pick<Call, 'args'>): string {
   const sorted = (value: object): object =>
     Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
   return JSON.stringify(args, (_, value) => (isJsonObject(value) ? sorted(value) : value));

@@ -3,10 +3,10 @@ import type { RunFacts, RunStart } from '../../../machines/loop/context.js';
 import { hasFloor, type Settings } from '../../../machines/loop/context.js';
 import type { GuardSpec } from '../../define/guard.js';
 import { frozenCopy, withoutUndefined } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { withBudget } from '../../define/settings.js';
-import { lineupOf } from '../guards/lineup.js';
+import { lineUpGuards } from '../guards/lineup.js';
 
 const ID_LENGTH = 14;
 const LETTERS = 'abcdefghijklmnopqrstuvwxyz0123456789';
@@ -37,7 +37,7 @@ export interface RunStartRequest
  * Builds all that a run starts from. A run that may not start gets this too, with a `refusal`, so that it ends like any
  * other.
  */
-export function runStartOf(
+export function buildRunStart(
   loop: LoopSpec,
   { vars, options, parent, ancestors = [], sharedGuards = [], budget, ...facts }: RunStartRequest,
 ): RunStart {
@@ -53,7 +53,7 @@ export function runStartOf(
     // Digits take half as many tokens as letters, and every marker has them.
     nonce: randomId(8, '0123456789'),
     settings: parent ? { ...loop.settings, maxDepth } : withBudget(loop.settings, budget),
-    guards: lineupOf([...ancestors, loop], sharedGuards).map(({ ref }) => ref),
+    guards: lineUpGuards([...ancestors, loop], sharedGuards).map(({ ref }) => ref),
     flow: findFlowFact(loop),
     declaredVars: loop.varKinds,
     givenVars: vars && Object.keys(withoutUndefined(vars)),
@@ -71,7 +71,7 @@ export function runStartOf(
       options: frozenCopy<JsonObject>(options ?? {}, 'options'),
     };
   } catch (thrown) {
-    return { run: { ...run, input: String(run.input), refusal: failureOf(thrown) }, vars: loop.vars, options: {} };
+    return { run: { ...run, input: String(run.input), refusal: toFailure(thrown) }, vars: loop.vars, options: {} };
   }
 }
 

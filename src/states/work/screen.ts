@@ -4,19 +4,19 @@ import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { ThreadEntry } from '../../../machines/thread.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { createMask, findTaken, type Mask, maskFields } from '../../define/secrets/taken.js';
-import { takenFromRun } from '../../store/thread/taken-from-run.js';
+import { listTakenSecrets } from '../../store/thread/taken-from-run.js';
 import type { ThreadSecrets } from '../../store/thread/thread-secrets.js';
-import { type ThreadView, wordsOf } from '../../store/thread/view.js';
+import { buildModelView, type RunThreadView } from '../../store/thread/view.js';
 
 type Sources = {
   readonly thread?: { readonly secrets: ThreadSecrets };
-  readonly conversation?: { readonly view: ThreadView };
+  readonly conversation?: { readonly view: RunThreadView };
 };
 
 /** The conversation as one loop may see it, and the secrets that its `redact` found there. */
-type Screened = { readonly view: ThreadView; readonly secrets: readonly string[] };
+type Screened = { readonly view: RunThreadView; readonly secrets: readonly string[] };
 
-const screenedViews = new WeakMap<ThreadView, Map<string, Screened>>();
+const screenedViews = new WeakMap<RunThreadView, Map<string, Screened>>();
 const masks = new WeakMap<object, { readonly count: number; readonly mask: Mask | undefined }>();
 
 /**
@@ -35,7 +35,7 @@ export class Screen {
   }
 
   /** Masks a user's text, with the `redact` of each loop from the root down and then the known secrets. */
-  readonly redact: Mask = (text) => this.mask(redactedBy(this.#lineage, text));
+  readonly redact: Mask = (text) => this.mask(applyRedacts(this.#lineage, text));
 
   /** Masks any other text, with only the secrets that have been removed before. */
   readonly mask: Mask = (text) => this.knownMask?.(text) ?? text;
@@ -43,7 +43,7 @@ export class Screen {
   /** The function that masks the known secrets, or undefined while there are none. */
   get knownMask(): Mask | undefined {
     const lists = [
-      takenFromRun(this.#start),
+      listTakenSecrets(this.#start),
       this.#sources.thread?.secrets.values ?? [],
       this.#screened?.secrets ?? [],
     ];
@@ -60,7 +60,7 @@ export class Screen {
   /**
    * The earlier conversation, masked. Another loop may have stored its messages, so they pass this loop's `redact` too.
    */
-  get conversation(): ThreadView | undefined {
+  get conversation(): RunThreadView | undefined {
     return this.#screened?.view;
   }
 
@@ -85,14 +85,14 @@ export class Screen {
  * Applies the `redact` of each of these loops, the root's first. A child needs its ancestors' too, since a handler may
  * pass it the input whole.
  */
-export function redactedBy(lineage: readonly LoopSpec[], text: string): string {
+export function applyRedacts(lineage: readonly LoopSpec[], text: string): string {
   return lineage.reduce((rest, { redact }) => redact(rest), text);
 }
 
-function screenView(view: ThreadView, lineage: readonly LoopSpec[], kept: readonly string[]): Screened {
+function screenView(view: RunThreadView, lineage: readonly LoopSpec[], kept: readonly string[]): Screened {
   const { mask, secrets } = screenEntries([...view.entries, ...(view.summary ? [view.summary] : [])], lineage, kept);
   if (!mask) return { view, secrets };
-  const words = wordsOf(maskFields(view.summary, mask), maskFields(view.entries, mask), view.isWithdrawn);
+  const words = buildModelView(maskFields(view.summary, mask), maskFields(view.entries, mask), view.isWithdrawn);
   return { view: { ...view, ...words }, secrets };
 }
 
@@ -109,7 +109,7 @@ export function screenEntries(
   const changed = new Map<string, string>();
   for (const entry of entries) {
     const text = entry.kind === 'turn' ? entry.query : 'text' in entry ? entry.text : undefined;
-    const redacted = text && redactedBy(lineage, text);
+    const redacted = text && applyRedacts(lineage, text);
     if (text && redacted !== text) changed.set(text, redacted as string);
   }
   const secrets = [...changed]
@@ -128,7 +128,7 @@ export function withRedactedSteers(context: LoopContext, lineage: readonly LoopS
   if (steering.count === 0) return context;
   const below = lineage.slice(1).filter(({ config }) => config.redact);
   if (below.length === 0 && !screen.knownMask) return context;
-  const redact: Mask = (text) => screen.mask(redactedBy(below, text));
+  const redact: Mask = (text) => screen.mask(applyRedacts(below, text));
   return {
     ...context,
     steering: { ...steering, pending: steering.pending.map(redact) },

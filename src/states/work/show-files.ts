@@ -8,7 +8,7 @@ import { isAccepted } from '../../define/media-type.js';
 import type { Message, Model, ModelFile } from '../../define/model.js';
 import { defuse } from '../../model/prompt/text.js';
 import type { StageEnv } from './env.js';
-import { bytesOf, MAX_FILE_BYTES, sha256Of } from './keep-files.js';
+import { hashBytes, MAX_FILE_BYTES, readAttachmentBytes } from './keep-files.js';
 
 /** Bedrock takes no more files than this, and Anthropic takes more only if the pictures are smaller. */
 const MAX_FILES = 20;
@@ -28,7 +28,13 @@ export interface Showing {
   ifRefused(): Readonly<Record<string, string>>;
 }
 
-type Place = { readonly file: FileRef; readonly message: number; readonly key: string; base64?: string; why?: string };
+type FileSlot = {
+  readonly file: FileRef;
+  readonly message: number;
+  readonly key: string;
+  base64?: string;
+  why?: string;
+};
 
 /** Each file is read and encoded once, for as long as the history holds it. */
 const encoded = new WeakMap<FileRef, string>();
@@ -42,11 +48,11 @@ export async function showFiles(
 ): Promise<Showing> {
   const known = env.context.window.unshown;
   const places = messages.flatMap(({ files = [] }, message) =>
-    files.map((file): Place => ({ file, message, key: `${model.name} ${file.sha256 || file.name}` })),
+    files.map((file): FileSlot => ({ file, message, key: `${model.name} ${file.sha256 || file.name}` })),
   );
   const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
   let unshown = known;
-  const withhold = (place: Place, why: string): void => {
+  const withhold = (place: FileSlot, why: string): void => {
     place.why = why;
     if (unshown?.[place.key] !== undefined) return;
     unshown = { ...unshown, [place.key]: why };
@@ -66,8 +72,8 @@ export async function showFiles(
 
   const wanted = places.filter(({ why }) => why === undefined);
   let [count, chars] = [0, 0];
-  for (const place of byImportance(wanted, lastReply)) {
-    const base64 = count < MAX_FILES ? await base64Of(place.file, env) : '';
+  for (const place of sortByImportance(wanted, lastReply)) {
+    const base64 = count < MAX_FILES ? await loadBase64(place.file, env) : '';
     if (base64 === undefined) withhold(place, 'its bytes are no longer at hand');
     else if (base64 && chars + base64.length <= MAX_BASE64_CHARS) {
       place.base64 = base64;
@@ -75,7 +81,7 @@ export async function showFiles(
     } else if (place.message > lastReply) withhold(place, `a request holds ${MAX_FILES} files and 20 MiB at most`);
   }
 
-  const byMessage = new Map<number, Place[]>();
+  const byMessage = new Map<number, FileSlot[]>();
   for (const place of places) byMessage.set(place.message, [...(byMessage.get(place.message) ?? []), place]);
   return {
     messages: messages.map((message, index) =>
@@ -101,7 +107,7 @@ export async function showFiles(
  * Orders files by which to keep: those that the model hasn't seen, then attachments, then results from the latest back.
  * The oldest results are left out.
  */
-function byImportance(places: readonly Place[], lastReply: number): Place[] {
+function sortByImportance(places: readonly FileSlot[], lastReply: number): FileSlot[] {
   const seen = places.filter(({ message }) => message <= lastReply);
   const results = seen.filter(({ file }) => !file.attachment);
   const dropped = Math.ceil(Math.max(0, places.length - MAX_FILES) / FILES_DROPPED_TOGETHER) * FILES_DROPPED_TOGETHER;
@@ -112,7 +118,7 @@ function byImportance(places: readonly Place[], lastReply: number): Place[] {
   ];
 }
 
-function withFiles(message: PromptMessage, places: readonly Place[] | undefined, tailChars: number): Message {
+function withFiles(message: PromptMessage, places: readonly FileSlot[] | undefined, tailChars: number): Message {
   if (!places) return message as Message;
   const files = places.flatMap(({ file: { name, mediaType }, base64 }): ModelFile[] =>
     base64 ? [{ name, mediaType, base64 }] : [],
@@ -129,15 +135,16 @@ function withFiles(message: PromptMessage, places: readonly Place[] | undefined,
   return { ...rest, content, ...(files.length > 0 && { files }) } as Message;
 }
 
-async function base64Of(file: FileRef, env: StageEnv): Promise<string | undefined> {
-  const known = file.base64 ?? encoded.get(file) ?? inHistory(file, env);
+async function loadBase64(file: FileRef, env: StageEnv): Promise<string | undefined> {
+  const known = file.base64 ?? encoded.get(file) ?? findInHistory(file, env);
   if (known) return known;
-  const bytes = (file.attachment && (await attachedBytes(file, env))) ?? (await env.resources.blobs?.read(file.sha256));
+  const bytes =
+    (file.attachment && (await readAttachedBytes(file, env))) ?? (await env.resources.blobs?.read(file.sha256));
   if (bytes) encoded.set(file, toBase64(bytes));
   return encoded.get(file);
 }
 
-function inHistory({ sha256 }: FileRef, { context }: StageEnv): string | undefined {
+function findInHistory({ sha256 }: FileRef, { context }: StageEnv): string | undefined {
   const files = context.history.flatMap(({ notes }) =>
     notes.flatMap((note) => (note.kind === 'file' ? note.file : [])),
   );
@@ -148,15 +155,15 @@ function inHistory({ sha256 }: FileRef, { context }: StageEnv): string | undefin
  * Reads an attachment's bytes, and checks them against its hash. It may be from an earlier message, and the file at its
  * path may have changed since.
  */
-async function attachedBytes(file: FileRef, { resources, screen }: StageEnv): Promise<Uint8Array | undefined> {
+async function readAttachedBytes(file: FileRef, { resources, screen }: StageEnv): Promise<Uint8Array | undefined> {
   const { path } = file.attachment ?? {};
   const given = resources.attachments.filter(({ ref, mediaType }) => mediaType && (ref === undefined || ref === path));
   const alike = given.toSorted((a) => (screen.redact(a.name) === file.name ? -1 : 0));
   for (const open of [...alike.map((attachment) => () => attachment), () => path && platform.reopen(path)]) {
     try {
       const attachment = open();
-      const bytes = attachment ? await bytesOf(attachment) : undefined;
-      if (bytes && (await sha256Of(bytes)) === file.sha256) return bytes;
+      const bytes = attachment ? await readAttachmentBytes(attachment) : undefined;
+      if (bytes && (await hashBytes(bytes)) === file.sha256) return bytes;
     } catch {
       // The next candidate may have the file.
     }

@@ -1,8 +1,8 @@
 // Makes a memory forget the runs that are erased, or that an edit withdraws.
 import type { RunFacts } from '../../../machines/loop/context.js';
-import { queuesByKey } from '../../define/patience.js';
-import { checkpointsOf } from '../steps.js';
-import { type RunSummary, type Store, withdrawnRunsIn } from '../store.js';
+import { createKeyedQueue } from '../../define/patience.js';
+import { readCheckpoints } from '../steps.js';
+import { listWithdrawnRuns, type RunSummary, type Store } from '../store.js';
 import { isRunWithdrawn } from '../thread/withdrawal.js';
 import type { Memory } from './memory.js';
 
@@ -20,7 +20,7 @@ export class Forgetter {
   readonly #store: Store | undefined;
   /** The ids that the memory has yet to forget, by scope. */
   readonly #owed = new Map<string, Set<string>>();
-  readonly #inTurn = queuesByKey();
+  readonly #inTurn = createKeyedQueue();
   /**
    * With no store, this has each thread's runs and their scopes. They are kept after a thread is evicted, since its
    * memories are too.
@@ -70,7 +70,7 @@ export class Forgetter {
   async finishEdit({ id, thread, earlier }: Pick<RunSummary, 'id' | 'thread' | 'earlier'>): Promise<void> {
     if (!this.#store || thread === undefined || earlier) return;
     const withdrawals = await this.#store.readThread(thread, { kind: 'withdrawal' });
-    const withdrawn = withdrawnRunsIn(withdrawals.filter(({ runId }) => runId === id));
+    const withdrawn = listWithdrawnRuns(withdrawals.filter(({ runId }) => runId === id));
     await Promise.all(withdrawn.map((run) => this.forgetWithdrawn(run)));
   }
 
@@ -113,7 +113,7 @@ export class Forgetter {
     const store = this.#store;
     if (memoryScope !== undefined || damage || !store) return memoryScope;
     try {
-      const [first] = checkpointsOf((await store.read(id, { from: 0 }))?.steps ?? []);
+      const [first] = readCheckpoints((await store.read(id, { from: 0 }))?.steps ?? []);
       return first?.context.run.memoryScope;
     } catch {
       // A run with damaged steps can still be erased. Its owner is the best guess, since that is the usual scope under

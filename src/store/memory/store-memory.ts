@@ -1,6 +1,6 @@
 import { MEMORY_METHODS, type MemoryTables, type Store } from '../store.js';
 import { type Memory, RECALLED } from './memory.js';
-import { createTextIndex, MAX_QUERY_TERMS, termsOf } from './text-index.js';
+import { createTextIndex, MAX_QUERY_TERMS, splitIntoTerms } from './text-index.js';
 
 /** A recall looks at this many of the latest entries for each term, so its cost stops growing with the scope. */
 const ENTRIES_PER_TERM = 200;
@@ -35,8 +35,8 @@ export function storeMemory(store: Store): Required<Memory> {
   const tables = store as MemoryTables;
   return {
     async recall({ scope, query }) {
-      const words = [...new Set(termsOf(query))].slice(0, MAX_QUERY_TERMS);
-      const found = await tables.findMemories(scope, [...words, ...stemsOf(words)], ENTRIES_PER_TERM);
+      const words = [...new Set(splitIntoTerms(query))].slice(0, MAX_QUERY_TERMS);
+      const found = await tables.findMemories(scope, [...words, ...listStems(words)], ENTRIES_PER_TERM);
       const best = rank(found, words.length).slice(0, CANDIDATES);
       if (best.length === 0) return [];
       const keys = best.map(({ key }) => key);
@@ -50,8 +50,8 @@ export function storeMemory(store: Store): Required<Memory> {
       return recalled;
     },
     async remember({ scope, id, text }) {
-      const words = [...new Set(termsOf(text))];
-      await tables.addMemory({ scope, id, text, terms: [...words, ...stemsOf(words)] });
+      const words = [...new Set(splitIntoTerms(text))];
+      await tables.addMemory({ scope, id, text, terms: [...words, ...listStems(words)] });
     },
     async forget({ scope, ids }) {
       await tables.removeMemories(scope, ids);
@@ -63,7 +63,7 @@ export function storeMemory(store: Store): Required<Memory> {
  * Returns the stems of these words. A star keeps a stem apart from a word of four letters. Stems are stored, so
  * changing them needs a migration.
  */
-function stemsOf(words: readonly string[]): string[] {
+function listStems(words: readonly string[]): string[] {
   return [...new Set(words.flatMap((word) => STEM.exec(word)?.[0].concat('*') ?? []))];
 }
 

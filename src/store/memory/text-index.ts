@@ -23,7 +23,7 @@ const STOP_WORDS = new Set(
  * Splits a text into search terms: its words, with camelCase and snake_case taken apart. A script without spaces gives
  * each pair of characters. `storeMemory` stores these terms.
  */
-export function termsOf(text: string): string[] {
+export function splitIntoTerms(text: string): string[] {
   const spaced = text
     .normalize('NFKC')
     .replace(/(\p{Ll})(\p{Lu})/gu, '$1 $2')
@@ -40,7 +40,7 @@ export function termsOf(text: string): string[] {
  * misspellings.
  */
 export function createTextIndex(): TextIndex {
-  const index = new MiniSearch({ fields: ['title', 'text'], tokenize: termsOf, autoVacuum: true });
+  const index = new MiniSearch({ fields: ['title', 'text'], tokenize: splitIntoTerms, autoVacuum: true });
   return {
     set(id, text, title = '') {
       if (index.has(id)) index.discard(id);
@@ -51,7 +51,7 @@ export function createTextIndex(): TextIndex {
     },
     search(query, limit) {
       const found = index.search(query, {
-        tokenize: (text) => [...new Set(termsOf(text))].slice(0, MAX_QUERY_TERMS),
+        tokenize: (text) => [...new Set(splitIntoTerms(text))].slice(0, MAX_QUERY_TERMS),
         boost: { title: 3 },
         prefix: (term) => term.length >= 4,
         fuzzy: (term) => (term.length >= 5 ? 0.2 : false),

@@ -5,7 +5,7 @@ import type { EntryOf, NewEntry, ThreadEntry } from '../../../machines/thread.js
 import type { Attachment } from '../../define/context.js';
 import type { Additions, Store } from '../store.js';
 import type { ThreadStore } from './view.js';
-import { EditError, withdrawalOf, withdrawnIn } from './withdrawal.js';
+import { buildWithdrawal, createWithdrawalTest, EditError } from './withdrawal.js';
 
 /** The largest upload that a thread keeps. A larger one is available only to the run of its own message. */
 export const MAX_UPLOAD_BYTES = 64 * 2 ** 20;
@@ -24,12 +24,12 @@ export interface Arrival {
  * Builds what is committed with a new message: its entry, its uploads and, for an edit, the withdrawal. Throws an
  * `EditError` if `replace` names no message that still stands.
  */
-export async function additionsOf(message: Message, arrival: Arrival): Promise<Additions> {
+export async function buildArrival(message: Message, arrival: Arrival): Promise<Additions> {
   const { store, thread, replace } = arrival;
   const found = replace === undefined ? undefined : await findMessage(store, thread, replace);
   const records: AttachmentRecord[] = [];
   const blobs: { hash: string; bytes: Uint8Array }[] = [];
-  for (const { open, ...named } of arrival.attachments.map(plain)) {
+  for (const { open, ...named } of arrival.attachments.map(copyAttachment)) {
     const upload = named.ref === undefined ? await readUpload(open) : undefined;
     const hash = upload ? await platform.sha256(upload.stream()) : '';
     if (upload) blobs.push({ hash, bytes: new Uint8Array(await upload.arrayBuffer()) });
@@ -39,8 +39,8 @@ export async function additionsOf(message: Message, arrival: Arrival): Promise<A
   const attachments = records.length > 0 ? records : found?.message.attachments;
   const entries: NewEntry[] = [{ ...message, ...(attachments && { attachments }) }];
   if (found) {
-    const isFirst = (await firstMessageOf(store, thread))?.position === found.message.position;
-    entries.push({ ...withdrawalOf(found.message, found.since, isFirst), runId: message.runId, at: message.at });
+    const isFirst = (await readFirstMessage(store, thread))?.position === found.message.position;
+    entries.push({ ...buildWithdrawal(found.message, found.since, isFirst), runId: message.runId, at: message.at });
   }
   return { entries, blobs };
 }
@@ -60,7 +60,7 @@ export function openUpload(
   });
 }
 
-function plain(attachment: Attachment): Attachment {
+function copyAttachment(attachment: Attachment): Attachment {
   const { name, ref, mediaType } = attachment;
   return { name, ...(ref !== undefined && { ref }), ...(mediaType && { mediaType }), open: () => attachment.open() };
 }
@@ -97,7 +97,7 @@ async function findMessage(
     for (const entry of page) {
       later.push(entry);
       if (entry.kind !== 'message' || entry.id !== id) continue;
-      if (!withdrawnIn(later)(entry)) return { message: entry, since: later.reverse() };
+      if (!createWithdrawalTest(later)(entry)) return { message: entry, since: later.reverse() };
       throw new EditError(
         `The thread "${thread}" has no user message "${id}" any more: an edit has withdrawn it.`,
         'withdrawn',
@@ -112,7 +112,7 @@ async function findMessage(
  * Reads the first message that hasn't been withdrawn. A withdrawal is stored right after the message that replaces the
  * others.
  */
-export async function firstMessageOf(store: ThreadStore, thread: string): Promise<EntryOf<'message'> | undefined> {
+export async function readFirstMessage(store: ThreadStore, thread: string): Promise<EntryOf<'message'> | undefined> {
   const withdrawals = (await store.readThread(thread, { kind: 'withdrawal' })) as EntryOf<'withdrawal'>[];
   const from = (withdrawals.findLast(({ all }) => all)?.position ?? 1) - 1;
   const [first] = await store.readThread(thread, { kind: 'message', from, limit: 1 });

@@ -1,11 +1,11 @@
-import { type LoopContext, resultOf } from '../../../machines/loop/context.js';
+import { buildRunResult, type LoopContext } from '../../../machines/loop/context.js';
 import { holdsAnswer, withoutAnswer } from '../../../machines/loop/guards.js';
 import { hasGuardsAt } from '../../../machines/loop/position.js';
 import type { EntryBody, NewEntry } from '../../../machines/thread.js';
 import { withoutUndefined } from '../../define/json/copy.js';
 import { type Checkpoint, isEnded } from '../steps.js';
 import { FlowRecorder } from './flow-entries.js';
-import { turnEntryOf } from './turn-entry.js';
+import { buildTurnEntry } from './turn-entry.js';
 
 /** Masks text as the loop of that context does. */
 export type Redact = (text: string, context: LoopContext) => string;
@@ -34,7 +34,7 @@ export class EntryRecorder {
     const before = this.#last.get(id);
     this.#root ??= context;
     this.#last.set(id, after);
-    const bodies = before ? this.#changes(before, after) : this.#arrival(context);
+    const bodies = before ? this.#recordChanges(before, after) : this.#recordArrival(context);
     if (isEnded(phase)) {
       this.#last.delete(id);
       this.#told.delete(id);
@@ -43,31 +43,31 @@ export class EntryRecorder {
     return [...bodies.map((body) => ({ ...body, runId, at })), ...this.#flows.checkpoint(after, at)];
   }
 
-  #arrival(context: LoopContext): EntryBody[] {
+  #recordArrival(context: LoopContext): EntryBody[] {
     const { id, parentId, input } = context.run;
-    return parentId ? [] : [this.#message(id, input, context)];
+    return parentId ? [] : [this.#recordMessage(id, input, context)];
   }
 
-  #message(id: string, text: string, context: LoopContext): EntryBody {
+  #recordMessage(id: string, text: string, context: LoopContext): EntryBody {
     const isUnchecked = hasGuardsAt(context.run, 'input');
-    return { kind: 'message', id, text: this.#masked(text, context), ...(isUnchecked && { isUnchecked }) };
+    return { kind: 'message', id, text: this.#maskText(text, context), ...(isUnchecked && { isUnchecked }) };
   }
 
-  #changes(before: Checkpoint, after: Checkpoint): EntryBody[] {
+  #recordChanges(before: Checkpoint, after: Checkpoint): EntryBody[] {
     const { context, phase, cause } = after;
     const { run, wait, steering } = context;
     if (cause === 'run.restored') return [];
     if (cause === 'steer') {
       const id = `${run.id}:${context.step}:${steering.count}`;
-      return run.parentId ? [] : [this.#message(id, steering.pending.at(-1) ?? '', context)];
+      return run.parentId ? [] : [this.#recordMessage(id, steering.pending.at(-1) ?? '', context)];
     }
     const bodies = [
-      ...verdictsOf(before, after),
-      ...this.#opening(before, after),
-      ...turnEntryOf(
+      ...recordVerdicts(before, after),
+      ...this.#recordOpening(before, after),
+      ...buildTurnEntry(
         before,
         after,
-        (text) => this.#masked(text, context),
+        (text) => this.#maskText(text, context),
         holdsAnswer(run) || this.#isHeldAbove(context),
       ),
     ];
@@ -79,7 +79,7 @@ export class EntryRecorder {
         ...(context.replied?.waitId === waited.waitId && context.replied),
       });
     if (wait && waited?.waitId !== wait.waitId)
-      bodies.push({ kind: 'wait', wait: { ...wait, runId: run.id, loop: run.loop } }, ...this.#pause(run.id));
+      bodies.push({ kind: 'wait', wait: { ...wait, runId: run.id, loop: run.loop } }, ...this.#recordPause(run.id));
     if (isEnded(phase)) {
       // A handoff's answer is left out if it has yet to pass the guards of a run above it.
       const outcome =
@@ -89,7 +89,7 @@ export class EntryRecorder {
       bodies.push(
         withoutUndefined({
           kind: 'result',
-          result: { ...resultOf(context, outcome), ...(shown && { shown }) },
+          result: { ...buildRunResult(context, outcome), ...(shown && { shown }) },
           reasoning,
         }),
       );
@@ -97,7 +97,7 @@ export class EntryRecorder {
     return bodies;
   }
 
-  #opening(before: Checkpoint, { cause, context }: Checkpoint): EntryBody[] {
+  #recordOpening(before: Checkpoint, { cause, context }: Checkpoint): EntryBody[] {
     const { run, opening, vars } = context;
     const turn = { kind: 'turn', by: run.id, loop: run.loop, iteration: 0 } as const;
     if (before.phase === 'init') {
@@ -106,8 +106,8 @@ export class EntryRecorder {
     }
     if (!opening || before.context.opening || (opening.query === undefined && !run.parentId)) return [];
     const root = this.#root as LoopContext;
-    const query = this.#masked(opening.query ?? run.input, context);
-    return query === this.#masked(root.run.input, root) ? [] : [{ ...turn, query }];
+    const query = this.#maskText(opening.query ?? run.input, context);
+    return query === this.#maskText(root.run.input, root) ? [] : [{ ...turn, query }];
   }
 
   #isHeldAbove({ run }: LoopContext): boolean {
@@ -116,16 +116,19 @@ export class EntryRecorder {
   }
 
   /** Makes a `waiting` result for a run that has begun to wait, and for each run above it, since those wait too. */
-  #pause(id: string | undefined): EntryBody[] {
+  #recordPause(id: string | undefined): EntryBody[] {
     const context = id === undefined ? undefined : this.#last.get(id)?.context;
     if (!context) return [];
-    const above = this.#pause(context.run.parentId);
+    const above = this.#recordPause(context.run.parentId);
     if (this.#told.get(context.run.id) === context.vars) return above;
     this.#told.set(context.run.id, context.vars);
-    return [...above, { kind: 'result', result: { ...resultOf(context, null), status: 'waiting', reason: 'waiting' } }];
+    return [
+      ...above,
+      { kind: 'result', result: { ...buildRunResult(context, null), status: 'waiting', reason: 'waiting' } },
+    ];
   }
 
-  #masked(text: string, context: LoopContext): string {
+  #maskText(text: string, context: LoopContext): string {
     const masked = this.#redact(text, context);
     return context.run.parentId ? this.#redact(masked, this.#root as LoopContext) : masked;
   }
@@ -135,7 +138,7 @@ export class EntryRecorder {
  * Makes the entries for the input guards' verdicts in this step. A child's input gets none, since it is no message of
  * the user's. If it stood for one, the root learns the verdict when the child ends.
  */
-function verdictsOf({ context: was }: Checkpoint, { phase, context }: Checkpoint): EntryBody[] {
+function recordVerdicts({ context: was }: Checkpoint, { phase, context }: Checkpoint): EntryBody[] {
   const { run, steering, refused } = context;
   const verdicts: EntryBody[] = [];
   if (phase === 'init' && !run.parentId && hasGuardsAt(run, 'input'))

@@ -2,7 +2,7 @@
 import { noUsage, type RunResult } from '../../../machines/outcome.js';
 import type { Exchange, NewEntry } from '../../../machines/thread.js';
 import { maskSecrets } from '../../define/secrets/secrets.js';
-import { checkpointsOf, isEnded, standingOf } from '../steps.js';
+import { isEnded, readCheckpoints, readStanding } from '../steps.js';
 import type { RunSummary, Step } from '../store.js';
 import { EntryRecorder } from './entry-recorder.js';
 
@@ -12,10 +12,7 @@ export type OldThread = {
   readonly results: readonly RunResult[];
 };
 
-export function entriesOfOldThread(
-  { exchanges, results }: OldThread,
-  runs: ReadonlyMap<string, RunSummary>,
-): NewEntry[] {
+export function convertOldThread({ exchanges, results }: OldThread, runs: ReadonlyMap<string, RunSummary>): NewEntry[] {
   const rootOf = (id: string): string => (runs.has(id) || !/\.\d+$/.test(id) ? id : rootOf(id.replace(/\.\d+$/, '')));
   const resultEntries = (result: RunResult): NewEntry[] => {
     const runId = rootOf(result.runId);
@@ -49,13 +46,13 @@ export function entriesOfOldThread(
  * waited, or is older than the 50 that were kept. Its loop's `redact` isn't at hand, so its input is taken as the model
  * saw it.
  */
-export function entriesOfOldRun(steps: readonly Step[]): NewEntry[] | undefined {
-  const root = standingOf(steps)[0]?.context;
+export function convertOldRun(steps: readonly Step[]): NewEntry[] | undefined {
+  const root = readStanding(steps)[0]?.context;
   if (root?.outcome && !root.opening && root.spawned === 0) return undefined;
   const recorder = new EntryRecorder((text) =>
     maskSecrets(text === root?.run.input ? (root.opening?.query ?? text) : text),
   );
-  return [...checkpointsOf(steps)].flatMap((checkpoint, index) =>
+  return [...readCheckpoints(steps)].flatMap((checkpoint, index) =>
     recorder.checkpoint(checkpoint, steps[index]?.at ?? 0),
   );
 }

@@ -25,19 +25,19 @@ export function withHistory(
   const secrets = [...new Set(said.flatMap((one: Said) => one.secrets ?? []))];
   const mask = createMask(secrets) ?? String;
   const masked = said.map(({ role, text }) => ({ role, text: mask(text) }));
-  const earlier = entriesOfHistory(masked, redact(start.run.input));
+  const earlier = convertHistory(masked, redact(start.run.input));
   return { ...start, ...(secrets.length > 0 && { secrets }), background: { earlier } };
 }
 
 /** Converts messages to a thread's entries. `input` is the new message that follows them, if that is yet to run. */
-export function entriesOfHistory(history: readonly HistoryMessage[], input?: string): ThreadEntry[] {
+export function convertHistory(history: readonly HistoryMessage[], input?: string): ThreadEntry[] {
   const exchanges: { said: string[]; answers: string[] }[] = [];
   for (const { role, text } of history) {
     const last = exchanges.at(-1);
     if (!last || (role === 'user' && last.answers.length > 0)) exchanges.push({ said: [], answers: [] });
     exchanges.at(-1)?.[role === 'user' ? 'said' : 'answers'].push(text);
   }
-  const nonce = input === undefined ? '' : nonceOf(history.find(({ role }) => role === 'user')?.text ?? input);
+  const nonce = input === undefined ? '' : deriveNonce(history.find(({ role }) => role === 'user')?.text ?? input);
   const entries: (EntryBody & { runId: string })[] = [
     { kind: 'turn', by: '', loop: '', iteration: 0, nonce, runId: '' },
     ...exchanges.flatMap(({ said, answers }, index) => {
@@ -61,6 +61,6 @@ export function entriesOfHistory(history: readonly HistoryMessage[], input?: str
  * Derives a nonce from a conversation's first message, so that every run of it has the same one and a provider's cache
  * holds. It needn't be secret, since no text that goes into a prompt can form a marker.
  */
-function nonceOf(text: string): string {
+function deriveNonce(text: string): string {
   return String(Number.parseInt(hashText(text), 36) % 10 ** 8).padStart(8, '0');
 }

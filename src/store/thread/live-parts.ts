@@ -93,14 +93,14 @@ export class LiveParts {
   }
 
   #show(key: string, part: Streaming): PartChange[] {
-    const text = textOf(part);
+    const text = joinStreams(part);
     part.isShown = text !== '' || undefined;
     return part.isShown ? [{ type: 'part', key, part: { type: part.type, text }, isStreaming: true }] : [];
   }
 
   #findStreamed({ part }: KeyedPart): string | undefined {
     const isStart = (streaming: Streaming): boolean =>
-      streaming.isShown === true && part.type === streaming.type && part.text.startsWith(textOf(streaming));
+      streaming.isShown === true && part.type === streaming.type && part.text.startsWith(joinStreams(streaming));
     return [...this.#streaming].find(([, streaming]) => isStart(streaming))?.[0];
   }
 
@@ -115,6 +115,6 @@ function isPart({ isReasoning, nodeId, depth }: RunEventOf<'stream.start'>): boo
   return isReasoning === true || (nodeId === ANSWER_NODE && depth === 0);
 }
 
-function textOf({ type, streams }: Streaming): string {
+function joinStreams({ type, streams }: Streaming): string {
   return [...streams.values()].filter(Boolean).join(type === 'text' ? '' : '\n');
 }

@@ -1,7 +1,7 @@
 import { type LRU, lru } from 'tiny-lru';
 import type { ThreadEntry } from '../../../machines/thread.js';
 import { type NewEntry, NO_RUN } from '../../../machines/thread.js';
-import { pageOf } from '../page.js';
+import { takePage } from '../page.js';
 import { type Additions, type EntryFilter, INDEXED_KINDS, type Page, SECRETS, type ThreadSummary } from '../store.js';
 
 /** An erased entry leaves its place empty. `rare` has the positions of the entries of `INDEXED_KINDS`. */
@@ -54,7 +54,7 @@ export class MemoryThreads {
   }
 
   listThreads(page: Page = {}): ThreadSummary[] {
-    return pageOf(
+    return takePage(
       this.#threads
         .entries()
         .map(([id, thread]) => ({ id, updatedAt: (thread as Thread).updatedAt }))

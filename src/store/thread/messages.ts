@@ -4,9 +4,9 @@ import type { Json, JsonObject } from '../../../machines/json.js';
 import type { Failure, Reason, Status } from '../../../machines/outcome.js';
 import type { CallStatus, EntryOf, RunWait, ThreadEntry } from '../../../machines/thread.js';
 import { withoutUndefined } from '../../define/json/copy.js';
-import { keyedPartsOf, type MessagePart } from './parts.js';
-import { nothingCarried, stateAfter } from './state.js';
-import { withdrawnIn } from './withdrawal.js';
+import { foldParts, type MessagePart } from './parts.js';
+import { advanceState, nothingCarried } from './state.js';
+import { createWithdrawalTest } from './withdrawal.js';
 
 /** An action that a run or one of its children took, or asked to take. */
 export type ThreadAction = {
@@ -94,24 +94,24 @@ export type Thread = {
   readonly hasEarlier?: true;
 };
 
-export function threadOf(id: string, all: readonly ThreadEntry[]): Thread {
-  const isWithdrawn = withdrawnIn(all);
+export function buildThread(id: string, all: readonly ThreadEntry[]): Thread {
+  const isWithdrawn = createWithdrawalTest(all);
   const entries = all.filter((entry) => !isWithdrawn(entry));
   const cutShort = new Set(all.filter(isWithdrawn).map(({ runId }) => runId));
-  const { waits } = stateAfter(
+  const { waits } = advanceState(
     nothingCarried,
     entries.filter(({ runId }) => !cutShort.has(runId)),
   );
-  const messages = [...byRun(entries)].flatMap(([runId, own]) => {
-    const said = own.filter((entry) => entry.kind === 'message').map(userMessageOf);
+  const messages = [...groupByRun(entries)].flatMap(([runId, own]) => {
+    const said = own.filter((entry) => entry.kind === 'message').map(toUserMessage);
     const isWaiting = own.some((entry) => entry.kind === 'wait' && waits.includes(entry.wait));
     const unended = cutShort.has(runId) ? 'cancelled' : isWaiting ? 'waiting' : 'running';
-    return said.length === 0 ? [] : [...said, ...assistantMessageOf(runId, own, unended)];
+    return said.length === 0 ? [] : [...said, ...buildAssistantMessage(runId, own, unended)];
   });
   return { id, messages, waits };
 }
 
-export function byRun(entries: readonly ThreadEntry[]): Map<string, ThreadEntry[]> {
+export function groupByRun(entries: readonly ThreadEntry[]): Map<string, ThreadEntry[]> {
   const runs = new Map<string, ThreadEntry[]>();
   for (const entry of entries) {
     if (!runs.has(entry.runId)) runs.set(entry.runId, []);
@@ -125,7 +125,7 @@ export function isEnding(entry: ThreadEntry): entry is EntryOf<'result'> {
   return entry.kind === 'result' && entry.result.runId === entry.runId && entry.result.status !== 'waiting';
 }
 
-export function actionsOf(entries: readonly ThreadEntry[]): ThreadAction[] {
+export function collectActions(entries: readonly ThreadEntry[]): ThreadAction[] {
   const actions = new Map<string, ThreadAction>();
   for (const entry of entries) {
     if (entry.kind !== 'turn') continue;
@@ -143,18 +143,18 @@ export function actionsOf(entries: readonly ThreadEntry[]): ThreadAction[] {
   return [...actions.values()];
 }
 
-function userMessageOf({ id, text, runId, at, attachments }: EntryOf<'message'>): UserMessage {
+function toUserMessage({ id, text, runId, at, attachments }: EntryOf<'message'>): UserMessage {
   return withoutUndefined({ id, role: 'user', text, runId, at, attachments: attachments?.map(({ name }) => name) });
 }
 
-function assistantMessageOf(
+function buildAssistantMessage(
   runId: string,
   entries: readonly ThreadEntry[],
   unended: AssistantMessage['status'],
 ): AssistantMessage[] {
-  const actions = actionsOf(entries);
+  const actions = collectActions(entries);
   const result = entries.find(isEnding)?.result;
-  const parts = keyedPartsOf(entries).map(({ part }) => part);
+  const parts = foldParts(entries).map(({ part }) => part);
   if (!result && actions.length + parts.length === 0 && unended !== 'waiting') return [];
   return [
     withoutUndefined({

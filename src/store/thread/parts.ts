@@ -203,7 +203,7 @@ export class StoredParts {
   }
 }
 
-export function keyedPartsOf(entries: readonly ThreadEntry[]): KeyedPart[] {
+export function foldParts(entries: readonly ThreadEntry[]): KeyedPart[] {
   const parts = new StoredParts();
   for (const entry of entries) parts.add(entry);
   return parts.all;

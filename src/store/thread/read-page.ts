@@ -1,9 +1,9 @@
 // Reads one page of a thread's messages, without reading all its entries.
 import type { ThreadEntry } from '../../../machines/thread.js';
 import { StoreError } from '../store.js';
-import { isEnding, type Thread, threadOf } from './messages.js';
-import { readRecent, type ThreadStore, viewOf } from './view.js';
-import { withdrawnIn } from './withdrawal.js';
+import { buildThread, isEnding, type Thread } from './messages.js';
+import { buildThreadView, readRecent, type ThreadStore } from './view.js';
+import { createWithdrawalTest } from './withdrawal.js';
 
 const ENTRIES_PER_READ = 200;
 
@@ -28,7 +28,7 @@ export async function readPage(
   { limit = Number.POSITIVE_INFINITY, before }: MessagePage,
 ): Promise<Thread> {
   const withdrawals = await store.readThread(id, { kind: 'withdrawal' });
-  const { from, to, runIds } = await findRuns(store, id, { limit, before }, withdrawnIn(withdrawals));
+  const { from, to, runIds } = await findPageRuns(store, id, { limit, before }, createWithdrawalTest(withdrawals));
   const entries = (await store.readThread(id, { from, to })).filter(({ runId }) => runIds.has(runId));
   // A run that waited may have ended long after the messages that followed it.
   const unended = new Set(runIds);
@@ -40,7 +40,7 @@ export async function readPage(
     entries.push(...read);
     next = page.length < ENTRIES_PER_READ ? undefined : (page.at(-1) as ThreadEntry).position + 1;
   }
-  const thread = threadOf(id, [...entries, ...withdrawals.filter(({ runId }) => !runIds.has(runId))]);
+  const thread = buildThread(id, [...entries, ...withdrawals.filter(({ runId }) => !runIds.has(runId))]);
   const end =
     before === undefined ? thread.messages.length : thread.messages.findIndex((message) => message.id === before);
   if (end < 0) throw new StoreError(`The thread has no message "${before}".`, { code: 'no_such_page' });
@@ -56,7 +56,7 @@ export async function readPage(
 /**
  * Finds the runs whose messages fill the page with one to spare, and the range of positions in which those runs began.
  */
-async function findRuns(
+async function findPageRuns(
   store: ThreadStore,
   id: string,
   { limit, before }: MessagePage & { limit: number },
@@ -86,5 +86,5 @@ async function findRuns(
 }
 
 async function readOpenWaits(store: ThreadStore, id: string): Promise<Thread['waits']> {
-  return viewOf((await readRecent(store, id)).entries).waits;
+  return buildThreadView((await readRecent(store, id)).entries).waits;
 }

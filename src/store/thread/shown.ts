@@ -11,7 +11,7 @@ import { type Checkpoint, isEnded } from '../steps.js';
 
 type Shown = Pick<EntryOf<'turn'>, 'thoughtAs' | 'reasoning' | 'sources' | 'followsText'>;
 
-export function shownIn(before: Checkpoint, after: Checkpoint, isGuarded: boolean): Shown {
+export function collectShown(before: Checkpoint, after: Checkpoint, isGuarded: boolean): Shown {
   const { context } = after;
   const { history, reply, run, outcome } = context;
   const [was, turn] = [lastTurn(before.context.history), lastTurn(history)];

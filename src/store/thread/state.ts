@@ -1,7 +1,7 @@
 // Where a conversation stands: each loop's last result, the open waits and the latest attachments.
 import type { JsonObject } from '../../../machines/json.js';
 import type { Carried, Previous, ThreadEntry } from '../../../machines/thread.js';
-import { fileNamesIn } from '../../model/prompt/earlier/episodes.js';
+import { listFileNames } from '../../model/prompt/earlier/episodes.js';
 import { findRefusedAtOnce, omitRefused } from '../../model/prompt/earlier/refused.js';
 import { joinChanges, splitChanges } from '../var-changes.js';
 
@@ -10,7 +10,7 @@ const MAX_FILE_NAMES = 50;
 export const nothingCarried: Carried = { previous: [], paused: [], waits: [], attachments: [] };
 
 /** Applies entries to the state that a summary carried over. `entries` must hold none that was withdrawn. */
-export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): Carried {
+export function advanceState(carried: Carried, entries: readonly ThreadEntry[]): Carried {
   const previous = new Map(carried.previous.map((result) => [result.loop, result]));
   const paused = new Map(carried.paused.map((result) => [result.runId, result]));
   const waits = new Map(carried.waits.map((wait) => [wait.waitId, wait]));
@@ -20,7 +20,7 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
   // them too.
   const atOnce = findRefusedAtOnce(entries);
   let { attachments } = carried;
-  const fileNames = [...new Set([...(carried.fileNames ?? []), ...omitRefused(entries).flatMap(fileNamesIn)])].slice(
+  const fileNames = [...new Set([...(carried.fileNames ?? []), ...omitRefused(entries).flatMap(listFileNames)])].slice(
     -MAX_FILE_NAMES,
   );
   for (const entry of entries) {
@@ -33,7 +33,7 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
     const { result } = entry;
     const waited = paused.get(result.runId);
     if (waited || result.iterations > 0 || initialized.has(result.runId))
-      previous.set(result.loop, merged(previous.get(result.loop), waited, result));
+      previous.set(result.loop, mergeResults(previous.get(result.loop), waited, result));
     if (result.status === 'waiting') paused.set(result.runId, result);
     else paused.delete(result.runId);
   }
@@ -51,7 +51,7 @@ export function stateAfter(carried: Carried, entries: readonly ThreadEntry[]): C
  * Merges a loop's new result into its latest one. A run that waited must not undo what others did meanwhile, so only
  * what it has changed since it began to wait counts.
  */
-function merged(latest: Previous | undefined, waited: Previous | undefined, now: Previous): Previous {
+function mergeResults(latest: Previous | undefined, waited: Previous | undefined, now: Previous): Previous {
   if (!latest || !waited) return now;
   return { ...(latest.runId === now.runId ? now : latest), vars: mergeVars(latest.vars, waited.vars, now.vars) };
 }

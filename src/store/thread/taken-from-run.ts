@@ -7,7 +7,7 @@ const ofInput = new WeakMap<RunFacts, readonly string[]>();
 /**
  * Lists the secrets that a `redact` has removed from this run's input, and from all other text that the run has had.
  */
-export function takenFromRun({ run, secrets = none }: RunStart): readonly string[] {
+export function listTakenSecrets({ run, secrets = none }: RunStart): readonly string[] {
   if (run.redactedInput === undefined) return secrets;
   const taken = ofInput.get(run) ?? findTaken(run.input, run.redactedInput);
   ofInput.set(run, taken);

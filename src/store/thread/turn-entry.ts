@@ -8,7 +8,7 @@ import {
   type Rejected,
   type Tail,
 } from '../../../machines/history.js';
-import { callsAtWork, callsSideBySide } from '../../../machines/loop/batch.js';
+import { callsSideBySide, listRunningCalls } from '../../../machines/loop/batch.js';
 import type { BatchCall, CallResult, LoopContext, VerifiedAction } from '../../../machines/loop/context.js';
 import { questionOf } from '../../../machines/loop/words.js';
 import type { CallRecord, CallStatus, EntryBody } from '../../../machines/thread.js';
@@ -16,7 +16,7 @@ import { withoutUndefined } from '../../define/json/copy.js';
 import { ANSWER_ACTION } from '../../define/reserved-names.js';
 import { type Checkpoint, isEnded } from '../steps.js';
 import { wasUpgraded } from '../upgrade.js';
-import { isShown, shownIn, wasSentBack } from './shown.js';
+import { collectShown, isShown, wasSentBack } from './shown.js';
 
 type TurnBody = Extract<EntryBody, { kind: 'turn' }>;
 
@@ -24,7 +24,7 @@ type TurnBody = Extract<EntryBody, { kind: 'turn' }>;
  * A change in a call's status. The answer joins the thread only from the run's outcome, once every guard has passed it.
  * So where guards check answers, `keepsParams` is true only once the call's params are known to be no answer.
  */
-type Change = { readonly index: number; readonly status: CallStatus; readonly keepsParams: boolean };
+type CallChange = { readonly index: number; readonly status: CallStatus; readonly keepsParams: boolean };
 
 /** The states whose op is the result of the current call. */
 const AT_A_CALL = ['handle', 'applying', 'join', 'waiting'];
@@ -37,7 +37,7 @@ const STATUS_AFTER: Readonly<Record<string, CallStatus>> = {
   'op.Wait': 'started',
 };
 
-export function turnEntryOf(
+export function buildTurnEntry(
   before: Checkpoint,
   after: Checkpoint,
   redact: (text: string) => string,
@@ -48,7 +48,7 @@ export function turnEntryOf(
   const turn = lastTurn(history);
   const was = lastTurn(before.context.history);
   const added = turn.notes.slice(was.iteration === turn.iteration ? was.notes.length : 0);
-  const changes = changesOf(before, after, added, isGuarded);
+  const changes = listCallChanges(before, after, added, isGuarded);
 
   const calls = changes.flatMap(({ index, status, keepsParams }): CallRecord[] => {
     const call = turn.calls[index];
@@ -80,11 +80,11 @@ export function turnEntryOf(
     return 'call' in note && (isOfAnswer(note.call) || before.point === 'question') ? [] : [note];
   });
   const hasFirstCall = calls.some(({ index, args }) => index === 0 && args);
-  const shown = shownIn(before, after, isGuarded);
+  const shown = collectShown(before, after, isGuarded);
   const hasThought = shown.thoughtAs || (hasFirstCall && !isShown(after.context, isGuarded));
-  const preamble = was.iteration === turn.iteration ? undefined : preambleToKeep(history, isGuarded);
+  const preamble = was.iteration === turn.iteration ? undefined : trimPreamble(history, isGuarded);
   const echo = hasFirstCall || keepsAnswersEcho(after, isGuarded) ? turn.echo : undefined;
-  const refused = confirmedRefusals(after);
+  const refused = listConfirmedRefusals(after);
   if (notes.length + calls.length === 0 && !preamble && !echo && !refused && Object.keys(shown).length === 0) return [];
   return [
     withoutUndefined({
@@ -107,15 +107,15 @@ export function turnEntryOf(
  * Picks the part of a turn's preamble that the thread keeps. Where guards check answers, it leaves out a rejected
  * answer, and everything after an answer was sent back, since advice may quote that.
  */
-function preambleToKeep(history: History, isGuarded: boolean): Preamble | undefined {
+function trimPreamble(history: History, isGuarded: boolean): Preamble | undefined {
   const { rejected, tail } = lastTurn(history).preamble ?? {};
   if (!(rejected || tail) || (isGuarded && wasSentBack(history))) return undefined;
   const mayAnswer = ({ calls }: Rejected): boolean => calls?.some(({ name }) => name === ANSWER_ACTION) ?? true;
   const kept = isGuarded && rejected?.some(mayAnswer) ? undefined : rejected;
   if (!kept && !tail?.text) return undefined;
   return withoutUndefined({
-    rejected: kept?.map((reply) => withoutUndefined({ ...reply, tail: lasting(reply.tail) })),
-    tail: lasting(tail),
+    rejected: kept?.map((reply) => withoutUndefined({ ...reply, tail: trimTail(reply.tail) })),
+    tail: trimTail(tail),
   });
 }
 
@@ -123,7 +123,7 @@ function preambleToKeep(history: History, isGuarded: boolean): Preamble | undefi
  * Strips a tail of its memories and its count of other runs' actions. Later runs recall anew, since a memory may have
  * been erased, and see those actions in their own places.
  */
-function lasting(tail: Tail | undefined): Tail | undefined {
+function trimTail(tail: Tail | undefined): Tail | undefined {
   const text = tail?.memoryChars ? tail.text.slice(tail.memoryChars).trimStart() : tail?.text;
   return text ? withoutUndefined({ text, reactive: tail?.reactive }) : undefined;
 }
@@ -144,7 +144,7 @@ function keepsAnswersEcho({ phase, context: { history, outcome, run } }: Checkpo
  * Lists the files and reasoning that a server has refused. They are only suspects until it has answered the same
  * request without them, so they are listed only then.
  */
-function confirmedRefusals({ cause, context: { attempts, window } }: Checkpoint): string[] | undefined {
+function listConfirmedRefusals({ cause, context: { attempts, window } }: Checkpoint): string[] | undefined {
   if (cause !== 'llm.replied' || !attempts.faults.some(({ retryAfterMs }) => retryAfterMs === 0)) return undefined;
   const keys = Object.entries(window.unshown ?? {}).flatMap(([key, why]) => (why === REFUSED ? key : []));
   return keys.length > 0 ? keys : undefined;
@@ -170,10 +170,15 @@ function speaks(result: CallResult): boolean {
   return hasAnswer(result) || (result.type === 'op.Wait' && questionOf(result.wait) !== '');
 }
 
-function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[], isGuarded: boolean): Change[] {
+function listCallChanges(
+  before: Checkpoint,
+  after: Checkpoint,
+  notes: readonly Note[],
+  isGuarded: boolean,
+): CallChange[] {
   const { phase, cause, context } = after;
   const { call, action, outcome, backlog } = before.context;
-  const changes = batchChangesOf(before, after, isGuarded);
+  const changes = listBatchChanges(before, after, isGuarded);
   const change = (index: number, status: CallStatus, keepsParams = !action?.answers): void =>
     void changes.push({ index, status, keepsParams });
 
@@ -201,16 +206,21 @@ function changesOf(before: Checkpoint, after: Checkpoint, notes: readonly Note[]
  * Lists the `parallel` calls that started or ended in this step. Their status changes at once, although their results
  * are applied later, in order.
  */
-function batchChangesOf(before: Checkpoint, after: Checkpoint, isGuarded: boolean): Change[] {
-  const atWork = ({ phase, context }: Checkpoint): BatchCall[] => (phase === 'parallel' ? callsAtWork(context) : []);
+function listBatchChanges(before: Checkpoint, after: Checkpoint, isGuarded: boolean): CallChange[] {
+  const atWork = ({ phase, context }: Checkpoint): BatchCall[] =>
+    phase === 'parallel' ? listRunningCalls(context) : [];
   const were = new Set(atWork(before).map(({ call }) => call));
   const started = atWork(after).filter(({ call }) => !were.has(call));
   const ended = callsSideBySide(after.context).filter(({ call, result }) => result && were.has(call));
   return [
     ...started.map(
-      ({ call, action }): Change => ({ index: call, status: 'started', keepsParams: !isGuarded && !action.answers }),
+      ({ call, action }): CallChange => ({
+        index: call,
+        status: 'started',
+        keepsParams: !isGuarded && !action.answers,
+      }),
     ),
-    ...ended.flatMap(({ call, action, result }): Change[] => {
+    ...ended.flatMap(({ call, action, result }): CallChange[] => {
       const status = STATUS_AFTER[(result as CallResult).type];
       return status
         ? [{ index: call, status, keepsParams: !action.answers && !(isGuarded && speaks(result as CallResult)) }]

@@ -1,22 +1,22 @@
 // What a run is given of its thread: the latest summary that still holds, and the entries since.
 
 import type { Carried, EntryOf, Exchange, Span, ThreadEntry } from '../../../machines/thread.js';
-import { answerOf } from '../../model/prompt/earlier/account.js';
-import { episodesOf } from '../../model/prompt/earlier/episodes.js';
+import { describeAnswer } from '../../model/prompt/earlier/account.js';
+import { gatherEpisodes } from '../../model/prompt/earlier/episodes.js';
 import { omitRefused } from '../../model/prompt/earlier/refused.js';
 import type { Conversation } from '../../model/prompt/earlier/within-room.js';
 import type { Store } from '../store.js';
-import { byRun, isEnding } from './messages.js';
-import { nothingCarried, stateAfter } from './state.js';
+import { groupByRun, isEnding } from './messages.js';
+import { advanceState, nothingCarried } from './state.js';
 import { omitUnchecked } from './unchecked.js';
-import { withdrawnIn } from './withdrawal.js';
+import { createWithdrawalTest } from './withdrawal.js';
 
 const NOT_IN_VIEW: readonly ThreadEntry['kind'][] = ['summary', 'secrets', 'title', 'flow'];
 
 /** The part of a store that holds conversations. */
 export type ThreadStore = Pick<Store, 'readThread' | 'addToThread' | 'listThreads' | 'removeThread' | 'readBlob'>;
 
-export interface ThreadView extends Carried, Conversation {
+export interface RunThreadView extends Carried, Conversation {
   /** The entries after the summary, without the run's own and without the messages that queue behind it. */
   readonly entries: readonly ThreadEntry[];
   readonly isWithdrawn: (entry: ThreadEntry) => boolean;
@@ -50,7 +50,7 @@ function holds({ position, upTo }: EntryOf<'summary'>, entries: readonly ThreadE
   return !entries.some((entry) => entry.kind === 'withdrawal' && entry.position > position && entry.from < upTo);
 }
 
-export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView {
+export function buildThreadView(all: readonly ThreadEntry[], runId?: string): RunThreadView {
   const summary = all.findLast((entry): entry is EntryOf<'summary'> => entry.kind === 'summary' && holds(entry, all));
   const message = all.find((entry): entry is EntryOf<'message'> => entry.runId === runId && entry.kind === 'message');
   const own = message?.position ?? (all.at(-1)?.position ?? -1) + 1;
@@ -60,15 +60,15 @@ export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView 
     if (entry.runId === runId) return entry.kind === 'withdrawal';
     return entry.position < own || begun.has(entry.runId) || entry.kind !== 'message';
   });
-  const isWithdrawn = withdrawnIn(all);
+  const isWithdrawn = createWithdrawalTest(all);
   const standing = entries.filter((entry) => !isWithdrawn(entry));
-  const state = stateAfter(summary ?? nothingCarried, standing);
+  const state = advanceState(summary ?? nothingCarried, standing);
   const openings = entries.filter((entry): entry is EntryOf<'turn'> => entry.kind === 'turn' && Boolean(entry.nonce));
   return {
     ...state,
     // The run's own message has files if it replaces a message that had some, or was given them before a crash.
     attachments: message?.attachments ?? state.attachments,
-    ...wordsOf(summary, entries, isWithdrawn),
+    ...buildModelView(summary, entries, isWithdrawn),
     isWithdrawn,
     position: own,
     isRunWithdrawn: message !== undefined && isWithdrawn(message),
@@ -77,18 +77,18 @@ export function viewOf(all: readonly ThreadEntry[], runId?: string): ThreadView 
 }
 
 /** The parts of a view that a model is shown. */
-export function wordsOf(
-  summary: ThreadView['summary'],
+export function buildModelView(
+  summary: RunThreadView['summary'],
   entries: readonly ThreadEntry[],
-  isWithdrawn: ThreadView['isWithdrawn'],
-): Pick<ThreadView, 'summary' | 'entries' | 'episodes' | 'exchanges'> {
-  const exchanges = exchangesOf(omitRefused(entries.filter((entry) => !isWithdrawn(entry))));
-  return { summary, entries, episodes: episodesOf(entries, isWithdrawn), exchanges };
+  isWithdrawn: RunThreadView['isWithdrawn'],
+): Pick<RunThreadView, 'summary' | 'entries' | 'episodes' | 'exchanges'> {
+  const exchanges = listExchanges(omitRefused(entries.filter((entry) => !isWithdrawn(entry))));
+  return { summary, entries, episodes: gatherEpisodes(entries, isWithdrawn), exchanges };
 }
 
-function exchangesOf(entries: readonly ThreadEntry[]): Exchange[] {
-  return [...byRun(entries).values()].flatMap((own) => {
+function listExchanges(entries: readonly ThreadEntry[]): Exchange[] {
+  return [...groupByRun(entries).values()].flatMap((own) => {
     const said = own.flatMap((entry) => (entry.kind === 'message' ? entry.text : []));
-    return said.length === 0 ? [] : { input: said.join('\n'), answer: answerOf(own.find(isEnding)?.result) };
+    return said.length === 0 ? [] : { input: said.join('\n'), answer: describeAnswer(own.find(isEnding)?.result) };
   });
 }

@@ -23,7 +23,7 @@ export async function isRunWithdrawn(
 }
 
 /** Returns a test of whether an entry was taken back by one of the withdrawals among `entries`. */
-export function withdrawnIn(entries: readonly ThreadEntry[]): (entry: ThreadEntry) => boolean {
+export function createWithdrawalTest(entries: readonly ThreadEntry[]): (entry: ThreadEntry) => boolean {
   const since = new Map<string, number>();
   for (const entry of entries)
     if (entry.kind === 'withdrawal')
@@ -35,7 +35,7 @@ export function withdrawnIn(entries: readonly ThreadEntry[]): (entry: ThreadEntr
  * Builds the withdrawal of a message. `entries` reach from that message to the thread's end, and `isFirst` means that
  * it is the thread's first.
  */
-export function withdrawalOf(
+export function buildWithdrawal(
   message: EntryOf<'message'>,
   entries: readonly ThreadEntry[],
   isFirst: boolean,

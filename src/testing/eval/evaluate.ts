@@ -2,10 +2,10 @@
 
 import type { RunResult } from '../../../machines/outcome.js';
 import { sleep } from '../../define/abort.js';
-import { byName, checkConfig, DefinitionError, is, type Rules } from '../../define/checks.js';
+import { checkConfig, DefinitionError, indexByName, is, type Rules } from '../../define/checks.js';
 import type { AnyLoop, Awaitable } from '../../define/context.js';
 import type { RunEvent } from '../../define/events.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { pushJoined } from '../../define/text-stream.js';
 import type { ModelOptions } from '../../model/tiers.js';
 import { type RunOptions, type RuntimeOptions, runRules, runtimeRules } from '../../run/options.js';
@@ -15,8 +15,8 @@ import type { OpenWait } from '../../run/session/waits.js';
 import type { WaitResponse } from '../../states/work/perform.js';
 import { randomId } from '../../states/work/run-start.js';
 import type { Store } from '../../store/store.js';
-import { type EvalMark, type EvalReport, type EvalRow, meansOf } from './report.js';
-import { type Scorer, scoresOf } from './score.js';
+import { computeMeans, type EvalMark, type EvalReport, type EvalRow } from './report.js';
+import { runScorers, type Scorer } from './score.js';
 
 /**
  * One input to evaluate, with any options for its run, such as `deps`. Cases with the same `thread` are one
@@ -136,7 +136,7 @@ export async function evaluate<Vars, Deps, Options, Output, Expected>(
   } = given as unknown as EvalOptions;
   for (const [index, example] of cases.entries())
     checkConfig(`Case ${index + 1} of evaluate`, Object(example), caseRules, ['name', 'input']);
-  byName(cases, 'evaluate', 'case');
+  indexByName(cases, 'evaluate', 'case');
   const trials = Object.entries<Variant>(variants).flatMap(([variant, changes]) => {
     checkConfig(`The variant "${variant}"`, changes, variantRules);
     const chosen = changes.loop ?? loop;
@@ -170,12 +170,12 @@ export async function evaluate<Vars, Deps, Options, Output, Expected>(
     }) as Run;
     const events: RunEvent[] = [];
     run.events$.subscribe((event) => pushJoined(events, event));
-    const { result, error } = await outcomeOf(run, respond);
+    const { result, error } = await runToEnd(run, respond);
     const ms = performance.now() - startedAt;
     const zeros = Object.fromEntries(Object.keys(scorers).map((scorer) => [scorer, 0]));
     const scored = error
       ? { scores: zeros, error }
-      : await scoresOf(scorers, { input, result, expected, events, forge: (judges ?? runtime).forge });
+      : await runScorers(scorers, { input, result, expected, events, forge: (judges ?? runtime).forge });
     const measures = { ...scored, usage: result.usage, ms };
     // A run that was cut off by the eval's signal or by a store error says nothing about its variant, so its scores
     // aren't stored.
@@ -194,11 +194,14 @@ export async function evaluate<Vars, Deps, Options, Output, Expected>(
   };
   await Promise.all(Array.from({ length: Math.min(concurrency, trials.length) }, work));
   signal?.throwIfAborted();
-  const means = Object.keys(variants).map((name) => [name, meansOf(rows.filter(({ variant }) => variant === name))]);
+  const means = Object.keys(variants).map((name) => [
+    name,
+    computeMeans(rows.filter(({ variant }) => variant === name)),
+  ]);
   return { id, rows, variants: Object.fromEntries(means) };
 }
 
-async function outcomeOf(run: Run, respond: EvalOptions['respond']): Promise<{ result: RunResult; error?: string }> {
+async function runToEnd(run: Run, respond: EvalOptions['respond']): Promise<{ result: RunResult; error?: string }> {
   let unanswered: string | undefined;
   while (!unanswered && (await run.settled).status === 'waiting') {
     const [wait] = run.waits;
@@ -209,7 +212,7 @@ async function outcomeOf(run: Run, respond: EvalOptions['respond']): Promise<{ r
       if (wait && response) await run.respond(wait.waitId, response);
       else if (wait) unanswered = `The run waited (${wait.kind}), and "respond" gave no response.`;
     } catch (thrown) {
-      unanswered = `"respond" failed: ${failureOf(thrown).message}`;
+      unanswered = `"respond" failed: ${toFailure(thrown).message}`;
     }
   }
   if (unanswered) run.cancel();

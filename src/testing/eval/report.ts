@@ -42,7 +42,7 @@ export type EvalMark = {
   readonly row?: Measures;
 };
 
-export function meansOf(rows: readonly Measures[]): VariantMeans {
+export function computeMeans(rows: readonly Measures[]): VariantMeans {
   const mean = (of: (row: Measures) => number): number =>
     rows.reduce((sum, row) => sum + of(row), 0) / (rows.length || 1);
   const total = rows.reduce((sum, { usage }) => addUsage(sum, usage), noUsage);

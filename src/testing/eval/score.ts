@@ -3,7 +3,7 @@ import * as templates from '../../../prompts/engine.generated.js';
 import { checkConfig, is } from '../../define/checks.js';
 import type { Awaitable, Forge } from '../../define/context.js';
 import type { RunEvent } from '../../define/events.js';
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import { render } from '../../define/template/template.js';
 import type { Models } from '../../model/tiers.js';
 import { runtimeRules } from '../../run/options.js';
@@ -76,7 +76,7 @@ export function judge(options: JudgeOptions): Scorer<unknown, unknown> {
 }
 
 /** A scorer that throws, or gives something else than a score, gives 0 and doesn't keep the others from theirs. */
-export async function scoresOf(
+export async function runScorers(
   scorers: Readonly<Record<string, Scorer>>,
   scored: Scored,
 ): Promise<Pick<Measures, 'scores' | 'error'>> {
@@ -90,7 +90,7 @@ export async function scoresOf(
       scores.push([name, Number(score)]);
     } catch (thrown) {
       scores.push([name, 0]);
-      errors.push(`The scorer "${name}" failed: ${failureOf(thrown).message}`);
+      errors.push(`The scorer "${name}" failed: ${toFailure(thrown).message}`);
     }
   }
   return { scores: Object.fromEntries(scores), ...(errors.length > 0 && { error: errors.join(' ') }) };

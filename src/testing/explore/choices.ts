@@ -1,7 +1,7 @@
 // What may happen next in a path.
 import type { LoopContext } from '../../../machines/loop/context.js';
 import { toActionEvent } from '../../define/flow/flow.js';
-import { guardSpecsOf } from '../../define/guard.js';
+import { getGuardSpecs } from '../../define/guard.js';
 import type { LoopSpec } from '../../define/loop.js';
 import type { OpenWait } from '../../run/session/waits.js';
 import type { WaitResponse } from '../../states/work/perform.js';
@@ -82,7 +82,7 @@ export class Chooser {
       left.messages.length > 0 ||
       finalize.length > 0 ||
       world.observer.live.length > 1 ||
-      [...guards, ...guardSpecsOf(this.#setup.guards, 'explore')].some(({ at }) => at.includes('answer'));
+      [...guards, ...getGuardSpecs(this.#setup.guards, 'explore')].some(({ at }) => at.includes('answer'));
     return [...offered, ...(failureMatters ? [{ givesUp: true } as const] : [])].map((move) => ({ runId, move }));
   }
 

@@ -1,6 +1,6 @@
 import { checkConfig } from '../../define/checks.js';
 import type { AnyLoop } from '../../define/context.js';
-import { loopSpecOf } from '../../define/loop.js';
+import { getLoopSpec } from '../../define/loop.js';
 import { type ExploreOptions, exploreRules, type Setup } from './options.js';
 import { buildRepertoire } from './repertoire.js';
 import { createProgressLine, createReport, type ExploreReport } from './report.js';
@@ -34,7 +34,7 @@ export async function explore<Vars, Needs, Options, Deps extends Needs = Needs>(
   checkConfig('explore', options, exploreRules, ['loop', 'never']);
   const { depth = 6, messages = [], maxPaths = 20_000 } = options;
   const setup = { ...options, depth, messages, maxPaths } as unknown as Setup;
-  const repertoire = await buildRepertoire(loopSpecOf(setup.loop), setup.calls);
+  const repertoire = await buildRepertoire(getLoopSpec(setup.loop), setup.calls);
   const line = createProgressLine();
   try {
     return createReport(setup, repertoire, await new Search(setup, repertoire).run(setup.onProgress ?? line.show));

@@ -7,7 +7,7 @@ import type { RunEvent } from '../../define/events.js';
 import { nameState } from '../../define/flow/flow.js';
 import type { GuardSpec } from '../../define/guard.js';
 import type { LoopSpec } from '../../define/loop.js';
-import { allowedActions } from '../../model/prompt/offered.js';
+import { listAllowedActions } from '../../model/prompt/offered.js';
 import { type Checkpoint, isEnded } from '../../store/steps.js';
 
 const BUILT_IN_GUARDS: readonly string[] = ['spin', 'reflection', 'verification', 'perception'];
@@ -120,7 +120,7 @@ export class Observer {
     const { iteration, calls } = lastTurn(context.history);
     if (asked?.iteration !== iteration) return;
     const loop = this.#loops.get(context.run.loop) as LoopSpec;
-    const allowed = allowedActions(loop, asked).map(({ name }) => name);
+    const allowed = listAllowedActions(loop, asked).map(({ name }) => name);
     const batch = calls.slice(calls.findLastIndex(({ action }) => !loop.actions.get(action)?.parallel) + 1);
     const beside = batch.length > 0 && [asked.vars, batch.map(({ action, args }) => [action, args])];
     const state = [

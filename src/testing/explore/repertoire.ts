@@ -6,7 +6,7 @@ import { DefinitionError } from '../../define/checks.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { ANSWER_ACTION, ASK_ACTION } from '../../define/reserved-names.js';
 import { coerceToSchema } from '../../model/reply/coerce.js';
-import { storedParams } from '../../states/work/params.js';
+import { serializeParams } from '../../states/work/params.js';
 import type { CallMove } from './moves.js';
 import type { Setup } from './options.js';
 
@@ -46,7 +46,7 @@ export async function buildRepertoire(root: LoopSpec, given: Setup['calls'] = {}
         if (!checked.ok) continue;
         const call = { action: name, params, ...(loop !== root && { loop: loop.name }) };
         own.push(call);
-        flowParams.set(call, storedParams(checked.value).params);
+        flowParams.set(call, serializeParams(checked.value).params);
       }
       if (own.at(-1)?.action !== name) untried.add(name);
     }

@@ -1,5 +1,5 @@
 // Plays the paths in the order of their length. Deps can't be copied, so each is played from its start.
-import { failureOf } from '../../define/json/failure.js';
+import { toFailure } from '../../define/json/failure.js';
 import type { StoredRun } from '../../store/store.js';
 import { Chooser, countLeft } from './choices.js';
 import { type CallMove, type Choice, continuesReply, countCalls, isCall, tellPath } from './moves.js';
@@ -92,7 +92,7 @@ export class Search {
       return undefined;
     } catch (thrown) {
       const where = path.length > 0 ? `\nThe path was:\n${tellPath(path)}` : '';
-      throw new ExploreError(failureOf(thrown).message + where, {
+      throw new ExploreError(toFailure(thrown).message + where, {
         cause: thrown instanceof ExploreError ? thrown.cause : thrown,
       });
     } finally {

@@ -2,10 +2,10 @@
 import { lastTurn } from '../../../machines/history.js';
 import type { ThreadEntry } from '../../../machines/thread.js';
 import { frozenCopy } from '../../define/json/copy.js';
-import { failureOf } from '../../define/json/failure.js';
-import { loopSpecOf } from '../../define/loop.js';
+import { toFailure } from '../../define/json/failure.js';
+import { getLoopSpec } from '../../define/loop.js';
 import type { Checkpoint } from '../../store/steps.js';
-import { viewOf } from '../../store/thread/view.js';
+import { buildThreadView } from '../../store/thread/view.js';
 import type { Left } from './choices.js';
 import { pickOwnGuards } from './observer.js';
 import { ExploreError, type Setup } from './options.js';
@@ -16,8 +16,8 @@ import { THREAD, type World } from './world.js';
  */
 export async function describeState(world: World, setup: Setup, left: Left): Promise<string> {
   const { observer, store, model } = world;
-  const hasChildren = loopSpecOf(setup.loop).children.size > 0;
-  const previous = left.messages.length > 0 ? viewOf(store.readThread(THREAD) as ThreadEntry[]).previous : [];
+  const hasChildren = getLoopSpec(setup.loop).children.size > 0;
+  const previous = left.messages.length > 0 ? buildThreadView(store.readThread(THREAD) as ThreadEntry[]).previous : [];
   return JSON.stringify([
     await readKey(world, setup),
     left.messages.length,
@@ -61,7 +61,7 @@ async function readKey({ situation }: World, { key }: Setup): Promise<unknown> {
     // A Map, a Set or a class's instance would look the same in every path, so it is refused.
     return frozenCopy({ value }, 'key');
   } catch (thrown) {
-    throw new ExploreError(`"key" has to give plain JSON. ${failureOf(thrown).message}`, { cause: thrown });
+    throw new ExploreError(`"key" has to give plain JSON. ${toFailure(thrown).message}`, { cause: thrown });
   }
 }
 

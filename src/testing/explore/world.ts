@@ -3,10 +3,10 @@
 import { platform } from '#platform';
 import { lastTurn } from '../../../machines/history.js';
 import type { JsonObject } from '../../../machines/json.js';
-import { callsAtWork } from '../../../machines/loop/batch.js';
-import { guardSpecsOf } from '../../define/guard.js';
-import { failureOf } from '../../define/json/failure.js';
-import { loopSpecOf } from '../../define/loop.js';
+import { listRunningCalls } from '../../../machines/loop/batch.js';
+import { getGuardSpecs } from '../../define/guard.js';
+import { toFailure } from '../../define/json/failure.js';
+import { getLoopSpec } from '../../define/loop.js';
 import type { Run } from '../../run/run.js';
 import { createRuntime, type Runtime } from '../../run/runtime.js';
 import type { Watcher } from '../../run/watcher.js';
@@ -68,7 +68,7 @@ export class World {
     this.#repertoire = repertoire;
     this.#deps = deps;
     this.#crash = crash;
-    this.observer = new Observer(loopSpecOf(setup.loop), repertoire.loops, guardSpecsOf(setup.guards, 'explore'));
+    this.observer = new Observer(getLoopSpec(setup.loop), repertoire.loops, getGuardSpecs(setup.guards, 'explore'));
     this.#process = this.#boot();
   }
 
@@ -208,7 +208,7 @@ export class World {
   #nameHandler({ phase, cause, context }: Checkpoint): string | undefined {
     if (cause === 'flush') return undefined;
     if (phase === 'parallel')
-      return callsAtWork(context)
+      return listRunningCalls(context)
         .map(({ call }) => lastTurn(context.history).calls[call]?.action)
         .join(' and ');
     const own = phase === 'handle' ? this.#repertoire.loops.get(context.run.loop)?.config.actions : undefined;
@@ -236,7 +236,7 @@ export class World {
       const verdict: unknown = await this.#setup.never(situation);
       if (verdict) this.violation ??= { runId: rootId, situation, effects: length };
     } catch (thrown) {
-      this.#error ??= new ExploreError(`"never" threw: ${failureOf(thrown).message}`, { cause: thrown });
+      this.#error ??= new ExploreError(`"never" threw: ${toFailure(thrown).message}`, { cause: thrown });
     }
   }
 

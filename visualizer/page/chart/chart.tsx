@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
-import { chartFor } from '../../../machines/loop/chart.js';
+import { getChart } from '../../../machines/loop/chart.js';
 import { DUE } from '../../../machines/loop/guard-group.js';
-import { chartKeyOf } from '../../../machines/loop/setup.js';
+import { buildChartKey } from '../../../machines/loop/setup.js';
 import { drawnLoopGraph, foldSideRoads, loopHints, rareGroupsIn, sideRoadsIn } from '../../chart/loop-graph.js';
 import { turnName } from '../format.js';
 import { IconButton } from '../parts/icon.js';
@@ -26,9 +26,9 @@ export function Chart({ view, breakpoints }: Props): ReactNode {
   const visited = [...actor.moves.values()].map(({ to }) => to);
   const [groups, roads] = [rareGroupsIn(visited), sideRoadsIn([...visited, ...(breakpoints ?? [])])];
   const drawing = useDrawing(
-    JSON.stringify([chartKeyOf(guards), groups, showsAll || roads]),
+    JSON.stringify([buildChartKey(guards), groups, showsAll || roads]),
     () => {
-      const graph = drawnLoopGraph(chartFor(guards), groups);
+      const graph = drawnLoopGraph(getChart(guards), groups);
       return showsAll ? graph : foldSideRoads(graph, roads);
     },
     loopHints,

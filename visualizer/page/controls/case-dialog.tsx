@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from 'react';
-import { failureOf } from '../../../src/define/json/failure.js';
+import { toFailure } from '../../../src/define/json/failure.js';
 import type { CaseDraft } from '../../case.js';
 import { Dialog } from '../parts/dialog.js';
 import { Text } from '../parts/text.js';
@@ -20,7 +20,7 @@ export function CaseDialog({ draft: { given, answered = '' }, fileName, close }:
       download(fileName, `${JSON.stringify({ ...given, expected }, null, 2)}\n`);
       close();
     } catch (thrown) {
-      setError(`This loop gives an output, so write what you expected as JSON. ${failureOf(thrown).message}`);
+      setError(`This loop gives an output, so write what you expected as JSON. ${toFailure(thrown).message}`);
     }
   }
 

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { isJsonObject, type JsonObject } from '../../../machines/json.js';
-import { failureOf } from '../../../src/define/json/failure.js';
+import { toFailure } from '../../../src/define/json/failure.js';
 import { Dialog } from '../parts/dialog.js';
 import { Icon } from '../parts/icon.js';
 import { attemptsOf } from '../replay/attempts.js';
@@ -41,7 +41,7 @@ export function ForkDialog({ id, turn, close, show }: Props): ReactNode {
       show(result.id);
       close();
     } catch (thrown) {
-      setError(failureOf(thrown).message);
+      setError(toFailure(thrown).message);
       setSending(false);
     }
   }
@@ -151,7 +151,7 @@ function varsOf(text: string, original: JsonObject): JsonObject {
   try {
     vars = JSON.parse(text);
   } catch (thrown) {
-    throw new SyntaxError(`The vars are not valid JSON: ${failureOf(thrown).message}`);
+    throw new SyntaxError(`The vars are not valid JSON: ${toFailure(thrown).message}`);
   }
   if (!isJsonObject(vars)) throw new TypeError('The vars must be a JSON object.');
   const removed = Object.keys(original).find((key) => !Object.hasOwn(vars, key));

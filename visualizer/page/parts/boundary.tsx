@@ -1,5 +1,5 @@
 import { Component, type ReactNode } from 'react';
-import { failureOf } from '../../../src/define/json/failure.js';
+import { toFailure } from '../../../src/define/json/failure.js';
 
 type State = { readonly message?: string };
 
@@ -8,7 +8,7 @@ export class Boundary extends Component<{ children: ReactNode }, State> {
   override state: State = {};
 
   static getDerivedStateFromError(thrown: unknown): State {
-    return { message: failureOf(thrown).message };
+    return { message: toFailure(thrown).message };
   }
 
   override render(): ReactNode {

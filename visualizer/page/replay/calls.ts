@@ -1,6 +1,6 @@
 // What became of each call of a turn's reply, and of the children that the turn started.
 
-import { type Call, feedbackOf } from '../../../machines/history.js';
+import { type Call, listFeedback } from '../../../machines/history.js';
 import type { Json } from '../../../machines/json.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
 import { GROUPS } from '../../../machines/loop/position.js';
@@ -62,7 +62,7 @@ export function callsOf(shown: Turn): JudgedCall[] {
   return turn.calls.map((call, index) => ({
     ...call,
     verdict: verdicts.get(index) ?? 'not run',
-    feedback: feedbackOf(turn, index),
+    feedback: listFeedback(turn, index),
     objection: objections.get(index),
     isRecorded: listRecorded(shown).includes(call.id),
     ms: times.get(index),

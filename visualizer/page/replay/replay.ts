@@ -4,7 +4,7 @@ import type { LoopContext } from '../../../machines/loop/context.js';
 import { type Phase, stateIdOf } from '../../../machines/loop/position.js';
 import { addUsage, noUsage, type Usage } from '../../../machines/outcome.js';
 import type { RunEvent } from '../../../src/define/events.js';
-import { checkpointAfter, isEnded } from '../../../src/store/steps.js';
+import { applyStep, isEnded } from '../../../src/store/steps.js';
 import type { WatchedStep } from '../../protocol.js';
 import { Flows, type Refusal } from './flows.js';
 import { Story } from './story.js';
@@ -92,7 +92,7 @@ export class Replay {
   }
 
   #addFrame(step: WatchedStep): Frame {
-    const { context, ...position } = checkpointAfter(this.actors.get(step.runId)?.latest, step);
+    const { context, ...position } = applyStep(this.actors.get(step.runId)?.latest, step);
     const actor = this.actors.get(step.runId) ?? this.#addActor(context);
     const turn = actor.turns.get(context.iteration) ?? this.#addTurn(actor, context.iteration);
     const previous = actor.frames.at(-1);
@@ -167,5 +167,5 @@ export function contextAfter({ frames }: Turn): LoopContext {
 
 export function contextAt(frame: Frame): LoopContext {
   if (!frame.next) return frame.turn.actor.latest;
-  return frame.kept ?? checkpointAfter(contextAt(frame.previous as Frame), frame.step).context;
+  return frame.kept ?? applyStep(contextAt(frame.previous as Frame), frame.step).context;
 }

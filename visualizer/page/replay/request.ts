@@ -2,13 +2,13 @@
 import type { Json } from '../../../machines/json.js';
 import type { Message, Prompt } from '../../../machines/prompt.js';
 import type { ThreadEntry } from '../../../machines/thread.js';
-import { deedsIn } from '../../../src/model/prompt/earlier/episodes.js';
+import { findDeedsInEntries } from '../../../src/model/prompt/earlier/episodes.js';
 import { withMeanwhile } from '../../../src/model/prompt/earlier/meanwhile.js';
 import { omitRefused } from '../../../src/model/prompt/earlier/refused.js';
-import { messagesOf } from '../../../src/model/prompt/earlier/within-room.js';
+import { assembleMessages } from '../../../src/model/prompt/earlier/within-room.js';
 import { hashMessages } from '../../../src/states/work/sent.js';
 import { type Change, patch } from '../../../src/store/delta.js';
-import { viewOf } from '../../../src/store/thread/view.js';
+import { buildThreadView } from '../../../src/store/thread/view.js';
 import { eventsDuring } from './attempts.js';
 import { contextAt, type Frame, type Replay } from './replay.js';
 
@@ -28,17 +28,17 @@ export function rebuildRequest(replay: Replay, frame: Frame, thread: readonly Th
   const { run, background } = (replay.frames[0] as Frame).turn.actor.latest;
   const end = background.thread?.to ?? 0;
   const view = background.earlier
-    ? viewOf(background.earlier)
-    : viewOf(
+    ? buildThreadView(background.earlier)
+    : buildThreadView(
         thread.filter(({ position }) => position < end),
         run.id,
       );
-  const joined = messagesOf(context, prompt.earlier?.wording ?? { loop: context.run.loop }, view);
+  const joined = assembleMessages(context, prompt.earlier?.wording ?? { loop: context.run.loop }, view);
   const since = omitRefused(thread.filter(({ position }) => position >= end)).filter(({ runId }) => runId !== run.id);
   const told = Math.max(sent?.deeds ?? 0, ...joined.map((message) => (message.role === 'user' && message.deeds) || 0));
   const { messages, tailChars } = withMeanwhile(
     { messages: joined, tailChars: prompt.sections.tail },
-    deedsIn(since).slice(0, told),
+    findDeedsInEntries(since).slice(0, told),
     context.run,
     sent?.deedTokens ?? 0,
   );

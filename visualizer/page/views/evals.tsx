@@ -1,6 +1,6 @@
 // An eval's tables.
 import type { ReactNode } from 'react';
-import { type EvalMark, meansOf } from '../../../src/testing/eval/report.js';
+import { computeMeans, type EvalMark } from '../../../src/testing/eval/report.js';
 import type { ListedRun } from '../../protocol.js';
 import type { Choice } from '../choice.js';
 import { countScored, readMark } from '../eval-marks.js';
@@ -85,7 +85,7 @@ export function EvalView({ choice: { runs, choose }, id }: { choice: Choice; id:
         <tbody>
           {variants.map((variant) => {
             const scored = all.filter((marked) => marked.variant === variant && marked.row);
-            const { scores, usage, ms } = meansOf(scored.flatMap(({ row }) => row ?? []));
+            const { scores, usage, ms } = computeMeans(scored.flatMap(({ row }) => row ?? []));
             const due = all[0]?.planned?.runs ?? all.filter((marked) => marked.variant === variant).length;
             const worstAt = (name: string): Marked | undefined =>
               scored.toSorted((a, b) => (a.row?.scores[name] ?? 0) - (b.row?.scores[name] ?? 0))[0];

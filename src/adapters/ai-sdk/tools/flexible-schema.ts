@@ -1,7 +1,7 @@
 // The AI SDK takes more kinds of schema than an action does. These functions turn each kind into one that it takes.
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { DefinitionError } from '../../../define/checks.js';
-import { failureOf } from '../../../define/json/failure.js';
+import { toFailure } from '../../../define/json/failure.js';
 import type { JsonSchema, Schema } from '../../../define/schema/schema.js';
 import { describeZod } from './older-zod.js';
 
@@ -55,7 +55,7 @@ function unwrapLazy(schema: object): Standard | SdkSchema {
 function convertValidation(result: Validation): StandardSchemaV1.Result<unknown> {
   if (result.success) return { value: result.value };
   const { issues } = Object(result.error);
-  return { issues: Array.isArray(issues) ? issues : [{ message: failureOf(result.error).message }] };
+  return { issues: Array.isArray(issues) ? issues : [{ message: toFailure(result.error).message }] };
 }
 
 function createStandard(json: JsonSchema, validate: Validate): Standard {

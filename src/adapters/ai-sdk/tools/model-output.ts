@@ -1,5 +1,5 @@
 // Turns what a tool's `toModelOutput` gives into an op's feedback and files.
-import { type Json, textOf } from '../../../../machines/json.js';
+import { type Json, jsonToText } from '../../../../machines/json.js';
 import { toBase64 } from '../../../define/base64.js';
 import type { ModelFile } from '../../../define/model.js';
 
@@ -32,7 +32,7 @@ export function readModelOutput(given: unknown, toolName: string): Told {
       return { feedback: output.value };
     case 'error-text':
     case 'error-json':
-      return { error: textOf(output.value) };
+      return { error: jsonToText(output.value) };
     case 'execution-denied':
       return { error: output.reason ?? 'It was denied.' };
     case 'content': {

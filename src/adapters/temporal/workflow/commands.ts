@@ -1,10 +1,10 @@
 import { CancellationScope, defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
-import { failureOf } from '../../../define/json/failure.js';
+import { toFailure } from '../../../define/json/failure.js';
 import type { Command } from '../../../run/command.js';
 import type { Session } from '../../../run/session/session.js';
 import { checkResponse } from '../../../run/session/waits.js';
 import { type Handover, QUERY, type SentCommand, SIGNAL, type Verdict } from '../protocol.js';
-import { responseOf } from '../response.js';
+import { decodeResponse } from '../response.js';
 import type { Mirror } from './mirror.js';
 import type { StageActivities } from './stage-activities.js';
 
@@ -53,15 +53,15 @@ async function obey({ session, activities, mirror }: Taker, sent: SentCommand): 
     if (sent.type === 'respond') {
       const wait = session.waits.open.find((open) => open.waitId === sent.waitId);
       if (!wait) return { taken: false };
-      checkResponse(wait, responseOf(sent.response));
-      const why = await activities.refusalOf(session.lineageOf(wait.runId), sent.response);
+      checkResponse(wait, decodeResponse(sent.response));
+      const why = await activities.findRefusal(session.listContextsDownTo(wait.runId), sent.response);
       if (why) return { taken: false, why };
     }
     const taken = await session.obey(toCommand(sent));
-    if (taken) await mirror?.stored();
+    if (taken) await mirror?.waitUntilStored();
     return { taken };
   } catch (thrown) {
-    return { taken: false, why: failureOf(thrown).message };
+    return { taken: false, why: toFailure(thrown).message };
   }
 }
 
@@ -69,5 +69,5 @@ async function obey({ session, activities, mirror }: Taker, sent: SentCommand): 
 function toCommand(sent: SentCommand): Command {
   if (sent.type === 'send') return { ...sent, event: { ...sent.event, type: String(sent.event.type) } };
   if (sent.type === 'steer') return { ...sent, text: String(sent.text), secrets: sent.secrets?.map(String) };
-  return { ...sent, type: 'respond', response: responseOf(sent.response) };
+  return { ...sent, type: 'respond', response: decodeResponse(sent.response) };
 }

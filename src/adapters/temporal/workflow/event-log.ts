@@ -43,7 +43,7 @@ export class EventLog {
   }
 
   /** Returns the events from `seq` on, as many as fit in one page. */
-  since(seq: number): Payload<RunEvent>[] {
+  readSince(seq: number): Payload<RunEvent>[] {
     if (seq < this.first) return [];
     const events = this.#events.slice(seq - this.first);
     let room = PAGE_CHARS;

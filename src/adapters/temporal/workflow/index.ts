@@ -14,8 +14,8 @@ import type { Allowance, RunResult } from '../../../../machines/outcome.js';
 import type { RunEvent } from '../../../define/events.js';
 import { Session } from '../../../run/session/session.js';
 import type { Checkpoint } from '../../../store/steps.js';
-import { type Claim, type Payload, unpack } from '../payload.js';
-import { ACTIVITY, firstCheckpointOf, type Handover, type Progress, QUERY, type Start } from '../protocol.js';
+import { type PageTicket, type Payload, unpackPayload } from '../payload.js';
+import { ACTIVITY, buildFirstCheckpoint, type Handover, type Progress, QUERY, type Start } from '../protocol.js';
 import { Commands } from './commands.js';
 import { EventLog } from './event-log.js';
 import { HistoryLimit } from './history-limit.js';
@@ -55,7 +55,7 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
       first: log.first,
       next: log.next,
       previous: 'start' in input ? undefined : input.previous,
-      events: since === null ? [] : log.since(since),
+      events: since === null ? [] : log.readSince(since),
       waits: (since === null && live?.waits.open) || [],
       status: result
         ? 'ended'
@@ -68,13 +68,13 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
   );
 
   const { checkpoints, verdicts }: Handover =
-    'start' in input ? { checkpoints: [], verdicts: [] } : await unpack(input.handover, fetchPage);
+    'start' in input ? { checkpoints: [], verdicts: [] } : await unpackPayload(input.handover, fetchPage);
   const root: RunStart =
     'start' in input ? await withWorkersGuards(input.start) : (checkpoints[0] as Checkpoint).context;
   const { id, loop, meta, thread } = root.run;
   const rootRun = { id, loop, meta, thread };
   // The client has stored a run's first step.
-  const stored = 'start' in input ? [firstCheckpointOf(input.start)] : checkpoints;
+  const stored = 'start' in input ? [buildFirstCheckpoint(input.start)] : checkpoints;
   mirror = input.mirrored && new Mirror(payloads, rootRun, input.mirrored, stored);
   const sizeLimit = new SizeLimit(() => session.standing);
   const activities = new StageActivities({ payloads, limits, root: rootRun, mirror, sizeLimit });
@@ -84,7 +84,7 @@ async function execute(input: Start, cancelRequested: Promise<never>): Promise<P
     perform: (task, io) => activities.perform(task, io, allowanceOf(task.context.run.id)),
   });
   const allowanceOf = (id: string): Allowance =>
-    session.live.find(({ context }) => context.run.id === id)?.allowance() ?? { tokens: 0 };
+    session.live.find(({ context }) => context.run.id === id)?.computeAllowance() ?? { tokens: 0 };
   const historyLimit = new HistoryLimit(limits.historyLength, () => log.next > log.first || commands.count > 0);
   log.takeOver(checkpoints);
   const event = (emitted: RunEvent): void => {
@@ -133,6 +133,6 @@ async function withWorkersGuards({ run, ...start }: RunStart): Promise<RunStart>
   return { ...start, run: { ...run, guards: [...shared, ...own] } };
 }
 
-function fetchPage(claim: Claim, index: number): Promise<string> {
+function fetchPage(claim: PageTicket, index: number): Promise<string> {
   return scheduleActivity(ACTIVITY.page, [claim, index], { startToCloseTimeout: PAGE_TIMEOUT_MS });
 }

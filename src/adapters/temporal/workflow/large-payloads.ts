@@ -1,5 +1,5 @@
 import { defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import { type Claim, PAGE_CHARS, type Payload, pageCountOf, pageOf } from '../payload.js';
+import { countPages, PAGE_CHARS, type PageTicket, type Payload, slicePage } from '../payload.js';
 import { QUERY, SIGNAL } from '../protocol.js';
 
 /**
@@ -15,7 +15,7 @@ export class LargePayloads {
     setHandler(defineQuery<string, [string, number]>(QUERY.page), (ticket, index) => {
       const text = this.#texts.get(ticket);
       if (text === undefined) throw new Error('The run no longer needs this work.');
-      return pageOf(text, index);
+      return slicePage(text, index);
     });
     setHandler(defineSignal<[string, number, string]>(SIGNAL.page), (ticket, index, page) => {
       const pages = this.#brought.get(ticket) ?? [];
@@ -29,7 +29,7 @@ export class LargePayloads {
     if (text.length <= maxInlineChars) return { value };
     const ticket = String(this.#tickets++);
     this.#texts.set(ticket, text);
-    return { execution: workflowInfo().runId, ticket, pages: pageCountOf(text) };
+    return { execution: workflowInfo().runId, ticket, pages: countPages(text) };
   }
 
   discard(payload: Payload<unknown>): void {
@@ -40,7 +40,7 @@ export class LargePayloads {
    * Returns an activity's result. If it came in pages, they are all here, since its signals precede its result in the
    * history.
    */
-  take<Value>(payload: { readonly value: Value } | Claim): Value {
+  take<Value>(payload: { readonly value: Value } | PageTicket): Value {
     if ('value' in payload) return payload.value;
     const pages = this.#brought.get(payload.ticket) ?? [];
     this.#brought.delete(payload.ticket);

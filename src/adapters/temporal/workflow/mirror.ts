@@ -65,11 +65,11 @@ export class Mirror implements Watcher {
 
   end(): Promise<void> {
     this.#add(this.#recorder.flush());
-    return this.stored();
+    return this.waitUntilStored();
   }
 
   /** Resolves once the steps so far are in the store. */
-  stored(): Promise<void> {
+  waitUntilStored(): Promise<void> {
     const { steps } = this.position;
     this.#awaited = steps;
     return condition(() => this.#stored >= steps);

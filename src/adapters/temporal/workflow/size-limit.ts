@@ -17,11 +17,11 @@ export class SizeLimit {
   }
 
   admit(stage: string, outcome: unknown): void {
-    const added = bytesOf(outcome);
+    const added = countBytes(outcome);
     // A stage may also copy what the run already has, as a spawn or a prompt does.
     this.#atMost += 2 * added;
     if (this.#atMost <= MAX_BYTES) return;
-    this.#atMost = bytesOf(this.#standing()) + added;
+    this.#atMost = countBytes(this.#standing()) + added;
     if (this.#atMost > MAX_BYTES)
       throw new RangeError(
         `After the stage "${stage}", the vars, history and prompts of this run and its children would be ${(this.#atMost / 1e6).toFixed(1)} MB. On Temporal they may be ${MAX_BYTES / 1e6} MB: keep large data elsewhere, and pass on a reference.`,
@@ -30,6 +30,6 @@ export class SizeLimit {
 }
 
 /** Measures a value as it would travel in pages, where its JSON text is encoded as JSON again. */
-function bytesOf(value: unknown): number {
+function countBytes(value: unknown): number {
   return new TextEncoder().encode(JSON.stringify(JSON.stringify(value))).length;
 }

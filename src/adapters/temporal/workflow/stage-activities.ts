@@ -7,8 +7,8 @@ import type { LoopEvent } from '../../../../machines/loop/events.js';
 import { isClosing } from '../../../../machines/loop/position.js';
 import type { Allowance } from '../../../../machines/outcome.js';
 import { onAbort, sleep } from '../../../define/abort.js';
-import { errorOf, failureOf } from '../../../define/json/failure.js';
-import { isEnding, type StageIO, type WorkerStage, type WorkerTask } from '../../../states/work/perform.js';
+import { toError, toFailure } from '../../../define/json/failure.js';
+import { isClosingWork, type StageIO, type WorkerStage, type WorkerTask } from '../../../states/work/perform.js';
 import { patch } from '../../../store/delta.js';
 import type { Payload } from '../payload.js';
 import {
@@ -16,8 +16,8 @@ import {
   type CheckTask,
   type EarlyEvents,
   type Limits,
-  likelyEvent,
   MAX_INLINE_CHARS,
+  predictEvent,
   type RootRun,
   SIGNAL,
   type StageReport,
@@ -25,7 +25,7 @@ import {
   type TaskResult,
   type Unstored,
 } from '../protocol.js';
-import { type SentResponse, sentResponseOf } from '../response.js';
+import { encodeResponse, type SentResponse } from '../response.js';
 import { EarlyEmitter } from './early-emitter.js';
 import type { LargePayloads } from './large-payloads.js';
 import type { Mirror } from './mirror.js';
@@ -87,10 +87,10 @@ export class StageActivities {
       stage,
       post,
       flow,
-      above: above?.map((ancestor) => neededBy('due', ancestor)),
+      above: above?.map((ancestor) => trimContext('due', ancestor)),
       root: this.#staging.root,
-      context: neededBy(stage, context),
-      response: io.response && sentResponseOf(io.response),
+      context: trimContext(stage, context),
+      response: io.response && encodeResponse(io.response),
       allowance: io.isOverBudget() ? { tokens: 0 } : allowance,
     };
     const { id } = context.run;
@@ -106,18 +106,18 @@ export class StageActivities {
     if (later.length > 0) this.#ahead.set(id, { step: context.step + (stage === 'due' ? 0 : 1), reports: later });
     io.spend(report.usage);
     for (const event of report.events) io.emit(event);
-    if ('failure' in report) throw errorOf(report.failure);
-    if (!isEnding(task)) this.#staging.sizeLimit.admit(stage, 'event' in report ? report.event : report.changes);
-    return 'event' in report ? report.event : (patch(likelyEvent(stage, context), report.changes) as LoopEvent);
+    if ('failure' in report) throw toError(report.failure);
+    if (!isClosingWork(task)) this.#staging.sizeLimit.admit(stage, 'event' in report ? report.event : report.changes);
+    return 'event' in report ? report.event : (patch(predictEvent(stage, context), report.changes) as LoopEvent);
   }
 
   /**
    * Asks a worker whether the last of these runs can take this response. Returns the reason if it can't, and otherwise
    * null.
    */
-  async refusalOf(contexts: readonly LoopContext[], response: SentResponse): Promise<string | null> {
+  async findRefusal(contexts: readonly LoopContext[], response: SentResponse): Promise<string | null> {
     const { payloads, root } = this.#staging;
-    const task = { root, response, contexts: contexts.map((context) => neededBy('waiting', context)) };
+    const task = { root, response, contexts: contexts.map((context) => trimContext('waiting', context)) };
     const payload = payloads.pack<CheckTask>(task, MAX_INLINE_CHARS);
     const options = { startToCloseTimeout: CHECK_TIMEOUT_MS, retry: { maximumAttempts: MAX_ATTEMPTS } };
     return scheduleActivity<string | null>(ACTIVITY.check, [payload], options).finally(() => payloads.discard(payload));
@@ -173,7 +173,7 @@ export class StageActivities {
       const call = (): Promise<Payload<TaskResult>> => scheduleActivity(ACTIVITY.stage, [payload], options);
       return payloads.take(await scope.run(call));
     } catch (thrown) {
-      const { message } = failureOf((thrown as Error).cause ?? thrown);
+      const { message } = toFailure((thrown as Error).cause ?? thrown);
       throw new Error(`No worker could finish the stage "${task.stage}": ${message}`);
     } finally {
       stopListening();
@@ -186,7 +186,7 @@ export class StageActivities {
  * Cuts a context down to what this stage needs, since the history and the prompt are most of it. The `prompt` stage
  * gets the last prompt, so that it can return only the difference.
  */
-function neededBy(stage: WorkerStage, context: LoopContext): LoopContext {
+function trimContext(stage: WorkerStage, context: LoopContext): LoopContext {
   const { history, prompt, reply } = context;
   const { tools: _tools, schema: _schema, ...outline } = prompt ?? {};
   return {

@@ -2,27 +2,30 @@
 // no summary.
 import type { Json } from '../../../../machines/json.js';
 import type { Previous, RunWait } from '../../../../machines/thread.js';
-import { resultOf } from '../history.js';
-import { clip, paragraphs, textOf } from '../text.js';
+import { writeResult } from '../history.js';
+import { clip, joinParagraphs, jsonToText } from '../text.js';
 import { estimateTokens } from '../tokens.js';
-import { type Deed, deedsOf, type Episode, hasRun } from './episodes.js';
+import { type Deed, type Episode, hasRun, listDeeds } from './episodes.js';
 
 const MIN_PART_CHARS = 120;
 
-export function answerOf(ending: Previous | undefined): string {
+export function describeAnswer(ending: Previous | undefined): string {
   if (!ending) return '(No answer yet.)';
   const { answer, output, status, shown } = ending;
-  if (shown) return paragraphs(shown, '(The user stopped this answer here.)', answer);
-  return answer ?? (output === undefined ? `(No answer: the run ${status}.)` : textOf(output));
+  if (shown) return joinParagraphs(shown, '(The user stopped this answer here.)', answer);
+  return answer ?? (output === undefined ? `(No answer: the run ${status}.)` : jsonToText(output));
 }
 
-export function deedLine({ action, args: own, editedArgs: args = own, status, notes }: Deed, maxChars: number): string {
+export function describeDeed(
+  { action, args: own, editedArgs: args = own, status, notes }: Deed,
+  maxChars: number,
+): string {
   const outcome = { done: '', started: ' (started; its outcome is unknown)' }[status as string] ?? ` (${status})`;
-  const result = clip(resultOf(notes), maxChars);
+  const result = clip(writeResult(notes), maxChars);
   return `${action}${args ? ` ${clip(JSON.stringify(args), maxChars)}` : ''}${outcome}${result && ` → ${JSON.stringify(result)}`}`;
 }
 
-export function waitLine(wait: RunWait, maxChars: number): string {
+export function describePendingWait(wait: RunWait, maxChars: number): string {
   if (wait.kind === 'approval') return `an approval of ${wait.action} ${clip(JSON.stringify(wait.params), maxChars)}`;
   if (wait.kind === 'client') return `the result of ${wait.action}, from the user's page`;
   return wait.question ? `an answer to ${JSON.stringify(clip(wait.question, maxChars))}` : 'a job';
@@ -32,18 +35,18 @@ export function waitLine(wait: RunWait, maxChars: number): string {
  * Describes an episode as JSON, so that nobody's words can pass for another's. Each part has at most `maxChars`
  * characters.
  */
-export function accountOf(
+export function describeEpisode(
   { message, files, steers, withdrawn = [], works, waits, ending }: Episode,
   maxChars: number,
 ): Json {
-  const actions = [...withdrawn, ...deedsOf(works.values()).filter(hasRun)];
+  const actions = [...withdrawn, ...listDeeds(works.values()).filter(hasRun)];
   const share = Math.max(MIN_PART_CHARS, maxChars / actions.length);
   return {
     user: [message ?? [], steers].flat().map((text) => clip(text, maxChars)),
     ...(files && { files: files.map((name) => clip(name, MIN_PART_CHARS)) }),
-    ...(actions.length > 0 && { actions: actions.map((deed) => deedLine(deed, share)) }),
-    ...(waits.size > 0 && { waits_for: [...waits.values()].map((wait) => waitLine(wait, share)) }),
-    assistant: clip(answerOf(ending), maxChars),
+    ...(actions.length > 0 && { actions: actions.map((deed) => describeDeed(deed, share)) }),
+    ...(waits.size > 0 && { waits_for: [...waits.values()].map((wait) => describePendingWait(wait, share)) }),
+    assistant: clip(describeAnswer(ending), maxChars),
   };
 }
 
@@ -51,10 +54,10 @@ export function accountOf(
  * Writes a line for each episode, within `maxTokens`. If not all fit, it keeps those with actions first, and then the
  * newest.
  */
-export function digestOf(episodes: readonly Episode[], maxTokens: number): string {
+export function digestEpisodes(episodes: readonly Episode[], maxTokens: number): string {
   const share = Math.max(MIN_PART_CHARS, Math.floor(maxTokens / episodes.length));
   const lines = episodes.map((episode) => {
-    const account = accountOf(episode, share);
+    const account = describeEpisode(episode, share);
     return { text: clip(JSON.stringify(account), maxTokens * 2), hasActions: 'actions' in Object(account) };
   });
   let left = maxTokens;

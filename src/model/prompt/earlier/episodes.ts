@@ -30,7 +30,7 @@ export type Episode = {
   ending?: Previous;
 };
 
-export function episodesOf(all: readonly ThreadEntry[], isWithdrawn: (entry: ThreadEntry) => boolean): Episode[] {
+export function gatherEpisodes(all: readonly ThreadEntry[], isWithdrawn: (entry: ThreadEntry) => boolean): Episode[] {
   // An entry with no run only holds the nonce of a `history`.
   const entries = omitRefused(all).filter(({ runId }) => runId !== '');
   const begun = new Set(entries.flatMap((entry) => (entry.kind === 'turn' ? entry.runId : [])));
@@ -58,7 +58,7 @@ export function episodesOf(all: readonly ThreadEntry[], isWithdrawn: (entry: Thr
   for (const entry of entries) {
     if (isWithdrawn(entry)) continue;
     const episode = episodeOf(entry);
-    if (entry.kind === 'withdrawal') episode.withdrawn = deedsIn(takenBy(entry, withdrawn));
+    if (entry.kind === 'withdrawal') episode.withdrawn = findDeedsInEntries(listWithdrawnBy(entry, withdrawn));
     else add(episode, entry);
   }
   return episodes;
@@ -68,7 +68,7 @@ export function episodesOf(all: readonly ThreadEntry[], isWithdrawn: (entry: Thr
  * Returns the entries that a withdrawal took back, with those that the same runs had withdrawn, as when an answer is
  * regenerated twice.
  */
-function takenBy(withdrawal: EntryOf<'withdrawal'>, withdrawn: readonly ThreadEntry[]): ThreadEntry[] {
+function listWithdrawnBy(withdrawal: EntryOf<'withdrawal'>, withdrawn: readonly ThreadEntry[]): ThreadEntry[] {
   const runs = new Set(withdrawal.runs);
   for (const entry of withdrawn.toReversed())
     if (entry.kind === 'withdrawal' && runs.has(entry.runId)) for (const runId of entry.runs) runs.add(runId);
@@ -76,7 +76,7 @@ function takenBy(withdrawal: EntryOf<'withdrawal'>, withdrawn: readonly ThreadEn
 }
 
 function add(episode: Episode, entry: ThreadEntry): void {
-  const files = fileNamesIn(entry);
+  const files = listFileNames(entry);
   if (files.length > 0) episode.files = [...new Set([...(episode.files ?? []), ...files])];
   if (entry.kind === 'message' && entry.id === entry.runId)
     Object.assign(episode, { message: entry.text, position: entry.position });
@@ -89,7 +89,7 @@ function add(episode: Episode, entry: ThreadEntry): void {
 }
 
 /** The attachments that a run was told of, by their names as its `redact` left them. */
-export function fileNamesIn(entry: ThreadEntry): string[] {
+export function listFileNames(entry: ThreadEntry): string[] {
   if (entry.kind !== 'turn' || entry.iteration > 0) return [];
   return (entry.notes ?? []).flatMap((note) => {
     if (note.kind === 'attachment') return note.name;
@@ -120,7 +120,7 @@ function addTurn(works: Map<string, Work>, entry: EntryOf<'turn'>): void {
 }
 
 /** Lists every call of these runs, with its results. */
-export function deedsOf(works: Iterable<Work>): Deed[] {
+export function listDeeds(works: Iterable<Work>): Deed[] {
   return [...works].flatMap(({ loop, turns }) =>
     turns.flatMap(({ calls, notes }) =>
       calls.map((call) => ({
@@ -137,13 +137,13 @@ export function hasRun({ status }: CallRecord): boolean {
 }
 
 /** Strips a call of its params and results, which another loop may not see. */
-export function nameOnly({ args: _args, editedArgs: _edited, ...deed }: Deed): Deed {
+export function stripToName({ args: _args, editedArgs: _edited, ...deed }: Deed): Deed {
   return { ...deed, notes: [] };
 }
 
 /** The calls among these entries whose handler ran. */
-export function deedsIn(entries: readonly ThreadEntry[]): Deed[] {
+export function findDeedsInEntries(entries: readonly ThreadEntry[]): Deed[] {
   const works = new Map<string, Work>();
   for (const entry of entries) if (entry.kind === 'turn') addTurn(works, entry);
-  return deedsOf(works.values()).filter(hasRun);
+  return listDeeds(works.values()).filter(hasRun);
 }

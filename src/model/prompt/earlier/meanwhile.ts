@@ -3,10 +3,10 @@
 
 import type { RunFacts } from '../../../../machines/loop/context.js';
 import type { Message } from '../../../../machines/prompt.js';
-import { paragraphs, section } from '../text.js';
+import { joinParagraphs, writeSection } from '../text.js';
 import { clipToTokens } from '../tokens.js';
-import { deedLine } from './account.js';
-import { type Deed, nameOnly } from './episodes.js';
+import { describeDeed } from './account.js';
+import { type Deed, stripToName } from './episodes.js';
 
 const MAX_PART_CHARS = 300;
 
@@ -28,12 +28,12 @@ export function withMeanwhile(
   function tell({ deeds: count = 0, ...message }: Message & { role: 'user' }): Message & { role: 'user' } {
     const lines = deeds
       .slice(told, count)
-      .map((deed) => `- ${deedLine(deed.loop === loop ? deed : nameOnly(deed), MAX_PART_CHARS)}`);
+      .map((deed) => `- ${describeDeed(deed.loop === loop ? deed : stripToName(deed), MAX_PART_CHARS)}`);
     told = Math.max(told, count);
     if (lines.length === 0) return message;
     const heading = 'While you waited, the user sent more messages. These actions ran for them, so do not repeat them:';
-    const note = section('NOTE', nonce, `${heading}\n${clipToTokens(lines.join('\n'), maxTokens)}`);
-    const content = paragraphs(message.content, note);
+    const note = writeSection('NOTE', nonce, `${heading}\n${clipToTokens(lines.join('\n'), maxTokens)}`);
+    const content = joinParagraphs(message.content, note);
     const tailChars = message.tailChars ? message.tailChars + content.length - message.content.length : note.length;
     return { ...message, content, tailChars };
   }

@@ -2,13 +2,13 @@
 import type { LoopContext } from '../../../../machines/loop/context.js';
 import type { Message, Prompt, Wording } from '../../../../machines/prompt.js';
 import type { EntryOf } from '../../../../machines/thread.js';
-import { appendMessage, tailsIn } from '../preamble.js';
+import { appendMessage, listTails } from '../preamble.js';
 import type { Reader } from '../target.js';
-import { paragraphs, section } from '../text.js';
-import { clipToTokens, type Size, sizeOf } from '../tokens.js';
-import { digestOf, waitLine } from './account.js';
+import { joinParagraphs, writeSection } from '../text.js';
+import { clipToTokens, measureMessages, type Size } from '../tokens.js';
+import { describePendingWait, digestEpisodes } from './account.js';
 import type { Episode } from './episodes.js';
-import { episodeMessages, remark } from './messages.js';
+import { writeEpisode, writeNote } from './messages.js';
 
 /** The shares of the room that the summary, and a digest of what doesn't fit, may take. */
 const SUMMARY_SHARE = 0.3;
@@ -34,28 +34,28 @@ export const nothingEarlier: Earlier = { messages: [], chars: 0, tokens: 0, hasO
 const made = new WeakMap<Conversation, Map<string, Earlier>>();
 
 /** Writes the earlier conversation in about `room` tokens at most. The same arguments always give the same messages. */
-export function earlierOf(conversation: Conversation, target: Reader, room: number): Earlier {
+export function getEarlier(conversation: Conversation, target: Reader, room: number): Earlier {
   const key = JSON.stringify([target.wording.loop, target.model, target.protocol, target.nonce, room]);
   const known = made.get(conversation) ?? new Map<string, Earlier>();
-  const earlier = known.get(key) ?? withinRoom(conversation, target, room);
+  const earlier = known.get(key) ?? fitIntoRoom(conversation, target, room);
   made.set(conversation, known.set(key, earlier));
   return earlier;
 }
 
-function withinRoom({ summary, episodes }: Conversation, target: Reader, room: number): Earlier {
-  const waits = (summary?.waits ?? []).map((wait) => waitLine(wait, MAX_WAIT_CHARS));
+function fitIntoRoom({ summary, episodes }: Conversation, target: Reader, room: number): Earlier {
+  const waits = (summary?.waits ?? []).map((wait) => describePendingWait(wait, MAX_WAIT_CHARS));
   const headOf = (digest: string): Message[] => {
-    const text = paragraphs(summary && clipToTokens(summary.text, room * SUMMARY_SHARE), digest);
-    const content = paragraphs(
-      text && section('SUMMARY', target.nonce, `The conversation so far, in short:\n${text}`),
-      remark('The user had attached:', summary?.fileNames ?? [], target),
-      remark('Earlier work was waiting for:', waits, target),
+    const text = joinParagraphs(summary && clipToTokens(summary.text, room * SUMMARY_SHARE), digest);
+    const content = joinParagraphs(
+      text && writeSection('SUMMARY', target.nonce, `The conversation so far, in short:\n${text}`),
+      writeNote('The user had attached:', summary?.fileNames ?? [], target),
+      writeNote('Earlier work was waiting for:', waits, target),
     );
     return content ? [{ role: 'user', content }] : [];
   };
-  const parts = episodes.map((episode) => episodeMessages(episode, target, false));
-  const sizes = parts.map((part) => sizeOf(part).tokens);
-  const excess = sizes.reduce((sum, tokens) => sum + tokens, sizeOf(headOf('')).tokens) - room;
+  const parts = episodes.map((episode) => writeEpisode(episode, target, false));
+  const sizes = parts.map((part) => measureMessages(part).tokens);
+  const excess = sizes.reduce((sum, tokens) => sum + tokens, measureMessages(headOf('')).tokens) - room;
 
   // Episodes are dropped in large steps, so that the start of the request stays the same for many messages.
   const step = Math.max(1, room / 3);
@@ -64,17 +64,17 @@ function withinRoom({ summary, episodes }: Conversation, target: Reader, room: n
   while (toDrop > 0 && dropped < episodes.length) toDrop -= sizes[dropped++] as number;
 
   const first = episodes.findIndex(({ message }, index) => index >= dropped && message !== undefined);
-  if (first >= 0) parts[first] = episodeMessages(episodes[first] as Episode, target, true);
-  const digest = dropped > 0 ? digestOf(episodes.slice(0, dropped), room * DIGEST_SHARE) : '';
+  if (first >= 0) parts[first] = writeEpisode(episodes[first] as Episode, target, true);
+  const digest = dropped > 0 ? digestEpisodes(episodes.slice(0, dropped), room * DIGEST_SHARE) : '';
   const messages = [...headOf(digest), ...parts.slice(dropped).flat()];
   const works = episodes.slice(dropped).flatMap((episode) => [...episode.works.values()]);
   const turns = works.flatMap((work) => (work.loop === target.wording.loop ? work.turns : []));
-  const reactive = tailsIn(turns.map(({ preamble }) => preamble)).findLast((tail) => tail.reactive)?.reactive;
-  return { messages, ...sizeOf(messages), hasOpening: first >= 0, room, reactive };
+  const reactive = listTails(turns.map(({ preamble }) => preamble)).findLast((tail) => tail.reactive)?.reactive;
+  return { messages, ...measureMessages(messages), hasOpening: first >= 0, room, reactive };
 }
 
 /** All the messages of the prompt in this context: the system's, the earlier ones, and the run's own. */
-export function messagesOf(
+export function assembleMessages(
   context: LoopContext,
   wording: Wording,
   conversation: Conversation | undefined,
@@ -82,10 +82,10 @@ export function messagesOf(
   const { messages, model, protocol, earlier } = context.prompt as Prompt;
   if (!earlier || !conversation) return messages;
   const target = { wording, model, protocol, nonce: context.run.nonce };
-  return joinedWith(messages, earlierOf(conversation, target, earlier.room).messages);
+  return insertEarlier(messages, getEarlier(conversation, target, earlier.room).messages);
 }
 
-function joinedWith([system, ...own]: readonly Message[], earlier: readonly Message[]): Message[] {
+function insertEarlier([system, ...own]: readonly Message[], earlier: readonly Message[]): Message[] {
   const joined: Message[] = system ? [system] : [];
   // Each run numbers its own calls, and servers refuse an id that comes twice.
   const taken = new Set<string>();

@@ -1,6 +1,6 @@
 // Writes a reply as AG-UI's events.
 import type { Json, JsonObject } from '../../../../machines/json.js';
-import { replySchemaOf } from '../../../../machines/wait.js';
+import { chooseReplySchema } from '../../../../machines/wait.js';
 import type { OpenWait } from '../../../run/session/waits.js';
 import { randomId } from '../../../states/work/run-start.js';
 import { isSameJson } from '../../../store/var-changes.js';
@@ -17,8 +17,8 @@ import {
   toEvents,
   toMessages,
 } from './ag-ui-messages.js';
-import { isText, type Piece, rootIdIn, type TextPiece, withoutSuffix, withSuffix } from './pieces.js';
-import type { Chunk, Dialect, Standing } from './reply-encoder.js';
+import { isTextPiece, type Piece, rootIdIn, type TextPiece, withoutSuffix, withSuffix } from './pieces.js';
+import type { Chunk, Dialect, RunStanding } from './reply-encoder.js';
 
 const WITHDRAWN = 'withdrawn';
 
@@ -109,7 +109,7 @@ export class AgUiDialect implements Dialect {
 
   show(piece: Piece): Chunk[] {
     if ('waitId' in piece) this.#calls.set(piece.waitId, piece.id);
-    return this.#showMessages(toMessages(piece).slice(isText(piece) ? 1 : 0));
+    return this.#showMessages(toMessages(piece).slice(isTextPiece(piece) ? 1 : 0));
   }
 
   vars(snapshot: JsonObject): Chunk[] {
@@ -131,7 +131,7 @@ export class AgUiDialect implements Dialect {
     return [{ type: 'RUN_FINISHED', ...this.#target.ids, outcome }];
   }
 
-  finish(ending: Standing): Chunk[] {
+  finish(ending: RunStanding): Chunk[] {
     const { status, error = HIDDEN_ERROR, output } = ending;
     const chunks = this.#showMessages(toEndingMessages(this.#target.runId, ending));
     if (status === 'failed') return [...chunks, ...this.fail(error.message)];
@@ -166,7 +166,7 @@ export class AgUiDialect implements Dialect {
     return {
       ...{ id, reason, expiresAt: deadline && new Date(deadline).toISOString() },
       ...('action' in wait ? { toolCallId: this.#calls.get(id) } : { message: wait.question }),
-      responseSchema: replySchemaOf(wait),
+      responseSchema: chooseReplySchema(wait),
     };
   }
 }

@@ -4,7 +4,7 @@ import { isEnded } from '../../../store/steps.js';
 import { HIDDEN_ERROR } from '../../exposure.js';
 import type { ServedThread } from '../../protocol.js';
 import { answerMessageId, type Card, type Piece, toPieces, toText } from './pieces.js';
-import type { Chunk, Standing } from './reply-encoder.js';
+import type { Chunk, RunStanding } from './reply-encoder.js';
 
 /** The client refuses an event of more than 10 MB. */
 export const MAX_EVENT_BYTES = 9_000_000;
@@ -12,7 +12,7 @@ export const MAX_EVENT_BYTES = 9_000_000;
 const SAFE_CHARS = MAX_EVENT_BYTES / 6;
 
 export type Message = { readonly id: string; readonly role: string; readonly [field: string]: unknown };
-type ToolCall = { id: string; type: 'function'; function: { name: string; arguments: string } };
+type AgUiToolCall = { id: string; type: 'function'; function: { name: string; arguments: string } };
 
 export function countBytes(value: unknown): number {
   return new TextEncoder().encode(JSON.stringify(value)).length;
@@ -37,7 +37,7 @@ export function toMessages(piece: Piece): Message[] {
 
 function toCallMessages(card: Card): Message[] {
   const { id, name, input = {} } = card;
-  const call: ToolCall = { id, type: 'function', function: { name, arguments: JSON.stringify(input) } };
+  const call: AgUiToolCall = { id, type: 'function', function: { name, arguments: JSON.stringify(input) } };
   const called = { id, role: 'assistant', toolCalls: [call] };
   const content = describeResult(card);
   return content === undefined ? [called] : [called, { id: `${id}:result`, role: 'tool', toolCallId: id, content }];
@@ -51,7 +51,7 @@ function describeResult(card: Card): string | undefined {
 }
 
 /** Returns a message for a failure or a Stop. AG-UI has only events for those, which would be gone after a reload. */
-export function toEndingMessages(runId: string, { status, error = HIDDEN_ERROR }: Standing): Message[] {
+export function toEndingMessages(runId: string, { status, error = HIDDEN_ERROR }: RunStanding): Message[] {
   if (status !== 'failed' && status !== 'cancelled') return [];
   const content = status === 'failed' ? { status, error: error.message } : { status };
   return [{ id: `${runId}:ending`, role: 'activity', activityType: 'ending', content }];
@@ -86,7 +86,7 @@ export function toEvents(message: Message): Chunk[] {
   if (role === 'tool') return [{ type: 'TOOL_CALL_RESULT', messageId, toolCallId, content, role }];
   if (role === 'activity') return [{ type: 'ACTIVITY_SNAPSHOT', messageId, activityType, content }];
   if (!message.toolCalls) return [...startText(message), ...addText(message, String(content)), ...endText(message)];
-  return (message.toolCalls as ToolCall[]).flatMap(({ id: toolCallId, function: { name, arguments: args } }) => [
+  return (message.toolCalls as AgUiToolCall[]).flatMap(({ id: toolCallId, function: { name, arguments: args } }) => [
     { type: 'TOOL_CALL_START', toolCallId, toolCallName: name, parentMessageId: messageId },
     ...split(args).map((delta) => ({ type: 'TOOL_CALL_ARGS', toolCallId, delta })),
     { type: 'TOOL_CALL_END', toolCallId },

@@ -5,9 +5,9 @@ import { isPastDeadline } from '../../../../machines/wait.js';
 import { withoutUndefined } from '../../../define/json/copy.js';
 import { isEnded } from '../../../store/steps.js';
 import type { RunSummary } from '../../../store/store.js';
-import { frame } from '../../event-stream.js';
+import { formatFrame } from '../../event-stream.js';
 import { Refusal } from '../../http.js';
-import { type Caller, fileOf, parse, runOfWait } from '../caller.js';
+import { type Caller, findRunOfWait, parse, readDataUrl } from '../caller.js';
 import { AgUiDialect, type AgUiTarget, unlessTooLarge } from './ag-ui-dialect.js';
 import { type Message, toHistory, toSnapshotEvents } from './ag-ui-messages.js';
 import { answerMessageId, questionIdIn, rootIdIn } from './pieces.js';
@@ -15,9 +15,9 @@ import { ReplyEncoder } from './reply-encoder.js';
 import {
   findClientCalls,
   findMessage,
-  findUnended,
+  findRunToFollow,
   ignoreRefusal,
-  readBody,
+  readChatBody,
   readThread,
   respond,
   sendMessage,
@@ -46,7 +46,7 @@ const bodySchema = v.object({
 type Body = v.InferOutput<typeof bodySchema>;
 
 export async function postAgUi(caller: Caller): Promise<Response> {
-  const body = parse(bodySchema, await readBody(caller));
+  const body = parse(bodySchema, await readChatBody(caller));
   const answered = await takeToolResults(caller, body);
   if (body.resume.length > 0) return resume(caller, body, answered);
   const index = body.messages.findLastIndex(({ role }) => role === 'user');
@@ -61,7 +61,7 @@ export async function postAgUi(caller: Caller): Promise<Response> {
  */
 async function takeToolResults(caller: Caller, { threadId, messages }: Body): Promise<string[]> {
   if (!messages.some(({ role }) => role === 'tool')) return [];
-  const calls = await findClientCalls(caller, await caller.threads.openWaits(threadId));
+  const calls = await findClientCalls(caller, await caller.threads.listOpenWaits(threadId));
   const lastSaid = messages.findLastIndex(({ role }) => role === 'user');
   const isNewMessage = (message?: Message): Promise<boolean> | boolean =>
     message !== undefined &&
@@ -100,7 +100,7 @@ async function respondWithResult(caller: Caller, threadId: string, waitId: strin
 async function load(caller: Caller, body: Body): Promise<Response> {
   const { threadId, runId } = body;
   // The run is looked up before the thread is read, so that one which ends in between is still followed to its end.
-  const run = await findUnended(caller, threadId);
+  const run = await findRunToFollow(caller, threadId);
   const thread = await readThread(caller, threadId);
   const messages = toHistory(thread);
   const state = thread.vars ? unlessTooLarge({ type: 'STATE_SNAPSHOT', snapshot: thread.vars }) : [];
@@ -112,7 +112,7 @@ async function load(caller: Caller, body: Body): Promise<Response> {
     { type: 'RUN_FINISHED', threadId, runId, outcome: { type: 'success' } },
   ];
   const headers = { 'content-type': 'text/event-stream; charset=utf-8', 'cache-control': 'no-store, no-transform' };
-  return new Response(events.map(frame).join(''), { headers });
+  return new Response(events.map(formatFrame).join(''), { headers });
 }
 
 async function send(caller: Caller, body: Body, index: number): Promise<Response> {
@@ -120,7 +120,7 @@ async function send(caller: Caller, body: Body, index: number): Promise<Response
   const message = messages[index] as Message;
   const questionId = questionIdIn(message.id);
   // This message is the answer to a question, and is already stored. So the client only reconnects to that run.
-  if (questionId) return streamReply(caller, body, { runId: (await runOfWait(caller, threadId, questionId)).id });
+  if (questionId) return streamReply(caller, body, { runId: (await findRunOfWait(caller, threadId, questionId)).id });
   const { id, known } = await findMessage(caller, threadId, message.id);
   const run = known?.run;
   // AG-UI can't say "regenerate" or "reconnect". A client that sends a known message and has dropped its finished reply
@@ -145,7 +145,7 @@ async function resume(caller: Caller, body: Body, answeredCalls: readonly string
   const ownVersions: string[] = [];
   let runId = '';
   for (const { interruptId: waitId, status, payload } of body.resume) {
-    const run = await runOfWait(caller, threadId, waitId);
+    const run = await findRunOfWait(caller, threadId, waitId);
     runId = run.id;
     if (status === 'cancelled') await decline(caller, threadId, run, waitId);
     else await respond(caller, threadId, waitId, payload);
@@ -170,7 +170,7 @@ async function readContent(message: Message): Promise<{ text: string; files: Fil
     if (!source) return [];
     const mediaType = source.mimeType || 'application/octet-stream';
     const url = source.type === 'data' ? `data:${mediaType};base64,${source.value}` : source.value;
-    return fileOf(url, parse(optionalText, Object(metadata).filename));
+    return readDataUrl(url, parse(optionalText, Object(metadata).filename));
   });
   return { text: content.flatMap(({ text }) => text ?? []).join('\n'), files: await Promise.all(files) };
 }
@@ -183,5 +183,5 @@ async function streamReply(
 ): Promise<Response> {
   const dialect = new AgUiDialect({ ids: { threadId, runId }, messages, ...target });
   const own = answered.filter((waitId) => rootIdIn(waitId) === target.runId);
-  return caller.stream(await caller.runs.ownedRun(target.runId), new ReplyEncoder(target.runId, dialect, own));
+  return caller.stream(await caller.runs.readOwnedRun(target.runId), new ReplyEncoder(target.runId, dialect, own));
 }

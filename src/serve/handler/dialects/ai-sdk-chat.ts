@@ -4,16 +4,16 @@ import type { RunWait } from '../../../../machines/thread.js';
 import { isPastDeadline } from '../../../../machines/wait.js';
 import { withoutUndefined } from '../../../define/json/copy.js';
 import type { RunSummary } from '../../../store/store.js';
-import { json, Refusal } from '../../http.js';
-import { type Caller, fileOf, parse, runOfWait } from '../caller.js';
+import { jsonResponse, Refusal } from '../../http.js';
+import { type Caller, findRunOfWait, parse, readDataUrl } from '../caller.js';
 import { questionIdIn, rootIdIn } from './pieces.js';
 import { ReplyEncoder } from './reply-encoder.js';
 import {
   findClientCalls,
   findMessage,
-  findUnended,
+  findRunToFollow,
   ignoreRefusal,
-  readBody,
+  readChatBody,
   readParts,
   readThread,
   respond,
@@ -43,11 +43,11 @@ type Posted = {
 };
 
 export async function readChat(caller: Caller, id: string): Promise<Response> {
-  return json(toUiMessages(await readThread(caller, id)));
+  return jsonResponse(toUiMessages(await readThread(caller, id)));
 }
 
 export async function resumeChat(caller: Caller, id: string): Promise<Response> {
-  const run = await findUnended(caller, id);
+  const run = await findRunToFollow(caller, id);
   if (!run) return new Response(null, { status: 204 });
   return streamReply(caller, run.id, { after: (await findAnswered(caller, run)).at(-1) });
 }
@@ -60,7 +60,7 @@ export async function postChat(caller: Caller): Promise<Response> {
     trigger,
     messageId,
     ...body
-  } = parse(requestSchema, await readBody(caller));
+  } = parse(requestSchema, await readChatBody(caller));
   const isRegenerating = trigger === 'regenerate-message';
   const history = only === undefined ? messages : [...messages, only];
   const named = isRegenerating ? undefined : history.findLast((one) => Object(one).id === messageId);
@@ -68,7 +68,7 @@ export async function postChat(caller: Caller): Promise<Response> {
   if (message.role !== 'user' && message.role !== 'assistant')
     throw new Refusal(400, "The last message must be the user's.");
 
-  const waits = await caller.threads.openWaits(threadId);
+  const waits = await caller.threads.listOpenWaits(threadId);
   const replies = findReplies(history).filter(({ id }) => id !== message.id);
   const posted = { threadId, message, replies, waits };
   // `useChat` doesn't post when the user answers a card in an earlier message. That response arrives in the history of
@@ -111,16 +111,16 @@ async function findRepeatedAnswer(
 ): Promise<{ runId: string; questionId?: string } | undefined> {
   const { threads, runs, settings } = caller;
   const loaded = questionIdIn(message.id);
-  if (loaded && (await threads.runIn(threadId, rootIdIn(loaded))))
+  if (loaded && (await threads.findRun(threadId, rootIdIn(loaded))))
     return { runId: rootIdIn(loaded), questionId: loaded };
 
-  const latest = await threads.latestRun(threadId);
+  const latest = await threads.findLatestRun(threadId);
   if (!latest) return undefined;
   const recent = await settings.runs.store.list({ thread: latest.thread, limit: RECENT_RUNS });
   const askers = waits.flatMap(({ kind, waitId }) => (kind === 'question' ? waitId : []));
   const others = new Set([...askers, ...replies.slice(-1).map(({ id }) => id)].map(rootIdIn));
   for (const { id } of recent) others.delete(id);
-  for (const run of [...recent, ...(await Promise.all([...others].map((id) => threads.runIn(threadId, id))))]) {
+  for (const run of [...recent, ...(await Promise.all([...others].map((id) => threads.findRun(threadId, id))))]) {
     if (!run || !(await runs.hasApplied(run, { type: 'respond', id: message.id }))) continue;
     const answered = await findAnswered(caller, run);
     const asked = replies.flatMap(({ parts }) => parts.map(readPieceId)).findLast((id) => id && answered.includes(id));
@@ -138,8 +138,8 @@ async function continueReply(caller: Caller, posted: Posted): Promise<Response> 
   const { id: messageId, parts } = message;
   const approval = parts.findLast(({ state }) => state === 'approval-responded')?.approval;
   const run = approval
-    ? await runOfWait(caller, threadId, approval.id)
-    : await caller.threads.runIn(threadId, rootIdIn(messageId));
+    ? await findRunOfWait(caller, threadId, approval.id)
+    : await caller.threads.findRun(threadId, rootIdIn(messageId));
   if (!run) throw new Refusal(400, "There is neither a new message nor a reply of this thread's to go on with.");
   const responses = await findResponses(caller, waits, [message]);
   for (const { waitId, response } of responses) await respond(caller, threadId, waitId, response);
@@ -181,7 +181,7 @@ async function findAnswered(caller: Caller, run: RunSummary): Promise<string[]> 
 }
 
 async function readFile({ url = '', filename, mediaType }: SentPart): Promise<File> {
-  const file = await fileOf(url, filename);
+  const file = await readDataUrl(url, filename);
   return new File([file], file.name, { type: mediaType || file.type });
 }
 
@@ -193,5 +193,5 @@ async function streamReply(
 ): Promise<Response> {
   const messageId = replyMessageId(runId, target.after);
   const dialect = new UiDialect({ runId, messageId, ...target }, caller.settings.aiSdk);
-  return caller.stream(await caller.runs.ownedRun(runId), new ReplyEncoder(runId, dialect, answered));
+  return caller.stream(await caller.runs.readOwnedRun(runId), new ReplyEncoder(runId, dialect, answered));
 }

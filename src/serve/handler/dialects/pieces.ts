@@ -74,7 +74,7 @@ function toCard(part: ActionPart, hasEnded: boolean): Card {
   return { ...card, state: 'running' };
 }
 
-export function isText(piece: Piece): piece is TextPiece {
+export function isTextPiece(piece: Piece): piece is TextPiece {
   return piece.type === 'text' || piece.type === 'reasoning';
 }
 

@@ -6,18 +6,18 @@ import { ANSWER_NODE } from '../../../define/events.js';
 import type { OpenWait } from '../../../run/session/waits.js';
 import type { AssistantMessage } from '../../../store/thread/messages.js';
 import type { PartChange } from '../../../store/thread/part-changes.js';
-import { type Encoder, frame } from '../../event-stream.js';
+import { type Encoder, formatFrame } from '../../event-stream.js';
 import { HIDDEN_ERROR } from '../../exposure.js';
-import type { Entry, Feed } from '../../feed.js';
+import type { Feed, FeedEntry } from '../../feed.js';
 import { isPartChange, type RemoteEvent } from '../../protocol.js';
 import { emptyView } from '../../view.js';
 import { ViewBuilder } from '../../view-builder.js';
-import { type Card, isText, type Piece, type SourcePiece, type TextPiece, toPieces } from './pieces.js';
+import { type Card, isTextPiece, type Piece, type SourcePiece, type TextPiece, toPieces } from './pieces.js';
 
 export type Chunk = { readonly type: string; readonly [field: string]: unknown };
 
 /** The fields that say how a run stands, which a result and a stored message both have. */
-export type Standing = Pick<AssistantMessage, 'status' | 'error'> & { readonly output?: Json };
+export type RunStanding = Pick<AssistantMessage, 'status' | 'error'> & { readonly output?: Json };
 
 /** Writes each change to a reply in one client's protocol, such as AG-UI. */
 export interface Dialect {
@@ -40,7 +40,7 @@ export interface Dialect {
   /** Writes a status line, or an event that the app has exposed. */
   other(event: RemoteEvent): Chunk[];
   pause(waits: readonly OpenWait[]): Chunk[];
-  finish(ending: Standing): Chunk[];
+  finish(ending: RunStanding): Chunk[];
   /** Ends the response with an error, as when the server can't follow the run any further. The run itself may go on. */
   fail(message: string): Chunk[];
 }
@@ -75,7 +75,7 @@ export class ReplyEncoder implements Encoder {
     return this.#dialect.headers;
   }
 
-  write({ event }: Entry): string {
+  write({ event }: FeedEntry): string {
     this.#builder.apply(event);
     if (isPartChange(event)) this.#notePart(event);
     else this.#noteEvent(event);
@@ -150,7 +150,7 @@ export class ReplyEncoder implements Encoder {
       // This request has answered the wait, but the part may not show that yet. Drawing it would ask the user again.
       if ('waitId' in piece && this.#answered.includes(piece.waitId)) continue;
       this.#drawn.set(key, { id: piece.id, part });
-      if (isText(piece)) this.#drawText(piece, isStreaming);
+      if (isTextPiece(piece)) this.#drawText(piece, isStreaming);
       if (hasEnded || before.get(key)?.part !== part) this.#chunks.push(...this.#dialect.show(piece));
     }
   }
@@ -162,7 +162,7 @@ export class ReplyEncoder implements Encoder {
   #withdrawAllBut(pieces: ReadonlyMap<string, Piece>, streaming: ReadonlySet<Piece>): void {
     const stale = [...this.#texts.values()].flatMap(({ piece: shown, isOpen }) => {
       const piece = pieces.get(shown.id);
-      if (!piece || !isText(piece)) return shown;
+      if (!piece || !isTextPiece(piece)) return shown;
       const fits = isOpen ? piece.text.startsWith(shown.text) : piece.text === shown.text && !streaming.has(piece);
       return fits ? [] : shown;
     });
@@ -190,7 +190,7 @@ export class ReplyEncoder implements Encoder {
   }
 
   #flush(): string {
-    return this.#chunks.splice(0).map(frame).join('') + ((this.isDone && this.#dialect.trailer) || '');
+    return this.#chunks.splice(0).map(formatFrame).join('') + ((this.isDone && this.#dialect.trailer) || '');
   }
 }
 

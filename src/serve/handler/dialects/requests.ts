@@ -2,11 +2,11 @@
 import type { RunWait } from '../../../../machines/thread.js';
 import { isEnded } from '../../../store/steps.js';
 import type { RunSummary } from '../../../store/store.js';
-import { keyedPartsOf, type MessagePart } from '../../../store/thread/parts.js';
-import { commandOf } from '../../commands.js';
+import { foldParts, type MessagePart } from '../../../store/thread/parts.js';
+import { parseCommand } from '../../commands.js';
 import { Refusal, readJson, tooLarge } from '../../http.js';
 import type { Command, ServedThread } from '../../protocol.js';
-import { answer, type Caller, runOfWait } from '../caller.js';
+import { answerWait, type Caller, findRunOfWait } from '../caller.js';
 import { RunEntries } from '../thread-tail.js';
 import { type FoundMessage, MAX_TEXT_BYTES, type NewMessage } from '../user-threads.js';
 import { rootIdIn } from './pieces.js';
@@ -14,7 +14,7 @@ import { rootIdIn } from './pieces.js';
 /** A body may be this many times `maxUploadBytes`, since these clients post their whole history with its files. */
 const BODY_PER_UPLOAD = 10;
 
-export function readBody({ request, settings }: Caller): Promise<unknown> {
+export function readChatBody({ request, settings }: Caller): Promise<unknown> {
   return readJson(request, 'A request with its history', settings.maxUploadBytes * BODY_PER_UPLOAD);
 }
 
@@ -30,15 +30,15 @@ export function readThread({ threads }: Caller, id: string): Promise<ServedThrea
  * Finds the run that a page should follow after a reload: the latest if it hasn't ended, or else an earlier one that is
  * at work again.
  */
-export async function findUnended({ threads, settings }: Caller, id: string): Promise<RunSummary | undefined> {
-  const latest = await threads.latestRun(id);
+export async function findRunToFollow({ threads, settings }: Caller, id: string): Promise<RunSummary | undefined> {
+  const latest = await threads.findLatestRun(id);
   if (!latest || !isEnded(latest.status)) return latest;
   return (await settings.runs.store.list({ thread: latest.thread, status: 'running', limit: 1 }))[0];
 }
 
 /** All the stored parts of a run, exposed or not. */
 export async function readParts({ settings }: Caller, { id, thread = '' }: RunSummary): Promise<MessagePart[]> {
-  return keyedPartsOf(await new RunEntries(settings.runs.store, thread, id).read()).map(({ part }) => part);
+  return foldParts(await new RunEntries(settings.runs.store, thread, id).read()).map(({ part }) => part);
 }
 
 /**
@@ -69,7 +69,7 @@ export async function findClientCalls(caller: Caller, waits: readonly RunWait[])
   const open = waits.flatMap(({ kind, waitId }) => (kind === 'client' ? waitId : []));
   const calls = new Map<string, string>();
   for (const runId of new Set(open.map(rootIdIn)))
-    for (const part of await readParts(caller, await caller.runs.ownedRun(runId)))
+    for (const part of await readParts(caller, await caller.runs.readOwnedRun(runId)))
       if (part.type === 'action' && part.client && open.includes(part.client.id)) calls.set(part.id, part.client.id);
   return calls;
 }
@@ -77,11 +77,11 @@ export async function findClientCalls(caller: Caller, waits: readonly RunWait[])
 /** Builds a checked `respond` command. One with an `id` applies only once, even if it is sent again to another wait. */
 export function toResponse(waitId: string, response: unknown, id?: string): Command & { type: 'respond' } {
   if (new Blob([JSON.stringify(response) ?? '']).size > MAX_TEXT_BYTES) throw tooLarge('A response', MAX_TEXT_BYTES);
-  return { ...commandOf({ type: 'respond', waitId, response }), id } as Command & { type: 'respond' };
+  return { ...parseCommand({ type: 'respond', waitId, response }), id } as Command & { type: 'respond' };
 }
 
 export async function respond(caller: Caller, threadId: string, waitId: string, response: unknown): Promise<void> {
-  await answer(caller, await runOfWait(caller, threadId, waitId), toResponse(waitId, response));
+  await answerWait(caller, await findRunOfWait(caller, threadId, waitId), toResponse(waitId, response));
 }
 
 /**

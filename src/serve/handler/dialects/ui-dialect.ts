@@ -4,8 +4,8 @@ import type { OpenWait } from '../../../run/session/waits.js';
 import { isSameJson } from '../../../store/var-changes.js';
 import { HIDDEN_ERROR } from '../../exposure.js';
 import type { RemoteEvent } from '../../protocol.js';
-import { type Card, isText, type Piece, type TextPiece, withSuffix } from './pieces.js';
-import type { Chunk, Dialect, Standing } from './reply-encoder.js';
+import { type Card, isTextPiece, type Piece, type TextPiece, withSuffix } from './pieces.js';
+import type { Chunk, Dialect, RunStanding } from './reply-encoder.js';
 import { beginsStep, type ToolPart, toMetadata, toSourcePart, toTextMetadata, toToolPart } from './ui-messages.js';
 import { isToolPart, readPieceId, readTextId, readTexts, type SentPart } from './ui-request.js';
 
@@ -104,7 +104,7 @@ export class UiDialect implements Dialect {
 
   show(piece: Piece): Chunk[] {
     if (piece.type === 'card') return this.#showCard(piece);
-    if (isText(piece) || this.#sources.has(piece.id)) return [];
+    if (isTextPiece(piece) || this.#sources.has(piece.id)) return [];
     this.#sources.add(piece.id);
     return [...this.#place(piece), toSourcePart(piece)];
   }
@@ -122,7 +122,7 @@ export class UiDialect implements Dialect {
     return [...this.#endStep(), { type: 'finish', finishReason, messageMetadata: { status: 'waiting' } }];
   }
 
-  finish({ status, error = HIDDEN_ERROR, output }: Standing): Chunk[] {
+  finish({ status, error = HIDDEN_ERROR, output }: RunStanding): Chunk[] {
     const messageMetadata = toMetadata({ status, error, output });
     if (status === 'completed') return [...this.#endStep(), { type: 'finish', finishReason: 'stop', messageMetadata }];
     const last = status === 'failed' ? this.fail(error.message) : [{ type: 'abort' }];

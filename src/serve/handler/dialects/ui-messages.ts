@@ -7,13 +7,13 @@ import type { ServedThread } from '../../protocol.js';
 import {
   answerMessageId,
   type Card,
-  isText,
+  isTextPiece,
   type Piece,
   type SourcePiece,
   type TextPiece,
   toPieces,
 } from './pieces.js';
-import type { Chunk, Standing } from './reply-encoder.js';
+import type { Chunk, RunStanding } from './reply-encoder.js';
 
 const TOOL_STATES = {
   running: 'input-available',
@@ -73,7 +73,7 @@ export function toTextMetadata({ question }: TextPiece, id: string): JsonObject 
   return { loopchart: { id, ...(question && { isQuestion: true }) } };
 }
 
-export function toMetadata({ status, error, output }: Standing): object {
+export function toMetadata({ status, error, output }: RunStanding): object {
   return withoutUndefined({ status, error: status === 'failed' ? error?.message : undefined, output });
 }
 
@@ -126,7 +126,7 @@ function toReplies(message: AssistantMessage): UiMessage[] {
     }
     step?.push(piece);
     reply.parts.push(toUiPart(piece));
-    const answer = isText(piece) ? piece.question?.answer : undefined;
+    const answer = isTextPiece(piece) ? piece.question?.answer : undefined;
     if (answer === undefined) continue;
     messages.push(
       { ...reply, metadata: { runId, status: 'waiting' } },

@@ -1,15 +1,15 @@
 import type { EntryBody, NewEntry, Span } from '../../../machines/thread.js';
 import type { Awaitable } from '../../define/context.js';
-import { type Deed, deedsIn } from '../../model/prompt/earlier/episodes.js';
+import { type Deed, findDeedsInEntries } from '../../model/prompt/earlier/episodes.js';
 import { omitRefused } from '../../model/prompt/earlier/refused.js';
 import type { MakeAdditions } from '../additions.js';
 import { type Claims, claimWhenFree } from '../claims.js';
 import type { Checkpoint } from '../steps.js';
-import { type Arrival, additionsOf } from './arrival.js';
+import { type Arrival, buildArrival } from './arrival.js';
 import { EntryRecorder, type Redact } from './entry-recorder.js';
-import { takenFromRun } from './taken-from-run.js';
+import { listTakenSecrets } from './taken-from-run.js';
 import { ThreadSecrets } from './thread-secrets.js';
-import { readRecent, type ThreadStore, type ThreadView, viewOf } from './view.js';
+import { buildThreadView, type RunThreadView, readRecent, type ThreadStore } from './view.js';
 import { EditError, isRunWithdrawn } from './withdrawal.js';
 
 /** Where a run's entries go: into the commit of its next step, or, with no store, straight to the thread. */
@@ -32,12 +32,12 @@ export interface TurnOptions extends Arrival {
 }
 
 /** Connects a tree of runs to its thread. It adds entries for what they do, and gives them the earlier conversation. */
-export class ThreadTurn {
+export class ThreadLink {
   readonly store: ThreadStore;
   readonly thread: string;
   readonly runId: string;
   /** The thread as it was when the root started, so that children side by side don't see each other. */
-  view: ThreadView = viewOf([]);
+  view: RunThreadView = buildThreadView([]);
   span: Span | undefined;
   readonly secrets: ThreadSecrets;
   readonly #options: TurnOptions;
@@ -70,9 +70,9 @@ export class ThreadTurn {
   checkpoint(checkpoint: Checkpoint): Promise<void> | undefined {
     const entries = this.#recorder.checkpoint(checkpoint, Date.now());
     const { sink, standing: [root] = [] } = this.#options;
-    const taken = takenFromRun(checkpoint.context).filter((secret) => !this.#taken.has(secret));
+    const taken = listTakenSecrets(checkpoint.context).filter((secret) => !this.#taken.has(secret));
     for (const secret of taken) this.#taken.add(secret);
-    if (entries.length + taken.length > 0) sink.add(() => this.#maskedAdditionsOf(entries, taken));
+    if (entries.length + taken.length > 0) sink.add(() => this.#buildMaskedAdditions(entries, taken));
     if (root && root.phase !== 'start') this.#restored ??= this.read(root.context.background.thread);
     return this.#restored;
   }
@@ -82,11 +82,11 @@ export class ThreadTurn {
   }
 
   /** What other runs have done since this one read the thread. Call it while the tree has the thread. */
-  async meanwhile(): Promise<readonly Deed[]> {
+  async readMeanwhile(): Promise<readonly Deed[]> {
     const { store, thread, runId } = this.#options;
     if (!this.#meanwhile && this.span) {
       const since = omitRefused(await store.readThread(thread, { from: this.span.to }));
-      this.#meanwhile = deedsIn(since.filter((entry) => entry.runId !== runId));
+      this.#meanwhile = findDeedsInEntries(since.filter((entry) => entry.runId !== runId));
     }
     return this.#meanwhile ?? [];
   }
@@ -123,32 +123,32 @@ export class ThreadTurn {
       : await readRecent(store, thread);
     await this.secrets.read();
     this.span = span;
-    this.view = viewOf(entries, runId);
+    this.view = buildThreadView(entries, runId);
   }
 
-  async #maskedAdditionsOf(
+  async #buildMaskedAdditions(
     entries: readonly NewEntry[],
     taken: readonly string[],
   ): Promise<Awaited<ReturnType<MakeAdditions>>> {
     // The user may repeat a secret of a message that has come since the last read.
     if (!this.secrets.hasRead || entries.some(({ kind }) => kind === 'message')) await this.secrets.read();
-    const additions = await this.#additionsOf(entries);
+    const additions = await this.#buildAdditions(entries);
     return this.#refusal
       ? additions
       : { ...additions, entries: this.secrets.mask(additions.entries ?? [], taken, this.runId) };
   }
 
-  async #additionsOf(entries: readonly NewEntry[]): Promise<Awaited<ReturnType<MakeAdditions>>> {
+  async #buildAdditions(entries: readonly NewEntry[]): Promise<Awaited<ReturnType<MakeAdditions>>> {
     const { runId, replace, thread, claims, storesNoRefusal } = this.#options;
     const [first] = entries;
     if (this.#refusal) return {};
     if (first?.kind !== 'message' || first.id !== runId) return { entries };
-    if (replace === undefined) return additionsOf(first, this.#options);
+    if (replace === undefined) return buildArrival(first, this.#options);
 
     // A thread's edits go one at a time, from finding the message to the commit, so that only one can withdraw it.
     const lease = await claimWhenFree(claims, `edit:${thread}`);
     try {
-      const additions = await additionsOf(first, this.#options);
+      const additions = await buildArrival(first, this.#options);
       const withdrawn = additions.entries?.flatMap((entry) => (entry.kind === 'withdrawal' ? entry.runs : [])) ?? [];
       const settled = (isStored: boolean): Awaitable<void> => {
         if (isStored) this.#endWithdrawn(withdrawn).catch(() => {});

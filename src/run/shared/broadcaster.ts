@@ -42,7 +42,7 @@ class Gatherer {
   }
 }
 
-export class Tail implements Watcher {
+export class Broadcaster implements Watcher {
   readonly #tellHere: (batch: Batch) => void;
   readonly #tellOthers: (batch: Batch) => void;
   readonly #here: Gatherer;

@@ -1,12 +1,12 @@
 // The one way to follow a stored run: each read gives the steps that are new, and their events as the run emitted them.
 import type { JsonObject } from '../../../machines/json.js';
-import { type LoopContext, resultOf } from '../../../machines/loop/context.js';
+import { buildRunResult, type LoopContext } from '../../../machines/loop/context.js';
 import { ANSWER_NODE, type EventBody, type RunEvent } from '../../define/events.js';
 import { isUnowned } from '../../store/claims.js';
 import { patch } from '../../store/delta.js';
 import { isEnded } from '../../store/steps.js';
 import type { RunSummary, Step, Store } from '../../store/store.js';
-import type { Position } from '../journal.js';
+import type { JournalPosition } from '../journal.js';
 import { type Placed, Placer } from './cursor.js';
 
 /** An event as a follower gets it. The root's `run.start` also has the vars that the run started, or went on, with. */
@@ -14,7 +14,7 @@ export type FollowedEvent = RunEvent & { readonly vars?: JsonObject };
 
 export type News = { readonly steps: readonly Step[]; readonly events: readonly Placed<FollowedEvent>[] };
 
-export class Follower {
+export class StepReader {
   /** The run's summary as of the last read. */
   summary: RunSummary | undefined;
   /** The next event's `seq`. */
@@ -23,14 +23,14 @@ export class Follower {
   hasEnding = false;
   readonly #store: Store;
   readonly #id: string;
-  readonly #from: Position | undefined;
+  readonly #from: JournalPosition | undefined;
   readonly #placer = new Placer();
   #root: LoopContext | undefined;
   /** The next step's index. */
   #index: number;
 
   /** Follows the run from its start or, with `from`, from where this process left it. */
-  constructor(store: Store, id: string, from?: Position) {
+  constructor(store: Store, id: string, from?: JournalPosition) {
     this.#store = store;
     this.#id = id;
     this.#from = from;
@@ -73,10 +73,10 @@ export class Follower {
     if (!this.#root && (steps.length > 0 || isEnded(stored.summary.status)) && base < index) {
       // The new steps are changes to the context as it was when this process left it.
       const earlier = await this.#store.read(this.#id, { from: base });
-      for (const step of earlier?.steps.slice(0, index - base) ?? []) this.#eventsOf(step);
+      for (const step of earlier?.steps.slice(0, index - base) ?? []) this.#readEvents(step);
     }
     this.#index += steps.length;
-    return { steps, events: steps.flatMap((step) => this.#eventsOf(step)) };
+    return { steps, events: steps.flatMap((step) => this.#readEvents(step)) };
   }
 
   /** Keeps a summary if it is still this run's. A later run may have been given the id of one that was removed. */
@@ -87,7 +87,7 @@ export class Follower {
     return true;
   }
 
-  #eventsOf({ runId, delta, events }: Step): Placed<FollowedEvent>[] {
+  #readEvents({ runId, delta, events }: Step): Placed<FollowedEvent>[] {
     const before = this.#root?.vars;
     if (runId === this.#id) this.#root = patch(this.#root, delta) as LoopContext;
     const vars = this.#root?.vars ?? {};
@@ -109,7 +109,7 @@ export class Follower {
   #makeEnding(at: number): Placed<FollowedEvent>[] {
     this.hasEnding = true;
     const root = this.#root as LoopContext;
-    const result = resultOf(root);
+    const result = buildRunResult(root);
     const stream = { streamId: 'ending', nodeId: ANSWER_NODE };
     const answer: EventBody[] = [
       { type: 'stream.start', ...stream, contentType: 'text/markdown' },
