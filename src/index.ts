@@ -61,13 +61,17 @@ export type {
 } from './define/model.js';
 export {
   type ChildRequest,
+  type ContinueExtras,
   type ContinueOp,
+  type ExitExtras,
   type ExitOp,
+  type Extras,
   type FailOp,
   type Op,
   op,
   type SpawnOp,
   type WaitOp,
+  type WaitRequest,
 } from './define/op.js';
 export type { JsonSchema, Schema } from './define/schema/schema.js';
 export { MaskedRunError } from './define/secrets/hidden.js';

@@ -350,6 +350,8 @@ export type LoopContext = RunStart & {
   readonly nextTurn: Directions;
   /** Set while a turn starts over for a steer that came before its request was sent, so that it isn't counted twice. */
   readonly isTurnBegun?: boolean;
+  /** How often the current turn has started over in that way. */
+  readonly restarts?: number;
   /** This turn's failures, and which model of the fallback order to ask. */
   readonly attempts: Attempts;
   /** What the run has learnt about the model's context window and other limits. */

@@ -94,7 +94,7 @@ function computeUpdate(context: LoopContext, event: LoopEvent): Update | undefin
     case 'prompt.overflowed':
       return { opening: event.opening };
     case 'prompt.outdated':
-      return { isTurnBegun: true };
+      return { isTurnBegun: true, restarts: (context.restarts ?? 0) + 1 };
     case 'history.compacted':
       return compactHistory(context, event);
     case 'llm.replied':

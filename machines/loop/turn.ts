@@ -13,6 +13,14 @@ import { takeSteers } from './steering.js';
  */
 const MIN_WINDOW_TOKENS = 2_048;
 
+/** Code that steers whenever it sees a prompt would otherwise keep a turn from ever asking the model. */
+const MAX_RESTARTS = 5;
+
+/** Whether a turn that has its prompt should go back for a new one, which includes the steers that have come since. */
+export function isPromptOutdated({ steering, restarts = 0 }: LoopContext): boolean {
+  return steering.pending.length > 0 && restarts < MAX_RESTARTS;
+}
+
 export function beginTurn(context: LoopContext): Update {
   if (context.isTurnBegun) return { ...takeSteers(context), isTurnBegun: false };
   return {
@@ -24,6 +32,7 @@ export function beginTurn(context: LoopContext): Update {
     attempts: resetAttempts(context.attempts),
     reply: null,
     call: 0,
+    ...(context.restarts && { restarts: 0 }),
   };
 }
 

@@ -34,7 +34,7 @@ export interface Extras<Vars, Sent = FlowEvent, Patch = never, Send = never> {
   readonly send?: Sent | readonly Sent[] | Infer<Send>;
   /**
    * Sets the `result` that a thread's message shows for this call, in place of the feedback. No model sees it. It may
-   * be up to 1 MB of JSON, and is ignored outside a thread.
+   * be up to 1 MB of JSON, and is ignored outside a thread and in the ops of `postIteration` and `finalize`.
    */
   readonly shown?: unknown;
   /**

@@ -16,17 +16,18 @@ import type { SavedRun } from './hosting.js';
 import { type IfDepsRequired, type RunOptions, type RuntimeOptions, runRules, type WithDeps } from './options.js';
 import { createRuntime, type Runtime } from './runtime.js';
 
-/** The events that your machine may send to a `loopLogic` actor: `cancel`, `steer` and `respond`. */
+/** The events that your machine may send to a `loopLogic` actor: `cancel`, `steer`, `respond`, and `send` for the flow. */
 export type LoopLogicEvent = Order;
 
 /**
- * The events that a `loopLogic` actor emits: the run's own, and one for each `respond` or `steer` that the run has
- * refused.
+ * The events that a `loopLogic` actor emits: the run's own, and one for each `respond`, `steer` or `send` that the
+ * run has refused.
  */
 export type LoopLogicEmitted =
   | RunEvent
   | { readonly type: 'respond.refused'; readonly waitId: string; readonly message: string }
-  | { readonly type: 'steer.refused'; readonly text: string };
+  | { readonly type: 'steer.refused'; readonly text: string }
+  | { readonly type: 'send.refused'; readonly message: string };
 
 /**
  * The input of a `loopLogic` actor: the run's input as text, or an object that adds run options. These win over the
@@ -195,6 +196,15 @@ export function loopLogic<
               await run.respond(event.waitId, event.response);
             } catch (thrown) {
               emit({ type: 'respond.refused', waitId: event.waitId, message: toFailure(thrown).message });
+            }
+          });
+          return snapshot;
+        case 'send':
+          command(async (run) => {
+            try {
+              if (!(await run.send(event.event))) throw new Error('The run is ending.');
+            } catch (thrown) {
+              emit({ type: 'send.refused', message: toFailure(thrown).message });
             }
           });
           return snapshot;

@@ -1,6 +1,7 @@
 import type { Window } from '../../machines/loop/context.js';
 import { hasFloor } from '../../machines/loop/context.js';
 import type { LoopEvent } from '../../machines/loop/events.js';
+import { isPromptOutdated } from '../../machines/loop/turn.js';
 import { holdsWords } from '../../machines/loop/words.js';
 import type { Usage } from '../../machines/outcome.js';
 import type { Prompt, Protocol } from '../../machines/prompt.js';
@@ -32,7 +33,7 @@ const MEANWHILE_SHARE = 0.03;
 export async function llm(env: StageEnv): Promise<LoopEvent> {
   const { context, loop, io } = env;
   const { run, iteration, vars } = context;
-  if (context.steering.pending.length > 0) return { type: 'prompt.outdated' };
+  if (isPromptOutdated(context)) return { type: 'prompt.outdated' };
   const prompt = context.prompt as Prompt;
   const models = listTurnModels(env);
   const model = models[context.attempts.model];

@@ -10,9 +10,14 @@ export async function remember(env: StageEnv): Promise<LoopEvent> {
   const { context, screen, resources, io } = env;
   const { id, input, memoryScope: scope = '' } = context.run;
   const { answer } = context.outcome as Outcome;
-  const outcome = await attempt(context.outcome as Outcome, env, () => {
-    const text = `User: ${clip(screen.redact(input), MAX_REMEMBERED_CHARS)}${answer ? `\nAnswer: ${clip(screen.mask(answer), MAX_REMEMBERED_CHARS)}` : ''}`;
-    return resources.memory?.remember({ scope, id, text, signal: io.signal });
-  });
+  const outcome = await attempt(
+    context.outcome as Outcome,
+    env,
+    () => {
+      const text = `User: ${clip(screen.redact(input), MAX_REMEMBERED_CHARS)}${answer ? `\nAnswer: ${clip(screen.mask(answer), MAX_REMEMBERED_CHARS)}` : ''}`;
+      return resources.memory?.remember({ scope, id, text, signal: io.signal });
+    },
+    'remember',
+  );
   return { type: 'remember.done', outcome };
 }

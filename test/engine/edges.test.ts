@@ -112,6 +112,16 @@ test('events keep their order when a watcher causes one', async () => {
   expect(events.map(({ seq }) => seq)).toEqual([...events.keys()]);
 });
 
+test('a watcher that steers at every prompt still lets the turn ask the model', async () => {
+  const watch = ({ run }) => ({ event: ({ type }) => type === 'prompt' && run.steer('Hurry.') });
+  const model = scriptedModel(() => ok);
+  const run = createRuntime({ model, watch: [watch] }).run(loopWith({ maxIterations: 2 }), '');
+  const events = follow(run);
+  await run.result;
+  expect(events.of('prompt').filter(({ iteration }) => iteration === 1)).toHaveLength(6);
+  expect(model.prompts).toHaveLength(2);
+});
+
 describe('schemas and verifiers', () => {
   test('a transform may change its input in place', async () => {
     const sorted = v.pipe(

@@ -1,4 +1,5 @@
 import { isClosing } from '../../machines/loop/position.js';
+import { isPromptOutdated } from '../../machines/loop/turn.js';
 import type { WatchedRun } from '../../src/run/options.js';
 import type { Checkpoint } from '../../src/store/steps.js';
 import { isEnded } from '../../src/store/steps.js';
@@ -31,7 +32,7 @@ export class Gate {
     const { id } = context.run;
     if (cause === 'steer') {
       // Its prompt is out of date, so it goes back for a new one, and is held again with that.
-      if (phase === 'llm' && this.#holds.has(id)) {
+      if (phase === 'llm' && this.#holds.has(id) && isPromptOutdated(context)) {
         this.#rebuilding.add(id);
         this.#release(id);
       }

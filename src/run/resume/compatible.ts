@@ -2,7 +2,7 @@ import { nameState } from '../../define/flow/flow.js';
 import { findFlowFact } from '../../states/work/run-start.js';
 // Whether today's definition can go on with a stored run.
 
-import { lastTurn } from '../../../machines/history.js';
+import { argsOf, lastTurn } from '../../../machines/history.js';
 import { nameJsonType } from '../../../machines/json.js';
 import { callsSideBySide } from '../../../machines/loop/batch.js';
 import { type LoopContext, listPendingChildren, type RunFacts, type RunStart } from '../../../machines/loop/context.js';
@@ -138,8 +138,9 @@ async function findActionDifferences(loop: LoopSpec, context: LoopContext): Prom
     ...callsSideBySide(context).map((entry) => entry.call),
   ]);
   const differences: string[] = [];
-  for (const { action, args } of lastTurn(history).calls.filter((_, index) => pending.has(index))) {
-    const checked = await loop.actions.get(action)?.shape.check(args);
+  for (const chosen of lastTurn(history).calls.filter((_, index) => pending.has(index))) {
+    const { action } = chosen;
+    const checked = await loop.actions.get(action)?.shape.check(argsOf(chosen));
     if (!checked) differences.push(`it has no action "${action}"`);
     else if (!checked.ok)
       differences.push(`"${action}" no longer takes the params that were chosen (${checked.problem})`);

@@ -35,18 +35,23 @@ export async function runUnderFinalDeadline<Result>(
  * Does one piece of a run's closing work. If it throws, the error is added to the outcome, whose status and answer
  * stay.
  */
-export async function attempt(outcome: Outcome, { io }: StageEnv, work: () => unknown): Promise<Outcome> {
+export async function attempt(
+  outcome: Outcome,
+  { io }: StageEnv,
+  work: () => unknown,
+  name = 'finalize',
+): Promise<Outcome> {
   try {
     await unlessAborted(work, io.signal);
     return outcome;
   } catch (thrown) {
     const error = toFailure(thrown);
-    io.emit({ type: 'warning', message: `finalize: ${error.message}` });
+    io.emit({ type: 'warning', message: `${name}: ${error.message}` });
     // The run's first error matters more than this one, so it stays first in the message.
     const earlier = outcome.error;
     return {
       ...outcome,
-      error: earlier ? { ...earlier, message: `${earlier.message} Then, in finalize: ${error.message}` } : error,
+      error: earlier ? { ...earlier, message: `${earlier.message} Then, in ${name}: ${error.message}` } : error,
     };
   }
 }
