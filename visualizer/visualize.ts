@@ -19,6 +19,19 @@ export interface VisualizeOptions extends RuntimeOptions, Pick<VisualizerOptions
  * page's URL, and opens the page when it is run in a terminal. The process stays alive until you call
  * `runtime.visualizer.close()`.
  *
+ * - The page loads nothing from outside, and shows HTML and images in a model's text as their source.
+ * - A run doesn't store its thread's earlier messages again. The page reads them from the thread, checks them against a
+ *   hash, and says so if they have been erased or masked since.
+ * - In a tree of runs, the page draws the flow of the run in view, or else the one that changed last. It draws from the
+ *   `flow.outline` event, so stored runs, exports and saved pages need no loop at hand. Where several ways lead between
+ *   two states, it marks the shortest.
+ * - With a store, the page can resume an interrupted run. Give `loops` for the runs of other processes.
+ * - In a fork, the page marks the calls that got their recorded results, and warns if one overwrites a var that you
+ *   edited.
+ * - If a state of your own machine runs a loop, clicking that state opens the run.
+ * - "Save as a case" passes the whole file through the loop's `redact`, if this process ran the run. Otherwise the file
+ *   is masked as an export is, and leaves out the earlier messages that other loops took.
+ *
  * @example
  * ```ts
  * import type { AnyLoop, Model } from 'loopchart';

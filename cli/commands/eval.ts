@@ -41,6 +41,10 @@ const OPTIONS = [
   'store',
 ];
 
+/**
+ * Runs the eval in `file`, and prints its scores. If it is stopped early, it prints no table. The runs that were scored
+ * stay in the store, and the visualizer marks the eval as incomplete.
+ */
 export async function evalCommand(file: string, flags: EvalFlags): Promise<void> {
   const options = await optionsIn(file, flags);
   const floors = (flags.min ?? []).flatMap((text) => floorsOf(text, Object.keys(options.scorers)));

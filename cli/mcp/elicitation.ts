@@ -23,7 +23,10 @@ export function plainly(wait: OpenWait): string {
   return describeWait(wait, (_tone, text) => text).replace(/^\? /, '');
 }
 
-/** `problem` says why the last answer to this form was refused. */
+/**
+ * Builds the form for a wait. The form of an `editable` action has a field for other params. `problem` says why the
+ * last answer to this form was refused.
+ */
 export function formOf(wait: OpenWait, problem?: string): ElicitRequest {
   // Approval is a field to set: a client that accepts a form unseen must not approve by that.
   const { properties, required } = WAIT_KINDS[wait.kind].reply;

@@ -1,4 +1,5 @@
-// A loop, as an MCP client sees and starts it. The caller is a model, so it chooses no options, and no file outside one folder.
+// A loop, as an MCP client sees and starts it. The caller is a model, so it chooses no options, and no file outside one
+// folder. The tool has the loop's name, and is described by the loop's `description` and `usage`.
 import { realpath } from 'node:fs/promises';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import type { Tool } from '@modelcontextprotocol/server';

@@ -1,3 +1,5 @@
+// Answers a run's waits at the terminal. An approval shows the action's params in full, and is asked again after an
+// edit.
 import { type OpenWait, op, RespondError, type Run, type WaitResponse } from 'loopchart';
 import pLimit from 'p-limit';
 import { isForPerson } from '../../machines/wait.js';

@@ -1,4 +1,5 @@
-// `--provider NAME` means the package @ai-sdk/NAME, installed in the project or beside loopchart.
+// `--provider NAME` means the package @ai-sdk/NAME, installed in the project or beside loopchart. The default,
+// `openai-compatible`, needs no package. A model's name never picks the provider.
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';

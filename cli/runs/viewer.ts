@@ -96,7 +96,8 @@ export async function startViewer(
     ...visualizer,
     adopt,
     async close(): Promise<void> {
-      // Before the visualizer closes, which lets paused runs go on. A stored run can be resumed another day.
+      // The runs are stopped first, because closing the visualizer lets paused runs go on. With a store, a run that is
+      // still at work can be resumed later.
       for (const run of live) (archive ? run.detach : run.cancel)();
       await visualizer.close();
       await Promise.all([...[...live].map((run) => run.result), ...launched.values()]);

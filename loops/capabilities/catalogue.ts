@@ -22,7 +22,8 @@ export interface Capabilities<Tool = Action> {
   readonly loops?: readonly AnyLoop[];
   /**
    * Skills, such as `loadSkills` returns. A skill with the same name as a tool or a loop is listed as `name-skill`.
-   * `vars.activeSkills` names those that are loaded.
+   * `vars.activeSkills` names those that are loaded. If two skills conflict, a model call decides which suits the task
+   * best, and only that one is kept.
    */
   readonly skills?: readonly Skill[];
 }

@@ -17,7 +17,8 @@ export type { DefaultVars };
  * Creates the `default` loop, which hands a request to the loop whose `description` and `usage` fit it. `loops` is
  * `domainLoops` unless you give it.
  *
- * Its child `intent` chooses, with one call to the speed tier, and the choice is left in `vars.loop`.
+ * Its child `intent` chooses, with one call to the speed tier, and the choice is left in `vars.loop`. Before `intent`
+ * reads the request, the `redact` of every one of the loops is applied to it.
  *
  * - If a loop is chosen, `default` hands over to it and ends as that loop does. You can give `default` any option of
  *   its loops, and the chosen loop gets those that it takes.

@@ -1,6 +1,6 @@
 // The gate checks a call again just before its handler starts. A call goes there if it is stale, which means that it
 // has waited for an approval or across a restart. So does a call that the flow names, unless its handler follows
-// `verify` at once.
+// `verify` at once. In that case, `verify` admits it.
 import type { JsonObject } from '../json.js';
 import { listRunningCalls } from './batch.js';
 import type { BatchCall, LoopContext, VerifiedAction } from './context.js';

@@ -1,5 +1,6 @@
 // Replies, questions and remarks pass between the user and a run that is under way. They are held in the context while
-// their guards check them, and are delivered only then.
+// their guards check them, and are delivered only then. The states that check them are `replyGuards`, `questionGuards`
+// and `remarkGuards`. A chart has those only if its loop has such guards.
 import { addNotes, changeCall, changeLastTurn, lastTurn } from '../history.js';
 import { jsonToText } from '../json.js';
 import type { Wait } from '../wait.js';

@@ -145,13 +145,18 @@ export interface GuardConfig<
    * Says where in a run the guard checks, as one point or a list. Defaults to `turn`.
    *
    * - `input` checks all that the user says, as `ctx.input`. `ctx.kind` is `message`, `steer`, `reply`, `result` or
-   *   `attachment`. The message is whole, and the others have passed `redact`. Text on which a guard ends the run
-   *   reaches no later prompt and no memory.
+   *   `attachment`. A `message` and an `attachment` are checked before `init`. An `attachment` is the file's name and
+   *   the text that the model would be shown. A `result` is what a page gave for a client tool, as text or JSON. A
+   *   `reply` is the answer to a question, or the reason for a denial. The message is whole, and the others have passed
+   *   `redact`. Text on which a guard ends the run reaches no later prompt and no memory. Nor does text that the guards
+   *   never saw, as when the run was cancelled first. The user still sees their own message in the thread.
    * - `action` checks `ctx.action` and `ctx.params`, after `verify` and before any approval. A call that has waited is
    *   checked again just before its handler, with the `state` that the guard had before that call.
    * - `answer` checks all that the user is to read, as `ctx.answer`. `ctx.kind` is `answer`, `question`, or `remark`
-   *   for what the model wrote before a call. Such text arrives whole once it has passed, instead of streaming. A
-   *   model's reasoning is not checked.
+   *   for what the model wrote before a call. For an `answer`, the guard also gets `ctx.output` and `ctx.outcome`.
+   *   Until an answer has passed, it is in no stream, wait, result, thread or memory, whether the model or your code
+   *   wrote it. Text of all three kinds arrives whole once it has passed, instead of streaming. A model's reasoning is
+   *   not checked.
    * - `turn` checks `ctx.calls`, once the calls of a turn are done.
    *
    * In a child, an ancestor's guard sees its own loop's vars and can't change them. If it ends the run, that is the

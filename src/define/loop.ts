@@ -204,7 +204,8 @@ export interface LoopConfig<
    * `action.<name>`, runs only when the machine can take that event. `action.*` names all the actions in `actions`.
    * Other actions are always allowed. The machine is asked again just before a handler starts. A refused call counts as
    * a bad reply, and in each turn the model is told the `description` of each active state and which actions are
-   * closed.
+   * closed. Under the `schema` protocol, the model can't even write a closed action as long as any action is open,
+   * which helps a small model.
    *
    * The machine takes these events:
    *
@@ -218,13 +219,14 @@ export interface LoopConfig<
    * handler's own event if it would have closed the action, so a call that ran is always counted. A child's flow gets
    * the user's own words, never the input that its parent's model wrote.
    *
-   * The machine has to be pure. If it invokes or spawns an actor, has a timer or any action but `assign` and `raise`,
-   * or names an action that the loop lacks, `defineLoop` throws a `DefinitionError`. If one of its guards or an
-   * `assign` throws, the event is dropped with a `warning`, and a call is refused.
+   * The machine may have history and final states, but it has to be pure. If it invokes or spawns an actor, has a timer
+   * or any action but `assign` and `raise`, or names an action that the loop lacks, `defineLoop` throws a
+   * `DefinitionError`. If one of its guards or an `assign` throws, the event is dropped with a `warning`, and a call is
+   * refused.
    *
-   * In a thread, the flow lasts from message to message, and neither an edit nor the removal of a run rewinds it.
-   * Children of one loop share that loop's flow, and the calls that it names go one at a time. Outside a thread, each
-   * root run has a flow of its own, and a fork gets a copy.
+   * In a thread, each loop has one flow. It lasts from message to message, and neither an edit nor the removal of a run
+   * rewinds it. Children of one loop share that loop's flow, and the calls that it names go one at a time. Outside a
+   * thread, each root run has a flow of its own, and a fork gets a copy.
    *
    * If a thread is in a state that you have since removed, a run under way can't be resumed, and a new message gets a
    * `warning` and finds the flow's actions closed. To rename a state, keep the old one with `always: 'newName'`.
@@ -244,6 +246,9 @@ export interface LoopConfig<
    * If a result, an error or a later message repeats a removed value, the model reads `[masked]` there too. That holds
    * for what `maskSecrets` finds, and for any other removed value of 8 characters or more. The function also covers the
    * inputs of the loop's children, and the earlier messages of its thread.
+   *
+   * A removed value is also masked in rendered templates and in forge calls. A thread keeps such values apart from its
+   * messages, to mask them in every later run, and erases them with the run that brought them.
    *
    * Hooks, handlers and templates get the input whole, and the store keeps it whole for a resume.
    */

@@ -136,7 +136,8 @@ export interface Price {
  * `name` and `generate`.
  *
  * Make each model once, not for each request. When its server refuses a request for a rate limit, all the runs that
- * share the object pause, and then go on from a queue.
+ * share the object pause, and then go on from a queue. A run that has a fallback model goes there instead of queueing.
+ * Processes don't share their queues.
  *
  * @example
  * ```ts

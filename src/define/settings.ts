@@ -42,9 +42,15 @@ export interface SettingsConfig {
    * `contextTokens`.
    *
    * The oldest results are cleared first, with no model call, and the model can see one again with the action
-   * `recall_result`. If that frees too little, the oldest turns are summarised. The input, steers, the timeline and the
-   * latest turns stay. In a thread, the earlier conversation is summarised once it takes a little over half of this
-   * number.
+   * `recall_result`. Each leaves a line that names its action. They are cleared in one large step, which keeps the
+   * provider's cache useful. If that frees too little, the oldest turns are summarised. The input, steers, the timeline
+   * and the latest turns stay. In a thread, the earlier conversation is summarised once it takes a little over half of
+   * this number. In this way, 300 turns with results of 4 KB fit into 16,000 tokens.
+   *
+   * Tokens are estimated, and the estimates are corrected by the server's counts. A server that counts less than half
+   * of a prompt is taken to have cut it, so its reply is dropped and a shorter prompt is sent. If the prompt wouldn't
+   * fit even with no history, the next fallback model is tried. With none left, the run fails with `model_error`, and
+   * the message gives the size of each section.
    */
   readonly compactAt?: number;
   /**

@@ -91,6 +91,9 @@ const inputRules = { input: is.text, id, thread, vars, options, meta };
  * snapshot of it: the run is then left for a restored machine to go on with. If you might restore an old snapshot, or
  * the same one twice, give the runtime a `store`, so that no finished step is repeated.
  *
+ * To save as the loop moves, take the persisted snapshot in the invocation's `onSnapshot`. Your machine's inspector
+ * sees the loop's states, actions and children.
+ *
  * @example
  * ```ts
  * import { type AnyLoop, loopLogic, type Runtime } from 'loopchart';

@@ -44,8 +44,12 @@ export interface RuntimeOptions extends ModelOptions {
   /** Guards for every loop that this runtime runs, children included. They check before a loop's own guards. */
   readonly guards?: readonly AnyGuard[];
   /**
-   * An XState 5 inspection observer, or an inspector of `@statelyai/inspect`. It is given every prompt, reply, var and
-   * result, though never keys or `deps`. Inspectors copy the whole context at every step, so leave this off in
+   * An XState 5 inspection observer, or an inspector of `@statelyai/inspect`. The package `@xstate/inspect` is for
+   * XState 4, and doesn't fit.
+   *
+   * An inspector shows an actor for each run and for each state's work. It is given every prompt, reply, var and
+   * result, though never keys or `deps`. `sanitizeContext` isn't enough to hide those, since the actor for a state's
+   * work has the run's data as its input. Inspectors copy the whole context at every step, so leave this off in
    * production.
    */
   readonly inspect?: Inspect | { readonly inspect: Inspect };
@@ -125,15 +129,20 @@ export interface RunOptions<Vars = object, Deps = unknown, Options = object> ext
    * next one pass, and is told afterwards which actions ran in between. A loop sees its own earlier messages, calls and
    * results. Of other loops, it sees the answers and which actions ran.
    *
+   * Each action joins the thread as it finishes, so if a run pays a refund and then crashes, the next run knows. If the
+   * user stops an answer, the model is told how much of it they had been shown.
+   *
    * When a thread fills 40% of the context or has over 100 user messages, the speed tier summarises all but the newest
-   * 12% or 30 messages. The store still has every message.
+   * 12% or 30 messages. That summary is made once and kept, along with the names of the last 50 files. The store still
+   * has every message.
    */
   readonly thread?: string;
   /**
    * Edits or regenerates the user message with this id, and so needs `thread`. That message and all after it are
-   * withdrawn, and their runs are cancelled, in whichever process they are. The model is still told which actions had
-   * run for them. The new message keeps the old one's files, unless it has its own. If the id is unknown, or its
-   * message has been replaced already, the run fails.
+   * withdrawn, and their runs are cancelled, in whichever process they are. Such a run starts no further handler, and
+   * its approvals can no longer be given. The model is still told which actions had run for them. The new message keeps
+   * the old one's files, unless it has its own. If the id is unknown, or its message has been replaced already, the run
+   * fails.
    */
   readonly replace?: string;
   /**

@@ -80,7 +80,8 @@ export interface Runtime {
    *
    * No step that had finished runs again. A hook, a guard, a model call or an `idempotent` handler that was cut off
    * does. The run keeps its settings and its rendered instruction, and uses today's handlers, hooks, guards and
-   * `reactive`. A var that the loop has gained starts at its default.
+   * `reactive`. A var that the loop has gained starts at its default. An approval that was stored isn't asked for
+   * again, and covers one start of the handler.
    *
    * Rejects with a `MismatchError` if the loop lacks something that the run still needs, and with a `StoreError` if
    * there is no such run or a living process owns it.

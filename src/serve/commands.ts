@@ -30,6 +30,10 @@ export function parseCommand(value: unknown): Command {
   return value;
 }
 
+/**
+ * Carries out a command, or throws a `Refusal`. An approval with edited params gets 422 if they aren't valid, or if the
+ * action isn't `editable`.
+ */
 export async function obey(run: Commanded, command: Command): Promise<void> {
   if (command.type !== 'respond') {
     if (!(await run.control(command))) throw new Refusal(409, 'The run is ending, and has no next turn.');

@@ -19,6 +19,9 @@ const STATUSES = ['completed', 'failed', 'cancelled'] as const;
  * Secrets are replaced by `[hidden-1]`, `[hidden-2]` and so on. A secret from the input is hidden wherever it appears.
  * In options, vars, params and results, a value is hidden if it has a secret's shape, is under a key such as `apiKey`
  * or `password`, or is in a list or object named `secrets` or `credentials`.
+ *
+ * Debug files, saved visualizer pages and the output of the `loopchart` commands are masked in the same way. A printed
+ * answer or approval loses only what `redact` took out, since its reader needs the rest.
  */
 export function exportRun(stored: StoredRun): string {
   const { summary, steps, earlier } = maskRun(stored);

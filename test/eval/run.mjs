@@ -1,4 +1,5 @@
-// Runs the tasks in ./tasks against a real model. See docs/eval.md.
+// Runs the tasks in ./tasks against a real model. The first line of each task's file says what it asks. The eval is no
+// part of `npm test` or CI. See docs/eval.md.
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';

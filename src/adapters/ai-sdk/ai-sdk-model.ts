@@ -45,7 +45,8 @@ const breakpoint: ByProvider = { openai: explicit, azure: explicit };
 
 /**
  * Turns a model from any provider package of AI SDK 6 or 7 into a model for a runtime. The `ai` package itself isn't
- * needed. Throws a `TypeError` if the model or an option isn't valid.
+ * needed. Throws a `TypeError` if the model or an option isn't valid. On Node 20, use a provider's package for AI SDK
+ * 6, such as `@ai-sdk/anthropic@3` or `@ai-sdk/amazon-bedrock@4`.
  *
  * Create the model once and share it. Runs that use the same object queue together at a rate limit, and the object
  * remembers how its server needs requests changed. Each warning from the provider's package becomes a `warning` event

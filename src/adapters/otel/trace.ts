@@ -32,7 +32,10 @@ const rules: Rules<TraceOptions> = {
 
 /**
  * Creates a watcher that traces each run with OpenTelemetry, in spans that follow the GenAI conventions. It needs the
- * package `@opentelemetry/api`, and an SDK that your app has set up.
+ * package `@opentelemetry/api`, and an SDK that your app has set up. Those conventions are still in development.
+ *
+ * A run is an `invoke_agent` span, with a `turn` span for each turn. A turn has a `chat` span for each attempt and an
+ * `execute_tool` span for each call. A handler's own spans, and a child's `invoke_agent`, nest under `execute_tool`.
  *
  * A run's span is a child of the span that was active at `runtime.run`. A wait may outlast the process, so every span
  * ends when a run can only wait. An answer starts new spans, and `loopchart.run.id` ties them together. To add up

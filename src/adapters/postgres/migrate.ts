@@ -7,7 +7,10 @@ const OLDEST_SERVER = 140_000;
 
 export const inSchema = (sql: string, schema: string): string => sql.replaceAll('$s.', `"${schema}".`);
 
-/** Brings the schema up to date. If it already is, this takes no lock, and needs no right to create anything. */
+/**
+ * Brings the schema up to date, in one transaction. If it already is, this takes no lock, and needs no right to create
+ * anything.
+ */
 export async function migrate(client: PoolClient, schema: string, idleMs: number): Promise<void> {
   if ((await inspectSchema(client, schema)).version === MIGRATIONS.length) return;
   await client.query(

@@ -8,6 +8,8 @@ export const BEING_RUN = 'LC003';
 
 /**
  * The migration at index N takes the schema from version N to N + 1. Never change what a released one does to tables.
+ *
+ * JSON is kept in `text` columns, because `jsonb` reorders keys and refuses `\u0000`.
  */
 export const MIGRATIONS = [
   `

@@ -7,7 +7,10 @@ const trailerMs = 2000;
 /** Keep-alives extend a hidden thought to this many times the wait for a first token: an hour, by default. */
 const longestThought = 12;
 
-/** How long to wait for a model's server. A request that times out counts as a transient failure. */
+/**
+ * How long to wait for a model's server. A request that times out counts as a transient failure. If the server had
+ * begun to respond, the request's prompt still counts in `usage`, as an estimate.
+ */
 export interface Timeouts {
   /**
    * The longest pause between two tokens, in milliseconds. Reasoning counts as tokens, and keep-alives don't. Defaults

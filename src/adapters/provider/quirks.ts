@@ -1,5 +1,14 @@
 // A quirk is one way in which a server needs its requests changed. Some are known from the model's name, and the rest
-// are learnt from the server's error messages.
+// are learnt from the server's error messages. These are the changes:
+//
+// - A field that the server rejects is left out: a forge call's `tool_choice`, `strict`, the optional schema, reasoning
+//   that is sent back, a cache mark, the default token limit or `stream_options`.
+// - If the history holds another model's calls, DeepSeek gets blank reasoning, Gemini gets Google's placeholder
+//   signature, and Mistral gets call ids of nine letters and digits.
+// - Documents get plain, distinct names on Bedrock, and after any server has refused a name.
+// - If the server asks for the Responses API, that is used.
+// - Claude, and GPT-5.6 and later, get cache marks after the system prompt and after the last text that the next
+//   request will repeat. GPT also gets one where the last request had one.
 import { listIn, objectIn } from '../../define/json/loose-json.js';
 import type { Message, ModelRequest } from '../../define/model.js';
 import type { Failure } from './failure.js';

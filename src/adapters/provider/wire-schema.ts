@@ -19,7 +19,10 @@ const strictKeywords = new Set(
   pattern format minimum maximum exclusiveMinimum exclusiveMaximum multipleOf $ref $defs definitions`.split(/\s+/),
 );
 
-/** The schema in terms that every server takes. A constraint that some reject moves into the description. */
+/**
+ * The schema in terms that every server takes. A constraint that some reject moves into the field's description, in a
+ * tool's schema as well as in a reply's. Most patterns do, since llama.cpp can't take them.
+ */
 function toPortableSchema(schema: JsonObject): JsonObject {
   // llama.cpp follows no reference to the root, so a recursive root gets a copy among the definitions.
   let recursive = false;

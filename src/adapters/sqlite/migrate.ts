@@ -1,5 +1,5 @@
-// Migrates earlier formats to the current one. Steps aren't rewritten. A damaged row stays damaged, but doesn't stop
-// the migration.
+// Migrates earlier formats to the current one, in one transaction. Steps aren't rewritten. A damaged row stays damaged,
+// but doesn't stop the migration.
 import { crc32 } from 'node:zlib';
 import type { NewEntry } from '../../../machines/thread.js';
 import { summarizeWaits } from '../../store/recorder.js';

@@ -130,7 +130,14 @@ function noStore(what: string): DefinitionError {
  * children are one workflow, and each model call, handler, hook and guard is an activity.
  *
  * A run fails if one activity gives more than 10 MB, or if the vars, history and prompts of the run and its live
- * children pass 20 MB. The options `watch`, `inspect` and `debug` are refused, so follow `run.events$` instead.
+ * children pass 20 MB. That limit exists because Temporal ends a workflow whose history passes 50 MB.
+ *
+ * There is no `run.actor`. The options `watch`, `inspect` and `debug` are refused, so follow `run.events$` instead. A
+ * handler's `ctx.emit` works only until the handler ends. If an activity is cancelled or its worker dies, its token
+ * counts are lost along with its events.
+ *
+ * With a `store`, the visualizer and `exportRun` can open these runs. Without one, a subscriber that comes late to a
+ * long run is slow to catch up.
  */
 export function createTemporalRuntime(runtimeOptions: TemporalRuntimeOptions): TemporalRuntime {
   checkOptions('createTemporalRuntime', runtimeOptions, rules, ['client', 'taskQueue']);

@@ -88,7 +88,8 @@ export class Secrets {
  * - By sentence, in English and Chinese, as in "my password is …". The value must not look like an ordinary word.
  * - By shape: JWTs, `user:password@` in a URL, private keys, well-known key prefixes and `/reset/<token>`.
  * - By repetition: a secret that was found is masked wherever else it appears, also escaped or in Base64. For that it
- *   must have 4 characters, or 8 if it may be an ordinary value.
+ *   must have 4 characters, or 8 if it may be an ordinary value. Punctuation after a secret may belong to it, so the
+ *   secret is masked both with and without that.
  *
  * A value without quotes ends where its sentence goes on. Code and placeholders stay, such as `token = readToken()` and
  * `Bearer $TOKEN`. For anything with an ordinary name and no known shape, such as an email address, add a rule of your

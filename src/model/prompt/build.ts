@@ -1,5 +1,6 @@
 // Builds a turn's prompt with the stable parts first: the system message, the input, the history, and last what changes
-// each turn.
+// each turn. That lets a provider cache the start. A test checks that at least 90% of the text of a run's later prompts
+// repeats the start of the prompt before.
 import { listStandingFaults } from '../../../machines/attempts.js';
 import type { Turn } from '../../../machines/history.js';
 import type { LoopContext, Opening } from '../../../machines/loop/context.js';

@@ -1,5 +1,9 @@
 // Signed reasoning is valid only after exactly the text that preceded it, so the tails and rejected replies before it
-// stay in the prompt.
+// stay in the prompt. From the first signed reasoning on, the loop's `reactive` text is therefore added only when it
+// has changed, and each rejected reply is followed by its problem.
+//
+// A thread keeps no recalled memories, since they may be erased. So if an exchange recalled something, the next message
+// is sent without that exchange's signed reasoning.
 import type { Preamble, Rejected, Tail } from '../../../machines/history.js';
 import { isJsonObject } from '../../../machines/json.js';
 import type { Message } from '../../../machines/prompt.js';

@@ -15,7 +15,11 @@ export type BlockEnding =
 
 const LINE_BREAK = /\r?\n?/y;
 
-/** Reads a block from just after its opening marker. */
+/**
+ * Reads a block from just after its opening marker. A block may come before or after the reply's object. Its text is
+ * kept as it is, except for one line break (LF, CRLF or CR) just inside each marker. A block whose nonce isn't the
+ * run's is not streamed, and counts only if it is the reply's only block.
+ */
 export function* readBlock(cursor: Cursor, opener: BlockOpener, nonce: string, isShown: boolean): Reading<BlockEnding> {
   const closer = `<|${opener.tag}_END_${opener.nonce}|>`;
   const buffer = new TextBuffer(cursor.pieces, isShown ? { tag: opener.tag } : undefined);

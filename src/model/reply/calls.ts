@@ -62,7 +62,11 @@ export function findAnswerParam(actions: ExpectedActions): string | undefined {
 
 /**
  * Fills params from blocks. A tag's blocks go, in order, to the calls that take that tag. If the counts differ, they go
- * only to the calls that left the param empty.
+ * only to the calls that left the param empty. If they still differ, the reply is refused. Blocks of a tag that no call
+ * takes are ignored.
+ *
+ * A param that is given both in the JSON and in a block must be the same in both, unless the JSON only points to the
+ * block, as "see below" does.
  */
 function withBlocks(
   written: readonly WrittenCall[],

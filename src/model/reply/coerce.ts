@@ -15,7 +15,14 @@ import { PARAMS_KEYS } from './wrappers.js';
 /**
  * Fixes a model's harmless slips before validation. It unwraps nested params, decodes strings that hold the wanted
  * number, boolean, array or object, and respells keys. It drops unknown keys, and the nulls of optional fields.
- * Everything else is left to the validator.
+ * Everything else is left to the validator. It works at any depth, and through `anyOf`, `oneOf`, `allOf` and local
+ * `$ref`s.
+ *
+ * - A param that is given both nested and at the top level keeps its top-level value, unless that is null.
+ * - A string isn't turned into a number if digits would be lost.
+ * - A key isn't respelled if the right key has a value too.
+ * - Unknown keys stay if the schema has `patternProperties`, or an `additionalProperties` other than `false`. They also
+ *   stay in a nested object whose schema lists no properties and doesn't forbid them.
  */
 export function coerceToSchema(fields: JsonObject, shown: JsonObject): JsonObject {
   const schema = getOriginalSchema(shown);

@@ -52,7 +52,15 @@ export interface JsonReaderOptions {
  */
 type Role = 'root' | 'call' | 'params' | 'data';
 
-/** Reads one JSON value. It also accepts the departures from JSON that have only one meaning, such as single quotes. */
+/**
+ * Reads one JSON value. It also accepts the departures from JSON that have only one meaning, such as single quotes.
+ *
+ * It refuses some valid JSON: a number that overflows, such as `1e999`, an integer too large to keep its digits, more
+ * than 200 levels of nesting, and an escape that starts a LaTeX command or is a regular expression's `\b`. Other
+ * numbers are rounded as JavaScript rounds them. Other escapes mean what JSON says, so `"C:\new"` holds a line break.
+ * Such a path is refused only if an invalid escape somewhere in the JSON shows that the model doesn't escape its
+ * backslashes.
+ */
 export class JsonReader {
   /** The latest action's name, once one has been read. */
   action: string | undefined;

@@ -9,7 +9,10 @@ const BEFORE_BLOCK = /(?:^|[\n}\]>`]) *$/;
 /** How much of a reply `imitatesPrompt` looks at. */
 export const START_CHARS = 200;
 
-/** Whether a reply begins by copying or making up a section of the prompt. Such a reply often has no end. */
+/**
+ * Whether a reply begins by copying or making up a section of the prompt. Such a reply often has no end, so it is cut
+ * off at once.
+ */
 export function imitatesPrompt(text: string, actions: ExpectedActions, nonce: string): boolean {
   const [, tag = '', written] = FIRST_MARKER.exec(text.slice(0, START_CHARS)) ?? [];
   return written === nonce && !isBlockTag(tag, actions);
@@ -36,7 +39,8 @@ function isBlockTag(tag: string, actions: ExpectedActions): boolean {
 
 /**
  * Whether one of these faults was a reply that had no JSON, misused markers, never ended or didn't fit its action.
- * Telling a small model so seldom helps, but holding it to a schema does.
+ * Telling a small model so seldom helps, but holding it to a schema does. So the retry carries the schema as
+ * `request.optionalSchema`, which `openaiModel` sends as `response_format` until the server refuses one.
  */
 export function hasLostFormat(faults: readonly Fault[]): boolean {
   return faults.some(({ code }) => code !== undefined && code !== 'written_call');
@@ -50,7 +54,13 @@ export function hadNoJson({ code }: Fault): boolean {
   return code === 'no_json' || code === 'stray_markers';
 }
 
-/** The protocol for the next request: the model's own, or `schema` once it has shown that it can't keep to its own. */
+/**
+ * The protocol for the next request: the model's own, or `schema` once it has shown that it can't keep to its own.
+ *
+ * Under `tools`, a model that writes a call as text twice in a run is asked under `schema` for the rest of the run,
+ * forge calls included. Those written calls then don't count towards `maxAttempts`. If the server refuses the schema,
+ * or fails on it twice, the run goes back to `tools`.
+ */
 export function chooseProtocol({ protocol = 'text' }: Model, attempts: Attempts, copiesMarkers = false): Protocol {
   return (protocol === 'text' ? copiesMarkers : isHeldToSchema(attempts)) ? 'schema' : protocol;
 }

@@ -26,7 +26,12 @@ const HALF_MARKER = /^<\|(?:[A-Z][\w.-]*\|?)?$/;
  */
 const TAG = /^(?!(?:START|END)(?:_|$))[A-Z][A-Z\d_]*$/;
 
-/** Consumes the marker that starts here or, if none does, one character. */
+/**
+ * Consumes the marker that starts here or, if none does, one character.
+ *
+ * A model's thinking is anything in `<think>`, `<thinking>`, `<thought>`, `<reasoning>`, `[THINK]` or `◁think▷`, and
+ * everything before a closing tag that has no opener. Inside a JSON string or a block, these tags are ordinary text.
+ */
 export function* readMarker(cursor: Cursor, nonce: string): Reading<Marker> {
   const text = yield* cursor.peek(CANDIDATE);
   const isCutOff = cursor.endsAfter(text.length) && HALF_MARKER.test(text);

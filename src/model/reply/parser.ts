@@ -7,7 +7,15 @@ import { ReplyReader } from './reply-reader.js';
 
 export type ParsedArguments = { ok: true; fields: JsonObject } | { ok: false; problem: string };
 
-/** Finds the action objects and the tagged blocks in a model's text. docs/replies.md has the rules. */
+/**
+ * Finds the action objects and the tagged blocks in a model's text. It takes linear time, and its result doesn't depend
+ * on how the text was cut into chunks.
+ *
+ * The reply is the first JSON object that has a string `"@action"`, at its top level or under `"call"`. It may also be
+ * one array of such objects, bare or under `"calls"`. An array is always accepted, although the prompt and the schema
+ * offer one only if the loop has a `parallel` action. An object with no action is skipped along with any action that is
+ * nested in it, since it may be quoted data or an echoed schema.
+ */
 export function createReplyParser(nonce: string): StreamingParser<ParsedReply> {
   return drive((cursor) => new ReplyReader(cursor, nonce).read());
 }

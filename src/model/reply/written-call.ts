@@ -23,6 +23,14 @@ const DEFINITION = /"properties"\s*:/;
 const NAMED_AS_FUNCTION =
   /(?:^|\[)(?:print\()?([\w.-]{1,120})\((?:\s{0,20}(?:\w{1,80} ?=|\{)|\)\]?$|["'][^\n]{0,500}\)\]?$)/gm;
 
+/**
+ * Whether the text holds a tool call that the server didn't parse. That is either call markup, such as `<tool_call>{…`,
+ * `<function=…>`, `[TOOL_CALLS]…`, `<invoke name=…>` or a control token, or one of the loop's actions called in JSON or
+ * as `name(key=…)`.
+ *
+ * Tags that are only mentioned, in backticks or in a sentence, don't count. Nor does a fenced call that names an
+ * unknown tool or is introduced as an example.
+ */
 export function holdsWrittenCall(text: string, isAction: (name: string) => boolean): boolean {
   const names = (part: string, pattern: RegExp): boolean =>
     [...part.matchAll(pattern)].some(([, ...groups]) => {

@@ -41,6 +41,10 @@ export interface FlowWork<Given extends Task> {
   settle(event: LoopEvent): LoopEvent;
 }
 
+/**
+ * Holds the snapshot of each loop's flow, which is stored with each step, and the events that wait for it. If a sibling
+ * run has moved a flow since a stage began, that stage's report is dropped, and its events are left for the next stage.
+ */
 export class SharedFlows {
   #flows: TreeFlows = { version: 0, kept: [], posts: [] };
   /** A lock for each loop's flow. It is held by the run whose call is at the gate or in its handler. */

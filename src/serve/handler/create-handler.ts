@@ -19,11 +19,53 @@ export type Handler = (request: Request) => Promise<Response>;
 
 /**
  * Creates an HTTP handler that serves loops as conversations, to `useThread`, the AI SDK's `useChat` and AG-UI clients.
- * Threads and runs belong to the user who began them, and another user's run is a 404.
+ * Threads and runs belong to the user who began them, and another user's run is a 404. Only a run's owner can answer
+ * its questions and client tools.
  *
  * Any number of servers may share the runtime's store, and any of them can serve any request. When a server dies,
  * another takes over its run as soon as a client asks for that run. Runs go on after the response, so the handler needs
  * a process that stays up, or `waitUntil`.
+ *
+ * @remarks
+ * With `useChat`:
+ *
+ * - The chat's id is the thread's. `GET /chat/:id` gives `UIMessage[]`, which is empty for a new chat.
+ * - If a reply ends between that load and the resume, the last message is still the user's, or is still `running`. Call
+ *   `sendMessage()` with no arguments to fetch the rest. If the run still waits, that response ends at once.
+ * - A reply's `metadata` has `runId`, `status`, a failure's `error`, and the exposed `vars` and `output`.
+ * - An approved action that isn't exposed has the output `{ approved: true }`. A tool part's
+ *   `callProviderMetadata.loopchart` has `editable` and the approver's `reason`.
+ * - To edit an approval, change the part's `input` with `setMessages`, and then approve. Unless the action is
+ *   `editable`, the request is refused and nothing runs.
+ * - `onToolCall` is called only for client tools, after any approval. It is called again on a resume if the call is
+ *   still open.
+ * - Only a message without files answers a question. The answer counts once, even if it is sent again or regenerated,
+ *   and it can't be edited.
+ * - An earlier upload is a `file` part with its `filename` and an empty `url`. Post files as data, never as links.
+ * - The tool part of an exposed action that starts a child can be incomplete until a reload. It lacks its output if the
+ *   child asked a question, since a response writes to only one message. It lacks its input if guards check the loop's
+ *   answers and the child showed a tool part.
+ *
+ * With AG-UI:
+ *
+ * - A run with no user message loads the thread, and then follows any reply that hasn't ended.
+ * - Running again with the same last message reconnects. It regenerates instead if that message's run has ended, the
+ *   client holds none of its reply, and the request has a new `runId`.
+ * - An exposed action is a tool call and a tool message. The message holds the result, `{ error }` or
+ *   `{ approved: false, reason }`.
+ * - An approval is a tool call and an interrupt, which you resolve with the payload `{ approved, reason?, params? }`.
+ *   After an edit, the call has the params that ran.
+ * - A question is an assistant's message and an interrupt. The answer comes back as a user's message.
+ * - Cancelling an interrupt denies an approval that the user may decide, and otherwise cancels the run.
+ * - A client tool's message has JSON or plain text as its `content`, or else an `error`. The model is offered only the
+ *   loop's own actions, whatever `tools` the page lists.
+ * - A source is an activity of the type `source`, with `{ title, url? }`.
+ * - A stopped run has the outcome `cancelled`. A stop or a failure also adds an activity of the type `ending`, with
+ *   `{ status, error? }`.
+ * - An earlier upload's name is in its message's `metadata.attachments`. Post files as data, never as links.
+ * - Discarded text is taken back with a snapshot of the messages. The client refuses an event over 10 MB, so if the
+ *   messages pass 9 MB, the text is replaced by an empty activity of the type `withdrawn`. Discarded reasoning always
+ *   is. A state or custom event of that size isn't sent.
  *
  * @example
  * ```ts

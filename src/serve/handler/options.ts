@@ -121,7 +121,8 @@ export interface HandlerOptions<AppUser extends User = User> {
    * works with both versions.
    *
    * It matters when streamed text has to be taken back. With 7, the page removes that text where it can. With 6, the
-   * text stays until a reload, and ends with a line which says that it was withdrawn.
+   * text stays until a reload, and ends with a line which says that it was withdrawn. To hide it at once, leave out
+   * each part whose `providerMetadata.loopchart.id` is the `data.id` of a `data-discarded` part.
    */
   readonly aiSdk?: 6 | 7;
   /**

@@ -113,7 +113,10 @@ export class UserRuns {
     return id !== undefined && run?.commands?.includes(id) === true;
   }
 
-  /** The questions and approvals that this user may answer, the oldest run's first. `after` is a wait's id, open or not. */
+  /**
+   * The questions and approvals that this user may answer, the oldest run's first. `after` is a wait's id, whether or
+   * not that wait is still open.
+   */
   async waits({ limit = Number.POSITIVE_INFINITY, after }: WaitsPage = {}): Promise<ServedWait[]> {
     const { runs, loops } = this.#settings;
     const filter = (await this.#mayApproveNothing()) ? { hasWaits: true, owner: this.#user.id } : { hasWaits: true };

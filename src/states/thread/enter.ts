@@ -10,7 +10,7 @@ import { summarizeThread } from './summarize.js';
 
 /**
  * Reads the root's thread, summarises it if it is full, and inherits its files. Returns false if the message was
- * withdrawn while it queued.
+ * withdrawn while it queued. A file that can no longer be opened is left out, and named in a `warning` event.
  */
 export async function enterThread(thread: ThreadLink, env: StageEnv): Promise<boolean> {
   const { resources, io } = env;

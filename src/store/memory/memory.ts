@@ -31,6 +31,9 @@ export interface Memory {
    * Erases the entries of runs that are erased, pruned or withdrawn by an edit. `ids` may name runs that were never
    * remembered, or that are forgotten already. Without this method, erased words can still be recalled.
    *
+   * A run that has already recalled an entry keeps it in its own stored steps, and its answer may quote it. Those
+   * copies go when that run is erased.
+   *
    * If it throws, an erase or a prune rejects before it erases those runs, so that you can try again. An edit is
    * answered without memory, and the scope's next recall in that process tries again first.
    */

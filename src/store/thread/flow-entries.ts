@@ -1,5 +1,6 @@
 // A loop's flow in a thread: where it stands, and the events that wait for it. The entries belong to no run, so that
-// neither an edit nor the removal of a run rewinds the flow.
+// neither an edit nor the removal of a run rewinds the flow. Only the run that holds the thread adds a snapshot, but
+// anyone may add an event.
 import { type FlowEvent, type KeptFlow, type PostedEvent, USER_MESSAGE } from '../../../machines/flow.js';
 import type { Checkpoint } from '../../../machines/loop/checkpoint.js';
 import { type EntryOf, type NewEntry, NO_RUN } from '../../../machines/thread.js';

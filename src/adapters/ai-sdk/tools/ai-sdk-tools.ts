@@ -20,7 +20,8 @@ type ToolsByName = Readonly<Record<string, { readonly inputSchema: object }>>;
  *   refused.
  * - `execute` gets `ctx.stepId` as `toolCallId`, and `ctx.signal` as `abortSignal`. The run's `deps` are its
  *   `experimental_context` and its `context`, which `contextSchema` checks. `messages` has the thread's messages and
- *   answers as text, after `redact`. If `execute` is a generator, only its last value is used.
+ *   answers as text, after `redact`. If `execute` is a generator, only its last value is used. The earlier values
+ *   aren't sent as a status, since that would reach browsers that may not see the tool.
  * - A tool with no `execute` runs in the user's page, and its result must fit `outputSchema`.
  * - A tool with `needsApproval` waits for an approval. Tools without it run side by side, as in the AI SDK.
  * - The model is told what `toModelOutput` returns, while the message's part keeps the real output. An error there

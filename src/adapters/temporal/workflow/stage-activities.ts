@@ -1,4 +1,5 @@
-// Implements a session's `perform` by scheduling an activity for each stage.
+// Implements a session's `perform` by scheduling an activity for each stage. An activity fetches a large context by
+// query, and returns only what changed, so that Temporal's history doesn't hold the whole prompt for every turn.
 
 import { CancellationScope, defineSignal, scheduleActivity, setHandler } from '@temporalio/workflow';
 import { backoffMs } from '../../../../machines/backoff.js';

@@ -1,4 +1,5 @@
-// A provider that has refused an exchange would refuse every later request that held it, so its content is left out.
+// A provider that has refused an exchange would refuse every later request that held it, so its content is left out. If
+// the exchange's first request was refused, its attachments aren't handed on to later messages either.
 import type { EntryOf, ThreadEntry } from '../../../../machines/thread.js';
 
 const LEFT_OUT = "(This message is left out, because the model's provider refused it or what came of it.)";
