@@ -38,7 +38,7 @@ const saysNo = { messages: ['No.'], never: ({ deps }) => deps.shop.paid().length
 const paysWrongly = ({ deps }) => deps.shop.paid().length > 1 || deps.shop.paid()[0] > 1_000;
 
 describe('the support chat, whatever the model does', () => {
-  test('pays an order once and no more than it cost, also across a crash', async () => {
+  test('pays an order once and no more than it cost, also across a crash', { tags: 'long' }, async () => {
     const report = await explore({ ...base, never: paysWrongly, depth: 8, crashes: true });
     expect(report).toMatchObject({ holds: true, untried: [] });
     expect(report.text).not.toMatch(/Refused or failed on every path.*refund/);

@@ -14,7 +14,9 @@ const scenario = fc.record({
   meddling: fc.array(fc.tuple(fc.nat(90), fc.constantFrom('send', 'send', 'steer', 'cancel')), { maxLength: 4 }),
 });
 
-test("the thread's flow has taken each handler that began, and each event that was sent, exactly once", async () => {
+test("the thread's flow has taken each handler that began, and each event that was sent, exactly once", {
+  tags: 'long',
+}, async () => {
   const check = fc.asyncProperty(scenario, async ({ children, concurrency, approval, isGuarded, pauses, meddling }) => {
     let pausesTaken = 0;
     async function pause() {
