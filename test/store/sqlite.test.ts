@@ -137,6 +137,26 @@ test.each([
   expect(store.list()).toHaveLength(1);
 });
 
+test("a table's damaged definition is named, and two lost indexes hide no run", () => {
+  const path = join(scratch(), 'runs.db');
+  const store = sqliteStore(path);
+  store.append(0, stepOf('r'), summaryOf('r', { status: 'waiting', waits: [{ waitId: 'r:1' }] }));
+  store.close();
+  const database = new DatabaseSync(path);
+  database.exec('DROP INDEX runs_with_waits; DROP INDEX runs_with_waits_again');
+  database.close();
+  const reopened = sqliteStore(path);
+  expect(reopened.list({ hasWaits: true }).map(({ id }) => id)).toEqual(['r']);
+  reopened.close();
+
+  const text = readFileSync(path, 'latin1').replaceAll(
+    'key INTEGER PRIMARY KEY, step',
+    'key INTEGER PRIEARY KEY, step',
+  );
+  writeFileSync(path, text, 'latin1');
+  expect(() => sqliteStore(path)).toThrow('the definition of its table "steps" has changed');
+});
+
 test('a damaged thread is named, and can be removed', () => {
   const store = open(copy("UPDATE threads SET thread = x'00'"));
   expect(() => store.readThread('customer')).toThrow('the thread "customer"');

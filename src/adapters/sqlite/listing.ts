@@ -1,7 +1,9 @@
 // Walks a table from the latest row back, through two indexes, so that damage to one leaves no row out.
+
 import { noSuchPage, type Page } from '../../store/store.js';
 import { escapeText } from '../stored-form.js';
 import type { Connection, Value } from './connection.js';
+import { isDamage } from './errors.js';
 import { decodeId, findKey, type Table, tryBoth } from './rows.js';
 
 const ORDERS = { runs: 'key', threads: 'recency' } as const;
@@ -26,9 +28,9 @@ export function readPage<Item>(file: Connection, listing: Listing<Item>, page: P
   let below = after === undefined ? Number.MAX_SAFE_INTEGER : findPlace(file, table, after);
 
   for (let count = limit; items.size < limit && below > 0; count *= 2) {
-    const through = (name: string) => (): { place: number; name: Uint8Array }[] =>
+    const through = (how: string) => (): { place: number; name: Uint8Array }[] =>
       file.queryRows(
-        `SELECT CAST(${order} AS INTEGER) AS place, CAST(id AS BLOB) AS name FROM ${table} INDEXED BY ${name}
+        `SELECT CAST(${order} AS INTEGER) AS place, CAST(id AS BLOB) AS name FROM ${table} ${how}
          WHERE ${where} AND id >= ? AND id < ? || x'ff' AND +${order} < ? ORDER BY ${order} DESC LIMIT CAST(? AS INTEGER)`,
         ...values,
         escapeText(prefix),
@@ -36,7 +38,11 @@ export function readPage<Item>(file: Connection, listing: Listing<Item>, page: P
         below,
         count,
       );
-    const lists = tryBoth(through(index), through(`${index}_again`));
+    // Twin indexes are defined side by side, so one damaged page of the schema can lose both.
+    const lists = searchOrScan(
+      () => tryBoth(through(`INDEXED BY ${index}`), through(`INDEXED BY ${index}_again`)),
+      () => [through('NOT INDEXED')()],
+    );
     // A full list may have more rows below its last one, so only rows down to there are taken in this round.
     below = Math.min(
       below - 1,
@@ -50,6 +56,15 @@ export function readPage<Item>(file: Connection, listing: Listing<Item>, page: P
     }
   }
   return [...items.values()];
+}
+
+function searchOrScan<Found>(search: () => Found, scan: () => Found): Found {
+  try {
+    return search();
+  } catch (thrown) {
+    if (!isDamage(thrown)) throw thrown;
+    return scan();
+  }
 }
 
 function findPlace(file: Connection, table: Table, id: string): number {

@@ -1,6 +1,6 @@
 import { FORMAT_VERSION, newerFormat } from '../../store/store.js';
 import { Connection } from './connection.js';
-import { explain, foreign } from './errors.js';
+import { damaged, explain, foreign } from './errors.js';
 import { migrateFrom1, migrateFrom2 } from './migrate.js';
 import { FORMAT_3, LASTING_TABLES, TABLES } from './tables.js';
 
@@ -29,8 +29,17 @@ function prepare(connection: Connection): void {
   if (version === 0) connection.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = FULL`);
   connection.exec('PRAGMA secure_delete = ON');
   if (version < FORMAT_VERSION) connection.write(() => bringUpToDate(connection), { synced: true });
+  connection.read(() => checkKeys(connection));
   connection.useWriteAheadLog();
   connection.exec(`PRAGMA wal_autocheckpoint = ${LOG_PAGES}; PRAGMA journal_size_limit = ${LOG_BYTES}`);
+}
+
+/** If damage changes the words INTEGER PRIMARY KEY, SQLite reports nothing, and reads every key of that table as null. */
+function checkKeys(connection: Connection): void {
+  const sql = "SELECT 1 FROM pragma_table_info(?) WHERE name = 'key' AND pk = 1 AND upper(type) = 'INTEGER'";
+  for (const table of ['runs', 'steps', 'threads', 'entries', 'memories'])
+    if (connection.queryRows(sql, table).length === 0)
+      throw damaged(connection.path, `the definition of its table "${table}" has changed`);
 }
 
 function bringUpToDate(connection: Connection): void {
