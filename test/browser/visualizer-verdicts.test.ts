@@ -86,7 +86,7 @@ it('tells children with one input apart by their place and vars, also on their a
   const { sees } = await opened(runtime.visualizer.url);
   await sees('.actor :is(b, .gist)').toMatch(/clerk #1\nregion: "eu"\nclerk #2\nregion: "us"\nclerk #3\nregion: "jp"/);
   await sees('.wait').toMatch(/clerk #2 wants to run payregion: "us"/);
-  await sees('.waterfall .label').toContain('clerk #3  region: "jp"');
+  await sees('.waterfall .label').toContain('clerk #3 region: "jp"');
 });
 
 it("lets a fork's approval be given in its comparison", async () => {
