@@ -85,8 +85,8 @@ test('cards, sources, a question and a changed amount outlive reloads and a rest
   await expectSameAfterReload();
 
   await card('kettle').getByLabel('Amount').fill('15.5');
-  await card('kettle').getByLabel('Reason').fill('Only the lid is <i>broken</i>.');
   if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+  await card('kettle').getByLabel('Reason').fill('Only the lid is <i>broken</i>.');
   await button('Approve').press('Enter');
   await log.getByText('$15.50 is on its way back to you.').waitFor();
   await page.getByText('$15.50 refunded').waitFor();
