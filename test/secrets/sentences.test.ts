@@ -128,6 +128,26 @@ describe.each([
   });
 });
 
+it.each([
+  'Is @ my password?',
+  'Hello. Was "@" really my old password, or not?',
+  '@ is my password.',
+  'It fails (@ is the password for db1).',
+  'I think `@` is our API key',
+  '@ is my token, and it fails.',
+  '@是我的密码吗？',
+  '请问“@”是不是我的密码？',
+])('hides a secret that stands before its name, and its repeats: %s', (sentence) => {
+  fc.assert(
+    fc.property(drawn(10, 30), (secret) => {
+      const said = sentence.replace('@', secret);
+      expect(maskSecrets(said)).toBe(sentence.replace('@', '[masked]'));
+      expect(new Set(repeatsAfter(said, `I tried ${secret} just now`))).toEqual(new Set(['I tried @ just now']));
+    }),
+    { seed: 25, numRuns: 50 },
+  );
+});
+
 describe('a password that ends in punctuation', () => {
   it('is hidden with it and without it', () => {
     const sentence = oneOf(
@@ -156,6 +176,7 @@ describe('a password that ends in punctuation', () => {
 
 it.each([
   ['My password is hunter2! Help.', 'My password is @ Help.'],
+  ['Is "open sesame" my password? Is hunter2! my PIN?', 'Is "@" my password? Is @ my PIN?'],
   ['My password is sunshine.', 'My password is @.'],
   ['My password is "open sesame", I think.', 'My password is "@", I think.'],
   ['Use password=Tr0ub4dor&3, or API key: k7Qp9x2m.', 'Use password=@, or API key: @.'],
@@ -176,6 +197,11 @@ it.each([
   'My password is too short, and the token is expired.',
   'The password is 8-20 characters long, and is case-sensitive.',
   'Send the token to server12 first.',
+  'What is my password?',
+  'Is this still my password?',
+  'Is 1Password my password manager?',
+  'argon2id is the password hash, and field12 is the token.',
+  'The problem is my password.',
   '密码是什么？我忘记密码了。',
   '密码：至少8位',
   '密码为8-20位，token是JWT格式。',

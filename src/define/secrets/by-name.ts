@@ -3,7 +3,7 @@
 
 import { classifyName, isPassword, looksSecret, NAME_HINT, TRANSLATED } from './names.js';
 import { matchAt, rewriteForLongText } from './patterns.js';
-import { findStatedValue } from './stated.js';
+import { findStatedValue, findValueStatedFirst } from './stated.js';
 import { type Finding, findSecretsInValue, type TextSpan } from './values.js';
 
 const LONG_VALUE = 1_000;
@@ -115,6 +115,9 @@ export function* findNamedSecrets(text: string): Generator<Finding> {
     hints.lastIndex = end;
     const secrecy = classifyName(name);
     if (!secrecy) continue;
+
+    const first = secrecy === 'secret' && findValueStatedFirst(text, name, start, end);
+    if (first) yield { start: first.at, end: first.at + first.value.length, sure: first.sure };
 
     const container = secrecy === 'secret' && matchAt(OPENS_CONTAINER, text, end);
     if (container) {

@@ -85,7 +85,8 @@ export class Secrets {
  *
  * - By name: every cookie, and fields such as `Authorization`, `X-Api-Key`, `password` and `?code=`, in headers, URLs,
  *   forms, JSON, HTML, XML, scripts and pasted commands.
- * - By sentence, in English and Chinese, as in "my password is …". The value must not look like an ordinary word.
+ * - By sentence, in English and Chinese, as in "my password is …" or "Is … my password?". The value must not look like
+ *   an ordinary word.
  * - By shape: JWTs, `user:password@` in a URL, private keys, well-known key prefixes and `/reset/<token>`.
  * - By repetition: a secret that was found is masked wherever else it appears, also escaped or in Base64. For that it
  *   must have 4 characters, or 8 if it may be an ordinary value. Punctuation after a secret may belong to it, so the

@@ -1,4 +1,4 @@
-// Finds secrets that a sentence states, in English or Chinese: "my password is …", "密码是…".
+// Finds secrets that a sentence states, in English or Chinese: "my password is …", "Is … my password?", "密码是…".
 
 import { isPassword } from './names.js';
 import { matchAt } from './patterns.js';
@@ -23,6 +23,16 @@ const UNUSUAL_FOR_A_PASSWORD = /[a-z][A-Z]|\w[!@#$%^&*+]|[@#$%^&*+]\w/;
 const DESCRIPTION =
   /^(?:[a-z]{1,6}|[a-z]+(?:ed|ing|ble|ive|ent|ant|ect|ous|ry|al|id|ty|ly|ure|ate|ete|less|where|own|ten|ic|ank|ex|er|ng))$/;
 const NOT_A_VALUE = /^(?:\d+[-~]\d{1,2}\b(?!-)|(?:Bearer|Basic)$|HTTP\/|https?:\/\/[^@]*$)/;
+const VALUE_IN_FRONT = String.raw`(?:["'\x60“‘「]([^"'\x60“”‘’「」\n]{4,200})["'\x60”’」]|(?<![!-'*-~])([!#-&*-;=?-Z^_a-z|~][!#-&(-_a-~]{3,199}))`;
+const OWNER = String.raw`(?:(?:still|really|now|not) )?(?<owner>my|our|his|her|the) (?:[\w-]{1,20} ){0,2}`;
+/** Each looks back from a name, for "Is … my password?", "… is my password" and "…是我的密码". */
+const LINKS_BACK = [
+  String.raw`\b(?:is|was|isn't|wasn't) ${VALUE_IN_FRONT} ${OWNER}`,
+  `${VALUE_IN_FRONT} (?:is|was) ${OWNER}`,
+  `${VALUE_IN_FRONT} ?(?:就|还|還|不|是不)?是(?<owner>我|我们|我們)的新? ?`,
+].map((link) => new RegExp(`(?<=${link})`, 'diy'));
+/** In "my password manager" the name only describes another word, so a name must end its phrase. */
+const ENDS_PHRASE = /[,;?!)，。？！吗嗎]|\r?\n|$| (?:for|on|at|to|and|but|or|so|now)\b/iy;
 
 export interface Stated {
   readonly value: string;
@@ -39,7 +49,7 @@ export function findStatedValue(text: string, name: string, lead: string, from: 
     return undefined;
   const { 0: link, groups: { weak, chinese } = {} } = matchAt(LINK, text, from) as RegExpExecArray;
   const isChineseName = text.charCodeAt(from - 1) > 127;
-  const isShort = isPassword(name) || /(?:pin|otp|passcode)$/i.test(name);
+  const isShort = mayBeShort(name);
   const start = from + link.length;
   if (!isChineseName && (weak === '' || weak === ' ') && text.charCodeAt(start) < 128) return undefined;
   const quoted = matchAt(QUOTED, text, start);
@@ -59,7 +69,6 @@ export function findStatedValue(text: string, name: string, lead: string, from: 
   }
   const word = value.slice(0, 200).replace(/[.,;:?!)]{1,8}$/, '');
   if (value.length < (isShort ? 4 : 6) || NOT_A_VALUE.test(word)) return undefined;
-  const isUnusual = UNUSUAL.test(word) || (isShort && UNUSUAL_FOR_A_PASSWORD.test(word));
   const isOwned = isShort && /\b(?:my|our|his|her) (?:\w+ )?$/i.test(lead);
   const endsClause = word !== value || /^[\r\n]?$/.test(text.charAt(start + value.length));
   const isChosenWord =
@@ -67,7 +76,7 @@ export function findStatedValue(text: string, name: string, lead: string, from: 
   // In a Chinese sentence, a word in Latin letters stands out as much as a quoted word does in English.
   const isChinese = chinese !== undefined || (isChineseName && weak?.startsWith(':'));
   const standsOut = isChinese && (isShort || word.length >= 16) && (match === quoted || /^\w/.test(word));
-  if (!isUnusual && !isChosenWord && !standsOut) return undefined;
+  if (!isUnusual(word, isShort) && !isChosenWord && !standsOut) return undefined;
   // Only a value that counts is read to its end, so that a long run of names isn't read once for each.
   const whole = isBare ? value + matchAt(REST_OF_BARE, text, start + value.length)?.[0] : value;
   return {
@@ -76,4 +85,32 @@ export function findStatedValue(text: string, name: string, lead: string, from: 
     isBare,
     sure: isShort || /[a-z]/i.test(word),
   };
+}
+
+/** The value that a sentence gives in front of the name that starts at `start` and ends at `end`. */
+export function findValueStatedFirst(text: string, name: string, start: number, end: number): Stated | undefined {
+  // A name that ends a sentence has been read together with its full stop.
+  const bareName = name.replace(/\.+$/, '');
+  if (bareName === name && !matchAt(ENDS_PHRASE, text, end)) return undefined;
+  const isShort = mayBeShort(bareName);
+  for (const link of LINKS_BACK) {
+    const match = matchAt(link, text, start);
+    // "… is the token" mostly names a field or a variable.
+    if (!match || (!isShort && match.groups?.owner?.toLowerCase() === 'the')) continue;
+    const isBare = match[1] === undefined;
+    const value = match[isBare ? 2 : 1] as string;
+    const isChosenPhrase = !isBare && isShort && !/^the$/i.test(match.groups?.owner ?? '');
+    if ((!isShort && value.length < 6) || NOT_A_VALUE.test(value)) continue;
+    if (isChosenPhrase || isUnusual(value, isShort))
+      return { value, at: match.indices?.[isBare ? 2 : 1]?.[0] as number, isBare, sure: true };
+  }
+  return undefined;
+}
+
+function mayBeShort(name: string): boolean {
+  return isPassword(name) || /(?:pin|otp|passcode)$/i.test(name);
+}
+
+function isUnusual(word: string, isShort: boolean): boolean {
+  return UNUSUAL.test(word) || (isShort && UNUSUAL_FOR_A_PASSWORD.test(word));
 }
