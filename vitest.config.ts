@@ -36,6 +36,7 @@ export default defineConfig({
           exclude: [
             '**/node_modules/**',
             'test/browser/**',
+            'test/cli/**',
             'test/temporal/**',
             'test/install/**',
             'test/next/**',
@@ -43,6 +44,8 @@ export default defineConfig({
           ],
         },
       },
+      // Most of these start several processes, which is slow, so they are left to `npm run test:cli`.
+      { resolve: { alias }, test: { ...test, name: 'cli', include: ['test/cli/*.test.ts'] } },
       // With `fetch` replaced, requests take the way that they take in a browser.
       {
         resolve: { alias },
