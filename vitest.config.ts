@@ -18,6 +18,8 @@ const test = {
   hookTimeout: 60_000,
   // Loading the package takes longer than most files' tests, so a worker does it once. A test undoes what it stubs.
   isolate: false,
+  // Tests make many short-lived objects, and with more room for those the garbage collector runs less often.
+  execArgv: ['--min-semi-space-size=64', '--max-semi-space-size=128'],
   tags: [{ name: 'long', description: 'Crash and load runs, left to `npm run test:long`.', timeout: 300_000 }],
 };
 
