@@ -117,7 +117,7 @@ export function* findNamedSecrets(text: string): Generator<Finding> {
     if (!secrecy) continue;
 
     const first = secrecy === 'secret' && findValueStatedFirst(text, name, start, end);
-    if (first) yield { start: first.at, end: first.at + first.value.length, sure: first.sure };
+    if (first) yield first;
 
     const container = secrecy === 'secret' && matchAt(OPENS_CONTAINER, text, end);
     if (container) {

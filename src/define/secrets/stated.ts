@@ -2,6 +2,7 @@
 
 import { isPassword } from './names.js';
 import { matchAt } from './patterns.js';
+import type { Finding } from './values.js';
 
 const ENGLISH = String.raw`(?: (?:for|of|on)(?: [\w.@'-]{1,40}){1,3}?| to (?:the |my |our )?[\w@-]{1,10})? (?:is|was)(?: now| still)?:?\s{1,4}`;
 const CHINESE = ' ?(?:(?:就|还|還|应该|應該|现在)?[是为為]|(?:改|换|換|设|設|设置|設置|重置)[成为為]|[：＝])[:：]? ?';
@@ -23,7 +24,9 @@ const UNUSUAL_FOR_A_PASSWORD = /[a-z][A-Z]|\w[!@#$%^&*+]|[@#$%^&*+]\w/;
 const DESCRIPTION =
   /^(?:[a-z]{1,6}|[a-z]+(?:ed|ing|ble|ive|ent|ant|ect|ous|ry|al|id|ty|ly|ure|ate|ete|less|where|own|ten|ic|ank|ex|er|ng))$/;
 const NOT_A_VALUE = /^(?:\d+[-~]\d{1,2}\b(?!-)|(?:Bearer|Basic)$|HTTP\/|https?:\/\/[^@]*$)/;
-const VALUE_IN_FRONT = String.raw`(?:["'\x60“‘「]([^"'\x60“”‘’「」\n]{4,200})["'\x60”’」]|(?<![!-'*-~])([!#-&*-;=?-Z^_a-z|~][!#-&(-_a-~]{3,199}))`;
+/** A bare value starts a word, and may have unpaired quotes. A bracket before it belongs to the sentence. */
+const BARE_IN_FRONT = String.raw`(?:["'\x60“‘「]|(?<![!-'*-~]))(?![()])(${BARE.source})["'\x60”’」]?`;
+const VALUE_IN_FRONT = `(?:(?:${QUOTED.source})(?<quoted>)|${BRACKETED.source}|${BARE_IN_FRONT})`;
 const OWNER = String.raw`(?:(?:still|really|now|not) )?(?<owner>my|our|his|her|the) (?:[\w-]{1,20} ){0,2}`;
 /** Each looks back from a name, for "Is … my password?", "… is my password" and "…是我的密码". */
 const LINKS_BACK = [
@@ -87,22 +90,22 @@ export function findStatedValue(text: string, name: string, lead: string, from: 
   };
 }
 
-/** The value that a sentence gives in front of the name that starts at `start` and ends at `end`. */
-export function findValueStatedFirst(text: string, name: string, start: number, end: number): Stated | undefined {
+/** Finds the value that a sentence gives in front of the name that starts at `start` and ends at `end`. */
+export function findValueStatedFirst(text: string, name: string, start: number, end: number): Finding | undefined {
   // A name that ends a sentence has been read together with its full stop.
   const bareName = name.replace(/\.+$/, '');
   if (bareName === name && !matchAt(ENDS_PHRASE, text, end)) return undefined;
   const isShort = mayBeShort(bareName);
   for (const link of LINKS_BACK) {
     const match = matchAt(link, text, start);
+    const isOwned = match?.groups?.owner?.toLowerCase() !== 'the';
     // "… is the token" mostly names a field or a variable.
-    if (!match || (!isShort && match.groups?.owner?.toLowerCase() === 'the')) continue;
-    const isBare = match[1] === undefined;
-    const value = match[isBare ? 2 : 1] as string;
-    const isChosenPhrase = !isBare && isShort && !/^the$/i.test(match.groups?.owner ?? '');
-    if ((!isShort && value.length < 6) || NOT_A_VALUE.test(value)) continue;
-    if (isChosenPhrase || isUnusual(value, isShort))
-      return { value, at: match.indices?.[isBare ? 2 : 1]?.[0] as number, isBare, sure: true };
+    if (!match || !(isShort || isOwned)) continue;
+    const [from, to] = match.indices?.slice(1).find(Boolean) ?? [0, 0];
+    const value = text.slice(from, to);
+    if (value.length < (isShort ? 4 : 6) || NOT_A_VALUE.test(value)) continue;
+    const isChosenPhrase = isShort && isOwned && match.groups?.quoted !== undefined;
+    if (isChosenPhrase || isUnusual(value, isShort)) return { start: from, end: to, sure: true };
   }
   return undefined;
 }
