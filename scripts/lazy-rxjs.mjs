@@ -1,9 +1,15 @@
 // Under Node, loading RxJS means reading all its operators, which takes a third of the engine's own start. Most runs are only
-// awaited, so in dist/node it is loaded when the first Subject is made. It is still the app's one copy of RxJS.
+// awaited, so in dist/node it is loaded when the first of its objects is made. It is still the app's one copy of RxJS.
 import { mkdirSync, writeFileSync } from 'node:fs';
 
-/** These import `Subject` and nothing else. */
-const IMPORTERS = /[\\/](event-stream|connect-run)\.js$/;
+/** These modules import only classes of RxJS, and use them only with `new`. */
+const IMPORTERS = /[\\/](event-stream|connect-run|runs|thread-stream)\.js$/;
+const CLASSES = ['Subject', 'AsyncSubject', 'Subscription'];
+
+const defineStandIn = (name) => `export function ${name}(...args) {
+  rxjs ??= load();
+  return new rxjs.${name}(...args);
+}`;
 
 /** An esbuild plugin. */
 export const lazyRxjs = {
@@ -18,9 +24,8 @@ export const lazyRxjs = {
       writeFileSync('dist/node/rxjs-loader.cjs', "module.exports = () => require('rxjs');\n");
       return {
         contents: `import load from '../node/rxjs-loader.cjs';
-export function Subject() {
-  return new (load().Subject)();
-}`,
+let rxjs;
+${CLASSES.map(defineStandIn).join('\n')}`,
       };
     });
   },

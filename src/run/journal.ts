@@ -88,7 +88,7 @@ export class Journal implements Watcher {
     this.#recorder.event(event);
   }
 
-  checkpoint(checkpoint: Checkpoint): Promise<void> {
+  checkpoint(checkpoint: Checkpoint): Promise<void> | undefined {
     this.#isOnlyLookedAt &&= checkpoint.cause === 'run.restored' && IDLE_PHASES.includes(checkpoint.phase);
     if (this.#isOnlyLookedAt) return this.#append(undefined);
     const recorded = this.#recorder.checkpoint(checkpoint);
@@ -97,7 +97,8 @@ export class Journal implements Watcher {
     this.#held.push(recorded);
     // A breakpoint or a slow `when` may hold up even a brief state, so a timer commits the step if no other follows.
     this.#timer ??= setTimeout(() => this.#commitHeld());
-    return this.#enqueue(() => {});
+    // Its work still has to wait for the commits that are under way, and mustn't begin if one has failed.
+    return this.#inTurn.activeCount > 0 || this.#failure ? this.#enqueue(() => {}) : undefined;
   }
 
   /**

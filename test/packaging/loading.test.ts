@@ -79,3 +79,20 @@ test.each([
     expect(await node(folder, outfile)).toContain('Help ME.');
   },
 );
+
+test('a server that only awaits its stored runs never loads RxJS, which takes longer to load than the engine', async () => {
+  const program = `
+    const { createRuntime, defineLoop } = require('loopchart');
+    const { createHandler } = require('loopchart/server');
+    const { sqliteStore } = require('loopchart/sqlite');
+    const { scriptedModel } = require('loopchart/testing');
+    const hasRxjs = () => Object.keys(require.cache).some((path) => path.includes('rxjs/dist'));
+    const runtime = createRuntime({ model: scriptedModel([{ answer: 'Hi.' }]), store: sqliteStore(process.argv[1]) });
+    const loop = defineLoop({ name: 'a', instruction: 'Help.' });
+    createHandler({ runtime, loops: [loop], authenticate: () => ({ id: 'ann' }) });
+    const run = runtime.run(loop, 'Go.', { thread: 't' });
+    run.result.then(({ answer }) => console.log(answer, hasRxjs(), run.events$ && hasRxjs()));`;
+  expect(await node(root, '--input-type=commonjs', '-e', program, join(emptyFolder(), 'runs.db'))).toBe(
+    'Hi. false true\n',
+  );
+});

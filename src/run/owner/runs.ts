@@ -1,5 +1,5 @@
 // The one registry of a runtime's live runs. It starts them, and opens those that are stored.
-import { ReplaySubject } from 'rxjs';
+import { AsyncSubject } from 'rxjs';
 import { lru } from 'tiny-lru';
 import { createContext } from '../../../machines/loop/context.js';
 import { startDeadline, waitForAbort } from '../../define/abort.js';
@@ -67,7 +67,6 @@ export class Runs {
   readonly loops = new Map<string, AnyLoop>();
   /** Queues all work that claims or commands one run, so that two answers at the same moment both arrive. */
   readonly inTurn = createKeyedQueue();
-  readonly drained$ = new ReplaySubject<void>(1);
   isDraining = false;
   readonly #store: Store | undefined;
   readonly #launcher: Launcher;
@@ -77,6 +76,7 @@ export class Runs {
   readonly #idle = lru<RunHandle>(MAX_IDLE);
   readonly #idleKeys = new WeakMap<RunHandle, number>();
   #handles = 0;
+  #drained$: AsyncSubject<void> | undefined;
 
   constructor(
     store: Store | undefined,
@@ -88,6 +88,12 @@ export class Runs {
     this.#launcher = launcher;
     this.#services = services;
     this.#neighbours = neighbours;
+  }
+
+  /** It is made on first use, so that a process which only awaits its runs never loads RxJS. */
+  get drained$(): AsyncSubject<void> {
+    this.#drained$ ??= new AsyncSubject();
+    return this.#drained$;
   }
 
   get live(): Live[] {
@@ -191,7 +197,7 @@ export class Runs {
     const letGo = async ({ session, journal }: Live): Promise<void> => {
       await Promise.race([session.halt(), timeIsUp]);
       // A store that fails here leaves the run as a crash would.
-      if (!session.isOver) for (const checkpoint of session.unbegun) journal?.checkpoint(checkpoint).catch(() => {});
+      if (!session.isOver) for (const checkpoint of session.unbegun) journal?.checkpoint(checkpoint)?.catch(() => {});
       session.detach();
       await (session.closed ?? session.result);
     };
@@ -199,6 +205,7 @@ export class Runs {
     timer.clear();
     for (const handle of this.#idle.values()) handle?.detach();
     this.drained$.next();
+    this.drained$.complete();
   }
 
   refuseIfDraining(): void {

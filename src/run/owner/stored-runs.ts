@@ -28,7 +28,6 @@ export class StoredRuns implements SharedRuns, Services {
   readonly store: Store;
   readonly peers: Peers;
   readonly recovery: Recovery;
-  readonly drained$: Observable<void>;
   readonly #runs: Runs;
   readonly #commands: Commands;
   readonly #start: Start;
@@ -37,11 +36,14 @@ export class StoredRuns implements SharedRuns, Services {
   constructor(store: Store, runs: Runs, start: Start) {
     this.store = store;
     this.recovery = new Recovery(store, runs);
-    this.drained$ = runs.drained$;
     this.#runs = runs;
     this.#commands = new Commands(store, runs);
     this.#start = start;
     this.peers = this.#commands.peers;
+  }
+
+  get drained$(): Observable<void> {
+    return this.#runs.drained$;
   }
 
   readonly send: Services['send'] = (id, order, means) => this.#commands.send(id, withId(order), means);
