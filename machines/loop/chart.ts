@@ -27,8 +27,17 @@ import {
 } from './ways.js';
 
 function createChart(guards: readonly GuardRef[]) {
-  const { ifGuarded, sideGroup, toReplyGuards, delegatesOrWaits, callIsHandled, callOrInitGoesOn, toHandler, restore } =
-    buildWays(guards);
+  const {
+    ifGuarded,
+    sideGroup,
+    toReplyGuards,
+    delegatesOrWaits,
+    callIsHandled,
+    callOrInitGoesOn,
+    toHandler,
+    pastIdleGuards,
+    restore,
+  } = buildWays(guards);
 
   return loopSetup.createMachine({
     id: 'loop',
@@ -157,6 +166,7 @@ function createChart(guards: readonly GuardRef[]) {
               { guard: 'isBatchDone', target: '#applying', actions: 'closeBatch' },
               { guard: 'isBatchComplete', target: '#parallel' },
               { guard: 'hasMoreCalls', target: '#verify' },
+              ...pastIdleGuards,
               { target: '#turnGuards' },
             ],
           },

@@ -56,6 +56,8 @@ export const conditions = {
   /** Before the first turn, the turn guards check only if an op has asked for one. */
   hasNothingToReview: ({ context: { iteration, requested } }: Moment): boolean =>
     iteration === 0 && !requested.reflect && !requested.verify,
+  isReadyToPrompt: ({ context }: Moment): boolean =>
+    !context.requested.reflect && !context.requested.verify && !isAtLimit(context),
   maySendBack: ({ context, event }: Moment): boolean =>
     maySendBack({ ...context, meter: event.meter ?? context.meter }, 'answer'),
   owesTurn: ({ context }: Moment): boolean => owesTurn(context),

@@ -23,6 +23,8 @@ export type GuardRef = {
   readonly name: string;
   readonly at: readonly GuardPoint[];
   readonly advisory?: true;
+  /** Set on a built-in guard that checks only when an op asks for it. */
+  readonly onRequest?: true;
   /**
    * Set on an inherited guard, to how far below the root its ancestor is. The guard's name then begins with that loop's
    * name.

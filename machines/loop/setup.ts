@@ -33,7 +33,7 @@ export function createStageActors(actorFor: (stage: Stage) => StageActor): Recor
 
 /** The `src` of a child with these guards. Loops with the same guards share a chart. */
 export function buildChartKey(guards: readonly GuardRef[]): string {
-  return `loop(${guards.map(({ name, at }) => `${name}@${at.join('+')}`).join()})`;
+  return `loop(${guards.map(({ name, at, onRequest }) => `${name}${onRequest ? '?' : ''}@${at.join('+')}`).join()})`;
 }
 
 const idle: StageActor = fromCallback(() => {});

@@ -80,6 +80,10 @@ export function buildWays(guards: readonly GuardRef[]) {
     'op.*': [{ guard: 'isBeforeFirstTurn', ...to('answerGuards') }, to('postIteration')],
   } as const;
   const toHandler: Way[] = [joinBatch, { target: '#handle' }];
+  /** If no guard checks between turns unless an op asks, the next turn can usually go straight to its prompt. */
+  const areIdle =
+    guards.filter(standsAt('turn')).every(({ onRequest }) => onRequest) && !hasGuardsAt({ guards }, 'steer');
+  const pastIdleGuards: Way[] = areIdle ? [{ guard: 'isReadyToPrompt', ...toPrompt }] : [];
 
   /**
    * Sends a stored run to the state where it stopped. A call whose handler hadn't begun has now waited, so it goes back
@@ -94,5 +98,15 @@ export function buildWays(guards: readonly GuardRef[]) {
     ].map((id): Way => ({ guard: { type: 'stoppedAt', params: id }, ...to(id) })),
   ] as const;
 
-  return { ifGuarded, sideGroup, toReplyGuards, delegatesOrWaits, callIsHandled, callOrInitGoesOn, toHandler, restore };
+  return {
+    ifGuarded,
+    sideGroup,
+    toReplyGuards,
+    delegatesOrWaits,
+    callIsHandled,
+    callOrInitGoesOn,
+    toHandler,
+    pastIdleGuards,
+    restore,
+  };
 }

@@ -11,6 +11,10 @@ import { defineVerificationGuard } from './verification.js';
 
 const builtIn = new WeakMap<object, readonly GuardSpec[]>();
 
+function isOnRequest({ name }: GuardSpec, { verification }: GuardOptions): boolean {
+  return name === 'reflection' || (name === 'verification' && verification?.every === undefined);
+}
+
 /** Returns the built-in guards for a run's settings, which the run keeps through a resume. */
 export function getBuiltInGuards({ guardOptions }: Settings): readonly GuardSpec[] {
   const options = guardOptions as GuardOptions;
@@ -24,7 +28,7 @@ export function getBuiltInGuards({ guardOptions }: Settings): readonly GuardSpec
         options.perception && definePerceptionGuard(options.perception),
       ].filter((guard) => guard !== undefined),
       'The engine',
-    );
+    ).map((guard) => (isOnRequest(guard, options) ? { ...guard, ref: { ...guard.ref, onRequest: true } } : guard));
   builtIn.set(options, guards);
   return guards;
 }
