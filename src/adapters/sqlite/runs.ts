@@ -54,18 +54,15 @@ export type Commit = { readonly first: number; readonly last: number; readonly p
 export function appendSteps(file: Connection, { first: index, last, packed }: Commit, summary: RunSummary): number {
   const { id } = summary;
   if (index === 0 && (findKey(file, 'runs', id) !== undefined || !insertRun(file, summary, 0))) throw outOfTurn(id, 0);
-  const update = (how: string, test: string, value: number | null): number | undefined =>
-    file.queryRows<{ key: number }>(
-      `UPDATE runs ${how} SET (length, summary, checksum) = (?, ?, ?) WHERE ${test} AND +id = ? AND length = ? RETURNING key`,
-      ...encodeSummary(summary, last + 1),
-      value,
-      escapeText(id),
-      index,
-    )[0]?.key;
+  const name = escapeText(id);
+  const findInTurn = (sql: string, value: number | null): number | undefined =>
+    file.queryRows<{ key: number }>(sql, value, name, index)[0]?.key;
   const key =
-    update('INDEXED BY runs_by_hash', 'hash = ?', crc32(escapeText(id))) ??
-    update('', 'key = ?', findRun(file, id)?.key ?? null);
+    findInTurn('SELECT key FROM runs INDEXED BY runs_by_hash WHERE hash = ? AND +id = ? AND length = ?', crc32(name)) ??
+    findInTurn('SELECT key FROM runs WHERE key = ? AND +id = ? AND length = ?', findRun(file, id)?.key ?? null);
   if (key === undefined) throw outOfTurn(id, index);
+  const row = encodeSummary(summary, last + 1);
+  file.run('UPDATE runs SET (length, summary, checksum) = (?, ?, ?) WHERE key = ?', ...row, key);
   indexRun(file, key, summary);
   file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, last, packed, computeChecksum(id, last, packed));
   return key;
