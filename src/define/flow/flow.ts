@@ -59,6 +59,8 @@ export class FlowSpec {
    * Caches the result of a call's event, which is computed before the handler starts and needed again when it returns.
    */
   readonly #lastCall = new WeakMap<FlowSnapshot, { event: FlowEvent; next: FlowSnapshot }>();
+  /** Caches the closed actions, which a turn needs both for its prompt and for its request. */
+  readonly #lastClosed = new WeakMap<JsonObject, { snapshot: FlowSnapshot; names: readonly string[] }>();
   #scope: AnyActorScope | undefined;
 
   /**
@@ -119,8 +121,10 @@ export class FlowSpec {
   }
 
   /** The named actions that the flow would refuse now, whatever their params. */
-  findClosed(snapshot: FlowSnapshot, vars: JsonObject): string[] {
-    return [...this.named].filter((name) => {
+  findClosed(snapshot: FlowSnapshot, vars: JsonObject): readonly string[] {
+    const last = this.#lastClosed.get(vars);
+    if (last?.snapshot === snapshot) return last.names;
+    const names = [...this.named].filter((name) => {
       // Once a guard looks at the params, the answer depends on the call, so the action counts as open.
       let needsParams = false;
       const event = {
@@ -137,6 +141,8 @@ export class FlowSpec {
         return !needsParams;
       }
     });
+    this.#lastClosed.set(vars, { snapshot, names });
+    return names;
   }
 
   /** The descriptions of the active states, from the outermost in. */

@@ -132,6 +132,7 @@ export class SharedFlows {
     const isOthers = (): boolean => this.#gates.get(loop)?.free === 0 && !this.holdsGate(context);
     const putOff = (event: LoopEvent, report?: FlowReport): LoopEvent => {
       const own = event.flow?.own ?? listSent(event, loop);
+      if (own.length === 0 && !event.flow && !report) return withoutAdmission(event);
       this.post(...own.map((post) => ({ ...post, loop, ...(context.wait && { waitId: context.wait.waitId }) })));
       const { flow: _dropped, ...bare } = withoutAdmission(event);
       return (report ? { ...bare, flow: report } : bare) as LoopEvent;

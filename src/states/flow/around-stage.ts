@@ -23,19 +23,24 @@ export async function performWithFlow(
   perform: (env: StageEnv) => Promise<LoopEvent>,
 ): Promise<LoopEvent> {
   const { context } = env;
-  const call = nameCall(context);
+  // With no hook, nothing here reads the flow, and the next stage takes whatever is queued.
+  if (stage === 'postIteration' && env.loop.postIteration.length === 0) return perform(env);
   emitOutline(spec, task, env);
   const mover = new FlowMover(spec, task, env);
   // `start` catches up only after its work, which finds its message's position in the thread.
   if (stage !== 'start') await mover.catchUp(stage);
-  const performed = await perform(stage === 'start' ? env : { ...env, context: { ...context, flow: mover.snapshot } });
+  const hasMoved = stage !== 'start' && mover.snapshot !== context.flow;
+  const performed = await perform(hasMoved ? { ...env, context: { ...context, flow: mover.snapshot } } : env);
   if (stage === 'start') await mover.catchUp(stage);
 
   const own: PostedEvent[] = (('send' in performed && performed.send) || []).map((event) => ({ event }));
   if (stage === 'handle' && context.action?.flow === 'admitted') {
     const { type } = performed;
     const hasRun = isOp(performed) ? type !== 'op.Fail' : 'isUnknown' in performed;
-    own.unshift({ event: toCallEvent(context, context.action), closes: { call, hasFailed: !hasRun } });
+    own.unshift({
+      event: toCallEvent(context, context.action),
+      closes: { call: nameCall(context), hasFailed: !hasRun },
+    });
   }
   if (own.length > 0) await mover.takeOwn(own);
   const admitted = await admitIfNext(performed, context, mover);

@@ -13,7 +13,6 @@ import {
 } from '../../../machines/flow.js';
 import { nameCall } from '../../../machines/loop/gate.js';
 import { type FlowSpec, nameState } from '../../define/flow/flow.js';
-import { withoutUndefined } from '../../define/json/copy.js';
 import { toFailure } from '../../define/json/failure.js';
 import { mergeInOrder, readFlow } from '../../store/thread/flow-entries.js';
 import type { StageEnv } from '../work/env.js';
@@ -61,16 +60,16 @@ export class FlowMover {
     // At `start`, events that were sent after the message wait until the message has passed its guards.
     if (stage === 'start') await this.#readThread(resources.thread?.view.position);
     else if (stage !== 'handle' || io.cutOffs > 0) await this.#readThread();
-    const { open, ...flow } = this.#flow;
+    const { open } = this.#flow;
     const isOwn = open?.call === nameCall(context) && context.action?.flow === 'admitted';
     // A restart has brought the call back to the gate, so its handler never began.
-    if (isOwn && stage === 'gate') this.#flow = flow;
+    if (isOwn && stage === 'gate') this.#closeCall();
     else if (
       open &&
       !(isOwn && stage === 'handle') &&
       !this.#waiting.some(({ closes }) => closes?.call === open.call)
     ) {
-      this.#flow = flow;
+      this.#closeCall();
       this.#move(open.type, this.#spec.restore(open.snapshot));
     }
     const base = this.snapshot;
@@ -111,13 +110,13 @@ export class FlowMover {
   report(own: readonly PostedEvent[]): FlowReport {
     const flow = this.#flow;
     const isChanged = flow !== this.#kept && !flow.snapshot.isLost;
-    return withoutUndefined({
+    return {
       snapshot: flow.snapshot,
-      lead: this.#lead,
-      moves: this.#moves.length > 0 ? this.#moves : undefined,
-      kept: isChanged ? { ...flow, version: flow.version + 1, isOwn: true as const } : flow,
-      own: own.length > 0 ? own : undefined,
-    });
+      kept: isChanged ? { ...flow, version: flow.version + 1, isOwn: true } : flow,
+      ...(this.#lead && { lead: this.#lead }),
+      ...(this.#moves.length > 0 && { moves: this.#moves }),
+      ...(own.length > 0 && { own }),
+    };
   }
 
   async #readThread(before?: number): Promise<void> {
@@ -138,13 +137,14 @@ export class FlowMover {
 
   /** Gives the events in the order in which they were taken. */
   #takeWaiting(): FlowEvent[] {
-    const { open, ...closed } = this.#flow;
+    if (this.#waiting.length === 0 && this.#read === this.#flow.read) return [];
+    const { open } = this.#flow;
     const end = open ? this.#waiting.findIndex(({ closes }) => closes?.call === open.call) : -1;
     const toEvents = (posts: readonly PostedEvent[]): FlowEvent[] =>
       posts.flatMap(({ event, closes }) => (closes ? [] : event));
     const events = toEvents(this.#waiting);
     const ending = this.#waiting[end];
-    if (ending) this.#flow = closed;
+    if (ending) this.#closeCall();
     if (ending && !ending.closes?.hasFailed) {
       // Events that came during the handler go first, unless they would close its action. The call has run, so it must
       // be counted.
@@ -155,6 +155,11 @@ export class FlowMover {
     if (this.#read !== this.#flow.read) this.#flow = { ...this.#flow, read: this.#read };
     for (const event of events) this.#take(event);
     return events;
+  }
+
+  #closeCall(): void {
+    const { open: _closed, ...flow } = this.#flow;
+    this.#flow = flow;
   }
 
   #canTakeAfter(earlier: readonly FlowEvent[], event: FlowEvent): boolean {
