@@ -4,10 +4,10 @@ import type { LoopEvent } from '../../machines/loop/events.js';
 import { isPromptOutdated } from '../../machines/loop/turn.js';
 import { holdsWords } from '../../machines/loop/words.js';
 import type { Usage } from '../../machines/outcome.js';
-import type { Prompt, Protocol } from '../../machines/prompt.js';
+import type { ModelReply, Prompt, Message as PromptMessage, Protocol } from '../../machines/prompt.js';
 import type { Message, Model } from '../define/model.js';
 import { maskFields } from '../define/secrets/taken.js';
-import { askModel, noReply } from '../model/ask-model.js';
+import { type Answered, askModel, noReply, type Question } from '../model/ask-model.js';
 import { MIN_COMPARED_TOKENS, MIN_WINDOW_TOKENS } from '../model/cut-prompt.js';
 import { buildChoiceSchema } from '../model/prompt/actions.js';
 import { buildPromptTarget } from '../model/prompt/build.js';
@@ -21,7 +21,7 @@ import { holdsMarker } from '../model/reply/stray-markers.js';
 import { callerOf, computeWindow, listTurnModels, type StageEnv } from './work/env.js';
 import { dropRefusedReasoning, findRefused, refuseReasoning } from './work/refusals.js';
 import { describeSent } from './work/sent.js';
-import { showFiles } from './work/show-files.js';
+import { type Showing, showFiles } from './work/show-files.js';
 
 const MAX_SCALE = 3;
 /**
@@ -30,20 +30,34 @@ const MAX_SCALE = 3;
  */
 const MEANWHILE_SHARE = 0.03;
 
+/** A turn's question for the model, and what is needed to learn from its answer. */
+interface Prepared {
+  readonly question: Question;
+  /** The messages before their files were added. */
+  readonly built: readonly PromptMessage[];
+  readonly showing: Showing | undefined;
+  readonly deeds: ModelReply['deeds'];
+}
+
 export async function llm(env: StageEnv): Promise<LoopEvent> {
-  const { context, loop, io } = env;
-  const { run, iteration, vars } = context;
+  const { context } = env;
   if (isPromptOutdated(context)) return { type: 'prompt.outdated' };
-  const prompt = context.prompt as Prompt;
   const models = listTurnModels(env);
   const model = models[context.attempts.model];
-  const { protocol } = prompt;
   // A resumed run may have other models than the one that its prompt was made for.
-  if (!model || buildPromptTarget(loop, context, model).protocol !== protocol) {
+  if (!model || buildPromptTarget(env.loop, context, model).protocol !== context.prompt?.protocol) {
     const fault = { kind: 'transient', message: 'The model has changed.', retryAfterMs: 0 } as const;
     return { type: 'llm.failed', fault, models: models.length, reply: noReply };
   }
+  const prepared = await prepareQuestion(env, model, models.length);
+  return toLlmEvent(await askModel(prepared.question, env.io), prepared, env);
+}
 
+async function prepareQuestion(env: StageEnv, model: Model, models: number): Promise<Prepared> {
+  const { context, loop, io } = env;
+  const { run, iteration, vars, attempts } = context;
+  const prompt = context.prompt as Prompt;
+  const { protocol } = prompt;
   const offered = listOfferedActions(loop, context);
   const actions = offered.map((action) => action.name);
   // A model that was set up for `text` may be on a server that takes no schema.
@@ -86,25 +100,24 @@ export async function llm(env: StageEnv): Promise<LoopEvent> {
     nonce: run.nonce,
     signal: io.signal,
   };
-  const { attempts } = context;
-  const question = {
-    model,
-    request,
-    promptTokens,
-    expected: describeExpectedReply(env, protocol),
-    attempts,
-    models: models.length,
-    cutAt: context.window.cutAt,
-  };
-  const { fault, usage, reasoningRefused, ...answered } = await askModel(question, io);
+  const expected = describeExpectedReply(env, protocol);
+  const question = { model, request, promptTokens, expected, attempts, models, cutAt: context.window.cutAt };
+  return { question, built, showing, deeds };
+}
+
+function toLlmEvent(answered: Answered, { question, built, showing, deeds }: Prepared, env: StageEnv): LoopEvent {
+  const { context } = env;
+  const { model, models, promptTokens } = question;
+  const { fault, usage, reasoningRefused } = answered;
   const reply = deeds ? { ...answered.reply, deeds } : answered.reply;
   const files = fault?.filesRefused ? showing?.ifRefused() : showing?.unshown;
   const unshown = reasoningRefused ? { ...context.window.unshown, ...files, ...refuseReasoning(built, model) } : files;
   const window = unshown ? { ...context.window, unshown } : context.window;
   if (fault) {
-    const copied = protocol === 'text' && hasLostFormat([fault]) && holdsMarker(reply.raw.text, run.nonce);
+    const copied =
+      context.prompt?.protocol === 'text' && hasLostFormat([fault]) && holdsMarker(reply.raw.text, context.run.nonce);
     const learnt: Window = copied ? { ...window, copiesMarkers: true } : window;
-    return { type: 'llm.failed', fault, models: models.length, reply, window: learnt };
+    return { type: 'llm.failed', fault, models, reply, window: learnt };
   }
   return { type: 'llm.replied', reply, window: learnWindow(window, promptTokens, usage, model, env) };
 }

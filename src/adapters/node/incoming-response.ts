@@ -86,7 +86,7 @@ export class IncomingResponse implements ResponseBody {
         .on('end', () => this.#finish())
         .on('error', (error) => this.#finish(error));
     }
-    this.#wake?.();
+    this.#noteChange();
     return true;
   }
 
@@ -109,12 +109,18 @@ export class IncomingResponse implements ResponseBody {
 
   #receive(chunk: Buffer): void {
     if (!this.#end) this.#chunks.push(chunk);
-    this.#wake?.();
+    this.#noteChange();
   }
 
   #finish(error?: unknown): void {
     this.#end ??= { error };
+    this.#noteChange();
+  }
+
+  /** Wakes the reader once. Node reports every further call of a promise's `resolve`, and that is slow. */
+  #noteChange(): void {
     this.#wake?.();
+    this.#wake = undefined;
   }
 
   #waitForChange(): Promise<void> {

@@ -11,10 +11,10 @@ export function parseServerAddress(url: string): ServerAddress {
 
 /** Returns the response's id and model, or undefined if neither has any text, as in Azure's first chunk. */
 export function readResponseFacts(id: unknown, model: unknown): ResponseFacts | undefined {
-  const known = Object.entries({ id, model }).flatMap(([key, value]) =>
-    isFilledText(value) ? [[key, value.slice(0, longestName)]] : [],
-  );
-  return known.length > 0 ? Object.fromEntries(known) : undefined;
+  const facts: { id?: string; model?: string } = {};
+  if (isFilledText(id)) facts.id = id.slice(0, longestName);
+  if (isFilledText(model)) facts.model = model.slice(0, longestName);
+  return facts.id || facts.model ? facts : undefined;
 }
 
 export function isFilledText(value: unknown): value is string {

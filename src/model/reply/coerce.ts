@@ -39,7 +39,7 @@ const allowsExtras = (branch: JsonObject): boolean => Boolean(branch.additionalP
 function unwrap(fields: JsonObject, branches: readonly JsonObject[]): JsonObject {
   const isDeclared = (key: string): boolean => branches.some((branch) => declares(branch, key));
   for (const key of PARAMS_KEYS) {
-    if (isDeclared(key)) continue;
+    if (!Object.hasOwn(fields, key) || isDeclared(key)) continue;
     const { [key]: wrapper, ...flat } = fields;
     const inner = typeof wrapper === 'string' ? decodeJson(wrapper) : wrapper;
     if (!isJsonObject(inner)) continue;

@@ -103,10 +103,11 @@ export interface StreamingParser<T> {
 export function drive<T>(read: (cursor: Cursor) => Reading<T>): StreamingParser<T> {
   const cursor = new Cursor();
   const reading = read(cursor);
-  let step = reading.next();
+  // The reader starts with the first chunk, so that a reply that hasn't begun holds next to nothing in memory.
+  let step: IteratorResult<void, T> | undefined;
   return {
     push(text: string): Piece[] {
-      if (step.done) return [];
+      if (step?.done) return [];
       cursor.append(text);
       step = reading.next();
       cursor.onPause?.();
@@ -114,7 +115,7 @@ export function drive<T>(read: (cursor: Cursor) => Reading<T>): StreamingParser<
     },
     end(): { result: T; pieces: Piece[] } {
       cursor.end();
-      while (!step.done) step = reading.next();
+      while (!step?.done) step = reading.next();
       return { result: step.value, pieces: cursor.pieces.splice(0) };
     },
   };

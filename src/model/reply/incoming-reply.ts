@@ -247,8 +247,8 @@ export class IncomingReply {
   }
 
   #listStreamedFields({ action, fields }: WrittenCall): Streamed[] {
-    const holders = [fields, ...PARAMS_KEYS.map((key) => objectIn(fields[key]))];
     return [...(this.#expected.actions.get(action)?.targets ?? [])].flatMap(([key, target]) => {
+      const holders = [fields, ...PARAMS_KEYS.map((wrapper) => objectIn(fields[wrapper]))];
       const text = holders.map((holder) => holder[key]).find((value) => typeof value === 'string');
       return text === undefined ? [] : { target, text };
     });

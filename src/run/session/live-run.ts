@@ -43,13 +43,12 @@ export class LiveRun {
   unrecorded: StageInput | undefined;
   /** Whether the current state is stored, and its work has begun. */
   hasBegun = false;
-  /** Limits how many of this run's children work at once. */
-  readonly places: Places;
   /** Starts queued children in the places that are free. It is set while the run is in `delegating`. */
   fillPlaces: (() => void) | undefined;
   /** Aborts the work of the current stage. */
   controller: AbortController | undefined;
   readonly #publisher: Publisher;
+  #places: Places | undefined;
   #latestStream: string | undefined;
   /** The reasoning of the current turn, by its stream, if the run's message shows it. */
   readonly #reasoning = new Map<string, string>();
@@ -69,7 +68,6 @@ export class LiveRun {
     this.actor = actor;
     this.parent = LiveRun.of(actor._parent);
     this.context = context;
-    this.places = new Places(run.settings.concurrency);
     this.#publisher = publisher;
     this.#usage = meter.usage;
     this.#workedMs = meter.elapsedMs ?? 0;
@@ -84,6 +82,12 @@ export class LiveRun {
 
   get phase(): Phase | undefined {
     return this.position?.phase;
+  }
+
+  /** Limits how many of this run's children work at once. */
+  get places(): Places {
+    this.#places ??= new Places(this.context.run.settings.concurrency);
+    return this.#places;
   }
 
   get children(): LiveRun[] {

@@ -13,7 +13,7 @@ export class Publisher {
   /**
    * Events that a listener caused while it was handling another. They queue, so that all listeners see the same order.
    */
-  readonly #queue: RunEvent[] = [];
+  #queue: RunEvent[] = [];
   #seq: number;
   #isClosed = false;
 
@@ -35,34 +35,14 @@ export class Publisher {
     return this.#seq;
   }
 
-  publish(body: EventBody, { run, iteration }: LoopContext): void {
+  publish(body: EventBody, context: LoopContext): void {
     if (this.#isClosed) return;
-    const event: Record<string, unknown> = {
-      type: body.type,
-      seq: this.#seq++,
-      at: Date.now(),
-      runId: run.id,
-      loop: run.loop,
-      iteration,
-      depth: run.ancestors.length,
-    };
-    if (run.parentId) event.parentId = run.parentId;
-    // Most events are deltas, and naming their fields is several times faster than the loop.
-    if (body.type === 'stream.delta') {
-      event.streamId = body.streamId;
-      event.nodeId = body.nodeId;
-      event.text = body.text;
-    } else {
-      for (const key in body) {
-        const value = body[key as keyof EventBody];
-        if (value !== undefined) event[key] = value;
-      }
-    }
-    const isNested = this.#queue.push(event as unknown as RunEvent) > 1;
-    for (const watcher of this.watchers) watcher.event?.(event as unknown as RunEvent);
+    const event = stampEvent(body, this.#seq++, context);
+    const isNested = this.#queue.push(event) > 1;
+    for (const watcher of this.watchers) watcher.event?.(event);
     if (isNested) return;
     for (const next of this.#queue) this.#listener(next);
-    this.#queue.length = 0;
+    this.#queue = [];
   }
 
   checkpoint(checkpoint: Checkpoint): Promise<unknown> | undefined {
@@ -94,4 +74,23 @@ export class Publisher {
     await Promise.allSettled(this.watchers.splice(0).map((watcher) => watcher.end?.()));
     this.#stream.complete();
   }
+}
+
+/** Adds to an event the fields that all events have, and leaves out those that are undefined. */
+function stampEvent(body: EventBody, seq: number, { run, iteration }: LoopContext): RunEvent {
+  const { id: runId, loop, parentId } = run;
+  const at = Date.now();
+  const depth = run.ancestors.length;
+  // Most events are deltas, and an object that is made whole is several times faster than one that grows in a loop.
+  if (body.type === 'stream.delta' && !parentId) {
+    const { type, streamId, nodeId, text } = body;
+    return { type, seq, at, runId, loop, iteration, depth, streamId, nodeId, text };
+  }
+  const event: Record<string, unknown> = { type: body.type, seq, at, runId, loop, iteration, depth };
+  if (parentId) event.parentId = parentId;
+  for (const key in body) {
+    const value = body[key as keyof EventBody];
+    if (value !== undefined) event[key] = value;
+  }
+  return event as unknown as RunEvent;
 }
