@@ -142,9 +142,14 @@ export type Background = {
   readonly earlier?: readonly ThreadEntry[];
   /** The loop's previous result, in a run that was stored in format 1. Later formats read it from the thread. */
   readonly previous?: RunResult;
+  /** The passages of the earlier conversation that this run is shown masked. */
+  readonly masked?: readonly MaskedSpan[];
   readonly memories?: readonly string[];
   readonly attachments?: readonly AttachmentRecord[];
 };
+
+/** A range of the text in the thread's entry at this position. */
+export type MaskedSpan = readonly [position: number, start: number, end: number];
 
 /** The rendered text of the templates that are rendered only once. */
 export type Opening = { readonly instruction: string; readonly examples: string; readonly query?: string };

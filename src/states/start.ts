@@ -28,6 +28,7 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
     const options = await checkOptions(env);
     const thread = env.context.run.parentId ? undefined : env.resources.thread;
     if (thread && !(await enterThread(thread, env))) return { type: 'cancel' };
+    await env.resources.thread?.keepFoundSecrets(env.screen.takenFromConversation);
     const nonce = env.resources.conversation?.view.nonceOf(env.context.run.loop);
     const background = await gatherBackground(env, thread?.span);
     const files = await readAttachedFiles(env);
@@ -44,9 +45,7 @@ export async function start(env: StageEnv): Promise<LoopEvent> {
       attachments: notes.length > 0 ? notes : undefined,
       nonce,
       redactedInput,
-      // The run stores these secrets, since its export holds the earlier messages as they were stored, and has to mask
-      // them.
-      secrets: [...env.screen.takenFromConversation, ...secrets],
+      secrets,
     });
   } catch (thrown) {
     return { type: 'op.Fail', error: toFailure(thrown) };
@@ -68,9 +67,11 @@ async function checkOptions({ loop, context: { options } }: StageEnv): Promise<J
 async function gatherBackground(env: StageEnv, thread: Span | undefined): Promise<Background> {
   const { resources, context } = env;
   const keepsHashes = resources.durable && !context.run.parentId && resources.attachments.length > 0;
+  const masked = env.screen.maskedSpans;
   return withoutUndefined({
     thread,
     earlier: context.background.earlier,
+    masked: masked.length > 0 ? masked : undefined,
     memories: await recall(env),
     attachments: keepsHashes ? await Promise.all(resources.attachments.map(hashAttachment)) : undefined,
   });

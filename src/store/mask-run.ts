@@ -1,14 +1,24 @@
 // Masks the secrets in a stored run, so that it can be printed or shared.
-import type { LoopContext } from '../../machines/loop/context.js';
+import type { LoopContext, MaskedSpan } from '../../machines/loop/context.js';
 import type { RunEvent, RunEventOf } from '../define/events.js';
 import { RunSecrets } from '../define/secrets/run-secrets.js';
 import { diff } from './delta.js';
 import { readCheckpoints } from './steps.js';
 import type { Step, StoredRun } from './store.js';
+import { applyMaskedSpans } from './thread/masked-spans.js';
 
-export function learnRunSecrets({ steps, earlier }: StoredRun): RunSecrets {
+export function learnRunSecrets({ summary, steps, earlier }: StoredRun): RunSecrets {
   const secrets = new RunSecrets().learn(earlier);
-  for (const { context } of readCheckpoints(steps)) secrets.learnInput(context.run).learn(context);
+  const spans = new Set<readonly MaskedSpan[]>();
+  let conversation = earlier;
+  for (const { context } of readCheckpoints(steps)) {
+    secrets.learnInput(context.run).learn(context);
+    conversation ??= context.background.earlier;
+    // Masking a run shifts its texts, so that the spans no longer fit.
+    if (context.background.masked && !summary.masked) spans.add(context.background.masked);
+  }
+  for (const ofRun of spans)
+    for (const [stored, shown] of applyMaskedSpans(conversation ?? [], ofRun)) secrets.learnSaid(stored, shown);
   for (const { events } of steps) {
     for (const event of events) if (event.type === 'steer') secrets.learnSaid(event.text);
     secrets.learn(events);

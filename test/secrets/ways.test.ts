@@ -344,6 +344,43 @@ describe('a secret of a thread', () => {
     expect(exportRun(store.read(runId))).toMatch(/^(?!.*4111222233334444).*My card is \[hidden-1\]/s);
   });
 
+  describe("that a loop's own rule finds in another loop's message", () => {
+    const CARD = '4111222233334444';
+    const paying = careless.with({ redact: (text) => text.replace(/\d{16}/g, '[card]') });
+
+    test('is erased with that message', async () => {
+      const { store, say } = chat();
+      const first = await say(careless, `My card is ${CARD}.`);
+      const second = await say(paying, 'Pay.');
+      store.remove(first.runId);
+      const left = [store.read(second.runId), store.readThread('t', {}), store.readThread('t', { kind: 'secrets' })];
+      expect(JSON.stringify(left)).not.toContain(CARD);
+    });
+
+    test('is in no export of the runs after it, and stays masked after a summary', async () => {
+      const { store, say } = chat();
+      await say(careless, `My card is ${CARD}.`);
+      await say(paying, 'Pay.');
+      for (const loop of [paying, careless]) {
+        const exported = exportRun(store.read((await say(loop, 'Again.')).runId));
+        expect(exported).toContain('My card is [hidden-1].');
+        expect(exported).not.toContain(CARD);
+      }
+      for (let count = 0; count < 100; count++) await say(careless, 'More.');
+      expect(store.readThread('t', { kind: 'summary' })).toHaveLength(1);
+      expect((await say(careless, `Is ${CARD} long?`)).prompt).toContain('Is [masked] long?');
+    });
+
+    test("is in no export of that loop's fork", async () => {
+      const { store, say } = chat();
+      await say(careless, `My card is ${CARD}.`);
+      const { runId } = await say(paying, 'Pay.');
+      const fork = await createRuntime({ model: scriptedModel([done]), store }).fork(paying, runId, { turn: 1 });
+      await fork.result;
+      expect(exportRun(store.read(fork.id))).toMatch(/^(?!.*4111222233334444).*My card is \[hidden-1\]/s);
+    });
+  });
+
   test('that two messages have named stays out when the first is erased', async () => {
     const { store, say } = chat();
     const { runId } = await say(careful, named);

@@ -1,9 +1,10 @@
 // Keeps secrets from a run's models. What a user says passes `redact`, and whatever that removes is masked wherever it
 // appears again.
-import type { LoopContext, RunStart } from '../../../machines/loop/context.js';
+import type { LoopContext, MaskedSpan, RunStart } from '../../../machines/loop/context.js';
 import type { ThreadEntry } from '../../../machines/thread.js';
 import type { LoopSpec } from '../../define/loop.js';
 import { createMask, findTaken, type Mask, maskFields } from '../../define/secrets/taken.js';
+import { findMaskedSpans } from '../../store/thread/masked-spans.js';
 import { listTakenSecrets } from '../../store/thread/taken-from-run.js';
 import type { ThreadSecrets } from '../../store/thread/thread-secrets.js';
 import { buildModelView, type RunThreadView } from '../../store/thread/view.js';
@@ -69,6 +70,12 @@ export class Screen {
     return this.#screened?.secrets ?? [];
   }
 
+  /** Where the earlier conversation has been masked. */
+  get maskedSpans(): MaskedSpan[] {
+    const stored = this.#sources.conversation?.view;
+    return stored ? findMaskedSpans(listEntries(stored), listEntries(this.conversation as RunThreadView)) : [];
+  }
+
   get #screened(): Screened | undefined {
     const { conversation, thread } = this.#sources;
     if (!conversation) return undefined;
@@ -89,8 +96,12 @@ export function applyRedacts(lineage: readonly LoopSpec[], text: string): string
   return lineage.reduce((rest, { redact }) => redact(rest), text);
 }
 
+function listEntries({ entries, summary }: RunThreadView): readonly ThreadEntry[] {
+  return summary ? [...entries, summary] : entries;
+}
+
 function screenView(view: RunThreadView, lineage: readonly LoopSpec[], kept: readonly string[]): Screened {
-  const { mask, secrets } = screenEntries([...view.entries, ...(view.summary ? [view.summary] : [])], lineage, kept);
+  const { mask, secrets } = screenEntries(listEntries(view), lineage, kept);
   if (!mask) return { view, secrets };
   const words = buildModelView(maskFields(view.summary, mask), maskFields(view.entries, mask), view.isWithdrawn);
   return { view: { ...view, ...words }, secrets };

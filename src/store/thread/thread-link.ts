@@ -115,6 +115,15 @@ export class ThreadLink {
     await this.read();
   }
 
+  /** Stores the secrets that this tree has found in earlier entries. Each is erased with the runs whose entries have it. */
+  async keepFoundSecrets(found: readonly string[]): Promise<void> {
+    const entries = await this.secrets.fileUnderTheirRuns(found);
+    if (entries.length === 0) return;
+    this.#options.sink.add(() => ({ entries }));
+    await this.#options.sink.commit();
+    await this.secrets.read();
+  }
+
   /** Loads the view from this range of the thread. By default, that is everything since the latest summary. */
   async read(given?: Span): Promise<void> {
     const { store, thread, runId } = this.#options;

@@ -3,6 +3,7 @@
 import type { NewEntry } from '../../../machines/thread.js';
 import { createMask, type Mask, maskFields } from '../../define/secrets/taken.js';
 import type { Store } from '../store.js';
+import { groupByRun } from './messages.js';
 
 export class ThreadSecrets {
   /** The known secrets. It is replaced by a new list each time that it grows. */
@@ -39,6 +40,18 @@ export class ThreadSecrets {
     const mask = this.#mask;
     const masked = mask ? entries.map((entry) => maskFields(entry, mask)) : [...entries];
     return values.length > 0 ? [...masked, { kind: 'secrets', values, runId, at: Date.now() }] : masked;
+  }
+
+  /** Makes a `secrets` entry for each run whose entries have any of these values that aren't known yet. */
+  async fileUnderTheirRuns(found: readonly string[]): Promise<NewEntry[]> {
+    const masks = found.flatMap((value) => (this.values.includes(value) ? [] : { value, mask: createMask([value]) }));
+    if (masks.length === 0) return [];
+    // A summary only repeats what other runs brought, and is erased with any of them.
+    const entries = (await this.#store.readThread(this.#thread, {})).filter(({ kind }) => kind !== 'summary');
+    return [...groupByRun(entries)].flatMap(([runId, own]) => {
+      const values = masks.flatMap(({ value, mask }) => (mask && maskFields(own, mask) !== own ? value : []));
+      return values.length > 0 ? { kind: 'secrets', values, runId, at: Date.now() } : [];
+    });
   }
 
   #add(values: readonly string[]): string[] {
