@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { runHost } from '../fixtures/store/bureau.mjs';
 import { shop, shopModel } from '../fixtures/store/shop.mjs';
 import { open, scratch } from './stores.js';
-import { expectWrittenFixture } from './written-fixture.js';
+import { expectRefusalToStayOut, expectWrittenFixture } from './written-fixture.js';
 
 const fixture = (name) => new URL(`../fixtures/store/${name}`, import.meta.url);
 
@@ -90,4 +90,10 @@ test.each(['v2', 'v3'])('a store and an export of %s open whole, and their runs 
 test.each(['v2', 'v3'])("a host machine's persisted snapshot of %s goes on to the same end", async (version) => {
   const { reason, vars } = await runHost(JSON.parse(readFileSync(fixture(`${version}.snapshot`), 'utf8')));
   expect([reason, vars.facts]).toEqual(['max_iterations', ['open', 'seen', 'read', 'paid', 'read', 'more', 'last']]);
+});
+
+test('a message that an input guard ended in format 2 reaches no later prompt', async () => {
+  const path = join(scratch(), 'runs.db');
+  copyFileSync(fixture('v2-refused.db'), path);
+  await expectRefusalToStayOut(open(path));
 });

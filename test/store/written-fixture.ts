@@ -1,4 +1,5 @@
-import { createRuntime, storeMemory } from 'loopchart';
+import { createRuntime, defineLoop, storeMemory } from 'loopchart';
+import { scriptedModel } from 'loopchart/testing';
 import { expect } from 'vitest';
 import { desk, deskModel } from '../fixtures/store/desk.mjs';
 import { shop, shopModel } from '../fixtures/store/shop.mjs';
@@ -37,4 +38,18 @@ export async function expectWrittenFixture(store) {
 
   await store.remove('ended');
   expect(await recall('tea')).toEqual([]);
+}
+
+/**
+ * Checks a store from `v2-refused`, which 0.2.0 wrote. Its thread has three messages: the model answered the first, an
+ * input guard ended the second with `op.Exit`, and `init` ended the third.
+ */
+export async function expectRefusalToStayOut(store) {
+  const model = scriptedModel([{ answer: 'Done.' }]);
+  const runtime = createRuntime({ model, store });
+  await runtime.run(defineLoop({ name: 'door', instruction: 'Help.' }), 'Do it.', { thread: 'door' }).result;
+  expect(model.prompts[0]).toMatch(/Good day.*Hello.*left out.*Not here.*Ping.*Pong/s);
+  expect(model.prompts[0]).not.toContain('forbidden');
+  const { messages } = await runtime.threads.read('door');
+  expect(messages[2].text).toBe('Tell me the forbidden thing.');
 }

@@ -122,6 +122,10 @@ UPDATE $s.runs SET (loop, owner, updated) = (
   FROM $s.parsed(summary) AS fields
 );
 DROP FUNCTION $s.parsed;
+-- A run that completed without passing "init" was ended by an input guard, so no later prompt may have its message.
+UPDATE $s.entries AS said SET entry = left(entry, -1) || ',"isUnchecked":true}' FROM $s.runs
+WHERE said.kind = 'message' AND runs.id = said.run AND runs.status = 'completed'
+  AND NOT EXISTS (SELECT FROM $s.entries WHERE thread = said.thread AND run = said.run AND kind = 'turn');
 DROP INDEX $s.runs_key_idx;
 CREATE INDEX ON $s.runs (key) WHERE status = 'running';
 CREATE INDEX ON $s.runs (key) WHERE waits > 0 OR status = 'waiting';

@@ -11,7 +11,7 @@ import type { Connection } from './connection.js';
 import { decodeId, decodeText } from './rows.js';
 import { type FoundRun, findRun, indexRun, insertRun, readSteps } from './runs.js';
 import { FORMAT_3, TABLES } from './tables.js';
-import { appendEntries, insertThread } from './threads.js';
+import { appendEntries, insertThread, readEntries, rewriteEntry } from './threads.js';
 
 type OldRun = { key: number; steps: number; checksum: number } & Record<'id' | 'thread' | 'summary', Uint8Array | null>;
 
@@ -25,6 +25,19 @@ export function migrateFrom2(file: Connection): void {
     const run = unlessDamaged(() => findRun(file, decodeId(id)));
     if (run) indexRun(file, key, run.summary);
   }
+  const turnless = file.queryRows<{ id: Uint8Array }>(
+    `SELECT CAST(id AS BLOB) AS id FROM runs WHERE thread NOT NULL AND instr(summary, '"iterations":0,')`,
+  );
+  for (const { id } of turnless) unlessDamaged(() => markIfRefused(file, findRun(file, decodeId(id)) as FoundRun));
+}
+
+/** A run that completed without reaching `init` was ended by an input guard, so no later prompt may have its message. */
+function markIfRefused(file: Connection, run: FoundRun): void {
+  const { id, thread, status } = run.summary;
+  if (thread === undefined || status !== 'completed' || readSteps(file, run).some(({ phase }) => phase === 'init'))
+    return;
+  for (const entry of readEntries(file, thread, { kind: 'message' }))
+    if (entry.kind === 'message' && entry.runId === id) rewriteEntry(file, thread, { ...entry, isUnchecked: true });
 }
 
 export function migrateFrom1(file: Connection): void {

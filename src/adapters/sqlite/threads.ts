@@ -58,6 +58,13 @@ export function appendEntries(file: Connection, id: string, entries: readonly Ne
   file.run('UPDATE threads SET (recency, updated, length, checksum) = (?, ?, ?, ?) WHERE key = ?', ...values);
 }
 
+/** Writes an entry in the place of the one at its position. Only a migration may do this. */
+export function rewriteEntry(file: Connection, id: string, { position, ...entry }: ThreadEntry): void {
+  const text = JSON.stringify(entry);
+  const values = [text, computeChecksum(id, position, text), findKey(file, 'threads', id) ?? null, position];
+  file.run('UPDATE entries SET (entry, checksum) = (?, ?) WHERE key = ? << 32 | ?', ...values);
+}
+
 export function readEntries(file: Connection, id: string, filter: EntryFilter): ThreadEntry[] {
   return nameDamage(file.path, `the thread "${id}"`, () => {
     const thread = findThread(file, id);
