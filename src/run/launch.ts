@@ -16,10 +16,9 @@ import { type ArtifactSink, type Resources, resolveLineage } from '../states/wor
 import { Screen } from '../states/work/screen.js';
 import { createWorker } from '../states/worker.js';
 import { commitWith } from '../store/additions.js';
-import type { Claims } from '../store/claims.js';
-import { memoryStore } from '../store/memory-store.js';
+import { type Claims, MemoryClaims } from '../store/claims.js';
 import type { Checkpoint } from '../store/steps.js';
-import { type RunSummary, type Store, StoreError } from '../store/store.js';
+import { type RunSummary, StoreError } from '../store/store.js';
 import { MemoryThreads } from '../store/thread/memory-threads.js';
 import { ThreadLines } from '../store/thread/thread-lines.js';
 import { type EntrySink, ThreadLink } from '../store/thread/thread-link.js';
@@ -104,7 +103,7 @@ export class Launcher {
     this.guards = getGuardSpecs(options.guards, 'createRuntime');
     this.#options = options;
     this.threads = options.store ?? new MemoryThreads(MAX_THREADS_IN_MEMORY);
-    const claims: Store = options.store ?? memoryStore();
+    const claims = options.store ?? { claim: new MemoryClaims().claim, list: () => [] };
     this.#claims = claims;
     this.#lines = new ThreadLines(claims);
   }

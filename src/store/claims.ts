@@ -20,3 +20,29 @@ export async function isUnowned(store: Claims, id: string): Promise<boolean> {
   await lease?.release();
   return lease !== undefined;
 }
+
+/** Leases that hold within this process alone. */
+export class MemoryClaims implements Claims {
+  readonly #claimed = new Set<string>();
+  readonly #released = new WeakSet<Lease>();
+
+  readonly claim = (key: string): Lease | undefined => {
+    if (this.#claimed.has(key)) return undefined;
+    const lease: Lease = {
+      release: () => {
+        if (!this.isLost(lease)) this.#claimed.delete(key);
+        this.#released.add(lease);
+      },
+    };
+    this.#claimed.add(key);
+    return lease;
+  };
+
+  isTaken(key: string): boolean {
+    return this.#claimed.has(key);
+  }
+
+  isLost(lease: Lease): boolean {
+    return this.#released.has(lease);
+  }
+}

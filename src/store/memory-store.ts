@@ -1,9 +1,9 @@
+import { MemoryClaims } from './claims.js';
 import { matchesFilter } from './filter.js';
 import { createMemoryTables } from './memory/memory-tables.js';
 import { takePage } from './page.js';
 import {
   beingRun,
-  type Lease,
   leaseLost,
   listWithdrawnRuns,
   outOfTurn,
@@ -25,8 +25,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
   const runs = new Map<string, { summary: RunSummary; steps: Step[] }>();
   const threads = new MemoryThreads(maxThreads);
   const { removeRun: removeMemoriesOf, ...memories } = createMemoryTables();
-  const claimed = new Map<string, Lease>();
-  const released = new WeakSet<Lease>();
+  const claims = new MemoryClaims();
   const subscribers = new Subscribers();
 
   function list(filter: RunFilter = {}): RunSummary[] {
@@ -35,7 +34,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
     );
   }
   function refuseClaimed(id: string): void {
-    if (claimed.has(runKey(id))) throw beingRun(id);
+    if (claims.isTaken(runKey(id))) throw beingRun(id);
   }
   function erase(id: string, thread: string | undefined): boolean {
     threads.removeRun(id, thread);
@@ -51,7 +50,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
       const { id, thread } = summary;
       const steps = runs.get(id)?.steps ?? [];
       if (index !== steps.length) throw outOfTurn(id, index);
-      if (lease && released.has(lease)) throw leaseLost(id);
+      if (lease && claims.isLost(lease)) throw leaseLost(id);
       steps.push(step);
       runs.set(id, { summary, steps });
       threads.add(id, thread, additions);
@@ -87,14 +86,7 @@ export function memoryStore({ maxThreads = Number.POSITIVE_INFINITY }: { maxThre
       return wasThere || ids.length > 0;
     },
     readBlob: (hash) => threads.readBlob(hash),
-    claim(key) {
-      if (claimed.has(key)) return undefined;
-      const lease: Lease = {
-        release: () => void (claimed.get(key) === lease && released.add(lease) && claimed.delete(key)),
-      };
-      claimed.set(key, lease);
-      return lease;
-    },
+    claim: claims.claim,
     subscribe: (key, listener) => subscribers.add(key, listener),
     publish: (key, message) => subscribers.tell(key, message),
   };
