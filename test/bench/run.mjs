@@ -136,14 +136,20 @@ function median(samples) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** The median of the ratios in each round. The machine's speed drifts, and samples of one round share that drift. */
+function compare(ours, theirs) {
+  if (ours.length !== theirs.length) return median(ours) / median(theirs);
+  return median(ours.map((sample, round) => sample / theirs[round]));
+}
+
 function report({ title }, pooled) {
   const figure = (value) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
-  const ours = median(Object.values(pooled)[0]);
+  const [ours] = Object.values(pooled);
   console.log(`\n${title}`);
   for (const [engine, samples] of Object.entries(pooled)) {
     const value = median(samples);
     const spread = `(${figure(Math.min(...samples))} to ${figure(Math.max(...samples))}, n=${samples.length})`;
-    const line = `${figure(value).padStart(7)}  ${spread.padEnd(26)} first/this ${(ours / value).toPrecision(2)}`;
+    const line = `${figure(value).padStart(7)}  ${spread.padEnd(26)} first/this ${compare(ours, samples).toFixed(3)}`;
     const missing = samples.length === 0 ? 'does not bundle for a browser' : `over ${GIVE_UP_MS / 1_000} s`;
     console.log(`  ${engine.padEnd(20)}${Number.isFinite(value) ? line : missing}`);
   }
