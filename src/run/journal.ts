@@ -92,8 +92,7 @@ export class Journal implements Watcher {
     this.#isOnlyLookedAt &&= checkpoint.cause === 'run.restored' && IDLE_PHASES.includes(checkpoint.phase);
     if (this.#isOnlyLookedAt) return this.#append(undefined);
     const recorded = this.#recorder.checkpoint(checkpoint);
-    const mayWait = this.#store.sharesCommits && this.#lease && this.#additions.length === 0;
-    if (!(mayWait && this.isBrief?.(checkpoint))) return this.#append(recorded);
+    if (!(this.#store.sharesCommits && this.#lease && this.isBrief?.(checkpoint))) return this.#append(recorded);
     this.#held.push(recorded);
     // A breakpoint or a slow `when` may hold up even a brief state, so a timer commits the step if no other follows.
     this.#timer ??= setTimeout(() => this.#commitHeld());
@@ -101,18 +100,15 @@ export class Journal implements Watcher {
     return this.#inTurn.activeCount > 0 || this.#failure ? this.#enqueue(() => {}) : undefined;
   }
 
-  /**
-   * Adds thread entries or files to the next step's commit. `make` is called once the steps before that are in the
-   * store.
-   */
+  /** Adds thread entries or files to the next commit. `make` is called once the commits before that are done. */
   add(make: MakeAdditions): void {
-    this.#commitHeld();
     this.#additions.push(make);
   }
 
   /** Resolves once all that was recorded or added so far is in the store. */
   commit(): Promise<void> {
-    return this.#append(this.#additions.length > 0 ? this.#recorder.flush('running') : undefined);
+    const needsStep = this.#additions.length > 0 && this.#held.length === 0;
+    return this.#append(needsStep ? this.#recorder.flush('running') : undefined);
   }
 
   parked(): Promise<void> {
@@ -184,8 +180,8 @@ export class Journal implements Watcher {
   #append(next: Recorded | undefined, restated = 0): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    const additions = next ? this.#additions.splice(0) : [];
     const recorded = next ?? this.#held.pop();
+    const additions = recorded ? this.#additions.splice(0) : [];
     const preceding = this.#held.splice(0).map(({ step }) => step);
     return this.#enqueue(async () => {
       if (!recorded) return;

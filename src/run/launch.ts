@@ -153,7 +153,7 @@ export class Launcher {
     });
     const run = adopt?.(session) ?? new SessionRun(session, resources.root, this.threads);
 
-    if (journal) journal.isBrief = (checkpoint) => isBrief(resources.root, checkpoint);
+    if (journal) journal.isBrief = (checkpoint) => isBrief(resources, checkpoint);
     const { watchers } = session.publisher;
     if (joined) watchers.push(...joined.watchers);
     else if (journal) watchers.push(journal);

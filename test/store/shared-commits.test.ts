@@ -6,6 +6,7 @@ import { sqliteStore } from 'loopchart/sqlite';
 import { scriptedModel } from 'loopchart/testing';
 import * as v from 'valibot';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { assign, createMachine } from 'xstate';
 
 function open() {
   const folder = mkdtempSync(join(tmpdir(), 'loopchart-'));
@@ -17,7 +18,7 @@ function open() {
   return store;
 }
 
-function start(store, { action = {}, loop = {}, watch = [] } = {}) {
+function start(store, { action = {}, loop = {}, watch = [], thread } = {}) {
   const pay = defineAction({
     name: 'pay',
     description: 'Pays.',
@@ -27,19 +28,24 @@ function start(store, { action = {}, loop = {}, watch = [] } = {}) {
   });
   const payer = defineLoop({ name: 'payer', instruction: 'Pay.', actions: [pay], verification: false, ...loop });
   const model = scriptedModel([{ action: 'pay' }, { answer: 'Paid.' }]);
-  return createRuntime({ model, store, watch }).run(payer, 'Go.', { id: 'r' });
+  return createRuntime({ model, store, watch }).run(payer, 'Go.', { id: 'r', thread, memoryScope: thread });
 }
 
 const phasesIn = (store) => store.read('r').steps.map(({ phase }) => phase);
 
-test('a turn takes two commits, and stores the same steps', async () => {
-  const [file, memory] = [open(), memoryStore()];
+function recordCommits(file) {
   const commits: string[] = [];
   const append = (index, step, summary, more) => {
     commits.push([...more.preceding, step].map(({ phase }) => phase).join('+'));
     return file.append(index, step, summary, more);
   };
-  await start({ ...file, append }).result;
+  return { commits, store: { ...file, append } };
+}
+
+test('a turn takes two commits, and stores the same steps', async () => {
+  const [file, memory] = [open(), memoryStore()];
+  const { commits, store } = recordCommits(file);
+  await start(store).result;
   await start(memory).result;
   expect(commits.slice(1, 5)).toEqual([
     'init+prompt+llm',
@@ -48,6 +54,36 @@ test('a turn takes two commits, and stores the same steps', async () => {
     'verify+handle+postIteration+finalize+completed',
   ]);
   expect(phasesIn(file)).toEqual(phasesIn(memory));
+});
+
+test('a turn in a thread takes two commits too, and stores the same entries', async () => {
+  const [file, memory] = [open(), memoryStore()];
+  const { commits, store } = recordCommits(file);
+  await start(store, { thread: 't' }).result;
+  await start(memory, { thread: 't' }).result;
+  expect(commits.slice(1, -1)).toEqual([
+    'init+prompt+llm',
+    'verify+handle',
+    'postIteration+prompt+llm',
+    'verify+handle',
+    'postIteration+finalize+remember+completed',
+  ]);
+  const entriesIn = (one) => one.readThread('t', {}).map(({ kind, calls }) => [kind, calls]);
+  expect(entriesIn(file)).toEqual(entriesIn(memory));
+});
+
+test("a flow takes an answer after the app's event that was stored while the question was open", async () => {
+  const note = { actions: assign({ seen: ({ context, event }) => [...context.seen, event.text ?? event.type] }) };
+  const flow = createMachine({ context: { seen: [] }, on: { 'user.message': note, ping: note } });
+  const store = open();
+  const action = { handle: () => op.Wait({ question: 'Which card?' }) };
+  const run = start(store, { action, loop: { flow }, thread: 't' });
+  const { waits } = await run.settled;
+  await createRuntime({ store }).threads.send('t', defineLoop({ name: 'payer', instruction: 'Pay.', flow }), {
+    type: 'ping',
+  });
+  await run.respond(waits[0].waitId, { text: 'The red one.' });
+  expect((await run.result).flow.context.seen).toEqual(['Go.', 'ping', 'The red one.']);
 });
 
 test('all is stored before any hook or handler runs', async () => {
