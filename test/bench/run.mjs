@@ -113,6 +113,7 @@ const scenarios = {
     [
       ['postgres-stored', 'Stored in Postgres after 5 runs of 200 steps, KB', { steps: 200, runs: 5 }],
       ['postgres-short', 'Stored in Postgres after 100 runs of 10 steps, KB', { steps: 10, runs: 100 }],
+      ['postgres-many', 'Stored in Postgres after 1,000 runs of 10 steps, KB', { steps: 10, runs: 1_000 }],
     ].map(([name, title, size]) => [
       name,
       {

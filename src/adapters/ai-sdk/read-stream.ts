@@ -1,5 +1,6 @@
 import { onAbort, unlessAborted } from '../../define/abort.js';
 import type { Deadline } from '../provider/deadline.js';
+import { Pace } from '../provider/pace.js';
 import type { WireEnd } from '../provider/provider-model.js';
 import { toProviderFailure } from './failure.js';
 import type { LanguageModel, StreamPart } from './language-model.js';
@@ -32,9 +33,12 @@ export async function readStream(
   // Cancelling ends the pending read at once, whatever the provider does.
   const stopListening = onAbort(deadline.signal, () => void reader.cancel().catch(() => {}));
   const failToRead = failAs('transient');
+  const pace = new Pace();
+  let tokens = 0;
   try {
     while (!reply.finished) {
       const { value: part } = await reader.read().catch(failToRead);
+      if (part?.type.endsWith('-delta')) await pace.pause(tokens++);
       deadline.signal.throwIfAborted();
       if (!part) break;
       if (!reply.take(part)) deadline.noteKeepAlive();
@@ -44,6 +48,7 @@ export async function readStream(
     return reply.end();
   } finally {
     stopListening();
+    pace.release();
     if (reply.finished) void drain(reader, hangUp);
     else {
       reader.cancel().catch(() => {});

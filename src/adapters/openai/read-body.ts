@@ -4,6 +4,7 @@ import { onAbort } from '../../define/abort.js';
 import type { Deadline } from '../provider/deadline.js';
 import { parseJson } from '../provider/facts.js';
 import { closedEarly, connectionFailure, Failure, parseFailure } from '../provider/failure.js';
+import { Pace } from '../provider/pace.js';
 import type { WireEnd } from '../provider/provider-model.js';
 import type { ResponseBody } from './transport.js';
 
@@ -31,6 +32,7 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
   const cancel = (): void => body.cancel();
   const events = new Events(reply);
   const stopListening = onAbort(deadline.signal, cancel);
+  const pace = new Pace();
   try {
     deadline.signal.throwIfAborted();
     while (!events.done) {
@@ -42,6 +44,7 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
       }
       if (text === undefined) break;
       const { progress } = reply;
+      if (!reply.finished) await pace.pause(progress);
       events.feed(text);
       if (events.done) continue;
       if (reply.progress === progress) deadline.noteKeepAlive();
@@ -53,6 +56,7 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
     events.close();
   } finally {
     stopListening();
+    pace.release();
     if (events.done) void drain(body);
     else cancel();
   }
