@@ -82,10 +82,16 @@ describe('children', () => {
       runtime: { inspect },
     });
     await joined.opened;
-    await new Promise((resolve) => setTimeout(resolve));
     setFlagsFromString('--expose-gc');
-    runInNewContext('gc')();
-    expect([most, actors.length, actors.filter((actor) => actor.deref()).length]).toEqual([5, 200, 0]);
+    expect([most, actors.length]).toEqual([5, 200]);
+    // While V8 optimises a closure on another thread, it keeps that closure's variables alive.
+    await vi.waitFor(
+      () => {
+        runInNewContext('gc')();
+        expect(actors.filter((actor) => actor.deref())).toHaveLength(0);
+      },
+      { timeout: 20_000 },
+    );
     expect(run.actor.getSnapshot().context).toMatchObject({ vars: { facts: inputs }, children: [] });
     run.cancel();
   });
