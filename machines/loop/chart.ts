@@ -21,23 +21,15 @@ import {
   interrupt,
   joinBatch,
   retryOrGiveUp,
+  skipIdleGuards,
   toPrompt,
   uninterrupted,
   withinBudget,
 } from './ways.js';
 
 function createChart(guards: readonly GuardRef[]) {
-  const {
-    ifGuarded,
-    sideGroup,
-    toReplyGuards,
-    delegatesOrWaits,
-    callIsHandled,
-    callOrInitGoesOn,
-    toHandler,
-    pastIdleGuards,
-    restore,
-  } = buildWays(guards);
+  const { ifGuarded, sideGroup, toReplyGuards, delegatesOrWaits, callIsHandled, callOrInitGoesOn, toHandler, restore } =
+    buildWays(guards);
 
   return loopSetup.createMachine({
     id: 'loop',
@@ -166,7 +158,7 @@ function createChart(guards: readonly GuardRef[]) {
               { guard: 'isBatchDone', target: '#applying', actions: 'closeBatch' },
               { guard: 'isBatchComplete', target: '#parallel' },
               { guard: 'hasMoreCalls', target: '#verify' },
-              ...pastIdleGuards,
+              ...skipIdleGuards(guards),
               { target: '#turnGuards' },
             ],
           },

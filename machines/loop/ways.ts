@@ -56,6 +56,12 @@ export const uninterrupted = {
   'stage.crashed': {},
 } as const;
 
+/** If no guard checks between turns unless an op asks, the next turn can usually go straight to its prompt. */
+export function skipIdleGuards(guards: readonly GuardRef[]): Way[] {
+  const areIdle = guards.filter(standsAt('turn')).every(({ onRequest }) => onRequest);
+  return areIdle && !hasGuardsAt({ guards }, 'steer') ? [{ guard: 'isReadyToPrompt', ...toPrompt }] : [];
+}
+
 /** Builds the shared transitions that depend on which guards the loop has. */
 export function buildWays(guards: readonly GuardRef[]) {
   /** These two leave a transition or a group out of the chart if the loop has no guard at that point. */
@@ -80,10 +86,6 @@ export function buildWays(guards: readonly GuardRef[]) {
     'op.*': [{ guard: 'isBeforeFirstTurn', ...to('answerGuards') }, to('postIteration')],
   } as const;
   const toHandler: Way[] = [joinBatch, { target: '#handle' }];
-  /** If no guard checks between turns unless an op asks, the next turn can usually go straight to its prompt. */
-  const areIdle =
-    guards.filter(standsAt('turn')).every(({ onRequest }) => onRequest) && !hasGuardsAt({ guards }, 'steer');
-  const pastIdleGuards: Way[] = areIdle ? [{ guard: 'isReadyToPrompt', ...toPrompt }] : [];
 
   /**
    * Sends a stored run to the state where it stopped. A call whose handler hadn't begun has now waited, so it goes back
@@ -98,15 +100,5 @@ export function buildWays(guards: readonly GuardRef[]) {
     ].map((id): Way => ({ guard: { type: 'stoppedAt', params: id }, ...to(id) })),
   ] as const;
 
-  return {
-    ifGuarded,
-    sideGroup,
-    toReplyGuards,
-    delegatesOrWaits,
-    callIsHandled,
-    callOrInitGoesOn,
-    toHandler,
-    pastIdleGuards,
-    restore,
-  };
+  return { ifGuarded, sideGroup, toReplyGuards, delegatesOrWaits, callIsHandled, callOrInitGoesOn, toHandler, restore };
 }

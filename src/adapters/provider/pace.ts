@@ -1,5 +1,6 @@
 // Waking for a token costs more CPU than the token does. So a process that reads many replies at once lets their tokens
 // pile up until the next beat, and then reads them together.
+import { sleep } from '../../define/abort.js';
 
 /** With fewer replies than this under way, each token is read as it comes. */
 const MANY_REPLIES = 16;
@@ -35,15 +36,9 @@ export class Pace {
     this.#poorBeats = tokens - this.#tokensAtPause < MIN_TOKENS_A_BEAT ? this.#poorBeats + 1 : 0;
     this.#tokensAtPause = tokens;
     // Each reader has its own timer, since an edge runtime drops a timer when the request that set it ends.
-    return new Promise((resolve) =>
-      setTimeout(
-        () => {
-          this.#readsUntil = performance.now() + READING_MS;
-          resolve();
-        },
-        Math.ceil(BEAT_MS - (now % BEAT_MS)),
-      ),
-    );
+    return sleep(Math.ceil(BEAT_MS - (now % BEAT_MS))).then(() => {
+      this.#readsUntil = performance.now() + READING_MS;
+    });
   }
 
   release(): void {

@@ -6,7 +6,7 @@ import { findRemovedSpans } from '../../define/secrets/removed.js';
 import { maskFields } from '../../define/secrets/taken.js';
 
 /** All of an entry's words and data, as one text. */
-export function joinTexts(entry: ThreadEntry): string {
+function joinTexts(entry: ThreadEntry): string {
   let joined = '';
   maskFields(entry, (text) => {
     joined += `${text}\n`;
