@@ -4,7 +4,7 @@
 //   turn:    turnGuards → inputGuards → prompt → llm → verify → actionGuards → approval → gate → handle → postIteration
 //   closing: summary → answerGuards → remember → deferred
 //
-// A state invokes the stage of its name, and the event that comes back picks the next state.
+// A state starts the stage of its name, and the event that comes back picks the next state.
 import { buildRunResult, createContext, type GuardRef } from './context.js';
 import { buildGuardGroup, DUE } from './guard-group.js';
 import { hasGuardsAt } from './position.js';
@@ -232,7 +232,7 @@ function createChart(guards: readonly GuardRef[]) {
       stopping: {
         ...work('stopping'),
         // This runs on entry, without waiting for the store, so that no handler at any depth starts after a cancel.
-        entry: 'cancelChildren',
+        entry: ['cancelChildren', ...work('stopping').entry],
         on: {
           'children.ready': { actions: 'spawnChildren' },
           'child.ended': again('stopping'),

@@ -1,7 +1,7 @@
 // The states for the guards at one point of the chart.
 import type { GuardRef } from './context.js';
 import { GROUPS, type Point, standsAt, stateIdOf } from './position.js';
-import { invoke, type StateConfig, to, type Way } from './setup.js';
+import { type StateConfig, to, type Way, work } from './setup.js';
 
 /** The state that asks which guard is due. No guard's name has a question mark, so none can take its place. */
 export const DUE = 'due?';
@@ -30,10 +30,9 @@ export function buildGuardGroup(point: Point, all: readonly GuardRef[], ways: Wa
   const dueId = stateIdOf({ phase: DUE, point });
   const toGuard = (name: string): Way[] => [...first, { target: `#${stateIdOf({ phase: name, point })}` }];
   const due: StateConfig = {
-    id: dueId,
+    ...work('due', { point }, dueId),
     ...(bypass.length > 0 && { always: bypass }),
-    invoke: invoke('due', point),
-    exit: 'noteDue',
+    exit: ['noteDue', 'stopWork'],
     on: {
       ...Object.fromEntries(names.map((name) => [`due.${name}`, toGuard(name)])),
       'guards.passed': [...first, ...passed],
@@ -42,8 +41,7 @@ export function buildGuardGroup(point: Point, all: readonly GuardRef[], ways: Wa
     },
   };
   const check = (name: string): StateConfig => ({
-    id: stateIdOf({ phase: name, point }),
-    invoke: invoke('guard', point, name),
+    ...work('guard', { point, guard: name }, stateIdOf({ phase: name, point })),
     on: { ...on, 'guard.passed': to(dueId), 'op.*': to(dueId) },
   });
   return { id, initial: DUE, states: { [DUE]: due, ...Object.fromEntries(names.map((name) => [name, check(name)])) } };

@@ -2,6 +2,7 @@
 import {
   type AnyActorLogic,
   type AnyActorRef,
+  type AnyStateNode,
   assign,
   type CallbackActorLogic,
   type EventObject,
@@ -15,7 +16,7 @@ import { conditions } from './conditions.js';
 import { buildRunResult, type GuardRef, type LoopContext, listPendingChildren, type RunStart } from './context.js';
 import type { LoopEvent } from './events.js';
 import { takeStale } from './gate.js';
-import { findDueStart, type GuardPlace, type Point, STAGES, type Stage } from './position.js';
+import type { GuardPlace, Point, Stage } from './position.js';
 import { giveUp, noteDue, openApproval, reduce } from './reduce.js';
 import { passSteer, withParentsSteers } from './steering.js';
 import { beginTurn } from './turn.js';
@@ -23,20 +24,18 @@ import { deliverWords, holdNextAttachment, holdQuestion, holdRemark } from './wo
 
 export type StageInput = { readonly context: LoopContext; readonly cause: LoopEvent; readonly post?: GuardPlace };
 
-/** Does a state's work, and sends back the event that says how it went. */
-export type StageActor = CallbackActorLogic<EventObject, StageInput>;
+/** What a state has to do. For a guard's state, and for the one that asks which guard is due, it also says where. */
+export type Work = { readonly stage: Stage; readonly point?: Point; readonly guard?: string };
 
-export function createStageActors(actorFor: (stage: Stage) => StageActor): Record<Stage, StageActor> {
-  const stages: Stage[] = [...STAGES, 'due', 'guard'];
-  return Object.fromEntries(stages.map((stage) => [stage, actorFor(stage)])) as Record<Stage, StageActor>;
-}
+/** Runs one of the calls that go side by side, and sends back the event that says how it went. */
+export type CallActor = CallbackActorLogic<EventObject, StageInput>;
 
 /** The `src` of a child with these guards. Loops with the same guards share a chart. */
 export function buildChartKey(guards: readonly GuardRef[]): string {
   return `loop(${guards.map(({ name, at, onRequest }) => `${name}${onRequest ? '?' : ''}@${at.join('+')}`).join()})`;
 }
 
-const idle: StageActor = fromCallback(() => {});
+const idle: CallActor = fromCallback(() => {});
 const provided = (): void => {};
 const callId = (call: number): string => `call:${call}`;
 
@@ -58,7 +57,7 @@ const toCancelEvent = ({ outcome }: LoopContext): LoopEvent => ({
 
 export const loopSetup = setup({
   types: {} as { context: LoopContext; events: LoopEvent; input: RunStart; output: RunResult; tags: 'resting' },
-  actors: { ...createStageActors(() => idle), call: idle, loop: idle as AnyActorLogic },
+  actors: { call: idle, loop: idle as AnyActorLogic },
   guards: conditions,
   actions: {
     apply: assign(({ context, event }) => reduce(context, event)),
@@ -120,6 +119,8 @@ export const loopSetup = setup({
         if (child.context.outcome?.status !== 'cancelled') enqueue.sendTo(child.actor, toCancelEvent(context));
     }),
 
+    startWork: provided as (moment: unknown, work: Work) => void,
+    stopWork: provided,
     noteSteer: provided,
     shortenDeadline: provided,
     end: provided,
@@ -136,20 +137,12 @@ export function to(id: string): { readonly target: string; readonly actions: 'ap
   return { target: `#${id}`, actions: 'apply' };
 }
 
-type Invoke<S> = { id: string; src: S; input: (moment: { context: LoopContext; event: LoopEvent }) => StageInput };
-
-export function invoke<S extends Stage>(stage: S, point?: Point, guard?: string): Invoke<S> {
-  return {
-    id: guard ?? stage,
-    src: stage,
-    input({ context, event }) {
-      if (!point) return { context, cause: event };
-      return { context, cause: event, post: guard ? { point, guard } : findDueStart(point, event) };
-    },
-  };
+/** A state that works from when it is entered until it is left. By default, its id is the name of its stage. */
+export function work(stage: Stage, place?: Omit<Work, 'stage'>, id: string = stage) {
+  return { id, entry: [{ type: 'startWork', params: { stage, ...place } }], exit: ['stopWork'] } as const;
 }
 
-/** A state that does the work of the stage of its name. */
-export function work<S extends Stage>(stage: S): { readonly id: S; readonly invoke: Invoke<S> } {
-  return { id: stage, invoke: invoke(stage) };
+/** Whether a state has work to do. The chart only passes through the others. */
+export function hasWork({ exit }: AnyStateNode): boolean {
+  return exit.includes('stopWork');
 }

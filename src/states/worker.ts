@@ -1,9 +1,7 @@
 import type { LoopEvent } from '../../machines/loop/events.js';
-import type { Failure, Source } from '../../machines/outcome.js';
-import type { Emit } from '../define/events.js';
+import type { Failure } from '../../machines/outcome.js';
 import { toError, toFailure } from '../define/json/failure.js';
 import type { LoopSpec } from '../define/loop.js';
-import { maskFields } from '../define/secrets/taken.js';
 import { approval } from './approval.js';
 import { compact } from './compact.js';
 import { deferred } from './deferred.js';
@@ -25,10 +23,10 @@ import { steered } from './steered.js';
 import { summary } from './summary.js';
 import { verify } from './verify.js';
 import { waiting } from './waiting.js';
+import { CitingIO } from './work/citing-io.js';
 import { checkHookCrashLimit } from './work/crash-limit.js';
 import { type Resources, resolveLineage, type StageEnv } from './work/env.js';
 import { runUnderFinalDeadline } from './work/final-deadline.js';
-import type { StageIO } from './work/perform.js';
 import { isClosingWork, type Perform, type WorkerStage } from './work/perform.js';
 import { Screen, withRedactedSteers } from './work/screen.js';
 
@@ -75,7 +73,7 @@ export function createWorker(resources: Resources): Perform {
     }
     const lineage = resolveLineage(resources.root, context);
     const screen = new Screen(context, lineage, resources);
-    const sources: Source[] = [];
+    const citing = new CitingIO(io, screen);
     const env: StageEnv = {
       context: withRedactedSteers(context, lineage, screen),
       post,
@@ -84,7 +82,7 @@ export function createWorker(resources: Resources): Perform {
       screen,
       lineage,
       resources,
-      io: collectSources(io, sources, screen),
+      io: citing,
       emitting: [],
       deferred: callbacks,
     };
@@ -92,25 +90,8 @@ export function createWorker(resources: Resources): Perform {
       ending ? runUnderFinalDeadline(now, (timed) => perform(stage, timed)) : perform(stage, now);
     const { flow } = env.loop;
     const event = await (flow && task.flow ? performWithFlow(stage, flow, task.flow, env, work) : work(env));
-    return sources.length > 0 ? { ...event, sources } : event;
+    return citing.sources.length > 0 ? { ...event, sources: citing.sources } : event;
   };
-}
-
-/** Collects what the stage cites, so that it is committed with the stage's event. */
-function collectSources(io: StageIO, sources: Source[], screen: Screen): StageIO {
-  const emit: Emit = (event) => {
-    if (event.type === 'reference') sources.push(maskFields(toSource(event), screen.mask));
-    io.emit(event);
-  };
-  const { signal, spend, isOverBudget, cutOffs, response } = io;
-  return { signal, spend, isOverBudget, cutOffs, response, emit };
-}
-
-/** Makes a source of a reference. A page puts the URL in a link, so a URL that could run a script is left out. */
-function toSource({ title, url }: Source): Source {
-  return url !== undefined && /^(?:https?:\/\/|\/)/i.test(url)
-    ? { title: String(title), url }
-    : { title: String(title) };
 }
 
 async function perform(stage: WorkerStage, env: StageEnv): Promise<LoopEvent> {

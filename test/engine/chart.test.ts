@@ -67,7 +67,7 @@ describe.each([
   test('every state accepts cancellation', async () => {
     const { context } = (await play(loopWith(), [{ answer: 'ok' }])).run.actor.getSnapshot();
     // A state that does no work is left at once, so no event finds the chart there.
-    for (const state of states.filter((node) => node.invoke.length > 0)) {
+    for (const state of states.filter(hasWork)) {
       const value = state.path.reduceRight((inner, key) => ({ [key]: inner }));
       const snapshot = chart.resolveState({ value, context: { ...context, outcome: null } });
       expect(snapshot.can({ type: 'cancel' }), state.key).toBe(true);
@@ -185,7 +185,7 @@ test('any script of replies, throws, answers and cancels ends in one result, thr
   await fc.assert(property, { seed: 20_261_231, numRuns: 600 });
 
   const working = getStateNodes(loopChart).filter(
-    (node) => node.type === 'final' || (node.invoke.length > 0 && node.key !== 'due?'),
+    (node) => node.type === 'final' || (hasWork(node) && node.key !== 'due?'),
   );
   expect([...visited].sort()).toEqual([...working.map(({ key }) => key), ...POINTS.map((at) => `at_${at}`)].sort());
 }, 120_000);

@@ -16,7 +16,7 @@ const moves = leaves.flatMap((node) =>
     .filter(({ target, eventType }) => target && eventType !== 'run.restored')
     .map(({ target: [to], eventType }) => ({ from: node, to: entryOf(to), event: eventType })),
 );
-const isPassedThrough = ({ type, invoke }) => type === 'atomic' && invoke.length === 0;
+const isPassedThrough = (node) => node.type === 'atomic' && !hasWork(node);
 const endsOf = (node) =>
   isPassedThrough(node) ? moves.filter(({ from }) => from === node).flatMap(({ to }) => endsOf(to)) : [node];
 
@@ -130,7 +130,7 @@ describe('exports', () => {
     const shapeOf = ({ root }) =>
       nodesOf(root).map((node) => ({
         id: node.id,
-        invokes: node.invoke.map(({ src }) => src),
+        work: [node.entry, node.exit],
         transitions: transitionsOf(node).map(({ eventType, guard, target }) => [eventType, guard, target?.[0].id]),
       }));
     expect(shapeOf(createMachine(JSON.parse(chartAsJson())))).toEqual(shapeOf(loopChart));

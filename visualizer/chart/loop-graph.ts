@@ -2,6 +2,7 @@
 import type { AnyStateMachine, AnyStateNode } from 'xstate';
 import { DUE } from '../../machines/loop/guard-group.js';
 import { GROUPS, type Point } from '../../machines/loop/position.js';
+import { hasWork } from '../../machines/loop/setup.js';
 import { type Arrow, type Graph, graphOf, type Hints, type State } from './graph.js';
 
 /** It leads from the start to every state, and says nothing of how a loop works. */
@@ -67,9 +68,10 @@ export function drawnLoopGraph(chart: AnyStateMachine, shown: readonly string[] 
   const { states, arrows, interrupts } = loopGraph(chart);
   const folded = RARE.map((point): string => GROUPS[point].id).filter((id) => !shown.includes(id));
   const isPassed = (id: string): boolean => {
-    const { type, invoke, key, parent } = chart.getStateNodeById(id);
+    const node = chart.getStateNodeById(id);
+    const { type, key, parent } = node;
     if (folded.includes(id) || folded.includes(parent?.id ?? '')) return true;
-    return type === 'atomic' && (invoke.length === 0 || (key === DUE && parent?.id !== BOXED));
+    return type === 'atomic' && (!hasWork(node) || (key === DUE && parent?.id !== BOXED));
   };
   const through = (arrow: Arrow, passed: readonly string[] = []): Arrow[] => {
     if (!isPassed(arrow.to)) return passed.length > 0 && arrow.to === arrow.from && isGuard(arrow.to) ? [] : [arrow];

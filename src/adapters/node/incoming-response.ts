@@ -11,6 +11,7 @@ export interface Dispatcher {
   dispatch(request: object, handler: IncomingResponse): unknown;
 }
 
+const STREAMING = { stream: true };
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WAIT_HEADERS = ['retry-after', 'retry-after-ms'];
 const LONGEST_ERROR_BODY = 1024 * 1024;
@@ -56,7 +57,16 @@ export class IncomingResponse implements ResponseBody {
       if (this.#end) return undefined;
       await this.#waitForChange();
     }
-    return this.#decoder.decode(Buffer.concat(this.#chunks.splice(0)), { stream: true });
+    return this.takeArrived();
+  }
+
+  takeArrived(): string {
+    const chunks = this.#chunks.splice(0);
+    return this.#decoder.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks), STREAMING);
+  }
+
+  get isComplete(): boolean {
+    return this.#end !== undefined;
   }
 
   cancel(): void {

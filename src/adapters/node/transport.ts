@@ -13,26 +13,29 @@ const COMMON_HEADERS = {
 };
 const DISPATCHER = Symbol.for('undici.globalDispatcher.1');
 
+const isNodesOwn = cached((given: typeof fetch) => String(given).includes('internal/deps/undici'));
+
 /**
  * Returns the dispatcher of Node's own `fetch`. Returns undefined if `fetch` has been replaced, since its replacement
  * expects to see the requests.
  */
 function findDispatcher(): Dispatcher | undefined {
-  if (!String(globalThis.fetch).includes('internal/deps/undici')) return undefined;
+  if (!globalThis.fetch || !isNodesOwn(globalThis.fetch)) return undefined;
   // Node loads undici, which sets the dispatcher, when one of its classes is first named.
   void globalThis.Headers;
   return Reflect.get(globalThis, DISPATCHER);
 }
 
-const serializeMessage = cached((message: object) => JSON.stringify(message));
+const serializeItem = cached((item: object) => JSON.stringify(item));
+const serializeList = (name: string, items: readonly object[] | undefined): string =>
+  items ? `,"${name}":[${items.map(serializeItem).join()}]` : '';
 
 /**
- * Serializes a body. Each message's JSON is cached, since every request of a run repeats the messages of the one
+ * Serializes a body. The JSON of each tool and message is cached, since every request of a run repeats those of the one
  * before.
  */
-function serializeBody({ messages, ...rest }: { readonly messages?: readonly object[] }): string {
-  const json = JSON.stringify(rest);
-  return messages ? `${json.slice(0, -1)},"messages":[${messages.map(serializeMessage).join()}]}` : json;
+function serializeBody({ tools, messages, ...rest }: Partial<Record<'tools' | 'messages', readonly object[]>>): string {
+  return `${JSON.stringify(rest).slice(0, -1)}${serializeList('tools', tools)}${serializeList('messages', messages)}}`;
 }
 
 export function postTo(target: Target): Post {

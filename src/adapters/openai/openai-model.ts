@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { Model, Protocol } from '../../define/model.js';
+import { JoinedDeltas } from '../provider/joined-deltas.js';
 import { type AdapterOptions, commonImages, findOptionProblem } from '../provider/options.js';
 import { createProviderModel, type Wire } from '../provider/provider-model.js';
 import type { Quirks } from '../provider/quirks.js';
@@ -86,9 +87,15 @@ export function openaiModel(options: OpenAIModelOptions): Model {
       const body =
         api === 'chat' ? buildChatBody(request, model, params, cache) : buildResponsesBody(request, model, params);
       const response = await connection.send(api, body, deadline.signal);
-      const reply = api === 'chat' ? new ChunkReader(request.tools, onDelta) : new ResponsesReader(onDelta);
-      await readBody(response, reply, deadline);
-      return reply.end();
+      const deltas = new JoinedDeltas(onDelta);
+      const reply = api === 'chat' ? new ChunkReader(request.tools, deltas.push) : new ResponsesReader(deltas.push);
+      try {
+        await readBody(response, reply, deadline, () => deltas.flush());
+        return reply.end();
+      } finally {
+        // The text before a failure counts too, since it is shown and billed.
+        deltas.flush();
+      }
     },
     explain: (failure) => connection.explain(model, failure),
   };

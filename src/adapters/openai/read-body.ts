@@ -27,8 +27,11 @@ export interface EventReader {
   end(): WireEnd;
 }
 
-/** Feeds a response to `reply`, and resolves only if the reply is whole. */
-export async function readBody(body: ResponseBody, reply: EventReader, deadline: Deadline): Promise<void> {
+/**
+ * Feeds a response to `reply`, and resolves only if the reply is whole. `onCaughtUp` is called each time that `reply`
+ * has had all that has arrived.
+ */
+export async function readBody(body: ResponseBody, reply: EventReader, deadline: Deadline, onCaughtUp: () => void): Promise<void> {
   const cancel = (): void => body.cancel();
   const events = new Events(reply);
   const stopListening = onAbort(deadline.signal, cancel);
@@ -44,8 +47,13 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
       }
       if (text === undefined) break;
       const { progress } = reply;
-      if (!reply.finished) await pace.pause(progress);
+      const beat = !reply.finished && pace.pause(progress);
+      if (beat) {
+        await beat;
+        text += body.takeArrived?.() ?? '';
+      }
       events.feed(text);
+      onCaughtUp();
       if (events.done) continue;
       if (reply.progress === progress) deadline.noteKeepAlive();
       else if (reply.thinking) deadline.noteThinking();
@@ -57,8 +65,8 @@ export async function readBody(body: ResponseBody, reply: EventReader, deadline:
   } finally {
     stopListening();
     pace.release();
-    if (events.done) void drain(body);
-    else cancel();
+    if (!events.done) cancel();
+    else if (!body.isComplete) void drain(body);
   }
 }
 

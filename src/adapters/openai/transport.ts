@@ -9,6 +9,10 @@ export interface ResponseBody {
   readonly server: string | null;
   /** Returns the text that has arrived since the last read. Returns undefined at the end, or after a `cancel`. */
   read(): Promise<string | undefined>;
+  /** Like `read`, but it doesn't wait, and returns an empty text if none has arrived. */
+  takeArrived?(): string;
+  /** Set once the connection has nothing more to deliver, and so is free for the next request. */
+  readonly isComplete?: boolean;
   cancel(): void;
 }
 

@@ -8,10 +8,10 @@ import {
   type InspectionEvent,
 } from 'xstate';
 import { getChart, type LoopChart } from '../../../machines/loop/chart.js';
-import type { GuardRef, RunStart } from '../../../machines/loop/context.js';
+import type { GuardRef, LoopContext, RunStart } from '../../../machines/loop/context.js';
 import type { EventOf, LoopEvent } from '../../../machines/loop/events.js';
-import type { Stage } from '../../../machines/loop/position.js';
-import { buildChartKey, createStageActors, type StageActor, type StageInput } from '../../../machines/loop/setup.js';
+import { findDueStart, type Stage } from '../../../machines/loop/position.js';
+import { buildChartKey, type CallActor, type StageInput, type Work } from '../../../machines/loop/setup.js';
 
 export type LoopActor = Actor<LoopChart>;
 
@@ -37,16 +37,50 @@ function findDriver(actor: AnyActorRef): Driver {
   return drivers.get(actor) ?? findDriver(actor._parent as AnyActorRef);
 }
 
-const createStageActor = (stage: Stage | 'call'): StageActor =>
-  fromCallback(({ self, input, sendBack }) =>
-    findDriver(self).enter(self._parent as LoopActor, stage, input, sendBack),
-  );
+/**
+ * The work of the state that one loop's actor is in. An invoked actor for each state would do the same, but would make
+ * a step cost a tenth more.
+ */
+class CurrentWork {
+  readonly #actor: LoopActor;
+  #next: { readonly stage: Stage; readonly input: StageInput } | undefined;
+  #leave: (() => void) | undefined;
+
+  constructor(actor: LoopActor) {
+    const stop = (): void => this.stop();
+    this.#actor = actor;
+    currentWork.set(actor, this);
+    actor.subscribe({ next: () => this.#begin(), error: stop, complete: stop });
+  }
+
+  /** The work begins once the transition is over, and only if the chart hasn't passed through the state. */
+  start({ stage, point, guard }: Work, context: LoopContext, cause: LoopEvent): void {
+    const post = point && (guard ? { point, guard } : findDueStart(point, cause));
+    this.#next = { stage, input: { context, cause, post } };
+  }
+
+  stop(): void {
+    const leave = this.#leave;
+    this.#next = this.#leave = undefined;
+    leave?.();
+  }
+
+  #begin(): void {
+    const actor = this.#actor;
+    const next = this.#next;
+    this.#next = undefined;
+    if (next) this.#leave = findDriver(actor).enter(actor, next.stage, next.input, actor.send.bind(actor));
+  }
+}
+
+const currentWork = new WeakMap<AnyActorRef, CurrentWork>();
+
+const call: CallActor = fromCallback(({ self, input, sendBack }) =>
+  findDriver(self).enter(self._parent as LoopActor, 'call', input, sendBack),
+);
 
 /** The actors that every machine shares, so that any machine can spawn any other by its key. */
-const actors: Record<string, AnyActorLogic> = {
-  ...createStageActors(createStageActor),
-  call: createStageActor('call'),
-};
+const actors: Record<string, AnyActorLogic> = { call };
 
 /** Returns the machine for a run with these guards, and registers it. Call this before such a run is spawned. */
 export function registerMachine(guards: readonly GuardRef[]): LoopChart {
@@ -54,6 +88,9 @@ export function registerMachine(guards: readonly GuardRef[]): LoopChart {
   if (!actors[key]) {
     const machine = getChart(guards).provide({
       actions: {
+        startWork: ({ self, context, event }, work) =>
+          (currentWork.get(self) ?? new CurrentWork(self as LoopActor)).start(work, context, event),
+        stopWork: ({ self }) => currentWork.get(self)?.stop(),
         noteSteer: ({ self, event }) => event.type === 'steer' && findDriver(self).steered(self as LoopActor, event),
         shortenDeadline: ({ self }) => findDriver(self).shortenDeadline(self as LoopActor),
         // The session is told only once the transition is over, since its subscribers may send events of their own.
@@ -74,6 +111,8 @@ export function registerMachine(guards: readonly GuardRef[]): LoopChart {
 export function createLoopActor(start: RunStart, driver: Driver, parent?: AnyActorRef, inspect?: Inspect): LoopActor {
   const actor = createActor(registerMachine(start.run.guards), { id: start.run.id, input: start, parent, inspect });
   drivers.set(actor, driver);
+  // This comes before the user's subscribers, so that they find the session in the state that they are told of.
+  new CurrentWork(actor);
   return actor;
 }
 

@@ -54,7 +54,6 @@ export class StateWork implements StageIO {
   readonly cutOffs: number;
   readonly spend: (usage: Usage) => void;
   readonly isOverBudget: () => boolean;
-  readonly signal: AbortSignal;
   response: WaitResponse | undefined;
   readonly #host: Host;
   readonly #run: LiveRun;
@@ -96,8 +95,12 @@ export class StateWork implements StageIO {
       !run.controller?.signal.aborted;
     const keepsSignal = mayOwnJob || isClosing({ phase: stage, point: post?.point });
     this.#controller = (keepsSignal && run.controller) || new AbortController();
-    this.signal = this.#controller.signal;
     run.controller = this.#controller;
+  }
+
+  /** Node makes a controller's signal when it is first read, and most stages never need theirs. */
+  get signal(): AbortSignal {
+    return this.#controller.signal;
   }
 
   /**
