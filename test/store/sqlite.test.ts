@@ -10,7 +10,7 @@ import { StoreError } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openFile } from '../../src/adapters/sqlite/schema.js';
-import { pack } from '../../src/adapters/stored-form.js';
+import { CommitSeries } from '../../src/adapters/commits/series.js';
 import { loopWith, noting, start } from '../engine/harness.js';
 import { bytesIn, open, scratch, stepOf, summaryOf } from './stores.js';
 
@@ -58,7 +58,7 @@ test("a removed run's bytes are in no file, and the file shrinks", () => {
   const sizeBefore = bytesIn(folder).length;
   const [small, large] = [20, 200_000].map((size) => stepOf('r', randomBytes(size).toString('hex')));
   for (const [index, step] of [small, large].entries()) store.append(index, step, summaryOf('r', { input: 'SECRET' }));
-  const found = () => ['SECRET', pack([small])].map((part) => bytesIn(folder).includes(part));
+  const found = () => ['SECRET', new CommitSeries().pack([small])].map((part) => bytesIn(folder).includes(part));
   expect(found()).toEqual([true, true]);
   store.remove('r');
   expect(found()).toEqual([false, false]);

@@ -10,7 +10,8 @@ import {
   StoreError,
   threadKey,
 } from '../../store/store.js';
-import { CommitSeries, escapeText, unescapeText } from '../stored-form.js';
+import { CommitSeries } from '../commits/series.js';
+import { escapeText, unescapeText } from '../stored-form.js';
 import { Database, readSqlState } from './database.js';
 import { Leases } from './leases.js';
 import { createMemories } from './memories.js';
@@ -113,7 +114,6 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
           escapeText(loop),
           typeof meta?.owner === 'string' ? escapeText(meta.owner) : undefined,
           updatedAt,
-          open?.start,
         ],
         ...encodeAdditions(thread === undefined ? [] : entries, blobs),
       ];

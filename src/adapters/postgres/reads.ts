@@ -12,7 +12,8 @@ import {
   StoreError,
   type ThreadSummary,
 } from '../../store/store.js';
-import { addCommit, CommitSeries, damagedSummary, escapeText, unescapeText } from '../stored-form.js';
+import { addCommit, CommitSeries, CONTINUES } from '../commits/series.js';
+import { damagedSummary, escapeText, unescapeText } from '../stored-form.js';
 import type { Database } from './database.js';
 
 /** A condition, with `?` for its value. */
@@ -41,24 +42,26 @@ export async function readRun(
   id: string,
   from: number | undefined,
 ): Promise<StoredRun | undefined> {
-  type Row = { last: number; length: number; summary: string; steps: Buffer; series: number | null };
+  type Row = { last: number; length: number; summary: string; steps: Buffer };
+  // The commits are fetched from the start of the series that has the first step that is wanted.
   const [run, ...rows] = await database.queryRows<Row>(
-    `WITH found AS (SELECT key, length, summary FROM $s.runs WHERE id = $1)
-     SELECT -1 AS last, length, summary, NULL AS steps, NULL AS series FROM found UNION ALL
-     SELECT last, NULL, NULL, steps, series FROM $s.commits WHERE run = (SELECT key FROM found) AND last >= (
-       SELECT coalesce(series, last) FROM $s.commits WHERE run = (SELECT key FROM found) AND last >= $2::bigint ORDER BY last LIMIT 1
+    `WITH found AS (SELECT key, length, summary FROM $s.runs WHERE id = $1),
+     wanted AS (SELECT min(last) AS last FROM $s.commits WHERE run = (SELECT key FROM found) AND last >= $2::bigint)
+     SELECT -1 AS last, length, summary, NULL AS steps FROM found UNION ALL
+     SELECT last, NULL, NULL, steps FROM $s.commits WHERE run = (SELECT key FROM found) AND last >= (
+       SELECT last FROM $s.commits WHERE run = (SELECT key FROM found) AND last <= (SELECT last FROM wanted)
+       AND substring(steps FOR 1) <> $3 ORDER BY last DESC LIMIT 1
      ) ORDER BY last`,
-    [escapeText(id), from ?? 0],
+    [escapeText(id), from ?? 0, Buffer.of(CONTINUES)],
   );
   if (!run) return undefined;
   const summary = parseSummary(id, run.summary);
   const steps = decodeOrThrow(`a step of the run "${id}"`, () => {
     const found: Step[] = [];
-    let series = new CommitSeries();
+    const series = new CommitSeries();
     for (const row of rows) {
-      if (row.series === null) series = new CommitSeries();
-      const json = series.unpack(row.steps);
-      if (row.last >= (from ?? 0) && !addCommit(found, from ?? 0, row.last, JSON.parse(json.toString()))) break;
+      const committed = series.unpack(row.steps);
+      if (row.last >= (from ?? 0) && !addCommit(found, from ?? 0, row.last, committed)) break;
     }
     if (found.length !== Math.max(0, run.length - (from ?? 0))) throw new Error('It is missing.');
     return found;

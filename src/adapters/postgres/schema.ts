@@ -106,8 +106,6 @@ END $$;
 `,
   String.raw`
 ALTER TABLE $s.runs ADD loop text COLLATE "C", ADD owner text COLLATE "C", ADD updated double precision;
--- "series" is the "last" of the commit that begins this one's series. It is null in that commit itself.
-ALTER TABLE $s.commits ADD series integer;
 -- With more room kept free, the dead versions of a running row send new rows to a new page before they are pruned.
 ALTER TABLE $s.runs SET (fillfactor = 100);
 -- Postgres can't read every escape that JSON has, so each is kept as text, which is also how the columns hold it.
@@ -132,10 +130,7 @@ CREATE INDEX ON $s.runs (key) WHERE waits > 0 OR status = 'waiting';
 CREATE INDEX ON $s.runs (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX ON $s.runs (owner, status) WHERE owner IS NOT NULL;
 CREATE INDEX ON $s.runs (thread, status) WHERE thread IS NOT NULL AND status IN ('running', 'waiting');
-CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'withdrawal';
-CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'secrets';
-CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'title';
-CREATE INDEX ON $s.entries (thread, position) WHERE kind = 'flow';
+CREATE INDEX ON $s.entries (thread, kind, position) WHERE kind IN ('withdrawal', 'secrets', 'title', 'flow');
 
 CREATE TABLE $s.memories (
   key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL, scope text COLLATE "C" NOT NULL,
@@ -194,7 +189,7 @@ DROP FUNCTION IF EXISTS $s.append;
 CREATE FUNCTION $s.append(
   _again boolean, _token uuid, _id text, _first integer, _last integer, _steps bytea, _thread text, _forked_in text,
   _status text, _waits integer, _deadline double precision, _summary text, _channel text,
-  _loop text, _owner text, _updated double precision, _series integer,
+  _loop text, _owner text, _updated double precision,
   _at double precision = NULL, _runs text[] = NULL, _kinds text[] = NULL, _entries text[] = NULL,
   _hashes text[] = NULL, _sizes integer[] = NULL, _bytes bytea = NULL, _withdrawn text[] = NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -222,7 +217,7 @@ BEGIN
     THEN RETURN; END IF;
     RAISE SQLSTATE '${OUT_OF_TURN}';
   END IF;
-  INSERT INTO $s.commits VALUES (_run, _last, _steps, _series);
+  INSERT INTO $s.commits VALUES (_run, _last, _steps);
 
   IF cardinality(_entries) > 0 THEN PERFORM $s.add_entries(false, _thread, _at, _runs, _kinds, _entries); END IF;
   IF cardinality(_withdrawn) > 0 THEN DELETE FROM $s.memories WHERE id = ANY (_withdrawn); END IF;

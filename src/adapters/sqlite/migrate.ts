@@ -6,7 +6,7 @@ import { summarizeWaits } from '../../store/recorder.js';
 import { isEnded, readStanding } from '../../store/steps.js';
 import type { RunSummary } from '../../store/store.js';
 import { convertOldRun, convertOldThread, type OldThread } from '../../store/thread/format-1.js';
-import { unpack } from '../stored-form.js';
+import { unpackEarlier } from '../commits/earlier-formats.js';
 import type { Connection } from './connection.js';
 import { decodeId, decodeText } from './rows.js';
 import { type FoundRun, findRun, indexRun, insertRun, readSteps } from './runs.js';
@@ -103,7 +103,7 @@ function readThreads(
   for (const { id, thread } of file.queryRows<{ id: Uint8Array; thread: Uint8Array }>(
     'SELECT CAST(id AS BLOB) AS id, CAST(thread AS BLOB) AS thread FROM old_threads',
   )) {
-    const entries = unlessDamaged(() => convertOldThread(unpack<OldThread>(thread), summaries));
+    const entries = unlessDamaged(() => convertOldThread(unpackEarlier<OldThread>(thread), summaries));
     if (!entries) unreadable.add(decodeText(id));
     for (const entry of entries ?? []) kept.set(entry.runId, [...(kept.get(entry.runId) ?? []), entry]);
   }

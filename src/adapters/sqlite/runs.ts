@@ -3,7 +3,8 @@ import { crc32 } from 'node:zlib';
 import { matchesFilter } from '../../store/filter.js';
 import { isEnded } from '../../store/steps.js';
 import { outOfTurn, type RunFilter, type RunSummary, type Step } from '../../store/store.js';
-import { addCommit, damagedSummary, escapeText, unpack } from '../stored-form.js';
+import { addCommit, CommitSeries } from '../commits/series.js';
+import { damagedSummary, escapeText } from '../stored-form.js';
 import type { Connection, Value } from './connection.js';
 import { damaged, isDamage, nameDamage } from './errors.js';
 import { type Lookup, readPage } from './listing.js';
@@ -100,8 +101,8 @@ export function readSteps(file: Connection, { key, length, summary: { id } }: Fo
   );
   const commits = rows.map(({ last, step: bytes, checksum }) => {
     try {
-      // Before format 3 a row had one step, and in format 1 it had only zlib's checksum.
-      const steps = [unpack<Step | Step[]>(bytes)].flat();
+      const steps = new CommitSeries().unpack(bytes);
+      // In format 1 a row had only zlib's checksum.
       if (checksum === null ? steps[0]?.runId.startsWith(id) : checksum === computeChecksum(id, last, bytes))
         return { last, steps };
       throw new Error('It belongs elsewhere.');

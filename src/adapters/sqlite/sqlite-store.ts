@@ -9,7 +9,7 @@ import {
   StoreError,
   threadKey,
 } from '../../store/store.js';
-import { pack } from '../stored-form.js';
+import { CommitSeries } from '../commits/series.js';
 import { addBlobs, deleteRunBlobs, readBlob } from './blobs.js';
 import type { Connection } from './connection.js';
 import { nameDamage } from './errors.js';
@@ -102,7 +102,7 @@ export function sqliteStore(path: string): SqliteStore {
     sharesCommits: true,
     append(index, step, summary, { lease, preceding = [], entries = [], blobs } = {}) {
       const { id, thread } = summary;
-      const commit = { first: index - preceding.length, last: index, packed: pack([...preceding, step]) };
+      const commit = { first: index - preceding.length, last: index, packed: new CommitSeries().pack([...preceding, step]) };
       const write = (): void => {
         if (lease && leases.isLost(lease)) throw leaseLost(id);
         addBlobs(file, appendSteps(file, commit, summary), blobs);
