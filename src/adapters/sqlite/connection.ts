@@ -64,7 +64,7 @@ export class Connection {
   /** `work` sees one state of the file, whatever others write meanwhile. */
   read<Result>(work: () => Result): Result {
     // It ends with a rollback, since a commit would fail if `work` had met damage and worked around it.
-    return this.#transact(`${this.#setBusyTimeout(BUSY_TIMEOUT_MS)}BEGIN`, work, 'ROLLBACK');
+    return this.#transact(this.#setBusyTimeout(BUSY_TIMEOUT_MS), work, ['BEGIN', 'ROLLBACK']);
   }
 
   /**
@@ -81,7 +81,7 @@ export class Connection {
       if (this.#hasLostLog()) throw lostLog(this.path);
       return work();
     };
-    return this.#transact(`${this.#setBusyTimeout(blockMs)}${setting}BEGIN IMMEDIATE`, checked, 'COMMIT');
+    return this.#transact(this.#setBusyTimeout(blockMs) + setting, checked, ['BEGIN IMMEDIATE', 'COMMIT']);
   }
 
   /** Empties the log into the file. False while another process reads or writes it. */
@@ -141,12 +141,13 @@ export class Connection {
     return setting;
   }
 
-  #transact<Result>(begin: string, work: () => Result, end?: string): Result {
+  #transact<Result>(settings: string, work: () => Result, [begin, end]: readonly string[] = []): Result {
     if (!this.isOpen) throw new StoreError(`The store ${this.path} is closed.`);
     try {
-      this.exec(begin);
+      if (settings) this.exec(settings);
+      if (begin) this.run(begin);
       const result = work();
-      if (end) this.exec(end);
+      if (end) this.run(end);
       return result;
     } catch (thrown) {
       // After some errors SQLite has rolled back by itself.
@@ -156,8 +157,7 @@ export class Connection {
   }
 
   #prepareStatement(sql: string): StatementSyncInstance {
-    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
-    this.#statements.set(sql, statement);
-    return statement;
+    if (!this.#statements.has(sql)) this.#statements.set(sql, this.#database.prepare(sql));
+    return this.#statements.get(sql) as StatementSyncInstance;
   }
 }

@@ -51,22 +51,25 @@ export function indexRun(file: Connection, key: number, summary: RunSummary): vo
 /** The steps of one commit, packed together. `first` and `last` are indexes of steps. */
 export type Commit = { readonly first: number; readonly last: number; readonly packed: Buffer };
 
-/** Returns the run's key. */
-export function appendSteps(file: Connection, { first: index, last, packed }: Commit, summary: RunSummary): number {
+/** A run's row as a commit has left it. `indexed` has the values of `state`, `owner` and `deadline`. */
+export type Written = { readonly key: number; readonly length: number; readonly indexed: readonly Value[] };
+
+/** Pass `before` if the run's last commit was this connection's own. The row then needn't be searched for. */
+export function appendSteps(file: Connection, commit: Commit, summary: RunSummary, before?: Written): Written {
+  const { first, last, packed } = commit;
   const { id } = summary;
-  if (index === 0 && (findKey(file, 'runs', id) !== undefined || !insertRun(file, summary, 0))) throw outOfTurn(id, 0);
-  const name = escapeText(id);
-  const findInTurn = (sql: string, value: number | null): number | undefined =>
-    file.queryRows<{ key: number }>(sql, value, name, index)[0]?.key;
-  const key =
-    findInTurn('SELECT key FROM runs INDEXED BY runs_by_hash WHERE hash = ? AND +id = ? AND length = ?', crc32(name)) ??
-    findInTurn('SELECT key FROM runs WHERE key = ? AND +id = ? AND length = ?', findRun(file, id)?.key ?? null);
-  if (key === undefined) throw outOfTurn(id, index);
+  if (first === 0 && (findKey(file, 'runs', id) !== undefined || !insertRun(file, summary, 0))) throw outOfTurn(id, 0);
   const row = encodeSummary(summary, last + 1);
-  file.run('UPDATE runs SET (length, summary, checksum) = (?, ?, ?) WHERE key = ?', ...row, key);
-  indexRun(file, key, summary);
+  const sql = 'UPDATE runs SET (length, summary, checksum) = (?, ?, ?) WHERE key = ? AND +id = ? AND length = ?';
+  const update = (key: number | undefined): number | undefined =>
+    key !== undefined && file.run(sql, ...row, key, escapeText(id), first) > 0 ? key : undefined;
+  const known = before?.length === first ? before : undefined;
+  const key = update(known?.key) ?? update(findKey(file, 'runs', id));
+  if (key === undefined) throw outOfTurn(id, first);
+  const indexed = encodeIndexed(summary);
+  if (key !== known?.key || indexed.some((value, at) => value !== known.indexed[at])) indexRun(file, key, summary);
   file.run('INSERT INTO steps VALUES (? << 32 | ?, ?, ?)', key, last, packed, computeChecksum(id, last, packed));
-  return key;
+  return { key, length: last + 1, indexed };
 }
 
 export function findRun(file: Connection, id: string): FoundRun | undefined {

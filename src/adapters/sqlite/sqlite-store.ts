@@ -1,6 +1,7 @@
 import type { Awaitable } from '../../define/context.js';
 import {
   beingRun,
+  type Lease,
   leaseLost,
   listWithdrawnRuns,
   runKey,
@@ -17,7 +18,7 @@ import { Leases } from './leases.js';
 import { addMemory, deleteMemories, findMemories, readMemories } from './memories.js';
 import { Notices } from './notices.js';
 import { decodeId, findKey } from './rows.js';
-import { appendSteps, deleteRun, findRun, listRuns, readSteps } from './runs.js';
+import { appendSteps, deleteRun, findRun, listRuns, readSteps, type Written } from './runs.js';
 import { openFile } from './schema.js';
 import { appendEntries, deleteThread, eraseRunEntries, listThreads, readEntries } from './threads.js';
 import { Writer } from './writer.js';
@@ -73,6 +74,7 @@ export function sqliteStore(path: string): SqliteStore {
   const writer = new Writer(file);
   const leases = new Leases(file, writer);
   const notices = new Notices(file, writer);
+  const lastWritten = new WeakMap<Lease, Written>();
 
   function eraseRun(key: number, id: string): void {
     if (leases.isTaken(runKey(id))) throw beingRun(id);
@@ -103,16 +105,19 @@ export function sqliteStore(path: string): SqliteStore {
     append(index, step, summary, { lease, preceding = [], entries = [], blobs } = {}) {
       const { id, thread } = summary;
       const commit = { first: index - preceding.length, last: index, packed: new CommitSeries().pack([...preceding, step]) };
-      const write = (): void => {
+      const write = (): Written => {
         if (lease && leases.isLost(lease)) throw leaseLost(id);
-        addBlobs(file, appendSteps(file, commit, summary), blobs);
+        const written = appendSteps(file, commit, summary, lease && lastWritten.get(lease));
+        addBlobs(file, written.key, blobs);
         if (thread !== undefined) appendEntries(file, thread, entries);
         deleteMemories(file, listWithdrawnRuns(entries));
+        return written;
       };
       // The disk is synced before a handler, or a power cut could make it run twice. It is also synced for a wait or a
       // result, which others may already have seen.
       const synced = ['handle', 'parallel'].includes(step.phase) || step.cause === 'flush';
-      return writer.write(write, synced, () => {
+      return writer.write(write, synced, (written) => {
+        if (lease) lastWritten.set(lease, written);
         notices.noteChange(runKey(id));
         if (thread !== undefined && entries.length > 0) notices.noteChange(threadKey(thread));
       });

@@ -10,7 +10,8 @@ const SPECIAL =
  * section.
  */
 export function defuse(text: string): string {
-  return text.replace(SPECIAL, '$& ');
+  // Most texts have no match, and a search costs a fraction of a replacement that finds none.
+  return text.search(SPECIAL) < 0 ? text : text.replace(SPECIAL, '$& ');
 }
 
 export function writeSection(tag: string, nonce: string, text: string): string {

@@ -27,6 +27,8 @@ const CANDIDATE = new RegExp(
 );
 
 const CANDIDATE_AT_END = new RegExp(`${CANDIDATE.source}$`);
+/** No match of `CANDIDATE` has more characters. */
+const LONGEST_CANDIDATE = 140;
 /** Every marker that lacks the nonce has one of these. */
 const MARKER_SIGN = /<\/? ?\||\|>|FINAL_ANSWER/;
 
@@ -50,12 +52,13 @@ export class MarkerFilter {
   push(piece: string, isLast = false): string {
     const text = this.#held + piece;
     this.#held = '';
-    if (!MARKER_SIGN.test(text) && !holdsMarker(text, this.#nonce)) {
+    if (!mayHoldMarker(text, this.#nonce)) {
       // Nearly all text takes this way: it has no marker, and only its end may begin one.
-      const start = isLast || !MAY_START.test(text) ? -1 : text.search(CANDIDATE_AT_END);
+      const ending = isLast ? '' : text.slice(-LONGEST_CANDIDATE);
+      const start = MAY_START.test(ending) ? ending.search(CANDIDATE_AT_END) : -1;
       if (start < 0) return this.#pass(text);
-      this.#held = text.slice(start);
-      return this.#pass(text.slice(0, start));
+      this.#held = ending.slice(start);
+      return this.#pass(text.slice(0, text.length - this.#held.length));
     }
 
     let kept = '';
@@ -99,7 +102,11 @@ export class MarkerFilter {
 }
 
 export function withoutMarkers(text: string, nonce: string): string {
-  return new MarkerFilter(nonce).push(text, true);
+  return mayHoldMarker(text, nonce) ? new MarkerFilter(nonce).push(text, true) : text;
+}
+
+function mayHoldMarker(text: string, nonce: string): boolean {
+  return MARKER_SIGN.test(text) || holdsMarker(text, nonce);
 }
 
 /** Whether the text has a marker with this nonce, whole or broken. */
