@@ -7,7 +7,7 @@ import type { Watcher } from './watcher.js';
 /** What the core does differently under Node and in a browser. `#platform` picks one. */
 export interface Platform {
   compileTemplate(source: string): Precompiled;
-  sha256(bytes: ReadableStream<Uint8Array>): Promise<string>;
+  sha256(bytes: ReadableStream<Uint8Array> | Uint8Array<ArrayBuffer> | string): Promise<string>;
   /** Calls `work` once the current task and its promises are done. Under Node, a timer would add a millisecond. */
   later(work: () => void): void;
   /** How large the JavaScript heap may grow. */

@@ -32,15 +32,28 @@ export async function readJson(request: Request, what: string, maxBytes: number)
   // Requiring this type stops forged requests: another site's page can send the user's cookies, but not this type,
   // unless CORS allows it.
   if (!hasType(request, 'application/json')) throw new Refusal(415, 'Send the body as application/json.');
-  return (await readLimitedBody(request, what, maxBytes)).json().catch(() => {
+  const decoder = new TextDecoder();
+  const pieces = (await readLimitedBody(request, what, maxBytes)).map((chunk) =>
+    decoder.decode(chunk, { stream: true }),
+  );
+  try {
+    return JSON.parse(pieces.join('') + decoder.decode());
+  } catch {
     throw new Refusal(400, 'The body is not JSON.');
-  });
+  }
 }
 
 export async function readForm(request: Request, what: string, maxBytes: number): Promise<FormData> {
-  return (await readLimitedBody(request, what, maxBytes)).formData().catch(() => {
+  const body = new Blob(await readLimitedBody(request, what, maxBytes));
+  const headers = { 'content-type': request.headers.get('content-type') ?? '' };
+  return new Response(body, { headers }).formData().catch(() => {
     throw new Refusal(400, 'The body is not a multipart form.');
   });
+}
+
+/** The size of a text in UTF-8. */
+export function countBytes(text: string): number {
+  return new TextEncoder().encode(text).length;
 }
 
 export function tooLarge(what: string, maxBytes: number): Refusal {
@@ -48,18 +61,24 @@ export function tooLarge(what: string, maxBytes: number): Refusal {
   return new Refusal(413, `${what} may have up to ${size}.`);
 }
 
-async function readLimitedBody({ body, headers }: Request, what: string, maxBytes: number): Promise<Response> {
+async function readLimitedBody(
+  { body, headers }: Request,
+  what: string,
+  maxBytes: number,
+): Promise<Uint8Array<ArrayBuffer>[]> {
   if (Number(headers.get('content-length')) > maxBytes) throw tooLarge(what, maxBytes);
   const chunks: Uint8Array<ArrayBuffer>[] = [];
   let bytes = 0;
-  const write = (chunk: Uint8Array<ArrayBuffer>): void => {
+  // The body is never cancelled. That would close the connection, and a refusal would never arrive.
+  const reader = body?.getReader();
+  const refuse = (): never => {
+    throw new Refusal(400, 'The body was cut off.');
+  };
+  for (;;) {
+    const chunk = (await reader?.read().catch(refuse))?.value;
+    if (!chunk) return chunks;
     bytes += chunk.byteLength;
     if (bytes > maxBytes) throw tooLarge(what, maxBytes);
     chunks.push(chunk);
-  };
-  // Cancelling the body would close the connection, and the refusal would never arrive.
-  await body?.pipeTo(new WritableStream({ write }), { preventCancel: true }).catch((thrown: unknown) => {
-    throw thrown instanceof Refusal ? thrown : new Refusal(400, 'The body was cut off.');
-  });
-  return new Response(new Blob(chunks), { headers: { 'content-type': headers.get('content-type') ?? '' } });
+  }
 }

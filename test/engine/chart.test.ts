@@ -3,6 +3,7 @@ import { chartOf, defineGuard, loopChart, ModelError, op } from 'loopchart';
 import { describe, expect, test } from 'vitest';
 import { transition } from 'xstate';
 import { getStateNodes } from 'xstate/graph';
+import { hasWork } from '../../machines/loop/setup.js';
 import { action, loopWith, note, noting, play, start } from './harness.js';
 
 const POINTS = ['input', 'action', 'answer', 'turn'];

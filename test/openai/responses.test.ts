@@ -2,6 +2,7 @@ import { createRuntime, defineAction, defineLoop, op } from 'loopchart';
 import { openaiModel } from 'loopchart/openai';
 import * as v from 'valibot';
 import { expect, it } from 'vitest';
+import { ResponsesReader } from '../../src/adapters/openai/responses-reader.js';
 import { chunksOf, listen } from '../ai-sdk/wires.js';
 import { ask, forge } from '../testing/ask.js';
 import { responsesEvents } from './responses-events.js';
@@ -77,15 +78,22 @@ it('reads deltas, whole items and a whole response alike', async () => {
   const events = responsesEvents(reply);
   const wholeItems = chunksOf('openai', reply).filter((chunk) => !/\.(delta|added)"/.test(chunk));
   const { model } = await serve([reply, { chunks: wholeItems }, { status: 200, body: events.at(-1).response }]);
-  for (const deltas of [7, 3, 3]) {
-    const read = await ask(model, { tools });
-    expect(read).toMatchObject({
+  for (let request = 0; request < 3; request++) {
+    expect(await ask(model, { tools })).toMatchObject({
       text: 'Noting.',
       calls: [{ id: 'call_a', name: 'note', arguments: '{"text":"a"}' }],
       response: { id: 'r1', model: 'gpt-6-astra' },
     });
-    expect(read.deltas).toHaveLength(deltas);
   }
+  // The model joins the deltas that arrive together, so they are counted before that.
+  const whole = events.filter(({ type }) => !/\.(delta|added)$/.test(type));
+  const counts = [events, whole, [events.at(-1).response]].map((sent) => {
+    const deltas = [];
+    const reader = new ResponsesReader((delta) => deltas.push(delta));
+    for (const event of sent) reader.take(event);
+    return deltas.length;
+  });
+  expect(counts).toEqual([7, 3, 3]);
 });
 
 it('sends a schema, a forced call and pictures in its own terms', async () => {

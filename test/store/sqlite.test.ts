@@ -9,8 +9,8 @@ import { DatabaseSync } from '@photostructure/sqlite';
 import { StoreError } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { openFile } from '../../src/adapters/sqlite/schema.js';
 import { CommitSeries } from '../../src/adapters/commits/series.js';
+import { openFile } from '../../src/adapters/sqlite/schema.js';
 import { loopWith, noting, start } from '../engine/harness.js';
 import { bytesIn, open, scratch, stepOf, summaryOf } from './stores.js';
 

@@ -2,6 +2,7 @@ import { chartOf, defineGuard, defineLoop, loopChart } from 'loopchart';
 import { chartAsJson, chartAsMermaid } from 'loopchart/visualizer';
 import { describe, expect, it } from 'vitest';
 import { createMachine } from 'xstate';
+import { hasWork } from '../../machines/loop/setup.js';
 import { graphOf, isGroup } from '../../visualizer/chart/graph.js';
 import { drawnLoopGraph, loopHints, rareGroupsIn } from '../../visualizer/chart/loop-graph.js';
 import { draw } from '../../visualizer/page/chart/drawing.js';

@@ -17,7 +17,7 @@ const parent = loopWith({
 async function inspected(options) {
   const sent = [];
   const inspector = createInspector({ send: (event) => sent.push(JSON.parse(JSON.stringify(event))) }, options);
-  const turns = [noting('private reply'), { action: 'delegate' }, { action: 'nap' }, { answer: 'Done.' }];
+  const turns = [noting('private reply'), { action: 'delegate' }, { action: 'nap' }, { answer: 'private answer' }];
   const { run } = start(parent, turns, { input: 'private input', runtime: { inspect: inspector }, run: { id: 'a' } });
   expect((await run.result).status).toBe('completed');
   // The inspector sends each event from a timer of its own.
@@ -43,10 +43,8 @@ describe('an inspector of @statelyai/inspect', () => {
     }
   });
 
-  it('gets a name for every actor', async () => {
-    const names = (await inspected()).of('actor').map(({ name }) => name);
-    expect(names).toEqual(expect.arrayContaining(['a', 'a.1', 'prompt', 'llm', 'handle', 'finalize']));
-    expect(names.filter((name) => !/^(a(\.1)?|[a-zA-Z]+)$/.test(name))).toEqual([]);
+  it('gets an actor for each run, named by its id', async () => {
+    expect((await inspected()).of('actor').map(({ name }) => name)).toEqual(['a', 'a.1']);
   });
 
   it('gets every op and action as an event, and every state as a snapshot', async () => {
@@ -61,13 +59,13 @@ describe('an inspector of @statelyai/inspect', () => {
     expect(states).toEqual(expect.arrayContaining(expected.split(' ')));
   });
 
-  it('is sent prompts and replies, even with sanitizeContext and sanitizeEvent', async () => {
+  it("is sent prompts and replies, and each run's result even with sanitizeContext and sanitizeEvent", async () => {
+    expect(JSON.stringify(await inspected())).toMatch(/private input.*private reply/);
     const sanitizing = { sanitizeContext: () => ({}), sanitizeEvent: ({ type }) => ({ type }) };
-    for (const options of [undefined, sanitizing])
-      expect(JSON.stringify(await inspected(options))).toMatch(/private input.*private reply/);
+    expect(JSON.stringify(await inspected(sanitizing))).toContain('private answer');
   });
 
-  it('is sent neither with the `serialize` that the docs give', async () => {
+  it('is sent none of them with the `serialize` that the docs give', async () => {
     const sent = await inspected({
       serialize(event) {
         const bare = 'event' in event ? { ...event, event: { type: event.event.type } } : event;

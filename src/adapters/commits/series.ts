@@ -52,7 +52,9 @@ export class CommitSeries {
   }
 
   #remember(json: Buffer): void {
-    this.#recent = this.#recent ? Buffer.concat([this.#recent, json.subarray(-RECENT_BYTES)]).subarray(-RECENT_BYTES) : json;
+    this.#recent = this.#recent
+      ? Buffer.concat([this.#recent, json.subarray(-RECENT_BYTES)]).subarray(-RECENT_BYTES)
+      : json;
   }
 }
 

@@ -15,7 +15,8 @@ export const platform: Platform = {
   },
   async sha256(bytes) {
     const hash = createHash('sha256');
-    await bytes.pipeTo(new WritableStream({ write: (chunk) => void hash.update(chunk) }));
+    if (typeof bytes === 'string' || ArrayBuffer.isView(bytes)) hash.update(bytes);
+    else await bytes.pipeTo(new WritableStream({ write: (chunk) => void hash.update(chunk) }));
     return hash.digest('hex');
   },
   later: (work) => void setImmediate(work),

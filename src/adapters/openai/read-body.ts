@@ -31,7 +31,12 @@ export interface EventReader {
  * Feeds a response to `reply`, and resolves only if the reply is whole. `onCaughtUp` is called each time that `reply`
  * has had all that has arrived.
  */
-export async function readBody(body: ResponseBody, reply: EventReader, deadline: Deadline, onCaughtUp: () => void): Promise<void> {
+export async function readBody(
+  body: ResponseBody,
+  reply: EventReader,
+  deadline: Deadline,
+  onCaughtUp: () => void,
+): Promise<void> {
   const cancel = (): void => body.cancel();
   const events = new Events(reply);
   const stopListening = onAbort(deadline.signal, cancel);

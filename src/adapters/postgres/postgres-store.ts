@@ -110,11 +110,7 @@ export function postgresStore(urlOrPool: string | PostgresPool, options: Postgre
         ...[token, escapeText(id), first, index, series.pack([...preceding, step])],
         ...[thread && escapeText(thread), forkedIn && escapeText(forkedIn)],
         ...[status, waits.length, deadline, JSON.stringify(summary), channel],
-        ...[
-          escapeText(loop),
-          typeof meta?.owner === 'string' ? escapeText(meta.owner) : undefined,
-          updatedAt,
-        ],
+        ...[escapeText(loop), typeof meta?.owner === 'string' ? escapeText(meta.owner) : undefined, updatedAt],
         ...encodeAdditions(thread === undefined ? [] : entries, blobs),
       ];
       try {

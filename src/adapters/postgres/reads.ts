@@ -12,7 +12,7 @@ import {
   StoreError,
   type ThreadSummary,
 } from '../../store/store.js';
-import { addCommit, CommitSeries, CONTINUES } from '../commits/series.js';
+import { addCommit, CONTINUES, CommitSeries } from '../commits/series.js';
 import { damagedSummary, escapeText, unescapeText } from '../stored-form.js';
 import type { Database } from './database.js';
 

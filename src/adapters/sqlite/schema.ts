@@ -8,8 +8,9 @@ import { FORMAT_3, LASTING_TABLES, TABLES } from './tables.js';
 const APPLICATION_ID = 0x6c706368;
 /** A step rewrites whole pages, so small ones are cheaper. */
 const PAGE_BYTES = 1024;
-const LOG_PAGES = 256;
-const LOG_BYTES = 300_000;
+/** Merging the log into the file costs two syncs, and a chat's message writes about 80 pages. */
+const LOG_PAGES = 2_048;
+const LOG_BYTES = 2_400_000;
 
 /** Opens a store's file, or makes it. Nothing is written to a file that isn't ours. */
 export function openFile(path: string): Connection {

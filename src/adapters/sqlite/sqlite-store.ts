@@ -104,7 +104,11 @@ export function sqliteStore(path: string): SqliteStore {
     sharesCommits: true,
     append(index, step, summary, { lease, preceding = [], entries = [], blobs } = {}) {
       const { id, thread } = summary;
-      const commit = { first: index - preceding.length, last: index, packed: new CommitSeries().pack([...preceding, step]) };
+      const commit = {
+        first: index - preceding.length,
+        last: index,
+        packed: new CommitSeries().pack([...preceding, step]),
+      };
       const write = (): Written => {
         if (lease && leases.isLost(lease)) throw leaseLost(id);
         const written = appendSteps(file, commit, summary, lease && lastWritten.get(lease));

@@ -52,7 +52,7 @@ export type Serving = {
 type WaitsPage = { readonly limit?: number; readonly after?: string };
 
 export function digest(...parts: unknown[]): Promise<string> {
-  return platform.sha256(new Blob([JSON.stringify(parts)]).stream());
+  return platform.sha256(JSON.stringify(parts));
 }
 
 export class UserRuns {

@@ -7,7 +7,7 @@ import { findRuns } from '../../store/filter.js';
 import { hasCode, noSuchPage, type RunSummary, type Store } from '../../store/store.js';
 import type { MessagePage } from '../../store/thread/read-page.js';
 import { EditError, isRunWithdrawn } from '../../store/thread/withdrawal.js';
-import { Refusal, tooLarge } from '../http.js';
+import { countBytes, Refusal, tooLarge } from '../http.js';
 import type { ServedThread } from '../protocol.js';
 import type { HandlerSettings, User } from './options.js';
 import { readServed } from './served-thread.js';
@@ -146,7 +146,7 @@ export class UserThreads {
     const { text, files = [], meta, body = {} } = message;
     const thread = this.#toStoredId(id);
     if (text.trim() === '' && files.length === 0) throw new Refusal(400, 'A message needs text or a file.');
-    if (new Blob([text]).size > MAX_TEXT_BYTES) throw tooLarge("A message's text", MAX_TEXT_BYTES);
+    if (countBytes(text) > MAX_TEXT_BYTES) throw tooLarge("A message's text", MAX_TEXT_BYTES);
     if (message.loop !== undefined && !loops.some(({ name }) => name === message.loop))
       throw new Refusal(400, `There is no such loop. Use one of: ${loops.map(({ name }) => name).join(', ')}.`);
     // The text is hashed too. Two windows may edit one message under the same id, and the second edit isn't a repeat.

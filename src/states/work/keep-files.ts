@@ -17,7 +17,7 @@ const TOO_LARGE = 'it is larger than 20 MiB';
 export const MAX_NAME_CHARS = 200;
 
 export function hashBytes(bytes: Uint8Array): Promise<string> {
-  return platform.sha256(new Blob([bytes as Uint8Array<ArrayBuffer>]).stream());
+  return platform.sha256(bytes as Uint8Array<ArrayBuffer>);
 }
 
 /**

@@ -4,7 +4,7 @@ import { isEnded } from '../../../store/steps.js';
 import type { RunSummary } from '../../../store/store.js';
 import { foldParts, type MessagePart } from '../../../store/thread/parts.js';
 import { parseCommand } from '../../commands.js';
-import { Refusal, readJson, tooLarge } from '../../http.js';
+import { countBytes, Refusal, readJson, tooLarge } from '../../http.js';
 import type { Command, ServedThread } from '../../protocol.js';
 import { answerWait, type Caller, findRunOfWait } from '../caller.js';
 import { RunEntries } from '../thread-tail.js';
@@ -59,7 +59,7 @@ export async function findMessage(
 
 export function sendMessage({ threads, settings }: Caller, threadId: string, message: NewMessage): Promise<string> {
   const { text, files = [] } = message;
-  if (new Blob([text, ...files]).size > settings.maxUploadBytes)
+  if (files.reduce((bytes, { size }) => bytes + size, countBytes(text)) > settings.maxUploadBytes)
     throw tooLarge('A message with files', settings.maxUploadBytes);
   return threads.send(threadId, message);
 }
@@ -76,7 +76,7 @@ export async function findClientCalls(caller: Caller, waits: readonly RunWait[])
 
 /** Builds a checked `respond` command. One with an `id` applies only once, even if it is sent again to another wait. */
 export function toResponse(waitId: string, response: unknown, id?: string): Command & { type: 'respond' } {
-  if (new Blob([JSON.stringify(response) ?? '']).size > MAX_TEXT_BYTES) throw tooLarge('A response', MAX_TEXT_BYTES);
+  if (countBytes(JSON.stringify(response) ?? '') > MAX_TEXT_BYTES) throw tooLarge('A response', MAX_TEXT_BYTES);
   return { ...parseCommand({ type: 'respond', waitId, response }), id } as Command & { type: 'respond' };
 }
 
