@@ -73,14 +73,16 @@ describe.each([
   const words = Array.from({ length: 60 }, (_, index) => `${index} `);
   const frame = (event) => `data: ${JSON.stringify(event)}\n\n`;
 
-  async function listen() {
+  const finish = (response) => response.end(frame(stop) + done);
+
+  async function listen(afterWords = finish) {
     const server = createServer(async (_request, response) => {
       response.writeHead(200, { 'content-type': 'text/event-stream' });
       for (const word of words) {
         response.write(frame(say(word)));
         await sleep(3);
       }
-      response.end(frame(stop) + done);
+      afterWords(response);
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void server.close().closeAllConnections());
@@ -91,11 +93,13 @@ describe.each([
     const model = await listen();
     const [pause, release] = ['pause', 'release'].map((method) => vi.spyOn(Pace.prototype, method));
     onTestFinished(() => void vi.restoreAllMocks());
+    let longest = 0;
     async function read(_, index) {
       const controller = new AbortController();
       let text = '';
       const onDelta = (delta) => {
         text += delta.text;
+        longest = Math.max(longest, delta.text.length);
         if (index === 0 && text.includes('30')) controller.abort(new Error('Stopped.'));
       };
       return model.generate(requestWith({ signal: controller.signal }), onDelta).then(
@@ -107,7 +111,19 @@ describe.each([
       'Stopped.',
       ...Array(19).fill(words.join('')),
     ]);
+    // The words that came during a beat are one delta.
+    expect(longest).toBeGreaterThan(words.at(-1).length);
     expect(pause.mock.results.some(({ value }) => value !== undefined)).toBe(true);
     expect(pause.mock.contexts.filter((pace) => !release.mock.contexts.includes(pace))).toEqual([]);
+  });
+
+  it('passes on all that has arrived, though the server then stalls', async () => {
+    const responses = [];
+    const model = await listen((response) => responses.push(response));
+    const texts = Array(20).fill('');
+    const ends = texts.map((_, index) => model.generate(requestWith(), ({ text }) => (texts[index] += text)));
+    await vi.waitFor(() => expect(texts).toEqual(Array(20).fill(words.join(''))), 10_000);
+    for (const response of responses) finish(response);
+    await Promise.all(ends);
   });
 });

@@ -87,7 +87,7 @@ export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}
     ],
     // Other providers would write a result's file out as JSON text.
     takesFilesInResults: () => /anthropic|bedrock|\.responses$|^google/.test(model.provider),
-    send(request, onDelta, deadline) {
+    send(request, deltas, deadline) {
       const call = {
         maxOutputTokens: defaultTokenLimit(request.quirks),
         // Interface V3 shows Claude's pings only as raw chunks.
@@ -97,7 +97,8 @@ export function aiSdkModel(model: LanguageModel, options: AiSdkModelOptions = {}
         prompt: convertPrompt(request, model, request.quirks.has('claude') ? cacheMark : breakpoint),
         ...(request.forcesTool && { toolChoice: { type: 'required' } }),
       };
-      return readStream(model, call, new PartReader(onDelta, request.messages.at(-1)?.role === 'assistant'), deadline);
+      const reply = new PartReader(deltas.push, request.messages.at(-1)?.role === 'assistant');
+      return readStream(model, call, reply, deltas, deadline);
     },
     explain: (failure) => `${model.modelId} of ${model.provider}: ${formatFailure(failure)}`,
   };

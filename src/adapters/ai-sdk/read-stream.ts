@@ -1,5 +1,6 @@
-import { onAbort, unlessAborted } from '../../define/abort.js';
+import { onAbort, sleep, unlessAborted } from '../../define/abort.js';
 import type { Deadline } from '../provider/deadline.js';
+import type { JoinedDeltas } from '../provider/joined-deltas.js';
 import { Pace } from '../provider/pace.js';
 import type { WireEnd } from '../provider/provider-model.js';
 import { toProviderFailure } from './failure.js';
@@ -9,11 +10,15 @@ import type { PartReader } from './part-reader.js';
 /** How long a server may keep the body open after the reply's end. */
 const drainMs = 250;
 
-/** Sends the call and feeds its stream to `reply`. Rejects with a `Failure`, or with what `onDelta` threw. */
+/**
+ * Sends the call and feeds its stream to `reply`, which gives to `deltas`. Rejects with a `Failure`, or with what the
+ * deltas' reader threw.
+ */
 export async function readStream(
   model: LanguageModel,
   call: object,
   reply: PartReader,
+  deltas: JoinedDeltas,
   deadline: Deadline,
 ): Promise<WireEnd> {
   const hangUp = new AbortController();
@@ -35,10 +40,23 @@ export async function readStream(
   const failToRead = failAs('transient');
   const pace = new Pace();
   let tokens = 0;
+  // A stream can't say whether more has arrived. After a beat, the parts that have piled up all come before this timer.
+  let lull: Promise<void> | undefined;
   try {
     while (!reply.finished) {
-      const { value: part } = await reader.read().catch(failToRead);
-      if (part?.type.endsWith('-delta')) await pace.pause(tokens++);
+      if (!lull) deltas.flush();
+      const reading = reader.read().catch(failToRead);
+      if (lull && !(await Promise.race([reading, lull]))) {
+        lull = undefined;
+        deltas.flush();
+      }
+      const { value: part } = await reading;
+      const beat = part?.type.endsWith('-delta') && pace.pause(tokens++);
+      if (beat) {
+        deltas.flush();
+        await beat;
+        lull = sleep(0);
+      }
       deadline.signal.throwIfAborted();
       if (!part) break;
       if (!reply.take(part)) deadline.noteKeepAlive();

@@ -1,6 +1,5 @@
 import type { JsonObject } from '../../../machines/json.js';
 import type { Model, Protocol } from '../../define/model.js';
-import { JoinedDeltas } from '../provider/joined-deltas.js';
 import { type AdapterOptions, commonImages, findOptionProblem } from '../provider/options.js';
 import { createProviderModel, type Wire } from '../provider/provider-model.js';
 import type { Quirks } from '../provider/quirks.js';
@@ -82,20 +81,14 @@ export function openaiModel(options: OpenAIModelOptions): Model {
     // If the user has chosen the API, this quirk counts as known, so that switching APIs is never tried as a fix.
     quirks: options.api ? ['responsesApi'] : [],
     takesFilesInResults: (quirks) => apiFor(quirks) === 'responses',
-    async send(request, onDelta, deadline) {
+    async send(request, deltas, deadline) {
       const api = apiFor(request.quirks);
       const body =
         api === 'chat' ? buildChatBody(request, model, params, cache) : buildResponsesBody(request, model, params);
       const response = await connection.send(api, body, deadline.signal);
-      const deltas = new JoinedDeltas(onDelta);
       const reply = api === 'chat' ? new ChunkReader(request.tools, deltas.push) : new ResponsesReader(deltas.push);
-      try {
-        await readBody(response, reply, deadline, () => deltas.flush());
-        return reply.end();
-      } finally {
-        // The text before a failure counts too, since it is shown and billed.
-        deltas.flush();
-      }
+      await readBody(response, reply, deltas, deadline);
+      return reply.end();
     },
     explain: (failure) => connection.explain(model, failure),
   };

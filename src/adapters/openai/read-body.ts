@@ -4,6 +4,7 @@ import { onAbort } from '../../define/abort.js';
 import type { Deadline } from '../provider/deadline.js';
 import { parseJson } from '../provider/facts.js';
 import { closedEarly, connectionFailure, Failure, parseFailure } from '../provider/failure.js';
+import type { JoinedDeltas } from '../provider/joined-deltas.js';
 import { Pace } from '../provider/pace.js';
 import type { WireEnd } from '../provider/provider-model.js';
 import type { ResponseBody } from './transport.js';
@@ -27,15 +28,12 @@ export interface EventReader {
   end(): WireEnd;
 }
 
-/**
- * Feeds a response to `reply`, and resolves only if the reply is whole. `onCaughtUp` is called each time that `reply`
- * has had all that has arrived.
- */
+/** Feeds a response to `reply`, which gives to `deltas`. Resolves only if the reply is whole. */
 export async function readBody(
   body: ResponseBody,
   reply: EventReader,
+  deltas: JoinedDeltas,
   deadline: Deadline,
-  onCaughtUp: () => void,
 ): Promise<void> {
   const cancel = (): void => body.cancel();
   const events = new Events(reply);
@@ -58,7 +56,7 @@ export async function readBody(
         text += body.takeArrived?.() ?? '';
       }
       events.feed(text);
-      onCaughtUp();
+      deltas.flush();
       if (events.done) continue;
       if (reply.progress === progress) deadline.noteKeepAlive();
       else if (reply.thinking) deadline.noteThinking();

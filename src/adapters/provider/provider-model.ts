@@ -8,6 +8,7 @@ import { toModelError } from './classify.js';
 import { Deadline } from './deadline.js';
 import { Failure } from './failure.js';
 import { replaceCallIds, simplifyFileNames } from './identifiers.js';
+import { JoinedDeltas } from './joined-deltas.js';
 import { type Ordered, orderMessages } from './message-order.js';
 import type { AdapterOptions } from './options.js';
 import { detectQuirks, listKnownQuirks, type Quirk, type Quirks } from './quirks.js';
@@ -33,8 +34,8 @@ export interface Wire extends Pick<Model, 'name' | 'provider' | 'protocol' | 'ac
    */
   readonly quirks: readonly Quirk[];
   takesFilesInResults(quirks: Quirks): boolean;
-  /** Rejects with a `Failure`, or with what `onDelta` threw. */
-  send(request: WireRequest, onDelta: OnDelta, deadline: Deadline): Promise<WireEnd>;
+  /** Rejects with a `Failure`, or with what the deltas' reader threw. */
+  send(request: WireRequest, deltas: JoinedDeltas, deadline: Deadline): Promise<WireEnd>;
   /** Gives a failure as one short line, with no key in it. */
   explain(failure: Failure): string;
 }
@@ -118,18 +119,21 @@ async function sendUntilEnded(
 ): Promise<ModelEnd> {
   let text = '';
   let hasCall = false;
-  const collect: OnDelta = (delta) => {
+  const deltas = new JoinedDeltas((delta) => {
     if (delta.type === 'text') text += delta.text;
     hasCall ||= delta.type === 'call';
     onDelta(delta);
-  };
-  let { isPaused, ...end } = await wire.send(request, collect, deadline);
+  });
+  // The text before a failure is passed on too, since it is billed.
+  const send = (sent: WireRequest): Promise<WireEnd> =>
+    wire.send(sent, deltas, deadline).finally(() => request.signal.aborted || deltas.flush());
+  let { isPaused, ...end } = await send(request);
   for (let pauses = 0; isPaused && !hasCall; pauses++) {
     if (pauses === MAX_PAUSES) return { ...end, finish: 'length' };
     const soFar: Message = { role: 'assistant', content: text, echo: end.echo };
     onDelta({ type: 'text', text: '', restarts: true });
     deadline.waitForFirstToken();
-    const more = await wire.send({ ...request, messages: [...request.messages, soFar] }, collect, deadline);
+    const more = await send({ ...request, messages: [...request.messages, soFar] });
     ({ isPaused, ...end } = joinEnds(end, more));
   }
   return end;
