@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { chartOf, defineGuard, loopChart, ModelError, op } from 'loopchart';
+import { chartOf, defineGuard, loopChart, ModelError, memoryStore, op } from 'loopchart';
 import { describe, expect, test } from 'vitest';
 import { transition } from 'xstate';
 import { getStateNodes } from 'xstate/graph';
@@ -190,3 +190,18 @@ test('any script of replies, throws, answers and cancels ends in one result, thr
   );
   expect([...visited].sort()).toEqual([...working.map(({ key }) => key), ...POINTS.map((at) => `at_${at}`)].sort());
 }, 120_000);
+
+test('a throw while a step is being recorded ends the run, and is no uncaught exception', async () => {
+  let isBroken = false;
+  const store = Object.defineProperty(memoryStore(), 'sharesCommits', {
+    get() {
+      if (isBroken) throw new Error('Broken.');
+    },
+  });
+  const breaks = action('break', () => {
+    isBroken = true;
+    return op.Continue();
+  });
+  const { result } = await play(loopWith({ actions: [breaks] }), [{ action: 'break' }], { runtime: { store } });
+  expect(result).toMatchObject({ status: 'failed', error: { message: 'Broken.' } });
+});

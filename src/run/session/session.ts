@@ -116,7 +116,7 @@ export class Session implements Driver, Host {
       this.#onStarted = resolve;
     });
     this.actor.subscribe({
-      error: (thrown) => this.abandon('hook_error', toFailure(thrown)),
+      error: (thrown) => this.crash(thrown),
       complete: () => this.actor.getSnapshot().status === 'stopped' && this.detach(),
     });
   }
@@ -267,6 +267,10 @@ export class Session implements Driver, Host {
 
   detach(): void {
     this.abandon('detached', DETACHED);
+  }
+
+  crash(thrown: unknown): void {
+    this.abandon('hook_error', toFailure(thrown));
   }
 
   /** Stops at once, with no `finalize`, since the run itself isn't over. */

@@ -104,5 +104,6 @@ export function findLastAction({ history, call, iteration }: LoopContext, offset
 }
 
 function viewFlow({ flow }: LoopContext): FlowState | undefined {
-  return flow && frozenCopy<FlowState>(toFlowState(flow), 'flow');
+  // Most snapshots have nothing to leave out, and are frozen already.
+  return flow && frozenCopy<FlowState>(flow.history || flow.isLost ? toFlowState(flow) : flow, 'flow');
 }
