@@ -96,3 +96,14 @@ test('a server that only awaits its stored runs never loads RxJS, which takes lo
     'Hi. false true\n',
   );
 });
+
+test("events$ is an Observable of the app's own RxJS, for which no operator is loaded", async () => {
+  const program = `
+    const { createRuntime, defineLoop } = require('loopchart');
+    const { scriptedModel } = require('loopchart/testing');
+    const runtime = createRuntime({ model: scriptedModel([{ answer: 'Hi.' }]) });
+    const { events$ } = runtime.run(defineLoop({ name: 'a', instruction: 'Help.' }), 'Go.');
+    const hasOperators = Object.keys(require.cache).some((path) => /rxjs.*operators/.test(path));
+    console.log(hasOperators, events$ instanceof require('rxjs').Observable);`;
+  expect(await node(root, '--input-type=commonjs', '-e', program)).toBe('false true\n');
+});

@@ -182,6 +182,7 @@ describe('a password that ends in punctuation', () => {
 it.each([
   ['My password is hunter2! Help.', 'My password is @ Help.'],
   ['Is "open sesame" my password? Is hunter2! my PIN?', 'Is "@" my password? Is @ my PIN?'],
+  ['Is sunshine my password?', 'Is @ my password?'],
   ['My password is sunshine.', 'My password is @.'],
   ['My password is "open sesame", I think.', 'My password is "@", I think.'],
   ['Use password=Tr0ub4dor&3, or API key: k7Qp9x2m.', 'Use password=@, or API key: @.'],
@@ -203,6 +204,10 @@ it.each([
   'The password is 8-20 characters long, and is case-sensitive.',
   'Send the token to server12 first.',
   'What is my password?',
+  'My birthday is my password.',
+  'The trouble is probably my password.',
+  'Is something my password?',
+  'It is perhaps my password, or it was because my password for it expired.',
   'Is this still my password?',
   'Is **this** my password?',
   'Is 1Password my password manager?',

@@ -34,6 +34,7 @@ const LINKS_BACK = [
   `${VALUE_IN_FRONT} (?:is|was) ${OWNER}`,
   `${VALUE_IN_FRONT} ?(?:就|还|還|不|是不)?是(?<owner>我|我们|我們)的新? ?`,
 ].map((link) => new RegExp(`(?<=${link})`, 'diy'));
+const OPENS_QUESTION = /(?<=(?:^|[.?!,:] |\n)(?:is|was|isn't|wasn't) )/iy;
 /** In "my password manager" the name only describes another word, so a name must end its phrase. */
 const ENDS_PHRASE = /[,;?!)，。？！吗嗎]|\r?\n|$| (?:for|on|at|to|and|but|or|so|now)\b/iy;
 
@@ -74,8 +75,7 @@ export function findStatedValue(text: string, name: string, lead: string, from: 
   if (value.length < (isShort ? 4 : 6) || NOT_A_VALUE.test(word)) return undefined;
   const isOwned = isShort && /\b(?:my|our|his|her) (?:\w+ )?$/i.test(lead);
   const endsClause = word !== value || /^[\r\n]?$/.test(text.charAt(start + value.length));
-  const isChosenWord =
-    isOwned && (match === quoted || (endsClause && /^[a-z]+$/i.test(word) && !DESCRIPTION.test(word.toLowerCase())));
+  const isChosenWord = isOwned && (match === quoted || (endsClause && mayBeChosen(word)));
   // In a Chinese sentence, a word in Latin letters stands out as much as a quoted word does in English.
   const isChinese = chinese !== undefined || (isChineseName && weak?.startsWith(':'));
   const standsOut = isChinese && (isShort || word.length >= 16) && (match === quoted || /^\w/.test(word));
@@ -105,13 +105,20 @@ export function findValueStatedFirst(text: string, name: string, start: number, 
     const value = text.slice(from, to);
     if (value.length < (isShort ? 4 : 6) || NOT_A_VALUE.test(value)) continue;
     const isChosenPhrase = isShort && isOwned && match.groups?.quoted !== undefined;
-    if (isChosenPhrase || isUnusual(value, isShort)) return { start: from, end: to, sure: true };
+    // In a statement, an ordinary word may be what the password is taken from, as in "My birthday is my password".
+    const isAskedWord = isShort && isOwned && mayBeChosen(value) && matchAt(OPENS_QUESTION, text, from);
+    if (isChosenPhrase || isAskedWord || isUnusual(value, isShort)) return { start: from, end: to, sure: true };
   }
   return undefined;
 }
 
 function mayBeShort(name: string): boolean {
   return isPassword(name) || /(?:pin|otp|passcode)$/i.test(name);
+}
+
+/** Whether this is a plain word that someone may have chosen as a password, and not one that describes it. */
+function mayBeChosen(word: string): boolean {
+  return /^[a-z]+$/i.test(word) && !DESCRIPTION.test(word.toLowerCase());
 }
 
 function isUnusual(word: string, isShort: boolean): boolean {
