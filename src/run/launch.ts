@@ -209,7 +209,14 @@ export class Launcher {
     });
     const committed = (): Promise<void> => sink.commit();
     const cancel = (): void => sessionOf().cancel();
-    const seat = new ThreadSeat({ lines: this.#lines, turn, willGoOn: neighbours.willGoOn, committed, cancel });
+    const seat = new ThreadSeat({
+      lines: this.#lines,
+      turn,
+      willGoOn: neighbours.willGoOn,
+      committed,
+      cancel,
+      isBrief: (checkpoint) => journal?.isBrief?.(checkpoint) ?? false,
+    });
     return { turn, watchers: [turn, journal ?? { checkpoint: committed }, seat] };
   }
 }

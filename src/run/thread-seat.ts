@@ -17,6 +17,8 @@ export interface SeatOptions {
   readonly willGoOn: WillGoOn;
   /** Resolves once all that the run has done so far is stored. */
   committed(): Promise<void>;
+  /** Whether a state's work has no effect, so that its step may wait for a later commit. */
+  isBrief(checkpoint: Checkpoint): boolean;
   cancel(): void;
 }
 
@@ -34,7 +36,9 @@ export class ThreadSeat implements Watcher {
     this.#options = options;
   }
 
-  checkpoint({ phase, cause, context: { run, outcome } }: Checkpoint): Promise<void> | undefined {
+  checkpoint(checkpoint: Checkpoint): Promise<void> | undefined {
+    const { phase, cause, context } = checkpoint;
+    const { run, outcome } = context;
     // A run that is cancelled while it queues doesn't wait for the thread.
     this.#isCancelled ||= !run.parentId && outcome?.status === 'cancelled';
     if (this.#isCancelled || cause === 'steer' || cause === 'flush') return undefined;
@@ -42,7 +46,7 @@ export class ThreadSeat implements Watcher {
     // An edit cancels the run itself, but a handler could start first, or the edit's process could die. So the run
     // checks too.
     const mayBeWithdrawn = STARTING_HANDLERS.includes(phase) || (cause === 'run.restored' && !run.parentId);
-    return mayBeWithdrawn ? this.#cancelIfWithdrawn(entered) : entered;
+    return mayBeWithdrawn ? this.#cancelIfWithdrawn(checkpoint, entered) : entered;
   }
 
   parked(): Awaitable<void> {
@@ -75,9 +79,9 @@ export class ThreadSeat implements Watcher {
     return own.entered;
   }
 
-  async #cancelIfWithdrawn(entered: Promise<void> | undefined): Promise<void> {
-    const { turn, committed, cancel } = this.#options;
-    await Promise.all([entered, committed()]);
+  async #cancelIfWithdrawn(checkpoint: Checkpoint, entered: Promise<void> | undefined): Promise<void> {
+    const { turn, committed, isBrief, cancel } = this.#options;
+    await Promise.all([entered, isBrief(checkpoint) || committed()]);
     if (await turn.isWithdrawn()) cancel();
   }
 }

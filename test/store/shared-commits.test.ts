@@ -65,8 +65,7 @@ test('a turn in a thread takes two commits too, and stores the same entries', as
     'init+prompt+llm',
     'verify+handle',
     'postIteration+prompt+llm',
-    'verify+handle',
-    'postIteration+finalize+remember+completed',
+    'verify+handle+postIteration+finalize+remember+completed',
   ]);
   const entriesIn = (one) => one.readThread('t', {}).map(({ kind, calls }) => [kind, calls]);
   expect(entriesIn(file)).toEqual(entriesIn(memory));
