@@ -69,16 +69,19 @@ async function readLimitedBody(
   if (Number(headers.get('content-length')) > maxBytes) throw tooLarge(what, maxBytes);
   const chunks: Uint8Array<ArrayBuffer>[] = [];
   let bytes = 0;
-  // The body is never cancelled. That would close the connection, and a refusal would never arrive.
-  const reader = body?.getReader();
-  const refuse = (): never => {
-    throw new Refusal(400, 'The body was cut off.');
-  };
-  for (;;) {
-    const chunk = (await reader?.read().catch(refuse))?.value;
-    if (!chunk) return chunks;
-    bytes += chunk.byteLength;
-    if (bytes > maxBytes) throw tooLarge(what, maxBytes);
-    chunks.push(chunk);
+  let reader: ReadableStreamDefaultReader<Uint8Array<ArrayBuffer>> | undefined;
+  try {
+    reader = body?.getReader();
+    for (let chunk = (await reader?.read())?.value; chunk; chunk = (await reader?.read())?.value) {
+      bytes += chunk.byteLength;
+      if (bytes > maxBytes) throw tooLarge(what, maxBytes);
+      chunks.push(chunk);
+    }
+    return chunks;
+  } catch (thrown) {
+    throw thrown instanceof Refusal ? thrown : new Refusal(400, 'The body was cut off.');
+  } finally {
+    // Cancelling the body would close the connection, and the refusal would never arrive.
+    reader?.releaseLock();
   }
 }
