@@ -110,3 +110,29 @@ test("a handler's result is stored while the run is held in a brief state", asyn
   goOn();
   expect((await run.result).answer).toBe('Paid.');
 });
+
+test("another server is told that a steer came too late only once the run's ending is stored", async () => {
+  const file = open();
+  const gate = { isReached: false, open: () => {} };
+  const opened = new Promise((resolve) => {
+    gate.open = resolve;
+  });
+  const append = async (index, step, ...rest) => {
+    gate.isReached ||= step.phase === 'completed';
+    if (gate.isReached) await opened;
+    return file.append(index, step, ...rest);
+  };
+  const run = start({ ...file, append }, { thread: 't' });
+  await vi.waitFor(() => expect(gate.isReached).toBe(true));
+
+  const loops = [defineLoop({ name: 'payer', instruction: 'Pay.' })];
+  const verdicts = [];
+  const told = createRuntime({ store: file })
+    .shared.control('r', { type: 'steer', id: 's', text: 'Wait.' }, { loops, deps() {}, onError() {} })
+    .then((isTaken) => verdicts.push([isTaken, file.readSummary('r').status]));
+  // After a crash now, the model would be asked again, and the same steer would be in time.
+  await new Promise((resolve) => setTimeout(resolve, 200));
+  gate.open();
+  await Promise.all([told, run.result]);
+  expect(verdicts).toEqual([[false, 'completed']]);
+});

@@ -131,8 +131,10 @@ export class Commands {
       if (deps !== undefined) resources.deps = deps;
       if (isStranded) isTaken = isRefusal(command) && (await session.obey({ type: 'cancel', id: command.id }));
       else isTaken = await session.obey(command);
-      if (isTaken) await journal.commit();
-      return isTaken;
+      // A refusal waits for the store too, since a crash would undo the steps that made the command too late.
+      await journal.commit();
+      // A session that has just been dropped refuses everything, so the next try asks the store.
+      return !isTaken && session.isOver ? undefined : isTaken;
     } catch (thrown) {
       // The session was dropped before it had stored the command, so the next try sends that to whoever has the run
       // now.
