@@ -2,9 +2,10 @@
 // restored in the reply.
 import type { JsonObject } from '../../../machines/json.js';
 import { listIn, objectIn } from '../../define/json/loose-json.js';
-import type { Message, ModelDelta, ModelRequest, ToolCall, ToolSpec } from '../../define/model.js';
+import type { Message, ModelRequest, ToolCall, ToolSpec } from '../../define/model.js';
 import { hashText } from '../../model/hash.js';
 import { cached } from './cached.js';
+import type { OnDelta } from './joined-deltas.js';
 import { KeyRenamer } from './key-renamer.js';
 import { toToolSchema } from './wire-schema.js';
 
@@ -14,8 +15,6 @@ const VALID_KEY = /^[\w.-]{1,64}$/;
 
 /** Each alias, by the name that it stands for. */
 type Aliases = ReadonlyMap<string, string>;
-
-type OnDelta = (delta: ModelDelta) => void;
 
 interface Toolset {
   readonly tools: readonly ToolSpec[];

@@ -1,6 +1,6 @@
 import type { ModelDelta } from '../../define/model.js';
 
-type OnDelta = (delta: ModelDelta) => void;
+export type OnDelta = (delta: ModelDelta) => void;
 
 /**
  * Joins the deltas that have arrived together. Each delta passes a parser and every watcher, so one long delta costs

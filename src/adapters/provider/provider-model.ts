@@ -1,14 +1,14 @@
 // What both adapters do around a request: apply the provider's rules, enforce the timeouts, and adjust to what the
 // server objects to.
 import { listIn, objectIn } from '../../define/json/loose-json.js';
-import type { Message, Model, ModelDelta, ModelEnd, ModelRequest, Price } from '../../define/model.js';
+import type { Message, Model, ModelEnd, ModelRequest, Price } from '../../define/model.js';
 import { ModelError } from '../../model/model-error.js';
 import { applyAliases } from './aliases.js';
 import { toModelError } from './classify.js';
 import { Deadline } from './deadline.js';
 import { Failure } from './failure.js';
 import { replaceCallIds, simplifyFileNames } from './identifiers.js';
-import { JoinedDeltas } from './joined-deltas.js';
+import { JoinedDeltas, type OnDelta } from './joined-deltas.js';
 import { type Ordered, orderMessages } from './message-order.js';
 import type { AdapterOptions } from './options.js';
 import { detectQuirks, listKnownQuirks, type Quirk, type Quirks } from './quirks.js';
@@ -23,8 +23,6 @@ export interface WireRequest extends ModelRequest, Ordered {
 
 /** `isPaused` means that the provider has paused its own tools' work, and goes on when it is sent the reply so far. */
 export type WireEnd = ModelEnd & { readonly isPaused?: boolean };
-
-type OnDelta = (delta: ModelDelta) => void;
 
 /** The part of a model that each adapter supplies: how to send a request, and how to describe a failure. */
 export interface Wire extends Pick<Model, 'name' | 'provider' | 'protocol' | 'accepts' | 'server'> {

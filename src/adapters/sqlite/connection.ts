@@ -157,7 +157,8 @@ export class Connection {
   }
 
   #prepareStatement(sql: string): StatementSyncInstance {
-    if (!this.#statements.has(sql)) this.#statements.set(sql, this.#database.prepare(sql));
-    return this.#statements.get(sql) as StatementSyncInstance;
+    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
   }
 }

@@ -8,7 +8,7 @@ import { HIDDEN_ERROR } from '../../exposure.js';
 import type { RemoteEvent } from '../../protocol.js';
 import {
   addText,
-  countBytes,
+  countJsonBytes,
   endText,
   MAX_EVENT_BYTES,
   type Message,
@@ -52,7 +52,7 @@ export class AgUiDialect implements Dialect {
     const { messages, runId } = target;
     this.#target = target;
     this.#messages = new Map(messages.map((message) => [message.id, message]));
-    this.#isTooLarge = countBytes(messages) > MAX_EVENT_BYTES;
+    this.#isTooLarge = countJsonBytes(messages) > MAX_EVENT_BYTES;
     this.heldTexts = messages.flatMap(({ id, role, content }): TextPiece | [] => {
       const type = role === 'assistant' ? 'text' : role === 'reasoning' && role;
       if (!type || rootIdIn(id) !== runId || typeof content !== 'string') return [];
@@ -99,7 +99,7 @@ export class AgUiDialect implements Dialect {
     for (const { id } of gone) this.#messages.delete(id);
     // The client doesn't send its activities, and keeps them all if a snapshot has none.
     const messages = [...this.#messages.values()].filter(({ role }) => role !== 'activity');
-    this.#isTooLarge ||= countBytes(messages) > MAX_EVENT_BYTES;
+    this.#isTooLarge ||= countJsonBytes(messages) > MAX_EVENT_BYTES;
     for (const { id, role } of gone)
       if (this.#isTooLarge || role === 'reasoning')
         chunks.push(...toEvents({ id, role: 'activity', activityType: WITHDRAWN, content: {} }));
@@ -172,5 +172,5 @@ export class AgUiDialect implements Dialect {
 }
 
 export function unlessTooLarge(event: Chunk): Chunk[] {
-  return countBytes(event) > MAX_EVENT_BYTES ? [] : [event];
+  return countJsonBytes(event) > MAX_EVENT_BYTES ? [] : [event];
 }

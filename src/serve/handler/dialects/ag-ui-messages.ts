@@ -1,7 +1,9 @@
 // Converts pieces and threads to AG-UI's messages, and a message to the events that build it.
+
 import { withoutUndefined } from '../../../define/json/copy.js';
 import { isEnded } from '../../../store/steps.js';
 import { HIDDEN_ERROR } from '../../exposure.js';
+import { countBytes } from '../../http.js';
 import type { ServedThread } from '../../protocol.js';
 import { answerMessageId, type Card, type Piece, toPieces, toText } from './pieces.js';
 import type { Chunk, RunStanding } from './reply-encoder.js';
@@ -14,8 +16,8 @@ const SAFE_CHARS = MAX_EVENT_BYTES / 6;
 export type Message = { readonly id: string; readonly role: string; readonly [field: string]: unknown };
 type AgUiToolCall = { id: string; type: 'function'; function: { name: string; arguments: string } };
 
-export function countBytes(value: unknown): number {
-  return new TextEncoder().encode(JSON.stringify(value)).length;
+export function countJsonBytes(value: unknown): number {
+  return countBytes(JSON.stringify(value));
 }
 
 export function toMessages(piece: Piece): Message[] {
@@ -72,7 +74,7 @@ export function toHistory({ messages }: ServedThread): Message[] {
 export function toSnapshotEvents(messages: readonly Message[]): Chunk[] {
   let bytes = 0;
   const fitting = messages.filter((message) => {
-    bytes += countBytes(message) + 1;
+    bytes += countJsonBytes(message) + 1;
     return bytes <= MAX_EVENT_BYTES;
   });
   return [{ type: 'MESSAGES_SNAPSHOT', messages: fitting }, ...messages.slice(fitting.length).flatMap(toEvents)];
