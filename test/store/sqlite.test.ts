@@ -35,6 +35,23 @@ test.skipIf(process.platform === 'win32')('its folder and every file are for the
   expect(readdirSync(folder).map((name) => modeOf(join(folder, name)))).toEqual([0o600, 0o600, 0o600, 0o600]);
 });
 
+test('claims that follow each other share one lock file, which goes soon after the last', () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const folder = scratch();
+  const [store, other] = [open(join(folder, 'runs.db')), open(join(folder, 'runs.db'))];
+  const locks = () => readdirSync(folder).filter((name) => name.includes('owner'));
+  store.claim('first').release();
+  const kept = locks();
+  const second = store.claim('second');
+  vi.advanceTimersByTime(1_000);
+  expect([kept.length, locks(), other.claim('second')]).toEqual([1, kept, undefined]);
+  second.release();
+  other.claim('second').release();
+  vi.advanceTimersByTime(1_000);
+  expect(locks()).toEqual([]);
+});
+
 test('closing leaves one whole file, gives up its runs, and may be done twice', () => {
   const path = join(scratch(), 'runs ?#%.db');
   const store = sqliteStore(path);

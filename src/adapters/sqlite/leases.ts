@@ -13,6 +13,8 @@ import { decodeText } from './rows.js';
 import type { Writer } from './writer.js';
 
 const DELETE_AGAIN_MS = 1_000;
+/** The lock outlasts the last lease by this long, since making a new one for each run of a batch is slow. */
+const KEEP_LOCK_MS = 10;
 const OWNER_ID = /^[0-9a-f-]{36}$/;
 const EXCLUSIVE = 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE';
 /**
@@ -28,8 +30,9 @@ export class Leases {
   readonly #prefix: string;
   readonly #held = new Map<string, Lease>();
   readonly #released = new WeakSet<Lease>();
-  /** Set while any lease is held. */
+  /** Set while any lease is held, and for a moment after. */
   #owner: Owner | undefined;
+  #retirement: ReturnType<typeof setTimeout> | undefined;
   #swept = false;
 
   constructor(connection: Connection, writer: Writer) {
@@ -93,21 +96,27 @@ export class Leases {
     const owner = this.#owner?.id ?? '';
     this.#held.delete(key);
     this.#released.add(lease);
-    this.#retireIfIdle();
     const deleted = this.#delete(key, owner);
+    // A row that is still there stops counting once its owner's lock is gone.
+    if (deleted) this.#retireIfIdle();
+    else if (this.#held.size === 0) this.#retireSoon();
     return this.#owner ? deleted : undefined;
   }
 
   /**
-   * Deletes a lease's row. If that fails, as on a full disk, it is tried again as long as the owner holds its lock.
-   * After that, the row no longer counts.
+   * Deletes a lease's row, and returns a promise unless that is done at once. If it fails, as on a full disk, it is
+   * tried again as long as the owner holds its lock.
    */
-  async #delete(key: string, owner: string): Promise<void> {
+  #delete(key: string, owner: string): Promise<void> | undefined {
     const sql = 'DELETE FROM leases WHERE key = ? AND owner = ?';
-    try {
-      await this.#writer.write(() => this.#held.has(key) || this.#connection.run(sql, escapeText(key), owner), false);
-    } catch {
+    const tryAgain = async (): Promise<void> => {
       if (owner === this.#owner?.id) setTimeout(() => this.#delete(key, owner), DELETE_AGAIN_MS).unref();
+    };
+    const work = (): void => void (this.#held.has(key) || this.#connection.run(sql, escapeText(key), owner));
+    try {
+      return this.#writer.write<void, undefined>(work, false)?.catch(tryAgain);
+    } catch {
+      return tryAgain();
     }
   }
 
@@ -117,7 +126,13 @@ export class Leases {
     return { id, lock: lock(this.#prefix + id, EXCLUSIVE) };
   }
 
+  #retireSoon(): void {
+    clearTimeout(this.#retirement);
+    this.#retirement = setTimeout(() => this.#retireIfIdle(), KEEP_LOCK_MS);
+  }
+
   #retireIfIdle(): void {
+    clearTimeout(this.#retirement);
     if (this.#held.size > 0 || !this.#owner) return;
     this.#owner.lock.close();
     rmSync(this.#prefix + this.#owner.id, { force: true });
