@@ -36,10 +36,17 @@ const extenders = new WeakMap<object, (more: Given) => unknown>();
  * export const equipped = withCapabilities(helper, { tools: [today], loops: [smartQa] });
  * ```
  */
-export function withCapabilities<Vars, Deps, Options, Output, Flow extends FlowTypes<unknown, unknown> = FlowTypes>(
-  loop: Loop<Vars, Deps, Options, Output, Flow>,
+export function withCapabilities<
+  Vars,
+  Deps,
+  Options,
+  Output,
+  Flow extends FlowTypes<unknown, unknown> = FlowTypes,
+  Whole = unknown,
+>(
+  loop: Loop<Vars, Deps, Options, Output, Flow> & Whole,
   capabilities: Capabilities<NoInfer<Action<Vars, Deps, Options, Output>>>,
-): Loop<Vars, Deps, Options, Output, Flow> {
+): Loop<Vars, Deps, Options, Output, Flow> & Pick<Whole, keyof Whole & '~needs'> {
   const extend = extenders.get(loop);
   if (extend) return extend(capabilities) as typeof loop;
   return extensible(capabilities, (given) =>

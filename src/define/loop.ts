@@ -278,9 +278,17 @@ export interface Loop<
   /** The JSON Schema of the loop's `options`, or undefined if it has none. */
   readonly optionsSchema: JsonObject | undefined;
   /** Returns a copy of the loop in which the given options replace the loop's own. */
-  with<Machine extends FlowMachine | undefined = never>(
-    changes: Partial<LoopConfig<Vars, Deps, Options, Output, ChangedFlow<Flow, Machine>>> & { readonly flow?: Machine },
-  ): Loop<Vars, Deps, Options, Output, ChangedFlow<Flow, Machine>>;
+  with<
+    Machine extends FlowMachine | undefined = never,
+    Own extends string = string,
+    const Needs extends readonly string[] = readonly Own[],
+  >(
+    this: { readonly name: string; readonly '~needs'?: Own },
+    changes: Partial<LoopConfig<Vars, Deps, Options, Output, ChangedFlow<Flow, Machine>>> & {
+      readonly flow?: Machine;
+      readonly needs?: Needs;
+    },
+  ): Loop<Vars, Deps, Options, Output, ChangedFlow<Flow, Machine>> & NoInfer<Needing<Needs[number]>>;
   /**
    * Returns an action with which another loop's model can hand this loop a task. That model writes the child's input,
    * and is told the child's answer. The child gets each of the parent's options that it declares too.
@@ -313,7 +321,11 @@ export interface Loop<
 type ChangedFlow<Flow, Machine> = [Machine] extends [never] ? Flow : FlowTypesOf<Machine>;
 
 /** Makes the keys in a loop's `needs` a required part of its deps. The key `~needs` exists only in types. */
-export type Needing<Needs extends string> = string extends Needs ? unknown : { readonly '~needs'?: Needs };
+export type Needing<Needs extends string> = string extends Needs
+  ? unknown
+  : [Needs] extends [never]
+    ? unknown
+    : { readonly '~needs'?: Needs };
 
 /** The parts of a loop's definition from which the compiler infers more than `LoopConfig` holds. */
 export type InferredFrom<Machine, Needs> = { readonly flow?: Machine; readonly needs?: readonly Needs[] };

@@ -10,6 +10,7 @@ import {
   op,
   setupLoop,
 } from 'loopchart';
+import { withCapabilities } from 'loopchart/loops';
 import * as v from 'valibot';
 
 const runtime = createRuntime();
@@ -102,6 +103,10 @@ const needy = defineLoop({ ...base, needs: ['db'] });
 runtime.run(stored, '', { deps });
 runtime.run(needy, '', { deps: { ...deps, more: 1 } });
 runtime.run(optional.defineLoop(base));
+runtime.run(defineLoop(base).with({ maxIterations: 3 }));
+runtime.run(needy.with({ needs: [] }));
+runtime.run(withCapabilities(defineLoop(base), {}));
+runtime.run(needy.with({ maxIterations: 3 }), '', { deps });
 runtime.resume(stored, 'id', { deps });
 loopLogic(stored, runtime, () => ({ deps }));
 export const runAny = <Deps>(loop: Loop<object, Deps>, given: Deps) => runtime.run(loop, '', { deps: given });
@@ -119,6 +124,12 @@ runtime.fork(stored, 'id', { turn: 1 });
 loopLogic(stored, runtime);
 // @ts-expect-error none of what the loop needs
 runtime.run(needy, '');
+// @ts-expect-error none of what a copy of the loop needs
+runtime.run(needy.with({ maxIterations: 3 }), '');
+// @ts-expect-error none of what the equipped loop needs
+runtime.run(withCapabilities(needy, {}), '');
+// @ts-expect-error none of what the copy alone needs
+runtime.run(defineLoop(base).with({ needs: ['db'] }), '');
 // @ts-expect-error an optional key that the loop needs
 runtime.run(optional.defineLoop({ ...base, needs: ['db'] }), '', { deps: {} });
 
