@@ -18,6 +18,9 @@ export type JournalPosition = { readonly index: number; readonly base: number; r
 /** A stored run that this process has claimed. `stored` has the steps from its summary's `base` on. */
 export type Opened = { readonly stored: StoredRun; readonly standing: readonly Checkpoint[]; readonly lease: Lease };
 
+/** The steps of one commit, from the index `first` on, and the summary that was stored with them. */
+export type Committed = Pick<StoredRun, 'summary' | 'steps'> & { readonly first: number };
+
 const IDLE_PHASES: readonly Phase[] = ['waiting', 'approval', 'delegating'];
 /**
  * When a run parks, its whole context may be stored again, so that a resume needn't read the earlier steps. That
@@ -33,6 +36,7 @@ const RESTATED_CHARS_A_STEP = 2_000;
 export class Journal implements Watcher {
   /** Says whether a state is brief: its work is over at once, and can be done again with no effect. */
   isBrief: ((checkpoint: Checkpoint) => boolean) | undefined;
+  onCommit: ((committed: Committed) => void) | undefined;
   readonly #store: Store;
   readonly #recorder: Recorder;
   readonly #startedAt: number;
@@ -185,19 +189,19 @@ export class Journal implements Watcher {
     const preceding = this.#held.splice(0).map(({ step }) => step);
     return this.#enqueue(async () => {
       if (!recorded) return;
-      const { step, summary } = recorded;
-      if (!this.#lease && !(await this.#claim(summary.id))) throw outOfTurn(summary.id, this.#index);
-      const index = this.#index + preceding.length;
+      const { step } = recorded;
+      const { id } = recorded.summary;
+      const first = this.#index;
+      if (!this.#lease && !(await this.#claim(id))) throw outOfTurn(id, first);
+      const index = first + preceding.length;
       const base = restated > 0 ? index + 1 - restated : this.#base;
+      const summary = base > 0 ? { ...recorded.summary, base } : recorded.summary;
       await commitWith(additions, (made) =>
-        this.#store.append(index, step, base > 0 ? { ...summary, base } : summary, {
-          ...made,
-          lease: this.#lease,
-          preceding,
-        }),
+        this.#store.append(index, step, summary, { ...made, lease: this.#lease, preceding }),
       );
       this.#index = index + 1;
       this.#base = base;
+      this.onCommit?.({ first, steps: [...preceding, step], summary });
     });
   }
 

@@ -264,3 +264,44 @@ test('a request reads no more of the store when there is ten times as much in it
   }
   expect(await itemsRead(20)).toBeLessThanOrEqual((await itemsRead(2)) * 1.5);
 });
+
+describe("a follower in the owner's process", () => {
+  const notes = (count) => [...Array.from({ length: count }, (_, turn) => noting(`Note ${turn}.`)), { answer: ANSWER }];
+
+  test('gets what one in another process gets, and reads the store no more often for a longer run', async () => {
+    async function readsFor(turns) {
+      const [store, begin] = [memoryStore(), gate()];
+      const { a, b } = instances(notes(turns), { store, loop: { init: () => begin.opened, maxIterations: 50 } });
+      const runId = await a.send('Go.');
+      const here = a.connect(runId);
+      await soon(() => here.events.length).toBeGreaterThan(0);
+      const read = vi.spyOn(store, 'read');
+      begin.open();
+      expect((await here.remote.result).answer).toBe(ANSWER);
+      const reads = read.mock.calls.length;
+      const there = b.connect(runId);
+      await there.remote.result;
+      const types = ({ events }) => events.map(({ type }) => type).filter((type) => type !== 'stream.delta');
+      expect(types(here)).toEqual(types(there));
+      return reads;
+    }
+    expect(await readsFor(20)).toBeLessThanOrEqual(await readsFor(2));
+  });
+
+  test('is told of no ending that the store refused', async () => {
+    const [store, begin] = [memoryStore(), gate()];
+    const { a } = instances(notes(0), { store, loop: { init: () => begin.opened } });
+    const runId = await a.send('Go.');
+    const { remote, events } = a.connect(runId);
+    await soon(() => events.length).toBeGreaterThan(0);
+    const append = store.append;
+    store.append = (index, step, ...rest) => {
+      if (step.phase !== 'completed') return append(index, step, ...rest);
+      store.append = append;
+      throw new StoreError('The disk is full.');
+    };
+    begin.open();
+    await remote.result;
+    expect([store.append, store.readSummary(runId).status]).toEqual([append, 'completed']);
+  });
+});

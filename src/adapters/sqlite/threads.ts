@@ -68,7 +68,7 @@ export function rewriteEntry(file: Connection, id: string, { position, ...entry 
 export function readEntries(file: Connection, id: string, filter: EntryFilter): ThreadEntry[] {
   return nameDamage(file.path, `the thread "${id}"`, () => {
     const thread = findThread(file, id);
-    if (!thread) return [];
+    if (!thread || (filter.from ?? 0) >= thread.length) return [];
     if (INDEXED_KINDS.includes(filter.kind ?? '')) return readRare(file, id, thread, filter);
     return readRange(file, id, thread, filter).filter(({ kind }) => kind !== SECRETS);
   });

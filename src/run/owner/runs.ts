@@ -128,7 +128,9 @@ export class Runs {
       { ...launch, journal, root: recordAttachmentNames(launch), adopt },
       neighbours,
     );
-    const broadcaster = thread === undefined ? undefined : this.#services().peers.createBroadcaster(id);
+    const { peers } = this.#services();
+    const broadcaster = thread === undefined ? undefined : peers.createBroadcaster(id);
+    journal.onCommit = (committed) => peers.tellCommitted(id, committed);
     const keepDeps = (): void => {
       live.deps = launched.resources.deps;
     };

@@ -3,6 +3,7 @@
 import { startDeadline, unlessAborted } from '../../define/abort.js';
 import { runKey, type Store } from '../../store/store.js';
 import type { Command } from '../command.js';
+import type { Committed } from '../journal.js';
 import { RespondError } from '../session/waits.js';
 import { type Batch, Broadcaster } from './broadcaster.js';
 import { createReceiver, send } from './messages.js';
@@ -28,10 +29,16 @@ export interface Owned {
   obey(command: Command): Promise<boolean | undefined>;
 }
 
+/** Follows a run that is in its own process. */
+export interface Follower {
+  hear(batch: Batch): void;
+  take(committed: Committed): void;
+}
+
 export class Peers {
   readonly #store: Store;
   readonly #owned: (id: string) => Owned | undefined;
-  readonly #followers = new Map<string, Set<(batch: Batch) => void>>();
+  readonly #followers = new Map<string, Set<Follower>>();
   readonly #asking = new Map<string, Set<(verdict: CommandReply) => void>>();
   #listeners = 0;
   #subscription: Promise<(() => void) | undefined> | undefined;
@@ -48,16 +55,20 @@ export class Peers {
   /** Makes the watcher that sends a run's followers, here and elsewhere, the events that the store doesn't have yet. */
   createBroadcaster(id: string): Broadcaster {
     const tellHere = (batch: Batch): void => {
-      for (const follower of this.#followers.get(id) ?? []) follower(batch);
+      for (const follower of this.#followers.get(id) ?? []) follower.hear(batch);
     };
     return new Broadcaster(tellHere, (batch) => void send(this.#store, runKey(id), batch));
   }
 
+  tellCommitted(id: string, committed: Committed): void {
+    for (const follower of this.#followers.get(id) ?? []) follower.take(committed);
+  }
+
   /**
-   * Subscribes to a run's batches while the run is in this process. Batches from other processes come through the
-   * store, on the run's key.
+   * Subscribes to a run's batches and commits while the run is in this process. Those of other processes come through
+   * the store, on the run's key.
    */
-  followHere(id: string, follower: (batch: Batch) => void): () => void {
+  followHere(id: string, follower: Follower): () => void {
     return addTo(this.#followers, id, follower);
   }
 

@@ -2,6 +2,7 @@
 // the last step from the owner.
 import pLimit from 'p-limit';
 import { type RunSummary, runKey, type Store } from '../../store/store.js';
+import type { Committed } from '../journal.js';
 import { type Batch, INTEREST_MS, UNNUMBERED } from './broadcaster.js';
 import { EventCursor, type Placed } from './cursor.js';
 import { createReceiver } from './messages.js';
@@ -82,13 +83,11 @@ export class Relay {
   async #start(): Promise<void> {
     const { store, peers, id } = this.#options;
     const hear = (batch: Batch): void => this.#hear(batch);
-    this.#stops.push(
-      peers.followHere(id, hear),
-      await store.subscribe(
-        runKey(id),
-        createReceiver(hear, () => void this.#readSoon()),
-      ),
-    );
+    // An owner in this process hands over each commit, which costs much less than reading it back.
+    const take = (committed: Committed): void => void this.#inTurn(() => this.#readOrClose(committed));
+    const noteChange = (): void => void (peers.isHere(id) || this.#readSoon());
+    this.#stops.push(peers.followHere(id, { hear, take }));
+    this.#stops.push(await store.subscribe(runKey(id), createReceiver(hear, noteChange)));
     if (this.#isStopped) this.stop();
     else await this.#check();
   }
@@ -120,16 +119,22 @@ export class Relay {
 
   /** Queues a read of the store. However many changes come during one read, they cause only one more. */
   #readSoon(): Promise<void> {
-    this.#nextRead ??= this.#inTurn(() => this.#read().catch((thrown: unknown) => this.#close(thrown)));
+    this.#nextRead ??= this.#inTurn(() => {
+      this.#nextRead = undefined;
+      return this.#readOrClose();
+    });
     return this.#nextRead;
   }
 
-  async #read(): Promise<void> {
-    this.#nextRead = undefined;
+  #readOrClose(committed?: Committed): Promise<void> {
+    return this.#read(committed).catch((thrown: unknown) => this.#close(thrown));
+  }
+
+  async #read(committed: Committed | undefined): Promise<void> {
     const follower = this.#follower;
     const { epoch } = follower;
     this.#isReading = true;
-    const news = this.#isStopped ? undefined : await follower.read();
+    const news = this.#isStopped ? undefined : await follower.read(committed);
     this.#isReading = false;
     if (!news) return this.#close();
     this.#readAt = Date.now();

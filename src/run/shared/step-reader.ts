@@ -6,7 +6,7 @@ import { isUnowned } from '../../store/claims.js';
 import { patch } from '../../store/delta.js';
 import { isEnded } from '../../store/steps.js';
 import type { RunSummary, Step, Store } from '../../store/store.js';
-import type { JournalPosition } from '../journal.js';
+import type { Committed, JournalPosition } from '../journal.js';
 import { type Placed, Placer } from './cursor.js';
 
 /** An event as a follower gets it. The root's `run.start` also has the vars that the run started, or went on, with. */
@@ -52,10 +52,12 @@ export class StepReader {
 
   /**
    * Reads the new steps and their events. Returns undefined if the run has been removed. Don't call it while an earlier
-   * call is pending.
+   * call is pending. If `committed` has the next steps, the store isn't asked for them.
    */
-  async read(): Promise<News | undefined> {
-    const news = await this.#readSteps();
+  async read(committed?: Committed): Promise<News | undefined> {
+    const isSameRun = committed && committed.summary.startedAt === this.summary?.startedAt;
+    if (isSameRun && committed.first + committed.steps.length <= this.#index) return { steps: [], events: [] };
+    const news = await this.#readSteps(committed?.first === this.#index ? committed : undefined);
     const { status = 'running' } = this.summary ?? {};
     if (!news || this.hasEnding || !isEnded(status) || !(await isUnowned(this.#store, this.#id))) return news;
     // The owner stores the last events just after the ending. If it died before that, they are made up here.
@@ -65,8 +67,8 @@ export class StepReader {
     return { steps: [...news.steps, ...last.steps], events: [...news.events, ...last.events, ...madeUp] };
   }
 
-  async #readSteps(): Promise<News | undefined> {
-    const stored = await this.#store.read(this.#id, { from: this.#index });
+  async #readSteps(committed?: Committed): Promise<News | undefined> {
+    const stored = committed ?? (await this.#store.read(this.#id, { from: this.#index }));
     if (!stored || !this.#accept(stored.summary)) return undefined;
     const { steps } = stored;
     const { base = 0, index = 0 } = this.#from ?? {};
