@@ -14,7 +14,7 @@ import {
   timeTo,
   timeToRequest,
 } from './scenarios.mjs';
-import { cpuPerServedToken, delayUnderStreams } from './served.mjs';
+import { cpuPerServedStep, cpuPerServedToken, delayUnderStreams } from './served.mjs';
 
 if (Number.parseInt(process.versions.node, 10) < 24)
   throw new Error('The benchmark needs Node 24 or later, as its peers do.');
@@ -50,6 +50,11 @@ const scenarios = {
     engines: chosen(['loopchart-served', 'loopchart-served-ai-sdk', 'ai-web', 'ai']),
     measure: (engines) =>
       cpuPerServedToken(engines, server, { users: 40, words: 200, msApart: 10, warmUps: 2, rounds: 3 }),
+  },
+  'served-step': {
+    title: 'CPU a served step with a tool call, ms',
+    engines: chosen(['loopchart-served', 'loopchart-served-ai-sdk', 'ai-web']),
+    measure: (engines) => cpuPerServedStep(engines, server, { users: 20, steps: 10, warmUps: 10, rounds: 4 }),
   },
   streams: {
     title: "The event loop's p99 delay with 1,000 streams, ms",

@@ -4,12 +4,12 @@ import { request } from 'node:http';
 import { text as readText } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 import { withContestants } from './scenarios.mjs';
-import { input, listWords } from './work.mjs';
+import { answer, input, listWords } from './work.mjs';
 
 let chats = 0;
 
 /** Sends one user's first message as `useChat` would, and checks the answer that streams back. */
-async function chat(url, words) {
+async function chat(url, expected) {
   const id = `chat-${++chats}`;
   const messages = [{ id: 'm1', role: 'user', parts: [{ type: 'text', text: input }] }];
   const headers = { 'content-type': 'application/json', 'x-user': id };
@@ -19,22 +19,34 @@ async function chat(url, words) {
       .end(JSON.stringify({ id, messages })),
   );
   const chunks = (await readText(response)).match(/(?<=^data: ){.*/gm).map((line) => JSON.parse(line));
-  const answer = chunks.map(({ type, delta }) => (type === 'text-delta' ? delta : '')).join('');
-  assert.equal(answer, listWords(words).join(''));
+  assert.equal(chunks.map(({ type, delta }) => (type === 'text-delta' ? delta : '')).join(''), expected);
 }
 
+const joinWords = (count) => listWords(count).join('');
+
 /** Microseconds of the server's CPU for each token, while all the users read an answer at once. */
-export function cpuPerServedToken(engines, server, { users, words, msApart, warmUps, rounds }) {
+export function cpuPerServedToken(engines, server, { words, msApart, ...load }) {
+  const reply = { model: `words-${words}-${msApart}`, text: joinWords(words), units: words / 1_000 };
+  return cpuOfServing(engines, server, reply, load);
+}
+
+/** Milliseconds of the server's CPU for each step, while all the users follow a run with tool calls at once. */
+export function cpuPerServedStep(engines, server, { steps, ...load }) {
+  const reply = { model: `steps-${steps}`, text: answer.repeat(steps), units: steps };
+  return cpuOfServing(engines, server, reply, load);
+}
+
+function cpuOfServing(engines, server, { model, text, units }, { users, warmUps, rounds }) {
   return withContestants(engines, server, async (contestants, samples) => {
     for (let round = 0; round < warmUps + rounds; round++) {
       for (const { engine, ask } of contestants) {
-        const url = await ask('serve', { model: `words-${words}-${msApart}` });
+        const url = await ask('serve', { model });
         const before = await ask('cpuSoFar');
-        await Promise.all(Array.from({ length: users }, () => chat(url, words)));
+        await Promise.all(Array.from({ length: users }, () => chat(url, text)));
         // A run is still being stored when its answer has been read.
         await setTimeout(100);
         const ms = (await ask('cpuSoFar')) - before;
-        if (round >= warmUps) samples[engine].push((1_000 * ms) / (users * words));
+        if (round >= warmUps) samples[engine].push(ms / (users * units));
       }
       contestants.push(contestants.shift());
     }
@@ -46,10 +58,10 @@ export function delayUnderStreams(engines, server, { users, words, msApart, arri
   return withContestants(engines, server, async (contestants, samples) => {
     for (const { engine, ask } of contestants) {
       const quick = await ask('serve', { model: 'words-20-1' });
-      for (let user = 0; user < 50; user++) await chat(quick, 20);
+      for (let user = 0; user < 50; user++) await chat(quick, joinWords(20));
       const url = await ask('serve', { model: `words-${words}-${msApart}` });
       await ask('watchDelay');
-      const arrive = (_, user) => setTimeout((user * arrivalMs) / users).then(() => chat(url, words));
+      const arrive = (_, user) => setTimeout((user * arrivalMs) / users).then(() => chat(url, joinWords(words)));
       await Promise.all(Array.from({ length: users }, arrive));
       samples[engine].push(await ask('delay'));
     }
