@@ -124,7 +124,8 @@ function applyAt(value: Json | undefined, change: Change, depth: number, copies:
   copies.add(copy);
   const child = applyAt(fieldOf(copy, String(key)), change, depth + 1, copies);
   if (child === undefined) Reflect.deleteProperty(copy, key);
-  // Assigning would take the key "__proto__" for the prototype.
+  else if (key !== '__proto__') (copy as Record<string, Json>)[key] = child;
+  // Assigning would take this key for the prototype.
   else Object.defineProperty(copy, key, { value: child, enumerable: true, writable: true, configurable: true });
   return copy;
 }

@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 import type { NewEntry, ThreadEntry } from '../../../machines/thread.js';
 import { type EntryFilter, INDEXED_KINDS, type Page, SECRETS, type ThreadSummary } from '../../store/store.js';
 import { escapeText } from '../stored-form.js';
-import type { Connection } from './connection.js';
+import type { Connection, Value } from './connection.js';
 import { damaged, isDamage, nameDamage } from './errors.js';
 import { readPage } from './listing.js';
 import { computeChecksum, decodeText, FROM_TO, findKey, MAX_INDEX, tryBoth } from './rows.js';
@@ -12,15 +12,25 @@ type ThreadRow = { key: number; length: number; recency: number; updated: number
 type EntryRow = { position: number; names: Uint8Array | null; entry: Uint8Array | null; checksum: number };
 
 function findThread(file: Connection, id: string): ThreadRow | undefined {
+  const readWhere = (condition: string, value: Value): ThreadRow | undefined =>
+    file
+      .queryRows<ThreadRow & { checksum: number }>(
+        `SELECT key, CAST(length AS INTEGER) AS length, CAST(recency AS INTEGER) AS recency,
+         CAST(updated AS REAL) AS updated, CAST(checksum AS INTEGER) AS checksum FROM threads ${condition}`,
+        value,
+      )
+      .find((row) => row.checksum === computeChecksum(id, row.length, `${row.recency} ${row.updated}`));
+  try {
+    // The checksum proves that a row is this thread's, so the second index is needed only if the first gives none.
+    const row = readWhere('INDEXED BY threads_by_id WHERE id = ?', escapeText(id));
+    if (row) return row;
+  } catch (thrown) {
+    if (!isDamage(thrown)) throw thrown;
+  }
   const key = findKey(file, 'threads', id);
   if (key === undefined) return undefined;
-  const [row] = file.queryRows<ThreadRow & { checksum: number }>(
-    `SELECT key, CAST(length AS INTEGER) AS length, CAST(recency AS INTEGER) AS recency,
-     CAST(updated AS REAL) AS updated, CAST(checksum AS INTEGER) AS checksum FROM threads WHERE key = ?`,
-    key,
-  );
-  if (!row || row.checksum !== computeChecksum(id, row.length, `${row.recency} ${row.updated}`))
-    throw unreadable(file, id);
+  const row = readWhere('WHERE key = ?', key);
+  if (!row) throw unreadable(file, id);
   return row;
 }
 
