@@ -136,3 +136,29 @@ test("another server is told that a steer came too late only once the run's endi
   await Promise.all([told, run.result]);
   expect(verdicts).toEqual([[false, 'completed']]);
 });
+
+test('a steer that came too late for an ending that is never stored goes to the next session, once', async () => {
+  const file = open();
+  let fail: (() => void) | undefined;
+  const append = (index, step, ...rest) =>
+    step.phase === 'completed'
+      ? new Promise((_resolve, reject) => (fail = () => reject(new Error('The disk is full.'))))
+      : file.append(index, step, ...rest);
+  const run = start({ ...file, append }, { thread: 't' });
+  await vi.waitFor(() => expect(fail).toBeDefined());
+
+  const pay = defineAction({ name: 'pay', description: 'Pays.', params: v.object({}), handle: () => op.Continue() });
+  const loops = [defineLoop({ name: 'payer', instruction: 'Pay.', actions: [pay], verification: false })];
+  const runtime = createRuntime({ store: file, model: scriptedModel(() => ({ answer: 'Waiting.' })) });
+  const publish = vi.spyOn(file, 'publish');
+  const told = runtime.shared.control(
+    'r',
+    { type: 'steer', id: 's', text: 'Wait.' },
+    { loops, deps() {}, onError() {} },
+  );
+  await vi.waitFor(() => expect(publish).toHaveBeenCalled());
+  fail();
+  expect([(await run.result).reason, await told]).toEqual(['store_error', true]);
+  await vi.waitFor(() => expect(file.readSummary('r').status).toBe('completed'));
+  expect((await runtime.threads.read('t')).messages.map(({ text }) => text)).toEqual(['Go.', 'Wait.', 'Waiting.']);
+});
