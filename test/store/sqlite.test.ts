@@ -10,6 +10,7 @@ import { StoreError } from 'loopchart';
 import { sqliteStore } from 'loopchart/sqlite';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { CommitSeries } from '../../src/adapters/commits/series.js';
+import { Connection } from '../../src/adapters/sqlite/connection.js';
 import { openFile } from '../../src/adapters/sqlite/schema.js';
 import { loopWith, noting, start } from '../engine/harness.js';
 import { bytesIn, open, scratch, stepOf, summaryOf } from './stores.js';
@@ -50,6 +51,51 @@ test('claims that follow each other share one lock file, which goes soon after t
   other.claim('second').release();
   vi.advanceTimersByTime(1_000);
   expect(locks()).toEqual([]);
+});
+
+describe('several runs at work', () => {
+  const ids = ['a', 'b', 'c', 'd'];
+
+  function claimAll() {
+    const path = join(scratch(), 'runs.db');
+    const store = open(path);
+    const leases = Object.fromEntries(ids.map((id) => [id, store.claim(`run:${id}`)]));
+    const append = (id, { index = 0, phase = 'llm' } = {}) =>
+      store.append(index, { ...stepOf(id), phase }, summaryOf(id), { lease: leases[id] });
+    const storedIds = () =>
+      open(path)
+        .list()
+        .map(({ id }) => id)
+        .sort();
+    return { store, append, storedIds };
+  }
+
+  test.each([
+    ['llm', false],
+    ['handle', true],
+  ])('share one commit, and with a step in %s among them its sync is %s', async (phase, synced) => {
+    const { append, storedIds } = claimAll();
+    const write = vi.spyOn(Connection.prototype, 'write');
+    onTestFinished(() => write.mockRestore());
+    await Promise.all(ids.map((id) => append(id, id === 'c' ? { phase } : {})));
+    expect(write.mock.calls.map(([, options]) => options.synced)).toEqual([synced]);
+    expect(storedIds()).toEqual(ids);
+  });
+
+  test('are stored though one of them is refused', async () => {
+    const { append, storedIds } = claimAll();
+    const outcomes = await Promise.allSettled(ids.map((id) => append(id, { index: id === 'c' ? 7 : 0 })));
+    expect(outcomes.map(({ reason }) => reason?.name)).toEqual([undefined, undefined, 'StoreError', undefined]);
+    expect(storedIds()).toEqual(['a', 'b', 'd']);
+  });
+
+  test('are stored though the store is closed at once', async () => {
+    const { store, append, storedIds } = claimAll();
+    const appended = ids.map((id) => append(id));
+    store.close();
+    await Promise.all(appended);
+    expect(storedIds()).toEqual(ids);
+  });
 });
 
 test('closing leaves one whole file, gives up its runs, and may be done twice', () => {

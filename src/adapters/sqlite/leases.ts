@@ -41,6 +41,10 @@ export class Leases {
     this.#prefix = `${connection.path}-owner-`;
   }
 
+  get heldCount(): number {
+    return this.#held.size;
+  }
+
   claim(key: string): Awaitable<Lease | undefined> {
     // A read comes first, so that a refusal is quick even if the owner is frozen in the middle of a write.
     if (this.#connection.read(() => this.isTaken(key))) return undefined;

@@ -21,7 +21,11 @@ import { decodeId, findKey } from './rows.js';
 import { appendSteps, deleteRun, findRun, listRuns, readSteps, type Written } from './runs.js';
 import { openFile } from './schema.js';
 import { appendEntries, deleteThread, eraseRunEntries, listThreads, readEntries } from './threads.js';
+import { WriteGroups } from './write-groups.js';
 import { Writer } from './writer.js';
+
+/** A run in a thread holds the thread's lease too. With more leases than this, several runs are at work. */
+const LEASES_OF_ONE_RUN = 2;
 
 type Write =
   'append' | 'addToThread' | 'remove' | 'removeThread' | 'claim' | 'publish' | 'addMemory' | 'removeMemories';
@@ -31,7 +35,7 @@ type Immediate = { [Name in Method]: (...args: Parameters<Full[Name]>) => Awaite
 
 /**
  * A `Store` in a SQLite file. Its reads are synchronous. So are most writes, but they return a promise while another
- * process has the file locked.
+ * process has the file locked, and when several runs share a commit.
  */
 export interface SqliteStore extends Omit<Immediate, Write>, Pick<Full, Write>, Pick<Store, 'sharesCommits'> {
   /**
@@ -50,6 +54,7 @@ export interface SqliteStore extends Omit<Immediate, Write>, Pick<Full, Write>, 
  *   owner has died. While another process is writing, a write blocks for at most 20 ms and then returns a promise. If
  *   the file stays locked for 15 seconds, the run stops with `store_error`. Other processes' changes are polled every
  *   40 ms.
+ * - **Load.** While several runs are at work, their steps from one turn of the event loop share a commit and a sync.
  * - **Power cuts.** The disk is synced before each handler, and when a run waits or ends. So a power cut can repeat the
  *   latest hooks and model calls, but no handler that isn't `idempotent`.
  * - **Faults.** A full disk stops the run with `store_error`, and it can be resumed. A damaged run or thread gives an
@@ -72,6 +77,7 @@ export function sqliteStore(path: string): SqliteStore {
     throw new StoreError('sqliteStore needs the path of a file. For a store with no file, use memoryStore().');
   const file = openFile(path);
   const writer = new Writer(file);
+  const groups = new WriteGroups(writer);
   const leases = new Leases(file, writer);
   const notices = new Notices(file, writer);
   const lastWritten = new WeakMap<Lease, Written>();
@@ -109,22 +115,24 @@ export function sqliteStore(path: string): SqliteStore {
         last: index,
         packed: new CommitSeries().pack([...preceding, step]),
       };
-      const write = (): Written => {
+      let written: Written;
+      const work = (): void => {
         if (lease && leases.isLost(lease)) throw leaseLost(id);
-        const written = appendSteps(file, commit, summary, lease && lastWritten.get(lease));
+        written = appendSteps(file, commit, summary, lease && lastWritten.get(lease));
         addBlobs(file, written.key, blobs);
         if (thread !== undefined) appendEntries(file, thread, entries);
         deleteMemories(file, listWithdrawnRuns(entries));
-        return written;
       };
       // The disk is synced before a handler, or a power cut could make it run twice. It is also synced for a wait or a
       // result, which others may already have seen.
       const synced = ['handle', 'parallel'].includes(step.phase) || step.cause === 'flush';
-      return writer.write(write, synced, (written) => {
+      const confirm = (): void => {
         if (lease) lastWritten.set(lease, written);
         notices.noteChange(runKey(id));
         if (thread !== undefined && entries.length > 0) notices.noteChange(threadKey(thread));
-      });
+      };
+      const isShared = groups.isGathering || (lease && leases.heldCount > LEASES_OF_ONE_RUN);
+      return isShared ? groups.add({ work, synced, confirm }) : writer.write(work, synced, confirm);
     },
     read: (id, { from } = {}) => file.read(() => nameDamage(file.path, `the run "${id}"`, () => read(file, id, from))),
     readSummary: (id) => file.read(() => findRun(file, id)?.summary),
@@ -172,6 +180,7 @@ export function sqliteStore(path: string): SqliteStore {
     publish: (key, message) => notices.publish(key, message),
     close() {
       if (!file.isOpen) return;
+      groups.flush();
       notices.close();
       leases.close();
       file.foldLog();

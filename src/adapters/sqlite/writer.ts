@@ -9,7 +9,7 @@ import { readErrorCode } from './errors.js';
 /** How long a write may block. It is enough for another process's commit, so most writes still finish synchronously. */
 const BLOCK_MS = 20;
 
-const isLocked = (thrown: unknown): boolean => readErrorCode(Object(thrown).cause) === 'SQLITE_BUSY';
+export const isLocked = (thrown: unknown): boolean => readErrorCode(Object(thrown).cause) === 'SQLITE_BUSY';
 
 export class Writer {
   readonly #file: Connection;
