@@ -18,3 +18,15 @@ test("a follower gets a stream's first word and its end at once, and the words b
   expect(told.slice(2)).toEqual([['bc'], ['d', 'stream.end']]);
   expect(vi.getTimerCount()).toBe(0);
 });
+
+test('a word that comes after a pause is sent at once', () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const told = [];
+  const broadcaster = new Broadcaster(({ events }) => told.push(events[0].text), vi.fn());
+  for (const [seq, text] of [...'abc'].entries()) {
+    vi.advanceTimersByTime(50);
+    broadcaster.event({ type: 'stream.delta', text, streamId: 's', seq, at: Date.now(), depth: 0 });
+  }
+  expect([told, vi.getTimerCount()]).toEqual([['a', 'b', 'c'], 0]);
+});

@@ -24,21 +24,26 @@ class Gatherer {
   readonly #tell: (batch: Batch) => void;
   #unsent: Batch | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
+  /** When the last batch was sent. */
+  sentAt = 0;
 
   constructor(tell: (batch: Batch) => void) {
     this.#tell = tell;
   }
 
-  add(event: Measured, epoch: number): void {
+  add(event: Measured, epoch: number, isUrgent = false): void {
     this.#unsent = addToBatch(this.#unsent, event, epoch);
-    this.#timer ??= setTimeout(() => this.send(), GATHER_MS);
+    if (isUrgent) this.send();
+    else this.#timer ??= setTimeout(() => this.send(), GATHER_MS);
   }
 
   send(): void {
     const batch = this.#unsent;
     clearTimeout(this.#timer);
     this.#timer = this.#unsent = undefined;
-    if (batch) this.#tell(batch);
+    if (!batch) return;
+    this.sentAt = Date.now();
+    this.#tell(batch);
   }
 }
 
@@ -73,9 +78,10 @@ export class Broadcaster implements Watcher {
     }
     const measured = end === undefined ? event : { ...event, end };
     this.#sinceStep = addToBatch(this.#sinceStep, measured, epoch);
-    this.#here.add(measured, epoch);
-    // For followers in this process, only a stream's later deltas are gathered, so that its first word is never late.
-    if (event.type !== 'stream.delta' || end === event.text.length) this.#here.send();
+    // For followers in this process, only a delta that comes soon after another is gathered. So a stream's first word is
+    // never late, and nor is text that has already waited for a slow model or for a beat.
+    const isLaterDelta = event.type === 'stream.delta' && end !== event.text.length;
+    this.#here.add(measured, epoch, !isLaterDelta || event.at - this.#here.sentAt >= GATHER_MS);
     if (event.at <= this.#wantedUntil) this.#others.add(measured, epoch);
   }
 
