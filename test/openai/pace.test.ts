@@ -24,7 +24,7 @@ function begin(count: number) {
 describe('a reader', () => {
   async function pauses(pace, tokens) {
     const pause = pace.pause(tokens);
-    await vi.advanceTimersByTimeAsync(60);
+    await vi.advanceTimersByTimeAsync(80);
     await pause;
     return pause !== undefined;
   }

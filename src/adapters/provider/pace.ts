@@ -5,7 +5,7 @@ import { sleep } from '../../define/abort.js';
 /** With fewer replies than this under way, each token is read as it comes. */
 const MANY_REPLIES = 16;
 /** This is longer than the server gathers text for its followers, so that what a beat brings is sent on at once. */
-const BEAT_MS = 60;
+const BEAT_MS = 80;
 /** How long a reader may go on after a beat, to get through what has piled up. */
 const READING_MS = 4;
 /** A beat is worth its wait if it brings at least this many tokens. */
