@@ -288,6 +288,22 @@ describe("a follower in the owner's process", () => {
     expect(await readsFor(20)).toBeLessThanOrEqual(await readsFor(2));
   });
 
+  test('gets the answer of a process that took the run over, while its own still waits for the model', async () => {
+    const store = memoryStore();
+    const claim = vi.spyOn(store, 'claim');
+    const { a, b, loop, hold } = instances(() => ({ answer: ANSWER }), { store });
+    const letFirstGoOn = hold();
+    const runId = await a.send('Go.');
+    const { remote, events } = a.connect(runId);
+    await soon(() => events.some(({ type }) => type === 'stream.delta')).toBe(true);
+    for (const { value: lease } of claim.mock.results) lease?.release();
+    // Opening a new hold lets later calls through, and leaves the first one waiting.
+    hold()();
+    await (await b.runtime.resume(loop, runId)).result;
+    expect((await remote.result).answer).toBe(ANSWER);
+    letFirstGoOn();
+  });
+
   test('is told of no ending that the store refused', async () => {
     const [store, begin] = [memoryStore(), gate()];
     const { a } = instances(notes(0), { store, loop: { init: () => begin.opened } });

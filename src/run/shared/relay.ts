@@ -58,6 +58,8 @@ export class Relay {
   #askedAt = 0;
   #readAt = 0;
   #silentChecks = 0;
+  /** A change that came while the run was here may still be another process's, if this one had lost its lease. */
+  #hasSkippedNotice = false;
   readonly #inTurn = pLimit(1);
   #nextRead: Promise<void> | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -85,7 +87,10 @@ export class Relay {
     const hear = (batch: Batch): void => this.#hear(batch);
     // An owner in this process hands over each commit, which costs much less than reading it back.
     const take = (committed: Committed): void => void this.#inTurn(() => this.#readOrClose(committed));
-    const noteChange = (): void => void (peers.isHere(id) || this.#readSoon());
+    const noteChange = (): void => {
+      if (peers.isHere(id)) this.#hasSkippedNotice = true;
+      else void this.#readSoon();
+    };
     this.#stops.push(peers.followHere(id, { hear, take }));
     this.#stops.push(await store.subscribe(runKey(id), createReceiver(hear, noteChange)));
     if (this.#isStopped) this.stop();
@@ -99,10 +104,8 @@ export class Relay {
     const isHere = this.#summary && this.#options.peers.isHere(this.#options.id);
     const isDue = isSilent && !isIdle && !isHere;
     this.#silentChecks = isDue ? this.#silentChecks + 1 : 0;
-    if (isDue) {
-      await this.#readSoon();
-      if (this.#summary && !this.#isStopped) await this.#options.takeOver(this.#summary);
-    }
+    if (isDue || (isSilent && this.#hasSkippedNotice)) await this.#readSoon();
+    if (isDue && this.#summary && !this.#isStopped) await this.#options.takeOver(this.#summary);
     if (this.#isStopped) return;
     this.#ask(this.#early.length > 0);
     const pause = Math.min(MAX_CHECK_EVERY_MS, CHECK_EVERY_MS * Math.max(1, this.#silentChecks));
@@ -121,6 +124,7 @@ export class Relay {
   #readSoon(): Promise<void> {
     this.#nextRead ??= this.#inTurn(() => {
       this.#nextRead = undefined;
+      this.#hasSkippedNotice = false;
       return this.#readOrClose();
     });
     return this.#nextRead;
