@@ -59,9 +59,9 @@ async function settledHeap() {
 
 const commands = {
   /** Milliseconds of CPU, on all of the process's threads. */
-  async cpu({ model, runs }) {
+  async cpu({ model, runs, together }) {
     const before = process.cpuUsage();
-    await play(model, runs);
+    await play(model, runs, together);
     const { user, system } = process.cpuUsage(before);
     if (model.startsWith('field')) assert.equal(seen.saved, longText(Number(model.split('-')[1])));
     return (user + system) / 1_000;

@@ -103,6 +103,11 @@ const scenarios = {
     engines: durable,
     measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, warmUps: 10, rounds: 4 }),
   },
+  'sqlite-busy': {
+    title: 'CPU a step with SQLite and 20 runs at once, ms',
+    engines: durable,
+    measure: (engines) => cpuPerStep(engines, server, { steps: 10, runs: 20, together: true, warmUps: 10, rounds: 4 }),
+  },
   stored: {
     title: 'Stored after 200 steps, KB',
     engines: durable,

@@ -27,11 +27,11 @@ export async function withContestants(engines, server, use, databaseOf = undefin
 }
 
 /** Milliseconds of CPU a step. The engines take turns, and a different one opens each round. */
-export function cpuPerStep(engines, server, { steps, runs, warmUps, rounds }) {
+export function cpuPerStep(engines, server, { steps, runs, together, warmUps, rounds }) {
   return withContestants(engines, server, async (contestants, samples) => {
     for (let round = 0; round < warmUps + rounds; round++) {
       for (const { engine, ask } of contestants) {
-        const ms = await ask('cpu', { model: `steps-${steps}`, runs });
+        const ms = await ask('cpu', { model: `steps-${steps}`, runs, together });
         if (round >= warmUps) samples[engine].push(ms / (steps * runs));
       }
       contestants.push(contestants.shift());
