@@ -100,11 +100,11 @@ export class Leases {
     const owner = this.#owner?.id ?? '';
     this.#held.delete(key);
     this.#released.add(lease);
-    const deleted = this.#delete(key, owner);
+    const pendingDelete = this.#delete(key, owner);
     // A row that is still there stops counting once its owner's lock is gone.
-    if (deleted) this.#retireIfIdle();
+    if (pendingDelete) this.#retireIfIdle();
     else if (this.#held.size === 0) this.#retireSoon();
-    return this.#owner ? deleted : undefined;
+    return this.#owner ? pendingDelete : undefined;
   }
 
   /**
